@@ -1,0 +1,21 @@
+"""How deep a search may be asked to go."""
+
+import functools
+import math
+
+from chain_reaction_env import Rules
+
+MAX_DEPTH = 20
+_MAX_POSITIONS = 1e11  # hours a move
+
+
+@functools.lru_cache(maxsize=64)
+def deepest(rules: Rules) -> int:
+    """Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions."""
+    branching = rules.cells if rules.variant == "classic" else rules.cells / 2
+    return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))
+
+
+def check_depth(depth: int, rules: Rules) -> None:
+    if depth > 8 and depth > deepest(rules):  # every board allows 8
+        raise ValueError(f"a search of depth {depth} would never finish on {rules}: choose 1 to {deepest(rules)}")

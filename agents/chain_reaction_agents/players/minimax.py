@@ -1,0 +1,90 @@
+"""The paper's agent. It is the yardstick of every result, so it never gets stronger or weaker."""
+
+import numpy as np
+
+from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.checks import one_of, whole
+from chain_reaction_env.threads import MAX_THREADS, thread_map
+
+from ..kernels import minimax
+from ..kernels.minimax import INFINITY
+from .limits import MAX_DEPTH, check_depth
+from .workspaces import per_thread
+
+
+@per_thread
+def _workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
+    return minimax.workspace(rules.dtype, heuristic == "cell")
+
+
+def minimax_values(
+    positions: Positions, depth: int, heuristic: str = "orb", alpha: int = -INFINITY, beta: int = INFINITY
+) -> np.ndarray:
+    """Each mover's minimax value, exact between alpha and beta. Wins are `minimax.WIN` and more."""
+    rules, out = positions.rules, np.empty(len(positions), np.int64)
+    minimax.values(rules.grid, *_workspace(rules, heuristic), positions.records, depth, alpha, beta, out)
+    return out
+
+
+class Minimax(BatchAgent):
+    """Looks `depth` plies ahead and counts cells or orbs. `threads` share out one position's moves."""
+
+    name = "minimax"
+    thread_safe = True
+
+    def __init__(
+        self,
+        depth: int = 5,
+        heuristic: str = "cell",
+        ties: str = "random",
+        threads: int = 1,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(seed)
+        self.depth = whole("depth", depth, 1, MAX_DEPTH)
+        self.heuristic = one_of("heuristic", heuristic, ("cell", "orb"))
+        self.ties = one_of("ties", ties, ("random", "first"))
+        self.threads = whole("threads", threads, 1, MAX_THREADS)
+
+    def check_rules(self, rules: Rules) -> None:
+        check_depth(self.depth, rules)
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        rules = positions.rules
+        check_depth(self.depth, rules)
+        if self.ties == "first":
+            noise = np.zeros_like(noise)
+        if self.threads > 1:
+            ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
+            return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
+        cells = np.empty(len(noise), np.int64)
+        searcher, cache = _workspace(rules, self.heuristic)
+        minimax.choose(rules.grid, searcher, cache, positions.records, self.depth, noise, cells)
+        return cells
+
+    def move_values(self, state: State) -> dict[int, float]:
+        """The exact value of every legal move."""
+        self.check_rules(state.rules)
+
+        def value(move: int) -> int:
+            return -int(minimax_values(Positions.of([state.play(move)]), self.depth - 1, self.heuristic)[0])
+
+        moves = state.legal_moves()
+        return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
+
+    def best_moves(self, state: State) -> list[int]:
+        """All the equally best moves, ascending."""
+        self.check_rules(state.rules)
+        best = 1 - INFINITY
+
+        def value(move: int) -> int:
+            # A thread may read or write an outdated bound. That is always too low, so it only prunes less.
+            nonlocal best
+            child = Positions.of([state.play(move)])
+            found = -int(minimax_values(child, self.depth - 1, self.heuristic, beta=1 - best)[0])
+            best = max(best, found)
+            return found
+
+        moves = state.legal_moves()
+        values = list(thread_map(value, moves, self.threads))
+        return [move for move, found in zip(moves, values, strict=True) if found == max(values)]

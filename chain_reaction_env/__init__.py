@@ -1,0 +1,32 @@
+"""The board game Chain Reaction and its reinforcement-learning interfaces. Importing registers the ids."""
+
+import dataclasses
+
+import gymnasium
+
+from .agents import Agent, AgentError, BatchAgent
+from .book import Book
+from .positions import Positions
+from .rules import Rules
+from .specs import make_agent
+from .state import State
+
+__all__ = ["IDS", "Agent", "AgentError", "BatchAgent", "Book", "Positions", "Rules", "State", "make_agent"]
+
+IDS = {
+    "ChainReaction-5x5": Rules.paper(5, 5),
+    "ChainReaction-7x7": Rules.paper(7, 7),
+    "ChainReactionClassic-5x5": Rules.classic(5, 5),
+    "ChainReactionClassic-9x6": Rules.classic(9, 6),
+}
+
+for _id, _rules in IDS.items():
+    gymnasium.register(
+        _id,
+        entry_point="chain_reaction_env.single:ChainReactionEnv",
+        vector_entry_point="chain_reaction_env.vector:ChainReactionVectorEnv",
+        kwargs=dataclasses.asdict(_rules),
+        # The environment enforces the order of calls itself, and wrappers would hide its methods.
+        order_enforce=False,
+        disable_env_checker=True,
+    )

@@ -1,0 +1,27 @@
+"""The render modes that all environments share."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import render
+from .checks import one_of
+from .state import State
+
+METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
+
+
+def checked_mode(mode: str | None) -> str | None:
+    return one_of("render_mode", mode, (None, *METADATA["render_modes"]))
+
+
+def show(state: State, mode: str | None) -> str | np.ndarray | None:
+    """ "ansi" returns text and "rgb_array" a picture; "human" prints, in colour on a terminal."""
+    if mode == "ansi":
+        return str(state)
+    if mode == "rgb_array":
+        return render.picture(state.board, state.last_move)
+    if mode == "human":
+        print(render.text(state.board, state.last_move, state.caption(), sys.stdout.isatty()), end="\n\n")
+    return None

@@ -1,0 +1,40 @@
+"""Random numbers for compiled code: the SplitMix64 generator of Steele, Lea and Flood.
+
+Its whole state is one uint64, so every game carries its own stream and no result depends on batch size,
+order or threads.
+"""
+
+import numpy as np
+
+from .cells import Cells, count, first_cell, rest
+from .compiler import inlined
+
+STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
+
+
+@inlined
+def scramble(x: np.uint64) -> np.uint64:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@inlined
+def draw(stream: np.record) -> np.uint64:
+    """The next random bits of a record that has an `rng` field."""
+    stream.rng += STRIDE
+    return scramble(stream.rng)
+
+
+@inlined
+def below(noise: np.uint64, limit: int) -> int:
+    """A uniform integer in range(limit), made from random bits."""
+    return np.int64(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@inlined
+def pick(noise: np.uint64, cells: Cells) -> int:
+    """A uniform choice from a set that is not empty. Noise 0 gives the lowest cell."""
+    for _ in range(below(noise, count(cells))):
+        cells = rest(cells)
+    return first_cell(cells)

@@ -1,0 +1,178 @@
+"""The rules of Chain Reaction on bitboards. Everything else calls these and never restates them."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .cells import Cells, count, digest, has, nothing, only, read, rest, write
+from .chance import scramble
+from .compiler import inlined
+
+Record = Any  # one element of a structured array
+Grid = Record  # the fixed facts of a board: see `make_grid`
+
+
+class Position(NamedTuple):
+    """A board from the side of the player to move. A cell holds ones + 2 * twos + 4 * fours orbs."""
+
+    ones: Cells
+    twos: Cells
+    fours: Cells  # empty on a stable board
+    mine: Cells
+    theirs: Cells
+
+
+@functools.cache
+def position_dtype(words: int) -> np.dtype:
+    return np.dtype([(field, "<u8", (words,)) for field in Position._fields], align=True)
+
+
+@functools.cache
+def _grid_dtype(words: int) -> np.dtype:
+    sets = [(field, "<u8", (words,)) for field in ("all", "has_east", "has_west", "threes", "pairs")]
+    return np.dtype([*sets, ("cols", "i8"), ("cells", "i8"), ("classic", "?")], align=True)
+
+
+def pack(flags: np.ndarray, words: int) -> np.ndarray:
+    """(..., cells) flags as (..., words) uint64."""
+    padded = np.zeros((*flags.shape[:-1], 64 * words), bool)
+    padded[..., : flags.shape[-1]] = flags
+    return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
+
+
+def make_grid(critical_mass: np.ndarray, classic: bool, words: int) -> np.ndarray:
+    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs."""
+    cols, masses = critical_mass.shape[1], critical_mass.ravel()
+    column = np.arange(masses.size) % cols
+    sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
+    return np.array([(*(pack(flags, words) for flags in sets), cols, masses.size, classic)], _grid_dtype(words))
+
+
+@inlined
+def load(record: Record) -> Position:
+    return Position(
+        read(record.ones), read(record.twos), read(record.fours), read(record.mine), read(record.theirs)
+    )
+
+
+@inlined
+def store(record: Record, p: Position) -> None:
+    write(record.ones, p.ones)
+    write(record.twos, p.twos)
+    write(record.fours, p.fours)
+    write(record.mine, p.mine)
+    write(record.theirs, p.theirs)
+
+
+@inlined
+def same(a: Position, b: Position) -> bool:
+    """Whether two stable positions are equal."""
+    return not ((a.ones ^ b.ones) | (a.twos ^ b.twos) | (a.mine ^ b.mine) | (a.theirs ^ b.theirs))
+
+
+@inlined
+def fingerprint(p: Position) -> np.uint64:
+    return scramble(scramble(scramble(digest(p.ones)) + digest(p.twos)) + digest(p.mine))
+
+
+@inlined
+def swapped(p: Position) -> Position:
+    """The same board from the other player's side."""
+    return Position(p.ones, p.twos, p.fours, p.theirs, p.mine)
+
+
+@inlined
+def orbs_at(p: Position, cell: int) -> int:
+    return has(p.ones, cell) + 2 * has(p.twos, cell) + 4 * has(p.fours, cell)
+
+
+@inlined
+def orbs(p: Position, cells: Cells) -> int:
+    """The number of orbs in `cells` of a stable position."""
+    return count(p.ones & cells) + 2 * count(p.twos & cells)
+
+
+@inlined
+def lost(p: Position) -> bool:
+    """Whether the mover has lost. Before their first move the opponent has one cell; after a blast, more."""
+    return not p.mine and bool(rest(p.theirs))
+
+
+@inlined
+def legal(grid: Grid, p: Position) -> Cells:
+    """The mover's moves, in a game that is not over."""
+    return read(grid.all) & ~p.theirs if grid.classic or not p.mine else p.mine
+
+
+@inlined
+def loaded(grid: Grid, p: Position) -> Cells:
+    """The cells of either player that one more orb would explode."""
+    return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
+
+
+@inlined
+def exploding(grid: Grid, p: Position) -> Cells:
+    """The cells at or above their critical mass."""
+    return p.fours | (read(grid.threes) & p.ones & p.twos) | (read(grid.pairs) & p.twos)
+
+
+@inlined
+def _steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
+    """`cells` moved one step east, west, south and north. What leaves the board is lost."""
+    east, west = (cells & read(grid.has_east)) << 1, (cells & read(grid.has_west)) >> 1
+    return east, west, (cells << grid.cols) & read(grid.all), cells >> grid.cols
+
+
+@inlined
+def neighbours(grid: Grid, cells: Cells) -> Cells:
+    east, west, south, north = _steps(grid, cells)
+    return east | west | south | north
+
+
+@inlined
+def _add(p: Position, cells: Cells) -> Position:
+    """One more orb in each of `cells`, which become the mover's: a binary adder across the whole board."""
+    carry = p.ones & cells
+    fours = p.fours | (p.twos & carry)
+    return Position(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
+
+
+@inlined
+def place(grid: Grid, p: Position, move: Cells) -> Position:
+    """The board once the orb has landed, before anything explodes."""
+    if p.mine or grid.classic:
+        return _add(p, move)
+    return Position(p.ones | move, p.twos | move, p.fours, move, p.theirs)  # the 3-orb opening
+
+
+@inlined
+def wave(grid: Grid, p: Position, full: Cells) -> Position:
+    """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
+    threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
+    ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
+    emptied = Position(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
+    east, west, south, north = _steps(grid, full)
+    return _add(_add(_add(_add(emptied, east), west), south), north)
+
+
+@inlined
+def play(grid: Grid, p: Position, move: Cells) -> Position:
+    """The position after a legal move, given as a set of one cell, from the next mover's side."""
+    p = place(grid, p, move)
+    full = exploding(grid, p)
+    while full and p.theirs:
+        p = wave(grid, p, full)
+        full = exploding(grid, p)
+    return swapped(p)
+
+
+@inlined
+def play_cell(grid: Grid, p: Position, cell: int) -> Position:
+    return play(grid, p, only(p.mine, cell))
+
+
+@inlined
+def accepts(grid: Grid, p: Position, cell: int) -> bool:
+    """Whether any integer is a legal move."""
+    return 0 <= cell < grid.cells and not lost(p) and has(legal(grid, p), cell) == 1

@@ -1,0 +1,61 @@
+"""The rules as Python calls them, on arrays of stored positions."""
+
+import numpy as np
+
+from .cells import only
+from .chance import pick
+from .compiler import kernel
+from .game import accepts, exploding, legal, load, lost, place, play_cell, store, wave
+
+REFUSED, PLAYED, WON = range(3)
+
+
+@kernel
+def play_one(grids: np.ndarray, records: np.ndarray, cell: int, out: np.ndarray) -> int:
+    p = load(records[0])
+    if not accepts(grids[0], p, cell):
+        return REFUSED
+    p = play_cell(grids[0], p, cell)
+    store(out[0], p)
+    return WON if lost(p) else PLAYED
+
+
+@kernel
+def play_all(grids: np.ndarray, records: np.ndarray, cells: np.ndarray, out: np.ndarray) -> int:
+    """Play one move in each position. Return the index of the first illegal one, or -1."""
+    for i in range(len(records)):
+        p = load(records[i])
+        if not accepts(grids[0], p, cells[i]):
+            return i
+        store(out[i], play_cell(grids[0], p, cells[i]))
+    return -1
+
+
+@kernel
+def all_lost(records: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(records)):
+        out[i] = lost(load(records[i]))
+
+
+@kernel
+def random_moves(grids: np.ndarray, records: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(records)):
+        out[i] = pick(noise[i], legal(grids[0], load(records[i])))
+
+
+@kernel
+def place_orb(grids: np.ndarray, records: np.ndarray, cell: int) -> None:
+    """The first half of a legal move, in place. `next_wave` does the rest."""
+    p = load(records[0])
+    store(records[0], place(grids[0], p, only(p.mine, cell)))
+
+
+@kernel
+def next_wave(grids: np.ndarray, records: np.ndarray) -> bool:
+    """Explode one wave in place. False if the cascade is over."""
+    p = load(records[0])
+    full = exploding(grids[0], p)
+    if not (full and p.theirs):
+        return False
+    store(records[0], wave(grids[0], p, full))
+    return True

@@ -1,0 +1,110 @@
+"""Many positions at once: what batched agents are asked about, and a vectorised `State`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .kernels import moves, views
+from .rules import Rules
+from .state import State, records_from_boards
+
+
+@dataclass(slots=True, eq=False)
+class Positions:
+    """n positions under one set of rules. Iterating gives their `State`s."""
+
+    rules: Rules
+    records: np.ndarray  # (n,) bitboards, from the mover's side
+    players: np.ndarray  # (n,) int8, whose move it is
+
+    @classmethod
+    def of(cls, states: Sequence[State]) -> "Positions":
+        if not len(states) or not all(isinstance(state, State) for state in states):
+            raise ValueError("expected one or more State objects")
+        rules = states[0].rules
+        if any(state.rules != rules for state in states):
+            raise ValueError(f"the states must all have the same rules; the first has {rules}")
+        records = np.frombuffer(bytearray().join(state._record.tobytes() for state in states), rules.dtype)
+        return cls(rules, records, np.array([state.player for state in states], np.int8))
+
+    @classmethod
+    def initial(cls, rules: Rules, count: int) -> "Positions":
+        return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8))
+
+    @classmethod
+    def from_boards(cls, rules: Rules, boards: np.ndarray, players: np.ndarray) -> "Positions":
+        """The inverse of `boards`. Unlike `State.from_board`, it trusts its input."""
+        return cls(rules, records_from_boards(rules, boards), players.astype(np.int8))
+
+    @classmethod
+    def from_moves(cls, rules: Rules, games: Sequence[Sequence[int]]) -> "Positions":
+        positions = cls.initial(rules, len(games))
+        lengths = np.array([len(game) for game in games], np.int64)
+        for ply in range(lengths.max(initial=0)):
+            going = np.flatnonzero(lengths > ply)
+            positions.put(going, positions.take(going).play([games[i][ply] for i in going.tolist()]))
+        return positions
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[State]:
+        for i, (player, over) in enumerate(zip(self.players.tolist(), self.over().tolist(), strict=True)):
+            yield State(self.rules, self.records[i : i + 1].copy(), player, over)
+
+    def __getitem__(self, index: int) -> State:
+        return next(iter(self.take([index])))
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> "Positions":
+        return Positions(self.rules, self.records.take(indices), self.players.take(indices))
+
+    def put(self, indices: np.ndarray, others: "Positions") -> None:
+        """Replace some positions in place."""
+        self.records.put(indices, others.records)
+        self.players[indices] = others.players
+
+    def play(self, cells: ArrayLike) -> "Positions":
+        """New positions, one move on. ValueError if any move is illegal."""
+        cells = np.asarray(cells)
+        if cells.shape != self.records.shape or (cells.size and cells.dtype.kind not in "iu"):
+            raise ValueError(f"expected {len(self)} integer moves, got {cells.dtype} of shape {cells.shape}")
+        records = np.empty_like(self.records)
+        illegal = moves.play_all(self.rules.grid, self.records, cells.astype(np.int64), records)
+        if illegal >= 0:
+            raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")
+        return Positions(self.rules, records, 1 - self.players)
+
+    def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
+        """Every legal move of these unfinished games: the results, their parents' indices and the moves."""
+        parents, cells = self.masks().nonzero()
+        return self.take(parents).play(cells), parents, cells
+
+    def over(self) -> np.ndarray:
+        """(n,) bool: whether the player to move has lost."""
+        out = np.empty(len(self), bool)
+        moves.all_lost(self.records, out)
+        return out
+
+    def observations(self) -> np.ndarray:
+        """(n, 7, rows, cols) float32, from each mover's side."""
+        out = np.empty((len(self), *self.rules.observation_shape), np.float32)
+        views.observations(self.rules.grid, self.records, self.rules.blank_observation, out)
+        return out
+
+    def masks(self) -> np.ndarray:
+        """(n, cells) int8, 1 where legal; all ones where the game is over."""
+        out = np.empty((len(self), self.rules.cells), np.int8)
+        views.masks(self.rules.grid, self.records, out)
+        return out
+
+    def boards(self) -> np.ndarray:
+        """(n, cells) int8 orb counts, positive for the mover."""
+        out = np.empty((len(self), self.rules.cells), np.int8)
+        views.boards(self.records, out)
+        return out
+
+    def canonical(self) -> list[bytes]:
+        """A key for each position, shared by exactly its reflections, rotations and colour swaps."""
+        return [min(map(bytes, images)) for images in self.boards()[:, self.rules.symmetries]]

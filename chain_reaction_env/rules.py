@@ -1,0 +1,112 @@
+"""Which game is played: the variant and the board."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .checks import one_of, whole
+from .kernels.game import make_grid, position_dtype
+from .kernels.views import PLANES
+
+USUAL_BOARDS = {"paper": (5, 5), "classic": (9, 6)}
+MIN_SIDE, MAX_SIDE = 2, 20
+_NAME = re.compile(r"(?P<variant>paper|classic)?[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}))?")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns."""
+
+    variant: str
+    rows: int
+    cols: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "variant", one_of("variant", self.variant, USUAL_BOARDS))
+        object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
+        object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
+
+    @classmethod
+    def paper(cls, rows: int = 5, cols: int = 5) -> "Rules":
+        return cls("paper", rows, cols)
+
+    @classmethod
+    def classic(cls, rows: int = 9, cols: int = 6) -> "Rules":
+        return cls("classic", rows, cols)
+
+    @classmethod
+    def parse(cls, text: str) -> "Rules":
+        """Read "paper-5x5", "classic 9x6", "classic" (its usual board) or "7x7" (paper rules)."""
+        match = _NAME.fullmatch("".join(str(text).lower().split()))
+        if not match or not any(match.groups()):
+            raise ValueError(f"cannot read the rules {text!r}: write them like paper-5x5 or classic-9x6")
+        variant = match["variant"] or "paper"
+        size = (int(match["rows"]), int(match["cols"])) if match["rows"] else USUAL_BOARDS[variant]
+        return cls(variant, *size)
+
+    def __str__(self) -> str:
+        return f"{self.variant}-{self.rows}x{self.cols}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rules, (self.variant, self.rows, self.cols)  # leaves the cached arrays behind
+
+    @functools.cached_property
+    def cells(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def max_moves(self) -> int:
+        """The ply at which environments and matches truncate a game by default."""
+        return 40 * self.cells
+
+    @property
+    def observation_shape(self) -> tuple[int, int, int]:
+        return PLANES, self.rows, self.cols
+
+    @property
+    def critical_mass(self) -> np.ndarray:
+        """int8 (rows, cols): the number of orbs at which each cell explodes."""
+        mass = np.full((self.rows, self.cols), 4, np.int8)
+        if self.variant == "classic":
+            mass[[0, -1], :] -= 1
+            mass[:, [0, -1]] -= 1
+        return mass
+
+    @functools.cached_property
+    def symmetries(self) -> np.ndarray:
+        """(4 or 8, cells), the identity first: `board.ravel()[symmetries[k]]` is an equivalent board."""
+        cells = np.arange(self.cells).reshape(self.rows, self.cols)
+        views = [cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]]
+        if self.rows == self.cols:
+            views += [view.T for view in views]
+        symmetries = np.array([view.ravel() for view in views])
+        symmetries.flags.writeable = False
+        return symmetries
+
+    # What kernels take
+
+    @property
+    def words(self) -> int:
+        """64-bit words in a set of cells. Only two widths exist, since each is compiled apart."""
+        return 1 if self.cells <= 64 else 7
+
+    @functools.cached_property
+    def dtype(self) -> np.dtype:
+        return position_dtype(self.words)
+
+    @functools.cached_property
+    def grid(self) -> np.ndarray:
+        return make_grid(self.critical_mass, self.variant == "classic", self.words)
+
+    @functools.cached_property
+    def blank_observation(self) -> np.ndarray:
+        blank = np.zeros(self.observation_shape, np.float32)
+        blank[-1] = self.critical_mass / 4
+        return blank
+
+
+def as_rules(rules: "Rules | str") -> Rules:
+    return rules if isinstance(rules, Rules) else Rules.parse(rules)

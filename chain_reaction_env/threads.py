@@ -1,0 +1,63 @@
+"""Threads for kernels, which run without the GIL. Ctrl-C in the caller stops them all."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MAX_THREADS = 256
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Stopped(BaseException):
+    """The work is no longer wanted. Like KeyboardInterrupt, it is not an agent's failure."""
+
+
+class _Orders(threading.local):
+    stops: tuple[threading.Event, ...] = ()
+
+
+_orders = _Orders()
+
+
+def heartbeat() -> float:
+    """Long kernels call this now and then, so that Python can handle signals. It returns the time."""
+    for stop in _orders.stops:
+        if stop.is_set():
+            raise Stopped
+    return time.perf_counter()
+
+
+def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
+    """`function` for another thread. Its heartbeats raise Stopped once `stop`, or the caller's, is set."""
+    stops = (*_orders.stops, stop)
+
+    def run(item: Item) -> Result:
+        previous, _orders.stops = _orders.stops, stops
+        try:
+            heartbeat()
+            return function(item)
+        finally:
+            _orders.stops = previous
+
+    return run
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on several threads. However the caller leaves the loop, the unfinished work is stopped."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    stop = threading.Event()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            yield from pool.map(stoppable(function, stop), items)
+        finally:
+            stop.set()
