@@ -1,0 +1,53 @@
+"""Whatever plays Chain Reaction: searches, learners, matches and the solver.
+
+The names load on first use, so that the command line and each agent import only what they need.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .arena.blunders import blunders
+    from .arena.ladder import place
+    from .arena.match import evaluate
+    from .arena.openings import make_book
+    from .arena.records import Game, read_games
+    from .arena.result import MatchResult
+    from .arena.schedule import MatchError
+    from .arena.tournament import round_robin
+    from .solving.proof import Proof
+    from .solving.solver import solve
+
+_HOMES = {
+    "Game": "arena.records",
+    "MatchError": "arena.schedule",
+    "MatchResult": "arena.result",
+    "Proof": "solving.proof",
+    "blunders": "arena.blunders",
+    "evaluate": "arena.match",
+    "make_book": "arena.openings",
+    "place": "arena.ladder",
+    "read_games": "arena.records",
+    "round_robin": "arena.tournament",
+    "solve": "solving.solver",
+}
+
+__all__ = [
+    "Game",
+    "MatchError",
+    "MatchResult",
+    "Proof",
+    "blunders",
+    "evaluate",
+    "make_book",
+    "place",
+    "read_games",
+    "round_robin",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -13,7 +13,7 @@ from .workspaces import per_thread
 
 
 @per_thread
-def _workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
+def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
     return minimax.workspace(rules.dtype, heuristic == "cell")
 
 
@@ -22,7 +22,7 @@ def minimax_values(
 ) -> np.ndarray:
     """Each mover's minimax value, exact between alpha and beta. Wins are `minimax.WIN` and more."""
     rules, out = positions.rules, np.empty(len(positions), np.int64)
-    minimax.values(rules.grid, *_workspace(rules, heuristic), positions.records, depth, alpha, beta, out)
+    minimax.values(rules.grid, *workspace(rules, heuristic), positions.records, depth, alpha, beta, out)
     return out
 
 
@@ -58,7 +58,7 @@ class Minimax(BatchAgent):
             ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
             return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
         cells = np.empty(len(noise), np.int64)
-        searcher, cache = _workspace(rules, self.heuristic)
+        searcher, cache = workspace(rules, self.heuristic)
         minimax.choose(rules.grid, searcher, cache, positions.records, self.depth, noise, cells)
         return cells
 

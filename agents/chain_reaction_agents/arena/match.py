@@ -1,0 +1,63 @@
+"""`evaluate`: one match between two agents."""
+
+from typing import Any
+
+from chain_reaction_env import Book, Rules
+from chain_reaction_env.checks import whole
+from chain_reaction_env.files import FilePath
+
+from .records import Game
+from .result import MatchResult
+from .rounds import Entrant
+from .schedule import MAX_GAMES, Conditions, play
+
+EMPTY_GAMES = 200
+
+
+def evaluate(
+    agent: Any,
+    opponent: Any = "minimax",
+    games: int = 1000,
+    seed: int = 0,
+    *,
+    rules: Rules | str | None = None,
+    book: Book | FilePath | None = None,
+    empty_games: int | None = None,
+    sprt: tuple[float, float] | None = None,
+    max_moves: int | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    record: FilePath | None = None,
+    progress: bool = False,
+) -> MatchResult:
+    """Play `games` from balanced openings, each from both sides, and report from `agent`'s side.
+
+    rules: by default those of the book or of a trained agent, or else the paper's 5x5.
+    book: its evaluation part is used. By default the shipped one, or one made from seed 0.
+    empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
+    sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
+    threads: by default all cores. An agent that is not `thread_safe` is played on one.
+    cluster: the address of a Dask scheduler, to play there instead.
+    record: a new JSON Lines file that receives the games as they finish.
+    """
+    games = whole("games", games, 1, MAX_GAMES)
+    empty_games = min(games, EMPTY_GAMES) if empty_games is None else whole("empty_games", empty_games, 0, MAX_GAMES)
+    if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
+        raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
+    conditions = Conditions.of((agent, opponent), rules, book, seed, max_moves)
+    entrants = Entrant.of(agent, conditions.rules), Entrant.of(opponent, conditions.rules)
+
+    def result(played: list[Game]) -> MatchResult:
+        return MatchResult((entrants[0].name, entrants[1].name), conditions.rules, conditions.seed, played, sprt)
+
+    rounds = conditions.rounds(entrants, empty_games, from_book=False) + conditions.rounds(entrants, games)
+    return result(
+        play(
+            rounds,
+            threads=threads,
+            cluster=cluster,
+            record=record,
+            progress=progress,
+            decided=lambda played: result(played).verdict is not None,
+        )
+    )

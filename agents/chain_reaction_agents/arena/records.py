@@ -1,0 +1,143 @@
+"""Game records: JSON Lines, one whole game a line."""
+
+import contextlib
+import json
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.checks import one_of, valid_seed, whole
+from chain_reaction_env.files import FilePath, Format, check_writable, reading
+
+from ..tables import Table
+
+RECORD = Format("record", version=1, max_megabytes=512)
+_CHECKED_AT_ONCE = 4096
+
+
+class Game(NamedTuple):
+    rules: Rules
+    agents: tuple[str, str]  # by seat
+    moves: tuple[int, ...]  # from the empty board
+    result: str  # "won", "truncated", or "unfinished" for a game saved midway
+    winner: int | None
+    opening: int = 0  # how many of the moves were given, not chosen
+    seed: int = 0
+    number: int = 0  # its place in the match. The match's first agent has seat `number % 2`
+    seconds: tuple[float, float] = (0.0, 0.0)  # thinking time, by seat
+
+    def state(self) -> State:
+        """The final position."""
+        return State.from_moves(self.rules, self.moves)
+
+    def score(self, seat: int) -> float:
+        return 0.5 if self.winner is None else float(self.winner == seat)
+
+    def moves_by(self, seat: int) -> int:
+        """How many moves `seat` chose."""
+        return len(range(self.opening + (seat - self.opening) % 2, len(self.moves), 2))
+
+    def to_json(self) -> str:
+        return json.dumps(RECORD.header | self._asdict() | {"rules": str(self.rules)}, separators=(",", ":"))
+
+
+def _parse(data: Any) -> Game:
+    RECORD.check_header(data)
+    rules, moves = Rules.parse(data["rules"]), tuple(data["moves"])
+    if not all(type(move) is int and 0 <= move < rules.cells for move in moves):
+        raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
+    agents, seconds = data["agents"], tuple(map(float, data["seconds"]))
+    if not isinstance(agents, list) or list(map(type, agents)) != [str, str]:
+        raise ValueError("agents must be two names")
+    if len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
+        raise ValueError("seconds must be two times")
+    winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
+    result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won",))
+    opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
+    return Game(rules, (agents[0], agents[1]), moves, result, winner, opening, valid_seed(data["seed"]), number, seconds)
+
+
+def _check_moves(games: list[tuple[str, Game]]) -> None:
+    """Replay the games together, and one by one only to find where something is wrong."""
+    with contextlib.suppress(ValueError):
+        if len({game.rules for _, game in games}) == 1:
+            ends = Positions.from_moves(games[0][1].rules, [game.moves for _, game in games])
+            if [end.winner for end in ends] == [game.winner for _, game in games]:
+                return
+    for where, game in games:
+        with reading(where):
+            if (winner := game.state().winner) != game.winner:
+                raise ValueError(f"the moves give the winner {winner}, but the record says {game.winner}")
+
+
+def parse_games(text: str, source: object, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
+    """Every game is replayed. A damaged line is a ValueError; a cut-off last line is skipped, with a warning."""
+    lines = text.split("\n")
+    games = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        where = f"{source}, line {number}"
+        with reading(where):
+            try:
+                data = json.loads(line)
+            except json.JSONDecodeError:
+                if number < len(lines) or not _START.startswith(line.strip()[: len(_START)]):
+                    raise
+                warn(f"{where} is cut off, and was skipped")
+                break
+            games.append((where, _parse(data)))
+    for start in range(0, len(games), _CHECKED_AT_ONCE):
+        _check_moves(games[start : start + _CHECKED_AT_ONCE])
+    return [game for _, game in games]
+
+
+_START = '{"format":'
+
+
+def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
+    with reading(path):
+        text = RECORD.read_text(path)
+    return parse_games(text, path, warn)
+
+
+@contextlib.contextmanager
+def recording(path: FilePath | None, resume: bool = False) -> Iterator[tuple[list[Game], Callable[[Iterable[Game]], None]]]:
+    """Gives the games that `path` already holds, and a function that adds more at once."""
+    if path is None:
+        yield [], lambda games: None
+        return
+    path = check_writable(path, overwrite=resume)
+    cut_off: list[str] = []
+    earlier = read_games(path, cut_off.append) if path.exists() else []
+    if path.exists():
+        _end_with_a_whole_line(path, bool(cut_off))
+    with path.open("a", encoding="utf-8") as file:
+
+        def add(games: Iterable[Game]) -> None:
+            file.writelines(game.to_json() + "\n" for game in games)
+            file.flush()
+
+        yield earlier, add
+
+
+def _end_with_a_whole_line(path: Path, cut_off: bool) -> None:
+    with path.open("rb+") as file:
+        content = file.read()
+        if cut_off:
+            file.truncate(content.rfind(b"\n") + 1)
+        elif content and not content.endswith(b"\n"):
+            file.write(b"\n")
+
+
+def games_table(games: Iterable[Game]) -> Table:
+    """One row a game, for CSV."""
+    header = "rules player_0 player_1 seed number opening plies result winner seconds_0 seconds_1 moves".split()
+    rows = [
+        (str(g.rules), *g.agents, g.seed, g.number, g.opening, len(g.moves), g.result, g.winner, *g.seconds, " ".join(map(str, g.moves)))
+        for g in games
+    ]  # fmt: skip
+    return Table("Games", header, rows)

@@ -1,0 +1,150 @@
+"""The result of a match, from its first agent's side."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chain_reaction_env import Rules
+from chain_reaction_env.files import FilePath, write_atomically
+
+from ..tables import Report, Table, duration
+from . import statistics
+from .records import Game, games_table
+
+
+class Tally(NamedTuple):
+    wins: int
+    losses: int
+    truncations: int
+    distinct: int  # different move sequences among these games
+    mean_plies: float
+
+    @classmethod
+    def of(cls, games: Sequence[Game]) -> "Tally":
+        scores = [game.score(game.number % 2) for game in games]
+        plies = sum(len(game.moves) for game in games) / max(1, len(games))
+        return cls(scores.count(1), scores.count(0), scores.count(0.5), len({g.moves for g in games}), plies)
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.losses + self.truncations
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.games if self.games else math.nan
+
+
+@dataclass(frozen=True, repr=False)
+class MatchResult(Report):
+    agents: tuple[str, str]
+    rules: Rules
+    seed: int
+    games: Sequence[Game]
+    sprt: tuple[float, float] | None = None
+
+    @functools.cached_property
+    def opening_scores(self) -> np.ndarray:
+        """One sample for each opening, however often it was played."""
+        return statistics.opening_scores(game for game in self.games if game.opening)
+
+    @property
+    def score(self) -> float:
+        """The mean score over the book's openings, in 0..1. A truncated game is half a point."""
+        return float(self.opening_scores.mean())
+
+    @functools.cached_property
+    def interval(self) -> tuple[float, float]:
+        """The score's 95% interval."""
+        return statistics.interval(self.opening_scores)
+
+    @property
+    def elo(self) -> float:
+        return statistics.elo(self.score)
+
+    @property
+    def elo_interval(self) -> tuple[float, float]:
+        return statistics.elo(self.interval[0]), statistics.elo(self.interval[1])
+
+    @property
+    def distinct_games(self) -> int:
+        """How many different games the score rests on."""
+        return len({game.moves for game in self.games if game.opening})
+
+    @property
+    def verdict(self) -> str | None:
+        """The sequential test's "H0" or "H1"; None if there was no test or it stayed undecided."""
+        return statistics.sprt_verdict(self.opening_scores, *self.sprt) if self.sprt else None
+
+    @property
+    def book(self) -> tuple[Tally, Tally]:
+        """The games from the book, by the first agent's seat."""
+        return self._by_seat([game for game in self.games if game.opening])
+
+    @property
+    def empty_board(self) -> tuple[Tally, Tally]:
+        """The games from the empty board, by the first agent's seat. They are no part of the score."""
+        return self._by_seat([game for game in self.games if not game.opening])
+
+    @property
+    def seconds_per_move(self) -> tuple[float, float]:
+        """Of the first agent and of the second."""
+
+        def mean(side: int) -> float:
+            seats = [(game, (game.number + side) % 2) for game in self.games]
+            return sum(g.seconds[seat] for g, seat in seats) / max(1, sum(g.moves_by(seat) for g, seat in seats))
+
+        return mean(0), mean(1)
+
+    def save_csv(self, path: FilePath) -> None:
+        """One row a game."""
+        write_atomically(path, games_table(self.games).csv())
+
+    def to_dict(self) -> dict[str, Any]:
+        def finite(value: float) -> float | None:
+            return value if math.isfinite(value) else None
+
+        return {
+            "agents": self.agents,
+            "rules": str(self.rules),
+            "seed": self.seed,
+            "score": self.score,
+            "interval": self.interval,
+            "elo": finite(self.elo),
+            "elo_interval": list(map(finite, self.elo_interval)),
+            "games": sum(tally.games for tally in self.book),
+            "distinct_games": self.distinct_games,
+            "openings": len(self.opening_scores),
+            "book": [tally._asdict() for tally in self.book],
+            "empty_board": [tally._asdict() for tally in self.empty_board],
+            "seconds_per_move": self.seconds_per_move,
+            "sprt": self.sprt and {"elo0": self.sprt[0], "elo1": self.sprt[1], "verdict": self.verdict},
+        }
+
+    def tables(self) -> Iterator[Table]:
+        games = sum(tally.games for tally in self.book)
+        summary = [
+            ("Score", "{:.1%} (95% interval {:.1%} to {:.1%})".format(self.score, *self.interval)),
+            ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)),
+            ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
+            ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
+        ]
+        if self.sprt:
+            verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
+            summary.append(("SPRT", verdicts.get(self.verdict or "", "undecided")))
+        yield Table(f"{self.agents[0]} against {self.agents[1]} on {self.rules}", (), summary)
+        rows = [
+            (f"{start}, {seat} player", *tally[:4], f"{tally.mean_plies:.0f}")
+            for start, tallies in (("Book", self.book), ("Empty board", self.empty_board))
+            for seat, tally in zip(("first", "second"), tallies, strict=True)
+            if tally.games
+        ]
+        yield Table("By seat", ("", "Wins", "Losses", "Truncated", "Distinct", "Mean plies"), rows)
+
+    @staticmethod
+    def _by_seat(games: Sequence[Game]) -> tuple[Tally, Tally]:
+        first, second = (Tally.of([game for game in games if game.number % 2 == seat]) for seat in (0, 1))
+        return first, second

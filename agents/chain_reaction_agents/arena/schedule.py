@@ -1,0 +1,122 @@
+"""Which games a match consists of, and playing them while keeping what is finished."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chain_reaction_env import AgentError, Book, Rules
+from chain_reaction_env.book import Opening
+from chain_reaction_env.checks import valid_seed, whole
+from chain_reaction_env.files import FilePath
+from chain_reaction_env.rules import as_rules
+from chain_reaction_env.specs import make_agent
+
+from ..progress import progress_bar
+from .openings import book_for
+from .records import Game, recording
+from .rounds import Entrant, Fixture, Round
+from .workers import play_rounds
+
+MAX_GAMES = 1_000_000
+_ROUND_GAMES = 100
+
+
+class MatchError(AgentError):
+    """An agent failed. `games` holds the games that were finished."""
+
+    games: Sequence[Game] = ()
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What all the matches of one call share."""
+
+    rules: Rules
+    openings: Sequence[Opening]
+    seed: int
+    max_moves: int
+
+    @classmethod
+    def of(
+        cls,
+        agents: Iterable[Any],
+        rules: Rules | str | None,
+        book: Book | FilePath | None,
+        seed: int,
+        max_moves: int | None = None,
+    ) -> "Conditions":
+        """Without `rules`, those of the book or of a trained agent, or else the paper's."""
+        if book is not None and not isinstance(book, Book):
+            book = Book.load(book)
+        rules = rules_for([book] if book else map(make_agent, agents), rules)
+        book = book or book_for(rules)
+        if book.rules != rules:
+            raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
+        max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
+        order = np.random.default_rng(valid_seed(seed)).permutation(len(book.evaluation))
+        return cls(rules, [book.evaluation[i] for i in order], int(seed), max_moves)
+
+    def rounds(self, entrants: tuple[Entrant, Entrant], games: int, from_book: bool = True) -> list[Round]:
+        """Games 2k and 2k + 1 share an opening, with the seats swapped. An odd number is rounded up."""
+        games += games % 2
+        openings = self.openings if from_book else [()]
+        noise = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()
+        fixtures = [Fixture(n, openings[n // 2 % len(openings)], noise[n]) for n in range(games)]
+        return [
+            Round(entrants, self.rules, self.max_moves, self.seed, fixtures[first : first + _ROUND_GAMES])
+            for first in range(0, games, _ROUND_GAMES)
+        ]
+
+
+def rules_for(things: Iterable[Any], rules: Rules | str | None) -> Rules:
+    if rules is not None:
+        return as_rules(rules)
+    return next((t.rules for t in things if isinstance(getattr(t, "rules", None), Rules)), Rules.paper())
+
+
+def play(
+    rounds: Sequence[Round],
+    *,
+    threads: int | None = None,
+    cluster: str | None = None,
+    record: FilePath | None = None,
+    resume: bool = False,
+    progress: bool = False,
+    decided: Callable[[list[Game]], bool] = lambda games: False,
+) -> list[Game]:
+    """Play until the rounds run out or `decided`. With `resume`, games already in `record` are kept."""
+    total = sum(len(round_.fixtures) for round_ in rounds)
+    with recording(record, resume) as (games, add), progress_bar(progress) as show:
+        outcomes = play_rounds(_unplayed(rounds, games, record), threads, cluster)
+        with contextlib.closing(outcomes):
+            for finished, failure in outcomes:
+                add(finished)
+                games += finished
+                show(len(games) / total, f"{len(games):,} of {total:,} games")
+                if failure:
+                    where = f"in {record}" if record else "in this error's `games`"
+                    error = MatchError(f"{failure}. The {len(games)} finished games are {where}")
+                    error.games = games
+                    raise error from failure
+                if decided(games):
+                    break
+    return games
+
+
+def _unplayed(rounds: Sequence[Round], games: list[Game], record: FilePath | None) -> Sequence[Round]:
+    if not games:
+        return rounds
+    played = {(g.rules, g.seed, g.agents, g.number, g.moves[: g.opening]) for g in games}
+    left = [
+        r._replace(fixtures=[f for f in r.fixtures if (r.rules, r.seed, r.names(f), f.number, f.opening) not in played])
+        for r in rounds
+    ]
+    if sum(len(before.fixtures) - len(after.fixtures) for before, after in zip(rounds, left, strict=True)) != len(games):
+        raise ValueError(
+            f"{record} holds games from other settings: resume with the same agents, in the same order, and "
+            "the same rules, book and seed, and no fewer games"
+        )
+    return [round_ for round_ in left if round_.fixtures]

@@ -1,0 +1,61 @@
+"""Intervals, Elo and the sequential test. A sample is always one opening, never one game."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from .records import Game
+
+ELO_PER_LOGIT = 400 / math.log(10)
+_DRAWS = 20_000
+_SPRT_BOUND = math.log(0.95 / 0.05)
+
+
+def opening_scores(games: Iterable[Game]) -> np.ndarray:
+    """The first agent's mean score on each opening that was played from both sides."""
+    seats: dict[tuple[int, ...], tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for game in games:
+        seats[game.moves[: game.opening]][game.number % 2].append(game.score(game.number % 2))
+    return np.array([(sum(a) / len(a) + sum(b) / len(b)) / 2 for a, b in seats.values() if a and b])
+
+
+def plausible_means(scores: np.ndarray, losses: float, wins: float, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """A Bayesian bootstrap of the mean score, with made-up `losses` and `wins` added to the sample."""
+    values, counts = np.unique(scores, return_counts=True)
+    weights = rng.gamma([*counts, losses, wins], size=(draws, len(values) + 2))
+    return weights @ np.array([*values, 0, 1]) / weights.sum(axis=1)
+
+
+def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
+    """A 95% interval for the mean of scores in 0..1, whatever their distribution.
+
+    The lower end allows for one unseen loss and the upper for one unseen win, so a sample with no spread
+    still has a width. On scores of 0 and 1 it is the Clopper-Pearson interval.
+    """
+    rng = np.random.default_rng(0)
+    low = np.quantile(plausible_means(scores, 1, 0, draws, rng), 0.025)
+    high = np.quantile(plausible_means(scores, 0, 1, draws, rng), 0.975)
+    return max(0.0, float(low)), min(1.0, float(high))
+
+
+def elo(score: float) -> float:
+    """The rating difference that predicts `score`: infinite at 0 and 1."""
+    if not 1e-12 < score < 1 - 1e-12:
+        return math.copysign(math.inf, score - 0.5)
+    return ELO_PER_LOGIT * math.log(score / (1 - score))
+
+
+def expected_score(difference: float | np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-difference / ELO_PER_LOGIT))
+
+
+def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
+    """Wald's test with 5% errors, in its normal approximation: "H0", "H1", or None to play on."""
+    if not len(scores):
+        return None
+    variance = np.var([*scores, 0, 1])  # with one made-up loss and win, as in `interval`
+    score0, score1 = expected_score(elo0), expected_score(elo1)
+    evidence = len(scores) * (score1 - score0) * (2 * scores.mean() - score0 - score1) / (2 * variance)
+    return None if abs(evidence) < _SPRT_BOUND else "H1" if evidence > 0 else "H0"

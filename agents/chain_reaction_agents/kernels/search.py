@@ -1,0 +1,205 @@
+"""Iterative-deepening alpha-beta with a transposition table and move ordering.
+
+Leaves are scored by a value network, or by the hybrid heuristic where the network is None.
+"""
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
+from chain_reaction_env.kernels.chance import STRIDE, pick
+from chain_reaction_env.kernels.clock import heartbeat
+from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.game import (
+    Grid,
+    Position,
+    Record,
+    fingerprint,
+    legal,
+    load,
+    loaded,
+    lost,
+    neighbours,
+    play,
+)
+
+from .threats import hybrid
+from .tuples import Network, logit
+
+WIN = 1_000_000  # less the plies until the game ends
+DECIDED = WIN - 1000
+INFINITY = 2 * WIN
+LOGIT = 1000  # a network's log-odds are scaled by this
+MAX_PLIES = 64
+_HEARTBEAT_NODES = 1024
+_SLOTS = 1 << 18
+
+_ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("move", "i2"), ("depth", "i1"), ("bound", "i1")], align=True)
+_EXACT, _AT_LEAST, _AT_MOST = range(3)
+_SEARCHER = np.dtype(
+    [
+        ("salt", "u8"),  # new for each search and mixed into keys, which empties the table at no cost
+        ("nodes", "i8"),
+        ("max_nodes", "i8"),
+        ("until_heartbeat", "i8"),
+        ("deadline", "f8"),
+        ("move", "i8"),
+        ("value", "i8"),
+        ("killers", "i2", (MAX_PLIES,)),  # for each ply, the last move that caused a cut-off
+        ("stopped", "?"),
+    ],
+    align=True,
+)
+
+
+def workspace() -> tuple[np.ndarray, np.ndarray]:
+    """A searcher and its table, for one thread."""
+    return np.zeros(1, _SEARCHER), np.zeros(_SLOTS, _ENTRY)
+
+
+@inlined
+def _score(grid: Grid, network: Network | None, p: Position) -> int:
+    if network is None:
+        return hybrid(grid, p)
+    return np.int64(LOGIT * logit(grid, network, p))  # type: ignore[return-value]
+
+
+@inlined
+def _count_node(searcher: Record) -> None:
+    searcher.nodes += 1
+    searcher.until_heartbeat -= 1
+    if searcher.until_heartbeat <= 0:
+        searcher.until_heartbeat = _HEARTBEAT_NODES
+        searcher.stopped |= heartbeat() > searcher.deadline
+    searcher.stopped |= searcher.nodes >= searcher.max_nodes
+
+
+@inlined
+def _next_move(moves: Cells, hint: Cells, captures: Cells, killer: Cells, blasts: Cells) -> Cells:
+    """The most promising of `moves`."""
+    if moves & hint:
+        return hint
+    if moves & captures:
+        return lowest(moves & captures)
+    if moves & killer:
+        return killer
+    return lowest(moves & blasts if moves & blasts else moves)
+
+
+@inlined
+def _from_node(value: int, ply: int) -> int:
+    """The table counts a win's distance from its own position, the search from the root."""
+    return value + ply if value > DECIDED else value - ply if value < -DECIDED else value
+
+
+@routine
+def _negamax(
+    grid: Grid,
+    searcher: Record,
+    table: np.ndarray,
+    network: Network | None,
+    p: Position,
+    depth: int,
+    ply: int,
+    alpha: int,
+    beta: int,
+) -> int:
+    """The value of an unfinished position at depth 1 or more. Meaningless once `searcher.stopped`."""
+    hint, key = searcher.killers[ply], fingerprint(p)
+    entry = table[np.int64(key & np.uint64(_SLOTS - 1))]
+    if ply == 0:
+        hint = searcher.move
+    elif depth > 1 and entry.key == key ^ searcher.salt:
+        hint, known = entry.move, _from_node(np.int64(entry.value), -ply)
+        usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
+        if usable and entry.depth >= depth:
+            return known
+
+    moves, blasts = legal(grid, p), p.mine & loaded(grid, p)
+    captures = blasts & neighbours(grid, p.theirs)
+    first, killer = only(moves, hint), only(moves, searcher.killers[ply])
+    best, best_move, tried = -INFINITY, moves, 0
+    while moves and best < beta:
+        move = _next_move(moves, first, captures, killer, blasts)
+        moves = moves ^ move
+        child, floor = play(grid, p, move), max(alpha, best)
+        _count_node(searcher)
+        if lost(child):
+            value = WIN - ply - 1
+        elif depth == 1:
+            value = -_score(grid, network, child)
+        else:
+            # Later moves need only be shown worse. The heuristic search looks less far at late quiet ones.
+            late = network is None and depth >= 3 and tried >= 2 and not move & captures
+            value, reach = floor + 1, depth - (2 if late else 1)
+            if tried:
+                value = -_negamax(grid, searcher, table, network, child, reach, ply + 1, -floor - 1, -floor)
+            if value > floor and (value < beta or late or not tried):
+                value = -_negamax(grid, searcher, table, network, child, depth - 1, ply + 1, -beta, -floor)
+            if searcher.stopped:
+                return best
+        tried += 1
+        if value > best:
+            best, best_move = value, move
+            if ply == 0:
+                searcher.move, searcher.value = first_cell(move), value
+        if network is None and depth == 1 and not move & blasts and not moves & blasts and tried >= 2:
+            break  # the heuristic sees little difference between quiet moves
+
+    if best >= beta:
+        searcher.killers[ply] = first_cell(best_move)
+    if depth > 1:
+        entry.key, entry.value, entry.depth = key ^ searcher.salt, _from_node(best, ply), depth
+        entry.move = first_cell(best_move)
+        entry.bound = _AT_LEAST if best >= beta else _AT_MOST if best <= alpha else _EXACT
+    return best
+
+
+@routine
+def think(
+    grid: Grid,
+    searcher: Record,
+    table: np.ndarray,
+    network: Network | None,
+    p: Position,
+    depth: int,
+    nodes: int,
+    seconds: float,
+    noise: np.uint64,
+) -> None:
+    """Leave the best move and its value in `searcher`. Depth 1 always finishes, whatever the budget."""
+    searcher.salt += STRIDE
+    searcher.nodes, searcher.max_nodes, searcher.stopped = 0, nodes, False
+    searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
+    for ply in range(depth):
+        searcher.killers[ply] = 0
+    searcher.move = pick(noise, legal(grid, p))  # tried first, so it wins a tie
+    root, low, high = np.int64(0), np.int64(-INFINITY), np.int64(INFINITY)
+    for reach in range(1, depth + 1):
+        _negamax(grid, searcher, table, network, p, reach, root, low, high)
+        if searcher.stopped or abs(searcher.value) > DECIDED:
+            break
+
+
+@kernel
+def choose(
+    grids: np.ndarray,
+    searchers: np.ndarray,
+    table: np.ndarray,
+    network: Network | None,
+    records: np.ndarray,
+    depth: int,
+    nodes: int,
+    seconds: float,
+    noise: np.ndarray,
+    moves: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Each position's best move and value. Depth 0, and a finished game, give the value alone."""
+    grid, searcher = grids[0], searchers[0]
+    for i in range(len(records)):
+        p = load(records[i])
+        if lost(p) or depth == 0:
+            moves[i], values[i] = -1, -WIN if lost(p) else _score(grid, network, p)
+        else:
+            think(grid, searcher, table, network, p, depth, nodes, seconds, noise[i])
+            moves[i], values[i] = searcher.move, searcher.value

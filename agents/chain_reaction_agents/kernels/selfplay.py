@@ -1,0 +1,66 @@
+"""Self-play for the n-tuple network: TD(lambda) on the values that its own search returns."""
+
+import numpy as np
+
+from chain_reaction_env.kernels.chance import below, draw, pick
+from chain_reaction_env.kernels.compiler import inlined, kernel
+from chain_reaction_env.kernels.game import Record, legal, load, lost, play_cell, store
+
+from .search import LOGIT, think
+from .tuples import Network, learn, probability
+
+LEARNER = np.dtype(
+    [
+        ("rng", "u8"),
+        ("rate", "f8"),
+        ("trace", "f8"),  # lambda
+        ("exploration", "f8"),
+        ("positions", "i8"),
+        ("squared_error", "f8"),
+    ],
+    align=True,
+)
+
+
+def history_dtype(position: np.dtype) -> np.dtype:
+    return np.dtype([("position", position), ("value", "f8"), ("explored", "?")], align=True)
+
+
+@inlined
+def _explores(learner: Record) -> bool:
+    return below(draw(learner), np.int64(1 << 20)) < learner.exploration * (1 << 20)
+
+
+@kernel
+def play_and_learn(
+    grids: np.ndarray,
+    searchers: np.ndarray,
+    table: np.ndarray,
+    network: Network,
+    learners: np.ndarray,
+    starts: np.ndarray,
+    history: np.ndarray,
+    positions: int,
+) -> None:
+    """Play whole games from random `starts` until `positions` are seen, learning after each."""
+    grid, searcher, learner = grids[0], searchers[0], learners[0]
+    depth, nodes = np.int64(1), np.int64(2**62)  # deeper targets cost more than they teach
+    goal = learner.positions + positions
+    while learner.positions < goal:
+        p, plies = load(starts[below(draw(learner), len(starts))]), 0
+        while not lost(p) and plies < len(history):
+            think(grid, searcher, table, network, p, depth, nodes, np.inf, draw(learner))
+            move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
+            store(history[plies].position, p)
+            history[plies].value = probability(searcher.value / LOGIT)
+            history[plies].explored = move != searcher.move
+            p, plies = play_cell(grid, p, move), plies + 1
+
+        target = 0.0
+        for ply in range(plies - 1, -1, -1):
+            step = history[ply]
+            # What follows a random move says nothing about the position before it.
+            trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
+            target = (1 - trace) * step.value + trace * (1 - target)
+            learner.squared_error += learn(grid, network, load(step.position), target, learner.rate) ** 2
+        learner.positions += plies

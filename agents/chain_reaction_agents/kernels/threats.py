@@ -1,0 +1,29 @@
+"""What the loaded cells threaten, and the hybrid heuristic of the `search` agent."""
+
+from chain_reaction_env.kernels.cells import Cells, count
+from chain_reaction_env.kernels.compiler import inlined
+from chain_reaction_env.kernels.game import Grid, Position, loaded, neighbours, orbs
+
+
+@inlined
+def chains(grid: Grid, p: Position) -> Cells:
+    """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
+    full = loaded(grid, p)
+    reached = frontier = full & p.mine
+    while frontier:
+        frontier = neighbours(grid, frontier) & full & ~reached
+        reached = reached | frontier
+    return reached
+
+
+@inlined
+def hybrid(grid: Grid, p: Position) -> int:
+    """The mover's lead, in hundredths of an orb."""
+    threatened = neighbours(grid, chains(grid, p)) & p.theirs
+    safe, full = p.theirs & ~threatened, loaded(grid, p)
+    return (
+        100 * (orbs(p, p.mine) - orbs(p, safe))
+        + 20 * orbs(p, threatened)
+        + 30 * (count(p.mine) - count(p.theirs))
+        + 20 * (count(p.mine & full) - count(safe & full))
+    )

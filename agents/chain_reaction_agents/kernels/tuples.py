@@ -1,0 +1,84 @@
+"""An n-tuple network: a position's value is a sum of table entries, one for each small group of cells.
+
+Each cell shows one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 of the opponent; or a loaded cell of
+the opponent that the mover can set off. A group's codes are the digits of an index into its table.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import count, first_cell, has, read, rest, write
+from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.game import Grid, Position, neighbours
+
+from .threats import chains
+
+CODES = 8
+TALLY_STEPS = 26
+TALLIES = TALLY_STEPS**3  # the first table is indexed by three counts of cells over the whole board
+
+
+class Network(NamedTuple):
+    """`entries` and `shown` are one thread's scratch: they describe the last position evaluated."""
+
+    weights: np.ndarray  # float32, all tables end to end
+    links: np.ndarray  # uint32 (cells, most groups a cell, 2): a group of the cell, and its digit's worth
+    entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, the tallies' last
+    shown: np.ndarray  # one record: the codes' three binary digits, as sets of cells
+
+
+def shown_dtype(words: int) -> np.dtype:
+    return np.dtype([(digit, "<u8", (words,)) for digit in ("low", "middle", "high")], align=True)
+
+
+@inlined
+def _tally(grid: Grid, cells: int) -> int:
+    return cells if grid.cells < TALLY_STEPS else cells * (TALLY_STEPS - 1) // grid.cells
+
+
+@routine
+def logit(grid: Grid, network: Network, p: Position) -> np.float32:
+    """The log-odds that the mover wins. Only cells that differ from the last position cost time."""
+    weights, links, entries, shown = network.weights, network.links, network.entries, network.shown[0]
+    reached = chains(grid, p)
+    doomed = reached & p.theirs  # code 4, which would otherwise mean no orbs of the opponent
+    low, middle, high = p.ones & ~doomed, p.twos & ~doomed, p.theirs
+    was_low, was_middle, was_high = read(shown.low), read(shown.middle), read(shown.high)
+    changed = (low ^ was_low) | (middle ^ was_middle) | (high ^ was_high)
+    while changed:
+        cell = first_cell(changed)
+        code = has(low, cell) + 2 * has(middle, cell) + 4 * has(high, cell)
+        change = code - has(was_low, cell) - 2 * has(was_middle, cell) - 4 * has(was_high, cell)
+        for link in range(links.shape[1]):
+            if links[cell, link, 1] == 0:
+                break
+            entries[links[cell, link, 0]] += change * links[cell, link, 1]
+        changed = rest(changed)
+    write(shown.low, low)
+    write(shown.middle, middle)
+    write(shown.high, high)
+
+    threatened = count(neighbours(grid, reached) & p.theirs)
+    sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
+    entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
+    even = odd = np.float32(0)  # two sums, so that each addition need not wait for the last
+    for group in range(1, len(entries), 2):
+        even += weights[entries[group - 1]]
+        odd += weights[entries[group]]
+    return even + odd + (weights[entries[-1]] if len(entries) % 2 else np.float32(0))
+
+
+@inlined
+def probability(log_odds: float) -> float:
+    return 1 / (1 + np.exp(-min(max(log_odds, -30), 30)))
+
+
+@inlined
+def learn(grid: Grid, network: Network, p: Position, target: float, rate: float) -> float:
+    """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
+    error = target - probability(logit(grid, network, p))
+    change = np.float32(rate * error / len(network.entries))
+    for entry in network.entries:
+        network.weights[entry] += change
+    return error

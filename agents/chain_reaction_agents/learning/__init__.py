@@ -1,0 +1,1 @@
+"""Trainers. Only `value` works without PyTorch."""

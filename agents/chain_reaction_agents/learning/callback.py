@@ -1,0 +1,47 @@
+"""A Stable-Baselines3 callback that logs honest match results during training."""
+
+import math
+from typing import Any
+
+from chain_reaction_env import Rules
+from chain_reaction_env.checks import require_extra, whole
+
+from ..arena.match import evaluate
+from ..arena.openings import practice_book
+from ..arena.result import MatchResult
+
+require_extra("train")
+
+from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+
+
+class MatchCallback(BaseCallback):
+    """Every `every` steps, plays a masked match against `opponent` and logs it under "match/".
+
+    It plays the book's training part, so choosing a model by these figures leaves `evaluate` unbiased.
+    """
+
+    def __init__(self, opponent: Any = "minimax", every: int = 50_000, games: int = 200, seed: int = 0) -> None:
+        super().__init__()
+        self.opponent, self.every, self.games, self.seed = opponent, whole("every", every, 1, 10**15), games, seed
+        self.result: MatchResult | None = None  # the latest
+        self._played_at = 0
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
+            self._played_at = self.num_timesteps
+            rules: Rules = self.training_env.get_attr("rules", 0)[0]
+            self.result = result = evaluate(self.model, self.opponent, self.games, self.seed, book=practice_book(rules))
+            figures = {
+                "score": result.score,
+                "score_low": result.interval[0],
+                "score_high": result.interval[1],
+                "elo": result.elo,
+                "distinct_games": result.distinct_games,
+                "empty_board_wins_first": result.empty_board[0].win_rate,
+                "empty_board_wins_second": result.empty_board[1].win_rate,
+            }
+            for name, figure in figures.items():
+                if math.isfinite(figure):
+                    self.logger.record(f"match/{name}", figure)
+        return True

@@ -1,0 +1,77 @@
+"""The convolutional network of `train`, `ppo` and `policy`: one logit a cell, on any board.
+
+Each block is a convolution whose weights are tied across rotations and reflections, so the network treats
+all of a board's symmetries alike. A cell hears its four sides and, block by block in turn: the chains of
+loaded cells that would hit it, its four corners, and the cells that its own chain would hit. A 3x3 window
+would need many layers to see so far. No move is played inside the network.
+"""
+
+import functools
+
+import torch
+from torch import Tensor, nn
+
+from chain_reaction_env.kernels.views import PLANES
+
+
+@functools.lru_cache(maxsize=8)
+def _windows(rows: int, cols: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """(cells, cells) matrices: which cells share a side, and which only a corner."""
+    cells = torch.arange(rows * cols, device=device)
+    row, col = cells // cols, cells % cols
+    down, across = (row[:, None] - row).abs(), (col[:, None] - col).abs()
+    return (down + across == 1).float(), ((down == 1) & (across == 1)).float()
+
+
+def _blast_zones(observations: Tensor, sides: Tensor) -> Tensor:
+    """(batch, cells, cells): 1 where the first cell is loaded and its chain holds or touches the second."""
+    planes = observations.flatten(2)
+    orbs = sum((n + 1) * (planes[:, n] + planes[:, n + 3]) for n in range(3))
+    loaded = (orbs + 1 >= 4 * planes[:, 6]).float()
+    reach = loaded[:, :, None] * (sides + torch.eye(len(sides), device=sides.device))
+    for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
+        reach = (reach @ reach).clamp_(max=1)
+    return reach
+
+
+class _Block(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(channels)
+        self.centre = nn.Linear(channels, channels)
+        self.spread = nn.Linear(channels, 2 * channels, bias=False)
+        self.merge = nn.Linear(channels, channels, bias=False)
+
+    def forward(self, cells: Tensor, links: Tensor) -> Tensor:
+        """`links` (batch, cells, 2 * cells) says who hears each cell's two messages."""
+        normed = self.norm(cells)
+        heard = links @ self.spread(normed).view(len(cells), -1, cells.shape[2])
+        own = self.centre(normed)
+        return cells + self.merge(torch.relu(own + heard) * own)
+
+
+class BoardNetwork(nn.Module):
+    """Observations (batch, 7, rows, cols) to move logits (batch, cells) and values (batch,)."""
+
+    def __init__(self, channels: int, blocks: int) -> None:
+        super().__init__()
+        self.architecture = {"channels": channels, "blocks": blocks}
+        self.embed = nn.Linear(PLANES + 1, channels)
+        self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
+        self.overview = nn.Linear(channels, channels)
+        self.logit = nn.Linear(channels, 1)
+        self.value = nn.Linear(channels, 1)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        sides, corners = _windows(*observations.shape[2:], observations.device)
+        zones = _blast_zones(observations, sides)
+        farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
+        links = [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in farther]
+        planes = observations.flatten(2).mT
+        edges = (2 - sides.sum(1, keepdim=True) / 2).expand(len(planes), -1, -1)
+        cells = self.embed(torch.cat([planes, edges], dim=-1))
+        for index, block in enumerate(self.blocks):
+            if index == max(0, len(self.blocks) - 2):
+                cells = cells + self.overview(cells.mean(1, keepdim=True))
+            cells = block(cells, links[index % len(links)])
+        return self.logit(cells).squeeze(-1), self.value(cells.mean(1)).squeeze(-1)

@@ -1,0 +1,30 @@
+"""Opening saved agents."""
+
+from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env.checks import one_of, require_extra
+from chain_reaction_env.files import FilePath, reading
+
+from ..tensor_files import AGENT, load_tensors
+from .learned import shipped
+from .value import DEFAULT_DEPTH, ValueAgent
+
+
+def load_agent(path: FilePath, depth: int | None = None, seed: int | None = None) -> BatchAgent:
+    with reading(path):
+        tensors, about = load_tensors(path, AGENT)
+        if one_of("kind", about["kind"], ("value", "network")) == "value":
+            return ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
+        if depth is not None:
+            raise ValueError("a policy network does not search, so it takes no depth")
+        require_extra("train")
+        from .neural import NetworkAgent
+
+        return NetworkAgent.from_contents(tensors, about)
+
+
+def shipped_policy() -> BatchAgent:
+    return load_agent(shipped("policy")[Rules.paper()])
+
+
+def shipped_ppo() -> BatchAgent:
+    return load_agent(shipped("ppo")[Rules.paper()])

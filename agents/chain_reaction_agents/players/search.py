@@ -1,0 +1,79 @@
+"""The `search` agent, and the alpha-beta plumbing that the `value` agent shares with it."""
+
+import math
+
+import numpy as np
+
+from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.checks import positive, whole
+
+from ..kernels import search
+from ..kernels.tuples import Network
+from .limits import MAX_DEPTH, check_depth
+from .workspaces import per_thread
+
+DEFAULT_NODES = 100_000
+_UNLIMITED = 2**62
+workspace = per_thread(search.workspace)
+
+
+class AlphaBeta(BatchAgent):
+    """Deepens until `depth`, `nodes` or `seconds` runs out. Subclasses may score leaves by a network."""
+
+    thread_safe = True
+    depth: int
+    nodes = _UNLIMITED
+    seconds = math.inf
+
+    def network(self, rules: Rules) -> Network | None:
+        return None
+
+    def check_rules(self, rules: Rules) -> None:
+        if self.nodes == _UNLIMITED and self.seconds == math.inf:
+            check_depth(self.depth, rules)
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self._search(positions, self.depth, noise)[0]
+
+    def values(self, positions: Positions) -> np.ndarray:
+        """(n, cells): the value of every move, and -inf for illegal ones. Each move gets the whole budget."""
+        children, parents, cells = positions.children()
+        values = np.full((len(positions), positions.rules.cells), -np.inf)
+        values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64))[1]
+        return values
+
+    def move_values(self, state: State) -> dict[int, float]:
+        values = self.values(Positions.of([state]))[0]
+        return {move: float(values[move]) for move in state.legal_moves()}
+
+    def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rules = positions.rules
+        self.check_rules(rules)
+        moves, values = np.empty(len(noise), np.int64), np.empty(len(noise), np.int64)
+        search.choose(
+            rules.grid, *workspace(), self.network(rules), positions.records,
+            depth, self.nodes, self.seconds, noise, moves, values,
+        )  # fmt: skip
+        return moves, values
+
+
+class Search(AlphaBeta):
+    """The strongest agent that has learned nothing. With no limit given, it looks at 100,000 positions."""
+
+    name = "search"
+
+    def __init__(
+        self,
+        depth: int | None = None,
+        nodes: int | None = None,
+        seconds: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(seed)
+        self.depth = search.MAX_PLIES if depth is None else whole("depth", depth, 1, MAX_DEPTH)
+        if nodes is not None:
+            self.nodes = whole("nodes", nodes, 1, 10**11)
+        if seconds is not None:
+            self.seconds = positive("seconds", seconds, 3600)
+        if depth is nodes is seconds is None:
+            self.nodes = DEFAULT_NODES

@@ -1,0 +1,84 @@
+"""The `value` agent: an n-tuple network inside alpha-beta. It needs no PyTorch."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from chain_reaction_env import Rules
+from chain_reaction_env.checks import whole
+
+from ..kernels.tuples import Network
+from ..tensor_files import AGENT, Tensors, load_tensors
+from .learned import Learned, check_trained_for, shipped
+from .limits import MAX_DEPTH
+from .search import AlphaBeta
+from .tuples import Layout
+from .workspaces import per_thread
+
+DEFAULT_DEPTH = 3
+_LEVELS = 32767
+
+
+class ValueAgent(AlphaBeta, Learned):
+    """Searches exactly `depth` plies. At depth 1 it only compares the positions that its moves lead to."""
+
+    name = kind = "value"
+
+    def __init__(self, layout: Layout, weights: np.ndarray, depth: int = DEFAULT_DEPTH, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self.rules, self.layout, self.weights = layout.rules, layout, weights
+        self.depth = whole("depth", depth, 1, MAX_DEPTH)
+
+    @classmethod
+    def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
+        architecture = about["architecture"]
+        layout = Layout(Rules.parse(about["rules"]), tuple(architecture["shapes"]))
+        weights = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
+        if weights.shape != (layout.size,) or not np.isfinite(weights).all():
+            raise ValueError(f"the weights are not the {layout.size:,} numbers that the architecture needs")
+        return cls(layout, weights, depth, seed)
+
+    def contents(self) -> tuple[Tensors, dict[str, Any]]:
+        scale = max(float(np.abs(self.weights).max()), 1e-6) / _LEVELS
+        return {"weights": np.rint(self.weights / scale).astype(np.int16)}, {"shapes": self.layout.shapes, "scale": scale}
+
+    def check_rules(self, rules: Rules) -> None:
+        check_trained_for(self.name, self.rules, rules)
+        super().check_rules(rules)
+
+    def network(self, rules: Rules) -> Network:
+        return _blank_view(self.layout)._replace(weights=self.weights)
+
+
+@per_thread
+def _blank_view(layout: Layout) -> Network:
+    return layout.network(np.zeros(0, np.float32))
+
+
+class ShippedValue(AlphaBeta):
+    """The shipped network for whichever rules it is asked about."""
+
+    name = "value"
+
+    def __init__(self, depth: int = DEFAULT_DEPTH, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self.depth = whole("depth", depth, 1, MAX_DEPTH)
+
+    def check_rules(self, rules: Rules) -> None:
+        _shipped(rules)
+        super().check_rules(rules)
+
+    def network(self, rules: Rules) -> Network:
+        return _shipped(rules).network(rules)
+
+
+@functools.lru_cache(maxsize=4)
+def _shipped(rules: Rules) -> ValueAgent:
+    files = shipped("value")
+    if rules not in files:
+        raise ValueError(
+            f"agent 'value' ships for {' and '.join(map(str, files))}, not {rules}: "
+            f"train one with `chain-reaction selfplay --rules {rules}`"
+        )
+    return ValueAgent.from_contents(*load_tensors(files[rules], AGENT), DEFAULT_DEPTH, None)

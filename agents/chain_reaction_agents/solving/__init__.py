@@ -1,0 +1,1 @@
+"""The solver, its proofs, and positions with known answers."""

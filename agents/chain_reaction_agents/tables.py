@@ -1,0 +1,69 @@
+"""Tables of results for the terminal, notebooks, Markdown and spreadsheets. Their cells stay text."""
+
+import csv
+import html
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+
+def printable(text: object) -> str:
+    """`text` without the control characters that a terminal would obey."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def __str__(self) -> str:
+        lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        if self.header:
+            lines.insert(1, ["-" * width for width in widths])
+        align = str.rjust if self.header else str.ljust
+        body = ["  ".join([line[0].ljust(widths[0]), *map(align, line[1:], widths[1:])]) for line in lines]
+        return "\n".join([printable(self.title), *(f"  {line}".rstrip() for line in body)])
+
+    def html(self) -> str:
+        def row(tag: str, cells: Sequence[object]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+        rows = row("th", self.header) + "".join(row("td", cells) for cells in self.rows)
+        return f"<table><caption>{html.escape(self.title)}</caption>{rows}</table>"
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        return "\n".join("| " + " | ".join(printable(c).replace("|", "\\|") for c in line) + " |" for line in lines)
+
+    def csv(self) -> str:
+        def inert(cell: object) -> object:  # a spreadsheet would run these as formulas
+            return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+
+        text = io.StringIO()
+        csv.writer(text).writerows([self.header, *([inert(cell) for cell in row] for row in self.rows)])
+        return text.getvalue()
+
+
+class Report:
+    """A result that prints as its tables, and shows them in a notebook."""
+
+    def tables(self) -> Iterable[Table]:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, self.tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self.tables())
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.3g} us"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:,.1f} s"
