@@ -47,6 +47,10 @@ class BatchAgent:
         """The agent's view of each legal move, higher being better, if it has one."""
         return None
 
+    def describe(self, value: float) -> str:
+        """One of `move_values`, in a few characters for a person to read."""
+        return f"{value:.0%}"
+
     def select_move(self, state: State) -> int:
         if state._over:
             raise ValueError(f"there is no move to select: {state.caption()}")
@@ -137,6 +141,9 @@ class ModelAgent(BatchAgent):
     def move_values(self, state: State) -> dict[int, float]:
         scores = self.scores(Positions.of([state]))[0]
         return {move: float(scores[move]) for move in state.legal_moves()}
+
+    def describe(self, value: float) -> str:
+        return f"{value:.2f}"
 
 
 def batched(agent: Any) -> BatchAgent:

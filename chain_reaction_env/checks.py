@@ -41,7 +41,11 @@ def valid_seed(seed: Any) -> int:
     return whole("seed", seed, 0, 2**64 - 1)
 
 
+def has_extra(extra: str) -> bool:
+    return all(map(importlib.util.find_spec, _EXTRAS[extra]))
+
+
 def require_extra(extra: str) -> None:
     """Raise ImportError with the install command unless the extra is installed."""
-    if not all(map(importlib.util.find_spec, _EXTRAS[extra])):
+    if not has_extra(extra):
         raise ImportError(f"this needs the '{extra}' extra: in the project's folder, run pip install '.[{extra}]'")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.checks import one_of, valid_seed, whole
-from chain_reaction_env.files import FilePath, Format, check_writable, reading
+from chain_reaction_env.files import FilePath, Format, check_writable, reading, write_atomically
 
 from ..tables import Table
 
@@ -133,11 +133,11 @@ def _end_with_a_whole_line(path: Path, cut_off: bool) -> None:
             file.write(b"\n")
 
 
-def games_table(games: Iterable[Game]) -> Table:
-    """One row a game, for CSV."""
+def save_csv(games: Iterable[Game], path: FilePath) -> None:
+    """One row a game."""
     header = "rules player_0 player_1 seed number opening plies result winner seconds_0 seconds_1 moves".split()
     rows = [
         (str(g.rules), *g.agents, g.seed, g.number, g.opening, len(g.moves), g.result, g.winner, *g.seconds, " ".join(map(str, g.moves)))
         for g in games
     ]  # fmt: skip
-    return Table("Games", header, rows)
+    write_atomically(path, Table("Games", header, rows).csv())

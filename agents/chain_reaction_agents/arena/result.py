@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chain_reaction_env import Rules
-from chain_reaction_env.files import FilePath, write_atomically
+from chain_reaction_env.files import FilePath
 
 from ..tables import Report, Table, duration
 from . import statistics
-from .records import Game, games_table
+from .records import Game, save_csv
 
 
 class Tally(NamedTuple):
@@ -101,7 +101,7 @@ class MatchResult(Report):
 
     def save_csv(self, path: FilePath) -> None:
         """One row a game."""
-        write_atomically(path, games_table(self.games).csv())
+        save_csv(self.games, path)
 
     def to_dict(self) -> dict[str, Any]:
         def finite(value: float) -> float | None:
@@ -148,3 +148,18 @@ class MatchResult(Report):
     def _by_seat(games: Sequence[Game]) -> tuple[Tally, Tally]:
         first, second = (Tally.of([game for game in games if game.number % 2 == seat]) for seat in (0, 1))
         return first, second
+
+
+def overview(matches: Sequence[MatchResult]) -> Table:
+    """One agent's matches, a line each."""
+
+    def seats(tallies: tuple[Tally, Tally]) -> list[str]:
+        return [f"{tally.wins}-{tally.losses}-{tally.truncations}" for tally in tallies]
+
+    rows = [
+        (m.agents[1], f"{m.score:.1%}", "{:.0%}-{:.0%}".format(*m.interval), m.distinct_games, *seats(m.book),
+         *seats(m.empty_board), sum(tally.distinct for tally in m.empty_board))
+        for m in matches
+    ]  # fmt: skip
+    header = "Against", "Score", "95%", "Distinct", "Book 1st", "Book 2nd", "Empty 1st", "Empty 2nd", "Distinct"
+    return Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)

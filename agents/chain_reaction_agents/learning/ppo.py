@@ -20,12 +20,12 @@ from .optimiser import Muon
 from .settings import Settings
 from .torch_trainer import TorchTrainer
 
-GAMMA, GAE_LAMBDA = 0.995, 0.6
+GAMMA, GAE_LAMBDA = 0.995, 0.4
 FIRST_RATE, LAST_RATE = 6e-3, 2e-4
 ENTROPY = 0.01
 ROLLOUT = 16  # steps of each game between updates
 EPOCHS = 1
-SHAPING = 1.0  # the worth of leading by an orb in every cell, beside 1 for a win
+SHAPING = 2.0  # the worth of leading by an orb in every cell, beside 1 for a win
 EMPTY_SHARE = 0.4
 
 

@@ -7,7 +7,7 @@ from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import MAX_THREADS, thread_map
 
 from ..kernels import minimax
-from ..kernels.minimax import INFINITY
+from ..kernels.minimax import INFINITY, WIN
 from .limits import MAX_DEPTH, check_depth
 from .workspaces import per_thread
 
@@ -20,7 +20,7 @@ def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
 def minimax_values(
     positions: Positions, depth: int, heuristic: str = "orb", alpha: int = -INFINITY, beta: int = INFINITY
 ) -> np.ndarray:
-    """Each mover's minimax value, exact between alpha and beta. Wins are `minimax.WIN` and more."""
+    """Each mover's minimax value, exact between alpha and beta. Wins are `WIN` and more."""
     rules, out = positions.rules, np.empty(len(positions), np.int64)
     minimax.values(rules.grid, *workspace(rules, heuristic), positions.records, depth, alpha, beta, out)
     return out
@@ -71,6 +71,9 @@ class Minimax(BatchAgent):
 
         moves = state.legal_moves()
         return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
+
+    def describe(self, value: float) -> str:
+        return "win" if value >= WIN else "loss" if value <= -WIN else f"{value:+.0f}"
 
     def best_moves(self, state: State) -> list[int]:
         """All the equally best moves, ascending."""

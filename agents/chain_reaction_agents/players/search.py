@@ -42,9 +42,20 @@ class AlphaBeta(BatchAgent):
         values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64))[1]
         return values
 
+    def position_values(self, positions: Positions) -> np.ndarray:
+        """(n,): each position's value for its mover."""
+        return self._search(positions, self.depth, np.zeros(len(positions), np.uint64))[1]
+
     def move_values(self, state: State) -> dict[int, float]:
         values = self.values(Positions.of([state]))[0]
         return {move: float(values[move]) for move in state.legal_moves()}
+
+    def describe(self, value: float) -> str:
+        return "win" if value > search.DECIDED else "loss" if value < -search.DECIDED else self._estimate(value)
+
+    def _estimate(self, value: float) -> str:
+        """A network's chance of winning."""
+        return f"{(1 + math.tanh(value / search.LOGIT / 2)) / 2:.0%}"
 
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rules = positions.rules
@@ -77,3 +88,6 @@ class Search(AlphaBeta):
             self.seconds = positive("seconds", seconds, 3600)
         if depth is nodes is seconds is None:
             self.nodes = DEFAULT_NODES
+
+    def _estimate(self, value: float) -> str:
+        return f"{value / 100:+.1f}"

@@ -1,0 +1,45 @@
+"""A recorded game as a sequence of pictures, wave by wave."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from chain_reaction_env import State, render
+from chain_reaction_env.files import FilePath, write_atomically
+
+from .arena.records import Game
+
+_MOVE_MS, _WAVE_MS, _END_MS = 350, 140, 2500
+MAX_FRAMES = 3000
+
+
+class Frame(NamedTuple):
+    board: np.ndarray
+    move: int | None
+    exploding: Sequence[int]
+
+
+def frames(game: Game) -> Iterator[Frame]:
+    state = State.initial(game.rules)
+    yield Frame(state.board, None, ())
+    for move in game.moves:
+        for wave in state.waves(move):
+            yield Frame(wave.board, move, wave.exploding)
+        state = state.play(move)
+
+
+def save_gif(game: Game, path: FilePath) -> None:
+    shown = list(frames(game))
+    if len(shown) > MAX_FRAMES:
+        raise ValueError(f"this game takes {len(shown):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
+    # One palette for all frames, or the colours would flicker.
+    samples = [render.picture(np.arange(-4, 5).reshape(3, 3), 0, exploding) for exploding in ((), range(9))]
+    palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
+    images = (Image.fromarray(render.picture(*f)).quantize(palette=palette, dither=Image.Dither.NONE) for f in shown)
+    durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in shown[:-1]] + [_END_MS]
+    data = io.BytesIO()
+    next(images).save(data, "GIF", save_all=True, append_images=images, duration=durations, loop=0)
+    write_atomically(path, data.getvalue())

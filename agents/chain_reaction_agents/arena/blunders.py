@@ -1,0 +1,55 @@
+"""How often an agent throws away a proven win."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chain_reaction_env import Positions, Rules
+from chain_reaction_env.agents import ask, illegal_move_error
+from chain_reaction_env.checks import valid_seed
+from chain_reaction_env.specs import prepare
+
+from ..solving.puzzles import GRADES, shipped_puzzles
+from ..tables import Report, Table
+from .statistics import interval
+
+
+@dataclass(frozen=True, repr=False)
+class Blunders(Report):
+    name: str
+    mistakes: dict[str, np.ndarray]  # by grade, and for "all": whether each position's move was a losing one
+
+    @property
+    def rate(self) -> float:
+        return float(self.mistakes["all"].mean())
+
+    def to_dict(self) -> dict[str, Any]:
+        grades = {
+            grade: {"positions": len(m), "blunders": int(m.sum()), "rate": float(m.mean()), "interval": interval(m)}
+            for grade, m in self.mistakes.items()
+        }
+        return {"agent": self.name, "grades": grades}
+
+    def tables(self) -> Iterator[Table]:
+        rows = [
+            (grade, row["positions"], row["blunders"], f"{row['rate']:.1%}", "{:.1%} to {:.1%}".format(*row["interval"]))
+            for grade, row in self.to_dict()["grades"].items()
+        ]
+        header = ("Plies to win", "Positions", "Blunders", "Rate", "95% interval")
+        yield Table(f"{self.name} on solved paper-5x5 positions", header, rows)
+
+
+def blunders(agent: Any, seed: int = 0) -> Blunders:
+    """Ask `agent` for one move in each shipped position, where some moves win and all the others lose."""
+    rules, puzzles = Rules.paper(), shipped_puzzles()
+    player = prepare(agent, rules, valid_seed(seed))
+    positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
+    cells = ask(player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)).tolist()
+    for state, cell in zip(positions, cells, strict=True):
+        if cell not in state.legal_moves():
+            raise illegal_move_error(player, state, cell)
+    wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
+    grades = np.array([puzzle.grade for puzzle in puzzles])
+    return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})

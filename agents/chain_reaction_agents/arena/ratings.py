@@ -1,0 +1,50 @@
+"""Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .statistics import ELO_PER_LOGIT, expected_score, plausible_means
+
+_DRAWS = 1000
+
+
+class Rating(NamedTuple):
+    elo: float
+    low: float  # the 95% interval
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.elo:+.0f} ({self.low:+.0f} to {self.high:+.0f})"
+
+
+def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]) -> dict[str, Rating]:
+    """Rate everyone in `scores`, which holds each pairing's score on each opening, around the `fixed` ratings.
+
+    Every agent is given one made-up drawn opening, spread over its pairings, so that a clean sweep has a
+    finite rating.
+    """
+    names = sorted({name for pairing in scores for name in pairing})
+    sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
+    free = np.array([name not in fixed for name in names])
+    made_up = 1 / (len(names) - 1)
+    sizes = np.array([len(sample) + made_up for sample in scores.values()])
+    rng = np.random.default_rng(0)
+    seen = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
+    drawn = [plausible_means(sample, made_up / 2, made_up / 2, _DRAWS, rng) for sample in scores.values()]
+    means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
+
+    elos = np.tile([float(fixed.get(name, 0)) for name in names], (len(means), 1))
+    for _ in range(60):  # Newton's method, in bounded steps
+        expected = expected_score(elos @ sides.T)
+        slope = (sizes * (means - expected)) @ sides[:, free]
+        curvature = (sides[:, free].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, free]
+        step = np.linalg.solve(curvature + 1e-9 * np.eye(free.sum()), slope[..., None])[..., 0]
+        elos[:, free] += ELO_PER_LOGIT * step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
+        if np.abs(step).max() < 1e-4:
+            break
+    lows, highs = np.quantile(elos[1:], [0.025, 0.975], axis=0)
+    rated = zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True)
+    ordered = sorted(rated, key=lambda row: -row[1])
+    return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in ordered}

@@ -1,0 +1,116 @@
+"""A round robin, rated around the paper's agent."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chain_reaction_env import Book, Rules
+from chain_reaction_env.checks import whole
+from chain_reaction_env.files import FilePath
+
+from .. import plots
+from ..players.minimax import Minimax
+from ..tables import Report, Table, duration
+from . import ratings
+from .records import Game
+from .result import MatchResult
+from .rounds import Entrant
+from .schedule import MAX_GAMES, Conditions, play
+
+MAX_AGENTS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Standings(Report):
+    anchor: str
+    matches: Sequence[MatchResult]
+
+    @functools.cached_property
+    def ratings(self) -> dict[str, ratings.Rating]:
+        """By name, the best first."""
+        return ratings.fit({match.agents: match.opening_scores for match in self.matches}, {self.anchor: 0})
+
+    @functools.cached_property
+    def scores(self) -> dict[tuple[str, str], float]:
+        """The score of the first name against the second."""
+        reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
+        return {match.agents: match.score for match in self.matches} | reverse
+
+    def seconds_per_move(self, name: str) -> float:
+        times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
+        return sum(times) / len(times)
+
+    def plot(self, path: FilePath) -> None:
+        rows = [(name, *rating) for name, rating in self.ratings.items()]
+        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rules": str(self.matches[0].rules),
+            "anchor": self.anchor,
+            "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
+            "matches": [match.to_dict() for match in self.matches],
+        }
+
+    def tables(self) -> Iterator[Table]:
+        names = list(self.ratings)
+        labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
+        rows = [(label, self.ratings[name], duration(self.seconds_per_move(name))) for label, name in zip(labels, names, strict=True)]
+        yield Table(f"Ratings on {self.matches[0].rules}", ("", "Elo (95% interval)", "Time a move"), rows)
+        cross = [
+            (label, *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
+            for label, name in zip(labels, names, strict=True)
+        ]
+        yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
+        played = sum(len(match.games) for match in self.matches)
+        yield Table("Games", (), [("Played", f"{played:,}"), ("Distinct", f"{sum(m.distinct_games for m in self.matches):,}")])
+
+
+def round_robin(
+    agents: Sequence[Any] | Mapping[str, Any],
+    games: int = 200,
+    seed: int = 0,
+    *,
+    rules: Rules | str | None = None,
+    book: Book | FilePath | None = None,
+    **how: Any,
+) -> Standings:
+    """Every pair plays `games` from the book. The paper's agent joins if it is missing, and is rated 0.
+
+    agents: a list, or a mapping that names them.
+    how: `threads`, `cluster`, `record` and `progress` as in `evaluate`, and `resume=True` to keep the games
+    already in `record`.
+    """
+    named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
+    whole("the number of agents", len(named), 1, MAX_AGENTS)
+    conditions = Conditions.of([agent for _, agent in named], rules, book, seed)
+    entrants = [Entrant.of(agent, conditions.rules, name) for name, agent in named]
+    if not any(map(_is_the_papers, entrants)):
+        entrants.append(Entrant.of("minimax", conditions.rules))
+    names = [entrant.name for entrant in entrants]
+    if len(names) < 2:
+        raise ValueError("a tournament needs an agent besides the paper's")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
+    pairs = list(itertools.combinations(entrants, 2))
+    whole(f"games, for {len(entrants)} agents,", games, 1, MAX_GAMES // len(pairs))
+    anchor = next(filter(_is_the_papers, entrants)).name
+    return Standings(anchor, play_pairings(conditions, pairs, games, **how))
+
+
+def play_pairings(conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, **how: Any) -> list[MatchResult]:
+    by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
+    for game in play([round_ for pair in pairs for round_ in conditions.rounds(pair, games)], **how):
+        by_pairing[frozenset(game.agents)].append(game)
+    return [
+        MatchResult((a.name, b.name), conditions.rules, conditions.seed, by_pairing[frozenset((a.name, b.name))])
+        for a, b in pairs
+    ]
+
+
+def _is_the_papers(entrant: Entrant) -> bool:
+    agent = entrant.agent
+    return isinstance(agent, Minimax) and (agent.depth, agent.heuristic, agent.ties) == (5, "cell", "random")

@@ -1,0 +1,67 @@
+"""`replay` and `play`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, check_outputs
+
+
+def replay(
+    file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
+    game: Annotated[int, Option(help="Which game of the file, counting from 1.")] = 1,
+    gif: Annotated[Path | None, Option(help="Instead, write the game to this new animated GIF.")] = None,
+    csv: CsvFile = None,
+    delay: Annotated[float, Option(min=0, max=60, help="Seconds between moves on a terminal.")] = 0.5,
+    as_json: Json = False,
+) -> None:
+    """Show a recorded game in the terminal, or export it."""
+    from chain_reaction_env.checks import whole
+
+    from .. import animation, terminal
+    from ..arena.records import read_games, save_csv
+
+    check_outputs(gif, csv)
+    games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
+    if not games:
+        raise ValueError(f"{file} holds no whole game")
+    chosen = games[whole("--game", game, 1, len(games)) - 1]
+    if gif:
+        animation.save_gif(chosen, gif)
+        print(f"Wrote game {game} to {gif}", file=sys.stderr)
+    if csv:
+        save_csv(games, csv)
+        print(f"Wrote {len(games):,} games to {csv}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(json.loads(chosen.to_json()), indent=2))
+    elif not gif and not csv:
+        terminal.replay(chosen, f"Game {game} of {len(games):,}", delay)
+
+
+def play(
+    agent: Annotated[list[str] | None, Option(help=f"Offer this agent too; may be repeated. {AGENTS_HELP}")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")] = 8765,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    terminal: Annotated[bool, Option("--terminal", help="Play here, against the first --agent or minimax.")] = False,
+    rules: OptionalRules = None,
+    seat: Annotated[int, Option(min=0, max=1, help="With --terminal: 0 to move first, 1 to move second.")] = 1,
+) -> None:
+    """Play, watch and analyse games in the browser, or play in the terminal."""
+    from chain_reaction_env import make_agent
+    from chain_reaction_env.checks import require_extra
+
+    from ..arena.schedule import rules_for
+
+    specs = agent or []
+    chosen = rules_for([make_agent(spec) for spec in specs], rules)
+    if terminal:
+        from ..terminal import play_against
+
+        return play_against(specs[0] if specs else "minimax", chosen, seat)
+    require_extra("web")
+    from ..web.serve import serve
+
+    serve(specs, chosen, port, browser)

@@ -1,0 +1,125 @@
+"""`evaluate`, `tournament` and `openings`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from .options import AGENTS_HELP, BookFile, Cluster, CsvFile, Json, OptionalRules, RulesFlag, Seed, Threads, check_outputs, show
+
+
+def evaluate(
+    agent: Annotated[str, Argument(help=AGENTS_HELP)],
+    opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's agent.")] = None,
+    games: Annotated[int | None, Option(help="Book games a match. Default: 1000, or 200 with --ladder.")] = None,
+    empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
+    rules: OptionalRules = None,
+    book: BookFile = None,
+    seed: Seed = 0,
+    sprt: Annotated[
+        tuple[float, float] | None, Option(metavar="ELO0 ELO1", help="Stop once the lead is at most ELO0 or at least ELO1.")
+    ] = None,
+    ladder: Annotated[bool, Option("--ladder", help="Instead, rate the agent among the shipped ones.")] = False,
+    blunders: Annotated[bool, Option("--blunders", help="Instead, count its mistakes in solved positions.")] = False,
+    record: Annotated[Path | None, Option(help="Write the games to this new file, for `replay`.")] = None,
+    csv: CsvFile = None,
+    threads: Threads = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Play a match from balanced openings, each from both sides.
+
+    The score counts a win as 1 and a truncated game as a half. Games from the empty board are shown
+    beside it, by seat. Several opponents give one line each.
+    """
+    import chain_reaction_agents as api
+    from chain_reaction_env import Rules, make_agent
+
+    from ..arena.result import overview
+    from ..arena.records import save_csv
+
+    check_outputs(record, csv)
+    how: dict[str, Any] = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
+    if ladder or blunders:
+        other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
+        if opponents or book or sprt or empty_games or other_rules or (blunders and (ladder or record or csv or games)):
+            raise ValueError("--ladder and --blunders each take one agent on paper-5x5: leave out the other options")
+    if blunders:
+        mistakes = api.blunders(agent, seed)
+        return show(mistakes, mistakes.to_dict(), as_json)
+    if ladder:
+        placement = api.place(agent, 200 if games is None else games, seed, **how)
+        matches, text, data = placement.matches, str(placement), placement.to_dict()
+    else:
+        opponents = opponents or ["minimax"]
+        if record and len(opponents) > 1:
+            raise ValueError("--record takes one opponent: use `tournament` to record several matches")
+        for opponent in opponents:
+            make_agent(opponent)  # a typing mistake in the last should not wait for the first's games
+        how |= {"rules": rules, "book": book, "empty_games": empty_games, "sprt": sprt}
+        matches = [api.evaluate(agent, other, 1000 if games is None else games, seed, **how) for other in opponents]
+        text = str(matches[0] if len(matches) == 1 else overview(matches))
+        data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}
+    show(text, data, as_json)
+    if csv:
+        save_csv((game for match in matches for game in match.games), csv)
+
+
+def tournament(
+    agents: Annotated[list[str], Argument(help=AGENTS_HELP)],
+    games: Annotated[int, Option(help="Book games for each pair.")] = 200,
+    out: Annotated[Path, Option(help="The folder for games.jsonl and ratings.png.")] = Path("runs/tournament"),
+    resume: Annotated[bool, Option("--resume", help="Keep the games already in --out. Repeat the other arguments.")] = False,
+    rules: OptionalRules = None,
+    book: BookFile = None,
+    seed: Seed = 0,
+    csv: CsvFile = None,
+    threads: Threads = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Play a round robin and rate the agents. The paper's agent joins, at 0 Elo."""
+    from chain_reaction_env.checks import has_extra
+
+    from ..arena.records import save_csv
+    from ..arena.tournament import round_robin
+
+    record = out / "games.jsonl"
+    if record.exists() and not resume:
+        raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
+    check_outputs(csv)
+    how = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
+    standings = round_robin(agents, games, seed, rules=rules, book=book, **how)
+    show(standings, standings.to_dict(), as_json)
+    if csv:
+        save_csv((game for match in standings.matches for game in match.games), csv)
+    if has_extra("plot"):
+        standings.plot(out / "ratings.png")
+        print(f"\nThe games and a plot are in {out}", file=sys.stderr)
+    else:
+        print(f"\nThe games are in {out}. For a plot, pip install '.[plot]' and add --resume", file=sys.stderr)
+
+
+def openings(
+    out: Annotated[Path, Argument(help="The new book file, such as book.json.")],
+    rules: RulesFlag = "paper-5x5",
+    training: Annotated[int, Option(help="Openings to train on.")] = 2000,
+    evaluation: Annotated[int, Option(help="Openings to evaluate on.")] = 1000,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Make a book of balanced openings, in two parts that share no position.
+
+    A small board may have fewer than were asked for.
+    """
+    from chain_reaction_env import Rules
+
+    from ..arena.openings import make_book
+
+    check_outputs(out)
+    book = make_book(Rules.parse(rules), seed, training, evaluation)
+    book.save(out)
+    sizes = {"training": len(book.training), "evaluation": len(book.evaluation)}
+    text = "{training:,} training and {evaluation:,} evaluation openings".format(**sizes)
+    show(f"Wrote {text} for {book.rules} to {out}", {"book": str(out), "rules": str(book.rules), **sizes}, as_json)

@@ -1,0 +1,64 @@
+"""`solve`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import Json, RulesFlag, check_outputs, show
+
+
+def solve(
+    rules: RulesFlag = "paper-5x5",
+    moves: Annotated[str, Option(help='The moves that lead to the position, as in "12 6". Default: none.')] = "",
+    seconds: Annotated[float, Option(help="The time budget.")] = 60,
+    megabytes: Annotated[float, Option(help="The memory budget of the search's table.")] = 1024,
+    out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
+    verify: Annotated[Path | None, Option(help="Instead, check this proof file against every defence.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Find who wins with perfect play, or check a proof.
+
+    The answer is a win, a loss, or unknown if the budget runs out.
+    """
+    from chain_reaction_env import State
+
+    from ..solving.solver import solve
+
+    if verify:
+        return _verify(verify, as_json)
+    check_outputs(out)
+    words = re.findall(r"[^\s,;\[\]]+", moves)
+    if not all(word.isdecimal() for word in words):
+        raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
+    played = tuple(map(int, words))
+    solution = solve(State.from_moves(rules, played), seconds, megabytes, progress=True)
+    if solution.winner is None:
+        reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
+        text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}."
+    else:
+        text = f"Player {solution.winner} wins" + ("." if solution.move is None else f", by playing {solution.move}.")
+    text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
+    data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
+    if out and solution.winner is not None:
+        proof = solution.proof(played)
+        proof.save(out)
+        text += f"\nWrote a strategy of {len(proof.replies):,} positions to {out}"
+    show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
+
+
+def _verify(path: Path, as_json: bool) -> None:
+    from chain_reaction_env.files import reading
+
+    from ..solving.proof import Proof
+
+    proof = Proof.load(path)
+    with reading(f"{path} is rejected"):
+        verified = proof.verify()
+    start = f"after {' '.join(map(str, proof.moves))}" if proof.moves else "from the empty board"
+    text = (
+        f"Verified: player {proof.winner} wins {proof.rules} {start}, within {verified.longest_game} plies, "
+        f"by a strategy of {verified.positions:,} positions."
+    )
+    show(text, {"rules": str(proof.rules), "moves": proof.moves, "winner": proof.winner, **verified._asdict()}, as_json)

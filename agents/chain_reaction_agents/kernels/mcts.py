@@ -1,0 +1,88 @@
+"""Monte Carlo tree search: UCT with uniformly random playouts."""
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import only, read, write
+from chain_reaction_env.kernels.chance import draw, pick
+from chain_reaction_env.kernels.clock import heartbeat
+from chain_reaction_env.kernels.compiler import inlined, kernel
+from chain_reaction_env.kernels.game import Grid, Position, Record, legal, load, lost, play_cell
+
+_EXPLORATION = 2**0.5
+_PLAYOUT_PLIES = 40  # times the cells; a longer playout is a draw
+_HEARTBEAT_SIMULATIONS = 16
+
+STREAM = np.dtype([("rng", "u8")])
+
+
+def node_dtype(words: int) -> np.dtype:
+    """`score` is that of the player who made `move`. Node 0 is the root, so 0 also means no node."""
+    links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "visits")]
+    return np.dtype([("untried", "<u8", (words,)), ("score", "f8"), *links], align=True)
+
+
+@inlined
+def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: Position) -> None:
+    node = nodes[number]
+    write(node.untried, p.mine if lost(p) else legal(grid, p))
+    node.parent, node.move, node.child, node.visits, node.score = parent, move, 0, 0, 0
+    node.sibling, nodes[parent].child = nodes[parent].child, number
+
+
+@inlined
+def _fully_tried(node: Record) -> bool:
+    return node.child != 0 and not read(node.untried)
+
+
+@inlined
+def _most_promising(nodes: np.ndarray, parent: Record) -> int:
+    spread, best, highest = _EXPLORATION * np.sqrt(np.log(parent.visits)), 0, -1.0
+    number = parent.child
+    while number:
+        child = nodes[number]
+        bound = child.score / child.visits + spread / np.sqrt(child.visits)
+        if bound > highest:
+            best, highest = number, bound
+        number = child.sibling
+    return best
+
+
+@inlined
+def _playout(grid: Grid, stream: Record, p: Position) -> float:
+    """The score of the player who has just moved."""
+    for ply in range(_PLAYOUT_PLIES * grid.cells):
+        if lost(p):
+            return 1.0 - ply % 2
+        p = play_cell(grid, p, pick(draw(stream), legal(grid, p)))
+    return 0.5
+
+
+@kernel
+def grow(grids: np.ndarray, records: np.ndarray, streams: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> None:
+    """Run one simulation for each node but the root. `visits` receives each root move's count."""
+    grid, stream, root, used = grids[0], streams[0], load(records[0]), np.int64(0)
+    _add(grid, nodes, used, used, used, root)
+    for simulation in range(1, len(nodes)):
+        if simulation % _HEARTBEAT_SIMULATIONS == 0:
+            heartbeat()
+        p, number = root, np.int64(0)
+        while _fully_tried(nodes[number]):
+            number = _most_promising(nodes, nodes[number])
+            p = play_cell(grid, p, nodes[number].move)
+        untried = read(nodes[number].untried)
+        if untried:
+            move = pick(draw(stream), untried)
+            write(nodes[number].untried, untried ^ only(untried, move))
+            p, used = play_cell(grid, p, move), used + 1
+            _add(grid, nodes, used, number, move, p)
+            number = used
+        score = _playout(grid, stream, p)
+        while number:
+            nodes[number].visits += 1
+            nodes[number].score += score
+            number, score = nodes[number].parent, 1 - score
+        nodes[0].visits += 1
+    number = nodes[0].child
+    while number:
+        visits[nodes[number].move] = nodes[number].visits
+        number = nodes[number].sibling

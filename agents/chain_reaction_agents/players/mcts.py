@@ -1,0 +1,35 @@
+"""The `mcts` agent."""
+
+import numpy as np
+
+from chain_reaction_env import BatchAgent, Positions, State
+from chain_reaction_env.checks import whole
+
+from ..kernels import mcts
+
+
+class MCTS(BatchAgent):
+    """UCT with random playouts. It plays the move that it visited most."""
+
+    name = "mcts"
+    thread_safe = True
+
+    def __init__(self, simulations: int = 1000, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self.simulations = whole("simulations", simulations, 1, 10**7)
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self._visits(positions, noise).argmax(axis=1)
+
+    def move_values(self, state: State) -> dict[int, float]:
+        """Each move's share of the visits."""
+        visits = self._visits(Positions.of([state]), np.zeros(1, np.uint64))[0]
+        return {move: float(visits[move] / self.simulations) for move in state.legal_moves()}
+
+    def _visits(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        rules, streams = positions.rules, noise.copy().view(mcts.STREAM)
+        nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
+        visits = np.zeros((len(positions), rules.cells), np.int64)
+        for i in range(len(positions)):
+            mcts.grow(rules.grid, positions.records[i : i + 1], streams[i : i + 1], nodes, visits[i])
+        return visits

@@ -1,0 +1,58 @@
+"""Solved positions in which some moves are proven to win and all the others to lose."""
+
+import functools
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.files import FilePath, Format, write_atomically
+
+from ..kernels.minimax import WIN
+from ..players.learned import DATA
+from ..players.minimax import minimax_values
+from .solver import solve
+
+PUZZLES = Format("puzzles", version=1, max_megabytes=16)
+PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/make_puzzles.py
+# The length of the shortest forced win, in plies, and the depth of a search that finds it
+GRADES = {"1-3": 3, "5-7": 7, "9-11": 11, "13+": None}
+
+
+class Puzzle(NamedTuple):
+    moves: tuple[int, ...]  # from the empty paper 5x5 board
+    winning: tuple[int, ...]
+    grade: str
+
+
+def grade(state: State) -> str:
+    """The grade of a position that the mover is known to win."""
+    position = Positions.of([state])
+    return next(g for g, depth in GRADES.items() if not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN)
+
+
+def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
+    """The moves that win, if a solve of `nodes` positions settles each legal move."""
+    winning = []
+    for move in state.legal_moves():
+        after = state.play(move)
+        winner = solve(after, None, nodes=nodes).winner if after.winner is None else after.winner
+        if winner is None:
+            return None
+        if winner == state.player:
+            winning.append(move)
+    return tuple(winning)
+
+
+def save_puzzles(puzzles: Iterable[Puzzle], path: FilePath) -> None:
+    rows = [[" ".join(map(str, p.moves)), " ".join(map(str, p.winning)), p.grade] for p in puzzles]
+    text = json.dumps(PUZZLES.header | {"rules": str(Rules.paper()), "puzzles": rows})
+    write_atomically(path, text.replace('], ["', '],\n["') + "\n", overwrite=True)
+
+
+@functools.cache
+def shipped_puzzles() -> tuple[Puzzle, ...]:
+    return tuple(
+        Puzzle(tuple(map(int, moves.split())), tuple(map(int, winning.split())), grade)
+        for moves, winning, grade in PUZZLES.read_json(PUZZLE_FILE)["puzzles"]
+    )

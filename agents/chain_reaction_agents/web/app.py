@@ -1,0 +1,130 @@
+"""The HTTP interface. It keeps no games: each request carries its own, so tabs cannot disturb each other."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from chain_reaction_env import AgentError, Rules, State
+from chain_reaction_env.files import reading
+
+from ..arena.records import Game, parse_games
+from . import views
+from .guard import LocalOnly
+from .roster import Roster
+
+MAX_BYTES, MAX_RECORD_BYTES = 2**18, 2**25
+MAX_PLIES = 20_000
+
+
+class Question(BaseModel):
+    """A game so far, and whichever details the endpoint needs."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+    rules: str = Field(max_length=40)
+    moves: list[int] = Field([], max_length=MAX_PLIES)
+    agent: str = Field("", max_length=1000)
+    first: int = Field(0, ge=0, le=MAX_PLIES)
+    names: tuple[str, str] = ("", "")
+    seconds: tuple[float, float] = (0, 0)
+
+    def state(self) -> State:
+        return State.from_moves(self.rules, self.moves)
+
+    def open_state(self) -> State:
+        state = self.state()
+        if state.winner is not None:
+            raise ValueError(f"the game is over: {state.caption()}")
+        return state
+
+
+def make_app(roster: Roster, rules: Rules) -> Starlette:
+    """`rules` are those of the first visit."""
+
+    def move(question: Question) -> dict[str, Any]:
+        state = question.open_state()
+        agent = roster.agent(question.agent, state.rules)
+        started = time.perf_counter()
+        return {"move": agent.select_move(state), "seconds": time.perf_counter() - started}
+
+    def analysis(question: Question) -> dict[str, Any]:
+        state = question.open_state()
+        return views.analysis(roster.agent(question.agent, state.rules) if question.agent else views.judge(state.rules), state)
+
+    answers: dict[str, Callable[[Question], Any]] = {
+        "agents": lambda q: roster.offered(Rules.parse(q.rules)),
+        "position": lambda q: views.last_move(Rules.parse(q.rules), q.moves),
+        "move": move,
+        "hint": lambda q: views.hint(q.open_state()),
+        "analysis": analysis,
+        "graph": lambda q: views.graph(Rules.parse(q.rules), q.moves, q.first),
+        "record": _record,
+    }
+
+    def endpoint(answer: Callable[[Question], Any]) -> Callable[[Request], Awaitable[JSONResponse]]:
+        async def respond(request: Request) -> JSONResponse:
+            question = Question.model_validate_json(await _body(request, MAX_BYTES))
+            return JSONResponse(await roster.think(lambda: answer(question)))
+
+        return respond
+
+    async def upload(request: Request) -> JSONResponse:
+        content = await _body(request, MAX_RECORD_BYTES)
+        return JSONResponse(await roster.think(lambda: _games(content)))
+
+    async def defaults(request: Request) -> JSONResponse:
+        return JSONResponse({"variant": rules.variant, "rows": rules.rows, "cols": rules.cols})
+
+    routes = [Route(f"/api/{name}", endpoint(answer), methods=["POST"]) for name, answer in answers.items()]
+    routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/defaults", defaults, methods=["POST"])]
+    return Starlette(
+        routes=[*routes, Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))],
+        middleware=[Middleware(LocalOnly)],
+        exception_handlers=dict.fromkeys((HTTPException, ValueError, AgentError), _refuse),
+    )
+
+
+def _record(question: Question) -> str:
+    state = question.state()
+    result = "unfinished" if state.winner is None else "won"
+    seconds = max(0, question.seconds[0]), max(0, question.seconds[1])
+    return Game(state.rules, question.names, tuple(question.moves), result, state.winner, seconds=seconds).to_json()
+
+
+def _games(content: bytes) -> dict[str, Any]:
+    with reading("the file"):
+        text = content.decode("utf-8-sig")
+    warnings: list[str] = []
+    games = parse_games(text, "the file", warnings.append)
+    if not games:
+        raise ValueError("the file holds no whole game")
+    return {"games": [json.loads(game.to_json()) for game in games], "warnings": warnings}
+
+
+async def _body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise HTTPException(413, f"the request is larger than {limit / 2**20:g} MB")
+    return bytes(body)
+
+
+def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return JSONResponse({"error": f"{'.'.join(map(str, first['loc'])) or 'the request'}: {first['msg']}"}, 400)
+    return JSONResponse({"error": str(error)}, 400)

@@ -1,0 +1,35 @@
+"""Keeps other web sites, open in the same browser, from using the server."""
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_LOCAL_NAMES = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class LocalOnly:
+    """Refuses a foreign Host, which is how DNS rebinding shows, and any Origin but the page's own."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        app = self.app
+        if scope["type"] == "http":
+            headers = Headers(scope=scope)
+            host = headers.get("host", "").lower()
+            if host.partition(":")[0] not in _LOCAL_NAMES:
+                app = JSONResponse({"error": "foreign Host: open the page at 127.0.0.1"}, 403)
+            elif headers.get("origin", f"http://{host}").lower() != f"http://{host}":
+                app = JSONResponse({"error": "foreign Origin: only the server's own page may call it"}, 403)
+        await app(scope, receive, send_with_headers)

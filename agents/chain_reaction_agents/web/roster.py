@@ -1,0 +1,95 @@
+"""The agents that the page may name, and asking them with a time limit."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from starlette.exceptions import HTTPException
+
+from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env.checks import has_extra
+from chain_reaction_env.specs import prepare
+from chain_reaction_env.threads import Stopped, stoppable
+
+from ..arena.ladder import RULES, ladder
+from ..players.learned import shipped
+
+Result = TypeVar("Result")
+THINKING_SECONDS = 20
+_MAX_THINKERS = 16
+_BUILT_IN = (
+    "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy",
+    "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "value:depth=5",
+)  # fmt: skip
+# The deepest search that answers at once, on boards of up to so many cells
+_QUICK_DEPTH = {"paper": ((100, 7), (400, 5)), "classic": ((25, 7), (64, 5), (400, 3))}
+
+
+class Roster:
+    """The page chooses from this list by name. It can never give a spec, and so never a file's path."""
+
+    def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
+        self.extra, self.thinking_seconds = list(dict.fromkeys(extra)), thinking_seconds
+        self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
+
+    def offered(self, rules: Rules) -> list[dict[str, Any]]:
+        """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
+        ratings = ladder()
+        built_in = sorted((spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda s: ratings[s].elo)
+        own = [spec for spec in self.extra if _plays(spec, rules)]
+        return [
+            {"id": spec, "elo": round(ratings[spec].elo) if rules == RULES and spec in ratings else None, "own": spec in own}
+            for spec in own + built_in
+        ]
+
+    def agent(self, name: str, rules: Rules) -> BatchAgent:
+        """A new agent for each request, so that tabs share nothing."""
+        if name not in self.extra and not (name in _BUILT_IN and _suits(name, rules)):
+            raise ValueError(f"{name!r} is not offered on {rules}: start the server with --agent to add an agent")
+        return prepare(name, rules)
+
+    async def think(self, work: Callable[[], Result]) -> Result:
+        """Run `work` on a thread of its own, which keeps neither other tabs nor the server's exit waiting."""
+        if not self._thinkers.acquire(blocking=False):
+            raise HTTPException(429, "too many agents are thinking at once: try again in a moment")
+        answer: Future[Result] = Future()
+        stop = threading.Event()
+
+        def run() -> None:
+            try:
+                answer.set_running_or_notify_cancel()
+                answer.set_result(stoppable(lambda _: work(), stop)(None))
+            except Stopped:
+                pass
+            except Exception as error:
+                answer.set_exception(error)
+            finally:
+                self._thinkers.release()
+
+        threading.Thread(target=run, daemon=True).start()
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(answer), self.thinking_seconds)
+        except TimeoutError:
+            raise HTTPException(422, f"the agent thought for over {self.thinking_seconds:g} s: choose a quicker one") from None
+        finally:
+            stop.set()
+
+
+def _suits(spec: str, rules: Rules) -> bool:
+    name, _, depth = spec.partition(":depth=")
+    if name in ("value", "policy", "ppo") and rules not in shipped(name):
+        return False
+    if name in ("policy", "ppo") and not has_extra("train"):
+        return False
+    quick = next(limit for cells, limit in _QUICK_DEPTH[rules.variant] if rules.cells <= cells)
+    return int(depth or (5 if name == "minimax" else 1)) <= quick
+
+
+def _plays(spec: str, rules: Rules) -> bool:
+    try:
+        prepare(spec, rules)
+    except ValueError:
+        return False
+    return True

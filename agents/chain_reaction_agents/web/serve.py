@@ -1,0 +1,41 @@
+"""Starting the server."""
+
+import errno
+import socket
+import threading
+import webbrowser
+from collections.abc import Sequence
+
+import uvicorn
+
+from chain_reaction_env import Rules, State
+from chain_reaction_env.specs import prepare
+
+from . import views
+from .app import make_app
+from .roster import Roster
+
+
+def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool) -> None:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        reason = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
+        raise OSError(f"port {port} {reason}: choose another with --port, or any free one with --port 0") from None
+    with listener:
+        _warm_up(rules)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        print(f"Chain Reaction is at {address} (Ctrl-C stops it)", flush=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(make_app(Roster(agents), rules), log_level="warning", timeout_graceful_shutdown=1)
+        uvicorn.Server(config).run([listener])
+
+
+def _warm_up(rules: Rules) -> None:
+    """Compile now, on the very first start, so that no request spends its time limit on it."""
+    print("Starting; the first time takes half a minute.", flush=True)
+    state = State.from_moves(rules, [0])
+    views.last_move(rules, [0])
+    prepare("minimax:depth=1", rules).select_move(state)
+    views.analysis(views.judge(rules), state.play(1))
