@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from .agents import BatchAgent, OneByOne, RandomAgent, ask, illegal_move_error
-from .book import shipped_book
+from .book import Book
 from .checks import one_of, valid_seed, whole
 from .kernels import episodes as kernels
 from .positions import Positions
@@ -90,7 +90,9 @@ class Batch:
 
     def reset(self, games: np.ndarray | None = None, state: State | None = None) -> Report:
         """Start new episodes in `games` (default: all), from `state` if given, and report on every game."""
-        self._begin(self.everything if games is None else games, self.starts if state is None else self._starts([state]))
+        self._begin(
+            self.everything if games is None else games, self.starts if state is None else self._starts([state])
+        )
         return self.observe()
 
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
@@ -128,7 +130,9 @@ class Batch:
         return actions.astype(np.int64)
 
     def out_of_range(self, action: object) -> ValueError:
-        return ValueError(f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}")
+        return ValueError(
+            f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}"
+        )
 
     def state(self, game: int) -> State:
         episode = self.episodes[game]
@@ -140,14 +144,7 @@ class Batch:
         if isinstance(start, str):
             if one_of("start, unless it is a sequence of states,", start, ("empty", "balanced")) == "empty":
                 return Positions.initial(self.rules, 1)
-            if book := shipped_book(self.rules):
-                return book.positions("training")
-            raise ValueError(
-                f"no opening book ships for {self.rules}: run `chain-reaction openings book.json --rules "
-                f"{self.rules}` and pass start=Book.load('book.json').positions('training')"
-            )
-        if not isinstance(start, Sequence | Positions):
-            raise ValueError(f"start must be 'empty', 'balanced' or a sequence of states, not {start!r}")
+            return Book.shipped(self.rules).positions("training")
         starts = start if isinstance(start, Positions) else Positions.of(start)
         if starts.rules != self.rules:
             raise ValueError(f"a start state has the rules {starts.rules}, but the environment has {self.rules}")

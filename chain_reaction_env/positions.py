@@ -1,6 +1,6 @@
 """Many positions at once: what batched agents are asked about, and a vectorised `State`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +21,8 @@ class Positions:
 
     @classmethod
     def of(cls, states: Sequence[State]) -> "Positions":
-        if not len(states) or not all(isinstance(state, State) for state in states):
-            raise ValueError("expected one or more State objects")
+        if not isinstance(states, Sized) or not len(states) or not all(isinstance(s, State) for s in states):
+            raise ValueError(f"expected a sequence of one or more State objects, not {states!r:.80}")
         rules = states[0].rules
         if any(state.rules != rules for state in states):
             raise ValueError(f"the states must all have the same rules; the first has {rules}")

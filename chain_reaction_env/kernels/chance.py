@@ -7,7 +7,7 @@ order or threads.
 import numpy as np
 
 from .cells import Cells, count, first_cell, rest
-from .compiler import inlined
+from .compiler import inlined, integer
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
 
@@ -29,7 +29,7 @@ def draw(stream: np.record) -> np.uint64:
 @inlined
 def below(noise: np.uint64, limit: int) -> int:
     """A uniform integer in range(limit), made from random bits."""
-    return np.int64(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore[return-value]
+    return integer(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @inlined

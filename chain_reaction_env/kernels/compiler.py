@@ -14,10 +14,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a routine anew for each literal or narrow integer that it is passed. This makes a plain one.
+integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Symbols are named after per-process counters, so two processes can cache the narrow and the wide form of
 # a kernel under one name, and a third would call the wrong one. Random numbers cannot clash.
@@ -74,7 +78,7 @@ def kernel(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls.
 
-    A recursive one must call itself with the very types it was given: never with a literal.
+    A recursive one must call itself with the very types it was given: wrap literals in `integer`.
     """
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 

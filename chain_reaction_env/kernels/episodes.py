@@ -7,7 +7,7 @@ asks the opponent about all such games at once and hands its moves to `reply`.
 import numpy as np
 
 from .chance import below, draw, pick
-from .compiler import inlined, kernel, routine
+from .compiler import inlined, integer, kernel, routine
 from .game import Grid, Record, accepts, legal, load, lost, play_cell, store, swapped
 from .views import write_mask, write_observation
 
@@ -87,7 +87,7 @@ def _begin(
     if settings.both_sides:
         episode.seat = episode.player
     else:
-        episode.seat = below(draw(episode), np.int64(2)) if settings.seat == ANY_SEAT else settings.seat
+        episode.seat = below(draw(episode), integer(2)) if settings.seat == ANY_SEAT else settings.seat
     episode.status = PLAYING if episode.player == episode.seat else WAITING
     if episode.status == WAITING and settings.random_opponent:
         _move(grid, settings, position, episode, pick(draw(episode), legal(grid, p)))

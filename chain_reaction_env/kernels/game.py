@@ -51,9 +51,7 @@ def make_grid(critical_mass: np.ndarray, classic: bool, words: int) -> np.ndarra
 
 @inlined
 def load(record: Record) -> Position:
-    return Position(
-        read(record.ones), read(record.twos), read(record.fours), read(record.mine), read(record.theirs)
-    )
+    return Position(read(record.ones), read(record.twos), read(record.fours), read(record.mine), read(record.theirs))
 
 
 @inlined

@@ -34,7 +34,13 @@ class Blunders(Report):
 
     def tables(self) -> Iterator[Table]:
         rows = [
-            (grade, row["positions"], row["blunders"], f"{row['rate']:.1%}", "{:.1%} to {:.1%}".format(*row["interval"]))
+            (
+                grade,
+                row["positions"],
+                row["blunders"],
+                f"{row['rate']:.1%}",
+                "{:.1%} to {:.1%}".format(*row["interval"]),
+            )
             for grade, row in self.to_dict()["grades"].items()
         ]
         header = ("Plies to win", "Positions", "Blunders", "Rate", "95% interval")
@@ -46,7 +52,9 @@ def blunders(agent: Any, seed: int = 0) -> Blunders:
     rules, puzzles = Rules.paper(), shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
-    cells = ask(player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)).tolist()
+    cells = ask(
+        player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
+    ).tolist()
     for state, cell in zip(positions, cells, strict=True):
         if cell not in state.legal_moves():
             raise illegal_move_error(player, state, cell)

@@ -57,7 +57,9 @@ def _parse(data: Any) -> Game:
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
     result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won",))
     opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
-    return Game(rules, (agents[0], agents[1]), moves, result, winner, opening, valid_seed(data["seed"]), number, seconds)
+    return Game(
+        rules, (agents[0], agents[1]), moves, result, winner, opening, valid_seed(data["seed"]), number, seconds
+    )
 
 
 def _check_moves(games: list[tuple[str, Game]]) -> None:
@@ -105,7 +107,9 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 
 
 @contextlib.contextmanager
-def recording(path: FilePath | None, resume: bool = False) -> Iterator[tuple[list[Game], Callable[[Iterable[Game]], None]]]:
+def recording(
+    path: FilePath | None, resume: bool = False
+) -> Iterator[tuple[list[Game], Callable[[Iterable[Game]], None]]]:
     """Gives the games that `path` already holds, and a function that adds more at once."""
     if path is None:
         yield [], lambda games: None
@@ -135,9 +139,10 @@ def _end_with_a_whole_line(path: Path, cut_off: bool) -> None:
 
 def save_csv(games: Iterable[Game], path: FilePath) -> None:
     """One row a game."""
-    header = "rules player_0 player_1 seed number opening plies result winner seconds_0 seconds_1 moves".split()
-    rows = [
-        (str(g.rules), *g.agents, g.seed, g.number, g.opening, len(g.moves), g.result, g.winner, *g.seconds, " ".join(map(str, g.moves)))
-        for g in games
-    ]  # fmt: skip
-    write_atomically(path, Table("Games", header, rows).csv())
+    header = "rules,player_0,player_1,seed,number,opening,plies,result,winner,seconds_0,seconds_1,moves"
+
+    def row(g: Game) -> tuple[object, ...]:
+        outcome = len(g.moves), g.result, g.winner
+        return g.rules, *g.agents, g.seed, g.number, g.opening, *outcome, *g.seconds, " ".join(map(str, g.moves))
+
+    write_atomically(path, Table("Games", header.split(","), list(map(row, games))).csv())

@@ -114,7 +114,9 @@ def _unplayed(rounds: Sequence[Round], games: list[Game], record: FilePath | Non
         r._replace(fixtures=[f for f in r.fixtures if (r.rules, r.seed, r.names(f), f.number, f.opening) not in played])
         for r in rounds
     ]
-    if sum(len(before.fixtures) - len(after.fixtures) for before, after in zip(rounds, left, strict=True)) != len(games):
+    if sum(len(before.fixtures) - len(after.fixtures) for before, after in zip(rounds, left, strict=True)) != len(
+        games
+    ):
         raise ValueError(
             f"{record} holds games from other settings: resume with the same agents, in the same order, and "
             "the same rules, book and seed, and no fewer games"

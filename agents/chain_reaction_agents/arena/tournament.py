@@ -58,7 +58,10 @@ class Standings(Report):
     def tables(self) -> Iterator[Table]:
         names = list(self.ratings)
         labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
-        rows = [(label, self.ratings[name], duration(self.seconds_per_move(name))) for label, name in zip(labels, names, strict=True)]
+        rows = [
+            (label, self.ratings[name], duration(self.seconds_per_move(name)))
+            for label, name in zip(labels, names, strict=True)
+        ]
         yield Table(f"Ratings on {self.matches[0].rules}", ("", "Elo (95% interval)", "Time a move"), rows)
         cross = [
             (label, *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
@@ -66,7 +69,9 @@ class Standings(Report):
         ]
         yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
         played = sum(len(match.games) for match in self.matches)
-        yield Table("Games", (), [("Played", f"{played:,}"), ("Distinct", f"{sum(m.distinct_games for m in self.matches):,}")])
+        yield Table(
+            "Games", (), [("Played", f"{played:,}"), ("Distinct", f"{sum(m.distinct_games for m in self.matches):,}")]
+        )
 
 
 def round_robin(
@@ -101,7 +106,9 @@ def round_robin(
     return Standings(anchor, play_pairings(conditions, pairs, games, **how))
 
 
-def play_pairings(conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, **how: Any) -> list[MatchResult]:
+def play_pairings(
+    conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, **how: Any
+) -> list[MatchResult]:
     by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
     for game in play([round_ for pair in pairs for round_ in conditions.rounds(pair, games)], **how):
         by_pairing[frozenset(game.agents)].append(game)

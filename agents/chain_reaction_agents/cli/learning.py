@@ -69,7 +69,9 @@ def _run(command: str, out: Path, resume: bool, as_json: bool, **flags: Any) -> 
         one_of("--algo", flags["algo"], ("value", "ppo", "policy"))
     run = Run(out, resume, **{name: value for name, value in flags.items() if value is not None})
     finished, status = run.train(progress=True), run.status
-    lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds / 60:.1f} minutes."]
+    lines = [
+        f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds / 60:.1f} minutes."
+    ]
     if status.curve:
         lines.append(f"Learning curve: {out / CURVE_FILE}")
     lines.append(f"Evaluate it:    chain-reaction evaluate {shlex.quote(str(run.agent_path))}")

@@ -6,7 +6,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .options import AGENTS_HELP, BookFile, Cluster, CsvFile, Json, OptionalRules, RulesFlag, Seed, Threads, check_outputs, show
+from .options import (
+    AGENTS_HELP,
+    BookFile,
+    Cluster,
+    CsvFile,
+    Json,
+    OptionalRules,
+    RulesFlag,
+    Seed,
+    Threads,
+    check_outputs,
+    show,
+)
 
 
 def evaluate(
@@ -18,7 +30,8 @@ def evaluate(
     book: BookFile = None,
     seed: Seed = 0,
     sprt: Annotated[
-        tuple[float, float] | None, Option(metavar="ELO0 ELO1", help="Stop once the lead is at most ELO0 or at least ELO1.")
+        tuple[float, float] | None,
+        Option(metavar="ELO0 ELO1", help="Stop once the lead is at most ELO0 or at least ELO1."),
     ] = None,
     ladder: Annotated[bool, Option("--ladder", help="Instead, rate the agent among the shipped ones.")] = False,
     blunders: Annotated[bool, Option("--blunders", help="Instead, count its mistakes in solved positions.")] = False,
@@ -36,8 +49,8 @@ def evaluate(
     import chain_reaction_agents as api
     from chain_reaction_env import Rules, make_agent
 
-    from ..arena.result import overview
     from ..arena.records import save_csv
+    from ..arena.result import overview
 
     check_outputs(record, csv)
     how: dict[str, Any] = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
@@ -70,7 +83,9 @@ def tournament(
     agents: Annotated[list[str], Argument(help=AGENTS_HELP)],
     games: Annotated[int, Option(help="Book games for each pair.")] = 200,
     out: Annotated[Path, Option(help="The folder for games.jsonl and ratings.png.")] = Path("runs/tournament"),
-    resume: Annotated[bool, Option("--resume", help="Keep the games already in --out. Repeat the other arguments.")] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Keep the games already in --out. Repeat the other arguments.")
+    ] = False,
     rules: OptionalRules = None,
     book: BookFile = None,
     seed: Seed = 0,

@@ -13,11 +13,15 @@ AGENTS_HELP = (
 _RULES = "paper or classic, and rows x columns from 2x2 to 20x20, as in classic-9x6."
 
 RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
-OptionalRules = Annotated[str | None, Option("--rules", help=f"{_RULES} Default: the book's, agent's or run's own, or paper-5x5.")]
+OptionalRules = Annotated[
+    str | None, Option("--rules", help=f"{_RULES} Default: the book's, agent's or run's own, or paper-5x5.")
+]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
 Threads = Annotated[int | None, Option(help="Default: all cores.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster.")]
-BookFile = Annotated[Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")]
+BookFile = Annotated[
+    Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")
+]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

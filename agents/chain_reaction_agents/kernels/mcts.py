@@ -5,7 +5,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import only, read, write
 from chain_reaction_env.kernels.chance import draw, pick
 from chain_reaction_env.kernels.clock import heartbeat
-from chain_reaction_env.kernels.compiler import inlined, kernel
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import Grid, Position, Record, legal, load, lost, play_cell
 
 _EXPLORATION = 2**0.5
@@ -60,12 +60,12 @@ def _playout(grid: Grid, stream: Record, p: Position) -> float:
 @kernel
 def grow(grids: np.ndarray, records: np.ndarray, streams: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> None:
     """Run one simulation for each node but the root. `visits` receives each root move's count."""
-    grid, stream, root, used = grids[0], streams[0], load(records[0]), np.int64(0)
+    grid, stream, root, used = grids[0], streams[0], load(records[0]), integer(0)
     _add(grid, nodes, used, used, used, root)
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
-        p, number = root, np.int64(0)
+        p, number = root, integer(0)
         while _fully_tried(nodes[number]):
             number = _most_promising(nodes, nodes[number])
             p = play_cell(grid, p, nodes[number].move)

@@ -11,7 +11,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import Cells, count, lowest, nothing, rest
 from chain_reaction_env.kernels.chance import pick
 from chain_reaction_env.kernels.clock import heartbeat
-from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
@@ -81,12 +81,12 @@ def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth:
 
     entry = cache[0]
     if depth >= _CACHED_DEPTH:
-        entry = cache[np.int64(fingerprint(p) & np.uint64(_SLOTS - 1))]
+        entry = cache[integer(fingerprint(p) & np.uint64(_SLOTS - 1))]
         if entry.depth == depth and same(load(entry.position), p):
             if entry.low >= beta or entry.low == entry.high:
-                return np.int64(entry.low)  # type: ignore[return-value]
+                return integer(entry.low)
             if entry.high <= alpha:
-                return np.int64(entry.high)  # type: ignore[return-value]
+                return integer(entry.high)
 
     best, blasts, moves = -INFINITY, p.mine & loaded(grid, p), legal(grid, p)
     while moves and best < beta:
@@ -108,12 +108,12 @@ def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth:
 
 @routine
 def _best_moves(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth: int) -> Cells:
-    best, ties = np.int64(-INFINITY), nothing(p.mine)
+    best, ties = integer(-INFINITY), nothing(p.mine)
     blasts, moves = p.mine & loaded(grid, p), legal(grid, p)
     while moves:
         move = lowest(moves & blasts if moves & blasts else moves)
         moves = moves ^ move
-        value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, np.int64(-INFINITY), 1 - best)
+        value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, integer(-INFINITY), 1 - best)
         if value >= best:
             best, ties = value, move if value > best else ties | move
     return ties

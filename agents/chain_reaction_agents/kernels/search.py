@@ -8,7 +8,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
 from chain_reaction_env.kernels.chance import STRIDE, pick
 from chain_reaction_env.kernels.clock import heartbeat
-from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
@@ -60,7 +60,7 @@ def workspace() -> tuple[np.ndarray, np.ndarray]:
 def _score(grid: Grid, network: Network | None, p: Position) -> int:
     if network is None:
         return hybrid(grid, p)
-    return np.int64(LOGIT * logit(grid, network, p))  # type: ignore[return-value]
+    return integer(LOGIT * logit(grid, network, p))
 
 
 @inlined
@@ -105,11 +105,11 @@ def _negamax(
 ) -> int:
     """The value of an unfinished position at depth 1 or more. Meaningless once `searcher.stopped`."""
     hint, key = searcher.killers[ply], fingerprint(p)
-    entry = table[np.int64(key & np.uint64(_SLOTS - 1))]
+    entry = table[integer(key & np.uint64(_SLOTS - 1))]
     if ply == 0:
         hint = searcher.move
     elif depth > 1 and entry.key == key ^ searcher.salt:
-        hint, known = entry.move, _from_node(np.int64(entry.value), -ply)
+        hint, known = entry.move, _from_node(integer(entry.value), -ply)
         usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
         if usable and entry.depth >= depth:
             return known
@@ -173,7 +173,7 @@ def think(
     for ply in range(depth):
         searcher.killers[ply] = 0
     searcher.move = pick(noise, legal(grid, p))  # tried first, so it wins a tie
-    root, low, high = np.int64(0), np.int64(-INFINITY), np.int64(INFINITY)
+    root, low, high = integer(0), integer(-INFINITY), integer(INFINITY)
     for reach in range(1, depth + 1):
         _negamax(grid, searcher, table, network, p, reach, root, low, high)
         if searcher.stopped or abs(searcher.value) > DECIDED:

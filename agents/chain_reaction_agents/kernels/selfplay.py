@@ -3,7 +3,7 @@
 import numpy as np
 
 from chain_reaction_env.kernels.chance import below, draw, pick
-from chain_reaction_env.kernels.compiler import inlined, kernel
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import Record, legal, load, lost, play_cell, store
 
 from .search import LOGIT, think
@@ -28,7 +28,7 @@ def history_dtype(position: np.dtype) -> np.dtype:
 
 @inlined
 def _explores(learner: Record) -> bool:
-    return below(draw(learner), np.int64(1 << 20)) < learner.exploration * (1 << 20)
+    return below(draw(learner), integer(1 << 20)) < learner.exploration * (1 << 20)
 
 
 @kernel
@@ -44,7 +44,7 @@ def play_and_learn(
 ) -> None:
     """Play whole games from random `starts` until `positions` are seen, learning after each."""
     grid, searcher, learner = grids[0], searchers[0], learners[0]
-    depth, nodes = np.int64(1), np.int64(2**62)  # deeper targets cost more than they teach
+    depth, nodes = integer(1), integer(2**62)  # deeper targets cost more than they teach
     goal = learner.positions + positions
     while learner.positions < goal:
         p, plies = load(starts[below(draw(learner), len(starts))]), 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import count, first_cell, has, lowest, nothing, only, rest
 from chain_reaction_env.kernels.clock import heartbeat
-from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
@@ -34,9 +34,7 @@ _SURE = np.float32(np.inf)
 _HUGE = np.float32(1e30)  # sums stop here, so that only a settled child makes one infinite
 _PATIENCE = 1.5  # stay in a child until it looks this much harder than the next best
 
-PROVER = np.dtype(
-    [("used", "i8"), ("work", "i8"), ("max_work", "i8"), ("horizon", "i8"), ("full", "?")], align=True
-)
+PROVER = np.dtype([("used", "i8"), ("work", "i8"), ("max_work", "i8"), ("horizon", "i8"), ("full", "?")], align=True)
 
 
 def node_dtype(position: np.dtype) -> np.dtype:
@@ -47,7 +45,7 @@ def node_dtype(position: np.dtype) -> np.dtype:
 
 class Tree(NamedTuple):
     nodes: np.ndarray  # node 0 is unused
-    index: np.ndarray  # int32, open addressing, twice as long as `nodes`: a node's number, or 0
+    slots: np.ndarray  # int32, open addressing, twice as long as `nodes`: a node's number, or 0
     children: np.ndarray  # int32 (MAX_PLIES, cells), for the nodes on the current path
     targets: np.ndarray  # (symmetries, cells): where each symmetry takes each cell
     salts: np.ndarray  # uint64 (symmetries, cells): a random number for each of `targets`
@@ -79,14 +77,14 @@ def _canonical(tree: Tree, p: Position) -> Position:
 
 @inlined
 def _slot(tree: Tree, p: Position, attacking: bool) -> int:
-    """Where in the index a canonical position is, or would go."""
-    slot = np.int64(fingerprint(p) % np.uint64(len(tree.index)))
-    while tree.index[slot]:
-        node = tree.nodes[tree.index[slot]]
+    """Where in `slots` a canonical position is, or would go."""
+    slot = integer(fingerprint(p) % np.uint64(len(tree.slots)))
+    while tree.slots[slot]:
+        node = tree.nodes[tree.slots[slot]]
         if node.attacking == attacking and same(load(node.position), p):
             break
-        slot = (slot + 1) % len(tree.index)
-    return slot  # type: ignore[return-value]
+        slot = (slot + 1) % len(tree.slots)
+    return slot
 
 
 @inlined
@@ -99,13 +97,13 @@ def _won(node: Record) -> bool:
 def _estimate(grid: Grid, tree: Tree, prover: Record, node: Record, p: Position) -> None:
     """Settle a new node by a short minimax that ends on the attacker's move, or guess how hard it is."""
     depth = prover.horizon + (not node.attacking)
-    value = negamax(grid, tree.searchers[0], tree.cache, p, depth, np.int64(-INFINITY), np.int64(INFINITY))
+    value = negamax(grid, tree.searchers[0], tree.cache, p, depth, integer(-INFINITY), integer(INFINITY))
     if abs(value) >= WIN:
         node.succeed, node.fail = (0, _SURE) if value > 0 else (_SURE, 0)
         node.plies = depth - (abs(value) - WIN)
     else:
-        odds = np.exp(min(max(value / 4, -10), 10))
-        node.succeed, node.fail = (1 + count(p.theirs)) ** 2 / odds, (1 + count(p.mine)) ** 2 * odds
+        odds = np.exp(min(max(value / 8, -10), 10))
+        node.succeed, node.fail = (1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds
 
 
 @routine
@@ -113,7 +111,7 @@ def _node(grid: Grid, tree: Tree, prover: Record, p: Position, attacking: bool) 
     """The number of the position's node, which is made if need be. 0 if there is no room."""
     p = _canonical(tree, p)
     slot = _slot(tree, p, attacking)
-    if not tree.index[slot]:
+    if not tree.slots[slot]:
         if prover.used + 1 >= len(tree.nodes):
             prover.full = True
             return 0
@@ -122,8 +120,8 @@ def _node(grid: Grid, tree: Tree, prover: Record, p: Position, attacking: bool) 
         node.attacking = attacking
         _estimate(grid, tree, prover, node, p)
         prover.used += 1
-        tree.index[slot] = prover.used
-    return np.int64(tree.index[slot])  # type: ignore[return-value]
+        tree.slots[slot] = prover.used
+    return integer(tree.slots[slot])
 
 
 @inlined
@@ -155,7 +153,7 @@ def _search(grid: Grid, tree: Tree, prover: Record, number: int, ply: int, max_s
         shortest, longest = MAX_PLIES * MAX_PLIES, 0
         for i in range(found):
             child = tree.nodes[children[i]]
-            child_succeed, child_fail = np.float64(child.succeed), np.float64(child.fail)
+            child_succeed, child_fail = float(child.succeed), float(child.fail)
             if _won(child):
                 shortest, longest = min(shortest, child.plies), max(longest, child.plies)
             elif child.on_path or ply + 1 == MAX_PLIES:
@@ -171,7 +169,7 @@ def _search(grid: Grid, tree: Tree, prover: Record, number: int, ply: int, max_s
         if easiest >= max_succeed or fail >= max_fail or prover.work >= prover.max_work:
             break
         limit = min(max_succeed, runner_up * _PATIENCE)
-        _search(grid, tree, prover, np.int64(children[best]), ply + 1, max_fail - others, limit)
+        _search(grid, tree, prover, integer(children[best]), ply + 1, max_fail - others, limit)
     node.on_path = False
 
 
@@ -181,7 +179,7 @@ def attack(grids: np.ndarray, tree: Tree, provers: np.ndarray, records: np.ndarr
     grid, prover = grids[0], provers[0]
     root = _node(grid, tree, prover, load(records[0]), attacking)
     if root and tree.nodes[root].succeed and tree.nodes[root].fail:
-        _search(grid, tree, prover, root, np.int64(0), np.float64(np.inf), np.float64(np.inf))
+        _search(grid, tree, prover, root, integer(0), np.float64(np.inf), np.float64(np.inf))
     return root
 
 
@@ -194,9 +192,15 @@ def winning_move(grids: np.ndarray, tree: Tree, provers: np.ndarray, records: np
         child = play(grid, p, lowest(moves))
         if lost(child):
             return first_cell(moves)
-        value = negamax(grid, tree.searchers[0], tree.cache, child, horizon - 1, np.int64(-INFINITY), np.int64(1 - WIN))
-        node = tree.nodes[tree.index[_slot(tree, _canonical(tree, child), False)]]
-        plies = horizon - 1 + value + WIN if value <= -WIN else node.plies if node.succeed == _SURE and _won(node) else shortest
+        value = negamax(grid, tree.searchers[0], tree.cache, child, horizon - 1, integer(-INFINITY), integer(1 - WIN))
+        node = tree.nodes[tree.slots[_slot(tree, _canonical(tree, child), False)]]
+        plies = (
+            horizon - 1 + value + WIN
+            if value <= -WIN
+            else node.plies
+            if node.succeed == _SURE and _won(node)
+            else shortest
+        )
         if plies < shortest:
             best, shortest = first_cell(moves), plies
         moves = rest(moves)

@@ -70,8 +70,8 @@ def logit(grid: Grid, network: Network, p: Position) -> np.float32:
 
 
 @inlined
-def probability(log_odds: float) -> float:
-    return 1 / (1 + np.exp(-min(max(log_odds, -30), 30)))
+def probability(log_odds: float | np.float32) -> float:
+    return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
 
 
 @inlined

@@ -42,7 +42,9 @@ class PolicyTrainer(TorchTrainer):
         self._plies = np.zeros(len(self._games), np.int64)
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        self.optimiser.param_groups[0]["lr"] = rate = RATE * min(0.1 + progress / WARM_UP, 1, max(0.01, (1 - progress) / 0.7))
+        self.optimiser.param_groups[0]["lr"] = rate = RATE * min(
+            0.1 + progress / WARM_UP, 1, max(0.01, (1 - progress) / 0.7)
+        )
         batches = self.rng.permutation(len(self._games)).reshape(-1, self.batch)
         grades = list(thread_map(lambda games: self.teacher.values(self._games.take(games)), batches, self.threads))
         losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)

@@ -87,7 +87,11 @@ class Run:
         self.save()
         saved = measured = began
         remaining = last_point = status.remaining(self.settings, start)
-        with _deferred_interrupt() as interrupted, progress_bar(progress) as show, contextlib.closing(Log(self.folder)) as log:
+        with (
+            _deferred_interrupt() as interrupted,
+            progress_bar(progress) as show,
+            contextlib.closing(Log(self.folder)) as log,
+        ):
             while remaining and not interrupted.is_set():
                 steps, figures = self.trainer.advance(status.progress)
                 now = time.monotonic()
@@ -131,7 +135,9 @@ class Run:
     def _describe(self, figures: dict[str, float]) -> str:
         parts = [f"{self.status.steps:,} steps"]
         if "opponent_depth" in figures:
-            parts.append(f"facing depth {figures['opponent_depth']:.0f}" if figures["opponent_depth"] else "facing random")
+            parts.append(
+                f"facing depth {figures['opponent_depth']:.0f}" if figures["opponent_depth"] else "facing random"
+            )
         if self.status.curve:
             parts.append(f"scores {self.status.curve[-1]['score']:.0%} against the yardstick")
         return ", ".join(parts)

@@ -39,4 +39,6 @@ class Trainer:
     def starts(self, empty_share: float) -> Positions:
         """The book's training part, mixed with empty boards."""
         openings = book_for(self.rules).training
-        return Positions.from_moves(self.rules, [*openings, *[()] * round(len(openings) * empty_share / (1 - empty_share))])
+        return Positions.from_moves(
+            self.rules, [*openings, *[()] * round(len(openings) * empty_share / (1 - empty_share))]
+        )

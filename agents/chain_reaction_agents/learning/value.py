@@ -14,7 +14,8 @@ from ..tensor_files import Tensors
 from .settings import Settings
 from .trainer import Trainer
 
-FIRST_RATE, LAST_RATE = 3.0, 0.05
+RATE, LAST_RATE = 3.0, 0.05
+GENTLE_RATE = 0.7  # for other than small paper boards, where many groups of cells share one table
 TRACE = 0.7
 EXPLORATION = 0.1
 EMPTY_SHARE = 0.2
@@ -31,13 +32,16 @@ class ValueTrainer(Trainer):
         self._positions = min(10**8 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        rate = FIRST_RATE + (LAST_RATE - FIRST_RATE) * progress
+        first = RATE if self.rules.variant == "paper" and self.rules.cells <= 25 else GENTLE_RATE
+        rate = first + (LAST_RATE - first) * progress
 
         def work(seed: int) -> np.ndarray:
             learner = np.array([(seed, rate, TRACE, EXPLORATION, 0, 0)], selfplay.LEARNER)
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
-            selfplay.play_and_learn(self.rules.grid, *workspace(), network, learner, self._starts, history, self._positions)
+            selfplay.play_and_learn(
+                self.rules.grid, *workspace(), network, learner, self._starts, history, self._positions
+            )
             return learner
 
         learners = np.concatenate(list(thread_map(work, self.rng.integers(2**63, size=self.threads), self.threads)))

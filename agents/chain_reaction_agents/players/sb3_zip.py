@@ -39,7 +39,9 @@ def load_zip(path: FilePath) -> ModelAgent:
             raise ValueError(f"the model takes observations of shape {shape}, not this game's (7, rows, cols)")
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
         with torch.random.fork_rng():
-            policy = build(spaces.Box(0, 1, shape, np.float32), spaces.Discrete(shape[1] * shape[2]), lambda _: 0.0, **arguments)
+            policy = build(
+                spaces.Box(0, 1, shape, np.float32), spaces.Discrete(shape[1] * shape[2]), lambda _: 0.0, **arguments
+            )
         try:
             # `weights_only` reads tensors and refuses everything that could run code.
             policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
@@ -65,7 +67,9 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     import torch
 
     arguments = {name: value for name, value in listed.items() if name not in _OF_NO_USE_IN_PLAY}
-    if activation := re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", arguments.get("activation_fn", "")):
+    if activation := re.fullmatch(
+        r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", arguments.get("activation_fn", "")
+    ):
         arguments["activation_fn"] = getattr(torch.nn, activation[1])
     known = _PLAIN | {"activation_fn"} if activation else _PLAIN
     return arguments if arguments.keys() <= known and not isinstance(arguments.get("net_arch"), str) else None

@@ -25,7 +25,9 @@ class ValueAgent(AlphaBeta, Learned):
 
     name = kind = "value"
 
-    def __init__(self, layout: Layout, weights: np.ndarray, depth: int = DEFAULT_DEPTH, seed: int | None = None) -> None:
+    def __init__(
+        self, layout: Layout, weights: np.ndarray, depth: int = DEFAULT_DEPTH, seed: int | None = None
+    ) -> None:
         super().__init__(seed)
         self.rules, self.layout, self.weights = layout.rules, layout, weights
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
@@ -41,7 +43,10 @@ class ValueAgent(AlphaBeta, Learned):
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         scale = max(float(np.abs(self.weights).max()), 1e-6) / _LEVELS
-        return {"weights": np.rint(self.weights / scale).astype(np.int16)}, {"shapes": self.layout.shapes, "scale": scale}
+        return {"weights": np.rint(self.weights / scale).astype(np.int16)}, {
+            "shapes": self.layout.shapes,
+            "scale": scale,
+        }
 
     def check_rules(self, rules: Rules) -> None:
         check_trained_for(self.name, self.rules, rules)

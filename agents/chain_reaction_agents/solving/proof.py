@@ -76,7 +76,7 @@ class Proof:
         return proof
 
     def __repr__(self) -> str:
-        return f"<Proof that player {self.winner} wins {self.rules} after {list(self.moves)}: {len(self.replies):,} positions>"
+        return f"<Proof that player {self.winner} wins {self.rules} after {list(self.moves)}>"
 
     def _read_line(self, line: str) -> None:
         *picture, move = line.lower().split()

@@ -28,7 +28,9 @@ class Puzzle(NamedTuple):
 def grade(state: State) -> str:
     """The grade of a position that the mover is known to win."""
     position = Positions.of([state])
-    return next(g for g, depth in GRADES.items() if not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN)
+    return next(
+        g for g, depth in GRADES.items() if not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN
+    )
 
 
 def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:

@@ -103,7 +103,7 @@ def solve(
         raise ValueError(f"there is nothing to solve: {state.caption()}")
     limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)
     if nodes is None:
-        node_bytes = solver.node_dtype(state.rules.dtype).itemsize + 8  # with its two places in the index
+        node_bytes = solver.node_dtype(state.rules.dtype).itemsize + 8  # with its two slots
         nodes = max(1, int(positive("megabytes", megabytes, 100_000) * 2**20) // node_bytes)
     search, started = Search(state.rules, whole("nodes", nodes, 1, 2**31 - 2)), time.monotonic()
     max_work = math.inf if seconds else 50 * nodes  # a search can circle without making nodes
@@ -116,7 +116,9 @@ def solve(
     with progress_bar(progress) as show:
         while min(left) < math.inf:
             # Both players attack in turn. The one who seems nearer to a proof gets up to four times the work.
-            shares = [math.inf if left[p] == math.inf else spent[p] * (1 if left[p] <= left[1 - p] else 4) for p in (0, 1)]
+            shares = [
+                math.inf if left[p] == math.inf else spent[p] * (1 if left[p] <= left[1 - p] else 4) for p in (0, 1)
+            ]
             attacker = shares.index(min(shares))
             left[attacker] = search.attack(state, attacker, work)
             if left[attacker] == 0:

@@ -60,7 +60,9 @@ def make_app(roster: Roster, rules: Rules) -> Starlette:
 
     def analysis(question: Question) -> dict[str, Any]:
         state = question.open_state()
-        return views.analysis(roster.agent(question.agent, state.rules) if question.agent else views.judge(state.rules), state)
+        return views.analysis(
+            roster.agent(question.agent, state.rules) if question.agent else views.judge(state.rules), state
+        )
 
     answers: dict[str, Callable[[Question], Any]] = {
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),

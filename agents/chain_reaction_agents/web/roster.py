@@ -37,10 +37,16 @@ class Roster:
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
         ratings = ladder()
-        built_in = sorted((spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda s: ratings[s].elo)
+        built_in = sorted(
+            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda s: ratings[s].elo
+        )
         own = [spec for spec in self.extra if _plays(spec, rules)]
         return [
-            {"id": spec, "elo": round(ratings[spec].elo) if rules == RULES and spec in ratings else None, "own": spec in own}
+            {
+                "id": spec,
+                "elo": round(ratings[spec].elo) if rules == RULES and spec in ratings else None,
+                "own": spec in own,
+            }
             for spec in own + built_in
         ]
 
@@ -72,7 +78,9 @@ class Roster:
         try:
             return await asyncio.wait_for(asyncio.wrap_future(answer), self.thinking_seconds)
         except TimeoutError:
-            raise HTTPException(422, f"the agent thought for over {self.thinking_seconds:g} s: choose a quicker one") from None
+            raise HTTPException(
+                422, f"the agent thought for over {self.thinking_seconds:g} s: choose a quicker one"
+            ) from None
         finally:
             stop.set()
 

@@ -10,9 +10,9 @@ from chain_reaction_env import BatchAgent, Positions, Rules, State
 
 from ..kernels.search import DECIDED, LOGIT
 from ..players.learned import shipped
-from ..players.perfect import verdict
 from ..players.search import AlphaBeta, Search
 from ..players.value import ShippedValue
+from ..solving.perfect import verdict
 
 _SOLVER_NODES = 20_000
 _ORBS_PER_LOGIT = 800  # the hybrid heuristic's hundredths of an orb, on the graph's scale

@@ -8,10 +8,10 @@ from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.checks import whole
 
 from ..kernels.search import WIN
-from ..solving.proof import Proof
-from ..solving.solver import solve
-from .learned import DATA
-from .search import Search
+from ..players.learned import DATA
+from ..players.search import Search
+from .proof import Proof
+from .solver import solve
 
 DEFAULT_NODES = 1000
 

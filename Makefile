@@ -1,0 +1,64 @@
+# Each target creates the virtual environment it needs, from the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+DATA := agents/chain_reaction_agents/data
+RUN := runs/$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: demo test benchmark books proof value value-classic policy ppo
+
+demo: .venv/.train
+	$(BIN)/chain-reaction train --out $(RUN) --minutes 2.5
+	$(BIN)/chain-reaction evaluate $(RUN)/agent.safetensors --games 200 random \
+		$(foreach depth,1 3 5,minimax:depth=$(depth),heuristic=orb minimax:depth=$(depth),heuristic=cell)
+
+test: .venv/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+benchmark: .venv/.benchmark
+	$(BIN)/python scripts/benchmark.py
+
+# Rebuilding what ships. `policy` learns from the shipped `value`.
+
+books: .venv/.train
+	$(BIN)/chain-reaction openings $(RUN)/paper-5x5.json --training 8000 --evaluation 2000
+	for rules in paper-7x7 classic-5x5 classic-9x6; do $(BIN)/chain-reaction openings $(RUN)/$$rules.json --rules $$rules; done
+	cp $(RUN)/*.json chain_reaction_env/books/
+
+proof: .venv/.train
+	$(BIN)/chain-reaction solve --out $(RUN)/paper-5x5.proof
+	cp $(RUN)/paper-5x5.proof $(DATA)/
+
+define baseline
+	$(BIN)/chain-reaction selfplay --out $(RUN)-$@ --threads 1 --algo $(1) --rules $(2) $(3)
+	cp $(RUN)-$@/agent.safetensors $(DATA)/$(1)-$(2).safetensors
+endef
+
+value: .venv/.train
+	$(call baseline,value,paper-5x5,--steps 200000000)
+
+value-classic: .venv/.train
+	$(call baseline,value,classic-9x6,--steps 25000000)
+
+policy: .venv/.train
+	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)
+
+ppo: .venv/.train
+	$(call baseline,ppo,paper-5x5,--steps 2500000 --blocks 6)
+
+.venv/.created:
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --upgrade pip
+	touch $@
+
+.venv/.train: .venv/.created pyproject.toml constraints.txt
+	$(INSTALL) --editable '.[train]'
+	touch $@
+
+.venv/.test .venv/.benchmark: .venv/.%: .venv/.created pyproject.toml constraints.txt
+	$(INSTALL) --editable '.[all]' --group $*
+	touch $@

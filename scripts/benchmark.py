@@ -1,0 +1,262 @@
+"""Every speed figure of docs/performance.md, side by side: python scripts/benchmark.py
+
+Run it on an idle Linux machine, with the `benchmark` dependency group installed. Legal actions are recorded
+first and then replayed from the same seed, so that only the environment is timed.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import psutil
+
+from chain_reaction_agents import evaluate, plots
+from chain_reaction_agents.tables import Table, duration
+from chain_reaction_env import State, make_agent
+
+ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
+REPEATS = 5
+CORES = os.sched_getaffinity(0)
+rng = np.random.default_rng(0)
+
+
+def fastest(work: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> float:
+    times = []
+    for _ in range(REPEATS):
+        prepare()
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def legal(masks: np.ndarray) -> np.ndarray:
+    return (masks * (1 + rng.random(masks.shape, np.float32))).argmax(axis=-1)
+
+
+def single(env_id: str, steps: int = 50_000, **arguments: object) -> float:
+    """Steps a second, resets included."""
+    env, actions = gym.make(env_id, **arguments), []
+    info = env.reset(seed=0)[1]
+    for _ in range(steps):
+        actions.append(int(legal(info.get("action_mask", np.ones(2)))))
+        *_, terminated, truncated, info = env.step(actions[-1])
+        if terminated or truncated:
+            info = env.reset()[1]
+
+    def replay() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return steps / fastest(replay, lambda: env.reset(seed=0))
+
+
+def vector(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
+    """Steps a second, and plies a second."""
+    envs, actions, plies, before = gym.make_vec(env_id, games, **arguments), [], 0, 0
+    info = envs.reset(seed=0)[1]
+    for _ in range(steps):
+        actions.append(legal(info.get("action_mask", np.ones((games, 2)))))
+        if "action_mask" in info:
+            episodes = envs._batch.episodes
+            before = np.where(episodes["closed"], 0, episodes["plies"])
+        info = envs.step(actions[-1])[-1]
+        plies += int((episodes["plies"] - before).sum()) if "action_mask" in info else 0
+
+    def replay() -> None:
+        for action in actions:
+            _kept_until_the_next_step = envs.step(action)
+
+    seconds = fastest(replay, lambda: envs.reset(seed=0))
+    return games * steps / seconds, plies / seconds
+
+
+def pgx_connect_four(games: int = 1024, steps: int = 300) -> float:
+    import jax
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env, keys = pgx.make("connect_four"), jax.random.split(jax.random.key(0), games)
+    step, first = jax.jit(jax.vmap(auto_reset(env.step, env.init))), jax.jit(jax.vmap(env.init))(keys)
+    state, actions = first, []
+    for _ in range(steps):
+        actions.append(jax.numpy.asarray(legal(np.asarray(state.legal_action_mask)), "int32"))
+        state = step(state, actions[-1], keys)
+
+    def replay() -> None:
+        state = first
+        for action in actions:
+            state = step(state, action, keys)
+        jax.block_until_ready(state)
+
+    return games * steps / fastest(replay)
+
+
+def open_spiel_connect_four(games: int = 1000) -> float:
+    import pyspiel
+
+    game, records = pyspiel.load_game("connect_four"), []
+    for _ in range(games):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            state.apply_action(rng.choice(state.legal_actions()))
+        records.append(state.history())
+
+    def replay() -> None:
+        for record in records:
+            state = game.new_initial_state()
+            for action in record:
+                state.observation_tensor(), state.legal_actions_mask(), state.apply_action(action)
+
+    return sum(map(len, records)) / fastest(replay)
+
+
+def turn_based(env, games: int = 100) -> float:
+    """Plies a second of a PettingZoo environment."""
+    records = []
+    for _ in range(games):
+        env.reset()
+        records.append([])
+        while not any((last := env.last())[2:4]):
+            records[-1].append(int(legal(last[0]["action_mask"])))
+            env.step(records[-1][-1])
+
+    def replay() -> None:
+        for record in records:
+            env.reset()
+            for action in record:
+                env.last(), env.step(action)
+
+    return sum(map(len, records)) / fastest(replay)
+
+
+def seconds_a_move(spec: str, count: int = 2000) -> float:
+    """On every seventh position of random games."""
+    games = evaluate("random", "random", 2, empty_games=count // 8).games
+    states = [State.from_moves(g.rules, g.moves[:ply]) for g in games for ply in range(3, len(g.moves), 7)][:count]
+    agent = make_agent(spec, seed=0)
+    return fastest(lambda: [agent.select_move(state) for state in states]) / len(states)
+
+
+def bytes_a_game(games: int, **arguments: object) -> float:
+    """The peak, with the spaces, the last step's results and the next one's."""
+    gym.make_vec(ID, 1, **arguments).reset()
+    tracemalloc.start()
+    envs = gym.make_vec(ID, games, **arguments)
+    kept = envs.reset(seed=0)
+    for _ in range(4):
+        kept = envs.step(kept[-1]["action_mask"].argmax(axis=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / games
+
+
+def memory_growth(steps: int = 10**8, games: int = 1024) -> int:
+    envs, resident = gym.make_vec(ID, games), []
+    info = envs.reset(seed=0)[1]
+    for rounds in (1000, steps // games + 1):
+        for _ in range(rounds):
+            info = envs.step(info["action_mask"].argmax(axis=1))[-1]
+        resident.append(psutil.Process().memory_info().rss)
+    return resident[1] - resident[0]
+
+
+def start_up() -> tuple[float, float]:
+    """Seconds from a new process to the first step against minimax, with a cold cache and a warm one."""
+    make = f"gymnasium.make('chain_reaction_env:{ID}', opponent='minimax', seat=0)"
+    code = f"import gymnasium; env = {make}; env.reset(); env.step(0)"
+    with tempfile.TemporaryDirectory() as cache:
+
+        def run() -> None:
+            subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+
+        started = time.perf_counter()
+        run()
+        return time.perf_counter() - started, fastest(run)
+
+
+def match_overhead() -> float:
+    """A match's time over the time that its agents spent searching."""
+    started = time.perf_counter()
+    games = evaluate("minimax", "minimax:heuristic=orb", 1000, empty_games=0, threads=1).games
+    return (time.perf_counter() - started) / sum(sum(game.seconds) for game in games)
+
+
+def search_at_equal_time() -> str:
+    """`search` gets a limit a little under depth 7's mean, since it looks at the clock only now and then."""
+    rival = "minimax:depth=7,heuristic=orb"
+    seconds = 0.9 * evaluate(rival, "search:nodes=5000", 100, empty_games=0, threads=1).seconds_per_move[0]
+    match = evaluate(f"search:seconds={seconds}", rival, 1000, empty_games=0, threads=1)
+    times = " against ".join(map(duration, match.seconds_per_move))
+    return "{:.1%} ({:.1%} to {:.1%}), at {} a move".format(match.score, *match.interval, times)
+
+
+def main() -> None:
+    from pettingzoo.classic.connect_four import connect_four
+
+    from chain_reaction_env.aec import env as aec_env
+
+    two_threads = vector(ID, steps=40, opponent="minimax", threads=2)[0]
+    os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
+    steps, plies = vector(ID)
+    rates = {
+        "Chain Reaction, 1,024 games, plies": plies,
+        "pgx Connect Four, 1,024 games, plies": (pgx := pgx_connect_four()),
+        "Chain Reaction, 1,024 games, steps": steps,
+        "CartPole, 1,024 games, steps": (poles := vector("CartPole-v1")[0]),
+        "Chain Reaction against depth 3, 1,024 games, steps": vector(ID, steps=60, opponent="minimax:depth=3")[0],
+        "Chain Reaction against depth 5, 1,024 games, steps": (deep := vector(ID, steps=40, opponent="minimax")[0]),
+        "Chain Reaction, one game, steps": (one := single(ID)),
+        "CartPole, one game, steps": (pole := single("CartPole-v1")),
+        "OpenSpiel Connect Four, one game, plies": open_spiel_connect_four(),
+        "Chain Reaction through PettingZoo, plies": turn_based(aec_env()),
+        "PettingZoo Connect Four, plies": turn_based(connect_four.env()),
+    }
+    print(
+        Table("", ("Environment", "A second"), [(name, f"{rate:,.0f}") for name, rate in rates.items()]).markdown(),
+        end="\n\n",
+    )
+    axes = plots.new_axes(4.2)
+    axes.barh(
+        list(rates), list(rates.values()), color=[plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
+    )
+    axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
+    plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+
+    small, large = ({"rows": side, "cols": side} for side in (10, 20))
+    cold, warm = start_up()
+    ratios = {
+        "One game, over CartPole": f"{one / pole:.2f}x",
+        "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
+        "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
+        "Two threads over one, against depth 5": f"{two_threads / deep:.2f}x",
+        "Depth-5 `select_move`, Orb and Cell": ", ".join(
+            duration(seconds_a_move(f"minimax:heuristic={h}")) for h in ("orb", "cell")
+        ),
+        "Cost of a classic 9x6 step over 5x5, one game": f"{one / single(CLASSIC):.2f}x",
+        "Cost of a classic 9x6 step over 5x5, 1,024 games": f"{steps / vector(CLASSIC)[0]:.2f}x",
+        "Cost of a game's step at 65,536 games over 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
+        "Cost of a cell's step at 20x20 over 10x10": f"{vector(ID, **small)[0] / vector(ID, **large)[0] / 4:.2f}x",
+        "Bytes a game at 1,024 and 65,536 games": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
+        "Bytes a cell at 10x10 and 20x20": ", ".join(
+            f"{bytes_a_game(1024, rows=n, cols=n) / n**2:.0f}" for n in (10, 20)
+        ),
+        "Growth of resident memory over 100 million steps": f"{memory_growth():,} bytes",
+        "New process to first step against minimax: cold cache, warm cache": f"{cold:.1f} s, {warm:.2f} s",
+        "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
+        "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
+    }
+    print(Table("", ("Measure", "Result"), list(ratios.items())).markdown())
+
+
+if __name__ == "__main__":
+    main()

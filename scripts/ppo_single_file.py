@@ -1,0 +1,84 @@
+"""Masked PPO in plain PyTorch on `gym.make_vec`: python scripts/ppo_single_file.py [UPDATES]"""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+from torch.distributions import Categorical
+
+from chain_reaction_agents import evaluate
+
+GAMES, STEPS, MINIBATCH, EPOCHS = 256, 16, 256, 2
+GAMMA, LAMBDA, CLIP, ENTROPY, RATE = 0.99, 0.8, 0.2, 0.01, 2e-3
+
+
+class Network(nn.Module):
+    def __init__(self, channels: int = 24) -> None:
+        super().__init__()
+        layers = [(nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()) for inputs in (7, channels, channels)]
+        self.trunk = nn.Sequential(*(layer for pair in layers for layer in pair))
+        self.logits, self.value = nn.Conv2d(channels, 1, 1), nn.Linear(channels, 1)
+
+    def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
+        features = self.trunk(observations)
+        logits = self.logits(features).flatten(1).masked_fill(masks == 0, -1e9)
+        return Categorical(logits=logits), self.value(features.mean((2, 3)))[:, 0]
+
+
+torch.manual_seed(0)
+device = "cuda" if torch.cuda.is_available() else "cpu"
+network = Network().to(device)
+optimiser = torch.optim.Adam(network.parameters(), RATE)
+
+
+def tensors(*arrays: np.ndarray) -> list[torch.Tensor]:
+    return [torch.as_tensor(array, dtype=torch.float32, device=device) for array in arrays]
+
+
+# With same-step autoreset every step is a real move, and after a game's end we see the next game.
+envs = gym.make_vec("chain_reaction_env:ChainReaction-5x5", GAMES, opponent="random", autoreset_mode="SameStep")
+observation, info = envs.reset(seed=0)
+
+for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
+    rollout = []
+    with torch.no_grad():
+        for _ in range(STEPS):
+            seen = tensors(observation, info["action_mask"])
+            policy, value = network(*seen)
+            action = policy.sample()
+            observation, reward, terminated, truncated, info = envs.step(action.cpu().numpy())
+            # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
+            rollout.append((*seen, action, policy.log_prob(action), value, *tensors(reward, terminated | truncated)))
+        observations, masks, actions, log_probs, values, rewards, dones = map(torch.stack, zip(*rollout, strict=True))
+
+        advantages, advantage = torch.zeros_like(rewards), 0
+        next_value = network(*tensors(observation, info["action_mask"]))[1]
+        for t in reversed(range(STEPS)):
+            future = GAMMA * (1 - dones[t]) * (next_value + LAMBDA * advantage)
+            advantages[t] = advantage = rewards[t] + future - values[t]
+            next_value = values[t]
+
+    data = [x.flatten(0, 1) for x in (observations, masks, actions, log_probs, advantages, advantages + values)]
+    for _ in range(EPOCHS):
+        for batch in torch.randperm(GAMES * STEPS).split(MINIBATCH):
+            seen, mask, action, old_log_prob, advantage, target = (x[batch] for x in data)
+            policy, value = network(seen, mask)
+            ratio = (policy.log_prob(action) - old_log_prob).exp()
+            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+            gain = torch.min(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
+            loss = (0.5 * (value - target) ** 2 - gain - ENTROPY * policy.entropy()).mean()
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+            optimiser.step()
+    print(f"update {update}: won {(rewards > 0).sum():.0f} of {dones.sum():.0f} games")
+
+
+@torch.no_grad()
+def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+    return int(network(*tensors(observation[None], mask[None]))[0].logits.argmax())
+
+
+print(evaluate(trained, "random", games=100))

@@ -1,0 +1,52 @@
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+from chain_reaction_env import Rules, State
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests" / "samples"
+COMMAND = [sys.executable, "-m", "chain_reaction_agents.cli"]
+
+variants = st.sampled_from(["paper", "classic"])
+EDGE_SIZES = [(2, 2), (8, 8), (7, 9), (4, 16), (5, 13), (13, 5), (2, 20), (20, 2), (20, 20)]
+sizes = st.one_of(st.sampled_from(EDGE_SIZES), st.tuples(st.integers(2, 20), st.integers(2, 20)))
+any_rules = st.builds(lambda variant, size: Rules(variant, *size), variants, sizes)
+seeds = st.integers(0, 2**32)
+
+
+def vectors(name):
+    return [json.loads(line) for line in (ROOT / "tests" / "vectors" / f"{name}.jsonl").read_text().splitlines()]
+
+
+def rules_of(vector):
+    return Rules(vector["variant"], vector["rows"], vector["cols"])
+
+
+def random_moves(rules, plies, seed):
+    """Up to `plies` moves that leave the game unfinished."""
+    rng, state, moves = random.Random(seed), State.initial(rules), []
+    for _ in range(plies):
+        state = state.play(rng.choice(state.legal_moves()))
+        if state.winner is not None:
+            break
+        moves.append(state.last_move)
+    return moves
+
+
+def first_legal(observation, mask):
+    return int(mask.argmax())
+
+
+def python(code, cwd=None, **environment):
+    """What `code` prints in a new process."""
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=240
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

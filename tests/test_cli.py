@@ -1,0 +1,94 @@
+import io
+import json
+from pathlib import Path
+
+import pytest
+from helpers import python
+from PIL import Image
+
+from chain_reaction_agents import read_games
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, chain_reaction_agents.cli; print({'numpy', 'numba', 'torch', 'gymnasium'} & set(sys.modules))"
+    assert python(code) == "set()"
+
+
+def test_evaluate_record_and_replay(cli):
+    result = json.loads(
+        cli("evaluate", "minimax:depth=2", "random", "--games", 10, "--json", "--record", "g.jsonl", "--csv", "g.csv")
+    )
+    assert (
+        result["score"] > 0.8 and sum(seat["wins"] + seat["losses"] for seat in result["book"]) == result["games"] == 10
+    )
+    assert len(Path("g.csv").read_text().splitlines()) == 21
+    game = read_games("g.jsonl")[2]
+    assert str(game.state()) in cli("replay", "g.jsonl", "--game", 3)
+    cli("replay", "g.jsonl", "--game", 3, "--gif", "g.gif")
+    assert Image.open("g.gif").n_frames > len(game.moves)
+    assert "already exists" in cli("replay", "g.jsonl", "--gif", "g.gif", fails=True)
+
+
+def test_several_opponents_give_a_line_each(cli):
+    lines = cli("evaluate", "minimax:depth=2", "random", "minimax", "--games", 4).splitlines()
+    assert [line.split()[0] for line in lines[-2:]] == ["random", "minimax"]
+
+
+def test_openings_and_tournament(cli):
+    cli("openings", "book.json", "--rules", "classic 4x4", "--training", 5, "--evaluation", 5)
+    arguments = "tournament", "random", "minimax:depth=2", "--book", "book.json", "--games", 10, "--json"
+    standings = json.loads(cli(*arguments))
+    assert standings["rules"] == "classic-4x4" and list(standings["ratings"])[-1] == "random"
+    assert Image.open("runs/tournament/ratings.png").width > 500
+    assert "--resume" in cli(*arguments, fails=True)
+    assert json.loads(cli(*arguments, "--resume")) == standings
+
+
+def test_ladder_and_blunders(cli):
+    assert "random is " in cli("evaluate", "random", "--ladder", "--games", 2)
+    assert json.loads(cli("evaluate", "minimax", "--blunders", "--json"))["grades"]["1-3"]["blunders"] == 0
+
+
+def test_solve_and_verify(cli):
+    assert "Player 1 wins, by playing" in cli("solve", "--rules", "4x4", "--moves", "[5]", "--out", "p")
+    assert "Verified: player 1 wins paper-4x4 after 5" in cli("solve", "--verify", "p")
+    Path("p").write_text("".join(Path("p").read_text().splitlines(keepends=True)[:-1]))
+    assert "p is rejected: the proof has no reply" in cli("solve", "--verify", "p", fails=True)
+    assert "Unknown" in cli("solve", "--megabytes", 0.01)
+
+
+def test_a_game_in_the_terminal(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("banana\n0\nu\n 0 \n0\n"))
+    output = cli("play", "--terminal", "--rules", "2x2", "--seat", 0, "--agent", "minimax:depth=1,ties=first")
+    assert "Choose one of 0, 1, 2, 3" in output and output.count("plays 1") == 2 and output.endswith("You win!\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate nobody", "choose from"),
+        ("evaluate random --games 0", "games must be"),
+        ("evaluate random --rules 50x50", "from 2 to 20"),
+        ("evaluate random --sprt 5 0", "lower first"),
+        ("evaluate random --book missing.json", "missing.json: No such file"),
+        ("evaluate random --record file/games.jsonl", "cannot write in file"),
+        ("evaluate random random --blunders", "leave out"),
+        ("tournament random random", "enter each once"),
+        ("train --out file/run", "cannot write in"),
+        ("train --resume", "no run to resume"),
+        ("selfplay --algo dqn", "'value', 'ppo', 'policy'"),
+        ("selfplay --algo policy --teacher random", "teacher must be"),
+        ("solve --moves 12,12", "ply 2"),
+        ("replay file", "no whole game"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, arguments, message):
+    Path("file").touch()
+    error = cli(*arguments.split(), fails=True)
+    assert error.startswith("error: ") and message in error and "\n" not in error
+
+
+def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert "pip install '.[train]'" in cli("train", fails=True)
+    assert "pip install '.[web]'" in cli("play", fails=True)

@@ -1,0 +1,47 @@
+"""The compiled-code cache, in new processes and on copies of the packages."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from helpers import python
+
+import chain_reaction_agents
+import chain_reaction_env
+
+PLAY = """
+from chain_reaction_env import State, make_agent
+from chain_reaction_agents.kernels.minimax import choose
+for rules in {}:
+    state = State.from_moves(rules, [0, 1])
+    print(state.play(make_agent("minimax:depth=4").select_move(state)).winner, end=" ")
+print("compiled", sum(choose.stats.cache_misses.values()))
+"""
+
+
+@pytest.fixture
+def install(tmp_path):
+    for package in (chain_reaction_env, chain_reaction_agents):
+        ignored = shutil.ignore_patterns("__pycache__", "data")
+        shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__, ignore=ignored)
+    return tmp_path
+
+
+def test_workers_share_a_cold_cache_and_an_edit_to_the_rules_empties_it(install):
+    with ThreadPoolExecutor() as pool:
+        outputs = pool.map(lambda rules: python(PLAY.format([rules]), install), ["5x5", "9x9", "5x5"])
+        assert {output[:1] for output in outputs} == {"0"}
+    assert python(PLAY.format(["9x9", "5x5"]), install) == "0 0 compiled 0"
+    with (install / "chain_reaction_env" / "kernels" / "game.py").open("a") as rules:
+        rules.write("# edited\n")
+    assert python(PLAY.format(["5x5"]), install) == "0 compiled 1"
+
+
+def test_it_works_with_nowhere_to_cache(install):
+    """Files stand where the folders would go, which stops even root."""
+    for package in ("chain_reaction_env", "chain_reaction_agents"):
+        (install / package / "kernels" / "__pycache__").touch()
+    blocked = str(install / "chain_reaction_env" / "kernels" / "__pycache__")
+    output = python(PLAY.format(["5x5"]), install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
+    assert output == "0 compiled 1" and not list(install.rglob("*.nbc"))

@@ -1,0 +1,130 @@
+"""The files in samples/ were written by the first release. Never change them: later ones must open them."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from helpers import SAMPLES
+
+from chain_reaction_agents import Proof, evaluate, read_games
+from chain_reaction_agents.learning.run import Run
+from chain_reaction_env import Book, Rules, State, make_agent
+from chain_reaction_env.files import write_atomically
+
+TEXT_FORMATS = {"record-1.jsonl": read_games, "book-1.json": Book.load, "proof-1.proof": Proof.load}
+LOADERS = TEXT_FORMATS | {"network-1.safetensors": make_agent, "value-1.safetensors": make_agent}
+
+
+def test_text_samples_open():
+    assert [(game.winner, len(game.moves)) for game in read_games(SAMPLES / "record-1.jsonl")] == [
+        (0, 53),
+        (1, 78),
+        (0, 65),
+        (1, 80),
+    ]
+    book = Book.load(SAMPLES / "book-1.json")
+    assert (book.rules, len(book.training), len(book.evaluation)) == (Rules.paper(4, 4), 4, 2)
+    assert Proof.load(SAMPLES / "proof-1.proof").verify().positions == 33
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [("network-1.safetensors", [0.4376, 0.2812, 0.2812]), ("value-1.safetensors:depth=1", [-6078.0, -6077.0, -6078.0])],
+)
+def test_sample_agents_still_see_the_same(name, seen):
+    agent = make_agent(SAMPLES / name)
+    values = agent.move_values(State.from_moves(agent.rules, [0, 3]))
+    assert list(values.values()) == pytest.approx(seen, rel=1e-3)
+
+
+@pytest.mark.parametrize("algo", ["ladder", "ppo", "policy", "value"])
+def test_sample_checkpoints_resume(tmp_path, algo):
+    shutil.copy(SAMPLES / f"checkpoint-{algo}-1.safetensors", tmp_path / "checkpoint.safetensors")
+    steps = Run(tmp_path, resume=True).status.steps
+    run = Run(tmp_path, resume=True, steps=steps + 1)
+    assert run.train() and run.status.steps > steps > 0
+
+
+@pytest.mark.parametrize("name", TEXT_FORMATS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\ufeff" + text,
+        lambda text: "\n" + text.replace("\n", " \n\n  "),
+        lambda text: text.rstrip(),
+        lambda text: text.replace("paper-", "Paper "),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, change):
+    (tmp_path / name).write_bytes(change((SAMPLES / name).read_text()).encode())
+    assert TEXT_FORMATS[name](tmp_path / name) == TEXT_FORMATS[name](SAMPLES / name)
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_newer_foreign_and_binary_files_are_named(tmp_path, name):
+    content, path = (SAMPLES / name).read_bytes(), tmp_path / name
+    newer = (
+        content.replace(b'version":1', b'version":2')
+        .replace(b'version": 1', b'version": 2')
+        .replace(b'version\\": 1', b'version\\": 2')
+    )
+    foreign = b'{"a": 1}\n' if name in TEXT_FORMATS else safetensors.numpy.save({"a": np.zeros(1)})
+    cases = (newer, "version 2.*upgrade"), (foreign, "not a Chain Reaction"), (b"\xff\xfe\x00", "UTF-8|damaged")
+    for changed, message in cases:
+        path.write_bytes(changed)
+        with pytest.raises(ValueError, match=f"{name}.*({message})"):
+            LOADERS[name](path)
+
+
+@pytest.mark.parametrize("name", ["book-1.json", "network-1.safetensors", "value-1.safetensors"])
+def test_a_cut_off_file_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes((SAMPLES / name).read_bytes()[:-20])
+    with pytest.raises(ValueError, match="cut off"):
+        LOADERS[name](tmp_path / name)
+
+
+def test_a_cut_off_record_gives_its_whole_games(tmp_path):
+    (tmp_path / "cut").write_bytes((SAMPLES / "record-1.jsonl").read_bytes()[:-20])
+    with pytest.warns(UserWarning, match="line 4 is cut off"):
+        assert read_games(tmp_path / "cut") == read_games(SAMPLES / "record-1.jsonl")[:3]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"moves": [0, 0]},
+        {"moves": [99]},
+        {"moves": "x"},
+        {"winner": 5},
+        {"agents": "ab"},
+        {"seconds": None},
+        {"rules": 3},
+        {"moves": [0, 1]},
+    ],
+)
+def test_a_damaged_record_names_its_line(tmp_path, damage):
+    lines = (SAMPLES / "record-1.jsonl").read_text().splitlines()
+    lines[1] = json.dumps(json.loads(lines[1]) | damage)
+    (tmp_path / "bad").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match="bad, line 2: "):
+        read_games(tmp_path / "bad")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(2**31)
+    for load in TEXT_FORMATS.values():
+        with pytest.raises(ValueError, match="at most"):
+            load(tmp_path / "huge")
+
+
+def test_results_are_not_overwritten(tmp_path):
+    write_atomically(tmp_path / "mine", "precious")
+    for write in (Book.shipped("5x5").save, lambda path: evaluate("random", record=path)):
+        with pytest.raises(FileExistsError):
+            write(tmp_path / "mine")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]

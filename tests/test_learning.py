@@ -1,0 +1,161 @@
+import signal
+import subprocess
+import time
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from helpers import COMMAND, python, random_moves
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from chain_reaction_agents import evaluate
+from chain_reaction_agents.learning.callback import MatchCallback
+from chain_reaction_agents.learning.opponents import Ladder, Pool
+from chain_reaction_agents.learning.run import CHECKPOINT, Run
+from chain_reaction_agents.players.network import BoardNetwork
+from chain_reaction_agents.players.neural import NetworkAgent
+from chain_reaction_agents.tensor_files import load_tensors
+from chain_reaction_env import Positions, Rules, State, make_agent
+from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+ID = "ChainReaction-5x5"
+SMALL = {"rules": "4x4", "threads": 1, "channels": 16, "blocks": 2}
+
+
+@pytest.mark.parametrize(
+    ("algo", "rules", "steps"),
+    [
+        ("value", "4x4", 500_000),
+        ("value", "classic-4x4", 500_000),
+        ("ladder", "4x4", 50_000),
+        ("ppo", "4x4", 50_000),
+        ("policy", "4x4", 50_000),
+    ],
+)
+def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
+    def score():
+        spec = f"{run.agent_path}:depth=1" if algo == "value" else run.agent_path
+        return evaluate(spec, "minimax:depth=1", 200, empty_games=0).score
+
+    run = Run(tmp_path, algo=algo, steps=steps, **SMALL | {"rules": rules})
+    run.save()
+    before = score()
+    assert run.train()
+    assert score() > max(0.7, before + 0.2)
+    assert "score" in EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"] and (tmp_path / "curve.png").exists()
+
+    resumed = Run(tmp_path, resume=True, steps=steps + 1000)
+    (tensors, state), (kept, kept_state) = run.trainer.snapshot(), resumed.trainer.snapshot()
+    assert (state, run.status) == (kept_state, resumed.status) and tensors.keys() == kept.keys()
+    assert all(np.array_equal(tensors[name], kept[name]) for name in tensors)
+    assert algo == "value" or any(name.endswith("momentum") for name in kept)
+    assert algo != "ppo" or len(resumed.trainer.pool.members) > 1
+    assert resumed.train() and resumed.status.steps > steps and resumed.status.progress == 1
+
+
+@pytest.mark.parametrize(("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], signal.SIGKILL)])
+def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop):
+    with subprocess.Popen([*COMMAND, *command, "--out", tmp_path, "--rules", "3x3", "--threads", "1"]) as process:
+        while not list(tmp_path.glob("events.*")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        time.sleep(1)
+        process.send_signal(stop)
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    steps = load_tensors(tmp_path / "checkpoint.safetensors", CHECKPOINT)[1]["status"]["steps"]
+    assert make_agent(tmp_path / "agent.safetensors").select_move(State.initial("3x3")) in range(9)
+    assert "--resume" in cli(*command, "--out", tmp_path, fails=True)
+    assert "cannot change" in cli(*command, "--out", tmp_path, "--resume", "--rules", "4x4", fails=True)
+    assert "Trained" in cli(*command, "--out", tmp_path, "--resume", "--steps", steps + 1)
+    assert "trained for paper-3x3" in cli("evaluate", tmp_path / "agent.safetensors", "--rules", "5x5", fails=True)
+
+
+def test_the_ladder_climbs_only_on_wins():
+    ladder, rng = Ladder(top=1), np.random.default_rng(0)
+    ladder.record([True, False] * 500)
+    assert ladder.opponent(rng) == "random"
+    for _ in range(3):
+        ladder.record([True] * 300)
+    assert ladder.opponent(rng).startswith("minimax:depth=1,")
+
+
+def test_the_pool_prefers_hard_opponents():
+    pool, rng = Pool(NetworkAgent(BoardNetwork(4, 1), Rules.paper())), np.random.default_rng(0)
+    pool.add_learner()
+    pool.add_learner()
+    drawn = []
+    for _ in range(100):
+        pool.opponent(rng)
+        drawn.append(pool._current)
+        pool.record([pool._current == 0] * 50)
+    assert drawn.count(1) > 90
+
+
+@pytest.mark.parametrize("rules", [Rules.paper(), Rules.classic(3, 7)], ids=str)
+def test_the_network_treats_symmetric_boards_alike(rules):
+    board = Positions.from_moves(rules, [random_moves(rules, 25, 0)]).boards()[0]
+    images = Positions.from_boards(rules, board[rules.symmetries], np.zeros(len(rules.symmetries)))
+    logits = NetworkAgent(BoardNetwork(8, 3), rules).logits(images)
+    np.testing.assert_allclose(logits, logits[0][rules.symmetries], atol=1e-5)
+
+
+def test_value_plays_without_torch():
+    code = "import sys, chain_reaction_env as cr; cr.make_agent('value').select_move(cr.State.initial('5x5'))"
+    assert python(code + "; print('torch' in sys.modules)") == "False"
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [
+        (MaskablePPO, {}),
+        (PPO, {"net_arch": {"pi": [9], "vf": [7]}, "activation_fn": torch.nn.ReLU}),
+        (A2C, {}),
+        (DQN, {"net_arch": [8]}),
+    ],
+)
+def test_a_stock_zip_plays_like_its_model_and_nothing_is_unpickled(tmp_path, monkeypatch, algorithm, policy):
+    model = algorithm(
+        "MlpPolicy", gym.make(ID), policy_kwargs=policy, seed=0, **({"buffer_size": 9} if algorithm is DQN else {})
+    )
+    model.save(tmp_path / "model.zip")
+    monkeypatch.setattr("cloudpickle.loads", None)
+    from_file, in_memory = (evaluate(agent, "random", 10).games for agent in (tmp_path / "model.zip", model))
+    assert [game.moves for game in from_file] == [game.moves for game in in_memory]
+    with pytest.raises(ValueError, match="rules it was trained on"):
+        evaluate(tmp_path / "model.zip", rules="7x7")
+
+
+def test_a_model_plays_the_move_that_predict_gives():
+    model, state = (
+        MaskablePPO("MlpPolicy", gym.make(ID), seed=0),
+        State.from_moves("5x5", random_moves(Rules.paper(), 20, 0)),
+    )
+    assert (
+        make_agent(model).select_move(state)
+        == model.predict(state.observation(), action_masks=state.action_mask(), deterministic=True)[0]
+    )
+
+
+def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
+    class Doubling(FlattenExtractor):
+        def forward(self, observations):
+            return 2 * super().forward(observations)
+
+    PPO("MlpPolicy", gym.make(ID), policy_kwargs={"features_extractor_class": Doubling}).save(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match=r"print\(evaluate\(MaskablePPO.load"):
+        make_agent(tmp_path / "model.zip")
+
+
+def test_the_callback_logs_a_match(tmp_path):
+    model = MaskablePPO(
+        "MlpPolicy", ChainReactionVecEnv(ID, 8, rows=4, cols=4), n_steps=16, n_epochs=1, tensorboard_log=str(tmp_path)
+    )
+    callback = MatchCallback("random", every=100, games=20)
+    model.learn(256, callback)
+    logged = EventAccumulator(str(next(tmp_path.iterdir()))).Reload()
+    assert logged.Scalars("match/score")[-1].value == pytest.approx(callback.result.score)
+    assert callback.result.rules == Rules.paper(4, 4) and logged.Scalars("rollout/ep_len_mean")

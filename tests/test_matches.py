@@ -1,0 +1,200 @@
+import csv
+import json
+import math
+import threading
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from helpers import first_legal
+from reference import Game as Plain
+from scipy import optimize, stats
+
+from chain_reaction_agents import MatchError, evaluate, make_book, place, read_games, round_robin
+from chain_reaction_agents.arena import ratings, statistics
+from chain_reaction_agents.arena.ladder import RUNGS, ladder
+from chain_reaction_env import IDS, Book, Rules, State
+
+
+def moves_of(result):
+    return [game.moves for game in result.games]
+
+
+@pytest.mark.parametrize("rules", IDS.values(), ids=str)
+def test_shipped_books_are_large_and_their_parts_share_nothing(rules):
+    book = Book.shipped(rules)
+
+    def images(state):
+        board = state.board * (1 - 2 * state.player)
+        turns = [np.rot90(side, k) for side in (board, board.T) for k in range(4)]
+        return min(turn.tobytes() for turn in turns if turn.shape == board.shape)
+
+    keys = [images(state) for part in ("training", "evaluation") for state in book.positions(part)]
+    assert len(book.training) >= 2000 and len(book.evaluation) >= 1000
+    assert len(set(keys)) == len(keys)
+
+
+def test_the_5x5_book_is_fair_to_the_mover():
+    games = evaluate("minimax", "minimax", 2000, empty_games=0).games
+    assert 0.45 < np.mean([game.score(game.opening % 2) for game in games]) < 0.55
+
+
+@pytest.mark.parametrize("rules", ["paper-2x2", "classic-2x2", "paper-3x4", "classic-6x6"])
+def test_a_book_is_made_from_a_seed_for_any_rules(rules):
+    book = make_book(Rules.parse(rules), 1, 20, 10)
+    assert book == make_book(Rules.parse(rules), 1, 20, 10) and book.training and book.evaluation
+    assert not set(book.positions("training").canonical()) & set(book.positions("evaluation").canonical())
+
+
+def test_each_opening_is_played_from_both_sides_and_scored_by_the_reference():
+    result = evaluate("minimax:depth=2", first_legal, 60, seed=1, empty_games=10, max_moves=50)
+    book, points = [game for game in result.games if game.opening], 0
+    for game in book:
+        winner = Plain.start(game.rules, game.moves).winner
+        assert game.winner == winner and game.moves[: game.opening] in Book.shipped("5x5").evaluation
+        points += 0.5 if winner is None else game.agents[winner] == "minimax:depth=2"
+    for a, b in zip(book[::2], book[1::2], strict=True):
+        assert a.moves[: a.opening] == b.moves[: b.opening] and a.agents == b.agents[::-1]
+    assert result.score == pytest.approx(points / 60)
+    assert [tally.games for tally in (*result.book, *result.empty_board)] == [30, 30, 5, 5]
+    assert sum(tally.truncations for tally in result.book) == sum(game.result == "truncated" for game in book) > 0
+
+
+def test_repeated_games_are_counted_and_never_narrow_the_interval():
+    agents, book = ("minimax:depth=2,ties=first", "minimax:depth=1,ties=first"), make_book(Rules.paper(), 0, 1, 5)
+    once, often = (evaluate(*agents, games, book=book) for games in (10, 500))
+    assert (often.distinct_games, often.interval) == (10, once.interval)
+    assert [tally.distinct for tally in often.empty_board] == [1, 1]
+
+
+@pytest.mark.parametrize("wins", [0, 1, 25, 49, 50])
+def test_on_wins_and_losses_the_interval_is_clopper_pearson(wins):
+    expected = stats.binomtest(wins, 50).proportion_ci()
+    assert statistics.interval(np.array([1.0] * wins + [0.0] * (50 - wins))) == pytest.approx(expected, abs=0.005)
+
+
+def test_split_pairs_leave_a_width():
+    low, high = statistics.interval(np.full(100, 0.5))
+    assert 0.45 < low < 0.49 and 0.51 < high < 0.55
+
+
+@pytest.mark.parametrize("openings", [10, 100, 500])
+@pytest.mark.parametrize("games_differ", [True, False])
+@pytest.mark.parametrize("truth", [0.5, 0.9, 0.99])
+def test_the_interval_covers_the_truth(truth, games_differ, openings):
+    rng = np.random.default_rng(0)
+    samples = (rng.random((400, openings, 2 if games_differ else 1)) < truth).mean(axis=2)
+    intervals = np.array([statistics.interval(sample, draws=2000) for sample in samples])
+    assert np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) >= 0.93
+
+
+def test_the_sequential_test_stops_early_with_the_right_verdict():
+    better, worse = (
+        evaluate(*pair, 4000, sprt=(0, 50)) for pair in (("minimax:depth=2", "random"), ("random", "minimax:depth=2"))
+    )
+    assert (better.verdict, worse.verdict) == ("H1", "H0") and len(better.games) < 500 > len(worse.games)
+
+
+def test_the_sequential_test_rarely_errs():
+    rng, verdicts = np.random.default_rng(0), []
+    for scores in (rng.random((300, 5000, 2)) < 0.5).mean(axis=2):
+        verdicts.append(next(filter(None, (statistics.sprt_verdict(scores[:n], 0, 30) for n in range(50, 5000, 50)))))
+    assert verdicts.count("H1") <= 0.06 * len(verdicts)
+
+
+def test_ratings_agree_with_a_general_optimiser_and_cover_the_truth():
+    truth, rng = {"a": 0, "b": 150, "c": -300}, np.random.default_rng(0)
+    pairs = [("a", "b"), ("a", "c"), ("b", "c")]
+    scores = {(x, y): rng.binomial(2, 1 / (1 + 10 ** ((truth[y] - truth[x]) / 400)), 3000) / 2 for x, y in pairs}
+
+    def misfit(free):
+        elo = dict(zip("abc", [0, *free], strict=True))
+        chances = {(x, y): 1 / (1 + 10 ** ((elo[y] - elo[x]) / 400)) for x, y in pairs}
+        return -sum((s * math.log(chances[p]) + (1 - s) * math.log(1 - chances[p])).sum() for p, s in scores.items())
+
+    fitted = ratings.fit(scores, {"a": 0})
+    assert [fitted[name].elo for name in "bc"] == pytest.approx(optimize.minimize(misfit, [0, 0]).x, abs=0.5)
+    assert all(fitted[name].low <= elo <= fitted[name].high < fitted[name].low + 30 for name, elo in truth.items())
+
+
+def test_a_tournament_is_anchored_and_resumes_without_replaying(tmp_path):
+    asked = []
+
+    def counted(observation, mask):
+        asked.append(1)
+        return first_legal(observation, mask)
+
+    record, agents = tmp_path / "games.jsonl", ["minimax:depth=2", counted]
+    whole = round_robin(agents, 20, record=record)
+    assert list(whole.ratings) == ["minimax", "minimax:depth=2", "counted"] and whole.ratings["minimax"].elo == 0
+    lines = record.read_text().splitlines(keepends=True)
+    record.write_text("".join(lines[:53]) + lines[53][:99])
+    asked.clear()
+    resumed = round_robin(agents, 20, record=record, resume=True)
+    assert resumed.ratings == whole.ratings and record.read_text().startswith("".join(lines[:53]))
+    assert len(asked) == sum(game.moves_by(game.agents.index("counted")) for game in read_games(record)[53:]) > 0
+    with pytest.raises(ValueError, match="other settings"):
+        round_robin(agents, 20, seed=1, record=record, resume=True)
+    with pytest.raises(FileExistsError):
+        round_robin(agents, 20, record=record)
+
+
+def test_the_ladder_rises_with_depth_and_places_an_agent():
+    elos = [ladder()[spec].elo for spec in RUNGS]
+    assert elos == sorted(elos) and ladder()["minimax"].elo == 0
+    assert place("minimax:depth=1,ties=first", games=10).position in (
+        "between random and depth 1",
+        "between depth 1 and depth 2",
+    )
+
+
+def test_threads_and_a_cluster_that_loses_a_worker_play_the_same_games(tmp_path):
+    match = {"agent": "search:nodes=2000", "opponent": "minimax", "games": 1200, "seed": 7}
+    expected = moves_of(evaluate(**match, threads=1))
+    assert moves_of(evaluate(**match, threads=2)) == expected != moves_of(evaluate(**match | {"seed": 8, "games": 2}))
+    record, killed = tmp_path / "games.jsonl", []
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster):
+
+        def kill_midway():
+            while not (record.exists() and record.stat().st_size):
+                time.sleep(0.01)
+            killed.append(record.read_text().count("\n"))
+            cluster.workers[0].process.process._process.kill()
+
+        threading.Thread(target=kill_midway, daemon=True).start()
+        assert moves_of(evaluate(**match, cluster=cluster.scheduler_address, record=record)) == expected
+    assert 0 < killed[0] < len(expected)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: 99, "99 is illegal"), (lambda: None, "None is illegal")],
+)
+def test_a_failing_agent_is_named_and_finished_games_are_kept(tmp_path, fault, message):
+    class Flaky:
+        calls = 0
+
+        def select_move(self, state):
+            self.calls += 1
+            return fault() if self.calls == 700 else state.legal_moves()[0]
+
+    with pytest.raises(MatchError, match=rf"'Flaky'.*{message}") as failure:
+        evaluate(Flaky(), "minimax:depth=2", record=tmp_path / "games.jsonl")
+    assert "State(paper-5x5, player=" in str(failure.value)
+    assert read_games(tmp_path / "games.jsonl") == failure.value.games != []
+
+
+def test_names_stay_text_in_tables_and_spreadsheets(tmp_path):
+    class Named:
+        name = "=<b>x</b>\x1b[2J"
+
+        def select_move(self, state: State):
+            return state.legal_moves()[0]
+
+    result = evaluate(Named(), "minimax", 2)
+    result.save_csv(tmp_path / "games.csv")
+    assert "\x1b" not in str(result) and "<b>" not in result._repr_html_() and "<table>" in result._repr_html_()
+    assert next(csv.DictReader((tmp_path / "games.csv").read_text().splitlines()))["player_0"] == "'" + Named.name
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["score"] == 0

@@ -1,0 +1,130 @@
+import copy
+import itertools
+import pickle
+import random
+
+import numpy as np
+import pytest
+from fuzz import fuzz
+from helpers import any_rules, random_moves, rules_of, seeds, vectors
+from hypothesis import given
+from reference import Game, neighbours
+
+from chain_reaction_env import Positions, Rules, State
+
+
+@pytest.mark.parametrize("vector", vectors("games"))
+def test_recorded_games(vector):
+    state = State.initial(rules_of(vector))
+    boards = {}
+    for ply, move in enumerate(vector["moves"], 1):
+        state = state.play(move)
+        boards[str(ply)] = state.board.ravel().tolist()
+    assert vector["boards"].items() <= boards.items()
+    assert state.winner == vector["winner"]
+
+
+@pytest.mark.parametrize("vector", vectors("perft"), ids=lambda vector: str(rules_of(vector)))
+def test_perft(vector):
+    """Equal positions are merged and weighted, which makes every count in the file affordable."""
+    positions, weights = Positions.initial(rules_of(vector), 1), np.ones(1, np.int64)
+    *counts, last = vector["counts"]
+    for count in counts:
+        children, parents, _ = positions.children()
+        assert weights[parents].sum() == count
+        going = np.flatnonzero(~children.over())
+        keys = children.records[going].view(f"V{children.records.itemsize}")
+        if children.rules.cells > 50 and len(going) > 10**6:  # too many to merge quickly, and no need
+            positions, weights = children.take(going), weights[parents[going]]
+            continue
+        _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+        positions, weights = children.take(going[first]), np.bincount(same, weights[parents[going]]).astype(np.int64)
+    assert positions.masks().sum(axis=1) @ weights == last
+
+
+@given(any_rules, seeds)
+def test_random_games_match_the_reference(rules, seed):
+    rng, state, game = random.Random(seed), State.initial(rules), Game.start(rules)
+    for _ in range(3 * rules.cells):
+        assert state.legal_moves() == game.legal()
+        move = rng.choice(game.legal())
+        state, game = state.play(move), game.play(move)
+        assert (state.winner, state.player) == (game.winner, game.player)
+        if game.winner is not None:
+            assert state.legal_moves() == []
+            assert (state.board * (1 - 2 * game.winner) >= 0).all()
+            break
+        assert tuple(state.board.ravel().tolist()) == game.board
+
+
+def test_every_interface_matches_the_reference():
+    assert min(fuzz(15_000).values()) > 2000
+
+
+@given(any_rules, seeds)
+def test_each_wave_explodes_all_full_cells_at_once(rules, seed):
+    state = State.from_moves(rules, random_moves(rules, 2 * rules.cells, seed))
+    mass = rules.critical_mass.ravel()
+    for move in state.legal_moves()[:8]:
+        waves = state.waves(move)
+        assert np.array_equal(waves[-1].board, state.play(move).board)
+        for (before, exploding), (after, _) in itertools.pairwise(waves):
+            orbs = np.abs(before).ravel()
+            assert exploding == np.flatnonzero(orbs >= mass).tolist() != []
+            for cell in exploding:
+                orbs[cell] -= mass[cell]
+                orbs[neighbours(rules.rows, rules.cols, cell)] += 1
+            assert np.array_equal(np.abs(after).ravel(), orbs)
+
+
+def test_a_capture_as_a_picture():
+    state = State.from_board(Rules.paper(3, 3), [[0, -3, 0], [0, 3, 0], [0, 0, -1]], player=0)
+    assert state.play(4).board.tolist() == [
+        [1, 0, 1],
+        [1, 1, 1],
+        [0, 1, -1],
+    ]
+
+
+@given(any_rules, seeds)
+def test_states_are_values(rules, seed):
+    state = State.from_moves(rules, random_moves(rules, 30, seed))
+    copies = [
+        pickle.loads(pickle.dumps(state)),
+        copy.deepcopy(state),
+        State.from_board(rules, state.board, state.player),
+    ]
+    assert {state, *copies} == {state}
+    state.board[:] = 1
+    assert state == copies[0] != state.play(state.legal_moves()[0])
+    with pytest.raises(AttributeError):
+        state.player = 1
+
+
+@pytest.mark.parametrize("move", [-1, 25, 12, 2**70, 1.0, "3", None])
+def test_an_illegal_move_names_the_legal_ones(move):
+    with pytest.raises(ValueError, match=r"legal moves are \[0, 1,"):
+        State.from_moves("paper", [12]).play(move)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Rules.paper(1, 5), "rows must be a whole number from 2 to 20"),
+        (lambda: Rules.classic(5, 21), "cols must be"),
+        (lambda: Rules.paper(5.0, 5), "rows must be"),
+        (lambda: Rules("chess", 5, 5), "'paper', 'classic'"),
+        (lambda: Rules.parse("huge"), "like paper-5x5"),
+        (lambda: State.from_board("2x2", [[4, 0], [0, -1]], 0), "not stable"),
+        (lambda: State.from_board("2x2", [[1, 1], [0, 0]], 1), "no orbs"),
+        (lambda: State.from_moves("2x2", [0, 1, 0, 1]), "ply 4.*already won"),
+    ],
+)
+def test_mistakes_are_explained(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+def test_rules_can_be_typed_carelessly():
+    assert Rules.parse(" Classic 9 X 6 ") == Rules.parse("classic") == Rules.classic()
+    assert Rules.parse("7x7") == Rules.paper(7, 7)

@@ -1,0 +1,95 @@
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+import uvicorn
+from helpers import SAMPLES
+
+from chain_reaction_agents.web.app import make_app
+from chain_reaction_agents.web.roster import Roster
+from chain_reaction_env import Rules, State, make_agent
+
+SLOW = "search:seconds=3600"
+
+
+@pytest.fixture(scope="module")
+def roster():
+    make_agent("search").select_move(State.initial("5x5"))
+    return Roster([SLOW], thinking_seconds=120)
+
+
+@pytest.fixture(scope="module")
+def client(roster):
+    server = uvicorn.Server(uvicorn.Config(make_app(roster, Rules.paper()), log_level="critical"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=120, trust_env=False
+        ) as client:
+            yield client
+        server.should_exit = True
+        thread.join()
+
+
+def test_the_server_sends_the_waves(client):
+    answer = client.post("/api/position", json={"rules": "3x3", "moves": [4, 1, 4]}).json()
+    assert [wave["exploding"] for wave in answer["waves"]] == [[4], []] and answer["winner"] == 0
+
+
+def test_agents_are_listed_by_strength_after_the_users_own(client):
+    own, *others = client.post("/api/agents", json={"rules": "5x5"}).json()
+    assert own["id"] == SLOW and [agent["elo"] for agent in others] == sorted(agent["elo"] for agent in others)
+    assert "policy" not in client.post("/api/agents", json={"rules": "classic"}).text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Host": "evil.example"}, {"Origin": "http://evil.example"}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}],
+)
+def test_a_foreign_host_or_origin_is_refused(client, headers):
+    assert client.get("/").status_code == 200
+    for response in (client.get("/", headers=headers), client.post("/api/defaults", headers=headers)):
+        assert response.status_code == 403 and "foreign" in response.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "body", "status", "message"),
+    [
+        ("move", {"rules": "2x2", "agent": str(SAMPLES / "network-1.safetensors")}, 400, "not offered"),
+        ("analysis", {"rules": "5x5", "agent": "minimax:depth=20"}, 400, "not offered"),
+        ("move", {"rules": "2x2", "moves": [0, 1, 0], "agent": "random"}, 400, "game is over"),
+        ("position", {"rules": "5x5", "moves": [1, 1]}, 400, "ply 2"),
+        ("position", {"rules": "5x5", "moves": ["1"]}, 400, "moves.0"),
+        ("position", {"rules": "99x99"}, 400, "2 to 20"),
+        ("position", {"rules": "5x5", "moves": [0] * 30_000}, 400, "at most 20000"),
+        ("position", {"rules": "5x5", "moves": [0] * 300_000}, 413, "larger than"),
+        ("position", [], 400, "object"),
+        ("games", {"format": "other"}, 400, "line 1: this is not"),
+    ],
+)
+def test_a_bad_request_gets_the_reason(client, endpoint, body, status, message):
+    response = client.post(f"/api/{endpoint}", json=body)
+    assert response.status_code == status and message in response.json()["error"]
+
+
+def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
+    question = {"rules": "5x5", "moves": [12, 6]}
+    client.post("/api/position", json=question)
+    threads = threading.active_count()
+    monkeypatch.setattr(roster, "thinking_seconds", 3)
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(client.post, "/api/move", json={"rules": "classic", "agent": SLOW})
+        time.sleep(0.3)
+        assert client.post("/api/position", json=question).status_code == 200 and not slow.done()
+        assert slow.result().status_code == 422 and "thought for over 3 s" in slow.result().text
+    time.sleep(0.5)
+    assert threading.active_count() <= threads
+
+
+def test_a_port_in_use_is_explained(cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is in use: choose another with --port" in cli("play", "--port", taken.getsockname()[1], fails=True)

@@ -1,0 +1,129 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers import vector as wrappers
+from helpers import first_legal
+from stable_baselines3.common.env_util import make_vec_env
+
+from chain_reaction_env import BatchAgent
+from chain_reaction_env.sb3 import ChainReactionVecEnv
+from chain_reaction_env.vector import ChainReactionVectorEnv
+
+ID = "ChainReaction-5x5"
+
+
+def mostly_legal(masks, rng):
+    return (masks + 1.01 * rng.random(masks.shape) * (1 + 3 * (rng.random((len(masks), 1)) < 0.05))).argmax(axis=1)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("opponent", ["minimax:depth=2,ties=first", "random", None, first_legal])
+def test_native_matches_sync_step_for_step(mode, opponent):
+    arguments = {"opponent": opponent, "rows": 3, "cols": 4, "max_moves": 21}
+    native = gym.make_vec(ID, 6, autoreset_mode=mode, **arguments)
+    sync = gym.make_vec(ID, 6, "sync", vector_kwargs={"autoreset_mode": mode}, **arguments)
+    assert isinstance(native, ChainReactionVectorEnv)
+    assert (native.observation_space, native.action_space) == (sync.observation_space, sync.action_space)
+    ours, rng, endings = native.reset(seed=5), np.random.default_rng(0), set()
+    assert data_equivalence(ours, sync.reset(seed=5), exact=True)
+    for _ in range(200):
+        actions = mostly_legal(native.action_masks(), rng)
+        _, rewards, terminated, truncated, _ = ours = native.step(actions)
+        assert data_equivalence(ours, sync.step(actions), exact=True)
+        done = terminated | truncated
+        endings |= set(rewards[done].tolist())
+        if mode is AutoresetMode.DISABLED and done.any():
+            ours, theirs = (envs.reset(options={"reset_mask": done.copy()}) for envs in (native, sync))
+            assert data_equivalence(ours[0], theirs[0], exact=True)
+            assert np.array_equal(ours[1]["action_mask"][done], theirs[1]["action_mask"][done])
+    assert {-1, 0} <= endings
+
+
+@pytest.mark.parametrize("opponent", ["minimax:depth=2", "random"])
+def test_sb3_native_matches_dummy(opponent):
+    arguments = {"opponent": opponent, "max_moves": 30}
+    native, dummy = ChainReactionVecEnv(ID, 5, **arguments), make_vec_env(ID, 5, seed=3, env_kwargs=arguments)
+    native.seed(3)
+    assert np.array_equal(native.reset(), dummy.reset())
+    rng, episodes = np.random.default_rng(0), 0
+    for _ in range(150):
+        masks = np.stack(native.env_method("action_masks"))
+        assert np.array_equal(masks, dummy.env_method("action_masks"))
+        actions = mostly_legal(masks, rng)
+        (*ours, our_infos), (*theirs, their_infos) = native.step(actions), dummy.step(actions)
+        assert data_equivalence(ours, theirs, exact=True)
+        for game in np.flatnonzero(ours[2]):
+            a, b, episodes = our_infos[game], their_infos[game], episodes + 1
+            assert np.array_equal(a["terminal_observation"], b["terminal_observation"])
+            assert (a["TimeLimit.truncated"], a["episode"]["r"], a["episode"]["l"]) == (
+                b["TimeLimit.truncated"], b["episode"]["r"], b["episode"]["l"],
+            )  # fmt: skip
+    assert episodes > 30
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    def play(threads):
+        envs = gym.make_vec(ID, 33, opponent="minimax:depth=3", threads=threads)
+        envs.reset(seed=0)
+        return [envs.step(envs.action_masks().argmax(axis=1))[0] for _ in range(30)]
+
+    assert np.array_equal(play(1), play(3))
+
+
+def test_the_opponent_is_asked_once_a_step():
+    class Counting(BatchAgent):
+        def select_moves(self, positions, noise):
+            batches.append(len(positions))
+            return positions.masks().argmax(axis=1)
+
+    batches, envs = [], gym.make_vec(ID, 50, seat=0)
+    envs.call("set_opponent", Counting())
+    envs.reset(seed=0)
+    envs.step(np.full(50, 12))
+    assert batches == [50]
+
+
+def test_one_refused_action_leaves_every_game_as_it_was():
+    envs = gym.make_vec(ID, 3, opponent=first_legal, seat=1, illegal_move="raise")
+    envs.reset(seed=0)
+    before = envs.states
+    for actions, message in ([5, 5, 0], "game 2: move 0 is illegal"), ([5, -1, 5], "outside"), ([1.0] * 3, "integers"):
+        with pytest.raises(ValueError, match=message):
+            envs.step(actions)
+    assert envs.states == before
+
+
+def test_the_action_after_a_final_step_is_ignored():
+    envs = gym.make_vec(ID, 1, max_moves=1, seat=0, illegal_move="raise")
+    envs.reset(seed=0)
+    assert envs.step([3])[3].all()
+    assert not envs.step([999])[0][:, :6].any()
+
+
+def test_returned_arrays_are_never_reused():
+    envs = gym.make_vec(ID, 4)
+    kept = [envs.reset(seed=0)[0]]
+    copies = [kept[0].copy()]
+    for _ in range(9):
+        kept.append(envs.step(envs.action_masks().argmax(axis=1))[0][:])
+        copies.append(kept[-1].copy())
+    assert np.array_equal(kept, copies)
+
+
+def test_gymnasiums_vector_wrappers():
+    envs = gym.make_vec(ID, 8, opponent="minimax:depth=1")
+    envs = wrappers.DictInfoToList(
+        wrappers.NormalizeReward(wrappers.FlattenObservation(wrappers.RecordEpisodeStatistics(envs)))
+    )
+    (observations, infos), returns = envs.reset(seed=0), []
+    for _ in range(100):
+        observations, *_, infos = envs.step(np.array([info["action_mask"].argmax() for info in infos]))
+        returns += [info["episode"]["r"] for info in infos if "episode" in info]
+    assert observations.shape == (8, 175) and returns and set(returns) <= {-1, 1}
+
+
+def test_too_many_games_are_refused():
+    with pytest.raises(ValueError, match="number of games"):
+        gym.make_vec(ID, 10**9)
