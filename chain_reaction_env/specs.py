@@ -77,7 +77,7 @@ def _parse(spec: str) -> tuple[str, Callable[..., Any], dict[str, Any]]:
             )
         factory = _entry_points(_NAMES)[name].load()
     parameters = _parameters(name, factory, listed)
-    tidy = ",".join(f"{key}={value}" for key, value in parameters.items())
+    tidy = ",".join(f"{key}={value}" for key, value in parameters.items()).lower()
     return f"{name}:{tidy}" if tidy else name, factory, parameters
 
 

@@ -1,35 +1,53 @@
-"""Rebuild the solved positions that `evaluate --blunders` uses: python scripts/make_puzzles.py"""
+"""Rebuild the solved positions that `evaluate --blunders` uses: python scripts/make_puzzles.py
 
-import collections
+Games from the empty board supply them, since small armies are what a solver can settle move by move.
+No learned agent plays or filters, so the choice favours none.
+"""
+
 import itertools
 import random
 
-from chain_reaction_agents import evaluate, solve
+import numpy as np
+
+from chain_reaction_agents import Game, evaluate, solve
+from chain_reaction_agents.kernels.minimax import WIN
+from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.solving.puzzles import GRADES, PUZZLE_FILE, Puzzle, grade, save_puzzles, winning_moves
 from chain_reaction_env import Positions, State
 
-EACH_GRADE = 300
-FIRST_LOOK, EACH_MOVE = 3000, 15_000  # the solver's budgets, in positions
+EACH_GRADE = 260
+FIRST_LOOK, EACH_MOVE = 1000, 6000  # the solver's budgets, in positions
+PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
-rng, puzzles, seen = random.Random(0), collections.defaultdict(list), set()
-pairings = itertools.cycle(
-    itertools.product(["minimax:depth=3", "minimax:heuristic=orb", "search:nodes=300"], repeat=2)
-)
-for seed, agents in enumerate(pairings):
-    for game in evaluate(*agents, games=100, seed=seed, empty_games=0).games:
-        # At most one position of a game, so that they are independent samples.
-        for ply in rng.sample(range(game.opening, len(game.moves)), min(12, len(game.moves) - game.opening)):
-            state = State.from_moves(game.rules, game.moves[:ply])
-            key = Positions.of([state]).canonical()[0]
-            if key in seen or state.player != game.winner or solve(state, None, nodes=FIRST_LOOK).outcome != "win":
-                continue
-            seen.add(key)
-            length = grade(state)
-            winning = len(puzzles[length]) < EACH_GRADE and winning_moves(state, EACH_MOVE)
-            if winning and len(winning) < len(state.legal_moves()):
-                puzzles[length].append(Puzzle(game.moves[:ply], winning, length))
-                break
-    print({length: len(puzzles[length]) for length in GRADES}, flush=True)
-    if all(len(puzzles[length]) == EACH_GRADE for length in GRADES):
+rng, seen = random.Random(0), set()
+puzzles = {length: [] for length in GRADES}
+
+
+def puzzle_from(game: Game) -> Puzzle | None:
+    """At most one position of a game, so that the positions are independent samples."""
+    states = list(itertools.accumulate(game.moves[:-1], State.play, initial=State.initial(game.rules)))
+    positions = Positions.of(states)
+    children, parents, _ = positions.children()
+    # Such positions are rare, so the solver sees only those that a short search has mostly settled.
+    losing = np.bincount(parents, minimax_values(children, 5, "orb", WIN - 1, WIN) >= WIN)
+    others = np.bincount(parents) - losing
+    sharp = np.flatnonzero((losing > 0) & (others > 0) & (others <= 3)).tolist()
+    keys = {index: positions.take([index]).canonical()[0] for index in sharp}
+    for index in rng.sample(sharp, len(sharp)):
+        if keys[index] not in seen:
+            seen.add(keys[index])
+            state = states[index]
+            wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and len(puzzles[grade(state)]) < EACH_GRADE
+            if wanted and (winning := winning_moves(state, EACH_MOVE)):
+                return Puzzle(game.moves[:index], winning, grade(state))
+    return None
+
+
+for seed, agent in enumerate(itertools.cycle(PLAYERS)):
+    for game in evaluate(agent, agent, games=2, seed=seed, empty_games=200, threads=1).games:
+        if not game.opening and (puzzle := puzzle_from(game)):
+            puzzles[puzzle.grade].append(puzzle)
+    print({length: len(found) for length, found in puzzles.items()}, flush=True)
+    if all(len(found) == EACH_GRADE for found in puzzles.values()):
         break
-save_puzzles((puzzle for length in GRADES for puzzle in puzzles[length]), PUZZLE_FILE)
+save_puzzles(itertools.chain(*puzzles.values()), PUZZLE_FILE)

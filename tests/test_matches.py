@@ -155,6 +155,7 @@ def test_threads_and_a_cluster_that_loses_a_worker_play_the_same_games(tmp_path)
     assert moves_of(evaluate(**match, threads=2)) == expected != moves_of(evaluate(**match | {"seed": 8, "games": 2}))
     record, killed = tmp_path / "games.jsonl", []
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster):
 
         def kill_midway():

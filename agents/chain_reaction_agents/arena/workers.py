@@ -31,7 +31,7 @@ def play_rounds(
         if not client.nthreads():
             raise ConnectionError(f"the cluster at {cluster} has no workers: start one with `dask worker {cluster}`")
         # Dask plays a round again if its worker dies.
-        yield from client.get_executor(pure=False).map(_play_parcel, map(_Parcel, rounds))
+        yield from client.get_executor(pure=False).map(_play_parcel, [_Parcel(round_) for round_ in rounds])
 
 
 class _Parcel:

@@ -12,7 +12,7 @@ _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # times the cells; a longer playout is a draw
 _HEARTBEAT_SIMULATIONS = 16
 
-STREAM = np.dtype([("rng", "u8")])
+SEARCHER = np.dtype([("rng", "u8"), ("used", "i8")])
 
 
 def node_dtype(words: int) -> np.dtype:
@@ -48,20 +48,20 @@ def _most_promising(nodes: np.ndarray, parent: Record) -> int:
 
 
 @inlined
-def _playout(grid: Grid, stream: Record, p: Position) -> float:
+def _playout(grid: Grid, searcher: Record, p: Position) -> float:
     """The score of the player who has just moved."""
     for ply in range(_PLAYOUT_PLIES * grid.cells):
         if lost(p):
             return 1.0 - ply % 2
-        p = play_cell(grid, p, pick(draw(stream), legal(grid, p)))
+        p = play_cell(grid, p, pick(draw(searcher), legal(grid, p)))
     return 0.5
 
 
 @kernel
-def grow(grids: np.ndarray, records: np.ndarray, streams: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> None:
+def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> None:
     """Run one simulation for each node but the root. `visits` receives each root move's count."""
-    grid, stream, root, used = grids[0], streams[0], load(records[0]), integer(0)
-    _add(grid, nodes, used, used, used, root)
+    grid, searcher, root, none = grids[0], searchers[0], load(records[0]), integer(0)
+    _add(grid, nodes, none, none, none, root)
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
@@ -71,12 +71,13 @@ def grow(grids: np.ndarray, records: np.ndarray, streams: np.ndarray, nodes: np.
             p = play_cell(grid, p, nodes[number].move)
         untried = read(nodes[number].untried)
         if untried:
-            move = pick(draw(stream), untried)
+            move = pick(draw(searcher), untried)
             write(nodes[number].untried, untried ^ only(untried, move))
-            p, used = play_cell(grid, p, move), used + 1
-            _add(grid, nodes, used, number, move, p)
-            number = used
-        score = _playout(grid, stream, p)
+            p = play_cell(grid, p, move)
+            searcher.used += 1
+            _add(grid, nodes, searcher.used, number, move, p)
+            number = searcher.used
+        score = _playout(grid, searcher, p)
         while number:
             nodes[number].visits += 1
             nodes[number].score += score

@@ -27,9 +27,10 @@ class MCTS(BatchAgent):
         return {move: float(visits[move] / self.simulations) for move in state.legal_moves()}
 
     def _visits(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        rules, streams = positions.rules, noise.copy().view(mcts.STREAM)
+        rules, searchers = positions.rules, np.zeros(len(noise), mcts.SEARCHER)
+        searchers["rng"] = noise
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):
-            mcts.grow(rules.grid, positions.records[i : i + 1], streams[i : i + 1], nodes, visits[i])
+            mcts.grow(rules.grid, positions.records[i : i + 1], searchers[i : i + 1], nodes, visits[i])
         return visits

@@ -8,7 +8,7 @@ let known = { rules: "", moves: [], points: [] };
 
 async function offerAnalysts(rules) {
   const agents = await ask("agents", { rules });
-  $("analyst").replaceChildren(element("option", { value: "" }, "the best quick agent"), ...agentOptions(agents));
+  $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
 }
 
 /** Fetch only the points that follow the last move which is still the same. */

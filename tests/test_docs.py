@@ -1,0 +1,59 @@
+"""Every Python example of the README and docs runs, and so does every short script."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import typer
+from helpers import ROOT
+
+from chain_reaction_agents.cli import app
+from chain_reaction_env import make_agent
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page, tmp_path):
+    """A page's examples run in order as one program, with less training."""
+    code = re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(page, "python")))
+    (tmp_path / "example.py").write_text(code)
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pages
+def test_commands_parse_and_links_lead_somewhere(page):
+    commands = typer.main.get_command(app).commands
+    for line in "\n".join(blocks(page, "sh")).splitlines():
+        if line.startswith("chain-reaction "):
+            name, *arguments = shlex.split(line, comments=True)[1:]
+            commands[name].make_context(name, arguments)
+    for spec in re.findall(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`", page.read_text()):
+        make_agent(spec)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("train_maskable_ppo.py 1", "MaskablePPO against random"),
+        ("evaluate_my_policy.py", "fullest_cell is "),
+        ("selfplay_loop.py 20", "Greedy against minimax:depth=2"),
+        ("ppo_single_file.py 1", "trained against random"),
+        ("reproduce_paper.py 8", "| Orb, Cell | first | 1 of 1 | 15 | 1 of 1 (100.0%) | 1 | 16 "),
+        ("solve_boards.py 3x3", "| paper-3x3 | second |"),
+    ],
+)
+def test_scripts(command, expected, tmp_path):
+    script, *arguments = command.split()
+    run = [sys.executable, ROOT / "scripts" / script, *arguments]
+    assert expected in subprocess.run(run, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout

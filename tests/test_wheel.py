@@ -1,0 +1,37 @@
+import shutil
+import subprocess
+import sys
+import venv
+import zipfile
+
+from helpers import ROOT
+
+PACKAGES = {"chain_reaction_env": ROOT, "chain_reaction_agents": ROOT / "agents"}
+
+
+def test_the_wheel_is_whole_and_its_base_install_does_the_main_job(tmp_path):
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs"))
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    sizes = {entry.filename: entry.file_size for entry in zipfile.ZipFile(wheel).infolist()}
+    expected = {
+        path.relative_to(home).as_posix()
+        for package, home in PACKAGES.items()
+        for path in (home / package).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert {name for name in sizes if ".dist-info" not in name} == expected
+    assert sum(size for name, size in sizes.items() if name.endswith(".safetensors")) < 15e6
+    assert sizes["chain_reaction_agents/data/paper-5x5.proof"] < 1e6
+
+    venv.create(environment, symlinks=True)
+    install = ["install", "--quiet", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel]
+    subprocess.run([sys.executable, "-m", "pip", "--python", environment, *install], check=True)
+
+    def run(*arguments):
+        command = [environment / "bin" / "chain-reaction", *arguments]
+        return subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+
+    assert "10 from 5 openings" in run("evaluate", "value", "--games", "10")
+    assert "pip install '.[train]'" in run("evaluate", "policy")
