@@ -1,7 +1,7 @@
 """Many episodes against one opponent: the core under the Gymnasium and Stable-Baselines3 environments."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .book import Book
 from .checks import one_of, valid_seed, whole
 from .kernels import episodes as kernels
 from .positions import Positions
+from .recycler import WORTHWHILE_BYTES, Recycler
 from .rules import Rules
 from .specs import is_spec, prepare
 from .state import State
@@ -69,6 +70,8 @@ class Batch:
         self.episodes["status"] = kernels.WAITING  # refuses a step before the first reset
         self.episodes["last_move"] = -1
         self._shapes = (games, *rules.observation_shape), (games, rules.cells), (5, games)
+        large = games * rules.blank_observation.nbytes >= WORTHWHILE_BYTES
+        self._allocate: Callable[..., np.ndarray] = Recycler() if large else np.empty
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         """One game's observation and action space."""
@@ -154,7 +157,7 @@ class Batch:
 
     def _new_report(self) -> Report:
         observations, masks, signals = self._shapes
-        return np.empty(observations, _FLOAT), np.empty(masks, _BYTE), np.empty(signals, _BYTE)
+        return self._allocate(observations, _FLOAT), np.empty(masks, _BYTE), np.empty(signals, _BYTE)
 
     def _report(self, games: np.ndarray, report: Report) -> None:
         kernels.report(self.rules.grid, self.positions, self.episodes, self.rules.blank_observation, games, *report)

@@ -1,11 +1,12 @@
 """Threads for kernels, which run without the GIL. Ctrl-C in the caller stops them all."""
 
+import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,14 +51,35 @@ def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Call
     return run
 
 
+def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
+    """Cache `make`'s last few results, apart for each thread."""
+
+    class Cache(threading.local):
+        def __init__(self) -> None:
+            self.get = functools.lru_cache(maxsize=4)(make)
+
+    cache = Cache()
+
+    @functools.wraps(make)
+    def get(*key: Any) -> Result:
+        return cache.get(*key)
+
+    return get
+
+
+@per_thread
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, so that its threads keep their search memory. Nested maps and forked children get their own."""
+    return ThreadPoolExecutor(threads)
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on several threads. However the caller leaves the loop, the unfinished work is stopped."""
     if threads == 1:
         yield from map(function, items)
         return
     stop = threading.Event()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            yield from pool.map(stoppable(function, stop), items)
-        finally:
-            stop.set()
+    try:
+        yield from _pool(threads, os.getpid()).map(stoppable(function, stop), items)
+    finally:
+        stop.set()

@@ -186,6 +186,7 @@ def start_up() -> tuple[float, float]:
 
 def match_overhead() -> float:
     """A match's time over the time that its agents spent searching."""
+    evaluate("minimax", games=2)  # loads the book and the kernels
     started = time.perf_counter()
     games = evaluate("minimax", "minimax:heuristic=orb", 1000, empty_games=0, threads=1).games
     return (time.perf_counter() - started) / sum(sum(game.seconds) for game in games)
@@ -205,7 +206,7 @@ def main() -> None:
 
     from chain_reaction_env.aec import env as aec_env
 
-    two_threads = vector(ID, steps=40, opponent="minimax", threads=2)[0]
+    two_threads = vector(ID, steps=100, opponent="minimax", threads=2)[0]
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
     rates = {
@@ -214,7 +215,7 @@ def main() -> None:
         "Chain Reaction, 1,024 games, steps": steps,
         "CartPole, 1,024 games, steps": (poles := vector("CartPole-v1")[0]),
         "Chain Reaction against depth 3, 1,024 games, steps": vector(ID, steps=60, opponent="minimax:depth=3")[0],
-        "Chain Reaction against depth 5, 1,024 games, steps": (deep := vector(ID, steps=40, opponent="minimax")[0]),
+        "Chain Reaction against depth 5, 1,024 games, steps": (deep := vector(ID, steps=100, opponent="minimax")[0]),
         "Chain Reaction, one game, steps": (one := single(ID)),
         "CartPole, one game, steps": (pole := single("CartPole-v1")),
         "OpenSpiel Connect Four, one game, plies": open_spiel_connect_four(),

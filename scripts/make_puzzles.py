@@ -15,12 +15,16 @@ from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.solving.puzzles import GRADES, PUZZLE_FILE, Puzzle, grade, save_puzzles, winning_moves
 from chain_reaction_env import Positions, State
 
-EACH_GRADE = 260
+QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))  # long wins are the hardest to come by
 FIRST_LOOK, EACH_MOVE = 1000, 6000  # the solver's budgets, in positions
 PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
 rng, seen = random.Random(0), set()
 puzzles = {length: [] for length in GRADES}
+
+
+def needs_more(length: str) -> bool:
+    return len(puzzles[length]) < QUOTAS[length]
 
 
 def puzzle_from(game: Game) -> Puzzle | None:
@@ -37,7 +41,7 @@ def puzzle_from(game: Game) -> Puzzle | None:
         if keys[index] not in seen:
             seen.add(keys[index])
             state = states[index]
-            wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and len(puzzles[grade(state)]) < EACH_GRADE
+            wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and needs_more(grade(state))
             if wanted and (winning := winning_moves(state, EACH_MOVE)):
                 return Puzzle(game.moves[:index], winning, grade(state))
     return None
@@ -48,6 +52,6 @@ for seed, agent in enumerate(itertools.cycle(PLAYERS)):
         if not game.opening and (puzzle := puzzle_from(game)):
             puzzles[puzzle.grade].append(puzzle)
     print({length: len(found) for length, found in puzzles.items()}, flush=True)
-    if all(len(found) == EACH_GRADE for found in puzzles.values()):
+    if not any(map(needs_more, GRADES)):
         break
 save_puzzles(itertools.chain(*puzzles.values()), PUZZLE_FILE)

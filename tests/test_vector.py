@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
@@ -102,14 +103,16 @@ def test_the_action_after_a_final_step_is_ignored():
     assert not envs.step([999])[0][:, :6].any()
 
 
-def test_returned_arrays_are_never_reused():
-    envs = gym.make_vec(ID, 4)
-    kept = [envs.reset(seed=0)[0]]
-    copies = [kept[0].copy()]
+@pytest.mark.parametrize("games", [4, 8192])
+@pytest.mark.parametrize("hold", [lambda array: array[1:][:2], torch.from_numpy, memoryview])
+def test_an_observation_that_is_held_in_any_way_is_never_overwritten(games, hold):
+    envs = gym.make_vec(ID, games)
+    envs.reset(seed=0)
+    kept, copies = [], []
     for _ in range(9):
-        kept.append(envs.step(envs.action_masks().argmax(axis=1))[0][:])
-        copies.append(kept[-1].copy())
-    assert np.array_equal(kept, copies)
+        kept.append(hold(envs.step(envs.action_masks().argmax(axis=1))[0]))
+        copies.append(np.asarray(kept[-1]).copy())
+    assert all(map(np.array_equal, kept, copies))
 
 
 def test_gymnasiums_vector_wrappers():

@@ -37,6 +37,10 @@ def _resized(builder: Any, value: Any, target: Any) -> Any:
     return (builder.zext if value.type.width < target.width else builder.trunc)(value, target)
 
 
+def _words(builder: Any, cells: Any) -> list[Any]:
+    return [_resized(builder, builder.lshr(cells, cells.type(low)), _WORD) for low in range(0, cells.type.width, 64)]
+
+
 def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: Any = None) -> None:
     """Teach Numba `function` on sets. `emit(builder, *values)` writes its instructions."""
 
@@ -117,13 +121,30 @@ def has(_: Any, cells: Any, cell: Any) -> Any:
 
 
 @intrinsic
+def word_count(_: Any, cells: Any) -> Any:
+    return _primitive(types.int64(cells), lambda b, x: _WORD(cells.words))
+
+
+@intrinsic
+def word(_: Any, cells: Any, index: Any) -> Any:
+    """Cells 64 * index and up, as a narrow set. Loops over the cells of a wide set are quicker word by word."""
+
+    def emit(b: Any, x: Any, n: Any) -> Any:
+        chosen, *parts = _words(b, x)
+        for other, part in enumerate(parts, 1):
+            chosen = b.select(b.icmp_signed("==", n, _WORD(other)), part, chosen)
+        return chosen
+
+    return _primitive(CellSet(1)(cells, types.int64), emit)
+
+
+@intrinsic
 def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing."""
 
     def emit(b: Any, x: Any) -> Any:
-        folded = _resized(b, x, _WORD)
-        for word in range(1, cells.words):
-            part = b.trunc(b.lshr(x, x.type(64 * word)), _WORD)
+        folded, *parts = _words(b, x)
+        for part in parts:
             folded = b.add(b.mul(folded, _WORD(0x2545F4914F6CDD1D)), part)
         return folded
 

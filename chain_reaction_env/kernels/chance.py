@@ -6,7 +6,7 @@ order or threads.
 
 import numpy as np
 
-from .cells import Cells, count, first_cell, rest
+from .cells import Cells, count, first_cell, rest, word, word_count
 from .compiler import inlined, integer
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
@@ -35,6 +35,11 @@ def below(noise: np.uint64, limit: int) -> int:
 @inlined
 def pick(noise: np.uint64, cells: Cells) -> int:
     """A uniform choice from a set that is not empty. Noise 0 gives the lowest cell."""
-    for _ in range(below(noise, count(cells))):
-        cells = rest(cells)
-    return first_cell(cells)
+    skip, index = below(noise, count(cells)), 0
+    while index + 1 < word_count(cells) and skip >= count(word(cells, index)):
+        skip -= count(word(cells, index))
+        index += 1
+    part = word(cells, index)
+    for _ in range(skip):
+        part = rest(part)
+    return 64 * index + first_cell(part)

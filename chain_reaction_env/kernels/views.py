@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .cells import Cells, first_cell, has, read, rest
+from .cells import Cells, first_cell, has, read, rest, word, word_count
 from .compiler import inlined, kernel
 from .game import Grid, Position, legal, load, lost, orbs_at
 
@@ -12,9 +12,11 @@ PLANES = 7
 @inlined
 def _mark(cells: Cells, out: np.ndarray) -> None:
     out.fill(0)
-    while cells:
-        out[first_cell(cells)] = 1
-        cells = rest(cells)
+    for index in range(word_count(cells)):
+        part = word(cells, index)
+        while part:
+            out[64 * index + first_cell(part)] = 1
+            part = rest(part)
 
 
 @inlined
@@ -23,12 +25,14 @@ def write_observation(grid: Grid, p: Position, blank: np.ndarray, out: np.ndarra
     source, target = blank.flat, out.flat
     for index in range(blank.size):
         target[index] = source[index]
-    occupied, two_or_more, three_or_more = p.mine | p.theirs, p.twos | p.fours, (p.ones & p.twos) | p.fours
-    while occupied:
-        cell = first_cell(occupied)
-        plane = has(two_or_more, cell) + has(three_or_more, cell) + 3 * has(p.theirs, cell)
-        target[plane * grid.cells + cell] = 1
-        occupied = rest(occupied)
+    for index in range(word_count(p.mine)):
+        occupied, theirs = word(p.mine | p.theirs, index), word(p.theirs, index)
+        two_or_more, three_or_more = word(p.twos | p.fours, index), word((p.ones & p.twos) | p.fours, index)
+        while occupied:
+            cell = first_cell(occupied)
+            plane = has(two_or_more, cell) + has(three_or_more, cell) + 3 * has(theirs, cell)
+            target[plane * grid.cells + 64 * index + cell] = 1
+            occupied = rest(occupied)
 
 
 @inlined

@@ -31,7 +31,7 @@ WIN = 10_000  # plus the depth left when the game ends, so that sooner wins are 
 INFINITY = 20_000
 _SLOTS = 1 << 14
 _CACHED_DEPTH = 3  # shallower searches cost less than a look-up
-_HEARTBEAT_NODES = 1 << 10
+_HEARTBEAT_WORK = 1 << 19  # positions x cells, since a position on a large board takes longer
 
 
 @functools.cache
@@ -39,7 +39,7 @@ def _memory_dtype(position: np.dtype) -> np.dtype:
     return np.dtype([("position", position), ("depth", "i2"), ("low", "i2"), ("high", "i2")], align=True)
 
 
-_SEARCHER = np.dtype([("by_cells", "?"), ("nodes", "i8")], align=True)
+_SEARCHER = np.dtype([("by_cells", "?"), ("work", "i8")], align=True)
 
 
 def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -75,8 +75,8 @@ def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth:
         return -WIN - depth
     if depth <= 1:
         return _last_ply(grid, searcher.by_cells, p, beta) if depth else _lead(searcher.by_cells, p)
-    searcher.nodes += 1
-    if searcher.nodes % _HEARTBEAT_NODES == 0:
+    if searcher.work > _HEARTBEAT_WORK:
+        searcher.work = 0
         heartbeat()
 
     entry = cache[0]
@@ -93,6 +93,7 @@ def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth:
         move = lowest(moves & blasts if moves & blasts else moves)
         moves = moves ^ move
         child, floor = play(grid, p, move), max(alpha, best)
+        searcher.work += grid.cells
         if depth == 2 and not lost(child):  # the commonest case, without the cost of a call
             best = max(best, -_last_ply(grid, searcher.by_cells, child, -floor))
         else:

@@ -4,12 +4,11 @@ import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.checks import one_of, whole
-from chain_reaction_env.threads import MAX_THREADS, thread_map
+from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 
 from ..kernels import minimax
 from ..kernels.minimax import INFINITY, WIN
 from .limits import MAX_DEPTH, check_depth
-from .workspaces import per_thread
 
 
 @per_thread

@@ -6,11 +6,11 @@ import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.checks import positive, whole
+from chain_reaction_env.threads import per_thread
 
 from ..kernels import search
 from ..kernels.tuples import Network
 from .limits import MAX_DEPTH, check_depth
-from .workspaces import per_thread
 
 DEFAULT_NODES = 100_000
 _UNLIMITED = 2**62

@@ -7,6 +7,7 @@ import numpy as np
 
 from chain_reaction_env import Rules
 from chain_reaction_env.checks import whole
+from chain_reaction_env.threads import per_thread
 
 from ..kernels.tuples import Network
 from ..tensor_files import AGENT, Tensors, load_tensors
@@ -14,7 +15,6 @@ from .learned import Learned, check_trained_for, shipped
 from .limits import MAX_DEPTH
 from .search import AlphaBeta
 from .tuples import Layout
-from .workspaces import per_thread
 
 DEFAULT_DEPTH = 3
 _LEVELS = 32767
