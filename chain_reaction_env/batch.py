@@ -197,7 +197,15 @@ _FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)
 def _ask_on_threads(agent: BatchAgent, positions: Positions, noise: np.ndarray, threads: int) -> np.ndarray:
     if threads == 1 or not agent.thread_safe or len(positions) == 1:
         return ask(agent, positions, noise)
-    # More shares than threads, since some positions take far longer than others.
-    shares = np.array_split(np.arange(len(positions)), min(4 * threads, len(positions)))
-    answers = thread_map(lambda share: ask(agent, positions.take(share), noise[share]), shares, threads)
-    return np.concatenate(list(answers))
+    # Each thread takes small shares until none is left, since some positions take far longer than others.
+    cells, size = np.empty(len(noise), np.int64), max(1, len(noise) // (8 * threads))
+    firsts = iter(range(0, len(noise), size))
+
+    def work(_: int) -> None:
+        for first in firsts:
+            share = slice(first, first + size)
+            part = Positions(positions.rules, positions.records[share], positions.players[share])
+            cells[share] = ask(agent, part, noise[share])
+
+    list(thread_map(work, range(threads), threads))
+    return cells

@@ -195,7 +195,7 @@ def match_overhead() -> float:
 def search_at_equal_time() -> str:
     """`search` gets a limit a little under depth 7's mean, since it looks at the clock only now and then."""
     rival = "minimax:depth=7,heuristic=orb"
-    seconds = 0.9 * evaluate(rival, "search:nodes=5000", 100, empty_games=0, threads=1).seconds_per_move[0]
+    seconds = 0.8 * evaluate(rival, "search:nodes=5000", 100, empty_games=0, threads=1).seconds_per_move[0]
     match = evaluate(f"search:seconds={seconds}", rival, 1000, empty_games=0, threads=1)
     times = " against ".join(map(duration, match.seconds_per_move))
     return "{:.1%} ({:.1%} to {:.1%}), at {} a move".format(match.score, *match.interval, times)

@@ -22,8 +22,8 @@ class Search:
 
     def __init__(self, rules: Rules, nodes: int) -> None:
         self.rules = rules
-        cheap = rules.cells <= (64 if rules.variant == "paper" else 16)
-        self.provers = np.array([(0, 0, 0, 3 if cheap else 1, False)], solver.PROVER)
+        few_moves = rules.variant == "paper" and rules.cells <= 64  # so a deeper look at each new node pays
+        self.provers = np.array([(0, 0, 0, 3 if few_moves else 1, False)], solver.PROVER)
         salts = np.random.default_rng(0).integers(2**64, size=rules.cells, dtype=np.uint64)
         targets = np.argsort(rules.symmetries, axis=1)
         self.tree = solver.Tree(
