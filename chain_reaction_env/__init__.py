@@ -7,18 +7,11 @@ import gymnasium
 from .agents import Agent, AgentError, BatchAgent
 from .book import Book
 from .positions import Positions
-from .rules import Rules
+from .rules import IDS, Rules
 from .specs import make_agent
 from .state import State
 
 __all__ = ["IDS", "Agent", "AgentError", "BatchAgent", "Book", "Positions", "Rules", "State", "make_agent"]
-
-IDS = {
-    "ChainReaction-5x5": Rules.paper(5, 5),
-    "ChainReaction-7x7": Rules.paper(7, 7),
-    "ChainReactionClassic-5x5": Rules.classic(5, 5),
-    "ChainReactionClassic-9x6": Rules.classic(9, 6),
-}
 
 for _id, _rules in IDS.items():
     gymnasium.register(

@@ -39,6 +39,7 @@ class ChainReactionAEC(AECEnv):
             start=start, illegal_move=illegal_move, max_moves=max_moves,
         )  # fmt: skip
         self.render_mode = self._game.render_mode
+        self._over = False
         self.possible_agents = ["player_0", "player_1"]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
         self.observation_spaces = {
@@ -71,11 +72,11 @@ class ChainReactionAEC(AECEnv):
         self._turn(*self._game.reset(seed=seed, options=options))
 
     def step(self, action: Any) -> None:
-        mover = self.agent_selection
         if self._over:
             self._was_dead_step(action)
             return
         observation, reward, terminated, truncated, info = self._game.step(action)
+        mover = self.agent_selection
         self._turn(observation, info)
         if terminated or truncated:
             self._over = True

@@ -64,6 +64,13 @@ class BatchAgent:
 _PLAYERS = np.zeros(1, np.int8), np.ones(1, np.int8)
 
 
+def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
+    """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
+    if noise.shape != positions.records.shape or noise.dtype.char not in "LQ":
+        raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
+    return np.empty(len(noise), np.int64)
+
+
 class RandomAgent(BatchAgent):
     """Uniform over the legal moves."""
 
@@ -71,7 +78,7 @@ class RandomAgent(BatchAgent):
     thread_safe = True
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        cells = np.empty(len(positions), np.int64)
+        cells = blank_moves(positions, noise)
         moves.random_moves(positions.rules.grid, positions.records, noise, cells)
         return cells
 

@@ -119,7 +119,7 @@ class Batch:
         if waiting == kernels.REFUSED:
             raise self._refusal(actions)
         if waiting:
-            self._report(self._let_opponent_move(waiting), report)
+            self._report(self._let_opponent_move(waiting, self.everything), report)
         return report
 
     def checked(self, actions: Any) -> np.ndarray:
@@ -165,14 +165,14 @@ class Batch:
     def _begin(self, games: np.ndarray, starts: Positions) -> None:
         arrays = self.rules.grid, self.settings, self.positions, self.episodes
         if waiting := kernels.begin(*arrays, starts.records, starts.players, games):
-            self._let_opponent_move(waiting)
+            self._let_opponent_move(waiting, games)
 
-    def _let_opponent_move(self, waiting: int) -> np.ndarray:
-        """Ask the opponent about every game that waits for it, and return those games."""
+    def _let_opponent_move(self, waiting: int, among: np.ndarray) -> np.ndarray:
+        """Ask the opponent about the games `among` these that wait for it, and return them."""
         assert self.opponent is not None
         games, noise = np.empty(waiting, np.int64), np.empty(waiting, np.uint64)
         records = np.empty(waiting, self.rules.dtype)
-        kernels.gather_waiting(self.positions, self.episodes, games, records, noise)
+        kernels.gather_waiting(self.positions, self.episodes, among, games, records, noise)
         asked = Positions(self.rules, records, self.episodes["player"][games])
         cells = _ask_on_threads(self.opponent, asked, noise, self.threads)
         illegal = kernels.reply(self.rules.grid, self.settings, self.positions, self.episodes, games, cells)

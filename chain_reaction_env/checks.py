@@ -20,7 +20,7 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
     """The choice that `value` names, whatever its letter case and surrounding spaces."""
     cleaned = value.strip().lower() if isinstance(value, str) else value
     for choice in choices:
-        if cleaned == choice:
+        if cleaned == (choice.lower() if isinstance(choice, str) else choice):
             return choice
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 

@@ -35,7 +35,9 @@ class Positions:
 
     @classmethod
     def from_boards(cls, rules: Rules, boards: np.ndarray, players: np.ndarray) -> "Positions":
-        """The inverse of `boards`. Unlike `State.from_board`, it trusts its input."""
+        """The inverse of `boards`. Unlike `State.from_board`, it trusts the orb counts."""
+        if boards.shape != (len(players), rules.cells):
+            raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         return cls(rules, records_from_boards(rules, boards), players.astype(np.int8))
 
     @classmethod
@@ -57,13 +59,22 @@ class Positions:
     def __getitem__(self, index: int) -> State:
         return next(iter(self.take([index])))
 
-    def take(self, indices: Sequence[int] | np.ndarray) -> "Positions":
+    def take(self, which: Sequence[int] | np.ndarray) -> "Positions":
+        """A copy of some positions, chosen by indices or by a boolean mask."""
+        indices = self._indices(which)
         return Positions(self.rules, self.records.take(indices), self.players.take(indices))
 
-    def put(self, indices: np.ndarray, others: "Positions") -> None:
+    def put(self, which: Sequence[int] | np.ndarray, others: "Positions") -> None:
         """Replace some positions in place."""
+        indices = self._indices(which)
+        if others.rules != self.rules or len(others) != len(indices):
+            raise ValueError(f"expected {len(indices)} positions of {self.rules}, not {len(others)} of {others.rules}")
         self.records.put(indices, others.records)
         self.players[indices] = others.players
+
+    def _indices(self, which: Sequence[int] | np.ndarray) -> np.ndarray:
+        which = np.asarray(which)
+        return np.arange(len(self))[which] if which.dtype == bool else which.astype(np.int64, copy=False)
 
     def play(self, cells: ArrayLike) -> "Positions":
         """New positions, one move on. ValueError if any move is illegal."""
@@ -78,6 +89,8 @@ class Positions:
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
         """Every legal move of these unfinished games: the results, their parents' indices and the moves."""
+        if self.over().any():
+            raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
         parents, cells = self.masks().nonzero()
         return self.take(parents).play(cells), parents, cells
 

@@ -108,5 +108,13 @@ class Rules:
         return blank
 
 
+IDS = {
+    "ChainReaction-5x5": Rules.paper(5, 5),
+    "ChainReaction-7x7": Rules.paper(7, 7),
+    "ChainReactionClassic-5x5": Rules.classic(5, 5),
+    "ChainReactionClassic-9x6": Rules.classic(9, 6),
+}
+
+
 def as_rules(rules: "Rules | str") -> Rules:
     return rules if isinstance(rules, Rules) else Rules.parse(rules)

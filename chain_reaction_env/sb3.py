@@ -1,15 +1,16 @@
 """The native Stable-Baselines3 vector environment."""
 
+import dataclasses
 import time
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from . import display
 from .batch import Batch
-from .checks import require_extra
+from .checks import one_of, require_extra
 from .kernels.episodes import FORFEIT, REWARD, TERMINATED, TRUNCATION
+from .rules import IDS
 
 require_extra("train")
 
@@ -29,7 +30,8 @@ class ChainReactionVecEnv(VecEnv):
         render_mode: str | None = None,
         **arguments: Any,
     ) -> None:
-        self._batch = Batch(num_envs, **{**gymnasium.spec(env_id).kwargs, **arguments})
+        rules = IDS[one_of("env_id", env_id.removeprefix("chain_reaction_env:"), IDS)]
+        self._batch = Batch(num_envs, **{**dataclasses.asdict(rules), **arguments})
         self.rules = self._batch.rules
         self.render_mode = display.checked_mode(render_mode)
         super().__init__(num_envs, *self._batch.spaces())

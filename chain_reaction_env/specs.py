@@ -5,6 +5,7 @@ suffix, from `chain_reaction.agent_files`. So this package imports no agent, and
 """
 
 import functools
+import hashlib
 import inspect
 import os
 import re
@@ -58,6 +59,17 @@ def prepare(agent: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
     return ready
 
 
+def fingerprint(spec: str) -> str:
+    """A short hash that changes with the spec's meaning and with the contents of the file that it names."""
+    name, factory, _ = _parse(spec)
+    saved = factory.args[0].read_bytes() if isinstance(factory, _Loader) else b""
+    return hashlib.sha256(name.encode() + saved).hexdigest()[:10]
+
+
+class _Loader(functools.partial[Any]):
+    """A saved agent's loader, bound to its path."""
+
+
 def _parse(spec: str) -> tuple[str, Callable[..., Any], dict[str, Any]]:
     """A spec's tidy form, its factory and the factory's arguments."""
     suffixes = "|".join(map(re.escape, _entry_points(_FILES)))
@@ -65,7 +77,7 @@ def _parse(spec: str) -> tuple[str, Callable[..., Any], dict[str, Any]]:
         name, listed, path = file[1], file[3] or "", Path(file[1]).expanduser()
         if not path.is_file():
             raise ValueError(f"there is no saved agent at {name}")
-        factory = functools.partial(_entry_points(_FILES)[file[2].lower()].load(), path)
+        factory = _Loader(_entry_points(_FILES)[file[2].lower()].load(), path)
     else:
         name, _, listed = (part.strip() for part in spec.partition(":"))
         name = name.lower()

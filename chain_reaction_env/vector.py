@@ -1,6 +1,6 @@
 """The native Gymnasium vector environment, which `gym.make_vec` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from . import display
 from .batch import Batch
-from .checks import one_of
+from .checks import one_of, valid_seed
 from .kernels.episodes import FORFEIT, REWARD, SEAT, TERMINATED, TRUNCATION
 from .state import State
 
@@ -55,8 +55,8 @@ class ChainReactionVectorEnv(VectorEnv):
         chosen = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
-        if isinstance(seed, int | np.integer):
-            super().reset(seed=int(seed))
+        if seed is not None and not isinstance(seed, Sized):
+            super().reset(seed=valid_seed(seed))
             seed = range(int(seed), int(seed) + self.num_envs)
         if seed is not None:
             if len(seed) != self.num_envs:

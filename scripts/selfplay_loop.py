@@ -45,7 +45,7 @@ for _ in range(int(sys.argv[1]) if sys.argv[1:] else 20_000):
     values = move_values(games)
     np.add.at(table, patterns(games), 0.01 * (values.max(axis=1) - value(games))[:, None])
     games = games.play((values + rng.gumbel(0, 0.02, values.shape)).argmax(axis=1))
-    over = np.flatnonzero(games.over())
-    games.put(over, starts.take(rng.integers(len(starts), size=len(over))))
+    over = games.over()
+    games.put(over, starts.take(rng.integers(len(starts), size=over.sum())))
 
 print(evaluate(Greedy(), "minimax:depth=2"))

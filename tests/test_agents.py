@@ -77,6 +77,8 @@ def test_a_move_depends_only_on_the_position_and_the_noise(spec):
     positions = Positions.from_moves(Rules.paper(), [random_moves(Rules.paper(), 30, seed) for seed in range(12)])
     agent, noise = make_agent(spec), np.random.default_rng(0).integers(2**64, size=12, dtype=np.uint64)
     together = agent.select_moves(positions, noise).tolist()
+    with pytest.raises(ValueError, match="noise must be 12"):
+        agent.select_moves(positions, noise[:1])
     for twin in (copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
         assert [twin.select_moves(positions.take([i]), noise[[i]])[0] for i in reversed(range(12))] == together[::-1]
     assert all(move in state.legal_moves() for move, state in zip(together, positions, strict=True))

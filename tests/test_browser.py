@@ -71,6 +71,12 @@ def test_one_click_starts_a_game(page):
     expect(page.locator(".cell.legal")).to_have_count(25)
 
 
+def test_enter_starts_a_game_right_after_a_change_of_size(page):
+    page.fill("[name=rows]", "6")
+    page.keyboard.press("Enter")
+    expect(page.locator(".cell.legal")).to_have_count(30)
+
+
 def test_a_whole_game_against_minimax(page, tmp_path):
     start(page, "", "minimax", name0="<b>x</b>")
     while True:

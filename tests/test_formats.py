@@ -42,9 +42,10 @@ def test_sample_agents_still_see_the_same(name, seen):
 @pytest.mark.parametrize("algo", ["ladder", "ppo", "policy", "value"])
 def test_sample_checkpoints_resume(tmp_path, algo):
     shutil.copy(SAMPLES / f"checkpoint-{algo}-1.safetensors", tmp_path / "checkpoint.safetensors")
-    steps = Run(tmp_path, resume=True).status.steps
-    run = Run(tmp_path, resume=True, steps=steps + 1)
-    assert run.train() and run.status.steps > steps > 0
+    with pytest.raises(ValueError, match="spent its budget"):
+        Run(tmp_path, resume=True, steps=4000)
+    run = Run(tmp_path, resume=True, steps=10_000)
+    assert run.status.steps >= 5000 and run.train() and run.status.steps >= 10_000
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)

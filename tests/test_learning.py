@@ -23,7 +23,6 @@ from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 ID = "ChainReaction-5x5"
-SMALL = {"rules": "4x4", "threads": 1, "channels": 16, "blocks": 2}
 
 
 @pytest.mark.parametrize(
@@ -41,14 +40,21 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
         spec = f"{run.agent_path}:depth=1" if algo == "value" else run.agent_path
         return evaluate(spec, "minimax:depth=1", 200, empty_games=0).score
 
-    run = Run(tmp_path, algo=algo, steps=steps, **SMALL | {"rules": rules})
+    run = Run(
+        tmp_path,
+        algo=algo,
+        rules=rules,
+        steps=steps,
+        threads=1,
+        **({} if algo == "value" else {"channels": 16, "blocks": 2}),
+    )
     run.save()
     before = score()
     assert run.train()
     assert score() > max(0.7, before + 0.2)
     assert "score" in EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"] and (tmp_path / "curve.png").exists()
 
-    resumed = Run(tmp_path, resume=True, steps=steps + 1000)
+    resumed = Run(tmp_path, resume=True, steps=run.status.steps + 1)
     (tensors, state), (kept, kept_state) = run.trainer.snapshot(), resumed.trainer.snapshot()
     assert (state, run.status) == (kept_state, resumed.status) and tensors.keys() == kept.keys()
     assert all(np.array_equal(tensors[name], kept[name]) for name in tensors)

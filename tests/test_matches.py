@@ -136,8 +136,27 @@ def test_a_tournament_is_anchored_and_resumes_without_replaying(tmp_path):
     assert len(asked) == sum(game.moves_by(game.agents.index("counted")) for game in read_games(record)[53:]) > 0
     with pytest.raises(ValueError, match="other settings"):
         round_robin(agents, 20, seed=1, record=record, resume=True)
+    with pytest.raises(ValueError, match="other settings"):
+        round_robin({"minimax:depth=2": "random", "counted": counted}, 20, record=record, resume=True)
     with pytest.raises(FileExistsError):
         round_robin(agents, 20, record=record)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("cut", [0, 1, 50])
+def test_resuming_keeps_every_whole_game(tmp_path, line_end, cut):
+    record = tmp_path / "games.jsonl"
+    round_robin(["random"], 4, record=record)
+    text = record.read_text()
+    record.write_bytes(text[: len(text) - cut].replace("\n", line_end).encode())
+    round_robin(["random"], 6, record=record, resume=True)
+    assert [game.number for game in read_games(record)] == list(range(6))
+
+
+def test_a_failed_start_leaves_no_record(tmp_path):
+    with pytest.raises(ValueError, match="threads"):
+        evaluate("random", threads=0, record=tmp_path / "games.jsonl")
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_ladder_rises_with_depth_and_places_an_agent():

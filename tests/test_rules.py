@@ -125,6 +125,15 @@ def test_mistakes_are_explained(make, message):
         make()
 
 
+def test_positions_take_masks_and_refuse_strangers():
+    positions, mask = Positions.initial(Rules.paper(), 3).play([0, 1, 2]), np.array([False, True, True])
+    assert list(positions.take(mask)) == [State.from_moves("5x5", [move]) for move in (1, 2)]
+    positions.put(mask, Positions.initial(Rules.paper(), 2))
+    assert [state == State.initial("5x5") for state in positions] == mask.tolist()
+    with pytest.raises(ValueError, match="not 2 of paper-8x8"):
+        positions.put(mask, Positions.initial(Rules.paper(8, 8), 2))
+
+
 def test_rules_can_be_typed_carelessly():
     assert Rules.parse(" Classic 9 X 6 ") == Rules.parse("classic") == Rules.classic()
     assert Rules.parse("7x7") == Rules.paper(7, 7)

@@ -8,7 +8,7 @@ from gymnasium.wrappers import vector as wrappers
 from helpers import first_legal
 from stable_baselines3.common.env_util import make_vec_env
 
-from chain_reaction_env import BatchAgent
+from chain_reaction_env import AgentError, BatchAgent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 from chain_reaction_env.vector import ChainReactionVectorEnv
 
@@ -94,6 +94,20 @@ def test_one_refused_action_leaves_every_game_as_it_was():
         with pytest.raises(ValueError, match=message):
             envs.step(actions)
     assert envs.states == before
+
+
+def test_games_left_waiting_by_a_failed_opponent_stay_so_until_they_are_reset():
+    envs = gym.make_vec(ID, 2, opponent=first_legal, seat=1)
+    envs.reset(seed=0)
+    envs.set_opponent(lambda observation, mask: 1 / 0)
+    with pytest.raises(AgentError):
+        envs.step([12, 12])
+    envs.set_opponent(first_legal)
+    envs.action_masks()
+    envs.reset(options={"reset_mask": np.array([False, True])})
+    assert [state.last_move for state in envs.states] == [12, 0]
+    with pytest.raises(gym.error.ResetNeeded):
+        envs.step([12, 12])
 
 
 def test_the_action_after_a_final_step_is_ignored():

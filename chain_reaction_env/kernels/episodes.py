@@ -120,7 +120,7 @@ def _report(
     write_observation(grid, p if episode.player == episode.seat else swapped(p), blank, observation)
     write_mask(grid, p, status != PLAYING, mask)
     # An opponent can win with its move at reset. The first step then reports it.
-    episode.closed = status != PLAYING and episode.steps > 0
+    episode.closed = status > WAITING and episode.steps > 0
     signals[REWARD] = episode.closed * ((status == WON) - (status == LOST) - (status == FORFEITED))
     signals[TERMINATED] = episode.closed and status != TRUNCATED
     signals[TRUNCATION] = episode.closed and status == TRUNCATED
@@ -192,11 +192,16 @@ def step(
 
 @kernel
 def gather_waiting(
-    positions: np.ndarray, episodes: np.ndarray, games: np.ndarray, records: np.ndarray, noise: np.ndarray
+    positions: np.ndarray,
+    episodes: np.ndarray,
+    among: np.ndarray,
+    games: np.ndarray,
+    records: np.ndarray,
+    noise: np.ndarray,
 ) -> None:
-    """Fill the last three arrays with the waiting games, their positions and the opponent's random bits."""
+    """Fill the last three arrays with the waiting games `among` those given, their positions, and noise."""
     found = 0
-    for game in range(len(episodes)):
+    for game in among:
         if episodes[game].status == WAITING and found < len(games):
             games[found] = game
             store(records[found], load(positions[game]))

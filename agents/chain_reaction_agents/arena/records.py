@@ -3,8 +3,9 @@
 import contextlib
 import json
 import math
+import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class Game(NamedTuple):
     seed: int = 0
     number: int = 0  # its place in the match. The match's first agent has seat `number % 2`
     seconds: tuple[float, float] = (0.0, 0.0)  # thinking time, by seat
+    fingerprints: tuple[str, str] = ("", "")  # of agents given as specs, by seat: see `specs.fingerprint`
 
     def state(self) -> State:
         """The final position."""
@@ -49,17 +51,20 @@ def _parse(data: Any) -> Game:
     rules, moves = Rules.parse(data["rules"]), tuple(data["moves"])
     if not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
-    agents, seconds = data["agents"], tuple(map(float, data["seconds"]))
-    if not isinstance(agents, list) or list(map(type, agents)) != [str, str]:
-        raise ValueError("agents must be two names")
+    agents, fingerprints = _two_texts(data, "agents"), _two_texts(data, "fingerprints")
+    seconds = tuple(map(float, data["seconds"]))
     if len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
         raise ValueError("seconds must be two times")
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
     result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won",))
     opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
-    return Game(
-        rules, (agents[0], agents[1]), moves, result, winner, opening, valid_seed(data["seed"]), number, seconds
-    )
+    return Game(rules, agents, moves, result, winner, opening, valid_seed(data["seed"]), number, seconds, fingerprints)
+
+
+def _two_texts(data: dict[str, Any], field: str) -> tuple[str, str]:
+    if not isinstance(data[field], list) or list(map(type, data[field])) != [str, str]:
+        raise ValueError(f"{field} must be two strings")
+    return tuple(data[field])
 
 
 def _check_moves(games: list[tuple[str, Game]]) -> None:
@@ -77,27 +82,29 @@ def _check_moves(games: list[tuple[str, Game]]) -> None:
 
 def parse_games(text: str, source: object, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
     """Every game is replayed. A damaged line is a ValueError; a cut-off last line is skipped, with a warning."""
-    lines = text.split("\n")
+    lines = re.split(r"\r\n?|\n", text)
     games = []
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         where = f"{source}, line {number}"
-        with reading(where):
-            try:
-                data = json.loads(line)
-            except json.JSONDecodeError:
-                if number < len(lines) or not _START.startswith(line.strip()[: len(_START)]):
-                    raise
-                warn(f"{where} is cut off, and was skipped")
-                break
-            games.append((where, _parse(data)))
+        if number == len(lines) and _is_cut_off(line):
+            warn(f"{where} is cut off, and was skipped")
+        else:
+            with reading(where):
+                games.append((where, _parse(json.loads(line))))
     for start in range(0, len(games), _CHECKED_AT_ONCE):
         _check_moves(games[start : start + _CHECKED_AT_ONCE])
     return [game for _, game in games]
 
 
-_START = '{"format":'
+def _is_cut_off(line: str) -> bool:
+    """Whether the line is the beginning of a record, and no more."""
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return '{"format":'.startswith(line.strip()[:10])
+    return False
 
 
 def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
@@ -106,35 +113,22 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
     return parse_games(text, path, warn)
 
 
-@contextlib.contextmanager
-def recording(
-    path: FilePath | None, resume: bool = False
-) -> Iterator[tuple[list[Game], Callable[[Iterable[Game]], None]]]:
-    """Gives the games that `path` already holds, and a function that adds more at once."""
-    if path is None:
-        yield [], lambda games: None
-        return
-    path = check_writable(path, overwrite=resume)
-    cut_off: list[str] = []
-    earlier = read_games(path, cut_off.append) if path.exists() else []
-    if path.exists():
-        _end_with_a_whole_line(path, bool(cut_off))
-    with path.open("a", encoding="utf-8") as file:
-
-        def add(games: Iterable[Game]) -> None:
-            file.writelines(game.to_json() + "\n" for game in games)
-            file.flush()
-
-        yield earlier, add
+def games_so_far(path: FilePath, resume: bool) -> list[Game]:
+    """What a record that is about to be written already holds. Only with `resume` may it exist."""
+    return read_games(path, warn=lambda _: None) if check_writable(path, overwrite=resume).exists() else []
 
 
-def _end_with_a_whole_line(path: Path, cut_off: bool) -> None:
-    with path.open("rb+") as file:
-        content = file.read()
-        if cut_off:
-            file.truncate(content.rfind(b"\n") + 1)
-        elif content and not content.endswith(b"\n"):
-            file.write(b"\n")
+def append_games(games: Iterable[Game], path: FilePath) -> None:
+    with Path(path).open("ab+") as file:
+        file.seek(max(0, file.tell() - 1))
+        if file.read() not in (b"", b"\n"):  # a killed run's half line, or an editor's missing line end
+            file.seek(0)
+            last = file.read().splitlines(keepends=True)[-1]
+            if _is_cut_off(last.decode("utf-8-sig")):
+                file.truncate(file.tell() - len(last))
+            else:
+                file.write(b"\n")
+        file.write("".join(game.to_json() + "\n" for game in games).encode())
 
 
 def save_csv(games: Iterable[Game], path: FilePath) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
 from chain_reaction_env.agents import OneByOne, ask, illegal_move_error
 from chain_reaction_env.book import Opening
-from chain_reaction_env.specs import is_spec, prepare
+from chain_reaction_env.specs import fingerprint, is_spec, prepare
 
 from .records import Game
 
@@ -24,12 +24,13 @@ class Entrant(NamedTuple):
     name: str
     agent: BatchAgent
     spec: str | None  # kept for an agent with a generator of its own, which each round makes anew
+    fingerprint: str
 
     @classmethod
     def of(cls, agent: Any, rules: Rules, name: str | None = None) -> "Entrant":
         ready = prepare(agent, rules)
         spec = str(agent) if is_spec(agent) and isinstance(ready, OneByOne) else None
-        return cls(name or ready.name, ready, spec)
+        return cls(name or ready.name, ready, spec, fingerprint(str(agent)) if is_spec(agent) else "")
 
     @property
     def thread_safe(self) -> bool:
@@ -51,10 +52,14 @@ class Round(NamedTuple):
     seed: int
     fixtures: list[Fixture]
 
-    def names(self, fixture: Fixture) -> tuple[str, str]:
-        """By seat."""
-        seat = fixture.number % 2
-        return self.entrants[seat].name, self.entrants[1 - seat].name
+    def unplayed(self, fixture: Fixture) -> Game:
+        """The fixture's record before its first move."""
+        a, b = self.entrants[::-1] if fixture.number % 2 else self.entrants
+        opening, fingerprints = fixture.opening, (a.fingerprint, b.fingerprint)
+        return Game(
+            self.rules, (a.name, b.name), opening, "unfinished", None, len(opening), self.seed, fixture.number,
+            fingerprints=fingerprints,
+        )  # fmt: skip
 
 
 def play_round(round_: Round) -> tuple[list[Game], AgentError | None]:
@@ -108,14 +113,9 @@ def _after(agent: BatchAgent, positions: Positions, cells: np.ndarray) -> Positi
 
 def _record(round_: Round, fixture: Fixture, played: list[int], won: bool, seconds: list[float]) -> Game:
     moves, mover = (*fixture.opening, *played), len(fixture.opening) % 2
-    return Game(
-        round_.rules,
-        round_.names(fixture),
-        moves,
+    return round_.unplayed(fixture)._replace(
+        moves=moves,
         result="won" if won else "truncated",
         winner=(len(moves) - 1) % 2 if won else None,
-        opening=len(fixture.opening),
-        seed=round_.seed,
-        number=fixture.number,
         seconds=(round(seconds[mover], 7), round(seconds[1 - mover], 7)),
     )

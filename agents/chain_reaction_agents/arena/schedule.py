@@ -16,7 +16,7 @@ from chain_reaction_env.specs import make_agent
 
 from ..progress import progress_bar
 from .openings import book_for
-from .records import Game, recording
+from .records import Game, append_games, games_so_far
 from .rounds import Entrant, Fixture, Round
 from .workers import play_rounds
 
@@ -89,11 +89,13 @@ def play(
 ) -> list[Game]:
     """Play until the rounds run out or `decided`. With `resume`, games already in `record` are kept."""
     total = sum(len(round_.fixtures) for round_ in rounds)
-    with recording(record, resume) as (games, add), progress_bar(progress) as show:
+    games = games_so_far(record, resume) if record else []
+    with progress_bar(progress) as show:
         outcomes = play_rounds(_unplayed(rounds, games, record), threads, cluster)
         with contextlib.closing(outcomes):
             for finished, failure in outcomes:
-                add(finished)
+                if record and finished:
+                    append_games(finished, record)
                 games += finished
                 show(len(games) / total, f"{len(games):,} of {total:,} games")
                 if failure:
@@ -109,16 +111,18 @@ def play(
 def _unplayed(rounds: Sequence[Round], games: list[Game], record: FilePath | None) -> Sequence[Round]:
     if not games:
         return rounds
-    played = {(g.rules, g.seed, g.agents, g.number, g.moves[: g.opening]) for g in games}
-    left = [
-        r._replace(fixtures=[f for f in r.fixtures if (r.rules, r.seed, r.names(f), f.number, f.opening) not in played])
-        for r in rounds
-    ]
-    if sum(len(before.fixtures) - len(after.fixtures) for before, after in zip(rounds, left, strict=True)) != len(
-        games
-    ):
+
+    def key(game: Game) -> tuple[object, ...]:
+        return game.rules, game.seed, game.agents, game.fingerprints, game.number, game.moves[: game.opening]
+
+    def size(some: Sequence[Round]) -> int:
+        return sum(len(round_.fixtures) for round_ in some)
+
+    played = set(map(key, games))
+    left = [r._replace(fixtures=[f for f in r.fixtures if key(r.unplayed(f)) not in played]) for r in rounds]
+    if size(rounds) - size(left) != len(games):
         raise ValueError(
-            f"{record} holds games from other settings: resume with the same agents, in the same order, and "
-            "the same rules, book and seed, and no fewer games"
+            f"{record} holds games from other settings: resume with the same agents, in the same order and "
+            "with their files unchanged, the same rules, book and seed, and no fewer games"
         )
     return [round_ for round_ in left if round_.fixtures]

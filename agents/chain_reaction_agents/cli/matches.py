@@ -47,10 +47,12 @@ def evaluate(
     beside it, by seat. Several opponents give one line each.
     """
     import chain_reaction_agents as api
-    from chain_reaction_env import Rules, make_agent
+    from chain_reaction_env import Rules
+    from chain_reaction_env.specs import prepare
 
     from ..arena.records import save_csv
     from ..arena.result import overview
+    from ..arena.schedule import Conditions
 
     check_outputs(record, csv)
     how: dict[str, Any] = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
@@ -68,9 +70,10 @@ def evaluate(
         opponents = opponents or ["minimax"]
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
+        shared = Conditions.of([agent, *opponents], rules, book, seed).rules
         for opponent in opponents:
-            make_agent(opponent)  # a typing mistake in the last should not wait for the first's games
-        how |= {"rules": rules, "book": book, "empty_games": empty_games, "sprt": sprt}
+            prepare(opponent, shared)  # a mistake in the last should not wait for the first's games
+        how |= {"rules": shared, "book": book, "empty_games": empty_games, "sprt": sprt}
         matches = [api.evaluate(agent, other, 1000 if games is None else games, seed, **how) for other in opponents]
         text = str(matches[0] if len(matches) == 1 else overview(matches))
         data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}

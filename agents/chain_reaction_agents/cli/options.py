@@ -27,7 +27,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def show(text: object, data: Any, as_json: bool) -> None:
-    print(json.dumps(data, indent=2) if as_json else text)
+    print(json.dumps(data, indent=2) if as_json else text, flush=True)
 
 
 def check_outputs(*paths: Path | None) -> None:

@@ -1,6 +1,7 @@
 """`solve`."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -41,11 +42,11 @@ def solve(
         text = f"Player {solution.winner} wins" + ("." if solution.move is None else f", by playing {solution.move}.")
     text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
     data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
+    show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
     if out and solution.winner is not None:
         proof = solution.proof(played)
         proof.save(out)
-        text += f"\nWrote a strategy of {len(proof.replies):,} positions to {out}"
-    show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
+        print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)
 
 
 def _verify(path: Path, as_json: bool) -> None:

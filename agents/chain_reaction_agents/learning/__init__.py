@@ -1,1 +1,1 @@
-"""Trainers. Only `value` works without PyTorch."""
+"""The trainers, and the run that they share."""

@@ -68,8 +68,15 @@ class Run:
                 tensors, about = load_tensors(checkpoint, CHECKPOINT)
                 stored, self.status = Settings(**about["settings"]), Status(**about["status"])
             self.settings = stored.resumed_with(given)
+            if not self.status.remaining(self.settings, Status()):
+                spent = f"{self.status.seconds / 60:.1f} minutes and {self.status.steps:,} steps"
+                raise ValueError(
+                    f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps"
+                )
         else:
             self.settings, self.status = Settings(**given), Status()
+            if self.settings.algo == "value" and given.keys() & {"channels", "blocks"}:
+                raise ValueError("--channels and --blocks size a neural network, and --algo value has none")
         check_writable(checkpoint, overwrite=True)
         trainer = pkgutil.resolve_name(f"{__package__}.{_TRAINERS[self.settings.algo]}")
         self.trainer: Trainer = trainer(self.settings, self.status.sessions)

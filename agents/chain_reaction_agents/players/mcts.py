@@ -3,6 +3,7 @@
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, State
+from chain_reaction_env.agents import blank_moves
 from chain_reaction_env.checks import whole
 
 from ..kernels import mcts
@@ -19,7 +20,8 @@ class MCTS(BatchAgent):
         self.simulations = whole("simulations", simulations, 1, 10**7)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self._visits(positions, noise).argmax(axis=1)
+        cells = blank_moves(positions, noise)
+        return self._visits(positions, noise).argmax(axis=1, out=cells)
 
     def move_values(self, state: State) -> dict[int, float]:
         """Each move's share of the visits."""

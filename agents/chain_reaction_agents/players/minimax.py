@@ -3,6 +3,7 @@
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.agents import blank_moves
 from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 
@@ -51,12 +52,12 @@ class Minimax(BatchAgent):
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         rules = positions.rules
         check_depth(self.depth, rules)
+        cells = blank_moves(positions, noise)
         if self.ties == "first":
             noise = np.zeros_like(noise)
         if self.threads > 1:
             ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
             return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
-        cells = np.empty(len(noise), np.int64)
         searcher, cache = workspace(rules, self.heuristic)
         minimax.choose(rules.grid, searcher, cache, positions.records, self.depth, noise, cells)
         return cells

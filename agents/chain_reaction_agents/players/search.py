@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.agents import blank_moves
 from chain_reaction_env.checks import positive, whole
 from chain_reaction_env.threads import per_thread
 
@@ -60,7 +61,8 @@ class AlphaBeta(BatchAgent):
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rules = positions.rules
         self.check_rules(rules)
-        moves, values = np.empty(len(noise), np.int64), np.empty(len(noise), np.int64)
+        moves = blank_moves(positions, noise)
+        values = np.empty_like(moves)
         search.choose(
             rules.grid, *workspace(), self.network(rules), positions.records,
             depth, self.nodes, self.seconds, noise, moves, values,

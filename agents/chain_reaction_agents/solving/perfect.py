@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.agents import blank_moves
 from chain_reaction_env.checks import whole
 
 from ..kernels.search import WIN
@@ -46,8 +47,9 @@ class Perfect(BatchAgent):
         self._search = Search()
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        cells = blank_moves(positions, noise)
         proven = [verdict(state, self.nodes)[1] for state in positions]
-        cells = np.array([-1 if move is None else move for move in proven], np.int64)
+        cells[:] = [-1 if move is None else move for move in proven]
         open_ = np.flatnonzero(cells < 0)
         cells[open_] = self._search.select_moves(positions.take(open_), noise[open_])
         return cells

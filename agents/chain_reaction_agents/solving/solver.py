@@ -14,7 +14,7 @@ from ..players.minimax import workspace
 from ..progress import progress_bar
 from .proof import Proof
 
-_FIRST_SLICE, _LONGEST_SLICE = 1 << 8, 1 << 16  # of work, between looks at the clock
+_FIRST_SLICE, _LONGEST_SLICE = 1 << 8, 1 << 16  # of work between looks at the clock; less on a wide board
 
 
 class Search:
@@ -124,7 +124,7 @@ def solve(
             if left[attacker] == 0:
                 return solution(attacker)
             spent[attacker] += work
-            work = min(2 * work, _LONGEST_SLICE)
+            work = min(2 * work, _LONGEST_SLICE // state.rules.words**2)
             elapsed = time.monotonic() - started
             if search.full or elapsed >= limit or sum(spent) >= max_work:
                 return solution(None, "memory" if search.full else "time")

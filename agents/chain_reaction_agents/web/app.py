@@ -16,6 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, Rules, State
+from chain_reaction_env.agents import illegal_move_error
 from chain_reaction_env.files import reading
 
 from ..arena.records import Game, parse_games
@@ -56,7 +57,10 @@ def make_app(roster: Roster, rules: Rules) -> Starlette:
         state = question.open_state()
         agent = roster.agent(question.agent, state.rules)
         started = time.perf_counter()
-        return {"move": agent.select_move(state), "seconds": time.perf_counter() - started}
+        cell = agent.select_move(state)
+        if cell not in state.legal_moves():
+            raise illegal_move_error(agent, state, cell)
+        return {"move": cell, "seconds": time.perf_counter() - started}
 
     def analysis(question: Question) -> dict[str, Any]:
         state = question.open_state()

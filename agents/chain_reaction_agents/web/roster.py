@@ -79,7 +79,7 @@ class Roster:
             return await asyncio.wait_for(asyncio.wrap_future(answer), self.thinking_seconds)
         except TimeoutError:
             raise HTTPException(
-                422, f"the agent thought for over {self.thinking_seconds:g} s: choose a quicker one"
+                422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"
             ) from None
         finally:
             stop.set()

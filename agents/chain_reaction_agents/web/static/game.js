@@ -14,10 +14,11 @@ export class Game {
     return stored && new Game(JSON.parse(stored));
   }
 
-  static fromRecord({ rules, agents, moves, seconds }) {
+  static fromRecord(record) {
+    const { rules, agents, moves } = record;
     const [variant, rows, cols] = rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
     const sides = agents.map((name) => ({ name, agent: "" }));
-    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, seconds, shown: 0, replay: true, paused: true });
+    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, record, shown: 0, replay: true, paused: true });
   }
 
   save() {

@@ -38,6 +38,7 @@ async function show({ animate = false, step = false } = {}) {
   showPanel(game, position);
   if ($("analyse").checked) {
     game.assisted ||= open && game.live;
+    game.save();
     analyse(game, position, board, current).catch(showError);
   }
   if (open && (step || !game.paused)) await goOn(current, step ? 0 : PAUSE_MS / speed());
@@ -89,6 +90,7 @@ async function setUp(moves) {
 async function hint() {
   const mine = showing;
   game.assisted = true;
+  game.save();
   const { move, proven } = await ask("hint", game.question);
   if (mine !== showing) return;
   board.hint(move);
@@ -112,7 +114,8 @@ async function openRecord({ target }) {
 
 async function saveRecord() {
   const { rules, moves, seconds, sides } = game;
-  const line = await ask("record", { rules, moves, seconds, names: sides.map((side) => side.name) });
+  const names = sides.map((side) => side.name);
+  const line = game.replay ? JSON.stringify(game.record) : await ask("record", { rules, moves, seconds, names });
   download("chain-reaction.jsonl", `${line}\n`);
 }
 
@@ -131,6 +134,7 @@ on("new-game", "click", () => setUp());
 on("play-on", "click", () => setUp(game.question.moves));
 on("rematch", "click", () => start(game.rematch()));
 on("undo", "click", () => game.undoTarget >= 0 && (game.undo(), show()));
+on("retry", "click", () => show());
 on("hint", "click", hint);
 on("pause", "click", () => ((game.paused = !game.paused), show()));
 on("step", "click", () => ((game.paused = true), show({ step: true })));

@@ -45,5 +45,6 @@ export function showPanel(game, position) {
 }
 
 export function showError(error) {
-  Object.assign($("error"), { hidden: !error, textContent: error?.message ?? "" });
+  $("error").hidden = !error;
+  $("error-text").textContent = error?.message ?? "";
 }

@@ -22,8 +22,7 @@ async function offerAgents(wishes) {
   const { variant, rows, cols } = chosenRules();
   for (const name in USUAL_BOARD) $(`rules-${name}`).hidden = name !== variant;
   if (!form.checkValidity()) return;
-  $("start").disabled = true;
-  const agents = await ask("agents", { rules: `${variant}-${rows}x${cols}` }).finally(() => ($("start").disabled = false));
+  const agents = await ask("agents", { rules: `${variant}-${rows}x${cols}` });
   const usual = agents.find((agent) => agent.own) ?? agents.find((agent) => agent.id === "minimax:depth=2");
   wishes.forEach((wish, seat) => {
     const select = fields[`agent${seat}`];
@@ -47,16 +46,19 @@ export async function chooseGame({ variant, rows, cols, sides }, { fixedRules = 
   $("setup-title").textContent = fixedRules ? "Play on from here" : "New game";
   await offerAgents(sides.map((side) => side.agent));
 
+  let offering; // one list after another, so that the last choice of rules has the last word
+  const offerAgain = () => offerAgents([fields.agent0.value, fields.agent1.value]).catch(onError);
   form.onchange = ({ target }) => {
     if (target.name === "variant") [fields.rows.value, fields.cols.value] = USUAL_BOARD[target.value];
-    if (target.name in chosenRules()) offerAgents([fields.agent0.value, fields.agent1.value]).catch(onError);
+    if (target.name in chosenRules()) offering = Promise.resolve(offering).then(offerAgain);
     suggestNames();
   };
   $("setup").showModal();
   return new Promise((resolve) => {
     $("cancel").onclick = () => $("setup").close();
     $("setup").onclose = () => resolve(null);
-    form.onsubmit = () => resolve({ ...chosenRules(), sides: [0, 1].map(chosenSide) });
+    const chosen = () => ({ ...chosenRules(), sides: [0, 1].map(chosenSide) });
+    form.onsubmit = () => resolve(Promise.resolve(offering).then(chosen));
   });
 }
 
