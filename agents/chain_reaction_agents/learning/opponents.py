@@ -34,7 +34,7 @@ class Pool:
     """Past versions, each drawn more often the more it still beats the learner."""
 
     SIZE = 24
-    TEMPERATURE = 0.7
+    TEMPERATURE = 1.5  # above 1, so that the learner meets moves that it would not play itself
 
     def __init__(self, learner: NetworkAgent) -> None:
         self._learner = learner

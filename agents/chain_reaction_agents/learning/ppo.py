@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import Tensor, nn
 
+from chain_reaction_env import Positions
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 from ..players.network import BoardNetwork
@@ -20,13 +21,14 @@ from .optimiser import Muon
 from .settings import Settings
 from .torch_trainer import TorchTrainer
 
-GAMMA, GAE_LAMBDA = 0.995, 0.4
+GAMMA, GAE_LAMBDA = 0.97, 0.6
 FIRST_RATE, LAST_RATE = 6e-3, 2e-4
 ENTROPY = 0.01
 ROLLOUT = 16  # steps of each game between updates
 EPOCHS = 1
-SHAPING = 2.0  # the worth of leading by an orb in every cell, beside 1 for a win
-EMPTY_SHARE = 0.4
+SHAPING = 5.0  # the worth of leading by an orb in every cell, beside 1 for a win
+EMPTY_SHARE = 0.8
+RANDOM_PLIES = (0.95, 0.5, 0.5, 0.5)  # the chance of each further one
 
 
 class _Trunk(nn.Module):
@@ -94,7 +96,7 @@ class _PPOTrainer(TorchTrainer):
         super().__init__(settings, session)
         games = 256 if self.rules.cells <= 64 else 32
         self.games = ChainReactionVecEnv(
-            num_envs=games, start=self.starts(EMPTY_SHARE), threads=self.threads, **dataclasses.asdict(self.rules)
+            num_envs=games, start=self._starts(), threads=self.threads, **dataclasses.asdict(self.rules)
         )
         self._shaped = _Shaped(self.games)
         self.model = MaskablePPO(
@@ -113,6 +115,18 @@ class _PPOTrainer(TorchTrainer):
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.policy.optimizer, Muon)
         self.optimiser = self.model.policy.optimizer
+
+    def _starts(self) -> Positions:
+        """Most empty boards get a few random moves, or self-play would meet only its own favourite opening."""
+        starts = self.starts(EMPTY_SHARE)
+        opening = ~starts.boards().any(axis=1)
+        for share in RANDOM_PLIES:
+            opening &= self.rng.random(len(starts)) < share
+            before = starts.take(opening)
+            after = before.play((before.masks() * (1 + self.rng.random(before.masks().shape))).argmax(axis=1))
+            opening[opening] = going = ~after.over()
+            starts.put(opening, after.take(going))
+        return starts
 
     def update(self, progress: float) -> tuple[int, dict[str, float], list[bool]]:
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
