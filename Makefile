@@ -42,7 +42,7 @@ value: .venv/.train
 	$(call baseline,value,paper-5x5,--steps 200000000)
 
 value-classic: .venv/.train
-	$(call baseline,value,classic-9x6,--steps 25000000)
+	$(call baseline,value,classic-9x6,--steps 20000000)
 
 policy: .venv/.train
 	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)

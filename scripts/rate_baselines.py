@@ -10,7 +10,7 @@ from chain_reaction_env.files import Format, write_atomically
 
 ORB = "minimax:heuristic=orb"
 NO_SEARCH = ["policy", "ppo"]
-SEARCH = ["value:depth=1", "value:depth=3", "value:depth=5", "search", "perfect", "mcts", ORB]
+SEARCH = ["value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
 GAMES, LADDER_GAMES = 1000, 100
 
 

@@ -42,7 +42,8 @@ def test_the_server_sends_the_waves(client):
 
 def test_agents_are_listed_by_strength_after_the_users_own(client):
     own, *others = client.post("/api/agents", json={"rules": "5x5"}).json()
-    assert own["id"] == SLOW and [agent["elo"] for agent in others] == sorted(agent["elo"] for agent in others)
+    elos = [agent["elo"] for agent in others if agent["id"] != "perfect"]
+    assert own["id"] == SLOW and elos == sorted(elos)
     assert "policy" not in client.post("/api/agents", json={"rules": "classic"}).text
 
 

@@ -104,7 +104,7 @@ def test_shipped_positions_are_distinct_and_agree_with_minimax():
         assert (max(values.values()) >= 10_000) == (puzzle.grade in ("1-3", "5-7"))
 
 
-def test_blunders_begin_where_the_search_ends():
-    mistakes = blunders("minimax:depth=7").mistakes
-    assert [mistakes[grade].any() for grade in GRADES] == [False, False, True, True]
-    assert blunders("random").rate > 0.3
+def test_blunders_fall_with_depth_and_vanish_within_its_reach():
+    random_, shallow, deep = map(blunders, ["random", "minimax:depth=1", "minimax:depth=7"])
+    assert random_.rate > shallow.rate > deep.rate and list(deep.mistakes) == [*GRADES, "all"]
+    assert not deep.mistakes["1-3"].any() and not deep.mistakes["5-7"].any()

@@ -14,9 +14,10 @@ from ..tensor_files import Tensors
 from .settings import Settings
 from .trainer import Trainer
 
-RATE, LAST_RATE = 3.0, 0.05
-GENTLE_RATE = 0.7  # for other than small paper boards, where many groups of cells share one table
-TRACE = 0.7
+# The first learning rate and lambda. Classic games are chaotic, and on large boards many groups of cells
+# share one table: both need smaller steps towards nearer targets.
+BOLD, GENTLE = (3.0, 0.7), (0.4, 0.4)
+LAST_RATE = 1 / 60  # of the first
 EXPLORATION = 0.1
 EMPTY_SHARE = 0.2
 
@@ -32,11 +33,11 @@ class ValueTrainer(Trainer):
         self._positions = min(10**8 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        first = RATE if self.rules.variant == "paper" and self.rules.cells <= 25 else GENTLE_RATE
-        rate = first + (LAST_RATE - first) * progress
+        first, trace = BOLD if self.rules.variant == "paper" and self.rules.cells <= 25 else GENTLE
+        rate = first + (LAST_RATE * first - first) * progress
 
         def work(seed: int) -> np.ndarray:
-            learner = np.array([(seed, rate, TRACE, EXPLORATION, 0, 0)], selfplay.LEARNER)
+            learner = np.array([(seed, rate, trace, EXPLORATION, 0, 0)], selfplay.LEARNER)
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
             selfplay.play_and_learn(

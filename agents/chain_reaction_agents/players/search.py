@@ -13,7 +13,7 @@ from ..kernels import search
 from ..kernels.tuples import Network
 from .limits import MAX_DEPTH, check_depth
 
-DEFAULT_NODES = 100_000
+DEFAULT_NODES = 20_000
 _UNLIMITED = 2**62
 workspace = per_thread(search.workspace)
 
@@ -71,7 +71,7 @@ class AlphaBeta(BatchAgent):
 
 
 class Search(AlphaBeta):
-    """The strongest agent that has learned nothing. With no limit given, it looks at 100,000 positions."""
+    """The strongest agent that has learned nothing. With no limit given, it looks at 20,000 positions."""
 
     name = "search"
 

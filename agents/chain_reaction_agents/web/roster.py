@@ -23,6 +23,7 @@ _BUILT_IN = (
     "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy",
     "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "value:depth=5",
 )  # fmt: skip
+_RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
 # The deepest search that answers at once, on boards of up to so many cells
 _QUICK_DEPTH = {"paper": ((100, 7), (400, 5)), "classic": ((25, 7), (64, 5), (400, 3))}
 
@@ -38,7 +39,7 @@ class Roster:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
         ratings = ladder()
         built_in = sorted(
-            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda s: ratings[s].elo
+            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda spec: ratings[_RANKED_AS.get(spec, spec)].elo
         )
         own = [spec for spec in self.extra if _plays(spec, rules)]
         return [
