@@ -1,6 +1,7 @@
 """What all stored formats share: a name and a version, a size limit, and writes that lose nothing."""
 
 import contextlib
+import errno
 import json
 import os
 import secrets
@@ -17,6 +18,7 @@ class Format:
     name: str
     version: int
     max_megabytes: int
+    if_too_large: str = "check that it is the right file"
 
     @property
     def header(self) -> dict[str, Any]:
@@ -38,7 +40,7 @@ class Format:
 
     def check_size(self, path: FilePath) -> None:
         if Path(path).stat().st_size > self.max_megabytes * 2**20:
-            raise ValueError(f"a {self.name} file may hold at most {self.max_megabytes} MB")
+            raise ValueError(f"{self.name} files may hold at most {self.max_megabytes:,} MB: {self.if_too_large}")
 
     def read_text(self, path: FilePath) -> str:
         self.check_size(path)
@@ -58,7 +60,7 @@ def reading(where: object) -> Iterator[None]:
     except UnicodeDecodeError:
         raise ValueError(f"{where}: this is not UTF-8 text; check the file, or save it as UTF-8") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"{where}: damaged, cut off or not JSON ({error})") from None
+        raise ValueError(f"{where}: damaged, cut off or another kind of file ({error})") from None
     except KeyError as error:
         raise ValueError(f"{where}: {error} is missing") from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
@@ -79,7 +81,8 @@ def check_writable(path: FilePath, overwrite: bool = False) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         probe.touch()
     except OSError as error:
-        raise OSError(f"cannot write in {path.parent} ({error.strerror}): choose another folder") from None
+        reason = error.strerror if error.errno not in (errno.EEXIST, errno.ENOENT) else "not a writable folder"
+        raise OSError(f"cannot write in {path.parent} ({reason}): choose another folder") from None
     probe.unlink()
     return path
 

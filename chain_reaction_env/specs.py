@@ -4,6 +4,7 @@ Names come from the entry-point group `chain_reaction.agents`, and the loaders o
 suffix, from `chain_reaction.agent_files`. So this package imports no agent, and other packages can add theirs.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -82,19 +83,22 @@ def _parse(spec: str) -> tuple[str, Callable[..., Any], dict[str, Any]]:
         name, _, listed = (part.strip() for part in spec.partition(":"))
         name = name.lower()
         if name not in _entry_points(_NAMES):
-            files = " or ".join(f".{suffix}" for suffix in _entry_points(_FILES))
             raise ValueError(
-                f"unknown agent {spec.strip()!r}: choose from {', '.join(agent_names())}, "
-                f"or give the path of a saved agent ({files})"
+                f"unknown agent {spec.strip()!r}: choose from {', '.join(agent_names())}, as in "
+                "minimax:depth=3, or give a saved agent's file, such as RUN/agent.safetensors or model.zip"
             )
-        factory = _entry_points(_NAMES)[name].load()
+        entry = _entry_points(_NAMES)[name]
+        try:
+            factory = entry.load()
+        except (ImportError, AttributeError) as error:
+            raise ImportError(f"agent {name!r} cannot be loaded from its entry point {entry.value}: {error}") from error
     parameters = _parameters(name, factory, listed)
     tidy = ",".join(f"{key}={value}" for key, value in parameters.items()).lower()
     return f"{name}:{tidy}" if tidy else name, factory, parameters
 
 
 def _parameters(name: str, factory: Callable[..., Any], listed: str) -> dict[str, Any]:
-    known = [key for key in inspect.signature(factory).parameters if key != "seed"]
+    known = {key.lower(): key for key in inspect.signature(factory).parameters if key != "seed"}
     given: dict[str, Any] = {}
     for item in filter(str.strip, listed.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
@@ -105,13 +109,12 @@ def _parameters(name: str, factory: Callable[..., Any], listed: str) -> dict[str
         if key in given:
             raise ValueError(f"agent {name!r} is given {key} twice: keep one")
         given[key] = _typed(value)
-    return {key: given[key] for key in known if key in given}
+    return {known[key]: given[key] for key in known if key in given}
 
 
 def _typed(value: str) -> int | float | str:
-    for kind in (int, float):
-        try:
-            return kind(value)
-        except ValueError:
-            pass
-    return value
+    with contextlib.suppress(ValueError):
+        return int(value)
+    with contextlib.suppress(ValueError):
+        return int(number) if (number := float(value)).is_integer() else number
+    return {"true": True, "false": False}.get(value.lower(), value)

@@ -134,7 +134,8 @@ class State:
     def why_illegal(self, move: object) -> str:
         if self._over:
             return f"move {move!r} is illegal: player {self.winner} has already won"
-        return f"move {move!r} is illegal for player {self._player}; the legal moves are {self.legal_moves()}"
+        fault = f"for player {self._player}" if isinstance(move, int | np.integer) else "as it is not one integer"
+        return f"move {move!r} is illegal {fault}; the legal moves are {self.legal_moves()}"
 
     def _board_of(self, record: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)

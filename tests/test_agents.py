@@ -45,6 +45,10 @@ def test_a_careless_spec_works_like_a_clean_one():
     assert (agent.name, agent.depth, agent.heuristic) == ("minimax:depth=2,heuristic=orb", 2, "orb")
 
 
+def test_a_whole_number_may_have_an_exponent():
+    assert make_agent("search:nodes=1e5").nodes == 100_000
+
+
 def test_a_function_becomes_an_agent():
     assert make_agent(first_legal).select_move(MIDGAME) == MIDGAME.legal_moves()[0]
 

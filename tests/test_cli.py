@@ -50,8 +50,8 @@ def test_ladder_and_blunders(cli):
 
 
 def test_solve_and_verify(cli):
-    assert "Player 1 wins, by playing" in cli("solve", "--rules", "4x4", "--moves", "[5]", "--out", "p")
-    assert "Verified: player 1 wins paper-4x4 after 5" in cli("solve", "--verify", "p")
+    assert "The second player (1) wins, by playing" in cli("solve", "--rules", "4x4", "--moves", "[5]", "--out", "p")
+    assert "Verified: the second player (1) wins paper-4x4 after 5" in cli("solve", "--verify", "p")
     Path("p").write_text("".join(Path("p").read_text().splitlines(keepends=True)[:-1]))
     assert "p is rejected: the proof has no reply" in cli("solve", "--verify", "p", fails=True)
     assert "Unknown" in cli("solve", "--megabytes", 0.01)
@@ -90,5 +90,5 @@ def test_a_mistake_gets_one_line(cli, arguments, message):
 
 def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    assert "pip install '.[train]'" in cli("train", fails=True)
-    assert "pip install '.[web]'" in cli("play", fails=True)
+    assert "pip install 'chain-reaction-env[train]'" in cli("train", fails=True)
+    assert "pip install 'chain-reaction-env[web]'" in cli("play", fails=True)

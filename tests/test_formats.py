@@ -117,7 +117,7 @@ def test_a_damaged_record_names_its_line(tmp_path, damage):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(2**31)
+        file.truncate(2**32)
     for load in TEXT_FORMATS.values():
         with pytest.raises(ValueError, match="at most"):
             load(tmp_path / "huge")

@@ -15,7 +15,7 @@ from chain_reaction_env.files import FilePath, Format, check_writable, reading, 
 
 from ..tables import Table
 
-RECORD = Format("record", version=1, max_megabytes=512)
+RECORD = Format("record", version=1, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096
 
 

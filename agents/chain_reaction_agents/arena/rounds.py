@@ -69,6 +69,9 @@ def play_round(round_: Round) -> tuple[list[Game], AgentError | None]:
     games: list[Game] = []
     failure = None
     try:
+        for agent in agents:
+            if agent.thread_safe:  # so it keeps no state, and an untimed move can pay for loading and compiling
+                ask(agent, Positions.from_moves(round_.rules, [round_.fixtures[0].opening]), np.zeros(1, np.uint64))
         for mover in (0, 1):
             fixtures = [f for f in round_.fixtures if (f.number + len(f.opening)) % 2 == mover]
             games.extend(_in_step(round_, fixtures, (agents[mover], agents[1 - mover])))

@@ -99,8 +99,8 @@ def play(
                 games += finished
                 show(len(games) / total, f"{len(games):,} of {total:,} games")
                 if failure:
-                    where = f"in {record}" if record else "in this error's `games`"
-                    error = MatchError(f"{failure}. The {len(games)} finished games are {where}")
+                    kept = f". The {len(games)} finished games are in {record}" if record and games else ""
+                    error = MatchError(f"{failure}{kept}")
                     error.games = games
                     raise error from failure
                 if decided(games):

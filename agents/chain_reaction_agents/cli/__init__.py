@@ -31,7 +31,7 @@ def main() -> None:
     try:
         app(prog_name="chain-reaction")
     except MemoryError:
-        sys.exit("error: out of memory; ask for a smaller board, budget or number of games")
+        sys.exit("error: out of memory; ask for a smaller board, network, --megabytes or --games")
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except (ValueError, ImportError, RuntimeError) as error:

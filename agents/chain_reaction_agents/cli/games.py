@@ -49,7 +49,7 @@ def play(
     rules: OptionalRules = None,
     seat: Annotated[int, Option(min=0, max=1, help="With --terminal: 0 to move first, 1 to move second.")] = 1,
 ) -> None:
-    """Play, watch and analyse games in the browser, or play in the terminal."""
+    """Play, watch and analyse games in the browser (needs the web extra), or play in the terminal."""
     from chain_reaction_env import make_agent
     from chain_reaction_env.checks import require_extra
 

@@ -11,7 +11,7 @@ from .options import Json, OptionalRules, Threads, show
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
 Minutes = Annotated[float | None, Option(help="The time budget, earlier sessions included. Default: 10.")]
-Steps = Annotated[int | None, Option(help="A budget of positions, in place of or beside --minutes.")]
+Steps = Annotated[int | None, Option(help="A budget of positions, rounded up to whole updates.")]
 TrainingSeed = Annotated[int | None, Option(help="Default: 0.")]
 Channels = Annotated[int | None, Option(help="The neural network's width. Default: 32.")]
 Blocks = Annotated[int | None, Option(help="The neural network's depth. Default: 3.")]
@@ -31,7 +31,8 @@ def train(
 ) -> None:
     """Train a policy with MaskablePPO against ever deeper minimax.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
+    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
+    the train extra.
     """
     _run("train", algo="ladder", **locals())
 
@@ -55,7 +56,8 @@ def selfplay(
     value learns a value function for alpha-beta, and passes the paper's agent within a minute. ppo runs
     MaskablePPO against its past versions. policy teaches a network the choices of a search.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
+    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
+    the train extra.
     """
     _run("selfplay", **locals())
 
@@ -69,9 +71,7 @@ def _run(command: str, out: Path, resume: bool, as_json: bool, **flags: Any) -> 
         one_of("--algo", flags["algo"], ("value", "ppo", "policy"))
     run = Run(out, resume, **{name: value for name, value in flags.items() if value is not None})
     finished, status = run.train(progress=True), run.status
-    lines = [
-        f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds / 60:.1f} minutes."
-    ]
+    lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
     if status.curve:
         lines.append(f"Learning curve: {out / CURVE_FILE}")
     lines.append(f"Evaluate it:    chain-reaction evaluate {shlex.quote(str(run.agent_path))}")

@@ -59,7 +59,7 @@ def evaluate(
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
         if opponents or book or sprt or empty_games or other_rules or (blunders and (ladder or record or csv or games)):
-            raise ValueError("--ladder and --blunders each take one agent on paper-5x5: leave out the other options")
+            raise ValueError("use either --ladder or --blunders, on one paper-5x5 agent, and leave out other options")
     if blunders:
         mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
@@ -116,7 +116,7 @@ def tournament(
         standings.plot(out / "ratings.png")
         print(f"\nThe games and a plot are in {out}", file=sys.stderr)
     else:
-        print(f"\nThe games are in {out}. For a plot, pip install '.[plot]' and add --resume", file=sys.stderr)
+        print(f"\nThe games are in {out}. For a plot, install the plot extra and add --resume", file=sys.stderr)
 
 
 def openings(

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 from typer import Option
 
 AGENTS_HELP = (
-    "An agent is random, minimax, search, mcts, perfect, value, policy or ppo, with any parameters as in "
-    "minimax:depth=3,heuristic=orb; or the path of a saved agent (.safetensors, or a Stable-Baselines3 .zip)."
+    "An agent is random, minimax (depth, heuristic, ties, threads), search (depth, nodes, seconds), mcts "
+    "(simulations), perfect (nodes), value (depth), policy or ppo, with any parameters as in "
+    "minimax:depth=3,heuristic=orb; "
+    "or the path of a saved agent (.safetensors, or a Stable-Baselines3 .zip)."
 )
 _RULES = "paper or classic, and rows x columns from 2x2 to 20x20, as in classic-9x6."
 
@@ -18,7 +20,7 @@ OptionalRules = Annotated[
 ]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
 Threads = Annotated[int | None, Option(help="Default: all cores.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster. Needs the cluster extra.")]
 BookFile = Annotated[
     Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")
 ]

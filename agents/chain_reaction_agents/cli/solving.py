@@ -9,10 +9,12 @@ from typer import Option
 
 from .options import Json, RulesFlag, check_outputs, show
 
+_PLAYERS = "the first player (0)", "the second player (1)"
+
 
 def solve(
     rules: RulesFlag = "paper-5x5",
-    moves: Annotated[str, Option(help='The moves that lead to the position, as in "12 6". Default: none.')] = "",
+    moves: Annotated[str, Option(help='The moves so far, each row * columns + column, as in "12 6".')] = "",
     seconds: Annotated[float, Option(help="The time budget.")] = 60,
     megabytes: Annotated[float, Option(help="The memory budget of the search's table.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
@@ -39,7 +41,9 @@ def solve(
         reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
         text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}."
     else:
-        text = f"Player {solution.winner} wins" + ("." if solution.move is None else f", by playing {solution.move}.")
+        text = f"{_PLAYERS[solution.winner].capitalize()} wins" + (
+            "." if solution.move is None else f", by playing {solution.move}."
+        )
     text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
     data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
     show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
@@ -59,7 +63,7 @@ def _verify(path: Path, as_json: bool) -> None:
         verified = proof.verify()
     start = f"after {' '.join(map(str, proof.moves))}" if proof.moves else "from the empty board"
     text = (
-        f"Verified: player {proof.winner} wins {proof.rules} {start}, within {verified.longest_game} plies, "
+        f"Verified: {_PLAYERS[proof.winner]} wins {proof.rules} {start}, within {verified.longest_game} plies, "
         f"by a strategy of {verified.positions:,} positions."
     )
     show(text, {"rules": str(proof.rules), "moves": proof.moves, "winner": proof.winner, **verified._asdict()}, as_json)

@@ -49,5 +49,9 @@ class Settings:
         new = dataclasses.replace(self, **budget | given)  # type: ignore[arg-type]
         for name in given.keys() - CHANGEABLE:
             if getattr(new, name) != getattr(self, name):
-                raise ValueError(f"this run has {name} {getattr(self, name)}, which cannot change on resuming")
+                raise ValueError(f"this run has {self._flag(name)}, which cannot change on resuming")
         return new
+
+    def _flag(self, name: str) -> str:
+        value = getattr(self, name)
+        return "the algorithm of `chain-reaction train`" if value == "ladder" else f"--{name} {value}"

@@ -54,7 +54,7 @@ def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             if not {"data", "policy.pth"} <= set(archive.namelist()):
-                raise ValueError("this is not a Stable-Baselines3 model: it lacks `data` or `policy.pth`")
+                raise ValueError("cut off, or not a Stable-Baselines3 model: it lacks `data` or `policy.pth`")
             if sum(archive.getinfo(name).file_size for name in ("data", "policy.pth")) > _MAX_BYTES:
                 raise ValueError("a model may hold at most 1 GB")
             return json.loads(archive.read("data")), archive.read("policy.pth")

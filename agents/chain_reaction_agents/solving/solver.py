@@ -105,6 +105,8 @@ def solve(
     if nodes is None:
         node_bytes = solver.node_dtype(state.rules.dtype).itemsize + 8  # with its two slots
         nodes = max(1, int(positive("megabytes", megabytes, 100_000) * 2**20) // node_bytes)
+    if seconds:
+        Search(state.rules, 1).attack(state, state.player, 1)  # compiling is no part of the budget
     search, started = Search(state.rules, whole("nodes", nodes, 1, 2**31 - 2)), time.monotonic()
     max_work = math.inf if seconds else 50 * nodes  # a search can circle without making nodes
 

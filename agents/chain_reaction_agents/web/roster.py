@@ -39,7 +39,8 @@ class Roster:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
         ratings = ladder()
         built_in = sorted(
-            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)), key=lambda spec: ratings[_RANKED_AS.get(spec, spec)].elo
+            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)),
+            key=lambda spec: ratings[_RANKED_AS.get(spec, spec)].elo,
         )
         own = [spec for spec in self.extra if _plays(spec, rules)]
         return [
