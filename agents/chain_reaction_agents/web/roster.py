@@ -40,7 +40,7 @@ class Roster:
         ratings = ladder()
         built_in = sorted(
             (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)),
-            key=lambda spec: ratings[_RANKED_AS.get(spec, spec)].elo,
+            key=lambda spec: ratings[_RANKED_AS.get(spec) or spec].elo,
         )
         own = [spec for spec in self.extra if _plays(spec, rules)]
         return [
