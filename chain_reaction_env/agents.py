@@ -29,6 +29,10 @@ class BatchAgent:
     name = "agent"
     thread_safe = False  # whether several threads may call `select_moves` at once
 
+    def __init_subclass__(cls) -> None:
+        if cls.name == BatchAgent.name:
+            cls.name = cls.__name__
+
     def __init__(self, seed: int | None = None) -> None:
         self._random = random.Random(None if seed is None else int(seed))
 
