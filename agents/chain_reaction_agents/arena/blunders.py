@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
-from chain_reaction_env.agents import ask, illegal_move_error
+from chain_reaction_env.agents import ask
 from chain_reaction_env.checks import valid_seed
 from chain_reaction_env.specs import prepare
 
 from ..solving.puzzles import GRADES, shipped_puzzles
 from ..tables import Report, Table
+from .rounds import after_moves
 from .statistics import interval
 
 
@@ -52,12 +53,8 @@ def blunders(agent: Any, seed: int = 0) -> Blunders:
     rules, puzzles = Rules.paper(), shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
-    cells = ask(
-        player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
-    ).tolist()
-    for state, cell in zip(positions, cells, strict=True):
-        if cell not in state.legal_moves():
-            raise illegal_move_error(player, state, cell)
+    cells = ask(player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64))
+    after_moves(player, positions, cells)  # an illegal move is a failure, not a blunder
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})

@@ -93,7 +93,7 @@ def _in_step(round_: Round, fixtures: list[Fixture], agents: tuple[BatchAgent, B
         started = time.perf_counter()
         cells = ask(agent, positions, noise)
         seconds[ply % 2] += (time.perf_counter() - started) / len(going)
-        positions = _after(agent, positions, cells)
+        positions = after_moves(agent, positions, cells)
         if ply == history.shape[1]:
             history = np.hstack([history, history])
         history[going, ply] = cells
@@ -106,7 +106,8 @@ def _in_step(round_: Round, fixtures: list[Fixture], agents: tuple[BatchAgent, B
             positions, going, noise = positions.take(kept), going[kept], noise[kept]
 
 
-def _after(agent: BatchAgent, positions: Positions, cells: np.ndarray) -> Positions:
+def after_moves(agent: BatchAgent, positions: Positions, cells: np.ndarray) -> Positions:
+    """The positions one move on. An illegal move is an AgentError that names the agent and the position."""
     try:
         return positions.play(cells)
     except ValueError:
