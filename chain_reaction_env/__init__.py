@@ -4,11 +4,11 @@ import dataclasses
 
 import gymnasium
 
-from .agents import Agent, AgentError, BatchAgent
+from .agents.base import Agent, AgentError, BatchAgent
+from .agents.specs import make_agent
 from .book import Book
 from .positions import Positions
 from .rules import IDS, Rules
-from .specs import make_agent
 from .state import State
 
 __all__ = ["IDS", "Agent", "AgentError", "BatchAgent", "Book", "Positions", "Rules", "State", "make_agent"]

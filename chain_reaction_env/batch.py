@@ -8,14 +8,15 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from .agents import BatchAgent, OneByOne, RandomAgent, ask, illegal_move_error
+from .agents.adapters import OneByOne
+from .agents.base import BatchAgent, RandomAgent, ask, illegal_move_error
+from .agents.specs import is_spec, prepare
 from .book import Book
 from .checks import one_of, valid_seed, whole
 from .kernels import episodes as kernels
 from .positions import Positions
 from .recycler import WORTHWHILE_BYTES, Recycler
 from .rules import Rules
-from .specs import is_spec, prepare
 from .state import State
 from .threads import MAX_THREADS, thread_map
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.players.value import ShippedValue
 from chain_reaction_env import Positions, Rules, State, make_agent
-from chain_reaction_env.specs import prepare
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.threads import thread_map
 
 MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))

@@ -4,8 +4,8 @@ import sys
 import time
 
 from chain_reaction_env import Rules, State
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.display import show
-from chain_reaction_env.specs import prepare
 
 from .arena.records import Game
 from .tables import printable

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
-from chain_reaction_env.agents import ask
+from chain_reaction_env.agents.base import ask
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.checks import valid_seed
-from chain_reaction_env.specs import prepare
 
 from ..solving.puzzles import GRADES, shipped_puzzles
 from ..tables import Report, Table

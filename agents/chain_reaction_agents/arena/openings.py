@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from chain_reaction_env import Book, Positions, Rules
-from chain_reaction_env.agents import RandomAgent
+from chain_reaction_env.agents.base import RandomAgent
 from chain_reaction_env.book import Opening, shipped_book
 from chain_reaction_env.checks import valid_seed, whole
 

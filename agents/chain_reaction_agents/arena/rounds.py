@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
-from chain_reaction_env.agents import OneByOne, ask, illegal_move_error
+from chain_reaction_env.agents.adapters import OneByOne
+from chain_reaction_env.agents.base import ask, illegal_move_error
+from chain_reaction_env.agents.specs import fingerprint, is_spec, prepare
 from chain_reaction_env.book import Opening
-from chain_reaction_env.specs import fingerprint, is_spec, prepare
 
 from .records import Game
 

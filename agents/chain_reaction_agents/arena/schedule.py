@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import AgentError, Book, Rules
+from chain_reaction_env.agents.specs import make_agent
 from chain_reaction_env.book import Opening
 from chain_reaction_env.checks import valid_seed, whole
 from chain_reaction_env.files import FilePath
 from chain_reaction_env.rules import as_rules
-from chain_reaction_env.specs import make_agent
 
 from ..progress import progress_bar
 from .openings import book_for

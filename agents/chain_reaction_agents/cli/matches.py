@@ -48,7 +48,7 @@ def evaluate(
     """
     import chain_reaction_agents as api
     from chain_reaction_env import Rules
-    from chain_reaction_env.specs import prepare
+    from chain_reaction_env.agents.specs import prepare
 
     from ..arena.records import save_csv
     from ..arena.result import overview

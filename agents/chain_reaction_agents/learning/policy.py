@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from chain_reaction_env import Positions
-from chain_reaction_env.specs import prepare
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.threads import thread_map
 
 from ..kernels.search import LOGIT

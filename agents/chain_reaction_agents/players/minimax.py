@@ -3,7 +3,7 @@
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents import blank_moves
+from chain_reaction_env.agents.base import blank_moves
 from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 

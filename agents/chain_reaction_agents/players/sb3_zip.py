@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from chain_reaction_env.agents import ModelAgent
+from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.checks import require_extra
 from chain_reaction_env.files import FilePath, reading
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents import blank_moves
+from chain_reaction_env.agents.base import blank_moves
 from chain_reaction_env.checks import positive, whole
 from chain_reaction_env.threads import per_thread
 

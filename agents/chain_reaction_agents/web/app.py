@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, Rules, State
-from chain_reaction_env.agents import illegal_move_error
+from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.files import reading
 
 from ..arena.records import Game, parse_games

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from starlette.exceptions import HTTPException
 
 from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.checks import has_extra
-from chain_reaction_env.specs import prepare
 from chain_reaction_env.threads import Stopped, stoppable
 
 from ..arena.ladder import RULES, ladder

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import uvicorn
 
 from chain_reaction_env import Rules, State
-from chain_reaction_env.specs import prepare
+from chain_reaction_env.agents.specs import prepare
 
 from . import views
 from .app import make_app

@@ -15,9 +15,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from .agents import Agent, BatchAgent, batched
-from .checks import valid_seed
-from .rules import Rules
+from ..checks import valid_seed
+from ..rules import Rules
+from .adapters import batched
+from .base import Agent, BatchAgent
 
 _NAMES, _FILES = "chain_reaction.agents", "chain_reaction.agent_files"
 
