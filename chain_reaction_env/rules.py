@@ -82,9 +82,7 @@ class Rules:
         views = [cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]]
         if self.rows == self.cols:
             views += [view.T for view in views]
-        symmetries = np.array([view.ravel() for view in views])
-        symmetries.flags.writeable = False
-        return symmetries
+        return _frozen(np.array([view.ravel() for view in views]))
 
     # What kernels take
 
@@ -99,13 +97,19 @@ class Rules:
 
     @functools.cached_property
     def grid(self) -> np.ndarray:
-        return make_grid(self.critical_mass, self.variant == "classic", self.words)
+        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.words))
 
     @functools.cached_property
     def blank_observation(self) -> np.ndarray:
         blank = np.zeros(self.observation_shape, np.float32)
         blank[-1] = self.critical_mass / 4
-        return blank
+        return _frozen(blank)
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """Every game under these rules shares the array, so no agent may write to it."""
+    array.flags.writeable = False
+    return array
 
 
 IDS = {

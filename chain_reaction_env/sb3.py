@@ -66,7 +66,7 @@ class ChainReactionVecEnv(VecEnv):
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         finished = np.flatnonzero(dones)
         for game in finished.tolist():
-            reward, episode = float(signals[REWARD, game]), self._batch.episodes[game]
+            reward, episode = float(signals[REWARD, game]), self._batch.games[game]
             infos[game] = {
                 "terminal_observation": observations[game].copy(),
                 "TimeLimit.truncated": bool(signals[TRUNCATION, game]),

@@ -79,7 +79,7 @@ class ChainReactionVectorEnv(VectorEnv):
             final_info = _info(masks * done[:, None], signals * done, done)
             info |= {"final_obs": final, "_final_obs": done, "final_info": final_info, "_final_info": done.copy()}
             self._batch.restart(games, observations, masks)
-            info["seat"][games] = self._batch.episodes["seat"][games]
+            info["seat"][games] = self._batch.games["seat"][games]
             info["illegal_move"][games] = False
         if self.render_mode == "human":
             self.render()

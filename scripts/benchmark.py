@@ -67,7 +67,7 @@ def vector(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
     for _ in range(steps):
         actions.append(legal(info.get("action_mask", np.ones((games, 2)))))
         if "action_mask" in info:
-            episodes = envs._batch.episodes
+            episodes = envs._batch.games
             before = np.where(episodes["closed"], 0, episodes["plies"])
         info = envs.step(actions[-1])[-1]
         plies += int((episodes["plies"] - before).sum()) if "action_mask" in info else 0

@@ -5,12 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 from hypothesis import strategies as st
 
+from chain_reaction_agents import evaluate
 from chain_reaction_env import Rules, State
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
+ID, FEW = "ChainReaction-5x5", {"games": 20, "empty_games": 0}
 COMMAND = [sys.executable, "-m", "chain_reaction_agents.cli"]
 
 variants = st.sampled_from(["paper", "classic"])
@@ -50,3 +53,26 @@ def python(code, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def play_against(opponent, place, steps=60, games=3, variant="paper", start="empty"):
+    """Play the first legal move in a match or a kind of environment. Return all that happened."""
+    if place == "match":
+        rules = Rules(variant, 5, 5)
+        match = evaluate(first_legal, opponent, steps // 10, rules=rules, empty_games=0, max_moves=60)
+        return [game.moves for game in match.games]
+    arguments = {"opponent": opponent, "variant": variant, "start": start, "max_moves": 30}
+    if place == "sb3":
+        from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+        envs = ChainReactionVecEnv(ID, games, **arguments)
+        envs.seed(0)
+        envs.reset()
+        return [envs.step(envs.action_masks().argmax(axis=1))[0].tolist() for _ in range(steps)]
+    mode = "vector_entry_point" if place == "vector" else "sync"
+    envs = gym.make_vec(ID, 1 if place == "single" else games, mode, **arguments)
+    info, seen = envs.reset(seed=0)[1], []
+    for _ in range(steps * (games if place == "single" else 1)):
+        observations, *_, info = envs.step(info["action_mask"].argmax(axis=1))
+        seen.append(observations.tolist())
+    return seen

@@ -1,6 +1,7 @@
 """The files in samples/ were written by the first release. Never change them: later ones must open them."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -68,13 +69,9 @@ def test_files_as_people_save_them(tmp_path, name, change):
 @pytest.mark.parametrize("name", LOADERS)
 def test_newer_foreign_and_binary_files_are_named(tmp_path, name):
     content, path = (SAMPLES / name).read_bytes(), tmp_path / name
-    newer = (
-        content.replace(b'version":1', b'version":2')
-        .replace(b'version": 1', b'version": 2')
-        .replace(b'version\\": 1', b'version\\": 2')
-    )
+    newer = re.sub(rb'(version\\?": ?)1', rb"\g<1>9", content)
     foreign = b'{"a": 1}\n' if name in TEXT_FORMATS else safetensors.numpy.save({"a": np.zeros(1)})
-    cases = (newer, "version 2.*upgrade"), (foreign, "not a Chain Reaction"), (b"\xff\xfe\x00", "UTF-8|damaged")
+    cases = (newer, "version 9.*upgrade"), (foreign, "not a Chain Reaction"), (b"\xff\xfe\x00", "UTF-8|damaged")
     for changed, message in cases:
         path.write_bytes(changed)
         with pytest.raises(ValueError, match=f"{name}.*({message})"):

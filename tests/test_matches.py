@@ -96,6 +96,12 @@ def test_the_sequential_test_stops_early_with_the_right_verdict():
     assert (better.verdict, worse.verdict) == ("H1", "H0") and len(better.games) < 500 > len(worse.games)
 
 
+def test_the_sequential_test_plays_on_until_it_decides_and_stops_there():
+    result = evaluate("minimax:depth=2", "minimax:depth=2", sprt=(0, 15), empty_games=0)
+    looks = [statistics.sprt_verdict(result.opening_scores[:n], 0, 15) for n in range(50, len(result.games) // 2, 50)]
+    assert result.verdict == "H0" and len(result.games) > 1000 and not any(looks)
+
+
 def test_the_sequential_test_rarely_errs():
     rng, verdicts = np.random.default_rng(0), []
     for scores in (rng.random((300, 5000, 2)) < 0.5).mean(axis=2):

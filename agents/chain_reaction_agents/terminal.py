@@ -20,6 +20,8 @@ def replay(game: Game, title: str, delay: float) -> None:
         show(state, "human")
         if sys.stdout.isatty():
             time.sleep(delay)
+    if game.fault:
+        print(printable(f"Forfeited: {game.fault}"))
     print(f"The game is {game.result}." if game.winner is None else printable(f"{game.agents[game.winner]} wins."))
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from ..positions import Positions
 from ..state import State
-from .base import Agent, AgentError, BatchAgent, illegal_move_error
+from .base import SMALL_BATCH, Agent, AgentError, BatchAgent, illegal_move_error
 from .models import ModelAgent
 
 
 class OneByOne(BatchAgent):
     """A function of a `State`, asked about one position at a time."""
+
+    games_at_once = SMALL_BATCH
+    one_by_one = True
 
     def __init__(self, choose: Callable[[State], Any], name: str) -> None:
         super().__init__()

@@ -1,18 +1,23 @@
-"""The two agent protocols, and asking an agent safely."""
+"""The agent protocols, and asking an agent safely."""
 
+import functools
 import random
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..kernels import moves
-from ..positions import Positions
+from ..positions import NO_MOVE, Positions
 from ..rules import Rules
 from ..state import State
+
+LARGE_BATCH, SMALL_BATCH = 512, 100
 
 
 @runtime_checkable
 class Agent(Protocol):
+    """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
+
     def select_move(self, state: State) -> int: ...
 
 
@@ -20,29 +25,69 @@ class AgentError(RuntimeError):
     """An agent raised an exception or chose an illegal move."""
 
 
+class Turns(NamedTuple):
+    """Games in which an agent is to move. The arrays are the agent's own copies."""
+
+    positions: Positions
+    noise: np.ndarray  # (n,) uint64, from each game's own stream
+    slots: np.ndarray  # (n,) int64: where at its table each game is played
+    identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
+
+    @classmethod
+    def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
+        """Positions that each begin a game of their own."""
+        return cls(positions, noise, np.arange(len(positions)), np.zeros(len(positions), np.int64))
+
+    def take(self, which: np.ndarray) -> "Turns":
+        return Turns(self.positions.take(which), self.noise[which], self.slots[which], self.identities[which])
+
+
 class BatchAgent:
     """An agent that answers many positions in one call. Subclasses write `select_moves`."""
 
-    name = "agent"
+    name = "agent"  # by default, the class's own
     thread_safe = False  # whether several threads may call `select_moves` at once
+    games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
+    has_memory = False  # whether a move depends on how the game got there
+    one_by_one = False  # whether it only loops over a user's object, which may hold a generator of its own
 
     def __init_subclass__(cls) -> None:
-        if cls.name == BatchAgent.name:
+        if "name" not in vars(cls) and isinstance(cls.name, str):
             cls.name = cls.__name__
 
     def __init__(self, seed: int | None = None) -> None:
-        self._random = random.Random(None if seed is None else int(seed))
+        """`seed` fixes the noise of `select_move`. A subclass need not call this."""
+        if seed is not None:
+            self._random = random.Random(int(seed))
+
+    @functools.cached_property
+    def _random(self) -> random.Random:
+        return random.Random()
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        """An int64 move for each unfinished position.
+        """An int64 move (n,) for each of n unfinished positions.
 
         `noise` is one random uint64 a position. An agent that takes all its chance from there plays the
         same games however they are batched or spread over threads and machines.
         """
         raise NotImplementedError
 
+    def select_move(self, state: State) -> int:
+        """A move for one unfinished position."""
+        if state._over:
+            raise ValueError(f"there is no move to select: {state.caption()}")
+        last_move = NO_MOVE if state._last_move is None else state._last_move
+        players, last_moves = np.array([state._player], np.int8), np.array([last_move], np.int16)
+        position = Positions(state._rules, state._record.copy(), players, last_moves)
+        return int(self.select_moves(position, np.array([self._random.getrandbits(64)], np.uint64))[0])
+
     def check_rules(self, rules: Rules) -> None:
         """Raise ValueError if this agent cannot play under `rules`."""
+
+    def own_rules(self) -> Rules | None:
+        """The rules that it was made for, if any. ValueError if it has some but cannot tell which."""
+        rules = getattr(self, "rules", None)
+        return rules if isinstance(rules, Rules) else None
 
     def move_values(self, state: State) -> dict[int, float] | None:
         """The agent's view of each legal move, higher being better, if it has one."""
@@ -52,17 +97,23 @@ class BatchAgent:
         """One of `move_values`, in a few characters for a person to read."""
         return f"{value:.0%}"
 
-    def select_move(self, state: State) -> int:
-        if state._over:
-            raise ValueError(f"there is no move to select: {state.caption()}")
-        position = Positions(state._rules, state._record, _PLAYERS[state._player])
-        return int(self.select_moves(position, np.array([self._random.getrandbits(64)], np.uint64))[0])
+    def at_table(self, slots: int) -> "BatchAgent":
+        """The agent that a table of `slots` games asks. One that keeps anything a game returns a fresh twin."""
+        return self
+
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        """How a table asks. Only an agent that keeps something for each game needs more than `select_moves`."""
+        return self.select_moves(turns.positions, turns.noise)
 
     def __repr__(self) -> str:
         return f"<agent {self.name}>"
 
 
-_PLAYERS = np.zeros(1, np.int8), np.ones(1, np.int8)
+class CompiledAgent(BatchAgent):
+    """An agent whose kernel loops over the positions: it gains from threads, and not from large batches."""
+
+    thread_safe = True
+    games_at_once = SMALL_BATCH
 
 
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
@@ -72,11 +123,10 @@ def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
     return np.empty(len(noise), np.int64)
 
 
-class RandomAgent(BatchAgent):
+class RandomAgent(CompiledAgent):
     """Uniform over the legal moves."""
 
     name = "random"
-    thread_safe = True
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         cells = blank_moves(positions, noise)
@@ -84,17 +134,18 @@ class RandomAgent(BatchAgent):
         return cells
 
 
-def ask(agent: BatchAgent, positions: Positions, noise: np.ndarray) -> np.ndarray:
+def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     """The agent's moves, as kernels take them. A failure becomes an AgentError that names it."""
+    count = len(turns.slots)
     try:
-        cells = np.asarray(agent.select_moves(positions, noise))
+        cells = np.asarray(agent.take_turns(turns))
     except AgentError:
         raise
     except Exception as error:
-        where = f"in a batch of {len(positions)} that starts with {positions[0]!r}"
-        raise AgentError(f"agent {agent.name!r} raised {error!r} {where}") from error
-    if cells.shape != noise.shape or cells.dtype.kind not in "iu":
-        raise AgentError(f"agent {agent.name!r} must return {len(noise)} integers, not {cells!r}")
+        where = f"in a batch of {count} that starts with" if count > 1 else "in"
+        raise AgentError(f"agent {agent.name!r} raised {error!r} {where} {turns.positions[0]!r}") from error
+    if cells.shape != (count,) or cells.dtype.kind not in "iu":
+        raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}")
     return np.ascontiguousarray(cells, np.int64)
 
 

@@ -52,18 +52,24 @@ def make_agent(spec: Any, seed: int | None = None) -> Agent:
     return agent
 
 
-def prepare(agent: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
-    """A spec or any kind of agent object, ready to be asked in batches under `rules`."""
+def as_batch_agent(agent: Any, seed: int | None = None) -> BatchAgent:
+    """A spec or any kind of agent object, ready to be asked in batches."""
     ready = batched(make_agent(agent, seed))
     if is_spec(agent):
         ready.name = _parse(str(agent))[0]
+    return ready
+
+
+def prepare(agent: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
+    """`as_batch_agent`, for an agent that must play `rules`."""
+    ready = as_batch_agent(agent, seed)
     ready.check_rules(rules)
     return ready
 
 
-def fingerprint(spec: str) -> str:
+def fingerprint(spec: Any) -> str:
     """A short hash that changes with the spec's meaning and with the contents of the file that it names."""
-    name, factory, _ = _parse(spec)
+    name, factory, _ = _parse(str(spec))
     saved = factory.args[0].read_bytes() if isinstance(factory, _Loader) else b""
     return hashlib.sha256(name.encode() + saved).hexdigest()[:10]
 

@@ -9,8 +9,8 @@ from .cells import Cells, count, digest, has, nothing, only, read, rest, write
 from .chance import scramble
 from .compiler import inlined
 
-Record = Any  # one element of a structured array
-Grid = Record  # the fixed facts of a board: see `make_grid`
+Row = Any  # one element of a structured array
+Grid = Row  # the fixed facts of a board: see `make_grid`
 
 
 class Position(NamedTuple):
@@ -50,12 +50,12 @@ def make_grid(critical_mass: np.ndarray, classic: bool, words: int) -> np.ndarra
 
 
 @inlined
-def load(record: Record) -> Position:
+def load(record: Row) -> Position:
     return Position(read(record.ones), read(record.twos), read(record.fours), read(record.mine), read(record.theirs))
 
 
 @inlined
-def store(record: Record, p: Position) -> None:
+def store(record: Row, p: Position) -> None:
     write(record.ones, p.ones)
     write(record.twos, p.twos)
     write(record.fours, p.fours)

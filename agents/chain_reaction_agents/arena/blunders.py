@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
-from chain_reaction_env.agents.base import ask
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.checks import valid_seed
+from chain_reaction_env.table import GameTable
 
 from ..solving.puzzles import GRADES, shipped_puzzles
 from ..tables import Report, Table
-from .rounds import after_moves
 from .statistics import interval
 
 
@@ -53,8 +52,11 @@ def blunders(agent: Any, seed: int = 0) -> Blunders:
     rules, puzzles = Rules.paper(), shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
-    cells = ask(player, positions, np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64))
-    after_moves(player, positions, cells)  # an illegal move is a failure, not a blunder
+    table = GameTable(rules, len(puzzles), max_moves=1)
+    table.agents = [player.at_table(len(puzzles))]
+    seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
+    table.deal(table.everything, positions, [0, 0], seeds)
+    cells = table.ask(0, table.everything).cells
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})

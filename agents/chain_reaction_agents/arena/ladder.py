@@ -59,9 +59,10 @@ def place(agent: Any, games: int = 200, seed: int = 0, **how: Any) -> Placement:
 
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
     """
-    newcomer = Entrant.of(agent, RULES)
-    pairs = [(newcomer, Entrant.of(spec, RULES)) for spec in RUNGS]
-    matches = play_pairings(Conditions.of([], RULES, None, seed), pairs, whole("games", games, 1, 100_000), **how)
+    newcomer = Entrant.of(agent)
+    pairs = [(newcomer, Entrant.of(spec)) for spec in RUNGS]
+    conditions = Conditions.of([newcomer], RULES, None, seed)
+    matches = play_pairings(conditions, pairs, whole("games", games, 1, 100_000), **how)
     scores = {("", match.agents[1]): match.opening_scores for match in matches}
     rating = ratings.fit(scores, {spec: rating.elo for spec, rating in ladder().items()})[""]
     return Placement(newcomer.name, rating, matches)

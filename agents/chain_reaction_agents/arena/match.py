@@ -10,14 +10,15 @@ from .records import Game
 from .result import MatchResult
 from .rounds import Entrant
 from .schedule import MAX_GAMES, Conditions, play
+from .statistics import OpeningScores, sprt_verdict
 
-EMPTY_GAMES = 200
+GAMES, EMPTY_GAMES = 1000, 200
 
 
 def evaluate(
     agent: Any,
     opponent: Any = "minimax",
-    games: int = 1000,
+    games: int | None = None,
     seed: int = 0,
     *,
     rules: Rules | str | None = None,
@@ -32,32 +33,28 @@ def evaluate(
 ) -> MatchResult:
     """Play `games` from balanced openings, each from both sides, and report from `agent`'s side.
 
+    games: by default 1,000; with `sprt`, as many as it takes, up to the whole book.
     rules: by default those of the book or of a trained agent, or else the paper's 5x5.
     book: its evaluation part is used. By default the shipped one, or one made from seed 0.
     empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
     sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
-    threads: by default all cores. An agent that is not `thread_safe` is played on one.
+    threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
     cluster: the address of a Dask scheduler, to play there instead.
     record: a new JSON Lines file that receives the games as they finish.
     """
-    games = whole("games", games, 1, MAX_GAMES)
-    empty_games = min(games, EMPTY_GAMES) if empty_games is None else whole("empty_games", empty_games, 0, MAX_GAMES)
     if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
-    conditions = Conditions.of((agent, opponent), rules, book, seed, max_moves)
-    entrants = Entrant.of(agent, conditions.rules), Entrant.of(opponent, conditions.rules)
+    entrants = Entrant.of(agent), Entrant.of(opponent)
+    conditions = Conditions.of(entrants, rules, book, seed, max_moves)
+    if games is None:
+        games = 2 * len(conditions.openings) if sprt else GAMES
+    games = whole("games", games, 1, MAX_GAMES)
+    empty_games = min(games, EMPTY_GAMES) if empty_games is None else whole("empty_games", empty_games, 0, MAX_GAMES)
+    scores = OpeningScores()
 
-    def result(played: list[Game]) -> MatchResult:
-        return MatchResult((entrants[0].name, entrants[1].name), conditions.rules, conditions.seed, played, sprt)
+    def decided(latest: list[Game]) -> bool:
+        return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
-    rounds = conditions.rounds(entrants, empty_games, from_book=False) + conditions.rounds(entrants, games)
-    return result(
-        play(
-            rounds,
-            threads=threads,
-            cluster=cluster,
-            record=record,
-            progress=progress,
-            decided=lambda played: result(played).verdict is not None,
-        )
-    )
+    rounds = conditions.round(entrants, empty_games, from_book=False), conditions.round(entrants, games)
+    played = play(rounds, threads=threads, cluster=cluster, record=record, progress=progress, decided=decided)
+    return MatchResult((entrants[0].name, entrants[1].name), conditions.rules, conditions.seed, played, sprt)

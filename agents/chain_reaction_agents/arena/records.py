@@ -15,7 +15,7 @@ from chain_reaction_env.files import FilePath, Format, check_writable, reading, 
 
 from ..tables import Table
 
-RECORD = Format("record", version=1, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
+RECORD = Format("record", version=2, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096
 
 
@@ -23,13 +23,14 @@ class Game(NamedTuple):
     rules: Rules
     agents: tuple[str, str]  # by seat
     moves: tuple[int, ...]  # from the empty board
-    result: str  # "won", "truncated", or "unfinished" for a game saved midway
+    result: str  # "won", "forfeited", "truncated", or "unfinished" for a game saved midway
     winner: int | None
     opening: int = 0  # how many of the moves were given, not chosen
     seed: int = 0
     number: int = 0  # its place in the match. The match's first agent has seat `number % 2`
     seconds: tuple[float, float] = (0.0, 0.0)  # thinking time, by seat
     fingerprints: tuple[str, str] = ("", "")  # of agents given as specs, by seat: see `specs.fingerprint`
+    fault: str = ""  # why the player to move forfeited
 
     def state(self) -> State:
         """The final position."""
@@ -43,7 +44,16 @@ class Game(NamedTuple):
         return len(range(self.opening + (seat - self.opening) % 2, len(self.moves), 2))
 
     def to_json(self) -> str:
-        return json.dumps(RECORD.header | self._asdict() | {"rules": str(self.rules)}, separators=(",", ":"))
+        """Only a forfeit needs version 2. Any other game is written as version 1, which every release reads."""
+        data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
+        if not self.fault:
+            del data["fault"]
+            data["version"] = 1
+        return json.dumps(data, separators=(",", ":"))
+
+    @property
+    def winner_on_the_board(self) -> int | None:
+        return None if self.fault else self.winner
 
 
 def _parse(data: Any) -> Game:
@@ -56,9 +66,13 @@ def _parse(data: Any) -> Game:
     if len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
         raise ValueError("seconds must be two times")
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
-    result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won",))
+    result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won", "forfeited"))
+    fault = data["fault"] if result == "forfeited" else ""
+    if result == "forfeited" and not (fault and isinstance(fault, str) and winner != len(moves) % 2):
+        raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
     opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
-    return Game(rules, agents, moves, result, winner, opening, valid_seed(data["seed"]), number, seconds, fingerprints)
+    seed = valid_seed(data["seed"])
+    return Game(rules, agents, moves, result, winner, opening, seed, number, seconds, fingerprints, fault)
 
 
 def _two_texts(data: dict[str, Any], field: str) -> tuple[str, str]:
@@ -72,11 +86,11 @@ def _check_moves(games: list[tuple[str, Game]]) -> None:
     with contextlib.suppress(ValueError):
         if len({game.rules for _, game in games}) == 1:
             ends = Positions.from_moves(games[0][1].rules, [game.moves for _, game in games])
-            if [end.winner for end in ends] == [game.winner for _, game in games]:
+            if [end.winner for end in ends] == [game.winner_on_the_board for _, game in games]:
                 return
     for where, game in games:
         with reading(where):
-            if (winner := game.state().winner) != game.winner:
+            if (winner := game.state().winner) != game.winner_on_the_board:
                 raise ValueError(f"the moves give the winner {winner}, but the record says {game.winner}")
 
 

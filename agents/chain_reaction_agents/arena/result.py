@@ -49,7 +49,7 @@ class MatchResult(Report):
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
         """One sample for each opening, however often it was played."""
-        return statistics.opening_scores(game for game in self.games if game.opening)
+        return statistics.OpeningScores().add(sorted(self.games, key=lambda game: game.number))
 
     @property
     def score(self) -> float:
@@ -73,6 +73,12 @@ class MatchResult(Report):
     def distinct_games(self) -> int:
         """How many different games the score rests on."""
         return len({game.moves for game in self.games if game.opening})
+
+    @property
+    def forfeits(self) -> tuple[int, int]:
+        """How many games the first agent and the second lost by a crash or an illegal move, in a tournament."""
+        lost = [game.score(game.number % 2) == 0 for game in self.games if game.fault]
+        return lost.count(True), lost.count(False)
 
     @property
     def verdict(self) -> str | None:
@@ -120,6 +126,7 @@ class MatchResult(Report):
             "openings": len(self.opening_scores),
             "book": [tally._asdict() for tally in self.book],
             "empty_board": [tally._asdict() for tally in self.empty_board],
+            "forfeits": self.forfeits,
             "seconds_per_move": self.seconds_per_move,
             "sprt": self.sprt and {"elo0": self.sprt[0], "elo1": self.sprt[1], "verdict": self.verdict},
         }
@@ -134,7 +141,7 @@ class MatchResult(Report):
         ]
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
-            summary.append(("SPRT", verdicts.get(self.verdict or "", "undecided")))
+            summary.append(("SPRT", verdicts.get(self.verdict or "", "undecided: allow more games, openings or Elo")))
         yield Table(f"{self.agents[0]} against {self.agents[1]} on {self.rules}", (), summary)
         rows = [
             (f"{start}, {seat} player", *tally[:4], f"{tally.mean_plies:.0f}")

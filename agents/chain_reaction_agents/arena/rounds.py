@@ -1,24 +1,25 @@
-"""Playing a round: a fixed batch of games between two agents, in step, on one thread.
+"""Playing a round: a fixed list of games between two agents, at one table.
 
 A game's moves depend on its agents, opening and seed alone. Rounds can therefore run anywhere, in any order.
 """
 
-import time
+import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
-from chain_reaction_env.agents.adapters import OneByOne
-from chain_reaction_env.agents.base import ask, illegal_move_error
-from chain_reaction_env.agents.specs import fingerprint, is_spec, prepare
+from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
+from chain_reaction_env.agents.specs import as_batch_agent, fingerprint, is_spec
 from chain_reaction_env.book import Opening
+from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
+from chain_reaction_env.table import GameTable
 
 from .records import Game
 
-# Knuth's 64-bit linear congruential generator gives each game new noise for each ply.
-_MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
+REPORT_EVERY = 100  # games
+_RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
 
 
 class Entrant(NamedTuple):
@@ -28,14 +29,10 @@ class Entrant(NamedTuple):
     fingerprint: str
 
     @classmethod
-    def of(cls, agent: Any, rules: Rules, name: str | None = None) -> "Entrant":
-        ready = prepare(agent, rules)
-        spec = str(agent) if is_spec(agent) and isinstance(ready, OneByOne) else None
-        return cls(name or ready.name, ready, spec, fingerprint(str(agent)) if is_spec(agent) else "")
-
-    @property
-    def thread_safe(self) -> bool:
-        return self.agent.thread_safe
+    def of(cls, agent: Any, name: str | None = None) -> "Entrant":
+        ready = as_batch_agent(agent)
+        spec = str(agent) if is_spec(agent) and ready.one_by_one else None
+        return cls(name or ready.name, ready, spec, fingerprint(agent) if is_spec(agent) else "")
 
 
 class Fixture(NamedTuple):
@@ -43,7 +40,7 @@ class Fixture(NamedTuple):
 
     number: int
     opening: Opening
-    noise: int
+    seed: int
 
 
 class Round(NamedTuple):
@@ -51,7 +48,24 @@ class Round(NamedTuple):
     rules: Rules
     max_moves: int
     seed: int
+    forfeit: bool  # whether an agent's failure loses the game, where it would otherwise end the round
     fixtures: list[Fixture]
+
+    @property
+    def games_at_once(self) -> int:
+        """As many as either agent would like, unless one can follow only a single game."""
+        wishes = [entrant.agent.games_at_once for entrant in self.entrants]
+        return 1 if 1 in wishes else max(wishes)
+
+    @property
+    def shareable(self) -> bool:
+        """Whether threads may each play a part of it. Otherwise the caller plays it, and shares out batches."""
+        return self.games_at_once <= SMALL_BATCH and all(entrant.agent.thread_safe for entrant in self.entrants)
+
+    def split(self, most: int) -> list["Round"]:
+        """Parts of `most` games where large batches need them, and otherwise of REPORT_EVERY."""
+        size = most if self.games_at_once > SMALL_BATCH and not any(e.spec for e in self.entrants) else REPORT_EVERY
+        return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
 
     def unplayed(self, fixture: Fixture) -> Game:
         """The fixture's record before its first move."""
@@ -63,64 +77,85 @@ class Round(NamedTuple):
         )  # fmt: skip
 
 
-def play_round(round_: Round) -> tuple[list[Game], AgentError | None]:
-    """The finished games, and the failure that cut the round short if there was one."""
-    seed = round_.fixtures[0].noise >> 33
-    agents = [prepare(e.spec, round_.rules, seed + i) if e.spec else e.agent for i, e in enumerate(round_.entrants)]
-    games: list[Game] = []
-    failure = None
+class Played(NamedTuple):
+    games: list[Game]
+    failure: AgentError | None = None  # what cut the round short
+
+
+def play_round(round_: Round, threads: int = 1) -> Iterator[Played]:
+    """The games in their order, REPORT_EVERY at a time. After a failure, whichever others were finished."""
+    finished: dict[int, Game] = {}
+    indices = range(len(round_.fixtures))
+    due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     try:
-        for agent in agents:
-            if agent.thread_safe:  # so it keeps no state, and an untimed move can pay for loading and compiling
-                ask(agent, Positions.from_moves(round_.rules, [round_.fixtures[0].opening]), np.zeros(1, np.uint64))
-        for mover in (0, 1):
-            fixtures = [f for f in round_.fixtures if (f.number + len(f.opening)) % 2 == mover]
-            games.extend(_in_step(round_, fixtures, (agents[mover], agents[1 - mover])))
+        for games in _RoundTable(round_, threads).play():
+            finished |= games
+            while due and all(index in finished for index in due[0]):
+                yield Played([finished.pop(index) for index in due.pop(0)])
     except AgentError as error:
-        failure = error
-    return sorted(games, key=lambda game: game.number), failure
+        yield Played([finished[index] for index in sorted(finished)], error)
 
 
-def _in_step(round_: Round, fixtures: list[Fixture], agents: tuple[BatchAgent, BatchAgent]) -> Iterator[Game]:
-    """Play games in which `agents[0]` is to move, and yield each as it ends."""
-    positions = Positions.from_moves(round_.rules, [fixture.opening for fixture in fixtures])
-    going, noise = np.arange(len(fixtures)), np.array([fixture.noise for fixture in fixtures], np.uint64)
-    history = np.zeros((len(fixtures), 64), np.int16)
-    seconds = [0.0, 0.0]  # of each game still going: a batch's time is shared equally
-    for ply in range(round_.max_moves):
-        if not len(going):
-            return
-        agent, noise = agents[ply % 2], noise * _MULTIPLIER + _INCREMENT
-        started = time.perf_counter()
-        cells = ask(agent, positions, noise)
-        seconds[ply % 2] += (time.perf_counter() - started) / len(going)
-        positions = after_moves(agent, positions, cells)
-        if ply == history.shape[1]:
-            history = np.hstack([history, history])
-        history[going, ply] = cells
-        won = positions.over()
-        ended = won | (ply + 1 == round_.max_moves)
-        if ended.any():
-            for game, is_won in zip(going[ended].tolist(), won[ended].tolist(), strict=True):
-                yield _record(round_, fixtures[game], history[game, : ply + 1].tolist(), is_won, seconds)
-            kept = np.flatnonzero(~ended)
-            positions, going, noise = positions.take(kept), going[kept], noise[kept]
+class _RoundTable(GameTable):
+    """As soon as a game ends, the next fixture takes its slot, so that batches stay large."""
 
+    def __init__(self, round_: Round, threads: int) -> None:
+        slots = min(round_.games_at_once, len(round_.fixtures))
+        super().__init__(round_.rules, slots, round_.max_moves, threads)
+        self.round = round_
+        seed = round_.fixtures[0].seed >> 33
+        agents = [as_batch_agent(e.spec, seed + i) if e.spec else e.agent for i, e in enumerate(round_.entrants)]
+        self.agents = [agent.at_table(slots) for agent in agents]
+        self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
+        self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
+        self.history = np.zeros((slots, 64), np.int16)
+        self.seconds = np.zeros((slots, 2))  # by entrant. A batch's time is shared equally
 
-def after_moves(agent: BatchAgent, positions: Positions, cells: np.ndarray) -> Positions:
-    """The positions one move on. An illegal move is an AgentError that names the agent and the position."""
-    try:
-        return positions.play(cells)
-    except ValueError:
-        state, cell = next((s, c) for s, c in zip(positions, cells.tolist(), strict=True) if c not in s.legal_moves())
-        raise illegal_move_error(agent, state, cell) from None
+    def play(self) -> Iterator[dict[int, Game]]:
+        """Yield games as they end, by their index in the round."""
+        for agent in self.agents:
+            if isinstance(agent, CompiledAgent):  # an untimed move pays for loading and compiling
+                with contextlib.suppress(AgentError):
+                    ask(agent, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
+        self._start(self.everything, 0)
+        dealt = going = len(self.games)
+        while going:
+            for side in range(len(self.agents)):
+                if ended := self._move(side):
+                    yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
+                    free = np.array(list(ended)[: len(self.openings) - dealt], np.int64)
+                    self._start(free, dealt)
+                    dealt, going = dealt + len(free), going + len(free) - len(ended)
 
+    def _start(self, slots: np.ndarray, first: int) -> None:
+        if len(slots):
+            self.fixtures[slots], self.seconds[slots] = range(first, first + len(slots)), 0
+            fixtures = self.round.fixtures[first : first + len(slots)]
+            seats = np.array([(f.number % 2, 1 - f.number % 2) for f in fixtures])
+            seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
+            self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
 
-def _record(round_: Round, fixture: Fixture, played: list[int], won: bool, seconds: list[float]) -> Game:
-    moves, mover = (*fixture.opening, *played), len(fixture.opening) % 2
-    return round_.unplayed(fixture)._replace(
-        moves=moves,
-        result="won" if won else "truncated",
-        winner=(len(moves) - 1) % 2 if won else None,
-        seconds=(round(seconds[mover], 7), round(seconds[1 - mover], 7)),
-    )
+    def _move(self, side: int) -> dict[int, Game]:
+        """Let one entrant move wherever it is to. Return the games that end, by slot."""
+        plies = self.games["plies"].copy()
+        slots, cells, seconds, forfeits = self.ask(side, self.everything, self.round.forfeit)
+        if not len(slots):
+            return {}
+        if plies.max() >= self.history.shape[1]:
+            self.history = np.hstack([self.history, self.history])
+        self.history[slots, plies[slots]] = cells
+        self.seconds[slots, side] += seconds / len(slots)
+        ended = slots[self.games["status"][slots] != WAITING].tolist()
+        return {slot: self._record(slot, forfeits.get(slot)) for slot in ended}
+
+    def _record(self, slot: int, fault: AgentError | None) -> Game:
+        fixture = self.round.fixtures[self.fixtures[slot]]
+        plies, seats, player, status = self.games[["plies", "seats", "player", "status"]][slot].item()
+        seconds = self.seconds[slot].tolist()
+        return self.round.unplayed(fixture)._replace(
+            moves=(*fixture.opening, *self.history[slot, :plies].tolist()),
+            result=_RESULTS[status],
+            winner=None if status == TRUNCATED else 1 - player,
+            seconds=(round(seconds[seats[0]], 7), round(seconds[seats[1]], 7)),
+            fault=str(fault or ""),
+        )

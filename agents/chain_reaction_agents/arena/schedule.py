@@ -1,14 +1,12 @@
 """Which games a match consists of, and playing them while keeping what is finished."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import AgentError, Book, Rules
-from chain_reaction_env.agents.specs import make_agent
+from chain_reaction_env import AgentError, BatchAgent, Book, Rules
 from chain_reaction_env.book import Opening
 from chain_reaction_env.checks import valid_seed, whole
 from chain_reaction_env.files import FilePath
@@ -21,7 +19,6 @@ from .rounds import Entrant, Fixture, Round
 from .workers import play_rounds
 
 MAX_GAMES = 1_000_000
-_ROUND_GAMES = 100
 
 
 class MatchError(AgentError):
@@ -42,16 +39,16 @@ class Conditions:
     @classmethod
     def of(
         cls,
-        agents: Iterable[Any],
+        entrants: Sequence[Entrant],
         rules: Rules | str | None,
         book: Book | FilePath | None,
         seed: int,
         max_moves: int | None = None,
     ) -> "Conditions":
-        """Without `rules`, those of the book or of a trained agent, or else the paper's."""
+        """Without `rules`, those of the book or of a trained agent, or else the paper's. All must play them."""
         if book is not None and not isinstance(book, Book):
             book = Book.load(book)
-        rules = rules_for([book] if book else map(make_agent, agents), rules)
+        rules = rules_for([entrant.agent for entrant in entrants], book.rules if book and not rules else rules)
         book = book or book_for(rules)
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
@@ -59,22 +56,25 @@ class Conditions:
         order = np.random.default_rng(valid_seed(seed)).permutation(len(book.evaluation))
         return cls(rules, [book.evaluation[i] for i in order], int(seed), max_moves)
 
-    def rounds(self, entrants: tuple[Entrant, Entrant], games: int, from_book: bool = True) -> list[Round]:
+    def round(
+        self, entrants: tuple[Entrant, Entrant], games: int, from_book: bool = True, forfeit: bool = False
+    ) -> Round:
         """Games 2k and 2k + 1 share an opening, with the seats swapped. An odd number is rounded up."""
         games += games % 2
         openings = self.openings if from_book else [()]
-        noise = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()
-        fixtures = [Fixture(n, openings[n // 2 % len(openings)], noise[n]) for n in range(games)]
-        return [
-            Round(entrants, self.rules, self.max_moves, self.seed, fixtures[first : first + _ROUND_GAMES])
-            for first in range(0, games, _ROUND_GAMES)
-        ]
+        seeds = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()
+        fixtures = [Fixture(n, openings[n // 2 % len(openings)], seeds[n]) for n in range(games)]
+        return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
 
-def rules_for(things: Iterable[Any], rules: Rules | str | None) -> Rules:
-    if rules is not None:
-        return as_rules(rules)
-    return next((t.rules for t in things if isinstance(getattr(t, "rules", None), Rules)), Rules.paper())
+def rules_for(agents: Sequence[BatchAgent], rules: Rules | str | None) -> Rules:
+    """The given rules, or the agents' own, or the paper's. ValueError unless every agent can play them."""
+    if rules is None:
+        rules = next(filter(None, [agent.own_rules() for agent in agents]), Rules.paper())
+    rules = as_rules(rules)
+    for agent in agents:
+        agent.check_rules(rules)
+    return rules
 
 
 def play(
@@ -87,7 +87,7 @@ def play(
     progress: bool = False,
     decided: Callable[[list[Game]], bool] = lambda games: False,
 ) -> list[Game]:
-    """Play until the rounds run out or `decided`. With `resume`, games already in `record` are kept."""
+    """Play until the rounds run out, or `decided` by the latest games. `resume` keeps the games in `record`."""
     total = sum(len(round_.fixtures) for round_ in rounds)
     games = games_so_far(record, resume) if record else []
     with progress_bar(progress) as show:
@@ -103,7 +103,7 @@ def play(
                     error = MatchError(f"{failure}{kept}")
                     error.games = games
                     raise error from failure
-                if decided(games):
+                if decided(finished):
                     break
     return games
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from chain_reaction_env.book import Opening
+
 from .records import Game
 
 ELO_PER_LOGIT = 400 / math.log(10)
@@ -13,12 +15,22 @@ _DRAWS = 20_000
 _SPRT_BOUND = math.log(0.95 / 0.05)
 
 
-def opening_scores(games: Iterable[Game]) -> np.ndarray:
-    """The first agent's mean score on each opening that was played from both sides."""
-    seats: dict[tuple[int, ...], tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
-    for game in games:
-        seats[game.moves[: game.opening]][game.number % 2].append(game.score(game.number % 2))
-    return np.array([(sum(a) / len(a) + sum(b) / len(b)) / 2 for a, b in seats.values() if a and b])
+class OpeningScores:
+    """The first agent's mean score on each opening that was played from both sides, kept up as games come in."""
+
+    def __init__(self) -> None:
+        self._seats: dict[Opening, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+        self._means: dict[Opening, float] = {}
+
+    def add(self, games: Iterable[Game]) -> np.ndarray:
+        """Count the book's games among these. Return the scores so far, in the order of the match."""
+        for game in games:
+            if opening := game.moves[: game.opening]:
+                first, second = seats = self._seats[opening]
+                seats[game.number % 2].append(game.score(game.number % 2))
+                if first and second:
+                    self._means[opening] = (sum(first) / len(first) + sum(second) / len(second)) / 2
+        return np.fromiter(self._means.values(), float, len(self._means))
 
 
 def plausible_means(scores: np.ndarray, losses: float, wins: float, draws: int, rng: np.random.Generator) -> np.ndarray:
@@ -55,7 +67,7 @@ def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
     """Wald's test with 5% errors, in its normal approximation: "H0", "H1", or None to play on."""
     if not len(scores):
         return None
-    variance = np.var([*scores, 0, 1])  # with one made-up loss and win, as in `interval`
+    variance = np.append(scores, [0, 1]).var()  # with one made-up loss and win, as in `interval`
     score0, score1 = expected_score(elo0), expected_score(elo1)
     evidence = len(scores) * (score1 - score0) * (2 * scores.mean() - score0 - score1) / (2 * variance)
     return None if abs(evidence) < _SPRT_BOUND else "H1" if evidence > 0 else "H0"

@@ -21,6 +21,7 @@ from .rounds import Entrant
 from .schedule import MAX_GAMES, Conditions, play
 
 MAX_AGENTS = 40
+PAPERS_AGENT = "minimax"
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +40,15 @@ class Standings(Report):
         reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
         return {match.agents: match.score for match in self.matches} | reverse
 
+    @functools.cached_property
+    def forfeits(self) -> dict[str, int]:
+        """By name, how many games each agent lost by a crash or an illegal move."""
+        return {name: len(self._faults(name)) for name in self.ratings}
+
+    def _faults(self, name: str) -> list[str]:
+        games = (game for match in self.matches for game in match.games if game.fault)
+        return [game.fault for game in games if game.agents[len(game.moves) % 2] == name]
+
     def seconds_per_move(self, name: str) -> float:
         times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
         return sum(times) / len(times)
@@ -52,22 +62,27 @@ class Standings(Report):
             "rules": str(self.matches[0].rules),
             "anchor": self.anchor,
             "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
+            "forfeits": self.forfeits,
             "matches": [match.to_dict() for match in self.matches],
         }
 
     def tables(self) -> Iterator[Table]:
         names = list(self.ratings)
         labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
-        rows = [
+        rated = [
             (label, self.ratings[name], duration(self.seconds_per_move(name)))
             for label, name in zip(labels, names, strict=True)
         ]
-        yield Table(f"Ratings on {self.matches[0].rules}", ("", "Elo (95% interval)", "Time a move"), rows)
+        yield Table(f"Ratings on {self.matches[0].rules}", ("", "Elo (95% interval)", "Time a move"), rated)
         cross = [
             (label, *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
             for label, name in zip(labels, names, strict=True)
         ]
         yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
+        if rows := [
+            (name, f"{count:,}, the first as {self._faults(name)[0]}") for name, count in self.forfeits.items() if count
+        ]:
+            yield Table("Games forfeited", (), rows)
         played = sum(len(match.games) for match in self.matches)
         yield Table(
             "Games", (), [("Played", f"{played:,}"), ("Distinct", f"{sum(m.distinct_games for m in self.matches):,}")]
@@ -85,16 +100,16 @@ def round_robin(
 ) -> Standings:
     """Every pair plays `games` from the book. The paper's agent joins if it is missing, and is rated 0.
 
-    agents: a list, or a mapping that names them.
+    agents: a list, or a mapping that names them. One that raises or plays an illegal move forfeits that game.
     how: `threads`, `cluster`, `record` and `progress` as in `evaluate`, and `resume=True` to keep the games
     already in `record`.
     """
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
-    conditions = Conditions.of([agent for _, agent in named], rules, book, seed)
-    entrants = [Entrant.of(agent, conditions.rules, name) for name, agent in named]
+    entrants = [Entrant.of(agent, name) for name, agent in named]
     if not any(map(_is_the_papers, entrants)):
-        entrants.append(Entrant.of("minimax", conditions.rules))
+        entrants.append(Entrant.of(PAPERS_AGENT))
+    conditions = Conditions.of(entrants, rules, book, seed)
     names = [entrant.name for entrant in entrants]
     if len(names) < 2:
         raise ValueError("a tournament needs an agent besides the paper's")
@@ -103,14 +118,14 @@ def round_robin(
     pairs = list(itertools.combinations(entrants, 2))
     whole(f"games, for {len(entrants)} agents,", games, 1, MAX_GAMES // len(pairs))
     anchor = next(filter(_is_the_papers, entrants)).name
-    return Standings(anchor, play_pairings(conditions, pairs, games, **how))
+    return Standings(anchor, play_pairings(conditions, pairs, games, forfeit=True, **how))
 
 
 def play_pairings(
-    conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, **how: Any
+    conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, forfeit: bool = False, **how: Any
 ) -> list[MatchResult]:
     by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
-    for game in play([round_ for pair in pairs for round_ in conditions.rounds(pair, games)], **how):
+    for game in play([conditions.round(pair, games, forfeit=forfeit) for pair in pairs], **how):
         by_pairing[frozenset(game.agents)].append(game)
     return [
         MatchResult((a.name, b.name), conditions.rules, conditions.seed, by_pairing[frozenset((a.name, b.name))])
@@ -120,4 +135,4 @@ def play_pairings(
 
 def _is_the_papers(entrant: Entrant) -> bool:
     agent = entrant.agent
-    return isinstance(agent, Minimax) and (agent.depth, agent.heuristic, agent.ties) == (5, "cell", "random")
+    return type(agent) is Minimax and (agent.depth, agent.heuristic, agent.ties) == (5, "cell", "random")

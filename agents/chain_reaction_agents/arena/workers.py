@@ -1,26 +1,30 @@
 """Where rounds are played: on this machine's threads, or on a Dask cluster."""
 
 import contextlib
+import itertools
 from collections.abc import Generator, Sequence
 
-from chain_reaction_env import AgentError
 from chain_reaction_env.checks import require_extra, whole
 from chain_reaction_env.threads import MAX_THREADS, cores, thread_map
 
-from .records import Game
-from .rounds import Round, play_round
+from .rounds import REPORT_EVERY, Played, Round, play_round
 
 _CONNECT_SECONDS = 10
+_LONGEST_ROUND = 50 * REPORT_EVERY
 
 
-def play_rounds(
-    rounds: Sequence[Round], threads: int | None, cluster: str | None
-) -> Generator[tuple[list[Game], AgentError | None]]:
-    """Each round's outcome, in order. Closing the generator abandons the rest."""
+def play_rounds(rounds: Sequence[Round], threads: int | None, cluster: str | None) -> Generator[Played]:
+    """The rounds' games, in order. Closing the generator abandons the rest."""
     threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
     if cluster is None:
-        shareable = all(entrant.thread_safe for round_ in rounds for entrant in round_.entrants)
-        yield from thread_map(play_round, rounds, threads if shareable else 1)
+        for shareable, some in itertools.groupby(rounds, lambda round_: round_.shareable):
+            parts = [part for round_ in some for part in round_.split(_LONGEST_ROUND)]
+            if shareable:
+                for outcomes in thread_map(_play_whole, parts, threads):
+                    yield from outcomes
+            else:
+                for part in parts:
+                    yield from play_round(part, threads)
         return
     require_extra("cluster")
     from distributed import Client
@@ -30,8 +34,14 @@ def play_rounds(
             client.wait_for_workers(1, _CONNECT_SECONDS)
         if not client.nthreads():
             raise ConnectionError(f"the cluster at {cluster} has no workers: start one with `dask worker {cluster}`")
+        parcels = [_Parcel(part) for round_ in rounds for part in round_.split(REPORT_EVERY)]
         # Dask plays a round again if its worker dies.
-        yield from client.get_executor(pure=False).map(_play_parcel, [_Parcel(round_) for round_ in rounds])
+        for outcomes in client.get_executor(pure=False).map(_play_parcel, parcels):
+            yield from outcomes
+
+
+def _play_whole(round_: Round) -> list[Played]:
+    return list(play_round(round_))
 
 
 class _Parcel:
@@ -41,5 +51,5 @@ class _Parcel:
         self.round = round_
 
 
-def _play_parcel(parcel: _Parcel) -> tuple[list[Game], AgentError | None]:
-    return play_round(parcel.round)
+def _play_parcel(parcel: _Parcel) -> list[Played]:
+    return _play_whole(parcel.round)

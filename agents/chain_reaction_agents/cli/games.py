@@ -50,13 +50,13 @@ def play(
     seat: Annotated[int, Option(min=0, max=1, help="With --terminal: 0 to move first, 1 to move second.")] = 1,
 ) -> None:
     """Play, watch and analyse games in the browser (needs the web extra), or play in the terminal."""
-    from chain_reaction_env import make_agent
+    from chain_reaction_env.agents.specs import as_batch_agent
     from chain_reaction_env.checks import require_extra
 
     from ..arena.schedule import rules_for
 
     specs = agent or []
-    chosen = rules_for([make_agent(spec) for spec in specs], rules)
+    chosen = rules_for([as_batch_agent(spec) for spec in specs[:1]], rules)
     if terminal:
         from ..terminal import play_against
 

@@ -24,7 +24,10 @@ from .options import (
 def evaluate(
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
     opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's agent.")] = None,
-    games: Annotated[int | None, Option(help="Book games a match. Default: 1000, or 200 with --ladder.")] = None,
+    games: Annotated[
+        int | None,
+        Option(help="Book games a match. Default: 1000; 200 with --ladder; with --sprt, up to the whole book."),
+    ] = None,
     empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
     rules: OptionalRules = None,
     book: BookFile = None,
@@ -48,10 +51,10 @@ def evaluate(
     """
     import chain_reaction_agents as api
     from chain_reaction_env import Rules
-    from chain_reaction_env.agents.specs import prepare
 
     from ..arena.records import save_csv
     from ..arena.result import overview
+    from ..arena.rounds import Entrant
     from ..arena.schedule import Conditions
 
     check_outputs(record, csv)
@@ -70,11 +73,10 @@ def evaluate(
         opponents = opponents or ["minimax"]
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
-        shared = Conditions.of([agent, *opponents], rules, book, seed).rules
-        for opponent in opponents:
-            prepare(opponent, shared)  # a mistake in the last should not wait for the first's games
+        # A mistake in the last agent should not wait for the first's games.
+        shared = Conditions.of([Entrant.of(spec) for spec in (agent, *opponents)], rules, book, seed).rules
         how |= {"rules": shared, "book": book, "empty_games": empty_games, "sprt": sprt}
-        matches = [api.evaluate(agent, other, 1000 if games is None else games, seed, **how) for other in opponents]
+        matches = [api.evaluate(agent, other, games, seed, **how) for other in opponents]
         text = str(matches[0] if len(matches) == 1 else overview(matches))
         data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}
     show(text, data, as_json)

@@ -6,7 +6,7 @@ from chain_reaction_env.kernels.cells import only, read, write
 from chain_reaction_env.kernels.chance import draw, pick
 from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
-from chain_reaction_env.kernels.game import Grid, Position, Record, legal, load, lost, play_cell
+from chain_reaction_env.kernels.game import Grid, Position, Row, legal, load, lost, play_cell
 
 _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # times the cells; a longer playout is a draw
@@ -30,12 +30,12 @@ def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: 
 
 
 @inlined
-def _fully_tried(node: Record) -> bool:
+def _fully_tried(node: Row) -> bool:
     return node.child != 0 and not read(node.untried)
 
 
 @inlined
-def _most_promising(nodes: np.ndarray, parent: Record) -> int:
+def _most_promising(nodes: np.ndarray, parent: Row) -> int:
     spread, best, highest = _EXPLORATION * np.sqrt(np.log(parent.visits)), 0, -1.0
     number = parent.child
     while number:
@@ -48,7 +48,7 @@ def _most_promising(nodes: np.ndarray, parent: Record) -> int:
 
 
 @inlined
-def _playout(grid: Grid, searcher: Record, p: Position) -> float:
+def _playout(grid: Grid, searcher: Row, p: Position) -> float:
     """The score of the player who has just moved."""
     for ply in range(_PLAYOUT_PLIES * grid.cells):
         if lost(p):

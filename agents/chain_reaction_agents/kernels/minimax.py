@@ -15,7 +15,7 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
-    Record,
+    Row,
     fingerprint,
     legal,
     load,
@@ -69,7 +69,7 @@ def _last_ply(grid: Grid, by_cells: bool, p: Position, beta: int) -> int:
 
 
 @routine
-def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth: int, alpha: int, beta: int) -> int:
+def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: int, alpha: int, beta: int) -> int:
     """The mover's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
     if lost(p):
         return -WIN - depth
@@ -108,7 +108,7 @@ def negamax(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth:
 
 
 @routine
-def _best_moves(grid: Grid, searcher: Record, cache: np.ndarray, p: Position, depth: int) -> Cells:
+def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: int) -> Cells:
     best, ties = integer(-INFINITY), nothing(p.mine)
     blasts, moves = p.mine & loaded(grid, p), legal(grid, p)
     while moves:

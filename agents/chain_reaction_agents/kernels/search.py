@@ -12,7 +12,7 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
-    Record,
+    Row,
     fingerprint,
     legal,
     load,
@@ -64,7 +64,7 @@ def _score(grid: Grid, network: Network | None, p: Position) -> int:
 
 
 @inlined
-def _count_node(searcher: Record) -> None:
+def _count_node(searcher: Row) -> None:
     searcher.nodes += 1
     searcher.until_heartbeat -= 1
     if searcher.until_heartbeat <= 0:
@@ -94,7 +94,7 @@ def _from_node(value: int, ply: int) -> int:
 @routine
 def _negamax(
     grid: Grid,
-    searcher: Record,
+    searcher: Row,
     table: np.ndarray,
     network: Network | None,
     p: Position,
@@ -157,7 +157,7 @@ def _negamax(
 @routine
 def think(
     grid: Grid,
-    searcher: Record,
+    searcher: Row,
     table: np.ndarray,
     network: Network | None,
     p: Position,

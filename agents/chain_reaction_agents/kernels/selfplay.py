@@ -4,7 +4,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.chance import below, draw, pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
-from chain_reaction_env.kernels.game import Record, legal, load, lost, play_cell, store
+from chain_reaction_env.kernels.game import Row, legal, load, lost, play_cell, store
 
 from .search import LOGIT, think
 from .tuples import Network, learn, probability
@@ -27,7 +27,7 @@ def history_dtype(position: np.dtype) -> np.dtype:
 
 
 @inlined
-def _explores(learner: Record) -> bool:
+def _explores(learner: Row) -> bool:
     return below(draw(learner), integer(1 << 20)) < learner.exploration * (1 << 20)
 
 

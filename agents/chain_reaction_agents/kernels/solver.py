@@ -16,7 +16,7 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import (
     Grid,
     Position,
-    Record,
+    Row,
     fingerprint,
     legal,
     load,
@@ -88,13 +88,13 @@ def _slot(tree: Tree, p: Position, attacking: bool) -> int:
 
 
 @inlined
-def _won(node: Record) -> bool:
+def _won(node: Row) -> bool:
     """Whether the attacker is proven to win."""
     return (node.succeed if node.attacking else node.fail) == 0
 
 
 @inlined
-def _estimate(grid: Grid, tree: Tree, prover: Record, node: Record, p: Position) -> None:
+def _estimate(grid: Grid, tree: Tree, prover: Row, node: Row, p: Position) -> None:
     """Settle a new node by a short minimax that ends on the attacker's move, or guess how hard it is."""
     depth = prover.horizon + (not node.attacking)
     value = negamax(grid, tree.searchers[0], tree.cache, p, depth, integer(-INFINITY), integer(INFINITY))
@@ -107,7 +107,7 @@ def _estimate(grid: Grid, tree: Tree, prover: Record, node: Record, p: Position)
 
 
 @routine
-def _node(grid: Grid, tree: Tree, prover: Record, p: Position, attacking: bool) -> int:
+def _node(grid: Grid, tree: Tree, prover: Row, p: Position, attacking: bool) -> int:
     """The number of the position's node, which is made if need be. 0 if there is no room."""
     p = _canonical(tree, p)
     slot = _slot(tree, p, attacking)
@@ -125,7 +125,7 @@ def _node(grid: Grid, tree: Tree, prover: Record, p: Position, attacking: bool) 
 
 
 @inlined
-def _expand(grid: Grid, tree: Tree, prover: Record, node: Record, children: np.ndarray) -> int:
+def _expand(grid: Grid, tree: Tree, prover: Row, node: Row, children: np.ndarray) -> int:
     """Fill `children` with the node's different children, and return how many there are."""
     p = load(node.position)
     moves, found = legal(grid, p), 0
@@ -143,7 +143,7 @@ def _expand(grid: Grid, tree: Tree, prover: Record, node: Record, children: np.n
 
 
 @routine
-def _search(grid: Grid, tree: Tree, prover: Record, number: int, ply: int, max_succeed: float, max_fail: float) -> None:
+def _search(grid: Grid, tree: Tree, prover: Row, number: int, ply: int, max_succeed: float, max_fail: float) -> None:
     """Work below a node until one of its numbers reaches its limit, or the budget ends."""
     node, children = tree.nodes[number], tree.children[ply]
     found = _expand(grid, tree, prover, node, children)

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Positions, State
-from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env import Positions, State
+from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.checks import whole
 
 from ..kernels import mcts
 
 
-class MCTS(BatchAgent):
+class MCTS(CompiledAgent):
     """UCT with random playouts. It plays the move that it visited most."""
 
     name = "mcts"
-    thread_safe = True
 
     def __init__(self, simulations: int = 1000, seed: int | None = None) -> None:
         super().__init__(seed)

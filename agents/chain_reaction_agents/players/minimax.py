@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 
@@ -26,11 +26,10 @@ def minimax_values(
     return out
 
 
-class Minimax(BatchAgent):
+class Minimax(CompiledAgent):
     """Looks `depth` plies ahead and counts cells or orbs. `threads` share out one position's moves."""
 
     name = "minimax"
-    thread_safe = True
 
     def __init__(
         self,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.checks import positive, whole
 from chain_reaction_env.threads import per_thread
 
@@ -18,10 +18,9 @@ _UNLIMITED = 2**62
 workspace = per_thread(search.workspace)
 
 
-class AlphaBeta(BatchAgent):
+class AlphaBeta(CompiledAgent):
     """Deepens until `depth`, `nodes` or `seconds` runs out. Subclasses may score leaves by a network."""
 
-    thread_safe = True
     depth: int
     nodes = _UNLIMITED
     seconds = math.inf

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.checks import whole
 
 from ..kernels.search import WIN
@@ -35,11 +35,10 @@ def verdict(state: State, nodes: int = DEFAULT_NODES) -> tuple[int | None, int |
     return solution.winner, solution.move
 
 
-class Perfect(BatchAgent):
+class Perfect(CompiledAgent):
     """Plays a proven win where the shipped proof or a solve of `nodes` positions has one; else as `search`."""
 
     name = "perfect"
-    thread_safe = True
 
     def __init__(self, nodes: int = DEFAULT_NODES, seed: int | None = None) -> None:
         super().__init__(seed)
