@@ -25,8 +25,8 @@ benchmark: .venv/.benchmark
 # Rebuilding what ships. `policy` learns from the shipped `value`.
 
 books: .venv/.train
-	$(BIN)/chain-reaction openings $(RUN)/paper-5x5.json --training 8000 --evaluation 2000
-	for rules in paper-7x7 classic-5x5 classic-9x6; do $(BIN)/chain-reaction openings $(RUN)/$$rules.json --rules $$rules; done
+	for rules in paper-5x5 paper-7x7 classic-5x5 classic-9x6; do \
+		$(BIN)/chain-reaction openings $(RUN)/$$rules.json --rules $$rules --training 8000 --evaluation 4000 || exit; done
 	cp $(RUN)/*.json chain_reaction_env/books/
 
 proof: .venv/.train

@@ -1,4 +1,4 @@
-"""Opening books: balanced positions to start from, in a training part and an evaluation part."""
+"""Opening books: balanced positions to start from, in three parts that share none."""
 
 import functools
 import json
@@ -10,23 +10,35 @@ from .files import FilePath, Format, reading, write_atomically
 from .positions import Positions
 from .rules import Rules, as_rules
 
-BOOK = Format("book", version=1, max_megabytes=64)
-PARTS = ("training", "evaluation")
+BOOK = Format("book", version=2, max_megabytes=64)
+PARTS = ("training", "validation", "evaluation")
+UNSEEN = 0.02  # training may meet this share of openings that are called unseen
 Opening = tuple[int, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class Book:
-    """Each opening is its moves from the empty board."""
+    """Each opening is its moves from the empty board.
+
+    Train from `training`, watch and choose by `validation`, and report on `evaluation`.
+    """
 
     rules: Rules
     seed: int
     training: tuple[Opening, ...]
     evaluation: tuple[Opening, ...]
+    validation: tuple[Opening, ...] = ()  # a book of version 1 has none
+    met: float | None = None  # the share of the evaluation part that 100,000 training games reach, if measured
+
+    def openings(self, part: str) -> tuple[Opening, ...]:
+        """The "training", "validation" or "evaluation" part."""
+        if openings := getattr(self, one_of("part", part, PARTS)):
+            return openings
+        raise ValueError(f"this book has no {part} part: make a new one with `chain-reaction openings`")
 
     def positions(self, part: str) -> Positions:
-        """The "training" or "evaluation" positions. An environment takes them as `start`."""
-        return Positions.from_moves(self.rules, getattr(self, one_of("part", part, PARTS)))
+        """Where a part's openings lead. An environment takes them as `start`."""
+        return Positions.from_moves(self.rules, self.openings(part))
 
     @classmethod
     def shipped(cls, rules: Rules | str) -> "Book":
@@ -41,24 +53,37 @@ class Book:
 
     def save(self, path: FilePath) -> None:
         parts = {part: [" ".join(map(str, opening)) for opening in getattr(self, part)] for part in PARTS}
-        content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, **parts}
+        content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, "met": self.met, **parts}
         write_atomically(path, json.dumps(content, indent=0) + "\n")
 
     @classmethod
     def load(cls, path: FilePath) -> "Book":
         with reading(path):
             data = BOOK.read_json(path)
-            parts = [tuple(tuple(map(int, line.split())) for line in data[part]) for part in PARTS]
-            book = cls(Rules.parse(data["rules"]), data["seed"], *parts)
-            for part in PARTS:
-                if not data[part] or not all(getattr(book, part)) or book.positions(part).over().any():
+            if data["version"] == 1:
+                data |= {"validation": [], "met": None}
+            parts = {part: tuple(tuple(map(int, line.split())) for line in data[part]) for part in PARTS}
+            book = cls(Rules.parse(data["rules"]), data["seed"], met=data["met"], **parts)
+            for part in PARTS if book.validation else ("training", "evaluation"):
+                if not parts[part] or not all(parts[part]) or book.positions(part).over().any():
                     raise ValueError(
                         f"the {part} part must hold one or more unfinished games, each of one or more moves"
                     )
             return book
 
     def __repr__(self) -> str:
-        return f"<Book for {self.rules}: {len(self.training)} training, {len(self.evaluation)} evaluation>"
+        sizes = ", ".join(f"{len(getattr(self, part)):,} {part}" for part in PARTS)
+        return f"<Book for {self.rules}: {'; '.join(filter(None, [sizes, caution(self.met)]))}>"
+
+
+def caution(met: float | None) -> str:
+    """What a reader must be told if training reaches the share `met` of the evaluation openings."""
+    if met is None or met < UNSEEN:
+        return ""
+    return (
+        f"training meets {met:.0%} of the evaluation openings, since the board is too small or they are too "
+        "short, so a learned agent may score by memory"
+    )
 
 
 @functools.lru_cache(maxsize=8)

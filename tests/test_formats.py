@@ -1,4 +1,4 @@
-"""The files in samples/ were written by the first release. Never change them: later ones must open them."""
+"""samples/ has a file of each version of each format. Never change one: every later release must open it."""
 
 import json
 import re
@@ -14,7 +14,13 @@ from chain_reaction_agents.learning.run import Run
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.files import write_atomically
 
-TEXT_FORMATS = {"record-1.jsonl": read_games, "book-1.json": Book.load, "proof-1.proof": Proof.load}
+TEXT_FORMATS = {
+    "record-1.jsonl": read_games,
+    "book-1.json": Book.load,
+    "book-2.json": Book.load,
+    "record-2.jsonl": read_games,
+    "proof-1.proof": Proof.load,
+}
 LOADERS = TEXT_FORMATS | {"network-1.safetensors": make_agent, "value-1.safetensors": make_agent}
 
 
@@ -27,6 +33,12 @@ def test_text_samples_open():
     ]
     book = Book.load(SAMPLES / "book-1.json")
     assert (book.rules, len(book.training), len(book.evaluation)) == (Rules.paper(4, 4), 4, 2)
+    book = Book.load(SAMPLES / "book-2.json")
+    assert (len(book.training), len(book.validation), len(book.evaluation), book.met) == (4, 1, 2, 0)
+    assert [(game.result, game.winner) for game in read_games(SAMPLES / "record-2.jsonl")] == [
+        ("forfeited", 1),
+        ("forfeited", 0),
+    ]
     assert Proof.load(SAMPLES / "proof-1.proof").verify().positions == 33
 
 
@@ -69,7 +81,7 @@ def test_files_as_people_save_them(tmp_path, name, change):
 @pytest.mark.parametrize("name", LOADERS)
 def test_newer_foreign_and_binary_files_are_named(tmp_path, name):
     content, path = (SAMPLES / name).read_bytes(), tmp_path / name
-    newer = re.sub(rb'(version\\?": ?)1', rb"\g<1>9", content)
+    newer = re.sub(rb'(version\\?": ?)\d', rb"\g<1>9", content)
     foreign = b'{"a": 1}\n' if name in TEXT_FORMATS else safetensors.numpy.save({"a": np.zeros(1)})
     cases = (newer, "version 9.*upgrade"), (foreign, "not a Chain Reaction"), (b"\xff\xfe\x00", "UTF-8|damaged")
     for changed, message in cases:

@@ -14,37 +14,11 @@ from scipy import optimize, stats
 from chain_reaction_agents import MatchError, evaluate, make_book, place, read_games, round_robin
 from chain_reaction_agents.arena import ratings, statistics
 from chain_reaction_agents.arena.ladder import RUNGS, ladder
-from chain_reaction_env import IDS, Book, Rules, State
+from chain_reaction_env import Book, Rules, State
 
 
 def moves_of(result):
     return [game.moves for game in result.games]
-
-
-@pytest.mark.parametrize("rules", IDS.values(), ids=str)
-def test_shipped_books_are_large_and_their_parts_share_nothing(rules):
-    book = Book.shipped(rules)
-
-    def images(state):
-        board = state.board * (1 - 2 * state.player)
-        turns = [np.rot90(side, k) for side in (board, board.T) for k in range(4)]
-        return min(turn.tobytes() for turn in turns if turn.shape == board.shape)
-
-    keys = [images(state) for part in ("training", "evaluation") for state in book.positions(part)]
-    assert len(book.training) >= 2000 and len(book.evaluation) >= 1000
-    assert len(set(keys)) == len(keys)
-
-
-def test_the_5x5_book_is_fair_to_the_mover():
-    games = evaluate("minimax", "minimax", 2000, empty_games=0).games
-    assert 0.45 < np.mean([game.score(game.opening % 2) for game in games]) < 0.55
-
-
-@pytest.mark.parametrize("rules", ["paper-2x2", "classic-2x2", "paper-3x4", "classic-6x6"])
-def test_a_book_is_made_from_a_seed_for_any_rules(rules):
-    book = make_book(Rules.parse(rules), 1, 20, 10)
-    assert book == make_book(Rules.parse(rules), 1, 20, 10) and book.training and book.evaluation
-    assert not set(book.positions("training").canonical()) & set(book.positions("evaluation").canonical())
 
 
 def test_each_opening_is_played_from_both_sides_and_scored_by_the_reference():

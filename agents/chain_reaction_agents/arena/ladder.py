@@ -54,14 +54,15 @@ class Placement(Report):
         yield Table(f"{self.name} is {self.position}", ("", "Elo (95% interval)", "Its score", "Distinct games"), rows)
 
 
-def place(agent: Any, games: int = 200, seed: int = 0, **how: Any) -> Placement:
+def place(agent: Any, games: int = 200, seed: int = 0, *, part: str = "evaluation", **how: Any) -> Placement:
     """Rate `agent` on paper 5x5 by `games` against `random` and each depth of minimax, whose ratings are fixed.
 
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
     """
     newcomer = Entrant.of(agent)
+    newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
     pairs = [(newcomer, Entrant.of(spec)) for spec in RUNGS]
-    conditions = Conditions.of([newcomer], RULES, None, seed)
+    conditions = Conditions.of([newcomer], RULES, None, seed, part=part)
     matches = play_pairings(conditions, pairs, whole("games", games, 1, 100_000), **how)
     scores = {("", match.agents[1]): match.opening_scores for match in matches}
     rating = ratings.fit(scores, {spec: rating.elo for spec, rating in ladder().items()})[""]

@@ -23,6 +23,7 @@ def evaluate(
     *,
     rules: Rules | str | None = None,
     book: Book | FilePath | None = None,
+    part: str = "evaluation",
     empty_games: int | None = None,
     sprt: tuple[float, float] | None = None,
     max_moves: int | None = None,
@@ -35,7 +36,8 @@ def evaluate(
 
     games: by default 1,000; with `sprt`, as many as it takes, up to the whole book.
     rules: by default those of the book or of a trained agent, or else the paper's 5x5.
-    book: its evaluation part is used. By default the shipped one, or one made from seed 0.
+    book: by default the shipped one, or one made from seed 0.
+    part: of the book. Tune on "validation" or "training", and keep "evaluation" for the final figure.
     empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
     sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
     threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
@@ -45,7 +47,7 @@ def evaluate(
     if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
     entrants = Entrant.of(agent), Entrant.of(opponent)
-    conditions = Conditions.of(entrants, rules, book, seed, max_moves)
+    conditions = Conditions.of(entrants, rules, book, seed, max_moves, part)
     if games is None:
         games = 2 * len(conditions.openings) if sprt else GAMES
     games = whole("games", games, 1, MAX_GAMES)
@@ -57,4 +59,4 @@ def evaluate(
 
     rounds = conditions.round(entrants, empty_games, from_book=False), conditions.round(entrants, games)
     played = play(rounds, threads=threads, cluster=cluster, record=record, progress=progress, decided=decided)
-    return MatchResult((entrants[0].name, entrants[1].name), conditions.rules, conditions.seed, played, sprt)
+    return conditions.result(entrants, played, sprt)

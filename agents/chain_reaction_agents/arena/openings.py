@@ -2,48 +2,53 @@
 
 import dataclasses
 import functools
+import zlib
 
 import numpy as np
 
 from chain_reaction_env import Book, Positions, Rules
 from chain_reaction_env.agents.base import RandomAgent
-from chain_reaction_env.book import Opening, shipped_book
+from chain_reaction_env.book import PARTS, Opening, shipped_book
 from chain_reaction_env.checks import valid_seed, whole
+from chain_reaction_env.rules import as_rules
 
 from ..players.minimax import minimax_values
+from .exposure import exposure
 
 MAX_OPENINGS = 100_000
+# Shorter openings lead to so few positions that training meets them. Under the paper's rules, where a player
+# may add only to their own cells, 8 to 13 plies are met half the time.
+_SHORTEST = {"paper": 24, "classic": 14}
 _TOLERANCE = 2  # orbs
-_ROUND = 256  # candidates at a time
+_ROUND = 512  # candidates at a time
+_PATIENCE = 10  # rounds that may find nothing new
 _FEWEST = 16  # on a board too small for this many balanced openings, the least unbalanced make up the number
+_LOTS = ("training", "evaluation", "training", "evaluation", "validation")
 
 
-def make_book(rules: Rules, seed: int = 0, training: int = 2000, evaluation: int = 1000) -> Book:
+def make_book(
+    rules: Rules | str, seed: int = 0, training: int = 2000, evaluation: int = 1000, validation: int | None = None
+) -> Book:
     """Random openings that a search finds level. No two are the same position, even reflected or rotated.
 
-    A small board may have fewer than were asked for. The parts then share what there is in proportion.
+    A position belongs to the same part whatever the seed, so no book trains on what another evaluates.
+    `validation` is by default a quarter of `evaluation`. A small board may have fewer than were asked for, and
+    training may reach them: the book's `met` says how many.
     """
-    wanted = whole("training", training, 1, MAX_OPENINGS) + whole("evaluation", evaluation, 1, MAX_OPENINGS)
-    rng = np.random.default_rng(valid_seed(seed))
-    seen: set[bytes] = set()
-    level: list[Opening] = []
-    uneven: list[tuple[float, Opening]] = []
-    idle_rounds = 0
-    while len(level) < wanted and idle_rounds < 20:
-        openings = _random_openings(rules, rng)
-        positions, before = Positions.from_moves(rules, openings), len(level)
-        for opening, key, fault in zip(openings, positions.canonical(), _faults(positions), strict=True):
-            if key not in seen:
-                seen.add(key)
-                if not fault:
-                    level.append(opening)
-                elif len(level) < _FEWEST:
-                    uneven.append((fault, opening))
-        idle_rounds = idle_rounds + 1 if len(level) == before else 0
-    found = level + [opening for _, opening in sorted(uneven)[: max(0, _FEWEST - len(level))]]
-    found = [found[i] for i in rng.permutation(min(wanted, len(found)))]
-    split = max(1, len(found) * training // wanted)
-    return Book(rules, seed, tuple(found[:split]), tuple(found[split:]))
+    rules, rng = as_rules(rules), np.random.default_rng(valid_seed(seed))
+    sizes = {"training": whole("training", training, 1, MAX_OPENINGS)}
+    sizes["evaluation"] = whole("evaluation", evaluation, 1, MAX_OPENINGS)
+    sizes["validation"] = (
+        -(-evaluation // 4) if validation is None else whole("validation", validation, 1, MAX_OPENINGS)
+    )
+    found = _Collection(rules, sizes)
+    shortest = max(rules.cells // 3, _SHORTEST[rules.variant])
+    while shortest and found.lacks(_FEWEST):  # games on a tiny board are over sooner
+        found.search(shortest, rng)
+        shortest //= 2
+    parts = found.parts()
+    book = Book(rules, int(seed), parts["training"], parts["evaluation"], parts["validation"])
+    return dataclasses.replace(book, met=exposure(book))
 
 
 @functools.lru_cache(maxsize=8)
@@ -52,15 +57,54 @@ def book_for(rules: Rules) -> Book:
     return shipped_book(rules) or make_book(rules)
 
 
-def practice_book(rules: Rules) -> Book:
-    """A book that evaluates on the training part. Choices made by it leave the evaluation part unseen."""
-    book = book_for(rules)
-    return dataclasses.replace(book, evaluation=book.training)
+class _Collection:
+    """The openings found so far."""
+
+    def __init__(self, rules: Rules, sizes: dict[str, int]) -> None:
+        self.rules, self.sizes = rules, sizes
+        self.seen: set[bytes] = set()
+        self.level: dict[str, list[Opening]] = {part: [] for part in PARTS}
+        self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
+
+    def lacks(self, most: int = MAX_OPENINGS) -> list[str]:
+        """The parts that have neither their size nor `most`."""
+        return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
+
+    def search(self, shortest: int, rng: np.random.Generator) -> None:
+        idle = 0
+        while self.lacks() and idle < _PATIENCE:
+            idle = 0 if self._consider(_random_openings(self.rules, shortest, rng)) else idle + 1
+
+    def parts(self) -> dict[str, tuple[Opening, ...]]:
+        parts = {}
+        for part, level in self.level.items():
+            uneven = [opening for _, opening in sorted(self.uneven[part])]
+            parts[part] = (level + uneven[: max(0, _FEWEST - len(level))])[: self.sizes[part]]
+        for openings in parts.values():
+            if not openings:  # a 2x2 board has only a handful of positions
+                openings.append(max(parts.values(), key=len).pop())
+        return {part: tuple(openings) for part, openings in parts.items()}
+
+    def _consider(self, openings: list[Opening]) -> bool:
+        """Keep what is new and wanted. Return whether any of that is level."""
+        positions, wanted, new = Positions.from_moves(self.rules, openings), self.lacks(), {}
+        for index, key in enumerate(positions.canonical()):
+            part = _LOTS[zlib.crc32(key) % len(_LOTS)]
+            if key not in self.seen and part in wanted:
+                self.seen.add(key)
+                new[index] = part
+        faults = _faults(positions.take(list(new)))
+        for (index, part), fault in zip(new.items(), faults, strict=True):
+            if not fault:
+                self.level[part].append(openings[index])
+            elif len(self.level[part]) < _FEWEST:
+                self.uneven[part].append((fault, openings[index]))
+        return not faults.all()
 
 
-def _random_openings(rules: Rules, rng: np.random.Generator) -> list[Opening]:
-    """Unfinished random games of a third to a half as many plies as there are cells: 8 to 13 on 5x5."""
-    lengths = rng.integers(rules.cells // 3, (rules.cells + 1) // 2, _ROUND, endpoint=True)
+def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
+    """Unfinished random games, up to a third longer than `shortest`, with either player to move equally often."""
+    lengths = shortest + rng.integers(max(2, shortest // 6 * 2), size=_ROUND)
     positions, moves = Positions.initial(rules, _ROUND), np.zeros((_ROUND, lengths.max()), np.int64)
     for ply in range(lengths.max()):
         going = np.flatnonzero((lengths > ply) & ~positions.over())
@@ -77,7 +121,13 @@ def _faults(positions: Positions) -> np.ndarray:
         depth = 7 if rules.cells <= 64 else 3
     else:
         depth = 5 if rules.cells <= 25 else 3 if rules.cells <= 64 else 1
-    # Odd depths flatter the mover and even ones the opponent.
-    lead = (minimax_values(positions, depth) + minimax_values(positions, depth + 1)) / 2
+    lead = _lead(positions, 1)
+    hopeful = np.abs(lead) <= 3 * _TOLERANCE  # the rest are not worth the deep search
+    lead[hopeful] = _lead(positions.take(hopeful), depth)
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
     return np.maximum(np.abs(lead) - _TOLERANCE, 0) + np.maximum(min(3, rules.cells // 6) - fewest_cells, 0)
+
+
+def _lead(positions: Positions, depth: int) -> np.ndarray:
+    """Odd depths flatter the mover and even ones the opponent, so this is the mean of two."""
+    return (minimax_values(positions, depth) + minimax_values(positions, depth + 1)) / 2

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chain_reaction_env import Rules
+from chain_reaction_env.book import caution
 from chain_reaction_env.files import FilePath
 
 from ..tables import Report, Table, duration
@@ -45,6 +46,8 @@ class MatchResult(Report):
     seed: int
     games: Sequence[Game]
     sprt: tuple[float, float] | None = None
+    part: str = "evaluation"  # of the book
+    met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
@@ -105,6 +108,12 @@ class MatchResult(Report):
 
         return mean(0), mean(1)
 
+    def cautions(self) -> list[tuple[str, str]]:
+        """Rows for a report, if the openings are not unseen ones."""
+        if self.part != "evaluation":
+            return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
+        return [("Caution", text)] if (text := caution(self.met)) else []
+
     def save_csv(self, path: FilePath) -> None:
         """One row a game."""
         save_csv(self.games, path)
@@ -117,6 +126,8 @@ class MatchResult(Report):
             "agents": self.agents,
             "rules": str(self.rules),
             "seed": self.seed,
+            "part": self.part,
+            "met": self.met,
             "score": self.score,
             "interval": self.interval,
             "elo": finite(self.elo),
@@ -139,6 +150,7 @@ class MatchResult(Report):
             ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
             ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
         ]
+        summary += self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
             summary.append(("SPRT", verdicts.get(self.verdict or "", "undecided: allow more games, openings or Elo")))
@@ -157,7 +169,7 @@ class MatchResult(Report):
         return first, second
 
 
-def overview(matches: Sequence[MatchResult]) -> Table:
+def overview(matches: Sequence[MatchResult]) -> str:
     """One agent's matches, a line each."""
 
     def seats(tallies: tuple[Tally, Tally]) -> list[str]:
@@ -169,4 +181,5 @@ def overview(matches: Sequence[MatchResult]) -> Table:
         for m in matches
     ]  # fmt: skip
     header = "Against", "Score", "95%", "Distinct", "Book 1st", "Book 2nd", "Empty 1st", "Empty 2nd", "Distinct"
-    return Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
+    table = Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
+    return "\n".join([str(table), *map(": ".join, matches[0].cautions())])

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Book, Rules
-from chain_reaction_env.book import Opening
-from chain_reaction_env.checks import valid_seed, whole
+from chain_reaction_env.book import PARTS, Opening
+from chain_reaction_env.checks import one_of, valid_seed, whole
 from chain_reaction_env.files import FilePath
 from chain_reaction_env.rules import as_rules
 
 from ..progress import progress_bar
+from .exposure import exposure
 from .openings import book_for
 from .records import Game, append_games, games_so_far
+from .result import MatchResult
 from .rounds import Entrant, Fixture, Round
 from .workers import play_rounds
 
@@ -31,10 +33,15 @@ class MatchError(AgentError):
 class Conditions:
     """What all the matches of one call share."""
 
-    rules: Rules
+    book: Book
+    part: str
     openings: Sequence[Opening]
     seed: int
     max_moves: int
+
+    @property
+    def rules(self) -> Rules:
+        return self.book.rules
 
     @classmethod
     def of(
@@ -44,6 +51,7 @@ class Conditions:
         book: Book | FilePath | None,
         seed: int,
         max_moves: int | None = None,
+        part: str = "evaluation",
     ) -> "Conditions":
         """Without `rules`, those of the book or of a trained agent, or else the paper's. All must play them."""
         if book is not None and not isinstance(book, Book):
@@ -53,8 +61,15 @@ class Conditions:
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
-        order = np.random.default_rng(valid_seed(seed)).permutation(len(book.evaluation))
-        return cls(rules, [book.evaluation[i] for i in order], int(seed), max_moves)
+        openings = book.openings(part := one_of("part", part, PARTS))
+        order = np.random.default_rng(valid_seed(seed)).permutation(len(openings))
+        return cls(book, part, [openings[i] for i in order], int(seed), max_moves)
+
+    def result(
+        self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
+    ) -> MatchResult:
+        met = exposure(self.book) if self.part == "evaluation" else None
+        return MatchResult((entrants[0].name, entrants[1].name), self.rules, self.seed, games, sprt, self.part, met)
 
     def round(
         self, entrants: tuple[Entrant, Entrant], games: int, from_book: bool = True, forfeit: bool = False

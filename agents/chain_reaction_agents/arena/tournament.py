@@ -84,8 +84,9 @@ class Standings(Report):
         ]:
             yield Table("Games forfeited", (), rows)
         played = sum(len(match.games) for match in self.matches)
+        distinct = sum(match.distinct_games for match in self.matches)
         yield Table(
-            "Games", (), [("Played", f"{played:,}"), ("Distinct", f"{sum(m.distinct_games for m in self.matches):,}")]
+            "Games", (), [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}"), *self.matches[0].cautions()]
         )
 
 
@@ -96,6 +97,7 @@ def round_robin(
     *,
     rules: Rules | str | None = None,
     book: Book | FilePath | None = None,
+    part: str = "evaluation",
     **how: Any,
 ) -> Standings:
     """Every pair plays `games` from the book. The paper's agent joins if it is missing, and is rated 0.
@@ -109,7 +111,7 @@ def round_robin(
     entrants = [Entrant.of(agent, name) for name, agent in named]
     if not any(map(_is_the_papers, entrants)):
         entrants.append(Entrant.of(PAPERS_AGENT))
-    conditions = Conditions.of(entrants, rules, book, seed)
+    conditions = Conditions.of(entrants, rules, book, seed, part=part)
     names = [entrant.name for entrant in entrants]
     if len(names) < 2:
         raise ValueError("a tournament needs an agent besides the paper's")
@@ -127,10 +129,7 @@ def play_pairings(
     by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
     for game in play([conditions.round(pair, games, forfeit=forfeit) for pair in pairs], **how):
         by_pairing[frozenset(game.agents)].append(game)
-    return [
-        MatchResult((a.name, b.name), conditions.rules, conditions.seed, by_pairing[frozenset((a.name, b.name))])
-        for a, b in pairs
-    ]
+    return [conditions.result((a, b), by_pairing[frozenset((a.name, b.name))]) for a, b in pairs]
 
 
 def _is_the_papers(entrant: Entrant) -> bool:

@@ -13,6 +13,7 @@ from .options import (
     CsvFile,
     Json,
     OptionalRules,
+    Part,
     RulesFlag,
     Seed,
     Threads,
@@ -31,6 +32,7 @@ def evaluate(
     empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
     rules: OptionalRules = None,
     book: BookFile = None,
+    part: Part = "evaluation",
     seed: Seed = 0,
     sprt: Annotated[
         tuple[float, float] | None,
@@ -58,7 +60,7 @@ def evaluate(
     from ..arena.schedule import Conditions
 
     check_outputs(record, csv)
-    how: dict[str, Any] = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
+    how: dict[str, Any] = {"part": part, "threads": threads, "cluster": cluster, "record": record, "progress": True}
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
         if opponents or book or sprt or empty_games or other_rules or (blunders and (ladder or record or csv or games)):
@@ -93,6 +95,7 @@ def tournament(
     ] = False,
     rules: OptionalRules = None,
     book: BookFile = None,
+    part: Part = "evaluation",
     seed: Seed = 0,
     csv: CsvFile = None,
     threads: Threads = None,
@@ -110,7 +113,7 @@ def tournament(
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
     check_outputs(csv)
     how = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
-    standings = round_robin(agents, games, seed, rules=rules, book=book, **how)
+    standings = round_robin(agents, games, seed, rules=rules, book=book, part=part, **how)
     show(standings, standings.to_dict(), as_json)
     if csv:
         save_csv((game for match in standings.matches for game in match.games), csv)
@@ -126,20 +129,23 @@ def openings(
     rules: RulesFlag = "paper-5x5",
     training: Annotated[int, Option(help="Openings to train on.")] = 2000,
     evaluation: Annotated[int, Option(help="Openings to evaluate on.")] = 1000,
+    validation: Annotated[int | None, Option(help="Openings to tune on. Default: a quarter of --evaluation.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Make a book of balanced openings, in two parts that share no position.
+    """Make a book of balanced openings, in three parts that share no position.
 
     A small board may have fewer than were asked for.
     """
-    from chain_reaction_env import Rules
+    from chain_reaction_env.book import PARTS, caution
 
     from ..arena.openings import make_book
 
     check_outputs(out)
-    book = make_book(Rules.parse(rules), seed, training, evaluation)
+    book = make_book(rules, seed, training, evaluation, validation)
     book.save(out)
-    sizes = {"training": len(book.training), "evaluation": len(book.evaluation)}
-    text = "{training:,} training and {evaluation:,} evaluation openings".format(**sizes)
-    show(f"Wrote {text} for {book.rules} to {out}", {"book": str(out), "rules": str(book.rules), **sizes}, as_json)
+    sizes = {part: len(book.openings(part)) for part in PARTS}
+    text = f"Wrote {', '.join(f'{size:,} {part}' for part, size in sizes.items())} openings for {book.rules} to {out}"
+    if warning := caution(book.met):
+        text += f"\nCaution: {warning}"
+    show(text, {"book": str(out), "rules": str(book.rules), **sizes, "met": book.met}, as_json)

@@ -24,6 +24,7 @@ Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Das
 BookFile = Annotated[
     Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")
 ]
+Part = Annotated[str, Option(help="Of the book: evaluation, or validation or training for tuning.")]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

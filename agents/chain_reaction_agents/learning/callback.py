@@ -7,7 +7,6 @@ from chain_reaction_env import Rules
 from chain_reaction_env.checks import require_extra, whole
 
 from ..arena.match import evaluate
-from ..arena.openings import practice_book
 from ..arena.result import MatchResult
 
 require_extra("train")
@@ -18,7 +17,7 @@ from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 class MatchCallback(BaseCallback):
     """Every `every` steps, plays a masked match against `opponent` and logs it under "match/".
 
-    It plays the book's training part, so choosing a model by these figures leaves `evaluate` unbiased.
+    It plays the book's validation part, which is neither trained from nor used by `evaluate`.
     """
 
     def __init__(self, opponent: Any = "minimax", every: int = 50_000, games: int = 200, seed: int = 0) -> None:
@@ -31,7 +30,9 @@ class MatchCallback(BaseCallback):
         if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
             self._played_at = self.num_timesteps
             rules: Rules = self.training_env.get_attr("rules", 0)[0]
-            self.result = result = evaluate(self.model, self.opponent, self.games, self.seed, book=practice_book(rules))
+            self.result = result = evaluate(
+                self.model, self.opponent, self.games, self.seed, rules=rules, part="validation"
+            )
             figures = {
                 "score": result.score,
                 "score_low": result.interval[0],

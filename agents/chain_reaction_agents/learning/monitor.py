@@ -11,7 +11,6 @@ from tensorboard.summary.writer.event_file_writer import EventFileWriter
 from chain_reaction_env import Rules
 
 from ..arena.match import evaluate
-from ..arena.openings import practice_book
 from ..arena.result import MatchResult
 
 CURVE_GAMES = 200
@@ -26,7 +25,7 @@ def yardstick(rules: Rules) -> str:
 
 def practice_match(agent: Any, rules: Rules, threads: int) -> MatchResult:
     games = CURVE_GAMES if rules.cells <= 25 else max(2, CURVE_GAMES * 25**2 // rules.cells**2)
-    return evaluate(agent, yardstick(rules), games, book=practice_book(rules), empty_games=0, threads=threads)
+    return evaluate(agent, yardstick(rules), games, rules=rules, part="validation", empty_games=0, threads=threads)
 
 
 class Log:
