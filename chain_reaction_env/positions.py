@@ -1,17 +1,21 @@
 """Many positions at once: what batched agents are asked about, and a vectorised `State`."""
 
 import itertools
+import operator
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
+from typing import cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .checks import whole
 from .kernels import moves, views
-from .rules import Rules
+from .rules import Rules, as_rules
 from .state import State, records_from_boards
 
 NO_MOVE = -1
+Selection = slice | Sequence[int] | np.ndarray
 
 
 @dataclass(slots=True, eq=False)
@@ -37,19 +41,23 @@ class Positions:
         )
 
     @classmethod
-    def initial(cls, rules: Rules, count: int) -> "Positions":
+    def initial(cls, rules: Rules | str, count: int) -> "Positions":
+        """`count` empty boards."""
+        rules, count = as_rules(rules), whole("count", count, 0, 2**31)
         return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8), np.full(count, NO_MOVE, np.int16))
 
     @classmethod
-    def from_boards(cls, rules: Rules, boards: np.ndarray, players: np.ndarray) -> "Positions":
-        """The inverse of `boards`. Unlike `State.from_board`, it trusts the orb counts."""
+    def from_boards(cls, rules: Rules | str, boards: ArrayLike, players: ArrayLike) -> "Positions":
+        """The inverse of `boards`: (n, cells) and (n,). Unlike `State.from_board`, it trusts the orb counts."""
+        rules, boards, players = as_rules(rules), np.asarray(boards), np.asarray(players)
         if boards.shape != (len(players), rules.cells):
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         last_moves = np.full(len(boards), NO_MOVE, np.int16)
         return cls(rules, records_from_boards(rules, boards), players.astype(np.int8), last_moves)
 
     @classmethod
-    def from_moves(cls, rules: Rules, games: Sequence[Sequence[int]]) -> "Positions":
+    def from_moves(cls, rules: Rules | str, games: Sequence[Sequence[int]]) -> "Positions":
+        """Where each list of moves leads from the empty board."""
         positions = cls.initial(rules, len(games))
         lengths = np.array([len(game) for game in games], np.int64)
         cells, firsts = np.array(list(itertools.chain.from_iterable(games))), lengths.cumsum() - lengths
@@ -57,6 +65,15 @@ class Positions:
             going = np.flatnonzero(lengths > ply)
             positions.put(going, positions.take(going).play(cells[firsts[going] + ply]))
         return positions
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Positions"]) -> "Positions":
+        """All of `parts`, in order. `a + b` joins two."""
+        if len(rules := {part.rules for part in parts}) != 1:
+            raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, rules))}")
+        records = np.concatenate([part.records for part in parts], dtype=parts[0].rules.dtype)
+        players, last_moves = np.concatenate([p.players for p in parts]), np.concatenate([p.last_moves for p in parts])
+        return cls(rules.pop(), records, players, last_moves)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -66,15 +83,25 @@ class Positions:
         for i, (player, over, last_move) in enumerate(details):
             yield State(self.rules, self.records[i : i + 1].copy(), player, over, None if last_move < 0 else last_move)
 
-    def __getitem__(self, index: int) -> State:
-        return next(iter(self.take([index])))
+    @overload
+    def __getitem__(self, which: int) -> State: ...
+    @overload
+    def __getitem__(self, which: Selection) -> "Positions": ...
+    def __getitem__(self, which: int | Selection) -> "State | Positions":
+        """One `State` for an integer; otherwise as `take`."""
+        if isinstance(which, slice) or np.ndim(which):
+            return self.take(cast(Selection, which))
+        return next(iter(self.take([operator.index(cast(int, which))])))
 
-    def take(self, which: Sequence[int] | np.ndarray) -> "Positions":
-        """A copy of some positions, chosen by indices or by a boolean mask."""
+    def __add__(self, other: "Positions") -> "Positions":
+        return self.concatenate([self, other]) if isinstance(other, Positions) else NotImplemented
+
+    def take(self, which: Selection) -> "Positions":
+        """A copy of some positions, chosen by a slice, by indices or by a boolean mask."""
         indices = self._indices(which)
         return Positions(self.rules, self.records.take(indices), self.players[indices], self.last_moves[indices])
 
-    def put(self, which: Sequence[int] | np.ndarray, others: "Positions") -> None:
+    def put(self, which: Selection, others: "Positions") -> None:
         """Replace some positions in place."""
         indices = self._indices(which)
         if others.rules != self.rules or len(others) != len(indices):
@@ -82,9 +109,18 @@ class Positions:
         self.records.put(indices, others.records)
         self.players[indices], self.last_moves[indices] = others.players, others.last_moves
 
-    def _indices(self, which: Sequence[int] | np.ndarray) -> np.ndarray:
+    def _indices(self, which: Selection) -> np.ndarray:
+        if isinstance(which, slice):
+            return np.arange(*which.indices(len(self)))
         which = np.asarray(which)
+        if which.ndim != 1 or (which.size and which.dtype.kind not in "biu"):
+            raise IndexError(f"choose positions by a slice, a list of integers or a boolean mask, not {which!r:.80}")
         return np.arange(len(self))[which] if which.dtype == bool else which.astype(np.int64, copy=False)
+
+    def accepts(self, cells: np.ndarray) -> np.ndarray:
+        """(n,) bool: whether each of the integers `cells` is a legal move in its position."""
+        on_board = (cells >= 0) & (cells < self.rules.cells) & ~self.over()
+        return on_board & (self.masks()[np.arange(len(self)), cells * on_board] == 1)
 
     def play(self, cells: ArrayLike) -> "Positions":
         """New positions, one move on. ValueError if any move is illegal."""

@@ -137,3 +137,19 @@ def test_positions_take_masks_and_refuse_strangers():
 def test_rules_can_be_typed_carelessly():
     assert Rules.parse(" Classic 9 X 6 ") == Rules.parse("classic") == Rules.classic()
     assert Rules.parse("7x7") == Rules.paper(7, 7)
+
+
+def test_positions_are_chosen_and_joined_as_a_list_would_be():
+    positions = Positions.from_moves("classic 3x3", [[cell, 8] for cell in range(5)])
+    states = list(positions)
+    for which in (slice(1, 3), slice(None, None, -2), [4, 0], np.array([-1]), np.arange(5) % 2 == 0, []):
+        assert list(positions[which]) == [states[i] for i in np.arange(5)[which]]
+    assert positions[np.int64(-1)] == states[-1] and positions[0].last_move == 8
+    joined = positions[:2] + Positions.initial("classic-3x3", 1) + positions[2:]
+    assert list(joined) == [*states[:2], State.initial("classic-3x3"), *states[2:]]
+    assert list(joined.play([7] * 6))[3] == states[2].play(7)
+    assert list(Positions.from_boards("classic-3x3", positions.boards(), positions.players)) == states
+    with pytest.raises(ValueError, match="same rules"):
+        positions + Positions.initial("3x3", 1)
+    with pytest.raises(IndexError):
+        positions[[0.5]]
