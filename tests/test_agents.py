@@ -29,7 +29,7 @@ MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))
         ("minimax:depth=0", "from 1 to 20"),
         ("minimax:depth=1,depth=2", "twice"),
         ("minimax:heuristic=orbs", "'cell', 'orb'"),
-        ("random:depth=1", "takes none"),
+        ("random:depth=1", "a key from epsilon"),
         ("search:seconds=nan", "seconds must be"),
         ("nowhere/agent.safetensors", "no saved agent at nowhere"),
         (42, "not an agent"),
@@ -145,3 +145,12 @@ def test_ctrl_c_ends_a_search_of_hours(spec):
         agent.select_move(state)
     timer.join()
     assert list(thread_map(abs, [-1, -2], 2)) == [1, 2]  # the worker threads are free again
+
+
+@pytest.mark.parametrize("spec", ["mcts:simulations=50", "search:depth=1", "value:depth=1", "minimax:depth=2"])
+def test_ties_favour_no_cell(spec):
+    """The empty board looks the same from each corner, so each quarter of it should be chosen as often."""
+    noise = np.random.default_rng(0).integers(2**64, size=400, dtype=np.uint64)
+    rows, cols = np.divmod(make_agent(spec).select_moves(Positions.initial(Rules.classic(), 400), noise), 6)
+    quarters = np.bincount((2 * (rows > 4) + (cols > 2))[rows != 4], minlength=4)
+    assert quarters.min() > 0.15 * quarters.sum()

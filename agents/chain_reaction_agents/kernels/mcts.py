@@ -58,8 +58,12 @@ def _playout(grid: Grid, searcher: Row, p: Position) -> float:
 
 
 @kernel
-def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> None:
-    """Run one simulation for each node but the root. `visits` receives each root move's count."""
+def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
+    """Run one simulation for each node but the root. `visits` receives each root move's count.
+
+    Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
+    were first tried in a random order.
+    """
     grid, searcher, root, none = grids[0], searchers[0], load(records[0]), integer(0)
     _add(grid, nodes, none, none, none, root)
     for simulation in range(1, len(nodes)):
@@ -83,7 +87,11 @@ def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: n
             nodes[number].score += score
             number, score = nodes[number].parent, 1 - score
         nodes[0].visits += 1
-    number = nodes[0].child
+    best = number = nodes[0].child
     while number:
-        visits[nodes[number].move] = nodes[number].visits
-        number = nodes[number].sibling
+        child = nodes[number]
+        visits[child.move] = child.visits
+        if (child.visits, child.score) > (nodes[best].visits, nodes[best].score):
+            best = number
+        number = child.sibling
+    return integer(nodes[best].move)

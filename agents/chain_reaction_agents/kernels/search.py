@@ -6,7 +6,7 @@ Leaves are scored by a value network, or by the hybrid heuristic where the netwo
 import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
-from chain_reaction_env.kernels.chance import STRIDE, pick
+from chain_reaction_env.kernels.chance import STRIDE, pick, scramble
 from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
@@ -38,6 +38,7 @@ _EXACT, _AT_LEAST, _AT_MOST = range(3)
 _SEARCHER = np.dtype(
     [
         ("salt", "u8"),  # new for each search and mixed into keys, which empties the table at no cost
+        ("noise", "u8"),
         ("nodes", "i8"),
         ("max_nodes", "i8"),
         ("until_heartbeat", "i8"),
@@ -74,15 +75,22 @@ def _count_node(searcher: Row) -> None:
 
 
 @inlined
-def _next_move(moves: Cells, hint: Cells, captures: Cells, killer: Cells, blasts: Cells) -> Cells:
-    """The most promising of `moves`."""
+def _most_promising(moves: Cells, hint: Cells, captures: Cells, killer: Cells, blasts: Cells) -> Cells:
+    """Those of `moves` to try next."""
     if moves & hint:
         return hint
     if moves & captures:
-        return lowest(moves & captures)
+        return moves & captures
     if moves & killer:
         return killer
-    return lowest(moves & blasts if moves & blasts else moves)
+    return moves & blasts if moves & blasts else moves
+
+
+@inlined
+def _any_of(searcher: Row, moves: Cells) -> Cells:
+    """The root's moves are tried in a random order, since the first of equals is kept. Noise 0 stays 0."""
+    searcher.noise = scramble(searcher.noise)
+    return only(moves, pick(searcher.noise, moves))
 
 
 @inlined
@@ -116,10 +124,11 @@ def _negamax(
 
     moves, blasts = legal(grid, p), p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
-    first, killer = only(moves, hint), only(moves, searcher.killers[ply])
+    first, killer = only(moves, hint), only(moves, searcher.killers[ply] if ply else hint)
     best, best_move, tried = -INFINITY, moves, 0
     while moves and best < beta:
-        move = _next_move(moves, first, captures, killer, blasts)
+        move = _most_promising(moves, first, captures, killer, blasts)
+        move = lowest(move) if ply else _any_of(searcher, move)
         moves = moves ^ move
         child, floor = play(grid, p, move), max(alpha, best)
         _count_node(searcher)
@@ -172,7 +181,7 @@ def think(
     searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
     for ply in range(depth):
         searcher.killers[ply] = 0
-    searcher.move = pick(noise, legal(grid, p))  # tried first, so it wins a tie
+    searcher.noise, searcher.move = noise, pick(noise, legal(grid, p))
     root, low, high = integer(0), integer(-INFINITY), integer(INFINITY)
     for reach in range(1, depth + 1):
         _negamax(grid, searcher, table, network, p, reach, root, low, high)

@@ -19,19 +19,20 @@ class MCTS(CompiledAgent):
         self.simulations = whole("simulations", simulations, 1, 10**7)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        cells = blank_moves(positions, noise)
-        return self._visits(positions, noise).argmax(axis=1, out=cells)
+        return self._search(positions, noise)[0]
 
     def move_values(self, state: State) -> dict[int, float]:
         """Each move's share of the visits."""
-        visits = self._visits(Positions.of([state]), np.zeros(1, np.uint64))[0]
+        visits = self._search(Positions.of([state]), np.zeros(1, np.uint64))[1][0]
         return {move: float(visits[move] / self.simulations) for move in state.legal_moves()}
 
-    def _visits(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+    def _search(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The moves (n,), and the visits (n, cells)."""
+        cells = blank_moves(positions, noise)
         rules, searchers = positions.rules, np.zeros(len(noise), mcts.SEARCHER)
         searchers["rng"] = noise
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):
-            mcts.grow(rules.grid, positions.records[i : i + 1], searchers[i : i + 1], nodes, visits[i])
-        return visits
+            cells[i] = mcts.grow(rules.grid, positions.records[i : i + 1], searchers[i : i + 1], nodes, visits[i])
+        return cells, visits
