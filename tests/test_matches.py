@@ -98,6 +98,15 @@ def test_ratings_agree_with_a_general_optimiser_and_cover_the_truth():
     assert all(fitted[name].low <= elo <= fitted[name].high < fitted[name].low + 30 for name, elo in truth.items())
 
 
+def test_rating_intervals_cover_the_truth_when_openings_suit_an_agent_against_everyone():
+    rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", 0.0), 0
+    for _ in range(150):
+        suits = rng.choice([0.1, 0.9], 100)
+        rating = ratings.fit({("new", rival): rng.binomial(2, suits) / 2 for rival in rivals}, rivals)["new"]
+        covered += rating.low <= 0 <= rating.high
+    assert covered >= 0.9 * 150  # treating the pairings as independent covers 60%
+
+
 def test_a_tournament_is_anchored_and_resumes_without_replaying(tmp_path):
     asked = []
 

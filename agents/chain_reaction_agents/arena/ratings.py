@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .statistics import ELO_PER_LOGIT, expected_score, plausible_means
+from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
 
@@ -22,6 +22,7 @@ class Rating(NamedTuple):
 def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]) -> dict[str, Rating]:
     """Rate everyone in `scores`, which holds each pairing's score on each opening, around the `fixed` ratings.
 
+    The pairings play the same openings in the same order, so the bootstrap draws each opening for all at once.
     Every agent is given one made-up drawn opening, spread over its pairings, so that a clean sweep has a
     finite rating.
     """
@@ -32,7 +33,12 @@ def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]
     sizes = np.array([len(sample) + made_up for sample in scores.values()])
     rng = np.random.default_rng(0)
     seen = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
-    drawn = [plausible_means(sample, made_up / 2, made_up / 2, _DRAWS, rng) for sample in scores.values()]
+    weights = rng.exponential(size=(_DRAWS, max(map(len, scores.values()))))
+    losses, wins = rng.gamma(made_up / 2, size=(2, len(scores), _DRAWS))
+    drawn = [
+        (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
+        for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
+    ]
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     elos = np.tile([float(fixed.get(name, 0)) for name in names], (len(means), 1))
