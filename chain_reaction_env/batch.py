@@ -11,6 +11,7 @@ from .agents.base import RandomAgent
 from .agents.specs import is_spec, prepare
 from .book import Book
 from .checks import one_of, valid_seed, whole
+from .interface import Interface
 from .kernels import episodes as kernels
 from .kernels.table import CALLER, RANDOM
 from .positions import Positions
@@ -69,7 +70,7 @@ class Batch(GameTable):
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         """One game's observation and action space."""
-        return spaces.Box(0, 1, self.rules.observation_shape, np.float32), spaces.Discrete(self.rules.cells)
+        return Interface(self.rules, not self.agents).spaces()
 
     def set_opponent(self, opponent: Any, seed: int | None = None) -> None:
         agent = None if opponent is None else prepare(opponent, self.rules, seed)

@@ -37,6 +37,12 @@ def positive(name: str, value: Any, high: float) -> float:
     return float(value)
 
 
+def within(name: str, value: Any, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
+    return float(value)
+
+
 def valid_seed(seed: Any) -> int:
     return whole("seed", seed, 0, 2**64 - 1)
 

@@ -2,14 +2,10 @@ import signal
 import subprocess
 import time
 
-import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from helpers import COMMAND, python, random_moves
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.torch_layers import FlattenExtractor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from chain_reaction_agents import evaluate
@@ -112,48 +108,6 @@ def test_the_network_treats_symmetric_boards_alike(rules):
 def test_value_plays_without_torch():
     code = "import sys, chain_reaction_env as cr; cr.make_agent('value').select_move(cr.State.initial('5x5'))"
     assert python(code + "; print('torch' in sys.modules)") == "False"
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "policy"),
-    [
-        (MaskablePPO, {}),
-        (PPO, {"net_arch": {"pi": [9], "vf": [7]}, "activation_fn": torch.nn.ReLU}),
-        (A2C, {}),
-        (DQN, {"net_arch": [8]}),
-    ],
-)
-def test_a_stock_zip_plays_like_its_model_and_nothing_is_unpickled(tmp_path, monkeypatch, algorithm, policy):
-    model = algorithm(
-        "MlpPolicy", gym.make(ID), policy_kwargs=policy, seed=0, **({"buffer_size": 9} if algorithm is DQN else {})
-    )
-    model.save(tmp_path / "model.zip")
-    monkeypatch.setattr("cloudpickle.loads", None)
-    from_file, in_memory = (evaluate(agent, "random", 10).games for agent in (tmp_path / "model.zip", model))
-    assert [game.moves for game in from_file] == [game.moves for game in in_memory]
-    with pytest.raises(ValueError, match="rules it was trained on"):
-        evaluate(tmp_path / "model.zip", rules="7x7")
-
-
-def test_a_model_plays_the_move_that_predict_gives():
-    model, state = (
-        MaskablePPO("MlpPolicy", gym.make(ID), seed=0),
-        State.from_moves("5x5", random_moves(Rules.paper(), 20, 0)),
-    )
-    assert (
-        make_agent(model).select_move(state)
-        == model.predict(state.observation(), action_masks=state.action_mask(), deterministic=True)[0]
-    )
-
-
-def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
-    class Doubling(FlattenExtractor):
-        def forward(self, observations):
-            return 2 * super().forward(observations)
-
-    PPO("MlpPolicy", gym.make(ID), policy_kwargs={"features_extractor_class": Doubling}).save(tmp_path / "model.zip")
-    with pytest.raises(ValueError, match=r"print\(evaluate\(MaskablePPO.load"):
-        make_agent(tmp_path / "model.zip")
 
 
 def test_the_callback_logs_a_match(tmp_path):

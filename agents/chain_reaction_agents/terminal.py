@@ -42,7 +42,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         if answer in ("q", "quit"):
             return
         if answer in ("u", "undo"):
-            states = states[:-2] or states
+            states, agent = states[:-2] or states, prepare(spec, rules)  # it may remember the moves taken back
         else:
             try:
                 states.append(state.play(int(answer)))

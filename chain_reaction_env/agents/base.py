@@ -116,6 +116,41 @@ class CompiledAgent(BatchAgent):
     games_at_once = SMALL_BATCH
 
 
+class GameAware(BatchAgent):
+    """An agent that keeps something for each game at a table. Subclasses write `at_table` and `take_turns`.
+
+    Asked directly, it follows one game, until `reset`.
+    """
+
+    _own_game: BatchAgent | None = None
+
+    def reset(self) -> None:
+        """Forget the game that `select_move` has been following."""
+        self._own_game = None
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        if not self.has_memory:
+            return self.at_table(len(positions)).take_turns(Turns.apart(positions, noise))
+        if len(positions) != 1:
+            raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
+        if self._own_game is None:
+            self._own_game = self.at_table(1)
+        return self._own_game.take_turns(Turns.apart(positions, noise))
+
+
+class Slots:
+    """Tells when the game in a slot is one that an agent has not seen before."""
+
+    def __init__(self, slots: int) -> None:
+        self._identities = np.full(slots, -1)
+
+    def new_games(self, turns: Turns) -> np.ndarray:
+        """(n,) bool: whether this is the agent's first turn in each game."""
+        new = self._identities[turns.slots] != turns.identities
+        self._identities[turns.slots] = turns.identities
+        return new
+
+
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
     """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
     if noise.shape != positions.records.shape or noise.dtype.char not in "LQ":

@@ -1,52 +1,176 @@
-"""Stable-Baselines3 models as agents."""
+"""Stable-Baselines3 models as agents, playing the game that they were trained on and seeing what they saw."""
 
+import copy
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
+from ..checks import one_of
 from ..positions import Positions
-from ..rules import Rules
+from ..rules import Rules, as_rules
 from ..state import State
-from .base import BatchAgent
+from .base import Agent, BatchAgent, GameAware, Slots, Turns
+from .sampling import choose, valid_temperature
+from .sight import Sight, Traces, sights
+from .stage import Lens, Wrap, concatenate
+
+_HEADS = ("q_net", "quantile_net", "get_distribution")
 
 
-class ModelAgent(BatchAgent):
-    """A Stable-Baselines3 model or policy. It plays its favourite legal move, masked in training or not."""
+def is_model(agent: object) -> bool:
+    return hasattr(agent, "predict") and hasattr(agent, "observation_space") and not isinstance(agent, Agent | type)
 
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.name = type(model).__name__
-        self.policy = getattr(model, "policy", model)
+
+class ModelAgent(GameAware):
+    """Plays its favourite legal move, masked in training or not, or samples one at a `temperature` above 0."""
+
+    def __init__(
+        self,
+        policy: Any,
+        traces: Traces,
+        venv: Any = None,
+        *,
+        temperature: float = 0,
+        wrap: Wrap | str | None = None,
+        rules: Rules | str | None = None,
+        transfer: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        """`rules` says which it was trained on, if it cannot. With `transfer` it may play the other variant too."""
+        super().__init__(seed)
+        if not any(hasattr(policy, head) for head in _HEADS):
+            raise ValueError(
+                f"{type(policy).__name__} gives neither logits nor action values: "
+                "pass a function (observation, mask) -> action in its place"
+            )
+        if wrap is not None and not callable(wrap):
+            one_of("wrap, unless it is a function,", wrap, ("none",))
+            wrap = _unwrapped
+        self.policy, self.temperature = policy, valid_temperature(temperature)
+        self.transfer = one_of("transfer", transfer, (False, True))
+        self.sights = {sight.interface.rules: sight for sight in sights(traces, venv, wrap)}
+        if rules is not None:
+            self.sights = {as_rules(rules): self._sight(as_rules(rules))}
+        self.has_memory = self._recurrent or any(sight.has_memory for sight in self.sights.values())
+        if self.has_memory and any(sight.interface.both_sides for sight in self.sights.values()):
+            raise ValueError(
+                "the model has memory and was trained with opponent=None, so it saw both players' turns: "
+                "pass an object with reset() and select_move(state) that shows it those"
+            )
+        self._sit(0)
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        temperature: float = 0,
+        wrap: Wrap | str | None = None,
+        rules: Rules | str | None = None,
+        transfer: bool = False,
+        seed: int | None = None,
+    ) -> "ModelAgent":
+        """A live model, which goes on changing as it learns."""
+        policy, venv = getattr(model, "policy", model), getattr(model, "env", None)
+        agent = cls(
+            policy,
+            Traces.of(model),
+            venv,
+            temperature=temperature,
+            wrap=wrap,
+            rules=rules,
+            transfer=transfer,
+            seed=seed,
+        )
+        agent.name = type(model).__name__
+        return agent
+
+    def own_rules(self) -> Rules:
+        if len(self.sights) > 1:
+            raise ValueError(
+                f"{self.name} does not record whether it was trained on {' or '.join(map(str, self.sights))}: say "
+                f"which, as in make_agent(model, rules='{next(iter(self.sights))}') or model.zip:rules=..."
+            )
+        return next(iter(self.sights))
 
     def check_rules(self, rules: Rules) -> None:
-        shape = self.policy.observation_space.shape
-        if shape != rules.observation_shape or self.policy.action_space != spaces.Discrete(rules.cells):
-            raise ValueError(
-                f"{self.name} takes observations of shape {shape}, but {rules} gives "
-                f"{rules.observation_shape}: use the rules it was trained on"
-            )
+        self._sight(rules)
 
-    def scores(self, positions: Positions) -> np.ndarray:
-        """(n, cells) logits or action values."""
-        import torch
+    def at_table(self, slots: int) -> BatchAgent:
+        twin = copy.copy(self)
+        twin._sit(slots)
+        return twin
 
-        self.check_rules(positions.rules)
-        self.policy.set_training_mode(False)
-        with torch.no_grad():
-            observations, _ = self.policy.obs_to_tensor(positions.observations())
-            if hasattr(self.policy, "q_net"):
-                return self.policy.q_net(observations).cpu().numpy()
-            if hasattr(self.policy, "quantile_net"):
-                return self.policy.quantile_net(observations).mean(dim=1).cpu().numpy()
-            return self.policy.get_distribution(observations).distribution.logits.cpu().numpy()
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return np.where(positions.masks(), self.scores(positions), -np.inf).argmax(axis=1)
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        cells = choose(self._logits(turns), self.temperature, turns.noise)
+        self._played[turns.slots] = cells
+        return cells
 
     def move_values(self, state: State) -> dict[int, float]:
-        scores = self.scores(Positions.of([state]))[0]
-        return {move: float(scores[move]) for move in state.legal_moves()}
+        """Logits or action values. A model with memory gives those of a game that starts here."""
+        twin = copy.copy(self)
+        twin._sit(1)
+        logits = twin._logits(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]
+        return {move: float(logits[move]) for move in state.legal_moves()}
 
     def describe(self, value: float) -> str:
         return f"{value:.2f}"
+
+    @property
+    def _recurrent(self) -> bool:
+        return hasattr(self.policy, "lstm_actor")
+
+    def _sit(self, slots: int) -> None:
+        """Start with nothing remembered of any of `slots` games."""
+        self._slots, self._played, self._own_game = Slots(slots), np.zeros(slots, np.int64), None
+        self._lenses: dict[int, Lens] = {}
+        if self._recurrent:
+            lstm = self.policy.lstm_actor
+            self._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
+
+    def _sight(self, rules: Rules) -> Sight:
+        if rules in self.sights:
+            return self.sights[rules]
+        for own, sight in self.sights.items():
+            if self.transfer and (own.rows, own.cols) == (rules.rows, rules.cols):
+                return Sight(sight.interface._replace(rules=rules), sight.wraps)
+        raise ValueError(
+            f"{self.name} was trained for {' or '.join(map(str, self.sights))} and cannot play {rules}: use the "
+            "rules it was trained on or, for the other variant of its board, pass transfer=true"
+        )
+
+    def _observations(self, turns: Turns, new: np.ndarray) -> Any:
+        sight = self._sight(turns.positions.rules)
+        if not sight.wraps:
+            return sight.interface.observe(turns.positions)
+        seen = []
+        for state, slot, first in zip(turns.positions, turns.slots.tolist(), new.tolist(), strict=True):
+            if slot not in self._lenses:
+                self._lenses[slot] = sight.lens()
+            seen.append(self._lenses[slot].see(state, None if first else int(self._played[slot])))
+        return concatenate(seen)
+
+    def _logits(self, turns: Turns) -> np.ndarray:
+        """(n, cells) logits or action values, -inf for illegal moves."""
+        import torch
+
+        policy, new = self.policy, self._slots.new_games(turns)
+        policy.set_training_mode(False)
+        with torch.no_grad():
+            observations, _ = policy.obs_to_tensor(self._observations(turns, new))
+            if hasattr(policy, "q_net"):
+                logits = policy.q_net(observations)
+            elif hasattr(policy, "quantile_net"):
+                logits = policy.quantile_net(observations).mean(dim=1)
+            elif self._recurrent:
+                hidden = tuple(torch.tensor(part[:, turns.slots], device=policy.device) for part in self._hidden)
+                starts = torch.tensor(new, dtype=torch.float32, device=policy.device)
+                distribution, hidden = policy.get_distribution(observations, hidden, starts)
+                self._hidden[:, :, turns.slots] = torch.stack(hidden).cpu().numpy()
+                logits = distribution.distribution.logits
+            else:
+                logits = policy.get_distribution(observations).distribution.logits
+        return np.where(turns.positions.masks(), logits.cpu().numpy(), -np.inf)
+
+
+def _unwrapped(env: Any) -> Any:
+    return env

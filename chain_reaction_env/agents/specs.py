@@ -10,17 +10,21 @@ import hashlib
 import inspect
 import os
 import re
+import zipfile
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..checks import valid_seed
 from ..rules import Rules
 from .adapters import batched
 from .base import Agent, BatchAgent
+from .models import ModelAgent, is_model
+from .sampling import Careless
 
 _NAMES, _FILES = "chain_reaction.agents", "chain_reaction.agent_files"
+_EPSILON = "epsilon"
 
 
 @functools.cache
@@ -32,90 +36,143 @@ def agent_names() -> list[str]:
     return sorted(_entry_points(_NAMES))
 
 
+def built_in(spec: str) -> str:
+    """`spec`, written so that no file of that name in the working folder can make it ambiguous."""
+    return spec if ":" in spec else f"{spec}:"
+
+
 def is_spec(agent: object) -> bool:
     return isinstance(agent, str | os.PathLike)
 
 
-def make_agent(spec: Any, seed: int | None = None) -> Agent:
-    """The agent that `spec` names. A model or a function is wrapped, so the result has `select_move`."""
-    if not is_spec(spec):
-        return spec if isinstance(spec, Agent) and not isinstance(spec, type) else batched(spec)
-    name, factory, parameters = _parse(str(spec))
-    if "seed" in inspect.signature(factory).parameters:
-        parameters["seed"] = None if seed is None else valid_seed(seed)
-    try:
-        agent = make_agent(factory(**parameters))
-    except ValueError as error:
-        raise ValueError(f"agent {name!r}: {error}") from None
-    if isinstance(agent, BatchAgent):
-        agent.name = name
-    return agent
+def make_agent(spec: Any, seed: int | None = None, **parameters: Any) -> Agent:
+    """The agent that `spec` names. A model or a function is wrapped, so the result has `select_move`.
+
+    `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move. A model
+    also takes `temperature`, `wrap`, `rules` and `transfer`.
+    """
+    return _build(spec, seed, parameters)[0]
 
 
-def as_batch_agent(agent: Any, seed: int | None = None) -> BatchAgent:
+def as_batch_agent(spec: Any, seed: int | None = None) -> BatchAgent:
     """A spec or any kind of agent object, ready to be asked in batches."""
-    ready = batched(make_agent(agent, seed))
-    if is_spec(agent):
-        ready.name = _parse(str(agent))[0]
+    agent, name = _build(spec, seed, {})
+    ready = batched(agent)
+    if is_spec(spec):
+        ready.name = name
     return ready
 
 
-def prepare(agent: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
+def prepare(spec: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
     """`as_batch_agent`, for an agent that must play `rules`."""
-    ready = as_batch_agent(agent, seed)
+    ready = as_batch_agent(spec, seed)
+    ready.own_rules()  # a model that cannot tell its own must not be taken for one of these
     ready.check_rules(rules)
     return ready
 
 
 def fingerprint(spec: Any) -> str:
     """A short hash that changes with the spec's meaning and with the contents of the file that it names."""
-    name, factory, _ = _parse(str(spec))
-    saved = factory.args[0].read_bytes() if isinstance(factory, _Loader) else b""
-    return hashlib.sha256(name.encode() + saved).hexdigest()[:10]
+    recipe = _recipe(spec, {})
+    saved = recipe.file.read_bytes() if recipe.file else b""
+    return hashlib.sha256(recipe.name.encode() + saved).hexdigest()[:10]
 
 
-class _Loader(functools.partial[Any]):
-    """A saved agent's loader, bound to its path."""
+class _Recipe(NamedTuple):
+    name: str  # the spec's tidy form
+    factory: Callable[..., Any]
+    parameters: dict[str, Any]
+    file: Path | None
 
 
-def _parse(spec: str) -> tuple[str, Callable[..., Any], dict[str, Any]]:
-    """A spec's tidy form, its factory and the factory's arguments."""
-    suffixes = "|".join(map(re.escape, _entry_points(_FILES)))
-    if file := re.fullmatch(rf"(.+\.({suffixes}))\s*(?::([^/\\]*))?", spec.strip(), re.IGNORECASE):
-        name, listed, path = file[1], file[3] or "", Path(file[1]).expanduser()
-        if not path.is_file():
-            raise ValueError(f"there is no saved agent at {name}")
-        factory = _Loader(_entry_points(_FILES)[file[2].lower()].load(), path)
+def _build(spec: Any, seed: int | None, extra: dict[str, Any]) -> tuple[Agent, str]:
+    name, factory, parameters, _ = _recipe(spec, extra)
+    takes, seed = inspect.signature(factory).parameters, None if seed is None else valid_seed(seed)
+    epsilon = None if _EPSILON in takes else parameters.pop(_EPSILON, None)
+    try:
+        agent = factory(**parameters, **({"seed": seed} if "seed" in takes else {}))
+        if epsilon is not None:
+            agent = Careless(batched(agent), epsilon, seed)
+        elif isinstance(agent, type) or not isinstance(agent, Agent):
+            agent = batched(agent)
+    except ValueError as error:
+        if not is_spec(spec):
+            raise
+        raise ValueError(f"agent {name!r}: {error}") from None
+    if isinstance(agent, BatchAgent) and (is_spec(spec) or extra):
+        agent.name = name
+    return agent, name
+
+
+def _recipe(spec: Any, extra: dict[str, Any]) -> _Recipe:
+    factory: Callable[..., Any]
+    file, listed = None, ""
+    if not is_spec(spec):
+        name = str(getattr(spec, "name", getattr(spec, "__name__", type(spec).__name__)))
+        factory = functools.partial(ModelAgent.of, spec) if is_model(spec) else lambda: spec
+    elif saved := _saved_agent(spec):
+        name, listed, file = saved
+        factory = functools.partial(_entry_points(_FILES)[_kind(file)].load(), file)
     else:
-        name, _, listed = (part.strip() for part in spec.partition(":"))
-        name = name.lower()
-        if name not in _entry_points(_NAMES):
+        name, _, listed = (part.strip() for part in str(spec).partition(":"))
+        factory = _named(name := name.lower(), spec)
+    parameters = _parameters(name, factory, listed, extra)
+    tidy = ",".join(f"{key}={value}" for key, value in parameters.items() if not callable(value)).lower()
+    return _Recipe(f"{name}:{tidy}" if tidy else name, factory, parameters, file)
+
+
+def _saved_agent(spec: Any) -> tuple[str, str, Path] | None:
+    """The path as written, the parameters after it and the file, unless the spec is an agent's name."""
+    text = str(spec).strip()
+    parts = re.fullmatch(r"(.+?)\s*(?::([^/\\:]*))?", text, re.DOTALL)
+    if not parts:
+        return None
+    name, listed = parts[1], parts[2]
+    # Stable-Baselines3 adds ".zip" to the name that `save` is given, unless that has a dot.
+    file = next(filter(Path.is_file, (Path(name + added).expanduser() for added in ("", ".zip"))), None)
+    if name.lower() in _entry_points(_NAMES) and isinstance(spec, str):
+        if file and listed is None and zipfile.is_zipfile(file):
             raise ValueError(
-                f"unknown agent {spec.strip()!r}: choose from {', '.join(agent_names())}, as in "
-                "minimax:depth=3, or give a saved agent's file, such as RUN/agent.safetensors or model.zip"
+                f"{name!r} is both a built-in agent and the saved model {file}: "
+                f"write './{file}' for the model, or '{name}:' for the built-in one"
             )
-        entry = _entry_points(_NAMES)[name]
-        try:
-            factory = entry.load()
-        except (ImportError, AttributeError) as error:
-            raise ImportError(f"agent {name!r} cannot be loaded from its entry point {entry.value}: {error}") from error
-    parameters = _parameters(name, factory, listed)
-    tidy = ",".join(f"{key}={value}" for key, value in parameters.items()).lower()
-    return f"{name}:{tidy}" if tidy else name, factory, parameters
+        return None
+    if not file and (Path(name).suffix[1:].lower() in _entry_points(_FILES) or Path(name).name != name):
+        raise ValueError(f"there is no saved agent at {name}")
+    return (name, listed or "", file) if file else None
 
 
-def _parameters(name: str, factory: Callable[..., Any], listed: str) -> dict[str, Any]:
-    known = {key.lower(): key for key in inspect.signature(factory).parameters if key != "seed"}
+def _kind(file: Path) -> str:
+    if (suffix := file.suffix[1:].lower()) in _entry_points(_FILES):
+        return suffix
+    return "zip" if zipfile.is_zipfile(file) else "safetensors"
+
+
+def _named(name: str, spec: object) -> Callable[..., Any]:
+    if name not in _entry_points(_NAMES):
+        raise ValueError(
+            f"unknown agent {str(spec).strip()!r}: choose from {', '.join(agent_names())}, as in "
+            "minimax:depth=3, or give a saved agent's file, such as RUN/agent.safetensors or model.zip"
+        )
+    entry = _entry_points(_NAMES)[name]
+    try:
+        return entry.load()
+    except (ImportError, AttributeError) as error:
+        raise ImportError(f"agent {name!r} cannot be loaded from its entry point {entry.value}: {error}") from error
+
+
+def _parameters(name: str, factory: Callable[..., Any], listed: str, extra: dict[str, Any]) -> dict[str, Any]:
+    known = {key.lower(): key for key in [*inspect.signature(factory).parameters, _EPSILON] if key != "seed"}
+    items = [[part.strip() for part in item.partition("=")] for item in listed.split(",") if item.strip()]
     given: dict[str, Any] = {}
-    for item in filter(str.strip, listed.split(",")):
-        key, equals, value = (part.strip() for part in item.partition("="))
-        key = key.lower()
-        if not equals or key not in known:
-            choices = f"write key=value with a key from {', '.join(known)}" if known else "it takes none"
-            raise ValueError(f"agent {name!r} has no parameter {item.strip()!r}: {choices}")
-        if key in given:
-            raise ValueError(f"agent {name!r} is given {key} twice: keep one")
-        given[key] = _typed(value)
+    for key, equals, value in [*((k, e, _typed(v)) for k, e, v in items), *((k, "=", v) for k, v in extra.items())]:
+        if not equals or key.lower() not in known:
+            raise ValueError(
+                f"agent {name!r} has no parameter {key!r}: write key=value with a key from {', '.join(known)}"
+            )
+        if key.lower() in given:
+            raise ValueError(f"agent {name!r} is given {key.lower()} twice: keep one")
+        given[key.lower()] = value
     return {known[key]: given[key] for key in known if key in given}
 
 

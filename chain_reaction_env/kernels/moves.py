@@ -3,7 +3,7 @@
 import numpy as np
 
 from .cells import only
-from .chance import pick
+from .chance import pick, scramble
 from .compiler import kernel
 from .game import accepts, exploding, legal, load, lost, place, play_cell, store, wave
 
@@ -41,6 +41,12 @@ def all_lost(records: np.ndarray, out: np.ndarray) -> None:
 def random_moves(grids: np.ndarray, records: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(records)):
         out[i] = pick(noise[i], legal(grids[0], load(records[i])))
+
+
+@kernel
+def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(noise)):
+        out[i] = scramble(noise[i])
 
 
 @kernel

@@ -3,11 +3,15 @@
 import math
 from typing import Any
 
-from chain_reaction_env import Rules
+from chain_reaction_env import BatchAgent
+from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env.agents.stage import Wrap
 from chain_reaction_env.checks import require_extra, whole
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult
+from ..arena.schedule import rules_for
 
 require_extra("train")
 
@@ -20,19 +24,26 @@ class MatchCallback(BaseCallback):
     It plays the book's validation part, which is neither trained from nor used by `evaluate`.
     """
 
-    def __init__(self, opponent: Any = "minimax", every: int = 50_000, games: int = 200, seed: int = 0) -> None:
+    def __init__(
+        self, opponent: Any = "minimax", every: int = 50_000, games: int = 200, seed: int = 0, wrap: Wrap | None = None
+    ) -> None:
+        """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment."""
         super().__init__()
+        self.wrap = wrap
         self.opponent, self.every, self.games, self.seed = opponent, whole("every", every, 1, 10**15), games, seed
         self.result: MatchResult | None = None  # the latest
         self._played_at = 0
 
+    def _on_training_start(self) -> None:
+        prepare(self.opponent, rules_for([self._learner()], None))  # refuse now, and not after the first stretch
+
+    def _learner(self) -> BatchAgent:
+        return ModelAgent.of(self.model, wrap=self.wrap)
+
     def _on_step(self) -> bool:
         if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
             self._played_at = self.num_timesteps
-            rules: Rules = self.training_env.get_attr("rules", 0)[0]
-            self.result = result = evaluate(
-                self.model, self.opponent, self.games, self.seed, rules=rules, part="validation"
-            )
+            self.result = result = evaluate(self._learner(), self.opponent, self.games, self.seed, part="validation")
             figures = {
                 "score": result.score,
                 "score_low": result.interval[0],

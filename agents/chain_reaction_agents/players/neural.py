@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.agents.sampling import choose, valid_temperature
 from chain_reaction_env.checks import whole
 
 from ..tensor_files import Tensors
@@ -37,18 +38,20 @@ class NetworkAgent(BatchAgent, Learned):
 
     name = kind = "network"
 
-    def __init__(self, network: BoardNetwork, rules: Rules, temperature: float = 0) -> None:
-        super().__init__()
-        self.network, self.rules, self.temperature = network, rules, temperature
+    def __init__(self, network: BoardNetwork, rules: Rules, temperature: float = 0, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self.network, self.rules, self.temperature = network, rules, valid_temperature(temperature)
 
     @classmethod
-    def from_contents(cls, tensors: Tensors, about: dict[str, Any]) -> "NetworkAgent":
+    def from_contents(
+        cls, tensors: Tensors, about: dict[str, Any], temperature: float, seed: int | None
+    ) -> "NetworkAgent":
         channels = whole("channels", about["architecture"]["channels"], 1, MAX_CHANNELS)
         blocks = whole("blocks", about["architecture"]["blocks"], 1, MAX_BLOCKS)
         with torch.device("meta"):  # no random weights, so the caller's random numbers are left alone
             network = BoardNetwork(channels, blocks)
         set_weights(network, tensors)
-        return cls(network.to(best_device(), torch.float32), Rules.parse(about["rules"]))
+        return cls(network.to(best_device(), torch.float32), Rules.parse(about["rules"]), temperature, seed)
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         return weights_of(self.network), self.network.architecture
@@ -66,11 +69,7 @@ class NetworkAgent(BatchAgent, Learned):
         return np.where(positions.masks(), logits.cpu().numpy(), -np.inf)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        logits = self.logits(positions)
-        if not self.temperature:
-            return logits.argmax(axis=1)
-        odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature).cumsum(axis=1)
-        return (odds > (noise >> np.uint64(32))[:, None] / 2**32 * odds[:, -1:].astype(float)).argmax(axis=1)
+        return choose(self.logits(positions), self.temperature, noise)
 
     def move_values(self, state: State) -> dict[int, float]:
         """The probability that the network gives each move."""

@@ -9,22 +9,24 @@ from .learned import shipped
 from .value import DEFAULT_DEPTH, ValueAgent
 
 
-def load_agent(path: FilePath, depth: int | None = None, seed: int | None = None) -> BatchAgent:
+def load_agent(path: FilePath, depth: int | None = None, temperature: float = 0, seed: int | None = None) -> BatchAgent:
     with reading(path):
         tensors, about = load_tensors(path, AGENT)
         if one_of("kind", about["kind"], ("value", "network")) == "value":
+            if temperature:
+                raise ValueError("a value agent plays its best move and takes no temperature: try epsilon")
             return ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
         if depth is not None:
             raise ValueError("a policy network does not search, so it takes no depth")
         require_extra("train")
         from .neural import NetworkAgent
 
-        return NetworkAgent.from_contents(tensors, about)
+        return NetworkAgent.from_contents(tensors, about, temperature, seed)
 
 
-def shipped_policy() -> BatchAgent:
-    return load_agent(shipped("policy")[Rules.paper()])
+def shipped_policy(temperature: float = 0, seed: int | None = None) -> BatchAgent:
+    return load_agent(shipped("policy")[Rules.paper()], temperature=temperature, seed=seed)
 
 
-def shipped_ppo() -> BatchAgent:
-    return load_agent(shipped("ppo")[Rules.paper()])
+def shipped_ppo(temperature: float = 0, seed: int | None = None) -> BatchAgent:
+    return load_agent(shipped("ppo")[Rules.paper()], temperature=temperature, seed=seed)

@@ -1,8 +1,11 @@
 """Stable-Baselines3 .zip files as agents, without running the pickles that they hold."""
 
+import base64
 import io
 import json
+import math
 import pickle
+import pickletools
 import pkgutil
 import re
 import zipfile
@@ -12,42 +15,78 @@ import numpy as np
 from gymnasium import spaces
 
 from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.sight import Traces
+from chain_reaction_env.agents.stage import Wrap
 from chain_reaction_env.checks import require_extra
 from chain_reaction_env.files import FilePath, reading
+from chain_reaction_env.interface import LABEL, Interface
 
 _MAX_BYTES = 2**30
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
     "sb3_contrib.common.maskable.policies": "MaskableActorCriticPolicy",
+    "sb3_contrib.common.recurrent.policies": "RecurrentActorCriticPolicy",
+    "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
 }
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
-_PLAIN = {"net_arch", "normalize_images", "share_features_extractor"}
+_PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
+_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
 
 
-def load_zip(path: FilePath) -> ModelAgent:
+def load_zip(
+    path: FilePath,
+    temperature: float = 0,
+    wrap: Wrap | str | None = None,
+    rules: str | None = None,
+    transfer: bool = False,
+    seed: int | None = None,
+) -> ModelAgent:
     require_extra("train")
     import torch
 
     with reading(path):
         data, weights = _members(path)
         module, arguments = data["policy_class"].get("__module__"), _arguments(data["policy_kwargs"])
-        if module not in _POLICIES or arguments is None:
+        if module not in _POLICIES or arguments is None or data["observation_space"]["_shape"] is None:
             raise _needs_pickle(path)
-        shape = tuple(data["observation_space"]["_shape"])
-        if len(shape) != 3:
-            raise ValueError(f"the model takes observations of shape {shape}, not this game's (7, rows, cols)")
+        traces = _traces(data)
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
-        with torch.random.fork_rng():
-            policy = build(
-                spaces.Box(0, 1, shape, np.float32), spaces.Discrete(shape[1] * shape[2]), lambda _: 0.0, **arguments
-            )
+        with torch.random.fork_rng(devices=[]):
+            policy = build(traces.observation_space, spaces.Discrete(traces.actions), _no_learning, **arguments)
         try:
             # `weights_only` reads tensors and refuses everything that could run code.
             policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
         except (RuntimeError, pickle.UnpicklingError):
             raise _needs_pickle(path) from None
-    return ModelAgent(policy)
+    return ModelAgent(policy, traces, temperature=temperature, wrap=wrap, rules=rules, transfer=transfer, seed=seed)
+
+
+def _no_learning(progress: float) -> float:
+    return 0.0
+
+
+def _traces(data: dict[str, Any]) -> Traces:
+    seen, actions = data["observation_space"], data["action_space"]
+    shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
+    # The bounds matter only in that SB3 divides by 255 what it takes for a picture.
+    space = spaces.Box(0, 255 if seen["high_repr"] == "255" else 1, shape, dtype.type)
+    label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
+    last, original = (_array(data.get(name), shape, dtype) for name in ("_last_obs", "_last_original_obs"))
+    return Traces(space, int(actions["n"]), label, trained, "gae_lambda" in data, last, original)
+
+
+def _array(saved: dict[str, str] | None, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | None:
+    """A pickled batch of observations is the longest run of bytes in its pickle, which is only scanned."""
+    if not saved:
+        return None
+    fields = (field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"])))
+    content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
+    return (
+        None
+        if len(content) % (dtype.itemsize * math.prod(shape))
+        else np.frombuffer(content, dtype).reshape(-1, *shape)
+    )
 
 
 def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:

@@ -16,10 +16,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, Rules, State
-from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.files import reading
 
 from ..arena.records import Game, parse_games
+from ..players.judge import judge
 from . import views
 from .guard import LocalOnly
 from .roster import Roster
@@ -54,18 +54,14 @@ def make_app(roster: Roster, rules: Rules) -> Starlette:
     """`rules` are those of the first visit."""
 
     def move(question: Question) -> dict[str, Any]:
-        state = question.open_state()
-        agent = roster.agent(question.agent, state.rules)
-        started = time.perf_counter()
-        cell = agent.select_move(state)
-        if cell not in state.legal_moves():
-            raise illegal_move_error(agent, state, cell)
+        state, started = question.open_state(), time.perf_counter()
+        cell = roster.move(question.agent, state, question.moves)
         return {"move": cell, "seconds": time.perf_counter() - started}
 
     def analysis(question: Question) -> dict[str, Any]:
         state = question.open_state()
         return views.analysis(
-            roster.agent(question.agent, state.rules) if question.agent else views.judge(state.rules), state
+            roster.agent(question.agent, state.rules) if question.agent else judge(state.rules), state
         )
 
     answers: dict[str, Callable[[Question], Any]] = {

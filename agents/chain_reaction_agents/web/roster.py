@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
-from chain_reaction_env import BatchAgent, Rules
-from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env import BatchAgent, Rules, State
+from chain_reaction_env.agents.base import illegal_move_error
+from chain_reaction_env.agents.specs import built_in, prepare
 from chain_reaction_env.checks import has_extra
 from chain_reaction_env.threads import Stopped, stoppable
 
@@ -34,11 +35,12 @@ class Roster:
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
         self.extra, self.thinking_seconds = list(dict.fromkeys(extra)), thinking_seconds
         self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
+        self._playing: dict[tuple[object, ...], BatchAgent] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
         ratings = ladder()
-        built_in = sorted(
+        stock = sorted(
             (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)),
             key=lambda spec: ratings[_RANKED_AS.get(spec) or spec].elo,
         )
@@ -49,14 +51,25 @@ class Roster:
                 "elo": round(ratings[spec].elo) if rules == RULES and spec in ratings else None,
                 "own": spec in own,
             }
-            for spec in own + built_in
+            for spec in own + stock
         ]
 
     def agent(self, name: str, rules: Rules) -> BatchAgent:
-        """A new agent for each request, so that tabs share nothing."""
+        """A new agent, so that tabs share nothing."""
         if name not in self.extra and not (name in _BUILT_IN and _suits(name, rules)):
             raise ValueError(f"{name!r} is not offered on {rules}: start the server with --agent to add an agent")
-        return prepare(name, rules)
+        return prepare(name if name in self.extra else built_in(name), rules)
+
+    def move(self, name: str, state: State, moves: Sequence[int]) -> int:
+        """The agent that made the last move from this seat goes on, since it may remember the game."""
+        agent = self._playing.pop((name, state.rules, *moves[:-1]), None) or self.agent(name, state.rules)
+        cell = agent.select_move(state)
+        if cell not in state.legal_moves():
+            raise illegal_move_error(agent, state, cell)
+        self._playing[name, state.rules, *moves, cell] = agent
+        for abandoned in list(self._playing)[:-_MAX_THINKERS]:
+            self._playing.pop(abandoned, None)
+        return cell
 
     async def think(self, work: Callable[[], Result]) -> Result:
         """Run `work` on a thread of its own, which keeps neither other tabs nor the server's exit waiting."""

@@ -11,6 +11,7 @@ import uvicorn
 from chain_reaction_env import Rules, State
 from chain_reaction_env.agents.specs import prepare
 
+from ..players.judge import judge
 from . import views
 from .app import make_app
 from .roster import Roster
@@ -38,4 +39,4 @@ def _warm_up(rules: Rules) -> None:
     state = State.from_moves(rules, [0])
     views.last_move(rules, [0])
     prepare("minimax:depth=1", rules).select_move(state)
-    views.analysis(views.judge(rules), state.play(1))
+    views.analysis(judge(rules), state.play(1))

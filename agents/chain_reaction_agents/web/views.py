@@ -9,9 +9,7 @@ import numpy as np
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 
 from ..kernels.search import DECIDED, LOGIT
-from ..players.learned import shipped
-from ..players.search import AlphaBeta, Search
-from ..players.value import ShippedValue
+from ..players.judge import judge
 from ..solving.perfect import verdict
 
 _SOLVER_NODES = 20_000
@@ -35,11 +33,6 @@ def last_move(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     state = State.from_moves(rules, moves)
     waves = State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
     return position(state) | {"waves": [{"board": w.board.ravel().tolist(), "exploding": w.exploding} for w in waves]}
-
-
-def judge(rules: Rules) -> AlphaBeta:
-    """The strongest quick agent: it gives hints and draws the graph."""
-    return ShippedValue(depth=3) if rules in shipped("value") else Search(nodes=2000)
 
 
 def hint(state: State) -> dict[str, Any]:

@@ -1,0 +1,94 @@
+"""Showing positions to a model through the wrappers that it was trained behind.
+
+A `Stage` is an environment that only presents the state that it is handed. With the training's wrappers around
+it, `reset` gives what the model saw at the start of a game, and `step` what it saw at each later turn.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from ..interface import Interface
+from ..positions import Positions
+from ..state import State
+
+Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
+
+
+class Stage(gymnasium.Env[np.ndarray, Any]):
+    def __init__(self, interface: Interface) -> None:
+        self.interface, self.rules = interface, interface.rules
+        self.observation_space, self.action_space = interface.spaces()
+        self.state = State.initial(self.rules)
+        self.action: Any = None  # the last one to get through the wrappers
+
+    def action_masks(self) -> np.ndarray:
+        return self.state.action_mask()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        info = {"action_mask": self.action_masks(), "seat": self.state.player, "illegal_move": False}
+        return self.interface.observe(Positions.of([self.state]))[0], info
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self.action = action
+        observation, info = self.reset()
+        return observation, 0.0, False, False, info
+
+
+class Lens:
+    """One game's own wrappers."""
+
+    def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
+        self.stage = env = Stage(interface)
+        for wrap in wraps:
+            env = wrap(env)
+        self.env: Any = env
+        if not any(layer is self.stage for layer in layers(env)):
+            raise ValueError(f"wrap(env) must return that env inside its wrappers, not {env!r:.80}")
+        for layer in layers(env):  # a match must not move the statistics
+            if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
+                layer.update_running_mean = False
+            elif "obs_rms" in vars(layer):
+                layer.training = False
+
+    def see(self, state: State, last_action: int | None) -> Any:
+        """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
+        self.stage.state = state
+        if isinstance(self.env, gymnasium.Env):
+            seen = _batch_of_one((self.env.reset() if last_action is None else self.env.step(last_action))[0])
+        else:
+            seen = self.env.reset() if last_action is None else self.env.step(np.array([last_action]))[0]
+        if last_action is not None and self.stage.action != last_action:
+            raise ValueError(
+                "a wrapper changes the model's actions: pass a function (observation, mask) -> action in its place"
+            )
+        return seen
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the environment. Of a `DummyVecEnv`, the first game's."""
+    while env is not None:
+        yield env
+        inside = vars(env) if hasattr(env, "__dict__") else {}
+        env = inside["envs"][0] if "envs" in inside else inside.get("venv", inside.get("env"))
+
+
+def vectorised(env: Any) -> Any:
+    """`env` as a Stable-Baselines3 `VecEnv`."""
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    return DummyVecEnv([lambda: env]) if isinstance(env, gymnasium.Env) else env
+
+
+def concatenate(observations: Sequence[Any]) -> Any:
+    if isinstance(observations[0], dict):
+        return {key: concatenate([each[key] for each in observations]) for key in observations[0]}
+    return np.concatenate(observations)
+
+
+def _batch_of_one(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: _batch_of_one(part) for key, part in observation.items()}
+    return np.array([observation])

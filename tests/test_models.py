@@ -1,0 +1,292 @@
+"""A Stable-Baselines3 model plays the rules that it was trained on, and sees what it saw in training."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium import wrappers
+from helpers import FEW, ID, play_against, random_moves
+from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
+
+from chain_reaction_agents import blunders, evaluate, place
+from chain_reaction_agents.learning.callback import MatchCallback
+from chain_reaction_env import Rules, State, make_agent
+from chain_reaction_env.interface import LABEL
+from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+CLASSIC = "chain_reaction_env:ChainReactionClassic-5x5"
+
+
+class Flipped(gym.ObservationWrapper):
+    def observation(self, observation):
+        return 1 - observation
+
+
+class Swapped(gym.Wrapper):
+    def step(self, action):
+        observation, *rest = self.env.step(action)
+        return observation[[3, 4, 5, 0, 1, 2, 6]], *rest
+
+
+class Bonus(gym.Wrapper):
+    def step(self, action):
+        observation, reward, *rest = self.env.step(action)
+        return observation, reward + 0.01, *rest
+
+
+class VecDoubled(VecEnvWrapper):
+    def reset(self):
+        return 2 * self.venv.reset()
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return 2 * observations, *rest
+
+
+def same(env):
+    return env
+
+
+def trained(inner=same, outer=same, algorithm=PPO, policy="MlpPolicy", **how):
+    envs = outer(make_vec_env(CLASSIC, 1, 0, wrapper_class=inner, env_kwargs={"start": "balanced"}, **how))
+    small = {"buffer_size": 99} if algorithm in (DQN, QRDQN) else {"n_steps": 64}
+    return algorithm(policy, envs, seed=0, **small).learn(64)
+
+
+def assert_plays_as_in_its_own_environment(model, agent):
+    """The library itself plays five games in the training environment, and the agent is shown their states."""
+    envs, moves = model.get_env(), set()
+    if normaliser := model.get_vec_normalize_env():
+        normaliser.training = False
+    if envs.has_attr("update_running_mean"):
+        envs.env_method("set_wrapper_attr", "update_running_mean", False)
+    for _ in range(5):
+        observations, hidden, done = envs.reset(), None, False
+        agent.reset()
+        while not done:
+            state, tensor = envs.get_attr("state")[0], model.policy.obs_to_tensor(observations)[0]
+            if isinstance(model, RecurrentPPO):
+                hidden = hidden or (torch.zeros(model.policy.lstm_hidden_state_shape),) * 2
+                distribution, hidden = model.policy.get_distribution(tensor, hidden, torch.zeros(1))
+            else:
+                distribution = model.policy.get_distribution(tensor)
+            move = np.where(state.action_mask(), distribution.distribution.logits[0].detach(), -np.inf).argmax()
+            assert agent.select_move(state) == move
+            observations, _, [done], _ = envs.step(np.array([move]))
+            moves.add(move)
+    assert len(moves) > 2
+
+
+def stacked(order=None):
+    return lambda envs: VecFrameStack(envs, 3, order)
+
+
+SAVED = {
+    "plain": {},
+    "flat": {"inner": wrappers.FlattenObservation},
+    "stacked": {"outer": stacked()},
+    "stacked first": {"outer": stacked("first")},
+    "rewards normalised": {"outer": lambda envs: VecNormalize(envs, norm_obs=False)},
+    "own rewards": {"inner": Bonus},
+    "recurrent": {"algorithm": RecurrentPPO, "policy": "MlpLstmPolicy"},
+}
+LIVE_ONLY = {
+    "normalised": {"outer": VecNormalize},
+    "normalised and stacked": {"outer": lambda envs: stacked()(VecNormalize(envs))},
+    "gymnasium normalised": {"inner": wrappers.NormalizeObservation},
+    "gymnasium stacked": {"inner": lambda env: wrappers.FlattenObservation(wrappers.FrameStackObservation(env, 2))},
+    "rescaled": {"inner": lambda env: wrappers.RescaleObservation(env, np.float32(-1), np.float32(1))},
+    "transformed": {"inner": lambda env: wrappers.TransformObservation(env, lambda seen: seen / 2, None)},
+    "timed": {"inner": lambda env: wrappers.TimeAwareObservation(wrappers.TimeLimit(env, 99), normalize_time=True)},
+}
+UNKNOWN = {"observation": {"inner": Flipped}, "step": {"inner": Swapped}, "vector": {"outer": VecDoubled}}
+
+
+@pytest.mark.parametrize("name", SAVED | LIVE_ONLY)
+def test_a_live_model_needs_no_help(name):
+    model = trained(**(SAVED | LIVE_ONLY)[name])
+    assert evaluate(model, "random", **FEW).rules == Rules.classic(5, 5)
+    assert_plays_as_in_its_own_environment(model, make_agent(model))
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("labelled", [True, False], ids=["", "from 0.1.0"])
+def test_a_saved_model_needs_no_help_where_it_shows_what_it_saw(name, labelled, tmp_path, monkeypatch):
+    model = trained(**SAVED[name])
+    if not labelled:
+        delattr(model.action_space, LABEL)
+    model.save(tmp_path / "model")
+    loaded = make_agent(type(model).load(tmp_path / "model"))
+    monkeypatch.setattr("cloudpickle.loads", None)
+    for agent in (loaded, make_agent(tmp_path / "model")):
+        assert agent.own_rules() == Rules.classic(5, 5)
+        assert_plays_as_in_its_own_environment(model, agent)
+
+
+@pytest.mark.parametrize("name", LIVE_ONLY)
+def test_any_other_saved_model_is_refused(name, tmp_path):
+    trained(**LIVE_ONLY[name]).save(tmp_path / "model.zip")
+    for model in (tmp_path / "model.zip", PPO.load(tmp_path / "model.zip")):
+        with pytest.raises(ValueError, match="wrap="):
+            evaluate(model, rules="classic-5x5")
+
+
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_a_users_own_wrapper_is_refused_and_then_given_by_wrap(name, tmp_path):
+    model = trained(**UNKNOWN[name])
+    with pytest.raises(ValueError, match=r"(Flipped|Swapped|VecDoubled).*wrap=wrap"):
+        evaluate(model)
+    with pytest.raises(ValueError, match="wrap=wrap"):
+        model.learn(64, MatchCallback())
+    wrap = UNKNOWN[name].get("inner", lambda env: VecDoubled(DummyVecEnv([lambda: env])))
+    model.save(tmp_path / "model.zip")
+    for agent in (model, tmp_path / "model.zip"):
+        assert_plays_as_in_its_own_environment(model, make_agent(agent, wrap=wrap))
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_saved_statistics_are_demanded_and_then_used(tmp_path, algorithm):
+    model, path, statistics = trained(outer=VecNormalize, algorithm=algorithm), tmp_path / "m.zip", tmp_path / "v.pkl"
+    model.save(path)
+    model.get_env().save(statistics)
+    for wrong in (None, same, lambda env: VecNormalize(DummyVecEnv([lambda: env]))):
+        with pytest.raises(ValueError, match="statistics"):
+            make_agent(path, wrap=wrong)
+    agent = make_agent(path, wrap=lambda env: VecNormalize.load(statistics, DummyVecEnv([lambda: env])))
+    reloaded = algorithm.load(path, VecNormalize.load(statistics, make_vec_env(CLASSIC)))
+    count = model.get_env().obs_rms.count
+    games = [play_against(each, "match", variant="classic") for each in (model, agent, reloaded)]
+    assert games[0] == games[1] == games[2] and model.get_env().obs_rms.count == count
+
+
+def test_loading_into_another_environment_changes_neither_the_rules_nor_the_need_for_statistics(tmp_path):
+    trained().save(tmp_path / "plain")
+    assert evaluate(PPO.load(tmp_path / "plain", gym.make(ID)), "random", **FEW).rules == Rules.classic(5, 5)
+    PPO.load(tmp_path / "plain", gym.make(ID)).learn(1).save(tmp_path / "tuned")
+    assert make_agent(tmp_path / "tuned").own_rules() == Rules.paper()
+    trained(outer=VecNormalize).save(tmp_path / "normalised")
+    with pytest.raises(ValueError, match="statistics"):
+        make_agent(PPO.load(tmp_path / "normalised", gym.make(CLASSIC)))
+
+
+def test_wrappers_are_read_from_worker_processes_and_a_closed_one_leaves_its_traces():
+    def inner(env):
+        return wrappers.FlattenObservation(env)
+
+    model = trained(inner, VecNormalize, vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"})
+    assert_plays_as_in_its_own_environment(model, make_agent(model))
+    games = play_against(model, "match", variant="classic")
+    model.get_env().close()
+    assert play_against(model, "match", variant="classic") == games
+
+
+@pytest.mark.parametrize("place", ["match", "single", "sync", "vector", "sb3"])
+@pytest.mark.parametrize("name", ["recurrent", "normalised and stacked"])
+def test_each_game_of_a_batch_has_its_own_memory(name, place):
+    class OneGame:
+        def __init__(self):
+            self.agent = make_agent(model)
+
+        def __deepcopy__(self, memo):
+            return OneGame()
+
+        def reset(self):
+            self.agent.reset()
+
+        def select_move(self, state):
+            return self.agent.select_move(state)
+
+    model = trained(**(SAVED | LIVE_ONLY)[name])
+    assert play_against(model, place, variant="classic") == play_against(OneGame(), place, variant="classic")
+
+
+def test_a_model_is_never_played_at_another_game_unasked():
+    model = trained()
+    in_matches = lambda: evaluate(model, rules="5x5"), lambda: evaluate(model, "policy"), lambda: place(model)
+    elsewhere = (
+        lambda: blunders(model),
+        lambda: gym.make(ID, opponent=model),
+        lambda: ChainReactionVecEnv(opponent=model),
+    )
+    for play in (*in_matches, *elsewhere):
+        with pytest.raises(ValueError, match="trained for"):
+            play()
+    assert evaluate(make_agent(model, transfer=True), "random", rules="5x5", **FEW).rules == Rules.paper()
+
+
+def test_rules_that_cannot_be_known_must_be_given(tmp_path):
+    model = PPO("MlpPolicy", gym.make(ID))
+    delattr(model.action_space, LABEL)
+    model.save(tmp_path / "model.zip")
+    for play in (evaluate, place, lambda spec: gym.make(ID, opponent=spec)):
+        with pytest.raises(ValueError, match=r"paper-5x5 or classic-5x5.*rules="):
+            play(tmp_path / "model.zip")
+    assert evaluate(tmp_path / "model.zip", "random", rules="classic-5x5", **FEW).rules == Rules.classic(5, 5)
+    assert evaluate(f"{tmp_path}/model.zip:rules=classic-5x5", "random", **FEW).rules == Rules.classic(5, 5)
+
+
+@pytest.mark.parametrize("name", ["mine", "mine_lr0.001", "mine.zip"])
+def test_the_name_given_to_save_is_a_spec(name, tmp_path):
+    trained().save(tmp_path / name)
+    assert make_agent(f"{tmp_path / name}:temperature=2").temperature == 2
+
+
+def test_a_model_saved_under_a_built_in_name_is_not_mistaken_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trained().save("ppo")
+    with pytest.raises(ValueError, match=r"both.*'./ppo.zip'.*'ppo:'"):
+        make_agent("ppo")
+    assert [make_agent(spec).own_rules().variant for spec in ("./ppo", "ppo.zip", "ppo:")] == ["classic"] * 2 + [
+        "paper"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [
+        (MaskablePPO, {}),
+        (PPO, {"net_arch": {"pi": [9], "vf": [7]}, "activation_fn": torch.nn.ReLU}),
+        (A2C, {}),
+        (DQN, {"net_arch": [8]}),
+        (QRDQN, {"n_quantiles": 3}),
+    ],
+)
+def test_a_stock_zip_plays_like_its_model_and_nothing_is_unpickled(tmp_path, monkeypatch, algorithm, policy):
+    model = algorithm(
+        "MlpPolicy",
+        gym.make(ID),
+        policy_kwargs=policy,
+        seed=0,
+        **({"buffer_size": 9} if algorithm in (DQN, QRDQN) else {}),
+    )
+    model.save(tmp_path / "model.zip")
+    monkeypatch.setattr("cloudpickle.loads", None)
+    from_file, in_memory = (evaluate(agent, "random", 10).games for agent in (tmp_path / "model.zip", model))
+    assert [game.moves for game in from_file] == [game.moves for game in in_memory]
+    with pytest.raises(ValueError, match="rules it was trained on"):
+        evaluate(tmp_path / "model.zip", rules="7x7")
+
+
+def test_a_model_plays_the_move_that_predict_gives():
+    model, state = (
+        MaskablePPO("MlpPolicy", gym.make(ID), seed=0),
+        State.from_moves("5x5", random_moves(Rules.paper(), 20, 0)),
+    )
+    assert (
+        make_agent(model).select_move(state)
+        == model.predict(state.observation(), action_masks=state.action_mask(), deterministic=True)[0]
+    )
+
+
+def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
+    class Doubling(FlattenExtractor):
+        def forward(self, observations):
+            return 2 * super().forward(observations)
+
+    PPO("MlpPolicy", gym.make(ID), policy_kwargs={"features_extractor_class": Doubling}).save(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match=r"print\(evaluate\(MaskablePPO.load"):
+        make_agent(tmp_path / "model.zip")
