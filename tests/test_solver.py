@@ -1,15 +1,17 @@
 import dataclasses
 import random
 
+import numpy as np
 import pytest
 import reference
 from helpers import rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
-from chain_reaction_agents.solving.perfect import shipped_proof
+from chain_reaction_agents.solving.perfect import shipped_proof, verdict
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
 from chain_reaction_env import Positions, Rules, State, make_agent
+from chain_reaction_env.agents.base import Turns
 
 PAPER = Rules.paper()
 
@@ -61,6 +63,26 @@ def test_perfect_beats_every_line_after_all_25_openings():
                 seen.add(key)
                 pending.append(after.play(agent.select_move(after)))
     assert len(seen) == shipped_proof(PAPER).verify().positions > 1000
+
+
+def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find():
+    start = State.from_moves("4x4", [11, 8, 11, 8, 15, 4, 10, 9, 10, 4, 7, 4, 10, 0])
+    move = verdict(start, nodes=100)[1]
+    assert verdict(start.play(move).play(0), nodes=100)[1] is None
+    direct, at_table = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").at_table(1)
+    direct._search = at_table._search = make_agent("random")  # without a proof, it would soon go wrong
+
+    def seated(state):
+        return at_table.take_turns(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]
+
+    for choose in (direct.select_move, seated):
+        pending, seen = [start], set()
+        while pending:
+            after = (state := pending.pop()).play(choose(state))
+            defences = set(map(after.play, after.legal_moves())) - seen
+            assert all(defence.winner is None for defence in defences) and len(seen) < 5000
+            seen |= defences
+            pending += defences
 
 
 def test_a_proof_with_a_line_removed_or_a_losing_reply_is_rejected():

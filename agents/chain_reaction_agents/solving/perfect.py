@@ -1,11 +1,12 @@
 """The `perfect` agent."""
 
+import copy
 import functools
 
 import numpy as np
 
-from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.agents.base import CompiledAgent, blank_moves
+from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env.agents.base import CompiledAgent, Slots, Turns, blank_moves
 from chain_reaction_env.checks import whole
 
 from ..kernels.search import WIN
@@ -15,6 +16,7 @@ from .proof import Proof
 from .solver import solve
 
 DEFAULT_NODES = 1000
+_MOST_HELD = 1_000_000  # positions, about 100 MB
 
 
 @functools.lru_cache(maxsize=4)
@@ -23,15 +25,22 @@ def shipped_proof(rules: Rules) -> Proof | None:
     return Proof.load(path) if path.exists() else None
 
 
-def verdict(state: State, nodes: int = DEFAULT_NODES) -> tuple[int | None, int | None]:
-    """The proven winner and, if that is the mover, a winning move: by the shipped proof or a small solve."""
+def verdict(state: State, nodes: int = DEFAULT_NODES, held: Proof | None = None) -> tuple[int | None, int | None]:
+    """The proven winner and, if that is the mover, a winning move: by the shipped proof or a small solve.
+
+    `held` keeps each win that is found. The next position's own solve might not find it again.
+    """
     if proof := shipped_proof(state.rules):
         if (move := proof.reply(state)) is not None:
             return state.player, move
         children = map(state.play, state.legal_moves())
         if all(child.winner is None and proof.reply(child) is not None for child in children):
             return 1 - state.player, None
+    if held and (move := held.reply(state)) is not None:
+        return state.player, move
     solution = solve(state, seconds=None, nodes=nodes)
+    if held and solution.outcome == "win":
+        solution.add_to(held)
     return solution.winner, solution.move
 
 
@@ -44,10 +53,31 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
+        self._slots: Slots | None = None
+        # The wins that it has proved. At a table each slot has its own, so that no game affects another.
+        self._held: dict[int | Rules, Proof] = {}
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        rules = positions.rules
+        if rules not in self._held or len(self._held[rules].replies) > _MOST_HELD:
+            self._held[rules] = Proof(rules, (), 0)
+        return self._play(positions, noise, [self._held[rules]] * len(positions))
+
+    def at_table(self, slots: int) -> BatchAgent:
+        twin = copy.copy(self)
+        twin._slots, twin._held = Slots(slots), {}
+        return twin
+
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        if self._slots is None:
+            return self.select_moves(turns.positions, turns.noise)
+        for slot in turns.slots[self._slots.new_games(turns)].tolist():
+            self._held[slot] = Proof(turns.positions.rules, (), 0)
+        return self._play(turns.positions, turns.noise, [self._held[slot] for slot in turns.slots.tolist()])
+
+    def _play(self, positions: Positions, noise: np.ndarray, held: list[Proof]) -> np.ndarray:
         cells = blank_moves(positions, noise)
-        proven = [verdict(state, self.nodes)[1] for state in positions]
+        proven = [verdict(state, self.nodes, wins)[1] for state, wins in zip(positions, held, strict=True)]
         cells[:] = [-1 if move is None else move for move in proven]
         open_ = np.flatnonzero(cells < 0)
         cells[open_] = self._search.select_moves(positions.take(open_), noise[open_])

@@ -75,16 +75,21 @@ class Solution:
             raise ValueError("there is no proof: the position was not solved")
         if State.from_moves(self.state.rules, moves) != self.state:
             raise ValueError("give the moves that lead to the solved position")
-        proof, pending = Proof(self.state.rules, tuple(moves), self.winner), [self.state]
+        proof = Proof(self.state.rules, tuple(moves), self.winner)
+        self.add_to(proof)
+        return proof
+
+    def add_to(self, strategy: Proof) -> None:
+        """Add the winner's replies, up to the positions that `strategy` can already win."""
+        pending = [self.state]
         while pending:
             state = pending.pop()
             if state.player != self.winner:
                 pending += map(state.play, state.legal_moves())
-            elif proof.reply(state) is None:
+            elif strategy.reply(state) is None:
                 move = self._search.winning_move(state)
-                proof.add(state, move)
+                strategy.add(state, move)
                 pending.append(state.play(move))
-        return proof
 
 
 def solve(
