@@ -11,7 +11,7 @@ from chain_reaction_env import IDS, Book, Positions, make_agent
 rows = []
 for rules in IDS.values():
     book = Book.shipped(rules)
-    learner = "value:depth=1" if rules in shipped("value") else "search:depth=1"
+    learner = "value:depth=1" if rules.variant == "paper" and rules in shipped("value") else "search:depth=1"
     starts = book.positions("training"), Positions.initial(rules, 1)
     lengths = [len(opening) for opening in book.evaluation]
     plies = 200 if rules.variant == "paper" else max(lengths)  # a classic game gains an orb a ply, so never returns

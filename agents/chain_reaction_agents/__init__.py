@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .arena.blunders import blunders
+    from .arena.exploit import exploit
     from .arena.ladder import place
     from .arena.match import evaluate
     from .arena.openings import make_book
@@ -25,6 +26,7 @@ _HOMES = {
     "Proof": "solving.proof",
     "blunders": "arena.blunders",
     "evaluate": "arena.match",
+    "exploit": "arena.exploit",
     "make_book": "arena.openings",
     "place": "arena.ladder",
     "read_games": "arena.records",
@@ -39,6 +41,7 @@ __all__ = [
     "Proof",
     "blunders",
     "evaluate",
+    "exploit",
     "make_book",
     "place",
     "read_games",

@@ -19,6 +19,7 @@ for _command in (
     learning.selfplay,
     matches.evaluate,
     matches.tournament,
+    matches.exploit,
     matches.openings,
     solving.solve,
     games.replay,

@@ -1,4 +1,4 @@
-"""`evaluate`, `tournament` and `openings`."""
+"""`evaluate`, `tournament`, `exploit` and `openings`."""
 
 import sys
 from pathlib import Path
@@ -122,6 +122,28 @@ def tournament(
         print(f"\nThe games and a plot are in {out}", file=sys.stderr)
     else:
         print(f"\nThe games are in {out}. For a plot, install the plot extra and add --resume", file=sys.stderr)
+
+
+def exploit(
+    agent: Annotated[str, Argument(help=AGENTS_HELP)],
+    seat: Annotated[int, Option(min=0, max=1, help="The agent's: 0 to move first, 1 to move second.")] = 1,
+    seconds: Annotated[float, Option(help="The time budget.")] = 60,
+    rules: OptionalRules = None,
+    record: Annotated[Path | None, Option(help="Write the game that beats it to this new file, for `replay`.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Search an agent's own replies for a game that beats it from the empty board.
+
+    The answer is beaten, unbeatable if every line was tried, or unknown.
+    """
+    import chain_reaction_agents as api
+
+    check_outputs(record)
+    found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
+    show(found, found.to_dict(), as_json)
+    if record and found.game:
+        found.save(record)
+        print(f"\nThe game is in {record}", file=sys.stderr)
 
 
 def openings(
