@@ -18,6 +18,11 @@ for rules in {}:
     print(state.play(make_agent("minimax:depth=4").select_move(state)).winner, end=" ")
 print("compiled", sum(choose.stats.cache_misses.values()))
 """
+MOVE = """
+from chain_reaction_env import State
+from chain_reaction_env.kernels.moves import play_one
+print(State.initial("5x5").play(3).last_move, "compiled", sum(play_one.stats.cache_misses.values()))
+"""
 
 
 @pytest.fixture
@@ -45,3 +50,32 @@ def test_it_works_with_nowhere_to_cache(install):
     blocked = str(install / "chain_reaction_env" / "kernels" / "__pycache__")
     output = python(PLAY.format(["5x5"]), install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
     assert output == "0 compiled 1" and not list(install.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:999], lambda data: data[:2000] + bytes(2000) + data[4000:]]
+)
+def test_a_damaged_cache_is_compiled_again(tmp_path, damage):
+    assert python(MOVE, NUMBA_CACHE_DIR=str(tmp_path)) == "3 compiled 1"
+    for path in tmp_path.rglob("*.nbc"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [python(MOVE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["3 compiled 1", "3 compiled 0"]
+
+
+@pytest.mark.parametrize("variable", ["NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK", "PYTHONOPTIMIZE"])
+def test_it_plays_while_users_debug_their_own_code(tmp_path, variable):
+    code = """
+import gymnasium as gym, numba
+env = gym.make("chain_reaction_env:ChainReaction-5x5", opponent="minimax:depth=3", seat=0)
+env.reset()
+print(env.step(0)[1], hasattr(numba.njit(lambda: 0), "py_func"))
+"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path), **{variable: "1"}) == f"0.0 {variable != 'NUMBA_DISABLE_JIT'}"
+
+
+@pytest.mark.parametrize(
+    "name", ["caching.IndexDataCacheFile", "caching.Cache._load_overload", "caching.IndexDataCacheFile._dump"]
+)
+def test_it_compiles_without_the_cache_if_a_private_name_goes_away(tmp_path, name):
+    code = f"from numba.core import caching; del {name}\n{MOVE}"
+    assert [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["3 compiled 1"] * 2

@@ -13,8 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Cells = int  # what annotations call a set
 _WORD = ir.IntType(64)
@@ -44,13 +43,11 @@ def _words(builder: Any, cells: Any) -> list[Any]:
 def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: Any = None) -> None:
     """Teach Numba `function` on sets. `emit(builder, *values)` writes its instructions."""
 
-    @infer_global(function)
-    class Typing(AbstractTemplate):
-        def generic(self, given: Any, keywords: Any) -> Any:
-            if len(given) == len(operands) and all(map(isinstance, given, operands)):
-                return (returns or given[0])(*map(types.unliteral, given))
-            return None
+    def result(*given: Any) -> Any:
+        return (returns or given[0]) if all(map(isinstance, given, operands)) else None
 
+    typer = (lambda a: result(a)) if len(operands) == 1 else (lambda a, b: result(a, b))
+    type_callable(function)(lambda context: typer)
     lower_builtin(function, *operands)(lambda context, builder, signature, values: emit(builder, *values))
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 
@@ -17,7 +16,7 @@ def heartbeat(_: Any) -> Any:
         module = python.import_module(context.insert_const_string(builder.module, "chain_reaction_env.threads"))
 
         def leave_if_failed(result: Any) -> None:
-            with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), likely=False):
                 python.gil_release(gil)
                 context.call_conv.return_exc(builder)
 
