@@ -4,7 +4,10 @@ import time
 
 import numpy as np
 import pytest
-from helpers import COMMAND, python, random_moves
+import torch
+from helpers import COMMAND, any_rules, python, random_moves, seeds
+from hypothesis import given
+from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -12,7 +15,8 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.opponents import Ladder, Pool
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
-from chain_reaction_agents.players.network import BoardNetwork
+from chain_reaction_agents.players.inference import CompiledNetwork
+from chain_reaction_agents.players.network import BoardNetwork, weights_of
 from chain_reaction_agents.players.neural import NetworkAgent
 from chain_reaction_agents.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
@@ -86,7 +90,7 @@ def test_the_ladder_climbs_only_on_wins():
 
 
 def test_the_pool_prefers_hard_opponents():
-    pool, rng = Pool(NetworkAgent(BoardNetwork(4, 1), Rules.paper())), np.random.default_rng(0)
+    pool, rng = Pool(BoardNetwork(4, 1), Rules.paper()), np.random.default_rng(0)
     pool.add_learner()
     pool.add_learner()
     drawn = []
@@ -101,13 +105,36 @@ def test_the_pool_prefers_hard_opponents():
 def test_the_network_treats_symmetric_boards_alike(rules):
     board = Positions.from_moves(rules, [random_moves(rules, 25, 0)]).boards()[0]
     images = Positions.from_boards(rules, board[rules.symmetries], np.zeros(len(rules.symmetries)))
-    logits = NetworkAgent(BoardNetwork(8, 3), rules).logits(images)
+    logits = NetworkAgent(weights_of(BoardNetwork(8, 3)), rules).logits(images)
     np.testing.assert_allclose(logits, logits[0][rules.symmetries], atol=1e-5)
 
 
-def test_value_plays_without_torch():
-    code = "import sys, chain_reaction_env as cr; cr.make_agent('value').select_move(cr.State.initial('5x5'))"
-    assert python(code + "; print('torch' in sys.modules)") == "False"
+@given(any_rules, st.sampled_from([4, 16, 21, 48]), st.integers(1, 4), seeds)
+def test_the_compiled_forward_pass_is_pytorchs_whatever_the_batch(rules, channels, blocks, seed):
+    torch.manual_seed(seed)
+    network = BoardNetwork(channels, blocks)
+    for parameter in network.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    # Nearly every cell is loaded, so that chains are longer than the network follows them.
+    rng = np.random.default_rng(seed)
+    full = (rules.critical_mass.ravel() - 1) * rng.choice([-1, 1, 0], (2, rules.cells), p=[0.45, 0.45, 0.1])
+    games = [random_moves(rules, plies, seed) for plies in (0, rules.cells, 2 * rules.cells)]
+    positions = Positions.from_moves(rules, games) + Positions.from_boards(rules, full, [0, 1])
+    compiled = CompiledNetwork(weights_of(network))
+    for ours, theirs in zip(compiled(positions), network(torch.from_numpy(positions.observations())), strict=False):
+        np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-3, atol=1e-4 * (1 + theirs.abs().max().item()))
+    assert np.array_equal(compiled(positions[2:3]).logits[0], compiled(positions).logits[2])
+
+
+def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
+    code = """
+import sys
+from chain_reaction_agents.learning.run import train
+from chain_reaction_agents import evaluate
+run = train("value", "run", steps=1000)
+print(len({evaluate(run.agent_path, name, 2).agents for name in ("value", "policy", "ppo")}), "torch" in sys.modules)
+"""
+    assert python(code, tmp_path) == "3 False"
 
 
 def test_the_callback_logs_a_match(tmp_path):

@@ -16,6 +16,8 @@ _KEY = "chain_reaction"
 
 def save_tensors(path: FilePath, form: Format, tensors: Tensors, about: dict[str, Any], overwrite: bool) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    if name := _not_finite(arrays):
+        raise ValueError(f"{path} was left as it was, since training has diverged ({name} is NaN): lower the rate")
     write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(form.header | about)}), overwrite)
 
 
@@ -25,6 +27,20 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
         with safetensors.safe_open(path, "numpy") as file:
             about = json.loads((file.metadata() or {}).get(_KEY, "{}"))
             form.check_header(about)
-            return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"damaged, cut off or not a safetensors file ({error})") from None
+    if name := _not_finite(tensors):
+        raise ValueError(f"{name} holds NaN or infinity: the file is damaged, or its training diverged")
+    return tensors, about
+
+
+def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """A stored array of floats, which must have this shape."""
+    if tensors[name].shape != shape or tensors[name].dtype.kind != "f":
+        raise ValueError(f"{name} must be floats of shape {shape}, not {tensors[name].dtype} {tensors[name].shape}")
+    return tensors[name].astype(np.float32, copy=False)
+
+
+def _not_finite(tensors: Tensors) -> str | None:
+    return next((name for name, array in tensors.items() if not np.isfinite(array).all()), None)

@@ -1,13 +1,17 @@
 """Whom a PPO learner plays: a ladder of ever deeper searches, or a pool of its own past versions."""
 
-import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..players.neural import NetworkAgent, set_weights, weights_of
-from ..tensor_files import Tensors
+from chain_reaction_env import Rules
+from chain_reaction_env.checks import one_of, whole, within
+
+from ..players.limits import MAX_DEPTH
+from ..players.network import BoardNetwork, weights_of
+from ..players.neural import NetworkAgent
+from ..tensor_files import Tensors, fitting
 
 
 @dataclass
@@ -20,6 +24,10 @@ class Ladder:
 
     GAMES = 300
     PROMOTION = 0.85
+
+    def __post_init__(self) -> None:
+        whole("rung", self.rung, 0, whole("top", self.top, 0, MAX_DEPTH))
+        self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]
 
     def opponent(self, rng: np.random.Generator) -> str:
         return f"minimax:depth={self.rung},heuristic={rng.choice(['cell', 'orb'])}" if self.rung else "random"
@@ -36,9 +44,8 @@ class Pool:
     SIZE = 24
     TEMPERATURE = 1.5  # above 1, so that the learner meets moves that it would not play itself
 
-    def __init__(self, learner: NetworkAgent) -> None:
-        self._learner = learner
-        self._player = NetworkAgent(copy.deepcopy(learner.network), learner.rules, self.TEMPERATURE)
+    def __init__(self, network: BoardNetwork, rules: Rules) -> None:
+        self._network, self._rules = network, rules
         self.members: list[Tensors] = []
         self.hardness: list[float] = []  # a running mean of the share of games that the learner fails to win
         self._current = 0
@@ -47,14 +54,13 @@ class Pool:
         if len(self.members) == self.SIZE:
             easiest = int(np.argmin(self.hardness))
             del self.members[easiest], self.hardness[easiest]
-        self.members.append(weights_of(self._learner.network))
+        self.members.append(weights_of(self._network))
         self.hardness.append(0.5)
 
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
         odds = np.square(self.hardness) + 1e-3
         self._current = int(rng.choice(len(odds), p=odds / odds.sum()))
-        set_weights(self._player.network, self.members[self._current])
-        return self._player
+        return NetworkAgent(self.members[self._current], self._rules, self.TEMPERATURE)
 
     def record(self, wins: list[bool]) -> None:
         """The learner's results against the latest `opponent`."""
@@ -66,6 +72,9 @@ class Pool:
         return tensors, {"hardness": self.hardness}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
-        self.hardness = list(state["hardness"])
-        names = weights_of(self._learner.network)
-        self.members = [{name: tensors[f"pool.{i}.{name}"] for name in names} for i in range(len(self.hardness))]
+        self.hardness = [within("hardness", hardness, 0, 1) for hardness in state["hardness"]]
+        like = weights_of(self._network)
+        self.members = [
+            {name: fitting(tensors, f"pool.{i}.{name}", array.shape) for name, array in like.items()}
+            for i in range(len(self.hardness))
+        ]

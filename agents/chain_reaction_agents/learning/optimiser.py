@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..tensor_files import Tensors
+from ..tensor_files import Tensors, fitting
 
 _MOMENTUM = 0.9
 _DECAY = 0.01
@@ -61,8 +61,11 @@ class Muon(torch.optim.Adam):
         }
 
     def set_arrays(self, tensors: Tensors) -> None:
-        for key, array in tensors.items():
-            if key.startswith("optimiser."):
-                _, index, name = key.split(".")
-                parameter = self.param_groups[0]["params"][int(index)]
-                self.state[parameter][name] = torch.tensor(array, device="cpu" if name == "step" else parameter.device)
+        for index, parameter in enumerate(self.param_groups[0]["params"]):
+            prefix = f"optimiser.{index}."
+            names = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)}
+            if names not in (set(), {"momentum"}, {"step", "exp_avg", "exp_avg_sq"}):
+                raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
+            for name in names:
+                shape, device = ((), "cpu") if name == "step" else (tuple(parameter.shape), parameter.device)
+                self.state[parameter][name] = torch.tensor(fitting(tensors, prefix + name, shape), device=device)

@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import Tensor, nn
 
 from chain_reaction_env import Positions
+from chain_reaction_env.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 from ..players.network import BoardNetwork
@@ -163,7 +164,7 @@ class PoolTrainer(_PPOTrainer):
 
     def __init__(self, settings: Settings, session: int) -> None:
         super().__init__(settings, session)
-        self.pool, self.updates = Pool(self.agent()), 0
+        self.pool, self.updates = Pool(self.network, self.rules), 0
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
         if self.updates % self.JOIN == 0:
@@ -184,4 +185,4 @@ class PoolTrainer(_PPOTrainer):
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         super().restore(tensors, state)
         self.pool.restore(tensors, state)
-        self.updates = state["updates"]
+        self.updates = whole("updates", state["updates"], 0, 2**62)

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from ..players.network import BoardNetwork
-from ..players.neural import NetworkAgent, best_device, set_weights, weights_of
+from ..players.network import BoardNetwork, set_weights, weights_of
+from ..players.neural import NetworkAgent
 from ..tensor_files import Tensors
 from .optimiser import Muon
 from .settings import Settings
@@ -20,11 +20,11 @@ class TorchTrainer(Trainer):
         torch.set_num_threads(self.threads)
         torch.backends.mkldnn.enabled = False  # type: ignore[assignment]  # on Arm it slows small layers by 40%
         torch.manual_seed(int(self.rng.integers(2**31)))
-        self.device = best_device()
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.network = BoardNetwork(settings.channels, settings.blocks).to(self.device)
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent(self.network, self.rules)
+        return NetworkAgent(weights_of(self.network), self.rules)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
         return weights_of(self.network, "network.") | self.optimiser.arrays(), {}

@@ -10,7 +10,7 @@ from ..kernels import selfplay
 from ..players.search import workspace
 from ..players.tuples import Layout
 from ..players.value import ValueAgent
-from ..tensor_files import Tensors
+from ..tensor_files import Tensors, fitting
 from .settings import Settings
 from .trainer import Trainer
 
@@ -56,4 +56,4 @@ class ValueTrainer(Trainer):
         return {"weights": self.weights}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
-        self.weights[:] = tensors["weights"]
+        self.weights[:] = fitting(tensors, "weights", self.weights.shape)

@@ -4,6 +4,8 @@ Each block is a convolution whose weights are tied across rotations and reflecti
 all of a board's symmetries alike. A cell hears its four sides and, block by block in turn: the chains of
 loaded cells that would hit it, its four corners, and the cells that its own chain would hit. A 3x3 window
 would need many layers to see so far. No move is played inside the network.
+
+This is the form that learns. `kernels/forward.py` is the same network for playing.
 """
 
 import functools
@@ -12,6 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from chain_reaction_env.kernels.views import PLANES
+
+from ..tensor_files import Tensors, fitting
 
 
 @functools.lru_cache(maxsize=8)
@@ -55,7 +59,6 @@ class BoardNetwork(nn.Module):
 
     def __init__(self, channels: int, blocks: int) -> None:
         super().__init__()
-        self.architecture = {"channels": channels, "blocks": blocks}
         self.embed = nn.Linear(PLANES + 1, channels)
         self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
         self.overview = nn.Linear(channels, channels)
@@ -75,3 +78,12 @@ class BoardNetwork(nn.Module):
                 cells = cells + self.overview(cells.mean(1, keepdim=True))
             cells = block(cells, links[index % len(links)])
         return self.logit(cells).squeeze(-1), self.value(cells.mean(1)).squeeze(-1)
+
+
+def weights_of(module: nn.Module, prefix: str = "") -> Tensors:
+    return {prefix + name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+
+
+def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
+    shapes = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
+    module.load_state_dict({name: torch.tensor(fitting(tensors, prefix + name, shapes[name])) for name in shapes})

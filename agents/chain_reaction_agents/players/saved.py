@@ -1,11 +1,12 @@
 """Opening saved agents."""
 
 from chain_reaction_env import BatchAgent, Rules
-from chain_reaction_env.checks import one_of, require_extra
+from chain_reaction_env.checks import one_of
 from chain_reaction_env.files import FilePath, reading
 
 from ..tensor_files import AGENT, load_tensors
 from .learned import shipped
+from .neural import NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent
 
 
@@ -18,9 +19,6 @@ def load_agent(path: FilePath, depth: int | None = None, temperature: float = 0,
             return ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
         if depth is not None:
             raise ValueError("a policy network does not search, so it takes no depth")
-        require_extra("train")
-        from .neural import NetworkAgent
-
         return NetworkAgent.from_contents(tensors, about, temperature, seed)
 
 

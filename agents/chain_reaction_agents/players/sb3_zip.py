@@ -59,6 +59,8 @@ def load_zip(
             policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
         except (RuntimeError, pickle.UnpicklingError):
             raise _needs_pickle(path) from None
+        if not all(weights.isfinite().all() for weights in policy.parameters()):
+            raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
     return ModelAgent(policy, traces, temperature=temperature, wrap=wrap, rules=rules, transfer=transfer, seed=seed)
 
 

@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 from chain_reaction_env import BatchAgent, Rules, State
 from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.agents.specs import built_in, prepare
-from chain_reaction_env.checks import has_extra
 from chain_reaction_env.threads import Stopped, stoppable
 
 from ..arena.ladder import RULES, ladder
@@ -103,8 +102,6 @@ class Roster:
 def _suits(spec: str, rules: Rules) -> bool:
     name, _, depth = spec.partition(":depth=")
     if name in ("value", "policy", "ppo") and rules not in shipped(name):
-        return False
-    if name in ("policy", "ppo") and not has_extra("train"):
         return False
     quick = next(limit for cells, limit in _QUICK_DEPTH[rules.variant] if rules.cells <= cells)
     return int(depth or (5 if name == "minimax" else 1)) <= quick

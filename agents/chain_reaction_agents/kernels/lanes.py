@@ -1,0 +1,107 @@
+"""Sixteen floats as one value, for compiled code. LLVM turns each operation into the processor's own vectors."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+Lanes = Any  # what annotations call one
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+def _define(function: Any, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda context: lambda a, b: _LANES if a == b == _LANES else None)
+    # "contract" lets a product and a sum become one instruction.
+    lower_builtin(function, _LANES, _LANES)(lambda _, builder, __, values: emit(builder, *values, flags=["contract"]))
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.gep(data, [values[1]], inbounds=True)
+
+
+def _everywhere(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+
+
+@intrinsic
+def get(_: Any, floats: Any, start: Any) -> Any:
+    """WIDTH numbers of a contiguous float32 array, from the flat index `start` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(
+            builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer()), align=4
+        )
+
+    return _LANES(floats, types.int64), emit
+
+
+@intrinsic
+def put(_: Any, floats: Any, start: Any, lanes: Any) -> Any:
+    """The reverse of `get`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer())
+        builder.store(values[2], address, align=4)
+        return context.get_dummy_value()
+
+    return types.none(floats, types.int64, lanes), emit
+
+
+@intrinsic
+def spread(_: Any, floats: Any, index: Any) -> Any:
+    """The number at a flat index, in every lane."""
+    return _LANES(floats, types.int64), lambda *given: _everywhere(given[1], given[1].load(_address(*given)))
+
+
+@intrinsic
+def constant(_: Any, number: Any) -> Any:
+    """`number` in every lane."""
+    return _LANES(types.float32), lambda _, builder, __, values: _everywhere(builder, values[0])
+
+
+@intrinsic
+def positive_part(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", values[0], _VECTOR(None)), _VECTOR(None), values[0])
+
+    return _LANES(lanes), emit
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, width = values[0], WIDTH
+        while width := width // 2:
+            halves = (ir.VectorType(_INDEX, width)(list(range(first, first + width))) for first in (0, width))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float32(lanes), emit

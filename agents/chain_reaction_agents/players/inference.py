@@ -1,0 +1,107 @@
+"""A `BoardNetwork`'s weights, evaluated by a compiled kernel. It needs no PyTorch, and is safe in a fork."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env import Positions, Rules
+from chain_reaction_env.checks import whole
+from chain_reaction_env.kernels.views import PLANES
+
+from ..kernels.forward import TILE, Scratch, Weights, forward
+from ..kernels.lanes import WIDTH
+from ..tensor_files import Tensors, fitting
+from .limits import MAX_BLOCKS, MAX_CHANNELS
+
+
+class Outputs(NamedTuple):
+    logits: np.ndarray  # (n, cells) float32
+    values: np.ndarray  # (n,) float32, before any squashing
+
+
+class CompiledNetwork:
+    """A snapshot: it does not follow the network as that goes on learning."""
+
+    def __init__(self, tensors: Tensors) -> None:
+        """`tensors` are a `BoardNetwork`'s, by their names in PyTorch. ValueError if they do not fit together."""
+        self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
+        self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
+        self.tensors = {name: fitting(tensors, name, shape) for name, shape in self._shapes().items()}
+        if extra := tensors.keys() - self.tensors.keys():
+            raise ValueError(f"the weights do not fit the architecture, which has no {min(extra)}")
+        self._by_rules: dict[Rules, Weights] = {}
+
+    def __call__(self, positions: Positions) -> Outputs:
+        rules, count = positions.rules, len(positions)
+        if rules not in self._by_rules:
+            self._by_rules[rules] = self._packed(rules)
+        weights = self._by_rules[rules]
+        rows, width = _round_up(rules.cells, TILE), len(weights.used)
+        scratch = Scratch(*map(_zeros, ((rows, width), (rows, width), (rows, 3 * width), (1, width))))
+        by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
+        forward(rules.grid, weights, scratch, positions.records, by_cell, values)
+        return Outputs(by_cell[0], values)
+
+    def __reduce__(self) -> tuple[type, tuple[Tensors]]:
+        return CompiledNetwork, (self.tensors,)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        c = self.channels
+        block = {"norm.weight": (c,), "norm.bias": (c,), "centre.weight": (c, c), "centre.bias": (c,)}
+        block |= {"spread.weight": (2 * c, c), "merge.weight": (c, c)}
+        layers = {"embed": (c, PLANES + 1), "overview": (c, c), "logit": (1, c), "value": (1, c)}
+        return (
+            {f"{name}.weight": shape for name, shape in layers.items()}
+            | {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+            | {f"blocks.{i}.{name}": shape for i in range(self.blocks) for name, shape in block.items()}
+        )
+
+    def _packed(self, rules: Rules) -> Weights:
+        t, width = self.tensors, _round_up(self.channels, WIDTH)
+
+        def padded(array: np.ndarray, *axes: int) -> np.ndarray:
+            widths = [(0, (width - self.channels) * (axis - array.ndim in axes)) for axis in range(array.ndim)]
+            return np.ascontiguousarray(np.pad(array, widths), np.float32)
+
+        def of_blocks(name: str) -> np.ndarray:
+            return np.stack([t[f"blocks.{i}.{name}"] for i in range(self.blocks)])
+
+        senders = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
+        embed = t["embed.weight"].T
+        return Weights(
+            empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
+            orbs=padded(embed[: PLANES - 1], -1),
+            norms=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
+            centre_bias=padded(of_blocks("centre.bias"), -1),
+            messages=np.concatenate([padded(each.swapaxes(1, 2), -1, -2) for each in senders], axis=2),
+            merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
+            overview=np.vstack([padded(t["overview.weight"].T, -1, -2), padded(t["overview.bias"], -1)]),
+            heads=padded(np.vstack([t["logit.weight"], t["value.weight"]]), -1),
+            head_bias=np.concatenate([t["logit.bias"], t["value.bias"]]),
+            used=padded(np.ones(self.channels), -1),
+            corners=_corners(rules),
+        )
+
+
+def _zeros(shape: int | tuple[int, ...]) -> np.ndarray:
+    return np.zeros(shape, np.float32)
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+@functools.lru_cache(maxsize=8)
+def _fixed_inputs(rules: Rules) -> np.ndarray:
+    """(cells, 2): the observation's last plane, and half the number of sides that face off the board."""
+    sides = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
+    return np.column_stack([rules.blank_observation[-1].ravel(), (4 - sides) / 2])
+
+
+@functools.lru_cache(maxsize=8)
+def _corners(rules: Rules) -> np.ndarray:
+    framed = np.pad(np.arange(rules.cells).reshape(rules.rows, rules.cols), 1, constant_values=-1)
+    return np.column_stack(
+        [part.ravel() for part in (framed[:-2, :-2], framed[:-2, 2:], framed[2:, :-2], framed[2:, 2:])]
+    )
