@@ -1,15 +1,14 @@
 """Where rounds are played: on this machine's threads, or on a Dask cluster."""
 
-import contextlib
 import itertools
 from collections.abc import Generator, Sequence
+from typing import Any
 
 from chain_reaction_env.checks import require_extra, whole
 from chain_reaction_env.threads import MAX_THREADS, cores, thread_map
 
-from .rounds import REPORT_EVERY, Played, Round, play_round
+from .rounds import REPORT_EVERY, Entrant, Played, Round, play_round
 
-_CONNECT_SECONDS = 10
 _LONGEST_ROUND = 50 * REPORT_EVERY
 
 
@@ -27,29 +26,23 @@ def play_rounds(rounds: Sequence[Round], threads: int | None, cluster: str | Non
                     yield from play_round(part, threads)
         return
     require_extra("cluster")
-    from distributed import Client
+    from ..cluster import Cluster
 
-    with Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
-        with contextlib.suppress(TimeoutError):
-            client.wait_for_workers(1, _CONNECT_SECONDS)
-        if not client.nthreads():
-            raise ConnectionError(f"the cluster at {cluster} has no workers: start one with `dask worker {cluster}`")
-        parcels = [_Parcel(part) for round_ in rounds for part in round_.split(REPORT_EVERY)]
-        # Dask plays a round again if its worker dies.
-        for outcomes in client.get_executor(pure=False).map(_play_parcel, parcels):
-            yield from outcomes
+    with Cluster(cluster) as dask:
+        # Enough parts to keep every worker busy, but large ones for an agent that likes large batches
+        most = sum(len(round_.fixtures) for round_ in rounds) // (2 * dask.threads * REPORT_EVERY) * REPORT_EVERY
+        parts = [part for round_ in rounds for part in round_.split(min(max(most, REPORT_EVERY), _LONGEST_ROUND))]
+        entrants = {id(entrant): entrant for part in parts for entrant in part.entrants}
+        shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
+        tasks = [dask.submit(_play_with, part[1:], *(shared[id(each)] for each in part.entrants)) for part in parts]
+        for task in tasks:
+            yield from dask.result(task)
 
 
 def _play_whole(round_: Round) -> list[Played]:
     return list(play_round(round_))
 
 
-class _Parcel:
-    """Hides a round from Dask, which would search its tuples for tasks."""
-
-    def __init__(self, round_: Round) -> None:
-        self.round = round_
-
-
-def _play_parcel(parcel: _Parcel) -> list[Played]:
-    return _play_whole(parcel.round)
+def _play_with(rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
+    """`rest` is the round without its entrants, which travel apart."""
+    return _play_whole(Round((first, second), *rest))

@@ -1,0 +1,164 @@
+"""A Dask cluster that runs this very package, and whose failures are one line and never a wait without end."""
+
+import concurrent.futures
+import contextlib
+import functools
+import hashlib
+import logging
+import pickle
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import distributed
+
+import chain_reaction_env
+
+PACKAGE = "chain-reaction-env"
+CONNECT_SECONDS = 10
+WORKERLESS_SECONDS = 20  # long enough for a nanny to restart its worker
+_POLL_SECONDS = 0.25
+
+
+@functools.cache
+def release() -> str:
+    """The version, and a hash of the code and weights, since two checkouts of one version can play differently."""
+    digest = hashlib.sha256()
+    for folder in (Path(chain_reaction_env.__file__).parent, Path(__file__).parent):
+        for path in sorted(folder.rglob("*"), key=Path.as_posix):
+            if path.suffix in (".py", ".proof"):
+                digest.update(path.read_text("utf-8").encode())  # whatever its line ends
+            elif path.suffix == ".safetensors":
+                digest.update(path.read_bytes())
+    return f"{metadata.version(PACKAGE)} ({digest.hexdigest()[:8]})"
+
+
+class Cluster(contextlib.ExitStack):
+    """Use it in a `with`. Dask runs a task again if its worker dies, and workers may join at any time."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self.address, self._last_worker = address, time.monotonic()
+        with contextlib.ExitStack() as opening:
+            opening.enter_context(_quiet())
+            try:
+                self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            except OSError:
+                raise ConnectionError(
+                    f"no Dask scheduler answers at {address}: start one, or check the address"
+                ) from None
+            opening.callback(self._close)
+            with contextlib.suppress(TimeoutError):
+                self._client.wait_for_workers(1, CONNECT_SECONDS)
+            if not self.threads:
+                raise ConnectionError(
+                    f"the cluster at {address} has no workers: start one with `dask worker {address}`"
+                )
+            self._check_installs()
+            self.push(opening.pop_all())
+
+    @property
+    def threads(self) -> int:
+        """Of all the workers that there are now."""
+        with self._explained():
+            return sum(self._client.nthreads().values())
+
+    def share(self, value: Any) -> distributed.Future:
+        """An argument for many tasks. It goes to each worker once, and each task gets its own copy."""
+        with self._explained():
+            # A task's result, unlike scattered data, can be made again when all its holders have died.
+            return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
+        # As bytes, since Dask would search tuples for tasks, and the scheduler would unpickle them.
+        packed = [each if isinstance(each, distributed.Future) else cloudpickle.dumps(each) for each in arguments]
+        with self._explained():
+            return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
+
+    def result(self, task: distributed.Future) -> Any:
+        self.first_done([task])
+        with self._explained():
+            return task.result()
+
+    def first_done(self, tasks: Sequence[distributed.Future]) -> distributed.Future:
+        """Wait for any of `tasks`."""
+        finished = threading.Event()
+        for task in tasks:
+            task.add_done_callback(lambda _: finished.set())
+        while not (done := [task for task in tasks if task.done()]):
+            if finished.wait(_POLL_SECONDS):
+                continue
+            if self.threads:
+                self._last_worker = time.monotonic()
+            elif time.monotonic() - self._last_worker > WORKERLESS_SECONDS:
+                raise ConnectionError(
+                    f"the cluster at {self.address} has had no workers for {WORKERLESS_SECONDS} s: "
+                    f"start one with `dask worker {self.address}`"
+                )
+        self._last_worker = time.monotonic()
+        return done[0]
+
+    def _check_installs(self) -> None:
+        # `metadata.version` travels by name, and so also reaches a machine that lacks this package.
+        for ask, ours in (
+            (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),
+            (release, release()),
+        ):
+            found = self._client.run(ask, on_error="return")
+            try:
+                found["the scheduler"] = self._client.run_on_scheduler(ask)
+            except ImportError as error:
+                found["the scheduler"] = error
+            for machine, theirs in found.items():
+                if theirs != ours:
+                    raise _mismatch(machine, "none" if isinstance(theirs, Exception) else theirs, ours)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            if self._client.status != "running":
+                raise OSError
+            yield
+        except distributed.KilledWorker:
+            raise ConnectionError("one task has killed several workers in turn: look in their logs") from None
+        except ModuleNotFoundError as error:
+            raise ImportError(f"a worker cannot import {error.name}: install it there") from None
+        except (OSError, concurrent.futures.CancelledError, distributed.client.ClosedClientError) as error:
+            raise ConnectionError(f"the Dask scheduler at {self.address} has gone: start it again") from error
+
+    def _close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._client.close(timeout=2)
+
+
+def _mismatch(machine: str, theirs: str, ours: str) -> ImportError:
+    return ImportError(f"{machine} has {PACKAGE} {theirs}, and this machine {ours}: install the same everywhere")
+
+
+def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
+    if release() != expected:  # it joined after the check
+        raise _mismatch("a worker", release(), expected)
+    return pickle.loads(function)(*map(pickle.loads, arguments))
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs pages about a lost connection, which `_explained` puts in a line."""
+    loggers = [
+        logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
+    ]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL + 1)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
