@@ -1,7 +1,8 @@
 # Each target creates the virtual environment it needs, from the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/pip install --constraint constraints.txt
+CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://download.pytorch.org/whl/cpu)
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
@@ -50,15 +51,21 @@ policy: .venv/.train
 ppo: .venv/.train
 	$(call baseline,ppo,paper-5x5,--steps 2500000 --blocks 6)
 
-.venv/.created:
-	$(PYTHON) -m venv .venv
+# A .venv that an older Python left behind is made afresh.
+.venv/.checked:
+	@$(PYTHON) scripts/check_setup.py
+	@$(BIN)/python scripts/check_setup.py 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(INSTALL) --upgrade pip
 	touch $@
 
-.venv/.train: .venv/.created pyproject.toml constraints.txt
-	$(INSTALL) --editable '.[train]'
+.venv/.train: .venv/.checked pyproject.toml constraints.txt
+	@$(BIN)/python scripts/check_setup.py train
+	$(CPU_TORCH)
+	$(INSTALL) --editable ".[train]"
 	touch $@
 
-.venv/.test .venv/.benchmark: .venv/.%: .venv/.created pyproject.toml constraints.txt
-	$(INSTALL) --editable '.[all]' --group $*
+.venv/.test .venv/.benchmark: .venv/.%: .venv/.checked pyproject.toml constraints.txt
+	@$(BIN)/python scripts/check_setup.py train
+	$(CPU_TORCH)
+	$(INSTALL) --editable ".[all]" --group $*
 	touch $@

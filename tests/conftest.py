@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import re
 import sys
 
 import pytest
@@ -25,3 +27,28 @@ def cli(monkeypatch, capsys, tmp_path):
         return f"{exit_.value.code}{output.err}" if fails else output.out
 
     return run
+
+
+# Without the train extra, a test that needs it is skipped.
+TORCH_AND_ITS_USERS = {"torch", "stable_baselines3", "sb3_contrib", "torchrl", "tianshou", "tensorboard"}
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+
+
+def pytest_ignore_collect(collection_path):
+    if not HAS_TORCH and collection_path.match("test_*.py"):
+        return (
+            bool(TORCH_AND_ITS_USERS & set(re.findall(r"^(?:from|import) (\w+)", collection_path.read_text(), re.M)))
+            or None
+        )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    if not HAS_TORCH and item.get_closest_marker("torch"):
+        pytest.skip("needs PyTorch")
+    try:
+        return (yield)
+    except ImportError as error:
+        if not HAS_TORCH and (error.name in TORCH_AND_ITS_USERS or "'train' extra" in str(error)):
+            pytest.skip("needs PyTorch")
+        raise
