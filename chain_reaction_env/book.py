@@ -4,8 +4,9 @@ import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from .checks import one_of
+from .checks import one_of, valid_seed, within
 from .files import FilePath, Format, reading, write_atomically
 from .positions import Positions
 from .rules import Rules, as_rules
@@ -62,18 +63,34 @@ class Book:
             data = BOOK.read_json(path)
             if data["version"] == 1:
                 data |= {"validation": [], "met": None}
-            parts = {part: tuple(tuple(map(int, line.split())) for line in data[part]) for part in PARTS}
-            book = cls(Rules.parse(data["rules"]), data["seed"], met=data["met"], **parts)
-            for part in PARTS if book.validation else ("training", "evaluation"):
-                if not parts[part] or not all(parts[part]) or book.positions(part).over().any():
-                    raise ValueError(
-                        f"the {part} part must hold one or more unfinished games, each of one or more moves"
-                    )
+            met = None if data["met"] is None else within("met", data["met"], 0, 1)
+            parts = {part: _openings(data, part) for part in PARTS}
+            book = cls(Rules.parse(data["rules"]), valid_seed(data["seed"]), met=met, **parts)
+            book._check()
             return book
+
+    def _check(self) -> None:
+        owners: dict[bytes, str] = {}
+        for part in PARTS if self.validation else ("training", "evaluation"):
+            openings = getattr(self, part)
+            if not openings or not all(openings) or (positions := self.positions(part)).over().any():
+                raise ValueError(f"the {part} part must hold one or more unfinished games, each of one or more moves")
+            for opening, key in zip(openings, positions.canonical(), strict=True):
+                if owners.setdefault(key, part) != part:
+                    raise ValueError(
+                        f"the {part} opening '{' '.join(map(str, opening))}' leads to a position of the "
+                        f"{owners[key]} part, or to its mirror image: keep each position in one part"
+                    )
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, part)):,} {part}" for part in PARTS)
         return f"<Book for {self.rules}: {'; '.join(filter(None, [sizes, caution(self.met)]))}>"
+
+
+def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
+    if not isinstance(data[part], list) or not all(isinstance(line, str) for line in data[part]):
+        raise ValueError(f'{part} must be a list of openings such as ["12 6 12"], not {data[part]!r:.40}')
+    return tuple(tuple(map(int, line.split())) for line in data[part])
 
 
 def caution(met: float | None) -> str:

@@ -54,4 +54,4 @@ def has_extra(extra: str) -> bool:
 def require_extra(extra: str) -> None:
     """Raise ImportError with the install command unless the extra is installed."""
     if not has_extra(extra):
-        raise ImportError(f"this needs the '{extra}' extra: pip install 'chain-reaction-env[{extra}]'")
+        raise ImportError(f"this needs the '{extra}' extra: pip install \"chain-reaction-env[{extra}]\"")

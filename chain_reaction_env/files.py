@@ -4,7 +4,6 @@ import contextlib
 import errno
 import json
 import os
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,37 +68,63 @@ def reading(where: object) -> Iterator[None]:
         raise ValueError(f"{where}: {error}") from None
 
 
-def check_writable(path: FilePath, overwrite: bool = False) -> Path:
-    """Fail now, not after the work is done, if `path` cannot or may not be written."""
+@contextlib.contextmanager
+def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
+    """Be the only writer of `path`. Fail now, not after the work is done, if it cannot or may not be written.
+
+    The system releases the lock if the process is killed. A thread may claim what it has already claimed.
+    """
+    import filelock
+
     path = Path(path)
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder: give a file name")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} already exists: choose another name, or remove it")
-    probe = _beside(path)
+    lock_file = _beside(path.resolve(), "lock")
+    lock = filelock.FileLock(lock_file, timeout=0, is_singleton=True)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        probe.touch()
+        lock.acquire()
+    except filelock.Timeout:
+        raise FileExistsError(f"another run is writing {path}: wait for it, or give this one its own name") from None
     except OSError as error:
         reason = error.strerror if error.errno not in (errno.EEXIST, errno.ENOENT) else "not a writable folder"
         raise OSError(f"cannot write in {path.parent} ({reason}): choose another folder") from None
-    probe.unlink()
-    return path
+    try:
+        _beside(path, "partial").unlink(missing_ok=True)  # a killed writer's
+        if path.exists() and not overwrite:
+            raise FileExistsError(f"{path} already exists: choose another name, or remove it")
+        yield path
+    finally:
+        if lock.lock_counter == 1:
+            with contextlib.suppress(OSError):  # Windows removes it on release instead
+                lock_file.unlink()
+        lock.release()
+
+
+@contextlib.contextmanager
+def writing(path: FilePath) -> Iterator[None]:
+    """Name `path` in the errors that name no file, such as that of a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def write_atomically(path: FilePath, content: bytes | str, overwrite: bool = False) -> None:
     """Readers see the old file or the whole new one, even if the process is killed."""
-    path = check_writable(path, overwrite)
-    partial = _beside(path)
-    try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with claim(path, overwrite) as path, writing(path):
+        partial = _beside(path, "partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}.{suffix}")

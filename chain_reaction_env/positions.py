@@ -166,4 +166,5 @@ class Positions:
 
     def canonical(self) -> list[bytes]:
         """A key for each position, shared by exactly its reflections, rotations and colour swaps."""
-        return [min(map(bytes, images)) for images in self.boards()[:, self.rules.symmetries]]
+        images = np.ascontiguousarray(self.boards()[:, self.rules.symmetries])
+        return list(map(min, images.view(f"V{self.rules.cells}")[..., 0].tolist()))

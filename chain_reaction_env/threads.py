@@ -1,16 +1,18 @@
 """Threads for kernels, which run without the GIL. Ctrl-C in the caller stops them all."""
 
+import collections
 import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 256
+_PATIENCE = 0.1  # seconds
 
 
 def cores() -> int:
@@ -80,6 +82,11 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], thread
         return
     stop = threading.Event()
     try:
-        yield from _pool(threads, os.getpid()).map(stoppable(function, stop), items)
+        run, pool = stoppable(function, stop), _pool(threads, os.getpid())
+        futures = collections.deque(pool.submit(run, item) for item in items)
+        while futures:
+            while not wait([futures[0]], _PATIENCE).done:  # on Windows, Ctrl-C cannot end an endless wait
+                pass
+            yield futures.popleft().result()
     finally:
         stop.set()

@@ -1,9 +1,10 @@
 import io
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import python
+from helpers import ROOT, python
 from PIL import Image
 
 from chain_reaction_agents import read_games
@@ -90,5 +91,15 @@ def test_a_mistake_gets_one_line(cli, arguments, message):
 
 def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    assert "pip install 'chain-reaction-env[train]'" in cli("train", fails=True)
-    assert "pip install 'chain-reaction-env[web]'" in cli("play", fails=True)
+    assert 'pip install "chain-reaction-env[train]"' in cli("train", fails=True)
+    assert 'pip install "chain-reaction-env[web]"' in cli("play", fails=True)
+
+
+def test_the_version_and_the_traceback_are_there_for_the_asking(cli):
+    assert (
+        cli("--version")
+        == f"chain-reaction {tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['version']}\n"
+    )
+    for arguments in (("--traceback", "evaluate", "nobody"), ("evaluate", "nobody", "--traceback")):
+        with pytest.raises(ValueError, match="unknown agent"):
+            cli(*arguments)

@@ -1,3 +1,4 @@
+import mimetypes
 import socket
 import threading
 import time
@@ -89,6 +90,13 @@ def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
         assert slow.result().status_code == 422 and "thought for over 3 s" in slow.result().text
     time.sleep(0.5)
     assert threading.active_count() <= threads
+
+
+def test_scripts_keep_their_type_whatever_the_windows_registry_says(client, roster):
+    mimetypes.add_type("text/plain", ".js")
+    assert client.get("/main.js").headers["content-type"].startswith("text/plain")
+    make_app(roster, Rules.paper())
+    assert client.get("/main.js").headers["content-type"].startswith("text/javascript")
 
 
 def test_a_port_in_use_is_explained(cli):

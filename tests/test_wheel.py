@@ -33,5 +33,6 @@ def test_the_wheel_is_whole_and_its_base_install_does_the_main_job(tmp_path):
         command = [environment / "bin" / "chain-reaction", *arguments]
         return subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
 
-    assert "10 from 5 openings" in run("evaluate", "value", "--games", "10")
-    assert "pip install 'chain-reaction-env[train]'" in run("evaluate", "policy")
+    assert "Trained" in run("selfplay", "--steps", "1000")
+    assert "10 from 5 openings" in run("evaluate", "runs/selfplay/agent.safetensors", "policy", "--games", "10")
+    assert 'pip install "chain-reaction-env[train]"' in run("train")

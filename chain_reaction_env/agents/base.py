@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from .. import forks
 from ..kernels import moves
 from ..positions import NO_MOVE, Positions
 from ..rules import Rules
@@ -173,7 +174,11 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     """The agent's moves, as kernels take them. A failure becomes an AgentError that names it."""
     count = len(turns.slots)
     try:
-        cells = np.asarray(agent.take_turns(turns))
+        if forks.forked_with_torch:
+            with forks.torch_made_safe():
+                cells = np.asarray(agent.take_turns(turns))
+        else:
+            cells = np.asarray(agent.take_turns(turns))
     except AgentError:
         raise
     except Exception as error:

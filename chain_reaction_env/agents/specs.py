@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..checks import valid_seed
+from ..forks import torch_made_safe
 from ..rules import Rules
 from .adapters import batched
 from .base import Agent, BatchAgent
@@ -85,6 +86,7 @@ class _Recipe(NamedTuple):
     file: Path | None
 
 
+@torch_made_safe()
 def _build(spec: Any, seed: int | None, extra: dict[str, Any]) -> tuple[Agent, str]:
     name, factory, parameters, _ = _recipe(spec, extra)
     takes, seed = inspect.signature(factory).parameters, None if seed is None else valid_seed(seed)

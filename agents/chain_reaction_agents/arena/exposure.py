@@ -25,7 +25,7 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     # Nearly every position is ruled out by one look at this table, which is much quicker than a search.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
-    going, seen = starts.take(rng.integers(len(starts), size=games)), []
+    going, seen = starts.take(rng.integers(len(starts), size=games)), [_keys(starts)]
     for _ in range(plies):
         noise = rng.integers(0, 2**64, len(going), np.uint64)
         explores = rng.random(len(going)) < _EXPLORATION

@@ -1,12 +1,12 @@
 """The shipped ladder of rated agents, and placing a new agent on it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from chain_reaction_env import Rules
 from chain_reaction_env.checks import whole
+from chain_reaction_env.files import Format
 
 from ..players.learned import DATA
 from ..tables import Report, Table
@@ -17,6 +17,7 @@ from .rounds import Entrant
 from .schedule import Conditions
 from .tournament import play_pairings
 
+LADDER = Format("ladder", version=1, max_megabytes=1)
 LADDER_FILE = DATA / "ladder.json"  # written by scripts/rate_baselines.py
 RULES = Rules.paper()
 RUNGS = {"random": "random"} | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in range(1, 10)}
@@ -24,7 +25,7 @@ RUNGS = {"random": "random"} | {"minimax" if d == 5 else f"minimax:depth={d}": f
 
 def ladder() -> dict[str, Rating]:
     """The shipped agents' ratings on paper 5x5 by spec, the best first."""
-    return {spec: Rating(**rating) for spec, rating in json.loads(LADDER_FILE.read_text())["ratings"].items()}
+    return {spec: Rating(**rating) for spec, rating in LADDER.read_json(LADDER_FILE)["ratings"].items()}
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,13 +5,13 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.checks import one_of, valid_seed, whole
-from chain_reaction_env.files import FilePath, Format, check_writable, reading, write_atomically
+from chain_reaction_env.files import FilePath, Format, claim, reading, write_atomically, writing
 
 from ..tables import Table
 
@@ -59,11 +59,11 @@ class Game(NamedTuple):
 def _parse(data: Any) -> Game:
     RECORD.check_header(data)
     rules, moves = Rules.parse(data["rules"]), tuple(data["moves"])
-    if not all(type(move) is int and 0 <= move < rules.cells for move in moves):
+    if not isinstance(data["moves"], list) or not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
     agents, fingerprints = _two_texts(data, "agents"), _two_texts(data, "fingerprints")
     seconds = tuple(map(float, data["seconds"]))
-    if len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
+    if not isinstance(data["seconds"], list) or len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
         raise ValueError("seconds must be two times")
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
     result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won", "forfeited"))
@@ -127,13 +127,20 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
     return parse_games(text, path, warn)
 
 
-def games_so_far(path: FilePath, resume: bool) -> list[Game]:
-    """What a record that is about to be written already holds. Only with `resume` may it exist."""
-    return read_games(path, warn=lambda _: None) if check_writable(path, overwrite=resume).exists() else []
+@contextlib.contextmanager
+def recording(path: FilePath | None, resume: bool) -> Iterator[list[Game]]:
+    """Claim a record that is about to be written, and give the games that it holds. It may exist only to `resume`."""
+    if path is None:
+        yield []
+        return
+    with claim(path, overwrite=resume) as path:
+        if resume and not path.exists():
+            raise FileNotFoundError(f"there is no {path} to resume: check its name, or start without resuming")
+        yield read_games(path, warn=lambda _: None) if resume else []
 
 
 def append_games(games: Iterable[Game], path: FilePath) -> None:
-    with Path(path).open("ab+") as file:
+    with writing(path), Path(path).open("ab+") as file:
         file.seek(max(0, file.tell() - 1))
         if file.read() not in (b"", b"\n"):  # a killed run's half line, or an editor's missing line end
             file.seek(0)

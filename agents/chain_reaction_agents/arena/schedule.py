@@ -1,6 +1,5 @@
 """Which games a match consists of, and playing them while keeping what is finished."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from chain_reaction_env.rules import as_rules
 from ..progress import progress_bar
 from .exposure import exposure
 from .openings import book_for
-from .records import Game, append_games, games_so_far
+from .records import Game, append_games, recording
 from .result import MatchResult
 from .rounds import Entrant, Fixture, Round
 from .workers import play_rounds
@@ -27,6 +26,10 @@ class MatchError(AgentError):
     """An agent failed. `games` holds the games that were finished."""
 
     games: Sequence[Game] = ()
+
+
+class ClusterError(MatchError, ConnectionError):
+    """The cluster failed."""
 
 
 @dataclass(frozen=True)
@@ -104,22 +107,25 @@ def play(
 ) -> list[Game]:
     """Play until the rounds run out, or `decided` by the latest games. `resume` keeps the games in `record`."""
     total = sum(len(round_.fixtures) for round_ in rounds)
-    games = games_so_far(record, resume) if record else []
-    with progress_bar(progress) as show:
+    with recording(record, resume) as games, progress_bar(progress) as show:
         outcomes = play_rounds(_unplayed(rounds, games, record), threads, cluster)
-        with contextlib.closing(outcomes):
+        try:
             for finished, failure in outcomes:
                 if record and finished:
                     append_games(finished, record)
                 games += finished
                 show(len(games) / total, f"{len(games):,} of {total:,} games")
                 if failure:
-                    kept = f". The {len(games)} finished games are in {record}" if record and games else ""
-                    error = MatchError(f"{failure}{kept}")
-                    error.games = games
-                    raise error from failure
+                    raise failure
                 if decided(finished):
                     break
+        except (AgentError, ConnectionError) as failure:
+            kept = f". The {len(games)} finished games are in {record}" if record and games else ""
+            error = (MatchError if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
+            error.games = games
+            raise error from failure
+        finally:
+            outcomes.close()
     return games
 
 

@@ -1,13 +1,15 @@
 """The `chain-reaction` command. Commands import what they need when they run, so `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from . import games, learning, matches, solving
 
+_TRACEBACK = "--traceback"
+
 app = typer.Typer(
-    help="Train, rate, solve and play agents for the board game Chain Reaction.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -28,12 +30,34 @@ for _command in (
     app.command()(_command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print("chain-reaction", metadata.version("chain-reaction-env"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    traceback: Annotated[bool, typer.Option(_TRACEBACK, help="With any command: show where an error arose.")] = False,
+) -> None:
+    """Train, rate, solve and play agents for the board game Chain Reaction."""
+
+
 def main() -> None:
     try:
-        app(prog_name="chain-reaction")
-    except MemoryError:
-        sys.exit("error: out of memory; ask for a smaller board, network, --megabytes or --games")
-    except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-    except (ValueError, ImportError, RuntimeError) as error:
-        sys.exit(f"error: {error}")
+        app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")
+    except (MemoryError, OSError, ValueError, ImportError, RuntimeError) as error:
+        if _TRACEBACK in sys.argv:
+            raise
+        sys.exit(f"error: {_in_one_line(error)}")
+
+
+def _in_one_line(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory; ask for a smaller board, network, --megabytes or --games"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"{error} ({_TRACEBACK} shows where)" if isinstance(error, RuntimeError) else str(error)

@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, check_outputs
+from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, claim_outputs
 
 
 def replay(
+    context: Context,
     file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
     game: Annotated[int, Option(help="Which game of the file, counting from 1.")] = 1,
     gif: Annotated[Path | None, Option(help="Instead, write the game to this new animated GIF.")] = None,
@@ -24,7 +25,7 @@ def replay(
     from .. import animation, terminal
     from ..arena.records import read_games, save_csv
 
-    check_outputs(gif, csv)
+    claim_outputs(context, gif, csv)
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:
         raise ValueError(f"{file} holds no whole game")

@@ -1,18 +1,18 @@
 """`train` and `selfplay`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from .options import Json, OptionalRules, Threads, show
+from .options import Json, OptionalRules, Threads, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
 Minutes = Annotated[float | None, Option(help="The time budget, earlier sessions included. Default: 10.")]
 Steps = Annotated[int | None, Option(help="A budget of positions, rounded up to whole updates.")]
 TrainingSeed = Annotated[int | None, Option(help="Default: 0.")]
+SaveEvery = Annotated[float | None, Option(help="Seconds between checkpoints. Default: 20.")]
 Channels = Annotated[int | None, Option(help="The neural network's width. Default: 32.")]
 Blocks = Annotated[int | None, Option(help="The neural network's depth. Default: 3.")]
 
@@ -25,6 +25,7 @@ def train(
     steps: Steps = None,
     seed: TrainingSeed = None,
     threads: Threads = None,
+    save_every: SaveEvery = None,
     channels: Channels = None,
     blocks: Blocks = None,
     as_json: Json = False,
@@ -46,6 +47,7 @@ def selfplay(
     steps: Steps = None,
     seed: TrainingSeed = None,
     threads: Threads = None,
+    save_every: SaveEvery = None,
     channels: Channels = None,
     blocks: Blocks = None,
     teacher: Annotated[str | None, Option(help="For policy: search, value or a saved value agent.")] = None,
@@ -65,18 +67,20 @@ def selfplay(
 def _run(command: str, out: Path, resume: bool, as_json: bool, **flags: Any) -> None:
     from chain_reaction_env.checks import one_of
 
-    from ..learning.run import CURVE_FILE, Run
+    from ..learning.run import CURVE_FILE, train
 
     if command == "selfplay" and flags["algo"] is not None:
         one_of("--algo", flags["algo"], ("value", "ppo", "policy"))
-    run = Run(out, resume, **{name: value for name, value in flags.items() if value is not None})
-    finished, status = run.train(progress=True), run.status
+    run = train(
+        out=out, resume=resume, progress=True, **{name: value for name, value in flags.items() if value is not None}
+    )
+    finished, status = run.finished, run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
-    if status.curve:
+    if (out / CURVE_FILE).exists():
         lines.append(f"Learning curve: {out / CURVE_FILE}")
-    lines.append(f"Evaluate it:    chain-reaction evaluate {shlex.quote(str(run.agent_path))}")
+    lines.append(f"Evaluate it:    chain-reaction evaluate {quoted(run.agent_path)}")
     if not finished:
-        lines.append(f"Continue:       chain-reaction {command} --resume --out {shlex.quote(str(out))}")
+        lines.append(f"Continue:       chain-reaction {command} --resume --out {quoted(out)}")
     summary = {"agent": str(run.agent_path), "finished": finished, "steps": status.steps, "seconds": status.seconds}
     show("\n".join(lines), summary | {"curve": status.curve}, as_json)
     if not finished:

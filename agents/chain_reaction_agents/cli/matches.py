@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from .options import (
     AGENTS_HELP,
@@ -17,12 +17,13 @@ from .options import (
     RulesFlag,
     Seed,
     Threads,
-    check_outputs,
+    claim_outputs,
     show,
 )
 
 
 def evaluate(
+    context: Context,
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
     opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's agent.")] = None,
     games: Annotated[
@@ -59,7 +60,7 @@ def evaluate(
     from ..arena.rounds import Entrant
     from ..arena.schedule import Conditions
 
-    check_outputs(record, csv)
+    claim_outputs(context, record, csv)
     how: dict[str, Any] = {"part": part, "threads": threads, "cluster": cluster, "record": record, "progress": True}
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
@@ -87,6 +88,7 @@ def evaluate(
 
 
 def tournament(
+    context: Context,
     agents: Annotated[list[str], Argument(help=AGENTS_HELP)],
     games: Annotated[int, Option(help="Book games for each pair.")] = 200,
     out: Annotated[Path, Option(help="The folder for games.jsonl and ratings.png.")] = Path("runs/tournament"),
@@ -104,14 +106,18 @@ def tournament(
 ) -> None:
     """Play a round robin and rate the agents. The paper's agent joins, at 0 Elo."""
     from chain_reaction_env.checks import has_extra
+    from chain_reaction_env.files import claim
 
     from ..arena.records import save_csv
     from ..arena.tournament import round_robin
 
     record = out / "games.jsonl"
+    if resume and not record.exists():
+        raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
+    context.with_resource(claim(record, overwrite=True))  # until the plot is written too
     if record.exists() and not resume:
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
-    check_outputs(csv)
+    claim_outputs(context, csv)
     how = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
     standings = round_robin(agents, games, seed, rules=rules, book=book, part=part, **how)
     show(standings, standings.to_dict(), as_json)
@@ -125,6 +131,7 @@ def tournament(
 
 
 def exploit(
+    context: Context,
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
     seat: Annotated[int, Option(min=0, max=1, help="The agent's: 0 to move first, 1 to move second.")] = 1,
     seconds: Annotated[float, Option(help="The time budget.")] = 60,
@@ -138,7 +145,7 @@ def exploit(
     """
     import chain_reaction_agents as api
 
-    check_outputs(record)
+    claim_outputs(context, record)
     found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
     show(found, found.to_dict(), as_json)
     if record and found.game:
@@ -147,6 +154,7 @@ def exploit(
 
 
 def openings(
+    context: Context,
     out: Annotated[Path, Argument(help="The new book file, such as book.json.")],
     rules: RulesFlag = "paper-5x5",
     training: Annotated[int, Option(help="Openings to train on.")] = 2000,
@@ -163,7 +171,7 @@ def openings(
 
     from ..arena.openings import make_book
 
-    check_outputs(out)
+    claim_outputs(context, out)
     book = make_book(rules, seed, training, evaluation, validation)
     book.save(out)
     sizes = {part: len(book.openings(part)) for part in PARTS}

@@ -1,10 +1,13 @@
 """Flags and output that several commands share."""
 
 import json
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 AGENTS_HELP = (
     "An agent is random, minimax (depth, heuristic, ties, threads), search (depth, nodes, seconds), mcts "
@@ -33,10 +36,17 @@ def show(text: object, data: Any, as_json: bool) -> None:
     print(json.dumps(data, indent=2) if as_json else text, flush=True)
 
 
-def check_outputs(*paths: Path | None) -> None:
-    """Refuse before the work, not after it."""
-    from chain_reaction_env.files import check_writable
+def claim_outputs(context: Context, *paths: Path | None) -> None:
+    """Claim a command's new files, so that it is refused before the work and not after it."""
+    from chain_reaction_env.files import claim
 
-    given = [check_writable(path).resolve() for path in paths if path]
-    if len(set(given)) < len(given):
+    given = [path for path in paths if path]
+    if len({path.resolve() for path in given}) < len(given):
         raise ValueError("two outputs have the same file name: give each its own")
+    for path in given:
+        context.with_resource(claim(path))
+
+
+def quoted(path: Path) -> str:
+    """`path` as it must be typed in this system's shell. cmd.exe knows no single quotes."""
+    return subprocess.list2cmdline([str(path)]) if sys.platform == "win32" else shlex.quote(str(path))

@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
-from .options import Json, RulesFlag, check_outputs, show
+from .options import Json, RulesFlag, claim_outputs, show
 
 _PLAYERS = "the first player (0)", "the second player (1)"
 
 
 def solve(
+    context: Context,
     rules: RulesFlag = "paper-5x5",
     moves: Annotated[str, Option(help='The moves so far, each row * columns + column, as in "12 6".')] = "",
     seconds: Annotated[float, Option(help="The time budget.")] = 60,
@@ -31,7 +32,7 @@ def solve(
 
     if verify:
         return _verify(verify, as_json)
-    check_outputs(out)
+    claim_outputs(context, out)
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')

@@ -1,14 +1,14 @@
 """Watching a run: scores against the paper's agent, TensorBoard logs and the learning curve."""
 
+import contextlib
+import importlib.util
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
-
 from chain_reaction_env import Rules
+from chain_reaction_env.files import writing
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult
@@ -28,15 +28,22 @@ def practice_match(agent: Any, rules: Rules, threads: int) -> MatchResult:
     return evaluate(agent, yardstick(rules), games, rules=rules, part="validation", empty_games=0, threads=threads)
 
 
-class Log:
-    """TensorBoard's own writer, which needs no PyTorch."""
+@contextlib.contextmanager
+def event_log(folder: Path) -> Iterator[Callable[[int, dict[str, float]], None]]:
+    """Gives a function that logs a step's figures for TensorBoard, if that is installed."""
+    if not importlib.util.find_spec("tensorboard"):
+        yield lambda step, figures: None
+        return
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.summary_pb2 import Summary
+    from tensorboard.summary.writer.record_writer import RecordWriter
 
-    def __init__(self, folder: Path) -> None:
-        self._writer = EventFileWriter(str(folder))
+    path = folder / f"events.out.tfevents.{time.time_ns()}"
+    with path.open("xb", buffering=0) as file:
 
-    def write(self, step: int, figures: dict[str, float]) -> None:
-        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in figures.items()]
-        self._writer.add_event(Event(wall_time=time.time(), step=step, summary=Summary(value=values)))
+        def log(step: int, figures: dict[str, float]) -> None:
+            summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in figures.items()])
+            with writing(path):
+                RecordWriter(file).write(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString())
 
-    def close(self) -> None:
-        self._writer.close()
+        yield log

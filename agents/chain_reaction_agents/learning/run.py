@@ -11,19 +11,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chain_reaction_env.checks import require_extra
-from chain_reaction_env.files import FilePath, Format, check_writable, reading
+from chain_reaction_env.checks import has_extra, require_extra, whole, within
+from chain_reaction_env.files import FilePath, Format, claim, reading
 
 from .. import plots
 from ..players.learned import Learned
 from ..progress import progress_bar
-from ..tensor_files import load_tensors, save_tensors
+from ..tensor_files import AGENT, load_tensors, save_tensors
+from .monitor import event_log, practice_match
 from .settings import Settings
 from .trainer import Trainer
 
 CHECKPOINT = Format("checkpoint", version=1, max_megabytes=8192)
 CHECKPOINT_FILE, AGENT_FILE, CURVE_FILE = "checkpoint.safetensors", "agent.safetensors", "curve.png"
-_CHECKPOINT_SECONDS = 20
+_CURVE_KEYS = "minutes", "steps", "score", "low", "high"
 _CURVE_POINTS = 20
 _TRAINERS = {
     "ladder": "ppo:LadderTrainer",
@@ -38,105 +39,132 @@ class Status:
     steps: int = 0
     seconds: float = 0
     cpu_seconds: float = 0
-    progress: float = 0  # along the schedule, from 0 to 1. It never goes back, whatever the budget
+    progress: float = 0  # the share of the budget that is spent, which sets the learning rate
     sessions: int = 0
     curve: list[dict[str, float]] = field(default_factory=list)
 
-    def remaining(self, settings: Settings, since: "Status") -> float:
-        """The share that is still unspent of the budget that was left at `since`."""
-        budgets = (settings.minutes and settings.minutes * 60, "seconds"), (settings.steps, "steps")
-        return min(
-            max(0, total - getattr(self, spent)) / max(1e-9, total - getattr(since, spent))
-            for total, spent in budgets
-            if total
-        )
+    def __post_init__(self) -> None:
+        for name in ("steps", "sessions"):
+            whole(name, getattr(self, name), 0, 2**62)
+        for name in ("seconds", "cpu_seconds", "progress"):
+            within(name, getattr(self, name), 0, 1e15)
+        self.curve = [{key: within(key, point[key], 0, 2**62) for key in _CURVE_KEYS} for point in self.curve]
+
+    def spent(self, settings: Settings) -> float:
+        """The share of the budget, from 0 to 1. A larger budget lowers it, and so raises the rate again."""
+        by_time = self.seconds / 60 / settings.minutes if settings.minutes else 0
+        return min(1, max(by_time, self.steps / settings.steps if settings.steps else 0))
 
 
 class Run:
-    """Opens a new run, or with `resume` the one in `folder`. `given` are fields of `Settings`."""
+    """A training run: its `folder`, `settings` and `status`, the `agent_path` and the learning `curve`."""
 
     def __init__(self, folder: FilePath, resume: bool = False, **given: Any) -> None:
-        require_extra("train")
+        """Open a new run, or with `resume` the one in `folder`. `given` are fields of `Settings`."""
         self.folder = Path(folder)
-        self.agent_path, checkpoint = self.folder / AGENT_FILE, self.folder / CHECKPOINT_FILE
-        if not resume and (checkpoint.exists() or self.agent_path.exists()):
+        self.agent_path, self._checkpoint = self.folder / AGENT_FILE, self.folder / CHECKPOINT_FILE
+        if resume:
+            self._resume(given)
+            return
+        if self._checkpoint.exists() or self.agent_path.exists():
             raise FileExistsError(f"{folder} already holds a run: continue it with --resume, or choose another --out")
-        if resume and not checkpoint.exists():
-            raise FileNotFoundError(f"{folder} holds no run to resume: check --out, or start one without --resume")
-        if resume:
-            with reading(checkpoint):
-                tensors, about = load_tensors(checkpoint, CHECKPOINT)
-                stored, self.status = Settings(**about["settings"]), Status(**about["status"])
-            self.settings = stored.resumed_with(given)
-            if not self.status.remaining(self.settings, Status()):
-                spent = f"{self.status.seconds / 60:.1f} minutes and {self.status.steps:,} steps"
-                raise ValueError(
-                    f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps"
-                )
-        else:
-            self.settings, self.status = Settings(**given), Status()
-            if self.settings.algo == "value" and given.keys() & {"channels", "blocks"}:
-                raise ValueError("--channels and --blocks size a neural network, and --algo value has none")
-        check_writable(checkpoint, overwrite=True)
-        trainer = pkgutil.resolve_name(f"{__package__}.{_TRAINERS[self.settings.algo]}")
-        self.trainer: Trainer = trainer(self.settings, self.status.sessions)
-        if resume:
-            with reading(checkpoint):
-                self.trainer.restore(tensors, about["trainer"])
+        self.settings, self.status = Settings(**given), Status()
+        if self.settings.algo == "value" and given.keys() & {"channels", "blocks"}:
+            raise ValueError("--channels and --blocks size a neural network, and --algo value has none")
+        self.trainer = self._new_trainer()
+
+    @property
+    def curve(self) -> list[dict[str, float]]:
+        """Each point has minutes, steps, the score on the validation openings, and its interval's low and high."""
+        return self.status.curve
+
+    @property
+    def finished(self) -> bool:
+        """Whether the budget is spent. Ctrl-C leaves a run unfinished."""
+        return self.status.spent(self.settings) == 1
 
     def train(self, progress: bool = False) -> bool:
         """Spend the budget. Return False if Ctrl-C came first; a checkpoint is saved either way."""
-        from .monitor import Log
-
         status, start = self.status, dataclasses.replace(self.status)
         status.sessions += 1
         began, began_cpu = time.monotonic(), time.process_time()
+        status.progress = last_point = status.spent(self.settings)
         self.save()
         saved = measured = began
-        remaining = last_point = status.remaining(self.settings, start)
         with (
             _deferred_interrupt() as interrupted,
             progress_bar(progress) as show,
-            contextlib.closing(Log(self.folder)) as log,
+            event_log(self.folder) as log,
         ):
-            while remaining and not interrupted.is_set():
+            while not self.finished and not interrupted.is_set():
                 steps, figures = self.trainer.advance(status.progress)
                 now = time.monotonic()
                 status.steps += steps
                 status.seconds = start.seconds + now - began
                 status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
-                remaining = status.remaining(self.settings, start)
-                status.progress = 1 - (1 - start.progress) * remaining
+                status.progress = status.spent(self.settings)
                 # Measuring takes at most a twentieth of the time.
-                if not remaining or (last_point - remaining >= 1 / _CURVE_POINTS and now >= measured):
-                    figures["score"], last_point = self._measure(), remaining
+                if self.finished or (status.progress - last_point >= 1 / _CURVE_POINTS and now >= measured):
+                    figures["score"], last_point = self._measure(), status.progress
                     measured = now + 20 * (time.monotonic() - now)
-                log.write(status.steps, figures)
-                show(1 - remaining, self._describe(figures))
-                if now - saved >= _CHECKPOINT_SECONDS:
+                log(status.steps, figures)
+                show(status.progress, self._describe(figures))
+                if now - saved >= self.settings.save_every:
                     self.save()
                     saved = now
             self.save()
-        return not remaining
+        return self.finished
 
     def save(self) -> None:
+        """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""
+        for write in (self._save_agent, self._save_checkpoint)[:: 1 if self._checkpoint.exists() else -1]:
+            write()
+
+    def _about(self) -> dict[str, Any]:
+        return {"settings": dataclasses.asdict(self.settings), "status": dataclasses.asdict(self.status)}
+
+    def _save_checkpoint(self) -> None:
         tensors, state = self.trainer.snapshot()
-        about = {"settings": dataclasses.asdict(self.settings), "status": dataclasses.asdict(self.status)}
-        save_tensors(self.folder / CHECKPOINT_FILE, CHECKPOINT, tensors, about | {"trainer": state}, overwrite=True)
+        save_tensors(self._checkpoint, CHECKPOINT, tensors, self._about() | {"trainer": state}, overwrite=True)
+
+    def _save_agent(self) -> None:
         agent = self.trainer.agent()
         assert isinstance(agent, Learned)
-        agent.save(self.agent_path, overwrite=True, training=about)
+        agent.save(self.agent_path, overwrite=True, training=self._about())
+
+    def _new_trainer(self) -> Trainer:
+        if self.settings.algo != "value":
+            require_extra("train")
+        trainer = pkgutil.resolve_name(f"{__package__}.{_TRAINERS[self.settings.algo]}")
+        return trainer(self.settings, self.status.sessions)
+
+    def _resume(self, given: dict[str, Any]) -> None:
+        with reading(self._checkpoint):
+            tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
+            stored, self.status = Settings(**about["settings"]), Status(**about["status"])
+        self.settings = stored.resumed_with(given)
+        self.trainer = self._new_trainer()
+        with reading(self._checkpoint):
+            self.trainer.restore(tensors, about["trainer"])
+        if self.finished and self._agent_steps() >= self.status.steps:  # else a kill came first, and `train` saves it
+            spent = f"{self.status.seconds / 60:.1f} minutes and {self.status.steps:,} steps"
+            raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
+
+    def _agent_steps(self) -> int:
+        try:
+            return int(load_tensors(self.agent_path, AGENT)[1]["training"]["status"]["steps"])
+        except (OSError, ValueError, LookupError, TypeError):
+            return -1
 
     def _measure(self) -> float:
         """Add a point to the learning curve."""
-        from .monitor import practice_match
-
         match = practice_match(self.trainer.agent(), self.trainer.rules, self.trainer.threads)
         low, high = match.interval
         point = {"minutes": self.status.seconds / 60, "steps": self.status.steps, "score": match.score}
         self.status.curve.append(point | {"low": low, "high": high})
         title = f"{self.settings.algo} against {match.agents[1]} on {match.rules}"
-        plots.learning_curve(self.status.curve, title, self.folder / CURVE_FILE)
+        if has_extra("plot"):
+            plots.learning_curve(self.status.curve, title, self.folder / CURVE_FILE)
         return match.score
 
     def _describe(self, figures: dict[str, float]) -> str:
@@ -148,6 +176,27 @@ class Run:
         if self.status.curve:
             parts.append(f"scores {self.status.curve[-1]['score']:.0%} against the yardstick")
         return ", ".join(parts)
+
+
+def train(
+    algo: str | None = None,
+    out: FilePath = "runs/train",
+    *,
+    resume: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Train in the folder `out`, and return the run."""
+    checkpoint = Path(out, CHECKPOINT_FILE)
+    if resume and not checkpoint.exists():
+        raise FileNotFoundError(f"{out} holds no run to resume: check --out, or start one without --resume")
+    with claim(checkpoint, overwrite=True):
+        for partial in Path(out).glob(".*.partial"):  # a killed run's
+            if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
+                partial.unlink()
+        run = Run(out, resume, **settings, **({"algo": algo} if algo else {}))
+        run.train(progress)
+    return run
 
 
 @contextlib.contextmanager

@@ -4,14 +4,14 @@ import dataclasses
 from dataclasses import dataclass
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import one_of, positive, whole
+from chain_reaction_env.checks import one_of, positive, whole, within
 from chain_reaction_env.threads import MAX_THREADS
 
 from ..players.limits import MAX_BLOCKS, MAX_CHANNELS
 
 ALGORITHMS = ("ladder", "value", "ppo", "policy")  # "ladder" is the `train` command
 DEFAULT_MINUTES = 10
-CHANGEABLE = ("minutes", "steps", "threads")  # on resuming
+CHANGEABLE = ("minutes", "steps", "threads", "save_every")  # on resuming
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Settings:
     steps: int | None = None  # positions learned from
     seed: int = 0
     threads: int | None = None  # by default all cores
+    save_every: float = 20  # seconds between checkpoints
     channels: int = 32  # the size of a neural network
     blocks: int = 3
     teacher: str | None = None  # for "policy"
@@ -37,6 +38,7 @@ class Settings:
             whole("steps", self.steps, 1, 10**15)
         if self.threads is not None:
             whole("threads", self.threads, 1, MAX_THREADS)
+        within("save_every", self.save_every, 0, 10**6)
         whole("seed", self.seed, 0, 2**31 - 1)
         whole("channels", self.channels, 4, MAX_CHANNELS)
         whole("blocks", self.blocks, 1, MAX_BLOCKS)

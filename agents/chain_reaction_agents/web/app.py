@@ -1,6 +1,7 @@
 """The HTTP interface. It keeps no games: each request carries its own, so tabs cannot disturb each other."""
 
 import json
+import mimetypes
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -26,6 +27,8 @@ from .roster import Roster
 
 MAX_BYTES, MAX_RECORD_BYTES = 2**18, 2**25
 MAX_PLIES = 20_000
+# Windows' registry can call these text/plain, which browsers refuse.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 
 
 class Question(BaseModel):
@@ -52,6 +55,8 @@ class Question(BaseModel):
 
 def make_app(roster: Roster, rules: Rules) -> Starlette:
     """`rules` are those of the first visit."""
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
 
     def move(question: Question) -> dict[str, Any]:
         state, started = question.open_state(), time.perf_counter()

@@ -1,0 +1,209 @@
+"""No result is lost or replaced, and nothing hangs."""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from helpers import COMMAND, SAMPLES, python
+from kills import kill_many, steps_in
+
+from chain_reaction_agents import evaluate
+from chain_reaction_agents.cli.options import quoted
+from chain_reaction_agents.learning.run import CHECKPOINT, Run, train
+from chain_reaction_agents.tensor_files import AGENT, load_tensors, save_tensors
+from chain_reaction_env import Book, make_agent
+from chain_reaction_env.files import write_atomically
+from chain_reaction_env.threads import heartbeat, thread_map
+
+QUICK = {"rules": "2x3", "threads": 1}
+
+
+@contextlib.contextmanager
+def claimed_elsewhere(path):
+    code = f"from chain_reaction_env.files import claim\nwith claim({str(path)!r}): print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        yield
+        other.kill()
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("selfplay --rules 2x3 --steps 1 --out out", "out/checkpoint.safetensors"),
+        ("tournament random --games 2 --out out", "out/games.jsonl"),
+        ("evaluate random --games 2 --record out/file", "out/file"),
+        ("evaluate random --games 2 --csv out/file", "out/file"),
+        ("exploit random --record out/file", "out/file"),
+        ("openings out/file --rules 2x3", "out/file"),
+        ("solve --rules 2x3 --out out/file", "out/file"),
+    ],
+)
+def test_a_second_writer_is_refused_until_the_first_is_killed(cli, command, file):
+    with claimed_elsewhere(Path(file).resolve()):
+        assert "another run is writing" in cli(*command.split(), fails=True)
+    cli(*command.split())
+    assert Path(file).stat().st_size and not list(Path("out").glob(".*"))
+
+
+def test_of_two_runs_started_together_one_is_refused(tmp_path):
+    command = [*COMMAND, "selfplay", "--rules", "3x3", "--steps", "1", "--out", tmp_path, "--seed"]
+    both = [subprocess.Popen([*command, seed]) for seed in "01"]
+    codes = [process.wait() for process in both]
+    assert sorted(codes) == [0, 1]
+    assert load_tensors(tmp_path / "agent.safetensors", AGENT)[1]["training"]["settings"]["seed"] == codes.index(0)
+
+
+@pytest.mark.torch
+def test_nothing_is_lost_to_a_few_kills():
+    assert sum(kill_many(4).values()) >= 2
+
+
+def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(tmp_path):
+    Run(tmp_path / "start", steps=1000, **QUICK).save()
+    run = train("value", tmp_path, steps=1000, **QUICK)
+    shutil.copy(tmp_path / "start" / "agent.safetensors", run.agent_path)
+    (tmp_path / ".agent.safetensors.1a2b.partial").touch()
+    assert train(out=tmp_path, resume=True).finished and steps_in(run.agent_path, AGENT) == run.status.steps
+    assert not list(tmp_path.glob(".*"))
+    with pytest.raises(ValueError, match="spent its budget"):
+        train(out=tmp_path, resume=True)
+
+
+def test_a_longer_budget_raises_the_rate_again(tmp_path):
+    first, rates = train("value", tmp_path, steps=10_000, **QUICK), []
+    longer = Run(tmp_path, resume=True, steps=10 * first.status.steps)
+    advance = longer.trainer.advance
+    longer.trainer.advance = lambda progress: rates.append((done := advance(progress))[1]["learning_rate"]) or done
+    longer.train()
+    assert rates[0] > 0.85 * 3 and rates[-1] < 0.05 * 3  # a new run starts at 3
+
+
+def test_resuming_a_mistyped_tournament_is_refused(cli):
+    assert "no tournament to resume" in cli("tournament", "random", "--out", "cuo", "--resume", fails=True)
+    assert not list(Path().iterdir())
+
+
+def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(tmp_path / "mine", "precious")
+    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr("chain_reaction_agents.arena.records.Game.to_json", full)
+    with pytest.raises(OSError, match=r"No space.*mine"):
+        write_atomically(tmp_path / "mine", "new", overwrite=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+    with pytest.raises(OSError, match=r"No space.*games.jsonl"):
+        evaluate("random", games=2, record=tmp_path / "games.jsonl")
+
+
+def rewrite(source, form, target, change):
+    tensors, about = load_tensors(source, form)
+    tensors = {name: array.copy() for name, array in tensors.items()}
+    change(tensors, about)
+    safetensors.numpy.save_file(tensors, target, {"chain_reaction": json.dumps(about)})
+    return target
+
+
+def test_nan_is_neither_loaded_nor_saved_over_good_weights(tmp_path):
+    bad = rewrite(
+        SAMPLES / "network-1.safetensors",
+        AGENT,
+        tmp_path / "nan.safetensors",
+        lambda t, _: t["logit.bias"].fill(np.nan),
+    )
+    with pytest.raises(ValueError, match=r"nan.safetensors: logit.bias holds NaN"):
+        make_agent(bad)
+    with pytest.raises(ValueError, match="diverged"):
+        save_tensors(tmp_path / "new", AGENT, {"weights": np.array([np.inf])}, {}, overwrite=True)
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("algo", ["value", "ladder", "ppo"])
+def test_a_checkpoint_with_any_wrong_type_is_named(tmp_path, algo):
+    sample = SAMPLES / f"checkpoint-{algo}-1.safetensors"
+    tensors, about = load_tensors(sample, CHECKPOINT)
+    fields = [(part, key) for part in ("settings", "status", "trainer") for key in about[part]]
+    changes = [lambda _, a, part=part, key=key: a[part].update({key: ["x"]}) for part, key in fields]
+    changes += [lambda t, _, name=name: t.update({name: np.zeros((1, 1, 1))}) for name in sorted(tensors)[::9]]
+    for change in changes:
+        rewrite(sample, CHECKPOINT, tmp_path / "checkpoint.safetensors", change)
+        with pytest.raises(ValueError, match=r"checkpoint\.safetensors: "):
+            Run(tmp_path, resume=True, steps=10**6)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"evaluation": "123"}, "must be a list"),
+        ({"evaluation": [[1, 2]]}, "must be a list"),
+        ({"evaluation": ["1 9"], "training": ["1 9"]}, "keep each position in one part"),
+        ({"evaluation": ["1 9"], "validation": ["2 10"]}, "mirror image"),
+        ({"seed": "x"}, "seed must be"),
+        ({"met": 7}, "met must be"),
+    ],
+)
+def test_a_book_that_would_mislead_is_refused(tmp_path, change, message):
+    (tmp_path / "book.json").write_text(json.dumps(json.loads((SAMPLES / "book-2.json").read_text()) | change))
+    with pytest.raises(ValueError, match=f"book.json: .*{message}"):
+        Book.load(tmp_path / "book.json")
+
+
+@pytest.mark.torch
+def test_forked_workers_play_any_neural_opponent_after_the_parent_has_used_torch(tmp_path):
+    code = """
+import gymnasium as gym, torch, chain_reaction_env
+from stable_baselines3 import PPO
+torch.set_num_threads(2)
+model = PPO("MlpPolicy", gym.make("ChainReaction-5x5"), policy_kwargs={"net_arch": [512, 512]})
+model.save("model.zip")
+def own(observation, mask):
+    return int(mask.argmax() + 0 * (torch.ones(500, 500) @ torch.ones(500, 500)).sum())
+own(None, torch.ones(1))
+for opponent in ("ppo", model, "model.zip", own):
+    envs = gym.make_vec("ChainReaction-5x5", 2, "async", {"context": "fork"}, opponent=opponent, seat=1)
+    envs.reset_async(seed=0)
+    print(int(envs.reset_wait(timeout=30)[0][:, 5].sum()), end="")
+    envs.close()
+"""
+    assert python(code, tmp_path, OMP_NUM_THREADS="2") == "2222"
+
+
+# Windows, simulated
+
+
+def test_ctrl_c_needs_no_help_from_an_endless_wait(monkeypatch):
+    """On Windows a signal is seen only once a wait has timed out, so none may be endless."""
+    wait = threading.Condition.wait
+
+    def windows_wait(self, timeout=None):
+        assert timeout is not None or threading.current_thread() is not threading.main_thread()
+        return wait(self, timeout)
+
+    def endless(_):
+        while True:
+            heartbeat()
+
+    list(thread_map(lambda _: threading.Event().wait(0.1), [0, 1], 2))  # starting a thread also waits, briefly
+    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    monkeypatch.setattr(threading.Condition, "wait", windows_wait)
+    with pytest.raises(KeyboardInterrupt):
+        list(thread_map(endless, [0, 1], 2))
+
+
+def test_commands_that_are_printed_work_in_cmd_exe(monkeypatch):
+    assert quoted(Path("my runs/a")) == "'my runs/a'"
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert quoted(Path("my runs/a")) == '"my runs/a"'
