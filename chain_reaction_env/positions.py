@@ -149,7 +149,7 @@ class Positions:
     def observations(self) -> np.ndarray:
         """(n, 7, rows, cols) float32, from each mover's side."""
         out = np.empty((len(self), *self.rules.observation_shape), np.float32)
-        views.observations(self.rules.grid, self.records, self.rules.blank_observation, out)
+        views.observations(self.rules.grid, self.records, out)
         return out
 
     def masks(self) -> np.ndarray:

@@ -50,6 +50,9 @@ class Rules:
     def __str__(self) -> str:
         return f"{self.variant}-{self.rows}x{self.cols}"
 
+    def __hash__(self) -> int:
+        return self.rows + 32 * self.cols  # quick, since every search looks its memory up by the rules
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Rules, (self.variant, self.rows, self.cols)  # leaves the cached arrays behind
 
@@ -100,10 +103,10 @@ class Rules:
         return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.words))
 
     @functools.cached_property
-    def blank_observation(self) -> np.ndarray:
-        blank = np.zeros(self.observation_shape, np.float32)
-        blank[-1] = self.critical_mass / 4
-        return _frozen(blank)
+    def fitted_grid(self) -> np.ndarray:
+        """`grid`, for kernels that are worth compiling apart for each registered id's size."""
+        fitted = any(self.cells == rules.cells for rules in IDS.values())
+        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.words, fitted))
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -100,12 +100,12 @@ class State:
         views.masks(self._rules.grid, self._record, out)
         return out[0]
 
-    def observation(self) -> np.ndarray:
-        """What the environments show the player to move: float32 (7, rows, cols)."""
+    def observation(self, seat: int | None = None) -> np.ndarray:
+        """What the environments show `seat`, by default the player to move: float32 (7, rows, cols)."""
         rules = self._rules
         out = np.empty((1, *rules.observation_shape), np.float32)
-        views.observations(rules.grid, self._record, rules.blank_observation, out)
-        return out[0]
+        views.observations(rules.grid, self._record, out)
+        return out[0] if seat is None or one_of("seat", seat, (0, 1)) == self._player else out[0, [3, 4, 5, 0, 1, 2, 6]]
 
     def play(self, move: int) -> "State":
         """The state after `move`, which is `row * cols + col`. ValueError if it is illegal."""
@@ -150,6 +150,9 @@ class State:
 
     def __hash__(self) -> int:
         return hash(self._record.tobytes())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "State":
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._rules, self._record.tobytes(), self._player, self._over, self._last_move)

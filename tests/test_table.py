@@ -60,7 +60,7 @@ def test_an_agent_cannot_change_a_state_or_the_rules():
     state = State.from_moves("5x5", [12, 6])
     for _ in range(2):
         assert Vandal().select_move(state) == 12 and state == State.from_moves("5x5", [12, 6])
-    for shared in (state.rules.blank_observation, state.rules.symmetries, state.rules.grid):
+    for shared in (state.rules.symmetries, state.rules.grid):
         with pytest.raises(ValueError, match="read-only"):
             shared[0] = shared[-1]
 

@@ -136,6 +136,12 @@ def word(_: Any, cells: Any, index: Any) -> Any:
 
 
 @intrinsic
+def bits(_: Any, cells: Any) -> Any:
+    """A narrow set as a uint64."""
+    return _primitive(types.uint64(CellSet(1)), lambda b, x: x)
+
+
+@intrinsic
 def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing."""
 

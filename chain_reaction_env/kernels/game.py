@@ -29,9 +29,9 @@ def position_dtype(words: int) -> np.dtype:
 
 
 @functools.cache
-def _grid_dtype(words: int) -> np.dtype:
+def _grid_dtype(words: int, room: int) -> np.dtype:
     sets = [(field, "<u8", (words,)) for field in ("all", "has_east", "has_west", "threes", "pairs")]
-    return np.dtype([*sets, ("cols", "i8"), ("cells", "i8"), ("classic", "?")], align=True)
+    return np.dtype([*sets, ("cols", "i8"), ("cells", "i8"), ("classic", "?"), ("masses", "f4", (room,))], align=True)
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
@@ -41,12 +41,18 @@ def pack(flags: np.ndarray, words: int) -> np.ndarray:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
-def make_grid(critical_mass: np.ndarray, classic: bool, words: int) -> np.ndarray:
-    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs."""
+def make_grid(critical_mass: np.ndarray, classic: bool, words: int, fitted: bool = False) -> np.ndarray:
+    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs.
+
+    `masses` is the observation's last plane. A `fitted` grid has a type of its own: see `views._size`.
+    """
     cols, masses = critical_mass.shape[1], critical_mass.ravel()
     column = np.arange(masses.size) % cols
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
-    return np.array([(*(pack(flags, words) for flags in sets), cols, masses.size, classic)], _grid_dtype(words))
+    plane = np.pad(masses / 4, (0, 0 if fitted else 64 * words - masses.size))
+    return np.array(
+        [(*(pack(flags, words) for flags in sets), cols, masses.size, classic, plane)], _grid_dtype(words, len(plane))
+    )
 
 
 @inlined

@@ -1,56 +1,110 @@
-"""Bitboards as arrays: observations, masks and boards."""
+"""Bitboards as arrays: observations, masks and boards. Each writer fills one row of a contiguous array."""
 
 import numpy as np
 
-from .cells import Cells, first_cell, has, read, rest, word, word_count
+from .cells import Cells, bits, has, read, word, word_count
 from .compiler import inlined, kernel
 from .game import Grid, Position, legal, load, lost, orbs_at
+from .stores import copy_floats, put_bytes, put_floats
 
 PLANES = 7
+_BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 
 
 @inlined
-def _mark(cells: Cells, out: np.ndarray) -> None:
-    out.fill(0)
+def _size(grid: Grid) -> int:
+    """The number of cells. For a fitted grid it is a constant, so the loops below unroll into plain stores."""
+    return len(grid.masses) if len(grid.masses) % 64 else grid.cells
+
+
+@inlined
+def _word(cells: Cells, index: int) -> np.uint64:
+    return bits(word(cells, index))
+
+
+@inlined
+def _as_bytes(part: np.uint64, cell: int) -> np.uint64:
+    """Eight bits from `cell` on, each at the bottom of a byte: 0b1011 gives 0x01000101."""
+    return _BYTES_OF[part >> np.uint64(cell) & np.uint64(255)]
+
+
+@inlined
+def _counts(p: Position) -> tuple[Cells, Cells, Cells]:
+    """The cells with 1, with 2, and with 3 or more orbs."""
+    return p.ones & ~(p.twos | p.fours), p.twos & ~(p.ones | p.fours), (p.ones & p.twos) | p.fours
+
+
+@inlined
+def _write_plane(grid: Grid, cells: Cells, out: np.ndarray, start: int) -> None:
+    """It may run three floats into the next plane, which is written after it."""
     for index in range(word_count(cells)):
-        part = word(cells, index)
-        while part:
-            out[64 * index + first_cell(part)] = 1
-            part = rest(part)
+        part = _word(cells, index)
+        for cell in range(0, min(64, _size(grid) - 64 * index), 4):
+            put_floats(out, start + 64 * index + cell, part >> np.uint64(cell))
 
 
 @inlined
-def write_observation(grid: Grid, p: Position, blank: np.ndarray, out: np.ndarray) -> None:
-    """`blank` is the empty board's observation. Both arrays are (planes, rows, cols)."""
-    source, target = blank.flat, out.flat
-    for index in range(blank.size):
-        target[index] = source[index]
+def write_orb_planes(grid: Grid, p: Position, owned: Cells, out: np.ndarray, start: int) -> None:
+    """The three planes of the cells `owned`, from the flat index `start` on."""
+    one, two, three = _counts(p)
+    _write_plane(grid, one & owned, out, start)
+    _write_plane(grid, two & owned, out, start + _size(grid))
+    _write_plane(grid, three & owned, out, start + 2 * _size(grid))
+
+
+@inlined
+def write_planes(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+    size = _size(grid)
+    start = row * PLANES * size
+    write_orb_planes(grid, p, p.mine, out, start)
+    write_orb_planes(grid, p, p.theirs, out, start + 3 * size)
+    for cell in range(0, size - 4, 4):
+        copy_floats(grid.masses, cell, out, start + 6 * size + cell)
+    copy_floats(grid.masses, size - 4, out, start + 7 * size - 4)
+
+
+@inlined
+def write_board(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+    """Orb counts up to 3 as int8, negative for the opponent."""
+    start = row * _size(grid)
     for index in range(word_count(p.mine)):
-        occupied, theirs = word(p.mine | p.theirs, index), word(p.theirs, index)
-        two_or_more, three_or_more = word(p.twos | p.fours, index), word((p.ones & p.twos) | p.fours, index)
-        while occupied:
-            cell = first_cell(occupied)
-            plane = has(two_or_more, cell) + has(three_or_more, cell) + 3 * has(theirs, cell)
-            target[plane * grid.cells + 64 * index + cell] = 1
-            occupied = rest(occupied)
+        low, high, theirs = _word(p.ones | p.fours, index), _word(p.twos | p.fours, index), _word(p.theirs, index)
+        left = min(64, _size(grid) - 64 * index)
+        for cell in range(0, left, 8):
+            counts, signs = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell), _as_bytes(theirs, cell)
+            # Negating is flipping every bit and adding 1.
+            put_bytes(out, start + 64 * index + cell, (counts ^ signs * np.uint64(255)) + signs, left - cell)
 
 
 @inlined
-def write_mask(grid: Grid, p: Position, over: bool, out: np.ndarray) -> None:
-    _mark(read(grid.all) if over else legal(grid, p), out)
+def write_observation(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+    """As planes into float32, and as a board into int8."""
+    if out.itemsize == 1:
+        write_board(grid, p, out, row)
+    else:
+        write_planes(grid, p, out, row)
+
+
+@inlined
+def write_mask(grid: Grid, p: Position, over: bool, out: np.ndarray, row: int) -> None:
+    cells, start = read(grid.all) if over else legal(grid, p), row * _size(grid)
+    for index in range(word_count(cells)):
+        part, left = _word(cells, index), min(64, _size(grid) - 64 * index)
+        for cell in range(0, left, 8):
+            put_bytes(out, start + 64 * index + cell, _as_bytes(part, cell), left - cell)
 
 
 @kernel
-def observations(grids: np.ndarray, records: np.ndarray, blank: np.ndarray, out: np.ndarray) -> None:
+def observations(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(records)):
-        write_observation(grids[0], load(records[i]), blank, out[i])
+        write_observation(grids[0], load(records[i]), out, i)
 
 
 @kernel
 def masks(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(records)):
         p = load(records[i])
-        write_mask(grids[0], p, lost(p), out[i])
+        write_mask(grids[0], p, lost(p), out, i)
 
 
 @kernel

@@ -96,7 +96,7 @@ def _round_up(number: int, multiple: int) -> int:
 def _fixed_inputs(rules: Rules) -> np.ndarray:
     """(cells, 2): the observation's last plane, and half the number of sides that face off the board."""
     sides = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
-    return np.column_stack([rules.blank_observation[-1].ravel(), (4 - sides) / 2])
+    return np.column_stack([rules.critical_mass.ravel() / 4, (4 - sides) / 2])
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,0 +1,63 @@
+"""Writing several cells of a contiguous array with one instruction."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+_FLOATS, _INDEX = ir.VectorType(ir.FloatType(), 4), ir.IntType(32)
+_TABLE = ir.ArrayType(_FLOATS, 16)
+
+
+def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    builder.store(value, builder.bitcast(builder.gep(data, [values[1]]), value.type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+@intrinsic
+def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
+    """The lowest four `bits` as float32 ones and zeros, from the flat index `start` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = [_FLOATS([float(number >> bit & 1) for bit in range(4)]) for number in range(16)]
+        table = context.insert_unique_const(builder.module, "four_bits_as_floats", _TABLE(rows))
+        row = builder.gep(table, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
+        return _store(context, builder, signature, values, builder.load(row))
+
+    return types.none(out, types.int64, types.uint64), emit
+
+
+@intrinsic
+def copy_floats(_: Any, source: Any, first: Any, out: Any, start: Any) -> Any:
+    """Four float32 of `source`, from `first` on, to `out` from the flat index `start` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(source)(context, builder, values[0]).data
+        four = builder.load(builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer()), align=4)
+        return _store(context, builder, types.none(out), values[2:], four)
+
+    return types.none(source, types.int64, out, types.int64), emit
+
+
+@intrinsic
+def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
+    """The lowest `count` bytes of `number`, or all eight, from the flat index `start` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, at, rest, left = values
+        with builder.if_else(builder.icmp_signed(">=", left, left.type(8))) as (whole, part):
+            with whole:
+                _store(context, builder, signature, values, rest)
+            with part:
+                for size in (4, 2, 1):
+                    before = builder.and_(left, left.type(8 - 2 * size))
+                    with builder.if_then(builder.icmp_signed("!=", builder.and_(left, left.type(size)), left.type(0))):
+                        piece = builder.trunc(
+                            builder.lshr(rest, builder.shl(before, left.type(3))), ir.IntType(8 * size)
+                        )
+                        _store(context, builder, signature, (array, builder.add(at, before)), piece)
+        return context.get_dummy_value()
+
+    return types.none(out, types.int64, types.uint64, types.int64), emit
