@@ -1,30 +1,40 @@
 """Many episodes against an opponent: what the Gymnasium and Stable-Baselines3 environments share."""
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from .agents.base import RandomAgent
-from .agents.specs import is_spec, prepare
+from . import generators
 from .book import Book
 from .checks import one_of, valid_seed, whole
-from .interface import Interface
+from .interface import OBSERVATIONS, Interface
 from .kernels import episodes as kernels
-from .kernels.table import CALLER, RANDOM
+from .kernels.compiler import specialised
+from .kernels.episodes import LOSS, SIGNALS, TERMINATED, WIN, Episodes
+from .opponents import Pool, line_up
 from .positions import Positions
 from .recycler import WORTHWHILE_BYTES, Recycler
 from .rules import Rules
+from .shaping import Shaping
 from .state import State
 from .table import GameTable, as_starts
-from .threads import MAX_THREADS
+from .threads import MAX_THREADS, share_out
 
 MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
+_CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
+_BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
+_NO_SEEDS = np.zeros(0, np.uint64)
 Start = str | Sequence[State] | Positions
-# Observations (games, 7, rows, cols), masks (games, cells), and signals (5, games): see `kernels.REWARD`
-Report = tuple[np.ndarray, np.ndarray, np.ndarray]
+# Observations (games, ...), masks (games, cells), and signals (6, games): see `kernels.SIGNALS`
+Outcome = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class UnknownArgument(TypeError, ValueError):
+    """A TypeError in Python's own words, since TorchRL probes for arguments by those."""
 
 
 class Batch(GameTable):
@@ -32,7 +42,7 @@ class Batch(GameTable):
 
     def __init__(
         self,
-        games: int,
+        games: int | None,
         restart_closed: bool = False,
         /,
         *,
@@ -42,81 +52,121 @@ class Batch(GameTable):
         opponent: Any = "random",
         seat: int | str = "random",
         start: Start = "empty",
+        observation: str = "planes",
+        shaping: str | None = None,
+        shaping_scale: float = 1,
+        shaping_discount: float = 1,
         illegal_move: str = "forfeit",
         max_moves: int | None = None,
+        max_episode_steps: int | None = None,
         threads: int = 1,
         **unknown: Any,
     ) -> None:
-        """With `restart_closed`, the step after an episode's last starts the next one."""
+        """For None `games` there is one, and its observations and masks have no batch axis.
+
+        With `restart_closed`, the step after an episode's last starts the next one.
+        """
         if unknown:
-            raise ValueError(
-                f"unknown argument {', '.join(unknown)}: choose from opponent, seat, start, illegal_move, "
-                "variant, rows, cols, max_moves, threads, render_mode"
-            )
+            choices = ", ".join(sorted([*ARGUMENTS, "render_mode"], key=lambda name: name != "opponent"))
+            raise UnknownArgument(f"got an unexpected keyword argument {next(iter(unknown))!r}: choose from {choices}")
         rules = Rules(variant, rows, cols)
-        games = whole(f"the number of games on {rules}", games, 1, MAX_CELLS // rules.cells)
+        slots = 1 if games is None else whole(f"the number of games on {rules}", games, 1, MAX_CELLS // rules.cells)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
-        super().__init__(rules, games, max_moves, whole("threads", threads, 1, MAX_THREADS))
-        self.starts = self._starts(start)
-        self.settings = np.zeros(1, kernels.SETTINGS)
-        seat = one_of("seat", seat, ("random", 0, 1))
-        self.settings["seat"] = kernels.ANY_SEAT if seat == "random" else seat
-        self.settings["forfeit"] = one_of("illegal_move", illegal_move, ("forfeit", "raise")) == "forfeit"
-        self.settings["restart_closed"] = restart_closed
+        super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
+        self.interface = Interface(rules, one_of("observation", observation, OBSERVATIONS), opponent is None)
+        self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
+        if shaping is None and (shaping_scale, shaping_discount) != (1, 1):
+            raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
+        settings = _settings(seat, illegal_move, max_episode_steps, restart_closed)
+        lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
+        self._episodes = Episodes(
+            rules.fitted_grid, settings, self.positions, self.games, self.generators, self._starts(start), lineup
+        )
+        self._pools: list[Pool] = []
+        self.seats_change = False
+        self._pool_of = np.zeros(slots, np.int64)
         self.set_opponent(opponent)
-        self._shapes = (games, *rules.observation_shape), (games, rules.cells), (5, games)
-        large = games * rules.blank_observation.nbytes >= WORTHWHILE_BYTES
-        self._allocate: Callable[..., np.ndarray] = Recycler() if large else np.empty
 
-    def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
-        """One game's observation and action space."""
-        return Interface(self.rules, not self.agents).spaces()
+        axis = () if games is None else (slots,)
+        self._shapes = (*axis, *self.interface.shape), (*axis, rules.cells), (len(SIGNALS), slots)
+        self._dtype, size = self.interface.dtype, slots * int(np.prod(self.interface.shape))
+        self._allocate: Callable[..., np.ndarray] = (
+            Recycler() if size * self._dtype.itemsize >= WORTHWHILE_BYTES else np.empty
+        )
+        self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
 
-    def set_opponent(self, opponent: Any, seed: int | None = None) -> None:
-        agent = None if opponent is None else prepare(opponent, self.rules, seed)
-        self._spec = opponent if agent is not None and agent.one_by_one and is_spec(opponent) else None
-        self.agents = [] if agent is None else [agent.at_table(len(self.games))]
-        self.settings["opponent"] = seated = CALLER if agent is None else RANDOM if type(agent) is RandomAgent else 0
-        self.games["seats"][self.everything, 1 - self.games["seat"]] = seated
+    # Opponents and seeds
+
+    def opponent_of(self, game: int) -> Any:
+        """As it was given."""
+        return self._pools[self._pool_of[game]].given
+
+    def set_opponent(self, opponent: Any, games: Sequence[int] | np.ndarray | None = None) -> None:
+        """Play an agent or a pool in `games` (default: all), from its next move on."""
+        pool = Pool(opponent, self.rules, len(self.games))
+        self._pool_of[self.everything if games is None else games] = len(self._pools)
+        used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
+        self._pools = [[*self._pools, pool][index] for index in used]
+        self._line_up()
+
+    def opponent_indices(self) -> np.ndarray:
+        """(games,) int64: each episode's opponent, as an index into its pool."""
+        return self.games["opponent"].astype(np.int64) if self.pooled else np.zeros(len(self.games), np.int64)
 
     def seed(self, seeds: Sequence[int | None]) -> None:
         """Seed each game that is given one."""
         for game, seed in enumerate(seeds):
             if seed is not None:
-                self.games["rng"][game] = valid_seed(seed)
-        if self._spec and seeds[0] is not None:
-            self.set_opponent(self._spec, seeds[0])  # it has a generator of its own
+                self.generators[game] = generators.packed(valid_seed(seed))
+        if seeds[0] is not None and any(pool.takes_seed for pool in self._pools):
+            slots = len(self.games)
+            self._pools = [Pool(p.given, self.rules, slots, seeds[0]) if p.takes_seed else p for p in self._pools]
+            self._line_up()
 
-    def reset(self, games: np.ndarray | None = None, state: State | None = None) -> Report:
-        """Start new episodes in `games` (default: all), from `state` if given, and report on every game."""
-        self._begin(
-            self.everything if games is None else games, self.starts if state is None else self._starts([state])
-        )
-        return self.observe()
+    # Playing
 
-    def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
-        """Start new episodes in `games`, and overwrite their rows of a step's observations and masks."""
-        self._begin(games, self.starts)
-        self._report(games, (observations, masks, np.empty(self._shapes[2], np.int8)))
+    def reset(
+        self, games: np.ndarray | None = None, state: State | None = None, seeds: np.ndarray = _NO_SEEDS
+    ) -> Outcome:
+        """Start new episodes in `games` (default: all), from `state` if given, and report on every game.
 
-    def observe(self) -> Report:
-        report = self._new_report()
-        self._report(self.everything, report)
-        return report
+        `seeds`, a uint64 for each of them, stand in for those of the games' own generators.
+        """
+        outcome = self._new_outcome() if games is None else self.observe()
+        episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
+        self._begin(episodes, self.everything if games is None else games, seeds, outcome)
+        return outcome
 
-    def step(self, actions: np.ndarray) -> Report:
+    def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
+        """Start new episodes in `games`, and overwrite their part of an outcome."""
+        self._begin(self._episodes, games, _NO_SEEDS, (observations, masks, signals))
+
+    def observe(self) -> Outcome:
+        outcome = self._new_outcome()
+        self._report(self._episodes, self.everything, *outcome)
+        return outcome
+
+    def step(self, actions: np.ndarray) -> Outcome:
         """`actions` is int64 (games,): see `checked`. If any is refused, no game changes."""
-        rules = self.rules
-        report = observations, masks, signals = self._new_report()
-        waiting = kernels.step(
-            rules.grid, self.settings, self.positions, self.games, self.starts,
-            rules.blank_observation, actions, observations, masks, signals,
-        )  # fmt: skip
-        if waiting == kernels.REFUSED:
-            raise self._refusal(actions)
+        shapes = self._shapes
+        observations, masks = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE)
+        signals = np.empty(shapes[2], _BYTE)
+        if self.shaping:
+            self.shaping.before_step(self)
+        if self._shares == 1:
+            waiting = self._step(self._episodes, actions, 0, len(actions), observations, masks, signals)
+        else:
+            waiting = self._step_on_threads(actions, (observations, masks, signals))
         if waiting:
-            self._report(self.ask(0, self.everything).slots, report)
-        return report
+            if waiting == kernels.REFUSED:
+                raise self._refusal(actions)
+            self._let_opponents_move(self.everything, (observations, masks, signals))
+        return observations, masks, signals
+
+    def rewards(self, signals: np.ndarray) -> np.ndarray:
+        """(games,) float64, of the last step, with any shaping."""
+        plain = (signals[WIN] - signals[LOSS]).astype(_FLOAT)
+        return plain + self.shaping.bonus(self, signals[TERMINATED]) if self.shaping else plain
 
     def checked(self, actions: Any) -> np.ndarray:
         """A caller's actions in the form that `step` takes."""
@@ -126,12 +176,67 @@ class Batch(GameTable):
                 f"actions must be {len(self.games)} integers from 0 to {self.rules.cells - 1}, "
                 f"not {actions.dtype} of shape {actions.shape}"
             )
-        return actions.astype(np.int64)
+        return np.ascontiguousarray(actions, _LONG)
 
     def out_of_range(self, action: object) -> ValueError:
         return ValueError(
             f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}"
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_step", "_restart", "_report")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._episodes = self._episodes._replace(grids=self.rules.fitted_grid)  # read-only, as its copy is not
+
+    @functools.cached_property
+    def _step(self) -> Callable[..., int]:
+        return specialised(kernels.step, self._episodes, self.everything, 0, 0, *self._example_outcome())
+
+    @functools.cached_property
+    def _restart(self) -> Callable[..., int]:
+        return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, *self._example_outcome())
+
+    @functools.cached_property
+    def _report(self) -> Callable[..., None]:
+        return specialised(kernels.report, self._episodes, self.everything, *self._example_outcome())
+
+    def _example_outcome(self) -> list[np.ndarray]:
+        return [
+            np.empty((1,) * len(shape), dtype)
+            for shape, dtype in zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
+        ]
+
+    def _new_outcome(self) -> Outcome:
+        observations, masks, signals = self._shapes
+        return self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE)
+
+    def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
+        if kernels.any_refused(self._episodes, actions):
+            return kernels.REFUSED
+        step, episodes, edges = (
+            self._step,
+            self._episodes,
+            [len(actions) * i // self._shares for i in range(self._shares + 1)],
+        )
+        return sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], *outcome), self._shares))
+
+    def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
+        if self._restart(episodes, games, seeds, *outcome):
+            self._let_opponents_move(games, outcome)
+
+    def _let_opponents_move(self, among: np.ndarray, outcome: Outcome) -> None:
+        for agent in range(len(self.agents)):
+            self._report(self._episodes, self.ask(agent, among).slots, *outcome)
+
+    def _line_up(self) -> None:
+        lineup, firsts, self.agents = line_up(self._pools)
+        self.pooled = any(len(pool.members) > 1 for pool in self._pools)
+        # Whether an episode's seat or opponent's index may differ from what it was at its start
+        self.seats_change = self.seats_change or self.pooled or any(pool.given is None for pool in self._pools)
+        self.games["pool"], self._episodes = firsts[self._pool_of], self._episodes._replace(lineup=lineup)
+        kernels.reseat(self.games, lineup)
 
     def _starts(self, start: Start) -> np.ndarray:
         if isinstance(start, str):
@@ -145,17 +250,6 @@ class Batch(GameTable):
             raise ValueError("episodes must start from one or more games that are not over")
         return as_starts(starts)
 
-    def _new_report(self) -> Report:
-        observations, masks, signals = self._shapes
-        return self._allocate(observations, _FLOAT), np.empty(masks, _BYTE), np.empty(signals, _BYTE)
-
-    def _report(self, games: np.ndarray, report: Report) -> None:
-        kernels.report(self.rules.grid, self.positions, self.games, self.rules.blank_observation, games, *report)
-
-    def _begin(self, games: np.ndarray, starts: np.ndarray) -> None:
-        if kernels.restart(self.rules.grid, self.settings, self.positions, self.games, starts, games):
-            self.ask(0, games)
-
     def _refusal(self, actions: np.ndarray) -> Exception:
         game = int(np.flatnonzero(self.games["refusal"])[0])
         reason, action = self.games["refusal"][game], int(actions[game])
@@ -167,4 +261,18 @@ class Batch(GameTable):
         return ValueError(where + self.state(game).why_illegal(action))
 
 
-_FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)
+# What every environment takes, with the defaults
+ARGUMENTS = inspect.getfullargspec(Batch.__init__).kwonlydefaults or {}
+
+
+def fixed_argument(name: str) -> AttributeError:
+    return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
+
+
+def _settings(seat: int | str, illegal_move: str, max_steps: int | None, restart_closed: bool) -> np.ndarray:
+    seat = one_of("seat", seat, ("random", 0, 1))
+    forfeit = one_of("illegal_move", illegal_move, ("forfeit", "raise")) == "forfeit"
+    limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
+    return np.array(
+        [(limit, kernels.ANY_SEAT if seat == "random" else seat, forfeit, restart_closed)], kernels.SETTINGS
+    )

@@ -11,6 +11,7 @@ _EXTRAS = {
     "plot": ("matplotlib",),
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib"),
     "pettingzoo": ("pettingzoo",),
+    "openspiel": ("pyspiel",),
     "web": ("starlette", "uvicorn", "pydantic"),
     "cluster": ("distributed",),
 }

@@ -42,7 +42,7 @@ def text(board: np.ndarray, last_move: int | None = None, caption: str = "", col
 
 def picture(board: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()) -> np.ndarray:
     """uint8 (height, width, 3). Cells are equal squares, inside a thin border."""
-    side = max(32, min(80, 640 // max(board.shape)))
+    side = max(32, min(80, 320 // max(board.shape) * 2))  # even, as video formats need
     rows, cols = board.shape
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)

@@ -9,18 +9,20 @@ import numpy as np
 from . import display
 from .batch import Batch
 from .checks import one_of, require_extra
-from .kernels.episodes import FORFEIT, REWARD, TERMINATED, TRUNCATION
+from .kernels.episodes import FORFEIT, LOSS, SEAT, TERMINATED, TRUNCATION, WIN
+from .members import Members
 from .rules import IDS
 
 require_extra("train")
 
+from stable_baselines3.common.monitor import Monitor  # noqa: E402
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn  # noqa: E402
 
 
 class ChainReactionVecEnv(VecEnv):
     """`num_envs` games in one compiled call. It takes every argument of the single environment.
 
-    It writes the episode statistics that SB3 logs, so it needs no `VecMonitor`.
+    It logs episodes as a `Monitor` would, by the game's own rewards whatever the shaping.
     """
 
     def __init__(
@@ -31,83 +33,126 @@ class ChainReactionVecEnv(VecEnv):
         **arguments: Any,
     ) -> None:
         rules = IDS[one_of("env_id", env_id.removeprefix("chain_reaction_env:"), IDS)]
-        self._batch = Batch(num_envs, **{**dataclasses.asdict(rules), **arguments})
+        arguments = dataclasses.asdict(rules) | arguments
+        self._batch = Batch(num_envs or 0, **arguments)
+        self._members = Members(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
-        self.render_mode = display.checked_mode(render_mode)
-        super().__init__(num_envs, *self._batch.spaces())
+        super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
         self._masks = np.ones((num_envs, self.rules.cells), np.int8)
+        self._rows = list(self._masks)  # made once a step, for both the infos and `env_method`
+        self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
         self._started = time.time()
 
-    def set_opponent(self, opponent: Any) -> None:
-        """Play `opponent` in every game, from its next move on."""
-        self._batch.set_opponent(opponent)
+    def set_opponent(self, opponent: Any, indices: VecEnvIndices = None) -> None:
+        """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
+        self._batch.set_opponent(opponent, self._games(indices))
 
     def action_masks(self) -> np.ndarray:
+        """int8 (games, cells), 1 where legal."""
         return self._masks.copy()
 
     def reset(self) -> np.ndarray:
-        self._batch.seed(self._seeds)
-        self._batch.reset()
-        for game, options in enumerate(self._options):
-            if options.get("state") is not None:
-                self._batch.reset(np.array([game]), options["state"])
+        self._members.seed(self._seeds)
+        given = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
+        outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(given)))
+        for game, state in given.items():
+            outcome = self._batch.reset(np.array([game]), state)
         self._reset_seeds()
         self._reset_options()
-        observations, self._masks, _ = self._batch.observe()
+        observations, self._masks, signals = outcome
+        self._rows = list(self._masks.copy())
+        self._note_resets(list(range(self.num_envs)), signals)
+        if self.render_mode == "human":
+            self.render()
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = self._batch.checked(actions)
+        self._actions = self._batch.checked(actions).copy()
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, self._masks, signals = self._batch.step(self._actions)
-        dones = (signals[TERMINATED] | signals[TRUNCATION]).view(bool)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        finished = np.flatnonzero(dones)
-        for game in finished.tolist():
-            reward, episode = float(signals[REWARD, game]), self._batch.games[game]
-            infos[game] = {
-                "terminal_observation": observations[game].copy(),
-                "TimeLimit.truncated": bool(signals[TRUNCATION, game]),
-                "illegal_move": bool(signals[FORFEIT, game]),
-                "seat": int(episode["seat"]),
-                "is_success": reward > 0,
-                "episode": {"r": reward, "l": int(episode["steps"]), "t": time.time() - self._started},
-            }
-        self._batch.restart(finished, observations, self._masks)
+        batch = self._batch
+        observations, self._masks, signals = batch.step(self._actions)
+        rewards, dones = (
+            batch.rewards(signals).astype(np.float32),
+            (signals[TERMINATED] | signals[TRUNCATION]).view(bool),
+        )
+        self._rows = list(self._masks.copy())
+        infos = list(map(dict.copy, self._usual_infos))
+        for info, mask in zip(infos, self._rows, strict=True):
+            info["action_mask"] = mask
+        if batch.seats_change:
+            for info, seat, opponent in zip(
+                infos, signals[SEAT].tolist(), batch.opponent_indices().tolist(), strict=True
+            ):
+                info["seat"], info["opponent"] = seat, opponent
+        if len(finished := dones.nonzero()[0]):
+            self._note_endings(finished, observations, signals, infos)
+            batch.restart(finished, observations, self._masks, signals)
+            for game, mask in zip(finished.tolist(), self._masks[finished], strict=True):
+                self._rows[game] = mask
+            self._note_resets(finished.tolist(), signals)
         if self.render_mode == "human":
             self.render()
-        return observations, signals[REWARD].astype(np.float32), dones, infos
+        return observations, rewards, dones, infos
 
     def render(self, mode: str | None = None) -> Any:
         """Every game in one picture in "rgb_array" mode; otherwise the first game."""
-        if self.render_mode == "rgb_array":
-            return super().render(mode)
-        return display.show(self._batch.state(0), self.render_mode)
+        if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
+            return display.show(self._batch.state(0), self.render_mode)
+        return super().render(mode)
 
     def get_images(self) -> list[Any]:
         return [display.show(state, "rgb_array") for state in self.get_attr("state")]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        games = self._get_indices(indices)
-        if attr_name == "state":
-            return [self._batch.state(game) for game in games]
-        return [getattr(self, attr_name) for _ in games]
+        return [self._members.get(attr_name, game) for game in self._games(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return self._members.call("has_wrapper_attr", [0], attr_name)[0]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise AttributeError(f"cannot set {attr_name!r}; to swap opponents, call env_method('set_opponent', agent)")
+        self._members.set(attr_name, self._games(indices), value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        games = list(self._get_indices(indices))
-        if method_name == "action_masks":
-            return list(self._masks[games])
-        if len(games) != self.num_envs:
-            raise ValueError(f"{method_name} applies to all the games at once: leave out `indices`")
-        return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
+        if method_name == "action_masks" and indices is None:
+            return self._rows.copy()
+        results = self._members.call(method_name, self._games(indices), *args, **kwargs)
+        if method_name == "reset":
+            _, self._masks, signals = self._batch.observe()
+            self._rows = list(self._masks.copy())
+            self._note_resets(self._games(indices), signals)
+        return results
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        """It counts as having a `Monitor`, or `evaluate_policy` would not trust its episodes."""
+        return [issubclass(Monitor, wrapper_class) for _ in self._games(indices)]
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _games(self, indices: VecEnvIndices) -> list[int]:
+        games = range(self.num_envs)
+        return [
+            games[index] for index in self._get_indices(int(indices) if isinstance(indices, np.integer) else indices)
+        ]
+
+    def _note_endings(self, games: np.ndarray, observations: np.ndarray, signals: np.ndarray, infos: list[Any]) -> None:
+        seconds, steps = round(time.time() - self._started, 6), self._batch.games["steps"][games].tolist()
+        flags = signals[[WIN, LOSS, TERMINATED, FORFEIT]][:, games].view(bool).tolist()
+        for game, seen, length, won, lost, terminated, forfeit in zip(
+            games.tolist(), observations[games], steps, *flags, strict=True
+        ):
+            info = infos[game]
+            info["terminal_observation"], info["TimeLimit.truncated"] = seen, not terminated
+            info["illegal_move"], info["is_success"] = forfeit, won
+            info["episode"] = {"r": float(won - lost), "l": length, "t": seconds}
+            if "game_reward" in info:
+                info["game_reward"] = float(won - lost)
+
+    def _note_resets(self, games: list[int], signals: np.ndarray) -> None:
+        seats, opponents = signals[SEAT, games].tolist(), self._batch.opponent_indices()[games].tolist()
+        extra = {"game_reward": 0.0, "is_success": False} if self._batch.shaping else {}
+        for game, seat, opponent in zip(games, seats, opponents, strict=True):
+            info = {"action_mask": self._rows[game], "seat": seat, "illegal_move": False, "opponent": opponent, **extra}
+            self.reset_infos[game], self._usual_infos[game] = info, {**info, "TimeLimit.truncated": False}

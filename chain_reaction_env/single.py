@@ -7,8 +7,14 @@ import gymnasium
 import numpy as np
 
 from . import display
-from .batch import Batch
+from .batch import ARGUMENTS, Batch, fixed_argument
+from .kernels.episodes import SEAT
 from .state import State
+
+# Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
+# NumPy's scalar booleans as objects.
+_NUMBERS = tuple(np.arange(8))
+_FLAG = np.dtype(bool)
 
 
 class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
@@ -18,47 +24,83 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         self.render_mode = display.checked_mode(render_mode)
-        self._batch = Batch(1, **arguments)
+        self._batch, self._arguments = Batch(None, **arguments), ARGUMENTS | arguments
         self.rules = self._batch.rules
-        self.observation_space, self.action_space = self._batch.spaces()
-        self._action = np.zeros(1, np.int64)
+        self.observation_space, self.action_space = self._batch.interface.spaces()
+        self._action, self._seed = np.zeros(1, np.int64), np.zeros(1, np.uint64)
 
     @property
     def state(self) -> State:
+        """The position now. To start from one, pass `options={"state": state}` to `reset`."""
         return self._batch.state(0)
 
+    @property
+    def opponent(self) -> Any:
+        """The agent or pool, as it was given. Setting it is `set_opponent`."""
+        return self._batch.opponent_of(0)
+
+    @opponent.setter
+    def opponent(self, opponent: Any) -> None:
+        self.set_opponent(opponent)
+
     def set_opponent(self, opponent: Any) -> None:
-        """Play `opponent` from its next move on."""
+        """Play an agent or a pool from its next move on."""
         self._batch.set_opponent(opponent)
 
     def action_masks(self) -> np.ndarray:
-        return self._batch.observe()[1][0]
+        """int8 (cells,), 1 where legal."""
+        return self._batch.observe()[1]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Each episode takes all its chance from one number of `np_random`."""
+        batch = self._batch
         if seed is not None:
-            self._batch.seed([seed])
+            batch.seed([seed])
             super().reset(seed=int(seed))
-        observations, masks, signals = self._batch.reset(state=options.get("state") if options else None)
+        self._seed[0] = self.np_random.bit_generator.random_raw()
+        observation, mask, signals = batch.reset(None, options.get("state") if options else None, self._seed)
         if self.render_mode == "human":
             self.render()
-        return observations[0], {"action_mask": masks[0], "seat": signals.item(-1), "illegal_move": False}
+        return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        batch = self._batch
         try:
             self._action[0] = operator.index(action)
         except (TypeError, OverflowError):
-            raise self._batch.out_of_range(action) from None
-        observations, masks, signals = self._batch.step(self._action)
-        reward, terminated, truncated, forfeit, seat = signals.tobytes()
+            raise batch.out_of_range(action) from None
+        observation, mask, signals = batch.step(self._action)
+        win, loss, terminated, truncated, forfeit, seat = signals.tobytes()
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": masks[0], "seat": seat, "illegal_move": forfeit == 1}
-        return observations[0], _REWARDS[reward], terminated == 1, truncated == 1, info
+        reward = batch.rewards(signals).item() if batch.shaping else float(win - loss)
+        return observation, reward, terminated == 1, truncated == 1, self._info(mask, seat, forfeit, win - loss)
 
     def render(self) -> Any:
         return display.show(self.state, self.render_mode)
 
+    def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float) -> dict[str, Any]:
+        batch = self._batch
+        info = {
+            "action_mask": mask,
+            "seat": _NUMBERS[seat],
+            "illegal_move": np.ones((), _FLAG) if forfeit else np.zeros((), _FLAG),
+            "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
+        }
+        if batch.shaping:
+            info |= {"game_reward": np.float64(reward), "is_success": np.array(reward > 0)}
+        return info
 
-_REWARDS = {0: 0.0, 1: 1.0, 255: -1.0}  # by their int8's byte
+
+def _fixed(name: str) -> property:
+    def refuse(env: ChainReactionEnv, value: Any) -> None:
+        raise fixed_argument(name)
+
+    return property(lambda env: env._arguments[name], refuse)
+
+
+# Otherwise `set_attr("seat", 1)` would seem to work.
+for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps"}:
+    setattr(ChainReactionEnv, _name, _fixed(_name))

@@ -1,6 +1,5 @@
 """The one place where games are run. Environments and matches are both built on it."""
 
-import secrets
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,7 +35,6 @@ class GameTable:
         self.everything = np.arange(slots)
         self.positions = np.zeros(slots, rules.dtype)
         self.games = np.zeros(slots, kernels.GAME)
-        self.games["rng"] = np.frombuffer(secrets.token_bytes(8 * slots), np.uint64)
         self.games["max_moves"], self.games["last_move"] = max_moves, -1
         self.games["status"], self.games["seats"] = kernels.WAITING, kernels.CALLER  # nobody can move yet
 

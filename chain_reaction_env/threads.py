@@ -90,3 +90,12 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], thread
             yield futures.popleft().result()
     finally:
         stop.set()
+
+
+def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:
+    """Short work that cannot be stopped, for each of `range(shares)` at once. The caller takes the first share."""
+    others = [_pool(shares - 1, os.getpid()).submit(function, share) for share in range(1, shares)]
+    try:
+        return [function(0), *(other.result() for other in others)]
+    finally:
+        wait(others)  # after Ctrl-C, too, none may still be writing

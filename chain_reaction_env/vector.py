@@ -10,7 +10,8 @@ from gymnasium.vector.utils import batch_space
 from . import display
 from .batch import Batch
 from .checks import one_of, valid_seed
-from .kernels.episodes import FORFEIT, REWARD, SEAT, TERMINATED, TRUNCATION
+from .kernels.episodes import SIGNALS, TERMINATED, TRUNCATION, move_rows, note_seats
+from .members import Members, columns
 from .state import State
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
@@ -24,27 +25,43 @@ class ChainReactionVectorEnv(VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        disable_env_checker: bool | None = None,  # there is none to disable
         **arguments: Any,
     ) -> None:
         name = str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
         self.autoreset_mode = _MODES[one_of("autoreset_mode", name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.checked_mode(render_mode)
-        self._batch = Batch(num_envs, self.autoreset_mode is AutoresetMode.NEXT_STEP, **arguments)
-        self.num_envs, self.rules = num_envs, self._batch.rules
-        self.single_observation_space, self.single_action_space = self._batch.spaces()
+        self._batch = Batch(num_envs or 0, self.autoreset_mode is AutoresetMode.NEXT_STEP, **arguments)
+        self._members = Members(self._batch, self.render_mode, arguments)
+        self.num_envs, self.rules = int(num_envs), self._batch.rules
+        self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._everyone = np.ones(num_envs, bool)
+        self._unread_signals = np.empty((len(SIGNALS), num_envs), np.int8)
 
     @property
     def states(self) -> list[State]:
+        """Each game's position now."""
         return [self._batch.state(game) for game in range(self.num_envs)]
 
-    def set_opponent(self, opponent: Any) -> None:
-        """Play `opponent` in every game, from its next move on."""
-        self._batch.set_opponent(opponent)
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Setting it seeds every game. Each game's own generator is in `get_attr("np_random")`."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed = generator, -1
+        self._members.seed(generator.integers(2**63, size=self.num_envs).tolist())
+
+    def set_opponent(self, opponent: Any, indices: int | Sequence[int] | None = None) -> None:
+        """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
+        self._batch.set_opponent(opponent, None if indices is None else np.atleast_1d(indices))
 
     def action_masks(self) -> np.ndarray:
+        """int8 (games, cells), 1 where legal."""
         return self._batch.observe()[1]
 
     def reset(
@@ -52,7 +69,7 @@ class ChainReactionVectorEnv(VectorEnv):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """An integer seed gives game i the seed `seed + i`. The options are "state" and "reset_mask"."""
         options = options or {}
-        chosen = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
+        chosen = np.asarray(options.get("reset_mask", self._everyone))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
         if seed is not None and not isinstance(seed, Sized):
@@ -61,51 +78,71 @@ class ChainReactionVectorEnv(VectorEnv):
         if seed is not None:
             if len(seed) != self.num_envs:
                 raise ValueError(f"give one seed, or one for each of the {self.num_envs} games")
-            self._batch.seed([each if wanted else None for each, wanted in zip(seed, chosen, strict=True)])
+            self._members.seed([each if wanted else None for each, wanted in zip(seed, chosen, strict=True)])
         observations, masks, signals = self._batch.reset(np.flatnonzero(chosen), options.get("state"))
         if self.render_mode == "human":
             self.render()
-        return observations, _info(masks, signals, chosen)
+        return observations, _marked(columns(self._batch, masks, signals), chosen.copy())
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        observations, masks, signals = self._batch.step(self._batch.checked(actions))
-        terminated, truncated = signals[TERMINATED].view(bool), signals[TRUNCATION].view(bool)
-        info = _info(masks, signals, np.ones(self.num_envs, bool))
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and (done := terminated | truncated).any():
-            games = np.flatnonzero(done)
-            final = np.full(self.num_envs, None, object)
-            for game, observation in zip(games.tolist(), observations[games], strict=True):
-                final[game] = observation
-            final_info = _info(masks * done[:, None], signals * done, done)
-            info |= {"final_obs": final, "_final_obs": done, "final_info": final_info, "_final_info": done.copy()}
-            self._batch.restart(games, observations, masks)
-            info["seat"][games] = self._batch.games["seat"][games]
-            info["illegal_move"][games] = False
+        batch = self._batch
+        observations, masks, signals = batch.step(batch.checked(actions))
+        rewards, flags = batch.rewards(signals), signals.view(bool)
+        terminated, truncated = flags[TERMINATED], flags[TRUNCATION]
+        info = _marked(columns(batch, masks, signals), self._everyone.copy())
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            self._restart(terminated | truncated, observations, info)
         if self.render_mode == "human":
             self.render()
-        return observations, signals[REWARD].astype(np.float64), terminated, truncated, info
+        return observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        return tuple(display.show(state, self.render_mode) for state in self.states)
+        return self.call("render")
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """One result a game, as `SyncVectorEnv.call` gives."""
-        if name in ("action_masks", "render"):
-            return tuple(getattr(self, name)())
-        if name == "state":
-            return tuple(self.states)
-        member = getattr(self, name)
-        return (member(*args, **kwargs) if callable(member) else member,) * self.num_envs
+        """A method's result, or an attribute, for each game, as `SyncVectorEnv.call` gives."""
+        games = range(self.num_envs)
+        if name != "opponent" and callable(self._members.get(name, 0)):
+            return tuple(self._members.call(name, games, *args, **kwargs))
+        return tuple(self._members.get(name, game) for game in games)
 
     get_attr = call
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """A list or tuple has a value for each game. So give a pool of opponents as a dict, or by `set_opponent`."""
+        if not isinstance(values, list | tuple):
+            return self._members.set(name, range(self.num_envs), values)
+        if len(values) != self.num_envs:
+            raise ValueError(f"give one value, or one for each of the {self.num_envs} games, not {len(values)}")
+        alike: dict[int, list[int]] = {}
+        for game, value in enumerate(values):
+            alike.setdefault(id(value), []).append(game)
+        for games in alike.values():
+            self._members.set(name, games, values[games[0]])
 
-def _info(masks: np.ndarray, signals: np.ndarray, present: np.ndarray) -> dict[str, Any]:
-    return {
-        "action_mask": masks,
-        "_action_mask": present.copy(),
-        "seat": signals[SEAT].astype(np.int64),
-        "_seat": present.copy(),
-        "illegal_move": signals[FORFEIT].view(bool),
-        "_illegal_move": present.copy(),
-    }
+    def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
+        """Move what the games that are `done` would have returned into the info, and start their next episodes."""
+        (games,), batch, count = done.nonzero(), self._batch, self.num_envs
+        if not len(games):
+            return
+        seen = np.empty(count, object)
+        for game, observation in zip(games.tolist(), observations.take(games, 0), strict=True):
+            seen[game] = observation
+        now = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
+        last = [np.zeros(column.shape, column.dtype) for column in now]
+        move_rows(games, *now, *last)
+        final = {"action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3]}
+        for key in ("game_reward", "is_success") if batch.shaping else ():
+            final[key], info[key] = info[key], np.zeros_like(info[key])
+        info["final_obs"], info["final_info"] = seen, _marked(final, done)
+        info["_final_obs"] = info["_final_info"] = done
+        batch.restart(games, observations, now[0], self._unread_signals)
+        note_seats(batch.games, games, now[1], now[3])
+
+
+def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:
+    """Gymnasium pairs each key with one that says which games have a value."""
+    info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present
+    if "game_reward" in info:
+        info["_game_reward"] = info["_is_success"] = present
+    return info

@@ -76,3 +76,7 @@ def play_against(opponent, place, steps=60, games=3, variant="paper", start="emp
         observations, *_, info = envs.step(info["action_mask"].argmax(axis=1))
         seen.append(observations.tolist())
     return seen
+
+
+def mostly_legal(masks, rng):
+    return (masks + 1.01 * rng.random(masks.shape) * (1 + 3 * (rng.random((len(masks), 1)) < 0.05))).argmax(axis=1)

@@ -1,28 +1,22 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from helpers import first_legal
-from stable_baselines3.common.env_util import make_vec_env
+from helpers import first_legal, mostly_legal
 
 from chain_reaction_env import AgentError, BatchAgent
-from chain_reaction_env.sb3 import ChainReactionVecEnv
 from chain_reaction_env.vector import ChainReactionVectorEnv
 
 ID = "ChainReaction-5x5"
 
 
-def mostly_legal(masks, rng):
-    return (masks + 1.01 * rng.random(masks.shape) * (1 + 3 * (rng.random((len(masks), 1)) < 0.05))).argmax(axis=1)
-
-
 @pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize("opponent", ["minimax:depth=2,ties=first", "random", None, first_legal])
-def test_native_matches_sync_step_for_step(mode, opponent):
-    arguments = {"opponent": opponent, "rows": 3, "cols": 4, "max_moves": 21}
+@pytest.mark.parametrize("opponent", ["minimax:depth=2,ties=first", "random", None, ["random", first_legal]])
+@pytest.mark.parametrize("extra", [{}, {"shaping": "orbs", "observation": "board"}])
+def test_native_matches_sync_step_for_step(mode, opponent, extra):
+    arguments = {"opponent": opponent, "rows": 3, "cols": 4, "max_moves": 21, **extra}
     native = gym.make_vec(ID, 6, autoreset_mode=mode, **arguments)
     sync = gym.make_vec(ID, 6, "sync", vector_kwargs={"autoreset_mode": mode}, **arguments)
     assert isinstance(native, ChainReactionVectorEnv)
@@ -31,37 +25,15 @@ def test_native_matches_sync_step_for_step(mode, opponent):
     assert data_equivalence(ours, sync.reset(seed=5), exact=True)
     for _ in range(200):
         actions = mostly_legal(native.action_masks(), rng)
-        _, rewards, terminated, truncated, _ = ours = native.step(actions)
+        _, rewards, terminated, truncated, info = ours = native.step(actions)
         assert data_equivalence(ours, sync.step(actions), exact=True)
         done = terminated | truncated
-        endings |= set(rewards[done].tolist())
+        endings |= set(info.get("final_info", info).get("game_reward", rewards)[done].tolist())
         if mode is AutoresetMode.DISABLED and done.any():
             ours, theirs = (envs.reset(options={"reset_mask": done.copy()}) for envs in (native, sync))
             assert data_equivalence(ours[0], theirs[0], exact=True)
             assert np.array_equal(ours[1]["action_mask"][done], theirs[1]["action_mask"][done])
     assert {-1, 0} <= endings
-
-
-@pytest.mark.parametrize("opponent", ["minimax:depth=2", "random"])
-def test_sb3_native_matches_dummy(opponent):
-    arguments = {"opponent": opponent, "max_moves": 30}
-    native, dummy = ChainReactionVecEnv(ID, 5, **arguments), make_vec_env(ID, 5, seed=3, env_kwargs=arguments)
-    native.seed(3)
-    assert np.array_equal(native.reset(), dummy.reset())
-    rng, episodes = np.random.default_rng(0), 0
-    for _ in range(150):
-        masks = np.stack(native.env_method("action_masks"))
-        assert np.array_equal(masks, dummy.env_method("action_masks"))
-        actions = mostly_legal(masks, rng)
-        (*ours, our_infos), (*theirs, their_infos) = native.step(actions), dummy.step(actions)
-        assert data_equivalence(ours, theirs, exact=True)
-        for game in np.flatnonzero(ours[2]):
-            a, b, episodes = our_infos[game], their_infos[game], episodes + 1
-            assert np.array_equal(a["terminal_observation"], b["terminal_observation"])
-            assert (a["TimeLimit.truncated"], a["episode"]["r"], a["episode"]["l"]) == (
-                b["TimeLimit.truncated"], b["episode"]["r"], b["episode"]["l"],
-            )  # fmt: skip
-    assert episodes > 30
 
 
 def test_results_do_not_depend_on_the_thread_count():
@@ -118,7 +90,7 @@ def test_the_action_after_a_final_step_is_ignored():
 
 
 @pytest.mark.parametrize("games", [4, 8192])
-@pytest.mark.parametrize("hold", [lambda array: array[1:][:2], torch.from_numpy, memoryview])
+@pytest.mark.parametrize("hold", [lambda array: array[1:][:2], np.from_dlpack, memoryview])
 def test_an_observation_that_is_held_in_any_way_is_never_overwritten(games, hold):
     envs = gym.make_vec(ID, games)
     envs.reset(seed=0)

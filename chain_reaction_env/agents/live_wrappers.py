@@ -12,6 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from ..interface import Interface
 from ..state import State
+from ..wrappers import MaskInObservation
 from .stage import Lens, Wrap, layers, vectorised
 
 # These leave observations and actions as they are.
@@ -23,7 +24,7 @@ _TRANSPARENT = {
 # These are made again from their arguments.
 _REMADE = {
     "DelayObservation", "DtypeObservation", "FilterObservation", "FlattenObservation", "FrameStackObservation",
-    "NormalizeObservation", "RescaleObservation", "ReshapeObservation", "TimeAwareObservation",
+    "MaskInObservation", "NormalizeObservation", "RescaleObservation", "ReshapeObservation", "TimeAwareObservation",
     "TransformObservation",
 }  # fmt: skip
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
@@ -71,6 +72,8 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], trusted: bo
         elif name == "VecFrameStack":
             stacker = layer.stacked_obs
             wraps.append(functools.partial(_vector, type(layer), stacker.n_stack, _channel_order(stacker)))
+        elif name == "VecMaskInObservation":
+            wraps.append(functools.partial(MaskInObservation, keys=layer.mask_keys))
         elif name in ("VecTransposeImage", "VecExtractDictObs"):
             wraps.append(functools.partial(_vector, type(layer), layer.skip if "skip" in vars(layer) else layer.key))
         elif name not in _TRANSPARENT and not trusted:
@@ -129,6 +132,8 @@ def _in_a_worker(name: str, workers: Any) -> Wrap:
 
     if name == "FlattenObservation":
         return wrappers.FlattenObservation
+    if name == "MaskInObservation":
+        return functools.partial(MaskInObservation, keys=fetch("mask_keys")["mask_keys"])
     if name == "NormalizeObservation":
         return functools.partial(_remade, wrappers.NormalizeObservation, fetch("epsilon"), fetch("obs_rms"))
     if (

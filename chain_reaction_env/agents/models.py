@@ -1,11 +1,14 @@
 """Stable-Baselines3 models as agents, playing the game that they were trained on and seeing what they saw."""
 
 import copy
+import pickle
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ..checks import one_of
+from ..forks import torch_made_safe
 from ..positions import Positions
 from ..rules import Rules, as_rules
 from ..state import State
@@ -67,9 +70,10 @@ class ModelAgent(GameAware):
         wrap: Wrap | str | None = None,
         rules: Rules | str | None = None,
         transfer: bool = False,
+        frozen: bool = False,
         seed: int | None = None,
     ) -> "ModelAgent":
-        """A live model, which goes on changing as it learns."""
+        """A live model. It goes on changing as it learns, unless it is `frozen` as it is now."""
         policy, venv = getattr(model, "policy", model), getattr(model, "env", None)
         agent = cls(
             policy,
@@ -82,7 +86,7 @@ class ModelAgent(GameAware):
             seed=seed,
         )
         agent.name = type(model).__name__
-        return agent
+        return copy.deepcopy(agent) if one_of("frozen", frozen, (False, True)) else agent
 
     def own_rules(self) -> Rules:
         if len(self.sights) > 1:
@@ -114,6 +118,26 @@ class ModelAgent(GameAware):
 
     def describe(self, value: float) -> str:
         return f"{value:.2f}"
+
+    def __copy__(self) -> "ModelAgent":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> bytes:
+        """What playing needs, in a form that any pickler can send to a worker."""
+        # The last distribution holds a graph of gradients, which cannot be copied.
+        unwanted = (
+            getattr(self.policy, "optimizer", None),
+            getattr(getattr(self.policy, "action_dist", None), "distribution", None),
+        )
+        policy = copy.deepcopy(self.policy, {id(each): None for each in unwanted})
+        policy.zero_grad()
+        return cloudpickle.dumps(vars(self) | {"policy": policy, "_own_game": None})
+
+    def __setstate__(self, state: bytes) -> None:
+        with torch_made_safe():
+            vars(self).update(pickle.loads(state))
 
     @property
     def _recurrent(self) -> bool:

@@ -137,8 +137,7 @@ def _recognised(traces: Traces, seen: np.ndarray | None) -> Iterator[Sight]:
     for interface in _games(traces._replace(label=None)):
         if traces.label and traces.label.rules.cells == interface.rules.cells:
             interface = traces.label._replace(rules=interface.rules)
-        plain = interface.spaces()[0].shape
-        for wraps, newest in _forms(plain, shape):
+        for wraps, newest in _forms(interface.shape, shape):
             if seen is None or interface.could_show(seen[newest]):
                 found.append(Sight(interface, wraps))
     yield from [sight for sight in found if sight.interface == traces.label] or found
@@ -198,6 +197,8 @@ def _lacks_statistics(layer: Any) -> bool:
 
 
 def _may_remember(layer: Any) -> bool:
+    if "mask_keys" in vars(layer):
+        return False
     if isinstance(layer, gymnasium.Wrapper):
         steps = gymnasium.Wrapper.step, gymnasium.ObservationWrapper.step
         resets = gymnasium.Wrapper.reset, gymnasium.ObservationWrapper.reset

@@ -50,7 +50,7 @@ def make_agent(spec: Any, seed: int | None = None, **parameters: Any) -> Agent:
     """The agent that `spec` names. A model or a function is wrapped, so the result has `select_move`.
 
     `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move. A model
-    also takes `temperature`, `wrap`, `rules` and `transfer`.
+    also takes `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
     """
     return _build(spec, seed, parameters)[0]
 

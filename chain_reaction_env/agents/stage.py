@@ -28,7 +28,7 @@ class Stage(gymnasium.Env[np.ndarray, Any]):
         return self.state.action_mask()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
-        info = {"action_mask": self.action_masks(), "seat": self.state.player, "illegal_move": False}
+        info = {"action_mask": self.action_masks(), "seat": self.state.player, "illegal_move": False, "opponent": 0}
         return self.interface.observe(Positions.of([self.state]))[0], info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -42,6 +42,8 @@ class Lens:
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
         self.stage = env = Stage(interface)
+        self._wraps = wraps
+        self._shown: list[tuple[State, int | None]] = []  # of this game
         for wrap in wraps:
             env = wrap(env)
         self.env: Any = env
@@ -56,6 +58,9 @@ class Lens:
     def see(self, state: State, last_action: int | None) -> Any:
         """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
         self.stage.state = state
+        if last_action is None:
+            self._shown.clear()
+        self._shown.append((state, last_action))
         if isinstance(self.env, gymnasium.Env):
             seen = _batch_of_one((self.env.reset() if last_action is None else self.env.step(last_action))[0])
         else:
@@ -65,6 +70,14 @@ class Lens:
                 "a wrapper changes the model's actions: pass a function (observation, mask) -> action in its place"
             )
         return seen
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Wrappers do not all survive pickling, so a copy makes its own and shows them the game so far."""
+        return Lens, (self.stage.interface, self._wraps), self._shown
+
+    def __setstate__(self, shown: list[tuple[State, int | None]]) -> None:
+        for turn in shown:
+            self.see(*turn)
 
 
 def layers(env: Any) -> Iterator[Any]:

@@ -57,3 +57,11 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small routine into each of its callers."""
     return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def specialised(compiled: Function, *arguments: Any) -> Function:
+    """A kernel for arguments of exactly these types. It saves the microsecond that Numba takes to look at them.
+
+    It checks nothing, so only code that makes all its own arguments may use it.
+    """
+    return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]

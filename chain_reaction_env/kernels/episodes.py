@@ -1,154 +1,240 @@
 """Episodes: games at a table, seen from a learner's seat, with rewards and restarts."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .chance import below, draw
+from .cells import Cells, count
+from .chance import below, draw, random_raw
 from .compiler import inlined, integer, kernel, routine
-from .game import Grid, Row, accepts, load, swapped
-from .table import CALLER, FORFEITED, PLAYING, TRUNCATED, WAITING, WON, begin, move
+from .game import Grid, Position, Row, accepts, load, orbs, swapped
+from .table import CALLER, FORFEITED, PLAYING, TRUNCATED, WAITING, WON, begin, let_random_move, play_ply
 from .views import write_mask, write_observation
 
-# Why `step` refused an action
+# Why a step refused an action
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
-ANY_SEAT = -1
+ANY_SEAT, NO_LIMIT = -1, 2**31 - 1
 
 SETTINGS = np.dtype(
     [
-        ("opponent", "i4"),  # as in a game's `seats`
+        ("max_steps", "i4"),
         ("seat", "i1"),
         ("forfeit", "?"),
-        ("restart_closed", "?"),
+        ("restart_closed", "?"),  # the step after an episode's last starts the next one
     ],
     align=True,
 )
+# Each pool of opponents is a run of rows. An episode gets the first whose `limit` is above its lot.
+LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
-# What a step tells the learner. Rows of one array, which is quicker to make and pass than several.
-REWARD, TERMINATED, TRUNCATION, FORFEIT, SEAT = range(5)
+# What a step tells the learner. Rows of one int8 array, which is quicker to make and pass than several.
+WIN, LOSS, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
 REFUSED = -1
 
 
-@routine
-def _begin(grid: Grid, settings: Row, position: Row, episode: Row, starts: np.ndarray) -> None:
-    start = starts[below(draw(episode), len(starts))]
-    if settings.opponent == CALLER:
-        episode.seat = start.player
-    else:
-        episode.seat = below(draw(episode), integer(2)) if settings.seat == ANY_SEAT else settings.seat
-    episode.seats[episode.seat], episode.seats[1 - episode.seat] = CALLER, settings.opponent
-    episode.steps, episode.closed = 0, False
-    begin(grid, position, episode, start)
+class Episodes(NamedTuple):
+    """All that lasts from step to step. The first two arrays have one element."""
+
+    grids: np.ndarray
+    settings: np.ndarray
+    positions: np.ndarray
+    games: np.ndarray
+    generators: np.ndarray  # each game's, which seeds its episodes
+    starts: np.ndarray
+    lineup: np.ndarray
 
 
 @inlined
-def _refusal(grid: Grid, settings: Row, position: Row, episode: Row, action: int) -> int:
-    if episode.closed:
+def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
+    row = game.pool
+    while game.lot >= lineup[row].limit:
+        row += 1
+    game.opponent = row - game.pool
+    game.seats[game.seat], game.seats[1 - game.seat] = CALLER, lineup[row].agent
+
+
+@inlined
+def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
+    game, settings = e.games[slot], e.settings[0]
+    game.rng, game.lot, game.steps, game.closed = seed, seed & np.uint64(0xFFFFFFFF), 0, False
+    start = e.starts[below(draw(game), len(e.starts))]
+    game.seat = below(draw(game), integer(2)) if settings.seat == ANY_SEAT else settings.seat
+    _seat_opponent(game, e.lineup)
+    begin(e.grids[0], e.positions[slot], game, start)
+
+
+@inlined
+def _refusal(grid: Grid, settings: Row, position: Row, game: Row, action: int) -> int:
+    if game.closed:
         return 0 if settings.restart_closed else NEEDS_RESET
-    if episode.status == WAITING:  # the opponent failed or was interrupted
+    if game.status == WAITING:  # the opponent failed or was interrupted
         return NEEDS_RESET
     if not 0 <= action < grid.cells:
         return OUT_OF_RANGE
-    if settings.forfeit or episode.status != PLAYING or accepts(grid, load(position), action):
+    if settings.forfeit or game.status != PLAYING or accepts(grid, load(position), action):
         return 0
     return ILLEGAL
 
 
-@routine
-def _report(
-    grid: Grid,
-    position: Row,
-    episode: Row,
-    blank: np.ndarray,
-    observation: np.ndarray,
-    mask: np.ndarray,
-    signals: np.ndarray,
-) -> None:
-    p, status = load(position), episode.status
-    if episode.seats[episode.player] == CALLER:
-        episode.seat = episode.player
-    write_observation(grid, p if episode.player == episode.seat else swapped(p), blank, observation)
-    write_mask(grid, p, status != PLAYING, mask)
+@inlined
+def _learners_view(position: Row, game: Row) -> Position:
+    return load(position) if game.player == game.seat else swapped(load(position))
+
+
+@inlined
+def _report(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
+    grid, game = e.grids[0], e.games[slot]
+    status = game.status
+    if game.seats[game.player] == CALLER:
+        game.seat = game.player
+    p = _learners_view(e.positions[slot], game)
+    write_observation(grid, p, observations, slot)
+    write_mask(grid, p, status != PLAYING, masks, slot)
     # An opponent can win with its move at reset. The first step then reports it.
-    episode.closed = status > WAITING and episode.steps > 0
-    won = status == WON and episode.seats[1 - episode.player] == CALLER
-    signals[TERMINATED] = terminated = episode.closed and status != TRUNCATED
-    signals[REWARD] = terminated * (1 if won else -1)
-    signals[TRUNCATION] = episode.closed and status == TRUNCATED
-    signals[FORFEIT] = status == FORFEITED
-    signals[SEAT] = episode.seat
+    terminated = WON <= status <= FORFEITED and game.steps > 0
+    truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps
+    won = terminated and status == WON and game.seats[1 - game.player] == CALLER
+    game.closed = terminated or truncated
+    signals[WIN, slot], signals[LOSS, slot] = won, terminated and not won
+    signals[TERMINATED, slot], signals[TRUNCATION, slot] = terminated, truncated
+    signals[FORFEIT, slot], signals[SEAT, slot] = status == FORFEITED, game.seat
+
+
+@routine
+def _report_apart(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
+    """`_report`, compiled once for all but the step's own loop."""
+    _report(e, slot, observations, masks, signals)
+
+
+@routine
+def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
+    grid, settings, refused = e.grids[0], e.settings[0], False
+    if settings.forfeit:  # then a look without branches nearly always shows that all is well
+        for slot in range(len(actions)):
+            game, outside = e.games[slot], np.uint64(actions[slot]) >= np.uint64(grid.cells)
+            refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
+        if not refused:
+            return False
+    refused = False
+    for slot in range(len(actions)):
+        game = e.games[slot]
+        game.refusal = _refusal(grid, settings, e.positions[slot], game, actions[slot])
+        refused |= game.refusal != 0
+    return refused
 
 
 @kernel
-def restart(
-    grids: np.ndarray,
-    settings: np.ndarray,
-    positions: np.ndarray,
-    episodes: np.ndarray,
-    starts: np.ndarray,
-    games: np.ndarray,
-) -> int:
-    """Start new episodes in `games`, each from a random one of `starts`. Return how many wait."""
-    waiting = 0
-    for game in games:
-        _begin(grids[0], settings[0], positions[game], episodes[game], starts)
-        waiting += episodes[game].status == WAITING
-    return waiting
+def any_refused(e: Episodes, actions: np.ndarray) -> bool:
+    """Whether a step must be refused. Each game's `refusal` says why."""
+    return _any_refused(e, actions)
 
 
 @kernel
 def step(
-    grids: np.ndarray,
-    settings: np.ndarray,
-    positions: np.ndarray,
-    episodes: np.ndarray,
-    starts: np.ndarray,
-    blank: np.ndarray,
+    e: Episodes,
     actions: np.ndarray,
+    first: int,
+    last: int,
     observations: np.ndarray,
     masks: np.ndarray,
     signals: np.ndarray,
 ) -> int:
-    """Play `actions` and report on the games that do not wait. Return how many do.
+    """Play `actions` in a range of slots, and report on the games that do not wait. Return how many do.
 
-    Return REFUSED, with no game changed, if any action is refused: the episodes' `refusal` says why.
+    Given all the slots, it first looks for `any_refused`, and then returns REFUSED with no game changed.
     """
-    grid, setting = grids[0], settings[0]
-    refused = False
-    for game in range(len(episodes)):
-        episodes[game].refusal = _refusal(grid, setting, positions[game], episodes[game], actions[game])
-        refused |= episodes[game].refusal != 0
-    if refused:
+    if last - first == len(actions) and _any_refused(e, actions):
         return REFUSED
-    waiting = 0
-    for game in range(len(episodes)):
-        position, episode = positions[game], episodes[game]
-        if episode.closed:
-            _begin(grid, setting, position, episode, starts)
+    grid, waiting = e.grids[0], 0
+    slots = range(max(first, 0), last)  # so that no index need be checked for counting from the end
+    for slot in slots:
+        position, game = e.positions[slot], e.games[slot]
+        if game.closed:
+            _begin(e, slot, random_raw(e.generators[slot]))
         else:
-            episode.steps += 1
-            if episode.status == PLAYING:
-                if accepts(grid, load(position), actions[game]):
-                    move(grid, position, episode, actions[game])
+            game.steps += 1
+            if game.status == PLAYING:
+                if accepts(grid, load(position), actions[slot]):
+                    play_ply(grid, position, game, actions[slot])
                 else:
-                    episode.status = FORFEITED
-        if episode.status == WAITING:
+                    game.status = FORFEITED
+    for slot in slots:
+        game = e.games[slot]
+        let_random_move(grid, e.positions[slot], game)
+        if game.status == WAITING:
             waiting += 1
         else:
-            _report(grid, position, episode, blank, observations[game], masks[game], signals[:, game])
+            _report(e, slot, observations, masks, signals)
     return waiting
 
 
 @kernel
-def report(
-    grids: np.ndarray,
-    positions: np.ndarray,
-    episodes: np.ndarray,
-    blank: np.ndarray,
-    games: np.ndarray,
-    observations: np.ndarray,
+def restart(
+    e: Episodes, slots: np.ndarray, seeds: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray
+) -> int:
+    """Start new episodes in `slots`, and report on those that do not wait. Return how many do.
+
+    With no `seeds`, each game's generator gives one.
+    """
+    waiting = 0
+    for i, slot in enumerate(slots):
+        _begin(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]))
+        let_random_move(e.grids[0], e.positions[slot], e.games[slot])
+        if e.games[slot].status == WAITING:
+            waiting += 1
+        else:
+            _report_apart(e, slot, observations, masks, signals)
+    return waiting
+
+
+@kernel
+def report(e: Episodes, slots: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
+    """Fill the rows `slots` of the last three arrays."""
+    for slot in slots:
+        _report_apart(e, slot, observations, masks, signals)
+
+
+@kernel
+def move_rows(
+    slots: np.ndarray,
     masks: np.ndarray,
-    signals: np.ndarray,
+    seats: np.ndarray,
+    forfeits: np.ndarray,
+    opponents: np.ndarray,
+    last_masks: np.ndarray,
+    last_seats: np.ndarray,
+    last_forfeits: np.ndarray,
+    last_opponents: np.ndarray,
 ) -> None:
-    """Fill the rows `games` of the last three arrays."""
+    """Take the rows `slots` out of an info's columns, for its final info. NumPy would take ten times as long."""
+    for slot in slots:
+        for cell in range(masks.shape[1]):
+            last_masks[slot, cell] = masks[slot, cell]
+        last_seats[slot], last_opponents[slot] = seats[slot], opponents[slot]
+        last_forfeits[slot], forfeits[slot] = forfeits[slot], False
+
+
+@kernel
+def note_seats(games: np.ndarray, slots: np.ndarray, seats: np.ndarray, opponents: np.ndarray) -> None:
+    for slot in slots:
+        seats[slot], opponents[slot] = games[slot].seat, games[slot].opponent
+
+
+@kernel
+def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
+    """Give each game the opponent that its lot picks from a new lineup."""
     for game in games:
-        position, episode = positions[game], episodes[game]
-        _report(grids[0], position, episode, blank, observations[game], masks[game], signals[:, game])
+        _seat_opponent(game, lineup)
+
+
+@kernel
+def leads(positions: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray) -> None:
+    """By how many cells or orbs each of `seats` is ahead."""
+    for slot, seat in enumerate(seats):
+        p = load(positions[slot]) if games[slot].player == seat else swapped(load(positions[slot]))
+        out[slot] = count(p.mine) - count(p.theirs) if by_cells else _all_orbs(p, p.mine) - _all_orbs(p, p.theirs)
+
+
+@inlined
+def _all_orbs(p: Position, cells: Cells) -> int:
+    return orbs(p, cells) + 4 * count(p.fours & cells)

@@ -10,7 +10,7 @@ import functools
 import numpy as np
 
 from .chance import draw, pick
-from .compiler import inlined, kernel, routine
+from .compiler import inlined, integer, kernel
 from .game import Grid, Position, Row, accepts, legal, load, lost, play_cell, store
 
 # A game's `status`. WON is by the last mover, and FORFEITED by the player to move.
@@ -25,10 +25,14 @@ GAME = np.dtype(
         ("max_moves", "i4"),
         ("seats", "i4", (2,)),
         ("last_move", "i2"),
+        ("random_move", "i2"),
         ("player", "i1"),
         ("status", "i1"),
         # The rest is for a learner's episodes.
         ("steps", "i4"),
+        ("pool", "i4"),  # where its opponents begin in the lineup
+        ("lot", "u4"),  # random, and fixed for the episode: it picks one of them
+        ("opponent", "i2"),  # that one's index in the pool
         ("seat", "i1"),  # the learner's. If the caller has both, the mover's
         ("closed", "?"),  # the learner has been told that it is over
         ("refusal", "i1"),
@@ -56,21 +60,31 @@ def _moved(game: Row, p: Position, cell: int) -> None:
 
 
 @inlined
+def play_ply(grid: Grid, position: Row, game: Row, cell: int) -> None:
+    """Play a legal move for whoever's turn it is. If the random player is next, it chooses but does not yet move."""
+    p = play_cell(grid, load(position), cell)
+    store(position, p)
+    _moved(game, p, cell)
+    _let_random_choose(grid, game, p)
+
+
+@inlined
 def _randoms_turn(game: Row) -> bool:
     return game.status == WAITING and game.seats[game.player] == RANDOM
 
 
-@routine
-def move(grid: Grid, position: Row, game: Row, cell: int) -> None:
-    """Play a legal move for whoever's turn it is, and the random player's reply to it."""
-    p = load(position)
-    while True:
-        p = play_cell(grid, p, cell)
-        _moved(game, p, cell)
-        if not _randoms_turn(game):
-            break
-        cell = pick(draw(game), legal(grid, p))
-    store(position, p)
+@inlined
+def _let_random_choose(grid: Grid, game: Row, p: Position) -> None:
+    if _randoms_turn(game):
+        game.random_move = pick(draw(game), legal(grid, p))
+
+
+@inlined
+def let_random_move(grid: Grid, position: Row, game: Row) -> None:
+    """Finish what `play_ply` or `begin` left. A batch is quicker if other games come between the two, since
+    the processor then knows the move by the time that it must guess whether anything explodes."""
+    while _randoms_turn(game):
+        play_ply(grid, position, game, integer(game.random_move))
 
 
 @inlined
@@ -81,8 +95,7 @@ def begin(grid: Grid, position: Row, game: Row, start: Row) -> None:
     game.identity += 1
     game.plies, game.player, game.last_move = 0, start.player, start.last_move
     game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
-    if _randoms_turn(game):
-        move(grid, position, game, pick(draw(game), legal(grid, p)))
+    _let_random_choose(grid, game, p)
 
 
 @kernel
@@ -90,6 +103,7 @@ def deal(grids: np.ndarray, positions: np.ndarray, games: np.ndarray, slots: np.
     """Start a game in each of `slots`, from the corresponding one of `starts`."""
     for i, slot in enumerate(slots):
         begin(grids[0], positions[slot], games[slot], starts[i])
+        let_random_move(grids[0], positions[slot], games[slot])
 
 
 @kernel
@@ -123,7 +137,8 @@ def reply(grids: np.ndarray, positions: np.ndarray, games: np.ndarray, slots: np
     forfeits = 0
     for i, slot in enumerate(slots):
         if accepts(grids[0], load(positions[slot]), cells[i]):
-            move(grids[0], positions[slot], games[slot], cells[i])
+            play_ply(grids[0], positions[slot], games[slot], cells[i])
+            let_random_move(grids[0], positions[slot], games[slot])
         else:
             games[slot].status = FORFEITED
             forfeits += 1

@@ -1,0 +1,121 @@
+"""The games of a native vector environment, one by one, for `call`, `env_method`, `get_attr` and `set_attr`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import display, generators
+from .batch import ARGUMENTS, Batch, fixed_argument
+from .kernels.episodes import FORFEIT, LOSS, SEAT, WIN
+
+
+class Members:
+    """Answers for each game what a single environment in its place would."""
+
+    def __init__(self, batch: Batch, render_mode: str | None, arguments: dict[str, Any]) -> None:
+        self._batch, self._render_mode = batch, render_mode
+        observation_space, action_space = batch.interface.spaces()
+        self._shared = {name: value for name, value in (ARGUMENTS | arguments).items() if name != "opponent"}
+        self._shared |= {"rules": batch.rules, "render_mode": render_mode, "metadata": display.METADATA, "spec": None}
+        self._shared |= {"observation_space": observation_space, "action_space": action_space}
+        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}  # by name, then game
+
+    def seed(self, seeds: Sequence[int | None]) -> None:
+        self._batch.seed(seeds)
+        self._own["np_random_seed"] |= {game: seed for game, seed in enumerate(seeds) if seed is not None}
+
+    def get(self, name: str, game: int) -> Any:
+        """An attribute, or a method bound to the game."""
+        if name in self._shared:
+            return self._shared[name]
+        if name == "np_random_seed":
+            return self._own[name].get(game, -1)
+        if game in self._own.get(name, ()):
+            return self._own[name][game]
+        if name in ("state", "opponent"):
+            return self._batch.state(game) if name == "state" else self._batch.opponent_of(game)
+        if name == "np_random":
+            return generators.unpacked(self._batch.generators[game])
+        if name in _METHODS:
+            return lambda *args, **kwargs: self.call(name, [game], *args, **kwargs)[0]
+        raise AttributeError(
+            f"a game of the native vector environment has no {name!r}. "
+            "For wrappers or whole single environments, vectorise those with the library's own class"
+        )
+
+    def set(self, name: str, games: Sequence[int], value: Any) -> None:
+        if name == "opponent":
+            self._batch.set_opponent(value, games)
+        elif name == "np_random":
+            seeds = [value] if len(games) == 1 else value.spawn(len(games))
+            self._batch.generators[games] = [generators.packed(seed) for seed in seeds]
+            self._own["np_random_seed"] |= dict.fromkeys(games, -1)
+        elif name == "state":
+            raise AttributeError('a state cannot be set: pass options={"state": state} to reset')
+        elif name in self._shared or name in _METHODS:
+            raise fixed_argument(name)
+        else:
+            self._own.setdefault(name, {}).update(dict.fromkeys(games, value))
+
+    def call(self, name: str, games: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
+        """A method's result for each game."""
+        if name in _METHODS:
+            return getattr(self, f"_{name}")(games, *args, **kwargs)
+        return [self.get(name, game)(*args, **kwargs) for game in games]
+
+    def _action_masks(self, games: Sequence[int]) -> list[np.ndarray]:
+        return list(self._batch.observe()[1][games])
+
+    def _set_opponent(self, games: Sequence[int], opponent: Any) -> list[None]:
+        self._batch.set_opponent(opponent, games)  # together, so that it is still asked in one batch
+        return [None] * len(games)
+
+    def _render(self, games: Sequence[int]) -> list[Any]:
+        return [display.show(self._batch.state(game), self._render_mode) for game in games]
+
+    def _reset(self, games: Sequence[int], seed: int | None = None, options: Any = None) -> list[Any]:
+        self.seed([seed if game in games else None for game in range(len(self._batch.games))])
+        observations, masks, signals = self._batch.reset(np.array(games, np.int64), (options or {}).get("state"))
+        info = columns(self._batch, masks, signals)
+        return [(observations[game], {key: column[game] for key, column in info.items()}) for game in games]
+
+    def _step(self, games: Sequence[int], action: Any) -> list[Any]:
+        raise ValueError("the games step together: call the vector environment's own step(actions)")
+
+    def _close(self, games: Sequence[int]) -> list[None]:
+        return [None] * len(games)
+
+    def _get_wrapper_attr(self, games: Sequence[int], name: str) -> list[Any]:
+        return [self.get(name, game) for game in games]
+
+    def _has_wrapper_attr(self, games: Sequence[int], name: str) -> list[bool]:
+        known = name in (*self._shared, *_METHODS, "state", "opponent", "np_random", "np_random_seed")
+        return [known or game in self._own.get(name, ()) for game in games]
+
+    def _set_wrapper_attr(self, games: Sequence[int], name: str, value: Any, force: bool = True) -> list[bool]:
+        done = [force or known for known in self._has_wrapper_attr(games, name)]
+        self.set(name, [game for game, wanted in zip(games, done, strict=True) if wanted], value)
+        return done
+
+
+_METHODS = (
+    "action_masks", "set_opponent", "render", "reset", "step", "close",
+    "get_wrapper_attr", "has_wrapper_attr", "set_wrapper_attr",
+)  # fmt: skip
+
+
+def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, np.ndarray]:
+    """The single environment's info, with a row for each game."""
+    info = {
+        "action_mask": masks,
+        "seat": signals[SEAT].astype(np.int64),
+        "illegal_move": signals[FORFEIT].view(bool),
+        "opponent": batch.opponent_indices(),
+    }
+    if batch.shaping:
+        info |= {
+            "game_reward": np.subtract(signals[WIN], signals[LOSS], dtype=float),
+            "is_success": signals[WIN].astype(bool),
+        }
+    return info

@@ -1,0 +1,57 @@
+"""Whom the games of a batch are played against: one opponent, or a pool to draw from for each episode."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .agents.base import BatchAgent, RandomAgent
+from .agents.specs import is_spec, prepare
+from .checks import whole, within
+from .kernels.episodes import LINEUP
+from .kernels.table import CALLER, RANDOM
+from .rules import Rules
+
+MAX_MEMBERS = 10_000
+
+
+class Pool:
+    """One value of `opponent`: an agent, None, a list of agents, or a mapping of agents to weights."""
+
+    def __init__(self, given: Any, rules: Rules, slots: int, seed: int | None = None) -> None:
+        self.given = given
+        members, weights = _members(given)
+        shares = np.cumsum(weights)
+        self.limits = np.ceil(shares / shares[-1] * 2**32)
+        self.members: Sequence[BatchAgent | None] = (
+            [None] if given is None else [prepare(each, rules, seed).at_table(slots) for each in members]
+        )
+        # Whether a new seed must make its members anew, since they hold generators of their own
+        self.takes_seed = any(is_spec(s) and m and m.one_by_one for s, m in zip(members, self.members, strict=True))
+
+
+def _members(given: Any) -> tuple[list[Any], list[float]]:
+    if not isinstance(given, Mapping | list | tuple):
+        return [given], [1]
+    whole("the number of opponents in a pool", len(given), 1, MAX_MEMBERS)
+    listed = given.values() if isinstance(given, Mapping) else [1] * len(given)
+    weights = [within("an opponent's weight", weight, 0, 1e300) for weight in listed]
+    if not any(weights):
+        raise ValueError("every opponent of the pool has the weight 0: give one a weight above it")
+    return list(given), weights
+
+
+def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
+    """The pools as kernels take them: the lineup, each pool's first row, and the agents that it numbers."""
+    agents: list[BatchAgent] = []
+
+    def number(member: BatchAgent | None) -> int:
+        if member is None:
+            return CALLER
+        if type(member) is RandomAgent:
+            return RANDOM
+        agents.append(member)
+        return len(agents) - 1
+
+    rows = [(limit, number(member)) for pool in pools for limit, member in zip(pool.limits, pool.members, strict=True)]
+    return np.array(rows, LINEUP), np.cumsum([0] + [len(pool.members) for pool in pools[:-1]]), agents

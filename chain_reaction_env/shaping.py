@@ -1,0 +1,29 @@
+"""Potential-based reward shaping (Ng, Harada and Russell, 1999), which leaves the best policy as it is."""
+
+import numpy as np
+
+from .checks import one_of, within
+from .kernels import episodes as kernels
+from .table import GameTable
+
+
+class Shaping:
+    """The potential is `scale` times the learner's lead in orbs or cells, over the number of cells."""
+
+    def __init__(self, by: str, scale: float, discount: float) -> None:
+        self.by_cells = one_of("shaping, unless it is None,", by, ("orbs", "cells")) == "cells"
+        self.scale, self.discount = within("shaping_scale", scale, 0, 1e6), within("shaping_discount", discount, 0, 1)
+
+    def before_step(self, table: GameTable) -> None:
+        self._seats = table.games["seat"].copy()
+        self._before = self._potentials(table)
+
+    def bonus(self, table: GameTable, terminated: np.ndarray) -> np.ndarray:
+        """(games,) float64. A truncated game keeps its potential, since a learner bootstraps from it."""
+        after = np.where(terminated, 0, self._potentials(table))
+        return np.where(table.games["steps"] > 0, self.discount * after - self._before, 0)  # not on an autoreset
+
+    def _potentials(self, table: GameTable) -> np.ndarray:
+        leads = np.empty(len(self._seats))
+        kernels.leads(table.positions, table.games, self._seats, self.by_cells, leads)
+        return leads * (self.scale / table.rules.cells)

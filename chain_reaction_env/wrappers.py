@@ -1,0 +1,82 @@
+"""Wrappers for libraries that take the mask from the observation."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+KEYS = "observation", "action_mask"
+
+
+class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    """Makes the observation a dict of two `keys`: the observation, and the bool mask (cells,) of legal moves.
+
+    Given a vector environment, of Gymnasium or of Stable-Baselines3, it returns a wrapper of that kind.
+    """
+
+    def __new__(cls, env: Any = None, keys: Sequence[str] = KEYS) -> Any:
+        if isinstance(env, VectorEnv):
+            return _VectorMaskInObservation(env, keys)
+        if hasattr(env, "env_method"):
+            from .sb3_wrappers import VecMaskInObservation
+
+            return VecMaskInObservation(env, *with_mask(env.observation_space, env.action_space, keys))
+        return super().__new__(cls)
+
+    def __init__(self, env: gymnasium.Env, keys: Sequence[str] = KEYS) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, keys=keys)
+        gymnasium.Wrapper.__init__(self, env)
+        self.observation_space, self.mask_keys = with_mask(env.observation_space, env.action_space, keys)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return paired(self.mask_keys, observation, info["action_mask"]), info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest, info = self.env.step(action)
+        return paired(self.mask_keys, observation, info["action_mask"]), *rest, info
+
+
+class _VectorMaskInObservation(VectorWrapper):
+    def __init__(self, env: VectorEnv, keys: Sequence[str]) -> None:
+        super().__init__(env)
+        self.single_observation_space, self.mask_keys = with_mask(
+            env.single_observation_space, env.single_action_space, keys
+        )
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        # After a partial reset the info has the masks of only those games.
+        masks = (
+            info["action_mask"]
+            if info["_action_mask"].all()
+            else np.stack(cast(Any, self.unwrapped).call("action_masks"))
+        )
+        return paired(self.mask_keys, observations, masks), info
+
+    def step(self, actions: Any) -> Any:
+        observations, *rest, info = self.env.step(actions)
+        for game in np.flatnonzero(info.get("_final_obs", ())):
+            info["final_obs"][game] = paired(
+                self.mask_keys, info["final_obs"][game], info["final_info"]["action_mask"][game]
+            )
+        return paired(self.mask_keys, observations, info["action_mask"]), *rest, info
+
+
+def with_mask(
+    observation_space: spaces.Space, action_space: Any, keys: Sequence[str]
+) -> tuple[spaces.Dict, tuple[str, ...]]:
+    """The wrapped space, and the checked keys."""
+    if isinstance(keys, str) or len(keys) != 2 or keys[0] == keys[1]:
+        raise ValueError(f"keys must be two different names, for the observation and the mask, not {keys!r}")
+    mask = spaces.Box(0, 1, (int(action_space.n),), cast(Any, np.bool_))
+    return spaces.Dict({keys[0]: observation_space, keys[1]: mask}), tuple(keys)
+
+
+def paired(keys: Sequence[str], observation: Any, mask: np.ndarray) -> dict[str, Any]:
+    return {keys[0]: observation, keys[1]: mask.astype(bool)}
