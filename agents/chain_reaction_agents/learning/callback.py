@@ -1,10 +1,13 @@
-"""A Stable-Baselines3 callback that logs honest match results during training."""
+"""Stable-Baselines3 callbacks: honest match results during training, and self-play."""
 
 import math
+from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from chain_reaction_env import BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.sampling import valid_temperature
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.stage import Wrap
 from chain_reaction_env.checks import require_extra, whole
@@ -56,4 +59,35 @@ class MatchCallback(BaseCallback):
             for name, figure in figures.items():
                 if math.isfinite(figure):
                     self.logger.record(f"match/{name}", figure)
+        return True
+
+
+class SelfPlayCallback(BaseCallback):
+    """Makes the opponent a pool of the model's own past: the last `size` versions, frozen `every` steps apart.
+
+    They sample their moves at `temperature`. `others` are agents that stay in the pool beside them.
+    """
+
+    def __init__(
+        self,
+        every: int = 20_000,
+        size: int = 10,
+        temperature: float = 1,
+        others: Sequence[Any] = (),
+        wrap: Wrap | None = None,
+    ) -> None:
+        super().__init__()
+        self.every, self.temperature, self.wrap = whole("every", every, 1, 10**15), valid_temperature(temperature), wrap
+        self.others = list(others) if isinstance(others, list | tuple) else [others]
+        self.versions: deque[ModelAgent] = deque(maxlen=whole("size", size, 1, 1000))
+        self._frozen_at = 0
+
+    def _on_rollout_start(self) -> None:
+        if not self.versions or not 0 <= self.num_timesteps - self._frozen_at < self.every:
+            self._frozen_at = self.num_timesteps
+            self.versions.append(ModelAgent.of(self.model, self.temperature, self.wrap, frozen=True))
+            self.training_env.env_method("set_opponent", [*self.others, *self.versions])
+        self.logger.record("selfplay/versions", len(self.versions))
+
+    def _on_step(self) -> bool:
         return True

@@ -66,6 +66,11 @@ class BoardNetwork(nn.Module):
         self.value = nn.Linear(channels, 1)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        cells = self.features(observations)
+        return self.logit(cells).squeeze(-1), self.value(cells.mean(1)).squeeze(-1)
+
+    def features(self, observations: Tensor) -> Tensor:
+        """(batch, cells, channels)"""
         sides, corners = _windows(*observations.shape[2:], observations.device)
         zones = _blast_zones(observations, sides)
         farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
@@ -77,7 +82,7 @@ class BoardNetwork(nn.Module):
             if index == max(0, len(self.blocks) - 2):
                 cells = cells + self.overview(cells.mean(1, keepdim=True))
             cells = block(cells, links[index % len(links)])
-        return self.logit(cells).squeeze(-1), self.value(cells.mean(1)).squeeze(-1)
+        return cells
 
 
 def weights_of(module: nn.Module, prefix: str = "") -> Tensors:

@@ -22,16 +22,18 @@ from chain_reaction_env.files import FilePath, reading
 from chain_reaction_env.interface import LABEL, Interface
 
 _MAX_BYTES = 2**30
+_OURS = f"{__package__}.sb3_policy"
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
     "sb3_contrib.common.maskable.policies": "MaskableActorCriticPolicy",
     "sb3_contrib.common.recurrent.policies": "RecurrentActorCriticPolicy",
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
+    _OURS: "BoardPolicy",
 }
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
 _PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
-_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
+_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm", "channels", "blocks"}
 
 
 def load_zip(
@@ -73,6 +75,7 @@ def _traces(data: dict[str, Any]) -> Traces:
     shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
     # The bounds matter only in that SB3 divides by 255 what it takes for a picture.
     space = spaces.Box(0, 255 if seen["high_repr"] == "255" else 1, shape, dtype.type)
+    setattr(space, LABEL, seen.get(LABEL))
     label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
     last, original = (_array(data.get(name), shape, dtype) for name in ("_last_obs", "_last_original_obs"))
     return Traces(space, int(actions["n"]), label, trained, "gae_lambda" in data, last, original)
@@ -113,7 +116,11 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     ):
         arguments["activation_fn"] = getattr(torch.nn, activation[1])
     known = _PLAIN | {"activation_fn"} if activation else _PLAIN
-    return arguments if arguments.keys() <= known and not isinstance(arguments.get("net_arch"), str) else None
+    if arguments.get("features_extractor_class") == f"<class '{_OURS}.BoardExtractor'>":
+        arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OURS}:BoardExtractor")
+        known = known | {"features_extractor_class", "features_extractor_kwargs"}
+    unreadable = any(isinstance(arguments.get(name), str) for name in ("net_arch", "features_extractor_kwargs"))
+    return arguments if arguments.keys() <= known and not unreadable else None
 
 
 def _needs_pickle(path: FilePath) -> ValueError:

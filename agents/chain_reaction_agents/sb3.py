@@ -1,0 +1,11 @@
+"""What the project adds to Stable-Baselines3."""
+
+from chain_reaction_env.checks import require_extra
+
+require_extra("train")
+
+from .learning.callback import MatchCallback, SelfPlayCallback  # noqa: E402
+from .learning.optimiser import Muon  # noqa: E402
+from .players.sb3_policy import BoardExtractor, BoardPolicy  # noqa: E402
+
+__all__ = ["BoardExtractor", "BoardPolicy", "MatchCallback", "Muon", "SelfPlayCallback"]

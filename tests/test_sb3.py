@@ -1,0 +1,178 @@
+"""The native `VecEnv` beside `DummyVecEnv`, and what the project adds to Stable-Baselines3."""
+
+import copy
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from helpers import FEW, ID, first_legal, mostly_legal, play_against
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
+
+from chain_reaction_agents import evaluate
+from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, Muon, SelfPlayCallback
+from chain_reaction_env import Book, Rules, State, make_agent
+from chain_reaction_env.sb3 import ChainReactionVecEnv
+from chain_reaction_env.wrappers import MaskInObservation
+
+SMALL = {"channels": 8, "blocks": 1}
+
+
+def both(games=5, **arguments):
+    native, dummy = ChainReactionVecEnv(ID, games, **arguments), make_vec_env(ID, games, seed=3, env_kwargs=arguments)
+    native.seed(3)
+    assert np.array_equal(native.reset(), dummy.reset())
+    return native, dummy
+
+
+def assert_same_infos(ours, theirs):
+    for a, b in zip(ours, theirs, strict=True):
+        assert (
+            all(np.array_equal(a[key], b[key]) for key in b.keys() - {"episode"})
+            and a.keys() - {"is_success"} <= b.keys()
+        )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"opponent": "random"},
+        {"opponent": ["minimax:depth=2", "random"], "observation": "board"},
+        {"shaping": "orbs"},
+        {"max_episode_steps": 9},
+    ],
+)
+def test_the_native_vecenv_matches_dummy_step_for_step(arguments):
+    (native, dummy), rng, episodes = both(max_moves=30, **arguments), np.random.default_rng(0), 0
+    for _ in range(150):
+        assert_same_infos(native.reset_infos, dummy.reset_infos)
+        masks = np.stack(native.env_method("action_masks"))
+        assert np.array_equal(masks, dummy.env_method("action_masks"))
+        actions = mostly_legal(masks, rng)
+        (*ours, our_infos), (*theirs, their_infos) = native.step(actions), dummy.step(actions)
+        assert data_equivalence(ours, theirs, exact=True)
+        assert_same_infos(our_infos, their_infos)
+        for game in np.flatnonzero(ours[2]):
+            a, b, episodes = our_infos[game]["episode"], their_infos[game], episodes + 1
+            assert (a["r"], a["l"]) == (b.get("game_reward", b["episode"]["r"]), b["episode"]["l"])
+    assert episodes > 30
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda envs: (
+            envs.get_attr("state", [3, -1]),
+            envs.get_attr("rules", 0),
+            envs.has_attr("action_masks"),
+            envs.has_attr("x"),
+        ),
+        lambda envs: (envs.set_attr("note", "a", 1), envs.get_attr("note", 1), envs.has_attr("note")),
+        lambda envs: (envs.env_method("set_opponent", first_legal, indices=[0, 2]), envs.reset().tolist()),
+        lambda envs: (
+            envs.env_method("reset", seed=1, indices=2)[0][0].tolist(),
+            np.stack(envs.env_method("action_masks")).tolist(),
+        ),
+        lambda envs: (
+            envs.set_options([{}, {"state": State.from_moves("5x5", [0, 9])}, {}, {}, {}]),
+            envs.reset().tolist(),
+        ),
+        lambda envs: (envs.render().tolist(), len(envs.get_images()), envs.env_is_wrapped(gym.wrappers.ClipReward)),
+    ],
+)
+def test_the_native_vecenv_answers_as_dummy_does(use):
+    native, dummy = both(start="balanced", render_mode="rgb_array")
+    assert use(native) == use(dummy)
+
+
+def test_logged_returns_are_the_games_own_under_shaping_and_normalising():
+    envs = VecNormalize(ChainReactionVecEnv(num_envs=4, shaping="orbs", start="balanced"), norm_obs=False)
+    rewards, _ = evaluate_policy(MaskablePPO("MlpPolicy", envs, seed=0), envs, 12, return_episode_rewards=True)
+    assert set(rewards) == {-1, 1}
+
+
+@pytest.mark.parametrize("observation", ["planes", "board"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda env: MaskablePPO(BoardPolicy, env, n_steps=64, policy_kwargs=SMALL | {"optimizer_class": Muon}),
+        lambda env: DQN(
+            "CnnPolicy", env, buffer_size=99, learning_starts=9,
+            policy_kwargs={"features_extractor_class": BoardExtractor, "features_extractor_kwargs": SMALL},
+        ),
+    ],
+    ids=["policy", "extractor"],
+)  # fmt: skip
+def test_the_boards_network_trains_and_its_zip_is_a_spec(tmp_path, monkeypatch, make, observation):
+    model = make(gym.make(ID, variant="classic", rows=3, cols=4, observation=observation)).learn(64)
+    model.save(tmp_path / "model")
+    loaded = type(model).load(tmp_path / "model")
+    monkeypatch.setattr("cloudpickle.loads", None)
+    live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))
+    assert live.rules == Rules.classic(3, 4)
+    assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)
+
+
+def test_the_boards_network_sees_the_same_in_either_observation():
+    planes, board = (
+        make_agent(MaskablePPO(BoardPolicy, gym.make(ID, variant="classic", observation=kind), seed=0))
+        for kind in ("planes", "board")
+    )
+    state = Book.shipped("classic-5x5").positions("training")[0]
+    assert planes.move_values(state) == board.move_values(state)
+    with pytest.raises(ValueError, match="own observations"):
+        MaskablePPO(BoardPolicy, gym.wrappers.FlattenObservation(gym.make(ID)))
+
+
+@pytest.mark.parametrize("envs", [lambda: gym.make(ID), lambda: ChainReactionVecEnv(num_envs=2, max_moves=9)])
+def test_a_model_trained_with_the_mask_in_its_observation_plays(envs):
+    model, state = PPO("MultiInputPolicy", MaskInObservation(envs()), n_steps=32).learn(64), State.initial("5x5")
+    seen = {"observation": state.observation(), "action_mask": state.action_mask().astype(bool)}
+    assert make_agent(model).select_move(state) == model.predict(seen, deterministic=True)[0]
+
+
+def test_a_frozen_model_stays_as_it_was_and_a_live_one_moves_on():
+    model = MaskablePPO("MlpPolicy", VecNormalize(ChainReactionVecEnv(num_envs=4)), n_steps=16, seed=0).learn(64)
+    frozen, live, state = make_agent(model, frozen=True), make_agent(model), State.initial("5x5")
+    before = live.move_values(state)
+    model.learn(64)
+    assert frozen.move_values(state) == before != live.move_values(state)
+
+
+def test_a_model_samples_from_the_games_noise():
+    agent = make_agent(MaskablePPO("MlpPolicy", gym.make(ID), seed=0), temperature=1)
+    assert play_against(agent, "vector") == play_against(agent, "sync")
+    envs = gym.make_vec(ID, 200, opponent=agent, seat=1)
+    envs.reset(seed=0)
+    assert len(set(envs.states)) > 20
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_of_an_environment_keeps_what_its_model_remembers(duplicate):
+    model = PPO("MlpPolicy", VecFrameStack(VecNormalize(ChainReactionVecEnv(num_envs=4)), 3), n_steps=16).learn(64)
+    env = gym.make(ID, opponent=make_agent(model), start="balanced")
+
+    def play(env, steps):
+        return [env.step(env.action_masks().argmax())[0].tolist() for _ in range(steps)]
+
+    env.reset(seed=0)
+    play(env, 2)
+    twin = duplicate(env)
+    assert play(env, 5) == play(twin, 5)
+
+
+@pytest.mark.parametrize("workers", [False, True])
+def test_the_callback_makes_the_opponent_the_models_past(workers):
+    how = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    envs = make_vec_env(ID, 2, **how) if workers else ChainReactionVecEnv(num_envs=2)
+    callback = SelfPlayCallback(every=128, size=3, others=["random"])
+    MaskablePPO(BoardPolicy, envs, n_steps=32, n_epochs=1, policy_kwargs=SMALL).learn(640, callback)
+    anchor, *versions = envs.get_attr("opponent")[1]
+    views = {tuple(version.move_values(State.initial("5x5")).values()) for version in versions}
+    assert anchor == "random" and len(views) == 3
+    envs.close()
