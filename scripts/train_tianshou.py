@@ -1,0 +1,63 @@
+"""Masked DQN with Tianshou: python scripts/train_tianshou.py [STEPS]"""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+import torch
+from tianshou.algorithm import DQN
+from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Collector, VectorReplayBuffer
+from tianshou.env import DummyVectorEnv
+from tianshou.trainer import OffPolicyTrainerParams
+from torch import nn
+
+from chain_reaction_agents import evaluate
+from chain_reaction_env.wrappers import MaskInObservation
+
+STEPS, GAMES, GAMMA = int(sys.argv[1]) if sys.argv[1:] else 40_000, 32, 0.8
+
+
+class Network(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        layers = [nn.Conv2d(7, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU()]
+        self.layers = nn.Sequential(*layers, nn.Conv2d(24, 2, 1), nn.Flatten(2))
+
+    def forward(self, planes: np.ndarray, state: None = None, info: object = None) -> tuple[torch.Tensor, None]:
+        advantages, values = self.layers(torch.as_tensor(planes)).unbind(1)
+        return advantages + values.mean(1, keepdim=True), state
+
+
+def make() -> gym.Env:
+    shaping = {"shaping": "orbs", "shaping_scale": 5, "shaping_discount": GAMMA}
+    env = gym.make("ChainReaction-5x5", opponent="random", illegal_move="raise", **shaping)
+    return MaskInObservation(env, keys=("obs", "mask"))  # the only place where Tianshou looks for a mask
+
+
+torch.manual_seed(0)
+np.random.seed(0)
+envs, network = DummyVectorEnv([make] * GAMES), Network()
+envs.seed(0)
+policy = DiscreteQLearningPolicy(model=network, action_space=make().action_space, eps_training=0.1)
+dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=2e-3), gamma=GAMMA, target_update_freq=100)
+dqn.run_training(
+    OffPolicyTrainerParams(
+        training_collector=Collector(dqn, envs, VectorReplayBuffer(50_000, GAMES), exploration_noise=True),
+        max_epochs=1,
+        epoch_num_steps=STEPS,
+        collection_step_num_env_steps=8 * GAMES,
+        update_step_num_gradient_steps_per_sample=1 / 32,
+        batch_size=128,
+        show_progress=False,
+    )
+)
+
+
+@torch.no_grad()
+def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+    return int(np.where(mask, network(observation[None])[0][0], -np.inf).argmax())
+
+
+print(evaluate(trained, "random", games=200))

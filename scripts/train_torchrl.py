@@ -1,0 +1,74 @@
+"""Masked PPO with TorchRL: python scripts/train_torchrl.py [STEPS]"""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+import torch
+from tensordict.nn import TensorDictModule
+from torch import nn
+from torchrl.collectors import Collector
+from torchrl.envs import GymWrapper, SerialEnv
+from torchrl.modules import MaskedCategorical, ProbabilisticActor, ValueOperator
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
+
+from chain_reaction_agents import evaluate
+from chain_reaction_env.wrappers import MaskInObservation
+
+STEPS, GAMMA = int(sys.argv[1]) if sys.argv[1:] else 30_000, 0.9
+
+
+class Network(nn.Module):
+    """A number for each cell, or their `mean`. TorchRL's batches have any number of leading axes."""
+
+    def __init__(self, mean: bool) -> None:
+        super().__init__()
+        layers = [nn.Conv2d(7, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU()]
+        self.layers, self.mean = nn.Sequential(*layers, nn.Conv2d(24, 1, 1)), mean
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        cells = self.layers(planes.reshape(-1, *planes.shape[-3:])).view(*planes.shape[:-3], -1)
+        return cells.mean(-1, keepdim=True) if self.mean else cells
+
+
+def make() -> GymWrapper:
+    shaping = {"shaping": "orbs", "shaping_scale": 5, "shaping_discount": GAMMA}
+    game = gym.make("ChainReaction-5x5", opponent="random", illegal_move="raise", **shaping)
+    return GymWrapper(MaskInObservation(game), categorical_action_encoding=True)
+
+
+torch.manual_seed(0)
+env = SerialEnv(16, make)
+env.set_seed(0)
+
+network = Network(mean=False)
+actor = ProbabilisticActor(
+    TensorDictModule(network, ["observation"], ["logits"]),
+    in_keys={"logits": "logits", "mask": "action_mask"},
+    distribution_class=MaskedCategorical,
+    return_log_prob=True,
+)
+critic = ValueOperator(Network(mean=True), ["observation"])
+advantage, loss = (
+    GAE(gamma=GAMMA, lmbda=0.6, value_network=critic),
+    ClipPPOLoss(actor, critic, normalize_advantage=True),
+)
+optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
+
+for rollout in Collector(env, actor, frames_per_batch=1024, total_frames=STEPS // 1024 * 1024):
+    with torch.no_grad():
+        steps = advantage(rollout).reshape(-1)
+    for batch in torch.randperm(2 * len(steps)).remainder(len(steps)).split(256):
+        losses = loss(steps[batch])
+        optimiser.zero_grad()
+        (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
+        optimiser.step()
+
+
+@torch.no_grad()
+def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+    return int(np.where(mask, network(torch.from_numpy(observation)), -np.inf).argmax())
+
+
+print(evaluate(trained, "random", games=200))
