@@ -6,7 +6,7 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.arena.exposure import share_met
 from chain_reaction_agents.players.learned import shipped
 from chain_reaction_agents.tables import Table
-from chain_reaction_env import IDS, Book, Positions, make_agent
+from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 
 rows = []
 for rules in IDS.values():
@@ -18,7 +18,7 @@ for rules in IDS.values():
     met = [f"{share_met(book, make_agent(learner), some, plies):.2%}" for some in starts]
     movers = []
     for heuristic in ("orb", "cell"):
-        agent = f"minimax:depth={5 if rules.variant == 'paper' else 3},heuristic={heuristic}"
+        agent = f"minimax:depth={5 if rules == Rules.paper() else 3},heuristic={heuristic}"
         games = evaluate(agent, agent, 2 * len(book.evaluation), rules=rules, empty_games=0).games
         movers.append(f"{np.mean([game.score(game.opening % 2) for game in games]):.1%}")
     rows.append((rules, f"{min(lengths)} to {max(lengths)}", f"`{learner}`", *met, *movers))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .arena.blunders import blunders
+    from .arena.datasets import dataset
     from .arena.exploit import exploit
     from .arena.ladder import place
     from .arena.match import evaluate
@@ -25,6 +26,7 @@ _HOMES = {
     "MatchResult": "arena.result",
     "Proof": "solving.proof",
     "blunders": "arena.blunders",
+    "dataset": "arena.datasets",
     "evaluate": "arena.match",
     "exploit": "arena.exploit",
     "make_book": "arena.openings",
@@ -40,6 +42,7 @@ __all__ = [
     "MatchResult",
     "Proof",
     "blunders",
+    "dataset",
     "evaluate",
     "exploit",
     "make_book",

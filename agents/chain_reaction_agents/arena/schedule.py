@@ -75,13 +75,19 @@ class Conditions:
         return MatchResult((entrants[0].name, entrants[1].name), self.rules, self.seed, games, sprt, self.part, met)
 
     def round(
-        self, entrants: tuple[Entrant, Entrant], games: int, from_book: bool = True, forfeit: bool = False
+        self,
+        entrants: tuple[Entrant, Entrant],
+        games: int,
+        from_book: bool = True,
+        forfeit: bool = False,
+        paired: bool = True,
     ) -> Round:
-        """Games 2k and 2k + 1 share an opening, with the seats swapped. An odd number is rounded up."""
-        games += games % 2
+        """If `paired`, games 2k and 2k + 1 share an opening with the seats swapped, and `games` is rounded up."""
+        repeats = 2 if paired else 1
+        games += -games % repeats
         openings = self.openings if from_book else [()]
         seeds = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()
-        fixtures = [Fixture(n, openings[n // 2 % len(openings)], seeds[n]) for n in range(games)]
+        fixtures = [Fixture(n, openings[n // repeats % len(openings)], seeds[n]) for n in range(games)]
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
 

@@ -1,0 +1,93 @@
+"""`dataset`: games as arrays, for behaviour cloning and offline reinforcement learning."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chain_reaction_env import Book, Positions, Rules
+from chain_reaction_env.checks import one_of, whole
+from chain_reaction_env.files import FilePath
+from chain_reaction_env.interface import OBSERVATIONS, Interface
+
+from .records import Game
+from .rounds import Entrant
+from .schedule import MAX_GAMES, Conditions, play
+
+MAX_GIGABYTES = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """A row for each chosen ply, game after game, from the mover's side."""
+
+    rules: Rules
+    observations: np.ndarray  # (n, 7, rows, cols) float32, or (n, rows, cols) int8
+    masks: np.ndarray  # (n, cells) int8
+    actions: np.ndarray  # (n,) int64
+    returns: np.ndarray  # (n,) float32: 1 if the mover went on to win, -1 if to lose, and 0 after a truncation
+    games: np.ndarray  # (n,) int64: which game each row is from
+    agents: np.ndarray  # (n,) int8: 0 where the first agent moved, and 1 for its opponent
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self):,} plies from {self.games[-1] + 1:,} games of {self.rules}>"
+
+
+def dataset(
+    agent: Any,
+    opponent: Any = None,
+    games: int = 1000,
+    seed: int = 0,
+    *,
+    rules: Rules | str | None = None,
+    book: Book | FilePath | None = None,
+    start: str = "balanced",
+    observation: str = "planes",
+    threads: int | None = None,
+    cluster: str | None = None,
+    progress: bool = False,
+) -> Dataset:
+    """Let `agent` play `opponent`, by default itself, from the book's training part or with `start="empty"`.
+
+    Each game has its own opening, until they run out. The other arguments are as in `evaluate`.
+    """
+    first = Entrant.of(agent)
+    entrants = first, first if opponent is None else Entrant.of(opponent)
+    conditions = Conditions.of(entrants, rules, book, seed, part="training")
+    interface = Interface(conditions.rules, one_of("observation", observation, OBSERVATIONS))
+    row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
+    most_rows = MAX_GIGABYTES * 2**30 // row_bytes
+    # Games take about two plies a cell.
+    games = whole(
+        f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_rows // (2 * conditions.rules.cells))
+    )
+    round_ = conditions.round(
+        entrants, games, one_of("start", start, ("balanced", "empty")) == "balanced", paired=False
+    )
+    return _rows(play([round_], threads=threads, cluster=cluster, progress=progress), interface)
+
+
+def _rows(games: list[Game], interface: Interface) -> Dataset:
+    lengths = np.array([len(game.moves) - game.opening for game in games])
+    actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
+    firsts, numbers = lengths.cumsum() - lengths, np.repeat(np.arange(len(games)), lengths)
+    positions = Positions.initial(interface.rules, len(actions))
+    positions.put(firsts, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
+    for ply in range(1, lengths.max()):
+        rows = firsts[lengths > ply] + ply
+        positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
+    scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
+    returns, agents = 2 * scores[numbers, positions.players] - 1, positions.players != numbers % scores.shape[1]
+    return Dataset(
+        interface.rules,
+        interface.observe(positions),
+        positions.masks(),
+        actions,
+        returns,
+        numbers,
+        agents.astype(np.int8),
+    )

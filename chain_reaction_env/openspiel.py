@@ -1,0 +1,123 @@
+"""The game in OpenSpiel. Importing this registers it as "python_chain_reaction"."""
+
+from typing import Any
+
+import numpy as np
+
+from .checks import require_extra, whole
+from .rules import Rules
+from .state import State
+
+require_extra("openspiel")
+
+import pyspiel  # noqa: E402
+from open_spiel.python.observation import IIGObserverForPublicInfoGame  # noqa: E402
+
+NAME = "python_chain_reaction"
+_DEFAULTS = {"variant": "paper", "rows": 5, "cols": 5, "max_moves": 0}  # 0 moves means the rules' own limit
+_TYPE = pyspiel.GameType(
+    short_name=NAME,
+    long_name="Python Chain Reaction",
+    dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+    chance_mode=pyspiel.GameType.ChanceMode.DETERMINISTIC,
+    information=pyspiel.GameType.Information.PERFECT_INFORMATION,
+    utility=pyspiel.GameType.Utility.ZERO_SUM,
+    reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+    max_num_players=2,
+    min_num_players=2,
+    provides_information_state_string=True,
+    provides_information_state_tensor=False,
+    provides_observation_string=True,
+    provides_observation_tensor=True,
+    parameter_specification=_DEFAULTS,
+)
+
+
+class ChainReactionGame(pyspiel.Game):
+    """A game that reaches `max_moves` plies ends with returns of 0."""
+
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        given: dict[str, Any] = _DEFAULTS | (params or {})
+        rules = Rules(str(given["variant"]), given["rows"], given["cols"])
+        info = pyspiel.GameInfo(
+            num_distinct_actions=rules.cells,
+            max_chance_outcomes=0,
+            num_players=2,
+            min_utility=-1.0,
+            max_utility=1.0,
+            utility_sum=0.0,
+            max_game_length=whole("max_moves", given["max_moves"], 0, 10**9) or rules.max_moves,
+        )
+        super().__init__(_TYPE, info, params or {})
+        self.rules = rules
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChainReactionGame, (self.get_parameters(),)
+
+    def new_initial_state(self, state: State | None = None) -> "ChainReactionState":
+        """The empty board, or a game that starts from one of this package's states."""
+        if state is not None and state.rules != self.rules:
+            raise ValueError(f"the state has the rules {state.rules}, but the game has {self.rules}")
+        return ChainReactionState(self, state or State.initial(self.rules))
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
+        if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
+            return _Observer(self.rules)
+        return IIGObserverForPublicInfoGame(iig_obs_type, params)
+
+
+class ChainReactionState(pyspiel.State):
+    """`position` is this package's `State`, which its agents take."""
+
+    def __init__(self, game: ChainReactionGame, position: State) -> None:
+        super().__init__(game)
+        self.position, self._plies_left = position, game.max_game_length()
+
+    def current_player(self) -> int:
+        return pyspiel.PlayerId.TERMINAL if self.is_terminal() else self.position.player
+
+    def is_terminal(self) -> bool:
+        return self.position.winner is not None or not self._plies_left
+
+    def returns(self) -> list[float]:
+        winner = self.position.winner
+        return [0.0 if winner is None else 1.0 if seat == winner else -1.0 for seat in range(2)]
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.position.legal_moves()
+
+    def _apply_action(self, action: int) -> None:
+        self.position, self._plies_left = self.position.play(action), self._plies_left - 1
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return "({},{})".format(*divmod(action, self.position.rules.cols))
+
+    def __str__(self) -> str:
+        return str(self.position)
+
+
+class _Observer:
+    """The environments' planes, from the observer's side."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.tensor = np.zeros(np.prod(rules.observation_shape), np.float32)
+        self.dict = {"observation": self.tensor.reshape(rules.observation_shape)}
+
+    def set_from(self, state: ChainReactionState, player: int) -> None:
+        self.dict["observation"][:] = state.position.observation(player)
+
+    def string_from(self, state: ChainReactionState, player: int) -> str:
+        return str(state)
+
+
+class BotAgent:
+    """An OpenSpiel bot, made for `game`, as an agent for matches and environments. It is shown no history."""
+
+    def __init__(self, bot: Any, game: ChainReactionGame) -> None:
+        self.bot, self.game, self.rules, self.name = bot, game, game.rules, type(bot).__name__
+
+    def select_move(self, state: State) -> int:
+        return int(self.bot.step(self.game.new_initial_state(state)))
+
+
+pyspiel.register_game(_TYPE, ChainReactionGame)

@@ -1,0 +1,70 @@
+"""OpenSpiel, TorchRL and data sets."""
+
+import pickle
+
+import numpy as np
+import pyspiel
+import pytest
+from helpers import first_legal, rules_of, vectors
+from open_spiel.python.algorithms import mcts
+from reference import Game
+
+from chain_reaction_agents import dataset, evaluate
+from chain_reaction_env import Book, Rules
+from chain_reaction_env.openspiel import NAME, BotAgent
+
+
+@pytest.mark.parametrize("parameters", [{}, {"variant": "classic", "rows": 3, "cols": 4}, {"max_moves": 7}])
+def test_openspiels_own_checker_passes(parameters):
+    game = pyspiel.load_game(NAME, parameters)
+    pyspiel.random_sim_test(game, num_sims=5, serialize=True, verbose=False)
+    assert pickle.loads(pickle.dumps(game)).rules == game.rules
+
+
+def test_openspiel_plays_the_vectors_and_shows_each_seat_its_side():
+    for vector in vectors("games")[::5]:
+        state = pyspiel.load_game(NAME, {key: vector[key] for key in ("variant", "rows", "cols")}).new_initial_state()
+        for move in vector["moves"][:-1]:
+            state.apply_action(move)
+        game = Game.start(rules_of(vector), vector["moves"][:-1])
+        assert all(state.observation_tensor(seat) == game.observation(seat).ravel().tolist() for seat in (0, 1))
+        state.apply_action(vector["moves"][-1])
+        assert state.returns() == {None: [0, 0], 0: [1, -1], 1: [-1, 1]}[vector["winner"]]
+
+
+def test_openspiels_mcts_plays_a_match():
+    game, rng = pyspiel.load_game(NAME, {"variant": "classic", "rows": 3, "cols": 3}), np.random.RandomState(0)
+    bot = mcts.MCTSBot(game, 2, 60, mcts.RandomRolloutEvaluator(1, rng), random_state=rng)
+    result = evaluate(BotAgent(bot, game), "random", 20, empty_games=0)
+    assert result.rules == Rules.classic(3, 3) and result.score > 0.7
+
+
+def test_torchrl_builds_it_by_name_and_masks_from_the_info():
+    from torchrl.envs import ActionMask, GymEnv, TransformedEnv
+
+    env = GymEnv("ChainReaction-5x5", categorical_action_encoding=True).auto_register_info_dict()
+    steps = TransformedEnv(env, ActionMask()).rollout(300, break_when_any_done=False)
+    assert steps["next", "done"].any() and not steps["next", "illegal_move"].any()
+
+
+def test_a_data_set_replays_by_the_reference_from_training_openings():
+    data, book = dataset("minimax:depth=2", first_legal, games=9, seed=1), Book.shipped("5x5")
+    openings = dict(zip(map(bytes, book.positions("training").observations()), book.training, strict=True))
+    starts = {openings[bytes(data.observations[data.games == number][0])]: number for number in range(9)}
+    assert len(starts) == 9 and data.games.max() == 8
+    for opening, number in starts.items():
+        game, rows, movers = Game.start(data.rules, opening), np.flatnonzero(data.games == number), []
+        for row in rows:
+            assert np.array_equal(data.observations[row], game.observation(game.player))
+            assert np.flatnonzero(data.masks[row]).tolist() == game.legal()
+            assert data.agents[row] == 0 or data.actions[row] == game.legal()[0]
+            movers.append(game.player)
+            game = game.play(data.actions[row])
+        assert data.returns[rows].tolist() == [1 if mover == game.winner else -1 for mover in movers]
+
+
+def test_a_data_set_may_start_empty_hold_boards_and_not_outgrow_memory():
+    data = dataset("random", games=3, start="empty", observation="board", rules="classic-5x5")
+    assert data.observations.shape == (len(data), 5, 5) and not data.observations[0].any()
+    with pytest.raises(ValueError, match="16 GB"):
+        dataset("random", games=10**6, rules="classic-9x6")
