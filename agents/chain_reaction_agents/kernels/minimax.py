@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, count, lowest, nothing, rest
+from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
 from chain_reaction_env.kernels.chance import pick
 from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
@@ -21,6 +21,7 @@ from chain_reaction_env.kernels.game import (
     load,
     loaded,
     lost,
+    neighbours,
     orbs,
     play,
     same,
@@ -30,6 +31,8 @@ from chain_reaction_env.kernels.game import (
 WIN = 10_000  # plus the depth left when the game ends, so that sooner wins are better
 INFINITY = 20_000
 _SLOTS = 1 << 14
+_PLIES = 32  # more than any depth
+_LOOK = 3  # a deeper search first sorts the root's moves by a search of 2 plies
 _CACHED_DEPTH = 3  # shallower searches cost less than a look-up
 _HEARTBEAT_WORK = 1 << 19  # positions x cells, since a position on a large board takes longer
 
@@ -39,12 +42,22 @@ def _memory_dtype(position: np.dtype) -> np.dtype:
     return np.dtype([("position", position), ("depth", "i2"), ("low", "i2"), ("high", "i2")], align=True)
 
 
-_SEARCHER = np.dtype([("by_cells", "?"), ("work", "i8")], align=True)
+_SEARCHER = np.dtype(
+    [
+        ("by_cells", "?"),
+        ("work", "i8"),
+        ("killers", "i8", (_PLIES,)),  # by the depth left: the last move that caused a cut-off
+        ("promise", "i8", (448,)),  # by cell: a root move's value in a shallow search
+    ],
+    align=True,
+)
 
 
 def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarray]:
     """A searcher and its cache, for one thread under one set of rules."""
-    return np.array([(by_cells, 0)], _SEARCHER), np.zeros(_SLOTS, _memory_dtype(position))
+    searcher = np.zeros(1, _SEARCHER)
+    searcher["by_cells"] = by_cells
+    return searcher, np.zeros(_SLOTS, _memory_dtype(position))
 
 
 @inlined
@@ -53,19 +66,42 @@ def _lead(by_cells: bool, p: Position) -> int:
 
 
 @inlined
-def _last_ply(grid: Grid, by_cells: bool, p: Position, beta: int) -> int:
-    """`negamax` at depth 1. Moves that explode nothing are equally good, empty cells aside, so try one."""
-    blasts = p.mine & loaded(grid, p)
+def _attacks(grid: Grid, p: Position, full: Cells) -> Cells:
+    """The mover's blasts that reach the enemy, directly or through one more loaded cell."""
+    touching = neighbours(grid, p.theirs) & full
+    return p.mine & (touching | (neighbours(grid, touching) & full))
+
+
+@inlined
+def _last_ply(grid: Grid, by_cells: bool, p: Position, alpha: int, beta: int) -> int:
+    """`negamax` at depth 1. Moves that explode nothing are equally good, empty cells aside."""
+    if not p.mine:  # a first move, whose worth depends on the variant
+        return -_lead(by_cells, play(grid, p, lowest(legal(grid, p))))
+    full = loaded(grid, p)
+    blasts, best = p.mine & full, -INFINITY
     quiet = legal(grid, p) & ~blasts
-    best = -INFINITY
+    lead, lonely = _lead(by_cells, p), blasts & ~neighbours(grid, p.theirs | full)
     if quiet:
-        empty = quiet & ~p.mine
-        best = -_lead(by_cells, play(grid, p, lowest(empty if empty else quiet)))
+        best = lead + (not by_cells or bool(quiet & ~p.mine))
+    # A blast that takes nothing and sets nothing off gains at most one orb, or three cells.
+    most = lead + (3 if by_cells else 1)
+    if lonely and most <= max(alpha, best):
+        best, blasts = max(best, most), blasts ^ lonely
     while blasts and best < beta:
-        child = play(grid, p, lowest(blasts))
+        captures = blasts & neighbours(grid, p.theirs)
+        move = lowest(captures if captures else blasts)
+        child, blasts = play(grid, p, move), blasts ^ move
         best = max(best, WIN if lost(child) else -_lead(by_cells, child))
-        blasts = rest(blasts)
     return best
+
+
+@inlined
+def _next_move(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
+    """One of `moves`, from the earliest set that has any."""
+    chosen = moves & fourth if moves & fourth else moves
+    chosen = moves & third if moves & third else chosen
+    chosen = moves & second if moves & second else chosen
+    return lowest(moves & first if moves & first else chosen)
 
 
 @routine
@@ -74,7 +110,7 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: in
     if lost(p):
         return -WIN - depth
     if depth <= 1:
-        return _last_ply(grid, searcher.by_cells, p, beta) if depth else _lead(searcher.by_cells, p)
+        return _last_ply(grid, searcher.by_cells, p, alpha, beta) if depth else _lead(searcher.by_cells, p)
     if searcher.work > _HEARTBEAT_WORK:
         searcher.work = 0
         heartbeat()
@@ -88,17 +124,27 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: in
             if entry.high <= alpha:
                 return integer(entry.high)
 
-    best, blasts, moves = -INFINITY, p.mine & loaded(grid, p), legal(grid, p)
+    best, full, moves = -INFINITY, loaded(grid, p), legal(grid, p)
+    attacks, killer, exposed = (
+        _attacks(grid, p, full),
+        only(moves, searcher.killers[depth]),
+        neighbours(grid, p.theirs & full),
+    )
+    # Any blast gains cells. For orbs, a quiet move out of the enemy's reach is better than one that takes nothing.
+    solid = full if searcher.by_cells else ~(full | exposed)
+    move = moves
     while moves and best < beta:
-        move = lowest(moves & blasts if moves & blasts else moves)
+        move = _next_move(moves, attacks & exposed, attacks, killer, solid)
         moves = moves ^ move
         child, floor = play(grid, p, move), max(alpha, best)
         searcher.work += grid.cells
         if depth == 2 and not lost(child):  # the commonest case, without the cost of a call
-            best = max(best, -_last_ply(grid, searcher.by_cells, child, -floor))
+            best = max(best, -_last_ply(grid, searcher.by_cells, child, -beta, -floor))
         else:
             best = max(best, -negamax(grid, searcher, cache, child, depth - 1, -beta, -floor))
 
+    if best >= beta and not move & attacks:
+        searcher.killers[depth] = first_cell(move)
     if depth >= _CACHED_DEPTH:
         store(entry.position, p)
         entry.depth = depth
@@ -107,12 +153,34 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: in
     return best
 
 
+@inlined
+def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Position) -> None:
+    moves, low, high = legal(grid, p), integer(-INFINITY), integer(INFINITY)
+    while moves:
+        child = play(grid, p, lowest(moves))
+        searcher.promise[first_cell(moves)] = -negamax(grid, searcher, cache, child, integer(1), low, high)
+        moves = rest(moves)
+
+
+@inlined
+def _most_promising(searcher: Row, moves: Cells) -> Cells:
+    best, others = first_cell(moves), rest(moves)
+    while others:
+        cell, others = first_cell(others), rest(others)
+        best = cell if searcher.promise[cell] > searcher.promise[best] else best
+    return only(moves, best)
+
+
 @routine
 def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: int) -> Cells:
-    best, ties = integer(-INFINITY), nothing(p.mine)
-    blasts, moves = p.mine & loaded(grid, p), legal(grid, p)
+    best, ties, moves = integer(-INFINITY), nothing(p.mine), legal(grid, p)
+    if not rest(moves):
+        return moves
+    if depth > _LOOK:
+        _look_ahead(grid, searcher, cache, p)
     while moves:
-        move = lowest(moves & blasts if moves & blasts else moves)
+        blasts = moves & loaded(grid, p)
+        move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
         moves = moves ^ move
         value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, integer(-INFINITY), 1 - best)
         if value >= best:
@@ -133,6 +201,14 @@ def choose(
     """One of each position's best moves, picked by its noise."""
     for i in range(len(records)):
         out[i] = pick(noise[i], _best_moves(grids[0], searchers[0], cache, load(records[i]), depth))
+
+
+@kernel
+def choose_one(
+    grids: np.ndarray, searchers: np.ndarray, cache: np.ndarray, records: np.ndarray, depth: int, noise: int
+) -> int:
+    """`choose` for one position, from the upper half of its noise."""
+    return pick(np.uint64(noise) << np.uint64(32), _best_moves(grids[0], searchers[0], cache, load(records[0]), depth))
 
 
 @kernel

@@ -1,10 +1,14 @@
 """The paper's agent. It is the yardstick of every result, so it never gets stronger or weaker."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.checks import one_of, whole
+from chain_reaction_env.kernels.compiler import specialised
 from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 
 from ..kernels import minimax
@@ -15,6 +19,12 @@ from .limits import MAX_DEPTH, check_depth
 @per_thread
 def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
     return minimax.workspace(rules.dtype, heuristic == "cell")
+
+
+@per_thread
+def _chooser(rules: Rules, heuristic: str) -> Callable[[np.ndarray, int, int], int]:
+    fixed = rules.grid, *workspace(rules, heuristic)
+    return functools.partial(specialised(minimax.choose_one, *fixed, np.zeros(1, rules.dtype), 0, 0), *fixed)
 
 
 def minimax_values(
@@ -60,6 +70,14 @@ class Minimax(CompiledAgent):
         searcher, cache = workspace(rules, self.heuristic)
         minimax.choose(rules.grid, searcher, cache, positions.records, self.depth, noise, cells)
         return cells
+
+    def select_move(self, state: State) -> int:
+        """Without the arrays of a batch, which would cost a fifth of a depth-5 search."""
+        if state._over or self.threads > 1 or type(self) is not Minimax:
+            return super().select_move(state)
+        rules, noise = state._rules, self._random.getrandbits(64) >> 32
+        check_depth(self.depth, rules)
+        return _chooser(rules, self.heuristic)(state._record, self.depth, noise * (self.ties == "random"))
 
     def move_values(self, state: State) -> dict[int, float]:
         """The exact value of every legal move."""
