@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .arena.result import MatchResult
     from .arena.schedule import MatchError
     from .arena.tournament import round_robin
+    from .learning.curves import plot_runs
+    from .learning.run import train
+    from .players.tree import TreeSearchAgent, tree_search
     from .solving.proof import Proof
     from .solving.solver import solve
 
@@ -34,6 +37,10 @@ _HOMES = {
     "read_games": "arena.records",
     "round_robin": "arena.tournament",
     "solve": "solving.solver",
+    "plot_runs": "learning.curves",
+    "train": "learning.run",
+    "TreeSearchAgent": "players.tree",
+    "tree_search": "players.tree",
 }
 
 __all__ = [
@@ -41,15 +48,19 @@ __all__ = [
     "MatchError",
     "MatchResult",
     "Proof",
+    "TreeSearchAgent",
     "blunders",
     "dataset",
     "evaluate",
     "exploit",
     "make_book",
     "place",
+    "plot_runs",
     "read_games",
     "round_robin",
     "solve",
+    "train",
+    "tree_search",
 ]
 
 

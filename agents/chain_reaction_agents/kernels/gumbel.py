@@ -1,0 +1,214 @@
+"""Gumbel AlphaZero's search (Danihelka, Guez, Schrittwieser and Silver, 2022), a tree for each game.
+
+A simulation is `descend`, which adds a leaf to every tree, then the evaluator, then `back_up`. Node 0 is the
+root, so 0 also means no child. A node's values are its own mover's, so a move is worth minus its child's value.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import count, first_cell, rest
+from chain_reaction_env.kernels.chance import STRIDE, scramble
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
+from chain_reaction_env.kernels.game import Grid, Row, legal, load, lost, play_cell, store
+
+SETTINGS = np.dtype([("value_scale", "f8"), ("visit_offset", "f8"), ("considered", "i8"), ("rescale", "?")], align=True)
+
+
+@functools.cache
+def node_dtype(position: np.dtype) -> np.dtype:
+    """`raw` is the evaluator's value, and `value` the mean of all that were backed up through the node."""
+    return np.dtype(
+        [("position", position), ("raw", "f4"), ("value", "f4"), ("visits", "i4"), ("parent", "i4")], align=True
+    )
+
+
+class Forest(NamedTuple):
+    grids: np.ndarray
+    settings: np.ndarray
+    nodes: np.ndarray  # (games, simulations + 1)
+    children: np.ndarray  # int32 (games, simulations + 1, cells)
+    priors: np.ndarray  # float32 (games, simulations + 1, cells): the logarithms of the evaluator's policy
+    gumbels: np.ndarray  # (games, cells): the root's noise
+    schedule: np.ndarray  # (most moves considered + 1, simulations): the visits that the next root move must have
+    worth: np.ndarray  # (cells,): scratch for one node's completed action values
+    scores: np.ndarray  # (cells,): scratch
+
+
+class Leaves(NamedTuple):
+    """The new nodes that need a value, in the first rows."""
+
+    games: np.ndarray
+    records: np.ndarray
+    depths: np.ndarray
+    last_moves: np.ndarray
+
+
+@inlined
+def _visits(f: Forest, game: int, node: int, cell: int) -> int:
+    child = f.children[game, node, cell]
+    return f.nodes[game, child].visits if child else 0
+
+
+@routine
+def _improve(f: Forest, game: int, node: int) -> int:
+    """Fill `worth` and `scores`, the logits of the improved policy, for the legal moves. Return the most visits.
+
+    A move that was never tried is worth a mix of the node's own value and those of the tried moves.
+    """
+    grid, settings, here = f.grids[0], f.settings[0], f.nodes[game, node]
+    moves = legal(grid, load(here.position))
+    tried, most, weight, weighted, low, high = 0, 0, 0.0, 0.0, np.inf, -np.inf
+    left = moves
+    while left:
+        cell, left = first_cell(left), rest(left)
+        child = f.children[game, node, cell]
+        if child:
+            worth = -f.nodes[game, child].value
+            f.worth[cell] = worth
+            prior = max(np.exp(f.priors[game, node, cell]), 1e-38)
+            tried, most = tried + 1, max(most, f.nodes[game, child].visits)
+            weight, weighted, low, high = weight + prior, weighted + prior * worth, min(low, worth), max(high, worth)
+    mixed = (here.raw + (here.visits - 1) * weighted / weight) / here.visits if tried else float(here.raw)
+    if tried < grid.cells:
+        low, high = min(low, mixed), max(high, mixed)
+    scale = settings.value_scale * (settings.visit_offset + most)
+    if settings.rescale:
+        scale /= max(high - low, 1e-8)
+    while moves:
+        cell, moves = first_cell(moves), rest(moves)
+        if not f.children[game, node, cell]:
+            f.worth[cell] = mixed
+        f.scores[cell] = f.priors[game, node, cell] + scale * (f.worth[cell] - high)
+    return most
+
+
+@routine
+def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
+    """In place, over the legal moves."""
+    moves, top, total = legal(grid, load(here.position)), -np.inf, 0.0
+    left = moves
+    while left:
+        top, left = max(top, scores[first_cell(left)]), rest(left)
+    left = moves
+    while left:
+        cell, left = first_cell(left), rest(left)
+        scores[cell] = np.exp(scores[cell] - top)
+        total += scores[cell]
+    while moves:
+        scores[first_cell(moves)] /= total
+        moves = rest(moves)
+
+
+@routine
+def _root_move(f: Forest, game: int, visits: int) -> int:
+    """Sequential halving: of the moves with exactly so many visits, the best by `scores` with its noise."""
+    moves = legal(f.grids[0], load(f.nodes[game, 0].position))
+    best, highest = first_cell(moves), -np.inf
+    while moves:
+        cell, moves = first_cell(moves), rest(moves)
+        score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)
+        if _visits(f, game, 0, cell) == visits and score > highest:
+            best, highest = cell, score
+    return best
+
+
+@routine
+def _inner_move(f: Forest, game: int, node: int) -> int:
+    """The move whose share of the visits lags furthest behind the improved policy."""
+    here = f.nodes[game, node]
+    _improve(f, game, node)
+    _softmax(f.grids[0], here, f.scores)
+    moves, best, highest = legal(f.grids[0], load(here.position)), 0, -np.inf
+    while moves:
+        cell, moves = first_cell(moves), rest(moves)
+        lag = f.scores[cell] - _visits(f, game, node, cell) / here.visits
+        if lag > highest:
+            best, highest = cell, lag
+    return best
+
+
+@inlined
+def _add_value(f: Forest, game: int, node: int, value: float) -> None:
+    while True:
+        here = f.nodes[game, node]
+        here.visits += 1
+        here.value += (value - here.value) / here.visits
+        if not node:
+            return
+        node, value = integer(here.parent), -value
+
+
+@kernel
+def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
+    """Add node `simulation + 1` to each tree, and return how many `leaves` need a value. A won game needs none."""
+    grid, found, root = f.grids[0], 0, integer(0)
+    for game in range(len(f.nodes)):
+        p = load(f.nodes[game, root].position)
+        _improve(f, game, root)
+        cell = _root_move(f, game, f.schedule[min(count(legal(grid, p)), f.settings[0].considered), simulation])
+        node, depth = root, 1
+        child = integer(f.children[game, node, cell])
+        while child and not lost(load(f.nodes[game, child].position)):
+            node, depth, cell = child, depth + 1, _inner_move(f, game, child)
+            child = integer(f.children[game, node, cell])
+        if not child:
+            child = simulation + 1
+            f.children[game, node, cell] = child
+            store(f.nodes[game, child].position, play_cell(grid, load(f.nodes[game, node].position), cell))
+            f.nodes[game, child].parent = node
+        p = load(f.nodes[game, child].position)
+        if lost(p):
+            _add_value(f, game, child, -1.0)
+        else:
+            store(leaves.records[found], p)
+            leaves.games[found], leaves.depths[found], leaves.last_moves[found] = game, depth, cell
+            found += 1
+    return found
+
+
+@kernel
+def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values: np.ndarray) -> bool:
+    """Give `node` of each of `games` the evaluator's answers. Return whether those were all numbers in range."""
+    sound = True
+    for i, game in enumerate(games):
+        here = f.nodes[game, node]
+        moves, top, total = legal(f.grids[0], load(here.position)), -np.inf, 0.0
+        left = moves
+        while left:
+            top, left = max(top, logits[i, first_cell(left)]), rest(left)
+        left = moves
+        while left:
+            total, left = total + np.exp(logits[i, first_cell(left)] - top), rest(left)
+        while moves:
+            cell, moves = first_cell(moves), rest(moves)
+            f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
+        sound &= total >= 1 and abs(values[i]) <= 1.001
+        here.raw = values[i]
+        _add_value(f, game, node, float(values[i]))
+    return sound
+
+
+@kernel
+def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
+    """Each root's move, and its legal cells' entries of the other three (games, cells) arrays."""
+    grid, root = f.grids[0], integer(0)
+    for game in range(len(f.nodes)):
+        moves[game] = _root_move(f, game, _improve(f, game, root))
+        _softmax(grid, f.nodes[game, root], f.scores)
+        left = legal(grid, load(f.nodes[game, root].position))
+        while left:
+            cell, left = first_cell(left), rest(left)
+            policy[game, cell], worth[game, cell] = f.scores[cell], f.worth[cell]
+            visits[game, cell] = _visits(f, game, root, cell)
+
+
+@kernel
+def draw_gumbels(noise: np.ndarray, out: np.ndarray) -> None:
+    """Fill (games, cells) with standard Gumbel numbers, each row from its own noise."""
+    for game in range(len(noise)):
+        for cell in range(out.shape[1]):
+            bits = scramble(noise[game] + STRIDE * np.uint64(cell + 1)) >> np.uint64(12)
+            out[game, cell] = -np.log(-np.log((bits + 0.5) / 2.0**52))

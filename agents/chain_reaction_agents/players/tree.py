@@ -1,0 +1,143 @@
+"""`tree_search` and its agent: Gumbel AlphaZero's search around any evaluator."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chain_reaction_env import BatchAgent, Positions, State
+from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env.checks import one_of, whole, within
+from chain_reaction_env.threads import heartbeat
+
+from ..kernels import gumbel
+
+# Unfinished positions to logits (n, cells), and values (n,) from -1 to 1 for the mover
+Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
+SIMULATIONS, MAX_SIMULATIONS = 128, 1_000_000
+_BYTES_AT_ONCE = 2**30  # more games than fit are searched in turn
+
+
+class Found(NamedTuple):
+    """What `tree_search` found in n positions. Illegal cells hold 0."""
+
+    moves: np.ndarray  # (n,) int64
+    policy: np.ndarray  # (n, cells) float32: the improved policy, to train on
+    values: np.ndarray  # (n,) float32: the mean of all that was backed up, for the mover
+    visits: np.ndarray  # (n, cells) int32
+    move_values: np.ndarray  # (n, cells) float32: a visited move's mean value, and an estimate for the others
+
+
+def tree_search(
+    positions: Positions,
+    evaluator: Evaluator,
+    simulations: int = 64,
+    noise: np.ndarray | None = None,
+    *,
+    considered: int = 16,
+    value_scale: float = 0.1,
+    rescale: bool = True,
+) -> Found:
+    """Search all the unfinished `positions` together, with one call of `evaluator` a simulation.
+
+    noise: one uint64 a position, from which the root samples its moves. None searches without exploration.
+    considered: the most root moves that are looked at.
+    value_scale: values count `value_scale * (50 + the most visits)` times as much as logits.
+    rescale: whether each node first stretches its moves' values to 0..1.
+    """
+    rules, simulations = positions.rules, whole("simulations", simulations, 0, MAX_SIMULATIONS)
+    considered = min(whole("considered", considered, 1, 10**6), rules.cells)
+    settings = within("value_scale", value_scale, 0, 1e6), 50, considered, one_of("rescale", rescale, (False, True))
+    if positions.over().any():
+        raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
+    gumbels = np.zeros((len(positions), rules.cells))
+    if noise is not None:
+        blank_moves(positions, noise)
+        gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
+    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * (gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells)))
+    parts = [
+        _search(positions[first : first + size], evaluator, simulations, gumbels[first : first + size], settings)
+        for first in range(0, max(1, len(positions)), size)
+    ]
+    return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class TreeSearchAgent(BatchAgent):
+    """Plays the move of `tree_search`, without exploration. `settings` are that function's."""
+
+    def __init__(self, evaluator: Evaluator, simulations: int = SIMULATIONS, **settings: Any) -> None:
+        self.evaluator, self.settings = evaluator, settings
+        self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
+        self.search(Positions.initial("2x2", 0))  # a wrong setting fails now
+
+    def search(self, positions: Positions) -> Found:
+        return tree_search(positions, self.evaluator, self.simulations, **self.settings)
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self.search(positions).moves
+
+    def move_values(self, state: State) -> dict[int, float]:
+        """The improved policy."""
+        policy = self.search(Positions.of([state])).policy[0]
+        return {move: float(policy[move]) for move in state.legal_moves()}
+
+
+def _search(
+    roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: tuple[Any, ...]
+) -> Found:
+    rules, games, shape = roots.rules, len(roots), (len(roots), simulations + 1, roots.rules.cells)
+    forest = gumbel.Forest(
+        rules.grid, np.array([settings], gumbel.SETTINGS), np.zeros(shape[:2], gumbel.node_dtype(rules.dtype)),
+        np.zeros(shape, np.int32), np.empty(shape, np.float32), gumbels, _schedule(settings[2], simulations),
+        np.empty(rules.cells), np.empty(rules.cells),
+    )  # fmt: skip
+    forest.nodes["position"][:, 0] = roots.records
+
+    def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
+        heartbeat()
+        logits, values = (np.ascontiguousarray(_on_the_cpu(each), np.float32) for each in evaluator(positions))
+        if logits.shape != (len(among), rules.cells) or values.shape not in ((len(among),), (len(among), 1)):
+            raise ValueError(
+                f"the evaluator must give logits {len(among), rules.cells} and values {(len(among),)}, "
+                f"not {logits.shape} and {values.shape}"
+            )
+        if not gumbel.back_up(forest, node, among, logits, values.ravel()):
+            raise ValueError("the evaluator must give finite logits, and values from -1 to 1: squash them with tanh")
+
+    if games:
+        evaluate(0, np.arange(games), roots[:])
+    for simulation in range(simulations if games else 0):
+        leaves = gumbel.Leaves(*(np.empty(games, dtype) for dtype in (np.int64, rules.dtype, np.int64, np.int16)))
+        if found := gumbel.descend(forest, simulation, leaves):
+            among, records, depths, last_moves = (array[:found] for array in leaves)
+            players = ((roots.players[among] + depths) % 2).astype(np.int8)
+            evaluate(simulation + 1, among, Positions(rules, records, players, last_moves))
+    policy, visits, worth = (np.zeros(gumbels.shape, dtype) for dtype in (np.float32, np.int32, np.float32))
+    moves = np.empty(games, np.int64)
+    gumbel.conclude(forest, moves, policy, visits, worth)
+    return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, worth)
+
+
+def _on_the_cpu(array: Any) -> Any:
+    return array.detach().cpu() if hasattr(array, "detach") else array
+
+
+@functools.lru_cache(maxsize=8)
+def _schedule(considered: int, simulations: int) -> np.ndarray:
+    """For each number of moves: the visits that the move chosen in each simulation has so far.
+
+    Each phase spends an equal part of the budget evenly on the moves still in, and then drops the worse half.
+    """
+    table = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
+    for moves in range(2, considered + 1):
+        phases, left, visits = math.ceil(math.log2(moves)), moves, 0
+        row: list[int] = []
+        while len(row) < simulations:
+            rounds = max(1, simulations // (phases * left))
+            row += [count for count in range(visits, visits + rounds) for _ in range(left)]
+            visits, left = visits + rounds, max(2, left // 2)
+        table[moves] = row[:simulations]
+    return table
