@@ -11,6 +11,7 @@ from chain_reaction_agents import evaluate, make_book, round_robin
 from chain_reaction_agents.arena.exposure import share_met
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.learning.settings import ALGORITHMS
 from chain_reaction_env import IDS, Book, Rules, make_agent
 from chain_reaction_env.book import PARTS
 
@@ -104,7 +105,7 @@ def parts_read(monkeypatch):
     return read
 
 
-@pytest.mark.parametrize("algo", ["value", "ladder", "ppo", "policy"])
+@pytest.mark.parametrize("algo", ALGORITHMS)
 def test_no_trainer_reads_the_evaluation_part(tmp_path, parts_read, algo):
     size = {} if algo == "value" else {"channels": 4, "blocks": 1}
     assert Run(tmp_path, algo=algo, steps=1, threads=1, **size).train()

@@ -17,7 +17,7 @@ import pytest
 from distributed import Client
 from helpers import COMMAND, ROOT
 
-from chain_reaction_agents import cluster, evaluate, read_games
+from chain_reaction_agents import cluster, evaluate, read_games, train
 from chain_reaction_env import BatchAgent
 
 DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "evaluation.md").read_text(), re.M))
@@ -134,3 +134,23 @@ def test_a_worker_with_another_version_or_other_weights_is_refused(dask, tmp_pat
     dask.wait_for(2)
     with pytest.raises(ImportError, match=r"127\.0\.0\.1.* has chain-reaction-env 0\.0\.1"):
         evaluate("random", games=2, cluster=dask.address)
+
+
+@pytest.mark.torch
+def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monkeypatch):
+    first, sent, share = dask.worker(), [], cluster.Cluster.share
+    dask.wait_for(1)
+
+    def spy(self, value):
+        sent.append(type(value).__name__)
+        if len(sent) == 4:
+            kill(first)
+            dask.worker()
+        return share(self, value)
+
+    monkeypatch.setattr(cluster.Cluster, "share", spy)
+    monkeypatch.setattr("chain_reaction_agents.learning.actors.LocalActors.collect", None)
+    run = train(
+        "alphazero", tmp_path / "run", rules="3x3", steps=1280, games=16, channels=8, blocks=1, cluster=dask.address
+    )
+    assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledNetwork"] * 10

@@ -49,6 +49,8 @@ def test_commands_parse_and_links_lead_somewhere(page):
         ("evaluate_my_policy.py", "fullest_cell is "),
         ("selfplay_loop.py 20", "Greedy against minimax:depth=2"),
         ("ppo_single_file.py 1", "trained against random"),
+        ("alphazero_single_file.py 1", "TreeSearchAgent against minimax"),
+        ("klent_single_file.py 1", "trained against minimax"),
         ("train_torchrl.py 1024", "trained against random"),
         ("train_tianshou.py 512", "trained against random"),
         ("reproduce_paper.py 8", "| Orb, Cell | first | 1 of 1 | 15 | 1 of 1 (100.0%) | 1 | 16 "),

@@ -33,11 +33,14 @@ ID = "ChainReaction-5x5"
         ("ladder", "4x4", 50_000),
         ("ppo", "4x4", 50_000),
         ("policy", "4x4", 50_000),
+        ("alphazero", "4x4", 25_000),
+        ("klent", "4x4", 100_000),
+        ("value", "classic-5x13", 100_000),
     ],
 )
 def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
     def score():
-        spec = f"{run.agent_path}:depth=1" if algo == "value" else run.agent_path
+        spec = f"{run.agent_path}:depth=1" if algo == "value" else f"{run.agent_path}:simulations=0"
         return evaluate(spec, "minimax:depth=1", 200, empty_games=0).score
 
     run = Run(
@@ -82,15 +85,15 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
 
 def test_the_ladder_climbs_only_on_wins():
     ladder, rng = Ladder(top=1), np.random.default_rng(0)
-    ladder.record([True, False] * 500)
+    ladder.record([True, False] * 500, 0.85)
     assert ladder.opponent(rng) == "random"
     for _ in range(3):
-        ladder.record([True] * 300)
+        ladder.record([True] * 300, 0.85)
     assert ladder.opponent(rng).startswith("minimax:depth=1,")
 
 
 def test_the_pool_prefers_hard_opponents():
-    pool, rng = Pool(BoardNetwork(4, 1), Rules.paper()), np.random.default_rng(0)
+    pool, rng = Pool(BoardNetwork(4, 1), Rules.paper(), 24, 1.5), np.random.default_rng(0)
     pool.add_learner()
     pool.add_learner()
     drawn = []

@@ -84,7 +84,7 @@ def test_a_longer_budget_raises_the_rate_again(tmp_path):
     first, rates = train("value", tmp_path, steps=10_000, **QUICK), []
     longer = Run(tmp_path, resume=True, steps=10 * first.status.steps)
     advance = longer.trainer.advance
-    longer.trainer.advance = lambda progress: rates.append((done := advance(progress))[1]["learning_rate"]) or done
+    longer.trainer.advance = lambda *given: rates.append((done := advance(*given))[1]["learning_rate"]) or done
     longer.train()
     assert rates[0] > 0.85 * 3 and rates[-1] < 0.05 * 3  # a new run starts at 3
 

@@ -1,10 +1,11 @@
-"""The learning curve and the ratings plot, as PNG files."""
+"""Learning curves and the ratings plot."""
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chain_reaction_env.checks import require_extra
+from chain_reaction_env.checks import one_of, require_extra
 from chain_reaction_env.files import FilePath, write_atomically
 
 if TYPE_CHECKING:
@@ -24,11 +25,25 @@ def new_axes(height: float = 4) -> "Axes":
     return axes
 
 
-def save(axes: Any, path: FilePath) -> None:
-    """Replaces `path`: a plot can always be drawn again."""
-    image = io.BytesIO()
-    axes.figure.savefig(image, format="png", dpi=110)
-    write_atomically(path, image.getvalue(), overwrite=True)
+def save(axes: Any, path: FilePath, overwrite: bool = True) -> None:
+    """A run's own plots are replaced, since they can always be drawn again."""
+    image, kind = io.BytesIO(), one_of("the picture's suffix", Path(path).suffix or ".png", (".png", ".svg", ".pdf"))
+    axes.figure.savefig(image, format=kind[1:], dpi=110)
+    write_atomically(path, image.getvalue(), overwrite)
+
+
+def bands(rows: Sequence[tuple[str, Any, Any, Any, Any]], across: str, path: FilePath) -> None:
+    """`rows` are (label, x, mean, low, high)."""
+    axes = new_axes()
+    for label, x, mean, low, high in rows:
+        [line] = axes.plot(x, mean, marker=".", label=label.replace("$", r"\$"))
+        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.axhline(0.5, color="grey", linestyle="--")
+    axes.set(xlabel=across, ylabel="Score against the yardstick", ylim=(0, 1))
+    if max(row[1][-1] for row in rows) > 20 * min(row[1][-1] for row in rows):
+        axes.set_xscale("log")
+    axes.legend(fontsize="small")
+    save(axes, path, overwrite=False)
 
 
 def learning_curve(points: Sequence[dict[str, float]], title: str, path: FilePath) -> None:

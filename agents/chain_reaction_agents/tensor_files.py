@@ -10,7 +10,7 @@ import safetensors.numpy
 from chain_reaction_env.files import FilePath, Format, write_atomically
 
 Tensors = dict[str, np.ndarray]
-AGENT = Format("agent", version=1, max_megabytes=1024)
+AGENT = Format("agent", version=2, max_megabytes=1024)
 _KEY = "chain_reaction"
 
 

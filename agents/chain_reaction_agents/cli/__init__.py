@@ -19,6 +19,7 @@ app = typer.Typer(
 for _command in (
     learning.train,
     learning.selfplay,
+    learning.plot,
     matches.evaluate,
     matches.tournament,
     matches.exploit,

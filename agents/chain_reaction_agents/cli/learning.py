@@ -1,78 +1,101 @@
-"""`train` and `selfplay`."""
+"""`train`, `selfplay` and `plot`. The first two have a flag for each field of their algorithms' settings."""
 
+import dataclasses
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from .options import Json, OptionalRules, Threads, quoted, show
+from ..learning.settings import ALGORITHMS
+from .options import Json, claim_outputs, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
-Minutes = Annotated[float | None, Option(help="The time budget, earlier sessions included. Default: 10.")]
-Steps = Annotated[int | None, Option(help="A budget of positions, rounded up to whole updates.")]
-TrainingSeed = Annotated[int | None, Option(help="Default: 0.")]
-SaveEvery = Annotated[float | None, Option(help="Seconds between checkpoints. Default: 20.")]
-Channels = Annotated[int | None, Option(help="The neural network's width. Default: 32.")]
-Blocks = Annotated[int | None, Option(help="The neural network's depth. Default: 3.")]
+_SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 
 
-def train(
-    out: Out = Path("runs/train"),
-    resume: Resume = False,
-    rules: OptionalRules = None,
-    minutes: Minutes = None,
-    steps: Steps = None,
-    seed: TrainingSeed = None,
-    threads: Threads = None,
-    save_every: SaveEvery = None,
-    channels: Channels = None,
-    blocks: Blocks = None,
-    as_json: Json = False,
-) -> None:
+def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Put the algorithms' settings in place of a command's `**settings`, where Typer looks for its flags."""
+    fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)
+    for algo in algorithms:
+        for field in dataclasses.fields(ALGORITHMS[algo]):
+            fields[field.name][algo] = field
+
+    def parameter(name: str, by_algo: dict[str, dataclasses.Field[Any]]) -> inspect.Parameter:
+        users: dict[Any, list[str]] = defaultdict(list)
+        for algo, field in by_algo.items():
+            users[field.default].append(algo)
+        about = next(iter(by_algo.values())).metadata
+        if len(users) == 1 and len(by_algo) == len(algorithms):
+            note = "".join(f" Default: {default}." for default in users if default is not None)
+        else:
+            note = "".join(f" For {', '.join(algos)}{'' if d is None else f': {d}'}." for d, algos in users.items())
+        annotation = Annotated[about["type"] | None, Option(help=about["help"] + note)]  # type: ignore[valid-type]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *own, _ = inspect.signature(command).parameters.values()
+        everything = [*own, *(parameter(name, by_algo) for name, by_algo in fields.items())]
+        command.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in everything}
+        return command
+
+    return decorate
+
+
+@_with_settings("ladder")
+def train(out: Out = Path("runs/train"), resume: Resume = False, as_json: Json = False, **settings: Any) -> None:
     """Train a policy with MaskablePPO against ever deeper minimax.
 
     Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
     the train extra.
     """
-    _run("train", algo="ladder", **locals())
+    _run("train", "ladder", out, resume, as_json, settings)
 
 
+@_with_settings(*_SELF_PLAY)
 def selfplay(
-    algo: Annotated[str | None, Option(help="value (default), ppo or policy.")] = None,
+    algo: Annotated[str | None, Option(help=f"{', '.join(_SELF_PLAY)}. Default: value.")] = None,
     out: Out = Path("runs/selfplay"),
     resume: Resume = False,
-    rules: OptionalRules = None,
-    minutes: Minutes = None,
-    steps: Steps = None,
-    seed: TrainingSeed = None,
-    threads: Threads = None,
-    save_every: SaveEvery = None,
-    channels: Channels = None,
-    blocks: Blocks = None,
-    teacher: Annotated[str | None, Option(help="For policy: search, value or a saved value agent.")] = None,
     as_json: Json = False,
+    **settings: Any,
 ) -> None:
     """Learn from games against itself.
 
-    value learns a value function for alpha-beta, and passes the paper's agent within a minute. ppo runs
-    MaskablePPO against its past versions. policy teaches a network the choices of a search.
+    value learns a value function for alpha-beta, and passes the paper's agent within a minute. The others
+    train a network, and need the train extra: alphazero by tree search, klent with no search, ppo against
+    its past versions, and policy from a searching teacher.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
-    the train extra.
+    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
     """
-    _run("selfplay", **locals())
-
-
-def _run(command: str, out: Path, resume: bool, as_json: bool, **flags: Any) -> None:
     from chain_reaction_env.checks import one_of
 
+    _run("selfplay", algo and one_of("--algo", algo, _SELF_PLAY), out, resume, as_json, settings)
+
+
+def plot(
+    context: Context,
+    runs: Annotated[list[Path], Argument(help="The runs' folders.")],
+    out: Annotated[Path, Option(help="The new picture: .png, .svg or .pdf.")] = Path("curves.png"),
+    by: Annotated[str, Option(help="The horizontal axis: steps or minutes.")] = "steps",
+) -> None:
+    """Compare runs' learning curves. Runs that differ only in their seed share a line and a band."""
+    from ..learning.curves import plot_runs
+
+    claim_outputs(context, out)
+    plot_runs(runs, out, by)
+    print(f"Wrote {out}")
+
+
+def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool, flags: dict[str, Any]) -> None:
     from ..learning.run import CURVE_FILE, train
 
-    if command == "selfplay" and flags["algo"] is not None:
-        one_of("--algo", flags["algo"], ("value", "ppo", "policy"))
     run = train(
-        out=out, resume=resume, progress=True, **{name: value for name, value in flags.items() if value is not None}
+        algo, out, resume=resume, progress=True, **{name: value for name, value in flags.items() if value is not None}
     )
     finished, status = run.finished, run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]

@@ -23,7 +23,6 @@ class Ladder:
     recent: list[bool] = field(default_factory=list)
 
     GAMES = 300
-    PROMOTION = 0.85
 
     def __post_init__(self) -> None:
         whole("rung", self.rung, 0, whole("top", self.top, 0, MAX_DEPTH))
@@ -32,26 +31,24 @@ class Ladder:
     def opponent(self, rng: np.random.Generator) -> str:
         return f"minimax:depth={self.rung},heuristic={rng.choice(['cell', 'orb'])}" if self.rung else "random"
 
-    def record(self, wins: list[bool]) -> None:
+    def record(self, wins: list[bool], promotion: float) -> None:
         self.recent = (self.recent + wins)[-self.GAMES :]
-        if sum(self.recent) >= self.PROMOTION * self.GAMES and self.rung < self.top:
+        if sum(self.recent) >= promotion * self.GAMES and self.rung < self.top:
             self.rung, self.recent = self.rung + 1, []
 
 
 class Pool:
     """Past versions, each drawn more often the more it still beats the learner."""
 
-    SIZE = 24
-    TEMPERATURE = 1.5  # above 1, so that the learner meets moves that it would not play itself
-
-    def __init__(self, network: BoardNetwork, rules: Rules) -> None:
-        self._network, self._rules = network, rules
+    def __init__(self, network: BoardNetwork, rules: Rules, size: int, temperature: float) -> None:
+        """A `temperature` above 1 lets the learner meet moves that it would not play itself."""
+        self._network, self._rules, self._size, self._temperature = network, rules, size, temperature
         self.members: list[Tensors] = []
         self.hardness: list[float] = []  # a running mean of the share of games that the learner fails to win
         self._current = 0
 
     def add_learner(self) -> None:
-        if len(self.members) == self.SIZE:
+        if len(self.members) == self._size:
             easiest = int(np.argmin(self.hardness))
             del self.members[easiest], self.hardness[easiest]
         self.members.append(weights_of(self._network))
@@ -60,7 +57,7 @@ class Pool:
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
         odds = np.square(self.hardness) + 1e-3
         self._current = int(rng.choice(len(odds), p=odds / odds.sum()))
-        return NetworkAgent(self.members[self._current], self._rules, self.TEMPERATURE)
+        return NetworkAgent(self.members[self._current], self._rules, self._temperature)
 
     def record(self, wins: list[bool]) -> None:
         """The learner's results against the latest `opponent`."""

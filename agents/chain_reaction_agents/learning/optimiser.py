@@ -9,9 +9,6 @@ from torch import Tensor
 
 from ..tensor_files import Tensors, fitting
 
-_MOMENTUM = 0.9
-_DECAY = 0.01
-
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, with Jordan's coefficients, push all singular values towards 1."""
@@ -31,7 +28,10 @@ class Muon(torch.optim.Adam):
     networks' gradients do.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.9, weight_decay: float = 0.01
+    ) -> None:
+        self._momentum, self._decay = momentum, weight_decay
         parameters = list(parameters)
         super().__init__(parameters, lr, eps=1e-6)
         self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
@@ -47,10 +47,10 @@ class Muon(torch.optim.Adam):
             for matrix in matrices:
                 gradient = torch.zeros_like(matrix) if matrix.grad is None else matrix.grad
                 momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                directions.append(gradient + _MOMENTUM * momentum.mul_(_MOMENTUM).add_(gradient))
+                directions.append(gradient + self._momentum * momentum.mul_(self._momentum).add_(gradient))
                 matrix.grad = None  # so that Adam passes it over
             for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
-                matrix.mul_(1 - rate * _DECAY).sub_(direction, alpha=rate)
+                matrix.mul_(1 - rate * self._decay).sub_(direction, alpha=rate)
         super().step()
 
     def arrays(self) -> Tensors:

@@ -1,5 +1,6 @@
 """`train` and `selfplay --algo ppo`: sb3-contrib's MaskablePPO on the native vector environment."""
 
+import contextlib
 import dataclasses
 from collections import deque
 from typing import Any, cast
@@ -17,51 +18,49 @@ from ..players.sb3_policy import BoardPolicy
 from ..tensor_files import Tensors
 from .opponents import Ladder, Pool
 from .optimiser import Muon
-from .settings import Settings
+from .settings import LadderSettings, PoolSettings, PPOSettings
 from .torch_trainer import TorchTrainer
+from .trainer import Figures
 
-GAMMA, GAE_LAMBDA = 0.97, 0.6
-FIRST_RATE, LAST_RATE = 6e-3, 2e-4
-ENTROPY = 0.01
-ROLLOUT = 16  # steps of each game between updates
-EPOCHS = 1
-SHAPING = 5.0  # the worth of leading by an orb in every cell, beside 1 for a win
-EMPTY_SHARE = 0.8
-RANDOM_PLIES = (0.95, 0.5, 0.5, 0.5)  # the chance of each further one
+_LAST_RATE = 1 / 30  # of the first
+_RANDOM_PLIES = (0.95, 0.5, 0.5, 0.5)  # the chance of each further one
 
 
 class _PPOTrainer(TorchTrainer):
-    def __init__(self, settings: Settings, session: int) -> None:
-        super().__init__(settings, session)
-        games = 256 if self.rules.cells <= 64 else 32
+    def __init__(self, settings: PPOSettings, session: int, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(settings, session, cleanup)
+        self.settings = settings
         self.games = ChainReactionVecEnv(
-            num_envs=games, start=self._starts(), threads=self.threads, **dataclasses.asdict(self.rules),
-            shaping="orbs", shaping_scale=SHAPING, shaping_discount=GAMMA,
+            num_envs=settings.games, start=self._starts(), threads=self.threads, **dataclasses.asdict(self.rules),
+            shaping="orbs", shaping_scale=settings.shaping, shaping_discount=settings.discount,
         )  # fmt: skip
+        optimiser = {"momentum": settings.momentum, "weight_decay": settings.weight_decay}
+        network = {"channels": settings.channels, "blocks": settings.blocks}
         self.model = MaskablePPO(
             BoardPolicy,
             self.games,
-            n_steps=ROLLOUT,
-            batch_size=games,
-            n_epochs=EPOCHS,
-            gamma=GAMMA,
-            gae_lambda=GAE_LAMBDA,
-            ent_coef=ENTROPY,
-            stats_window_size=ROLLOUT * games,
-            policy_kwargs={"channels": settings.channels, "blocks": settings.blocks, "optimizer_class": Muon},
+            n_steps=settings.rollout,
+            batch_size=settings.batch,
+            n_epochs=settings.epochs,
+            gamma=settings.discount,
+            gae_lambda=settings.trace,
+            clip_range=settings.clip,
+            ent_coef=settings.entropy,
+            vf_coef=settings.value_weight,
+            stats_window_size=settings.rollout * settings.games,
+            policy_kwargs=network | {"optimizer_class": Muon, "optimizer_kwargs": optimiser},
             seed=int(self.rng.integers(2**31)),
             device=self.device,
         )
-        self.network = cast(BoardNetwork, self.model.policy.mlp_extractor.network)
         self.model.set_logger(Logger(None, []))
-        assert isinstance(self.model.policy.optimizer, Muon)
-        self.optimiser = self.model.policy.optimizer
+        self.network = cast(BoardNetwork, self.model.policy.mlp_extractor.network)
+        self.optimiser = cast(Muon, self.model.policy.optimizer)
 
     def _starts(self) -> Positions:
         """Most empty boards get a few random moves, or self-play would meet only its own favourite opening."""
-        starts = self.starts(EMPTY_SHARE)
+        starts = self.starts(self.settings.empty_share)
         opening = ~starts.boards().any(axis=1)
-        for share in RANDOM_PLIES:
+        for share in _RANDOM_PLIES:
             opening &= self.rng.random(len(starts)) < share
             before = starts.take(opening)
             after = before.play((before.masks() * (1 + self.rng.random(before.masks().shape))).argmax(axis=1))
@@ -71,8 +70,8 @@ class _PPOTrainer(TorchTrainer):
 
     def update(self, progress: float) -> tuple[int, dict[str, float], list[bool]]:
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
-        steps = ROLLOUT * self.games.num_envs
-        self.model.lr_schedule = lambda _: FIRST_RATE + (LAST_RATE - FIRST_RATE) * progress
+        steps = self.settings.rollout * self.games.num_envs
+        self.model.lr_schedule = lambda _: self.settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
         self.model.learn(steps, reset_num_timesteps=False)
         ended = self.model.ep_success_buffer or deque()
         wins = list(ended)
@@ -82,14 +81,15 @@ class _PPOTrainer(TorchTrainer):
 
 
 class LadderTrainer(_PPOTrainer):
-    def __init__(self, settings: Settings, session: int) -> None:
-        super().__init__(settings, session)
+    def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(settings, session, cleanup)
+        self.promotion = settings.promotion
         self.ladder = Ladder(top=5 if self.rules.variant == "paper" and self.rules.cells <= 64 else 3)
 
-    def advance(self, progress: float) -> tuple[int, dict[str, float]]:
+    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         self.games.set_opponent(self.ladder.opponent(self.rng))
         steps, figures, wins = self.update(progress)
-        self.ladder.record(wins)
+        self.ladder.record(wins, self.promotion)
         return steps, figures | {"opponent_depth": self.ladder.rung}
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
@@ -102,14 +102,14 @@ class LadderTrainer(_PPOTrainer):
 
 class PoolTrainer(_PPOTrainer):
     STINT = 3  # updates against one opponent
-    JOIN = 9  # updates between new members of the pool
 
-    def __init__(self, settings: Settings, session: int) -> None:
-        super().__init__(settings, session)
-        self.pool, self.updates = Pool(self.network, self.rules), 0
+    def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(settings, session, cleanup)
+        self.pool_every = settings.pool_every
+        self.pool, self.updates = Pool(self.network, self.rules, settings.pool_size, settings.temperature), 0
 
-    def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        if self.updates % self.JOIN == 0:
+    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+        if self.updates % self.pool_every == 0:
             self.pool.add_learner()
         new_opponent = self.updates % self.STINT == 0 or not self.model.num_timesteps
         if new_opponent:

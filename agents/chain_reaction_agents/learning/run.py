@@ -19,14 +19,17 @@ from ..players.learned import Learned
 from ..progress import progress_bar
 from ..tensor_files import AGENT, load_tensors, save_tensors
 from .monitor import event_log, practice_match
-from .settings import Settings
+from .settings import Settings, make_settings
 from .trainer import Trainer
+from .transfer import starting_agent
 
-CHECKPOINT = Format("checkpoint", version=1, max_megabytes=8192)
+CHECKPOINT = Format("checkpoint", version=2, max_megabytes=8192)
 CHECKPOINT_FILE, AGENT_FILE, CURVE_FILE = "checkpoint.safetensors", "agent.safetensors", "curve.png"
 _CURVE_KEYS = "minutes", "steps", "score", "low", "high"
-_CURVE_POINTS = 20
+_CURVE_POINTS, _NEVER = 20, 2**62
 _TRAINERS = {
+    "alphazero": "selfplay:SelfPlayTrainer",
+    "klent": "selfplay:SelfPlayTrainer",
     "ladder": "ppo:LadderTrainer",
     "ppo": "ppo:PoolTrainer",
     "policy": "policy:PolicyTrainer",
@@ -59,8 +62,11 @@ class Status:
 class Run:
     """A training run: its `folder`, `settings` and `status`, the `agent_path` and the learning `curve`."""
 
-    def __init__(self, folder: FilePath, resume: bool = False, **given: Any) -> None:
-        """Open a new run, or with `resume` the one in `folder`. `given` are fields of `Settings`."""
+    def __init__(
+        self, folder: FilePath, resume: bool = False, cleanup: contextlib.ExitStack | None = None, **given: Any
+    ) -> None:
+        """Open a new run, or with `resume` the one in `folder`. `cleanup` receives what must be undone after it."""
+        self._cleanup = cleanup or contextlib.ExitStack()
         self.folder = Path(folder)
         self.agent_path, self._checkpoint = self.folder / AGENT_FILE, self.folder / CHECKPOINT_FILE
         if resume:
@@ -68,10 +74,11 @@ class Run:
             return
         if self._checkpoint.exists() or self.agent_path.exists():
             raise FileExistsError(f"{folder} already holds a run: continue it with --resume, or choose another --out")
-        self.settings, self.status = Settings(**given), Status()
-        if self.settings.algo == "value" and given.keys() & {"channels", "blocks"}:
-            raise ValueError("--channels and --blocks size a neural network, and --algo value has none")
+        self.settings, self.status = make_settings(**given), Status()
+        first = starting_agent(self.settings, given) if self.settings.init else None
         self.trainer = self._new_trainer()
+        if first:
+            self.trainer.start_from(first)
 
     @property
     def curve(self) -> list[dict[str, float]]:
@@ -97,15 +104,21 @@ class Run:
             event_log(self.folder) as log,
         ):
             while not self.finished and not interrupted.is_set():
-                steps, figures = self.trainer.advance(status.progress)
+                every = self.settings.eval_every or _NEVER
+                due = status.steps // every * every + every
+                steps, figures = self.trainer.advance(status.progress, due - status.steps)
                 now = time.monotonic()
                 status.steps += steps
                 status.seconds = start.seconds + now - began
                 status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
                 status.progress = status.spent(self.settings)
-                # Measuring takes at most a twentieth of the time.
-                if self.finished or (status.progress - last_point >= 1 / _CURVE_POINTS and now >= measured):
-                    figures["score"], last_point = self._measure(), status.progress
+                # Unless it is at fixed steps, measuring takes at most a twentieth of the time.
+                if status.steps >= due:
+                    figures["score"] = self._measure(status.steps // every * every)
+                elif self.finished or (
+                    every == _NEVER and status.progress - last_point >= 1 / _CURVE_POINTS and now >= measured
+                ):
+                    figures["score"], last_point = self._measure(status.steps), status.progress
                     measured = now + 20 * (time.monotonic() - now)
                 log(status.steps, figures)
                 show(status.progress, self._describe(figures))
@@ -121,7 +134,7 @@ class Run:
             write()
 
     def _about(self) -> dict[str, Any]:
-        return {"settings": dataclasses.asdict(self.settings), "status": dataclasses.asdict(self.status)}
+        return {"settings": self.settings.stored(), "status": dataclasses.asdict(self.status)}
 
     def _save_checkpoint(self) -> None:
         tensors, state = self.trainer.snapshot()
@@ -136,12 +149,12 @@ class Run:
         if self.settings.algo != "value":
             require_extra("train")
         trainer = pkgutil.resolve_name(f"{__package__}.{_TRAINERS[self.settings.algo]}")
-        return trainer(self.settings, self.status.sessions)
+        return trainer(self.settings, self.status.sessions, self._cleanup)
 
     def _resume(self, given: dict[str, Any]) -> None:
         with reading(self._checkpoint):
             tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
-            stored, self.status = Settings(**about["settings"]), Status(**about["status"])
+            stored, self.status = make_settings(**_migrated(about)), Status(**about["status"])
         self.settings = stored.resumed_with(given)
         self.trainer = self._new_trainer()
         with reading(self._checkpoint):
@@ -156,11 +169,11 @@ class Run:
         except (OSError, ValueError, LookupError, TypeError):
             return -1
 
-    def _measure(self) -> float:
+    def _measure(self, steps: int) -> float:
         """Add a point to the learning curve."""
-        match = practice_match(self.trainer.agent(), self.trainer.rules, self.trainer.threads)
+        match = practice_match(self.trainer.quick_agent(), self.trainer.rules, self.trainer.threads)
         low, high = match.interval
-        point = {"minutes": self.status.seconds / 60, "steps": self.status.steps, "score": match.score}
+        point = {"minutes": self.status.seconds / 60, "steps": steps, "score": match.score}
         self.status.curve.append(point | {"low": low, "high": high})
         title = f"{self.settings.algo} against {match.agents[1]} on {match.rules}"
         if has_extra("plot"):
@@ -186,17 +199,30 @@ def train(
     progress: bool = False,
     **settings: Any,
 ) -> Run:
-    """Train in the folder `out`, and return the run."""
+    """Train by "value" (the default), "alphazero", "klent", "ppo", "policy" or "ladder", in the folder `out`.
+
+    `settings` are the flags of `chain-reaction selfplay`, such as `minutes`, `seed` and `learning_rate`. With
+    `resume` the run in `out` goes on. Ctrl-C saves it and returns it unfinished.
+    """
     checkpoint = Path(out, CHECKPOINT_FILE)
     if resume and not checkpoint.exists():
         raise FileNotFoundError(f"{out} holds no run to resume: check --out, or start one without --resume")
-    with claim(checkpoint, overwrite=True):
+    with claim(checkpoint, overwrite=True), contextlib.ExitStack() as cleanup:
         for partial in Path(out).glob(".*.partial"):  # a killed run's
             if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
                 partial.unlink()
-        run = Run(out, resume, **settings, **({"algo": algo} if algo else {}))
+        run = Run(out, resume, cleanup, **settings, **({"algo": algo} if algo else {}))
         run.train(progress)
     return run
+
+
+def _migrated(about: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's settings. Version 1 stored the same few for every algorithm; the rest were today's defaults."""
+    settings = dict(about["settings"])
+    if about["version"] == 1:
+        unused = ["channels", "blocks"] * (settings["algo"] == "value") + ["teacher"] * (settings["algo"] != "policy")
+        return {name: value for name, value in settings.items() if name not in unused}
+    return settings
 
 
 @contextlib.contextmanager

@@ -1,59 +1,241 @@
-"""The settings of a training run. A checkpoint stores them, so a resumed run needs none."""
+"""The settings of a training run: one class an algorithm. Each field is also a flag, and is stored in the run.
+
+The command line reads this module to write its help, so it imports nothing heavy at the top.
+"""
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from chain_reaction_env import Rules
-from chain_reaction_env.checks import one_of, positive, whole, within
-from chain_reaction_env.threads import MAX_THREADS
-
-from ..players.limits import MAX_BLOCKS, MAX_CHANNELS
-
-ALGORITHMS = ("ladder", "value", "ppo", "policy")  # "ladder" is the `train` command
 DEFAULT_MINUTES = 10
-CHANGEABLE = ("minutes", "steps", "threads", "save_every")  # on resuming
+CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
+
+
+def number(default: float | None, low: float, high: float, meaning: str) -> Any:
+    """Whole if `low` and `high` are."""
+    return dataclasses.field(
+        default=default, metadata={"help": meaning, "type": type(low + high), "range": (low, high)}
+    )
+
+
+def text(default: str | None, meaning: str) -> Any:
+    return dataclasses.field(default=default, metadata={"help": meaning, "type": str})
+
+
+def _rate(default: float | None) -> Any:
+    return number(default, 0.0, 100.0, "The learning rate at its highest. It falls over the budget.")
+
+
+def _trace(default: float | None) -> Any:
+    return number(default, 0.0, 1.0, "Lambda: how far a value's target looks along the game.")
+
+
+def _empty_share(default: float) -> Any:
+    return number(default, 0.0, 0.99, "The share of games that start from the empty board, not from the book.")
+
+
+def _games(default: int | None) -> Any:
+    return number(default, 1, 2**20, "Games played side by side.")
+
+
+def _batch(default: int | None) -> Any:
+    return number(default, 2, 2**20, "Positions in a gradient step.")
+
+
+def _value_weight(default: float) -> Any:
+    return number(default, 0.0, 1e4, "The weight of the loss on values, beside 1 for the policy's.")
 
 
 @dataclass
 class Settings:
-    algo: str = "value"
-    rules: str = "paper-5x5"
-    minutes: float | None = None  # the run ends when either budget is spent
-    steps: int | None = None  # positions learned from
-    seed: int = 0
-    threads: int | None = None  # by default all cores
-    save_every: float = 20  # seconds between checkpoints
-    channels: int = 32  # the size of a neural network
-    blocks: int = 3
-    teacher: str | None = None  # for "policy"
+    algo: ClassVar[str]
+
+    rules: str = text("paper-5x5", "paper or classic, and rows x columns from 2x2 to 20x20, as in classic-9x6.")
+    minutes: float | None = number(None, 1e-6, 1e6, "The time budget, with any time already spent. 10 unless --steps.")
+    steps: int | None = number(None, 1, 10**15, "A budget of positions, rounded up to whole updates.")
+    seed: int = number(0, 0, 2**31 - 1, "Fixes every random choice.")
+    threads: int | None = number(None, 1, 256, "All cores unless given.")
+    init: str | None = text(None, "Start from this saved or shipped agent, which may be for other rules.")
+    eval_every: int | None = number(None, 1, 10**15, "Steps between points of the curve. Otherwise about 20 in all.")
+    save_every: float = number(20.0, 0.0, 1e6, "Seconds between checkpoints.")
 
     def __post_init__(self) -> None:
-        self.algo = one_of("algo", self.algo, ALGORITHMS)
-        self.rules = str(Rules.parse(self.rules))
+        from chain_reaction_env import Rules
+        from chain_reaction_env.checks import whole, within
+
+        self.rules, self.init = str(Rules.parse(self.rules)), self.init and _path_as_text(self.init)
         if self.minutes is None and self.steps is None:
             self.minutes = DEFAULT_MINUTES
-        if self.minutes is not None:
-            positive("minutes", self.minutes, 10**6)
-        if self.steps is not None:
-            whole("steps", self.steps, 1, 10**15)
-        if self.threads is not None:
-            whole("threads", self.threads, 1, MAX_THREADS)
-        within("save_every", self.save_every, 0, 10**6)
-        whole("seed", self.seed, 0, 2**31 - 1)
-        whole("channels", self.channels, 4, MAX_CHANNELS)
-        whole("blocks", self.blocks, 1, MAX_BLOCKS)
-        if self.teacher and self.algo != "policy":
-            raise ValueError("only --algo policy has a teacher")
+        for name, default in self.defaults_for(Rules.parse(self.rules)).items():
+            if getattr(self, name) is None:
+                setattr(self, name, default)
+        for field in dataclasses.fields(self):
+            value, kind = getattr(self, field.name), field.metadata["type"]
+            if value is None and field.default is None:
+                continue
+            if kind is not str:
+                setattr(
+                    self, field.name, (whole if kind is int else within)(field.name, value, *field.metadata["range"])
+                )
+            elif not isinstance(value, str):
+                raise ValueError(f"{field.name} must be text, not {value!r}")
 
-    def resumed_with(self, given: dict[str, object]) -> "Settings":
-        """These settings with a new budget or thread count. Any other change is refused."""
-        budget = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
-        new = dataclasses.replace(self, **budget | given)  # type: ignore[arg-type]
-        for name in given.keys() - CHANGEABLE:
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        """Those that depend on the board."""
+        return {}
+
+    def stored(self) -> dict[str, Any]:
+        return {"algo": self.algo, **dataclasses.asdict(self)}
+
+    def resumed_with(self, given: dict[str, Any]) -> "Settings":
+        """These settings with a new budget or other machines. Any other change is refused."""
+        from chain_reaction_env.checks import one_of
+
+        if one_of("algo", given.get("algo", self.algo), ALGORITHMS) != self.algo:
+            has = "the algorithm of `chain-reaction train`" if self.algo == "ladder" else f"--algo {self.algo}"
+            raise ValueError(f"this run has {has}, which cannot change on resuming")
+        budget: dict[str, Any] = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
+        # The machines of the last time may be gone.
+        kept = {name: value for name, value in self.stored().items() if name not in ("cluster", "device")}
+        new = make_settings(**kept | budget | given)
+        for name in given.keys() - CHANGEABLE - {"algo"}:
             if getattr(new, name) != getattr(self, name):
-                raise ValueError(f"this run has {self._flag(name)}, which cannot change on resuming")
+                raise ValueError(f"this run has {flag(name)} {getattr(self, name)}, which cannot change on resuming")
         return new
 
-    def _flag(self, name: str) -> str:
-        value = getattr(self, name)
-        return "the algorithm of `chain-reaction train`" if value == "ladder" else f"--{name} {value}"
+
+@dataclass
+class ValueSettings(Settings):
+    algo = "value"
+
+    learning_rate: float = _rate(None)
+    trace: float = _trace(None)
+    exploration: float = number(0.1, 0.0, 1.0, "The share of random moves.")
+    empty_share: float = _empty_share(0.2)
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        # Classic games are chaotic, and on large boards many groups of cells share one table: both need
+        # smaller steps towards nearer targets.
+        bold = rules.variant == "paper" and rules.cells <= 25
+        return {"learning_rate": 3.0 if bold else 0.4, "trace": 0.7 if bold else 0.4}
+
+
+@dataclass
+class NetworkSettings(Settings):
+    channels: int = number(32, 4, 512, "The network's width.")
+    blocks: int = number(3, 1, 64, "The network's depth.")
+    device: str = text("auto", "Where PyTorch runs: auto, cpu, cuda or cuda:N.")
+    learning_rate: float = _rate(0.01)
+    momentum: float = number(0.9, 0.0, 0.999, "The optimiser's.")
+    weight_decay: float = number(0.01, 0.0, 10.0, "The optimiser's.")
+    games: int = _games(None)
+    batch: int = _batch(None)
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        return dict.fromkeys(("games", "batch"), 256 if rules.words == 1 else 32)
+
+
+@dataclass
+class PPOSettings(NetworkSettings):
+    learning_rate: float = _rate(6e-3)
+    rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
+    epochs: int = number(1, 1, 100, "Passes over each rollout.")
+    discount: float = number(0.97, 0.0, 1.0, "Gamma.")
+    trace: float = _trace(0.6)
+    entropy: float = number(0.01, 0.0, 10.0, "The weight of the policy's entropy.")
+    clip: float = number(0.2, 1e-3, 10.0, "How far one update may move a probability, as a share of it.")
+    value_weight: float = _value_weight(0.5)
+    shaping: float = number(5.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win.")
+    empty_share: float = _empty_share(0.8)
+
+
+@dataclass
+class LadderSettings(PPOSettings):
+    algo = "ladder"
+
+    promotion: float = number(0.85, 0.0, 1.0, "The share of 300 games to win before meeting a deeper minimax.")
+
+
+@dataclass
+class PoolSettings(PPOSettings):
+    algo = "ppo"
+
+    pool_size: int = number(24, 1, 1000, "Past versions that are kept as opponents.")
+    pool_every: int = number(9, 1, 10**6, "Updates between new members of the pool.")
+    temperature: float = number(1.5, 0.0, 100.0, "At which self-play samples its moves.")
+
+
+@dataclass
+class PolicySettings(NetworkSettings):
+    algo = "policy"
+
+    teacher: str | None = text(None, "search, value or a saved value agent. Otherwise value where one ships.")
+    temperature: float = number(0.15, 1e-3, 100.0, "At which self-play samples its moves.")
+    sharpness: float = number(0.25, 1e-3, 100.0, "The temperature of the teacher's preferences, in log-odds.")
+    value_weight: float = _value_weight(20.0)
+    empty_share: float = _empty_share(0.1)
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        # Many more games than a batch, so that a game's positions are learned far apart
+        return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
+
+
+@dataclass
+class SelfPlaySettings(NetworkSettings):
+    cluster: str | None = text(None, "The address of a Dask scheduler, whose workers then play.")
+    rollout: int = number(8, 1, 10**4, "Steps of each game between updates.")
+    trace: float = _trace(0.6)
+    value_weight: float = _value_weight(5.0)
+    empty_share: float = _empty_share(0.05)
+    window: int = number(25_000, 1, 10**8, "How many of the latest positions are learned from.")
+    reuse: float = number(2.0, 0.01, 1e3, "How often each position is learned from.")
+
+
+@dataclass
+class AlphaZeroSettings(SelfPlaySettings):
+    algo = "alphazero"
+
+    simulations: int = number(16, 1, 10**5, "Of the search, for each move of self-play.")
+    considered: int = number(8, 1, 400, "The most moves that the search looks at.")
+    value_scale: float = number(0.2, 0.0, 100.0, "How much the search trusts values over the policy.")
+    move_weight: float = number(5.0, 0.0, 1e4, "The weight of the loss on the values of visited moves.")
+
+
+@dataclass
+class KlentSettings(SelfPlaySettings):
+    algo = "klent"
+
+    rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
+    trace: float = _trace(0.3)
+    value_weight: float = _value_weight(10.0)
+    window: int = number(1, 1, 10**8, "How many of the latest positions are learned from.")
+    reuse: float = number(1.0, 0.01, 1e3, "How often each position is learned from.")
+    entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")
+    divergence: float = number(0.1, 0.0, 10.0, "The weight that keeps the improved policy near the last one.")
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        return super().defaults_for(rules) | {"games": 2 * super().defaults_for(rules)["batch"]}
+
+
+ALGORITHMS: dict[str, type[Settings]] = {
+    kind.algo: kind
+    for kind in (ValueSettings, AlphaZeroSettings, KlentSettings, PoolSettings, PolicySettings, LadderSettings)
+}
+
+
+def make_settings(algo: str = "value", **given: Any) -> Settings:
+    from chain_reaction_env.checks import one_of
+
+    kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]
+    names = [field.name for field in dataclasses.fields(kind)]
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"{kind.algo} has no setting {unknown[0]}: its settings are {', '.join(names)}")
+    return kind(**given)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _path_as_text(spec: Any) -> Any:
+    return spec.__fspath__() if hasattr(spec, "__fspath__") else spec

@@ -1,30 +1,52 @@
 """What the trainers of neural networks share."""
 
+import contextlib
+import random
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
+from chain_reaction_env import BatchAgent
+
+from ..players.devices import find_device
 from ..players.network import BoardNetwork, set_weights, weights_of
 from ..players.neural import NetworkAgent
 from ..tensor_files import Tensors
 from .optimiser import Muon
-from .settings import Settings
+from .settings import NetworkSettings
 from .trainer import Trainer
+
+_WARM_UP, _FALL, _FLOOR = 0.01, 0.7, 0.01  # shares of the budget, and of the highest rate
 
 
 class TorchTrainer(Trainer):
-    optimiser: Muon
+    OUTPUTS = 1  # of the network, for each cell
 
-    def __init__(self, settings: Settings, session: int) -> None:
-        super().__init__(settings, session)
-        torch.set_num_threads(self.threads)
-        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]  # on Arm it slows small layers by 40%
-        torch.manual_seed(int(self.rng.integers(2**31)))
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.network = BoardNetwork(settings.channels, settings.blocks).to(self.device)
+    def __init__(self, settings: NetworkSettings, session: int, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(settings, session, cleanup)
+        self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
+        cleanup.enter_context(_own_settings(self.threads, int(self.rng.integers(2**31)), self.device))
+        self.network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS).to(self.device)
+        self.optimiser = Muon(
+            self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
+        )
 
     def agent(self) -> NetworkAgent:
         return NetworkAgent(weights_of(self.network), self.rules)
+
+    def start_from(self, agent: BatchAgent) -> None:
+        assert isinstance(agent, NetworkAgent)
+        own, given = weights_of(self.network), dict(agent.network.tensors)
+        for name in ("logit.weight", "logit.bias"):  # one network may have more outputs than the other
+            given[name] = np.concatenate([given[name], own[name][len(given[name]) :]])[: len(own[name])]
+        set_weights(self.network, given)
+
+    def set_rate(self, progress: float) -> float:
+        share = min(0.1 + progress / _WARM_UP, 1, max(_FLOOR, (1 - progress) / _FALL))
+        self.optimiser.param_groups[0]["lr"] = self._highest_rate * share
+        return self._highest_rate * share
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
         return weights_of(self.network, "network.") | self.optimiser.arrays(), {}
@@ -32,3 +54,22 @@ class TorchTrainer(Trainer):
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         set_weights(self.network, tensors, "network.")
         self.optimiser.set_arrays(tensors)
+
+
+@contextlib.contextmanager
+def _own_settings(threads: int, seed: int, device: torch.device) -> Iterator[None]:
+    """PyTorch's global settings, and the global generators that SB3 seeds, for as long as a run lasts."""
+    backends: Any = torch.backends
+    before = torch.get_num_threads(), backends.mkldnn.enabled, backends.cudnn.deterministic, backends.cudnn.benchmark
+    generators = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.set_num_threads(threads)
+        backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
+        torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before[0])
+            backends.mkldnn.enabled, backends.cudnn.deterministic, backends.cudnn.benchmark = before[1:]
+            random.setstate(generators[0])
+            np.random.set_state(generators[1])

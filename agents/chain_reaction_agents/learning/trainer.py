@@ -1,5 +1,6 @@
 """What a training algorithm must provide, and what all of them start from."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,35 @@ from ..arena.openings import book_for
 from ..tensor_files import Tensors
 from .settings import Settings
 
+Figures = dict[str, float]
+
 
 class Trainer:
-    """`run.train` supplies the clock, the checkpoints and the logs."""
+    """`Run` supplies the clock, the checkpoints and the logs."""
 
-    def __init__(self, settings: Settings, session: int) -> None:
+    def __init__(self, settings: Settings, session: int, cleanup: contextlib.ExitStack) -> None:
         """`session` counts resumptions, so that a resumed run does not repeat its random numbers."""
         self.rules = Rules.parse(settings.rules)
         self.threads = settings.threads or cores()
         self.rng = np.random.default_rng([settings.seed, session])
 
-    def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        """Learn for about a second, `progress` of the way from 0 to 1. Return the steps, and figures to log."""
+    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+        """Learn for about a second, `progress` of the way from 0 to 1. Return the steps, and figures to log.
+
+        If it can, it stops after about `wanted` steps.
+        """
         raise NotImplementedError
 
     def agent(self) -> BatchAgent:
         """What has been learned so far. It is also `Learned`."""
+        raise NotImplementedError
+
+    def quick_agent(self) -> BatchAgent:
+        """The agent that the learning curve measures."""
+        return self.agent()
+
+    def start_from(self, agent: BatchAgent) -> None:
+        """Take over what another agent has learned."""
         raise NotImplementedError
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
@@ -37,8 +51,8 @@ class Trainer:
         raise NotImplementedError
 
     def starts(self, empty_share: float) -> Positions:
-        """The book's training part, mixed with empty boards."""
-        openings = book_for(self.rules).training
-        return Positions.from_moves(
-            self.rules, [*openings, *[()] * round(len(openings) * empty_share / (1 - empty_share))]
-        )
+        """The book's training part, each opening whole and also cut off at random, mixed with empty boards."""
+        whole = book_for(self.rules).training
+        cut = [opening[: self.rng.integers(1, len(opening) + 1)] for opening in whole]
+        empty = [()] * round(2 * len(whole) * empty_share / (1 - empty_share))
+        return Positions.from_moves(self.rules, [*whole, *cut, *empty])

@@ -1,9 +1,11 @@
 """`selfplay --algo value`: an n-tuple network learns from games against itself."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
+from chain_reaction_env import BatchAgent
 from chain_reaction_env.threads import thread_map
 
 from ..kernels import selfplay
@@ -11,38 +13,31 @@ from ..players.search import workspace
 from ..players.tuples import Layout
 from ..players.value import ValueAgent
 from ..tensor_files import Tensors, fitting
-from .settings import Settings
-from .trainer import Trainer
+from .settings import ValueSettings
+from .trainer import Figures, Trainer
 
-# The first learning rate and lambda. Classic games are chaotic, and on large boards many groups of cells
-# share one table: both need smaller steps towards nearer targets.
-BOLD, GENTLE = (3.0, 0.7), (0.4, 0.4)
-LAST_RATE = 1 / 60  # of the first
-EXPLORATION = 0.1
-EMPTY_SHARE = 0.2
+_LAST_RATE = 1 / 60  # of the first
 
 
 class ValueTrainer(Trainer):
     """Threads update one set of weights without locks, so only a run on one thread repeats exactly."""
 
-    def __init__(self, settings: Settings, session: int) -> None:
-        super().__init__(settings, session)
-        self.layout = Layout(self.rules)
+    def __init__(self, settings: ValueSettings, session: int, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(settings, session, cleanup)
+        self.settings, self.layout = settings, Layout(self.rules)
         self.weights = np.zeros(self.layout.size, np.float32)
-        self._starts = self.starts(EMPTY_SHARE).records
+        self._starts = self.starts(settings.empty_share).records
         self._positions = min(10**8 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
-    def advance(self, progress: float) -> tuple[int, dict[str, float]]:
-        first, trace = BOLD if self.rules.variant == "paper" and self.rules.cells <= 25 else GENTLE
-        rate = first + (LAST_RATE * first - first) * progress
+    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+        settings, positions = self.settings, min(self._positions, -(-wanted // self.threads))
+        rate = settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
 
         def work(seed: int) -> np.ndarray:
-            learner = np.array([(seed, rate, trace, EXPLORATION, 0, 0)], selfplay.LEARNER)
+            learner = np.array([(seed, rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER)
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
-            selfplay.play_and_learn(
-                self.rules.grid, *workspace(), network, learner, self._starts, history, self._positions
-            )
+            selfplay.play_and_learn(self.rules.grid, *workspace(), network, learner, self._starts, history, positions)
             return learner
 
         learners = np.concatenate(list(thread_map(work, self.rng.integers(2**63, size=self.threads), self.threads)))
@@ -51,6 +46,10 @@ class ValueTrainer(Trainer):
 
     def agent(self) -> ValueAgent:
         return ValueAgent(self.layout, self.weights)
+
+    def start_from(self, agent: BatchAgent) -> None:
+        assert isinstance(agent, ValueAgent)
+        self.weights[:] = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
         return {"weights": self.weights}, {}

@@ -1,6 +1,7 @@
 """A `BoardNetwork`'s weights, evaluated by a compiled kernel. It needs no PyTorch, and is safe in a fork."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,20 @@ from .limits import MAX_BLOCKS, MAX_CHANNELS
 class Outputs(NamedTuple):
     logits: np.ndarray  # (n, cells) float32
     values: np.ndarray  # (n,) float32, before any squashing
+    advantages: np.ndarray | None  # (n, cells): tanh(value + advantage) is a move's worth. Not every network has them
+
+
+Forward = Callable[[Positions], Outputs]
+
+
+def as_evaluator(network: Forward) -> Callable[[Positions], tuple[np.ndarray, np.ndarray]]:
+    """For `tree_search`."""
+
+    def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+        logits, values, _ = network(positions)
+        return logits, np.tanh(values)
+
+    return evaluator
 
 
 class CompiledNetwork:
@@ -27,6 +42,7 @@ class CompiledNetwork:
         """`tensors` are a `BoardNetwork`'s, by their names in PyTorch. ValueError if they do not fit together."""
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
         self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
+        self.outputs = whole("outputs", len(tensors["logit.bias"]), 1, 2)
         self.tensors = {name: fitting(tensors, name, shape) for name, shape in self._shapes().items()}
         if extra := tensors.keys() - self.tensors.keys():
             raise ValueError(f"the weights do not fit the architecture, which has no {min(extra)}")
@@ -41,7 +57,11 @@ class CompiledNetwork:
         scratch = Scratch(*map(_zeros, ((rows, width), (rows, width), (rows, 3 * width), (1, width))))
         by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
         forward(rules.grid, weights, scratch, positions.records, by_cell, values)
-        return Outputs(by_cell[0], values)
+        return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
+
+    @property
+    def architecture(self) -> dict[str, int]:
+        return {"channels": self.channels, "blocks": self.blocks} | ({"outputs": 2} if self.outputs > 1 else {})
 
     def __reduce__(self) -> tuple[type, tuple[Tensors]]:
         return CompiledNetwork, (self.tensors,)
@@ -50,7 +70,7 @@ class CompiledNetwork:
         c = self.channels
         block = {"norm.weight": (c,), "norm.bias": (c,), "centre.weight": (c, c), "centre.bias": (c,)}
         block |= {"spread.weight": (2 * c, c), "merge.weight": (c, c)}
-        layers = {"embed": (c, PLANES + 1), "overview": (c, c), "logit": (1, c), "value": (1, c)}
+        layers = {"embed": (c, PLANES + 1), "overview": (c, c), "logit": (self.outputs, c), "value": (1, c)}
         return (
             {f"{name}.weight": shape for name, shape in layers.items()}
             | {f"{name}.bias": shape[:1] for name, shape in layers.items()}

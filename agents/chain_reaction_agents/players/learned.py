@@ -1,5 +1,6 @@
 """What learned agents have in common: they belong to one set of rules, and are saved as one file."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,16 @@ DATA = Path(__file__).parents[1] / "data"
 
 class Learned:
     kind: str
+    name: str
     rules: Rules
+    transfer = False  # whether it may play other rules than it was trained for
+
+    def check_rules(self, rules: Rules) -> None:
+        if rules != self.rules and not self.transfer:
+            raise ValueError(
+                f"agent {self.name!r} was trained for {self.rules} and cannot play {rules}: "
+                "train one for those rules, or add transfer=true to its spec"
+            )
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         """The weights, and the architecture that they fit."""
@@ -26,11 +36,7 @@ class Learned:
         save_tensors(path, AGENT, tensors, about, overwrite)
 
 
-def check_trained_for(name: str, trained: Rules, asked: Rules) -> None:
-    if trained != asked:
-        raise ValueError(f"agent {name!r} was trained for {trained} and cannot play {asked}: train one for those rules")
-
-
+@functools.cache
 def shipped(name: str) -> dict[Rules, Path]:
     """The files of a shipped agent, by rules."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)

@@ -57,17 +57,23 @@ class _Block(nn.Module):
 class BoardNetwork(nn.Module):
     """Observations (batch, 7, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
-    def __init__(self, channels: int, blocks: int) -> None:
+    def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
+        """With 2 `outputs` a cell, the second is how much better than the position its move is."""
         super().__init__()
         self.embed = nn.Linear(PLANES + 1, channels)
         self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
         self.overview = nn.Linear(channels, channels)
-        self.logit = nn.Linear(channels, 1)
+        self.logit = nn.Linear(channels, outputs)
         self.value = nn.Linear(channels, 1)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        by_cell, values = self.heads(observations)
+        return by_cell[..., 0], values
+
+    def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, cells, outputs) and (batch,)"""
         cells = self.features(observations)
-        return self.logit(cells).squeeze(-1), self.value(cells.mean(1)).squeeze(-1)
+        return self.logit(cells), self.value(cells.mean(1)).squeeze(-1)
 
     def features(self, observations: Tensor) -> Tensor:
         """(batch, cells, channels)"""

@@ -1,30 +1,54 @@
-"""Opening saved agents."""
+"""Opening saved agents, the shipped ones among them."""
 
-from chain_reaction_env import BatchAgent, Rules
+import functools
+
+from chain_reaction_env import BatchAgent
 from chain_reaction_env.checks import one_of
 from chain_reaction_env.files import FilePath, reading
 
 from ..tensor_files import AGENT, load_tensors
-from .learned import shipped
+from .learned import DATA
 from .neural import NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent
 
 
-def load_agent(path: FilePath, depth: int | None = None, temperature: float = 0, seed: int | None = None) -> BatchAgent:
+def load_agent(
+    path: FilePath,
+    depth: int | None = None,
+    simulations: int | None = None,
+    temperature: float = 0,
+    transfer: bool = False,
+    device: str | None = None,
+    seed: int | None = None,
+) -> BatchAgent:
+    """`depth` is for a value agent, and `simulations`, `temperature` and `device` are for a network."""
+    agent: ValueAgent | NetworkAgent
     with reading(path):
         tensors, about = load_tensors(path, AGENT)
         if one_of("kind", about["kind"], ("value", "network")) == "value":
-            if temperature:
-                raise ValueError("a value agent plays its best move and takes no temperature: try epsilon")
-            return ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
-        if depth is not None:
-            raise ValueError("a policy network does not search, so it takes no depth")
-        return NetworkAgent.from_contents(tensors, about, temperature, seed)
+            if temperature or simulations is not None:
+                raise ValueError("a value agent takes a depth and an epsilon, and no temperature or simulations")
+            agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
+        elif depth is not None:
+            raise ValueError("a network takes no depth: one from alphazero or klent takes simulations")
+        else:
+            agent = NetworkAgent.from_contents(tensors, about, temperature, seed, simulations)
+            if device is not None:
+                agent.use_device(device)
+    agent.transfer = one_of("transfer", transfer, (False, True))
+    return agent
 
 
-def shipped_policy(temperature: float = 0, seed: int | None = None) -> BatchAgent:
-    return load_agent(shipped("policy")[Rules.paper()], temperature=temperature, seed=seed)
+def _shipped_network(
+    name: str,
+    simulations: int | None = None,
+    temperature: float = 0,
+    transfer: bool = False,
+    device: str | None = None,
+    seed: int | None = None,
+) -> BatchAgent:
+    return load_agent(DATA / f"{name}-paper-5x5.safetensors", None, simulations, temperature, transfer, device, seed)
 
 
-def shipped_ppo(temperature: float = 0, seed: int | None = None) -> BatchAgent:
-    return load_agent(shipped("ppo")[Rules.paper()], temperature=temperature, seed=seed)
+shipped_policy = functools.partial(_shipped_network, "policy")
+shipped_ppo = functools.partial(_shipped_network, "ppo")

@@ -42,10 +42,13 @@ def load_zip(
     wrap: Wrap | str | None = None,
     rules: str | None = None,
     transfer: bool = False,
+    device: str = "cpu",
     seed: int | None = None,
 ) -> ModelAgent:
     require_extra("train")
     import torch
+
+    from .devices import find_device
 
     with reading(path):
         data, weights = _members(path)
@@ -63,6 +66,7 @@ def load_zip(
             raise _needs_pickle(path) from None
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
+    policy.to(find_device(device))
     return ModelAgent(policy, traces, temperature=temperature, wrap=wrap, rules=rules, transfer=transfer, seed=seed)
 
 

@@ -55,20 +55,29 @@ class Layout:
         if len(shapes) > 16 or not all(re.fullmatch(r"[x./]{1,40}", s) and 0 < s.count("x") <= 7 for s in shapes):
             raise ValueError("a network has at most 16 shapes, of 1 to 7 cells each")
         self.rules, self.shapes, self.size = rules, shapes, TALLIES
-        tables: dict[tuple[object, ...], int] = {}
+        self._tables: dict[tuple[object, ...], int] = {}  # where each starts
         self._offsets: list[int] = []
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for shape in shapes:
             for group in _placements(rules, shape):
                 setting, cells = _setting(rules, group)
-                if setting not in tables:
-                    tables[setting] = self.size
+                if setting not in self._tables:
+                    self._tables[setting] = self.size
                     self.size += CODES ** len(cells)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
-                self._offsets.append(tables[setting])
+                self._offsets.append(self._tables[setting])
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
+
+    def borrow(self, other: "Layout", weights: np.ndarray) -> np.ndarray:
+        """Weights for this layout: `other`'s, wherever a group of cells lies alike to the edges in both."""
+        own = np.zeros(self.size, np.float32)
+        own[:TALLIES] = weights[:TALLIES]
+        for setting in self._tables.keys() & other._tables.keys():
+            to, start, size = self._tables[setting], other._tables[setting], CODES ** len(setting)
+            own[to : to + size] = weights[start : start + size]
+        return own
 
     def network(self, weights: np.ndarray) -> Network:
         """A view of `weights` for one thread."""

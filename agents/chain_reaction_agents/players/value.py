@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import whole
+from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import per_thread
 
 from ..kernels.tuples import Network
 from ..tensor_files import AGENT, Tensors, load_tensors
-from .learned import Learned, check_trained_for, shipped
+from .learned import Learned, shipped
 from .limits import MAX_DEPTH
 from .search import AlphaBeta
 from .tuples import Layout
@@ -20,7 +20,7 @@ DEFAULT_DEPTH = 3
 _LEVELS = 32767
 
 
-class ValueAgent(AlphaBeta, Learned):
+class ValueAgent(Learned, AlphaBeta):
     """Searches exactly `depth` plies. At depth 1 it only compares the positions that its moves lead to."""
 
     name = kind = "value"
@@ -31,6 +31,7 @@ class ValueAgent(AlphaBeta, Learned):
         super().__init__(seed)
         self.rules, self.layout, self.weights = layout.rules, layout, weights
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
+        self._carried: dict[Rules, ValueAgent] = {}
 
     @classmethod
     def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
@@ -49,11 +50,20 @@ class ValueAgent(AlphaBeta, Learned):
         }
 
     def check_rules(self, rules: Rules) -> None:
-        check_trained_for(self.name, self.rules, rules)
-        super().check_rules(rules)
+        Learned.check_rules(self, rules)
+        AlphaBeta.check_rules(self, rules)
 
     def network(self, rules: Rules) -> Network:
+        if rules != self.rules:
+            return self.carried_to(rules).network(rules)
         return _blank_view(self.layout)._replace(weights=self.weights)
+
+    def carried_to(self, rules: Rules) -> "ValueAgent":
+        """An agent for other rules, with the tables that the two have in common. The rest are 0."""
+        if rules not in self._carried:
+            layout = Layout(rules, self.layout.shapes)
+            self._carried[rules] = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
+        return self._carried[rules]
 
 
 @per_thread
@@ -66,16 +76,23 @@ class ShippedValue(AlphaBeta):
 
     name = "value"
 
-    def __init__(self, depth: int = DEFAULT_DEPTH, seed: int | None = None) -> None:
+    def __init__(self, depth: int = DEFAULT_DEPTH, transfer: bool = False, seed: int | None = None) -> None:
         super().__init__(seed)
+        self.transfer = one_of("transfer", transfer, (False, True))
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
 
     def check_rules(self, rules: Rules) -> None:
-        _shipped(rules)
+        self.agent_for(rules)
         super().check_rules(rules)
 
     def network(self, rules: Rules) -> Network:
-        return _shipped(rules).network(rules)
+        return self.agent_for(rules).network(rules)
+
+    def agent_for(self, rules: Rules) -> ValueAgent:
+        """With `transfer`, rules that have none get that of their variant's usual board."""
+        if self.transfer and rules not in shipped("value"):
+            return _shipped(Rules.parse(rules.variant)).carried_to(rules)
+        return _shipped(rules)
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,0 +1,76 @@
+"""Comparing the learning curves of several runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.checks import one_of, whole
+from chain_reaction_env.files import FilePath, reading
+
+from .. import plots
+from ..tensor_files import AGENT, load_tensors
+from .run import AGENT_FILE, Status
+from .settings import CHANGEABLE
+
+MAX_RUNS = 1000
+_INCIDENTAL = {"seed"} | CHANGEABLE - {"minutes", "steps"}  # the budget sets the schedule, so it is not
+
+
+class Band(NamedTuple):
+    """Runs that differ only in their seed, over the stretch that all of them cover."""
+
+    label: str
+    x: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray  # of the worst seed; for a single run, of its 95% interval
+    high: np.ndarray
+
+
+def bands(runs: Sequence[FilePath], by: str = "steps") -> list[Band]:
+    by = one_of("by", by, ("steps", "minutes"))
+    whole("the number of runs", len(runs), 1, MAX_RUNS)
+    groups: dict[tuple[tuple[str, Any], ...], list[list[dict[str, float]]]] = defaultdict(list)
+    for run in dict.fromkeys(map(Path, runs)):
+        settings, curve = _read(run)
+        groups[tuple(item for item in settings.items() if item[0] not in _INCIDENTAL)].append(curve)
+    return [_band(_label(dict(group), list(map(dict, groups))), curves, by) for group, curves in groups.items()]
+
+
+def plot_runs(runs: Sequence[FilePath], out: FilePath, by: str = "steps") -> None:
+    """Draw the runs' curves, `by` "steps" or "minutes", in the new file `out`."""
+    plots.bands(bands(runs, by), f"{by.strip().capitalize()} of training", out)
+
+
+def _read(run: Path) -> tuple[dict[str, Any], list[dict[str, float]]]:
+    path = run if run.is_file() else run / AGENT_FILE
+    if not path.exists():
+        raise FileNotFoundError(f"{run} holds no run: give the --out of `train` or `selfplay`")
+    with reading(path):
+        training = load_tensors(path, AGENT)[1]["training"]
+        if not (curve := Status(**training["status"]).curve):
+            raise ValueError("its learning curve has no point yet: let the run go on")
+        return {name: str(value) for name, value in training["settings"].items()}, curve
+
+
+def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
+    """The algorithm, and what tells this group from its others."""
+    rivals = [other for other in everyone if other["algo"] == own["algo"]]
+    differing = [
+        name for name in own if any(other.get(name) != own[name] for other in (everyone if name == "rules" else rivals))
+    ]
+    return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in differing)])
+
+
+def _band(label: str, curves: list[list[dict[str, float]]], by: str) -> Band:
+    def column(curve: list[dict[str, float]], key: str) -> np.ndarray:
+        return np.array([point[key] for point in curve])
+
+    if len(curves) == 1:
+        return Band(label, *(column(curves[0], key) for key in (by, "score", "low", "high")))
+    first, last = max(curve[0][by] for curve in curves), min(curve[-1][by] for curve in curves)
+    x = np.unique(np.clip(np.concatenate([column(curve, by) for curve in curves]), min(first, last), max(first, last)))
+    scores = np.array([np.interp(x, column(curve, by), column(curve, "score")) for curve in curves])
+    return Band(f"{label} ({len(curves)} seeds)", x, scores.mean(axis=0), scores.min(axis=0), scores.max(axis=0))

@@ -1,0 +1,30 @@
+"""`--init`: the agent that a run starts from."""
+
+from typing import Any
+
+from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env.agents.specs import as_batch_agent
+
+from ..players.neural import NetworkAgent
+from ..players.value import ShippedValue, ValueAgent
+from .settings import NetworkSettings, Settings, flag, make_settings
+
+
+def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
+    """Load `settings.init`. Its size and, unless others are `given`, its rules become those of `settings`."""
+    agent = as_batch_agent(settings.init)
+    if isinstance(agent, ShippedValue):
+        agent = ShippedValue(transfer=True).agent_for(Rules.parse(settings.rules))
+    neural = isinstance(settings, NetworkSettings)
+    if not isinstance(agent, NetworkAgent if neural else ValueAgent):
+        kind = "a network of this package, such as policy" if neural else "a value agent, such as value"
+        raise ValueError(
+            f"{settings.algo} can start only from {kind} or a run's agent.safetensors, not {settings.init!r}"
+        )
+    own: dict[str, Any] = {"rules": str(agent.own_rules())}
+    if isinstance(agent, NetworkAgent):
+        own |= (size := {"channels": agent.network.channels, "blocks": agent.network.blocks})
+        if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:
+            raise ValueError(f"{settings.init} has {flag(wrong[0])} {size[wrong[0]]}: leave that flag out")
+    vars(settings).update(vars(make_settings(**own | given)))
+    return agent

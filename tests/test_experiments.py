@@ -1,0 +1,154 @@
+"""`train` as a researcher uses it: settings, starting points, fixed measuring steps and plots."""
+
+import contextlib
+import dataclasses
+import random
+
+import numpy as np
+import pytest
+import torch
+from helpers import FEW
+from PIL import Image
+
+from chain_reaction_agents import evaluate, train
+from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
+from chain_reaction_agents.tensor_files import AGENT, load_tensors
+from chain_reaction_env import Book, Rules, make_agent
+
+TINY = {"rules": "3x3", "threads": 1, "steps": 1}
+NETWORK = {"channels": 12, "blocks": 1, "games": 16, "batch": 16}
+
+
+def size(algo):
+    return {} if algo == "value" else NETWORK
+
+
+def weights(run):
+    return np.concatenate([array.ravel() for _, array in sorted(run.trainer.agent().contents()[0].items())])
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_a_run_repeats_exactly_and_leaves_global_settings_alone(tmp_path, algo):
+    def globals_():
+        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
+        return torch.get_num_threads(), torch.backends.mkldnn.enabled, generators
+
+    before, settings = globals_(), TINY | size(algo) | {"steps": 600, "threads": 1 if algo == "value" else 2}
+    first, again, other = (
+        train(algo, tmp_path / name, seed=seed, **settings) for name, seed in zip("abc", (0, 0, 1), strict=True)
+    )
+    assert np.array_equal(weights(first), weights(again)) and not np.array_equal(weights(first), weights(other))
+    assert globals_() == before and first.agent_path.exists() and first.curve[-1]["steps"] >= 600
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, algo):
+    def learned(**changes):
+        with contextlib.ExitStack() as cleanup:
+            run = Run(tmp_path / "unused", False, cleanup, algo=algo, **base | changes)
+            for _ in range(4):
+                run.trainer.advance(0.5, 500)
+            return weights(run)
+
+    base = TINY | size(algo) | {"steps": 10**6} | ({"epochs": 3, "pool_every": 1} if algo == "ppo" else {})
+    command = ["train"] if algo == "ladder" else ["selfplay", "--algo", algo]
+    settings, usual, help_ = Run(tmp_path / "unused", algo=algo, **base).settings, learned(), cli(command[0], "--help")
+    special = {
+        "teacher": "search:depth=1",
+        "promotion": 0.0,
+        "pool_size": 1,
+        "pool_every": 9,
+        "window": 300,
+        "clip": 0.001,
+        "considered": 2,
+    }
+    for field in dataclasses.fields(settings):
+        assert flag(field.name) in help_
+        if field.name not in CHANGEABLE | {"rules", "init"}:
+            value = getattr(settings, field.name)
+            changed = (
+                special[field.name] if field.name in special else value + 4 if isinstance(value, int) else value / 2
+            )
+            assert not np.array_equal(learned(**{field.name: changed}), usual), field.name
+    cli(
+        *command,
+        *(part for name, value in (TINY | size(algo)).items() for part in (flag(name), value)),
+        "--learning-rate",
+        0.5,
+        "--out",
+        "r",
+    )
+    assert load_tensors(tmp_path / "r" / "agent.safetensors", AGENT)[1]["training"]["settings"]["learning_rate"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("algo", "settings", "message"),
+    [
+        ("klent", {"simulations": 3}, "klent has no setting simulations: its settings are"),
+        ("value", {"trace": 2}, "trace must be a number from 0 to 1"),
+        ("alphazero", {"device": "abacus"}, "choose auto, cpu"),
+        ("alphazero", {"init": "value"}, "only from a network"),
+        ("value", {"init": "minimax"}, "only from a value agent"),
+        ("ppo", {"init": "ppo", "channels": 8}, "has --channels 32"),
+    ],
+)
+def test_a_wrong_setting_is_named_and_leaves_no_run(tmp_path, algo, settings, message):
+    with pytest.raises(ValueError, match=message):
+        train(algo, tmp_path, **settings)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("algo", "init"), [("alphazero", "policy"), ("ppo", "ppo"), ("value", "value")])
+@pytest.mark.parametrize("rules", ["paper-5x5", "paper-6x6"])
+def test_a_run_starts_as_its_init_on_any_rules(tmp_path, algo, init, rules):
+    start = Run(tmp_path, algo=algo, init=init, rules=rules).trainer.agent()
+    start.simulations = 0
+    ours, theirs = (
+        evaluate(agent, "minimax:depth=1", rules=rules, **FEW) for agent in (start, f"{init}:transfer=true")
+    )
+    assert [game.moves for game in ours.games] == [game.moves for game in theirs.games] and ours.score > 0.6
+
+
+def test_init_brings_its_rules_and_other_rules_need_transfer(tmp_path):
+    first = train("klent", tmp_path / "a", **TINY, **NETWORK)
+    assert train("ppo", tmp_path / "b", init=first.agent_path, steps=1, games=8).settings.rules == "paper-3x3"
+    with pytest.raises(ValueError, match="transfer=true"):
+        evaluate(first.agent_path, rules="5x5")
+    assert (
+        evaluate(f"{first.agent_path}:transfer=true,simulations=4", "random", rules="5x5", **FEW).rules == Rules.paper()
+    )
+    with pytest.raises(ValueError, match="alphazero or klent"):
+        make_agent("ppo:simulations=4")
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+)
+def test_a_network_searches_alike_on_a_device(tmp_path, device):
+    path, positions = (
+        train("alphazero", tmp_path, device=device, steps=1, **NETWORK).agent_path,
+        Book.shipped("5x5").positions("training")[:20],
+    )
+    compiled, by_torch = (make_agent(f"{path}:simulations=2{extra}") for extra in ("", f",device={device}"))
+    assert make_agent(path).simulations == 128
+    np.testing.assert_allclose(np.exp(compiled.logits(positions)), np.exp(by_torch.logits(positions)), atol=0.01)
+
+
+def test_seeds_line_up_and_are_plotted_as_a_band(tmp_path, cli):
+    common = {"rules": "3x3", "steps": 9000, "eval_every": 3000}
+    runs = [
+        train("value", tmp_path / name, **common, **own)
+        for name, own in (("a", {}), ("b", {"seed": 1}), ("c", {"trace": 0}))
+    ]
+    assert all([point["steps"] for point in run.curve] == [3000, 6000, 9000] for run in runs)
+    seeds, single = bands([run.folder for run in runs])
+    scores = np.array([[point["score"] for point in run.curve] for run in runs[:2]])
+    assert (seeds.label, single.label) == ("value, trace=0.7 (2 seeds)", "value, trace=0.0")
+    assert np.array_equal([seeds.low, seeds.mean, seeds.high], [scores.min(0), scores.mean(0), scores.max(0)])
+    cli("plot", "a", "b", "c", "--by", "minutes", "--out", "curves.png")
+    assert Image.open("curves.png").width > 500 and "already exists" in cli(
+        "plot", "a", "--out", "curves.png", fails=True
+    )
+    assert "holds no run" in cli("plot", "d", "--out", "other.png", fails=True)
