@@ -1,6 +1,7 @@
 """The PettingZoo environment, in which the caller plays both sides."""
 
 import copy
+import dataclasses
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,6 @@ require_extra("pettingzoo")
 
 from pettingzoo import AECEnv  # noqa: E402
 
-_OTHER_SIDE = [3, 4, 5, 0, 1, 2, 6]  # the observation's planes as the waiting player sees them
 _SET_BY_RESET = {
     "agents", "num_agents", "agent_selection", "rewards", "terminations", "truncations", "infos", "_mover",
 }  # fmt: skip
@@ -29,7 +29,7 @@ class _NotReset(AttributeError, ResetNeeded):
 
 
 class ChainReactionAEC(AECEnv):
-    """Agents "player_0" and "player_1" observe {"observation", "action_mask"}, each from its own side."""
+    """Agents "player_0" and up observe {"observation", "action_mask"}, each from its own side, until they are out."""
 
     metadata: ClassVar[dict[str, Any]] = {**display.METADATA, "name": "chain_reaction", "is_parallelizable": False}
 
@@ -45,12 +45,12 @@ class ChainReactionAEC(AECEnv):
         super().__init__()
         self.rules = rules = as_rules(rules)
         self._game = ChainReactionEnv(
-            render_mode, variant=rules.variant, rows=rules.rows, cols=rules.cols, opponent=None,
+            render_mode, **dataclasses.asdict(rules), opponent=None,
             start=start, illegal_move=illegal_move, max_moves=max_moves, observation=observation,
         )  # fmt: skip
         self.render_mode = self._game.render_mode
         self._over = False
-        self.possible_agents = ["player_0", "player_1"]
+        self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
         self.observation_spaces = {
             agent: spaces.Dict(
@@ -78,30 +78,29 @@ class ChainReactionAEC(AECEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._turn(*self._game.reset(seed=seed, options=options))
         self.agents = self.possible_agents.copy()
+        if self.rules.players > 2:  # a start state may have lost some
+            self.agents = [self.agents[seat] for seat in self.game_state.alive]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        self._over = False
-        self._turn(*self._game.reset(seed=seed, options=options))
+        self._over, self._skip_agent_selection = False, None
 
     def step(self, action: Any) -> None:
         self._require_agents()
-        if self._over:
+        mover = self.agent_selection
+        if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
         observation, reward, terminated, truncated, info = self._game.step(action)
-        mover = self.agent_selection
         self._turn(observation, info)
-        if terminated or truncated:
-            self._over = True
-            self.rewards = {agent: reward if agent == mover else 0.0 - reward for agent in self.agents}
-            self.terminations = dict.fromkeys(self.agents, terminated)
-            self.truncations = dict.fromkeys(self.agents, truncated)
+        self._cumulative_rewards[mover] = 0.0
+        if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
+            self._settle(terminated, truncated)
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
-            self._accumulate_rewards()
 
     def last(self, observe: bool = True) -> Any:
         self._require_agents()
@@ -110,8 +109,15 @@ class ChainReactionAEC(AECEnv):
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         if one_of("agent", agent, self.possible_agents) == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
-        seen = self._observation[_OTHER_SIDE] if self._observation.ndim == 3 else -self._observation
-        return {"observation": seen, "action_mask": np.full_like(self._mask, self._over)}
+        seen = (
+            self.game_state.observation(self.possible_agents.index(agent))
+            if self._observation.ndim == 3
+            else -self._observation
+        )
+        return {
+            "observation": seen,
+            "action_mask": np.full_like(self._mask, self._over or self.terminations.get(agent, True)),
+        }
 
     def state(self) -> np.ndarray:
         """The whole game, as `player_0` observes it."""
@@ -122,6 +128,17 @@ class ChainReactionAEC(AECEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _settle(self, terminated: bool, truncated: bool) -> None:
+        """Pay the rewards, and let those who must leave do so first."""
+        alive, rewards, self._over = self.game_state.alive, self._game.rewards_by_seat(), terminated or truncated
+        for agent in self.agents:
+            seat = self.possible_agents.index(agent)
+            self.rewards[agent], self.terminations[agent] = rewards[seat], terminated or seat not in alive
+            self.truncations[agent] = truncated and seat in alive
+        self._accumulate_rewards()
+        if not self._over or self.agent_selection not in self.agents:
+            self._deads_step_first()
 
     def _require_agents(self) -> None:
         if not self.agents:

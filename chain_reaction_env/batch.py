@@ -14,7 +14,7 @@ from .checks import one_of, valid_seed, whole
 from .interface import OBSERVATIONS, Interface
 from .kernels import episodes as kernels
 from .kernels.compiler import specialised
-from .kernels.episodes import LOSS, SIGNALS, TERMINATED, WIN, Episodes
+from .kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes
 from .opponents import Pool, line_up
 from .positions import Positions
 from .recycler import WORTHWHILE_BYTES, Recycler
@@ -49,6 +49,7 @@ class Batch(GameTable):
         variant: str = "paper",
         rows: int = 5,
         cols: int = 5,
+        players: int = 2,
         opponent: Any = "random",
         seat: int | str = "random",
         start: Start = "empty",
@@ -69,15 +70,19 @@ class Batch(GameTable):
         if unknown:
             choices = ", ".join(sorted([*ARGUMENTS, "render_mode"], key=lambda name: name != "opponent"))
             raise UnknownArgument(f"got an unexpected keyword argument {next(iter(unknown))!r}: choose from {choices}")
-        rules = Rules(variant, rows, cols)
+        rules = Rules(variant, rows, cols, players)
         slots = 1 if games is None else whole(f"the number of games on {rules}", games, 1, MAX_CELLS // rules.cells)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
         self.interface = Interface(rules, one_of("observation", observation, OBSERVATIONS), opponent is None)
+        if self.interface.observation == "board":
+            rules.require_two_players('observation="board"')
         self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
         if shaping is None and (shaping_scale, shaping_discount) != (1, 1):
             raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
-        settings = _settings(seat, illegal_move, max_episode_steps, restart_closed)
+        settings = self._settings = _settings(
+            one_of("seat", seat, ("random", *range(rules.players))), illegal_move, max_episode_steps, restart_closed
+        )
         lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
         self._episodes = Episodes(
             rules.fitted_grid, settings, self.positions, self.games, self.generators, self._starts(start), lineup
@@ -103,7 +108,7 @@ class Batch(GameTable):
 
     def set_opponent(self, opponent: Any, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Play an agent or a pool in `games` (default: all), from its next move on."""
-        pool = Pool(opponent, self.rules, len(self.games))
+        pool = Pool(opponent, self.rules, self.places)
         self._pool_of[self.everything if games is None else games] = len(self._pools)
         used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
         self._pools = [[*self._pools, pool][index] for index in used]
@@ -119,8 +124,7 @@ class Batch(GameTable):
             if seed is not None:
                 self.generators[game] = generators.packed(valid_seed(seed))
         if seeds[0] is not None and any(pool.takes_seed for pool in self._pools):
-            slots = len(self.games)
-            self._pools = [Pool(p.given, self.rules, slots, seeds[0]) if p.takes_seed else p for p in self._pools]
+            self._pools = [Pool(p.given, self.rules, self.places, seeds[0]) if p.takes_seed else p for p in self._pools]
             self._line_up()
 
     # Playing
@@ -165,8 +169,12 @@ class Batch(GameTable):
 
     def rewards(self, signals: np.ndarray) -> np.ndarray:
         """(games,) float64, of the last step, with any shaping."""
-        plain = (signals[WIN] - signals[LOSS]).astype(_FLOAT)
+        plain = self.game_rewards(signals)
         return plain + self.shaping.bonus(self, signals[TERMINATED]) if self.shaping else plain
+
+    def game_rewards(self, signals: np.ndarray) -> np.ndarray:
+        points = signals[POINTS].astype(_FLOAT)
+        return points if self.rules.players == 2 else points / (self.rules.players - 1)
 
     def checked(self, actions: Any) -> np.ndarray:
         """A caller's actions in the form that `step` takes."""
@@ -228,7 +236,10 @@ class Batch(GameTable):
 
     def _let_opponents_move(self, among: np.ndarray, outcome: Outcome) -> None:
         for agent in range(len(self.agents)):
-            self._report(self._episodes, self.ask(agent, among).slots, *outcome)
+            slots = self.ask(agent, among).slots
+            for _ in range(2, self.rules.players):  # it has all the other seats of its games
+                self.ask(agent, slots)
+            self._report(self._episodes, slots, *outcome)
 
     def _line_up(self) -> None:
         lineup, firsts, self.agents = line_up(self._pools)
@@ -248,6 +259,8 @@ class Batch(GameTable):
             raise ValueError(f"a start state has the rules {starts.rules}, but the environment has {self.rules}")
         if not len(starts) or starts.over().any():
             raise ValueError("episodes must start from one or more games that are not over")
+        if (seat := int(self._settings["seat"][0])) != kernels.ANY_SEAT and not starts.alive()[:, seat].all():
+            raise ValueError(f"seat {seat} is already out in a start state: leave that state out, or use seat='random'")
         return as_starts(starts)
 
     def _refusal(self, actions: np.ndarray) -> Exception:
@@ -269,8 +282,7 @@ def fixed_argument(name: str) -> AttributeError:
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
 
 
-def _settings(seat: int | str, illegal_move: str, max_steps: int | None, restart_closed: bool) -> np.ndarray:
-    seat = one_of("seat", seat, ("random", 0, 1))
+def _settings(seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool) -> np.ndarray:
     forfeit = one_of("illegal_move", illegal_move, ("forfeit", "raise")) == "forfeit"
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
     return np.array(

@@ -21,7 +21,7 @@ def show(state: State, mode: str | None) -> str | np.ndarray | None:
     if mode == "ansi":
         return str(state)
     if mode == "rgb_array":
-        return render.picture(state.board, state.last_move)
+        return render.picture(state.orbs, state.owners, state.last_move)
     if mode == "human":
-        print(render.text(state.board, state.last_move, state.caption(), sys.stdout.isatty()), end="\n\n")
+        print(render.text(state.orbs, state.owners, state.last_move, state.caption(), sys.stdout.isatty()), end="\n\n")
     return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument
-from .kernels.episodes import FORFEIT, LOSS, SEAT, WIN
+from .kernels.episodes import FORFEIT, SEAT, VICTORY
 
 
 class Members:
@@ -115,7 +115,7 @@ def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, n
     }
     if batch.shaping:
         info |= {
-            "game_reward": np.subtract(signals[WIN], signals[LOSS], dtype=float),
-            "is_success": signals[WIN].astype(bool),
+            "game_reward": batch.game_rewards(signals),
+            "is_success": signals[VICTORY].astype(bool),
         }
     return info

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from . import seats
 from .checks import require_extra, whole
+from .kernels.table import MAX_PLAYERS
 from .rules import Rules
 from .state import State
 
@@ -14,7 +16,13 @@ import pyspiel  # noqa: E402
 from open_spiel.python.observation import IIGObserverForPublicInfoGame  # noqa: E402
 
 NAME = "python_chain_reaction"
-_DEFAULTS = {"variant": "paper", "rows": 5, "cols": 5, "max_moves": 0}  # 0 moves means the rules' own limit
+_DEFAULTS = {
+    "variant": "paper",
+    "rows": 5,
+    "cols": 5,
+    "players": 2,
+    "max_moves": 0,
+}  # 0 moves means the rules' own limit
 _TYPE = pyspiel.GameType(
     short_name=NAME,
     long_name="Python Chain Reaction",
@@ -23,7 +31,7 @@ _TYPE = pyspiel.GameType(
     information=pyspiel.GameType.Information.PERFECT_INFORMATION,
     utility=pyspiel.GameType.Utility.ZERO_SUM,
     reward_model=pyspiel.GameType.RewardModel.TERMINAL,
-    max_num_players=2,
+    max_num_players=MAX_PLAYERS,
     min_num_players=2,
     provides_information_state_string=True,
     provides_information_state_tensor=False,
@@ -34,15 +42,15 @@ _TYPE = pyspiel.GameType(
 
 
 class ChainReactionGame(pyspiel.Game):
-    """A game that reaches `max_moves` plies ends with returns of 0."""
+    """A game that reaches `max_moves` plies ends with no further reward. Players who are out are skipped."""
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given: dict[str, Any] = _DEFAULTS | (params or {})
-        rules = Rules(str(given["variant"]), given["rows"], given["cols"])
+        rules = Rules(str(given["variant"]), given["rows"], given["cols"], given["players"])
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.cells,
             max_chance_outcomes=0,
-            num_players=2,
+            num_players=rules.players,
             min_utility=-1.0,
             max_utility=1.0,
             utility_sum=0.0,
@@ -71,23 +79,25 @@ class ChainReactionState(pyspiel.State):
 
     def __init__(self, game: ChainReactionGame, position: State) -> None:
         super().__init__(game)
-        self.position, self._plies_left = position, game.max_game_length()
+        self.position, self._max_plies = position, game.max_game_length()
+        self._plies = 0
+        self._out_at = [None if seat in position.alive else 0 for seat in range(position.rules.players)]
 
     def current_player(self) -> int:
         return pyspiel.PlayerId.TERMINAL if self.is_terminal() else self.position.player
 
     def is_terminal(self) -> bool:
-        return self.position.winner is not None or not self._plies_left
+        return self.position.winner is not None or self._plies == self._max_plies
 
     def returns(self) -> list[float]:
-        winner = self.position.winner
-        return [0.0 if winner is None else 1.0 if seat == winner else -1.0 for seat in range(2)]
+        return seats.returns(self._out_at) if self.is_terminal() else [0.0] * len(self._out_at)
 
     def _legal_actions(self, player: int) -> list[int]:
         return self.position.legal_moves()
 
     def _apply_action(self, action: int) -> None:
-        self.position, self._plies_left = self.position.play(action), self._plies_left - 1
+        self.position, self._plies = self.position.play(action), self._plies + 1
+        self._out_at = seats.updated(self._out_at, self.position.alive, self._plies)
 
     def _action_to_string(self, player: int, action: int) -> str:
         return "({},{})".format(*divmod(action, self.position.rules.cols))

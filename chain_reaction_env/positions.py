@@ -131,7 +131,8 @@ class Positions:
         illegal = moves.play_all(self.rules.grid, self.records, cells.astype(np.int64), records)
         if illegal >= 0:
             raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")
-        return Positions(self.rules, records, 1 - self.players, cells.astype(np.int16))
+        players = 1 - self.players if self.rules.players == 2 else records["mover"].astype(np.int8)
+        return Positions(self.rules, records, players, cells.astype(np.int16))
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
         """Every legal move of these unfinished games: the results, their parents' indices and the moves."""
@@ -141,13 +142,13 @@ class Positions:
         return self.take(parents).play(cells), parents, cells
 
     def over(self) -> np.ndarray:
-        """(n,) bool: whether the player to move has lost."""
+        """(n,) bool: whether the game is over. With two players, the one to move has then lost."""
         out = np.empty(len(self), bool)
-        moves.all_lost(self.records, out)
+        moves.all_over(self.records, out)
         return out
 
     def observations(self) -> np.ndarray:
-        """(n, 7, rows, cols) float32, from each mover's side."""
+        """(n, planes, rows, cols) float32, from each mover's side."""
         out = np.empty((len(self), *self.rules.observation_shape), np.float32)
         views.observations(self.rules.grid, self.records, out)
         return out
@@ -159,12 +160,26 @@ class Positions:
         return out
 
     def boards(self) -> np.ndarray:
-        """(n, cells) int8 orb counts, positive for the mover."""
+        """(n, cells) int8 orb counts, positive for the mover and negative for everyone else."""
         out = np.empty((len(self), self.rules.cells), np.int8)
         views.boards(self.records, out)
         return out
 
+    def owners(self) -> np.ndarray:
+        """(n, cells) int8: each cell's seat, or -1 where it is empty."""
+        out = np.empty((len(self), self.rules.cells), np.int8)
+        views.owners(self.rules.grid, self.records, self.players, out)
+        return out
+
+    def alive(self) -> np.ndarray:
+        """(n, players) bool: which seats are still in."""
+        out = self.over() << self.players if self.rules.players == 2 else self.records["out"]
+        return out[:, None] >> np.arange(self.rules.players) & 1 == 0
+
     def canonical(self) -> list[bytes]:
         """A key for each position, shared by exactly its reflections, rotations and colour swaps."""
-        images = np.ascontiguousarray(self.boards()[:, self.rules.symmetries])
+        boards = self.boards()
+        if self.rules.players > 2:
+            boards -= 8 * (boards < 0) * ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
+        images = np.ascontiguousarray(boards[:, self.rules.symmetries])
         return list(map(min, images.view(f"V{self.rules.cells}")[..., 0].tolist()))

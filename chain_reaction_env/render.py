@@ -1,62 +1,97 @@
 """Boards as text and as pictures.
 
-Player 0 has blue discs and player 1 orange diamonds. The colours are from Okabe and Ito's palette, which
-colour-blind people can tell apart, and the shapes say it again.
+Each player has a colour and a shape of their own. The colours are from Okabe and Ito's palette, which colour-blind
+people can tell apart, and the shapes say it again.
 """
 
 import functools
 import io
+import itertools
 import math
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PLAYER_NAMES = ("Blue (player 0)", "Orange (player 1)")
-_GLYPHS = ("o", "x")
-_TERMINAL_COLOURS = ("\x1b[1;38;5;75m", "\x1b[1;38;5;214m")
-_COLOURS = ((86, 180, 233), (230, 159, 0))
+Colour = tuple[int, ...]
+Outline = list[tuple[float, float]]
+
+
+def _polygon(corners: int, radii: tuple[float, ...], turn: float = 0) -> Outline:
+    """Corners around the origin, the first at the top unless turned, taking `radii` in turn."""
+    angles = [2 * math.pi * (corner + turn) / corners for corner in range(corners)]
+    return [(r * math.sin(angle), -r * math.cos(angle)) for angle, r in zip(angles, itertools.cycle(radii))]
+
+
+class Look(NamedTuple):
+    name: str
+    glyph: str
+    colour: Colour
+    terminal_colour: int
+    outline: Outline
+
+
+_ARM = 0.4
+_CROSS = [point for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1)) for point in (
+    (1.1 * x + _ARM * y, 1.1 * y - _ARM * x), (1.1 * x - _ARM * y, 1.1 * y + _ARM * x), (_ARM * (x - y), _ARM * (x + y))
+)]  # fmt: skip
+LOOKS = (
+    Look("Blue", "o", (86, 180, 233), 75, _polygon(48, (1,))),
+    Look("Orange", "x", (230, 159, 0), 214, _polygon(4, (1.15,))),
+    Look("Green", "^", (0, 178, 130), 42, _polygon(3, (1.25,))),
+    Look("Pink", "#", (214, 131, 177), 175, _polygon(4, (1.2,), 0.5)),
+    Look("Yellow", "*", (240, 228, 66), 227, _polygon(10, (1.3, 0.58))),
+    Look("Red", "+", (223, 84, 20), 202, _CROSS),
+    Look("Indigo", "v", (100, 110, 245), 63, _polygon(3, (1.25,), 1.5)),
+    Look("Grey", "=", (200, 204, 214), 251, [(-1.15, -0.5), (1.15, -0.5), (1.15, 0.5), (-1.15, 0.5)]),
+)
 _BACKGROUND, _CELL, _MARK = (17, 21, 31), (35, 42, 58), (244, 246, 252)
 _OVERSAMPLING = 3
 
-Colour = tuple[int, ...]
+
+def player_name(seat: int) -> str:
+    return f"{LOOKS[seat].name} (player {seat})"
 
 
-def text(board: np.ndarray, last_move: int | None = None, caption: str = "", colour: bool = False) -> str:
+def text(
+    orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, caption: str = "", colour: bool = False
+) -> str:
     """`3o` is three orbs of player 0, `2x` two of player 1. Margins add up to a cell's number."""
-    cols = board.shape[1]
+    rows, cols = orbs.shape
     lines = ["    " + "".join(f"{f'+{col}':>3} " for col in range(cols))]
-    for row, counts in enumerate(board.tolist()):
+    for row in range(rows):
         line = f"{row * cols:>3} "
-        for col, orbs in enumerate(counts):
-            label = f"{abs(orbs)}{_GLYPHS[orbs < 0]}" if orbs else " ."
-            if colour and orbs:
-                label = f"{_TERMINAL_COLOURS[orbs < 0]}{label}\x1b[0m"
+        for col, (count, owner) in enumerate(zip(orbs[row].tolist(), owners[row].tolist(), strict=True)):
+            label = f"{count}{LOOKS[owner].glyph}" if count else " ."
+            if colour and count:
+                label = f"\x1b[1;38;5;{LOOKS[owner].terminal_colour}m{label}\x1b[0m"
             line += f"[{label}]" if row * cols + col == last_move else f" {label} "
         lines.append(line)
     return "\n".join(line.rstrip() for line in [*lines, caption] if line)
 
 
-def picture(board: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()) -> np.ndarray:
+def picture(
+    orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()
+) -> np.ndarray:
     """uint8 (height, width, 3). Cells are equal squares, inside a thin border."""
-    side = max(32, min(80, 320 // max(board.shape) * 2))  # even, as video formats need
-    rows, cols = board.shape
+    side = max(32, min(80, 320 // max(orbs.shape) * 2))  # even, as video formats need
+    rows, cols = orbs.shape
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)
-    for cell, orbs in enumerate(board.ravel().tolist()):
+    for cell, (count, owner) in enumerate(zip(orbs.ravel().tolist(), owners.ravel().tolist(), strict=True)):
         top, left = (border + side * index for index in divmod(cell, cols))
-        image[top : top + side, left : left + side] = _tile(orbs, cell == last_move, cell in exploding, side)
+        image[top : top + side, left : left + side] = _tile(count, owner, cell == last_move, cell in exploding, side)
     return image
 
 
-def png(board: np.ndarray, last_move: int | None = None) -> bytes:
+def png(orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None) -> bytes:
     from PIL import Image
 
     data = io.BytesIO()
-    Image.fromarray(picture(board, last_move)).save(data, "PNG")
+    Image.fromarray(picture(orbs, owners, last_move)).save(data, "PNG")
     return data.getvalue()
 
 
@@ -65,32 +100,27 @@ def _blend(a: Colour, b: Colour, share: float) -> Colour:
 
 
 @functools.lru_cache(maxsize=256)
-def _tile(orbs: int, marked: bool, exploding: bool, side: int) -> np.ndarray:
+def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> np.ndarray:
     from PIL import Image, ImageDraw
 
-    size, colour = side * _OVERSAMPLING, _COLOURS[orbs < 0]
+    size, colour = side * _OVERSAMPLING, LOOKS[owner].colour
     tile = Image.new("RGB", (size, size), _BACKGROUND)
-    fill = _blend(_CELL, colour, 0.55 if exploding else 0.16 if orbs else 0)
+    fill = _blend(_CELL, colour, 0.55 if exploding else 0.16 if count else 0)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     ImageDraw.Draw(tile).rounded_rectangle(box, 0.14 * size, fill, _MARK if marked else None, size // 28)
-    count = abs(orbs)
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
         x, y = 0.5 + spread * math.sin(angle), 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)
-        _draw_orb(tile, x * size, y * size, radius * size, colour, diamond=orbs < 0)
+        _draw_orb(tile, x * size, y * size, radius * size, LOOKS[owner])
     return np.asarray(tile.reduce(_OVERSAMPLING))
 
 
-def _draw_orb(tile: "Image", x: float, y: float, radius: float, colour: Colour, diamond: bool) -> None:
+def _draw_orb(tile: "Image", x: float, y: float, radius: float, look: Look) -> None:
     from PIL import ImageDraw
 
     pen = ImageDraw.Draw(tile)
     for light in np.linspace(0, 1, 16):  # ever smaller and lighter shapes, towards the top left
-        r, drift = radius * (1 - 0.85 * light), 0.3 * radius * light
-        shade = _blend(_blend(colour, _BACKGROUND, 0.2 * (1 - light) ** 3), _MARK, 0.6 * light**2)
-        cx, cy = x - drift, y - drift
-        if diamond:
-            pen.regular_polygon((cx, cy, 1.15 * r), 4, rotation=45, fill=shade)
-        else:
-            pen.ellipse((cx - r, cy - r, cx + r, cy + r), shade)
+        r, drift = radius * (1 - 0.85 * light), 0.2 * radius * light
+        shade = _blend(_blend(look.colour, _BACKGROUND, 0.2 * (1 - light) ** 3), _MARK, 0.6 * light**2)
+        pen.polygon([(x - drift + r * across, y - drift + r * down) for across, down in look.outline], shade)

@@ -9,52 +9,66 @@ import numpy as np
 
 from .checks import one_of, whole
 from .kernels.game import make_grid, position_dtype
-from .kernels.views import PLANES
+from .kernels.party import party_dtype
+from .kernels.table import MAX_PLAYERS
 
 USUAL_BOARDS = {"paper": (5, 5), "classic": (9, 6)}
 MIN_SIDE, MAX_SIDE = 2, 20
-_NAME = re.compile(r"(?P<variant>paper|classic)?[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}))?")
+_NAME = re.compile(
+    r"(?P<variant>paper|classic)?[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
+)
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns."""
+    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns, for 2 to 8 players."""
 
     variant: str
     rows: int
     cols: int
+    players: int = 2
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variant", one_of("variant", self.variant, USUAL_BOARDS))
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
+        most = min(MAX_PLAYERS, self.cells)
+        object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, most))
 
     @classmethod
-    def paper(cls, rows: int = 5, cols: int = 5) -> "Rules":
-        return cls("paper", rows, cols)
+    def paper(cls, rows: int = 5, cols: int = 5, players: int = 2) -> "Rules":
+        """JindoBlu's game, which the paper plays."""
+        return cls("paper", rows, cols, players)
 
     @classmethod
-    def classic(cls, rows: int = 9, cols: int = 6) -> "Rules":
-        return cls("classic", rows, cols)
+    def classic(cls, rows: int = 9, cols: int = 6, players: int = 2) -> "Rules":
+        """Buddy-Matt's game."""
+        return cls("classic", rows, cols, players)
 
     @classmethod
     def parse(cls, text: str) -> "Rules":
-        """Read "paper-5x5", "classic 9x6", "classic" (its usual board) or "7x7" (paper rules)."""
-        match = _NAME.fullmatch("".join(str(text).lower().split()))
+        """Read "paper-5x5", "classic 9x6", "classic" (its usual board), "7x7" (paper) or "classic-9x6-4p"."""
+        match = _NAME.fullmatch("".join(re.sub(r"(?<=\w)\s+(?=\d+\s*p)", "-", str(text).lower()).split()))
         if not match or not any(match.groups()):
-            raise ValueError(f"cannot read the rules {text!r}: write them like paper-5x5 or classic-9x6")
+            raise ValueError(
+                f"cannot read the rules {text!r}: write them like paper-5x5, classic-9x6 or classic-9x6-4p"
+            )
         variant = match["variant"] or "paper"
         size = (int(match["rows"]), int(match["cols"])) if match["rows"] else USUAL_BOARDS[variant]
-        return cls(variant, *size)
+        return cls(variant, *size, int(match["players"] or 2))
 
     def __str__(self) -> str:
-        return f"{self.variant}-{self.rows}x{self.cols}"
+        return f"{self.variant}-{self.rows}x{self.cols}" + (f"-{self.players}p" if self.players > 2 else "")
+
+    def require_two_players(self, what: str) -> None:
+        if self.players > 2:
+            raise ValueError(f"{what} is for two players only, and {self} has {self.players}")
 
     def __hash__(self) -> int:
         return self.rows + 32 * self.cols  # quick, since every search looks its memory up by the rules
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rules, (self.variant, self.rows, self.cols)  # leaves the cached arrays behind
+        return Rules, (self.variant, self.rows, self.cols, self.players)  # leaves the cached arrays behind
 
     @functools.cached_property
     def cells(self) -> int:
@@ -67,7 +81,8 @@ class Rules:
 
     @property
     def observation_shape(self) -> tuple[int, int, int]:
-        return PLANES, self.rows, self.cols
+        """Three planes for each player, and one of critical masses."""
+        return 3 * self.players + 1, self.rows, self.cols
 
     @property
     def critical_mass(self) -> np.ndarray:
@@ -96,17 +111,17 @@ class Rules:
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
-        return position_dtype(self.words)
+        return (position_dtype if self.players == 2 else party_dtype)(self.words)
 
     @functools.cached_property
     def grid(self) -> np.ndarray:
-        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.words))
+        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words))
 
     @functools.cached_property
     def fitted_grid(self) -> np.ndarray:
         """`grid`, for kernels that are worth compiling apart for each registered id's size."""
         fitted = any(self.cells == rules.cells for rules in IDS.values())
-        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.words, fitted))
+        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words, fitted))
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

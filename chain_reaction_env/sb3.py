@@ -9,7 +9,7 @@ import numpy as np
 from . import display
 from .batch import Batch
 from .checks import one_of, require_extra
-from .kernels.episodes import FORFEIT, LOSS, SEAT, TERMINATED, TRUNCATION, WIN
+from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY
 from .members import Members
 from .rules import IDS
 
@@ -42,6 +42,7 @@ class ChainReactionVecEnv(VecEnv):
         self._masks = np.ones((num_envs, self.rules.cells), np.int8)
         self._rows = list(self._masks)  # made once a step, for both the infos and `env_method`
         self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
+        self._points = np.zeros(num_envs, np.int8)  # of each episode so far
         self._started = time.time()
 
     def set_opponent(self, opponent: Any, indices: VecEnvIndices = None) -> None:
@@ -86,6 +87,10 @@ class ChainReactionVecEnv(VecEnv):
                 infos, signals[SEAT].tolist(), batch.opponent_indices().tolist(), strict=True
             ):
                 info["seat"], info["opponent"] = seat, opponent
+        if batch.shaping:
+            for info, reward in zip(infos, batch.game_rewards(signals).tolist(), strict=True):
+                info["game_reward"] = reward
+        self._points += signals[POINTS]
         if len(finished := dones.nonzero()[0]):
             self._note_endings(finished, observations, signals, infos)
             batch.restart(finished, observations, self._masks, signals)
@@ -139,19 +144,18 @@ class ChainReactionVecEnv(VecEnv):
 
     def _note_endings(self, games: np.ndarray, observations: np.ndarray, signals: np.ndarray, infos: list[Any]) -> None:
         seconds, steps = round(time.time() - self._started, 6), self._batch.games["steps"][games].tolist()
-        flags = signals[[WIN, LOSS, TERMINATED, FORFEIT]][:, games].view(bool).tolist()
-        for game, seen, length, won, lost, terminated, forfeit in zip(
-            games.tolist(), observations[games], steps, *flags, strict=True
-        ):
+        flags = signals[[VICTORY, TERMINATED, FORFEIT]][:, games].view(bool).tolist()
+        totals = (self._points[games] / (self.rules.players - 1)).tolist()
+        columns = games.tolist(), observations[games], steps, totals, *flags
+        for game, seen, length, total, won, terminated, forfeit in zip(*columns, strict=True):
             info = infos[game]
             info["terminal_observation"], info["TimeLimit.truncated"] = seen, not terminated
             info["illegal_move"], info["is_success"] = forfeit, won
-            info["episode"] = {"r": float(won - lost), "l": length, "t": seconds}
-            if "game_reward" in info:
-                info["game_reward"] = float(won - lost)
+            info["episode"] = {"r": total, "l": length, "t": seconds}
 
     def _note_resets(self, games: list[int], signals: np.ndarray) -> None:
         seats, opponents = signals[SEAT, games].tolist(), self._batch.opponent_indices()[games].tolist()
+        self._points[games] = 0
         extra = {"game_reward": 0.0, "is_success": False} if self._batch.shaping else {}
         for game, seat, opponent in zip(games, seats, opponents, strict=True):
             info = {"action_mask": self._rows[game], "seat": seat, "illegal_move": False, "opponent": opponent, **extra}

@@ -1,6 +1,7 @@
 """The Gymnasium environment."""
 
 import operator
+import struct
 from typing import Any
 
 import gymnasium
@@ -8,13 +9,14 @@ import numpy as np
 
 from . import display
 from .batch import ARGUMENTS, Batch, fixed_argument
-from .kernels.episodes import SEAT
+from .kernels.episodes import SEAT, SIGNALS
 from .state import State
 
 # Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
 # NumPy's scalar booleans as objects.
 _NUMBERS = tuple(np.arange(8))
 _FLAG = np.dtype(bool)
+_read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
 class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
@@ -26,6 +28,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         self.render_mode = display.checked_mode(render_mode)
         self._batch, self._arguments = Batch(None, **arguments), ARGUMENTS | arguments
         self.rules = self._batch.rules
+        self._rivals = self.rules.players - 1
         self.observation_space, self.action_space = self._batch.interface.spaces()
         self._action, self._seed = np.zeros(1, np.int64), np.zeros(1, np.uint64)
 
@@ -47,6 +50,10 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         """Play an agent or a pool from its next move on."""
         self._batch.set_opponent(opponent)
 
+    def rewards_by_seat(self) -> list[float]:
+        """What the last step paid each player, without shaping."""
+        return (self._batch.games["points"][0, : self.rules.players] / self._rivals).tolist()
+
     def action_masks(self) -> np.ndarray:
         """int8 (cells,), 1 where legal."""
         return self._batch.observe()[1]
@@ -63,7 +70,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         observation, mask, signals = batch.reset(None, options.get("state") if options else None, self._seed)
         if self.render_mode == "human":
             self.render()
-        return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0)
+        return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0, won=0)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         batch = self._batch
@@ -72,16 +79,23 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         except (TypeError, OverflowError):
             raise batch.out_of_range(action) from None
         observation, mask, signals = batch.step(self._action)
-        win, loss, terminated, truncated, forfeit, seat = signals.tobytes()
+        points, won, terminated, truncated, forfeit, seat = _read_signals(signals)
         if self.render_mode == "human":
             self.render()
-        reward = batch.rewards(signals).item() if batch.shaping else float(win - loss)
-        return observation, reward, terminated == 1, truncated == 1, self._info(mask, seat, forfeit, win - loss)
+        reward = points / self._rivals
+        info = self._info(mask, seat, forfeit, reward, won)
+        return (
+            observation,
+            batch.rewards(signals).item() if batch.shaping else reward,
+            terminated == 1,
+            truncated == 1,
+            info,
+        )
 
     def render(self) -> Any:
         return display.show(self.state, self.render_mode)
 
-    def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float) -> dict[str, Any]:
+    def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float, won: int) -> dict[str, Any]:
         batch = self._batch
         info = {
             "action_mask": mask,
@@ -90,7 +104,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
         }
         if batch.shaping:
-            info |= {"game_reward": np.float64(reward), "is_success": np.array(reward > 0)}
+            info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
         return info
 
 

@@ -15,17 +15,37 @@ from .rules import Rules, as_rules
 
 
 class Wave(NamedTuple):
-    """One picture of a move: the board, and the cells that explode next."""
+    """One picture of a move between two players: the board, and the cells that explode next."""
 
     board: np.ndarray
     exploding: list[int]
 
+    @property
+    def orbs(self) -> np.ndarray:
+        return np.abs(self.board)
+
+    @property
+    def owners(self) -> np.ndarray:
+        return np.where(self.board, self.board < 0, -1).astype(np.int8)
+
+
+class PartyWave(NamedTuple):
+    """The same with more players."""
+
+    orbs: np.ndarray
+    owners: np.ndarray
+    exploding: list[int]
+
 
 def records_from_boards(rules: Rules, boards: np.ndarray) -> np.ndarray:
-    """Stored positions from (n, cells) orb counts that are positive for the mover."""
-    orbs = np.abs(boards)
-    planes = np.stack([orbs & 1, orbs & 2, orbs & 4, boards > 0, boards < 0], axis=1)
-    return pack(planes, rules.words).reshape(len(boards), 5 * rules.words).view(rules.dtype).ravel()
+    """Stored two-player positions from (n, cells) orb counts that are positive for the mover."""
+    rules.require_two_players("a board of signed counts")
+    return _packed(rules, np.abs(boards), boards > 0, boards < 0).view(rules.dtype).ravel()
+
+
+def _packed(rules: Rules, orbs: np.ndarray, *sets: np.ndarray) -> np.ndarray:
+    planes = np.stack([orbs & 1, orbs & 2, orbs & 4, *sets], axis=1)
+    return pack(planes, rules.words).reshape(len(orbs), planes.shape[1] * rules.words)
 
 
 class State:
@@ -56,18 +76,32 @@ class State:
         return state
 
     @classmethod
-    def from_board(cls, rules: Rules | str, board: ArrayLike, player: int) -> "State":
-        """An unfinished game from a stable board: +orbs for player 0, -orbs for player 1."""
-        rules, board, player = as_rules(rules), np.asarray(board), one_of("player", player, (0, 1))
-        if board.shape not in ((rules.rows, rules.cols), (rules.cells,)) or board.dtype.kind not in "iu":
-            raise ValueError(f"a board for {rules} is {rules.rows} rows of {rules.cols} integers")
-        own = board.astype(np.int64).ravel() * (1 - 2 * player)
-        if (np.abs(own) >= rules.critical_mass.ravel()).any():
+    def from_board(cls, rules: Rules | str, board: ArrayLike, player: int, owners: ArrayLike | None = None) -> "State":
+        """An unfinished game from a stable board: +orbs for player 0 and -orbs for player 1, or orbs and `owners`."""
+        rules = as_rules(rules)
+        orbs, player = _as_cells(rules, board), one_of("player", player, range(rules.players))
+        if owners is None:
+            rules.require_two_players("a board without `owners`")
+            orbs, seats = np.abs(orbs), np.where(orbs, orbs < 0, -1)
+        else:
+            seats = np.where(orbs, _as_cells(rules, owners), -1)
+            if (orbs < 0).any() or ((seats < 0) & (orbs > 0)).any() or seats.max() >= rules.players:
+                raise ValueError(f"each cell needs 0 orbs, or more and an owner from 0 to {rules.players - 1}")
+        if (orbs >= rules.critical_mass.ravel()).any():
             raise ValueError("the board is not stable: every cell must hold less than its critical mass")
-        mine, theirs = int((own > 0).sum()), int((own < 0).sum())
-        if not (mine and theirs) and (mine, theirs) != (0, player):
-            raise ValueError("a player has no orbs: the game is over, or it is the other player's move")
-        return cls(rules, records_from_boards(rules, own[None]), player)
+        cells = np.bincount(seats[seats >= 0], minlength=rules.players)
+        first_round = cells.tolist() == [1] * player + [0] * (rules.players - player)
+        if not first_round and not (cells[player] and np.count_nonzero(cells) > 1):
+            raise ValueError("a player has no orbs: the game is over, or it is another player's move")
+        sets = [seats == player, (seats >= 0) & (seats != player)]
+        if rules.players == 2:
+            return cls(
+                rules, _packed(rules, orbs[None], *(each[None] for each in sets)).view(rules.dtype).ravel(), player
+            )
+        sets += [(seats >= 0) & (seats & bit > 0) for bit in (1, 2, 4)]
+        out = 0 if first_round else sum(1 << seat for seat in np.flatnonzero(cells == 0).tolist())
+        words = _packed(rules, orbs[None], *(each[None] for each in sets)).reshape(-1, rules.words)
+        return cls(rules, np.array([(player, out, *words)], rules.dtype), player)
 
     @property
     def rules(self) -> Rules:
@@ -75,21 +109,40 @@ class State:
 
     @property
     def player(self) -> int:
-        """Whose move it is. In a finished game, the loser."""
+        """Whose move it is. In a finished game, the seat after the winner's."""
         return self._player
 
     @property
     def winner(self) -> int | None:
-        return 1 - self._player if self._over else None
+        """None until the game is over."""
+        return (self._player - 1) % self._rules.players if self._over else None
+
+    @property
+    def alive(self) -> list[int]:
+        """The seats that are still in, ascending."""
+        out = self._over << self._player if self._rules.players == 2 else int(self._record["out"][0])
+        return [seat for seat in range(self._rules.players) if not out >> seat & 1]
 
     @property
     def last_move(self) -> int | None:
+        """The move that led here, if that is known."""
         return self._last_move
 
     @property
     def board(self) -> np.ndarray:
-        """int8 (rows, cols): +orbs for player 0, -orbs for player 1."""
+        """int8 (rows, cols): +orbs for player 0, -orbs for player 1. More players have `orbs` and `owners`."""
+        self._rules.require_two_players("`board`, unlike `orbs` and `owners`,")
         return self._board_of(self._record)
+
+    @property
+    def orbs(self) -> np.ndarray:
+        """int8 (rows, cols): how many each cell holds."""
+        return np.abs(self._board_of(self._record))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """int8 (rows, cols): each cell's seat, or -1 where it is empty."""
+        return self._owners_of(self._record)
 
     def legal_moves(self) -> list[int]:
         return [] if self._over else self.action_mask().nonzero()[0].tolist()
@@ -101,11 +154,11 @@ class State:
         return out[0]
 
     def observation(self, seat: int | None = None) -> np.ndarray:
-        """What the environments show `seat`, by default the player to move: float32 (7, rows, cols)."""
-        rules = self._rules
-        out = np.empty((1, *rules.observation_shape), np.float32)
-        views.observations(rules.grid, self._record, out)
-        return out[0] if seat is None or one_of("seat", seat, (0, 1)) == self._player else out[0, [3, 4, 5, 0, 1, 2, 6]]
+        """What the environments show `seat`, by default the player to move: float32 (planes, rows, cols)."""
+        rules, out = self._rules, np.empty(self._rules.observation_shape, np.float32)
+        seat = self._player if seat is None else one_of("seat", seat, range(rules.players))
+        views.observation_for(rules.grid, self._record, self._player, seat, out)
+        return out
 
     def play(self, move: int) -> "State":
         """The state after `move`, which is `row * cols + col`. ValueError if it is illegal."""
@@ -118,18 +171,21 @@ class State:
         result = 0 <= cell < rules.cells and moves.play_one(rules.grid, self._record, cell, record)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
-        return State(rules, record, 1 - self._player, result == moves.WON, cell)
+        player = 1 - self._player if rules.players == 2 else int(record["mover"][0])
+        return State(rules, record, player, result == moves.WON, cell)
 
-    def waves(self, move: int) -> list[Wave]:
+    def waves(self, move: int) -> list[Wave] | list[PartyWave]:
         """`move` picture by picture: the board once the orb has landed, then after each wave."""
         self.play(move)
-        rules, record = self._rules, self._record.copy()
-        moves.place_orb(rules.grid, record, int(move))
-        boards = [self._board_of(record)]
-        while moves.next_wave(rules.grid, record):
-            boards.append(self._board_of(record))
-        full = [np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]]
-        return list(map(Wave, boards, [*full, []]))
+        rules, records = self._rules, [self._record.copy()]
+        moves.place_orb(rules.grid, records[0], int(move))
+        while moves.next_wave(rules.grid, record := records[-1].copy()):
+            records.append(record)
+        boards = list(map(self._board_of, records))
+        full = [*(np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]), []]
+        if rules.players == 2:
+            return list(map(Wave, boards, full))
+        return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, records), full))
 
     def why_illegal(self, move: object) -> str:
         if self._over:
@@ -141,6 +197,11 @@ class State:
         out = np.empty((1, self._rules.cells), np.int8)
         views.boards(record, out)
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
+
+    def _owners_of(self, record: np.ndarray) -> np.ndarray:
+        out = np.empty((1, self._rules.cells), np.int8)
+        views.owners(self._rules.grid, record, np.array([self._player], np.int8), out)
+        return out.reshape(self._rules.rows, self._rules.cols)
 
     def _key(self) -> tuple[Rules, int, bytes]:
         return self._rules, self._player, self._record.tobytes()
@@ -159,18 +220,28 @@ class State:
 
     def __repr__(self) -> str:
         status = f"winner={self.winner}" if self._over else f"player={self._player}"
-        return f"State({self._rules}, {status}, board={self.board.tolist()})"
+        if self._rules.players == 2:
+            return f"State({self._rules}, {status}, board={self.board.tolist()})"
+        return f"State({self._rules}, {status}, orbs={self.orbs.tolist()}, owners={self.owners.tolist()})"
 
     def __str__(self) -> str:
-        return render.text(self.board, self._last_move, self.caption())
+        return render.text(self.orbs, self.owners, self._last_move, self.caption())
 
     def caption(self) -> str:
-        if self._over:
-            return f"{render.PLAYER_NAMES[1 - self._player]} has won"
-        return f"{render.PLAYER_NAMES[self._player]} to move"
+        """Whose move it is or who has won, in words."""
+        if (winner := self.winner) is not None:
+            return f"{render.player_name(winner)} has won"
+        return f"{render.player_name(self._player)} to move"
 
     def _repr_png_(self) -> bytes:
-        return render.png(self.board, self._last_move)
+        return render.png(self.orbs, self.owners, self._last_move)
+
+
+def _as_cells(rules: Rules, board: ArrayLike) -> np.ndarray:
+    board = np.asarray(board)
+    if board.shape not in ((rules.rows, rules.cols), (rules.cells,)) or board.dtype.kind not in "iu":
+        raise ValueError(f"a board for {rules} is {rules.rows} rows of {rules.cols} integers")
+    return board.astype(np.int64).ravel()
 
 
 def _unpickle(rules: Rules, record: bytes, player: int, over: bool, last_move: int | None) -> State:

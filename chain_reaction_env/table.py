@@ -32,15 +32,22 @@ class GameTable:
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
         self.rules, self.threads = rules, threads
         self.agents: list[BatchAgent] = []  # each from `at_table`. A game's `seats` are indices into this list
+        # An agent may have several seats of one game, and must then remember each apart.
+        self._chairs = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots)
         self.positions = np.zeros(slots, rules.dtype)
-        self.games = np.zeros(slots, kernels.GAME)
+        self.games = np.zeros(slots, kernels.game_dtype(rules.players))
         self.games["max_moves"], self.games["last_move"] = max_moves, -1
         self.games["status"], self.games["seats"] = kernels.WAITING, kernels.CALLER  # nobody can move yet
 
+    @property
+    def places(self) -> int:
+        """What to give an agent's `at_table`."""
+        return len(self.games) * self._chairs
+
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
         """Start a game in each of n `slots`. `seats` is (n, players), and `seeds` (n,) uint64."""
-        self.games["seats"][slots], self.games["rng"][slots] = seats, seeds
+        self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
         kernels.deal(self.rules.grid, self.positions, self.games, slots, as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray, forfeit: bool = False) -> Moves:
@@ -54,6 +61,8 @@ class GameTable:
         failures: dict[int, AgentError] = {}
         if not len(slots):
             return Moves(slots, slots, 0, failures)
+        if self._chairs > 1:
+            turns = turns._replace(slots=slots * self._chairs + turns.positions.players)
         if forfeit:
             cells, seconds, failures = self._think_or_fail(player, turns)
         else:
@@ -98,7 +107,7 @@ class GameTable:
             try:
                 cells[i] = ask(agent, turns.take(everyone[i : i + 1]))[0]
             except AgentError as error:
-                failures[int(turns.slots[i])] = error
+                failures[int(turns.slots[i]) // self._chairs] = error
         return cells, time.perf_counter() - started, failures
 
 

@@ -35,7 +35,8 @@ def draw_replies(path: Path) -> None:
     proof = shipped_proof(rules)
     replies = [state.play(proof.reply(state)) for state in map(State.initial(rules).play, range(25))]
     boards = [
-        np.pad(render.picture(s.board, s.last_move), ((14, 14), (14, 14), (0, 0)), constant_values=255) for s in replies
+        np.pad(render.picture(s.orbs, s.owners, s.last_move), ((14, 14), (14, 14), (0, 0)), constant_values=255)
+        for s in replies
     ]
     sheet = np.vstack([np.hstack(boards[first : first + 5]) for first in range(0, 25, 5)])
     Image.fromarray(sheet).reduce(3).quantize(128).save(path)

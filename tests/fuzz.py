@@ -1,18 +1,19 @@
 """Random steps through every interface, checked against the reference engine: python tests/fuzz.py [STEPS]"""
 
 import dataclasses
+import importlib.util
 import itertools
 import random
 import sys
 
 import gymnasium as gym
 import numpy as np
-from helpers import EDGE_SIZES
-from reference import Game
+import pytest
+from helpers import EDGE_SIZES, ID
+from reference import Party
 
-from chain_reaction_env import Rules, State
+from chain_reaction_env import BatchAgent, Rules, State, make_agent
 from chain_reaction_env.aec import env as aec_env
-from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 STEPS_A_TRIAL = 400
 
@@ -22,82 +23,112 @@ def check_view(game, seat, observation, mask):
     assert np.flatnonzero(mask).tolist() == game.legal()
 
 
+def gain(before, after, seat):
+    return pytest.approx(after.totals[seat] - before.totals[seat], abs=1e-6)
+
+
+def arguments(rules):
+    return {"max_moves": 10**6, **dataclasses.asdict(rules)}
+
+
 def through_state(rules, rng):
-    state, game = State.initial(rules), Game.start(rules)
+    state, game = State.initial(rules), Party.start(rules)
     while game.winner is None:
-        assert (tuple(state.board.ravel().tolist()), state.legal_moves()) == (game.board, game.legal())
+        assert tuple(zip(state.orbs.ravel().tolist(), state.owners.ravel().tolist(), strict=True)) == game.cells
+        assert (state.player, state.legal_moves()) == (game.player, game.legal())
         move = rng.choice(game.legal())
         state, game = state.play(move), game.play(move)
-        assert (state.winner, state.player) == (game.winner, game.player)
+        assert (state.winner, tuple(state.alive)) == (game.winner, game.alive)
         yield 1
 
 
 def through_single(rules, rng):
-    """Against the compiled random opponent, whose moves are read from the state."""
-    env = gym.make("ChainReaction-5x5", max_moves=10**6, **dataclasses.asdict(rules))
-    observation, info = env.reset(seed=rng.getrandbits(32))
-    game, seat = Game.start(rules), info["seat"]
-    if seat:
-        game = game.play(env.state.last_move)
-    while game.winner is None:
+    """The compiled random opponent must match one that is asked, whose moves the reference can follow."""
+    replies, random_agent = [], make_agent("random")
+
+    class Asked(BatchAgent):
+        def select_moves(self, positions, noise):
+            replies.extend(cells := random_agent.select_moves(positions, noise))
+            return cells
+
+    def followed(game):
+        while replies:
+            game = game.play(replies.pop(0))
+        return game
+
+    env, twin, seed = (
+        gym.make(ID, **arguments(rules)),
+        gym.make(ID, opponent=Asked(), **arguments(rules)),
+        rng.getrandbits(32),
+    )
+    (observation, info), _ = env.reset(seed=seed), twin.reset(seed=seed)
+    game, seat, terminated = followed(Party.start(rules)), info["seat"], False
+    while not terminated:
         check_view(game, seat, observation, info["action_mask"])
-        move = rng.choice(game.legal())
-        observation, reward, terminated, _, info = env.step(move)
-        game = game.play(move)
-        if game.winner is None:
-            game = game.play(env.state.last_move)
-        assert (reward, terminated) == ((0, False) if game.winner is None else (1 if game.winner == seat else -1, True))
+        move, before = rng.choice(game.legal()), game
+        (observation, reward, terminated, _, info), _ = env.step(move), twin.step(move)
+        game = followed(game.play(move))
+        assert (reward, terminated) == (gain(before, game, seat), game.winner is not None or seat not in game.alive)
         yield 1
 
 
 def through_vector(rules, rng):
-    envs = gym.make_vec("ChainReaction-5x5", 2, opponent=None, max_moves=10**6, **dataclasses.asdict(rules))
+    envs = gym.make_vec(ID, 2, opponent=None, **arguments(rules))
     observations, info = envs.reset(seed=0)
-    games = [Game.start(rules)] * 2
+    games = [Party.start(rules)] * 2
     while True:
         for game, observation, mask in zip(games, observations, info["action_mask"], strict=True):
             if game.winner is None:
                 check_view(game, game.player, observation, mask)
-        moves = [rng.choice(game.legal() or [0]) for game in games]
+        moves, before = [rng.choice(game.legal() or [0]) for game in games], games
         observations, rewards, terminated, _, info = envs.step(np.array(moves))
-        games = [g.play(m) if g.winner is None else Game.start(rules) for g, m in zip(games, moves, strict=True)]
-        assert rewards.tolist() == terminated.tolist() == [game.winner is not None for game in games]
+        games = [g.play(m) if g.winner is None else Party.start(rules) for g, m in zip(games, moves, strict=True)]
+        assert terminated.tolist() == [game.winner is not None for game in games]
+        assert rewards.tolist() == [gain(a, b, a.player) if b.plies else 0 for a, b in zip(before, games, strict=True)]
         yield 2
 
 
 def through_sb3(rules, rng):
-    envs = ChainReactionVecEnv(num_envs=1, opponent=None, max_moves=10**6, **dataclasses.asdict(rules))
-    observations, game = envs.reset(), Game.start(rules)
+    from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+    envs = ChainReactionVecEnv(num_envs=1, opponent=None, **arguments(rules))
+    observations, game = envs.reset(), Party.start(rules)
     while True:
         check_view(game, game.player, observations[0], envs.env_method("action_masks")[0])
-        move = rng.choice(game.legal())
+        move, before = rng.choice(game.legal()), game
         observations, rewards, dones, _ = envs.step(np.array([move]))
         game = game.play(move)
-        assert rewards[0] == dones[0] == (game.winner is not None)
-        game = Game.start(rules) if dones[0] else game
+        assert (rewards[0], dones[0]) == (gain(before, game, before.player), game.winner is not None)
+        game = Party.start(rules) if dones[0] else game
         yield 1
 
 
 def through_aec(rules, rng):
-    env, game = aec_env(rules, max_moves=10**6), Game.start(rules)
+    env, game, totals = aec_env(rules, max_moves=10**6), Party.start(rules), [0] * rules.players
     env.reset()
-    while game.winner is None:
-        assert env.agent_selection == f"player_{game.player}"
-        check_view(game, game.player, *env.last()[0].values())
-        move = rng.choice(game.legal())
-        env.step(move)
+    for agent in env.agent_iter():
+        (seen, reward, terminated, *_), seat = env.last(), env.possible_agents.index(agent)
+        totals[seat] += reward
+        assert terminated == (game.winner is not None or seat not in game.alive)
+        if terminated:
+            env.step(None)
+            continue
+        assert seat == game.player and len(env.agents) == len(game.alive)
+        check_view(game, seat, *seen.values())
+        env.step(move := rng.choice(game.legal()))
         game = game.play(move)
         yield 1
-    assert env.rewards == {f"player_{game.winner}": 1, f"player_{1 - game.winner}": -1}
+    assert totals == pytest.approx(game.totals)
 
 
 def fuzz(steps, seed=0):
-    """Raise at the first difference. Return the steps taken through each interface."""
-    rng = random.Random(seed)
-    taken = dict.fromkeys([through_state, through_single, through_vector, through_sb3, through_aec], 0)
+    """Raise at the first difference. Half the games have two players. Return the steps through each interface."""
+    rng, interfaces = random.Random(seed), [through_state, through_single, through_vector, through_aec]
+    taken = dict.fromkeys(interfaces + [through_sb3] * bool(importlib.util.find_spec("stable_baselines3")), 0)
     while sum(taken.values()) < steps:
         size = rng.choice([rng.choice(EDGE_SIZES), *((rng.randint(2, top), rng.randint(2, top)) for top in (6, 9, 20))])
-        rules, interface = Rules(rng.choice(["paper", "classic"]), *size), min(taken, key=taken.get)
+        players = rng.choice([2, rng.randint(3, min(8, size[0] * size[1]))])
+        rules, interface = Rules(rng.choice(["paper", "classic"]), *size, players), min(taken, key=taken.get)
         taken[interface] += sum(itertools.islice(interface(rules, rng), max(STEPS_A_TRIAL, 3 * rules.cells)))
     return {interface.__name__: count for interface, count in taken.items()}
 

@@ -28,7 +28,7 @@ def vectors(name):
 
 
 def rules_of(vector):
-    return Rules(vector["variant"], vector["rows"], vector["cols"])
+    return Rules(vector["variant"], vector["rows"], vector["cols"], vector.get("players", 2))
 
 
 def random_moves(rules, plies, seed):

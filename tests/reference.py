@@ -102,3 +102,78 @@ def winners(start):
                 elif None not in results:
                     known[game] = 1 - game.player
     return {game: known.get(game) for game in children if game.winner is None}
+
+
+class Party(NamedTuple):
+    """Any number of players. `cells` holds each cell's (orbs, owner)."""
+
+    variant: str
+    rows: int
+    cols: int
+    cells: tuple
+    totals: tuple  # each seat's rewards so far
+    alive: tuple
+    player: int = 0
+    plies: int = 0
+
+    @classmethod
+    def start(cls, rules, moves=()):
+        empty = ((0, -1),) * (rules.rows * rules.cols)
+        game = cls(rules.variant, rules.rows, rules.cols, empty, (0,) * rules.players, tuple(range(rules.players)))
+        return functools.reduce(cls.play, moves, game)
+
+    @property
+    def winner(self):
+        return self.alive[0] if len(self.alive) == 1 else None
+
+    mass = Game.mass
+
+    def legal(self):
+        if self.winner is not None:
+            return []
+        own_only = self.variant == "paper" and self.plies >= len(self.totals)
+        return [
+            cell for cell, (_, owner) in enumerate(self.cells) if owner == self.player or (owner < 0 and not own_only)
+        ]
+
+    def play(self, move):
+        assert move in self.legal()
+        cells, seats = list(self.cells), len(self.totals)
+        enemy_cells = sum(owner not in (-1, self.player) for _, owner in cells)
+        flying = [move] * (3 if self.plies < seats and self.variant == "paper" else 1)
+        while flying:
+            cell = flying.pop(0)
+            orbs, owner = cells[cell]
+            cells[cell] = orbs + 1, self.player
+            if owner not in (-1, self.player) and not (enemy_cells := enemy_cells - 1):
+                break
+            if orbs + 1 == self.mass(cell):
+                cells[cell] = 0, -1
+                flying += neighbours(self.rows, self.cols, cell)
+        alive = tuple(seat for seat in self.alive if seat > self.plies or any(owner == seat for _, owner in cells))
+        gone = [seat for seat in self.alive if seat not in alive]
+        rewards = [len(gone) if seat in alive else -len(alive) if seat in gone else 0 for seat in range(seats)]
+        totals = tuple(total + reward / (seats - 1) for total, reward in zip(self.totals, rewards, strict=True))
+        player = min(alive, key=lambda seat: (seat - self.player - 1) % seats)
+        return self._replace(cells=tuple(cells), totals=totals, alive=alive, player=player, plies=self.plies + 1)
+
+    def observation(self, seat):
+        planes = np.zeros((3 * len(self.totals) + 1, len(self.cells)), np.float32)
+        for cell, (orbs, owner) in enumerate(self.cells):
+            planes[-1, cell] = self.mass(cell) / 4
+            if orbs:
+                planes[3 * ((owner - seat) % len(self.totals)) + orbs - 1, cell] = 1
+        return planes.reshape(-1, self.rows, self.cols)
+
+
+def paranoid(game, seat, depth, heuristic):
+    """With no pruning."""
+    if seat not in game.alive or game.winner is not None:
+        return (10_000 + depth) * (1 if seat in game.alive else -1)
+    if depth == 0:
+        return sum(
+            (orbs if heuristic == "orb" else orbs > 0) * (1 if owner == seat else -1) for orbs, owner in game.cells
+        )
+    return (max if game.player == seat else min)(
+        paranoid(game.play(m), seat, depth - 1, heuristic) for m in game.legal()
+    )

@@ -17,17 +17,18 @@ MAX_FRAMES = 3000
 
 
 class Frame(NamedTuple):
-    board: np.ndarray
+    orbs: np.ndarray
+    owners: np.ndarray
     move: int | None
     exploding: Sequence[int]
 
 
 def frames(game: Game) -> Iterator[Frame]:
     state = State.initial(game.rules)
-    yield Frame(state.board, None, ())
+    yield Frame(state.orbs, state.owners, None, ())
     for move in game.moves:
         for wave in state.waves(move):
-            yield Frame(wave.board, move, wave.exploding)
+            yield Frame(wave.orbs, wave.owners, move, wave.exploding)
         state = state.play(move)
 
 
@@ -36,7 +37,8 @@ def save_gif(game: Game, path: FilePath) -> None:
     if len(shown) > MAX_FRAMES:
         raise ValueError(f"this game takes {len(shown):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
     # One palette for all frames, or the colours would flicker.
-    samples = [render.picture(np.arange(-4, 5).reshape(3, 3), 0, exploding) for exploding in ((), range(9))]
+    owners, orbs = np.indices((game.rules.players, 5))
+    samples = [render.picture(orbs, owners, 0, exploding) for exploding in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
     images = (Image.fromarray(render.picture(*f)).quantize(palette=palette, dither=Image.Dither.NONE) for f in shown)
     durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in shown[:-1]] + [_END_MS]

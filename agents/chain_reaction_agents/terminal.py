@@ -5,18 +5,21 @@ import time
 
 from chain_reaction_env import Rules, State
 from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env.checks import one_of
 from chain_reaction_env.display import show
+from chain_reaction_env.render import LOOKS, player_name
 
 from .arena.records import Game
 from .tables import printable
 
 
 def replay(game: Game, title: str, delay: float) -> None:
-    print(printable(f"{title} on {game.rules}: {game.agents[0]} (o) against {game.agents[1]} (x)"))
+    names = (f"{name} ({look.glyph})" for name, look in zip(game.agents, LOOKS, strict=False))
+    print(printable(f"{title} on {game.rules}: {' against '.join(names)}"))
     state = State.initial(game.rules)
     for ply, move in enumerate(game.moves, 1):
         print(f"Ply {ply}: {move}" + (" (opening)" if ply <= game.opening else ""))
-        state = state.play(move)
+        state = _played(state, move)
         show(state, "human")
         if sys.stdout.isatty():
             time.sleep(delay)
@@ -26,13 +29,16 @@ def replay(game: Game, title: str, delay: float) -> None:
 
 
 def play_against(spec: str, rules: Rules, seat: int) -> None:
-    agent, states = prepare(spec, rules), [State.initial(rules)]
-    print(f"You are {'ox'[seat]}, against {agent.name}. A cell's number is its row's plus its column's.")
+    """The agent has every seat but the person's."""
+    one_of("--seat", seat, range(rules.players))
+    agents, states = [prepare(spec, rules) for _ in range(rules.players)], [State.initial(rules)]
+    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}. A cell's number is its row's plus its column's.")
     print("Type a cell's number, u to undo or q to quit.\n")
-    while (state := states[-1]).winner is None:
+    while (state := states[-1]).winner is None and seat in state.alive:
         if state.player != seat:
-            states.append(state.play(agent.select_move(state)))
-            print(f"{agent.name} plays {states[-1].last_move}")
+            move = agents[state.player].select_move(state)
+            print(f"{agents[0].name}{f' ({LOOKS[state.player].glyph})' * (rules.players > 2)} plays {move}")
+            states.append(_played(state, move))
             continue
         show(state, "human")
         try:
@@ -42,11 +48,21 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         if answer in ("q", "quit"):
             return
         if answer in ("u", "undo"):
-            states, agent = states[:-2] or states, prepare(spec, rules)  # it may remember the moves taken back
+            earlier = [ply for ply, each in enumerate(states[:-1]) if each.player == seat]
+            states = states[: earlier[-1] + 1] if earlier else states
+            agents = [prepare(spec, rules) for _ in agents]  # they may remember the moves taken back
         else:
             try:
-                states.append(state.play(int(answer)))
+                states.append(_played(state, int(answer)))
             except ValueError:
                 print(f"Choose one of {', '.join(map(str, state.legal_moves()))}.")
     show(state, "human")
-    print("You win!" if state.winner == seat else f"{agent.name} wins.")
+    print("You win!" if state.winner == seat else "You are out." if state.winner is None else f"{agents[0].name} wins.")
+
+
+def _played(state: State, move: int) -> State:
+    after = state.play(move)
+    for seat in state.alive:
+        if seat not in after.alive and after.winner is None:
+            print(f"{player_name(seat)} is out.")
+    return after

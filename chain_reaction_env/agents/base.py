@@ -31,7 +31,7 @@ class Turns(NamedTuple):
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64, from each game's own stream
-    slots: np.ndarray  # (n,) int64: where at its table each game is played
+    slots: np.ndarray  # (n,) int64: the agent's place at its table in each game
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
 
     @classmethod

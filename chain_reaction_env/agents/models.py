@@ -155,7 +155,7 @@ class ModelAgent(GameAware):
         if rules in self.sights:
             return self.sights[rules]
         for own, sight in self.sights.items():
-            if self.transfer and (own.rows, own.cols) == (rules.rows, rules.cols):
+            if self.transfer and own.observation_shape == rules.observation_shape:
                 return Sight(sight.interface._replace(rules=rules), sight.wraps)
         raise ValueError(
             f"{self.name} was trained for {' or '.join(map(str, self.sights))} and cannot play {rules}: use the "

@@ -136,7 +136,9 @@ def _recognised(traces: Traces, seen: np.ndarray | None) -> Iterator[Sight]:
     found = []
     for interface in _games(traces._replace(label=None)):
         if traces.label and traces.label.rules.cells == interface.rules.cells:
-            interface = traces.label._replace(rules=interface.rules)
+            interface = traces.label._replace(
+                rules=dataclasses.replace(interface.rules, players=traces.label.rules.players)
+            )
         for wraps, newest in _forms(interface.shape, shape):
             if seen is None or interface.could_show(seen[newest]):
                 found.append(Sight(interface, wraps))

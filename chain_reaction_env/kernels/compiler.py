@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,3 +66,14 @@ def specialised(compiled: Function, *arguments: Any) -> Function:
     It checks nothing, so only code that makes all its own arguments may use it.
     """
     return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+
+
+def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
+    """A routine that is whichever other one `choose` picks, given Numba's types of the arguments."""
+
+    def placeholder(*arguments: Any) -> Any:
+        raise NotImplementedError("only compiled code can call this")
+
+    options = {"forceinline": True, **_OPTIONS}
+    overload(placeholder, jit_options=options, strict=False)(lambda *kinds: choose(*kinds).py_func)  # type: ignore[attr-defined]
+    return placeholder

@@ -6,9 +6,23 @@ import numpy as np
 
 from .cells import Cells, count
 from .chance import below, draw, random_raw
-from .compiler import inlined, integer, kernel, routine
-from .game import Grid, Position, Row, accepts, load, orbs, swapped
-from .table import CALLER, FORFEITED, PLAYING, TRUNCATED, WAITING, WON, begin, let_random_move, play_ply
+from .compiler import inlined, kernel, routine
+from .game import Grid, Row, orbs
+from .table import (
+    ABANDONED,
+    CALLER,
+    FORFEITED,
+    PLAYING,
+    TRUNCATED,
+    WAITING,
+    WON,
+    begin,
+    clear_points,
+    forfeit,
+    let_random_move,
+    play_ply,
+)
+from .turns import Position, accepts, gone, load, players, seen_by
 from .views import write_mask, write_observation
 
 # Why a step refused an action
@@ -28,7 +42,7 @@ SETTINGS = np.dtype(
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
 # What a step tells the learner. Rows of one int8 array, which is quicker to make and pass than several.
-WIN, LOSS, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
+POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
 REFUSED = -1
 
 
@@ -50,7 +64,8 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
     while game.lot >= lineup[row].limit:
         row += 1
     game.opponent = row - game.pool
-    game.seats[game.seat], game.seats[1 - game.seat] = CALLER, lineup[row].agent
+    for seat in range(len(game.seats)):
+        game.seats[seat] = CALLER if seat == game.seat else lineup[row].agent
 
 
 @inlined
@@ -58,7 +73,9 @@ def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
     game, settings = e.games[slot], e.settings[0]
     game.rng, game.lot, game.steps, game.closed = seed, seed & np.uint64(0xFFFFFFFF), 0, False
     start = e.starts[below(draw(game), len(e.starts))]
-    game.seat = below(draw(game), integer(2)) if settings.seat == ANY_SEAT else settings.seat
+    p, game.seat = load(start.position), settings.seat
+    while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
+        game.seat = below(draw(game), players(e.grids[0], p))
     _seat_opponent(game, e.lineup)
     begin(e.grids[0], e.positions[slot], game, start)
 
@@ -77,25 +94,27 @@ def _refusal(grid: Grid, settings: Row, position: Row, game: Row, action: int) -
 
 
 @inlined
-def _learners_view(position: Row, game: Row) -> Position:
-    return load(position) if game.player == game.seat else swapped(load(position))
+def _survives(grid: Grid, game: Row) -> bool:
+    for seat in range(grid.players):  # noqa: SIM110
+        if game.seats[seat] == CALLER and not game.out >> seat & 1:
+            return True
+    return False
 
 
 @inlined
 def _report(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
     grid, game = e.grids[0], e.games[slot]
     status = game.status
+    points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
     if game.seats[game.player] == CALLER:
         game.seat = game.player
-    p = _learners_view(e.positions[slot], game)
+    p = seen_by(load(e.positions[slot]), game.player, game.seat)
     write_observation(grid, p, observations, slot)
     write_mask(grid, p, status != PLAYING, masks, slot)
-    # An opponent can win with its move at reset. The first step then reports it.
-    terminated = WON <= status <= FORFEITED and game.steps > 0
+    terminated = WON <= status <= ABANDONED and game.steps > 0
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps
-    won = terminated and status == WON and game.seats[1 - game.player] == CALLER
     game.closed = terminated or truncated
-    signals[WIN, slot], signals[LOSS, slot] = won, terminated and not won
+    signals[POINTS, slot], signals[VICTORY, slot] = points, terminated and status == WON and _survives(grid, game)
     signals[TERMINATED, slot], signals[TRUNCATION, slot] = terminated, truncated
     signals[FORFEIT, slot], signals[SEAT, slot] = status == FORFEITED, game.seat
 
@@ -152,12 +171,14 @@ def step(
         if game.closed:
             _begin(e, slot, random_raw(e.generators[slot]))
         else:
+            if game.steps:
+                clear_points(game)
             game.steps += 1
             if game.status == PLAYING:
                 if accepts(grid, load(position), actions[slot]):
                     play_ply(grid, position, game, actions[slot])
                 else:
-                    game.status = FORFEITED
+                    forfeit(grid, position, game)
     for slot in slots:
         game = e.games[slot]
         let_random_move(grid, e.positions[slot], game)
@@ -228,13 +249,15 @@ def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
 
 
 @kernel
-def leads(positions: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray) -> None:
-    """By how many cells or orbs each of `seats` is ahead."""
+def leads(
+    grids: np.ndarray, positions: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
+) -> None:
+    """By how many cells or orbs each of `seats` is ahead of the others' mean."""
     for slot, seat in enumerate(seats):
-        p = load(positions[slot]) if games[slot].player == seat else swapped(load(positions[slot]))
-        out[slot] = count(p.mine) - count(p.theirs) if by_cells else _all_orbs(p, p.mine) - _all_orbs(p, p.theirs)
+        p = seen_by(load(positions[slot]), games[slot].player, seat)
+        out[slot] = _amount(p, p.mine, by_cells) - _amount(p, p.theirs, by_cells) / (grids[0].players - 1)
 
 
 @inlined
-def _all_orbs(p: Position, cells: Cells) -> int:
-    return orbs(p, cells) + 4 * count(p.fours & cells)
+def _amount(p: Position, cells: Cells, by_cells: bool) -> int:
+    return count(cells) if by_cells else orbs(p, cells) + 4 * count(p.fours & cells)

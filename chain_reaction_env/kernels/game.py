@@ -1,4 +1,23 @@
-"""The rules of Chain Reaction on bitboards. Everything else calls these and never restates them."""
+"""The rules of Chain Reaction on bitboards. Everything else calls these and never restates them.
+
+A board is five sets of cells: the three binary digits of the orb counts, the mover's cells and everyone else's.
+So a wave moves all its orbs at once. Here the mover has just filled the centre of a 3x3 `paper` board, beside
+three orbs of the opponent:
+
+    orbs       fours    twos     ones     theirs
+    .  . .     . . .    . . .    . . .    . . .
+    3x 4 .     . 1 .    1 . .    1 . .    1 . .     `exploding` is the fours
+    .  1 .     . . .    . . .    . 1 .    . . .
+
+`wave` drops the fours, shifts that set east, west, south and north, and adds each copy to the digits as a
+binary adder does. The western orb carries 3 into 4, and the southern one 1 into 2:
+
+    .  1 .     . . .    . . .    . 1 .    . . .
+    4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the cascade stops
+    .  2 .     . . .    . 1 .    . . .    . . .
+
+`party.py` adds what three or more players need, and `turns.py` serves code that takes either.
+"""
 
 import functools
 from typing import Any, NamedTuple
@@ -10,6 +29,7 @@ from .chance import scramble
 from .compiler import inlined
 
 Row = Any  # one element of a structured array
+Board = Any  # a `Position`, or anything with its five fields
 Grid = Row  # the fixed facts of a board: see `make_grid`
 
 
@@ -31,7 +51,10 @@ def position_dtype(words: int) -> np.dtype:
 @functools.cache
 def _grid_dtype(words: int, room: int) -> np.dtype:
     sets = [(field, "<u8", (words,)) for field in ("all", "has_east", "has_west", "threes", "pairs")]
-    return np.dtype([*sets, ("cols", "i8"), ("cells", "i8"), ("classic", "?"), ("masses", "f4", (room,))], align=True)
+    return np.dtype(
+        [*sets, ("cols", "i8"), ("cells", "i8"), ("players", "i8"), ("classic", "?"), ("masses", "f4", (room,))],
+        align=True,
+    )
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
@@ -41,7 +64,7 @@ def pack(flags: np.ndarray, words: int) -> np.ndarray:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
-def make_grid(critical_mass: np.ndarray, classic: bool, words: int, fitted: bool = False) -> np.ndarray:
+def make_grid(critical_mass: np.ndarray, classic: bool, players: int, words: int, fitted: bool = False) -> np.ndarray:
     """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs.
 
     `masses` is the observation's last plane. A `fitted` grid has a type of its own: see `views._size`.
@@ -51,7 +74,8 @@ def make_grid(critical_mass: np.ndarray, classic: bool, words: int, fitted: bool
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     plane = np.pad(masses / 4, (0, 0 if fitted else 64 * words - masses.size))
     return np.array(
-        [(*(pack(flags, words) for flags in sets), cols, masses.size, classic, plane)], _grid_dtype(words, len(plane))
+        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, classic, plane)],
+        _grid_dtype(words, len(plane)),
     )
 
 
@@ -87,12 +111,12 @@ def swapped(p: Position) -> Position:
 
 
 @inlined
-def orbs_at(p: Position, cell: int) -> int:
+def orbs_at(p: Board, cell: int) -> int:
     return has(p.ones, cell) + 2 * has(p.twos, cell) + 4 * has(p.fours, cell)
 
 
 @inlined
-def orbs(p: Position, cells: Cells) -> int:
+def orbs(p: Board, cells: Cells) -> int:
     """The number of orbs in `cells` of a stable position."""
     return count(p.ones & cells) + 2 * count(p.twos & cells)
 
@@ -104,13 +128,13 @@ def lost(p: Position) -> bool:
 
 
 @inlined
-def legal(grid: Grid, p: Position) -> Cells:
+def legal(grid: Grid, p: Board) -> Cells:
     """The mover's moves, in a game that is not over."""
     return read(grid.all) & ~p.theirs if grid.classic or not p.mine else p.mine
 
 
 @inlined
-def loaded(grid: Grid, p: Position) -> Cells:
+def loaded(grid: Grid, p: Board) -> Cells:
     """The cells of either player that one more orb would explode."""
     return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
 
@@ -135,7 +159,7 @@ def neighbours(grid: Grid, cells: Cells) -> Cells:
 
 
 @inlined
-def _add(p: Position, cells: Cells) -> Position:
+def _add(p: Board, cells: Cells) -> Position:
     """One more orb in each of `cells`, which become the mover's: a binary adder across the whole board."""
     carry = p.ones & cells
     fours = p.fours | (p.twos & carry)
@@ -143,7 +167,7 @@ def _add(p: Position, cells: Cells) -> Position:
 
 
 @inlined
-def place(grid: Grid, p: Position, move: Cells) -> Position:
+def place(grid: Grid, p: Board, move: Cells) -> Position:
     """The board once the orb has landed, before anything explodes."""
     if p.mine or grid.classic:
         return _add(p, move)
@@ -161,22 +185,22 @@ def wave(grid: Grid, p: Position, full: Cells) -> Position:
 
 
 @inlined
+def cascade(grid: Grid, p: Board, move: Cells) -> Position:
+    """The board after a legal move, given as a set of one cell, still from the mover's side."""
+    board = place(grid, p, move)
+    full = exploding(grid, board)
+    while full and board.theirs:
+        board = wave(grid, board, full)
+        full = exploding(grid, board)
+    return board
+
+
+@inlined
 def play(grid: Grid, p: Position, move: Cells) -> Position:
-    """The position after a legal move, given as a set of one cell, from the next mover's side."""
-    p = place(grid, p, move)
-    full = exploding(grid, p)
-    while full and p.theirs:
-        p = wave(grid, p, full)
-        full = exploding(grid, p)
-    return swapped(p)
+    """The position after a legal move between two players, from the next mover's side."""
+    return swapped(cascade(grid, p, move))
 
 
 @inlined
 def play_cell(grid: Grid, p: Position, cell: int) -> Position:
     return play(grid, p, only(p.mine, cell))
-
-
-@inlined
-def accepts(grid: Grid, p: Position, cell: int) -> bool:
-    """Whether any integer is a legal move."""
-    return 0 <= cell < grid.cells and not lost(p) and has(legal(grid, p), cell) == 1

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from . import game
 from .cells import only
 from .chance import pick, scramble
 from .compiler import kernel
-from .game import accepts, exploding, legal, load, lost, place, play_cell, store, wave
+from .game import exploding, legal, place, wave
+from .turns import accepts, load, over, play_cell, store
 
 REFUSED, PLAYED, WON = range(3)
 
@@ -17,7 +19,7 @@ def play_one(grids: np.ndarray, records: np.ndarray, cell: int, out: np.ndarray)
         return REFUSED
     p = play_cell(grids[0], p, cell)
     store(out[0], p)
-    return WON if lost(p) else PLAYED
+    return WON if over(p) else PLAYED
 
 
 @kernel
@@ -32,9 +34,9 @@ def play_all(grids: np.ndarray, records: np.ndarray, cells: np.ndarray, out: np.
 
 
 @kernel
-def all_lost(records: np.ndarray, out: np.ndarray) -> None:
+def all_over(records: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(records)):
-        out[i] = lost(load(records[i]))
+        out[i] = over(load(records[i]))
 
 
 @kernel
@@ -51,17 +53,17 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def place_orb(grids: np.ndarray, records: np.ndarray, cell: int) -> None:
-    """The first half of a legal move, in place. `next_wave` does the rest."""
-    p = load(records[0])
-    store(records[0], place(grids[0], p, only(p.mine, cell)))
+    """The first half of a legal move, in place, for pictures. `next_wave` does the rest."""
+    p = game.load(records[0])
+    game.store(records[0], place(grids[0], p, only(p.mine, cell)))
 
 
 @kernel
 def next_wave(grids: np.ndarray, records: np.ndarray) -> bool:
     """Explode one wave in place. False if the cascade is over."""
-    p = load(records[0])
+    p = game.load(records[0])
     full = exploding(grids[0], p)
     if not (full and p.theirs):
         return False
-    store(records[0], wave(grids[0], p, full))
+    game.store(records[0], wave(grids[0], p, full))
     return True

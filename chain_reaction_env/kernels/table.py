@@ -10,35 +10,43 @@ import functools
 import numpy as np
 
 from .chance import draw, pick
-from .compiler import inlined, integer, kernel
-from .game import Grid, Position, Row, accepts, legal, load, lost, play_cell, store
+from .compiler import inlined, integer, kernel, routine
+from .game import Grid, Row, legal
+from .turns import Position, accepts, gone, load, next_player, over, pay, play_cell, players, store
 
-# A game's `status`. WON is by the last mover, and FORFEITED by the player to move.
-PLAYING, WAITING, WON, FORFEITED, TRUNCATED = range(5)
+MAX_PLAYERS = 8
+# A game's `status`. FORFEITED is by the player to move, and in an ABANDONED one only others than the caller are left.
+PLAYING, WAITING, WON, FORFEITED, ABANDONED, TRUNCATED = range(6)
 CALLER, RANDOM = -1, -2  # in `seats`, where the table's agents are 0 and up
 
-GAME = np.dtype(
-    [
-        ("rng", "u8"),
-        ("identity", "i8"),  # counts the games that this slot has held
-        ("plies", "i4"),  # since its starting position
-        ("max_moves", "i4"),
-        ("seats", "i4", (2,)),
-        ("last_move", "i2"),
-        ("random_move", "i2"),
-        ("player", "i1"),
-        ("status", "i1"),
-        # The rest is for a learner's episodes.
-        ("steps", "i4"),
-        ("pool", "i4"),  # where its opponents begin in the lineup
-        ("lot", "u4"),  # random, and fixed for the episode: it picks one of them
-        ("opponent", "i2"),  # that one's index in the pool
-        ("seat", "i1"),  # the learner's. If the caller has both, the mover's
-        ("closed", "?"),  # the learner has been told that it is over
-        ("refusal", "i1"),
-    ],
-    align=True,
-)
+
+@functools.cache
+def game_dtype(players: int) -> np.dtype:
+    seats = (2 if players == 2 else MAX_PLAYERS,)  # few shapes, since each is compiled apart
+    return np.dtype(
+        [
+            ("rng", "u8"),
+            ("identity", "i8"),  # counts the games that this slot has held
+            ("plies", "i4"),  # since its starting position
+            ("max_moves", "i4"),
+            ("seats", "i4", seats),
+            ("points", "i1", seats),  # since they were last cleared: see `turns.pay`
+            ("out", "u1"),  # a bit for each seat
+            ("last_move", "i2"),
+            ("random_move", "i2"),
+            ("player", "i1"),
+            ("status", "i1"),
+            # The rest is for a learner's episodes.
+            ("steps", "i4"),
+            ("pool", "i4"),  # where its opponents begin in the lineup
+            ("lot", "u4"),  # random, and fixed for the episode: it picks one of them
+            ("opponent", "i2"),  # that one's index in the pool
+            ("seat", "i1"),  # the learner's. If the caller has them all, the mover's
+            ("closed", "?"),  # the learner has been told that it is over
+            ("refusal", "i1"),
+        ],
+        align=True,
+    )
 
 
 @functools.cache
@@ -47,16 +55,41 @@ def start_dtype(position: np.dtype) -> np.dtype:
 
 
 @inlined
-def _moved(game: Row, p: Position, cell: int) -> None:
-    game.player ^= 1
+def _moved(grid: Grid, game: Row, p: Position, cell: int) -> None:
+    game.player = next_player(p, game.player)
     game.plies += 1
     game.last_move = cell
-    if lost(p):
-        game.status = WON
-    elif game.plies >= game.max_moves:
+    if game.plies >= game.max_moves:
         game.status = TRUNCATED
     else:
         game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
+    if gone(p, game.player) != game.out:
+        _see_out(game, players(grid, p), gone(p, game.player), over(p))
+
+
+@routine
+def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
+    pay(game.points, seats, game.out, out)
+    game.out, callers = out, 0
+    for seat in range(seats):
+        callers |= (game.seats[seat] == CALLER) << seat
+    if won:
+        game.status = WON
+    elif callers and not callers & ~out:
+        game.status = ABANDONED
+
+
+@inlined
+def forfeit(grid: Grid, position: Row, game: Row) -> None:
+    """End the game, and pay as if the player to move had gone out."""
+    pay(game.points, players(grid, load(position)), game.out, game.out | 1 << game.player)
+    game.status = FORFEITED
+
+
+@inlined
+def clear_points(game: Row) -> None:
+    for seat in range(len(game.points)):
+        game.points[seat] = 0
 
 
 @inlined
@@ -64,7 +97,7 @@ def play_ply(grid: Grid, position: Row, game: Row, cell: int) -> None:
     """Play a legal move for whoever's turn it is. If the random player is next, it chooses but does not yet move."""
     p = play_cell(grid, load(position), cell)
     store(position, p)
-    _moved(game, p, cell)
+    _moved(grid, game, p, cell)
     _let_random_choose(grid, game, p)
 
 
@@ -94,6 +127,8 @@ def begin(grid: Grid, position: Row, game: Row, start: Row) -> None:
     store(position, p)
     game.identity += 1
     game.plies, game.player, game.last_move = 0, start.player, start.last_move
+    game.out = gone(p, start.player)
+    clear_points(game)
     game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
     _let_random_choose(grid, game, p)
 

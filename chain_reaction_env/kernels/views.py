@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .cells import Cells, bits, has, read, word, word_count
+from .cells import Cells, bits, first_cell, has, read, rest, word, word_count
 from .compiler import inlined, kernel
-from .game import Grid, Position, legal, load, lost, orbs_at
+from .game import Grid, legal, orbs_at
 from .stores import copy_floats, put_bytes, put_floats
+from .turns import Position, load, over, players, rival, seen_by
 
-PLANES = 7
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 
 
@@ -55,12 +55,14 @@ def write_orb_planes(grid: Grid, p: Position, owned: Cells, out: np.ndarray, sta
 @inlined
 def write_planes(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
     size = _size(grid)
-    start = row * PLANES * size
+    start = row * (3 * players(grid, p) + 1) * size
     write_orb_planes(grid, p, p.mine, out, start)
-    write_orb_planes(grid, p, p.theirs, out, start + 3 * size)
+    for places in range(1, players(grid, p)):
+        write_orb_planes(grid, p, rival(grid, p, places), out, start + 3 * places * size)
+    start += 3 * players(grid, p) * size
     for cell in range(0, size - 4, 4):
-        copy_floats(grid.masses, cell, out, start + 6 * size + cell)
-    copy_floats(grid.masses, size - 4, out, start + 7 * size - 4)
+        copy_floats(grid.masses, cell, out, start + cell)
+    copy_floats(grid.masses, size - 4, out, start + size - 4)
 
 
 @inlined
@@ -86,8 +88,8 @@ def write_observation(grid: Grid, p: Position, out: np.ndarray, row: int) -> Non
 
 
 @inlined
-def write_mask(grid: Grid, p: Position, over: bool, out: np.ndarray, row: int) -> None:
-    cells, start = read(grid.all) if over else legal(grid, p), row * _size(grid)
+def write_mask(grid: Grid, p: Position, ended: bool, out: np.ndarray, row: int) -> None:
+    cells, start = read(grid.all) if ended else legal(grid, p), row * _size(grid)
     for index in range(word_count(cells)):
         part, left = _word(cells, index), min(64, _size(grid) - 64 * index)
         for cell in range(0, left, 8):
@@ -104,7 +106,7 @@ def observations(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> Non
 def masks(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(records)):
         p = load(records[i])
-        write_mask(grids[0], p, lost(p), out, i)
+        write_mask(grids[0], p, over(p), out, i)
 
 
 @kernel
@@ -114,3 +116,23 @@ def boards(records: np.ndarray, out: np.ndarray) -> None:
         p = load(records[i])
         for cell in range(out.shape[1]):
             out[i, cell] = orbs_at(p, cell) * (1 - 2 * has(p.theirs, cell))
+
+
+@kernel
+def observation_for(grids: np.ndarray, records: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
+    """What `seat` sees of one position, in which `player` is to move."""
+    write_observation(grids[0], seen_by(load(records[0]), player, seat), out, 0)
+
+
+@kernel
+def owners(grids: np.ndarray, records: np.ndarray, movers: np.ndarray, out: np.ndarray) -> None:
+    """Fill (positions, cells) with each cell's seat, or -1."""
+    grid = grids[0]
+    for i in range(len(records)):
+        p = load(records[i])
+        for cell in range(grid.cells):
+            out[i, cell] = movers[i] if has(p.mine, cell) else -1
+        for places in range(1, players(grid, p)):
+            cells = rival(grid, p, places) & p.theirs
+            while cells:
+                out[i, first_cell(cells)], cells = (movers[i] + places) % grid.players, rest(cells)

@@ -23,10 +23,10 @@ class Dataset:
     """A row for each chosen ply, game after game, from the mover's side."""
 
     rules: Rules
-    observations: np.ndarray  # (n, 7, rows, cols) float32, or (n, rows, cols) int8
+    observations: np.ndarray  # (n, planes, rows, cols) float32, or (n, rows, cols) int8
     masks: np.ndarray  # (n, cells) int8
     actions: np.ndarray  # (n,) int64
-    returns: np.ndarray  # (n,) float32: 1 if the mover went on to win, -1 if to lose, and 0 after a truncation
+    returns: np.ndarray  # (n,) float32: the mover's total reward. Of two players, 1 for a win and -1 for a loss
     games: np.ndarray  # (n,) int64: which game each row is from
     agents: np.ndarray  # (n,) int8: 0 where the first agent moved, and 1 for its opponent
 
@@ -59,6 +59,8 @@ def dataset(
     entrants = first, first if opponent is None else Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, one_of("observation", observation, OBSERVATIONS))
+    if interface.observation == "board":
+        conditions.rules.require_two_players('observation="board"')
     row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
     most_rows = MAX_GIGABYTES * 2**30 // row_bytes
     # Games take about two plies a cell.

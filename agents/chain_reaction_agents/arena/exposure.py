@@ -20,8 +20,10 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     The games begin at random `starts`, last `plies` at most, and have one random move in ten.
     """
     rules, rng, random = book.rules, np.random.default_rng(seed), RandomAgent()
-    images = book.positions("evaluation").boards()[:, rules.symmetries].reshape(-1, rules.cells)
-    wanted = _keys(Positions.from_boards(rules, images, np.zeros(len(images))))
+    turns = np.argsort(rules.symmetries, axis=1)
+    wanted = _keys(
+        Positions.from_moves(rules, [image for each in book.evaluation for image in turns[:, each].tolist()])
+    )
     # Nearly every position is ruled out by one look at this table, which is much quicker than a search.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
@@ -50,6 +52,6 @@ def _measured(book: Book) -> float:
 def _keys(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
     keys = np.zeros(len(positions), np.uint64)
-    for word in positions.records.view(np.uint64).reshape(len(positions), 5 * positions.rules.words).T:
+    for word in positions.records.view(np.uint64).reshape(len(positions), positions.records.itemsize // 8).T:
         keys = (keys ^ keys >> np.uint64(31) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     return keys

@@ -32,7 +32,9 @@ def evaluate(
     record: FilePath | None = None,
     progress: bool = False,
 ) -> MatchResult:
-    """Play `games` from balanced openings, each from both sides, and report from `agent`'s side.
+    """Play `games` from balanced openings, each from every seat, and report from `agent`'s side.
+
+    With three or more players, `opponent` has all the other seats.
 
     games: by default 1,000; with `sprt`, as many as it takes, up to the whole book.
     rules: by default those of the book or of a trained agent, or else the paper's 5x5.
@@ -48,6 +50,8 @@ def evaluate(
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
     entrants = Entrant.of(agent), Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, max_moves, part)
+    if sprt is not None:
+        conditions.rules.require_two_players("a test of Elo")
     if games is None:
         games = 2 * len(conditions.openings) if sprt else GAMES
     games = whole("games", games, 1, MAX_GAMES)

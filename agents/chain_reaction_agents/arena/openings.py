@@ -42,7 +42,7 @@ def make_book(
         -(-evaluation // 4) if validation is None else whole("validation", validation, 1, MAX_OPENINGS)
     )
     found = _Collection(rules, sizes)
-    shortest = max(rules.cells // 3, _SHORTEST[rules.variant])
+    shortest = max(rules.cells // 3, _SHORTEST[rules.variant], 3 * rules.players)
     while shortest and found.lacks(_FEWEST):  # games on a tiny board are over sooner
         found.search(shortest, rng)
         shortest //= 2
@@ -103,20 +103,23 @@ class _Collection:
 
 
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
-    """Unfinished random games, up to a third longer than `shortest`, with either player to move equally often."""
-    lengths = shortest + rng.integers(max(2, shortest // 6 * 2), size=_ROUND)
+    """Random games with nobody out, up to a third longer than `shortest`, and each player to move equally often."""
+    lengths = shortest + rng.integers(max(1, shortest // (3 * rules.players)) * rules.players, size=_ROUND)
     positions, moves = Positions.initial(rules, _ROUND), np.zeros((_ROUND, lengths.max()), np.int64)
     for ply in range(lengths.max()):
         going = np.flatnonzero((lengths > ply) & ~positions.over())
         current = positions.take(going)
         moves[going, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(going), np.uint64))
         positions.put(going, current.play(moves[going, ply]))
-    return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(~positions.over())]
+    return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(positions.alive().all(axis=1))]
 
 
 def _faults(positions: Positions) -> np.ndarray:
     """0 for a balanced position, and more the further it is from that."""
     rules, boards = positions.rules, positions.boards()
+    if rules.players > 2:  # no search can judge these, and playing every seat makes any opening fair
+        orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
+        return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
     if rules.variant == "paper":
         depth = 7 if rules.cells <= 64 else 3
     else:

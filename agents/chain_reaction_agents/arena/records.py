@@ -1,15 +1,16 @@
 """Game records: JSON Lines, one whole game a line."""
 
 import contextlib
+import itertools
 import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env import Positions, Rules, State, seats
 from chain_reaction_env.checks import one_of, valid_seed, whole
 from chain_reaction_env.files import FilePath, Format, claim, reading, write_atomically, writing
 
@@ -20,40 +21,76 @@ _CHECKED_AT_ONCE = 4096
 
 
 class Game(NamedTuple):
+    """One recorded game."""
+
     rules: Rules
-    agents: tuple[str, str]  # by seat
+    agents: tuple[str, ...]  # by seat
     moves: tuple[int, ...]  # from the empty board
     result: str  # "won", "forfeited", "truncated", or "unfinished" for a game saved midway
     winner: int | None
     opening: int = 0  # how many of the moves were given, not chosen
     seed: int = 0
-    number: int = 0  # its place in the match. The match's first agent has seat `number % 2`
-    seconds: tuple[float, float] = (0.0, 0.0)  # thinking time, by seat
-    fingerprints: tuple[str, str] = ("", "")  # of agents given as specs, by seat: see `specs.fingerprint`
+    number: int = 0  # its place in the match: see `seat`
+    seconds: tuple[float, ...] = (0.0, 0.0)  # thinking time, by seat
+    fingerprints: tuple[str, ...] = ("", "")  # of agents given as specs, by seat: see `specs.fingerprint`
     fault: str = ""  # why the player to move forfeited
+    out_at: tuple[int | None, ...] = ()  # with three or more players: by seat, the plies after which it was out
+
+    @classmethod
+    def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], **details: Any) -> "Game":
+        """The game that `moves` make: won, or else unfinished."""
+        state, out_at = _replay(rules, moves)
+        blank: dict[str, Any] = {
+            "seconds": (0.0,) * rules.players,
+            "fingerprints": ("",) * rules.players,
+            "out_at": out_at,
+        }
+        result = "unfinished" if state.winner is None else "won"
+        return cls(rules, tuple(agents), tuple(moves), result, state.winner, **blank | details)
+
+    @property
+    def seat(self) -> int:
+        """That of the match's first agent."""
+        return self.number % self.rules.players
+
+    @property
+    def winner_on_the_board(self) -> int | None:
+        return None if self.fault else self.winner
 
     def state(self) -> State:
         """The final position."""
         return State.from_moves(self.rules, self.moves)
 
+    def movers(self) -> list[int]:
+        """The seat that made each move."""
+        return seats.movers(self.out_at or (None, None), len(self.moves))
+
     def score(self, seat: int) -> float:
+        """(The seat's total reward + 1) / 2. With two players a win is 1, and a truncation a half."""
+        if self.out_at:
+            return (seats.returns(self.out_at)[seat] + 1) / 2
         return 0.5 if self.winner is None else float(self.winner == seat)
 
     def moves_by(self, seat: int) -> int:
         """How many moves `seat` chose."""
-        return len(range(self.opening + (seat - self.opening) % 2, len(self.moves), 2))
+        return self.movers()[self.opening :].count(seat)
 
     def to_json(self) -> str:
-        """Only a forfeit needs version 2. Any other game is written as version 1, which every release reads."""
+        """A two-player game that was not forfeited is written as version 1, which every release reads."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
-        if not self.fault:
-            del data["fault"]
-            data["version"] = 1
-        return json.dumps(data, separators=(",", ":"))
+        newer = {field: value for field in ("fault", "out_at") if (value := data.pop(field))}
+        return json.dumps(data | (newer or {"version": 1}), separators=(",", ":"))
 
-    @property
-    def winner_on_the_board(self) -> int | None:
-        return None if self.fault else self.winner
+
+def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None, ...]]:
+    """The final position and a record's `out_at`."""
+    state = State.from_moves(rules, moves)
+    if rules.players == 2:
+        return state, ()
+    out_at: seats.OutAt = [None] * rules.players
+    for plies, each in enumerate(itertools.accumulate(moves, State.play, initial=State.initial(rules))):
+        out_at = seats.updated(out_at, each.alive, plies)
+    return state, tuple(out_at)
 
 
 def _parse(data: Any) -> Game:
@@ -61,37 +98,46 @@ def _parse(data: Any) -> Game:
     rules, moves = Rules.parse(data["rules"]), tuple(data["moves"])
     if not isinstance(data["moves"], list) or not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
-    agents, fingerprints = _two_texts(data, "agents"), _two_texts(data, "fingerprints")
+    agents, fingerprints = _texts(data, "agents", rules), _texts(data, "fingerprints", rules)
     seconds = tuple(map(float, data["seconds"]))
-    if not isinstance(data["seconds"], list) or len(seconds) != 2 or not all(0 <= time < math.inf for time in seconds):
-        raise ValueError("seconds must be two times")
-    winner = None if data["winner"] is None else whole("winner", data["winner"], 0, 1)
+    if (
+        not isinstance(data["seconds"], list)
+        or len(seconds) != rules.players
+        or not all(0 <= time < math.inf for time in seconds)
+    ):
+        raise ValueError(f"seconds must be {rules.players} times")
+    winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
     result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won", "forfeited"))
     fault = data["fault"] if result == "forfeited" else ""
-    if result == "forfeited" and not (fault and isinstance(fault, str) and winner != len(moves) % 2):
+    if result == "forfeited" and not (
+        fault and isinstance(fault, str) and rules.players == 2 and winner != len(moves) % 2
+    ):
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
     opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
-    seed = valid_seed(data["seed"])
-    return Game(rules, agents, moves, result, winner, opening, seed, number, seconds, fingerprints, fault)
+    seed, out_at = valid_seed(data["seed"]), tuple(data["out_at"]) if rules.players > 2 else ()
+    return Game(rules, agents, moves, result, winner, opening, seed, number, seconds, fingerprints, fault, out_at)
 
 
-def _two_texts(data: dict[str, Any], field: str) -> tuple[str, str]:
-    if not isinstance(data[field], list) or list(map(type, data[field])) != [str, str]:
-        raise ValueError(f"{field} must be two strings")
+def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
+    if not isinstance(data[field], list) or list(map(type, data[field])) != [str] * rules.players:
+        raise ValueError(f"{field} must be {rules.players} strings")
     return tuple(data[field])
 
 
 def _check_moves(games: list[tuple[str, Game]]) -> None:
     """Replay the games together, and one by one only to find where something is wrong."""
     with contextlib.suppress(ValueError):
-        if len({game.rules for _, game in games}) == 1:
+        if len({game.rules for _, game in games}) == 1 and games[0][1].rules.players == 2:
             ends = Positions.from_moves(games[0][1].rules, [game.moves for _, game in games])
             if [end.winner for end in ends] == [game.winner_on_the_board for _, game in games]:
                 return
     for where, game in games:
         with reading(where):
-            if (winner := game.state().winner) != game.winner_on_the_board:
-                raise ValueError(f"the moves give the winner {winner}, but the record says {game.winner}")
+            state, out_at = _replay(game.rules, game.moves)
+            if state.winner != game.winner_on_the_board:
+                raise ValueError(f"the moves give the winner {state.winner}, but the record says {game.winner}")
+            if out_at != game.out_at:
+                raise ValueError(f"the moves give out_at {list(out_at)}, but the record says {list(game.out_at)}")
 
 
 def parse_games(text: str, source: object, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
@@ -154,10 +200,19 @@ def append_games(games: Iterable[Game], path: FilePath) -> None:
 
 def save_csv(games: Iterable[Game], path: FilePath) -> None:
     """One row a game."""
-    header = "rules,player_0,player_1,seed,number,opening,plies,result,winner,seconds_0,seconds_1,moves"
+    games = list(games)
+    places = range(max((game.rules.players for game in games), default=2))
+    players, times = (",".join(f"{name}_{seat}" for seat in places) for name in ("player", "seconds"))
+    header = f"rules,{players},seed,number,opening,plies,result,winner,{times},moves".split(",")
+    if len(places) > 2:
+        header += [f"out_at_{seat}" for seat in places]
 
-    def row(g: Game) -> tuple[object, ...]:
-        outcome = len(g.moves), g.result, g.winner
-        return g.rules, *g.agents, g.seed, g.number, g.opening, *outcome, *g.seconds, " ".join(map(str, g.moves))
+    def by_seat(values: Sequence[object]) -> list[object]:
+        return [*values, *[None] * (len(places) - len(values))]
 
-    write_atomically(path, Table("Games", header.split(","), list(map(row, games))).csv())
+    def row(g: Game) -> list[object]:
+        facts = g.seed, g.number, g.opening, len(g.moves), g.result, g.winner
+        cells = [g.rules, *by_seat(g.agents), *facts, *by_seat(g.seconds), " ".join(map(str, g.moves))]
+        return cells + by_seat(g.out_at) if len(places) > 2 else cells
+
+    write_atomically(path, Table("Games", header, list(map(row, games))).csv())

@@ -16,6 +16,8 @@ from ..tables import Report, Table, duration
 from . import statistics
 from .records import Game, save_csv
 
+SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
+
 
 class Tally(NamedTuple):
     wins: int
@@ -26,9 +28,11 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, games: Sequence[Game]) -> "Tally":
-        scores = [game.score(game.number % 2) for game in games]
+        """Going out is a loss, even if the others' game is then truncated."""
+        wins = sum(game.winner == game.seat for game in games)
+        undecided = sum(game.winner is None and not (game.out_at and game.out_at[game.seat]) for game in games)
         plies = sum(len(game.moves) for game in games) / max(1, len(games))
-        return cls(scores.count(1), scores.count(0), scores.count(0.5), len({g.moves for g in games}), plies)
+        return cls(wins, len(games) - wins - undecided, undecided, len({game.moves for game in games}), plies)
 
     @property
     def games(self) -> int:
@@ -66,10 +70,12 @@ class MatchResult(Report):
 
     @property
     def elo(self) -> float:
+        self.rules.require_two_players("Elo")
         return statistics.elo(self.score)
 
     @property
     def elo_interval(self) -> tuple[float, float]:
+        self.rules.require_two_players("Elo")
         return statistics.elo(self.interval[0]), statistics.elo(self.interval[1])
 
     @property
@@ -80,7 +86,7 @@ class MatchResult(Report):
     @property
     def forfeits(self) -> tuple[int, int]:
         """How many games the first agent and the second lost by a crash or an illegal move, in a tournament."""
-        lost = [game.score(game.number % 2) == 0 for game in self.games if game.fault]
+        lost = [game.winner != game.seat for game in self.games if game.fault]
         return lost.count(True), lost.count(False)
 
     @property
@@ -89,12 +95,12 @@ class MatchResult(Report):
         return statistics.sprt_verdict(self.opening_scores, *self.sprt) if self.sprt else None
 
     @property
-    def book(self) -> tuple[Tally, Tally]:
+    def book(self) -> tuple[Tally, ...]:
         """The games from the book, by the first agent's seat."""
         return self._by_seat([game for game in self.games if game.opening])
 
     @property
-    def empty_board(self) -> tuple[Tally, Tally]:
+    def empty_board(self) -> tuple[Tally, ...]:
         """The games from the empty board, by the first agent's seat. They are no part of the score."""
         return self._by_seat([game for game in self.games if not game.opening])
 
@@ -102,11 +108,22 @@ class MatchResult(Report):
     def seconds_per_move(self) -> tuple[float, float]:
         """Of the first agent and of the second."""
 
-        def mean(side: int) -> float:
-            seats = [(game, (game.number + side) % 2) for game in self.games]
-            return sum(g.seconds[seat] for g, seat in seats) / max(1, sum(g.moves_by(seat) for g, seat in seats))
+        seconds, moves = [0.0, 0.0], [0, 0]
+        for game in self.games:
+            own = game.moves_by(game.seat)
+            seconds[0] += game.seconds[game.seat]
+            seconds[1] += sum(game.seconds) - game.seconds[game.seat]
+            moves = [moves[0] + own, moves[1] + len(game.moves) - game.opening - own]
+        return seconds[0] / max(1, moves[0]), seconds[1] / max(1, moves[1])
 
-        return mean(0), mean(1)
+    @property
+    def seat_scores(self) -> list[float]:
+        """The first agent's mean score from the empty board, in each seat."""
+        by_seat = [
+            [g.score(seat) for g in self.games if g.seat == seat and not g.opening]
+            for seat in range(self.rules.players)
+        ]
+        return [sum(scores) / len(scores) if scores else math.nan for scores in by_seat]
 
     def cautions(self) -> list[tuple[str, str]]:
         """Rows for a report, if the openings are not unseen ones."""
@@ -130,8 +147,8 @@ class MatchResult(Report):
             "met": self.met,
             "score": self.score,
             "interval": self.interval,
-            "elo": finite(self.elo),
-            "elo_interval": list(map(finite, self.elo_interval)),
+            "elo": finite(self.elo) if self.rules.players == 2 else None,
+            "elo_interval": list(map(finite, self.elo_interval)) if self.rules.players == 2 else None,
             "games": sum(tally.games for tally in self.book),
             "distinct_games": self.distinct_games,
             "openings": len(self.opening_scores),
@@ -146,10 +163,11 @@ class MatchResult(Report):
         games = sum(tally.games for tally in self.book)
         summary = [
             ("Score", "{:.1%} (95% interval {:.1%} to {:.1%})".format(self.score, *self.interval)),
-            ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)),
             ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
             ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
         ]
+        if self.rules.players == 2:
+            summary.insert(1, ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
         summary += self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
@@ -158,21 +176,19 @@ class MatchResult(Report):
         rows = [
             (f"{start}, {seat} player", *tally[:4], f"{tally.mean_plies:.0f}")
             for start, tallies in (("Book", self.book), ("Empty board", self.empty_board))
-            for seat, tally in zip(("first", "second"), tallies, strict=True)
+            for seat, tally in zip(SEATS, tallies, strict=False)
             if tally.games
         ]
         yield Table("By seat", ("", "Wins", "Losses", "Truncated", "Distinct", "Mean plies"), rows)
 
-    @staticmethod
-    def _by_seat(games: Sequence[Game]) -> tuple[Tally, Tally]:
-        first, second = (Tally.of([game for game in games if game.number % 2 == seat]) for seat in (0, 1))
-        return first, second
+    def _by_seat(self, games: Sequence[Game]) -> tuple[Tally, ...]:
+        return tuple(Tally.of([game for game in games if game.seat == seat]) for seat in range(self.rules.players))
 
 
 def overview(matches: Sequence[MatchResult]) -> str:
     """One agent's matches, a line each."""
 
-    def seats(tallies: tuple[Tally, Tally]) -> list[str]:
+    def seats(tallies: tuple[Tally, ...]) -> list[str]:
         return [f"{tally.wins}-{tally.losses}-{tally.truncations}" for tally in tallies]
 
     rows = [
@@ -180,6 +196,8 @@ def overview(matches: Sequence[MatchResult]) -> str:
          *seats(m.empty_board), sum(tally.distinct for tally in m.empty_board))
         for m in matches
     ]  # fmt: skip
-    header = "Against", "Score", "95%", "Distinct", "Book 1st", "Book 2nd", "Empty 1st", "Empty 2nd", "Distinct"
+    places = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
+    by_seat = [f"{start} {place}" for start in ("Book", "Empty") for place in places]
+    header = "Against", "Score", "95%", "Distinct", *by_seat, "Distinct"
     table = Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
     return "\n".join([str(table), *map(": ".join, matches[0].cautions())])

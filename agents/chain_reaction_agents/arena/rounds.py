@@ -36,7 +36,7 @@ class Entrant(NamedTuple):
 
 
 class Fixture(NamedTuple):
-    """A game yet to be played. The first entrant has seat `number % 2`."""
+    """A game yet to be played. The first entrant has the seat `number % players`, and the second all the others."""
 
     number: int
     opening: Opening
@@ -69,12 +69,15 @@ class Round(NamedTuple):
 
     def unplayed(self, fixture: Fixture) -> Game:
         """The fixture's record before its first move."""
-        a, b = self.entrants[::-1] if fixture.number % 2 else self.entrants
-        opening, fingerprints = fixture.opening, (a.fingerprint, b.fingerprint)
+        seated, opening = [self.entrants[side] for side in self.sides(fixture)], fixture.opening
         return Game(
-            self.rules, (a.name, b.name), opening, "unfinished", None, len(opening), self.seed, fixture.number,
-            fingerprints=fingerprints,
+            self.rules, tuple(each.name for each in seated), opening, "unfinished", None, len(opening), self.seed,
+            fixture.number, fingerprints=tuple(each.fingerprint for each in seated),
         )  # fmt: skip
+
+    def sides(self, fixture: Fixture) -> list[int]:
+        """Which entrant has each seat."""
+        return [int(seat != fixture.number % self.rules.players) for seat in range(self.rules.players)]
 
 
 class Played(NamedTuple):
@@ -105,11 +108,12 @@ class _RoundTable(GameTable):
         self.round = round_
         seed = round_.fixtures[0].seed >> 33
         agents = [as_batch_agent(e.spec, seed + i) if e.spec else e.agent for i, e in enumerate(round_.entrants)]
-        self.agents = [agent.at_table(slots) for agent in agents]
+        self.agents = [agent.at_table(self.places) for agent in agents]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
         self.history = np.zeros((slots, 64), np.int16)
-        self.seconds = np.zeros((slots, 2))  # by entrant. A batch's time is shared equally
+        self.seconds = np.zeros((slots, self.rules.players))  # by seat. A batch's time is shared equally
+        self.out_at = np.zeros((slots, self.rules.players), np.int64)  # plies after the opening, or 0 for not yet
 
     def play(self) -> Iterator[dict[int, Game]]:
         """Yield games as they end, by their index in the round."""
@@ -129,33 +133,38 @@ class _RoundTable(GameTable):
 
     def _start(self, slots: np.ndarray, first: int) -> None:
         if len(slots):
-            self.fixtures[slots], self.seconds[slots] = range(first, first + len(slots)), 0
+            self.fixtures[slots], self.seconds[slots], self.out_at[slots] = range(first, first + len(slots)), 0, 0
             fixtures = self.round.fixtures[first : first + len(slots)]
-            seats = np.array([(f.number % 2, 1 - f.number % 2) for f in fixtures])
+            seats = np.array([self.round.sides(fixture) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
             self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
 
     def _move(self, side: int) -> dict[int, Game]:
         """Let one entrant move wherever it is to. Return the games that end, by slot."""
-        plies = self.games["plies"].copy()
+        plies, movers = self.games["plies"].copy(), self.games["player"].copy()
         slots, cells, seconds, forfeits = self.ask(side, self.everything, self.round.forfeit)
         if not len(slots):
             return {}
         if plies.max() >= self.history.shape[1]:
             self.history = np.hstack([self.history, self.history])
         self.history[slots, plies[slots]] = cells
-        self.seconds[slots, side] += seconds / len(slots)
+        self.seconds[slots, movers[slots]] += seconds / len(slots)
+        if self.rules.players > 2:
+            leaving = (self.games["out"][:, None] >> np.arange(self.rules.players) & 1 == 1) & (self.out_at == 0)
+            self.out_at += leaving * self.games["plies"][:, None]
         ended = slots[self.games["status"][slots] != WAITING].tolist()
         return {slot: self._record(slot, forfeits.get(slot)) for slot in ended}
 
     def _record(self, slot: int, fault: AgentError | None) -> Game:
         fixture = self.round.fixtures[self.fixtures[slot]]
-        plies, seats, player, status = self.games[["plies", "seats", "player", "status"]][slot].item()
-        seconds = self.seconds[slot].tolist()
-        return self.round.unplayed(fixture)._replace(
+        plies, player, status = self.games[["plies", "player", "status"]][slot].item()
+        game, players = self.round.unplayed(fixture), self.rules.players
+        out_at = [game.opening + left if left else None for left in self.out_at[slot].tolist()]
+        return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),
             result=_RESULTS[status],
-            winner=None if status == TRUNCATED else 1 - player,
-            seconds=(round(seconds[seats[0]], 7), round(seconds[seats[1]], 7)),
+            winner=None if status == TRUNCATED else (player - 1) % players,
+            seconds=tuple(self.seconds[slot].round(7).tolist()),
             fault=str(fault or ""),
+            out_at=tuple(out_at) if players > 2 else (),
         )

@@ -82,8 +82,8 @@ class Conditions:
         forfeit: bool = False,
         paired: bool = True,
     ) -> Round:
-        """If `paired`, games 2k and 2k + 1 share an opening with the seats swapped, and `games` is rounded up."""
-        repeats = 2 if paired else 1
+        """If `paired`, each opening is played from every seat in turn, and `games` is rounded up to that."""
+        repeats = self.rules.players if paired else 1
         games += -games % repeats
         openings = self.openings if from_book else [()]
         seeds = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()

@@ -16,20 +16,20 @@ _SPRT_BOUND = math.log(0.95 / 0.05)
 
 
 class OpeningScores:
-    """The first agent's mean score on each opening that was played from both sides, kept up as games come in."""
+    """The first agent's mean score on each opening that was played from every seat, kept up as games come in."""
 
     def __init__(self) -> None:
-        self._seats: dict[Opening, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+        self._seats: dict[Opening, dict[int, list[float]]] = defaultdict(dict)
         self._means: dict[Opening, float] = {}
 
     def add(self, games: Iterable[Game]) -> np.ndarray:
         """Count the book's games among these. Return the scores so far, in the order of the match."""
         for game in games:
             if opening := game.moves[: game.opening]:
-                first, second = seats = self._seats[opening]
-                seats[game.number % 2].append(game.score(game.number % 2))
-                if first and second:
-                    self._means[opening] = (sum(first) / len(first) + sum(second) / len(second)) / 2
+                seats = self._seats[opening]
+                seats.setdefault(game.seat, []).append(game.score(game.seat))
+                if len(seats) == game.rules.players:
+                    self._means[opening] = sum(sum(scores) / len(scores) for scores in seats.values()) / len(seats)
         return np.fromiter(self._means.values(), float, len(self._means))
 
 

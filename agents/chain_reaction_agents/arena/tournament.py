@@ -10,6 +10,7 @@ from typing import Any
 from chain_reaction_env import Book, Rules
 from chain_reaction_env.checks import whole
 from chain_reaction_env.files import FilePath
+from chain_reaction_env.rules import as_rules
 
 from .. import plots
 from ..players.minimax import Minimax
@@ -47,7 +48,7 @@ class Standings(Report):
 
     def _faults(self, name: str) -> list[str]:
         games = (game for match in self.matches for game in match.games if game.fault)
-        return [game.fault for game in games if game.agents[len(game.moves) % 2] == name]
+        return [game.fault for game in games if game.agents[game.winner == 0] == name]
 
     def seconds_per_move(self, name: str) -> float:
         times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
@@ -109,9 +110,12 @@ def round_robin(
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
     entrants = [Entrant.of(agent, name) for name, agent in named]
+    if rules is not None:  # before a book is made for them
+        as_rules(rules).require_two_players("rating")
     if not any(map(_is_the_papers, entrants)):
         entrants.append(Entrant.of(PAPERS_AGENT))
     conditions = Conditions.of(entrants, rules, book, seed, part=part)
+    conditions.rules.require_two_players("rating")
     names = [entrant.name for entrant in entrants]
     if len(names) < 2:
         raise ValueError("a tournament needs an agent besides the paper's")

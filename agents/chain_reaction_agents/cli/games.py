@@ -48,7 +48,7 @@ def play(
     browser: Annotated[bool, Option(help="Open the page.")] = True,
     terminal: Annotated[bool, Option("--terminal", help="Play here, against the first --agent or minimax.")] = False,
     rules: OptionalRules = None,
-    seat: Annotated[int, Option(min=0, max=1, help="With --terminal: 0 to move first, 1 to move second.")] = 1,
+    seat: Annotated[int, Option(min=0, help="With --terminal: 0 to move first, 1 to move second, and so on.")] = 1,
 ) -> None:
     """Play, watch and analyse games in the browser (needs the web extra), or play in the terminal."""
     from chain_reaction_env.agents.specs import as_batch_agent

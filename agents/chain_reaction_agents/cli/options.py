@@ -15,7 +15,7 @@ AGENTS_HELP = (
     "minimax:depth=3,heuristic=orb; "
     "or the path of a saved agent (.safetensors, or a Stable-Baselines3 .zip)."
 )
-_RULES = "paper or classic, and rows x columns from 2x2 to 20x20, as in classic-9x6."
+_RULES = "paper or classic, rows x columns from 2x2 to 20x20, and any players beyond two: classic-9x6-4p."
 
 RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
 OptionalRules = Annotated[

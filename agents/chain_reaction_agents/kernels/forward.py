@@ -14,6 +14,7 @@ from chain_reaction_env.kernels.game import Grid, Position, load, loaded, neighb
 
 from .lanes import WIDTH, constant, get, positive_part, put, spread, total
 
+PLANES = 7  # that the network takes: the mover's three, everyone else's three, and the critical masses
 TILE = 5  # rows of a product that are kept in registers together
 CHAIN = 8  # the longest chain of loaded cells that is followed
 HIT_BY, CORNERS, HITS = range(3)  # whom a cell hears besides its four sides, block by block in turn

@@ -6,25 +6,27 @@ from chain_reaction_env.kernels.cells import only, read, write
 from chain_reaction_env.kernels.chance import draw, pick
 from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
-from chain_reaction_env.kernels.game import Grid, Position, Row, legal, load, lost, play_cell
+from chain_reaction_env.kernels.game import Grid, Row, legal
+from chain_reaction_env.kernels.table import MAX_PLAYERS
+from chain_reaction_env.kernels.turns import Position, gone, load, next_player, over, pay, play_cell
 
 _EXPLORATION = 2**0.5
-_PLAYOUT_PLIES = 40  # times the cells; a longer playout is a draw
+_PLAYOUT_PLIES = 40  # times the cells; a longer playout is truncated
 _HEARTBEAT_SIMULATIONS = 16
 
-SEARCHER = np.dtype([("rng", "u8"), ("used", "i8")])
+SEARCHER = np.dtype([("rng", "u8"), ("used", "i8"), ("player", "i8"), ("points", "i8", (MAX_PLAYERS,))])
 
 
 def node_dtype(words: int) -> np.dtype:
-    """`score` is that of the player who made `move`. Node 0 is the root, so 0 also means no node."""
-    links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "visits")]
+    """`score` is that of `mover`, who made `move`. Node 0 is the root, so 0 also means no node."""
+    links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "mover", "visits")]
     return np.dtype([("untried", "<u8", (words,)), ("score", "f8"), *links], align=True)
 
 
 @inlined
 def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: Position) -> None:
     node = nodes[number]
-    write(node.untried, p.mine if lost(p) else legal(grid, p))
+    write(node.untried, p.mine if over(p) else legal(grid, p))
     node.parent, node.move, node.child, node.visits, node.score = parent, move, 0, 0, 0
     node.sibling, nodes[parent].child = nodes[parent].child, number
 
@@ -48,13 +50,21 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 
 
 @inlined
-def _playout(grid: Grid, searcher: Row, p: Position) -> float:
-    """The score of the player who has just moved."""
-    for ply in range(_PLAYOUT_PLIES * grid.cells):
-        if lost(p):
-            return 1.0 - ply % 2
-        p = play_cell(grid, p, pick(draw(searcher), legal(grid, p)))
-    return 0.5
+def _advance(grid: Grid, searcher: Row, p: Position, cell: int) -> Position:
+    """Play a move of the simulation, keeping its player and points."""
+    before, p = gone(p, searcher.player), play_cell(grid, p, cell)
+    searcher.player = next_player(p, searcher.player)
+    if gone(p, searcher.player) != before:
+        pay(searcher.points, grid.players, before, gone(p, searcher.player))
+    return p
+
+
+@inlined
+def _playout(grid: Grid, searcher: Row, p: Position) -> None:
+    for _ in range(_PLAYOUT_PLIES * grid.cells):
+        if over(p):
+            break
+        p = _advance(grid, searcher, p, pick(draw(searcher), legal(grid, p)))
 
 
 @kernel
@@ -66,26 +76,29 @@ def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: n
     """
     grid, searcher, root, none = grids[0], searchers[0], load(records[0]), integer(0)
     _add(grid, nodes, none, none, none, root)
+    first_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
-        p, number = root, integer(0)
+        p, number, searcher.player = root, integer(0), first_player
+        searcher.points[:] = 0
         while _fully_tried(nodes[number]):
             number = _most_promising(nodes, nodes[number])
-            p = play_cell(grid, p, nodes[number].move)
+            p = _advance(grid, searcher, p, nodes[number].move)
         untried = read(nodes[number].untried)
         if untried:
             move = pick(draw(searcher), untried)
             write(nodes[number].untried, untried ^ only(untried, move))
-            p = play_cell(grid, p, move)
             searcher.used += 1
+            nodes[searcher.used].mover = searcher.player
+            p = _advance(grid, searcher, p, move)
             _add(grid, nodes, searcher.used, number, move, p)
             number = searcher.used
-        score = _playout(grid, searcher, p)
+        _playout(grid, searcher, p)
         while number:
             nodes[number].visits += 1
-            nodes[number].score += score
-            number, score = nodes[number].parent, 1 - score
+            nodes[number].score += (1 + searcher.points[nodes[number].mover] / (grid.players - 1)) / 2
+            number = nodes[number].parent
         nodes[0].visits += 1
     best = number = nodes[0].child
     while number:

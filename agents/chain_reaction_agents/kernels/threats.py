@@ -2,11 +2,11 @@
 
 from chain_reaction_env.kernels.cells import Cells, count
 from chain_reaction_env.kernels.compiler import inlined
-from chain_reaction_env.kernels.game import Grid, Position, loaded, neighbours, orbs
+from chain_reaction_env.kernels.game import Board, Grid, Position, loaded, neighbours, orbs
 
 
 @inlined
-def chains(grid: Grid, p: Position) -> Cells:
+def chains(grid: Grid, p: Board) -> Cells:
     """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
     full = loaded(grid, p)
     reached = frontier = full & p.mine

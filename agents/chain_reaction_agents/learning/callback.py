@@ -51,7 +51,7 @@ class MatchCallback(BaseCallback):
                 "score": result.score,
                 "score_low": result.interval[0],
                 "score_high": result.interval[1],
-                "elo": result.elo,
+                "elo": result.elo if result.rules.players == 2 else math.nan,
                 "distinct_games": result.distinct_games,
                 "empty_board_wins_first": result.empty_board[0].win_rate,
                 "empty_board_wins_second": result.empty_board[1].win_rate,

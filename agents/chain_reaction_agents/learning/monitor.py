@@ -18,6 +18,8 @@ CURVE_GAMES = 200
 
 def yardstick(rules: Rules) -> str:
     """The paper's agent, made shallower where its games would take longer than the training."""
+    if rules.players > 2:
+        return f"minimax:depth={2 if rules.cells <= 64 else 1},heuristic=orb"
     if rules.variant == "paper" and rules.cells <= 49:
         return "minimax"
     return f"minimax:depth={3 if rules.cells <= 64 else 1},heuristic=orb"

@@ -64,7 +64,7 @@ class _PPOTrainer(TorchTrainer):
             opening &= self.rng.random(len(starts)) < share
             before = starts.take(opening)
             after = before.play((before.masks() * (1 + self.rng.random(before.masks().shape))).argmax(axis=1))
-            opening[opening] = going = ~after.over()
+            opening[opening] = going = np.asarray(after.alive().all(axis=1))
             starts.put(opening, after.take(going))
         return starts
 
@@ -73,8 +73,8 @@ class _PPOTrainer(TorchTrainer):
         steps = self.settings.rollout * self.games.num_envs
         self.model.lr_schedule = lambda _: self.settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
         self.model.learn(steps, reset_num_timesteps=False)
-        ended = self.model.ep_success_buffer or deque()
-        wins = list(ended)
+        ended = self.model.ep_info_buffer or deque()
+        wins = [episode["r"] > 0 for episode in ended]  # with more players, finishing in the better half
         ended.clear()
         figures = {name.removeprefix("train/"): float(value) for name, value in self.model.logger.name_to_value.items()}
         return steps, figures | ({"win_rate": float(np.mean(wins))} if wins else {}), wins
@@ -84,7 +84,7 @@ class LadderTrainer(_PPOTrainer):
     def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.promotion = settings.promotion
-        self.ladder = Ladder(top=5 if self.rules.variant == "paper" and self.rules.cells <= 64 else 3)
+        self.ladder = Ladder(top=5 if self.rules.variant == "paper" and self.rules.words == 1 else 3)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         self.games.set_opponent(self.ladder.opponent(self.rng))

@@ -49,8 +49,9 @@ def _value_weight(default: float) -> Any:
 @dataclass
 class Settings:
     algo: ClassVar[str]
+    for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
 
-    rules: str = text("paper-5x5", "paper or classic, and rows x columns from 2x2 to 20x20, as in classic-9x6.")
+    rules: str = text("paper-5x5", "The variant, rows x columns and players, as in classic-9x6 or classic-9x6-4p.")
     minutes: float | None = number(None, 1e-6, 1e6, "The time budget, with any time already spent. 10 unless --steps.")
     steps: int | None = number(None, 1, 10**15, "A budget of positions, rounded up to whole updates.")
     seed: int = number(0, 0, 2**31 - 1, "Fixes every random choice.")
@@ -64,6 +65,8 @@ class Settings:
         from chain_reaction_env.checks import whole, within
 
         self.rules, self.init = str(Rules.parse(self.rules)), self.init and _path_as_text(self.init)
+        if not self.for_parties:
+            Rules.parse(self.rules).require_two_players(f"{self.algo}, unlike `train` and ppo,")
         if self.minutes is None and self.steps is None:
             self.minutes = DEFAULT_MINUTES
         for name, default in self.defaults_for(Rules.parse(self.rules)).items():
@@ -137,6 +140,8 @@ class NetworkSettings(Settings):
 
 @dataclass
 class PPOSettings(NetworkSettings):
+    for_parties = True
+
     learning_rate: float = _rate(6e-3)
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
     epochs: int = number(1, 1, 100, "Passes over each rollout.")

@@ -8,9 +8,8 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.checks import whole
-from chain_reaction_env.kernels.views import PLANES
 
-from ..kernels.forward import TILE, Scratch, Weights, forward
+from ..kernels.forward import PLANES, TILE, Scratch, Weights, forward
 from ..kernels.lanes import WIDTH
 from ..tensor_files import Tensors, fitting
 from .limits import MAX_BLOCKS, MAX_CHANNELS

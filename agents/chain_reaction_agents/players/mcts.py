@@ -30,7 +30,7 @@ class MCTS(CompiledAgent):
         """The moves (n,), and the visits (n, cells)."""
         cells = blank_moves(positions, noise)
         rules, searchers = positions.rules, np.zeros(len(noise), mcts.SEARCHER)
-        searchers["rng"] = noise
+        searchers["rng"], searchers["player"] = noise, positions.players
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):

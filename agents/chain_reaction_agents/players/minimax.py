@@ -13,6 +13,7 @@ from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
 
 from ..kernels import minimax
 from ..kernels.minimax import INFINITY, WIN
+from . import paranoid
 from .limits import MAX_DEPTH, check_depth
 
 
@@ -37,7 +38,10 @@ def minimax_values(
 
 
 class Minimax(CompiledAgent):
-    """Looks `depth` plies ahead and counts cells or orbs. `threads` share out one position's moves."""
+    """Looks `depth` plies ahead and counts cells or orbs. `threads` share out one position's moves.
+
+    With more players it is paranoid: all the others minimise its lead over them together.
+    """
 
     name = "minimax"
 
@@ -64,6 +68,8 @@ class Minimax(CompiledAgent):
         cells = blank_moves(positions, noise)
         if self.ties == "first":
             noise = np.zeros_like(noise)
+        if rules.players > 2:
+            return paranoid.choose(positions, noise, self.heuristic, self.depth)
         if self.threads > 1:
             ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
             return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
@@ -73,7 +79,7 @@ class Minimax(CompiledAgent):
 
     def select_move(self, state: State) -> int:
         """Without the arrays of a batch, which would cost a fifth of a depth-5 search."""
-        if state._over or self.threads > 1 or type(self) is not Minimax:
+        if state._over or self.threads > 1 or type(self) is not Minimax or state._rules.players > 2:
             return super().select_move(state)
         rules, noise = state._rules, self._random.getrandbits(64) >> 32
         check_depth(self.depth, rules)
@@ -82,6 +88,8 @@ class Minimax(CompiledAgent):
     def move_values(self, state: State) -> dict[int, float]:
         """The exact value of every legal move."""
         self.check_rules(state.rules)
+        if state.rules.players > 2:
+            return paranoid.move_values(state, self.heuristic, self.depth)
 
         def value(move: int) -> int:
             return -int(minimax_values(Positions.of([state.play(move)]), self.depth - 1, self.heuristic)[0])
@@ -95,6 +103,9 @@ class Minimax(CompiledAgent):
     def best_moves(self, state: State) -> list[int]:
         """All the equally best moves, ascending."""
         self.check_rules(state.rules)
+        if state.rules.players > 2:
+            worth = self.move_values(state)
+            return [move for move in worth if worth[move] == max(worth.values())]
         best = 1 - INFINITY
 
         def value(move: int) -> int:

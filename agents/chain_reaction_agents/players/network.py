@@ -13,8 +13,7 @@ import functools
 import torch
 from torch import Tensor, nn
 
-from chain_reaction_env.kernels.views import PLANES
-
+from ..kernels.forward import PLANES
 from ..tensor_files import Tensors, fitting
 
 
@@ -55,7 +54,7 @@ class _Block(nn.Module):
 
 
 class BoardNetwork(nn.Module):
-    """Observations (batch, 7, rows, cols) to move logits (batch, cells) and values (batch,)."""
+    """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
         """With 2 `outputs` a cell, the second is how much better than the position its move is."""
@@ -77,6 +76,9 @@ class BoardNetwork(nn.Module):
 
     def features(self, observations: Tensor) -> Tensor:
         """(batch, cells, channels)"""
+        if observations.shape[1] > PLANES:  # with more players, all the others count as one
+            others = observations[:, 3:-1].unflatten(1, (-1, 3)).sum(1)
+            observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
         sides, corners = _windows(*observations.shape[2:], observations.device)
         zones = _blast_zones(observations, sides)
         farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3

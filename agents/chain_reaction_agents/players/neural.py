@@ -50,6 +50,11 @@ class NetworkAgent(Learned, CompiledAgent):
             {"simulations": self.simulations} if self.simulations else {}
         )
 
+    def check_rules(self, rules: Rules) -> None:
+        super().check_rules(rules)
+        if self.simulations:
+            rules.require_two_players("tree search")
+
     def use_device(self, device: str) -> None:
         """Play through PyTorch on this device, in large batches."""
         require_extra("train")

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from chain_reaction_env.checks import whole
 from chain_reaction_env.interface import LABEL, Interface
-from chain_reaction_env.kernels.views import PLANES
 
+from ..kernels.forward import PLANES
 from .limits import MAX_BLOCKS, MAX_CHANNELS
 from .network import BoardNetwork
 
@@ -25,7 +25,7 @@ class _Board(nn.Module):
         super().__init__()
         self.shape, label = space.shape or (), Interface.from_label(getattr(space, LABEL, None))
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
-        if not self.from_board and (len(self.shape) != 3 or self.shape[0] != PLANES):
+        if not self.from_board and (len(self.shape) != 3 or self.shape[0] != (label.shape[0] if label else PLANES)):
             raise ValueError(
                 f"the board's network takes the environment's own observations, and not {space!r:.60}: "
                 "leave out the wrappers that change them"

@@ -11,10 +11,10 @@ from chain_reaction_env.threads import per_thread
 
 from ..kernels import search
 from ..kernels.tuples import Network
+from . import paranoid
 from .limits import MAX_DEPTH, check_depth
 
 DEFAULT_NODES = 20_000
-_UNLIMITED = 2**62
 workspace = per_thread(search.workspace)
 
 
@@ -22,14 +22,14 @@ class AlphaBeta(CompiledAgent):
     """Deepens until `depth`, `nodes` or `seconds` runs out. Subclasses may score leaves by a network."""
 
     depth: int
-    nodes = _UNLIMITED
+    nodes = paranoid.UNLIMITED
     seconds = math.inf
 
     def network(self, rules: Rules) -> Network | None:
         return None
 
     def check_rules(self, rules: Rules) -> None:
-        if self.nodes == _UNLIMITED and self.seconds == math.inf:
+        if self.nodes == paranoid.UNLIMITED and self.seconds == math.inf:
             check_depth(self.depth, rules)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
@@ -59,6 +59,7 @@ class AlphaBeta(CompiledAgent):
 
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rules = positions.rules
+        rules.require_two_players(f"the value of a position, by {self.name},")
         self.check_rules(rules)
         moves = blank_moves(positions, noise)
         values = np.empty_like(moves)
@@ -89,6 +90,17 @@ class Search(AlphaBeta):
             self.seconds = positive("seconds", seconds, 3600)
         if depth is nodes is seconds is None:
             self.nodes = DEFAULT_NODES
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        if positions.rules.players == 2:
+            return super().select_moves(positions, noise)
+        self.check_rules(positions.rules)
+        return paranoid.choose(positions, noise, "threats", self.depth, self.nodes, self.seconds)
+
+    def move_values(self, state: State) -> dict[int, float]:
+        if state.rules.players == 2:
+            return super().move_values(state)
+        return paranoid.move_values(state, "threats", min(self.depth, state.rules.players))
 
     def _estimate(self, value: float) -> str:
         return f"{value / 100:+.1f}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chain_reaction_env import BatchAgent, Positions, State
+from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import blank_moves
 from chain_reaction_env.checks import one_of, whole, within
 from chain_reaction_env.threads import heartbeat
@@ -51,6 +51,7 @@ def tree_search(
     rules, simulations = positions.rules, whole("simulations", simulations, 0, MAX_SIMULATIONS)
     considered = min(whole("considered", considered, 1, 10**6), rules.cells)
     settings = within("value_scale", value_scale, 0, 1e6), 50, considered, one_of("rescale", rescale, (False, True))
+    rules.require_two_players("tree search")
     if positions.over().any():
         raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
     gumbels = np.zeros((len(positions), rules.cells))
@@ -72,6 +73,9 @@ class TreeSearchAgent(BatchAgent):
         self.evaluator, self.settings = evaluator, settings
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
         self.search(Positions.initial("2x2", 0))  # a wrong setting fails now
+
+    def check_rules(self, rules: Rules) -> None:
+        rules.require_two_players("tree search")
 
     def search(self, positions: Positions) -> Found:
         return tree_search(positions, self.evaluator, self.simulations, **self.settings)

@@ -52,6 +52,7 @@ class Layout:
     """The tables of a network. Saved weights depend on this exact arrangement."""
 
     def __init__(self, rules: Rules, shapes: tuple[str, ...] = SHAPES) -> None:
+        rules.require_two_players("a value agent")
         if len(shapes) > 16 or not all(re.fullmatch(r"[x./]{1,40}", s) and 0 < s.count("x") <= 7 for s in shapes):
             raise ValueError("a network has at most 16 shapes, of 1 to 7 cells each")
         self.rules, self.shapes, self.size = rules, shapes, TALLIES

@@ -50,6 +50,7 @@ class ValueAgent(Learned, AlphaBeta):
         }
 
     def check_rules(self, rules: Rules) -> None:
+        rules.require_two_players("a value agent")
         Learned.check_rules(self, rules)
         AlphaBeta.check_rules(self, rules)
 
@@ -90,6 +91,7 @@ class ShippedValue(AlphaBeta):
 
     def agent_for(self, rules: Rules) -> ValueAgent:
         """With `transfer`, rules that have none get that of their variant's usual board."""
+        rules.require_two_players("agent 'value'")
         if self.transfer and rules not in shipped("value"):
             return _shipped(Rules.parse(rules.variant)).carried_to(rules)
         return _shipped(rules)

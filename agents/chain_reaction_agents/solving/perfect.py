@@ -57,6 +57,9 @@ class Perfect(CompiledAgent):
         # The wins that it has proved. At a table each slot has its own, so that no game affects another.
         self._held: dict[int | Rules, Proof] = {}
 
+    def check_rules(self, rules: Rules) -> None:
+        rules.require_two_players("agent 'perfect'")
+
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         rules = positions.rules
         if rules not in self._held or len(self._held[rules].replies) > _MOST_HELD:

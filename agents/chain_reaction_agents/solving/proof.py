@@ -72,6 +72,7 @@ class Proof:
             proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
             if not isinstance(header["moves"], list):
                 raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
+            proof.rules.require_two_players("a proof")
             State.from_moves(proof.rules, proof.moves)
         for number, line in lines[1:]:
             with reading(f"{path}, line {number}"):

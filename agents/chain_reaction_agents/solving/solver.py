@@ -104,6 +104,7 @@ def solve(
 
     `nodes` limits the table in place of `megabytes`. With `seconds=None` it gives the same answer everywhere.
     """
+    state.rules.require_two_players("the solver")
     if state.winner is not None:
         raise ValueError(f"there is nothing to solve: {state.caption()}")
     limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)

@@ -1,0 +1,131 @@
+"""Alpha-beta for three or more players: one of them maximises, and all the others are taken to be against it."""
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
+from chain_reaction_env.kernels.chance import pick
+from chain_reaction_env.kernels.clock import heartbeat
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
+from chain_reaction_env.kernels.game import Grid, Row, legal, loaded, neighbours, orbs
+from chain_reaction_env.kernels.party import Party, cells_of, load, over, play, seen_by
+
+from .threats import chains
+
+WIN = 1_000_000  # plus the depth left when the game ends, so that sooner wins and later losses are better
+INFINITY = 2 * WIN
+ORBS, CELLS, THREATS = range(3)  # what a leaf counts
+_HEARTBEAT_NODES = 4096
+
+SEARCHER = np.dtype(
+    [
+        ("heuristic", "i8"),
+        ("max_nodes", "i8"),
+        ("seconds", "f8"),
+        ("nodes", "i8"),
+        ("deadline", "f8"),
+        ("seat", "i8"),
+        ("stopped", "?"),
+    ],
+    align=True,
+)
+
+
+@inlined
+def _threat_score(grid: Grid, p: Party, seat: int) -> int:
+    """In hundredths of an orb. What counts most is to outlast: to have cells that no enemy chain reaches."""
+    own = seen_by(p, seat, p.out)
+    full = loaded(grid, own)
+    enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, p.ones, p.ones, p.ones, seat, p.out)
+    safe = own.mine & ~neighbours(grid, chains(grid, enemy))
+    gone = 0
+    for other in range(grid.players):
+        gone += p.out >> other & 1
+    return 40 * orbs(own, own.mine) + 60 * orbs(own, safe) + 50 * count(safe) + 30 * count(safe & full) + 1000 * gone
+
+
+@inlined
+def _score(grid: Grid, searcher: Row, p: Party) -> int:
+    if searcher.heuristic == THREATS:
+        return _threat_score(grid, p, searcher.seat)
+    own = cells_of(p, searcher.seat)
+    others = (p.mine | p.theirs) & ~own
+    return count(own) - count(others) if searcher.heuristic == CELLS else orbs(p, own) - orbs(p, others)
+
+
+@inlined
+def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
+    """All the legal moves. But `search` lets the others try only their blasts and one quiet move."""
+    moves = legal(grid, p)
+    if searcher.heuristic != THREATS or p.mover == searcher.seat:
+        return moves
+    full = loaded(grid, p)
+    return (moves & full) | lowest(moves & ~full)
+
+
+@routine
+def _value(grid: Grid, searcher: Row, p: Party, depth: int, alpha: int, beta: int) -> int:
+    """The searcher's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
+    searcher.nodes += 1
+    if searcher.nodes % _HEARTBEAT_NODES == 0:
+        searcher.stopped |= heartbeat() > searcher.deadline
+    searcher.stopped |= searcher.nodes >= searcher.max_nodes
+    if p.out >> searcher.seat & 1:
+        return -WIN - depth
+    if over(p):
+        return WIN + depth
+    if depth == 0:
+        return _score(grid, searcher, p)
+    maximising, moves, blasts = p.mover == searcher.seat, _candidates(grid, searcher, p), loaded(grid, p)
+    while moves and alpha < beta and not searcher.stopped:
+        move = lowest(moves & blasts if moves & blasts else moves)
+        value, moves = _value(grid, searcher, play(grid, p, move), depth - 1, alpha, beta), moves ^ move
+        alpha, beta = (max(alpha, value), beta) if maximising else (alpha, min(beta, value))
+    return alpha if maximising else beta
+
+
+@routine
+def _best_moves(grid: Grid, searcher: Row, p: Party, depth: int, first: Cells) -> Cells:
+    best, ties, moves = integer(-INFINITY), nothing(p.mine), legal(grid, p)
+    while moves:
+        move = lowest(moves & first if moves & first else moves)
+        value, moves = _value(grid, searcher, play(grid, p, move), depth - 1, best - 1, integer(INFINITY)), moves ^ move
+        if value >= best:
+            best, ties = value, move if value > best else ties | move
+    return ties
+
+
+@inlined
+def _start(searcher: Row, p: Party) -> None:
+    searcher.seat, searcher.nodes, searcher.stopped = p.mover, 0, False
+    searcher.deadline = heartbeat() + searcher.seconds if searcher.seconds < np.inf else np.inf
+
+
+@kernel
+def choose(
+    grids: np.ndarray, searchers: np.ndarray, records: np.ndarray, depth: int, noise: np.ndarray, out: np.ndarray
+) -> None:
+    """One of each position's best moves, by its noise. `search` deepens a round at a time while its budget lasts."""
+    grid, searcher = grids[0], searchers[0]
+    for i in range(len(records)):
+        p = load(records[i])
+        _start(searcher, p)
+        reach = 1 if searcher.heuristic == THREATS else depth
+        best = _best_moves(grid, searcher, p, reach, loaded(grid, p))
+        while reach < depth and not searcher.stopped:
+            reach = min(depth, (reach // grid.players + 1) * grid.players)
+            deeper = _best_moves(grid, searcher, p, reach, best)
+            best = best if searcher.stopped else deeper
+        out[i] = pick(noise[i], best)
+
+
+@kernel
+def move_values(grids: np.ndarray, searchers: np.ndarray, records: np.ndarray, depth: int, out: np.ndarray) -> None:
+    """Fill (cells,) with the value of each legal move in one position."""
+    grid, searcher, p = grids[0], searchers[0], load(records[0])
+    moves = legal(grid, p)
+    while moves:
+        _start(searcher, p)
+        cell, moves = first_cell(moves), rest(moves)
+        out[cell] = _value(
+            grid, searcher, play(grid, p, only(moves, cell)), depth - 1, integer(-INFINITY), integer(INFINITY)
+        )

@@ -1,0 +1,37 @@
+"""How `minimax` and `search` play three or more."""
+
+import math
+
+import numpy as np
+
+from chain_reaction_env import Positions, State
+from chain_reaction_env.agents.base import blank_moves
+
+from ..kernels import paranoid
+
+UNLIMITED = 2**62
+_HEURISTICS = {"orb": paranoid.ORBS, "cell": paranoid.CELLS, "threats": paranoid.THREATS}
+
+
+def choose(
+    positions: Positions,
+    noise: np.ndarray,
+    heuristic: str,
+    depth: int,
+    nodes: int = UNLIMITED,
+    seconds: float = math.inf,
+) -> np.ndarray:
+    cells = blank_moves(positions, noise)
+    paranoid.choose(positions.rules.grid, _searcher(heuristic, nodes, seconds), positions.records, depth, noise, cells)
+    return cells
+
+
+def move_values(state: State, heuristic: str, depth: int) -> dict[int, float]:
+    """A win is `paranoid.WIN` or more."""
+    values, searcher = np.zeros(state.rules.cells, np.int64), _searcher(heuristic, UNLIMITED, math.inf)
+    paranoid.move_values(state.rules.grid, searcher, Positions.of([state]).records, depth, values)
+    return {move: int(values[move]) for move in state.legal_moves()}
+
+
+def _searcher(heuristic: str, nodes: int, seconds: float) -> np.ndarray:
+    return np.array([(_HEURISTICS[heuristic], nodes, seconds, 0, 0, 0, False)], paranoid.SEARCHER)

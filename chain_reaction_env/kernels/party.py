@@ -1,0 +1,91 @@
+"""Three to eight players. The board plays as the mover's against everyone else's; this adds owners and turns."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from . import game
+from .cells import Cells, nothing, read, write
+from .compiler import inlined, integer
+from .game import Grid, Position, Row
+
+
+class Party(NamedTuple):
+    """A `Position`, and more. A cell's owner is the seat seat_ones + 2 * seat_twos + 4 * seat_fours."""
+
+    ones: Cells
+    twos: Cells
+    fours: Cells
+    mine: Cells
+    theirs: Cells
+    seat_ones: Cells
+    seat_twos: Cells
+    seat_fours: Cells
+    mover: int
+    out: int  # a bit for each seat that is out
+
+
+@functools.cache
+def party_dtype(words: int) -> np.dtype:
+    # The numbers come first, or Numba would take this for a longer form of a two-player row.
+    return np.dtype(
+        [("mover", "i4"), ("out", "i4"), *((field, "<u8", (words,)) for field in Party._fields[:-2])], align=True
+    )
+
+
+@inlined
+def load(row: Row) -> Party:
+    p = game.load(row)
+    seats = read(row.seat_ones), read(row.seat_twos), read(row.seat_fours)
+    return Party(
+        p.ones, p.twos, p.fours, p.mine, p.theirs, seats[0], seats[1], seats[2], integer(row.mover), integer(row.out)
+    )
+
+
+@inlined
+def store(row: Row, p: Party) -> None:
+    game.store(row, Position(p.ones, p.twos, p.fours, p.mine, p.theirs))
+    write(row.seat_ones, p.seat_ones)
+    write(row.seat_twos, p.seat_twos)
+    write(row.seat_fours, p.seat_fours)
+    row.mover, row.out = p.mover, p.out
+
+
+@inlined
+def cells_of(p: Party, seat: int) -> Cells:
+    cells = (p.mine | p.theirs) & (p.seat_ones if seat & 1 else ~p.seat_ones)
+    return cells & (p.seat_twos if seat & 2 else ~p.seat_twos) & (p.seat_fours if seat & 4 else ~p.seat_fours)
+
+
+@inlined
+def seen_by(p: Party, seat: int, out: int) -> Party:
+    mine = cells_of(p, seat)
+    theirs = (p.mine | p.theirs) & ~mine
+    return Party(p.ones, p.twos, p.fours, mine, theirs, p.seat_ones, p.seat_twos, p.seat_fours, seat, out)
+
+
+@inlined
+def over(p: Party) -> bool:
+    """The turn passes to a player who is out only when there is nobody left but the last mover."""
+    return p.out >> p.mover & 1 == 1
+
+
+@inlined
+def _owned(digit: Cells, board: Position, bit: int) -> Cells:
+    return (digit & board.theirs) | (board.mine if bit else nothing(digit))
+
+
+@inlined
+def play(grid: Grid, p: Party, move: Cells) -> Party:
+    """The position after a legal move, from the next mover's side."""
+    b, mover, out = game.cascade(grid, p, move), p.mover, p.out
+    seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
+    after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
+    if b.theirs != p.theirs:  # never in the first round, so whoever has no cell has moved before
+        for seat in range(grid.players):
+            out |= (not cells_of(after, seat)) << seat
+    following = seat = mover + 1 if mover + 1 < grid.players else 0
+    while out >> seat & 1:
+        seat = seat + 1 if seat + 1 < grid.players else 0
+    return seen_by(after, following if seat == mover else seat, out)
