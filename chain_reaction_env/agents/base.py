@@ -1,5 +1,6 @@
 """The agent protocols, and asking an agent safely."""
 
+import copy
 import functools
 import random
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -65,6 +66,10 @@ class BatchAgent:
     def _random(self) -> random.Random:
         return random.Random()
 
+    def _next_noise(self) -> np.ndarray:
+        """What the next `select_move` will draw, so that `move_values` can describe that very move."""
+        return np.array([copy.copy(self._random).getrandbits(64)], np.uint64)
+
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         """An int64 move (n,) for each of n unfinished positions.
 
@@ -97,6 +102,10 @@ class BatchAgent:
     def describe(self, value: float) -> str:
         """One of `move_values`, in a few characters for a person to read."""
         return f"{value:.0%}"
+
+    def prospects(self, value: float) -> float | None:
+        """One of `move_values` from 0, lost, to 1, won. None if they say only which move it prefers."""
+        return None
 
     def at_table(self, slots: int) -> "BatchAgent":
         """The agent that a table of `slots` games asks. One that keeps anything a game returns a fresh twin."""

@@ -74,6 +74,9 @@ class Careless(GameAware):
     def describe(self, value: float) -> str:
         return self.agent.describe(value)
 
+    def prospects(self, value: float) -> float | None:
+        return self.agent.prospects(value)
+
     def _slips(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where it slips, and the moves there. Both are independent of what the agent makes of the same noise."""
         coin = _mixed(noise)

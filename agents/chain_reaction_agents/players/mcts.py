@@ -22,9 +22,9 @@ class MCTS(CompiledAgent):
         return self._search(positions, noise)[0]
 
     def move_values(self, state: State) -> dict[int, float]:
-        """Each move's share of the visits."""
-        visits = self._search(Positions.of([state]), np.zeros(1, np.uint64))[1][0]
-        return {move: float(visits[move] / self.simulations) for move in state.legal_moves()}
+        """Each move's share of the visits of the search that `select_move` would make now."""
+        [chosen], [visits] = self._search(Positions.of([state]), self._next_noise())
+        return {move: float(visits[move] / self.simulations + 1e-9 * (move == chosen)) for move in state.legal_moves()}
 
     def _search(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The moves (n,), and the visits (n, cells)."""

@@ -1,6 +1,7 @@
 """The paper's agent. It is the yardstick of every result, so it never gets stronger or weaker."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -99,6 +100,9 @@ class Minimax(CompiledAgent):
 
     def describe(self, value: float) -> str:
         return "win" if value >= WIN else "loss" if value <= -WIN else f"{value:+.0f}"
+
+    def prospects(self, value: float) -> float:
+        return (1 + math.tanh(value / (16 if self.heuristic == "orb" else 8))) / 2
 
     def best_moves(self, state: State) -> list[int]:
         """All the equally best moves, ascending."""

@@ -24,6 +24,7 @@ class AlphaBeta(CompiledAgent):
     depth: int
     nodes = paranoid.UNLIMITED
     seconds = math.inf
+    _LOGIT = search.LOGIT  # the value that means odds of e to 1
 
     def network(self, rules: Rules) -> Network | None:
         return None
@@ -53,9 +54,12 @@ class AlphaBeta(CompiledAgent):
     def describe(self, value: float) -> str:
         return "win" if value > search.DECIDED else "loss" if value < -search.DECIDED else self._estimate(value)
 
+    def prospects(self, value: float) -> float:
+        return (1 + math.tanh(value / self._LOGIT / 2)) / 2
+
     def _estimate(self, value: float) -> str:
         """A network's chance of winning."""
-        return f"{(1 + math.tanh(value / search.LOGIT / 2)) / 2:.0%}"
+        return f"{self.prospects(value):.0%}"
 
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rules = positions.rules
@@ -74,6 +78,7 @@ class Search(AlphaBeta):
     """The strongest agent that has learned nothing. With no limit given, it looks at 20,000 positions."""
 
     name = "search"
+    _LOGIT = 800  # eight orbs
 
     def __init__(
         self,
@@ -98,9 +103,13 @@ class Search(AlphaBeta):
         return paranoid.choose(positions, noise, "threats", self.depth, self.nodes, self.seconds)
 
     def move_values(self, state: State) -> dict[int, float]:
+        """Led by the move that `select_move` would make now. Its search shows only that the others are no better."""
+        [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
-            return super().move_values(state)
-        return paranoid.move_values(state, "threats", min(self.depth, state.rules.players))
+            values = super().move_values(state)
+        else:
+            values = paranoid.move_values(state, "threats", min(self.depth, state.rules.players))
+        return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
     def _estimate(self, value: float) -> str:
         return f"{value / 100:+.1f}"

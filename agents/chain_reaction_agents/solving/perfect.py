@@ -87,8 +87,12 @@ class Perfect(CompiledAgent):
         return cells
 
     def move_values(self, state: State) -> dict[int, float]:
+        self._search._random = self._random  # whose next noise `select_move` would pass on to it
         values, move = self._search.move_values(state), verdict(state, self.nodes)[1]
         return values if move is None else values | {move: WIN}
 
     def describe(self, value: float) -> str:
         return self._search.describe(value)
+
+    def prospects(self, value: float) -> float:
+        return self._search.prospects(value)
