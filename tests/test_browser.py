@@ -1,23 +1,30 @@
+"""The page in Chromium, against a real server."""
+
+import json
 import os
 import re
 import shutil
+import signal
 
 import pytest
 from helpers import SAMPLES
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 
-from chain_reaction_agents import read_games
+from chain_reaction_agents import Game, evaluate, exploit, read_games
+from chain_reaction_env import Rules
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not installed")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
+SLOW, FIRST = "search:seconds=3600", "minimax:depth=1,ties=first"
+QUIET = [6, 18, 6, 18, 1, 23, 5, 19, 1, 23]
 
 
 @pytest.fixture(scope="module")
 def address():
-    with served() as address:
-        yield address
+    with served("--agent", FIRST, "--agent", SLOW) as server:
+        yield server.address
 
 
 @pytest.fixture(scope="module")
@@ -27,150 +34,472 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, address):
-    """Fails the test on any console error, and on any request that leaves the server."""
-    context, problems = browser.new_context(), []
-    context.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    context.on("weberror", lambda error: problems.append(error.error))
-    context.on("request", lambda request: address[:-1] in request.url or problems.append(request.url))
-    page = context.new_page()
-    page.goto(address)
-    yield page
-    expect(page.locator("#error")).to_be_hidden()
-    context.close()
+def visit(browser, address):
+    """Opens a page. The test fails on any error of a script, and on any request that leaves this machine."""
+    contexts, problems = [], []
+
+    def open_page(address=address, **options):
+        contexts.append(context := browser.new_context(**options))
+        context.on(
+            "console", lambda m: m.type == "error" and "Failed to load" not in m.text and problems.append(m.text)
+        )
+        context.on("weberror", lambda error: problems.append(error.error))
+        context.on("request", lambda request: address[:-1] in request.url or problems.append(request.url))
+        page = context.new_page()
+        page.goto(address)
+        expect(page.locator("#setup")).to_be_visible()
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
     assert problems == []
 
 
-def start(page, first, second, **names):
+@pytest.fixture
+def page(visit):
+    return visit()
+
+
+def start(page, *agents, speed=4, variant=None, **fields):
     expect(page.locator("#setup")).to_be_visible()
-    for field, agent in (("agent0", first), ("agent1", second)):
-        page.select_option(f"[name={field}]", value=agent)
-    for field, name in names.items():
+    if variant:
+        page.select_option("[name=variant]", variant)
+    for field in [field for field in ("rows", "cols", "players") if field in fields]:
+        page.fill(f"[name={field}]", str(fields.pop(field)))
+        page.locator(f"[name={field}]").blur()
+    for seat, agent in enumerate(agents):
+        page.select_option(f"[name=agent{seat}]", value=agent)
+    for field, name in fields.items():
         page.fill(f"[name={field}]", name)
     page.click("#start")
-    page.locator("#speed").fill("4")
+    expect(page.locator("#setup")).to_be_hidden()
+    page.locator("#speed").fill(str(speed))
 
 
 def cell(page, number):
     return page.locator(".cell").nth(number)
 
 
-def play(page, *moves):
+def play(page, *moves, press="click"):
     for move in moves:
         expect(cell(page, move)).to_have_class(re.compile("legal"))
-        cell(page, move).click()
-
-
-def expect_ply(page, text):
-    expect(page.locator("#ply")).to_have_text(text)
-
-
-def test_one_click_starts_a_game(page):
-    page.click("#start")
-    expect(page.locator("#status")).to_have_text("Your move")
-    expect(page.locator(".cell.legal")).to_have_count(25)
-
-
-def test_enter_starts_a_game_right_after_a_change_of_size(page):
-    page.fill("[name=rows]", "6")
-    page.keyboard.press("Enter")
-    expect(page.locator(".cell.legal")).to_have_count(30)
-
-
-def test_a_whole_game_against_minimax(page, tmp_path):
-    start(page, "", "minimax", name0="<b>x</b>")
-    while True:
-        expect(page.locator("#status")).to_have_text(re.compile("<b>x</b> to move|wins"))
-        if "wins" in page.inner_text("#status"):
-            break
         ply = page.inner_text("#ply")
-        page.locator(".cell.legal").first.click()
+        getattr(cell(page, move), press)()
         expect(page.locator("#ply")).not_to_have_text(ply)
-    expect(page.locator("#games-won")).to_have_text("0 : 1")
-    expect(page.locator("#results")).to_contain_text("minimax on paper-5x5: won 0 of 1")
-    expect(page.locator("#results td").first).to_have_text("<b>x</b>")
+
+
+def says(page, **texts):
+    for name, text in texts.items():
+        expect(page.locator("#" + name.replace("_", "-"))).to_contain_text(text)
+
+
+def downloaded(page):
     with page.expect_download() as download:
         page.click("#download")
     [game] = read_games(download.value.path())
-    assert (game.agents, game.winner) == (("<b>x</b>", "minimax"), 1)
+    return game
+
+
+def cut_off(page, endpoint="*"):
+    page.route(f"**/api/{endpoint}", lambda route: route.abort())
+
+
+def test_enter_starts_a_game_right_after_a_change_of_size_and_the_keyboard_plays_it(page):
+    page.fill("[name=rows]", "6")
+    page.keyboard.press("Enter")
+    expect(page.locator(".cell.legal")).to_have_count(30)
+    expect(cell(page, 0)).to_be_focused()
+    for key in ("ArrowDown", *["ArrowRight"] * 6, "Enter"):
+        page.keyboard.press(key)
+    expect(cell(page, 9)).to_have_attribute("aria-label", "Row 2, column 5: 3 blue")
+
+
+def test_a_whole_game_against_minimax(page):
+    start(page, "", "minimax", name0="<b>x</b>")
+    while True:
+        says(page, status=re.compile("<b>x</b> to move|wins"))
+        if "wins" in page.inner_text("#status"):
+            break
+        play(page, page.locator(".cell").evaluate_all("cells => cells.findIndex(cell => cell.matches('.legal'))"))
+    says(page, games_won="0 : 1", results="You won 0 of 1 against minimax on paper-5x5")
+    expect(page.locator("#results td").first).to_have_text("<b>x</b>")
+    game = downloaded(page)
+    assert (game.agents, game.winner, game.opening) == (("<b>x</b>", "minimax"), 1, 0)
     page.click("#rematch")
-    expect(page.locator("#games-won")).to_have_text("1 : 0")
-    expect_ply(page, "1 of 1")
+    says(page, games_won="1 : 0", ply="1 of 1")
 
 
 def test_two_agents_can_be_paused_stepped_and_watched_to_the_end(page):
-    start(page, "random", "minimax:depth=3")
-    page.locator("#speed").fill("-1")
+    start(page, "random", "minimax:depth=3", speed=-1)
     page.click("#pause")
-    expect(page.locator("#status")).to_contain_text("Paused")
+    says(page, status="Paused")
     ply = int(page.inner_text("#ply").split()[0])
     page.click("#step")
-    expect_ply(page, f"{ply + 1} of {ply + 1}")
+    says(page, ply=f"{ply + 1} of {ply + 1}")
     page.locator("#speed").fill("4")
     page.click("#pause")
-    expect(page.locator("#status")).to_contain_text("wins")
+    says(page, status="wins")
 
 
-def test_hint_undo_analysis_and_reload(page):
-    start(page, "minimax:depth=1", "")
-    expect(page.locator("#status")).to_have_text("Your move")
+def test_hint_undo_analysis_and_their_settings_outlive_a_reload(page):
+    start(page, "minimax:depth=1", "", speed=3)
+    says(page, status="Your move")
     page.click("#hint")
-    expect(page.locator("#status")).to_contain_text("a proven win")
+    says(page, notice="a proven win")
     page.click(".hinted")
-    expect_ply(page, "3 of 3")
-    board = page.inner_html("#board")
-    page.reload()
-    expect_ply(page, "3 of 3")
-    assert page.locator(".cell .orb").count() == board.count('class="orb"') > 0
+    says(page, ply="3 of 3")
     page.check("#analyse")
-    expect(page.locator("#verdict")).to_have_text("Proven win for You.")
+    page.select_option("#analyst", "minimax")
+    says(page, verdict="Proven win for You.")
+    page.reload()
+    says(page, ply="3 of 3", verdict="Proven win for You.", graph_legend="prospects", heat_legend="from lost to won")
+    assert (page.input_value("#speed"), page.input_value("#analyst")) == ("3", "minimax")
     assert page.locator("[data-label]").count() == page.locator(".legal").count() > 0
-    assert page.get_attribute("#graph-area", "d").count("L") == 4
     page.click("#undo")
-    expect_ply(page, "1 of 1")
+    says(page, ply="1 of 1")
 
 
 def test_a_double_click_or_a_click_during_an_animation_makes_one_move(page):
-    start(page, "", "")
-    page.locator("#speed").fill("-1")
+    start(page, "", "", speed=-1)
     play(page, 6, 18)
-    expect_ply(page, "2 of 2")
     cell(page, 6).dblclick()
     page.wait_for_selector(".exploding", state="attached")
     cell(page, 18).dispatch_event("click")
-    expect_ply(page, "3 of 3")
-    page.reload()
-    expect_ply(page, "3 of 3")
+    says(page, status="Orange to move", ply="3 of 3")
 
 
-def test_the_keyboard_plays_and_two_tabs_are_two_games(page, address):
+def test_two_tabs_are_two_games(page, address):
     start(page, "", "")
-    expect(page.locator(".cell.legal")).to_have_count(25)
-    cell(page, 0).focus()
-    for key in ("ArrowDown", "ArrowRight", "Enter"):
-        page.keyboard.press(key)
-    expect(cell(page, 6)).to_have_attribute("aria-label", "Row 2, column 2: 3 blue")
+    play(page, 6)
     other = page.context.new_page()
     other.goto(address)
     start(other, "", "")
     play(other, 1, 20)
-    expect_ply(other, "2 of 2")
     page.reload()
-    expect_ply(page, "1 of 1")
+    says(page, ply="1 of 1")
 
 
-def test_an_uploaded_record_is_replayed_and_played_on(page):
+# Nothing is lost or miscounted
+
+
+def test_what_is_shown_is_what_is_kept_while_the_server_is_away(page):
+    start(page, "", "")
+    play(page, *QUIET)
+    cut_off(page)
+    for control in ("#undo", "#undo", "#undo", "#rematch"):
+        page.click(control)
+        says(page, error="does not answer")
+    assert list(downloaded(page).moves) == QUIET
+    page.unroute("**/api/*")
+    page.reload()
+    says(page, ply="10 of 10")
+
+
+def test_every_control_with_the_server_stopped(visit):
+    with served() as server:
+        page = visit(server.address)
+        start(page, "", "")
+        play(page, *QUIET[:3])
+        page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
+        says(page, status="to move", ply="0 of")
+        page.click("#play-on")
+        start(page, "", "")
+        play(page, *QUIET)
+        page.click("#back")
+        page.check("#analyse")
+        says(page, ply="9 of 10", graph_legend="prospects")
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    for control in [cell(page, 23), *page.locator("main button:not(.cell, #return)").all()]:
+        control.dispatch_event("click")
+        if control.get_attribute("id") == "play-on":
+            page.click("#start")
+            page.keyboard.press("Escape")
+    page.click("#new-game")
+    page.fill("[name=rows]", "6")
+    page.click("#start")
+    says(page, setup_problem="does not answer")
+    page.click("#cancel")
+    page.locator("#timeline").fill("2")
+    page.select_option("#record-game", index=1)
+    page.select_option("#analyst", "random")
+    page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
+    page.locator("#graph").dispatch_event("click")
+    page.click("#retry")
+    says(page, error="does not answer", ply="9 of 10")
+    assert (
+        list(downloaded(page).moves)
+        == QUIET
+        == json.loads(page.evaluate("sessionStorage['chain-reaction-state-2']"))["game"]["moves"]
+    )
+    page.locator("#return").dispatch_event("click")
+    says(page, ply="3 of 3")
+
+
+def test_an_agents_failure_stays_on_show_until_it_is_tried_again(page):
+    start(page, "", "random")
+    cut_off(page, "move")
+    play(page, 12)
+    says(page, error="does not answer", status="random has not moved")
+    downloaded(page)
+    page.click("#new-game")
+    page.click("#cancel")
+    says(page, error="does not answer", status="random has not moved")
+    page.unroute("**/api/move")
+    page.click("#retry")
+    says(page, ply="2 of 2")
+
+
+def test_an_abandoned_games_time_out_stays_out_of_the_next(page):
+    held = []
+    page.route("**/api/move", lambda route: held.append(route))
+    start(page, "random", "")
+    says(page, status="thinking")
+    page.click("#new-game")
+    start(page, "", "")
+    held[0].fulfill(status=422, json={"error": "the agent thought for too long"})
+    page.wait_for_timeout(200)
+    expect(page.locator("#error")).to_be_hidden()
+
+
+def test_names_follow_people_and_colours_stay_with_their_pieces(page):
+    start(page, "", "", rows=2, cols=2)
+    play(page, 0, 1, 0)
+    page.click("#rematch")
+    says(page, side_0="Blue", side_1="Orange", games_won="0 : 1")
+    page.click("#new-game")
+    page.select_option("[name=agent1]", "random")
+    page.fill("[name=name0]", "Ann")
+    start(page, "random", "")
+    says(page, side_0="random", side_1="Ann")
+    page.click("#new-game")
+    page.click("#swap")
+    start(page)
+    says(page, side_0="Ann", side_1="random")
+
+
+def test_an_agent_that_cannot_play_the_board_is_never_replaced_unasked(page):
+    page.select_option("[name=agent1]", "value:depth=5")
+    page.fill("[name=rows]", "6")
+    page.click("#start")
+    says(page, setup_problem="value:depth=5 does not play paper-6x5")
+    start(page, rows=5)
+    says(page, side_1="value:depth=5")
+
+
+def test_the_count_and_the_results_follow_the_game_through_an_undo(page):
+    start(page, "", FIRST, variant="classic", rows=2, cols=2)
+    play(page, 3, 3)  # the agent answers 0, and then takes the board
+    says(page, status="wins", games_won="0 : 1", results="won 0 of 1")
+    page.click("#undo")
+    says(page, games_won="0 : 0", results="Finish a game")
+    page.click("#undo")
+    play(page, 1, 1)
+    says(page, status="You win!", games_won="1 : 0", results="won 1 of 1")
+
+
+def test_a_rematch_during_the_winning_chain_keeps_the_win_and_a_double_click_is_one(page):
+    start(page, "", "", name0="Ann", speed=-1)
+    play(page, 6, 7, 6)
+    page.wait_for_selector(".exploding", state="attached")
+    page.dblclick("#rematch")
+    page.wait_for_timeout(300)
+    says(page, ply="0 of 0", games_won="0 : 1", side_1="Ann")
+
+
+def test_a_reload_keeps_the_time_of_the_turn(page):
+    start(page, "", "")
+    page.wait_for_timeout(1500)
+    page.reload()
+    play(page, 6)
+    assert downloaded(page).seconds[0] >= 1.5
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda page: page.click("#rematch"),
+        lambda page: page.set_input_files("#record-file", SAMPLES / "record-1.jsonl"),
+    ],
+)
+def test_a_game_under_way_is_set_aside_and_not_wiped(page, leave):
+    start(page, "", "")
+    play(page, *QUIET[:3])
+    leave(page)
+    says(page, ply=re.compile("^0 of"))
+    page.reload()
+    page.click("#return")
+    says(page, ply="3 of 3")
+
+
+def test_playing_on_credits_only_the_new_moves_and_keeps_the_list_of_games(page):
     page.click("#cancel")
     page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
     game = read_games(SAMPLES / "record-1.jsonl")[2]
     page.select_option("#record-game", index=2)
-    expect_ply(page, f"0 of {len(game.moves)}")
+    says(page, ply=f"0 of {len(game.moves)}")
     page.locator("#timeline").fill(str(len(game.moves)))
-    expect(page.locator("#status")).to_have_text(f"{game.agents[game.winner]} wins")
-    page.locator("#timeline").fill("3")
-    page.click("#forward")
-    expect_ply(page, f"4 of {len(game.moves)}")
+    says(page, status=f"{game.agents[game.winner]} wins")
+    page.locator("#timeline").fill("4")
+    says(page, ply="4 of")
     page.click("#play-on")
     start(page, "", "")
     play(page, game.moves[4])
-    expect_ply(page, "5 of 5")
+    assert (downloaded(page).opening, downloaded(page).moves) == (4, game.moves[:5])
+    page.reload()
+    expect(page.locator("#record-game option")).to_have_count(4)
+
+
+def test_no_hint_is_offered_while_a_move_explodes(page):
+    start(page, "", "minimax", speed=-1)
+    play(page, 12, 12)
+    assert page.locator(".exploding").count() and page.is_disabled("#hint")
+
+
+@pytest.mark.parametrize("agent", ["search", "mcts"])
+def test_the_heat_map_is_hottest_where_the_agent_plays(page, agent):
+    hottest = "cells => cells.map(cell => 'label' in cell.dataset ? +cell.style.getPropertyValue('--heat') : -1)"
+    start(page, agent, agent, speed=-1, variant="classic", rows=4, cols=4)
+    page.click("#pause")
+    page.locator("#speed").fill("4")
+    page.check("#analyse")
+    page.select_option("#analyst", agent)
+    for _ in range(8):
+        says(page, verdict=re.compile("solved|Proven"))
+        heats, ply = page.locator(".cell").evaluate_all(hottest), page.inner_text("#ply")
+        page.click("#step")
+        expect(page.locator("#ply")).not_to_have_text(ply)
+        says(page, status="Paused")
+        assert heats[downloaded(page).moves[-1]] == max(heats)
+
+
+def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
+    def first_players_heights():
+        says(page, verdict=re.compile("solved|Proven"))
+        return [90 - float(y) for y in re.findall(r"L[^,]+,([-\d.e]+)", page.get_attribute("#graph .p0", "d"))]
+
+    start(page, "", "")
+    play(page, 12, 6)
+    page.check("#analyse")
+    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Orange."
+    assert float(cell(page, 12).evaluate("cell => cell.style.getPropertyValue('--heat')")) < 0.5
+    page.click("#new-game")
+    start(page, "", "", variant="classic")
+    play(page, 0, 9, 20)
+    by_judge = first_players_heights()
+    page.select_option("#analyst", "minimax:depth=1")
+    assert first_players_heights() != by_judge
+
+
+def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
+    with served("--agent", SLOW, "--rules", "classic") as server:
+        page, asked = visit(server.address), []
+        page.on("request", lambda request: request.url.endswith("/move") and asked.append(1))
+        start(page, SLOW, SLOW)
+        for _ in range(3):
+            page.click("#step")
+        says(page, status="thinking")
+        server.process.send_signal(signal.SIGINT)
+        says(page, error="has been stopped")
+        assert len(asked) == 1 and "Traceback" not in server.process.communicate(timeout=30)[1]
+
+
+def test_results_stored_by_the_first_release_show_and_can_be_cleared(page):
+    page.evaluate(
+        "text => localStorage['chain-reaction-results-1'] = text", (SAMPLES / "page-results-1.json").read_text()
+    )
+    page.reload()
+    page.click("#cancel")
+    says(page, results="You won 1 of 2 against minimax on paper-5x5")
+    expect(page.locator("#results tr").last).to_have_text("Agent2395 sAnn*")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.click("#clear-results")
+    says(page, results="Finish a game")
+
+
+# It explains itself
+
+
+def test_the_rules_an_illegal_click_and_looking_back_are_explained(page):
+    page.reload()
+    says(page, setup_rules="leave the board")
+    expect(page.locator("[name=agent1] option[value='minimax:depth=2']")).to_have_text("Easy: minimax:depth=2")
+    start(page, "", "")
+    play(page, 6, 18)
+    for number, reason in (18, "Orange's"), (0, "only to your own cells"):
+        cell(page, number).click()
+        says(page, notice=reason, rules="leave the board")
+    page.click("#back")
+    says(page, status="Looking back")
+    page.click("#latest")
+    says(page, status="Blue to move")
+
+
+def test_a_record_shows_an_agents_losses_and_its_book_moves(page, tmp_path):
+    games = evaluate("minimax:depth=2", "minimax:depth=1", 30, empty_games=0, record=tmp_path / "match.jsonl").games
+    lost = [number for number, game in enumerate(games) if game.agents[game.winner] == "minimax:depth=1"]
+    page.click("#cancel")
+    page.set_input_files("#record-file", tmp_path / "match.jsonl")
+    page.select_option("#record-filter", label=f"lost by minimax:depth=2 ({len(lost)})")
+    assert page.locator("#record-game option").evaluate_all("all => all.map(each => +each.value)") == lost != []
+    page.locator("#timeline").fill(str(games[0].opening))
+    says(page, given="Book move")
+    page.click("#forward")
+    expect(page.locator("#given")).to_be_empty()
+    exploit("minimax:depth=2").save(tmp_path / "exploit.jsonl")
+    page.set_input_files("#record-file", tmp_path / "exploit.jsonl")
+    says(page, record_game="exploit won", side_1="minimax:depth=2")
+
+
+@pytest.mark.parametrize("size", [(320, 500), (740, 360)])
+def test_a_small_screen_shows_the_title_the_whole_board_and_any_message(visit, size):
+    page = visit(viewport={"width": size[0], "height": size[1]})
+    for part in ("#setup-title", "#start"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    start(page, "", "", variant="classic")
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator("#board")).to_be_in_viewport(ratio=0.99)
+    page.set_input_files("#record-file", SAMPLES / "book-1.json")
+    says(page, error=re.compile(r"book-1\.json cannot be opened.*Choose a \.jsonl file"))
+    expect(page.locator("#error")).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+
+
+def test_quick_taps_on_one_cell_all_count(visit):
+    page = visit(has_touch=True, is_mobile=True, viewport={"width": 390, "height": 760})
+    start(page, "", FIRST, variant="classic")
+    play(page, 27, press="tap")
+    for count in (2, 3):  # as a browser numbers taps that follow each other within half a second
+        says(page, status="Your move")
+        cell(page, 27).dispatch_event("click", {"detail": count})
+        expect(cell(page, 27)).to_have_attribute("aria-label", re.compile(f"{count} blue"))
+
+
+@pytest.mark.parametrize(("motion", "moves"), [("reduce", False), ("no-preference", True)])
+def test_nothing_moves_under_reduced_motion(visit, motion, moves):
+    page = visit(reduced_motion=motion)
+    start(page, "", "", speed=-1)
+    play(page, 6, 18, 6)
+    page.wait_for_selector(".exploding", state="attached")
+    assert bool(page.evaluate("document.getAnimations().length")) == moves
+
+
+def test_a_party_of_people_and_agents_shows_who_is_out_and_the_final_order(page):
+    start(page, "", FIRST, "", FIRST, variant="classic", rows=3, cols=3, players=4, name2="Ann")
+    rules, went_out = Rules.classic(3, 3, 4), False
+    while True:
+        says(page, status=re.compile("(Blue|Ann.*) to move|wins"))
+        state = (game := downloaded(page)).state()
+        if state.winner is not None:
+            break
+        went_out |= len(state.alive) < 4
+        if state.player in (0, 2):
+            assert page.locator(".side.out").count() == 4 - len(state.alive)
+            play(page, state.legal_moves()[-1])
+    assert went_out and game.out_at == Game.of(rules, game.agents, game.moves).out_at
+    expect(page.locator(".side.out")).to_have_count(3)
+    says(page, status=re.compile("wins · .* second"))
+    page.check("#analyse")
+    says(page, graph_legend="share of the orbs")
+    page.click("#rematch")
+    says(page, side_3="Ann", **{f"side_{(state.winner + 1) % 4}": "1 won"})

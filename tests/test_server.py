@@ -43,8 +43,8 @@ def test_the_server_sends_the_waves(client):
 
 def test_agents_are_listed_by_strength_after_the_users_own(client):
     own, *others = client.post("/api/agents", json={"rules": "5x5"}).json()
-    elos = [agent["elo"] for agent in others if agent["id"] != "perfect"]
-    assert own["id"] == SLOW and elos == sorted(elos)
+    levels = list(dict.fromkeys(agent["level"] for agent in others))
+    assert own["id"] == SLOW and levels == ["Beginner", "Easy", "Medium", "Hard", "Expert", "Master"]
     assert "policy" not in client.post("/api/agents", json={"rules": "classic"}).text
 
 

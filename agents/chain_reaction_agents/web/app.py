@@ -1,5 +1,6 @@
 """The HTTP interface. It keeps no games: each request carries its own, so tabs cannot disturb each other."""
 
+import dataclasses
 import json
 import mimetypes
 import time
@@ -11,15 +12,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from chain_reaction_env import AgentError, Rules, State
+from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.files import reading
 
-from ..arena.records import Game, parse_games
+from ..arena.records import parse_games
 from ..players.judge import judge
 from . import views
 from .guard import LocalOnly
@@ -40,8 +41,7 @@ class Question(BaseModel):
     moves: list[int] = Field([], max_length=MAX_PLIES)
     agent: str = Field("", max_length=1000)
     first: int = Field(0, ge=0, le=MAX_PLIES)
-    names: tuple[str, str] = ("", "")
-    seconds: tuple[float, float] = (0, 0)
+    seed: int = Field(0, ge=0, lt=2**53)  # an agent's analysis and its move agree if they share one
 
     def state(self) -> State:
         return State.from_moves(self.rules, self.moves)
@@ -60,53 +60,43 @@ def make_app(roster: Roster, rules: Rules) -> Starlette:
 
     def move(question: Question) -> dict[str, Any]:
         state, started = question.open_state(), time.perf_counter()
-        cell = roster.move(question.agent, state, question.moves)
+        cell = roster.move(question.agent, state, question.moves, question.seed)
         return {"move": cell, "seconds": time.perf_counter() - started}
 
-    def analysis(question: Question) -> dict[str, Any]:
-        state = question.open_state()
-        return views.analysis(
-            roster.agent(question.agent, state.rules) if question.agent else judge(state.rules), state
-        )
+    def analyst(question: Question) -> BatchAgent:
+        rules = Rules.parse(question.rules)
+        return roster.agent(question.agent, rules, question.seed) if question.agent else judge(rules)
 
     answers: dict[str, Callable[[Question], Any]] = {
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),
-        "position": lambda q: views.last_move(Rules.parse(q.rules), q.moves),
+        "position": lambda q: views.position(Rules.parse(q.rules), q.moves),
         "move": move,
         "hint": lambda q: views.hint(q.open_state()),
-        "analysis": analysis,
-        "graph": lambda q: views.graph(Rules.parse(q.rules), q.moves, q.first),
-        "record": _record,
+        "analysis": lambda q: views.analysis(analyst(q), q.open_state()),
+        "graph": lambda q: views.graph(analyst(q), Rules.parse(q.rules), q.moves, q.first),
     }
 
     def endpoint(answer: Callable[[Question], Any]) -> Callable[[Request], Awaitable[JSONResponse]]:
         async def respond(request: Request) -> JSONResponse:
             question = Question.model_validate_json(await _body(request, MAX_BYTES))
-            return JSONResponse(await roster.think(lambda: answer(question)))
+            return JSONResponse(await roster.think(lambda: answer(question), request.is_disconnected))
 
         return respond
 
     async def upload(request: Request) -> JSONResponse:
         content = await _body(request, MAX_RECORD_BYTES)
-        return JSONResponse(await roster.think(lambda: _games(content)))
+        return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected))
 
     async def defaults(request: Request) -> JSONResponse:
-        return JSONResponse({"variant": rules.variant, "rows": rules.rows, "cols": rules.cols})
+        return JSONResponse(dataclasses.asdict(rules))
 
     routes = [Route(f"/api/{name}", endpoint(answer), methods=["POST"]) for name, answer in answers.items()]
     routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/defaults", defaults, methods=["POST"])]
     return Starlette(
         routes=[*routes, Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))],
         middleware=[Middleware(LocalOnly)],
-        exception_handlers=dict.fromkeys((HTTPException, ValueError, AgentError), _refuse),
+        exception_handlers=dict.fromkeys((HTTPException, ValueError, AgentError, ClientDisconnect), _refuse),
     )
-
-
-def _record(question: Question) -> str:
-    state = question.state()
-    result = "unfinished" if state.winner is None else "won"
-    seconds = max(0, question.seconds[0]), max(0, question.seconds[1])
-    return Game(state.rules, question.names, tuple(question.moves), result, state.winner, seconds=seconds).to_json()
 
 
 def _games(content: bytes) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -13,17 +14,24 @@ from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.agents.specs import built_in, prepare
 from chain_reaction_env.threads import Stopped, stoppable
 
-from ..arena.ladder import RULES, ladder
+from ..arena.ladder import ladder
 from ..players.learned import shipped
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
 _MAX_THINKERS = 16
+_POLL_SECONDS = 0.05
 _BUILT_IN = (
-    "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy",
-    "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "value:depth=5",
+    "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy", "klent",
+    "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "alphazero", "value:depth=5",
 )  # fmt: skip
+_LEARNED = "value", "policy", "ppo", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
+# Each level reaches up to the rating of this agent on the ladder.
+_LEVELS = {
+    "random": "Beginner", "minimax:depth=2": "Easy", "minimax:depth=4": "Medium", "minimax:depth=6": "Hard",
+    "minimax:depth=9": "Expert",
+}  # fmt: skip
 # The deepest search that answers at once, on boards of up to so many cells
 _QUICK_DEPTH = {"paper": ((100, 7), (400, 5)), "classic": ((25, 7), (64, 5), (400, 3))}
 
@@ -34,43 +42,48 @@ class Roster:
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
         self.extra, self.thinking_seconds = list(dict.fromkeys(extra)), thinking_seconds
         self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
+        self.closing = False  # once set, nobody waits for an agent any more
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
         ratings = ladder()
-        stock = sorted(
-            (spec for spec in _BUILT_IN if spec not in self.extra and _suits(spec, rules)),
-            key=lambda spec: ratings[_RANKED_AS.get(spec) or spec].elo,
-        )
-        own = [spec for spec in self.extra if _plays(spec, rules)]
-        return [
-            {
-                "id": spec,
-                "elo": round(ratings[spec].elo) if rules == RULES and spec in ratings else None,
-                "own": spec in own,
-            }
-            for spec in own + stock
+        elos = {
+            spec: ratings[_RANKED_AS.get(spec, spec)].elo
+            for spec in _BUILT_IN
+            if spec not in self.extra and _suits(spec, rules)
+        }
+
+        def level(elo: float) -> str:
+            return next((name for spec, name in _LEVELS.items() if elo <= ratings[spec].elo), "Master")
+
+        own = [{"id": spec, "level": "Yours", "own": True} for spec in self.extra if _plays(spec, rules)]
+        return own + [
+            {"id": spec, "level": level(elos[spec]), "own": False} for spec in sorted(elos, key=elos.__getitem__)
         ]
 
-    def agent(self, name: str, rules: Rules) -> BatchAgent:
+    def agent(self, name: str, rules: Rules, seed: int) -> BatchAgent:
         """A new agent, so that tabs share nothing."""
         if name not in self.extra and not (name in _BUILT_IN and _suits(name, rules)):
             raise ValueError(f"{name!r} is not offered on {rules}: start the server with --agent to add an agent")
-        return prepare(name if name in self.extra else built_in(name), rules)
+        return prepare(name if name in self.extra else built_in(name), rules, seed)
 
-    def move(self, name: str, state: State, moves: Sequence[int]) -> int:
-        """The agent that made the last move from this seat goes on, since it may remember the game."""
-        agent = self._playing.pop((name, state.rules, *moves[:-1]), None) or self.agent(name, state.rules)
+    def move(self, name: str, state: State, moves: Sequence[int], seed: int) -> int:
+        """The agent that made this seat's last move goes on, since it may remember the game."""
+        before = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
+        agent = next(filter(None, (self._playing.pop(key, None) for key in before)), None) or self.agent(
+            name, state.rules, seed
+        )
+        BatchAgent.__init__(agent, seed)
         cell = agent.select_move(state)
         if cell not in state.legal_moves():
             raise illegal_move_error(agent, state, cell)
-        self._playing[name, state.rules, *moves, cell] = agent
+        self._playing[name, state.rules, state.player, *moves, cell] = agent
         for abandoned in list(self._playing)[:-_MAX_THINKERS]:
             self._playing.pop(abandoned, None)
         return cell
 
-    async def think(self, work: Callable[[], Result]) -> Result:
+    async def think(self, work: Callable[[], Result], abandoned: Callable[[], Awaitable[bool]]) -> Result:
         """Run `work` on a thread of its own, which keeps neither other tabs nor the server's exit waiting."""
         if not self._thinkers.acquire(blocking=False):
             raise HTTPException(429, "too many agents are thinking at once: try again in a moment")
@@ -79,8 +92,8 @@ class Roster:
 
         def run() -> None:
             try:
-                answer.set_running_or_notify_cancel()
-                answer.set_result(stoppable(lambda _: work(), stop)(None))
+                if answer.set_running_or_notify_cancel():
+                    answer.set_result(stoppable(lambda _: work(), stop)(None))
             except Stopped:
                 pass
             except Exception as error:
@@ -89,20 +102,27 @@ class Roster:
                 self._thinkers.release()
 
         threading.Thread(target=run, daemon=True).start()
+        waiting, deadline = asyncio.wrap_future(answer), time.monotonic() + self.thinking_seconds
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(answer), self.thinking_seconds)
-        except TimeoutError:
-            raise HTTPException(
-                422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"
-            ) from None
+            while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
+                if self.closing or await abandoned():
+                    raise HTTPException(503, "The server has been stopped. Start `chain-reaction play` again.")
+                if time.monotonic() > deadline:
+                    raise HTTPException(
+                        422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"
+                    )
+            return waiting.result()
         finally:
             stop.set()
+            waiting.cancel()
 
 
 def _suits(spec: str, rules: Rules) -> bool:
     name, _, depth = spec.partition(":depth=")
-    if name in ("value", "policy", "ppo") and rules not in shipped(name):
+    if name in _LEARNED and rules not in shipped(name):
         return False
+    if rules.players > 2:  # a paranoid search prunes little
+        return name != "perfect" and (name != "minimax" or int(depth or 5) <= (3 if rules.cells <= 100 else 2))
     quick = next(limit for cells, limit in _QUICK_DEPTH[rules.variant] if rules.cells <= cells)
     return int(depth or (5 if name == "minimax" else 1)) <= quick
 

@@ -5,6 +5,7 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Sequence
+from types import FrameType
 
 import uvicorn
 
@@ -29,14 +30,24 @@ def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool) -> None
         print(f"Chain Reaction is at {address} (Ctrl-C stops it)", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        config = uvicorn.Config(make_app(Roster(agents), rules), log_level="warning", timeout_graceful_shutdown=1)
-        uvicorn.Server(config).run([listener])
+        _Server(Roster(agents), rules).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, roster: Roster, rules: Rules) -> None:
+        super().__init__(uvicorn.Config(make_app(roster, rules), log_level="warning", timeout_graceful_shutdown=2))
+        self._roster = roster
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """On Ctrl-C, answer the requests that wait for an agent, which would otherwise be cancelled noisily."""
+        self._roster.closing = True
+        super().handle_exit(sig, frame)
 
 
 def _warm_up(rules: Rules) -> None:
     """Compile now, on the very first start, so that no request spends its time limit on it."""
     print("Starting; the first time takes half a minute.", flush=True)
     state = State.from_moves(rules, [0])
-    views.last_move(rules, [0])
+    views.position(rules, [0])
     prepare("minimax:depth=1", rules).select_move(state)
     views.analysis(judge(rules), state.play(1))

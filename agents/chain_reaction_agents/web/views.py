@@ -1,69 +1,92 @@
 """What the server tells the page about a game. The page knows no rules."""
 
-import math
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Positions, Rules, State
+from chain_reaction_env import BatchAgent, Rules, State
+from chain_reaction_env.agents.sampling import softmax
 
-from ..kernels.search import DECIDED, LOGIT
+from ..arena.records import Game
 from ..players.judge import judge
 from ..solving.perfect import verdict
 
-_SOLVER_NODES = 20_000
-_ORBS_PER_LOGIT = 800  # the hybrid heuristic's hundredths of an orb, on the graph's scale
+_SOLVER_NODES, _GRAPH_NODES = 20_000, 300
 
 
-def position(state: State) -> dict[str, Any]:
-    board = state.board
-    return {
-        "board": board.ravel().tolist(),
+def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
+    """The position after `moves`, the waves of the last one, and how the game has gone."""
+    game = Game.of(rules, [""] * rules.players, moves)
+    state, waves = game.state(), State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
+    return _picture(state) | {
         "player": state.player,
         "winner": state.winner,
+        "outAt": game.out_at or [None if seat in state.alive else len(moves) for seat in range(2)],
+        "movers": game.movers(),
         "last": state.last_move,
         "legal": state.legal_moves(),
-        "loaded": np.flatnonzero(np.abs(board) == state.rules.critical_mass - 1).tolist(),
+        "loaded": np.flatnonzero(state.orbs == rules.critical_mass - 1).tolist(),
+        "waves": [_picture(wave) | {"exploding": wave.exploding} for wave in waves],
     }
 
 
-def last_move(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
-    """The position after `moves`, and the waves of the last one."""
-    state = State.from_moves(rules, moves)
-    waves = State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
-    return position(state) | {"waves": [{"board": w.board.ravel().tolist(), "exploding": w.exploding} for w in waves]}
-
-
 def hint(state: State) -> dict[str, Any]:
-    proven = verdict(state, _nodes(state.rules))[1]
+    proven = _proven(state, _SOLVER_NODES)[1]
     return {"move": judge(state.rules).select_move(state) if proven is None else proven, "proven": proven is not None}
 
 
 def analysis(agent: BatchAgent, state: State) -> dict[str, Any]:
-    """Each legal move's heat from 0 to 1 and its label, and the winner if the solver knows."""
-    values = agent.move_values(state)
-    if values is None:
-        chosen = agent.select_move(state)
-        values = {move: float(move == chosen) for move in state.legal_moves()}
-    ranks = sorted(set(values.values()))
+    """Each legal move's label and heat, the move that the agent would play, and the winner if the solver knows.
+
+    A heat runs from 0 to 1. Its `scale` is "prospects", from lost to won, or "preference" among the moves.
+    """
+    values, chosen = agent.move_values(state), agent.select_move(state)
+    values = values or {move: float(move == chosen) for move in state.legal_moves()}
+    heats, scale = [agent.prospects(value) for value in values.values()], "prospects"
+    if None in heats or state.rules.players > 2:
+        raw, scale = np.array(list(values.values())), "preference"
+        heats = (
+            raw
+            if None in heats and 0 <= raw.min() <= raw.max() <= 1.001
+            else softmax((raw - raw.max()) / (raw.std() or 1))
+        ).tolist()
+    labels = map(agent.describe, values.values())
     moves = [
-        {"move": move, "heat": (ranks.index(value) + 1) / len(ranks), "label": agent.describe(value)}
-        for move, value in values.items()
+        {"move": move, "heat": heat, "label": label} for move, heat, label in zip(values, heats, labels, strict=True)
     ]
-    return {"moves": moves, "proven": verdict(state, _nodes(state.rules))[0]}
+    return {"moves": moves, "scale": scale, "chosen": chosen, "proven": _proven(state, _SOLVER_NODES)[0]}
 
 
-def graph(rules: Rules, moves: Sequence[int], first: int) -> list[float]:
-    """Player 0's prospects, from 0 to 1, after each ply from `first` on."""
-    states = [State.from_moves(rules, moves[:first])]
-    for move in moves[first:]:
-        states.append(states[-1].play(move))
-    agent = judge(rules)
-    scale = LOGIT if agent.network(rules) else _ORBS_PER_LOGIT
-    values = agent.position_values(Positions.of(states)) * [1 - 2 * state.player for state in states]
-    return [float(v > 0) if abs(v) > DECIDED else (1 + math.tanh(v / scale / 2)) / 2 for v in values.tolist()]
+def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> dict[str, Any]:
+    """Each seat's share, after each ply from `first` on, and what those are shares `of`."""
+    states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
+    if rules.players > 2:
+        return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
+    own = agent.prospects(0) is not None
+    chances = [_first_players_prospects(agent if own else judge(rules), state) for state in states]
+    return {"of": "own" if own else "judge", "shares": [[chance, 1 - chance] for chance in chances]}
 
 
-def _nodes(rules: Rules) -> int:
-    return _SOLVER_NODES if rules.cells <= 64 else _SOLVER_NODES // 10
+def _picture(board: Any) -> dict[str, list[int]]:
+    return {"orbs": board.orbs.ravel().tolist(), "owners": board.owners.ravel().tolist()}
+
+
+def _orb_shares(state: State) -> list[float]:
+    orbs = np.bincount(state.owners.ravel() + 1, state.orbs.ravel(), state.rules.players + 1)[1:] + 1e-9
+    return (orbs / orbs.sum()).tolist()
+
+
+def _first_players_prospects(agent: BatchAgent, state: State) -> float:
+    winner = _proven(state, _GRAPH_NODES)[0] if state.winner is None else state.winner
+    if winner is not None:
+        return float(winner == 0)
+    mover = agent.prospects(max((agent.move_values(state) or {}).values())) or 0
+    return 1 - mover if state.player else mover
+
+
+def _proven(state: State, nodes: int) -> tuple[int | None, int | None]:
+    return (
+        verdict(state, nodes if state.rules.words == 1 else nodes // 10) if state.rules.players == 2 else (None, None)
+    )

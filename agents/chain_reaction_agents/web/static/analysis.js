@@ -4,46 +4,92 @@ import { $, element } from "./dom.js";
 import { agentOptions } from "./setup.js";
 
 const [WIDTH, HEIGHT] = [300, 90];
-let known = { rules: "", moves: [], points: [] };
+const PLIES_AT_ONCE = 40; // so that no request outlasts the server's limit
+const HEAT_LEGENDS = {
+  prospects: "A move's prospects, from lost to won. The ring marks the agent's own choice.",
+  preference: "How much the agent prefers a move, which says nothing of who is winning. The ring marks its choice.",
+};
+const GRAPH_LEGENDS = {
+  own: "Each player's prospects, in their colour, move by move. A proven win fills the height.",
+  judge: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
+  orbs: "Each player's share of the orbs, in their colour, move by move.",
+};
+let analysts = { rules: "", ids: [] };
+let known = { about: "", moves: [], shares: [] };
+let work = { about: "", stop: new AbortController() };
 
-async function offerAnalysts(rules) {
-  const agents = await ask("agents", { rules });
+async function offerAnalysts(rules, signal) {
+  if (analysts.rules === rules) return;
+  const agents = await ask("agents", { rules }, signal);
   $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
+  analysts = { rules, ids: agents.map(({ id }) => id) };
 }
 
 /** Fetch only the points that follow the last move which is still the same. */
-async function points({ rules, moves: liveMoves }) {
-  const moves = [...liveMoves];
-  if (known.rules !== rules) {
-    await offerAnalysts(rules);
-    known = { rules, moves: [], points: [] };
-  }
+async function fetchGraph({ rules, moves }, agent, signal) {
+  if (known.about !== `${rules} ${agent}`) known = { about: `${rules} ${agent}`, moves: [], shares: [] };
   const changed = moves.findIndex((move, ply) => move !== known.moves[ply]);
-  const first = changed < 0 ? moves.length : changed;
-  known = { rules, moves, points: [...known.points.slice(0, first), ...(await ask("graph", { rules, moves, first }))] };
-  return known.points;
-}
-
-function drawGraph(chances, shown) {
-  const x = (ply) => (WIDTH * ply) / Math.max(1, chances.length - 1);
-  const line = chances.map((chance, ply) => `L${x(ply)},${HEIGHT * (1 - chance)}`).join("");
-  $("graph-area").setAttribute("d", `M0,${HEIGHT}${line}H${WIDTH}V${HEIGHT}Z`);
-  for (const end of ["x1", "x2"]) $("graph-now").setAttribute(end, x(shown));
-}
-
-/** `current` says whether the page still shows this position. */
-export async function analyse(game, position, board, current) {
-  $("verdict").textContent = "Thinking…";
-  const chances = await points(game);
-  if (!current()) return;
-  drawGraph(chances, game.shown);
-  if (position.winner !== null) {
-    $("verdict").textContent = "The game is over.";
-    return;
+  known = { ...known, moves, shares: known.shares.slice(0, 1 + (changed < 0 ? moves.length : changed)) };
+  while (known.shares.length <= moves.length) {
+    const first = known.shares.length;
+    const { of, shares } = await ask("graph", { rules, moves: moves.slice(0, first + PLIES_AT_ONCE), first, agent }, signal);
+    known = { ...known, of, shares: [...known.shares, ...shares] };
   }
-  const { moves, proven } = await ask("analysis", { ...game.question, agent: $("analyst").value });
-  if (!current()) return;
-  board.heat(moves);
-  $("verdict").textContent =
-    proven === null ? "Not solved. The graph is an estimate." : `Proven win for ${game.sides[proven].name}.`;
+}
+
+function drawGraph(shown) {
+  const { shares, of } = known;
+  const x = (ply) => (WIDTH * ply) / Math.max(1, shares.length - 1);
+  const area = (seat) => {
+    const y = (point) => HEIGHT * (1 - point.slice(0, seat + 1).reduce((sum, share) => sum + share));
+    const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
+    path.setAttribute("d", `M0,${HEIGHT}${shares.map((point, ply) => `L${x(ply)},${y(point)}`).join("")}H${WIDTH}V${HEIGHT}Z`);
+    path.setAttribute("class", `p${seat}`);
+    return path;
+  };
+  $("graph-areas").replaceChildren(...shares[0].map((_, seat) => area(seat)).reverse());
+  for (const end of ["x1", "x2"]) $("graph-now").setAttribute(end, x(shown));
+  $("graph-legend").textContent = GRAPH_LEGENDS[of];
+}
+
+async function run(game, analyst, board, signal) {
+  await offerAnalysts(game.rules, signal);
+  const agent = ($("analyst").value = analysts.ids.includes(analyst) ? analyst : "");
+  const over = game.position.winner !== null;
+  const seen = over ? { proven: null } : await ask("analysis", { ...game.question, agent }, signal);
+  if (!over) {
+    board.heat(seen);
+    $("heat-scale").className = seen.scale;
+    $("heat-legend").textContent = HEAT_LEGENDS[seen.scale];
+  }
+  await fetchGraph(game, agent, signal);
+  // The verdict comes from a deeper solve than the graph's.
+  if (seen.proven !== null) known.shares[game.shown] = [0, 1].map((seat) => +(seat === seen.proven));
+  drawGraph(game.shown);
+  if (over) return "The game is over.";
+  return seen.proven === null ? "Not solved: these are estimates." : `Proven win for ${game.name(seen.proven)}.`;
+}
+
+/** Bring the analysis up to the state, unless it is there or on its way. */
+export async function analyse({ game, analyse: wanted, analyst }, board) {
+  const about = wanted ? `${game.id} ${game.shown} ${game.moves} ${analyst}` : "";
+  if (about === work.about) return;
+  work.stop.abort();
+  const own = (work = { about, stop: new AbortController() });
+  board.heat({ moves: [] });
+  if (!wanted) return;
+  $("verdict").textContent = "Thinking…";
+  try {
+    $("verdict").textContent = await run(game, analyst, board, own.stop.signal);
+  } catch (error) {
+    if (own.stop.signal.aborted) return;
+    [own.about, $("verdict").textContent] = ["failed", "The analysis failed."];
+    throw error;
+  }
+}
+
+/** Drop the analysis of a position that is no longer on show. */
+export function stopAnalysis() {
+  work.stop.abort();
+  work.about = "";
 }

@@ -1,8 +1,8 @@
 // Draws the positions and waves that the server sends.
 import { $, element, sleep } from "./dom.js";
+import { COLOURS, placeOf } from "./words.js";
 
 const WAVE_MS = 260;
-const SIDES = ["blue", "orange"];
 const STEPS = [[1, 0], [-1, 0], [0, 1], [0, -1]];
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -10,6 +10,7 @@ export class Board {
   #cells = [];
   #cols = 0;
 
+  /** `onPlay` is told the cell, and whether the click is the second of a pair. */
   constructor(onPlay) {
     this.onPlay = onPlay;
     $("board").addEventListener("keydown", (event) => this.#moveFocus(event));
@@ -22,7 +23,7 @@ export class Board {
       element("button", {
         className: "cell",
         tabIndex: cell ? -1 : 0,
-        onclick: (event) => event.detail < 2 && this.onPlay(cell), // not the second half of a double click
+        onclick: (event) => this.onPlay(cell, event.detail > 1),
         onfocus: () => this.#cells.forEach((other, index) => (other.tabIndex = index === cell ? 0 : -1)),
       }),
     );
@@ -31,14 +32,12 @@ export class Board {
     $("board").replaceChildren(...this.#cells);
   }
 
-  draw({ board, last, player = 0, loaded = [], exploding = [] }, playable = []) {
-    $("board").style.setProperty("--mover", `var(--${SIDES[player]})`);
+  draw({ orbs, owners, last, player = 0, loaded = [], exploding = [] }, playable = []) {
+    $("board").style.setProperty("--mover", `var(--${COLOURS[player].toLowerCase()})`);
     this.#cells.forEach((node, cell) => {
-      const count = Math.abs(board[cell]);
       const flags = {
         cell: true,
-        p0: board[cell] > 0,
-        p1: board[cell] < 0,
+        [`p${owners[cell]}`]: orbs[cell],
         last: cell === last,
         legal: playable.includes(cell),
         loaded: loaded.includes(cell),
@@ -46,29 +45,39 @@ export class Board {
       };
       node.className = Object.keys(flags).filter((name) => flags[name]).join(" ");
       delete node.dataset.label;
-      const place = `Row ${Math.floor(cell / this.#cols) + 1}, column ${(cell % this.#cols) + 1}`;
-      node.ariaLabel = `${place}: ${count ? `${count} ${SIDES[+flags.p1]}` : "empty"}`;
-      node.ariaDisabled = !flags.legal;
-      node.replaceChildren(element("span", { className: "orbs" }, ...orbs(count)));
+      const content = orbs[cell] ? `${orbs[cell]} ${COLOURS[owners[cell]].toLowerCase()}` : "empty";
+      node.ariaLabel = `${placeOf(cell, this.#cols).replace("r", "R")}: ${content}`;
+      node.ariaDescription = flags.legal ? "a legal move" : null;
+      node.replaceChildren(element("span", { className: "orbs" }, ...cluster(orbs[cell])));
     });
   }
 
-  /** Show a move's explosions. `onWave` is told each board, and ends the show by returning false. */
-  async animate({ waves, last }, speed, onWave) {
+  /** Show a move's explosions, until `signal` is aborted. `onWave` is told each picture. */
+  async animate({ waves, last }, speed, onWave, signal) {
     const duration = (WAVE_MS / speed) * Math.min(1, 12 / waves.length);
     for (const wave of waves.slice(0, -1)) {
-      if (!onWave(wave.board)) return;
+      if (signal.aborted) return;
+      onWave(wave);
       this.draw({ ...wave, last });
-      if (!calm.matches) wave.exploding.forEach((cell) => this.#burst(cell, wave.board.length, duration));
+      if (!calm.matches) wave.exploding.forEach((cell) => this.#burst(cell, wave.orbs.length, duration));
       await sleep(duration);
     }
+  }
+
+  focus() {
+    this.#cells.find((node) => node.tabIndex === 0).focus({ preventScroll: true });
   }
 
   hint(cell) {
     this.#cells[cell].classList.add("hinted");
   }
 
-  heat(moves) {
+  heat({ moves, scale, chosen }) {
+    $("board").dataset.scale = scale;
+    this.#cells.forEach((node, cell) => {
+      delete node.dataset.label;
+      node.classList.toggle("chosen", cell === chosen);
+    });
     for (const { move, heat, label } of moves) {
       this.#cells[move].dataset.label = label;
       this.#cells[move].style.setProperty("--heat", heat);
@@ -90,11 +99,13 @@ export class Board {
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.#cols, ArrowDown: this.#cols }[event.key];
     if (!step) return;
     event.preventDefault();
-    this.#cells[this.#cells.indexOf(document.activeElement) + step]?.focus();
+    const from = this.#cells.indexOf(document.activeElement);
+    const leavesRow = Math.abs(step) === 1 && Math.floor((from + step) / this.#cols) !== Math.floor(from / this.#cols);
+    if (!leavesRow) this.#cells[from + step]?.focus();
   }
 }
 
-function orbs(count) {
+function cluster(count) {
   return Array.from({ length: count }, (_, index) => {
     const angle = (2 * Math.PI * index) / count + (count === 2 ? Math.PI / 2 : 0);
     const spread = [0, 0, 58, 64][count] ?? 74;

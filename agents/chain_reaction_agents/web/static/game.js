@@ -1,69 +1,127 @@
-// One tab's game. It lives in sessionStorage, so a reload keeps it and another tab has its own.
-const KEY = "chain-reaction-game-1";
+// A game, as a value that never changes: each method returns a new one.
+import { nameOf } from "./words.js";
 
 export class Game {
-  /** `sides` are two of {name, agent}, where no agent means a person. `wins` go with them. */
-  constructor({ variant, rows, cols, sides, moves = [], ...rest }) {
-    const defaults = { shown: moves.length, seconds: [0, 0], wins: [0, 0], counted: false, paused: false };
-    // `replay`: a record, which nobody plays. `assisted`: undo, hints or analysis were used.
-    Object.assign(this, { variant, rows, cols, sides, moves, replay: false, assisted: false }, defaults, rest);
+  /**
+   * sides: by seat, {agent, typed, wins}. No agent means a person, and `wins` are of earlier games.
+   * opening: how many of the moves were given. times: the seconds that each later move took.
+   * record: set if this is a replay, which nobody plays. assisted: undo, hints or analysis were used.
+   * position: the server's account of the position on show. latest: that of the last position.
+   */
+  constructor({ moves = [], ...fields }) {
+    const start = { id: Math.floor(Math.random() * 2 ** 48), moves, opening: moves.length, shown: moves.length };
+    Object.assign(this, start, { times: [], turnBegan: Date.now(), paused: false, assisted: false }, fields);
+    Object.freeze(this);
   }
 
-  static restore() {
-    const stored = sessionStorage.getItem(KEY);
-    return stored && new Game(JSON.parse(stored));
+  static fromRecord(record, index) {
+    const [variant, rows, cols] = record.rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
+    const sides = record.agents.map((typed) => ({ agent: "", typed, wins: 0 }));
+    const { moves, opening } = record;
+    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, opening, record, index, shown: 0, paused: true });
   }
 
-  static fromRecord(record) {
-    const { rules, agents, moves } = record;
-    const [variant, rows, cols] = rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
-    const sides = agents.map((name) => ({ name, agent: "" }));
-    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, record, shown: 0, replay: true, paused: true });
-  }
-
-  save() {
-    sessionStorage.setItem(KEY, JSON.stringify(this));
+  with(changes) {
+    return new Game({ ...this, ...changes });
   }
 
   get rules() {
-    return `${this.variant}-${this.rows}x${this.cols}`;
+    return rulesOf(this);
   }
 
   /** What the server needs to know about the position on show. */
   get question() {
-    return { rules: this.rules, moves: this.moves.slice(0, this.shown) };
+    return { rules: this.rules, moves: this.moves.slice(0, this.shown), seed: this.id + this.shown };
   }
 
-  get live() {
-    return !this.replay && this.shown === this.moves.length;
+  get atEnd() {
+    return this.shown === this.moves.length;
+  }
+
+  get winner() {
+    return this.latest?.winner ?? null;
+  }
+
+  /** Whether a move can be made in the position on show. */
+  get open() {
+    return !this.record && this.atEnd && this.winner === null;
+  }
+
+  /** Whether leaving it would lose something. */
+  get underWay() {
+    return !this.record && this.winner === null && this.moves.length > this.opening;
   }
 
   get mover() {
-    return this.sides[this.shown % 2];
+    return this.sides[this.position.player];
   }
 
   get people() {
     return this.sides.filter((side) => !side.agent).length;
   }
 
-  /** The last ply at which a person was to move, or -1. */
-  get undoTarget() {
-    return this.moves.findLastIndex((_, ply) => !this.people || !this.sides[ply % 2].agent);
+  /** Whether nobody is left to click. */
+  get watching() {
+    return Boolean(this.record) || this.sides.every((side, seat) => side.agent || (this.winner === null && this.latest.outAt[seat]));
   }
 
-  play(move, seconds) {
-    this.seconds[this.shown % 2] += seconds;
-    this.shown = this.moves.push(move);
+  /** The games won by each seat's player, this one included. */
+  get count() {
+    return this.sides.map((side, seat) => side.wins + (this.winner === seat));
+  }
+
+  /** The last ply at which a person chose, or -1. */
+  get undoTarget() {
+    const chosen = (seat, ply) => ply >= this.opening && !(this.people && this.sides[seat].agent);
+    return this.record || !this.atEnd ? -1 : this.latest.movers.findLastIndex(chosen);
+  }
+
+  name(seat) {
+    return nameOf(this.sides, seat);
+  }
+
+  play(move, seconds = (Date.now() - this.turnBegan) / 1000) {
+    const times = [...this.times, Math.max(0, seconds)];
+    return this.with({ moves: [...this.moves, move], shown: this.shown + 1, times, turnBegan: Date.now() });
+  }
+
+  goTo(ply) {
+    const shown = Math.max(0, Math.min(ply, this.moves.length));
+    return this.with({ shown, paused: shown < this.moves.length || this.watching });
   }
 
   undo() {
-    this.shown = this.moves.length = this.undoTarget;
-    this.assisted = true;
-    this.paused = !this.people;
+    const shown = this.undoTarget;
+    const kept = { moves: this.moves.slice(0, shown), times: this.times.slice(0, shown - this.opening) };
+    return this.with({ ...kept, shown, turnBegan: Date.now(), assisted: true, paused: !this.people });
   }
 
   rematch() {
-    const { variant, rows, cols } = this;
-    return new Game({ variant, rows, cols, sides: this.sides.toReversed(), wins: this.wins.toReversed() });
+    const sides = this.sides.map((side, seat) => ({ ...side, wins: this.count[seat] }));
+    return new Game({ variant: this.variant, rows: this.rows, cols: this.cols, sides: [sides.at(-1), ...sides.slice(0, -1)] });
   }
+
+  /** As a line of a record. It needs no server. */
+  toRecord() {
+    if (this.record) return this.record;
+    const { rules, moves, opening, winner, sides, latest } = this;
+    const spent = (seat) => this.times.reduce((sum, time, i) => sum + time * (latest.movers[opening + i] === seat), 0);
+    return {
+      format: "chain-reaction-record",
+      ...(sides.length > 2 ? { version: 2, out_at: latest.outAt } : { version: 1 }),
+      ...{ rules, agents: sides.map((_, seat) => this.name(seat)), moves, opening, winner, seed: 0, number: 0 },
+      result: winner === null ? "unfinished" : "won",
+      seconds: sides.map((_, seat) => spent(seat)),
+      fingerprints: sides.map(() => ""),
+    };
+  }
+}
+
+export function rulesOf({ variant, rows, cols, sides }) {
+  return `${variant}-${rows}x${cols}${sides.length > 2 ? `-${sides.length}p` : ""}`;
+}
+
+/** Each seat's place, from 0: the number of players who outlasted it. */
+export function places(outAt) {
+  return outAt.map((own) => outAt.filter((other) => (other ?? Infinity) > (own ?? Infinity)).length);
 }

@@ -1,163 +1,143 @@
-// Turns the user's actions into changes of the game, and keeps the page in step with it.
-import { analyse } from "./analysis.js";
+// Turns the user's actions into changes of the state, and draws the page from that.
+import { analyse, stopAnalysis } from "./analysis.js";
 import { ask } from "./api.js";
 import { Board } from "./board.js";
-import { $, download, element, sleep } from "./dom.js";
+import { $, download } from "./dom.js";
 import { Game } from "./game.js";
-import { showCounts, showError, showPanel } from "./panel.js";
-import { addResult, showResults } from "./results.js";
+import { chosenRecord, openRecord, showLibrary } from "./library.js";
+import { showCounts, showNotice, showPanel, whyIllegal } from "./panel.js";
+import { attempt, retry, showProblem } from "./problems.js";
+import { clearResults, showResults } from "./results.js";
 import { chooseGame } from "./setup.js";
+import { replaceGame, restore, returnToGame, state, update, updateGame } from "./store.js";
+import { forgetOthers, goOn } from "./turns.js";
+import { placeOf } from "./words.js";
 
-const PAUSE_MS = 450;
-const board = new Board(playCell);
-let game;
-let records = [];
-let playable = []; // empty from a click until the next position is on show, so a second click does nothing
-let turnBegan = 0;
-let showing = 0; // counts calls of `show`: work begun for an earlier one drops its result
+const board = new Board((cell, again) => attempt(() => playCell(cell, again)));
+let view = new AbortController(); // aborted when the position on show is replaced
+let exploding = false;
 
-const speed = () => 2 ** $("speed").value;
+const samePosition = (a, b) => a?.id === b.id && a.position === b.position;
 
-/** Bring the page up to the game, then let it go on by itself if it should. */
-async function show({ animate = false, step = false } = {}) {
-  const mine = ++showing;
-  const current = () => mine === showing;
-  playable = [];
-  game.save();
-  const position = await ask("position", game.question);
-  if (!current()) return;
-  board.resize(game.rows, game.cols);
-  if (animate) await board.animate(position, speed(), (orbs) => current() && (showCounts(orbs), true));
-  if (!current()) return;
+function showControls() {
+  showPanel(state, exploding);
+  showLibrary(state.game);
+}
 
-  const open = position.winner === null;
-  if (!open && game.live && !game.counted) countResult(position.winner);
-  playable = game.live && !game.mover.agent ? position.legal : [];
-  turnBegan = performance.now();
-  board.draw(position, playable);
-  showPanel(game, position);
-  if ($("analyse").checked) {
-    game.assisted ||= open && game.live;
-    game.save();
-    analyse(game, position, board, current).catch(showError);
+/** Draw the state, animating a single move on from `before`, and let the game go on if it should. */
+async function show(before) {
+  const { game } = state;
+  if (!samePosition(before?.game, game)) {
+    view.abort();
+    const { signal } = (view = new AbortController());
+    forgetOthers(game);
+    stopAnalysis();
+    showProblem(null);
+    showNotice("");
+    board.resize(game.rows, game.cols);
+    exploding = before?.game?.id === game.id && game.shown === before.game.shown + 1;
+    showControls();
+    if (exploding) await board.animate(game.position, 2 ** state.speed, showCounts, signal);
+    if (signal.aborted) return;
+    exploding = false;
+    board.draw(game.position, game.open && !game.mover.agent ? game.position.legal : []);
   }
-  if (open && (step || !game.paused)) await goOn(current, step ? 0 : PAUSE_MS / speed());
+  if (!exploding) {
+    attempt(() => analyse(state, board));
+    attempt(advance);
+    if (state.analyse && state.game.open) markAssisted();
+  }
+  showControls();
 }
 
-async function goOn(current, pause) {
-  const agentsTurn = game.live && game.mover.agent;
-  if (!agentsTurn && game.shown === game.moves.length) return;
-  const [answer] = await Promise.all([agentsTurn && ask("move", { ...game.question, agent: game.mover.agent }), sleep(pause)]);
-  if (!current()) return;
-  if (answer) game.play(answer.move, answer.seconds);
-  else game.shown += 1;
-  show({ animate: true }).catch(showError);
+async function advance(how) {
+  const going = goOn(how);
+  showControls();
+  await going.finally(showControls);
 }
 
-function countResult(winner) {
-  game.counted = true;
-  game.wins[winner] += 1;
-  game.save();
-  if (game.people === 1) addResult(game, winner);
-}
+const markAssisted = () => updateGame((game) => !game.assisted && game.with({ assisted: true }));
 
-function playCell(cell) {
-  if (!playable.includes(cell)) return;
-  game.play(cell, (performance.now() - turnBegan) / 1000);
-  showError(null);
-  show({ animate: true }).catch(showError);
-}
-
-function goTo(ply) {
-  const animate = ply === game.shown + 1;
-  game.shown = Math.max(0, Math.min(ply, game.moves.length));
-  game.paused = !game.live || !game.people;
-  return show({ animate });
-}
-
-function start(next) {
-  game = next;
-  $("record-games").hidden = !game.replay || records.length < 2;
-  return show();
+function playCell(cell, again) {
+  const { game } = state;
+  if (exploding) return;
+  if (!game.open || game.mover.agent || !game.position.legal.includes(cell)) return again || showNotice(whyIllegal(game, cell));
+  return updateGame((now) => samePosition(now, game) && now.play(cell));
 }
 
 async function setUp(moves) {
-  const from = game.replay ? { ...game, sides: [{ agent: "" }, {}] } : game;
-  const chosen = await chooseGame(from, { fixedRules: Boolean(moves), onError: showError });
-  if (chosen) await start(new Game({ ...chosen, moves, assisted: Boolean(moves?.length) }));
+  const { game, started } = state;
+  const sides = started && !game.record ? game.sides : game.sides.map((_, seat) => (seat ? {} : { agent: "" }));
+  const chosen = await chooseGame({ ...game, sides }, Boolean(moves));
+  if (!chosen) return;
+  await attempt(() => replaceGame(() => new Game({ ...chosen, moves, assisted: Boolean(moves?.length) })));
+  board.focus();
 }
 
 async function hint() {
-  const mine = showing;
-  game.assisted = true;
-  game.save();
-  const { move, proven } = await ask("hint", game.question);
-  if (mine !== showing) return;
+  const { game } = state;
+  const { move, proven } = await ask("hint", game.question, view.signal);
+  await markAssisted();
+  if (!samePosition(state.game, game)) return;
   board.hint(move);
-  const place = `row ${Math.floor(move / game.cols) + 1}, column ${(move % game.cols) + 1}`;
-  $("status").textContent = `Try ${place}${proven ? ": a proven win" : ""}`;
+  showNotice(`Try ${placeOf(move, game.cols)}${proven ? ": a proven win" : ""}`);
 }
 
-async function openRecord({ target }) {
-  const [file] = target.files;
-  if (!file) return;
-  const { games, warnings } = await ask("games", file).finally(() => (target.value = ""));
-  records = games;
-  $("record-game").replaceChildren();
-  records.forEach(({ agents, winner, result }, index) => {
-    const ending = winner === null ? result : ["1-0", "0-1"][winner];
-    $("record-game").append(element("option", {}, `${index + 1}. ${agents.join(" v ")}, ${ending}`));
+async function step() {
+  await updateGame((game) => !game.paused && game.with({ paused: true }));
+  await advance({ once: true });
+}
+
+async function upload(file) {
+  const { first, warning } = await openRecord(file);
+  await replaceGame(() => first);
+  if (warning) showProblem(warning);
+}
+
+const goTo = (ply) => updateGame((game) => game.goTo(ply(game)));
+/** `action` gets the control's value as it was, since the page is drawn from the state again if it fails. */
+const on = (id, type, action) =>
+  $(id).addEventListener(type, (event) => {
+    const { value, checked } = event.target;
+    attempt(() => action({ value, checked }, event)).then(() => state.game && showControls());
   });
-  await start(Game.fromRecord(records[0]));
-  if (warnings.length) showError(new Error(warnings[0]));
-}
-
-async function saveRecord() {
-  const { rules, moves, seconds, sides } = game;
-  const names = sides.map((side) => side.name);
-  const line = game.replay ? JSON.stringify(game.record) : await ask("record", { rules, moves, seconds, names });
-  download("chain-reaction.jsonl", `${line}\n`);
-}
-
-function on(id, type, action) {
-  $(id).addEventListener(type, async (event) => {
-    showError(null);
-    try {
-      await action(event);
-    } catch (error) {
-      showError(error);
-    }
-  });
-}
 
 on("new-game", "click", () => setUp());
-on("play-on", "click", () => setUp(game.question.moves));
-on("rematch", "click", () => start(game.rematch()));
-on("undo", "click", () => game.undoTarget >= 0 && (game.undo(), show()));
-on("retry", "click", () => show());
+on("play-on", "click", () => setUp(state.game.question.moves));
+on("rematch", "click", (_, { detail }) => detail < 2 && replaceGame((game) => game.rematch()));
+on("return", "click", (_, { detail }) => detail < 2 && returnToGame());
+on("undo", "click", () => updateGame((game) => game.undoTarget >= 0 && game.undo()));
 on("hint", "click", hint);
-on("pause", "click", () => ((game.paused = !game.paused), show()));
-on("step", "click", () => ((game.paused = true), show({ step: true })));
-on("back", "click", () => goTo(game.shown - 1));
-on("forward", "click", () => goTo(game.shown + 1));
-on("timeline", "input", ({ target }) => goTo(+target.value));
-on("graph", "click", ({ offsetX }) => goTo(Math.round((offsetX / $("graph").clientWidth) * game.moves.length)));
-on("analyse", "change", ({ target }) => (($("analysis").hidden = !target.checked), show()));
-on("analyst", "change", () => show());
+on("pause", "click", () => updateGame((game) => game.with({ paused: !game.paused })));
+on("step", "click", step);
+on("back", "click", () => goTo((game) => game.shown - 1));
+on("forward", "click", () => goTo((game) => game.shown + 1));
+on("latest", "click", () => goTo(() => Infinity));
+on("timeline", "input", ({ value }) => goTo(() => +value));
+on("graph", "click", (_, { offsetX }) => goTo(({ moves }) => Math.round((offsetX / $("graph").clientWidth) * moves.length)));
+on("speed", "input", ({ value }) => update(() => ({ speed: +value })));
+on("analyse", "change", ({ checked }) => update(() => ({ analyse: checked })));
+on("analyst", "change", ({ value }) => update(() => ({ analyst: value })));
 on("open-record", "click", () => $("record-file").click());
-on("record-file", "change", openRecord);
-on("record-game", "change", ({ target }) => start(Game.fromRecord(records[target.selectedIndex])));
-on("download", "click", saveRecord);
+on("record-file", "change", (_, { target }) => {
+  const [file] = target.files;
+  target.value = "";
+  if (file) attempt(() => upload(file));
+});
+on("record-filter", "change", () => {});
+on("record-game", "change", ({ value }) => replaceGame(() => chosenRecord(+value)));
+on("download", "click", () => download("chain-reaction.jsonl", `${JSON.stringify(state.game.toRecord())}\n`));
+on("clear-results", "click", clearResults);
+$("retry").onclick = retry;
+$("dismiss").onclick = () => showProblem(null);
 
-async function begin() {
+attempt(async () => {
   showResults();
-  $("analysis").hidden = !$("analyse").checked;
-  const restored = Game.restore();
-  if (restored) return start(restored);
-  const people = ["Blue", "Orange"].map((name) => ({ name, agent: "" }));
-  await start(new Game({ ...(await ask("defaults")), sides: people }));
-  const chosen = await chooseGame({ ...game, sides: [{ agent: "" }, {}] }, { onError: showError });
-  if (chosen) await start(new Game(chosen));
-}
-
-begin().catch(showError);
+  restore(show);
+  if (state.game) await show();
+  else {
+    const { players, ...rules } = await ask("defaults");
+    await update(() => ({ game: new Game({ ...rules, sides: Array(players).fill({ agent: "", wins: 0 }) }) }));
+  }
+  if (!state.started && !state.game.moves.length) await setUp();
+});

@@ -1,0 +1,55 @@
+// The record that is open: its list of games, which outlives a reload and "Play on from here".
+import { ask } from "./api.js";
+import { $, element } from "./dom.js";
+import { Game } from "./game.js";
+
+const KEY = "chain-reaction-record-2";
+const MOST_KEPT = 3e6; // characters, which leaves the game its share of sessionStorage
+let library = JSON.parse(sessionStorage.getItem(KEY));
+let listed = [];
+
+export const chosenRecord = (index) => Game.fromRecord(library.games[index], index);
+
+/** Resolves to the file's `first` game, and any `warning`. */
+export async function openRecord(file) {
+  const { games, warnings } = await ask("games", file).catch((error) => {
+    if (!error.refused) throw error;
+    const wanted = "Choose a .jsonl file from Download, or from `evaluate`, `tournament` or `exploit`.";
+    throw Object.assign(new Error(`${file.name} cannot be opened as a game record (${error.message}). ${wanted}`), { final: true });
+  });
+  library = { name: file.name, games };
+  const text = JSON.stringify(library);
+  sessionStorage.setItem(KEY, text.length <= MOST_KEPT ? text : "null");
+  if (text.length > MOST_KEPT) warnings.push("it is too large for its list of games to outlive a reload");
+  return { first: chosenRecord(0), warning: warnings.length && `${file.name}: ${warnings[0]}` };
+}
+
+function filters() {
+  const names = new Set(library.games.flatMap((game) => game.agents));
+  const lost = (name) => ({ agents, winner }) => winner !== null && agents.some((each, seat) => each === name && seat !== winner);
+  const won = (name) => ({ agents, winner }) => agents[winner] === name;
+  return [["all games", () => true], ...[...names].flatMap((name) => [[`lost by ${name}`, lost(name)], [`won by ${name}`, won(name)]])];
+}
+
+function describe({ agents, winner, result, opening }, index) {
+  const ending = winner === null ? result : `${agents[winner]} won${result === "forfeited" ? " by forfeit" : ""}`;
+  return `${index + 1}. ${ending}: ${agents.join(" v ")}${opening ? "" : ", from the empty board"}`;
+}
+
+export function showLibrary(game) {
+  $("library").hidden = !library;
+  if (!library) return;
+  if (listed[0] !== library) {
+    $("record-name").textContent = library.name;
+    const option = ([label, test]) => element("option", { test }, `${label} (${library.games.filter(test).length})`);
+    $("record-filter").replaceChildren(...filters().map(option));
+  }
+  const { test } = $("record-filter").selectedOptions[0];
+  if (listed[0] !== library || listed[1] !== test) {
+    const options = new DocumentFragment();
+    library.games.forEach((record, value) => test(record) && options.append(element("option", { value }, describe(record, value))));
+    $("record-game").replaceChildren(options);
+    listed = [library, test];
+  }
+  $("record-game").value = game.record ? game.index : "";
+}
