@@ -109,6 +109,18 @@ def test_losing_one_worker_changes_no_game_and_losing_the_last_ends_the_match(da
     assert read_games(record) == failure.value.games != []
 
 
+def test_losing_the_last_worker_with_a_finished_result_does_not_hang(dask, monkeypatch):
+    worker = dask.worker()
+    dask.wait_for(1)
+    monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 1)
+    with cluster.Cluster(dask.address) as connected:
+        task = connected.first_done([connected.submit(abs, -1)])
+        os.killpg(worker.pid, signal.SIGSTOP)  # the scheduler still believes in it when the fetch begins
+        threading.Timer(0.5, kill, [worker]).start()
+        with pytest.raises(ConnectionError, match="no workers"):
+            connected.result(task)
+
+
 def test_losing_the_scheduler_is_one_line(dask, tmp_path):
     dask.worker()
     dask.wait_for(1)

@@ -81,9 +81,17 @@ class Cluster(contextlib.ExitStack):
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
     def result(self, task: distributed.Future) -> Any:
-        self.first_done([task])
-        with self._explained():
-            return task.result()
+        """A finished task's worker may die before handing over its result, so no fetch may wait for ever."""
+        seconds = 2
+        while True:
+            self.first_done([task])
+            with self._explained():
+                try:
+                    return task.result(seconds)
+                except TimeoutError:
+                    if task.status == "error":
+                        raise
+            seconds *= 2  # or it is only large
 
     def first_done(self, tasks: Sequence[distributed.Future]) -> distributed.Future:
         """Wait for any of `tasks`."""
@@ -92,8 +100,8 @@ class Cluster(contextlib.ExitStack):
             task.add_done_callback(lambda _: finished.set())
         while not (done := [task for task in tasks if task.done()]):
             if finished.wait(_POLL_SECONDS):
-                continue
-            if self.threads:
+                finished.clear()
+            elif self.threads:
                 self._last_worker = time.monotonic()
             elif time.monotonic() - self._last_worker > WORKERLESS_SECONDS:
                 raise ConnectionError(
