@@ -18,7 +18,7 @@ from chain_reaction_agents.tensor_files import AGENT, load_tensors
 from chain_reaction_env import Book, Rules, make_agent
 
 TINY = {"rules": "3x3", "threads": 1, "steps": 1}
-NETWORK = {"channels": 12, "blocks": 1, "games": 16, "batch": 16}
+NETWORK = {"channels": 12, "blocks": 1, "games": 16, "batch": 64}
 
 
 def size(algo):
@@ -52,7 +52,7 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
                 run.trainer.advance(0.5, 500)
             return weights(run)
 
-    base = TINY | size(algo) | {"steps": 10**6} | ({"epochs": 3, "pool_every": 1} if algo == "ppo" else {})
+    base = TINY | size(algo) | {"steps": 10**6} | ({"epochs": 2, "pool_every": 1} if algo == "ppo" else {})
     command = ["train"] if algo == "ladder" else ["selfplay", "--algo", algo]
     settings, usual, help_ = Run(tmp_path / "unused", algo=algo, **base).settings, learned(), cli(command[0], "--help")
     special = {
@@ -60,9 +60,11 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         "promotion": 0.0,
         "pool_size": 1,
         "pool_every": 9,
-        "window": 300,
+        "window": 600 if algo == "klent" else 1,
+        "batch": 8,
         "clip": 0.001,
         "considered": 2,
+        "move_weight": 1.0,
     }
     for field in dataclasses.fields(settings):
         assert flag(field.name) in help_

@@ -190,10 +190,10 @@ class SelfPlaySettings(NetworkSettings):
     cluster: str | None = text(None, "The address of a Dask scheduler, whose workers then play.")
     rollout: int = number(8, 1, 10**4, "Steps of each game between updates.")
     trace: float = _trace(0.6)
-    value_weight: float = _value_weight(5.0)
+    value_weight: float = _value_weight(10.0)
     empty_share: float = _empty_share(0.05)
     window: int = number(25_000, 1, 10**8, "How many of the latest positions are learned from.")
-    reuse: float = number(2.0, 0.01, 1e3, "How often each position is learned from.")
+    reuse: float = number(1.5, 0.01, 1e3, "How often each position is learned from.")
 
 
 @dataclass
@@ -202,8 +202,11 @@ class AlphaZeroSettings(SelfPlaySettings):
 
     simulations: int = number(16, 1, 10**5, "Of the search, for each move of self-play.")
     considered: int = number(8, 1, 400, "The most moves that the search looks at.")
-    value_scale: float = number(0.2, 0.0, 100.0, "How much the search trusts values over the policy.")
-    move_weight: float = number(5.0, 0.0, 1e4, "The weight of the loss on the values of visited moves.")
+    value_scale: float = number(0.5, 0.0, 100.0, "How much the search trusts values over the policy.")
+    move_weight: float = number(0.0, 0.0, 1e4, "The weight of the loss on the values of visited moves.")
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        return super().defaults_for(rules) | {"batch": super().defaults_for(rules)["games"] // 2}
 
 
 @dataclass
@@ -212,7 +215,6 @@ class KlentSettings(SelfPlaySettings):
 
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
     trace: float = _trace(0.3)
-    value_weight: float = _value_weight(10.0)
     window: int = number(1, 1, 10**8, "How many of the latest positions are learned from.")
     reuse: float = number(1.0, 0.01, 1e3, "How often each position is learned from.")
     entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")

@@ -14,7 +14,7 @@ from .inference import CompiledNetwork, Forward, as_evaluator
 from .learned import Learned
 from .tree import MAX_SIMULATIONS, Found, tree_search
 
-SEARCH: dict[str, Any] = {"considered": 8, "value_scale": 0.2, "rescale": False}
+SEARCH: dict[str, Any] = {"considered": 8, "value_scale": 0.5, "rescale": False}
 
 
 class NetworkAgent(Learned, CompiledAgent):
