@@ -52,11 +52,18 @@ def test_sample_agents_still_see_the_same(name, seen):
     assert list(values.values()) == pytest.approx(seen, rel=1e-3)
 
 
-@pytest.mark.parametrize("algo", ["ladder", "ppo", "policy", "value"])
-def test_sample_checkpoints_resume(tmp_path, algo):
-    shutil.copy(SAMPLES / f"checkpoint-{algo}-1.safetensors", tmp_path / "checkpoint.safetensors")
-    with pytest.raises(ValueError, match="spent its budget"):
-        Run(tmp_path, resume=True, steps=4000)
+def test_the_searching_sample_agent_keeps_its_simulations():
+    agent = make_agent(SAMPLES / "network-2.safetensors")
+    values = make_agent(SAMPLES / "network-2.safetensors:simulations=0").move_values(
+        State.from_moves("3x3", [1, 6, 1, 6])
+    )
+    assert agent.simulations == 128 and list(values.values()) == pytest.approx([0.311, 0.3109, 0.3781], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["ladder-1", "ppo-1", "policy-1", "value-1", "alphazero-2"])
+def test_sample_checkpoints_resume(tmp_path, name):
+    shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")
+    assert Run(tmp_path, resume=True, steps=4000).finished
     run = Run(tmp_path, resume=True, steps=10_000)
     assert run.status.steps >= 5000 and run.train() and run.status.steps >= 10_000
 
@@ -70,7 +77,7 @@ def test_sample_checkpoints_resume(tmp_path, algo):
         lambda text: "\ufeff" + text,
         lambda text: "\n" + text.replace("\n", " \n\n  "),
         lambda text: text.rstrip(),
-        lambda text: text.replace("paper-", "Paper "),
+        lambda text: text.replace('"paper-', '"Paper '),
     ],
 )
 def test_files_as_people_save_them(tmp_path, name, change):

@@ -135,6 +135,8 @@ def test_a_checkpoint_with_any_wrong_type_is_named(tmp_path, algo):
     sample = SAMPLES / f"checkpoint-{algo}-1.safetensors"
     tensors, about = load_tensors(sample, CHECKPOINT)
     fields = [(part, key) for part in ("settings", "status", "trainer") for key in about[part]]
+    unused = {"teacher", "channels", "blocks"} if algo == "value" else {"teacher"}  # version 1 stored them anyway
+    fields = [(part, key) for part, key in fields if key not in unused]
     changes = [lambda _, a, part=part, key=key: a[part].update({key: ["x"]}) for part, key in fields]
     changes += [lambda t, _, name=name: t.update({name: np.zeros((1, 1, 1))}) for name in sorted(tensors)[::9]]
     for change in changes:
