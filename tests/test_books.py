@@ -5,11 +5,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import ID, SAMPLES
-from sb3_contrib import MaskablePPO
 
 from chain_reaction_agents import evaluate, make_book, round_robin
 from chain_reaction_agents.arena.exposure import share_met
-from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS
 from chain_reaction_env import IDS, Book, Rules, make_agent
@@ -113,6 +111,10 @@ def test_no_trainer_reads_the_evaluation_part(tmp_path, parts_read, algo):
 
 
 def test_the_callback_reads_the_validation_part_alone(parts_read):
+    from sb3_contrib import MaskablePPO
+
+    from chain_reaction_agents.learning.callback import MatchCallback
+
     MaskablePPO("MlpPolicy", gym.make(ID), n_steps=64, n_epochs=1).learn(64, MatchCallback("random", 64, games=2))
     assert parts_read == {"validation"}
     evaluate("random", games=2)

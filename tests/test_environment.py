@@ -6,7 +6,6 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from helpers import first_legal, python
 from pettingzoo.test import api_test, seed_test
-from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from chain_reaction_env import IDS, AgentError, Rules, State
 from chain_reaction_env.aec import env as aec_env
@@ -19,6 +18,8 @@ ID = "ChainReaction-5x5"
 @pytest.mark.parametrize("opponent", ["random", "minimax:depth=2", None])
 @pytest.mark.parametrize("env_id", [ID, "ChainReactionClassic-9x6"])
 def test_both_checkers_pass_repeatedly(env_id, opponent, seat):
+    from stable_baselines3.common.env_checker import check_env as sb3_check_env
+
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", ".*image")  # SB3 takes any 3-D box for a picture

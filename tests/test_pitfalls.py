@@ -13,12 +13,9 @@ import pytest
 from helpers import any_rules, first_legal, random_moves, seeds
 from hypothesis import given
 from reference import Game
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from chain_reaction_env import Rules, State, make_agent
 from chain_reaction_env.aec import env as aec_env
-from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 ID = "ChainReaction-5x5"
 
@@ -60,6 +57,8 @@ class Vector:
 
 class Baselines:
     def __init__(self, **arguments):
+        from chain_reaction_env.sb3 import ChainReactionVecEnv
+
         self.env = ChainReactionVecEnv(ID, 1, render_mode="rgb_array", **arguments)
 
     def reset(self):
@@ -75,8 +74,8 @@ class Baselines:
 
 
 class Zoo:
-    def __init__(self, opponent=None, seat=0, variant="paper", rows=5, cols=5, **arguments):
-        self.env = aec_env(Rules(variant, rows, cols), render_mode="rgb_array", **arguments)
+    def __init__(self, opponent=None, seat=0, variant="paper", rows=5, cols=5, players=2, **arguments):
+        self.env = aec_env(Rules(variant, rows, cols, players), render_mode="rgb_array", **arguments)
         self.opponent, self.learner = opponent, f"player_{seat}"
 
     def reset(self):
@@ -214,6 +213,9 @@ def test_the_mask_equals_the_moves_that_step_accepts(interface, variant):
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
 def test_masks_are_the_same_in_worker_processes(method):
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import SubprocVecEnv
+
     def masks(**how):
         envs = make_vec_env(f"chain_reaction_env:{ID}", 1, seed=1, env_kwargs={"opponent": "minimax:depth=2"}, **how)
         envs.reset()
