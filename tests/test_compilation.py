@@ -12,11 +12,11 @@ import chain_reaction_env
 
 PLAY = """
 from chain_reaction_env import State, make_agent
-from chain_reaction_agents.kernels.minimax import choose
+from chain_reaction_agents.kernels import minimax
 for rules in {}:
     state = State.from_moves(rules, [0, 1])
     print(state.play(make_agent("minimax:depth=4").select_move(state)).winner, end=" ")
-print("compiled", sum(choose.stats.cache_misses.values()))
+print("compiled", sum(sum(f.stats.cache_misses.values()) for f in (minimax.choose, minimax.choose_one)))
 """
 MOVE = """
 from chain_reaction_env import State

@@ -35,7 +35,8 @@ def test_each_opening_is_played_from_both_sides_and_scored_by_the_reference():
 def test_repeated_games_are_counted_and_never_narrow_the_interval():
     agents, book = ("minimax:depth=2,ties=first", "minimax:depth=1,ties=first"), make_book(Rules.paper(), 0, 1, 5)
     once, often = (evaluate(*agents, games, book=book) for games in (10, 500))
-    assert (often.distinct_games, often.interval) == (10, once.interval)
+    assert often.distinct_games == len({game.moves for game in once.games if game.opening}) <= 10
+    assert often.interval == once.interval
     assert [tally.distinct for tally in often.empty_board] == [1, 1]
 
 
