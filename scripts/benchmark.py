@@ -4,7 +4,10 @@ Run it on an idle Linux machine, with the `benchmark` dependency group installed
 first and then replayed from the same seed, so that only the environment is timed.
 """
 
+import collections
+import contextlib
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -12,12 +15,13 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import psutil
 
-from chain_reaction_agents import evaluate, plots
+from chain_reaction_agents import evaluate, plots, train
 from chain_reaction_agents.tables import Table, duration
 from chain_reaction_env import State, make_agent
 
@@ -201,12 +205,51 @@ def search_at_equal_time() -> str:
     return "{:.1%} ({:.1%} to {:.1%}), at {} a move".format(match.score, *match.interval, times)
 
 
+def training_split(algo: str, seconds: float = 30) -> str:
+    """Where a whole run spends its time, but for the points of its learning curve."""
+    parts = {
+        "chain_reaction_env.sb3:ChainReactionVecEnv.step_wait": "environment",
+        "chain_reaction_env.sb3:ChainReactionVecEnv.env_method": "environment",
+        "chain_reaction_agents.learning.actors:play": "environment",
+        "chain_reaction_env.table:GameTable.ask": "search",
+        "chain_reaction_agents.learning.experience:tree_search": "search",
+        "chain_reaction_agents.players.inference:CompiledNetwork.__call__": "network",
+        "chain_reaction_agents.learning.selfplay:SelfPlayTrainer.advance": "network",
+        "chain_reaction_agents.learning.ppo:LadderTrainer.advance": "network",
+    }
+    spent: collections.Counter[str] = collections.Counter()
+    inside: list[str] = []
+
+    def timed(function: Callable, part: str) -> Callable:
+        def call(*arguments: object, **keywords: object) -> object:
+            if not inside and function.__name__ != "advance":
+                return function(*arguments, **keywords)
+            inside.append(part)
+            started = time.perf_counter()
+            result = function(*arguments, **keywords)
+            took = time.perf_counter() - started
+            spent[inside.pop()] += took
+            if inside:
+                spent[inside[-1]] -= took
+            return result
+
+        return call
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as patches:
+        train(algo, f"{folder}/warm", steps=1, threads=1)
+        for name, part in parts.items():
+            patches.enter_context(mock.patch(name.replace(":", "."), timed(pkgutil.resolve_name(name), part)))
+        train(algo, f"{folder}/timed", minutes=seconds / 60, threads=1, eval_every=10**12)
+    return ", ".join(f"{spent[part] / spent.total():.1%}" for part in ("environment", "search", "network"))
+
+
 def main() -> None:
     from pettingzoo.classic.connect_four import connect_four
 
     from chain_reaction_env.aec import env as aec_env
 
     two_threads = vector(ID, steps=100, opponent="minimax", threads=2)[0]
+    many = [vector(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
     rates = {
@@ -234,17 +277,21 @@ def main() -> None:
     plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
 
     small, large = ({"rows": side, "cols": side} for side in (10, 20))
-    cold, warm = start_up()
+    (cold, warm), classic = start_up(), vector(CLASSIC)
     ratios = {
         "One game, over CartPole": f"{one / pole:.2f}x",
         "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
         "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
+        'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
+        "Cost of same-step autoreset over next-step": f"{steps / vector(ID, autoreset_mode='SameStep')[0]:.2f}x",
+        "Two threads over one, 16,384 games": f"{many[1] / many[0]:.2f}x",
         "Two threads over one, against depth 5": f"{two_threads / deep:.2f}x",
         "Depth-5 `select_move`, Orb and Cell": ", ".join(
             duration(seconds_a_move(f"minimax:heuristic={h}")) for h in ("orb", "cell")
         ),
         "Cost of a classic 9x6 step over 5x5, one game": f"{one / single(CLASSIC):.2f}x",
-        "Cost of a classic 9x6 step over 5x5, 1,024 games": f"{steps / vector(CLASSIC)[0]:.2f}x",
+        "Cost of a classic 9x6 step over 5x5, 1,024 games": f"{steps / classic[0]:.2f}x",
+        "Plies a second on classic 9x6, four players over two": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
         "Cost of a game's step at 65,536 games over 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
         "Cost of a cell's step at 20x20 over 10x10": f"{vector(ID, **small)[0] / vector(ID, **large)[0] / 4:.2f}x",
         "Bytes a game at 1,024 and 65,536 games": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
@@ -255,6 +302,8 @@ def main() -> None:
         "New process to first step against minimax: cold cache, warm cache": f"{cold:.1f} s, {warm:.2f} s",
         "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
+        "Time of `train` in environment, search and network": training_split("ladder"),
+        "The same for `selfplay --algo alphazero`": training_split("alphazero"),
     }
     print(Table("", ("Measure", "Result"), list(ratios.items())).markdown())
 
