@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -19,19 +19,29 @@ require_extra("pettingzoo")
 
 from pettingzoo import AECEnv  # noqa: E402
 
-_SET_BY_RESET = {
-    "agents", "num_agents", "agent_selection", "rewards", "terminations", "truncations", "infos", "_mover",
-}  # fmt: skip
-
 
 class _NotReset(AttributeError, ResetNeeded):
     """An AttributeError, as PettingZoo's own environments raise."""
+
+
+class _SetByReset:
+    """Stands for an attribute until `reset` sets it. A `__getattr__` would slow down every other one."""
+
+    def __get__(self, env: object, owner: type) -> Any:
+        if env is None:
+            return self
+        raise _NotReset("no game is under way: call reset() first")
+
+
+def _game_over() -> ResetNeeded:
+    return ResetNeeded("the game is over and every agent has left: call reset() first")
 
 
 class ChainReactionAEC(AECEnv):
     """Agents "player_0" and up observe {"observation", "action_mask"}, each from its own side, until they are out."""
 
     metadata: ClassVar[dict[str, Any]] = {**display.METADATA, "name": "chain_reaction", "is_parallelizable": False}
+    agents = agent_selection = rewards = terminations = truncations = infos = _mover = cast(Any, _SetByReset())
 
     def __init__(
         self,
@@ -61,11 +71,6 @@ class ChainReactionAEC(AECEnv):
         }
         self.state_space = copy.deepcopy(self._game.observation_space)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _SET_BY_RESET:
-            raise _NotReset("no game is under way: call reset() first")
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-
     @property
     def game_state(self) -> State:
         """The current `State`. PettingZoo reserves the name `state`."""
@@ -86,11 +91,12 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        self.infos = {agent: {} for agent in self.agents}
         self._over, self._skip_agent_selection = False, None
 
     def step(self, action: Any) -> None:
-        self._require_agents()
+        if not self.agents:
+            raise _game_over()
         mover = self.agent_selection
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
@@ -103,17 +109,17 @@ class ChainReactionAEC(AECEnv):
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
     def last(self, observe: bool = True) -> Any:
-        self._require_agents()
-        return super().last(observe)
+        if not self.agents:
+            raise _game_over()
+        agent = self.agent_selection
+        ended = self.terminations[agent], self.truncations[agent]
+        return self.observe(agent) if observe else None, self._cumulative_rewards[agent], *ended, self.infos[agent]
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
-        if one_of("agent", agent, self.possible_agents) == self._mover:
+        if agent == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
-        seen = (
-            self.game_state.observation(self.possible_agents.index(agent))
-            if self._observation.ndim == 3
-            else -self._observation
-        )
+        seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
+        seen = self.game_state.observation(seat) if self._observation.ndim == 3 else -self._observation
         return {
             "observation": seen,
             "action_mask": np.full_like(self._mask, self._over or self.terminations.get(agent, True)),
@@ -139,10 +145,6 @@ class ChainReactionAEC(AECEnv):
         self._accumulate_rewards()
         if not self._over or self.agent_selection not in self.agents:
             self._deads_step_first()
-
-    def _require_agents(self) -> None:
-        if not self.agents:
-            raise ResetNeeded("the game is over and every agent has left: call reset() first")
 
     def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
         self._observation, self._mask = observation, info["action_mask"]

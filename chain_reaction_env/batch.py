@@ -191,9 +191,6 @@ class Batch(GameTable):
             f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_step", "_restart", "_report")}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._episodes = self._episodes._replace(grids=self.rules.fitted_grid)  # read-only, as its copy is not

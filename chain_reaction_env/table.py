@@ -1,13 +1,15 @@
 """The one place where games are run. Environments and matches are both built on it."""
 
+import functools
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
 from .kernels import table as kernels
+from .kernels.compiler import specialised
 from .positions import Positions
 from .rules import Rules
 from .state import State
@@ -67,7 +69,7 @@ class GameTable:
             cells, seconds, failures = self._think_or_fail(player, turns)
         else:
             cells, seconds = _think(player, turns, self.threads)
-        if kernels.reply(self.rules.grid, self.positions, self.games, slots, cells):
+        if self._reply(self.rules.grid, self.positions, self.games, slots, cells):
             for i in np.flatnonzero(self.games["status"][slots] == kernels.FORFEITED):
                 slot = int(slots[i])
                 failures.setdefault(slot, illegal_move_error(player, self.state(slot), int(cells[i])))
@@ -82,12 +84,35 @@ class GameTable:
         over = bool(game["status"] == kernels.WON)
         return State(self.rules, self.positions[slot : slot + 1].copy(), int(game["player"]), over, last_move)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the kernels, which a copy specialises again."""
+        cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), functools.cached_property)]
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    @functools.cached_property
+    def _gather(self) -> Callable[..., int]:
+        columns = [np.empty(1, dtype) for dtype in (_LONG, self.rules.dtype, _BYTE, _SHORT, _BITS, _LONG)]
+        return specialised(kernels.gather, self.positions, self.games, self.everything, 0, *columns)
+
+    @functools.cached_property
+    def _reply(self) -> Callable[..., int]:
+        return specialised(kernels.reply, self.rules.grid, self.positions, self.games, self.everything, self.everything)
+
     def _turns(self, agent: int, among: np.ndarray) -> Turns:
         most, empty = len(among), np.empty
         slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
         last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
-        n = kernels.gather(
-            self.positions, self.games, among, agent, slots, rows, players, last_moves, noise, identities
+        n = self._gather(
+            self.positions,
+            self.games,
+            np.ascontiguousarray(among, _LONG),
+            agent,
+            slots,
+            rows,
+            players,
+            last_moves,
+            noise,
+            identities,
         )
         if n < most:
             slots, rows, players = slots[:n], rows[:n], players[:n]

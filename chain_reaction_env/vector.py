@@ -126,8 +126,7 @@ class ChainReactionVectorEnv(VectorEnv):
         if not len(games):
             return
         seen = np.empty(count, object)
-        for game, observation in zip(games.tolist(), observations.take(games, 0), strict=True):
-            seen[game] = observation
+        seen[games] = np.fromiter(observations.take(games, 0), object, len(games))
         now = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
         last = [np.zeros(column.shape, column.dtype) for column in now]
         move_rows(games, *now, *last)

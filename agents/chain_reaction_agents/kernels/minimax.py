@@ -80,11 +80,13 @@ def _last_ply(grid: Grid, by_cells: bool, p: Position, alpha: int, beta: int) ->
     full = loaded(grid, p)
     blasts, best = p.mine & full, -INFINITY
     quiet = legal(grid, p) & ~blasts
-    lead, lonely = _lead(by_cells, p), blasts & ~neighbours(grid, p.theirs | full)
+    lead = _lead(by_cells, p)
     if quiet:
         best = lead + (not by_cells or bool(quiet & ~p.mine))
+    if best >= beta or not blasts:
+        return best
     # A blast that takes nothing and sets nothing off gains at most one orb, or three cells.
-    most = lead + (3 if by_cells else 1)
+    lonely, most = blasts & ~neighbours(grid, p.theirs | full), lead + (3 if by_cells else 1)
     if lonely and most <= max(alpha, best):
         best, blasts = max(best, most), blasts ^ lonely
     while blasts and best < beta:
