@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from chain_reaction_agents import blunders, evaluate, round_robin
-from chain_reaction_agents.arena.ladder import LADDER_FILE, RUNGS
+from chain_reaction_agents.arena.ladder import LADDER, LADDER_FILE, RUNGS
 from chain_reaction_agents.tables import Table, duration
-from chain_reaction_env.files import Format, write_atomically
+from chain_reaction_env.files import write_atomically
 
 ORB = "minimax:heuristic=orb"
 NO_SEARCH = ["policy", "ppo"]
@@ -20,7 +20,7 @@ def score(result) -> str:
 
 standings = round_robin([*RUNGS, *NO_SEARCH, *SEARCH], LADDER_GAMES, progress=True)
 ratings = {spec: {key: round(elo) for key, elo in r._asdict().items()} for spec, r in standings.ratings.items()}
-content = Format("ladder", version=1, max_megabytes=1).header | {"games": LADDER_GAMES, "ratings": ratings}
+content = LADDER.header | {"games": LADDER_GAMES, "ratings": ratings}
 write_atomically(LADDER_FILE, json.dumps(content, indent=1) + "\n", overwrite=True)
 standings.plot(Path(__file__).parents[1] / "docs" / "images" / "ladder.png")
 
@@ -55,6 +55,8 @@ print(Table("", header, rows).markdown(), end="\n\n")
 others = [
     ("ppo", "minimax:depth=2,heuristic=orb", "paper-5x5"),
     ("value:depth=3", "minimax:depth=3,heuristic=orb", "classic-9x6"),
+    ("search", "minimax:depth=2", "classic-9x6-4p"),
+    ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
 ]
 matches = [evaluate(a, b, GAMES, rules=rules, empty_games=0, progress=True) for a, b, rules in others]
 rows = [
