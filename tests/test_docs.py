@@ -21,8 +21,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page, tmp_path):
+def test_python_examples(page, tmp_path, monkeypatch):
     """A page's examples run in order as one program, with less training."""
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     code = re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(page, "python")))
     (tmp_path / "example.py").write_text(code)
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
@@ -54,6 +55,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
         ("train_torchrl.py 1024", "trained against random"),
         ("train_tianshou.py 512", "trained against random"),
         ("reproduce_paper.py 8", "| Orb, Cell | first | 1 of 1 | 15 | 1 of 1 (100.0%) | 1 | 16 "),
+        ("measure_seats.py 12", "| classic-9x6-4p | 12 |"),
         ("solve_boards.py 3x3", "| paper-3x3 | second |"),
     ],
 )
