@@ -78,7 +78,7 @@ def test_a_game_in_the_terminal(cli, monkeypatch):
         ("train --out file/run", "cannot write in"),
         ("train --resume", "no run to resume"),
         ("selfplay --algo dqn", "'value', 'alphazero', 'klent', 'ppo', 'policy'"),
-        ("selfplay --algo policy --teacher random", "teacher must be"),
+        pytest.param("selfplay --algo policy --teacher random", "teacher must be", marks=pytest.mark.torch),
         ("solve --moves 12,12", "ply 2"),
         ("replay file", "no whole game"),
     ],

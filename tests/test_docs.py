@@ -20,11 +20,17 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def skip_unless_installed(code):
+    for library in re.findall(r"^(?:from|import) (torch|sb3_contrib)\b", code, re.MULTILINE):
+        pytest.importorskip(library)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     """A page's examples run in order as one program, with less training."""
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     code = re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(page, "python")))
+    skip_unless_installed(code)
     (tmp_path / "example.py").write_text(code)
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -61,5 +67,6 @@ def test_commands_parse_and_links_lead_somewhere(page):
 )
 def test_scripts(command, expected, tmp_path):
     script, *arguments = command.split()
+    skip_unless_installed((ROOT / "scripts" / script).read_text())
     run = [sys.executable, ROOT / "scripts" / script, *arguments]
     assert expected in subprocess.run(run, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout
