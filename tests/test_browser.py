@@ -287,6 +287,19 @@ def test_an_agent_that_cannot_play_the_board_is_never_replaced_unasked(page):
     says(page, side_1="value:depth=5")
 
 
+def test_play_does_not_start_rules_that_were_typed_after_it_was_pressed(page):
+    held = []
+    page.route("**/api/agents", lambda route: held.append(route))
+    page.fill("[name=rows]", "6")
+    page.click("#start")
+    page.fill("[name=rows]", "5")
+    page.wait_for_timeout(200)
+    for route in held:
+        route.continue_()
+    page.wait_for_timeout(500)
+    assert held and page.is_visible("#setup")
+
+
 def test_the_count_and_the_results_follow_the_game_through_an_undo(page):
     start(page, "", FIRST, variant="classic", rows=2, cols=2)
     play(page, 3, 3)  # the agent answers 0, and then takes the board

@@ -97,7 +97,8 @@ export async function chooseGame(game, fixedRules) {
     $("setup").onclose = () => resolve(null);
     form.onsubmit = async (event) => {
       event.preventDefault();
-      if (!(await refresh())) return;
+      const asked = rulesOf({ ...chosen(), sides: Array(+fields.players.value) }); // they may change while we wait
+      if (!(await refresh()) || asked !== offered.rules) return;
       resolve({ ...chosen(), sides: sides.map((side) => ({ ...side, wins: 0 })) });
       $("setup").close();
     };
