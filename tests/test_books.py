@@ -91,11 +91,12 @@ def test_a_book_of_version_1_says_that_it_has_no_validation_part():
 
 @pytest.fixture
 def parts_read(monkeypatch):
-    """Which parts of the shipped 5x5 book are read from now on."""
-    book, read = Book.shipped("5x5"), set()
+    """Which parts of a book are read from now on."""
+    read = set()
+    Book.shipped("5x5")  # loading checks every part
 
     def spy(self, name):
-        if self is book and name in PARTS:
+        if name in PARTS:  # of any book: caches may hold several copies of this one
             read.add(name)
         return object.__getattribute__(self, name)
 
