@@ -6,7 +6,7 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test benchmark books proof value value-classic policy ppo
+.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero policy ppo
 
 demo: .venv/.train
 	$(BIN)/chain-reaction train --out $(RUN) --minutes 2.5
@@ -34,16 +34,27 @@ proof: .venv/.train
 	$(BIN)/chain-reaction solve --out $(RUN)/paper-5x5.proof
 	cp $(RUN)/paper-5x5.proof $(DATA)/
 
+# A run that was stopped goes on from its folder. Delete the folder to train afresh.
 define baseline
-	$(BIN)/chain-reaction selfplay --out $(RUN)-$@ --threads 1 --algo $(1) --rules $(2) $(3)
-	cp $(RUN)-$@/agent.safetensors $(DATA)/$(1)-$(2).safetensors
+	$(BIN)/chain-reaction selfplay --out runs/$(1)-$(2) --threads 1 --algo $(1) --rules $(2) $(3) \
+		$(if $(wildcard runs/$(1)-$(2)/checkpoint.safetensors),--resume)
+	cp runs/$(1)-$(2)/agent.safetensors $(DATA)/$(1)-$(2).safetensors
 endef
 
 value: .venv/.train
 	$(call baseline,value,paper-5x5,--steps 200000000)
 
+value-7x7: .venv/.train
+	$(call baseline,value,paper-7x7,--steps 80000000)
+
+value-classic-5x5: .venv/.train
+	$(call baseline,value,classic-5x5,--steps 40000000)
+
 value-classic: .venv/.train
-	$(call baseline,value,classic-9x6,--steps 20000000)
+	$(call baseline,value,classic-9x6,--steps 30000000)
+
+alphazero: .venv/.train
+	$(call baseline,alphazero,paper-5x5,--steps 4800000 --blocks 9 --batch 256 --window 50000)
 
 policy: .venv/.train
 	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)
