@@ -65,6 +65,7 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         "clip": 0.001,
         "considered": 2,
         "move_weight": 1.0,
+        "units": 16,
     }
     for field in dataclasses.fields(settings):
         assert flag(field.name) in help_

@@ -44,7 +44,11 @@ def test_text_samples_open():
 
 @pytest.mark.parametrize(
     ("name", "seen"),
-    [("network-1.safetensors", [0.4376, 0.2812, 0.2812]), ("value-1.safetensors:depth=1", [-6078.0, -6077.0, -6078.0])],
+    [
+        ("network-1.safetensors", [0.4376, 0.2812, 0.2812]),
+        ("value-1.safetensors:depth=1", [-6078.0, -6077.0, -6078.0]),
+        ("value-2.safetensors:depth=1", [-5282.0]),
+    ],
 )
 def test_sample_agents_still_see_the_same(name, seen):
     agent = make_agent(SAMPLES / name)
@@ -60,7 +64,7 @@ def test_the_searching_sample_agent_keeps_its_simulations():
     assert agent.simulations == 128 and list(values.values()) == pytest.approx([0.311, 0.3109, 0.3781], rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["ladder-1", "ppo-1", "policy-1", "value-1", "alphazero-2"])
+@pytest.mark.parametrize("name", ["ladder-1", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"])
 def test_sample_checkpoints_resume(tmp_path, name):
     shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")
     assert Run(tmp_path, resume=True, steps=4000).finished

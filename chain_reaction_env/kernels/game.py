@@ -140,13 +140,20 @@ def loaded(grid: Grid, p: Board) -> Cells:
 
 
 @inlined
+def near_loaded(grid: Grid, p: Board) -> tuple[Cells, Cells]:
+    """The cells that two more orbs would explode, and those that three would."""
+    threes, pairs = read(grid.threes), read(grid.pairs)
+    return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
+
+
+@inlined
 def exploding(grid: Grid, p: Position) -> Cells:
     """The cells at or above their critical mass."""
     return p.fours | (read(grid.threes) & p.ones & p.twos) | (read(grid.pairs) & p.twos)
 
 
 @inlined
-def _steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
+def steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
     """`cells` moved one step east, west, south and north. What leaves the board is lost."""
     east, west = (cells & read(grid.has_east)) << 1, (cells & read(grid.has_west)) >> 1
     return east, west, (cells << grid.cols) & read(grid.all), cells >> grid.cols
@@ -154,7 +161,7 @@ def _steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
 
 @inlined
 def neighbours(grid: Grid, cells: Cells) -> Cells:
-    east, west, south, north = _steps(grid, cells)
+    east, west, south, north = steps(grid, cells)
     return east | west | south | north
 
 
@@ -180,7 +187,7 @@ def wave(grid: Grid, p: Position, full: Cells) -> Position:
     threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
     ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Position(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
-    east, west, south, north = _steps(grid, full)
+    east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)
 
 

@@ -23,7 +23,7 @@ from chain_reaction_env.kernels.game import (
 )
 
 from .threats import hybrid
-from .tuples import Network, logit
+from .value import ValueNetwork, logit
 
 WIN = 1_000_000  # less the plies until the game ends
 DECIDED = WIN - 1000
@@ -58,7 +58,7 @@ def workspace() -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def _score(grid: Grid, network: Network | None, p: Position) -> int:
+def _score(grid: Grid, network: ValueNetwork | None, p: Position) -> int:
     if network is None:
         return hybrid(grid, p)
     return integer(LOGIT * logit(grid, network, p))
@@ -104,7 +104,7 @@ def _negamax(
     grid: Grid,
     searcher: Row,
     table: np.ndarray,
-    network: Network | None,
+    network: ValueNetwork | None,
     p: Position,
     depth: int,
     ply: int,
@@ -168,7 +168,7 @@ def think(
     grid: Grid,
     searcher: Row,
     table: np.ndarray,
-    network: Network | None,
+    network: ValueNetwork | None,
     p: Position,
     depth: int,
     nodes: int,
@@ -194,7 +194,7 @@ def choose(
     grids: np.ndarray,
     searchers: np.ndarray,
     table: np.ndarray,
-    network: Network | None,
+    network: ValueNetwork | None,
     records: np.ndarray,
     depth: int,
     nodes: int,

@@ -1,4 +1,4 @@
-"""Self-play for the n-tuple network: TD(lambda) on the values that its own search returns."""
+"""Self-play for a value network: TD(lambda) on the values that its own search returns."""
 
 import numpy as np
 
@@ -7,12 +7,13 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import Row, legal, load, lost, play_cell, store
 
 from .search import LOGIT, think
-from .tuples import Network, learn, probability
+from .value import ValueNetwork, learn, probability
 
 LEARNER = np.dtype(
     [
         ("rng", "u8"),
         ("rate", "f8"),
+        ("hidden_rate", "f8"),
         ("trace", "f8"),  # lambda
         ("exploration", "f8"),
         ("positions", "i8"),
@@ -36,7 +37,7 @@ def play_and_learn(
     grids: np.ndarray,
     searchers: np.ndarray,
     table: np.ndarray,
-    network: Network,
+    network: ValueNetwork,
     learners: np.ndarray,
     starts: np.ndarray,
     history: np.ndarray,
@@ -62,5 +63,6 @@ def play_and_learn(
             # What follows a random move says nothing about the position before it.
             trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
             target = (1 - trace) * step.value + trace * (1 - target)
-            learner.squared_error += learn(grid, network, load(step.position), target, learner.rate) ** 2
+            error = learn(grid, network, load(step.position), target, learner.rate, learner.hidden_rate)
+            learner.squared_error += error**2
         learner.positions += plies

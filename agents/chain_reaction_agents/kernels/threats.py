@@ -1,19 +1,67 @@
-"""What the loaded cells threaten, and the hybrid heuristic of the `search` agent."""
+"""What the loaded cells threaten, read off the board without playing, and the heuristic of the `search` agent."""
 
-from chain_reaction_env.kernels.cells import Cells, count
-from chain_reaction_env.kernels.compiler import inlined
-from chain_reaction_env.kernels.game import Board, Grid, Position, loaded, neighbours, orbs
+from typing import NamedTuple
+
+from chain_reaction_env.kernels.cells import Cells, count, lowest, nothing
+from chain_reaction_env.kernels.compiler import inlined, integer, routine
+from chain_reaction_env.kernels.game import Board, Grid, Position, loaded, near_loaded, neighbours, orbs, steps
+
+
+class Threat(NamedTuple):
+    """The chain that would take most orbs."""
+
+    exploding: Cells
+    hit: Cells  # those and their neighbours
+    orbs: int  # that it takes
+    second: int  # the orbs that the next best chain takes
+
+
+@inlined
+def _linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
+    """`cells`, and all of `full` that they reach through `full`."""
+    frontier = cells
+    while frontier:
+        frontier = neighbours(grid, frontier) & full & ~cells
+        cells = cells | frontier
+    return cells
 
 
 @inlined
 def chains(grid: Grid, p: Board) -> Cells:
     """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
     full = loaded(grid, p)
-    reached = frontier = full & p.mine
-    while frontier:
-        frontier = neighbours(grid, frontier) & full & ~reached
-        reached = reached | frontier
-    return reached
+    return _linked(grid, full, full & p.mine)
+
+
+@inlined
+def _dragged_along(grid: Grid, p: Board, full: Cells, cells: Cells) -> Cells:
+    """What must explode if `cells` do: a cell goes once as many neighbours have as it is orbs short."""
+    by_two, by_three = near_loaded(grid, p)
+    more = cells
+    while more:
+        east, west, south, north = steps(grid, cells)
+        across, along = east | west, south | north
+        twice = (east & west) | (south & north) | (across & along)
+        thrice = (east & west & along) | (south & north & across)
+        more = (((across | along) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
+        cells = cells | more
+    return cells
+
+
+@routine
+def biggest_threat(grid: Grid, p: Position, full: Cells, attacker: Cells, prey: Cells) -> Threat:
+    """Of the chains through the loaded cells `full` that `attacker` can set off, against the cells `prey`."""
+    best, fuses = Threat(nothing(full), nothing(full), integer(0), integer(0)), full & attacker
+    while fuses:
+        chain = _linked(grid, full, lowest(fuses))
+        fuses, exploding = fuses & ~chain, _dragged_along(grid, p, full, chain)
+        hit = exploding | neighbours(grid, exploding)
+        taken = orbs(p, hit & prey)
+        if taken > best.orbs:
+            best = Threat(exploding, hit, taken, best.orbs)
+        else:
+            best = Threat(best.exploding, best.hit, best.orbs, max(taken, best.second))
+    return best
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""An n-tuple network: a position's value is a sum of table entries, one for each small group of cells.
+"""The tables of a value network: a sum of table entries, one for each small group of cells.
 
 Each cell shows one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 of the opponent; or a loaded cell of
 the opponent that the mover can set off. A group's codes are the digits of an index into its table.
@@ -19,7 +19,7 @@ TALLY_STEPS = 26
 TALLIES = TALLY_STEPS**3  # the first table is indexed by three counts of cells over the whole board
 
 
-class Network(NamedTuple):
+class Tuples(NamedTuple):
     """`entries` and `shown` are one thread's scratch: they describe the last position evaluated."""
 
     weights: np.ndarray  # float32, all tables end to end
@@ -38,9 +38,9 @@ def _tally(grid: Grid, cells: int) -> int:
 
 
 @routine
-def logit(grid: Grid, network: Network, p: Position) -> np.float32:
-    """The log-odds that the mover wins. Only cells that differ from the last position cost time."""
-    weights, links, entries, shown = network.weights, network.links, network.entries, network.shown[0]
+def look_up(grid: Grid, tuples: Tuples, p: Position) -> np.float32:
+    """The sum of the entries of `p`. Only cells that differ from the last position cost time."""
+    weights, links, entries, shown = tuples.weights, tuples.links, tuples.entries, tuples.shown[0]
     reached = chains(grid, p)
     doomed = reached & p.theirs  # code 4, which would otherwise mean no orbs of the opponent
     low, middle, high = p.ones & ~doomed, p.twos & ~doomed, p.theirs
@@ -70,15 +70,8 @@ def logit(grid: Grid, network: Network, p: Position) -> np.float32:
 
 
 @inlined
-def probability(log_odds: float | np.float32) -> float:
-    return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
-
-
-@inlined
-def learn(grid: Grid, network: Network, p: Position, target: float, rate: float) -> float:
-    """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
-    error = target - probability(logit(grid, network, p))
-    change = np.float32(rate * error / len(network.entries))
-    for entry in network.entries:
-        network.weights[entry] += change
-    return error
+def nudge(tuples: Tuples, change: float) -> None:
+    """Move the last position's sum by `change`, shared evenly among its entries."""
+    each = np.float32(change / len(tuples.entries))
+    for entry in tuples.entries:
+        tuples.weights[entry] += each

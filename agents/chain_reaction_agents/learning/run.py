@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from chain_reaction_env import Rules
 from chain_reaction_env.checks import has_extra, require_extra, whole, within
 from chain_reaction_env.files import FilePath, Format, claim, reading
 
@@ -217,12 +218,17 @@ def train(
 
 
 def _migrated(about: dict[str, Any]) -> dict[str, Any]:
-    """A checkpoint's settings. Version 1 stored the same few for every algorithm; the rest were today's defaults."""
+    """A checkpoint's settings. Version 1 stored the same few for every algorithm, and had the rest built in."""
     settings = dict(about["settings"])
-    if about["version"] == 1:
-        unused = ["channels", "blocks"] * (settings["algo"] == "value") + ["teacher"] * (settings["algo"] != "policy")
-        return {name: value for name, value in settings.items() if name not in unused}
-    return settings
+    if about["version"] > 1:
+        return settings
+    unused = ["teacher"] * (settings["algo"] != "policy")
+    if settings["algo"] == "value":
+        rules = Rules.parse(settings["rules"])
+        rate, trace = (3.0, 0.7) if rules.variant == "paper" and rules.cells <= 25 else (0.4, 0.4)
+        settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}
+        unused += ["channels", "blocks"]
+    return {name: value for name, value in settings.items() if name not in unused}
 
 
 @contextlib.contextmanager

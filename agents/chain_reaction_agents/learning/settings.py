@@ -112,15 +112,22 @@ class ValueSettings(Settings):
     algo = "value"
 
     learning_rate: float = _rate(None)
-    trace: float = _trace(None)
-    exploration: float = number(0.1, 0.0, 1.0, "The share of random moves.")
+    units: int = number(32, 0, 256, "Of the hidden layer: a multiple of 16.")
+    hidden_rate: float = number(0.1, 0.0, 100.0, "The hidden layer's learning rate at its highest.")
+    trace: float = _trace(0.7)
+    exploration: float = number(None, 0.0, 1.0, "The share of random moves.")
     empty_share: float = _empty_share(0.2)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.units % 16:
+            raise ValueError(f"units must be a multiple of 16, not {self.units}")
+
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # Classic games are chaotic, and on large boards many groups of cells share one table: both need
-        # smaller steps towards nearer targets.
+        # Classic games are chaotic, and on large boards many groups of cells share one table: both need smaller
+        # steps. Their games are also long, and random moves add up.
         bold = rules.variant == "paper" and rules.cells <= 25
-        return {"learning_rate": 3.0 if bold else 0.4, "trace": 0.7 if bold else 0.4}
+        return {"learning_rate": 3.0 if bold else 1.0, "exploration": 0.1 if bold else 0.03}
 
 
 @dataclass

@@ -21,10 +21,11 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
         raise ValueError(
             f"{settings.algo} can start only from {kind} or a run's agent.safetensors, not {settings.init!r}"
         )
-    own: dict[str, Any] = {"rules": str(agent.own_rules())}
     if isinstance(agent, NetworkAgent):
-        own |= (size := {"channels": agent.network.channels, "blocks": agent.network.blocks})
-        if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:
-            raise ValueError(f"{settings.init} has {flag(wrong[0])} {size[wrong[0]]}: leave that flag out")
-    vars(settings).update(vars(make_settings(**own | given)))
+        size: dict[str, Any] = {"channels": agent.network.channels, "blocks": agent.network.blocks}
+    else:
+        size = {"units": agent.weights.hidden.shape[1]}
+    if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:
+        raise ValueError(f"{settings.init} has {flag(wrong[0])} {size[wrong[0]]}: leave that flag out")
+    vars(settings).update(vars(make_settings(**{"rules": str(agent.own_rules())} | size | given)))
     return agent

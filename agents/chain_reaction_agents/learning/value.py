@@ -1,4 +1,4 @@
-"""`selfplay --algo value`: an n-tuple network learns from games against itself."""
+"""`selfplay --algo value`: a value network learns from games against itself."""
 
 import contextlib
 from typing import Any
@@ -10,8 +10,8 @@ from chain_reaction_env.threads import thread_map
 
 from ..kernels import selfplay
 from ..players.search import workspace
-from ..players.tuples import Layout
 from ..players.value import ValueAgent
+from ..players.value_layout import Layout
 from ..tensor_files import Tensors, fitting
 from .settings import ValueSettings
 from .trainer import Figures, Trainer
@@ -25,16 +25,19 @@ class ValueTrainer(Trainer):
     def __init__(self, settings: ValueSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.settings, self.layout = settings, Layout(self.rules)
-        self.weights = np.zeros(self.layout.size, np.float32)
+        self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).records
-        self._positions = min(10**8 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
+        self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings, positions = self.settings, min(self._positions, -(-wanted // self.threads))
-        rate = settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
+        share = 1 + (_LAST_RATE - 1) * progress
+        rate, hidden_rate = settings.learning_rate * share, settings.hidden_rate * share
 
         def work(seed: int) -> np.ndarray:
-            learner = np.array([(seed, rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER)
+            learner = np.array(
+                [(seed, rate, hidden_rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER
+            )
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
             selfplay.play_and_learn(self.rules.grid, *workspace(), network, learner, self._starts, history, positions)
@@ -49,10 +52,10 @@ class ValueTrainer(Trainer):
 
     def start_from(self, agent: BatchAgent) -> None:
         assert isinstance(agent, ValueAgent)
-        self.weights[:] = self.layout.borrow(agent.layout, agent.weights)
+        self.weights = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        return {"weights": self.weights}, {}
+        return {"weights": self.weights.tables, "hidden": self.weights.hidden}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
-        self.weights[:] = fitting(tensors, "weights", self.weights.shape)
+        self.weights = self.layout.checked(fitting(tensors, "weights", (self.layout.size,)), tensors.get("hidden"))

@@ -10,7 +10,7 @@ from chain_reaction_env.checks import positive, whole
 from chain_reaction_env.threads import per_thread
 
 from ..kernels import search
-from ..kernels.tuples import Network
+from ..kernels.value import ValueNetwork
 from . import paranoid
 from .limits import MAX_DEPTH, check_depth
 
@@ -26,7 +26,7 @@ class AlphaBeta(CompiledAgent):
     seconds = math.inf
     _LOGIT = search.LOGIT  # the value that means odds of e to 1
 
-    def network(self, rules: Rules) -> Network | None:
+    def network(self, rules: Rules) -> ValueNetwork | None:
         return None
 
     def check_rules(self, rules: Rules) -> None:

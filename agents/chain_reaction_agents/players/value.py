@@ -1,4 +1,4 @@
-"""The `value` agent: an n-tuple network inside alpha-beta. It needs no PyTorch."""
+"""The `value` agent: a value network inside alpha-beta. It needs no PyTorch."""
 
 import functools
 from typing import Any
@@ -9,12 +9,12 @@ from chain_reaction_env import Rules
 from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.threads import per_thread
 
-from ..kernels.tuples import Network
+from ..kernels.value import ValueNetwork
 from ..tensor_files import AGENT, Tensors, load_tensors
 from .learned import Learned, shipped
 from .limits import MAX_DEPTH
 from .search import AlphaBeta
-from .tuples import Layout
+from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _LEVELS = 32767
@@ -26,7 +26,7 @@ class ValueAgent(Learned, AlphaBeta):
     name = kind = "value"
 
     def __init__(
-        self, layout: Layout, weights: np.ndarray, depth: int = DEFAULT_DEPTH, seed: int | None = None
+        self, layout: Layout, weights: ValueWeights, depth: int = DEFAULT_DEPTH, seed: int | None = None
     ) -> None:
         super().__init__(seed)
         self.rules, self.layout, self.weights = layout.rules, layout, weights
@@ -37,27 +37,25 @@ class ValueAgent(Learned, AlphaBeta):
     def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
         architecture = about["architecture"]
         layout = Layout(Rules.parse(about["rules"]), tuple(architecture["shapes"]))
-        weights = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
-        if weights.shape != (layout.size,) or not np.isfinite(weights).all():
-            raise ValueError(f"the weights are not the {layout.size:,} numbers that the architecture needs")
-        return cls(layout, weights, depth, seed)
+        tables = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
+        return cls(layout, layout.checked(tables, tensors.get("hidden")), depth, seed)
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
-        scale = max(float(np.abs(self.weights).max()), 1e-6) / _LEVELS
-        return {"weights": np.rint(self.weights / scale).astype(np.int16)}, {
-            "shapes": self.layout.shapes,
-            "scale": scale,
-        }
+        tables, hidden = self.weights
+        scale = max(float(np.abs(tables).max()), 1e-6) / _LEVELS
+        tensors = {"weights": np.rint(tables / scale).astype(np.int16), "hidden": hidden.astype(np.float16)}
+        return tensors, {"shapes": self.layout.shapes, "scale": scale}
 
     def check_rules(self, rules: Rules) -> None:
         rules.require_two_players("a value agent")
         Learned.check_rules(self, rules)
         AlphaBeta.check_rules(self, rules)
 
-    def network(self, rules: Rules) -> Network:
+    def network(self, rules: Rules) -> ValueNetwork:
         if rules != self.rules:
             return self.carried_to(rules).network(rules)
-        return _blank_view(self.layout)._replace(weights=self.weights)
+        tuples, hidden = _blank_view(self.layout, self.weights.hidden.shape[1])
+        return ValueNetwork(tuples._replace(weights=self.weights.tables), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
         """An agent for other rules, with the tables that the two have in common. The rest are 0."""
@@ -68,8 +66,8 @@ class ValueAgent(Learned, AlphaBeta):
 
 
 @per_thread
-def _blank_view(layout: Layout) -> Network:
-    return layout.network(np.zeros(0, np.float32))
+def _blank_view(layout: Layout, units: int) -> ValueNetwork:
+    return layout.network(ValueWeights(np.zeros(0, np.float32), np.zeros((0, units), np.float32)))
 
 
 class ShippedValue(AlphaBeta):
@@ -86,7 +84,7 @@ class ShippedValue(AlphaBeta):
         self.agent_for(rules)
         super().check_rules(rules)
 
-    def network(self, rules: Rules) -> Network:
+    def network(self, rules: Rules) -> ValueNetwork:
         return self.agent_for(rules).network(rules)
 
     def agent_for(self, rules: Rules) -> ValueAgent:

@@ -1,0 +1,85 @@
+"""The hidden layer of a value network, which weighs the tables' sum by what hangs over the whole board.
+
+Its input is a sum of rows of one matrix:
+
+    OUTPUT                 not an input: what each unit adds to the log-odds
+    OF_SUM                 taken as many times as the tables' sum says
+    then COUNTS x LEVELS   one row for each of the counts of `_count`, by its value
+    from GROUPS on         one row for each group of the first shape, by its entry in the tables
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import count, word_count
+from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.game import Grid, Position, loaded, orbs
+
+from .lanes import WIDTH, constant, get, positive_part, put, total
+from .threats import biggest_threat
+from .tuples import TALLIES, Tuples
+
+OUTPUT, OF_SUM, FIRST_COUNT = range(3)
+COUNTS, LEVELS = 16, 128
+GROUPS = FIRST_COUNT + COUNTS * LEVELS
+_OUTER_RATE = 0.05  # of the rate, for the two rows that every position changes
+
+
+class Hidden(NamedTuple):
+    """`rows` and `units` are one thread's scratch: they describe the last position evaluated."""
+
+    weights: np.ndarray  # float32 (rows, units). An agent of format 1 has no units
+    rows: np.ndarray  # int64 (COUNTS + groups of the first shape,)
+    units: np.ndarray  # float32 (units,), before they are cut off at 0
+
+
+@inlined
+def _count(grid: Grid, p: Position) -> tuple[int, ...]:
+    """Material; the mover's biggest threat and what would answer it; and the opponent's if the mover waits."""
+    full = loaded(grid, p)
+    attack = biggest_threat(grid, p, full, p.mine, p.theirs)
+    spared, unspent = p.theirs & ~attack.hit, full & ~attack.exploding
+    answer = biggest_threat(grid, p, unspent, spared, p.mine | attack.hit)
+    danger = biggest_threat(grid, p, full, p.theirs, p.mine)
+    mine, theirs = orbs(p, p.mine), orbs(p, p.theirs)
+    return (
+        mine, theirs, mine + theirs, count(p.mine), count(p.theirs), count(full),
+        attack.orbs, attack.second, count(attack.exploding), count(unspent & p.mine),
+        orbs(p, spared), count(spared), count(full & spared), answer.orbs,
+        danger.orbs, count(p.mine & ~danger.hit),
+    )  # fmt: skip
+
+
+@routine
+def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Position, tables_sum: np.float32) -> np.float32:
+    """What the layer adds to `tables_sum`, which `tuples` has just looked up."""
+    weights, rows, width = hidden.weights, hidden.rows, len(hidden.units)
+    for which, number in enumerate(_count(grid, p)):
+        rows[which] = FIRST_COUNT + which * LEVELS + min(number // word_count(p.mine), LEVELS - 1)
+    for group in range(len(rows) - COUNTS):
+        rows[COUNTS + group] = GROUPS - TALLIES + tuples.entries[group]
+    output = constant(0)
+    for col in range(0, width, WIDTH):
+        units = constant(tables_sum) * get(weights, OF_SUM * width + col)
+        for row in rows:
+            units = units + get(weights, row * width + col)
+        put(hidden.units, col, units)
+        output = output + positive_part(units) * get(weights, OUTPUT * width + col)
+    return total(output)
+
+
+@routine
+def descend(hidden: Hidden, tables_sum: np.float32, step: float) -> float:
+    """Add `step` times the last correction's gradient to the weights. Return its slope in `tables_sum`."""
+    weights, units, slope = hidden.weights, hidden.units, 0.0
+    for unit in range(len(units)):
+        gradient = weights[OUTPUT, unit] if units[unit] > 0 else 0
+        slope += gradient * weights[OF_SUM, unit]
+        weights[OUTPUT, unit] += _OUTER_RATE * step * max(units[unit], 0)
+        weights[OF_SUM, unit] += _OUTER_RATE * step * gradient * tables_sum
+        units[unit] = step * gradient
+    for row in hidden.rows:
+        for col in range(0, len(units), WIDTH):
+            put(weights, row * len(units) + col, get(weights, row * len(units) + col) + get(units, col))
+    return slope

@@ -1,0 +1,43 @@
+"""A value network: n-tuple tables, and a small hidden layer that corrects their sum."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.game import Grid, Position
+
+from .hidden import Hidden, correction, descend
+from .tuples import Tuples, look_up, nudge
+
+
+class ValueNetwork(NamedTuple):
+    tuples: Tuples
+    hidden: Hidden
+
+
+@inlined
+def _corrected(grid: Grid, network: ValueNetwork, p: Position, tables_sum: np.float32) -> np.float32:
+    if len(network.hidden.units) == 0:
+        return tables_sum
+    return tables_sum + correction(grid, network.hidden, network.tuples, p, tables_sum)
+
+
+@routine
+def logit(grid: Grid, network: ValueNetwork, p: Position) -> np.float32:
+    """The log-odds that the mover wins."""
+    return _corrected(grid, network, p, look_up(grid, network.tuples, p))
+
+
+@inlined
+def probability(log_odds: float | np.float32) -> float:
+    return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
+
+
+@inlined
+def learn(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: float, hidden_rate: float) -> float:
+    """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
+    tables_sum = look_up(grid, network.tuples, p)
+    error = target - probability(_corrected(grid, network, p, tables_sum))
+    nudge(network.tuples, rate * error * (1 + descend(network.hidden, tables_sum, hidden_rate * error)))
+    return error

@@ -1,0 +1,147 @@
+"""Which groups of cells a value network looks at, which of them share a table, and where its weights lie."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env import Rules
+
+from ..kernels.hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden
+from ..kernels.lanes import WIDTH
+from ..kernels.tuples import CODES, TALLIES, Tuples, shown_dtype
+from ..kernels.value import ValueNetwork
+
+Point = tuple[int, int]
+# Each shape is a picture, with "/" between its rows. All its rotations and reflections are used.
+SHAPES = ("xx/xx", "xxx/xxx", ".x./xxx/.x.", "xxxxx")
+MAX_UNITS = 256
+
+
+class Turn(NamedTuple):
+    """One of the eight rotations and reflections."""
+
+    down: int  # 1, or -1 to flip the rows
+    across: int
+    transposed: bool
+
+    def of(self, point: Point) -> Point:
+        row, col = point[0] * self.down, point[1] * self.across
+        return (col, row) if self.transposed else (row, col)
+
+
+_TURNS = tuple(itertools.starmap(Turn, itertools.product((1, -1), (1, -1), (False, True))))
+
+
+class Place(NamedTuple):
+    """Where a cell of a group lies."""
+
+    in_group: Point
+    margins: tuple[int, ...]  # cells to the top, bottom, left and right edges, as far as that matters
+
+
+Setting = tuple[Place, ...]  # groups in one setting share a table
+
+
+class ValueWeights(NamedTuple):
+    tables: np.ndarray  # float32 (size,)
+    hidden: np.ndarray  # float32 (hidden_rows, units)
+
+
+def _at_origin(points: list[Point]) -> list[Point]:
+    top, left = map(min, zip(*points, strict=True))
+    return [(row - top, col - left) for row, col in points]
+
+
+def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
+    """Every way to lay the shape on the board."""
+    points = [(r, c) for r, line in enumerate(shape.split("/")) for c, mark in enumerate(line) if mark == "x"]
+    forms = {tuple(sorted(_at_origin([turn.of(point) for point in points]))) for turn in _TURNS}
+    for form in sorted(forms):
+        height, width = map(max, zip(*form, strict=True))
+        for top, left in itertools.product(range(rules.rows - height), range(rules.cols - width)):
+            yield [(top + row, left + col) for row, col in form]
+
+
+def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
+    """The group's setting on the turned board, and its cells in that setting's order."""
+    sight = 1 if rules.variant == "classic" else 2  # edges further away than this make no difference
+    far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
+    (top, bottom), (left, right) = sorted((0, far_row)), sorted((0, far_col))
+    points = [turn.of(point) for point in group]
+    margins = [tuple(min(gap, sight) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
+    places = map(Place, _at_origin(points), margins)
+    cells = dict(sorted(zip(places, (row * rules.cols + col for row, col in group), strict=True)))
+    return tuple(cells), tuple(cells.values())
+
+
+class Layout:
+    """The weights of a value network. Saved agents depend on this exact arrangement."""
+
+    def __init__(self, rules: Rules, shapes: tuple[str, ...] = SHAPES) -> None:
+        rules.require_two_players("a value agent")
+        if not 0 < len(shapes) <= 16 or not all(
+            re.fullmatch(r"[x./]{1,40}", shape) and 0 < shape.count("x") <= 7 for shape in shapes
+        ):
+            raise ValueError("a network has 1 to 16 shapes, of 1 to 7 cells each")
+        self.rules, self.shapes, self.size = rules, shapes, TALLIES
+        self._tables: dict[Setting, slice] = {}
+        self._offsets: list[int] = []  # for each group, where its table starts
+        links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
+        for index, shape in enumerate(shapes):
+            for group in _groups(rules, shape):
+                # Whichever way the board is turned, the least of the eight views is the same one.
+                setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
+                for digit, cell in enumerate(cells):
+                    links[cell].append((len(self._offsets), CODES**digit))
+                self._offsets.append(self._table(setting).start)
+            if index == 0:  # the first shape also feeds the hidden layer
+                self._hidden_groups, self.hidden_rows = len(self._offsets), GROUPS + self.size - TALLIES
+        most = max(1, *map(len, links))
+        self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
+
+    def fresh(self, units: int, rng: np.random.Generator) -> ValueWeights:
+        """Weights to start learning from. Each unit begins as a random slope in each count."""
+        hidden = np.zeros((self.hidden_rows, units), np.float32)
+        hidden[OUTPUT], hidden[OF_SUM] = np.resize([0.3, -0.3], units), rng.normal(0, 0.1, units)
+        slopes, levels = rng.normal(0, 0.1, (COUNTS, 1, units)), np.arange(LEVELS)[:, None] / 16 - 1.5
+        hidden[FIRST_COUNT:GROUPS] = (slopes * levels).reshape(COUNTS * LEVELS, units)
+        return ValueWeights(np.zeros(self.size, np.float32), hidden)
+
+    def checked(self, tables: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
+        """Stored arrays as weights. Those of format 1 have no hidden layer."""
+        hidden = np.zeros((self.hidden_rows, 0)) if hidden is None else hidden
+        if tables.shape != (self.size,) or not np.isfinite(tables).all():
+            raise ValueError(f"the weights are not the {self.size:,} numbers that the architecture needs")
+        if hidden.shape[:-1] != (self.hidden_rows,) or hidden.shape[1] % WIDTH or hidden.shape[1] > MAX_UNITS:
+            raise ValueError(f"the hidden layer must have {self.hidden_rows:,} rows of {WIDTH}n, not {hidden.shape}")
+        return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (tables, hidden)))
+
+    def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
+        """Weights for this layout: `other`'s, wherever a group of cells lies alike to the edges in both."""
+        tables = np.zeros(self.size, np.float32)
+        hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
+        tables[:TALLIES], hidden[:GROUPS] = weights.tables[:TALLIES], weights.hidden[:GROUPS]
+        for setting in self._tables.keys() & other._tables.keys():
+            here, there = self._tables[setting], other._tables[setting]
+            tables[here] = weights.tables[there]
+            hidden[_in_hidden(here)] = weights.hidden[_in_hidden(there)]  # empty for all but the first shape
+        return ValueWeights(tables, hidden)
+
+    def network(self, weights: ValueWeights) -> ValueNetwork:
+        """A view of `weights` for one thread."""
+        entries, shown = np.array([*self._offsets, 0], np.uint32), np.zeros(1, shown_dtype(self.rules.words))
+        rows, units = np.zeros(COUNTS + self._hidden_groups, np.int64), np.zeros(weights.hidden.shape[1], np.float32)
+        return ValueNetwork(Tuples(weights.tables, self._links, entries, shown), Hidden(weights.hidden, rows, units))
+
+    def _table(self, setting: Setting) -> slice:
+        if setting not in self._tables:
+            self._tables[setting] = slice(self.size, self.size + CODES ** len(setting))
+            self.size = self._tables[setting].stop
+        return self._tables[setting]
+
+
+def _in_hidden(table: slice) -> slice:
+    return slice(table.start + GROUPS - TALLIES, table.stop + GROUPS - TALLIES)
