@@ -3,10 +3,7 @@
 import contextlib
 import dataclasses
 import pkgutil
-import signal
-import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +13,7 @@ from chain_reaction_env.checks import has_extra, require_extra, whole, within
 from chain_reaction_env.files import FilePath, Format, claim, reading
 
 from .. import plots
+from ..interrupts import deferred_interrupt
 from ..players.learned import Learned
 from ..progress import progress_bar
 from ..tensor_files import AGENT, load_tensors, save_tensors
@@ -100,7 +98,7 @@ class Run:
         self.save()
         saved = measured = began
         with (
-            _deferred_interrupt() as interrupted,
+            deferred_interrupt() as interrupted,
             progress_bar(progress) as show,
             event_log(self.folder) as log,
         ):
@@ -229,22 +227,3 @@ def _migrated(about: dict[str, Any]) -> dict[str, Any]:
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}
         unused += ["channels", "blocks"]
     return {name: value for name, value in settings.items() if name not in unused}
-
-
-@contextlib.contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, so that an update is never saved half made. The second acts."""
-    pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield pressed
-        return
-
-    def note(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, previous)
