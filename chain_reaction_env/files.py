@@ -4,7 +4,7 @@ import contextlib
 import errno
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,13 +112,14 @@ def writing(path: FilePath) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def write_atomically(path: FilePath, content: bytes | str, overwrite: bool = False) -> None:
+def write_atomically(path: FilePath, content: bytes | str | Iterable[bytes], overwrite: bool = False) -> None:
     """Readers see the old file or the whole new one, even if the process is killed."""
     with claim(path, overwrite) as path, writing(path):
         partial = _beside(path, "partial")
         try:
             with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                content = content.encode() if isinstance(content, str) else content
+                file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -1,4 +1,4 @@
-"""Proof files: a winning strategy, and its checker. This file uses `State` and nothing of the search.
+"""Proof files: a winning strategy, and its checker. This file uses `Positions` and nothing of the search.
 
 After a JSON header, each line is a position with the winner to move, and the winner's reply:
 
@@ -8,19 +8,22 @@ Digits are the winner's orbs, and a, b, c are 1, 2, 3 orbs of the loser. A line 
 position's reflections and rotations.
 """
 
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import Rules, State
+from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.checks import whole
 from chain_reaction_env.files import FilePath, Format, reading, write_atomically
 
-PROOF = Format("proof", version=1, max_megabytes=1024)
+PROOF = Format("proof", version=1, max_megabytes=8192)
 _LETTERS = b"cba.123"  # for -3 to 3 orbs
+_BATCH_CELLS = 1 << 22  # bounds the memory that the children of a batch take
 
 
 class Verified(NamedTuple):
@@ -39,101 +42,162 @@ class Proof:
 
     def reply(self, state: State) -> int | None:
         """The strategy's move, if it has one for this position."""
-        key, cells = self._oriented(_letters(state))
+        [key], [cells] = self._oriented(_letters(Positions.of([state])))
         return int(cells[self.replies[key]]) if key in self.replies else None
 
+    def unanswered(self, positions: Positions) -> Positions:
+        """Those that the strategy has no move for, without twins."""
+        keys = self._oriented(_letters(positions))[0]
+        return positions.take(list({key: i for i, key in enumerate(keys) if key not in self.replies}.values()))
+
     def add(self, state: State, move: int) -> None:
-        self._add(_letters(state), move)
+        self.add_all(Positions.of([state]), np.array([move]))
+
+    def add_all(self, positions: Positions, moves: np.ndarray) -> None:
+        for key, move in self._entries(_letters(positions), moves):
+            self._add(key, move)
 
     def verify(self) -> Verified:
         """Play the strategy against every defence. ValueError unless it always wins and every line is used."""
-        start = State.from_moves(self.rules, self.moves)
-        if start.winner is not None:
+        start = Positions.of([State.from_moves(self.rules, self.moves)])
+        if start.over()[0]:
             raise ValueError("the proof starts from a finished game")
-        lengths: dict[bytes, int] = {}
-        roots = [start] if start.player == self.winner else list(self._defences(start))
-        longest = max(self._walk(root, lengths) for root in roots) + (start.player != self.winner)
-        if len(lengths) < len(self.replies):
-            raise ValueError(f"{len(self.replies) - len(lengths):,} of the proof's lines can never be reached")
-        return Verified(len(lengths), longest)
+        defender_starts = bool(start.players[0] != self.winner)
+        sources, targets, reached = self._walk(_defences(start)[0] if defender_starts else start)
+        turns, circling = _longest_path(sources, targets, len(self.replies))
+        if circling is not None:
+            raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[circling])} for ever")
+        if reached < len(self.replies):
+            raise ValueError(f"{len(self.replies) - reached:,} of the proof's lines can never be reached")
+        return Verified(reached, 2 * turns - 1 + defender_starts)
 
     def save(self, path: FilePath) -> None:
         header = PROOF.header | {"rules": str(self.rules), "moves": self.moves, "winner": self.winner}
-        lines = [f"{self._picture(key)} {move}" for key, move in self.replies.items()]
-        write_atomically(path, "\n".join([json.dumps(header), *lines, ""]))
+        lines = (f"{self._picture(key)} {move}" for key, move in self.replies.items())
+        write_atomically(path, (f"{line}\n".encode() for line in itertools.chain([json.dumps(header)], lines)))
 
     @classmethod
     def load(cls, path: FilePath) -> "Proof":
-        with reading(path):
-            lines = [(n, line) for n, line in enumerate(PROOF.read_text(path).split("\n"), 1) if line.strip()]
-            header = json.loads(lines[0][1]) if lines else None
-            PROOF.check_header(header)
-            assert header is not None
-            proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
-            if not isinstance(header["moves"], list):
-                raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
-            proof.rules.require_two_players("a proof")
-            State.from_moves(proof.rules, proof.moves)
-        for number, line in lines[1:]:
-            with reading(f"{path}, line {number}"):
-                proof._read_line(line)
+        with Path(path).open(encoding="utf-8-sig") as file, reading(path):
+            PROOF.check_size(path)
+            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            proof = cls._from_header(next(lines, (0, "null"))[1])
+            while batch := list(itertools.islice(lines, _BATCH_CELLS // proof.rules.cells)):
+                proof._read_lines(batch)
         return proof
 
     def __repr__(self) -> str:
         return f"<Proof that player {self.winner} wins {self.rules} after {list(self.moves)}>"
 
-    def _read_line(self, line: str) -> None:
-        *picture, move = line.lower().split()
-        letters = "".join(picture).replace("/", "").encode()
-        if len(letters) != self.rules.cells or letters.strip(_LETTERS) or not move.isdecimal():
-            raise ValueError(f"expected {self.rules.cells} cells out of '.123abc', a space and a move")
-        self._add(letters, whole("the move", int(move), 0, self.rules.cells - 1))
+    @classmethod
+    def _from_header(cls, line: str) -> "Proof":
+        PROOF.check_header(header := json.loads(line))
+        proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
+        if not isinstance(header["moves"], list):
+            raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
+        proof.rules.require_two_players("a proof")
+        State.from_moves(proof.rules, proof.moves)
+        return proof
 
-    def _add(self, letters: bytes, move: int) -> None:
-        key, cells = self._oriented(letters)
+    def _read_lines(self, lines: list[tuple[int, str]]) -> None:
+        cells, boards, moves = self.rules.cells, bytearray(), []
+        for number, line in lines:
+            *picture, move = line.lower().split()
+            letters = "".join(picture).replace("/", "").encode()
+            if len(letters) != cells or letters.strip(_LETTERS) or not move.isdecimal() or int(move) >= cells:
+                raise ValueError(
+                    f"line {number}: expected {cells} cells out of '.123abc', a space and a move below {cells}"
+                )
+            boards += letters
+            moves.append(int(move))
+        entries = self._entries(np.frombuffer(boards, np.uint8).reshape(-1, cells), np.array(moves))
+        for (number, _), entry in zip(lines, entries, strict=True):
+            self._add(*entry, f"line {number}: ")
+
+    def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
+        keys, cells = self._oriented(letters)
+        return zip(keys, (cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
+
+    def _add(self, key: bytes, move: int, where: str = "") -> None:
         if key in self.replies:
-            raise ValueError(f"the position {self._picture(key)} is given twice")
-        self.replies[key] = cells.tolist().index(move)
+            raise ValueError(f"{where}the position {self._picture(key)} is given twice")
+        self.replies[key] = move
 
-    def _oriented(self, letters: bytes) -> tuple[bytes, np.ndarray]:
-        """The first of the position's images in alphabetical order, and where each of its cells came from."""
-        images = list(map(bytes, np.frombuffer(letters, np.uint8)[self.rules.symmetries]))
-        key = min(images)
-        return key, self.rules.symmetries[images.index(key)]
+    def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
+        """The first of each position's images in alphabetical order, and where each of its cells came from."""
+        symmetries = self.rules.symmetries
+        images = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
+        first = images.argmin(axis=1)
+        return images[np.arange(len(images)), first].tolist(), symmetries.astype(np.int16)[first]
 
     def _picture(self, letters: bytes) -> str:
         cols = self.rules.cols
         return "/".join(letters[first : first + cols].decode() for first in range(0, len(letters), cols))
 
-    def _defences(self, state: State) -> Iterator[State]:
-        for move in state.legal_moves():
-            after = state.play(move)
-            if after.winner is not None:
-                raise ValueError(f"the defender wins by playing {move} in {state!r}")
-            yield after
-
-    def _walk(self, root: State, lengths: dict[bytes, int]) -> int:
-        """The longest game from `root`. `lengths` collects that of every position shown to be won."""
-        path: dict[bytes, list[State]] = {}  # each position being checked, and what its reply allows
-        stack = [(root, False)]
-        while stack:
-            state, leaving = stack.pop()
-            key = self._key(state)
-            if leaving:
-                lengths[key] = max((2 + lengths[self._key(after)] for after in path.pop(key)), default=1)
-            elif key in path:
-                raise ValueError(f"the defender can repeat {self._picture(key)} for ever")
-            elif key not in lengths:
-                if (move := self.reply(state)) is None:
-                    raise ValueError(f"the proof has no reply to {self._picture(_letters(state))}")
-                path[key] = list(self._defences(state.play(move)))
-                stack += [(state, True), *((after, False) for after in path[key])]
-        return lengths[self._key(root)]
-
-    def _key(self, state: State) -> bytes:
-        return self._oriented(_letters(state))[0]
+    def _walk(self, roots: Positions) -> tuple[np.ndarray, np.ndarray, int]:
+        """Every step that a reply and a defence make, from which line to which, and how many lines are reached."""
+        line_of = {key: line for line, key in enumerate(self.replies)}
+        replies, seen = np.fromiter(self.replies.values(), np.int64), np.zeros(len(line_of), bool)
+        pending, steps = [(roots, np.full(len(roots), -1, np.int32))], []
+        while pending:
+            positions, sources = pending.pop()
+            keys, cells = self._oriented(letters := _letters(positions))
+            lines = np.fromiter((line_of.get(key, -1) for key in keys), np.int32)
+            if lines.min() < 0:
+                raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
+            steps.append(np.stack([sources, lines])[:, sources >= 0])
+            new = np.unique(lines, return_index=True)[1]
+            new = new[~seen[lines[new]]]
+            seen[lines[new]] = True
+            following, parents = _defences(positions.take(new).play(cells[new, replies[lines[new]]]))
+            sources = lines[new][parents]
+            pending += [(following[part], sources[part]) for part in _parts(following)]
+        sources, targets = np.concatenate(steps, axis=1)
+        return sources, targets, int(seen.sum())
 
 
-def _letters(state: State) -> bytes:
-    """The board from the mover's side."""
-    return np.frombuffer(_LETTERS, np.uint8)[state.board.ravel() * (1 - 2 * state.player) + 3].tobytes()
+def batches(positions: Positions) -> list[Positions]:
+    """Parts that are small enough for all their children to be made at once."""
+    return [positions[part] for part in _parts(positions)]
+
+
+def _parts(positions: Positions) -> list[slice]:
+    size = _BATCH_CELLS // positions.rules.cells**2 * 8
+    return [slice(first, first + size) for first in range(0, len(positions), size)]
+
+
+def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
+    """What each move leads to in the games that go on, and the index of the position that it was played in."""
+    going = np.flatnonzero(~positions.over())
+    children, parents, moves = positions.take(going).children()
+    for child in np.flatnonzero(children.over()):
+        raise ValueError(f"the defender wins by playing {moves[child]} in {positions[going[parents[child]]]!r}")
+    return children, going[parents]
+
+
+def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple[int, int | None]:
+    """How many nodes it has, and a node on a cycle if there is one: peel off those that nothing leads to."""
+    order = sources.argsort(kind="stable")
+    sources, targets = sources[order], targets[order]
+    leaving, entering = np.bincount(sources, minlength=nodes), np.bincount(targets, minlength=nodes)
+    ends, layer, length = leaving.cumsum(), np.flatnonzero(entering == 0), 0
+    while len(layer):
+        counts = leaving[layer]
+        edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
+        reached, times = np.unique(targets[edges], return_counts=True)
+        entering[reached] -= times
+        layer, length = reached[entering[reached] == 0], length + 1
+    if not entering.any():
+        return length, None
+    # Each node that is left has a parent that is left, so going back from one must come round.
+    parent, node, passed = np.zeros(nodes, np.int64), int(entering.argmax()), set()
+    parent[targets[entering[sources] > 0]] = sources[entering[sources] > 0]
+    while node not in passed:
+        passed.add(node)
+        node = int(parent[node])
+    return length, node
+
+
+def _letters(positions: Positions) -> np.ndarray:
+    """(n, cells): the boards from the mover's side."""
+    return np.frombuffer(_LETTERS, np.uint8)[positions.boards() + 3]
