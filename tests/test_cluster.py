@@ -17,8 +17,8 @@ import pytest
 from distributed import Client
 from helpers import COMMAND, ROOT
 
-from chain_reaction_agents import cluster, evaluate, read_games, train
-from chain_reaction_env import BatchAgent
+from chain_reaction_agents import cluster, evaluate, read_games, solve, train
+from chain_reaction_env import BatchAgent, State
 
 DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "evaluation.md").read_text(), re.M))
 LONG = {"agent": "search:nodes=2000", "opponent": "minimax", "games": 1200, "seed": 7}
@@ -166,3 +166,20 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
         "alphazero", tmp_path / "run", rules="3x3", steps=1280, games=16, channels=8, blocks=1, cluster=dask.address
     )
     assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledNetwork"] * 10
+
+
+def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch):
+    doomed, _, results = dask.worker(), dask.worker(), []
+    dask.wait_for(2)
+    result = cluster.Cluster.result
+
+    def killing(self, task):
+        if len(results) == 5:
+            kill(doomed)
+        results.append(result(self, task))
+        return results[-1]
+
+    monkeypatch.setattr(cluster.Cluster, "result", killing)
+    solution = solve(State.initial("6x6"), 300, cluster=dask.address)
+    assert doomed.poll() is not None and sum(nodes for _, nodes, _ in results) > solution.nodes / 2
+    assert solution.winner == 1 and solution.proof().verify().positions > 1000

@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 from helpers import SAMPLES
 
-from chain_reaction_agents import Proof, evaluate, read_games
+from chain_reaction_agents import Proof, evaluate, read_games, solve
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.files import write_atomically
@@ -54,6 +54,12 @@ def test_sample_agents_still_see_the_same(name, seen):
     agent = make_agent(SAMPLES / name)
     values = agent.move_values(State.from_moves(agent.rules, [0, 3]))
     assert list(values.values()) == pytest.approx(seen, rel=1e-3)
+
+
+def test_the_sample_search_goes_on_to_a_proof(tmp_path):
+    kept = shutil.copy(SAMPLES / "search-1.search", tmp_path)
+    solution = solve(State.initial("classic-2x4"), checkpoint=kept, resume=True)
+    assert solution.winner == 1 and solution.proof().verify().positions > 100
 
 
 def test_the_searching_sample_agent_keeps_its_simulations():
@@ -137,7 +143,7 @@ def test_a_damaged_record_names_its_line(tmp_path, damage):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(2**32)
+        file.truncate(2**34)
     for load in TEXT_FORMATS.values():
         with pytest.raises(ValueError, match="at most"):
             load(tmp_path / "huge")

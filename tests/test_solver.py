@@ -1,15 +1,24 @@
 import dataclasses
+import functools
+import json
 import random
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import reference
-from helpers import rules_of, vectors
+from helpers import COMMAND, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
+from chain_reaction_agents.solving import schedule
 from chain_reaction_agents.solving.perfect import shipped_proof, verdict
+from chain_reaction_agents.solving.prover import Prover
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
+from chain_reaction_agents.solving.saved_search import SEARCH
+from chain_reaction_agents.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.base import Turns
 
@@ -52,6 +61,108 @@ def test_proofs_are_found_saved_and_verified(tmp_path, rules, moves, winner):
     assert (proof.winner, proof.verify().positions) == (winner, len(proof.replies))
 
 
+def test_a_table_a_tenth_the_size_of_the_search_still_solves_6x6():
+    start = State.initial("6x6")
+    searched = solve(start, threads=1).nodes
+    solution = solve(start, nodes=searched // 10, threads=1)
+    assert len(solution._prover.tables.guesses) <= searched // 10
+    assert solution.winner == 1 and solution.proof().verify().positions > 1000
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize(("rules", "winner"), [("5x5", 1), ("classic-2x5", 0)])
+def test_learned_costs_and_threads_give_proofs_that_verify(monkeypatch, rules, winner, threads):
+    monkeypatch.setattr(schedule, "_FIRST_EPOCH", 1 << 14)
+    monkeypatch.setattr(schedule, "_LONGEST_SLICE", 1 << 14)
+    solution = solve(State.initial(rules), 300, threads=threads)
+    assert solution._prover.costs and solution.winner == winner and solution.proof().verify().positions > 500
+
+
+def test_wrong_guesses_cost_only_time():
+    """As if hashes had collided: the table says of open positions that the attacker wins them."""
+    truth = reference.winners(reference.Game.start(rules := Rules.classic(2, 4)))
+    for game in random.Random(1).sample(sorted(truth), 30):
+        prover, root = Prover(rules, 1 << 16), Positions.of([State.from_board(rules, game.board, game.player)])
+        prover.attack(root, game.player, 200)
+        guesses = prover.tables.guesses
+        guesses["succeed"][::2], guesses["fail"][::2] = 0, np.inf
+        guesses["succeed"][1::2], guesses["fail"][1::2] = np.inf, 0
+        claims = [prover.attack(root, player, 10_000) == 0 for player in (0, 1)]
+        assert not claims[1 - truth[game]]
+
+
+def test_a_solve_without_a_clock_repeats():
+    first, second = (solve(State.initial("4x5"), None, nodes=10_000) for _ in range(2))
+    assert (first.nodes, first.proof().replies) == (second.nodes, second.proof().replies)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_solve_that_was_ended_resumes_to_a_proof(tmp_path, ending):
+    program = f"""
+import os
+from chain_reaction_agents import cli
+from chain_reaction_agents.solving import schedule, solver
+solver._SAVE_SECONDS, solver._SAVE_SHARE = {0 if ending == signal.SIGKILL else 1000}, 1e9
+advance = schedule.Schedule.advance
+def ending(self, *arguments):
+    advance(self, *arguments)
+    if self.prover.nodes > 50_000:
+        os.kill(os.getpid(), {ending})
+schedule.Schedule.advance = ending
+cli.main()"""
+    arguments, kept = ["solve", "--rules", "6x6", "--out", tmp_path / "proof", "--json"], tmp_path / "proof.search"
+    process = subprocess.run([sys.executable, "-c", program, *arguments])
+    before = load_tensors(kept, SEARCH)[1]
+    assert process.returncode and before["nodes"] > 30_000 and not (tmp_path / "proof").exists()
+    refused = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+    assert "continue it with --resume" in refused.stderr
+    done = json.loads(subprocess.run([*COMMAND, *arguments, "--resume"], capture_output=True, check=True).stdout)
+    assert done["nodes"] > before["nodes"] and done["seconds"] > before["progress"]["seconds"]
+    assert Proof.load(tmp_path / "proof").verify().positions > 1000 and not kept.exists()
+
+
+def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(tmp_path):
+    start, kept = State.initial("6x6"), tmp_path / "search"
+    whole = solve(start, threads=1)
+    part = solve(start, None, nodes=whole._prover.work // 75, checkpoint=kept)
+    assert part.winner is None
+    for state, how, message in [
+        (start.play(0), {}, "another position"),
+        (start, {"nodes": 10}, "raise --megabytes"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            solve(state, checkpoint=kept, resume=True, **how)
+    damaged = bytearray(kept.read_bytes())
+    damaged[-1] ^= 1
+    (tmp_path / "damaged").write_bytes(damaged)
+    with pytest.raises(ValueError, match="checksum"):
+        solve(start, checkpoint=tmp_path / "damaged", resume=True)
+    with pytest.raises(FileNotFoundError, match="no search to resume"):
+        solve(start, checkpoint=tmp_path / "none", resume=True)
+    resumed = solve(start, 1e-6, checkpoint=kept, resume=True)
+    assert (resumed.nodes, resumed._prover.tables.won) == (part.nodes, part._prover.tables.won) and part.nodes > 10_000
+    assert solve(start, checkpoint=kept, resume=True).proof().verify().positions > 1000
+
+
+def test_the_checker_agrees_with_a_plain_walk_in_batches_of_any_size(monkeypatch):
+    proof = solve(State.initial("classic-2x4")).proof()
+
+    @functools.cache
+    def longest(game):
+        if game.winner is not None:
+            return 0
+        moves = game.legal() if game.player == 0 else [proof.reply(State.from_board(proof.rules, game.board, 1))]
+        return 1 + max(longest(game.play(move)) for move in moves)
+
+    expected = len(proof.replies), longest(reference.Game.start(proof.rules))
+    assert proof.verify() == expected
+    monkeypatch.setattr("chain_reaction_agents.solving.proof._BATCH_CELLS", 64)
+    assert proof.verify() == expected
+    proof.add(State.from_moves(proof.rules, [0, 7]).play(0).play(7).play(1).play(3), 1)
+    with pytest.raises(ValueError, match="1 of the proof's lines can never be reached"):
+        proof.verify()
+
+
 def test_perfect_beats_every_line_after_all_25_openings():
     agent, seen, pending = make_agent("perfect"), set(), [State.initial(PAPER)]
     while pending:
@@ -66,9 +177,9 @@ def test_perfect_beats_every_line_after_all_25_openings():
 
 
 def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find():
-    start = State.from_moves("4x4", [11, 8, 11, 8, 15, 4, 10, 9, 10, 4, 7, 4, 10, 0])
+    start = State.from_moves("4x4", [12, 15, 12, 15, 13, 11, 8, 14, 13, 11, 8, 11, 13, 7, 8, 7])
     move = verdict(start, nodes=100)[1]
-    assert verdict(start.play(move).play(0), nodes=100)[1] is None
+    assert verdict(start.play(move).play(7), nodes=100)[1] is None
     direct, at_table = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").at_table(1)
     direct._search = at_table._search = make_agent("random")  # without a proof, it would soon go wrong
 
@@ -90,8 +201,7 @@ def test_a_proof_with_a_line_removed_or_a_losing_reply_is_rejected():
     for key in random.Random(0).sample(sorted(proof.replies), 3):
         with pytest.raises(ValueError, match="no reply"):
             dataclasses.replace(proof, replies={k: m for k, m in proof.replies.items() if k != key}).verify()
-    opened = State.from_moves(PAPER, [12])
-    changed = dataclasses.replace(proof, replies=proof.replies | {proof._key(opened): 7})
+    changed = dataclasses.replace(proof, replies=proof.replies | {b"." * 12 + b"c" + b"." * 12: 7})
     with pytest.raises(ValueError, match="defender wins"):
         changed.verify()
     with pytest.raises(ValueError, match="no reply"):

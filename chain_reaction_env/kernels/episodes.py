@@ -95,7 +95,7 @@ def _refusal(grid: Grid, settings: Row, position: Row, game: Row, action: int) -
 
 @inlined
 def _survives(grid: Grid, game: Row) -> bool:
-    for seat in range(grid.players):  # noqa: SIM110
+    for seat in range(grid.players):
         if game.seats[seat] == CALLER and not game.out >> seat & 1:
             return True
     return False

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from .options import Json, RulesFlag, claim_outputs, show
+from .options import Json, RulesFlag, Threads, claim_outputs, show
 
 _PLAYERS = "the first player (0)", "the second player (1)"
 
@@ -16,15 +16,19 @@ def solve(
     context: Context,
     rules: RulesFlag = "paper-5x5",
     moves: Annotated[str, Option(help='The moves so far, each row * columns + column, as in "12 6".')] = "",
-    seconds: Annotated[float, Option(help="The time budget.")] = 60,
+    seconds: Annotated[float, Option(help="The time budget, with any time already spent.")] = 60,
     megabytes: Annotated[float, Option(help="The memory budget of the search's table.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the search that is kept beside --out.")] = False,
+    threads: Threads = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster.")] = None,
     verify: Annotated[Path | None, Option(help="Instead, check this proof file against every defence.")] = None,
     as_json: Json = False,
 ) -> None:
     """Find who wins with perfect play, or check a proof.
 
-    The answer is a win, a loss, or unknown if the budget runs out.
+    The answer is a win, a loss, or unknown if the budget runs out. With --out, the search is kept in OUT.search
+    until there is a proof.
     """
     from chain_reaction_env import State
 
@@ -37,10 +41,14 @@ def solve(
     if not all(word.isdecimal() for word in words):
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
     played = tuple(map(int, words))
-    solution = solve(State.from_moves(rules, played), seconds, megabytes, progress=True)
+    state, kept = State.from_moves(rules, played), out and out.with_name(f"{out.name}.search")
+    solution = solve(
+        state, seconds, megabytes, threads=threads, cluster=cluster, checkpoint=kept, resume=resume, progress=True
+    )
     if solution.winner is None:
         reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
-        text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}."
+        text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}"
+        text += ", and add --resume." if kept and solution.stopped_by != "repetition" else "."
     else:
         text = f"{_PLAYERS[solution.winner].capitalize()} wins" + (
             "." if solution.move is None else f", by playing {solution.move}."
@@ -48,9 +56,10 @@ def solve(
     text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
     data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
     show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
-    if out and solution.winner is not None:
+    if out and kept and solution.winner is not None:
         proof = solution.proof(played)
         proof.save(out)
+        kept.unlink()
         print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)
 
 

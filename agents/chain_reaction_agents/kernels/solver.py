@@ -1,207 +1,329 @@
 """Depth-first proof-number search: can the attacker force a win?
 
-A "yes" is always sound. A node is marked won only after the children that it rests on, so no proof runs in
-a circle, and the table compares whole positions, so no hash collision matters. A "no" proves nothing: a
-repeated position counts against the attacker, though it might be won along another path. To prove a loss,
-search again with the other player as the attacker.
+A "yes" is always sound: it is given only for a position that `_certify` has put among the wins, or that a short
+minimax wins. A "no" proves nothing: a repeated position counts against the attacker, though it might be won along
+another path. To prove a loss, search again with the other player as the attacker.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import count, first_cell, has, lowest, nothing, only, rest
+from chain_reaction_env.kernels.cells import count, first_cell, lowest, rest
+from chain_reaction_env.kernels.chance import STRIDE
 from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
-from chain_reaction_env.kernels.game import (
-    Grid,
-    Position,
-    Row,
-    fingerprint,
-    legal,
-    load,
-    lost,
-    orbs_at,
-    play,
-    same,
-    store,
-)
+from chain_reaction_env.kernels.game import Grid, Position, Row, fingerprint, legal, load, lost, play, play_cell, same
 
+from . import wins
+from .cost import Guides, cost
+from .guesses import Numbers, find, remember
 from .minimax import INFINITY, WIN, negamax
+from .symmetry import canonical
+from .value import logit
+from .wins import NO_WIN, Wins
 
-MAX_PLIES = 300  # a longer line counts against the attacker
-_SURE = np.float32(np.inf)
-_HUGE = np.float32(1e30)  # sums stop here, so that only a settled child makes one infinite
+MAX_PLIES = 400  # a longer line counts against the attacker
+_HUGE = 1e30  # sums stop here, so that only a settled child makes one infinite
+_UNKNOWN = Numbers(1.0, 1.0)
 _PATIENCE = 1.5  # stay in a child until it looks this much harder than the next best
+_NEARLY_WON = 8.0  # below this cost a minimax is worth trying
+_PROOF_POWER, _DISPROOF_POWER = 0.7, -0.3  # a proof of learned size s gets the numbers s to these powers
+_HEARTBEAT_WORK = 1 << 14  # positions expanded x cells
 
-PROVER = np.dtype([("used", "i8"), ("work", "i8"), ("max_work", "i8"), ("horizon", "i8"), ("full", "?")], align=True)
+WALKER = np.dtype(
+    [
+        ("thread", "i8"),
+        ("horizon", "i8"),  # wins this many plies long are left to minimax
+        ("by_cost", "?"),  # whether the guides give costs, or chances of winning
+        ("nodes", "i8"),  # positions estimated
+        ("work", "i8"),  # positions generated
+        ("max_work", "i8"),
+        ("since_heartbeat", "i8"),
+        ("room", "i8"),  # for further wins
+    ],
+    align=True,
+)
+CHILD = np.dtype([("key", "u8"), ("succeed", "f8"), ("fail", "f8"), ("move", "i4")], align=True)
 
 
-def node_dtype(position: np.dtype) -> np.dtype:
-    """`succeed` and `fail` estimate the work to show that the mover gets their way, or does not. 0 is shown."""
-    numbers = [("succeed", "f4"), ("fail", "f4"), ("plies", "i4")]  # `plies` bounds the length of a proven win
-    return np.dtype([("position", position), *numbers, ("attacking", "?"), ("on_path", "?")], align=True)
+class Shared(NamedTuple):
+    """What all threads use."""
+
+    images: np.ndarray  # see `symmetry.image_table`
+    guesses: np.ndarray
+    wins: Wins
+    paths: np.ndarray  # uint64 (threads, MAX_PLIES + 1): the keys from the root to where each thread is, then 0
+    stop: np.ndarray  # bool (1,): set by the first thread to finish
 
 
-class Tree(NamedTuple):
-    nodes: np.ndarray  # node 0 is unused
-    slots: np.ndarray  # int32, open addressing, twice as long as `nodes`: a node's number, or 0
-    children: np.ndarray  # int32 (MAX_PLIES, cells), for the nodes on the current path
-    targets: np.ndarray  # (symmetries, cells): where each symmetry takes each cell
-    salts: np.ndarray  # uint64 (symmetries, cells): a random number for each of `targets`
+class Own(NamedTuple):
+    """One thread's."""
+
+    walkers: np.ndarray  # one WALKER
+    children: np.ndarray  # CHILD (MAX_PLIES, cells), of the positions on its path
     searchers: np.ndarray  # a minimax workspace
     cache: np.ndarray
+    guides: Guides
 
 
-@routine
-def _canonical(tree: Tree, p: Position) -> Position:
-    """One of the position's symmetric images, and nearly always the same one for all of them."""
-    best, least = 0, np.uint64(0)
-    for symmetry in range(len(tree.targets)):
-        key, cells = np.uint64(0), p.mine | p.theirs
-        while cells:
-            cell = first_cell(cells)
-            key += tree.salts[symmetry, cell] * np.uint64(orbs_at(p, cell) + 4 * has(p.mine, cell))
-            cells = rest(cells)
-        if symmetry == 0 or key < least:
-            best, least = symmetry, key
-    none = ones = twos = mine = theirs = nothing(p.mine)
-    cells = p.mine | p.theirs
-    while cells:
-        cell, image = lowest(cells), only(cells, tree.targets[best, first_cell(cells)])
-        ones, twos = ones | (image if p.ones & cell else none), twos | (image if p.twos & cell else none)
-        mine, theirs = mine | (image if p.mine & cell else none), theirs | (image if p.theirs & cell else none)
-        cells = rest(cells)
-    return Position(ones, twos, none, mine, theirs)
+class Choice(NamedTuple):
+    """A position's numbers, and where to work next."""
+
+    numbers: Numbers
+    child: int
+    runner_up: float  # the least `fail` of the other children
 
 
 @inlined
-def _slot(tree: Tree, p: Position, attacking: bool) -> int:
-    """Where in `slots` a canonical position is, or would go."""
-    slot = integer(fingerprint(p) % np.uint64(len(tree.slots)))
-    while tree.slots[slot]:
-        node = tree.nodes[tree.slots[slot]]
-        if node.attacking == attacking and same(load(node.position), p):
+def _key(p: Position, attacking: bool) -> np.uint64:
+    return fingerprint(p) + STRIDE * np.uint64(1 + attacking)
+
+
+@inlined
+def _settled(mover_succeeds: bool) -> Numbers:
+    return Numbers(0.0, np.inf) if mover_succeeds else Numbers(np.inf, 0.0)
+
+
+@inlined
+def _below(numbers: Numbers, limits: Numbers) -> bool:
+    return numbers.succeed < limits.succeed and numbers.fail < limits.fail
+
+
+@inlined
+def _minimax(grid: Grid, own: Own, p: Position, depth: int, low: int) -> int:
+    return negamax(grid, own.searchers[0], own.cache, p, depth, integer(low), integer(INFINITY))
+
+
+@inlined
+def _estimate_by_value(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+    """The minimax ends on the attacker's move."""
+    lead = _minimax(grid, own, p, own.walkers[0].horizon + (not attacking), -INFINITY)
+    if abs(lead) >= WIN:
+        return _settled(lead > 0)
+    odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
+    return Numbers((1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds)
+
+
+@inlined
+def _estimate_by_cost(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+    dear = cost(grid, own.guides, p, attacking)
+    if attacking and dear < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
+        return _settled(True)
+    proof, disproof = np.exp(_PROOF_POWER * dear), np.exp(_DISPROOF_POWER * dear)
+    return Numbers(proof, disproof) if attacking else Numbers(disproof, proof)
+
+
+@routine
+def _estimate(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+    """Settle a new position by a short minimax, or guess how hard it is."""
+    if lost(p):
+        return _settled(False)
+    if own.walkers[0].by_cost:
+        return _estimate_by_cost(grid, own, p, attacking)
+    return _estimate_by_value(grid, own, p, attacking)
+
+
+@inlined
+def _among(children: np.ndarray, found: int, key: np.uint64) -> bool:
+    for i in range(found):
+        if children[i].key == key:
+            return True
+    return False
+
+
+@inlined
+def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
+    """Whether a position at `ply` is too deep, or has been on the path before."""
+    for earlier in range(ply - 2, -1, -2):
+        if path[earlier] == key:
+            return True
+    return ply == MAX_PLIES
+
+
+@routine
+def _expand(grid: Grid, shared: Shared, own: Own, p: Position, attacking: bool, ply: int) -> int:
+    """Fill `own.children[ply]` with the different children of `p`, and return how many there are."""
+    walker, children, moves, found = own.walkers[0], own.children[ply], legal(grid, p), 0
+    while moves:
+        after, child = play(grid, p, lowest(moves)), children[found]
+        child.move, moves = first_cell(moves), rest(moves)
+        image = after if lost(after) else canonical(shared.images, after)
+        child.key = _key(image, not attacking)
+        walker.work += 1
+        if _among(children, found, child.key):
+            continue
+        found += 1
+        slot = find(shared.guesses, child.key)
+        if slot >= 0:
+            child.succeed, child.fail = shared.guesses[slot].succeed, shared.guesses[slot].fail
+        else:
+            proven = not attacking and not lost(after) and wins.move_of(shared.wins, image) != NO_WIN
+            numbers = _settled(True) if proven else _estimate(grid, own, after, not attacking)
+            child.succeed, child.fail = numbers
+            remember(shared.guesses, child.key, numbers, 1.0)
+            walker.nodes += 1
+        won = (child.fail if attacking else child.succeed) == 0
+        if not won and _repeats(shared.paths[walker.thread], ply + 1, child.key):
+            child.succeed, child.fail = _settled(attacking)
+        if child.fail == 0:
             break
-        slot = (slot + 1) % len(tree.slots)
-    return slot
-
-
-@inlined
-def _won(node: Row) -> bool:
-    """Whether the attacker is proven to win."""
-    return (node.succeed if node.attacking else node.fail) == 0
-
-
-@inlined
-def _estimate(grid: Grid, tree: Tree, prover: Row, node: Row, p: Position) -> None:
-    """Settle a new node by a short minimax that ends on the attacker's move, or guess how hard it is."""
-    depth = prover.horizon + (not node.attacking)
-    value = negamax(grid, tree.searchers[0], tree.cache, p, depth, integer(-INFINITY), integer(INFINITY))
-    if abs(value) >= WIN:
-        node.succeed, node.fail = (0, _SURE) if value > 0 else (_SURE, 0)
-        node.plies = depth - (abs(value) - WIN)
-    else:
-        odds = np.exp(min(max(value / 8, -10), 10))
-        node.succeed, node.fail = (1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds
-
-
-@routine
-def _node(grid: Grid, tree: Tree, prover: Row, p: Position, attacking: bool) -> int:
-    """The number of the position's node, which is made if need be. 0 if there is no room."""
-    p = _canonical(tree, p)
-    slot = _slot(tree, p, attacking)
-    if not tree.slots[slot]:
-        if prover.used + 1 >= len(tree.nodes):
-            prover.full = True
-            return 0
-        node = tree.nodes[prover.used + 1]
-        store(node.position, p)
-        node.attacking = attacking
-        _estimate(grid, tree, prover, node, p)
-        prover.used += 1
-        tree.slots[slot] = prover.used
-    return integer(tree.slots[slot])
-
-
-@inlined
-def _expand(grid: Grid, tree: Tree, prover: Row, node: Row, children: np.ndarray) -> int:
-    """Fill `children` with the node's different children, and return how many there are."""
-    p = load(node.position)
-    moves, found = legal(grid, p), 0
-    while moves and not prover.full:
-        child = children[found] = _node(grid, tree, prover, play(grid, p, lowest(moves)), not node.attacking)
-        first = 0
-        while children[first] != child:
-            first += 1
-        found += first == found
-        moves = rest(moves)
-        prover.work += 1
-        if prover.work % 256 == 0:
-            heartbeat()
     return found
 
 
+@inlined
+def _choose(children: np.ndarray, found: int) -> Choice:
+    """The mover succeeds if any one child fails, and fails only if all of them succeed."""
+    best, runner_up, fail = 0, np.inf, 0.0
+    for i in range(found):
+        fail += children[i].succeed
+        if children[i].fail < children[best].fail:
+            best, runner_up = i, children[best].fail
+        elif i != best:
+            runner_up = min(runner_up, children[i].fail)
+    return Choice(Numbers(children[best].fail, fail if fail == np.inf else min(fail, _HUGE)), best, runner_up)
+
+
+@inlined
+def _is_taken(paths: np.ndarray, ply: int, key: np.uint64) -> bool:
+    for thread in range(len(paths)):
+        if paths[thread, ply] == key:
+            return True
+    return False
+
+
+@inlined
+def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: int) -> int:
+    """Every defence needs an answer, so a thread takes the best open one that no other thread is in."""
+    if not _is_taken(paths, ply + 1, children[best].key):
+        return best
+    free = -1
+    for i in range(found):
+        open_ = children[i].succeed > 0 and not _is_taken(paths, ply + 1, children[i].key)
+        if open_ and (free < 0 or children[i].fail < children[free].fail):
+            free = i
+    return best if free < 0 else free
+
+
 @routine
-def _search(grid: Grid, tree: Tree, prover: Row, number: int, ply: int, max_succeed: float, max_fail: float) -> None:
-    """Work below a node until one of its numbers reaches its limit, or the budget ends."""
-    node, children = tree.nodes[number], tree.children[ply]
-    found = _expand(grid, tree, prover, node, children)
-    node.on_path = True
-    while not prover.full:
-        best, easiest, runner_up, fail, others = 0, np.inf, np.inf, 0.0, 0.0
-        shortest, longest = MAX_PLIES * MAX_PLIES, 0
-        for i in range(found):
-            child = tree.nodes[children[i]]
-            child_succeed, child_fail = float(child.succeed), float(child.fail)
-            if _won(child):
-                shortest, longest = min(shortest, child.plies), max(longest, child.plies)
-            elif child.on_path or ply + 1 == MAX_PLIES:
-                child_succeed, child_fail = (np.inf, 0.0) if child.attacking else (0.0, np.inf)
-            if child_fail < easiest:
-                best, runner_up, easiest, others = i, easiest, child_fail, fail
-            else:
-                runner_up, others = min(runner_up, child_fail), others + child_succeed
-            fail += child_succeed
-        node.succeed, node.fail = easiest, fail if fail == np.inf else min(fail, _HUGE)
-        node.plies = 1 + (shortest if node.attacking else longest)
-        prover.work += 1
-        if easiest >= max_succeed or fail >= max_fail or prover.work >= prover.max_work:
-            break
-        limit = min(max_succeed, runner_up * _PATIENCE)
-        _search(grid, tree, prover, integer(children[best]), ply + 1, max_fail - others, limit)
-    node.on_path = False
+def _is_answered(grid: Grid, shared: Shared, own: Own, p: Position) -> bool:
+    """Whether every defence in `p` has a proven answer. If the guesses said so wrongly, it corrects them."""
+    defences = legal(grid, p)
+    while defences and not lost(p):
+        child, defences = play(grid, p, lowest(defences)), rest(defences)
+        image = child if lost(child) else canonical(shared.images, child)
+        stored = not lost(child) and wins.move_of(shared.wins, image) != NO_WIN
+        if not stored and _minimax(grid, own, child, own.walkers[0].horizon, WIN - 1) < WIN:
+            remember(shared.guesses, _key(image, True), _estimate(grid, own, child, True), 0.0)
+            remember(shared.guesses, _key(canonical(shared.images, p), False), _UNKNOWN, 0.0)
+            return False
+    return True
+
+
+@inlined
+def _certify(grid: Grid, shared: Shared, own: Own, p: Position, move: int) -> bool:
+    """Put `p` among the wins, if `move` really wins and there is room."""
+    walker = own.walkers[0]
+    if walker.room == 0 or not _is_answered(grid, shared, own, play_cell(grid, p, move)):
+        return False
+    walker.room -= wins.add(shared.wins, p, move)
+    return True
+
+
+@inlined
+def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
+    walker.since_heartbeat += grid.cells
+    if walker.since_heartbeat > _HEARTBEAT_WORK:
+        walker.since_heartbeat = 0
+        heartbeat()
+    return walker.work >= walker.max_work or walker.room == 0 or shared.stop[0]
+
+
+@inlined
+def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -> Numbers:
+    """Work stays in a child until its parent reaches a limit, or another child looks clearly easier."""
+    before_the_sum_does = limits.fail - choice.numbers.fail + child.succeed
+    if is_best:
+        return Numbers(before_the_sum_does, min(limits.succeed, _PATIENCE * choice.runner_up))
+    return Numbers(before_the_sum_does, _PATIENCE * child.fail)
+
+
+@routine
+def _search(grid: Grid, shared: Shared, own: Own, p: Position, attacking: bool, ply: int, limits: Numbers) -> Numbers:
+    """Work below a canonical position until one of its numbers reaches its limit, or the budget ends."""
+    walker, children, key = own.walkers[0], own.children[ply], _key(p, attacking)
+    if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine was quicker
+        remember(shared.guesses, key, _settled(True), 0.0)
+        return _settled(True)
+    shared.paths[walker.thread, ply], work_before = key, walker.work
+    found = _expand(grid, shared, own, p, attacking, ply)
+    choice = _choose(children, found)
+    while _below(choice.numbers, limits) and not _must_stop(grid, shared, walker):
+        chosen = choice.child if attacking else _apart(shared.paths, children, found, ply, choice.child)
+        child = children[chosen]
+        after = canonical(shared.images, play_cell(grid, p, integer(child.move)))
+        within = _limits_within(child, choice, chosen == choice.child, limits)
+        child.succeed, child.fail = _search(grid, shared, own, after, not attacking, ply + 1, within)
+        choice = _choose(children, found)
+
+    numbers = choice.numbers
+    if attacking and numbers.succeed == 0 and not _certify(grid, shared, own, p, integer(children[choice.child].move)):
+        numbers = _UNKNOWN
+    remember(shared.guesses, key, numbers, float(walker.work - work_before))
+    shared.paths[walker.thread, ply] = 0
+    return numbers
 
 
 @kernel
-def attack(grids: np.ndarray, tree: Tree, provers: np.ndarray, records: np.ndarray, attacking: bool) -> int:
-    """Search on until `max_work`. `attacking` says whether the mover attacks. Return the root's number."""
-    grid, prover = grids[0], provers[0]
-    root = _node(grid, tree, prover, load(records[0]), attacking)
-    if root and tree.nodes[root].succeed and tree.nodes[root].fail:
-        _search(grid, tree, prover, root, integer(0), np.float64(np.inf), np.float64(np.inf))
-    return root
+def attack(grids: np.ndarray, shared: Shared, own: Own, records: np.ndarray, attacking: bool) -> float:
+    """Search on until `max_work`, looking at the children at least. Return the attacker's number."""
+    grid, root = grids[0], canonical(shared.images, load(records[0]))
+    numbers = _search(grid, shared, own, root, attacking, integer(0), Numbers(np.inf, np.inf))
+    shared.stop[0] = True
+    if attacking:
+        return numbers.succeed
+    return numbers.fail if numbers.fail or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
 
 
 @kernel
-def winning_move(grids: np.ndarray, tree: Tree, provers: np.ndarray, records: np.ndarray) -> int:
-    """The move of the shortest proven win, or -1. Each such move shortens the win, so following them ends."""
-    grid, p, horizon = grids[0], load(records[0]), provers[0].horizon
-    moves, best, shortest = legal(grid, p), -1, MAX_PLIES * MAX_PLIES
-    while moves:
-        child = play(grid, p, lowest(moves))
-        if lost(child):
-            return first_cell(moves)
-        value = negamax(grid, tree.searchers[0], tree.cache, child, horizon - 1, integer(-INFINITY), integer(1 - WIN))
-        node = tree.nodes[tree.slots[_slot(tree, _canonical(tree, child), False)]]
-        plies = (
-            horizon - 1 + value + WIN
-            if value <= -WIN
-            else node.plies
-            if node.succeed == _SURE and _won(node)
-            else shortest
-        )
-        if plies < shortest:
-            best, shortest = first_cell(moves), plies
-        moves = rest(moves)
-    return best
+def recall(shared: Shared, records: np.ndarray, attacking: bool, slots: np.ndarray) -> None:
+    """Where the guess of each unfinished position is, or -1."""
+    for i in range(len(records)):
+        slots[i] = find(shared.guesses, _key(canonical(shared.images, load(records[i])), attacking))
+
+
+@inlined
+def _quickest_win(grid: Grid, own: Own, p: Position) -> int:
+    """The move of the shortest win within the horizon, or NO_WIN."""
+    for depth in range(1, own.walkers[0].horizon + 1, 2):
+        moves = legal(grid, p)
+        while moves:
+            child = play(grid, p, lowest(moves))
+            if negamax(grid, own.searchers[0], own.cache, child, depth - 1, integer(-WIN), integer(1 - WIN)) <= -WIN:
+                return first_cell(moves)
+            moves = rest(moves)
+    return NO_WIN
+
+
+@inlined
+def _stored_win(grid: Grid, shared: Shared, p: Position) -> int:
+    """The move of `p` that matches the one stored for its canonical image."""
+    image, moves = canonical(shared.images, p), legal(grid, p)
+    stored = wins.move_of(shared.wins, image)
+    if stored != NO_WIN:
+        wanted = canonical(shared.images, play_cell(grid, image, stored))
+        while moves:
+            if same(canonical(shared.images, play(grid, p, lowest(moves))), wanted):
+                return first_cell(moves)
+            moves = rest(moves)
+    return NO_WIN
+
+
+@kernel
+def winning_moves(grids: np.ndarray, shared: Shared, own: Own, records: np.ndarray, moves: np.ndarray) -> None:
+    """For each position a proven winning move, or NO_WIN. Following them always ends the game."""
+    for i in range(len(records)):
+        if i % 256 == 255:
+            heartbeat()
+        move = _quickest_win(grids[0], own, load(records[i]))
+        moves[i] = move if move != NO_WIN else _stored_win(grids[0], shared, load(records[i]))

@@ -35,9 +35,22 @@ def probability(log_odds: float | np.float32) -> float:
 
 
 @inlined
+def _adjust(network: ValueNetwork, tables_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
+    nudge(network.tuples, rate * error * (1 + descend(network.hidden, tables_sum, hidden_rate * error)))
+    return error
+
+
+@inlined
 def learn(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: float, hidden_rate: float) -> float:
     """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
     tables_sum = look_up(grid, network.tuples, p)
     error = target - probability(_corrected(grid, network, p, tables_sum))
-    nudge(network.tuples, rate * error * (1 + descend(network.hidden, tables_sum, hidden_rate * error)))
-    return error
+    return _adjust(network, tables_sum, error, rate, hidden_rate)
+
+
+@routine
+def regress(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: float, hidden_rate: float) -> float:
+    """The same for a network whose `logit` is any number. Errors count as a half at most."""
+    tables_sum = look_up(grid, network.tuples, p)
+    error = min(max(target - float(_corrected(grid, network, p, tables_sum)), -0.5), 0.5)
+    return _adjust(network, tables_sum, error, rate, hidden_rate)

@@ -13,7 +13,7 @@ from ..kernels.search import WIN
 from ..players.learned import DATA
 from ..players.search import Search
 from .proof import Proof
-from .solver import solve
+from .solver import solve_briefly
 
 DEFAULT_NODES = 1000
 _MOST_HELD = 1_000_000  # positions, about 100 MB
@@ -38,7 +38,7 @@ def verdict(state: State, nodes: int = DEFAULT_NODES, held: Proof | None = None)
             return 1 - state.player, None
     if held and (move := held.reply(state)) is not None:
         return state.player, move
-    solution = solve(state, seconds=None, nodes=nodes)
+    solution = solve_briefly(state, nodes)
     if held and solution.outcome == "win":
         solution.add_to(held)
     return solution.winner, solution.move

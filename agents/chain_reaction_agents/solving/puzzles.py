@@ -11,7 +11,7 @@ from chain_reaction_env.files import FilePath, Format, write_atomically
 from ..kernels.minimax import WIN
 from ..players.learned import DATA
 from ..players.minimax import minimax_values
-from .solver import solve
+from .solver import solve_briefly
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
 PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/make_puzzles.py
@@ -38,7 +38,7 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
     winning = []
     for move in state.legal_moves():
         after = state.play(move)
-        winner = solve(after, None, nodes=nodes).winner if after.winner is None else after.winner
+        winner = solve_briefly(after, nodes).winner if after.winner is None else after.winner
         if winner is None:
             return None
         if winner == state.player:

@@ -1,57 +1,27 @@
 """`solve`: who wins a position under perfect play."""
 
+import contextlib
 import math
+import threading
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
-import numpy as np
+from chain_reaction_env import Positions, State
+from chain_reaction_env.checks import positive, require_extra, whole
+from chain_reaction_env.files import FilePath, claim
+from chain_reaction_env.threads import MAX_THREADS, cores
 
-from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.checks import positive, whole
-
-from ..kernels import solver
-from ..players.minimax import workspace
+from ..interrupts import deferred_interrupt
 from ..progress import progress_bar
-from .proof import Proof
+from .proof import Proof, batches
+from .prover import Prover
+from .saved_search import load_search, save_search
+from .schedule import Attack, Schedule
+from .tables import slots_in
 
-_FIRST_SLICE, _LONGEST_SLICE = 1 << 8, 1 << 16  # of work between looks at the clock; less on a wide board
-
-
-class Search:
-    """The table of one solve. It belongs to the thread that made it."""
-
-    def __init__(self, rules: Rules, nodes: int) -> None:
-        self.rules = rules
-        few_moves = rules.variant == "paper" and rules.cells <= 64  # so a deeper look at each new node pays
-        self.provers = np.array([(0, 0, 0, 3 if few_moves else 1, False)], solver.PROVER)
-        salts = np.random.default_rng(0).integers(2**64, size=rules.cells, dtype=np.uint64)
-        targets = np.argsort(rules.symmetries, axis=1)
-        self.tree = solver.Tree(
-            np.zeros(nodes + 1, solver.node_dtype(rules.dtype)),
-            np.zeros(2 * nodes + 2, np.int32),
-            np.zeros((solver.MAX_PLIES, rules.cells), np.int32),
-            targets,
-            salts[targets],
-            *workspace(rules, "orb"),
-        )
-
-    @property
-    def nodes(self) -> int:
-        return int(self.provers["used"][0])
-
-    @property
-    def full(self) -> bool:
-        return bool(self.provers["full"][0])
-
-    def attack(self, state: State, attacker: int, work: int) -> float:
-        """Search on. Return the estimated work left to prove `attacker`'s win: 0 if done, inf if given up."""
-        self.provers["max_work"] = self.provers["work"] + work
-        attacking = attacker == state.player
-        root = solver.attack(self.rules.grid, self.tree, self.provers, Positions.of([state]).records, attacking)
-        return float(self.tree.nodes[root]["succeed" if attacking else "fail"]) if root else math.inf
-
-    def winning_move(self, state: State) -> int:
-        return solver.winning_move(self.rules.grid, self.tree, self.provers, Positions.of([state]).records)
+_WORK_A_SLOT = 50  # the budget of a solve that has no clock
+_SAVE_SECONDS, _SAVE_SHARE = 60, 1 / 20  # between saves at least, and of all the time at most
 
 
 @dataclass(frozen=True)
@@ -62,7 +32,7 @@ class Solution:
     nodes: int
     seconds: float
     stopped_by: str | None  # why it is unknown: "time", "memory" or "repetition"
-    _search: Search = field(repr=False)
+    _prover: Prover = field(repr=False)
 
     @property
     def outcome(self) -> str:
@@ -81,15 +51,14 @@ class Solution:
 
     def add_to(self, strategy: Proof) -> None:
         """Add the winner's replies, up to the positions that `strategy` can already win."""
-        pending = [self.state]
+        root = Positions.of([self.state])
+        pending = [root if self.state.player == self.winner else root.children()[0]]
         while pending:
-            state = pending.pop()
-            if state.player != self.winner:
-                pending += map(state.play, state.legal_moves())
-            elif strategy.reply(state) is None:
-                move = self._search.winning_move(state)
-                strategy.add(state, move)
-                pending.append(state.play(move))
+            positions = strategy.unanswered(pending.pop())
+            moves = self._prover.winning_moves(positions)
+            strategy.add_all(positions, moves)
+            after = positions.play(moves)
+            pending += batches(after.take(~after.over()).children()[0])
 
 
 def solve(
@@ -98,43 +67,90 @@ def solve(
     megabytes: float = 1024,
     *,
     nodes: int | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
     progress: bool = False,
 ) -> Solution:
     """Prove a win or a loss within the budget, or say that it is unknown.
 
-    `nodes` limits the table in place of `megabytes`. With `seconds=None` it gives the same answer everywhere.
+    `nodes` limits the table in place of `megabytes`. With `seconds=None` the budget is 50 positions for each that
+    the table holds, on one thread, so the answer repeats. Otherwise `threads` are all the cores, unless given.
+    `cluster` is the address of a Dask scheduler. The search is saved in the file `checkpoint`, also on Ctrl-C, and
+    with `resume` it goes on from there; `seconds` then includes the time already spent.
     """
+    root = _root(state)
+    limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)
+    if nodes is None:
+        nodes = max(1, slots_in(positive("megabytes", megabytes, 100_000), state.rules))
+    slots = whole("nodes", nodes, 1, 2**31 - 2)
+    threads = whole("threads", (cores() if seconds else 1) if threads is None else threads, 1, MAX_THREADS)
+    with contextlib.ExitStack() as cleanup:
+        schedule = _open_schedule(root, slots, checkpoint, resume, cleanup)
+        attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
+        if seconds:
+            Prover(state.rules, 1).attack(root, 0, 1)  # compiling is no part of the budget
+        max_work = math.inf if seconds else _WORK_A_SLOT * slots
+        show = cleanup.enter_context(progress_bar(progress))
+        interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
+        status, prover = schedule.progress, schedule.prover
+        began, save_at = time.monotonic() - status.seconds, time.monotonic() + _SAVE_SECONDS
+        while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
+            schedule.advance(threads, attack)
+            status.seconds = (now := time.monotonic()) - began
+            show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
+            if checkpoint and now >= save_at:
+                save_search(checkpoint, schedule)
+                save_at = now + max(_SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
+        if checkpoint:
+            save_search(checkpoint, schedule)
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+    return _solution(state, schedule)
+
+
+def solve_briefly(state: State, nodes: int) -> Solution:
+    """Give up after about `nodes` positions. The answer repeats."""
+    schedule = Schedule(_root(state), prover := Prover(state.rules, 2 * nodes))
+    while not (_is_over(schedule) or prover.nodes >= nodes or prover.work >= _WORK_A_SLOT * nodes):
+        schedule.advance(1, prover.attack, most_work=2 * (nodes - prover.nodes))
+    return _solution(state, schedule)
+
+
+def _root(state: State) -> Positions:
     state.rules.require_two_players("the solver")
     if state.winner is not None:
         raise ValueError(f"there is nothing to solve: {state.caption()}")
-    limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)
-    if nodes is None:
-        node_bytes = solver.node_dtype(state.rules.dtype).itemsize + 8  # with its two slots
-        nodes = max(1, int(positive("megabytes", megabytes, 100_000) * 2**20) // node_bytes)
-    if seconds:
-        Search(state.rules, 1).attack(state, state.player, 1)  # compiling is no part of the budget
-    search, started = Search(state.rules, whole("nodes", nodes, 1, 2**31 - 2)), time.monotonic()
-    max_work = math.inf if seconds else 50 * nodes  # a search can circle without making nodes
+    return Positions.of([state])
 
-    def solution(winner: int | None, stopped_by: str | None = None) -> Solution:
-        move = search.winning_move(state) if winner == state.player else None
-        return Solution(state, winner, move, search.nodes, time.monotonic() - started, stopped_by, search)
 
-    left, spent, work = [1.0, 1.0], [0, 0], _FIRST_SLICE
-    with progress_bar(progress) as show:
-        while min(left) < math.inf:
-            # Both players attack in turn. The one who seems nearer to a proof gets up to four times the work.
-            shares = [
-                math.inf if left[p] == math.inf else spent[p] * (1 if left[p] <= left[1 - p] else 4) for p in (0, 1)
-            ]
-            attacker = shares.index(min(shares))
-            left[attacker] = search.attack(state, attacker, work)
-            if left[attacker] == 0:
-                return solution(attacker)
-            spent[attacker] += work
-            work = min(2 * work, _LONGEST_SLICE // state.rules.words**2)
-            elapsed = time.monotonic() - started
-            if search.full or elapsed >= limit or sum(spent) >= max_work:
-                return solution(None, "memory" if search.full else "time")
-            show(max(elapsed / limit, search.nodes / nodes), f"of the budget; {search.nodes:,} positions")
-    return solution(None, "repetition")
+def _open_schedule(
+    root: Positions, slots: int, checkpoint: FilePath | None, resume: bool, cleanup: contextlib.ExitStack
+) -> Schedule:
+    exists = checkpoint is not None and cleanup.enter_context(claim(checkpoint, overwrite=True)).exists()
+    if resume and not exists:
+        raise FileNotFoundError(f"{checkpoint or 'no file was named, so there'} is no search to resume: check --out")
+    if exists and not resume:
+        raise FileExistsError(f"{checkpoint} holds an earlier search: continue it with --resume, or remove it")
+    return load_search(Path(checkpoint or ""), root, slots) if resume else Schedule(root, Prover(root.rules, slots))
+
+
+def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> Attack:
+    require_extra("cluster")
+    from ..cluster import Cluster
+    from .remote import RemoteAttack
+
+    return RemoteAttack(prover, cleanup.enter_context(Cluster(address)))
+
+
+def _is_over(schedule: Schedule) -> bool:
+    return schedule.progress.winner is not None or schedule.progress.given_up or schedule.prover.tables.full
+
+
+def _solution(state: State, schedule: Schedule) -> Solution:
+    prover, status = schedule.prover, schedule.progress
+    move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
+    reason = "repetition" if status.given_up else "memory" if prover.tables.full else "time"
+    stopped_by = reason if status.winner is None else None
+    return Solution(state, status.winner, move, prover.nodes, status.seconds, stopped_by, prover)

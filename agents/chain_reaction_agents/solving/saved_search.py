@@ -1,0 +1,62 @@
+"""Search files: an unfinished solve, from which another can go on."""
+
+import dataclasses
+import zlib
+
+import numpy as np
+
+from chain_reaction_env import Positions
+from chain_reaction_env.files import FilePath, Format, reading
+
+from ..kernels.guesses import GUESS
+from ..kernels.wins import Wins, board_dtype
+from ..tensor_files import Tensors, load_tensors, save_tensors
+from .guidance import Costs
+from .prover import Prover
+from .schedule import Progress, Schedule
+from .tables import Findings
+
+SEARCH = Format("search", version=1, max_megabytes=100_000)
+_MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
+
+
+def save_search(path: FilePath, schedule: Schedule) -> None:
+    prover = schedule.prover
+    guesses, (marks, boards) = prover.tables.findings(_MOST_GUESSES)
+    tensors = {"guesses": guesses.view(np.uint8), "marks": marks, "boards": boards.view(np.uint8)}
+    for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
+        tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
+    about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.progress)}
+    save_tensors(path, SEARCH, tensors, about | _position(schedule.root) | {"crc32": _checksum(tensors)}, True)
+
+
+def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
+    prover = Prover(root.rules, slots)
+    with reading(path):
+        tensors, about = load_tensors(path, SEARCH)
+        if any(about[name] != value for name, value in _position(root).items()):
+            raise ValueError(f"it is the search of another position, on {about['rules']}: give its --rules and --moves")
+        if about["crc32"] != _checksum(tensors):
+            raise ValueError("it is damaged, since its checksum is wrong: remove it, and start again")
+        wins = Wins(tensors["marks"], tensors["boards"].view(board_dtype(root.rules.words)))
+        prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
+        if prover.tables.full:
+            raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise --megabytes")
+        if "costs.0.tables" in tensors:
+            prover.costs = costs = Costs(root.rules)
+            costs.weights = [
+                costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
+            ]
+        return Schedule(root, prover, Progress(**about["progress"]))
+
+
+def _position(root: Positions) -> dict[str, object]:
+    return {"rules": str(root.rules), "board": root.boards()[0].tolist(), "player": int(root.players[0])}
+
+
+def _checksum(tensors: Tensors) -> int:
+    """A changed bit could otherwise pass for a proven win."""
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].data, checksum)
+    return checksum
