@@ -14,7 +14,7 @@ from .checks import one_of, valid_seed, whole
 from .interface import OBSERVATIONS, Interface
 from .kernels import episodes as kernels
 from .kernels.compiler import specialised
-from .kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes
+from .kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info
 from .opponents import Pool, line_up
 from .positions import Positions
 from .recycler import WORTHWHILE_BYTES, Recycler
@@ -98,6 +98,7 @@ class Batch(GameTable):
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if size * self._dtype.itemsize >= WORTHWHILE_BYTES else np.empty
         )
+        self._unread_signals = np.empty(self._shapes[2], _BYTE)
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
 
     # Opponents and seeds
@@ -144,6 +145,11 @@ class Batch(GameTable):
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
         """Start new episodes in `games`, and overwrite their part of an outcome."""
         self._begin(self._episodes, games, _NO_SEEDS, (observations, masks, signals))
+
+    def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Info) -> None:
+        """`restart`, for a caller whose masks are in an `info`. What that said of `games` moves to `final`."""
+        if self._turn_over(self._episodes, games, observations, self._unread_signals, info, final):
+            self._let_opponents_move(games, (observations, info[0], self._unread_signals))
 
     def observe(self) -> Outcome:
         outcome = self._new_outcome()
@@ -202,6 +208,12 @@ class Batch(GameTable):
     @functools.cached_property
     def _restart(self) -> Callable[..., int]:
         return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, *self._example_outcome())
+
+    @functools.cached_property
+    def _turn_over(self) -> Callable[..., int]:
+        observations, masks, signals = self._example_outcome()
+        info = masks, self.everything, np.empty(1, bool), self.everything
+        return specialised(kernels.turn_over, self._episodes, self.everything, observations, signals, info, info)
 
     @functools.cached_property
     def _report(self) -> Callable[..., None]:

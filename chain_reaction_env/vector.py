@@ -10,11 +10,12 @@ from gymnasium.vector.utils import batch_space
 from . import display
 from .batch import Batch
 from .checks import one_of, valid_seed
-from .kernels.episodes import SIGNALS, TERMINATED, TRUNCATION, move_rows, note_seats
+from .kernels.episodes import TERMINATED, TRUNCATION
 from .members import Members, columns
 from .state import State
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
+_OBJECT, _BYTE, _LONG, _FLAG = map(np.dtype, (object, np.int8, np.int64, bool))
 
 
 class ChainReactionVectorEnv(VectorEnv):
@@ -39,7 +40,6 @@ class ChainReactionVectorEnv(VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._everyone = np.ones(num_envs, bool)
-        self._unread_signals = np.empty((len(SIGNALS), num_envs), np.int8)
 
     @property
     def states(self) -> list[State]:
@@ -125,18 +125,16 @@ class ChainReactionVectorEnv(VectorEnv):
         (games,), batch, count = done.nonzero(), self._batch, self.num_envs
         if not len(games):
             return
-        seen = np.empty(count, object)
-        seen[games] = np.fromiter(observations.take(games, 0), object, len(games))
-        now = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
-        last = [np.zeros(column.shape, column.dtype) for column in now]
-        move_rows(games, *now, *last)
+        seen = np.empty(count, _OBJECT)
+        seen[games] = np.fromiter(observations.take(games, 0), _OBJECT, len(games))
+        masks = info["action_mask"]
+        last = np.zeros(masks.shape, _BYTE), np.zeros(count, _LONG), np.zeros(count, _FLAG), np.zeros(count, _LONG)
+        batch.turn_over(games, observations, (masks, info["seat"], info["illegal_move"], info["opponent"]), last)
         final = {"action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3]}
         for key in ("game_reward", "is_success") if batch.shaping else ():
             final[key], info[key] = info[key], np.zeros_like(info[key])
         info["final_obs"], info["final_info"] = seen, _marked(final, done)
         info["_final_obs"] = info["_final_info"] = done
-        batch.restart(games, observations, now[0], self._unread_signals)
-        note_seats(batch.games, games, now[1], now[3])
 
 
 def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:

@@ -44,6 +44,7 @@ LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 # What a step tells the learner. Rows of one int8 array, which is quicker to make and pass than several.
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
 REFUSED = -1
+Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # masks, seats, forfeits and opponents
 
 
 class Episodes(NamedTuple):
@@ -189,6 +190,18 @@ def step(
     return waiting
 
 
+@routine
+def _restart(
+    e: Episodes, slot: int, seed: np.uint64, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray
+) -> bool:
+    """Return whether the new episode waits for its opponent."""
+    _begin(e, slot, seed)
+    let_random_move(e.grids[0], e.positions[slot], e.games[slot])
+    if e.games[slot].status != WAITING:
+        _report_apart(e, slot, observations, masks, signals)
+    return e.games[slot].status == WAITING
+
+
 @kernel
 def restart(
     e: Episodes, slots: np.ndarray, seeds: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray
@@ -199,12 +212,7 @@ def restart(
     """
     waiting = 0
     for i, slot in enumerate(slots):
-        _begin(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]))
-        let_random_move(e.grids[0], e.positions[slot], e.games[slot])
-        if e.games[slot].status == WAITING:
-            waiting += 1
-        else:
-            _report_apart(e, slot, observations, masks, signals)
+        waiting += _restart(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), observations, masks, signals)
     return waiting
 
 
@@ -216,29 +224,19 @@ def report(e: Episodes, slots: np.ndarray, observations: np.ndarray, masks: np.n
 
 
 @kernel
-def move_rows(
-    slots: np.ndarray,
-    masks: np.ndarray,
-    seats: np.ndarray,
-    forfeits: np.ndarray,
-    opponents: np.ndarray,
-    last_masks: np.ndarray,
-    last_seats: np.ndarray,
-    last_forfeits: np.ndarray,
-    last_opponents: np.ndarray,
-) -> None:
-    """Take the rows `slots` out of an info's columns, for its final info. NumPy would take ten times as long."""
+def turn_over(
+    e: Episodes, slots: np.ndarray, observations: np.ndarray, signals: np.ndarray, info: Info, final: Info
+) -> int:
+    """Move the rows `slots` of an info to its final info, and then `restart` them. NumPy would be far slower."""
+    (masks, seats, forfeits, opponents), (last_masks, last_seats, last_forfeits, last_opponents) = info, final
+    waiting = 0
     for slot in slots:
         for cell in range(masks.shape[1]):
             last_masks[slot, cell] = masks[slot, cell]
-        last_seats[slot], last_opponents[slot] = seats[slot], opponents[slot]
-        last_forfeits[slot], forfeits[slot] = forfeits[slot], False
-
-
-@kernel
-def note_seats(games: np.ndarray, slots: np.ndarray, seats: np.ndarray, opponents: np.ndarray) -> None:
-    for slot in slots:
-        seats[slot], opponents[slot] = games[slot].seat, games[slot].opponent
+        last_seats[slot], last_forfeits[slot], last_opponents[slot] = seats[slot], forfeits[slot], opponents[slot]
+        waiting += _restart(e, slot, random_raw(e.generators[slot]), observations, masks, signals)
+        seats[slot], forfeits[slot], opponents[slot] = e.games[slot].seat, False, e.games[slot].opponent
+    return waiting
 
 
 @kernel
