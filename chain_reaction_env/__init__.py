@@ -6,10 +6,10 @@ import gymnasium
 
 from .agents.base import Agent, AgentError, BatchAgent
 from .agents.specs import make_agent
-from .book import Book
-from .positions import Positions
-from .rules import IDS, Rules
-from .state import State
+from .game.book import Book
+from .game.positions import Positions
+from .game.rules import IDS, Rules
+from .game.state import State
 
 __all__ = ["IDS", "Agent", "AgentError", "BatchAgent", "Book", "Positions", "Rules", "State", "make_agent"]
 

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from . import display
-from .batch import Start
-from .checks import one_of, require_extra
-from .rules import Rules, as_rules
+from .episodes import display
+from .episodes.batch import Start
+from .game.rules import Rules, as_rules
+from .game.state import State
+from .plumbing.checks import one_of, require_extra
 from .single import ChainReactionEnv
-from .state import State
 
 require_extra("pettingzoo")
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from . import seats
-from .checks import require_extra, whole
+from .game import seats
+from .game.rules import Rules
+from .game.state import State
 from .kernels.table import MAX_PLAYERS
-from .rules import Rules
-from .state import State
+from .plumbing.checks import require_extra, whole
 
 require_extra("openspiel")
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import display
-from .batch import Batch
-from .checks import one_of, require_extra
+from .episodes import display
+from .episodes.batch import Batch
+from .episodes.members import Members
+from .game.rules import IDS
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY
-from .members import Members
-from .rules import IDS
+from .plumbing.checks import one_of, require_extra
 
 require_extra("train")
 

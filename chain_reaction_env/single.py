@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from . import display
-from .batch import ARGUMENTS, Batch, fixed_argument
+from .episodes import display
+from .episodes.batch import ARGUMENTS, Batch, fixed_argument
+from .game.state import State
 from .kernels.episodes import SEAT, SIGNALS
-from .state import State
 
 # Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
 # NumPy's scalar booleans as objects.

@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from . import display
-from .batch import Batch
-from .checks import one_of, valid_seed
+from .episodes import display
+from .episodes.batch import Batch
+from .episodes.members import Members, columns
+from .game.state import State
 from .kernels.episodes import TERMINATED, TRUNCATION
-from .members import Members, columns
-from .state import State
+from .plumbing.checks import one_of, valid_seed
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 _OBJECT, _BYTE, _LONG, _FLAG = map(np.dtype, (object, np.int8, np.int64, bool))

@@ -21,8 +21,9 @@ import gymnasium as gym
 import numpy as np
 import psutil
 
-from chain_reaction_agents import evaluate, plots, train
-from chain_reaction_agents.tables import Table, duration
+from chain_reaction_agents import evaluate, train
+from chain_reaction_agents.reporting import plots
+from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import State, make_agent
 
 ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
@@ -211,7 +212,7 @@ def training_split(algo: str, seconds: float = 30) -> str:
         "chain_reaction_env.sb3:ChainReactionVecEnv.step_wait": "environment",
         "chain_reaction_env.sb3:ChainReactionVecEnv.env_method": "environment",
         "chain_reaction_agents.learning.actors:play": "environment",
-        "chain_reaction_env.table:GameTable.ask": "search",
+        "chain_reaction_env.episodes.table:GameTable.ask": "search",
         "chain_reaction_agents.learning.experience:tree_search": "search",
         "chain_reaction_agents.players.inference:CompiledNetwork.__call__": "network",
         "chain_reaction_agents.learning.selfplay:SelfPlayTrainer.advance": "network",

@@ -9,7 +9,7 @@ from chain_reaction_agents.arena.exposure import share_met
 from chain_reaction_agents.learning.settings import ValueSettings
 from chain_reaction_agents.learning.trainer import Trainer
 from chain_reaction_agents.players.learned import shipped
-from chain_reaction_agents.tables import Table
+from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 
 rows = []

@@ -3,7 +3,7 @@
 import sys
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.tables import Table
+from chain_reaction_agents.reporting.tables import Table
 
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 4800
 AGENT = "minimax:depth=2,heuristic=orb"

@@ -7,7 +7,7 @@ import sys
 import tempfile
 
 from chain_reaction_agents import evaluate, train
-from chain_reaction_agents.tables import Table
+from chain_reaction_agents.reporting.tables import Table
 
 SHARE = float(sys.argv[1]) if sys.argv[1:] else 1
 ORB = "minimax:heuristic=orb"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from chain_reaction_agents import blunders, evaluate, round_robin
 from chain_reaction_agents.arena.ladder import LADDER, LADDER_FILE, RUNGS
-from chain_reaction_agents.tables import Table, duration
-from chain_reaction_env.files import write_atomically
+from chain_reaction_agents.reporting.tables import Table, duration
+from chain_reaction_env.plumbing.files import write_atomically
 
 ORB = "minimax:heuristic=orb"
 NO_SEARCH = ["policy", "ppo"]

@@ -4,7 +4,7 @@ import statistics
 import sys
 
 from chain_reaction_agents import Game, evaluate
-from chain_reaction_agents.tables import Table, duration
+from chain_reaction_agents.reporting.tables import Table, duration
 
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 4000
 ORB, CELL = "minimax:heuristic=orb", "minimax:heuristic=cell"

@@ -13,7 +13,7 @@ from helpers import COMMAND
 
 from chain_reaction_agents import evaluate, read_games, round_robin
 from chain_reaction_agents.learning.run import CHECKPOINT
-from chain_reaction_agents.tensor_files import AGENT, load_tensors
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 
 AGENTS, GAMES = ["search:nodes=500", "minimax:depth=4"], 600
 

@@ -13,7 +13,7 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.players.value import ShippedValue
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.threads import thread_map
+from chain_reaction_env.plumbing.threads import thread_map
 
 MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))
 

@@ -11,7 +11,7 @@ from chain_reaction_agents.arena.exposure import share_met
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS
 from chain_reaction_env import IDS, Book, Rules, make_agent
-from chain_reaction_env.book import PARTS
+from chain_reaction_env.game.book import PARTS
 
 
 def keys(book, part):

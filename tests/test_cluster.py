@@ -17,7 +17,8 @@ import pytest
 from distributed import Client
 from helpers import COMMAND, ROOT
 
-from chain_reaction_agents import cluster, evaluate, read_games, solve, train
+from chain_reaction_agents import evaluate, read_games, solve, train
+from chain_reaction_agents.plumbing import cluster
 from chain_reaction_env import BatchAgent, State
 
 DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "evaluation.md").read_text(), re.M))

@@ -9,7 +9,7 @@ from pettingzoo.test import api_test, seed_test
 
 from chain_reaction_env import IDS, AgentError, Rules, State
 from chain_reaction_env.aec import env as aec_env
-from chain_reaction_env.book import shipped_book
+from chain_reaction_env.game.book import shipped_book
 
 ID = "ChainReaction-5x5"
 

@@ -14,7 +14,7 @@ from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
-from chain_reaction_agents.tensor_files import AGENT, load_tensors
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_env import Book, Rules, make_agent
 
 TINY = {"rules": "3x3", "threads": 1, "steps": 1}

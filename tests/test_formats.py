@@ -12,7 +12,7 @@ from helpers import SAMPLES
 from chain_reaction_agents import Proof, evaluate, read_games, solve
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_env import Book, Rules, State, make_agent
-from chain_reaction_env.files import write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
 
 TEXT_FORMATS = {
     "record-1.jsonl": read_games,

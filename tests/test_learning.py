@@ -18,7 +18,7 @@ from chain_reaction_agents.learning.run import CHECKPOINT, Run
 from chain_reaction_agents.players.inference import CompiledNetwork
 from chain_reaction_agents.players.network import BoardNetwork, weights_of
 from chain_reaction_agents.players.neural import NetworkAgent
-from chain_reaction_agents.tensor_files import load_tensors
+from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 

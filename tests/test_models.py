@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvW
 from chain_reaction_agents import blunders, evaluate, place
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_env import Rules, State, make_agent
-from chain_reaction_env.interface import LABEL
+from chain_reaction_env.game.interface import LABEL
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 CLASSIC = "chain_reaction_env:ChainReactionClassic-5x5"

@@ -28,8 +28,9 @@ from chain_reaction_agents import (
     solve,
     train,
 )
-from chain_reaction_env import Positions, Rules, State, make_agent, render
+from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.aec import env as aec_env
+from chain_reaction_env.game import render
 
 SMALL = Rules.classic(4, 4, players=4)
 

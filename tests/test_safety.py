@@ -20,17 +20,17 @@ from kills import kill_many, steps_in
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.cli.options import quoted
 from chain_reaction_agents.learning.run import CHECKPOINT, Run, train
-from chain_reaction_agents.tensor_files import AGENT, load_tensors, save_tensors
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from chain_reaction_env import Book, make_agent
-from chain_reaction_env.files import write_atomically
-from chain_reaction_env.threads import heartbeat, thread_map
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.threads import heartbeat, thread_map
 
 QUICK = {"rules": "2x3", "threads": 1}
 
 
 @contextlib.contextmanager
 def claimed_elsewhere(path):
-    code = f"from chain_reaction_env.files import claim\nwith claim({str(path)!r}): print(flush=True); input()"
+    code = f"from chain_reaction_env.plumbing.files import claim\nwith claim({str(path)!r}): print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         yield

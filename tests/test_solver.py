@@ -13,12 +13,12 @@ from helpers import COMMAND, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
+from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_agents.solving import schedule
 from chain_reaction_agents.solving.perfect import shipped_proof, verdict
 from chain_reaction_agents.solving.prover import Prover
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
 from chain_reaction_agents.solving.saved_search import SEARCH
-from chain_reaction_agents.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.base import Turns
 

@@ -1,6 +1,6 @@
 """What the project adds to Stable-Baselines3."""
 
-from chain_reaction_env.checks import require_extra
+from chain_reaction_env.plumbing.checks import require_extra
 
 require_extra("train")
 

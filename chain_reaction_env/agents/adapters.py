@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..positions import Positions
-from ..rules import Rules
-from ..state import State
+from ..game.positions import Positions
+from ..game.rules import Rules
+from ..game.state import State
 from .base import SMALL_BATCH, Agent, AgentError, BatchAgent, GameAware, Slots, Turns, ask, illegal_move_error
 from .models import ModelAgent, is_model
 

@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from .. import forks
+from ..game.positions import NO_MOVE, Positions
+from ..game.rules import Rules
+from ..game.state import State
 from ..kernels import moves
-from ..positions import NO_MOVE, Positions
-from ..rules import Rules
-from ..state import State
+from ..plumbing import forks
 
 LARGE_BATCH, SMALL_BATCH = 512, 100
 

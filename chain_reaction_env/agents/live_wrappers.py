@@ -10,8 +10,8 @@ import gymnasium
 from gymnasium import wrappers
 from gymnasium.utils.env_checker import data_equivalence
 
-from ..interface import Interface
-from ..state import State
+from ..game.interface import Interface
+from ..game.state import State
 from ..wrappers import MaskInObservation
 from .stage import Lens, Wrap, layers, vectorised
 

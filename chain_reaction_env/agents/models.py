@@ -7,11 +7,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..checks import one_of
-from ..forks import torch_made_safe
-from ..positions import Positions
-from ..rules import Rules, as_rules
-from ..state import State
+from ..game.positions import Positions
+from ..game.rules import Rules, as_rules
+from ..game.state import State
+from ..plumbing.checks import one_of
+from ..plumbing.forks import torch_made_safe
 from .base import Agent, BatchAgent, GameAware, Slots, Turns
 from .sampling import choose, valid_temperature
 from .sight import Sight, Traces, sights

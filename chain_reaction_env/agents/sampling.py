@@ -4,11 +4,11 @@ import copy
 
 import numpy as np
 
-from ..checks import within
+from ..game.positions import Positions
+from ..game.rules import Rules
+from ..game.state import State
 from ..kernels.moves import scramble_all
-from ..positions import Positions
-from ..rules import Rules
-from ..state import State
+from ..plumbing.checks import within
 from .base import BatchAgent, GameAware, RandomAgent, Turns
 
 MAX_TEMPERATURE = 1000

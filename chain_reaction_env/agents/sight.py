@@ -11,8 +11,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
 
-from ..interface import LABEL, Interface
-from ..rules import MAX_SIDE, MIN_SIDE, USUAL_BOARDS, Rules
+from ..game.interface import LABEL, Interface
+from ..game.rules import MAX_SIDE, MIN_SIDE, USUAL_BOARDS, Rules
 from . import live_wrappers
 from .stage import Lens, Wrap, layers, vectorised
 

@@ -16,9 +16,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..checks import valid_seed
-from ..forks import torch_made_safe
-from ..rules import Rules
+from ..game.rules import Rules
+from ..plumbing.checks import valid_seed
+from ..plumbing.forks import torch_made_safe
 from .adapters import batched
 from .base import Agent, BatchAgent
 from .models import ModelAgent, is_model

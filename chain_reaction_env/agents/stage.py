@@ -10,9 +10,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..interface import Interface
-from ..positions import Positions
-from ..state import State
+from ..game.interface import Interface
+from ..game.positions import Positions
+from ..game.state import State
 
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
 

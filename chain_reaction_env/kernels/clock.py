@@ -13,7 +13,9 @@ def heartbeat(_: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         python = context.get_python_api(builder)
         gil = python.gil_ensure()
-        module = python.import_module(context.insert_const_string(builder.module, "chain_reaction_env.threads"))
+        module = python.import_module(
+            context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
+        )
 
         def leave_if_failed(result: Any) -> None:
             with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), likely=False):

@@ -212,7 +212,9 @@ def restart(
     """
     waiting = 0
     for i, slot in enumerate(slots):
-        waiting += _restart(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), observations, masks, signals)
+        waiting += _restart(
+            e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), observations, masks, signals
+        )
     return waiting
 
 

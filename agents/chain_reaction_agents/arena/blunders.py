@@ -8,11 +8,11 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.checks import valid_seed
-from chain_reaction_env.table import GameTable
+from chain_reaction_env.episodes.table import GameTable
+from chain_reaction_env.plumbing.checks import valid_seed
 
+from ..reporting.tables import Report, Table
 from ..solving.puzzles import GRADES, shipped_puzzles
-from ..tables import Report, Table
 from .statistics import interval
 
 

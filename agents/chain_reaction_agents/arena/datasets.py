@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Book, Positions, Rules
-from chain_reaction_env.checks import one_of, whole
-from chain_reaction_env.files import FilePath
-from chain_reaction_env.interface import OBSERVATIONS, Interface
+from chain_reaction_env.game.interface import OBSERVATIONS, Interface
+from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.files import FilePath
 
 from .records import Game
 from .rounds import Entrant

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import whole
-from chain_reaction_env.files import Format
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.files import Format
 
 from ..players.learned import DATA
-from ..tables import Report, Table
+from ..reporting.tables import Report, Table
 from . import ratings
 from .ratings import Rating
 from .result import MatchResult

@@ -3,8 +3,8 @@
 from typing import Any
 
 from chain_reaction_env import Book, Rules
-from chain_reaction_env.checks import whole
-from chain_reaction_env.files import FilePath
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.files import FilePath
 
 from .records import Game
 from .result import MatchResult

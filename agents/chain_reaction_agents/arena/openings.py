@@ -8,9 +8,9 @@ import numpy as np
 
 from chain_reaction_env import Book, Positions, Rules
 from chain_reaction_env.agents.base import RandomAgent
-from chain_reaction_env.book import PARTS, Opening, shipped_book
-from chain_reaction_env.checks import valid_seed, whole
-from chain_reaction_env.rules import as_rules
+from chain_reaction_env.game.book import PARTS, Opening, shipped_book
+from chain_reaction_env.game.rules import as_rules
+from chain_reaction_env.plumbing.checks import valid_seed, whole
 
 from ..players.minimax import minimax_values
 from .exposure import exposure

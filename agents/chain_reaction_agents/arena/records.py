@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chain_reaction_env import Positions, Rules, State, seats
-from chain_reaction_env.checks import one_of, valid_seed, whole
-from chain_reaction_env.files import FilePath, Format, claim, reading, write_atomically, writing
+from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.game import seats
+from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
+from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading, write_atomically, writing
 
-from ..tables import Table
+from ..reporting.tables import Table
 
 RECORD = Format("record", version=2, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096

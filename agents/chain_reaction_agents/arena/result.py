@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chain_reaction_env import Rules
-from chain_reaction_env.book import caution
-from chain_reaction_env.files import FilePath
+from chain_reaction_env.game.book import caution
+from chain_reaction_env.plumbing.files import FilePath
 
-from ..tables import Report, Table, duration
+from ..reporting.tables import Report, Table, duration
 from . import statistics
 from .records import Game, save_csv
 

@@ -12,9 +12,9 @@ import numpy as np
 from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
 from chain_reaction_env.agents.specs import as_batch_agent, fingerprint, is_spec
-from chain_reaction_env.book import Opening
+from chain_reaction_env.episodes.table import GameTable
+from chain_reaction_env.game.book import Opening
 from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
-from chain_reaction_env.table import GameTable
 
 from .records import Game
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Book, Rules
-from chain_reaction_env.book import PARTS, Opening
-from chain_reaction_env.checks import one_of, valid_seed, whole
-from chain_reaction_env.files import FilePath
-from chain_reaction_env.rules import as_rules
+from chain_reaction_env.game.book import PARTS, Opening
+from chain_reaction_env.game.rules import as_rules
+from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
+from chain_reaction_env.plumbing.files import FilePath
 
-from ..progress import progress_bar
+from ..reporting.progress import progress_bar
 from .exposure import exposure
 from .openings import book_for
 from .records import Game, append_games, recording

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from chain_reaction_env.book import Opening
+from chain_reaction_env.game.book import Opening
 
 from .records import Game
 

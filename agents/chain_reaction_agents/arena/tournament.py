@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from chain_reaction_env import Book, Rules
-from chain_reaction_env.checks import whole
-from chain_reaction_env.files import FilePath
-from chain_reaction_env.rules import as_rules
+from chain_reaction_env.game.rules import as_rules
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.files import FilePath
 
-from .. import plots
 from ..players.minimax import Minimax
-from ..tables import Report, Table, duration
+from ..reporting import plots
+from ..reporting.tables import Report, Table, duration
 from . import ratings
 from .records import Game
 from .result import MatchResult

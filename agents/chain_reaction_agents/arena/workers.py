@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from chain_reaction_env.checks import require_extra, whole
-from chain_reaction_env.threads import MAX_THREADS, cores, thread_map
+from chain_reaction_env.plumbing.checks import require_extra, whole
+from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 
 from .rounds import REPORT_EVERY, Entrant, Played, Round, play_round
 
@@ -26,7 +26,7 @@ def play_rounds(rounds: Sequence[Round], threads: int | None, cluster: str | Non
                     yield from play_round(part, threads)
         return
     require_extra("cluster")
-    from ..cluster import Cluster
+    from ..plumbing.cluster import Cluster
 
     with Cluster(cluster) as dask:
         # Enough parts to keep every worker busy, but large ones for an agent that likes large batches

@@ -20,10 +20,10 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Show a recorded game in the terminal, or export it."""
-    from chain_reaction_env.checks import whole
+    from chain_reaction_env.plumbing.checks import whole
 
-    from .. import animation, terminal
     from ..arena.records import read_games, save_csv
+    from . import animation, terminal
 
     claim_outputs(context, gif, csv)
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
@@ -52,14 +52,14 @@ def play(
 ) -> None:
     """Play, watch and analyse games in the browser (needs the web extra), or play in the terminal."""
     from chain_reaction_env.agents.specs import as_batch_agent
-    from chain_reaction_env.checks import require_extra
+    from chain_reaction_env.plumbing.checks import require_extra
 
     from ..arena.schedule import rules_for
 
     specs = agent or []
     chosen = rules_for([as_batch_agent(spec) for spec in specs[:1]], rules)
     if terminal:
-        from ..terminal import play_against
+        from .terminal import play_against
 
         return play_against(specs[0] if specs else "minimax", chosen, seat)
     require_extra("web")

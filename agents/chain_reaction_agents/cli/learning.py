@@ -72,7 +72,7 @@ def selfplay(
 
     Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
     """
-    from chain_reaction_env.checks import one_of
+    from chain_reaction_env.plumbing.checks import one_of
 
     _run("selfplay", algo and one_of("--algo", algo, _SELF_PLAY), out, resume, as_json, settings)
 

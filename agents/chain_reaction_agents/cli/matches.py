@@ -105,8 +105,8 @@ def tournament(
     as_json: Json = False,
 ) -> None:
     """Play a round robin and rate the agents. The paper's agent joins, at 0 Elo."""
-    from chain_reaction_env.checks import has_extra
-    from chain_reaction_env.files import claim
+    from chain_reaction_env.plumbing.checks import has_extra
+    from chain_reaction_env.plumbing.files import claim
 
     from ..arena.records import save_csv
     from ..arena.tournament import round_robin
@@ -167,7 +167,7 @@ def openings(
 
     A small board may have fewer than were asked for.
     """
-    from chain_reaction_env.book import PARTS, caution
+    from chain_reaction_env.game.book import PARTS, caution
 
     from ..arena.openings import make_book
 

@@ -38,7 +38,7 @@ def show(text: object, data: Any, as_json: bool) -> None:
 
 def claim_outputs(context: Context, *paths: Path | None) -> None:
     """Claim a command's new files, so that it is refused before the work and not after it."""
-    from chain_reaction_env.files import claim
+    from chain_reaction_env.plumbing.files import claim
 
     given = [path for path in paths if path]
     if len({path.resolve() for path in given}) < len(given):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.checks import require_extra
-from chain_reaction_env.threads import thread_map
+from chain_reaction_env.plumbing.checks import require_extra
+from chain_reaction_env.plumbing.threads import thread_map
 
 from ..players.inference import Forward
 from .experience import Experience, Games, play
@@ -55,7 +55,7 @@ class ClusterActors(Actors):
     ) -> None:
         super().__init__(settings, starts, rng)
         require_extra("cluster")
-        from ..cluster import Cluster
+        from ..plumbing.cluster import Cluster
 
         self._cluster = cleanup.enter_context(Cluster(str(settings.cluster)))
         self._starts = self._cluster.share(starts)

@@ -10,7 +10,7 @@ from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sampling import valid_temperature
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.stage import Wrap
-from chain_reaction_env.checks import require_extra, whole
+from chain_reaction_env.plumbing.checks import require_extra, whole
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult

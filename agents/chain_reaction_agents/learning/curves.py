@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chain_reaction_env.checks import one_of, whole
-from chain_reaction_env.files import FilePath, reading
+from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.files import FilePath, reading
 
-from .. import plots
-from ..tensor_files import AGENT, load_tensors
+from ..plumbing.tensor_files import AGENT, load_tensors
+from ..reporting import plots
 from .run import AGENT_FILE, Status
 from .settings import CHANGEABLE
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env import Rules
-from chain_reaction_env.files import writing
+from chain_reaction_env.plumbing.files import writing
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import one_of, whole, within
+from chain_reaction_env.plumbing.checks import one_of, whole, within
 
 from ..players.limits import MAX_DEPTH
 from ..players.network import BoardNetwork, weights_of
 from ..players.neural import NetworkAgent
-from ..tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, fitting
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, fitting
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from chain_reaction_env import Positions
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.threads import thread_map
+from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels.search import LOGIT
 from ..players.learned import shipped

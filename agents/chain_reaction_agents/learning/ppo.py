@@ -10,12 +10,12 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from chain_reaction_env import Positions
-from chain_reaction_env.checks import whole
+from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 from ..players.network import BoardNetwork
 from ..players.sb3_policy import BoardPolicy
-from ..tensor_files import Tensors
+from ..plumbing.tensor_files import Tensors
 from .opponents import Ladder, Pool
 from .optimiser import Muon
 from .settings import LadderSettings, PoolSettings, PPOSettings

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import has_extra, require_extra, whole, within
-from chain_reaction_env.files import FilePath, Format, claim, reading
+from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
+from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading
 
-from .. import plots
-from ..interrupts import deferred_interrupt
 from ..players.learned import Learned
-from ..progress import progress_bar
-from ..tensor_files import AGENT, load_tensors, save_tensors
+from ..plumbing.interrupts import deferred_interrupt
+from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
+from ..reporting import plots
+from ..reporting.progress import progress_bar
 from .monitor import event_log, practice_match
 from .settings import Settings, make_settings
 from .trainer import Trainer

@@ -62,7 +62,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         from chain_reaction_env import Rules
-        from chain_reaction_env.checks import whole, within
+        from chain_reaction_env.plumbing.checks import whole, within
 
         self.rules, self.init = str(Rules.parse(self.rules)), self.init and _path_as_text(self.init)
         if not self.for_parties:
@@ -92,7 +92,7 @@ class Settings:
 
     def resumed_with(self, given: dict[str, Any]) -> "Settings":
         """These settings with a new budget or other machines. Any other change is refused."""
-        from chain_reaction_env.checks import one_of
+        from chain_reaction_env.plumbing.checks import one_of
 
         if one_of("algo", given.get("algo", self.algo), ALGORITHMS) != self.algo:
             has = "the algorithm of `chain-reaction train`" if self.algo == "ladder" else f"--algo {self.algo}"
@@ -238,7 +238,7 @@ ALGORITHMS: dict[str, type[Settings]] = {
 
 
 def make_settings(algo: str = "value", **given: Any) -> Settings:
-    from chain_reaction_env.checks import one_of
+    from chain_reaction_env.plumbing.checks import one_of
 
     kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]
     names = [field.name for field in dataclasses.fields(kind)]

@@ -13,7 +13,7 @@ from chain_reaction_env import BatchAgent
 from ..players.devices import find_device
 from ..players.network import BoardNetwork, set_weights, weights_of
 from ..players.neural import NetworkAgent
-from ..tensor_files import Tensors
+from ..plumbing.tensor_files import Tensors
 from .optimiser import Muon
 from .settings import NetworkSettings
 from .trainer import Trainer

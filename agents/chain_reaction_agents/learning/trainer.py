@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules
-from chain_reaction_env.threads import cores
+from chain_reaction_env.plumbing.threads import cores
 
 from ..arena.openings import book_for
-from ..tensor_files import Tensors
+from ..plumbing.tensor_files import Tensors
 from .settings import Settings
 
 Figures = dict[str, float]

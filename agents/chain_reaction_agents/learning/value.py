@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import BatchAgent
-from chain_reaction_env.threads import thread_map
+from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels import selfplay
 from ..players.search import workspace
 from ..players.value import ValueAgent
 from ..players.value_layout import Layout
-from ..tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, fitting
 from .settings import ValueSettings
 from .trainer import Figures, Trainer
 

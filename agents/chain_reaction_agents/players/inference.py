@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
-from chain_reaction_env.checks import whole
+from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.forward import PLANES, TILE, Scratch, Weights, forward
 from ..kernels.lanes import WIDTH
-from ..tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, fitting
 from .limits import MAX_BLOCKS, MAX_CHANNELS
 
 

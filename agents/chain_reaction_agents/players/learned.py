@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env import Rules
-from chain_reaction_env.files import FilePath
+from chain_reaction_env.plumbing.files import FilePath
 
-from ..tensor_files import AGENT, Tensors, save_tensors
+from ..plumbing.tensor_files import AGENT, Tensors, save_tensors
 
 DATA = Path(__file__).parents[1] / "data"
 

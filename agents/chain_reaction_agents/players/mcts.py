@@ -4,7 +4,7 @@ import numpy as np
 
 from chain_reaction_env import Positions, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
-from chain_reaction_env.checks import whole
+from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels import mcts
 

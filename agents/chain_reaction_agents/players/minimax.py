@@ -8,9 +8,9 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
-from chain_reaction_env.checks import one_of, whole
 from chain_reaction_env.kernels.compiler import specialised
-from chain_reaction_env.threads import MAX_THREADS, per_thread, thread_map
+from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.threads import MAX_THREADS, per_thread, thread_map
 
 from ..kernels import minimax
 from ..kernels.minimax import INFINITY, WIN

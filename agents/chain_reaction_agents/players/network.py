@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ..kernels.forward import PLANES
-from ..tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, fitting
 
 
 @functools.lru_cache(maxsize=8)

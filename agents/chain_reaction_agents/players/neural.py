@@ -7,9 +7,9 @@ import numpy as np
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import LARGE_BATCH, CompiledAgent
 from chain_reaction_env.agents.sampling import choose, softmax, valid_temperature
-from chain_reaction_env.checks import require_extra, whole
+from chain_reaction_env.plumbing.checks import require_extra, whole
 
-from ..tensor_files import Tensors
+from ..plumbing.tensor_files import Tensors
 from .inference import CompiledNetwork, Forward, as_evaluator
 from .learned import Learned
 from .tree import MAX_SIMULATIONS, Found, tree_search

@@ -3,10 +3,10 @@
 import functools
 
 from chain_reaction_env import BatchAgent
-from chain_reaction_env.checks import one_of
-from chain_reaction_env.files import FilePath, reading
+from chain_reaction_env.plumbing.checks import one_of
+from chain_reaction_env.plumbing.files import FilePath, reading
 
-from ..tensor_files import AGENT, load_tensors
+from ..plumbing.tensor_files import AGENT, load_tensors
 from .learned import DATA
 from .neural import NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent

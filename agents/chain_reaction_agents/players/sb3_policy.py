@@ -8,8 +8,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from chain_reaction_env.checks import whole
-from chain_reaction_env.interface import LABEL, Interface
+from chain_reaction_env.game.interface import LABEL, Interface
+from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.forward import PLANES
 from .limits import MAX_BLOCKS, MAX_CHANNELS

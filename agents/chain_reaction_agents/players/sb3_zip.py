@@ -17,9 +17,9 @@ from gymnasium import spaces
 from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sight import Traces
 from chain_reaction_env.agents.stage import Wrap
-from chain_reaction_env.checks import require_extra
-from chain_reaction_env.files import FilePath, reading
-from chain_reaction_env.interface import LABEL, Interface
+from chain_reaction_env.game.interface import LABEL, Interface
+from chain_reaction_env.plumbing.checks import require_extra
+from chain_reaction_env.plumbing.files import FilePath, reading
 
 _MAX_BYTES = 2**30
 _OURS = f"{__package__}.sb3_policy"

@@ -6,8 +6,8 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
-from chain_reaction_env.checks import positive, whole
-from chain_reaction_env.threads import per_thread
+from chain_reaction_env.plumbing.checks import positive, whole
+from chain_reaction_env.plumbing.threads import per_thread
 
 from ..kernels import search
 from ..kernels.value import ValueNetwork

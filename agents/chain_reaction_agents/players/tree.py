@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import blank_moves
-from chain_reaction_env.checks import one_of, whole, within
-from chain_reaction_env.threads import heartbeat
+from chain_reaction_env.plumbing.checks import one_of, whole, within
+from chain_reaction_env.plumbing.threads import heartbeat
 
 from ..kernels import gumbel
 

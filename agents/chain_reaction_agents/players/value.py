@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Rules
-from chain_reaction_env.checks import one_of, whole
-from chain_reaction_env.threads import per_thread
+from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.threads import per_thread
 
 from ..kernels.value import ValueNetwork
-from ..tensor_files import AGENT, Tensors, load_tensors
+from ..plumbing.tensor_files import AGENT, Tensors, load_tensors
 from .learned import Learned, shipped
 from .limits import MAX_DEPTH
 from .search import AlphaBeta

@@ -7,7 +7,7 @@ import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, Slots, Turns, blank_moves
-from chain_reaction_env.checks import whole
+from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.search import WIN
 from ..players.learned import DATA

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.checks import whole
-from chain_reaction_env.files import FilePath, Format, reading, write_atomically
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically
 
 PROOF = Format("proof", version=1, max_megabytes=8192)
 _LETTERS = b"cba.123"  # for -3 to 3 orbs

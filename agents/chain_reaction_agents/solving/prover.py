@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
-from chain_reaction_env.threads import thread_map
+from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels import solver
 from ..kernels.guesses import GUESS

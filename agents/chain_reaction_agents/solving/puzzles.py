@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.files import FilePath, Format, write_atomically
+from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
 
 from ..kernels.minimax import WIN
 from ..players.learned import DATA

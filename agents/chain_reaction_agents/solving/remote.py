@@ -7,7 +7,7 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules
 
-from ..cluster import Cluster
+from ..plumbing.cluster import Cluster
 from .guidance import Costs
 from .prover import Prover
 from .tables import Findings

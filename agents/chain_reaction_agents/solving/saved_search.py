@@ -6,11 +6,11 @@ import zlib
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.files import FilePath, Format, reading
+from chain_reaction_env.plumbing.files import FilePath, Format, reading
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
-from ..tensor_files import Tensors, load_tensors, save_tensors
+from ..plumbing.tensor_files import Tensors, load_tensors, save_tensors
 from .guidance import Costs
 from .prover import Prover
 from .schedule import Progress, Schedule

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chain_reaction_env import Positions, State
-from chain_reaction_env.checks import positive, require_extra, whole
-from chain_reaction_env.files import FilePath, claim
-from chain_reaction_env.threads import MAX_THREADS, cores
+from chain_reaction_env.plumbing.checks import positive, require_extra, whole
+from chain_reaction_env.plumbing.files import FilePath, claim
+from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 
-from ..interrupts import deferred_interrupt
-from ..progress import progress_bar
+from ..plumbing.interrupts import deferred_interrupt
+from ..reporting.progress import progress_bar
 from .proof import Proof, batches
 from .prover import Prover
 from .saved_search import load_search, save_search
@@ -138,7 +138,7 @@ def _open_schedule(
 
 def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> Attack:
     require_extra("cluster")
-    from ..cluster import Cluster
+    from ..plumbing.cluster import Cluster
     from .remote import RemoteAttack
 
     return RemoteAttack(prover, cleanup.enter_context(Cluster(address)))

@@ -18,7 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
-from chain_reaction_env.files import reading
+from chain_reaction_env.plumbing.files import reading
 
 from ..arena.records import parse_games
 from ..players.judge import judge

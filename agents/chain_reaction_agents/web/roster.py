@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from chain_reaction_env import BatchAgent, Rules, State
 from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.agents.specs import built_in, prepare
-from chain_reaction_env.threads import Stopped, stoppable
+from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ladder import ladder
 from ..players.learned import shipped

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import render
-from .checks import one_of
-from .state import State
+from ..game import render
+from ..game.state import State
+from ..plumbing.checks import one_of
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
 

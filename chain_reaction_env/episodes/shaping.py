@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .checks import one_of, within
-from .kernels import episodes as kernels
+from ..kernels import episodes as kernels
+from ..plumbing.checks import one_of, within
 from .table import GameTable
 
 

@@ -4,7 +4,7 @@ import secrets
 
 import numpy as np
 
-from .kernels.chance import PCG
+from ..kernels.chance import PCG
 
 
 def unseeded(count: int) -> np.ndarray:

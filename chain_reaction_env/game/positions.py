@@ -9,8 +9,8 @@ from typing import cast, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import whole
-from .kernels import moves, views
+from ..kernels import moves, views
+from ..plumbing.checks import whole
 from .rules import Rules, as_rules
 from .state import State, records_from_boards
 

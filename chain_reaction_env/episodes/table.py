@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
-from .kernels import table as kernels
-from .kernels.compiler import specialised
-from .positions import Positions
-from .rules import Rules
-from .state import State
-from .threads import thread_map
+from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
+from ..game.positions import Positions
+from ..game.rules import Rules
+from ..game.state import State
+from ..kernels import table as kernels
+from ..kernels.compiler import specialised
+from ..plumbing.threads import thread_map
 
 _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uint64))
 _NO_ANSWER = -1  # an illegal move, in place of one that the agent failed to give

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from .checks import one_of
-from .kernels import views
+from ..kernels import views
+from ..plumbing.checks import one_of
 from .positions import Positions
 from .rules import Rules
 

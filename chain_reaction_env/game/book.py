@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .checks import one_of, valid_seed, within
-from .files import FilePath, Format, reading, write_atomically
+from ..plumbing.checks import one_of, valid_seed, within
+from ..plumbing.files import FilePath, Format, reading, write_atomically
 from .positions import Positions
 from .rules import Rules, as_rules
 
@@ -105,5 +105,5 @@ def caution(met: float | None) -> str:
 
 @functools.lru_cache(maxsize=8)
 def shipped_book(rules: Rules) -> Book | None:
-    path = Path(__file__).with_name("books") / f"{rules}.json"
+    path = Path(__file__).parents[1] / "books" / f"{rules}.json"
     return Book.load(path) if path.exists() else None

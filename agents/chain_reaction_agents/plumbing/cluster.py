@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.25
 def release() -> str:
     """The version, and a hash of the code and weights, since two checkouts of one version can play differently."""
     digest = hashlib.sha256()
-    for folder in (Path(chain_reaction_env.__file__).parent, Path(__file__).parent):
+    for folder in (Path(chain_reaction_env.__file__).parent, Path(__file__).parents[1]):
         for path in sorted(folder.rglob("*"), key=Path.as_posix):
             if path.suffix in (".py", ".proof"):
                 digest.update(path.read_text("utf-8").encode())  # whatever its line ends

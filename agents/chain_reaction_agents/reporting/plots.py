@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chain_reaction_env.checks import one_of, require_extra
-from chain_reaction_env.files import FilePath, write_atomically
+from chain_reaction_env.plumbing.checks import one_of, require_extra
+from chain_reaction_env.plumbing.files import FilePath, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from ..game.book import Book
+from ..game.interface import OBSERVATIONS, Interface
+from ..game.positions import Positions
+from ..game.rules import Rules
+from ..game.state import State
+from ..kernels import episodes as kernels
+from ..kernels.compiler import specialised
+from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info
+from ..plumbing.checks import one_of, valid_seed, whole
+from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
+from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
-from .book import Book
-from .checks import one_of, valid_seed, whole
-from .interface import OBSERVATIONS, Interface
-from .kernels import episodes as kernels
-from .kernels.compiler import specialised
-from .kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info
 from .opponents import Pool, line_up
-from .positions import Positions
-from .recycler import WORTHWHILE_BYTES, Recycler
-from .rules import Rules
 from .shaping import Shaping
-from .state import State
 from .table import GameTable, as_starts
-from .threads import MAX_THREADS, share_out
 
 MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from chain_reaction_env.files import FilePath, Format, write_atomically
+from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
 
 Tensors = dict[str, np.ndarray]
 AGENT = Format("agent", version=2, max_megabytes=1024)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.episodes import FORFEIT, SEAT, VICTORY
 from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument
-from .kernels.episodes import FORFEIT, SEAT, VICTORY
 
 
 class Members:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..kernels import moves, views
+from ..kernels.game import pack
+from ..plumbing.checks import one_of
 from . import render
-from .checks import one_of
-from .kernels import moves, views
-from .kernels.game import pack
 from .rules import Rules, as_rules
 
 

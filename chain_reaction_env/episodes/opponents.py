@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .agents.base import BatchAgent, RandomAgent
-from .agents.specs import is_spec, prepare
-from .checks import whole, within
-from .kernels.episodes import LINEUP
-from .kernels.table import CALLER, RANDOM
-from .rules import Rules
+from ..agents.base import BatchAgent, RandomAgent
+from ..agents.specs import is_spec, prepare
+from ..game.rules import Rules
+from ..kernels.episodes import LINEUP
+from ..kernels.table import CALLER, RANDOM
+from ..plumbing.checks import whole, within
 
 MAX_MEMBERS = 10_000
 

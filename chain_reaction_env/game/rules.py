@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .checks import one_of, whole
-from .kernels.game import make_grid, position_dtype
-from .kernels.party import party_dtype
-from .kernels.table import MAX_PLAYERS
+from ..kernels.game import make_grid, position_dtype
+from ..kernels.party import party_dtype
+from ..kernels.table import MAX_PLAYERS
+from ..plumbing.checks import one_of, whole
 
 USUAL_BOARDS = {"paper": (5, 5), "classic": (9, 6)}
 MIN_SIDE, MAX_SIDE = 2, 20

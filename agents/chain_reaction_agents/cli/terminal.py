@@ -5,12 +5,12 @@ import time
 
 from chain_reaction_env import Rules, State
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.checks import one_of
-from chain_reaction_env.display import show
-from chain_reaction_env.render import LOOKS, player_name
+from chain_reaction_env.episodes.display import show
+from chain_reaction_env.game.render import LOOKS, player_name
+from chain_reaction_env.plumbing.checks import one_of
 
-from .arena.records import Game
-from .tables import printable
+from ..arena.records import Game
+from ..reporting.tables import printable
 
 
 def replay(game: Game, title: str, delay: float) -> None:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from chain_reaction_env import State, render
-from chain_reaction_env.files import FilePath, write_atomically
+from chain_reaction_env import State
+from chain_reaction_env.game import render
+from chain_reaction_env.plumbing.files import FilePath, write_atomically
 
-from .arena.records import Game
+from ..arena.records import Game
 
 _MOVE_MS, _WAVE_MS, _END_MS = 350, 140, 2500
 MAX_FRAMES = 3000

@@ -1,0 +1,1 @@
+"""Clusters, Ctrl-C and files of arrays. Nothing here knows the game."""

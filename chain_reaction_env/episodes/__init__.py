@@ -1,0 +1,1 @@
+"""Games under way, with their seats, opponents and rewards: what all the library adapters are built on."""

@@ -1,0 +1,1 @@
+"""The game itself: rules, positions, opening books and pictures. It knows no agent and no episode."""

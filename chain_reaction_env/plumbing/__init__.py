@@ -1,0 +1,1 @@
+"""Checks, files, threads and memory. Nothing here knows the game."""
