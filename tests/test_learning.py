@@ -13,11 +13,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.learning.callback import MatchCallback
-from chain_reaction_agents.learning.opponents import Ladder, Pool
+from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
-from chain_reaction_agents.players.inference import CompiledNetwork
-from chain_reaction_agents.players.network import BoardNetwork, weights_of
-from chain_reaction_agents.players.neural import NetworkAgent
+from chain_reaction_agents.players.board_network import BoardNetwork, weights_of
+from chain_reaction_agents.players.compiled_network import CompiledNetwork
+from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
@@ -84,7 +84,7 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
 
 
 def test_the_ladder_climbs_only_on_wins():
-    ladder, rng = Ladder(top=1), np.random.default_rng(0)
+    ladder, rng = Curriculum(top=1), np.random.default_rng(0)
     ladder.record([True, False] * 500, 0.85)
     assert ladder.opponent(rng) == "random"
     for _ in range(3):
@@ -93,7 +93,7 @@ def test_the_ladder_climbs_only_on_wins():
 
 
 def test_the_pool_prefers_hard_opponents():
-    pool, rng = Pool(BoardNetwork(4, 1), Rules.paper(), 24, 1.5), np.random.default_rng(0)
+    pool, rng = PastVersions(BoardNetwork(4, 1), Rules.paper(), 24, 1.5), np.random.default_rng(0)
     pool.add_learner()
     pool.add_learner()
     drawn = []

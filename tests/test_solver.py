@@ -65,7 +65,7 @@ def test_a_table_a_tenth_the_size_of_the_search_still_solves_6x6():
     start = State.initial("6x6")
     searched = solve(start, threads=1).nodes
     solution = solve(start, nodes=searched // 10, threads=1)
-    assert len(solution._prover.tables.guesses) <= searched // 10
+    assert len(solution._prover.memory.guesses) <= searched // 10
     assert solution.winner == 1 and solution.proof().verify().positions > 1000
 
 
@@ -84,7 +84,7 @@ def test_wrong_guesses_cost_only_time():
     for game in random.Random(1).sample(sorted(truth), 30):
         prover, root = Prover(rules, 1 << 16), Positions.of([State.from_board(rules, game.board, game.player)])
         prover.attack(root, game.player, 200)
-        guesses = prover.tables.guesses
+        guesses = prover.memory.guesses
         guesses["succeed"][::2], guesses["fail"][::2] = 0, np.inf
         guesses["succeed"][1::2], guesses["fail"][1::2] = np.inf, 0
         claims = [prover.attack(root, player, 10_000) == 0 for player in (0, 1)]
@@ -140,7 +140,7 @@ def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(t
     with pytest.raises(FileNotFoundError, match="no search to resume"):
         solve(start, checkpoint=tmp_path / "none", resume=True)
     resumed = solve(start, 1e-6, checkpoint=kept, resume=True)
-    assert (resumed.nodes, resumed._prover.tables.won) == (part.nodes, part._prover.tables.won) and part.nodes > 10_000
+    assert (resumed.nodes, resumed._prover.memory.won) == (part.nodes, part._prover.memory.won) and part.nodes > 10_000
     assert solve(start, checkpoint=kept, resume=True).proof().verify().positions > 1000
 
 

@@ -5,8 +5,8 @@ from helpers import any_rules, random_moves, seeds
 from hypothesis import given
 
 from chain_reaction_agents import evaluate, train
-from chain_reaction_agents.kernels.hidden import COUNTS, FIRST_COUNT, LEVELS
 from chain_reaction_agents.kernels.value import learn, logit
+from chain_reaction_agents.kernels.value_hidden import COUNTS, FIRST_COUNT, LEVELS
 from chain_reaction_agents.players.value import ValueAgent
 from chain_reaction_agents.players.value_layout import Layout, ValueWeights
 from chain_reaction_env import Positions, Rules, State, make_agent
@@ -71,7 +71,7 @@ def test_the_biggest_threat_is_what_a_plain_count_finds(rules, seed):
 
 def test_learning_follows_the_gradient():
     rules = Rules.paper(4, 4)
-    layout, records = Layout(rules, SMALL), Positions.from_moves(rules, [random_moves(rules, 20, 1)]).records
+    layout, records = Layout(rules, SMALL), Positions.from_moves(rules, [random_moves(rules, 20, 1)]).bitboards
     before, after = random_weights(layout, 0), random_weights(layout, 0)
     network = layout.network(after)
     error = teach(rules.grid, network, records, 1.0, len(network.tuples.entries) * 0.01, 0.01)

@@ -84,7 +84,7 @@ class BatchAgent:
             raise ValueError(f"there is no move to select: {state.caption()}")
         last_move = NO_MOVE if state._last_move is None else state._last_move
         players, last_moves = np.array([state._player], np.int8), np.array([last_move], np.int16)
-        position = Positions(state._rules, state._record.copy(), players, last_moves)
+        position = Positions(state._rules, state._bitboard.copy(), players, last_moves)
         return int(self.select_moves(position, np.array([self._random.getrandbits(64)], np.uint64))[0])
 
     def check_rules(self, rules: Rules) -> None:
@@ -163,7 +163,7 @@ class Slots:
 
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
     """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
-    if noise.shape != positions.records.shape or noise.dtype.char not in "LQ":
+    if noise.shape != positions.bitboards.shape or noise.dtype.char not in "LQ":
         raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
     return np.empty(len(noise), np.int64)
 
@@ -175,7 +175,7 @@ class RandomAgent(CompiledAgent):
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         cells = blank_moves(positions, noise)
-        moves.random_moves(positions.rules.grid, positions.records, noise, cells)
+        moves.random_moves(positions.rules.grid, positions.bitboards, noise, cells)
         return cells
 
 

@@ -85,7 +85,7 @@ class Batch(GameTable):
         )
         lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
         self._episodes = Episodes(
-            rules.fitted_grid, settings, self.positions, self.games, self.generators, self._starts(start), lineup
+            rules.fitted_grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
         )
         self._pools: list[Pool] = []
         self.seats_change = False

@@ -25,5 +25,5 @@ class Shaping:
 
     def _potentials(self, table: GameTable) -> np.ndarray:
         leads = np.empty(len(self._seats))
-        kernels.leads(table.rules.grid, table.positions, table.games, self._seats, self.by_cells, leads)
+        kernels.leads(table.rules.grid, table.bitboards, table.games, self._seats, self.by_cells, leads)
         return leads * (self.scale / table.rules.cells)

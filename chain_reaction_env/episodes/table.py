@@ -37,7 +37,7 @@ class GameTable:
         # An agent may have several seats of one game, and must then remember each apart.
         self._chairs = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots)
-        self.positions = np.zeros(slots, rules.dtype)
+        self.bitboards = np.zeros(slots, rules.dtype)
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))
         self.games["max_moves"], self.games["last_move"] = max_moves, -1
         self.games["status"], self.games["seats"] = kernels.WAITING, kernels.CALLER  # nobody can move yet
@@ -50,7 +50,7 @@ class GameTable:
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
         """Start a game in each of n `slots`. `seats` is (n, players), and `seeds` (n,) uint64."""
         self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
-        kernels.deal(self.rules.grid, self.positions, self.games, slots, as_starts(starts))
+        kernels.deal(self.rules.grid, self.bitboards, self.games, slots, as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray, forfeit: bool = False) -> Moves:
         """Let an agent move in those games `among` these slots that wait for it.
@@ -69,7 +69,7 @@ class GameTable:
             cells, seconds, failures = self._think_or_fail(player, turns)
         else:
             cells, seconds = _think(player, turns, self.threads)
-        if self._reply(self.rules.grid, self.positions, self.games, slots, cells):
+        if self._reply(self.rules.grid, self.bitboards, self.games, slots, cells):
             for i in np.flatnonzero(self.games["status"][slots] == kernels.FORFEITED):
                 slot = int(slots[i])
                 failures.setdefault(slot, illegal_move_error(player, self.state(slot), int(cells[i])))
@@ -82,7 +82,7 @@ class GameTable:
         game = self.games[slot]
         last_move = None if game["last_move"] < 0 else int(game["last_move"])
         over = bool(game["status"] == kernels.WON)
-        return State(self.rules, self.positions[slot : slot + 1].copy(), int(game["player"]), over, last_move)
+        return State(self.rules, self.bitboards[slot : slot + 1].copy(), int(game["player"]), over, last_move)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the kernels, which a copy specialises again."""
@@ -92,18 +92,18 @@ class GameTable:
     @functools.cached_property
     def _gather(self) -> Callable[..., int]:
         columns = [np.empty(1, dtype) for dtype in (_LONG, self.rules.dtype, _BYTE, _SHORT, _BITS, _LONG)]
-        return specialised(kernels.gather, self.positions, self.games, self.everything, 0, *columns)
+        return specialised(kernels.gather, self.bitboards, self.games, self.everything, 0, *columns)
 
     @functools.cached_property
     def _reply(self) -> Callable[..., int]:
-        return specialised(kernels.reply, self.rules.grid, self.positions, self.games, self.everything, self.everything)
+        return specialised(kernels.reply, self.rules.grid, self.bitboards, self.games, self.everything, self.everything)
 
     def _turns(self, agent: int, among: np.ndarray) -> Turns:
         most, empty = len(among), np.empty
         slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
         last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
         n = self._gather(
-            self.positions,
+            self.bitboards,
             self.games,
             np.ascontiguousarray(among, _LONG),
             agent,
@@ -139,7 +139,7 @@ class GameTable:
 def as_starts(positions: Positions) -> np.ndarray:
     """Starting positions, as the kernels take them."""
     starts = np.zeros(len(positions), kernels.start_dtype(positions.rules.dtype))
-    starts["position"], starts["player"] = positions.records, positions.players
+    starts["position"], starts["player"] = positions.bitboards, positions.players
     starts["last_move"] = positions.last_moves
     return starts
 

@@ -50,7 +50,7 @@ class Interface(NamedTuple):
     def observe(self, positions: Positions) -> np.ndarray:
         """(n, *shape): what each mover sees."""
         out = np.empty((len(positions), *self.shape), self.dtype)
-        views.observations(self.rules.grid, positions.records, out)
+        views.observations(self.rules.grid, positions.bitboards, out)
         return out
 
     def could_show(self, observations: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..kernels import moves, views
 from ..plumbing.checks import whole
 from .rules import Rules, as_rules
-from .state import State, records_from_boards
+from .state import State, bitboards_from_boards
 
 NO_MOVE = -1
 Selection = slice | Sequence[int] | np.ndarray
@@ -23,7 +23,7 @@ class Positions:
     """n positions under one set of rules. Iterating gives their `State`s."""
 
     rules: Rules
-    records: np.ndarray  # (n,) bitboards, from the mover's side
+    bitboards: np.ndarray  # (n,) bitboards, from the mover's side
     players: np.ndarray  # (n,) int8, whose move it is
     last_moves: np.ndarray  # (n,) int16, the move that led here, or NO_MOVE
 
@@ -34,10 +34,10 @@ class Positions:
         rules = states[0].rules
         if any(state.rules != rules for state in states):
             raise ValueError(f"the states must all have the same rules; the first has {rules}")
-        records = np.frombuffer(bytearray().join(state._record.tobytes() for state in states), rules.dtype)
+        bitboards = np.frombuffer(bytearray().join(state._bitboard.tobytes() for state in states), rules.dtype)
         last_moves = [NO_MOVE if state.last_move is None else state.last_move for state in states]
         return cls(
-            rules, records, np.array([state.player for state in states], np.int8), np.array(last_moves, np.int16)
+            rules, bitboards, np.array([state.player for state in states], np.int8), np.array(last_moves, np.int16)
         )
 
     @classmethod
@@ -53,7 +53,7 @@ class Positions:
         if boards.shape != (len(players), rules.cells):
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         last_moves = np.full(len(boards), NO_MOVE, np.int16)
-        return cls(rules, records_from_boards(rules, boards), players.astype(np.int8), last_moves)
+        return cls(rules, bitboards_from_boards(rules, boards), players.astype(np.int8), last_moves)
 
     @classmethod
     def from_moves(cls, rules: Rules | str, games: Sequence[Sequence[int]]) -> "Positions":
@@ -71,17 +71,19 @@ class Positions:
         """All of `parts`, in order. `a + b` joins two."""
         if len(rules := {part.rules for part in parts}) != 1:
             raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, rules))}")
-        records = np.concatenate([part.records for part in parts], dtype=parts[0].rules.dtype)
+        bitboards = np.concatenate([part.bitboards for part in parts], dtype=parts[0].rules.dtype)
         players, last_moves = np.concatenate([p.players for p in parts]), np.concatenate([p.last_moves for p in parts])
-        return cls(rules.pop(), records, players, last_moves)
+        return cls(rules.pop(), bitboards, players, last_moves)
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self.bitboards)
 
     def __iter__(self) -> Iterator[State]:
         details = zip(self.players.tolist(), self.over().tolist(), self.last_moves.tolist(), strict=True)
         for i, (player, over, last_move) in enumerate(details):
-            yield State(self.rules, self.records[i : i + 1].copy(), player, over, None if last_move < 0 else last_move)
+            yield State(
+                self.rules, self.bitboards[i : i + 1].copy(), player, over, None if last_move < 0 else last_move
+            )
 
     @overload
     def __getitem__(self, which: int) -> State: ...
@@ -99,14 +101,14 @@ class Positions:
     def take(self, which: Selection) -> "Positions":
         """A copy of some positions, chosen by a slice, by indices or by a boolean mask."""
         indices = self._indices(which)
-        return Positions(self.rules, self.records.take(indices), self.players[indices], self.last_moves[indices])
+        return Positions(self.rules, self.bitboards.take(indices), self.players[indices], self.last_moves[indices])
 
     def put(self, which: Selection, others: "Positions") -> None:
         """Replace some positions in place."""
         indices = self._indices(which)
         if others.rules != self.rules or len(others) != len(indices):
             raise ValueError(f"expected {len(indices)} positions of {self.rules}, not {len(others)} of {others.rules}")
-        self.records.put(indices, others.records)
+        self.bitboards.put(indices, others.bitboards)
         self.players[indices], self.last_moves[indices] = others.players, others.last_moves
 
     def _indices(self, which: Selection) -> np.ndarray:
@@ -125,14 +127,14 @@ class Positions:
     def play(self, cells: ArrayLike) -> "Positions":
         """New positions, one move on. ValueError if any move is illegal."""
         cells = np.asarray(cells)
-        if cells.shape != self.records.shape or (cells.size and cells.dtype.kind not in "iu"):
+        if cells.shape != self.bitboards.shape or (cells.size and cells.dtype.kind not in "iu"):
             raise ValueError(f"expected {len(self)} integer moves, got {cells.dtype} of shape {cells.shape}")
-        records = np.empty_like(self.records)
-        illegal = moves.play_all(self.rules.grid, self.records, cells.astype(np.int64), records)
+        bitboards = np.empty_like(self.bitboards)
+        illegal = moves.play_all(self.rules.grid, self.bitboards, cells.astype(np.int64), bitboards)
         if illegal >= 0:
             raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")
-        players = 1 - self.players if self.rules.players == 2 else records["mover"].astype(np.int8)
-        return Positions(self.rules, records, players, cells.astype(np.int16))
+        players = 1 - self.players if self.rules.players == 2 else bitboards["mover"].astype(np.int8)
+        return Positions(self.rules, bitboards, players, cells.astype(np.int16))
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
         """Every legal move of these unfinished games: the results, their parents' indices and the moves."""
@@ -144,36 +146,36 @@ class Positions:
     def over(self) -> np.ndarray:
         """(n,) bool: whether the game is over. With two players, the one to move has then lost."""
         out = np.empty(len(self), bool)
-        moves.all_over(self.records, out)
+        moves.all_over(self.bitboards, out)
         return out
 
     def observations(self) -> np.ndarray:
         """(n, planes, rows, cols) float32, from each mover's side."""
         out = np.empty((len(self), *self.rules.observation_shape), np.float32)
-        views.observations(self.rules.grid, self.records, out)
+        views.observations(self.rules.grid, self.bitboards, out)
         return out
 
     def masks(self) -> np.ndarray:
         """(n, cells) int8, 1 where legal; all ones where the game is over."""
         out = np.empty((len(self), self.rules.cells), np.int8)
-        views.masks(self.rules.grid, self.records, out)
+        views.masks(self.rules.grid, self.bitboards, out)
         return out
 
     def boards(self) -> np.ndarray:
         """(n, cells) int8 orb counts, positive for the mover and negative for everyone else."""
         out = np.empty((len(self), self.rules.cells), np.int8)
-        views.boards(self.records, out)
+        views.boards(self.bitboards, out)
         return out
 
     def owners(self) -> np.ndarray:
         """(n, cells) int8: each cell's seat, or -1 where it is empty."""
         out = np.empty((len(self), self.rules.cells), np.int8)
-        views.owners(self.rules.grid, self.records, self.players, out)
+        views.owners(self.rules.grid, self.bitboards, self.players, out)
         return out
 
     def alive(self) -> np.ndarray:
         """(n, players) bool: which seats are still in."""
-        out = self.over() << self.players if self.rules.players == 2 else self.records["out"]
+        out = self.over() << self.players if self.rules.players == 2 else self.bitboards["out"]
         return out[:, None] >> np.arange(self.rules.players) & 1 == 0
 
     def canonical(self) -> list[bytes]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.game import make_grid, position_dtype
+from ..kernels.game import bitboard_dtype, make_grid
 from ..kernels.party import party_dtype
 from ..kernels.table import MAX_PLAYERS
 from ..plumbing.checks import one_of, whole
@@ -111,7 +111,7 @@ class Rules:
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
-        return (position_dtype if self.players == 2 else party_dtype)(self.words)
+        return (bitboard_dtype if self.players == 2 else party_dtype)(self.words)
 
     @functools.cached_property
     def grid(self) -> np.ndarray:

@@ -37,7 +37,7 @@ class PartyWave(NamedTuple):
     exploding: list[int]
 
 
-def records_from_boards(rules: Rules, boards: np.ndarray) -> np.ndarray:
+def bitboards_from_boards(rules: Rules, boards: np.ndarray) -> np.ndarray:
     """Stored two-player positions from (n, cells) orb counts that are positive for the mover."""
     rules.require_two_players("a board of signed counts")
     return _packed(rules, np.abs(boards), boards > 0, boards < 0).view(rules.dtype).ravel()
@@ -51,13 +51,13 @@ def _packed(rules: Rules, orbs: np.ndarray, *sets: np.ndarray) -> np.ndarray:
 class State:
     """An immutable position. States are equal when their rules, board and player to move are."""
 
-    __slots__ = ("_last_move", "_over", "_player", "_record", "_rules")
+    __slots__ = ("_bitboard", "_last_move", "_over", "_player", "_rules")
 
     def __init__(
-        self, rules: Rules, record: np.ndarray, player: int, over: bool = False, last_move: int | None = None
+        self, rules: Rules, bitboard: np.ndarray, player: int, over: bool = False, last_move: int | None = None
     ) -> None:
         """For the package's own use: see `initial`, `from_moves` and `from_board`."""
-        self._rules, self._record, self._player = rules, record, player
+        self._rules, self._bitboard, self._player = rules, bitboard, player
         self._over, self._last_move = over, last_move
 
     @classmethod
@@ -120,7 +120,7 @@ class State:
     @property
     def alive(self) -> list[int]:
         """The seats that are still in, ascending."""
-        out = self._over << self._player if self._rules.players == 2 else int(self._record["out"][0])
+        out = self._over << self._player if self._rules.players == 2 else int(self._bitboard["out"][0])
         return [seat for seat in range(self._rules.players) if not out >> seat & 1]
 
     @property
@@ -132,17 +132,17 @@ class State:
     def board(self) -> np.ndarray:
         """int8 (rows, cols): +orbs for player 0, -orbs for player 1. More players have `orbs` and `owners`."""
         self._rules.require_two_players("`board`, unlike `orbs` and `owners`,")
-        return self._board_of(self._record)
+        return self._board_of(self._bitboard)
 
     @property
     def orbs(self) -> np.ndarray:
         """int8 (rows, cols): how many each cell holds."""
-        return np.abs(self._board_of(self._record))
+        return np.abs(self._board_of(self._bitboard))
 
     @property
     def owners(self) -> np.ndarray:
         """int8 (rows, cols): each cell's seat, or -1 where it is empty."""
-        return self._owners_of(self._record)
+        return self._owners_of(self._bitboard)
 
     def legal_moves(self) -> list[int]:
         return [] if self._over else self.action_mask().nonzero()[0].tolist()
@@ -150,14 +150,14 @@ class State:
     def action_mask(self) -> np.ndarray:
         """int8 (cells,), 1 where legal. All ones once the game is over, as in the environments."""
         out = np.empty((1, self._rules.cells), np.int8)
-        views.masks(self._rules.grid, self._record, out)
+        views.masks(self._rules.grid, self._bitboard, out)
         return out[0]
 
     def observation(self, seat: int | None = None) -> np.ndarray:
         """What the environments show `seat`, by default the player to move: float32 (planes, rows, cols)."""
         rules, out = self._rules, np.empty(self._rules.observation_shape, np.float32)
         seat = self._player if seat is None else one_of("seat", seat, range(rules.players))
-        views.observation_for(rules.grid, self._record, self._player, seat, out)
+        views.observation_for(rules.grid, self._bitboard, self._player, seat, out)
         return out
 
     def play(self, move: int) -> "State":
@@ -167,25 +167,25 @@ class State:
             cell = operator.index(move)
         except TypeError:
             raise ValueError(self.why_illegal(move)) from None
-        record = np.empty(1, rules.dtype)
-        result = 0 <= cell < rules.cells and moves.play_one(rules.grid, self._record, cell, record)
+        bitboard = np.empty(1, rules.dtype)
+        result = 0 <= cell < rules.cells and moves.play_one(rules.grid, self._bitboard, cell, bitboard)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
-        player = 1 - self._player if rules.players == 2 else int(record["mover"][0])
-        return State(rules, record, player, result == moves.WON, cell)
+        player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
+        return State(rules, bitboard, player, result == moves.WON, cell)
 
     def waves(self, move: int) -> list[Wave] | list[PartyWave]:
         """`move` picture by picture: the board once the orb has landed, then after each wave."""
         self.play(move)
-        rules, records = self._rules, [self._record.copy()]
-        moves.place_orb(rules.grid, records[0], int(move))
-        while moves.next_wave(rules.grid, record := records[-1].copy()):
-            records.append(record)
-        boards = list(map(self._board_of, records))
+        rules, bitboards = self._rules, [self._bitboard.copy()]
+        moves.place_orb(rules.grid, bitboards[0], int(move))
+        while moves.next_wave(rules.grid, bitboard := bitboards[-1].copy()):
+            bitboards.append(bitboard)
+        boards = list(map(self._board_of, bitboards))
         full = [*(np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]), []]
         if rules.players == 2:
             return list(map(Wave, boards, full))
-        return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, records), full))
+        return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, bitboards), full))
 
     def why_illegal(self, move: object) -> str:
         if self._over:
@@ -193,30 +193,30 @@ class State:
         fault = f"for player {self._player}" if isinstance(move, int | np.integer) else "as it is not one integer"
         return f"move {move!r} is illegal {fault}; the legal moves are {self.legal_moves()}"
 
-    def _board_of(self, record: np.ndarray) -> np.ndarray:
+    def _board_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
-        views.boards(record, out)
+        views.boards(bitboard, out)
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
 
-    def _owners_of(self, record: np.ndarray) -> np.ndarray:
+    def _owners_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
-        views.owners(self._rules.grid, record, np.array([self._player], np.int8), out)
+        views.owners(self._rules.grid, bitboard, np.array([self._player], np.int8), out)
         return out.reshape(self._rules.rows, self._rules.cols)
 
     def _key(self) -> tuple[Rules, int, bytes]:
-        return self._rules, self._player, self._record.tobytes()
+        return self._rules, self._player, self._bitboard.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._record.tobytes())
+        return hash(self._bitboard.tobytes())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "State":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._rules, self._record.tobytes(), self._player, self._over, self._last_move)
+        return _unpickle, (self._rules, self._bitboard.tobytes(), self._player, self._over, self._last_move)
 
     def __repr__(self) -> str:
         status = f"winner={self.winner}" if self._over else f"player={self._player}"
@@ -244,5 +244,5 @@ def _as_cells(rules: Rules, board: ArrayLike) -> np.ndarray:
     return board.astype(np.int64).ravel()
 
 
-def _unpickle(rules: Rules, record: bytes, player: int, over: bool, last_move: int | None) -> State:
-    return State(rules, np.frombuffer(record, rules.dtype).copy(), player, over, last_move)
+def _unpickle(rules: Rules, bitboard: bytes, player: int, over: bool, last_move: int | None) -> State:
+    return State(rules, np.frombuffer(bitboard, rules.dtype).copy(), player, over, last_move)

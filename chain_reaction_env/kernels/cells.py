@@ -161,7 +161,7 @@ def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
 
 @intrinsic
 def read(_: Any, words: Any) -> Any:
-    """The set that a record's field holds."""
+    """The set that a row's field holds."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, words, values[0]), align=8)
@@ -171,7 +171,7 @@ def read(_: Any, words: Any) -> Any:
 
 @intrinsic
 def write(_: Any, words: Any, cells: Any) -> Any:
-    """Put a set into a record's field."""
+    """Put a set into a row's field."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[1], _address(context, builder, words, values[0]), align=8)

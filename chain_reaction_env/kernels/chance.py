@@ -4,6 +4,8 @@ Its whole state is one uint64, so every game carries its own stream and no resul
 order or threads.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .cells import Cells, bits, count, word, word_count
@@ -22,8 +24,8 @@ def scramble(x: np.uint64) -> np.uint64:
 
 
 @inlined
-def draw(stream: np.record) -> np.uint64:
-    """The next random bits of a record that has an `rng` field."""
+def draw(stream: Any) -> np.uint64:
+    """The next random bits of a row that has an `rng` field."""
     stream.rng += STRIDE
     return scramble(stream.rng)
 
@@ -72,7 +74,7 @@ def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
 
 
 @inlined
-def random_raw(pcg: np.record) -> np.uint64:
+def random_raw(pcg: Any) -> np.uint64:
     """What `PCG64.random_raw` gives: the 128-bit state is multiplied and stepped, and its halves are folded."""
     high = _high_half_of_product(pcg.low, _PCG_LOW) + pcg.low * _PCG_HIGH + pcg.high * _PCG_LOW
     pcg.low = pcg.low * _PCG_LOW + pcg.step_low

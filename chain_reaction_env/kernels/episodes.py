@@ -7,7 +7,7 @@ import numpy as np
 from .cells import Cells, count
 from .chance import below, draw, random_raw
 from .compiler import inlined, kernel, routine
-from .game import Grid, Row, orbs
+from .game import AnyBitboard, Grid, Row, orbs
 from .table import (
     ABANDONED,
     CALLER,
@@ -22,7 +22,7 @@ from .table import (
     let_random_move,
     play_ply,
 )
-from .turns import Position, accepts, gone, load, players, seen_by
+from .turns import accepts, gone, load, players, seen_by
 from .views import write_mask, write_observation
 
 # Why a step refused an action
@@ -52,7 +52,7 @@ class Episodes(NamedTuple):
 
     grids: np.ndarray
     settings: np.ndarray
-    positions: np.ndarray
+    bitboards: np.ndarray
     games: np.ndarray
     generators: np.ndarray  # each game's, which seeds its episodes
     starts: np.ndarray
@@ -78,18 +78,18 @@ def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
     while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
         game.seat = below(draw(game), players(e.grids[0], p))
     _seat_opponent(game, e.lineup)
-    begin(e.grids[0], e.positions[slot], game, start)
+    begin(e.grids[0], e.bitboards[slot], game, start)
 
 
 @inlined
-def _refusal(grid: Grid, settings: Row, position: Row, game: Row, action: int) -> int:
+def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -> int:
     if game.closed:
         return 0 if settings.restart_closed else NEEDS_RESET
     if game.status == WAITING:  # the opponent failed or was interrupted
         return NEEDS_RESET
     if not 0 <= action < grid.cells:
         return OUT_OF_RANGE
-    if settings.forfeit or game.status != PLAYING or accepts(grid, load(position), action):
+    if settings.forfeit or game.status != PLAYING or accepts(grid, load(bitboard), action):
         return 0
     return ILLEGAL
 
@@ -109,7 +109,7 @@ def _report(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray,
     points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
     if game.seats[game.player] == CALLER:
         game.seat = game.player
-    p = seen_by(load(e.positions[slot]), game.player, game.seat)
+    p = seen_by(load(e.bitboards[slot]), game.player, game.seat)
     write_observation(grid, p, observations, slot)
     write_mask(grid, p, status != PLAYING, masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0
@@ -138,7 +138,7 @@ def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
     refused = False
     for slot in range(len(actions)):
         game = e.games[slot]
-        game.refusal = _refusal(grid, settings, e.positions[slot], game, actions[slot])
+        game.refusal = _refusal(grid, settings, e.bitboards[slot], game, actions[slot])
         refused |= game.refusal != 0
     return refused
 
@@ -168,7 +168,7 @@ def step(
     grid, waiting = e.grids[0], 0
     slots = range(max(first, 0), last)  # so that no index need be checked for counting from the end
     for slot in slots:
-        position, game = e.positions[slot], e.games[slot]
+        bitboard, game = e.bitboards[slot], e.games[slot]
         if game.closed:
             _begin(e, slot, random_raw(e.generators[slot]))
         else:
@@ -176,13 +176,13 @@ def step(
                 clear_points(game)
             game.steps += 1
             if game.status == PLAYING:
-                if accepts(grid, load(position), actions[slot]):
-                    play_ply(grid, position, game, actions[slot])
+                if accepts(grid, load(bitboard), actions[slot]):
+                    play_ply(grid, bitboard, game, actions[slot])
                 else:
-                    forfeit(grid, position, game)
+                    forfeit(grid, bitboard, game)
     for slot in slots:
         game = e.games[slot]
-        let_random_move(grid, e.positions[slot], game)
+        let_random_move(grid, e.bitboards[slot], game)
         if game.status == WAITING:
             waiting += 1
         else:
@@ -196,7 +196,7 @@ def _restart(
 ) -> bool:
     """Return whether the new episode waits for its opponent."""
     _begin(e, slot, seed)
-    let_random_move(e.grids[0], e.positions[slot], e.games[slot])
+    let_random_move(e.grids[0], e.bitboards[slot], e.games[slot])
     if e.games[slot].status != WAITING:
         _report_apart(e, slot, observations, masks, signals)
     return e.games[slot].status == WAITING
@@ -250,14 +250,14 @@ def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
 
 @kernel
 def leads(
-    grids: np.ndarray, positions: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
+    grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
 ) -> None:
     """By how many cells or orbs each of `seats` is ahead of the others' mean."""
     for slot, seat in enumerate(seats):
-        p = seen_by(load(positions[slot]), games[slot].player, seat)
+        p = seen_by(load(bitboards[slot]), games[slot].player, seat)
         out[slot] = _amount(p, p.mine, by_cells) - _amount(p, p.theirs, by_cells) / (grids[0].players - 1)
 
 
 @inlined
-def _amount(p: Position, cells: Cells, by_cells: bool) -> int:
+def _amount(p: AnyBitboard, cells: Cells, by_cells: bool) -> int:
     return count(cells) if by_cells else orbs(p, cells) + 4 * count(p.fours & cells)

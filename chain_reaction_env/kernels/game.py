@@ -29,11 +29,11 @@ from .chance import scramble
 from .compiler import inlined
 
 Row = Any  # one element of a structured array
-Board = Any  # a `Position`, or anything with its five fields
+AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has its five fields and more
 Grid = Row  # the fixed facts of a board: see `make_grid`
 
 
-class Position(NamedTuple):
+class Bitboard(NamedTuple):
     """A board from the side of the player to move. A cell holds ones + 2 * twos + 4 * fours orbs."""
 
     ones: Cells
@@ -44,8 +44,8 @@ class Position(NamedTuple):
 
 
 @functools.cache
-def position_dtype(words: int) -> np.dtype:
-    return np.dtype([(field, "<u8", (words,)) for field in Position._fields], align=True)
+def bitboard_dtype(words: int) -> np.dtype:
+    return np.dtype([(field, "<u8", (words,)) for field in Bitboard._fields], align=True)
 
 
 @functools.cache
@@ -80,74 +80,74 @@ def make_grid(critical_mass: np.ndarray, classic: bool, players: int, words: int
 
 
 @inlined
-def load(record: Row) -> Position:
-    return Position(read(record.ones), read(record.twos), read(record.fours), read(record.mine), read(record.theirs))
+def load(row: Row) -> Bitboard:
+    return Bitboard(read(row.ones), read(row.twos), read(row.fours), read(row.mine), read(row.theirs))
 
 
 @inlined
-def store(record: Row, p: Position) -> None:
-    write(record.ones, p.ones)
-    write(record.twos, p.twos)
-    write(record.fours, p.fours)
-    write(record.mine, p.mine)
-    write(record.theirs, p.theirs)
+def store(row: Row, p: Bitboard) -> None:
+    write(row.ones, p.ones)
+    write(row.twos, p.twos)
+    write(row.fours, p.fours)
+    write(row.mine, p.mine)
+    write(row.theirs, p.theirs)
 
 
 @inlined
-def same(a: Position, b: Position) -> bool:
+def same(a: Bitboard, b: Bitboard) -> bool:
     """Whether two stable positions are equal."""
     return not ((a.ones ^ b.ones) | (a.twos ^ b.twos) | (a.mine ^ b.mine) | (a.theirs ^ b.theirs))
 
 
 @inlined
-def fingerprint(p: Position) -> np.uint64:
+def fingerprint(p: Bitboard) -> np.uint64:
     return scramble(scramble(scramble(digest(p.ones)) + digest(p.twos)) + digest(p.mine))
 
 
 @inlined
-def swapped(p: Position) -> Position:
+def swapped(p: Bitboard) -> Bitboard:
     """The same board from the other player's side."""
-    return Position(p.ones, p.twos, p.fours, p.theirs, p.mine)
+    return Bitboard(p.ones, p.twos, p.fours, p.theirs, p.mine)
 
 
 @inlined
-def orbs_at(p: Board, cell: int) -> int:
+def orbs_at(p: AnyBitboard, cell: int) -> int:
     return has(p.ones, cell) + 2 * has(p.twos, cell) + 4 * has(p.fours, cell)
 
 
 @inlined
-def orbs(p: Board, cells: Cells) -> int:
+def orbs(p: AnyBitboard, cells: Cells) -> int:
     """The number of orbs in `cells` of a stable position."""
     return count(p.ones & cells) + 2 * count(p.twos & cells)
 
 
 @inlined
-def lost(p: Position) -> bool:
+def lost(p: Bitboard) -> bool:
     """Whether the mover has lost. Before their first move the opponent has one cell; after a blast, more."""
     return not p.mine and bool(rest(p.theirs))
 
 
 @inlined
-def legal(grid: Grid, p: Board) -> Cells:
+def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's moves, in a game that is not over."""
     return read(grid.all) & ~p.theirs if grid.classic or not p.mine else p.mine
 
 
 @inlined
-def loaded(grid: Grid, p: Board) -> Cells:
+def loaded(grid: Grid, p: AnyBitboard) -> Cells:
     """The cells of either player that one more orb would explode."""
     return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
 
 
 @inlined
-def near_loaded(grid: Grid, p: Board) -> tuple[Cells, Cells]:
+def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
     """The cells that two more orbs would explode, and those that three would."""
     threes, pairs = read(grid.threes), read(grid.pairs)
     return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
 
 
 @inlined
-def exploding(grid: Grid, p: Position) -> Cells:
+def exploding(grid: Grid, p: Bitboard) -> Cells:
     """The cells at or above their critical mass."""
     return p.fours | (read(grid.threes) & p.ones & p.twos) | (read(grid.pairs) & p.twos)
 
@@ -166,33 +166,33 @@ def neighbours(grid: Grid, cells: Cells) -> Cells:
 
 
 @inlined
-def _add(p: Board, cells: Cells) -> Position:
+def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
     """One more orb in each of `cells`, which become the mover's: a binary adder across the whole board."""
     carry = p.ones & cells
     fours = p.fours | (p.twos & carry)
-    return Position(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
+    return Bitboard(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
 
 
 @inlined
-def place(grid: Grid, p: Board, move: Cells) -> Position:
+def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
     if p.mine or grid.classic:
         return _add(p, move)
-    return Position(p.ones | move, p.twos | move, p.fours, move, p.theirs)  # the 3-orb opening
+    return Bitboard(p.ones | move, p.twos | move, p.fours, move, p.theirs)  # the 3-orb opening
 
 
 @inlined
-def wave(grid: Grid, p: Position, full: Cells) -> Position:
+def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
     """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
     threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
     ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
-    emptied = Position(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
+    emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
     east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)
 
 
 @inlined
-def cascade(grid: Grid, p: Board, move: Cells) -> Position:
+def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board after a legal move, given as a set of one cell, still from the mover's side."""
     board = place(grid, p, move)
     full = exploding(grid, board)
@@ -203,11 +203,11 @@ def cascade(grid: Grid, p: Board, move: Cells) -> Position:
 
 
 @inlined
-def play(grid: Grid, p: Position, move: Cells) -> Position:
+def play(grid: Grid, p: Bitboard, move: Cells) -> Bitboard:
     """The position after a legal move between two players, from the next mover's side."""
     return swapped(cascade(grid, p, move))
 
 
 @inlined
-def play_cell(grid: Grid, p: Position, cell: int) -> Position:
+def play_cell(grid: Grid, p: Bitboard, cell: int) -> Bitboard:
     return play(grid, p, only(p.mine, cell))

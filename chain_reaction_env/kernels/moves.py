@@ -13,8 +13,8 @@ REFUSED, PLAYED, WON = range(3)
 
 
 @kernel
-def play_one(grids: np.ndarray, records: np.ndarray, cell: int, out: np.ndarray) -> int:
-    p = load(records[0])
+def play_one(grids: np.ndarray, bitboards: np.ndarray, cell: int, out: np.ndarray) -> int:
+    p = load(bitboards[0])
     if not accepts(grids[0], p, cell):
         return REFUSED
     p = play_cell(grids[0], p, cell)
@@ -23,10 +23,10 @@ def play_one(grids: np.ndarray, records: np.ndarray, cell: int, out: np.ndarray)
 
 
 @kernel
-def play_all(grids: np.ndarray, records: np.ndarray, cells: np.ndarray, out: np.ndarray) -> int:
+def play_all(grids: np.ndarray, bitboards: np.ndarray, cells: np.ndarray, out: np.ndarray) -> int:
     """Play one move in each position. Return the index of the first illegal one, or -1."""
-    for i in range(len(records)):
-        p = load(records[i])
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         if not accepts(grids[0], p, cells[i]):
             return i
         store(out[i], play_cell(grids[0], p, cells[i]))
@@ -34,15 +34,15 @@ def play_all(grids: np.ndarray, records: np.ndarray, cells: np.ndarray, out: np.
 
 
 @kernel
-def all_over(records: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(records)):
-        out[i] = over(load(records[i]))
+def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bitboards)):
+        out[i] = over(load(bitboards[i]))
 
 
 @kernel
-def random_moves(grids: np.ndarray, records: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(records)):
-        out[i] = pick(noise[i], legal(grids[0], load(records[i])))
+def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bitboards)):
+        out[i] = pick(noise[i], legal(grids[0], load(bitboards[i])))
 
 
 @kernel
@@ -52,18 +52,18 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def place_orb(grids: np.ndarray, records: np.ndarray, cell: int) -> None:
+def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
     """The first half of a legal move, in place, for pictures. `next_wave` does the rest."""
-    p = game.load(records[0])
-    game.store(records[0], place(grids[0], p, only(p.mine, cell)))
+    p = game.load(bitboards[0])
+    game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
 
 
 @kernel
-def next_wave(grids: np.ndarray, records: np.ndarray) -> bool:
+def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
     """Explode one wave in place. False if the cascade is over."""
-    p = game.load(records[0])
+    p = game.load(bitboards[0])
     full = exploding(grids[0], p)
     if not (full and p.theirs):
         return False
-    game.store(records[0], wave(grids[0], p, full))
+    game.store(bitboards[0], wave(grids[0], p, full))
     return True

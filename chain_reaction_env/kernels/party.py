@@ -8,11 +8,11 @@ import numpy as np
 from . import game
 from .cells import Cells, nothing, read, write
 from .compiler import inlined, integer
-from .game import Grid, Position, Row
+from .game import Bitboard, Grid, Row
 
 
 class Party(NamedTuple):
-    """A `Position`, and more. A cell's owner is the seat seat_ones + 2 * seat_twos + 4 * seat_fours."""
+    """A `Bitboard`, and more. A cell's owner is the seat seat_ones + 2 * seat_twos + 4 * seat_fours."""
 
     ones: Cells
     twos: Cells
@@ -45,7 +45,7 @@ def load(row: Row) -> Party:
 
 @inlined
 def store(row: Row, p: Party) -> None:
-    game.store(row, Position(p.ones, p.twos, p.fours, p.mine, p.theirs))
+    game.store(row, Bitboard(p.ones, p.twos, p.fours, p.mine, p.theirs))
     write(row.seat_ones, p.seat_ones)
     write(row.seat_twos, p.seat_twos)
     write(row.seat_fours, p.seat_fours)
@@ -72,7 +72,7 @@ def over(p: Party) -> bool:
 
 
 @inlined
-def _owned(digit: Cells, board: Position, bit: int) -> Cells:
+def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
     return (digit & board.theirs) | (board.mine if bit else nothing(digit))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from .chance import draw, pick
 from .compiler import inlined, integer, kernel, routine
-from .game import Grid, Row, legal
-from .turns import Position, accepts, gone, load, next_player, over, pay, play_cell, players, store
+from .game import AnyBitboard, Grid, Row, legal
+from .turns import accepts, gone, load, next_player, over, pay, play_cell, players, store
 
 MAX_PLAYERS = 8
 # A game's `status`. FORFEITED is by the player to move, and in an ABANDONED one only others than the caller are left.
@@ -50,12 +50,12 @@ def game_dtype(players: int) -> np.dtype:
 
 
 @functools.cache
-def start_dtype(position: np.dtype) -> np.dtype:
-    return np.dtype([("position", position), ("last_move", "i2"), ("player", "i1")], align=True)
+def start_dtype(bitboard: np.dtype) -> np.dtype:
+    return np.dtype([("position", bitboard), ("last_move", "i2"), ("player", "i1")], align=True)
 
 
 @inlined
-def _moved(grid: Grid, game: Row, p: Position, cell: int) -> None:
+def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
     game.player = next_player(p, game.player)
     game.plies += 1
     game.last_move = cell
@@ -80,9 +80,9 @@ def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
 
 
 @inlined
-def forfeit(grid: Grid, position: Row, game: Row) -> None:
+def forfeit(grid: Grid, bitboard: Row, game: Row) -> None:
     """End the game, and pay as if the player to move had gone out."""
-    pay(game.points, players(grid, load(position)), game.out, game.out | 1 << game.player)
+    pay(game.points, players(grid, load(bitboard)), game.out, game.out | 1 << game.player)
     game.status = FORFEITED
 
 
@@ -93,10 +93,10 @@ def clear_points(game: Row) -> None:
 
 
 @inlined
-def play_ply(grid: Grid, position: Row, game: Row, cell: int) -> None:
+def play_ply(grid: Grid, bitboard: Row, game: Row, cell: int) -> None:
     """Play a legal move for whoever's turn it is. If the random player is next, it chooses but does not yet move."""
-    p = play_cell(grid, load(position), cell)
-    store(position, p)
+    p = play_cell(grid, load(bitboard), cell)
+    store(bitboard, p)
     _moved(grid, game, p, cell)
     _let_random_choose(grid, game, p)
 
@@ -107,24 +107,24 @@ def _randoms_turn(game: Row) -> bool:
 
 
 @inlined
-def _let_random_choose(grid: Grid, game: Row, p: Position) -> None:
+def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
     if _randoms_turn(game):
         game.random_move = pick(draw(game), legal(grid, p))
 
 
 @inlined
-def let_random_move(grid: Grid, position: Row, game: Row) -> None:
+def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
     """Finish what `play_ply` or `begin` left. A batch is quicker if other games come between the two, since
     the processor then knows the move by the time that it must guess whether anything explodes."""
     while _randoms_turn(game):
-        play_ply(grid, position, game, integer(game.random_move))
+        play_ply(grid, bitboard, game, integer(game.random_move))
 
 
 @inlined
-def begin(grid: Grid, position: Row, game: Row, start: Row) -> None:
+def begin(grid: Grid, bitboard: Row, game: Row, start: Row) -> None:
     """Start a new game in a slot whose seats are filled."""
     p = load(start.position)
-    store(position, p)
+    store(bitboard, p)
     game.identity += 1
     game.plies, game.player, game.last_move = 0, start.player, start.last_move
     game.out = gone(p, start.player)
@@ -134,16 +134,16 @@ def begin(grid: Grid, position: Row, game: Row, start: Row) -> None:
 
 
 @kernel
-def deal(grids: np.ndarray, positions: np.ndarray, games: np.ndarray, slots: np.ndarray, starts: np.ndarray) -> None:
+def deal(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.ndarray, starts: np.ndarray) -> None:
     """Start a game in each of `slots`, from the corresponding one of `starts`."""
     for i, slot in enumerate(slots):
-        begin(grids[0], positions[slot], games[slot], starts[i])
-        let_random_move(grids[0], positions[slot], games[slot])
+        begin(grids[0], bitboards[slot], games[slot], starts[i])
+        let_random_move(grids[0], bitboards[slot], games[slot])
 
 
 @kernel
 def gather(
-    positions: np.ndarray,
+    bitboards: np.ndarray,
     games: np.ndarray,
     among: np.ndarray,
     agent: int,
@@ -159,7 +159,7 @@ def gather(
     for slot in among:
         game = games[slot]
         if game.status == WAITING and game.seats[game.player] == agent:
-            store(rows[i], load(positions[slot]))
+            store(rows[i], load(bitboards[slot]))
             slots[i], players[i], last_moves[i] = slot, game.player, game.last_move
             noise[i], identities[i] = draw(game), game.identity
             i += 1
@@ -167,13 +167,13 @@ def gather(
 
 
 @kernel
-def reply(grids: np.ndarray, positions: np.ndarray, games: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> int:
+def reply(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> int:
     """Play an agent's moves in `slots`. An illegal one forfeits its game. Return how many do."""
     forfeits = 0
     for i, slot in enumerate(slots):
-        if accepts(grids[0], load(positions[slot]), cells[i]):
-            play_ply(grids[0], positions[slot], games[slot], cells[i])
-            let_random_move(grids[0], positions[slot], games[slot])
+        if accepts(grids[0], load(bitboards[slot]), cells[i]):
+            play_ply(grids[0], bitboards[slot], games[slot], cells[i])
+            let_random_move(grids[0], bitboards[slot], games[slot])
         else:
             games[slot].status = FORFEITED
             forfeits += 1

@@ -12,9 +12,7 @@ import numpy as np
 from . import game, party
 from .cells import Cells, has, only
 from .compiler import by_type, inlined, integer
-from .game import Grid, legal
-
-Position = Any  # a `game.Position` or a `party.Party`
+from .game import AnyBitboard, Grid, legal
 
 
 def _is_party(kind: Any) -> bool:
@@ -47,13 +45,13 @@ rival = _pair(
 
 
 @inlined
-def play_cell(grid: Grid, p: Position, cell: int) -> Position:
+def play_cell(grid: Grid, p: AnyBitboard, cell: int) -> AnyBitboard:
     move: Cells = only(p.mine, cell)
     return play(grid, p, move)
 
 
 @inlined
-def accepts(grid: Grid, p: Position, cell: int) -> bool:
+def accepts(grid: Grid, p: AnyBitboard, cell: int) -> bool:
     """Whether any integer is a legal move."""
     return 0 <= cell < grid.cells and not over(p) and has(legal(grid, p), cell) == 1
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from .cells import Cells, bits, first_cell, has, read, rest, word, word_count
 from .compiler import inlined, kernel
-from .game import Grid, legal, orbs_at
+from .game import AnyBitboard, Grid, legal, orbs_at
 from .stores import copy_floats, put_bytes, put_floats
-from .turns import Position, load, over, players, rival, seen_by
+from .turns import load, over, players, rival, seen_by
 
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 
@@ -29,7 +29,7 @@ def _as_bytes(part: np.uint64, cell: int) -> np.uint64:
 
 
 @inlined
-def _counts(p: Position) -> tuple[Cells, Cells, Cells]:
+def _counts(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
     """The cells with 1, with 2, and with 3 or more orbs."""
     return p.ones & ~(p.twos | p.fours), p.twos & ~(p.ones | p.fours), (p.ones & p.twos) | p.fours
 
@@ -44,7 +44,7 @@ def _write_plane(grid: Grid, cells: Cells, out: np.ndarray, start: int) -> None:
 
 
 @inlined
-def write_orb_planes(grid: Grid, p: Position, owned: Cells, out: np.ndarray, start: int) -> None:
+def write_orb_planes(grid: Grid, p: AnyBitboard, owned: Cells, out: np.ndarray, start: int) -> None:
     """The three planes of the cells `owned`, from the flat index `start` on."""
     one, two, three = _counts(p)
     _write_plane(grid, one & owned, out, start)
@@ -53,7 +53,7 @@ def write_orb_planes(grid: Grid, p: Position, owned: Cells, out: np.ndarray, sta
 
 
 @inlined
-def write_planes(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+def write_planes(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
     size = _size(grid)
     start = row * (3 * players(grid, p) + 1) * size
     write_orb_planes(grid, p, p.mine, out, start)
@@ -66,7 +66,7 @@ def write_planes(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
 
 
 @inlined
-def write_board(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+def write_board(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
     """Orb counts up to 3 as int8, negative for the opponent."""
     start = row * _size(grid)
     for index in range(word_count(p.mine)):
@@ -79,7 +79,7 @@ def write_board(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
 
 
 @inlined
-def write_observation(grid: Grid, p: Position, out: np.ndarray, row: int) -> None:
+def write_observation(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
     """As planes into float32, and as a board into int8."""
     if out.itemsize == 1:
         write_board(grid, p, out, row)
@@ -88,7 +88,7 @@ def write_observation(grid: Grid, p: Position, out: np.ndarray, row: int) -> Non
 
 
 @inlined
-def write_mask(grid: Grid, p: Position, ended: bool, out: np.ndarray, row: int) -> None:
+def write_mask(grid: Grid, p: AnyBitboard, ended: bool, out: np.ndarray, row: int) -> None:
     cells, start = read(grid.all) if ended else legal(grid, p), row * _size(grid)
     for index in range(word_count(cells)):
         part, left = _word(cells, index), min(64, _size(grid) - 64 * index)
@@ -97,39 +97,39 @@ def write_mask(grid: Grid, p: Position, ended: bool, out: np.ndarray, row: int) 
 
 
 @kernel
-def observations(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(records)):
-        write_observation(grids[0], load(records[i]), out, i)
+def observations(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bitboards)):
+        write_observation(grids[0], load(bitboards[i]), out, i)
 
 
 @kernel
-def masks(grids: np.ndarray, records: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(records)):
-        p = load(records[i])
+def masks(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         write_mask(grids[0], p, over(p), out, i)
 
 
 @kernel
-def boards(records: np.ndarray, out: np.ndarray) -> None:
+def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
     """Fill (positions, cells) with orb counts, positive for the mover."""
-    for i in range(len(records)):
-        p = load(records[i])
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         for cell in range(out.shape[1]):
             out[i, cell] = orbs_at(p, cell) * (1 - 2 * has(p.theirs, cell))
 
 
 @kernel
-def observation_for(grids: np.ndarray, records: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
+def observation_for(grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
     """What `seat` sees of one position, in which `player` is to move."""
-    write_observation(grids[0], seen_by(load(records[0]), player, seat), out, 0)
+    write_observation(grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
 
 
 @kernel
-def owners(grids: np.ndarray, records: np.ndarray, movers: np.ndarray, out: np.ndarray) -> None:
+def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np.ndarray) -> None:
     """Fill (positions, cells) with each cell's seat, or -1."""
     grid = grids[0]
-    for i in range(len(records)):
-        p = load(records[i])
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         for cell in range(grid.cells):
             out[i, cell] = movers[i] if has(p.mine, cell) else -1
         for places in range(1, players(grid, p)):

@@ -52,6 +52,6 @@ def _measured(book: Book) -> float:
 def _keys(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
     keys = np.zeros(len(positions), np.uint64)
-    for word in positions.records.view(np.uint64).reshape(len(positions), positions.records.itemsize // 8).T:
+    for word in positions.bitboards.view(np.uint64).reshape(len(positions), positions.bitboards.itemsize // 8).T:
         keys = (keys ^ keys >> np.uint64(31) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     return keys

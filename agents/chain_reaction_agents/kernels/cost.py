@@ -12,7 +12,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import first_cell, lowest, rest
 from chain_reaction_env.kernels.chance import below, draw
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
-from chain_reaction_env.kernels.game import Grid, Position, Row, legal, load, lost, play, play_cell, store
+from chain_reaction_env.kernels.game import Bitboard, Grid, Row, legal, load, lost, play, play_cell, store
 
 from .value import ValueNetwork, logit, regress
 
@@ -48,7 +48,7 @@ def history_dtype(position: np.dtype) -> np.dtype:
 
 
 @inlined
-def cost(grid: Grid, guides: Guides, p: Position, attacking: bool) -> float:
+def cost(grid: Grid, guides: Guides, p: Bitboard, attacking: bool) -> float:
     if lost(p):
         return HOPELESS if attacking else 0.0
     output = logit(grid, guides.attacking, p) if attacking else logit(grid, guides.defending, p)
@@ -61,7 +61,7 @@ def _uniform(student: Row) -> float:
 
 
 @routine
-def _list_options(grid: Grid, guides: Guides, p: Position, attacking: bool, options: np.ndarray) -> tuple[int, int]:
+def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, options: np.ndarray) -> tuple[int, int]:
     """Return how many there are, and which is best for the mover."""
     moves, found, best, sign = legal(grid, p), 0, 0, 1 if attacking else -1
     while moves:
@@ -84,7 +84,7 @@ def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tu
 
 
 @routine
-def _play_game(grid: Grid, guides: Guides, lesson: Lesson, p: Position, attacking: bool) -> int:
+def _play_game(grid: Grid, guides: Guides, lesson: Lesson, p: Bitboard, attacking: bool) -> int:
     """Fill the history, and return its length."""
     student, options, plies = lesson.students[0], lesson.options, 0
     while not lost(p) and plies < len(lesson.history):
@@ -104,12 +104,12 @@ def _play_game(grid: Grid, guides: Guides, lesson: Lesson, p: Position, attackin
 
 
 @kernel
-def study(grids: np.ndarray, guides: Guides, lesson: Lesson, records: np.ndarray, attacking: bool, work: int) -> None:
+def study(grids: np.ndarray, guides: Guides, lesson: Lesson, bitboards: np.ndarray, attacking: bool, work: int) -> None:
     """Play games from one position until `work` moves have been weighed, learning after each."""
     grid, student = grids[0], lesson.students[0]
     while student.work < work:
         target = np.nan
-        for ply in range(_play_game(grid, guides, lesson, load(records[0]), attacking) - 1, -1, -1):
+        for ply in range(_play_game(grid, guides, lesson, load(bitboards[0]), attacking) - 1, -1, -1):
             step = lesson.history[ply]
             surprise = target - step.foreseen
             target = step.cost + (0 if np.isnan(surprise) else _TRACE * surprise)

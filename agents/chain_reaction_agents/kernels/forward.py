@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, first_cell, has, only, rest
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
-from chain_reaction_env.kernels.game import Grid, Position, load, loaded, neighbours, orbs_at
+from chain_reaction_env.kernels.game import Bitboard, Grid, load, loaded, neighbours, orbs_at
+from chain_reaction_env.kernels.heartbeat import heartbeat
 
 from .lanes import WIDTH, constant, get, positive_part, put, spread, total
 
@@ -166,7 +166,7 @@ def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
 
 
 @routine
-def _features(grid: Grid, w: Weights, s: Scratch, p: Position) -> None:
+def _features(grid: Grid, w: Weights, s: Scratch, p: Bitboard) -> None:
     width, blocks = len(w.used), len(w.merge)
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)

@@ -41,7 +41,7 @@ class Leaves(NamedTuple):
     """The new nodes that need a value, in the first rows."""
 
     games: np.ndarray
-    records: np.ndarray
+    bitboards: np.ndarray
     depths: np.ndarray
     last_moves: np.ndarray
 
@@ -163,7 +163,7 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
         if lost(p):
             _add_value(f, game, child, -1.0)
         else:
-            store(leaves.records[found], p)
+            store(leaves.bitboards[found], p)
             leaves.games[found], leaves.depths[found], leaves.last_moves[found] = game, depth, cell
             found += 1
     return found

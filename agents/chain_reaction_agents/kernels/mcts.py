@@ -4,11 +4,11 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import only, read, write
 from chain_reaction_env.kernels.chance import draw, pick
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
-from chain_reaction_env.kernels.game import Grid, Row, legal
+from chain_reaction_env.kernels.game import AnyBitboard, Grid, Row, legal
+from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.kernels.table import MAX_PLAYERS
-from chain_reaction_env.kernels.turns import Position, gone, load, next_player, over, pay, play_cell
+from chain_reaction_env.kernels.turns import gone, load, next_player, over, pay, play_cell
 
 _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # times the cells; a longer playout is truncated
@@ -24,7 +24,7 @@ def node_dtype(words: int) -> np.dtype:
 
 
 @inlined
-def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: Position) -> None:
+def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
     node = nodes[number]
     write(node.untried, p.mine if over(p) else legal(grid, p))
     node.parent, node.move, node.child, node.visits, node.score = parent, move, 0, 0, 0
@@ -50,7 +50,7 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 
 
 @inlined
-def _advance(grid: Grid, searcher: Row, p: Position, cell: int) -> Position:
+def _advance(grid: Grid, searcher: Row, p: AnyBitboard, cell: int) -> AnyBitboard:
     """Play a move of the simulation, keeping its player and points."""
     before, p = gone(p, searcher.player), play_cell(grid, p, cell)
     searcher.player = next_player(p, searcher.player)
@@ -60,7 +60,7 @@ def _advance(grid: Grid, searcher: Row, p: Position, cell: int) -> Position:
 
 
 @inlined
-def _playout(grid: Grid, searcher: Row, p: Position) -> None:
+def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
     for _ in range(_PLAYOUT_PLIES * grid.cells):
         if over(p):
             break
@@ -68,13 +68,13 @@ def _playout(grid: Grid, searcher: Row, p: Position) -> None:
 
 
 @kernel
-def grow(grids: np.ndarray, records: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
+def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
     """Run one simulation for each node but the root. `visits` receives each root move's count.
 
     Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
     were first tried in a random order.
     """
-    grid, searcher, root, none = grids[0], searchers[0], load(records[0]), integer(0)
+    grid, searcher, root, none = grids[0], searchers[0], load(bitboards[0]), integer(0)
     _add(grid, nodes, none, none, none, root)
     first_player = searcher.player
     for simulation in range(1, len(nodes)):

@@ -10,11 +10,10 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
 from chain_reaction_env.kernels.chance import pick
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
+    Bitboard,
     Grid,
-    Position,
     Row,
     fingerprint,
     legal,
@@ -27,6 +26,7 @@ from chain_reaction_env.kernels.game import (
     same,
     store,
 )
+from chain_reaction_env.kernels.heartbeat import heartbeat
 
 WIN = 10_000  # plus the depth left when the game ends, so that sooner wins are better
 INFINITY = 20_000
@@ -61,19 +61,19 @@ def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarra
 
 
 @inlined
-def _lead(by_cells: bool, p: Position) -> int:
+def _lead(by_cells: bool, p: Bitboard) -> int:
     return count(p.mine) - count(p.theirs) if by_cells else orbs(p, p.mine) - orbs(p, p.theirs)
 
 
 @inlined
-def _attacks(grid: Grid, p: Position, full: Cells) -> Cells:
+def _attacks(grid: Grid, p: Bitboard, full: Cells) -> Cells:
     """The mover's blasts that reach the enemy, directly or through one more loaded cell."""
     touching = neighbours(grid, p.theirs) & full
     return p.mine & (touching | (neighbours(grid, touching) & full))
 
 
 @inlined
-def _last_ply(grid: Grid, by_cells: bool, p: Position, alpha: int, beta: int) -> int:
+def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) -> int:
     """`negamax` at depth 1. Moves that explode nothing are equally good, empty cells aside."""
     if not p.mine:  # a first move, whose worth depends on the variant
         return -_lead(by_cells, play(grid, p, lowest(legal(grid, p))))
@@ -107,7 +107,7 @@ def _next_move(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: 
 
 
 @routine
-def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: int, alpha: int, beta: int) -> int:
+def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: int, alpha: int, beta: int) -> int:
     """The mover's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
     if lost(p):
         return -WIN - depth
@@ -156,7 +156,7 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: in
 
 
 @inlined
-def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Position) -> None:
+def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard) -> None:
     moves, low, high = legal(grid, p), integer(-INFINITY), integer(INFINITY)
     while moves:
         child = play(grid, p, lowest(moves))
@@ -174,7 +174,7 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
 
 
 @routine
-def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Position, depth: int) -> Cells:
+def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: int) -> Cells:
     best, ties, moves = integer(-INFINITY), nothing(p.mine), legal(grid, p)
     if not rest(moves):
         return moves
@@ -195,22 +195,24 @@ def choose(
     grids: np.ndarray,
     searchers: np.ndarray,
     cache: np.ndarray,
-    records: np.ndarray,
+    bitboards: np.ndarray,
     depth: int,
     noise: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """One of each position's best moves, picked by its noise."""
-    for i in range(len(records)):
-        out[i] = pick(noise[i], _best_moves(grids[0], searchers[0], cache, load(records[i]), depth))
+    for i in range(len(bitboards)):
+        out[i] = pick(noise[i], _best_moves(grids[0], searchers[0], cache, load(bitboards[i]), depth))
 
 
 @kernel
 def choose_one(
-    grids: np.ndarray, searchers: np.ndarray, cache: np.ndarray, records: np.ndarray, depth: int, noise: int
+    grids: np.ndarray, searchers: np.ndarray, cache: np.ndarray, bitboards: np.ndarray, depth: int, noise: int
 ) -> int:
     """`choose` for one position, from the upper half of its noise."""
-    return pick(np.uint64(noise) << np.uint64(32), _best_moves(grids[0], searchers[0], cache, load(records[0]), depth))
+    return pick(
+        np.uint64(noise) << np.uint64(32), _best_moves(grids[0], searchers[0], cache, load(bitboards[0]), depth)
+    )
 
 
 @kernel
@@ -218,11 +220,11 @@ def values(
     grids: np.ndarray,
     searchers: np.ndarray,
     cache: np.ndarray,
-    records: np.ndarray,
+    bitboards: np.ndarray,
     depth: int,
     alpha: int,
     beta: int,
     out: np.ndarray,
 ) -> None:
-    for i in range(len(records)):
-        out[i] = negamax(grids[0], searchers[0], cache, load(records[i]), depth, alpha, beta)
+    for i in range(len(bitboards)):
+        out[i] = negamax(grids[0], searchers[0], cache, load(bitboards[i]), depth, alpha, beta)

@@ -4,9 +4,9 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
 from chain_reaction_env.kernels.chance import pick
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, Row, legal, loaded, neighbours, orbs
+from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.kernels.party import Party, cells_of, load, over, play, seen_by
 
 from .threats import chains
@@ -102,12 +102,12 @@ def _start(searcher: Row, p: Party) -> None:
 
 @kernel
 def choose(
-    grids: np.ndarray, searchers: np.ndarray, records: np.ndarray, depth: int, noise: np.ndarray, out: np.ndarray
+    grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, noise: np.ndarray, out: np.ndarray
 ) -> None:
     """One of each position's best moves, by its noise. `search` deepens a round at a time while its budget lasts."""
     grid, searcher = grids[0], searchers[0]
-    for i in range(len(records)):
-        p = load(records[i])
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         _start(searcher, p)
         reach = 1 if searcher.heuristic == THREATS else depth
         best = _best_moves(grid, searcher, p, reach, loaded(grid, p))
@@ -119,9 +119,9 @@ def choose(
 
 
 @kernel
-def move_values(grids: np.ndarray, searchers: np.ndarray, records: np.ndarray, depth: int, out: np.ndarray) -> None:
+def move_values(grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, out: np.ndarray) -> None:
     """Fill (cells,) with the value of each legal move in one position."""
-    grid, searcher, p = grids[0], searchers[0], load(records[0])
+    grid, searcher, p = grids[0], searchers[0], load(bitboards[0])
     moves = legal(grid, p)
     while moves:
         _start(searcher, p)

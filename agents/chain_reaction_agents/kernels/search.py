@@ -7,11 +7,10 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
 from chain_reaction_env.kernels.chance import STRIDE, pick, scramble
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
+    Bitboard,
     Grid,
-    Position,
     Row,
     fingerprint,
     legal,
@@ -21,6 +20,7 @@ from chain_reaction_env.kernels.game import (
     neighbours,
     play,
 )
+from chain_reaction_env.kernels.heartbeat import heartbeat
 
 from .threats import hybrid
 from .value import ValueNetwork, logit
@@ -58,7 +58,7 @@ def workspace() -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def _score(grid: Grid, network: ValueNetwork | None, p: Position) -> int:
+def _score(grid: Grid, network: ValueNetwork | None, p: Bitboard) -> int:
     if network is None:
         return hybrid(grid, p)
     return integer(LOGIT * logit(grid, network, p))
@@ -105,7 +105,7 @@ def _negamax(
     searcher: Row,
     table: np.ndarray,
     network: ValueNetwork | None,
-    p: Position,
+    p: Bitboard,
     depth: int,
     ply: int,
     alpha: int,
@@ -169,7 +169,7 @@ def think(
     searcher: Row,
     table: np.ndarray,
     network: ValueNetwork | None,
-    p: Position,
+    p: Bitboard,
     depth: int,
     nodes: int,
     seconds: float,
@@ -195,7 +195,7 @@ def choose(
     searchers: np.ndarray,
     table: np.ndarray,
     network: ValueNetwork | None,
-    records: np.ndarray,
+    bitboards: np.ndarray,
     depth: int,
     nodes: int,
     seconds: float,
@@ -205,8 +205,8 @@ def choose(
 ) -> None:
     """Each position's best move and value. Depth 0, and a finished game, give the value alone."""
     grid, searcher = grids[0], searchers[0]
-    for i in range(len(records)):
-        p = load(records[i])
+    for i in range(len(bitboards)):
+        p = load(bitboards[i])
         if lost(p) or depth == 0:
             moves[i], values[i] = -1, -WIN if lost(p) else _score(grid, network, p)
         else:

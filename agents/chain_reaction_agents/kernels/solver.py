@@ -11,9 +11,9 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import count, first_cell, lowest, rest
 from chain_reaction_env.kernels.chance import STRIDE
-from chain_reaction_env.kernels.clock import heartbeat
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
-from chain_reaction_env.kernels.game import Grid, Position, Row, fingerprint, legal, load, lost, play, play_cell, same
+from chain_reaction_env.kernels.game import Bitboard, Grid, Row, fingerprint, legal, load, lost, play, play_cell, same
+from chain_reaction_env.kernels.heartbeat import heartbeat
 
 from . import wins
 from .cost import Guides, cost
@@ -76,7 +76,7 @@ class Choice(NamedTuple):
 
 
 @inlined
-def _key(p: Position, attacking: bool) -> np.uint64:
+def _key(p: Bitboard, attacking: bool) -> np.uint64:
     return fingerprint(p) + STRIDE * np.uint64(1 + attacking)
 
 
@@ -91,12 +91,12 @@ def _below(numbers: Numbers, limits: Numbers) -> bool:
 
 
 @inlined
-def _minimax(grid: Grid, own: Own, p: Position, depth: int, low: int) -> int:
+def _minimax(grid: Grid, own: Own, p: Bitboard, depth: int, low: int) -> int:
     return negamax(grid, own.searchers[0], own.cache, p, depth, integer(low), integer(INFINITY))
 
 
 @inlined
-def _estimate_by_value(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     """The minimax ends on the attacker's move."""
     lead = _minimax(grid, own, p, own.walkers[0].horizon + (not attacking), -INFINITY)
     if abs(lead) >= WIN:
@@ -106,7 +106,7 @@ def _estimate_by_value(grid: Grid, own: Own, p: Position, attacking: bool) -> Nu
 
 
 @inlined
-def _estimate_by_cost(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     dear = cost(grid, own.guides, p, attacking)
     if attacking and dear < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
         return _settled(True)
@@ -115,7 +115,7 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Position, attacking: bool) -> Num
 
 
 @routine
-def _estimate(grid: Grid, own: Own, p: Position, attacking: bool) -> Numbers:
+def _estimate(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     """Settle a new position by a short minimax, or guess how hard it is."""
     if lost(p):
         return _settled(False)
@@ -142,7 +142,7 @@ def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
 
 
 @routine
-def _expand(grid: Grid, shared: Shared, own: Own, p: Position, attacking: bool, ply: int) -> int:
+def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int) -> int:
     """Fill `own.children[ply]` with the different children of `p`, and return how many there are."""
     walker, children, moves, found = own.walkers[0], own.children[ply], legal(grid, p), 0
     while moves:
@@ -206,7 +206,7 @@ def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: 
 
 
 @routine
-def _is_answered(grid: Grid, shared: Shared, own: Own, p: Position) -> bool:
+def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
     """Whether every defence in `p` has a proven answer. If the guesses said so wrongly, it corrects them."""
     defences = legal(grid, p)
     while defences and not lost(p):
@@ -221,7 +221,7 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Position) -> bool:
 
 
 @inlined
-def _certify(grid: Grid, shared: Shared, own: Own, p: Position, move: int) -> bool:
+def _certify(grid: Grid, shared: Shared, own: Own, p: Bitboard, move: int) -> bool:
     """Put `p` among the wins, if `move` really wins and there is room."""
     walker = own.walkers[0]
     if walker.room == 0 or not _is_answered(grid, shared, own, play_cell(grid, p, move)):
@@ -249,7 +249,7 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
 
 
 @routine
-def _search(grid: Grid, shared: Shared, own: Own, p: Position, attacking: bool, ply: int, limits: Numbers) -> Numbers:
+def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int, limits: Numbers) -> Numbers:
     """Work below a canonical position until one of its numbers reaches its limit, or the budget ends."""
     walker, children, key = own.walkers[0], own.children[ply], _key(p, attacking)
     if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine was quicker
@@ -275,9 +275,9 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Position, attacking: bool, 
 
 
 @kernel
-def attack(grids: np.ndarray, shared: Shared, own: Own, records: np.ndarray, attacking: bool) -> float:
+def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, attacking: bool) -> float:
     """Search on until `max_work`, looking at the children at least. Return the attacker's number."""
-    grid, root = grids[0], canonical(shared.images, load(records[0]))
+    grid, root = grids[0], canonical(shared.images, load(bitboards[0]))
     numbers = _search(grid, shared, own, root, attacking, integer(0), Numbers(np.inf, np.inf))
     shared.stop[0] = True
     if attacking:
@@ -286,14 +286,14 @@ def attack(grids: np.ndarray, shared: Shared, own: Own, records: np.ndarray, att
 
 
 @kernel
-def recall(shared: Shared, records: np.ndarray, attacking: bool, slots: np.ndarray) -> None:
+def recall(shared: Shared, bitboards: np.ndarray, attacking: bool, slots: np.ndarray) -> None:
     """Where the guess of each unfinished position is, or -1."""
-    for i in range(len(records)):
-        slots[i] = find(shared.guesses, _key(canonical(shared.images, load(records[i])), attacking))
+    for i in range(len(bitboards)):
+        slots[i] = find(shared.guesses, _key(canonical(shared.images, load(bitboards[i])), attacking))
 
 
 @inlined
-def _quickest_win(grid: Grid, own: Own, p: Position) -> int:
+def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
     """The move of the shortest win within the horizon, or NO_WIN."""
     for depth in range(1, own.walkers[0].horizon + 1, 2):
         moves = legal(grid, p)
@@ -306,7 +306,7 @@ def _quickest_win(grid: Grid, own: Own, p: Position) -> int:
 
 
 @inlined
-def _stored_win(grid: Grid, shared: Shared, p: Position) -> int:
+def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
     """The move of `p` that matches the one stored for its canonical image."""
     image, moves = canonical(shared.images, p), legal(grid, p)
     stored = wins.move_of(shared.wins, image)
@@ -320,10 +320,10 @@ def _stored_win(grid: Grid, shared: Shared, p: Position) -> int:
 
 
 @kernel
-def winning_moves(grids: np.ndarray, shared: Shared, own: Own, records: np.ndarray, moves: np.ndarray) -> None:
+def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, moves: np.ndarray) -> None:
     """For each position a proven winning move, or NO_WIN. Following them always ends the game."""
-    for i in range(len(records)):
+    for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()
-        move = _quickest_win(grids[0], own, load(records[i]))
-        moves[i] = move if move != NO_WIN else _stored_win(grids[0], shared, load(records[i]))
+        move = _quickest_win(grids[0], own, load(bitboards[i]))
+        moves[i] = move if move != NO_WIN else _stored_win(grids[0], shared, load(bitboards[i]))

@@ -4,11 +4,11 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, bits, digest, nothing, read, word
 from chain_reaction_env.kernels.compiler import inlined, integer, routine
-from chain_reaction_env.kernels.game import Position, pack
+from chain_reaction_env.kernels.game import Bitboard, pack
 
 
 def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
-    """(symmetries, bytes of a set, 256) records: where each symmetry takes the cells of each value of each byte."""
+    """(symmetries, bytes of a set, 256) rows: where each symmetry takes the cells of each value of each byte."""
     size = -(-symmetries.shape[1] // 8)
     alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
     present = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint64)[:, :, None]
@@ -25,22 +25,22 @@ def _image(images: np.ndarray, symmetry: int, cells: Cells) -> Cells:
 
 
 @inlined
-def _turned(images: np.ndarray, symmetry: int, p: Position) -> Position:
+def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
     ones, twos, mine = (
         _image(images, symmetry, p.ones),
         _image(images, symmetry, p.twos),
         _image(images, symmetry, p.mine),
     )
-    return Position(ones, twos, p.fours, mine, (ones | twos) & ~mine)
+    return Bitboard(ones, twos, p.fours, mine, (ones | twos) & ~mine)
 
 
 @inlined
-def _rank(p: Position) -> tuple[np.uint64, np.uint64]:
+def _rank(p: Bitboard) -> tuple[np.uint64, np.uint64]:
     return digest(p.twos), digest(p.mine)
 
 
 @routine
-def canonical(images: np.ndarray, p: Position) -> Position:
+def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
     """Of a stable position. The cells with an odd count nearly always decide, so the rest are seldom turned."""
     best, least = integer(0), digest(p.ones)  # symmetry 0 changes nothing
     for symmetry in range(1, len(images)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from chain_reaction_env.kernels.cells import Cells, count, lowest, nothing
 from chain_reaction_env.kernels.compiler import inlined, integer, routine
-from chain_reaction_env.kernels.game import Board, Grid, Position, loaded, near_loaded, neighbours, orbs, steps
+from chain_reaction_env.kernels.game import AnyBitboard, Bitboard, Grid, loaded, near_loaded, neighbours, orbs, steps
 
 
 class Threat(NamedTuple):
@@ -27,14 +27,14 @@ def _linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
 
 
 @inlined
-def chains(grid: Grid, p: Board) -> Cells:
+def chains(grid: Grid, p: AnyBitboard) -> Cells:
     """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
     full = loaded(grid, p)
     return _linked(grid, full, full & p.mine)
 
 
 @inlined
-def _dragged_along(grid: Grid, p: Board, full: Cells, cells: Cells) -> Cells:
+def _dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cells:
     """What must explode if `cells` do: a cell goes once as many neighbours have as it is orbs short."""
     by_two, by_three = near_loaded(grid, p)
     more = cells
@@ -49,7 +49,7 @@ def _dragged_along(grid: Grid, p: Board, full: Cells, cells: Cells) -> Cells:
 
 
 @routine
-def biggest_threat(grid: Grid, p: Position, full: Cells, attacker: Cells, prey: Cells) -> Threat:
+def biggest_threat(grid: Grid, p: Bitboard, full: Cells, attacker: Cells, prey: Cells) -> Threat:
     """Of the chains through the loaded cells `full` that `attacker` can set off, against the cells `prey`."""
     best, fuses = Threat(nothing(full), nothing(full), integer(0), integer(0)), full & attacker
     while fuses:
@@ -65,7 +65,7 @@ def biggest_threat(grid: Grid, p: Position, full: Cells, attacker: Cells, prey: 
 
 
 @inlined
-def hybrid(grid: Grid, p: Position) -> int:
+def hybrid(grid: Grid, p: Bitboard) -> int:
     """The mover's lead, in hundredths of an orb."""
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe, full = p.theirs & ~threatened, loaded(grid, p)

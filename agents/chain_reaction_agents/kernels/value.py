@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env.kernels.compiler import inlined, routine
-from chain_reaction_env.kernels.game import Grid, Position
+from chain_reaction_env.kernels.game import Bitboard, Grid
 
-from .hidden import Hidden, correction, descend
-from .tuples import Tuples, look_up, nudge
+from .value_hidden import Hidden, correction, descend
+from .value_tables import Tuples, look_up, nudge
 
 
 class ValueNetwork(NamedTuple):
@@ -17,14 +17,14 @@ class ValueNetwork(NamedTuple):
 
 
 @inlined
-def _corrected(grid: Grid, network: ValueNetwork, p: Position, tables_sum: np.float32) -> np.float32:
+def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, tables_sum: np.float32) -> np.float32:
     if len(network.hidden.units) == 0:
         return tables_sum
     return tables_sum + correction(grid, network.hidden, network.tuples, p, tables_sum)
 
 
 @routine
-def logit(grid: Grid, network: ValueNetwork, p: Position) -> np.float32:
+def logit(grid: Grid, network: ValueNetwork, p: Bitboard) -> np.float32:
     """The log-odds that the mover wins."""
     return _corrected(grid, network, p, look_up(grid, network.tuples, p))
 
@@ -41,7 +41,7 @@ def _adjust(network: ValueNetwork, tables_sum: np.float32, error: float, rate: f
 
 
 @inlined
-def learn(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: float, hidden_rate: float) -> float:
+def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
     tables_sum = look_up(grid, network.tuples, p)
     error = target - probability(_corrected(grid, network, p, tables_sum))
@@ -49,7 +49,7 @@ def learn(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: f
 
 
 @routine
-def regress(grid: Grid, network: ValueNetwork, p: Position, target: float, rate: float, hidden_rate: float) -> float:
+def regress(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """The same for a network whose `logit` is any number. Errors count as a half at most."""
     tables_sum = look_up(grid, network.tuples, p)
     error = min(max(target - float(_corrected(grid, network, p, tables_sum)), -0.5), 0.5)

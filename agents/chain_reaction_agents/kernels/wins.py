@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from chain_reaction_env.kernels.cells import read, write
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
-from chain_reaction_env.kernels.game import Position, Row, fingerprint
+from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
 NO_WIN = -1
 _FREE, _BEING_WRITTEN = 0, -1  # any other mark is a move plus 1
@@ -42,12 +42,12 @@ def _swap_if(_: Any, marks: Any, slot: Any, expected: Any, new: Any) -> Any:
 
 
 @inlined
-def _holds(board: Row, p: Position) -> bool:
+def _holds(board: Row, p: Bitboard) -> bool:
     return read(board.ones) == p.ones and read(board.twos) == p.twos and read(board.mine) == p.mine
 
 
 @inlined
-def _probe(wins: Wins, p: Position, claim: int) -> tuple[int, int]:
+def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
     """The position's slot and mark; or else a slot that was free, and now has the mark `claim`."""
     slot = integer(fingerprint(p) % np.uint64(len(wins.marks)))
     while True:
@@ -59,13 +59,13 @@ def _probe(wins: Wins, p: Position, claim: int) -> tuple[int, int]:
 
 
 @routine
-def move_of(wins: Wins, p: Position) -> int:
+def move_of(wins: Wins, p: Bitboard) -> int:
     """The winning move of a canonical position, or NO_WIN."""
     return _probe(wins, p, _FREE)[1] - 1
 
 
 @routine
-def add(wins: Wins, p: Position, move: int) -> bool:
+def add(wins: Wins, p: Bitboard, move: int) -> bool:
     """Return whether it is new. An earlier move stays, since later wins may rest on it."""
     slot, mark = _probe(wins, p, _BEING_WRITTEN)
     if mark == _FREE:
@@ -85,5 +85,5 @@ def add_all(wins: Wins, others: Wins) -> int:
         if others.marks[slot] != _FREE:
             board = others.boards[slot]
             ones, twos, mine = read(board.ones), read(board.twos), read(board.mine)
-            added += add(wins, Position(ones, twos, ones ^ ones, mine, (ones | twos) & ~mine), others.marks[slot] - 1)
+            added += add(wins, Bitboard(ones, twos, ones ^ ones, mine, (ones | twos) & ~mine), others.marks[slot] - 1)
     return added

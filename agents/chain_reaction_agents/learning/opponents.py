@@ -8,14 +8,14 @@ import numpy as np
 from chain_reaction_env import Rules
 from chain_reaction_env.plumbing.checks import one_of, whole, within
 
+from ..players.board_network import BoardNetwork, weights_of
 from ..players.limits import MAX_DEPTH
-from ..players.network import BoardNetwork, weights_of
-from ..players.neural import NetworkAgent
+from ..players.network_agent import NetworkAgent
 from ..plumbing.tensor_files import Tensors, fitting
 
 
 @dataclass
-class Ladder:
+class Curriculum:
     """Rung 0 is `random`, and rung d is minimax at depth d. Winning most recent games climbs one."""
 
     top: int
@@ -37,7 +37,7 @@ class Ladder:
             self.rung, self.recent = self.rung + 1, []
 
 
-class Pool:
+class PastVersions:
     """Past versions, each drawn more often the more it still beats the learner."""
 
     def __init__(self, network: BoardNetwork, rules: Rules, size: int, temperature: float) -> None:

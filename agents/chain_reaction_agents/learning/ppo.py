@@ -13,10 +13,10 @@ from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
-from ..players.network import BoardNetwork
+from ..players.board_network import BoardNetwork
 from ..players.sb3_policy import BoardPolicy
 from ..plumbing.tensor_files import Tensors
-from .opponents import Ladder, Pool
+from .opponents import Curriculum, PastVersions
 from .optimiser import Muon
 from .settings import LadderSettings, PoolSettings, PPOSettings
 from .torch_trainer import TorchTrainer
@@ -84,7 +84,7 @@ class LadderTrainer(_PPOTrainer):
     def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.promotion = settings.promotion
-        self.ladder = Ladder(top=5 if self.rules.variant == "paper" and self.rules.words == 1 else 3)
+        self.ladder = Curriculum(top=5 if self.rules.variant == "paper" and self.rules.words == 1 else 3)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         self.games.set_opponent(self.ladder.opponent(self.rng))
@@ -97,7 +97,7 @@ class LadderTrainer(_PPOTrainer):
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         super().restore(tensors, state)
-        self.ladder = Ladder(**state)
+        self.ladder = Curriculum(**state)
 
 
 class PoolTrainer(_PPOTrainer):
@@ -106,7 +106,7 @@ class PoolTrainer(_PPOTrainer):
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.pool_every = settings.pool_every
-        self.pool, self.updates = Pool(self.network, self.rules, settings.pool_size, settings.temperature), 0
+        self.pool, self.updates = PastVersions(self.network, self.rules, settings.pool_size, settings.temperature), 0
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         if self.updates % self.pool_every == 0:

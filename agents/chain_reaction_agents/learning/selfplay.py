@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from ..players.board_network import weights_of
+from ..players.compiled_network import CompiledNetwork
 from ..players.devices import TorchForward
-from ..players.inference import CompiledNetwork
-from ..players.network import weights_of
-from ..players.neural import NetworkAgent
+from ..players.network_agent import NetworkAgent
 from ..players.tree import SIMULATIONS
 from .actors import Actors, ClusterActors, LocalActors
 from .experience import Experience

@@ -10,9 +10,9 @@ import torch
 
 from chain_reaction_env import BatchAgent
 
+from ..players.board_network import BoardNetwork, set_weights, weights_of
 from ..players.devices import find_device
-from ..players.network import BoardNetwork, set_weights, weights_of
-from ..players.neural import NetworkAgent
+from ..players.network_agent import NetworkAgent
 from ..plumbing.tensor_files import Tensors
 from .optimiser import Muon
 from .settings import NetworkSettings

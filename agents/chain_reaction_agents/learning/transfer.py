@@ -5,7 +5,7 @@ from typing import Any
 from chain_reaction_env import BatchAgent, Rules
 from chain_reaction_env.agents.specs import as_batch_agent
 
-from ..players.neural import NetworkAgent
+from ..players.network_agent import NetworkAgent
 from ..players.value import ShippedValue, ValueAgent
 from .settings import NetworkSettings, Settings, flag, make_settings
 

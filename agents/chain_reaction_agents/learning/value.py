@@ -26,7 +26,7 @@ class ValueTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.settings, self.layout = settings, Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
-        self._starts = self.starts(settings.empty_share).records
+        self._starts = self.starts(settings.empty_share).bitboards
         self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:

@@ -4,8 +4,8 @@ import torch
 
 from chain_reaction_env import Positions
 
-from .inference import CompiledNetwork, Outputs
-from .network import BoardNetwork, set_weights
+from .board_network import BoardNetwork, set_weights
+from .compiled_network import CompiledNetwork, Outputs
 
 _PAIRS_AT_ONCE = 2**24  # positions x cells x cells: bounds the memory of a forward pass
 

@@ -34,5 +34,5 @@ class MCTS(CompiledAgent):
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):
-            cells[i] = mcts.grow(rules.grid, positions.records[i : i + 1], searchers[i : i + 1], nodes, visits[i])
+            cells[i] = mcts.grow(rules.grid, positions.bitboards[i : i + 1], searchers[i : i + 1], nodes, visits[i])
         return cells, visits

@@ -34,7 +34,7 @@ def minimax_values(
 ) -> np.ndarray:
     """Each mover's minimax value, exact between alpha and beta. Wins are `WIN` and more."""
     rules, out = positions.rules, np.empty(len(positions), np.int64)
-    minimax.values(rules.grid, *workspace(rules, heuristic), positions.records, depth, alpha, beta, out)
+    minimax.values(rules.grid, *workspace(rules, heuristic), positions.bitboards, depth, alpha, beta, out)
     return out
 
 
@@ -75,7 +75,7 @@ class Minimax(CompiledAgent):
             ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
             return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
         searcher, cache = workspace(rules, self.heuristic)
-        minimax.choose(rules.grid, searcher, cache, positions.records, self.depth, noise, cells)
+        minimax.choose(rules.grid, searcher, cache, positions.bitboards, self.depth, noise, cells)
         return cells
 
     def select_move(self, state: State) -> int:
@@ -84,7 +84,7 @@ class Minimax(CompiledAgent):
             return super().select_move(state)
         rules, noise = state._rules, self._random.getrandbits(64) >> 32
         check_depth(self.depth, rules)
-        return _chooser(rules, self.heuristic)(state._record, self.depth, noise * (self.ties == "random"))
+        return _chooser(rules, self.heuristic)(state._bitboard, self.depth, noise * (self.ties == "random"))
 
     def move_values(self, state: State) -> dict[int, float]:
         """The exact value of every legal move."""

@@ -22,14 +22,16 @@ def choose(
     seconds: float = math.inf,
 ) -> np.ndarray:
     cells = blank_moves(positions, noise)
-    paranoid.choose(positions.rules.grid, _searcher(heuristic, nodes, seconds), positions.records, depth, noise, cells)
+    paranoid.choose(
+        positions.rules.grid, _searcher(heuristic, nodes, seconds), positions.bitboards, depth, noise, cells
+    )
     return cells
 
 
 def move_values(state: State, heuristic: str, depth: int) -> dict[int, float]:
     """A win is `paranoid.WIN` or more."""
     values, searcher = np.zeros(state.rules.cells, np.int64), _searcher(heuristic, UNLIMITED, math.inf)
-    paranoid.move_values(state.rules.grid, searcher, Positions.of([state]).records, depth, values)
+    paranoid.move_values(state.rules.grid, searcher, Positions.of([state]).bitboards, depth, values)
     return {move: int(values[move]) for move in state.legal_moves()}
 
 

@@ -8,7 +8,7 @@ from chain_reaction_env.plumbing.files import FilePath, reading
 
 from ..plumbing.tensor_files import AGENT, load_tensors
 from .learned import DATA
-from .neural import NetworkAgent
+from .network_agent import NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent
 
 

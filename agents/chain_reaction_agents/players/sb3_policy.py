@@ -12,8 +12,8 @@ from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.forward import PLANES
+from .board_network import BoardNetwork
 from .limits import MAX_BLOCKS, MAX_CHANNELS
-from .network import BoardNetwork
 
 CHANNELS, BLOCKS = 32, 3
 

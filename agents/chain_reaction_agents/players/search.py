@@ -68,7 +68,7 @@ class AlphaBeta(CompiledAgent):
         moves = blank_moves(positions, noise)
         values = np.empty_like(moves)
         search.choose(
-            rules.grid, *workspace(), self.network(rules), positions.records,
+            rules.grid, *workspace(), self.network(rules), positions.bitboards,
             depth, self.nodes, self.seconds, noise, moves, values,
         )  # fmt: skip
         return moves, values

@@ -98,7 +98,7 @@ def _search(
         np.zeros(shape, np.int32), np.empty(shape, np.float32), gumbels, _schedule(settings[2], simulations),
         np.empty(rules.cells), np.empty(rules.cells),
     )  # fmt: skip
-    forest.nodes["position"][:, 0] = roots.records
+    forest.nodes["position"][:, 0] = roots.bitboards
 
     def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
         heartbeat()
@@ -116,9 +116,9 @@ def _search(
     for simulation in range(simulations if games else 0):
         leaves = gumbel.Leaves(*(np.empty(games, dtype) for dtype in (np.int64, rules.dtype, np.int64, np.int16)))
         if found := gumbel.descend(forest, simulation, leaves):
-            among, records, depths, last_moves = (array[:found] for array in leaves)
+            among, bitboards, depths, last_moves = (array[:found] for array in leaves)
             players = ((roots.players[among] + depths) % 2).astype(np.int8)
-            evaluate(simulation + 1, among, Positions(rules, records, players, last_moves))
+            evaluate(simulation + 1, among, Positions(rules, bitboards, players, last_moves))
     policy, visits, worth = (np.zeros(gumbels.shape, dtype) for dtype in (np.float32, np.int32, np.float32))
     moves = np.empty(games, np.int64)
     gumbel.conclude(forest, moves, policy, visits, worth)

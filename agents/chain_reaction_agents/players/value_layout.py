@@ -9,10 +9,10 @@ import numpy as np
 
 from chain_reaction_env import Rules
 
-from ..kernels.hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden
 from ..kernels.lanes import WIDTH
-from ..kernels.tuples import CODES, TALLIES, Tuples, shown_dtype
 from ..kernels.value import ValueNetwork
+from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden
+from ..kernels.value_tables import CODES, TALLIES, Tuples, shown_dtype
 
 Point = tuple[int, int]
 # Each shape is a picture, with "/" between its rows. All its rotations and reflections are used.

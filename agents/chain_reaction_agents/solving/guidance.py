@@ -54,7 +54,7 @@ class Costs:
             student = np.array([(seed, share * _RATE, share * _HIDDEN_RATE, 0)], cost.STUDENT)
             history = np.zeros(MAX_PLIES, cost.history_dtype(rules.dtype))
             lesson = cost.Lesson(student, np.zeros(rules.cells, cost.OPTION), history)
-            cost.study(rules.grid, self.guides(), lesson, root.records, bool(attacker == root.players[0]), work)
+            cost.study(rules.grid, self.guides(), lesson, root.bitboards, bool(attacker == root.players[0]), work)
             return float(history["cost"][0])
 
         return min(list(thread_map(one_thread, seeds, len(seeds))))

@@ -12,7 +12,7 @@ from ..kernels.guesses import GUESS
 from ..kernels.symmetry import image_table
 from ..players.minimax import workspace
 from .guidance import Costs, by_value
-from .tables import Findings, Tables
+from .memory import Findings, Memory
 
 
 @functools.lru_cache(maxsize=8)
@@ -24,51 +24,51 @@ class Prover:
     """`nodes` counts the positions that it has estimated, and `work` those that it has generated."""
 
     def __init__(self, rules: Rules, max_slots: int, costs: Costs | None = None) -> None:
-        self.rules, self.tables, self.costs = rules, Tables(rules, max_slots), costs
+        self.rules, self.memory, self.costs = rules, Memory(rules, max_slots), costs
         self.nodes = self.work = 0
         few_moves = rules.variant == "paper" and rules.words == 1  # so a deeper look at each new position pays
         self._horizon = 3 if few_moves else 1
 
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
         """Search on, `work` on each thread. Return the estimated work left for a proof: 0 if done, inf if given up."""
-        self.tables.reserve(self.nodes + work * threads, work * threads // 16)
-        threads = max(1, min(threads, self.tables.room))
-        shared, room = self._shared(threads), self.tables.room // threads
+        self.memory.reserve(self.nodes + work * threads, work * threads // 16)
+        threads = max(1, min(threads, self.memory.room))
+        shared, room = self._shared(threads), self.memory.room // threads
         walkers = [self._walker(thread, work, room) for thread in range(threads)]
 
         def search(walker: np.ndarray) -> float:
             attacking = bool(attacker == root.players[0])
-            return solver.attack(self.rules.grid, shared, self._own(walker), root.records, attacking)
+            return solver.attack(self.rules.grid, shared, self._own(walker), root.bitboards, attacking)
 
         try:
             return min(list(thread_map(search, walkers, threads)))
         finally:
             for [walker] in walkers:
                 self.nodes, self.work = self.nodes + int(walker["nodes"]), self.work + int(walker["work"])
-                self.tables.won += room - int(walker["room"])
+                self.memory.won += room - int(walker["room"])
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
         """Take over what another search has found."""
         self.nodes, self.work = self.nodes + nodes, self.work + work
-        self.tables.absorb(findings)
+        self.memory.absorb(findings)
 
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:
         """The table's entries for unfinished positions with one mover. An unknown one has had no work."""
         slots = np.empty(len(positions), np.int64)
-        solver.recall(self._shared(1), positions.records, bool(attacker == positions.players[0]), slots)
-        return np.where(slots >= 0, self.tables.guesses[slots], np.array((0, 1, 1, 0), GUESS))
+        solver.recall(self._shared(1), positions.bitboards, bool(attacker == positions.players[0]), slots)
+        return np.where(slots >= 0, self.memory.guesses[slots], np.array((0, 1, 1, 0), GUESS))
 
     def winning_moves(self, positions: Positions) -> np.ndarray:
         """A proven winning move for each position, or -1. Following them always ends the game."""
         moves = np.empty(len(positions), np.int64)
         solver.winning_moves(
-            self.rules.grid, self._shared(1), self._own(self._walker(0, 0, 0)), positions.records, moves
+            self.rules.grid, self._shared(1), self._own(self._walker(0, 0, 0)), positions.bitboards, moves
         )
         return moves
 
     def _shared(self, threads: int) -> solver.Shared:
         paths, stop = np.zeros((threads, solver.MAX_PLIES + 1), np.uint64), np.zeros(1, bool)
-        return solver.Shared(_images(self.rules), self.tables.guesses, self.tables.wins, paths, stop)
+        return solver.Shared(_images(self.rules), self.memory.guesses, self.memory.wins, paths, stop)
 
     def _walker(self, thread: int, work: int, room: int) -> np.ndarray:
         walker = np.zeros(1, solver.WALKER)

@@ -9,8 +9,8 @@ from chain_reaction_env import Positions, Rules
 
 from ..plumbing.cluster import Cluster
 from .guidance import Costs
+from .memory import Findings
 from .prover import Prover
-from .tables import Findings
 
 _JOBS_A_THREAD = 2  # some end early
 _JOB_SLICES = 16  # a job is as long as this many slices of a local search, which makes seconds
@@ -21,7 +21,7 @@ def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> t
     """Try to win `position` for its mover."""
     prover = Prover(rules, max(2 * work, _RETURNED_GUESSES), costs)
     prover.attack(position, int(position.players[0]), work)
-    return prover.tables.findings(_RETURNED_GUESSES), prover.nodes, prover.work
+    return prover.memory.findings(_RETURNED_GUESSES), prover.nodes, prover.work
 
 
 class RemoteAttack:

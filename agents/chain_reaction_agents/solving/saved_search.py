@@ -12,9 +12,9 @@ from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
 from ..plumbing.tensor_files import Tensors, load_tensors, save_tensors
 from .guidance import Costs
+from .memory import Findings
 from .prover import Prover
-from .schedule import Progress, Schedule
-from .tables import Findings
+from .schedule import Effort, Schedule
 
 SEARCH = Format("search", version=1, max_megabytes=100_000)
 _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
@@ -22,7 +22,7 @@ _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again 
 
 def save_search(path: FilePath, schedule: Schedule) -> None:
     prover = schedule.prover
-    guesses, (marks, boards) = prover.tables.findings(_MOST_GUESSES)
+    guesses, (marks, boards) = prover.memory.findings(_MOST_GUESSES)
     tensors = {"guesses": guesses.view(np.uint8), "marks": marks, "boards": boards.view(np.uint8)}
     for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
@@ -40,14 +40,14 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
             raise ValueError("it is damaged, since its checksum is wrong: remove it, and start again")
         wins = Wins(tensors["marks"], tensors["boards"].view(board_dtype(root.rules.words)))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
-        if prover.tables.full:
+        if prover.memory.full:
             raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise --megabytes")
         if "costs.0.tables" in tensors:
             prover.costs = costs = Costs(root.rules)
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        return Schedule(root, prover, Progress(**about["progress"]))
+        return Schedule(root, prover, Effort(**about["progress"]))
 
 
 def _position(root: Positions) -> dict[str, object]:

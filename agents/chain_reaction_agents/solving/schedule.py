@@ -24,7 +24,7 @@ _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the o
 
 
 @dataclass
-class Progress:
+class Effort:
     """The lists have an entry for each player as the attacker."""
 
     seconds: float = 0
@@ -54,7 +54,7 @@ class Progress:
 class Schedule:
     root: Positions
     prover: Prover
-    progress: Progress = field(default_factory=Progress)
+    progress: Effort = field(default_factory=Effort)
 
     def advance(self, threads: int, attack: Attack, most_work: float = math.inf) -> None:
         """One slice, of a second at most unless `attack` is a cluster's."""
@@ -80,4 +80,4 @@ class Schedule:
         progress.studied += work * threads
         if progress.studied >= length:
             progress.spent = [0, 0]
-            prover.tables.forget_open_guesses()
+            prover.memory.forget_open_guesses()

@@ -14,11 +14,11 @@ from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 
 from ..plumbing.interrupts import deferred_interrupt
 from ..reporting.progress import progress_bar
+from .memory import slots_in
 from .proof import Proof, batches
 from .prover import Prover
 from .saved_search import load_search, save_search
 from .schedule import Attack, Schedule
-from .tables import slots_in
 
 _WORK_A_SLOT = 50  # the budget of a solve that has no clock
 _SAVE_SECONDS, _SAVE_SHARE = 60, 1 / 20  # between saves at least, and of all the time at most
@@ -145,12 +145,12 @@ def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) 
 
 
 def _is_over(schedule: Schedule) -> bool:
-    return schedule.progress.winner is not None or schedule.progress.given_up or schedule.prover.tables.full
+    return schedule.progress.winner is not None or schedule.progress.given_up or schedule.prover.memory.full
 
 
 def _solution(state: State, schedule: Schedule) -> Solution:
     prover, status = schedule.prover, schedule.progress
     move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
-    reason = "repetition" if status.given_up else "memory" if prover.tables.full else "time"
+    reason = "repetition" if status.given_up else "memory" if prover.memory.full else "time"
     stopped_by = reason if status.winner is None else None
     return Solution(state, status.winner, move, prover.nodes, status.seconds, stopped_by, prover)

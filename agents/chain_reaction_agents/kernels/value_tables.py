@@ -10,7 +10,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import count, first_cell, has, read, rest, write
 from chain_reaction_env.kernels.compiler import inlined, routine
-from chain_reaction_env.kernels.game import Grid, Position, neighbours
+from chain_reaction_env.kernels.game import Bitboard, Grid, neighbours
 
 from .threats import chains
 
@@ -25,7 +25,7 @@ class Tuples(NamedTuple):
     weights: np.ndarray  # float32, all tables end to end
     links: np.ndarray  # uint32 (cells, most groups a cell, 2): a group of the cell, and its digit's worth
     entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, the tallies' last
-    shown: np.ndarray  # one record: the codes' three binary digits, as sets of cells
+    shown: np.ndarray  # one row: the codes' three binary digits, as sets of cells
 
 
 def shown_dtype(words: int) -> np.dtype:
@@ -38,7 +38,7 @@ def _tally(grid: Grid, cells: int) -> int:
 
 
 @routine
-def look_up(grid: Grid, tuples: Tuples, p: Position) -> np.float32:
+def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     """The sum of the entries of `p`. Only cells that differ from the last position cost time."""
     weights, links, entries, shown = tuples.weights, tuples.links, tuples.entries, tuples.shown[0]
     reached = chains(grid, p)

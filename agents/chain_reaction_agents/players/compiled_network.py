@@ -55,7 +55,7 @@ class CompiledNetwork:
         rows, width = _round_up(rules.cells, TILE), len(weights.used)
         scratch = Scratch(*map(_zeros, ((rows, width), (rows, width), (rows, 3 * width), (1, width))))
         by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
-        forward(rules.grid, weights, scratch, positions.records, by_cell, values)
+        forward(rules.grid, weights, scratch, positions.bitboards, by_cell, values)
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
 
     @property

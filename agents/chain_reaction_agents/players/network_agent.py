@@ -10,7 +10,7 @@ from chain_reaction_env.agents.sampling import choose, softmax, valid_temperatur
 from chain_reaction_env.plumbing.checks import require_extra, whole
 
 from ..plumbing.tensor_files import Tensors
-from .inference import CompiledNetwork, Forward, as_evaluator
+from .compiled_network import CompiledNetwork, Forward, as_evaluator
 from .learned import Learned
 from .tree import MAX_SIMULATIONS, Found, tree_search
 

@@ -14,11 +14,11 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import count, word_count
 from chain_reaction_env.kernels.compiler import inlined, routine
-from chain_reaction_env.kernels.game import Grid, Position, loaded, orbs
+from chain_reaction_env.kernels.game import Bitboard, Grid, loaded, orbs
 
 from .lanes import WIDTH, constant, get, positive_part, put, total
 from .threats import biggest_threat
-from .tuples import TALLIES, Tuples
+from .value_tables import TALLIES, Tuples
 
 OUTPUT, OF_SUM, FIRST_COUNT = range(3)
 COUNTS, LEVELS = 16, 128
@@ -35,7 +35,7 @@ class Hidden(NamedTuple):
 
 
 @inlined
-def _count(grid: Grid, p: Position) -> tuple[int, ...]:
+def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """Material; the mover's biggest threat and what would answer it; and the opponent's if the mover waits."""
     full = loaded(grid, p)
     attack = biggest_threat(grid, p, full, p.mine, p.theirs)
@@ -52,7 +52,7 @@ def _count(grid: Grid, p: Position) -> tuple[int, ...]:
 
 
 @routine
-def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Position, tables_sum: np.float32) -> np.float32:
+def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, tables_sum: np.float32) -> np.float32:
     """What the layer adds to `tables_sum`, which `tuples` has just looked up."""
     weights, rows, width = hidden.weights, hidden.rows, len(hidden.units)
     for which, number in enumerate(_count(grid, p)):

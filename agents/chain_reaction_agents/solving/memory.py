@@ -25,7 +25,7 @@ def slots_in(megabytes: float, rules: Rules) -> int:
     return int(megabytes * 2**20) // (GUESS.itemsize + 2 + board_dtype(rules.words).itemsize)
 
 
-class Tables:
+class Memory:
     def __init__(self, rules: Rules, max_slots: int) -> None:
         self.max_slots, self.won, self._refused = max(BUCKET, max_slots), 0, False
         slots = min(_FIRST_SLOTS, self.max_slots)
