@@ -15,7 +15,7 @@ from ..game.rules import Rules
 from ..game.state import State
 from ..kernels import episodes as kernels
 from ..kernels.compiler import specialised
-from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info
+from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info, Outcome
 from ..plumbing.checks import one_of, valid_seed, whole
 from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
@@ -29,8 +29,6 @@ _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handi
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 Start = str | Sequence[State] | Positions
-# Observations (games, ...), masks (games, cells), and signals (6, games): see `kernels.SIGNALS`
-Outcome = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class UnknownArgument(TypeError, ValueError):
@@ -144,34 +142,35 @@ class Batch(GameTable):
 
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
         """Start new episodes in `games`, and overwrite their part of an outcome."""
-        self._begin(self._episodes, games, _NO_SEEDS, (observations, masks, signals))
+        self._begin(self._episodes, games, _NO_SEEDS, Outcome(observations, masks, signals))
 
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Info) -> None:
         """`restart`, for a caller whose masks are in an `info`. What that said of `games` moves to `final`."""
-        if self._turn_over(self._episodes, games, observations, self._unread_signals, info, final):
-            self._let_opponents_move(games, (observations, info[0], self._unread_signals))
+        outcome = observations, info[0], self._unread_signals
+        if self._turn_over(self._episodes, games, outcome, info, final):
+            self._let_opponents_move(games, outcome)
 
     def observe(self) -> Outcome:
         outcome = self._new_outcome()
-        self._report(self._episodes, self.everything, *outcome)
+        self._report(self._episodes, self.everything, outcome)
         return outcome
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`actions` is int64 (games,): see `checked`. If any is refused, no game changes."""
         shapes = self._shapes
-        observations, masks = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE)
-        signals = np.empty(shapes[2], _BYTE)
+        # An `Outcome`, but naming it would cost a tenth of a single game's step
+        outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), np.empty(shapes[2], _BYTE)
         if self.shaping:
             self.shaping.before_step(self)
         if self._shares == 1:
-            waiting = self._step(self._episodes, actions, 0, len(actions), observations, masks, signals)
+            waiting = self._step(self._episodes, actions, 0, len(actions), outcome)
         else:
-            waiting = self._step_on_threads(actions, (observations, masks, signals))
+            waiting = self._step_on_threads(actions, Outcome(*outcome))
         if waiting:
             if waiting == kernels.REFUSED:
                 raise self._refusal(actions)
-            self._let_opponents_move(self.everything, (observations, masks, signals))
-        return observations, masks, signals
+            self._let_opponents_move(self.everything, outcome)
+        return outcome
 
     def rewards(self, signals: np.ndarray) -> np.ndarray:
         """(games,) float64, of the last step, with any shaping."""
@@ -203,31 +202,29 @@ class Batch(GameTable):
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
-        return specialised(kernels.step, self._episodes, self.everything, 0, 0, *self._example_outcome())
+        return specialised(kernels.step, self._episodes, self.everything, 0, 0, self._example_outcome())
 
     @functools.cached_property
     def _restart(self) -> Callable[..., int]:
-        return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, *self._example_outcome())
+        return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, self._example_outcome())
 
     @functools.cached_property
     def _turn_over(self) -> Callable[..., int]:
-        observations, masks, signals = self._example_outcome()
-        info = masks, self.everything, np.empty(1, bool), self.everything
-        return specialised(kernels.turn_over, self._episodes, self.everything, observations, signals, info, info)
+        outcome = self._example_outcome()
+        info = outcome.masks, self.everything, np.empty(1, bool), self.everything
+        return specialised(kernels.turn_over, self._episodes, self.everything, outcome, info, info)
 
     @functools.cached_property
     def _report(self) -> Callable[..., None]:
-        return specialised(kernels.report, self._episodes, self.everything, *self._example_outcome())
+        return specialised(kernels.report, self._episodes, self.everything, self._example_outcome())
 
-    def _example_outcome(self) -> list[np.ndarray]:
-        return [
-            np.empty((1,) * len(shape), dtype)
-            for shape, dtype in zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
-        ]
+    def _example_outcome(self) -> Outcome:
+        kinds = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
+        return Outcome(*(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds))
 
     def _new_outcome(self) -> Outcome:
         observations, masks, signals = self._shapes
-        return self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE)
+        return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
         if kernels.any_refused(self._episodes, actions):
@@ -237,18 +234,18 @@ class Batch(GameTable):
             self._episodes,
             [len(actions) * i // self._shares for i in range(self._shares + 1)],
         )
-        return sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], *outcome), self._shares))
+        return sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], outcome), self._shares))
 
     def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
-        if self._restart(episodes, games, seeds, *outcome):
+        if self._restart(episodes, games, seeds, outcome):
             self._let_opponents_move(games, outcome)
 
-    def _let_opponents_move(self, among: np.ndarray, outcome: Outcome) -> None:
+    def _let_opponents_move(self, among: np.ndarray, outcome: tuple[np.ndarray, ...]) -> None:
         for agent in range(len(self.agents)):
             slots = self.ask(agent, among).slots
             for _ in range(2, self.rules.players):  # it has all the other seats of its games
                 self.ask(agent, slots)
-            self._report(self._episodes, slots, *outcome)
+            self._report(self._episodes, slots, outcome)
 
     def _line_up(self) -> None:
         lineup, firsts, self.agents = line_up(self._pools)

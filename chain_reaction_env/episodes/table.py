@@ -92,7 +92,7 @@ class GameTable:
     @functools.cached_property
     def _gather(self) -> Callable[..., int]:
         columns = [np.empty(1, dtype) for dtype in (_LONG, self.rules.dtype, _BYTE, _SHORT, _BITS, _LONG)]
-        return specialised(kernels.gather, self.bitboards, self.games, self.everything, 0, *columns)
+        return specialised(kernels.gather, self.bitboards, self.games, self.everything, 0, kernels.Waiting(*columns))
 
     @functools.cached_property
     def _reply(self) -> Callable[..., int]:
@@ -102,18 +102,8 @@ class GameTable:
         most, empty = len(among), np.empty
         slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
         last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
-        n = self._gather(
-            self.bitboards,
-            self.games,
-            np.ascontiguousarray(among, _LONG),
-            agent,
-            slots,
-            rows,
-            players,
-            last_moves,
-            noise,
-            identities,
-        )
+        waiting = slots, rows, players, last_moves, noise, identities
+        n = self._gather(self.bitboards, self.games, np.ascontiguousarray(among, _LONG), agent, waiting)
         if n < most:
             slots, rows, players = slots[:n], rows[:n], players[:n]
             last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]

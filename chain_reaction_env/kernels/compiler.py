@@ -1,4 +1,9 @@
-"""The decorators that compile kernels."""
+"""The decorators that compile kernels.
+
+They use three of Numba's undocumented options. Without `_nrt=False` each array that is passed on is reference
+counted, which takes longer than a move does. `no_cpython_wrapper` and `no_cfunc_wrapper` leave out entry points that
+nothing calls, and so shorten compiling. `cache.py` lists the private names of the disk cache.
+"""
 
 import contextlib
 import threading
@@ -63,7 +68,8 @@ def inlined(function: Function) -> Function:
 def specialised(compiled: Function, *arguments: Any) -> Function:
     """A kernel for arguments of exactly these types. It saves the microsecond that Numba takes to look at them.
 
-    It checks nothing, so only code that makes all its own arguments may use it.
+    It checks nothing, so only code that makes all its own arguments may use it. A plain tuple will do for a
+    named one.
     """
     return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
 

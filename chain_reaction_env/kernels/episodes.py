@@ -41,10 +41,21 @@ SETTINGS = np.dtype(
 # Each pool of opponents is a run of rows. An episode gets the first whose `limit` is above its lot.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
-# What a step tells the learner. Rows of one int8 array, which is quicker to make and pass than several.
+# Rows of one int8 array, which is quicker to make and pass than several.
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
 REFUSED = -1
-Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # masks, seats, forfeits and opponents
+
+
+class Outcome(NamedTuple):
+    """What a step tells the learner of each game."""
+
+    observations: np.ndarray  # (games, ...)
+    masks: np.ndarray  # int8 (games, cells)
+    signals: np.ndarray  # int8 (len(SIGNALS), games)
+
+
+# The columns of a vector environment's info: masks, seats, forfeits and opponents
+Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Episodes(NamedTuple):
@@ -103,15 +114,15 @@ def _survives(grid: Grid, game: Row) -> bool:
 
 
 @inlined
-def _report(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
-    grid, game = e.grids[0], e.games[slot]
+def _report(e: Episodes, slot: int, out: Outcome) -> None:
+    grid, game, signals = e.grids[0], e.games[slot], out.signals
     status = game.status
     points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
     if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(e.bitboards[slot]), game.player, game.seat)
-    write_observation(grid, p, observations, slot)
-    write_mask(grid, p, status != PLAYING, masks, slot)
+    write_observation(grid, p, out.observations, slot)
+    write_mask(grid, p, status != PLAYING, out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps
     game.closed = terminated or truncated
@@ -121,9 +132,9 @@ def _report(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray,
 
 
 @routine
-def _report_apart(e: Episodes, slot: int, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
+def _report_apart(e: Episodes, slot: int, out: Outcome) -> None:
     """`_report`, compiled once for all but the step's own loop."""
-    _report(e, slot, observations, masks, signals)
+    _report(e, slot, out)
 
 
 @routine
@@ -150,15 +161,7 @@ def any_refused(e: Episodes, actions: np.ndarray) -> bool:
 
 
 @kernel
-def step(
-    e: Episodes,
-    actions: np.ndarray,
-    first: int,
-    last: int,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    signals: np.ndarray,
-) -> int:
+def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) -> int:
     """Play `actions` in a range of slots, and report on the games that do not wait. Return how many do.
 
     Given all the slots, it first looks for `any_refused`, and then returns REFUSED with no game changed.
@@ -186,49 +189,41 @@ def step(
         if game.status == WAITING:
             waiting += 1
         else:
-            _report(e, slot, observations, masks, signals)
+            _report(e, slot, out)
     return waiting
 
 
 @routine
-def _restart(
-    e: Episodes, slot: int, seed: np.uint64, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray
-) -> bool:
+def _restart(e: Episodes, slot: int, seed: np.uint64, out: Outcome) -> bool:
     """Return whether the new episode waits for its opponent."""
     _begin(e, slot, seed)
     let_random_move(e.grids[0], e.bitboards[slot], e.games[slot])
     if e.games[slot].status != WAITING:
-        _report_apart(e, slot, observations, masks, signals)
+        _report_apart(e, slot, out)
     return e.games[slot].status == WAITING
 
 
 @kernel
-def restart(
-    e: Episodes, slots: np.ndarray, seeds: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray
-) -> int:
+def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> int:
     """Start new episodes in `slots`, and report on those that do not wait. Return how many do.
 
     With no `seeds`, each game's generator gives one.
     """
     waiting = 0
     for i, slot in enumerate(slots):
-        waiting += _restart(
-            e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), observations, masks, signals
-        )
+        waiting += _restart(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), out)
     return waiting
 
 
 @kernel
-def report(e: Episodes, slots: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
-    """Fill the rows `slots` of the last three arrays."""
+def report(e: Episodes, slots: np.ndarray, out: Outcome) -> None:
+    """Fill the rows `slots` of `out`."""
     for slot in slots:
-        _report_apart(e, slot, observations, masks, signals)
+        _report_apart(e, slot, out)
 
 
 @kernel
-def turn_over(
-    e: Episodes, slots: np.ndarray, observations: np.ndarray, signals: np.ndarray, info: Info, final: Info
-) -> int:
+def turn_over(e: Episodes, slots: np.ndarray, out: Outcome, info: Info, final: Info) -> int:
     """Move the rows `slots` of an info to its final info, and then `restart` them. NumPy would be far slower."""
     (masks, seats, forfeits, opponents), (last_masks, last_seats, last_forfeits, last_opponents) = info, final
     waiting = 0
@@ -236,7 +231,7 @@ def turn_over(
         for cell in range(masks.shape[1]):
             last_masks[slot, cell] = masks[slot, cell]
         last_seats[slot], last_forfeits[slot], last_opponents[slot] = seats[slot], forfeits[slot], opponents[slot]
-        waiting += _restart(e, slot, random_raw(e.generators[slot]), observations, masks, signals)
+        waiting += _restart(e, slot, random_raw(e.generators[slot]), out)
         seats[slot], forfeits[slot], opponents[slot] = e.games[slot].seat, False, e.games[slot].opponent
     return waiting
 

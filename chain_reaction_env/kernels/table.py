@@ -6,6 +6,7 @@ them at once, and hands its moves to `reply`.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -141,27 +142,27 @@ def deal(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.
         let_random_move(grids[0], bitboards[slot], games[slot])
 
 
+class Waiting(NamedTuple):
+    """A row for each game that waits for an agent."""
+
+    slots: np.ndarray
+    bitboards: np.ndarray
+    players: np.ndarray
+    last_moves: np.ndarray
+    noise: np.ndarray
+    identities: np.ndarray
+
+
 @kernel
-def gather(
-    bitboards: np.ndarray,
-    games: np.ndarray,
-    among: np.ndarray,
-    agent: int,
-    slots: np.ndarray,
-    rows: np.ndarray,
-    players: np.ndarray,
-    last_moves: np.ndarray,
-    noise: np.ndarray,
-    identities: np.ndarray,
-) -> int:
-    """Describe the games `among` these slots that wait for `agent`, in the last six arrays. Return how many."""
+def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: int, out: Waiting) -> int:
+    """Describe the games `among` these slots that wait for `agent`. Return how many there are."""
     i = 0
     for slot in among:
         game = games[slot]
         if game.status == WAITING and game.seats[game.player] == agent:
-            store(rows[i], load(bitboards[slot]))
-            slots[i], players[i], last_moves[i] = slot, game.player, game.last_move
-            noise[i], identities[i] = draw(game), game.identity
+            store(out.bitboards[i], load(bitboards[slot]))
+            out.slots[i], out.players[i], out.last_moves[i] = slot, game.player, game.last_move
+            out.noise[i], out.identities[i] = draw(game), game.identity
             i += 1
     return i
 

@@ -3,6 +3,8 @@
 Leaves are scored by a value network, or by the hybrid heuristic where the network is None.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
@@ -52,9 +54,28 @@ _SEARCHER = np.dtype(
 )
 
 
-def workspace() -> tuple[np.ndarray, np.ndarray]:
-    """A searcher and its table, for one thread."""
-    return np.zeros(1, _SEARCHER), np.zeros(_SLOTS, _ENTRY)
+class Workspace(NamedTuple):
+    """One thread's."""
+
+    searchers: np.ndarray  # one _SEARCHER
+    table: np.ndarray
+
+
+class Budget(NamedTuple):
+    """A search ends when any of these runs out."""
+
+    depth: int
+    nodes: int
+    seconds: float
+
+
+class Found(NamedTuple):
+    moves: np.ndarray
+    values: np.ndarray
+
+
+def workspace() -> Workspace:
+    return Workspace(np.zeros(1, _SEARCHER), np.zeros(_SLOTS, _ENTRY))
 
 
 @inlined
@@ -165,17 +186,10 @@ def _negamax(
 
 @routine
 def think(
-    grid: Grid,
-    searcher: Row,
-    table: np.ndarray,
-    network: ValueNetwork | None,
-    p: Bitboard,
-    depth: int,
-    nodes: int,
-    seconds: float,
-    noise: np.uint64,
+    grid: Grid, space: Workspace, network: ValueNetwork | None, p: Bitboard, budget: Budget, noise: np.uint64
 ) -> None:
-    """Leave the best move and its value in `searcher`. Depth 1 always finishes, whatever the budget."""
+    """Leave the best move and its value in the searcher. Depth 1 always finishes, whatever the budget."""
+    searcher, table, (depth, nodes, seconds) = space.searchers[0], space.table, budget
     searcher.salt += STRIDE
     searcher.nodes, searcher.max_nodes, searcher.stopped = 0, nodes, False
     searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
@@ -192,23 +206,19 @@ def think(
 @kernel
 def choose(
     grids: np.ndarray,
-    searchers: np.ndarray,
-    table: np.ndarray,
+    space: Workspace,
     network: ValueNetwork | None,
     bitboards: np.ndarray,
-    depth: int,
-    nodes: int,
-    seconds: float,
+    budget: Budget,
     noise: np.ndarray,
-    moves: np.ndarray,
-    values: np.ndarray,
+    out: Found,
 ) -> None:
     """Each position's best move and value. Depth 0, and a finished game, give the value alone."""
-    grid, searcher = grids[0], searchers[0]
+    grid, searcher = grids[0], space.searchers[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])
-        if lost(p) or depth == 0:
-            moves[i], values[i] = -1, -WIN if lost(p) else _score(grid, network, p)
+        if lost(p) or budget.depth == 0:
+            out.moves[i], out.values[i] = -1, -WIN if lost(p) else _score(grid, network, p)
         else:
-            think(grid, searcher, table, network, p, depth, nodes, seconds, noise[i])
-            moves[i], values[i] = searcher.move, searcher.value
+            think(grid, space, network, p, budget, noise[i])
+            out.moves[i], out.values[i] = searcher.move, searcher.value

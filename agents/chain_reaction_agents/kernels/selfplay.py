@@ -6,7 +6,7 @@ from chain_reaction_env.kernels.chance import below, draw, pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import Row, legal, load, lost, play_cell, store
 
-from .search import LOGIT, think
+from .search import LOGIT, Budget, Workspace, think
 from .value import ValueNetwork, learn, probability
 
 LEARNER = np.dtype(
@@ -35,8 +35,7 @@ def _explores(learner: Row) -> bool:
 @kernel
 def play_and_learn(
     grids: np.ndarray,
-    searchers: np.ndarray,
-    table: np.ndarray,
+    space: Workspace,
     network: ValueNetwork,
     learners: np.ndarray,
     starts: np.ndarray,
@@ -44,13 +43,13 @@ def play_and_learn(
     positions: int,
 ) -> None:
     """Play whole games from random `starts` until `positions` are seen, learning after each."""
-    grid, searcher, learner = grids[0], searchers[0], learners[0]
-    depth, nodes = integer(1), integer(2**62)  # deeper targets cost more than they teach
+    grid, searcher, learner = grids[0], space.searchers[0], learners[0]
+    budget = Budget(integer(1), integer(2**62), np.inf)  # deeper targets cost more than they teach
     goal = learner.positions + positions
     while learner.positions < goal:
         p, plies = load(starts[below(draw(learner), len(starts))]), 0
         while not lost(p) and plies < len(history):
-            think(grid, searcher, table, network, p, depth, nodes, np.inf, draw(learner))
+            think(grid, space, network, p, budget, draw(learner))
             move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
             store(history[plies].position, p)
             history[plies].value = probability(searcher.value / LOGIT)

@@ -40,7 +40,7 @@ class ValueTrainer(Trainer):
             )
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
-            selfplay.play_and_learn(self.rules.grid, *workspace(), network, learner, self._starts, history, positions)
+            selfplay.play_and_learn(self.rules.grid, workspace(), network, learner, self._starts, history, positions)
             return learner
 
         learners = np.concatenate(list(thread_map(work, self.rng.integers(2**63, size=self.threads), self.threads)))

@@ -34,18 +34,18 @@ class AlphaBeta(CompiledAgent):
             check_depth(self.depth, rules)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self._search(positions, self.depth, noise)[0]
+        return self._search(positions, self.depth, noise).moves
 
     def values(self, positions: Positions) -> np.ndarray:
         """(n, cells): the value of every move, and -inf for illegal ones. Each move gets the whole budget."""
         children, parents, cells = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
-        values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64))[1]
+        values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64)).values
         return values
 
     def position_values(self, positions: Positions) -> np.ndarray:
         """(n,): each position's value for its mover."""
-        return self._search(positions, self.depth, np.zeros(len(positions), np.uint64))[1]
+        return self._search(positions, self.depth, np.zeros(len(positions), np.uint64)).values
 
     def move_values(self, state: State) -> dict[int, float]:
         values = self.values(Positions.of([state]))[0]
@@ -61,17 +61,14 @@ class AlphaBeta(CompiledAgent):
         """A network's chance of winning."""
         return f"{self.prospects(value):.0%}"
 
-    def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> search.Found:
         rules = positions.rules
         rules.require_two_players(f"the value of a position, by {self.name},")
         self.check_rules(rules)
-        moves = blank_moves(positions, noise)
-        values = np.empty_like(moves)
-        search.choose(
-            rules.grid, *workspace(), self.network(rules), positions.bitboards,
-            depth, self.nodes, self.seconds, noise, moves, values,
-        )  # fmt: skip
-        return moves, values
+        found = search.Found(moves := blank_moves(positions, noise), np.empty_like(moves))
+        budget = search.Budget(depth, self.nodes, self.seconds)
+        search.choose(rules.grid, workspace(), self.network(rules), positions.bitboards, budget, noise, found)
+        return found
 
 
 class Search(AlphaBeta):
