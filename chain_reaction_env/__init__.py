@@ -4,14 +4,26 @@ import dataclasses
 
 import gymnasium
 
-from .agents.base import Agent, AgentError, BatchAgent
+from .agents.base import Agent, AgentError, AnyAgent, BatchAgent
 from .agents.specs import make_agent
 from .game.book import Book
 from .game.positions import Positions
-from .game.rules import IDS, Rules
+from .game.rules import IDS, Rules, RulesLike
 from .game.state import State
 
-__all__ = ["IDS", "Agent", "AgentError", "BatchAgent", "Book", "Positions", "Rules", "State", "make_agent"]
+__all__ = [
+    "IDS",
+    "Agent",
+    "AgentError",
+    "AnyAgent",
+    "BatchAgent",
+    "Book",
+    "Positions",
+    "Rules",
+    "RulesLike",
+    "State",
+    "make_agent",
+]
 
 for _id, _rules in IDS.items():
     gymnasium.register(

@@ -10,7 +10,7 @@ from gymnasium.error import ResetNeeded
 
 from .episodes import display
 from .episodes.batch import Start
-from .game.rules import Rules, as_rules
+from .game.rules import RulesLike, as_rules
 from .game.state import State
 from .plumbing.checks import one_of, require_extra
 from .single import ChainReactionEnv
@@ -45,7 +45,7 @@ class ChainReactionAEC(AECEnv):
 
     def __init__(
         self,
-        rules: Rules | str = "paper-5x5",
+        rules: RulesLike = "paper-5x5",
         start: Start = "empty",
         illegal_move: str = "forfeit",
         max_moves: int | None = None,

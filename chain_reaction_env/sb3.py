@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.members import Members
@@ -45,7 +46,7 @@ class ChainReactionVecEnv(VecEnv):
         self._points = np.zeros(num_envs, np.int8)  # of each episode so far
         self._started = time.time()
 
-    def set_opponent(self, opponent: Any, indices: VecEnvIndices = None) -> None:
+    def set_opponent(self, opponent: Opponent, indices: VecEnvIndices = None) -> None:
         """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
         self._batch.set_opponent(opponent, self._games(indices))
 

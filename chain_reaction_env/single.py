@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import ARGUMENTS, Batch, fixed_argument
 from .game.state import State
@@ -43,10 +44,10 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         return self._batch.opponent_of(0)
 
     @opponent.setter
-    def opponent(self, opponent: Any) -> None:
+    def opponent(self, opponent: Opponent) -> None:
         self.set_opponent(opponent)
 
-    def set_opponent(self, opponent: Any) -> None:
+    def set_opponent(self, opponent: Opponent) -> None:
         """Play an agent or a pool from its next move on."""
         self._batch.set_opponent(opponent)
 

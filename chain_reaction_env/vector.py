@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.members import Members, columns
@@ -56,7 +57,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self._np_random, self._np_random_seed = generator, -1
         self._members.seed(generator.integers(2**63, size=self.num_envs).tolist())
 
-    def set_opponent(self, opponent: Any, indices: int | Sequence[int] | None = None) -> None:
+    def set_opponent(self, opponent: Opponent, indices: int | Sequence[int] | None = None) -> None:
         """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
         self._batch.set_opponent(opponent, None if indices is None else np.atleast_1d(indices))
 

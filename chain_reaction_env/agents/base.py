@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import os
 import random
-from typing import NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -21,6 +23,20 @@ class Agent(Protocol):
     """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
 
     def select_move(self, state: State) -> int: ...
+
+
+class Model(Protocol):
+    """A model of Stable-Baselines3."""
+
+    observation_space: Any
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+# A spec, the path of a saved agent, an agent, a model, or a function (observation, mask) -> action
+AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[[np.ndarray, np.ndarray], Any]
+# One agent, a pool, a pool with weights, or None for the caller to play every seat
+Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
 
 
 class AgentError(RuntimeError):

@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 
 from ..game.positions import Positions
-from ..game.rules import Rules, as_rules
+from ..game.rules import Rules, RulesLike, as_rules
 from ..game.state import State
 from ..plumbing.checks import one_of
 from ..plumbing.forks import torch_made_safe
@@ -35,7 +35,7 @@ class ModelAgent(GameAware):
         *,
         temperature: float = 0,
         wrap: Wrap | str | None = None,
-        rules: Rules | str | None = None,
+        rules: RulesLike | None = None,
         transfer: bool = False,
         seed: int | None = None,
     ) -> None:
@@ -68,7 +68,7 @@ class ModelAgent(GameAware):
         model: Any,
         temperature: float = 0,
         wrap: Wrap | str | None = None,
-        rules: Rules | str | None = None,
+        rules: RulesLike | None = None,
         transfer: bool = False,
         frozen: bool = False,
         seed: int | None = None,

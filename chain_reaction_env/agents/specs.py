@@ -20,7 +20,7 @@ from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
 from ..plumbing.forks import torch_made_safe
 from .adapters import batched
-from .base import Agent, BatchAgent
+from .base import Agent, AnyAgent, BatchAgent
 from .models import ModelAgent, is_model
 from .sampling import Careless
 
@@ -46,7 +46,7 @@ def is_spec(agent: object) -> bool:
     return isinstance(agent, str | os.PathLike)
 
 
-def make_agent(spec: Any, seed: int | None = None, **parameters: Any) -> Agent:
+def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Agent:
     """The agent that `spec` names. A model or a function is wrapped, so the result has `select_move`.
 
     `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move. A model
@@ -55,7 +55,7 @@ def make_agent(spec: Any, seed: int | None = None, **parameters: Any) -> Agent:
     return _build(spec, seed, parameters)[0]
 
 
-def as_batch_agent(spec: Any, seed: int | None = None) -> BatchAgent:
+def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
     """A spec or any kind of agent object, ready to be asked in batches."""
     agent, name = _build(spec, seed, {})
     ready = batched(agent)
@@ -64,7 +64,7 @@ def as_batch_agent(spec: Any, seed: int | None = None) -> BatchAgent:
     return ready
 
 
-def prepare(spec: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
+def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent:
     """`as_batch_agent`, for an agent that must play `rules`."""
     ready = as_batch_agent(spec, seed)
     ready.own_rules()  # a model that cannot tell its own must not be taken for one of these
@@ -72,7 +72,7 @@ def prepare(spec: Any, rules: Rules, seed: int | None = None) -> BatchAgent:
     return ready
 
 
-def fingerprint(spec: Any) -> str:
+def fingerprint(spec: AnyAgent) -> str:
     """A short hash that changes with the spec's meaning and with the contents of the file that it names."""
     recipe = _recipe(spec, {})
     saved = recipe.file.read_bytes() if recipe.file else b""
@@ -87,7 +87,7 @@ class _Recipe(NamedTuple):
 
 
 @torch_made_safe()
-def _build(spec: Any, seed: int | None, extra: dict[str, Any]) -> tuple[Agent, str]:
+def _build(spec: AnyAgent, seed: int | None, extra: dict[str, Any]) -> tuple[Agent, str]:
     name, factory, parameters, _ = _recipe(spec, extra)
     takes, seed = inspect.signature(factory).parameters, None if seed is None else valid_seed(seed)
     epsilon = None if _EPSILON in takes else parameters.pop(_EPSILON, None)

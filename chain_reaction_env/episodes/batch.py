@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from ..agents.base import Opponent
 from ..game.book import Book
 from ..game.interface import OBSERVATIONS, Interface
 from ..game.positions import Positions
@@ -48,7 +49,7 @@ class Batch(GameTable):
         rows: int = 5,
         cols: int = 5,
         players: int = 2,
-        opponent: Any = "random",
+        opponent: Opponent = "random",
         seat: int | str = "random",
         start: Start = "empty",
         observation: str = "planes",
@@ -105,7 +106,7 @@ class Batch(GameTable):
         """As it was given."""
         return self._pools[self._pool_of[game]].given
 
-    def set_opponent(self, opponent: Any, games: Sequence[int] | np.ndarray | None = None) -> None:
+    def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Play an agent or a pool in `games` (default: all), from its next move on."""
         pool = Pool(opponent, self.rules, self.places)
         self._pool_of[self.everything if games is None else games] = len(self._pools)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..agents.base import Opponent
 from ..kernels.episodes import FORFEIT, SEAT, VICTORY
 from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument
@@ -67,7 +68,7 @@ class Members:
     def _action_masks(self, games: Sequence[int]) -> list[np.ndarray]:
         return list(self._batch.observe()[1][games])
 
-    def _set_opponent(self, games: Sequence[int], opponent: Any) -> list[None]:
+    def _set_opponent(self, games: Sequence[int], opponent: Opponent) -> list[None]:
         self._batch.set_opponent(opponent, games)  # together, so that it is still asked in one batch
         return [None] * len(games)
 

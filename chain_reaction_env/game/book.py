@@ -9,7 +9,7 @@ from typing import Any
 from ..plumbing.checks import one_of, valid_seed, within
 from ..plumbing.files import FilePath, Format, reading, write_atomically
 from .positions import Positions
-from .rules import Rules, as_rules
+from .rules import Rules, RulesLike, as_rules
 
 BOOK = Format("book", version=2, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
@@ -42,7 +42,7 @@ class Book:
         return Positions.from_moves(self.rules, self.openings(part))
 
     @classmethod
-    def shipped(cls, rules: Rules | str) -> "Book":
+    def shipped(cls, rules: RulesLike) -> "Book":
         """The book of a registered id's rules."""
         rules = as_rules(rules)
         if book := shipped_book(rules):

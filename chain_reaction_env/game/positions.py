@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..kernels import moves, views
 from ..plumbing.checks import whole
-from .rules import Rules, as_rules
+from .rules import Rules, RulesLike, as_rules
 from .state import State, bitboards_from_boards
 
 NO_MOVE = -1
@@ -41,13 +41,13 @@ class Positions:
         )
 
     @classmethod
-    def initial(cls, rules: Rules | str, count: int) -> "Positions":
+    def initial(cls, rules: RulesLike, count: int) -> "Positions":
         """`count` empty boards."""
         rules, count = as_rules(rules), whole("count", count, 0, 2**31)
         return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8), np.full(count, NO_MOVE, np.int16))
 
     @classmethod
-    def from_boards(cls, rules: Rules | str, boards: ArrayLike, players: ArrayLike) -> "Positions":
+    def from_boards(cls, rules: RulesLike, boards: ArrayLike, players: ArrayLike) -> "Positions":
         """The inverse of `boards`: (n, cells) and (n,). Unlike `State.from_board`, it trusts the orb counts."""
         rules, boards, players = as_rules(rules), np.asarray(boards), np.asarray(players)
         if boards.shape != (len(players), rules.cells):
@@ -56,7 +56,7 @@ class Positions:
         return cls(rules, bitboards_from_boards(rules, boards), players.astype(np.int8), last_moves)
 
     @classmethod
-    def from_moves(cls, rules: Rules | str, games: Sequence[Sequence[int]]) -> "Positions":
+    def from_moves(cls, rules: RulesLike, games: Sequence[Sequence[int]]) -> "Positions":
         """Where each list of moves leads from the empty board."""
         positions = cls.initial(rules, len(games))
         lengths = np.array([len(game) for game in games], np.int64)

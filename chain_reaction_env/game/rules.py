@@ -138,5 +138,8 @@ IDS = {
 }
 
 
-def as_rules(rules: "Rules | str") -> Rules:
+RulesLike = Rules | str  # the rules, or text that `Rules.parse` reads
+
+
+def as_rules(rules: RulesLike) -> Rules:
     return rules if isinstance(rules, Rules) else Rules.parse(rules)

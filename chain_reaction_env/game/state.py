@@ -11,7 +11,7 @@ from ..kernels import moves, views
 from ..kernels.game import pack
 from ..plumbing.checks import one_of
 from . import render
-from .rules import Rules, as_rules
+from .rules import Rules, RulesLike, as_rules
 
 
 class Wave(NamedTuple):
@@ -61,12 +61,12 @@ class State:
         self._over, self._last_move = over, last_move
 
     @classmethod
-    def initial(cls, rules: Rules | str) -> "State":
+    def initial(cls, rules: RulesLike) -> "State":
         rules = as_rules(rules)
         return cls(rules, np.zeros(1, rules.dtype), 0)
 
     @classmethod
-    def from_moves(cls, rules: Rules | str, moves: Iterable[int]) -> "State":
+    def from_moves(cls, rules: RulesLike, moves: Iterable[int]) -> "State":
         state = cls.initial(rules)
         for ply, move in enumerate(moves, 1):
             try:
@@ -76,7 +76,7 @@ class State:
         return state
 
     @classmethod
-    def from_board(cls, rules: Rules | str, board: ArrayLike, player: int, owners: ArrayLike | None = None) -> "State":
+    def from_board(cls, rules: RulesLike, board: ArrayLike, player: int, owners: ArrayLike | None = None) -> "State":
         """An unfinished game from a stable board: +orbs for player 0 and -orbs for player 1, or orbs and `owners`."""
         rules = as_rules(rules)
         orbs, player = _as_cells(rules, board), one_of("player", player, range(rules.players))

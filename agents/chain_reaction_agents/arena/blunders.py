@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import Positions, Rules
+from chain_reaction_env import AnyAgent, Positions, Rules
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.episodes.table import GameTable
 from chain_reaction_env.plumbing.checks import valid_seed
@@ -47,7 +47,7 @@ class Blunders(Report):
         yield Table(f"{self.name} on solved paper-5x5 positions", header, rows)
 
 
-def blunders(agent: Any, seed: int = 0) -> Blunders:
+def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     """Ask `agent` for one move in each shipped position, where some moves win and all the others lose."""
     rules, puzzles = Rules.paper(), shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))

@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import Book, Positions, Rules
+from chain_reaction_env import AnyAgent, Book, Positions, Rules, RulesLike
 from chain_reaction_env.game.interface import OBSERVATIONS, Interface
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath
@@ -38,12 +37,12 @@ class Dataset:
 
 
 def dataset(
-    agent: Any,
-    opponent: Any = None,
+    agent: AnyAgent,
+    opponent: AnyAgent | None = None,
     games: int = 1000,
     seed: int = 0,
     *,
-    rules: Rules | str | None = None,
+    rules: RulesLike | None = None,
     book: Book | FilePath | None = None,
     start: str = "balanced",
     observation: str = "planes",

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
-from chain_reaction_env import Rules
+from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import Format
 
@@ -14,7 +14,7 @@ from . import ratings
 from .ratings import Rating
 from .result import MatchResult
 from .rounds import Entrant
-from .schedule import Conditions
+from .schedule import Conditions, Running
 from .tournament import play_pairings
 
 LADDER = Format("ladder", version=1, max_megabytes=1)
@@ -55,7 +55,9 @@ class Placement(Report):
         yield Table(f"{self.name} is {self.position}", ("", "Elo (95% interval)", "Its score", "Distinct games"), rows)
 
 
-def place(agent: Any, games: int = 200, seed: int = 0, *, part: str = "evaluation", **how: Any) -> Placement:
+def place(
+    agent: AnyAgent, games: int = 200, seed: int = 0, *, part: str = "evaluation", **how: Unpack[Running]
+) -> Placement:
     """Rate `agent` on paper 5x5 by `games` against `random` and each depth of minimax, whose ratings are fixed.
 
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.

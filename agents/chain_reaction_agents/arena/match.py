@@ -1,8 +1,7 @@
 """`evaluate`: one match between two agents."""
 
-from typing import Any
 
-from chain_reaction_env import Book, Rules
+from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath
 
@@ -16,12 +15,12 @@ GAMES, EMPTY_GAMES = 1000, 200
 
 
 def evaluate(
-    agent: Any,
-    opponent: Any = "minimax",
+    agent: AnyAgent,
+    opponent: AnyAgent = "minimax",
     games: int | None = None,
     seed: int = 0,
     *,
-    rules: Rules | str | None = None,
+    rules: RulesLike | None = None,
     book: Book | FilePath | None = None,
     part: str = "evaluation",
     empty_games: int | None = None,

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from chain_reaction_env import Book, Positions, Rules
+from chain_reaction_env import Book, Positions, Rules, RulesLike
 from chain_reaction_env.agents.base import RandomAgent
 from chain_reaction_env.game.book import PARTS, Opening, shipped_book
 from chain_reaction_env.game.rules import as_rules
@@ -27,7 +27,7 @@ _LOTS = ("training", "evaluation", "training", "evaluation", "validation")
 
 
 def make_book(
-    rules: Rules | str, seed: int = 0, training: int = 2000, evaluation: int = 1000, validation: int | None = None
+    rules: RulesLike, seed: int = 0, training: int = 2000, evaluation: int = 1000, validation: int | None = None
 ) -> Book:
     """Random openings that a search finds level. No two are the same position, even reflected or rotated.
 

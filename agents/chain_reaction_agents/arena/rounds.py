@@ -5,11 +5,11 @@ A game's moves depend on its agents, opening and seed alone. Rounds can therefor
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
+from chain_reaction_env import AgentError, AnyAgent, BatchAgent, Positions, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
 from chain_reaction_env.agents.specs import as_batch_agent, fingerprint, is_spec
 from chain_reaction_env.episodes.table import GameTable
@@ -29,7 +29,7 @@ class Entrant(NamedTuple):
     fingerprint: str
 
     @classmethod
-    def of(cls, agent: Any, name: str | None = None) -> "Entrant":
+    def of(cls, agent: AnyAgent, name: str | None = None) -> "Entrant":
         ready = as_batch_agent(agent)
         spec = str(agent) if is_spec(agent) and ready.one_by_one else None
         return cls(name or ready.name, ready, spec, fingerprint(agent) if is_spec(agent) else "")

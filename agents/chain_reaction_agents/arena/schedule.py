@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from chain_reaction_env import AgentError, BatchAgent, Book, Rules
+from chain_reaction_env import AgentError, BatchAgent, Book, Rules, RulesLike
 from chain_reaction_env.game.book import PARTS, Opening
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
@@ -20,6 +21,16 @@ from .rounds import Entrant, Fixture, Round
 from .workers import play_rounds
 
 MAX_GAMES = 1_000_000
+
+
+class Running(TypedDict, total=False):
+    """Where games are played and kept: see `evaluate`. With `resume`, those already in `record` stay."""
+
+    threads: int | None
+    cluster: str | None
+    record: FilePath | None
+    resume: bool
+    progress: bool
 
 
 class MatchError(AgentError):
@@ -50,7 +61,7 @@ class Conditions:
     def of(
         cls,
         entrants: Sequence[Entrant],
-        rules: Rules | str | None,
+        rules: RulesLike | None,
         book: Book | FilePath | None,
         seed: int,
         max_moves: int | None = None,
@@ -91,7 +102,7 @@ class Conditions:
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
 
-def rules_for(agents: Sequence[BatchAgent], rules: Rules | str | None) -> Rules:
+def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
     """The given rules, or the agents' own, or the paper's. ValueError unless every agent can play them."""
     if rules is None:
         rules = next(filter(None, [agent.own_rules() for agent in agents]), Rules.paper())

@@ -5,9 +5,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
-from chain_reaction_env import Book, Rules
+from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath
@@ -19,7 +19,7 @@ from . import ratings
 from .records import Game
 from .result import MatchResult
 from .rounds import Entrant
-from .schedule import MAX_GAMES, Conditions, play
+from .schedule import MAX_GAMES, Conditions, Running, play
 
 MAX_AGENTS = 40
 PAPERS_AGENT = "minimax"
@@ -92,14 +92,14 @@ class Standings(Report):
 
 
 def round_robin(
-    agents: Sequence[Any] | Mapping[str, Any],
+    agents: Sequence[AnyAgent] | Mapping[str, AnyAgent],
     games: int = 200,
     seed: int = 0,
     *,
-    rules: Rules | str | None = None,
+    rules: RulesLike | None = None,
     book: Book | FilePath | None = None,
     part: str = "evaluation",
-    **how: Any,
+    **how: Unpack[Running],
 ) -> Standings:
     """Every pair plays `games` from the book. The paper's agent joins if it is missing, and is rated 0.
 
@@ -128,7 +128,11 @@ def round_robin(
 
 
 def play_pairings(
-    conditions: Conditions, pairs: Sequence[tuple[Entrant, Entrant]], games: int, forfeit: bool = False, **how: Any
+    conditions: Conditions,
+    pairs: Sequence[tuple[Entrant, Entrant]],
+    games: int,
+    forfeit: bool = False,
+    **how: Unpack[Running],
 ) -> list[MatchResult]:
     by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
     for game in play([conditions.round(pair, games, forfeit=forfeit) for pair in pairs], **how):

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
@@ -61,7 +61,6 @@ def evaluate(
     from ..arena.schedule import Conditions
 
     claim_outputs(context, record, csv)
-    how: dict[str, Any] = {"part": part, "threads": threads, "cluster": cluster, "record": record, "progress": True}
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
         if opponents or book or sprt or empty_games or other_rules or (blunders and (ladder or record or csv or games)):
@@ -70,7 +69,16 @@ def evaluate(
         mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
     if ladder:
-        placement = api.place(agent, 200 if games is None else games, seed, **how)
+        placement = api.place(
+            agent,
+            200 if games is None else games,
+            seed,
+            part=part,
+            threads=threads,
+            cluster=cluster,
+            record=record,
+            progress=True,
+        )
         matches, text, data = placement.matches, str(placement), placement.to_dict()
     else:
         opponents = opponents or ["minimax"]
@@ -78,8 +86,13 @@ def evaluate(
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         # A mistake in the last agent should not wait for the first's games.
         shared = Conditions.of([Entrant.of(spec) for spec in (agent, *opponents)], rules, book, seed).rules
-        how |= {"rules": shared, "book": book, "empty_games": empty_games, "sprt": sprt}
-        matches = [api.evaluate(agent, other, games, seed, **how) for other in opponents]
+        matches = [
+            api.evaluate(
+                agent, other, games, seed, rules=shared, book=book, part=part, empty_games=empty_games, sprt=sprt,
+                threads=threads, cluster=cluster, record=record, progress=True,
+            )
+            for other in opponents
+        ]  # fmt: skip
         text = str(matches[0] if len(matches) == 1 else overview(matches))
         data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}
     show(text, data, as_json)
@@ -109,6 +122,7 @@ def tournament(
     from chain_reaction_env.plumbing.files import claim
 
     from ..arena.records import save_csv
+    from ..arena.schedule import Running
     from ..arena.tournament import round_robin
 
     record = out / "games.jsonl"
@@ -118,7 +132,7 @@ def tournament(
     if record.exists() and not resume:
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
     claim_outputs(context, csv)
-    how = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
+    how: Running = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
     standings = round_robin(agents, games, seed, rules=rules, book=book, part=part, **how)
     show(standings, standings.to_dict(), as_json)
     if csv:

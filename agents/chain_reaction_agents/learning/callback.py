@@ -3,9 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
 
-from chain_reaction_env import BatchAgent
+from chain_reaction_env import AnyAgent, BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sampling import valid_temperature
 from chain_reaction_env.agents.specs import prepare
@@ -28,7 +27,12 @@ class MatchCallback(BaseCallback):
     """
 
     def __init__(
-        self, opponent: Any = "minimax", every: int = 50_000, games: int = 200, seed: int = 0, wrap: Wrap | None = None
+        self,
+        opponent: AnyAgent = "minimax",
+        every: int = 50_000,
+        games: int = 200,
+        seed: int = 0,
+        wrap: Wrap | None = None,
     ) -> None:
         """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment."""
         super().__init__()
@@ -73,7 +77,7 @@ class SelfPlayCallback(BaseCallback):
         every: int = 20_000,
         size: int = 10,
         temperature: float = 1,
-        others: Sequence[Any] = (),
+        others: Sequence[AnyAgent] = (),
         wrap: Wrap | None = None,
     ) -> None:
         super().__init__()

@@ -59,8 +59,15 @@ def _search(
     settings: AlphaZeroSettings, network: Forward, positions: Positions, noise: np.ndarray
 ) -> tuple[np.ndarray, Experience]:
     """AlphaZero's improvement: a tree search."""
-    how = {"considered": settings.considered, "value_scale": settings.value_scale, "rescale": False}
-    found = tree_search(positions, as_evaluator(network), settings.simulations, noise, **how)  # type: ignore[arg-type]
+    found = tree_search(
+        positions,
+        as_evaluator(network),
+        settings.simulations,
+        noise,
+        considered=settings.considered,
+        value_scale=settings.value_scale,
+        rescale=False,
+    )
     values, tried = (found.policy * found.move_values).sum(axis=1), np.sqrt(found.visits, dtype=np.float32)
     return found.moves, Experience(
         positions, found.policy, values, found.move_values, tried / tried.sum(axis=1, keepdims=True)

@@ -5,9 +5,8 @@ import importlib.util
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from chain_reaction_env import Rules
+from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.files import writing
 
 from ..arena.match import evaluate
@@ -25,7 +24,7 @@ def yardstick(rules: Rules) -> str:
     return f"minimax:depth={3 if rules.cells <= 64 else 1},heuristic=orb"
 
 
-def practice_match(agent: Any, rules: Rules, threads: int) -> MatchResult:
+def practice_match(agent: AnyAgent, rules: Rules, threads: int) -> MatchResult:
     games = CURVE_GAMES if rules.cells <= 25 else max(2, CURVE_GAMES * 25**2 // rules.cells**2)
     return evaluate(agent, yardstick(rules), games, rules=rules, part="validation", empty_games=0, threads=threads)
 
