@@ -1,6 +1,5 @@
 """`evaluate`: one match between two agents."""
 
-
 from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath

@@ -13,6 +13,7 @@ from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import valid_seed, whole
 
 from ..players.minimax import minimax_values
+from ..sizing import balance_depth
 from .exposure import exposure
 
 MAX_OPENINGS = 100_000
@@ -120,13 +121,9 @@ def _faults(positions: Positions) -> np.ndarray:
     if rules.players > 2:  # no search can judge these, and playing every seat makes any opening fair
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
-    if rules.variant == "paper":
-        depth = 7 if rules.cells <= 64 else 3
-    else:
-        depth = 5 if rules.cells <= 25 else 3 if rules.cells <= 64 else 1
     lead = _lead(positions, 1)
     hopeful = np.abs(lead) <= 3 * _TOLERANCE  # the rest are not worth the deep search
-    lead[hopeful] = _lead(positions.take(hopeful), depth)
+    lead[hopeful] = _lead(positions.take(hopeful), balance_depth(rules))
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
     return np.maximum(np.abs(lead) - _TOLERANCE, 0) + np.maximum(min(3, rules.cells // 6) - fewest_cells, 0)
 

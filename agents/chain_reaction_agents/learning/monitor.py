@@ -11,22 +11,13 @@ from chain_reaction_env.plumbing.files import writing
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult
-
-CURVE_GAMES = 200
-
-
-def yardstick(rules: Rules) -> str:
-    """The paper's agent, made shallower where its games would take longer than the training."""
-    if rules.players > 2:
-        return f"minimax:depth={2 if rules.cells <= 64 else 1},heuristic=orb"
-    if rules.variant == "paper" and rules.cells <= 49:
-        return "minimax"
-    return f"minimax:depth={3 if rules.cells <= 64 else 1},heuristic=orb"
+from ..sizing import curve_games, yardstick
 
 
 def practice_match(agent: AnyAgent, rules: Rules, threads: int) -> MatchResult:
-    games = CURVE_GAMES if rules.cells <= 25 else max(2, CURVE_GAMES * 25**2 // rules.cells**2)
-    return evaluate(agent, yardstick(rules), games, rules=rules, part="validation", empty_games=0, threads=threads)
+    return evaluate(
+        agent, yardstick(rules), curve_games(rules), rules=rules, part="validation", empty_games=0, threads=threads
+    )
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from chain_reaction_env.sb3 import ChainReactionVecEnv
 from ..players.board_network import BoardNetwork
 from ..players.sb3_policy import BoardPolicy
 from ..plumbing.tensor_files import Tensors
+from ..sizing import top_of_curriculum
 from .opponents import Curriculum, PastVersions
 from .optimiser import Muon
 from .settings import LadderSettings, PoolSettings, PPOSettings
@@ -84,20 +85,20 @@ class LadderTrainer(_PPOTrainer):
     def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.promotion = settings.promotion
-        self.ladder = Curriculum(top=5 if self.rules.variant == "paper" and self.rules.words == 1 else 3)
+        self.curriculum = Curriculum(top_of_curriculum(self.rules))
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        self.games.set_opponent(self.ladder.opponent(self.rng))
+        self.games.set_opponent(self.curriculum.opponent(self.rng))
         steps, figures, wins = self.update(progress)
-        self.ladder.record(wins, self.promotion)
-        return steps, figures | {"opponent_depth": self.ladder.rung}
+        self.curriculum.record(wins, self.promotion)
+        return steps, figures | {"opponent_depth": self.curriculum.rung}
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        return super().snapshot()[0], dataclasses.asdict(self.ladder)
+        return super().snapshot()[0], dataclasses.asdict(self.curriculum)
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         super().restore(tensors, state)
-        self.ladder = Curriculum(**state)
+        self.curriculum = Curriculum(**state)
 
 
 class PoolTrainer(_PPOTrainer):

@@ -223,6 +223,7 @@ def _migrated(about: dict[str, Any]) -> dict[str, Any]:
     unused = ["teacher"] * (settings["algo"] != "policy")
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
+        # That release's own threshold, which stays whatever `sizing` says now
         rate, trace = (3.0, 0.7) if rules.variant == "paper" and rules.cells <= 25 else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}
         unused += ["channels", "blocks"]

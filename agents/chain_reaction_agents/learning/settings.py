@@ -124,9 +124,9 @@ class ValueSettings(Settings):
             raise ValueError(f"units must be a multiple of 16, not {self.units}")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # Classic games are chaotic, and on large boards many groups of cells share one table: both need smaller
-        # steps. Their games are also long, and random moves add up.
-        bold = rules.variant == "paper" and rules.cells <= 25
+        from ..sizing import learns_boldly
+
+        bold = learns_boldly(rules)
         return {"learning_rate": 3.0 if bold else 1.0, "exploration": 0.1 if bold else 0.03}
 
 
@@ -142,7 +142,9 @@ class NetworkSettings(Settings):
     batch: int = _batch(None)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        return dict.fromkeys(("games", "batch"), 256 if rules.words == 1 else 32)
+        from ..sizing import network_batch
+
+        return dict.fromkeys(("games", "batch"), network_batch(rules))
 
 
 @dataclass

@@ -11,6 +11,7 @@ from ..kernels import solver
 from ..kernels.guesses import GUESS
 from ..kernels.symmetry import image_table
 from ..players.minimax import workspace
+from ..sizing import solver_horizon
 from .guidance import Costs, by_value
 from .memory import Findings, Memory
 
@@ -26,8 +27,6 @@ class Prover:
     def __init__(self, rules: Rules, max_slots: int, costs: Costs | None = None) -> None:
         self.rules, self.memory, self.costs = rules, Memory(rules, max_slots), costs
         self.nodes = self.work = 0
-        few_moves = rules.variant == "paper" and rules.words == 1  # so a deeper look at each new position pays
-        self._horizon = 3 if few_moves else 1
 
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
         """Search on, `work` on each thread. Return the estimated work left for a proof: 0 if done, inf if given up."""
@@ -72,7 +71,11 @@ class Prover:
 
     def _walker(self, thread: int, work: int, room: int) -> np.ndarray:
         walker = np.zeros(1, solver.WALKER)
-        walker["thread"], walker["horizon"], walker["by_cost"] = thread, self._horizon, self.costs is not None
+        walker["thread"], walker["horizon"], walker["by_cost"] = (
+            thread,
+            solver_horizon(self.rules),
+            self.costs is not None,
+        )
         walker["max_work"], walker["room"] = work, room
         return walker
 

@@ -16,6 +16,7 @@ from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ladder import ladder
 from ..players.learned import shipped
+from ..sizing import instant_depth
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
@@ -32,8 +33,6 @@ _LEVELS = {
     "random": "Beginner", "minimax:depth=2": "Easy", "minimax:depth=4": "Medium", "minimax:depth=6": "Hard",
     "minimax:depth=9": "Expert",
 }  # fmt: skip
-# The deepest search that answers at once, on boards of up to so many cells
-_QUICK_DEPTH = {"paper": ((100, 7), (400, 5)), "classic": ((25, 7), (64, 5), (400, 3))}
 
 
 class Roster:
@@ -121,10 +120,9 @@ def _suits(spec: str, rules: Rules) -> bool:
     name, _, depth = spec.partition(":depth=")
     if name in _LEARNED and rules not in shipped(name):
         return False
-    if rules.players > 2:  # a paranoid search prunes little
-        return name != "perfect" and (name != "minimax" or int(depth or 5) <= (3 if rules.cells <= 100 else 2))
-    quick = next(limit for cells, limit in _QUICK_DEPTH[rules.variant] if rules.cells <= cells)
-    return int(depth or (5 if name == "minimax" else 1)) <= quick
+    if rules.players > 2 and name == "perfect":
+        return False
+    return int(depth or (5 if name == "minimax" else 1)) <= instant_depth(rules)
 
 
 def _plays(spec: str, rules: Rules) -> bool:

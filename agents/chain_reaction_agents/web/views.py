@@ -11,6 +11,7 @@ from chain_reaction_env.agents.sampling import softmax
 
 from ..arena.records import Game
 from ..players.judge import judge
+from ..sizing import instant_nodes
 from ..solving.perfect import verdict
 
 _SOLVER_NODES, _GRAPH_NODES = 20_000, 300
@@ -87,6 +88,4 @@ def _first_players_prospects(agent: BatchAgent, state: State) -> float:
 
 
 def _proven(state: State, nodes: int) -> tuple[int | None, int | None]:
-    return (
-        verdict(state, nodes if state.rules.words == 1 else nodes // 10) if state.rules.players == 2 else (None, None)
-    )
+    return verdict(state, instant_nodes(state.rules, nodes)) if state.rules.players == 2 else (None, None)

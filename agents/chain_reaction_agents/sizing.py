@@ -1,0 +1,65 @@
+"""Every choice that depends on the size of the board. Searches take far longer on larger and on classic ones."""
+
+from chain_reaction_env import Rules
+
+
+def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
+    """The first choice whose key is at least the number of cells."""
+    return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
+
+
+def _has_few_moves(rules: Rules) -> bool:
+    return rules.variant == "paper" and rules.cells <= 64
+
+
+def yardstick(rules: Rules) -> str:
+    """A learning curve's opponent: the paper's agent, made shallower where its games would outlast the training."""
+    if rules.players == 2 and rules.variant == "paper" and rules.cells <= 49:
+        return "minimax"
+    return f"minimax:depth={_by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)},heuristic=orb"
+
+
+def curve_games(rules: Rules) -> int:
+    """Games for each point of a learning curve."""
+    return max(2, min(200, 200 * 25**2 // rules.cells**2))
+
+
+def top_of_curriculum(rules: Rules) -> int:
+    """The deepest minimax that `train` plays."""
+    return 5 if _has_few_moves(rules) else 3
+
+
+def network_batch(rules: Rules) -> int:
+    """The default number of games played at once, and of positions in a gradient step."""
+    return _by_cells(rules, {64: 256}, 32)
+
+
+def learns_boldly(rules: Rules) -> bool:
+    """Whether a value network can take large steps, and many random moves.
+
+    Classic games are chaotic, and on large boards many groups of cells share one table. Both are also long, so that
+    random moves add up.
+    """
+    return rules.variant == "paper" and rules.cells <= 25
+
+
+def balance_depth(rules: Rules) -> int:
+    """Of the search that judges a book's openings."""
+    return _by_cells(rules, {64: 7}, 3) if rules.variant == "paper" else _by_cells(rules, {25: 5, 64: 3}, 1)
+
+
+def solver_horizon(rules: Rules) -> int:
+    """Wins this many plies long are left to minimax."""
+    return 3 if _has_few_moves(rules) else 1
+
+
+def instant_depth(rules: Rules) -> int:
+    """The deepest search that answers the page at once."""
+    if rules.players > 2:  # a paranoid search prunes little
+        return _by_cells(rules, {100: 3}, 2)
+    return _by_cells(rules, {100: 7}, 5) if rules.variant == "paper" else _by_cells(rules, {25: 7, 64: 5}, 3)
+
+
+def instant_nodes(rules: Rules, on_small_boards: int) -> int:
+    """The same for the solver."""
+    return on_small_boards // _by_cells(rules, {64: 1}, 10)
