@@ -18,13 +18,17 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
 
     def __str__(self) -> str:
-        lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        if self.header:
-            lines.insert(1, ["-" * width for width in widths])
-        align = str.rjust if self.header else str.ljust
-        body = ["  ".join([line[0].ljust(widths[0]), *map(align, line[1:], widths[1:])]) for line in lines]
-        return "\n".join([printable(self.title), *(f"  {line}".rstrip() for line in body)])
+        from rich import box, console, table, text
+
+        # A rule under the header and no other line, in ASCII for the sake of pipes and old terminals
+        rule = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
+        grid = table.Table(box=rule, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
+        for column, name in enumerate(self.header):
+            grid.add_column(text.Text(printable(name)), justify="right" if column else "left")
+        for row in self.rows:
+            grid.add_row(*(text.Text(printable(cell)) for cell in row))
+        console.Console(file=(page := io.StringIO()), width=100_000, force_jupyter=False, color_system=None).print(grid)
+        return "\n".join([printable(self.title), *(f" {line}".rstrip() for line in page.getvalue().splitlines())])
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[object]) -> str:
