@@ -11,6 +11,7 @@ from hypothesis import given
 from reference import Game, neighbours
 
 from chain_reaction_env import Positions, Rules, State
+from chain_reaction_env.game.rules import is_loaded
 
 
 @pytest.mark.parametrize("vector", vectors("games"))
@@ -153,3 +154,15 @@ def test_positions_are_chosen_and_joined_as_a_list_would_be():
         positions + Positions.initial("3x3", 1)
     with pytest.raises(IndexError):
         positions[[0.5]]
+
+
+@pytest.mark.parametrize("rules", ["paper-4x4", "classic-3x4"])
+def test_a_loaded_cell_is_one_whose_move_explodes(rules):
+    state, rng, seen = State.from_moves(rules, [0, 11]), np.random.default_rng(0), set()
+    while state.winner is None:
+        loaded = is_loaded(state.orbs, state.rules.critical_mass).ravel()
+        for move in state.legal_moves():
+            assert loaded[move] == (len(state.waves(move)) > 1)
+            seen.add(bool(loaded[move]))
+        state = state.play(rng.choice(state.legal_moves()))
+    assert seen == {False, True}

@@ -124,6 +124,11 @@ class Rules:
         return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words, fitted))
 
 
+def is_loaded(orbs: Any, critical_mass: Any) -> Any:
+    """Whether one more orb would explode each cell, for arrays of NumPy or PyTorch. Kernels have `game.loaded`."""
+    return orbs + 1 >= critical_mass
+
+
 def _frozen(array: np.ndarray) -> np.ndarray:
     """Every game under these rules shares the array, so no agent may write to it."""
     array.flags.writeable = False

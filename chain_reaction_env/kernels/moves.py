@@ -4,7 +4,7 @@ import numpy as np
 
 from . import game
 from .cells import only
-from .chance import pick, scramble
+from .chance import below, pick, scramble
 from .compiler import kernel
 from .game import exploding, legal, place, wave
 from .turns import accepts, load, over, play_cell, store
@@ -43,6 +43,13 @@ def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
 def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bitboards)):
         out[i] = pick(noise[i], legal(grids[0], load(bitboards[i])))
+
+
+@kernel
+def index_below(noise: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+    """Which of so many cells `pick` would take."""
+    for i in range(len(noise)):
+        out[i] = below(noise[i], counts[i])
 
 
 @kernel

@@ -13,6 +13,8 @@ import functools
 import torch
 from torch import Tensor, nn
 
+from chain_reaction_env.game.rules import is_loaded
+
 from ..kernels.forward import PLANES
 from ..plumbing.tensor_files import Tensors, fitting
 
@@ -30,7 +32,7 @@ def _blast_zones(observations: Tensor, sides: Tensor) -> Tensor:
     """(batch, cells, cells): 1 where the first cell is loaded and its chain holds or touches the second."""
     planes = observations.flatten(2)
     orbs = sum((n + 1) * (planes[:, n] + planes[:, n + 3]) for n in range(3))
-    loaded = (orbs + 1 >= 4 * planes[:, 6]).float()
+    loaded = is_loaded(orbs, 4 * planes[:, 6]).float()
     reach = loaded[:, :, None] * (sides + torch.eye(len(sides), device=sides.device))
     for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
         reach = (reach @ reach).clamp_(max=1)

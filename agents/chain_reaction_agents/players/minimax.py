@@ -9,6 +9,7 @@ import numpy as np
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.kernels.compiler import specialised
+from chain_reaction_env.kernels.moves import index_below
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, per_thread, thread_map
 
@@ -72,8 +73,9 @@ class Minimax(CompiledAgent):
         if rules.players > 2:
             return paranoid.choose(positions, noise, self.heuristic, self.depth)
         if self.threads > 1:
-            ties = map(self.best_moves, positions)  # chosen among as `chance.pick` does
-            return np.array([best[(int(bits) >> 32) * len(best) >> 32] for best, bits in zip(ties, noise, strict=True)])
+            ties = list(map(self.best_moves, positions))
+            index_below(noise, np.array([len(best) for best in ties], np.int64), cells)
+            return np.array([best[index] for best, index in zip(ties, cells, strict=True)], np.int64)
         searcher, cache = workspace(rules, self.heuristic)
         minimax.choose(rules.grid, searcher, cache, positions.bitboards, self.depth, noise, cells)
         return cells

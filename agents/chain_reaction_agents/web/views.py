@@ -8,6 +8,7 @@ import numpy as np
 
 from chain_reaction_env import BatchAgent, Rules, State
 from chain_reaction_env.agents.sampling import softmax
+from chain_reaction_env.game.rules import is_loaded
 
 from ..arena.records import Game
 from ..players.judge import judge
@@ -28,7 +29,7 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
         "movers": game.movers(),
         "last": state.last_move,
         "legal": state.legal_moves(),
-        "loaded": np.flatnonzero(state.orbs == rules.critical_mass - 1).tolist(),
+        "loaded": np.flatnonzero(is_loaded(state.orbs, rules.critical_mass)).tolist(),
         "waves": [_picture(wave) | {"exploding": wave.exploding} for wave in waves],
     }
 
