@@ -127,6 +127,7 @@ class BotAgent:
         self.bot, self.game, self.rules, self.name = bot, game, game.rules, type(bot).__name__
 
     def select_move(self, state: State) -> int:
+        """The bot's move in the same position of OpenSpiel's game."""
         return int(self.bot.step(self.game.new_initial_state(state)))
 
 

@@ -113,7 +113,7 @@ def _fixed(name: str) -> property:
     def refuse(env: ChainReactionEnv, value: Any) -> None:
         raise fixed_argument(name)
 
-    return property(lambda env: env._arguments[name], refuse)
+    return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that it was made with.")
 
 
 # Otherwise `set_attr("seat", 1)` would seem to work.

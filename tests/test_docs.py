@@ -1,17 +1,25 @@
 """Every Python example of the README and docs runs, and so does every short script."""
 
+import inspect
 import re
 import shlex
 import subprocess
 import sys
+import typing
 
+import gymnasium as gym
 import pytest
 import typer
 from helpers import ROOT
 
+import chain_reaction_agents
+import chain_reaction_env
 from chain_reaction_agents.cli import app
-from chain_reaction_env import make_agent
+from chain_reaction_env import aec, make_agent
+from chain_reaction_env.sb3 import ChainReactionVecEnv
+from chain_reaction_env.wrappers import MaskInObservation
 
+ID = "ChainReaction-5x5"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -70,3 +78,19 @@ def test_scripts(command, expected, tmp_path):
     skip_unless_installed((ROOT / "scripts" / script).read_text())
     run = [sys.executable, ROOT / "scripts" / script, *arguments]
     assert expected in subprocess.run(run, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_every_public_name_has_a_docstring():
+    packages = chain_reaction_env, chain_reaction_agents, pytest.importorskip("chain_reaction_agents.sb3")
+    public = [getattr(package, name) for package in packages for name in package.__all__]
+    public += [type(gym.make(ID).unwrapped), type(gym.make_vec(ID)), ChainReactionVecEnv, MaskInObservation, aec.env]
+    public += [typing.get_type_hints(each).get("return") for each in public if inspect.isfunction(each)]
+    missing = []
+    for each in filter(lambda each: getattr(each, "__module__", "").startswith("chain_reaction"), public):
+        members = vars(each).items() if inspect.isclass(each) else []
+        names = [name for name, member in members if name[0] != "_" and hasattr(member, "__get__")]
+        names = [name for name in names if name not in getattr(each, "__annotations__", {})]  # fields
+        missing += [f"{each.__name__}.{name}" for name in names if not inspect.getdoc(getattr(each, name))]
+        if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}("):  # which a dataclass writes itself
+            missing.append(each.__name__)
+    assert len(public) > 30 and not missing

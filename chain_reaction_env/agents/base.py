@@ -22,7 +22,8 @@ LARGE_BATCH, SMALL_BATCH = 512, 100
 class Agent(Protocol):
     """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
 
-    def select_move(self, state: State) -> int: ...
+    def select_move(self, state: State) -> int:
+        """A legal move, `row * cols + col`, for an unfinished game."""
 
 
 class Model(Protocol):

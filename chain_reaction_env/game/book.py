@@ -53,12 +53,14 @@ class Book:
         )
 
     def save(self, path: FilePath) -> None:
+        """Write a new book file."""
         parts = {part: [" ".join(map(str, opening)) for opening in getattr(self, part)] for part in PARTS}
         content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, "met": self.met, **parts}
         write_atomically(path, json.dumps(content, indent=0) + "\n")
 
     @classmethod
     def load(cls, path: FilePath) -> "Book":
+        """Read a book file, and check that its parts share no position."""
         with reading(path):
             data = BOOK.read_json(path)
             if data["version"] == 1:

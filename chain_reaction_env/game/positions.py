@@ -29,6 +29,7 @@ class Positions:
 
     @classmethod
     def of(cls, states: Sequence[State]) -> "Positions":
+        """One or more `states` under the same rules."""
         if not isinstance(states, Sized) or not len(states) or not all(isinstance(s, State) for s in states):
             raise ValueError(f"expected a sequence of one or more State objects, not {states!r:.80}")
         rules = states[0].rules

@@ -61,6 +61,7 @@ class Rules:
         return f"{self.variant}-{self.rows}x{self.cols}" + (f"-{self.players}p" if self.players > 2 else "")
 
     def require_two_players(self, what: str) -> None:
+        """Raise a ValueError that names `what`, if there are more."""
         if self.players > 2:
             raise ValueError(f"{what} is for two players only, and {self} has {self.players}")
 
@@ -72,6 +73,7 @@ class Rules:
 
     @functools.cached_property
     def cells(self) -> int:
+        """Rows times columns, which is also the number of actions."""
         return self.rows * self.cols
 
     @property
@@ -111,10 +113,12 @@ class Rules:
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
+        """Of one position's bitboard."""
         return (bitboard_dtype if self.players == 2 else party_dtype)(self.words)
 
     @functools.cached_property
     def grid(self) -> np.ndarray:
+        """The board's fixed facts: see `kernels.game.make_grid`."""
         return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words))
 
     @functools.cached_property

@@ -62,11 +62,13 @@ class State:
 
     @classmethod
     def initial(cls, rules: RulesLike) -> "State":
+        """The empty board."""
         rules = as_rules(rules)
         return cls(rules, np.zeros(1, rules.dtype), 0)
 
     @classmethod
     def from_moves(cls, rules: RulesLike, moves: Iterable[int]) -> "State":
+        """Where `moves` lead from the empty board. ValueError names the first illegal one."""
         state = cls.initial(rules)
         for ply, move in enumerate(moves, 1):
             try:
@@ -105,6 +107,7 @@ class State:
 
     @property
     def rules(self) -> Rules:
+        """The variant, the board and the number of players."""
         return self._rules
 
     @property
@@ -145,6 +148,7 @@ class State:
         return self._owners_of(self._bitboard)
 
     def legal_moves(self) -> list[int]:
+        """Ascending, and none once the game is over."""
         return [] if self._over else self.action_mask().nonzero()[0].tolist()
 
     def action_mask(self) -> np.ndarray:
@@ -188,6 +192,7 @@ class State:
         return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, bitboards), full))
 
     def why_illegal(self, move: object) -> str:
+        """A sentence for an error message about a move that is not legal here."""
         if self._over:
             return f"move {move!r} is illegal: player {self.winner} has already won"
         fault = f"for player {self._player}" if isinstance(move, int | np.integer) else "as it is not one integer"

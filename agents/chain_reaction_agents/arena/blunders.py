@@ -18,11 +18,14 @@ from .statistics import interval
 
 @dataclass(frozen=True, repr=False)
 class Blunders(Report):
+    """What `blunders` found."""
+
     name: str
     mistakes: dict[str, np.ndarray]  # by grade, and for "all": whether each position's move was a losing one
 
     @property
     def rate(self) -> float:
+        """The share of all the positions in which it chose a losing move."""
         return float(self.mistakes["all"].mean())
 
     def to_dict(self) -> dict[str, Any]:

@@ -30,6 +30,8 @@ def ladder() -> dict[str, Rating]:
 
 @dataclass(frozen=True, repr=False)
 class Placement(Report):
+    """What `place` found."""
+
     name: str
     rating: Rating
     matches: Sequence[MatchResult]

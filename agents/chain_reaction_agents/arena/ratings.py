@@ -11,6 +11,8 @@ _DRAWS = 1000
 
 
 class Rating(NamedTuple):
+    """An Elo rating, and the ends of its 95% interval."""
+
     elo: float
     low: float  # the 95% interval
     high: float

@@ -56,6 +56,7 @@ class Game(NamedTuple):
 
     @property
     def winner_on_the_board(self) -> int | None:
+        """None for a forfeit."""
         return None if self.fault else self.winner
 
     def state(self) -> State:
@@ -169,6 +170,7 @@ def _is_cut_off(line: str) -> bool:
 
 
 def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
+    """The games of a record file, each replayed to check it. `warn` hears of a last line that was cut off."""
     with reading(path):
         text = RECORD.read_text(path)
     return parse_games(text, path, warn)

@@ -20,6 +20,8 @@ SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eigh
 
 
 class Tally(NamedTuple):
+    """The first agent's games in one seat."""
+
     wins: int
     losses: int
     truncations: int
@@ -36,15 +38,19 @@ class Tally(NamedTuple):
 
     @property
     def games(self) -> int:
+        """Wins, losses and truncations together."""
         return self.wins + self.losses + self.truncations
 
     @property
     def win_rate(self) -> float:
+        """NaN if there are no games."""
         return self.wins / self.games if self.games else math.nan
 
 
 @dataclass(frozen=True, repr=False)
 class MatchResult(Report):
+    """What `evaluate` found, from the first agent's side. It prints as tables."""
+
     agents: tuple[str, str]
     rules: Rules
     seed: int
@@ -70,11 +76,13 @@ class MatchResult(Report):
 
     @property
     def elo(self) -> float:
+        """The score as a rating difference. Infinite after a sweep."""
         self.rules.require_two_players("Elo")
         return statistics.elo(self.score)
 
     @property
     def elo_interval(self) -> tuple[float, float]:
+        """The 95% interval of `elo`."""
         self.rules.require_two_players("Elo")
         return statistics.elo(self.interval[0]), statistics.elo(self.interval[1])
 

@@ -27,6 +27,8 @@ PAPERS_AGENT = "minimax"
 
 @dataclass(frozen=True, repr=False)
 class Standings(Report):
+    """What `round_robin` found. `anchor` names the agent that is rated 0."""
+
     anchor: str
     matches: Sequence[MatchResult]
 
@@ -51,10 +53,12 @@ class Standings(Report):
         return [game.fault for game in games if game.agents[game.winner == 0] == name]
 
     def seconds_per_move(self, name: str) -> float:
+        """The mean over that agent's matches."""
         times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
         return sum(times) / len(times)
 
     def plot(self, path: FilePath) -> None:
+        """Draw the ratings and their intervals in a .png, .svg or .pdf file."""
         rows = [(name, *rating) for name, rating in self.ratings.items()]
         plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path)
 

@@ -54,6 +54,7 @@ class Muon(torch.optim.Adam):
         super().step()
 
     def arrays(self) -> Tensors:
+        """The state, for a checkpoint."""
         return {
             f"optimiser.{index}.{name}": value.cpu().numpy().copy()
             for index, parameter in enumerate(self.param_groups[0]["params"])
@@ -61,6 +62,7 @@ class Muon(torch.optim.Adam):
         }
 
     def set_arrays(self, tensors: Tensors) -> None:
+        """Take over the state that `arrays` gave."""
         for index, parameter in enumerate(self.param_groups[0]["params"]):
             prefix = f"optimiser.{index}."
             names = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)}

@@ -12,7 +12,7 @@ from .settings import NetworkSettings, Settings, flag, make_settings
 
 def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
     """Load `settings.init`. Its size and, unless others are `given`, its rules become those of `settings`."""
-    agent = as_batch_agent(settings.init)
+    agent = as_batch_agent(str(settings.init))
     if isinstance(agent, ShippedValue):
         agent = ShippedValue(transfer=True).agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)

@@ -78,6 +78,7 @@ class TreeSearchAgent(BatchAgent):
         rules.require_two_players("tree search")
 
     def search(self, positions: Positions) -> Found:
+        """`tree_search` with this agent's evaluator and settings."""
         return tree_search(positions, self.evaluator, self.simulations, **self.settings)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:

@@ -54,6 +54,7 @@ class Report:
     """A result that prints as its tables, and shows them in a notebook."""
 
     def tables(self) -> Iterable[Table]:
+        """What it prints."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:

@@ -27,6 +27,8 @@ _BATCH_CELLS = 1 << 22  # bounds the memory that the children of a batch take
 
 
 class Verified(NamedTuple):
+    """The size of a proof that has passed its check."""
+
     positions: int
     longest_game: int  # plies from the proof's start
 
@@ -51,9 +53,11 @@ class Proof:
         return positions.take(list({key: i for i, key in enumerate(keys) if key not in self.replies}.values()))
 
     def add(self, state: State, move: int) -> None:
+        """Give the winner's move for a new position."""
         self.add_all(Positions.of([state]), np.array([move]))
 
     def add_all(self, positions: Positions, moves: np.ndarray) -> None:
+        """`add` for n positions, no two of them twins, and their (n,) moves."""
         for key, move in self._entries(_letters(positions), moves):
             self._add(key, move)
 
@@ -72,12 +76,14 @@ class Proof:
         return Verified(reached, 2 * turns - 1 + defender_starts)
 
     def save(self, path: FilePath) -> None:
+        """Write a new proof file."""
         header = PROOF.header | {"rules": str(self.rules), "moves": self.moves, "winner": self.winner}
         lines = (f"{self._picture(key)} {move}" for key, move in self.replies.items())
         write_atomically(path, (f"{line}\n".encode() for line in itertools.chain([json.dumps(header)], lines)))
 
     @classmethod
     def load(cls, path: FilePath) -> "Proof":
+        """Read a proof file. It is only a claim until it is verified."""
         with Path(path).open(encoding="utf-8-sig") as file, reading(path):
             PROOF.check_size(path)
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())

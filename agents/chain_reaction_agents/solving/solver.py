@@ -26,6 +26,8 @@ _SAVE_SECONDS, _SAVE_SHARE = 60, 1 / 20  # between saves at least, and of all th
 
 @dataclass(frozen=True)
 class Solution:
+    """What `solve` found, and how many positions and seconds that took."""
+
     state: State
     winner: int | None  # None if unknown
     move: int | None  # a winning move, if the player to move wins
