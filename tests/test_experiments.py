@@ -155,3 +155,11 @@ def test_seeds_line_up_and_are_plotted_as_a_band(tmp_path, cli):
         "plot", "a", "--out", "curves.png", fails=True
     )
     assert "holds no run" in cli("plot", "d", "--out", "other.png", fails=True)
+
+
+def test_a_run_and_its_folder_stand_for_its_agent(tmp_path):
+    run = train("value", tmp_path / "a", rules="3x3", steps=2000)
+    by_file, *others = (evaluate(each, "random", **FEW) for each in (run.agent_path, run, run.folder, f"{run}:depth=3"))
+    assert all([game.moves for game in other.games] == [game.moves for game in by_file.games] for other in others)
+    assert train("value", tmp_path / "b", init=run, steps=1).settings.rules == "paper-3x3"
+    assert [band.label for band in bands([run])] == ["value"]

@@ -125,13 +125,15 @@ def _recipe(spec: Any, extra: dict[str, Any]) -> _Recipe:
 
 def _saved_agent(spec: Any) -> tuple[str, str, Path] | None:
     """The path as written, the parameters after it and the file, unless the spec is an agent's name."""
-    text = str(spec).strip()
+    text = os.fspath(spec).strip()
     parts = re.fullmatch(r"(.+?)\s*(?::([^/\\:]*))?", text, re.DOTALL)
     if not parts:
         return None
     name, listed = parts[1], parts[2]
-    # Stable-Baselines3 adds ".zip" to the name that `save` is given, unless that has a dot.
-    file = next(filter(Path.is_file, (Path(name + added).expanduser() for added in ("", ".zip"))), None)
+    # Stable-Baselines3 adds ".zip" to the name that `save` is given, and a run's folder stands for its agent.
+    file = next(
+        filter(Path.is_file, (Path(name + added).expanduser() for added in ("", ".zip", "/agent.safetensors"))), None
+    )
     if name.lower() in _entry_points(_NAMES) and isinstance(spec, str):
         if file and listed is None and zipfile.is_zipfile(file):
             raise ValueError(

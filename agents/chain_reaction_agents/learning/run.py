@@ -79,6 +79,15 @@ class Run:
         if first:
             self.trainer.start_from(first)
 
+    def __fspath__(self) -> str:
+        """So that a run can be given wherever its folder can: as an agent, as `init`, or to plot."""
+        return str(self.folder)
+
+    __str__ = __fspath__
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.settings.algo} on {self.settings.rules} in {self.folder}: {self._describe({})}>"
+
     @property
     def curve(self) -> list[dict[str, float]]:
         """Each point has minutes, steps, the score on the validation openings, and its interval's low and high."""
