@@ -10,6 +10,7 @@ import safetensors.numpy
 from helpers import SAMPLES
 
 from chain_reaction_agents import Proof, evaluate, read_games, solve
+from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.plumbing.files import write_atomically
@@ -20,6 +21,7 @@ TEXT_FORMATS = {
     "book-2.json": Book.load,
     "record-2.jsonl": read_games,
     "proof-1.proof": Proof.load,
+    "curve-1.json": lambda path: [band.mean.tolist() for band in bands([path])],
 }
 LOADERS = TEXT_FORMATS | {"network-1.safetensors": make_agent, "value-1.safetensors": make_agent}
 
@@ -40,6 +42,7 @@ def test_text_samples_open():
         ("forfeited", 0),
     ]
     assert Proof.load(SAMPLES / "proof-1.proof").verify().positions == 33
+    assert bands([SAMPLES / "curve-1.json"])[0].x.tolist() == [100, 200]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, Muon, SelfPlayCallback
+from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, MatchCallback, Muon, SelfPlayCallback
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 from chain_reaction_env.wrappers import MaskInObservation
@@ -176,3 +177,22 @@ def test_the_callback_makes_the_opponent_the_models_past(workers):
     views = {tuple(version.move_values(State.initial("5x5")).values()) for version in versions}
     assert anchor == "random" and len(views) == 3
     envs.close()
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_a_callbacks_curves_are_plotted_by_seed_and_told_apart_by_their_settings(tmp_path, native):
+    def learn(name, seed, rate=1e-3, **arguments):
+        game = {"rows": 3, "cols": 3, **arguments}
+        env = ChainReactionVecEnv("ChainReaction-5x5", 4, **game) if native else gym.make("ChainReaction-5x5", **game)
+        callback = MatchCallback("random", every=40, games=4, out=tmp_path / name)
+        return DQN("MlpPolicy", env, rate, buffer_size=100, seed=seed).learn(100, callback), callback
+
+    learn("a", 0), learn("b", 1), learn("c", 2, shaping="orbs")
+    model, callback = learn("d", 0, rate=0.5)
+    seeds, shaped, bold = bands([tmp_path / name for name in "abcd"])
+    assert seeds.label == "DQN, learning_rate=0.001 (2 seeds)" and "shaping=orbs" in shaped.label
+    assert bold.x[:2].tolist() == [40, 80] and bold.x[2] >= 100 and bold.mean[-1] == callback.result.score
+    model.learn(100, callback)
+    assert bands([tmp_path / "d"])[0].x.tolist() == [*bold.x, *(bold.x + bold.x[-1])]
+    with pytest.raises(FileExistsError, match="already holds"):
+        learn("a", 0)

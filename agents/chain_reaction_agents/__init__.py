@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .arena.schedule import MatchError
     from .arena.tournament import round_robin
     from .learning.curves import plot_runs
+    from .learning.learning_curve import LearningCurve
     from .learning.run import train
     from .players.tree import TreeSearchAgent, tree_search
     from .solving.proof import Proof
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Game": "arena.records",
+    "LearningCurve": "learning.learning_curve",
     "MatchError": "arena.schedule",
     "MatchResult": "arena.result",
     "Proof": "solving.proof",
@@ -45,6 +47,7 @@ _HOMES = {
 
 __all__ = [
     "Game",
+    "LearningCurve",
     "MatchError",
     "MatchResult",
     "Proof",

@@ -1,5 +1,6 @@
 """Stable-Baselines3 callbacks: honest match results during training, and self-play."""
 
+import inspect
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -9,15 +10,20 @@ from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sampling import valid_temperature
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.stage import Wrap
+from chain_reaction_env.episodes.batch import ARGUMENTS
 from chain_reaction_env.plumbing.checks import require_extra, whole
+from chain_reaction_env.plumbing.files import FilePath
 
 from ..arena.match import evaluate
 from ..arena.result import MatchResult
 from ..arena.schedule import rules_for
+from .learning_curve import LearningCurve
 
 require_extra("train")
 
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+
+_INCIDENTAL = {"verbose", "tensorboard_log", "stats_window_size"}  # arguments that do not tell runs apart
 
 
 class MatchCallback(BaseCallback):
@@ -33,37 +39,71 @@ class MatchCallback(BaseCallback):
         games: int = 200,
         seed: int = 0,
         wrap: Wrap | None = None,
+        out: FilePath | None = None,
     ) -> None:
-        """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment."""
+        """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment.
+
+        With `out`, the scores are also kept in that folder for `plot_runs`, with a last one when training ends.
+        """
         super().__init__()
-        self.wrap = wrap
+        self.wrap, self.out = wrap, out
+        self._curve: LearningCurve | None = None
         self.opponent, self.every, self.games, self.seed = opponent, whole("every", every, 1, 10**15), games, seed
         self.result: MatchResult | None = None  # the latest
-        self._played_at = 0
+        self._played_at = self._earlier_steps = 0
 
     def _on_training_start(self) -> None:
         prepare(self.opponent, rules_for([self._learner()], None))  # refuse now, and not after the first stretch
+        if self.out and not self._curve:
+            self._curve = LearningCurve(self.out, type(self.model).__name__, **self._settings())
+        if self._curve and self._curve.points:  # `learn` is called again, and may count from 0 again
+            self._earlier_steps, self._played_at = (
+                int(self._curve.points[-1]["steps"]) - self.num_timesteps,
+                self.num_timesteps,
+            )
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
+            self._play()
+        return True
+
+    def _on_training_end(self) -> None:
+        if self._curve and self.num_timesteps != self._played_at:
+            self._play()
 
     def _learner(self) -> BatchAgent:
         return ModelAgent.of(self.model, wrap=self.wrap)
 
-    def _on_step(self) -> bool:
-        if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
-            self._played_at = self.num_timesteps
-            self.result = result = evaluate(self._learner(), self.opponent, self.games, self.seed, part="validation")
-            figures = {
-                "score": result.score,
-                "score_low": result.interval[0],
-                "score_high": result.interval[1],
-                "elo": result.elo if result.rules.players == 2 else math.nan,
-                "distinct_games": result.distinct_games,
-                "empty_board_wins_first": result.empty_board[0].win_rate,
-                "empty_board_wins_second": result.empty_board[1].win_rate,
-            }
-            for name, figure in figures.items():
-                if math.isfinite(figure):
-                    self.logger.record(f"match/{name}", figure)
-        return True
+    def _settings(self) -> dict[str, object]:
+        """The plain arguments of the model and of its environment, by which a plot tells runs apart."""
+        model, names = self.model, inspect.signature(type(self.model)).parameters.keys() - _INCIDENTAL
+        found = {name: getattr(model, name, None) for name in names} | {"policy": model.policy_class.__name__}
+        for name in ARGUMENTS.keys() - {"max_episode_steps"}:
+            found[name] = self.training_env.get_attr(name, 0)[0]
+        found |= model.policy_kwargs | {"num_envs": model.n_envs, "steps": self.locals["total_timesteps"]}
+        return {
+            name: getattr(value, "__name__", value)
+            for name, value in found.items()
+            if isinstance(value, str | int | float | type) or name == "net_arch"
+        }
+
+    def _play(self) -> None:
+        self._played_at = self.num_timesteps
+        self.result = result = evaluate(self._learner(), self.opponent, self.games, self.seed, part="validation")
+        if self._curve:
+            self._curve.add(self._earlier_steps + self.num_timesteps, result)
+        figures = {
+            "score": result.score,
+            "score_low": result.interval[0],
+            "score_high": result.interval[1],
+            "elo": result.elo if result.rules.players == 2 else math.nan,
+            "distinct_games": result.distinct_games,
+            "empty_board_wins_first": result.empty_board[0].win_rate,
+            "empty_board_wins_second": result.empty_board[1].win_rate,
+        }
+        for name, figure in figures.items():
+            if math.isfinite(figure):
+                self.logger.record(f"match/{name}", figure)
 
 
 class SelfPlayCallback(BaseCallback):

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chain_reaction_env import Rules
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath, reading
 
 from ..plumbing.tensor_files import AGENT, load_tensors
 from ..reporting import plots
-from .run import AGENT_FILE, Status
+from ..sizing import yardstick
+from .learning_curve import CURVE, POINTS_FILE, Point, checked_points
+from .run import AGENT_FILE
 from .settings import CHANGEABLE
 
 MAX_RUNS = 1000
@@ -44,22 +47,32 @@ def plot_runs(runs: Sequence[FilePath], out: FilePath, by: str = "steps") -> Non
     plots.bands(bands(runs, by), f"{by.strip().capitalize()} of training", out)
 
 
-def _read(run: Path) -> tuple[dict[str, Any], list[dict[str, float]]]:
-    path = run if run.is_file() else run / AGENT_FILE
-    if not path.exists():
-        raise FileNotFoundError(f"{run} holds no run: give the --out of `train` or `selfplay`")
+def _read(run: Path) -> tuple[dict[str, str], list[Point]]:
+    path = next(filter(Path.is_file, (run, run / AGENT_FILE, run / POINTS_FILE)), None)
+    if not path:
+        raise FileNotFoundError(f"{run} holds no run: give the `out` of `train`, `selfplay` or a `MatchCallback`")
     with reading(path):
-        training = load_tensors(path, AGENT)[1]["training"]
-        if not (curve := Status(**training["status"]).curve):
+        if path.suffix.lower() == ".json":
+            stored = CURVE.read_json(path)
+            settings, curve = stored["settings"], stored["curve"]
+        else:
+            stored = load_tensors(path, AGENT)[1]["training"]
+            settings, curve = stored["settings"], stored["status"]["curve"]
+            settings["against"] = yardstick(Rules.parse(settings["rules"]))
+        if not curve:
             raise ValueError("its learning curve has no point yet: let the run go on")
-        return {name: str(value) for name, value in training["settings"].items()}, curve
+        return {"algo": str(settings["algo"])} | {
+            name: str(settings[name]) for name in sorted(settings)
+        }, checked_points(curve)
 
 
 def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
-    """The algorithm, and what tells this group from its others."""
+    """The algorithm, and what tells this group from its others. Another game or opponent is always worth saying."""
     rivals = [other for other in everyone if other["algo"] == own["algo"]]
     differing = [
-        name for name in own if any(other.get(name) != own[name] for other in (everyone if name == "rules" else rivals))
+        name
+        for name in own
+        if any(other.get(name) != own[name] for other in (everyone if name in ("rules", "against") else rivals))
     ]
     return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in differing)])
 

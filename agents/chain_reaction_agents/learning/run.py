@@ -17,6 +17,7 @@ from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from ..reporting import plots
 from ..reporting.progress import progress_bar
+from .learning_curve import checked_points, point_of
 from .monitor import event_log, practice_match
 from .settings import Settings, make_settings
 from .trainer import Trainer
@@ -24,7 +25,6 @@ from .transfer import starting_agent
 
 CHECKPOINT = Format("checkpoint", version=2, max_megabytes=8192)
 CHECKPOINT_FILE, AGENT_FILE, CURVE_FILE = "checkpoint.safetensors", "agent.safetensors", "curve.png"
-_CURVE_KEYS = "minutes", "steps", "score", "low", "high"
 _CURVE_POINTS, _NEVER = 20, 2**62
 _TRAINERS = {
     "alphazero": "selfplay:SelfPlayTrainer",
@@ -50,7 +50,7 @@ class Status:
             whole(name, getattr(self, name), 0, 2**62)
         for name in ("seconds", "cpu_seconds", "progress"):
             within(name, getattr(self, name), 0, 1e15)
-        self.curve = [{key: within(key, point[key], 0, 2**62) for key in _CURVE_KEYS} for point in self.curve]
+        self.curve = checked_points(self.curve)
 
     def spent(self, settings: Settings) -> float:
         """The share of the budget, from 0 to 1. A larger budget lowers it, and so raises the rate again."""
@@ -180,9 +180,7 @@ class Run:
     def _measure(self, steps: int) -> float:
         """Add a point to the learning curve."""
         match = practice_match(self.trainer.quick_agent(), self.trainer.rules, self.trainer.threads)
-        low, high = match.interval
-        point = {"minutes": self.status.seconds / 60, "steps": steps, "score": match.score}
-        self.status.curve.append(point | {"low": low, "high": high})
+        self.status.curve.append(point_of(match, steps, self.status.seconds))
         title = f"{self.settings.algo} against {match.agents[1]} on {match.rules}"
         if has_extra("plot"):
             plots.learning_curve(self.status.curve, title, self.folder / CURVE_FILE)
