@@ -10,7 +10,9 @@ from helpers import first_legal, python, random_moves, seeds, variants
 from hypothesis import given
 
 from chain_reaction_agents import evaluate
+from chain_reaction_agents.players.learned import DATA
 from chain_reaction_agents.players.value import ShippedValue
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import thread_map
@@ -124,6 +126,16 @@ def test_shipped_agents_play_well_and_only_their_own_rules(spec):
         prepare(spec, Rules.classic(5, 5))
 
 
+@pytest.mark.parametrize("path", sorted(DATA.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_each_shipped_file_is_what_its_name_says(path):
+    settings = load_tensors(path, AGENT)[1]["training"]["settings"]
+    assert f"{settings['algo']}-{settings['rules']}" == path.stem
+
+
+def test_the_shipped_policy_is_far_stronger_than_the_shipped_ppo():
+    assert evaluate("policy", "ppo", 100, part="validation", empty_games=0).score > 0.75
+
+
 @pytest.mark.parametrize(
     "spec",
     [
@@ -144,7 +156,8 @@ def test_ctrl_c_ends_a_search_of_hours(spec):
     with pytest.raises(KeyboardInterrupt):
         agent.select_move(state)
     timer.join()
-    assert list(thread_map(abs, [-1, -2], 2)) == [1, 2]  # the worker threads are free again
+    both_free = threading.Barrier(2, timeout=20)
+    assert sorted(thread_map(lambda _: both_free.wait(), range(2), 2)) == [0, 1]
 
 
 @pytest.mark.parametrize("spec", ["mcts:simulations=50", "search:depth=1", "value:depth=1", "minimax:depth=2"])

@@ -46,17 +46,17 @@ def test_text_samples_open():
 
 
 @pytest.mark.parametrize(
-    ("name", "seen"),
+    ("name", "seen", "within"),
     [
-        ("network-1.safetensors", [0.4376, 0.2812, 0.2812]),
-        ("value-1.safetensors:depth=1", [-6078.0, -6077.0, -6078.0]),
-        ("value-2.safetensors:depth=1", [-5282.0]),
+        ("network-1.safetensors", [0.4376, 0.2812, 0.2812], 1e-4),
+        ("value-1.safetensors:depth=1", [-6078.0, -6077.0, -6078.0], 0),
+        ("value-2.safetensors:depth=1", [-5282.0], 1),
     ],
 )
-def test_sample_agents_still_see_the_same(name, seen):
+def test_sample_agents_still_see_the_same(name, seen, within):
     agent = make_agent(SAMPLES / name)
     values = agent.move_values(State.from_moves(agent.rules, [0, 3]))
-    assert list(values.values()) == pytest.approx(seen, rel=1e-3)
+    assert list(values.values()) == pytest.approx(seen, abs=within)
 
 
 def test_the_sample_search_goes_on_to_a_proof(tmp_path):
