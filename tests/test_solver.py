@@ -13,12 +13,13 @@ from helpers import COMMAND, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
-from chain_reaction_agents.plumbing.tensor_files import load_tensors
+from chain_reaction_agents.plumbing.tensor_files import load_tensors, save_tensors
 from chain_reaction_agents.solving import schedule
 from chain_reaction_agents.solving.perfect import shipped_proof, verdict
 from chain_reaction_agents.solving.prover import Prover
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
 from chain_reaction_agents.solving.saved_search import SEARCH
+from chain_reaction_agents.solving.solver import solve_briefly
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.base import Turns
 
@@ -89,6 +90,29 @@ def test_wrong_guesses_cost_only_time():
         guesses["succeed"][1::2], guesses["fail"][1::2] = np.inf, 0
         claims = [prover.attack(root, player, 10_000) == 0 for player in (0, 1)]
         assert not claims[1 - truth[game]]
+
+
+def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
+    start, kept = State.initial("4x5"), tmp_path / "search"
+    assert solve(start, None, nodes=200, checkpoint=kept).winner is None
+    tensors, about = load_tensors(kept, SEARCH)
+    about["progress"]["left"] = [0, 1]
+    save_tensors(kept, SEARCH, tensors, about, overwrite=True)
+    assert solve(start, checkpoint=kept, resume=True).winner == 1
+
+    plan = schedule.Schedule(Positions.of([start]), Prover(start.rules, 1 << 20))
+    plan.effort.left[0] = np.inf
+    plan.prover.attack(plan.root, 1, 0)
+    plan.prover.memory.guesses["succeed"], plan.prover.memory.guesses["fail"] = np.inf, 0
+    while plan.effort.winner is None and not plan.effort.given_up:
+        plan.advance(1, plan.prover.attack)
+    assert plan.doubted and plan.effort.winner == 1
+
+
+@pytest.mark.parametrize(("rules", "nodes"), [("5x5", 1000), ("7x7", 60_000), ("classic-9x9", 3000)])
+def test_a_brief_solve_spends_its_work_on_new_positions(rules, nodes):
+    solution = solve_briefly(State.initial(rules), nodes)
+    assert nodes <= solution.nodes < 1.3 * nodes and solution._prover.work < 8 * nodes and not solution._prover.costs
 
 
 def test_a_solve_without_a_clock_repeats():
@@ -239,4 +263,5 @@ def test_shipped_positions_are_distinct_and_agree_with_minimax():
 def test_blunders_fall_with_depth_and_vanish_within_its_reach():
     random_, shallow, deep = map(blunders, ["random", "minimax:depth=1", "minimax:depth=7"])
     assert random_.rate > shallow.rate > deep.rate and list(deep.mistakes) == [*GRADES, "all"]
+    assert [len(each) for each in deep.mistakes.values()] == [300, 380, 230, 110, 1020]
     assert not deep.mistakes["1-3"].any() and not deep.mistakes["5-7"].any()

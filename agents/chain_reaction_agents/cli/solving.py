@@ -42,9 +42,14 @@ def solve(
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
     played = tuple(map(int, words))
     state, kept = State.from_moves(rules, played), out and out.with_name(f"{out.name}.search")
-    solution = solve(
-        state, seconds, megabytes, threads=threads, cluster=cluster, checkpoint=kept, resume=resume, progress=True
-    )
+    try:
+        solution = solve(
+            state, seconds, megabytes, threads=threads, cluster=cluster, checkpoint=kept, resume=resume, progress=True
+        )
+    except (KeyboardInterrupt, ConnectionError):
+        if kept and kept.exists():
+            print(f"The search is kept in {kept}: add --resume to go on.", file=sys.stderr)
+        raise
     if solution.winner is None:
         reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
         text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}"

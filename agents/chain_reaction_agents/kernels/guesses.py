@@ -1,7 +1,7 @@
 """The solver's table of proof numbers. It forgets what was cheapest to find, so it is never full.
 
 It only steers the search. Threads share it without locks and it knows positions by a hash, so an entry may be
-wrong, which costs time and nothing else: see `wins.py`.
+wrong, which costs time: `wins.py` keeps it from giving a false proof, and `Schedule` from ending a solve.
 """
 
 from typing import NamedTuple

@@ -236,7 +236,8 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    return walker.work >= walker.max_work or walker.room == 0 or shared.stop[0]
+    # About half of all work finds new positions. Walking back down to them is cheap, and must not use up a slice.
+    return 2 * walker.nodes + walker.work // 8 >= walker.max_work or walker.room == 0 or shared.stop[0]
 
 
 @inlined

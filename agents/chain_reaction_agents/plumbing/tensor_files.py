@@ -43,4 +43,6 @@ def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _not_finite(tensors: Tensors) -> str | None:
-    return next((name for name, array in tensors.items() if not np.isfinite(array).all()), None)
+    return next(
+        (name for name, array in tensors.items() if array.dtype.kind == "f" and not np.isfinite(array).all()), None
+    )

@@ -1,6 +1,7 @@
 """Search files: an unfinished solve, from which another can go on."""
 
 import dataclasses
+import math
 import zlib
 
 import numpy as np
@@ -22,11 +23,11 @@ _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again 
 
 def save_search(path: FilePath, schedule: Schedule) -> None:
     prover = schedule.prover
-    guesses, (marks, boards) = prover.memory.findings(_MOST_GUESSES)
+    guesses, (marks, boards) = prover.memory.findings(min(_MOST_GUESSES, prover.memory.max_slots // 8))
     tensors = {"guesses": guesses.view(np.uint8), "marks": marks, "boards": boards.view(np.uint8)}
     for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
-    about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.progress)}
+    about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
     save_tensors(path, SEARCH, tensors, about | _position(schedule.root) | {"crc32": _checksum(tensors)}, True)
 
 
@@ -47,7 +48,9 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        return Schedule(root, prover, Effort(**about["progress"]))
+        # A verdict is not taken on trust: the next slice finds it again.
+        left = [each if 0 < each < math.inf else 1.0 for each in about["progress"]["left"]]
+        return Schedule(root, prover, Effort(**about["progress"] | {"left": left}))
 
 
 def _position(root: Positions) -> dict[str, object]:

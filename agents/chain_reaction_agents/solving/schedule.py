@@ -54,30 +54,51 @@ class Effort:
 class Schedule:
     root: Positions
     prover: Prover
-    progress: Effort = field(default_factory=Effort)
+    effort: Effort = field(default_factory=Effort)
+    doubted: bool = False  # whether it has once looked again at giving up
 
-    def advance(self, threads: int, attack: Attack, most_work: float = math.inf) -> None:
+    def advance(self, threads: int, attack: Attack) -> None:
         """One slice, of a second at most unless `attack` is a cluster's."""
-        progress, length = self.progress, _FIRST_EPOCH << self.progress.epoch
-        attacker, longest = progress.next_attacker(), _LONGEST_SLICE // self.root.rules.words**2
-        work = int(min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), longest, most_work))
-        if progress.epoch and progress.studied < min(length, _LONGEST_STUDY):
-            self._study(attacker, work // 4, threads, min(length, _LONGEST_STUDY))
+        effort, length = self.effort, _FIRST_EPOCH << self.effort.epoch
+        if effort.epoch and effort.studied < min(length, _LONGEST_STUDY):
+            self._study(effort.next_attacker(), self._slice() // 4, threads, min(length, _LONGEST_STUDY))
             return
-        before = self.prover.work
-        progress.left[attacker] = attack(self.root, attacker, work, threads if work >= longest // 64 else 1)
-        progress.spent[attacker] += self.prover.work - before
-        progress.searched += self.prover.work - before
-        if progress.searched >= length and progress.winner is None:
-            progress.epoch, progress.studied, progress.searched, progress.spent = progress.epoch + 1, 0, 0, [0, 0]
+        self.search(threads, attack)
+        if effort.given_up and not self.doubted:
+            self.doubted = True
+            self._doubt_disproofs()
+        if effort.searched >= length and effort.winner is None and not effort.given_up:
+            effort.epoch, effort.studied, effort.searched, effort.spent = effort.epoch + 1, 0, 0, [0, 0]
+            self._doubt_disproofs()
+
+    def search(self, threads: int, attack: Attack) -> None:
+        """One slice, with no learning."""
+        effort, work, before = self.effort, self._slice(), self.prover.work
+        attacker = effort.next_attacker()
+        effort.left[attacker] = attack(self.root, attacker, work, threads if work >= self._longest_slice // 64 else 1)
+        effort.spent[attacker] += self.prover.work - before
+        effort.searched += self.prover.work - before
+
+    @property
+    def _longest_slice(self) -> int:
+        return _LONGEST_SLICE // self.root.rules.words**2
+
+    def _slice(self) -> int:
+        return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
+
+    def _doubt_disproofs(self) -> None:
+        """Giving up rests on guesses, and a single wrong one can cause it."""
+        if math.inf in self.effort.left:
+            self.prover.memory.guesses[:] = 0
+            self.effort.left = [1.0, 1.0]
 
     def _study(self, attacker: int, work: int, threads: int, length: int) -> None:
-        progress, prover = self.progress, self.prover
+        effort, prover = self.effort, self.prover
         prover.costs = prover.costs or Costs(prover.rules)
-        seeds = np.random.default_rng([progress.epoch, progress.studied]).integers(2**63, size=threads)
-        progress.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, progress.studied / length, seeds)
-        progress.spent[attacker] += work * threads
-        progress.studied += work * threads
-        if progress.studied >= length:
-            progress.spent = [0, 0]
+        seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
+        effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, effort.studied / length, seeds)
+        effort.spent[attacker] += work * threads
+        effort.studied += work * threads
+        if effort.studied >= length:
+            effort.spent = [0, 0]
             prover.memory.forget_open_guesses()

@@ -96,10 +96,15 @@ def solve(
         max_work = math.inf if seconds else _WORK_A_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
-        status, prover = schedule.progress, schedule.prover
+        status, prover = schedule.effort, schedule.prover
         began, save_at = time.monotonic() - status.seconds, time.monotonic() + _SAVE_SECONDS
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
-            schedule.advance(threads, attack)
+            try:
+                schedule.advance(threads, attack)
+            except (ConnectionError, ImportError):  # the cluster's, which leave the search whole
+                if checkpoint:
+                    save_search(checkpoint, schedule)
+                raise
             status.seconds = (now := time.monotonic()) - began
             show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
             if checkpoint and now >= save_at:
@@ -116,7 +121,7 @@ def solve_briefly(state: State, nodes: int) -> Solution:
     """Give up after about `nodes` positions. The answer repeats."""
     schedule = Schedule(_root(state), prover := Prover(state.rules, 2 * nodes))
     while not (_is_over(schedule) or prover.nodes >= nodes or prover.work >= _WORK_A_SLOT * nodes):
-        schedule.advance(1, prover.attack, most_work=2 * (nodes - prover.nodes))
+        schedule.search(1, prover.attack)
     return _solution(state, schedule)
 
 
@@ -147,11 +152,11 @@ def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) 
 
 
 def _is_over(schedule: Schedule) -> bool:
-    return schedule.progress.winner is not None or schedule.progress.given_up or schedule.prover.memory.full
+    return schedule.effort.winner is not None or schedule.effort.given_up or schedule.prover.memory.full
 
 
 def _solution(state: State, schedule: Schedule) -> Solution:
-    prover, status = schedule.prover, schedule.progress
+    prover, status = schedule.prover, schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
     reason = "repetition" if status.given_up else "memory" if prover.memory.full else "time"
     stopped_by = reason if status.winner is None else None
