@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import random
+import signal
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import torch
 from helpers import FEW
 from PIL import Image
 
-from chain_reaction_agents import evaluate, train
+from chain_reaction_agents import LearningCurve, evaluate, train
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
@@ -163,3 +164,33 @@ def test_a_run_and_its_folder_stand_for_its_agent(tmp_path):
     assert all([game.moves for game in other.games] == [game.moves for game in by_file.games] for other in others)
     assert train("value", tmp_path / "b", init=run, steps=1).settings.rules == "paper-3x3"
     assert [band.label for band in bands([run])] == ["value"]
+
+
+def test_a_curves_point_is_a_match_against_the_papers_agent(tmp_path):
+    run = train("value", tmp_path, steps=400_000, threads=1, eval_every=10**9)
+    match = evaluate(run.trainer.agent(), "minimax:depth=5,heuristic=cell", 200, part="validation", empty_games=0)
+    assert 0 < run.curve[-1]["score"] == match.score < 1
+
+
+def test_a_point_stands_at_the_steps_that_were_really_taken_and_a_finished_run_opens(tmp_path):
+    run = train("klent", tmp_path, rules="3x3", steps=500, eval_every=200, **NETWORK)
+    assert [point["steps"] for point in run.curve] == [256, 512]
+    assert train(out=tmp_path, resume=True).status == run.status
+
+
+def test_ctrl_c_saves_a_run_and_ends_the_program(tmp_path, monkeypatch):
+    monkeypatch.setattr(Run, "_describe", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train("value", tmp_path, rules="3x3", minutes=10)
+    assert Run(tmp_path, resume=True).status.steps > 0
+
+
+def test_a_curve_refuses_points_that_do_not_belong_and_a_short_run_is_pointed_out(tmp_path):
+    short, long = (LearningCurve(tmp_path / str(seed), "mine", seed=seed) for seed in range(2))
+    match = evaluate("random", "random", 2, part="validation")
+    short.add(10, match), long.add(10, match), long.add(100, match)
+    for steps, other in (5, match), (20, evaluate("random", "minimax:depth=1", 2, part="validation")):
+        with pytest.raises(ValueError, match="same rules, opponent and part"):
+            short.add(steps, other)
+    with pytest.warns(UserWarning, match="ends at 10 steps"):
+        bands([tmp_path / "0", tmp_path / "1"])

@@ -69,15 +69,14 @@ def test_nothing_is_lost_to_a_few_kills():
     assert sum(kill_many(4).values()) >= 2
 
 
-def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(tmp_path):
+def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(cli, tmp_path):
     Run(tmp_path / "start", steps=1000, **QUICK).save()
     run = train("value", tmp_path, steps=1000, **QUICK)
     shutil.copy(tmp_path / "start" / "agent.safetensors", run.agent_path)
     (tmp_path / ".agent.safetensors.1a2b.partial").touch()
     assert train(out=tmp_path, resume=True).finished and steps_in(run.agent_path, AGENT) == run.status.steps
     assert not list(tmp_path.glob(".*"))
-    with pytest.raises(ValueError, match="spent its budget"):
-        train(out=tmp_path, resume=True)
+    assert "spent its budget" in cli("selfplay", "--resume", "--out", tmp_path, fails=True)
 
 
 def test_a_longer_budget_raises_the_rate_again(tmp_path):

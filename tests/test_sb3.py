@@ -190,9 +190,23 @@ def test_a_callbacks_curves_are_plotted_by_seed_and_told_apart_by_their_settings
     learn("a", 0), learn("b", 1), learn("c", 2, shaping="orbs")
     model, callback = learn("d", 0, rate=0.5)
     seeds, shaped, bold = bands([tmp_path / name for name in "abcd"])
-    assert seeds.label == "DQN, learning_rate=0.001 (2 seeds)" and "shaping=orbs" in shaped.label
+    assert seeds.label == "DQN, learning_rate=0.001, shaping=None (2 seeds)" and "shaping=orbs" in shaped.label
     assert bold.x[:2].tolist() == [40, 80] and bold.x[2] >= 100 and bold.mean[-1] == callback.result.score
     model.learn(100, callback)
     assert bands([tmp_path / "d"])[0].x.tolist() == [*bold.x, *(bold.x + bold.x[-1])]
     with pytest.raises(FileExistsError, match="already holds"):
         learn("a", 0)
+
+
+def test_runs_that_are_not_seeds_of_one_experiment_never_share_a_line(tmp_path):
+    def learn(name, seed, callbacks=(), opponent="random", **arguments):
+        callback = MatchCallback("random", every=16, games=2, out=tmp_path / name)
+        env = ChainReactionVecEnv(ID, 2, rows=3, cols=3, opponent=opponent)
+        PPO("MlpPolicy", env, n_steps=8, batch_size=16, seed=seed, **arguments).learn(16, [callback, *callbacks])
+        return tmp_path / name
+
+    runs = [learn("a", 0), learn("b", 1, clip_range=0.05), learn("c", 2, learning_rate=lambda left: left / 100)]
+    runs += [learn("d", 3, [SelfPlayCallback()]), learn("e", 4, opponent=["random", "minimax:depth=1"])]
+    assert len(bands(runs)) == 5 and len(bands([runs[0], learn("f", 5)])) == 1
+    assert [band.label[-2:] for band in bands([runs[0], learn("g", 0)])] == ["/a", "/g"]
+    assert bands(runs[0])[0].x.tolist() == [16]

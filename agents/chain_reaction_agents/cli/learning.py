@@ -92,11 +92,14 @@ def plot(
 
 
 def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool, flags: dict[str, Any]) -> None:
-    from ..learning.run import CURVE_FILE, train
+    from ..learning.run import CURVE_FILE, opened_run
 
-    run = train(
-        algo, out, resume=resume, progress=True, **{name: value for name, value in flags.items() if value is not None}
-    )
+    given = {name: value for name, value in (flags | {"algo": algo}).items() if value is not None}
+    with opened_run(out, resume, given) as run:
+        if run.complete:
+            spent = f"{run.status.seconds / 60:.1f} minutes and {run.status.steps:,} steps"
+            raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
+        run.train(progress=True)
     finished, status = run.finished, run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
     if (out / CURVE_FILE).exists():

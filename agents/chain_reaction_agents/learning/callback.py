@@ -1,9 +1,13 @@
 """Stable-Baselines3 callbacks: honest match results during training, and self-play."""
 
+import enum
 import inspect
 import math
+import os
+import time
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from chain_reaction_env import AnyAgent, BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
@@ -23,7 +27,18 @@ require_extra("train")
 
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 
-_INCIDENTAL = {"verbose", "tensorboard_log", "stats_window_size"}  # arguments that do not tell runs apart
+_INCIDENTAL = {"verbose", "tensorboard_log", "stats_window_size", "policy_kwargs", "device"}
+_SCHEDULES = {"learning_rate", "clip_range", "clip_range_vf"}
+
+
+def _described(value: Any) -> str:
+    """Text that is the same in every process: an object gives only the name of its class."""
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_described, value))}]"
+    plain = value is None or isinstance(value, str | int | float | enum.Enum | os.PathLike)
+    return str(value) if plain else getattr(value, "__name__", type(value).__name__)
 
 
 class MatchCallback(BaseCallback):
@@ -50,48 +65,49 @@ class MatchCallback(BaseCallback):
         self._curve: LearningCurve | None = None
         self.opponent, self.every, self.games, self.seed = opponent, whole("every", every, 1, 10**15), games, seed
         self.result: MatchResult | None = None  # the latest
-        self._played_at = self._earlier_steps = 0
+        self._played_at = self._earlier_steps = self._steps = 0
+        self._seconds = 0.0
 
     def _on_training_start(self) -> None:
         prepare(self.opponent, rules_for([self._learner()], None))  # refuse now, and not after the first stretch
         if self.out and not self._curve:
             self._curve = LearningCurve(self.out, type(self.model).__name__, **self._settings())
-        if self._curve and self._curve.points:  # `learn` is called again, and may count from 0 again
-            self._earlier_steps, self._played_at = (
-                int(self._curve.points[-1]["steps"]) - self.num_timesteps,
-                self.num_timesteps,
-            )
+        if self._curve:  # `learn` may be called again, after a pause, and may count from 0 again
+            self._curve.began = time.monotonic() - self._seconds
+            self._earlier_steps = max(0, self._steps - self.model.num_timesteps)
+            self._played_at = min(self._played_at, self.model.num_timesteps)
 
     def _on_step(self) -> bool:
+        if self._curve:
+            self._steps, self._seconds = self._earlier_steps + self.num_timesteps, time.monotonic() - self._curve.began
         if self.num_timesteps - self._played_at >= self.every or self.num_timesteps < self._played_at:
             self._play()
         return True
 
     def _on_training_end(self) -> None:
-        if self._curve and self.num_timesteps != self._played_at:
+        if self._curve:  # even at the step of the last match, which came before that step's update
             self._play()
+            self._seconds = time.monotonic() - self._curve.began
 
     def _learner(self) -> BatchAgent:
         return ModelAgent.of(self.model, wrap=self.wrap)
 
-    def _settings(self) -> dict[str, object]:
-        """The plain arguments of the model and of its environment, by which a plot tells runs apart."""
+    def _settings(self) -> dict[str, str]:
+        """The arguments of the model and of its environment, by which a plot tells runs apart."""
         model, names = self.model, inspect.signature(type(self.model)).parameters.keys() - _INCIDENTAL
-        found = {name: getattr(model, name, None) for name in names} | {"policy": model.policy_class.__name__}
-        for name in ARGUMENTS.keys() - {"max_episode_steps"}:
-            found[name] = self.training_env.get_attr(name, 0)[0]
-        found |= model.policy_kwargs | {"num_envs": model.n_envs, "steps": self.locals["total_timesteps"]}
-        return {
-            name: getattr(value, "__name__", value)
-            for name, value in found.items()
-            if isinstance(value, str | int | float | type) or name == "net_arch"
-        }
+        found: dict[str, Any] = {name: getattr(model, name, None) for name in names} | model.policy_kwargs
+        found |= {name: self.training_env.get_attr(name, 0)[0] for name in ARGUMENTS.keys() - {"max_episode_steps"}}
+        found |= {"num_envs": model.n_envs, "steps": self.locals["total_timesteps"]}
+        found["callbacks"] = getattr(self.locals["callback"], "callbacks", [self])
+        for name in found.keys() & _SCHEDULES:
+            found[name] = [found[name](1), found[name](0)] if callable(found[name]) else found[name]
+        return {name: _described(value) for name, value in found.items()}
 
     def _play(self) -> None:
         self._played_at = self.num_timesteps
         self.result = result = evaluate(self._learner(), self.opponent, self.games, self.seed, part="validation")
         if self._curve:
-            self._curve.add(self._earlier_steps + self.num_timesteps, result)
+            self._curve.add(self._steps, result)
         figures = {
             "score": result.score,
             "score_low": result.interval[0],

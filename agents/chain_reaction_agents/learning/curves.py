@@ -1,5 +1,7 @@
 """Comparing the learning curves of several runs."""
 
+import os
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,17 +34,21 @@ class Band(NamedTuple):
     high: np.ndarray
 
 
-def bands(runs: Sequence[FilePath], by: str = "steps") -> list[Band]:
-    by = one_of("by", by, ("steps", "minutes"))
+def bands(runs: FilePath | Sequence[FilePath], by: str = "steps") -> list[Band]:
+    by, runs = one_of("by", by, ("steps", "minutes")), [runs] if isinstance(runs, str | os.PathLike) else runs
     whole("the number of runs", len(runs), 1, MAX_RUNS)
-    groups: dict[tuple[tuple[str, Any], ...], list[list[dict[str, float]]]] = defaultdict(list)
-    for run in dict.fromkeys(map(Path, runs)):
-        settings, curve = _read(run)
-        groups[tuple(item for item in settings.items() if item[0] not in _INCIDENTAL)].append(curve)
+    read = {run: _read(run) for run in map(Path, runs)}
+    keys = {run: tuple(item for item in read[run][0].items() if item[0] not in _INCIDENTAL) for run in read}
+    seeded = [(keys[run], read[run][0].get("seed", "None")) for run in read]
+    # Runs that repeat a seed must differ in something that was not recorded.
+    mixed = {key for key, seed in seeded if seed != "None" and seeded.count((key, seed)) > 1}
+    groups: dict[tuple[tuple[str, str], ...], list[list[Point]]] = defaultdict(list)
+    for run, key in keys.items():
+        groups[(*key, ("run", str(run))) if key in mixed else key].append(read[run][1])
     return [_band(_label(dict(group), list(map(dict, groups))), curves, by) for group, curves in groups.items()]
 
 
-def plot_runs(runs: Sequence[FilePath], out: FilePath, by: str = "steps") -> None:
+def plot_runs(runs: FilePath | Sequence[FilePath], out: FilePath, by: str = "steps") -> None:
     """Draw the runs' curves, `by` "steps" or "minutes", in the new file `out`."""
     plots.bands(bands(runs, by), f"{by.strip().capitalize()} of training", out)
 
@@ -58,7 +64,7 @@ def _read(run: Path) -> tuple[dict[str, str], list[Point]]:
         else:
             stored = load_tensors(path, AGENT)[1]["training"]
             settings, curve = stored["settings"], stored["status"]["curve"]
-            settings["against"] = yardstick(Rules.parse(settings["rules"]))
+            settings |= {"against": yardstick(Rules.parse(settings["rules"])), "part": "validation"}
         if not curve:
             raise ValueError("its learning curve has no point yet: let the run go on")
         return {"algo": str(settings["algo"])} | {
@@ -72,7 +78,7 @@ def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
     differing = [
         name
         for name in own
-        if any(other.get(name) != own[name] for other in (everyone if name in ("rules", "against") else rivals))
+        if any(other.get(name) != own[name] for other in (everyone if name in ("rules", "against", "part") else rivals))
     ]
     return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in differing)])
 
@@ -84,6 +90,8 @@ def _band(label: str, curves: list[list[dict[str, float]]], by: str) -> Band:
     if len(curves) == 1:
         return Band(label, *(column(curves[0], key) for key in (by, "score", "low", "high")))
     first, last = max(curve[0][by] for curve in curves), min(curve[-1][by] for curve in curves)
+    if last < 0.8 * max(curve[-1][by] for curve in curves):
+        warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
     x = np.unique(np.clip(np.concatenate([column(curve, by) for curve in curves]), min(first, last), max(first, last)))
     scores = np.array([np.interp(x, column(curve, by), column(curve, "score")) for curve in curves])
     return Band(f"{label} ({len(curves)} seeds)", x, scores.mean(axis=0), scores.min(axis=0), scores.max(axis=0))

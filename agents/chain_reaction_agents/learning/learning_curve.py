@@ -30,15 +30,19 @@ class LearningCurve:
     """
 
     def __init__(self, out: FilePath, algo: str, **settings: Any) -> None:
-        self.path, self.points, self._began = Path(out, POINTS_FILE), list[Point](), time.monotonic()
+        self.path, self.points, self.began = Path(out, POINTS_FILE), list[Point](), time.monotonic()
         self.settings = {"algo": algo} | {name: str(value) for name, value in settings.items()}
         if self.path.exists():
             raise FileExistsError(f"{out} already holds a learning curve: choose another folder, or remove it")
 
     def add(self, steps: int, match: MatchResult) -> None:
         """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve."""
-        self.settings |= {"rules": str(match.rules), "against": match.agents[1]}
-        points = [*self.points, point_of(match, whole("steps", steps, 0, 2**62), time.monotonic() - self._began)]
+        conditions = {"rules": str(match.rules), "against": match.agents[1], "part": match.part}
+        if self.points and not (conditions.items() <= self.settings.items() and steps >= self.points[-1]["steps"]):
+            raise ValueError("a curve's points need the same rules, opponent and part, and steps that never fall")
+        self.settings |= conditions
+        earlier = [point for point in self.points if point["steps"] < steps]
+        points = [*earlier, point_of(match, whole("steps", steps, 0, 2**62), time.monotonic() - self.began)]
         content = CURVE.header | {"settings": self.settings, "curve": points}
         write_atomically(self.path, json.dumps(content, indent=1) + "\n", overwrite=bool(self.points))
         self.points = points

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import pkgutil
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -98,6 +99,11 @@ class Run:
         """Whether the budget is spent. Ctrl-C leaves a run unfinished."""
         return self.status.spent(self.settings) == 1
 
+    @property
+    def complete(self) -> bool:
+        """Finished, and no kill came before the agent was saved."""
+        return self.finished and self._agent_steps() >= self.status.steps
+
     def train(self, progress: bool = False) -> bool:
         """Spend the budget. Return False if Ctrl-C came first; a checkpoint is saved either way."""
         status, start = self.status, dataclasses.replace(self.status)
@@ -121,8 +127,8 @@ class Run:
                 status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
                 status.progress = status.spent(self.settings)
                 # Unless it is at fixed steps, measuring takes at most a twentieth of the time.
-                if status.steps >= due:
-                    figures["score"] = self._measure(status.steps // every * every)
+                if status.steps >= due:  # a game's end may take it a little further, and a whole update a lot
+                    figures["score"] = self._measure(due if status.steps - due <= every / 20 else status.steps)
                 elif self.finished or (
                     every == _NEVER and status.progress - last_point >= 1 / _CURVE_POINTS and now >= measured
                 ):
@@ -167,9 +173,6 @@ class Run:
         self.trainer = self._new_trainer()
         with reading(self._checkpoint):
             self.trainer.restore(tensors, about["trainer"])
-        if self.finished and self._agent_steps() >= self.status.steps:  # else a kill came first, and `train` saves it
-            spent = f"{self.status.seconds / 60:.1f} minutes and {self.status.steps:,} steps"
-            raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
 
     def _agent_steps(self) -> int:
         try:
@@ -208,8 +211,17 @@ def train(
     """Train by "value" (the default), "alphazero", "klent", "ppo", "policy" or "ladder", in the folder `out`.
 
     `settings` are the flags of `chain-reaction selfplay`, such as `minutes`, `seed` and `learning_rate`. With
-    `resume` the run in `out` goes on. Ctrl-C saves it and returns it unfinished.
+    `resume` the run in `out` goes on, or is only opened if it is finished. Ctrl-C saves it before it ends the program.
     """
+    with opened_run(out, resume, settings | ({"algo": algo} if algo else {})) as run:
+        if not run.complete and not run.train(progress):
+            raise KeyboardInterrupt
+    return run
+
+
+@contextlib.contextmanager
+def opened_run(out: FilePath, resume: bool, settings: dict[str, Any]) -> Iterator[Run]:
+    """Be the only writer of a run's folder."""
     checkpoint = Path(out, CHECKPOINT_FILE)
     if resume and not checkpoint.exists():
         raise FileNotFoundError(f"{out} holds no run to resume: check --out, or start one without --resume")
@@ -217,9 +229,7 @@ def train(
         for partial in Path(out).glob(".*.partial"):  # a killed run's
             if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
                 partial.unlink()
-        run = Run(out, resume, cleanup, **settings, **({"algo": algo} if algo else {}))
-        run.train(progress)
-    return run
+        yield Run(out, resume, cleanup, **settings)
 
 
 def _migrated(about: dict[str, Any]) -> dict[str, Any]:
