@@ -1,28 +1,21 @@
-"""Rebuild the shipped ladder and print the tables of docs/baselines.md: python scripts/rate_baselines.py"""
+"""The scores and training times of docs/baselines.md: python scripts/rate_baselines.py"""
 
-import json
-from pathlib import Path
-
-from chain_reaction_agents import blunders, evaluate, round_robin
-from chain_reaction_agents.arena.ladder import LADDER, LADDER_FILE, RUNGS
+from chain_reaction_agents import blunders, evaluate
+from chain_reaction_agents.arena.ladder import ladder
+from chain_reaction_agents.players.learned import DATA, shipped
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_agents.reporting.tables import Table, duration
-from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env import Rules
 
 ORB = "minimax:heuristic=orb"
 NO_SEARCH = ["policy", "ppo"]
 SEARCH = ["value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
-GAMES, LADDER_GAMES = 1000, 100
+GAMES = 1000
 
 
 def score(result) -> str:
     return "{:.1%} ({:.1%} to {:.1%})".format(result.score, *result.interval)
 
-
-standings = round_robin([*RUNGS, *NO_SEARCH, *SEARCH], LADDER_GAMES, progress=True)
-ratings = {spec: {key: round(elo) for key, elo in r._asdict().items()} for spec, r in standings.ratings.items()}
-content = LADDER.header | {"games": LADDER_GAMES, "ratings": ratings}
-write_atomically(LADDER_FILE, json.dumps(content, indent=1) + "\n", overwrite=True)
-standings.plot(Path(__file__).parents[1] / "docs" / "images" / "ladder.png")
 
 rows = []
 for spec in [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minimax:depth=7"]:
@@ -35,7 +28,7 @@ for spec in [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minim
             score(match),
             match.distinct_games,
             *empty,
-            standings.ratings[spec],
+            ladder(Rules.paper())[spec],
             f"{blunders(spec).rate:.1%}",
             time,
         )
@@ -54,7 +47,7 @@ print(Table("", header, rows).markdown(), end="\n\n")
 
 others = [
     ("ppo", "minimax:depth=2,heuristic=orb", "paper-5x5"),
-    ("value:depth=3", "minimax:depth=3,heuristic=orb", "classic-9x6"),
+    *(("value:depth=3", ORB, rules) for rules in shipped("value") if rules != Rules.paper()),
     ("search", "minimax:depth=2", "classic-9x6-4p"),
     ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
 ]
@@ -64,3 +57,11 @@ rows = [
     for m in matches
 ]
 print(Table("", ("Agent", "Opponent", "Rules", "Score", "Distinct games", "Time a move"), rows).markdown())
+
+rows = []
+for path in sorted(DATA.glob("*.safetensors"), reverse=True):
+    status, size = load_tensors(path, AGENT)[1]["training"]["status"], path.stat().st_size
+    rows.append(
+        (path.stem, f"{status['steps'] / 1e6:.3g}", f"{status['cpu_seconds'] / 60:.0f}", f"{size / 1e6:.1f} MB")
+    )
+print("\n" + Table("", ("File", "Million positions", "Minutes of one core", "Size"), rows).markdown())

@@ -8,10 +8,10 @@ from helpers import first_legal
 from reference import Game as Plain
 from scipy import optimize, stats
 
-from chain_reaction_agents import MatchError, evaluate, make_book, place, read_games, round_robin
+from chain_reaction_agents import Game, MatchError, MatchResult, evaluate, make_book, place, read_games, round_robin
 from chain_reaction_agents.arena import ratings, statistics
-from chain_reaction_agents.arena.ladder import RUNGS, ladder
-from chain_reaction_env import Book, Rules, State
+from chain_reaction_agents.arena.ladder import ladder, rungs
+from chain_reaction_env import IDS, Book, Rules, State
 
 
 def moves_of(result):
@@ -146,13 +146,19 @@ def test_a_failed_start_leaves_no_record(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_ladder_rises_with_depth_and_places_an_agent():
-    elos = [ladder()[spec].elo for spec in RUNGS]
-    assert elos == sorted(elos) and ladder()["minimax"].elo == 0
-    assert place("minimax:depth=1,ties=first", games=10).position in (
-        "between random and depth 1",
-        "between depth 1 and depth 2",
-    )
+@pytest.mark.parametrize("rules", IDS.values(), ids=str)
+def test_each_ladder_rises_with_depth(rules):
+    elos = [ladder(rules)[spec].elo for spec in rungs(rules)]
+    assert elos == sorted(elos) and ladder(rules)["minimax"].elo == 0
+
+
+@pytest.mark.parametrize("rules", [None, "classic-5x5"])
+def test_a_rung_is_placed_beside_itself(rules):
+    placement = place("minimax:depth=2,ties=first", games=20, rules=rules)
+    assert placement.position in ("between depth 1 and depth 2", "between depth 2 and depth 3")
+    assert str(placement.rules) == (rules or "paper-5x5")
+    with pytest.raises(ValueError, match="not for paper-4x4: rate agents in a tournament"):
+        place("random", rules="4x4")
 
 
 def test_the_seed_and_not_the_threads_decides_the_games():
@@ -191,3 +197,21 @@ def test_names_stay_text_in_tables_and_spreadsheets(tmp_path):
     assert "\x1b" not in str(result) and "<b>" not in result._repr_html_() and "<table>" in result._repr_html_()
     assert next(csv.DictReader((tmp_path / "games.csv").read_text().splitlines()))["player_0"] == "'" + Named.name
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["score"] == 0
+
+
+def test_each_figure_of_a_result_belongs_to_the_right_agent():
+    """The first agent takes 1 s a move and the second 3. It wins from the book, and from the empty board only first."""
+
+    def game(number, opening, winner, fault=""):
+        seconds = (2.0, 6.0) if number % 2 == 0 else (6.0, 2.0)
+        moves = (0, 1, 0, 1, 0, 1)[: opening + 4]
+        return Game(Rules.paper(), ("a", "b"), moves, "won", winner, opening, 0, number, seconds, fault=fault)
+
+    games = [game(0, 2, 0, "crashed"), game(1, 2, 1), game(0, 0, 0), game(1, 0, 0)]
+    result = MatchResult(("a", "b"), Rules.paper(), 0, games)
+    assert (result.score, result.seat_scores, result.forfeits, result.seconds_per_move) == (1, [1, 0], (0, 1), (1, 3))
+
+
+def test_a_cross_table_reads_from_the_rows_side():
+    scores = round_robin(["random"], 10).scores
+    assert (scores["minimax", "random"], scores["random", "minimax"]) == (1, 0)

@@ -29,6 +29,11 @@ def top_of_curriculum(rules: Rules) -> int:
     return 5 if _has_few_moves(rules) else 3
 
 
+def top_of_ladder(rules: Rules) -> int:
+    """The deepest minimax that is rated, and that `place` plays."""
+    return _by_cells(rules, {25: 9}, 7) if rules.variant == "paper" else _by_cells(rules, {25: 7}, 6)
+
+
 def network_batch(rules: Rules) -> int:
     """The default number of games played at once, and of positions in a gradient step."""
     return _by_cells(rules, {64: 256}, 32)

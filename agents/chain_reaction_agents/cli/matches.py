@@ -63,22 +63,16 @@ def evaluate(
     claim_outputs(context, record, csv)
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        if opponents or book or sprt or empty_games or other_rules or (blunders and (ladder or record or csv or games)):
-            raise ValueError("use either --ladder or --blunders, on one paper-5x5 agent, and leave out other options")
+        if opponents or book or sprt or empty_games or (blunders and (ladder or record or csv or games or other_rules)):
+            raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:
         mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
     if ladder:
         placement = api.place(
-            agent,
-            200 if games is None else games,
-            seed,
-            part=part,
-            threads=threads,
-            cluster=cluster,
-            record=record,
-            progress=True,
-        )
+            agent, 200 if games is None else games, seed, rules=rules, part=part,
+            threads=threads, cluster=cluster, record=record, progress=True,
+        )  # fmt: skip
         matches, text, data = placement.matches, str(placement), placement.to_dict()
     else:
         opponents = opponents or ["minimax"]

@@ -46,7 +46,7 @@ class Roster:
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
-        ratings = ladder()
+        ratings = ladder(Rules.paper())  # the only one that has them all
         elos = {
             spec: ratings[_RANKED_AS.get(spec, spec)].elo
             for spec in _BUILT_IN
