@@ -1,4 +1,4 @@
-"""Whether the shipped books are unseen and fair, for docs/evaluation.md: python scripts/check_books.py"""
+"""Whether the shipped books are unseen and fair, for docs/openings.md: python scripts/check_books.py"""
 
 from contextlib import ExitStack
 

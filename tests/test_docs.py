@@ -1,4 +1,4 @@
-"""Every Python example of the README and docs runs, and so does every short script."""
+"""Every example of the docs runs and prints what it says, as do those of earlier releases and every short script."""
 
 import inspect
 import re
@@ -10,7 +10,7 @@ import typing
 import gymnasium as gym
 import pytest
 import typer
-from helpers import ROOT
+from helpers import ROOT, SAMPLES
 
 import chain_reaction_agents
 import chain_reaction_env
@@ -21,40 +21,67 @@ from chain_reaction_env.wrappers import MaskInObservation
 
 ID = "ChainReaction-5x5"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+TEXTS = {page.name: page.read_text() for page in PAGES}
+RELEASED = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / "examples-0.1.0.md").read_text(), re.M | re.S)
+TEXTS |= {f"0.1.0-{name}": text for name, text in RELEASED}
+CHECKER = """
+import doctest
+def check(expected, *printed):
+    got, flags = " ".join(map(str, printed)), doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(expected, got, flags), f"expected {expected}, got {got}"
+"""
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def with_checks(text):
+    """Each print says what it gives: after `# =>`, or in a block of text below. `...` stands for anything."""
+    for pattern in (r"print\((.*)\)  # => (.*)()", r"print\((.*)\)\n```\n\n```text\n((?s:.*?))\n(```)"):
+        text = re.sub(pattern, lambda found: f"check({found[2]!r}, {found[1]})\n{found[3]}", text)
+    assert "print(" not in "".join(blocks(text, "python"))
+    return text
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
 def skip_unless_installed(code):
-    for library in re.findall(r"^(?:from|import) (torch|sb3_contrib)\b", code, re.MULTILINE):
+    for library in re.findall(r"^(?:from|import) (torch|sb3_contrib|stable_baselines3)\b", code, re.MULTILINE):
         pytest.importorskip(library)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text, "python")])
+def test_python_examples(name, tmp_path, monkeypatch):
     """A page's examples run in order as one program, with less training."""
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    code = re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(page, "python")))
+    text = TEXTS[name] if name.startswith("0.1.0") else with_checks(TEXTS[name])
+    code = CHECKER + re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(text, "python")))
     skip_unless_installed(code)
     (tmp_path / "example.py").write_text(code)
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
-@pages
-def test_commands_parse_and_links_lead_somewhere(page):
+@pytest.mark.parametrize("name", TEXTS)
+def test_commands_and_specs_parse(name):
     commands = typer.main.get_command(app).commands
-    for line in "\n".join(blocks(page, "sh")).splitlines():
+    for line in "\n".join(blocks(TEXTS[name], "sh")).splitlines():
         if line.startswith("chain-reaction "):
-            name, *arguments = shlex.split(line, comments=True)[1:]
-            commands[name].make_context(name, arguments)
-    for spec in re.findall(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`", page.read_text()):
+            command, *arguments = shlex.split(line, comments=True)[1:]
+            commands[command].make_context(command, arguments)
+    for spec in re.findall(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`", TEXTS[name]):
         make_agent(spec)
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
 
 
 @pytest.mark.parametrize(
