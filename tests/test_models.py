@@ -206,7 +206,11 @@ def test_each_game_of_a_batch_has_its_own_memory(name, place):
 
 def test_a_model_is_never_played_at_another_game_unasked():
     model = trained()
-    in_matches = lambda: evaluate(model, rules="5x5"), lambda: evaluate(model, "policy"), lambda: place(model)
+    in_matches = (
+        lambda: evaluate(model, rules="5x5"),
+        lambda: evaluate(model, "policy"),
+        lambda: place(model, rules="5x5"),
+    )
     elsewhere = (
         lambda: blunders(model),
         lambda: gym.make(ID, opponent=model),

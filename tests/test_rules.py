@@ -34,7 +34,7 @@ def test_perft(vector):
         children, parents, _ = positions.children()
         assert weights[parents].sum() == count
         going = np.flatnonzero(~children.over())
-        keys = children.bitboards[going].view(f"V{children.records.itemsize}")
+        keys = children.bitboards[going].view(f"V{children.bitboards.itemsize}")
         if children.rules.cells > 50 and len(going) > 10**6:  # too many to merge quickly, and no need
             positions, weights = children.take(going), weights[parents[going]]
             continue
