@@ -15,11 +15,11 @@ from chain_reaction_env import Rules, State
 from chain_reaction_env.game import render
 
 PAPER = ["2x2", "3x3", "3x4", "4x4", "4x5", "5x5", "6x6"]
-BOARDS = PAPER + [f"classic-{size}" for size in ("2x2", "2x3", "2x4", "2x5", "3x3", "3x4")]
+BOARDS = PAPER + [f"classic-{size}" for size in ("2x2", "2x3", "2x4", "2x5", "2x6", "2x7", "3x3", "3x4")]
 
 
 def row(rules: Rules) -> str:
-    solution = solve(State.initial(rules), seconds=1800, megabytes=16_000, progress=True)
+    solution = solve(State.initial(rules), seconds=1800, megabytes=16_000, threads=1, progress=True)
     if solution.winner is None:
         result = [f"unknown: out of {solution.stopped_by}", "", ""]
     else:
