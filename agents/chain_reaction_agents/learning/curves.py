@@ -67,9 +67,7 @@ def _read(run: Path) -> tuple[dict[str, str], list[Point]]:
             settings |= {"against": yardstick(Rules.parse(settings["rules"])), "part": "validation"}
         if not curve:
             raise ValueError("its learning curve has no point yet: let the run go on")
-        return {"algo": str(settings["algo"])} | {
-            name: str(settings[name]) for name in sorted(settings)
-        }, checked_points(curve)
+        return {name: str(settings[name]) for name in ["algo", *sorted(settings)]}, checked_points(curve)
 
 
 def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:

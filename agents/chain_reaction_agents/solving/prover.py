@@ -71,12 +71,8 @@ class Prover:
 
     def _walker(self, thread: int, work: int, room: int) -> np.ndarray:
         walker = np.zeros(1, solver.WALKER)
-        walker["thread"], walker["horizon"], walker["by_cost"] = (
-            thread,
-            solver_horizon(self.rules),
-            self.costs is not None,
-        )
-        walker["max_work"], walker["room"] = work, room
+        walker["thread"], walker["max_work"], walker["room"] = thread, work, room
+        walker["horizon"], walker["by_cost"] = solver_horizon(self.rules), self.costs is not None
         return walker
 
     def _own(self, walker: np.ndarray) -> solver.Own:
