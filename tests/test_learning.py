@@ -1,12 +1,13 @@
 import signal
 import subprocess
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
 from helpers import COMMAND, any_rules, python, random_moves, seeds
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -15,6 +16,7 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
+from chain_reaction_agents.players import compiled_block
 from chain_reaction_agents.players.board_network import BoardNetwork, weights_of
 from chain_reaction_agents.players.compiled_network import CompiledNetwork
 from chain_reaction_agents.players.network_agent import NetworkAgent
@@ -112,8 +114,7 @@ def test_the_network_treats_symmetric_boards_alike(rules):
     np.testing.assert_allclose(logits, logits[0][rules.symmetries], atol=1e-5)
 
 
-@given(any_rules, st.sampled_from([4, 16, 21, 48]), st.integers(1, 4), seeds)
-def test_the_compiled_forward_pass_is_pytorchs_whatever_the_batch(rules, channels, blocks, seed):
+def network_and_positions(rules, channels, blocks, seed):
     torch.manual_seed(seed)
     network = BoardNetwork(channels, blocks)
     for parameter in network.parameters():
@@ -122,11 +123,33 @@ def test_the_compiled_forward_pass_is_pytorchs_whatever_the_batch(rules, channel
     rng = np.random.default_rng(seed)
     full = (rules.critical_mass.ravel() - 1) * rng.choice([-1, 1, 0], (2, rules.cells), p=[0.45, 0.45, 0.1])
     games = [random_moves(rules, plies, seed) for plies in (0, rules.cells, 2 * rules.cells)]
-    positions = Positions.from_moves(rules, games) + Positions.from_boards(rules, full, [0, 1])
+    return network, Positions.from_moves(rules, games) + Positions.from_boards(rules, full, [0, 1])
+
+
+@given(any_rules, st.sampled_from([4, 16, 21, 48]), st.integers(1, 4), seeds)
+def test_the_compiled_forward_pass_is_pytorchs_whatever_the_batch(rules, channels, blocks, seed):
+    network, positions = network_and_positions(rules, channels, blocks, seed)
     compiled = CompiledNetwork(weights_of(network))
     for ours, theirs in zip(compiled(positions), network(torch.from_numpy(positions.observations())), strict=False):
         np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-3, atol=1e-4 * (1 + theirs.abs().max().item()))
     assert np.array_equal(compiled(positions[2:3]).logits[0], compiled(positions).logits[2])
+
+
+@settings(max_examples=20)
+@given(any_rules, st.sampled_from([16, 48]), st.integers(1, 4), st.sampled_from([1, 3]), seeds)
+def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, seed):
+    network, positions = network_and_positions(rules, channels, blocks, seed)
+    observations, found = torch.from_numpy(positions.observations()), []
+    slopes = torch.randn(len(positions), rules.cells), torch.randn(len(positions))
+    with patch("torch.get_num_threads", lambda: threads), patch.object(compiled_block, "_SHARE", 1):
+        for network.compiled in (False, True):
+            outputs = network(observations)
+            found.append(
+                torch.cat([each.flatten() for each in torch.autograd.grad(outputs, network.parameters(), slopes)])
+            )
+    assert not torch.equal(*found) and (found[0] - found[1]).norm() < 2e-3 * found[0].norm()
+    by_parameter = (each.split([parameter.numel() for parameter in network.parameters()]) for each in found)
+    assert all((theirs - ours).norm() < 0.02 * theirs.norm() + 1e-5 for theirs, ours in zip(*by_parameter, strict=True))
 
 
 def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):

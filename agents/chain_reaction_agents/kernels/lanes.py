@@ -94,6 +94,16 @@ def positive_part(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def where_positive(_: Any, test: Any, lanes: Any) -> Any:
+    """`lanes` where `test` is above 0, and 0 elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", values[0], _VECTOR(None)), values[1], _VECTOR(None))
+
+    return _LANES(test, lanes), emit
+
+
+@intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes, by halves."""
 

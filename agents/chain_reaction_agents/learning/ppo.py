@@ -55,6 +55,7 @@ class _PPOTrainer(TorchTrainer):
         )
         self.model.set_logger(Logger(None, []))
         self.network = cast(BoardNetwork, self.model.policy.mlp_extractor.network)
+        self.network.compiled = True
         self.optimiser = cast(Muon, self.model.policy.optimizer)
 
     def _starts(self) -> Positions:

@@ -29,6 +29,7 @@ class TorchTrainer(Trainer):
         self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
         cleanup.enter_context(_own_settings(self.threads, int(self.rng.integers(2**31)), self.device))
         self.network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS).to(self.device)
+        self.network.compiled = True
         self.optimiser = Muon(
             self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
         )

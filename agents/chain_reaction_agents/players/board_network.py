@@ -10,13 +10,17 @@ This is the form that learns. `kernels/forward.py` is the same network for playi
 
 import functools
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from chain_reaction_env.game.rules import is_loaded
 
 from ..kernels.forward import PLANES
+from ..kernels.lanes import WIDTH
+from ..kernels.links import FAR_KINDS
 from ..plumbing.tensor_files import Tensors, fitting
+from .compiled_block import CompiledBlock, links_of
 
 
 @functools.lru_cache(maxsize=8)
@@ -28,15 +32,26 @@ def _windows(rows: int, cols: int, device: torch.device) -> tuple[Tensor, Tensor
     return (down + across == 1).float(), ((down == 1) & (across == 1)).float()
 
 
-def _blast_zones(observations: Tensor, sides: Tensor) -> Tensor:
+def _loaded(observations: Tensor) -> Tensor:
+    """(batch, rows, cols) flags"""
+    orbs = sum((n + 1) * (observations[:, n] + observations[:, n + 3]) for n in range(3))
+    return is_loaded(orbs, 4 * observations[:, 6])
+
+
+def _blast_zones(loaded: Tensor, sides: Tensor) -> Tensor:
     """(batch, cells, cells): 1 where the first cell is loaded and its chain holds or touches the second."""
-    planes = observations.flatten(2)
-    orbs = sum((n + 1) * (planes[:, n] + planes[:, n + 3]) for n in range(3))
-    loaded = is_loaded(orbs, 4 * planes[:, 6]).float()
-    reach = loaded[:, :, None] * (sides + torch.eye(len(sides), device=sides.device))
+    reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides), device=sides.device))
     for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
         reach = (reach @ reach).clamp_(max=1)
     return reach
+
+
+def _link_matrices(loaded: Tensor) -> list[Tensor]:
+    """For each far kind, (batch, cells, 2 * cells): who hears each cell's two messages."""
+    sides, corners = _windows(*loaded.shape[1:], loaded.device)
+    zones = _blast_zones(loaded, sides)
+    farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
+    return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in farther]
 
 
 class _Block(nn.Module):
@@ -47,16 +62,21 @@ class _Block(nn.Module):
         self.spread = nn.Linear(channels, 2 * channels, bias=False)
         self.merge = nn.Linear(channels, channels, bias=False)
 
-    def forward(self, cells: Tensor, links: Tensor) -> Tensor:
-        """`links` (batch, cells, 2 * cells) says who hears each cell's two messages."""
+    def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int) -> Tensor:
+        if isinstance(links, np.ndarray):
+            norm = torch.stack([self.norm.weight, self.norm.bias])
+            messages = torch.cat([self.centre.weight, self.spread.weight])
+            return CompiledBlock.apply(cells, links, kind, norm, self.centre.bias, messages, self.merge.weight)
         normed = self.norm(cells)
-        heard = links @ self.spread(normed).view(len(cells), -1, cells.shape[2])
+        heard = links[kind] @ self.spread(normed).view(len(cells), -1, cells.shape[2])
         own = self.centre(normed)
         return cells + self.merge(torch.relu(own + heard) * own)
 
 
 class BoardNetwork(nn.Module):
     """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
+
+    compiled = False  # on a CPU, run the blocks as kernels. They learn quicker, but PyTorch cannot export them
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
         """With 2 `outputs` a cell, the second is how much better than the position its move is."""
@@ -81,17 +101,16 @@ class BoardNetwork(nn.Module):
         if observations.shape[1] > PLANES:  # with more players, all the others count as one
             others = observations[:, 3:-1].unflatten(1, (-1, 3)).sum(1)
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
-        sides, corners = _windows(*observations.shape[2:], observations.device)
-        zones = _blast_zones(observations, sides)
-        farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
-        links = [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in farther]
+        compiled = self.compiled and observations.is_cpu and self.embed.out_features % WIDTH == 0
+        links = (links_of if compiled else _link_matrices)(_loaded(observations))
+        sides, _ = _windows(*observations.shape[2:], observations.device)
         planes = observations.flatten(2).mT
         edges = (2 - sides.sum(1, keepdim=True) / 2).expand(len(planes), -1, -1)
         cells = self.embed(torch.cat([planes, edges], dim=-1))
         for index, block in enumerate(self.blocks):
             if index == max(0, len(self.blocks) - 2):
                 cells = cells + self.overview(cells.mean(1, keepdim=True))
-            cells = block(cells, links[index % len(links)])
+            cells = block(cells, links, index % FAR_KINDS)
         return cells
 
 

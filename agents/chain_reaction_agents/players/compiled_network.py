@@ -9,8 +9,10 @@ import numpy as np
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.plumbing.checks import whole
 
-from ..kernels.forward import PLANES, TILE, Scratch, Weights, forward
+from ..kernels.block import Block, new_scratch, round_up
+from ..kernels.forward import PLANES, Weights, forward
 from ..kernels.lanes import WIDTH
+from ..kernels.links import room_for_links
 from ..plumbing.tensor_files import Tensors, fitting
 from .limits import MAX_BLOCKS, MAX_CHANNELS
 
@@ -52,10 +54,9 @@ class CompiledNetwork:
         if rules not in self._by_rules:
             self._by_rules[rules] = self._packed(rules)
         weights = self._by_rules[rules]
-        rows, width = _round_up(rules.cells, TILE), len(weights.used)
-        scratch = Scratch(*map(_zeros, ((rows, width), (rows, width), (rows, 3 * width), (1, width))))
+        scratch, links = new_scratch(rules.cells, self.channels), room_for_links(rules.grid, 1)[0]
         by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
-        forward(rules.grid, weights, scratch, positions.bitboards, by_cell, values)
+        forward(rules.grid, weights, scratch, links, positions.bitboards, by_cell, values)
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
 
     @property
@@ -77,7 +78,7 @@ class CompiledNetwork:
         )
 
     def _packed(self, rules: Rules) -> Weights:
-        t, width = self.tensors, _round_up(self.channels, WIDTH)
+        t, width = self.tensors, round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
             widths = [(0, (width - self.channels) * (axis - array.ndim in axes)) for axis in range(array.ndim)]
@@ -91,15 +92,15 @@ class CompiledNetwork:
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
             orbs=padded(embed[: PLANES - 1], -1),
-            norms=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
-            centre_bias=padded(of_blocks("centre.bias"), -1),
-            messages=np.concatenate([padded(each.swapaxes(1, 2), -1, -2) for each in senders], axis=2),
-            merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
+            blocks=Block(
+                norm=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
+                bias=padded(of_blocks("centre.bias"), -1),
+                messages=np.concatenate([padded(each.swapaxes(1, 2), -1, -2) for each in senders], axis=2),
+                merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
+            ),
             overview=np.vstack([padded(t["overview.weight"].T, -1, -2), padded(t["overview.bias"], -1)]),
             heads=padded(np.vstack([t["logit.weight"], t["value.weight"]]), -1),
             head_bias=np.concatenate([t["logit.bias"], t["value.bias"]]),
-            used=padded(np.ones(self.channels), -1),
-            corners=_corners(rules),
         )
 
 
@@ -107,20 +108,8 @@ def _zeros(shape: int | tuple[int, ...]) -> np.ndarray:
     return np.zeros(shape, np.float32)
 
 
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
 @functools.lru_cache(maxsize=8)
 def _fixed_inputs(rules: Rules) -> np.ndarray:
     """(cells, 2): the observation's last plane, and half the number of sides that face off the board."""
     sides = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
     return np.column_stack([rules.critical_mass.ravel() / 4, (4 - sides) / 2])
-
-
-@functools.lru_cache(maxsize=8)
-def _corners(rules: Rules) -> np.ndarray:
-    framed = np.pad(np.arange(rules.cells).reshape(rules.rows, rules.cols), 1, constant_values=-1)
-    return np.column_stack(
-        [part.ravel() for part in (framed[:-2, :-2], framed[:-2, 2:], framed[2:, :-2], framed[2:, 2:])]
-    )

@@ -1,0 +1,150 @@
+"""Learning on a CPU: one block of `BoardNetwork` for a batch, forwards and then backwards to its gradients.
+
+A position's work stays in the processor's nearest cache, where PyTorch would pass over the whole batch for each
+operation. The channels must fill whole lanes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import read
+from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+
+from .block import SIDE_WEIGHT, Block, Scratch, add_product, far_weight, normalise, run_block, standardised, sum_of
+from .lanes import WIDTH, Lanes, constant, get, put, spread, total, where_positive
+from .links import SIDES, reversed_kind
+
+
+class Tape(NamedTuple):
+    """What the forward pass leaves for the backward one. Each is (n, cells, C)."""
+
+    before: np.ndarray  # the features that the block was given
+    own: np.ndarray  # each cell's message to itself
+    gates: np.ndarray
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray, cells: int) -> None:
+    """The first rows of `source`, as far along as `target` is wide."""
+    for cell in range(cells):
+        for col in range(0, target.shape[1], WIDTH):
+            put(target, cell * target.shape[1] + col, get(source, cell * source.shape[1] + col))
+
+
+@inlined
+def _add(floats: np.ndarray, at: int, lanes: Lanes) -> None:
+    put(floats, at, get(floats, at) + lanes)
+
+
+@kernel
+def forwards(block: Block, s: Scratch, links: np.ndarray, kind: int, tape: Tape, after: np.ndarray) -> None:
+    """Fill `after` and the rest of the `tape` from `tape.before`."""
+    cells = after.shape[1]
+    for i in range(len(after)):
+        _copy(tape.before[i], s.features, cells)
+        run_block(block, s, links[i], kind)
+        _copy(s.features, after[i], cells)
+        _copy(s.messages, tape.own[i], cells)
+        _copy(s.gates, tape.gates[i], cells)
+
+
+@routine
+def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, cells: int) -> None:
+    """out += left[:cells].T @ right[:cells]"""
+    height, width = out.shape
+    for row in range(0, height, 4):
+        for col in range(0, width, WIDTH):
+            to = row * width + col
+            a, b, c, d = get(out, to), get(out, to + width), get(out, to + 2 * width), get(out, to + 3 * width)
+            for cell in range(cells):
+                lanes, at = get(right, cell * width + col), cell * height + row
+                a = a + spread(left, at) * lanes
+                b = b + spread(left, at + 1) * lanes
+                c = c + spread(left, at + 2) * lanes
+                d = d + spread(left, at + 3) * lanes
+            put(out, to, a)
+            put(out, to + width, b)
+            put(out, to + 2 * width, c)
+            put(out, to + 3 * width, d)
+
+
+@routine
+def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: Scratch, gradient: Block) -> None:
+    """From `slopes.hidden` to the slopes of the gates and of the cells' own messages. It restores `s.hidden`."""
+    cells, width = own.shape
+    for col in range(0, width, WIDTH):
+        bias = get(gradient.bias, col)
+        for cell in range(cells):
+            at = cell * width + col
+            mine, gate, slope = get(own, at), get(gates, at), get(slopes.hidden, at)
+            of_gate = where_positive(gate, slope * mine)
+            of_own = slope * gate + of_gate
+            bias = bias + of_own
+            put(s.hidden, at, gate * mine)
+            put(slopes.gates, at, of_gate)
+            put(slopes.messages, 3 * cell * width + col, of_own)
+        put(gradient.bias, col, bias)
+
+
+@routine
+def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
+    """A message's slope comes from the gates of all who heard it."""
+    width = len(slopes.used)
+    for cell in range(len(slopes.moments)):
+        sides, far = read(links[SIDES, cell].cells), read(links[reversed_kind(kind), cell].cells)
+        for col in range(0, width, WIDTH):
+            at = 3 * cell * width + col
+            put(slopes.messages, at + width, constant(SIDE_WEIGHT) * sum_of(slopes.gates, sides, col))
+            put(slopes.messages, at + 2 * width, far_weight(kind) * sum_of(slopes.gates, far, col))
+
+
+@routine
+def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Block) -> None:
+    """From `slopes.hidden` onto `slopes.features`."""
+    cells, width = len(s.moments), len(s.used)
+    for cell in range(cells):
+        sums = products = constant(0)
+        for col in range(0, width, WIDTH):
+            slope, standard = get(slopes.hidden, cell * width + col), standardised(s, cell, col)
+            _add(gradient.norm, col, slope * standard)
+            _add(gradient.norm, width + col, slope)
+            slope = slope * get(block.norm, col)
+            sums, products = sums + slope, products + slope * standard
+        slopes.moments[cell, 0], slopes.moments[cell, 1] = total(sums) / width, total(products) / width
+    for cell in range(cells):
+        mean, lean = spread(slopes.moments, 2 * cell), spread(slopes.moments, 2 * cell + 1)
+        for col in range(0, width, WIDTH):
+            slope = get(slopes.hidden, cell * width + col) * get(block.norm, col)
+            slope = slope - mean - lean * standardised(s, cell, col)
+            _add(slopes.features, cell * width + col, slope * spread(s.moments, 2 * cell + 1))
+
+
+@kernel
+def backwards(
+    transposed: Block,
+    scratches: tuple[Scratch, Scratch],
+    links: np.ndarray,
+    kind: int,
+    tape: Tape,
+    flow: tuple[np.ndarray, np.ndarray],
+    gradient: Block,
+) -> None:
+    """Add the batch to the weights' `gradient`.
+
+    `flow` is the loss's slope in the features after the block, and room for its slope in those before.
+    """
+    (s, slopes), (after, before) = scratches, flow
+    cells = after.shape[1]
+    for i in range(len(after)):
+        _copy(tape.before[i], s.features, cells)
+        _copy(after[i], slopes.features, cells)
+        add_product(slopes.features, transposed.merge, slopes.hidden, np.float64(0))
+        _back_through_gates(tape.own[i], tape.gates[i], s, slopes, gradient)
+        _add_outer_products(s.hidden, slopes.features, gradient.merge, cells)
+        _back_through_links(slopes, links[i], kind)
+        normalise(transposed, s)
+        _add_outer_products(s.hidden, slopes.messages, gradient.messages, cells)
+        add_product(slopes.messages, transposed.messages, slopes.hidden, np.float64(0))
+        _back_through_norm(transposed, s, slopes, gradient)
+        _copy(slopes.features, before[i], cells)

@@ -1,0 +1,135 @@
+"""One block of `BoardNetwork`, on one position.
+
+Features are (cells, C) matrices. Channels are padded with zeros to C, in whole lanes, and cells to whole tiles.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import Cells, first_cell, read, rest
+from chain_reaction_env.kernels.compiler import inlined, routine
+
+from .lanes import WIDTH, Lanes, constant, get, positive_part, put, spread, total
+from .links import HITS, SIDES
+
+TILE = 5  # rows of a product that are kept in registers together
+SIDE_WEIGHT = 1 / 2
+
+
+class Block(NamedTuple):
+    """A block's weights. Matrices are (inputs, outputs)."""
+
+    norm: np.ndarray  # (2, C): scale and shift
+    bias: np.ndarray  # (C,): of the cell's own message
+    messages: np.ndarray  # (C, 3C): to the cell itself, to its sides and further
+    merge: np.ndarray  # (C, C)
+
+
+class Scratch(NamedTuple):
+    features: np.ndarray  # (padded cells, C)
+    hidden: np.ndarray  # the same
+    gates: np.ndarray  # the same: the sum of all that a cell hears, or 0 if that is less
+    messages: np.ndarray  # (padded cells, 3C)
+    moments: np.ndarray  # (cells, 2): the mean of each cell's features, and 1 over their deviation
+    used: np.ndarray  # (C,): 1 for a real channel, 0 for padding
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def new_scratch(cells: int, channels: int) -> Scratch:
+    rows, width = round_up(cells, TILE), round_up(channels, WIDTH)
+    features, hidden, gates = np.zeros((3, rows, width), np.float32)
+    messages, moments = np.zeros((rows, 3 * width), np.float32), np.zeros((cells, 2), np.float32)
+    return Scratch(features, hidden, gates, messages, moments, (np.arange(width) < channels).astype(np.float32))
+
+
+@routine
+def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: float) -> None:
+    """out = keep * out + left @ right"""
+    inner, outer, kept = left.shape[1], out.shape[1], constant(keep)
+    for row in range(0, len(left), TILE):
+        for col in range(0, outer, WIDTH):
+            to = row * outer + col
+            a, b, c = kept * get(out, to), kept * get(out, to + outer), kept * get(out, to + 2 * outer)
+            d, e = kept * get(out, to + 3 * outer), kept * get(out, to + 4 * outer)
+            for k in range(inner):
+                column, at = get(right, k * outer + col), row * inner + k
+                a = a + spread(left, at) * column
+                b = b + spread(left, at + inner) * column
+                c = c + spread(left, at + 2 * inner) * column
+                d = d + spread(left, at + 3 * inner) * column
+                e = e + spread(left, at + 4 * inner) * column
+            put(out, to, a)
+            put(out, to + outer, b)
+            put(out, to + 2 * outer, c)
+            put(out, to + 3 * outer, d)
+            put(out, to + 4 * outer, e)
+
+
+@routine
+def normalise(block: Block, s: Scratch) -> None:
+    """LayerNorm from `features` to `hidden`. Each stage has its own loop, so that no cell waits for the last."""
+    cells, width, channels = len(s.moments), len(s.used), constant(0)
+    for col in range(0, width, WIDTH):
+        channels = channels + get(s.used, col)
+    share = np.float32(1) / total(channels)
+    for cell in range(cells):
+        sums = constant(0)
+        for at in range(cell * width, (cell + 1) * width, WIDTH):
+            sums = sums + get(s.features, at)
+        s.moments[cell, 0] = total(sums) * share
+    for cell in range(cells):
+        mean, squares = spread(s.moments, 2 * cell), constant(0)
+        for col in range(0, width, WIDTH):
+            centred = get(s.features, cell * width + col) - mean * get(s.used, col)
+            squares = squares + centred * centred
+        s.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
+    for col in range(0, width, WIDTH):
+        gain, shift = get(block.norm, col), get(block.norm, width + col)
+        for cell in range(cells):
+            put(s.hidden, cell * width + col, standardised(s, cell, col) * gain + shift)
+
+
+@inlined
+def standardised(s: Scratch, cell: int, col: int) -> Lanes:
+    return (get(s.features, cell * len(s.used) + col) - spread(s.moments, 2 * cell)) * spread(s.moments, 2 * cell + 1)
+
+
+@inlined
+def sum_of(rows: np.ndarray, cells: Cells, col: int) -> Lanes:
+    sums = constant(0)
+    while cells:
+        sums, cells = sums + get(rows, first_cell(cells) * rows.shape[1] + col), rest(cells)
+    return sums
+
+
+@inlined
+def far_weight(kind: int) -> Lanes:
+    return constant(1 / 3 if kind == HITS else 1 / 2)
+
+
+@routine
+def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
+    """Each cell's own message, gated by those that it hears, into `hidden`."""
+    width = len(s.used)
+    for cell in range(len(s.moments)):
+        sides, far = read(links[SIDES, cell].cells), read(links[kind, cell].cells)
+        for col in range(0, width, WIDTH):
+            near, distant = sum_of(s.messages, sides, width + col), sum_of(s.messages, far, 2 * width + col)
+            own = get(s.messages, 3 * cell * width + col) + get(block.bias, col)
+            gate = positive_part(own + constant(SIDE_WEIGHT) * near + far_weight(kind) * distant)
+            put(s.messages, 3 * cell * width + col, own)
+            put(s.gates, cell * width + col, gate)
+            put(s.hidden, cell * width + col, gate * own)
+
+
+@routine
+def run_block(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
+    """Add the block's work to `features`. `kind` is that of its far links."""
+    normalise(block, s)
+    add_product(s.hidden, block.messages, s.messages, np.float64(0))
+    _listen(block, s, links, kind)
+    add_product(s.hidden, block.merge, s.features, np.float64(1))

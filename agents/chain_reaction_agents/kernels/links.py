@@ -1,0 +1,70 @@
+"""Whom each cell of a `BoardNetwork` hears: one set of cells for each kind of link and each cell."""
+
+import functools
+
+import numpy as np
+
+from chain_reaction_env.kernels.cells import Cells, only, read, write
+from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.game import Grid, neighbours
+
+CHAIN = 8  # the longest chain of loaded cells that is followed
+FAR_KINDS = 3  # blocks take them in turn, each beside the sides
+HIT_BY, CORNERS, HITS, SIDES = range(FAR_KINDS + 1)
+
+
+@functools.cache
+def set_dtype(words: int) -> np.dtype:
+    return np.dtype([("cells", "<u8", (words,))], align=True)
+
+
+def room_for_links(grids: np.ndarray, positions: int) -> np.ndarray:
+    return np.empty((positions, FAR_KINDS + 1, grids["cells"][0]), set_dtype(grids["all"].shape[1]))
+
+
+@inlined
+def reversed_kind(kind: int) -> int:
+    """The far kind that has the same links the other way round."""
+    return HITS - kind
+
+
+@inlined
+def _reach(grid: Grid, full: Cells, cells: Cells) -> Cells:
+    """`cells` and all that their chains through the cells `full` hold or touch."""
+    for _ in range(CHAIN):
+        further = cells | neighbours(grid, cells & full)
+        if further == cells:
+            break
+        cells = further
+    return cells
+
+
+@inlined
+def _hit_by(grid: Grid, full: Cells, cell: Cells) -> Cells:
+    """The loaded cells whose `_reach` holds `cell`."""
+    sources = (cell | neighbours(grid, cell)) & full
+    for _ in range(CHAIN - 1):
+        further = sources | (neighbours(grid, sources) & full)
+        if further == sources:
+            break
+        sources = further
+    return sources
+
+
+@routine
+def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
+    """Fill `links` (kinds, cells) for a position whose loaded cells are `full`."""
+    for cell in range(grid.cells):
+        here = only(full, cell)
+        sides = neighbours(grid, here)
+        beside = sides & ~((here << grid.cols) | (here >> grid.cols))
+        write(links[HIT_BY, cell].cells, _hit_by(grid, full, here))
+        write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
+        write(links[HITS, cell].cells, _reach(grid, full, here & full))
+        write(links[SIDES, cell].cells, sides)
+
+
+@kernel
+def find_all_links(grids: np.ndarray, full: np.ndarray, links: np.ndarray) -> None:
+    for i in range(len(full)):
+        find_links(grids[0], read(full[i].cells), links[i])

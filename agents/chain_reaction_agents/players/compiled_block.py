@@ -1,0 +1,79 @@
+"""A block of `BoardNetwork` as one operation of PyTorch's, with compiled kernels for both of its directions."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from chain_reaction_env import Rules
+from chain_reaction_env.kernels.game import pack
+from chain_reaction_env.plumbing.threads import share_out
+
+from ..kernels.backward import Tape, backwards, forwards
+from ..kernels.block import Block, new_scratch
+from ..kernels.links import find_all_links, room_for_links, set_dtype
+
+Result = TypeVar("Result")
+_SHARE = 2**15  # features: fewer are not worth a thread
+
+
+def links_of(loaded: Tensor) -> np.ndarray:
+    """What the kernels need to know of boards (batch, rows, cols) whose `loaded` cells are marked."""
+    grid = Rules.classic(*loaded.shape[1:]).grid
+    words, links = grid["all"].shape[1], room_for_links(grid, len(loaded))
+    find_all_links(grid, pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0], links)
+    return links
+
+
+def _on_threads(work: Callable[[slice], Result], batch: np.ndarray) -> list[Result]:
+    shares = max(1, min(torch.get_num_threads(), batch.size // _SHARE))
+    return share_out(
+        lambda share: work(slice(len(batch) * share // shares, len(batch) * (share + 1) // shares)), shares
+    )
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+class CompiledBlock(torch.autograd.Function):
+    """Its weights are a `Block`'s fields, with the matrices as PyTorch has them: (outputs, inputs)."""
+
+    @staticmethod
+    def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, *weights: Tensor) -> Tensor:
+        norm, bias, messages, merge = weights
+        block = Block(*map(_array, (norm, bias, messages.T, merge.T)))
+        after, own, gates = (cells.new_empty(cells.shape) for _ in range(3))
+        tape, out = Tape(*map(_array, (cells, own, gates))), after.numpy()
+
+        def work(part: slice) -> None:
+            forwards(block, new_scratch(*out.shape[1:]), links[part], kind, Tape(*(a[part] for a in tape)), out[part])
+
+        _on_threads(work, out)
+        context.save_for_backward(cells, own, gates, *weights)
+        context.links, context.kind = links, kind
+        return after
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        cells, own, gates, *weights = map(_array, context.saved_tensors)
+        after = _array(slopes[0])
+        before = np.empty_like(after)
+
+        def work(part: slice) -> Block:
+            gradient = Block(*(np.zeros(shape, np.float32) for shape in _shapes(after.shape[2])))
+            scratches = new_scratch(*after.shape[1:]), new_scratch(*after.shape[1:])
+            tape, flow = Tape(cells[part], own[part], gates[part]), (after[part], before[part])
+            backwards(Block(*weights), scratches, context.links[part], context.kind, tape, flow, gradient)
+            return gradient
+
+        norm, bias, messages, merge = (
+            torch.from_numpy(sum(parts)) for parts in zip(*_on_threads(work, after), strict=True)
+        )
+        return torch.from_numpy(before), None, None, norm, bias, messages.T, merge.T
+
+
+def _shapes(channels: int) -> list[tuple[int, ...]]:
+    return [(2, channels), (channels,), (channels, 3 * channels), (channels, channels)]
