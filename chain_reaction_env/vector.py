@@ -10,13 +10,13 @@ from gymnasium.vector.utils import batch_space
 from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
+from .episodes.endings import Endings
 from .episodes.members import Members, columns
 from .game.state import State
 from .kernels.episodes import TERMINATED, TRUNCATION
 from .plumbing.checks import one_of, valid_seed
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
-_OBJECT, _BYTE, _LONG, _FLAG = map(np.dtype, (object, np.int8, np.int64, bool))
 
 
 class ChainReactionVectorEnv(VectorEnv):
@@ -40,6 +40,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._endings = Endings(self.rules.cells)
         self._everyone = np.ones(num_envs, bool)
 
     @property
@@ -123,19 +124,21 @@ class ChainReactionVectorEnv(VectorEnv):
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
         """Move what the games that are `done` would have returned into the info, and start their next episodes."""
-        (games,), batch, count = done.nonzero(), self._batch, self.num_envs
+        (games,), batch = done.nonzero(), self._batch
         if not len(games):
             return
-        seen = np.empty(count, _OBJECT)
-        seen[games] = np.fromiter(observations.take(games, 0), _OBJECT, len(games))
-        masks = info["action_mask"]
-        last = np.zeros(masks.shape, _BYTE), np.zeros(count, _LONG), np.zeros(count, _FLAG), np.zeros(count, _LONG)
-        batch.turn_over(games, observations, (masks, info["seat"], info["illegal_move"], info["opponent"]), last)
-        final = {"action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3]}
-        for key in ("game_reward", "is_success") if batch.shaping else ():
-            final[key], info[key] = info[key], np.zeros_like(info[key])
-        info["final_obs"], info["final_info"] = seen, _marked(final, done)
+        ending = self._endings.of(games, observations)
+        now, last = (info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]), ending.info
+        batch.turn_over(games, observations, now, (ending.rows, last))
+        info["final_obs"] = ending.final_obs
+        info["final_info"] = final = {
+            "action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3],
+            "_action_mask": done, "_seat": done, "_illegal_move": done, "_opponent": done,
+        }  # fmt: skip
         info["_final_obs"] = info["_final_info"] = done
+        if batch.shaping:
+            for key in ("game_reward", "is_success"):
+                final[key], final[f"_{key}"], info[key] = info[key], done, np.zeros_like(info[key])
 
 
 def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:

@@ -101,6 +101,46 @@ def test_an_observation_that_is_held_in_any_way_is_never_overwritten(games, hold
     assert all(map(np.array_equal, kept, copies))
 
 
+HOLDS = {
+    "the array": lambda info, game: (info["final_obs"], lambda held: held[game]),
+    "a part of it": lambda info, game: (info["final_obs"][game:], lambda held: held[0]),
+    "a copy of it": lambda info, game: (info["final_obs"].copy(), lambda held: held[game]),
+    "an observation": lambda info, game: (info["final_obs"][game], np.asarray),
+    "a view of one": lambda info, game: (info["final_obs"][game][1:][:4], np.asarray),
+    "a buffer of one": lambda info, game: (memoryview(info["final_obs"][game]), np.asarray),
+    "a mask": lambda info, game: (info["final_info"]["action_mask"][game], np.asarray),
+    "the seats": lambda info, game: (np.from_dlpack(info["final_info"]["seat"]), np.asarray),
+}
+
+
+@pytest.mark.parametrize("hold", HOLDS)
+def test_what_is_held_of_a_games_end_is_never_overwritten(hold):
+    envs = gym.make_vec(ID, 64, rows=3, cols=3, autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    kept, copies = [], []
+    for _ in range(40):
+        info = envs.step(envs.action_masks().argmax(axis=1))[-1]
+        if "final_obs" in info:
+            kept.append(HOLDS[hold](info, info["_final_obs"].argmax()))
+            copies.append(kept[-1][1](kept[-1][0]).copy())
+    assert len(kept) > 20 and all(map(np.array_equal, (read(held) for held, read in kept), copies))
+
+
+@pytest.mark.parametrize("objects", [False, True])
+def test_what_a_caller_writes_into_a_final_info_does_not_come_back(objects):
+    envs = gym.make_vec(ID, 64, rows=3, cols=3, autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    for _ in range(40):
+        info = envs.step(envs.action_masks().argmax(axis=1))[-1]
+        if "final_obs" in info:
+            going = ~info["_final_obs"]
+            assert [each is None for each in info["final_obs"]] == going.tolist()
+            info["final_obs"][going] = "mine" if objects else None
+            for key in ("action_mask", "seat", "illegal_move", "opponent"):
+                assert not info["final_info"][key][going].any()
+                info["final_info"][key][:] = 1
+
+
 def test_gymnasiums_vector_wrappers():
     envs = gym.make_vec(ID, 8, opponent="minimax:depth=1")
     envs = wrappers.DictInfoToList(

@@ -16,7 +16,7 @@ from ..game.rules import Rules
 from ..game.state import State
 from ..kernels import episodes as kernels
 from ..kernels.compiler import specialised
-from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Info, Outcome
+from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Final, Info, Outcome
 from ..plumbing.checks import one_of, valid_seed, whole
 from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
@@ -145,8 +145,8 @@ class Batch(GameTable):
         """Start new episodes in `games`, and overwrite their part of an outcome."""
         self._begin(self._episodes, games, _NO_SEEDS, Outcome(observations, masks, signals))
 
-    def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Info) -> None:
-        """`restart`, for a caller whose masks are in an `info`. What that said of `games` moves to `final`."""
+    def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
+        """`restart`, for a caller whose masks are in an `info`. What was said of `games` moves to `final`."""
         outcome = observations, info[0], self._unread_signals
         if self._turn_over(self._episodes, games, outcome, info, final):
             self._let_opponents_move(games, outcome)
@@ -213,7 +213,9 @@ class Batch(GameTable):
     def _turn_over(self) -> Callable[..., int]:
         outcome = self._example_outcome()
         info = outcome.masks, self.everything, np.empty(1, bool), self.everything
-        return specialised(kernels.turn_over, self._episodes, self.everything, outcome, info, info)
+        return specialised(
+            kernels.turn_over, self._episodes, self.everything, outcome, info, (outcome.observations, info)
+        )
 
     @functools.cached_property
     def _report(self) -> Callable[..., None]:

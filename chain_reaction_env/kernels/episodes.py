@@ -56,6 +56,8 @@ class Outcome(NamedTuple):
 
 # The columns of a vector environment's info: masks, seats, forfeits and opponents
 Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+# The last observations of the games that have ended, one after another, and an info with their rows alone
+Final = tuple[np.ndarray, Info]
 
 
 class Episodes(NamedTuple):
@@ -132,12 +134,6 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
 
 
 @routine
-def _report_apart(e: Episodes, slot: int, out: Outcome) -> None:
-    """`_report`, compiled once for all but the step's own loop."""
-    _report(e, slot, out)
-
-
-@routine
 def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
     grid, settings, refused = e.grids[0], e.settings[0], False
     if settings.forfeit:  # then a look without branches nearly always shows that all is well
@@ -193,13 +189,13 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
     return waiting
 
 
-@routine
+@inlined
 def _restart(e: Episodes, slot: int, seed: np.uint64, out: Outcome) -> bool:
     """Return whether the new episode waits for its opponent."""
     _begin(e, slot, seed)
     let_random_move(e.grids[0], e.bitboards[slot], e.games[slot])
     if e.games[slot].status != WAITING:
-        _report_apart(e, slot, out)
+        _report(e, slot, out)
     return e.games[slot].status == WAITING
 
 
@@ -219,17 +215,34 @@ def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> 
 def report(e: Episodes, slots: np.ndarray, out: Outcome) -> None:
     """Fill the rows `slots` of `out`."""
     for slot in slots:
-        _report_apart(e, slot, out)
+        _report(e, slot, out)
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
+
+
+@inlined
+def _clear(array: np.ndarray) -> None:
+    for i in range(array.size):
+        array.flat[i] = 0
 
 
 @kernel
-def turn_over(e: Episodes, slots: np.ndarray, out: Outcome, info: Info, final: Info) -> int:
-    """Move the rows `slots` of an info to its final info, and then `restart` them. NumPy would be far slower."""
-    (masks, seats, forfeits, opponents), (last_masks, last_seats, last_forfeits, last_opponents) = info, final
+def turn_over(e: Episodes, slots: np.ndarray, out: Outcome, info: Info, final: Final) -> int:
+    """Move what was said of `slots` to `final`, and then `restart` them. NumPy would be far slower."""
+    masks, seats, forfeits, opponents = info
+    last_observations, (last_masks, last_seats, last_forfeits, last_opponents) = final
+    _clear(last_masks)
+    _clear(last_seats)
+    _clear(last_forfeits)
+    _clear(last_opponents)
     waiting = 0
-    for slot in slots:
-        for cell in range(masks.shape[1]):
-            last_masks[slot, cell] = masks[slot, cell]
+    for i, slot in enumerate(slots):
+        _copy(out.observations[slot], last_observations[i])
+        _copy(masks[slot], last_masks[slot])
         last_seats[slot], last_forfeits[slot], last_opponents[slot] = seats[slot], forfeits[slot], opponents[slot]
         waiting += _restart(e, slot, random_raw(e.generators[slot]), out)
         seats[slot], forfeits[slot], opponents[slot] = e.games[slot].seat, False, e.games[slot].opponent
