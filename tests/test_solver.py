@@ -14,7 +14,7 @@ from helpers import COMMAND, rules_of, vectors
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.plumbing.tensor_files import load_tensors, save_tensors
-from chain_reaction_agents.solving import schedule
+from chain_reaction_agents.solving import perfect, schedule
 from chain_reaction_agents.solving.perfect import shipped_proof, verdict
 from chain_reaction_agents.solving.prover import Prover
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
@@ -200,10 +200,12 @@ def test_perfect_beats_every_line_after_all_25_openings():
     assert len(seen) == shipped_proof(PAPER).verify().positions > 1000
 
 
-def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find():
+def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch):
     start = State.from_moves("4x4", [12, 15, 12, 15, 13, 11, 8, 14, 13, 11, 8, 11, 13, 7, 8, 7])
-    move = verdict(start, nodes=100)[1]
-    assert verdict(start.play(move).play(7), nodes=100)[1] is None
+    monkeypatch.setattr(
+        perfect, "solve_briefly", lambda state, nodes: solve_briefly(state, nodes if state == start else 1)
+    )
+    assert verdict(start.play(verdict(start)[1]).play(7))[1] is None
     direct, at_table = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").at_table(1)
     direct._search = at_table._search = make_agent("random")  # without a proof, it would soon go wrong
 

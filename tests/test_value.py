@@ -104,3 +104,14 @@ def test_a_saved_value_agent_sees_what_it_learned_and_carries_it_to_a_larger_boa
 def test_units_come_in_sixteens(tmp_path):
     with pytest.raises(ValueError, match="multiple of 16"):
         train("value", tmp_path, units=20)
+
+
+@given(seeds)
+def test_a_rescaled_network_gives_the_rescaled_output(seed):
+    rules = Rules.parse("4x5")
+    layout, board = Layout(rules, SMALL), Positions.from_moves(rules, [random_moves(rules, seed % 40, seed)]).bitboards
+    weights = random_weights(layout, seed)
+    before, after = (
+        log_odds(rules.grid, layout.network(each), board) for each in (weights, weights.rescaled(-0.25, 2))
+    )
+    assert after == pytest.approx(2 - before / 4, abs=1e-3)

@@ -49,6 +49,15 @@ class ValueWeights(NamedTuple):
     tables: np.ndarray  # float32 (size,)
     hidden: np.ndarray  # float32 (hidden_rows, units)
 
+    def rescaled(self, slope: float, offset: float) -> "ValueWeights":
+        """The network whose output is `slope` times this one's, plus `offset`."""
+        tables, hidden = self.tables * np.float32(slope), self.hidden.copy()
+        tables[:TALLIES] += offset  # each position has one entry here
+        hidden[OUTPUT] *= slope
+        hidden[OF_SUM] /= slope
+        hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]  # and one here
+        return ValueWeights(tables, hidden)
+
 
 def _at_origin(points: list[Point]) -> list[Point]:
     top, left = map(min, zip(*points, strict=True))

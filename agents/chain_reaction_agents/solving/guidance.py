@@ -1,4 +1,4 @@
-"""What steers the solver: at first a shipped value network, if there is one, and then costs that it learns."""
+"""What steers the solver: at first the nearest shipped value network, and then costs that it learns from there."""
 
 import functools
 
@@ -10,24 +10,22 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..kernels import cost
 from ..kernels.cost import Guides
 from ..kernels.solver import MAX_PLIES
-from ..players.learned import shipped
 from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
-_SHAPES, _UNITS = ("xx/xx", ".x./xxx/.x."), 32
+_SHAPES = ("xx/xx", ".x./xxx/.x.")
+_EVEN_COST, _COST_OF_ODDS = 2.0, 0.15  # a cost network's first output at even odds, and for each unit of log-odds
 _RATE, _HIDDEN_RATE, _LAST_RATE = 0.3, 0.02, 1 / 30
 
 
 def by_value(rules: Rules) -> Guides:
     """For the calling thread."""
-    network = (ShippedValue() if rules in shipped("value") else _indifferent(rules)).network(rules)
+    network = _nearest_value(rules).network(rules)
     return Guides(network, network)
 
 
-@functools.lru_cache(maxsize=8)
-def _indifferent(rules: Rules) -> ValueAgent:
-    layout = Layout(rules, ("x",))
-    return ValueAgent(layout, layout.fresh(0, np.random.default_rng(0)))
+def _nearest_value(rules: Rules) -> ValueAgent:
+    return ShippedValue(transfer=True).agent_for(rules)
 
 
 @functools.lru_cache(maxsize=8)
@@ -39,8 +37,12 @@ class Costs:
     """The two networks of `kernels/cost.py`. Threads update them without locks."""
 
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
-        self.layout, rng = _layout(rules), np.random.default_rng(0)
-        self.weights = weights or [self.layout.fresh(_UNITS, rng) for _ in Guides._fields]
+        self.layout = _layout(rules)
+        if weights is None:  # a likelier win is taken to be cheaper, until it has learned better
+            value = _nearest_value(rules)
+            odds = self.layout.borrow(value.layout, value.weights)
+            weights = [odds.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
+        self.weights = weights
 
     def guides(self) -> Guides:
         """For one thread."""
