@@ -152,9 +152,11 @@ def test_a_worker_with_another_version_or_other_weights_is_refused(dask, tmp_pat
 @pytest.mark.torch
 def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monkeypatch):
     first, sent, share = dask.worker(), [], cluster.Cluster.share
+    tasks, submit = [], cluster.Cluster.submit
     dask.wait_for(1)
 
     def spy(self, value):
+        assert all(task.done() for task in tasks)  # or the weights would wait behind a stretch
         sent.append(type(value).__name__)
         if len(sent) == 4:
             kill(first)
@@ -162,6 +164,7 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
         return share(self, value)
 
     monkeypatch.setattr(cluster.Cluster, "share", spy)
+    monkeypatch.setattr(cluster.Cluster, "submit", lambda *given: tasks.append(submit(*given)) or tasks[-1])
     monkeypatch.setattr("chain_reaction_agents.learning.actors.LocalActors.collect", None)
     run = train(
         "alphazero", tmp_path / "run", rules="3x3", steps=1280, games=16, channels=8, blocks=1, cluster=dask.address

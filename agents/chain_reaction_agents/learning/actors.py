@@ -1,6 +1,7 @@
 """Who plays a self-play run's games: this machine, or the workers of a Dask cluster."""
 
 import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,12 @@ class ClusterActors(Actors):
         self._tasks: list[Any] = []
 
     def collect(self, network: Forward) -> Experience:
-        cluster, weights = self._cluster, self._cluster.share(network)
+        cluster = self._cluster
+        # Sharing is a task too. Sent before a worker is free, it would queue behind a whole stretch.
+        weights = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:
-            self._tasks.append(cluster.submit(play, self.settings, weights, self._starts, games, self._seed()))
+            self._tasks.append(cluster.submit(play, self.settings, weights(), self._starts, games, self._seed()))
 
         wanted = max(1, cluster.threads)  # workers come and go
         while len(self._tasks) < wanted:
