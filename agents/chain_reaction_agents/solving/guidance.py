@@ -15,7 +15,7 @@ from ..players.value_layout import Layout, ValueWeights
 
 _SHAPES = ("xx/xx", ".x./xxx/.x.")
 _EVEN_COST, _COST_OF_ODDS = 2.0, 0.15  # a cost network's first output at even odds, and for each unit of log-odds
-_RATE, _HIDDEN_RATE, _LAST_RATE = 0.3, 0.02, 1 / 30
+_RATE, _HIDDEN_RATE, _LAST_RATE = 0.1, 0.007, 1 / 30
 
 
 def by_value(rules: Rules) -> Guides:
