@@ -1,5 +1,6 @@
-"""Whether the shipped books are unseen and fair, for docs/openings.md: python scripts/check_books.py"""
+"""Whether the shipped books are unseen and fair, for docs/openings.md: python scripts/check_books.py [RULES]..."""
 
+import sys
 from contextlib import ExitStack
 
 import numpy as np
@@ -8,14 +9,13 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.arena.exposure import share_met
 from chain_reaction_agents.learning.settings import ValueSettings
 from chain_reaction_agents.learning.trainer import Trainer
-from chain_reaction_agents.players.learned import shipped
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 
 rows = []
-for rules in IDS.values():
+for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     book = Book.shipped(rules)
-    learner = "value:depth=1" if rules.variant == "paper" and rules in shipped("value") else "search:depth=1"
+    learner = "value:depth=1" if rules.variant == "paper" else "search:depth=1"
     trainers = Trainer(ValueSettings(rules=str(rules)), 0, ExitStack()).starts(empty_share=0.2)
     starts = book.positions("training"), Positions.initial(rules, 1), trainers
     lengths = [len(opening) for opening in book.evaluation]

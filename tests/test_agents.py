@@ -10,10 +10,11 @@ from helpers import first_legal, python, random_moves, seeds, variants
 from hypothesis import given
 
 from chain_reaction_agents import evaluate
+from chain_reaction_agents.arena.ladder import ladder
 from chain_reaction_agents.players.learned import DATA
 from chain_reaction_agents.players.value import ShippedValue
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
-from chain_reaction_env import Positions, Rules, State, make_agent
+from chain_reaction_env import IDS, Positions, Rules, State, make_agent
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import thread_map
 
@@ -122,8 +123,14 @@ def test_searches_beat_random(spec, rules):
 @pytest.mark.parametrize("spec", ["value", "policy", "ppo"])
 def test_shipped_agents_play_well_and_only_their_own_rules(spec):
     assert evaluate(spec, "minimax:depth=1", 40, empty_games=0).score >= 0.95
-    with pytest.raises(ValueError, match=r"paper-5x5.* classic-5x5"):
-        prepare(spec, Rules.classic(5, 5))
+    with pytest.raises(ValueError, match=r"paper-5x5.* classic-6x6"):
+        prepare(spec, Rules.classic(6, 6))
+
+
+@pytest.mark.parametrize("rules", IDS.values(), ids=str)
+def test_value_ships_and_is_rated_for_every_id(rules):
+    assert evaluate("value:depth=1", "minimax:depth=2", 40, rules=rules, empty_games=0).score >= 0.85
+    assert ladder(rules)["value:depth=3"].elo > ladder(rules)["minimax:heuristic=orb"].elo
 
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.safetensors")), ids=lambda path: path.stem)

@@ -22,7 +22,7 @@ def test_the_wheel_is_whole_and_its_base_install_does_the_main_job(tmp_path):
         if path.is_file() and "__pycache__" not in path.parts
     }
     assert {name for name in sizes if ".dist-info" not in name} == expected
-    assert sum(size for name, size in sizes.items() if name.endswith(".safetensors")) < 15e6
+    assert wheel.stat().st_size < 20e6
     assert sizes["chain_reaction_agents/data/paper-5x5.proof"] < 1e6
 
     venv.create(environment, symlinks=True)

@@ -100,7 +100,7 @@ def _shipped(rules: Rules) -> ValueAgent:
     files = shipped("value")
     if rules not in files:
         raise ValueError(
-            f"agent 'value' ships for {' and '.join(map(str, files))}, not {rules}: "
+            f"agent 'value' ships for {', '.join(map(str, files))}, not {rules}: "
             f"train one with `chain-reaction selfplay --rules {rules}`"
         )
     return ValueAgent.from_contents(*load_tensors(files[rules], AGENT), DEFAULT_DEPTH, None)
