@@ -54,8 +54,8 @@ class Endings:
     def of(self, games: np.ndarray, observations: np.ndarray) -> Ending:
         """One that shows `games`. The caller fills its `rows` and its `info`."""
         ending, count = self._spare, len(games)
-        if ending is None or not count <= len(ending.rows) <= 2 * count + 32 or not ending.take_back():
-            ending = Ending(observations, self._cells, count + count // 4)
+        if ending is None or not count <= len(ending.rows) <= 4 * count + 64 or not ending.take_back():
+            ending = Ending(observations, self._cells, count + count // 2 + 8)
         self._spare, self._last = self._last, ending
         ending.show(games)
         return ending
