@@ -62,7 +62,8 @@ class Batch(GameTable):
         threads: int = 1,
         **unknown: Any,
     ) -> None:
-        """For None `games` there is one, and its observations and masks have no batch axis.
+        """For None `games` there is one, and its observations and masks have no batch axis. Its step's signals
+        last only until the next step.
 
         With `restart_closed`, the step after an episode's last starts the next one.
         """
@@ -97,7 +98,7 @@ class Batch(GameTable):
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if size * self._dtype.itemsize >= WORTHWHILE_BYTES else np.empty
         )
-        self._unread_signals = np.empty(self._shapes[2], _BYTE)
+        self._spare_signals, self._alone = np.empty(self._shapes[2], _BYTE), games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
 
     # Opponents and seeds
@@ -147,7 +148,7 @@ class Batch(GameTable):
 
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
         """`restart`, for a caller whose masks are in an `info`. What was said of `games` moves to `final`."""
-        outcome = observations, info[0], self._unread_signals
+        outcome = observations, info[0], self._spare_signals
         if self._turn_over(self._episodes, games, outcome, info, final):
             self._let_opponents_move(games, outcome)
 
@@ -159,8 +160,9 @@ class Batch(GameTable):
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`actions` is int64 (games,): see `checked`. If any is refused, no game changes."""
         shapes = self._shapes
+        signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
         # An `Outcome`, but naming it would cost a tenth of a single game's step
-        outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), np.empty(shapes[2], _BYTE)
+        outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), signals
         if self.shaping:
             self.shaping.before_step(self)
         if self._shares == 1:
