@@ -45,6 +45,24 @@ def test_results_do_not_depend_on_the_thread_count():
     assert np.array_equal(play(1), play(3))
 
 
+@pytest.mark.parametrize("fails_in", ["step", "reset"])
+def test_a_step_that_threads_share_is_refused_as_any_other(fails_in):
+    envs, alone = (gym.make_vec(ID, 8192, seat=1, threads=threads) for threads in (2, 1))
+    for each in (envs, alone):
+        each.reset(seed=0)
+        each.step(each.action_masks().argmax(axis=1))
+    for outside in (-1, 25):
+        with pytest.raises(ValueError, match="outside the action space"):
+            envs.step(np.append(np.zeros(8191, int), outside))
+    actions = envs.action_masks().argmax(axis=1)
+    assert np.array_equal(envs.step(actions)[0], alone.step(actions)[0])
+    envs.set_opponent(lambda observation, mask: 1 / 0)
+    with pytest.raises(AgentError):
+        envs.step(envs.action_masks().argmax(axis=1)) if fails_in == "step" else envs.reset()
+    with pytest.raises(gym.error.ResetNeeded):
+        envs.step(actions)
+
+
 def test_the_opponent_is_asked_once_a_step():
     class Counting(BatchAgent):
         def select_moves(self, positions, noise):

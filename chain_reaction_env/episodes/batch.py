@@ -100,6 +100,9 @@ class Batch(GameTable):
         )
         self._spare_signals, self._alone = np.empty(self._shapes[2], _BYTE), games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
+        self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
+        self._lenient = restart_closed and bool(settings["forfeit"][0])
+        self._takes_any_cell = False  # known only of a lenient batch in which no game waits for its opponent
 
     # Opponents and seeds
 
@@ -232,16 +235,17 @@ class Batch(GameTable):
         return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
-        if kernels.any_refused(self._episodes, actions):
+        # A look at all the games would pull the other threads' shares out of their caches.
+        surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
+        if not surely_fine and kernels.any_refused(self._episodes, actions):
             return kernels.REFUSED
-        step, episodes, edges = (
-            self._step,
-            self._episodes,
-            [len(actions) * i // self._shares for i in range(self._shares + 1)],
-        )
-        return sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], outcome), self._shares))
+        step, episodes, edges, self._takes_any_cell = self._step, self._episodes, self._edges, False
+        waiting = sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], outcome), self._shares))
+        self._takes_any_cell = self._lenient and not waiting
+        return waiting
 
     def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
+        self._takes_any_cell = False
         if self._restart(episodes, games, seeds, outcome):
             self._let_opponents_move(games, outcome)
 

@@ -97,5 +97,6 @@ def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:
     others = [_pool(shares - 1, os.getpid()).submit(function, share) for share in range(1, shares)]
     try:
         return [function(0), *(other.result() for other in others)]
-    finally:
+    except BaseException:
         wait(others)  # after Ctrl-C, too, none may still be writing
+        raise
