@@ -27,7 +27,7 @@ from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import State, make_agent
 
 ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
-REPEATS = 5
+REPEATS = 9
 CORES = os.sched_getaffinity(0)
 rng = np.random.default_rng(0)
 
@@ -253,6 +253,7 @@ def main() -> None:
     many = [vector(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
+    same_step = vector(ID, autoreset_mode="SameStep")[0]
     rates = {
         "Chain Reaction, 1,024 games, plies": plies,
         "pgx Connect Four, 1,024 games, plies": (pgx := pgx_connect_four()),
@@ -284,7 +285,7 @@ def main() -> None:
         "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
         "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
         'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
-        "Cost of same-step autoreset over next-step": f"{steps / vector(ID, autoreset_mode='SameStep')[0]:.2f}x",
+        "Cost of same-step autoreset over next-step": f"{steps / same_step:.2f}x",
         "Two threads over one, 16,384 games": f"{many[1] / many[0]:.2f}x",
         "Two threads over one, against depth 5": f"{two_threads / deep:.2f}x",
         "Depth-5 `select_move`, Orb and Cell": ", ".join(
