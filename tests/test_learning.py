@@ -152,6 +152,18 @@ def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, s
     assert all((theirs - ours).norm() < 0.02 * theirs.norm() + 1e-5 for theirs, ours in zip(*by_parameter, strict=True))
 
 
+def test_compiled_blocks_keep_a_nan_to_its_position_and_refuse_what_they_cannot_do():
+    network, positions = network_and_positions(Rules.paper(), 16, 2, 0)
+    network.compiled, observations = True, torch.from_numpy(positions.observations())
+    [slope] = torch.autograd.grad(network(observations)[1].sum(), network.embed.weight, create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        slope.square().sum().backward()
+    observations[1, 0, 0, 0] = torch.nan
+    assert network(observations)[1].isnan().tolist() == [False, True, False, False, False]
+    with pytest.raises(RuntimeError, match=r"Double|double"):
+        network.double()(observations.double())
+
+
 def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
     code = """
 import sys

@@ -46,15 +46,20 @@ def new_scratch(cells: int, channels: int) -> Scratch:
     return Scratch(features, hidden, gates, messages, moments, (np.arange(width) < channels).astype(np.float32))
 
 
+@inlined
+def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
+    return get(out, at) if keep else constant(0)
+
+
 @routine
-def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: float) -> None:
-    """out = keep * out + left @ right"""
-    inner, outer, kept = left.shape[1], out.shape[1], constant(keep)
+def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
+    """out = left @ right, plus what it was if `keep`"""
+    inner, outer = left.shape[1], out.shape[1]
     for row in range(0, len(left), TILE):
         for col in range(0, outer, WIDTH):
             to = row * outer + col
-            a, b, c = kept * get(out, to), kept * get(out, to + outer), kept * get(out, to + 2 * outer)
-            d, e = kept * get(out, to + 3 * outer), kept * get(out, to + 4 * outer)
+            a, b, c = _kept(out, to, keep), _kept(out, to + outer, keep), _kept(out, to + 2 * outer, keep)
+            d, e = _kept(out, to + 3 * outer, keep), _kept(out, to + 4 * outer, keep)
             for k in range(inner):
                 column, at = get(right, k * outer + col), row * inner + k
                 a = a + spread(left, at) * column
@@ -130,6 +135,6 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
 def run_block(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
     """Add the block's work to `features`. `kind` is that of its far links."""
     normalise(block, s)
-    add_product(s.hidden, block.messages, s.messages, np.float64(0))
+    add_product(s.hidden, block.messages, s.messages, False)
     _listen(block, s, links, kind)
-    add_product(s.hidden, block.merge, s.features, np.float64(1))
+    add_product(s.hidden, block.merge, s.features, True)

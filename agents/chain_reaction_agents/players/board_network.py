@@ -101,8 +101,9 @@ class BoardNetwork(nn.Module):
         if observations.shape[1] > PLANES:  # with more players, all the others count as one
             others = observations[:, 3:-1].unflatten(1, (-1, 3)).sum(1)
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
-        compiled = self.compiled and observations.is_cpu and self.embed.out_features % WIDTH == 0
-        links = (links_of if compiled else _link_matrices)(_loaded(observations))
+        weights = self.embed.weight
+        fits = weights.is_cpu and weights.dtype == torch.float32 and len(weights) % WIDTH == 0
+        links = (links_of if self.compiled and fits else _link_matrices)(_loaded(observations))
         sides, _ = _windows(*observations.shape[2:], observations.device)
         planes = observations.flatten(2).mT
         edges = (2 - sides.sum(1, keepdim=True) / 2).expand(len(planes), -1, -1)

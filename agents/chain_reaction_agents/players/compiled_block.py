@@ -57,6 +57,7 @@ class CompiledBlock(torch.autograd.Function):
         return after
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         cells, own, gates, *weights = map(_array, context.saved_tensors)
         after = _array(slopes[0])
