@@ -157,6 +157,7 @@ def test_what_a_caller_writes_into_a_final_info_does_not_come_back(objects):
             for key in ("action_mask", "seat", "illegal_move", "opponent"):
                 assert not info["final_info"][key][going].any()
                 info["final_info"][key][:] = 1
+            info["final_obs"].flags.writeable = going.sum() % 3 > 0
 
 
 def test_gymnasiums_vector_wrappers():

@@ -37,7 +37,7 @@ class UnknownArgument(TypeError, ValueError):
 
 
 class Batch(GameTable):
-    """A table at which the caller is the learner. Every call returns new arrays, so a caller may keep them."""
+    """A table at which the caller is the learner. A caller may keep the observations and masks that it gets."""
 
     def __init__(
         self,

@@ -41,7 +41,10 @@ class Ending:
         """Whether it is as new: nobody else holds any part of it, or has put objects of their own into it."""
         if getrefcount(self.final_obs) != self._final_obs_unheld:
             return False
-        self.final_obs.put(self._games, _NONE)
+        try:
+            self.final_obs.put(self._games, _NONE)
+        except ValueError:  # it was made read-only
+            return False
         return sum(map(getrefcount, self._arrays)) == self._unheld and self.final_obs.tobytes() == self._blank
 
 
@@ -55,7 +58,7 @@ class Endings:
         """One that shows `games`. The caller fills its `rows` and its `info`."""
         ending, count = self._spare, len(games)
         if ending is None or not count <= len(ending.rows) <= 4 * count + 64 or not ending.take_back():
-            ending = Ending(observations, self._cells, count + count // 2 + 8)
+            ending = Ending(observations, self._cells, min(count + count // 2 + 8, len(observations)))
         self._spare, self._last = self._last, ending
         ending.show(games)
         return ending
