@@ -18,6 +18,7 @@ from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _LEVELS = 32767
+_MOST_CARRIED = 4  # each takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -59,10 +60,11 @@ class ValueAgent(Learned, AlphaBeta):
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
         """An agent for other rules, with the tables that the two have in common. The rest are 0."""
-        if rules not in self._carried:
+        if (carried := self._carried.get(rules)) is None:
             layout = Layout(rules, self.layout.shapes)
-            self._carried[rules] = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
-        return self._carried[rules]
+            carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
+            self._carried = dict([*self._carried.items(), (rules, carried)][-_MOST_CARRIED:])
+        return carried
 
 
 @per_thread

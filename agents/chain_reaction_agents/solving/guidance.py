@@ -1,4 +1,4 @@
-"""What steers the solver: at first the nearest shipped value network, and then costs that it learns from there."""
+"""What steers the solver: at first a shipped value network, and then costs that it learns from there."""
 
 import functools
 
@@ -20,11 +20,11 @@ _RATE, _HIDDEN_RATE, _LAST_RATE = 0.1, 0.007, 1 / 30
 
 def by_value(rules: Rules) -> Guides:
     """For the calling thread."""
-    network = _nearest_value(rules).network(rules)
+    network = _value_for(rules).network(rules)
     return Guides(network, network)
 
 
-def _nearest_value(rules: Rules) -> ValueAgent:
+def _value_for(rules: Rules) -> ValueAgent:
     return ShippedValue(transfer=True).agent_for(rules)
 
 
@@ -39,7 +39,7 @@ class Costs:
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
         self.layout = _layout(rules)
         if weights is None:  # a likelier win is taken to be cheaper, until it has learned better
-            value = _nearest_value(rules)
+            value = _value_for(rules)
             odds = self.layout.borrow(value.layout, value.weights)
             weights = [odds.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
         self.weights = weights
