@@ -1,4 +1,9 @@
-"""The scores and training times of docs/baselines.md: python scripts/rate_baselines.py"""
+"""The scores and training times of docs/baselines.md: python scripts/rate_baselines.py [SPEC]...
+
+Given specs, it plays only their rows.
+"""
+
+import sys
 
 from chain_reaction_agents import blunders, evaluate
 from chain_reaction_agents.arena.ladder import ladder
@@ -8,8 +13,8 @@ from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import Rules
 
 ORB = "minimax:heuristic=orb"
-NO_SEARCH = ["policy", "ppo"]
-SEARCH = ["value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
+NO_SEARCH = ["alphazero:simulations=0", "policy", "ppo"]
+SEARCH = ["alphazero", "value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
 GAMES = 1000
 
 
@@ -18,7 +23,7 @@ def score(result) -> str:
 
 
 rows = []
-for spec in [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minimax:depth=7"]:
+for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minimax:depth=7"]:
     match = evaluate(spec, ORB, GAMES, empty_games=GAMES, progress=True)
     empty = [f"{tally.win_rate:.1%} ({tally.distinct})" for tally in match.empty_board]
     time = duration(match.seconds_per_move[0])
@@ -51,7 +56,11 @@ others = [
     ("search", "minimax:depth=2", "classic-9x6-4p"),
     ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
 ]
-matches = [evaluate(a, b, GAMES, rules=rules, empty_games=0, progress=True) for a, b, rules in others]
+matches = [
+    evaluate(a, b, GAMES, rules=rules, empty_games=0, progress=True)
+    for a, b, rules in others
+    if a in (sys.argv[1:] or [a])
+]
 rows = [
     (*(f"`{a}`" for a in m.agents), m.rules, score(m), m.distinct_games, duration(m.seconds_per_move[0]))
     for m in matches

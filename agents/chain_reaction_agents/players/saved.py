@@ -52,3 +52,4 @@ def _shipped_network(
 
 shipped_policy = functools.partial(_shipped_network, "policy")
 shipped_ppo = functools.partial(_shipped_network, "ppo")
+shipped_alphazero = functools.partial(_shipped_network, "alphazero")
