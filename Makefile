@@ -9,9 +9,10 @@ RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 .PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero policy ppo
 
 demo: .venv/.train
-	$(BIN)/chain-reaction train --out $(RUN) --minutes 2.5
-	$(BIN)/chain-reaction evaluate $(RUN)/agent.safetensors --games 200 random \
-		$(foreach depth,1 3 5,minimax:depth=$(depth),heuristic=orb minimax:depth=$(depth),heuristic=cell)
+	$(BIN)/chain-reaction train --out $(RUN)/ppo --minutes 2.5
+	$(BIN)/chain-reaction selfplay --out $(RUN)/value --minutes 0.5
+	$(BIN)/chain-reaction tournament --out $(RUN)/tournament $(RUN)/ppo $(RUN)/value \
+		random minimax:depth=1 minimax:depth=3 minimax:heuristic=orb
 
 test: .venv/.test
 	$(BIN)/ruff check
