@@ -6,7 +6,7 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero policy ppo
+.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo
 
 demo: .venv/.train
 	$(BIN)/chain-reaction train --out $(RUN)/ppo --minutes 2.5
@@ -56,6 +56,9 @@ value-classic: .venv/.train
 
 alphazero: .venv/.train
 	$(call baseline,alphazero,paper-5x5,--steps 4800000 --blocks 9 --batch 256 --window 50000)
+
+klent: .venv/.train
+	$(call baseline,klent,paper-5x5,--steps 22000000 --blocks 9)
 
 policy: .venv/.train
 	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)

@@ -224,6 +224,7 @@ class KlentSettings(SelfPlaySettings):
 
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
     trace: float = _trace(0.3)
+    value_weight: float = _value_weight(30.0)
     window: int = number(1, 1, 10**8, "How many of the latest positions are learned from.")
     reuse: float = number(1.0, 0.01, 1e3, "How often each position is learned from.")
     entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")
