@@ -58,7 +58,7 @@ alphazero: .venv/.train
 	$(call baseline,alphazero,paper-5x5,--steps 4800000 --blocks 9 --batch 256 --window 50000)
 
 klent: .venv/.train
-	$(call baseline,klent,paper-5x5,--steps 22000000 --blocks 9)
+	$(call baseline,klent,paper-5x5,--steps 55000000 --blocks 9)
 
 policy: .venv/.train
 	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)

@@ -36,7 +36,7 @@ ID = "ChainReaction-5x5"
         ("ppo", "4x4", 50_000),
         ("policy", "4x4", 50_000),
         ("alphazero", "4x4", 25_000),
-        ("klent", "4x4", 100_000),
+        ("klent", "4x4", 300_000),
         ("value", "classic-5x13", 100_000),
     ],
 )

@@ -27,6 +27,7 @@ class Experience(NamedTuple):
     values: np.ndarray  # (n,)
     move_values: np.ndarray  # (n, cells)
     move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts
+    surprises: np.ndarray  # (n,): how much better the move that was played turned out than was expected
 
     def take(self, which: slice | np.ndarray) -> "Experience":
         return Experience(self.positions[which], *(array[which] for array in self[1:]))
@@ -69,9 +70,8 @@ def _search(
         rescale=False,
     )
     values, tried = (found.policy * found.move_values).sum(axis=1), np.sqrt(found.visits, dtype=np.float32)
-    return found.moves, Experience(
-        positions, found.policy, values, found.move_values, tried / tried.sum(axis=1, keepdims=True)
-    )
+    weights = tried / tried.sum(axis=1, keepdims=True)
+    return found.moves, Experience(positions, found.policy, values, found.move_values, weights, np.zeros_like(values))
 
 
 def _improve(
@@ -84,7 +84,7 @@ def _improve(
     improved = np.where(positions.masks(), improved, -np.inf)
     moves, policy, weights = choose(improved, 1, noise), softmax(improved), np.zeros_like(worth)
     weights[np.arange(len(moves)), moves] = 1
-    return moves, Experience(positions, policy, (policy * worth).sum(axis=1), worth, weights)
+    return moves, Experience(positions, policy, (policy * worth).sum(axis=1), worth, weights, np.zeros_like(values))
 
 
 def _with_returns(
@@ -99,9 +99,10 @@ def _with_returns(
     for taught, moves, won, ended in reversed(stretch):
         expected = taught.move_values[rows, moves]
         outcome = np.where(won, 1, np.where(ended, expected, expected if later is None else -later))
+        taught.surprises[:] = outcome - expected
         if searches:  # the search chose to explore, so count only the surprise and not the move's own cost
-            taught.values[:] = np.clip(taught.values + settings.trace * (outcome - expected), -1, 1)
-            taught.move_values[rows, moves] += settings.trace * (outcome - expected)
+            taught.values[:] = np.clip(taught.values + settings.trace * taught.surprises, -1, 1)
+            taught.move_values[rows, moves] += settings.trace * taught.surprises
             later = taught.values
         else:
             taught.move_values[rows, moves] = outcome

@@ -13,7 +13,8 @@ from ..players.network_agent import NetworkAgent
 from ..players.tree import SIMULATIONS
 from .actors import Actors, ClusterActors, LocalActors
 from .experience import Experience
-from .settings import AlphaZeroSettings, SelfPlaySettings
+from .lessons import by_surprise, evenly
+from .settings import AlphaZeroSettings, KlentSettings, SelfPlaySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
@@ -41,9 +42,9 @@ class SelfPlayTrainer(TorchTrainer):
         self._window.append(new := self._actors.collect(network))
         steps = len(new.positions)
         del self._window[: -max(1, settings.window // steps)]
-        window, lessons = Experience.join(self._window), max(1, round(settings.reuse * steps))
-        order = np.resize(self.rng.permutation(len(window.positions)), lessons)
-        losses = [self._learn(window.take(batch)) for batch in np.array_split(order, -(-lessons // settings.batch))]
+        lessons = self._lessons(max(1, round(settings.reuse * steps)), progress)
+        batches = np.array_split(np.arange(count := len(lessons.positions)), -(-count // settings.batch))
+        losses = [self._learn(lessons.take(batch)) for batch in batches]
         policy, value, moves = np.mean(losses, axis=0).tolist()
         return steps, {"policy_loss": policy, "value_loss": value, "move_loss": moves, "learning_rate": rate}
 
@@ -53,9 +54,16 @@ class SelfPlayTrainer(TorchTrainer):
     def quick_agent(self) -> NetworkAgent:
         return NetworkAgent(weights_of(self.network), self.rules, simulations=CURVE_SIMULATIONS * self._searches)
 
+    def _lessons(self, count: int, progress: float) -> Experience:
+        settings, window = self.settings, Experience.join(self._window)
+        if not isinstance(settings, KlentSettings):
+            return evenly(window, count, self.rng)
+        correction = settings.correction + (1 - settings.correction) * progress
+        return by_surprise(window, count, self.rng, settings.priority, correction)
+
     def _learn(self, batch: Experience) -> list[float]:
         arrays = batch.positions.observations(), batch.positions.masks(), *batch[1:]
-        observations, masks, policy, values, move_values, weights = (
+        observations, masks, policy, values, move_values, weights, _ = (
             torch.as_tensor(a, device=self.device).float() for a in arrays
         )
         by_cell, own_values = self.network.heads(observations)

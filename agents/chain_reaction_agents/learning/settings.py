@@ -226,12 +226,14 @@ class KlentSettings(SelfPlaySettings):
     trace: float = _trace(0.3)
     value_weight: float = _value_weight(30.0)
     window: int = number(1, 1, 10**8, "How many of the latest positions are learned from.")
-    reuse: float = number(1.0, 0.01, 1e3, "How often each position is learned from.")
+    reuse: float = number(0.35, 0.01, 1e3, "How often each position is learned from.")
+    priority: float = number(1.0, 0.0, 10.0, "How strongly surprising moves are preferred for learning.")
+    correction: float = number(0.5, 0.0, 1.0, "The share of that bias that is undone at first. It rises to 1.")
     entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")
     divergence: float = number(0.1, 0.0, 10.0, "The weight that keeps the improved policy near the last one.")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        return super().defaults_for(rules) | {"games": 2 * super().defaults_for(rules)["batch"]}
+        return super().defaults_for(rules) | {"games": 4 * super().defaults_for(rules)["batch"]}
 
 
 ALGORITHMS: dict[str, type[Settings]] = {
