@@ -59,22 +59,17 @@ class CompiledBlock(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
-        cells, own, gates, *weights = map(_array, context.saved_tensors)
+        cells, own, gates, norm, bias, messages, merge = map(_array, context.saved_tensors)
+        block = Block(norm, bias, messages, merge)
         after = _array(slopes[0])
         before = np.empty_like(after)
 
         def work(part: slice) -> Block:
-            gradient = Block(*(np.zeros(shape, np.float32) for shape in _shapes(after.shape[2])))
+            gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
             scratches = new_scratch(*after.shape[1:]), new_scratch(*after.shape[1:])
             tape, flow = Tape(cells[part], own[part], gates[part]), (after[part], before[part])
-            backwards(Block(*weights), scratches, context.links[part], context.kind, tape, flow, gradient)
+            backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 
-        norm, bias, messages, merge = (
-            torch.from_numpy(sum(parts)) for parts in zip(*_on_threads(work, after), strict=True)
-        )
-        return torch.from_numpy(before), None, None, norm, bias, messages.T, merge.T
-
-
-def _shapes(channels: int) -> list[tuple[int, ...]]:
-    return [(2, channels), (channels,), (channels, 3 * channels), (channels, channels)]
+        sums = [torch.from_numpy(sum(parts)) for parts in zip(*_on_threads(work, after), strict=True)]
+        return torch.from_numpy(before), None, None, *sums[:2], *(matrix.T for matrix in sums[2:])
