@@ -58,13 +58,14 @@ alphazero: .venv/.train
 	$(call baseline,alphazero,paper-5x5,--steps 4800000 --blocks 9 --batch 256 --window 50000)
 
 klent: .venv/.train
-	$(call baseline,klent,paper-5x5,--steps 55000000 --blocks 9)
+	$(call baseline,klent,paper-5x5,--steps 55000000 --blocks 9 --trace 0.6)
 
 policy: .venv/.train
-	$(call baseline,policy,paper-5x5,--steps 7500000 --channels 48 --blocks 9)
+	$(call baseline,policy,paper-5x5,--steps 12000000 --channels 48 --blocks 9 --teacher value:depth=2)
 
 ppo: .venv/.train
-	$(call baseline,ppo,paper-5x5,--steps 2500000 --blocks 6)
+	$(call baseline,ppo,paper-5x5,--steps 13000000 --blocks 6 --games 512 --batch 512 --learning-rate 0.008 \
+		--clip 0.3 --entropy 0.03 --discount 0.985 --shaping 1 --value-weight 10 --empty-share 0.05)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:

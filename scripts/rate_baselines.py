@@ -5,7 +5,7 @@ Given specs, it plays only their rows.
 
 import sys
 
-from chain_reaction_agents import blunders, evaluate
+from chain_reaction_agents import blunders, evaluate, exploit
 from chain_reaction_agents.arena.ladder import ladder
 from chain_reaction_agents.players.learned import DATA, shipped
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
@@ -22,6 +22,11 @@ def score(result) -> str:
     return "{:.1%} ({:.1%} to {:.1%})".format(result.score, *result.interval)
 
 
+def verdict(spec: str) -> str:
+    found = exploit(spec, seat=1, seconds=120)
+    return f"beaten in {len(found.moves)} plies" if found.moves else found.outcome
+
+
 rows = []
 for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minimax:depth=7"]:
     match = evaluate(spec, ORB, GAMES, empty_games=GAMES, progress=True)
@@ -35,6 +40,7 @@ for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "
             *empty,
             ladder(Rules.paper())[spec],
             f"{blunders(spec).rate:.1%}",
+            verdict(spec),
             time,
         )
     )
@@ -46,12 +52,12 @@ header = (
     "Empty board, second",
     "Elo",
     "Blunders",
+    "Exploit",
     "Time a move",
 )
 print(Table("", header, rows).markdown(), end="\n\n")
 
 others = [
-    ("ppo", "minimax:depth=2,heuristic=orb", "paper-5x5"),
     *(("value:depth=3", ORB, rules) for rules in shipped("value") if rules != Rules.paper()),
     ("search", "minimax:depth=2", "classic-9x6-4p"),
     ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
