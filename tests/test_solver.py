@@ -130,14 +130,15 @@ solver._SAVE_SECONDS, solver._SAVE_SHARE = {0 if ending == signal.SIGKILL else 1
 advance = schedule.Schedule.advance
 def ending(self, *arguments):
     advance(self, *arguments)
-    if self.prover.nodes > 15_000:  # before threads join in, whose luck can end the solve early
+    if self.prover.nodes > 50_000:
         os.kill(os.getpid(), {ending})
 schedule.Schedule.advance = ending
 cli.main()"""
     arguments, kept = ["solve", "--rules", "6x6", "--out", tmp_path / "proof", "--json"], tmp_path / "proof.search"
-    process = subprocess.run([sys.executable, "-c", program, *arguments])
+    # With luck, several threads finish before the signal.
+    process = subprocess.run([sys.executable, "-c", program, *arguments, "--threads", "1"])
     before = load_tensors(kept, SEARCH)[1]
-    assert process.returncode and before["nodes"] > 10_000 and not (tmp_path / "proof").exists()
+    assert process.returncode and before["nodes"] > 30_000 and not (tmp_path / "proof").exists()
     refused = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
     assert "continue it with --resume" in refused.stderr
     done = json.loads(subprocess.run([*COMMAND, *arguments, "--resume"], capture_output=True, check=True).stdout)
