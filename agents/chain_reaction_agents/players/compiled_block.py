@@ -71,5 +71,6 @@ class CompiledBlock(torch.autograd.Function):
             backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 
-        sums = [torch.from_numpy(sum(parts)) for parts in zip(*_on_threads(work, after), strict=True)]
-        return torch.from_numpy(before), None, None, *sums[:2], *(matrix.T for matrix in sums[2:])
+        total = Block(*(np.sum(parts, axis=0) for parts in zip(*_on_threads(work, after), strict=True)))
+        by_weight = total.norm, total.bias, total.messages.T, total.merge.T
+        return torch.from_numpy(before), None, None, *map(torch.from_numpy, by_weight)
