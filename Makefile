@@ -58,10 +58,11 @@ alphazero: .venv/.train
 	$(call baseline,alphazero,paper-5x5,--steps 4800000 --blocks 9 --batch 256 --window 50000)
 
 klent: .venv/.train
-	$(call baseline,klent,paper-5x5,--steps 55000000 --blocks 9 --trace 0.6)
+	$(call baseline,klent,paper-5x5,--steps 21500000 --channels 48 --blocks 12 --learning-rate 0.007 --trace 0.6)
 
 policy: .venv/.train
-	$(call baseline,policy,paper-5x5,--steps 12000000 --channels 48 --blocks 9 --teacher value:depth=2)
+	$(call baseline,policy,paper-5x5,--steps 3250000 --channels 80 --blocks 15 --learning-rate 0.005 \
+		--teacher value:depth=2)
 
 ppo: .venv/.train
 	$(call baseline,ppo,paper-5x5,--steps 13000000 --blocks 6 --games 512 --batch 512 --learning-rate 0.008 \
