@@ -13,7 +13,7 @@ from chain_reaction_env.plumbing.files import write_atomically
 
 GAMES = 100
 VALUES = ["value:depth=1", "value:depth=3"]
-ON_5X5 = ["value:depth=5", "alphazero", "alphazero:simulations=0", "policy", "ppo", "search", "mcts"]
+ON_5X5 = ["value:depth=5", "alphazero", "alphazero:simulations=0", "klent", "policy", "ppo", "search", "mcts"]
 
 for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     others = VALUES * (rules in shipped("value")) + ON_5X5 * (rules == Rules.paper())

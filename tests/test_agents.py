@@ -24,7 +24,7 @@ MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("minmax", "choose from alphazero, mcts, minimax, perfect, policy, ppo, random, search, value"),
+        ("minmax", "choose from alphazero, klent, mcts, minimax, perfect, policy, ppo, random, search, value"),
         ("", "unknown agent"),
         ("minimax:dept=3", "depth, heuristic, ties, threads"),
         ("minimax:3", "write key=value"),
@@ -120,7 +120,7 @@ def test_searches_beat_random(spec, rules):
     assert evaluate(spec, "random", 10, rules=rules, empty_games=0).score >= 0.8
 
 
-@pytest.mark.parametrize("spec", ["value", "policy", "ppo", "alphazero:simulations=8"])
+@pytest.mark.parametrize("spec", ["value", "klent", "policy", "ppo", "alphazero:simulations=8"])
 def test_shipped_agents_play_well_and_only_their_own_rules(spec):
     assert evaluate(spec, "minimax:depth=1", 40, empty_games=0).score >= 0.95
     with pytest.raises(ValueError, match=r"paper-5x5.* classic-6x6"):

@@ -169,10 +169,10 @@ def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
 import sys
 from chain_reaction_agents.learning.run import train
 from chain_reaction_agents import evaluate
-run, NAMES = train("value", "run", steps=1000), ("value", "policy", "ppo", "alphazero")
+run, NAMES = train("value", "run", steps=1000), ("value", "klent", "policy", "ppo", "alphazero")
 print(len({evaluate(run.agent_path, name, 2).agents for name in NAMES}), "torch" in sys.modules)
 """
-    assert python(code, tmp_path) == "4 False"
+    assert python(code, tmp_path) == "5 False"
 
 
 def test_the_callback_logs_a_match(tmp_path):

@@ -51,5 +51,6 @@ def _shipped_network(
 
 
 shipped_policy = functools.partial(_shipped_network, "policy")
+shipped_klent = functools.partial(_shipped_network, "klent")
 shipped_ppo = functools.partial(_shipped_network, "ppo")
 shipped_alphazero = functools.partial(_shipped_network, "alphazero")
