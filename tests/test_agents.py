@@ -127,6 +127,12 @@ def test_shipped_agents_play_well_and_only_their_own_rules(spec):
         prepare(spec, Rules.classic(6, 6))
 
 
+@pytest.mark.parametrize("spec", ["value:depth=1", "klent", "policy", "ppo", "alphazero:simulations=0"])
+def test_no_shipped_agent_loses_at_once_from_the_empty_board(spec):
+    first, second = evaluate(spec, "minimax:heuristic=orb", 2, part="validation", empty_games=40).empty_board
+    assert first.mean_plies > 30 and second.win_rate > 0.5
+
+
 @pytest.mark.parametrize("rules", IDS.values(), ids=str)
 def test_value_ships_and_is_rated_for_every_id(rules):
     assert evaluate("value:depth=1", "minimax:depth=2", 40, rules=rules, empty_games=0).score >= 0.85

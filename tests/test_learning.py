@@ -85,6 +85,16 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
     assert "trained for paper-3x3" in cli("evaluate", tmp_path / "agent.safetensors", "--rules", "5x5", fails=True)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path, seed):
+    # The teacher gives every first move a chance of about 0.2% or less, but a corner loses in four plies.
+    small = {"steps": 60_000, "channels": 16, "blocks": 2, "teacher": "value:depth=2", "threads": 1}
+    run = Run(tmp_path, algo="policy", empty_share=0.99, seed=seed, **small)
+    run.train()
+    logits = make_agent(run.agent_path).logits(Positions.initial(Rules.paper(), 1))[0]
+    assert logits[12] > logits[0] + 0.4
+
+
 def test_the_ladder_climbs_only_on_wins():
     ladder, rng = Curriculum(top=1), np.random.default_rng(0)
     ladder.record([True, False] * 500, 0.85)

@@ -18,7 +18,7 @@ from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-SURE = 6  # log-odds beyond this are all alike
+SURE = 6  # log-odds beyond this matter little
 
 
 class PolicyTrainer(TorchTrainer):
@@ -46,7 +46,7 @@ class PolicyTrainer(TorchTrainer):
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         positions = self._games.take(games)
         targets = torch.from_numpy(grades / LOGIT).float().to(self.device)
-        legal, targets = targets.isfinite(), targets.clamp(-SURE, SURE)
+        legal, targets = targets.isfinite(), _compressed(targets.nan_to_num())
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))
         loss = _loss(self.settings, logits, values, targets, legal)
         self.optimiser.zero_grad()
@@ -71,6 +71,12 @@ class PolicyTrainer(TorchTrainer):
 
     def _new_games(self, count: int) -> Positions:
         return self._starts.take(self.rng.integers(len(self._starts), size=count))
+
+
+def _compressed(log_odds: Tensor) -> Tensor:
+    """Shrink sure results but keep their order: a clamp would tie a lost position's best move with a loss at once."""
+    within = log_odds.clamp(-SURE, SURE)
+    return within + log_odds.sign() * (log_odds - within).abs().log1p()
 
 
 def _loss(settings: PolicySettings, logits: Tensor, values: Tensor, targets: Tensor, legal: Tensor) -> Tensor:
