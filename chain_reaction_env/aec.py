@@ -59,7 +59,7 @@ class ChainReactionAEC(AECEnv):
             start=start, illegal_move=illegal_move, max_moves=max_moves, observation=observation,
         )  # fmt: skip
         self.render_mode = self._game.render_mode
-        self._over = False
+        self._over, self._kind = False, observation
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
         self.observation_spaces = {
@@ -119,7 +119,7 @@ class ChainReactionAEC(AECEnv):
         if agent == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
         seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
-        seen = self.game_state.observation(seat) if self._observation.ndim == 3 else -self._observation
+        seen = self.game_state.observation(seat, self._kind)
         return {
             "observation": seen,
             "action_mask": np.full_like(self._mask, self._over or self.terminations.get(agent, True)),

@@ -165,7 +165,7 @@ class ModelAgent(GameAware):
     def _observations(self, turns: Turns, new: np.ndarray) -> Any:
         sight = self._sight(turns.positions.rules)
         if not sight.wraps:
-            return sight.interface.observe(turns.positions)
+            return turns.positions.observations(sight.interface.observation)
         seen = []
         for state, slot, first in zip(turns.positions, turns.slots.tolist(), new.tolist(), strict=True):
             if slot not in self._lenses:

@@ -11,7 +11,6 @@ import gymnasium
 import numpy as np
 
 from ..game.interface import Interface
-from ..game.positions import Positions
 from ..game.state import State
 
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
@@ -29,7 +28,7 @@ class Stage(gymnasium.Env[np.ndarray, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         info = {"action_mask": self.action_masks(), "seat": self.state.player, "illegal_move": False, "opponent": 0}
-        return self.interface.observe(Positions.of([self.state]))[0], info
+        return self.state.observation(kind=self.interface.observation), info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self.action = action

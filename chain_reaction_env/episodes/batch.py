@@ -10,7 +10,8 @@ from gymnasium.error import ResetNeeded
 
 from ..agents.base import Opponent
 from ..game.book import Book
-from ..game.interface import OBSERVATIONS, Interface
+from ..game.interface import Interface
+from ..game.observations import KINDS, kind_name
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
@@ -74,15 +75,11 @@ class Batch(GameTable):
         slots = 1 if games is None else whole(f"the number of games on {rules}", games, 1, MAX_CELLS // rules.cells)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
-        self.interface = Interface(rules, one_of("observation", observation, OBSERVATIONS), opponent is None)
-        if self.interface.observation == "board":
-            rules.require_two_players('observation="board"')
+        self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
         self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
         if shaping is None and (shaping_scale, shaping_discount) != (1, 1):
             raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
-        settings = self._settings = _settings(
-            one_of("seat", seat, ("random", *range(rules.players))), illegal_move, max_episode_steps, restart_closed
-        )
+        settings = self._settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
         self._episodes = Episodes(
             rules.fitted_grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
@@ -297,9 +294,11 @@ def fixed_argument(name: str) -> AttributeError:
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
 
 
-def _settings(seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool) -> np.ndarray:
+def _settings(
+    interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
+) -> np.ndarray:
+    seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     forfeit = one_of("illegal_move", illegal_move, ("forfeit", "raise")) == "forfeit"
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    return np.array(
-        [(limit, kernels.ANY_SEAT if seat == "random" else seat, forfeit, restart_closed)], kernels.SETTINGS
-    )
+    dtype = np.dtype(kernels.SETTINGS + KINDS[interface.observation].writer.dtype.descr, align=True)
+    return np.array([(limit, kernels.ANY_SEAT if seat == "random" else seat, forfeit, restart_closed, 0)], dtype)

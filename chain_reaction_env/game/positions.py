@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from ..kernels import moves, views
 from ..plumbing.checks import whole
+from .observations import KINDS, kind_name
 from .rules import Rules, RulesLike, as_rules
-from .state import State, bitboards_from_boards
+from .state import State, bitboards_of
 
 NO_MOVE = -1
 Selection = slice | Sequence[int] | np.ndarray
@@ -53,8 +54,15 @@ class Positions:
         rules, boards, players = as_rules(rules), np.asarray(boards), np.asarray(players)
         if boards.shape != (len(players), rules.cells):
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
-        last_moves = np.full(len(boards), NO_MOVE, np.int16)
-        return cls(rules, bitboards_from_boards(rules, boards), players.astype(np.int8), last_moves)
+        rules.require_two_players("a board of signed counts")
+        return cls._from_sides(rules, np.abs(boards), boards < 0, players)
+
+    @classmethod
+    def _from_sides(cls, rules: Rules, orbs: np.ndarray, places: np.ndarray, players: np.ndarray) -> "Positions":
+        """`places` says how long after the mover each cell's owner moves."""
+        players = players.astype(np.int8)
+        bitboards = bitboards_of(rules, orbs, (places + players[:, None]) % rules.players, players)
+        return cls(rules, bitboards, players, np.full(len(orbs), NO_MOVE, np.int16))
 
     @classmethod
     def from_moves(cls, rules: RulesLike, games: Sequence[Sequence[int]]) -> "Positions":
@@ -150,10 +158,11 @@ class Positions:
         moves.all_over(self.bitboards, out)
         return out
 
-    def observations(self) -> np.ndarray:
-        """(n, planes, rows, cols) float32, from each mover's side."""
-        out = np.empty((len(self), *self.rules.observation_shape), np.float32)
-        views.observations(self.rules.grid, self.bitboards, out)
+    def observations(self, kind: str = "planes") -> np.ndarray:
+        """(n, ...): what an environment with `observation=kind` shows each mover."""
+        chosen = KINDS[kind_name(kind, self.rules)]
+        out: np.ndarray = np.empty((len(self), *chosen.shape(self.rules)), chosen.dtype)
+        views.observations(chosen.writer, self.rules.grid, self.bitboards, out)
         return out
 
     def masks(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..kernels import moves, views
 from ..kernels.game import pack
 from ..plumbing.checks import one_of
 from . import render
+from .observations import KINDS, kind_name
 from .rules import Rules, RulesLike, as_rules
 
 
@@ -37,15 +38,28 @@ class PartyWave(NamedTuple):
     exploding: list[int]
 
 
-def bitboards_from_boards(rules: Rules, boards: np.ndarray) -> np.ndarray:
-    """Stored two-player positions from (n, cells) orb counts that are positive for the mover."""
-    rules.require_two_players("a board of signed counts")
-    return _packed(rules, np.abs(boards), boards > 0, boards < 0).view(rules.dtype).ravel()
+def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np.ndarray) -> np.ndarray:
+    """Stored positions, from each cell's orbs and seat, both (n, cells), and whose move it is, (n,)."""
+    bitboards, owned, mine = np.zeros(len(orbs), rules.dtype), orbs > 0, owners == players[:, None]
+    sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
+    if rules.players > 2:
+        sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
+        gone = (cells_held(rules, orbs, owners) == 0) @ (1 << np.arange(rules.players))
+        bitboards["mover"], bitboards["out"] = players, np.where(in_first_round(rules, orbs, owners), 0, gone)
+    for name, flags in sets.items():
+        bitboards[name] = pack(flags, rules.words)
+    return bitboards
 
 
-def _packed(rules: Rules, orbs: np.ndarray, *sets: np.ndarray) -> np.ndarray:
-    planes = np.stack([orbs & 1, orbs & 2, orbs & 4, *sets], axis=1)
-    return pack(planes, rules.words).reshape(len(orbs), planes.shape[1] * rules.words)
+def cells_held(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """(n, players): how many cells each has."""
+    return np.column_stack([((owners == seat) & (orbs > 0)).sum(axis=1) for seat in range(rules.players)])
+
+
+def in_first_round(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """(n,) bool: whether some players have yet to move. Whoever takes another's last cell is left with several."""
+    held = cells_held(rules, orbs, owners)
+    return (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
 
 
 class State:
@@ -95,15 +109,7 @@ class State:
         first_round = cells.tolist() == [1] * player + [0] * (rules.players - player)
         if not first_round and not (cells[player] and np.count_nonzero(cells) > 1):
             raise ValueError("a player has no orbs: the game is over, or it is another player's move")
-        sets = [seats == player, (seats >= 0) & (seats != player)]
-        if rules.players == 2:
-            return cls(
-                rules, _packed(rules, orbs[None], *(each[None] for each in sets)).view(rules.dtype).ravel(), player
-            )
-        sets += [(seats >= 0) & (seats & bit > 0) for bit in (1, 2, 4)]
-        out = 0 if first_round else sum(1 << seat for seat in np.flatnonzero(cells == 0).tolist())
-        words = _packed(rules, orbs[None], *(each[None] for each in sets)).reshape(-1, rules.words)
-        return cls(rules, np.array([(player, out, *words)], rules.dtype), player)
+        return cls(rules, bitboards_of(rules, orbs[None], seats[None], np.array([player])), player)
 
     @property
     def rules(self) -> Rules:
@@ -157,11 +163,12 @@ class State:
         views.masks(self._rules.grid, self._bitboard, out)
         return out[0]
 
-    def observation(self, seat: int | None = None) -> np.ndarray:
-        """What the environments show `seat`, by default the player to move: float32 (planes, rows, cols)."""
-        rules, out = self._rules, np.empty(self._rules.observation_shape, np.float32)
+    def observation(self, seat: int | None = None, kind: str = "planes") -> np.ndarray:
+        """What an environment with `observation=kind` shows `seat`, by default the player to move."""
+        rules, chosen = self._rules, KINDS[kind_name(kind, self._rules)]
         seat = self._player if seat is None else one_of("seat", seat, range(rules.players))
-        views.observation_for(rules.grid, self._bitboard, self._player, seat, out)
+        out: np.ndarray = np.empty(chosen.shape(rules), chosen.dtype)
+        views.observation_for(chosen.writer, rules.grid, self._bitboard, self._player, seat, out)
         return out
 
     def play(self, move: int) -> "State":

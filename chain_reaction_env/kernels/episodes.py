@@ -29,15 +29,12 @@ from .views import write_mask, write_observation
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
 ANY_SEAT, NO_LIMIT = -1, 2**31 - 1
 
-SETTINGS = np.dtype(
-    [
-        ("max_steps", "i4"),
-        ("seat", "i1"),
-        ("forfeit", "?"),
-        ("restart_closed", "?"),  # the step after an episode's last starts the next one
-    ],
-    align=True,
-)
+SETTINGS = [  # and the field that names the observation's writer
+    ("max_steps", "i4"),
+    ("seat", "i1"),
+    ("forfeit", "?"),
+    ("restart_closed", "?"),  # the step after an episode's last starts the next one
+]
 # Each pool of opponents is a run of rows. An episode gets the first whose `limit` is above its lot.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
@@ -123,7 +120,7 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
     if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(e.bitboards[slot]), game.player, game.seat)
-    write_observation(grid, p, out.observations, slot)
+    write_observation(e.settings[0], grid, p, out.observations, slot)
     write_mask(grid, p, status != PLAYING, out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps

@@ -1,14 +1,18 @@
 """Bitboards as arrays: observations, masks and boards. Each writer fills one row of a contiguous array."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from .cells import Cells, bits, first_cell, has, read, rest, word, word_count
-from .compiler import inlined, kernel
+from .compiler import by_type, inlined, kernel
 from .game import AnyBitboard, Grid, legal, orbs_at
 from .stores import copy_floats, put_bytes, put_floats
 from .turns import load, over, players, rival, seen_by
 
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
+_WRITERS: dict[str, Callable[..., None]] = {}
 
 
 @inlined
@@ -78,13 +82,21 @@ def write_board(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
             put_bytes(out, start + 64 * index + cell, (counts ^ signs * np.uint64(255)) + signs, left - cell)
 
 
-@inlined
-def write_observation(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
-    """As planes into float32, and as a board into int8."""
-    if out.itemsize == 1:
-        write_board(grid, p, out, row)
-    else:
-        write_planes(grid, p, out, row)
+def as_argument(writer: Callable[..., None]) -> np.ndarray:
+    """An array that stands for a writer of observations, since a kernel that took a function could not be cached.
+
+    Its one field has the writer's name. So each kernel is compiled apart for each kind, when it first meets it.
+    """
+    _WRITERS[writer.__name__] = writer
+    return np.zeros(1, [(writer.__name__, "u1")])
+
+
+def _named_writer(record: Any, *_: Any) -> Callable[..., None]:
+    [writer] = [_WRITERS[field] for field in record.fields if field in _WRITERS]
+    return inlined(lambda record, grid, p, out, row: writer(grid, p, out, row))
+
+
+write_observation = by_type(_named_writer)  # (a record with a field from `as_argument`, grid, p, out, row)
 
 
 @inlined
@@ -97,9 +109,9 @@ def write_mask(grid: Grid, p: AnyBitboard, ended: bool, out: np.ndarray, row: in
 
 
 @kernel
-def observations(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
+def observations(writers: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bitboards)):
-        write_observation(grids[0], load(bitboards[i]), out, i)
+        write_observation(writers[0], grids[0], load(bitboards[i]), out, i)
 
 
 @kernel
@@ -119,9 +131,11 @@ def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def observation_for(grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
+def observation_for(
+    writers: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray
+) -> None:
     """What `seat` sees of one position, in which `player` is to move."""
-    write_observation(grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
+    write_observation(writers[0], grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
 
 
 @kernel

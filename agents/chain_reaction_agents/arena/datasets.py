@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chain_reaction_env import AnyAgent, Book, Positions, Rules, RulesLike
-from chain_reaction_env.game.interface import OBSERVATIONS, Interface
+from chain_reaction_env.game.interface import Interface
+from chain_reaction_env.game.observations import kind_name
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath
 
@@ -22,7 +23,7 @@ class Dataset:
     """A row for each chosen ply, game after game, from the mover's side."""
 
     rules: Rules
-    observations: np.ndarray  # (n, planes, rows, cols) float32, or (n, rows, cols) int8
+    observations: np.ndarray  # (n, ...), of the kind that was asked for
     masks: np.ndarray  # (n, cells) int8
     actions: np.ndarray  # (n,) int64
     returns: np.ndarray  # (n,) float32: the mover's total reward. Of two players, 1 for a win and -1 for a loss
@@ -57,9 +58,7 @@ def dataset(
     first = Entrant.of(agent)
     entrants = first, first if opponent is None else Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
-    interface = Interface(conditions.rules, one_of("observation", observation, OBSERVATIONS))
-    if interface.observation == "board":
-        conditions.rules.require_two_players('observation="board"')
+    interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
     row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
     most_rows = MAX_GIGABYTES * 2**30 // row_bytes
     # Games take about two plies a cell.
@@ -85,7 +84,7 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     returns, agents = 2 * scores[numbers, positions.players] - 1, positions.players != numbers % scores.shape[1]
     return Dataset(
         interface.rules,
-        interface.observe(positions),
+        positions.observations(interface.observation),
         positions.masks(),
         actions,
         returns,

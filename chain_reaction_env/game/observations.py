@@ -1,0 +1,88 @@
+"""The kinds of observation. Whatever needs to know about one asks `KINDS`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import views
+from ..plumbing.checks import one_of
+from .rules import Rules
+
+# Each cell's orbs, and how many places after the observer its owner moves. Both are (n, cells).
+Contents = tuple[np.ndarray, np.ndarray]
+
+
+class Kind(NamedTuple):
+    writer: np.ndarray  # the compiled function that fills one: see `views.as_argument`
+    dtype: type
+    bounds: tuple[float, float]
+    shape: Callable[[Rules], tuple[int, ...]]
+    could_show: Callable[[Rules, np.ndarray], bool]  # whether these rules can give a batch that is within the bounds
+    read: Callable[[np.ndarray], Contents] | None  # the way back, if there is one
+    two_players_only: bool
+
+
+def _read_planes(planes: np.ndarray) -> Contents:
+    flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
+    places, fewer = np.divmod(np.arange(flags.shape[1]), 3)
+    orbs, places = ((numbers.astype(np.float32) @ flags).astype(np.int8) for numbers in (fewer + 1, places))
+    return orbs, places
+
+
+def _read_board(boards: np.ndarray) -> Contents:
+    boards = boards.reshape(len(boards), boards.shape[1] * boards.shape[2]).astype(np.int8)
+    return np.abs(boards), (boards < 0).astype(np.int8)
+
+
+def _could_be_planes(rules: Rules, planes: np.ndarray) -> bool:
+    flags, masses = planes[:, :-1], planes[:, -1]
+    one_a_cell = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
+    return bool(one_a_cell and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
+
+
+def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
+    return bool((boards == boards.astype(np.int8)).all() and settled(rules, *_read_board(boards)))
+
+
+KINDS = {
+    "planes": Kind(
+        writer=views.as_argument(views.write_planes),
+        dtype=np.float32,
+        bounds=(0, 1),
+        shape=lambda rules: rules.observation_shape,
+        could_show=_could_be_planes,
+        read=_read_planes,
+        two_players_only=False,
+    ),
+    "board": Kind(
+        writer=views.as_argument(views.write_board),
+        dtype=np.int8,
+        bounds=(-3, 3),
+        shape=lambda rules: (rules.rows, rules.cols),
+        could_show=_could_be_boards,
+        read=_read_board,
+        two_players_only=True,
+    ),
+}
+
+
+def kind_name(name: str, rules: Rules | None = None) -> str:
+    """The key of `KINDS` that a user means. ValueError if there is none, or if `rules` cannot have it."""
+    name = one_of("observation", name, KINDS)
+    if rules and KINDS[name].two_players_only:
+        rules.require_two_players(f'observation="{name}"')
+    return name
+
+
+def could_show(name: str, rules: Rules, observations: np.ndarray) -> bool:
+    """Whether a batch, (n, *shape), holds nothing but observations of this kind under these rules."""
+    low, high = KINDS[name].bounds
+    return bool(((low <= observations) & (observations <= high)).all()) and KINDS[name].could_show(rules, observations)
+
+
+def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
+    """Whether no cell is about to explode, but on boards that one player has wholly taken."""
+    unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
+    owned, owners = orbs[unstable] > 0, owners[unstable]
+    return bool((owners.min(axis=1, where=owned, initial=127) == owners.max(axis=1, where=owned, initial=-1)).all())
