@@ -10,6 +10,7 @@ from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.members import Members
+from .game.positions import Positions
 from .game.rules import IDS
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY
 from .plumbing.checks import one_of, require_extra
@@ -45,6 +46,11 @@ class ChainReactionVecEnv(VecEnv):
         self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
         self._points = np.zeros(num_envs, np.int8)  # of each episode so far
         self._started = time.time()
+
+    @property
+    def positions(self) -> Positions:
+        """A copy of each game's position now."""
+        return self._batch.positions()
 
     def set_opponent(self, opponent: Opponent, indices: VecEnvIndices = None) -> None:
         """Play an agent or a pool in the games `indices` (default: all), from its next move on."""

@@ -12,6 +12,7 @@ from .episodes import display
 from .episodes.batch import Batch
 from .episodes.endings import Endings
 from .episodes.members import Members, columns
+from .game.positions import Positions
 from .game.state import State
 from .kernels.episodes import TERMINATED, TRUNCATION
 from .plumbing.checks import one_of, valid_seed
@@ -44,9 +45,14 @@ class ChainReactionVectorEnv(VectorEnv):
         self._everyone = np.ones(num_envs, bool)
 
     @property
+    def positions(self) -> Positions:
+        """A copy of each game's position now."""
+        return self._batch.positions()
+
+    @property
     def states(self) -> list[State]:
-        """Each game's position now."""
-        return [self._batch.state(game) for game in range(self.num_envs)]
+        """The same, one by one."""
+        return list(self.positions)
 
     @property
     def np_random(self) -> np.random.Generator:

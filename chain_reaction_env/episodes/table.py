@@ -84,6 +84,10 @@ class GameTable:
         over = bool(game["status"] == kernels.WON)
         return State(self.rules, self.bitboards[slot : slot + 1].copy(), int(game["player"]), over, last_move)
 
+    def positions(self) -> Positions:
+        """A copy of every game's."""
+        return Positions(self.rules, self.bitboards.copy(), self.games["player"].copy(), self.games["last_move"].copy())
+
     def __getstate__(self) -> dict[str, Any]:
         """Without the kernels, which a copy specialises again."""
         cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), functools.cached_property)]

@@ -1,5 +1,6 @@
 """The kinds of observation. Whatever needs to know about one asks `KINDS`."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -79,6 +80,24 @@ def could_show(name: str, rules: Rules, observations: np.ndarray) -> bool:
     """Whether a batch, (n, *shape), holds nothing but observations of this kind under these rules."""
     low, high = KINDS[name].bounds
     return bool(((low <= observations) & (observations <= high)).all()) and KINDS[name].could_show(rules, observations)
+
+
+def read(rules: Rules, observations: np.ndarray) -> Contents:
+    """What a batch shows, flattened or not. No two kinds have the same size, so that says which it is."""
+    kinds = {name: kind for name, kind in KINDS.items() if rules.players == 2 or not kind.two_players_only}
+    shapes = {name: kind.shape(rules) for name, kind in kinds.items()}
+    if any(observations.shape == shapes[name] and could_show(name, rules, observations[None]) for name in kinds):
+        raise ValueError("this is one observation, and a batch is needed: pass observation[None]")
+    for name, kind in kinds.items():
+        if kind.read and observations.shape[1:] in (shapes[name], (math.prod(shapes[name]),)):
+            batch = observations.reshape(-1, *shapes[name])
+            if not could_show(name, rules, batch):
+                raise ValueError(
+                    f'{rules} cannot show these as observation="{name}": check the rules, and undo any normalising'
+                )
+            return kind.read(batch)
+    readable = " or ".join(f"{name} of shape {shapes[name]}" for name, kind in kinds.items() if kind.read)
+    raise ValueError(f"expected a batch of {readable}, not an array of shape {observations.shape}")
 
 
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:

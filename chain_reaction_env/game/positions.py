@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels import moves, views
+from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import whole
-from .observations import KINDS, kind_name
+from .observations import KINDS, kind_name, read
 from .rules import Rules, RulesLike, as_rules
-from .state import State, bitboards_of
+from .state import State, bitboards_of, in_first_round
 
 NO_MOVE = -1
 Selection = slice | Sequence[int] | np.ndarray
@@ -34,7 +35,7 @@ class Positions:
         if not isinstance(states, Sized) or not len(states) or not all(isinstance(s, State) for s in states):
             raise ValueError(f"expected a sequence of one or more State objects, not {states!r:.80}")
         rules = states[0].rules
-        if any(state.rules != rules for state in states):
+        if any(state._rules is not rules and state._rules != rules for state in states):
             raise ValueError(f"the states must all have the same rules; the first has {rules}")
         bitboards = np.frombuffer(bytearray().join(state._bitboard.tobytes() for state in states), rules.dtype)
         last_moves = [NO_MOVE if state.last_move is None else state.last_move for state in states]
@@ -56,6 +57,17 @@ class Positions:
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         rules.require_two_players("a board of signed counts")
         return cls._from_sides(rules, np.abs(boards), boards < 0, players)
+
+    @classmethod
+    def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
+        """The inverse of `observations`, for a batch of planes or of boards, as a replay buffer holds them.
+
+        An observation does not say which seat it was shown to. After the first round the mover becomes seat 0.
+        """
+        rules, observations = as_rules(rules), as_numpy(observations)
+        orbs, places = read(rules, observations)
+        players = np.where(in_first_round(rules, orbs, places), (orbs > 0).sum(axis=1), 0)
+        return cls._from_sides(rules, orbs, places, players)
 
     @classmethod
     def _from_sides(cls, rules: Rules, orbs: np.ndarray, places: np.ndarray, players: np.ndarray) -> "Positions":
@@ -144,6 +156,23 @@ class Positions:
             raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")
         players = 1 - self.players if self.rules.players == 2 else bitboards["mover"].astype(np.int8)
         return Positions(self.rules, bitboards, players, cells.astype(np.int16))
+
+    def transformed(self, k: ArrayLike) -> "Positions":
+        """Their images under symmetry `k` of `rules.symmetries`: one for all, or one for each.
+
+        `rules.transform_moves(moves, k)` gives the matching moves.
+        """
+        rules, bitboards = self.rules, self.bitboards.copy()
+        last_moves = rules.transform_moves(np.maximum(self.last_moves, 0), k).astype(np.int16)
+        if last_moves.shape != bitboards.shape:
+            raise ValueError(f"k must be one symmetry, or one for each of {len(self)} positions, not {np.shape(k)}")
+        last_moves[self.last_moves == NO_MOVE] = NO_MOVE
+        each = np.full(len(self), k, np.int64)
+        for field in bitboards.dtype.names or ():
+            if bitboards[field].ndim == 2:  # a set of cells
+                bitboards[field] = 0
+                moves.rearrange(rules.symmetries, each, self.bitboards[field], bitboards[field])
+        return Positions(rules, bitboards, self.players.copy(), last_moves)
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
         """Every legal move of these unfinished games: the results, their parents' indices and the moves."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..kernels.game import bitboard_dtype, make_grid
 from ..kernels.party import party_dtype
 from ..kernels.table import MAX_PLAYERS
+from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of, whole
 
 USUAL_BOARDS = {"paper": (5, 5), "classic": (9, 6)}
@@ -104,6 +106,13 @@ class Rules:
             views += [view.T for view in views]
         return _frozen(np.array([view.ravel() for view in views]))
 
+    def transform_moves(self, moves: ArrayLike, k: ArrayLike) -> np.ndarray:
+        """Where symmetry `k` takes the cells `moves`. `k` is one index into `symmetries`, or one for each move."""
+        moves, k = _indices("moves", moves, self.cells), _indices("k", k, len(self.symmetries))
+        if k.ndim and moves.ndim and k.shape[-1] not in (1, moves.shape[-1]):
+            raise ValueError(f"k must be one symmetry, or one for each of {moves.shape[-1]} moves, not {k.shape}")
+        return np.argsort(self.symmetries, axis=1)[k, moves]
+
     # What kernels take
 
     @property
@@ -131,6 +140,13 @@ class Rules:
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:
     """Whether one more orb would explode each cell, for arrays of NumPy or PyTorch. Kernels have `game.loaded`."""
     return orbs + 1 >= critical_mass
+
+
+def _indices(name: str, values: ArrayLike, limit: int) -> np.ndarray:
+    array = as_numpy(values)
+    if array.size and not (array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < limit):
+        raise ValueError(f"{name} must be whole numbers from 0 to {limit - 1}, not {values!r:.80}")
+    return array.astype(np.int64)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -74,3 +74,12 @@ def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
         return False
     game.store(bitboards[0], wave(grids[0], p, full))
     return True
+
+
+@kernel
+def rearrange(sources: np.ndarray, chosen: np.ndarray, sets: np.ndarray, out: np.ndarray) -> None:
+    """Add to each set of `out`, (n, words), every cell c for which `sets[i]` holds `sources[chosen[i], c]`."""
+    for i in range(len(sets)):
+        for cell, source in enumerate(sources[chosen[i]]):
+            held = sets[i, source >> 6] >> np.uint64(source & 63) & np.uint64(1)
+            out[i, cell >> 6] |= held << np.uint64(cell & 63)

@@ -20,10 +20,8 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     The games begin at random `starts`, last `plies` at most, and have one random move in ten.
     """
     rules, rng, random = book.rules, np.random.default_rng(seed), RandomAgent()
-    turns = np.argsort(rules.symmetries, axis=1)
-    wanted = _keys(
-        Positions.from_moves(rules, [image for each in book.evaluation for image in turns[:, each].tolist()])
-    )
+    openings = book.positions("evaluation")
+    wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
     # Nearly every position is ruled out by one look at this table, which is much quicker than a search.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
@@ -35,7 +33,7 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
         going = going.take(~going.over())
         keys = _keys(going)
         seen.append(keys[likely[keys >> np.uint64(42)]])
-    return float(np.isin(wanted, np.concatenate(seen)).reshape(len(book.evaluation), -1).any(axis=1).mean())
+    return float(np.isin(wanted, np.concatenate(seen)).any(axis=1).mean())
 
 
 def exposure(book: Book) -> float | None:

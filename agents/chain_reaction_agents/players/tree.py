@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env.plumbing.arrays import as_numpy
 from chain_reaction_env.plumbing.checks import one_of, whole, within
 from chain_reaction_env.plumbing.threads import heartbeat
 
@@ -103,7 +104,7 @@ def _search(
 
     def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
         heartbeat()
-        logits, values = (np.ascontiguousarray(_on_the_cpu(each), np.float32) for each in evaluator(positions))
+        logits, values = (np.ascontiguousarray(as_numpy(each), np.float32) for each in evaluator(positions))
         if logits.shape != (len(among), rules.cells) or values.shape not in ((len(among),), (len(among), 1)):
             raise ValueError(
                 f"the evaluator must give logits {len(among), rules.cells} and values {(len(among),)}, "
@@ -124,10 +125,6 @@ def _search(
     moves = np.empty(games, np.int64)
     gumbel.conclude(forest, moves, policy, visits, worth)
     return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, worth)
-
-
-def _on_the_cpu(array: Any) -> Any:
-    return array.detach().cpu() if hasattr(array, "detach") else array
 
 
 @functools.lru_cache(maxsize=8)
