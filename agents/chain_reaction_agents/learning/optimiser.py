@@ -6,8 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from ..plumbing.tensor_files import Tensors, fitting
+
+_AVERAGES = "exp_avg", "exp_avg_sq"
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
@@ -21,37 +24,55 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     return x.mT * (matrices.shape[1] / matrices.shape[2]) ** 0.5 if tall else x
 
 
-class Muon(torch.optim.Adam):
-    """Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam for the rest.
+class Muon(torch.optim.Optimizer):
+    """Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam, with no decay, for the rest.
 
     PyTorch's own Muon works a matrix at a time in bfloat16, which on a CPU takes longer than these small
     networks' gradients do.
     """
 
     def __init__(
-        self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.9, weight_decay: float = 0.01
+        self, params: Iterable[Any], lr: float = 0.006, momentum: float = 0.9, weight_decay: float = 0.01
     ) -> None:
-        self._momentum, self._decay = momentum, weight_decay
-        parameters = list(parameters)
-        super().__init__(parameters, lr, eps=1e-6)
-        self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        for parameter in parameters:
-            if parameter.ndim == 2 and min(parameter.shape) > 8:
-                self._by_shape[parameter.shape].append(parameter)
+        super().__init__(params, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        rate = self.param_groups[0]["lr"]
-        for matrices in self._by_shape.values():
-            directions = []
-            for matrix in matrices:
-                gradient = torch.zeros_like(matrix) if matrix.grad is None else matrix.grad
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                directions.append(gradient + self._momentum * momentum.mul_(self._momentum).add_(gradient))
-                matrix.grad = None  # so that Adam passes it over
-            for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
-                matrix.mul_(1 - rate * self._decay).sub_(direction, alpha=rate)
-        super().step()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:
+            if "momentum" not in group:  # a model saved by 0.2.0 has Adam's settings here
+                group |= {name: self.defaults[name] for name in ("momentum", "weight_decay")}
+
+    def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        with torch.no_grad():
+            for group in self.param_groups:
+                alike, rest = defaultdict[Any, list[Tensor]](list), list[Tensor]()
+                for each in (parameter for parameter in group["params"] if parameter.grad is not None):
+                    is_matrix = each.ndim == 2 and min(each.shape) > 8
+                    (alike[each.shape, each.dtype, each.device] if is_matrix else rest).append(each)
+                for matrices in alike.values():
+                    self._muon(matrices, group)
+                self._adam(rest, group)
+        return loss
+
+    def _muon(self, matrices: list[Any], group: dict[str, Any]) -> None:
+        rate, kept, directions = group["lr"], group["momentum"], []
+        for matrix in matrices:
+            state = self.state[matrix]
+            state |= {} if state else {"momentum": torch.zeros_like(matrix)}
+            directions.append(matrix.grad + kept * state["momentum"].mul_(kept).add_(matrix.grad))
+        for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
+            matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
+
+    def _adam(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        for each in (parameter for parameter in parameters if not self.state[parameter]):
+            self.state[each] = {"step": torch.tensor(0.0)} | {name: torch.zeros_like(each) for name in _AVERAGES}
+        means, squares, steps = ([self.state[each][name] for each in parameters] for name in (*_AVERAGES, "step"))
+        adam(
+            parameters, [each.grad for each in parameters], means, squares, [], steps,
+            amsgrad=False, beta1=0.9, beta2=0.999, lr=group["lr"], weight_decay=0, eps=1e-6, maximize=False,
+        )  # fmt: skip
 
     def arrays(self) -> Tensors:
         """The state, for a checkpoint."""
@@ -66,7 +87,7 @@ class Muon(torch.optim.Adam):
         for index, parameter in enumerate(self.param_groups[0]["params"]):
             prefix = f"optimiser.{index}."
             names = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)}
-            if names not in (set(), {"momentum"}, {"step", "exp_avg", "exp_avg_sq"}):
+            if names not in (set(), {"momentum"}, {"step", *_AVERAGES}):
                 raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
             for name in names:
                 shape, device = ((), "cpu") if name == "step" else (tuple(parameter.shape), parameter.device)
