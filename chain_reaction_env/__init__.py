@@ -5,6 +5,7 @@ import dataclasses
 import gymnasium
 
 from .agents.base import Agent, AgentError, AnyAgent, BatchAgent
+from .agents.policy import PolicyAgent
 from .agents.specs import make_agent
 from .game.book import Book
 from .game.positions import Positions
@@ -18,6 +19,7 @@ __all__ = [
     "AnyAgent",
     "BatchAgent",
     "Book",
+    "PolicyAgent",
     "Positions",
     "Rules",
     "RulesLike",

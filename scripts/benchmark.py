@@ -197,6 +197,30 @@ def match_overhead() -> float:
     return (time.perf_counter() - started) / sum(sum(game.seconds) for game in games)
 
 
+def policy_overhead() -> str:
+    """What `PolicyAgent` adds to each move of a two-layer MLP, in a 1,000-game match."""
+    import torch
+
+    class Timed(torch.nn.Sequential):
+        seconds = 0.0
+
+        def forward(self, observations: torch.Tensor) -> torch.Tensor:
+            started = time.perf_counter()
+            logits = super().forward(observations)
+            Timed.seconds += time.perf_counter() - started
+            return logits
+
+    def once() -> tuple[float, float]:
+        Timed.seconds = 0
+        games = evaluate(network, "random", 1000, empty_games=0, threads=1).games
+        moves, seconds = sum(g.moves_by(g.seat) for g in games), sum(g.seconds[g.seat] for g in games)
+        return (seconds - Timed.seconds) / moves, Timed.seconds / moves
+
+    torch.set_num_threads(1)
+    network = Timed(torch.nn.Flatten(), torch.nn.Linear(175, 128), torch.nn.ReLU(), torch.nn.Linear(128, 25))
+    return " beside ".join(map(duration, min(once() for _ in range(REPEATS))))
+
+
 def search_at_equal_time() -> str:
     """`search` gets a limit a little under depth 7's mean, since it looks at the clock only now and then."""
     rival = "minimax:depth=7,heuristic=orb"
@@ -214,7 +238,7 @@ def training_split(algo: str, seconds: float = 30) -> str:
         "chain_reaction_agents.learning.actors:play": "environment",
         "chain_reaction_env.episodes.table:GameTable.ask": "search",
         "chain_reaction_agents.learning.experience:tree_search": "search",
-        "chain_reaction_agents.players.compiled_network:CompiledNetwork.__call__": "network",
+        "chain_reaction_agents.networks.board.compiled:CompiledBoardNetwork.__call__": "network",
         "chain_reaction_agents.learning.selfplay:SelfPlayTrainer.advance": "network",
         "chain_reaction_agents.learning.ppo:LadderTrainer.advance": "network",
     }
@@ -303,6 +327,7 @@ def main() -> None:
         "Growth of resident memory over 100 million steps": f"{memory_growth():,} bytes",
         "New process to first step against minimax: cold cache, warm cache": f"{cold:.1f} s, {warm:.2f} s",
         "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
+        "`PolicyAgent`'s own work a move, beside a two-layer MLP's": policy_overhead(),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
         "Time of `train` in environment, search and network": training_split("ladder"),
         "The same for `selfplay --algo alphazero`": training_split("alphazero"),

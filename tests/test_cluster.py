@@ -187,3 +187,18 @@ def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch)
     solution = solve(State.initial("6x6"), 300, cluster=dask.address)
     assert doomed.poll() is not None and sum(nodes for _, nodes, _ in results) > solution.nodes / 2
     assert solution.winner == 1 and solution.proof().verify().positions > 1000
+
+
+def test_workers_run_a_file_beside_its_neighbours(dask, tmp_path, monkeypatch):
+    (folder := tmp_path / "entry").mkdir()
+    (folder / "scores.py").write_text("def fullest(seen): return seen")
+    (folder / "mine.py").write_text(
+        "from chain_reaction_env import PolicyAgent\n"
+        "def forward(seen):\n import scores\n return scores.fullest(seen)\n"
+        "agent = PolicyAgent(forward, 'board')"
+    )
+    monkeypatch.chdir(folder)
+    dask.worker()
+    dask.wait_for(1)
+    here, there = (evaluate("mine.py", "random", 20, cluster=address).games for address in (None, dask.address))
+    assert [(game.agents, game.moves) for game in here] == [(game.agents, game.moves) for game in there]

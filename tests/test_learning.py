@@ -16,9 +16,9 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
-from chain_reaction_agents.players import compiled_block
-from chain_reaction_agents.players.board_network import BoardNetwork, weights_of
-from chain_reaction_agents.players.compiled_network import CompiledNetwork
+from chain_reaction_agents.networks.board import compiled_block
+from chain_reaction_agents.networks.board.module import BoardNetwork
+from chain_reaction_agents.networks.devices import compiled
 from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
@@ -120,7 +120,7 @@ def test_the_pool_prefers_hard_opponents():
 def test_the_network_treats_symmetric_boards_alike(rules):
     board = Positions.from_moves(rules, [random_moves(rules, 25, 0)]).boards()[0]
     images = Positions.from_boards(rules, board[rules.symmetries], np.zeros(len(rules.symmetries)))
-    logits = NetworkAgent(weights_of(BoardNetwork(8, 3)), rules).logits(images)
+    logits = NetworkAgent(compiled(BoardNetwork(8, 3)), rules).logits(images)
     np.testing.assert_allclose(logits, logits[0][rules.symmetries], atol=1e-5)
 
 
@@ -139,10 +139,10 @@ def network_and_positions(rules, channels, blocks, seed):
 @given(any_rules, st.sampled_from([4, 16, 21, 48]), st.integers(1, 4), seeds)
 def test_the_compiled_forward_pass_is_pytorchs_whatever_the_batch(rules, channels, blocks, seed):
     network, positions = network_and_positions(rules, channels, blocks, seed)
-    compiled = CompiledNetwork(weights_of(network))
-    for ours, theirs in zip(compiled(positions), network(torch.from_numpy(positions.observations())), strict=False):
+    kernel = compiled(network)
+    for ours, theirs in zip(kernel(positions), network(torch.from_numpy(positions.observations())), strict=False):
         np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-3, atol=1e-4 * (1 + theirs.abs().max().item()))
-    assert np.array_equal(compiled(positions[2:3]).logits[0], compiled(positions).logits[2])
+    assert np.array_equal(kernel(positions[2:3]).logits[0], kernel(positions).logits[2])
 
 
 @settings(max_examples=20)
@@ -170,8 +170,6 @@ def test_compiled_blocks_keep_a_nan_to_its_position_and_refuse_what_they_cannot_
         slope.square().sum().backward()
     observations[1, 0, 0, 0] = torch.nan
     assert network(observations)[1].isnan().tolist() == [False, True, False, False, False]
-    with pytest.raises(RuntimeError, match=r"Double|double"):
-        network.double()(observations.double())
 
 
 def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import wrappers
-from helpers import FEW, ID, play_against, random_moves
+from helpers import FEW, ID, SAMPLES, play_against, random_moves
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -163,9 +163,10 @@ def test_saved_statistics_are_demanded_and_then_used(tmp_path, algorithm):
     assert games[0] == games[1] == games[2] and model.get_env().obs_rms.count == count
 
 
-def test_loading_into_another_environment_changes_neither_the_rules_nor_the_need_for_statistics(tmp_path):
+def test_loading_into_another_environment_leaves_the_rules_open_and_keeps_the_need_for_statistics(tmp_path):
     trained().save(tmp_path / "plain")
-    assert evaluate(PPO.load(tmp_path / "plain", gym.make(ID)), "random", **FEW).rules == Rules.classic(5, 5)
+    with pytest.raises(ValueError, match="paper-5x5 or classic-5x5"):
+        evaluate(PPO.load(tmp_path / "plain", gym.make(ID)))
     PPO.load(tmp_path / "plain", gym.make(ID)).learn(1).save(tmp_path / "tuned")
     assert make_agent(tmp_path / "tuned").own_rules() == Rules.paper()
     trained(outer=VecNormalize).save(tmp_path / "normalised")
@@ -294,3 +295,90 @@ def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
     PPO("MlpPolicy", gym.make(ID), policy_kwargs={"features_extractor_class": Doubling}).save(tmp_path / "model.zip")
     with pytest.raises(ValueError, match=r"print\(evaluate\(MaskablePPO.load"):
         make_agent(tmp_path / "model.zip")
+
+
+@pytest.mark.parametrize("observation", ["planes", "board"])
+@pytest.mark.parametrize("variants", [("classic", "paper"), ("paper", "classic")])
+@pytest.mark.parametrize("outer", [same, VecNormalize])
+def test_a_model_carried_on_to_another_variant_is_never_scored_on_the_first(tmp_path, observation, variants, outer):
+    first, second = (
+        outer(ChainReactionVecEnv(ID, 8, variant=variant, observation=observation, start="balanced"))
+        for variant in variants
+    )
+    model = MaskablePPO("MlpPolicy", first, n_steps=8, n_epochs=1, seed=0).learn(64)
+    model.set_env(second)
+    model.learn(64).save(path := tmp_path / "model.zip")
+    wrap = "none"
+    if outer is VecNormalize:
+        second.save(tmp_path / "statistics")
+        wrap = lambda env: VecNormalize.load(tmp_path / "statistics", DummyVecEnv([lambda: env]))  # noqa: E731
+    assert make_agent(model).own_rules().variant == variants[1]
+    for saved in path, MaskablePPO.load(path):
+        if (observation, variants[1]) == ("board", "classic"):  # paper games could show those boards too
+            with pytest.raises(ValueError, match="rules="):
+                make_agent(saved, wrap=wrap).own_rules()
+        else:
+            assert make_agent(saved, wrap=wrap).own_rules().variant == variants[1]
+
+
+@pytest.mark.parametrize("observation", ["planes", "board"])
+def test_a_model_that_was_never_normalised_plays_from_every_checkpoint(tmp_path, observation):
+    def games(count):
+        return ChainReactionVecEnv(ID, count, observation=observation, variant="classic")
+
+    rewards_alone = PPO("MlpPolicy", VecNormalize(games(4), norm_obs=False), n_steps=16, seed=0)
+    for model, checkpoints in (rewards_alone, 2), (DQN("MlpPolicy", games(1), buffer_size=99, seed=0), 12):
+        for _ in range(checkpoints):
+            model.learn(4, reset_num_timesteps=False).save(tmp_path / "model")
+            for saved in tmp_path / "model.zip", type(model).load(tmp_path / "model"):
+                assert make_agent(saved).own_rules() == Rules.classic(5, 5)
+        assert make_agent(type(model).load(tmp_path / "model", model.get_env())).own_rules() == Rules.classic(5, 5)
+
+
+def test_statistics_are_demanded_behind_other_wrappers_too(tmp_path):
+    trained(Flipped, VecNormalize).save(tmp_path / "flipped")
+    trained(outer=lambda envs: stacked()(VecNormalize(envs))).save(tmp_path / "stacked")
+    for name, wrap in ("flipped", Flipped), ("stacked", lambda env: stacked()(DummyVecEnv([lambda: env]))):
+        with pytest.raises(ValueError, match="statistics"):
+            make_agent(tmp_path / name, wrap=wrap)
+
+
+@pytest.mark.parametrize("inner", [same, wrappers.NormalizeObservation])
+def test_a_match_never_calls_the_users_own_wrappers(inner):
+    calls = []
+
+    class Counted(gym.Wrapper):
+        def step(self, action):
+            calls.append(action)
+            return self.env.step(action)
+
+    class VecCounted(VecEnvWrapper):
+        def reset(self):
+            calls.append(None)
+            return self.venv.reset()
+
+        def step_wait(self):
+            return self.venv.step_wait()
+
+    model = trained(lambda env: inner(Counted(env)), VecCounted)
+    model.learn(64, MatchCallback("random", every=32, games=2))
+    evaluate(model, "random", **FEW)
+    assert len(calls) == 2 * (1 + 64) and model.policy.training
+
+
+def test_a_wrapper_that_changes_nothing_is_no_obstacle_after_the_user_has_played_on():
+    model = PPO("MlpPolicy", env := Bonus(gym.make(ID)), n_steps=64, seed=0).learn(64)
+    env.reset()
+    assert evaluate(model, "random", **FEW).rules == Rules.paper()
+
+
+@pytest.mark.parametrize(
+    ("name", "algorithm", "first"), [("policy", MaskablePPO, [-2.1938, -2.1770]), ("extractor", DQN, [0.3338, -0.3513])]
+)
+def test_a_model_of_an_earlier_release_plays_as_it_did_and_learns_on(name, algorithm, first):
+    path, state = SAMPLES / f"model-{name}-0.2.0.zip", State.from_moves("classic-3x3", [0, 4, 1, 8])
+    env = gym.make(CLASSIC, rows=3, cols=3, observation="planes" if name == "policy" else "board")
+    model = algorithm.load(path, env)
+    for agent in path, model:
+        assert list(make_agent(agent).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
+    assert make_agent(model.learn(128)).move_values(state) != make_agent(path).move_values(state)

@@ -12,6 +12,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 from chain_reaction_agents import evaluate
@@ -210,3 +211,95 @@ def test_runs_that_are_not_seeds_of_one_experiment_never_share_a_line(tmp_path):
     assert len(bands(runs)) == 5 and len(bands([runs[0], learn("f", 5)])) == 1
     assert [band.label[-2:] for band in bands([runs[0], learn("g", 0)])] == ["/a", "/g"]
     assert bands(runs[0])[0].x.tolist() == [16]
+
+
+def small_ppo(envs=None, policy="MlpPolicy", **arguments):
+    envs = envs or ChainReactionVecEnv(ID, 8, rows=3, cols=3)
+    return MaskablePPO(policy, envs, n_steps=8, batch_size=32, n_epochs=1, seed=0, **arguments)
+
+
+@pytest.mark.parametrize("observation", ["planes", "board"])
+def test_the_boards_network_refuses_normalised_observations(observation):
+    envs = VecNormalize(ChainReactionVecEnv(ID, 8, observation=observation))
+    extractor = {"features_extractor_class": BoardExtractor}
+    for model in small_ppo(envs, BoardPolicy), DQN("CnnPolicy", envs, buffer_size=99, policy_kwargs=extractor):
+        with pytest.raises(ValueError, match="norm_obs=False"):
+            model.learn(256)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_an_environment_against_a_model_in_training_can_be_copied(duplicate):
+    model = small_ppo(ChainReactionVecEnv(ID, 8)).learn(64)
+    for envs in gym.make_vec(ID, 2, opponent=[model, "random"]), gym.make(ID, opponent=model):
+        moves = envs.reset(seed=0)[1]["action_mask"].argmax(axis=-1)
+        assert np.array_equal(duplicate(envs).step(moves)[0], envs.step(moves)[0])
+
+
+def test_self_play_goes_on_in_another_environment_and_starts_afresh_for_another_model_or_game():
+    callback, model = SelfPlayCallback(every=64), small_ppo()
+    model.learn(192, callback)
+    for variant, versions in ("paper", 4), ("classic", 1):
+        model.set_env(envs := ChainReactionVecEnv(ID, 8, rows=3, cols=3, variant=variant))
+        model.learn(64, callback)
+        assert envs.get_attr("opponent", 0)[0] == list(callback.versions) and len(callback.versions) == versions
+    small_ppo().learn(64, callback)
+    assert [version.own_rules() for version in callback.versions] == [Rules.paper(3, 3)]
+
+
+def logged(model, callbacks, steps=64, **how):
+    """Every key and value that is recorded, with the step."""
+    model.set_logger(logger := Logger(None, []))
+    rows = []
+    logger.record = lambda key, value, **_: rows.append((model.num_timesteps, key, value))
+    model.learn(steps, callbacks, **how)
+    return [row for row in rows if row[1].endswith("/score")]
+
+
+def test_match_callbacks_never_share_a_key():
+    model = small_ppo()
+    callbacks = [
+        MatchCallback(f"minimax:depth={depth}", 64, 8, name=name) for depth, name in enumerate([None, "easy", None], 1)
+    ]
+    assert logged(model, callbacks) == [
+        (64, f"{key}/score", callback.result.score)
+        for key, callback in zip(["match", "easy", "match_2"], callbacks, strict=True)
+    ]
+    later = [MatchCallback(opponent, 64, 2) for opponent in ("random", "minimax:depth=1")]
+    assert [key for _, key, _ in logged(model, later)] == ["match_3/score", "match/score"]
+    with pytest.raises(ValueError, match="its own name"):
+        model.learn(64, [MatchCallback(name="a"), MatchCallback(name="a")])
+
+
+def test_matches_keep_to_the_multiples_of_every_and_short_calls_add_up():
+    model = small_ppo(ChainReactionVecEnv(ID, 64, rows=3, cols=3))
+    assert [row[0] for row in logged(model, MatchCallback("random", 100, 2), 512)] == [128, 256, 320, 448, 512]
+    callback = MatchCallback("random", 1000, 2)
+    assert [len(logged(model, callback, 512)) for _ in range(4)] == [0, 1, 0, 1]
+
+
+def test_a_loaded_model_goes_on_with_its_curve_from_where_it_was_saved(tmp_path):
+    def learn(model, steps, **how):
+        return model.learn(steps, MatchCallback("random", 64, 2, out=tmp_path / "run"), **how)
+
+    def load(**changes):
+        return MaskablePPO.load(tmp_path / "model", ChainReactionVecEnv(ID, 8, rows=3, cols=3), **changes)
+
+    learn(small_ppo(), 64).save(tmp_path / "model")
+    learn(load(), 192, reset_num_timesteps=False)
+    assert bands(tmp_path / "run")[0].x.tolist() == [64, 128, 192, 256]
+    learn(load(), 64, reset_num_timesteps=False)
+    assert bands(tmp_path / "run")[0].x.tolist() == [64, 128]
+    with pytest.raises(FileExistsError, match="reset_num_timesteps=False"):
+        learn(load(), 64)
+    with pytest.raises(FileExistsError, match=r"gamma=0\.99"):
+        learn(load(gamma=0.5), 64, reset_num_timesteps=False)
+
+
+def test_the_default_shaping_is_neutral_for_the_default_gamma():
+    """The discounted bonuses of a game from the empty board add up to nothing."""
+    env, gamma = gym.make(ID, shaping="orbs", seat=0), small_ppo().gamma
+    info, bonuses, over = env.reset(seed=0)[1], [], False
+    while not over:
+        _, reward, over, _, info = env.step(info["action_mask"].argmax())
+        bonuses.append(reward - info["game_reward"])
+    assert any(bonuses) and bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)

@@ -102,3 +102,14 @@ def test_scripts_keep_their_type_whatever_the_windows_registry_says(client, rost
 def test_a_port_in_use_is_explained(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use: choose another with --port" in cli("play", "--port", taken.getsockname()[1], fails=True)
+
+
+def test_a_file_plays_if_the_user_named_it_and_is_never_run_for_a_request(tmp_path):
+    mine, other = tmp_path / "mine.py", tmp_path / "other.py"
+    mine.write_text("from chain_reaction_env import PolicyAgent\nagent = PolicyAgent(lambda seen: seen[:, 3:6].sum(1))")
+    other.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    roster, state = Roster([str(mine)]), State.from_moves("5x5", [0])
+    assert roster.offered(state.rules)[0]["id"] == str(mine) and roster.move(str(mine), state, [0], 0) == 1
+    with pytest.raises(ValueError, match="not offered"):
+        roster.move(str(other), state, [0], 0)
+    assert not (tmp_path / "ran").exists()

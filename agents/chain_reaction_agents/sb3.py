@@ -6,6 +6,6 @@ require_extra("train")
 
 from .learning.callback import MatchCallback, SelfPlayCallback  # noqa: E402
 from .learning.optimiser import Muon  # noqa: E402
-from .players.sb3_policy import BoardExtractor, BoardPolicy  # noqa: E402
+from .networks.board.policy import BoardExtractor, BoardPolicy  # noqa: E402
 
 __all__ = ["BoardExtractor", "BoardPolicy", "MatchCallback", "Muon", "SelfPlayCallback"]

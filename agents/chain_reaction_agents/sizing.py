@@ -1,6 +1,9 @@
 """Every choice that depends on the size of the board. Searches take far longer on larger and on classic ones."""
 
 from chain_reaction_env import Rules
+from chain_reaction_env.agents.sources import BuiltIn
+
+PAPERS_AGENT = BuiltIn("minimax")
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
@@ -15,8 +18,8 @@ def _has_few_moves(rules: Rules) -> bool:
 def yardstick(rules: Rules) -> str:
     """A learning curve's opponent: the paper's agent, made shallower where its games would outlast the training."""
     if rules.players == 2 and rules.variant == "paper" and rules.cells <= 49:
-        return "minimax"
-    return f"minimax:depth={_by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)},heuristic=orb"
+        return PAPERS_AGENT
+    return BuiltIn(f"minimax:depth={_by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)},heuristic=orb")
 
 
 def curve_games(rules: Rules) -> int:

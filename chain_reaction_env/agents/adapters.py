@@ -1,43 +1,81 @@
 """Any kind of agent object as a `BatchAgent`."""
 
 import copy
+import functools
+import inspect
 import operator
 import weakref
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..game.positions import Positions
-from ..game.rules import Rules
+from ..game.rules import Rules, RulesLike
 from ..game.state import State
-from .base import SMALL_BATCH, Agent, AgentError, BatchAgent, GameAware, Slots, Turns, ask, illegal_move_error
+from ..plumbing.checks import one_of
+from .base import (
+    SMALL_BATCH,
+    Agent,
+    AgentError,
+    BatchAgent,
+    Declared,
+    GameAware,
+    Slots,
+    Turns,
+    UnfitAgent,
+    ask,
+    illegal_move_error,
+    name_of,
+)
 from .models import ModelAgent, is_model
+from .modules import copy_of, module_of
+from .policy import PolicyAgent
 
 
-class OneByOne(BatchAgent):
+class OneByOne(Declared):
     """An object with `select_move`, or a function of the observation and the mask, asked a position at a time."""
 
     games_at_once = SMALL_BATCH
     one_by_one = True
 
-    def __init__(self, player: Any) -> None:
-        self.player, self.rules = player, getattr(player, "rules", None)
-        self.name = str(getattr(player, "name", getattr(player, "__name__", type(player).__name__)))
-        self._takes_states = isinstance(player, Agent)
+    def __init__(self, player: Any, observation: str | None = None, rules: RulesLike | None = None) -> None:
+        super().__init__(player, observation, rules)
+        self.player, self.name = player, name_of(player)
+        self._takes_states, self._has_moved = isinstance(player, Agent), False
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return np.array([self._ask(state) for state in positions], np.int64)
+        return self.take_turns(Turns.apart(positions, noise))
 
-    def _ask(self, state: State) -> int:
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        return np.array(
+            [self._ask(state, self.observation or turns.observation) for state in turns.positions], np.int64
+        )
+
+    def _ask(self, state: State, kind: str) -> int:
         try:
-            player = self.player
-            move = player.select_move(state) if self._takes_states else player(state.observation(), state.action_mask())
+            if self._takes_states:
+                move = self.player.select_move(state)
+            else:
+                move = self.player(state.observation(kind=kind), state.action_mask())
         except Exception as error:
             raise AgentError(f"agent {self.name!r} raised {error!r} in {state!r}") from error
         try:
-            return operator.index(np.int64(operator.index(move)))
+            cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):
-            raise illegal_move_error(self, state, move) from None
+            raise self._not_a_move(state, move) from None
+        self._has_moved = True
+        return cell
+
+    def _not_a_move(self, state: State, answer: Any) -> AgentError:
+        first = answer[0] if isinstance(answer, tuple) and answer else answer
+        shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
+        if self._has_moved or np.prod(shape) != state.rules.cells:
+            return illegal_move_error(self, state, answer)
+        return UnfitAgent(
+            f"agent {self.name!r} returned an array of shape {shape}, and must return one move, an integer. To play "
+            "by logits, write forward(observations) for a batch and pass PolicyAgent(forward), which masks for you"
+        )
 
 
 class Remembering(GameAware):
@@ -50,14 +88,14 @@ class Remembering(GameAware):
     has_memory = one_by_one = True
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "Remembering"]] = weakref.WeakValueDictionary()
 
-    def __init__(self, player: Any, slots: int = 1) -> None:
-        self.player, self._plain = player, _forgetful(player)
-        self.name = self._plain.name
+    def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
+        """`adapter` asks `player` for its moves."""
+        self.player, self._adapter, self.name = player, adapter, adapter.name
         self._slots, self._alone = Slots(slots), slots == 1
-        self._followers: dict[int, Any] = {}
+        self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def at_table(self, slots: int) -> BatchAgent:
-        twin = Remembering(self.player, slots)
+        twin = Remembering(self.player, self._adapter, slots)
         twin.name = self.name
         return twin
 
@@ -66,23 +104,23 @@ class Remembering(GameAware):
         for i, (slot, new) in enumerate(zip(turns.slots.tolist(), self._slots.new_games(turns), strict=True)):
             if slot not in self._followers:
                 self._followers[slot] = self._borrow()
+            player, adapter = self._followers[slot]
             if new:
-                self._followers[slot].reset()
-            follower = _forgetful(self._followers[slot])
-            cells[i] = ask(follower, turns.take(np.array([i])))[0]
+                player.reset()
+            cells[i] = ask(adapter, turns.take(np.array([i])))[0]
         return cells
 
     def check_rules(self, rules: Rules) -> None:
-        self._plain.check_rules(rules)
+        self._adapter.check_rules(rules)
 
     def own_rules(self) -> Rules | None:
-        return self._plain.own_rules()
+        return self._adapter.own_rules()
 
-    def _borrow(self) -> Any:
+    def _borrow(self) -> tuple[Any, BatchAgent]:
         if self._alone and self._borrowers.setdefault(id(self.player), self) is self:
-            return self.player
+            return self.player, self._adapter
         try:
-            return copy.deepcopy(self.player)
+            return copy.deepcopy((self.player, self._adapter))
         except Exception as error:
             raise AgentError(
                 f"agent {self.name!r} has memory, so each game needs its own copy, but copying it raised {error!r}: "
@@ -90,19 +128,68 @@ class Remembering(GameAware):
             ) from error
 
 
-def batched(agent: Any) -> BatchAgent:
-    """Any kind of agent object as a `BatchAgent`."""
+def adapter_for(agent: Any) -> Callable[..., Agent]:
+    """What gives `agent` a `select_move`. Its parameters are those that `make_agent` takes for that kind of agent."""
     if is_model(agent):
-        return ModelAgent.of(agent)
-    if isinstance(agent, type) or not (isinstance(agent, Agent) or callable(agent)):
+        return functools.partial(ModelAgent, agent, None)
+    if isinstance(agent, type):
+        raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
+    if isinstance(agent, Agent):
+        return lambda: agent
+    if module_of(agent) is not None and takes(agent, 1):
+        return functools.partial(_of_module, agent)
+    if callable(agent) and takes(agent, 2):
+        return functools.partial(_of_function, agent)
+    if callable(agent) and takes(agent, 1):
         raise ValueError(
-            f"{agent!r} is not an agent: give a spec such as 'minimax:depth=3', an object with "
-            "select_move(state), a Stable-Baselines3 model or a function (observation, mask) -> action"
+            f"{name_of(agent)} takes one argument. If it gives logits for a batch of observations, pass "
+            f"PolicyAgent({name_of(agent)}). If it chooses one move, write it as (observation, mask) -> action"
         )
-    if callable(getattr(agent, "reset", None)) and not isinstance(agent, GameAware):
-        return Remembering(agent)
-    return _forgetful(agent)
+    raise ValueError(
+        f"{agent!r:.80} is not an agent: give a spec such as 'minimax:depth=3', a torch.nn.Module, a Stable-Baselines3 "
+        "model, an object with select_move(state) or a function (observation, mask) -> action"
+    )
 
 
-def _forgetful(agent: Any) -> BatchAgent:
-    return agent if isinstance(agent, BatchAgent) else OneByOne(agent)
+def batched(agent: Agent) -> BatchAgent:
+    """`agent`, ready to be asked about many games."""
+    return _with_memory(agent, agent if isinstance(agent, BatchAgent) else OneByOne(agent))
+
+
+def takes(function: Any, arguments: int) -> bool:
+    """Whether `function` can be called with so many."""
+    if module_of(function) is function:
+        function = getattr(function, "_orig_mod", function).forward  # from inside `torch.compile`
+    if schema := getattr(function, "schema", None):  # TorchScript's, which starts with `self`
+        return sum(not each.has_default_value() for each in schema.arguments) <= 1 + arguments <= len(schema.arguments)
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code that does not say
+        pass
+    return True
+
+
+def _of_function(function: Any, observation: str | None = None, rules: RulesLike | None = None) -> BatchAgent:
+    return _with_memory(function, OneByOne(function, observation, rules))
+
+
+def _of_module(
+    module: Any,
+    observation: str | None = None,
+    rules: RulesLike | None = None,
+    temperature: float = 0,
+    pad: bool = False,
+    frozen: bool = False,
+    seed: int | None = None,
+) -> BatchAgent:
+    if one_of("frozen", frozen, (False, True)):
+        copy_of(module_of(module), memo := dict[int, Any]())
+        module = copy.deepcopy(module, memo)
+    return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
+
+
+def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
+    remembers = callable(getattr(player, "reset", None)) and not isinstance(player, GameAware)
+    return Remembering(player, adapter) if remembers else adapter

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from ..game.observations import kind_name
 from ..game.positions import NO_MOVE, Positions
-from ..game.rules import Rules
+from ..game.rules import Rules, RulesLike, as_rules
 from ..game.state import State
 from ..kernels import moves
 from ..plumbing import forks
@@ -34,14 +35,18 @@ class Model(Protocol):
     def predict(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-# A spec, the path of a saved agent, an agent, a model, or a function (observation, mask) -> action
-AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[[np.ndarray, np.ndarray], Any]
+# A spec, a path, an agent, a model, a `torch.nn.Module` or a function (observation, mask) -> action
+AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[..., Any]
 # One agent, a pool, a pool with weights, or None for the caller to play every seat
 Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
 
 
 class AgentError(RuntimeError):
     """An agent raised an exception or chose an illegal move."""
+
+
+class UnfitAgent(AgentError, ValueError):
+    """An agent's answers have the wrong form, so no game with it could mean anything."""
 
 
 class Turns(NamedTuple):
@@ -51,6 +56,7 @@ class Turns(NamedTuple):
     noise: np.ndarray  # (n,) uint64, from each game's own stream
     slots: np.ndarray  # (n,) int64: the agent's place at its table in each game
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
+    observation: str = "planes"  # the kind that an agent sees, unless it declares its own
 
     @classmethod
     def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
@@ -58,7 +64,8 @@ class Turns(NamedTuple):
         return cls(positions, noise, np.arange(len(positions)), np.zeros(len(positions), np.int64))
 
     def take(self, which: np.ndarray) -> "Turns":
-        return Turns(self.positions.take(which), self.noise[which], self.slots[which], self.identities[which])
+        columns = self.noise[which], self.slots[which], self.identities[which]
+        return Turns(self.positions.take(which), *columns, self.observation)
 
 
 class BatchAgent:
@@ -143,6 +150,26 @@ class CompiledAgent(BatchAgent):
     games_at_once = SMALL_BATCH
 
 
+class Declared(BatchAgent):
+    """Plays for a user's object. That may say what it sees and plays, by attributes `observation` and `rules`."""
+
+    def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
+        super().__init__(seed)
+        if isinstance(declared := getattr(player, "observation", None), str) and observation in (None, "planes"):
+            observation = declared
+        if isinstance(declared := getattr(player, "rules", None), Rules | str) and rules is None:
+            rules = declared
+        self.observation = None if observation is None else kind_name(observation)
+        self.rules = None if rules is None else as_rules(rules)
+
+    def check_rules(self, rules: Rules) -> None:
+        if self.rules not in (None, rules):
+            raise ValueError(
+                f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
+            )
+        kind_name(self.observation or "planes", rules)
+
+
 class GameAware(BatchAgent):
     """An agent that keeps something for each game at a table. Subclasses write `at_table` and `take_turns`.
 
@@ -213,6 +240,10 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     if cells.shape != (count,) or cells.dtype.kind not in "iu":
         raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}")
     return np.ascontiguousarray(cells, np.int64)
+
+
+def name_of(agent: Any) -> str:
+    return str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
 
 
 def illegal_move_error(agent: BatchAgent, state: State, move: object) -> AgentError:

@@ -4,20 +4,19 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
 
 from ..game.interface import LABEL, Interface
 from ..game.rules import MAX_SIDE, MIN_SIDE, USUAL_BOARDS, Rules
 from . import live_wrappers
-from .stage import Lens, Wrap, layers, vectorised
+from .stage import Lens, Wrap, layers
 
 _HOW_TO_WRAP = (
-    "Pass make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its training"
+    "Pass make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
+    "training; or, if there were none, wrap='none', in a spec as model.zip:wrap=none"
 )
 _NORMALISED = (
     "the model was trained behind VecNormalize, whose statistics are saved apart from it. Pass make_agent(model, "
@@ -30,179 +29,139 @@ class Traces(NamedTuple):
 
     observation_space: spaces.Space
     actions: int
-    label: Interface | None  # from its action space
+    label: Interface | None  # from its action space: of the first game that it met, and perhaps not of the last
     trained: bool
-    on_policy: bool
-    last: np.ndarray | None  # (games, ...): what it saw last
-    before_normalising: np.ndarray | None  # the same as VecNormalize was given it
+    last: Any  # (games, ...): what it saw last, or None
+    original: Any  # what VecNormalize was given. Off-policy algorithms keep one without it too
 
     @classmethod
     def of(cls, model: Any) -> "Traces":
-        def array(name: str) -> np.ndarray | None:
-            return seen if isinstance(seen := getattr(model, name, None), np.ndarray) else None
-
-        actions = model.action_space
-        if not isinstance(actions, spaces.Discrete):
+        if not isinstance(actions := model.action_space, spaces.Discrete):
             raise ValueError(f"the model's actions are {actions}, not this game's cells")
         label, trained = Interface.from_label(getattr(actions, LABEL, None)), getattr(model, "num_timesteps", 1) > 0
-        seen = array("_last_obs"), array("_last_original_obs")
-        return cls(model.observation_space, int(actions.n), label, trained, hasattr(model, "gae_lambda"), *seen)
+        last, original = (getattr(model, name, None) for name in ("_last_obs", "_last_original_obs"))
+        return cls(model.observation_space, int(actions.n), label, trained, last, original)
 
 
-@dataclass(frozen=True)
-class Sight:
+class Sight(NamedTuple):
     """One way in which a model may have seen the game."""
 
     interface: Interface
     wraps: tuple[Wrap, ...] = ()
 
     def lens(self) -> Lens:
-        return Lens(self.interface, self.wraps)
-
-    @functools.cached_property
-    def has_memory(self) -> bool:
-        """Whether a wrapper may show more than the present position."""
-        stack = layers(self.lens().env) if self.wraps else []
-        return any(map(_may_remember, stack))
+        return Lens(*self)
 
 
-def sights(traces: Traces, venv: Any = None, wrap: Wrap | None = None) -> list[Sight]:
-    """The model's sight: one for each set of rules that it may have been trained on. ValueError if unknown."""
-    if venv is not None and live_wrappers.is_readable(venv):
-        found = [_live(traces, venv, wrap)]
-    elif wrap is not None:
-        found = [_with_vector_wraps(Sight(interface, (wrap,)), venv, trusted=True) for interface in _games(traces)]
-    else:
-        found = _from_traces(traces, venv)
-    fitting = [sight for sight in found if _fits(sight, traces)]
-    if not fitting:
-        shapes = _shape(traces.observation_space), _shape(found[0].lens().env.observation_space)
-        raise ValueError("the model takes observations of shape {}, and is given {}. ".format(*shapes) + _HOW_TO_WRAP)
-    if traces.trained and any(_lacks_statistics(layer) for layer in layers(fitting[0].lens().env)):
+def sights(traces: Traces, model: Any = None, wrap: Wrap | None = None) -> list[Sight]:
+    """One for each set of rules that the model may have been trained on. ValueError if what it saw is unknown."""
+    venv = getattr(model, "env", None)
+    live = venv is not None and live_wrappers.is_readable(venv)
+    found = _live(traces, model, wrap) if live else _saved(traces, wrap, _normalises(venv))
+    if venv is not None:  # add its vector wrappers, unless `wrap` has
+        last = traces.last if live and not wrap else None
+        found = [
+            Sight(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), last)))
+            if not any("venv" in vars(layer) for layer in Lens(game, inner).layers)
+            else Sight(game, inner)
+            for game, inner in found
+        ]
+    wanted = _shape(traces.observation_space)
+    if not (fitting := [sight for sight in found if _shape(sight.lens().env.observation_space) == wanted]):
+        given = _shape(found[0].lens().env.observation_space)
+        raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
+    lens = fitting[0].lens()
+    if traces.trained and any(getattr(vars(layer).get("obs_rms"), "count", 1) < 1 for layer in lens.layers):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
-    if wrap is not None and _was_normalised(traces) and not any(map(_normalises, layers(fitting[0].lens().env))):
+    if (wrap or not live) and not _normalises(lens.env) and _was_normalised(traces, lens.env.observation_space):
         raise ValueError(_NORMALISED)
     return fitting
 
 
-def _live(traces: Traces, venv: Any, wrap: Wrap | None) -> Sight:
-    interface = Interface.from_label(getattr(venv.unwrapped.action_space, LABEL, None))
-    interface = interface or Interface(venv.get_attr("rules", 0)[0])
-    if traces.trained and traces.last is None:  # loaded into this environment, and not yet trained there
-        interface = traces.label or interface
-        if (
-            wrap is None
-            and traces.on_policy
-            and traces.before_normalising is not None
-            and not any("obs_rms" in vars(layer) for layer in layers(venv))
-        ):
-            raise ValueError(_NORMALISED)
-    if wrap is not None:
-        own = Sight(interface, (wrap, live_wrappers.lend_statistics(venv.unwrapped)))
-        return _with_vector_wraps(own, venv, trusted=True)
-    sight = Sight(interface, tuple(live_wrappers.gymnasium_wraps(venv, interface)))
-    return _with_vector_wraps(sight, venv, trusted=False)
+def _live(traces: Traces, model: Any, wrap: Wrap | None) -> list[Sight]:
+    base = model.env.unwrapped
+    games = [Interface.from_label(getattr(base.action_space, LABEL, None)) or Interface(base.get_attr("rules", 0)[0])]
+    if traces.trained and traces.last is None:  # it was put into this environment, and has not yet trained there
+        games += [traces.label] if traces.label else []
+        on_policy, lacking = hasattr(model, "gae_lambda"), model.get_vec_normalize_env() is None
+        if on_policy and traces.original is not None and lacking and not wrap:
+            raise ValueError(f"{_NORMALISED}; or wrap='none', if it had norm_obs=False")
+    if not wrap:
+        return [Sight(game, tuple(live_wrappers.gymnasium_wraps(base, games[0]))) for game in games]
+    statistics = base.get_attr("obs_rms", 0) if base.has_attr("obs_rms") else []
+    return [
+        Sight(game, (wrap, *(functools.partial(live_wrappers.lend_statistics, s) for s in statistics)))
+        for game in games
+    ]
 
 
-def _with_vector_wraps(sight: Sight, venv: Any, trusted: bool) -> Sight:
-    """Add those of the model's own environment, unless the user's `wrap` has already made a `VecEnv`."""
-    if venv is None or not isinstance(sight.lens().env, gymnasium.Env):
-        return sight
-    outer = live_wrappers.vector_wraps(venv, sight.interface, list(sight.wraps), trusted)
-    return dataclasses.replace(sight, wraps=(*sight.wraps, *outer))
-
-
-def _from_traces(traces: Traces, venv: Any) -> list[Sight]:
-    """With no environment to read, the last observation must be recognisably ours."""
-    normaliser = next(filter(_normalises, layers(venv)), None)
-    seen = traces.before_normalising if normaliser else traces.last
-    if not normaliser and _was_normalised(traces):
-        raise ValueError(_NORMALISED)
-    if seen is None and traces.trained:
-        raise ValueError(
-            f"the model keeps no trace of what it saw in training. {_HOW_TO_WRAP}; or, if there were none, "
-            "wrap='none', in a spec as model.zip:wrap=none"
-        )
-    found = list(_recognised(traces, seen))
+def _saved(traces: Traces, wrap: Wrap | None, normaliser_at_hand: bool) -> list[Sight]:
+    """With no environment to read, the last observation says which game it was. The label settles the rest."""
+    seen = traces.original if normaliser_at_hand or _was_normalised(traces) else traces.last
+    if seen is None and not traces.trained:
+        found = [
+            Sight(g, wraps) for g in _games(traces) for wraps, _ in _forms(g.shape, traces.observation_space.shape)
+        ]
+    else:
+        found = list(_showing(traces, seen))
+    # Classic boards are all paper ones too. But paper games soon break the classic limits, so several that do not
+    # cast doubt on the label.
+    doubt = len(found) > 1 and seen is not None and seen.reshape(len(seen), -1).any(axis=1).sum() >= 4
+    if wrap:
+        found = [Sight(game, (wrap,)) for game in [sight.interface for sight in found] or _games(traces)]
     if not found:
-        raise ValueError(f"the model was trained behind wrappers that it does not record. {_HOW_TO_WRAP}")
-    outer = (live_wrappers.normalised_like(normaliser),) if normaliser else ()
-    return [dataclasses.replace(sight, wraps=sight.wraps + outer) for sight in found]
+        raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
+    labelled = [sight for sight in found if sight.interface == traces.label]
+    return labelled if labelled and not (doubt and labelled[0].interface.rules.variant == "paper") else found
 
 
-def _recognised(traces: Traces, seen: np.ndarray | None) -> Iterator[Sight]:
-    """The plain, flattened or stacked sights that can give `seen`. The label settles what that leaves open."""
-    shape = traces.observation_space.shape or ()
-    found = []
-    for interface in _games(traces._replace(label=None)):
-        if traces.label and traces.label.rules.cells == interface.rules.cells:
-            interface = traces.label._replace(
-                rules=dataclasses.replace(interface.rules, players=traces.label.rules.players)
-            )
-        for wraps, newest in _forms(interface.shape, shape):
-            if seen is None or interface.could_show(seen[newest]):
-                found.append(Sight(interface, wraps))
-    yield from [sight for sight in found if sight.interface == traces.label] or found
+def _showing(traces: Traces, seen: Any) -> Iterator[Sight]:
+    """The plain, flattened or stacked sights that can give the batch `seen`."""
+    for game in _games(traces) if isinstance(seen, np.ndarray) else ():
+        for wraps, newest in _forms(game.shape, seen.shape[1:]):
+            if game.could_show(seen[newest]):
+                yield Sight(game, wraps)
 
 
-def _forms(plain: tuple[int, ...], shape: tuple[int, ...]) -> Iterator[tuple[tuple[Wrap, ...], Any]]:
+def _forms(plain: tuple[int, ...], shape: Any) -> Iterator[tuple[tuple[Wrap, ...], Any]]:
     """The wrappers that turn `plain` into `shape`, each with the index of the present position in a batch."""
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    stacked = functools.partial(functools.partial, live_wrappers.around_vector, VecFrameStack)
     if shape == plain:
         yield (), ...
     elif shape == (math.prod(plain),):
         yield (wrappers.FlattenObservation,), ...
-    elif len(shape) == len(plain) and shape[1:] == plain[1:] and not shape[0] % plain[0]:
-        yield (functools.partial(_stacked, shape[0] // plain[0], "first"),), np.s_[:, -plain[0] :]
-    elif len(shape) == len(plain) and shape[:-1] == plain[:-1] and not shape[-1] % plain[-1]:
-        yield (functools.partial(_stacked, shape[-1] // plain[-1], "last"),), np.s_[..., -plain[-1] :]
-
-
-def _stacked(frames: int, order: str, env: Any) -> Any:
-    from stable_baselines3.common.vec_env import VecFrameStack
-
-    return VecFrameStack(vectorised(env), frames, order)
+    elif shape and shape[1:] == plain[1:] and not shape[0] % plain[0]:
+        yield (stacked(shape[0] // plain[0], "first"),), np.s_[:, -plain[0] :]
+    elif shape and shape[:-1] == plain[:-1] and not shape[-1] % plain[-1]:
+        yield (stacked(shape[-1] // plain[-1], "last"),), np.s_[..., -plain[-1] :]
 
 
 def _games(traces: Traces) -> list[Interface]:
-    """The game of the label, or else every game with the model's number of cells."""
-    if traces.label:
-        return [traces.label]
+    """Both variants of the label's board, or else of every board with the model's number of cells."""
+    if label := traces.label:
+        return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in USUAL_BOARDS]
     sides = range(MIN_SIDE, MAX_SIDE + 1)
-    boards = [(rows, cols) for rows in sides for cols in sides if rows * cols == traces.actions]
-    if not boards:
+    if not (boards := [(rows, cols) for rows in sides for cols in sides if rows * cols == traces.actions]):
         raise ValueError(f"the model has {traces.actions} actions, and no board has that many cells")
     return [Interface(Rules(variant, *board)) for variant in USUAL_BOARDS for board in boards]
 
 
-def _was_normalised(traces: Traces) -> bool:
-    if traces.last is None or traces.before_normalising is None:
-        return False
-    # Off-policy algorithms fill both even without VecNormalize, a step apart. Only it makes up new numbers.
-    novel = ~np.isin(traces.last, traces.before_normalising)
-    return bool(novel.mean() > 0.2)
+def _was_normalised(traces: Traces, space: Any = None) -> bool:
+    """Whether the game, or the wrappers' `space`, can show the original observation, and cannot show the last."""
 
+    def in_space(seen: Any) -> bool:
+        return isinstance(space, spaces.Box) and bool(space.low.min() <= seen.min() <= seen.max() <= space.high.max())
 
-def _fits(sight: Sight, traces: Traces) -> bool:
-    return _shape(sight.lens().env.observation_space) == _shape(traces.observation_space)
+    both = isinstance(traces.last, np.ndarray) and isinstance(traces.original, np.ndarray)
+    tests = (lambda seen: any(_showing(traces, seen)), in_space) if both else ()
+    return any(test(traces.original) and not test(traces.last) for test in tests)
 
 
 def _shape(space: spaces.Space) -> Any:
     return {key: _shape(part) for key, part in space.items()} if isinstance(space, spaces.Dict) else space.shape
 
 
-def _normalises(layer: Any) -> bool:
-    return "venv" in vars(layer) and "obs_rms" in vars(layer) and layer.norm_obs
-
-
-def _lacks_statistics(layer: Any) -> bool:
-    return getattr(vars(layer).get("obs_rms"), "count", 1) < 1
-
-
-def _may_remember(layer: Any) -> bool:
-    if "mask_keys" in vars(layer):
-        return False
-    if isinstance(layer, gymnasium.Wrapper):
-        steps = gymnasium.Wrapper.step, gymnasium.ObservationWrapper.step
-        resets = gymnasium.Wrapper.reset, gymnasium.ObservationWrapper.reset
-        return type(layer).step not in steps or type(layer).reset not in resets
-    return "venv" in vars(layer) and type(layer).__name__ not in ("VecNormalize", "VecTransposeImage", "VecMonitor")
+def _normalises(venv: Any) -> bool:
+    return any("venv" in vars(layer) and vars(layer).get("norm_obs") for layer in layers(venv))

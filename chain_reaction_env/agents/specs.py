@@ -1,56 +1,30 @@
-"""Agent specs: "name", "name:key=value,..." or the path of a saved agent.
-
-Names come from the entry-point group `chain_reaction.agents`, and the loaders of saved agents, by file
-suffix, from `chain_reaction.agent_files`. So this package imports no agent, and other packages can add theirs.
-"""
+"""Making an agent from a spec, such as "name:key=value,..." or a path, or from any kind of agent object."""
 
 import contextlib
-import functools
 import hashlib
 import inspect
-import os
-import re
-import zipfile
-from collections.abc import Callable
-from importlib import metadata
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
+from ..plumbing.files import FilePath
 from ..plumbing.forks import torch_made_safe
-from .adapters import batched
-from .base import Agent, AnyAgent, BatchAgent
-from .models import ModelAgent, is_model
+from . import python_files
+from .adapters import adapter_for, batched
+from .base import Agent, AnyAgent, BatchAgent, name_of
 from .sampling import Careless
+from .sources import Source, is_spec, source_of
 
-_NAMES, _FILES = "chain_reaction.agents", "chain_reaction.agent_files"
-_EPSILON = "epsilon"
-
-
-@functools.cache
-def _entry_points(group: str) -> dict[str, metadata.EntryPoint]:
-    return {entry.name.lower(): entry for entry in metadata.entry_points(group=group)}
-
-
-def agent_names() -> list[str]:
-    return sorted(_entry_points(_NAMES))
-
-
-def built_in(spec: str) -> str:
-    """`spec`, written so that no file of that name in the working folder can make it ambiguous."""
-    return spec if ":" in spec else f"{spec}:"
-
-
-def is_spec(agent: object) -> bool:
-    return isinstance(agent, str | os.PathLike)
+_NO_VALUE = object()  # of a key that has no "="
 
 
 def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Agent:
-    """The agent that `spec` names. A model or a function is wrapped, so the result has `select_move`.
+    """The agent that `spec` names. A module, a model or a function is wrapped, so the result has `select_move`.
 
-    `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move. A model
-    also takes `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
+    `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move.
+    A function also takes `observation` and `rules`; a module those and `temperature`, `pad` and `frozen`;
+    and a model `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
     """
     return _build(spec, seed, parameters)[0]
 
@@ -72,112 +46,84 @@ def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent
     return ready
 
 
-def fingerprint(spec: AnyAgent) -> str:
-    """A short hash that changes with the spec's meaning and with the contents of the file that it names."""
-    recipe = _recipe(spec, {})
-    saved = recipe.file.read_bytes() if recipe.file else b""
-    return hashlib.sha256(recipe.name.encode() + saved).hexdigest()[:10]
+def fingerprint(spec: FilePath, name: str) -> str:
+    """A short hash that changes with an agent's full `name`, and with the contents of its spec's file."""
+    file = source_of(spec).file
+    return hashlib.sha256(name.encode() + (file.read_bytes() if file else b"")).hexdigest()[:10]
 
 
-class _Recipe(NamedTuple):
-    name: str  # the spec's tidy form
-    factory: Callable[..., Any]
-    parameters: dict[str, Any]
-    file: Path | None
+class _Parameters:
+    """Those of one spec, handed out to whatever takes them."""
+
+    def __init__(self, listed: list[str], keywords: dict[str, Any], seed: int | None) -> None:
+        self.left: dict[str, tuple[str, Any]] = {}  # by the key in lower case
+        self.used: dict[str, Any] = {}
+        self.seed, self._known = seed, list[str]()
+        items = [[part.strip() for part in item.partition("=")] for item in listed]
+        for key, value in [*((k, _typed(v) if e else _NO_VALUE) for k, e, v in items), *keywords.items()]:
+            if key.lower() in self.left:
+                raise ValueError(f"it is given {key.lower()} twice: keep one")
+            self.left[key.lower()] = key, value
+
+    def call(self, function: Callable[..., Any]) -> Any:
+        signature = inspect.signature(function)
+        named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        own = self.take([p.name for p in named if p.name != "seed"])
+        if any(p.name == "seed" and (self.seed is not None or p.default is p.empty) for p in named):
+            own["seed"] = self.seed
+        if missing := [p.name for p in named if p.default is p.empty and p.name not in own]:
+            raise ValueError(f"it needs a value for {missing[0]}: add {missing[0]}=... to its spec")
+        return function(**own)
+
+    def take(self, names: list[str]) -> dict[str, Any]:
+        self._known += names
+        given = [name for name in names if self.left.get(name.lower(), (name, _NO_VALUE))[1] is not _NO_VALUE]
+        self.used |= (taken := {name: self.left.pop(name.lower())[1] for name in given})
+        return taken
+
+    def refuse_the_rest(self) -> None:
+        for key, _ in self.left.values():
+            known = ", ".join(dict.fromkeys(name.lower() for name in self._known))
+            raise ValueError(f"it has no parameter {key!r}: write key=value with a key from {known}")
 
 
 @torch_made_safe()
-def _build(spec: AnyAgent, seed: int | None, extra: dict[str, Any]) -> tuple[Agent, str]:
-    name, factory, parameters, _ = _recipe(spec, extra)
-    takes, seed = inspect.signature(factory).parameters, None if seed is None else valid_seed(seed)
-    epsilon = None if _EPSILON in takes else parameters.pop(_EPSILON, None)
-    try:
-        agent = factory(**parameters, **({"seed": seed} if "seed" in takes else {}))
-        if epsilon is not None:
-            agent = Careless(batched(agent), epsilon, seed)
-        elif isinstance(agent, type) or not isinstance(agent, Agent):
-            agent = batched(agent)
-    except ValueError as error:
-        if not is_spec(spec):
-            raise
-        raise ValueError(f"agent {name!r}: {error}") from None
-    if isinstance(agent, BatchAgent) and (is_spec(spec) or extra):
+def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent, str]:
+    """The agent, and its spec's tidy form."""
+    seed, source = None if seed is None else valid_seed(seed), source_of(spec) if is_spec(spec) else None
+    name = source.name if source else name_of(spec)
+    listed = [item.strip() for item in source.listed.split(",") if item.strip()] if source else []
+    inside = [listed.pop(0)] if source and source.is_python and listed and "=" not in listed[0] else []
+    with _named_in_errors(source):
+        parameters = _Parameters(listed, keywords, seed)
+        agent = parameters.call(adapter_for(_made(source, inside, parameters) if source else spec))
+        if careless := parameters.take(["epsilon"]):
+            agent = Careless(batched(agent), careless["epsilon"], seed)
+        parameters.refuse_the_rest()
+    settings = [f"{key}={value}" for key, value in parameters.used.items() if not callable(value)]
+    tidy = ",".join(inside + settings) if source and source.is_python else ",".join(settings).lower()
+    name = f"{name}:{tidy}" if tidy else name
+    if isinstance(agent, BatchAgent) and (source or keywords):
         agent.name = name
     return agent, name
 
 
-def _recipe(spec: Any, extra: dict[str, Any]) -> _Recipe:
-    factory: Callable[..., Any]
-    file, listed = None, ""
-    if not is_spec(spec):
-        name = str(getattr(spec, "name", getattr(spec, "__name__", type(spec).__name__)))
-        factory = functools.partial(ModelAgent.of, spec) if is_model(spec) else lambda: spec
-    elif saved := _saved_agent(spec):
-        name, listed, file = saved
-        factory = functools.partial(_entry_points(_FILES)[_kind(file)].load(), file)
-    else:
-        name, _, listed = (part.strip() for part in str(spec).partition(":"))
-        factory = _named(name := name.lower(), spec)
-    parameters = _parameters(name, factory, listed, extra)
-    tidy = ",".join(f"{key}={value}" for key, value in parameters.items() if not callable(value)).lower()
-    return _Recipe(f"{name}:{tidy}" if tidy else name, factory, parameters, file)
+def _made(source: Source, inside: list[str], parameters: _Parameters) -> Any:
+    if not (source.file and source.is_python):
+        return parameters.call(source.factory())
+    with python_files.running(source.file, inside[0] if inside else "agent") as factory:
+        agent = parameters.call(factory)
+    return make_agent(agent, parameters.seed) if is_spec(agent) else agent
 
 
-def _saved_agent(spec: Any) -> tuple[str, str, Path] | None:
-    """The path as written, the parameters after it and the file, unless the spec is an agent's name."""
-    text = os.fspath(spec).strip()
-    parts = re.fullmatch(r"(.+?)\s*(?::([^/\\:]*))?", text, re.DOTALL)
-    if not parts:
-        return None
-    name, listed = parts[1], parts[2]
-    # Stable-Baselines3 adds ".zip" to the name that `save` is given, and a run's folder stands for its agent.
-    file = next(
-        filter(Path.is_file, (Path(name + added).expanduser() for added in ("", ".zip", "/agent.safetensors"))), None
-    )
-    if name.lower() in _entry_points(_NAMES) and isinstance(spec, str):
-        if file and listed is None and zipfile.is_zipfile(file):
-            raise ValueError(
-                f"{name!r} is both a built-in agent and the saved model {file}: "
-                f"write './{file}' for the model, or '{name}:' for the built-in one"
-            )
-        return None
-    if not file and (Path(name).suffix[1:].lower() in _entry_points(_FILES) or Path(name).name != name):
-        raise ValueError(f"there is no saved agent at {name}")
-    return (name, listed or "", file) if file else None
-
-
-def _kind(file: Path) -> str:
-    if (suffix := file.suffix[1:].lower()) in _entry_points(_FILES):
-        return suffix
-    return "zip" if zipfile.is_zipfile(file) else "safetensors"
-
-
-def _named(name: str, spec: object) -> Callable[..., Any]:
-    if name not in _entry_points(_NAMES):
-        raise ValueError(
-            f"unknown agent {str(spec).strip()!r}: choose from {', '.join(agent_names())}, as in "
-            "minimax:depth=3, or give a saved agent's file, such as RUN/agent.safetensors or model.zip"
-        )
-    entry = _entry_points(_NAMES)[name]
+@contextlib.contextmanager
+def _named_in_errors(source: Source | None) -> Iterator[None]:
     try:
-        return entry.load()
-    except (ImportError, AttributeError) as error:
-        raise ImportError(f"agent {name!r} cannot be loaded from its entry point {entry.value}: {error}") from error
-
-
-def _parameters(name: str, factory: Callable[..., Any], listed: str, extra: dict[str, Any]) -> dict[str, Any]:
-    known = {key.lower(): key for key in [*inspect.signature(factory).parameters, _EPSILON] if key != "seed"}
-    items = [[part.strip() for part in item.partition("=")] for item in listed.split(",") if item.strip()]
-    given: dict[str, Any] = {}
-    for key, equals, value in [*((k, e, _typed(v)) for k, e, v in items), *((k, "=", v) for k, v in extra.items())]:
-        if not equals or key.lower() not in known:
-            raise ValueError(
-                f"agent {name!r} has no parameter {key!r}: write key=value with a key from {', '.join(known)}"
-            )
-        if key.lower() in given:
-            raise ValueError(f"agent {name!r} is given {key.lower()} twice: keep one")
-        given[key.lower()] = value
-    return {known[key]: given[key] for key in known if key in given}
+        yield
+    except ValueError as error:
+        if not source:
+            raise
+        raise ValueError(f"agent {source.name!r}: {error}") from error.__cause__
 
 
 def _typed(value: str) -> int | float | str:

@@ -41,33 +41,27 @@ class Lens:
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
         self.stage = env = Stage(interface)
-        self._wraps = wraps
-        self._shown: list[tuple[State, int | None]] = []  # of this game
+        self._wraps, self._shown = wraps, list[tuple[State, int | None]]()
         for wrap in wraps:
             env = wrap(env)
-        self.env: Any = env
-        if not any(layer is self.stage for layer in layers(env)):
+        self.env = vectorised(env)
+        self.layers = list(layers(self.env))
+        if self.layers[-1:] != [self.stage]:
             raise ValueError(f"wrap(env) must return that env inside its wrappers, not {env!r:.80}")
-        for layer in layers(env):  # a match must not move the statistics
+        self.has_memory = any(map(_may_remember, self.layers))
+        for layer in self.layers:  # a match must not move the statistics
             if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
                 layer.update_running_mean = False
             elif "obs_rms" in vars(layer):
                 layer.training = False
 
-    def see(self, state: State, last_action: int | None) -> Any:
+    def see(self, state: State, last_action: int | None = None) -> Any:
         """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
         self.stage.state = state
-        if last_action is None:
-            self._shown.clear()
-        self._shown.append((state, last_action))
-        if isinstance(self.env, gymnasium.Env):
-            seen = _batch_of_one((self.env.reset() if last_action is None else self.env.step(last_action))[0])
-        else:
-            seen = self.env.reset() if last_action is None else self.env.step(np.array([last_action]))[0]
+        self._shown[0 if last_action is None else len(self._shown) :] = [(state, last_action)]
+        seen = self.env.reset() if last_action is None else self.env.step(np.array([last_action]))[0]
         if last_action is not None and self.stage.action != last_action:
-            raise ValueError(
-                "a wrapper changes the model's actions: pass a function (observation, mask) -> action in its place"
-            )
+            raise ValueError("a wrapper changes the model's actions: pass a function (observation, mask) -> action")
         return seen
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,7 +77,7 @@ def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outside in, and then the environment. Of a `DummyVecEnv`, the first game's."""
     while env is not None:
         yield env
-        inside = vars(env) if hasattr(env, "__dict__") else {}
+        inside = getattr(env, "__dict__", {})
         env = inside["envs"][0] if "envs" in inside else inside.get("venv", inside.get("env"))
 
 
@@ -100,7 +94,10 @@ def concatenate(observations: Sequence[Any]) -> Any:
     return np.concatenate(observations)
 
 
-def _batch_of_one(observation: Any) -> Any:
-    if isinstance(observation, dict):
-        return {key: _batch_of_one(part) for key, part in observation.items()}
-    return np.array([observation])
+def _may_remember(layer: Any) -> bool:
+    """Whether a wrapper may show more than the present position."""
+    if isinstance(layer, gymnasium.Wrapper) and "mask_keys" not in vars(layer):
+        plain = gymnasium.Wrapper, gymnasium.ObservationWrapper
+        return not all(any(getattr(type(layer), m) is getattr(kind, m) for kind in plain) for m in ("step", "reset"))
+    forgetful = "VecNormalize", "VecTransposeImage", "VecMonitor", "VecMaskInObservation"
+    return "venv" in vars(layer) and type(layer).__name__ not in forgetful

@@ -1,14 +1,20 @@
 """Many episodes against an opponent: what the Gymnasium and Stable-Baselines3 environments share."""
 
+import copy
 import functools
 import inspect
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from ..agents.base import Opponent
+from ..agents.models import is_model
+from ..agents.modules import module_of
+from ..agents.sources import BuiltIn
 from ..game.book import Book
 from ..game.interface import Interface
 from ..game.observations import KINDS, kind_name
@@ -22,7 +28,7 @@ from ..plumbing.checks import one_of, valid_seed, whole
 from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
-from .opponents import Pool, line_up
+from .opponents import Pool, line_up, members_of
 from .shaping import Shaping
 from .table import GameTable, as_starts
 
@@ -30,6 +36,8 @@ MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
+_GAMMA = 0.99  # the default of Stable-Baselines3 and most others
+_RANDOM = BuiltIn("random")
 Start = str | Sequence[State] | Positions
 
 
@@ -50,13 +58,13 @@ class Batch(GameTable):
         rows: int = 5,
         cols: int = 5,
         players: int = 2,
-        opponent: Opponent = "random",
+        opponent: Opponent = _RANDOM,
         seat: int | str = "random",
         start: Start = "empty",
         observation: str = "planes",
         shaping: str | None = None,
         shaping_scale: float = 1,
-        shaping_discount: float = 1,
+        shaping_discount: float = _GAMMA,
         illegal_move: str = "forfeit",
         max_moves: int | None = None,
         max_episode_steps: int | None = None,
@@ -76,8 +84,9 @@ class Batch(GameTable):
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
         self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
+        self.observation, self._first_opponent = self.interface.observation, opponent
         self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
-        if shaping is None and (shaping_scale, shaping_discount) != (1, 1):
+        if shaping is None and (shaping_scale != 1 or shaping_discount not in (1, _GAMMA)):
             raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
         settings = self._settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
@@ -199,7 +208,23 @@ class Batch(GameTable):
             f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}"
         )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
+        """The agents are copied. The networks that were given are not: PyTorch cannot copy one in training."""
+        for given in (self._first_opponent, *(pool.given for pool in self._pools)):
+            networks = [each for each in members_of(given)[0] if is_model(each) or module_of(each) is not None]
+            memo.update({id(each): each for each in networks})
+        twin = memo[id(self)] = object.__new__(Batch)
+        twin._restore(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain `pickle` cannot name what a `.py` spec has made."""
+        return object.__new__, (Batch,), cloudpickle.dumps(self.__getstate__())
+
+    def __setstate__(self, state: bytes) -> None:
+        self._restore(pickle.loads(state))
+
+    def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._episodes = self._episodes._replace(grids=self.rules.fitted_grid)  # read-only, as its copy is not
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..agents.base import BatchAgent, RandomAgent
-from ..agents.specs import is_spec, prepare
+from ..agents.sources import is_spec
+from ..agents.specs import prepare
 from ..game.rules import Rules
 from ..kernels.episodes import LINEUP
 from ..kernels.table import CALLER, RANDOM
@@ -20,7 +21,7 @@ class Pool:
 
     def __init__(self, given: Any, rules: Rules, slots: int, seed: int | None = None) -> None:
         self.given = given
-        members, weights = _members(given)
+        members, weights = members_of(given)
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)
         self.members: Sequence[BatchAgent | None] = (
@@ -30,7 +31,8 @@ class Pool:
         self.takes_seed = any(is_spec(s) and m and m.one_by_one for s, m in zip(members, self.members, strict=True))
 
 
-def _members(given: Any) -> tuple[list[Any], list[float]]:
+def members_of(given: Any) -> tuple[list[Any], list[float]]:
+    """The agents as they were given, and their weights."""
     if not isinstance(given, Mapping | list | tuple):
         return [given], [1]
     whole("the number of opponents in a pool", len(given), 1, MAX_MEMBERS)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
+from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, UnfitAgent, ask, illegal_move_error
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
@@ -33,6 +33,7 @@ class GameTable:
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
         self.rules, self.threads = rules, threads
+        self.observation = "planes"  # the kind that an agent sees, unless it declares its own
         self.agents: list[BatchAgent] = []  # each from `at_table`. A game's `seats` are indices into this list
         # An agent may have several seats of one game, and must then remember each apart.
         self._chairs = 1 if rules.players == 2 else rules.players
@@ -111,7 +112,7 @@ class GameTable:
         if n < most:
             slots, rows, players = slots[:n], rows[:n], players[:n]
             last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]
-        return Turns(Positions(self.rules, rows, players, last_moves), noise, slots, identities)
+        return Turns(Positions(self.rules, rows, players, last_moves), noise, slots, identities, self.observation)
 
     def _think_or_fail(self, agent: BatchAgent, turns: Turns) -> tuple[np.ndarray, float, dict[int, AgentError]]:
         """A batch that fails is asked again a game at a time, so that only the games at fault are lost."""
@@ -120,11 +121,13 @@ class GameTable:
             try:
                 return *_think(agent, turns.take(everyone), self.threads), {}
             except AgentError:
-                pass
+                pass  # the game at fault is found below
         cells, failures, started = np.full(len(everyone), _NO_ANSWER), {}, time.perf_counter()
         for i in everyone:
             try:
                 cells[i] = ask(agent, turns.take(everyone[i : i + 1]))[0]
+            except UnfitAgent:
+                raise
             except AgentError as error:
                 failures[int(turns.slots[i]) // self._chairs] = error
         return cells, time.perf_counter() - started, failures

@@ -1,7 +1,7 @@
 """The disk cache of compiled code: all of the project's knowledge of Numba's private names.
 
 Numba's own cache stamps a function with its own file alone, so a change in a callee leaves it stale. Here the
-stamp covers the function's folder and this one. Compiled code may therefore use only what those two hold.
+stamp covers the function's folder, its package's `kernels` and this one. Compiled code may use only what those hold.
 
 | Private name | Why it is needed |
 | --- | --- |
@@ -32,8 +32,8 @@ FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(48), None)
 
 
 @functools.cache
-def _stamp(folder: Path) -> bytes:
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+def _stamp(*folders: Path) -> bytes:
+    sources = sorted({source for folder in folders for source in folder.glob("*.py")})
     # A debugging session's slower code must not outlive it.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
     return hashlib.sha256(repr(compiler).encode() + b"".join(map(Path.read_bytes, sources))).digest()
@@ -63,7 +63,8 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _stamp(Path(function.__code__.co_filename).parent)
+        above = Path(function.__code__.co_filename).parents
+        stamp = _stamp(above[0], above[function.__module__.count(".") - 1] / "kernels", Path(__file__).parent)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from chain_reaction_env import IDS, AnyAgent, Rules, RulesLike
-from chain_reaction_env.agents.specs import built_in
+from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import Format
 
@@ -107,7 +107,7 @@ def place(
     newcomer = Entrant.of(agent)
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
     rated = ladder(rules := rules_for([newcomer.agent], rules))
-    pairs = [(newcomer, Entrant.of(built_in(spec), spec)) for spec in rungs(rules)]
+    pairs = [(newcomer, Entrant.of(BuiltIn(spec), spec)) for spec in rungs(rules)]
     conditions = Conditions.of([newcomer], rules, None, seed, part=part)
     matches = play_pairings(conditions, pairs, whole("games", games, 1, 100_000), **how)
     scores = {("", match.agents[1]): match.opening_scores for match in matches}

@@ -4,6 +4,7 @@ from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath
 
+from ..sizing import PAPERS_AGENT
 from .records import Game
 from .result import MatchResult
 from .rounds import Entrant
@@ -15,7 +16,7 @@ GAMES, EMPTY_GAMES = 1000, 200
 
 def evaluate(
     agent: AnyAgent,
-    opponent: AnyAgent = "minimax",
+    opponent: AnyAgent = PAPERS_AGENT,
     games: int | None = None,
     seed: int = 0,
     *,

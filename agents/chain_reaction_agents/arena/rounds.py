@@ -5,13 +5,14 @@ A game's moves depend on its agents, opening and seed alone. Rounds can therefor
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import AgentError, AnyAgent, BatchAgent, Positions, Rules
+from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
-from chain_reaction_env.agents.specs import as_batch_agent, fingerprint, is_spec
+from chain_reaction_env.agents.sources import as_text, is_spec, source_of
+from chain_reaction_env.agents.specs import as_batch_agent, fingerprint
 from chain_reaction_env.episodes.table import GameTable
 from chain_reaction_env.game.book import Opening
 from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
@@ -27,12 +28,32 @@ class Entrant(NamedTuple):
     agent: BatchAgent
     spec: str | None  # kept for an agent with a generator of its own, which each round makes anew
     fingerprint: str
+    script: str | None = None  # a `.py` spec, with its whole path
 
     @classmethod
-    def of(cls, agent: AnyAgent, name: str | None = None) -> "Entrant":
+    def of(cls, agent: Any, name: str | None = None) -> "Entrant":
         ready = as_batch_agent(agent)
-        spec = str(agent) if is_spec(agent) and ready.one_by_one else None
-        return cls(name or ready.name, ready, spec, fingerprint(agent) if is_spec(agent) else "")
+        if not is_spec(agent):
+            return cls(name or ready.name, ready, None, "")
+        source = source_of(agent)
+        script = f"{source.file.resolve()}:{source.listed}" if source.file and source.is_python else None
+        spec = script or as_text(agent) if ready.one_by_one else None
+        return cls(name or ready.name, ready, spec, fingerprint(agent, ready.name), script)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker runs a `.py` file for itself, so that it finds its neighbours and its weights."""
+        if not self.script:
+            return Entrant, tuple(self)
+        return _on_a_worker, (self._replace(agent=None, script=None), self.script, self.agent.name)  # type: ignore[arg-type]
+
+
+def _on_a_worker(entrant: Entrant, script: str, name: str) -> Entrant:
+    with contextlib.suppress(ValueError):
+        if fingerprint(script, name) == entrant.fingerprint:
+            agent = as_batch_agent(script)
+            agent.name = name
+            return entrant._replace(agent=agent)
+    raise ValueError(f"a worker cannot run {script.rstrip(':')}: put the same folder at the same path on every machine")
 
 
 class Fixture(NamedTuple):

@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Book, Rules, RulesLike
+from chain_reaction_env.agents.base import UnfitAgent
 from chain_reaction_env.game.book import PARTS, Opening
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
@@ -37,6 +38,10 @@ class MatchError(AgentError):
     """An agent failed. `games` holds the games that were finished."""
 
     games: Sequence[Game] = ()
+
+
+class _UnfitEntrant(MatchError, UnfitAgent):
+    pass
 
 
 class ClusterError(MatchError, ConnectionError):
@@ -138,7 +143,8 @@ def play(
                     break
         except (AgentError, ConnectionError) as failure:
             kept = f". The {len(games)} finished games are in {record}" if record and games else ""
-            error = (MatchError if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
+            kind = _UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
+            error = (kind if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
             error.games = games
             raise error from failure
         finally:

@@ -3,11 +3,13 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
+from chain_reaction_env.agents.modules import module_of
+from chain_reaction_env.agents.sources import is_spec
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath
@@ -15,6 +17,7 @@ from chain_reaction_env.plumbing.files import FilePath
 from ..players.minimax import Minimax
 from ..reporting import plots
 from ..reporting.tables import Report, Table, duration
+from ..sizing import PAPERS_AGENT
 from . import ratings
 from .records import Game
 from .result import MatchResult
@@ -22,7 +25,6 @@ from .rounds import Entrant
 from .schedule import MAX_GAMES, Conditions, Running, play
 
 MAX_AGENTS = 40
-PAPERS_AGENT = "minimax"
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +113,8 @@ def round_robin(
     how: `threads`, `cluster`, `record` and `progress` as in `evaluate`, and `resume=True` to keep the games
     already in `record`.
     """
+    if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
+        raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
     entrants = [Entrant.of(agent, name) for name, agent in named]

@@ -55,13 +55,14 @@ def play(
     from chain_reaction_env.plumbing.checks import require_extra
 
     from ..arena.schedule import rules_for
+    from ..sizing import PAPERS_AGENT
 
     specs = agent or []
-    chosen = rules_for([as_batch_agent(spec) for spec in specs[:1]], rules)
+    chosen = rules_for([as_batch_agent(spec) for spec in specs][:1], rules)  # a broken one is refused now
     if terminal:
         from .terminal import play_against
 
-        return play_against(specs[0] if specs else "minimax", chosen, seat)
+        return play_against(specs[0] if specs else PAPERS_AGENT, chosen, seat)
     require_extra("web")
     from ..web.serve import serve
 

@@ -59,6 +59,7 @@ def evaluate(
     from ..arena.result import overview
     from ..arena.rounds import Entrant
     from ..arena.schedule import Conditions
+    from ..sizing import PAPERS_AGENT
 
     claim_outputs(context, record, csv)
     if ladder or blunders:
@@ -75,7 +76,7 @@ def evaluate(
         )  # fmt: skip
         matches, text, data = placement.matches, str(placement), placement.to_dict()
     else:
-        opponents = opponents or ["minimax"]
+        opponents = opponents or [PAPERS_AGENT]
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         # A mistake in the last agent should not wait for the first's games.

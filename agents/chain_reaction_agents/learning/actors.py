@@ -10,7 +10,7 @@ from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.checks import require_extra
 from chain_reaction_env.plumbing.threads import thread_map
 
-from ..players.compiled_network import Forward
+from ..networks.base import Forward
 from .experience import Experience, Games, play
 from .settings import SelfPlaySettings
 

@@ -7,7 +7,7 @@ import numpy as np
 from chain_reaction_env import Positions
 from chain_reaction_env.agents.sampling import choose, softmax
 
-from ..players.compiled_network import Forward, as_evaluator
+from ..networks.base import Forward, as_evaluator
 from ..players.tree import tree_search
 from .settings import AlphaZeroSettings, KlentSettings, SelfPlaySettings
 

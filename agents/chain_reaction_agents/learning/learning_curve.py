@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env.plumbing.checks import whole, within
-from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
+from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically
 
 from ..arena.result import MatchResult
 
 CURVE, POINTS_FILE = Format("curve", version=1, max_megabytes=64), "curve.json"
 _KEYS = "minutes", "steps", "score", "low", "high"
+_MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}  # when a run is resumed
 Point = dict[str, float]
 
 
@@ -27,13 +28,20 @@ class LearningCurve:
     """Match results over a training run, in the folder `out`, for `plot_runs`. Its clock starts now.
 
     `algo` names its line in the plot. Runs whose `settings` differ only in `seed` share a line.
+    A run that is `resumed_at` some steps goes on with the curve in `out`, from its last point up to there.
     """
 
-    def __init__(self, out: FilePath, algo: str, **settings: Any) -> None:
+    def __init__(self, out: FilePath, algo: str, resumed_at: int = 0, **settings: Any) -> None:
         self.path, self.points, self.began = Path(out, POINTS_FILE), list[Point](), time.monotonic()
         self.settings = {"algo": algo} | {name: str(value) for name, value in settings.items()}
-        if self.path.exists():
-            raise FileExistsError(f"{out} already holds a learning curve: choose another folder, or remove it")
+        self._owns_file = self.path.exists()
+        if self._owns_file and not resumed_at:
+            raise FileExistsError(
+                f"{out} already holds a learning curve: choose another folder, or remove it. "
+                "To go on with a loaded model's curve, pass reset_num_timesteps=False to `learn`"
+            )
+        if self._owns_file:
+            self._resume(resumed_at)
 
     def add(self, steps: int, match: MatchResult) -> None:
         """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve."""
@@ -44,5 +52,18 @@ class LearningCurve:
         earlier = [point for point in self.points if point["steps"] < steps]
         points = [*earlier, point_of(match, whole("steps", steps, 0, 2**62), time.monotonic() - self.began)]
         content = CURVE.header | {"settings": self.settings, "curve": points}
-        write_atomically(self.path, json.dumps(content, indent=1) + "\n", overwrite=bool(self.points))
-        self.points = points
+        write_atomically(self.path, json.dumps(content, indent=1) + "\n", overwrite=self._owns_file)
+        self.points, self._owns_file = points, True
+
+    def _resume(self, steps: int) -> None:
+        with reading(self.path):
+            stored = CURVE.read_json(self.path)
+            earlier, points = dict(stored["settings"]), checked_points(stored["curve"])
+        for name in self.settings.keys() & earlier.keys() - _MAY_CHANGE:
+            if earlier[name] != self.settings[name]:
+                raise FileExistsError(
+                    f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "
+                    f"{self.settings[name]}: choose another folder"
+                )
+        self.settings, self.points = earlier | self.settings, [point for point in points if point["steps"] <= steps]
+        self.began -= 60 * self.points[-1]["minutes"] if self.points else 0

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import Rules
+from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import one_of, whole, within
 
-from ..players.board_network import BoardNetwork, weights_of
+from ..networks import NETWORKS
+from ..networks.devices import weights_of
 from ..players.limits import MAX_DEPTH
 from ..players.network_agent import NetworkAgent
 from ..plumbing.tensor_files import Tensors, fitting
@@ -29,7 +31,7 @@ class Curriculum:
         self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]
 
     def opponent(self, rng: np.random.Generator) -> str:
-        return f"minimax:depth={self.rung},heuristic={rng.choice(['cell', 'orb'])}" if self.rung else "random"
+        return BuiltIn(f"minimax:depth={self.rung},heuristic={rng.choice(['cell', 'orb'])}" if self.rung else "random")
 
     def record(self, wins: list[bool], promotion: float) -> None:
         self.recent = (self.recent + wins)[-self.GAMES :]
@@ -40,7 +42,7 @@ class Curriculum:
 class PastVersions:
     """Past versions, each drawn more often the more it still beats the learner."""
 
-    def __init__(self, network: BoardNetwork, rules: Rules, size: int, temperature: float) -> None:
+    def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
         """A `temperature` above 1 lets the learner meet moves that it would not play itself."""
         self._network, self._rules, self._size, self._temperature = network, rules, size, temperature
         self.members: list[Tensors] = []
@@ -57,7 +59,8 @@ class PastVersions:
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
         odds = np.square(self.hardness) + 1e-3
         self._current = int(rng.choice(len(odds), p=odds / odds.sum()))
-        return NetworkAgent(self.members[self._current], self._rules, self._temperature)
+        network = NETWORKS[self._network.kind].load("compiled")(self.members[self._current])
+        return NetworkAgent(network, self._rules, self._temperature)
 
     def record(self, wins: list[bool]) -> None:
         """The learner's results against the latest `opponent`."""

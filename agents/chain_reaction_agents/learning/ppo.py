@@ -13,8 +13,8 @@ from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
-from ..players.board_network import BoardNetwork
-from ..players.sb3_policy import BoardPolicy
+from ..networks.board.module import BoardNetwork
+from ..networks.board.policy import BoardPolicy
 from ..plumbing.tensor_files import Tensors
 from ..sizing import top_of_curriculum
 from .opponents import Curriculum, PastVersions

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env import Rules
+from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
 from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading
 
@@ -84,7 +85,8 @@ class Run:
         """So that a run can be given wherever its folder can: as an agent, as `init`, or to plot."""
         return str(self.folder)
 
-    __str__ = __fspath__
+    def __str__(self) -> str:
+        return as_text(self.folder)
 
     def __repr__(self) -> str:
         return f"<Run of {self.settings.algo} on {self.settings.rules} in {self.folder}: {self._describe({})}>"
@@ -170,6 +172,9 @@ class Run:
             tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
             stored, self.status = make_settings(**_migrated(about)), Status(**about["status"])
         self.settings = stored.resumed_with(given)
+        teacher = getattr(self.settings, "teacher", None)
+        if teacher and "teacher" not in given and source_of(teacher).is_python:
+            raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add --teacher {teacher}")
         self.trainer = self._new_trainer()
         with reading(self._checkpoint):
             self.trainer.restore(tensors, about["trainer"])

@@ -6,9 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..players.board_network import weights_of
-from ..players.compiled_network import CompiledNetwork
-from ..players.devices import TorchForward
+from ..networks.devices import TorchForward, compiled
 from ..players.network_agent import NetworkAgent
 from ..players.tree import SIMULATIONS
 from .actors import Actors, ClusterActors, LocalActors
@@ -38,7 +36,7 @@ class SelfPlayTrainer(TorchTrainer):
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings, rate = self.settings, self.set_rate(progress)
-        network = TorchForward(self.network) if self._plays_on_device else CompiledNetwork(weights_of(self.network))
+        network = TorchForward(self.network) if self._plays_on_device else compiled(self.network)
         self._window.append(new := self._actors.collect(network))
         steps = len(new.positions)
         del self._window[: -max(1, settings.window // steps)]
@@ -49,10 +47,10 @@ class SelfPlayTrainer(TorchTrainer):
         return steps, {"policy_loss": policy, "value_loss": value, "move_loss": moves, "learning_rate": rate}
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent(weights_of(self.network), self.rules, simulations=SIMULATIONS * self._searches)
+        return NetworkAgent(compiled(self.network), self.rules, simulations=SIMULATIONS * self._searches)
 
     def quick_agent(self) -> NetworkAgent:
-        return NetworkAgent(weights_of(self.network), self.rules, simulations=CURVE_SIMULATIONS * self._searches)
+        return NetworkAgent(compiled(self.network), self.rules, simulations=CURVE_SIMULATIONS * self._searches)
 
     def _lessons(self, count: int, progress: float) -> Experience:
         settings, window = self.settings, Experience.join(self._window)

@@ -62,9 +62,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         from chain_reaction_env import Rules
+        from chain_reaction_env.agents.sources import as_text, is_spec
         from chain_reaction_env.plumbing.checks import whole, within
 
-        self.rules, self.init = str(Rules.parse(self.rules)), self.init and _path_as_text(self.init)
+        self.rules = str(Rules.parse(self.rules))
         if not self.for_parties:
             Rules.parse(self.rules).require_two_players(f"{self.algo}, unlike `train` and ppo,")
         if self.minutes is None and self.steps is None:
@@ -80,7 +81,9 @@ class Settings:
                 setattr(
                     self, field.name, (whole if kind is int else within)(field.name, value, *field.metadata["range"])
                 )
-            elif not isinstance(value, str):
+            elif is_spec(value):
+                setattr(self, field.name, as_text(value))
+            else:
                 raise ValueError(f"{field.name} must be text, not {value!r}")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
@@ -254,7 +257,3 @@ def make_settings(algo: str = "value", **given: Any) -> Settings:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-def _path_as_text(spec: Any) -> Any:
-    return spec.__fspath__() if hasattr(spec, "__fspath__") else spec

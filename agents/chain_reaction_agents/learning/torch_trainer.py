@@ -10,8 +10,8 @@ import torch
 
 from chain_reaction_env import BatchAgent
 
-from ..players.board_network import BoardNetwork, set_weights, weights_of
-from ..players.devices import find_device
+from ..networks.board.module import BoardNetwork
+from ..networks.devices import compiled, find_device, set_weights, weights_of
 from ..players.network_agent import NetworkAgent
 from ..plumbing.tensor_files import Tensors
 from .optimiser import Muon
@@ -35,7 +35,7 @@ class TorchTrainer(Trainer):
         )
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent(weights_of(self.network), self.rules)
+        return NetworkAgent(compiled(self.network), self.rules)
 
     def start_from(self, agent: BatchAgent) -> None:
         assert isinstance(agent, NetworkAgent)

@@ -5,6 +5,7 @@ from typing import Any
 from chain_reaction_env import BatchAgent, Rules
 from chain_reaction_env.agents.specs import as_batch_agent
 
+from ..networks import NETWORKS
 from ..players.network_agent import NetworkAgent
 from ..players.value import ShippedValue, ValueAgent
 from .settings import NetworkSettings, Settings, flag, make_settings
@@ -22,7 +23,7 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
             f"{settings.algo} can start only from {kind} or a run's agent.safetensors, not {settings.init!r}"
         )
     if isinstance(agent, NetworkAgent):
-        size: dict[str, Any] = {"channels": agent.network.channels, "blocks": agent.network.blocks}
+        size: dict[str, Any] = {name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size}
     else:
         size = {"units": agent.weights.hidden.shape[1]}
     if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:

@@ -1,11 +1,16 @@
-"""Running a `BoardNetwork` through PyTorch, which is how it reaches a GPU."""
+"""The networks in PyTorch: their weights as arrays, and playing on a device, which is how they reach a GPU."""
+
+from typing import Any
 
 import torch
+from torch import nn
 
 from chain_reaction_env import Positions
+from chain_reaction_env.plumbing.arrays import as_numpy
 
-from .board_network import BoardNetwork, set_weights
-from .compiled_network import CompiledNetwork, Outputs
+from ..plumbing.tensor_files import Tensors, fitting
+from . import NETWORKS
+from .base import Compiled, Outputs
 
 _PAIRS_AT_ONCE = 2**24  # positions x cells x cells: bounds the memory of a forward pass
 
@@ -22,22 +27,37 @@ def find_device(name: str) -> torch.device:
         raise ValueError(f"the device {name!r} cannot be used ({reason}): choose auto, cpu, cuda or cuda:N") from None
 
 
-class TorchForward:
-    """Does what a `CompiledNetwork` does, on the network's own device."""
+def weights_of(module: nn.Module, prefix: str = "") -> Tensors:
+    return {prefix + name: as_numpy(tensor).copy() for name, tensor in module.state_dict().items()}
 
-    def __init__(self, network: BoardNetwork) -> None:
-        self.network = network
+
+def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
+    shapes = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
+    module.load_state_dict({name: torch.tensor(fitting(tensors, prefix + name, shapes[name])) for name in shapes})
+
+
+def compiled(module: Any) -> Compiled:
+    """A snapshot of one of the project's networks."""
+    return NETWORKS[module.kind].load("compiled")(weights_of(module))
+
+
+class TorchForward:
+    """Does what a `Compiled` network does, on the module's own device."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
 
     @classmethod
-    def of(cls, compiled: CompiledNetwork, device: str) -> "TorchForward":
+    def of(cls, network: Compiled, device: str) -> "TorchForward":
         with torch.random.fork_rng(devices=[]):
-            network = BoardNetwork(**compiled.architecture)
-        set_weights(network, compiled.tensors)
-        return cls(network.to(find_device(device)))
+            module = NETWORKS[network.kind].load("module")(**network.architecture)
+        set_weights(module, network.tensors)
+        return cls(module.to(find_device(device)))
 
     @torch.no_grad()
     def __call__(self, positions: Positions) -> Outputs:
-        observations = torch.from_numpy(positions.observations()).to(self.network.value.weight.device)
-        parts = [self.network.heads(part) for part in observations.split(_PAIRS_AT_ONCE // positions.rules.cells**2)]
-        by_cell, values = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
+        seen = torch.from_numpy(positions.observations(NETWORKS[self.module.kind].observation))
+        seen = seen.to(next(self.module.parameters()))
+        parts = [self.module.heads(part) for part in seen.split(_PAIRS_AT_ONCE // positions.rules.cells**2)]
+        by_cell, values = (as_numpy(torch.cat(each)) for each in zip(*parts, strict=True))
         return Outputs(by_cell[..., 0], values, by_cell[..., 1] if by_cell.shape[2] > 1 else None)

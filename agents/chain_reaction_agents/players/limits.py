@@ -1,4 +1,4 @@
-"""How deep a search and how large a network may be."""
+"""How deep a search may be."""
 
 import functools
 import math
@@ -6,7 +6,6 @@ import math
 from chain_reaction_env import Rules
 
 MAX_DEPTH = 20
-MAX_CHANNELS, MAX_BLOCKS = 512, 64
 _MAX_POSITIONS = 1e11  # hours a move
 
 

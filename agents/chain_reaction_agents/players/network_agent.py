@@ -1,36 +1,37 @@
-"""The agent that plays with a `BoardNetwork`: by one forward pass, or inside a tree search."""
+"""The agent that plays with one of the project's networks: by one forward pass, or inside a tree search."""
 
 from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.agents.base import LARGE_BATCH, CompiledAgent
-from chain_reaction_env.agents.sampling import choose, softmax, valid_temperature
+from chain_reaction_env import PolicyAgent, Positions, Rules, State
+from chain_reaction_env.agents.base import LARGE_BATCH, CompiledAgent, Turns
+from chain_reaction_env.agents.sampling import softmax
+from chain_reaction_env.game.observations import kind_name
 from chain_reaction_env.plumbing.checks import require_extra, whole
 
+from ..networks import NETWORKS
+from ..networks.base import Compiled, as_evaluator
 from ..plumbing.tensor_files import Tensors
-from .compiled_network import CompiledNetwork, Forward, as_evaluator
 from .learned import Learned
 from .tree import MAX_SIMULATIONS, Found, tree_search
 
 SEARCH: dict[str, Any] = {"considered": 8, "value_scale": 0.5, "rescale": False}
 
 
-class NetworkAgent(Learned, CompiledAgent):
+class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
     """Plays the legal move with the highest logit, or the search's. At a `temperature` above 0 it samples."""
 
-    name = kind = "network"
+    rules: Rules
 
     def __init__(
-        self, tensors: Tensors, rules: Rules, temperature: float = 0, seed: int | None = None, simulations: int = 0
+        self, network: Compiled, rules: Rules, temperature: float = 0, seed: int | None = None, simulations: int = 0
     ) -> None:
-        super().__init__(seed)
-        self.network, self.rules, self.temperature = CompiledNetwork(tensors), rules, valid_temperature(temperature)
+        super().__init__(network, NETWORKS[network.kind].observation, rules, temperature, seed=seed)
+        self.network, self.kind, self.name = network, network.kind, "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
-        if simulations and self.network.outputs < 2:
+        if simulations and "outputs" not in network.architecture:
             raise ValueError("only a network from alphazero or klent has the values that a search needs")
-        self._forward: Forward = self.network
 
     @classmethod
     def from_contents(
@@ -38,8 +39,9 @@ class NetworkAgent(Learned, CompiledAgent):
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
         own = architecture.pop("simulations", 0)
+        network = NETWORKS[about["kind"]].load("compiled")(tensors)
         agent = cls(
-            tensors, Rules.parse(about["rules"]), temperature, seed, own if simulations is None else simulations
+            network, Rules.parse(about["rules"]), temperature, seed, own if simulations is None else simulations
         )
         if architecture != agent.network.architecture:
             raise ValueError(f"the weights do not fit the architecture {architecture!r:.80}")
@@ -52,35 +54,38 @@ class NetworkAgent(Learned, CompiledAgent):
 
     def check_rules(self, rules: Rules) -> None:
         super().check_rules(rules)
+        kind_name(NETWORKS[self.kind].observation, rules)
         if self.simulations:
             rules.require_two_players("tree search")
 
     def use_device(self, device: str) -> None:
         """Play through PyTorch on this device, in large batches."""
         require_extra("train")
-        from .devices import TorchForward
+        from ..networks.devices import TorchForward
 
-        self._forward = TorchForward.of(self.network, device)
+        self.forward = TorchForward.of(self.network, device)
         self.thread_safe, self.games_at_once = False, LARGE_BATCH
 
-    def logits(self, positions: Positions) -> np.ndarray:
-        """(n, cells) of the network's policy, or of the search's improved one. Illegal moves have -inf."""
-        self.check_rules(positions.rules)
-        if self.simulations:
-            with np.errstate(divide="ignore"):
-                return np.log(self._search(positions).policy)
-        return np.where(positions.masks(), self._forward(positions).logits, -np.inf)
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        self.check_rules(turns.positions.rules)
         if self.simulations and not self.temperature:
-            self.check_rules(positions.rules)
-            return self._search(positions).moves
-        return choose(self.logits(positions), self.temperature, noise)
+            return self._search(turns.positions).moves
+        return super().take_turns(turns)
 
     def move_values(self, state: State) -> dict[int, float]:
         """The probability that it gives each move."""
         chances = softmax(self.logits(Positions.of([state]))[0])
         return {move: float(chances[move]) for move in state.legal_moves()}
 
+    def describe(self, value: float) -> str:
+        return f"{value:.0%}"
+
+    def _scores(self, turns: Turns) -> np.ndarray:
+        """The network's logits, or those of the search's improved policy. It reads the positions themselves."""
+        if not self.simulations:
+            return self.forward(turns.positions).logits
+        with np.errstate(divide="ignore"):
+            return np.log(self._search(turns.positions).policy)
+
     def _search(self, positions: Positions) -> Found:
-        return tree_search(positions, as_evaluator(self._forward), self.simulations, **SEARCH)
+        return tree_search(positions, as_evaluator(self.forward), self.simulations, **SEARCH)

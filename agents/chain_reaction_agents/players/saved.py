@@ -6,6 +6,7 @@ from chain_reaction_env import BatchAgent
 from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.files import FilePath, reading
 
+from ..networks import NETWORKS
 from ..plumbing.tensor_files import AGENT, load_tensors
 from .learned import DATA
 from .network_agent import NetworkAgent
@@ -25,7 +26,7 @@ def load_agent(
     agent: ValueAgent | NetworkAgent
     with reading(path):
         tensors, about = load_tensors(path, AGENT)
-        if one_of("kind", about["kind"], ("value", "network")) == "value":
+        if one_of("kind", about["kind"], ("value", *NETWORKS)) == "value":
             if temperature or simulations is not None:
                 raise ValueError("a value agent takes a depth and an epsilon, and no temperature or simulations")
             agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)

@@ -21,19 +21,23 @@ from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import require_extra
 from chain_reaction_env.plumbing.files import FilePath, reading
 
+from ..networks import NETWORKS
+
 _MAX_BYTES = 2**30
-_OURS = f"{__package__}.sb3_policy"
+_OLD_PATH = f"{__package__}.sb3_policy"
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
     "sb3_contrib.common.maskable.policies": "MaskableActorCriticPolicy",
     "sb3_contrib.common.recurrent.policies": "RecurrentActorCriticPolicy",
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
-    _OURS: "BoardPolicy",
-}
+    _OLD_PATH: "BoardPolicy",
+} | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
+_EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
 _PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
-_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm", "channels", "blocks"}
+_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
+_PLAIN |= {name for network in NETWORKS.values() for name in network.size}
 
 
 def load_zip(
@@ -48,7 +52,7 @@ def load_zip(
     require_extra("train")
     import torch
 
-    from .devices import find_device
+    from ..networks.devices import find_device
 
     with reading(path):
         data, weights = _members(path)
@@ -67,7 +71,7 @@ def load_zip(
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
     policy.to(find_device(device))
-    return ModelAgent(policy, traces, temperature=temperature, wrap=wrap, rules=rules, transfer=transfer, seed=seed)
+    return ModelAgent(policy, traces, temperature, wrap, rules, transfer, seed=seed)
 
 
 def _no_learning(progress: float) -> float:
@@ -81,21 +85,19 @@ def _traces(data: dict[str, Any]) -> Traces:
     space = spaces.Box(0, 255 if seen["high_repr"] == "255" else 1, shape, dtype.type)
     setattr(space, LABEL, seen.get(LABEL))
     label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
-    last, original = (_array(data.get(name), shape, dtype) for name in ("_last_obs", "_last_original_obs"))
-    return Traces(space, int(actions["n"]), label, trained, "gae_lambda" in data, last, original)
+    last, original = (_array(data.get(name), data["n_envs"], shape) for name in ("_last_obs", "_last_original_obs"))
+    return Traces(space, int(actions["n"]), label, trained, last, original)
 
 
-def _array(saved: dict[str, str] | None, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | None:
-    """A pickled batch of observations is the longest run of bytes in its pickle, which is only scanned."""
+def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
+    """A pickled batch of observations, which is only scanned: for its type's code, and its longest run of bytes."""
     if not saved:
         return None
-    fields = (field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"])))
+    fields = [field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"]))]
+    codes = [field for field in fields if isinstance(field, str) and re.fullmatch(r"[biuf][1248]", field)]
     content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
-    return (
-        None
-        if len(content) % (dtype.itemsize * math.prod(shape))
-        else np.frombuffer(content, dtype).reshape(-1, *shape)
-    )
+    rows = np.frombuffer(content, codes[0])
+    return rows.reshape(games, *(shape if rows.size == games * math.prod(shape) else [-1]))
 
 
 def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
@@ -120,8 +122,8 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     ):
         arguments["activation_fn"] = getattr(torch.nn, activation[1])
     known = _PLAIN | {"activation_fn"} if activation else _PLAIN
-    if arguments.get("features_extractor_class") == f"<class '{_OURS}.BoardExtractor'>":
-        arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OURS}:BoardExtractor")
+    if arguments.get("features_extractor_class") in _EXTRACTORS:
+        arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
         known = known | {"features_extractor_class", "features_extractor_kwargs"}
     unreadable = any(isinstance(arguments.get(name), str) for name in ("net_arch", "features_extractor_kwargs"))
     return arguments if arguments.keys() <= known and not unreadable else None

@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 
 from chain_reaction_env import BatchAgent, Rules, State
 from chain_reaction_env.agents.base import illegal_move_error
-from chain_reaction_env.agents.specs import built_in, prepare
+from chain_reaction_env.agents.sources import BuiltIn
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ladder import ladder
@@ -65,7 +66,7 @@ class Roster:
         """A new agent, so that tabs share nothing."""
         if name not in self.extra and not (name in _BUILT_IN and _suits(name, rules)):
             raise ValueError(f"{name!r} is not offered on {rules}: start the server with --agent to add an agent")
-        return prepare(name if name in self.extra else built_in(name), rules, seed)
+        return prepare(name if name in self.extra else BuiltIn(name), rules, seed)
 
     def move(self, name: str, state: State, moves: Sequence[int], seed: int) -> int:
         """The agent that made this seat's last move goes on, since it may remember the game."""

@@ -10,9 +10,9 @@ from types import FrameType
 import uvicorn
 
 from chain_reaction_env import Rules, State
-from chain_reaction_env.agents.specs import prepare
 
 from ..players.judge import judge
+from ..players.minimax import Minimax
 from . import views
 from .app import make_app
 from .roster import Roster
@@ -49,5 +49,5 @@ def _warm_up(rules: Rules) -> None:
     print("Starting; the first time takes half a minute.", flush=True)
     state = State.from_moves(rules, [0])
     views.position(rules, [0])
-    prepare("minimax:depth=1", rules).select_move(state)
+    Minimax(depth=1).select_move(state)
     views.analysis(judge(rules), state.play(1))

@@ -10,7 +10,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import Cells, first_cell, read, rest
 from chain_reaction_env.kernels.compiler import inlined, routine
 
-from .lanes import WIDTH, Lanes, constant, get, positive_part, put, spread, total
+from ...kernels.lanes import WIDTH, Lanes, constant, get, positive_part, put, spread, total
 from .links import HITS, SIDES
 
 TILE = 5  # rows of a product that are kept in registers together

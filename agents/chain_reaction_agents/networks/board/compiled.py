@@ -1,52 +1,29 @@
-"""A `BoardNetwork`'s weights, evaluated by a compiled kernel. It needs no PyTorch, and is safe in a fork."""
+"""A `BoardNetwork`'s weights, checked and laid out for `forward.py`."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.plumbing.checks import whole
 
-from ..kernels.block import Block, new_scratch, round_up
-from ..kernels.forward import PLANES, Weights, forward
-from ..kernels.lanes import WIDTH
-from ..kernels.links import room_for_links
-from ..plumbing.tensor_files import Tensors, fitting
-from .limits import MAX_BLOCKS, MAX_CHANNELS
+from ...kernels.lanes import WIDTH
+from ...plumbing.tensor_files import Tensors
+from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
+from .block import Block, new_scratch, round_up
+from .forward import PLANES, Weights, forward
+from .links import room_for_links
 
 
-class Outputs(NamedTuple):
-    logits: np.ndarray  # (n, cells) float32
-    values: np.ndarray  # (n,) float32, before any squashing
-    advantages: np.ndarray | None  # (n, cells): tanh(value + advantage) is a move's worth. Not every network has them
-
-
-Forward = Callable[[Positions], Outputs]
-
-
-def as_evaluator(network: Forward) -> Callable[[Positions], tuple[np.ndarray, np.ndarray]]:
-    """For `tree_search`."""
-
-    def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
-        logits, values, _ = network(positions)
-        return logits, np.tanh(values)
-
-    return evaluator
-
-
-class CompiledNetwork:
-    """A snapshot: it does not follow the network as that goes on learning."""
+class CompiledBoardNetwork(Compiled):
+    kind = "network"
 
     def __init__(self, tensors: Tensors) -> None:
-        """`tensors` are a `BoardNetwork`'s, by their names in PyTorch. ValueError if they do not fit together."""
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
         self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
         self.outputs = whole("outputs", len(tensors["logit.bias"]), 1, 2)
-        self.tensors = {name: fitting(tensors, name, shape) for name, shape in self._shapes().items()}
-        if extra := tensors.keys() - self.tensors.keys():
-            raise ValueError(f"the weights do not fit the architecture, which has no {min(extra)}")
+        size = {"channels": self.channels, "blocks": self.blocks} | ({"outputs": 2} if self.outputs > 1 else {})
+        super().__init__(tensors, size, self._shapes())
         self._by_rules: dict[Rules, Weights] = {}
 
     def __call__(self, positions: Positions) -> Outputs:
@@ -58,13 +35,6 @@ class CompiledNetwork:
         by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
         forward(rules.grid, weights, scratch, links, positions.bitboards, by_cell, values)
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
-
-    @property
-    def architecture(self) -> dict[str, int]:
-        return {"channels": self.channels, "blocks": self.blocks} | ({"outputs": 2} if self.outputs > 1 else {})
-
-    def __reduce__(self) -> tuple[type, tuple[Tensors]]:
-        return CompiledNetwork, (self.tensors,)
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         c = self.channels

@@ -11,9 +11,9 @@ from chain_reaction_env import Rules
 from chain_reaction_env.kernels.game import pack
 from chain_reaction_env.plumbing.threads import share_out
 
-from ..kernels.backward import Tape, backwards, forwards
-from ..kernels.block import Block, new_scratch
-from ..kernels.links import find_all_links, room_for_links, set_dtype
+from .backward import Tape, backwards, forwards
+from .block import Block, new_scratch
+from .links import find_all_links, room_for_links, set_dtype
 
 Result = TypeVar("Result")
 _SHARE = 2**15  # features: fewer are not worth a thread

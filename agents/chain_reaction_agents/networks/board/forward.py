@@ -9,8 +9,8 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Bitboard, Grid, load, loaded, orbs_at
 from chain_reaction_env.kernels.heartbeat import heartbeat
 
+from ...kernels.lanes import WIDTH, constant, get, put, spread, total
 from .block import Block, Scratch, run_block
-from .lanes import WIDTH, constant, get, put, spread, total
 from .links import FAR_KINDS, find_links
 
 PLANES = 7  # that the network takes: the mover's three, everyone else's three, and the critical masses

@@ -5,10 +5,8 @@ all of a board's symmetries alike. A cell hears its four sides and, block by blo
 loaded cells that would hit it, its four corners, and the cells that its own chain would hit. A 3x3 window
 would need many layers to see so far. No move is played inside the network.
 
-This is the form that learns. `kernels/forward.py` is the same network for playing.
+This is the form that learns. `forward.py` is the same network for playing.
 """
-
-import functools
 
 import numpy as np
 import torch
@@ -16,20 +14,19 @@ from torch import Tensor, nn
 
 from chain_reaction_env.game.rules import is_loaded
 
-from ..kernels.forward import PLANES
-from ..kernels.lanes import WIDTH
-from ..kernels.links import FAR_KINDS
-from ..plumbing.tensor_files import Tensors, fitting
+from ...kernels.lanes import WIDTH
 from .compiled_block import CompiledBlock, links_of
+from .forward import PLANES
+from .links import FAR_KINDS
 
 
-@functools.lru_cache(maxsize=8)
-def _windows(rows: int, cols: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """(cells, cells) matrices: which cells share a side, and which only a corner."""
-    cells = torch.arange(rows * cols, device=device)
+def _windows(like: Tensor) -> tuple[Tensor, Tensor]:
+    """(cells, cells) matrices for the board of `like`: which cells share a side, and which only a corner."""
+    rows, cols = like.shape[-2:]
+    cells = torch.arange(rows * cols, device=like.device)
     row, col = cells // cols, cells % cols
     down, across = (row[:, None] - row).abs(), (col[:, None] - col).abs()
-    return (down + across == 1).float(), ((down == 1) & (across == 1)).float()
+    return (down + across == 1).to(like.dtype), ((down == 1) & (across == 1)).to(like.dtype)
 
 
 def _loaded(observations: Tensor) -> Tensor:
@@ -40,15 +37,14 @@ def _loaded(observations: Tensor) -> Tensor:
 
 def _blast_zones(loaded: Tensor, sides: Tensor) -> Tensor:
     """(batch, cells, cells): 1 where the first cell is loaded and its chain holds or touches the second."""
-    reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides), device=sides.device))
+    reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides)).to(sides))
     for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
-        reach = (reach @ reach).clamp_(max=1)
+        reach = (reach @ reach).clamp(max=1)
     return reach
 
 
-def _link_matrices(loaded: Tensor) -> list[Tensor]:
+def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tensor]:
     """For each far kind, (batch, cells, 2 * cells): who hears each cell's two messages."""
-    sides, corners = _windows(*loaded.shape[1:], loaded.device)
     zones = _blast_zones(loaded, sides)
     farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
     return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in farther]
@@ -68,7 +64,7 @@ class _Block(nn.Module):
             messages = torch.cat([self.centre.weight, self.spread.weight])
             return CompiledBlock.apply(cells, links, kind, norm, self.centre.bias, messages, self.merge.weight)
         normed = self.norm(cells)
-        heard = links[kind] @ self.spread(normed).view(len(cells), -1, cells.shape[2])
+        heard = links[kind] @ self.spread(normed).unflatten(2, (2, -1)).flatten(1, 2)
         own = self.centre(normed)
         return cells + self.merge(torch.relu(own + heard) * own)
 
@@ -76,6 +72,7 @@ class _Block(nn.Module):
 class BoardNetwork(nn.Module):
     """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
+    kind = "network"
     compiled = False  # on a CPU, run the blocks as kernels. They learn quicker, but PyTorch cannot export them
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
@@ -102,23 +99,16 @@ class BoardNetwork(nn.Module):
             others = observations[:, 3:-1].unflatten(1, (-1, 3)).sum(1)
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
         weights = self.embed.weight
-        fits = weights.is_cpu and weights.dtype == torch.float32 and len(weights) % WIDTH == 0
-        links = (links_of if self.compiled and fits else _link_matrices)(_loaded(observations))
-        sides, _ = _windows(*observations.shape[2:], observations.device)
+        observations = observations.to(weights.dtype)
+        plain = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        loaded, (sides, corners) = _loaded(observations), _windows(observations)
+        by_kernels = self.compiled and plain and len(weights) % WIDTH == 0
+        links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT
-        edges = (2 - sides.sum(1, keepdim=True) / 2).expand(len(planes), -1, -1)
+        edges = (2 - sides.sum(1, keepdim=True) / 2).expand(planes.shape[0], -1, -1)
         cells = self.embed(torch.cat([planes, edges], dim=-1))
         for index, block in enumerate(self.blocks):
             if index == max(0, len(self.blocks) - 2):
                 cells = cells + self.overview(cells.mean(1, keepdim=True))
             cells = block(cells, links, index % FAR_KINDS)
         return cells
-
-
-def weights_of(module: nn.Module, prefix: str = "") -> Tensors:
-    return {prefix + name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
-
-
-def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
-    shapes = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
-    module.load_state_dict({name: torch.tensor(fitting(tensors, prefix + name, shapes[name])) for name in shapes})

@@ -4,32 +4,29 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import whole
 
-from ..kernels.forward import PLANES
-from .board_network import BoardNetwork
-from .limits import MAX_BLOCKS, MAX_CHANNELS
+from ..base import MAX_BLOCKS, MAX_CHANNELS
+from ..sb3 import NetworkPolicy, Trunk, can_look_at, not_the_environments
+from .forward import PLANES
+from .module import BoardNetwork
 
 CHANNELS, BLOCKS = 32, 3
 
 
-class _Board(nn.Module):
-    """A `BoardNetwork` that takes either of the environments' observations, flattened or not."""
+class _Board(Trunk):
+    """A `BoardNetwork` that takes planes or boards, flattened or not."""
 
     def __init__(self, space: spaces.Space, channels: int, blocks: int) -> None:
         super().__init__()
         self.shape, label = space.shape or (), Interface.from_label(getattr(space, LABEL, None))
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
         if not self.from_board and (len(self.shape) != 3 or self.shape[0] != (label.shape[0] if label else PLANES)):
-            raise ValueError(
-                f"the board's network takes the environment's own observations, and not {space!r:.60}: "
-                "leave out the wrappers that change them"
-            )
+            raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
@@ -37,42 +34,24 @@ class _Board(nn.Module):
             whole("channels", channels, 4, MAX_CHANNELS), whole("blocks", blocks, 1, MAX_BLOCKS)
         )
 
-    def planes(self, observations: Tensor) -> Tensor:
-        observations = observations.view(-1, *self.shape)
+    def prepared(self, observations: Tensor) -> Tensor:
+        """As planes."""
+        observations = observations.reshape(-1, *self.shape)
+        if can_look_at(observations):
+            orbs, low, high = (observations, -3, 3) if self.from_board else (observations[:, :-1], 0, 1)
+            if not torch.equal(orbs, orbs.round().clamp(low, high)):
+                raise not_the_environments("the board's network", "normalised or rescaled ones")
         if not self.from_board:
             return observations
         masses = self.get_buffer("masses").expand_as(observations)
         return torch.cat([observations[:, None] == self.get_buffer("counts"), masses[:, None]], dim=1)
 
 
-class _Trunk(_Board):
-    """Stands where SB3 expects its two MLPs."""
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(self.planes(features))
-        return logits, values[:, None]
-
-    def forward_actor(self, features: Tensor) -> Tensor:
-        return self(features)[0]
-
-    def forward_critic(self, features: Tensor) -> Tensor:
-        return self(features)[1]
-
-
-class BoardPolicy(MaskableActorCriticPolicy):
+class BoardPolicy(NetworkPolicy):
     """The project's network as a policy for MaskablePPO. `policy_kwargs` may give its `channels` and `blocks`."""
 
     def __init__(self, *args: Any, channels: int = CHANNELS, blocks: int = BLOCKS, **kwargs: Any) -> None:
-        self.size = {"channels": channels, "blocks": blocks}
-        super().__init__(*args, **kwargs)
-
-    def _build(self, lr_schedule: Any) -> None:
-        self.mlp_extractor = _Trunk(self.observation_space, **self.size)  # type: ignore[assignment]
-        self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
-        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | self.size
+        super().__init__(_Board, {"channels": channels, "blocks": blocks}, *args, **kwargs)
 
 
 class BoardExtractor(BaseFeaturesExtractor):
@@ -89,4 +68,4 @@ class BoardExtractor(BaseFeaturesExtractor):
         self.board, self.narrow = board, nn.Linear(channels, features_a_cell)
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.narrow(self.board.network.features(self.board.planes(observations))).flatten(1)
+        return self.narrow(self.board.network.features(self.board.prepared(observations))).flatten(1)

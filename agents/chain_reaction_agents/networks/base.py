@@ -1,0 +1,50 @@
+"""What every network gives when it plays."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from chain_reaction_env import Positions
+
+from ..plumbing.tensor_files import Tensors, fitting
+
+MAX_CHANNELS, MAX_BLOCKS = 512, 64
+
+
+class Outputs(NamedTuple):
+    logits: np.ndarray  # (n, cells) float32
+    values: np.ndarray  # (n,) float32, before any squashing
+    advantages: np.ndarray | None  # (n, cells): tanh(value + advantage) is a move's worth. Not every network has them
+
+
+Forward = Callable[[Positions], Outputs]
+
+
+def as_evaluator(network: Forward) -> Callable[[Positions], tuple[np.ndarray, np.ndarray]]:
+    """For `tree_search`."""
+
+    def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+        logits, values, _ = network(positions)
+        return logits, np.tanh(values)
+
+    return evaluator
+
+
+class Compiled:
+    """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe in a fork."""
+
+    kind: ClassVar[str]  # its key in `NETWORKS`
+
+    def __init__(self, tensors: Tensors, architecture: dict[str, int], shapes: dict[str, tuple[int, ...]]) -> None:
+        """`tensors` go by their names in PyTorch, and `architecture` holds the module's arguments."""
+        self.architecture = architecture
+        self.tensors = {name: fitting(tensors, name, shape) for name, shape in shapes.items()}
+        if extra := tensors.keys() - shapes.keys():
+            raise ValueError(f"the weights do not fit the architecture, which has no {min(extra)}")
+
+    def __call__(self, positions: Positions) -> Outputs:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tensors,)

@@ -1,0 +1,70 @@
+"""Calling a user's `torch.nn.Module`, and leaving it as it was found. Nothing here imports PyTorch first."""
+
+import contextlib
+import copy
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+_SWITCHING = threading.RLock()  # or one thread could switch dropout back on while another plays
+
+
+def module_of(function: Any) -> Any:
+    """The module that `function` is, or is a method of. None if there is none."""
+    torch, owner = sys.modules.get("torch"), getattr(function, "__self__", function)
+    return owner if torch and isinstance(owner, torch.nn.Module) else None
+
+
+@contextlib.contextmanager
+def playing(module: Any) -> Iterator[None]:
+    """In eval mode and without gradients. Afterwards each layer is in the mode that it had."""
+    with _SWITCHING, sys.modules["torch"].no_grad():
+        # Not `eval()`, which exported modules refuse, and which users override to do more than can be undone
+        training = [layer for layer in module.modules() if getattr(layer, "training", False)]
+        _set_mode(training, False)
+        try:
+            yield
+        finally:
+            _set_mode(training, True)
+
+
+def _set_mode(layers: list[Any], training: bool) -> None:
+    for layer in layers:
+        layer.training = training
+
+
+def copy_of(module: Any, memo: dict[int, Any]) -> Any:
+    """A deep copy, even of a module that keeps results from its last training step, which PyTorch cannot copy."""
+    torch = sys.modules["torch"]
+    for layer in module.modules():
+        for value in vars(layer).values():
+            if isinstance(value, torch.Tensor) and not value.is_leaf:
+                memo[id(value)] = value.detach().clone()
+            elif isinstance(value, torch.distributions.Distribution):
+                memo[id(value)] = None
+    return copy.deepcopy(module, memo)
+
+
+class TorchFunction:
+    """A module, or a method of one, that takes NumPy arrays: as tensors of its own type, on its own device."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def __call__(self, observations: np.ndarray) -> Any:
+        module, torch = module_of(self.function), sys.modules["torch"]
+        weights = (each for kind in (module.parameters, module.buffers) for each in kind() if each.is_floating_point())
+        like = next(weights, None)
+        tensor = torch.from_numpy(observations)
+        with playing(module):
+            return self.function(tensor.float() if like is None else tensor.to(like))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
+        module = module_of(self.function)
+        if memo.get(id(module)) is module:  # a copied environment still names it, but plays a copy
+            memo = {}
+        copy_of(module, memo)
+        return TorchFunction(copy.deepcopy(self.function, memo))

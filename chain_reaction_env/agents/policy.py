@@ -1,0 +1,99 @@
+"""`PolicyAgent`: the one place where a policy's positions are observed, masked and sampled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..game.positions import Positions
+from ..game.rules import RulesLike
+from ..game.state import State
+from ..plumbing.arrays import as_numpy
+from ..plumbing.checks import one_of
+from .base import AgentError, Declared, Turns, UnfitAgent, name_of
+from .modules import TorchFunction, module_of
+from .sampling import choose, valid_temperature
+
+PADDED_SIZES = 8, 32, 128, 512  # a larger batch is split
+
+
+class PolicyAgent(Declared):
+    """Plays the legal move that `forward` scores highest or, at a `temperature` above 0, samples their softmax.
+
+    forward: takes a NumPy batch of observations, and gives logits or action values (n, cells), or a tuple that
+        starts with them, in any framework. A `torch.nn.Module`, or a method of one, is given tensors instead.
+    observation: the kind that it takes. With None it sees what its environment's learner sees.
+    rules: the only ones that it may play, and the default of its matches.
+    pad: whether batches come in four fixed sizes, for compilers such as JAX's.
+    """
+
+    def __init__(
+        self,
+        forward: Callable[[Any], Any],
+        observation: str | None = "planes",
+        rules: RulesLike | None = None,
+        temperature: float = 0,
+        pad: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        if isinstance(forward, type) or not callable(forward):
+            raise ValueError(f"forward must be a function or a network object, such as Net(), not {forward!r:.80}")
+        module = module_of(forward)
+        super().__init__(forward if module is None else module, observation, rules, seed)
+        self.name = name_of(forward if module is None else module)
+        self.forward: Callable[[Any], Any] = forward if module is None else TorchFunction(forward)
+        self.temperature, self.pad = valid_temperature(temperature), one_of("pad", pad, (False, True))
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self.take_turns(Turns.apart(positions, noise))
+
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        return choose(self._masked(turns), self.temperature, turns.noise)
+
+    def logits(self, positions: Positions) -> np.ndarray:
+        """(n, cells): the policy's scores, with -inf for illegal moves."""
+        self.check_rules(positions.rules)
+        seated: Any = self.at_table(len(positions))
+        return seated._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
+
+    def move_values(self, state: State) -> dict[int, float]:
+        """The logit or action value of each legal move."""
+        logits = self.logits(Positions.of([state]))[0]
+        return {move: float(logits[move]) for move in state.legal_moves()}
+
+    def describe(self, value: float) -> str:
+        return f"{value:.2f}"
+
+    def _masked(self, turns: Turns) -> np.ndarray:
+        return np.where(turns.positions.masks(), self._scores(turns), -np.inf)
+
+    def _scores(self, turns: Turns) -> np.ndarray:
+        """(n, cells). A policy that needs more than the present observation has its own."""
+        positions, kind = turns.positions, self.observation or turns.observation
+        if not self.pad:
+            return self._call(positions, kind)
+        parts = []
+        for first in range(0, len(positions), PADDED_SIZES[-1]):
+            rows = np.arange(first, min(first + PADDED_SIZES[-1], len(positions)))
+            size = next(size for size in PADDED_SIZES if size >= len(rows))
+            parts.append(self._call(positions.take(np.resize(rows, size)), kind)[: len(rows)])
+        return np.concatenate(parts)
+
+    def _call(self, positions: Positions, kind: str) -> np.ndarray:
+        rules, observations = positions.rules, positions.observations(kind)
+        try:
+            output = self.forward(observations)
+        except Exception as error:
+            raise AgentError(
+                f"agent {self.name!r} raised {error!r} when it was given {kind} of shape {observations.shape} from "
+                f"{rules}. If it was made for others, say which: make_agent(..., observation=..., rules=...)"
+            ) from error
+        output = output[0] if isinstance(output, tuple) else output
+        scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
+        if scores.shape[:1] != (len(positions),) or scores.size != len(positions) * rules.cells:
+            raise UnfitAgent(
+                f"agent {self.name!r} must give a score for each cell of {rules}, of shape "
+                f"{len(positions), rules.cells}, and gave a {type(output).__name__} of shape {scores.shape}. "
+                "Return the logits, alone or first in a tuple; or, for another board, pass rules=..."
+            )
+        return scores.reshape(len(positions), rules.cells)

@@ -1,0 +1,134 @@
+"""What a spec names: a built-in agent or a file. Text that could be either is refused.
+
+Names come from the entry-point group `chain_reaction.agents`, and the loaders of saved agents, by file
+suffix, from `chain_reaction.agent_files`. So this package imports no agent, and other packages can add theirs.
+"""
+
+import functools
+import os
+import zipfile
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..plumbing.files import FilePath
+
+_NAMES, _FILES = "chain_reaction.agents", "chain_reaction.agent_files"
+_PICKLES = "pt", "pth", "ckpt", "pkl"
+
+
+class BuiltIn(str):
+    """A spec that the package itself chose, such as a default. No file of that name can make it ambiguous."""
+
+
+class Source(NamedTuple):
+    name: str  # a built-in agent's, or a path as it was written
+    listed: str  # the parameters after it
+    file: Path | None
+
+    @property
+    def is_python(self) -> bool:
+        return self.file is not None and _suffix(self.file) == "py"
+
+    def factory(self) -> Callable[..., Any]:
+        """What makes a built-in or a saved agent."""
+        if self.file:
+            return functools.partial(_entry_points(_FILES)[_kind(self.file) or "safetensors"].load(), self.file)
+        entry = _entry_points(_NAMES)[self.name]
+        try:
+            return entry.load()
+        except (ImportError, AttributeError) as error:
+            raise ImportError(
+                f"agent {self.name!r} cannot be loaded from its entry point {entry.value}: {error}"
+            ) from error
+
+
+def agent_names() -> list[str]:
+    return sorted(_entry_points(_NAMES))
+
+
+def is_spec(agent: object) -> bool:
+    return isinstance(agent, str | os.PathLike)
+
+
+def as_text(spec: FilePath) -> str:
+    """A spec as text that means the same. So a path that reads like a built-in name gets "./" before it."""
+    if isinstance(spec, str):
+        return spec
+    return f"./{os.fspath(spec)}" if _built_in_name(os.fspath(spec)) else os.fspath(spec)
+
+
+def source_of(spec: FilePath) -> Source:
+    text = as_text(spec).strip()
+    name, (_, colon, listed) = _built_in_name(text), text.partition(":")
+    # A second colon, or one with nothing after it, says that the built-in agent is meant.
+    if name and (isinstance(spec, BuiltIn) or (colon and listed.strip()[:1] in ("", ":"))):
+        return Source(name, listed.strip().removeprefix(":"), None)
+    # A path may hold colons, so the longest one that exists is taken.
+    splits = [(text[:at].rstrip(), text[at + 1 :]) for at in range(len(text), 0, -1) if text[at : at + 1] in ("", ":")]
+    for path, rest in splits:
+        files = [file for file in _files(path) if not name or _kind(file)]
+        after = f":{rest}" if rest else ""
+        if files and name:
+            raise ValueError(
+                f"{text!r} is both a built-in agent and the saved agent {files[0]}: write './{files[0]}{after}' for "
+                f"the saved one, or '{name}:{colon}{listed}' for the built-in one"
+            )
+        if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
+            raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{after}' or '{files[1]}{after}'")
+        if files and _suffix(files[0]) in _PICKLES and not _kind(files[0]):
+            raise ValueError(
+                f"{path} holds pickled weights, which do not say what their network is, and could run code. Load "
+                "them yourself and pass the network; or do so in a my_agent.py that sets `agent`, and name that file"
+            )
+        if files:
+            return Source(path, rest, files[0])
+    if name:
+        return Source(name, listed, None)
+    raise _not_found(spec, [path for path, _ in splits])
+
+
+@functools.cache
+def _entry_points(group: str) -> dict[str, metadata.EntryPoint]:
+    return {entry.name.lower(): entry for entry in metadata.entry_points(group=group)}
+
+
+def _built_in_name(text: str) -> str | None:
+    name = text.partition(":")[0].strip().lower()
+    return name if name in _entry_points(_NAMES) else None
+
+
+def _files(path: str) -> list[Path]:
+    """A run's folder stands for its agent, and Stable-Baselines3 adds ".zip" to the name that `save` is given."""
+    names = (os.path.expanduser(path + added) for added in ("", "/agent.safetensors", ".zip"))  # noqa: PTH111
+    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - these two take any text
+
+
+def _suffix(path: FilePath) -> str:
+    return Path(path).suffix[1:].lower()
+
+
+def _kind(file: Path) -> str | None:
+    """The loader that a file's suffix or, failing that, its contents ask for."""
+    if _suffix(file) in _entry_points(_FILES):
+        return _suffix(file)
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            return "zip" if "policy.pth" in archive.namelist() else None
+    with file.open("rb") as opened:
+        return "safetensors" if opened.read(10)[8:] == b'{"' else None
+
+
+def _not_found(spec: FilePath, paths: list[str]) -> ValueError:
+    suffixes = [*_entry_points(_FILES), "py"]
+    if folder := next(filter(os.path.isdir, paths), None):
+        inside = sorted(str(file) for file in Path(folder).iterdir() if _suffix(file) in suffixes)
+        mend = f"name a file in it, such as {inside[0]}" if inside else "give a run's folder, a model.zip or a .py file"
+        return ValueError(f"{folder} is a folder with no agent.safetensors in it: {mend}")
+    if not isinstance(spec, str) or any(_suffix(p) in (*suffixes, *_PICKLES) or Path(p).name != p for p in paths):
+        return ValueError(f"there is no saved agent at {os.fspath(spec).strip()}")
+    return ValueError(
+        f"unknown agent {spec.strip()!r}: choose from {', '.join(agent_names())}, as in minimax:depth=3, "
+        "or give a file, such as RUN/agent.safetensors, model.zip or my_agent.py"
+    )
