@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import views
+from ..kernels import features, views
 from ..plumbing.checks import one_of
 from .rules import Rules
 
@@ -46,6 +46,11 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
     return bool((boards == boards.astype(np.int8)).all() and settled(rules, *_read_board(boards)))
 
 
+def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
+    legal, masses = (seen[:, features.NAMES.index(name)] for name in ("legal", "mass"))
+    return bool((legal == legal.astype(bool)).all() and (masses == legal * rules.critical_mass / 4).all())
+
+
 KINDS = {
     "planes": Kind(
         writer=views.as_argument(views.write_planes),
@@ -63,6 +68,15 @@ KINDS = {
         shape=lambda rules: (rules.rows, rules.cols),
         could_show=_could_be_boards,
         read=_read_board,
+        two_players_only=True,
+    ),
+    "features": Kind(
+        writer=views.as_argument(features.write_features),
+        dtype=np.float32,
+        bounds=(-features.LIMIT, features.LIMIT),
+        shape=lambda rules: (features.COUNT, rules.rows, rules.cols),
+        could_show=_could_be_features,
+        read=None,
         two_players_only=True,
     ),
 }

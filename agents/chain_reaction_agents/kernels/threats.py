@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from chain_reaction_env.kernels.cells import Cells, count, lowest, nothing
+from chain_reaction_env.kernels.chains import dragged_along, linked
 from chain_reaction_env.kernels.compiler import inlined, integer, routine
-from chain_reaction_env.kernels.game import AnyBitboard, Bitboard, Grid, loaded, near_loaded, neighbours, orbs, steps
+from chain_reaction_env.kernels.game import AnyBitboard, Bitboard, Grid, loaded, neighbours, orbs
 
 
 class Threat(NamedTuple):
@@ -17,35 +18,10 @@ class Threat(NamedTuple):
 
 
 @inlined
-def _linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
-    """`cells`, and all of `full` that they reach through `full`."""
-    frontier = cells
-    while frontier:
-        frontier = neighbours(grid, frontier) & full & ~cells
-        cells = cells | frontier
-    return cells
-
-
-@inlined
 def chains(grid: Grid, p: AnyBitboard) -> Cells:
     """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
     full = loaded(grid, p)
-    return _linked(grid, full, full & p.mine)
-
-
-@inlined
-def _dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cells:
-    """What must explode if `cells` do: a cell goes once as many neighbours have as it is orbs short."""
-    by_two, by_three = near_loaded(grid, p)
-    more = cells
-    while more:
-        east, west, south, north = steps(grid, cells)
-        across, along = east | west, south | north
-        twice = (east & west) | (south & north) | (across & along)
-        thrice = (east & west & along) | (south & north & across)
-        more = (((across | along) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
-        cells = cells | more
-    return cells
+    return linked(grid, full, full & p.mine)
 
 
 @routine
@@ -53,8 +29,8 @@ def biggest_threat(grid: Grid, p: Bitboard, full: Cells, attacker: Cells, prey: 
     """Of the chains through the loaded cells `full` that `attacker` can set off, against the cells `prey`."""
     best, fuses = Threat(nothing(full), nothing(full), integer(0), integer(0)), full & attacker
     while fuses:
-        chain = _linked(grid, full, lowest(fuses))
-        fuses, exploding = fuses & ~chain, _dragged_along(grid, p, full, chain)
+        chain = linked(grid, full, lowest(fuses))
+        fuses, exploding = fuses & ~chain, dragged_along(grid, p, full, chain)
         hit = exploding | neighbours(grid, exploding)
         taken = orbs(p, hit & prey)
         if taken > best.orbs:
