@@ -60,6 +60,7 @@ class ChainReactionAEC(AECEnv):
         )  # fmt: skip
         self.render_mode = self._game.render_mode
         self._over, self._kind = False, observation
+        self._replaces_moves = illegal_move.strip().lower() == "random"
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
         self.observation_spaces = {
@@ -106,6 +107,7 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(terminated, truncated)
+        if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
     def last(self, observe: bool = True) -> Any:

@@ -97,6 +97,8 @@ class ChainReactionVecEnv(VecEnv):
         if batch.shaping:
             for info, reward in zip(infos, batch.game_rewards(signals).tolist(), strict=True):
                 info["game_reward"] = reward
+        for game in signals[FORFEIT].nonzero()[0].tolist():
+            infos[game]["illegal_move"] = True
         self._points += signals[POINTS]
         if len(finished := dones.nonzero()[0]):
             self._note_endings(finished, observations, signals, infos)
@@ -151,13 +153,13 @@ class ChainReactionVecEnv(VecEnv):
 
     def _note_endings(self, games: np.ndarray, observations: np.ndarray, signals: np.ndarray, infos: list[Any]) -> None:
         seconds, steps = round(time.time() - self._started, 6), self._batch.games["steps"][games].tolist()
-        flags = signals[[VICTORY, TERMINATED, FORFEIT]][:, games].view(bool).tolist()
+        flags = signals[[VICTORY, TERMINATED]][:, games].view(bool).tolist()
         totals = (self._points[games] / (self.rules.players - 1)).tolist()
         columns = games.tolist(), observations[games], steps, totals, *flags
-        for game, seen, length, total, won, terminated, forfeit in zip(*columns, strict=True):
+        for game, seen, length, total, won, terminated in zip(*columns, strict=True):
             info = infos[game]
             info["terminal_observation"], info["TimeLimit.truncated"] = seen, not terminated
-            info["illegal_move"], info["is_success"] = forfeit, won
+            info["is_success"] = won
             info["episode"] = {"r": total, "l": length, "t": seconds}
 
     def _note_resets(self, games: list[int], signals: np.ndarray) -> None:

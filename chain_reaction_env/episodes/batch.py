@@ -36,6 +36,7 @@ MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
+_ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
 _GAMMA = 0.99  # the default of Stable-Baselines3 and most others
 _RANDOM = BuiltIn("random")
 Start = str | Sequence[State] | Positions
@@ -107,7 +108,7 @@ class Batch(GameTable):
         self._spare_signals, self._alone = np.empty(self._shapes[2], _BYTE), games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
-        self._lenient = restart_closed and bool(settings["forfeit"][0])
+        self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
         self._takes_any_cell = False  # known only of a lenient batch in which no game waits for its opponent
 
     # Opponents and seeds
@@ -323,7 +324,7 @@ def _settings(
     interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
 ) -> np.ndarray:
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
-    forfeit = one_of("illegal_move", illegal_move, ("forfeit", "raise")) == "forfeit"
+    penalty = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
     dtype = np.dtype(kernels.SETTINGS + KINDS[interface.observation].writer.dtype.descr, align=True)
-    return np.array([(limit, kernels.ANY_SEAT if seat == "random" else seat, forfeit, restart_closed, 0)], dtype)
+    return np.array([(limit, kernels.ANY_SEAT if seat == "random" else seat, penalty, restart_closed, 0)], dtype)

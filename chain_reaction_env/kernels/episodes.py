@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .cells import Cells, count
-from .chance import below, draw, random_raw
+from .chance import below, draw, pick, random_raw
 from .compiler import inlined, kernel, routine
-from .game import AnyBitboard, Grid, Row, orbs
+from .game import AnyBitboard, Grid, Row, legal, orbs
 from .table import (
     ABANDONED,
     CALLER,
@@ -27,12 +27,13 @@ from .views import write_mask, write_observation
 
 # Why a step refused an action
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
+RAISE, LOSE, REPLACE = range(3)  # what an illegal move does
 ANY_SEAT, NO_LIMIT = -1, 2**31 - 1
 
 SETTINGS = [  # and the field that names the observation's writer
     ("max_steps", "i4"),
     ("seat", "i1"),
-    ("forfeit", "?"),
+    ("illegal_move", "i1"),
     ("restart_closed", "?"),  # the step after an episode's last starts the next one
 ]
 # Each pool of opponents is a run of rows. An episode gets the first whose `limit` is above its lot.
@@ -82,7 +83,8 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
 @inlined
 def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
     game, settings = e.games[slot], e.settings[0]
-    game.rng, game.lot, game.steps, game.closed = seed, seed & np.uint64(0xFFFFFFFF), 0, False
+    game.rng, game.lot, game.steps = seed, seed & np.uint64(0xFFFFFFFF), 0
+    game.closed = game.replaced = False
     start = e.starts[below(draw(game), len(e.starts))]
     p, game.seat = load(start.position), settings.seat
     while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
@@ -99,7 +101,7 @@ def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -
         return NEEDS_RESET
     if not 0 <= action < grid.cells:
         return OUT_OF_RANGE
-    if settings.forfeit or game.status != PLAYING or accepts(grid, load(bitboard), action):
+    if settings.illegal_move != RAISE or game.status != PLAYING or accepts(grid, load(bitboard), action):
         return 0
     return ILLEGAL
 
@@ -127,13 +129,13 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
     game.closed = terminated or truncated
     signals[POINTS, slot], signals[VICTORY, slot] = points, terminated and status == WON and _survives(grid, game)
     signals[TERMINATED, slot], signals[TRUNCATION, slot] = terminated, truncated
-    signals[FORFEIT, slot], signals[SEAT, slot] = status == FORFEITED, game.seat
+    signals[FORFEIT, slot], signals[SEAT, slot] = (status == FORFEITED) | game.replaced, game.seat
 
 
 @routine
 def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
     grid, settings, refused = e.grids[0], e.settings[0], False
-    if settings.forfeit:  # then a look without branches nearly always shows that all is well
+    if settings.illegal_move != RAISE:  # then a look without branches nearly always shows that all is well
         for slot in range(len(actions)):
             game, outside = e.games[slot], np.uint64(actions[slot]) >= np.uint64(grid.cells)
             refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
@@ -172,10 +174,13 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                 clear_points(game)
             game.steps += 1
             if game.status == PLAYING:
-                if accepts(grid, load(bitboard), actions[slot]):
-                    play_ply(grid, bitboard, game, actions[slot])
-                else:
-                    forfeit(grid, bitboard, game)
+                action, game.replaced = actions[slot], False
+                if not accepts(grid, load(bitboard), action):
+                    if e.settings[0].illegal_move == LOSE:
+                        forfeit(grid, bitboard, game)
+                        continue
+                    action, game.replaced = pick(draw(game), legal(grid, load(bitboard))), True
+                play_ply(grid, bitboard, game, action)
     for slot in slots:
         game = e.games[slot]
         let_random_move(grid, e.bitboards[slot], game)

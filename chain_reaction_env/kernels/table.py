@@ -44,6 +44,7 @@ def game_dtype(players: int) -> np.dtype:
             ("opponent", "i2"),  # that one's index in the pool
             ("seat", "i1"),  # the learner's. If the caller has them all, the mover's
             ("closed", "?"),  # the learner has been told that it is over
+            ("replaced", "?"),  # its last move was illegal, and a random one was played in its place
             ("refusal", "i1"),
         ],
         align=True,
