@@ -1,6 +1,7 @@
 """Arrays and a JSON description in one safetensors file: the form of saved agents and checkpoints."""
 
 import json
+import zlib
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import safetensors.numpy
 from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
 
 Tensors = dict[str, np.ndarray]
-AGENT = Format("agent", version=2, max_megabytes=1024)
+AGENT = Format("agent", version=3, max_megabytes=1024)
 _KEY = "chain_reaction"
 
 
@@ -18,7 +19,8 @@ def save_tensors(path: FilePath, form: Format, tensors: Tensors, about: dict[str
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     if name := _not_finite(arrays):
         raise ValueError(f"{path} was left as it was, since training has diverged ({name} is NaN): lower the rate")
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(form.header | about)}), overwrite)
+    text = json.dumps(form.header | about | {"crc32": _checksum(arrays)})
+    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: text}), overwrite)
 
 
 def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]:
@@ -30,6 +32,8 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"damaged, cut off or not a safetensors file ({error})") from None
+    if "crc32" in about and about["crc32"] != _checksum(tensors):  # older agents and checkpoints have none
+        raise ValueError("it is damaged or was copied only in part, since its checksum is wrong: copy it again")
     if name := _not_finite(tensors):
         raise ValueError(f"{name} holds NaN or infinity: the file is damaged, or its training diverged")
     return tensors, about
@@ -40,6 +44,13 @@ def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
     if tensors[name].shape != shape or tensors[name].dtype.kind != "f":
         raise ValueError(f"{name} must be floats of shape {shape}, not {tensors[name].dtype} {tensors[name].shape}")
     return tensors[name].astype(np.float32, copy=False)
+
+
+def _checksum(tensors: Tensors) -> int:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].data, checksum)
+    return checksum
 
 
 def _not_finite(tensors: Tensors) -> str | None:

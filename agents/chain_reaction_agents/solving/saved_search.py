@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import zlib
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from chain_reaction_env.plumbing.files import FilePath, Format, reading
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
-from ..plumbing.tensor_files import Tensors, load_tensors, save_tensors
+from ..plumbing.tensor_files import load_tensors, save_tensors
 from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
@@ -28,7 +27,7 @@ def save_search(path: FilePath, schedule: Schedule) -> None:
     for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
-    save_tensors(path, SEARCH, tensors, about | _position(schedule.root) | {"crc32": _checksum(tensors)}, True)
+    save_tensors(path, SEARCH, tensors, about | _position(schedule.root), True)
 
 
 def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
@@ -37,8 +36,6 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
         tensors, about = load_tensors(path, SEARCH)
         if any(about[name] != value for name, value in _position(root).items()):
             raise ValueError(f"it is the search of another position, on {about['rules']}: give its --rules and --moves")
-        if about["crc32"] != _checksum(tensors):
-            raise ValueError("it is damaged, since its checksum is wrong: remove it, and start again")
         wins = Wins(tensors["marks"], tensors["boards"].view(board_dtype(root.rules.words)))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
         if prover.memory.full:
@@ -55,11 +52,3 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
 
 def _position(root: Positions) -> dict[str, object]:
     return {"rules": str(root.rules), "board": root.boards()[0].tolist(), "player": int(root.players[0])}
-
-
-def _checksum(tensors: Tensors) -> int:
-    """A changed bit could otherwise pass for a proven win."""
-    checksum = 0
-    for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].data, checksum)
-    return checksum
