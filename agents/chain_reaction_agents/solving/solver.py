@@ -3,12 +3,12 @@
 import contextlib
 import math
 import threading
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chain_reaction_env import Positions, State
 from chain_reaction_env.plumbing.checks import positive, require_extra, whole
+from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.files import FilePath, claim
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 
@@ -91,13 +91,11 @@ def solve(
     with contextlib.ExitStack() as cleanup:
         schedule = _open_schedule(root, slots, checkpoint, resume, cleanup)
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
-        if seconds:
-            Prover(state.rules, 1).attack(root, 0, 1)  # compiling is no part of the budget
         max_work = math.inf if seconds else _WORK_A_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
         status, prover = schedule.effort, schedule.prover
-        began, save_at = time.monotonic() - status.seconds, time.monotonic() + _SAVE_SECONDS
+        began, save_at = working_time() - status.seconds, working_time() + _SAVE_SECONDS
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
             try:
                 schedule.advance(threads, attack)
@@ -105,11 +103,11 @@ def solve(
                 if checkpoint:
                     save_search(checkpoint, schedule)
                 raise
-            status.seconds = (now := time.monotonic()) - began
+            status.seconds = (now := working_time()) - began
             show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
             if checkpoint and now >= save_at:
                 save_search(checkpoint, schedule)
-                save_at = now + max(_SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
+                save_at = now + max(_SAVE_SECONDS, (working_time() - now) / _SAVE_SHARE)
         if checkpoint:
             save_search(checkpoint, schedule)
         if interrupted.is_set():
