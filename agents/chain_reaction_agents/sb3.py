@@ -7,5 +7,6 @@ require_extra("train")
 from .learning.callback import MatchCallback, SelfPlayCallback  # noqa: E402
 from .learning.optimiser import Muon  # noqa: E402
 from .networks.board.policy import BoardExtractor, BoardPolicy  # noqa: E402
+from .networks.move.policy import MovePolicy  # noqa: E402
 
-__all__ = ["BoardExtractor", "BoardPolicy", "MatchCallback", "Muon", "SelfPlayCallback"]
+__all__ = ["BoardExtractor", "BoardPolicy", "MatchCallback", "MovePolicy", "Muon", "SelfPlayCallback"]

@@ -65,7 +65,7 @@ class PolicyAgent(Declared):
         return f"{value:.2f}"
 
     def _masked(self, turns: Turns) -> np.ndarray:
-        return np.where(turns.positions.masks(), self._scores(turns), -np.inf)
+        return np.where(turns.positions.masks().view(bool), self._scores(turns), -np.inf)
 
     def _scores(self, turns: Turns) -> np.ndarray:
         """(n, cells). A policy that needs more than the present observation has its own."""

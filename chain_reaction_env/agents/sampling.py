@@ -26,10 +26,11 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def choose(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndarray:
     """A move for each row of (n, cells) logits: the highest at temperature 0, else a sample of their softmax."""
-    if not np.isfinite(logits.max(axis=1)).all():
+    best = logits.argmax(axis=1)  # or the first NaN
+    if not np.isfinite(logits[np.arange(len(best)), best]).all():
         raise ValueError("the network's output is not a number: its training has diverged")
     if not temperature:
-        return logits.argmax(axis=1)
+        return best
     order = np.argsort(-logits, axis=1, kind="stable")
     reach = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
     drawn = (reach > _fractions(noise)[:, None] * reach[:, -1:]).argmax(axis=1)

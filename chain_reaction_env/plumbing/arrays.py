@@ -11,4 +11,4 @@ def as_numpy(array: Any) -> np.ndarray:
         array = array.detach().cpu()
         array = array.float() if array.is_floating_point() and array.element_size() < 4 else array
     array = np.asarray(array)
-    return array.astype(np.float32) if array.dtype.name in ("float16", "bfloat16") else array
+    return array.astype(np.float32) if array.itemsize == 2 and array.dtype.kind in "fV" else array

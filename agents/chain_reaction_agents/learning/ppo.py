@@ -7,16 +7,15 @@ from typing import Any, cast
 
 import numpy as np
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.logger import Logger
 
 from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
-from ..networks.board.module import BoardNetwork
-from ..networks.board.policy import BoardPolicy
+from ..networks import network_for
 from ..plumbing.tensor_files import Tensors
-from ..sizing import top_of_curriculum
 from .opponents import Curriculum, PastVersions
 from .optimiser import Muon
 from .settings import LadderSettings, PoolSettings, PPOSettings
@@ -27,18 +26,40 @@ _LAST_RATE = 1 / 30  # of the first
 _RANDOM_PLIES = (0.95, 0.5, 0.5, 0.5)  # the chance of each further one
 
 
+class _LeanBuffer(MaskableRolloutBuffer):
+    """Features are so large that SB3's copies of them would take half as long as the network does."""
+
+    def reset(self) -> None:
+        kept = getattr(self, "observations", None)
+        super().reset()
+        if kept is not None:  # new memory is slow to touch
+            self.observations = kept.reshape(self.observations.shape)
+
+    @staticmethod
+    def swap_and_flatten(arr: np.ndarray) -> np.ndarray:
+        return arr.reshape(len(arr) * arr.shape[1], *arr.shape[2:] or [1])  # in any order, since they are shuffled
+
+    def to_torch(self, array: np.ndarray, copy: bool = False) -> Any:
+        return super().to_torch(array, copy=False)
+
+
 class _PPOTrainer(TorchTrainer):
-    def __init__(self, settings: PPOSettings, session: int, cleanup: contextlib.ExitStack) -> None:
-        super().__init__(settings, session, cleanup)
-        self.settings = settings
+    def _build(self, settings: PPOSettings) -> tuple[Any, Muon]:
+        self.settings, network = settings, network_for(settings.observation)
+        self._on_features = settings.observation == "features"
+        shaping: dict[str, Any] = {
+            "shaping": "orbs",
+            "shaping_scale": settings.shaping,
+            "shaping_discount": settings.discount,
+        }
         self.games = ChainReactionVecEnv(
             num_envs=settings.games, start=self._starts(), threads=self.threads, **dataclasses.asdict(self.rules),
-            shaping="orbs", shaping_scale=settings.shaping, shaping_discount=settings.discount,
+            observation=settings.observation, **shaping if settings.shaping else {},
         )  # fmt: skip
         optimiser = {"momentum": settings.momentum, "weight_decay": settings.weight_decay}
-        network = {"channels": settings.channels, "blocks": settings.blocks}
+        size = {name: getattr(settings, name) for name in network.size}
         self.model = MaskablePPO(
-            BoardPolicy,
+            network.load("policy"),
             self.games,
             n_steps=settings.rollout,
             batch_size=settings.batch,
@@ -48,15 +69,14 @@ class _PPOTrainer(TorchTrainer):
             clip_range=settings.clip,
             ent_coef=settings.entropy,
             vf_coef=settings.value_weight,
+            rollout_buffer_class=_LeanBuffer if self._on_features else None,
             stats_window_size=settings.rollout * settings.games,
-            policy_kwargs=network | {"optimizer_class": Muon, "optimizer_kwargs": optimiser},
+            policy_kwargs=size | {"optimizer_class": Muon, "optimizer_kwargs": optimiser},
             seed=int(self.rng.integers(2**31)),
             device=self.device,
         )
         self.model.set_logger(Logger(None, []))
-        self.network = cast(BoardNetwork, self.model.policy.mlp_extractor.network)
-        self.network.compiled = True
-        self.optimiser = cast(Muon, self.model.policy.optimizer)
+        return self.model.policy.mlp_extractor.network, cast(Muon, self.model.policy.optimizer)
 
     def _starts(self) -> Positions:
         """Most empty boards get a few random moves, or self-play would meet only its own favourite opening."""
@@ -74,7 +94,8 @@ class _PPOTrainer(TorchTrainer):
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
         steps = self.settings.rollout * self.games.num_envs
         self.model.lr_schedule = lambda _: self.settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
-        self.model.learn(steps, reset_num_timesteps=False)
+        # Features say which moves are legal, which spares SB3 its loop over the games' masks.
+        self.model.learn(steps, reset_num_timesteps=False, use_masking=not self._on_features)
         ended = self.model.ep_info_buffer or deque()
         wins = [episode["r"] > 0 for episode in ended]  # with more players, finishing in the better half
         ended.clear()
@@ -86,7 +107,7 @@ class LadderTrainer(_PPOTrainer):
     def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.promotion = settings.promotion
-        self.curriculum = Curriculum(top_of_curriculum(self.rules))
+        self.curriculum = Curriculum(settings.deepest)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         self.games.set_opponent(self.curriculum.opponent(self.rng))

@@ -7,8 +7,13 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ..networks import NETWORKS
+
 DEFAULT_MINUTES = 10
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
+_RATE = "The learning rate at its highest. It falls over the budget."
+_EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
+_VALUE_WEIGHT = "The weight of the loss on values, beside 1 for the policy's."
 
 
 def number(default: float | None, low: float, high: float, meaning: str) -> Any:
@@ -18,12 +23,18 @@ def number(default: float | None, low: float, high: float, meaning: str) -> Any:
     )
 
 
+def by_observation(planes: float | None, features: float | None, low: float, high: float, meaning: str) -> Any:
+    """A `number` whose default depends on what the learner sees. With None it does not apply."""
+    defaults = {"planes": planes, "features": features}
+    return dataclasses.field(default=None, metadata={**number(None, low, high, meaning).metadata, "defaults": defaults})
+
+
 def text(default: str | None, meaning: str) -> Any:
     return dataclasses.field(default=default, metadata={"help": meaning, "type": str})
 
 
 def _rate(default: float | None) -> Any:
-    return number(default, 0.0, 100.0, "The learning rate at its highest. It falls over the budget.")
+    return number(default, 0.0, 100.0, _RATE)
 
 
 def _trace(default: float | None) -> Any:
@@ -31,7 +42,7 @@ def _trace(default: float | None) -> Any:
 
 
 def _empty_share(default: float) -> Any:
-    return number(default, 0.0, 0.99, "The share of games that start from the empty board, not from the book.")
+    return number(default, 0.0, 0.99, _EMPTY_SHARE)
 
 
 def _games(default: int | None) -> Any:
@@ -43,7 +54,7 @@ def _batch(default: int | None) -> Any:
 
 
 def _value_weight(default: float) -> Any:
-    return number(default, 0.0, 1e4, "The weight of the loss on values, beside 1 for the policy's.")
+    return number(default, 0.0, 1e4, _VALUE_WEIGHT)
 
 
 @dataclass
@@ -153,29 +164,61 @@ class NetworkSettings(Settings):
 @dataclass
 class PPOSettings(NetworkSettings):
     for_parties = True
+    usual_observation: ClassVar[str]
 
-    learning_rate: float = _rate(6e-3)
+    observation: str = text(None, "features or planes. `train` takes features, unless given --channels or --blocks.")
+    channels: int = by_observation(32, None, 4, 512, "The network's width.")
+    blocks: int = by_observation(3, None, 1, 64, "The network's depth.")
+    width: int = by_observation(None, 64, 4, 512, "Units in each hidden layer.")
+    layers: int = by_observation(None, 2, 1, 64, "Hidden layers.")
+    learning_rate: float = by_observation(6e-3, 0.01, 0.0, 100.0, _RATE)
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
     epochs: int = number(1, 1, 100, "Passes over each rollout.")
-    discount: float = number(0.97, 0.0, 1.0, "Gamma.")
+    discount: float = by_observation(0.97, 0.99, 0.0, 1.0, "Gamma.")
     trace: float = _trace(0.6)
     entropy: float = number(0.01, 0.0, 10.0, "The weight of the policy's entropy.")
-    clip: float = number(0.2, 1e-3, 10.0, "How far one update may move a probability, as a share of it.")
-    value_weight: float = _value_weight(0.5)
-    shaping: float = number(5.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win.")
-    empty_share: float = _empty_share(0.8)
+    clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "How far one update may move a probability, as a share of it.")
+    value_weight: float = by_observation(0.5, 10.0, 0.0, 1e4, _VALUE_WEIGHT)
+    shaping: float = by_observation(
+        5.0, 0.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win."
+    )
+    empty_share: float = by_observation(0.8, 0.1, 0.0, 0.99, _EMPTY_SHARE)
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        from chain_reaction_env.game.observations import kind_name
+        from chain_reaction_env.plumbing.checks import one_of
+
+        sizes = {network.observation: network.size for network in NETWORKS.values()}
+        sized = [kind for kind, names in sizes.items() if any(getattr(self, name) is not None for name in names)]
+        wanted = self.observation or next(iter(sized), self.usual_observation if rules.players == 2 else "planes")
+        self.observation = kind_name(one_of("observation", wanted, sizes), rules)
+        if other := next((kind for kind in sized if kind != self.observation), None):
+            given, own = (" and ".join(map(flag, sizes[kind])) for kind in (other, self.observation))
+            raise ValueError(f"{given} size the network for {other}: for {self.observation}, use {own}")
+        fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
+        scale = 2 if self.observation == "features" else 1  # its network is far smaller
+        batches = {name: scale * size for name, size in super().defaults_for(rules).items()}
+        return batches | {field.name: field.metadata["defaults"][self.observation] for field in fields}
 
 
 @dataclass
 class LadderSettings(PPOSettings):
     algo = "ladder"
+    usual_observation = "features"
 
-    promotion: float = number(0.85, 0.0, 1.0, "The share of 300 games to win before meeting a deeper minimax.")
+    promotion: float = by_observation(0.85, 0.3, 0.0, 1.0, "The share of 300 games to win to meet a deeper minimax.")
+    deepest: int = number(None, 0, 20, "The deepest minimax that it plays: 5, or 3 on classic and large boards.")
+
+    def defaults_for(self, rules: Any) -> dict[str, Any]:
+        from ..sizing import top_of_curriculum
+
+        return super().defaults_for(rules) | {"deepest": top_of_curriculum(rules)}
 
 
 @dataclass
 class PoolSettings(PPOSettings):
     algo = "ppo"
+    usual_observation = "planes"
 
     pool_size: int = number(24, 1, 1000, "Past versions that are kept as opponents.")
     pool_every: int = number(9, 1, 10**6, "Updates between new members of the pool.")

@@ -28,11 +28,13 @@ class TorchTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
         cleanup.enter_context(_own_settings(self.threads, int(self.rng.integers(2**31)), self.device))
-        self.network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS).to(self.device)
+        self.network, self.optimiser = self._build(settings)
         self.network.compiled = True
-        self.optimiser = Muon(
-            self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
-        )
+
+    def _build(self, settings: Any) -> tuple[Any, Muon]:
+        """The network, and its optimiser."""
+        network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS).to(self.device)
+        return network, Muon(network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay)
 
     def agent(self) -> NetworkAgent:
         return NetworkAgent(compiled(self.network), self.rules)
@@ -40,7 +42,7 @@ class TorchTrainer(Trainer):
     def start_from(self, agent: BatchAgent) -> None:
         assert isinstance(agent, NetworkAgent)
         own, given = weights_of(self.network), dict(agent.network.tensors)
-        for name in ("logit.weight", "logit.bias"):  # one network may have more outputs than the other
+        for name in own.keys() & {"logit.weight", "logit.bias"}:  # one network may have more outputs than the other
             given[name] = np.concatenate([given[name], own[name][len(given[name]) :]])[: len(own[name])]
         set_weights(self.network, given)
 

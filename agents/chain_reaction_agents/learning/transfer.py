@@ -7,15 +7,16 @@ from chain_reaction_env.agents.specs import as_batch_agent
 
 from ..networks import NETWORKS
 from ..players.network_agent import NetworkAgent
+from ..players.saved import ShippedFeatures
 from ..players.value import ShippedValue, ValueAgent
-from .settings import NetworkSettings, Settings, flag, make_settings
+from .settings import NetworkSettings, PPOSettings, Settings, flag, make_settings
 
 
 def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
     """Load `settings.init`. Its size and, unless others are `given`, its rules become those of `settings`."""
     agent = as_batch_agent(str(settings.init))
-    if isinstance(agent, ShippedValue):
-        agent = ShippedValue(transfer=True).agent_for(Rules.parse(settings.rules))
+    if isinstance(agent, ShippedValue | ShippedFeatures):
+        agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)
     if not isinstance(agent, NetworkAgent if neural else ValueAgent):
         kind = "a network of this package, such as policy" if neural else "a value agent, such as value"
@@ -24,6 +25,12 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
         )
     if isinstance(agent, NetworkAgent):
         size: dict[str, Any] = {name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size}
+        if isinstance(settings, PPOSettings):
+            size["observation"] = agent.observation
+        elif agent.observation != "planes":
+            raise ValueError(
+                f"{settings.algo} sees planes, and {settings.init} {agent.observation}: start from another"
+            )
     else:
         size = {"units": agent.weights.hidden.shape[1]}
     if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:

@@ -30,4 +30,14 @@ NETWORKS = {
         observation="planes",
         size=("channels", "blocks"),
     ),
+    "moves": Network(
+        folder="move",
+        classes={"module": "MoveNetwork", "compiled": "CompiledMoveNetwork", "policy": "MovePolicy"},
+        observation="features",
+        size=("width", "layers"),
+    ),
 }
+
+
+def network_for(observation: str) -> Network:
+    return next(network for network in NETWORKS.values() if network.observation == observation)

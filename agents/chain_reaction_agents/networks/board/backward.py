@@ -12,7 +12,8 @@ from chain_reaction_env.kernels.cells import read
 from chain_reaction_env.kernels.compiler import inlined, kernel, routine
 
 from ...kernels.lanes import WIDTH, Lanes, constant, get, put, spread, total, where_positive
-from .block import SIDE_WEIGHT, Block, Scratch, add_product, far_weight, normalise, run_block, standardised, sum_of
+from ...kernels.products import add_product
+from .block import SIDE_WEIGHT, Block, Scratch, far_weight, normalise, run_block, standardised, sum_of
 from .links import SIDES, reversed_kind
 
 

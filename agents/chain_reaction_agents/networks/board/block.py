@@ -11,9 +11,9 @@ from chain_reaction_env.kernels.cells import Cells, first_cell, read, rest
 from chain_reaction_env.kernels.compiler import inlined, routine
 
 from ...kernels.lanes import WIDTH, Lanes, constant, get, positive_part, put, spread, total
+from ...kernels.products import TILE, add_product, round_up
 from .links import HITS, SIDES
 
-TILE = 5  # rows of a product that are kept in registers together
 SIDE_WEIGHT = 1 / 2
 
 
@@ -35,43 +35,11 @@ class Scratch(NamedTuple):
     used: np.ndarray  # (C,): 1 for a real channel, 0 for padding
 
 
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
 def new_scratch(cells: int, channels: int) -> Scratch:
     rows, width = round_up(cells, TILE), round_up(channels, WIDTH)
     features, hidden, gates = np.zeros((3, rows, width), np.float32)
     messages, moments = np.zeros((rows, 3 * width), np.float32), np.zeros((cells, 2), np.float32)
     return Scratch(features, hidden, gates, messages, moments, (np.arange(width) < channels).astype(np.float32))
-
-
-@inlined
-def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
-    return get(out, at) if keep else constant(0)
-
-
-@routine
-def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
-    """out = left @ right, plus what it was if `keep`"""
-    inner, outer = left.shape[1], out.shape[1]
-    for row in range(0, len(left), TILE):
-        for col in range(0, outer, WIDTH):
-            to = row * outer + col
-            a, b, c = _kept(out, to, keep), _kept(out, to + outer, keep), _kept(out, to + 2 * outer, keep)
-            d, e = _kept(out, to + 3 * outer, keep), _kept(out, to + 4 * outer, keep)
-            for k in range(inner):
-                column, at = get(right, k * outer + col), row * inner + k
-                a = a + spread(left, at) * column
-                b = b + spread(left, at + inner) * column
-                c = c + spread(left, at + 2 * inner) * column
-                d = d + spread(left, at + 3 * inner) * column
-                e = e + spread(left, at + 4 * inner) * column
-            put(out, to, a)
-            put(out, to + outer, b)
-            put(out, to + 2 * outer, c)
-            put(out, to + 3 * outer, d)
-            put(out, to + 4 * outer, e)
 
 
 @routine

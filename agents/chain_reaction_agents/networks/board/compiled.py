@@ -8,9 +8,10 @@ from chain_reaction_env import Positions, Rules
 from chain_reaction_env.plumbing.checks import whole
 
 from ...kernels.lanes import WIDTH
+from ...kernels.products import round_up
 from ...plumbing.tensor_files import Tensors
 from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
-from .block import Block, new_scratch, round_up
+from .block import Block, new_scratch
 from .forward import PLANES, Weights, forward
 from .links import room_for_links
 

@@ -1,0 +1,41 @@
+"""Products of small matrices, whose rows come in whole tiles and whose columns in whole lanes."""
+
+import numpy as np
+
+from chain_reaction_env.kernels.compiler import inlined, routine
+
+from .lanes import WIDTH, Lanes, constant, get, put, spread
+
+TILE = 5  # rows of a product that are kept in registers together
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+@inlined
+def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
+    return get(out, at) if keep else constant(0)
+
+
+@routine
+def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
+    """out = left @ right, plus what it was if `keep`"""
+    inner, outer = left.shape[1], out.shape[1]
+    for row in range(0, len(left), TILE):
+        for col in range(0, outer, WIDTH):
+            to = row * outer + col
+            a, b, c = _kept(out, to, keep), _kept(out, to + outer, keep), _kept(out, to + 2 * outer, keep)
+            d, e = _kept(out, to + 3 * outer, keep), _kept(out, to + 4 * outer, keep)
+            for k in range(inner):
+                column, at = get(right, k * outer + col), row * inner + k
+                a = a + spread(left, at) * column
+                b = b + spread(left, at + inner) * column
+                c = c + spread(left, at + 2 * inner) * column
+                d = d + spread(left, at + 3 * inner) * column
+                e = e + spread(left, at + 4 * inner) * column
+            put(out, to, a)
+            put(out, to + outer, b)
+            put(out, to + 2 * outer, c)
+            put(out, to + 3 * outer, d)
+            put(out, to + 4 * outer, e)

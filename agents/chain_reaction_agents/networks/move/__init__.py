@@ -1,0 +1,1 @@
+"""The small network that scores each legal move from its features: `module` learns, and `compiled` plays."""
