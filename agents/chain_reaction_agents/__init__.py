@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from .arena.blunders import blunders
     from .arena.datasets import dataset
     from .arena.exploit import exploit
-    from .arena.ladder import place
     from .arena.match import evaluate
     from .arena.openings import make_book
+    from .arena.placement import place
     from .arena.records import Game, read_games
     from .arena.result import MatchResult
     from .arena.schedule import MatchError
@@ -35,7 +35,7 @@ _HOMES = {
     "evaluate": "arena.match",
     "exploit": "arena.exploit",
     "make_book": "arena.openings",
-    "place": "arena.ladder",
+    "place": "arena.placement",
     "read_games": "arena.records",
     "round_robin": "arena.tournament",
     "solve": "solving.solver",

@@ -3,7 +3,7 @@
 from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 
-PAPERS_AGENT = BuiltIn("minimax")
+PAPERS_AGENT = BuiltIn("minimax")  # Cell, at depth 5
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
@@ -15,11 +15,16 @@ def _has_few_moves(rules: Rules) -> bool:
     return rules.variant == "paper" and rules.cells <= 64
 
 
-def yardstick(rules: Rules) -> str:
-    """A learning curve's opponent: the paper's agent, made shallower where its games would outlast the training."""
+def yardstick_depth(rules: Rules) -> int:
     if rules.players == 2 and rules.variant == "paper" and rules.cells <= 49:
-        return PAPERS_AGENT
-    return BuiltIn(f"minimax:depth={_by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)},heuristic=orb")
+        return 5
+    return _by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)
+
+
+def yardstick(rules: Rules) -> str:
+    """A learning curve's opponent: the paper's Cell agent, or a shallower Orb where that would outlast the training."""
+    depth = yardstick_depth(rules)
+    return PAPERS_AGENT if depth == 5 else BuiltIn(f"minimax:depth={depth},heuristic=orb")
 
 
 def curve_games(rules: Rules) -> int:

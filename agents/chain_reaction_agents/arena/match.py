@@ -61,5 +61,5 @@ def evaluate(
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
     rounds = conditions.round(entrants, empty_games, from_book=False), conditions.round(entrants, games)
-    played = play(rounds, threads=threads, cluster=cluster, record=record, progress=progress, decided=decided)
+    played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
     return conditions.result(entrants, played, sprt)

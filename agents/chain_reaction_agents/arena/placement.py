@@ -1,47 +1,29 @@
-"""The shipped ladder of rated agents, and placing a new agent on it."""
+"""`place`: finding an agent's rating on a ladder, by playing the rungs near it."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Unpack
 
-from chain_reaction_env import IDS, AnyAgent, Rules, RulesLike
+import numpy as np
+
+from chain_reaction_env import AnyAgent, Rules, RulesLike
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.files import Format
 
-from ..players.learned import DATA
 from ..reporting.tables import Report, Table
-from ..sizing import top_of_ladder
+from ..sizing import curve_games, yardstick, yardstick_depth
 from . import ratings
-from .ratings import Rating
+from .ladder import has_ladder, ladder, rungs
+from .ratings import ZERO, Rating
 from .result import MatchResult
 from .rounds import Entrant
-from .schedule import Conditions, Running, rules_for
+from .schedule import Conditions, Running, Schedule, rules_for
 from .tournament import play_pairings
 
-LADDER = Format("ladder", version=1, max_megabytes=1)
-
-
-def ladder_file(rules: Rules) -> Path:
-    """Written by scripts/rate_ladders.py."""
-    return DATA / f"ladder-{rules}.json"
-
-
-def rungs(rules: Rules) -> dict[str, str]:
-    """The agents that a newcomer plays: their specs, and what a placement calls them."""
-    depths = range(1, top_of_ladder(rules) + 1)
-    return {"random": "random"} | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in depths}
-
-
-def ladder(rules: Rules) -> dict[str, Rating]:
-    """The shipped agents' ratings by spec, the best first."""
-    if rules not in IDS.values():
-        raise ValueError(
-            f"ladders ship for {', '.join(map(str, IDS.values()))}, not for {rules}: "
-            "rate agents in a tournament, or with more than two players compare their scores"
-        )
-    return {spec: Rating(**rating) for spec, rating in LADDER.read_json(ladder_file(rules))["ratings"].items()}
+_PROBES, _MATCHES = 3, 3  # short matches that find the level, and then whole ones
+_FIRST_GUESS = -700  # most newcomers are weak, and weak rungs are quick
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,7 +69,8 @@ class Placement(Report):
             ("", "Elo (95% interval)", "Its score", "Distinct games"),
             rows,
         )
-        yield Table("Caution", (), [("its interval leaves out those of the rungs, which are wide far from 0",)])
+        if cautions := self.matches[0].cautions():
+            yield Table("Games", (), cautions)
 
 
 def place(
@@ -99,17 +82,64 @@ def place(
     part: str = "evaluation",
     **how: Unpack[Running],
 ) -> Placement:
-    """Rate `agent` by `games` against `random` and each depth of minimax, whose ratings are fixed.
+    """Rate `agent` in Elo. A few games find its level, and it then plays `games` against each of three rungs there.
 
     rules: those of a registered id. By default a trained agent's own, or else the paper's 5x5.
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
     """
     newcomer = Entrant.of(agent)
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
-    rated = ladder(rules := rules_for([newcomer.agent], rules))
-    pairs = [(newcomer, Entrant.of(BuiltIn(spec), spec)) for spec in rungs(rules)]
-    conditions = Conditions.of([newcomer], rules, None, seed, part=part)
-    matches = play_pairings(conditions, pairs, whole("games", games, 1, 100_000), **how)
-    scores = {("", match.agents[1]): match.opening_scores for match in matches}
-    rating = ratings.fit(scores, {spec: rating.elo for spec, rating in rated.items()})[""]
-    return Placement(newcomer.name, rating, matches)
+    ladder(rules := rules_for([newcomer.agent], rules))
+    return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), games, **how)
+
+
+def quick_rating(
+    agent: AnyAgent, rules: Rules, seed: int = 0, games: int | None = None, threads: int | None = None
+) -> Rating:
+    """For a learning curve: from about `games` of the validation part, and on any rules."""
+    newcomer = Entrant.of(agent)
+    conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
+    return _place(newcomer, conditions, max(2, (games or curve_games(rules)) // _MATCHES), threads=threads).rating
+
+
+def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
+    """Always play the rung nearest to the best guess so far. `play(rung, games)` gives the scores by opening."""
+    scores, guess = dict[tuple[str, str], np.ndarray](), float(_FIRST_GUESS)
+    for size, count in (_probe_size(games), _PROBES), (games, _MATCHES):
+        left = dict(rated)
+        for _ in range(min(count, len(left))):
+            del left[rung := min(left, key=lambda spec: abs(left[spec].elo - guess))]
+            scores["", rung] = play(rung, size)
+            guess = ratings.fit(scores, rated, draws=0)[""].elo
+    return ratings.fit(scores, rated)[""]
+
+
+@functools.lru_cache(maxsize=8)
+def rated_rungs(rules: Rules) -> dict[str, Rating]:
+    """Where no ladder ships, those up to the depth of the curves' opponent are rated now, with that opponent at 0."""
+    if has_ladder(rules):
+        return {spec: ladder(rules)[spec] for spec in rungs(rules)}
+    specs = [*list(rungs(rules, yardstick_depth(rules)))[:-1], yardstick(rules)]
+    entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
+    conditions = Conditions.of(entrants, rules, None, 0, part="validation")
+    matches = play_pairings(conditions, list(itertools.pairwise(entrants)), curve_games(rules), threads=1)
+    return ratings.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: ZERO})
+
+
+def _probe_size(games: int) -> int:
+    return min(games, max(10, games // 10))
+
+
+def _place(newcomer: Entrant, conditions: Conditions, games: int, **how: Unpack[Running]) -> Placement:
+    rated, games = rated_rungs(conditions.rules), whole("games", games, 1, 100_000)
+    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), spec)) for spec in rated}
+    matches: dict[str, MatchResult] = {}
+
+    def play(rung: str, size: int) -> np.ndarray:
+        matches[rung] = conditions.result(pairs[rung], schedule.play([conditions.round(pairs[rung], size)]))
+        return matches[rung].opening_scores
+
+    possible = [conditions.round(pair, games) for pair in pairs.values()]
+    with Schedule(possible, _PROBES * _probe_size(games) + _MATCHES * games, **how) as schedule:
+        rating = find_level(rated, games, play)
+    return Placement(newcomer.name, rating, [matches[spec] for spec in rated if spec in matches])

@@ -8,6 +8,7 @@ import numpy as np
 from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
+Scores = Mapping[tuple[str, str], np.ndarray]  # each pairing's score on each opening, from its first name's side
 
 
 class Rating(NamedTuple):
@@ -21,8 +22,19 @@ class Rating(NamedTuple):
         return f"{self.elo:+.0f} ({self.low:+.0f} to {self.high:+.0f})"
 
 
-def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]) -> dict[str, Rating]:
-    """Rate everyone in `scores`, which holds each pairing's score on each opening, around the `fixed` ratings.
+ZERO = Rating(0, 0, 0)
+
+
+def fit(scores: Scores, fixed: Mapping[str, Rating], draws: int = _DRAWS) -> dict[str, Rating]:
+    """Rate everyone in `scores` around the `fixed` ratings, the best first. With 0 `draws` there are no intervals."""
+    names, elos = _plausible_ratings(scores, fixed, draws)
+    lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
+    rated = sorted(zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True), key=lambda row: -row[1])
+    return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in rated}
+
+
+def _plausible_ratings(scores: Scores, fixed: Mapping[str, Rating], draws: int) -> tuple[list[str], np.ndarray]:
+    """The names, and (1 + draws, names) ratings: the best fit, and then those of a Bayesian bootstrap.
 
     The pairings play the same openings in the same order, so the bootstrap draws each opening for all at once.
     Every agent is given one made-up drawn opening, spread over its pairings, so that a clean sweep has a
@@ -35,15 +47,19 @@ def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]
     sizes = np.array([len(sample) + made_up for sample in scores.values()])
     rng = np.random.default_rng(0)
     seen = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
-    weights = rng.exponential(size=(_DRAWS, max(map(len, scores.values()))))
-    losses, wins = rng.gamma(made_up / 2, size=(2, len(scores), _DRAWS))
+    weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
+    losses, wins = rng.gamma(made_up / 2, size=(2, len(scores), draws))
     drawn = [
         (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
         for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
     ]
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
-    elos = np.tile([float(fixed.get(name, 0)) for name in names], (len(means), 1))
+    # Neighbours on a ladder share most of their error, so each draw moves all the fixed ratings together.
+    centre, low, high = np.array([fixed.get(name, ZERO) for name in names], float).T
+    errors = np.append(0, rng.normal(size=draws) / 1.96)[:, None]
+    elos = centre + errors * np.where(errors > 0, high - centre, centre - low)
+    elos[:, free] = centre[~free].mean()
     for _ in range(60):  # Newton's method, in bounded steps
         expected = expected_score(elos @ sides.T)
         slope = (sizes * (means - expected)) @ sides[:, free]
@@ -52,7 +68,4 @@ def fit(scores: Mapping[tuple[str, str], np.ndarray], fixed: Mapping[str, float]
         elos[:, free] += ELO_PER_LOGIT * step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
         if np.abs(step).max() < 1e-4:
             break
-    lows, highs = np.quantile(elos[1:], [0.025, 0.975], axis=0)
-    rated = zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True)
-    ordered = sorted(rated, key=lambda row: -row[1])
-    return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in ordered}
+    return names, elos

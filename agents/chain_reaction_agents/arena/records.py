@@ -6,14 +6,14 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.game import seats
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading, write_atomically, writing
+from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically, writing
 
 from ..reporting.tables import Table
 
@@ -174,18 +174,6 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
     with reading(path):
         text = RECORD.read_text(path)
     return parse_games(text, path, warn)
-
-
-@contextlib.contextmanager
-def recording(path: FilePath | None, resume: bool) -> Iterator[list[Game]]:
-    """Claim a record that is about to be written, and give the games that it holds. It may exist only to `resume`."""
-    if path is None:
-        yield []
-        return
-    with claim(path, overwrite=resume) as path:
-        if resume and not path.exists():
-            raise FileNotFoundError(f"there is no {path} to resume: check its name, or start without resuming")
-        yield read_games(path, warn=lambda _: None) if resume else []
 
 
 def append_games(games: Iterable[Game], path: FilePath) -> None:

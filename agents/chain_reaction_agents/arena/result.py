@@ -14,9 +14,14 @@ from chain_reaction_env.plumbing.files import FilePath
 
 from ..reporting.tables import Report, Table, duration
 from . import statistics
+from .ladder import has_ladder, more_telling
 from .records import Game, save_csv
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
+_PAPERS = {
+    "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
+    "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
+}
 
 
 class Tally(NamedTuple):
@@ -176,6 +181,10 @@ class MatchResult(Report):
         ]
         if self.rules.players == 2:
             summary.insert(1, ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
+        summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
+        if other := more_telling(self.rules, self.agents[1], self.score):
+            rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
+            summary.append(("Next", f"so one-sided a match says little: {other}{rating} would tell more"))
         summary += self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}

@@ -4,7 +4,7 @@ A game's moves depend on its agents, opening and seed alone. Rounds can therefor
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
 from .records import Game
 
 REPORT_EVERY = 100  # games
+OnFinish = Callable[[list[Game]], None]
 _RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
 
 
@@ -90,15 +91,15 @@ class Round(NamedTuple):
 
     def unplayed(self, fixture: Fixture) -> Game:
         """The fixture's record before its first move."""
-        seated, opening = [self.entrants[side] for side in self.sides(fixture)], fixture.opening
+        seated, opening = [self.entrants[side] for side in self.sides(fixture.number)], fixture.opening
         return Game(
             self.rules, tuple(each.name for each in seated), opening, "unfinished", None, len(opening), self.seed,
             fixture.number, fingerprints=tuple(each.fingerprint for each in seated),
         )  # fmt: skip
 
-    def sides(self, fixture: Fixture) -> list[int]:
-        """Which entrant has each seat."""
-        return [int(seat != fixture.number % self.rules.players) for seat in range(self.rules.players)]
+    def sides(self, number: int) -> list[int]:
+        """Which entrant has each seat, in the game of that number."""
+        return [int(seat != number % self.rules.players) for seat in range(self.rules.players)]
 
 
 class Played(NamedTuple):
@@ -106,7 +107,7 @@ class Played(NamedTuple):
     failure: AgentError | None = None  # what cut the round short
 
 
-def play_round(round_: Round, threads: int = 1) -> Iterator[Played]:
+def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Iterator[Played]:
     """The games in their order, REPORT_EVERY at a time. After a failure, whichever others were finished."""
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
@@ -114,6 +115,8 @@ def play_round(round_: Round, threads: int = 1) -> Iterator[Played]:
     try:
         for games in _RoundTable(round_, threads).play():
             finished |= games
+            if on_finish:
+                on_finish(list(games.values()))
             while due and all(index in finished for index in due[0]):
                 yield Played([finished.pop(index) for index in due.pop(0)])
     except AgentError as error:
@@ -156,7 +159,7 @@ class _RoundTable(GameTable):
         if len(slots):
             self.fixtures[slots], self.seconds[slots], self.out_at[slots] = range(first, first + len(slots)), 0, 0
             fixtures = self.round.fixtures[first : first + len(slots)]
-            seats = np.array([self.round.sides(fixture) for fixture in fixtures])
+            seats = np.array([self.round.sides(fixture.number) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
             self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
 

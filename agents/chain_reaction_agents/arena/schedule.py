@@ -1,8 +1,9 @@
 """Which games a match consists of, and playing them while keeping what is finished."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from chain_reaction_env.plumbing.files import FilePath
 from ..reporting.progress import progress_bar
 from .exposure import exposure
 from .openings import book_for
-from .records import Game, append_games, recording
+from .records import Game
 from .result import MatchResult
-from .rounds import Entrant, Fixture, Round
-from .workers import play_rounds
+from .rounds import REPORT_EVERY, Entrant, Fixture, Round
+from .scorebook import Scorebook
+from .workers import Workers
 
 MAX_GAMES = 1_000_000
 
@@ -117,56 +119,70 @@ def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
     return rules
 
 
-def play(
-    rounds: Sequence[Round],
-    *,
-    threads: int | None = None,
-    cluster: str | None = None,
-    record: FilePath | None = None,
-    resume: bool = False,
-    progress: bool = False,
-    decided: Callable[[list[Game]], bool] = lambda games: False,
-) -> list[Game]:
-    """Play until the rounds run out, or `decided` by the latest games. `resume` keeps the games in `record`."""
-    total = sum(len(round_.fixtures) for round_ in rounds)
-    with recording(record, resume) as games, progress_bar(progress) as show:
-        outcomes = play_rounds(_unplayed(rounds, games, record), threads, cluster)
+class Schedule(contextlib.ExitStack):
+    """Plays any of `rounds`, in one or more stages, and keeps what is finished. Use it in a `with`."""
+
+    def __init__(
+        self,
+        rounds: Sequence[Round],
+        expected: int | None = None,
+        *,
+        threads: int | None = None,
+        cluster: str | None = None,
+        record: FilePath | None = None,
+        resume: bool = False,
+        progress: bool = False,
+    ) -> None:
+        """`expected` is how many games will be played, if not all."""
+        super().__init__()
+        self._rounds, self._record = rounds, record
+        self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
+        with contextlib.ExitStack() as opening:
+            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume))
+            self._show = opening.enter_context(progress_bar(progress))
+            self._workers = opening.enter_context(Workers(threads, cluster, self._finished, eager=record is not None))
+            self.push(opening.pop_all())
+
+    def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
+        """Their games, in order, until they run out or are `decided` by the latest."""
+        outcomes, played = self._workers.play([left for round_ in rounds for left in self._unplayed(round_)]), []
         try:
-            for finished, failure in outcomes:
-                if record and finished:
-                    append_games(finished, record)
-                games += finished
-                show(len(games) / total, f"{len(games):,} of {total:,} games")
-                if failure:
-                    raise failure
-                if decided(finished):
-                    break
+            with contextlib.closing(outcomes):
+                for finished, failure in outcomes:
+                    self._finished(finished)
+                    played += finished
+                    if failure:
+                        raise failure
+                    if decided(finished):
+                        self.scorebook.keep_only(played)  # not those that happened to end ahead of their turn
+                        return played
         except (AgentError, ConnectionError) as failure:
-            kept = f". The {len(games)} finished games are in {record}" if record and games else ""
+            games = self.scorebook.of(self._rounds)
+            kept = f". The {len(games)} finished games are in {self._record}" if self._record and games else ""
             kind = _UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
             error = (kind if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
             error.games = games
+            self.scorebook.keep_only(games)
             raise error from failure
-        finally:
-            outcomes.close()
-    return games
+        return self.scorebook.of(rounds)
+
+    def _finished(self, games: Iterable[Game]) -> None:
+        self.scorebook.add(games)
+        self._show(len(self.scorebook) / self._total, f"{len(self.scorebook):,} of {self._total:,} games")
+
+    def _unplayed(self, round_: Round) -> list[Round]:
+        """What an agent with a generator of its own plays depends on the games beside it, so its parts stay whole."""
+        if not len(self.scorebook):
+            return [round_]
+        if any(entrant.spec for entrant in round_.entrants):
+            return [part for part in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(part))]
+        left = [each for each, game in zip(round_.fixtures, self.scorebook.look_up(round_), strict=True) if not game]
+        return [round_._replace(fixtures=left)] if left else []
 
 
-def _unplayed(rounds: Sequence[Round], games: list[Game], record: FilePath | None) -> Sequence[Round]:
-    if not games:
-        return rounds
-
-    def key(game: Game) -> tuple[object, ...]:
-        return game.rules, game.seed, game.agents, game.fingerprints, game.number, game.moves[: game.opening]
-
-    def size(some: Sequence[Round]) -> int:
-        return sum(len(round_.fixtures) for round_ in some)
-
-    played = set(map(key, games))
-    left = [r._replace(fixtures=[f for f in r.fixtures if key(r.unplayed(f)) not in played]) for r in rounds]
-    if size(rounds) - size(left) != len(games):
-        raise ValueError(
-            f"{record} holds games from other settings: resume with the same agents, in the same order and "
-            "with their files unchanged, the same rules, book and seed, and no fewer games"
-        )
-    return [round_ for round_ in left if round_.fixtures]
+def play(
+    rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False, **how: Unpack[Running]
+) -> list[Game]:
+    """A schedule of one stage."""
+    with Schedule(rounds, **how) as schedule:
+        return schedule.play(rounds, decided)

@@ -37,7 +37,7 @@ class Standings(Report):
     @functools.cached_property
     def ratings(self) -> dict[str, ratings.Rating]:
         """By name, the best first."""
-        return ratings.fit({match.agents: match.opening_scores for match in self.matches}, {self.anchor: 0})
+        return ratings.fit({match.agents: match.opening_scores for match in self.matches}, {self.anchor: ratings.ZERO})
 
     @functools.cached_property
     def scores(self) -> dict[tuple[str, str], float]:

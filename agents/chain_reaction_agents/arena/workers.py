@@ -1,5 +1,7 @@
 """Where rounds are played: on this machine's threads, or on a Dask cluster."""
 
+import contextlib
+import functools
 import itertools
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -7,42 +9,57 @@ from typing import Any
 from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 
-from .rounds import REPORT_EVERY, Entrant, Played, Round, play_round
+from .rounds import REPORT_EVERY, Entrant, OnFinish, Played, Round, play_round
 
 _LONGEST_ROUND = 50 * REPORT_EVERY
 
 
-def play_rounds(rounds: Sequence[Round], threads: int | None, cluster: str | None) -> Generator[Played]:
-    """The rounds' games, in order. Closing the generator abandons the rest."""
-    threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
-    if cluster is None:
+class Workers(contextlib.ExitStack):
+    """Use it in a `with`. If `eager`, `on_finish` hears of each game as soon as it ends, on any thread."""
+
+    def __init__(self, threads: int | None, cluster: str | None, on_finish: OnFinish, eager: bool) -> None:
+        super().__init__()
+        self._threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+        self._address, self._on_finish = cluster, on_finish if eager else None
+
+    def play(self, rounds: Sequence[Round]) -> Generator[Played]:
+        """The rounds' games, in order. Closing the generator abandons the rest."""
+        if self._address is not None:
+            yield from self._play_on_cluster(rounds)
+            return
         for shareable, some in itertools.groupby(rounds, lambda round_: round_.shareable):
             parts = [part for round_ in some for part in round_.split(_LONGEST_ROUND)]
             if shareable:
-                for outcomes in thread_map(_play_whole, parts, threads):
+                for outcomes in thread_map(functools.partial(_play_whole, self._on_finish), parts, self._threads):
                     yield from outcomes
             else:
                 for part in parts:
-                    yield from play_round(part, threads)
-        return
-    require_extra("cluster")
-    from ..plumbing.cluster import Cluster
+                    yield from play_round(part, self._threads, self._on_finish)
 
-    with Cluster(cluster) as dask:
+    @functools.cached_property
+    def _dask(self) -> Any:
+        require_extra("cluster")
+        from ..plumbing.cluster import Cluster
+
+        return self.enter_context(Cluster(str(self._address)))
+
+    def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
+        dask = self._dask
         # Enough parts to keep every worker busy, but large ones for an agent that likes large batches
         most = sum(len(round_.fixtures) for round_ in rounds) // (2 * dask.threads * REPORT_EVERY) * REPORT_EVERY
         parts = [part for round_ in rounds for part in round_.split(min(max(most, REPORT_EVERY), _LONGEST_ROUND))]
         entrants = {id(entrant): entrant for part in parts for entrant in part.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
-        tasks = [dask.submit(_play_with, part[1:], *(shared[id(each)] for each in part.entrants)) for part in parts]
+        report = self._on_finish and dask.relay(self._on_finish)
+        tasks = [dask.submit(_play_with, report, p[1:], *(shared[id(each)] for each in p.entrants)) for p in parts]
         for task in tasks:
             yield from dask.result(task)
 
 
-def _play_whole(round_: Round) -> list[Played]:
-    return list(play_round(round_))
+def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
+    return list(play_round(round_, 1, on_finish))
 
 
-def _play_with(rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
+def _play_with(on_finish: OnFinish | None, rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
     """`rest` is the round without its entrants, which travel apart."""
-    return _play_whole(Round((first, second), *rest))
+    return _play_whole(on_finish, Round((first, second), *rest))

@@ -8,6 +8,7 @@ import logging
 import pickle
 import threading
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
@@ -80,6 +81,13 @@ class Cluster(contextlib.ExitStack):
         with self._explained():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
+    def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
+        """A stand-in for `function` that a task can call. Its argument comes here at once, on Dask's thread."""
+        topic = f"{PACKAGE}-{uuid.uuid4()}"
+        with self._explained():
+            self._client.subscribe_topic(topic, lambda event: function(pickle.loads(event[1])))
+        return functools.partial(_send, topic)
+
     def result(self, task: distributed.Future) -> Any:
         """A finished task's worker may die before handing over its result, so no fetch may wait for ever."""
         seconds = 2
@@ -146,6 +154,10 @@ class Cluster(contextlib.ExitStack):
 
 def _mismatch(machine: str, theirs: str, ours: str) -> ImportError:
     return ImportError(f"{machine} has {PACKAGE} {theirs}, and this machine {ours}: install the same everywhere")
+
+
+def _send(topic: str, value: Any) -> None:
+    distributed.get_worker().log_event(topic, pickle.dumps(value))
 
 
 def _call(expected: str, function: bytes, *arguments: bytes) -> Any:

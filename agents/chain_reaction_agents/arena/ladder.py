@@ -1,0 +1,61 @@
+"""The shipped ladders: built-in agents with known ratings, from `random` up."""
+
+import functools
+from pathlib import Path
+
+from chain_reaction_env import IDS, Rules
+from chain_reaction_env.plumbing.files import Format
+
+from ..players.learned import DATA
+from ..sizing import instant_depth, top_of_ladder
+from .ratings import ZERO, Rating
+from .statistics import elo
+
+LADDER = Format("ladder", version=1, max_megabytes=1)
+_RANDOM_SHARES = 0.7, 0.4, 0.2  # of the rungs between `random` and depth 1
+_TELLING = 0.05  # a score nearer than this to 0 or 1 says little
+
+
+def ladder_file(rules: Rules) -> Path:
+    """Written by scripts/rate_ladders.py."""
+    return DATA / f"ladder-{rules}.json"
+
+
+def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
+    """The agents that a newcomer may play, from the weakest up: their specs, and what a placement calls them."""
+    careless = {
+        f"minimax:depth=1,epsilon={share}": f"depth 1 with {share:.0%} random moves" for share in _RANDOM_SHARES
+    }
+    depths = range(1, (top_of_ladder(rules) if top is None else top) + 1)
+    return (
+        {"random": "random"} | careless | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in depths}
+    )
+
+
+def has_ladder(rules: Rules) -> bool:
+    return rules in IDS.values()
+
+
+@functools.cache
+def ladder(rules: Rules) -> dict[str, Rating]:
+    """The shipped agents' ratings by spec, the best first."""
+    if not has_ladder(rules):
+        raise ValueError(
+            f"ladders ship for {', '.join(map(str, IDS.values()))}, not for {rules}: "
+            "rate agents in a tournament, or with more than two players compare their scores"
+        )
+    return {spec: Rating(**rating) for spec, rating in LADDER.read_json(ladder_file(rules))["ratings"].items()}
+
+
+def more_telling(rules: Rules, opponent: str, score: float) -> str | None:
+    """If `score` against `opponent` is near 0 or 1, the spec of one that is likely to be a closer match."""
+    if _TELLING <= score <= 1 - _TELLING:
+        return None
+    like = rules if has_ladder(rules) else Rules.paper()  # the order is much the same on any rules
+    specs = rungs(like, None if has_ladder(rules) else instant_depth(rules))
+    rated = {spec: rating.elo for spec, rating in ladder(like).items() if spec in specs}
+    if has_ladder(rules):
+        rated |= {spec: rating.elo for spec, rating in ladder(like).items() if spec.startswith("value") and score > 0.5}
+    level, lead = ladder(like).get(opponent, ZERO).elo, min(max(elo(score), -1000), 1000)
+    beyond = [spec for spec in rated if (rated[spec] - level) * lead > 0]
+    return min(beyond, key=lambda spec: abs(rated[spec] - level - lead), default=None)

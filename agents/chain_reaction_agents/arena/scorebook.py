@@ -1,0 +1,85 @@
+"""The finished games of one call, and the record in which each is kept as soon as it ends."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from chain_reaction_env.plumbing.files import FilePath, claim, write_atomically
+
+from .records import Game, append_games, read_games
+from .rounds import Round
+
+
+class Scorebook(contextlib.ExitStack):
+    """Use it in a `with`. Games end in any order, so on leaving it writes the record again in that of `rounds`."""
+
+    def __init__(self, rounds: Sequence[Round], record: FilePath | None, resume: bool) -> None:
+        """`rounds` are all that may be played. The record may exist only to `resume`."""
+        super().__init__()
+        self._rounds, self._lock, self._games = rounds, threading.Lock(), dict[object, Game]()
+        self._record = None if record is None else Path(record)
+        if self._record:
+            with contextlib.ExitStack() as opening:
+                opening.enter_context(claim(self._record, overwrite=resume))
+                if resume:
+                    self._resume(self._record)
+                self.push(opening.pop_all())
+            self.callback(self._close)
+
+    def __len__(self) -> int:
+        return len(self._games)
+
+    def add(self, games: Iterable[Game]) -> None:
+        """From any thread. A game that is already here stays as it is."""
+        with self._lock:
+            new = {key: game for game in games if (key := _key(game)) not in self._games}
+            self._games |= new
+            if self._record and new:
+                append_games(new.values(), self._record)
+
+    def of(self, rounds: Sequence[Round]) -> list[Game]:
+        """Their finished games, in order."""
+        return [game for round_ in rounds for game in self.look_up(round_) if game]
+
+    def look_up(self, round_: Round) -> list[Game | None]:
+        names = [tuple(round_.entrants[side].name for side in round_.sides(n)) for n in range(round_.rules.players)]
+        return [self._games.get((names[f.number % len(names)], f.number, f.opening)) for f in round_.fixtures]
+
+    def keep_only(self, games: Iterable[Game]) -> None:
+        with self._lock:
+            self._games = {_key(game): game for game in games}
+
+    def _resume(self, record: Path) -> None:
+        if not record.exists():
+            raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
+        planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
+        stored, outdated = read_games(record, warn=lambda _: None), []
+        for game in stored:
+            plan = planned.get(_key(game))
+            if not plan or (plan.rules, plan.seed) != (game.rules, game.seed):
+                raise ValueError(
+                    f"{record} holds games from other settings: resume with the same agents, in the same order, "
+                    "the same rules, book and seed, and no fewer games"
+                )
+            # Earlier releases took no fingerprint of an object.
+            if any(old not in ("", new) for old, new in zip(game.fingerprints, plan.fingerprints, strict=True)):
+                outdated.append(game)
+            else:
+                self._games[_key(game)] = game
+        if outdated:
+            append_games(outdated, record.with_name(f"{record.stem}-outdated{record.suffix}"))
+            self._rewrite(record)
+
+    def _close(self) -> None:
+        with self._lock:
+            record, self._record = self._record, None  # a thread that is being stopped may yet finish a game
+            if record and self._games:
+                self._rewrite(record)
+
+    def _rewrite(self, record: Path) -> None:
+        write_atomically(record, (f"{game.to_json()}\n".encode() for game in self.of(self._rounds)), overwrite=True)
+
+
+def _key(game: Game) -> object:
+    return game.agents, game.number, game.moves[: game.opening]
