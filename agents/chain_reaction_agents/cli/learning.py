@@ -27,7 +27,9 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
     def parameter(name: str, by_algo: dict[str, dataclasses.Field[Any]]) -> inspect.Parameter:
         users: dict[Any, list[str]] = defaultdict(list)
         for algo, field in by_algo.items():
-            users[field.default].append(algo)
+            defaults = field.metadata.get("defaults", {})
+            by_kind = ", ".join(f"{each} on {kind}" for kind, each in defaults.items() if each is not None)
+            users[by_kind or field.default].append(algo)
         about = next(iter(by_algo.values())).metadata
         if len(users) == 1 and len(by_algo) == len(algorithms):
             note = "".join(f" Default: {default}." for default in users if default is not None)
@@ -50,6 +52,9 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
 def train(out: Out = Path("runs/train"), resume: Resume = False, as_json: Json = False, **settings: Any) -> None:
     """Train a policy with MaskablePPO against ever deeper minimax.
 
+    With two players it learns from features of what each move leads to, which takes minutes. With --observation
+    planes it sees only the board, which takes hours.
+
     Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
     the train extra.
     """
@@ -66,7 +71,7 @@ def selfplay(
 ) -> None:
     """Learn from games against itself.
 
-    value learns a value function for alpha-beta, and passes the paper's agent within a minute. The others
+    value learns a value function for alpha-beta, and passes the paper's agents within a minute. The others
     train a network, and need the train extra: alphazero by tree search, klent with no search, ppo against
     its past versions, and policy from a searching teacher.
 
@@ -93,6 +98,7 @@ def plot(
 
 def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool, flags: dict[str, Any]) -> None:
     from ..learning.run import CURVE_FILE, opened_run
+    from ..sizing import yardstick
 
     given = {name: value for name, value in (flags | {"algo": algo}).items() if value is not None}
     with opened_run(out, resume, given) as run:
@@ -102,6 +108,9 @@ def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool,
         run.train(progress=True)
     finished, status = run.finished, run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
+    if status.curve and "elo" in (point := status.curve[-1]):
+        against = yardstick(run.trainer.rules)
+        lines.append(f"In practice games: Elo {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
     if (out / CURVE_FILE).exists():
         lines.append(f"Learning curve: {out / CURVE_FILE}")
     lines.append(f"Evaluate it:    chain-reaction evaluate {quoted(run.agent_path)}")

@@ -25,10 +25,10 @@ from .options import (
 def evaluate(
     context: Context,
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
-    opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's agent.")] = None,
+    opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's Cell agent.")] = None,
     games: Annotated[
         int | None,
-        Option(help="Book games a match. Default: 1000; 200 with --ladder; with --sprt, up to the whole book."),
+        Option(help="Book games a match. Default: 1000; 200 a rung with --ladder; with --sprt, up to the whole book."),
     ] = None,
     empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
     rules: OptionalRules = None,

@@ -11,8 +11,8 @@ from typer import Context, Option
 
 AGENTS_HELP = (
     "An agent is random, minimax (depth, heuristic, ties, threads), search (depth, nodes, seconds), mcts "
-    "(simulations), perfect (nodes), value (depth), alphazero (simulations), klent, policy or ppo (temperature), "
-    "with any parameters, and epsilon for random moves, as in minimax:depth=3,epsilon=0.1; "
+    "(simulations), perfect (nodes), value (depth), alphazero (simulations), klent, policy, ppo or ppo-features "
+    "(temperature), with any parameters, and epsilon for random moves, as in minimax:depth=3,epsilon=0.1; "
     "or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py that sets `agent`."
 )
 _RULES = "paper or classic, rows x columns from 2x2 to 20x20, and any players beyond two: classic-9x6-4p."

@@ -22,10 +22,12 @@ from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..arena.match import evaluate
+from ..arena.placement import quick_rating
+from ..arena.ratings import Rating
 from ..arena.result import MatchResult
 from ..arena.schedule import rules_for
 from ..sizing import PAPERS_AGENT
-from .learning_curve import LearningCurve
+from .learning_curve import ELO_KEYS, LearningCurve
 
 require_extra("train")
 
@@ -78,7 +80,7 @@ class _Periodic(BaseCallback):
 
 
 class MatchCallback(_Periodic):
-    """Every `every` steps, plays a masked match against `opponent` and logs it under "match/".
+    """Every `every` steps, plays a masked match against `opponent`, rates the model, and logs both under "match/".
 
     It plays the book's validation part, which is neither trained from nor used by `evaluate`.
     """
@@ -104,11 +106,12 @@ class MatchCallback(_Periodic):
         super().__init__(every, wrap)
         self.opponent, self.games, self.seed, self.out, self.name = opponent, games, seed, out, name
         self.result: MatchResult | None = None  # the latest
+        self.rating: Rating | None = None
         self._curve: LearningCurve | None = None
         self._seconds, self._has_stepped = 0.0, False
 
     def _start_afresh(self) -> None:
-        self.result = self._curve = None
+        self.result = self.rating = self._curve = None
         if self.out:
             self._curve = LearningCurve(self.out, type(self.model).__name__, self._steps, **self._settings())
             self._seconds = time.monotonic() - self._curve.began
@@ -164,13 +167,15 @@ class MatchCallback(_Periodic):
 
     def _play(self, learner: BatchAgent) -> None:
         self.result = result = evaluate(learner, self.opponent, self.games, self.seed, part="validation")
+        self.rating = rating = quick_rating(learner, result.rules, self.seed, games=self.games)
         if self._curve:
-            self._curve.add(self._steps, result)
+            self._curve.add(self._steps, result, rating)
         figures = {
             "score": result.score,
             "score_low": result.interval[0],
             "score_high": result.interval[1],
-            "elo": result.elo if result.rules.players == 2 else math.nan,
+            **dict(zip(ELO_KEYS, rating, strict=True)),
+            "elo_difference": result.elo if result.rules.players == 2 else math.nan,
             "distinct_games": result.distinct_games,
             "empty_board_wins_first": result.empty_board[0].win_rate,
             "empty_board_wins_second": result.empty_board[1].win_rate,

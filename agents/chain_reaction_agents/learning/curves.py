@@ -1,13 +1,10 @@
 """Comparing the learning curves of several runs."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from chain_reaction_env import Rules
 from chain_reaction_env.plumbing.checks import one_of, whole
@@ -16,6 +13,7 @@ from chain_reaction_env.plumbing.files import FilePath, reading
 from ..plumbing.tensor_files import AGENT, load_tensors
 from ..reporting import plots
 from ..sizing import yardstick
+from .bands import Band, band_of
 from .learning_curve import CURVE, POINTS_FILE, Point, checked_points
 from .run import AGENT_FILE
 from .settings import CHANGEABLE
@@ -24,17 +22,7 @@ MAX_RUNS = 1000
 _INCIDENTAL = {"seed"} | CHANGEABLE - {"minutes", "steps"}  # the budget sets the schedule, so it is not
 
 
-class Band(NamedTuple):
-    """Runs that differ only in their seed, over the stretch that all of them cover."""
-
-    label: str
-    x: np.ndarray
-    mean: np.ndarray
-    low: np.ndarray  # of the worst seed; for a single run, of its 95% interval
-    high: np.ndarray
-
-
-def bands(runs: FilePath | Sequence[FilePath], by: str = "steps") -> list[Band]:
+def bands(runs: FilePath | Sequence[FilePath], by: str = "steps", measure: str = "score") -> list[Band]:
     by, runs = one_of("by", by, ("steps", "minutes")), [runs] if isinstance(runs, str | os.PathLike) else runs
     whole("the number of runs", len(runs), 1, MAX_RUNS)
     read = {run: _read(run) for run in map(Path, runs)}
@@ -45,12 +33,13 @@ def bands(runs: FilePath | Sequence[FilePath], by: str = "steps") -> list[Band]:
     groups: dict[tuple[tuple[str, str], ...], list[list[Point]]] = defaultdict(list)
     for run, key in keys.items():
         groups[(*key, ("run", str(run))) if key in mixed else key].append(read[run][1])
-    return [_band(_label(dict(group), list(map(dict, groups))), curves, by) for group, curves in groups.items()]
+    labels = {group: _label(dict(group), list(map(dict, groups))) for group in groups}
+    return [band for group, curves in groups.items() for band in band_of(labels[group], curves, by, measure)]
 
 
 def plot_runs(runs: FilePath | Sequence[FilePath], out: FilePath, by: str = "steps") -> None:
-    """Draw the runs' curves, `by` "steps" or "minutes", in the new file `out`."""
-    plots.bands(bands(runs, by), f"{by.strip().capitalize()} of training", out)
+    """Draw the runs' ratings and scores, `by` "steps" or "minutes", in the new file `out`."""
+    plots.curves(bands(runs, by), bands(runs, by, "elo"), "", f"{by.strip().capitalize()} of training", out)
 
 
 def _read(run: Path) -> tuple[dict[str, str], list[Point]]:
@@ -79,17 +68,3 @@ def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
         if any(other.get(name) != own[name] for other in (everyone if name in ("rules", "against", "part") else rivals))
     ]
     return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in differing)])
-
-
-def _band(label: str, curves: list[list[dict[str, float]]], by: str) -> Band:
-    def column(curve: list[dict[str, float]], key: str) -> np.ndarray:
-        return np.array([point[key] for point in curve])
-
-    if len(curves) == 1:
-        return Band(label, *(column(curves[0], key) for key in (by, "score", "low", "high")))
-    first, last = max(curve[0][by] for curve in curves), min(curve[-1][by] for curve in curves)
-    if last < 0.8 * max(curve[-1][by] for curve in curves):
-        warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
-    x = np.unique(np.clip(np.concatenate([column(curve, by) for curve in curves]), min(first, last), max(first, last)))
-    scores = np.array([np.interp(x, column(curve, by), column(curve, "score")) for curve in curves])
-    return Band(f"{label} ({len(curves)} seeds)", x, scores.mean(axis=0), scores.min(axis=0), scores.max(axis=0))

@@ -5,23 +5,37 @@ import time
 from pathlib import Path
 from typing import Any
 
+from chain_reaction_env import AnyAgent, RulesLike
+from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.plumbing.checks import whole, within
 from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically
 
+from ..arena import ratings
+from ..arena.ladder import has_ladder, ladder
+from ..arena.placement import quick_rating
+from ..arena.ratings import Rating
 from ..arena.result import MatchResult
+from ..arena.schedule import rules_for
+from .monitor import practice_match
 
-CURVE, POINTS_FILE = Format("curve", version=1, max_megabytes=64), "curve.json"
+CURVE, POINTS_FILE = Format("curve", version=2, max_megabytes=64), "curve.json"
 _KEYS = "minutes", "steps", "score", "low", "high"
+ELO_KEYS = "elo", "elo_low", "elo_high"  # which the curves of earlier releases lack
 _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}  # when a run is resumed
 Point = dict[str, float]
 
 
-def point_of(match: MatchResult, steps: int, seconds: float) -> Point:
-    return dict(zip(_KEYS, (seconds / 60, steps, match.score, *match.interval), strict=True))
+def point_of(match: MatchResult, rating: Rating | None, steps: int, seconds: float) -> Point:
+    point = dict(zip(_KEYS, (seconds / 60, steps, match.score, *match.interval), strict=True))
+    return point | dict(zip(ELO_KEYS, rating or (), strict=False))
 
 
 def checked_points(points: list[Point]) -> list[Point]:
-    return [{key: within(key, point[key], 0, 2**62) for key in _KEYS} for point in points]
+    return [
+        {key: within(key, point[key], 0, 2**62) for key in _KEYS}
+        | {key: within(key, point[key], -1e6, 1e6) for key in ELO_KEYS if "elo" in point}
+        for point in points
+    ]
 
 
 class LearningCurve:
@@ -43,14 +57,26 @@ class LearningCurve:
         if self._owns_file:
             self._resume(resumed_at)
 
-    def add(self, steps: int, match: MatchResult) -> None:
-        """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve."""
+    def measure(self, steps: int, agent: AnyAgent, rules: RulesLike | None = None) -> Point:
+        """Score and rate `agent` as the project's trainers do theirs, after `steps` of training, and add that point."""
+        ready = as_batch_agent(agent)
+        rules = rules_for([ready], rules)
+        self.add(steps, practice_match(ready, rules), quick_rating(ready, rules))
+        return dict(self.points[-1])
+
+    def add(self, steps: int, match: MatchResult, rating: Rating | None = None) -> None:
+        """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve.
+
+        Without a `rating`, it takes the rough one that this match gives, if the opponent is on a ladder.
+        """
+        if not rating and has_ladder(match.rules) and match.agents[1] in ladder(match.rules):
+            rating = ratings.fit({("", match.agents[1]): match.opening_scores}, ladder(match.rules))[""]
         conditions = {"rules": str(match.rules), "against": match.agents[1], "part": match.part}
         if self.points and not (conditions.items() <= self.settings.items() and steps >= self.points[-1]["steps"]):
             raise ValueError("a curve's points need the same rules, opponent and part, and steps that never fall")
         self.settings |= conditions
         earlier = [point for point in self.points if point["steps"] < steps]
-        points = [*earlier, point_of(match, whole("steps", steps, 0, 2**62), time.monotonic() - self.began)]
+        points = [*earlier, point_of(match, rating, whole("steps", steps, 0, 2**62), time.monotonic() - self.began)]
         content = CURVE.header | {"settings": self.settings, "curve": points}
         write_atomically(self.path, json.dumps(content, indent=1) + "\n", overwrite=self._owns_file)
         self.points, self._owns_file = points, True

@@ -1,4 +1,4 @@
-"""Watching a run: scores against the paper's agent, TensorBoard logs and the learning curve."""
+"""Watching a run: its practice matches and its TensorBoard logs."""
 
 import contextlib
 import importlib.util
@@ -14,7 +14,7 @@ from ..arena.result import MatchResult
 from ..sizing import curve_games, yardstick
 
 
-def practice_match(agent: AnyAgent, rules: Rules, threads: int) -> MatchResult:
+def practice_match(agent: AnyAgent, rules: Rules, threads: int | None = None) -> MatchResult:
     return evaluate(
         agent, yardstick(rules), curve_games(rules), rules=rules, part="validation", empty_games=0, threads=threads
     )

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import pkgutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,27 @@ from typing import Any
 from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
+from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading
 
+from ..arena.placement import quick_rating
 from ..players.learned import Learned
 from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from ..reporting import plots
 from ..reporting.progress import progress_bar
-from .learning_curve import checked_points, point_of
+from ..sizing import yardstick
+from .bands import band_of
+from .learning_curve import Point, checked_points, point_of
 from .monitor import event_log, practice_match
 from .settings import Settings, make_settings
 from .trainer import Trainer
 from .transfer import starting_agent
 
-CHECKPOINT = Format("checkpoint", version=2, max_megabytes=8192)
+CHECKPOINT = Format("checkpoint", version=3, max_megabytes=8192)
 CHECKPOINT_FILE, AGENT_FILE, CURVE_FILE = "checkpoint.safetensors", "agent.safetensors", "curve.png"
 _CURVE_POINTS, _NEVER = 20, 2**62
+Callback = Callable[[Point], object]
 _TRAINERS = {
     "alphazero": "selfplay:SelfPlayTrainer",
     "klent": "selfplay:SelfPlayTrainer",
@@ -93,7 +98,7 @@ class Run:
 
     @property
     def curve(self) -> list[dict[str, float]]:
-        """Each point has minutes, steps, the score on the validation openings, and its interval's low and high."""
+        """Each point has minutes, steps, score with its interval's low and high, and elo with elo_low and elo_high."""
         return self.status.curve
 
     @property
@@ -106,43 +111,39 @@ class Run:
         """Finished, and no kill came before the agent was saved."""
         return self.finished and self._agent_steps() >= self.status.steps
 
-    def train(self, progress: bool = False) -> bool:
-        """Spend the budget. Return False if Ctrl-C came first; a checkpoint is saved either way."""
+    def train(self, progress: bool = False, callback: Callback | None = None) -> bool:
+        """Spend the budget, or stop when `callback` says so. Return False if Ctrl-C came first. It saves either way."""
         status, start = self.status, dataclasses.replace(self.status)
         status.sessions += 1
-        began, began_cpu = time.monotonic(), time.process_time()
+        began, began_cpu = working_time(), time.process_time()
         status.progress = last_point = status.spent(self.settings)
         self.save()
-        saved = measured = began
-        with (
-            deferred_interrupt() as interrupted,
-            progress_bar(progress) as show,
-            event_log(self.folder) as log,
-        ):
-            while not self.finished and not interrupted.is_set():
-                every = self.settings.eval_every or _NEVER
-                due = status.steps // every * every + every
+        saved = next_match = began
+        every, stopped = self.settings.eval_every, False
+        with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
+            while not (self.finished or stopped or interrupted.is_set()):
+                due = (status.steps // every + 1) * every if every else _NEVER
                 steps, figures = self.trainer.advance(status.progress, due - status.steps)
-                now = time.monotonic()
+                now = working_time()
                 status.steps += steps
                 status.seconds = start.seconds + now - began
                 status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
                 status.progress = status.spent(self.settings)
-                # Unless it is at fixed steps, measuring takes at most a twentieth of the time.
-                if status.steps >= due:  # a game's end may take it a little further, and a whole update a lot
-                    figures["score"] = self._measure(due if status.steps - due <= every / 20 else status.steps)
-                elif self.finished or (
-                    every == _NEVER and status.progress - last_point >= 1 / _CURVE_POINTS and now >= measured
-                ):
-                    figures["score"], last_point = self._measure(status.steps), status.progress
-                    measured = now + 20 * (time.monotonic() - now)
+                # Unless they are at fixed steps, points come closer at first, where a learner changes most.
+                far_enough = not every and status.progress >= min(last_point + 1 / _CURVE_POINTS, 2 * last_point)
+                if measuring := status.steps >= due or self.finished or (far_enough and now >= next_match):
+                    point, last_point = self._measure(), status.progress
+                    figures |= {"score": point["score"], "elo": point["elo"]}
+                    next_match = now + 20 * (working_time() - now)  # so it takes at most a twentieth of the time
                 log(status.steps, figures)
                 show(status.progress, self._describe(figures))
-                if now - saved >= self.settings.save_every:
+                if now - saved >= self.settings.save_every or (measuring and callback):  # which may raise
                     self.save()
                     saved = now
+                if measuring and callback:
+                    stopped = callback(dict(point)) in (False,)
             self.save()
-        return self.finished
+        return self.finished or not interrupted.is_set()
 
     def save(self) -> None:
         """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""
@@ -185,14 +186,16 @@ class Run:
         except (OSError, ValueError, LookupError, TypeError):
             return -1
 
-    def _measure(self, steps: int) -> float:
+    def _measure(self) -> Point:
         """Add a point to the learning curve."""
-        match = practice_match(self.trainer.quick_agent(), self.trainer.rules, self.trainer.threads)
-        self.status.curve.append(point_of(match, steps, self.status.seconds))
-        title = f"{self.settings.algo} against {match.agents[1]} on {match.rules}"
+        agent, rules, threads = self.trainer.quick_agent(), self.trainer.rules, self.trainer.threads
+        match, rating = practice_match(agent, rules, threads), quick_rating(agent, rules, threads=threads)
+        self.status.curve.append(point_of(match, rating, self.status.steps, self.status.seconds))
         if has_extra("plot"):
-            plots.learning_curve(self.status.curve, title, self.folder / CURVE_FILE)
-        return match.score
+            title = f"{self.settings.algo} on {rules}, scored against {match.agents[1]}"
+            scores, elos = (band_of("", [self.status.curve], "minutes", of) for of in ("score", "elo"))
+            plots.curves(scores, elos, title, "Minutes of training", self.folder / CURVE_FILE, overwrite=True)
+        return self.status.curve[-1]
 
     def _describe(self, figures: dict[str, float]) -> str:
         parts = [f"{self.status.steps:,} steps"]
@@ -200,8 +203,9 @@ class Run:
             parts.append(
                 f"facing depth {figures['opponent_depth']:.0f}" if figures["opponent_depth"] else "facing random"
             )
-        if self.status.curve:
-            parts.append(f"scores {self.status.curve[-1]['score']:.0%} against the yardstick")
+        for point in self.status.curve[-1:]:
+            parts += [f"Elo {point['elo']:+.0f}"] if "elo" in point else []
+            parts.append(f"scores {point['score']:.0%} against {yardstick(self.trainer.rules)}")
         return ", ".join(parts)
 
 
@@ -211,15 +215,17 @@ def train(
     *,
     resume: bool = False,
     progress: bool = False,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Run:
     """Train by "value" (the default), "alphazero", "klent", "ppo", "policy" or "ladder", in the folder `out`.
 
     `settings` are the flags of `chain-reaction selfplay`, such as `minutes`, `seed` and `learning_rate`. With
     `resume` the run in `out` goes on, or is only opened if it is finished. Ctrl-C saves it before it ends the program.
+    `callback` is given each new point of the curve. If it returns False, the run stops there, and is saved.
     """
     with opened_run(out, resume, settings | ({"algo": algo} if algo else {})) as run:
-        if not run.complete and not run.train(progress):
+        if not run.complete and not run.train(progress, callback):
             raise KeyboardInterrupt
     return run
 

@@ -3,26 +3,27 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chain_reaction_env.plumbing.checks import one_of, require_extra
 from chain_reaction_env.plumbing.files import FilePath, write_atomically
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 BLUE, ORANGE = "#0072b2", "#e69f00"
+Line = tuple[str, Any, Any, Any, Any]  # a label, and arrays of x, the mean, and the band's two edges
 
 
-def new_axes(height: float = 4) -> "Axes":
+def new_axes(height: float = 4, panels: int = 1) -> Any:
+    """One `Axes`, or several, one above another."""
     require_extra("plot")
     from matplotlib.figure import Figure
 
-    axes = Figure((7.5, height), layout="constrained").subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    axes.set_axisbelow(True)
-    return axes
+    figure = Figure((7.5, height), layout="constrained")
+    made = figure.subplots(panels, sharex=True)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
+    return made
 
 
 def save(axes: Any, path: FilePath, overwrite: bool = True) -> None:
@@ -32,28 +33,25 @@ def save(axes: Any, path: FilePath, overwrite: bool = True) -> None:
     write_atomically(path, image.getvalue(), overwrite)
 
 
-def bands(rows: Sequence[tuple[str, Any, Any, Any, Any]], across: str, path: FilePath) -> None:
-    """`rows` are (label, x, mean, low, high)."""
-    axes = new_axes()
-    for label, x, mean, low, high in rows:
-        [line] = axes.plot(x, mean, marker=".", label=label.replace("$", r"\$"))
-        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-    axes.axhline(0.5, color="grey", linestyle="--")
-    axes.set(xlabel=across, ylabel="Score against the yardstick", ylim=(0, 1))
-    if max(row[1][-1] for row in rows) > 20 * min(row[1][-1] for row in rows):
-        axes.set_xscale("log")
-    axes.legend(fontsize="small")
-    save(axes, path, overwrite=False)
-
-
-def learning_curve(points: Sequence[dict[str, float]], title: str, path: FilePath) -> None:
-    minutes, scores, lows, highs = ([p[key] for p in points] for key in ("minutes", "score", "low", "high"))
-    axes = new_axes()
-    axes.fill_between(minutes, lows, highs, color=BLUE, alpha=0.15, linewidth=0)
-    axes.plot(minutes, scores, color=BLUE, marker=".")
-    axes.axhline(0.5, color=ORANGE, linestyle="--")
-    axes.set(title=title, xlabel="Minutes of training", ylabel="Score, with its 95% interval", ylim=(0, 1))
-    save(axes, path)
+def curves(
+    scores: Sequence[Line], elos: Sequence[Line], title: str, across: str, path: FilePath, overwrite: bool = False
+) -> None:
+    """The ratings above the scores. A line has one colour in both, and curves of earlier releases have no rating."""
+    panels = list(new_axes(6, 2)) if elos else [new_axes()]
+    colours = {line[0]: f"C{index}" for index, line in enumerate(scores)}
+    for axes, lines, name, even in zip(panels[::-1], (scores, elos), ("Score", "Elo"), (0.5, 0), strict=False):
+        for label, x, mean, low, high in lines:
+            axes.plot(x, mean, marker=".", color=colours[label], label=label.replace("$", r"\$"))
+            axes.fill_between(x, low, high, color=colours[label], alpha=0.15, linewidth=0)
+        axes.axhline(even, color="grey", linestyle="--")
+        axes.set(ylabel=name)
+    panels[0].set(title=title)
+    panels[-1].set(xlabel=across, ylim=(0, 1))
+    if max(line[1][-1] for line in scores) > 20 * min(line[1][-1] for line in scores):
+        panels[-1].set_xscale("log")
+    if any(colours):
+        panels[-1].legend(fontsize="small")
+    save(panels[0], path, overwrite)
 
 
 def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: FilePath) -> None:
@@ -64,5 +62,5 @@ def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: F
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
     axes.set_yticks(range(len(rows)), names, parse_math=False)
-    axes.set(title=title, xlabel="Elo, with its 95% interval (the paper's agent is 0)")
+    axes.set(title=title, xlabel="Elo, with its 95% interval")
     save(axes, path)
