@@ -6,7 +6,8 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo
+.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
+	ppo-features ppo-features-7x7 ppo-features-classic-5x5 ppo-features-classic
 
 demo: .venv/.train
 	$(BIN)/chain-reaction train --out $(RUN)/ppo --minutes 2.5
@@ -37,7 +38,8 @@ proof: .venv/.train
 
 # A run that was stopped goes on from its folder. Delete the folder to train afresh.
 define baseline
-	$(BIN)/chain-reaction selfplay --out runs/$(1)-$(2) --threads 1 --algo $(1) --rules $(2) $(3) \
+	$(BIN)/chain-reaction $(if $(filter ppo-features,$(1)),train,selfplay --algo $(1)) \
+		--out runs/$(1)-$(2) --threads 1 --rules $(2) $(3) \
 		$(if $(wildcard runs/$(1)-$(2)/checkpoint.safetensors),--resume)
 	cp runs/$(1)-$(2)/agent.safetensors $(DATA)/$(1)-$(2).safetensors
 endef
@@ -67,6 +69,18 @@ policy: .venv/.train
 ppo: .venv/.train
 	$(call baseline,ppo,paper-5x5,--steps 13000000 --blocks 6 --games 512 --batch 512 --learning-rate 0.008 \
 		--clip 0.3 --entropy 0.03 --discount 0.985 --shaping 1 --value-weight 10 --empty-share 0.05)
+
+ppo-features: .venv/.train
+	$(call baseline,ppo-features,paper-5x5,--steps 16000000 --width 96 --layers 3 --learning-rate 0.006)
+
+ppo-features-7x7: .venv/.train
+	$(call baseline,ppo-features,paper-7x7,--steps 2000000)
+
+ppo-features-classic-5x5: .venv/.train
+	$(call baseline,ppo-features,classic-5x5,--steps 3000000)
+
+ppo-features-classic: .venv/.train
+	$(call baseline,ppo-features,classic-9x6,--steps 4000000)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:

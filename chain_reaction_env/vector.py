@@ -10,7 +10,6 @@ from gymnasium.vector.utils import batch_space
 from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
-from .episodes.endings import Endings
 from .episodes.members import Members, columns
 from .game.positions import Positions
 from .game.state import State
@@ -41,7 +40,6 @@ class ChainReactionVectorEnv(VectorEnv):
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self._endings = Endings(self.rules.cells)
         self._everyone = np.ones(num_envs, bool)
 
     @property
@@ -133,10 +131,17 @@ class ChainReactionVectorEnv(VectorEnv):
         (games,), batch = done.nonzero(), self._batch
         if not len(games):
             return
-        ending = self._endings.of(games, observations)
-        now, last = (info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]), ending.info
-        batch.turn_over(games, observations, now, (ending.rows, last))
-        info["final_obs"] = ending.final_obs
+        now = masks, seats, forfeits, opponents = (
+            info["action_mask"],
+            info["seat"],
+            info["illegal_move"],
+            info["opponent"],
+        )
+        last = np.empty_like(masks), np.empty_like(seats), np.empty_like(forfeits), np.empty_like(opponents)
+        rows = np.empty((len(games), *observations.shape[1:]), observations.dtype)
+        batch.turn_over(games, observations, now, (rows, last))
+        info["final_obs"] = np.empty(self.num_envs, object)
+        info["final_obs"][games] = np.fromiter(rows, object, len(games))
         info["final_info"] = final = {
             "action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3],
             "_action_mask": done, "_seat": done, "_illegal_move": done, "_opponent": done,
@@ -144,7 +149,7 @@ class ChainReactionVectorEnv(VectorEnv):
         info["_final_obs"] = info["_final_info"] = done
         if batch.shaping:
             for key in ("game_reward", "is_success"):
-                final[key], final[f"_{key}"], info[key] = info[key], done, np.zeros_like(info[key])
+                final[key], final[f"_{key}"], info[key] = info[key] * done, done, info[key] * ~done
 
 
 def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from chain_reaction_agents import evaluate, plot_runs, train
 from chain_reaction_agents.learning.run import CHECKPOINT_FILE, Run
 from chain_reaction_agents.reporting.tables import Table
 
-# A run ends with the update that passes its budget, so alphazero's is just under five minutes.
-MINUTES = {"alphazero": 4.9, "value": 1, "policy": 1, "klent": 1, "ppo": 1, "ladder": 1}
+# A run ends with the update that passes its budget, so the longest are just under five minutes.
+MINUTES = {"alphazero": 4.9, "value": 1, "policy": 1, "klent": 1, "ppo": 1, "ladder": 4.9}
 SEEDS = range(3)
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "seeds.png"
 

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from chain_reaction_agents.arena import ratings
+from chain_reaction_agents.arena.entrants import Entrant
 from chain_reaction_agents.arena.ladder import LADDER, ladder, ladder_file, rungs
 from chain_reaction_agents.arena.placement import find_level
-from chain_reaction_agents.arena.rounds import Entrant
 from chain_reaction_agents.arena.schedule import Conditions
 from chain_reaction_agents.arena.tournament import play_pairings
 from chain_reaction_agents.reporting import plots

@@ -24,7 +24,10 @@ MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("minmax", "choose from alphazero, klent, mcts, minimax, perfect, policy, ppo, random, search, value"),
+        (
+            "minmax",
+            "choose from alphazero, klent, mcts, minimax, perfect, policy, ppo, ppo-features, random",
+        ),
         ("", "unknown agent"),
         ("minimax:dept=3", "depth, heuristic, ties, threads"),
         ("minimax:3", "write key=value"),
@@ -120,29 +123,31 @@ def test_searches_beat_random(spec, rules):
     assert evaluate(spec, "random", 10, rules=rules, empty_games=0).score >= 0.8
 
 
-@pytest.mark.parametrize("spec", ["value", "klent", "policy", "ppo", "alphazero:simulations=8"])
+@pytest.mark.parametrize("spec", ["value", "klent", "policy", "ppo", "ppo-features", "alphazero:simulations=8"])
 def test_shipped_agents_play_well_and_only_their_own_rules(spec):
     assert evaluate(spec, "minimax:depth=1", 40, empty_games=0).score >= 0.95
     with pytest.raises(ValueError, match=r"paper-5x5.* classic-6x6"):
         prepare(spec, Rules.classic(6, 6))
 
 
-@pytest.mark.parametrize("spec", ["value:depth=1", "klent", "policy", "ppo", "alphazero:simulations=0"])
+@pytest.mark.parametrize("spec", ["value:depth=1", "klent", "policy", "ppo", "ppo-features", "alphazero:simulations=0"])
 def test_no_shipped_agent_loses_at_once_from_the_empty_board(spec):
     first, second = evaluate(spec, "minimax:heuristic=orb", 2, part="validation", empty_games=40).empty_board
     assert first.mean_plies > 30 and second.win_rate > 0.5
 
 
 @pytest.mark.parametrize("rules", IDS.values(), ids=str)
-def test_value_ships_and_is_rated_for_every_id(rules):
-    assert evaluate("value:depth=1", "minimax:depth=2", 40, rules=rules, empty_games=0).score >= 0.85
+@pytest.mark.parametrize("spec", ["value:depth=1", "ppo-features"])
+def test_two_agents_ship_and_are_rated_for_every_id(rules, spec):
+    assert evaluate(spec, "minimax:depth=2", 40, rules=rules, empty_games=0).score >= 0.85
+    assert ladder(rules)[spec].elo > ladder(rules)["minimax:depth=3"].elo
     assert ladder(rules)["value:depth=3"].elo > ladder(rules)["minimax:heuristic=orb"].elo
 
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.safetensors")), ids=lambda path: path.stem)
 def test_each_shipped_file_is_what_its_name_says(path):
     settings = load_tensors(path, AGENT)[1]["training"]["settings"]
-    assert f"{settings['algo']}-{settings['rules']}" == path.stem
+    assert f"{settings['algo'].replace('ladder', 'ppo-features')}-{settings['rules']}" == path.stem
 
 
 def test_the_shipped_policy_is_far_stronger_than_the_shipped_ppo():

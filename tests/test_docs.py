@@ -90,6 +90,7 @@ def test_links_lead_somewhere(page):
         ("train_maskable_ppo.py 1", "MaskablePPO against random"),
         ("evaluate_my_policy.py", "fullest_cell is "),
         ("selfplay_loop.py 20", "Greedy against minimax:depth=2"),
+        ("dqn_single_file.py 8", "Network against minimax:heuristic=orb"),
         ("ppo_single_file.py 1", "trained against random"),
         ("alphazero_single_file.py 1", "TreeSearchAgent against minimax"),
         ("klent_single_file.py 1", "trained against minimax"),

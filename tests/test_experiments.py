@@ -8,10 +8,11 @@ import signal
 import numpy as np
 import pytest
 import torch
-from helpers import FEW
+from helpers import FEW, SAMPLES, python
 from PIL import Image
 
-from chain_reaction_agents import LearningCurve, evaluate, train
+from chain_reaction_agents import LearningCurve, evaluate, plot_runs, train
+from chain_reaction_agents.arena.ladder import ladder
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
@@ -54,11 +55,12 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
             return weights(run)
 
     base = TINY | size(algo) | {"steps": 10**6} | ({"epochs": 2, "pool_every": 1} if algo == "ppo" else {})
+    base |= {"promotion": 0.01} if algo == "ladder" else {}
     command = ["train"] if algo == "ladder" else ["selfplay", "--algo", algo]
     settings, usual, help_ = Run(tmp_path / "unused", algo=algo, **base).settings, learned(), cli(command[0], "--help")
     special = {
         "teacher": "search:depth=1",
-        "promotion": 0.0,
+        "promotion": 1.0,
         "pool_size": 1,
         "pool_every": 9,
         "window": 600 if algo == "klent" else 1,
@@ -67,11 +69,12 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         "considered": 2,
         "move_weight": 1.0,
         "units": 16,
+        "deepest": 0,
     }
     for field in dataclasses.fields(settings):
         assert flag(field.name) in help_
-        if field.name not in CHANGEABLE | {"rules", "init"}:
-            value = getattr(settings, field.name)
+        value = getattr(settings, field.name)  # None for the size of a network that it does not have
+        if field.name not in CHANGEABLE | {"rules", "observation"} and (value is not None or field.name in special):
             changed = (
                 special[field.name] if field.name in special else value + 4 if isinstance(value, int) else value / 2
             )
@@ -146,9 +149,12 @@ def test_seeds_line_up_and_are_plotted_as_a_band(tmp_path, cli):
         train("value", tmp_path / name, **common, **own)
         for name, own in (("a", {}), ("b", {"seed": 1}), ("c", {"trace": 0}))
     ]
-    assert all([point["steps"] for point in run.curve] == [3000, 6000, 9000] for run in runs)
-    seeds, single = bands([run.folder for run in runs])
-    scores = np.array([[point["score"] for point in run.curve] for run in runs[:2]])
+    assert all([point["steps"] // 100 for point in run.curve] == [30, 60, 90] for run in runs)
+    assert all(run.curve[-1]["steps"] == run.status.steps for run in runs)
+    seeds, single = bands([run.folder for run in runs], measure="elo")
+    scores = np.array(
+        [np.interp(seeds.x, *zip(*((p["steps"], p["elo"]) for p in run.curve), strict=True)) for run in runs[:2]]
+    )
     assert (seeds.label, single.label) == ("value, trace=0.7 (2 seeds)", "value, trace=0.0")
     assert np.array_equal([seeds.low, seeds.mean, seeds.high], [scores.min(0), scores.mean(0), scores.max(0)])
     cli("plot", "a", "b", "c", "--by", "minutes", "--out", "curves.png")
@@ -194,3 +200,81 @@ def test_a_curve_refuses_points_that_do_not_belong_and_a_short_run_is_pointed_ou
             short.add(steps, other)
     with pytest.warns(UserWarning, match="ends at 10 steps"):
         bands([tmp_path / "0", tmp_path / "1"])
+
+
+def test_train_learns_from_features_unless_it_is_told_or_sized_for_planes_or_has_more_players(tmp_path):
+    def seen(algo="ladder", **settings):
+        return Run(tmp_path, algo=algo, **settings).trainer.agent().observation
+
+    assert (
+        seen()
+        == seen("ppo", width=8)
+        == seen("ppo", observation=" Features")
+        == seen(init="ppo-features")
+        == "features"
+    )
+    assert (
+        seen(observation="planes")
+        == seen(blocks=1)
+        == seen(rules="5x5-3p")
+        == seen("ppo")
+        == seen(init="ppo")
+        == "planes"
+    )
+    for settings, message in (
+        ({"observation": "features", "channels": 8}, "use --width and --layers"),
+        ({"observation": "features", "rules": "5x5-3p"}, "two players only"),
+        ({"algo": "klent", "init": "ppo-features"}, "klent sees planes"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            seen(**settings)
+
+
+def test_a_callback_sees_each_point_and_stops_a_run_that_is_then_saved(tmp_path):
+    def prune(point):
+        raise LookupError(point["steps"])
+
+    points, budget = [], {"rules": "3x3", "steps": 90_000, "eval_every": 3000}
+    run = train("value", tmp_path, callback=lambda point: points.append(point) or len(points) < 2, **budget)
+    assert points == run.curve == Run(tmp_path, resume=True).curve and len(points) == 2 and not run.finished
+    assert all(point["elo_low"] <= point["elo"] <= point["elo_high"] for point in points)
+    with pytest.raises(LookupError):
+        train(out=tmp_path, resume=True, callback=prune)
+    assert len(Run(tmp_path, resume=True).curve) == 3
+
+
+@pytest.mark.parametrize("rules", ["paper-5x5", "classic-4x4", "paper-4x4-3p"])
+def test_a_curve_tells_weak_agents_apart_on_any_rules(tmp_path, rules):
+    curve = LearningCurve(tmp_path, "mine")
+    weak, better = (
+        curve.measure(steps, spec, rules) for steps, spec in enumerate(["random", "minimax:depth=2,ties=first"])
+    )
+    assert weak["elo"] + 100 < better["elo"] and bands(tmp_path, measure="elo")[0].mean.tolist() == [
+        weak["elo"],
+        better["elo"],
+    ]
+
+
+def test_old_curves_are_plotted_beside_new_ones(tmp_path):
+    LearningCurve(tmp_path, "mine").add(5, evaluate("minimax:depth=2", "minimax:depth=2", 40, part="validation"))
+    plot_runs([tmp_path, SAMPLES / "curve-1.json"], tmp_path / "curves.png")
+    [band] = bands([tmp_path, SAMPLES / "curve-1.json"], measure="elo")
+    assert band.low < ladder(Rules.paper())["minimax:depth=2"].elo < band.high
+
+
+def test_a_last_minibatch_of_one_is_no_divergence(tmp_path):
+    assert train("ppo", tmp_path, rules="3x3", steps=1, games=64, batch=33, threads=1, channels=8, blocks=1).finished
+
+
+def test_compiling_is_no_part_of_a_budget():
+    code = """
+import time, numba
+from chain_reaction_env.plumbing.clock import working_time
+from numba.extending import overload
+def slow(): ...
+overload(slow)(lambda: time.sleep(2) or (lambda: 0))
+wall, working = time.monotonic(), working_time()
+numba.njit(lambda: slow())()
+print(time.monotonic() - wall - (working_time() - working) >= 2)
+"""
+    assert python(code) == "True"

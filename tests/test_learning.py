@@ -6,19 +6,20 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, any_rules, python, random_moves, seeds
+from helpers import COMMAND, any_rules, python, random_moves, seeds, variants
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from chain_reaction_agents import evaluate
+from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
 from chain_reaction_agents.networks.board import compiled_block
 from chain_reaction_agents.networks.board.module import BoardNetwork
 from chain_reaction_agents.networks.devices import compiled
+from chain_reaction_agents.networks.move.module import MoveNetwork
 from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
@@ -57,7 +58,8 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
     before = score()
     assert run.train()
     assert score() > max(0.7, before + 0.2)
-    assert "score" in EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"] and (tmp_path / "curve.png").exists()
+    logged = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
+    assert {"score", "elo"} <= set(logged) and (tmp_path / "curve.png").exists()
 
     resumed = Run(tmp_path, resume=True, steps=run.status.steps + 1)
     (tensors, state), (kept, kept_state) = run.trainer.snapshot(), resumed.trainer.snapshot()
@@ -68,7 +70,9 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
     assert resumed.train() and resumed.status.steps > steps and resumed.status.progress == 1
 
 
-@pytest.mark.parametrize(("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], signal.SIGKILL)])
+@pytest.mark.parametrize(
+    ("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], signal.SIGKILL), (["selfplay"], signal.SIGTERM)]
+)
 def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop):
     with subprocess.Popen([*COMMAND, *command, "--out", tmp_path, "--rules", "3x3", "--threads", "1"]) as process:
         while not list(tmp_path.glob("events.*")):
@@ -76,7 +80,7 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
             time.sleep(0.05)
         time.sleep(1)
         process.send_signal(stop)
-    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 130)
     steps = load_tensors(tmp_path / "checkpoint.safetensors", CHECKPOINT)[1]["status"]["steps"]
     assert make_agent(tmp_path / "agent.safetensors").select_move(State.initial("3x3")) in range(9)
     assert "--resume" in cli(*command, "--out", tmp_path, fails=True)
@@ -177,10 +181,10 @@ def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
 import sys
 from chain_reaction_agents.learning.run import train
 from chain_reaction_agents import evaluate
-run, NAMES = train("value", "run", steps=1000), ("value", "klent", "policy", "ppo", "alphazero")
+run, NAMES = train("value", "run", steps=1000), ("value", "klent", "policy", "ppo", "ppo-features", "alphazero")
 print(len({evaluate(run.agent_path, name, 2).agents for name in NAMES}), "torch" in sys.modules)
 """
-    assert python(code, tmp_path) == "5 False"
+    assert python(code, tmp_path) == "6 False"
 
 
 def test_the_callback_logs_a_match(tmp_path):
@@ -191,4 +195,23 @@ def test_the_callback_logs_a_match(tmp_path):
     model.learn(256, callback)
     logged = EventAccumulator(str(next(tmp_path.iterdir()))).Reload()
     assert logged.Scalars("match/score")[-1].value == pytest.approx(callback.result.score)
+    assert logged.Scalars("match/elo")[-1].value == pytest.approx(callback.rating.elo)
     assert callback.result.rules == Rules.paper(4, 4) and logged.Scalars("rollout/ep_len_mean")
+
+
+@given(variants, st.sampled_from([(2, 2), (5, 5), (9, 6), (9, 8)]), st.sampled_from([5, 64]), st.integers(1, 3), seeds)
+def test_the_compiled_move_network_is_pytorchs_whatever_the_batch(variant, size, width, layers, seed):
+    torch.manual_seed(seed)
+    rules, network = Rules(variant, *size), MoveNetwork(width, layers)
+    positions = Positions.from_moves(rules, [random_moves(rules, n * rules.cells // 2, seed) for n in range(5)])
+    ours, theirs = compiled(network)(positions).logits, network(torch.from_numpy(positions.observations("features")))[0]
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    assert np.array_equal(compiled(network)(positions[3:4]).logits[0], ours[3])
+
+
+def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_boards(tmp_path):
+    run = train("ladder", tmp_path, steps=100_000, threads=1, eval_every=8192, deepest=2)
+    assert run.curve[-1]["elo"] > run.curve[0]["elo"] + 300 and run.curve[-1]["score"] > 0.1
+    games = [[game.moves for game in evaluate(spec, "random", 20).games[20:]] for spec in (run, f"{run}:device=cpu")]
+    assert games[0] == games[1]
+    assert evaluate(f"{run}:transfer=true", "minimax:depth=1", 20, rules="7x7", empty_games=0).score > 0.8

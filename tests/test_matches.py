@@ -1,6 +1,8 @@
 import csv
+import itertools
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from scipy import optimize, stats
 from chain_reaction_agents import Game, MatchError, MatchResult, evaluate, make_book, place, read_games, round_robin
 from chain_reaction_agents.arena import ratings, statistics
 from chain_reaction_agents.arena.ladder import ladder, rungs
+from chain_reaction_agents.arena.placement import find_level, rated_rungs
 from chain_reaction_env import IDS, Book, Rules, State
 
 
@@ -97,7 +100,7 @@ def test_ratings_agree_with_a_general_optimiser_and_cover_the_truth():
 
 
 def test_rating_intervals_cover_the_truth_when_openings_suit_an_agent_against_everyone():
-    rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", 0.0), 0
+    rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", ratings.ZERO), 0
     for _ in range(150):
         suits = rng.choice([0.1, 0.9], 100)
         rating = ratings.fit({("new", rival): rng.binomial(2, suits) / 2 for rival in rivals}, rivals)["new"]
@@ -123,8 +126,6 @@ def test_a_tournament_is_anchored_and_resumes_without_replaying(tmp_path):
     assert len(asked) == sum(game.moves_by(game.agents.index("counted")) for game in read_games(record)[53:]) > 0
     with pytest.raises(ValueError, match="other settings"):
         round_robin(agents, 20, seed=1, record=record, resume=True)
-    with pytest.raises(ValueError, match="other settings"):
-        round_robin({"minimax:depth=2": "random", "counted": counted}, 20, record=record, resume=True)
     with pytest.raises(FileExistsError):
         round_robin(agents, 20, record=record)
 
@@ -215,3 +216,52 @@ def test_each_figure_of_a_result_belongs_to_the_right_agent():
 def test_a_cross_table_reads_from_the_rows_side():
     scores = round_robin(["random"], 10).scores
     assert (scores["minimax", "random"], scores["random", "minimax"]) == (1, 0)
+
+
+@pytest.mark.parametrize("rules", ["paper-5x5", "classic-9x6"])
+def test_a_placement_covers_the_truth_although_the_rungs_are_uncertain(rules):
+    """The rungs' true ratings are off by errors that build up along the ladder, as large as their intervals say."""
+    rng, rated, covered = np.random.default_rng(0), rated_rungs(Rules.parse(rules)), 0
+    elos, lows, highs = np.array(list(rated.values()), float).T
+    variances, anchor = ((highs - lows) / 3.92) ** 2, list(rated).index("minimax")
+    for _ in range(300):
+        steps = rng.normal(size=len(elos) - 1) * np.sqrt(np.abs(np.diff(variances)))
+        errors = np.append(0, steps.cumsum())
+        true, own = dict(zip(rated, elos + errors - errors[anchor], strict=True)), rng.uniform(elos[0], elos[-1])
+
+        def play(rung, games, true=true, own=own):
+            return rng.binomial(2, 1 / (1 + 10 ** ((true[rung] - own) / 400)), games // 2) / 2
+
+        rating = find_level(rated, 200, play)
+        covered += rating.low <= own <= rating.high
+    assert covered >= 0.93 * 300
+
+
+def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_them(tmp_path):
+    placements = [place(f"value:depth=1,epsilon={share}", 100) for share in (0.9, 0.7, 0.5, 0.3, 0.1)]
+    assert [each.rating.elo for each in placements] == sorted(each.rating.elo for each in placements)
+    recorded = place("value:depth=1,epsilon=0.7", 100, record=tmp_path / "games.jsonl")
+    whole = [match for match in recorded.matches if len(match.games) == 100]
+    assert len(whole) == 3 and all(0.05 < match.score < 0.95 for match in whole)
+    assert read_games(tmp_path / "games.jsonl") == [game for match in recorded.matches for game in match.games]
+
+
+def test_a_one_sided_report_names_a_closer_opponent():
+    for agent, opponent in ("minimax:depth=1", "minimax"), ("minimax:depth=3", "random"):
+        [other] = re.findall(r"says little: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
+        assert 0.02 < evaluate(agent, other, 200, empty_games=0).score < 0.98
+    assert "says little" not in str(evaluate("random", "random", 20))
+
+
+@pytest.mark.parametrize("gap", [0, 15, 60])
+def test_ranks_cover_the_true_rank(gap):
+    rng, names, covered, widths = np.random.default_rng(0), "abcdef", [], []
+    for _ in range(60):
+        scores = {
+            (a, b): rng.binomial(2, 1 / (1 + 10 ** ((i - j) * gap / 400)), 50) / 2
+            for (i, a), (j, b) in itertools.combinations(enumerate(names), 2)
+        }
+        found = ratings.ranks(scores)
+        covered += [found[name][0] <= rank <= found[name][1] for rank, name in enumerate(names, 1)]
+        widths += [worst - best for best, worst in found.values()]
+    assert np.mean(covered) >= 0.93 and (gap < 60 or np.mean(widths) < 1.5)

@@ -297,7 +297,7 @@ def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
         make_agent(tmp_path / "model.zip")
 
 
-@pytest.mark.parametrize("observation", ["planes", "board"])
+@pytest.mark.parametrize("observation", ["planes", "board", "features"])
 @pytest.mark.parametrize("variants", [("classic", "paper"), ("paper", "classic")])
 @pytest.mark.parametrize("outer", [same, VecNormalize])
 def test_a_model_carried_on_to_another_variant_is_never_scored_on_the_first(tmp_path, observation, variants, outer):

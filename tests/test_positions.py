@@ -115,3 +115,20 @@ def test_a_vector_environments_positions_are_its_games_and_stay_as_they_are():
         held, states = envs.unwrapped.positions, envs.get_attr("state")
         envs.step(held.masks().argmax(axis=1))
         assert facts(held) == facts(states) != facts(envs.unwrapped.positions) == facts(envs.get_attr("state"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "player"),
+    [([8, -1], 0), ([4, -1], 0), ([1.5, -1], 0), ([1, 1], 0), ([1, -1], 2), ([1, -1], -1), ([1, -1], 0.5)],
+)
+def test_from_boards_refuses_what_no_game_has(cells, player):
+    with pytest.raises(ValueError, match=r"board|players"):
+        Positions.from_boards("5x5", [cells + [0] * 23], [player])
+
+
+@given(variants, sizes, seeds)
+def test_from_boards_takes_whatever_a_game_has(variant, size, seed):
+    rules = Rules(variant, *size)
+    for positions, moves in random_games(rules, seed):
+        for some in positions, positions.play(moves):
+            assert list(Positions.from_boards(rules, some.boards(), some.players)) == list(some)

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNo
 
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.learning.curves import bands
-from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, MatchCallback, Muon, SelfPlayCallback
+from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, MatchCallback, MovePolicy, Muon, SelfPlayCallback
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 from chain_reaction_env.wrappers import MaskInObservation
@@ -303,3 +303,20 @@ def test_the_default_shaping_is_neutral_for_the_default_gamma():
         _, reward, over, _, info = env.step(info["action_mask"].argmax())
         bonuses.append(reward - info["game_reward"])
     assert any(bonuses) and bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)
+
+
+def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path, monkeypatch):
+    def envs(**arguments):
+        return ChainReactionVecEnv(ID, 8, observation="features", rows=3, cols=4, variant="classic", **arguments)
+
+    model = small_ppo(envs(max_moves=9), MovePolicy, policy_kwargs={"width": 12, "layers": 3, "optimizer_class": Muon})
+    model.learn(128).save(tmp_path / "model")
+    loaded = MaskablePPO.load(tmp_path / "model")
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        small_ppo(VecNormalize(envs()), MovePolicy).learn(64)
+    with pytest.raises(ValueError, match='observation="features"'):
+        small_ppo(policy=MovePolicy)
+    monkeypatch.setattr("cloudpickle.loads", None)
+    live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))
+    assert live.rules == Rules.classic(3, 4)
+    assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)

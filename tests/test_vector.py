@@ -175,3 +175,18 @@ def test_gymnasiums_vector_wrappers():
 def test_too_many_games_are_refused():
     with pytest.raises(ValueError, match="number of games"):
         gym.make_vec(ID, 10**9)
+
+
+def test_games_that_go_on_keep_their_rewards_when_others_end_and_final_arrays_are_fresh():
+    envs = gym.make_vec(ID, 256, players=3, shaping="orbs", shaping_scale=0, autoreset_mode="SameStep")
+    info, rng, paid = envs.reset(seed=0)[1], np.random.default_rng(0), 0
+    for _ in range(150):
+        _, rewards, terminated, truncated, info = envs.step((info["action_mask"] + rng.random((256, 25))).argmax(1))
+        if "final_obs" in info:
+            going = ~(terminated | truncated)
+            assert np.array_equal(info["game_reward"], rewards * going)
+            assert np.array_equal(info["final_info"]["game_reward"], rewards * ~going)
+            paid += np.count_nonzero(rewards[going])
+            assert all(last.shape == (10, 5, 5) and last.flags.writeable for last in info["final_obs"][~going])
+            info["final_obs"][going.argmin()].flags.writeable = False
+    assert paid > 20

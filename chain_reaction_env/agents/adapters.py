@@ -58,8 +58,8 @@ class OneByOne(Declared):
                 move = self.player.select_move(state)
             else:
                 move = self.player(state.observation(kind=kind), state.action_mask())
-        except Exception as error:
-            raise AgentError(f"agent {self.name!r} raised {error!r} in {state!r}") from error
+        except (Exception, SystemExit) as error:
+            raise AgentError.raised(self, error, f"in {state!r}") from error
         try:
             cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):

@@ -42,7 +42,16 @@ Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
 
 
 class AgentError(RuntimeError):
-    """An agent raised an exception or chose an illegal move."""
+    """An agent failed. `cause` is "crash", "exit", "memory" or "illegal move", or under a referee "time" or "start"."""
+
+    def __init__(self, message: str, cause: str = "crash") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+    @classmethod
+    def raised(cls, agent: "BatchAgent", error: BaseException, where: str) -> "AgentError":
+        cause = "exit" if isinstance(error, SystemExit) else "memory" if isinstance(error, MemoryError) else "crash"
+        return cls(f"agent {agent.name!r} raised {error!r} {where}", cause)
 
 
 class UnfitAgent(AgentError, ValueError):
@@ -66,6 +75,12 @@ class Turns(NamedTuple):
     def take(self, which: np.ndarray) -> "Turns":
         columns = self.noise[which], self.slots[which], self.identities[which]
         return Turns(self.positions.take(which), *columns, self.observation)
+
+    def part(self, start: int, stop: int) -> "Turns":
+        """Views, which are quicker to make than `take`'s copies."""
+        some, p = slice(start, stop), self.positions
+        positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
+        return Turns(positions, self.noise[some], self.slots[some], self.identities[some], self.observation)
 
 
 class BatchAgent:
@@ -234,11 +249,11 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
             cells = np.asarray(agent.take_turns(turns))
     except AgentError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         where = f"in a batch of {count} that starts with" if count > 1 else "in"
-        raise AgentError(f"agent {agent.name!r} raised {error!r} {where} {turns.positions[0]!r}") from error
+        raise AgentError.raised(agent, error, f"{where} {turns.positions[0]!r}") from error
     if cells.shape != (count,) or cells.dtype.kind not in "iu":
-        raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}")
+        raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}", "illegal move")
     return np.ascontiguousarray(cells, np.int64)
 
 
@@ -247,4 +262,4 @@ def name_of(agent: Any) -> str:
 
 
 def illegal_move_error(agent: BatchAgent, state: State, move: object) -> AgentError:
-    return AgentError(f"agent {agent.name!r} failed in {state!r}: {state.why_illegal(move)}")
+    return AgentError(f"agent {agent.name!r} failed in {state!r}: {state.why_illegal(move)}", "illegal move")

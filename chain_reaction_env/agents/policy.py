@@ -84,10 +84,11 @@ class PolicyAgent(Declared):
         try:
             output = self.forward(observations)
         except Exception as error:
-            raise AgentError(
-                f"agent {self.name!r} raised {error!r} when it was given {kind} of shape {observations.shape} from "
-                f"{rules}. If it was made for others, say which: make_agent(..., observation=..., rules=...)"
-            ) from error
+            where = (
+                f"when it was given {kind} of shape {observations.shape} from {rules}. "
+                "If it was made for others, say which: make_agent(..., observation=..., rules=...)"
+            )
+            raise AgentError.raised(self, error, where) from error
         output = output[0] if isinstance(output, tuple) else output
         scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
         if scores.shape[:1] != (len(positions),) or scores.size != len(positions) * rules.cells:

@@ -1,14 +1,12 @@
 """Making an agent from a spec, such as "name:key=value,..." or a path, or from any kind of agent object."""
 
 import contextlib
-import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
-from ..plumbing.files import FilePath
 from ..plumbing.forks import torch_made_safe
 from . import python_files
 from .adapters import adapter_for, batched
@@ -44,12 +42,6 @@ def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent
     ready.own_rules()  # a model that cannot tell its own must not be taken for one of these
     ready.check_rules(rules)
     return ready
-
-
-def fingerprint(spec: FilePath, name: str) -> str:
-    """A short hash that changes with an agent's full `name`, and with the contents of its spec's file."""
-    file = source_of(spec).file
-    return hashlib.sha256(name.encode() + (file.read_bytes() if file else b"")).hexdigest()[:10]
 
 
 class _Parameters:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, UnfitAgent, ask, illegal_move_error
+from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
@@ -16,7 +16,6 @@ from ..kernels.compiler import specialised
 from ..plumbing.threads import thread_map
 
 _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uint64))
-_NO_ANSWER = -1  # an illegal move, in place of one that the agent failed to give
 
 
 class Moves(NamedTuple):
@@ -25,7 +24,6 @@ class Moves(NamedTuple):
     slots: np.ndarray
     cells: np.ndarray
     seconds: float  # of thinking, on all threads together
-    forfeits: dict[int, AgentError]  # by slot
 
 
 class GameTable:
@@ -53,31 +51,41 @@ class GameTable:
         self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
         kernels.deal(self.rules.grid, self.bitboards, self.games, slots, as_starts(starts))
 
-    def ask(self, agent: int, among: np.ndarray, forfeit: bool = False) -> Moves:
+    def ask(self, agent: int, among: np.ndarray) -> Moves:
         """Let an agent move in those games `among` these slots that wait for it.
 
-        If it raises or plays an illegal move, that is an AgentError and the game goes on waiting. With
-        `forfeit` it loses that game instead.
+        If it raises or plays an illegal move, that is an AgentError and the game goes on waiting.
         """
-        turns = self._turns(agent, among)
-        slots, player = turns.slots, self.agents[agent]
-        failures: dict[int, AgentError] = {}
+        slots, turns = self.turns(agent, among)
         if not len(slots):
-            return Moves(slots, slots, 0, failures)
-        if self._chairs > 1:
-            turns = turns._replace(slots=slots * self._chairs + turns.positions.players)
-        if forfeit:
-            cells, seconds, failures = self._think_or_fail(player, turns)
-        else:
-            cells, seconds = _think(player, turns, self.threads)
-        if self._reply(self.rules.grid, self.bitboards, self.games, slots, cells):
-            for i in np.flatnonzero(self.games["status"][slots] == kernels.FORFEITED):
-                slot = int(slots[i])
-                failures.setdefault(slot, illegal_move_error(player, self.state(slot), int(cells[i])))
-            if not forfeit:
-                self.games["status"][list(failures)] = kernels.WAITING
-                raise next(iter(failures.values()))
-        return Moves(slots, cells, seconds, failures)
+            return Moves(slots, slots, 0)
+        cells, seconds = think(self.agents[agent], turns, self.threads)
+        if illegal := self.play(agent, slots, cells):
+            self.games["status"][list(illegal)] = kernels.WAITING
+            raise next(iter(illegal.values()))
+        return Moves(slots, cells, seconds)
+
+    def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
+        """The slots `among` these that wait for an agent, and what it is asked about them."""
+        most, empty = len(among), np.empty
+        slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
+        last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
+        waiting = slots, rows, players, last_moves, noise, identities
+        n = self._gather(self.bitboards, self.games, np.ascontiguousarray(among, _LONG), agent, waiting)
+        if n < most:
+            slots, rows, players = slots[:n], rows[:n], players[:n]
+            last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]
+        places = slots if self._chairs == 1 else slots * self._chairs + players
+        positions = Positions(self.rules, rows, players, last_moves)
+        return slots, Turns(positions, noise, places, identities, self.observation)
+
+    def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
+        """Make an agent's moves. An illegal one forfeits its game, and is returned under its slot."""
+        if not self._reply(self.rules.grid, self.bitboards, self.games, slots, cells):
+            return {}
+        lost = self.games["status"][slots] == kernels.FORFEITED
+        moves = zip(slots[lost].tolist(), cells[lost].tolist(), strict=True)
+        return {slot: illegal_move_error(self.agents[agent], self.state(slot), cell) for slot, cell in moves}
 
     def state(self, slot: int) -> State:
         game = self.games[slot]
@@ -103,35 +111,6 @@ class GameTable:
     def _reply(self) -> Callable[..., int]:
         return specialised(kernels.reply, self.rules.grid, self.bitboards, self.games, self.everything, self.everything)
 
-    def _turns(self, agent: int, among: np.ndarray) -> Turns:
-        most, empty = len(among), np.empty
-        slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
-        last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
-        waiting = slots, rows, players, last_moves, noise, identities
-        n = self._gather(self.bitboards, self.games, np.ascontiguousarray(among, _LONG), agent, waiting)
-        if n < most:
-            slots, rows, players = slots[:n], rows[:n], players[:n]
-            last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]
-        return Turns(Positions(self.rules, rows, players, last_moves), noise, slots, identities, self.observation)
-
-    def _think_or_fail(self, agent: BatchAgent, turns: Turns) -> tuple[np.ndarray, float, dict[int, AgentError]]:
-        """A batch that fails is asked again a game at a time, so that only the games at fault are lost."""
-        everyone = np.arange(len(turns.slots))
-        if not agent.one_by_one and len(everyone) > 1:
-            try:
-                return *_think(agent, turns.take(everyone), self.threads), {}
-            except AgentError:
-                pass  # the game at fault is found below
-        cells, failures, started = np.full(len(everyone), _NO_ANSWER), {}, time.perf_counter()
-        for i in everyone:
-            try:
-                cells[i] = ask(agent, turns.take(everyone[i : i + 1]))[0]
-            except UnfitAgent:
-                raise
-            except AgentError as error:
-                failures[int(turns.slots[i]) // self._chairs] = error
-        return cells, time.perf_counter() - started, failures
-
 
 def as_starts(positions: Positions) -> np.ndarray:
     """Starting positions, as the kernels take them."""
@@ -141,7 +120,7 @@ def as_starts(positions: Positions) -> np.ndarray:
     return starts
 
 
-def _think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:
+def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:
     """The agent's moves, and the time that they took."""
     count = len(turns.slots)
     if threads == 1 or not agent.thread_safe or count == 1:

@@ -51,12 +51,22 @@ class Positions:
 
     @classmethod
     def from_boards(cls, rules: RulesLike, boards: ArrayLike, players: ArrayLike) -> "Positions":
-        """The inverse of `boards`: (n, cells) and (n,). Unlike `State.from_board`, it trusts the orb counts."""
+        """The inverse of `boards`: (n, cells) and (n,). ValueError for a board that no game can have."""
         rules, boards, players = as_rules(rules), np.asarray(boards), np.asarray(players)
         if boards.shape != (len(players), rules.cells):
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         rules.require_two_players("a board of signed counts")
-        return cls._from_sides(rules, np.abs(boards), boards < 0, players)
+        if not np.isin(players, (0, 1)).all():
+            raise ValueError(f"players must each be 0 or 1, not {players!r:.80}")
+        if not ((boards >= -7) & (boards <= 7) & (boards == np.floor(boards))).all():
+            raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
+        orbs, places = np.abs(boards).astype(np.int8), (boards < 0).astype(np.int8)
+        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # these have lost
+        if ((boards > 0).any(axis=1) & ~places.any(axis=1)).any():
+            raise ValueError("only the mover has orbs on one of the boards: it is the other player's move there")
+        if (orbs[~over] >= rules.critical_mass.ravel()).any():
+            raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
+        return cls._from_sides(rules, orbs, places, players)
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":

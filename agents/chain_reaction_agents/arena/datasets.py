@@ -11,8 +11,8 @@ from chain_reaction_env.game.observations import kind_name
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath
 
+from .entrants import Entrant
 from .records import Game
-from .rounds import Entrant
 from .schedule import MAX_GAMES, Conditions, play
 
 MAX_GIGABYTES = 16

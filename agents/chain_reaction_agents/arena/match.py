@@ -1,13 +1,15 @@
 """`evaluate`: one match between two agents."""
 
+import contextlib
+
 from chain_reaction_env import AnyAgent, Book, RulesLike
-from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..sizing import PAPERS_AGENT
+from .entrants import MEGABYTES, Entrant, refereed
 from .records import Game
 from .result import MatchResult
-from .rounds import Entrant
 from .schedule import MAX_GAMES, Conditions, play
 from .statistics import OpeningScores, sprt_verdict
 
@@ -26,6 +28,9 @@ def evaluate(
     empty_games: int | None = None,
     sprt: tuple[float, float] | None = None,
     max_moves: int | None = None,
+    forfeit: bool = False,
+    move_seconds: float | None = None,
+    megabytes: float = MEGABYTES,
     threads: int | None = None,
     cluster: str | None = None,
     record: FilePath | None = None,
@@ -41,25 +46,33 @@ def evaluate(
     part: of the book. Tune on "validation" or "training", and keep "evaluation" for the final figure.
     empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
     sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
+    forfeit: whether an agent that fails loses that game. Otherwise it ends the match with a MatchError.
+    move_seconds: a clock. A failure or a late move forfeits, and a `.py` file gets a process of `megabytes`.
     threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
     cluster: the address of a Dask scheduler, to play there instead.
     record: a new JSON Lines file that receives the games as they finish.
     """
     if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
-    entrants = Entrant.of(agent), Entrant.of(opponent)
-    conditions = Conditions.of(entrants, rules, book, seed, max_moves, part)
-    if sprt is not None:
-        conditions.rules.require_two_players("a test of Elo")
-    if games is None:
-        games = 2 * len(conditions.openings) if sprt else GAMES
-    games = whole("games", games, 1, MAX_GAMES)
-    empty_games = min(games, EMPTY_GAMES) if empty_games is None else whole("empty_games", empty_games, 0, MAX_GAMES)
-    scores = OpeningScores()
+    forfeit, scores = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None, OpeningScores()
 
     def decided(latest: list[Game]) -> bool:
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
-    rounds = conditions.round(entrants, empty_games, from_book=False), conditions.round(entrants, games)
-    played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
-    return conditions.result(entrants, played, sprt)
+    with (
+        contextlib.nullcontext([Entrant.of(agent), Entrant.of(opponent)])
+        if move_seconds is None
+        else refereed([(None, agent), (None, opponent)], move_seconds, megabytes, record)
+    ) as (first, second):
+        conditions, pair = Conditions.of([first, second], rules, book, seed, max_moves, part), (first, second)
+        if sprt is not None or forfeit:
+            conditions.rules.require_two_players("a test of Elo" if sprt else "forfeiting")
+        games = whole(
+            "games", (2 * len(conditions.openings) if sprt else GAMES) if games is None else games, 1, MAX_GAMES
+        )
+        empty_games = whole(
+            "empty_games", min(games, EMPTY_GAMES) if empty_games is None else empty_games, 0, MAX_GAMES
+        )
+        rounds = conditions.round(pair, empty_games, False, forfeit), conditions.round(pair, games, True, forfeit)
+        played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
+    return conditions.result(pair, played, sprt)

@@ -15,10 +15,10 @@ from chain_reaction_env.plumbing.checks import whole
 from ..reporting.tables import Report, Table
 from ..sizing import curve_games, yardstick, yardstick_depth
 from . import ratings
+from .entrants import Entrant
 from .ladder import has_ladder, ladder, rungs
 from .ratings import ZERO, Rating
 from .result import MatchResult
-from .rounds import Entrant
 from .schedule import Conditions, Running, Schedule, rules_for
 from .tournament import play_pairings
 

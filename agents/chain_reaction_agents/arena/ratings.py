@@ -1,6 +1,7 @@
 """Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals."""
 
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,21 @@ def fit(scores: Scores, fixed: Mapping[str, Rating], draws: int = _DRAWS) -> dic
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
     rated = sorted(zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True), key=lambda row: -row[1])
     return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in rated}
+
+
+def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
+    """Each name's best and worst rank at 95%, from who is surely ahead of it and who surely behind.
+
+    Each is compared with all the others, so the 5% of error is split among those comparisons (Bonferroni).
+    """
+    names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: ZERO}, _DRAWS)
+    sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
+    beats = np.empty((len(names), len(names)), bool)
+    for i in range(len(names)):
+        leads = elos[:, i, None] - elos
+        # After a sweep a lead may be any size, so only the way down tells how sure it is.
+        beats[i] = leads[0] > sure * np.maximum(0, leads[0] - np.quantile(leads, 0.025, axis=0)) / 1.96
+    return {name: (1 + int(beats[:, i].sum()), len(names) - int(beats[i].sum())) for i, name in enumerate(names)}
 
 
 def _plausible_ratings(scores: Scores, fixed: Mapping[str, Rating], draws: int) -> tuple[list[str], np.ndarray]:

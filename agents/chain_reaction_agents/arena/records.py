@@ -33,9 +33,11 @@ class Game(NamedTuple):
     seed: int = 0
     number: int = 0  # its place in the match: see `seat`
     seconds: tuple[float, ...] = (0.0, 0.0)  # thinking time, by seat
-    fingerprints: tuple[str, ...] = ("", "")  # of agents given as specs, by seat: see `specs.fingerprint`
+    fingerprints: tuple[str, ...] = ("", "")  # by seat: see fingerprints.py
     fault: str = ""  # why the player to move forfeited
     out_at: tuple[int | None, ...] = ()  # with three or more players: by seat, the plies after which it was out
+    slowest: tuple[float, ...] = ()  # by seat, the time of its slowest move, if that was measured
+    cause: str = ""  # of a forfeit, in a word: see `AgentError`
 
     @classmethod
     def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], **details: Any) -> "Game":
@@ -80,6 +82,7 @@ class Game(NamedTuple):
     def to_json(self) -> str:
         """A two-player game that was not forfeited is written as version 1, which every release reads."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
+        data = {field: value for field, value in data.items() if value or field not in ("slowest", "cause")}
         newer = {field: value for field in ("fault", "out_at") if (value := data.pop(field))}
         return json.dumps(data | (newer or {"version": 1}), separators=(",", ":"))
 
@@ -101,13 +104,7 @@ def _parse(data: Any) -> Game:
     if not isinstance(data["moves"], list) or not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
     agents, fingerprints = _texts(data, "agents", rules), _texts(data, "fingerprints", rules)
-    seconds = tuple(map(float, data["seconds"]))
-    if (
-        not isinstance(data["seconds"], list)
-        or len(seconds) != rules.players
-        or not all(0 <= time < math.inf for time in seconds)
-    ):
-        raise ValueError(f"seconds must be {rules.players} times")
+    seconds = _times(data, "seconds", rules)
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
     result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won", "forfeited"))
     fault = data["fault"] if result == "forfeited" else ""
@@ -117,7 +114,17 @@ def _parse(data: Any) -> Game:
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
     opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
     seed, out_at = valid_seed(data["seed"]), tuple(data["out_at"]) if rules.players > 2 else ()
-    return Game(rules, agents, moves, result, winner, opening, seed, number, seconds, fingerprints, fault, out_at)
+    slowest = _times(data, "slowest", rules) if "slowest" in data else ()
+    cause = str(data.get("cause", "crash" if " raised " in fault else "illegal move")) if fault else ""
+    details = seconds, fingerprints, fault, out_at, slowest, cause
+    return Game(rules, agents, moves, result, winner, opening, seed, number, *details)
+
+
+def _times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
+    times = tuple(map(float, data[field]))
+    if not isinstance(data[field], list) or len(times) != rules.players or not all(0 <= t < math.inf for t in times):
+        raise ValueError(f"{field} must be {rules.players} times")
+    return times
 
 
 def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:

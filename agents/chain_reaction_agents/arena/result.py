@@ -18,6 +18,7 @@ from .ladder import has_ladder, more_telling
 from .records import Game, save_csv
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
+EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
 _PAPERS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
     "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
@@ -67,7 +68,10 @@ class MatchResult(Report):
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
         """One sample for each opening, however often it was played."""
-        return statistics.OpeningScores().add(sorted(self.games, key=lambda game: game.number))
+        games = sorted(self.games, key=lambda game: game.number)
+        if self.part == EMPTY:  # then it is one for each turn of the seats, since only chance tells them apart
+            return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
+        return statistics.OpeningScores().add(games)
 
     @property
     def score(self) -> float:
@@ -94,11 +98,11 @@ class MatchResult(Report):
     @property
     def distinct_games(self) -> int:
         """How many different games the score rests on."""
-        return len({game.moves for game in self.games if game.opening})
+        return len({game.moves for game in self.games if game.opening or self.part == EMPTY})
 
     @property
     def forfeits(self) -> tuple[int, int]:
-        """How many games the first agent and the second lost by a crash or an illegal move, in a tournament."""
+        """How many games the first agent and the second forfeited, by a crash or by a late or illegal move."""
         lost = [game.winner != game.seat for game in self.games if game.fault]
         return lost.count(True), lost.count(False)
 
@@ -140,6 +144,8 @@ class MatchResult(Report):
 
     def cautions(self) -> list[tuple[str, str]]:
         """Rows for a report, if the openings are not unseen ones."""
+        if self.part == EMPTY:
+            return [("Caution", "from the empty board the seat decides much, and agents without chance repeat a game")]
         if self.part != "evaluation":
             return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
         return [("Caution", text)] if (text := caution(self.met)) else []
@@ -162,7 +168,7 @@ class MatchResult(Report):
             "interval": self.interval,
             "elo": finite(self.elo) if self.rules.players == 2 else None,
             "elo_interval": list(map(finite, self.elo_interval)) if self.rules.players == 2 else None,
-            "games": sum(tally.games for tally in self.book),
+            "games": sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book)),
             "distinct_games": self.distinct_games,
             "openings": len(self.opening_scores),
             "book": [tally._asdict() for tally in self.book],
@@ -181,8 +187,10 @@ class MatchResult(Report):
         ]
         if self.rules.players == 2:
             summary.insert(1, ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
+        if fault := next((game.fault for game in self.games if game.fault), None):
+            summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
         summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
-        if other := more_telling(self.rules, self.agents[1], self.score):
+        if not fault and (other := more_telling(self.rules, self.agents[1], self.score)):
             rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
             summary.append(("Next", f"so one-sided a match says little: {other}{rating} would tell more"))
         summary += self.cautions()

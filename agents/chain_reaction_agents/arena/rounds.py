@@ -5,56 +5,25 @@ A game's moves depend on its agents, opening and seed alone. Rounds can therefor
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import AgentError, BatchAgent, Positions, Rules
+from chain_reaction_env import AgentError, Positions, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
-from chain_reaction_env.agents.sources import as_text, is_spec, source_of
-from chain_reaction_env.agents.specs import as_batch_agent, fingerprint
 from chain_reaction_env.episodes.table import GameTable
 from chain_reaction_env.game.book import Opening
 from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
 
+from .answers import answers
+from .clock import Timed
+from .entrants import Entrant
+from .isolated import Isolated
 from .records import Game
 
 REPORT_EVERY = 100  # games
 OnFinish = Callable[[list[Game]], None]
 _RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
-
-
-class Entrant(NamedTuple):
-    name: str
-    agent: BatchAgent
-    spec: str | None  # kept for an agent with a generator of its own, which each round makes anew
-    fingerprint: str
-    script: str | None = None  # a `.py` spec, with its whole path
-
-    @classmethod
-    def of(cls, agent: Any, name: str | None = None) -> "Entrant":
-        ready = as_batch_agent(agent)
-        if not is_spec(agent):
-            return cls(name or ready.name, ready, None, "")
-        source = source_of(agent)
-        script = f"{source.file.resolve()}:{source.listed}" if source.file and source.is_python else None
-        spec = script or as_text(agent) if ready.one_by_one else None
-        return cls(name or ready.name, ready, spec, fingerprint(agent, ready.name), script)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker runs a `.py` file for itself, so that it finds its neighbours and its weights."""
-        if not self.script:
-            return Entrant, tuple(self)
-        return _on_a_worker, (self._replace(agent=None, script=None), self.script, self.agent.name)  # type: ignore[arg-type]
-
-
-def _on_a_worker(entrant: Entrant, script: str, name: str) -> Entrant:
-    with contextlib.suppress(ValueError):
-        if fingerprint(script, name) == entrant.fingerprint:
-            agent = as_batch_agent(script)
-            agent.name = name
-            return entrant._replace(agent=agent)
-    raise ValueError(f"a worker cannot run {script.rstrip(':')}: put the same folder at the same path on every machine")
 
 
 class Fixture(NamedTuple):
@@ -82,7 +51,11 @@ class Round(NamedTuple):
     @property
     def shareable(self) -> bool:
         """Whether threads may each play a part of it. Otherwise the caller plays it, and shares out batches."""
-        return self.games_at_once <= SMALL_BATCH and all(entrant.agent.thread_safe for entrant in self.entrants)
+        return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
+
+    @property
+    def isolated(self) -> list[Isolated]:
+        return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
         """Parts of `most` games where large batches need them, and otherwise of REPORT_EVERY."""
@@ -112,15 +85,18 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
-    try:
-        for games in _RoundTable(round_, threads).play():
-            finished |= games
-            if on_finish:
-                on_finish(list(games.values()))
-            while due and all(index in finished for index in due[0]):
-                yield Played([finished.pop(index) for index in due.pop(0)])
-    except AgentError as error:
-        yield Played([finished[index] for index in sorted(finished)], error)
+    with contextlib.ExitStack() as seats:
+        for agent in sorted(round_.isolated, key=id):  # in one order, so that no two tables wait for each other
+            seats.enter_context(agent.lock)
+        try:
+            for games in _RoundTable(round_, threads).run():
+                finished |= games
+                if on_finish:
+                    on_finish(list(games.values()))
+                while due and all(index in finished for index in due[0]):
+                    yield Played([finished.pop(index) for index in due.pop(0)])
+        except AgentError as error:
+            yield Played([finished[index] for index in sorted(finished)], error)
 
 
 class _RoundTable(GameTable):
@@ -131,53 +107,60 @@ class _RoundTable(GameTable):
         super().__init__(round_.rules, slots, round_.max_moves, threads)
         self.round = round_
         seed = round_.fixtures[0].seed >> 33
-        agents = [as_batch_agent(e.spec, seed + i) if e.spec else e.agent for i, e in enumerate(round_.entrants)]
-        self.agents = [agent.at_table(self.places) for agent in agents]
+        self.agents = [each.at_table(self.rules, self.places, seed + i) for i, each in enumerate(round_.entrants)]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
         self.history = np.zeros((slots, 64), np.int16)
-        self.seconds = np.zeros((slots, self.rules.players))  # by seat. A batch's time is shared equally
+        self.seconds, self.slowest = np.zeros((2, slots, self.rules.players))  # by seat. A batch's time is shared
         self.out_at = np.zeros((slots, self.rules.players), np.int64)  # plies after the opening, or 0 for not yet
 
-    def play(self) -> Iterator[dict[int, Game]]:
+    def run(self) -> Iterator[dict[int, Game]]:
         """Yield games as they end, by their index in the round."""
         for agent in self.agents:
-            if isinstance(agent, CompiledAgent):  # an untimed move pays for loading and compiling
-                with contextlib.suppress(AgentError):
-                    ask(agent, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
+            if isinstance(inner := agent.agent if isinstance(agent, Timed) else agent, CompiledAgent):
+                with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
+                    ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
         self._start(self.everything, 0)
         dealt = going = len(self.games)
         while going:
             for side in range(len(self.agents)):
-                if ended := self._move(side):
+                free: list[int] = []
+                for ended in filter(None, self._moves(side)):
                     yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
-                    free = np.array(list(ended)[: len(self.openings) - dealt], np.int64)
-                    self._start(free, dealt)
-                    dealt, going = dealt + len(free), going + len(free) - len(ended)
+                    free += ended
+                again = np.array(sorted(free)[: len(self.openings) - dealt], np.int64)
+                self._start(again, dealt)
+                dealt, going = dealt + len(again), going + len(again) - len(free)
 
     def _start(self, slots: np.ndarray, first: int) -> None:
         if len(slots):
-            self.fixtures[slots], self.seconds[slots], self.out_at[slots] = range(first, first + len(slots)), 0, 0
+            self.fixtures[slots] = range(first, first + len(slots))
+            self.seconds[slots] = self.slowest[slots] = self.out_at[slots] = 0
             fixtures = self.round.fixtures[first : first + len(slots)]
             seats = np.array([self.round.sides(fixture.number) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
             self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
 
-    def _move(self, side: int) -> dict[int, Game]:
-        """Let one entrant move wherever it is to. Return the games that end, by slot."""
-        plies, movers = self.games["plies"].copy(), self.games["player"].copy()
-        slots, cells, seconds, forfeits = self.ask(side, self.everything, self.round.forfeit)
-        if not len(slots):
-            return {}
-        if plies.max() >= self.history.shape[1]:
-            self.history = np.hstack([self.history, self.history])
-        self.history[slots, plies[slots]] = cells
-        self.seconds[slots, movers[slots]] += seconds / len(slots)
-        if self.rules.players > 2:
-            leaving = (self.games["out"][:, None] >> np.arange(self.rules.players) & 1 == 1) & (self.out_at == 0)
-            self.out_at += leaving * self.games["plies"][:, None]
-        ended = slots[self.games["status"][slots] != WAITING].tolist()
-        return {slot: self._record(slot, forfeits.get(slot)) for slot in ended}
+    def _moves(self, side: int) -> Iterator[dict[int, Game]]:
+        """Let one entrant move wherever it is to. Yield the games that end, by slot."""
+        agent, (slots, turns) = self.agents[side], self.turns(side, self.everything)
+        for some, cells, seconds, failures in answers(agent, turns, self.threads, self.round.forfeit):
+            moved = slots[some]
+            plies, seats = self.games["plies"][moved], (moved, self.games["player"][moved])
+            illegal = self.play(side, moved, cells)
+            if plies.max() >= self.history.shape[1]:
+                self.history = np.hstack([self.history, self.history])
+            self.history[moved, plies] = cells
+            self.seconds[seats] += seconds
+            self.slowest[seats] = np.maximum(self.slowest[seats], seconds)
+            if self.rules.players > 2:
+                leaving = (self.games["out"][:, None] >> np.arange(self.rules.players) & 1 == 1) & (self.out_at == 0)
+                self.out_at += leaving * self.games["plies"][:, None]
+            faults = illegal | {int(slots[index]): failure for index, failure in failures.items()}
+            ended = moved[self.games["status"][moved] != WAITING].tolist()
+            yield {s: self._record(s, faults.get(s)) for s in ended if self.round.forfeit or s not in faults}
+            if faults and not self.round.forfeit:
+                raise next(iter(faults.values()))
 
     def _record(self, slot: int, fault: AgentError | None) -> Game:
         fixture = self.round.fixtures[self.fixtures[slot]]
@@ -189,6 +172,8 @@ class _RoundTable(GameTable):
             result=_RESULTS[status],
             winner=None if status == TRUNCATED else (player - 1) % players,
             seconds=tuple(self.seconds[slot].round(7).tolist()),
+            slowest=tuple(self.slowest[slot].round(7).tolist()),
             fault=str(fault or ""),
+            cause=fault.cause if fault else "",
             out_at=tuple(out_at) if players > 2 else (),
         )

@@ -15,11 +15,12 @@ from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..reporting.progress import progress_bar
+from .entrants import Entrant
 from .exposure import exposure
 from .openings import book_for
 from .records import Game
-from .result import MatchResult
-from .rounds import REPORT_EVERY, Entrant, Fixture, Round
+from .result import EMPTY, MatchResult
+from .rounds import REPORT_EVERY, Fixture, Round
 from .scorebook import Scorebook
 from .workers import Workers
 
@@ -73,15 +74,19 @@ class Conditions:
         seed: int,
         max_moves: int | None = None,
         part: str = "evaluation",
+        start: str = "balanced",
     ) -> "Conditions":
         """Without `rules`, those of the book or of a trained agent, or else the paper's. All must play them."""
         if book is not None and not isinstance(book, Book):
             book = Book.load(book)
         rules = rules_for([entrant.agent for entrant in entrants], book.rules if book and not rules else rules)
-        book = book or book_for(rules)
+        empty = one_of("start", start, ("balanced", "empty")) == "empty"
+        book = book or (Book(rules, 0, (), ()) if empty else book_for(rules))
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
+        if empty:
+            return cls(book, EMPTY, [()], valid_seed(seed), max_moves)
         openings = book.openings(part := one_of("part", part, PARTS))
         order = np.random.default_rng(valid_seed(seed)).permutation(len(openings))
         return cls(book, part, [openings[i] for i in order], int(seed), max_moves)

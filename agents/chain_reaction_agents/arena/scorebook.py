@@ -18,6 +18,7 @@ class Scorebook(contextlib.ExitStack):
         """`rounds` are all that may be played. The record may exist only to `resume`."""
         super().__init__()
         self._rounds, self._lock, self._games = rounds, threading.Lock(), dict[object, Game]()
+        self._open = True  # a thread that is being stopped may yet finish a game, too late
         self._record = None if record is None else Path(record)
         if self._record:
             with contextlib.ExitStack() as opening:
@@ -33,7 +34,7 @@ class Scorebook(contextlib.ExitStack):
     def add(self, games: Iterable[Game]) -> None:
         """From any thread. A game that is already here stays as it is."""
         with self._lock:
-            new = {key: game for game in games if (key := _key(game)) not in self._games}
+            new = {key: game for game in games if self._open and (key := _key(game)) not in self._games}
             self._games |= new
             if self._record and new:
                 append_games(new.values(), self._record)
@@ -47,8 +48,9 @@ class Scorebook(contextlib.ExitStack):
         return [self._games.get((names[f.number % len(names)], f.number, f.opening)) for f in round_.fixtures]
 
     def keep_only(self, games: Iterable[Game]) -> None:
+        """And take no more."""
         with self._lock:
-            self._games = {_key(game): game for game in games}
+            self._games, self._open = {_key(game): game for game in games}, False
 
     def _resume(self, record: Path) -> None:
         if not record.exists():
@@ -73,9 +75,9 @@ class Scorebook(contextlib.ExitStack):
 
     def _close(self) -> None:
         with self._lock:
-            record, self._record = self._record, None  # a thread that is being stopped may yet finish a game
-            if record and self._games:
-                self._rewrite(record)
+            self._open = False
+            if self._record and self._games:
+                self._rewrite(self._record)
 
     def _rewrite(self, record: Path) -> None:
         write_atomically(record, (f"{game.to_json()}\n".encode() for game in self.of(self._rounds)), overwrite=True)

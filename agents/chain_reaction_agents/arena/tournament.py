@@ -1,115 +1,49 @@
-"""A round robin, rated around the paper's agent."""
+"""A round robin under a referee."""
 
-import functools
+import contextlib
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.agents.modules import module_of
-from chain_reaction_env.agents.sources import is_spec
+from chain_reaction_env.agents.sources import as_text, is_spec
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..players.minimax import Minimax
-from ..reporting import plots
-from ..reporting.tables import Report, Table, duration
 from ..sizing import PAPERS_AGENT
-from . import ratings
-from .records import Game
+from .entrants import MEGABYTES, Entrant, refereed
+from .isolated import Isolated
 from .result import MatchResult
-from .rounds import Entrant
-from .schedule import MAX_GAMES, Conditions, Running, play
+from .rounds import REPORT_EVERY, Round
+from .schedule import MAX_GAMES, Conditions, Running, Schedule
+from .standings import Standings
 
-MAX_AGENTS = 40
-
-
-@dataclass(frozen=True, repr=False)
-class Standings(Report):
-    """What `round_robin` found. `anchor` names the agent that is rated 0."""
-
-    anchor: str
-    matches: Sequence[MatchResult]
-
-    @functools.cached_property
-    def ratings(self) -> dict[str, ratings.Rating]:
-        """By name, the best first."""
-        return ratings.fit({match.agents: match.opening_scores for match in self.matches}, {self.anchor: ratings.ZERO})
-
-    @functools.cached_property
-    def scores(self) -> dict[tuple[str, str], float]:
-        """The score of the first name against the second."""
-        reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
-        return {match.agents: match.score for match in self.matches} | reverse
-
-    @functools.cached_property
-    def forfeits(self) -> dict[str, int]:
-        """By name, how many games each agent lost by a crash or an illegal move."""
-        return {name: len(self._faults(name)) for name in self.ratings}
-
-    def _faults(self, name: str) -> list[str]:
-        games = (game for match in self.matches for game in match.games if game.fault)
-        return [game.fault for game in games if game.agents[game.winner == 0] == name]
-
-    def seconds_per_move(self, name: str) -> float:
-        """The mean over that agent's matches."""
-        times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
-        return sum(times) / len(times)
-
-    def plot(self, path: FilePath) -> None:
-        """Draw the ratings and their intervals in a .png, .svg or .pdf file."""
-        rows = [(name, *rating) for name, rating in self.ratings.items()]
-        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "rules": str(self.matches[0].rules),
-            "anchor": self.anchor,
-            "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
-            "forfeits": self.forfeits,
-            "matches": [match.to_dict() for match in self.matches],
-        }
-
-    def tables(self) -> Iterator[Table]:
-        names = list(self.ratings)
-        labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
-        rated = [
-            (label, self.ratings[name], duration(self.seconds_per_move(name)))
-            for label, name in zip(labels, names, strict=True)
-        ]
-        yield Table(f"Ratings on {self.matches[0].rules}", ("", "Elo (95% interval)", "Time a move"), rated)
-        cross = [
-            (label, *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
-            for label, name in zip(labels, names, strict=True)
-        ]
-        yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
-        if rows := [
-            (name, f"{count:,}, the first as {self._faults(name)[0]}") for name, count in self.forfeits.items() if count
-        ]:
-            yield Table("Games forfeited", (), rows)
-        played = sum(len(match.games) for match in self.matches)
-        distinct = sum(match.distinct_games for match in self.matches)
-        yield Table(
-            "Games", (), [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}"), *self.matches[0].cautions()]
-        )
+MAX_AGENTS = 200
 
 
 def round_robin(
-    agents: Sequence[AnyAgent] | Mapping[str, AnyAgent],
+    agents: Sequence[AnyAgent] | Mapping[Any, AnyAgent],
     games: int = 200,
     seed: int = 0,
     *,
     rules: RulesLike | None = None,
     book: Book | FilePath | None = None,
     part: str = "evaluation",
+    start: str = "balanced",
+    anchor: Any = PAPERS_AGENT,
+    move_seconds: float | None = None,
+    megabytes: float = MEGABYTES,
     **how: Unpack[Running],
 ) -> Standings:
-    """Every pair plays `games` from the book. The paper's agent joins if it is missing, and is rated 0.
+    """Every pair plays `games`, from the book or with `start="empty"`. An agent that fails forfeits that game.
 
-    agents: a list, or a mapping that names them. One that raises or plays an illegal move forfeits that game.
+    agents: a list, or a mapping that names them. Each `.py` file runs in a process of its own.
+    anchor: who is rated 0: one of the agents, or another, which then joins. By default the paper's Cell agent.
+    move_seconds: the clock. Without one, only a `.py` file has a limit, of 10 seconds.
+    megabytes: the memory that each `.py` file may use.
     how: `threads`, `cluster`, `record` and `progress` as in `evaluate`, and `resume=True` to keep the games
     already in `record`.
     """
@@ -117,22 +51,28 @@ def round_robin(
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
-    entrants = [Entrant.of(agent, name) for name, agent in named]
+    whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // (len(named) * (len(named) + 1) // 2))
     if rules is not None:  # before a book is made for them
         as_rules(rules).require_two_players("rating")
-    if not any(map(_is_the_papers, entrants)):
-        entrants.append(Entrant.of(PAPERS_AGENT))
-    conditions = Conditions.of(entrants, rules, book, seed, part=part)
-    conditions.rules.require_two_players("rating")
-    names = [entrant.name for entrant in entrants]
-    if len(names) < 2:
-        raise ValueError("a tournament needs an agent besides the paper's")
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
-    pairs = list(itertools.combinations(entrants, 2))
-    whole(f"games, for {len(entrants)} agents,", games, 1, MAX_GAMES // len(pairs))
-    anchor = next(filter(_is_the_papers, entrants)).name
-    return Standings(anchor, play_pairings(conditions, pairs, games, forfeit=True, **how))
+    with contextlib.ExitStack() as referee:
+
+        def enter(some: Sequence[tuple[object, Any]]) -> list[Entrant]:
+            return referee.enter_context(refereed(some, move_seconds, megabytes, how.get("record")))
+
+        entrants = enter(named)
+        if not (rated_0 := _find(anchor, named, entrants)):
+            [joining] = enter([(None, anchor)])
+            rated_0 = next((each for each in entrants if _alike(each, joining)), joining)
+            entrants += [joining] * (rated_0 is joining)
+        conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
+        conditions.rules.require_two_players("rating")
+        names = [entrant.name for entrant in entrants]
+        if len(names) < 2:
+            raise ValueError(f"a tournament needs an agent besides {rated_0.name}")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
+        matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
+    return Standings(rated_0.name, matches, {e.name: e.agent.log for e in entrants if isinstance(e.agent, Isolated)})
 
 
 def play_pairings(
@@ -142,12 +82,36 @@ def play_pairings(
     forfeit: bool = False,
     **how: Unpack[Running],
 ) -> list[MatchResult]:
-    by_pairing: dict[frozenset[str], list[Game]] = defaultdict(list)
-    for game in play([conditions.round(pair, games, forfeit=forfeit) for pair in pairs], **how):
-        by_pairing[frozenset(game.agents)].append(game)
-    return [conditions.result((a, b), by_pairing[frozenset((a.name, b.name))]) for a, b in pairs]
+    rounds = [conditions.round(pair, games, forfeit=forfeit) for pair in pairs]
+    with Schedule(rounds, **how) as schedule:
+        schedule.play(_side_by_side(rounds) if any(round_.isolated for round_ in rounds) else rounds)
+        return [conditions.result(round_.entrants, schedule.scorebook.of([round_])) for round_ in rounds]
 
 
-def _is_the_papers(entrant: Entrant) -> bool:
-    agent = entrant.agent
-    return type(agent) is Minimax and (agent.depth, agent.heuristic, agent.ties) == (5, "cell", "random")
+def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
+    """A process sits at one table at a time, so neighbours in this order have no entrant in common, if they can."""
+    numbers = {name: i for i, name in enumerate(dict.fromkeys(e.name for each in rounds for e in each.entrants))}
+
+    def key(part: Round) -> tuple[bool, int, int]:
+        return part.shareable, part.fixtures[0].number, sum(numbers[e.name] for e in part.entrants) % len(numbers)
+
+    return sorted(
+        (part for each in rounds for part in (each.split(REPORT_EVERY) if each.shareable else [each])), key=key
+    )
+
+
+def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:
+    """The entrant that `anchor` is, or is the name of. The default is whoever plays as it does, and not a name."""
+    text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
+    for (_, agent), entrant in zip(named, entrants, strict=True):
+        is_named = text == entrant.name or (is_spec(agent) and text == as_text(agent).strip())
+        if agent is anchor or (is_named and anchor is not PAPERS_AGENT):
+            return entrant
+    return None
+
+
+def _alike(entrant: Entrant, anchor: Entrant) -> bool:
+    a, b = entrant.agent, anchor.agent
+    if type(a) is Minimax and type(b) is Minimax:
+        return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
+    return (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

@@ -9,7 +9,8 @@ from typing import Any
 from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 
-from .rounds import REPORT_EVERY, Entrant, OnFinish, Played, Round, play_round
+from .entrants import Entrant
+from .rounds import REPORT_EVERY, OnFinish, Played, Round, play_round
 
 _LONGEST_ROUND = 50 * REPORT_EVERY
 
@@ -62,4 +63,9 @@ def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
 
 def _play_with(on_finish: OnFinish | None, rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
     """`rest` is the round without its entrants, which travel apart."""
-    return _play_whole(on_finish, Round((first, second), *rest))
+    round_ = Round((first, second), *rest)
+    try:
+        return _play_whole(on_finish, round_)
+    finally:
+        for agent in round_.isolated:
+            agent.close()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..plumbing.interrupts import sigterm_as_ctrl_c
 from . import games, learning, matches, solving
 
 _TRACEBACK = "--traceback"
@@ -49,7 +50,8 @@ def _options(
 
 def main() -> None:
     try:
-        app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")
+        with sigterm_as_ctrl_c():
+            app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")
     except (MemoryError, OSError, ValueError, ImportError, RuntimeError) as error:
         if _TRACEBACK in sys.argv:
             raise

@@ -12,11 +12,14 @@ from .options import (
     Cluster,
     CsvFile,
     Json,
+    Megabytes,
+    MoveSeconds,
     OptionalRules,
     Part,
     RulesFlag,
     Seed,
     Threads,
+    agents_print_aside,
     claim_outputs,
     show,
 )
@@ -41,6 +44,9 @@ def evaluate(
     ] = None,
     ladder: Annotated[bool, Option("--ladder", help="Instead, rate the agent among the shipped ones.")] = False,
     blunders: Annotated[bool, Option("--blunders", help="Instead, count its mistakes in solved positions.")] = False,
+    forfeit: Annotated[bool, Option("--forfeit", help="An agent that fails loses that game, and plays on.")] = False,
+    move_seconds: MoveSeconds = None,
+    megabytes: Megabytes = 4096,
     record: Annotated[Path | None, Option(help="Write the games to this new file, for `replay`.")] = None,
     csv: CsvFile = None,
     threads: Threads = None,
@@ -55,39 +61,45 @@ def evaluate(
     import chain_reaction_agents as api
     from chain_reaction_env import Rules
 
+    from ..arena.entrants import Entrant
     from ..arena.records import save_csv
     from ..arena.result import overview
-    from ..arena.rounds import Entrant
     from ..arena.schedule import Conditions
     from ..sizing import PAPERS_AGENT
 
     claim_outputs(context, record, csv)
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        if opponents or book or sprt or empty_games or (blunders and (ladder or record or csv or games or other_rules)):
+        unwanted = opponents or book or sprt or empty_games or forfeit or move_seconds
+        if unwanted or (blunders and (ladder or record or csv or games or other_rules)):
             raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:
-        mistakes = api.blunders(agent, seed)
+        with agents_print_aside():
+            mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
     if ladder:
-        placement = api.place(
-            agent, 200 if games is None else games, seed, rules=rules, part=part,
-            threads=threads, cluster=cluster, record=record, progress=True,
-        )  # fmt: skip
+        with agents_print_aside():
+            placement = api.place(
+                agent, 200 if games is None else games, seed, rules=rules, part=part,
+                threads=threads, cluster=cluster, record=record, progress=True,
+            )  # fmt: skip
         matches, text, data = placement.matches, str(placement), placement.to_dict()
     else:
         opponents = opponents or [PAPERS_AGENT]
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
-        # A mistake in the last agent should not wait for the first's games.
-        shared = Conditions.of([Entrant.of(spec) for spec in (agent, *opponents)], rules, book, seed).rules
-        matches = [
-            api.evaluate(
-                agent, other, games, seed, rules=shared, book=book, part=part, empty_games=empty_games, sprt=sprt,
-                threads=threads, cluster=cluster, record=record, progress=True,
-            )
-            for other in opponents
-        ]  # fmt: skip
+        with agents_print_aside():
+            # A mistake in the last agent should not wait for the first's games. Under a clock none is run here.
+            if len(opponents) > 1 and move_seconds is None:
+                rules = str(Conditions.of([Entrant.of(spec) for spec in (agent, *opponents)], rules, book, seed).rules)
+            matches = [
+                api.evaluate(
+                    agent, other, games, seed, rules=rules, book=book, part=part, empty_games=empty_games, sprt=sprt,
+                    forfeit=forfeit, move_seconds=move_seconds, megabytes=megabytes,
+                    threads=threads, cluster=cluster, record=record, progress=True,
+                )
+                for other in opponents
+            ]  # fmt: skip
         text = str(matches[0] if len(matches) == 1 else overview(matches))
         data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}
     show(text, data, as_json)
@@ -98,8 +110,12 @@ def evaluate(
 def tournament(
     context: Context,
     agents: Annotated[list[str], Argument(help=AGENTS_HELP)],
-    games: Annotated[int, Option(help="Book games for each pair.")] = 200,
-    out: Annotated[Path, Option(help="The folder for games.jsonl and ratings.png.")] = Path("runs/tournament"),
+    games: Annotated[int, Option(help="Games for each pair.")] = 200,
+    out: Annotated[Path, Option(help="The folder for the games, standings and logs.")] = Path("runs/tournament"),
+    anchor: Annotated[str | None, Option(help="Who is rated 0, and joins if missing. Default: minimax.")] = None,
+    start: Annotated[str, Option(help="balanced, from the book, or empty.")] = "balanced",
+    move_seconds: MoveSeconds = None,
+    megabytes: Megabytes = 4096,
     resume: Annotated[
         bool, Option("--resume", help="Keep the games already in --out. Repeat the other arguments.")
     ] = False,
@@ -112,13 +128,14 @@ def tournament(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Play a round robin and rate the agents. The paper's agent joins, at 0 Elo."""
+    """Play a round robin and rate the agents. Each .py file runs in a process of its own, and forfeits if it fails."""
     from chain_reaction_env.plumbing.checks import has_extra
     from chain_reaction_env.plumbing.files import claim
 
     from ..arena.records import save_csv
     from ..arena.schedule import Running
     from ..arena.tournament import round_robin
+    from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
     if resume and not record.exists():
@@ -128,15 +145,22 @@ def tournament(
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
     claim_outputs(context, csv)
     how: Running = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
-    standings = round_robin(agents, games, seed, rules=rules, book=book, part=part, **how)
+    with agents_print_aside():
+        standings = round_robin(
+            agents, games, seed, rules=rules, book=book, part=part, start=start, anchor=anchor or PAPERS_AGENT,
+            move_seconds=move_seconds, megabytes=megabytes, **how,
+        )  # fmt: skip
+    standings.save_csv(out / "standings.csv", overwrite=True)
     show(standings, standings.to_dict(), as_json)
     if csv:
         save_csv((game for match in standings.matches for game in match.games), csv)
     if has_extra("plot"):
         standings.plot(out / "ratings.png")
-        print(f"\nThe games and a plot are in {out}", file=sys.stderr)
+        print(f"\nThe games, the standings and a plot are in {out}", file=sys.stderr)
     else:
-        print(f"\nThe games are in {out}. For a plot, install the plot extra and add --resume", file=sys.stderr)
+        print(
+            f"\nThe games and standings are in {out}. For a plot, install the plot extra and --resume", file=sys.stderr
+        )
 
 
 def exploit(
@@ -155,7 +179,8 @@ def exploit(
     import chain_reaction_agents as api
 
     claim_outputs(context, record)
-    found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
+    with agents_print_aside():
+        found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
     show(found, found.to_dict(), as_json)
     if record and found.game:
         found.save(record)

@@ -1,5 +1,6 @@
 """Flags and output that several commands share."""
 
+import contextlib
 import json
 import shlex
 import subprocess
@@ -29,11 +30,18 @@ BookFile = Annotated[
 ]
 Part = Annotated[str, Option(help="Of the book: evaluation, or validation or training for tuning.")]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
+MoveSeconds = Annotated[float | None, Option(help="The clock. A late move forfeits its game.")]
+Megabytes = Annotated[float, Option(help="The memory that a refereed .py file may use.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def show(text: object, data: Any, as_json: bool) -> None:
     print(json.dumps(data, indent=2) if as_json else text, flush=True)
+
+
+def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
+    """What an agent prints goes to standard error, and so never into the results."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def claim_outputs(context: Context, *paths: Path | None) -> None:

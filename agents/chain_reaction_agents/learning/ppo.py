@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from collections import deque
 from typing import Any, cast
 
@@ -43,6 +44,12 @@ class _LeanBuffer(MaskableRolloutBuffer):
         return super().to_torch(array, copy=False)
 
 
+def _without_a_remainder_of_one(batch: int, samples: int) -> int:
+    """A minibatch of one sample has no deviation, and SB3's normalised advantage would be NaN."""
+    whole("games times rollout", samples, 2, 2**40)
+    return next(size for size in itertools.count(batch) if samples % size != 1)
+
+
 class _PPOTrainer(TorchTrainer):
     def _build(self, settings: PPOSettings) -> tuple[Any, Muon]:
         self.settings, network = settings, network_for(settings.observation)
@@ -62,7 +69,7 @@ class _PPOTrainer(TorchTrainer):
             network.load("policy"),
             self.games,
             n_steps=settings.rollout,
-            batch_size=settings.batch,
+            batch_size=_without_a_remainder_of_one(settings.batch, settings.rollout * settings.games),
             n_epochs=settings.epochs,
             gamma=settings.discount,
             gae_lambda=settings.trace,

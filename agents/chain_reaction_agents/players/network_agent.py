@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import PolicyAgent, Positions, Rules, State
+from chain_reaction_env import BatchAgent, PolicyAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import LARGE_BATCH, CompiledAgent, Turns
 from chain_reaction_env.agents.sampling import softmax
 from chain_reaction_env.game.observations import kind_name
@@ -73,12 +73,9 @@ class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
         return super().take_turns(turns)
 
     def move_values(self, state: State) -> dict[int, float]:
-        """The probability that it gives each move."""
-        chances = softmax(self.logits(Positions.of([state]))[0])
-        return {move: float(chances[move]) for move in state.legal_moves()}
+        return chances_of(self, state)
 
-    def describe(self, value: float) -> str:
-        return f"{value:.0%}"
+    describe = BatchAgent.describe
 
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits, or those of the search's improved policy. It reads the positions themselves."""
@@ -89,3 +86,9 @@ class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
 
     def _search(self, positions: Positions) -> Found:
         return tree_search(positions, as_evaluator(self.forward), self.simulations, **SEARCH)
+
+
+def chances_of(agent: PolicyAgent, state: State) -> dict[int, float]:
+    """The probability that it gives each move."""
+    chances = softmax(agent.logits(Positions.of([state]))[0])
+    return {move: float(chances[move]) for move in state.legal_moves()}

@@ -2,14 +2,17 @@
 
 import functools
 
-from chain_reaction_env import BatchAgent
+import numpy as np
+
+from chain_reaction_env import IDS, BatchAgent, PolicyAgent, Rules, State
+from chain_reaction_env.agents.base import CompiledAgent, Turns
 from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.files import FilePath, reading
 
 from ..networks import NETWORKS
 from ..plumbing.tensor_files import AGENT, load_tensors
-from .learned import DATA
-from .network_agent import NetworkAgent
+from .learned import DATA, shipped
+from .network_agent import NetworkAgent, chances_of
 from .value import DEFAULT_DEPTH, ValueAgent
 
 
@@ -55,3 +58,40 @@ shipped_policy = functools.partial(_shipped_network, "policy")
 shipped_klent = functools.partial(_shipped_network, "klent")
 shipped_ppo = functools.partial(_shipped_network, "ppo")
 shipped_alphazero = functools.partial(_shipped_network, "alphazero")
+
+
+class ShippedFeatures(PolicyAgent):
+    """`ppo-features`: the shipped network for whichever rules it is asked about."""
+
+    name = "ppo-features"
+    thread_safe, games_at_once = CompiledAgent.thread_safe, CompiledAgent.games_at_once
+
+    def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
+        super().__init__(_shipped_features, "features", temperature=temperature, seed=seed)
+        self.name, self.transfer = type(self).name, one_of("transfer", transfer, (False, True))
+
+    def check_rules(self, rules: Rules) -> None:
+        self.agent_for(rules)
+
+    def agent_for(self, rules: Rules) -> NetworkAgent:
+        """With `transfer`, rules that have none get that of their variant's usual board."""
+        rules.require_two_players(f"agent {self.name!r}")
+        return _shipped_features(Rules.parse(rules.variant) if self.transfer and rules not in IDS.values() else rules)
+
+    def move_values(self, state: State) -> dict[int, float]:
+        return chances_of(self, state)
+
+    describe = BatchAgent.describe
+
+    def _scores(self, turns: Turns) -> np.ndarray:
+        return self.agent_for(turns.positions.rules).network(turns.positions).logits
+
+
+@functools.cache
+def _shipped_features(rules: Rules) -> NetworkAgent:
+    if rules not in (files := shipped(ShippedFeatures.name)):
+        raise ValueError(
+            f"agent 'ppo-features' ships for {', '.join(map(str, files))}, not {rules}: "
+            f"add transfer=true, or train one with `chain-reaction train --rules {rules}`"
+        )
+    return NetworkAgent.from_contents(*load_tensors(files[rules], AGENT), 0, None, None)

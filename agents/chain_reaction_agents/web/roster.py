@@ -25,9 +25,10 @@ _MAX_THINKERS = 16
 _POLL_SECONDS = 0.05
 _BUILT_IN = (
     "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy", "klent",
-    "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "alphazero", "value:depth=5",
+    "ppo-features", "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "alphazero",
+    "value:depth=5",
 )  # fmt: skip
-_LEARNED = "value", "policy", "ppo", "klent", "alphazero"
+_LEARNED = "value", "policy", "ppo", "ppo-features", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
 # Each level reaches up to the rating of this agent on the ladder.
 _LEVELS = {

@@ -1,0 +1,128 @@
+"""The result of a tournament."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chain_reaction_env.plumbing.files import FilePath, write_atomically
+
+from ..reporting import plots
+from ..reporting.tables import Report, Table, duration
+from . import ratings
+from .ratings import Rating
+from .records import Game
+from .result import MatchResult
+
+CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
+
+
+@dataclass(frozen=True, repr=False)
+class Standings(Report):
+    """What `round_robin` found. `anchor` names the agent that is rated 0, and `logs` has what each file printed."""
+
+    anchor: str
+    matches: Sequence[MatchResult]
+    logs: Mapping[str, Path] = field(default_factory=dict)
+
+    @functools.cached_property
+    def ratings(self) -> dict[str, Rating]:
+        """By name, the best first."""
+        return ratings.fit(self._samples, {self.anchor: ratings.ZERO})
+
+    @functools.cached_property
+    def ranks(self) -> dict[str, tuple[int, int]]:
+        """By name, its best and worst rank at 95%. The first is 1."""
+        found = ratings.ranks(self._samples)
+        return {name: found[name] for name in self.ratings}
+
+    @functools.cached_property
+    def scores(self) -> dict[tuple[str, str], float]:
+        """The score of the first name against the second."""
+        reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
+        return {match.agents: match.score for match in self.matches} | reverse
+
+    @functools.cached_property
+    def forfeits(self) -> dict[str, int]:
+        """By name, how many games each agent forfeited."""
+        return {name: len(self._forfeited(name)) for name in self.ratings}
+
+    @functools.cached_property
+    def forfeits_by_cause(self) -> dict[str, dict[str, int]]:
+        """The same by cause: "start", "time", "memory", "exit", "crash" or "illegal move"."""
+        return {name: dict(Counter(game.cause for game in self._forfeited(name))) for name in self.ratings}
+
+    def seconds_per_move(self, name: str) -> float:
+        """The mean over that agent's matches."""
+        times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
+        return sum(times) / len(times)
+
+    def slowest_move(self, name: str) -> float:
+        """In seconds, of those that came in time. A batch's time is shared equally among its moves."""
+        return max((game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest), default=0)
+
+    def plot(self, path: FilePath) -> None:
+        """Draw the ratings and their intervals in a .png, .svg or .pdf file."""
+        rows = [(name, *rating) for name, rating in self.ratings.items()]
+        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path)
+
+    def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
+        """One row an agent, the best first."""
+        header = ["agent", "elo", "elo_low", "elo_high", "best_rank", "worst_rank", "seconds_per_move", "slowest_move"]
+        header += ["forfeits", *(f"forfeits_{cause.replace(' ', '_')}" for cause in CAUSES)]
+        rows = [
+            (name, *(round(elo) for elo in rating), *self.ranks[name], self.seconds_per_move(name),
+             self.slowest_move(name), self.forfeits[name], *(self.forfeits_by_cause[name].get(c, 0) for c in CAUSES))
+            for name, rating in self.ratings.items()
+        ]  # fmt: skip
+        write_atomically(path, Table("Standings", header, rows).csv(), overwrite)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rules": str(self.matches[0].rules),
+            "anchor": self.anchor,
+            "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
+            "ranks": self.ranks,
+            "forfeits": self.forfeits,
+            "forfeits_by_cause": self.forfeits_by_cause,
+            "slowest_moves": {name: self.slowest_move(name) for name in self.ratings},
+            "matches": [match.to_dict() for match in self.matches],
+        }
+
+    def tables(self) -> Iterator[Table]:
+        names = list(self.ratings)
+        labels = {name: f"{rank}. {name}" for rank, name in enumerate(names, 1)}
+        rated = [
+            (labels[name], self.ratings[name], " to ".join(map(str, dict.fromkeys(self.ranks[name]))),
+             duration(self.seconds_per_move(name)), duration(self.slowest_move(name)))
+            for name in names
+        ]  # fmt: skip
+        header = "", "Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest"
+        yield Table(f"Ratings on {self.matches[0].rules}", header, rated)
+        cross = [
+            (labels[name], *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
+            for name in names
+        ]
+        yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
+        if rows := [
+            (name, cause, f"{count:,}", next(game.fault for game in self._forfeited(name) if game.cause == cause))
+            for name in names
+            for cause, count in self.forfeits_by_cause[name].items()
+        ]:
+            yield Table("Games forfeited: by whom, why, how many, and the first", (), rows)
+        played = sum(len(match.games) for match in self.matches)
+        distinct = sum(match.distinct_games for match in self.matches)
+        facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}"), *self.matches[0].cautions()]
+        yield Table("Games", (), facts)
+
+    @property
+    def _samples(self) -> dict[tuple[str, str], Any]:
+        return {match.agents: match.opening_scores for match in self.matches}
+
+    def _games(self, name: str) -> Iterator[Game]:
+        return (game for match in self.matches if name in match.agents for game in match.games)
+
+    def _forfeited(self, name: str) -> list[Game]:
+        return [game for game in self._games(name) if game.fault and game.agents[game.winner == 0] == name]

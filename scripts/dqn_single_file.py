@@ -1,0 +1,81 @@
+"""DQN on features, in plain PyTorch on `gym.make_vec`: python scripts/dqn_single_file.py [STEPS OF EACH GAME]"""
+
+import copy
+import sys
+import time
+
+import gymnasium as gym
+import torch
+from torch import nn
+
+from chain_reaction_agents import evaluate
+
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 14_000
+GAMES, MEMORY, BATCH, TARGET_EVERY = 256, 128, 512, 20  # the buffer holds MEMORY steps of each game
+GAMMA, N_STEP, EPSILON, RATE = 0.99, 3, 0.03, 3e-3
+OPPONENT = "minimax:heuristic=orb"
+
+
+class Network(nn.Module):
+    """Each move's value, from that move's features alone."""
+
+    observation = "features"  # what `evaluate` must show it
+
+    def __init__(self, features: int, width: int = 96) -> None:
+        super().__init__()
+        hidden = nn.Linear(features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        self.value = nn.Sequential(*hidden, nn.Linear(width, 1), nn.Tanh(), nn.Flatten(0))
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        moves = observations.flatten(2).mT
+        legal = moves[..., 0].nonzero(as_tuple=True)  # the first feature is 1 where a move is legal
+        return moves.new_full(moves.shape[:2], -2).index_put(legal, self.value(moves[legal]))
+
+
+torch.manual_seed(0)
+torch.set_num_threads(1)  # the network is too small to gain from more
+envs = gym.make_vec(
+    "chain_reaction_env:ChainReaction-5x5",
+    GAMES,
+    observation="features",
+    opponent=OPPONENT,
+    start="balanced",
+    autoreset_mode="SameStep",
+)
+network = Network(envs.single_observation_space.shape[0])
+target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), RATE)
+
+# The replay buffer is a ring of the latest steps.
+observations = torch.zeros(MEMORY, *envs.observation_space.shape)
+actions, rewards, going = torch.zeros(MEMORY, GAMES, dtype=torch.long), *torch.zeros(2, MEMORY, GAMES)
+observation, info = envs.reset(seed=0)
+
+for step in range(STEPS):
+    now = step % MEMORY
+    observations[now] = torch.from_numpy(observation)
+    with torch.no_grad():
+        at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
+        actions[now] = torch.where(torch.rand(GAMES) < EPSILON, at_random, network(observations[now]).argmax(1))
+    observation, reward, terminated, truncated, info = envs.step(actions[now].numpy())
+    # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
+    rewards[now], going[now] = torch.from_numpy(reward), torch.from_numpy(~(terminated | truncated))
+    if step < N_STEP:
+        continue
+
+    when, game = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,)), torch.randint(GAMES, (BATCH,))
+    with torch.no_grad():
+        returns = target(observations.flatten(0, 1).index_select(0, (when + N_STEP) % MEMORY * GAMES + game)).amax(1)
+        for later in reversed(range(N_STEP)):
+            returns = rewards[(when + later) % MEMORY, game] + GAMMA * going[(when + later) % MEMORY, game] * returns
+    played = observations.flatten(3)[when % MEMORY, game, :, actions[when % MEMORY, game]]
+    optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
+    optimiser.zero_grad()
+    nn.functional.mse_loss(network.value(played), returns).backward()
+    optimiser.step()
+    if step % TARGET_EVERY == 0:
+        target.load_state_dict(network.state_dict())
+    if step % 1000 == 0:
+        print(f"step {step}: won {(rewards > 0).sum() / (1 - going).sum():.0%} of the latest games", flush=True)
+
+print(f"Trained for {time.process_time() / 60:.1f} minutes of one core\n")
+print(evaluate(network, OPPONENT, games=min(1000, STEPS)))
