@@ -21,10 +21,10 @@ import gymnasium as gym
 import numpy as np
 import psutil
 
-from chain_reaction_agents import evaluate, train
+from chain_reaction_agents import dataset, evaluate, place, train
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table, duration
-from chain_reaction_env import State, make_agent
+from chain_reaction_env import IDS, Positions, State, make_agent
 
 ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
 REPEATS = 9
@@ -32,9 +32,9 @@ CORES = os.sched_getaffinity(0)
 rng = np.random.default_rng(0)
 
 
-def fastest(work: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> float:
+def fastest(work: Callable[[], object], prepare: Callable[[], object] = lambda: None, repeats: int = REPEATS) -> float:
     times = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         prepare()
         started = time.perf_counter()
         work()
@@ -221,6 +221,34 @@ def policy_overhead() -> str:
     return " beside ".join(map(duration, min(once() for _ in range(REPEATS))))
 
 
+def features(env_id: str, games: int = 1024) -> float:
+    """Seconds a position, on those of games between two searches. Their chains are longer than random play's."""
+    data = dataset("minimax:depth=3", games=40, rules=IDS[env_id], observation="board")
+    positions = Positions.from_observations(data.rules, rng.permutation(data.observations)[:games])
+    return fastest(lambda: positions.observations("features")) / len(positions)
+
+
+def placing() -> float:
+    return fastest(lambda: place("ppo", threads=1), repeats=3) / fastest(
+        lambda: evaluate("ppo", empty_games=0, threads=1), repeats=3
+    )
+
+
+def refereeing() -> float:
+    """The seconds that a process and a clock add to each move of a function, leaving out its start."""
+
+    def match(games: int, move_seconds: float | None) -> np.ndarray:
+        started = time.perf_counter()
+        played = evaluate(file, "random", games, empty_games=0, move_seconds=move_seconds, threads=1).games
+        return np.array([time.perf_counter() - started, sum(game.moves_by(game.seat) for game in played)])
+
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "entry.py")).write_text("def agent(observation, mask): return mask.argmax()")
+        match(2, 1), match(2, None)
+        (refereed, moves), (plain, _) = (match(2000, seconds) - match(2, seconds) for seconds in (1, None))
+    return (refereed - plain) / moves
+
+
 def search_at_equal_time() -> str:
     """`search` gets a limit a little under depth 7's mean, since it looks at the clock only now and then."""
     rival = "minimax:depth=7,heuristic=orb"
@@ -328,6 +356,12 @@ def main() -> None:
         "New process to first step against minimax: cold cache, warm cache": f"{cold:.1f} s, {warm:.2f} s",
         "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
         "`PolicyAgent`'s own work a move, beside a two-layer MLP's": policy_overhead(),
+        "Features of a position on 5x5, 7x7, classic 5x5 and 9x6": ", ".join(duration(features(each)) for each in IDS),
+        'A game\'s step with `observation="features"`, 1,024 games': duration(
+            1 / vector(ID, steps=60, observation="features")[0]
+        ),
+        '`place("ppo")` over a 1,000-game match': f"{placing():.2f}x",
+        "What the referee adds to a move": duration(refereeing()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
         "Time of `train` in environment, search and network": training_split("ladder"),
         "The same for `selfplay --algo alphazero`": training_split("alphazero"),

@@ -11,8 +11,8 @@ from chain_reaction_agents import evaluate, plot_runs, train
 from chain_reaction_agents.learning.run import CHECKPOINT_FILE, Run
 from chain_reaction_agents.reporting.tables import Table
 
-# A run ends with the update that passes its budget, so the longest are just under five minutes.
-MINUTES = {"alphazero": 4.9, "value": 1, "policy": 1, "klent": 1, "ppo": 1, "ladder": 4.9}
+# A run ends with the update that passes its budget, so alphazero's is just under five minutes.
+MINUTES = {"alphazero": 4.9, "value": 1, "policy": 1, "klent": 1, "ppo": 1, "ladder": 1}
 SEEDS = range(3)
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "seeds.png"
 
@@ -20,7 +20,8 @@ PICTURE = Path(__file__).parents[1] / "docs" / "images" / "seeds.png"
 def trained(algo: str, seed: int) -> Run:
     folder = Path("runs", "seeds", f"{algo}-{seed}")
     begun = (folder / CHECKPOINT_FILE).exists()
-    return train(algo, folder, resume=begun, progress=True, minutes=MINUTES[algo], seed=seed, threads=1)
+    planes = {"observation": "planes"} if algo == "ladder" else {}  # quick_features.py has its default
+    return train(algo, folder, resume=begun, progress=True, minutes=MINUTES[algo], seed=seed, threads=1, **planes)
 
 
 def row(algo: str, runs: list[Run]) -> tuple[str, ...]:

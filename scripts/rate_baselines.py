@@ -12,7 +12,7 @@ from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import Rules
 
-ORB = "minimax:heuristic=orb"
+CELL, ORB = "minimax", "minimax:heuristic=orb"
 NO_SEARCH = ["alphazero:simulations=0", "klent", "policy", "ppo"]
 SEARCH = ["alphazero", "value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
 GAMES = 1000
@@ -28,7 +28,16 @@ def verdict(spec: str) -> str:
 
 
 rows = []
-for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "minimax", "minimax:depth=7"]:
+for spec in sys.argv[1:] or [
+    *NO_SEARCH,
+    "ppo-features",
+    "minimax:depth=2,heuristic=orb",
+    *SEARCH,
+    "random",
+    "minimax:depth=3",
+    "minimax",
+    "minimax:depth=7",
+]:
     match = evaluate(spec, ORB, GAMES, empty_games=GAMES, progress=True)
     empty = [f"{tally.win_rate:.1%} ({tally.distinct})" for tally in match.empty_board]
     time = duration(match.seconds_per_move[0])
@@ -36,9 +45,10 @@ for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "
         (
             f"`{spec}`",
             score(match),
+            score(evaluate(spec, CELL, GAMES, empty_games=0, progress=True)),
             match.distinct_games,
             *empty,
-            ladder(Rules.paper())[spec],
+            ladder(Rules.paper()).get(spec, ""),
             f"{blunders(spec).rate:.1%}",
             verdict(spec),
             time,
@@ -46,7 +56,8 @@ for spec in sys.argv[1:] or [*NO_SEARCH, *SEARCH, "random", "minimax:depth=3", "
     )
 header = (
     "Agent",
-    "Score",
+    "Against Orb",
+    "Against Cell",
     "Distinct games",
     "Empty board, first",
     "Empty board, second",
@@ -58,7 +69,13 @@ header = (
 print(Table("", header, rows).markdown(), end="\n\n")
 
 others = [
-    *(("value:depth=3", ORB, rules) for rules in shipped("value") if rules != Rules.paper()),
+    *(
+        (spec, opponent, rules)
+        for spec in ("value:depth=3", "ppo-features")
+        for rules in shipped("value")
+        if rules != Rules.paper()
+        for opponent in (ORB, CELL)
+    ),
     ("search", "minimax:depth=2", "classic-9x6-4p"),
     ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
 ]

@@ -41,7 +41,7 @@ def rate(rules: Rules) -> dict[str, ratings.Rating]:
     pairs = {(a, b) for i, a in enumerate(order) for b in order[i + 1 : i + 1 + NEIGHBOURS]}
     pairs |= set(itertools.pairwise(spec for spec in order if spec in rungs(rules)))
     played = {(a, b): scores(a, b, QUICK_GAMES if a in quick and b in quick else GAMES) for a, b in sorted(pairs)}
-    return ratings.fit(played, {"minimax": ratings.ZERO})
+    return ratings.fit(played, {"minimax": 0})
 
 
 for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():

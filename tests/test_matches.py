@@ -100,7 +100,7 @@ def test_ratings_agree_with_a_general_optimiser_and_cover_the_truth():
 
 
 def test_rating_intervals_cover_the_truth_when_openings_suit_an_agent_against_everyone():
-    rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", ratings.ZERO), 0
+    rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", 0.0), 0
     for _ in range(150):
         suits = rng.choice([0.1, 0.9], 100)
         rating = ratings.fit({("new", rival): rng.binomial(2, suits) / 2 for rival in rivals}, rivals)["new"]
@@ -247,7 +247,7 @@ def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_the
 
 
 def test_a_one_sided_report_names_a_closer_opponent():
-    for agent, opponent in ("minimax:depth=1", "minimax"), ("minimax:depth=3", "random"):
+    for agent, opponent in ("minimax:depth=1", "minimax"), ("minimax:depth=2", "random"):
         [other] = re.findall(r"says little: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
         assert 0.02 < evaluate(agent, other, 200, empty_games=0).score < 0.98
     assert "says little" not in str(evaluate("random", "random", 20))

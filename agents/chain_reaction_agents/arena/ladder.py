@@ -8,7 +8,7 @@ from chain_reaction_env.plumbing.files import Format
 
 from ..players.learned import DATA
 from ..sizing import instant_depth, top_of_ladder
-from .ratings import ZERO, Rating
+from .ratings import Rating
 from .statistics import elo
 
 LADDER = Format("ladder", version=1, max_megabytes=1)
@@ -56,6 +56,6 @@ def more_telling(rules: Rules, opponent: str, score: float) -> str | None:
     rated = {spec: rating.elo for spec, rating in ladder(like).items() if spec in specs}
     if has_ladder(rules):
         rated |= {spec: rating.elo for spec, rating in ladder(like).items() if spec.startswith("value") and score > 0.5}
-    level, lead = ladder(like).get(opponent, ZERO).elo, min(max(elo(score), -1000), 1000)
+    level, lead = ladder(like)[opponent].elo if opponent in ladder(like) else 0, min(max(elo(score), -1000), 1000)
     beyond = [spec for spec in rated if (rated[spec] - level) * lead > 0]
     return min(beyond, key=lambda spec: abs(rated[spec] - level - lead), default=None)

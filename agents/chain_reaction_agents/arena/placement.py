@@ -17,7 +17,7 @@ from ..sizing import curve_games, yardstick, yardstick_depth
 from . import ratings
 from .entrants import Entrant
 from .ladder import has_ladder, ladder, rungs
-from .ratings import ZERO, Rating
+from .ratings import Rating
 from .result import MatchResult
 from .schedule import Conditions, Running, Schedule, rules_for
 from .tournament import play_pairings
@@ -123,7 +123,7 @@ def rated_rungs(rules: Rules) -> dict[str, Rating]:
     entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
     conditions = Conditions.of(entrants, rules, None, 0, part="validation")
     matches = play_pairings(conditions, list(itertools.pairwise(entrants)), curve_games(rules), threads=1)
-    return ratings.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: ZERO})
+    return ratings.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: 0})
 
 
 def _probe_size(games: int) -> int:

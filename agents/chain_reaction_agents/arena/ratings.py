@@ -23,10 +23,10 @@ class Rating(NamedTuple):
         return f"{self.elo:+.0f} ({self.low:+.0f} to {self.high:+.0f})"
 
 
-ZERO = Rating(0, 0, 0)
+Fixed = Mapping[str, Rating | float]  # ratings that are known beforehand, with their intervals or exactly
 
 
-def fit(scores: Scores, fixed: Mapping[str, Rating], draws: int = _DRAWS) -> dict[str, Rating]:
+def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
     """Rate everyone in `scores` around the `fixed` ratings, the best first. With 0 `draws` there are no intervals."""
     names, elos = _plausible_ratings(scores, fixed, draws)
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
@@ -39,7 +39,7 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
 
     Each is compared with all the others, so the 5% of error is split among those comparisons (Bonferroni).
     """
-    names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: ZERO}, _DRAWS)
+    names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS)
     sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
     beats = np.empty((len(names), len(names)), bool)
     for i in range(len(names)):
@@ -49,7 +49,7 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
     return {name: (1 + int(beats[:, i].sum()), len(names) - int(beats[i].sum())) for i, name in enumerate(names)}
 
 
-def _plausible_ratings(scores: Scores, fixed: Mapping[str, Rating], draws: int) -> tuple[list[str], np.ndarray]:
+def _plausible_ratings(scores: Scores, fixed: Fixed, draws: int) -> tuple[list[str], np.ndarray]:
     """The names, and (1 + draws, names) ratings: the best fit, and then those of a Bayesian bootstrap.
 
     The pairings play the same openings in the same order, so the bootstrap draws each opening for all at once.
@@ -72,7 +72,7 @@ def _plausible_ratings(scores: Scores, fixed: Mapping[str, Rating], draws: int) 
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     # Neighbours on a ladder share most of their error, so each draw moves all the fixed ratings together.
-    centre, low, high = np.array([fixed.get(name, ZERO) for name in names], float).T
+    centre, low, high = np.array([np.broadcast_to(fixed.get(name, 0), 3) for name in names], float).T
     errors = np.append(0, rng.normal(size=draws) / 1.96)[:, None]
     elos = centre + errors * np.where(errors > 0, high - centre, centre - low)
     elos[:, free] = centre[~free].mean()

@@ -30,7 +30,7 @@ class Standings(Report):
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
         """By name, the best first."""
-        return ratings.fit(self._samples, {self.anchor: ratings.ZERO})
+        return ratings.fit(self._samples, {self.anchor: 0})
 
     @functools.cached_property
     def ranks(self) -> dict[str, tuple[int, int]]:
