@@ -1,4 +1,8 @@
-"""DQN on features, in plain PyTorch on `gym.make_vec`: python scripts/dqn_single_file.py [STEPS OF EACH GAME]"""
+"""Double DQN on features, in plain PyTorch on `gym.make_vec`: python scripts/dqn_single_file.py [STEPS]
+
+A move's value depends on its own features alone. So the replay buffer keeps only those of two moves a step: the one
+that was played, and the one that the network thought best, whose value the target network gives later.
+"""
 
 import copy
 import sys
@@ -10,9 +14,9 @@ from torch import nn
 
 from chain_reaction_agents import evaluate
 
-STEPS = int(sys.argv[1]) if sys.argv[1:] else 14_000
-GAMES, MEMORY, BATCH, TARGET_EVERY = 256, 128, 512, 20  # the buffer holds MEMORY steps of each game
-GAMMA, N_STEP, EPSILON, RATE = 0.99, 3, 0.03, 3e-3
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 12_000  # of each game
+GAMES, MEMORY, BATCH, UPDATES, TARGET_EVERY = 256, 256, 512, 2, 20  # MEMORY and TARGET_EVERY are in steps
+GAMMA, N_STEP, EPSILON, RATE = 0.99, 2, 0.05, 3e-3
 OPPONENT = "minimax:heuristic=orb"
 
 
@@ -23,7 +27,7 @@ class Network(nn.Module):
 
     def __init__(self, features: int, width: int = 96) -> None:
         super().__init__()
-        hidden = nn.Linear(features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        hidden = nn.Linear(features, width), nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         self.value = nn.Sequential(*hidden, nn.Linear(width, 1), nn.Tanh(), nn.Flatten(0))
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
@@ -42,36 +46,37 @@ envs = gym.make_vec(
     start="balanced",
     autoreset_mode="SameStep",
 )
-network = Network(envs.single_observation_space.shape[0])
-target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), RATE)
+features = envs.single_observation_space.shape[0]
+network = Network(features)
+target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), RATE, fused=True)
 
-# The replay buffer is a ring of the latest steps.
-observations = torch.zeros(MEMORY, *envs.observation_space.shape)
-actions, rewards, going = torch.zeros(MEMORY, GAMES, dtype=torch.long), *torch.zeros(2, MEMORY, GAMES)
+played, best = torch.zeros(2, MEMORY, GAMES, features)  # the replay buffer is a ring of the latest steps
+rewards, going = torch.zeros(2, MEMORY, GAMES)
 observation, info = envs.reset(seed=0)
 
 for step in range(STEPS):
-    now = step % MEMORY
-    observations[now] = torch.from_numpy(observation)
+    now, seen, games = step % MEMORY, torch.from_numpy(observation), torch.arange(GAMES)
     with torch.no_grad():
-        at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
-        actions[now] = torch.where(torch.rand(GAMES) < EPSILON, at_random, network(observations[now]).argmax(1))
-    observation, reward, terminated, truncated, info = envs.step(actions[now].numpy())
+        greedy = network(seen).argmax(1)
+    at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
+    actions = torch.where(torch.rand(GAMES) < EPSILON, at_random, greedy)
+    played[now], best[now] = seen.flatten(2)[games, :, actions], seen.flatten(2)[games, :, greedy]
+    observation, reward, terminated, truncated, info = envs.step(actions.numpy())
     # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
     rewards[now], going[now] = torch.from_numpy(reward), torch.from_numpy(~(terminated | truncated))
-    if step < N_STEP:
-        continue
 
-    when, game = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,)), torch.randint(GAMES, (BATCH,))
-    with torch.no_grad():
-        returns = target(observations.flatten(0, 1).index_select(0, (when + N_STEP) % MEMORY * GAMES + game)).amax(1)
-        for later in reversed(range(N_STEP)):
-            returns = rewards[(when + later) % MEMORY, game] + GAMMA * going[(when + later) % MEMORY, game] * returns
-    played = observations.flatten(3)[when % MEMORY, game, :, actions[when % MEMORY, game]]
     optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
-    optimiser.zero_grad()
-    nn.functional.mse_loss(network.value(played), returns).backward()
-    optimiser.step()
+    for _ in range(UPDATES if step >= N_STEP else 0):
+        when = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,))
+        game = torch.randint(GAMES, (BATCH,))
+        with torch.no_grad():
+            returns = target.value(best[(when + N_STEP) % MEMORY, game])
+        for later in reversed(range(N_STEP)):
+            at = (when + later) % MEMORY, game
+            returns = rewards[at] + GAMMA * going[at] * returns
+        optimiser.zero_grad()
+        nn.functional.mse_loss(network.value(played[when % MEMORY, game]), returns).backward()
+        optimiser.step()
     if step % TARGET_EVERY == 0:
         target.load_state_dict(network.state_dict())
     if step % 1000 == 0:

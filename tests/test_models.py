@@ -47,6 +47,14 @@ class VecDoubled(VecEnvWrapper):
         return 2 * observations, *rest
 
 
+class VecUnchanged(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        return self.venv.step_wait()
+
+
 def same(env):
     return env
 
@@ -382,3 +390,28 @@ def test_a_model_of_an_earlier_release_plays_as_it_did_and_learns_on(name, algor
     for agent in path, model:
         assert list(make_agent(agent).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
     assert make_agent(model.learn(128)).move_values(state) != make_agent(path).move_values(state)
+
+
+@pytest.mark.parametrize("stack", ["gymnasium", "first", "last"])
+def test_a_users_wrapper_is_tested_under_a_stack_of_frames_too(stack, tmp_path):
+    class Scaled(gym.Wrapper):
+        def step(self, action):
+            observation, *rest = self.env.step(action)
+            return 2 * observation, *rest
+
+        def reset(self, **arguments):
+            observation, info = self.env.reset(**arguments)
+            return 2 * observation, info
+
+    def behind(own=same, outer=same):
+        if stack == "gymnasium":
+            return trained(lambda env: wrappers.FrameStackObservation(own(env), 2), outer)
+        return trained(own, lambda envs: stacked(stack)(outer(envs)))
+
+    assert make_agent(behind(Bonus, VecUnchanged)).has_memory
+    for model in behind(Scaled), behind(outer=VecDoubled):
+        model.save(tmp_path / "model")
+        with pytest.raises(ValueError, match="wrap=wrap"):
+            make_agent(model)
+    with pytest.raises(ValueError, match="VecDoubled"):
+        make_agent(PPO.load(tmp_path / "model", model.get_env()))

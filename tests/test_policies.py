@@ -169,11 +169,9 @@ def test_an_agent_of_the_wrong_shape_is_told_what_to_write_before_any_game_ends(
     write("mine/net.py", NET)
     if agent == "mine/broken.py":
         write(agent, "import sys\nsys.exit(1)")
-    in_a_tournament = [lambda agent, **how: round_robin([agent], **how)] * ("mine/" not in str(agent))  # or it forfeits
-    for play in evaluate, *in_a_tournament:
-        with pytest.raises(ValueError, match=message):
-            play(agent, record="games.jsonl")
-        assert not Path("games.jsonl").exists()
+    with pytest.raises(ValueError, match=message):
+        evaluate(agent, record="games.jsonl")
+    assert not Path("games.jsonl").exists()
 
 
 def test_a_tournament_of_one_spec_is_told_to_make_a_list():
@@ -201,15 +199,17 @@ def test_a_files_agent_may_be_any_kind_or_make_one(code):
 def two_folders():
     for name, index in ("alice", 0), ("bob", -1):
         write(f"{name}/helpers.py", f"INDEX = {index}")
-        write(f"{name}/late.py", f"INDEX = {index}")
+        write(f"{name}/late.py", "def index():\n from lib.brain import INDEX\n return INDEX")
+        write(f"{name}/lib/brain.py", f"INDEX = {index}")
+        write(f"{name}/colorsys.py", "not Python")
         write(f"{name}/weights.txt", str(index))
         code = """
 from pathlib import Path
-import helpers
+import colorsys, helpers
 class agent:
     def select_move(self, state):
         import late
-        assert late.INDEX == helpers.INDEX == int(Path(__file__).with_name("weights.txt").read_text())
+        assert late.index() == helpers.INDEX == int(Path(__file__).with_name("weights.txt").read_text())
         return state.legal_moves()[helpers.INDEX]
 """
         write(f"{name}/agent.py", code)

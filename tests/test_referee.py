@@ -7,13 +7,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from helpers import COMMAND, first_legal
 
 from chain_reaction_agents import MatchError, evaluate, read_games, round_robin
 from chain_reaction_agents.arena import clock, isolated
-from chain_reaction_env import AgentError, BatchAgent, Rules
+from chain_reaction_env import AgentError, BatchAgent, PolicyAgent, Rules
 
 FIRST = "def agent(observation, mask): return mask.argmax()\n"
 # Each does its worst at its second move, since the first may use the allowance for starting.
@@ -138,17 +139,17 @@ def agent(observation, mask):
     kept = read_games("runs/tournament/games.jsonl")
     assert len(processes) == 3 and not alive and 0 < len(kept) < 20 and not any(game.fault for game in kept)
     Path("stall").unlink()
-    how = {"games": 20, "rules": "4x4", "anchor": "random"}
+    how = {"games": 20, "rules": "4x4", "anchor": "random", "move_seconds": 999}
     resumed = round_robin(files, record="runs/tournament/games.jsonl", resume=True, **how)
     assert moves(resumed.matches[0].games) == moves(round_robin(files, **how).matches[0].games)
     assert set(kept) < set(resumed.matches[0].games)
 
 
-@pytest.mark.parametrize("changed", ["mine.py", "helper.py", "weights/7.txt", "mine.npy"])
+@pytest.mark.parametrize("changed", ["mine.py", "helper.py", "weights/7.onnx", "table.txt"])
 def test_resuming_plays_again_the_games_of_an_entrant_that_changed_and_no_others(changed):
-    files = written(mine=FIRST + "import helper", other=FIRST)
-    written(helper="NAME = f'weights/{7}.txt'")
-    Path("weights").mkdir(), Path("weights/7.txt").touch(), Path("mine.npy").touch()
+    files = written(mine=FIRST + "import helper", other=FIRST + "print(f'{1}s', file=open('other.txt', 'a'))")
+    written(helper="LATER = f'weights/{7}.onnx'\nNOW = open('table' + '.txt').read()")
+    Path("weights").mkdir(), Path("weights/7.onnx").touch(), Path("table.txt").touch()
     how = {"games": 2, "anchor": "random", "record": "games.jsonl"}
     round_robin(files, **how)
     before = read_games("games.jsonl")
@@ -234,3 +235,19 @@ def test_names_become_text_and_any_entrant_may_be_the_anchor():
     assert standings.ratings["0"].elo == 0 and set(standings.ranks) == {"0", "2000", "3.5"}
     assert standings.ranks["3.5"] == (1, 1) and read_games("games.jsonl")[0].agents == ("0", "2000")
     assert set(round_robin({"low": "RANDOM", "mine": first_legal}, 2, anchor="random").ratings) == {"low", "mine"}
+
+
+def test_resuming_notices_other_weights_in_a_function_and_another_clock():
+    def games(weights, **how):
+        agent = PolicyAgent(lambda boards: boards.reshape(len(boards), -1) @ weights["only"], "board")
+        return set(round_robin([agent], 2, record="games.jsonl", **how).matches[0].games)
+
+    first, same = games({"only": np.eye(25)}), games({"only": np.eye(25)}, resume=True)
+    other, timed = (games({"only": 2 * np.eye(25)}, resume=True, move_seconds=limit) for limit in (None, 60))
+    assert first == same and not first & other and not other & timed
+
+
+def test_a_file_that_can_run_only_once_in_a_process_plays_the_rules_that_it_declares():
+    once = "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n" + FIRST + "agent.rules = 'classic-5x5'"
+    match = evaluate(*written(once=once, plain=FIRST), 2, move_seconds=30)
+    assert (match.rules, match.forfeits) == (Rules.classic(5, 5), (0, 0)) and "once.py.log" in str(match)

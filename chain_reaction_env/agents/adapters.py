@@ -74,7 +74,8 @@ class OneByOne(Declared):
             return illegal_move_error(self, state, answer)
         return UnfitAgent(
             f"agent {self.name!r} returned an array of shape {shape}, and must return one move, an integer. To play "
-            "by logits, write forward(observations) for a batch and pass PolicyAgent(forward), which masks for you"
+            "by logits, write forward(observations) for a batch and pass PolicyAgent(forward), which masks for you",
+            "illegal move",
         )
 
 
@@ -142,7 +143,7 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
         return functools.partial(_of_function, agent)
     if callable(agent) and takes(agent, 1):
         raise ValueError(
-            f"{name_of(agent)} takes one argument. If it gives logits for a batch of observations, pass "
+            f"{name_of(agent)} takes one argument. If it gives logits for a NumPy batch of observations, pass "
             f"PolicyAgent({name_of(agent)}). If it chooses one move, write it as (observation, mask) -> action"
         )
     raise ValueError(
@@ -184,7 +185,7 @@ def _of_module(
     frozen: bool = False,
     seed: int | None = None,
 ) -> BatchAgent:
-    if one_of("frozen", frozen, (False, True)):
+    if one_of("frozen", frozen, (False, True)) or hasattr(module, "reset"):  # which would change the user's own
         copy_of(module_of(module), memo := dict[int, Any]())
         module = copy.deepcopy(module, memo)
     return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))

@@ -13,6 +13,8 @@ from gymnasium import wrappers
 from gymnasium.utils.env_checker import data_equivalence
 
 from ..game.interface import Interface
+from ..game.observations import KINDS
+from ..game.positions import Positions
 from ..wrappers import MaskInObservation
 from .stage import Lens, Wrap, concatenate, layers, vectorised
 
@@ -38,7 +40,7 @@ def is_readable(venv: Any) -> bool:
     return type(list(layers(venv))[-1]).__name__ in ("ChainReactionEnv", "ChainReactionVecEnv")
 
 
-def gymnasium_wraps(games: Any, interface: Interface) -> list[Wrap]:
+def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wrap]:
     """Those inside each game of an unwrapped `VecEnv`, from the inside out."""
     if type(games).__name__ == "SubprocVecEnv":
         names = re.findall(r"<(\w+)", games.env_method("__str__", indices=0)[0].partition("<ChainReactionEnv")[0])
@@ -49,21 +51,18 @@ def gymnasium_wraps(games: Any, interface: Interface) -> list[Wrap]:
         for layer in stack
         if _library_name(layer) in _REMADE
     ]
-    for layer in (layer for layer in stack if _library_name(layer) not in _REMADE | _TRANSPARENT):
-        seen, infos = (
-            games.buf_obs.get(None, games.buf_obs),
-            np.where(games.buf_dones, games.reset_infos, games.buf_infos),
-        )
-        # Unless the user has played on since, the games are still where `games` last saw them.
-        still = np.array_equal([info.get("action_mask") for info in infos], games.env_method("action_masks"))
-        _require_transparent(layer, Lens(interface, wraps), games, seen if still else None)
-        if games.buf_infos[0] and not wraps and not interface.could_show(seen):
-            raise _unknown(type(layer).__name__)
+    for layer in stack:
+        if _library_name(layer) not in _REMADE | _TRANSPARENT and _may_change(layer) and not trusted:
+            seen = games.buf_obs.get(None, games.buf_obs)
+            if not (
+                _shows(Lens(interface, wraps), games, seen) or (not wraps and _fits_its_masks(games, interface, seen))
+            ):
+                raise _unknown(type(layer).__name__)
     return wraps
 
 
-def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any) -> list[Wrap]:
-    """The `VecEnvWrapper`s, from the inside out. `last` is what came out of them last, or None to trust them."""
+def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
+    """The `VecEnvWrapper`s, from the inside out. `last` is what came out of them last."""
     wraps, unknown = list[Wrap](), []
     for layer in reversed([layer for layer in layers(venv) if "venv" in vars(layer)]):
         name = _library_name(layer)
@@ -75,13 +74,11 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any) 
         elif name == "VecMaskInObservation":
             wraps.append(functools.partial(MaskInObservation, keys=layer.mask_keys))
         elif name in ("VecTransposeImage", "VecExtractDictObs"):
-            wraps.append(
-                functools.partial(around_vector, type(layer), layer.skip if "skip" in vars(layer) else layer.key)
-            )
-        elif name not in _TRANSPARENT and last is not None:
-            unknown.append(layer)
-    for layer in unknown:
-        _require_transparent(layer, Lens(interface, inner + wraps), venv, last)
+            wraps.append(functools.partial(around_vector, type(layer), vars(layer).get("skip", vars(layer).get("key"))))
+        elif name not in _TRANSPARENT and not trusted:
+            unknown.append(type(layer).__name__)
+    if unknown and not _shows(Lens(interface, inner + wraps), venv, last):
+        raise _unknown(unknown[0])
     return wraps
 
 
@@ -98,16 +95,34 @@ def around_vector(kind: type, *arguments: Any) -> Any:
     return kind(vectorised(env), *settings)
 
 
-def _require_transparent(layer: Any, without: Lens, venv: Any, seen: Any) -> None:
-    """It must declare no change, and what was `seen` through it must be what the games show `without` it."""
-    inside = vars(layer).get("venv") or layer.env
-    changes = isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
-    if changes or (layer.observation_space, layer.action_space) != (inside.observation_space, inside.action_space):
+def _may_change(layer: gymnasium.Wrapper) -> bool:
+    """Whether a user's wrapper has a `step` or a `reset` of its own. It is refused if it declares a change."""
+    spaces = [(each.observation_space, each.action_space) for each in (layer, layer.env)]
+    if isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper) or spaces[0] != spaces[1]:
         raise _unknown(type(layer).__name__)
-    if seen is not None and not without.has_memory:
-        plain = concatenate([without.see(state) for state in venv.get_attr("state")])
-        if not data_equivalence(plain, seen if isinstance(plain, np.ndarray) else dict(seen)):
-            raise _unknown(type(layer).__name__)
+    plain = gymnasium.Wrapper.step, gymnasium.RewardWrapper.step
+    return type(layer).step not in plain or type(layer).reset is not gymnasium.Wrapper.reset
+
+
+def _shows(lens: Lens, venv: Any, seen: Any) -> bool:
+    """Whether the games, as they stand, look through `lens` alone just as they were `seen`."""
+    plain = concatenate([lens.see(state) for state in venv.get_attr("state")])
+    if lens.has_memory and isinstance(seen, np.ndarray) and seen.shape == plain.shape:
+        frame = lens.stage.interface.shape  # of a stack, only the newest can be compared
+        by_columns = seen.shape[1:-1] == frame[:-1]
+        plain, seen = (
+            a[..., -frame[-1] :] if by_columns else a.reshape(len(a), -1)[:, -np.prod(frame) :] for a in (plain, seen)
+        )
+    return data_equivalence(plain, dict(seen) if isinstance(seen, dict) else seen)
+
+
+def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
+    """For games that the user has played on since: whether a `DummyVecEnv`'s last observations go with its infos."""
+    masks = [info.get("action_mask") for info in np.where(games.buf_dones, games.reset_infos, games.buf_infos)]
+    if not interface.could_show(seen):
+        return False
+    readable = KINDS[interface.observation].read
+    return not readable or np.array_equal(Positions.from_observations(interface.rules, seen).masks(), masks)
 
 
 def _unknown(name: str) -> ValueError:

@@ -84,17 +84,23 @@ class PolicyAgent(Declared):
         try:
             output = self.forward(observations)
         except Exception as error:
+            form = "a tensor" if isinstance(self.forward, TorchFunction) else "a NumPy array"
             where = (
-                f"when it was given {kind} of shape {observations.shape} from {rules}. "
+                f"when it was given {form} of {kind} of shape {observations.shape} from {rules}. "
                 "If it was made for others, say which: make_agent(..., observation=..., rules=...)"
             )
             raise AgentError.raised(self, error, where) from error
-        output = output[0] if isinstance(output, tuple) else output
+        output = output[0] if isinstance(output, tuple) or _is_list_of_batches(output) else output
         scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
         if scores.shape[:1] != (len(positions),) or scores.size != len(positions) * rules.cells:
             raise UnfitAgent(
                 f"agent {self.name!r} must give a score for each cell of {rules}, of shape "
                 f"{len(positions), rules.cells}, and gave a {type(output).__name__} of shape {scores.shape}. "
-                "Return the logits, alone or first in a tuple; or, for another board, pass rules=..."
+                "Return the logits, alone or first in a tuple; or, for another board, pass rules=...",
+                "illegal move",
             )
         return scores.reshape(len(positions), rules.cells)
+
+
+def _is_list_of_batches(output: Any) -> bool:
+    return isinstance(output, list) and len(output) > 1 and getattr(output[0], "ndim", 0) > 1

@@ -11,6 +11,7 @@ import threading
 import traceback
 import types
 from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -25,28 +26,49 @@ class Neighbours:
 
     def __init__(self, file: Path) -> None:
         self.folder, self._modules = file.parent, dict[str, Any]()
-        self.names = {found.name for found in pkgutil.iter_modules([str(self.folder)])}
-        self.names -= {file.stem, "__main__", *sys.stdlib_module_names}
+        self.builtins = vars(builtins) | {"__import__": self._import}  # so that a function can import one later on
+        names = {found.name for found in pkgutil.iter_modules([str(self.folder)])}
+        # A folder with no __init__.py gives way to an installed package, as it does in Python itself.
+        folders = {found.parent.name for found in self.folder.glob("*/*.py")} - names
+        names |= {
+            name
+            for name in folders
+            if not getattr(PathFinder.find_spec(name), "loader", None) and name not in sys.modules
+        }
+        names -= {file.stem, "__main__", *sys.stdlib_module_names}
         # What the program has itself imported from there stays shared with it.
-        self.names = {name for name in self.names if not self._holds(sys.modules.get(name))}
+        self.names = {name for name in names if not self._holds(sys.modules.get(name))}
 
     @contextlib.contextmanager
     def visible(self) -> Iterator[None]:
         with _IMPORTING:
+            if self in sys.meta_path:  # one neighbour imports another
+                yield
+                return
             hidden = self._take_out()
             sys.modules.update(self._modules)
-            sys.path.insert(0, str(self.folder))
+            sys.meta_path.insert(0, self)
             try:
                 yield
             finally:
-                sys.path.remove(str(self.folder))
+                sys.meta_path.remove(self)
                 self._modules = self._take_out()
                 sys.modules.update(hidden)
 
-    def import_(self, name: str, *arguments: Any, **keywords: Any) -> Any:
-        """The file's own `__import__`, so that its functions can import a neighbour later on."""
-        with self.visible() if name.partition(".")[0] in self.names else contextlib.nullcontext():
-            return __import__(name, *arguments, **keywords)
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        """What Python's import system asks."""
+        if name.partition(".")[0] not in self.names:
+            return None
+        spec = PathFinder.find_spec(name, path or [str(self.folder)])
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.loader.path, self.builtins)
+        elif spec and spec.submodule_search_locations:  # which would otherwise follow sys.path
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
+        return spec
+
+    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        with self.visible() if level or name.partition(".")[0] in self.names else contextlib.nullcontext():
+            return __import__(name, globals, locals, fromlist, level)
 
     def _holds(self, module: Any) -> bool:
         file = getattr(module, "__file__", None)
@@ -56,13 +78,24 @@ class Neighbours:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self.names}
 
 
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, path: str, own_builtins: dict[str, Any]) -> None:
+        super().__init__(name, path)
+        self._builtins = own_builtins
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """From the source, since cached code can miss an edit made within a second."""
+        vars(module)["__builtins__"] = self._builtins
+        exec(self.source_to_code(self.get_data(self.path), self.path), vars(module))
+
+
 @contextlib.contextmanager
 def running(file: Path, name: str) -> Iterator[Callable[..., Any]]:
     """Run `file`, and give what makes the agent that it calls `name`. Use that within the block."""
     file = file.resolve()
     importlib.invalidate_caches()
     neighbours, module = Neighbours(file), types.ModuleType(f"{file.stem}_{secrets.token_hex(4)}")
-    vars(module).update(__file__=str(file), __builtins__=vars(builtins) | {"__import__": neighbours.import_})
+    vars(module).update(__file__=str(file), __builtins__=neighbours.builtins)
     with neighbours.visible():
         sys.modules[module.__name__] = module  # dataclasses look it up. Once it is gone, cloudpickle sends its code
         try:

@@ -59,9 +59,9 @@ def sights(traces: Traces, model: Any = None, wrap: Wrap | None = None) -> list[
     live = venv is not None and live_wrappers.is_readable(venv)
     found = _live(traces, model, wrap) if live else _saved(traces, wrap, _normalises(venv))
     if venv is not None:  # add its vector wrappers, unless `wrap` has
-        last = traces.last if live and not wrap else None
+        trusted = bool(wrap or not live or not traces.trained)
         found = [
-            Sight(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), last)))
+            Sight(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), traces.last, trusted)))
             if not any("venv" in vars(layer) for layer in Lens(game, inner).layers)
             else Sight(game, inner)
             for game, inner in found
@@ -87,7 +87,7 @@ def _live(traces: Traces, model: Any, wrap: Wrap | None) -> list[Sight]:
         if on_policy and traces.original is not None and lacking and not wrap:
             raise ValueError(f"{_NORMALISED}; or wrap='none', if it had norm_obs=False")
     if not wrap:
-        return [Sight(game, tuple(live_wrappers.gymnasium_wraps(base, games[0]))) for game in games]
+        return [Sight(game, tuple(live_wrappers.gymnasium_wraps(base, games[0], not traces.trained))) for game in games]
     statistics = base.get_attr("obs_rms", 0) if base.has_attr("obs_rms") else []
     return [
         Sight(game, (wrap, *(functools.partial(live_wrappers.lend_statistics, s) for s in statistics)))

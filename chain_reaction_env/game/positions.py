@@ -62,8 +62,8 @@ class Positions:
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
         orbs, places = np.abs(boards).astype(np.int8), (boards < 0).astype(np.int8)
         over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # these have lost
-        if ((boards > 0).any(axis=1) & ~places.any(axis=1)).any():
-            raise ValueError("only the mover has orbs on one of the boards: it is the other player's move there")
+        if (((boards > 0).any(axis=1) | (players == 1)) & ~places.any(axis=1)).any():
+            raise ValueError("on one of the boards the mover's opponent has no orbs: it is the other player's move")
         if (orbs[~over] >= rules.critical_mass.ravel()).any():
             raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
         return cls._from_sides(rules, orbs, places, players)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import AgentError, BatchAgent
-from chain_reaction_env.agents.base import Turns, UnfitAgent
+from chain_reaction_env import AgentError, BatchAgent, Positions
+from chain_reaction_env.agents.base import Turns
 from chain_reaction_env.episodes.table import think
 
 from .clock import Timed
@@ -31,7 +31,7 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
         try:
             cells, seconds = _timed(agent, turns.take(everyone) if forfeit else turns, threads)
         except AgentError as error:
-            if not forfeit or isinstance(error, UnfitAgent):
+            if not forfeit:
                 raise
             if error.cause == "time":
                 nothing = np.full(len(everyone), _NO_ANSWER), np.zeros(len(everyone))
@@ -47,6 +47,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
     """With `forfeit`, one at a time. Otherwise more and more, for as long as the answers come quickly."""
     count, handed, asked, size, since = len(turns.slots), 0, 0, 1, time.monotonic()
     cells, seconds, failures = np.full(count, _NO_ANSWER), np.zeros(count), dict[int, AgentError]()
+    goes_on = _goes_on(turns.positions) if forfeit and count > 1 else None
     while asked < count:
         first, asked = asked, min(asked + size, count)
         try:
@@ -54,12 +55,19 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             seconds[first:asked] = took / (asked - first)
             size *= 4 if not forfeit and took < _LONGEST_WAIT / 4 else 1
         except AgentError as error:
-            if not forfeit or isinstance(error, UnfitAgent):
+            if not forfeit:
                 raise
             failures[first] = error
-        if asked == count or time.monotonic() - since > _LONGEST_WAIT:
+        ended = goes_on is not None and (first, int(cells[first])) not in goes_on
+        if asked == count or ended or time.monotonic() - since > _LONGEST_WAIT:
             yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[handed:asked], failures)
             handed, since, failures = asked, time.monotonic(), {}
+
+
+def _goes_on(positions: Positions) -> set[tuple[int, int]]:
+    """The turns and moves after which a game is not over, and so can wait for the other games' answers."""
+    children, parents, moves = positions.children()
+    return set(zip(parents[going := ~children.over()].tolist(), moves[going].tolist(), strict=True))
 
 
 def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:

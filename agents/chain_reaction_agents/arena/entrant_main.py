@@ -1,5 +1,6 @@
 """The program that runs one `.py` entrant for `isolated.py`. It answers pickled requests, one at a time."""
 
+import gc
 import os
 import pickle
 import random
@@ -17,6 +18,7 @@ from chain_reaction_env.agents.specs import as_batch_agent
 from .clock import own_time
 
 TRAITS = "games_at_once", "has_memory", "one_by_one"
+_opened: dict[str, bool] = {}  # whether each file was opened for writing
 
 
 def packed(turns: Turns) -> list[bytes]:
@@ -30,15 +32,21 @@ class _Entrant:
     _seated: BatchAgent
     _rules: Rules
 
-    def load(self, spec: str, name: str, seed: int | None) -> tuple[dict[str, Any], Rules | None]:
-        random.seed(seed or 0)  # this process is the entrant's alone, so even its global generators can repeat
-        np.random.seed(seed or 0)
+    def load(self, spec: str, name: str, seed: int | None) -> tuple[dict[str, Any], Rules | None, list[str]]:
+        """How it likes to be asked, its rules, and the files that it has read and not written."""
+        vars(self).clear()
+        gc.collect()  # the last load's weights
+        _seed_globals(seed or 0)
+        _opened.clear()
         self._agent = as_batch_agent(spec, seed)
         self._agent.name = name
-        return {trait: getattr(self._agent, trait) for trait in TRAITS}, self._agent.own_rules()
+        read = sorted(path for path, written in _opened.items() if not written)
+        return {trait: getattr(self._agent, trait) for trait in TRAITS}, self._agent.own_rules(), read
 
-    def sit(self, rules: Rules, slots: int) -> None:
+    def sit(self, rules: Rules, slots: int, seed: int) -> None:
         self._agent.check_rules(rules)
+        if not self._agent.one_by_one:  # the others have just been loaded with it
+            _seed_globals(seed)
         self._rules, self._seated = rules, self._agent.at_table(slots)
         state = Positions.initial(rules, 1)[0]  # loading the package's own kernels is not thinking
         State.play(state, 0).observation(), state.legal_moves(), state.orbs, state.owners
@@ -52,6 +60,20 @@ class _Entrant:
         ).tobytes()
 
 
+def _seed_globals(seed: int) -> None:
+    """This process is the entrant's alone, so even its global generators can repeat."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and isinstance(arguments[0], str | os.PathLike) and len(_opened) < 10**5:
+        path = os.fspath(arguments[0])
+        _opened[path] = _opened.get(path) or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+
+
 def main() -> None:
     for each in signal.SIGINT, signal.SIGTERM:  # a job's signal reaches us too, and must not look like our failure
         signal.signal(each, signal.SIG_IGN)
@@ -59,6 +81,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever the entrant prints, even from C, goes to its log
     entrant = _Entrant()
+    sys.addaudithook(_note_opening)
     while requests.peek(1):
         method, *arguments = pickle.load(requests)
         started = own_time()

@@ -4,6 +4,7 @@ import contextlib
 import re
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from chain_reaction_env.plumbing.files import FilePath
 from chain_reaction_env.plumbing.threads import cores, thread_map
 
 from .clock import Clock, Timed
-from .fingerprints import fingerprint
+from .fingerprints import fingerprint, refereed_fingerprint, script_hash
 from .isolated import Isolated
 
 MEGABYTES = 4096
@@ -54,7 +55,8 @@ class Entrant(NamedTuple):
         """A worker runs a `.py` file for itself, so that it finds its neighbours and its weights."""
         if not self.script:
             return Entrant, tuple(self)
-        return _on_a_worker, (*self[:1], self.agent if isinstance(self.agent, Isolated) else None, *self[2:])
+        agent = self.agent if isinstance(self.agent, Isolated) else None
+        return _on_a_worker, (self.script, script_hash(self.script), self.name, agent, *self[2:])
 
 
 @contextlib.contextmanager
@@ -79,11 +81,20 @@ def refereed(
         list(thread_map(Isolated.start, apart, max(1, min(cores(), len(apart)))))
         for each in apart:
             if each.cannot_start:
-                warnings.warn(f"{each.cannot_start}. It forfeits its games", stacklevel=4)
+                warnings.warn(f"{each.cannot_start}. It forfeits its games. See {each.log}", stacklevel=4)
         # One entry's mistake must not choose the rules for all the others.
-        if len(declared := {each.declared for each in apart if not each.cannot_start}) == 1:
-            vars(apart[0])["rules"] = declared.pop()
-        yield [e._replace(spec=e.script) if e.script and e.agent.one_by_one else e for e in entrants]
+        started = [each for each in apart if not each.cannot_start]
+        for rules, votes in Counter(each.declared for each in started if each.declared).most_common(1):
+            vars(started[0])["rules"] = rules if 2 * votes >= len(started) else None
+        yield [_under_limits(entrant, seconds, megabytes) for entrant in entrants]
+
+
+def _under_limits(entrant: Entrant, seconds: float | None, megabytes: float) -> Entrant:
+    """Games under other limits, or from when it could not start, are as outdated as those of other code."""
+    if isinstance(agent := entrant.agent, Isolated):
+        mark = refereed_fingerprint(entrant.fingerprint, (seconds, megabytes, not agent.cannot_start), agent.files)
+        return entrant._replace(spec=entrant.script if agent.one_by_one else None, fingerprint=mark)
+    return entrant._replace(fingerprint=refereed_fingerprint(entrant.fingerprint, seconds)) if seconds else entrant
 
 
 def _script(agent: Any) -> str | None:
@@ -104,10 +115,9 @@ def _new_log(name: str, record: FilePath | None, taken: dict[str, Path]) -> Path
     return taken.setdefault(stem.lower(), folder / f"{stem}.log")
 
 
-def _on_a_worker(name: str, agent: BatchAgent | None, *rest: Any) -> Entrant:
-    _, expected, script, _ = rest
+def _on_a_worker(script: str, expected: str, name: str, agent: BatchAgent | None, *rest: Any) -> Entrant:
     try:
-        same = fingerprint(script, name) == expected
+        same = script_hash(script) == expected
     except ValueError:
         same = False
     if not same:

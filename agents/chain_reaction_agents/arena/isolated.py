@@ -13,6 +13,7 @@ from chain_reaction_env.plumbing.threads import Stopped
 from ..plumbing.guarded import Ended, Guarded
 from . import entrant_main
 from .clock import START_SECONDS, Clock, own_time
+from .fingerprints import script_hash
 
 _GRACE_SECONDS = 0.25  # before a late one is killed. Its own measure of its time decides a close case
 
@@ -26,6 +27,8 @@ class Isolated(BatchAgent):
     def __init__(self, script: str, name: str, clock: Clock, megabytes: float, log: Path) -> None:
         self.script, self.name, self.clock, self.megabytes, self.log = script, name, clock, megabytes, log
         self.declared: Rules | None = None
+        self.files: list[str] = []  # that it read while it was first loaded
+        self._code = script_hash(script)
         self.cannot_start = ""  # why, once that has happened. It is not tried again
         self.seconds = 0.0  # of its last answer
         self._forget_process()
@@ -33,7 +36,7 @@ class Isolated(BatchAgent):
     def start(self) -> None:
         """Load it, to learn how it likes to be asked."""
         try:
-            self._load(None)
+            self.files = self._load(None)
         except AgentError as error:
             self._give_up(error)
 
@@ -72,22 +75,30 @@ class Isolated(BatchAgent):
         self.lock, self._closed, self._loaded, self._seated = threading.Lock(), False, False, False
         self._process: Guarded | None = None
 
-    def _load(self, seed: int | None) -> None:
+    def _load(self, seed: int | None) -> list[str]:
+        if script_hash(self.script) != self._code:
+            raise ValueError(f"{self.name} was changed during the games: resume them, and its own are played again")
         answer, seconds = self._call(START_SECONDS, "load", self.script, self.name, seed)
         if not answer:
             raise AgentError(f"it took more than {START_SECONDS} s")
         vars(self).update(answer[0], declared=answer[1], _loaded=True)
         self.clock.start(seconds)
+        return answer[2]
 
     def _sit(self, rules: Rules, slots: int, seed: int) -> None:
+        reloading = None if self._loaded else self._process
         try:
             if not self._loaded:
                 self._load(seed if self.one_by_one else None)
-            if self._call(START_SECONDS, "sit", rules, slots)[1] == np.inf:
+            if self._call(START_SECONDS, "sit", rules, slots, seed)[1] == np.inf:
                 raise AgentError(f"it took more than {START_SECONDS} s")
             self._seated = True
         except AgentError as error:
-            self._give_up(error)
+            if not reloading:
+                return self._give_up(error)
+            reloading.end()  # some files can be run only once in a process
+            self._process, self._loaded = None, False
+            self._sit(rules, slots, seed)
 
     def _give_up(self, error: AgentError) -> None:
         self.cannot_start = f"agent {self.name!r} could not start: {error}"

@@ -1,6 +1,7 @@
 """`evaluate`: one match between two agents."""
 
 import contextlib
+import dataclasses
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.plumbing.checks import one_of, whole
@@ -75,4 +76,5 @@ def evaluate(
         )
         rounds = conditions.round(pair, empty_games, False, forfeit), conditions.round(pair, games, True, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
-    return conditions.result(pair, played, sprt)
+    logs = [each.log for each in rounds[0].isolated]
+    return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)

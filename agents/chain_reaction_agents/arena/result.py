@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,7 @@ class MatchResult(Report):
     sprt: tuple[float, float] | None = None
     part: str = "evaluation"  # of the book
     met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
+    logs: Sequence[Path] = ()  # of what each refereed file printed
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
@@ -189,6 +191,7 @@ class MatchResult(Report):
             summary.insert(1, ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
         if fault := next((game.fault for game in self.games if game.fault), None):
             summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
+        summary += [("Log", str(log)) for log in self.logs]
         summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
         if not fault and (other := more_telling(self.rules, self.agents[1], self.score)):
             rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""

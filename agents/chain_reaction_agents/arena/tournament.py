@@ -114,4 +114,6 @@ def _alike(entrant: Entrant, anchor: Entrant) -> bool:
     a, b = entrant.agent, anchor.agent
     if type(a) is Minimax and type(b) is Minimax:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
+    if anchor.script:
+        return entrant.script == anchor.script
     return (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

@@ -138,13 +138,14 @@ def tournament(
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
-    if resume and not record.exists():
+    if resume and not out.is_dir():
         raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
     context.with_resource(claim(record, overwrite=True))  # until the plot is written too
     if record.exists() and not resume:
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
     claim_outputs(context, csv)
-    how: Running = {"threads": threads, "cluster": cluster, "record": record, "resume": resume, "progress": True}
+    how: Running = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
+    how["resume"] = resume and record.exists()  # it may have been stopped before its first game ended
     with agents_print_aside():
         standings = round_robin(
             agents, games, seed, rules=rules, book=book, part=part, start=start, anchor=anchor or PAPERS_AGENT,

@@ -18,7 +18,7 @@ import psutil
 _GUARD = """
 import os, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN), signal.signal(signal.SIGTERM, signal.SIG_IGN)
-sys.stdin.read()
+sys.stdin.read(1)
 os.killpg({pid}, signal.SIGKILL) if os.name == "posix" else os.system("taskkill /F /T /PID {pid}")
 """
 _POLL_SECONDS = 0.02
@@ -73,8 +73,8 @@ class Guarded:
     def end(self, why: str = "closed") -> None:
         with self._ending:
             self._why = self._why or why
-            self._guard.stdin.close()
-            self._guard.wait()
+            if not self._guard.stdin.closed:
+                self._guard.communicate(b"!")  # closing is not enough, if a fork of ours holds the pipe too
             self._child.wait()
             for pipe in self._child.stdin, self._child.stdout:
                 with contextlib.suppress(OSError):
