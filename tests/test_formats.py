@@ -21,6 +21,7 @@ TEXT_FORMATS = {
     "book-2.json": Book.load,
     "record-2.jsonl": read_games,
     "proof-1.proof": Proof.load,
+    "curve-2.json": lambda path: [band.mean.tolist() for band in bands([path], measure="elo")],
     "curve-1.json": lambda path: [band.mean.tolist() for band in bands([path])],
 }
 LOADERS = TEXT_FORMATS | {"network-1.safetensors": make_agent, "value-1.safetensors": make_agent}
@@ -43,6 +44,7 @@ def test_text_samples_open():
     ]
     assert Proof.load(SAMPLES / "proof-1.proof").verify().positions == 33
     assert bands([SAMPLES / "curve-1.json"])[0].x.tolist() == [100, 200]
+    assert [len(bands([SAMPLES / f"curve-{version}.json"], measure="elo")) for version in (1, 2)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -59,6 +61,11 @@ def test_sample_agents_still_see_the_same(name, seen, within):
     assert list(values.values()) == pytest.approx(seen, abs=within)
 
 
+def test_the_sample_agent_on_features_still_sees_the_same():
+    values = make_agent(SAMPLES / "moves-3.safetensors").move_values(State.from_moves("3x3", [1, 6, 1, 6]))
+    assert list(values.values()) == pytest.approx([0.3284, 0.3323, 0.3393], abs=1e-4)
+
+
 def test_the_sample_search_goes_on_to_a_proof(tmp_path):
     kept = shutil.copy(SAMPLES / "search-1.search", tmp_path)
     solution = solve(State.initial("classic-2x4"), checkpoint=kept, resume=True)
@@ -73,12 +80,15 @@ def test_the_searching_sample_agent_keeps_its_simulations():
     assert agent.simulations == 128 and list(values.values()) == pytest.approx([0.311, 0.3109, 0.3781], rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["ladder-1", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"])
+@pytest.mark.parametrize(
+    "name", ["ladder-1", "ladder-2", "ladder-3", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"]
+)
 def test_sample_checkpoints_resume(tmp_path, name):
     shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")
     assert Run(tmp_path, resume=True, steps=4000).finished
     run = Run(tmp_path, resume=True, steps=10_000)
     assert run.status.steps >= 5000 and run.train() and run.status.steps >= 10_000
+    assert getattr(run.settings, "observation", "planes") == ("features" if name == "ladder-3" else "planes")
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
@@ -158,3 +168,11 @@ def test_results_are_not_overwritten(tmp_path):
         with pytest.raises(FileExistsError):
             write(tmp_path / "mine")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+@pytest.mark.parametrize("name", ["moves-3", "checkpoint-ladder-3"])
+def test_a_copy_whose_tail_is_zeros_is_refused(tmp_path, name):
+    whole, copy = (SAMPLES / f"{name}.safetensors").read_bytes(), tmp_path / "checkpoint.safetensors"
+    copy.write_bytes(whole[:-200].ljust(len(whole), b"\0"))
+    with pytest.raises(ValueError, match="checksum"):
+        make_agent(copy) if name == "moves-3" else Run(tmp_path, resume=True)

@@ -18,7 +18,7 @@ from chain_reaction_env.plumbing.files import FilePath
 from chain_reaction_env.plumbing.threads import cores, thread_map
 
 from .clock import Clock, Timed
-from .fingerprints import fingerprint, refereed_fingerprint, script_hash
+from .fingerprints import fingerprint, object_fingerprint, refereed_fingerprint, script_hash
 from .isolated import Isolated
 
 MEGABYTES = 4096
@@ -34,10 +34,15 @@ class Entrant(NamedTuple):
     clock: Clock | None = None  # of one that plays in this process
 
     @classmethod
-    def of(cls, agent: Any, name: object = None) -> "Entrant":
-        ready, script = as_batch_agent(agent), _script(agent)
-        spec = script or as_text(agent) if is_spec(agent) and ready.one_by_one else None
-        return cls(str(ready.name if name is None else name), ready, spec, fingerprint(agent, ready.name), script)
+    def of(cls, agent: Any, name: object = None, recorded: bool = False) -> "Entrant":
+        """An object may be large, so it gets a fingerprint only if its games are `recorded` and may be resumed."""
+        ready = as_batch_agent(agent)
+        name = str(ready.name if name is None else name)
+        if not is_spec(agent):
+            return cls(name, ready, None, object_fingerprint(agent) if recorded else "")
+        script = _script(agent)
+        spec = script or as_text(agent) if ready.one_by_one else None
+        return cls(name, ready, spec, fingerprint(agent, ready.name), script)
 
     @property
     def thread_safe(self) -> bool:
@@ -68,12 +73,13 @@ def refereed(
     megabytes, entrants, logs = positive("megabytes", megabytes, 10**7), list[Entrant](), dict[str, Path]()
     for name, agent in named:
         if not (script := _script(agent)):
-            entrants.append(Entrant.of(agent, name)._replace(clock=Clock(seconds) if seconds else None))
+            entrant = Entrant.of(agent, name, recorded=record is not None)
+            entrants.append(entrant._replace(clock=Clock(seconds) if seconds else None))
             continue
         name = as_text(agent).strip() if name is None else str(name)
         log = _new_log(name, record, logs)
         isolated = Isolated(script, name, Clock(seconds or _PATIENT_SECONDS), megabytes, log)
-        entrants.append(Entrant(name, isolated, None, fingerprint(agent, name), script))
+        entrants.append(Entrant(name, isolated, None, fingerprint(script, name), script))
     apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
     with contextlib.ExitStack() as processes:
         for each in apart:

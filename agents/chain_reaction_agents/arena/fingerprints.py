@@ -12,47 +12,34 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from chain_reaction_env import Agent, BatchAgent
+from chain_reaction_env.agents.models import is_model
 from chain_reaction_env.agents.modules import module_of
-from chain_reaction_env.agents.sources import is_spec, source_of
+from chain_reaction_env.agents.sources import source_of
 from chain_reaction_env.plumbing.arrays import as_numpy
+from chain_reaction_env.plumbing.files import FilePath
 
 from ..players.learned import Learned
 
 _MOST_FILES, _LARGEST = 10_000, 2**30  # of a `.py` file's. A larger file counts by its size alone
 # Files that a script only names count if they are code or look like weights. Others may be its logs.
-_WEIGHTS = [
-    "py",
-    "pt",
-    "pth",
-    "ckpt",
-    "npy",
-    "npz",
-    "safetensors",
-    "zip",
-    "onnx",
-    "pkl",
-    "joblib",
-    "bin",
-    "h5",
-    "keras",
-    "msgpack",
-]
+_WEIGHTS = re.compile(r"\.(py|pt|pth|ckpt|npy|npz|safetensors|zip|onnx|pkl|joblib|bin|h5|keras|msgpack)", re.I)
 _NOT_ITS_OWN = sys.prefix, sys.base_prefix, "/proc", "/sys", "/dev"
 _OF_PYTHON = re.compile(r"\.pyc?$|__pycache__|-info[/\\]|site-packages|\.nb[ci]$")
 
 
-def fingerprint(agent: Any, name: str) -> str:
-    """Of a spec whose tidy form is `name`, with its files; or of an object's weights and code."""
-    if not is_spec(agent):
-        return _hashed(_parts(agent, set()))
-    source = source_of(agent)
+def fingerprint(spec: FilePath, name: str) -> str:
+    """Of a spec whose tidy form is `name`, with its files."""
+    source = source_of(spec)
     if source.file and source.is_python:
         files = sorted(_named_by(source.file.resolve(), source.listed))
         return _hashed([source.listed.encode(), *map(_contents, files)])
     return _hashed([name.encode(), source.file.read_bytes() if source.file else b""])
+
+
+def object_fingerprint(agent: Any) -> str:
+    """Of its weights and its code."""
+    return _hashed(_parts(agent, set()))
 
 
 def refereed_fingerprint(plain: str, limits: object, read: Iterable[str] = ()) -> str:
@@ -89,7 +76,7 @@ def _named_by(script: Path, parameters: str) -> Iterator[Path]:
         seen.add(path)
         if path.is_dir() and folder in path.parents:
             pending += sorted(path.iterdir())
-        elif path.is_file() and path.suffix[1:].lower() in _WEIGHTS:
+        elif path.is_file() and _WEIGHTS.fullmatch(path.suffix):
             yield path
             pending += _matching(folder, _strings(path)) if path.suffix.lower() == ".py" else []
 
@@ -128,9 +115,9 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
     if isinstance(thing, Learned):
         yield from (array.tobytes() for array in thing.contents()[0].values())
     elif module_of(thing) is thing is not None:
-        yield from (as_numpy(each).tobytes() for each in thing.state_dict().values() if hasattr(each, "detach"))
+        yield from map(_numbers, thing.state_dict().values())
     elif hasattr(type(thing), "__array__") and hasattr(type(thing), "dtype"):
-        yield b"" if np.ndim(thing) == 0 or thing.dtype == object else as_numpy(thing).tobytes()
+        yield _numbers(thing)
     elif isinstance(thing, types.CodeType):
         held = [each for each in thing.co_consts if isinstance(each, types.CodeType)]
         yield thing.co_code + b"".join(
@@ -145,10 +132,11 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
     elif isinstance(thing, BatchAgent):
         yield repr([vars(thing).get(name) for name in ("temperature", "epsilon", "depth", "simulations")]).encode()
         held = [vars(thing).get(name) for name in ("agent", "player", "policy", "forward")] + _own(thing)
+    elif is_model(thing):
+        held = [getattr(thing, "policy", None)]
     elif callable(thing) or isinstance(thing, Agent):
-        held = [getattr(thing, name, None) for name in ("__wrapped__", "__self__", "function", "func", "args")] + _own(
-            thing
-        )
+        held = [getattr(thing, name, None) for name in ("__wrapped__", "__self__", "function", "func", "args")]
+        held += _own(thing)
     for each in held:
         yield from _parts(each, seen)
 
@@ -156,9 +144,15 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
 def _own(thing: Any) -> list[Any]:
     """The ways in which a user's object chooses, and its weights."""
     methods = [getattr(type(thing), name, None) for name in ("select_move", "select_moves", "__call__")]
-    return methods + (
-        [] if type(thing).__module__.startswith("chain_reaction_") else list(getattr(thing, "__dict__", {}).values())
-    )
+    is_ours = type(thing).__module__.startswith("chain_reaction_")
+    return methods if is_ours else [*methods, *getattr(thing, "__dict__", {}).values()]
+
+
+def _numbers(array: Any) -> bytes:
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):  # a lazy, sparse or random-key array has none
+        if (numbers := as_numpy(array)).ndim and not numbers.dtype.hasobject:
+            return numbers.tobytes()
+    return b""
 
 
 def _constant(value: object) -> bytes:

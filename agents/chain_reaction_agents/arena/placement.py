@@ -87,7 +87,7 @@ def place(
     rules: those of a registered id. By default a trained agent's own, or else the paper's 5x5.
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
     """
-    newcomer = Entrant.of(agent)
+    newcomer = Entrant.of(agent, recorded=how.get("record") is not None)
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
     ladder(rules := rules_for([newcomer.agent], rules))
     return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), games, **how)
