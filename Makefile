@@ -79,8 +79,16 @@ ppo-features-7x7: .venv/.train
 ppo-features-classic-5x5: .venv/.train
 	$(call baseline,ppo-features,classic-5x5,--steps 3000000)
 
-ppo-features-classic: .venv/.train
-	$(call baseline,ppo-features,classic-9x6,--steps 4000000)
+# Depth 5 takes most of the time on this board, so only a second, shorter run plays it.
+FIRST := runs/ppo-features-classic-9x6-first
+$(FIRST)/.done: | .venv/.train
+	$(BIN)/chain-reaction train --out $(FIRST) --threads 1 --rules classic-9x6 --steps 4000000 \
+		$(if $(wildcard $(FIRST)/checkpoint.safetensors),--resume)
+	touch $@
+
+ppo-features-classic: .venv/.train $(FIRST)/.done
+	$(call baseline,ppo-features,classic-9x6,--init $(FIRST) --steps 1000000 --deepest 5 --promotion 0 \
+		--learning-rate 0.003 --eval-every 1000000)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:
