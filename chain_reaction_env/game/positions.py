@@ -14,7 +14,7 @@ from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import whole
 from .observations import KINDS, kind_name, read
 from .rules import Rules, RulesLike, as_rules
-from .state import State, bitboards_of, in_first_round
+from .state import State, bitboards_of, cells_held
 
 NO_MOVE = -1
 Selection = slice | Sequence[int] | np.ndarray
@@ -76,7 +76,9 @@ class Positions:
         """
         rules, observations = as_rules(rules), as_numpy(observations)
         orbs, places = read(rules, observations)
-        players = np.where(in_first_round(rules, orbs, places), (orbs > 0).sum(axis=1), 0)
+        held = cells_held(rules, orbs, places)
+        first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)  # whoever takes a last cell then has several
+        players = np.where(first_round, held.sum(axis=1), 0)
         return cls._from_sides(rules, orbs, places, players)
 
     @classmethod

@@ -44,8 +44,9 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
     sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
     if rules.players > 2:
         sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
-        gone = (cells_held(rules, orbs, owners) == 0) @ (1 << np.arange(rules.players))
-        bitboards["mover"], bitboards["out"] = players, np.where(in_first_round(rules, orbs, owners), 0, gone)
+        held, seats = cells_held(rules, orbs, owners), np.arange(rules.players)
+        first_round = (held == (seats < players[:, None])).all(axis=1)
+        bitboards["mover"], bitboards["out"] = players, np.where(first_round, 0, (held == 0) @ (1 << seats))
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
     return bitboards
@@ -54,12 +55,6 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
 def cells_held(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """(n, players): how many cells each has."""
     return np.column_stack([((owners == seat) & (orbs > 0)).sum(axis=1) for seat in range(rules.players)])
-
-
-def in_first_round(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """(n,) bool: whether some players have yet to move. Whoever takes another's last cell is left with several."""
-    held = cells_held(rules, orbs, owners)
-    return (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
 
 
 class State:
