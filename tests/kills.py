@@ -75,9 +75,11 @@ def match(folder, rng):
     before = kill(
         folder, rng, record, lambda: recorded(record), "evaluate", *AGENTS, "--games", 10**5, "--record", record
     )
-    kept = recorded(record)
+    kept = recorded(record)  # in the order in which they ended
     assert kept[: len(before)] == before
-    assert kept == [game.moves for game in evaluate(*AGENTS, len(kept) + 2, empty_games=200).games][: len(kept)]
+    if kept:
+        last = max(game.number for game in read_games(record, warn=lambda _: None))
+        assert set(kept) <= {game.moves for game in evaluate(*AGENTS, last + 2, empty_games=200).games}
     return bool(kept)
 
 
@@ -88,7 +90,7 @@ def tournament(folder, rng):
     )
     before = kill(folder, rng, record, lambda: recorded(record), *command)
     saved = record.exists()
-    assert recorded(record)[: len(before)] == before
+    assert set(before) <= set(recorded(record))
     run(folder, *command, *["--resume"] * saved)
     assert recorded(record) == [game.moves for each in round_robin(AGENTS, GAMES).matches for game in each.games]
     assert not list((folder / "cup").glob(".*"))

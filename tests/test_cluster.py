@@ -169,7 +169,7 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
     run = train(
         "alphazero", tmp_path / "run", rules="3x3", steps=1280, games=16, channels=8, blocks=1, cluster=dask.address
     )
-    assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledNetwork"] * 10
+    assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledBoardNetwork"] * 10
 
 
 def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch):

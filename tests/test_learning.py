@@ -136,6 +136,7 @@ def network_and_positions(rules, channels, blocks, seed):
     # Nearly every cell is loaded, so that chains are longer than the network follows them.
     rng = np.random.default_rng(seed)
     full = (rules.critical_mass.ravel() - 1) * rng.choice([-1, 1, 0], (2, rules.cells), p=[0.45, 0.45, 0.1])
+    full[:, :2] = 1, -1  # each player has an orb
     games = [random_moves(rules, plies, seed) for plies in (0, rules.cells, 2 * rules.cells)]
     return network, Positions.from_moves(rules, games) + Positions.from_boards(rules, full, [0, 1])
 

@@ -50,6 +50,7 @@ class AgentError(RuntimeError):
 
     @classmethod
     def raised(cls, agent: "BatchAgent", error: BaseException, where: str) -> "AgentError":
+        """For an exception in the agent's own code."""
         cause = "exit" if isinstance(error, SystemExit) else "memory" if isinstance(error, MemoryError) else "crash"
         return cls(f"agent {agent.name!r} raised {error!r} {where}", cause)
 
