@@ -17,8 +17,11 @@ ID, FEW = "ChainReaction-5x5", {"games": 20, "empty_games": 0}
 COMMAND = [sys.executable, "-m", "chain_reaction_agents.cli"]
 
 variants = st.sampled_from(["paper", "classic"])
-EDGE_SIZES = [(2, 2), (8, 8), (7, 9), (4, 16), (5, 13), (13, 5), (2, 20), (20, 2), (20, 20)]
-sizes = st.one_of(st.sampled_from(EDGE_SIZES), st.tuples(st.integers(2, 20), st.integers(2, 20)))
+EDGE_SIZES = [(2, 2), (8, 8), (7, 9), (4, 16), (5, 13), (13, 5), (2, 20), (20, 2), (8, 16), (20, 20)]
+# Kernels are compiled for each width of a set of cells, so most tests keep to 1, 2 and 7 words.
+sizes = st.one_of(
+    st.sampled_from(EDGE_SIZES), st.tuples(*[st.integers(2, 20)] * 2).filter(lambda s: s[0] * s[1] <= 128)
+)
 any_rules = st.builds(lambda variant, size: Rules(variant, *size), variants, sizes)
 seeds = st.integers(0, 2**32)
 

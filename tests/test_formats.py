@@ -12,7 +12,8 @@ from helpers import SAMPLES
 from chain_reaction_agents import Proof, evaluate, read_games, solve
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
-from chain_reaction_env import Book, Rules, State, make_agent
+from chain_reaction_agents.solving.saved_search import load_search, save_search
+from chain_reaction_env import Book, Positions, Rules, State, make_agent
 from chain_reaction_env.plumbing.files import write_atomically
 
 TEXT_FORMATS = {
@@ -70,6 +71,18 @@ def test_the_sample_search_goes_on_to_a_proof(tmp_path):
     kept = shutil.copy(SAMPLES / "search-1.search", tmp_path)
     solution = solve(State.initial("classic-2x4"), checkpoint=kept, resume=True)
     assert solution.winner == 1 and solution.proof().verify().positions > 100
+
+
+def test_a_search_above_64_cells_keeps_its_wins_and_guesses_when_loaded_and_saved(tmp_path):
+    root = Positions.from_moves("5x13", [[0, 26]])
+    save_search(tmp_path / "again", load_search(SAMPLES / "search-wide-1.search", root, 4096))
+    prover = load_search(tmp_path / "again", root, 4096).prover
+    replies = root.children()[0]
+    for _ in range(2):  # it has proved that the second player wins
+        moves = prover.winning_moves(replies)
+        assert len(moves) and (moves >= 0).all()
+        replies = (replies := replies.play(moves))[~replies.over()].children()[0]
+    assert prover.guesses(root, attacker=1)["work"] > 0
 
 
 def test_the_searching_sample_agent_keeps_its_simulations():

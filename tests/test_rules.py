@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from fuzz import fuzz
 from helpers import any_rules, random_moves, rules_of, seeds, vectors
-from hypothesis import given
+from hypothesis import example, given
 from reference import Game, neighbours
 
 from chain_reaction_env import Positions, Rules, State
@@ -44,6 +44,10 @@ def test_perft(vector):
 
 
 @given(any_rules, seeds)
+@example(Rules.classic(15, 10), 0)
+@example(Rules.paper(16, 16), 0)
+@example(Rules.paper(17, 17), 0)
+@example(Rules.classic(19, 19), 0)
 def test_random_games_match_the_reference(rules, seed):
     rng, state, game = random.Random(seed), State.initial(rules), Game.start(rules)
     for _ in range(3 * rules.cells):

@@ -117,8 +117,8 @@ class Rules:
 
     @property
     def words(self) -> int:
-        """64-bit words in a set of cells. Only two widths exist, since each is compiled apart."""
-        return 1 if self.cells <= 64 else 7
+        """64-bit words in a set of cells."""
+        return -(-self.cells // 64)
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
@@ -168,3 +168,7 @@ RulesLike = Rules | str  # the rules, or text that `Rules.parse` reads
 
 def as_rules(rules: RulesLike) -> Rules:
     return rules if isinstance(rules, Rules) else Rules.parse(rules)
+
+
+def rules_of_id(env_id: str) -> Rules:
+    return IDS[one_of("env_id", env_id.removeprefix("chain_reaction_env:"), IDS)]

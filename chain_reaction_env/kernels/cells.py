@@ -1,10 +1,10 @@
 """A set of cells as one machine integer, a bit per cell, for compiled code.
 
-    bit   0  1  2        The integer is 64 bits wide for boards of up to 64 cells and 448 for larger ones.
+    bit   0  1  2        The integer has as many 64-bit words as the board needs: one for up to 64 cells.
           3  4  5        Numba compiles each kernel once for each width, so the rules are written once.
 
 Sets take `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
-Arrays store them as 64-bit words, lowest first.
+Arrays store them as 64-bit words, lowest first. `jax/cells.py` is the same set for JAX.
 """
 
 import operator
@@ -16,6 +16,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Cells = int  # what annotations call a set
+MAX_WORDS = 7  # of the largest board
 _WORD = ir.IntType(64)
 _DEFINED_AT_ZERO = ir.IntType(1)(0)
 
@@ -68,6 +69,48 @@ _define(bool, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned(
 _define(operator.not_, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned("==", x, x.type(0)))
 
 
+# What the rules need beside those operators. JAX runs each function's body, and Numba the instructions below it.
+
+
+def nothing(like: Cells) -> Cells:
+    """The empty set, as wide as `like`."""
+    return like ^ like
+
+
+def rest(cells: Any) -> Cells:
+    """The set without its lowest cell."""
+    return cells.rest()
+
+
+def kept_if(cells: Any, condition: bool) -> Cells:
+    """The set, or else the empty one. JAX cannot trace an `if`."""
+    return cells.kept_if(condition)
+
+
+def read(words: Any) -> Cells:
+    """The set that a row's field holds."""
+    return words
+
+
+def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
+    data = context.make_array(words)(context, builder, value).data
+    return builder.bitcast(data, ir.IntType(64 * words.shape[0]).as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, signature.args[0], values[0]), align=8)
+
+
+_define(nothing, CellSet, emit=lambda b, x: x.type(0))
+_define(rest, CellSet, emit=lambda b, x: b.and_(x, b.sub(x, x.type(1))))
+_define(kept_if, CellSet, types.Boolean, emit=lambda b, x, condition: b.select(condition, x, x.type(0)))
+type_callable(read)(lambda context: lambda words: CellSet(words.shape[0]))
+lower_builtin(read, types.Array)(_load)
+
+
+# For compiled code alone
+
+
 def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, values: emit(builder, *values)
 
@@ -87,18 +130,6 @@ def first_cell(_: Any, cells: Any) -> Any:
 def lowest(_: Any, cells: Any) -> Any:
     """The lowest cell, as a set."""
     return _primitive(cells(cells), lambda b, x: b.and_(x, b.neg(x)))
-
-
-@intrinsic
-def rest(_: Any, cells: Any) -> Any:
-    """The set without its lowest cell."""
-    return _primitive(cells(cells), lambda b, x: b.and_(x, b.sub(x, x.type(1))))
-
-
-@intrinsic
-def nothing(_: Any, like: Any) -> Any:
-    """The empty set, as wide as `like`."""
-    return _primitive(like(like), lambda b, x: x.type(0))
 
 
 @intrinsic
@@ -143,30 +174,15 @@ def bits(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def digest(_: Any, cells: Any) -> Any:
-    """The set folded into one uint64, for hashing."""
+    """The set folded into one uint64, for hashing. Saved searches hold these, with wide sets at their widest."""
 
     def emit(b: Any, x: Any) -> Any:
         folded, *parts = _words(b, x)
-        for part in parts:
+        for part in parts and parts + [_WORD(0)] * (MAX_WORDS - cells.words):
             folded = b.add(b.mul(folded, _WORD(0x2545F4914F6CDD1D)), part)
         return folded
 
     return _primitive(types.uint64(cells), emit)
-
-
-def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
-    data = context.make_array(words)(context, builder, value).data
-    return builder.bitcast(data, ir.IntType(64 * words.shape[0]).as_pointer())
-
-
-@intrinsic
-def read(_: Any, words: Any) -> Any:
-    """The set that a row's field holds."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, words, values[0]), align=8)
-
-    return CellSet(words.shape[0])(words), emit
 
 
 @intrinsic

@@ -6,13 +6,14 @@ nothing calls, and so shorten compiling. `cache.py` lists the private names of t
 """
 
 import contextlib
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,6 +66,11 @@ def inlined(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True, forceinline=True)
 
 
+def portable(function: Function) -> Function:
+    """An `inlined` routine that stays a Python function too, so that JAX can trace it. It may not branch on cells."""
+    return register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
 def specialised(compiled: Function, *arguments: Any) -> Function:
     """A kernel for arguments of exactly these types. It saves the microsecond that Numba takes to look at them.
 
@@ -81,5 +87,5 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
         raise NotImplementedError("only compiled code can call this")
 
     options = {"forceinline": True, **_OPTIONS}
-    overload(placeholder, jit_options=options, strict=False)(lambda *kinds: choose(*kinds).py_func)  # type: ignore[attr-defined]
+    overload(placeholder, jit_options=options, strict=False)(lambda *kinds: inspect.unwrap(choose(*kinds)))
     return placeholder

@@ -16,7 +16,8 @@ binary adder does. The western orb carries 3 into 4, and the southern one 1 into
     4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the cascade stops
     .  2 .     . . .    . 1 .    . . .    . . .
 
-`party.py` adds what three or more players need, and `turns.py` serves code that takes either.
+`party.py` adds what three or more players need, and `turns.py` serves code that takes either. JAX runs the
+`portable` functions too, so those use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
 """
 
 import functools
@@ -24,13 +25,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Cells, count, digest, has, nothing, only, read, rest, write
+from .cells import Cells, count, digest, has, kept_if, nothing, only, read, rest, write
 from .chance import scramble
-from .compiler import inlined
+from .compiler import inlined, portable
 
 Row = Any  # one element of a structured array
 AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has its five fields and more
 Grid = Row  # the fixed facts of a board: see `make_grid`
+GRID_SETS = ("all", "has_east", "has_west", "threes", "pairs")
 
 
 class Bitboard(NamedTuple):
@@ -50,7 +52,7 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 @functools.cache
 def _grid_dtype(words: int, room: int) -> np.dtype:
-    sets = [(field, "<u8", (words,)) for field in ("all", "has_east", "has_west", "threes", "pairs")]
+    sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     return np.dtype(
         [*sets, ("cols", "i8"), ("cells", "i8"), ("players", "i8"), ("classic", "?"), ("masses", "f4", (room,))],
         align=True,
@@ -104,7 +106,7 @@ def fingerprint(p: Bitboard) -> np.uint64:
     return scramble(scramble(scramble(digest(p.ones)) + digest(p.twos)) + digest(p.mine))
 
 
-@inlined
+@portable
 def swapped(p: Bitboard) -> Bitboard:
     """The same board from the other player's side."""
     return Bitboard(p.ones, p.twos, p.fours, p.theirs, p.mine)
@@ -121,16 +123,17 @@ def orbs(p: AnyBitboard, cells: Cells) -> int:
     return count(p.ones & cells) + 2 * count(p.twos & cells)
 
 
-@inlined
+@portable
 def lost(p: Bitboard) -> bool:
     """Whether the mover has lost. Before their first move the opponent has one cell; after a blast, more."""
-    return not p.mine and bool(rest(p.theirs))
+    none = nothing(p.mine)
+    return (p.mine == none) & (rest(p.theirs) != none)
 
 
-@inlined
+@portable
 def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's moves, in a game that is not over."""
-    return read(grid.all) & ~p.theirs if grid.classic or not p.mine else p.mine
+    return p.mine | kept_if(read(grid.all) & ~p.theirs, grid.classic | (p.mine == nothing(p.mine)))
 
 
 @inlined
@@ -146,13 +149,13 @@ def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
     return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
 
 
-@inlined
+@portable
 def exploding(grid: Grid, p: Bitboard) -> Cells:
     """The cells at or above their critical mass."""
     return p.fours | (read(grid.threes) & p.ones & p.twos) | (read(grid.pairs) & p.twos)
 
 
-@inlined
+@portable
 def steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
     """`cells` moved one step east, west, south and north. What leaves the board is lost."""
     east, west = (cells & read(grid.has_east)) << 1, (cells & read(grid.has_west)) >> 1
@@ -165,7 +168,7 @@ def neighbours(grid: Grid, cells: Cells) -> Cells:
     return east | west | south | north
 
 
-@inlined
+@portable
 def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
     """One more orb in each of `cells`, which become the mover's: a binary adder across the whole board."""
     carry = p.ones & cells
@@ -173,17 +176,25 @@ def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
     return Bitboard(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
 
 
-@inlined
+@portable
 def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
-    if p.mine or grid.classic:
-        return _add(p, move)
-    return Bitboard(p.ones | move, p.twos | move, p.fours, move, p.theirs)  # the 3-orb opening
+    b = _add(p, move)
+    opening = kept_if(move, (not grid.classic) & (p.mine == nothing(move)))  # a first `paper` move places 3 orbs
+    return Bitboard(b.ones, b.twos | opening, b.fours, b.mine, b.theirs)
 
 
-@inlined
-def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
-    """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
+@portable
+def unsettled(grid: Grid, p: Bitboard) -> bool:
+    """Whether another wave follows. None does once the mover has taken everything."""
+    none = nothing(p.mine)
+    return (exploding(grid, p) != none) & (p.theirs != none)
+
+
+@portable
+def wave(grid: Grid, p: Bitboard) -> Bitboard:
+    """Explode all the full cells at once. No cell ever holds twice its critical mass, so none stays full."""
+    full = exploding(grid, p)
     threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
     ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
@@ -195,10 +206,8 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
 def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board after a legal move, given as a set of one cell, still from the mover's side."""
     board = place(grid, p, move)
-    full = exploding(grid, board)
-    while full and board.theirs:
-        board = wave(grid, board, full)
-        full = exploding(grid, board)
+    while unsettled(grid, board):
+        board = wave(grid, board)
     return board
 
 

@@ -6,7 +6,7 @@ from . import game
 from .cells import only
 from .chance import below, pick, scramble
 from .compiler import kernel
-from .game import exploding, legal, place, wave
+from .game import legal, place, unsettled, wave
 from .turns import accepts, load, over, play_cell, store
 
 REFUSED, PLAYED, WON = range(3)
@@ -69,10 +69,9 @@ def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
 def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
     """Explode one wave in place. False if the cascade is over."""
     p = game.load(bitboards[0])
-    full = exploding(grids[0], p)
-    if not (full and p.theirs):
+    if not unsettled(grids[0], p):
         return False
-    game.store(bitboards[0], wave(grids[0], p, full))
+    game.store(bitboards[0], wave(grids[0], p))
     return True
 
 

@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
+from chain_reaction_env.kernels.cells import MAX_WORDS, Cells, count, first_cell, lowest, nothing, only, rest
 from chain_reaction_env.kernels.chance import pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import (
@@ -47,7 +47,7 @@ _SEARCHER = np.dtype(
         ("by_cells", "?"),
         ("work", "i8"),
         ("killers", "i8", (_PLIES,)),  # by the depth left: the last move that caused a cut-off
-        ("promise", "i8", (448,)),  # by cell: a root move's value in a shallow search
+        ("promise", "i8", (64 * MAX_WORDS,)),  # by cell: a root move's value in a shallow search
     ],
     align=True,
 )

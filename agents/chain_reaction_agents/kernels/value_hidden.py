@@ -55,8 +55,9 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
 def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, tables_sum: np.float32) -> np.float32:
     """What the layer adds to `tables_sum`, which `tuples` has just looked up."""
     weights, rows, width = hidden.weights, hidden.rows, len(hidden.units)
+    per_level = 1 if word_count(p.mine) == 1 else 7  # boards above 64 cells count more coarsely
     for which, number in enumerate(_count(grid, p)):
-        rows[which] = FIRST_COUNT + which * LEVELS + min(number // word_count(p.mine), LEVELS - 1)
+        rows[which] = FIRST_COUNT + which * LEVELS + min(number // per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
         rows[COUNTS + group] = GROUPS - TALLIES + tuples.entries[group]
     output = constant(0)

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from chain_reaction_env import Positions
+from chain_reaction_env import Positions, Rules
+from chain_reaction_env.kernels.cells import MAX_WORDS
 from chain_reaction_env.plumbing.files import FilePath, Format, reading
 
 from ..kernels.guesses import GUESS
@@ -23,7 +24,11 @@ _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again 
 def save_search(path: FilePath, schedule: Schedule) -> None:
     prover = schedule.prover
     guesses, (marks, boards) = prover.memory.findings(min(_MOST_GUESSES, prover.memory.max_slots // 8))
-    tensors = {"guesses": guesses.view(np.uint8), "marks": marks, "boards": boards.view(np.uint8)}
+    tensors = {
+        "guesses": guesses.view(np.uint8),
+        "marks": marks,
+        "boards": _resized(boards, _stored(prover.rules)).view(np.uint8),
+    }
     for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
@@ -36,7 +41,8 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
         tensors, about = load_tensors(path, SEARCH)
         if any(about[name] != value for name, value in _position(root).items()):
             raise ValueError(f"it is the search of another position, on {about['rules']}: give its --rules and --moves")
-        wins = Wins(tensors["marks"], tensors["boards"].view(board_dtype(root.rules.words)))
+        boards = tensors["boards"].view(board_dtype(_stored(root.rules)))
+        wins = Wins(tensors["marks"], _resized(boards, root.rules.words))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
         if prover.memory.full:
             raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise --megabytes")
@@ -52,3 +58,15 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
 
 def _position(root: Positions) -> dict[str, object]:
     return {"rules": str(root.rules), "board": root.boards()[0].tolist(), "player": int(root.players[0])}
+
+
+def _stored(rules: Rules) -> int:
+    """The words of a set of cells in the file."""
+    return 1 if rules.words == 1 else MAX_WORDS
+
+
+def _resized(boards: np.ndarray, words: int) -> np.ndarray:
+    resized = np.zeros(len(boards), board_dtype(words))
+    for field in resized.dtype.names or ():
+        resized[field][:, : boards[field].shape[1]] = boards[field][:, :words]
+    return resized
