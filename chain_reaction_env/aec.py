@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from .episodes import display
-from .episodes.batch import Start
+from .game.book import Start
 from .game.rules import RulesLike, as_rules
 from .game.state import State
 from .plumbing.checks import one_of, require_extra

@@ -11,9 +11,9 @@ from .episodes import display
 from .episodes.batch import Batch
 from .episodes.members import Members
 from .game.positions import Positions
-from .game.rules import IDS
+from .game.rules import rules_of_id
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY
-from .plumbing.checks import one_of, require_extra
+from .plumbing.checks import require_extra
 
 require_extra("train")
 
@@ -34,8 +34,7 @@ class ChainReactionVecEnv(VecEnv):
         render_mode: str | None = None,
         **arguments: Any,
     ) -> None:
-        rules = IDS[one_of("env_id", env_id.removeprefix("chain_reaction_env:"), IDS)]
-        arguments = dataclasses.asdict(rules) | arguments
+        arguments = dataclasses.asdict(rules_of_id(env_id)) | arguments
         self._batch = Batch(num_envs or 0, **arguments)
         self._members = Members(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules

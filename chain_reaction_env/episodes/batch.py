@@ -15,10 +15,9 @@ from ..agents.base import Opponent
 from ..agents.models import is_model
 from ..agents.modules import module_of
 from ..agents.sources import BuiltIn
-from ..game.book import Book
+from ..game.book import Start, start_positions
 from ..game.interface import Interface
 from ..game.observations import KINDS, kind_name
-from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
 from ..kernels import episodes as kernels
@@ -39,7 +38,6 @@ _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
 _GAMMA = 0.99  # the default of Stable-Baselines3 and most others
 _RANDOM = BuiltIn("random")
-Start = str | Sequence[State] | Positions
 
 
 class UnknownArgument(TypeError, ValueError):
@@ -288,15 +286,7 @@ class Batch(GameTable):
         kernels.reseat(self.games, lineup)
 
     def _starts(self, start: Start) -> np.ndarray:
-        if isinstance(start, str):
-            if one_of("start, unless it is a sequence of states,", start, ("empty", "balanced")) == "empty":
-                return as_starts(Positions.initial(self.rules, 1))
-            return as_starts(Book.shipped(self.rules).positions("training"))
-        starts = start if isinstance(start, Positions) else Positions.of(start)
-        if starts.rules != self.rules:
-            raise ValueError(f"a start state has the rules {starts.rules}, but the environment has {self.rules}")
-        if not len(starts) or starts.over().any():
-            raise ValueError("episodes must start from one or more games that are not over")
+        starts = start_positions(self.rules, start)
         if (seat := int(self._settings["seat"][0])) != kernels.ANY_SEAT and not starts.alive()[:, seat].all():
             raise ValueError(f"seat {seat} is already out in a start state: leave that state out, or use seat='random'")
         return as_starts(starts)

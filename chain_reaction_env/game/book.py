@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from ..plumbing.checks import one_of, valid_seed, within
 from ..plumbing.files import FilePath, Format, reading, write_atomically
 from .positions import Positions
 from .rules import Rules, RulesLike, as_rules
+from .state import State
 
 BOOK = Format("book", version=2, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
 UNSEEN = 0.02  # training may meet this share of openings that are called unseen
 Opening = tuple[int, ...]
+Start = str | Sequence[State] | Positions
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +90,20 @@ class Book:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, part)):,} {part}" for part in PARTS)
         return f"<Book for {self.rules}: {'; '.join(filter(None, [sizes, caution(self.met)]))}>"
+
+
+def start_positions(rules: Rules, start: Start) -> Positions:
+    """What an environment's `start` stands for."""
+    if isinstance(start, str):
+        if one_of("start, unless it is a sequence of states,", start, ("empty", "balanced")) == "empty":
+            return Positions.initial(rules, 1)
+        return Book.shipped(rules).positions("training")
+    starts = start if isinstance(start, Positions) else Positions.of(start)
+    if starts.rules != rules:
+        raise ValueError(f"a start state has the rules {starts.rules}, but the environment has {rules}")
+    if not len(starts) or starts.over().any():
+        raise ValueError("episodes must start from one or more games that are not over")
+    return starts
 
 
 def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:

@@ -4,11 +4,12 @@ Each player has a colour and a shape of their own. The colours are from Okabe an
 people can tell apart, and the shapes say it again.
 """
 
+import base64
 import functools
 import io
 import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -93,6 +94,19 @@ def png(orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None) -> b
     data = io.BytesIO()
     Image.fromarray(picture(orbs, owners, last_move)).save(data, "PNG")
     return data.getvalue()
+
+
+def svg(pngs: Sequence[bytes], scale: float) -> str:
+    """Pictures of one size, side by side."""
+    from PIL import Image
+
+    width, height = (scale * side for side in Image.open(io.BytesIO(pngs[0])).size)
+    images = "".join(
+        f'<image x="{index * width}" width="{width}" height="{height}" '
+        f'href="data:image/png;base64,{base64.b64encode(png).decode()}"/>'
+        for index, png in enumerate(pngs)
+    )
+    return f'<svg xmlns="http://www.w3.org/2000/svg" width="{len(pngs) * width}" height="{height}">{images}</svg>'
 
 
 def _blend(a: Colour, b: Colour, share: float) -> Colour:

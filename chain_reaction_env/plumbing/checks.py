@@ -12,6 +12,7 @@ _EXTRAS = {
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib"),
     "pettingzoo": ("pettingzoo",),
     "openspiel": ("pyspiel",),
+    "jax": ("jax", "pgx"),
     "web": ("starlette", "uvicorn", "pydantic"),
     "cluster": ("distributed",),
 }

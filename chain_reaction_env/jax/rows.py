@@ -1,0 +1,44 @@
+"""A position as one row of uint32: its five sets of cells, the seat to move, and the last move.
+
+A state with one array in place of seven steps a tenth faster.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..game.positions import Positions
+from ..game.rules import Rules
+from ..kernels.game import Bitboard
+from .cells import BITS, CellSet
+
+SEAT, LAST_MOVE = -2, -1
+
+
+def row_of(board: Bitboard, seat: jax.Array, last_move: jax.Array) -> jax.Array:
+    return jnp.stack([*jax.tree.leaves(board), seat, last_move.astype(jnp.uint32)])
+
+
+def board_of(row: jax.Array) -> Bitboard:
+    sets: list[Any] = [CellSet(tuple(words)) for words in row[:SEAT].reshape(len(Bitboard._fields), -1)]
+    return Bitboard(*sets)
+
+
+def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:
+    """A view of the 32-bit words that a board needs, in sets that are stored as (..., words) uint64."""
+    return stored.view("<u4")[..., : -(-rules.cells // BITS)]
+
+
+def from_positions(positions: Positions) -> np.ndarray:
+    sets = [words_of(positions.rules, positions.bitboards[name]) for name in Bitboard._fields]
+    return np.column_stack([*sets, positions.players, positions.last_moves]).astype(np.uint32)
+
+
+def to_positions(rules: Rules, rows: Any) -> Positions:
+    rows = np.reshape(np.asarray(rows), (-1, rows.shape[-1]))
+    bitboards = np.zeros(len(rows), rules.dtype)
+    for name, words in zip(Bitboard._fields, np.hsplit(rows[:, :SEAT], len(Bitboard._fields)), strict=True):
+        words_of(rules, bitboards[name])[:] = words
+    return Positions(rules, bitboards, rows[:, SEAT].astype(np.int8), rows[:, LAST_MOVE].astype(np.int16))
