@@ -16,6 +16,7 @@ import pyspiel  # noqa: E402
 from open_spiel.python.observation import IIGObserverForPublicInfoGame  # noqa: E402
 
 NAME = "python_chain_reaction"
+_TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _DEFAULTS = {
     "variant": "paper",
     "rows": 5,
@@ -79,25 +80,46 @@ class ChainReactionState(pyspiel.State):
 
     def __init__(self, game: ChainReactionGame, position: State) -> None:
         super().__init__(game)
-        self.position, self._max_plies = position, game.max_game_length()
-        self._plies = 0
-        self._out_at = [None if seat in position.alive else 0 for seat in range(position.rules.players)]
+        self.position, self._plies, self._max_plies = position, 0, game.max_game_length()
+        self._player = position.player if position.winner is None else _TERMINAL
+        alive = position.alive
+        self._out_at = [None if seat in alive else 0 for seat in range(position.rules.players)]
 
     def current_player(self) -> int:
-        return pyspiel.PlayerId.TERMINAL if self.is_terminal() else self.position.player
+        return self._player
 
     def is_terminal(self) -> bool:
-        return self.position.winner is not None or self._plies == self._max_plies
+        return self._player == _TERMINAL
 
     def returns(self) -> list[float]:
         return seats.returns(self._out_at) if self.is_terminal() else [0.0] * len(self._out_at)
+
+    # OpenSpiel's own versions of the next three call back into Python many times, and take five times as long.
+
+    def legal_actions(self, player: int | None = None) -> list[int]:
+        return self.position.legal_moves() if self._is_to_move(player) else []
+
+    def legal_actions_mask(self, player: int | None = None) -> list[int]:
+        return self.position.action_mask().tolist() if self._is_to_move(player) else [0] * self.position.rules.cells
+
+    def observation_tensor(self, player: int | None = None) -> list[float]:
+        if player is None and self._player == _TERMINAL:
+            raise pyspiel.SpielError("nobody is to move in a finished game: say which player observes")
+        return self.position.observation(player).ravel().tolist()
+
+    def _is_to_move(self, player: int | None) -> bool:
+        return self._player != _TERMINAL and player in (None, self._player)
 
     def _legal_actions(self, player: int) -> list[int]:
         return self.position.legal_moves()
 
     def _apply_action(self, action: int) -> None:
-        self.position, self._plies = self.position.play(action), self._plies + 1
-        self._out_at = seats.updated(self._out_at, self.position.alive, self._plies)
+        self.position = position = self.position.play(action)
+        self._plies += 1
+        going = position.winner is None
+        self._player = position.player if going and self._plies < self._max_plies else _TERMINAL
+        if not going or len(self._out_at) > 2:
+            self._out_at = seats.updated(self._out_at, position.alive, self._plies)
 
     def _action_to_string(self, player: int, action: int) -> str:
         return "({},{})".format(*divmod(action, self.position.rules.cols))

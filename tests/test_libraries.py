@@ -68,3 +68,17 @@ def test_a_data_set_may_start_empty_hold_boards_and_not_outgrow_memory():
     assert data.observations.shape == (len(data), 5, 5) and not data.observations[0].any()
     with pytest.raises(ValueError, match="16 GB"):
         dataset("random", games=10**6, rules="classic-9x6")
+
+
+@pytest.mark.parametrize("parameters", [{"rows": 3, "cols": 3}, {"players": 3, "max_moves": 9}])
+def test_the_quick_methods_answer_as_openspiels_own_do(parameters):
+    state, rng = pyspiel.load_game(NAME, parameters).new_initial_state(), np.random.default_rng(0)
+    while True:
+        for name in ("legal_actions", "legal_actions_mask", "observation_tensor"):
+            for seat in [(0,), (1,), ()][: 2 if state.is_terminal() and name == "observation_tensor" else 3]:
+                assert getattr(state, name)(*seat) == getattr(pyspiel.State, name)(state, *seat)
+        if state.is_terminal():
+            break
+        state.apply_action(rng.choice(state.legal_actions()))
+    with pytest.raises(pyspiel.SpielError):
+        state.observation_tensor()

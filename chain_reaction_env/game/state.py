@@ -11,8 +11,10 @@ from ..kernels import moves, views
 from ..kernels.game import pack
 from ..plumbing.checks import one_of
 from . import render
-from .observations import KINDS, kind_name
 from .rules import Rules, RulesLike, as_rules
+from .state_kernels import state_kernels
+
+_BYTE = np.dtype(np.int8)
 
 
 class Wave(NamedTuple):
@@ -60,14 +62,14 @@ def cells_held(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray
 class State:
     """An immutable position. States are equal when their rules, board and player to move are."""
 
-    __slots__ = ("_bitboard", "_last_move", "_over", "_player", "_rules")
+    __slots__ = ("_bitboard", "_kernels", "_last_move", "_over", "_player", "_rules")
 
     def __init__(
         self, rules: Rules, bitboard: np.ndarray, player: int, over: bool = False, last_move: int | None = None
     ) -> None:
         """For the package's own use: see `initial`, `from_moves` and `from_board`."""
         self._rules, self._bitboard, self._player = rules, bitboard, player
-        self._over, self._last_move = over, last_move
+        self._over, self._last_move, self._kernels = over, last_move, state_kernels(rules)
 
     @classmethod
     def initial(cls, rules: RulesLike) -> "State":
@@ -154,16 +156,16 @@ class State:
 
     def action_mask(self) -> np.ndarray:
         """int8 (cells,), 1 where legal. All ones once the game is over, as in the environments."""
-        out = np.empty((1, self._rules.cells), np.int8)
-        views.masks(self._rules.grid, self._bitboard, out)
-        return out[0]
+        out = np.empty(self._rules.cells, _BYTE)
+        self._kernels.masks(self._rules.grid, self._bitboard, out)
+        return out
 
     def observation(self, seat: int | None = None, kind: str = "planes") -> np.ndarray:
         """What an environment with `observation=kind` shows `seat`, by default the player to move."""
-        rules, chosen = self._rules, KINDS[kind_name(kind, self._rules)]
-        seat = self._player if seat is None else one_of("seat", seat, range(rules.players))
-        out: np.ndarray = np.empty(chosen.shape(rules), chosen.dtype)
-        views.observation_for(chosen.writer, rules.grid, self._bitboard, self._player, seat, out)
+        seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
+        observe, writer, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
+        out = np.empty(shape, dtype)
+        observe(writer, self._rules.grid, self._bitboard, self._player, seat, out)
         return out
 
     def play(self, move: int) -> "State":
@@ -173,8 +175,8 @@ class State:
             cell = operator.index(move)
         except TypeError:
             raise ValueError(self.why_illegal(move)) from None
-        bitboard = np.empty(1, rules.dtype)
-        result = 0 <= cell < rules.cells and moves.play_one(rules.grid, self._bitboard, cell, bitboard)
+        bitboard = np.frombuffer(bytearray(self._bitboard.itemsize), rules.dtype)  # quicker than np.empty
+        result = 0 <= cell < rules.cells and self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
         player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
