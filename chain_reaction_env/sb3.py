@@ -9,10 +9,11 @@ import numpy as np
 from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
+from .episodes.masks import MaskRows
 from .episodes.members import Members
 from .game.positions import Positions
 from .game.rules import rules_of_id
-from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY
+from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY, Outcome
 from .plumbing.checks import require_extra
 
 require_extra("train")
@@ -40,8 +41,8 @@ class ChainReactionVecEnv(VecEnv):
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        self._masks = np.ones((num_envs, self.rules.cells), np.int8)
-        self._rows = list(self._masks)  # made once a step, for both the infos and `env_method`
+        # The caller still holds the last step's infos during the next, so two sets of masks take turns.
+        self._masks, self._earlier_masks = (MaskRows(np.ones((num_envs, self.rules.cells), np.int8)) for _ in range(2))
         self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
         self._points = np.zeros(num_envs, np.int8)  # of each episode so far
         self._started = time.time()
@@ -57,7 +58,7 @@ class ChainReactionVecEnv(VecEnv):
 
     def action_masks(self) -> np.ndarray:
         """int8 (games, cells), 1 where legal."""
-        return self._masks.copy()
+        return self._masks.stacked.copy()
 
     def reset(self) -> np.ndarray:
         self._members.seed(self._seeds)
@@ -67,9 +68,9 @@ class ChainReactionVecEnv(VecEnv):
             outcome = self._batch.reset(np.array([game]), state)
         self._reset_seeds()
         self._reset_options()
-        observations, self._masks, signals = outcome
-        self._rows = list(self._masks.copy())
-        self._note_resets(list(range(self.num_envs)), signals)
+        observations, masks, signals = outcome
+        self._masks = MaskRows(masks)
+        self._note_resets(self._batch.everything, signals)
         if self.render_mode == "human":
             self.render()
         return observations
@@ -79,14 +80,14 @@ class ChainReactionVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         batch = self._batch
-        observations, self._masks, signals = batch.step(self._actions)
+        observations, masks, signals = batch.step(self._actions)
         rewards, dones = (
             batch.rewards(signals).astype(np.float32),
             (signals[TERMINATED] | signals[TRUNCATION]).view(bool),
         )
-        self._rows = list(self._masks.copy())
+        self._masks, self._earlier_masks = self._earlier_masks.refilled(masks), self._masks
         infos = list(map(dict.copy, self._usual_infos))
-        for info, mask in zip(infos, self._rows, strict=True):
+        for info, mask in zip(infos, self._masks.rows, strict=True):
             info["action_mask"] = mask
         if batch.seats_change:
             for info, seat, opponent in zip(
@@ -100,11 +101,9 @@ class ChainReactionVecEnv(VecEnv):
             infos[game]["illegal_move"] = True
         self._points += signals[POINTS]
         if len(finished := dones.nonzero()[0]):
-            self._note_endings(finished, observations, signals, infos)
-            batch.restart(finished, observations, self._masks, signals)
-            for game, mask in zip(finished.tolist(), self._masks[finished], strict=True):
-                self._rows[game] = mask
-            self._note_resets(finished.tolist(), signals)
+            self._note_endings(finished, Outcome(observations, masks, signals), infos)
+            batch.restart(finished, observations, self._masks.stacked, signals)
+            self._note_resets(finished, signals)
         if self.render_mode == "human":
             self.render()
         return observations, rewards, dones, infos
@@ -129,12 +128,12 @@ class ChainReactionVecEnv(VecEnv):
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         if method_name == "action_masks" and indices is None:
-            return self._rows.copy()
+            return self._masks.listed()
         results = self._members.call(method_name, self._games(indices), *args, **kwargs)
         if method_name == "reset":
-            _, self._masks, signals = self._batch.observe()
-            self._rows = list(self._masks.copy())
-            self._note_resets(self._games(indices), signals)
+            _, masks, signals = self._batch.observe()
+            self._masks = MaskRows(masks)
+            self._note_resets(np.array(self._games(indices), np.int64), signals)
         return results
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
@@ -150,21 +149,21 @@ class ChainReactionVecEnv(VecEnv):
             games[index] for index in self._get_indices(int(indices) if isinstance(indices, np.integer) else indices)
         ]
 
-    def _note_endings(self, games: np.ndarray, observations: np.ndarray, signals: np.ndarray, infos: list[Any]) -> None:
-        seconds, steps = round(time.time() - self._started, 6), self._batch.games["steps"][games].tolist()
-        flags = signals[[VICTORY, TERMINATED]][:, games].view(bool).tolist()
-        totals = (self._points[games] / (self.rules.players - 1)).tolist()
-        columns = games.tolist(), observations[games], steps, totals, *flags
-        for game, seen, length, total, won, terminated in zip(*columns, strict=True):
+    def _note_endings(self, games: np.ndarray, last: Outcome, infos: list[Any]) -> None:
+        seconds, rivals = round(time.time() - self._started, 6), self.rules.players - 1
+        signals, masks = last.signals.take(games, axis=1).tolist(), last.masks.take(games, axis=0)
+        steps, points = self._batch.games["steps"][games].tolist(), self._points[games].tolist()
+        columns = last.observations.take(games, axis=0), masks, steps, points, signals[VICTORY], signals[TERMINATED]
+        for game, seen, mask, length, total, won, terminated in zip(games.tolist(), *columns, strict=True):
             info = infos[game]
             info["terminal_observation"], info["TimeLimit.truncated"] = seen, not terminated
-            info["is_success"] = won
-            info["episode"] = {"r": total, "l": length, "t": seconds}
+            info["action_mask"], info["is_success"] = mask, won == 1
+            info["episode"] = {"r": total / rivals, "l": length, "t": seconds}
 
-    def _note_resets(self, games: list[int], signals: np.ndarray) -> None:
-        seats, opponents = signals[SEAT, games].tolist(), self._batch.opponent_indices()[games].tolist()
-        self._points[games] = 0
+    def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
+        seats, opponents = signals[SEAT][games].tolist(), self._batch.opponent_indices()[games].tolist()
+        self._points[games], masks = 0, self._masks.stacked.take(games, axis=0)
         extra = {"game_reward": 0.0, "is_success": False} if self._batch.shaping else {}
-        for game, seat, opponent in zip(games, seats, opponents, strict=True):
-            info = {"action_mask": self._rows[game], "seat": seat, "illegal_move": False, "opponent": opponent, **extra}
+        for game, mask, seat, opponent in zip(games.tolist(), masks, seats, opponents, strict=True):
+            info = {"action_mask": mask, "seat": seat, "illegal_move": False, "opponent": opponent, **extra}
             self.reset_infos[game], self._usual_infos[game] = info, {**info, "TimeLimit.truncated": False}

@@ -6,6 +6,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import FEW, ID, first_legal, mostly_legal, play_against
 from sb3_contrib import MaskablePPO
@@ -320,3 +321,49 @@ def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path,
     live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))
     assert live.rules == Rules.classic(3, 4)
     assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows,
+        lambda rows: rows[::-1],
+        lambda rows: rows[:2],
+        lambda rows: [rows[0], rows[2], rows[1]],
+        lambda rows: [1 - rows[0], *rows[1:]],
+        lambda rows: [row.fill(7) or row for row in rows],
+    ],
+)
+@pytest.mark.parametrize("axis", [{}, {"axis": 1}])
+def test_the_masks_stack_as_any_list_of_arrays_would(change, axis):
+    envs = ChainReactionVecEnv(ID, 3, start="balanced")
+    envs.seed(0)
+    envs.reset()
+    rows = change(envs.env_method("action_masks"))
+    stacked = np.stack(rows, **axis)
+    assert type(stacked) is np.ndarray and np.array_equal(stacked, np.stack([row.tolist() for row in rows], **axis))
+    assert not any(np.shares_memory(stacked, row) for row in rows)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda envs, infos: infos[1]["action_mask"],
+        lambda envs, infos: infos[1]["action_mask"].reshape(5, 5),
+        lambda envs, infos: torch.from_numpy(infos[1]["action_mask"]),
+        lambda envs, infos: envs.env_method("action_masks")[0],
+        lambda envs, infos: envs.env_method("action_masks"),
+    ],
+)
+def test_a_mask_never_changes_in_the_callers_hands(keep):
+    envs = ChainReactionVecEnv(ID, 3, start="balanced")
+    envs.seed(0)
+    envs.reset()
+    for trial in range(3):
+        kept = keep(envs, envs.step(envs.action_masks().argmax(axis=1))[3])
+        then, envs = np.asarray(kept).copy(), copy.deepcopy(envs) if trial == 1 else envs
+        for _ in range(6):
+            envs.step(envs.action_masks().argmax(axis=1))
+            assert np.array_equal(envs.action_masks(), envs.positions.masks())
+            assert np.array_equal(envs.action_masks(), list(envs.env_method("action_masks")))
+        assert np.array_equal(kept, then)
