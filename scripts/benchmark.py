@@ -6,6 +6,8 @@ first and then replayed from the same seed, so that only the environment is time
 
 import collections
 import contextlib
+import dataclasses
+import functools
 import os
 import pkgutil
 import subprocess
@@ -24,7 +26,7 @@ import psutil
 from chain_reaction_agents import dataset, evaluate, place, train
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table, duration
-from chain_reaction_env import IDS, Positions, State, make_agent
+from chain_reaction_env import IDS, Positions, Rules, State, make_agent
 
 ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
 REPEATS = 9
@@ -85,12 +87,15 @@ def vector(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
     return games * steps / seconds, plies / seconds
 
 
-def pgx_connect_four(games: int = 1024, steps: int = 300) -> float:
+def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> float:
+    """Plies a second of this game, or of one of pgx's."""
     import jax
     import pgx
     from pgx.experimental import auto_reset
 
-    env, keys = pgx.make("connect_four"), jax.random.split(jax.random.key(0), games)
+    from chain_reaction_env.jax import make
+
+    env, keys = (make if env_id in IDS else pgx.make)(env_id, **arguments), jax.random.split(jax.random.key(0), games)
     step, first = jax.jit(jax.vmap(auto_reset(env.step, env.init))), jax.jit(jax.vmap(env.init))(keys)
     state, actions = first, []
     for _ in range(steps):
@@ -106,10 +111,33 @@ def pgx_connect_four(games: int = 1024, steps: int = 300) -> float:
     return games * steps / fastest(replay)
 
 
-def open_spiel_connect_four(games: int = 1000) -> float:
+def through_sb3(games: int = 1024, steps: int = 300) -> float:
+    """Steps a second, with the masks fetched as MaskablePPO does."""
+    from sb3_contrib.common.maskable.utils import get_action_masks
+
+    from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+    envs = ChainReactionVecEnv(ID, games)
+
+    def reset() -> None:
+        envs.seed(0)
+        envs.reset()
+
+    def replay() -> None:
+        for action in actions:
+            _kept_until_the_next_step = envs.step(action), get_action_masks(envs)
+
+    reset()
+    actions = [(action := legal(envs.action_masks()), envs.step(action))[0] for _ in range(steps)]
+    return games * steps / fastest(replay, reset)
+
+
+def in_open_spiel(name: str, games: int) -> float:
     import pyspiel
 
-    game, records = pyspiel.load_game("connect_four"), []
+    import chain_reaction_env.openspiel  # noqa: F401
+
+    game, records = pyspiel.load_game(name), []
     for _ in range(games):
         state = game.new_initial_state()
         while not state.is_terminal():
@@ -144,9 +172,15 @@ def turn_based(env, games: int = 100) -> float:
     return sum(map(len, records)) / fastest(replay)
 
 
-def seconds_a_move(spec: str, count: int = 2000) -> float:
+@functools.cache
+def cell_seconds(rules: str) -> float:
+    parsed = Rules.parse(rules)
+    return 1 / vector(ID, **dataclasses.asdict(parsed))[0] / parsed.cells
+
+
+def seconds_a_move(spec: str, rules: str = "5x5", count: int = 2000) -> float:
     """On every seventh position of random games."""
-    games = evaluate("random", "random", 2, empty_games=count // 8).games
+    games = evaluate("random", "random", 2, rules=rules, empty_games=count // 8).games
     states = [State.from_moves(g.rules, g.moves[:ply]) for g in games for ply in range(3, len(g.moves), 7)][:count]
     agent = make_agent(spec, seed=0)
     return fastest(lambda: [agent.select_move(state) for state in states]) / len(states)
@@ -308,14 +342,17 @@ def main() -> None:
     same_step = vector(ID, autoreset_mode="SameStep")[0]
     rates = {
         "Chain Reaction, 1,024 games, plies": plies,
-        "pgx Connect Four, 1,024 games, plies": (pgx := pgx_connect_four()),
+        "Chain Reaction in JAX, 1,024 games, plies": (jax_plies := in_jax(ID)),
+        "pgx Connect Four, 1,024 games, plies": (pgx := in_jax("connect_four")),
         "Chain Reaction, 1,024 games, steps": steps,
         "CartPole, 1,024 games, steps": (poles := vector("CartPole-v1")[0]),
+        "Chain Reaction through SB3, 1,024 games, steps": through_sb3(),
         "Chain Reaction against depth 3, 1,024 games, steps": vector(ID, steps=60, opponent="minimax:depth=3")[0],
         "Chain Reaction against depth 5, 1,024 games, steps": (deep := vector(ID, steps=100, opponent="minimax")[0]),
         "Chain Reaction, one game, steps": (one := single(ID)),
         "CartPole, one game, steps": (pole := single("CartPole-v1")),
-        "OpenSpiel Connect Four, one game, plies": open_spiel_connect_four(),
+        "OpenSpiel Connect Four, one game, plies": in_open_spiel("connect_four", 1000),
+        "Chain Reaction through OpenSpiel, plies": in_open_spiel("python_chain_reaction", 200),
         "Chain Reaction through PettingZoo, plies": turn_based(aec_env()),
         "PettingZoo Connect Four, plies": turn_based(connect_four.env()),
     }
@@ -330,11 +367,12 @@ def main() -> None:
     axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
     plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
 
-    small, large = ({"rows": side, "cols": side} for side in (10, 20))
+    moves = {rules: seconds_a_move("minimax", rules) for rules in ("8x8", "9x9")}
     (cold, warm), classic = start_up(), vector(CLASSIC)
     ratios = {
         "One game, over CartPole": f"{one / pole:.2f}x",
         "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
+        "The same in JAX": f"{jax_plies / pgx:.2f}x",
         "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
         'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
         "Cost of same-step autoreset over next-step": f"{steps / same_step:.2f}x",
@@ -347,7 +385,10 @@ def main() -> None:
         "Cost of a classic 9x6 step over 5x5, 1,024 games": f"{steps / classic[0]:.2f}x",
         "Plies a second on classic 9x6, four players over two": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
         "Cost of a game's step at 65,536 games over 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
-        "Cost of a cell's step at 20x20 over 10x10": f"{vector(ID, **small)[0] / vector(ID, **large)[0] / 4:.2f}x",
+        "Cost of a cell's step over 8x8's: 9x9, classic 15x10, 20x20": ", ".join(
+            f"{cell_seconds(rules) / cell_seconds('8x8'):.2f}x" for rules in ("9x9", "classic-15x10", "20x20")
+        ),
+        "Cost of a depth-5 move on 9x9 over 8x8": f"{moves['9x9'] / moves['8x8']:.2f}x",
         "Bytes a game at 1,024 and 65,536 games": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
         "Bytes a cell at 10x10 and 20x20": ", ".join(
             f"{bytes_a_game(1024, rows=n, cols=n) / n**2:.0f}" for n in (10, 20)

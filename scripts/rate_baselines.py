@@ -19,6 +19,7 @@ GAMES = 1000
 
 
 def score(result) -> str:
+    assert result.distinct_games == GAMES, "the docs say that all the games differ"
     return "{:.1%} ({:.1%} to {:.1%})".format(result.score, *result.interval)
 
 
@@ -46,7 +47,6 @@ for spec in sys.argv[1:] or [
             f"`{spec}`",
             score(match),
             score(evaluate(spec, CELL, GAMES, empty_games=0, progress=True)),
-            match.distinct_games,
             *empty,
             ladder(Rules.paper()).get(spec, ""),
             f"{blunders(spec).rate:.1%}",
@@ -58,7 +58,6 @@ header = (
     "Agent",
     "Against Orb",
     "Against Cell",
-    "Distinct games",
     "Empty board, first",
     "Empty board, second",
     "Elo",
@@ -84,11 +83,8 @@ matches = [
     for a, b, rules in others
     if a in (sys.argv[1:] or [a])
 ]
-rows = [
-    (*(f"`{a}`" for a in m.agents), m.rules, score(m), m.distinct_games, duration(m.seconds_per_move[0]))
-    for m in matches
-]
-print(Table("", ("Agent", "Opponent", "Rules", "Score", "Distinct games", "Time a move"), rows).markdown())
+rows = [(*(f"`{a}`" for a in m.agents), m.rules, score(m), duration(m.seconds_per_move[0])) for m in matches]
+print(Table("", ("Agent", "Opponent", "Rules", "Score", "Time a move"), rows).markdown())
 
 rows = []
 for path in sorted(DATA.glob("*.safetensors"), reverse=True):
