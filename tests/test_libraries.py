@@ -2,10 +2,11 @@
 
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pyspiel
 import pytest
-from helpers import first_legal, rules_of, vectors
+from helpers import ID, first_legal, rules_of, vectors
 from open_spiel.python.algorithms import mcts
 from reference import Game
 
@@ -82,3 +83,65 @@ def test_the_quick_methods_answer_as_openspiels_own_do(parameters):
         state.apply_action(rng.choice(state.legal_actions()))
     with pytest.raises(pyspiel.SpielError):
         state.observation_tensor()
+
+
+class Follower(pyspiel.Bot):
+    """It keeps its own copy of the game from what it is told, and plays the first legal move."""
+
+    def __init__(self, game, seat):
+        super().__init__()
+        self.game, self.seat, self.restarts, self.histories = game, seat, 0, []
+
+    def player_id(self):
+        return self.seat
+
+    def restart(self):
+        self.restart_at(self.game.new_initial_state())
+
+    def restart_at(self, state):
+        self.state, self.restarts = state, self.restarts + 1
+
+    def inform_action(self, state, player_id, action):
+        assert (state.history(), player_id) == (self.state.history(), self.state.current_player())
+        self.state.apply_action(action)
+
+    def step(self, state):
+        assert state.position == self.state.position and state.current_player() == self.seat
+        self.state.apply_action(action := state.legal_actions()[0])
+        self.histories.append((*state.history(), action))
+        return action
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_a_bot_for_each_seat_is_told_each_whole_game_of_a_match(players):
+    game, bots = pyspiel.load_game(NAME, {"players": players, "variant": "classic", "rows": 3, "cols": 4}), {}
+    agent = BotAgent(lambda seat: bots.setdefault(seat, Follower(game, seat)), game)
+    games = evaluate(agent, "random", 6, empty_games=6).games
+    assert sum(bot.restarts for bot in bots.values()) == len(games) == 12
+    for played in games:
+        assert any(
+            played.moves[: len(seen)] == seen for seen in bots[played.seat].histories if len(seen) > played.opening
+        )
+
+
+@pytest.mark.parametrize("arguments", [{}, {"start": "balanced"}, {"players": 3}])
+@pytest.mark.parametrize("games", [1, 3])
+def test_bots_follow_an_environments_games(arguments, games):
+    game, bots = pyspiel.load_game(NAME, {"players": arguments.get("players", 2)}), {}
+    agent = BotAgent(lambda seat: bots.setdefault(seat, Follower(game, seat)), game)
+    ours, plain = (gym.make_vec(ID, games, opponent=each, **arguments) for each in (agent, first_legal))
+    info, _ = ours.reset(seed=0)[1], plain.reset(seed=0)
+    for _ in range(40):
+        moves = info["action_mask"].cumsum(axis=1).argmax(axis=1)
+        seen, *_, info = ours.step(moves)
+        assert np.array_equal(seen, plain.step(moves)[0])
+    assert max(len(seen) for bot in bots.values() for seen in bot.histories) > 6
+
+
+def test_a_bot_for_one_seat_is_never_asked_for_another():
+    game = pyspiel.load_game(NAME)
+    with pytest.raises(ValueError, match="function from a seat to a bot"):
+        BotAgent(pyspiel.make_uniform_random_bot(0, 1), game)
+    with pytest.raises(ValueError, match="bot for seat 0, and must now play seat 1"):
+        evaluate(BotAgent(Follower(game, 0), game), "random", 4)
+    assert len(evaluate(BotAgent(lambda seat: pyspiel.make_uniform_random_bot(seat, 1), game), "random", 4).games) > 4

@@ -67,21 +67,22 @@ class Turns(NamedTuple):
     slots: np.ndarray  # (n,) int64: the agent's place at its table in each game
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind that an agent sees, unless it declares its own
+    moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None  # from the empty board, in a match
 
     @classmethod
     def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
         """Positions that each begin a game of their own."""
-        return cls(positions, noise, np.arange(len(positions)), np.zeros(len(positions), np.int64))
+        return cls(positions, noise, np.arange(len(positions), dtype=np.int64), np.zeros(len(positions), np.int64))
 
     def take(self, which: np.ndarray) -> "Turns":
         columns = self.noise[which], self.slots[which], self.identities[which]
-        return Turns(self.positions.take(which), *columns, self.observation)
+        return Turns(self.positions.take(which), *columns, *self[4:])
 
     def part(self, start: int, stop: int) -> "Turns":
         """Views, which are quicker to make than `take`'s copies."""
         some, p = slice(start, stop), self.positions
         positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
-        return Turns(positions, self.noise[some], self.slots[some], self.identities[some], self.observation)
+        return Turns(positions, self.noise[some], self.slots[some], self.identities[some], *self[4:])
 
 
 class BatchAgent:
@@ -212,7 +213,7 @@ class Slots:
     """Tells when the game in a slot is one that an agent has not seen before."""
 
     def __init__(self, slots: int) -> None:
-        self._identities = np.full(slots, -1)
+        self._identities = np.full(slots, -1, np.int64)
 
     def new_games(self, turns: Turns) -> np.ndarray:
         """(n,) bool: whether this is the agent's first turn in each game."""
@@ -223,7 +224,7 @@ class Slots:
 
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
     """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
-    if noise.shape != positions.bitboards.shape or noise.dtype.char not in "LQ":
+    if noise.shape != positions.bitboards.shape or noise.dtype != np.uint64:
         raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
     return np.empty(len(noise), np.int64)
 

@@ -35,7 +35,7 @@ class GameTable:
         self.agents: list[BatchAgent] = []  # each from `at_table`. A game's `seats` are indices into this list
         # An agent may have several seats of one game, and must then remember each apart.
         self._chairs = 1 if rules.players == 2 else rules.players
-        self.everything = np.arange(slots)
+        self.everything = np.arange(slots, dtype=_LONG)
         self.bitboards = np.zeros(slots, rules.dtype)
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))
         self.games["max_moves"], self.games["last_move"] = max_moves, -1
@@ -46,10 +46,14 @@ class GameTable:
         """What to give an agent's `at_table`."""
         return len(self.games) * self._chairs
 
+    def moves_so_far(self, place: int) -> Sequence[int] | None:
+        """From the empty board, in the game at an agent's place. None where they are not kept."""
+        return None
+
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
         """Start a game in each of n `slots`. `seats` is (n, players), and `seeds` (n,) uint64."""
         self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
-        kernels.deal(self.rules.grid, self.bitboards, self.games, slots, as_starts(starts))
+        kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> Moves:
         """Let an agent move in those games `among` these slots that wait for it.
@@ -71,17 +75,17 @@ class GameTable:
         slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
         last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
         waiting = slots, rows, players, last_moves, noise, identities
-        n = self._gather(self.bitboards, self.games, np.ascontiguousarray(among, _LONG), agent, waiting)
+        n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
         if n < most:
             slots, rows, players = slots[:n], rows[:n], players[:n]
             last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]
         places = slots if self._chairs == 1 else slots * self._chairs + players
         positions = Positions(self.rules, rows, players, last_moves)
-        return slots, Turns(positions, noise, places, identities, self.observation)
+        return slots, Turns(positions, noise, places, identities, self.observation, self.moves_so_far)
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
         """Make an agent's moves. An illegal one forfeits its game, and is returned under its slot."""
-        if not self._reply(self.rules.grid, self.bitboards, self.games, slots, cells):
+        if not self._reply(self.rules.grid, self.bitboards, self.games, _longs(slots), _longs(cells)):
             return {}
         lost = self.games["status"][slots] == kernels.FORFEITED
         moves = zip(slots[lost].tolist(), cells[lost].tolist(), strict=True)
@@ -110,6 +114,11 @@ class GameTable:
     @functools.cached_property
     def _reply(self) -> Callable[..., int]:
         return specialised(kernels.reply, self.rules.grid, self.bitboards, self.games, self.everything, self.everything)
+
+
+def _longs(numbers: np.ndarray) -> np.ndarray:
+    """What a `specialised` kernel needs. On Windows, NumPy 1's integers have only 32 bits unless told otherwise."""
+    return np.ascontiguousarray(numbers, _LONG)
 
 
 def as_starts(positions: Positions) -> np.ndarray:

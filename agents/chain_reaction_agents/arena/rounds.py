@@ -132,6 +132,11 @@ class _RoundTable(GameTable):
                 self._start(again, dealt)
                 dealt, going = dealt + len(again), going + len(again) - len(free)
 
+    def moves_so_far(self, place: int) -> Opening:
+        slot = place // self._chairs
+        opening = self.round.fixtures[self.fixtures[slot]].opening
+        return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
+
     def _start(self, slots: np.ndarray, first: int) -> None:
         if len(slots):
             self.fixtures[slots] = range(first, first + len(slots))

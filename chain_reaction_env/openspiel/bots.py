@@ -1,0 +1,117 @@
+"""OpenSpiel's bots as agents."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyspiel
+
+from ..agents.base import BatchAgent, Declared, Turns, UnfitAgent
+from ..game.positions import Positions
+from ..game.state import State
+from .game import ChainReactionGame
+
+_MEND = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make_uniform_random_bot(seat, 0)"
+
+
+class _Line(NamedTuple):
+    """A game so far. It starts from the empty board unless its first moves are unknown."""
+
+    start: State
+    moves: tuple[int, ...]
+    position: State
+
+    def then(self, move: int) -> "_Line":
+        return _Line(self.start, (*self.moves, move), self.position.play(move))
+
+
+class _Follower:
+    """A bot, and the game that it has been told about. Asked about another, it is restarted and told that one."""
+
+    def __init__(self, bot: Any, game: ChainReactionGame) -> None:
+        self.bot, self._game = bot, game
+        self._told: tuple[State, int, list[int]] | None = None  # the start, the bot's seat and the moves
+        self._state: Any = None
+
+    def step(self, line: _Line) -> int:
+        seat, moves = line.position.player, list(line.moves)
+        if not self._told or self._told != (line.start, seat, moves[: len(self._told[2])]):
+            self._restart(line.start)
+        self._told = None  # in case the bot fails
+        for move in moves[len(self._state.history()) :]:
+            if (mover := self._state.current_player()) == seat and self.bot.provides_force_action():
+                self.bot.force_action(self._state.clone(), move)
+            else:
+                self.bot.inform_action(self._state.clone(), mover, move)
+            self._state.apply_action(move)
+        move = int(self.bot.step(self._state.clone()))
+        if move in self._state.legal_actions():
+            self._state.apply_action(move)
+            self._told = line.start, seat, [*moves, move]
+        return move
+
+    def _restart(self, start: State) -> None:
+        self._state = self._game.new_initial_state(start)
+        if start == State.initial(start.rules):
+            self.bot.restart()
+        else:
+            self.bot.restart_at(self._state.clone())
+
+
+class BotAgent(Declared):
+    """OpenSpiel's bots, made for `game`, as an agent. `bots` is a function from a seat to a bot, or one bot.
+
+    A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
+    """
+
+    games_at_once, one_by_one = 1, True
+
+    def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
+        super().__init__(None, None, game.rules)
+        if type(bots) is pyspiel.Bot:  # asked for the wrong seat, a compiled one ends the process
+            raise ValueError(f"this bot was made for one seat, and does not say which: {_MEND}")
+        if not hasattr(bots, "step") and not callable(bots):
+            raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
+        self.bots, self.game, self.name = bots, game, type(bots).__name__ if hasattr(bots, "step") else "bot"
+        self._followers: dict[int | None, _Follower] = {}  # by seat, or under None for all
+        self._lines: dict[int, _Line] = {}  # by game at the table
+
+    def at_table(self, slots: int) -> BatchAgent:
+        twin = copy.copy(self)
+        twin._lines = {}
+        return twin
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self.take_turns(Turns.apart(positions, noise))
+
+    def take_turns(self, turns: Turns) -> np.ndarray:
+        players, cells = self.game.rules.players, []
+        for position, slot in zip(turns.positions, turns.slots.tolist(), strict=True):
+            number = slot if players == 2 else slot // players  # it may have several seats of one game
+            line = self._line_to(position, self._lines.get(number), turns.moves_so_far(slot))
+            cells.append(move := self._follower(position.player).step(line))
+            self._lines[number] = line.then(move) if move in position.legal_moves() else line
+        return np.array(cells, np.int64)
+
+    def _line_to(self, position: State, last: _Line | None, moves: Sequence[int] | None) -> _Line:
+        """Matches keep their moves. Elsewhere a game is followed from one `last_move` to the next."""
+        empty = State.initial(position.rules)
+        if moves is not None:
+            lines = [_Line(empty, tuple(moves), position)]
+        else:
+            lines = [*filter(None, [last]), _Line(empty, (), empty)]
+            move = position.last_move
+            lines += [line.then(move) for line in lines if move is not None and move in line.position.legal_moves()]
+        most = self.game.max_game_length()  # at which OpenSpiel would end the game
+        fitting = (line for line in lines if line.position == position and len(line.moves) < most)
+        return next(fitting, _Line(position, (), position))
+
+    def _follower(self, seat: int) -> _Follower:
+        key = None if hasattr(self.bots, "step") else seat
+        if key not in self._followers:
+            self._followers[key] = _Follower(self.bots if key is None else self.bots(seat), self.game)
+        own = getattr(self._followers[key].bot, "player_id", seat)
+        if (own := own() if callable(own) else own) != seat:
+            raise UnfitAgent(f"agent {self.name!r} is a bot for seat {own}, and must now play seat {seat}: {_MEND}")
+        return self._followers[key]

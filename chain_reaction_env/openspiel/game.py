@@ -1,0 +1,142 @@
+"""The game behind OpenSpiel's interface."""
+
+from typing import Any
+
+import numpy as np
+import pyspiel
+from open_spiel.python.observation import IIGObserverForPublicInfoGame
+
+from ..game import seats
+from ..game.rules import Rules
+from ..game.state import State
+from ..kernels.table import MAX_PLAYERS
+from ..plumbing.checks import whole
+
+NAME = "python_chain_reaction"
+_TERMINAL = int(pyspiel.PlayerId.TERMINAL)
+_DEFAULTS = {
+    "variant": "paper",
+    "rows": 5,
+    "cols": 5,
+    "players": 2,
+    "max_moves": 0,
+}  # 0 moves means the rules' own limit
+_TYPE = pyspiel.GameType(
+    short_name=NAME,
+    long_name="Python Chain Reaction",
+    dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+    chance_mode=pyspiel.GameType.ChanceMode.DETERMINISTIC,
+    information=pyspiel.GameType.Information.PERFECT_INFORMATION,
+    utility=pyspiel.GameType.Utility.ZERO_SUM,
+    reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+    max_num_players=MAX_PLAYERS,
+    min_num_players=2,
+    provides_information_state_string=True,
+    provides_information_state_tensor=False,
+    provides_observation_string=True,
+    provides_observation_tensor=True,
+    parameter_specification=_DEFAULTS,
+)
+
+
+class ChainReactionGame(pyspiel.Game):
+    """A game that reaches `max_moves` plies ends with no further reward. Players who are out are skipped."""
+
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        given: dict[str, Any] = _DEFAULTS | (params or {})
+        rules = Rules(str(given["variant"]), given["rows"], given["cols"], given["players"])
+        info = pyspiel.GameInfo(
+            num_distinct_actions=rules.cells,
+            max_chance_outcomes=0,
+            num_players=rules.players,
+            min_utility=-1.0,
+            max_utility=1.0,
+            utility_sum=0.0,
+            max_game_length=whole("max_moves", given["max_moves"], 0, 10**9) or rules.max_moves,
+        )
+        super().__init__(_TYPE, info, params or {})
+        self.rules = rules
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChainReactionGame, (self.get_parameters(),)
+
+    def new_initial_state(self, state: State | None = None) -> "ChainReactionState":
+        """The empty board, or a game that starts from one of this package's states."""
+        if state is not None and state.rules != self.rules:
+            raise ValueError(f"the state has the rules {state.rules}, but the game has {self.rules}")
+        return ChainReactionState(self, state or State.initial(self.rules))
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
+        if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
+            return _Observer(self.rules)
+        return IIGObserverForPublicInfoGame(iig_obs_type, params)
+
+
+class ChainReactionState(pyspiel.State):
+    """`position` is this package's `State`, which its agents take."""
+
+    def __init__(self, game: ChainReactionGame, position: State) -> None:
+        super().__init__(game)
+        self.position, self._plies, self._max_plies = position, 0, game.max_game_length()
+        self._player = position.player if position.winner is None else _TERMINAL
+        alive = position.alive
+        self._out_at = [None if seat in alive else 0 for seat in range(position.rules.players)]
+
+    def current_player(self) -> int:
+        return self._player
+
+    def is_terminal(self) -> bool:
+        return self._player == _TERMINAL
+
+    def returns(self) -> list[float]:
+        return seats.returns(self._out_at) if self.is_terminal() else [0.0] * len(self._out_at)
+
+    # OpenSpiel's own versions of the next three call back into Python many times, and take five times as long.
+
+    def legal_actions(self, player: int | None = None) -> list[int]:
+        return self.position.legal_moves() if self._is_to_move(player) else []
+
+    def legal_actions_mask(self, player: int | None = None) -> list[int]:
+        return self.position.action_mask().tolist() if self._is_to_move(player) else [0] * self.position.rules.cells
+
+    def observation_tensor(self, player: int | None = None) -> list[float]:
+        if player is None and self._player == _TERMINAL:
+            raise pyspiel.SpielError("nobody is to move in a finished game: say which player observes")
+        return self.position.observation(player).ravel().tolist()
+
+    def _is_to_move(self, player: int | None) -> bool:
+        return self._player != _TERMINAL and player in (None, self._player)
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.position.legal_moves()
+
+    def _apply_action(self, action: int) -> None:
+        self.position = position = self.position.play(action)
+        self._plies += 1
+        going = position.winner is None
+        self._player = position.player if going and self._plies < self._max_plies else _TERMINAL
+        if not going or len(self._out_at) > 2:
+            self._out_at = seats.updated(self._out_at, position.alive, self._plies)
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return "({},{})".format(*divmod(action, self.position.rules.cols))
+
+    def __str__(self) -> str:
+        return str(self.position)
+
+
+class _Observer:
+    """The environments' planes, from the observer's side."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.tensor = np.zeros(np.prod(rules.observation_shape), np.float32)
+        self.dict = {"observation": self.tensor.reshape(rules.observation_shape)}
+
+    def set_from(self, state: ChainReactionState, player: int) -> None:
+        self.dict["observation"][:] = state.position.observation(player)
+
+    def string_from(self, state: ChainReactionState, player: int) -> str:
+        return str(state)
+
+
+pyspiel.register_game(_TYPE, ChainReactionGame)
