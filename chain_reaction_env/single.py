@@ -15,7 +15,7 @@ from .kernels.episodes import SEAT, SIGNALS
 
 # Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
 # NumPy's scalar booleans as objects.
-_NUMBERS = tuple(np.arange(8))
+_NUMBERS = tuple(np.arange(8, dtype=np.int64))
 _FLAG = np.dtype(bool)
 _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 

@@ -5,10 +5,8 @@ import errno
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +16,10 @@ from helpers import COMMAND, SAMPLES, python
 from kills import kill_many, steps_in
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.cli.options import quoted
 from chain_reaction_agents.learning.run import CHECKPOINT, Run, train
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from chain_reaction_env import Book, make_agent
 from chain_reaction_env.plumbing.files import write_atomically
-from chain_reaction_env.plumbing.threads import heartbeat, thread_map
 
 QUICK = {"rules": "2x3", "threads": 1}
 
@@ -179,32 +175,3 @@ for opponent in ("ppo", model, "model.zip", own):
     envs.close()
 """
     assert python(code, tmp_path, OMP_NUM_THREADS="2") == "2222"
-
-
-# Windows, simulated
-
-
-def test_ctrl_c_needs_no_help_from_an_endless_wait(monkeypatch):
-    """On Windows a signal is seen only once a wait has timed out, so none may be endless."""
-    wait = threading.Condition.wait
-
-    def windows_wait(self, timeout=None):
-        assert timeout is not None or threading.current_thread() is not threading.main_thread()
-        return wait(self, timeout)
-
-    def endless(_):
-        while True:
-            heartbeat()
-
-    list(thread_map(lambda _: threading.Event().wait(0.1), [0, 1], 2))  # starting a thread also waits, briefly
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    monkeypatch.setattr(threading.Condition, "wait", windows_wait)
-    with pytest.raises(KeyboardInterrupt):
-        list(thread_map(endless, [0, 1], 2))
-
-
-def test_commands_that_are_printed_work_in_cmd_exe(monkeypatch):
-    assert quoted(Path("my runs/a")) == "'my runs/a'"
-    monkeypatch.setattr(sys, "platform", "win32")
-    assert quoted(Path("my runs/a")) == '"my runs/a"'

@@ -1,11 +1,12 @@
 """What a spec names: a built-in agent or a file. Text that could be either is refused.
 
-Names come from the entry-point group `chain_reaction.agents`, and the loaders of saved agents, by file
-suffix, from `chain_reaction.agent_files`. So this package imports no agent, and other packages can add theirs.
+Agents are known here only by where they can be imported from, so this package imports none until it is asked for.
+Other packages add theirs to the entry-point group `chain_reaction.agents`.
 """
 
 import functools
 import os
+import pkgutil
 import zipfile
 from collections.abc import Callable
 from importlib import metadata
@@ -14,7 +15,21 @@ from typing import Any, NamedTuple
 
 from ..plumbing.files import FilePath
 
-_NAMES, _FILES = "chain_reaction.agents", "chain_reaction.agent_files"
+_GROUP, _PLAYERS = "chain_reaction.agents", "chain_reaction_agents.players"
+_BUILT_IN = {
+    "random": "chain_reaction_env.agents:RandomAgent",
+    "minimax": f"{_PLAYERS}.minimax:Minimax",
+    "search": f"{_PLAYERS}.search:Search",
+    "mcts": f"{_PLAYERS}.mcts:MCTS",
+    "perfect": "chain_reaction_agents.solving.perfect:Perfect",
+    "value": f"{_PLAYERS}.value:ShippedValue",
+    "alphazero": f"{_PLAYERS}.saved:shipped_alphazero",
+    "klent": f"{_PLAYERS}.saved:shipped_klent",
+    "policy": f"{_PLAYERS}.saved:shipped_policy",
+    "ppo": f"{_PLAYERS}.saved:shipped_ppo",
+    "ppo-features": f"{_PLAYERS}.saved:ShippedFeatures",
+}
+_LOADERS = {"safetensors": f"{_PLAYERS}.saved:load_agent", "zip": f"{_PLAYERS}.sb3_zip:load_zip"}  # by suffix
 _PICKLES = "pt", "pth", "ckpt", "pkl"
 
 
@@ -34,8 +49,8 @@ class Source(NamedTuple):
     def factory(self) -> Callable[..., Any]:
         """What makes a built-in or a saved agent."""
         if self.file:
-            return functools.partial(_entry_points(_FILES)[_kind(self.file) or "safetensors"].load(), self.file)
-        entry = _entry_points(_NAMES)[self.name]
+            return functools.partial(pkgutil.resolve_name(_LOADERS[_kind(self.file) or "safetensors"]), self.file)
+        entry = _named()[self.name]
         try:
             return entry.load()
         except (ImportError, AttributeError) as error:
@@ -45,7 +60,7 @@ class Source(NamedTuple):
 
 
 def agent_names() -> list[str]:
-    return sorted(_entry_points(_NAMES))
+    return sorted(_named())
 
 
 def is_spec(agent: object) -> bool:
@@ -90,13 +105,15 @@ def source_of(spec: FilePath) -> Source:
 
 
 @functools.cache
-def _entry_points(group: str) -> dict[str, metadata.EntryPoint]:
-    return {entry.name.lower(): entry for entry in metadata.entry_points(group=group)}
+def _named() -> dict[str, metadata.EntryPoint]:
+    """The built-in agents need no installed entry points, which a frozen program lacks."""
+    own = [metadata.EntryPoint(name, value, _GROUP) for name, value in _BUILT_IN.items()]
+    return {entry.name.lower(): entry for entry in [*metadata.entry_points(group=_GROUP), *own]}
 
 
 def _built_in_name(text: str) -> str | None:
     name = text.partition(":")[0].strip().lower()
-    return name if name in _entry_points(_NAMES) else None
+    return name if name in _named() else None
 
 
 def _files(path: str) -> list[Path]:
@@ -111,7 +128,7 @@ def _suffix(path: FilePath) -> str:
 
 def _kind(file: Path) -> str | None:
     """The loader that a file's suffix or, failing that, its contents ask for."""
-    if _suffix(file) in _entry_points(_FILES):
+    if _suffix(file) in _LOADERS:
         return _suffix(file)
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
@@ -121,7 +138,7 @@ def _kind(file: Path) -> str | None:
 
 
 def _not_found(spec: FilePath, paths: list[str]) -> ValueError:
-    suffixes = [*_entry_points(_FILES), "py"]
+    suffixes = [*_LOADERS, "py"]
     if folder := next(filter(os.path.isdir, paths), None):
         inside = sorted(str(file) for file in Path(folder).iterdir() if _suffix(file) in suffixes)
         mend = f"name a file in it, such as {inside[0]}" if inside else "give a run's folder, a model.zip or a .py file"

@@ -147,7 +147,7 @@ class Batch(GameTable):
         """
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
-        self._begin(episodes, self.everything if games is None else games, seeds, outcome)
+        self._begin(episodes, self.everything if games is None else games.astype(_LONG), seeds, outcome)
         return outcome
 
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:

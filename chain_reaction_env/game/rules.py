@@ -104,7 +104,7 @@ class Rules:
         views = [cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]]
         if self.rows == self.cols:
             views += [view.T for view in views]
-        return _frozen(np.array([view.ravel() for view in views]))
+        return _frozen(np.array([view.ravel() for view in views], np.int64))
 
     def transform_moves(self, moves: ArrayLike, k: ArrayLike) -> np.ndarray:
         """Where symmetry `k` takes the cells `moves`. `k` is one index into `symmetries`, or one for each move."""

@@ -4,12 +4,16 @@ import contextlib
 import errno
 import json
 import os
+import time
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 FilePath = str | os.PathLike[str]
+_NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS  # as some network file systems say
+_WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
 
 
 @dataclass(frozen=True)
@@ -74,18 +78,14 @@ def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
 
     The system releases the lock if the process is killed. A thread may claim what it has already claimed.
     """
-    import filelock
-
     path = Path(path)
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder: give a file name")
-    lock_file = _beside(path.resolve(), "lock")
-    lock = filelock.FileLock(lock_file, timeout=0, is_singleton=True)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise FileExistsError(f"another run is writing {path}: wait for it, or give this one its own name") from None
+        lock = _locked(path)
+    except BlockingIOError as error:
+        raise FileExistsError(f"another run is writing {path}: {error}") from None
     except OSError as error:
         reason = error.strerror if error.errno not in (errno.EEXIST, errno.ENOENT) else "not a writable folder"
         raise OSError(f"cannot write in {path.parent} ({reason}): choose another folder") from None
@@ -95,10 +95,29 @@ def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
             raise FileExistsError(f"{path} already exists: choose another name, or remove it")
         yield path
     finally:
-        if lock.lock_counter == 1:
+        if lock.lock_counter == 1 and lock.lock_file.endswith(".lock"):
             with contextlib.suppress(OSError):  # Windows removes it on release instead
-                lock_file.unlink()
+                Path(lock.lock_file).unlink()
         lock.release()
+
+
+def _locked(path: Path) -> Any:
+    """Where the file system has no locks, a file that names our process and machine stands in for one."""
+    import filelock
+
+    lock_file, marker = _beside(path.resolve(), "lock"), _beside(path.resolve(), "held")
+    try:
+        return filelock.FileLock(lock_file, timeout=0, is_singleton=True).acquire().lock
+    except filelock.Timeout:
+        raise BlockingIOError("wait for it, or give this one its own name") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    lock_file.unlink(missing_ok=True)
+    try:  # the wait lets it clear the marker of a process that was killed on this machine
+        return filelock.SoftFileLock(marker, timeout=0.2, is_singleton=True).acquire().lock
+    except filelock.Timeout:
+        raise BlockingIOError(f"wait for it or, if it was killed on another machine, remove {marker}") from None
 
 
 @contextlib.contextmanager
@@ -122,9 +141,30 @@ def write_atomically(path: FilePath, content: bytes | str | Iterable[bytes], ove
                 file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def held_back(path: Path) -> Path:
+    """Where the new version of a file is kept for as long as it cannot be replaced."""
+    return path.with_name(f"{path.name}.held-back")
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows cannot replace a file that another program has open, and that must not end a long run."""
+    for seconds in _WAITS:
+        time.sleep(seconds)
+        with contextlib.suppress(PermissionError):
+            partial.replace(path)
+            held_back(path).unlink(missing_ok=True)
+            return
+    partial.replace(held_back(path))
+    warnings.warn(in_use(path), stacklevel=2)
+
+
+def in_use(path: Path) -> str:
+    return f"another program has {path} open, so it is out of date: close it, and rename {held_back(path).name} to it"
 
 
 def _beside(path: Path, suffix: str) -> Path:

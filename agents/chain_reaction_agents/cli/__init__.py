@@ -1,5 +1,6 @@
 """The `chain-reaction` command. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -34,9 +35,9 @@ for _command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib import metadata
+        from chain_reaction_env import __version__
 
-        print("chain-reaction", metadata.version("chain-reaction-env"))
+        print("chain-reaction", __version__)
         raise typer.Exit
 
 
@@ -49,6 +50,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file gets a code page that lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with sigterm_as_ctrl_c():
             app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")

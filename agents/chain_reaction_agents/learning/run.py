@@ -13,7 +13,7 @@ from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
 from chain_reaction_env.plumbing.clock import working_time
-from chain_reaction_env.plumbing.files import FilePath, Format, claim, reading
+from chain_reaction_env.plumbing.files import FilePath, Format, claim, held_back, in_use, reading
 
 from ..arena.placement import quick_rating
 from ..players.learned import Learned
@@ -143,6 +143,9 @@ class Run:
                 if measuring and callback:
                     stopped = callback(dict(point)) in (False,)
             self.save()
+        for path in self._checkpoint, self.agent_path:
+            if held_back(path).exists():  # or an old agent would be taken for the result
+                raise PermissionError(f"the run is saved, but {in_use(path)}")
         return self.finished or not interrupted.is_set()
 
     def save(self) -> None:

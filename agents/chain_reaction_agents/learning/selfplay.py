@@ -62,7 +62,7 @@ class SelfPlayTrainer(TorchTrainer):
     def _learn(self, batch: Experience) -> list[float]:
         arrays = batch.positions.observations(), batch.positions.masks(), *batch[1:]
         observations, masks, policy, values, move_values, weights, _ = (
-            torch.as_tensor(a, device=self.device).float() for a in arrays
+            torch.as_tensor(a, dtype=torch.float32, device=self.device) for a in arrays
         )
         by_cell, own_values = self.network.heads(observations)
         policy_loss = functional.cross_entropy(by_cell[..., 0].masked_fill(masks == 0, -1e9), policy)

@@ -24,7 +24,7 @@ def find_device(name: str) -> torch.device:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:
         reason = str(error).partition("\n")[0][:100]
-        raise ValueError(f"the device {name!r} cannot be used ({reason}): choose auto, cpu, cuda or cuda:N") from None
+        raise ValueError(f"the device {name!r} cannot be used ({reason}): choose auto, cpu, cuda or mps") from None
 
 
 def weights_of(module: nn.Module, prefix: str = "") -> Tensors:
