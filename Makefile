@@ -6,7 +6,8 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test benchmark books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
+.PHONY: demo test quick lowest wheels x86-64 benchmark \
+	books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
 	ppo-features ppo-features-7x7 ppo-features-classic-5x5 ppo-features-classic
 
 demo: .venv/.train
@@ -21,6 +22,26 @@ test: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+quick: .venv/.test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
+
+# Other machines and versions. These take long, and fetch a lot.
+
+lowest: .venv/.test
+	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --python build/lowest --constraint constraints.txt hypothesis httpx pytest pytest-xdist scipy
+	NUMBA_CACHE_DIR=build/lowest/numba build/lowest/bin/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
+
+wheels: .venv/.test
+	$(BIN)/python scripts/check_wheels.py
+
+x86-64: .venv/.test
+	mkdir -p build
+	$(BIN)/python scripts/same_games.py > build/games-here.txt
+	scripts/on_x86_64.sh scripts/same_games.py > build/games-x86-64.txt
+	diff build/games-here.txt build/games-x86-64.txt && echo "x86-64 plays the same games"
 
 benchmark: .venv/.benchmark
 	$(BIN)/python scripts/benchmark.py

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import tarfile
 import venv
 import zipfile
 
@@ -9,10 +10,15 @@ from helpers import ROOT
 PACKAGES = {"chain_reaction_env": ROOT, "chain_reaction_agents": ROOT / "agents"}
 
 
-def test_the_wheel_is_whole_and_its_base_install_does_the_main_job(tmp_path):
+def test_the_sdist_and_the_wheel_are_whole_and_the_base_install_does_the_main_job(tmp_path):
     source, environment = tmp_path / "source", tmp_path / "environment"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs"))
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source], check=True)
+    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True)  # by way of the sdist
+    [sdist] = tmp_path.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        packed = {name.partition("/")[2] for name in archive.getnames()}
+    needed = [path for folder in ("tests", "scripts", "docs") for path in (source / folder).rglob("*")]
+    assert {"Makefile", "constraints.txt", *(path.relative_to(source).as_posix() for path in needed)} <= packed
     [wheel] = tmp_path.glob("*.whl")
     sizes = {entry.filename: entry.file_size for entry in zipfile.ZipFile(wheel).infolist()}
     expected = {

@@ -1,0 +1,32 @@
+"""Seeded games, a line each, to compare between machines: python scripts/same_games.py
+
+It first checks the rules against the test vectors.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import gymnasium as gym
+
+from chain_reaction_agents import evaluate
+from chain_reaction_env import Rules, State
+
+for line in (Path(__file__).parents[1] / "tests" / "vectors" / "games.jsonl").read_text().splitlines():
+    vector = json.loads(line)
+    rules = Rules(vector["variant"], vector["rows"], vector["cols"])
+    for plies, board in vector["boards"].items():
+        assert State.from_moves(rules, vector["moves"][: int(plies)]).board.ravel().tolist() == board
+    assert State.from_moves(rules, vector["moves"]).winner == vector["winner"]
+print("The vectors pass")
+
+envs, seen = gym.make_vec("ChainReaction-5x5", 16), hashlib.sha256()
+info = envs.reset(seed=0)[1]
+for _ in range(200):
+    observations, rewards, *_, info = envs.step(info["action_mask"].argmax(axis=1))
+    seen.update(observations.tobytes() + rewards.tobytes())
+print("environment", seen.hexdigest())
+
+for spec in "minimax:heuristic=orb", "value:depth=1", "ppo", "ppo-features":
+    for game in evaluate(spec, "minimax:depth=3", games=6, empty_games=0).games:
+        print(spec, *game.moves)
