@@ -93,6 +93,7 @@ def test_links_lead_somewhere(page):
         ("dqn_single_file.py 8", "Network against minimax:heuristic=orb"),
         ("ppo_single_file.py 1", "trained against random"),
         ("alphazero_single_file.py 1", "TreeSearchAgent against minimax"),
+        ("alphazero_jax.py 0.001", "trained against minimax"),
         ("klent_single_file.py 1", "trained against minimax"),
         ("train_torchrl.py 1024", "trained against random"),
         ("train_tianshou.py 512", "trained against random"),

@@ -1,0 +1,115 @@
+"""Gumbel AlphaZero with mctx, wholly in JAX: python scripts/alphazero_jax.py [MINUTES]
+
+It needs the `jax` extra. Five times along the way it prints the Elo rating of the network, which then does not search.
+"""
+
+import functools
+import sys
+import time
+
+import jax
+import jax.numpy as jnp
+import mctx
+import optax
+from pgx.experimental import auto_reset
+
+from chain_reaction_agents import evaluate, place
+from chain_reaction_env import PolicyAgent
+from chain_reaction_env.jax import make
+
+SECONDS = 60 * float(sys.argv[1]) if sys.argv[1:] else 600
+GAMES, PLIES, SIMULATIONS, BATCH, EPOCHS = 256, 16, 6, 128, 2
+CHANNELS, BLOCKS, LEARNING_RATE, LAMBDA, VALUE_WEIGHT = 32, 4, 4e-3, 0.6, 5
+Q_TRANSFORM = functools.partial(mctx.qtransform_completed_by_mix_value, value_scale=0.2, rescale_values=False)
+
+env, adam = make("ChainReaction-5x5", start="balanced"), optax.scale_by_adam()
+
+
+def initial_weights(key):
+    shapes = [(3, 3, 7, CHANNELS), *[(3, 3, CHANNELS, CHANNELS)] * BLOCKS, (1, 1, CHANNELS, 2)]
+    draw, keys = jax.nn.initializers.lecun_normal(), jax.random.split(key, len(shapes))
+    return [(draw(key, shape), jnp.zeros(shape[-1])) for key, shape in zip(keys, shapes, strict=True)]
+
+
+def convolve(layer, x):
+    kernel, bias = layer
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")) + bias
+
+
+@jax.jit
+def network(weights, observations):
+    """Logits (n, cells) and values (n,), from observations (n, rows, cols, planes)."""
+    x = convolve(weights[0], observations)
+    for layer in weights[1:-1]:
+        x += convolve(layer, jax.nn.relu(x))
+    heads = convolve(weights[-1], jax.nn.relu(x)).reshape(len(x), -1, 2)
+    return heads[..., 0], jnp.tanh(heads[..., 1].mean(axis=1))
+
+
+def expand(weights, key, actions, states):
+    """One step down mctx's tree. A discount of -1 turns the next player's value into the mover's."""
+    movers, states = states.current_player, jax.vmap(env.step)(states, actions)
+    logits, values = network(weights, states.observation)
+    rewards, discounts = states.rewards[jnp.arange(GAMES), movers], jnp.where(states.terminated, 0.0, -1.0)
+    logits = jnp.where(states.legal_action_mask, logits, -1e9)
+    return mctx.RecurrentFnOutput(reward=rewards, discount=discounts, prior_logits=logits, value=values), states
+
+
+@jax.jit
+def self_play(weights, states, key):
+    """Some more plies of each game. The samples are observations, masks, the search's policies and returns."""
+
+    def ply(states, key):
+        search_key, reset_key = jax.random.split(key)
+        logits, values = network(weights, states.observation)
+        root, masks = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states), states.legal_action_mask
+        found = mctx.gumbel_muzero_policy(
+            weights, search_key, root, expand, SIMULATIONS, ~masks, qtransform=Q_TRANSFORM
+        )
+        value = found.search_tree.summary().qvalues[jnp.arange(GAMES), found.action]
+        after = jax.vmap(auto_reset(env.step, env.init))(states, found.action, jax.random.split(reset_key, GAMES))
+        outcome = value, after.rewards[jnp.arange(GAMES), states.current_player], after.terminated
+        # The new games are under way. Left marked as finished, they would not be searched.
+        after = after.replace(terminated=states.terminated, truncated=states.truncated)
+        return after, ((states.observation, masks, found.action_weights), outcome)
+
+    def back_up(later, outcome):  # TD(lambda), with the sign flipping each ply
+        value, reward, ended = outcome
+        return ((1 - LAMBDA) * value + LAMBDA * jnp.where(ended, reward, -later),) * 2
+
+    states, (samples, outcomes) = jax.lax.scan(ply, states, jax.random.split(key, PLIES))
+    returns = jax.lax.scan(back_up, -outcomes[0][-1], outcomes, reverse=True)[1]
+    return states, jax.tree.map(lambda x: x.reshape(PLIES * GAMES, *x.shape[2:]), (*samples, returns))
+
+
+def loss(weights, observations, masks, policies, returns):
+    logits, values = network(weights, observations)
+    policy_loss = optax.softmax_cross_entropy(jnp.where(masks, logits, -1e9), policies).mean()
+    return policy_loss + VALUE_WEIGHT * jnp.square(values - returns).mean()
+
+
+@jax.jit
+def update(weights, moments, samples, rows, learning_rate):
+    directions, moments = adam.update(jax.grad(loss)(weights, *(column[rows] for column in samples)), moments)
+    return jax.tree.map(lambda weight, direction: weight - learning_rate * direction, weights, directions), moments
+
+
+def trained(planes):
+    """`PolicyAgent` gives the planes first, and the network takes them last."""
+    return network(weights, planes.transpose(0, 2, 3, 1))
+
+
+key, weights_key, games_key = jax.random.split(jax.random.key(0), 3)
+weights, states = initial_weights(weights_key), jax.vmap(env.init)(jax.random.split(games_key, GAMES))
+moments, agent, started = adam.init(weights), PolicyAgent(trained, pad=True), time.monotonic()
+for fifth in range(1, 6):
+    while (done := (time.monotonic() - started) / SECONDS) < fifth / 5:
+        key, play_key, shuffle_key = jax.random.split(key, 3)
+        states, samples = self_play(weights, states, play_key)
+        order = jax.random.permutation(shuffle_key, EPOCHS * PLIES * GAMES) % (PLIES * GAMES)
+        for rows in order.reshape(-1, BATCH):  # under `scan`, a CPU takes ten times as long over these gradients
+            weights, moments = update(weights, moments, samples, rows, LEARNING_RATE * (1 - done))
+        jax.block_until_ready(weights)
+    print(f"{done * SECONDS / 60:.1f} minutes: Elo {place(agent, 100, part='validation').rating}", flush=True)
+
+print(evaluate(agent))
