@@ -1,7 +1,8 @@
-"""Every choice that depends on the size of the board. Searches take far longer on larger and on classic ones."""
+"""Every choice that depends on the size of the board. Searches take far longer where there are many moves."""
 
 from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
+from chain_reaction_env.game.rules import MAX_SIDE
 
 PAPERS_AGENT = BuiltIn("minimax")  # Cell, at depth 5
 
@@ -11,12 +12,13 @@ def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
     return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
 
 
-def _has_few_moves(rules: Rules) -> bool:
-    return rules.variant == "paper" and rules.cells <= 64
+def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
+    """Whether players add only to their own cells, on a board of at most so many."""
+    return not rules.traits.any_empty_cell and rules.cells <= most_cells
 
 
 def yardstick_depth(rules: Rules) -> int:
-    if rules.players == 2 and rules.variant == "paper" and rules.cells <= 49:
+    if rules.players == 2 and _has_few_moves(rules, 49):
         return 5
     return _by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)
 
@@ -34,12 +36,12 @@ def curve_games(rules: Rules) -> int:
 
 def top_of_curriculum(rules: Rules) -> int:
     """The deepest minimax that `train` plays."""
-    return 5 if _has_few_moves(rules) else 3
+    return 5 if _has_few_moves(rules, 64) else 3
 
 
 def top_of_ladder(rules: Rules) -> int:
     """The deepest minimax that is rated, and that `place` plays."""
-    return _by_cells(rules, {25: 9}, 7) if rules.variant == "paper" else _by_cells(rules, {25: 7}, 6)
+    return _by_cells(rules, {25: 9}, 7) if _has_few_moves(rules) else _by_cells(rules, {25: 7}, 6)
 
 
 def network_batch(rules: Rules) -> int:
@@ -53,24 +55,24 @@ def learns_boldly(rules: Rules) -> bool:
     Classic games are chaotic, and on large boards many groups of cells share one table. Both are also long, so that
     random moves add up.
     """
-    return rules.variant == "paper" and rules.cells <= 25
+    return _has_few_moves(rules, 25)
 
 
 def balance_depth(rules: Rules) -> int:
     """Of the search that judges a book's openings."""
-    return _by_cells(rules, {64: 7}, 3) if rules.variant == "paper" else _by_cells(rules, {25: 5, 64: 3}, 1)
+    return _by_cells(rules, {64: 7}, 3) if _has_few_moves(rules) else _by_cells(rules, {25: 5, 64: 3}, 1)
 
 
 def solver_horizon(rules: Rules) -> int:
     """Wins this many plies long are left to minimax."""
-    return 3 if _has_few_moves(rules) else 1
+    return 3 if _has_few_moves(rules, 64) else 1
 
 
 def instant_depth(rules: Rules) -> int:
     """The deepest search that answers the page at once."""
     if rules.players > 2:  # a paranoid search prunes little
         return _by_cells(rules, {100: 3}, 2)
-    return _by_cells(rules, {100: 7}, 5) if rules.variant == "paper" else _by_cells(rules, {25: 7, 64: 5}, 3)
+    return _by_cells(rules, {100: 7}, 5) if _has_few_moves(rules) else _by_cells(rules, {25: 7, 64: 5}, 3)
 
 
 def instant_nodes(rules: Rules, on_small_boards: int) -> int:

@@ -10,7 +10,8 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from ..game.interface import LABEL, Interface
-from ..game.rules import MAX_SIDE, MIN_SIDE, USUAL_BOARDS, Rules
+from ..game.rules import MAX_SIDE, MIN_SIDE, Rules
+from ..game.variants import VARIANTS
 from . import live_wrappers
 from .stage import Lens, Wrap, layers
 
@@ -112,7 +113,7 @@ def _saved(traces: Traces, wrap: Wrap | None, normaliser_at_hand: bool) -> list[
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
     labelled = [sight for sight in found if sight.interface == traces.label]
-    return labelled if labelled and not (doubt and labelled[0].interface.rules.variant == "paper") else found
+    return labelled if labelled and not (doubt and not labelled[0].interface.rules.traits.lighter_rim) else found
 
 
 def _showing(traces: Traces, seen: Any) -> Iterator[Sight]:
@@ -141,11 +142,11 @@ def _forms(plain: tuple[int, ...], shape: Any) -> Iterator[tuple[tuple[Wrap, ...
 def _games(traces: Traces) -> list[Interface]:
     """Both variants of the label's board, or else of every board with the model's number of cells."""
     if label := traces.label:
-        return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in USUAL_BOARDS]
+        return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in VARIANTS]
     sides = range(MIN_SIDE, MAX_SIDE + 1)
     if not (boards := [(rows, cols) for rows in sides for cols in sides if rows * cols == traces.actions]):
         raise ValueError(f"the model has {traces.actions} actions, and no board has that many cells")
-    return [Interface(Rules(variant, *board)) for variant in USUAL_BOARDS for board in boards]
+    return [Interface(Rules(variant, *board)) for variant in VARIANTS for board in boards]
 
 
 def _was_normalised(traces: Traces, space: Any = None) -> bool:

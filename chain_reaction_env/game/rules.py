@@ -13,11 +13,12 @@ from ..kernels.party import party_dtype
 from ..kernels.table import MAX_PLAYERS
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of, whole
+from .variants import VARIANTS, Variant
 
-USUAL_BOARDS = {"paper": (5, 5), "classic": (9, 6)}
 MIN_SIDE, MAX_SIDE = 2, 20
 _NAME = re.compile(
-    r"(?P<variant>paper|classic)?[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
+    f"(?P<variant>{'|'.join(VARIANTS)})?"
+    r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
 )
 
 
@@ -31,7 +32,7 @@ class Rules:
     players: int = 2
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "variant", one_of("variant", self.variant, USUAL_BOARDS))
+        object.__setattr__(self, "variant", one_of("variant", self.variant, VARIANTS))
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
         most = min(MAX_PLAYERS, self.cells)
@@ -56,7 +57,7 @@ class Rules:
                 f"cannot read the rules {text!r}: write them like paper-5x5, classic-9x6 or classic-9x6-4p"
             )
         variant = match["variant"] or "paper"
-        size = (int(match["rows"]), int(match["cols"])) if match["rows"] else USUAL_BOARDS[variant]
+        size = (int(match["rows"]), int(match["cols"])) if match["rows"] else VARIANTS[variant].usual_board
         return cls(variant, *size, int(match["players"] or 2))
 
     def __str__(self) -> str:
@@ -72,6 +73,11 @@ class Rules:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rules, (self.variant, self.rows, self.cols, self.players)  # leaves the cached arrays behind
+
+    @property
+    def traits(self) -> Variant:
+        """What sets this variant apart from the others."""
+        return VARIANTS[self.variant]
 
     @functools.cached_property
     def cells(self) -> int:
@@ -92,7 +98,7 @@ class Rules:
     def critical_mass(self) -> np.ndarray:
         """int8 (rows, cols): the number of orbs at which each cell explodes."""
         mass = np.full((self.rows, self.cols), 4, np.int8)
-        if self.variant == "classic":
+        if self.traits.lighter_rim:
             mass[[0, -1], :] -= 1
             mass[:, [0, -1]] -= 1
         return mass
@@ -128,13 +134,13 @@ class Rules:
     @functools.cached_property
     def grid(self) -> np.ndarray:
         """The board's fixed facts: see `kernels.game.make_grid`."""
-        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words))
+        return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words))
 
     @functools.cached_property
     def fitted_grid(self) -> np.ndarray:
         """`grid`, for kernels that are worth compiling apart for each registered id's size."""
         fitted = any(self.cells == rules.cells for rules in IDS.values())
-        return _frozen(make_grid(self.critical_mass, self.variant == "classic", self.players, self.words, fitted))
+        return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words, fitted))
 
 
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:

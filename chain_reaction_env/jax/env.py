@@ -56,7 +56,7 @@ class ChainReaction(pgx.Env):
         self.max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         self._starts = rows.from_positions(start_positions(rules, start))
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
-        self._grid = types.SimpleNamespace(cols=rules.cols, classic=rules.variant == "classic", **sets)
+        self._grid = types.SimpleNamespace(cols=rules.cols, **sets, **rules.traits._asdict())
 
     @property
     def id(self) -> Any:

@@ -265,7 +265,7 @@ def _greediest(grid: Grid, p: Bitboard) -> tuple[Cells, int, bool]:
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Move:
     (explodes, loads, _), around, full = _levels(grid, p, move), neighbours(grid, move), loaded(grid, p)
-    if not p.mine and not grid.classic:  # a first move's three orbs load its cell
+    if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell
         loads = move
     return Move(
         legal=1.0,

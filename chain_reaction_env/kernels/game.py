@@ -33,6 +33,7 @@ Row = Any  # one element of a structured array
 AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has its five fields and more
 Grid = Row  # the fixed facts of a board: see `make_grid`
 GRID_SETS = ("all", "has_east", "has_west", "threes", "pairs")
+GRID_TRAITS = ("any_empty_cell", "opens_with_three")  # of a `Variant`
 
 
 class Bitboard(NamedTuple):
@@ -53,10 +54,8 @@ def bitboard_dtype(words: int) -> np.dtype:
 @functools.cache
 def _grid_dtype(words: int, room: int) -> np.dtype:
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
-    return np.dtype(
-        [*sets, ("cols", "i8"), ("cells", "i8"), ("players", "i8"), ("classic", "?"), ("masses", "f4", (room,))],
-        align=True,
-    )
+    sizes, flags = [("cols", "i8"), ("cells", "i8"), ("players", "i8")], [(field, "?") for field in GRID_TRAITS]
+    return np.dtype([*sets, *sizes, *flags, ("masses", "f4", (room,))], align=True)
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
@@ -66,7 +65,7 @@ def pack(flags: np.ndarray, words: int) -> np.ndarray:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
-def make_grid(critical_mass: np.ndarray, classic: bool, players: int, words: int, fitted: bool = False) -> np.ndarray:
+def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int, fitted: bool = False) -> np.ndarray:
     """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs.
 
     `masses` is the observation's last plane. A `fitted` grid has a type of its own: see `views._size`.
@@ -75,8 +74,9 @@ def make_grid(critical_mass: np.ndarray, classic: bool, players: int, words: int
     column = np.arange(masses.size) % cols
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     plane = np.pad(masses / 4, (0, 0 if fitted else 64 * words - masses.size))
+    traits = [getattr(variant, name) for name in GRID_TRAITS]
     return np.array(
-        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, classic, plane)],
+        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, *traits, plane)],
         _grid_dtype(words, len(plane)),
     )
 
@@ -133,7 +133,7 @@ def lost(p: Bitboard) -> bool:
 @portable
 def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's moves, in a game that is not over."""
-    return p.mine | kept_if(read(grid.all) & ~p.theirs, grid.classic | (p.mine == nothing(p.mine)))
+    return p.mine | kept_if(read(grid.all) & ~p.theirs, grid.any_empty_cell | (p.mine == nothing(p.mine)))
 
 
 @inlined
@@ -180,7 +180,7 @@ def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
 def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
     b = _add(p, move)
-    opening = kept_if(move, (not grid.classic) & (p.mine == nothing(move)))  # a first `paper` move places 3 orbs
+    opening = kept_if(move, grid.opens_with_three & (p.mine == nothing(move)))  # 2 more orbs
     return Bitboard(b.ones, b.twos | opening, b.fours, b.mine, b.theirs)
 
 

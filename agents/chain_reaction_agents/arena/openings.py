@@ -17,9 +17,6 @@ from ..sizing import balance_depth
 from .exposure import exposure
 
 MAX_OPENINGS = 100_000
-# Shorter openings lead to so few positions that training meets them. Under the paper's rules, where a player
-# may add only to their own cells, 8 to 13 plies are met half the time.
-_SHORTEST = {"paper": 24, "classic": 14}
 _TOLERANCE = 2  # orbs
 _ROUND = 512  # candidates at a time
 _PATIENCE = 10  # rounds that may find nothing new
@@ -43,7 +40,7 @@ def make_book(
         -(-evaluation // 4) if validation is None else whole("validation", validation, 1, MAX_OPENINGS)
     )
     found = _Collection(rules, sizes)
-    shortest = max(rules.cells // 3, _SHORTEST[rules.variant], 3 * rules.players)
+    shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     while shortest and found.lacks(_FEWEST):  # games on a tiny board are over sooner
         found.search(shortest, rng)
         shortest //= 2

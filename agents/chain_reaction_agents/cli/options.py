@@ -16,7 +16,7 @@ AGENTS_HELP = (
     "(temperature), with any parameters, and epsilon for random moves, as in minimax:depth=3,epsilon=0.1; "
     "or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py that sets `agent`."
 )
-_RULES = "paper or classic, rows x columns from 2x2 to 20x20, and any players beyond two: classic-9x6-4p."
+_RULES = "The variant, rows x columns from 2x2 to 20x20, and any players beyond two: paper-5x5 or classic-9x6-4p."
 
 RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
 OptionalRules = Annotated[
@@ -55,6 +55,6 @@ def claim_outputs(context: Context, *paths: Path | None) -> None:
         context.with_resource(claim(path))
 
 
-def quoted(path: Path) -> str:
+def quoted(path: Path | str) -> str:
     """`path` as it must be typed in this system's shell. cmd.exe knows no single quotes."""
     return subprocess.list2cmdline([str(path)]) if sys.platform == "win32" else shlex.quote(str(path))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env import Rules
-from chain_reaction_env.game.rules import USUAL_BOARDS
+from chain_reaction_env.game.variants import VARIANTS
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..plumbing.tensor_files import AGENT, Tensors, save_tensors
@@ -42,4 +42,4 @@ def shipped(name: str) -> dict[Rules, Path]:
     """The files of a shipped agent, by rules."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
     names = {path.stem.removeprefix(f"{name}-"): path for path in paths}  # `ppo` must not take `ppo-features`
-    return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in USUAL_BOARDS}
+    return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in VARIANTS}

@@ -12,7 +12,7 @@ _MAX_POSITIONS = 1e11  # hours a move
 @functools.lru_cache(maxsize=64)
 def deepest(rules: Rules) -> int:
     """Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions."""
-    branching = rules.cells if rules.variant == "classic" else rules.cells / 2
+    branching = rules.cells if rules.traits.any_empty_cell else rules.cells / 2
     return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))
 
 

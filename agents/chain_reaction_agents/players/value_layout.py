@@ -76,11 +76,11 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
 
 def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
     """The group's setting on the turned board, and its cells in that setting's order."""
-    sight = 1 if rules.variant == "classic" else 2  # edges further away than this make no difference
+    reach = 1 if rules.traits.lighter_rim else 2  # edges further away than this make no difference
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
     (top, bottom), (left, right) = sorted((0, far_row)), sorted((0, far_col))
     points = [turn.of(point) for point in group]
-    margins = [tuple(min(gap, sight) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
+    margins = [tuple(min(gap, reach) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)
     cells = dict(sorted(zip(places, (row * rules.cols + col for row, col in group), strict=True)))
     return tuple(cells), tuple(cells.values())
