@@ -54,7 +54,7 @@ def test_agents_are_listed_by_strength_after_the_users_own(client):
 )
 def test_a_foreign_host_or_origin_is_refused(client, headers):
     assert client.get("/").status_code == 200
-    for response in (client.get("/", headers=headers), client.post("/api/defaults", headers=headers)):
+    for response in (client.get("/", headers=headers), client.post("/api/about", headers=headers)):
         assert response.status_code == 403 and "foreign" in response.json()["error"]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, claim_outputs
+from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, claim_outputs, quoted
 
 
 def replay(
@@ -66,4 +66,5 @@ def play(
     require_extra("web")
     from ..web.serve import serve
 
-    serve(specs, chosen, port, browser)
+    command = " ".join(["chain-reaction play", *(f"--agent {quoted(spec)}" for spec in specs)])
+    serve(specs, chosen, port, browser, command)

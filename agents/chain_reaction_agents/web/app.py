@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import mimetypes
+import re
+import secrets
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -18,11 +20,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
+from chain_reaction_env.game.variants import VARIANTS
 from chain_reaction_env.plumbing.files import reading
 
 from ..arena.records import parse_games
 from ..players.judge import judge
 from . import views
+from .catalogue import BUILT_IN
 from .guard import LocalOnly
 from .roster import Roster
 
@@ -53,8 +57,8 @@ class Question(BaseModel):
         return state
 
 
-def make_app(roster: Roster, rules: Rules) -> Starlette:
-    """`rules` are those of the first visit."""
+def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play") -> Starlette:
+    """`rules` are those of the first visit, and `command` starts this server again."""
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
 
@@ -87,11 +91,19 @@ def make_app(roster: Roster, rules: Rules) -> Starlette:
         content = await _body(request, MAX_RECORD_BYTES)
         return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected))
 
-    async def defaults(request: Request) -> JSONResponse:
-        return JSONResponse(dataclasses.asdict(rules))
+    facts = {
+        "id": secrets.token_hex(8),  # by which the page knows that this is another server, with other agents
+        "command": command,
+        "rules": dataclasses.asdict(rules),
+        "variants": {name: variant._asdict() for name, variant in VARIANTS.items()},
+        "agents": [*roster.extra, *BUILT_IN],
+    }
+
+    async def about(request: Request) -> JSONResponse:
+        return JSONResponse(facts)
 
     routes = [Route(f"/api/{name}", endpoint(answer), methods=["POST"]) for name, answer in answers.items()]
-    routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/defaults", defaults, methods=["POST"])]
+    routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/about", about, methods=["POST"])]
     return Starlette(
         routes=[*routes, Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))],
         middleware=[Middleware(LocalOnly)],
@@ -103,7 +115,10 @@ def _games(content: bytes) -> dict[str, Any]:
     with reading("the file"):
         text = content.decode("utf-8-sig")
     warnings: list[str] = []
-    games = parse_games(text, "the file", warnings.append)
+    try:
+        games = parse_games(text, "the file", warnings.append)
+    except ValueError as error:  # a player has no use for the parser's own words, which come last in brackets
+        raise ValueError(re.sub(r" \(.*\)$", "", str(error))) from None
     if not games:
         raise ValueError("the file holds no whole game")
     return {"games": [json.loads(game.to_json()) for game in games], "warnings": warnings}

@@ -18,16 +18,12 @@ from chain_reaction_env.plumbing.threads import Stopped, stoppable
 from ..arena.ladder import ladder
 from ..players.learned import shipped
 from ..sizing import instant_depth
+from .catalogue import BUILT_IN, described, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
 _MAX_THINKERS = 16
 _POLL_SECONDS = 0.05
-_BUILT_IN = (
-    "random", "minimax:depth=1", "minimax:depth=2", "mcts", "minimax:depth=3", "ppo", "minimax", "policy", "klent",
-    "ppo-features", "value:depth=1", "minimax:depth=7", "value:depth=3", "search", "perfect", "alphazero",
-    "value:depth=5",
-)  # fmt: skip
 _LEARNED = "value", "policy", "ppo", "ppo-features", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
 # Each level reaches up to the rating of this agent on the ladder.
@@ -41,7 +37,9 @@ class Roster:
     """The page chooses from this list by name. It can never give a spec, and so never a file's path."""
 
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
-        self.extra, self.thinking_seconds = list(dict.fromkeys(extra)), thinking_seconds
+        self.extra = {tidy_spec(spec): spec for spec in extra}  # by the page's name for each, as it was given
+        self.thinking_seconds = thinking_seconds
+        self._described = {spec: described(spec, own=True) for spec in self.extra}
         self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
         self.closing = False  # once set, nobody waits for an agent any more
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
@@ -51,23 +49,24 @@ class Roster:
         ratings = ladder(Rules.paper())  # the only one that has them all
         elos = {
             spec: ratings[_RANKED_AS.get(spec, spec)].elo
-            for spec in _BUILT_IN
+            for spec in BUILT_IN
             if spec not in self.extra and _suits(spec, rules)
         }
 
         def level(elo: float) -> str:
             return next((name for spec, name in _LEVELS.items() if elo <= ratings[spec].elo), "Master")
 
-        own = [{"id": spec, "level": "Yours", "own": True} for spec in self.extra if _plays(spec, rules)]
-        return own + [
-            {"id": spec, "level": level(elos[spec]), "own": False} for spec in sorted(elos, key=elos.__getitem__)
-        ]
+        own = [self._described[name] | {"level": "Yours"} for name, spec in self.extra.items() if _plays(spec, rules)]
+        ranked = sorted(elos, key=elos.__getitem__)
+        return own + [described(spec, own=False) | {"level": level(elos[spec])} for spec in ranked]
 
     def agent(self, name: str, rules: Rules, seed: int) -> BatchAgent:
         """A new agent, so that tabs share nothing."""
-        if name not in self.extra and not (name in _BUILT_IN and _suits(name, rules)):
-            raise ValueError(f"{name!r} is not offered on {rules}: start the server with --agent to add an agent")
-        return prepare(name if name in self.extra else BuiltIn(name), rules, seed)
+        if name not in self.extra and name not in BUILT_IN:
+            raise ValueError(f"{name} is not offered by this server: start it again with --agent {name}")
+        if name not in self.extra and not _suits(name, rules):
+            raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
+        return prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
 
     def move(self, name: str, state: State, moves: Sequence[int], seed: int) -> int:
         """The agent that made this seat's last move goes on, since it may remember the game."""
@@ -107,7 +106,7 @@ class Roster:
         try:
             while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
                 if self.closing or await abandoned():
-                    raise HTTPException(503, "The server has been stopped. Start `chain-reaction play` again.")
+                    raise HTTPException(503, "the server is stopping")
                 if time.monotonic() > deadline:
                     raise HTTPException(
                         422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"

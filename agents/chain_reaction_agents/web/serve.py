@@ -18,7 +18,8 @@ from .app import make_app
 from .roster import Roster
 
 
-def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool) -> None:
+def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command: str) -> None:
+    """`command` is what started it, but for the port."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -26,16 +27,18 @@ def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool) -> None
         raise OSError(f"port {port} {reason}: choose another with --port, or any free one with --port 0") from None
     with listener:
         _warm_up(rules)
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        port = listener.getsockname()[1]
+        address = f"http://127.0.0.1:{port}/"
         print(f"Chain Reaction is at {address} (Ctrl-C stops it)", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        _Server(Roster(agents), rules).run([listener])
+        _Server(Roster(agents), rules, f"{command} --port {port}").run([listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, roster: Roster, rules: Rules) -> None:
-        super().__init__(uvicorn.Config(make_app(roster, rules), log_level="warning", timeout_graceful_shutdown=2))
+    def __init__(self, roster: Roster, rules: Rules, command: str) -> None:
+        app = make_app(roster, rules, command)
+        super().__init__(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
         self._roster = roster
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

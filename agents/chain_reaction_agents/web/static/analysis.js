@@ -1,6 +1,7 @@
 // The heat map, the graph of the game and the solver's verdict.
-import { ask } from "./api.js";
+import { agentsFor, ask, server } from "./api.js";
 import { $, element } from "./dom.js";
+import { report } from "./problems.js";
 import { agentOptions } from "./setup.js";
 
 const [WIDTH, HEIGHT] = [300, 90];
@@ -14,20 +15,19 @@ const GRAPH_LEGENDS = {
   judge: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
   orbs: "Each player's share of the orbs, in their colour, move by move.",
 };
-let analysts = { rules: "", ids: [] };
+let analysts = null;
 let known = { about: "", moves: [], shares: [] };
 let work = { about: "", stop: new AbortController() };
 
-async function offerAnalysts(rules, signal) {
-  if (analysts.rules === rules) return;
-  const agents = await ask("agents", { rules }, signal);
-  $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
-  analysts = { rules, ids: agents.map(({ id }) => id) };
+function offerAnalysts(agents) {
+  if (analysts !== agents) $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
+  analysts = agents;
 }
 
 /** Fetch only the points that follow the last move which is still the same. */
 async function fetchGraph({ rules, moves }, agent, signal) {
-  if (known.about !== `${rules} ${agent}`) known = { about: `${rules} ${agent}`, moves: [], shares: [] };
+  const about = `${server.id} ${rules} ${agent}`;
+  if (known.about !== about) known = { about, moves: [], shares: [] };
   const changed = moves.findIndex((move, ply) => move !== known.moves[ply]);
   known = { ...known, moves, shares: known.shares.slice(0, 1 + (changed < 0 ? moves.length : changed)) };
   while (known.shares.length <= moves.length) {
@@ -53,8 +53,10 @@ function drawGraph(shown) {
 }
 
 async function run(game, analyst, board, signal) {
-  await offerAnalysts(game.rules, signal);
-  const agent = ($("analyst").value = analysts.ids.includes(analyst) ? analyst : "");
+  const agents = await agentsFor(game.rules);
+  signal.throwIfAborted();
+  offerAnalysts(agents);
+  const agent = ($("analyst").value = agents.some(({ id }) => id === analyst) ? analyst : "");
   const over = game.position.winner !== null;
   const seen = over ? { proven: null } : await ask("analysis", { ...game.question, agent }, signal);
   if (!over) {
@@ -72,21 +74,26 @@ async function run(game, analyst, board, signal) {
 
 /** Bring the analysis up to the state, unless it is there or on its way. */
 export async function analyse({ game, analyse: wanted, analyst }, board) {
-  const about = wanted ? `${game.id} ${game.shown} ${game.moves} ${analyst}` : "";
+  const about = wanted ? `${server.id} ${game.id} ${game.shown} ${game.moves} ${analyst}` : "";
   if (about === work.about) return;
   work.stop.abort();
   const own = (work = { about, stop: new AbortController() });
   board.heat({ moves: [] });
+  report("analysis");
   if (!wanted) return;
   $("verdict").textContent = "Thinking…";
   try {
     $("verdict").textContent = await run(game, analyst, board, own.stop.signal);
   } catch (error) {
     if (own.stop.signal.aborted) return;
-    [own.about, $("verdict").textContent] = ["failed", "The analysis failed."];
+    own.refused = error.refused;
+    if (!error.refused) own.about = "unanswered"; // so it is asked for again when the server is back
+    $("verdict").textContent = error.refused ? "The analysis failed." : "Waiting for the server…";
     throw error;
   }
 }
+
+export const analysisRefused = () => Boolean(work.refused);
 
 /** Drop the analysis of a position that is no longer on show. */
 export function stopAnalysis() {

@@ -10,7 +10,7 @@ export class Board {
   #cells = [];
   #cols = 0;
 
-  /** `onPlay` is told the cell, and whether the click is the second of a pair. */
+  /** `onPlay` is told the cell and the click. */
   constructor(onPlay) {
     this.onPlay = onPlay;
     $("board").addEventListener("keydown", (event) => this.#moveFocus(event));
@@ -23,7 +23,7 @@ export class Board {
       element("button", {
         className: "cell",
         tabIndex: cell ? -1 : 0,
-        onclick: (event) => this.onPlay(cell, event.detail > 1),
+        onclick: (event) => this.onPlay(cell, event),
         onfocus: () => this.#cells.forEach((other, index) => (other.tabIndex = index === cell ? 0 : -1)),
       }),
     );

@@ -3,22 +3,26 @@ import { nameOf } from "./words.js";
 
 export class Game {
   /**
-   * sides: by seat, {agent, typed, wins}. No agent means a person, and `wins` are of earlier games.
+   * sides: by seat, {agent, title, typed, player}. No agent means a person. `player` stays the same in a rematch.
+   * series: the id of the first game of these rematches.
+   * counted, listed: the moves of its row in the results that counts, and of its latest that does not.
    * opening: how many of the moves were given. times: the seconds that each later move took.
    * record: set if this is a replay, which nobody plays. assisted: undo, hints or analysis were used.
    * position: the server's account of the position on show. latest: that of the last position.
    */
-  constructor({ moves = [], ...fields }) {
-    const start = { id: Math.floor(Math.random() * 2 ** 48), moves, opening: moves.length, shown: moves.length };
+  constructor({ moves = [], sides, ...fields }) {
+    const id = Math.floor(Math.random() * 2 ** 48);
+    const start = { id, series: id, moves, opening: moves.length, shown: moves.length, counted: null };
     Object.assign(this, start, { times: [], turnBegan: Date.now(), paused: false, assisted: false }, fields);
+    this.sides = sides.map((side, player) => ({ player, ...side }));
     Object.freeze(this);
   }
 
-  static fromRecord(record, index) {
+  static fromRecord(record, fields) {
     const [variant, rows, cols] = record.rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
-    const sides = record.agents.map((typed) => ({ agent: "", typed, wins: 0 }));
+    const sides = record.agents.map((typed) => ({ agent: "", typed }));
     const { moves, opening } = record;
-    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, opening, record, index, shown: 0, paused: true });
+    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, opening, record, shown: 0, paused: true, ...fields });
   }
 
   with(changes) {
@@ -47,9 +51,13 @@ export class Game {
     return !this.record && this.atEnd && this.winner === null;
   }
 
+  get finished() {
+    return this.winner !== null;
+  }
+
   /** Whether leaving it would lose something. */
-  get underWay() {
-    return !this.record && this.winner === null && this.moves.length > this.opening;
+  get played() {
+    return !this.record && this.moves.length > this.opening;
   }
 
   get mover() {
@@ -63,11 +71,6 @@ export class Game {
   /** Whether nobody is left to click. */
   get watching() {
     return Boolean(this.record) || this.sides.every((side, seat) => side.agent || (this.winner === null && this.latest.outAt[seat]));
-  }
-
-  /** The games won by each seat's player, this one included. */
-  get count() {
-    return this.sides.map((side, seat) => side.wins + (this.winner === seat));
   }
 
   /** The last ply at which a person chose, or -1. */
@@ -97,8 +100,8 @@ export class Game {
   }
 
   rematch() {
-    const sides = this.sides.map((side, seat) => ({ ...side, wins: this.count[seat] }));
-    return new Game({ variant: this.variant, rows: this.rows, cols: this.cols, sides: [sides.at(-1), ...sides.slice(0, -1)] });
+    const { variant, rows, cols, series, sides } = this;
+    return new Game({ variant, rows, cols, series, sides: [sides.at(-1), ...sides.slice(0, -1)] });
   }
 
   /** As a line of a record. It needs no server. */
@@ -109,7 +112,7 @@ export class Game {
     return {
       format: "chain-reaction-record",
       ...(sides.length > 2 ? { version: 2, out_at: latest.outAt } : { version: 1 }),
-      ...{ rules, agents: sides.map((_, seat) => this.name(seat)), moves, opening, winner, seed: 0, number: 0 },
+      ...{ rules, agents: sides.map(({ agent }, seat) => agent || this.name(seat)), moves, opening, winner, seed: 0, number: 0 },
       result: winner === null ? "unfinished" : "won",
       seconds: sides.map((_, seat) => spent(seat)),
       fingerprints: sides.map(() => ""),

@@ -8,20 +8,28 @@ const MOST_KEPT = 3e6; // characters, which leaves the game its share of session
 let library = JSON.parse(sessionStorage.getItem(KEY));
 let listed = [];
 
-export const chosenRecord = (index) => Game.fromRecord(library.games[index], index);
+export const chosenRecord = (index, { games } = library) => Game.fromRecord(games[index], { index });
 
-/** Resolves to the file's `first` game, and any `warning`. */
-export async function openRecord(file) {
-  const { games, warnings } = await ask("games", file).catch((error) => {
-    if (!error.refused) throw error;
-    const wanted = "Choose a .jsonl file from Download, or from `evaluate`, `tournament` or `exploit`.";
-    throw Object.assign(new Error(`${file.name} cannot be opened as a game record (${error.message}). ${wanted}`), { final: true });
+/** Resolves to the file's {name, games, warnings}. */
+export async function readRecord(file) {
+  const bytes = await file.arrayBuffer().catch(() => {
+    throw new Error(`${file.name} has changed or gone since it was chosen: open it again.`);
   });
-  library = { name: file.name, games };
+  const answer = await ask("games", bytes).catch((error) => {
+    if (!error.refused) throw error;
+    const wanted = "Choose a .jsonl file from Download, evaluate, tournament or exploit.";
+    throw new Error(`${file.name} cannot be opened. ${wanted} (${error.message})`);
+  });
+  return { name: file.name, ...answer };
+}
+
+/** Make it the open record, once its first game is on the board. Returns any warning. */
+export function keepRecord({ name, games, warnings }) {
+  library = { name, games };
   const text = JSON.stringify(library);
   sessionStorage.setItem(KEY, text.length <= MOST_KEPT ? text : "null");
   if (text.length > MOST_KEPT) warnings.push("it is too large for its list of games to outlive a reload");
-  return { first: chosenRecord(0), warning: warnings.length && `${file.name}: ${warnings[0]}` };
+  return warnings.length ? `${name}: ${warnings[0]}` : "";
 }
 
 function filters() {
@@ -51,5 +59,5 @@ export function showLibrary(game) {
     $("record-game").replaceChildren(options);
     listed = [library, test];
   }
-  $("record-game").value = game.record ? game.index : "";
+  $("record-game").value = game.index ?? "";
 }

@@ -1,38 +1,45 @@
 // Turns the user's actions into changes of the state, and draws the page from that.
-import { analyse, stopAnalysis } from "./analysis.js";
-import { ask } from "./api.js";
+import { analyse, analysisRefused, stopAnalysis } from "./analysis.js";
+import { ask, server, untilSilence, watchServer } from "./api.js";
 import { Board } from "./board.js";
 import { $, download } from "./dom.js";
 import { Game } from "./game.js";
-import { chosenRecord, openRecord, showLibrary } from "./library.js";
-import { showCounts, showNotice, showPanel, whyIllegal } from "./panel.js";
-import { attempt, retry, showProblem } from "./problems.js";
-import { clearResults, showResults } from "./results.js";
-import { chooseGame } from "./setup.js";
-import { replaceGame, restore, returnToGame, state, update, updateGame } from "./store.js";
-import { forgetOthers, goOn } from "./turns.js";
+import { rushed } from "./gestures.js";
+import { chosenRecord, keepRecord, readRecord, showLibrary } from "./library.js";
+import { newSeats, showCounts, showNotice, showPanel, whyIllegal } from "./panel.js";
+import { attempt, closeProblem, report, showProblems } from "./problems.js";
+import { forgetResults } from "./results.js";
+import { showResults } from "./results-table.js";
+import { chooseGame, refreshSetup, usualSides } from "./setup.js";
+import { replaceGame, restore, returnToGame, set, state, update, updateGame } from "./store.js";
+import { forgetOthers, forgetRefusal, goOn } from "./turns.js";
 import { placeOf } from "./words.js";
 
-const board = new Board((cell, again) => attempt(() => playCell(cell, again)));
+const ENDED_BEFORE = [-1]; // as a game's `counted`: no ending of it counts
+const board = new Board((cell, click) => act(() => playCell(cell, click)));
 let view = new AbortController(); // aborted when the position on show is replaced
 let exploding = false;
+let greeted = false;
 
 const samePosition = (a, b) => a?.id === b.id && a.position === b.position;
+const openResult = (record) => act(() => replaceGame(() => Game.fromRecord(record, { counted: ENDED_BEFORE })));
 
 function showControls() {
+  if (!exploding) showResults(openResult);
+  if (!state.game) return;
   showPanel(state, exploding);
   showLibrary(state.game);
 }
 
-/** Draw the state, animating a single move on from `before`, and let the game go on if it should. */
+/** Draw the state, animating a single move on from `before`. */
 async function show(before) {
   const { game } = state;
+  document.body.classList.remove("loading");
   if (!samePosition(before?.game, game)) {
     view.abort();
     const { signal } = (view = new AbortController());
     forgetOthers(game);
     stopAnalysis();
-    showProblem(null);
     showNotice("");
     board.resize(game.rows, game.cols);
     exploding = before?.game?.id === game.id && game.shown === before.game.shown + 1;
@@ -42,12 +49,16 @@ async function show(before) {
     exploding = false;
     board.draw(game.position, game.open && !game.mover.agent ? game.position.legal : []);
   }
-  if (!exploding) {
-    attempt(() => analyse(state, board));
-    attempt(advance);
-    if (state.analyse && state.game.open) markAssisted();
-  }
+  catchUp();
   showControls();
+}
+
+/** Do whatever the state says is owed. It runs after each change and each sign of the server, and may run twice. */
+function catchUp() {
+  if (exploding) return;
+  attempt("analysis", () => analyse(state, board)).then(showControls);
+  attempt("agent", advance);
+  if (state.analyse && state.game.open) markAssisted();
 }
 
 async function advance(how) {
@@ -56,27 +67,58 @@ async function advance(how) {
   await going.finally(showControls);
 }
 
+async function onBeat(restarted) {
+  showProblems();
+  if (server.away) return;
+  if (restarted) forgetRefusal();
+  if ($("setup").open) refreshSetup();
+  if (state.game) catchUp();
+  else await attempt("click", firstGame);
+  if (state.game && !greeted) {
+    greeted = true;
+    if (!state.started && !state.game.moves.length) act(setUp);
+  }
+}
+
+async function firstGame() {
+  const { players, ...rules } = server.rules;
+  const sides = await usualSides({ ...rules, sides: [...Array(players)] });
+  await update(({ game }) => !game && { game: new Game({ ...rules, sides }) });
+}
+
+/** Carry out a user's action. Afterwards the controls show the state again, whether it worked or not. */
+async function act(action) {
+  report("click");
+  await attempt("click", action);
+  showControls();
+}
+
 const markAssisted = () => updateGame((game) => !game.assisted && game.with({ assisted: true }));
 
-function playCell(cell, again) {
+function playCell(cell, click) {
   const { game } = state;
-  if (exploding) return;
-  if (!game.open || game.mover.agent || !game.position.legal.includes(cell)) return again || showNotice(whyIllegal(game, cell));
+  // Against an agent one cell may be tapped again and again. Between people, a second click would play for the other.
+  if (exploding || rushed(click) || (click.detail > 1 && game.people > 1)) return;
+  if (!game.open || game.mover.agent || !game.position.legal.includes(cell)) return click.detail > 1 || showNotice(whyIllegal(game, cell));
   return updateGame((now) => samePosition(now, game) && now.play(cell));
 }
 
 async function setUp(moves) {
-  const { game, started } = state;
-  const sides = started && !game.record ? game.sides : game.sides.map((_, seat) => (seat ? {} : { agent: "" }));
-  const chosen = await chooseGame({ ...game, sides }, Boolean(moves));
-  if (!chosen) return;
-  await attempt(() => replaceGame(() => new Game({ ...chosen, moves, assisted: Boolean(moves?.length) })));
+  const { game } = state;
+  const sides = game.record ? await usualSides(game) : game.sides;
+  const counted = moves && game.counted ? ENDED_BEFORE : null;
+  const start = (chosen) => replaceGame(() => new Game({ ...chosen, moves, counted, assisted: Boolean(moves?.length) }));
+  await chooseGame({ ...game, sides }, Boolean(moves), start);
   board.focus();
+}
+
+async function rematch() {
+  if (await replaceGame((game) => game.rematch())) showNotice(newSeats(state.game));
 }
 
 async function hint() {
   const { game } = state;
-  const { move, proven } = await ask("hint", game.question, view.signal);
+  const { move, proven } = await ask("hint", game.question, AbortSignal.any([view.signal, untilSilence()]));
   await markAssisted();
   if (!samePosition(state.game, game)) return;
   board.hint(move);
@@ -85,13 +127,18 @@ async function hint() {
 
 async function step() {
   await updateGame((game) => !game.paused && game.with({ paused: true }));
-  await advance({ once: true });
+  await attempt("agent", () => advance({ once: true }));
+}
+
+function retry() {
+  forgetRefusal();
+  if (analysisRefused()) stopAnalysis();
+  catchUp();
 }
 
 async function upload(file) {
-  const { first, warning } = await openRecord(file);
-  await replaceGame(() => first);
-  if (warning) showProblem(warning);
+  const record = await readRecord(file);
+  if (await replaceGame(() => chosenRecord(0, record))) report("click", keepRecord(record));
 }
 
 const goTo = (ply) => updateGame((game) => game.goTo(ply(game)));
@@ -99,45 +146,50 @@ const goTo = (ply) => updateGame((game) => game.goTo(ply(game)));
 const on = (id, type, action) =>
   $(id).addEventListener(type, (event) => {
     const { value, checked } = event.target;
-    attempt(() => action({ value, checked }, event)).then(() => state.game && showControls());
+    if (state.game) act(() => action({ value, checked }, event));
+  });
+/** For a button that starts or resumes play. A double click is one, and the focus goes to the board. */
+const onResume = (id, action) =>
+  on(id, "click", async (_, { detail }) => {
+    if (detail < 2) await action();
+    board.focus();
   });
 
 on("new-game", "click", () => setUp());
 on("play-on", "click", () => setUp(state.game.question.moves));
-on("rematch", "click", (_, { detail }) => detail < 2 && replaceGame((game) => game.rematch()));
-on("return", "click", (_, { detail }) => detail < 2 && returnToGame());
-on("undo", "click", () => updateGame((game) => game.undoTarget >= 0 && game.undo()));
+onResume("rematch", rematch);
+onResume("return", () => returnToGame(false));
+onResume("return-finished", () => returnToGame(true));
+onResume("undo", () => updateGame((game) => game.undoTarget >= 0 && game.undo()));
+onResume("latest", () => goTo(() => Infinity));
+onResume("retry", retry);
 on("hint", "click", hint);
-on("pause", "click", () => updateGame((game) => game.with({ paused: !game.paused })));
+on("pause", "click", async (_, { detail }) => {
+  if (detail < 2) await updateGame((game) => game.with({ paused: !game.paused }));
+  if (!state.game.paused) board.focus();
+});
 on("step", "click", step);
 on("back", "click", () => goTo((game) => game.shown - 1));
 on("forward", "click", () => goTo((game) => game.shown + 1));
-on("latest", "click", () => goTo(() => Infinity));
 on("timeline", "input", ({ value }) => goTo(() => +value));
 on("graph", "click", (_, { offsetX }) => goTo(({ moves }) => Math.round((offsetX / $("graph").clientWidth) * moves.length)));
-on("speed", "input", ({ value }) => update(() => ({ speed: +value })));
-on("analyse", "change", ({ checked }) => update(() => ({ analyse: checked })));
-on("analyst", "change", ({ value }) => update(() => ({ analyst: value })));
+on("speed", "input", ({ value }) => set({ speed: +value }));
+on("analyse", "change", ({ checked }) => set({ analyse: checked }));
+on("analyst", "change", ({ value }) => set({ analyst: value }));
 on("open-record", "click", () => $("record-file").click());
 on("record-file", "change", (_, { target }) => {
   const [file] = target.files;
   target.value = "";
-  if (file) attempt(() => upload(file));
+  return file && upload(file);
 });
 on("record-filter", "change", () => {});
 on("record-game", "change", ({ value }) => replaceGame(() => chosenRecord(+value)));
 on("download", "click", () => download("chain-reaction.jsonl", `${JSON.stringify(state.game.toRecord())}\n`));
-on("clear-results", "click", clearResults);
-$("retry").onclick = retry;
-$("dismiss").onclick = () => showProblem(null);
+on("clear-results", "click", () => confirm("Forget all your results in this browser?") && forgetResults());
+$("dismiss").onclick = closeProblem;
+addEventListener("storage", showControls); // another tab has finished a game
 
-attempt(async () => {
-  showResults();
-  restore(show);
-  if (state.game) await show();
-  else {
-    const { players, ...rules } = await ask("defaults");
-    await update(() => ({ game: new Game({ ...rules, sides: Array(players).fill({ agent: "", wins: 0 }) }) }));
-  }
-  if (!state.started && !state.game.moves.length) await setUp();
-});
+restore(show);
+if (state.game) show();
+else showControls();
+watchServer(onBeat);

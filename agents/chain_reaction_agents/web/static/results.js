@@ -1,59 +1,67 @@
-// A person's games against agents, kept in this browser and set out like the paper's Tables I and III.
-import { $, element } from "./dom.js";
+// People's games against agents, kept in this browser. Each has a key of its own, so tabs never overwrite each other.
+import { places } from "./game.js";
 
-const KEY = "chain-reaction-results-1";
-const KEPT = 2000;
-const stored = () => JSON.parse(localStorage.getItem(KEY) ?? "[]");
+const PREFIX = "chain-reaction-result-2 ";
+const EARLIER = "chain-reaction-results-1"; // one list, as 0.1.0 and 0.2.0 kept them
+const [KEPT, MOST_CHARACTERS] = [2000, 2e6];
 
-function store(results) {
-  localStorage.setItem(KEY, JSON.stringify(results.slice(-KEPT)));
-  showResults();
+const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+const keyOf = (game, moves) => `${PREFIX}${game.id} ${moves.reduce((hash, move) => (hash * 401 + move + 1) % (2 ** 31 - 1), 0)}`;
+
+/** All of them, the oldest first. A `place` counts from 0, and is null for a person who was still playing. */
+export function results() {
+  const earlier = JSON.parse(localStorage.getItem(EARLIER) ?? "[]").map(({ person, first, won, ...rest }) => (
+    { ...rest, first: first ? person : "Agent", winner: won ? person : "Agent", won, counts: true }
+  ));
+  const stored = keys().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) })).filter((result) => result.time);
+  return [...earlier, ...stored.sort((a, b) => a.time - b.time)];
 }
 
-/** Make the results agree with `game`: it has one entry while it is finished, and none once that is undone. */
-export function syncResult(game) {
-  if (game.record || game.people !== 1) return;
-  const seat = game.sides.findIndex((side) => !side.agent);
-  const rivals = new Set(game.sides.map((side) => side.agent).filter(Boolean));
+export function forgetResults() {
+  for (const key of [EARLIER, ...keys()]) localStorage.removeItem(key);
+}
+
+/**
+ * Call it after each move. When it ends or a person goes out, the game is listed, in the place of its own earlier row.
+ * A game counts as it first ended. An ending after an undo, or after playing on, is listed too and does not count.
+ */
+export function withResultKept(game) {
+  const { sides, moves, winner, counted, latest: { outAt, movers } } = game;
+  const seats = [...sides.keys()].filter((seat) => !sides[seat].agent);
+  const ended = seats.some((seat) => winner !== null || outAt[seat] === moves.length);
+  if (!ended || seats.length === sides.length || localStorage.getItem(keyOf(game, moves))) return game;
+
+  const follows = (earlier) => earlier?.every((move, ply) => move === moves[ply]);
+  const counts = !counted || follows(counted);
+  const replaced = counts ? counted : follows(game.listed) && game.listed;
+  const rivals = Map.groupBy(sides.filter((side) => side.agent), (side) => side.agent);
+  const label = (seat) => (sides[seat].agent ? "Agent" : game.name(seat));
   const result = {
-    id: game.id,
-    match: `${[...rivals].sort().join(" and ")} on ${game.rules}`,
-    person: game.name(seat),
-    first: seat === 0,
-    rounds: Math.max(...game.sides.map((_, each) => game.latest.movers.filter((mover) => mover === each).length)),
+    time: Date.now(),
+    match: `${[...rivals.keys()].sort().join(" and ")} on ${game.rules}`,
+    title: [...rivals.values()].map(([side]) => side.title ?? side.agent).join(" and "),
+    first: label(0),
+    rounds: Math.max(...sides.map((_, seat) => movers.filter((mover) => mover === seat).length)),
     seconds: Math.round(game.times.reduce((sum, time) => sum + time, 0)),
-    won: game.winner === seat,
+    winner: winner === null ? "" : label(winner),
+    won: seats.includes(winner),
+    places: sides.length > 2 ? seats.map((seat) => [label(seat), seat === winner || outAt[seat] ? places(outAt)[seat] : null]) : undefined,
     assisted: game.assisted,
+    counts,
+    record: game.toRecord(),
   };
-  store([...stored().filter(({ id }) => id !== game.id), ...(game.winner === null ? [] : [result])]);
+  if (replaced) localStorage.removeItem(keyOf(game, replaced));
+  makeRoom();
+  localStorage.setItem(keyOf(game, moves), JSON.stringify(result));
+  return game.with(counts ? { counted: moves } : { listed: moves });
 }
 
-export function clearResults() {
-  if (confirm("Forget all your results in this browser?")) store([]);
+/** The oldest results lose their moves, and in the end their place. */
+function makeRoom() {
+  let characters = 0;
+  results().filter(({ key }) => key).reverse().forEach(({ key, ...result }, newer) => {
+    characters += JSON.stringify(result).length;
+    if (newer + 1 >= KEPT) localStorage.removeItem(key);
+    else if (characters > MOST_CHARACTERS && result.record) localStorage.setItem(key, JSON.stringify({ ...result, record: null }));
+  });
 }
-
-export function showResults() {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const results = stored();
-  const tables = [...Map.groupBy(results, (result) => result.match)].map(([match, games]) =>
-    element(
-      "details",
-      {},
-      element("summary", {}, `You won ${games.filter((game) => game.won).length} of ${games.length} against ${match}`),
-      element(
-        "table",
-        {},
-        row("th", ["First", "Rounds", "Time", "Winner"]),
-        ...games.map(({ person, first, rounds, seconds, won, assisted }) =>
-          row("td", [first ? person : "Agent", rounds, `${seconds} s`, (won ? person : "Agent") + (assisted ? "*" : "")]),
-        ),
-      ),
-    ),
-  );
-  tables.at(-1)?.setAttribute("open", "");
-  const note = results.some((result) => result.assisted) ? "* with undo, hints, analysis or a given start" : "";
-  $("results").replaceChildren(...tables, element("p", {}, results.length ? note : "Finish a game against an agent."));
-  $("clear-results").hidden = !results.length;
-}
-
-addEventListener("storage", showResults); // another tab has finished a game

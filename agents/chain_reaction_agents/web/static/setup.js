@@ -1,106 +1,142 @@
 // The "New game" dialog.
-import { ask } from "./api.js";
+import { agentsFor, NoAnswer, server } from "./api.js";
 import { $, element } from "./dom.js";
 import { rulesOf } from "./game.js";
-import { nameOf, PLACES, RULES } from "./words.js";
+import { serverIsAway } from "./problems.js";
+import { fullName, nameOf, PLACES } from "./words.js";
 
-const USUAL_BOARD = { paper: [5, 5], classic: [9, 6] };
 const USUAL_OPPONENT = "minimax:depth=2";
 const form = $("setup").querySelector("form");
 const fields = form.elements;
 
-let sides = []; // by seat, {agent, typed}. An agent that is undefined is yet to be suggested
+let seats = []; // {agent, typed}, also of seats that are hidden while there are fewer players
+let players = 2;
 let spareName = ""; // of a person who has just given up their seat
+let sizeTyped = false;
 let offered = { rules: "", agents: [] };
+let failure = null; // of the last question to the server
 
-export function agentOptions(agents) {
-  return agents.map(({ id, level }) => element("option", { value: id }, `${level}: ${id}${id === "minimax" ? " (the paper's)" : ""}`));
+export const agentOptions = (agents) => agents.map((agent) => element("option", { value: agent.id }, `${agent.level}: ${fullName(agent)}`));
+
+const sides = () => seats.slice(0, players);
+const chosen = () => ({ variant: fields.variant.value, rows: +fields.rows.value, cols: +fields.cols.value, sides: sides() });
+const offer = (id) => offered.agents.find((agent) => agent.id === id);
+const sideOf = ({ id, name }) => ({ agent: id, title: name });
+
+/** A person against the user's own agent, or else an easy one. */
+export async function usualSides(rules) {
+  const agents = await agentsFor(rulesOf(rules));
+  const opponent = agents.find(({ level }) => level === "Yours") ?? agents.find(({ id }) => id === USUAL_OPPONENT);
+  return rules.sides.map((_, seat) => (seat ? sideOf(opponent) : { agent: "" }));
 }
-
-const chosen = () => ({ variant: fields.variant.value, rows: +fields.rows.value, cols: +fields.cols.value, sides });
-const missing = () => sides.filter(({ agent }) => agent && !offered.agents.some(({ id }) => id === agent));
 
 function seatFields(seat) {
-  const player = element("label", {}, "Player", element("select", { name: `agent${seat}` }));
-  const name = element("label", {}, "Name", element("input", { name: `name${seat}`, maxLength: 40 }));
+  const player = element("select", { name: `agent${seat}`, ariaLabel: "Player" });
+  const name = element("input", { name: `name${seat}`, maxLength: 40, ariaLabel: "Name" });
   const legend = element("legend", {}, element("i", { className: "orb" }), `Moves ${PLACES[seat]}`);
-  return element("fieldset", { className: `fields p${seat}` }, legend, player, name);
+  return element("fieldset", { className: `fields p${seat}` }, legend, player, name, element("p"));
 }
 
-/** An agent that cannot play these rules stays chosen, so that nobody is given another without knowing. */
+function problem() {
+  if (failure) return failure instanceof NoAnswer ? serverIsAway() : failure.message;
+  const { agent } = sides().find((side) => side.agent && !offer(side.agent)) ?? {};
+  if (!agent || offered.rules !== rulesOf(chosen())) return "";
+  if (server.agents.includes(agent)) return `${agent} does not play ${offered.rules}: choose another player or board.`;
+  return `This server was started without ${agent}: choose another player, or start it again with --agent ${agent}.`;
+}
+
+/** An agent that cannot play stays chosen, so that nobody is given another without knowing. */
 function draw() {
-  $("setup-rules").textContent = RULES[fields.variant.value];
-  $("swap").textContent = sides.length > 2 ? "Next seats" : "Swap seats";
-  if ($("seats").children.length !== sides.length) $("seats").replaceChildren(...sides.map((_, seat) => seatFields(seat)));
-  sides.forEach((side, seat) => {
-    const unavailable = missing().includes(side) ? [element("option", { value: side.agent }, `Not on this board: ${side.agent}`)] : [];
-    fields[`agent${seat}`].replaceChildren(element("option", { value: "" }, "Human"), ...agentOptions(offered.agents), ...unavailable);
-    fields[`agent${seat}`].value = side.agent;
-    Object.assign(fields[`name${seat}`], { value: side.typed ?? "", placeholder: nameOf(sides, seat), disabled: Boolean(side.agent) });
+  $("swap").textContent = players > 2 ? "Next seats" : "Swap seats";
+  if ($("seats").children.length !== players) $("seats").replaceChildren(...sides().map((_, seat) => seatFields(seat)));
+  sides().forEach(({ agent, typed = "" }, seat) => {
+    const [select, name] = [fields[`agent${seat}`], fields[`name${seat}`]];
+    const missing = agent && !offer(agent) ? [element("option", { value: agent }, `Not offered: ${agent}`)] : [];
+    if (select.agents !== offered.agents || select.value !== agent) {
+      select.replaceChildren(element("option", { value: "" }, "Human"), ...agentOptions(offered.agents), ...missing);
+      Object.assign(select, { value: agent, agents: offered.agents });
+    }
+    Object.assign(name, { placeholder: `Name: ${nameOf(sides(), seat)}`, hidden: Boolean(agent) });
+    if (name.value.trim() !== typed) name.value = typed;
+    Object.assign(name.nextSibling, { textContent: offer(agent)?.about ?? "", hidden: !agent });
   });
-  const [first] = missing();
-  $("setup-problem").textContent = first ? `${first.agent} does not play ${offered.rules}: choose another player or board.` : "";
+  $("setup-problem").textContent = problem();
 }
 
-/** Fit the seats and the agents to the chosen rules. Resolves to whether a game can start. */
-async function refresh() {
+/** Show the seats at once, and then the agents that the server offers for the rules. */
+export async function refreshSetup() {
   fields.players.max = Math.max(2, Math.min(8, fields.rows.value * fields.cols.value));
-  if (!form.checkValidity()) return false;
-  sides = Array.from({ length: fields.players.value }, (_, seat) => sides[seat] ?? {});
+  if (fields.players.validity.valid) players = +fields.players.value;
+  while (seats.length < players) seats.push({ agent: USUAL_OPPONENT });
+  draw();
+  if (!form.checkValidity()) return;
   const rules = rulesOf(chosen());
   try {
-    const agents = offered.rules === rules ? offered.agents : await ask("agents", { rules });
-    if (rules !== rulesOf(chosen())) return refresh();
-    offered = { rules, agents };
+    const agents = await agentsFor(rules);
+    if (rules === rulesOf(chosen())) [offered, failure] = [{ rules, agents }, null];
   } catch (error) {
-    $("setup-problem").textContent = error.message;
-    return false;
+    failure = error;
   }
-  for (const side of sides) side.agent ??= offered.agents.find((agent) => agent.own)?.id ?? USUAL_OPPONENT;
   draw();
-  return !missing().length;
 }
 
 /** A typed name belongs to a person, and follows them to another seat. */
 function seatPlayer(seat, agent) {
-  if (agent && sides[seat].typed) spareName = sides[seat].typed;
-  sides[seat] = { agent };
-  const nameless = sides.find((side) => !side.agent && !side.typed);
+  if (agent && seats[seat].typed) spareName = seats[seat].typed;
+  seats[seat] = { agent };
+  const nameless = sides().find((side) => !side.agent && !side.typed);
   if (nameless) [nameless.typed, spareName] = [spareName, ""];
   draw();
 }
 
-form.oninput = ({ target }) => {
-  if (target.name.startsWith("name")) sides[target.name.at(-1)].typed = target.value.trim();
-};
-form.onchange = ({ target }) => {
-  if (target.name === "variant") [fields.rows.value, fields.cols.value] = USUAL_BOARD[target.value];
-  if (target.name.startsWith("agent")) seatPlayer(+target.name.at(-1), target.value);
-  else if (!target.name.startsWith("name")) refresh();
+form.oninput = ({ target: { name, value } }) => {
+  if (name.startsWith("name")) seats[name.at(-1)].typed = value.trim();
+  else if (name.startsWith("agent")) seatPlayer(+name.at(-1), value);
+  else {
+    sizeTyped ||= name === "rows" || name === "cols";
+    if (name === "variant" && !sizeTyped) [fields.rows.value, fields.cols.value] = server.variants[value].usual_board;
+    refreshSetup();
+  }
 };
 $("swap").onclick = () => {
-  sides = [sides.at(-1), ...sides.slice(0, -1)];
+  seats.unshift(...seats.splice(players - 1, 1));
   draw();
 };
 $("cancel").onclick = () => $("setup").close();
 
-/** Resolves to {variant, rows, cols, sides}, or to null if cancelled. */
-export async function chooseGame(game, fixedRules) {
+function showVariants() {
+  const variants = Object.entries(server.variants).map(([id, { summary }]) => [id, id[0].toUpperCase() + id.slice(1), summary]);
+  fields.variant.replaceChildren(...variants.map(([value, name]) => element("option", { value }, name)));
+  $("setup-rules").replaceChildren(...variants.map(([, name, summary]) => element("p", {}, element("b", {}, `${name}: `), summary)));
+}
+
+/** Resolves once the dialog is closed. `start` is given {variant, rows, cols, sides}, and says whether it started. */
+export function chooseGame(game, fixedRules, start) {
+  showVariants();
   const rules = { variant: game.variant, rows: game.rows, cols: game.cols, players: game.sides.length };
   Object.entries(rules).forEach(([name, value]) => Object.assign(fields[name], { value, disabled: fixedRules }));
-  [sides, spareName] = [game.sides.map(({ agent, typed }) => ({ agent, typed })), ""];
+  [seats, players] = [game.sides.map(({ agent, typed }) => ({ agent, typed })), game.sides.length];
+  [spareName, sizeTyped, failure] = ["", false, null];
   $("setup-title").textContent = fixedRules ? "Play on from here" : "New game";
-  await refresh();
+  refreshSetup();
   $("setup").showModal();
   $("setup").scrollTop = 0;
-  return new Promise((resolve) => {
-    $("setup").onclose = () => resolve(null);
-    form.onsubmit = async (event) => {
-      event.preventDefault();
-      const asked = rulesOf({ ...chosen(), sides: Array(+fields.players.value) }); // they may change while we wait
-      if (!(await refresh()) || asked !== offered.rules) return;
-      resolve({ ...chosen(), sides: sides.map((side) => ({ ...side, wins: 0 })) });
-      $("setup").close();
-    };
-  });
+  let starting = false;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (starting) return;
+    starting = true;
+    const asked = JSON.stringify(chosen()); // it may change while we wait
+    await refreshSetup();
+    try {
+      if ($("setup").open && !problem() && asked === JSON.stringify(chosen())) {
+        if (await start({ ...chosen(), sides: sides().map((side) => (side.agent ? sideOf(offer(side.agent)) : side)) })) $("setup").close();
+      }
+    } catch (error) {
+      failure = error;
+      draw();
+    }
+    starting = false;
+  };
+  return new Promise((resolve) => ($("setup").onclose = resolve));
 }

@@ -1,36 +1,51 @@
-// The one state of a tab. The screen, the count, the results and what a reload finds all follow from it, and it
+// The one state of a tab. The screen, the count, the results and what a reload finds all follow from it, and a game
 // changes only once the server has answered. It lives in sessionStorage, so another tab has its own.
 import { ask } from "./api.js";
 import { Game } from "./game.js";
-import { syncResult } from "./results.js";
+import { withResultKept } from "./results.js";
 
 const KEY = "chain-reaction-state-2";
-const SET_ASIDE = 10;
+const SET_ASIDE = 10; // of the unfinished games, and as many of the finished
+const STALE_MS = 500;
 
-/** `setAside`: games under way that another took the place of, the latest last. `started`: one has been chosen. */
-export let state = { game: null, setAside: [], started: false, speed: 0, analyse: false, analyst: "" };
+/**
+ * setAside: games that another took the place of, the latest last. started: whether one has been chosen.
+ * winners: by a game's id, its series of rematches and the player who won it.
+ */
+export let state = { game: null, setAside: [], winners: {}, started: false, speed: 0, analyse: false, analyst: "" };
 let queue = Promise.resolve();
 let listener = () => {};
 
 /** Load what was stored. From now on `onChange` hears of each change, with the state before it. */
 export function restore(onChange) {
   const stored = JSON.parse(sessionStorage.getItem(KEY));
-  if (stored) state = { ...stored, game: new Game(stored.game), setAside: stored.setAside.map((game) => new Game(game)) };
+  if (stored?.game) state = { ...state, ...stored, game: new Game(stored.game), setAside: stored.setAside.map((game) => new Game(game)) };
   listener = onChange;
 }
 
-/** `change(state)` gives the fields to replace, or nothing. Changes run in turn, and one that fails does nothing. */
+/** Change settings, or anything else that needs no server. */
+export function set(changes) {
+  const before = state;
+  sessionStorage.setItem(KEY, JSON.stringify({ ...state, ...changes }));
+  state = { ...state, ...changes };
+  listener(before);
+}
+
+/**
+ * `change(state)` gives a new `game` and any other fields, or nothing. Resolves to whether the state changed.
+ * Changes run in turn. One that has waited long for its turn is dropped, since it was meant for what was then on show.
+ */
 export function update(change) {
+  const asked = performance.now();
   const done = queue.then(async () => {
-    const changes = change(state);
-    if (!changes) return;
-    const next = { ...state, ...changes };
-    next.game = await described(next.game);
-    sessionStorage.setItem(KEY, JSON.stringify(next));
-    const before = state;
-    state = next;
-    if (before.game?.id === next.game.id && before.game.winner !== next.game.winner) syncResult(next.game);
-    listener(before);
+    const changes = performance.now() - asked < STALE_MS && change(state);
+    if (!changes) return false;
+    let game = await described(changes.game);
+    if (game.id === state.game?.id && game.moves.length > state.game.moves.length) game = withResultKept(game);
+    // A game that is undone and finished again keeps its first winner.
+    const won = game.winner === null || game.record ? {} : { [game.id]: [game.series, game.sides[game.winner].player] };
+    set({ ...changes, game, winners: { ...won, ...state.winners } });
+    return true;
   });
   queue = done.catch(() => {});
   return done;
@@ -44,20 +59,30 @@ export function updateGame(change) {
   });
 }
 
-/** Put `choose(game)` in the place of the game, which is set aside if it is under way. */
+/** Put `choose(game)` in the place of the game, which is set aside. */
 export function replaceGame(choose) {
-  return update(({ game, setAside }) => ({
-    game: choose(game),
-    setAside: game.underWay ? [...setAside, game].slice(-SET_ASIDE) : setAside,
-    started: true,
-  }));
+  return update(({ game, setAside }) => ({ game: choose(game), setAside: withGame(setAside, game), started: true }));
 }
 
-export function returnToGame() {
-  return update(({ game, setAside }) => setAside.length && {
-    game: setAside.at(-1).with({ turnBegan: Date.now() }),
-    setAside: [...(game.underWay ? [game] : []), ...setAside.slice(0, -1)],
+/** Bring back the latest game that was set aside `finished`, or not. Asking again goes through the others. */
+export function returnToGame(finished) {
+  return update(({ game, setAside }) => {
+    const found = setAside.findLast((each) => each.finished === finished);
+    const others = setAside.filter((each) => each !== found);
+    const behind = game.played && game.finished === finished;
+    return found && { game: found.with({ turnBegan: Date.now() }), setAside: behind ? [game, ...others] : withGame(others, game) };
   });
+}
+
+/** The games that each seat's player has won, of this one and its rematches. */
+export function gamesWon({ game, winners }) {
+  const won = Object.values(winners).filter(([series]) => series === game.series);
+  return game.sides.map((side) => won.filter(([, player]) => player === side.player).length);
+}
+
+function withGame(setAside, game) {
+  const games = game.played ? [...setAside, game] : setAside;
+  return [false, true].flatMap((finished) => games.filter((each) => each.finished === finished).slice(-SET_ASIDE));
 }
 
 async function described(game) {

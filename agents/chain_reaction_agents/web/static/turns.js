@@ -1,6 +1,7 @@
 // Lets the game go on by itself: agents move, and a record plays on.
 import { ask } from "./api.js";
 import { sleep } from "./dom.js";
+import { report } from "./problems.js";
 import { state, updateGame } from "./store.js";
 
 const PAUSE_MS = 450;
@@ -9,31 +10,39 @@ let thought = null;
 
 const keyOf = (game) => `${game.id} ${game.moves}`;
 
-/** "thinking", "failed", or nothing. */
+/** "thinking", "refused" by the server, "unanswered", or nothing. */
 export const thinking = (game) => thought?.key === keyOf(game) && thought.status;
 
 /** Stop an agent that is thinking about any other position than this game's. */
 export function forgetOthers(game) {
-  if (thought && thought.key !== keyOf(game)) {
-    thought.stop.abort();
-    thought = null;
-  }
+  if (thought && thought.key !== keyOf(game)) forget();
+}
+
+/** So that the agent is asked again. */
+export function forgetRefusal() {
+  if (thought?.status === "refused") forget();
+}
+
+function forget() {
+  thought.stop.abort();
+  thought = null;
+  report("agent");
 }
 
 function think(game) {
-  if (thought?.key !== keyOf(game) || thought.status === "failed") {
+  if (thought?.key !== keyOf(game) || thought.status === "unanswered") {
     const own = (thought = { key: keyOf(game), stop: new AbortController(), status: "thinking" });
     own.answer = ask("move", { ...game.question, agent: game.mover.agent }, own.stop.signal);
-    own.answer.then(() => (own.status = null), () => (own.status = "failed"));
+    own.answer.then(() => (own.status = null), (error) => (own.status = error.refused ? "refused" : "unanswered"));
   }
   return thought.answer;
 }
 
-/** Make the next move that is not a person's. `once` makes it at once, and even if the game is paused. */
+/** Make the next move that is not a person's, if one is owed. `once` makes it at once, even if the game is paused. */
 export async function goOn({ once = false } = {}) {
   const { game, speed } = state;
   const agentsTurn = game.open && game.mover.agent;
-  if ((game.paused && !once) || (!agentsTurn && game.atEnd)) return;
+  if ((game.paused && !once) || (!agentsTurn && game.atEnd) || thinking(game) === "refused") return;
   const [answer] = await Promise.all([agentsTurn && think(game), sleep(once ? 0 : PAUSE_MS / 2 ** speed)]);
   await updateGame((now) => {
     if (keyOf(now) !== keyOf(game) || now.shown !== game.shown || (now.paused && !once)) return null;

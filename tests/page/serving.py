@@ -9,14 +9,18 @@ class Server(NamedTuple):
     address: str
     process: subprocess.Popen
 
+    @property
+    def port(self):
+        return self.address.rstrip("/").rpartition(":")[2]
+
 
 @contextlib.contextmanager
-def served(*arguments):
+def served(*arguments, port="0", cwd=None):
     """A real `chain-reaction play`."""
-    command = [*COMMAND, "play", "--no-browser", "--port", "0", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command, pipe = [*COMMAND, "play", "--no-browser", "--port", port, *arguments], subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, cwd=cwd) as process:
         try:
             address = next(word for line in process.stdout for word in line.split() if word.startswith("http://"))
             yield Server(address, process)
         finally:
-            process.terminate()
+            process.kill()

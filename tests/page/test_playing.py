@@ -1,108 +1,15 @@
-"""The page in Chromium, against a real server."""
-
 import json
-import os
 import re
-import shutil
 import signal
 
 import pytest
+from browsing import FIRST, QUIET, SLOW, beats, cell, cut_off, downloaded, hold_the_explosion, play, says, start
 from helpers import SAMPLES
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import served
 
 from chain_reaction_agents import Game, evaluate, exploit, read_games
 from chain_reaction_env import Rules
-
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not installed")
-expect.set_options(timeout=15_000)
-SLOW, FIRST = "search:seconds=3600", "minimax:depth=1,ties=first"
-QUIET = [6, 18, 6, 18, 1, 23, 5, 19, 1, 23]
-
-
-@pytest.fixture(scope="module")
-def address():
-    with served("--agent", FIRST, "--agent", SLOW) as server:
-        yield server.address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser, address):
-    """Opens a page. The test fails on any error of a script, and on any request that leaves this machine."""
-    contexts, problems = [], []
-
-    def open_page(address=address, **options):
-        contexts.append(context := browser.new_context(**options))
-        context.on(
-            "console", lambda m: m.type == "error" and "Failed to load" not in m.text and problems.append(m.text)
-        )
-        context.on("weberror", lambda error: problems.append(error.error))
-        context.on("request", lambda request: address[:-1] in request.url or problems.append(request.url))
-        page = context.new_page()
-        page.goto(address)
-        expect(page.locator("#setup")).to_be_visible()
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert problems == []
-
-
-@pytest.fixture
-def page(visit):
-    return visit()
-
-
-def start(page, *agents, speed=4, variant=None, **fields):
-    expect(page.locator("#setup")).to_be_visible()
-    if variant:
-        page.select_option("[name=variant]", variant)
-    for field in [field for field in ("rows", "cols", "players") if field in fields]:
-        page.fill(f"[name={field}]", str(fields.pop(field)))
-        page.locator(f"[name={field}]").blur()
-    for seat, agent in enumerate(agents):
-        page.select_option(f"[name=agent{seat}]", value=agent)
-    for field, name in fields.items():
-        page.fill(f"[name={field}]", name)
-    page.click("#start")
-    expect(page.locator("#setup")).to_be_hidden()
-    page.locator("#speed").fill(str(speed))
-
-
-def cell(page, number):
-    return page.locator(".cell").nth(number)
-
-
-def play(page, *moves, press="click"):
-    for move in moves:
-        expect(cell(page, move)).to_have_class(re.compile("legal"))
-        ply = page.inner_text("#ply")
-        getattr(cell(page, move), press)()
-        expect(page.locator("#ply")).not_to_have_text(ply)
-
-
-def says(page, **texts):
-    for name, text in texts.items():
-        expect(page.locator("#" + name.replace("_", "-"))).to_contain_text(text)
-
-
-def downloaded(page):
-    with page.expect_download() as download:
-        page.click("#download")
-    [game] = read_games(download.value.path())
-    return game
-
-
-def cut_off(page, endpoint="*"):
-    page.route(f"**/api/{endpoint}", lambda route: route.abort())
 
 
 def test_enter_starts_a_game_right_after_a_change_of_size_and_the_keyboard_plays_it(page):
@@ -118,7 +25,7 @@ def test_enter_starts_a_game_right_after_a_change_of_size_and_the_keyboard_plays
 def test_a_whole_game_against_minimax(page):
     start(page, "", "minimax", name0="<b>x</b>")
     while True:
-        says(page, status=re.compile("<b>x</b> to move|wins"))
+        says(page, status=re.compile(r"<b>x</b> \(Blue\) to move|You lost: The paper's agent \(Orange\) wins"))
         if "wins" in page.inner_text("#status"):
             break
         play(page, page.locator(".cell").evaluate_all("cells => cells.findIndex(cell => cell.matches('.legal'))"))
@@ -163,10 +70,12 @@ def test_hint_undo_analysis_and_their_settings_outlive_a_reload(page):
 def test_a_double_click_or_a_click_during_an_animation_makes_one_move(page):
     start(page, "", "", speed=-1)
     play(page, 6, 18)
+    hold_the_explosion(page)
     cell(page, 6).dblclick()
     page.wait_for_selector(".exploding", state="attached")
     cell(page, 18).dispatch_event("click")
-    says(page, status="Orange to move", ply="3 of 3")
+    page.evaluate("release()")
+    says(page, status="(Orange) to move", ply="3 of 3")
 
 
 def test_two_tabs_are_two_games(page, address):
@@ -210,7 +119,7 @@ def test_every_control_with_the_server_stopped(visit):
         page.check("#analyse")
         says(page, ply="9 of 10", graph_legend="prospects")
     page.on("dialog", lambda dialog: dialog.dismiss())
-    for control in [cell(page, 23), *page.locator("main button:not(.cell, #return)").all()]:
+    for control in [cell(page, 23), *page.locator("main button:not(.cell, #return, #dismiss)").all()]:
         control.dispatch_event("click")
         if control.get_attribute("id") == "play-on":
             page.click("#start")
@@ -225,7 +134,6 @@ def test_every_control_with_the_server_stopped(visit):
     page.select_option("#analyst", "random")
     page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
     page.locator("#graph").dispatch_event("click")
-    page.click("#retry")
     says(page, error="does not answer", ply="9 of 10")
     assert (
         list(downloaded(page).moves)
@@ -238,16 +146,18 @@ def test_every_control_with_the_server_stopped(visit):
 
 def test_an_agents_failure_stays_on_show_until_it_is_tried_again(page):
     start(page, "", "random")
-    cut_off(page, "move")
+    page.route("**/api/move", lambda route: route.fulfill(status=400, json={"error": "it raised KeyError"}))
     play(page, 12)
-    says(page, error="does not answer", status="random has not moved")
-    downloaded(page)
-    page.click("#new-game")
-    page.click("#cancel")
-    says(page, error="does not answer", status="random has not moved")
+    says(page, error="raised KeyError", status="Random (Orange) has not moved")
     page.unroute("**/api/move")
+    page.set_input_files("#record-file", SAMPLES / "book-1.json")
+    says(page, error="cannot be opened")
+    page.click("#dismiss")
+    beats(page)
+    says(page, error="raised KeyError", ply="1 of 1")
     page.click("#retry")
     says(page, ply="2 of 2")
+    expect(page.locator("#error")).to_be_hidden()
 
 
 def test_an_abandoned_games_time_out_stays_out_of_the_next(page):
@@ -258,7 +168,7 @@ def test_an_abandoned_games_time_out_stays_out_of_the_next(page):
     page.click("#new-game")
     start(page, "", "")
     held[0].fulfill(status=422, json={"error": "the agent thought for too long"})
-    page.wait_for_timeout(200)
+    beats(page)
     expect(page.locator("#error")).to_be_hidden()
 
 
@@ -266,7 +176,9 @@ def test_names_follow_people_and_colours_stay_with_their_pieces(page):
     start(page, "", "", rows=2, cols=2)
     play(page, 0, 1, 0)
     page.click("#rematch")
-    says(page, side_0="Blue", side_1="Orange", games_won="0 : 1")
+    says(
+        page, side_0="Player 2", side_1="Player 1", games_won="0 : 1", notice="Player 2 (Blue), then Player 1 (Orange)"
+    )
     page.click("#new-game")
     page.select_option("[name=agent1]", "random")
     page.fill("[name=name0]", "Ann")
@@ -293,39 +205,42 @@ def test_play_does_not_start_rules_that_were_typed_after_it_was_pressed(page):
     page.fill("[name=rows]", "6")
     page.click("#start")
     page.fill("[name=rows]", "5")
-    page.wait_for_timeout(200)
+    beats(page, 1)
     for route in held:
         route.continue_()
-    page.wait_for_timeout(500)
+    beats(page)
     assert held and page.is_visible("#setup")
 
 
-def test_the_count_and_the_results_follow_the_game_through_an_undo(page):
+def test_a_game_counts_as_it_first_ended_whatever_is_undone(page):
     start(page, "", FIRST, variant="classic", rows=2, cols=2)
     play(page, 3, 3)  # the agent answers 0, and then takes the board
-    says(page, status="wins", games_won="0 : 1", results="won 0 of 1")
-    page.click("#undo")
-    says(page, games_won="0 : 0", results="Finish a game")
-    page.click("#undo")
+    says(page, status="You lost", games_won="0 : 1", results="won 0 of 1")
+    for ply in ("2 of 2", "0 of 0"):
+        page.click("#undo")
+        says(page, ply=ply, games_won="0 : 1", results="won 0 of 1")
     play(page, 1, 1)
-    says(page, status="You win!", games_won="1 : 0", results="won 1 of 1")
+    says(page, status="You won, as Blue", games_won="0 : 1", results=re.compile(r"won 0 of 1.*Agent.*You\*†"))
+    page.click("#rematch")
+    says(page, games_won="1 : 0", results="won 0 of 1")
 
 
 def test_a_rematch_during_the_winning_chain_keeps_the_win_and_a_double_click_is_one(page):
     start(page, "", "", name0="Ann", speed=-1)
+    hold_the_explosion(page)
     play(page, 6, 7, 6)
     page.wait_for_selector(".exploding", state="attached")
     page.dblclick("#rematch")
-    page.wait_for_timeout(300)
+    beats(page, 1)
     says(page, ply="0 of 0", games_won="0 : 1", side_1="Ann")
 
 
 def test_a_reload_keeps_the_time_of_the_turn(page):
     start(page, "", "")
-    page.wait_for_timeout(1500)
+    page.clock.set_fixed_time(page.evaluate("Date.now()") / 1000 + 100)
     page.reload()
     play(page, 6)
-    assert downloaded(page).seconds[0] >= 1.5
+    assert downloaded(page).seconds[0] >= 100
 
 
 @pytest.mark.parametrize(
@@ -352,7 +267,7 @@ def test_playing_on_credits_only_the_new_moves_and_keeps_the_list_of_games(page)
     page.select_option("#record-game", index=2)
     says(page, ply=f"0 of {len(game.moves)}")
     page.locator("#timeline").fill(str(len(game.moves)))
-    says(page, status=f"{game.agents[game.winner]} wins")
+    says(page, status=f"{game.agents[game.winner]} (Blue) wins")
     page.locator("#timeline").fill("4")
     says(page, ply="4 of")
     page.click("#play-on")
@@ -365,7 +280,9 @@ def test_playing_on_credits_only_the_new_moves_and_keeps_the_list_of_games(page)
 
 def test_no_hint_is_offered_while_a_move_explodes(page):
     start(page, "", "minimax", speed=-1)
-    play(page, 12, 12)
+    play(page, 12)
+    hold_the_explosion(page)
+    play(page, 12)
     assert page.locator(".exploding").count() and page.is_disabled("#hint")
 
 
@@ -394,7 +311,7 @@ def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
     start(page, "", "")
     play(page, 12, 6)
     page.check("#analyse")
-    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Orange."
+    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Player 2."
     assert float(cell(page, 12).evaluate("cell => cell.style.getPropertyValue('--heat')")) < 0.5
     page.click("#new-game")
     start(page, "", "", variant="classic")
@@ -413,7 +330,7 @@ def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
             page.click("#step")
         says(page, status="thinking")
         server.process.send_signal(signal.SIGINT)
-        says(page, error="has been stopped")
+        says(page, error="does not answer")
         assert len(asked) == 1 and "Traceback" not in server.process.communicate(timeout=30)[1]
 
 
@@ -435,8 +352,10 @@ def test_results_stored_by_the_first_release_show_and_can_be_cleared(page):
 
 def test_the_rules_an_illegal_click_and_looking_back_are_explained(page):
     page.reload()
-    says(page, setup_rules="leave the board")
-    expect(page.locator("[name=agent1] option[value='minimax:depth=2']")).to_have_text("Easy: minimax:depth=2")
+    says(page, setup_rules=re.compile("Paper: .*your own cells.*Classic: .*Corners"))
+    expect(page.locator("[name=agent1] option[value='minimax:depth=2']")).to_have_text(
+        "Easy: Two moves ahead (minimax:depth=2)"
+    )
     start(page, "", "")
     play(page, 6, 18)
     for number, reason in (18, "Orange's"), (0, "only to your own cells"):
@@ -445,7 +364,7 @@ def test_the_rules_an_illegal_click_and_looking_back_are_explained(page):
     page.click("#back")
     says(page, status="Looking back")
     page.click("#latest")
-    says(page, status="Blue to move")
+    says(page, status="Player 1 (Blue) to move")
 
 
 def test_a_record_shows_an_agents_losses_and_its_book_moves(page, tmp_path):
@@ -492,6 +411,7 @@ def test_quick_taps_on_one_cell_all_count(visit):
 def test_nothing_moves_under_reduced_motion(visit, motion, moves):
     page = visit(reduced_motion=motion)
     start(page, "", "", speed=-1)
+    hold_the_explosion(page)
     play(page, 6, 18, 6)
     page.wait_for_selector(".exploding", state="attached")
     assert bool(page.evaluate("document.getAnimations().length")) == moves
@@ -501,7 +421,7 @@ def test_a_party_of_people_and_agents_shows_who_is_out_and_the_final_order(page)
     start(page, "", FIRST, "", FIRST, variant="classic", rows=3, cols=3, players=4, name2="Ann")
     rules, went_out = Rules.classic(3, 3, 4), False
     while True:
-        says(page, status=re.compile("(Blue|Ann.*) to move|wins"))
+        says(page, status=re.compile(r"(Player 1|Ann) \(\w+\) to move|wins"))
         state = (game := downloaded(page)).state()
         if state.winner is not None:
             break
@@ -515,4 +435,5 @@ def test_a_party_of_people_and_agents_shows_who_is_out_and_the_final_order(page)
     page.check("#analyse")
     says(page, graph_legend="share of the orbs")
     page.click("#rematch")
+    says(page, results=re.compile(r"of 1 .*Player 1 \w+, Ann \w+"))
     says(page, side_3="Ann", **{f"side_{(state.winner + 1) % 4}": "1 won"})

@@ -1,0 +1,46 @@
+// "Your results": a table for each opponent and rules, set out like the paper's Tables I and III.
+import { $, element } from "./dom.js";
+import { results } from "./results.js";
+import { PLACES } from "./words.js";
+
+const LEGEND = [
+  "First: who moved first. Rounds: the moves that each player made. Time: everyone's thinking together.",
+  "* Played with undo, hints, analysis or a given start.",
+  "† Another ending of a game that had already ended. It is not counted.",
+];
+let drawn = null;
+
+function outcome({ winner, places, assisted, counts }) {
+  const text = places?.map(([person, place]) => `${person} ${place === null ? "still in" : PLACES[place]}`).join(", ") ?? winner;
+  return `${text}${assisted ? "*" : ""}${counts ? "" : "†"}`;
+}
+
+function table(match, games, open) {
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const cells = (game) => [
+    game.first, game.rounds, `${game.seconds} s`, outcome(game),
+    game.record ? element("button", { onclick: () => open(game.record) }, "Open") : "",
+  ];
+  const counted = games.filter((game) => game.counts);
+  const headline = `You won ${counted.filter((game) => game.won).length} of ${counted.length} against ${match}`;
+  const header = ["First", "Rounds", "Time", games.at(-1).places ? "Place" : "Winner", ""];
+  return element(
+    "details",
+    {},
+    element("summary", {}, element("b", {}, games.at(-1).title ?? ""), " ", headline),
+    element("table", {}, row("th", header), ...games.map((game) => row("td", cells(game)))),
+  );
+}
+
+/** The opponent that was played last comes first, and is open. `open` is given the record of a game to show. */
+export function showResults(open) {
+  const signature = Object.keys(localStorage).sort().join();
+  if (signature === drawn) return;
+  drawn = signature;
+  const all = results();
+  const tables = [...Map.groupBy(all.toReversed(), (result) => result.match)].map(([match, games]) => table(match, games.reverse(), open));
+  tables[0]?.setAttribute("open", "");
+  const notes = all.length ? LEGEND : ["Finish a game against an agent."];
+  $("results").replaceChildren(...tables, ...notes.map((note) => element("p", {}, note)));
+  $("clear-results").hidden = !all.length;
+}
