@@ -9,6 +9,8 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from .game.interface import paired
+
 KEYS = "observation", "action_mask"
 
 
@@ -76,7 +78,3 @@ def with_mask(
         raise ValueError(f"keys must be two different names, for the observation and the mask, not {keys!r}")
     mask = spaces.Box(0, 1, (int(action_space.n),), cast(Any, np.bool_))
     return spaces.Dict({keys[0]: observation_space, keys[1]: mask}), tuple(keys)
-
-
-def paired(keys: Sequence[str], observation: Any, mask: np.ndarray) -> dict[str, Any]:
-    return {keys[0]: observation, keys[1]: mask.astype(bool)}

@@ -12,7 +12,7 @@ from unittest import mock
 from distributed import LocalCluster
 
 from chain_reaction_agents.learning.actors import ClusterActors
-from chain_reaction_agents.learning.selfplay import SelfPlayTrainer
+from chain_reaction_agents.learning.selfplay import ALGORITHMS, SelfPlayTrainer
 from chain_reaction_agents.learning.settings import make_settings
 from chain_reaction_agents.reporting.tables import Table
 
@@ -38,12 +38,14 @@ def row(algo: str, given: dict, clusters: list[LocalCluster]) -> tuple:
         for cluster in clusters:
             with contextlib.ExitStack() as connection:
                 settings = make_settings(algo, cluster=cluster.scheduler_address, **given)
-                actors = ClusterActors(settings, trainer.starts(settings.empty_share), trainer.rng, connection)
+                actors = ClusterActors(
+                    ALGORITHMS[algo](settings), trainer.starts(settings.empty_share), trainer.rng, connection
+                )
                 played.append(a_second(lambda actors=actors: len(actors.collect(network).positions), 2))
-                stretch = actors.collect(network)
-        with mock.patch.object(trainer._actors, "collect", lambda _: stretch):
+                samples = actors.collect(network)
+        with mock.patch.object(trainer._actors, "collect", lambda _: samples):
             learned = a_second(lambda: trainer.advance(0.5, 1)[0], 1)
-    traffic = (len(pickle.dumps(stretch)) + len(pickle.dumps(network))) / len(stretch.positions)
+    traffic = (len(pickle.dumps(samples)) + len(pickle.dumps(network))) / len(samples.positions)
     name = " ".join([algo, *(f"--{flag} {value}" for flag, value in given.items())])
     rates = (f"{rate:,.0f}" for rate in played)
     speed_up, workers = f"{played[1] / played[0]:.2f}x", f"{learned / played[0]:.1f}"
@@ -51,7 +53,7 @@ def row(algo: str, given: dict, clusters: list[LocalCluster]) -> tuple:
 
 
 def main() -> None:
-    header = "Run", "One worker", "Two", "Two over one", "Learner", "Workers a learner", "Bytes a position"
+    header = "Run", "One worker", "Two", "Two over one", "Learner", "Workers that it can use", "Bytes a position"
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as one,
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as two,

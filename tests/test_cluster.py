@@ -156,7 +156,7 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
     dask.wait_for(1)
 
     def spy(self, value):
-        assert all(task.done() for task in tasks)  # or the weights would wait behind a stretch
+        assert all(task.done() for task in tasks)  # or the weights would wait behind a rollout
         sent.append(type(value).__name__)
         if len(sent) == 4:
             kill(first)

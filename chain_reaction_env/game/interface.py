@@ -1,6 +1,7 @@
 """What a learner sees and does: its spaces, which also record the game for whatever saves them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,3 +46,8 @@ class Interface(NamedTuple):
         """Whether these, (n, ...) and perhaps flattened, are plain observations of this game."""
         fits = math.prod(observations.shape[1:]) == math.prod(self.shape)
         return fits and could_show(self.observation, self.rules, observations.reshape(-1, *self.shape))
+
+
+def paired(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
+    """An observation with its mask inside, as `MaskInObservation` gives it."""
+    return {keys[0]: observation, keys[1]: np.array(mask, bool)}

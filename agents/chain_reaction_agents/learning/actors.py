@@ -11,70 +11,51 @@ from chain_reaction_env.plumbing.checks import require_extra
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..networks.base import Forward
-from .experience import Experience, Games, play
-from .settings import SelfPlaySettings
+from .rollouts import Algorithm, Games, Samples, play
 
 _SHARES = 8  # fixed, so that the games do not depend on the number of threads
 
 
-class Actors:
-    def __init__(self, settings: SelfPlaySettings, starts: Positions, rng: np.random.Generator) -> None:
-        self.settings, self.starts, self.rng = settings, starts, rng
+class LocalActors:
+    def __init__(self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, threads: int | None) -> None:
+        """Threads want the games in shares. A GPU, which has no `threads`, wants them whole."""
+        count, self._algorithm, self._starts, self._rng = algorithm.settings.games, algorithm, starts, rng
+        shares = np.array_split(np.arange(count), min(_SHARES, -(-count // 64)) if threads else 1)
+        self._games, self._threads = [Games(starts, len(share), rng) for share in shares], threads or 1
 
-    def collect(self, network: Forward) -> Experience:
-        """The next stretch of `settings.games` games."""
-        raise NotImplementedError
-
-    def _new_games(self, count: int) -> Games:
-        return Games(self.starts.take(self.rng.integers(len(self.starts), size=count)), np.zeros(count, np.int64))
-
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**63))
+    def collect(self, network: Forward) -> Samples:
+        tasks = [(games, int(self._rng.integers(2**63))) for games in self._games]
+        played = thread_map(lambda task: play(self._algorithm, network, self._starts, *task), tasks, self._threads)
+        return Samples.join([samples for samples, _ in played])
 
 
-class LocalActors(Actors):
-    def __init__(
-        self, settings: SelfPlaySettings, starts: Positions, rng: np.random.Generator, threads: int, whole: bool
-    ) -> None:
-        """A GPU wants the games `whole`; threads want them in shares."""
-        super().__init__(settings, starts, rng)
-        shares = np.array_split(np.arange(settings.games), 1 if whole else min(_SHARES, -(-settings.games // 64)))
-        self._games, self._threads = [self._new_games(len(share)) for share in shares], 1 if whole else threads
-
-    def collect(self, network: Forward) -> Experience:
-        tasks = [(games, self._seed()) for games in self._games]
-        played = list(thread_map(lambda task: play(self.settings, network, self.starts, *task), tasks, self._threads))
-        self._games = [games for _, games in played]
-        return Experience.join([experience for experience, _ in played])
-
-
-class ClusterActors(Actors):
-    """Each worker thread always has a stretch to play, with the newest network that there was when it began."""
+class ClusterActors:
+    """Each worker thread always has a rollout to play, with the newest network that there was when it began."""
 
     def __init__(
-        self, settings: SelfPlaySettings, starts: Positions, rng: np.random.Generator, cleanup: contextlib.ExitStack
+        self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, cleanup: contextlib.ExitStack
     ) -> None:
-        super().__init__(settings, starts, rng)
         require_extra("cluster")
         from ..plumbing.cluster import Cluster
 
-        self._cluster = cleanup.enter_context(Cluster(str(settings.cluster)))
-        self._starts = self._cluster.share(starts)
-        self._tasks: list[Any] = []
+        self._algorithm, self._starts, self._rng, self._tasks = algorithm, starts, rng, list[Any]()
+        self._cluster = cleanup.enter_context(Cluster(algorithm.settings.cluster))
+        self._shared_starts = self._cluster.share(starts)
 
-    def collect(self, network: Forward) -> Experience:
+    def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # Sharing is a task too. Sent before a worker is free, it would queue behind a whole stretch.
+        # Sharing is a task too. Sent before a worker is free, it would queue behind a whole rollout.
         weights = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:
-            self._tasks.append(cluster.submit(play, self.settings, weights(), self._starts, games, self._seed()))
+            seed = int(self._rng.integers(2**63))
+            self._tasks.append(cluster.submit(play, self._algorithm, weights(), self._shared_starts, games, seed))
 
         wanted = max(1, cluster.threads)  # workers come and go
         while len(self._tasks) < wanted:
-            submit(self._new_games(self.settings.games))
+            submit(Games(self._starts, self._algorithm.settings.games, self._rng))
         self._tasks.remove(task := cluster.first_done(self._tasks))
-        experience, games = cluster.result(task)
+        samples, games = cluster.result(task)
         if len(self._tasks) < wanted:
             submit(games)
-        return experience
+        return samples

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from chain_reaction_env import Positions
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import thread_map
@@ -15,6 +14,7 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..kernels.search import LOGIT
 from ..players.learned import shipped
 from ..players.search import AlphaBeta
+from .rollouts import Games
 from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
@@ -34,44 +34,28 @@ class PolicyTrainer(TorchTrainer):
             raise ValueError(f"the teacher must be `search`, `value` or a saved value agent, not {name!r}")
         self.teacher = teacher
         self._starts = self.starts(settings.empty_share)
-        self._games = self._new_games(settings.games)
-        self._plies = np.zeros(len(self._games), np.int64)
+        self._games = Games(self._starts, settings.games, self.rng)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        rate, count = self.set_rate(progress), len(self._games)
+        rate, count = self.set_rate(progress), self.settings.games
         batches = np.array_split(self.rng.permutation(count), -(-count // self.settings.batch))
-        grades = list(thread_map(lambda games: self.teacher.values(self._games.take(games)), batches, self.threads))
+        grades = list(thread_map(self.teacher.values, map(self._games.positions.take, batches), self.threads))
         losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)
         return count, {"loss": float(np.mean(losses)), "regret": float(np.mean(regrets)), "learning_rate": rate}
 
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
-        positions = self._games.take(games)
+        positions = self._games.positions.take(games)
         targets = torch.from_numpy(grades / LOGIT).float().to(self.device)
         legal, targets = targets.isfinite(), _compressed(targets.nan_to_num())
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))
-        loss = _loss(self.settings, logits, values, targets, legal)
-        self.optimiser.zero_grad()
-        loss.backward()
-        self.optimiser.step()
+        self.descend(loss := _loss(self.settings, logits, values, targets, legal))
 
         logits = logits.detach().masked_fill(~legal, -torch.inf)
-        self._move(
-            games, positions, torch.multinomial((logits / self.settings.temperature).softmax(1), 1)[:, 0].cpu().numpy()
-        )
+        moves = torch.multinomial((logits / self.settings.temperature).softmax(1), 1)[:, 0].cpu().numpy()
+        self._games.play(games, moves, self._starts, self.rng)
         chances = targets.sigmoid()
         regret = chances.amax(1) - chances.gather(1, logits.argmax(1, keepdim=True))[:, 0]
         return loss.item(), regret.mean().item()
-
-    def _move(self, games: np.ndarray, positions: Positions, cells: np.ndarray) -> None:
-        positions = positions.play(cells)
-        self._games.put(games, positions)
-        self._plies[games] += 1
-        ended = games[positions.over() | (self._plies[games] >= self.rules.max_moves)]
-        self._games.put(ended, self._new_games(len(ended)))
-        self._plies[ended] = 0
-
-    def _new_games(self, count: int) -> Positions:
-        return self._starts.take(self.rng.integers(len(self._starts), size=count))
 
 
 def _compressed(log_odds: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
+from ..learning_rates import falling
 from ..networks import network_for
 from ..plumbing.tensor_files import Tensors
 from .opponents import Curriculum, PastVersions
@@ -23,7 +24,6 @@ from .settings import LadderSettings, PoolSettings, PPOSettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-_LAST_RATE = 1 / 30  # of the first
 _RANDOM_PLIES = (0.95, 0.5, 0.5, 0.5)  # the chance of each further one
 
 
@@ -100,7 +100,7 @@ class _PPOTrainer(TorchTrainer):
     def update(self, progress: float) -> tuple[int, dict[str, float], list[bool]]:
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
         steps = self.settings.rollout * self.games.num_envs
-        self.model.lr_schedule = lambda _: self.settings.learning_rate * (1 + (_LAST_RATE - 1) * progress)
+        self.model.lr_schedule = lambda _: self.settings.learning_rate * falling(progress, last=1 / 30)
         # Features say which moves are legal, which spares SB3 its loop over the games' masks.
         self.model.learn(steps, reset_num_timesteps=False, use_masking=not self._on_features)
         ended = self.model.ep_info_buffer or deque()

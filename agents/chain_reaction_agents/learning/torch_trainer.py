@@ -10,6 +10,7 @@ import torch
 
 from chain_reaction_env import BatchAgent
 
+from ..learning_rates import held_then_falling
 from ..networks.board.module import BoardNetwork
 from ..networks.devices import compiled, find_device, set_weights, weights_of
 from ..players.network_agent import NetworkAgent
@@ -17,8 +18,6 @@ from ..plumbing.tensor_files import Tensors
 from .optimiser import Muon
 from .settings import NetworkSettings
 from .trainer import Trainer
-
-_WARM_UP, _FALL, _FLOOR = 0.01, 0.7, 0.01  # shares of the budget, and of the highest rate
 
 
 class TorchTrainer(Trainer):
@@ -47,9 +46,13 @@ class TorchTrainer(Trainer):
         set_weights(self.network, given)
 
     def set_rate(self, progress: float) -> float:
-        share = min(0.1 + progress / _WARM_UP, 1, max(_FLOOR, (1 - progress) / _FALL))
-        self.optimiser.param_groups[0]["lr"] = self._highest_rate * share
-        return self._highest_rate * share
+        self.optimiser.param_groups[0]["lr"] = rate = self._highest_rate * held_then_falling(progress)
+        return rate
+
+    def descend(self, loss: torch.Tensor) -> None:
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
         return weights_of(self.network, "network.") | self.optimiser.arrays(), {}

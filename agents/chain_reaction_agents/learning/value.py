@@ -9,14 +9,13 @@ from chain_reaction_env import BatchAgent
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels import selfplay
+from ..learning_rates import falling
 from ..players.search import workspace
 from ..players.value import ValueAgent
 from ..players.value_layout import Layout
 from ..plumbing.tensor_files import Tensors, fitting
 from .settings import ValueSettings
 from .trainer import Figures, Trainer
-
-_LAST_RATE = 1 / 60  # of the first
 
 
 class ValueTrainer(Trainer):
@@ -31,7 +30,7 @@ class ValueTrainer(Trainer):
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings, positions = self.settings, min(self._positions, -(-wanted // self.threads))
-        share = 1 + (_LAST_RATE - 1) * progress
+        share = falling(progress, last=1 / 60)
         rate, hidden_rate = settings.learning_rate * share, settings.hidden_rate * share
 
         def work(seed: int) -> np.ndarray:

@@ -21,16 +21,6 @@ class Outputs(NamedTuple):
 Forward = Callable[[Positions], Outputs]
 
 
-def as_evaluator(network: Forward) -> Callable[[Positions], tuple[np.ndarray, np.ndarray]]:
-    """For `tree_search`."""
-
-    def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
-        logits, values, _ = network(positions)
-        return logits, np.tanh(values)
-
-    return evaluator
-
-
 class Compiled:
     """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe in a fork."""
 

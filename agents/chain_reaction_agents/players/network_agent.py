@@ -11,12 +11,20 @@ from chain_reaction_env.game.observations import kind_name
 from chain_reaction_env.plumbing.checks import require_extra, whole
 
 from ..networks import NETWORKS
-from ..networks.base import Compiled, as_evaluator
+from ..networks.base import Compiled, Forward
 from ..plumbing.tensor_files import Tensors
 from .learned import Learned
-from .tree import MAX_SIMULATIONS, Found, tree_search
+from .tree import MAX_SIMULATIONS, TreeSearchAgent
 
-SEARCH: dict[str, Any] = {"considered": 8, "value_scale": 0.5, "rescale": False}
+
+def searching(network: Forward, simulations: int, considered: int = 8, value_scale: float = 0.5) -> TreeSearchAgent:
+    """The search around one of the project's networks, in training and in play."""
+
+    def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+        logits, values, _ = network(positions)
+        return logits, np.tanh(values)
+
+    return TreeSearchAgent(evaluator, simulations, considered=considered, value_scale=value_scale, rescale=False)
 
 
 class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
@@ -69,7 +77,7 @@ class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.check_rules(turns.positions.rules)
         if self.simulations and not self.temperature:
-            return self._search(turns.positions).moves
+            return searching(self.forward, self.simulations).select_moves(turns.positions, turns.noise)
         return super().take_turns(turns)
 
     def move_values(self, state: State) -> dict[int, float]:
@@ -82,10 +90,7 @@ class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
         if not self.simulations:
             return self.forward(turns.positions).logits
         with np.errstate(divide="ignore"):
-            return np.log(self._search(turns.positions).policy)
-
-    def _search(self, positions: Positions) -> Found:
-        return tree_search(positions, as_evaluator(self.forward), self.simulations, **SEARCH)
+            return np.log(searching(self.forward, self.simulations).search(turns.positions).policy)
 
 
 def chances_of(agent: PolicyAgent, state: State) -> dict[int, float]:

@@ -20,6 +20,7 @@ from ..kernels import gumbel
 Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
 SIMULATIONS, MAX_SIMULATIONS = 128, 1_000_000
 _BYTES_AT_ONCE = 2**30  # more games than fit are searched in turn
+_NO_POSITIONS = Positions.initial("2x2", 0)
 
 
 class Found(NamedTuple):
@@ -73,14 +74,14 @@ class TreeSearchAgent(BatchAgent):
     def __init__(self, evaluator: Evaluator, simulations: int = SIMULATIONS, **settings: Any) -> None:
         self.evaluator, self.settings = evaluator, settings
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
-        self.search(Positions.initial("2x2", 0))  # a wrong setting fails now
+        self.search(_NO_POSITIONS)  # a wrong setting fails now
 
     def check_rules(self, rules: Rules) -> None:
         rules.require_two_players("tree search")
 
-    def search(self, positions: Positions) -> Found:
+    def search(self, positions: Positions, noise: np.ndarray | None = None) -> Found:
         """`tree_search` with this agent's evaluator and settings."""
-        return tree_search(positions, self.evaluator, self.simulations, **self.settings)
+        return tree_search(positions, self.evaluator, self.simulations, noise, **self.settings)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         return self.search(positions).moves

@@ -10,12 +10,13 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..kernels import cost
 from ..kernels.cost import Guides
 from ..kernels.solver import MAX_PLIES
+from ..learning_rates import falling
 from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
 _SHAPES = ("xx/xx", ".x./xxx/.x.")
 _EVEN_COST, _COST_OF_ODDS = 2.0, 0.15  # a cost network's first output at even odds, and for each unit of log-odds
-_RATE, _HIDDEN_RATE, _LAST_RATE = 0.1, 0.007, 1 / 30
+_RATE, _HIDDEN_RATE = 0.1, 0.007
 
 
 def by_value(rules: Rules) -> Guides:
@@ -50,7 +51,7 @@ class Costs:
 
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
         """Learn from `work` moves on a thread for each seed. The rate falls with `progress`. Return the root's cost."""
-        rules, share = root.rules, 1 + (_LAST_RATE - 1) * progress
+        rules, share = root.rules, falling(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
             student = np.array([(seed, share * _RATE, share * _HIDDEN_RATE, 0)], cost.STUDENT)

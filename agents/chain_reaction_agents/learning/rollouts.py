@@ -1,0 +1,71 @@
+"""Self-play's games, and the samples that they give. Workers run this, so it needs no PyTorch."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from chain_reaction_env import Positions
+
+from ..networks.base import Forward
+
+Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether each game ended
+
+
+class Games:
+    """Games under way. One that ends is replaced by a random one of `starts`."""
+
+    def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
+        self.positions, self._plies = starts.take(rng.integers(len(starts), size=count)), np.zeros(count, np.int64)
+
+    def play(self, among: np.ndarray, moves: np.ndarray, starts: Positions, rng: np.random.Generator) -> Endings:
+        after, plies = self.positions.take(among).play(moves), self._plies[among] + 1
+        ended = (won := after.over()) | (plies >= after.rules.max_moves)
+        after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
+        self.positions.put(among, after)
+        self._plies[among] = plies * ~ended
+        return won, ended
+
+
+class Samples(NamedTuple):
+    """What the network should learn to say about n positions, from the mover's side."""
+
+    positions: Positions
+    policy: np.ndarray  # (n, cells)
+    values: np.ndarray  # (n,)
+    move_values: np.ndarray  # (n, cells)
+    move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts
+    td_errors: np.ndarray  # (n,): how much better the move that was played turned out than was expected
+
+    def take(self, which: slice | np.ndarray) -> "Samples":
+        return Samples(self.positions[which], *(array[which] for array in self[1:]))
+
+    @classmethod
+    def join(cls, parts: "list[Samples]") -> "Samples":
+        positions, *arrays = zip(*parts, strict=True)
+        return cls(Positions.concatenate(positions), *map(np.concatenate, arrays))
+
+
+Rollout = list[tuple[Samples, np.ndarray, np.ndarray, np.ndarray]]  # each ply's samples, moves, wins and endings
+
+
+class Algorithm(Protocol):
+    """`alphazero.py` and `klent.py` are one each."""
+
+    settings: Any
+    searches: bool  # whether its agent plays through a tree search
+
+    def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]: ...
+    def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None: ...
+    def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples: ...
+    def loss(self, policy: Any, value: Any, move_value: Any) -> Any: ...
+
+
+def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games, seed: int) -> tuple[Samples, Games]:
+    """One rollout: `settings.rollout` plies of each game."""
+    rng, everyone, rollout = np.random.default_rng(seed), np.arange(len(games.positions)), Rollout()
+    for _ in range(algorithm.settings.rollout):
+        noise = rng.integers(2**64, size=len(everyone), dtype=np.uint64)
+        moves, samples = algorithm.improve(network, games.positions[:], noise)
+        rollout.append((samples, moves, *games.play(everyone, moves, starts, rng)))
+    algorithm.add_returns(network, rollout, games.positions)
+    return Samples.join([samples for samples, *_ in rollout]), games
