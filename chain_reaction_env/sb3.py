@@ -10,7 +10,7 @@ from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.masks import MaskRows
-from .episodes.members import Members
+from .episodes.sub_environments import SubEnvironments
 from .game.positions import Positions
 from .game.rules import rules_of_id
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY, Outcome
@@ -37,7 +37,7 @@ class ChainReactionVecEnv(VecEnv):
     ) -> None:
         arguments = dataclasses.asdict(rules_of_id(env_id)) | arguments
         self._batch = Batch(num_envs or 0, **arguments)
-        self._members = Members(self._batch, display.checked_mode(render_mode), arguments)
+        self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
@@ -61,7 +61,7 @@ class ChainReactionVecEnv(VecEnv):
         return self._masks.stacked.copy()
 
     def reset(self) -> np.ndarray:
-        self._members.seed(self._seeds)
+        self._sub_envs.seed(self._seeds)
         given = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
         outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(given)))
         for game, state in given.items():
@@ -118,18 +118,18 @@ class ChainReactionVecEnv(VecEnv):
         return [display.show(state, "rgb_array") for state in self.get_attr("state")]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [self._members.get(attr_name, game) for game in self._games(indices)]
+        return [self._sub_envs.get(attr_name, game) for game in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        return self._members.call("has_wrapper_attr", [0], attr_name)[0]
+        return self._sub_envs.call("has_wrapper_attr", [0], attr_name)[0]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._members.set(attr_name, self._games(indices), value)
+        self._sub_envs.set(attr_name, self._games(indices), value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         if method_name == "action_masks" and indices is None:
             return self._masks.listed()
-        results = self._members.call(method_name, self._games(indices), *args, **kwargs)
+        results = self._sub_envs.call(method_name, self._games(indices), *args, **kwargs)
         if method_name == "reset":
             _, masks, signals = self._batch.observe()
             self._masks = MaskRows(masks)

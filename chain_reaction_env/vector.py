@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import Batch
-from .episodes.members import Members, columns
+from .episodes.sub_environments import SubEnvironments, columns
 from .game.positions import Positions
 from .game.state import State
 from .kernels.episodes import TERMINATED, TRUNCATION
@@ -35,7 +35,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.checked_mode(render_mode)
         self._batch = Batch(num_envs or 0, self.autoreset_mode is AutoresetMode.NEXT_STEP, **arguments)
-        self._members = Members(self._batch, self.render_mode, arguments)
+        self._sub_envs = SubEnvironments(self._batch, self.render_mode, arguments)
         self.num_envs, self.rules = int(num_envs), self._batch.rules
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -60,7 +60,7 @@ class ChainReactionVectorEnv(VectorEnv):
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self._np_random, self._np_random_seed = generator, -1
-        self._members.seed(generator.integers(2**63, size=self.num_envs).tolist())
+        self._sub_envs.seed(generator.integers(2**63, size=self.num_envs).tolist())
 
     def set_opponent(self, opponent: Opponent, indices: int | Sequence[int] | None = None) -> None:
         """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
@@ -84,7 +84,7 @@ class ChainReactionVectorEnv(VectorEnv):
         if seed is not None:
             if len(seed) != self.num_envs:
                 raise ValueError(f"give one seed, or one for each of the {self.num_envs} games")
-            self._members.seed([each if wanted else None for each, wanted in zip(seed, chosen, strict=True)])
+            self._sub_envs.seed([each if wanted else None for each, wanted in zip(seed, chosen, strict=True)])
         observations, masks, signals = self._batch.reset(np.flatnonzero(chosen), options.get("state"))
         if self.render_mode == "human":
             self.render()
@@ -108,23 +108,23 @@ class ChainReactionVectorEnv(VectorEnv):
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """A method's result, or an attribute, for each game, as `SyncVectorEnv.call` gives."""
         games = range(self.num_envs)
-        if name != "opponent" and callable(self._members.get(name, 0)):
-            return tuple(self._members.call(name, games, *args, **kwargs))
-        return tuple(self._members.get(name, game) for game in games)
+        if name != "opponent" and callable(self._sub_envs.get(name, 0)):
+            return tuple(self._sub_envs.call(name, games, *args, **kwargs))
+        return tuple(self._sub_envs.get(name, game) for game in games)
 
     get_attr = call
 
     def set_attr(self, name: str, values: Any) -> None:
         """A list or tuple has a value for each game. So give a pool of opponents as a dict, or by `set_opponent`."""
         if not isinstance(values, list | tuple):
-            return self._members.set(name, range(self.num_envs), values)
+            return self._sub_envs.set(name, range(self.num_envs), values)
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or one for each of the {self.num_envs} games, not {len(values)}")
         alike: dict[int, list[int]] = {}
         for game, value in enumerate(values):
             alike.setdefault(id(value), []).append(game)
         for games in alike.values():
-            self._members.set(name, games, values[games[0]])
+            self._sub_envs.set(name, games, values[games[0]])
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
         """Move what the games that are `done` would have returned into the info, and start their next episodes."""

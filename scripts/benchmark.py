@@ -298,7 +298,7 @@ def training_split(algo: str, seconds: float = 30) -> str:
         "chain_reaction_env.sb3:ChainReactionVecEnv.step_wait": "environment",
         "chain_reaction_env.sb3:ChainReactionVecEnv.env_method": "environment",
         "chain_reaction_agents.learning.actors:play": "environment",
-        "chain_reaction_env.episodes.table:GameTable.ask": "search",
+        "chain_reaction_env.episodes.runner:GameRunner.ask": "search",
         "chain_reaction_agents.players.tree:tree_search": "search",
         "chain_reaction_agents.networks.board.compiled:CompiledBoardNetwork.__call__": "network",
         "chain_reaction_agents.learning.selfplay:SelfPlayTrainer.advance": "network",

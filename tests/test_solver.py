@@ -207,11 +207,11 @@ def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch
         perfect, "solve_briefly", lambda state, nodes: solve_briefly(state, nodes if state == start else 1)
     )
     assert verdict(start.play(verdict(start)[1]).play(7))[1] is None
-    direct, at_table = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").at_table(1)
-    direct._search = at_table._search = make_agent("random")  # without a proof, it would soon go wrong
+    direct, with_slots = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").with_slots(1)
+    direct._search = with_slots._search = make_agent("random")  # without a proof, it would soon go wrong
 
     def seated(state):
-        return at_table.take_turns(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]
+        return with_slots.take_turns(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]
 
     for choose in (direct.select_move, seated):
         pending, seen = [start], set()

@@ -35,9 +35,9 @@ def random_weights(layout, seed):
 def threatened_orbs(state):
     """Through a hidden layer that passes on this count alone."""
     layout = Layout(state.rules, SMALL)
-    tables, hidden = np.zeros(layout.size, "f4"), np.zeros((layout.hidden_rows, 16), "f4")
+    lookups, hidden = np.zeros(layout.size, "f4"), np.zeros((layout.hidden_rows, 16), "f4")
     hidden[0, 0], hidden[FIRST_COUNT + TAKEN * LEVELS :][:LEVELS, 0] = 1, np.arange(LEVELS)
-    agent = ValueAgent(layout, ValueWeights(tables, hidden))
+    agent = ValueAgent(layout, ValueWeights(lookups, hidden))
     agent.depth = 0
     return agent.position_values(Positions.of([state]))[0] // 1000
 

@@ -44,27 +44,7 @@ _HOMES = {
     "TreeSearchAgent": "players.tree",
     "tree_search": "players.tree",
 }
-
-__all__ = [
-    "Game",
-    "LearningCurve",
-    "MatchError",
-    "MatchResult",
-    "Proof",
-    "TreeSearchAgent",
-    "blunders",
-    "dataset",
-    "evaluate",
-    "exploit",
-    "make_book",
-    "place",
-    "plot_runs",
-    "read_games",
-    "round_robin",
-    "solve",
-    "train",
-    "tree_search",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -52,7 +52,7 @@ def network_batch(rules: Rules) -> int:
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can take large steps, and many random moves.
 
-    Classic games are chaotic, and on large boards many groups of cells share one table. Both are also long, so that
+    Classic games are chaotic, and on large boards many groups of cells share one lookup. Both are also long, so that
     random moves add up.
     """
     return _has_few_moves(rules, 25)

@@ -82,7 +82,7 @@ class OneByOne(Declared):
 class Remembering(GameAware):
     """An agent with `reset()`. Each game is followed by one object, from its first turn to its last.
 
-    A table of one game uses the caller's own object, unless another table is using it. All others get copies.
+    A runner of one game uses the caller's own object, unless another is using it. All others get copies.
     """
 
     games_at_once = 1
@@ -95,7 +95,7 @@ class Remembering(GameAware):
         self._slots, self._alone = Slots(slots), slots == 1
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
-    def at_table(self, slots: int) -> BatchAgent:
+    def with_slots(self, slots: int) -> BatchAgent:
         twin = Remembering(self.player, self._adapter, slots)
         twin.name = self.name
         return twin

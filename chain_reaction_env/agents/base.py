@@ -64,7 +64,9 @@ class Turns(NamedTuple):
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64, from each game's own stream
-    slots: np.ndarray  # (n,) int64: the agent's place at its table in each game
+    slots: (
+        np.ndarray
+    )  # (n,) int64: the which of the runner's games each is. With several seats of one game, which seat too
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind that an agent sees, unless it declares its own
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None  # from the empty board, in a match
@@ -148,12 +150,12 @@ class BatchAgent:
         """One of `move_values` from 0, lost, to 1, won. None if they say only which move it prefers."""
         return None
 
-    def at_table(self, slots: int) -> "BatchAgent":
-        """The agent that a table of `slots` games asks. One that keeps anything a game returns a fresh twin."""
+    def with_slots(self, slots: int) -> "BatchAgent":
+        """The agent to ask about `slots` games at once. One that keeps something for each game returns a fresh twin."""
         return self
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        """How a table asks. Only an agent that keeps something for each game needs more than `select_moves`."""
+        """How a `GameRunner` asks. Only an agent that keeps something for each game needs more than `select_moves`."""
         return self.select_moves(turns.positions, turns.noise)
 
     def __repr__(self) -> str:
@@ -188,7 +190,7 @@ class Declared(BatchAgent):
 
 
 class GameAware(BatchAgent):
-    """An agent that keeps something for each game at a table. Subclasses write `at_table` and `take_turns`.
+    """An agent that keeps something for each game that it plays. Subclasses write `with_slots` and `take_turns`.
 
     Asked directly, it follows one game, until `reset`.
     """
@@ -201,11 +203,11 @@ class GameAware(BatchAgent):
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         if not self.has_memory:
-            return self.at_table(len(positions)).take_turns(Turns.apart(positions, noise))
+            return self.with_slots(len(positions)).take_turns(Turns.apart(positions, noise))
         if len(positions) != 1:
             raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
         if self._own_game is None:
-            self._own_game = self.at_table(1)
+            self._own_game = self.with_slots(1)
         return self._own_game.take_turns(Turns.apart(positions, noise))
 
 

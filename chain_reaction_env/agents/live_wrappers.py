@@ -1,4 +1,4 @@
-"""Reading the wrappers off the environment of a live Stable-Baselines3 model, to put them around a `Stage`.
+"""Reading the wrappers off the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
 
 The libraries' own are made anew. A user's is never called, since it may write logs or keep statistics.
 """
@@ -16,7 +16,7 @@ from ..game.interface import Interface
 from ..game.observations import KINDS
 from ..game.positions import Positions
 from ..wrappers import MaskInObservation
-from .stage import Lens, Wrap, concatenate, layers, vectorised
+from .wrapper_stack import Wrap, WrapperStack, concatenate, layers, vectorised
 
 # These leave observations and actions as they are.
 _TRANSPARENT = {
@@ -55,7 +55,8 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
         if _library_name(layer) not in _REMADE | _TRANSPARENT and _may_change(layer) and not trusted:
             seen = games.buf_obs.get(None, games.buf_obs)
             if not (
-                _shows(Lens(interface, wraps), games, seen) or (not wraps and _fits_its_masks(games, interface, seen))
+                _shows(WrapperStack(interface, wraps), games, seen)
+                or (not wraps and _fits_its_masks(games, interface, seen))
             ):
                 raise _unknown(type(layer).__name__)
     return wraps
@@ -77,7 +78,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
             wraps.append(functools.partial(around_vector, type(layer), vars(layer).get("skip", vars(layer).get("key"))))
         elif name not in _TRANSPARENT and not trusted:
             unknown.append(type(layer).__name__)
-    if unknown and not _shows(Lens(interface, inner + wraps), venv, last):
+    if unknown and not _shows(WrapperStack(interface, inner + wraps), venv, last):
         raise _unknown(unknown[0])
     return wraps
 
@@ -104,11 +105,11 @@ def _may_change(layer: gymnasium.Wrapper) -> bool:
     return type(layer).step not in plain or type(layer).reset is not gymnasium.Wrapper.reset
 
 
-def _shows(lens: Lens, venv: Any, seen: Any) -> bool:
-    """Whether the games, as they stand, look through `lens` alone just as they were `seen`."""
-    plain = concatenate([lens.see(state) for state in venv.get_attr("state")])
-    if lens.has_memory and isinstance(seen, np.ndarray) and seen.shape == plain.shape:
-        frame = lens.stage.interface.shape  # of a stack, only the newest can be compared
+def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
+    """Whether the games, as they stand, look through `stack` alone just as they were `seen`."""
+    plain = concatenate([stack.see(state) for state in venv.get_attr("state")])
+    if stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == plain.shape:
+        frame = stack.inner.interface.shape  # of a stack, only the newest can be compared
         by_columns = seen.shape[1:-1] == frame[:-1]
         plain, seen = (
             a[..., -frame[-1] :] if by_columns else a.reshape(len(a), -1)[:, -np.prod(frame) :] for a in (plain, seen)

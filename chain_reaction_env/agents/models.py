@@ -13,8 +13,8 @@ from ..plumbing.forks import torch_made_safe
 from .base import Agent, GameAware, Slots, Turns
 from .modules import copy_of, playing
 from .policy import PolicyAgent
-from .sight import Sight, Traces, sights
-from .stage import Lens, Wrap, concatenate
+from .preprocessing import ModelFacts, Preprocessing, find_preprocessing
+from .wrapper_stack import Wrap, WrapperStack, concatenate
 
 
 def is_model(agent: object) -> bool:
@@ -24,16 +24,16 @@ def is_model(agent: object) -> bool:
 class ModelAgent(GameAware, PolicyAgent):
     """A model's policy, masked in training or not. It goes on changing as it learns, unless it is `frozen`."""
 
-    # Of each game at a table: see `at_table`
+    # Of each game: see `with_slots`
     _slots: Slots
     _played: np.ndarray
-    _lenses: dict[int, Lens]
+    _stacks: dict[int, WrapperStack]
     _hidden: np.ndarray
 
     def __init__(
         self,
         model: Any,
-        traces: Traces | None,
+        facts: ModelFacts | None,
         temperature: float = 0,
         wrap: Wrap | str | None = None,
         rules: RulesLike | None = None,
@@ -53,13 +53,15 @@ class ModelAgent(GameAware, PolicyAgent):
             one_of("wrap, unless it is a function,", wrap, ("none",))
             wrap = _unwrapped
         self.name, self.transfer = type(model).__name__, one_of("transfer", transfer, (False, True))
-        self.sights = {sight.interface.rules: sight for sight in sights(traces or Traces.of(model), model, wrap)}
+        self.by_rules = {
+            way.interface.rules: way for way in find_preprocessing(facts or ModelFacts.of(model), model, wrap)
+        }
         if rules is not None:
-            self.sights = {as_rules(rules): self._sight(as_rules(rules))}
+            self.by_rules = {as_rules(rules): self._preprocessing(as_rules(rules))}
         self.has_memory = hasattr(self.policy, "lstm_actor") or any(
-            sight.lens().has_memory for sight in self.sights.values()
+            way.stack().has_memory for way in self.by_rules.values()
         )
-        if self.has_memory and any(sight.interface.both_sides for sight in self.sights.values()):
+        if self.has_memory and any(way.interface.both_sides for way in self.by_rules.values()):
             raise ValueError(
                 "the model has memory and was trained with opponent=None, so it saw both players' turns: "
                 "pass an object with reset() and select_move(state) that shows it those"
@@ -68,20 +70,20 @@ class ModelAgent(GameAware, PolicyAgent):
             self.__setstate__(self.__getstate__())
 
     def own_rules(self) -> Rules:
-        if len(self.sights) > 1:
+        if len(self.by_rules) > 1:
             raise ValueError(
-                f"{self.name} does not record whether it was last trained on {' or '.join(map(str, self.sights))}: "
-                f"say which, as in make_agent(model, rules='{next(iter(self.sights))}') or model.zip:rules=..."
+                f"{self.name} does not record whether it was last trained on {' or '.join(map(str, self.by_rules))}: "
+                f"say which, as in make_agent(model, rules='{next(iter(self.by_rules))}') or model.zip:rules=..."
             )
-        return next(iter(self.sights))
+        return next(iter(self.by_rules))
 
     def check_rules(self, rules: Rules) -> None:
-        self._sight(rules)
+        self._preprocessing(rules)
 
-    def at_table(self, slots: int) -> "ModelAgent":
+    def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _own_game=None)
-        twin._slots, twin._played, twin._lenses = Slots(slots), np.zeros(slots, np.int64), {}
+        twin._slots, twin._played, twin._stacks = Slots(slots), np.zeros(slots, np.int64), {}
         if lstm := getattr(self.policy, "lstm_actor", None):
             twin._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
         return twin
@@ -103,26 +105,26 @@ class ModelAgent(GameAware, PolicyAgent):
         with torch_made_safe():
             vars(self).update(pickle.loads(state))
 
-    def _sight(self, rules: Rules) -> Sight:
-        if rules in self.sights:
-            return self.sights[rules]
-        for own, sight in self.sights.items():
+    def _preprocessing(self, rules: Rules) -> Preprocessing:
+        if rules in self.by_rules:
+            return self.by_rules[rules]
+        for own, way in self.by_rules.items():
             if self.transfer and own.observation_shape == rules.observation_shape:
-                return Sight(sight.interface._replace(rules=rules), sight.wraps)
+                return Preprocessing(way.interface._replace(rules=rules), way.wraps)
         raise ValueError(
-            f"{self.name} was trained for {' or '.join(map(str, self.sights))} and cannot play {rules}: use the "
+            f"{self.name} was trained for {' or '.join(map(str, self.by_rules))} and cannot play {rules}: use the "
             "rules it was trained on or, for the other variant of its board, pass transfer=true"
         )
 
     def _observations(self, turns: Turns, new: np.ndarray) -> Any:
-        sight = self._sight(turns.positions.rules)
-        if not sight.wraps:
-            return turns.positions.observations(sight.interface.observation)
+        way = self._preprocessing(turns.positions.rules)
+        if not way.wraps:
+            return turns.positions.observations(way.interface.observation)
         seen = []
         for state, slot, first in zip(turns.positions, turns.slots.tolist(), new.tolist(), strict=True):
-            if slot not in self._lenses:
-                self._lenses[slot] = sight.lens()
-            seen.append(self._lenses[slot].see(state, None if first else int(self._played[slot])))
+            if slot not in self._stacks:
+                self._stacks[slot] = way.stack()
+            seen.append(self._stacks[slot].see(state, None if first else int(self._played[slot])))
         return concatenate(seen)
 
     def _scores(self, turns: Turns) -> np.ndarray:

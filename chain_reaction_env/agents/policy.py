@@ -53,7 +53,7 @@ class PolicyAgent(Declared):
     def logits(self, positions: Positions) -> np.ndarray:
         """(n, cells): the policy's scores, with -inf for illegal moves."""
         self.check_rules(positions.rules)
-        seated: Any = self.at_table(len(positions))
+        seated: Any = self.with_slots(len(positions))
         return seated._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
 
     def move_values(self, state: State) -> dict[int, float]:

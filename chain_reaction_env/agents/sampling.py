@@ -37,7 +37,7 @@ def choose(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndar
     return order[np.arange(len(order)), drawn]
 
 
-class Careless(GameAware):
+class EpsilonGreedy(GameAware):
     """Another agent, which plays a random move with the chance `epsilon`."""
 
     def __init__(self, agent: BatchAgent, epsilon: object, seed: int | None = None) -> None:
@@ -47,16 +47,16 @@ class Careless(GameAware):
         self.has_memory, self.one_by_one = agent.has_memory, agent.one_by_one
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        slips, cells = self._slips(positions, noise)
-        return np.where(slips, cells, self.agent.select_moves(positions, noise))
+        explores, cells = self._random_moves(positions, noise)
+        return np.where(explores, cells, self.agent.select_moves(positions, noise))
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        slips, cells = self._slips(turns.positions, turns.noise)
-        return np.where(slips, cells, self.agent.take_turns(turns))  # which so sees every turn of its games
+        explores, cells = self._random_moves(turns.positions, turns.noise)
+        return np.where(explores, cells, self.agent.take_turns(turns))  # which so sees every turn of its games
 
-    def at_table(self, slots: int) -> BatchAgent:
+    def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
-        twin.agent = self.agent.at_table(slots)
+        twin.agent = self.agent.with_slots(slots)
         return twin
 
     def reset(self) -> None:
@@ -78,8 +78,8 @@ class Careless(GameAware):
     def prospects(self, value: float) -> float | None:
         return self.agent.prospects(value)
 
-    def _slips(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where it slips, and the moves there. Both are independent of what the agent makes of the same noise."""
+    def _random_moves(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where it explores, and with which moves. Both are independent of what the agent makes of the same noise."""
         coin = _mixed(noise)
         return _fractions(coin) >= 1 - self.epsilon, RandomAgent().select_moves(positions, _mixed(coin))
 

@@ -11,7 +11,7 @@ from ..plumbing.forks import torch_made_safe
 from . import python_files
 from .adapters import adapter_for, batched
 from .base import Agent, AnyAgent, BatchAgent, name_of
-from .sampling import Careless
+from .sampling import EpsilonGreedy
 from .sources import Source, is_spec, source_of
 
 _NO_VALUE = object()  # of a key that has no "="
@@ -89,8 +89,8 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
     with _named_in_errors(source):
         parameters = _Parameters(listed, keywords, seed)
         agent = parameters.call(adapter_for(_made(source, inside, parameters) if source else spec))
-        if careless := parameters.take(["epsilon"]):
-            agent = Careless(batched(agent), careless["epsilon"], seed)
+        if exploring := parameters.take(["epsilon"]):
+            agent = EpsilonGreedy(batched(agent), exploring["epsilon"], seed)
         parameters.refuse_the_rest()
     settings = [f"{key}={value}" for key, value in parameters.used.items() if not callable(value)]
     tidy = ",".join(inside + settings) if source and source.is_python else ",".join(settings).lower()

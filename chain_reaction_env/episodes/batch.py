@@ -28,8 +28,8 @@ from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
 from .opponents import Pool, line_up, members_of
+from .runner import GameRunner, as_starts
 from .shaping import Shaping
-from .table import GameTable, as_starts
 
 MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
@@ -44,8 +44,8 @@ class UnknownArgument(TypeError, ValueError):
     """A TypeError in Python's own words, since TorchRL probes for arguments by those."""
 
 
-class Batch(GameTable):
-    """A table at which the caller is the learner. A caller may keep the observations and masks that it gets."""
+class Batch(GameRunner):
+    """Games in which the caller is the learner. A caller may keep the observations and masks that it gets."""
 
     def __init__(
         self,

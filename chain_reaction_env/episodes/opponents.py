@@ -10,7 +10,7 @@ from ..agents.sources import is_spec
 from ..agents.specs import prepare
 from ..game.rules import Rules
 from ..kernels.episodes import LINEUP
-from ..kernels.table import CALLER, RANDOM
+from ..kernels.runner import CALLER, RANDOM
 from ..plumbing.checks import whole, within
 
 MAX_MEMBERS = 10_000
@@ -25,7 +25,7 @@ class Pool:
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)
         self.members: Sequence[BatchAgent | None] = (
-            [None] if given is None else [prepare(each, rules, seed).at_table(slots) for each in members]
+            [None] if given is None else [prepare(each, rules, seed).with_slots(slots) for each in members]
         )
         # Whether a new seed must make its members anew, since they hold generators of their own
         self.takes_seed = any(is_spec(s) and m and m.one_by_one for s, m in zip(members, self.members, strict=True))

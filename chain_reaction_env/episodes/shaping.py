@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels import episodes as kernels
 from ..plumbing.checks import one_of, within
-from .table import GameTable
+from .runner import GameRunner
 
 
 class Shaping:
@@ -14,16 +14,16 @@ class Shaping:
         self.by_cells = one_of("shaping, unless it is None,", by, ("orbs", "cells")) == "cells"
         self.scale, self.discount = within("shaping_scale", scale, 0, 1e6), within("shaping_discount", discount, 0, 1)
 
-    def before_step(self, table: GameTable) -> None:
-        self._seats = table.games["seat"].copy()
-        self._before = self._potentials(table)
+    def before_step(self, runner: GameRunner) -> None:
+        self._seats = runner.games["seat"].copy()
+        self._before = self._potentials(runner)
 
-    def bonus(self, table: GameTable, terminated: np.ndarray) -> np.ndarray:
+    def bonus(self, runner: GameRunner, terminated: np.ndarray) -> np.ndarray:
         """(games,) float64. A truncated game keeps its potential, since a learner bootstraps from it."""
-        after = np.where(terminated, 0, self._potentials(table))
-        return np.where(table.games["steps"] > 0, self.discount * after - self._before, 0)  # not on an autoreset
+        after = np.where(terminated, 0, self._potentials(runner))
+        return np.where(runner.games["steps"] > 0, self.discount * after - self._before, 0)  # not on an autoreset
 
-    def _potentials(self, table: GameTable) -> np.ndarray:
+    def _potentials(self, runner: GameRunner) -> np.ndarray:
         leads = np.empty(len(self._seats))
-        kernels.leads(table.rules.grid, table.bitboards, table.games, self._seats, self.by_cells, leads)
-        return leads * (self.scale / table.rules.cells)
+        kernels.leads(runner.rules.grid, runner.bitboards, runner.games, self._seats, self.by_cells, leads)
+        return leads * (self.scale / runner.rules.cells)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..kernels.game import bitboard_dtype, make_grid
 from ..kernels.party import party_dtype
-from ..kernels.table import MAX_PLAYERS
+from ..kernels.runner import MAX_PLAYERS
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of, whole
 from .variants import VARIANTS, Variant

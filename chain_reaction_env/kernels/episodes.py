@@ -1,4 +1,4 @@
-"""Episodes: games at a table, seen from a learner's seat, with rewards and restarts."""
+"""Episodes: a runner's games, seen from a learner's seat, with rewards and restarts."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from .cells import Cells, count
 from .chance import below, draw, pick, random_raw
 from .compiler import inlined, kernel, routine
 from .game import AnyBitboard, Grid, Row, legal, orbs
-from .table import (
+from .runner import (
     ABANDONED,
     CALLER,
     FORFEITED,

@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), 4), ir.IntType(32)
-_TABLE = ir.ArrayType(_FLOATS, 16)
+_ALL_FOURS = ir.ArrayType(_FLOATS, 16)
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) -> Any:
@@ -22,8 +22,8 @@ def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = [_FLOATS([float(number >> bit & 1) for bit in range(4)]) for number in range(16)]
-        table = context.insert_unique_const(builder.module, "four_bits_as_floats", _TABLE(rows))
-        row = builder.gep(table, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
+        floats = context.insert_unique_const(builder.module, "four_bits_as_floats", _ALL_FOURS(rows))
+        row = builder.gep(floats, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
         return _store(context, builder, signature, values, builder.load(row))
 
     return types.none(out, types.int64, types.uint64), emit

@@ -75,9 +75,9 @@ class BotAgent(Declared):
             raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
         self.bots, self.game, self.name = bots, game, type(bots).__name__ if hasattr(bots, "step") else "bot"
         self._followers: dict[int | None, _Follower] = {}  # by seat, or under None for all
-        self._lines: dict[int, _Line] = {}  # by game at the table
+        self._lines: dict[int, _Line] = {}  # by game
 
-    def at_table(self, slots: int) -> BatchAgent:
+    def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
         twin._lines = {}
         return twin

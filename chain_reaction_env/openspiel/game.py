@@ -9,7 +9,7 @@ from open_spiel.python.observation import IIGObserverForPublicInfoGame
 from ..game import seats
 from ..game.rules import Rules
 from ..game.state import State
-from ..kernels.table import MAX_PLAYERS
+from ..kernels.runner import MAX_PLAYERS
 from ..plumbing.checks import whole
 
 NAME = "python_chain_reaction"

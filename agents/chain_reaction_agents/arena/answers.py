@@ -8,7 +8,7 @@ import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Positions
 from chain_reaction_env.agents.base import Turns
-from chain_reaction_env.episodes.table import think
+from chain_reaction_env.episodes.runner import think
 
 from .clock import Timed
 from .isolated import Isolated

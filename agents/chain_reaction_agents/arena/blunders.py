@@ -8,7 +8,7 @@ import numpy as np
 
 from chain_reaction_env import AnyAgent, Positions, Rules
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.episodes.table import GameTable
+from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.plumbing.checks import valid_seed
 
 from ..reporting.tables import Report, Table
@@ -55,11 +55,11 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     rules, puzzles = Rules.paper(), shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
-    table = GameTable(rules, len(puzzles), max_moves=1)
-    table.agents = [player.at_table(len(puzzles))]
+    runner = GameRunner(rules, len(puzzles), max_moves=1)
+    runner.agents = [player.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
-    table.deal(table.everything, positions, [0, 0], seeds)
-    cells = table.ask(0, table.everything).cells
+    runner.deal(runner.everything, positions, [0, 0], seeds)
+    cells = runner.ask(0, runner.everything).cells
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})

@@ -49,7 +49,7 @@ class Clock:
 
 
 class Timed(BatchAgent):
-    """An agent in this process, at one table. It cannot be stopped, but a late move still fails."""
+    """An agent in this process, for one runner. It cannot be stopped, but a late move still fails."""
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:
         self.agent, self.clock, self.name, self.one_by_one = agent, clock, agent.name, agent.one_by_one

@@ -47,7 +47,7 @@ class _Entrant:
         self._agent.check_rules(rules)
         if not self._agent.one_by_one:  # the others have just been loaded with it
             _seed_globals(seed)
-        self._rules, self._seated = rules, self._agent.at_table(slots)
+        self._rules, self._seated = rules, self._agent.with_slots(slots)
         state = Positions.initial(rules, 1)[0]  # loading the package's own kernels is not thinking
         State.play(state, 0).observation(), state.legal_moves(), state.orbs, state.owners
 

@@ -49,11 +49,11 @@ class Entrant(NamedTuple):
         """Under a clock, Python code must not wait for the GIL."""
         return self.agent.thread_safe and (not self.clock or isinstance(self.agent, CompiledAgent))
 
-    def at_table(self, rules: Rules, slots: int, seed: int) -> BatchAgent:
+    def with_slots(self, rules: Rules, slots: int, seed: int) -> BatchAgent:
         if isinstance(self.agent, Isolated):
             self.agent.take_seat(rules, slots, seed)
             return self.agent
-        seated = (as_batch_agent(self.spec, seed) if self.spec else self.agent).at_table(slots)
+        seated = (as_batch_agent(self.spec, seed) if self.spec else self.agent).with_slots(slots)
         return Timed(seated, self.clock) if self.clock else seated
 
     def __reduce__(self) -> tuple[Any, ...]:

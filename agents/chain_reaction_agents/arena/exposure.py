@@ -22,7 +22,7 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     rules, rng, random = book.rules, np.random.default_rng(seed), RandomAgent()
     openings = book.positions("evaluation")
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # Nearly every position is ruled out by one look at this table, which is much quicker than a search.
+    # Nearly every position is ruled out by one look at this array, which is much quicker than a search.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
     going, seen = starts.take(rng.integers(len(starts), size=games)), [_keys(starts)]

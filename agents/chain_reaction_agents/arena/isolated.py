@@ -19,7 +19,7 @@ _GRACE_SECONDS = 0.25  # before a late one is killed. Its own measure of its tim
 
 
 class Isolated(BatchAgent):
-    """It sits at one table at a time: hold its `lock`. After any failure it is made afresh."""
+    """It plays one round at a time: hold its `lock`. After any failure it is made afresh."""
 
     thread_safe, games_at_once = True, SMALL_BATCH
     _loaded: bool
@@ -41,14 +41,14 @@ class Isolated(BatchAgent):
             self._give_up(error)
 
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
-        """As in the caller's own process, one that may hold a generator is made anew for each table."""
-        self._table, self._seated = (rules, slots, seed), False
+        """As in the caller's own process, one that may hold a generator is made anew for each round."""
+        self._round, self._seated = (rules, slots, seed), False
         self._loaded = self._loaded and not self.one_by_one
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.seconds, moves = 0, len(turns.slots)
         if not self._seated and not self.cannot_start:
-            self._sit(*self._table)
+            self._sit(*self._round)
         if self.cannot_start:
             raise AgentError(self.cannot_start, "start")
         try:

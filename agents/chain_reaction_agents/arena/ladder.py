@@ -23,12 +23,14 @@ def ladder_file(rules: Rules) -> Path:
 
 def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
     """The agents that a newcomer may play, from the weakest up: their specs, and what a placement calls them."""
-    careless = {
+    partly_random = {
         f"minimax:depth=1,epsilon={share}": f"depth 1 with {share:.0%} random moves" for share in _RANDOM_SHARES
     }
     depths = range(1, (top_of_ladder(rules) if top is None else top) + 1)
     return (
-        {"random": "random"} | careless | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in depths}
+        {"random": "random"}
+        | partly_random
+        | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in depths}
     )
 
 

@@ -1,4 +1,4 @@
-"""Playing a round: a fixed list of games between two agents, at one table.
+"""Playing a round: a fixed list of games between two agents, on one runner.
 
 A game's moves depend on its agents, opening and seed alone. Rounds can therefore run anywhere, in any order.
 """
@@ -11,9 +11,9 @@ import numpy as np
 
 from chain_reaction_env import AgentError, Positions, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
-from chain_reaction_env.episodes.table import GameTable
+from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.game.book import Opening
-from chain_reaction_env.kernels.table import FORFEITED, TRUNCATED, WAITING, WON
+from chain_reaction_env.kernels.runner import FORFEITED, TRUNCATED, WAITING, WON
 
 from .answers import answers
 from .clock import Timed
@@ -86,10 +86,10 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     indices = range(len(round_.fixtures))
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     with contextlib.ExitStack() as seats:
-        for agent in sorted(round_.isolated, key=id):  # in one order, so that no two tables wait for each other
+        for agent in sorted(round_.isolated, key=id):  # in one order, so that no two rounds wait for each other
             seats.enter_context(agent.lock)
         try:
-            for games in _RoundTable(round_, threads).run():
+            for games in _RoundRunner(round_, threads).run():
                 finished |= games
                 if on_finish:
                     on_finish(list(games.values()))
@@ -99,7 +99,7 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
             yield Played([finished[index] for index in sorted(finished)], error)
 
 
-class _RoundTable(GameTable):
+class _RoundRunner(GameRunner):
     """As soon as a game ends, the next fixture takes its slot, so that batches stay large."""
 
     def __init__(self, round_: Round, threads: int) -> None:
@@ -107,7 +107,7 @@ class _RoundTable(GameTable):
         super().__init__(round_.rules, slots, round_.max_moves, threads)
         self.round = round_
         seed = round_.fixtures[0].seed >> 33
-        self.agents = [each.at_table(self.rules, self.places, seed + i) for i, each in enumerate(round_.entrants)]
+        self.agents = [each.with_slots(self.rules, self.places, seed + i) for i, each in enumerate(round_.entrants)]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
         self.history = np.zeros((slots, 64), np.int16)

@@ -89,7 +89,7 @@ def play_pairings(
 
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
-    """A process sits at one table at a time, so neighbours in this order have no entrant in common, if they can."""
+    """A process plays one round at a time, so neighbours in this order have no entrant in common, if they can."""
     numbers = {name: i for i, name in enumerate(dict.fromkeys(e.name for each in rounds for e in each.entrants))}
 
     def key(part: Round) -> tuple[bool, int, int]:

@@ -17,7 +17,7 @@ def solve(
     rules: RulesFlag = "paper-5x5",
     moves: Annotated[str, Option(help='The moves so far, each row * columns + column, as in "12 6".')] = "",
     seconds: Annotated[float, Option(help="The time budget, with any time already spent.")] = 60,
-    megabytes: Annotated[float, Option(help="The memory budget of the search's table.")] = 1024,
+    megabytes: Annotated[float, Option(help="The memory budget of the search.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the search that is kept beside --out.")] = False,
     threads: Threads = None,

@@ -34,7 +34,7 @@ class Guides(NamedTuple):
     defending: ValueNetwork
 
 
-class Lesson(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's."""
 
     students: np.ndarray  # one STUDENT
@@ -84,11 +84,11 @@ def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tu
 
 
 @routine
-def _play_game(grid: Grid, guides: Guides, lesson: Lesson, p: Bitboard, attacking: bool) -> int:
+def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attacking: bool) -> int:
     """Fill the history, and return its length."""
-    student, options, plies = lesson.students[0], lesson.options, 0
-    while not lost(p) and plies < len(lesson.history):
-        step = lesson.history[plies]
+    student, options, plies = space.students[0], space.options, 0
+    while not lost(p) and plies < len(space.history):
+        step = space.history[plies]
         found, best = _list_options(grid, guides, p, attacking, options)
         chosen, step.cost = best, options[best].cost
         if not attacking:
@@ -104,14 +104,16 @@ def _play_game(grid: Grid, guides: Guides, lesson: Lesson, p: Bitboard, attackin
 
 
 @kernel
-def study(grids: np.ndarray, guides: Guides, lesson: Lesson, bitboards: np.ndarray, attacking: bool, work: int) -> None:
+def study(
+    grids: np.ndarray, guides: Guides, space: Workspace, bitboards: np.ndarray, attacking: bool, work: int
+) -> None:
     """Play games from one position until `work` moves have been weighed, learning after each."""
-    grid, student = grids[0], lesson.students[0]
+    grid, student = grids[0], space.students[0]
     while student.work < work:
         target = np.nan
-        for ply in range(_play_game(grid, guides, lesson, load(bitboards[0]), attacking) - 1, -1, -1):
-            step = lesson.history[ply]
-            surprise = target - step.foreseen
-            target = step.cost + (0 if np.isnan(surprise) else _TRACE * surprise)
+        for ply in range(_play_game(grid, guides, space, load(bitboards[0]), attacking) - 1, -1, -1):
+            step = space.history[ply]
+            td_error = target - step.foreseen
+            target = step.cost + (0 if np.isnan(td_error) else _TRACE * td_error)
             network = guides.attacking if attacking == (ply % 2 == 0) else guides.defending
             regress(grid, network, load(step.position), target / _UNIT, student.rate, student.hidden_rate)

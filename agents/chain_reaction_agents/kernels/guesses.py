@@ -1,4 +1,4 @@
-"""The solver's table of proof numbers. It forgets what was cheapest to find, so it is never full.
+"""The solver's proof numbers. When there is no room, those that took least work are dropped.
 
 It only steers the search. Threads share it without locks and it knows positions by a hash, so an entry may be
 wrong, which costs time: `wins.py` keeps it from giving a false proof, and `Schedule` from ending a solve.
@@ -22,36 +22,36 @@ class Numbers(NamedTuple):
 
 
 @inlined
-def _bucket(table: np.ndarray, key: np.uint64) -> int:
-    return BUCKET * integer((key >> np.uint64(32)) * np.uint64(len(table) // BUCKET) >> np.uint64(32))
+def _bucket(guesses: np.ndarray, key: np.uint64) -> int:
+    return BUCKET * integer((key >> np.uint64(32)) * np.uint64(len(guesses) // BUCKET) >> np.uint64(32))
 
 
 @inlined
-def find(table: np.ndarray, key: np.uint64) -> int:
+def find(guesses: np.ndarray, key: np.uint64) -> int:
     """The key's slot, or -1."""
-    first = _bucket(table, key)
+    first = _bucket(guesses, key)
     for slot in range(first, first + BUCKET):
-        if table[slot].key == key:
+        if guesses[slot].key == key:
             return slot
     return -1
 
 
 @inlined
-def remember(table: np.ndarray, key: np.uint64, numbers: Numbers, work: float) -> None:
+def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float) -> None:
     """`work` is added to what the position has had."""
-    slot = find(table, key)
+    slot = find(guesses, key)
     if slot >= 0:
-        work += table[slot].work
+        work += guesses[slot].work
     else:
-        slot = first = _bucket(table, key)
+        slot = first = _bucket(guesses, key)
         for other in range(first + 1, first + BUCKET):
-            slot = other if table[other].work < table[slot].work else slot
-    guess = table[slot]
+            slot = other if guesses[other].work < guesses[slot].work else slot
+    guess = guesses[slot]
     guess.succeed, guess.fail, guess.work, guess.key = numbers.succeed, numbers.fail, work, key
 
 
 @kernel
-def remember_all(table: np.ndarray, guesses: np.ndarray) -> None:
-    for guess in guesses:
+def remember_all(guesses: np.ndarray, others: np.ndarray) -> None:
+    for guess in others:
         if guess.key:
-            remember(table, guess.key, Numbers(float(guess.succeed), float(guess.fail)), float(guess.work))
+            remember(guesses, guess.key, Numbers(float(guess.succeed), float(guess.fail)), float(guess.work))

@@ -7,7 +7,7 @@ from chain_reaction_env.kernels.chance import draw, pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import AnyBitboard, Grid, Row, legal
 from chain_reaction_env.kernels.heartbeat import heartbeat
-from chain_reaction_env.kernels.table import MAX_PLAYERS
+from chain_reaction_env.kernels.runner import MAX_PLAYERS
 from chain_reaction_env.kernels.turns import gone, load, next_player, over, pay, play_cell
 
 _EXPLORATION = 2**0.5

@@ -39,7 +39,7 @@ _ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("move", "i2"), ("depth", "i1
 _EXACT, _AT_LEAST, _AT_MOST = range(3)
 _SEARCHER = np.dtype(
     [
-        ("salt", "u8"),  # new for each search and mixed into keys, which empties the table at no cost
+        ("salt", "u8"),  # new for each search and mixed into keys, which empties `transpositions` at no cost
         ("noise", "u8"),
         ("nodes", "i8"),
         ("max_nodes", "i8"),
@@ -58,7 +58,7 @@ class Workspace(NamedTuple):
     """One thread's."""
 
     searchers: np.ndarray  # one _SEARCHER
-    table: np.ndarray
+    transpositions: np.ndarray
 
 
 class Budget(NamedTuple):
@@ -116,7 +116,7 @@ def _any_of(searcher: Row, moves: Cells) -> Cells:
 
 @inlined
 def _from_node(value: int, ply: int) -> int:
-    """The table counts a win's distance from its own position, the search from the root."""
+    """A stored value counts a win's distance from its own position, the search from the root."""
     return value + ply if value > DECIDED else value - ply if value < -DECIDED else value
 
 
@@ -124,7 +124,7 @@ def _from_node(value: int, ply: int) -> int:
 def _negamax(
     grid: Grid,
     searcher: Row,
-    table: np.ndarray,
+    transpositions: np.ndarray,
     network: ValueNetwork | None,
     p: Bitboard,
     depth: int,
@@ -134,7 +134,7 @@ def _negamax(
 ) -> int:
     """The value of an unfinished position at depth 1 or more. Meaningless once `searcher.stopped`."""
     hint, key = searcher.killers[ply], fingerprint(p)
-    entry = table[integer(key & np.uint64(_SLOTS - 1))]
+    entry = transpositions[integer(key & np.uint64(_SLOTS - 1))]
     if ply == 0:
         hint = searcher.move
     elif depth > 1 and entry.key == key ^ searcher.salt:
@@ -162,9 +162,9 @@ def _negamax(
             late = network is None and depth >= 3 and tried >= 2 and not move & captures
             value, reach = floor + 1, depth - (2 if late else 1)
             if tried:
-                value = -_negamax(grid, searcher, table, network, child, reach, ply + 1, -floor - 1, -floor)
+                value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -floor - 1, -floor)
             if value > floor and (value < beta or late or not tried):
-                value = -_negamax(grid, searcher, table, network, child, depth - 1, ply + 1, -beta, -floor)
+                value = -_negamax(grid, searcher, transpositions, network, child, depth - 1, ply + 1, -beta, -floor)
             if searcher.stopped:
                 return best
         tried += 1
@@ -189,7 +189,7 @@ def think(
     grid: Grid, space: Workspace, network: ValueNetwork | None, p: Bitboard, budget: Budget, noise: np.uint64
 ) -> None:
     """Leave the best move and its value in the searcher. Depth 1 always finishes, whatever the budget."""
-    searcher, table, (depth, nodes, seconds) = space.searchers[0], space.table, budget
+    searcher, transpositions, (depth, nodes, seconds) = space.searchers[0], space.transpositions, budget
     searcher.salt += STRIDE
     searcher.nodes, searcher.max_nodes, searcher.stopped = 0, nodes, False
     searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
@@ -198,7 +198,7 @@ def think(
     searcher.noise, searcher.move = noise, pick(noise, legal(grid, p))
     root, low, high = integer(0), integer(-INFINITY), integer(INFINITY)
     for reach in range(1, depth + 1):
-        _negamax(grid, searcher, table, network, p, reach, root, low, high)
+        _negamax(grid, searcher, transpositions, network, p, reach, root, low, high)
         if searcher.stopped or abs(searcher.value) > DECIDED:
             break
 

@@ -1,4 +1,4 @@
-"""A value network: n-tuple tables, and a small hidden layer that corrects their sum."""
+"""A value network: n-tuple lookups, and a small hidden layer that corrects their sum."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from chain_reaction_env.kernels.compiler import inlined, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid
 
 from .value_hidden import Hidden, correction, descend
-from .value_tables import Tuples, look_up, nudge
+from .value_lookups import Tuples, look_up, nudge
 
 
 class ValueNetwork(NamedTuple):
@@ -17,10 +17,10 @@ class ValueNetwork(NamedTuple):
 
 
 @inlined
-def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, tables_sum: np.float32) -> np.float32:
+def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, lookups_sum: np.float32) -> np.float32:
     if len(network.hidden.units) == 0:
-        return tables_sum
-    return tables_sum + correction(grid, network.hidden, network.tuples, p, tables_sum)
+        return lookups_sum
+    return lookups_sum + correction(grid, network.hidden, network.tuples, p, lookups_sum)
 
 
 @routine
@@ -35,22 +35,22 @@ def probability(log_odds: float | np.float32) -> float:
 
 
 @inlined
-def _adjust(network: ValueNetwork, tables_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
-    nudge(network.tuples, rate * error * (1 + descend(network.hidden, tables_sum, hidden_rate * error)))
+def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
+    nudge(network.tuples, rate * error * (1 + descend(network.hidden, lookups_sum, hidden_rate * error)))
     return error
 
 
 @inlined
 def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
-    tables_sum = look_up(grid, network.tuples, p)
-    error = target - probability(_corrected(grid, network, p, tables_sum))
-    return _adjust(network, tables_sum, error, rate, hidden_rate)
+    lookups_sum = look_up(grid, network.tuples, p)
+    error = target - probability(_corrected(grid, network, p, lookups_sum))
+    return _adjust(network, lookups_sum, error, rate, hidden_rate)
 
 
 @routine
 def regress(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """The same for a network whose `logit` is any number. Errors count as a half at most."""
-    tables_sum = look_up(grid, network.tuples, p)
-    error = min(max(target - float(_corrected(grid, network, p, tables_sum)), -0.5), 0.5)
-    return _adjust(network, tables_sum, error, rate, hidden_rate)
+    lookups_sum = look_up(grid, network.tuples, p)
+    error = min(max(target - float(_corrected(grid, network, p, lookups_sum)), -0.5), 0.5)
+    return _adjust(network, lookups_sum, error, rate, hidden_rate)

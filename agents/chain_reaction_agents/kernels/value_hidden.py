@@ -1,11 +1,11 @@
-"""The hidden layer of a value network, which weighs the tables' sum by what hangs over the whole board.
+"""The hidden layer of a value network, which weighs the lookups' sum by what hangs over the whole board.
 
 Its input is a sum of rows of one matrix:
 
     OUTPUT                 not an input: what each unit adds to the log-odds
-    OF_SUM                 taken as many times as the tables' sum says
+    OF_SUM                 taken as many times as the lookups' sum says
     then COUNTS x LEVELS   one row for each of the counts of `_count`, by its value
-    from GROUPS on         one row for each group of the first shape, by its entry in the tables
+    from GROUPS on         one row for each group of the first shape, by its entry in the lookups
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from chain_reaction_env.kernels.game import Bitboard, Grid, loaded, orbs
 
 from .lanes import WIDTH, constant, get, positive_part, put, total
 from .threats import biggest_threat
-from .value_tables import TALLIES, Tuples
+from .value_lookups import TALLIES, Tuples
 
 OUTPUT, OF_SUM, FIRST_COUNT = range(3)
 COUNTS, LEVELS = 16, 128
@@ -52,8 +52,8 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
 
 
 @routine
-def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, tables_sum: np.float32) -> np.float32:
-    """What the layer adds to `tables_sum`, which `tuples` has just looked up."""
+def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_sum: np.float32) -> np.float32:
+    """What the layer adds to `lookups_sum`, which `tuples` has just looked up."""
     weights, rows, width = hidden.weights, hidden.rows, len(hidden.units)
     per_level = 1 if word_count(p.mine) == 1 else 7  # boards above 64 cells count more coarsely
     for which, number in enumerate(_count(grid, p)):
@@ -62,7 +62,7 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, tables_s
         rows[COUNTS + group] = GROUPS - TALLIES + tuples.entries[group]
     output = constant(0)
     for col in range(0, width, WIDTH):
-        units = constant(tables_sum) * get(weights, OF_SUM * width + col)
+        units = constant(lookups_sum) * get(weights, OF_SUM * width + col)
         for row in rows:
             units = units + get(weights, row * width + col)
         put(hidden.units, col, units)
@@ -71,14 +71,14 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, tables_s
 
 
 @routine
-def descend(hidden: Hidden, tables_sum: np.float32, step: float) -> float:
-    """Add `step` times the last correction's gradient to the weights. Return its slope in `tables_sum`."""
+def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
+    """Add `step` times the last correction's gradient to the weights. Return its slope in `lookups_sum`."""
     weights, units, slope = hidden.weights, hidden.units, 0.0
     for unit in range(len(units)):
         gradient = weights[OUTPUT, unit] if units[unit] > 0 else 0
         slope += gradient * weights[OF_SUM, unit]
         weights[OUTPUT, unit] += _OUTER_RATE * step * max(units[unit], 0)
-        weights[OF_SUM, unit] += _OUTER_RATE * step * gradient * tables_sum
+        weights[OF_SUM, unit] += _OUTER_RATE * step * gradient * lookups_sum
         units[unit] = step * gradient
     for row in hidden.rows:
         for col in range(0, len(units), WIDTH):

@@ -19,7 +19,7 @@ _FREE, _BEING_WRITTEN = 0, -1  # any other mark is a move plus 1
 
 
 class Wins(NamedTuple):
-    """An open-addressed table. Its owner must keep some slots free."""
+    """A hash set with open addressing. Its owner must keep some slots free."""
 
     marks: np.ndarray  # int16 (slots,)
     boards: np.ndarray  # (slots,) of `board_dtype`

@@ -11,7 +11,7 @@ MEASURES = {"score": ("score", "low", "high"), "elo": ELO_KEYS}
 
 
 class Band(NamedTuple):
-    """Runs that differ only in their seed, over the stretch that all of them cover."""
+    """Runs that differ only in their seed, over the range that all of them cover."""
 
     label: str
     x: np.ndarray

@@ -13,10 +13,10 @@ from weakref import WeakKeyDictionary
 
 from chain_reaction_env import AnyAgent, BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.preprocessing import ModelFacts
 from chain_reaction_env.agents.sampling import valid_temperature
-from chain_reaction_env.agents.sight import Traces
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.agents.stage import Wrap
+from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.episodes.batch import ARGUMENTS
 from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.files import FilePath
@@ -141,8 +141,8 @@ class MatchCallback(_Periodic):
 
     def _learner(self, newest: Any = None) -> BatchAgent:
         """Within a step, the model has yet to store the `newest` observation."""
-        traces = Traces.of(self.model)
-        return ModelAgent(self.model, traces if newest is None else traces._replace(last=newest), wrap=self.wrap)
+        facts = ModelFacts.of(self.model)
+        return ModelAgent(self.model, facts if newest is None else facts._replace(last=newest), wrap=self.wrap)
 
     def _free_key(self, against: str) -> str:
         """An unnamed one takes over the key of an earlier `learn` only if that played the same opponent."""

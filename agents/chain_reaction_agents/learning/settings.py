@@ -38,7 +38,7 @@ def _rate(default: float | None) -> Any:
 
 
 def _trace(default: float | None) -> Any:
-    return number(default, 0.0, 1.0, "Lambda: how far a value's target looks along the game.")
+    return number(default, 0.0, 1.0, "Lambda, as in TD(lambda) and GAE: how far a value's target looks along the game.")
 
 
 def _empty_share(default: float) -> Any:
@@ -46,11 +46,11 @@ def _empty_share(default: float) -> Any:
 
 
 def _games(default: int | None) -> Any:
-    return number(default, 1, 2**20, "Games played side by side.")
+    return number(default, 1, 2**20, "Games played side by side, often called num_envs.")
 
 
 def _batch(default: int | None) -> Any:
-    return number(default, 2, 2**20, "Positions in a gradient step.")
+    return number(default, 2, 2**20, "The minibatch size: positions in a gradient step.")
 
 
 def _value_weight(default: float) -> Any:
@@ -126,10 +126,10 @@ class ValueSettings(Settings):
     algo = "value"
 
     learning_rate: float = _rate(None)
-    units: int = number(32, 0, 256, "Of the hidden layer: a multiple of 16.")
+    units: int = number(32, 0, 256, "Units in the hidden layer: a multiple of 16.")
     hidden_rate: float = number(0.1, 0.0, 100.0, "The hidden layer's learning rate at its highest.")
     trace: float = _trace(0.7)
-    exploration: float = number(None, 0.0, 1.0, "The share of random moves.")
+    exploration: float = number(None, 0.0, 1.0, "Epsilon: the share of random moves.")
     empty_share: float = _empty_share(0.2)
 
     def __post_init__(self) -> None:
@@ -148,10 +148,10 @@ class ValueSettings(Settings):
 class NetworkSettings(Settings):
     channels: int = number(32, 4, 512, "The network's width.")
     blocks: int = number(3, 1, 64, "The network's depth.")
-    device: str = text("auto", "Where PyTorch runs: auto, cpu, cuda or cuda:N.")
+    device: str = text("auto", "Where PyTorch runs: auto, cpu, cuda, cuda:N or mps.")
     learning_rate: float = _rate(0.01)
-    momentum: float = number(0.9, 0.0, 0.999, "The optimiser's.")
-    weight_decay: float = number(0.01, 0.0, 10.0, "The optimiser's.")
+    momentum: float = number(0.9, 0.0, 0.999, "The optimiser's momentum.")
+    weight_decay: float = number(0.01, 0.0, 10.0, "The optimiser's weight decay.")
     games: int = _games(None)
     batch: int = _batch(None)
 
@@ -172,12 +172,12 @@ class PPOSettings(NetworkSettings):
     width: int = by_observation(None, 64, 4, 512, "Units in each hidden layer.")
     layers: int = by_observation(None, 2, 1, 64, "Hidden layers.")
     learning_rate: float = by_observation(6e-3, 0.01, 0.0, 100.0, _RATE)
-    rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
+    rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     epochs: int = number(1, 1, 100, "Passes over each rollout.")
-    discount: float = by_observation(0.97, 0.99, 0.0, 1.0, "Gamma.")
+    discount: float = by_observation(0.97, 0.99, 0.0, 1.0, "Gamma: what a reward is worth if it comes one step later.")
     trace: float = _trace(0.6)
     entropy: float = number(0.01, 0.0, 10.0, "The weight of the policy's entropy.")
-    clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "How far one update may move a probability, as a share of it.")
+    clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "PPO's clip range: how far an update may move a probability.")
     value_weight: float = by_observation(0.5, 10.0, 0.0, 1e4, _VALUE_WEIGHT)
     shaping: float = by_observation(
         5.0, 0.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win."
@@ -222,7 +222,7 @@ class PoolSettings(PPOSettings):
 
     pool_size: int = number(24, 1, 1000, "Past versions that are kept as opponents.")
     pool_every: int = number(9, 1, 10**6, "Updates between new members of the pool.")
-    temperature: float = number(1.5, 0.0, 100.0, "At which self-play samples its moves.")
+    temperature: float = number(1.5, 0.0, 100.0, "The temperature at which self-play samples its moves.")
 
 
 @dataclass
@@ -230,7 +230,7 @@ class PolicySettings(NetworkSettings):
     algo = "policy"
 
     teacher: str | None = text(None, "search, value or a saved value agent. Otherwise value where one ships.")
-    temperature: float = number(0.15, 1e-3, 100.0, "At which self-play samples its moves.")
+    temperature: float = number(0.15, 1e-3, 100.0, "The temperature at which self-play samples its moves.")
     sharpness: float = number(0.25, 1e-3, 100.0, "The temperature of the teacher's preferences, in log-odds.")
     value_weight: float = _value_weight(20.0)
     empty_share: float = _empty_share(0.1)
@@ -243,19 +243,19 @@ class PolicySettings(NetworkSettings):
 @dataclass
 class SelfPlaySettings(NetworkSettings):
     cluster: str | None = text(None, "The address of a Dask scheduler, whose workers then play.")
-    rollout: int = number(8, 1, 10**4, "Steps of each game between updates.")
+    rollout: int = number(8, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.6)
     value_weight: float = _value_weight(10.0)
     empty_share: float = _empty_share(0.05)
-    window: int = number(25_000, 1, 10**8, "How many of the latest positions are learned from.")
-    reuse: float = number(1.5, 0.01, 1e3, "How often each position is learned from.")
+    window: int = number(25_000, 1, 10**8, "The replay buffer's size, in positions.")
+    reuse: float = number(1.5, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
 
 
 @dataclass
 class AlphaZeroSettings(SelfPlaySettings):
     algo = "alphazero"
 
-    simulations: int = number(16, 1, 10**5, "Of the search, for each move of self-play.")
+    simulations: int = number(16, 1, 10**5, "The search's simulations for each move of self-play.")
     considered: int = number(8, 1, 400, "The most moves that the search looks at.")
     value_scale: float = number(0.5, 0.0, 100.0, "How much the search trusts values over the policy.")
     move_weight: float = number(0.0, 0.0, 1e4, "The weight of the loss on the values of visited moves.")
@@ -268,15 +268,17 @@ class AlphaZeroSettings(SelfPlaySettings):
 class KlentSettings(SelfPlaySettings):
     algo = "klent"
 
-    rollout: int = number(16, 1, 10**4, "Steps of each game between updates.")
+    rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.3)
     value_weight: float = _value_weight(30.0)
-    window: int = number(1, 1, 10**8, "How many of the latest positions are learned from.")
-    reuse: float = number(0.35, 0.01, 1e3, "How often each position is learned from.")
-    priority: float = number(1.0, 0.0, 10.0, "How strongly surprising moves are preferred for learning.")
-    correction: float = number(0.5, 0.0, 1.0, "The share of that bias that is undone at first. It rises to 1.")
+    window: int = number(1, 1, 10**8, "The replay buffer's size, in positions.")
+    reuse: float = number(0.35, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
+    priority: float = number(1.0, 0.0, 10.0, "Alpha of prioritised replay: how much large TD errors are preferred.")
+    correction: float = number(
+        0.5, 0.0, 1.0, "Its beta: the share of that bias that is undone at first. It rises to 1."
+    )
     entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")
-    divergence: float = number(0.1, 0.0, 10.0, "The weight that keeps the improved policy near the last one.")
+    divergence: float = number(0.1, 0.0, 10.0, "The weight of the KL divergence from the last policy.")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         return super().defaults_for(rules) | {"games": 4 * super().defaults_for(rules)["batch"]}

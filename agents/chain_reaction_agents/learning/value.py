@@ -54,7 +54,7 @@ class ValueTrainer(Trainer):
         self.weights = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        return {"weights": self.weights.tables, "hidden": self.weights.hidden}, {}
+        return {"weights": self.weights.lookups, "hidden": self.weights.hidden}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         self.weights = self.layout.checked(fitting(tensors, "weights", (self.layout.size,)), tensors.get("hidden"))

@@ -1,4 +1,4 @@
-"""The project's neural networks: a folder for each, and this table, which everything else asks.
+"""The project's neural networks: a folder for each, and this list, which everything else asks.
 
 A folder has three files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads its weights and
 plays without PyTorch. `policy.py` is the same as a policy for Stable-Baselines3, whose saved models record that path.

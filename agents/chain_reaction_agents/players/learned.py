@@ -43,3 +43,14 @@ def shipped(name: str) -> dict[Rules, Path]:
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
     names = {path.stem.removeprefix(f"{name}-"): path for path in paths}  # `ppo` must not take `ppo-features`
     return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in VARIANTS}
+
+
+def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
+    """With `transfer`, rules that have none get that of their variant's usual board. `command` trains another."""
+    rules.require_two_players(f"agent {name!r}")
+    if rules not in (files := shipped(name)) and not transfer:
+        raise ValueError(
+            f"agent {name!r} ships for {', '.join(map(str, files))}, not {rules}: "
+            f"add transfer=true, or train one with `chain-reaction {command} --rules {rules}`"
+        )
+    return files.get(rules) or files[Rules.parse(rules.variant)]

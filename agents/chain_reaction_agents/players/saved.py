@@ -4,14 +4,14 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env import IDS, BatchAgent, PolicyAgent, Rules, State
+from chain_reaction_env import BatchAgent, PolicyAgent, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, Turns
 from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.files import FilePath, reading
 
 from ..networks import NETWORKS
 from ..plumbing.tensor_files import AGENT, load_tensors
-from .learned import DATA, shipped
+from .learned import DATA, shipped_file
 from .network_agent import NetworkAgent, chances_of
 from .value import DEFAULT_DEPTH, ValueAgent
 
@@ -43,21 +43,10 @@ def load_agent(
     return agent
 
 
-def _shipped_network(
-    name: str,
-    simulations: int | None = None,
-    temperature: float = 0,
-    transfer: bool = False,
-    device: str | None = None,
-    seed: int | None = None,
-) -> BatchAgent:
-    return load_agent(DATA / f"{name}-paper-5x5.safetensors", None, simulations, temperature, transfer, device, seed)
-
-
-shipped_policy = functools.partial(_shipped_network, "policy")
-shipped_klent = functools.partial(_shipped_network, "klent")
-shipped_ppo = functools.partial(_shipped_network, "ppo")
-shipped_alphazero = functools.partial(_shipped_network, "alphazero")
+shipped_policy, shipped_klent, shipped_ppo, shipped_alphazero = (
+    functools.partial(load_agent, DATA / f"{name}-paper-5x5.safetensors")
+    for name in ("policy", "klent", "ppo", "alphazero")
+)
 
 
 class ShippedFeatures(PolicyAgent):
@@ -74,9 +63,7 @@ class ShippedFeatures(PolicyAgent):
         self.agent_for(rules)
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
-        """With `transfer`, rules that have none get that of their variant's usual board."""
-        rules.require_two_players(f"agent {self.name!r}")
-        return _shipped_features(Rules.parse(rules.variant) if self.transfer and rules not in IDS.values() else rules)
+        return _shipped_features(shipped_file("ppo-features", rules, self.transfer, "train"))
 
     def move_values(self, state: State) -> dict[int, float]:
         return chances_of(self, state)
@@ -88,10 +75,5 @@ class ShippedFeatures(PolicyAgent):
 
 
 @functools.cache
-def _shipped_features(rules: Rules) -> NetworkAgent:
-    if rules not in (files := shipped(ShippedFeatures.name)):
-        raise ValueError(
-            f"agent 'ppo-features' ships for {', '.join(map(str, files))}, not {rules}: "
-            f"add transfer=true, or train one with `chain-reaction train --rules {rules}`"
-        )
-    return NetworkAgent.from_contents(*load_tensors(files[rules], AGENT), 0, None, None)
+def _shipped_features(path: FilePath) -> NetworkAgent:
+    return NetworkAgent.from_contents(*load_tensors(path, AGENT), 0, None, None)

@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium import spaces
 
 from chain_reaction_env.agents.models import ModelAgent
-from chain_reaction_env.agents.sight import Traces
-from chain_reaction_env.agents.stage import Wrap
+from chain_reaction_env.agents.preprocessing import ModelFacts
+from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import require_extra
 from chain_reaction_env.plumbing.files import FilePath, reading
@@ -59,10 +59,10 @@ def load_zip(
         module, arguments = data["policy_class"].get("__module__"), _arguments(data["policy_kwargs"])
         if module not in _POLICIES or arguments is None or data["observation_space"]["_shape"] is None:
             raise _needs_pickle(path)
-        traces = _traces(data)
+        facts = _facts(data)
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
         with torch.random.fork_rng(devices=[]):
-            policy = build(traces.observation_space, spaces.Discrete(traces.actions), _no_learning, **arguments)
+            policy = build(facts.observation_space, spaces.Discrete(facts.actions), lambda progress: 0.0, **arguments)
         try:
             # `weights_only` reads tensors and refuses everything that could run code.
             policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
@@ -71,14 +71,10 @@ def load_zip(
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
     policy.to(find_device(device))
-    return ModelAgent(policy, traces, temperature, wrap, rules, transfer, seed=seed)
+    return ModelAgent(policy, facts, temperature, wrap, rules, transfer, seed=seed)
 
 
-def _no_learning(progress: float) -> float:
-    return 0.0
-
-
-def _traces(data: dict[str, Any]) -> Traces:
+def _facts(data: dict[str, Any]) -> ModelFacts:
     seen, actions = data["observation_space"], data["action_space"]
     shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
     # The bounds matter only in that SB3 divides by 255 what it takes for a picture.
@@ -86,7 +82,7 @@ def _traces(data: dict[str, Any]) -> Traces:
     setattr(space, LABEL, seen.get(LABEL))
     label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
     last, original = (_array(data.get(name), data["n_envs"], shape) for name in ("_last_obs", "_last_original_obs"))
-    return Traces(space, int(actions["n"]), label, trained, last, original)
+    return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 
 
 def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:

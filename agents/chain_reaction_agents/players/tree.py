@@ -134,7 +134,7 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
 
     Each phase spends an equal part of the budget evenly on the moves still in, and then drops the worse half.
     """
-    table = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
+    schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
     for moves in range(2, considered + 1):
         phases, left, visits = math.ceil(math.log2(moves)), moves, 0
         row: list[int] = []
@@ -142,5 +142,5 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
             rounds = max(1, simulations // (phases * left))
             row += [count for count in range(visits, visits + rounds) for _ in range(left)]
             visits, left = visits + rounds, max(2, left // 2)
-        table[moves] = row[:simulations]
-    return table
+        schedule[moves] = row[:simulations]
+    return schedule

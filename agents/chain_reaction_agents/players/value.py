@@ -1,6 +1,7 @@
 """The `value` agent: a value network inside alpha-beta. It needs no PyTorch."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from chain_reaction_env.plumbing.threads import per_thread
 
 from ..kernels.value import ValueNetwork
 from ..plumbing.tensor_files import AGENT, Tensors, load_tensors
-from .learned import Learned, shipped
+from .learned import Learned, shipped_file
 from .limits import MAX_DEPTH
 from .search import AlphaBeta
 from .value_layout import Layout, ValueWeights
@@ -38,13 +39,13 @@ class ValueAgent(Learned, AlphaBeta):
     def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
         architecture = about["architecture"]
         layout = Layout(Rules.parse(about["rules"]), tuple(architecture["shapes"]))
-        tables = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
-        return cls(layout, layout.checked(tables, tensors.get("hidden")), depth, seed)
+        lookups = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
+        return cls(layout, layout.checked(lookups, tensors.get("hidden")), depth, seed)
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
-        tables, hidden = self.weights
-        scale = max(float(np.abs(tables).max()), 1e-6) / _LEVELS
-        tensors = {"weights": np.rint(tables / scale).astype(np.int16), "hidden": hidden.astype(np.float16)}
+        lookups, hidden = self.weights
+        scale = max(float(np.abs(lookups).max()), 1e-6) / _LEVELS
+        tensors = {"weights": np.rint(lookups / scale).astype(np.int16), "hidden": hidden.astype(np.float16)}
         return tensors, {"shapes": self.layout.shapes, "scale": scale}
 
     def check_rules(self, rules: Rules) -> None:
@@ -56,10 +57,10 @@ class ValueAgent(Learned, AlphaBeta):
         if rules != self.rules:
             return self.carried_to(rules).network(rules)
         tuples, hidden = _blank_view(self.layout, self.weights.hidden.shape[1])
-        return ValueNetwork(tuples._replace(weights=self.weights.tables), hidden._replace(weights=self.weights.hidden))
+        return ValueNetwork(tuples._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
-        """An agent for other rules, with the tables that the two have in common. The rest are 0."""
+        """An agent for other rules, with the lookups that the two have in common. The rest are 0."""
         if (carried := self._carried.get(rules)) is None:
             layout = Layout(rules, self.layout.shapes)
             carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
@@ -90,19 +91,10 @@ class ShippedValue(AlphaBeta):
         return self.agent_for(rules).network(rules)
 
     def agent_for(self, rules: Rules) -> ValueAgent:
-        """With `transfer`, rules that have none get that of their variant's usual board."""
-        rules.require_two_players("agent 'value'")
-        if self.transfer and rules not in shipped("value"):
-            return _shipped(Rules.parse(rules.variant)).carried_to(rules)
-        return _shipped(rules)
+        agent = _shipped(shipped_file("value", rules, self.transfer, "selfplay"))
+        return agent if agent.rules == rules else agent.carried_to(rules)
 
 
 @functools.lru_cache(maxsize=4)
-def _shipped(rules: Rules) -> ValueAgent:
-    files = shipped("value")
-    if rules not in files:
-        raise ValueError(
-            f"agent 'value' ships for {', '.join(map(str, files))}, not {rules}: "
-            f"train one with `chain-reaction selfplay --rules {rules}`"
-        )
-    return ValueAgent.from_contents(*load_tensors(files[rules], AGENT), DEFAULT_DEPTH, None)
+def _shipped(path: Path) -> ValueAgent:
+    return ValueAgent.from_contents(*load_tensors(path, AGENT), DEFAULT_DEPTH, None)

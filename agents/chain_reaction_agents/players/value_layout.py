@@ -1,4 +1,4 @@
-"""Which groups of cells a value network looks at, which of them share a table, and where its weights lie."""
+"""Which groups of cells a value network looks at, which of them share a lookup, and where its weights lie."""
 
 import itertools
 import re
@@ -12,7 +12,7 @@ from chain_reaction_env import Rules
 from ..kernels.lanes import WIDTH
 from ..kernels.value import ValueNetwork
 from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden
-from ..kernels.value_tables import CODES, TALLIES, Tuples, shown_dtype
+from ..kernels.value_lookups import CODES, TALLIES, Tuples, shown_dtype
 
 Point = tuple[int, int]
 # Each shape is a picture, with "/" between its rows. All its rotations and reflections are used.
@@ -42,21 +42,21 @@ class Place(NamedTuple):
     margins: tuple[int, ...]  # cells to the top, bottom, left and right edges, as far as that matters
 
 
-Setting = tuple[Place, ...]  # groups in one setting share a table
+Setting = tuple[Place, ...]  # groups in one setting share a lookup
 
 
 class ValueWeights(NamedTuple):
-    tables: np.ndarray  # float32 (size,)
+    lookups: np.ndarray  # float32 (size,)
     hidden: np.ndarray  # float32 (hidden_rows, units)
 
     def rescaled(self, slope: float, offset: float) -> "ValueWeights":
         """The network whose output is `slope` times this one's, plus `offset`."""
-        tables, hidden = self.tables * np.float32(slope), self.hidden.copy()
-        tables[:TALLIES] += offset  # each position has one entry here
+        lookups, hidden = self.lookups * np.float32(slope), self.hidden.copy()
+        lookups[:TALLIES] += offset  # each position has one entry here
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]  # and one here
-        return ValueWeights(tables, hidden)
+        return ValueWeights(lookups, hidden)
 
 
 def _at_origin(points: list[Point]) -> list[Point]:
@@ -97,7 +97,7 @@ class Layout:
             raise ValueError("a network has 1 to 16 shapes, of 1 to 7 cells each")
         self.rules, self.shapes, self.size = rules, shapes, TALLIES
         self._tables: dict[Setting, slice] = {}
-        self._offsets: list[int] = []  # for each group, where its table starts
+        self._offsets: list[int] = []  # for each group, where its lookup starts
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
@@ -105,7 +105,7 @@ class Layout:
                 setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
-                self._offsets.append(self._table(setting).start)
+                self._offsets.append(self._lookup(setting).start)
             if index == 0:  # the first shape also feeds the hidden layer
                 self._hidden_groups, self.hidden_rows = len(self._offsets), GROUPS + self.size - TALLIES
         most = max(1, *map(len, links))
@@ -119,38 +119,38 @@ class Layout:
         hidden[FIRST_COUNT:GROUPS] = (slopes * levels).reshape(COUNTS * LEVELS, units)
         return ValueWeights(np.zeros(self.size, np.float32), hidden)
 
-    def checked(self, tables: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
+    def checked(self, lookups: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
         """Stored arrays as weights. Those of format 1 have no hidden layer."""
         hidden = np.zeros((self.hidden_rows, 0)) if hidden is None else hidden
-        if tables.shape != (self.size,) or not np.isfinite(tables).all():
+        if lookups.shape != (self.size,) or not np.isfinite(lookups).all():
             raise ValueError(f"the weights are not the {self.size:,} numbers that the architecture needs")
         if hidden.shape[:-1] != (self.hidden_rows,) or hidden.shape[1] % WIDTH or hidden.shape[1] > MAX_UNITS:
             raise ValueError(f"the hidden layer must have {self.hidden_rows:,} rows of {WIDTH}n, not {hidden.shape}")
-        return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (tables, hidden)))
+        return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (lookups, hidden)))
 
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
         """Weights for this layout: `other`'s, wherever a group of cells lies alike to the edges in both."""
-        tables = np.zeros(self.size, np.float32)
+        lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
-        tables[:TALLIES], hidden[:GROUPS] = weights.tables[:TALLIES], weights.hidden[:GROUPS]
+        lookups[:TALLIES], hidden[:GROUPS] = weights.lookups[:TALLIES], weights.hidden[:GROUPS]
         for setting in self._tables.keys() & other._tables.keys():
             here, there = self._tables[setting], other._tables[setting]
-            tables[here] = weights.tables[there]
+            lookups[here] = weights.lookups[there]
             hidden[_in_hidden(here)] = weights.hidden[_in_hidden(there)]  # empty for all but the first shape
-        return ValueWeights(tables, hidden)
+        return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
         """A view of `weights` for one thread."""
         entries, shown = np.array([*self._offsets, 0], np.uint32), np.zeros(1, shown_dtype(self.rules.words))
         rows, units = np.zeros(COUNTS + self._hidden_groups, np.int64), np.zeros(weights.hidden.shape[1], np.float32)
-        return ValueNetwork(Tuples(weights.tables, self._links, entries, shown), Hidden(weights.hidden, rows, units))
+        return ValueNetwork(Tuples(weights.lookups, self._links, entries, shown), Hidden(weights.hidden, rows, units))
 
-    def _table(self, setting: Setting) -> slice:
+    def _lookup(self, setting: Setting) -> slice:
         if setting not in self._tables:
             self._tables[setting] = slice(self.size, self.size + CODES ** len(setting))
             self.size = self._tables[setting].stop
         return self._tables[setting]
 
 
-def _in_hidden(table: slice) -> slice:
-    return slice(table.start + GROUPS - TALLIES, table.stop + GROUPS - TALLIES)
+def _in_hidden(lookup: slice) -> slice:
+    return slice(lookup.start + GROUPS - TALLIES, lookup.stop + GROUPS - TALLIES)

@@ -56,8 +56,8 @@ class Costs:
         def one_thread(seed: int) -> float:
             student = np.array([(seed, share * _RATE, share * _HIDDEN_RATE, 0)], cost.STUDENT)
             history = np.zeros(MAX_PLIES, cost.history_dtype(rules.dtype))
-            lesson = cost.Lesson(student, np.zeros(rules.cells, cost.OPTION), history)
-            cost.study(rules.grid, self.guides(), lesson, root.bitboards, bool(attacker == root.players[0]), work)
+            space = cost.Workspace(student, np.zeros(rules.cells, cost.OPTION), history)
+            cost.study(rules.grid, self.guides(), space, root.bitboards, bool(attacker == root.players[0]), work)
             return float(history["cost"][0])
 
         return min(list(thread_map(one_thread, seeds, len(seeds))))

@@ -62,7 +62,7 @@ class Memory:
         return Findings(self.guesses[work > least], Wins(self.wins.marks[used], self.wins.boards[used]))
 
     def absorb(self, findings: Findings) -> None:
-        """Only all of a search's wins together are sound, so if they do not fit, the table is `full` without them."""
+        """Only all of a search's wins together are sound, so if they do not fit, it is `full` without them."""
         self.reserve(len(findings.guesses), len(findings.wins.marks))
         if len(findings.wins.marks) > self.room:
             self._refused = True

@@ -54,7 +54,7 @@ class Perfect(CompiledAgent):
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
         self._slots: Slots | None = None
-        # The wins that it has proved. At a table each slot has its own, so that no game affects another.
+        # The wins that it has proved. In a runner each slot has its own, so that no game affects another.
         self._held: dict[int | Rules, Proof] = {}
 
     def check_rules(self, rules: Rules) -> None:
@@ -66,7 +66,7 @@ class Perfect(CompiledAgent):
             self._held[rules] = Proof(rules, (), 0)
         return self._play(positions, noise, [self._held[rules]] * len(positions))
 
-    def at_table(self, slots: int) -> BatchAgent:
+    def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
         twin._slots, twin._held = Slots(slots), {}
         return twin

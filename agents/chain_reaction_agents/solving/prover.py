@@ -52,7 +52,7 @@ class Prover:
         self.memory.absorb(findings)
 
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:
-        """The table's entries for unfinished positions with one mover. An unknown one has had no work."""
+        """The stored guesses for unfinished positions with one mover. An unknown one has had no work."""
         slots = np.empty(len(positions), np.int64)
         solver.recall(self._shared(1), positions.bitboards, bool(attacker == positions.players[0]), slots)
         return np.where(slots >= 0, self.memory.guesses[slots], np.array((0, 1, 1, 0), GUESS))

@@ -29,8 +29,8 @@ def save_search(path: FilePath, schedule: Schedule) -> None:
         "marks": marks,
         "boards": _resized(boards, _stored(prover.rules)).view(np.uint8),
     }
-    for number, (tables, hidden) in enumerate(prover.costs.weights if prover.costs else []):
-        tensors |= {f"costs.{number}.tables": tables, f"costs.{number}.hidden": hidden}
+    for number, (lookups, hidden) in enumerate(prover.costs.weights if prover.costs else []):
+        tensors |= {f"costs.{number}.tables": lookups, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
     save_tensors(path, SEARCH, tensors, about | _position(schedule.root), True)
 

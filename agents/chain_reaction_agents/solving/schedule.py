@@ -60,8 +60,8 @@ class Schedule:
     def advance(self, threads: int, attack: Attack) -> None:
         """One slice, of a second at most unless `attack` is a cluster's."""
         effort, length = self.effort, _FIRST_EPOCH << self.effort.epoch
-        if effort.epoch and effort.studied < (lesson := min(length, _LONGEST_STUDY)):
-            self._study(effort.next_attacker(), self._slice() // 4, threads, lesson)
+        if effort.epoch and effort.studied < (to_study := min(length, _LONGEST_STUDY)):
+            self._study(effort.next_attacker(), self._slice() // 4, threads, to_study)
             return
         self.search(threads, attack)
         if effort.given_up and not self.doubted:

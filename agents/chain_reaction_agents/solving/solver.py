@@ -77,8 +77,8 @@ def solve(
 ) -> Solution:
     """Prove a win or a loss within the budget, or say that it is unknown.
 
-    `nodes` limits the table in place of `megabytes`. With `seconds=None` the budget is 50 positions for each that
-    the table holds, on one thread, so the answer repeats. Otherwise `threads` are all the cores, unless given.
+    `nodes` limits how many positions are stored, in place of `megabytes`. With `seconds=None` it looks at 50 times
+    as many, on one thread, so the answer repeats. Otherwise `threads` are all the cores, unless given.
     `cluster` is the address of a Dask scheduler. The search is saved in the file `checkpoint`, also on Ctrl-C, and
     with `resume` it goes on from there; `seconds` then includes the time already spent.
     """

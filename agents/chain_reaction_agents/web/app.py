@@ -24,7 +24,7 @@ from chain_reaction_env.game.variants import VARIANTS
 from chain_reaction_env.plumbing.files import reading
 
 from ..arena.records import parse_games
-from ..players.judge import judge
+from ..players.evaluator import quick_evaluator
 from . import views
 from .catalogue import BUILT_IN
 from .guard import LocalOnly
@@ -69,7 +69,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
 
     def analyst(question: Question) -> BatchAgent:
         rules = Rules.parse(question.rules)
-        return roster.agent(question.agent, rules, question.seed) if question.agent else judge(rules)
+        return roster.agent(question.agent, rules, question.seed) if question.agent else quick_evaluator(rules)
 
     answers: dict[str, Callable[[Question], Any]] = {
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),

@@ -11,7 +11,7 @@ import uvicorn
 
 from chain_reaction_env import Rules, State
 
-from ..players.judge import judge
+from ..players.evaluator import quick_evaluator
 from ..players.minimax import Minimax
 from . import views
 from .app import make_app
@@ -53,4 +53,4 @@ def _warm_up(rules: Rules) -> None:
     state = State.from_moves(rules, [0])
     views.position(rules, [0])
     Minimax(depth=1).select_move(state)
-    views.analysis(judge(rules), state.play(1))
+    views.analysis(quick_evaluator(rules), state.play(1))

@@ -11,7 +11,7 @@ from chain_reaction_env.agents.sampling import softmax
 from chain_reaction_env.game.rules import is_loaded
 
 from ..arena.records import Game
-from ..players.judge import judge
+from ..players.evaluator import quick_evaluator
 from ..sizing import instant_nodes
 from ..solving.perfect import verdict
 
@@ -36,7 +36,10 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
 
 def hint(state: State) -> dict[str, Any]:
     proven = _proven(state, _SOLVER_NODES)[1]
-    return {"move": judge(state.rules).select_move(state) if proven is None else proven, "proven": proven is not None}
+    return {
+        "move": quick_evaluator(state.rules).select_move(state) if proven is None else proven,
+        "proven": proven is not None,
+    }
 
 
 def analysis(agent: BatchAgent, state: State) -> dict[str, Any]:
@@ -67,8 +70,8 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> 
     if rules.players > 2:
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
     own = agent.prospects(0) is not None
-    chances = [_first_players_prospects(agent if own else judge(rules), state) for state in states]
-    return {"of": "own" if own else "judge", "shares": [[chance, 1 - chance] for chance in chances]}
+    chances = [_first_players_prospects(agent if own else quick_evaluator(rules), state) for state in states]
+    return {"of": "own" if own else "evaluator", "shares": [[chance, 1 - chance] for chance in chances]}
 
 
 def _picture(board: Any) -> dict[str, list[int]]:

@@ -12,7 +12,7 @@ const HEAT_LEGENDS = {
 };
 const GRAPH_LEGENDS = {
   own: "Each player's prospects, in their colour, move by move. A proven win fills the height.",
-  judge: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
+  evaluator: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
   orbs: "Each player's share of the orbs, in their colour, move by move.",
 };
 let analysts = null;

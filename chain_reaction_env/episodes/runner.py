@@ -11,7 +11,7 @@ from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illeg
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
-from ..kernels import table as kernels
+from ..kernels import runner as kernels
 from ..kernels.compiler import specialised
 from ..plumbing.threads import thread_map
 
@@ -26,13 +26,13 @@ class Moves(NamedTuple):
     seconds: float  # of thinking, on all threads together
 
 
-class GameTable:
+class GameRunner:
     """A game in each slot. It knows who has each seat, and gives each game its noise, identity and last move."""
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
         self.rules, self.threads = rules, threads
         self.observation = "planes"  # the kind that an agent sees, unless it declares its own
-        self.agents: list[BatchAgent] = []  # each from `at_table`. A game's `seats` are indices into this list
+        self.agents: list[BatchAgent] = []  # each from `with_slots`. A game's `seats` are indices into this list
         # An agent may have several seats of one game, and must then remember each apart.
         self._chairs = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots, dtype=_LONG)
@@ -43,7 +43,7 @@ class GameTable:
 
     @property
     def places(self) -> int:
-        """What to give an agent's `at_table`."""
+        """What to give an agent's `with_slots`."""
         return len(self.games) * self._chairs
 
     def moves_so_far(self, place: int) -> Sequence[int] | None:

@@ -11,7 +11,7 @@ from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument
 
 
-class Members:
+class SubEnvironments:
     """Answers for each game what a single environment in its place would."""
 
     def __init__(self, batch: Batch, render_mode: str | None, arguments: dict[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """Showing positions to a model through the wrappers that it was trained behind.
 
-A `Stage` is an environment that only presents the state that it is handed. With the training's wrappers around
+A `StateEnv` is an environment that only presents the state that it is handed. With the training's wrappers around
 it, `reset` gives what the model saw at the start of a game, and `step` what it saw at each later turn.
 """
 
@@ -16,7 +16,7 @@ from ..game.state import State
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
 
 
-class Stage(gymnasium.Env[np.ndarray, Any]):
+class StateEnv(gymnasium.Env[np.ndarray, Any]):
     def __init__(self, interface: Interface) -> None:
         self.interface, self.rules = interface, interface.rules
         self.observation_space, self.action_space = interface.spaces()
@@ -36,17 +36,17 @@ class Stage(gymnasium.Env[np.ndarray, Any]):
         return observation, 0.0, False, False, info
 
 
-class Lens:
+class WrapperStack:
     """One game's own wrappers."""
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
-        self.stage = env = Stage(interface)
+        self.inner = env = StateEnv(interface)
         self._wraps, self._shown = wraps, list[tuple[State, int | None]]()
         for wrap in wraps:
             env = wrap(env)
         self.env = vectorised(env)
         self.layers = list(layers(self.env))
-        if self.layers[-1:] != [self.stage]:
+        if self.layers[-1:] != [self.inner]:
             raise ValueError(f"wrap(env) must return that env inside its wrappers, not {env!r:.80}")
         self.has_memory = any(map(_may_remember, self.layers))
         for layer in self.layers:  # a match must not move the statistics
@@ -57,16 +57,16 @@ class Lens:
 
     def see(self, state: State, last_action: int | None = None) -> Any:
         """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
-        self.stage.state = state
+        self.inner.state = state
         self._shown[0 if last_action is None else len(self._shown) :] = [(state, last_action)]
         seen = self.env.reset() if last_action is None else self.env.step(np.array([last_action]))[0]
-        if last_action is not None and self.stage.action != last_action:
+        if last_action is not None and self.inner.action != last_action:
             raise ValueError("a wrapper changes the model's actions: pass a function (observation, mask) -> action")
         return seen
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Wrappers do not all survive pickling, so a copy makes its own and shows them the game so far."""
-        return Lens, (self.stage.interface, self._wraps), self._shown
+        return WrapperStack, (self.inner.interface, self._wraps), self._shown
 
     def __setstate__(self, shown: list[tuple[State, int | None]]) -> None:
         for turn in shown:

@@ -1,7 +1,7 @@
-"""The tables of a value network: a sum of table entries, one for each small group of cells.
+"""The n-tuple lookups of a value network: a sum of weights, one looked up for each small group of cells.
 
 Each cell shows one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 of the opponent; or a loaded cell of
-the opponent that the mover can set off. A group's codes are the digits of an index into its table.
+the opponent that the mover can set off. A group's codes are the digits of an index into its lookup.
 """
 
 from typing import NamedTuple
@@ -16,13 +16,13 @@ from .threats import chains
 
 CODES = 8
 TALLY_STEPS = 26
-TALLIES = TALLY_STEPS**3  # the first table is indexed by three counts of cells over the whole board
+TALLIES = TALLY_STEPS**3  # the first lookup is indexed by three counts of cells over the whole board
 
 
 class Tuples(NamedTuple):
     """`entries` and `shown` are one thread's scratch: they describe the last position evaluated."""
 
-    weights: np.ndarray  # float32, all tables end to end
+    weights: np.ndarray  # float32, all lookups end to end
     links: np.ndarray  # uint32 (cells, most groups a cell, 2): a group of the cell, and its digit's worth
     entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, the tallies' last
     shown: np.ndarray  # one row: the codes' three binary digits, as sets of cells

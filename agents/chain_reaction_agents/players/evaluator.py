@@ -7,6 +7,6 @@ from .search import AlphaBeta, Search
 from .value import ShippedValue
 
 
-def judge(rules: Rules, depth: int = 3) -> AlphaBeta:
+def quick_evaluator(rules: Rules, depth: int = 3) -> AlphaBeta:
     """The shipped `value` at `depth` where there is one, and otherwise a `search` that takes about as long."""
     return ShippedValue(depth) if rules in shipped("value") else Search(depth + 1 if depth < 3 else None, nodes=2000)

@@ -13,7 +13,7 @@ from ..game.interface import LABEL, Interface
 from ..game.rules import MAX_SIDE, MIN_SIDE, Rules
 from ..game.variants import VARIANTS
 from . import live_wrappers
-from .stage import Lens, Wrap, layers
+from .wrapper_stack import Wrap, WrapperStack, layers
 
 _HOW_TO_WRAP = (
     "Pass make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
@@ -25,7 +25,7 @@ _NORMALISED = (
 )
 
 
-class Traces(NamedTuple):
+class ModelFacts(NamedTuple):
     """What a model keeps of its training, saved or not."""
 
     observation_space: spaces.Space
@@ -36,7 +36,7 @@ class Traces(NamedTuple):
     original: Any  # what VecNormalize was given. Off-policy algorithms keep one without it too
 
     @classmethod
-    def of(cls, model: Any) -> "Traces":
+    def of(cls, model: Any) -> "ModelFacts":
         if not isinstance(actions := model.action_space, spaces.Discrete):
             raise ValueError(f"the model's actions are {actions}, not this game's cells")
         label, trained = Interface.from_label(getattr(actions, LABEL, None)), getattr(model, "num_timesteps", 1) > 0
@@ -44,84 +44,89 @@ class Traces(NamedTuple):
         return cls(model.observation_space, int(actions.n), label, trained, last, original)
 
 
-class Sight(NamedTuple):
+class Preprocessing(NamedTuple):
     """One way in which a model may have seen the game."""
 
     interface: Interface
     wraps: tuple[Wrap, ...] = ()
 
-    def lens(self) -> Lens:
-        return Lens(*self)
+    def stack(self) -> WrapperStack:
+        return WrapperStack(*self)
 
 
-def sights(traces: Traces, model: Any = None, wrap: Wrap | None = None) -> list[Sight]:
+def find_preprocessing(facts: ModelFacts, model: Any = None, wrap: Wrap | None = None) -> list[Preprocessing]:
     """One for each set of rules that the model may have been trained on. ValueError if what it saw is unknown."""
     venv = getattr(model, "env", None)
     live = venv is not None and live_wrappers.is_readable(venv)
-    found = _live(traces, model, wrap) if live else _saved(traces, wrap, _normalises(venv))
+    found = _live(facts, model, wrap) if live else _saved(facts, wrap, _normalises(venv))
     if venv is not None:  # add its vector wrappers, unless `wrap` has
-        trusted = bool(wrap or not live or not traces.trained)
+        trusted = bool(wrap or not live or not facts.trained)
         found = [
-            Sight(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), traces.last, trusted)))
-            if not any("venv" in vars(layer) for layer in Lens(game, inner).layers)
-            else Sight(game, inner)
+            Preprocessing(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), facts.last, trusted)))
+            if not any("venv" in vars(layer) for layer in WrapperStack(game, inner).layers)
+            else Preprocessing(game, inner)
             for game, inner in found
         ]
-    wanted = _shape(traces.observation_space)
-    if not (fitting := [sight for sight in found if _shape(sight.lens().env.observation_space) == wanted]):
-        given = _shape(found[0].lens().env.observation_space)
+    wanted = _shape(facts.observation_space)
+    if not (fitting := [way for way in found if _shape(way.stack().env.observation_space) == wanted]):
+        given = _shape(found[0].stack().env.observation_space)
         raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
-    lens = fitting[0].lens()
-    if traces.trained and any(getattr(vars(layer).get("obs_rms"), "count", 1) < 1 for layer in lens.layers):
+    stack = fitting[0].stack()
+    if facts.trained and any(getattr(vars(layer).get("obs_rms"), "count", 1) < 1 for layer in stack.layers):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
-    if (wrap or not live) and not _normalises(lens.env) and _was_normalised(traces, lens.env.observation_space):
+    if (wrap or not live) and not _normalises(stack.env) and _was_normalised(facts, stack.env.observation_space):
         raise ValueError(_NORMALISED)
     return fitting
 
 
-def _live(traces: Traces, model: Any, wrap: Wrap | None) -> list[Sight]:
+def _live(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
     base = model.env.unwrapped
     games = [Interface.from_label(getattr(base.action_space, LABEL, None)) or Interface(base.get_attr("rules", 0)[0])]
-    if traces.trained and traces.last is None:  # it was put into this environment, and has not yet trained there
-        games += [traces.label] if traces.label else []
+    if facts.trained and facts.last is None:  # it was put into this environment, and has not yet trained there
+        games += [facts.label] if facts.label else []
         on_policy, lacking = hasattr(model, "gae_lambda"), model.get_vec_normalize_env() is None
-        if on_policy and traces.original is not None and lacking and not wrap:
+        if on_policy and facts.original is not None and lacking and not wrap:
             raise ValueError(f"{_NORMALISED}; or wrap='none', if it had norm_obs=False")
     if not wrap:
-        return [Sight(game, tuple(live_wrappers.gymnasium_wraps(base, games[0], not traces.trained))) for game in games]
+        return [
+            Preprocessing(game, tuple(live_wrappers.gymnasium_wraps(base, games[0], not facts.trained)))
+            for game in games
+        ]
     statistics = base.get_attr("obs_rms", 0) if base.has_attr("obs_rms") else []
     return [
-        Sight(game, (wrap, *(functools.partial(live_wrappers.lend_statistics, s) for s in statistics)))
+        Preprocessing(game, (wrap, *(functools.partial(live_wrappers.lend_statistics, s) for s in statistics)))
         for game in games
     ]
 
 
-def _saved(traces: Traces, wrap: Wrap | None, normaliser_at_hand: bool) -> list[Sight]:
+def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> list[Preprocessing]:
     """With no environment to read, the last observation says which game it was. The label settles the rest."""
-    seen = traces.original if normaliser_at_hand or _was_normalised(traces) else traces.last
-    if seen is None and not traces.trained:
+    seen = facts.original if normaliser_at_hand or _was_normalised(facts) else facts.last
+    if seen is None and not facts.trained:
         found = [
-            Sight(g, wraps) for g in _games(traces) for wraps, _ in _forms(g.shape, traces.observation_space.shape)
+            Preprocessing(g, wraps)
+            for g in _games(facts)
+            for wraps, _ in _forms(g.shape, facts.observation_space.shape)
         ]
     else:
-        found = list(_showing(traces, seen))
+        found = list(_showing(facts, seen))
     # Classic boards are all paper ones too. But paper games soon break the classic limits, so several that do not
     # cast doubt on the label.
     doubt = len(found) > 1 and seen is not None and seen.reshape(len(seen), -1).any(axis=1).sum() >= 4
     if wrap:
-        found = [Sight(game, (wrap,)) for game in [sight.interface for sight in found] or _games(traces)]
+        found = [Preprocessing(game, (wrap,)) for game in [way.interface for way in found] or _games(facts)]
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
-    labelled = [sight for sight in found if sight.interface == traces.label]
+    labelled = [way for way in found if way.interface == facts.label]
     return labelled if labelled and not (doubt and not labelled[0].interface.rules.traits.lighter_rim) else found
 
 
-def _showing(traces: Traces, seen: Any) -> Iterator[Sight]:
-    """The plain, flattened or stacked sights that can give the batch `seen`."""
-    for game in _games(traces) if isinstance(seen, np.ndarray) else ():
+def _showing(facts: ModelFacts, seen: Any) -> Iterator[Preprocessing]:
+    """The plain, flattened or stacked forms that can give the batch `seen`."""
+    for game in _games(facts) if isinstance(seen, np.ndarray) else ():
         for wraps, newest in _forms(game.shape, seen.shape[1:]):
             if game.could_show(seen[newest]):
-                yield Sight(game, wraps)
+                yield Preprocessing(game, wraps)
 
 
 def _forms(plain: tuple[int, ...], shape: Any) -> Iterator[tuple[tuple[Wrap, ...], Any]]:
@@ -139,25 +144,25 @@ def _forms(plain: tuple[int, ...], shape: Any) -> Iterator[tuple[tuple[Wrap, ...
         yield (stacked(shape[-1] // plain[-1], "last"),), np.s_[..., -plain[-1] :]
 
 
-def _games(traces: Traces) -> list[Interface]:
+def _games(facts: ModelFacts) -> list[Interface]:
     """Both variants of the label's board, or else of every board with the model's number of cells."""
-    if label := traces.label:
+    if label := facts.label:
         return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in VARIANTS]
     sides = range(MIN_SIDE, MAX_SIDE + 1)
-    if not (boards := [(rows, cols) for rows in sides for cols in sides if rows * cols == traces.actions]):
-        raise ValueError(f"the model has {traces.actions} actions, and no board has that many cells")
+    if not (boards := [(rows, cols) for rows in sides for cols in sides if rows * cols == facts.actions]):
+        raise ValueError(f"the model has {facts.actions} actions, and no board has that many cells")
     return [Interface(Rules(variant, *board)) for variant in VARIANTS for board in boards]
 
 
-def _was_normalised(traces: Traces, space: Any = None) -> bool:
+def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the game, or the wrappers' `space`, can show the original observation, and cannot show the last."""
 
     def in_space(seen: Any) -> bool:
         return isinstance(space, spaces.Box) and bool(space.low.min() <= seen.min() <= seen.max() <= space.high.max())
 
-    both = isinstance(traces.last, np.ndarray) and isinstance(traces.original, np.ndarray)
-    tests = (lambda seen: any(_showing(traces, seen)), in_space) if both else ()
-    return any(test(traces.original) and not test(traces.last) for test in tests)
+    both = isinstance(facts.last, np.ndarray) and isinstance(facts.original, np.ndarray)
+    tests = (lambda seen: any(_showing(facts, seen)), in_space) if both else ()
+    return any(test(facts.original) and not test(facts.last) for test in tests)
 
 
 def _shape(space: spaces.Space) -> Any:

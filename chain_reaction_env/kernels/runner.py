@@ -1,6 +1,6 @@
-"""Games at a table: whose turn it is, who has each seat, and how a game ends.
+"""Games under way: whose turn it is, who has each seat, and how a game ends.
 
-A seat belongs to the caller, to the random player or to one of the table's agents. The random player moves
+A seat belongs to the caller, to the random player or to one of the runner's agents. The random player moves
 inside the kernels. An agent's turn leaves the game WAITING: Python gathers all such games, asks the agent about
 them at once, and hands its moves to `reply`.
 """
@@ -18,7 +18,7 @@ from .turns import accepts, gone, load, next_player, over, pay, play_cell, playe
 MAX_PLAYERS = 8
 # A game's `status`. FORFEITED is by the player to move, and in an ABANDONED one only others than the caller are left.
 PLAYING, WAITING, WON, FORFEITED, ABANDONED, TRUNCATED = range(6)
-CALLER, RANDOM = -1, -2  # in `seats`, where the table's agents are 0 and up
+CALLER, RANDOM = -1, -2  # in `seats`, where the runner's agents are 0 and up
 
 
 @functools.cache
