@@ -1,4 +1,4 @@
-"""Whether the shipped books are unseen and fair, for docs/openings.md: python scripts/check_books.py [RULES]..."""
+"""Whether the shipped books are unseen and fair, for docs/evaluation.md: python scripts/check_books.py [RULES]..."""
 
 import sys
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""The evaluation openings that networks meet, for docs/openings.md: python scripts/check_reach.py [SPEC]..."""
+"""The evaluation openings that networks meet, for docs/evaluation.md: python scripts/check_reach.py [SPEC]..."""
 
 import sys
 from contextlib import ExitStack

@@ -21,7 +21,7 @@ from chain_reaction_agents import evaluate, read_games, solve, train
 from chain_reaction_agents.plumbing import cluster
 from chain_reaction_env import BatchAgent, State
 
-DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "clusters.md").read_text(), re.M))
+DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "evaluation.md").read_text(), re.M))
 LONG = {"agent": "search:nodes=2000", "opponent": "minimax", "games": 1200, "seed": 7}
 
 

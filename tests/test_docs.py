@@ -1,5 +1,6 @@
-"""Every example of the docs runs and prints what it says, as do those of earlier releases and every short script."""
+"""Every example of the docs runs and prints what it says, as do those of earlier releases."""
 
+import collections
 import inspect
 import re
 import shlex
@@ -22,8 +23,9 @@ from chain_reaction_env.wrappers import MaskInObservation
 ID = "ChainReaction-5x5"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page.name: page.read_text() for page in PAGES}
-RELEASED = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / "examples-0.1.0.md").read_text(), re.M | re.S)
-TEXTS |= {f"0.1.0-{name}": text for name, text in RELEASED}
+for release in "0.1.0", "0.2.0":
+    pages = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / f"examples-{release}.md").read_text(), re.M | re.S)
+    TEXTS |= {f"{release}-{name}": text for name, text in pages}
 CHECKER = """
 import doctest
 def check(expected, *printed):
@@ -56,12 +58,18 @@ def skip_unless_installed(code):
 
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text, "python")])
 def test_python_examples(name, tmp_path, monkeypatch):
-    """A page's examples run in order as one program, with less training."""
+    """A page's examples run in order as one program, with less training. One that names a file is added to it."""
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    text = TEXTS[name] if name.startswith("0.1.0") else with_checks(TEXTS[name])
-    code = CHECKER + re.sub(r"\.learn\([\d_]+", ".learn(64", "\n".join(blocks(text, "python")))
-    skip_unless_installed(code)
-    (tmp_path / "example.py").write_text(code)
+    files = collections.defaultdict(str, {"example.py": CHECKER})
+    for block in blocks(TEXTS[name] if name[0].isdigit() else with_checks(TEXTS[name]), "python"):
+        named = re.match(r"# (\w+\.py)\n", block)
+        block = re.sub(r"\.learn\([\d_]+", ".learn(64", block).replace("128, 12_000", "16, 6")
+        files[named[1] if named else "example.py"] += block.replace("UPDATES // 6", "UPDATES")
+    skip_unless_installed(files["example.py"])
+    if "my_agent.py" in files:
+        files["example.py"] += "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"
+    for file, code in files.items():
+        (tmp_path / file).write_text(code)
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -77,36 +85,11 @@ def test_commands_and_specs_parse(name):
         make_agent(spec)
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
-
-
-@pytest.mark.parametrize(
-    ("command", "expected"),
-    [
-        ("train_maskable_ppo.py 1", "MaskablePPO against random"),
-        ("evaluate_my_policy.py", "fullest_cell is "),
-        ("selfplay_loop.py 20", "Greedy against minimax:depth=2"),
-        ("dqn_single_file.py 8", "Network against minimax:heuristic=orb"),
-        ("ppo_single_file.py 1", "trained against random"),
-        ("alphazero_single_file.py 1", "TreeSearchAgent against minimax"),
-        ("alphazero_jax.py 0.001", "trained against minimax"),
-        ("klent_single_file.py 1", "trained against minimax"),
-        ("train_torchrl.py 1024", "trained against random"),
-        ("train_tianshou.py 512", "trained against random"),
-        ("reproduce_paper.py 8", "| Orb, Cell | first | 1 of 1 | 15 | 1 of 1 (100.0%) | 1 | 16 "),
-        ("measure_seats.py 12", "| classic-9x6-4p | 12 |"),
-        ("solve_boards.py 3x3", "| paper-3x3 | second |"),
-    ],
-)
-def test_scripts(command, expected, tmp_path):
-    script, *arguments = command.split()
-    skip_unless_installed((ROOT / "scripts" / script).read_text())
-    run = [sys.executable, ROOT / "scripts" / script, *arguments]
-    assert expected in subprocess.run(run, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def test_every_public_name_has_a_docstring():

@@ -75,10 +75,9 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
 )
 def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop):
     with subprocess.Popen([*COMMAND, *command, "--out", tmp_path, "--rules", "3x3", "--threads", "1"]) as process:
-        while not list(tmp_path.glob("events.*")):
+        while not any(log.stat().st_size for log in tmp_path.glob("events.*")):  # until it has logged an update
             assert process.poll() is None
             time.sleep(0.05)
-        time.sleep(1)
         process.send_signal(stop)
     assert process.returncode == (-stop if stop == signal.SIGKILL else 130)
     steps = load_tensors(tmp_path / "checkpoint.safetensors", CHECKPOINT)[1]["status"]["steps"]

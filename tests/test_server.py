@@ -1,7 +1,7 @@
 import mimetypes
 import socket
 import threading
-import time
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -79,17 +79,25 @@ def test_a_bad_request_gets_the_reason(client, endpoint, body, status, message):
 
 
 def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
-    question = {"rules": "5x5", "moves": [12, 6]}
-    client.post("/api/position", json=question)
-    threads = threading.active_count()
-    monkeypatch.setattr(roster, "thinking_seconds", 3)
+    thinking, stopped, move = threading.Event(), threading.Event(), roster.move
+
+    def watched(*arguments):
+        thinking.set()
+        try:
+            return move(*arguments)
+        finally:
+            stopped.set()
+
+    clock = types.SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(roster, "move", watched)
+    monkeypatch.setattr("chain_reaction_agents.web.roster.time", clock)
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(client.post, "/api/move", json={"rules": "classic", "agent": SLOW})
-        time.sleep(0.3)
-        assert client.post("/api/position", json=question).status_code == 200 and not slow.done()
-        assert slow.result().status_code == 422 and "thought for over 3 s" in slow.result().text
-    time.sleep(0.5)
-    assert threading.active_count() <= threads
+        assert thinking.wait(120)
+        assert client.post("/api/position", json={"rules": "5x5"}).status_code == 200 and not slow.done()
+        clock.monotonic = lambda: 121
+        assert slow.result().status_code == 422 and "thought for over 120 s" in slow.result().text
+    assert stopped.wait(120)
 
 
 def test_scripts_keep_their_type_whatever_the_windows_registry_says(client, roster):

@@ -272,7 +272,7 @@ class Batch(GameRunner):
 
     def _let_opponents_move(self, among: np.ndarray, outcome: tuple[np.ndarray, ...]) -> None:
         for agent in range(len(self.agents)):
-            slots = self.ask(agent, among).slots
+            slots, _ = self.ask(agent, among)
             for _ in range(2, self.rules.players):  # it has all the other seats of its games
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)

@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +16,6 @@ from ..kernels.compiler import specialised
 from ..plumbing.threads import thread_map
 
 _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uint64))
-
-
-class Moves(NamedTuple):
-    """What one agent played, in all the games that waited for it."""
-
-    slots: np.ndarray
-    cells: np.ndarray
-    seconds: float  # of thinking, on all threads together
 
 
 class GameRunner:
@@ -55,19 +47,19 @@ class GameRunner:
         self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
-    def ask(self, agent: int, among: np.ndarray) -> Moves:
-        """Let an agent move in those games `among` these slots that wait for it.
+    def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Let an agent move in those games `among` these slots that wait for it. Return their slots and its moves.
 
         If it raises or plays an illegal move, that is an AgentError and the game goes on waiting.
         """
         slots, turns = self.turns(agent, among)
         if not len(slots):
-            return Moves(slots, slots, 0)
-        cells, seconds = think(self.agents[agent], turns, self.threads)
+            return slots, slots
+        cells, _ = think(self.agents[agent], turns, self.threads)
         if illegal := self.play(agent, slots, cells):
             self.games["status"][list(illegal)] = kernels.WAITING
             raise next(iter(illegal.values()))
-        return Moves(slots, cells, seconds)
+        return slots, cells
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
         """The slots `among` these that wait for an agent, and what it is asked about them."""

@@ -59,7 +59,7 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     runner.agents = [player.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
     runner.deal(runner.everything, positions, [0, 0], seeds)
-    cells = runner.ask(0, runner.everything).cells
+    _, cells = runner.ask(0, runner.everything)
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})

@@ -27,11 +27,8 @@ def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
         f"minimax:depth=1,epsilon={share}": f"depth 1 with {share:.0%} random moves" for share in _RANDOM_SHARES
     }
     depths = range(1, (top_of_ladder(rules) if top is None else top) + 1)
-    return (
-        {"random": "random"}
-        | partly_random
-        | {"minimax" if d == 5 else f"minimax:depth={d}": f"depth {d}" for d in depths}
-    )
+    searches = {"minimax" if depth == 5 else f"minimax:depth={depth}": f"depth {depth}" for depth in depths}
+    return {"random": "random"} | partly_random | searches
 
 
 def has_ladder(rules: Rules) -> bool:

@@ -157,11 +157,8 @@ def tournament(
         save_csv((game for match in standings.matches for game in match.games), csv)
     if has_extra("plot"):
         standings.plot(out / "ratings.png")
-        print(f"\nThe games, the standings and a plot are in {out}", file=sys.stderr)
-    else:
-        print(
-            f"\nThe games and standings are in {out}. For a plot, install the plot extra and --resume", file=sys.stderr
-        )
+    plot = ", with a plot" if has_extra("plot") else ". For a plot, install the plot extra and --resume"
+    print(f"\nThe games and standings are in {out}{plot}", file=sys.stderr)
 
 
 def exploit(

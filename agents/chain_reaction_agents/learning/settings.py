@@ -5,6 +5,7 @@ The command line reads this module to write its help, so it imports nothing heav
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from ..networks import NETWORKS
@@ -33,28 +34,11 @@ def text(default: str | None, meaning: str) -> Any:
     return dataclasses.field(default=default, metadata={"help": meaning, "type": str})
 
 
-def _rate(default: float | None) -> Any:
-    return number(default, 0.0, 100.0, _RATE)
-
-
-def _trace(default: float | None) -> Any:
-    return number(default, 0.0, 1.0, "Lambda, as in TD(lambda) and GAE: how far a value's target looks along the game.")
-
-
-def _empty_share(default: float) -> Any:
-    return number(default, 0.0, 0.99, _EMPTY_SHARE)
-
-
-def _games(default: int | None) -> Any:
-    return number(default, 1, 2**20, "Games played side by side, often called num_envs.")
-
-
-def _batch(default: int | None) -> Any:
-    return number(default, 2, 2**20, "The minibatch size: positions in a gradient step.")
-
-
-def _value_weight(default: float) -> Any:
-    return number(default, 0.0, 1e4, _VALUE_WEIGHT)
+# Settings that several algorithms have, each with its own default
+_rate = partial(number, low=0.0, high=100.0, meaning=_RATE)
+_trace = partial(number, low=0.0, high=1.0, meaning="Lambda of TD(lambda) and GAE: how far a target looks ahead.")
+_empty_share = partial(number, low=0.0, high=0.99, meaning=_EMPTY_SHARE)
+_value_weight = partial(number, low=0.0, high=1e4, meaning=_VALUE_WEIGHT)
 
 
 @dataclass
@@ -152,8 +136,8 @@ class NetworkSettings(Settings):
     learning_rate: float = _rate(0.01)
     momentum: float = number(0.9, 0.0, 0.999, "The optimiser's momentum.")
     weight_decay: float = number(0.01, 0.0, 10.0, "The optimiser's weight decay.")
-    games: int = _games(None)
-    batch: int = _batch(None)
+    games: int = number(None, 1, 2**20, "Games played side by side, often called num_envs.")
+    batch: int = number(None, 2, 2**20, "The minibatch size: positions in a gradient step.")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         from ..sizing import network_batch

@@ -27,7 +27,17 @@ def searching(network: Forward, simulations: int, considered: int = 8, value_sca
     return TreeSearchAgent(evaluator, simulations, considered=considered, value_scale=value_scale, rescale=False)
 
 
-class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
+class CompiledPolicy(PolicyAgent, CompiledAgent):
+    """A policy that runs as a kernel. Its `move_values` are the probabilities that it gives the moves."""
+
+    describe = BatchAgent.describe
+
+    def move_values(self, state: State) -> dict[int, float]:
+        chances = softmax(self.logits(Positions.of([state]))[0])
+        return {move: float(chances[move]) for move in state.legal_moves()}
+
+
+class NetworkAgent(Learned, CompiledPolicy):
     """Plays the legal move with the highest logit, or the search's. At a `temperature` above 0 it samples."""
 
     rules: Rules
@@ -80,20 +90,9 @@ class NetworkAgent(Learned, PolicyAgent, CompiledAgent):
             return searching(self.forward, self.simulations).select_moves(turns.positions, turns.noise)
         return super().take_turns(turns)
 
-    def move_values(self, state: State) -> dict[int, float]:
-        return chances_of(self, state)
-
-    describe = BatchAgent.describe
-
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits, or those of the search's improved policy. It reads the positions themselves."""
         if not self.simulations:
             return self.forward(turns.positions).logits
         with np.errstate(divide="ignore"):
             return np.log(searching(self.forward, self.simulations).search(turns.positions).policy)
-
-
-def chances_of(agent: PolicyAgent, state: State) -> dict[int, float]:
-    """The probability that it gives each move."""
-    chances = softmax(agent.logits(Positions.of([state]))[0])
-    return {move: float(chances[move]) for move in state.legal_moves()}

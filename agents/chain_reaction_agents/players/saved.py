@@ -4,15 +4,15 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, PolicyAgent, Rules, State
-from chain_reaction_env.agents.base import CompiledAgent, Turns
+from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env.agents.base import Turns
 from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.files import FilePath, reading
 
 from ..networks import NETWORKS
 from ..plumbing.tensor_files import AGENT, load_tensors
 from .learned import DATA, shipped_file
-from .network_agent import NetworkAgent, chances_of
+from .network_agent import CompiledPolicy, NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent
 
 
@@ -49,11 +49,10 @@ shipped_policy, shipped_klent, shipped_ppo, shipped_alphazero = (
 )
 
 
-class ShippedFeatures(PolicyAgent):
+class ShippedFeatures(CompiledPolicy):
     """`ppo-features`: the shipped network for whichever rules it is asked about."""
 
     name = "ppo-features"
-    thread_safe, games_at_once = CompiledAgent.thread_safe, CompiledAgent.games_at_once
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
         super().__init__(_shipped_features, "features", temperature=temperature, seed=seed)
@@ -64,11 +63,6 @@ class ShippedFeatures(PolicyAgent):
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
         return _shipped_features(shipped_file("ppo-features", rules, self.transfer, "train"))
-
-    def move_values(self, state: State) -> dict[int, float]:
-        return chances_of(self, state)
-
-    describe = BatchAgent.describe
 
     def _scores(self, turns: Turns) -> np.ndarray:
         return self.agent_for(turns.positions.rules).network(turns.positions).logits

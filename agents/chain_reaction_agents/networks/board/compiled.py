@@ -33,7 +33,7 @@ class CompiledBoardNetwork(Compiled):
             self._by_rules[rules] = self._packed(rules)
         weights = self._by_rules[rules]
         scratch, links = new_scratch(rules.cells, self.channels), room_for_links(rules.grid, 1)[0]
-        by_cell, values = _zeros((len(weights.heads) - 1, count, rules.cells)), _zeros(count)
+        by_cell, values = np.zeros((self.outputs, count, rules.cells), np.float32), np.zeros(count, np.float32)
         forward(rules.grid, weights, scratch, links, positions.bitboards, by_cell, values)
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
 
@@ -73,10 +73,6 @@ class CompiledBoardNetwork(Compiled):
             heads=padded(np.vstack([t["logit.weight"], t["value.weight"]]), -1),
             head_bias=np.concatenate([t["logit.bias"], t["value.bias"]]),
         )
-
-
-def _zeros(shape: int | tuple[int, ...]) -> np.ndarray:
-    return np.zeros(shape, np.float32)
 
 
 @functools.lru_cache(maxsize=8)

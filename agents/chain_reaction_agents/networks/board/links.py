@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, only, read, write
-from chain_reaction_env.kernels.compiler import inlined, kernel, routine
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, neighbours
 
 CHAIN = 8  # the longest chain of loaded cells that is followed
@@ -29,26 +29,14 @@ def reversed_kind(kind: int) -> int:
 
 
 @inlined
-def _reach(grid: Grid, full: Cells, cells: Cells) -> Cells:
-    """`cells` and all that their chains through the cells `full` hold or touch."""
-    for _ in range(CHAIN):
+def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
+    """`cells` and all that their chains through the cells `full` hold or touch, within so many steps."""
+    for _ in range(steps):
         further = cells | neighbours(grid, cells & full)
         if further == cells:
             break
         cells = further
     return cells
-
-
-@inlined
-def _hit_by(grid: Grid, full: Cells, cell: Cells) -> Cells:
-    """The loaded cells whose `_reach` holds `cell`."""
-    sources = (cell | neighbours(grid, cell)) & full
-    for _ in range(CHAIN - 1):
-        further = sources | (neighbours(grid, sources) & full)
-        if further == sources:
-            break
-        sources = further
-    return sources
 
 
 @routine
@@ -58,9 +46,9 @@ def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
         here = only(full, cell)
         sides = neighbours(grid, here)
         beside = sides & ~((here << grid.cols) | (here >> grid.cols))
-        write(links[HIT_BY, cell].cells, _hit_by(grid, full, here))
+        write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)
         write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
-        write(links[HITS, cell].cells, _reach(grid, full, here & full))
+        write(links[HITS, cell].cells, _reach(grid, full, here & full, integer(CHAIN)))
         write(links[SIDES, cell].cells, sides)
 
 
