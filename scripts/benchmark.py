@@ -178,10 +178,11 @@ def cell_seconds(rules: str) -> float:
     return 1 / vector(ID, **dataclasses.asdict(parsed))[0] / parsed.cells
 
 
-def seconds_a_move(spec: str, rules: str = "5x5", count: int = 2000) -> float:
-    """On every seventh position of random games."""
+def seconds_a_move(spec: str, rules: str = "5x5", plies: int | None = None, count: int = 2000) -> float:
+    """On every seventh position of random games, or of their first `plies`."""
     games = evaluate("random", "random", 2, rules=rules, empty_games=count // 8).games
-    states = [State.from_moves(g.rules, g.moves[:ply]) for g in games for ply in range(3, len(g.moves), 7)][:count]
+    lines = [game.moves[:ply] for game in games for ply in range(3, len(game.moves[:plies]), 7)]
+    states = [State.from_moves(rules, line) for line in lines[:count]]
     agent = make_agent(spec, seed=0)
     return fastest(lambda: [agent.select_move(state) for state in states]) / len(states)
 
@@ -367,7 +368,6 @@ def main() -> None:
     axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
     plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
 
-    moves = {rules: seconds_a_move("minimax", rules) for rules in ("8x8", "9x9")}
     (cold, warm), classic = start_up(), vector(CLASSIC)
     ratios = {
         "One game, over CartPole": f"{one / pole:.2f}x",
@@ -388,7 +388,10 @@ def main() -> None:
         "Cost of a cell's step over 8x8's: 9x9, classic 15x10, 20x20": ", ".join(
             f"{cell_seconds(rules) / cell_seconds('8x8'):.2f}x" for rules in ("9x9", "classic-15x10", "20x20")
         ),
-        "Cost of a depth-5 move on 9x9 over 8x8": f"{moves['9x9'] / moves['8x8']:.2f}x",
+        "Cost of a depth-5 move on 9x9 over 8x8: in the first 100 plies, and in whole games": ", ".join(
+            f"{seconds_a_move('minimax', '9x9', plies, 500) / seconds_a_move('minimax', '8x8', plies, 500):.2f}x"
+            for plies in (100, None)
+        ),
         "Bytes a game at 1,024 and 65,536 games": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
         "Bytes a cell at 10x10 and 20x20": ", ".join(
             f"{bytes_a_game(1024, rows=n, cols=n) / n**2:.0f}" for n in (10, 20)

@@ -88,8 +88,8 @@ class ChainReaction(pgx.Env):
         move = game.legal(grid, board).only(action).kept_if(~state.terminated)  # type: ignore[attr-defined]
         played = move != game.nothing(move)
         board = jax.lax.while_loop(
-            lambda board: played & game.unsettled(grid, board),
-            functools.partial(game.wave, grid),
+            lambda board: played & game.unsettled(board, game.exploding(grid, board)),
+            lambda board: game.wave(grid, board, game.exploding(grid, board)),
             game.place(grid, board, move),
         )
         # The same cells again, which lets XLA leave `mine` out of the loop

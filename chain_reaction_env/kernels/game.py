@@ -185,16 +185,14 @@ def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
 
 
 @portable
-def unsettled(grid: Grid, p: Bitboard) -> bool:
-    """Whether another wave follows. None does once the mover has taken everything."""
-    none = nothing(p.mine)
-    return (exploding(grid, p) != none) & (p.theirs != none)
+def unsettled(p: Bitboard, full: Cells) -> bool:
+    """Whether the cells `full` go on to explode. They do not once the mover has taken everything."""
+    return (full != nothing(full)) & (p.theirs != nothing(full))
 
 
 @portable
-def wave(grid: Grid, p: Bitboard) -> Bitboard:
-    """Explode all the full cells at once. No cell ever holds twice its critical mass, so none stays full."""
-    full = exploding(grid, p)
+def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
+    """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
     threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
     ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
@@ -206,8 +204,10 @@ def wave(grid: Grid, p: Bitboard) -> Bitboard:
 def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board after a legal move, given as a set of one cell, still from the mover's side."""
     board = place(grid, p, move)
-    while unsettled(grid, board):
-        board = wave(grid, board)
+    full = exploding(grid, board)
+    while unsettled(board, full):
+        board = wave(grid, board, full)
+        full = exploding(grid, board)
     return board
 
 

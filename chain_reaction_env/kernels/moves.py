@@ -6,7 +6,7 @@ from . import game
 from .cells import only
 from .chance import below, pick, scramble
 from .compiler import kernel
-from .game import legal, place, unsettled, wave
+from .game import exploding, legal, place, unsettled, wave
 from .turns import accepts, load, over, play_cell, store
 
 REFUSED, PLAYED, WON = range(3)
@@ -69,9 +69,10 @@ def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
 def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
     """Explode one wave in place. False if the cascade is over."""
     p = game.load(bitboards[0])
-    if not unsettled(grids[0], p):
+    full = exploding(grids[0], p)
+    if not unsettled(p, full):
         return False
-    game.store(bitboards[0], wave(grids[0], p))
+    game.store(bitboards[0], wave(grids[0], p, full))
     return True
 
 
