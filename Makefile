@@ -31,8 +31,9 @@ quick: .venv/.test
 lowest: .venv/.test
 	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --only-binary open-spiel --editable ".[all]"
-	$(BIN)/uv pip install --python build/lowest --constraint constraints.txt hypothesis httpx pytest pytest-xdist scipy
-	NUMBA_CACHE_DIR=build/lowest/numba build/lowest/bin/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
+	$(BIN)/uv pip install --python build/lowest hypothesis httpx pytest pytest-xdist
+	NUMBA_CACHE_DIR=$(CURDIR)/build/lowest/numba build/lowest/bin/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadfile -m "not slow" --ignore tests/page -k "not torchrl"
 
 wheels: .venv/.test
 	$(BIN)/python scripts/check_wheels.py

@@ -119,6 +119,7 @@ def test_value_at_depth_3_is_plain_minimax_over_its_network(seed):
 
 @pytest.mark.parametrize("rules", ["paper-4x4", "classic-4x4", "classic-5x13"])
 @pytest.mark.parametrize("spec", ["search:depth=2", "mcts:simulations=200"])
+@pytest.mark.slow
 def test_searches_beat_random(spec, rules):
     assert evaluate(spec, "random", 10, rules=rules, empty_games=0).score >= 0.8
 

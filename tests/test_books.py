@@ -33,11 +33,13 @@ def test_shipped_books_are_large_and_their_parts_share_nothing(rules):
     assert len(set(everything)) == len(everything)
 
 
+@pytest.mark.slow
 def test_the_5x5_book_is_fair_to_the_mover():
     games = evaluate("minimax", "minimax", 2000, empty_games=0).games
     assert 0.45 < np.mean([game.score(game.opening % 2) for game in games]) < 0.55
 
 
+@pytest.mark.slow
 def test_self_play_seldom_meets_the_evaluation_openings_and_often_meets_short_ones():
     book, value = Book.shipped("5x5"), make_agent("value:depth=1")
     short = Book(book.rules, 0, tuple(o[:8] for o in book.training), tuple(o[:11] for o in book.evaluation))
@@ -105,6 +107,7 @@ def parts_read(monkeypatch):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.slow
 def test_no_trainer_reads_the_evaluation_part(tmp_path, parts_read, algo):
     size = {} if algo == "value" else {"channels": 4, "blocks": 1}
     assert Run(tmp_path, algo=algo, steps=1, threads=1, **size).train()

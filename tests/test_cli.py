@@ -1,10 +1,10 @@
 import io
 import json
-import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, python
+from helpers import python
 from PIL import Image
 
 from chain_reaction_agents import read_games
@@ -96,10 +96,7 @@ def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
 
 
 def test_the_version_and_the_traceback_are_there_for_the_asking(cli):
-    assert (
-        cli("--version")
-        == f"chain-reaction {tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['version']}\n"
-    )
+    assert cli("--version") == f"chain-reaction {metadata.version('chain-reaction-env')}\n"
     for arguments in (("--traceback", "evaluate", "nobody"), ("evaluate", "nobody", "--traceback")):
         with pytest.raises(ValueError, match="unknown agent"):
             cli(*arguments)

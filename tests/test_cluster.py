@@ -96,6 +96,7 @@ def test_the_documented_commands_listen_on_loopback_only_and_an_agent_is_sent_on
     assert len(listening) >= 6 and set(listening) == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_losing_one_worker_changes_no_game_and_losing_the_last_ends_the_match(dask, tmp_path, monkeypatch):
     first, second, record = dask.worker(), dask.worker(), tmp_path / "games.jsonl"
     expected = [game.moves for game in evaluate(**LONG).games]
@@ -150,6 +151,7 @@ def test_a_worker_with_another_version_or_other_weights_is_refused(dask, tmp_pat
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monkeypatch):
     first, sent, share = dask.worker(), [], cluster.Cluster.share
     tasks, submit = [], cluster.Cluster.submit

@@ -10,6 +10,7 @@ from helpers import python
 import chain_reaction_agents
 import chain_reaction_env
 
+pytestmark = pytest.mark.slow
 PLAY = """
 from chain_reaction_env import State, make_agent
 from chain_reaction_agents.kernels import minimax

@@ -26,6 +26,14 @@ TEXTS = {page.name: page.read_text() for page in PAGES}
 for release in "0.1.0", "0.2.0":
     pages = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / f"examples-{release}.md").read_text(), re.M | re.S)
     TEXTS |= {f"{release}-{name}": text for name, text in pages}
+SMALLER = {
+    r"\.learn\([\d_]+": ".learn(64",
+    "128, 12_000": "16, 6",
+    "UPDATES // 6": "UPDATES",
+    r"4096, range\(3\)": "256, range(1)",
+    r"seconds=5\)": "seconds=0.1)",
+    "paper-7x7-4p": "paper-4x4-4p",
+}
 CHECKER = """
 import doctest
 def check(expected, *printed):
@@ -57,14 +65,16 @@ def skip_unless_installed(code):
 
 
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text, "python")])
+@pytest.mark.slow
 def test_python_examples(name, tmp_path, monkeypatch):
     """A page's examples run in order as one program, with less training. One that names a file is added to it."""
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     files = collections.defaultdict(str, {"example.py": CHECKER})
     for block in blocks(TEXTS[name] if name[0].isdigit() else with_checks(TEXTS[name]), "python"):
         named = re.match(r"# (\w+\.py)\n", block)
-        block = re.sub(r"\.learn\([\d_]+", ".learn(64", block).replace("128, 12_000", "16, 6")
-        files[named[1] if named else "example.py"] += block.replace("UPDATES // 6", "UPDATES")
+        for budget, less in SMALLER.items():
+            block = re.sub(budget, less, block)
+        files[named[1] if named else "example.py"] += block
     skip_unless_installed(files["example.py"])
     if "my_agent.py" in files:
         files["example.py"] += "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"

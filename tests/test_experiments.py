@@ -32,6 +32,7 @@ def weights(run):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.slow
 def test_a_run_repeats_exactly_and_leaves_global_settings_alone(tmp_path, algo):
     def globals_():
         generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
@@ -46,6 +47,7 @@ def test_a_run_repeats_exactly_and_leaves_global_settings_alone(tmp_path, algo):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.slow
 def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, algo):
     def learned(**changes):
         with contextlib.ExitStack() as cleanup:
@@ -109,6 +111,7 @@ def test_a_wrong_setting_is_named_and_leaves_no_run(tmp_path, algo, settings, me
 
 @pytest.mark.parametrize(("algo", "init"), [("alphazero", "policy"), ("ppo", "ppo"), ("value", "value")])
 @pytest.mark.parametrize("rules", ["paper-5x5", "paper-6x6"])
+@pytest.mark.slow
 def test_a_run_starts_as_its_init_on_any_rules(tmp_path, algo, init, rules):
     start = Run(tmp_path, algo=algo, init=init, rules=rules).trainer.agent()
     start.simulations = 0
@@ -143,6 +146,7 @@ def test_a_network_searches_alike_on_a_device(tmp_path, device):
     np.testing.assert_allclose(np.exp(compiled.logits(positions)), np.exp(by_torch.logits(positions)), atol=0.01)
 
 
+@pytest.mark.slow
 def test_seeds_line_up_and_are_plotted_as_a_band(tmp_path, cli):
     common = {"rules": "3x3", "steps": 9000, "eval_every": 3000}
     runs = [
@@ -172,6 +176,7 @@ def test_a_run_and_its_folder_stand_for_its_agent(tmp_path):
     assert [band.label for band in bands([run])] == ["value"]
 
 
+@pytest.mark.slow
 def test_a_curves_point_is_a_match_against_the_papers_agent(tmp_path):
     run = train("value", tmp_path, steps=400_000, threads=1, eval_every=10**9)
     match = evaluate(run.trainer.agent(), "minimax:depth=5,heuristic=cell", 200, part="validation", empty_games=0)

@@ -24,6 +24,7 @@ boards = st.sampled_from([(2, 2), (2, 5), (3, 3), (4, 3), (5, 5), (5, 5), (6, 4)
 @example("paper", (9, 8), 3, 1)
 @example("classic", (9, 6), 2, 2)
 @example("classic", (5, 13), 1.7, 3)
+@pytest.mark.slow
 def test_the_features_are_those_of_the_plain_reference(variant, size, fullness, seed):
     rules = Rules(variant, *size)
     played = random_moves(rules, round(fullness * rules.cells), seed)

@@ -67,6 +67,7 @@ def test_the_sample_agent_on_features_still_sees_the_same():
     assert list(values.values()) == pytest.approx([0.3284, 0.3323, 0.3393], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_sample_search_goes_on_to_a_proof(tmp_path):
     kept = shutil.copy(SAMPLES / "search-1.search", tmp_path)
     solution = solve(State.initial("classic-2x4"), checkpoint=kept, resume=True)

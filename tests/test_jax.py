@@ -30,6 +30,7 @@ def after(moves, rules=IDS["ChainReaction-5x5"], **arguments):
 
 
 @pytest.mark.parametrize("vector", vectors("games"))
+@pytest.mark.slow
 def test_recorded_games(vector):
     env, state, step = compiled(rules_of(vector))
     first = int(state.current_player)
@@ -43,6 +44,7 @@ def test_recorded_games(vector):
 
 
 @pytest.mark.parametrize("vector", vectors("perft"), ids=lambda vector: str(rules_of(vector)))
+@pytest.mark.slow
 def test_perft(vector):
     """As deep as 20,000 different positions allow. `python tests/fuzz_jax.py` goes all the way."""
     assert len(counts := perft_jax(rules_of(vector), len(vector["counts"]), 20_000)) >= 3
@@ -50,6 +52,7 @@ def test_perft(vector):
 
 
 @pytest.mark.parametrize("rules", [*IDS.values(), Rules.classic(15, 10), Rules.paper(4, 8)], ids=str)
+@pytest.mark.slow
 def test_random_games_match_positions(rules):
     assert fuzz_jax(rules, 30_000) > 20
 
@@ -87,6 +90,7 @@ def test_either_id_moves_first_and_each_can_observe():
         assert (env.observe(state, 1 - state.current_player) == expected.transpose(1, 2, 0)).all()
 
 
+@pytest.mark.slow
 def test_balanced_games_start_from_the_training_part_under_scan_and_suit_other_agents():
     env, book = make(start="balanced", max_moves=1), Book.shipped("5x5").positions("training")
     keys = jax.random.split(jax.random.key(1), (11, 100))

@@ -41,6 +41,7 @@ ID = "ChainReaction-5x5"
         ("value", "classic-5x13", 100_000),
     ],
 )
+@pytest.mark.slow
 def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
     def score():
         spec = f"{run.agent_path}:depth=1" if algo == "value" else f"{run.agent_path}:simulations=0"
@@ -73,6 +74,7 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
 @pytest.mark.parametrize(
     ("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], signal.SIGKILL), (["selfplay"], signal.SIGTERM)]
 )
+@pytest.mark.slow
 def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop):
     with subprocess.Popen([*COMMAND, *command, "--out", tmp_path, "--rules", "3x3", "--threads", "1"]) as process:
         while not any(log.stat().st_size for log in tmp_path.glob("events.*")):  # until it has logged an update
@@ -89,6 +91,7 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path, seed):
     # The teacher gives every first move a chance of about 0.2% or less, but a corner loses in four plies.
     small = {"steps": 60_000, "channels": 16, "blocks": 2, "teacher": "value:depth=2", "threads": 1}
@@ -176,6 +179,7 @@ def test_compiled_blocks_keep_a_nan_to_its_position_and_refuse_what_they_cannot_
     assert network(observations)[1].isnan().tolist() == [False, True, False, False, False]
 
 
+@pytest.mark.slow
 def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
     code = """
 import sys
@@ -209,6 +213,7 @@ def test_the_compiled_move_network_is_pytorchs_whatever_the_batch(variant, size,
     assert np.array_equal(compiled(network)(positions[3:4]).logits[0], ours[3])
 
 
+@pytest.mark.slow
 def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_boards(tmp_path):
     run = train("ladder", tmp_path, steps=100_000, threads=1, eval_every=8192, deepest=2)
     assert run.curve[-1]["elo"] > run.curve[0]["elo"] + 300 and run.curve[-1]["score"] > 0.1

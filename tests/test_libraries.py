@@ -113,6 +113,7 @@ class Follower(pyspiel.Bot):
 
 
 @pytest.mark.parametrize("players", [2, 3])
+@pytest.mark.slow
 def test_a_bot_for_each_seat_is_told_each_whole_game_of_a_match(players):
     game, bots = pyspiel.load_game(NAME, {"players": players, "variant": "classic", "rows": 3, "cols": 4}), {}
     agent = BotAgent(lambda seat: bots.setdefault(seat, Follower(game, seat)), game)

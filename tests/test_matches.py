@@ -57,6 +57,7 @@ def test_split_pairs_leave_a_width():
 @pytest.mark.parametrize("openings", [10, 100, 500])
 @pytest.mark.parametrize("games_differ", [True, False])
 @pytest.mark.parametrize("truth", [0.5, 0.9, 0.99])
+@pytest.mark.slow
 def test_the_interval_covers_the_truth(truth, games_differ, openings):
     rng = np.random.default_rng(0)
     samples = (rng.random((400, openings, 2 if games_differ else 1)) < truth).mean(axis=2)
@@ -219,6 +220,7 @@ def test_a_cross_table_reads_from_the_rows_side():
 
 
 @pytest.mark.parametrize("rules", ["paper-5x5", "classic-9x6"])
+@pytest.mark.slow
 def test_a_placement_covers_the_truth_although_the_rungs_are_uncertain(rules):
     """The rungs' true ratings are off by errors that build up along the ladder, as large as their intervals say."""
     rng, rated, covered = np.random.default_rng(0), rated_rungs(Rules.parse(rules)), 0

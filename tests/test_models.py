@@ -123,6 +123,7 @@ def test_a_live_model_needs_no_help(name):
 
 @pytest.mark.parametrize("name", SAVED)
 @pytest.mark.parametrize("labelled", [True, False], ids=["", "from 0.1.0"])
+@pytest.mark.slow
 def test_a_saved_model_needs_no_help_where_it_shows_what_it_saw(name, labelled, tmp_path, monkeypatch):
     model = trained(**SAVED[name])
     if not labelled:
@@ -195,6 +196,7 @@ def test_wrappers_are_read_from_worker_processes_and_a_closed_one_leaves_its_tra
 
 @pytest.mark.parametrize("place", ["match", "single", "sync", "vector", "sb3"])
 @pytest.mark.parametrize("name", ["recurrent", "normalised and stacked"])
+@pytest.mark.slow
 def test_each_game_of_a_batch_has_its_own_memory(name, place):
     class OneGame:
         def __init__(self):

@@ -199,6 +199,7 @@ def test_a_game_in_the_terminal_goes_on_until_the_person_is_out(cli, monkeypatch
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_train_learns_with_four_players(tmp_path):
     run = train("ladder", tmp_path, rules=SMALL, steps=40_000, channels=16, blocks=2, threads=1)
     assert evaluate(run.agent_path, "random", 400, empty_games=0).score > 0.62

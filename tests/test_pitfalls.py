@@ -212,6 +212,7 @@ def test_the_mask_equals_the_moves_that_step_accepts(interface, variant):
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.slow
 def test_masks_are_the_same_in_worker_processes(method):
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import SubprocVecEnv

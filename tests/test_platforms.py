@@ -123,6 +123,7 @@ def test_a_file_that_stays_open_loses_nothing(tmp_path, opened):
     assert train(out=tmp_path, resume=True).complete
 
 
+@pytest.mark.slow
 def test_redirected_output_takes_any_name(tmp_path):
     train("value", tmp_path / "Δ日本", rules="3x3", steps=1, threads=1)
     command = [*COMMAND, "tournament", "Δ日本", "random", "--games", "2", "--out", "杯"]

@@ -67,6 +67,7 @@ def moves(games):
 
 @pytest.mark.filterwarnings("ignore:agent 'misspelt.py' could not start")
 @pytest.mark.parametrize("name", BROKEN)
+@pytest.mark.slow
 def test_a_broken_file_forfeits_with_its_reason_and_is_started_afresh(name):
     cause, code = BROKEN[name]
     [file] = written(**{name: code})
@@ -90,6 +91,7 @@ def test_a_file_that_eats_memory_or_hangs_on_import_forfeits(monkeypatch):
     assert match.forfeits == (20, 0) and "Forfeits" in str(match)
 
 
+@pytest.mark.slow
 def test_the_referee_changes_no_game_and_the_command_prints_only_json():
     files = written(**SOUND)
     for file in files:
@@ -106,6 +108,7 @@ def test_the_referee_changes_no_game_and_the_command_prints_only_json():
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.slow
 def test_no_process_outlives_the_referee_and_resuming_gives_the_same_standings(stop):
     """The file stalls for as long as `stall` exists, in the midst of its games and with a child of its own."""
     stalling = """
@@ -146,6 +149,7 @@ def agent(observation, mask):
 
 
 @pytest.mark.parametrize("changed", ["mine.py", "helper.py", "weights/7.onnx", "table.txt"])
+@pytest.mark.slow
 def test_resuming_plays_again_the_games_of_an_entrant_that_changed_and_no_others(changed):
     files = written(mine=FIRST + "import helper", other=FIRST + "print(f'{1}s', file=open('other.txt', 'a'))")
     written(helper="LATER = f'weights/{7}.onnx'\nNOW = open('table' + '.txt').read()")

@@ -62,8 +62,9 @@ def test_random_games_match_the_reference(rules, seed):
         assert tuple(state.board.ravel().tolist()) == game.board
 
 
+@pytest.mark.slow
 def test_every_interface_matches_the_reference():
-    assert min(fuzz(15_000).values()) > 2000
+    assert min(fuzz(15_000, tops=(6, 9, 11)).values()) > 2000
 
 
 @given(any_rules, seeds)

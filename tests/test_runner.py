@@ -118,6 +118,7 @@ class CrashesInBatches(BatchAgent):
         (CrashesInBatches(), "ZeroDivision"),
     ],
 )
+@pytest.mark.slow
 def test_in_a_tournament_a_failure_forfeits_that_game_alone(tmp_path, cli, agent, reason):
     record = tmp_path / "games.jsonl"
     standings = round_robin({"faulty": agent, "random": "random"}, 60, record=record)

@@ -45,6 +45,7 @@ def claimed_elsewhere(path):
         ("solve --rules 2x3 --out out/file", "out/file"),
     ],
 )
+@pytest.mark.slow
 def test_a_second_writer_is_refused_until_the_first_is_killed(cli, command, file):
     with claimed_elsewhere(Path(file).resolve()):
         assert "another run is writing" in cli(*command.split(), fails=True)
@@ -52,6 +53,7 @@ def test_a_second_writer_is_refused_until_the_first_is_killed(cli, command, file
     assert Path(file).stat().st_size and not list(Path("out").glob(".*"))
 
 
+@pytest.mark.slow
 def test_of_two_runs_started_together_one_is_refused(tmp_path):
     command = [*COMMAND, "selfplay", "--rules", "3x3", "--steps", "1", "--out", tmp_path, "--seed"]
     both = [subprocess.Popen([*command, seed]) for seed in "01"]
@@ -61,6 +63,7 @@ def test_of_two_runs_started_together_one_is_refused(tmp_path):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_nothing_is_lost_to_a_few_kills():
     assert sum(kill_many(4).values()) >= 2
 
@@ -158,6 +161,7 @@ def test_a_book_that_would_mislead_is_refused(tmp_path, change, message):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_forked_workers_play_any_neural_opponent_after_the_parent_has_used_torch(tmp_path):
     code = """
 import gymnasium as gym, torch, chain_reaction_env

@@ -111,6 +111,7 @@ def test_logged_returns_are_the_games_own_under_shaping_and_normalising():
     ],
     ids=["policy", "extractor"],
 )  # fmt: skip
+@pytest.mark.slow
 def test_the_boards_network_trains_and_its_zip_is_a_spec(tmp_path, monkeypatch, make, observation):
     model = make(gym.make(ID, variant="classic", rows=3, cols=4, observation=observation)).learn(64)
     model.save(tmp_path / "model")
@@ -170,6 +171,7 @@ def test_a_copy_of_an_environment_keeps_what_its_model_remembers(duplicate):
 
 
 @pytest.mark.parametrize("workers", [False, True])
+@pytest.mark.slow
 def test_the_callback_makes_the_opponent_the_models_past(workers):
     how = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
     envs = make_vec_env(ID, 2, **how) if workers else ChainReactionVecEnv(num_envs=2)
@@ -182,6 +184,7 @@ def test_the_callback_makes_the_opponent_the_models_past(workers):
 
 
 @pytest.mark.parametrize("native", [True, False])
+@pytest.mark.slow
 def test_a_callbacks_curves_are_plotted_by_seed_and_told_apart_by_their_settings(tmp_path, native):
     def learn(name, seed, rate=1e-3, **arguments):
         game = {"rows": 3, "cols": 3, **arguments}

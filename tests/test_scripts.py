@@ -12,6 +12,8 @@ import chain_reaction_agents
 from chain_reaction_agents import evaluate
 from chain_reaction_env import Positions, State
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):

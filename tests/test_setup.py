@@ -26,6 +26,7 @@ def write_old_python(path):
     return path
 
 
+@pytest.mark.slow
 def test_an_old_python_is_refused_first_and_its_leftovers_are_replaced(tmp_path):
     refused = make(tmp_path, f"PYTHON={write_old_python(tmp_path / 'old')}")
     assert refused.returncode and "needs Python 3.11" in refused.stderr and not (tmp_path / ".venv").exists()

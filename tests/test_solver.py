@@ -27,6 +27,7 @@ PAPER = Rules.paper()
 
 
 @pytest.mark.parametrize("vector", vectors("solved"), ids=lambda vector: str(rules_of(vector)))
+@pytest.mark.slow
 def test_solved_vectors(vector):
     rules = rules_of(vector)
     twins = rules.symmetries.min(axis=0)
@@ -121,6 +122,7 @@ def test_a_solve_without_a_clock_repeats():
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_solve_that_was_ended_resumes_to_a_proof(tmp_path, ending):
     program = f"""
 import os

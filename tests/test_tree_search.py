@@ -69,6 +69,7 @@ def by_mctx(positions, simulations, gumbels, considered, value_scale, rescale):
         ("classic-5x13", 20, True, {"considered": 16, "value_scale": 0.1, "rescale": True}),
     ],
 )
+@pytest.mark.slow
 def test_the_search_is_that_of_mctx(rules, simulations, explores, settings):
     positions = some_positions(Rules.parse(rules))
     noise, gumbels = np.arange(len(positions), dtype=np.uint64), np.zeros(positions.masks().shape)

@@ -93,6 +93,7 @@ def test_learning_follows_the_gradient():
     assert np.count_nonzero(moved) > 40
 
 
+@pytest.mark.slow
 def test_a_saved_value_agent_sees_what_it_learned_and_carries_it_to_a_larger_board(tmp_path):
     run = train("value", tmp_path, rules="4x4", steps=50_000, threads=1, units=16)
     positions = Positions.from_moves("4x4", [random_moves(Rules.paper(4, 4), 20, seed) for seed in range(50)])

@@ -5,8 +5,10 @@ import tarfile
 import venv
 import zipfile
 
+import pytest
 from helpers import ROOT
 
+pytestmark = pytest.mark.slow
 PACKAGES = {"chain_reaction_env": ROOT, "chain_reaction_agents": ROOT / "agents"}
 
 

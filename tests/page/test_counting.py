@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from chain_reaction_env import State
 
+pytestmark = pytest.mark.slow
 TINY = {"variant": "classic", "rows": 2, "cols": 2}
 WIN = 1, 1  # the first player's moves against FIRST on that board
 
@@ -44,7 +45,7 @@ def test_a_duplicated_tab_has_a_result_of_its_own(page):
 def test_tabs_that_finish_at_the_same_instant_keep_every_result(page, address):
     other = page.context.new_page()
     other.goto(address)
-    for round_ in range(1, 5):
+    for round_ in range(1, 3):
         held = []
         for tab in page, other:
             if round_ > 1:

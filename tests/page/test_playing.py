@@ -11,6 +11,8 @@ from serving import served
 from chain_reaction_agents import Game, evaluate, exploit, read_games
 from chain_reaction_env import Rules
 
+pytestmark = pytest.mark.slow
+
 
 def test_enter_starts_a_game_right_after_a_change_of_size_and_the_keyboard_plays_it(page):
     page.fill("[name=rows]", "6")

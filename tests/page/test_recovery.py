@@ -12,6 +12,7 @@ from serving import served
 
 from chain_reaction_agents.players.learned import DATA
 
+pytestmark = pytest.mark.slow
 WAITS = """
 import os, time
 def agent(observation, mask):

@@ -59,5 +59,6 @@ export function showLibrary(game) {
     $("record-game").replaceChildren(options);
     listed = [library, test];
   }
-  $("record-game").value = game.index ?? "";
+  const value = `${game.index ?? ""}`; // set only if it differs, which would disturb an open list
+  if ($("record-game").value !== value) $("record-game").value = value;
 }

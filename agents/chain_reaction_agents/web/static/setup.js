@@ -112,6 +112,7 @@ function showVariants() {
 
 /** Resolves once the dialog is closed. `start` is given {variant, rows, cols, sides}, and says whether it started. */
 export function chooseGame(game, fixedRules, start) {
+  if (!server.variants) throw new NoAnswer();
   showVariants();
   const rules = { variant: game.variant, rows: game.rows, cols: game.cols, players: game.sides.length };
   Object.entries(rules).forEach(([name, value]) => Object.assign(fields[name], { value, disabled: fixedRules }));
