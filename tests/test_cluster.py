@@ -129,7 +129,7 @@ def test_losing_the_scheduler_is_one_line(dask, tmp_path):
     once_games_are_in(tmp_path / "games.jsonl", lambda: kill(dask.scheduler))
     arguments = "evaluate", "search:nodes=2000", "--cluster", dask.address, "--record", tmp_path / "games.jsonl"
     done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=100)
-    assert done.returncode == 1 and "has gone" in done.stderr and done.stderr.count("\n") == 1, done.stderr
+    assert done.returncode == 1 and "has gone" in done.stderr and "\n" not in done.stderr.strip(), done.stderr
 
 
 def test_a_worker_with_another_version_or_other_weights_is_refused(dask, tmp_path, monkeypatch):

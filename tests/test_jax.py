@@ -103,12 +103,13 @@ def test_balanced_games_start_from_the_training_part_under_scan_and_suit_other_a
     assert met.accepts(make_agent("minimax:depth=2").select_moves(met, np.zeros(1000, np.uint64))).all()
 
 
-def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself():
+def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself(request):
     start = State.from_moves("classic-3x3", [0, 8, 0])
-    with jax.enable_x64():
-        env = make(variant="classic", rows=3, cols=3, start=[start])
-        states = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), 2))
-        states = jax.jit(jax.vmap(env.step))(states, jnp.array([8, 4]))
+    jax.config.update("jax_enable_x64", True)
+    request.addfinalizer(lambda: jax.config.update("jax_enable_x64", False))
+    env = make(variant="classic", rows=3, cols=3, start=[start])
+    states = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), 2))
+    states = jax.jit(jax.vmap(env.step))(states, jnp.array([8, 4]))
     assert list(env.positions(states)) == list(Positions.of([start.play(8), start.play(4)]))
     assert len(ElementTree.fromstring(states.to_svg())) == 2
 
