@@ -239,9 +239,9 @@ def policy_overhead() -> str:
     class Timed(torch.nn.Sequential):
         seconds = 0.0
 
-        def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        def __call__(self, observations: torch.Tensor) -> torch.Tensor:
             started = time.perf_counter()
-            logits = super().forward(observations)
+            logits = super().__call__(observations)
             Timed.seconds += time.perf_counter() - started
             return logits
 

@@ -16,7 +16,7 @@ from helpers import FEW, ID, ROOT, SAMPLES, first_legal, play_against
 from torch import nn
 
 from chain_reaction_agents import evaluate, place, round_robin, train
-from chain_reaction_env import AgentError, PolicyAgent, Rules, State, make_agent
+from chain_reaction_env import AgentError, PolicyAgent, Positions, Rules, State, make_agent
 
 NET = """
 import torch
@@ -279,3 +279,26 @@ def test_the_example_learns_and_its_file_plays_the_same_in_a_command(cli):
     printed = subprocess.run([sys.executable, script, "40"], stdout=subprocess.PIPE, text=True, check=True).stdout
     score = json.loads(cli("evaluate", script, "random", "--json"))["score"]
     assert score > 0.8 and f"Score        {score:.1%}" in printed
+
+
+@pytest.mark.parametrize("rules", ["5x5", "classic-9x9", "classic-4x3-3p"])
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float64, bool])
+def test_it_plays_the_first_best_legal_move_whatever_the_scores_are_stored_as(rules, dtype):
+    game = evaluate("random", "random", 6, rules=rules, empty_games=6).games[-1]
+    positions = Positions.of([State.from_moves(rules, game.moves[:ply]) for ply in range(len(game.moves))])
+    scores = np.random.default_rng(0).integers(-2, 2, positions.masks().shape[::-1]).astype(dtype).T
+    scores.flags.writeable = False
+    played = PolicyAgent(lambda _: scores).select_moves(positions, np.ones(len(positions), np.uint64))
+    assert played.tolist() == np.where(positions.masks(), scores, -np.inf).argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_score_that_is_no_number_matters_only_on_a_legal_move(temperature, bad):
+    def agent(cell):
+        return PolicyAgent(lambda _: np.where(np.arange(25) == cell, bad, 0)[None], temperature=temperature)
+
+    state = State.from_moves("5x5", [12])
+    assert agent(12).select_move(state) in state.legal_moves()
+    with pytest.raises(ValueError, match="diverged"):
+        agent(7).select_move(state)

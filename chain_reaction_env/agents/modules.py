@@ -21,7 +21,7 @@ def module_of(function: Any) -> Any:
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
     """In eval mode and without gradients. Afterwards each layer is in the mode that it had."""
-    with _SWITCHING, sys.modules["torch"].no_grad():
+    with _SWITCHING, sys.modules["torch"].set_grad_enabled(False):
         # Not `eval()`, which exported modules refuse, and which users override to do more than can be undone
         training = [layer for layer in module.modules() if getattr(layer, "training", False)]
         _set_mode(training, False)
@@ -33,7 +33,10 @@ def playing(module: Any) -> Iterator[None]:
 
 def _set_mode(layers: list[Any], training: bool) -> None:
     for layer in layers:
-        layer.training = training
+        if "training" in vars(layer):  # a module's `setattr` takes as long as a small layer does
+            vars(layer)["training"] = training
+        else:
+            layer.training = training
 
 
 def copy_of(module: Any, memo: dict[int, Any]) -> Any:

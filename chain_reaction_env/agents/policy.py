@@ -12,7 +12,7 @@ from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of
 from .base import AgentError, Declared, Turns, UnfitAgent, name_of
 from .modules import TorchFunction, module_of
-from .sampling import choose, valid_temperature
+from .sampling import greedy, sample, valid_temperature
 
 PADDED_SIZES = 8, 32, 128, 512  # a larger batch is split
 
@@ -48,7 +48,9 @@ class PolicyAgent(Declared):
         return self.take_turns(Turns.apart(positions, noise))
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        return choose(self._masked(turns), self.temperature, turns.noise)
+        if self.temperature:
+            return sample(self._masked(turns), self.temperature, turns.noise)
+        return greedy(turns.positions, self._scores(turns))
 
     def logits(self, positions: Positions) -> np.ndarray:
         """(n, cells): the policy's scores, with -inf for illegal moves."""

@@ -7,11 +7,12 @@ import numpy as np
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
-from ..kernels.moves import scramble_all
+from ..kernels.moves import best_moves, scramble_all
 from ..plumbing.checks import within
 from .base import BatchAgent, GameAware, RandomAgent, Turns
 
 MAX_TEMPERATURE = 1000
+_DIVERGED = "the network's output is not a number: its training has diverged"
 
 
 def valid_temperature(temperature: object) -> float:
@@ -24,13 +25,18 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
-def choose(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndarray:
-    """A move for each row of (n, cells) logits: the highest at temperature 0, else a sample of their softmax."""
-    best = logits.argmax(axis=1)  # or the first NaN
-    if not np.isfinite(logits[np.arange(len(best)), best]).all():
-        raise ValueError("the network's output is not a number: its training has diverged")
-    if not temperature:
-        return best
+def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
+    """The legal move with the highest of each position's (n, cells) scores, or the first of those that tie."""
+    cells = np.empty(len(positions), np.int64)
+    if not best_moves(positions.rules.grid, positions.bitboards, np.array(scores, np.float64, order="C"), cells):
+        raise ValueError(_DIVERGED)
+    return cells
+
+
+def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndarray:
+    """A move from the softmax of each row of (n, cells) logits."""
+    if not np.isfinite(logits.max(axis=1)).all():
+        raise ValueError(_DIVERGED)
     order = np.argsort(-logits, axis=1, kind="stable")
     reach = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
     drawn = (reach > _fractions(noise)[:, None] * reach[:, -1:]).argmax(axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import game
-from .cells import only
+from .cells import first_cell, only, read, rest
 from .chance import below, pick, scramble
 from .compiler import kernel
 from .game import exploding, legal, place, unsettled, wave
@@ -43,6 +43,21 @@ def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
 def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bitboards)):
         out[i] = pick(noise[i], legal(grids[0], load(bitboards[i])))
+
+
+@kernel
+def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out: np.ndarray) -> bool:
+    """The first legal move with the highest score. False if one of those is not finite, or a legal move has NaN."""
+    for i in range(len(bitboards)):
+        p, highest = load(bitboards[i]), -np.inf
+        moves = read(grids[0].all) if over(p) else legal(grids[0], p)
+        while moves:
+            cell, moves = first_cell(moves), rest(moves)
+            out[i] = cell if scores[i, cell] > highest else out[i]
+            highest = np.maximum(highest, scores[i, cell])  # which keeps a NaN
+        if not np.isfinite(highest):
+            return False
+    return True
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.agents.sampling import choose, softmax
+from chain_reaction_env.agents.sampling import sample, softmax
 
 from ..networks.base import Forward
 from .rollouts import Rollout, Samples
@@ -23,7 +23,7 @@ class Klent(NamedTuple):
         (logits, values, advantages), s = network(positions), self.settings
         q = np.tanh(values[:, None] + advantages)
         improved = np.where(positions.masks(), (q + s.divergence * logits) / (s.entropy + s.divergence), -np.inf)
-        moves, policy, weights = choose(improved, 1, noise), softmax(improved), np.zeros_like(q)
+        moves, policy, weights = sample(improved, 1, noise), softmax(improved), np.zeros_like(q)
         weights[np.arange(len(moves)), moves] = 1
         return moves, Samples(positions, policy, (policy * q).sum(axis=1), q, weights, np.zeros_like(values))
 
