@@ -124,7 +124,7 @@ class _Chain(NamedTuple):
     hit: Cells
     orbs: int
     second: int  # the orbs that the next best takes
-    reach: Cells  # what any of the chains would hit
+    reach: Cells  # holds all the prey that any of the chains would hit
 
 
 @inlined
@@ -147,7 +147,8 @@ def _lead(p: Bitboard) -> int:
 @inlined
 def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
     east, west, south, north = steps(grid, these)
-    return count(east & those) + count(west & those) + count(south & those) + count(north & those)
+    odd, most = east ^ west ^ south, (east & west) | (south & (east ^ west))  # three sets added, as two digits
+    return count(odd & those) + 2 * count(most & those) + count(north & those)
 
 
 @inlined
@@ -175,7 +176,7 @@ def _best_chain(grid: Grid, p: Bitboard, full: Cells, attacker: Cells, prey: Cel
     best, fuses = _Chain(nothing(full), nothing(full), integer(0), integer(0), nothing(full)), full & attacker
     # Most loaded cells have no loaded neighbour. Each of those is a chain by itself, and drags nothing along.
     lone = fuses & ~neighbours(grid, full)
-    fuses = fuses & ~lone
+    fuses, lone = fuses & ~lone, lone & neighbours(grid, prey)
     while lone:
         cell, lone = lowest(lone), rest(lone)
         hit = cell | neighbours(grid, cell)
@@ -248,7 +249,8 @@ def _add_shape(grid: Grid, p: Bitboard, column: _Column) -> None:
 @inlined
 def _greediest(grid: Grid, p: Bitboard) -> tuple[Cells, int, bool]:
     """The mover's best explosions, how much more than a quiet move they gain, and whether one wins."""
-    moves, best, most, quiet = p.mine & loaded(grid, p), nothing(p.mine), 0, _lead(p) + 1
+    full, best, most, quiet = loaded(grid, p), nothing(p.mine), 0, _lead(p) + 1
+    moves = p.mine & full & neighbours(grid, p.theirs | full)  # the others take nothing, and set nothing off
     while moves:
         move, moves = lowest(moves), rest(moves)
         after = play(grid, p, move)
