@@ -90,9 +90,7 @@ def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) ->
     if lonely and most <= max(alpha, best):
         best, blasts = max(best, most), blasts ^ lonely
     while blasts and best < beta:
-        captures = blasts & neighbours(grid, p.theirs)
-        move = lowest(captures if captures else blasts)
-        child, blasts = play(grid, p, move), blasts ^ move
+        child, blasts = play(grid, p, lowest(blasts)), rest(blasts)
         best = max(best, WIN if lost(child) else -_lead(by_cells, child))
     return best
 
