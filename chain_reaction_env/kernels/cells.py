@@ -101,9 +101,20 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.load(_address(context, builder, signature.args[0], values[0]), align=8)
 
 
+def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
+    """As a branch, which the processor guesses and need not wait for. Only a player's first move takes it."""
+    usual = builder.block
+    with builder.if_then(condition, likely=False):
+        rare = builder.block
+    kept = builder.phi(cells.type)
+    kept.add_incoming(cells, rare)
+    kept.add_incoming(cells.type(0), usual)
+    return kept
+
+
 _define(nothing, CellSet, emit=lambda b, x: x.type(0))
 _define(rest, CellSet, emit=lambda b, x: b.and_(x, b.sub(x, x.type(1))))
-_define(kept_if, CellSet, types.Boolean, emit=lambda b, x, condition: b.select(condition, x, x.type(0)))
+_define(kept_if, CellSet, types.Boolean, emit=_rarely_kept)
 type_callable(read)(lambda context: lambda words: CellSet(words.shape[0]))
 lower_builtin(read, types.Array)(_load)
 

@@ -133,7 +133,8 @@ def lost(p: Bitboard) -> bool:
 @portable
 def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's moves, in a game that is not over."""
-    return p.mine | kept_if(read(grid.all) & ~p.theirs, grid.any_empty_cell | (p.mine == nothing(p.mine)))
+    free = read(grid.all) & ~p.theirs
+    return free if grid.any_empty_cell else p.mine | kept_if(free, p.mine == nothing(p.mine))
 
 
 @inlined
