@@ -388,9 +388,11 @@ def test_a_wrapper_that_changes_nothing_is_no_obstacle_after_the_user_has_played
 def test_a_model_of_an_earlier_release_plays_as_it_did_and_learns_on(name, algorithm, first):
     path, state = SAMPLES / f"model-{name}-0.2.0.zip", State.from_moves("classic-3x3", [0, 4, 1, 8])
     env = gym.make(CLASSIC, rows=3, cols=3, observation="planes" if name == "policy" else "board")
+    assert list(make_agent(path).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
+    if np.__version__.startswith("1."):
+        pytest.skip("SB3's own `load` unpickles arrays, and NumPy 1 cannot read those of NumPy 2")
     model = algorithm.load(path, env)
-    for agent in path, model:
-        assert list(make_agent(agent).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
+    assert list(make_agent(model).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
     assert make_agent(model.learn(128)).move_values(state) != make_agent(path).move_values(state)
 
 

@@ -64,7 +64,8 @@ def network_and_batch(request):
 
 def test_an_export_takes_any_batch_and_leaves_the_network_whole(network_and_batch):
     network, seen = network_and_batch
-    exported = torch.export.export(network, (seen[:2].clone(),), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    batch = torch.export.Dim("batch", max=2**31)  # the oldest PyTorch can slice no unbounded one
+    exported = torch.export.export(network, (seen[:2].clone(),), dynamic_shapes=({0: batch},))
     assert type(network(seen)[0]) is torch.Tensor
     torch.testing.assert_close(exported.module()(seen), network(seen))
 
