@@ -1,7 +1,9 @@
 """The clock of a refereed match."""
 
+import os
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -18,7 +20,14 @@ def own_time(process: int | str = _THIS_THREAD) -> float:
     if not _HAS_SCHEDSTAT:
         return time.monotonic()
     with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
-        return time.monotonic() - int(file.read(64).split()[1]) / 1e9
+        while True:  # until no wait has come between the two readings
+            before, now, after = _waited(file), time.monotonic(), _waited(file)
+            if before == after:
+                return now - after / 1e9
+
+
+def _waited(schedstat: BinaryIO) -> int:
+    return int(os.pread(schedstat.fileno(), 64, 0).split()[1])
 
 
 class Clock:
@@ -45,7 +54,7 @@ class Clock:
         self._sizes.add(_size(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
-        return 0 if first and extra else seconds
+        return 0 if first and extra else max(0.0, seconds)  # `own_time` joins two clocks, which can differ a little
 
 
 class Timed(BatchAgent):

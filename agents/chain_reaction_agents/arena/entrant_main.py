@@ -1,5 +1,6 @@
 """The program that runs one `.py` entrant for `isolated.py`. It answers pickled requests, one at a time."""
 
+import faulthandler
 import gc
 import os
 import pickle
@@ -80,6 +81,7 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever the entrant prints, even from C, goes to its log
+    faulthandler.enable()  # so that the log shows where a crash in compiled code happened
     entrant = _Entrant()
     sys.addaudithook(_note_opening)
     while requests.peek(1):

@@ -123,7 +123,7 @@ def _parse(data: Any) -> Game:
 def _times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
     times = tuple(map(float, data[field]))
     if not isinstance(data[field], list) or len(times) != rules.players or not all(0 <= t < math.inf for t in times):
-        raise ValueError(f"{field} must be {rules.players} times")
+        raise ValueError(f"{field} must be {rules.players} times, none of them negative")
     return times
 
 
