@@ -255,6 +255,13 @@ def test_a_one_sided_report_names_a_closer_opponent():
     assert "says little" not in str(evaluate("random", "random", 20))
 
 
+@pytest.mark.parametrize("openings", [2, 5, 10])
+def test_equals_are_rarely_told_apart_even_by_a_few_games(openings):
+    rng, pairs = np.random.default_rng(0), list(itertools.combinations("abcd", 2))
+    found = [ratings.ranks({pair: rng.binomial(2, 0.5, openings) / 2 for pair in pairs}) for _ in range(80)]
+    assert np.mean([each == (1, 4) for ranks in found for each in ranks.values()]) >= 0.93
+
+
 @pytest.mark.parametrize("gap", [0, 15, 60])
 def test_ranks_cover_the_true_rank(gap):
     rng, names, covered, widths = np.random.default_rng(0), "abcdef", [], []

@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -255,3 +256,20 @@ def test_a_file_that_can_run_only_once_in_a_process_plays_the_rules_that_it_decl
     once = "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n" + FIRST + "agent.rules = 'classic-5x5'"
     match = evaluate(*written(once=once, plain=FIRST), 2, move_seconds=30)
     assert (match.rules, match.forfeits) == (Rules.classic(5, 5), (0, 0)) and "once.py.log" in str(match)
+
+
+@pytest.mark.skipif(not clock._HAS_SCHEDSTAT, reason="only Linux tells how long a thread waits")
+def test_a_wait_for_a_core_while_the_clock_is_read_is_not_counted(monkeypatch):
+    waits, times = iter([0, 3 * 10**9, 3 * 10**9, 3 * 10**9]), iter([10, 13])
+    monkeypatch.setattr(clock, "_waited", lambda _: next(waits))
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: next(times)))
+    assert clock.own_time() == 10
+    assert clock.Clock(1).charge("a", 1, -1e-6) == 0
+
+
+def test_entries_that_play_alike_do_not_repeat_each_others_luck():
+    for name in "abc":
+        Path(f"{name}.py").write_text("import random\nagent = lambda _, mask: random.choice(mask.nonzero()[0])")
+    for entries in ["a.py", "b.py", "c.py"], dict.fromkeys("abc", "random"):
+        matches = round_robin(entries, 4, start="empty", anchor=next(iter(entries))).matches
+        assert len({game.moves for match in matches for game in match.games}) == 12

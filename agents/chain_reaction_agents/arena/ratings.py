@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,18 +38,22 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
     """Each name's best and worst rank at 95%, from who is surely ahead of it and who surely behind.
 
     Each is compared with all the others, so the 5% of error is split among those comparisons (Bonferroni).
+    A few openings may agree by luck, which misleads a bootstrap. So a lead must also hold if each game is a coin toss.
     """
-    names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS)
-    sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
-    beats = np.empty((len(names), len(names)), bool)
-    for i in range(len(names)):
-        leads = elos[:, i, None] - elos
+    beats: Any = True
+    for as_coins in False, True:
+        names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS, as_coins)
+        sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
         # After a sweep a lead may be any size, so only the way down tells how sure it is.
-        beats[i] = leads[0] > sure * np.maximum(0, leads[0] - np.quantile(leads, 0.025, axis=0)) / 1.96
+        leads = elos[0, :, None] - elos[0]
+        lowest = np.array([np.quantile(elo[:, None] - elos, 0.025, axis=0) for elo in elos.T])
+        beats &= leads > sure * np.maximum(0, leads - lowest) / 1.96
     return {name: (1 + int(beats[:, i].sum()), len(names) - int(beats[i].sum())) for i, name in enumerate(names)}
 
 
-def _plausible_ratings(scores: Scores, fixed: Fixed, draws: int) -> tuple[list[str], np.ndarray]:
+def _plausible_ratings(
+    scores: Scores, fixed: Fixed, draws: int, as_coins: bool = False
+) -> tuple[list[str], np.ndarray]:
     """The names, and (1 + draws, names) ratings: the best fit, and then those of a Bayesian bootstrap.
 
     The pairings play the same openings in the same order, so the bootstrap draws each opening for all at once.
@@ -69,6 +73,8 @@ def _plausible_ratings(scores: Scores, fixed: Fixed, draws: int) -> tuple[list[s
         (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
         for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
     ]
+    if as_coins:  # two games an opening, and a second made-up draw
+        drawn = rng.beta(2 * sizes * seen + made_up, 2 * sizes * (1 - seen) + made_up, (draws, len(sizes))).T.tolist()
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     # Neighbours on a ladder share most of their error, so each draw moves all the fixed ratings together.

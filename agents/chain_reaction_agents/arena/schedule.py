@@ -43,7 +43,7 @@ class MatchError(AgentError):
     games: Sequence[Game] = ()
 
 
-class _UnfitEntrant(MatchError, UnfitAgent):
+class UnfitEntrant(MatchError, UnfitAgent):
     pass
 
 
@@ -104,12 +104,17 @@ class Conditions:
         from_book: bool = True,
         forfeit: bool = False,
         paired: bool = True,
+        pairing: int = 0,
     ) -> Round:
-        """If `paired`, each opening is played from every seat in turn, and `games` is rounded up to that."""
+        """If `paired`, each opening is played from every seat in turn, and `games` is rounded up to that.
+
+        Each `pairing` has its own chance. Otherwise, of agents that play alike, the same side would be lucky in all.
+        """
         repeats = self.rules.players if paired else 1
         games += -games % repeats
         openings = self.openings if from_book else [()]
-        seeds = np.random.SeedSequence([self.seed, from_book]).generate_state(games, np.uint64).tolist()
+        chance = np.random.SeedSequence([self.seed, from_book], spawn_key=[pairing] if pairing else [])
+        seeds = chance.generate_state(games, np.uint64).tolist()
         fixtures = [Fixture(n, openings[n // repeats % len(openings)], seeds[n]) for n in range(games)]
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
@@ -164,7 +169,7 @@ class Schedule(contextlib.ExitStack):
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
             kept = f". The {len(games)} finished games are in {self._record}" if self._record and games else ""
-            kind = _UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
+            kind = UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
             error = (kind if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
             error.games = games
             self.scorebook.keep_only(games)

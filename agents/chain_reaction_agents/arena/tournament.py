@@ -82,7 +82,7 @@ def play_pairings(
     forfeit: bool = False,
     **how: Unpack[Running],
 ) -> list[MatchResult]:
-    rounds = [conditions.round(pair, games, forfeit=forfeit) for pair in pairs]
+    rounds = [conditions.round(pair, games, forfeit=forfeit, pairing=i) for i, pair in enumerate(pairs)]
     with Schedule(rounds, **how) as schedule:
         schedule.play(_side_by_side(rounds) if any(round_.isolated for round_ in rounds) else rounds)
         return [conditions.result(round_.entrants, schedule.scorebook.of([round_])) for round_ in rounds]
