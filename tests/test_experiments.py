@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import random
 import signal
+import types
 
 import numpy as np
 import pytest
@@ -13,11 +14,12 @@ from PIL import Image
 
 from chain_reaction_agents import LearningCurve, evaluate, plot_runs, train
 from chain_reaction_agents.arena.ladder import ladder
+from chain_reaction_agents.learning import learning_curve
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
-from chain_reaction_env import Book, Rules, make_agent
+from chain_reaction_env import Book, PolicyAgent, Rules, make_agent
 
 TINY = {"rules": "3x3", "threads": 1, "steps": 1}
 NETWORK = {"channels": 12, "blocks": 1, "games": 16, "batch": 64}
@@ -283,3 +285,16 @@ numba.njit(lambda: slow())()
 print(time.monotonic() - wall - (working_time() - working) >= 2)
 """
     assert python(code) == "True"
+
+
+def test_measuring_is_no_part_of_a_curves_minutes(tmp_path, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(learning_curve, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+
+    def slow(observations):
+        now[0] += 1
+        return observations.reshape(len(observations), -1)
+
+    curve = LearningCurve(tmp_path, "mine")
+    now[0] += 120
+    assert curve.measure(1, PolicyAgent(slow, "board"))["minutes"] == 2 and now[0] > 120

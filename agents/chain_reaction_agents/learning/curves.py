@@ -45,7 +45,10 @@ def plot_runs(runs: FilePath | Sequence[FilePath], out: FilePath, by: str = "ste
 def _read(run: Path) -> tuple[dict[str, str], list[Point]]:
     path = next(filter(Path.is_file, (run, run / AGENT_FILE, run / POINTS_FILE)), None)
     if not path:
-        raise FileNotFoundError(f"{run} holds no run: give the `out` of `train`, `selfplay` or a `MatchCallback`")
+        raise FileNotFoundError(
+            f"{run} holds no run: list each run's own folder, "
+            "the `out` of `train`, `selfplay`, a `LearningCurve` or a `MatchCallback`"
+        )
     with reading(path):
         if path.suffix.lower() == ".json":
             stored = CURVE.read_json(path)

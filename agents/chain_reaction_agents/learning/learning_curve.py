@@ -52,16 +52,19 @@ class LearningCurve:
         if self._owns_file and not resumed_at:
             raise FileExistsError(
                 f"{out} already holds a learning curve: choose another folder, or remove it. "
-                "To go on with a loaded model's curve, pass reset_num_timesteps=False to `learn`"
+                "To go on with it, pass LearningCurve resumed_at=steps, or an SB3 model's `learn` "
+                "reset_num_timesteps=False"
             )
         if self._owns_file:
             self._resume(resumed_at)
 
     def measure(self, steps: int, agent: AnyAgent, rules: RulesLike | None = None) -> Point:
         """Score and rate `agent` as the project's trainers do theirs, after `steps` of training, and add that point."""
-        ready = as_batch_agent(agent)
+        started, ready = time.monotonic(), as_batch_agent(agent)
         rules = rules_for([ready], rules)
-        self.add(steps, practice_match(ready, rules), quick_rating(ready, rules))
+        match, rating = practice_match(ready, rules), quick_rating(ready, rules)
+        self.began += time.monotonic() - started  # measuring is not training
+        self.add(steps, match, rating)
         return dict(self.points[-1])
 
     def add(self, steps: int, match: MatchResult, rating: Rating | None = None) -> None:

@@ -39,7 +39,8 @@ def curves(
     """The ratings above the scores. A line has one colour in both, and curves of earlier releases have no rating."""
     panels = list(new_axes(6, 2)) if elos else [new_axes()]
     colours = {line[0]: f"C{index}" for index, line in enumerate(scores)}
-    for axes, lines, name, even in zip(panels[::-1], (scores, elos), ("Score", "Elo"), (0.5, 0), strict=False):
+    names = "Score (dashed: half the games won)", "Elo (dashed: the anchor)"
+    for axes, lines, name, even in zip(panels[::-1], (scores, elos), names, (0.5, 0), strict=False):
         for label, x, mean, low, high in lines:
             axes.plot(x, mean, marker=".", color=colours[label], label=label.replace("$", r"\$"))
             axes.fill_between(x, low, high, color=colours[label], alpha=0.15, linewidth=0)
