@@ -151,6 +151,8 @@ def test_a_module_that_takes_the_mask_is_a_function():
     ("agent", "message"),
     [
         (Net, r"pass Net\(\)"),
+        (lambda: Net(), r"no argument.*\(\)"),
+        ("mine/net.py:forgetful", "returned None"),
         (lambda observation: 0, r"one argument.*PolicyAgent"),
         (lambda observation, mask: np.zeros(25), r"shape \(25,\).*PolicyAgent"),
         (PolicyAgent(lambda seen: np.zeros(len(seen), int)), "a score for each cell"),
@@ -166,7 +168,7 @@ def test_a_module_that_takes_the_mask_is_a_function():
 def test_an_agent_of_the_wrong_shape_is_told_what_to_write_before_any_game_ends(agent, message):
     torch.save(Net().state_dict(), "weights.pt")
     Path("empty").mkdir()
-    write("mine/net.py", NET)
+    write("mine/net.py", NET + "\ndef forgetful(): Net()")
     if agent == "mine/broken.py":
         write(agent, "import sys\nsys.exit(1)")
     with pytest.raises(ValueError, match=message):
@@ -302,3 +304,8 @@ def test_a_score_that_is_no_number_matters_only_on_a_legal_move(temperature, bad
     assert agent(12).select_move(state) in state.legal_moves()
     with pytest.raises(ValueError, match="diverged"):
         agent(7).select_move(state)
+
+
+def test_a_network_that_forgot_its_observation_is_told_how_to_declare_it():
+    with pytest.raises(AgentError, match=r"given a tensor of planes.*attribute `observation`.*observation=features"):
+        evaluate(nn.Conv2d(87, 1, 1))

@@ -370,3 +370,9 @@ def test_a_mask_never_changes_in_the_callers_hands(keep):
             assert np.array_equal(envs.action_masks(), envs.positions.masks())
             assert np.array_equal(envs.action_masks(), list(envs.env_method("action_masks")))
         assert np.array_equal(kept, then)
+
+
+@pytest.mark.parametrize(("policy", "observation"), [(MovePolicy, "features"), (BoardPolicy, "planes")])
+def test_our_policies_say_that_they_need_masks(policy, observation):
+    with pytest.raises(ValueError, match="needs MaskablePPO"):
+        PPO(policy, gym.make(ID, observation=observation))

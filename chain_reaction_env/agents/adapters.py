@@ -146,6 +146,8 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
             f"{name_of(agent)} takes one argument. If it gives logits for a NumPy batch of observations, pass "
             f"PolicyAgent({name_of(agent)}). If it chooses one move, write it as (observation, mask) -> action"
         )
+    if callable(agent) and takes(agent, 0):
+        raise ValueError(f"{name_of(agent)} takes no argument. If it makes your agent, pass {name_of(agent)}()")
     raise ValueError(
         f"{agent!r:.80} is not an agent: give a spec such as 'minimax:depth=3', a torch.nn.Module, a Stable-Baselines3 "
         "model, an object with select_move(state) or a function (observation, mask) -> action"

@@ -118,7 +118,10 @@ def _factory(file: Path, module: types.ModuleType, name: str) -> Callable[..., A
 
     def make(**parameters: Any) -> Any:
         with _blamed_on(file):
-            return found(**parameters)
+            made = found(**parameters)
+        if made is None:
+            raise ValueError(f"`{name}` in {file.name} returned None: end it with `return` and your agent")
+        return made
 
     make.__signature__ = inspect.signature(found)  # type: ignore[attr-defined]
     return make

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -52,6 +53,8 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file gets a code page that lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    if _TRACEBACK not in sys.argv:
+        warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         with sigterm_as_ctrl_c():
             app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")
