@@ -152,7 +152,13 @@ def test_a_double_click_neither_undoes_nor_plays_for_both(page):
     play(page, 0, 15)
     click_twice(cell(page, 0), {"status": "(Orange) to move", "ply": "3 of 3"})
     page.click("#back")
+    page.evaluate("() => Object.defineProperty(Event.prototype, 'timeStamp', {get: () => 0})")  # however slow we are
     click_twice(page.locator("#latest"), {"status": "(Orange) to move", "ply": "3 of 3"})
+    expect(page.locator(".cell:focus")).to_have_count(1)
+    page.click("#new-game")
+    page.fill("[name=name0]", "Ann")
+    page.dblclick("#swap")
+    expect(page.locator("[name=name1]")).to_have_value("Ann")
 
 
 def test_seats_show_as_they_are_typed_and_nothing_moves_or_is_forgotten(page):
@@ -240,3 +246,42 @@ def test_random_actions_and_failures_leave_no_move_owed_and_each_ending_listed_o
     for _, each in listed:
         winner = State.from_moves("classic-2x2", each["record"]["moves"]).winner
         assert each["won"] == (each["record"]["agents"][winner] == "You")
+
+
+def test_playing_on_from_a_results_empty_board_is_a_new_game_and_opening_one_shows_the_board(visit):
+    page = visit(viewport={"width": 360, "height": 640})
+    start(page, "", FIRST, **TINY)
+    play(page, *WIN)
+    page.locator("#results td button").click()
+    expect(page.locator("#board")).to_be_in_viewport(ratio=0.99)
+    page.click("#play-on")
+    start(page, "", FIRST)
+    play(page, *WIN)
+    says(page, results="won 2 of 2")
+
+
+def test_analysis_while_looking_back_is_help_too(page):
+    start(page, "", FIRST, **TINY)
+    play(page, 1)
+    says(page, ply="2 of 2")
+    page.click("#back")
+    page.check("#analyse")
+    beats(page, 1)
+    page.uncheck("#analyse")
+    page.click("#forward")
+    expect(page.locator(".cell:focus")).to_have_count(1)
+    play(page, 1)
+    says(page, results="You*Open")
+
+
+def test_the_same_ending_after_an_undo_is_listed_once_with_three_players(page):
+    start(page, "", FIRST, FIRST, variant="classic", rows=3, cols=3, players=3)
+    play(page, 1)
+    for again in False, True:
+        if again:
+            page.click("#undo")
+            expect(page.locator(".ended")).to_have_count(0)
+        play(page, 3)
+        says(page, status="You lost")
+        assert (game := downloaded(page)).out_at[0] < len(game.moves)
+        expect(page.locator("#results td button")).to_have_count(1)

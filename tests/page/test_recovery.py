@@ -138,3 +138,14 @@ def test_a_bad_file_is_named_plainly_in_a_bar_that_moves_and_covers_nothing(page
     says(page, error="record-1.jsonl has changed or gone")
     cell(page, 0).click()
     expect(page.locator("#error")).to_be_hidden()
+
+
+def test_a_replay_that_goes_on_takes_its_message_away(page):
+    start(page, "", "")
+    page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
+    says(page, ply=re.compile("^0 of [1-9]"), pause="Play")
+    page.route("**/api/position", lambda route: route.fulfill(status=500))
+    page.click("#pause")
+    says(page, error="the server failed")
+    page.unroute("**/api/position")
+    expect(page.locator("#error")).to_be_hidden()

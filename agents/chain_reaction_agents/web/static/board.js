@@ -66,6 +66,7 @@ export class Board {
 
   focus() {
     this.#cells.find((node) => node.tabIndex === 0).focus({ preventScroll: true });
+    $("board").scrollIntoView({ block: "nearest" });
   }
 
   hint(cell) {

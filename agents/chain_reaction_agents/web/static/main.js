@@ -22,7 +22,8 @@ let exploding = false;
 let greeted = false;
 
 const samePosition = (a, b) => a?.id === b.id && a.position === b.position;
-const openResult = (record) => act(() => replaceGame(() => Game.fromRecord(record, { counted: ENDED_BEFORE })));
+const openResult = (record) =>
+  act(async () => (await replaceGame(() => Game.fromRecord(record, { counted: ENDED_BEFORE }))) && board.focus());
 
 function showControls() {
   if (!exploding) showResults(openResult);
@@ -58,7 +59,7 @@ function catchUp() {
   if (exploding) return;
   attempt("analysis", () => analyse(state, board)).then(showControls);
   attempt("agent", advance);
-  if (state.analyse && state.game.open) markAssisted();
+  if (state.analyse && !state.game.record && !state.game.finished) markAssisted();
 }
 
 async function advance(how) {
@@ -106,7 +107,7 @@ function playCell(cell, click) {
 async function setUp(moves) {
   const { game } = state;
   const sides = game.record ? await usualSides(game) : game.sides;
-  const counted = moves && game.counted ? ENDED_BEFORE : null;
+  const counted = moves?.length && game.counted ? ENDED_BEFORE : null;
   const start = (chosen) => replaceGame(() => new Game({ ...chosen, moves, counted, assisted: Boolean(moves?.length) }));
   await chooseGame({ ...game, sides }, Boolean(moves), start);
   board.focus();
@@ -170,7 +171,7 @@ on("pause", "click", async (_, { detail }) => {
 });
 on("step", "click", step);
 on("back", "click", () => goTo((game) => game.shown - 1));
-on("forward", "click", () => goTo((game) => game.shown + 1));
+on("forward", "click", async () => (await goTo((game) => game.shown + 1)) && state.game.open && board.focus());
 on("timeline", "input", ({ value }) => goTo(() => +value));
 on("graph", "click", (_, { offsetX }) => goTo(({ moves }) => Math.round((offsetX / $("graph").clientWidth) * moves.length)));
 on("speed", "input", ({ value }) => set({ speed: +value }));
@@ -184,7 +185,7 @@ on("record-file", "change", (_, { target }) => {
 });
 on("record-filter", "change", () => {});
 on("record-game", "change", ({ value }) => replaceGame(() => chosenRecord(+value)));
-on("download", "click", () => download("chain-reaction.jsonl", `${JSON.stringify(state.game.toRecord())}\n`));
+on("download", "click", (_, { detail }) => detail < 2 && download("chain-reaction.jsonl", `${JSON.stringify(state.game.toRecord())}\n`));
 on("clear-results", "click", () => confirm("Forget all your results in this browser?") && forgetResults());
 $("dismiss").onclick = closeProblem;
 addEventListener("storage", showControls); // another tab has finished a game

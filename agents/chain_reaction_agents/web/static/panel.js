@@ -62,7 +62,7 @@ function ending(game) {
   const others = [...ranks.keys()].filter((seat) => ranks[seat]).sort((a, b) => ranks[a] - ranks[b]);
   const order = ranks.length > 2 ? ` · ${others.map((seat) => `${COLOURS[seat]} ${PLACES[ranks[seat]]}`).join(", ")}` : "";
   if (winner === you) return `You won, as ${COLOURS[you]}!${order}`;
-  return `${you < 0 ? "" : "You lost: "}${withColour(game, winner)} wins${order}`;
+  return `${you < 0 ? "" : "You lost: "}${withColour(game, winner)} ${game.name(winner) === "You" ? "won" : "wins"}${order}`;
 }
 
 function status(game) {

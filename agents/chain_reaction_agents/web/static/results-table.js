@@ -4,7 +4,7 @@ import { results } from "./results.js";
 import { PLACES } from "./words.js";
 
 const LEGEND = [
-  "First: who moved first. Rounds: the moves that each player made. Time: everyone's thinking together.",
+  "First: who moved first. Rounds: how often the turn went round. Time: everyone's thinking together.",
   "* Played with undo, hints, analysis or a given start.",
   "† Another ending of a game that had already ended. It is not counted.",
 ];

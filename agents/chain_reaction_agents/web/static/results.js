@@ -29,11 +29,13 @@ export function withResultKept(game) {
   const { sides, moves, winner, counted, latest: { outAt, movers } } = game;
   const seats = [...sides.keys()].filter((seat) => !sides[seat].agent);
   const ended = seats.some((seat) => winner !== null || outAt[seat] === moves.length);
-  if (!ended || seats.length === sides.length || localStorage.getItem(keyOf(game, moves))) return game;
+  if (!ended || seats.length === sides.length) return game;
 
   const follows = (earlier) => earlier?.every((move, ply) => move === moves[ply]);
   const counts = !counted || follows(counted);
-  const replaced = counts ? counted : follows(game.listed) && game.listed;
+  const outgrown = [counted, game.listed].filter((earlier) => follows(earlier) && earlier.length < moves.length);
+  for (const earlier of outgrown) localStorage.removeItem(keyOf(game, earlier));
+  if (localStorage.getItem(keyOf(game, moves))) return game;
   const rivals = Map.groupBy(sides.filter((side) => side.agent), (side) => side.agent);
   const label = (seat) => (sides[seat].agent ? "Agent" : game.name(seat));
   const result = {
@@ -50,7 +52,6 @@ export function withResultKept(game) {
     counts,
     record: game.toRecord(),
   };
-  if (replaced) localStorage.removeItem(keyOf(game, replaced));
   makeRoom();
   localStorage.setItem(keyOf(game, moves), JSON.stringify(result));
   return game.with(counts ? { counted: moves } : { listed: moves });

@@ -98,8 +98,8 @@ form.oninput = ({ target: { name, value } }) => {
     refreshSetup();
   }
 };
-$("swap").onclick = () => {
-  seats.unshift(...seats.splice(players - 1, 1));
+$("swap").onclick = ({ detail }) => {
+  if (detail < 2) seats.unshift(...seats.splice(players - 1, 1));
   draw();
 };
 $("cancel").onclick = () => $("setup").close();

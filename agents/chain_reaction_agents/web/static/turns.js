@@ -44,8 +44,9 @@ export async function goOn({ once = false } = {}) {
   const agentsTurn = game.open && game.mover.agent;
   if ((game.paused && !once) || (!agentsTurn && game.atEnd) || thinking(game) === "refused") return;
   const [answer] = await Promise.all([agentsTurn && think(game), sleep(once ? 0 : PAUSE_MS / 2 ** speed)]);
-  await updateGame((now) => {
+  const moved = await updateGame((now) => {
     if (keyOf(now) !== keyOf(game) || now.shown !== game.shown || (now.paused && !once)) return null;
     return answer ? now.play(answer.move, answer.seconds) : now.with({ shown: now.shown + 1 });
   });
+  if (moved) report("agent");
 }
