@@ -111,6 +111,7 @@ def test_losing_one_worker_changes_no_game_and_losing_the_last_ends_the_match(da
     assert read_games(record) == failure.value.games != []
 
 
+@pytest.mark.slow
 def test_losing_the_last_worker_with_a_finished_result_does_not_hang(dask, monkeypatch):
     worker = dask.worker()
     dask.wait_for(1)
@@ -174,6 +175,7 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
     assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledBoardNetwork"] * 10
 
 
+@pytest.mark.slow
 def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch):
     doomed, _, results = dask.worker(), dask.worker(), []
     dask.wait_for(2)
@@ -191,6 +193,7 @@ def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch)
     assert solution.winner == 1 and solution.proof().verify().positions > 1000
 
 
+@pytest.mark.slow
 def test_workers_run_a_file_beside_its_neighbours(dask, tmp_path, monkeypatch):
     (folder := tmp_path / "entry").mkdir()
     (folder / "scores.py").write_text("def fullest(seen): return seen")

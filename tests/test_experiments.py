@@ -273,6 +273,7 @@ def test_a_last_minibatch_of_one_is_no_divergence(tmp_path):
     assert train("ppo", tmp_path, rules="3x3", steps=1, games=64, batch=33, threads=1, channels=8, blocks=1).finished
 
 
+@pytest.mark.slow
 def test_compiling_is_no_part_of_a_budget():
     code = """
 import time, numba

@@ -191,6 +191,7 @@ print(len({evaluate(run.agent_path, name, 2).agents for name in NAMES}), "torch"
     assert python(code, tmp_path) == "6 False"
 
 
+@pytest.mark.slow
 def test_the_callback_logs_a_match(tmp_path):
     model = MaskablePPO(
         "MlpPolicy", ChainReactionVecEnv(ID, 8, rows=4, cols=4), n_steps=16, n_epochs=1, tensorboard_log=str(tmp_path)

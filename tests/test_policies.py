@@ -238,6 +238,7 @@ def test_a_file_plays_in_copies_and_workers_and_as_it_is_now():
     assert games("mine/my_agent.py") == games("minimax:depth=1")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_cannot_have_a_file_run():
     write("teacher.py", "open('ran', 'w').close()\nagent = 'search:depth=1'")
     train("policy", "run", teacher=Path("teacher.py"), rules="3x3", steps=1, games=4, channels=4)

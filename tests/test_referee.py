@@ -83,6 +83,7 @@ def test_a_broken_file_forfeits_with_its_reason_and_is_started_afresh(name):
     )
 
 
+@pytest.mark.slow
 def test_a_file_that_eats_memory_or_hangs_on_import_forfeits(monkeypatch):
     [eater] = written(eater=AT_SECOND_MOVE.format("while True: moves.append(bytearray(b'x') * 10**7)"))
     assert round_robin([eater], 2, anchor="random", megabytes=600).forfeits_by_cause[eater] == {"memory": 2}
