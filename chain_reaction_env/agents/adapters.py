@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..game.positions import Positions
 from ..game.rules import Rules, RulesLike
 from ..game.state import State
 from ..plumbing.checks import one_of
@@ -44,13 +43,9 @@ class OneByOne(Declared):
         self.player, self.name = player, name_of(player)
         self._takes_states, self._has_moved = isinstance(player, Agent), False
 
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self.take_turns(Turns.apart(positions, noise))
-
     def take_turns(self, turns: Turns) -> np.ndarray:
-        return np.array(
-            [self._ask(state, self.observation or turns.observation) for state in turns.positions], np.int64
-        )
+        kind = self.observation or turns.observation
+        return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
 
     def _ask(self, state: State, kind: str) -> int:
         try:

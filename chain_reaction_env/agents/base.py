@@ -64,9 +64,7 @@ class Turns(NamedTuple):
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64, from each game's own stream
-    slots: (
-        np.ndarray
-    )  # (n,) int64: the which of the runner's games each is. With several seats of one game, which seat too
+    slots: np.ndarray  # (n,) int64: which of the runner's games each is and, if it has several seats there, which seat
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind that an agent sees, unless it declares its own
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None  # from the empty board, in a match
@@ -187,6 +185,9 @@ class Declared(BatchAgent):
                 f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
             )
         kind_name(self.observation or "planes", rules)
+
+    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        return self.take_turns(Turns.apart(positions, noise))
 
 
 class GameAware(BatchAgent):

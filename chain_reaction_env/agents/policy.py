@@ -44,9 +44,6 @@ class PolicyAgent(Declared):
         self.forward: Callable[[Any], Any] = forward if module is None else TorchFunction(forward)
         self.temperature, self.pad = valid_temperature(temperature), one_of("pad", pad, (False, True))
 
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self.take_turns(Turns.apart(positions, noise))
-
     def take_turns(self, turns: Turns) -> np.ndarray:
         if self.temperature:
             return sample(self._masked(turns), self.temperature, turns.noise)

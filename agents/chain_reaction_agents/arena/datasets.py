@@ -60,14 +60,10 @@ def dataset(
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
     row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
-    most_rows = MAX_GIGABYTES * 2**30 // row_bytes
-    # Games take about two plies a cell.
-    games = whole(
-        f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_rows // (2 * conditions.rules.cells))
-    )
-    round_ = conditions.round(
-        entrants, games, one_of("start", start, ("balanced", "empty")) == "balanced", paired=False
-    )
+    most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)  # of about two plies a cell
+    games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
+    from_book = one_of("start", start, ("balanced", "empty")) == "balanced"
+    round_ = conditions.round(entrants, games, from_book, paired=False)
     return _rows(play([round_], threads=threads, cluster=cluster, progress=progress), interface)
 
 
@@ -82,12 +78,5 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     returns, agents = 2 * scores[numbers, positions.players] - 1, positions.players != numbers % scores.shape[1]
-    return Dataset(
-        interface.rules,
-        positions.observations(interface.observation),
-        positions.masks(),
-        actions,
-        returns,
-        numbers,
-        agents.astype(np.int8),
-    )
+    observations = positions.observations(interface.observation)
+    return Dataset(interface.rules, observations, positions.masks(), actions, returns, numbers, agents.astype(np.int8))

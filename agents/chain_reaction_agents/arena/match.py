@@ -68,12 +68,10 @@ def evaluate(
         conditions, pair = Conditions.of([first, second], rules, book, seed, max_moves, part), (first, second)
         if sprt is not None or forfeit:
             conditions.rules.require_two_players("a test of Elo" if sprt else "forfeiting")
-        games = whole(
-            "games", (2 * len(conditions.openings) if sprt else GAMES) if games is None else games, 1, MAX_GAMES
-        )
-        empty_games = whole(
-            "empty_games", min(games, EMPTY_GAMES) if empty_games is None else empty_games, 0, MAX_GAMES
-        )
+        usual = 2 * len(conditions.openings) if sprt else GAMES
+        games = whole("games", usual if games is None else games, 1, MAX_GAMES)
+        empty_games = min(games, EMPTY_GAMES) if empty_games is None else empty_games
+        empty_games = whole("empty_games", empty_games, 0, MAX_GAMES)
         rounds = conditions.round(pair, empty_games, False, forfeit), conditions.round(pair, games, True, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
     logs = [each.log for each in rounds[0].isolated]

@@ -126,14 +126,9 @@ class MatchResult(Report):
     @property
     def seconds_per_move(self) -> tuple[float, float]:
         """Of the first agent and of the second."""
-
-        seconds, moves = [0.0, 0.0], [0, 0]
-        for game in self.games:
-            own = game.moves_by(game.seat)
-            seconds[0] += game.seconds[game.seat]
-            seconds[1] += sum(game.seconds) - game.seconds[game.seat]
-            moves = [moves[0] + own, moves[1] + len(game.moves) - game.opening - own]
-        return seconds[0] / max(1, moves[0]), seconds[1] / max(1, moves[1])
+        own = sum((np.array([g.seconds[g.seat], g.moves_by(g.seat)]) for g in self.games), np.zeros(2))
+        others = sum((np.array([sum(g.seconds), len(g.moves) - g.opening]) for g in self.games), np.zeros(2)) - own
+        return float(own[0] / max(1, own[1])), float(others[0] / max(1, others[1]))
 
     @property
     def seat_scores(self) -> list[float]:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+import chain_reaction_agents as api
+
 from .options import (
     AGENTS_HELP,
     BookFile,
@@ -58,7 +60,6 @@ def evaluate(
     The score counts a win as 1 and a truncated game as a half. Games from the empty board are shown
     beside it, by seat. Several opponents give one line each.
     """
-    import chain_reaction_agents as api
     from chain_reaction_env import Rules
 
     from ..arena.entrants import Entrant
@@ -133,8 +134,6 @@ def tournament(
     from chain_reaction_env.plumbing.files import claim
 
     from ..arena.records import save_csv
-    from ..arena.schedule import Running
-    from ..arena.tournament import round_robin
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
@@ -144,12 +143,11 @@ def tournament(
     if record.exists() and not resume:
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
     claim_outputs(context, csv)
-    how: Running = {"threads": threads, "cluster": cluster, "record": record, "progress": True}
-    how["resume"] = resume and record.exists()  # it may have been stopped before its first game ended
     with agents_print_aside():
-        standings = round_robin(
+        standings = api.round_robin(
             agents, games, seed, rules=rules, book=book, part=part, start=start, anchor=anchor or PAPERS_AGENT,
-            move_seconds=move_seconds, megabytes=megabytes, **how,
+            move_seconds=move_seconds, megabytes=megabytes, threads=threads, cluster=cluster, progress=True,
+            record=record, resume=record.exists(),  # it may have been stopped before its first game ended
         )  # fmt: skip
     standings.save_csv(out / "standings.csv", overwrite=True)
     show(standings, standings.to_dict(), as_json)
@@ -174,8 +172,6 @@ def exploit(
 
     The answer is beaten, unbeatable if every line was tried, or unknown.
     """
-    import chain_reaction_agents as api
-
     claim_outputs(context, record)
     with agents_print_aside():
         found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
@@ -201,10 +197,8 @@ def openings(
     """
     from chain_reaction_env.game.book import PARTS, caution
 
-    from ..arena.openings import make_book
-
     claim_outputs(context, out)
-    book = make_book(rules, seed, training, evaluation, validation)
+    book = api.make_book(rules, seed, training, evaluation, validation)
     book.save(out)
     sizes = {part: len(book.openings(part)) for part in PARTS}
     text = f"Wrote {', '.join(f'{size:,} {part}' for part, size in sizes.items())} openings for {book.rules} to {out}"

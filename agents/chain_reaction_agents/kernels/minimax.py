@@ -96,12 +96,12 @@ def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) ->
 
 
 @inlined
-def _next_move(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
-    """One of `moves`, from the earliest set that has any."""
+def preferred(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
+    """Those of `moves` in the earliest set that has any, or else all of them."""
     chosen = moves & fourth if moves & fourth else moves
     chosen = moves & third if moves & third else chosen
     chosen = moves & second if moves & second else chosen
-    return lowest(moves & first if moves & first else chosen)
+    return moves & first if moves & first else chosen
 
 
 @routine
@@ -125,16 +125,13 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
                 return integer(entry.high)
 
     best, full, moves = -INFINITY, loaded(grid, p), legal(grid, p)
-    attacks, killer, exposed = (
-        _attacks(grid, p, full),
-        only(moves, searcher.killers[depth]),
-        neighbours(grid, p.theirs & full),
-    )
+    attacks, exposed = _attacks(grid, p, full), neighbours(grid, p.theirs & full)
+    killer = only(moves, searcher.killers[depth])
     # Any blast gains cells. For orbs, a quiet move out of the enemy's reach is better than one that takes nothing.
     solid = full if searcher.by_cells else ~(full | exposed)
     move = moves
     while moves and best < beta:
-        move = _next_move(moves, attacks & exposed, attacks, killer, solid)
+        move = lowest(preferred(moves, attacks & exposed, attacks, killer, solid))
         moves = moves ^ move
         child, floor = play(grid, p, move), max(alpha, best)
         searcher.work += grid.cells
@@ -208,9 +205,8 @@ def choose_one(
     grids: np.ndarray, searchers: np.ndarray, cache: np.ndarray, bitboards: np.ndarray, depth: int, noise: int
 ) -> int:
     """`choose` for one position, from the upper half of its noise."""
-    return pick(
-        np.uint64(noise) << np.uint64(32), _best_moves(grids[0], searchers[0], cache, load(bitboards[0]), depth)
-    )
+    best = _best_moves(grids[0], searchers[0], cache, load(bitboards[0]), depth)
+    return pick(np.uint64(noise) << np.uint64(32), best)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, only, rest
+from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, rest
 from chain_reaction_env.kernels.chance import pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, Row, legal, loaded, neighbours, orbs
@@ -125,7 +125,6 @@ def move_values(grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray,
     moves = legal(grid, p)
     while moves:
         _start(searcher, p)
-        cell, moves = first_cell(moves), rest(moves)
-        out[cell] = _value(
-            grid, searcher, play(grid, p, only(moves, cell)), depth - 1, integer(-INFINITY), integer(INFINITY)
-        )
+        child = play(grid, p, lowest(moves))
+        out[first_cell(moves)] = _value(grid, searcher, child, depth - 1, integer(-INFINITY), integer(INFINITY))
+        moves = rest(moves)

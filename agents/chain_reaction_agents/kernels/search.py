@@ -24,6 +24,7 @@ from chain_reaction_env.kernels.game import (
 )
 from chain_reaction_env.kernels.heartbeat import heartbeat
 
+from .minimax import preferred
 from .threats import hybrid
 from .value import ValueNetwork, logit
 
@@ -96,18 +97,6 @@ def _count_node(searcher: Row) -> None:
 
 
 @inlined
-def _most_promising(moves: Cells, hint: Cells, captures: Cells, killer: Cells, blasts: Cells) -> Cells:
-    """Those of `moves` to try next."""
-    if moves & hint:
-        return hint
-    if moves & captures:
-        return moves & captures
-    if moves & killer:
-        return killer
-    return moves & blasts if moves & blasts else moves
-
-
-@inlined
 def _any_of(searcher: Row, moves: Cells) -> Cells:
     """The root's moves are tried in a random order, since the first of equals is kept. Noise 0 stays 0."""
     searcher.noise = scramble(searcher.noise)
@@ -148,7 +137,7 @@ def _negamax(
     first, killer = only(moves, hint), only(moves, searcher.killers[ply] if ply else hint)
     best, best_move, tried = -INFINITY, moves, 0
     while moves and best < beta:
-        move = _most_promising(moves, first, captures, killer, blasts)
+        move = preferred(moves, first, captures, killer, blasts)
         move = lowest(move) if ply else _any_of(searcher, move)
         moves = moves ^ move
         child, floor = play(grid, p, move), max(alpha, best)

@@ -57,18 +57,15 @@ class NetworkAgent(Learned, CompiledPolicy):
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
         own = architecture.pop("simulations", 0)
-        network = NETWORKS[about["kind"]].load("compiled")(tensors)
-        agent = cls(
-            network, Rules.parse(about["rules"]), temperature, seed, own if simulations is None else simulations
-        )
+        network, rules = NETWORKS[about["kind"]].load("compiled")(tensors), Rules.parse(about["rules"])
+        agent = cls(network, rules, temperature, seed, own if simulations is None else simulations)
         if architecture != agent.network.architecture:
             raise ValueError(f"the weights do not fit the architecture {architecture!r:.80}")
         return agent
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
-        return self.network.tensors, self.network.architecture | (
-            {"simulations": self.simulations} if self.simulations else {}
-        )
+        search = {"simulations": self.simulations} if self.simulations else {}
+        return self.network.tensors, self.network.architecture | search
 
     def check_rules(self, rules: Rules) -> None:
         super().check_rules(rules)

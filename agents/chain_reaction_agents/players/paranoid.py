@@ -21,10 +21,8 @@ def choose(
     nodes: int = UNLIMITED,
     seconds: float = math.inf,
 ) -> np.ndarray:
-    cells = blank_moves(positions, noise)
-    paranoid.choose(
-        positions.rules.grid, _searcher(heuristic, nodes, seconds), positions.bitboards, depth, noise, cells
-    )
+    cells, searcher = blank_moves(positions, noise), _searcher(heuristic, nodes, seconds)
+    paranoid.choose(positions.rules.grid, searcher, positions.bitboards, depth, noise, cells)
     return cells
 
 
