@@ -8,7 +8,6 @@ import numpy as np
 import pyspiel
 
 from ..agents.base import BatchAgent, Declared, Turns, UnfitAgent
-from ..game.positions import Positions
 from ..game.state import State
 from .game import ChainReactionGame
 
@@ -81,9 +80,6 @@ class BotAgent(Declared):
         twin = copy.copy(self)
         twin._lines = {}
         return twin
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self.take_turns(Turns.apart(positions, noise))
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         players, cells = self.game.rules.players, []
