@@ -70,19 +70,46 @@ def test_a_module_its_file_and_a_masked_argmax_play_the_same_games():
     assert games("mine/net.py: Net, Width=3") == games(by_hand(Net(3))) != expected
 
 
-def test_a_module_is_left_as_it_was_found():
-    network = Net()
+class TakesTheMask(Net):
+    def forward(self, observation, mask):
+        return np.where(mask, Net.forward(self, torch.tensor(observation[None]))[0][0], -np.inf).argmax()
+
+
+class TakesTheState(TakesTheMask):
+    def select_move(self, state):
+        return self(state.observation(), state.action_mask())
+
+
+class Resettable(Net):
+    def reset(self):
+        self.layers[1].weight.data.zero_()
+
+
+@pytest.mark.parametrize("kind", [Net, TakesTheMask, TakesTheState, Resettable])
+def test_a_module_is_left_as_it_was_found(kind):
+    network = kind()
     network.layers[3].eval()
     before = copy.deepcopy(network)
     games(network)
     assert [layer.training for layer in network.modules()] == [layer.training for layer in before.modules()]
     assert all(map(torch.equal, network.state_dict().values(), before.state_dict().values()))
-    assert not network.last.requires_grad
+    assert not hasattr(network, "last") if kind is Resettable else not network.last.requires_grad
+
+
+def test_a_module_with_memory_goes_on_learning_as_an_opponent():
+    network = Resettable()
+    env = gym.make(ID, opponent=network, seat=1)
+    for cell in 3, 7:
+        network(torch.zeros(2, 175))
+        network.layers[4].bias.data[cell] = 100 * cell
+        env.reset()
+        assert env.state.last_move == cell
 
 
 def test_a_frozen_module_stays_as_it_was_and_a_copy_of_an_environment_has_its_own():
     network, state = Net(), State.initial("5x5")
-    network(torch.zeros(2, 175))
+    logits, values = network(torch.zeros(2, 175))
+    network.history = [{"value": values}, torch.distributions.Categorical(logits=logits)]
     live, frozen, env = make_agent(network), make_agent(network, frozen=True), gym.make(ID, opponent=network, seat=1)
     twin, before = copy.deepcopy(env), live.move_values(state)
     network.layers[4].bias.data[min(before, key=before.get)] += 100

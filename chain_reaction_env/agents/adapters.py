@@ -1,5 +1,6 @@
 """Any kind of agent object as a `BatchAgent`."""
 
+import contextlib
 import copy
 import functools
 import inspect
@@ -28,7 +29,7 @@ from .base import (
     name_of,
 )
 from .models import ModelAgent, is_model
-from .modules import copy_of, module_of
+from .modules import copy_of, module_of, playing
 from .policy import PolicyAgent
 
 
@@ -45,7 +46,8 @@ class OneByOne(Declared):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         kind = self.observation or turns.observation
-        return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
+        with contextlib.nullcontext() if (module := module_of(self.player)) is None else playing(module):
+            return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
 
     def _ask(self, state: State, kind: str) -> int:
         try:
@@ -78,6 +80,7 @@ class Remembering(GameAware):
     """An agent with `reset()`. Each game is followed by one object, from its first turn to its last.
 
     A runner of one game uses the caller's own object, unless another is using it. All others get copies.
+    A network is copied anew for each game: the user's own stays as it is, and what it learns still reaches the games.
     """
 
     games_at_once = 1
@@ -87,7 +90,8 @@ class Remembering(GameAware):
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
         """`adapter` asks `player` for its moves."""
         self.player, self._adapter, self.name = player, adapter, adapter.name
-        self._slots, self._alone = Slots(slots), slots == 1
+        self._is_network = isinstance(adapter, PolicyAgent) and adapter is not player
+        self._slots, self._alone = Slots(slots), slots == 1 and not self._is_network
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
@@ -98,7 +102,7 @@ class Remembering(GameAware):
     def take_turns(self, turns: Turns) -> np.ndarray:
         cells = np.empty(len(turns.slots), np.int64)
         for i, (slot, new) in enumerate(zip(turns.slots.tolist(), self._slots.new_games(turns), strict=True)):
-            if slot not in self._followers:
+            if slot not in self._followers or (new and self._is_network):
                 self._followers[slot] = self._borrow()
             player, adapter = self._followers[slot]
             if new:
@@ -116,7 +120,7 @@ class Remembering(GameAware):
         if self._alone and self._borrowers.setdefault(id(self.player), self) is self:
             return self.player, self._adapter
         try:
-            return copy.deepcopy((self.player, self._adapter))
+            return (copy_of if module_of(self.player) is not None else copy.deepcopy)((self.player, self._adapter))
         except Exception as error:
             raise AgentError(
                 f"agent {self.name!r} has memory, so each game needs its own copy, but copying it raised {error!r}: "
@@ -182,9 +186,8 @@ def _of_module(
     frozen: bool = False,
     seed: int | None = None,
 ) -> BatchAgent:
-    if one_of("frozen", frozen, (False, True)) or hasattr(module, "reset"):  # which would change the user's own
-        copy_of(module_of(module), memo := dict[int, Any]())
-        module = copy.deepcopy(module, memo)
+    if one_of("frozen", frozen, (False, True)):
+        module = copy_of(module)
     return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
 
 

@@ -94,10 +94,7 @@ class ModelAgent(GameAware, PolicyAgent):
 
     def __getstate__(self) -> bytes:
         """What playing needs, in a form that any pickler can send to a worker."""
-        # The last distribution holds a graph of gradients, which cannot be copied.
-        memo = {id(getattr(self.policy, "optimizer", None)): None}
-        memo[id(getattr(getattr(self.policy, "action_dist", None), "distribution", None))] = None
-        policy = copy_of(self.policy, memo)
+        policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
 

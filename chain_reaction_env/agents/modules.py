@@ -39,16 +39,18 @@ def _set_mode(layers: list[Any], training: bool) -> None:
             layer.training = training
 
 
-def copy_of(module: Any, memo: dict[int, Any]) -> Any:
+def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
     """A deep copy, even of a module that keeps results from its last training step, which PyTorch cannot copy."""
     torch = sys.modules["torch"]
-    for layer in module.modules():
-        for value in vars(layer).values():
-            if isinstance(value, torch.Tensor) and not value.is_leaf:
-                memo[id(value)] = value.detach().clone()
-            elif isinstance(value, torch.distributions.Distribution):
-                memo[id(value)] = None
-    return copy.deepcopy(module, memo)
+
+    class Detaching(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+                return args[0].detach().clone()
+            return function(*args, **kwargs or {})
+
+    with Detaching():
+        return copy.deepcopy(holder, memo)
 
 
 class TorchFunction:
@@ -69,5 +71,4 @@ class TorchFunction:
         module = module_of(self.function)
         if memo.get(id(module)) is module:  # a copied environment still names it, but plays a copy
             memo = {}
-        copy_of(module, memo)
-        return TorchFunction(copy.deepcopy(self.function, memo))
+        return TorchFunction(copy_of(self.function, memo))
