@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from chain_reaction_agents import dataset
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.aec import env as aec_env
+from chain_reaction_env.game.observations import could_show
 from chain_reaction_env.kernels.features import NAMES
 
 boards = st.sampled_from([(2, 2), (2, 5), (3, 3), (4, 3), (5, 5), (5, 5), (6, 4)])
@@ -42,6 +43,7 @@ def test_the_features_turn_with_the_board_exactly_and_all_vary_within_a_small_ra
     rules = Rules.parse(rules)
     games = [random_moves(rules, 10_000, seed) for seed in range(12)]
     positions = Positions.from_moves(rules, [game[:ply] for game in games for ply in range(len(game), -1, -7)])
+    assert could_show("features", rules, positions.observations("features"))
     seen = positions.observations("features").reshape(len(positions), len(NAMES), -1)
     for k, sources in enumerate(rules.symmetries):
         assert np.array_equal(positions.transformed(k).observations("features").reshape(seen.shape), seen[..., sources])

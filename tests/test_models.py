@@ -1,5 +1,7 @@
 """A Stable-Baselines3 model plays the rules that it was trained on, and sees what it saw in training."""
 
+import functools
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -142,6 +144,42 @@ def test_any_other_saved_model_is_refused(name, tmp_path):
     for model in (tmp_path / "model.zip", PPO.load(tmp_path / "model.zip")):
         with pytest.raises(ValueError, match="wrap="):
             evaluate(model, rules="classic-5x5")
+
+
+@pytest.mark.parametrize(
+    ("observation", "change", "space"),
+    [
+        ("board", lambda seen: seen / 3, gym.spaces.Box(-3, 3, (5, 5))),
+        ("board", np.sign, gym.spaces.Box(-1, 1, (5, 5), np.int8)),
+        ("features", lambda seen: seen.clip(-1, 1), None),
+        ("features", lambda seen: np.concatenate([seen[:11], np.tanh(seen[11:])]), None),
+        *(("features", lambda seen, n=n: seen * (np.arange(87) < n)[:, None, None], None) for n in (11, 36, 58, 86)),
+    ],
+)
+def test_a_saved_model_that_saw_changed_boards_or_features_is_refused(observation, change, space, tmp_path):
+    env = gym.make(ID, observation=observation, start="empty" if space else "balanced")
+    model = MaskablePPO("MlpPolicy", wrappers.TransformObservation(env, change, space), n_steps=64, seed=0)
+    model.learn(0).num_timesteps = 1  # it last saw a game's start
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match="wrap="):
+        make_agent(tmp_path / "model.zip")
+
+
+def test_a_wrappers_function_plays_as_it_is_now_and_keeps_its_statistics():
+    class Scaler:
+        calls, factor = 0, 1
+
+        def __call__(self, seen):
+            self.calls += 1
+            return self.factor * seen
+
+    scaler = Scaler()
+    for function in scaler, lambda seen: scaler(seen):
+        model = trained(functools.partial(wrappers.TransformObservation, func=function, observation_space=None))
+        scaler.calls, scaler.factor, method = 0, -scaler.factor, Scaler.__call__
+        evaluate(model, "random", **FEW)
+        assert (scaler.calls, Scaler.__call__) == (0, method)
+        assert_plays_as_in_its_own_environment(model, make_agent(model))
 
 
 @pytest.mark.parametrize("name", UNKNOWN)

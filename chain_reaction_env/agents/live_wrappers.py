@@ -15,6 +15,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from ..game.interface import Interface
 from ..game.observations import KINDS
 from ..game.positions import Positions
+from ..plumbing.copies import copy_with_closures
 from ..wrappers import MaskInObservation
 from .wrapper_stack import Wrap, WrapperStack, concatenate, layers, vectorised
 
@@ -47,7 +48,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
         return [_in_a_worker(name, games) for name in reversed(names) if name not in _TRANSPARENT]
     stack = [layer for layer in layers(games) if isinstance(layer, gymnasium.Wrapper)][::-1]
     wraps: list[Wrap] = [
-        functools.partial(_remade, type(layer), vars(layer)["_saved_kwargs"], _learned(layer))
+        functools.partial(_remade, type(layer), _arguments(layer), _learned(layer))
         for layer in stack
         if _library_name(layer) in _REMADE
     ]
@@ -137,6 +138,15 @@ def _unknown(name: str) -> ValueError:
 def _library_name(layer: Any) -> str:
     """Empty for a user's class, which may do anything whatever it is called."""
     return type(layer).__name__ if type(layer).__module__.partition(".")[0] in _LIBRARIES else ""
+
+
+def _arguments(layer: Any) -> dict[str, Any]:
+    """A user's function is copied as it is now, with whatever it counts or logs in."""
+    arguments = vars(layer)["_saved_kwargs"]
+    try:
+        return arguments | {"func": copy_with_closures(layer.func)} if "func" in arguments else arguments
+    except Exception as error:
+        raise _unknown(f"a function that cannot be copied ({error})") from None
 
 
 def _learned(layer: Any) -> dict[str, Any]:

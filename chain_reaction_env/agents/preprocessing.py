@@ -115,6 +115,8 @@ def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> li
     doubt = len(found) > 1 and seen is not None and seen.reshape(len(seen), -1).any(axis=1).sum() >= 4
     if wrap:
         found = [Preprocessing(game, (wrap,)) for game in [way.interface for way in found] or _games(facts)]
+    else:  # flattening and stacking keep the type and the bounds
+        found = [way for way in found if _declared(way.interface.spaces()[0]) == _declared(facts.observation_space)]
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
     labelled = [way for way in found if way.interface == facts.label]
@@ -163,6 +165,10 @@ def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     both = isinstance(facts.last, np.ndarray) and isinstance(facts.original, np.ndarray)
     tests = (lambda seen: any(_showing(facts, seen)), in_space) if both else ()
     return any(test(facts.original) and not test(facts.last) for test in tests)
+
+
+def _declared(space: Any) -> tuple[Any, ...]:
+    return space.dtype, space.low.min(), space.high.max()
 
 
 def _shape(space: spaces.Space) -> Any:

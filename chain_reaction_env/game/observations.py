@@ -47,8 +47,21 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
 
 
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
+    """Features do not give their position back. But they count whole things, and some follow from others."""
     legal, masses = (seen[:, features.NAMES.index(name)] for name in ("legal", "mass"))
-    return bool((legal == legal.astype(bool)).all() and (masses == legal * rules.critical_mass / 4).all())
+    count = dict(zip(features.NAMES, seen.swapaxes(0, 1) * rules.cells / features.UNITS, strict=True))
+    first_board = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
+    goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)
+    lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)  # with the orb that the reply adds
+    own_orbs = [sum(count[f"{board}_their_threat_{n}"] for n in ("orbs", "spared")) for board in ("move", "reply")]
+    own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
+    return bool(
+        (legal == legal.astype(bool)).all()
+        and (masses == legal * rules.critical_mass / 4).all()
+        and np.allclose(first_board, first_board.round(), atol=0.01)
+        and np.allclose((count["move_lead"] - lead_lost)[goes_on], count["reply_lead"][goes_on], atol=0.01)
+        and np.array([*own_orbs, own_cells])[:, goes_on].all()
+    )
 
 
 KINDS = {

@@ -77,8 +77,8 @@ def load_zip(
 def _facts(data: dict[str, Any]) -> ModelFacts:
     seen, actions = data["observation_space"], data["action_space"]
     shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
-    # The bounds matter only in that SB3 divides by 255 what it takes for a picture.
-    space = spaces.Box(0, 255 if seen["high_repr"] == "255" else 1, shape, dtype.type)
+    low, high = (float(re.split(r"[\s\]]", seen[name].lstrip("[ "))[0]) for name in ("low", "high"))  # the first cell's
+    space = spaces.Box(low, high, shape, dtype.type)
     setattr(space, LABEL, seen.get(LABEL))
     label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
     last, original = (_array(data.get(name), data["n_envs"], shape) for name in ("_last_obs", "_last_original_obs"))

@@ -1,0 +1,22 @@
+"""Copying a function together with the variables that it uses, which `copy.deepcopy` leaves shared."""
+
+import io
+import pickle
+from typing import Any
+
+import cloudpickle
+
+
+def copy_with_closures(function: Any) -> Any:
+    classes = dict[int, type]()  # stay as they are: cloudpickle would give a script's own classes new methods
+
+    class Writer(cloudpickle.Pickler):
+        def persistent_id(self, part: Any) -> int | None:
+            return id(classes.setdefault(id(part), part)) if isinstance(part, type) else None
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, key: int) -> type:
+            return classes[key]
+
+    Writer(file := io.BytesIO()).dump(function)
+    return Reader(io.BytesIO(file.getvalue())).load()
