@@ -225,6 +225,32 @@ def test_a_files_agent_may_be_any_kind_or_make_one(code):
     assert games(" my agent.PY ") == games(first_legal)
 
 
+def test_a_files_function_takes_the_parameters_that_it_needs():
+    write("mine.py", "def make(Index): return lambda observation, mask: mask.nonzero()[0][Index]")
+    assert games("mine.py:make,index=0") == games(first_legal) != games("mine.py:make,index=-1")
+
+
+def test_a_spec_in_a_file_starts_from_the_files_folder():
+    write("other.py", "agent = 'random'")
+    write("mine/other.py", "agent = 'minimax:depth=1'")
+    write("mine/my_agent.py", "agent = 'other.py'")
+    assert games("mine/my_agent.py") == games("minimax:depth=1")
+    write("mine/my_agent.py", "agent = 'value'")
+    make_agent("value").save("mine/value/agent.safetensors")
+    with pytest.raises(ValueError, match=r"write '\./value'"):
+        make_agent("mine/my_agent.py")
+
+
+def test_a_file_is_known_by_its_own_name_unless_a_package_has_that():
+    write("mine/moves.py", "from my_agent import INDEX")
+    play = "agent = lambda observation, mask: mask.nonzero()[0][moves.INDEX]"
+    write("mine/my_agent.py", f"INDEX = 0\nimport moves, pickle\npickle.loads(b'cmy_agent\\nINDEX\\n.')\n{play}")
+    write("mine/numpy.py", "import numpy\nagent = lambda observation, mask: numpy.argmax(mask)")
+    assert games("mine/numpy.py") == games(first_legal)
+    Path("mine/numpy.py").unlink()
+    assert games("mine/my_agent.py") == games(first_legal) and "my_agent" not in sys.modules
+
+
 def two_folders():
     for name, index in ("alice", 0), ("bob", -1):
         write(f"{name}/helpers.py", f"INDEX = {index}")

@@ -10,7 +10,7 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import Any
@@ -27,15 +27,15 @@ class Neighbours:
     def __init__(self, file: Path) -> None:
         self.folder, self._modules = file.parent, dict[str, Any]()
         self.builtins = vars(builtins) | {"__import__": self._import}  # so that a function can import one later on
-        names = {found.name for found in pkgutil.iter_modules([str(self.folder)])}
-        # A folder with no __init__.py gives way to an installed package, as it does in Python itself.
-        folders = {found.parent.name for found in self.folder.glob("*/*.py")} - names
+        names = {found.name for found in pkgutil.iter_modules([str(self.folder)])} - {file.stem}
+        # The file itself, and a folder with no __init__.py, give way to an installed package of their name.
+        others = {file.stem, *(found.parent.name for found in self.folder.glob("*/*.py"))} - names
         names |= {
             name
-            for name in folders
+            for name in others
             if not getattr(PathFinder.find_spec(name), "loader", None) and name not in sys.modules
         }
-        names -= {file.stem, "__main__", *sys.stdlib_module_names}
+        names -= {"__main__", *sys.stdlib_module_names}
         # What the program has itself imported from there stays shared with it.
         self.names = {name for name in names if not self._holds(sys.modules.get(name))}
 
@@ -90,30 +90,35 @@ class _Loader(SourceFileLoader):
 
 
 @contextlib.contextmanager
-def running(file: Path, name: str) -> Iterator[Callable[..., Any]]:
-    """Run `file`, and give what makes the agent that it calls `name`. Use that within the block."""
+def running(file: Path, name: str, given: Collection[str]) -> Iterator[Callable[..., Any]]:
+    """Run `file`, and give what makes the agent that it calls `name`, from parameters with the `given` names.
+
+    Use that within the block.
+    """
     file = file.resolve()
     importlib.invalidate_caches()
     neighbours, module = Neighbours(file), types.ModuleType(f"{file.stem}_{secrets.token_hex(4)}")
     vars(module).update(__file__=str(file), __builtins__=neighbours.builtins)
     with neighbours.visible():
         sys.modules[module.__name__] = module  # dataclasses look it up. Once it is gone, cloudpickle sends its code
+        if file.stem in neighbours.names:  # as its neighbours and its own pickles know it
+            sys.modules[file.stem] = module
         try:
             with _blamed_on(file):
                 exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-            yield _factory(file, module, name)
+            yield _factory(file, module, name, given)
         finally:
             del sys.modules[module.__name__]
 
 
-def _factory(file: Path, module: types.ModuleType, name: str) -> Callable[..., Any]:
+def _factory(file: Path, module: types.ModuleType, name: str, given: Collection[str]) -> Callable[..., Any]:
     if name not in vars(module):
         raise ValueError(
             f"{file.name} defines no `{name}`: set `agent` there to your network, function or class, "
             f"or name another as in {file.name}:Net"
         )
     found = vars(module)[name]
-    if not _makes_agents(found):
+    if not _makes_agents(found, given):
         return lambda: found
 
     def make(**parameters: Any) -> Any:
@@ -127,13 +132,14 @@ def _factory(file: Path, module: types.ModuleType, name: str) -> Callable[..., A
     return make
 
 
-def _makes_agents(found: Any) -> bool:
-    """A class does, and so does a function that needs no argument but a seed. A policy needs an observation."""
+def _makes_agents(found: Any, given: Collection[str]) -> bool:
+    """A class does, and so does a function that needs only a seed and what is given. A policy needs an observation."""
     if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return isinstance(found, type)
-    parameters = inspect.signature(found).parameters.values()
+    parameters, known = inspect.signature(found).parameters.values(), {"seed", *given} - {"observation"}
     return all(
-        p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name == "seed" for p in parameters
+        p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name.lower() in known
+        for p in parameters
     )
 
 

@@ -74,11 +74,20 @@ def as_text(spec: FilePath) -> str:
     return f"./{os.fspath(spec)}" if _built_in_name(os.fspath(spec)) else os.fspath(spec)
 
 
+def beside(file: Path, spec: FilePath) -> str:
+    """A spec that `file` gives, whose relative path starts from that file's folder."""
+    text = as_text(spec).strip()
+    if not (name := _built_in_name(text)):
+        return os.path.join(file.parent, os.path.expanduser(text))  # noqa: PTH111, PTH118 - these two take any text
+    if not _means_built_in(text) and any(map(_kind, _files(str(file.with_name(text.partition(":")[0]))))):
+        raise ValueError(f"{text!r} is both a built-in agent and a saved one: write './{text}', or '{name}:' for ours")
+    return BuiltIn(text)
+
+
 def source_of(spec: FilePath) -> Source:
     text = as_text(spec).strip()
     name, (_, colon, listed) = _built_in_name(text), text.partition(":")
-    # A second colon, or one with nothing after it, says that the built-in agent is meant.
-    if name and (isinstance(spec, BuiltIn) or (colon and listed.strip()[:1] in ("", ":"))):
+    if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
         return Source(name, listed.strip().removeprefix(":"), None)
     # A path may hold colons, so the longest one that exists is taken.
     splits = [(text[:at].rstrip(), text[at + 1 :]) for at in range(len(text), 0, -1) if text[at : at + 1] in ("", ":")]
@@ -114,6 +123,11 @@ def _named() -> dict[str, metadata.EntryPoint]:
 def _built_in_name(text: str) -> str | None:
     name = text.partition(":")[0].strip().lower()
     return name if name in _named() else None
+
+
+def _means_built_in(text: str) -> bool:
+    """A second colon says so, or one with nothing after it."""
+    return ":" in text and text.partition(":")[2].strip()[:1] in ("", ":")
 
 
 def _files(path: str) -> list[Path]:

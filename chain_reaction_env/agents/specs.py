@@ -12,7 +12,7 @@ from . import python_files
 from .adapters import adapter_for, batched
 from .base import Agent, AnyAgent, BatchAgent, name_of
 from .sampling import EpsilonGreedy
-from .sources import Source, is_spec, source_of
+from .sources import Source, beside, is_spec, source_of
 
 _NO_VALUE = object()  # of a key that has no "="
 
@@ -103,9 +103,9 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
 def _made(source: Source, inside: list[str], parameters: _Parameters) -> Any:
     if not (source.file and source.is_python):
         return parameters.call(source.factory())
-    with python_files.running(source.file, inside[0] if inside else "agent") as factory:
+    with python_files.running(source.file, inside[0] if inside else "agent", parameters.left) as factory:
         agent = parameters.call(factory)
-    return make_agent(agent, parameters.seed) if is_spec(agent) else agent
+    return make_agent(beside(source.file, agent), parameters.seed) if is_spec(agent) else agent
 
 
 @contextlib.contextmanager
