@@ -166,6 +166,16 @@ def test_an_object_declares_what_it_sees_and_plays():
         gym.make(ID, opponent=network)
 
 
+def test_an_argument_outranks_what_an_object_declares():
+    network = Net()
+    network.observation = "board"
+    assert games(make_agent(network, observation="planes")) == games(PolicyAgent(network, "planes")) == games(Net())
+
+
+def test_a_policy_may_squeeze_its_scores():
+    assert games(PolicyAgent(lambda seen: seen[:, -1:].squeeze())) == games(first_legal)
+
+
 def test_a_module_that_takes_the_mask_is_a_function():
     class Masked(nn.Module):
         def forward(self, observation, mask):

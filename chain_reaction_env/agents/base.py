@@ -167,12 +167,21 @@ class CompiledAgent(BatchAgent):
     games_at_once = SMALL_BATCH
 
 
+class _Unstated(str):
+    """A default, which can be told from the same text given by a user."""
+
+
+UNSTATED = _Unstated("planes")
+
+
 class Declared(BatchAgent):
     """Plays for a user's object. That may say what it sees and plays, by attributes `observation` and `rules`."""
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
         super().__init__(seed)
-        if isinstance(declared := getattr(player, "observation", None), str) and observation in (None, "planes"):
+        if isinstance(declared := getattr(player, "observation", None), str) and (
+            observation is None or observation is UNSTATED
+        ):
             observation = declared
         if isinstance(declared := getattr(player, "rules", None), Rules | str) and rules is None:
             rules = declared

@@ -10,7 +10,7 @@ from ..game.rules import RulesLike
 from ..game.state import State
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of
-from .base import AgentError, Declared, Turns, UnfitAgent, name_of
+from .base import UNSTATED, AgentError, Declared, Turns, UnfitAgent, name_of
 from .modules import TorchFunction, module_of
 from .sampling import greedy, sample, valid_temperature
 
@@ -30,7 +30,7 @@ class PolicyAgent(Declared):
     def __init__(
         self,
         forward: Callable[[Any], Any],
-        observation: str | None = "planes",
+        observation: str | None = UNSTATED,
         rules: RulesLike | None = None,
         temperature: float = 0,
         pad: bool = False,
@@ -92,7 +92,8 @@ class PolicyAgent(Declared):
             raise AgentError.raised(self, error, where) from error
         output = output[0] if isinstance(output, tuple) or _is_list_of_batches(output) else output
         scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
-        if scores.shape[:1] != (len(positions),) or scores.size != len(positions) * rules.cells:
+        batched = scores.shape[:1] == (len(positions),) or len(positions) == 1  # `squeeze` drops a batch of one
+        if not batched or scores.size != len(positions) * rules.cells:
             raise UnfitAgent(
                 f"agent {self.name!r} must give a score for each cell of {rules}, of shape "
                 f"{len(positions), rules.cells}, and gave a {type(output).__name__} of shape {scores.shape}. "
