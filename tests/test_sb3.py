@@ -1,6 +1,7 @@
 """The native `VecEnv` beside `DummyVecEnv`, and what the project adds to Stable-Baselines3."""
 
 import copy
+import json
 import pickle
 
 import gymnasium as gym
@@ -293,6 +294,7 @@ def test_a_loaded_model_goes_on_with_its_curve_from_where_it_was_saved(tmp_path)
     assert bands(tmp_path / "run")[0].x.tolist() == [64, 128, 192, 256]
     learn(load(), 64, reset_num_timesteps=False)
     assert bands(tmp_path / "run")[0].x.tolist() == [64, 128]
+    assert len(json.loads((tmp_path / "run/curve-1.json").read_text())["curve"]) == 4
     with pytest.raises(FileExistsError, match="reset_num_timesteps=False"):
         learn(load(), 64)
     with pytest.raises(FileExistsError, match=r"gamma=0\.99"):

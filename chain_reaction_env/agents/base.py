@@ -179,9 +179,8 @@ class Declared(BatchAgent):
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
         super().__init__(seed)
-        if isinstance(declared := getattr(player, "observation", None), str) and (
-            observation is None or observation is UNSTATED
-        ):
+        stated = observation is not None and observation is not UNSTATED
+        if isinstance(declared := getattr(player, "observation", None), str) and not stated:
             observation = declared
         if isinstance(declared := getattr(player, "rules", None), Rules | str) and rules is None:
             rules = declared

@@ -133,7 +133,7 @@ def _factory(file: Path, module: types.ModuleType, name: str, given: Collection[
 
 
 def _makes_agents(found: Any, given: Collection[str]) -> bool:
-    """A class does, and so does a function that needs only a seed and what is given. A policy needs an observation."""
+    """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
     if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return isinstance(found, type)
     parameters, known = inspect.signature(found).parameters.values(), {"seed", *given} - {"observation"}

@@ -1,5 +1,6 @@
 """The learning curve of a learner that is not one of ours, kept so that it can be plotted beside those that are."""
 
+import itertools
 import json
 import time
 from pathlib import Path
@@ -43,6 +44,7 @@ class LearningCurve:
 
     `algo` names its line in the plot. Runs whose `settings` differ only in `seed` share a line.
     A run that is `resumed_at` some steps goes on with the curve in `out`, from its last point up to there.
+    If it has later points, the whole of it is first copied to curve-1.json, or to the next free number.
     """
 
     def __init__(self, out: FilePath, algo: str, resumed_at: int = 0, **settings: Any) -> None:
@@ -94,5 +96,8 @@ class LearningCurve:
                     f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "
                     f"{self.settings[name]}: choose another folder"
                 )
+        if any(point["steps"] > steps for point in points):
+            copies = (self.path.with_name(f"curve-{number}.json") for number in itertools.count(1))
+            write_atomically(next(copy for copy in copies if not copy.exists()), self.path.read_bytes())
         self.settings, self.points = earlier | self.settings, [point for point in points if point["steps"] <= steps]
         self.began -= 60 * self.points[-1]["minutes"] if self.points else 0
