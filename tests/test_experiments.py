@@ -247,6 +247,8 @@ def test_a_callback_sees_each_point_and_stops_a_run_that_is_then_saved(tmp_path)
     assert all(point["elo_low"] <= point["elo"] <= point["elo_high"] for point in points)
     with pytest.raises(LookupError):
         train(out=tmp_path, resume=True, callback=prune)
+    with pytest.raises(ValueError, match="callback must be a function"):
+        train(out=tmp_path, resume=True, callback=[prune])
     assert len(Run(tmp_path, resume=True).curve) == 3
 
 

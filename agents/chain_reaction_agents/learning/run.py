@@ -227,6 +227,8 @@ def train(
     `resume` the run in `out` goes on, or is only opened if it is finished. Ctrl-C saves it before it ends the program.
     `callback` is given each new point of the curve. If it returns False, the run stops there, and is saved.
     """
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be a function of a curve's point, such as print, not {callback!r:.80}")
     with opened_run(out, resume, settings | ({"algo": algo} if algo else {})) as run:
         if not run.complete and not run.train(progress, callback):
             raise KeyboardInterrupt
