@@ -249,7 +249,7 @@ def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_the
 
 
 def test_a_one_sided_report_names_a_closer_opponent():
-    for agent, opponent in ("minimax:depth=1", "minimax"), ("minimax:depth=2", "random"):
+    for agent, opponent in (first_legal, "minimax"), ("random", "minimax"), ("minimax:depth=4", "random"):
         [other] = re.findall(r"says little: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
         assert 0.02 < evaluate(agent, other, 200, empty_games=0).score < 0.98
     assert "says little" not in str(evaluate("random", "random", 20))

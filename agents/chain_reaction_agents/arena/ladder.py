@@ -46,7 +46,7 @@ def ladder(rules: Rules) -> dict[str, Rating]:
     return {spec: Rating(**rating) for spec, rating in LADDER.read_json(ladder_file(rules))["ratings"].items()}
 
 
-def more_telling(rules: Rules, opponent: str, score: float) -> str | None:
+def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str | None:
     """If `score` against `opponent` is near 0 or 1, the spec of one that is likely to be a closer match."""
     if _TELLING <= score <= 1 - _TELLING:
         return None
@@ -56,5 +56,9 @@ def more_telling(rules: Rules, opponent: str, score: float) -> str | None:
     if has_ladder(rules):
         rated |= {spec: rating.elo for spec, rating in ladder(like).items() if spec.startswith("value") and score > 0.5}
     level, lead = ladder(like)[opponent].elo if opponent in ladder(like) else 0, min(max(elo(score), -1000), 1000)
-    beyond = [spec for spec in rated if (rated[spec] - level) * lead > 0]
-    return min(beyond, key=lambda spec: abs(rated[spec] - level - lead), default=None)
+    beyond, guess = [spec for spec in rated if (rated[spec] - level) * lead > 0 and spec != agent], level + lead
+    if agent in ladder(like):
+        guess = ladder(like)[agent].elo
+    elif score == 0:  # it may be anywhere from there down to `random`
+        guess = (guess + rated["random"]) / 2
+    return min(beyond, key=lambda spec: abs(rated[spec] - guess), default=None)

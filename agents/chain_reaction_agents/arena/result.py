@@ -188,7 +188,7 @@ class MatchResult(Report):
             summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
         summary += [("Log", str(log)) for log in self.logs]
         summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
-        if not fault and (other := more_telling(self.rules, self.agents[1], self.score)):
+        if not fault and (other := more_telling(self.rules, self.agents[0], self.agents[1], self.score)):
             rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
             summary.append(("Next", f"so one-sided a match says little: {other}{rating} would tell more"))
         summary += self.cautions()
