@@ -11,7 +11,7 @@ from open_spiel.python.algorithms import mcts
 from reference import Game
 
 from chain_reaction_agents import dataset, evaluate
-from chain_reaction_env import Book, Rules
+from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.openspiel import NAME, BotAgent
 
 
@@ -146,3 +146,33 @@ def test_a_bot_for_one_seat_is_never_asked_for_another():
     with pytest.raises(ValueError, match="bot for seat 0, and must now play seat 1"):
         evaluate(BotAgent(Follower(game, 0), game), "random", 4)
     assert len(evaluate(BotAgent(lambda seat: pyspiel.make_uniform_random_bot(seat, 1), game), "random", 4).games) > 4
+    one = pyspiel.make_uniform_random_bot(0, 1)
+    with pytest.raises(ValueError, match="gives two seats a bot"):
+        evaluate(BotAgent(lambda seat: one, game), "random", 4)
+
+
+def test_a_bot_that_would_crash_is_refused():
+    game = pyspiel.load_game(NAME)
+    bot = pyspiel.MCTSBot(game, pyspiel.RandomRolloutEvaluator(1, 0), 2.0, 10, 100, False, 0, False)
+    with pytest.raises(ValueError, match=r"open_spiel\.python\.algorithms\.mcts"):
+        evaluate(BotAgent(bot, game), "random", 4)
+
+
+BOT_FILE = """
+import pyspiel
+from chain_reaction_env.openspiel import NAME, BotAgent
+class Counting(pyspiel.Bot):
+    def __init__(self, seat):
+        super().__init__()
+    def step(self, state):
+        return state.legal_actions()[len(state.history()) % len(state.legal_actions())]
+agent = BotAgent(Counting, pyspiel.load_game(NAME))
+"""
+
+
+def test_a_refereed_bot_has_its_games_history(tmp_path):
+    (file := tmp_path / "bot.py").write_text(BOT_FILE)
+    here, refereed = (evaluate(file, "random", 4, empty_games=2, move_seconds=limit) for limit in (None, 60))
+    assert [game.moves for game in here.games] == [game.moves for game in refereed.games]
+    with pytest.raises(ValueError, match="needs a method restart_at"):
+        make_agent(file).select_move(State.from_moves("5x5", [0, 24, 0]))

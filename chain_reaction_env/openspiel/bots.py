@@ -29,6 +29,11 @@ class _Follower:
     """A bot, and the game that it has been told about. Asked about another, it is restarted and told that one."""
 
     def __init__(self, bot: Any, game: ChainReactionGame) -> None:
+        if isinstance(bot, pyspiel.MCTSBot):
+            raise UnfitAgent(
+                "pyspiel.MCTSBot crashes on any game that is written in Python: "
+                "use MCTSBot from open_spiel.python.algorithms.mcts"
+            )
         self.bot, self._game = bot, game
         self._told: tuple[State, int, list[int]] | None = None  # the start, the bot's seat and the moves
         self._state: Any = None
@@ -54,8 +59,13 @@ class _Follower:
         self._state = self._game.new_initial_state(start)
         if start == State.initial(start.rules):
             self.bot.restart()
-        else:
+            return
+        try:
             self.bot.restart_at(self._state.clone())
+        except pyspiel.SpielError as error:
+            raise UnfitAgent(
+                f"this game's first moves are unknown, so the bot needs a method restart_at(state): {error}"
+            ) from None
 
 
 class BotAgent(Declared):
@@ -72,7 +82,8 @@ class BotAgent(Declared):
             raise ValueError(f"this bot was made for one seat, and does not say which: {_MEND}")
         if not hasattr(bots, "step") and not callable(bots):
             raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
-        self.bots, self.game, self.name = bots, game, type(bots).__name__ if hasattr(bots, "step") else "bot"
+        self._is_one_bot = hasattr(bots, "step") and not isinstance(bots, type)
+        self.bots, self.game, self.name = bots, game, type(bots).__name__ if self._is_one_bot else "bot"
         self._followers: dict[int | None, _Follower] = {}  # by seat, or under None for all
         self._lines: dict[int, _Line] = {}  # by game
 
@@ -104,9 +115,12 @@ class BotAgent(Declared):
         return next(fitting, _Line(position, (), position))
 
     def _follower(self, seat: int) -> _Follower:
-        key = None if hasattr(self.bots, "step") else seat
+        key = None if self._is_one_bot else seat
         if key not in self._followers:
-            self._followers[key] = _Follower(self.bots if key is None else self.bots(seat), self.game)
+            bot = self.bots if key is None else self.bots(seat)
+            if type(bot) is pyspiel.Bot and any(bot is other.bot for other in self._followers.values()):
+                raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that was made for one: {_MEND}")
+            self._followers[key] = _Follower(bot, self.game)
         own = getattr(self._followers[key].bot, "player_id", seat)
         if (own := own() if callable(own) else own) != seat:
             raise UnfitAgent(f"agent {self.name!r} is a bot for seat {own}, and must now play seat {seat}: {_MEND}")

@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,13 +53,12 @@ class _Entrant:
         state = Positions.initial(rules, 1)[0]  # loading the package's own kernels is not thinking
         State.play(state, 0).observation(), state.legal_moves(), state.orbs, state.owners
 
-    def move(self, *parts: bytes) -> bytes:
+    def move(self, histories: dict[int, Sequence[int] | None], *parts: bytes) -> bytes:
         types: Any = self._rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
         rows, players, last_moves, *rest = (np.frombuffer(bytearray(p), t) for p, t in zip(parts, types, strict=True))
         noise, slots, identities = rest
-        return ask(
-            self._seated, Turns(Positions(self._rules, rows, players, last_moves), noise, slots, identities)
-        ).tobytes()
+        positions = Positions(self._rules, rows, players, last_moves)
+        return ask(self._seated, Turns(positions, noise, slots, identities, moves_so_far=histories.get)).tobytes()
 
 
 def _seed_globals(seed: int) -> None:

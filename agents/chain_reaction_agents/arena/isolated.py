@@ -51,8 +51,9 @@ class Isolated(BatchAgent):
             self._sit(*self._round)
         if self.cannot_start:
             raise AgentError(self.cannot_start, "start")
+        histories = {slot: turns.moves_so_far(slot) for slot in turns.slots.tolist()} if self.one_by_one else {}
         try:
-            cells, seconds = self._call(self.clock.limit(moves), "move", *entrant_main.packed(turns))
+            cells, seconds = self._call(self.clock.limit(moves), "move", histories, *entrant_main.packed(turns))
             self.seconds = self.clock.charge(self.name, moves, seconds)
         except AgentError:
             self._loaded = self._seated = False
