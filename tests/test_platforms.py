@@ -123,6 +123,25 @@ def test_a_file_that_stays_open_loses_nothing(tmp_path, opened):
     assert train(out=tmp_path, resume=True).complete
 
 
+@pytest.mark.filterwarnings("ignore:another program")
+def test_a_resumed_run_goes_on_from_a_checkpoint_that_was_held_back(tmp_path, opened):
+    opened["checkpoint.safetensors"] = 10**6
+    with pytest.raises(PermissionError, match="the run is saved"):
+        train("value", tmp_path, rules="3x3", steps=2000, threads=1)
+    agent = (tmp_path / "agent.safetensors").read_bytes()
+    with pytest.raises(PermissionError, match=r"^another program has .*checkpoint"):
+        train(out=tmp_path, resume=True)
+    opened.clear()
+    assert train(out=tmp_path, resume=True).complete and (tmp_path / "agent.safetensors").read_bytes() == agent
+
+
+def test_a_run_goes_on_when_even_the_held_back_file_is_open(tmp_path, opened):
+    opened.update({"curve.png": 10**6, "curve.png.held-back": 10**6})
+    with pytest.warns(UserWarning) as warned:
+        assert train("value", tmp_path, rules="3x3", steps=3000, eval_every=1000, threads=1).complete
+    assert "the run goes on" in str(warned[-1].message)
+
+
 @pytest.mark.slow
 def test_redirected_output_takes_any_name(tmp_path):
     train("value", tmp_path / "Δ日本", rules="3x3", steps=1, threads=1)
@@ -172,10 +191,11 @@ def test_the_default_number_of_threads_is_within_the_limit_on_384_cores(tmp_path
 
 
 NO_LOCKS = """
-import errno, fcntl, os, signal, subprocess, sys
+import fcntl, os, signal, subprocess, sys
 def refuse(*_):
-    raise OSError(errno.{}, "no locks")
-fcntl.flock = refuse
+    raise OSError({}, "no locks")
+if {}:
+    fcntl.flock = refuse
 from chain_reaction_env.plumbing.files import claim, write_atomically
 with claim("result", overwrite=True):
     write_atomically("result", "mine", overwrite=True)
@@ -186,13 +206,21 @@ with claim("result", overwrite=True):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs flock")
-@pytest.mark.parametrize("error", ["ENOLCK", "EOPNOTSUPP"])
+@pytest.mark.parametrize("error", [errno.ENOLCK, errno.EOPNOTSUPP, 524])
 def test_without_locks_a_run_starts_keeps_a_second_out_and_may_be_killed(tmp_path, error):
-    (tmp_path / "run.py").write_text(NO_LOCKS.format(error))
+    (tmp_path / "run.py").write_text(NO_LOCKS.format(error, True))
     first = subprocess.run([sys.executable, "run.py", "first"], cwd=tmp_path, capture_output=True, text=True)
     assert "another run is writing result" in first.stdout
     subprocess.run([sys.executable, "run.py"], cwd=tmp_path, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["result", "run.py"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs flock")
+@pytest.mark.parametrize("lacks_locks", ["sys.argv[1:]", "not sys.argv[1:]"], ids=["first", "second"])
+def test_a_run_with_locks_and_one_without_keep_each_other_out(tmp_path, lacks_locks):
+    (tmp_path / "run.py").write_text(NO_LOCKS.format(errno.ENOLCK, lacks_locks))
+    first = subprocess.run([sys.executable, "run.py", "first"], cwd=tmp_path, capture_output=True, text=True)
+    assert "another run is writing result" in first.stdout
 
 
 def test_a_frozen_program_has_every_built_in_agent_and_loads_files():

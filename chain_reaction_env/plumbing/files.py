@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 FilePath = str | os.PathLike[str]
-_NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS  # as some network file systems say
+_NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, 524  # as network file systems say, and Cray's
 _WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
 
 
@@ -93,6 +93,9 @@ def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
         _beside(path, "partial").unlink(missing_ok=True)  # a killed writer's
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} already exists: choose another name, or remove it")
+        if lock.lock_counter == 1 and path.exists() and held_back(path).exists():
+            with contextlib.suppress(PermissionError):
+                held_back(path).replace(path)
         yield path
     finally:
         if lock.lock_counter == 1 and lock.lock_file.endswith(".lock"):
@@ -102,20 +105,28 @@ def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
 
 
 def _locked(path: Path) -> Any:
-    """Where the file system has no locks, a file that names our process and machine stands in for one."""
+    """Where the file system has no locks, a file that names our process and machine stands in for one.
+
+    One folder can have locks on one machine and none on another, so each kind of holder looks for the other.
+    """
     import filelock
 
     lock_file, marker = _beside(path.resolve(), "lock"), _beside(path.resolve(), "held")
+    marking = filelock.SoftFileLock(marker, timeout=0.2, is_singleton=True)  # the wait clears a killed process's
+    was_locked = lock_file.exists()
     try:
-        return filelock.FileLock(lock_file, timeout=0, is_singleton=True).acquire().lock
+        if not marker.exists():
+            return filelock.FileLock(lock_file, timeout=0, is_singleton=True).acquire().lock
     except filelock.Timeout:
         raise BlockingIOError("wait for it, or give this one its own name") from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-    lock_file.unlink(missing_ok=True)
-    try:  # the wait lets it clear the marker of a process that was killed on this machine
-        return filelock.SoftFileLock(marker, timeout=0.2, is_singleton=True).acquire().lock
+        if was_locked:
+            raise BlockingIOError(f"wait for it or, if it was killed, remove {lock_file}") from None
+        lock_file.unlink(missing_ok=True)
+    try:
+        return marking.acquire().lock
     except filelock.Timeout:
         raise BlockingIOError(f"wait for it or, if it was killed on another machine, remove {marker}") from None
 

@@ -1,5 +1,6 @@
 """`solve`."""
 
+import contextlib
 import re
 import sys
 from pathlib import Path
@@ -64,7 +65,8 @@ def solve(
     if out and kept and solution.winner is not None:
         proof = solution.proof(played)
         proof.save(out)
-        kept.unlink()
+        with contextlib.suppress(PermissionError):  # on Windows, if another program has it open
+            kept.unlink()
         print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import pkgutil
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -138,7 +139,8 @@ class Run:
                 log(status.steps, figures)
                 show(status.progress, self._describe(figures))
                 if now - saved >= self.settings.save_every or (measuring and callback):  # which may raise
-                    self.save()
+                    with _unless_in_use():
+                        self.save()
                     saved = now
                 if measuring and callback:
                     stopped = callback(dict(point)) in (False,)
@@ -197,7 +199,8 @@ class Run:
         if has_extra("plot"):
             title = f"{self.settings.algo} on {rules}, scored against {match.agents[1]}"
             scores, elos = (band_of("", [self.status.curve], "minutes", of) for of in ("score", "elo"))
-            plots.curves(scores, elos, title, "Minutes of training", self.folder / CURVE_FILE, overwrite=True)
+            with _unless_in_use():
+                plots.curves(scores, elos, title, "Minutes of training", self.folder / CURVE_FILE, overwrite=True)
         return self.status.curve[-1]
 
     def _describe(self, figures: dict[str, float]) -> str:
@@ -242,10 +245,21 @@ def opened_run(out: FilePath, resume: bool, settings: dict[str, Any]) -> Iterato
     if resume and not checkpoint.exists():
         raise FileNotFoundError(f"{out} holds no run to resume: check --out, or start one without --resume")
     with claim(checkpoint, overwrite=True), contextlib.ExitStack() as cleanup:
+        if resume and held_back(checkpoint).exists():  # or the older checkpoint would be trained over it
+            raise PermissionError(in_use(checkpoint))
         for partial in Path(out).glob(".*.partial"):  # a killed run's
             if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
                 partial.unlink()
         yield Run(out, resume, cleanup, **settings)
+
+
+@contextlib.contextmanager
+def _unless_in_use() -> Iterator[None]:
+    """On Windows a virus scanner can hold any file. What the run will write again later must not end it."""
+    try:
+        yield
+    except PermissionError as error:
+        warnings.warn(f"the run goes on, but could not write: {error}", stacklevel=3)
 
 
 def _migrated(about: dict[str, Any]) -> dict[str, Any]:
