@@ -18,6 +18,7 @@ import functools
 import hashlib
 import pickle
 import secrets
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ def _stamp(*folders: Path) -> bytes:
     sources = sorted({source for folder in folders for source in folder.glob("*.py")})
     # A debugging session's slower code must not outlive it.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
-    return hashlib.sha256(repr(compiler).encode() + b"".join(map(Path.read_bytes, sources))).digest()
+    program = None if sources else Path(sys.executable).stat().st_mtime_ns  # a frozen one has no sources
+    return hashlib.sha256(repr((compiler, program)).encode() + b"".join(map(Path.read_bytes, sources))).digest()
 
 
 class _Files(IndexDataCacheFile):

@@ -1,5 +1,6 @@
 """A `.py` entrant in a process of its own. This guards against accidents, and is no sandbox."""
 
+import sys
 import threading
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ class Isolated(BatchAgent):
     _loaded: bool
 
     def __init__(self, script: str, name: str, clock: Clock, megabytes: float, log: Path) -> None:
+        if getattr(sys, "frozen", False):  # `sys.executable` would start the program itself again
+            raise ValueError(f"a frozen program cannot start a process for {name}: pass make_agent({script!r})")
         self.script, self.name, self.clock, self.megabytes, self.log = script, name, clock, megabytes, log
         self.declared: Rules | None = None
         self.files: list[str] = []  # that it read while it was first loaded
