@@ -122,6 +122,7 @@ def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself(request):
         ({"rows": 21}, "from 2 to 20"),
         ({"rows": 6, "start": "balanced"}, "no opening book"),
         ({"max_moves": 0}, "max_moves"),
+        ({"observation": "board"}, "argument of make.*not 'observation'"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

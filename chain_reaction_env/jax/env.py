@@ -17,7 +17,7 @@ from ..game.positions import NO_MOVE, Positions
 from ..game.rules import Rules, rules_of_id
 from ..kernels import game
 from ..kernels.game import GRID_SETS, Bitboard
-from ..plumbing.checks import whole
+from ..plumbing.checks import one_of, whole
 from . import rows
 from .cells import CellSet
 
@@ -128,6 +128,8 @@ def make(
     env_id: str = "ChainReaction-5x5", *, start: Start = "empty", max_moves: int | None = None, **rules: Any
 ) -> ChainReaction:
     """A pgx environment. `variant`, `rows` and `cols` change the id's rules, as they do in `gym.make`."""
+    for name in rules:
+        one_of("an argument of make", name, ("start", "max_moves", "variant", "rows", "cols", "players"))
     return ChainReaction(dataclasses.replace(rules_of_id(env_id), **rules), start, max_moves)
 
 
