@@ -93,9 +93,6 @@ def claim(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
         _beside(path, "partial").unlink(missing_ok=True)  # a killed writer's
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} already exists: choose another name, or remove it")
-        if lock.lock_counter == 1 and path.exists() and held_back(path).exists():
-            with contextlib.suppress(PermissionError):
-                held_back(path).replace(path)
         yield path
     finally:
         if lock.lock_counter == 1 and lock.lock_file.endswith(".lock"):

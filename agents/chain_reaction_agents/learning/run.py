@@ -246,7 +246,10 @@ def opened_run(out: FilePath, resume: bool, settings: dict[str, Any]) -> Iterato
         raise FileNotFoundError(f"{out} holds no run to resume: check --out, or start one without --resume")
     with claim(checkpoint, overwrite=True), contextlib.ExitStack() as cleanup:
         if resume and held_back(checkpoint).exists():  # or the older checkpoint would be trained over it
-            raise PermissionError(in_use(checkpoint))
+            try:
+                held_back(checkpoint).replace(checkpoint)
+            except PermissionError:
+                raise PermissionError(in_use(checkpoint)) from None
         for partial in Path(out).glob(".*.partial"):  # a killed run's
             if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
                 partial.unlink()
