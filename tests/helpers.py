@@ -1,11 +1,13 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import gymnasium as gym
+import pytest
 from hypothesis import strategies as st
 
 from chain_reaction_agents import evaluate
@@ -15,6 +17,9 @@ ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
 ID, FEW = "ChainReaction-5x5", {"games": 20, "empty_games": 0}
 COMMAND = [sys.executable, "-m", "chain_reaction_agents.cli"]
+# Windows has no fork or flock, and cannot send these signals to another process.
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, flock or signals")
+SIGKILL = getattr(signal, "SIGKILL", None)
 
 variants = st.sampled_from(["paper", "classic"])
 EDGE_SIZES = [(2, 2), (8, 8), (7, 9), (4, 16), (5, 13), (13, 5), (2, 20), (20, 2), (8, 16), (20, 20)]

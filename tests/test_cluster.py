@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import Client
-from helpers import COMMAND, ROOT
+from helpers import COMMAND, ROOT, posix_only
 
 from chain_reaction_agents import evaluate, read_games, solve, train
 from chain_reaction_agents.plumbing import cluster
@@ -23,6 +23,7 @@ from chain_reaction_env import BatchAgent, State
 
 DOCUMENTED = dict(re.findall(r"^dask (scheduler|worker) (.*) &$", (ROOT / "docs" / "evaluation.md").read_text(), re.M))
 LONG = {"agent": "search:nodes=2000", "opponent": "minimax", "games": 1200, "seed": 7}
+pytestmark = posix_only
 
 
 class Dask(contextlib.ExitStack):

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, any_rules, python, random_moves, seeds, variants
+from helpers import COMMAND, SIGKILL, any_rules, posix_only, python, random_moves, seeds, variants
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
@@ -72,16 +72,17 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
 
 
 @pytest.mark.parametrize(
-    ("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], signal.SIGKILL), (["selfplay"], signal.SIGTERM)]
+    ("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], SIGKILL), (["selfplay"], signal.SIGTERM)]
 )
 @pytest.mark.slow
+@posix_only
 def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop):
     with subprocess.Popen([*COMMAND, *command, "--out", tmp_path, "--rules", "3x3", "--threads", "1"]) as process:
         while not any(log.stat().st_size for log in tmp_path.glob("events.*")):  # until it has logged an update
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(stop)
-    assert process.returncode == (-stop if stop == signal.SIGKILL else 130)
+    assert process.returncode == (-stop if stop == SIGKILL else 130)
     steps = load_tensors(tmp_path / "checkpoint.safetensors", CHECKPOINT)[1]["status"]["steps"]
     assert make_agent(tmp_path / "agent.safetensors").select_move(State.initial("3x3")) in range(9)
     assert "--resume" in cli(*command, "--out", tmp_path, fails=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import wrappers
-from helpers import FEW, ID, SAMPLES, play_against, random_moves
+from helpers import FEW, ID, SAMPLES, play_against, posix_only, random_moves
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -221,6 +221,7 @@ def test_loading_into_another_environment_leaves_the_rules_open_and_keeps_the_ne
         make_agent(PPO.load(tmp_path / "normalised", gym.make(CLASSIC)))
 
 
+@posix_only
 def test_wrappers_are_read_from_worker_processes_and_a_closed_one_leaves_its_traces():
     def inner(env):
         return wrappers.FlattenObservation(env)

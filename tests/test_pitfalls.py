@@ -10,7 +10,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import any_rules, first_legal, random_moves, seeds
+from helpers import any_rules, first_legal, posix_only, random_moves, seeds
 from hypothesis import given
 from reference import Game
 
@@ -213,6 +213,7 @@ def test_the_mask_equals_the_moves_that_step_accepts(interface, variant):
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
 @pytest.mark.slow
+@posix_only
 def test_masks_are_the_same_in_worker_processes(method):
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import SubprocVecEnv

@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ROOT, python
+from helpers import COMMAND, ROOT, posix_only, python
 from packaging.requirements import Requirement
 
 from chain_reaction_agents import evaluate, read_games, solve, train
@@ -206,7 +206,7 @@ with claim("result", overwrite=True):
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs flock")
+@posix_only
 @pytest.mark.parametrize("error", [errno.ENOLCK, errno.EOPNOTSUPP, 524])
 def test_without_locks_a_run_starts_keeps_a_second_out_and_may_be_killed(tmp_path, error):
     (tmp_path / "run.py").write_text(NO_LOCKS.format(error, True))
@@ -216,7 +216,7 @@ def test_without_locks_a_run_starts_keeps_a_second_out_and_may_be_killed(tmp_pat
     assert sorted(path.name for path in tmp_path.iterdir()) == ["result", "run.py"]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs flock")
+@posix_only
 @pytest.mark.parametrize("lacks_locks", ["sys.argv[1:]", "not sys.argv[1:]"], ids=["first", "second"])
 def test_a_run_with_locks_and_one_without_keep_each_other_out(tmp_path, lacks_locks):
     (tmp_path / "run.py").write_text(NO_LOCKS.format(errno.ENOLCK, lacks_locks))

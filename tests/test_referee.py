@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, first_legal
+from helpers import COMMAND, SIGKILL, first_legal, posix_only
 
 from chain_reaction_agents import MatchError, evaluate, read_games, round_robin
 from chain_reaction_agents.arena import clock, isolated
@@ -109,8 +109,9 @@ def test_the_referee_changes_no_game_and_the_command_prints_only_json():
     assert "not JSON" in Path("cup/logs/remembering.py.log").read_text()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [SIGKILL, signal.SIGTERM])
 @pytest.mark.slow
+@posix_only
 def test_no_process_outlives_the_referee_and_resuming_gives_the_same_standings(stop):
     """The file stalls for as long as `stall` exists, in the midst of its games and with a child of its own."""
     stalling = """

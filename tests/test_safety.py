@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import COMMAND, SAMPLES, python
+from helpers import COMMAND, SAMPLES, posix_only, python
 from kills import kill_many, steps_in
 
 from chain_reaction_agents import evaluate
@@ -162,6 +162,7 @@ def test_a_book_that_would_mislead_is_refused(tmp_path, change, message):
 
 @pytest.mark.torch
 @pytest.mark.slow
+@posix_only
 def test_forked_workers_play_any_neural_opponent_after_the_parent_has_used_torch(tmp_path):
     code = """
 import gymnasium as gym, torch, chain_reaction_env

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import data_equivalence
-from helpers import FEW, ID, first_legal, mostly_legal, play_against
+from helpers import FEW, ID, first_legal, mostly_legal, play_against, posix_only
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN, PPO
@@ -173,6 +173,7 @@ def test_a_copy_of_an_environment_keeps_what_its_model_remembers(duplicate):
 
 @pytest.mark.parametrize("workers", [False, True])
 @pytest.mark.slow
+@posix_only
 def test_the_callback_makes_the_opponent_the_models_past(workers):
     how = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
     envs = make_vec_env(ID, 2, **how) if workers else ChainReactionVecEnv(num_envs=2)

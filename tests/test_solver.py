@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 import reference
-from helpers import COMMAND, rules_of, vectors
+from helpers import COMMAND, SIGKILL, posix_only, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, solve
 from chain_reaction_agents.players.minimax import minimax_values
@@ -121,14 +121,15 @@ def test_a_solve_without_a_clock_repeats():
     assert (first.nodes, first.proof().replies) == (second.nodes, second.proof().replies)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("ending", [SIGKILL, signal.SIGINT])
 @pytest.mark.slow
+@posix_only
 def test_a_solve_that_was_ended_resumes_to_a_proof(tmp_path, ending):
     program = f"""
 import os
 from chain_reaction_agents import cli
 from chain_reaction_agents.solving import schedule, solver
-solver._SAVE_SECONDS, solver._SAVE_SHARE = {0 if ending == signal.SIGKILL else 1000}, 1e9
+solver._SAVE_SECONDS, solver._SAVE_SHARE = {0 if ending == SIGKILL else 1000}, 1e9
 advance = schedule.Schedule.advance
 def ending(self, *arguments):
     advance(self, *arguments)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from browsing import FIRST, QUIET, SLOW, beats, cell, cut_off, downloaded, hold_the_explosion, play, says, start
-from helpers import SAMPLES
+from helpers import SAMPLES, posix_only
 from playwright.sync_api import expect
 from serving import served
 
@@ -323,6 +323,7 @@ def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
     assert first_players_heights() != by_judge
 
 
+@posix_only
 def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
     with served("--agent", SLOW, "--rules", "classic") as server:
         page, asked = visit(server.address), []
