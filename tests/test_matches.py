@@ -249,9 +249,17 @@ def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_the
 
 
 def test_a_one_sided_report_names_a_closer_opponent():
-    for agent, opponent in (first_legal, "minimax"), ("random", "minimax"), ("minimax:depth=4", "random"):
+    def closer(agent, opponent):
         [other] = re.findall(r"says little: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
-        assert 0.02 < evaluate(agent, other, 200, empty_games=0).score < 0.98
+        return other
+
+    for agent, opponent in (
+        ("minimax:depth=1,epsilon=0.5", "minimax"),
+        (first_legal, closer(first_legal, "minimax")),  # far below its opponent, it takes a second hint
+        ("random", "minimax"),
+        ("minimax:depth=4", "random"),
+    ):
+        assert 0.02 < evaluate(agent, closer(agent, opponent), 200, empty_games=0).score < 0.98
     assert "says little" not in str(evaluate("random", "random", 20))
 
 

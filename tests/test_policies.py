@@ -246,7 +246,7 @@ def test_a_spec_in_a_file_starts_from_the_files_folder():
     write("mine/my_agent.py", "agent = 'other.py'")
     assert games("mine/my_agent.py") == games("minimax:depth=1")
     write("mine/my_agent.py", "agent = 'value'")
-    make_agent("value").save("mine/value/agent.safetensors")
+    make_agent("ppo").save("mine/value/agent.safetensors")
     with pytest.raises(ValueError, match=r"write '\./value'"):
         make_agent("mine/my_agent.py")
 
