@@ -11,7 +11,7 @@ from reference import Game as Plain
 from scipy import optimize, stats
 
 from chain_reaction_agents import Game, MatchError, MatchResult, evaluate, make_book, place, read_games, round_robin
-from chain_reaction_agents.arena import ratings, statistics
+from chain_reaction_agents.arena import placement, ratings, statistics
 from chain_reaction_agents.arena.ladder import ladder, rungs
 from chain_reaction_agents.arena.placement import find_level, rated_rungs
 from chain_reaction_env import IDS, Book, Rules, State
@@ -217,6 +217,19 @@ def test_each_figure_of_a_result_belongs_to_the_right_agent():
 def test_a_cross_table_reads_from_the_rows_side():
     scores = round_robin(["random"], 10).scores
     assert (scores["minimax", "random"], scores["random", "minimax"]) == (1, 0)
+
+
+@pytest.mark.slow
+def test_a_curve_rates_a_strong_agent_without_the_slowest_rungs(monkeypatch):
+    played = set()
+
+    def watched(rated, games, play):
+        return find_level(rated, games, lambda rung, size: played.add(rung) or play(rung, size))
+
+    monkeypatch.setattr(placement, "find_level", watched)
+    rating, on_the_ladder = placement.quick_rating("value:depth=1", Rules.paper()), ladder(Rules.paper())
+    assert rating.low < on_the_ladder["value:depth=1"].elo < rating.high
+    assert max(played, key=lambda rung: on_the_ladder[rung].elo) == "minimax:depth=7"
 
 
 @pytest.mark.parametrize("rules", ["paper-5x5", "classic-9x6"])

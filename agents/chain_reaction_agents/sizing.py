@@ -44,6 +44,11 @@ def top_of_ladder(rules: Rules) -> int:
     return _by_cells(rules, {25: 9}, 7) if _has_few_moves(rules) else _by_cells(rules, {25: 7}, 6)
 
 
+def top_of_curve(rules: Rules) -> int:
+    """The deepest that rates a point of a learning curve. Any deeper would take much of a short run's time."""
+    return _by_cells(rules, {25: 7}, 5)
+
+
 def network_batch(rules: Rules) -> int:
     """The default number of games played at once, and of positions in a gradient step."""
     return _by_cells(rules, {64: 256}, 32)

@@ -13,7 +13,7 @@ from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import whole
 
 from ..reporting.tables import Report, Table
-from ..sizing import curve_games, yardstick, yardstick_depth
+from ..sizing import curve_games, top_of_curve, yardstick, yardstick_depth
 from . import ratings
 from .entrants import Entrant
 from .ladder import has_ladder, ladder, rungs
@@ -90,16 +90,18 @@ def place(
     newcomer = Entrant.of(agent, recorded=how.get("record") is not None)
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
     ladder(rules := rules_for([newcomer.agent], rules))
-    return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), games, **how)
+    return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), rated_rungs(rules), games, **how)
 
 
 def quick_rating(
     agent: AnyAgent, rules: Rules, seed: int = 0, games: int | None = None, threads: int | None = None
 ) -> Rating:
     """For a learning curve: from about `games` of the validation part, and on any rules."""
-    newcomer = Entrant.of(agent)
+    newcomer, rated = Entrant.of(agent), rated_rungs(rules, top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
-    return _place(newcomer, conditions, max(2, (games or curve_games(rules)) // _MATCHES), threads=threads).rating
+    return _place(
+        newcomer, conditions, rated, max(2, (games or curve_games(rules)) // _MATCHES), threads=threads
+    ).rating
 
 
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
@@ -115,10 +117,10 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
 
 
 @functools.lru_cache(maxsize=8)
-def rated_rungs(rules: Rules) -> dict[str, Rating]:
+def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     """Where no ladder ships, those up to the depth of the curves' opponent are rated now, with that opponent at 0."""
     if has_ladder(rules):
-        return {spec: ladder(rules)[spec] for spec in rungs(rules)}
+        return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
     specs = [*list(rungs(rules, yardstick_depth(rules)))[:-1], yardstick(rules)]
     entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
     conditions = Conditions.of(entrants, rules, None, 0, part="validation")
@@ -130,8 +132,10 @@ def _probe_size(games: int) -> int:
     return min(games, max(10, games // 10))
 
 
-def _place(newcomer: Entrant, conditions: Conditions, games: int, **how: Unpack[Running]) -> Placement:
-    rated, games = rated_rungs(conditions.rules), whole("games", games, 1, 100_000)
+def _place(
+    newcomer: Entrant, conditions: Conditions, rated: Mapping[str, Rating], games: int, **how: Unpack[Running]
+) -> Placement:
+    games = whole("games", games, 1, 100_000)
     pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), spec)) for spec in rated}
     matches: dict[str, MatchResult] = {}
 
