@@ -13,6 +13,8 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from chain_reaction_agents import evaluate, train
+from chain_reaction_agents.arena import placement
+from chain_reaction_agents.learning import monitor
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
@@ -26,6 +28,15 @@ from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 ID = "ChainReaction-5x5"
+
+
+@pytest.fixture
+def short_matches(monkeypatch):
+    """A curve's matches would otherwise outlast a small run."""
+    for module in monitor, placement:
+        monkeypatch.setattr(module, "curve_games", lambda rules: 2)
+    yield
+    placement.rated_rungs.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -42,7 +53,7 @@ ID = "ChainReaction-5x5"
     ],
 )
 @pytest.mark.slow
-def test_each_algorithm_learns_and_resumes_whole(tmp_path, algo, rules, steps):
+def test_each_algorithm_learns_and_resumes_whole(tmp_path, short_matches, algo, rules, steps):
     def score():
         spec = f"{run.agent_path}:depth=1" if algo == "value" else f"{run.agent_path}:simulations=0"
         return evaluate(spec, "minimax:depth=1", 200, empty_games=0).score
