@@ -33,6 +33,9 @@ SMALLER = {
     r"4096, range\(3\)": "256, range(1)",
     r"seconds=5\)": "seconds=0.1)",
     "paper-7x7-4p": "paper-4x4-4p",
+    r"(?m)^(?=from chain_reaction_agents import .*\b(train|LearningCurve)\b)": (
+        "from chain_reaction_agents import sizing\nsizing.curve_games = lambda rules: 6\n"
+    ),
 }
 CHECKER = """
 import doctest
