@@ -99,9 +99,8 @@ def quick_rating(
     """For a learning curve: from about `games` of the validation part, and on any rules."""
     newcomer, rated = Entrant.of(agent), rated_rungs(rules, top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
-    return _place(
-        newcomer, conditions, rated, max(2, (games or curve_games(rules)) // _MATCHES), threads=threads
-    ).rating
+    games_a_rung = max(2, (games or curve_games(rules)) // _MATCHES)
+    return _place(newcomer, conditions, rated, games_a_rung, threads=threads).rating
 
 
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:

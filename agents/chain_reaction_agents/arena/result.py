@@ -126,9 +126,11 @@ class MatchResult(Report):
     @property
     def seconds_per_move(self) -> tuple[float, float]:
         """Of the first agent and of the second."""
-        own = sum((np.array([g.seconds[g.seat], g.moves_by(g.seat)]) for g in self.games), np.zeros(2))
-        others = sum((np.array([sum(g.seconds), len(g.moves) - g.opening]) for g in self.games), np.zeros(2)) - own
-        return float(own[0] / max(1, own[1])), float(others[0] / max(1, others[1]))
+        own_seconds = sum(game.seconds[game.seat] for game in self.games)
+        own_moves = sum(game.moves_by(game.seat) for game in self.games)
+        other_seconds = sum(sum(game.seconds) for game in self.games) - own_seconds
+        other_moves = sum(len(game.moves) - game.opening for game in self.games) - own_moves
+        return own_seconds / max(1, own_moves), other_seconds / max(1, other_moves)
 
     @property
     def seat_scores(self) -> list[float]:
