@@ -8,6 +8,7 @@ from .agents.base import Agent, AgentError, AnyAgent, BatchAgent
 from .agents.policy import PolicyAgent
 from .agents.specs import make_agent
 from .game.book import Book
+from .game.observations import feature_names
 from .game.positions import Positions
 from .game.rules import IDS, Rules, RulesLike
 from .game.state import State
@@ -25,6 +26,7 @@ __all__ = [
     "Rules",
     "RulesLike",
     "State",
+    "feature_names",
     "make_agent",
 ]
 

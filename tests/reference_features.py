@@ -94,6 +94,34 @@ def after_reply(game, sign):
     return sides | contacts | {"reply_lead": board.lead()}
 
 
+def surroundings(game, move):
+    board, (row, col) = Board(game, game.sign), divmod(move, game.cols)
+    rings = {"beside": [(0, 1)], "diagonal": [(1, 1)], "two_away": [(0, 2)], "outer": [(1, 2), (2, 2)]}
+    found = {}
+    for ring, distances in rings.items():
+        near = {
+            c for c in board.cells if tuple(sorted([abs(c // game.cols - row), abs(c % game.cols - col)])) in distances
+        }
+        for side, cells in ("my", board.mine), ("their", board.theirs):
+            for short, name in enumerate(["loaded", "two_short", "three_short"], 1):
+                found[f"{ring}_{side}_{name}"] = len(near & cells & board.short(short)) / 2
+    edges = sorted([min(row, game.rows - 1 - row, 3), min(col, game.cols - 1 - col, 3)])
+    blast = {move}
+    while more := {
+        cell
+        for cell in board.around(blast) - blast
+        if board.pairs({cell}, blast) >= game.mass(cell) - abs(game.board[cell]) < 4
+    }:
+        blast |= more
+    return found | {
+        "edge_near": edges[0] / 2,
+        "edge_far": edges[1] / 2,
+        "blast_size": 8 * len(blast) / len(board.cells),
+        "blast_orbs": 4 * board.orbs((blast | board.around(blast)) & board.theirs) / len(board.cells),
+        "filled": len(board.mine | board.theirs) / len(board.cells),
+    }
+
+
 def features(game, move):
     """By name. Those that are left out are 0."""
     before, after, sign = Board(game, game.sign), game.play(move), game.sign
@@ -123,4 +151,4 @@ def features(game, move):
         best = [after_reply(reply, sign) for reply, gain in zip(replies, gains, strict=True) if gain == most > 0]
         best = best or [after_reply(after, sign)]
         counts |= {name: sum(each[name] for each in best) / len(best) for name in best[0]}
-    return own | {name: 4 * count / len(game.board) for name, count in counts.items()}
+    return own | {name: min(16, 4 * count / len(game.board)) for name, count in counts.items()}

@@ -153,6 +153,8 @@ def test_any_other_saved_model_is_refused(name, tmp_path):
         ("board", np.sign, gym.spaces.Box(-1, 1, (5, 5), np.int8)),
         ("features", lambda seen: seen.clip(-1, 1), None),
         ("features", lambda seen: np.concatenate([seen[:11], np.tanh(seen[11:])]), None),
+        ("features-v2", lambda seen: seen * (np.arange(117) != 100)[:, None, None], None),
+        ("features-v2", lambda seen: seen * (np.arange(117) != 62)[:, None, None], None),
         *(("features", lambda seen, n=n: seen * (np.arange(87) < n)[:, None, None], None) for n in (11, 36, 58, 86)),
     ],
 )
@@ -346,7 +348,7 @@ def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
         make_agent(tmp_path / "model.zip")
 
 
-@pytest.mark.parametrize("observation", ["planes", "board", "features"])
+@pytest.mark.parametrize("observation", ["planes", "board", "features", "features-v2"])
 @pytest.mark.parametrize("variants", [("classic", "paper"), ("paper", "classic")])
 @pytest.mark.parametrize("outer", [same, VecNormalize])
 def test_a_model_carried_on_to_another_variant_is_never_scored_on_the_first(tmp_path, observation, variants, outer):

@@ -312,16 +312,17 @@ def test_the_default_shaping_is_neutral_for_the_default_gamma():
     assert any(bonuses) and bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)
 
 
-def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["features", "features-v2"])
+def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path, monkeypatch, kind):
     def envs(**arguments):
-        return ChainReactionVecEnv(ID, 8, observation="features", rows=3, cols=4, variant="classic", **arguments)
+        return ChainReactionVecEnv(ID, 8, observation=kind, rows=3, cols=4, variant="classic", **arguments)
 
     model = small_ppo(envs(max_moves=9), MovePolicy, policy_kwargs={"width": 12, "layers": 3, "optimizer_class": Muon})
     model.learn(128).save(tmp_path / "model")
     loaded = MaskablePPO.load(tmp_path / "model")
     with pytest.raises(ValueError, match="norm_obs=False"):
         small_ppo(VecNormalize(envs()), MovePolicy).learn(64)
-    with pytest.raises(ValueError, match='observation="features"'):
+    with pytest.raises(ValueError, match='observation="features-v2"'):
         small_ppo(policy=MovePolicy)
     monkeypatch.setattr("cloudpickle.loads", None)
     live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))

@@ -58,7 +58,7 @@ def test_muon_heeds_groups_and_frozen_layers_and_leaves_gradients_alone():
 @pytest.fixture(params=NETWORKS.values(), ids=lambda network: network.folder)
 def network_and_batch(request):
     torch.manual_seed(0)
-    seen = Book.shipped("5x5").positions("training")[:5].observations(request.param.observation)
+    seen = Book.shipped("5x5").positions("training")[:5].observations(request.param.observations[0])
     return request.param.load("module")(16, 2), torch.from_numpy(seen)
 
 

@@ -86,8 +86,8 @@ class PolicyAgent(Declared):
             form = "a tensor" if isinstance(self.forward, TorchFunction) else "a NumPy array"
             where = (
                 f"when it was given {form} of {kind} of shape {observations.shape} from {rules}. "
-                'If it takes another observation or board, give it the attribute `observation`, such as "features", '
-                "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features"
+                'If it takes another observation or board, give it the attribute `observation`, such as "features-v2", '
+                "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features-v2"
             )
             raise AgentError.raised(self, error, where) from error
         output = output[0] if isinstance(output, tuple) or _is_list_of_batches(output) else output

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import features, views
+from ..kernels import columns, features, views
+from ..kernels.game import pack
 from ..plumbing.checks import one_of
 from .rules import Rules
 
@@ -49,7 +50,7 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """Features do not give their position back. But they count whole things, and some follow from others."""
     legal, masses = (seen[:, features.NAMES.index(name)] for name in ("legal", "mass"))
-    count = dict(zip(features.NAMES, seen.swapaxes(0, 1) * rules.cells / features.UNITS, strict=True))
+    count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
     first_board = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)
     lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)  # with the orb that the reply adds
@@ -62,6 +63,23 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
         and np.allclose((count["move_lead"] - lead_lost)[goes_on], count["reply_lead"][goes_on], atol=0.01)
         and np.array([*own_orbs, own_cells])[:, goes_on].all()
     )
+
+
+def _read_features_v2(seen: np.ndarray) -> Contents:
+    return _read_board(seen[:, features.BOARD])
+
+
+def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
+    """Exactly: they must be the features of the board that they hold."""
+    boards = seen[:, features.BOARD]
+    if not could_show("board", rules, boards):
+        return False
+    orbs, places = _read_board(boards)
+    bitboards = np.zeros(len(seen), rules.dtype)
+    sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (places == 0), "theirs": places}
+    for name, flags in sets.items():
+        bitboards[name] = pack(flags, rules.words)
+    return np.array_equal(seen, observe("features-v2", rules, bitboards))
 
 
 KINDS = {
@@ -87,12 +105,35 @@ KINDS = {
         writer=views.as_argument(features.write_features),
         dtype=np.float32,
         bounds=(-features.LIMIT, features.LIMIT),
-        shape=lambda rules: (features.COUNT, rules.rows, rules.cols),
+        shape=lambda rules: (features.COUNTS["features"], rules.rows, rules.cols),
         could_show=_could_be_features,
         read=None,
         two_players_only=True,
     ),
+    "features-v2": Kind(
+        writer=views.as_argument(features.write_features_v2),
+        dtype=np.float32,
+        bounds=(-features.LIMIT, features.LIMIT),
+        shape=lambda rules: (features.COUNTS["features-v2"], rules.rows, rules.cols),
+        could_show=_could_be_features_v2,
+        read=_read_features_v2,
+        two_players_only=True,
+    ),
 }
+
+
+def feature_names(observation: str = "features-v2") -> list[str]:
+    """A name for each plane of "features-v2" or of "features", in their order."""
+    kind = one_of("observation", observation, features.COUNTS)
+    return list(features.NAMES[: features.COUNTS[kind]])
+
+
+def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
+    """(n, ...): what the mover of each stored position is shown."""
+    kind = KINDS[name]
+    out: np.ndarray = np.empty((len(bitboards), *kind.shape(rules)), kind.dtype)
+    views.observations(kind.writer, rules.grid, bitboards, out)
+    return out
 
 
 def kind_name(name: str, rules: Rules | None = None) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..kernels import moves, views
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import whole
-from .observations import KINDS, kind_name, read
+from .observations import kind_name, observe, read
 from .rules import Rules, RulesLike, as_rules
 from .state import State, bitboards_of, cells_held
 
@@ -70,7 +70,7 @@ class Positions:
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
-        """The inverse of `observations`, for a batch of planes or of boards, as a replay buffer holds them.
+        """The inverse of `observations`, for a batch of any kind but "features", as a replay buffer holds them.
 
         An observation does not say which seat it was shown to. After the first round the mover becomes seat 0.
         """
@@ -201,10 +201,7 @@ class Positions:
 
     def observations(self, kind: str = "planes") -> np.ndarray:
         """(n, ...): what an environment with `observation=kind` shows each mover."""
-        chosen = KINDS[kind_name(kind, self.rules)]
-        out: np.ndarray = np.empty((len(self), *chosen.shape(self.rules)), chosen.dtype)
-        views.observations(chosen.writer, self.rules.grid, self.bitboards, out)
-        return out
+        return observe(kind_name(kind, self.rules), self.rules, self.bitboards)
 
     def masks(self) -> np.ndarray:
         """(n, cells) int8, 1 where legal; all ones where the game is over."""

@@ -2,7 +2,14 @@
 
 from .cells import Cells
 from .compiler import inlined
-from .game import AnyBitboard, Grid, near_loaded, neighbours, steps
+from .game import AnyBitboard, Grid, loaded, near_loaded, neighbours, steps
+
+
+@inlined
+def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
+    """Those of `cells` that are one, two and three orbs short of exploding."""
+    full, by_two = loaded(grid, p), near_loaded(grid, p)[0]
+    return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""`observation="features"`: what each legal move leads to, as counts of two boards.
+"""The features of each legal move. The first 87 say what it leads to, as counts of two boards.
 
     the position  --the move-->  the board after the move  --the reply-->  the board after the reply
 
@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Cells, count, first_cell, lowest, nothing, read, rest
-from .chains import dragged_along, linked
+from . import surroundings
+from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
+from .chains import dragged_along, levels, linked
+from .columns import CELL, UNITS, Column, add, place_of
 from .compiler import inlined, integer, routine
-from .game import Bitboard, Grid, legal, loaded, lost, near_loaded, neighbours, orbs, play, steps, swapped
+from .game import Bitboard, Grid, legal, loaded, lost, near_loaded, neighbours, orbs, orbs_at, play, steps, swapped
 
-# Counts are given in units of a quarter of the board, and cells count twice, so that all have a similar range.
-UNITS, CELL = 4, 2
-LIMIT = 16  # there are under two pairs of neighbours for each cell
+LIMIT = 16  # there are under two pairs of neighbours for each cell. Only `reply_takes` must be held to it
 
 
 class Move(NamedTuple):
@@ -102,19 +102,14 @@ NAMES = (
     *(f"reply_{name}" for name in _named("threat_", Threats)),
     *(f"reply_{name}" for name in _named("", Side)),
     *Contacts._fields,
+    *surroundings.NAMES,
 )
 COUNT = len(NAMES)
+BOARD = NAMES.index("board")
+_OUTCOMES = COUNT - len(surroundings.NAMES)
+COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}  # each kind of observation has the first so many
 _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_threat_orbs", "reply_my_threat_orbs"))
-_SIDES = NAMES.index("reply_my_loaded")
-
-
-class _Column(NamedTuple):
-    """Where one move's features go, `out.flat[start + feature * stride]`, and what they are multiplied by."""
-
-    out: np.ndarray
-    start: int
-    stride: int
-    weight: np.float32
+_REPLY_TAKES, _SIDES = map(NAMES.index, ("reply_takes", "reply_my_loaded"))
 
 
 class _Chain(NamedTuple):
@@ -125,12 +120,6 @@ class _Chain(NamedTuple):
     orbs: int
     second: int  # the orbs that the next best takes
     reach: Cells  # holds all the prey that any of the chains would hit
-
-
-@inlined
-def _add(column: _Column, first: int, values: Any) -> None:
-    for i in range(len(values)):
-        column.out.flat[np.uint64(column.start + (first + i) * column.stride)] += column.weight * np.float32(values[i])
 
 
 @inlined
@@ -149,13 +138,6 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
     east, west, south, north = steps(grid, these)
     odd, most = east ^ west ^ south, (east & west) | (south & (east ^ west))  # three sets added, as two digits
     return count(odd & those) + 2 * count(most & those) + count(north & those)
-
-
-@inlined
-def _levels(grid: Grid, p: Bitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
-    """Those of `cells` that are one, two and three orbs short of exploding."""
-    full, by_two = loaded(grid, p), near_loaded(grid, p)[0]
-    return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
 
 
 @inlined
@@ -213,17 +195,17 @@ def _threats(grid: Grid, p: Bitboard, chain: _Chain, other: _Chain) -> Threats:
 
 
 @routine
-def _add_threats(grid: Grid, p: Bitboard, column: _Column, first: int) -> None:
+def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
     full = loaded(grid, p)
     mine, theirs = _best_chain(grid, p, full, p.mine, p.theirs), _best_chain(grid, p, full, p.theirs, p.mine)
     threats = _threats(grid, p, mine, theirs)
-    _add(column, first, threats)
-    _add(column, first + len(threats), _threats(grid, swapped(p), theirs, mine))
+    add(column, first, threats)
+    add(column, first + len(threats), _threats(grid, swapped(p), theirs, mine))
 
 
 @inlined
 def _side(grid: Grid, p: Bitboard) -> Side:
-    (one, two, three), (their_one, their_two, _), rim = _levels(grid, p, p.mine), _levels(grid, p, p.theirs), _rim(grid)
+    (one, two, three), (their_one, their_two, _), rim = levels(grid, p, p.mine), levels(grid, p, p.theirs), _rim(grid)
     hot, warm = neighbours(grid, their_one), neighbours(grid, their_one | their_two)
     return Side(
         CELL * count(one), CELL * count(two), CELL * count(three),
@@ -234,16 +216,16 @@ def _side(grid: Grid, p: Bitboard) -> Side:
 
 
 @routine
-def _add_shape(grid: Grid, p: Bitboard, column: _Column) -> None:
+def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
     mine, theirs = _side(grid, p), _side(grid, swapped(p))
-    (a1, a2, a3), (b1, b2, b3) = _levels(grid, p, p.mine), _levels(grid, p, p.theirs)
+    (a1, a2, a3), (b1, b2, b3) = levels(grid, p, p.mine), levels(grid, p, p.theirs)
     contacts = Contacts(
         CELL * _pairs(grid, a1, b1), CELL * _pairs(grid, a1, b2), CELL * _pairs(grid, a2, b1),
         CELL * _pairs(grid, a2, b2), CELL * _pairs(grid, a1, b3), CELL * _pairs(grid, b1, a3), _lead(p),
     )  # fmt: skip
-    _add(column, _SIDES, mine)
-    _add(column, _SIDES + len(mine), theirs)
-    _add(column, _SIDES + 2 * len(mine), contacts)
+    add(column, _SIDES, mine)
+    add(column, _SIDES + len(mine), theirs)
+    add(column, _SIDES + 2 * len(mine), contacts)
 
 
 @inlined
@@ -266,7 +248,7 @@ def _greediest(grid: Grid, p: Bitboard) -> tuple[Cells, int, bool]:
 
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Move:
-    (explodes, loads, _), around, full = _levels(grid, p, move), neighbours(grid, move), loaded(grid, p)
+    (explodes, loads, _), around, full = levels(grid, p, move), neighbours(grid, move), loaded(grid, p)
     if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell
         loads = move
     return Move(
@@ -285,35 +267,42 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Mov
 
 
 @routine
-def write_move(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
-    """Add a legal move's features to zeros in `out`, from the flat index `start` on and `stride` apart.
-
-    A move that wins has only its `Move`, and one that loses has nothing about the reply.
-    """
+def _write_outcomes(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
+    """A move that wins has only its `Move`, and one that loses has nothing about the reply."""
     one, unit = np.float32(1), np.float32(UNITS / grid.cells)
-    plain, scaled = _Column(out, start, stride, one), _Column(out, start, stride, unit)
+    plain, scaled = Column(out, start, stride, one), Column(out, start, stride, unit)
     after = play(grid, p, move)  # from the opponent's side
     if lost(after):
-        _add(plain, 0, _about(grid, p, move, True, False))
+        add(plain, 0, _about(grid, p, move, True, False))
         return
     replies, gain, loses = _greediest(grid, after)
     board, ties = swapped(after), count(replies)
-    _add(plain, 0, _about(grid, p, move, False, loses))
-    _add(scaled, _GAINS, Gains(orbs(p, p.theirs) - orbs(board, board.theirs), _lead(board), gain))
+    add(plain, 0, _about(grid, p, move, False, loses))
+    add(scaled, _GAINS, Gains(orbs(p, p.theirs) - orbs(board, board.theirs), _lead(board), gain))
+    taken = place_of(plain, _REPLY_TAKES)
+    out.flat[taken] = min(out.flat[taken], np.float32(LIMIT))
     _add_threats(grid, board, scaled, integer(_AFTER_MOVE))
     if not ties and not loses:
         for feature in range(_AFTER_MOVE, _AFTER_REPLY):
-            _add(plain, feature + _AFTER_REPLY - _AFTER_MOVE, (out.flat[np.uint64(start + feature * stride)],))
+            add(plain, feature + _AFTER_REPLY - _AFTER_MOVE, (out.flat[place_of(plain, feature)],))
         _add_shape(grid, board, scaled)
     # A sum of three or more is the same in any order only if they are whole numbers, so those are scaled after it.
     share = unit / np.float32(max(1, ties))
-    column = _Column(out, start, stride, share if ties < 3 else one)
+    column = Column(out, start, stride, share if ties < 3 else one)
     while replies:
         board, replies = play(grid, after, lowest(replies)), rest(replies)
         _add_threats(grid, board, column, integer(_AFTER_REPLY))
         _add_shape(grid, board, column)
-    for feature in range(_AFTER_REPLY, COUNT if ties >= 3 else 0):
-        out.flat[np.uint64(start + feature * stride)] *= share
+    for feature in range(_AFTER_REPLY, _OUTCOMES if ties >= 3 else 0):
+        out.flat[place_of(plain, feature)] *= share
+
+
+@inlined
+def write_move(grid: Grid, p: Bitboard, move: Cells, features: int, out: np.ndarray, start: int, stride: int) -> None:
+    """Add a legal move's first `features` to zeros in `out`, from the flat index `start` on and `stride` apart."""
+    _write_outcomes(grid, p, move, out, start, stride)
+    if features > _OUTCOMES:
+        surroundings.write_surroundings(grid, p, move, out, start + _OUTCOMES * stride, stride)
 
 
 @inlined
@@ -323,10 +312,25 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
 
 
 @inlined
-def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    start, moves = row * COUNT * grid.cells, moves_of(grid, p)
-    for at in range(start, start + COUNT * grid.cells):
+def _write_moves(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int) -> None:
+    start, moves = row * features * grid.cells, moves_of(grid, p)
+    for at in range(start, start + features * grid.cells):
         out.flat[np.uint64(at)] = 0
     while moves:
-        write_move(grid, p, lowest(moves), out, start + first_cell(moves), grid.cells)
+        write_move(grid, p, lowest(moves), features, out, start + first_cell(moves), grid.cells)
         moves = rest(moves)
+
+
+@inlined
+def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
+    _write_moves(grid, p, integer(_OUTCOMES), out, row)
+
+
+@inlined
+def write_features_v2(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
+    """Its last plane is `observation="board"`, which has the illegal cells too."""
+    _write_moves(grid, p, integer(COUNT), out, row)
+    start = (row * COUNT + BOARD) * grid.cells
+    for cell in range(grid.cells):
+        sign = 1 - 2 * has(p.theirs, cell)
+        out.flat[np.uint64(start + cell)] = sign * min(orbs_at(p, cell), 3)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 class Network(NamedTuple):
     folder: str
     classes: dict[str, str]  # by file
-    observation: str  # the kind that it takes
+    observations: tuple[str, ...]  # the kinds that it can be made for, the usual one first
     size: tuple[str, ...]  # its arguments, which are also settings of a training run
 
     def load(self, file: str) -> Any:
@@ -27,17 +27,17 @@ NETWORKS = {
     "network": Network(
         folder="board",
         classes={"module": "BoardNetwork", "compiled": "CompiledBoardNetwork", "policy": "BoardPolicy"},
-        observation="planes",
+        observations=("planes",),
         size=("channels", "blocks"),
     ),
     "moves": Network(
         folder="move",
         classes={"module": "MoveNetwork", "compiled": "CompiledMoveNetwork", "policy": "MovePolicy"},
-        observation="features",
+        observations=("features-v2", "features"),
         size=("width", "layers"),
     ),
 }
 
 
 def network_for(observation: str) -> Network:
-    return next(network for network in NETWORKS.values() if network.observation == observation)
+    return next(network for network in NETWORKS.values() if observation in network.observations)

@@ -25,8 +25,9 @@ class Compiled:
     """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe in a fork."""
 
     kind: ClassVar[str]  # its key in `NETWORKS`
+    observation: str  # the kind that it takes
 
-    def __init__(self, tensors: Tensors, architecture: dict[str, int], shapes: dict[str, tuple[int, ...]]) -> None:
+    def __init__(self, tensors: Tensors, architecture: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> None:
         """`tensors` go by their names in PyTorch, and `architecture` holds the module's arguments."""
         self.architecture = architecture
         self.tensors = {name: fitting(tensors, name, shape) for name, shape in shapes.items()}

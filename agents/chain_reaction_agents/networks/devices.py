@@ -56,7 +56,7 @@ class TorchForward:
 
     @torch.no_grad()
     def __call__(self, positions: Positions) -> Outputs:
-        seen = torch.from_numpy(positions.observations(NETWORKS[self.module.kind].observation))
+        seen = torch.from_numpy(positions.observations(self.module.observation))
         seen = seen.to(next(self.module.parameters()))
         parts = [self.module.heads(part) for part in seen.split(_PAIRS_AT_ONCE // positions.rules.cells**2)]
         by_cell, values = (as_numpy(torch.cat(each)) for each in zip(*parts, strict=True))

@@ -45,7 +45,7 @@ class NetworkAgent(Learned, CompiledPolicy):
     def __init__(
         self, network: Compiled, rules: Rules, temperature: float = 0, seed: int | None = None, simulations: int = 0
     ) -> None:
-        super().__init__(network, NETWORKS[network.kind].observation, rules, temperature, seed=seed)
+        super().__init__(network, network.observation, rules, temperature, seed=seed)
         self.network, self.kind, self.name = network, network.kind, "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
         if simulations and "outputs" not in network.architecture:
@@ -57,6 +57,8 @@ class NetworkAgent(Learned, CompiledPolicy):
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
         own = architecture.pop("simulations", 0)
+        if about["kind"] == "moves" and about["version"] < 4:
+            architecture["observation"] = "features"
         network, rules = NETWORKS[about["kind"]].load("compiled")(tensors), Rules.parse(about["rules"])
         agent = cls(network, rules, temperature, seed, own if simulations is None else simulations)
         if architecture != agent.network.architecture:
@@ -69,7 +71,7 @@ class NetworkAgent(Learned, CompiledPolicy):
 
     def check_rules(self, rules: Rules) -> None:
         super().check_rules(rules)
-        kind_name(NETWORKS[self.kind].observation, rules)
+        kind_name(self.network.observation, rules)
         if self.simulations:
             rules.require_two_players("tree search")
 

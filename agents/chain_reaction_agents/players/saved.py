@@ -55,7 +55,7 @@ class ShippedFeatures(CompiledPolicy):
     name = "ppo-features"
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
-        super().__init__(_shipped_features, "features", temperature=temperature, seed=seed)
+        super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
         self.name, self.transfer = type(self).name, one_of("transfer", transfer, (False, True))
 
     def check_rules(self, rules: Rules) -> None:

@@ -11,7 +11,7 @@ import safetensors.numpy
 from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
 
 Tensors = dict[str, np.ndarray]
-AGENT = Format("agent", version=3, max_megabytes=1024)
+AGENT = Format("agent", version=4, max_megabytes=1024)
 _KEY = "chain_reaction"
 
 

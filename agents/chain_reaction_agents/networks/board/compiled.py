@@ -17,7 +17,7 @@ from .links import room_for_links
 
 
 class CompiledBoardNetwork(Compiled):
-    kind = "network"
+    kind, observation = "network", "planes"
 
     def __init__(self, tensors: Tensors) -> None:
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)

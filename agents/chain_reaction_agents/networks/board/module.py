@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from chain_reaction_env import Positions
 from chain_reaction_env.game.rules import is_loaded
 
 from ...kernels.lanes import WIDTH
@@ -72,7 +73,7 @@ class _Block(nn.Module):
 class BoardNetwork(nn.Module):
     """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
-    kind = "network"
+    kind, observation = "network", "planes"
     compiled = False  # on a CPU, run the blocks as kernels. They learn quicker, but PyTorch cannot export them
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
@@ -92,6 +93,11 @@ class BoardNetwork(nn.Module):
         """(batch, cells, outputs) and (batch,)"""
         cells = self.features(observations)
         return self.logit(cells), self.value(cells.mean(1)).squeeze(-1)
+
+    def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
+        """For PPO: logits and action values, both (n, cells). Every move has the value of its position."""
+        logits, values = self(torch.from_numpy(positions.observations()).to(self.embed.weight.device))
+        return logits, values[:, None].expand_as(logits)
 
     def features(self, observations: Tensor) -> Tensor:
         """(batch, cells, channels)"""

@@ -1,38 +1,70 @@
 """The network of `train` and `ppo-features`: one MLP, applied to the features of each legal move, on any board.
 
-It gives each move a logit and a value. A position's value is the mean of those values under the policy.
+It gives each move a score and a worth, which is its action value. A move's logit is made of both, so the policy
+learns only where to differ from the values. A position's value is the mean of its moves' under the policy.
 """
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from chain_reaction_env.kernels.features import COUNT
+from chain_reaction_env import Positions
+from chain_reaction_env.kernels.features import COUNTS
 
-from .compiled import ILLEGAL, LOGIT_GAIN
+from .compiled import ILLEGAL, gains
+from .rows import rows_of
 
 
 class MoveNetwork(nn.Module):
-    """Features (batch, COUNT, rows, cols) to move logits (batch, cells) and values (batch,) from -1 to 1."""
+    """Features (batch, features, rows, cols) to move logits (batch, cells) and values (batch,) from -1 to 1."""
 
     kind = "moves"
 
-    def __init__(self, width: int, layers: int) -> None:
+    def __init__(self, width: int, layers: int, observation: str = "features-v2") -> None:
         super().__init__()
-        self.hidden = nn.ModuleList(nn.Linear(width if layer else COUNT, width) for layer in range(layers))
+        self.observation = observation
+        inputs = [COUNTS[observation], *[width] * (layers - 1)]
+        self.hidden = nn.ModuleList(nn.Linear(size, width) for size in inputs)
         self.head = nn.Linear(width, 2)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        logits, worth = self.by_move(observations)
+        return logits, (logits.detach().softmax(1) * worth.tanh()).sum(1)
+
+    def by_move(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and worths, both (batch, cells). A move's action value is the tanh of its worth."""
         by_cell = observations.flatten(2).mT
         legal = by_cell[..., 0].nonzero(as_tuple=True)  # most cells are not, and are spared the work
-        moves = by_cell[legal].to(self.head.weight.dtype)
-        for layer in self.hidden:
-            moves = layer(moves).relu()
-        scores, worth = self.head(moves).unbind(1)
-        logits = scores.new_full(by_cell.shape[:2], ILLEGAL).index_put(legal, LOGIT_GAIN * scores)
-        values = torch.zeros_like(logits).index_put(legal, worth.tanh())
-        return logits, (logits.detach().softmax(1) * values).sum(1)
+        return self._by_cell(by_cell[legal], legal, by_cell.shape[:2])
 
     def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, cells, 1) and (batch,)"""
-        logits, values = self(observations)
-        return logits[..., None], values
+        """What the compiled network gives: (batch, cells, 2) and (batch,)."""
+        logits, worth = self.by_move(observations)
+        return torch.stack([logits, worth], dim=-1), torch.zeros_like(logits[:, 0])
+
+    def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
+        """For PPO: logits and action values, both (n, cells), of the moves that are `considered`."""
+        games, cells = considered.nonzero()
+        rows = rows_of(positions, games, cells, COUNTS[self.observation])
+        moves, *places = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
+        logits, worth = self._by_cell(moves, tuple(places), considered.shape)
+        return logits, worth.tanh()
+
+    def _by_cell(self, moves: Tensor, places: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """`moves` has a row of features for each of the `places`, which are games and cells."""
+        moves = moves.to(self.head.weight.dtype)
+        for layer in self.hidden:
+            moves = _applied(layer, moves).relu_()
+        scores, worth = _applied(self.head, moves).unbind(1)
+        score_gain, worth_gain = gains(self.observation, cells=shape[1])
+        logits = score_gain * scores + worth_gain * worth.detach()
+        return logits.new_full(shape, ILLEGAL).index_put(places, logits), worth.new_zeros(shape).index_put(
+            places, worth
+        )
+
+
+def _applied(layer: Any, rows: Tensor) -> Tensor:
+    """`layer(rows)`. That multiplies by a transposed matrix, for which PyTorch on Arm takes a far slower path."""
+    return torch.addmm(layer.bias, rows, layer.weight.T.contiguous())

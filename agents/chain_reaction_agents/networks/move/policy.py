@@ -6,11 +6,11 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from chain_reaction_env.kernels.features import COUNT
 from chain_reaction_env.plumbing.checks import whole
 
 from ..base import MAX_BLOCKS, MAX_CHANNELS
 from ..sb3 import NetworkPolicy, Trunk, can_look_at, not_the_environments
+from .compiled import KIND_WITH
 from .module import MoveNetwork
 
 
@@ -18,12 +18,13 @@ class _Moves(Trunk):
     def __init__(self, space: spaces.Space, width: int, layers: int) -> None:
         super().__init__()
         self.shape = space.shape or ()
-        if len(self.shape) != 3 or self.shape[0] != COUNT:
+        if len(self.shape) != 3 or self.shape[0] not in KIND_WITH:
             raise ValueError(
-                f'MovePolicy takes observation="features", and not {space!r:.60}: pass that to the environment, '
+                f'MovePolicy takes observation="features-v2", and not {space!r:.60}: pass that to the environment, '
                 "and leave out the wrappers that change it"
             )
-        self.network = MoveNetwork(whole("width", width, 4, MAX_CHANNELS), whole("layers", layers, 1, MAX_BLOCKS))
+        width, layers = whole("width", width, 4, MAX_CHANNELS), whole("layers", layers, 1, MAX_BLOCKS)
+        self.network = MoveNetwork(width, layers, KIND_WITH[self.shape[0]])
 
     def prepared(self, observations: Tensor) -> Tensor:
         observations = observations.reshape(-1, *self.shape)
@@ -33,10 +34,20 @@ class _Moves(Trunk):
 
 
 class MovePolicy(NetworkPolicy):
-    """One small network that scores each legal move, for MaskablePPO on `observation="features"`.
+    """One small network that scores each legal move, for MaskablePPO on `observation="features-v2"` or "features".
 
     `policy_kwargs` may give its `width` and its number of hidden `layers`.
     """
 
     def __init__(self, *args: Any, width: int = 64, layers: int = 2, **kwargs: Any) -> None:
         super().__init__(_Moves, {"width": width, "layers": layers}, *args, **kwargs)
+
+    def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
+        """What PPO learns from. The value is that of the move that was played, so that values tell moves apart."""
+        trunk: Any = self.mlp_extractor
+        logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
+        distribution = self._get_action_dist_from_latent(logits.float())
+        if action_masks is not None:
+            distribution.apply_masking(action_masks)
+        values = worth.gather(1, actions.long().reshape(-1, 1)).tanh().float()
+        return values, distribution.log_prob(actions), distribution.entropy()

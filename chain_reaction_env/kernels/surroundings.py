@@ -1,0 +1,124 @@
+"""What `observation="features-v2"` adds to the 87 features: the board around each move, before it is played.
+
+The cells near a move are counted by ring, so that no direction on the board is favoured:
+
+    o o t o o       b  beside
+    o d b d o       d  diagonal
+    t b * b t       t  two_away
+    o d b d o       o  outer
+    o o t o o
+
+Saved models depend on the order and the meaning of these numbers. docs/environment.md describes each.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .cells import Cells, count, first_cell
+from .chains import dragged_along, levels
+from .columns import CELL, UNITS, Column, add
+from .compiler import inlined, routine
+from .game import Bitboard, Grid, loaded, neighbours, orbs, steps
+
+_FARTHEST_EDGE = 3  # an edge that is further away counts as this far
+
+
+class Rings(NamedTuple):
+    beside: Cells
+    diagonal: Cells
+    two_away: Cells
+    outer: Cells
+
+
+class Ring(NamedTuple):
+    """Each side's cells in one ring, by how many orbs they are short of exploding."""
+
+    my_loaded: int
+    my_two_short: int
+    my_three_short: int
+    their_loaded: int
+    their_two_short: int
+    their_three_short: int
+
+
+class Edges(NamedTuple):
+    """The cells between the move and the nearest edge, along each of the two axes."""
+
+    edge_near: int
+    edge_far: int
+
+
+class Blast(NamedTuple):
+    """The chain that the move's cell would set off, if it exploded now."""
+
+    blast_size: int
+    blast_orbs: int
+
+
+_RING_NAMES = tuple(f"{ring}_{name}" for ring in Rings._fields for name in Ring._fields)
+NAMES = (*_RING_NAMES, *Edges._fields, *Blast._fields, "filled", "board")
+_RING_SIZE = len(Ring._fields)
+_EDGES, _BLAST, _FILLED = map(NAMES.index, ("edge_near", "blast_size", "filled"))
+
+
+@inlined
+def _across(grid: Grid, cells: Cells) -> Cells:
+    east, west, _, _ = steps(grid, cells)
+    return east | west
+
+
+@inlined
+def _along(grid: Grid, cells: Cells) -> Cells:
+    _, _, south, north = steps(grid, cells)
+    return south | north
+
+
+@inlined
+def _rings(grid: Grid, move: Cells) -> Rings:
+    across, along = _across(grid, move), _along(grid, move)
+    beside = across | along
+    diagonal = _along(grid, across)
+    two_across = _across(grid, across) & ~move
+    two_along = _along(grid, along) & ~move
+    knights = _along(grid, two_across) | _across(grid, two_along)
+    corners = _along(grid, _along(grid, two_across)) & ~two_across
+    return Rings(beside, diagonal, two_across | two_along, knights | corners)
+
+
+@inlined
+def _ring(grid: Grid, p: Bitboard, ring: Cells) -> Ring:
+    my_one, my_two, my_three = levels(grid, p, p.mine & ring)
+    their_one, their_two, their_three = levels(grid, p, p.theirs & ring)
+    return Ring(count(my_one), count(my_two), count(my_three), count(their_one), count(their_two), count(their_three))
+
+
+@inlined
+def _edges(grid: Grid, move: Cells) -> Edges:
+    row, col = divmod(first_cell(move), grid.cols)
+    rows = grid.cells // grid.cols
+    vertical = min(row, rows - 1 - row, _FARTHEST_EDGE)
+    horizontal = min(col, grid.cols - 1 - col, _FARTHEST_EDGE)
+    return Edges(min(vertical, horizontal), max(vertical, horizontal))
+
+
+@inlined
+def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
+    exploding = dragged_along(grid, p, loaded(grid, p), move)
+    hit = exploding | neighbours(grid, exploding)
+    return Blast(CELL * count(exploding), orbs(p, hit & p.theirs))
+
+
+@routine
+def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
+    """Add a legal move's to zeros in `out`, from the flat index `start` on and `stride` apart."""
+    plain = Column(out, start, stride, np.float32(1))
+    halved = Column(out, start, stride, np.float32(0.5))
+    scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
+    rings = _rings(grid, move)
+    for i in range(len(rings)):
+        add(halved, i * _RING_SIZE, _ring(grid, p, rings[i]))
+    add(halved, _EDGES, _edges(grid, move))
+    add(scaled, _BLAST, _blast(grid, p, move))
+    filled = count(p.mine | p.theirs) / grid.cells
+    add(plain, _FILLED, (filled, float(orbs(p, move))))
