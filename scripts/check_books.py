@@ -1,14 +1,11 @@
 """Whether the shipped books are unseen and fair, for docs/evaluation.md: python scripts/check_books.py [RULES]..."""
 
 import sys
-from contextlib import ExitStack
 
 import numpy as np
 
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.arena.exposure import share_met
-from chain_reaction_agents.learning.settings import ValueSettings
-from chain_reaction_agents.learning.trainer import Trainer
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 
@@ -16,8 +13,7 @@ rows = []
 for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     book = Book.shipped(rules)
     learner = "value:depth=1" if rules.variant == "paper" else "search:depth=1"
-    trainers = Trainer(ValueSettings(rules=str(rules)), 0, ExitStack()).starts(empty_share=0.2)
-    starts = book.positions("training"), Positions.initial(rules, 1), trainers
+    starts = book.positions("training"), Positions.initial(rules, 1), book.mixed()
     lengths = [len(opening) for opening in book.evaluation]
     plies = 200 if rules.variant == "paper" else max(lengths)  # a classic game gains an orb a ply, so never returns
     met = [f"{share_met(book, make_agent(learner), some, plies):.2%}" for some in starts]
@@ -27,6 +23,6 @@ for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
         games = evaluate(agent, agent, 2 * len(book.evaluation), rules=rules, empty_games=0).games
         movers.append(f"{np.mean([game.score(game.opening % 2) for game in games]):.1%}")
     rows.append((rules, f"{min(lengths)} to {max(lengths)}", f"`{learner}`", *met, *movers))
-met_from = [f"Met from {start}" for start in ("training", "empty", "a trainer's mix")]
+met_from = [f"Met from {start}" for start in ("training", "empty", "mixed")]
 header = "Book", "Plies", "Self-play by", *met_from, "Mover, Orb", "Mover, Cell"
 print(Table("", header, rows).markdown())

@@ -1,16 +1,12 @@
 """The evaluation openings that networks meet, for docs/evaluation.md: python scripts/check_reach.py [SPEC]..."""
 
 import sys
-from contextlib import ExitStack
 
 from chain_reaction_agents.arena.exposure import GAMES, share_met
-from chain_reaction_agents.learning.settings import ValueSettings
-from chain_reaction_agents.learning.trainer import Trainer
 from chain_reaction_env import Book, Rules, make_agent
 
 book = Book.shipped(Rules.paper())
-starts = Trainer(ValueSettings(), 0, ExitStack()).starts(empty_share=0.05)
 for spec in sys.argv[1:] or ["ppo", "alphazero:simulations=0", "klent", "policy", "ppo-features"]:
     games = GAMES // 2 if spec == "policy" else GAMES  # its network is the slowest by far
-    met = share_met(book, make_agent(spec), starts, plies=200, games=games)
+    met = share_met(book, make_agent(spec), book.mixed(), plies=200, games=games)
     print(f"{spec}: {met:.2%}", flush=True)

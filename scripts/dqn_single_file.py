@@ -23,7 +23,7 @@ OPPONENT = "minimax:heuristic=orb"
 class Network(nn.Module):
     """Each move's value, from that move's features alone."""
 
-    observation = "features"  # what `evaluate` must show it
+    observation = "features-v2"  # what `evaluate` must show it
 
     def __init__(self, features: int, width: int = 96) -> None:
         super().__init__()
@@ -41,9 +41,9 @@ torch.set_num_threads(1)  # the network is too small to gain from more
 envs = gym.make_vec(
     "chain_reaction_env:ChainReaction-5x5",
     GAMES,
-    observation="features",
+    observation="features-v2",
     opponent=OPPONENT,
-    start="balanced",
+    start="mixed",
     autoreset_mode="SameStep",
 )
 features = envs.single_observation_space.shape[0]

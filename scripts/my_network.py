@@ -20,7 +20,7 @@ def agent() -> nn.Module:  # what this file stands for in a command
 
 if __name__ == "__main__":
     optimiser = torch.optim.Adam(network.parameters(), 0.003)
-    envs = gym.make_vec("ChainReaction-5x5", 128, autoreset_mode="SameStep", start="balanced", shaping="orbs")
+    envs = gym.make_vec("ChainReaction-5x5", 128, autoreset_mode="SameStep", start="mixed", shaping="orbs")
     observations, info = envs.reset(seed=0)
     for _ in range(int(sys.argv[1]) if sys.argv[1:] else 300):  # REINFORCE, on eight steps of each game
         loss, credit = 0, torch.zeros(128)

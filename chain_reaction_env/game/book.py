@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..plumbing.checks import one_of, valid_seed, within
 from ..plumbing.files import FilePath, Format, reading, write_atomically
 from .positions import Positions
@@ -16,6 +18,7 @@ from .state import State
 BOOK = Format("book", version=2, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
 UNSEEN = 0.02  # training may meet this share of openings that are called unseen
+EMPTY_SHARE = 0.2  # of mixed starts
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -44,6 +47,19 @@ class Book:
         """Where a part's openings lead. An environment takes them as `start`."""
         return Positions.from_moves(self.rules, self.openings(part))
 
+    def mixed(self, empty_share: float = EMPTY_SHARE) -> Positions:
+        """What `start="mixed"` stands for: the training part, whole and also cut short, and a share of empty boards."""
+        return Positions.from_moves(self.rules, self.mixed_openings(empty_share))
+
+    def mixed_openings(self, empty_share: float = EMPTY_SHARE) -> list[Opening]:
+        """The moves that lead to those of `mixed`."""
+        share = within("empty_share", empty_share, 0, 0.99)
+        whole = self.openings("training")
+        lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in whole])
+        cut = [opening[:length] for opening, length in zip(whole, lengths, strict=True)]
+        empty_boards = round(2 * len(whole) * share / (1 - share))
+        return [*whole, *cut, *[()] * empty_boards]
+
     @classmethod
     def shipped(cls, rules: RulesLike) -> "Book":
         """The book of a registered id's rules."""
@@ -52,7 +68,7 @@ class Book:
             return book
         raise ValueError(
             f"no opening book ships for {rules}: run `chain-reaction openings book.json --rules {rules}` "
-            "and start from Book.load('book.json').positions('training')"
+            "and start from Book.load('book.json').mixed(), or from its positions('training')"
         )
 
     def save(self, path: FilePath) -> None:
@@ -95,9 +111,11 @@ class Book:
 def start_positions(rules: Rules, start: Start) -> Positions:
     """What an environment's `start` stands for."""
     if isinstance(start, str):
-        if one_of("start, unless it is a sequence of states,", start, ("empty", "balanced")) == "empty":
+        name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
+        if name == "empty":
             return Positions.initial(rules, 1)
-        return Book.shipped(rules).positions("training")
+        book = Book.shipped(rules)
+        return book.mixed() if name == "mixed" else book.positions("training")
     starts = start if isinstance(start, Positions) else Positions.of(start)
     if starts.rules != rules:
         raise ValueError(f"a start state has the rules {starts.rules}, but the environment has {rules}")

@@ -1,7 +1,7 @@
 """`dataset`: games as arrays, for behaviour cloning and offline reinforcement learning."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def dataset(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Dataset:
-    """Let `agent` play `opponent`, by default itself, from the book's training part or with `start="empty"`.
+    """Let `agent` play `opponent`, by default itself, from the book's training part, or "empty" or "mixed" starts.
 
     Each game has its own opening, until they run out. The other arguments are as in `evaluate`.
     """
@@ -62,8 +62,12 @@ def dataset(
     row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
     most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)  # of about two plies a cell
     games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
-    from_book = one_of("start", start, ("balanced", "empty")) == "balanced"
-    round_ = conditions.round(entrants, games, from_book, paired=False)
+    start = one_of("start", start, ("balanced", "empty", "mixed"))
+    if start == "mixed":
+        openings = conditions.book.mixed_openings()
+        order = np.random.default_rng(conditions.seed).permutation(len(openings))
+        conditions = replace(conditions, openings=[openings[i] for i in order])
+    round_ = conditions.round(entrants, games, from_book=start != "empty", paired=False)
     return _rows(play([round_], threads=threads, cluster=cluster, progress=progress), interface)
 
 

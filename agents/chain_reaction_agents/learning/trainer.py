@@ -51,8 +51,5 @@ class Trainer:
         raise NotImplementedError
 
     def starts(self, empty_share: float) -> Positions:
-        """The book's training part, each opening whole and also cut off at random, mixed with empty boards."""
-        whole = book_for(self.rules).training
-        cut = [opening[: self.rng.integers(1, len(opening) + 1)] for opening in whole]
-        empty = [()] * round(2 * len(whole) * empty_share / (1 - empty_share))
-        return Positions.from_moves(self.rules, [*whole, *cut, *empty])
+        """Those of `start="mixed"`, on any rules."""
+        return book_for(self.rules).mixed(empty_share)
