@@ -27,6 +27,7 @@ from ..plumbing.checks import one_of, valid_seed, whole
 from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
+from .forfeits import ForfeitWatch
 from .opponents import Pool, line_up, members_of
 from .runner import GameRunner, as_starts
 from .shaping import Shaping
@@ -107,6 +108,7 @@ class Batch(GameRunner):
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
+        self._forfeit_watch = ForfeitWatch() if settings["illegal_move"][0] == kernels.LOSE else None
         self._takes_any_cell = False  # known only of a lenient batch in which no game waits for its opponent
 
     # Opponents and seeds
@@ -181,6 +183,8 @@ class Batch(GameRunner):
             if waiting == kernels.REFUSED:
                 raise self._refusal(actions)
             self._let_opponents_move(self.everything, outcome)
+        if self._forfeit_watch and self._forfeit_watch.has_seen_enough(signals):
+            self._forfeit_watch = None
         return outcome
 
     def rewards(self, signals: np.ndarray) -> np.ndarray:
