@@ -16,7 +16,8 @@ rows = []
 for seed in range(3):
     folder = Path("runs", "features", str(seed))
     run = train("ladder", folder, resume=(folder / CHECKPOINT_FILE).exists(), minutes=MINUTES, seed=seed, threads=1)
-    scores = [evaluate(run, f"minimax:heuristic={name}", 1000, empty_games=0).score for name in ("cell", "orb")]
-    cost = f"{run.status.cpu_seconds / 60:.1f}", f"{run.status.steps / 1e6:.1f}"
-    rows.append((seed, *cost, *(f"{score:.1%}" for score in scores)))
-print(Table("", ("Seed", "Minutes of one core", "Million steps", "Cell", "Orb"), rows).markdown())
+    matches = [evaluate(run, f"minimax:heuristic={name}", 1000, empty_games=1000) for name in ("cell", "orb")]
+    scores = [f"{score:.1%}" for match in matches for score in (match.score, match.empty_score)]
+    rows.append((seed, f"{run.status.cpu_seconds / 60:.1f}", f"{run.status.steps / 1e6:.1f}", *scores))
+header = "Seed", "Minutes of one core", "Million steps", "Cell, book", "Cell, empty", "Orb, book", "Orb, empty"
+print(Table("", header, rows).markdown())

@@ -344,7 +344,7 @@ def test_the_example_learns_and_its_file_plays_the_same_in_a_command(cli):
     script = shutil.copy(ROOT / "scripts" / "my_network.py", ".")
     printed = subprocess.run([sys.executable, script, "40"], stdout=subprocess.PIPE, text=True, check=True).stdout
     score = json.loads(cli("evaluate", script, "random", "--json"))["score"]
-    assert score > 0.8 and f"Score        {score:.1%}" in printed
+    assert score > 0.8 and f"Score                 {score:.1%}" in printed
 
 
 @pytest.mark.parametrize("rules", ["5x5", "classic-9x9", "classic-4x3-3p"])

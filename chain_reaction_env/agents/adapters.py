@@ -49,6 +49,9 @@ class OneByOne(Declared):
         with contextlib.nullcontext() if (module := module_of(self.player)) is None else playing(module):
             return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
 
+    def observes(self) -> str | None:
+        return None if self._takes_states else super().observes()
+
     def _ask(self, state: State, kind: str) -> int:
         try:
             if self._takes_states:
@@ -115,6 +118,9 @@ class Remembering(GameAware):
 
     def own_rules(self) -> Rules | None:
         return self._adapter.own_rules()
+
+    def observes(self) -> str | None:
+        return self._adapter.observes()
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
         if self._alone and self._borrowers.setdefault(id(self.player), self) is self:

@@ -136,6 +136,10 @@ class BatchAgent:
         rules = getattr(self, "rules", None)
         return rules if isinstance(rules, Rules) else None
 
+    def observes(self) -> str | None:
+        """The kind of observation that it is shown in a match. None if it reads the positions themselves."""
+        return None
+
     def move_values(self, state: State) -> dict[int, float] | None:
         """The agent's view of each legal move, higher being better, if it has one."""
         return None
@@ -193,6 +197,9 @@ class Declared(BatchAgent):
                 f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
             )
         kind_name(self.observation or "planes", rules)
+
+    def observes(self) -> str | None:
+        return self.observation or "planes"
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         return self.take_turns(Turns.apart(positions, noise))

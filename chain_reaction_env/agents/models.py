@@ -80,6 +80,9 @@ class ModelAgent(GameAware, PolicyAgent):
     def check_rules(self, rules: Rules) -> None:
         self._preprocessing(rules)
 
+    def observes(self) -> str:
+        return next(iter(self.by_rules.values())).interface.observation
+
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _own_game=None)

@@ -75,6 +75,9 @@ class EpsilonGreedy(GameAware):
     def own_rules(self) -> Rules | None:
         return self.agent.own_rules()
 
+    def observes(self) -> str | None:
+        return self.agent.observes()
+
     def move_values(self, state: State) -> dict[int, float] | None:
         return self.agent.move_values(state)
 

@@ -20,6 +20,10 @@ from .records import Game, save_csv
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
+# A score from the empty board is far below the book's if it is under this share of it, and is no clear lead either.
+# There the seat decides much, so even a far stronger agent may score little above a half.
+_FAR_BELOW, _CLEAR_LEAD = 0.85, 0.55
+_HOPELESS = 0.05  # a score
 _PAPERS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
     "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
@@ -66,6 +70,7 @@ class MatchResult(Report):
     part: str = "evaluation"  # of the book
     met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
     logs: Sequence[Path] = ()  # of what each refereed file printed
+    observation: str | None = None  # the kind that the first agent saw, if it is a policy
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
@@ -84,6 +89,18 @@ class MatchResult(Report):
     def interval(self) -> tuple[float, float]:
         """The score's 95% interval."""
         return statistics.interval(self.opening_scores)
+
+    @property
+    def empty_score(self) -> float:
+        """The score from the empty board: the mean of `seat_scores`. NaN if no such games were played."""
+        return float(np.mean(self.seat_scores))
+
+    @functools.cached_property
+    def empty_interval(self) -> tuple[float, float]:
+        """The 95% interval of `empty_score`. Repeated games do not narrow it."""
+        if math.isnan(self.empty_score):
+            return math.nan, math.nan
+        return statistics.empty_board_interval(self._empty_games)
 
     @property
     def elo(self) -> float:
@@ -135,10 +152,7 @@ class MatchResult(Report):
     @property
     def seat_scores(self) -> list[float]:
         """The first agent's mean score from the empty board, in each seat."""
-        by_seat = [
-            [g.score(seat) for g in self.games if g.seat == seat and not g.opening]
-            for seat in range(self.rules.players)
-        ]
+        by_seat = [[game.score(game.seat) for game in games] for games in self._empty_games]
         return [sum(scores) / len(scores) if scores else math.nan for scores in by_seat]
 
     def cautions(self) -> list[tuple[str, str]]:
@@ -165,6 +179,8 @@ class MatchResult(Report):
             "met": self.met,
             "score": self.score,
             "interval": self.interval,
+            "empty_score": finite(self.empty_score),
+            "empty_interval": list(map(finite, self.empty_interval)),
             "elo": finite(self.elo) if self.rules.players == 2 else None,
             "elo_interval": list(map(finite, self.elo_interval)) if self.rules.players == 2 else None,
             "games": sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book)),
@@ -179,20 +195,21 @@ class MatchResult(Report):
 
     def tables(self) -> Iterator[Table]:
         games = sum(tally.games for tally in self.book)
-        summary = [
-            ("Score", "{:.1%} (95% interval {:.1%} to {:.1%})".format(self.score, *self.interval)),
+        summary = [("Score", _with_interval(self.score, self.interval))]
+        if self.part != EMPTY and not math.isnan(self.empty_score):
+            summary.append(("From the empty board", _with_interval(self.empty_score, self.empty_interval)))
+        if self.rules.players == 2:
+            summary.append(("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
+        summary += [
             ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
             ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
         ]
-        if self.rules.players == 2:
-            summary.insert(1, ("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
         if fault := next((game.fault for game in self.games if game.fault), None):
             summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
         summary += [("Log", str(log)) for log in self.logs]
         summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
-        if not fault and (other := more_telling(self.rules, self.agents[0], self.agents[1], self.score)):
-            rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
-            summary.append(("Next", f"so one-sided a match says little: {other}{rating} would tell more"))
+        if not fault:
+            summary += self._advice()
         summary += self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
@@ -206,8 +223,38 @@ class MatchResult(Report):
         ]
         yield Table("By seat", ("", "Wins", "Losses", "Truncated", "Distinct", "Mean plies"), rows)
 
+    def _advice(self) -> Iterator[tuple[str, str]]:
+        """Rows for the report, on what to try next."""
+        is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
+        if is_far_below and self.empty_interval[1] < self.score:
+            yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
+        if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
+            rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
+            yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
+        if self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
+            yield (
+                "Hint",
+                f'learning from observation="{self.observation}" takes hours. The README\'s recipe takes a minute: '
+                'MaskablePPO with MovePolicy, observation="features-v2" and start="mixed"',
+            )
+
+    def _mend(self) -> str:
+        if self.observation == "features":
+            return 'train with start="mixed", and with observation="features-v2", which sees the opening'
+        return 'if it has learned, train it with start="mixed", which shows it the first moves too'
+
+    @functools.cached_property
+    def _empty_games(self) -> list[list[Game]]:
+        """By the first agent's seat."""
+        games = [game for game in self.games if not game.opening]
+        return [[game for game in games if game.seat == seat] for seat in range(self.rules.players)]
+
     def _by_seat(self, games: Sequence[Game]) -> tuple[Tally, ...]:
         return tuple(Tally.of([game for game in games if game.seat == seat]) for seat in range(self.rules.players))
+
+
+def _with_interval(score: float, interval: tuple[float, float]) -> str:
+    return "{:.1%} (95% interval {:.1%} to {:.1%})".format(score, *interval)
 
 
 def overview(matches: Sequence[MatchResult]) -> str:
@@ -216,13 +263,18 @@ def overview(matches: Sequence[MatchResult]) -> str:
     def seats(tallies: tuple[Tally, ...]) -> list[str]:
         return [f"{tally.wins}-{tally.losses}-{tally.truncations}" for tally in tallies]
 
-    rows = [
-        (m.agents[1], f"{m.score:.1%}", "{:.0%}-{:.0%}".format(*m.interval), m.distinct_games, *seats(m.book),
-         *seats(m.empty_board), sum(tally.distinct for tally in m.empty_board))
-        for m in matches
-    ]  # fmt: skip
+    def row(match: MatchResult) -> tuple[object, ...]:
+        book = f"{match.score:.1%}", "{:.0%}-{:.0%}".format(*match.interval)
+        empty = f"{match.empty_score:.1%}", "{:.0%}-{:.0%}".format(*match.empty_interval)
+        if math.isnan(match.empty_score):
+            empty = "", ""
+        by_seat = *seats(match.book), *seats(match.empty_board)
+        distinct_from_empty = sum(tally.distinct for tally in match.empty_board)
+        return match.agents[1], *book, *empty, match.distinct_games, *by_seat, distinct_from_empty
+
+    rows = list(map(row, matches))
     places = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
     by_seat = [f"{start} {place}" for start in ("Book", "Empty") for place in places]
-    header = "Against", "Score", "95%", "Distinct", *by_seat, "Distinct"
+    header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
     table = Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
     return "\n".join([str(table), *map(": ".join, matches[0].cautions())])

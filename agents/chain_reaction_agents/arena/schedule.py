@@ -95,7 +95,8 @@ class Conditions:
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
     ) -> MatchResult:
         met = exposure(self.book) if self.part == "evaluation" else None
-        return MatchResult((entrants[0].name, entrants[1].name), self.rules, self.seed, games, sprt, self.part, met)
+        names, seen = (entrants[0].name, entrants[1].name), entrants[0].agent.observes()
+        return MatchResult(names, self.rules, self.seed, games, sprt, self.part, met, observation=seen)
 
     def round(
         self,

@@ -1,8 +1,8 @@
-"""Intervals, Elo and the sequential test. A sample is always one opening, never one game."""
+"""Intervals, Elo and the sequential test. A sample is one opening, or one distinct game from the empty board."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -33,10 +33,12 @@ class OpeningScores:
         return np.fromiter(self._means.values(), float, len(self._means))
 
 
-def plausible_means(scores: np.ndarray, losses: float, wins: float, draws: int, rng: np.random.Generator) -> np.ndarray:
-    """A Bayesian bootstrap of the mean score, with made-up `losses` and `wins` added to the sample."""
+def plausible_means(
+    scores: np.ndarray, losses: float, wins: float, draws: int, rng: np.random.Generator, weight: float = 1
+) -> np.ndarray:
+    """A Bayesian bootstrap of the mean of scores that each have a `weight`, with made-up `losses` and `wins` added."""
     values, counts = np.unique(scores, return_counts=True)
-    weights = rng.gamma([*counts, losses, wins], size=(draws, len(values) + 2))
+    weights = rng.gamma([*(weight * counts), losses, wins], size=(draws, len(values) + 2))
     return weights @ np.array([*values, 0, 1]) / weights.sum(axis=1)
 
 
@@ -50,6 +52,25 @@ def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
     low = np.quantile(plausible_means(scores, 1, 0, draws, rng), 0.025)
     high = np.quantile(plausible_means(scores, 0, 1, draws, rng), 0.975)
     return max(0.0, float(low)), min(1.0, float(high))
+
+
+def empty_board_interval(by_seat: Sequence[Sequence[Game]], draws: int = _DRAWS) -> tuple[float, float]:
+    """The same for the mean over the seats of the first agent's games in each. A repeated game is no news."""
+    rng = np.random.default_rng(0)
+    lows = [_plausible_seat_scores(games, 1, 0, draws, rng) for games in by_seat]
+    highs = [_plausible_seat_scores(games, 0, 1, draws, rng) for games in by_seat]
+    low = np.quantile(np.mean(lows, axis=0), 0.025)
+    high = np.quantile(np.mean(highs, axis=0), 0.975)
+    return max(0.0, float(low)), min(1.0, float(high))
+
+
+def _plausible_seat_scores(
+    games: Sequence[Game], losses: float, wins: float, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """All the games say what the score is, but together they weigh only as much as the distinct ones."""
+    repeats = Counter(game.moves for game in games)
+    scores = np.array([game.score(game.seat) for game in games])
+    return plausible_means(scores, losses, wins, draws, rng, weight=len(repeats) / len(games))
 
 
 def elo(score: float) -> float:

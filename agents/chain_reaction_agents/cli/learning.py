@@ -50,7 +50,7 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
 
 @_with_settings("ladder")
 def train(out: Out = Path("runs/train"), resume: Resume = False, as_json: Json = False, **settings: Any) -> None:
-    """Train a policy with MaskablePPO against ever deeper minimax.
+    """Train a policy by PPO, against itself and ever deeper minimax.
 
     With two players it learns from features of what each move leads to, which takes minutes. With --observation
     planes it sees only the board, which takes hours.
@@ -111,6 +111,8 @@ def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool,
     if status.curve and "elo" in (point := status.curve[-1]):
         against = yardstick(run.trainer.rules)
         lines.append(f"In practice games: Elo {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
+        if "empty_score" in point:
+            lines.append(f"From the empty board: {point['empty_score']:.0%}.")
     if (out / CURVE_FILE).exists():
         lines.append(f"Learning curve: {out / CURVE_FILE}")
     lines.append(f"Evaluate it:    chain-reaction evaluate {quoted(run.agent_path)}")

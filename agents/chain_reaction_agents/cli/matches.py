@@ -57,8 +57,8 @@ def evaluate(
 ) -> None:
     """Play a match from balanced openings, each from both sides.
 
-    The score counts a win as 1 and a truncated game as a half. Games from the empty board are shown
-    beside it, by seat. Several opponents give one line each.
+    The score counts a win as 1 and a truncated game as a half. The score from the empty board is
+    shown beside it. Several opponents give one line each.
     """
     from chain_reaction_env import Rules
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .learning_curve import ELO_KEYS, Point
+from .learning_curve import ELO_KEYS, EMPTY_KEYS, Point
 
-MEASURES = {"score": ("score", "low", "high"), "elo": ELO_KEYS}
+MEASURES = {"score": ("score", "low", "high"), "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
 class Band(NamedTuple):

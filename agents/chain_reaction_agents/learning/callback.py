@@ -27,7 +27,7 @@ from ..arena.ratings import Rating
 from ..arena.result import MatchResult
 from ..arena.schedule import rules_for
 from ..sizing import PAPERS_AGENT
-from .learning_curve import ELO_KEYS, LearningCurve
+from .learning_curve import ELO_KEYS, EMPTY_KEYS, LearningCurve
 
 require_extra("train")
 
@@ -174,6 +174,7 @@ class MatchCallback(_Periodic):
             "score": result.score,
             "score_low": result.interval[0],
             "score_high": result.interval[1],
+            **dict(zip(EMPTY_KEYS, (result.empty_score, *result.empty_interval), strict=True)),
             **dict(zip(ELO_KEYS, rating, strict=True)),
             "elo_difference": result.elo if result.rules.players == 2 else math.nan,
             "distinct_games": result.distinct_games,

@@ -13,7 +13,7 @@ from chain_reaction_env.plumbing.files import FilePath, reading
 from ..plumbing.tensor_files import AGENT, load_tensors
 from ..reporting import plots
 from ..sizing import yardstick
-from .bands import Band, band_of
+from .bands import MEASURES, Band, band_of
 from .learning_curve import CURVE, POINTS_FILE, Point, checked_points
 from .run import AGENT_FILE
 from .settings import CHANGEABLE
@@ -39,7 +39,8 @@ def bands(runs: FilePath | Sequence[FilePath], by: str = "steps", measure: str =
 
 def plot_runs(runs: FilePath | Sequence[FilePath], out: FilePath, by: str = "steps") -> None:
     """Draw the runs' ratings and scores, `by` "steps" or "minutes", in the new file `out`."""
-    plots.curves(bands(runs, by), bands(runs, by, "elo"), "", f"{by.strip().capitalize()} of training", out)
+    lines = {measure: bands(runs, by, measure) for measure in MEASURES}
+    plots.curves(lines, "", f"{by.strip().capitalize()} of training", out)
 
 
 def _read(run: Path) -> tuple[dict[str, str], list[Point]]:

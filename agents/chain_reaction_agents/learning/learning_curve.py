@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -19,15 +20,19 @@ from ..arena.result import MatchResult
 from ..arena.schedule import rules_for
 from .monitor import practice_match
 
-CURVE, POINTS_FILE = Format("curve", version=2, max_megabytes=64), "curve.json"
+CURVE, POINTS_FILE = Format("curve", version=3, max_megabytes=64), "curve.json"
 _KEYS = "minutes", "steps", "score", "low", "high"
-ELO_KEYS = "elo", "elo_low", "elo_high"  # which the curves of earlier releases lack
+# The curves of earlier releases lack these.
+ELO_KEYS = "elo", "elo_low", "elo_high"
+EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}  # when a run is resumed
 Point = dict[str, float]
 
 
 def point_of(match: MatchResult, rating: Rating | None, steps: int, seconds: float) -> Point:
     point = dict(zip(_KEYS, (seconds / 60, steps, match.score, *match.interval), strict=True))
+    if not math.isnan(match.empty_score):
+        point |= zip(EMPTY_KEYS, (match.empty_score, *match.empty_interval), strict=True)
     return point | dict(zip(ELO_KEYS, rating or (), strict=False))
 
 
@@ -35,6 +40,7 @@ def checked_points(points: list[Point]) -> list[Point]:
     return [
         {key: within(key, point[key], 0, 2**62) for key in _KEYS}
         | {key: within(key, point[key], -1e6, 1e6) for key in ELO_KEYS if "elo" in point}
+        | {key: within(key, point[key], 0, 1) for key in EMPTY_KEYS if "empty_score" in point}
         for point in points
     ]
 

@@ -15,8 +15,9 @@ from ..sizing import curve_games, yardstick
 
 
 def practice_match(agent: AnyAgent, rules: Rules, threads: int | None = None) -> MatchResult:
+    games = curve_games(rules)
     return evaluate(
-        agent, yardstick(rules), curve_games(rules), rules=rules, part="validation", empty_games=0, threads=threads
+        agent, yardstick(rules), games, rules=rules, part="validation", empty_games=games // 2, threads=threads
     )
 
 

@@ -1,7 +1,7 @@
 """Learning curves and the ratings plot."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,12 @@ from chain_reaction_env.plumbing.files import FilePath, write_atomically
 
 BLUE, ORANGE = "#0072b2", "#e69f00"
 Line = tuple[str, Any, Any, Any, Any]  # a label, and arrays of x, the mean, and the band's two edges
+# By a curve's measure: its name, where it is level with the opponent, and its range
+_PANELS = {
+    "elo": ("Elo", 0, None),
+    "score": ("Score from the book", 0.5, (0, 1)),
+    "empty_score": ("From the empty board", 0.5, (0, 1)),
+}
 
 
 def new_axes(height: float = 4, panels: int = 1) -> Any:
@@ -34,24 +40,26 @@ def save(axes: Any, path: FilePath, overwrite: bool = True) -> None:
 
 
 def curves(
-    scores: Sequence[Line], elos: Sequence[Line], title: str, across: str, path: FilePath, overwrite: bool = False
+    lines: Mapping[str, Sequence[Line]], title: str, across: str, path: FilePath, overwrite: bool = False
 ) -> None:
-    """The ratings above the scores. A line has one colour in both, and curves of earlier releases have no rating."""
-    panels = list(new_axes(6, 2)) if elos else [new_axes()]
-    colours = {line[0]: f"C{index}" for index, line in enumerate(scores)}
-    names = "Score (dashed: half the games won)", "Elo (dashed: the anchor)"
-    for axes, lines, name, even in zip(panels[::-1], (scores, elos), names, (0.5, 0), strict=False):
-        for label, x, mean, low, high in lines:
+    """A panel for each measure of `_PANELS` that has lines. A label has one colour in all of them."""
+    measures = [measure for measure in _PANELS if lines[measure]]
+    panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
+    colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
+    for axes, measure in zip(panels, measures, strict=True):
+        for label, x, mean, low, high in lines[measure]:
             axes.plot(x, mean, marker=".", color=colours[label], label=label.replace("$", r"\$"))
             axes.fill_between(x, low, high, color=colours[label], alpha=0.15, linewidth=0)
-        axes.axhline(even, color="grey", linestyle="--")
-        axes.set(ylabel=name)
+        name, level, limits = _PANELS[measure]
+        axes.axhline(level, color="grey", linestyle="--")
+        axes.set(ylabel=name, ylim=limits)
     panels[0].set(title=title)
-    panels[-1].set(xlabel=across, ylim=(0, 1))
-    if max(line[1][-1] for line in scores) > 20 * min(line[1][-1] for line in scores):
+    panels[-1].set(xlabel=across)
+    lengths = [line[1][-1] for line in lines["score"]]
+    if max(lengths) > 20 * min(lengths):
         panels[-1].set_xscale("log")
     if any(colours):
-        panels[-1].legend(fontsize="small")
+        panels[measures.index("score")].legend(fontsize="small")
     save(panels[0], path, overwrite)
 
 
