@@ -92,25 +92,19 @@ ppo: .venv/.train
 	$(call baseline,ppo,paper-5x5,--steps 13000000 --blocks 6 --games 512 --batch 512 --learning-rate 0.008 \
 		--clip 0.3 --entropy 0.03 --discount 0.985 --shaping 1 --value-weight 10 --empty-share 0.05)
 
+LARGER := --width 96 --layers 3 --games 512 --batch 512 --learning-rate 0.004
+
 ppo-features: .venv/.train
-	$(call baseline,ppo-features,paper-5x5,--steps 16000000 --width 96 --layers 3 --learning-rate 0.006)
+	$(call baseline,ppo-features,paper-5x5,$(LARGER) --steps 32000000 --eval-every 4000000)
 
 ppo-features-7x7: .venv/.train
-	$(call baseline,ppo-features,paper-7x7,--steps 2000000)
+	$(call baseline,ppo-features,paper-7x7,$(LARGER) --steps 17600000 --eval-every 8800000 --self-play 0.95)
 
 ppo-features-classic-5x5: .venv/.train
-	$(call baseline,ppo-features,classic-5x5,--steps 3000000)
+	$(call baseline,ppo-features,classic-5x5,$(LARGER) --steps 10000000 --eval-every 2000000)
 
-# Depth 5 takes most of the time on this board, so only a second, shorter run plays it.
-FIRST := runs/ppo-features-classic-9x6-first
-$(FIRST)/.done: | .venv/.train
-	$(BIN)/chain-reaction train --out $(FIRST) --threads 1 --rules classic-9x6 --steps 4000000 \
-		$(if $(wildcard $(FIRST)/checkpoint.safetensors),--resume)
-	touch $@
-
-ppo-features-classic: .venv/.train $(FIRST)/.done
-	$(call baseline,ppo-features,classic-9x6,--init $(FIRST) --steps 1000000 --deepest 5 --promotion 0 \
-		--learning-rate 0.003 --eval-every 1000000)
+ppo-features-classic: .venv/.train
+	$(call baseline,ppo-features,classic-9x6,$(LARGER) --steps 11000000 --eval-every 2750000)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:

@@ -296,8 +296,7 @@ def search_at_equal_time() -> str:
 def training_split(algo: str, seconds: float = 30) -> str:
     """Where a whole run spends its time, but for the points of its learning curve."""
     parts = {
-        "chain_reaction_env.sb3:ChainReactionVecEnv.step_wait": "environment",
-        "chain_reaction_env.sb3:ChainReactionVecEnv.env_method": "environment",
+        "chain_reaction_env.vector:ChainReactionVectorEnv.step": "environment",
         "chain_reaction_agents.learning.actors:play": "environment",
         "chain_reaction_env.episodes.runner:GameRunner.ask": "search",
         "chain_reaction_agents.players.tree:tree_search": "search",

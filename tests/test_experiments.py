@@ -213,13 +213,8 @@ def test_train_learns_from_features_unless_it_is_told_or_sized_for_planes_or_has
     def seen(algo="ladder", **settings):
         return Run(tmp_path, algo=algo, **settings).trainer.agent().observation
 
-    assert (
-        seen()
-        == seen("ppo", width=8)
-        == seen("ppo", observation=" Features")
-        == seen(init="ppo-features")
-        == "features"
-    )
+    assert seen() == seen("ppo", width=8) == seen(init="ppo-features") == "features-v2"
+    assert seen("ppo", observation=" Features") == seen(init=SAMPLES / "moves-3.safetensors") == "features"
     assert (
         seen(observation="planes")
         == seen(blocks=1)

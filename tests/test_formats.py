@@ -22,6 +22,7 @@ TEXT_FORMATS = {
     "book-2.json": Book.load,
     "record-2.jsonl": read_games,
     "proof-1.proof": Proof.load,
+    "curve-3.json": lambda path: [band.mean.tolist() for band in bands([path], measure="empty_score")],
     "curve-2.json": lambda path: [band.mean.tolist() for band in bands([path], measure="elo")],
     "curve-1.json": lambda path: [band.mean.tolist() for band in bands([path])],
 }
@@ -62,9 +63,10 @@ def test_sample_agents_still_see_the_same(name, seen, within):
     assert list(values.values()) == pytest.approx(seen, abs=within)
 
 
-def test_the_sample_agent_on_features_still_sees_the_same():
-    values = make_agent(SAMPLES / "moves-3.safetensors").move_values(State.from_moves("3x3", [1, 6, 1, 6]))
-    assert list(values.values()) == pytest.approx([0.3284, 0.3323, 0.3393], abs=1e-4)
+@pytest.mark.parametrize(("version", "seen"), [(3, [0.3284, 0.3323, 0.3393]), (4, [0.0043, 0.0004, 0.9954])])
+def test_the_sample_agents_on_features_still_see_the_same(version, seen):
+    values = make_agent(SAMPLES / f"moves-{version}.safetensors").move_values(State.from_moves("3x3", [1, 6, 1, 6]))
+    assert list(values.values()) == pytest.approx(seen, abs=1e-4)
 
 
 @pytest.mark.slow
@@ -95,14 +97,16 @@ def test_the_searching_sample_agent_keeps_its_simulations():
 
 
 @pytest.mark.parametrize(
-    "name", ["ladder-1", "ladder-2", "ladder-3", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"]
+    "name", ["ladder-1", "ladder-2", "ladder-3", "ladder-4", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"]
 )
 def test_sample_checkpoints_resume(tmp_path, name):
     shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")
     assert Run(tmp_path, resume=True, steps=4000).finished
     run = Run(tmp_path, resume=True, steps=10_000)
     assert run.status.steps >= 5000 and run.train() and run.status.steps >= 10_000
-    assert getattr(run.settings, "observation", "planes") == ("features" if name == "ladder-3" else "planes")
+    observation = {"ladder-3": "features", "ladder-4": "features-v2"}.get(name, "planes")
+    assert getattr(run.settings, "observation", "planes") == observation
+    assert bool(getattr(run.settings, "self_play", 0)) == (name == "ladder-4")
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)

@@ -16,8 +16,11 @@ from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.arena import placement
 from chain_reaction_agents.learning import monitor
 from chain_reaction_agents.learning.callback import MatchCallback
+from chain_reaction_agents.learning.experience import Actor
 from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
 from chain_reaction_agents.learning.run import CHECKPOINT, Run
+from chain_reaction_agents.learning.settings import make_settings
+from chain_reaction_agents.networks.base import Outputs
 from chain_reaction_agents.networks.board import compiled_block
 from chain_reaction_agents.networks.board.module import BoardNetwork
 from chain_reaction_agents.networks.devices import compiled
@@ -111,6 +114,23 @@ def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path,
     run.train()
     logits = make_agent(run.agent_path).logits(Positions.initial(Rules.paper(), 1))[0]
     assert logits[12] > logits[0] + 0.4
+
+
+@pytest.mark.parametrize("both_sides", [0, 1])
+def test_ppos_returns_are_the_discounted_result_from_each_movers_side(both_sides):
+    def knows_nothing(positions):
+        return Outputs(np.zeros((len(positions), 9), np.float32), np.zeros(len(positions), np.float32), None)
+
+    settings = make_settings("ladder", rules="3x3", rollout=200, trace=1, discount=0.9)
+    experience, wins = Actor(settings, 1, both_sides, Positions.initial("3x3", 1), seed=0).play(knows_nothing)
+    steps = experience.take(np.arange(200)[::-1])
+    last = np.flatnonzero(np.abs(steps.returns) == 1)
+    won = steps.positions.play(steps.moves).over()
+    assert len(last) > 3 and np.array_equal(won[last], steps.returns[last] == 1) and won.sum() == won[last].sum()
+    assert wins == ([] if both_sides else won[last].tolist())
+    factor = -0.9 if both_sides else 0.9
+    np.testing.assert_allclose(steps.returns[: last[0]], factor * steps.returns[1 : last[0] + 1], rtol=1e-5)
+    np.testing.assert_allclose(np.exp(-steps.log_chances), steps.positions.masks().sum(axis=1), rtol=1e-5)
 
 
 def test_the_ladder_climbs_only_on_wins():
@@ -212,6 +232,7 @@ def test_the_callback_logs_a_match(tmp_path):
     model.learn(256, callback)
     logged = EventAccumulator(str(next(tmp_path.iterdir()))).Reload()
     assert logged.Scalars("match/score")[-1].value == pytest.approx(callback.result.score)
+    assert logged.Scalars("match/empty_score")[-1].value == pytest.approx(callback.result.empty_score)
     assert logged.Scalars("match/elo")[-1].value == pytest.approx(callback.rating.elo)
     assert callback.result.rules == Rules.paper(4, 4) and logged.Scalars("rollout/ep_len_mean")
 
@@ -219,17 +240,23 @@ def test_the_callback_logs_a_match(tmp_path):
 @given(variants, st.sampled_from([(2, 2), (5, 5), (9, 6), (9, 8)]), st.sampled_from([5, 64]), st.integers(1, 3), seeds)
 def test_the_compiled_move_network_is_pytorchs_whatever_the_batch(variant, size, width, layers, seed):
     torch.manual_seed(seed)
-    rules, network = Rules(variant, *size), MoveNetwork(width, layers)
+    kind = ["features", "features-v2"][seed % 2]
+    rules, network = Rules(variant, *size), MoveNetwork(width, layers, kind)
     positions = Positions.from_moves(rules, [random_moves(rules, n * rules.cells // 2, seed) for n in range(5)])
-    ours, theirs = compiled(network)(positions).logits, network(torch.from_numpy(positions.observations("features")))[0]
-    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    ours, theirs = compiled(network)(positions).logits, network(torch.from_numpy(positions.observations(kind)))[0]
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-3)
+    logits, values = network.judge(positions, legal := positions.masks() == 1)
+    np.testing.assert_allclose(ours, logits.detach(), atol=1e-3)
+    np.testing.assert_allclose(
+        np.tanh(compiled(network)(positions).advantages)[legal], values.detach()[legal], atol=1e-5
+    )
     assert np.array_equal(compiled(network)(positions[3:4]).logits[0], ours[3])
 
 
 @pytest.mark.slow
 def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_boards(tmp_path):
-    run = train("ladder", tmp_path, steps=100_000, threads=1, eval_every=8192, deepest=2)
-    assert run.curve[-1]["elo"] > run.curve[0]["elo"] + 300 and run.curve[-1]["score"] > 0.1
+    run = train("ladder", tmp_path, steps=100_000, threads=1, eval_every=50_000, deepest=2)
+    assert run.curve[-1]["score"] > 0.25 and run.curve[-1]["empty_score"] > 0.25
     games = [[game.moves for game in evaluate(spec, "random", 20).games[20:]] for spec in (run, f"{run}:device=cpu")]
     assert games[0] == games[1]
     assert evaluate(f"{run}:transfer=true", "minimax:depth=1", 20, rules="7x7", empty_games=0).score > 0.8

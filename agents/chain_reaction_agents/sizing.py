@@ -1,10 +1,13 @@
 """Every choice that depends on the size of the board. Searches take far longer where there are many moves."""
 
+import math
+
 from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
 PAPERS_AGENT = BuiltIn("minimax")  # Cell, at depth 5
+_CELL_STEPS_A_MINUTE = 4e7  # of `train` on one core, times the board's cells
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
@@ -52,6 +55,15 @@ def top_of_curve(rules: Rules) -> int:
 def network_batch(rules: Rules) -> int:
     """The default number of games played at once, and of positions in a gradient step."""
     return _by_cells(rules, {64: 256}, 32)
+
+
+def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) -> int:
+    """The same for PPO on features. A small budget gets small batches, or it would end after a few updates."""
+    affordable = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
+    budget = min(affordable, steps or math.inf)
+    # Batches and their number grow alike.
+    fitting = 2 ** round(math.log2(max(1, budget) ** 0.5 / 3))
+    return min(max(fitting, 16), 4 * network_batch(rules))
 
 
 def learns_boldly(rules: Rules) -> bool:

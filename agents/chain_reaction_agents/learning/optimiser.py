@@ -15,13 +15,16 @@ _AVERAGES = "exp_avg", "exp_avg_sq"
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, with Jordan's coefficients, push all singular values towards 1."""
-    tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    rows, cols = matrices.shape[1:]
+    # On Arm, PyTorch takes ten times as long over a small product if it is batched or its factor is transposed.
+    x = matrices.squeeze(0)
+    x = x.mT.contiguous() if rows > cols else x
+    x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.mT
+        gram = x @ x.mT.contiguous()
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    return x.mT * (matrices.shape[1] / matrices.shape[2]) ** 0.5 if tall else x
+    x = x.mT * (rows / cols) ** 0.5 if rows > cols else x
+    return x.reshape(matrices.shape)
 
 
 class Muon(torch.optim.Optimizer):

@@ -23,14 +23,14 @@ from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from ..reporting import plots
 from ..reporting.progress import progress_bar
 from ..sizing import yardstick
-from .bands import band_of
+from .bands import MEASURES, band_of
 from .learning_curve import Point, checked_points, point_of
 from .monitor import event_log, practice_match
 from .settings import Settings, make_settings
 from .trainer import Trainer
 from .transfer import starting_agent
 
-CHECKPOINT = Format("checkpoint", version=3, max_megabytes=8192)
+CHECKPOINT = Format("checkpoint", version=4, max_megabytes=8192)
 CHECKPOINT_FILE, AGENT_FILE, CURVE_FILE = "checkpoint.safetensors", "agent.safetensors", "curve.png"
 _CURVE_POINTS, _NEVER = 20, 2**62
 Callback = Callable[[Point], object]
@@ -99,7 +99,7 @@ class Run:
 
     @property
     def curve(self) -> list[dict[str, float]]:
-        """Each point has minutes, steps, score with its interval's low and high, and elo with elo_low and elo_high."""
+        """Each point has minutes, steps, and score, empty_score and elo, each with the ends of its interval."""
         return self.status.curve
 
     @property
@@ -134,7 +134,7 @@ class Run:
                 far_enough = not every and status.progress >= min(last_point + 1 / _CURVE_POINTS, 2 * last_point)
                 if measuring := status.steps >= due or self.finished or (far_enough and now >= next_match):
                     point, last_point = self._measure(), status.progress
-                    figures |= {"score": point["score"], "elo": point["elo"]}
+                    figures |= {measure: point[measure] for measure in MEASURES}
                     next_match = now + 20 * (working_time() - now)  # so it takes at most a twentieth of the time
                 log(status.steps, figures)
                 show(status.progress, self._describe(figures))
@@ -198,9 +198,9 @@ class Run:
         self.status.curve.append(point_of(match, rating, self.status.steps, self.status.seconds))
         if has_extra("plot"):
             title = f"{self.settings.algo} on {rules}, scored against {match.agents[1]}"
-            scores, elos = (band_of("", [self.status.curve], "minutes", of) for of in ("score", "elo"))
+            lines = {measure: band_of("", [self.status.curve], "minutes", measure) for measure in MEASURES}
             with _unless_in_use():
-                plots.curves(scores, elos, title, "Minutes of training", self.folder / CURVE_FILE, overwrite=True)
+                plots.curves(lines, title, "Minutes of training", self.folder / CURVE_FILE, overwrite=True)
         return self.status.curve[-1]
 
     def _describe(self, figures: dict[str, float]) -> str:
@@ -268,6 +268,10 @@ def _unless_in_use() -> Iterator[None]:
 def _migrated(about: dict[str, Any]) -> dict[str, Any]:
     """A checkpoint's settings. Version 1 stored the same few for every algorithm, and had the rest built in."""
     settings = dict(about["settings"])
+    if about["version"] < 4 and settings.get("observation") == "features":  # these runs played every game out
+        settings["decided"] = 1
+    if about["version"] < 4 and settings["algo"] == "ladder":
+        settings["self_play"] = 0
     if about["version"] > 1:
         return settings
     unused = ["teacher"] * (settings["algo"] != "policy")

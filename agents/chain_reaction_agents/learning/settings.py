@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from ..networks import NETWORKS
+from ..networks import NETWORKS, network_for
 
 DEFAULT_MINUTES = 10
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
@@ -150,7 +150,7 @@ class PPOSettings(NetworkSettings):
     for_parties = True
     usual_observation: ClassVar[str]
 
-    observation: str = text(None, "features or planes. `train` takes features, unless given --channels or --blocks.")
+    observation: str = text(None, "features-v2, features or planes. `train` takes the first for two players.")
     channels: int = by_observation(32, None, 4, 512, "The network's width.")
     blocks: int = by_observation(3, None, 1, 64, "The network's depth.")
     width: int = by_observation(None, 64, 4, 512, "Units in each hidden layer.")
@@ -158,44 +158,64 @@ class PPOSettings(NetworkSettings):
     learning_rate: float = by_observation(6e-3, 0.01, 0.0, 100.0, _RATE)
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     epochs: int = number(1, 1, 100, "Passes over each rollout.")
-    discount: float = by_observation(0.97, 0.99, 0.0, 1.0, "Gamma: what a reward is worth if it comes one step later.")
+    discount: float = by_observation(0.97, 1.0, 0.0, 1.0, "Gamma: what a reward is worth if it comes one step later.")
     trace: float = _trace(0.6)
-    entropy: float = number(0.01, 0.0, 10.0, "The weight of the policy's entropy.")
+    entropy: float = by_observation(0.01, 0.05, 0.0, 10.0, "The weight of the policy's entropy.")
     clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "PPO's clip range: how far an update may move a probability.")
-    value_weight: float = by_observation(0.5, 10.0, 0.0, 1e4, _VALUE_WEIGHT)
+    value_weight: float = by_observation(0.5, 100.0, 0.0, 1e4, _VALUE_WEIGHT)
     shaping: float = by_observation(
         5.0, 0.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win."
     )
-    empty_share: float = by_observation(0.8, 0.1, 0.0, 0.99, _EMPTY_SHARE)
+    decided: float = by_observation(
+        None, 0.7, 0.0, 1.0, "A game whose value is beyond this may be given up. 1 is never."
+    )
+    empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
+        from ..sizing import batch_on_features
+
+        self.observation = self._observation_for(rules)
+        seen = "planes" if self.observation == "planes" else "features"
+        fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
+        defaults = super().defaults_for(rules) | {field.name: field.metadata["defaults"][seen] for field in fields}
+        if seen == "features":
+            defaults["games"] = defaults["batch"] = batch_on_features(rules, self.steps, self.minutes)
+        return defaults
+
+    def _observation_for(self, rules: Any) -> str:
+        """The one that was given, or else that of the network whose size was."""
         from chain_reaction_env.game.observations import kind_name
         from chain_reaction_env.plumbing.checks import one_of
 
-        sizes = {network.observation: network.size for network in NETWORKS.values()}
-        sized = [kind for kind, names in sizes.items() if any(getattr(self, name) is not None for name in names)]
-        wanted = self.observation or next(iter(sized), self.usual_observation if rules.players == 2 else "planes")
-        self.observation = kind_name(one_of("observation", wanted, sizes), rules)
-        if other := next((kind for kind in sized if kind != self.observation), None):
-            given, own = (" and ".join(map(flag, sizes[kind])) for kind in (other, self.observation))
-            raise ValueError(f"{given} size the network for {other}: for {self.observation}, use {own}")
-        fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
-        scale = 2 if self.observation == "features" else 1  # its network is far smaller
-        batches = {name: scale * size for name, size in super().defaults_for(rules).items()}
-        return batches | {field.name: field.metadata["defaults"][self.observation] for field in fields}
+        sized = [each for each in NETWORKS.values() if any(getattr(self, name) is not None for name in each.size)]
+        if self.observation:
+            wanted = self.observation
+        elif sized:
+            wanted = sized[0].observations[0]
+        else:
+            wanted = self.usual_observation if rules.players == 2 else "planes"
+        kind = one_of("observation", wanted, [kind for each in NETWORKS.values() for kind in each.observations])
+        for other in sized:
+            if kind not in other.observations:
+                given, own = (" and ".join(map(flag, each.size)) for each in (other, network_for(kind)))
+                raise ValueError(f"{given} size the network for {other.observations[0]}: for {kind}, use {own}")
+        return kind_name(kind, rules)
 
 
 @dataclass
 class LadderSettings(PPOSettings):
     algo = "ladder"
-    usual_observation = "features"
+    usual_observation = "features-v2"
 
     promotion: float = by_observation(0.85, 0.3, 0.0, 1.0, "The share of 300 games to win to meet a deeper minimax.")
+    self_play: float = by_observation(0.0, 0.75, 0.0, 1.0, "The share of games in which it plays both sides.")
     deepest: int = number(None, 0, 20, "The deepest minimax that it plays: 5, or 3 on classic and large boards.")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         from ..sizing import top_of_curriculum
 
+        if self.self_play:
+            rules.require_two_players("self_play")
         return super().defaults_for(rules) | {"deepest": top_of_curriculum(rules)}
 
 

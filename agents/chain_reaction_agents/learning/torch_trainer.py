@@ -1,7 +1,6 @@
 """What the trainers of neural networks share."""
 
 import contextlib
-import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,13 +26,15 @@ class TorchTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
         cleanup.enter_context(_own_settings(self.threads, int(self.rng.integers(2**31)), self.device))
-        self.network, self.optimiser = self._build(settings)
-        self.network.compiled = True
+        self.network = self._new_network(settings).to(self.device)
+        self.optimiser = Muon(
+            self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
+        )
 
-    def _build(self, settings: Any) -> tuple[Any, Muon]:
-        """The network, and its optimiser."""
-        network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS).to(self.device)
-        return network, Muon(network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay)
+    def _new_network(self, settings: Any) -> Any:
+        network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS)
+        network.compiled = True
+        return network
 
     def agent(self) -> NetworkAgent:
         return NetworkAgent(compiled(self.network), self.rules)
@@ -49,9 +50,11 @@ class TorchTrainer(Trainer):
         self.optimiser.param_groups[0]["lr"] = rate = self._highest_rate * held_then_falling(progress)
         return rate
 
-    def descend(self, loss: torch.Tensor) -> None:
+    def descend(self, loss: torch.Tensor, longest_gradient: float | None = None) -> None:
         self.optimiser.zero_grad()
         loss.backward()
+        if longest_gradient:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), longest_gradient, foreach=True)
         self.optimiser.step()
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
@@ -64,10 +67,9 @@ class TorchTrainer(Trainer):
 
 @contextlib.contextmanager
 def _own_settings(threads: int, seed: int, device: torch.device) -> Iterator[None]:
-    """PyTorch's global settings, and the global generators that SB3 seeds, for as long as a run lasts."""
+    """PyTorch's global settings and generator, for as long as a run lasts."""
     backends: Any = torch.backends
-    before = torch.get_num_threads(), backends.mkldnn.enabled, backends.cudnn.deterministic, backends.cudnn.benchmark
-    generators = random.getstate(), np.random.get_state()
+    before = torch.get_num_threads(), backends.mkldnn.enabled
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.set_num_threads(threads)
         backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
@@ -76,6 +78,4 @@ def _own_settings(threads: int, seed: int, device: torch.device) -> Iterator[Non
             yield
         finally:
             torch.set_num_threads(before[0])
-            backends.mkldnn.enabled, backends.cudnn.deterministic, backends.cudnn.benchmark = before[1:]
-            random.setstate(generators[0])
-            np.random.set_state(generators[1])
+            backends.mkldnn.enabled = before[1]

@@ -1,0 +1,151 @@
+"""The games that a PPO learner plays, and what it should learn from them. None of this needs PyTorch."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chain_reaction_env import Positions
+from chain_reaction_env.agents.sampling import softmax
+from chain_reaction_env.vector import ChainReactionVectorEnv
+
+from ..networks.base import Forward
+from .settings import PPOSettings
+
+# A network on features works move by move. It learns nothing from moves that are less likely than this.
+_NEGLIGIBLE = 0.005
+_GIVING_UP = 0.5  # the chance, after each rollout, that a decided game is not played on
+
+
+class Experience(NamedTuple):
+    """n steps of the learner."""
+
+    positions: Positions
+    considered: np.ndarray  # (n, cells) bool: the moves that had a chance worth learning from
+    moves: np.ndarray  # (n,)
+    log_chances: np.ndarray  # (n,): of that move, among those considered
+    returns: np.ndarray  # (n,): what that move's action value should be
+    advantages: np.ndarray  # (n,)
+
+    def take(self, which: np.ndarray) -> "Experience":
+        return Experience(self.positions.take(which), *(array[which] for array in self[1:]))
+
+    @classmethod
+    def join(cls, parts: "list[Experience]") -> "Experience":
+        positions, *arrays = zip(*parts, strict=True)
+        return cls(Positions.concatenate(positions), *map(np.concatenate, arrays))
+
+
+class _Choice(NamedTuple):
+    """The learner's move in each game, and what its network thought."""
+
+    positions: Positions
+    considered: np.ndarray
+    moves: np.ndarray
+    log_chances: np.ndarray
+    move_values: np.ndarray  # of the move that it plays
+    best_values: np.ndarray  # of its favourite move, which it would play in a match
+    mean_values: np.ndarray  # of all its moves, by their chances
+
+
+class Actor:
+    """Plays some of a run's games. In the first `both_sides` of them, the learner is its own opponent."""
+
+    def __init__(self, settings: PPOSettings, games: int, both_sides: int, starts: Positions, seed: int) -> None:
+        self._settings, self._rng = settings, np.random.default_rng(seed)
+        self._negligible = 0 if settings.observation == "planes" else _NEGLIGIBLE
+        self._envs = _environment(settings, games, starts)
+        self._has_opponent = np.arange(games) >= both_sides
+        if both_sides:
+            self._envs.set_opponent(None, range(both_sides))
+        self._envs.reset(seed=seed)
+        self._totals = np.zeros(games)  # each episode's rewards so far, without shaping
+
+    def set_opponent(self, opponent: Any) -> None:
+        if self._has_opponent.any():
+            self._envs.set_opponent(opponent, np.flatnonzero(self._has_opponent).tolist())
+
+    def play(self, network: Forward) -> tuple[Experience, list[bool]]:
+        """One rollout. Also returns whether each game that ended against the opponent was won."""
+        choices, outcomes, wins = [], [], []
+        for _ in range(self._settings.rollout):
+            choice = self._choose(network)
+            _, rewards, terminated, truncated, info = self._envs.step(choice.moves)
+            ended = terminated | truncated
+            choices.append(choice)
+            outcomes.append((rewards, ended))
+            wins += self._count_wins(rewards, ended, info)
+        reached = self._choose(network)
+        if self._settings.decided is not None:
+            wins += self._give_up_decided(reached.best_values)
+        return self._with_returns(choices, outcomes, reached), wins
+
+    def _give_up_decided(self, values: np.ndarray) -> list[bool]:
+        """Start afresh some of the games whose end is clear, since little is learned there. Others are played out."""
+        given_up = (np.abs(values) > self._settings.decided) & (self._rng.random(len(values)) < _GIVING_UP)
+        if given_up.any():
+            self._envs.reset(options={"reset_mask": given_up})
+            self._totals[given_up] = 0
+        return (values[given_up & self._has_opponent] > 0).tolist()
+
+    def _choose(self, network: Forward) -> _Choice:
+        positions = self._envs.positions
+        games = np.arange(len(positions))
+        logits, values, advantages = network(positions)
+        if advantages is None:
+            action_values = np.broadcast_to(values[:, None], logits.shape)
+        else:
+            action_values = np.tanh(values[:, None] + advantages)
+        chances = softmax(np.where(positions.masks(), logits, -np.inf))
+        reach = chances.cumsum(axis=1, dtype=np.float64)
+        moves = (reach > self._rng.random((len(games), 1)) * reach[:, -1:]).argmax(axis=1)
+        considered = chances > self._negligible
+        considered[games, moves] = True
+        return _Choice(
+            positions,
+            considered,
+            moves,
+            log_chances=np.log(chances[games, moves] / chances.sum(axis=1, where=considered)),
+            move_values=action_values[games, moves],
+            best_values=action_values[games, chances.argmax(axis=1)],
+            mean_values=(chances * action_values).sum(axis=1),
+        )
+
+    def _count_wins(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
+        """With more players, a win is a finish in the better half."""
+        if self._settings.shaping:
+            rewards = info["game_reward"] + info.get("final_info", {}).get("game_reward", 0)
+        self._totals += rewards
+        wins = self._totals[ended & self._has_opponent] > 0
+        self._totals[ended] = 0
+        return wins.tolist()
+
+    def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
+        """Lambda returns for action values: each is what the next position is worth, plus the surprise after it."""
+        discounts = (
+            np.where(self._has_opponent, 1, -1) * self._settings.discount
+        )  # the next mover may be the other side
+        steps, after, surprise = [], reached, 0.0
+        for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
+            future = after.best_values + self._settings.trace * surprise
+            returns = (rewards + ~ended * discounts * future).astype(np.float32)
+            advantages = returns - choice.mean_values
+            steps.append(Experience(*choice[:4], returns, advantages))
+            after, surprise = choice, returns - choice.move_values
+        return Experience.join(steps)
+
+
+def _environment(settings: PPOSettings, games: int, starts: Positions) -> ChainReactionVectorEnv:
+    rules, shaping = starts.rules, dict[str, Any]()
+    if settings.shaping:
+        shaping = {"shaping": "orbs", "shaping_scale": settings.shaping, "shaping_discount": settings.discount}
+    return ChainReactionVectorEnv(
+        games,
+        "SameStep",
+        variant=rules.variant,
+        rows=rules.rows,
+        cols=rules.cols,
+        players=rules.players,
+        start=starts,
+        observation="board" if rules.players == 2 else "planes",  # the cheapest, since networks read the positions
+        **shaping,
+    )
