@@ -23,7 +23,7 @@ from chain_reaction_env.wrappers import MaskInObservation
 ID = "ChainReaction-5x5"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page.name: page.read_text() for page in PAGES}
-for release in "0.1.0", "0.2.0":
+for release in "0.1.0", "0.2.0", "0.3.0":
     pages = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / f"examples-{release}.md").read_text(), re.M | re.S)
     TEXTS |= {f"{release}-{name}": text for name, text in pages}
 SMALLER = {
