@@ -6,10 +6,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from .agents.base import Opponent
 from .episodes import display
 from .episodes.batch import ARGUMENTS, Batch, fixed_argument
+from .episodes.env_spec import Spec
 from .game.state import State
 from .kernels.episodes import SEAT, SIGNALS
 
@@ -24,6 +26,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     """One game against an opponent. docs/environment.md describes it, and `Batch` lists the arguments."""
 
     metadata = display.METADATA
+    _spec: Spec | None = None
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         self.render_mode = display.checked_mode(render_mode)
@@ -32,6 +35,15 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         self._rivals = self.rules.players - 1
         self.observation_space, self.action_space = self._batch.interface.spaces()
         self._action, self._seed = np.zeros(1, np.int64), np.zeros(1, np.uint64)
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What `gym.make` made it from."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = Spec.of(spec) if spec else None
 
     @property
     def state(self) -> State:

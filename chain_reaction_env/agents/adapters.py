@@ -5,6 +5,7 @@ import copy
 import functools
 import inspect
 import operator
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -29,7 +30,7 @@ from .base import (
     name_of,
 )
 from .models import ModelAgent, is_model
-from .modules import copy_of, module_of, playing
+from .modules import copy_of, module_of, playing, reset_memory, unwrapped
 from .policy import PolicyAgent
 
 
@@ -59,7 +60,13 @@ class OneByOne(Declared):
             else:
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
-            raise AgentError.raised(self, error, f"in {state!r}") from error
+            failure = AgentError.raised(self, error, f"in {state!r}")
+            if self._has_moved or self._takes_states or module_of(self.player) is None:
+                raise failure from error
+            raise UnfitAgent(
+                f"{failure}. A module that needs the mask is given NumPy arrays of one position, and must return a "
+                "move. To play by logits, give the mask a default, as in forward(self, observations, mask=None)"
+            ) from error
         try:
             cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):
@@ -93,7 +100,7 @@ class Remembering(GameAware):
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
         """`adapter` asks `player` for its moves."""
         self.player, self._adapter, self.name = player, adapter, adapter.name
-        self._is_network = isinstance(adapter, PolicyAgent) and adapter is not player
+        self._is_network = module_of(player) is player
         self._slots, self._alone = Slots(slots), slots == 1 and not self._is_network
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
@@ -108,7 +115,9 @@ class Remembering(GameAware):
             if slot not in self._followers or (new and self._is_network):
                 self._followers[slot] = self._borrow()
             player, adapter = self._followers[slot]
-            if new:
+            if new and self._is_network:
+                reset_memory(player)
+            elif new:
                 player.reset()
             cells[i] = ask(adapter, turns.take(np.array([i])))[0]
         return cells
@@ -142,6 +151,11 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
         raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
     if isinstance(agent, Agent):
         return lambda: agent
+    if module_of(agent) is agent is not None and not _has_forward(agent):
+        raise ValueError(
+            f"{name_of(agent)} has no forward(observations) that gives a score for each cell: write one, or pass "
+            "the part of it that does, such as its actor"
+        )
     if module_of(agent) is not None and takes(agent, 1):
         return functools.partial(_of_module, agent)
     if callable(agent) and takes(agent, 2):
@@ -167,7 +181,7 @@ def batched(agent: Agent) -> BatchAgent:
 def takes(function: Any, arguments: int) -> bool:
     """Whether `function` can be called with so many."""
     if module_of(function) is function:
-        function = getattr(function, "_orig_mod", function).forward  # from inside `torch.compile`
+        function = unwrapped(function).forward
     if schema := getattr(function, "schema", None):  # TorchScript's, which starts with `self`
         return sum(not each.has_default_value() for each in schema.arguments) <= 1 + arguments <= len(schema.arguments)
     try:
@@ -177,6 +191,12 @@ def takes(function: Any, arguments: int) -> bool:
     except ValueError:  # compiled code that does not say
         pass
     return True
+
+
+def _has_forward(module: Any) -> bool:
+    network, plain = unwrapped(module), sys.modules["torch"].nn.Module
+    has_own_call = type(network).__call__ is not plain.__call__
+    return has_own_call or getattr(network.forward, "__func__", None) is not plain.forward
 
 
 def _of_function(function: Any, observation: str | None = None, rules: RulesLike | None = None) -> BatchAgent:
@@ -198,5 +218,5 @@ def _of_module(
 
 
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
-    remembers = callable(getattr(player, "reset", None)) and not isinstance(player, GameAware)
+    remembers = callable(getattr(unwrapped(player), "reset", None)) and not isinstance(player, GameAware)
     return Remembering(player, adapter) if remembers else adapter

@@ -15,6 +15,7 @@ from ..game.rules import Rules, RulesLike, as_rules
 from ..game.state import State
 from ..kernels import moves
 from ..plumbing import forks
+from .modules import unwrapped
 
 LARGE_BATCH, SMALL_BATCH = 512, 100
 
@@ -93,6 +94,7 @@ class BatchAgent:
     games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
     has_memory = False  # whether a move depends on how the game got there
     one_by_one = False  # whether it only loops over a user's object, which may hold a generator of its own
+    needs_history = False  # whether it calls `Turns.moves_so_far`
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and isinstance(cls.name, str):
@@ -183,6 +185,7 @@ class Declared(BatchAgent):
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
         super().__init__(seed)
+        player = unwrapped(player)
         stated = observation is not None and observation is not UNSTATED
         if isinstance(declared := getattr(player, "observation", None), str) and not stated:
             observation = declared

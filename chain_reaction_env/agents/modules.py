@@ -18,25 +18,49 @@ def module_of(function: Any) -> Any:
     return owner if torch and isinstance(owner, torch.nn.Module) else None
 
 
+def unwrapped(player: Any) -> Any:
+    """The network inside PyTorch's own wrappers, which declares what they do not. Any other object is itself."""
+    if module_of(player) is not player or player is None:
+        return player
+    torch = sys.modules["torch"]
+    wrappers = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel
+    if isinstance(player, wrappers):
+        return unwrapped(player.module)
+    if "_orig_mod" in player._modules:  # from `torch.compile`
+        return unwrapped(player._orig_mod)
+    return player
+
+
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
-    """In eval mode and without gradients. Afterwards each layer is in the mode that it had."""
-    with _SWITCHING, sys.modules["torch"].set_grad_enabled(False):
-        # Not `eval()`, which exported modules refuse, and which users override to do more than can be undone
-        training = [layer for layer in module.modules() if getattr(layer, "training", False)]
-        _set_mode(training, False)
+    """After its own `eval()`, and without gradients. Afterwards it is as it was found."""
+    torch = sys.modules["torch"]
+    with _SWITCHING, torch.no_grad():
+        modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
+        if not any(training for _, training in modes):
+            yield
+            return
+        # A `train` of the user's own may change weights, as by merging them, and cannot undo that exactly.
+        is_plain = all(type(layer).train is torch.nn.Module.train for layer, _ in modes)
+        weights = [] if is_plain else [(each, each.clone()) for each in (*module.parameters(), *module.buffers())]
+        with contextlib.suppress(NotImplementedError):  # an exported module has one mode for good
+            module.eval()
         try:
             yield
         finally:
-            _set_mode(training, True)
+            for layer, training in modes:  # from the outside in, since `train` sets all that is inside a layer
+                if getattr(layer, "training", False) != training:
+                    layer.train(training)
+            for tensor, before in weights:
+                tensor.data.copy_(before)
 
 
-def _set_mode(layers: list[Any], training: bool) -> None:
-    for layer in layers:
-        if "training" in vars(layer):  # a module's `setattr` takes as long as a small layer does
-            vars(layer)["training"] = training
-        else:
-            layer.training = training
+def reset_memory(network: Any) -> None:
+    """Call its `reset()`. Some networks draw new weights there, and those are what it has learned, not its memory."""
+    weights = [parameter.detach().clone() for parameter in network.parameters()]
+    unwrapped(network).reset()
+    for parameter, before in zip(network.parameters(), weights, strict=True):
+        parameter.data = before
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
@@ -60,15 +84,22 @@ class TorchFunction:
         self.function = function
 
     def __call__(self, observations: np.ndarray) -> Any:
-        module, torch = module_of(self.function), sys.modules["torch"]
-        weights = (each for kind in (module.parameters, module.buffers) for each in kind() if each.is_floating_point())
-        like = next(weights, None)
-        tensor = torch.from_numpy(observations)
+        module = module_of(self.function)
         with playing(module):
-            return self.function(tensor.float() if like is None else tensor.to(like))
+            return self.function(_as_input(observations, module))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
         if memo.get(id(module)) is module:  # a copied environment still names it, but plays a copy
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
+
+
+def _as_input(observations: np.ndarray, module: Any) -> Any:
+    """Of the type of the module's matrices if they have but one, and otherwise float32. A lone scalar has no say."""
+    torch = sys.modules["torch"]
+    floats = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
+    matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats
+    dtypes = {tensor.dtype for tensor in matrices}
+    dtype = dtypes.pop() if len(dtypes) == 1 else torch.float32
+    return torch.from_numpy(observations).to(matrices[0].device if matrices else "cpu", dtype)

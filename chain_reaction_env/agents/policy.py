@@ -90,7 +90,8 @@ class PolicyAgent(Declared):
                 "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features-v2"
             )
             raise AgentError.raised(self, error, where) from error
-        output = output[0] if isinstance(output, tuple) or _is_list_of_batches(output) else output
+        if isinstance(output, tuple) or _is_list_of_batches(output):
+            output = self._first_of(output)
         scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
         batched = scores.shape[:1] == (len(positions),) or len(positions) == 1  # `squeeze` drops a batch of one
         if not batched or scores.size != len(positions) * rules.cells:
@@ -101,6 +102,25 @@ class PolicyAgent(Declared):
                 "illegal move",
             )
         return scores.reshape(len(positions), rules.cells)
+
+    def _first_of(self, outputs: Any) -> Any:
+        """Some actors give their chosen action first, and then the values that they chose it by."""
+        first, *others = outputs
+        shape = getattr(first, "shape", None)
+        rivals = [place for place, other in enumerate(others, 1) if shape and getattr(other, "shape", None) == shape]
+        if rivals and _is_one_hot(as_numpy(first)):
+            raise UnfitAgent(
+                f"agent {self.name!r} gives a one-hot action first, and the scores must come first. Pass the network "
+                f"that gives them, or wrap it in a module whose forward returns its output number {rivals[0]}",
+                "illegal move",
+            )
+        return first
+
+
+def _is_one_hot(batch: np.ndarray) -> bool:
+    """Moves that tie may all have a 1."""
+    rows = batch.reshape(len(batch), -1)
+    return bool(((rows == 0) | (rows == 1)).all() and rows.any(axis=1).all())
 
 
 def _is_list_of_batches(output: Any) -> bool:

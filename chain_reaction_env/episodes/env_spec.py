@@ -1,0 +1,43 @@
+"""The `spec` of an environment. It holds the opponent, and each wrapper copies it."""
+
+import copy
+import pickle
+from typing import Any
+
+import cloudpickle
+from gymnasium.envs.registration import EnvSpec
+
+from .opponents import spare_networks
+
+
+class _Arguments(dict[str, Any]):
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Arguments":
+        spare_networks(self.get("opponent"), memo)
+        return _Arguments(copy.deepcopy(dict(self), memo))
+
+
+class Spec(EnvSpec):
+    """One that can be copied and be sent from a worker, whatever the opponent and the wrappers' arguments are."""
+
+    @classmethod
+    def of(cls, spec: EnvSpec) -> "Spec":
+        return _made_of(vars(spec) | {"kwargs": _Arguments(spec.kwargs)})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, EnvSpec) and vars(self) == vars(other)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Spec":
+        return _made_of(copy.deepcopy(vars(self), memo))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (cloudpickle.dumps(vars(self)),)
+
+
+def _made_of(fields: dict[str, Any]) -> Spec:
+    spec = object.__new__(Spec)
+    vars(spec).update(fields)
+    return spec
+
+
+def _unpickled(fields: bytes) -> Spec:
+    return _made_of(pickle.loads(fields))
