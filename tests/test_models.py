@@ -226,10 +226,14 @@ def test_loading_into_another_environment_leaves_the_rules_open_and_keeps_the_ne
 @posix_only
 def test_wrappers_are_read_from_worker_processes_and_a_closed_one_leaves_its_traces():
     def inner(env):
-        return wrappers.FlattenObservation(env)
+        rewarded = wrappers.TransformReward(env, lambda reward: 2 * reward)  # which plain pickle cannot send
+        return wrappers.FlattenObservation(wrappers.NormalizeObservation(rewarded))
 
-    model = trained(inner, VecNormalize, vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"})
+    in_workers = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    model = trained(inner, VecNormalize, **in_workers)
     assert_plays_as_in_its_own_environment(model, make_agent(model))
+    model.get_env().close()
+    model = trained(wrappers.FlattenObservation, VecNormalize, **in_workers)
     games = play_against(model, "match", variant="classic")
     model.get_env().close()
     assert play_against(model, "match", variant="classic") == games
@@ -351,7 +355,7 @@ def test_a_zip_that_needs_its_pickles_is_refused_with_the_way_out(tmp_path):
 @pytest.mark.parametrize("observation", ["planes", "board", "features", "features-v2"])
 @pytest.mark.parametrize("variants", [("classic", "paper"), ("paper", "classic")])
 @pytest.mark.parametrize("outer", [same, VecNormalize])
-def test_a_model_carried_on_to_another_variant_is_never_scored_on_the_first(tmp_path, observation, variants, outer):
+def test_a_model_carried_on_to_another_variant_plays_the_one_that_it_shows(tmp_path, observation, variants, outer):
     first, second = (
         outer(ChainReactionVecEnv(ID, 8, variant=variant, observation=observation, start="balanced"))
         for variant in variants
@@ -365,9 +369,9 @@ def test_a_model_carried_on_to_another_variant_is_never_scored_on_the_first(tmp_
         wrap = lambda env: VecNormalize.load(tmp_path / "statistics", DummyVecEnv([lambda: env]))  # noqa: E731
     assert make_agent(model).own_rules().variant == variants[1]
     for saved in path, MaskablePPO.load(path):
-        if (observation, variants[1]) == ("board", "classic"):  # paper games could show those boards too
-            with pytest.raises(ValueError, match="rules="):
-                make_agent(saved, wrap=wrap).own_rules()
+        if (observation, variants[1]) == ("board", "classic"):  # no test can tell these boards from paper ones
+            assert make_agent(saved, wrap=wrap).own_rules().variant == "paper"
+            assert make_agent(saved, wrap=wrap, rules="classic-5x5").own_rules().variant == "classic"
         else:
             assert make_agent(saved, wrap=wrap).own_rules().variant == variants[1]
 
@@ -383,7 +387,15 @@ def test_a_model_that_was_never_normalised_plays_from_every_checkpoint(tmp_path,
             model.learn(4, reset_num_timesteps=False).save(tmp_path / "model")
             for saved in tmp_path / "model.zip", type(model).load(tmp_path / "model"):
                 assert make_agent(saved).own_rules() == Rules.classic(5, 5)
-        assert make_agent(type(model).load(tmp_path / "model", model.get_env())).own_rules() == Rules.classic(5, 5)
+        loaded = type(model).load(tmp_path / "model", model.get_env())
+        assert make_agent(loaded, wrap="none" if isinstance(model, DQN) else None).own_rules() == Rules.classic(5, 5)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_a_normalised_model_in_a_plain_environment_is_refused(tmp_path, algorithm):
+    trained(outer=VecNormalize, algorithm=algorithm).save(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"wrap='none'.*VecNormalize\.load"):
+        make_agent(algorithm.load(tmp_path / "model", gym.make(CLASSIC)))
 
 
 def test_statistics_are_demanded_behind_other_wrappers_too(tmp_path):
@@ -433,7 +445,7 @@ def test_a_model_of_an_earlier_release_plays_as_it_did_and_learns_on(name, algor
     if np.__version__.startswith("1."):
         pytest.skip("SB3's own `load` unpickles arrays, and NumPy 1 cannot read those of NumPy 2")
     model = algorithm.load(path, env)
-    assert list(make_agent(model).move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
+    assert list(make_agent(model, wrap="none").move_values(state).values())[:2] == pytest.approx(first, abs=1e-4)
     assert make_agent(model.learn(128)).move_values(state) != make_agent(path).move_values(state)
 
 

@@ -4,15 +4,16 @@ The libraries' own are made anew. A user's is never called, since it may write l
 """
 
 import functools
-import re
+import pkgutil
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
+from gymnasium.envs.registration import WrapperSpec
 from gymnasium.utils.env_checker import data_equivalence
 
-from ..game.interface import Interface
+from ..game.interface import LABEL, Interface
 from ..game.observations import KINDS
 from ..game.positions import Positions
 from ..plumbing.copies import copy_with_closures
@@ -37,15 +38,16 @@ _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_e
 def is_readable(venv: Any) -> bool:
     """Whether the model's environment is this game, and is still there to be asked."""
     if type(venv.unwrapped).__name__ == "SubprocVecEnv":
-        return not venv.unwrapped.closed and "<ChainReactionEnv" in venv.env_method("__str__", indices=0)[0]
+        is_ours = hasattr(venv.unwrapped.action_space, LABEL)
+        return is_ours and not venv.unwrapped.closed and venv.get_attr("spec", 0)[0] is not None
     return type(list(layers(venv))[-1]).__name__ in ("ChainReactionEnv", "ChainReactionVecEnv")
 
 
 def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wrap]:
     """Those inside each game of an unwrapped `VecEnv`, from the inside out."""
     if type(games).__name__ == "SubprocVecEnv":
-        names = re.findall(r"<(\w+)", games.env_method("__str__", indices=0)[0].partition("<ChainReactionEnv")[0])
-        return [_in_a_worker(name, games) for name in reversed(names) if name not in _TRANSPARENT]
+        listed = games.get_attr("spec", 0)[0].additional_wrappers
+        return [_in_a_worker(each, games) for each in listed if _listed_name(each) not in _TRANSPARENT]
     stack = [layer for layer in layers(games) if isinstance(layer, gymnasium.Wrapper)][::-1]
     wraps: list[Wrap] = [
         functools.partial(_remade, type(layer), _arguments(layer), _learned(layer))
@@ -140,6 +142,11 @@ def _library_name(layer: Any) -> str:
     return type(layer).__name__ if type(layer).__module__.partition(".")[0] in _LIBRARIES else ""
 
 
+def _listed_name(listed: WrapperSpec) -> str:
+    """The same of a wrapper that an environment's spec lists."""
+    return listed.name if listed.entry_point.partition(".")[0] in _LIBRARIES else ""
+
+
 def _arguments(layer: Any) -> dict[str, Any]:
     """A user's function is copied as it is now, with whatever it counts or logs in."""
     arguments = vars(layer)["_saved_kwargs"]
@@ -162,21 +169,15 @@ def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env:
     return wrapper
 
 
-def _in_a_worker(name: str, workers: Any) -> Wrap:
+def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
     """A wrapper cannot be fetched, since failing to pickle it would end the worker. Its plain attributes can."""
-
-    def fetch(*names: str) -> dict[str, Any]:
-        return {name: workers.get_attr(name, 0)[0] for name in names}
-
-    if name == "FlattenObservation":
-        return wrappers.FlattenObservation
-    if name == "MaskInObservation":
-        return functools.partial(MaskInObservation, keys=fetch("mask_keys")["mask_keys"])
-    if name == "NormalizeObservation":
-        return functools.partial(_remade, wrappers.NormalizeObservation, fetch("epsilon"), fetch("obs_rms"))
-    if name == "FrameStackObservation" and "_custom" not in (given := fetch("stack_size", "padding_type")).values():
-        return functools.partial(_remade, wrappers.FrameStackObservation, given, {})
-    raise _unknown(name)
+    name = _listed_name(listed)
+    # The spec has a function as it was at the start, and not as it is now.
+    if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
+        raise _unknown(listed.name)
+    learned = {"NormalizeObservation": ["obs_rms"], "TimeAwareObservation": ["max_timesteps"]}.get(name, [])
+    attributes = {attribute: workers.get_attr(attribute, 0)[0] for attribute in learned}
+    return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, attributes)
 
 
 def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:

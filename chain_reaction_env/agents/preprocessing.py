@@ -19,9 +19,16 @@ _HOW_TO_WRAP = (
     "Pass make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
     "training; or, if there were none, wrap='none', in a spec as model.zip:wrap=none"
 )
+_HOW_TO_NORMALISE = (
+    'make_agent(model, wrap=lambda env: VecNormalize.load("vecnormalize.pkl", DummyVecEnv([lambda: env])))'
+)
 _NORMALISED = (
-    "the model was trained behind VecNormalize, whose statistics are saved apart from it. Pass make_agent(model, "
-    'wrap=lambda env: VecNormalize.load("vecnormalize.pkl", DummyVecEnv([lambda: env])))'
+    f"the model was trained behind VecNormalize, whose statistics are saved apart from it. Pass {_HOW_TO_NORMALISE}"
+)
+_PERHAPS_NORMALISED = (
+    "the model has not trained in its present environment, and no longer shows whether VecNormalize changed its "
+    "observations. If not, pass make_agent(model, wrap='none'), or load it without env=. If so, it needs those "
+    f"statistics: pass {_HOW_TO_NORMALISE}"
 )
 
 
@@ -84,9 +91,8 @@ def _live(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessin
     games = [Interface.from_label(getattr(base.action_space, LABEL, None)) or Interface(base.get_attr("rules", 0)[0])]
     if facts.trained and facts.last is None:  # it was put into this environment, and has not yet trained there
         games += [facts.label] if facts.label else []
-        on_policy, lacking = hasattr(model, "gae_lambda"), model.get_vec_normalize_env() is None
-        if on_policy and facts.original is not None and lacking and not wrap:
-            raise ValueError(f"{_NORMALISED}; or wrap='none', if it had norm_obs=False")
+        if facts.original is not None and model.get_vec_normalize_env() is None and not wrap:
+            raise ValueError(_PERHAPS_NORMALISED)
     if not wrap:
         return [
             Preprocessing(game, tuple(live_wrappers.gymnasium_wraps(base, games[0], not facts.trained)))
@@ -110,9 +116,6 @@ def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> li
         ]
     else:
         found = list(_showing(facts, seen))
-    # Classic boards are all paper ones too. But paper games soon break the classic limits, so several that do not
-    # cast doubt on the label.
-    doubt = len(found) > 1 and seen is not None and seen.reshape(len(seen), -1).any(axis=1).sum() >= 4
     if wrap:
         found = [Preprocessing(game, (wrap,)) for game in [way.interface for way in found] or _games(facts)]
     else:  # flattening and stacking keep the type and the bounds
@@ -120,7 +123,7 @@ def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> li
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
     labelled = [way for way in found if way.interface == facts.label]
-    return labelled if labelled and not (doubt and not labelled[0].interface.rules.traits.lighter_rim) else found
+    return labelled or found
 
 
 def _showing(facts: ModelFacts, seen: Any) -> Iterator[Preprocessing]:

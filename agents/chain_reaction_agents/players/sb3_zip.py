@@ -77,7 +77,7 @@ def load_zip(
 def _facts(data: dict[str, Any]) -> ModelFacts:
     seen, actions = data["observation_space"], data["action_space"]
     shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
-    low, high = (float(re.split(r"[\s\]]", seen[name].lstrip("[ "))[0]) for name in ("low", "high"))  # the first cell's
+    low, high = _bounds(seen, shape, dtype)
     space = spaces.Box(low, high, shape, dtype.type)
     setattr(space, LABEL, seen.get(LABEL))
     label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
@@ -85,11 +85,25 @@ def _facts(data: dict[str, Any]) -> ModelFacts:
     return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 
 
+def _fields(saved: dict[str, Any]) -> list[Any]:
+    """The plain values in a pickle, which is only scanned."""
+    return [field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"]))]
+
+
+def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
+    """A `Box` holds four arrays of its shape, in the order in which its attributes are listed."""
+    names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
+    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize
+    runs = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
+    arrays = dict(zip(names, runs, strict=False))
+    return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
+
+
 def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A pickled batch of observations, which is only scanned: for its type's code, and its longest run of bytes."""
+    """A pickled batch of observations, from its type's code and its longest run of bytes."""
     if not saved:
         return None
-    fields = [field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"]))]
+    fields = _fields(saved)
     codes = [field for field in fields if isinstance(field, str) and re.fullmatch(r"[biuf][1248]", field)]
     content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
     rows = np.frombuffer(content, codes[0])
@@ -113,10 +127,9 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     import torch
 
     arguments = {name: value for name, value in listed.items() if name not in _OF_NO_USE_IN_PLAY}
-    if activation := re.fullmatch(
-        r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", arguments.get("activation_fn", "")
-    ):
-        arguments["activation_fn"] = getattr(torch.nn, activation[1])
+    activations = {str(kind): kind for kind in vars(torch.nn.modules.activation).values() if isinstance(kind, type)}
+    if activation := activations.get(arguments.get("activation_fn", "")):
+        arguments["activation_fn"] = activation
     known = _PLAIN | {"activation_fn"} if activation else _PLAIN
     if arguments.get("features_extractor_class") in _EXTRACTORS:
         arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
