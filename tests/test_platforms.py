@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 from chain_reaction_agents import evaluate, read_games, solve, train
 from chain_reaction_agents.cli.options import quoted
-from chain_reaction_env import State, make_agent
+from chain_reaction_env import State
 from chain_reaction_env.kernels.cache import _stamp
 from chain_reaction_env.plumbing import files
 from chain_reaction_env.plumbing.threads import heartbeat, thread_map
@@ -247,6 +247,5 @@ def test_a_frozen_program_that_is_built_again_compiles_again(tmp_path, monkeypat
 def test_a_frozen_program_does_not_start_itself_for_an_entrant(tmp_path, monkeypatch):
     (file := tmp_path / "mine.py").write_text("agent = 'random'")
     monkeypatch.setattr(sys, "frozen", True, raising=False)
-    with pytest.raises(ValueError, match="pass make_agent"):
-        evaluate(file, "random", 2, move_seconds=9)
-    assert evaluate(make_agent(file), "random", 2, move_seconds=9).games
+    with pytest.raises(ValueError, match="import it, and pass its agent"):
+        evaluate(file, "random", 2)

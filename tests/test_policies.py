@@ -247,7 +247,7 @@ def test_a_spec_in_a_file_starts_from_the_files_folder():
     assert games("mine/my_agent.py") == games("minimax:depth=1")
     write("mine/my_agent.py", "agent = 'value'")
     make_agent("ppo").save("mine/value/agent.safetensors")
-    with pytest.raises(ValueError, match=r"write '\./value'"):
+    with pytest.raises(ValueError, match=r"write '\./value.agent.safetensors'"):
         make_agent("mine/my_agent.py")
 
 
@@ -266,11 +266,10 @@ def two_folders():
         write(f"{name}/helpers.py", f"INDEX = {index}")
         write(f"{name}/late.py", "def index():\n from lib.brain import INDEX\n return INDEX")
         write(f"{name}/lib/brain.py", f"INDEX = {index}")
-        write(f"{name}/colorsys.py", "not Python")
         write(f"{name}/weights.txt", str(index))
         code = """
 from pathlib import Path
-import colorsys, helpers
+import helpers
 class agent:
     def select_move(self, state):
         import late

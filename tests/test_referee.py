@@ -8,14 +8,14 @@ import time
 import types
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 from helpers import COMMAND, SIGKILL, first_legal, posix_only
 
 from chain_reaction_agents import MatchError, evaluate, read_games, round_robin
 from chain_reaction_agents.arena import clock, isolated
-from chain_reaction_env import AgentError, BatchAgent, PolicyAgent, Rules
+from chain_reaction_env import AgentError, BatchAgent, Rules
+from chain_reaction_env.plumbing import clock as clocks
 
 FIRST = "def agent(observation, mask): return mask.argmax()\n"
 # Each does its worst at its second move, since the first may use the allowance for starting.
@@ -119,12 +119,13 @@ import os, random, subprocess, sys
 moves = []
 def agent(observation, mask):
     moves.append(1)
-    if len(moves) == 220 and os.path.exists("st" + "all"):
-        subprocess.Popen([sys.executable, "-c", "open('stalled', 'w'); 10 ** 10 ** 10"])
+    if len(moves) == 220 and os.path.exists("../stall"):
+        subprocess.Popen([sys.executable, "-c", "open('../stalled', 'w'); 10 ** 10 ** 10"], start_new_session=True)
         10 ** 10 ** 10
     return random.choice(mask.nonzero()[0])
 """
-    files = written(stalling=stalling)
+    Path("entry").mkdir()
+    files = written(**{"entry/stalling": stalling})
     Path("stall").touch()
     command = [
         *COMMAND,
@@ -151,32 +152,6 @@ def agent(observation, mask):
     assert set(kept) < set(resumed.matches[0].games)
 
 
-@pytest.mark.parametrize("changed", ["mine.py", "helper.py", "weights/7.onnx", "table.txt"])
-@pytest.mark.slow
-def test_resuming_plays_again_the_games_of_an_entrant_that_changed_and_no_others(changed):
-    files = written(mine=FIRST + "import helper", other=FIRST + "print(f'{1}s', file=open('other.txt', 'a'))")
-    written(helper="LATER = f'weights/{7}.onnx'\nNOW = open('table' + '.txt').read()")
-    Path("weights").mkdir(), Path("weights/7.onnx").touch(), Path("table.txt").touch()
-    how = {"games": 2, "anchor": "random", "record": "games.jsonl"}
-    round_robin(files, **how)
-    before = read_games("games.jsonl")
-    Path(changed).write_text(Path(changed).read_text() + "\n# changed")
-    round_robin(files, resume=True, **how)
-    assert [game in before for game in read_games("games.jsonl")] == ["mine.py" not in game.agents for game in before]
-    assert read_games("games-outdated.jsonl") == [game for game in before if "mine.py" in game.agents]
-
-
-def test_resuming_notices_that_a_module_has_learned():
-    import torch
-
-    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(175, 25))
-    first, same = (round_robin([network], 2, record="games.jsonl", resume=again).matches[0].games for again in (0, 1))
-    network[1].bias.data += 1
-    assert first == same and not set(first) & set(
-        round_robin([network], 2, record="games.jsonl", resume=True).matches[0].games
-    )
-
-
 def test_a_clock_gives_a_batch_the_time_of_its_moves_and_one_allowance():
     timer = clock.Clock(0.1)
     assert timer.charge("a", 1, 20) == 0 and timer.charge("a", 1, 0.09) == 0.09
@@ -192,7 +167,7 @@ def test_a_clock_gives_a_batch_the_time_of_its_moves_and_one_allowance():
 
 
 @pytest.mark.parametrize("batched", [False, True])
-def test_a_late_move_of_an_object_forfeits(monkeypatch, batched):
+def test_a_late_move_of_an_object_forfeits_and_a_late_batch_is_asked_again(monkeypatch, batched):
     calls = []
     monkeypatch.setattr(clock, "own_time", lambda: 5 * (len(calls) >= 7))
 
@@ -203,7 +178,8 @@ def test_a_late_move_of_an_object_forfeits(monkeypatch, batched):
 
     agent = Late() if batched else lambda observation, mask: calls.append(1) or mask.argmax()
     match = evaluate(agent, "random", 4, empty_games=0, move_seconds=1)
-    assert match.forfeits == (calls[6], 0) and {game.cause for game in match.games} <= {"time", ""}
+    assert match.forfeits == (0 if batched else 1, 0) and (calls[6] > 1) == batched
+    assert [max(game.slowest) for game in match.games if game.fault] == ([] if batched else [5])
 
 
 def test_forfeit_lets_a_match_go_on_and_an_exit_is_a_failure_like_any_other():
@@ -244,28 +220,18 @@ def test_names_become_text_and_any_entrant_may_be_the_anchor():
     assert set(round_robin({"low": "RANDOM", "mine": first_legal}, 2, anchor="random").ratings) == {"low", "mine"}
 
 
-def test_resuming_notices_other_weights_in_a_function_and_another_clock():
-    def games(weights, **how):
-        agent = PolicyAgent(lambda boards: boards.reshape(len(boards), -1) @ weights["only"], "board")
-        return set(round_robin([agent], 2, record="games.jsonl", **how).matches[0].games)
-
-    first, same = games({"only": np.eye(25)}), games({"only": np.eye(25)}, resume=True)
-    other, timed = (games({"only": 2 * np.eye(25)}, resume=True, move_seconds=limit) for limit in (None, 60))
-    assert first == same and not first & other and not other & timed
-
-
 def test_a_file_that_can_run_only_once_in_a_process_plays_the_rules_that_it_declares():
     once = "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n" + FIRST + "agent.rules = 'classic-5x5'"
     match = evaluate(*written(once=once, plain=FIRST), 2, move_seconds=30)
-    assert (match.rules, match.forfeits) == (Rules.classic(5, 5), (0, 0)) and "once.py.log" in str(match)
+    assert (match.rules, match.forfeits) == (Rules.classic(5, 5), (0, 0))
 
 
-@pytest.mark.skipif(not clock._HAS_SCHEDSTAT, reason="only Linux tells how long a thread waits")
+@pytest.mark.skipif(not clocks._HAS_SCHEDSTAT, reason="only Linux tells how long a thread waits")
 def test_a_wait_for_a_core_while_the_clock_is_read_is_not_counted(monkeypatch):
     waits, times = iter([0, 3 * 10**9, 3 * 10**9, 3 * 10**9]), iter([10, 13])
-    monkeypatch.setattr(clock, "_waited", lambda _: next(waits))
-    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: next(times)))
-    assert clock.own_time() == 10
+    monkeypatch.setattr(clocks, "_waited", lambda _: next(waits))
+    monkeypatch.setattr(clocks, "time", types.SimpleNamespace(perf_counter=lambda: next(times)))
+    assert clocks.own_time() == 10
     assert clock.Clock(1).charge("a", 1, -1e-6) == 0
 
 

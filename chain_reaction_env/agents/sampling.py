@@ -51,6 +51,7 @@ class EpsilonGreedy(GameAware):
         self.agent, self.epsilon = agent, within("epsilon", epsilon, 0, 1)
         self.thread_safe, self.games_at_once = agent.thread_safe, agent.games_at_once
         self.has_memory, self.one_by_one = agent.has_memory, agent.one_by_one
+        self.needs_history = agent.needs_history
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         explores, cells = self._random_moves(positions, noise)

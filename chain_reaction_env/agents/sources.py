@@ -74,16 +74,6 @@ def as_text(spec: FilePath) -> str:
     return f"./{os.fspath(spec)}" if _built_in_name(os.fspath(spec)) else os.fspath(spec)
 
 
-def beside(file: Path, spec: FilePath) -> str:
-    """A spec that `file` gives, whose relative path starts from that file's folder."""
-    text = as_text(spec).strip()
-    if not (name := _built_in_name(text)):
-        return os.path.join(file.parent, os.path.expanduser(text))  # noqa: PTH111, PTH118 - these two take any text
-    if not _means_built_in(text) and any(map(_kind, _files(str(file.with_name(text.partition(":")[0]))))):
-        raise ValueError(f"{text!r} is both a built-in agent and a saved one: write './{text}', or '{name}:' for ours")
-    return BuiltIn(text)
-
-
 def source_of(spec: FilePath) -> Source:
     text = as_text(spec).strip()
     name, (_, colon, listed) = _built_in_name(text), text.partition(":")

@@ -2,17 +2,18 @@
 
 import contextlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
 from ..plumbing.forks import torch_made_safe
-from . import python_files
 from .adapters import adapter_for, batched
 from .base import Agent, AnyAgent, BatchAgent, name_of
+from .files.agent import FileAgent
+from .files.process import AgentFile
 from .sampling import EpsilonGreedy
-from .sources import Source, beside, is_spec, source_of
+from .sources import is_spec, source_of
 
 _NO_VALUE = object()  # of a key that has no "="
 
@@ -38,9 +39,41 @@ def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
 
 def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent:
     """`as_batch_agent`, for an agent that must play `rules`."""
-    ready = as_batch_agent(spec, seed)
-    ready.own_rules()  # a model that cannot tell its own must not be taken for one of these
-    ready.check_rules(rules)
+    return fit_for(as_batch_agent(spec, seed), rules)
+
+
+def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
+    """`agent`, or ValueError if it cannot play `rules`."""
+    agent.own_rules()  # a model that cannot tell its own must not be taken for one of these
+    agent.check_rules(rules)
+    return agent
+
+
+def made_again(spec: AnyAgent, agent: BatchAgent, seed: int | None) -> BatchAgent:
+    """A new agent like the one that `spec` gave. A file is not run again for that."""
+    return agent.made_again(seed) if isinstance(agent, FileAgent) else as_batch_agent(spec, seed)
+
+
+def in_this_process(agent: BatchAgent) -> BatchAgent:
+    """For a caller that needs the inside of one of the package's agents, which a file may have made."""
+    return agent.fetched() if isinstance(agent, FileAgent) else agent
+
+
+def from_file(
+    factory: Callable[[str, Collection[str]], Callable[..., Any]],
+    name: str,
+    listed: str,
+    keywords: dict[str, Any],
+    seed: int | None,
+) -> BatchAgent:
+    """In a file's own process. `factory(name in the file, parameters' names)` gives what makes its agent."""
+    items = _items(listed)
+    inside = [items.pop(0)] if items and "=" not in items[0] else []
+    with _named_in_errors(name):
+        parameters = _Parameters(items, keywords, seed)
+        made = parameters.call(factory(inside[0] if inside else "agent", parameters.left))
+        ready = batched(_adapted(make_agent(made, seed) if is_spec(made) else made, parameters))
+    ready.name = _full_name(name, ",".join(inside + parameters.settings()))
     return ready
 
 
@@ -73,6 +106,10 @@ class _Parameters:
         self.used |= (taken := {name: self.left.pop(name.lower())[1] for name in given})
         return taken
 
+    def settings(self) -> list[str]:
+        """Those that were used, as a spec lists them."""
+        return [f"{key}={value}" for key, value in self.used.items() if not callable(value)]
+
     def refuse_the_rest(self) -> None:
         for key, _ in self.left.values():
             known = ", ".join(dict.fromkeys(name.lower() for name in self._known))
@@ -82,40 +119,45 @@ class _Parameters:
 @torch_made_safe()
 def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent, str]:
     """The agent, and its spec's tidy form."""
-    seed, source = None if seed is None else valid_seed(seed), source_of(spec) if is_spec(spec) else None
-    name = source.name if source else name_of(spec)
-    listed = [item.strip() for item in source.listed.split(",") if item.strip()] if source else []
-    inside = [listed.pop(0)] if source and source.is_python and listed and "=" not in listed[0] else []
-    with _named_in_errors(source):
-        parameters = _Parameters(listed, keywords, seed)
-        agent = parameters.call(adapter_for(_made(source, inside, parameters) if source else spec))
-        if exploring := parameters.take(["epsilon"]):
-            agent = EpsilonGreedy(batched(agent), exploring["epsilon"], seed)
-        parameters.refuse_the_rest()
-    settings = [f"{key}={value}" for key, value in parameters.used.items() if not callable(value)]
-    tidy = ",".join(inside + settings) if source and source.is_python else ",".join(settings).lower()
-    name = f"{name}:{tidy}" if tidy else name
+    seed = None if seed is None else valid_seed(seed)
+    source = source_of(spec) if is_spec(spec) else None
+    if source and source.is_python:
+        apart = FileAgent(AgentFile(source, keywords), seed)
+        return apart, apart.name
+    with _named_in_errors(source.name if source else None):
+        parameters = _Parameters(_items(source.listed) if source else [], keywords, seed)
+        agent = _adapted(parameters.call(source.factory()) if source else spec, parameters)
+    name = _full_name(source.name if source else name_of(spec), ",".join(parameters.settings()).lower())
     if isinstance(agent, BatchAgent) and (source or keywords):
         agent.name = name
     return agent, name
 
 
-def _made(source: Source, inside: list[str], parameters: _Parameters) -> Any:
-    if not (source.file and source.is_python):
-        return parameters.call(source.factory())
-    with python_files.running(source.file, inside[0] if inside else "agent", parameters.left) as factory:
-        agent = parameters.call(factory)
-    return make_agent(beside(source.file, agent), parameters.seed) if is_spec(agent) else agent
+def _adapted(made: Any, parameters: _Parameters) -> Agent:
+    """Any kind of agent object, with the parameters that its maker has left."""
+    agent = parameters.call(adapter_for(made))
+    if exploring := parameters.take(["epsilon"]):
+        agent = EpsilonGreedy(batched(agent), exploring["epsilon"], parameters.seed)
+    parameters.refuse_the_rest()
+    return agent
+
+
+def _items(listed: str) -> list[str]:
+    return [item.strip() for item in listed.split(",") if item.strip()]
+
+
+def _full_name(name: str, settings: str) -> str:
+    return f"{name}:{settings}" if settings else name
 
 
 @contextlib.contextmanager
-def _named_in_errors(source: Source | None) -> Iterator[None]:
+def _named_in_errors(name: str | None) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if not source:
+        if not name:
             raise
-        raise ValueError(f"agent {source.name!r}: {error}") from error.__cause__
+        raise ValueError(f"agent {name!r}: {error}") from error.__cause__
 
 
 def _typed(value: str) -> int | float | str:

@@ -12,8 +12,6 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from ..agents.base import Opponent
-from ..agents.models import is_model
-from ..agents.modules import module_of
 from ..agents.sources import BuiltIn
 from ..game.book import Start, start_positions
 from ..game.interface import Interface
@@ -28,7 +26,7 @@ from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
 from .forfeits import ForfeitWatch
-from .opponents import Pool, line_up, members_of
+from .opponents import Pool, line_up, spare_networks
 from .runner import GameRunner, as_starts
 from .shaping import Shaping
 
@@ -134,9 +132,10 @@ class Batch(GameRunner):
         for game, seed in enumerate(seeds):
             if seed is not None:
                 self.generators[game] = generators.packed(valid_seed(seed))
-        if seeds[0] is not None and any(pool.takes_seed for pool in self._pools):
-            self._pools = [Pool(p.given, self.rules, self.places, seeds[0]) if p.takes_seed else p for p in self._pools]
-            self._line_up()
+        if seeds[0] is not None:
+            changed = [pool.seed(seeds[0]) for pool in self._pools]
+            if any(changed):
+                self._line_up()
 
     # Playing
 
@@ -214,14 +213,13 @@ class Batch(GameRunner):
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
         """The agents are copied. The networks that were given are not: PyTorch cannot copy one in training."""
         for given in (self._first_opponent, *(pool.given for pool in self._pools)):
-            networks = [each for each in members_of(given)[0] if is_model(each) or module_of(each) is not None]
-            memo.update({id(each): each for each in networks})
+            spare_networks(given, memo)
         twin = memo[id(self)] = object.__new__(Batch)
         twin._restore(copy.deepcopy(self.__getstate__(), memo))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Plain `pickle` cannot name what a `.py` spec has made."""
+        """Plain `pickle` cannot name an opponent that is a lambda."""
         return object.__new__, (Batch,), cloudpickle.dumps(self.__getstate__())
 
     def __setstate__(self, state: bytes) -> None:

@@ -1,13 +1,16 @@
 """Whom the games of a batch are played against: one opponent, or a pool to draw from for each episode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..agents.base import BatchAgent, RandomAgent
+from ..agents.files.agent import FileAgent
+from ..agents.models import is_model
+from ..agents.modules import module_of
 from ..agents.sources import is_spec
-from ..agents.specs import prepare
+from ..agents.specs import made_again, prepare
 from ..game.rules import Rules
 from ..kernels.episodes import LINEUP
 from ..kernels.runner import CALLER, RANDOM
@@ -19,16 +22,23 @@ MAX_MEMBERS = 10_000
 class Pool:
     """One value of `opponent`: an agent, None, a list of agents, or a mapping of agents to weights."""
 
-    def __init__(self, given: Any, rules: Rules, slots: int, seed: int | None = None) -> None:
-        self.given = given
+    def __init__(self, given: Any, rules: Rules, slots: int) -> None:
+        self.given, self._slots = given, slots
         members, weights = members_of(given)
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)
-        self.members: Sequence[BatchAgent | None] = (
-            [None] if given is None else [prepare(each, rules, seed).with_slots(slots) for each in members]
+        self.members: list[BatchAgent | None] = (
+            [None] if given is None else [prepare(each, rules).with_slots(slots) for each in members]
         )
-        # Whether a new seed must make its members anew, since they hold generators of their own
-        self.takes_seed = any(is_spec(s) and m and m.one_by_one for s, m in zip(members, self.members, strict=True))
+
+    def seed(self, seed: int) -> bool:
+        """Make anew the members from specs that may hold generators of their own. Return whether there are any."""
+        changed = False
+        for i, (spec, member) in enumerate(zip(members_of(self.given)[0], self.members, strict=True)):
+            if member and is_spec(spec) and (member.one_by_one or isinstance(member, FileAgent)):
+                self.members[i] = made_again(spec, member, seed).with_slots(self._slots)
+                changed = True
+        return changed
 
 
 def members_of(given: Any) -> tuple[list[Any], list[float]]:
@@ -41,6 +51,13 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
     if not any(weights):
         raise ValueError("every opponent of the pool has the weight 0: give one a weight above it")
     return list(given), weights
+
+
+def spare_networks(given: Any, memo: dict[int, Any]) -> None:
+    """Tell a `deepcopy` to leave an opponent's networks as they are. PyTorch cannot copy one in training."""
+    for member in members_of(given)[0]:
+        if is_model(member) or module_of(member) is not None:
+            memo[id(member)] = member
 
 
 def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:

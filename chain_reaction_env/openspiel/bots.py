@@ -74,7 +74,7 @@ class BotAgent(Declared):
     A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
     """
 
-    games_at_once, one_by_one = 1, True
+    games_at_once, one_by_one, needs_history = 1, True, True
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
         super().__init__(None, None, game.rules)

@@ -1,10 +1,30 @@
-"""The clock of time budgets. It stands still while Numba compiles, so a first run does as much as a later one."""
+"""Two clocks that stand still: one while Numba compiles, and one while a thread waits for a core."""
 
+import os
 import threading
 import time
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from numba.core import event
+
+_THIS_THREAD = "thread-self"
+_HAS_SCHEDSTAT = Path("/proc", _THIS_THREAD, "schedstat").exists()
+
+
+def own_time(process: int | str = _THIS_THREAD) -> float:
+    """Seconds that stand still while a thread waits for a free core. Only Linux tells how long that is."""
+    if not _HAS_SCHEDSTAT:
+        return time.perf_counter()
+    with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
+        while True:  # until no wait has come between the two readings
+            before, now, after = _waited(file), time.perf_counter(), _waited(file)
+            if before == after:
+                return now - after / 1e9
+
+
+def _waited(schedstat: BinaryIO) -> int:
+    return int(os.pread(schedstat.fileno(), 64, 0).split()[1])
 
 
 class _Compiling(event.Listener):
@@ -28,4 +48,4 @@ class _Compiling(event.Listener):
 
 _compiling = _Compiling()
 event.register("numba:compile", _compiling)
-working_time = _compiling.now  # like `time.monotonic`
+working_time = _compiling.now  # for budgets of time, so that a first run does as much as a later one

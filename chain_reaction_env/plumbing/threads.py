@@ -39,6 +39,11 @@ def heartbeat() -> float:
     return time.perf_counter()
 
 
+def stop_orders() -> tuple[threading.Event, ...]:
+    """What can stop this thread, for another that must act while this one is blocked."""
+    return _orders.stops
+
+
 def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
     """`function` for another thread. Its heartbeats raise Stopped once `stop`, or the caller's, is set."""
     stops = (*_orders.stops, stop)

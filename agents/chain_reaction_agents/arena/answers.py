@@ -10,8 +10,7 @@ from chain_reaction_env import AgentError, BatchAgent, Positions
 from chain_reaction_env.agents.base import Turns
 from chain_reaction_env.episodes.runner import think
 
-from .clock import Timed
-from .isolated import Isolated
+from .clock import OnTheClock
 
 _NO_ANSWER = -1  # an illegal move, in place of one that the agent failed to give
 _LONGEST_WAIT = 0.5  # seconds, after which the moves so far are handed on, since they may have ended games
@@ -20,25 +19,21 @@ _LONGEST_WAIT = 0.5  # seconds, after which the moves so far are handed on, sinc
 class Answers(NamedTuple):
     turns: np.ndarray  # indices
     cells: np.ndarray
-    seconds: np.ndarray  # for each
+    seconds: np.ndarray  # (2, n): what each counts as thinking, and what it took. A batch's time is shared equally
     failures: dict[int, AgentError]  # by index
 
 
 def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Iterator[Answers]:
-    """An answer to each turn. With `forfeit`, a batch that fails is asked again turn by turn, unless it was late."""
+    """An answer to each turn. With `forfeit`, a batch that fails or is late is asked again turn by turn."""
     everyone = np.arange(len(turns.slots))
     if len(everyone) > 1 and not agent.one_by_one:
         try:
             cells, seconds = _timed(agent, turns.take(everyone) if forfeit else turns, threads)
-        except AgentError as error:
+        except AgentError:
             if not forfeit:
                 raise
-            if error.cause == "time":
-                nothing = np.full(len(everyone), _NO_ANSWER), np.zeros(len(everyone))
-                yield Answers(everyone, *nothing, dict.fromkeys(everyone.tolist(), error))
-                return
         else:
-            yield Answers(everyone, cells, np.full(len(everyone), seconds / len(everyone)), {})
+            yield Answers(everyone, cells, np.full((2, len(everyone)), seconds / len(everyone)), {})
             return
     yield from _a_few_at_a_time(agent, turns, forfeit)
 
@@ -46,21 +41,23 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
 def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator[Answers]:
     """With `forfeit`, one at a time. Otherwise more and more, for as long as the answers come quickly."""
     count, handed, asked, size, since = len(turns.slots), 0, 0, 1, time.monotonic()
-    cells, seconds, failures = np.full(count, _NO_ANSWER), np.zeros(count), dict[int, AgentError]()
+    cells, seconds, failures = np.full(count, _NO_ANSWER), np.zeros((2, count)), dict[int, AgentError]()
     goes_on = _goes_on(turns.positions) if forfeit and count > 1 else None
     while asked < count:
         first, asked = asked, min(asked + size, count)
         try:
-            cells[first:asked], took = _timed(agent, turns.part(first, asked), 1)
-            seconds[first:asked] = took / (asked - first)
-            size *= 4 if not forfeit and took < _LONGEST_WAIT / 4 else 1
+            cells[first:asked], spent = _timed(agent, turns.part(first, asked), 1)
+            seconds[:, first:asked] = spent / (asked - first)
+            if not forfeit and spent.max() < _LONGEST_WAIT / 4:
+                size *= 4
         except AgentError as error:
             if not forfeit:
                 raise
             failures[first] = error
+            seconds[1, first] = agent.took if isinstance(agent, OnTheClock) else 0
         ended = goes_on is not None and (first, int(cells[first])) not in goes_on
         if asked == count or ended or time.monotonic() - since > _LONGEST_WAIT:
-            yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[handed:asked], failures)
+            yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[:, handed:asked], failures)
             handed, since, failures = asked, time.monotonic(), {}
 
 
@@ -70,7 +67,9 @@ def _goes_on(positions: Positions) -> set[tuple[int, int]]:
     return set(zip(parents[going := ~children.over()].tolist(), moves[going].tolist(), strict=True))
 
 
-def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:
-    if isinstance(agent, Timed | Isolated):  # these leave out starting, and waiting for a core
-        return agent.take_turns(turns), agent.seconds
-    return think(agent, turns, threads)
+def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """The moves, and the two times as a column."""
+    if isinstance(agent, OnTheClock):
+        return agent.take_turns(turns), np.array([[agent.thought], [agent.took]])
+    cells, seconds = think(agent, turns, threads)
+    return cells, np.array([[seconds], [seconds]])

@@ -1,33 +1,15 @@
 """The clock of a refereed match."""
 
-import os
+import math
 import time
-from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent
 from chain_reaction_env.agents.base import CompiledAgent, Turns, ask
+from chain_reaction_env.plumbing.clock import own_time
 
 START_SECONDS = 50  # for an entrant to load, and to compile what its first moves need
-_THIS_THREAD = "thread-self"
-_HAS_SCHEDSTAT = Path("/proc", _THIS_THREAD, "schedstat").exists()
-
-
-def own_time(process: int | str = _THIS_THREAD) -> float:
-    """Seconds that stand still while a thread waits for a free core. Only Linux tells how long that is."""
-    if not _HAS_SCHEDSTAT:
-        return time.monotonic()
-    with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
-        while True:  # until no wait has come between the two readings
-            before, now, after = _waited(file), time.monotonic(), _waited(file)
-            if before == after:
-                return now - after / 1e9
-
-
-def _waited(schedstat: BinaryIO) -> int:
-    return int(os.pread(schedstat.fileno(), 64, 0).split()[1])
 
 
 class Clock:
@@ -57,19 +39,34 @@ class Clock:
         return 0 if first and extra else max(0.0, seconds)  # `own_time` joins two clocks, which can differ a little
 
 
-class Timed(BatchAgent):
+class OnTheClock(BatchAgent):
+    """An agent that is timed by itself, leaving out its waits for a core."""
+
+    clock: Clock
+    took = 0.0  # the seconds of its last answer, late or not
+    thought = 0.0  # the same, unless it drew on the allowance for starting
+
+    def charge(self, moves: int, seconds: float) -> None:
+        """`seconds` is infinite if it was stopped at its limit."""
+        self.took = max(0.0, seconds) if seconds < math.inf else self.clock.limit(moves)
+        self.thought = self.clock.charge(self.name, moves, seconds)
+
+
+class Timed(OnTheClock):
     """An agent in this process, for one runner. It cannot be stopped, but a late move still fails."""
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:
         self.agent, self.clock, self.name, self.one_by_one = agent, clock, agent.name, agent.one_by_one
-        self.seconds = 0.0  # of its last answer
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        # A kernel never sleeps, but it may wait for the GIL while other threads play.
-        now = time.thread_time if isinstance(self.agent, CompiledAgent) else own_time
-        started = now()
+        self.took = self.thought = 0
+        started, started_working = own_time(), time.thread_time()
         cells = ask(self.agent, turns)
-        self.seconds = self.clock.charge(self.name, len(cells), now() - started)
+        seconds, worked = own_time() - started, time.thread_time() - started_working
+        # A kernel never sleeps, but it may wait for the GIL. On Windows the time worked moves in steps of 16 ms.
+        if isinstance(self.agent, CompiledAgent) and worked:
+            seconds = min(seconds, worked)
+        self.charge(len(cells), seconds)
         return cells
 
 

@@ -1,6 +1,5 @@
 """`evaluate`: one match between two agents."""
 
-import contextlib
 import dataclasses
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
@@ -8,7 +7,8 @@ from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.files import FilePath
 
 from ..sizing import PAPERS_AGENT
-from .entrants import MEGABYTES, Entrant, refereed
+from .entrants import MEGABYTES, Entrant, Referee
+from .isolated import Isolated
 from .records import Game
 from .result import MatchResult
 from .schedule import MAX_GAMES, Conditions, play
@@ -48,7 +48,7 @@ def evaluate(
     empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
     sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
     forfeit: whether an agent that fails loses that game. Otherwise it ends the match with a MatchError.
-    move_seconds: a clock. A failure or a late move forfeits, and a `.py` file gets a process of `megabytes`.
+    move_seconds: a clock. A failure or a late move forfeits, and a `.py` file may use `megabytes`.
     threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
     cluster: the address of a Dask scheduler, to play there instead.
     record: a new JSON Lines file that receives the games as they finish.
@@ -60,11 +60,14 @@ def evaluate(
     def decided(latest: list[Game]) -> bool:
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
-    with (
-        contextlib.nullcontext([Entrant.of(agent), Entrant.of(opponent)])
-        if move_seconds is None
-        else refereed([(None, agent), (None, opponent)], move_seconds, megabytes, record)
-    ) as (first, second):
+    with Referee(move_seconds, megabytes, record) as referee:
+        if move_seconds is None:
+            first, second = (Entrant.of(each, recorded=record is not None) for each in (agent, opponent))
+        else:
+            first, second = referee.entered([(None, agent), (None, opponent)])
+        if rules is None and book is None:  # the caller has chosen these files, so what they declare counts
+            apart = [each.agent for each in (first, second) if isinstance(each.agent, Isolated)]
+            rules = next((each.declared for each in apart if each.declared), None)
         conditions, pair = Conditions.of([first, second], rules, book, seed, max_moves, part), (first, second)
         if sprt is not None or forfeit:
             conditions.rules.require_two_players("a test of Elo" if sprt else "forfeiting")
@@ -74,5 +77,5 @@ def evaluate(
         empty_games = whole("empty_games", empty_games, 0, MAX_GAMES)
         rounds = conditions.round(pair, empty_games, False, forfeit), conditions.round(pair, games, True, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
-    logs = [each.log for each in rounds[0].isolated]
+    logs = [each.log for each in rounds[0].isolated if each.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)

@@ -15,7 +15,7 @@ from chain_reaction_env.plumbing.checks import whole
 from ..reporting.tables import Report, Table
 from ..sizing import curve_games, top_of_curve, yardstick, yardstick_depth
 from . import ratings
-from .entrants import Entrant
+from .entrants import Entrant, with_folders
 from .ladder import has_ladder, ladder, rungs
 from .ratings import Rating
 from .result import MatchResult
@@ -88,6 +88,8 @@ def place(
     how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
     """
     newcomer = Entrant.of(agent, recorded=how.get("record") is not None)
+    if how.get("record") is not None:
+        [newcomer] = with_folders([newcomer], [agent])
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
     ladder(rules := rules_for([newcomer.agent], rules))
     return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), rated_rungs(rules), games, **how)

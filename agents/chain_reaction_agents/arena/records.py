@@ -38,6 +38,7 @@ class Game(NamedTuple):
     out_at: tuple[int | None, ...] = ()  # with three or more players: by seat, the plies after which it was out
     slowest: tuple[float, ...] = ()  # by seat, the time of its slowest move, if that was measured
     cause: str = ""  # of a forfeit, in a word: see `AgentError`
+    limits: tuple[float | None, ...] = ()  # under a referee: the seconds of a move, or None, and the megabytes
 
     @classmethod
     def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], **details: Any) -> "Game":
@@ -82,7 +83,7 @@ class Game(NamedTuple):
     def to_json(self) -> str:
         """A two-player game that was not forfeited is written as version 1, which every release reads."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
-        data = {field: value for field, value in data.items() if value or field not in ("slowest", "cause")}
+        data = {field: value for field, value in data.items() if value or field not in ("slowest", "cause", "limits")}
         newer = {field: value for field in ("fault", "out_at") if (value := data.pop(field))}
         return json.dumps(data | (newer or {"version": 1}), separators=(",", ":"))
 
@@ -116,7 +117,8 @@ def _parse(data: Any) -> Game:
     seed, out_at = valid_seed(data["seed"]), tuple(data["out_at"]) if rules.players > 2 else ()
     slowest = _times(data, "slowest", rules) if "slowest" in data else ()
     cause = str(data.get("cause", "crash" if " raised " in fault else "illegal move")) if fault else ""
-    details = seconds, fingerprints, fault, out_at, slowest, cause
+    limits = tuple(limit and float(limit) for limit in data.get("limits", ()))
+    details = seconds, fingerprints, fault, out_at, slowest, cause, limits
     return Game(rules, agents, moves, result, winner, opening, seed, number, *details)
 
 
@@ -196,7 +198,13 @@ def append_games(games: Iterable[Game], path: FilePath) -> None:
         file.write("".join(game.to_json() + "\n" for game in games).encode())
 
 
-def save_csv(games: Iterable[Game], path: FilePath) -> None:
+def is_our_csv(path: Path) -> bool:
+    """Whether a file is a table of games or of standings that we wrote."""
+    with path.open("rb") as file:
+        return file.readline(100).startswith((b"rules,player_0,player_1,", b"agent,elo,elo_low,elo_high,"))
+
+
+def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> None:
     """One row a game."""
     games = list(games)
     places = range(max((game.rules.players for game in games), default=2))
@@ -213,4 +221,4 @@ def save_csv(games: Iterable[Game], path: FilePath) -> None:
         cells = [g.rules, *by_seat(g.agents), *facts, *by_seat(g.seconds), " ".join(map(str, g.moves))]
         return cells + by_seat(g.out_at) if len(places) > 2 else cells
 
-    write_atomically(path, Table("Games", header, list(map(row, games))).csv())
+    write_atomically(path, Table("Games", header, list(map(row, games))).csv(), overwrite)

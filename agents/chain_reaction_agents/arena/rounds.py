@@ -66,9 +66,31 @@ class Round(NamedTuple):
         """The fixture's record before its first move."""
         seated, opening = [self.entrants[side] for side in self.sides(fixture.number)], fixture.opening
         return Game(
-            self.rules, tuple(each.name for each in seated), opening, "unfinished", None, len(opening), self.seed,
-            fixture.number, fingerprints=tuple(each.fingerprint for each in seated),
-        )  # fmt: skip
+            self.rules,
+            agents=tuple(each.name for each in seated),
+            moves=opening,
+            result="unfinished",
+            winner=None,
+            opening=len(opening),
+            seed=self.seed,
+            number=fixture.number,
+            fingerprints=tuple(each.fingerprint for each in seated),
+            limits=seated[0].limits,
+        )
+
+    def walkover(self, fixture: Fixture) -> Game:
+        """The record of a game with an entrant that cannot start. The other is not asked, so it cannot fail."""
+        game = self.unplayed(fixture)
+        faults = [self.entrants[side].cannot_start for side in self.sides(fixture.number)]
+        if all(faults):
+            return game._replace(result="truncated")
+        state = game.state()
+        if not faults[state.player]:  # a game is forfeited by the player to move, so any move stands in before it
+            move = state.legal_moves()[0]
+            game, state = game._replace(moves=(*game.moves, move)), state.play(move)
+        if state.winner is not None:
+            return game._replace(result="won", winner=state.winner)
+        return game._replace(result="forfeited", winner=1 - state.player, fault=faults[state.player], cause="start")
 
     def sides(self, number: int) -> list[int]:
         """Which entrant has each seat, in the game of that number."""
@@ -87,7 +109,7 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     with contextlib.ExitStack() as seats:
         for agent in sorted(round_.isolated, key=id):  # in one order, so that no two rounds wait for each other
-            seats.enter_context(agent.lock)
+            seats.enter_context(agent.file.held())
         try:
             for games in _RoundRunner(round_, threads).run():
                 finished |= games
@@ -116,6 +138,9 @@ class _RoundRunner(GameRunner):
 
     def run(self) -> Iterator[dict[int, Game]]:
         """Yield games as they end, by their index in the round."""
+        if any(agent.cannot_start for agent in self.round.isolated):
+            yield dict(enumerate(map(self.round.walkover, self.round.fixtures)))
+            return
         for agent in self.agents:
             if isinstance(inner := agent.agent if isinstance(agent, Timed) else agent, CompiledAgent):
                 with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
@@ -149,15 +174,15 @@ class _RoundRunner(GameRunner):
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
         """Let one entrant move wherever it is to. Yield the games that end, by slot."""
         agent, (slots, turns) = self.agents[side], self.turns(side, self.everything)
-        for some, cells, seconds, failures in answers(agent, turns, self.threads, self.round.forfeit):
+        for some, cells, (thought, took), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[some]
             plies, seats = self.games["plies"][moved], (moved, self.games["player"][moved])
             illegal = self.play(side, moved, cells)
             if plies.max() >= self.history.shape[1]:
                 self.history = np.hstack([self.history, self.history])
             self.history[moved, plies] = cells
-            self.seconds[seats] += seconds
-            self.slowest[seats] = np.maximum(self.slowest[seats], seconds)
+            self.seconds[seats] += thought
+            self.slowest[seats] = np.maximum(self.slowest[seats], took)
             if self.rules.players > 2:
                 leaving = (self.games["out"][:, None] >> np.arange(self.rules.players) & 1 == 1) & (self.out_at == 0)
                 self.out_at += leaving * self.games["plies"][:, None]
@@ -178,7 +203,7 @@ class _RoundRunner(GameRunner):
             winner=None if status == TRUNCATED else (player - 1) % players,
             seconds=tuple(self.seconds[slot].round(7).tolist()),
             slowest=tuple(self.slowest[slot].round(7).tolist()),
-            fault=str(fault or ""),
+            fault=str(fault or "").partition("\n")[0],  # without a file's traceback
             cause=fault.cause if fault else "",
             out_at=tuple(out_at) if players > 2 else (),
         )

@@ -2,11 +2,14 @@
 
 import contextlib
 import threading
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chain_reaction_env.plumbing.files import FilePath, claim, write_atomically
 
+from .entrants import Entrant
 from .records import Game, append_games, read_games
 from .rounds import Round
 
@@ -57,6 +60,7 @@ class Scorebook(contextlib.ExitStack):
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
         planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
         stored, outdated = read_games(record, warn=lambda _: None), []
+        changed = Counter[str]()  # each entrant's outdated games
         for game in stored:
             plan = planned.get(_key(game))
             if not plan or (plan.rules, plan.seed) != (game.rules, game.seed):
@@ -64,13 +68,21 @@ class Scorebook(contextlib.ExitStack):
                     f"{record} holds games from other settings: resume with the same agents, in the same order, "
                     "the same rules, book and seed, and no fewer games"
                 )
-            # Earlier releases took no fingerprint of an object.
-            if any(old not in ("", new) for old, new in zip(game.fingerprints, plan.fingerprints, strict=True)):
+            _check_limits(record, game, plan)
+            seats = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
+            if names := {name for name, old, new in seats if old != new}:
+                changed.update(names)
                 outdated.append(game)
             else:
                 self._games[_key(game)] = game
         if outdated:
-            append_games(outdated, record.with_name(f"{record.stem}-outdated{record.suffix}"))
+            aside = record.with_name(f"{record.stem}-outdated{record.suffix}")
+            entrants = {entrant.name: entrant for round_ in self._rounds for entrant in round_.entrants}
+            for name, count in changed.items():
+                why = _why_changed(entrants[name])
+                message = f"the {count:,} games of {name} are played again, since {why}. The old ones go to {aside}"
+                warnings.warn(message, stacklevel=2)
+            append_games(outdated, aside)
             self._rewrite(record)
 
     def _close(self) -> None:
@@ -81,6 +93,22 @@ class Scorebook(contextlib.ExitStack):
 
     def _rewrite(self, record: Path) -> None:
         write_atomically(record, (f"{game.to_json()}\n".encode() for game in self.of(self._rounds)), overwrite=True)
+
+
+def _check_limits(record: Path, stored: Game, planned: Game) -> None:
+    for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
+        if old != new:
+            flag = "--" + name.replace("_", "-")
+            mend = f"without {flag}" if old is None else f"with {flag} {old:g}"
+            raise ValueError(f"{record} was played under other limits: resume it {mend} ({name}={old}), or start anew")
+
+
+def _why_changed(entrant: Entrant) -> str:
+    if entrant.file:
+        return f"something in {entrant.file.path.parent} has changed, or its parameters, or whether it can start"
+    if entrant.is_object:
+        return "the object has changed, or cannot be shown to be the same"
+    return "its spec or its file has changed"
 
 
 def _key(game: Game) -> object:

@@ -60,7 +60,7 @@ class Standings(Report):
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
-        """In seconds, of those that came in time. A batch's time is shared equally among its moves."""
+        """In seconds, with first moves and late ones. A batch's time is shared equally among its moves."""
         return max((game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest), default=0)
 
     def plot(self, path: FilePath) -> None:

@@ -1,11 +1,11 @@
 """A round robin under a referee."""
 
-import contextlib
 import itertools
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-from chain_reaction_env import AnyAgent, Book, RulesLike
+from chain_reaction_env import AnyAgent, Book, Rules, RulesLike
 from chain_reaction_env.agents.modules import module_of
 from chain_reaction_env.agents.sources import as_text, is_spec
 from chain_reaction_env.game.rules import as_rules
@@ -14,7 +14,7 @@ from chain_reaction_env.plumbing.files import FilePath
 
 from ..players.minimax import Minimax
 from ..sizing import PAPERS_AGENT
-from .entrants import MEGABYTES, Entrant, refereed
+from .entrants import MEGABYTES, Entrant, Referee
 from .isolated import Isolated
 from .result import MatchResult
 from .rounds import REPORT_EVERY, Round
@@ -54,25 +54,24 @@ def round_robin(
     whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // (len(named) * (len(named) + 1) // 2))
     if rules is not None:  # before a book is made for them
         as_rules(rules).require_two_players("rating")
-    with contextlib.ExitStack() as referee:
-
-        def enter(some: Sequence[tuple[object, Any]]) -> list[Entrant]:
-            return referee.enter_context(refereed(some, move_seconds, megabytes, how.get("record")))
-
-        entrants = enter(named)
+    with Referee(move_seconds, megabytes, how.get("record")) as referee:
+        resumable = how.get("record") is not None
+        entrants = referee.entered(named, resumable)
         if not (rated_0 := _find(anchor, named, entrants)):
-            [joining] = enter([(None, anchor)])
+            [joining] = referee.entered([(None, anchor)], resumable)
             rated_0 = next((each for each in entrants if _alike(each, joining)), joining)
             entrants += [joining] * (rated_0 is joining)
         conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
         conditions.rules.require_two_players("rating")
+        _warn_of_other_rules(entrants, conditions.rules)
         names = [entrant.name for entrant in entrants]
         if len(names) < 2:
             raise ValueError(f"a tournament needs an agent besides {rated_0.name}")
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
         matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
-    return Standings(rated_0.name, matches, {e.name: e.agent.log for e in entrants if isinstance(e.agent, Isolated)})
+    apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
+    return Standings(rated_0.name, matches, {each.name: each.log for each in apart if each.log})
 
 
 def play_pairings(
@@ -86,6 +85,14 @@ def play_pairings(
     with Schedule(rounds, **how) as schedule:
         schedule.play(_side_by_side(rounds) if any(round_.isolated for round_ in rounds) else rounds)
         return [conditions.result(round_.entrants, schedule.scorebook.of([round_])) for round_ in rounds]
+
+
+def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
+    """Only the organiser chooses the rules."""
+    for each in (entrant.agent for entrant in entrants):
+        if isinstance(each, Isolated) and each.declared not in (None, rules):
+            message = f"{each.name} is made for {each.declared}, and the tournament is on {rules}: see --rules"
+            warnings.warn(message, stacklevel=3)
 
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
@@ -114,6 +121,6 @@ def _alike(entrant: Entrant, anchor: Entrant) -> bool:
     a, b = entrant.agent, anchor.agent
     if type(a) is Minimax and type(b) is Minimax:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
-    if anchor.script:
-        return entrant.script == anchor.script
+    if entrant.file and anchor.file:
+        return (entrant.file.path, entrant.file.listed) == (anchor.file.path, anchor.file.listed)
     return (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

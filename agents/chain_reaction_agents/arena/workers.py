@@ -68,4 +68,4 @@ def _play_with(on_finish: OnFinish | None, rest: tuple[Any, ...], first: Entrant
         return _play_whole(on_finish, round_)
     finally:
         for agent in round_.isolated:
-            agent.close()
+            agent.file.close()

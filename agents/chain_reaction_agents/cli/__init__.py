@@ -53,13 +53,16 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file gets a code page that lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    if _TRACEBACK not in sys.argv:
+    shows_traceback = _TRACEBACK in sys.argv
+    # Typer expands a * on Windows only if it reads the arguments itself.
+    sys.argv[:] = [word for word in sys.argv if word != _TRACEBACK]
+    if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         with sigterm_as_ctrl_c():
-            app([word for word in sys.argv[1:] if word != _TRACEBACK], prog_name="chain-reaction")
+            app(prog_name="chain-reaction")
     except (MemoryError, OSError, ValueError, ImportError, RuntimeError) as error:
-        if _TRACEBACK in sys.argv:
+        if shows_traceback:
             raise
         sys.exit(f"error: {_in_one_line(error)}")
 
@@ -69,4 +72,6 @@ def _in_one_line(error: Exception) -> str:
         return "out of memory; ask for a smaller board, network, --megabytes or --games"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return f"{error} ({_TRACEBACK} shows where)" if isinstance(error, RuntimeError) else str(error)
+    if isinstance(error, RuntimeError) and "\n" not in str(error):  # a file's error has its traceback
+        return f"{error} ({_TRACEBACK} shows where)"
+    return str(error)

@@ -133,7 +133,7 @@ def tournament(
     from chain_reaction_env.plumbing.checks import has_extra
     from chain_reaction_env.plumbing.files import claim
 
-    from ..arena.records import save_csv
+    from ..arena.records import is_our_csv, save_csv
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
@@ -142,7 +142,8 @@ def tournament(
     context.with_resource(claim(record, overwrite=True))  # until the plot is written too
     if record.exists() and not resume:
         raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
-    claim_outputs(context, csv)
+    replaces_csv = bool(resume and csv and csv.is_file() and is_our_csv(csv))
+    claim_outputs(context, csv, overwrite=replaces_csv)
     with agents_print_aside():
         standings = api.round_robin(
             agents, games, seed, rules=rules, book=book, part=part, start=start, anchor=anchor or PAPERS_AGENT,
@@ -152,7 +153,7 @@ def tournament(
     standings.save_csv(out / "standings.csv", overwrite=True)
     show(standings, standings.to_dict(), as_json)
     if csv:
-        save_csv((game for match in standings.matches for game in match.games), csv)
+        save_csv((game for match in standings.matches for game in match.games), csv, replaces_csv)
     if has_extra("plot"):
         standings.plot(out / "ratings.png")
     plot = ", with a plot" if has_extra("plot") else ". For a plot, install the plot extra and --resume"

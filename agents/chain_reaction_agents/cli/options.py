@@ -44,7 +44,7 @@ def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
     return contextlib.redirect_stdout(sys.stderr)
 
 
-def claim_outputs(context: Context, *paths: Path | None) -> None:
+def claim_outputs(context: Context, *paths: Path | None, overwrite: bool = False) -> None:
     """Claim a command's new files, so that it is refused before the work and not after it."""
     from chain_reaction_env.plumbing.files import claim
 
@@ -52,7 +52,7 @@ def claim_outputs(context: Context, *paths: Path | None) -> None:
     if len({path.resolve() for path in given}) < len(given):
         raise ValueError("two outputs have the same file name: give each its own")
     for path in given:
-        context.with_resource(claim(path))
+        context.with_resource(claim(path, overwrite))
 
 
 def quoted(path: Path | str) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from chain_reaction_env.agents.sources import BuiltIn
-from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env.agents.specs import in_this_process, prepare
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels.search import LOGIT
@@ -29,7 +29,7 @@ class PolicyTrainer(TorchTrainer):
         super().__init__(settings, session, cleanup)
         self.settings = settings
         name = settings.teacher or BuiltIn("value:depth=3" if self.rules in shipped("value") else "search:depth=3")
-        teacher = prepare(name, self.rules)
+        teacher = in_this_process(prepare(name, self.rules))
         if not isinstance(teacher, AlphaBeta):
             raise ValueError(f"the teacher must be `search`, `value` or a saved value agent, not {name!r}")
         self.teacher = teacher

@@ -3,7 +3,7 @@
 from typing import Any
 
 from chain_reaction_env import BatchAgent, Rules
-from chain_reaction_env.agents.specs import as_batch_agent
+from chain_reaction_env.agents.specs import as_batch_agent, in_this_process
 
 from ..networks import NETWORKS
 from ..players.network_agent import NetworkAgent
@@ -14,7 +14,7 @@ from .settings import NetworkSettings, PPOSettings, Settings, flag, make_setting
 
 def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
     """Load `settings.init`. Its size and, unless others are `given`, its rules become those of `settings`."""
-    agent = as_batch_agent(str(settings.init))
+    agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
         agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)

@@ -1,12 +1,15 @@
 """Learning curves and the ratings plot."""
 
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from chain_reaction_env.plumbing.checks import one_of, require_extra
 from chain_reaction_env.plumbing.files import FilePath, write_atomically
+
+from .tables import printable
 
 BLUE, ORANGE = "#0072b2", "#e69f00"
 Line = tuple[str, Any, Any, Any, Any]  # a label, and arrays of x, the mean, and the band's two edges
@@ -70,6 +73,14 @@ def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: F
     axes.axvline(0, color=ORANGE, linestyle="--")
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
-    axes.set_yticks(range(len(rows)), names, parse_math=False)
+    labels = [f"{len(names) - place}. {_shortened(name)}" for place, name in enumerate(names)]
+    axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set(title=title, xlabel="Elo, with its 95% interval")
-    save(axes, path)
+    with warnings.catch_warnings():  # a name in a script that the font lacks is still known by its rank
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        save(axes, path)
+
+
+def _shortened(name: str) -> str:
+    name = printable(name)
+    return name if len(name) <= 40 else f"{name[:18]}...{name[-19:]}"

@@ -5,14 +5,16 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from starlette.exceptions import HTTPException
 
 from chain_reaction_env import BatchAgent, Rules, State
 from chain_reaction_env.agents.base import illegal_move_error
-from chain_reaction_env.agents.sources import BuiltIn
-from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env.agents.files.agent import FileAgent
+from chain_reaction_env.agents.sources import BuiltIn, source_of
+from chain_reaction_env.agents.specs import as_batch_agent, fit_for, prepare
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ladder import ladder
@@ -43,6 +45,7 @@ class Roster:
         self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
         self.closing = False  # once set, nobody waits for an agent any more
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
+        self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}  # each with its folder's listing then
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
@@ -56,24 +59,42 @@ class Roster:
         def level(elo: float) -> str:
             return next((name for spec, name in _LEVELS.items() if elo <= ratings[spec].elo), "Master")
 
-        own = [self._described[name] | {"level": "Yours"} for name, spec in self.extra.items() if _plays(spec, rules)]
+        own = [self._described[name] | {"level": "Yours"} for name in self.extra if self._plays(name, rules)]
         ranked = sorted(elos, key=elos.__getitem__)
         return own + [described(spec, own=False) | {"level": level(elos[spec])} for spec in ranked]
 
-    def agent(self, name: str, rules: Rules, seed: int) -> BatchAgent:
-        """A new agent, so that tabs share nothing."""
+    def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
+        """A new agent, so that tabs share nothing. It is for analysis, unless it is `to_play` a game."""
         if name not in self.extra and name not in BUILT_IN:
             raise ValueError(f"{name} is not offered by this server: start it again with --agent {name}")
         if name not in self.extra and not _suits(name, rules):
             raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
+        if name in self.extra and source_of(self.extra[name]).is_python:
+            return fit_for(self._file(name, to_play).made_again(seed), rules)
         return prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
+
+    def _file(self, name: str, to_play: bool) -> FileAgent:
+        """Its games have a process apart from its analysis. Each is started again once a file beside it changes."""
+        if known := self._files.get((name, to_play)):
+            agent, listing = known
+            if _listing(agent.file.path.parent) == listing:
+                return agent
+        agent = cast(FileAgent, as_batch_agent(self.extra[name]))
+        self._files[name, to_play] = agent, _listing(agent.file.path.parent)
+        return agent
+
+    def _plays(self, name: str, rules: Rules) -> bool:
+        try:
+            self.agent(name, rules, 0)
+        except ValueError:
+            return False
+        return True
 
     def move(self, name: str, state: State, moves: Sequence[int], seed: int) -> int:
         """The agent that made this seat's last move goes on, since it may remember the game."""
         before = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
-        agent = next(filter(None, (self._playing.pop(key, None) for key in before)), None) or self.agent(
-            name, state.rules, seed
-        )
+        going_on = (self._playing.pop(key, None) for key in before)
+        agent = next(filter(None, going_on), None) or self.agent(name, state.rules, seed, to_play=True)
         BatchAgent.__init__(agent, seed)
         cell = agent.select_move(state)
         if cell not in state.legal_moves():
@@ -126,9 +147,5 @@ def _suits(spec: str, rules: Rules) -> bool:
     return int(depth or (5 if name == "minimax" else 1)) <= instant_depth(rules)
 
 
-def _plays(spec: str, rules: Rules) -> bool:
-    try:
-        prepare(spec, rules)
-    except ValueError:
-        return False
-    return True
+def _listing(folder: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.is_file() and path.suffix != ".log"}

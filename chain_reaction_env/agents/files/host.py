@@ -1,0 +1,95 @@
+"""The program of a file's own process. It holds agents by number, and answers pickled requests one at a time."""
+
+import faulthandler
+import functools
+import os
+import pickle
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from ...game.positions import Positions
+from ...game.rules import Rules
+from ...plumbing.clock import own_time
+from ..base import BatchAgent, ask
+from ..specs import from_file
+from . import loading
+from .messages import TRAITS, Failure, unpacked
+
+
+class Host:
+    """A request is the name of one of these methods, and its arguments."""
+
+    def __init__(self) -> None:
+        self.agents: dict[int, BatchAgent] = {}
+        self._generators = loading.Generators()
+        sys.meta_path.insert(0, self._generators)
+
+    def load(self, file: Path, name: str, listed: str, keywords: bytes) -> None:
+        self._generators.seed(0)  # so that every process of a file starts alike
+        module = loading.imported(file)
+        factory = functools.partial(loading.factory, file, module)
+        self._make = functools.partial(from_file, factory, name, listed, pickle.loads(keywords))
+
+    def make(self, number: int, seed: int | None) -> dict[str, Any]:
+        self._generators.seed(seed or 0)
+        self.agents[number] = agent = self._make(seed)
+        if seed is None:
+            self._generators.seed(secrets.randbits(32))
+        return {trait: getattr(agent, trait) for trait in TRAITS}
+
+    def seat(self, number: int, origin: int, slots: int) -> None:
+        self.agents[number] = self.agents[origin].with_slots(slots)
+
+    def warm_up(self, number: int, rules: Rules) -> None:
+        """Loading the package's own kernels is not thinking."""
+        state = Positions.initial(rules, 1)[0]
+        state.play(0).observation(kind=self.agents[number].observes() or "planes")
+        state.legal_moves(), state.action_mask(), state.orbs, state.owners
+
+    def move(self, number: int, name: str, *turns: Any) -> bytes:
+        self.agents[number].name = name
+        return ask(self.agents[number], unpacked(*turns)).tobytes()
+
+    def log(self, text: str) -> None:
+        os.write(2, text.encode(errors="backslashreplace"))
+
+    def call(self, number: int, method: str, *arguments: Any) -> Any:
+        return getattr(self.agents[number], method)(*arguments)
+
+    def save(self, number: int) -> bytes:
+        return cloudpickle.dumps(self.agents[number])
+
+    def restore(self, number: int, saved: bytes) -> None:
+        self.agents[number] = pickle.loads(saved)
+
+
+def main() -> None:
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # whatever the file prints, even from C, stays out of our answers and of the caller's results
+    faulthandler.enable()  # which shows where a crash in compiled code happened
+
+    def send(answer: object) -> None:
+        answers.write(pickle.dumps(answer))
+        answers.flush()
+
+    host = Host()
+    send(os.getpid())
+    while requests.peek(1) and (request := pickle.load(requests)):
+        released, method, arguments = request
+        for number in released:
+            host.agents.pop(number, None)
+        started = own_time()
+        try:
+            result, failure = getattr(host, method)(*arguments), None
+        except Exception as error:
+            result, failure = None, Failure.of(error)
+        send((result, failure, own_time() - started))
+
+
+if __name__ == "__main__":
+    main()

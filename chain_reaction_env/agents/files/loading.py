@@ -1,0 +1,103 @@
+"""In a file's own process: importing it, finding what makes its agent, and seeding the generators that it may use."""
+
+import contextlib
+import importlib.util
+import inspect
+import random
+import sys
+import traceback
+import types
+from collections.abc import Callable, Collection, Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..base import Agent
+from ..modules import module_of
+
+
+class Generators:
+    """The global ones of `random`, NumPy and PyTorch. In `sys.meta_path`, it seeds the last as that comes in."""
+
+    _seed = 0
+
+    def seed(self, seed: int) -> None:
+        self._seed = seed
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+        if name != "torch" or not (spec := next(filter(None, others), None)):
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_and_seed(torch: Any) -> None:
+            execute(torch)
+            torch.manual_seed(self._seed)
+
+        loader.exec_module = execute_and_seed
+        return spec
+
+
+def imported(file: Path) -> types.ModuleType:
+    """Under its own name, which pickles, caches and worker processes then find it by."""
+    sys.path.insert(0, str(file.parent))
+    sys.argv = [str(file)]
+    name = file.stem.replace(".", "_")
+    if name in sys.modules:  # such as random.py, whose namesake we have already imported
+        name += "_agent"
+    spec: Any = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    with _blamed_on(file):
+        spec.loader.exec_module(module)
+    return module
+
+
+def factory(file: Path, module: types.ModuleType, name: str, given: Collection[str]) -> Callable[..., Any]:
+    """What makes the agent that the file calls `name`, from parameters with the `given` names."""
+    if name not in vars(module):
+        raise ValueError(
+            f"{file.name} defines no `{name}`: set `agent` there to your network, function or class, "
+            f"or name another as in {file.name}:Net"
+        )
+    found = vars(module)[name]
+    if not _makes_agents(found, given):
+        return lambda: found
+
+    def make(**parameters: Any) -> Any:
+        with _blamed_on(file):
+            made = found(**parameters)
+        if made is None:
+            raise ValueError(f"`{name}` in {file.name} returned None: end it with `return` and your agent")
+        return made
+
+    make.__signature__ = inspect.signature(found)  # type: ignore[attr-defined]
+    return make
+
+
+def _makes_agents(found: Any, given: Collection[str]) -> bool:
+    """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
+    if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
+        return isinstance(found, type)
+    parameters, known = inspect.signature(found).parameters.values(), {"seed", *given} - {"observation"}
+    return all(
+        p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name.lower() in known
+        for p in parameters
+    )
+
+
+@contextlib.contextmanager
+def _blamed_on(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+        where = f"line {lines[-1]} of {file.name}" if lines else file.name
+        mend = f". Its working folder is {file.parent}" if isinstance(error, FileNotFoundError) else ""
+        raise ValueError(f"{where} raised {type(error).__name__}: {error}{mend}") from error

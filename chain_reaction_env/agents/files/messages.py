@@ -1,0 +1,85 @@
+"""What passes between a file's process and its caller, beside plain values."""
+
+import errno
+import functools
+import os
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...game.positions import Positions
+from ...game.rules import Rules
+from ..base import AgentError, Turns, UnfitAgent
+
+TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history"  # of a `BatchAgent`
+_PACKAGE = str(Path(__file__).parents[2])
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT
+_parsed = functools.cache(Rules.parse)
+
+
+class Failure(NamedTuple):
+    """An exception, as text. The caller could not import the class of a user's own."""
+
+    kind: str
+    message: str
+    cause: str  # see `AgentError`
+    trace: str  # of the user's own code, if the exception arose there
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        causes = list(_causes(error))
+        cause = error.cause if isinstance(error, AgentError) else "crash"
+        if any(isinstance(each, OSError) and each.errno in _NO_ROOM for each in causes):
+            kind = "disk"
+        elif isinstance(error, UnfitAgent):
+            kind = "unfit"
+        elif isinstance(error, ValueError):
+            kind = "value"
+        else:
+            kind = "agent"
+        return cls(kind, str(error), cause, _users_trace(causes[-1]))
+
+    def error(self, with_trace: bool) -> Exception:
+        message = f"{self.message}\n{self.trace}".rstrip() if with_trace else self.message
+        if self.kind == "disk":
+            return OSError(errno.ENOSPC, f"the disk is full: {self.message}")
+        if self.kind == "value":
+            return ValueError(message)
+        return (UnfitAgent if self.kind == "unfit" else AgentError)(message, self.cause)
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The exception, and those that we have wrapped in it."""
+    yield error
+    frames = traceback.extract_tb(error.__traceback__)
+    if error.__cause__ and frames and _is_ours(frames[-1]):
+        yield from _causes(error.__cause__)
+
+
+def _is_ours(frame: traceback.FrameSummary) -> bool:
+    return frame.filename.startswith((_PACKAGE + os.sep, "<frozen "))
+
+
+def _users_trace(error: BaseException) -> str:
+    shown = traceback.TracebackException.from_exception(error)
+    shown.stack[:] = [frame for frame in shown.stack if not _is_ours(frame)]
+    return "".join(shown.format()) if shown.stack or isinstance(error, SyntaxError) else ""
+
+
+def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
+    """Pickling the arrays themselves would take longer than the rest of a move."""
+    positions = turns.positions
+    arrays = positions.bitboards, positions.players, positions.last_moves, turns.noise, turns.slots, turns.identities
+    histories = {slot: turns.moves_so_far(slot) for slot in turns.slots.tolist()} if with_history else {}
+    return str(positions.rules), turns.observation, histories, [array.tobytes() for array in arrays]
+
+
+def unpacked(name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
+    rules = _parsed(name)
+    dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
+    arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]
+    bitboards, players, last_moves, noise, slots, identities = arrays
+    return Turns(Positions(rules, bitboards, players, last_moves), noise, slots, identities, observation, histories.get)

@@ -1,0 +1,135 @@
+"""A `.py` spec and its process, which is started again whenever the last one is gone."""
+
+import contextlib
+import hashlib
+import math
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import cloudpickle
+
+from ...plumbing.guarded import Ended, Guarded, Limits
+from ...plumbing.threads import Stopped, heartbeat
+from ..base import AgentError
+from ..sources import Source
+
+_HOST = f"{__package__}.host"
+
+
+class FileChanged(ValueError):
+    """The file is no longer the one that the agent was made from."""
+
+
+class AgentFile:
+    """With `limits` it is refereed: it has `seconds` for all but its moves, and its tracebacks go to its log."""
+
+    _process: Guarded | None
+
+    def __init__(
+        self, source: Source, keywords: dict[str, Any], limits: Limits | None = None, seconds: float = math.inf
+    ) -> None:
+        assert source.file
+        if getattr(sys, "frozen", False):  # `sys.executable` would start the program itself again
+            raise ValueError(f"a frozen program cannot run {source.name}: import it, and pass its agent")
+        self.path, self.name, self.listed = source.file.resolve(), source.name, source.listed
+        self.keywords, self.limits, self.seconds = cloudpickle.dumps(keywords), limits, seconds
+        self.digest = self._digest_now()
+        self._forget_process()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """One thread at a time may ask."""
+        while not self._lock.acquire(timeout=0.05):
+            heartbeat()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def process(self) -> Guarded:
+        """The one that runs the file now. What was made in an earlier one is gone."""
+        if self._process and self._process.is_usable:
+            return self._process
+        if self._is_closed:
+            raise Stopped
+        if not self.path.is_file() or self._digest_now() != self.digest:
+            raise FileChanged(
+                f"{self.path} has changed or gone since its agent was made: make that again, or resume the "
+                "tournament. On a cluster, put the same folder at that path on every machine"
+            )
+        self._process = process = Guarded(_HOST, self.path.parent, self.limits)
+        self._closer = weakref.finalize(self, process.close)
+        try:
+            self.call("load", self.path, self.name, self.listed, self.keywords)
+        except BaseException:
+            self.end_process()
+            raise
+        return process
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Have a method of `Host` called."""
+        result, seconds = self.timed_call(self.seconds, method, *arguments)
+        if seconds == math.inf:
+            raise AgentError(f"it took more than {self.seconds:g} s", "time")
+        return result
+
+    def timed_call(self, seconds: float, method: str, *arguments: Any) -> tuple[Any, float]:
+        """The answer and the time that it took, which is infinite if the process had to be killed for that."""
+        if not (process := self._process):
+            raise Stopped
+        released = [self.released.pop() for _ in range(len(self.released))]
+        try:
+            result, failure, took = process.call((released, method, arguments), seconds)
+        except Ended as ended:
+            self.end_process()
+            return self._after_ending(ended.args[0], process.status)
+        if not failure:
+            return result, took
+        if self.limits and failure.trace not in self._logged:
+            self._logged.add(failure.trace)
+            self.call("log", failure.trace)
+        raise failure.error(with_trace=not self.limits)
+
+    def end_process(self) -> None:
+        if self._process:
+            self._process = None
+            self._closer()
+
+    def close(self) -> None:
+        """For good, from any thread."""
+        self._is_closed = True
+        self.end_process()
+
+    def _after_ending(self, why: str, status: int | None) -> tuple[None, float]:
+        if why == "closed":
+            raise Stopped from None  # the match is ending, and the agent is not at fault
+        if why == "time":
+            return None, math.inf
+        if why == "memory" and self.limits:
+            raise AgentError(f"agent {self.name!r} used more than {self.limits.megabytes:,g} MB", why) from None
+        raise AgentError(f"agent {self.name!r} ended with status {status}", why) from None
+
+    def _digest_now(self) -> bytes:
+        return hashlib.sha256(self.path.read_bytes()).digest()
+
+    def _forget_process(self) -> None:
+        self._lock, self._is_closed = threading.RLock(), False
+        self._process = None
+        self._logged = {""}  # a traceback is logged once
+        self.released: list[int] = []  # the numbers of agents that nobody here holds any more
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("path", "name", "listed", "keywords", "limits", "seconds", "digest")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_process()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "AgentFile":
+        """Copies of an object share its module in Python, too."""
+        return self
