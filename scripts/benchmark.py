@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import os
 import pkgutil
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -273,8 +274,8 @@ def refereeing() -> float:
     """The seconds that a process and a clock add to each move of a function, leaving out its start."""
 
     def match(games: int, move_seconds: float | None) -> np.ndarray:
-        started = time.perf_counter()
-        played = evaluate(file, "random", games, empty_games=0, move_seconds=move_seconds, threads=1).games
+        started, agent = time.perf_counter(), file if move_seconds else lambda observation, mask: mask.argmax()
+        played = evaluate(agent, "random", games, empty_games=0, move_seconds=move_seconds, threads=1).games
         return np.array([time.perf_counter() - started, sum(game.moves_by(game.seat) for game in played)])
 
     with tempfile.TemporaryDirectory() as folder:
@@ -282,6 +283,22 @@ def refereeing() -> float:
         match(2, 1), match(2, None)
         (refereed, moves), (plain, _) = (match(2000, seconds) - match(2, seconds) for seconds in (1, None))
     return (refereed - plain) / moves
+
+
+def file_over_object() -> float:
+    """A network's 1,000-game match from its file, over the same from the object. Start-up is left out."""
+    code = """
+import torch
+torch.set_num_threads(1)
+agent = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(175, 128), torch.nn.ReLU(), torch.nn.Linear(128, 25))
+"""
+
+    def match(agent: object) -> float:
+        return fastest(lambda: evaluate(agent, "random", 1000, threads=1))
+
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "entry.py")).write_text(f"import torch\ntorch.manual_seed(0){code}")
+        return match(make_agent(file)) / match(runpy.run_path(str(file))["agent"])
 
 
 def search_at_equal_time() -> str:
@@ -404,6 +421,7 @@ def main() -> None:
             1 / vector(ID, steps=60, observation="features")[0]
         ),
         '`place("ppo")` over a 1,000-game match': f"{placing():.2f}x",
+        "A network's match from its file, over the same from the object": f"{file_over_object():.2f}x",
         "What the referee adds to a move": duration(refereeing()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
         "Time of `train` in environment, search and network": training_split("ladder"),

@@ -1,0 +1,52 @@
+"""A class of 60 entries, for docs/tournaments.md: python scripts/measure_tournament.py [ENTRIES] [GAMES]
+
+Memory is that of the referee and all its processes, with what they share counted once. It needs Linux.
+"""
+
+import contextlib
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import psutil
+
+from chain_reaction_agents import round_robin
+
+ENTRIES = int(sys.argv[1]) if sys.argv[1:] else 60
+GAMES = int(sys.argv[2]) if sys.argv[2:] else 2
+CODE = """
+import numpy as np
+class agent:
+    def __init__(self):
+        self.table = np.random.default_rng({}).random(2**17)  # a megabyte, made anew for each pairing
+    def select_move(self, state):
+        orbs = state.orbs.ravel()
+        return max(state.legal_moves(), key=lambda move: orbs[move] + self.table[move])
+"""
+gigabytes, finished = [], threading.Event()
+
+
+def watch(record: Path) -> None:
+    while not finished.wait(2):
+        with contextlib.suppress(psutil.Error):
+            processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            if record.exists():  # so all have started
+                gigabytes.append(sum(process.memory_full_info().pss for process in processes) / 2**30)
+
+
+with tempfile.TemporaryDirectory() as folder:
+    files = [Path(folder, str(number), "agent.py") for number in range(ENTRIES)]
+    for number, file in enumerate(files):
+        file.parent.mkdir()
+        file.write_text(CODE.format(number))
+    record, started = Path(folder, "cup", "games.jsonl"), time.perf_counter()
+    threading.Thread(target=watch, args=[record], daemon=True).start()
+    standings = round_robin(files, GAMES, anchor="random", move_seconds=1, record=record)
+    seconds = time.perf_counter() - started
+    finished.set()
+
+games = sum(len(match.games) for match in standings.matches)
+print(f"{games:,} games in {seconds:.0f} s, with {sum(standings.forfeits.values())} forfeits")
+print(f"At most {max(gigabytes):.2f} GB. Every two seconds: {' '.join(f'{each:.2f}' for each in gigabytes)}")
