@@ -30,7 +30,8 @@ from .opponents import Pool, line_up, spare_networks
 from .runner import GameRunner, as_starts
 from .shaping import Shaping
 
-MAX_CELLS = 2**26  # games x cells: about 2 GB of observations
+MAX_BYTES = 2**31  # of one step's observations
+_LEAST_BYTES_A_CELL = 28  # those of planes. Beside a smaller observation, the games themselves take most
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
@@ -78,10 +79,10 @@ class Batch(GameRunner):
             choices = ", ".join(sorted([*ARGUMENTS, "render_mode"], key=lambda name: name != "opponent"))
             raise UnknownArgument(f"got an unexpected keyword argument {next(iter(unknown))!r}: choose from {choices}")
         rules = Rules(variant, rows, cols, players)
-        slots = 1 if games is None else whole(f"the number of games on {rules}", games, 1, MAX_CELLS // rules.cells)
+        self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
+        slots = 1 if games is None else _within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
-        self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
         self.observation, self._first_opponent = self.interface.observation, opponent
         self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
         if shaping is None and (shaping_scale != 1 or shaping_discount not in (1, _GAMMA)):
@@ -98,9 +99,9 @@ class Batch(GameRunner):
 
         axis = () if games is None else (slots,)
         self._shapes = (*axis, *self.interface.shape), (*axis, rules.cells), (len(SIGNALS), slots)
-        self._dtype, size = self.interface.dtype, slots * int(np.prod(self.interface.shape))
+        self._dtype = self.interface.dtype
         self._allocate: Callable[..., np.ndarray] = (
-            Recycler() if size * self._dtype.itemsize >= WORTHWHILE_BYTES else np.empty
+            Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
         self._spare_signals, self._alone = np.empty(self._shapes[2], _BYTE), games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
@@ -310,6 +311,13 @@ ARGUMENTS = inspect.getfullargspec(Batch.__init__).kwonlydefaults or {}
 
 def fixed_argument(name: str) -> AttributeError:
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
+
+
+def _within_memory(games: int, interface: Interface) -> int:
+    rules = interface.rules
+    each = max(interface.nbytes, _LEAST_BYTES_A_CELL * rules.cells)
+    name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
+    return whole(name, games, 1, MAX_BYTES // each)
 
 
 def _settings(

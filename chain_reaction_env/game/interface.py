@@ -28,6 +28,11 @@ class Interface(NamedTuple):
     def dtype(self) -> np.dtype:
         return np.dtype(KINDS[self.observation].dtype)
 
+    @property
+    def nbytes(self) -> int:
+        """Of one observation."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         """One game's observation space and action space."""
         box = spaces.Box(*KINDS[self.observation].bounds, self.shape, self.dtype.type)

@@ -1,6 +1,5 @@
 """`dataset`: games as arrays, for behaviour cloning and offline reinforcement learning."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,7 +58,7 @@ def dataset(
     entrants = first, first if opponent is None else Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
-    row_bytes = math.prod(interface.shape) * interface.dtype.itemsize + conditions.rules.cells + 21
+    row_bytes = interface.nbytes + conditions.rules.cells + 21
     most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)  # of about two plies a cell
     games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
     start = one_of("start", start, ("balanced", "empty", "mixed"))

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from ..networks import NETWORKS, network_for
 
 DEFAULT_MINUTES = 10
+MAX_GIGABYTES = 16  # of each of a run's buffers
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
 _RATE = "The learning rate at its highest. It falls over the budget."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
@@ -80,6 +81,16 @@ class Settings:
                 setattr(self, field.name, as_text(value))
             else:
                 raise ValueError(f"{field.name} must be text, not {value!r}")
+        for names, size in self.buffers(Rules.parse(self.rules).cells).items():
+            if size > MAX_GIGABYTES * 2**30:
+                raise ValueError(
+                    f"with these {names}, a run on {self.rules} would hold {size / 2**30:,.0f} GB, "
+                    f"and may hold {MAX_GIGABYTES}: choose smaller ones"
+                )
+
+    def buffers(self, cells: int) -> dict[str, int]:
+        """Roughly the bytes of its largest arrays, by the settings that size them."""
+        return {}
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         """Those that depend on the board."""
@@ -144,6 +155,10 @@ class NetworkSettings(Settings):
 
         return dict.fromkeys(("games", "batch"), network_batch(rules))
 
+    def _activations(self, cells: int) -> int:
+        """The bytes that the network on planes keeps of one batch."""
+        return 16 * self.batch * cells * self.channels * self.blocks
+
 
 @dataclass
 class PPOSettings(NetworkSettings):
@@ -181,6 +196,14 @@ class PPOSettings(NetworkSettings):
         if seen == "features":
             defaults["games"] = defaults["batch"] = batch_on_features(rules, self.steps, self.minutes)
         return defaults
+
+    def buffers(self, cells: int) -> dict[str, int]:
+        if self.observation == "planes":
+            learning = self._activations(cells)
+        else:
+            learning = 4 * self.batch * cells * (128 + 2 * self.width * self.layers)
+        playing = self.games * self.rollout * (400 + 4 * cells) + 50 * self.games * cells
+        return {"games and rollout": playing, "batch and network": learning}
 
     def _observation_for(self, rules: Any) -> str:
         """The one that was given, or else that of the network whose size was."""
@@ -243,6 +266,9 @@ class PolicySettings(NetworkSettings):
         # Many more games than a batch, so that a game's positions are learned far apart
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
+    def buffers(self, cells: int) -> dict[str, int]:
+        return {"games": 16 * self.games * cells, "batch and network": self._activations(cells)}
+
 
 @dataclass
 class SelfPlaySettings(NetworkSettings):
@@ -253,6 +279,14 @@ class SelfPlaySettings(NetworkSettings):
     empty_share: float = _empty_share(0.05)
     window: int = number(25_000, 1, 10**8, "The replay buffer's size, in positions.")
     reuse: float = number(1.5, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
+
+    def buffers(self, cells: int) -> dict[str, int]:
+        sample = 100 + 24 * cells  # with its copy in the draw
+        return {
+            "games and rollout": self.games * self.rollout * sample,
+            "window": self.window * sample,
+            "batch and network": self._activations(cells),
+        }
 
 
 @dataclass
@@ -266,6 +300,9 @@ class AlphaZeroSettings(SelfPlaySettings):
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         return super().defaults_for(rules) | {"batch": super().defaults_for(rules)["games"] // 2}
+
+    def buffers(self, cells: int) -> dict[str, int]:
+        return super().buffers(cells) | {"games and simulations": 16 * self.games * self.simulations * cells}
 
 
 @dataclass
