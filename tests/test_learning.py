@@ -1,3 +1,4 @@
+import _thread
 import signal
 import subprocess
 import time
@@ -28,6 +29,7 @@ from chain_reaction_agents.networks.move.module import MoveNetwork
 from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_env import Positions, Rules, State, make_agent
+from chain_reaction_env.plumbing.threads import heartbeat
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 ID = "ChainReaction-5x5"
@@ -133,6 +135,34 @@ def test_ppos_returns_are_the_discounted_result_from_each_movers_side(both_sides
     np.testing.assert_allclose(np.exp(-steps.log_chances), steps.positions.masks().sum(axis=1), rtol=1e-5)
 
 
+@pytest.mark.slow
+def test_train_learns_on_several_threads_and_repeats_itself(tmp_path, short_matches):
+    settings = {"rules": "4x4", "steps": 30_000, "games": 128, "rollout": 4, "threads": 2, "eval_every": 10**9}
+    first, second = (train("ladder", tmp_path / name, **settings) for name in "ab")
+    weights = [run.trainer.snapshot()[0] for run in (first, second)]
+    assert all(np.array_equal(weights[0][name], weights[1][name]) for name in weights[0])
+    assert evaluate(first, "minimax:depth=2", 100, empty_games=0).score > 0.8
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("during", ["monitor.evaluate", "experience.softmax"])
+def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypatch, during, threads):
+    def endless(*_, **__):
+        _thread.interrupt_main()
+        for _ in range(6000):
+            time.sleep(0.01)
+            heartbeat()
+        raise AssertionError("it was not stopped")
+
+    monkeypatch.setattr(f"chain_reaction_agents.learning.{during}", endless)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        train("ladder", tmp_path, rules="3x3", steps=10**6, eval_every=1, threads=threads)
+    signal.signal(signal.SIGINT, previous)
+    resumed = Run(tmp_path, resume=True)
+    assert not resumed.curve and (resumed.status.steps > 0) == (during == "monitor.evaluate")
+
+
 def test_the_ladder_climbs_only_on_wins():
     ladder, rng = Curriculum(top=1), np.random.default_rng(0)
     ladder.record([True, False] * 500, 0.85)
@@ -190,8 +220,8 @@ def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, s
     network, positions = network_and_positions(rules, channels, blocks, seed)
     observations, found = torch.from_numpy(positions.observations()), []
     slopes = torch.randn(len(positions), rules.cells), torch.randn(len(positions))
-    with patch("torch.get_num_threads", lambda: threads), patch.object(compiled_block, "_SHARE", 1):
-        for network.compiled in (False, True):
+    with patch.object(compiled_block, "_SHARE", 1):
+        for network.kernel_threads in (0, threads):
             outputs = network(observations)
             found.append(
                 torch.cat([each.flatten() for each in torch.autograd.grad(outputs, network.parameters(), slopes)])
@@ -203,7 +233,7 @@ def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, s
 
 def test_compiled_blocks_keep_a_nan_to_its_position_and_refuse_what_they_cannot_do():
     network, positions = network_and_positions(Rules.paper(), 16, 2, 0)
-    network.compiled, observations = True, torch.from_numpy(positions.observations())
+    network.kernel_threads, observations = 1, torch.from_numpy(positions.observations())
     [slope] = torch.autograd.grad(network(observations)[1].sum(), network.embed.weight, create_graph=True)
     with pytest.raises(RuntimeError, match="differentiate twice"):
         slope.square().sum().backward()

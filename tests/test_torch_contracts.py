@@ -73,7 +73,7 @@ def test_an_export_takes_any_batch_and_leaves_the_network_whole(network_and_batc
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_network_learns_in_any_precision_and_after_inference_mode(network_and_batch, compiled):
     network, seen = network_and_batch
-    network.compiled = compiled
+    network.kernel_threads = int(compiled)
     with torch.inference_mode():
         expected = network(seen)[1].clone()
     with torch.autocast("cpu", torch.bfloat16):

@@ -1,12 +1,13 @@
 """Threads for kernels, which run without the GIL. Ctrl-C in the caller stops them all."""
 
 import collections
+import contextlib
 import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -91,11 +92,33 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], thread
         run, pool = stoppable(function, stop), _pool(threads, os.getpid())
         futures = collections.deque(pool.submit(run, item) for item in items)
         while futures:
-            while not wait([futures[0]], _PATIENCE).done:  # on Windows, Ctrl-C cannot end an endless wait
-                pass
-            yield futures.popleft().result()
+            yield _result(futures.popleft())
     finally:
         stop.set()
+
+
+@contextlib.contextmanager
+def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Callable[[], Result]]:
+    """Gives a function that waits for `function(item)`. If the block is left before that, the work is stopped."""
+    stop = threading.Event()
+    future = _helper(os.getpid()).submit(stoppable(function, stop), item)
+    try:
+        yield functools.partial(_result, future)
+    finally:
+        stop.set()
+        wait([future])
+
+
+@per_thread
+def _helper(process: int) -> ThreadPoolExecutor:
+    """Apart from the pools, which the caller may need meanwhile."""
+    return ThreadPoolExecutor(1)
+
+
+def _result(future: Future[Result]) -> Result:
+    while not wait([future], _PATIENCE).done:  # on Windows, Ctrl-C cannot end an endless wait
+        pass
+    return future.result()
 
 
 def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:

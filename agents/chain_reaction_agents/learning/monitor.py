@@ -13,6 +13,8 @@ from ..arena.match import evaluate
 from ..arena.result import MatchResult
 from ..sizing import curve_games, yardstick
 
+Log = Callable[[int, dict[str, float]], None]
+
 
 def practice_match(agent: AnyAgent, rules: Rules, threads: int | None = None) -> MatchResult:
     games = curve_games(rules)
@@ -22,7 +24,7 @@ def practice_match(agent: AnyAgent, rules: Rules, threads: int | None = None) ->
 
 
 @contextlib.contextmanager
-def event_log(folder: Path) -> Iterator[Callable[[int, dict[str, float]], None]]:
+def event_log(folder: Path) -> Iterator[Log]:
     """Gives a function that logs a step's figures for TensorBoard, if that is installed."""
     if not importlib.util.find_spec("tensorboard"):
         yield lambda step, figures: None

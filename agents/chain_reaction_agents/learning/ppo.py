@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.threads import in_background, thread_map
 
 from ..learning_rates import falling
 from ..networks.base import Forward
@@ -22,34 +23,58 @@ from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5
+_FEWEST_GAMES = 64  # for a thread. With fewer, most of its time would go to Python, which threads cannot share
+Rollout = tuple[Experience, list[bool]]
 
 
 class _PPOTrainer(TorchTrainer):
+    """With several threads, they play the next rollout while the caller's learns from the last."""
+
     def __init__(self, settings: PPOSettings, session: int, cleanup: contextlib.ExitStack, self_play: float) -> None:
         super().__init__(settings, session, cleanup)
         self.settings = settings
-        both_sides = min(round(self_play * settings.games), settings.games)
-        starts, seed = self.starts(settings.empty_share), int(self.rng.integers(2**62))
-        self.actor = Actor(settings, settings.games, both_sides, starts, seed)
+        starts = self.starts(settings.empty_share)
+        shares = max(1, min(self.threads, settings.games // _FEWEST_GAMES))
+        self._actors = [
+            Actor(settings, len(games), round(self_play * len(games)), starts, int(self.rng.integers(2**62)))
+            for games in np.array_split(np.arange(settings.games), shares)
+        ]
+        self._played: Rollout | None = None  # and not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
         if settings.observation == "planes":
             return super()._new_network(settings)
         return MoveNetwork(settings.width, settings.layers, settings.observation)
 
+    def set_opponent(self, opponent: Any) -> None:
+        for actor in self._actors:
+            actor.set_opponent(opponent)
+
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
         rate = self.settings.learning_rate * falling(progress, last=1 / 30)
         self.optimiser.param_groups[0]["lr"] = rate
-        experience, wins = self.actor.play(self._player())
-        figures = self._learn(experience) | {"learning_rate": rate}
+        experience, wins = self._played or self._play(self._player())
+        if self.threads == 1:
+            figures = self._learn(experience)
+        else:
+            self._played = None
+            with in_background(self._play, self._player()) as playing:
+                figures = self._learn(experience)
+                self._played = playing()
+        figures["learning_rate"] = rate
         if wins:
             figures["win_rate"] = float(np.mean(wins))
         return len(experience.moves), figures, wins
 
     def _player(self) -> Forward:
-        """The network as it is now."""
-        return compiled(self.network) if self.device.type == "cpu" else TorchForward(self.network)
+        """A snapshot of the network."""
+        snapshot = compiled(self.network)
+        return snapshot if self.device.type == "cpu" else TorchForward.of(snapshot, str(self.device))
+
+    def _play(self, network: Forward) -> Rollout:
+        parts = list(thread_map(lambda actor: actor.play(network), self._actors, len(self._actors)))
+        return Experience.join([experience for experience, _ in parts]), [won for _, wins in parts for won in wins]
 
     def _learn(self, experience: Experience) -> Figures:
         count, losses = len(experience.moves), []
@@ -84,7 +109,7 @@ class LadderTrainer(_PPOTrainer):
         self.curriculum = Curriculum(settings.deepest)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        self.actor.set_opponent(self.curriculum.opponent(self.rng))
+        self.set_opponent(self.curriculum.opponent(self.rng))
         steps, figures, wins = self.update(progress)
         self.curriculum.record(wins, self.promotion)
         return steps, figures | {"opponent_depth": self.curriculum.rung}
@@ -110,7 +135,7 @@ class PoolTrainer(_PPOTrainer):
             self.pool.add_learner()
         new_opponent = self.updates % self.STINT == 0 or not self._has_opponent
         if new_opponent:
-            self.actor.set_opponent(self.pool.opponent(self.rng))
+            self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True
         steps, figures, wins = self.update(progress)
         if not new_opponent:  # the first games to end were mostly played by the last one

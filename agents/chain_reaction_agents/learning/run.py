@@ -15,6 +15,7 @@ from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
 from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.files import FilePath, Format, claim, held_back, in_use, reading
+from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
 
 from ..arena.placement import quick_rating
 from ..players.learned import Learned
@@ -25,7 +26,7 @@ from ..reporting.progress import progress_bar
 from ..sizing import yardstick
 from .bands import MEASURES, band_of
 from .learning_curve import Point, checked_points, point_of
-from .monitor import event_log, practice_match
+from .monitor import Log, event_log, practice_match
 from .settings import Settings, make_settings
 from .trainer import Trainer
 from .transfer import starting_agent
@@ -114,41 +115,48 @@ class Run:
 
     def train(self, progress: bool = False, callback: Callback | None = None) -> bool:
         """Spend the budget, or stop when `callback` says so. Return False if Ctrl-C came first. It saves either way."""
-        status, start = self.status, dataclasses.replace(self.status)
-        status.sessions += 1
-        began, began_cpu = working_time(), time.process_time()
-        status.progress = last_point = status.spent(self.settings)
+        self.status.sessions += 1
+        self.status.progress = self.status.spent(self.settings)
         self.save()
-        saved = next_match = began
-        every, stopped = self.settings.eval_every, False
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
-            while not (self.finished or stopped or interrupted.is_set()):
-                due = (status.steps // every + 1) * every if every else _NEVER
-                steps, figures = self.trainer.advance(status.progress, due - status.steps)
-                now = working_time()
-                status.steps += steps
-                status.seconds = start.seconds + now - began
-                status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
-                status.progress = status.spent(self.settings)
-                # Unless they are at fixed steps, points come closer at first, where a learner changes most.
-                far_enough = not every and status.progress >= min(last_point + 1 / _CURVE_POINTS, 2 * last_point)
-                if measuring := status.steps >= due or self.finished or (far_enough and now >= next_match):
-                    point, last_point = self._measure(), status.progress
-                    figures |= {measure: point[measure] for measure in MEASURES}
-                    next_match = now + 20 * (working_time() - now)  # so it takes at most a twentieth of the time
-                log(status.steps, figures)
-                show(status.progress, self._describe(figures))
-                if now - saved >= self.settings.save_every or (measuring and callback):  # which may raise
-                    with _unless_in_use():
-                        self.save()
-                    saved = now
-                if measuring and callback:
-                    stopped = callback(dict(point)) in (False,)
+            # Ctrl-C abandons an update or a point of the curve, which on a large board take many seconds.
+            with contextlib.suppress(Stopped):
+                stoppable(lambda _: self._spend(show, log, callback), interrupted)(None)
             self.save()
         for path in self._checkpoint, self.agent_path:
             if held_back(path).exists():  # or an old agent would be taken for the result
                 raise PermissionError(f"the run is saved, but {in_use(path)}")
         return self.finished or not interrupted.is_set()
+
+    def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
+        status, start = self.status, dataclasses.replace(self.status)
+        began, began_cpu = working_time(), time.process_time()
+        saved = next_match = began
+        last_point, every = status.progress, self.settings.eval_every
+        while not self.finished:
+            heartbeat()
+            due = (status.steps // every + 1) * every if every else _NEVER
+            steps, figures = self.trainer.advance(status.progress, due - status.steps)
+            now = working_time()
+            status.steps += steps
+            status.seconds = start.seconds + now - began
+            status.cpu_seconds = start.cpu_seconds + time.process_time() - began_cpu
+            status.progress = status.spent(self.settings)
+            # Unless they are at fixed steps, points come closer at first, where a learner changes most.
+            far_enough = not every and status.progress >= min(last_point + 1 / _CURVE_POINTS, 2 * last_point)
+            measuring = status.steps >= due or self.finished or (far_enough and now >= next_match)
+            if measuring:
+                point, last_point = self._measure(), status.progress
+                figures |= {measure: point[measure] for measure in MEASURES}
+                next_match = now + 20 * (working_time() - now)  # so it takes at most a twentieth of the time
+            log(status.steps, figures)
+            show(status.progress, self._describe(figures))
+            if now - saved >= self.settings.save_every or (measuring and callback):  # which may raise
+                with _unless_in_use():
+                    self.save()
+                saved = now
+            if measuring and callback and callback(dict(point)) in (False,):
+                return
 
     def save(self) -> None:
         """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""

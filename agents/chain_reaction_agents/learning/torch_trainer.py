@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from chain_reaction_env import BatchAgent
+from chain_reaction_env.plumbing.threads import heartbeat
 
 from ..learning_rates import held_then_falling
 from ..networks.board.module import BoardNetwork
@@ -25,7 +26,7 @@ class TorchTrainer(Trainer):
     def __init__(self, settings: NetworkSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
-        cleanup.enter_context(_own_settings(self.threads, int(self.rng.integers(2**31)), self.device))
+        cleanup.enter_context(_own_settings(int(self.rng.integers(2**31)), self.device))
         self.network = self._new_network(settings).to(self.device)
         self.optimiser = Muon(
             self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
@@ -33,7 +34,7 @@ class TorchTrainer(Trainer):
 
     def _new_network(self, settings: Any) -> Any:
         network = BoardNetwork(settings.channels, settings.blocks, self.OUTPUTS)
-        network.compiled = True
+        network.kernel_threads = self.threads
         return network
 
     def agent(self) -> NetworkAgent:
@@ -51,6 +52,7 @@ class TorchTrainer(Trainer):
         return rate
 
     def descend(self, loss: torch.Tensor, longest_gradient: float | None = None) -> None:
+        heartbeat()  # between two steps, Ctrl-C finds the weights whole
         self.optimiser.zero_grad()
         loss.backward()
         if longest_gradient:
@@ -66,12 +68,13 @@ class TorchTrainer(Trainer):
 
 
 @contextlib.contextmanager
-def _own_settings(threads: int, seed: int, device: torch.device) -> Iterator[None]:
+def _own_settings(seed: int, device: torch.device) -> Iterator[None]:
     """PyTorch's global settings and generator, for as long as a run lasts."""
     backends: Any = torch.backends
     before = torch.get_num_threads(), backends.mkldnn.enabled
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.set_num_threads(threads)
+        # PyTorch's threads spin as they wait for each other, so one busy core would slow all of them.
+        torch.set_num_threads(1)
         backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
         torch.manual_seed(seed)
         try:

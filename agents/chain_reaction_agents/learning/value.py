@@ -54,7 +54,8 @@ class ValueTrainer(Trainer):
         self.weights = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        return {"weights": self.weights.lookups, "hidden": self.weights.hidden}, {}
+        """Copies, since a thread that Ctrl-C is stopping may still write."""
+        return {"weights": self.weights.lookups.copy(), "hidden": self.weights.hidden.copy()}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         self.weights = self.layout.checked(fitting(tensors, "weights", (self.layout.size,)), tensors.get("hidden"))

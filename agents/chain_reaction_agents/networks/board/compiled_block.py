@@ -27,8 +27,8 @@ def links_of(loaded: Tensor) -> np.ndarray:
     return links
 
 
-def _on_threads(work: Callable[[slice], Result], batch: np.ndarray) -> list[Result]:
-    shares = max(1, min(torch.get_num_threads(), batch.size // _SHARE))
+def _on_threads(work: Callable[[slice], Result], batch: np.ndarray, threads: int) -> list[Result]:
+    shares = max(1, min(threads, batch.size // _SHARE))
     return share_out(
         lambda share: work(slice(len(batch) * share // shares, len(batch) * (share + 1) // shares)), shares
     )
@@ -42,7 +42,7 @@ class CompiledBlock(torch.autograd.Function):
     """Its weights are a `Block`'s fields, with the matrices as PyTorch has them: (outputs, inputs)."""
 
     @staticmethod
-    def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, *weights: Tensor) -> Tensor:
+    def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, threads: int, *weights: Tensor) -> Tensor:
         norm, bias, messages, merge = weights
         block = Block(*map(_array, (norm, bias, messages.T, merge.T)))
         after, own, gates = (cells.new_empty(cells.shape) for _ in range(3))
@@ -51,9 +51,9 @@ class CompiledBlock(torch.autograd.Function):
         def work(part: slice) -> None:
             forwards(block, new_scratch(*out.shape[1:]), links[part], kind, Tape(*(a[part] for a in tape)), out[part])
 
-        _on_threads(work, out)
+        _on_threads(work, out, threads)
         context.save_for_backward(cells, own, gates, *weights)
-        context.links, context.kind = links, kind
+        context.links, context.kind, context.threads = links, kind, threads
         return after
 
     @staticmethod
@@ -71,6 +71,7 @@ class CompiledBlock(torch.autograd.Function):
             backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 
-        total = Block(*(np.sum(parts, axis=0) for parts in zip(*_on_threads(work, after), strict=True)))
+        shares = _on_threads(work, after, context.threads)
+        total = Block(*(np.sum(parts, axis=0) for parts in zip(*shares, strict=True)))
         by_weight = total.norm, total.bias, total.messages.T, total.merge.T
-        return torch.from_numpy(before), None, None, *map(torch.from_numpy, by_weight)
+        return torch.from_numpy(before), None, None, None, *map(torch.from_numpy, by_weight)

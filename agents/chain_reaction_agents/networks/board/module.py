@@ -59,11 +59,11 @@ class _Block(nn.Module):
         self.spread = nn.Linear(channels, 2 * channels, bias=False)
         self.merge = nn.Linear(channels, channels, bias=False)
 
-    def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int) -> Tensor:
+    def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int, threads: int) -> Tensor:
         if isinstance(links, np.ndarray):
             norm = torch.stack([self.norm.weight, self.norm.bias])
             messages = torch.cat([self.centre.weight, self.spread.weight])
-            return CompiledBlock.apply(cells, links, kind, norm, self.centre.bias, messages, self.merge.weight)
+            return CompiledBlock.apply(cells, links, kind, threads, norm, self.centre.bias, messages, self.merge.weight)
         normed = self.norm(cells)
         heard = links[kind] @ self.spread(normed).unflatten(2, (2, -1)).flatten(1, 2)
         own = self.centre(normed)
@@ -74,7 +74,7 @@ class BoardNetwork(nn.Module):
     """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
     kind, observation = "network", "planes"
-    compiled = False  # on a CPU, run the blocks as kernels. They learn quicker, but PyTorch cannot export them
+    kernel_threads = 0  # on a CPU, run the blocks as kernels on so many. They learn quicker, but cannot be exported
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
         """With 2 `outputs` a cell, the second is how much better than the position its move is."""
@@ -108,7 +108,7 @@ class BoardNetwork(nn.Module):
         observations = observations.to(weights.dtype)
         plain = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         loaded, (sides, corners) = _loaded(observations), _windows(observations)
-        by_kernels = self.compiled and plain and len(weights) % WIDTH == 0
+        by_kernels = self.kernel_threads and plain and len(weights) % WIDTH == 0
         links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT
         edges = (2 - sides.sum(1, keepdim=True) / 2).expand(planes.shape[0], -1, -1)
@@ -116,5 +116,5 @@ class BoardNetwork(nn.Module):
         for index, block in enumerate(self.blocks):
             if index == max(0, len(self.blocks) - 2):
                 cells = cells + self.overview(cells.mean(1, keepdim=True))
-            cells = block(cells, links, index % FAR_KINDS)
+            cells = block(cells, links, index % FAR_KINDS, self.kernel_threads)
         return cells

@@ -93,8 +93,9 @@ def _forward(
 ) -> None:
     """`inputs`, `hidden` and `heads` are scratch, with a row for each move. `by_cell` gets scores and worths."""
     grid, features = grids[0], inputs.shape[1]
+    between_heartbeats = 1 + 2**17 // grid.cells**2
     for i in range(len(bitboards)):
-        if i % 256 == 255:
+        if (i + 1) % between_heartbeats == 0:
             heartbeat()
         p = load(bitboards[i])
         left = moves = moves_of(grid, p)
