@@ -1,7 +1,8 @@
-"""Every speed figure of docs/performance.md, side by side: python scripts/benchmark.py
+"""Every speed figure of docs/performance.md, side by side: python scripts/benchmark.py [--picture]
 
 Run it on an idle Linux machine, with the `benchmark` dependency group installed. Legal actions are recorded
-first and then replayed from the same seed, so that only the environment is timed.
+first and then replayed from the same seed, so that only the environment is timed. With --picture it draws
+docs/images/speed.png again.
 """
 
 import collections
@@ -16,7 +17,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
@@ -257,11 +258,11 @@ def policy_overhead() -> str:
     return " beside ".join(map(duration, min(once() for _ in range(REPEATS))))
 
 
-def features(env_id: str, games: int = 1024) -> float:
+def features(env_id: str, kind: str, games: int = 1024) -> float:
     """Seconds a position, on those of games between two searches. Their chains are longer than random play's."""
     data = dataset("minimax:depth=3", games=40, rules=IDS[env_id], observation="board")
     positions = Positions.from_observations(data.rules, rng.permutation(data.observations)[:games])
-    return fastest(lambda: positions.observations("features")) / len(positions)
+    return fastest(lambda: positions.observations(kind)) / len(positions)
 
 
 def placing() -> float:
@@ -347,6 +348,57 @@ def training_split(algo: str, seconds: float = 30) -> str:
     return ", ".join(f"{spent[part] / spent.total():.1%}" for part in ("environment", "search", "network"))
 
 
+def training_seconds(algo: str, steps: int, threads: int, rules: str = "paper-5x5") -> float:
+    """Of a run's updates, without its start and its learning curve."""
+    with tempfile.TemporaryDirectory() as folder:
+        train(algo, f"{folder}/warm", steps=1, threads=threads, rules=rules)
+        run = train(algo, f"{folder}/timed", steps=steps, threads=threads, rules=rules, eval_every=10**12)
+    return run.status.seconds * steps / run.status.steps
+
+
+@contextlib.contextmanager
+def one_core_held() -> Iterator[None]:
+    """By another program, which never rests."""
+    code = f"import os\nos.sched_setaffinity(0, {{{max(CORES)}}})\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", code]) as other:
+        try:
+            yield
+        finally:
+            other.kill()
+
+
+def training_on_threads() -> dict[str, str]:
+    """It needs two cores."""
+    rates, gains = [], []
+    for rules, steps in ("paper-5x5", 600_000), ("classic-9x6", 300_000):
+        one, two = (training_seconds("ladder", steps, threads, rules) for threads in (1, 2))
+        rates.append(f"{steps / one:,.0f}")
+        gains.append(f"{one / two:.2f}x")
+    budgets = {
+        "ladder": 300_000,
+        "ppo": 60_000,
+        "value": 10**6,
+        "alphazero": 20_000,
+        "klent": 150_000,
+        "policy": 40_000,
+    }
+    with one_core_held():
+        costs = {a: training_seconds(a, steps, 2) / training_seconds(a, steps, 1) for a, steps in budgets.items()}
+    return {
+        "Steps a second of `train` on one core: 5x5, classic 9x6": ", ".join(rates),
+        "The same on two cores, over one": ", ".join(gains),
+        "Time on two threads over one, with one core held": ", ".join(f"`{a}` {c:.2f}x" for a, c in costs.items()),
+    }
+
+
+def draw(rates: dict[str, float]) -> None:
+    axes = plots.new_axes(4.2)
+    colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
+    axes.barh(list(rates), list(rates.values()), color=colours)
+    axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
+    plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+
+
 def main() -> None:
     from pettingzoo.classic.connect_four import connect_four
 
@@ -354,6 +406,7 @@ def main() -> None:
 
     two_threads = vector(ID, steps=100, opponent="minimax", threads=2)[0]
     many = [vector(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
+    training = training_on_threads()
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
     same_step = vector(ID, autoreset_mode="SameStep")[0]
@@ -377,12 +430,8 @@ def main() -> None:
         Table("", ("Environment", "A second"), [(name, f"{rate:,.0f}") for name, rate in rates.items()]).markdown(),
         end="\n\n",
     )
-    axes = plots.new_axes(4.2)
-    axes.barh(
-        list(rates), list(rates.values()), color=[plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
-    )
-    axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
-    plots.save(axes, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+    if "--picture" in sys.argv:
+        draw(rates)
 
     (cold, warm), classic = start_up(), vector(CLASSIC)
     ratios = {
@@ -416,7 +465,12 @@ def main() -> None:
         "New process to first step against minimax: cold cache, warm cache": f"{cold:.1f} s, {warm:.2f} s",
         "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
         "`PolicyAgent`'s own work a move, beside a two-layer MLP's": policy_overhead(),
-        "Features of a position on 5x5, 7x7, classic 5x5 and 9x6": ", ".join(duration(features(each)) for each in IDS),
+        **{
+            f'`"{kind}"` of a position on 5x5, 7x7, classic 5x5 and 9x6': ", ".join(
+                duration(features(each, kind)) for each in IDS
+            )
+            for kind in ("features", "features-v2")
+        },
         'A game\'s step with `observation="features"`, 1,024 games': duration(
             1 / vector(ID, steps=60, observation="features")[0]
         ),
@@ -427,7 +481,7 @@ def main() -> None:
         "Time of `train` in environment, search and network": training_split("ladder"),
         "The same for `selfplay --algo alphazero`": training_split("alphazero"),
     }
-    print(Table("", ("Measure", "Result"), list(ratios.items())).markdown())
+    print(Table("", ("Measure", "Result"), list((ratios | training).items())).markdown())
 
 
 if __name__ == "__main__":
