@@ -93,3 +93,11 @@ main()
         assert done.returncode == 0 and "warning" not in done.stderr.lower(), done.stderr
     Path("games.csv").write_text("my own figures")
     assert "already exists" in run("--resume").stderr
+
+
+def test_a_class_that_can_be_called_only_once_in_a_process_gets_a_new_one():
+    file = entry("a", "import multiprocessing")
+    Path(file).write_text(
+        Path(file).read_text() + "    def __init__(self): multiprocessing.set_start_method('spawn')\n"
+    )
+    assert not cup([file]).forfeits[file]

@@ -179,3 +179,13 @@ def test_nothing_that_a_file_has_started_outlives_its_agent():
     deadline = time.monotonic() + 30
     while started.is_running() and started.status() != psutil.STATUS_ZOMBIE:
         assert time.monotonic() < deadline
+
+
+def test_a_file_keeps_its_own_modules_and_move_values_beside_the_callers(monkeypatch):
+    Path("src").mkdir()
+    Path("src/__init__.py").touch()
+    Path("src/brain.py").write_text("WORTH = 'the caller'")
+    monkeypatch.syspath_prepend(Path.cwd())
+    file = entry("a", "from src.brain import WORTH", **{"src/brain.py": "WORTH = 7"})
+    Path(file).write_text(Path(file).read_text() + "    def move_values(self, state): return {0: WORTH}\n")
+    assert make_agent(file).move_values(State.initial("5x5")) == {0: 7}

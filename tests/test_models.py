@@ -394,8 +394,9 @@ def test_a_model_that_was_never_normalised_plays_from_every_checkpoint(tmp_path,
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 def test_a_normalised_model_in_a_plain_environment_is_refused(tmp_path, algorithm):
     trained(outer=VecNormalize, algorithm=algorithm).save(tmp_path / "model")
-    with pytest.raises(ValueError, match=r"wrap='none'.*VecNormalize\.load"):
-        make_agent(algorithm.load(tmp_path / "model", gym.make(CLASSIC)))
+    for force_reset in True, False:
+        with pytest.raises(ValueError, match=r"VecNormalize\.load"):
+            make_agent(algorithm.load(tmp_path / "model", gym.make(CLASSIC), force_reset=force_reset))
 
 
 def test_statistics_are_demanded_behind_other_wrappers_too(tmp_path):

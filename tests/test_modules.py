@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from torch import nn
 
 from chain_reaction_agents import evaluate
-from chain_reaction_env import Rules
+from chain_reaction_env import PolicyAgent, Rules
 
 
 class Plain(nn.Module):
@@ -33,6 +33,15 @@ class Noisy(Plain):
 
     def forward(self, planes):
         return super().forward(planes) + self.spread * torch.randn(len(planes), 25)
+
+
+class QuietInEval(Plain):
+    spread = 100
+    forward = lambda self, planes: Plain.forward(self, planes) + self.spread * torch.randn(len(planes), 25)  # noqa: E731
+
+    def eval(self):
+        self.spread = 0
+        return super().eval()
 
 
 class Merging(Plain):
@@ -73,6 +82,7 @@ def games(agent):
     "make",
     [
         Noisy,
+        QuietInEval,
         Merging,
         Redrawing,
         RedrawingByState,
@@ -87,6 +97,21 @@ def test_it_plays_as_after_its_own_eval_and_is_left_as_it_was(make):
     assert games(network) == games(Plain())
     assert all(map(torch.equal, network.state_dict().values(), before.state_dict().values()))
     assert all(layer.training for layer in network.modules()) and getattr(network, "spread", 100) == 100
+
+
+def test_a_reset_wipes_neither_batch_statistics_nor_the_memory_of_the_users_own_network():
+    class Normed(nn.Sequential):
+        calls = 0
+
+        def forward(self, planes):
+            self.calls += 1
+            return super().forward(planes)
+
+    network = Normed(Plain(), nn.BatchNorm1d(25))
+    network[1].running_mean += torch.randn(25)
+    expected = games(copy.deepcopy(network))
+    Normed.reset = lambda self: self[1].reset_parameters()
+    assert games(network) == games(PolicyAgent(network)) == expected and network.calls == 0
 
 
 def test_an_exported_module_plays_although_it_refuses_eval():
@@ -116,7 +141,7 @@ class MaskedLogits(Plain):
 @pytest.mark.parametrize(
     ("network", "message"),
     [
-        (ActionFirst(), "one-hot action first.*output number 1"),
+        (ActionFirst(), "one-hot action first"),
         (nn.ModuleDict({"actor": Plain()}), "has no forward.*its actor"),
         (MaskedLogits(), "mask=None"),
     ],

@@ -133,9 +133,16 @@ def test_a_live_objects_games_are_kept_only_if_it_is_the_same(make):
     assert kept(make(0)) and not kept(make(-1))
 
 
-def test_an_object_that_cannot_be_read_is_never_taken_for_the_same():
+def imports_late(observation, mask):
+    import entries
+
+    return mask.argmax() if entries.FULLEST else 0
+
+
+@pytest.mark.parametrize("unreadable", [threading.Lock(), imports_late])
+def test_an_object_that_cannot_be_read_is_never_taken_for_the_same(unreadable):
     agent = with_attribute(0)
-    agent.lock = threading.Lock()
+    agent.part = unreadable
     cup({"mine": agent}, record=RECORD)
     assert not kept(agent)
 

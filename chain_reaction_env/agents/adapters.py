@@ -30,7 +30,7 @@ from .base import (
     name_of,
 )
 from .models import ModelAgent, is_model
-from .modules import copy_of, module_of, playing, reset_memory, unwrapped
+from .modules import TorchFunction, copy_of, module_of, playing, reset_memory, unwrapped
 from .policy import PolicyAgent
 
 
@@ -52,6 +52,12 @@ class OneByOne(Declared):
 
     def observes(self) -> str | None:
         return None if self._takes_states else super().observes()
+
+    def move_values(self, state: State) -> dict[int, float] | None:
+        return self.player.move_values(state) if hasattr(self.player, "move_values") else None
+
+    def describe(self, value: float) -> str:
+        return f"{value:.3g}" if hasattr(self.player, "move_values") else super().describe(value)
 
     def _ask(self, state: State, kind: str) -> int:
         try:
@@ -131,6 +137,10 @@ class Remembering(GameAware):
     def observes(self) -> str | None:
         return self._adapter.observes()
 
+    def move_values(self, state: State) -> dict[int, float] | None:
+        """None of a network, since asking it would change what the user's own remembers."""
+        return None if self._is_network else self._adapter.move_values(state)
+
     def _borrow(self) -> tuple[Any, BatchAgent]:
         if self._alone and self._borrowers.setdefault(id(self.player), self) is self:
             return self.player, self._adapter
@@ -175,6 +185,8 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
 
 def batched(agent: Agent) -> BatchAgent:
     """`agent`, ready to be asked about many games."""
+    if type(agent) is PolicyAgent and isinstance(agent.forward, TorchFunction):
+        return _with_memory(module_of(agent.forward.function), agent)
     return _with_memory(agent, agent if isinstance(agent, BatchAgent) else OneByOne(agent))
 
 

@@ -37,30 +37,61 @@ def playing(module: Any) -> Iterator[None]:
     torch = sys.modules["torch"]
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
-        if not any(training for _, training in modes):
-            yield
-            return
-        # A `train` of the user's own may change weights, as by merging them, and cannot undo that exactly.
-        is_plain = all(type(layer).train is torch.nn.Module.train for layer, _ in modes)
-        weights = [] if is_plain else [(each, each.clone()) for each in (*module.parameters(), *module.buffers())]
-        with contextlib.suppress(NotImplementedError):  # an exported module has one mode for good
-            module.eval()
-        try:
-            yield
-        finally:
-            for layer, training in modes:  # from the outside in, since `train` sets all that is inside a layer
-                if getattr(layer, "training", False) != training:
-                    layer.train(training)
-            for tensor, before in weights:
-                tensor.data.copy_(before)
+        is_plain = not any(_has_own_modes(layer) for layer, _ in modes)
+        with contextlib.ExitStack() as undoing:
+            if not is_plain:
+                undoing.enter_context(_in_own_eval(module))
+            elif any(training for _, training in modes):
+                with contextlib.suppress(NotImplementedError):  # an exported module has one mode for good
+                    module.eval()
+            try:
+                yield
+            finally:
+                for layer, training in modes:  # from the outside in, since `train` sets all that is inside a layer
+                    if getattr(layer, "training", False) != training:
+                        layer.train(training)
+
+
+def _has_own_modes(layer: Any) -> bool:
+    plain = sys.modules["torch"].nn.Module
+    return type(layer).train is not plain.train or type(layer).eval is not plain.eval
+
+
+@contextlib.contextmanager
+def _in_own_eval(module: Any) -> Iterator[None]:
+    """A user's `eval` may merge weights or set attributes, and their `train` need not undo that exactly."""
+    weights = [(tensor, tensor.clone()) for tensor in (*module.parameters(), *module.buffers())]
+    attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
+    module.eval()
+    switched = [
+        (now, {name: before[name] for name in before if now.get(name) is not before[name]})
+        for now, before in attributes
+    ]
+    added = [(now, now.keys() - before.keys()) for now, before in attributes]
+    try:
+        yield
+    finally:
+        for now, before in switched:
+            now.update(before)
+        for now, names in added:
+            for name in names:
+                now.pop(name, None)
+        for tensor, before in weights:
+            tensor.data.copy_(before)
 
 
 def reset_memory(network: Any) -> None:
     """Call its `reset()`. Some networks draw new weights there, and those are what it has learned, not its memory."""
-    weights = [parameter.detach().clone() for parameter in network.parameters()]
+    learned = [tensor.detach().clone() for tensor in _learned(network)]
     unwrapped(network).reset()
-    for parameter, before in zip(network.parameters(), weights, strict=True):
-        parameter.data = before
+    for tensor, before in zip(_learned(network), learned, strict=True):
+        tensor.data = before
+
+
+def _learned(network: Any) -> list[Any]:
+    """Its parameters, and the statistics of its batch norms."""
+    norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
+    return [*network.parameters(), *(buffer for layer in norms for buffer in layer.buffers())]
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:

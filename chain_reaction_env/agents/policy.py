@@ -27,6 +27,8 @@ class PolicyAgent(Declared):
     pad: whether batches come in four fixed sizes, for compilers such as JAX's.
     """
 
+    _has_given_scores = False
+
     def __init__(
         self,
         forward: Callable[[Any], Any],
@@ -105,22 +107,24 @@ class PolicyAgent(Declared):
 
     def _first_of(self, outputs: Any) -> Any:
         """Some actors give their chosen action first, and then the values that they chose it by."""
-        first, *others = outputs
-        shape = getattr(first, "shape", None)
-        rivals = [place for place, other in enumerate(others, 1) if shape and getattr(other, "shape", None) == shape]
-        if rivals and _is_one_hot(as_numpy(first)):
+        first = outputs[0]
+        # Only at first, or sound but very sure scores could be refused in the midst of a match.
+        if not self._has_given_scores and _is_one_hot(as_numpy(first)):
             raise UnfitAgent(
-                f"agent {self.name!r} gives a one-hot action first, and the scores must come first. Pass the network "
-                f"that gives them, or wrap it in a module whose forward returns its output number {rivals[0]}",
+                f"agent {self.name!r} gives a one-hot action first in its tuple, where the scores must come. Pass the "
+                "network that gives the scores, or wrap it in a module whose forward returns them",
                 "illegal move",
             )
+        self._has_given_scores = True
         return first
 
 
 def _is_one_hot(batch: np.ndarray) -> bool:
     """Moves that tie may all have a 1."""
+    if batch.ndim < 2 or batch.dtype.hasobject:
+        return False
     rows = batch.reshape(len(batch), -1)
-    return bool(((rows == 0) | (rows == 1)).all() and rows.any(axis=1).all())
+    return bool(np.allclose(rows[rows != 0], 1) and rows.any(axis=1).all())
 
 
 def _is_list_of_batches(output: Any) -> bool:

@@ -81,7 +81,8 @@ def find_preprocessing(facts: ModelFacts, model: Any = None, wrap: Wrap | None =
     stack = fitting[0].stack()
     if facts.trained and any(getattr(vars(layer).get("obs_rms"), "count", 1) < 1 for layer in stack.layers):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
-    if (wrap or not live) and not _normalises(stack.env) and _was_normalised(facts, stack.env.observation_space):
+    is_read_off_wrappers = live and not wrap and fitting[0].wraps
+    if not is_read_off_wrappers and not _normalises(stack.env) and _was_normalised(facts, stack.env.observation_space):
         raise ValueError(_NORMALISED)
     return fitting
 

@@ -124,10 +124,14 @@ class Guarded:
 
     def end(self, why: str = "closed") -> None:
         with self._ending:
-            self._why = self._why or why
-            if self._guard.poll() is None:
+            was_ended, self._why = self._guard.stdout.closed, self._why or why
+            status = self._guard.poll()
+            if status is None:
                 guard.kill_descendants(self._tree)
                 self._guard.kill()
+            elif status < 0 and not was_ended:  # on POSIX: the guard itself was killed, and left the child
+                with contextlib.suppress(OSError):
+                    os.killpg(self._guard.pid, signal.SIGKILL)
             self._guard.wait()
             self._logger.join(1)
             for pipe in self._guard.stdin, self._guard.stdout:
@@ -178,8 +182,11 @@ class Guarded:
 
 
 def _environment(limits: Limits | None) -> dict[str, str]:
-    """The child finds whatever we can import."""
+    """The child finds the libraries that we do, but not the modules beside our own script."""
     folders = [str(Path(folder).absolute()) for folder in sys.path if isinstance(folder, str)]
+    own_folders = {str(Path.cwd()), str(Path(sys.argv[0] if sys.argv else "").resolve().parent)}
+    own_folders.discard(str(Path(__file__).parents[2]))  # from where this package was imported
+    folders = [folder for folder in folders if folder not in own_folders]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
     if limits:
         environment |= _ONE_THREAD

@@ -1,5 +1,6 @@
 """All that a live agent consists of, as bytes that are the same in every process. They are only ever hashed."""
 
+import dis
 import functools
 import io
 import pickle
@@ -50,12 +51,21 @@ def _parts(thing: Any) -> Any:
         return [str(thing.dtype), as_numpy(thing)]
     if isinstance(thing, ModelAgent):
         policy = thing.policy
-        return [type(policy), repr(policy), dict(policy.state_dict()), thing.by_rules, thing.temperature]
+        return [
+            list(map(type, policy.modules())),
+            repr(policy),
+            dict(policy.state_dict()),
+            thing.by_rules,
+            thing.temperature,
+        ]
     if isinstance(thing, types.ModuleType):
         if _is_library(thing.__name__):
             return [thing.__name__]
         return [{name: value for name, value in vars(thing).items() if not name.startswith("__")}]
     if isinstance(thing, types.CodeType):
+        imported = [step.argval for step in dis.get_instructions(thing) if step.opname == "IMPORT_NAME"]
+        if not all(map(_is_library, imported)):
+            raise ValueError("what a function imports when it runs cannot be read now")
         return [thing.co_code, thing.co_consts, thing.co_names]
     if isinstance(thing, types.FunctionType):
         return _parts_of_function(thing)

@@ -70,7 +70,8 @@ class Folders:
 
     def _files(self, folder: Path, own: Path) -> Iterator[Path]:
         others = self._entries - {own}
-        left_out = {entry.parent for entry in others} - {folder}
+        have_folders = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
+        left_out = {entry.parent for entry in have_folders} - {folder}
         count = 0
         for place, inner, names in os.walk(folder, followlinks=True):
             here = Path(place)

@@ -92,10 +92,13 @@ class Isolated(OnTheClock):
         self._seated = None
         if self.cannot_start:
             return
+        was_running = self.file.is_running
         try:
             step()
         except FileChanged:
             raise
         except (AgentError, ValueError) as error:
-            self.cannot_start = f"agent {self.name!r} could not start: {error}"
             self.file.end_process()
+            if was_running:  # what earlier games left in that process may be to blame
+                return self._starting(step)
+            self.cannot_start = f"agent {self.name!r} could not start: {error}"

@@ -183,7 +183,7 @@ class MatchResult(Report):
             "empty_interval": list(map(finite, self.empty_interval)),
             "elo": finite(self.elo) if self.rules.players == 2 else None,
             "elo_interval": list(map(finite, self.elo_interval)) if self.rules.players == 2 else None,
-            "games": sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book)),
+            "games": self._scored_games,
             "distinct_games": self.distinct_games,
             "openings": len(self.opening_scores),
             "book": [tally._asdict() for tally in self.book],
@@ -194,7 +194,7 @@ class MatchResult(Report):
         }
 
     def tables(self) -> Iterator[Table]:
-        games = sum(tally.games for tally in self.book)
+        games = self._scored_games
         summary = [("Score", _with_interval(self.score, self.interval))]
         if self.part != EMPTY and not math.isnan(self.empty_score):
             summary.append(("From the empty board", _with_interval(self.empty_score, self.empty_interval)))
@@ -242,6 +242,10 @@ class MatchResult(Report):
         if self.observation == "features":
             return 'train with start="mixed", and with observation="features-v2", which sees the opening'
         return 'if it has learned, train it with start="mixed", which shows it the first moves too'
+
+    @property
+    def _scored_games(self) -> int:
+        return sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book))
 
     @functools.cached_property
     def _empty_games(self) -> list[list[Game]]:

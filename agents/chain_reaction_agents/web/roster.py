@@ -1,6 +1,7 @@
 """The agents that the page may name, and asking them with a time limit."""
 
 import asyncio
+import itertools
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from starlette.exceptions import HTTPException
 
-from chain_reaction_env import BatchAgent, Rules, State
+from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.agents.base import illegal_move_error
 from chain_reaction_env.agents.files.agent import FileAgent
 from chain_reaction_env.agents.sources import BuiltIn, source_of
@@ -25,6 +26,7 @@ from .catalogue import BUILT_IN, described, tidy_spec
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
 _MAX_THINKERS = 16
+_MOST_WATCHED = 1000  # files of a `.py` agent's folder
 _POLL_SECONDS = 0.05
 _LEARNED = "value", "policy", "ppo", "ppo-features", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
@@ -74,7 +76,7 @@ class Roster:
         return prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
 
     def _file(self, name: str, to_play: bool) -> FileAgent:
-        """Its games have a process apart from its analysis. Each is started again once a file beside it changes."""
+        """Its games have a process apart from its analysis. Each is started again once a file in its folder changes."""
         if known := self._files.get((name, to_play)):
             agent, listing = known
             if _listing(agent.file.path.parent) == listing:
@@ -86,7 +88,7 @@ class Roster:
     def _plays(self, name: str, rules: Rules) -> bool:
         try:
             self.agent(name, rules, 0)
-        except ValueError:
+        except (ValueError, AgentError):
             return False
         return True
 
@@ -147,5 +149,8 @@ def _suits(spec: str, rules: Rules) -> bool:
     return int(depth or (5 if name == "minimax" else 1)) <= instant_depth(rules)
 
 
-def _listing(folder: Path) -> dict[str, int]:
-    return {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.is_file() and path.suffix != ".log"}
+def _listing(folder: Path) -> dict[Path, int]:
+    """When each of the files that are nearest to the folder was changed."""
+    paths = itertools.chain(folder.glob("[!.]*"), folder.glob("[!.]*/*"), folder.glob("[!.]*/*/*"))
+    files = (path for path in paths if path.suffix not in (".log", ".pyc", ".nbi", ".nbc") and path.is_file())
+    return {path: path.stat().st_mtime_ns for path in itertools.islice(files, _MOST_WATCHED)}

@@ -39,6 +39,10 @@ class AgentFile:
         self.digest = self._digest_now()
         self._forget_process()
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """One thread at a time may ask."""
