@@ -155,10 +155,8 @@ def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypa
         raise AssertionError("it was not stopped")
 
     monkeypatch.setattr(f"chain_reaction_agents.learning.{during}", endless)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         train("ladder", tmp_path, rules="3x3", steps=10**6, eval_every=1, threads=threads)
-    signal.signal(signal.SIGINT, previous)
     resumed = Run(tmp_path, resume=True)
     assert not resumed.curve and (resumed.status.steps > 0) == (during == "monitor.evaluate")
 
