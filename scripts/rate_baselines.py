@@ -1,13 +1,13 @@
 """The scores and training times of docs/baselines.md: python scripts/rate_baselines.py [SPEC]...
 
-Given specs, it plays only their rows.
+Given specs, it plays only their rows. rate_on_each_id.py has the other rules.
 """
 
 import sys
 
 from chain_reaction_agents import blunders, evaluate, exploit
 from chain_reaction_agents.arena.ladder import ladder
-from chain_reaction_agents.players.learned import DATA, shipped
+from chain_reaction_agents.players.learned import DATA
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import Rules
@@ -67,24 +67,10 @@ header = (
 )
 print(Table("", header, rows).markdown(), end="\n\n")
 
-others = [
-    *(
-        (spec, opponent, rules)
-        for spec in ("value:depth=3", "ppo-features")
-        for rules in shipped("value")
-        if rules != Rules.paper()
-        for opponent in (ORB, CELL)
-    ),
-    ("search", "minimax:depth=2", "classic-9x6-4p"),
-    ("minimax:depth=2", "minimax:depth=2", "classic-9x6-4p"),
-]
-matches = [
-    evaluate(a, b, GAMES, rules=rules, empty_games=0, progress=True)
-    for a, b, rules in others
-    if a in (sys.argv[1:] or [a])
-]
-rows = [(*(f"`{a}`" for a in m.agents), m.rules, score(m), duration(m.seconds_per_move[0])) for m in matches]
-print(Table("", ("Agent", "Opponent", "Rules", "Score", "Time a move"), rows).markdown())
+parties = [spec for spec in ("search", "minimax:depth=2") if spec in (sys.argv[1:] or [spec])]
+for spec in parties:
+    match = evaluate(spec, "minimax:depth=2", GAMES, rules="classic-9x6-4p", empty_games=0, progress=True)
+    print(f"{spec} with four players: {score(match)}")
 
 rows = []
 for path in sorted(DATA.glob("*.safetensors"), reverse=True):
