@@ -53,11 +53,11 @@ class ModelAgent(GameAware, PolicyAgent):
             one_of("wrap, unless it is a function,", wrap, ("none",))
             wrap = _unwrapped
         self.name, self.transfer = type(model).__name__, one_of("transfer", transfer, (False, True))
-        self.by_rules = {
-            way.interface.rules: way for way in find_preprocessing(facts or ModelFacts.of(model), model, wrap)
-        }
-        if rules is not None:
-            self.by_rules = {as_rules(rules): self._preprocessing(as_rules(rules))}
+        stated = None if rules is None else as_rules(rules)
+        ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
+        self.by_rules = {way.interface.rules: way for way in ways}
+        if stated:
+            self.by_rules = {stated: self._preprocessing(stated)}
         self.has_memory = hasattr(self.policy, "lstm_actor") or any(
             way.stack().has_memory for way in self.by_rules.values()
         )

@@ -61,11 +61,11 @@ class Preprocessing(NamedTuple):
         return WrapperStack(*self)
 
 
-def find_preprocessing(facts: ModelFacts, model: Any = None, wrap: Wrap | None = None) -> list[Preprocessing]:
+def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated: Rules | None) -> list[Preprocessing]:
     """One for each set of rules that the model may have been trained on. ValueError if what it saw is unknown."""
     venv = getattr(model, "env", None)
     live = venv is not None and live_wrappers.is_readable(venv)
-    found = _live(facts, model, wrap) if live else _saved(facts, wrap, _normalises(venv))
+    found = _live(facts, model, wrap) if live else _saved(facts, wrap, _normalises(venv), stated)
     if venv is not None:  # add its vector wrappers, unless `wrap` has
         trusted = bool(wrap or not live or not facts.trained)
         found = [
@@ -106,8 +106,8 @@ def _live(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessin
     ]
 
 
-def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> list[Preprocessing]:
-    """With no environment to read, the last observation says which game it was. The label settles the rest."""
+def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool, stated: Rules | None) -> list[Preprocessing]:
+    """With no environment to read, the last observation rules games out. The user or the label settles the rest."""
     seen = facts.original if normaliser_at_hand or _was_normalised(facts) else facts.last
     if seen is None and not facts.trained:
         found = [
@@ -123,8 +123,9 @@ def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool) -> li
         found = [way for way in found if _declared(way.interface.spaces()[0]) == _declared(facts.observation_space)]
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
+    chosen = [way for way in found if way.interface.rules == stated]
     labelled = [way for way in found if way.interface == facts.label]
-    return labelled or found
+    return chosen or labelled or found
 
 
 def _showing(facts: ModelFacts, seen: Any) -> Iterator[Preprocessing]:
