@@ -74,6 +74,8 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         "move_weight": 1.0,
         "units": 16,
         "deepest": 0,
+        "self_play": 0.5,
+        "decided": 0.0,
     }
     for field in dataclasses.fields(settings):
         assert flag(field.name) in help_
