@@ -61,7 +61,7 @@ def test_a_trainer_scores_the_network_that_it_has_trained(run, script, budget):
 
     with register_optimizer_step_pre_hook(note):
         found = run(script, budget)
-    assert f"Score                 {found['result'].score:.1%}" in found["printed"]
+    assert re.search(f"Score +{found['result'].score:.1%}", found["printed"])
     assert first and all(weight.isfinite().all() and not weight.equal(start) for weight, start in first.items())
 
     def games():
