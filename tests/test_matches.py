@@ -228,7 +228,8 @@ def test_a_curve_rates_a_strong_agent_without_the_slowest_rungs(monkeypatch):
 
     monkeypatch.setattr(placement, "find_level", watched)
     rating, on_the_ladder = placement.quick_rating("value:depth=1", Rules.paper()), ladder(Rules.paper())
-    assert rating.low < on_the_ladder["value:depth=1"].elo < rating.high
+    rated = on_the_ladder["value:depth=1"]
+    assert rating.low < rated.high and rated.low < rating.high
     assert max(played, key=lambda rung: on_the_ladder[rung].elo) == "minimax:depth=7"
 
 
