@@ -29,7 +29,7 @@ gigabytes, finished = [], threading.Event()
 
 
 def watch(record: Path) -> None:
-    while not finished.wait(2):
+    while not finished.wait(10):
         with contextlib.suppress(psutil.Error):
             processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
             if record.exists():  # so all have started
@@ -49,4 +49,4 @@ with tempfile.TemporaryDirectory() as folder:
 
 games = sum(len(match.games) for match in standings.matches)
 print(f"{games:,} games in {seconds:.0f} s, with {sum(standings.forfeits.values())} forfeits")
-print(f"At most {max(gigabytes):.2f} GB. Every two seconds: {' '.join(f'{each:.2f}' for each in gigabytes)}")
+print(f"At most {max(gigabytes):.2f} GB. Every ten seconds: {' '.join(f'{each:.2f}' for each in gigabytes)}")

@@ -19,8 +19,9 @@ from .clock import own_time
 from .files import writing
 from .threads import heartbeat, stop_orders
 
-_POLL_SECONDS = 0.02
-_WEIGHING_SECONDS = 0.15  # finding a process's descendants takes milliseconds
+_POLL_SECONDS = 0.1
+# Finding a process's descendants takes milliseconds. So one that answers quickly is weighed only so often.
+_WEIGHING_SECONDS = 5
 _LOG_BYTES = 10 * 2**20  # a longer log is emptied, or a loop that prints would fill the disk
 _TERMINATED = 128 + signal.SIGTERM
 _THREAD_COUNTS = "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR", "RAYON"
@@ -150,16 +151,20 @@ class Guarded:
         heartbeat()
 
     def _watch(self) -> None:
-        weighed = 0.0
+        weighed, earlier = time.monotonic(), None
         with contextlib.suppress(OSError, psutil.Error):
             while not self._why and self._guard.returncode is None:
                 time.sleep(_POLL_SECONDS)
                 if request := self._request:
                     self._check(request)
-                if (request or self._has_worked) and time.monotonic() > weighed + _WEIGHING_SECONDS:
+                is_slow, earlier = request is not None and request is earlier, request
+                if is_slow or (self._has_worked and time.monotonic() > weighed + _WEIGHING_SECONDS):
                     weighed, self._has_worked = time.monotonic(), False
-                    if self._limits and _holds_more(self._tree, self._limits.megabytes * 2**20):
-                        self.end("memory")
+                    self._weigh()
+
+    def _weigh(self) -> None:
+        if self._limits and _holds_more(self._tree, self._limits.megabytes * 2**20):
+            self.end("memory")
 
     def _check(self, request: _Request) -> None:
         if any(stop.is_set() for stop in request.stops) and self._request is request:

@@ -6,6 +6,8 @@ import os
 import pickle
 import secrets
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -80,15 +82,16 @@ def main() -> None:
     host = Host()
     send(os.getpid())
     while requests.peek(1) and (request := pickle.load(requests)):
-        released, method, arguments = request
+        released, is_timed, method, arguments = request
         for number in released:
             host.agents.pop(number, None)
-        started = own_time()
+        now: Callable[[], float] = own_time if is_timed else time.perf_counter  # which is far quicker to read
+        started = now()
         try:
             result, failure = getattr(host, method)(*arguments), None
         except Exception as error:
             result, failure = None, Failure.of(error)
-        send((result, failure, own_time() - started))
+        send((result, failure, now() - started))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ class AgentFile:
             raise Stopped
         released = [self.released.pop() for _ in range(len(self.released))]
         try:
-            result, failure, took = process.call((released, method, arguments), seconds)
+            result, failure, took = process.call((released, seconds < math.inf, method, arguments), seconds)
         except Ended as ended:
             self.end_process()
             return self._after_ending(ended.args[0], process.status)
