@@ -15,10 +15,12 @@ import numpy as np
 
 from . import surroundings
 from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
-from .chains import dragged_along, levels, linked
+from .chains import Chain, best_chains, levels
 from .columns import CELL, UNITS, Column, add, place_of
 from .compiler import inlined, integer, routine
 from .game import Bitboard, Grid, legal, loaded, lost, near_loaded, neighbours, orbs, orbs_at, play, steps, swapped
+from .memos import new_memo
+from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
 LIMIT = 16  # there are under two pairs of neighbours for each cell. Only `reply_takes` must be held to it
 
@@ -112,16 +114,6 @@ _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_thr
 _REPLY_TAKES, _SIDES = map(NAMES.index, ("reply_takes", "reply_my_loaded"))
 
 
-class _Chain(NamedTuple):
-    """The chain that would take most orbs. Chains that tie count as one."""
-
-    exploding: Cells
-    hit: Cells
-    orbs: int
-    second: int  # the orbs that the next best takes
-    reach: Cells  # holds all the prey that any of the chains would hit
-
-
 @inlined
 def _rim(grid: Grid) -> Cells:
     east, west, south, north = steps(grid, read(grid.all))
@@ -129,56 +121,23 @@ def _rim(grid: Grid) -> Cells:
 
 
 @inlined
-def _lead(p: Bitboard) -> int:
-    return orbs(p, p.mine) - orbs(p, p.theirs)
-
-
-@inlined
 def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
-    east, west, south, north = steps(grid, these)
-    odd, most = east ^ west ^ south, (east & west) | (south & (east ^ west))  # three sets added, as two digits
-    return count(odd & those) + 2 * count(most & those) + count(north & those)
+    """The pairs of neighbours with a cell in each set. The sets are the same, or have no cell in common."""
+    this_east, _, this_south, _ = steps(grid, these)
+    that_east, _, that_south, _ = steps(grid, those)
+    across = (this_east & those) | (that_east & these)
+    along = (this_south & those) | (that_south & these)
+    return count(across) + count(along)
 
 
 @inlined
-def _better(best: _Chain, exploding: Cells, hit: Cells, taken: int) -> _Chain:
-    """`best`, with one more chain looked at. It has no branch, since the processor could not guess it."""
-    none, beats, counts = nothing(hit), taken > best.orbs, (taken >= best.orbs) & (taken > 0)
-    return _Chain(
-        (none if beats else best.exploding) | (exploding if counts else none),
-        (none if beats else best.hit) | (hit if counts else none),
-        max(best.orbs, taken),
-        max(best.second, min(best.orbs, taken)),
-        best.reach | hit,
-    )
-
-
-@inlined
-def _best_chain(grid: Grid, p: Bitboard, full: Cells, attacker: Cells, prey: Cells) -> _Chain:
-    best, fuses = _Chain(nothing(full), nothing(full), integer(0), integer(0), nothing(full)), full & attacker
-    # Most loaded cells have no loaded neighbour. Each of those is a chain by itself, and drags nothing along.
-    lone = fuses & ~neighbours(grid, full)
-    fuses, lone = fuses & ~lone, lone & neighbours(grid, prey)
-    while lone:
-        cell, lone = lowest(lone), rest(lone)
-        hit = cell | neighbours(grid, cell)
-        best = _better(best, cell, hit, orbs(p, hit & prey))
-    while fuses:
-        chain = linked(grid, full, lowest(fuses))
-        fuses, exploding = fuses & ~chain, dragged_along(grid, p, full, chain)
-        hit = exploding | neighbours(grid, exploding)
-        best = _better(best, exploding, hit, orbs(p, hit & prey))
-    return best
-
-
-@inlined
-def _threats(grid: Grid, p: Bitboard, chain: _Chain, other: _Chain) -> Threats:
+def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     """Of the mover of `p`, whose best chain is `chain`. The opponent's is `other`."""
     full, by_two = loaded(grid, p), near_loaded(grid, p)[0]
     spared, safe = p.theirs & ~chain.hit, p.theirs & ~chain.reach
     # The cells that would then be loaded: those that were and are not spent, and those two short that are hit
     left = (full | (chain.hit & by_two)) & ~chain.exploding
-    answer = _best_chain(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
+    answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
         chain.orbs,
         chain.second,
@@ -197,7 +156,8 @@ def _threats(grid: Grid, p: Bitboard, chain: _Chain, other: _Chain) -> Threats:
 @routine
 def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
     full = loaded(grid, p)
-    mine, theirs = _best_chain(grid, p, full, p.mine, p.theirs), _best_chain(grid, p, full, p.theirs, p.mine)
+    mine = best_chains(grid, p, full, p.mine, p.theirs)
+    theirs = best_chains(grid, p, full, p.theirs, p.mine)
     threats = _threats(grid, p, mine, theirs)
     add(column, first, threats)
     add(column, first + len(threats), _threats(grid, swapped(p), theirs, mine))
@@ -205,50 +165,54 @@ def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
 
 @inlined
 def _side(grid: Grid, p: Bitboard) -> Side:
-    (one, two, three), (their_one, their_two, _), rim = levels(grid, p, p.mine), levels(grid, p, p.theirs), _rim(grid)
-    hot, warm = neighbours(grid, their_one), neighbours(grid, their_one | their_two)
+    one, two, three = levels(grid, p, p.mine)
+    their_one, their_two, _ = levels(grid, p, p.theirs)
+    hot = neighbours(grid, their_one)
+    warm = neighbours(grid, their_one | their_two)
+    rim = _rim(grid)
     return Side(
-        CELL * count(one), CELL * count(two), CELL * count(three),
-        CELL * count(one & rim), CELL * count(two & rim), CELL * count(three & rim),
-        _pairs(grid, one, one), CELL * _pairs(grid, one, two),  # the first meets each pair from both ends
-        CELL * count(one & ~warm), CELL * count(two & ~hot), CELL * count(three & ~warm),
-    )  # fmt: skip
+        loaded=CELL * count(one),
+        two_short=CELL * count(two),
+        three_short=CELL * count(three),
+        rim_loaded=CELL * count(one & rim),
+        rim_two_short=CELL * count(two & rim),
+        rim_three_short=CELL * count(three & rim),
+        loaded_pairs=CELL * _pairs(grid, one, one),
+        nearly_loaded_pairs=CELL * _pairs(grid, one, two),
+        calm_loaded=CELL * count(one & ~warm),
+        calm_two_short=CELL * count(two & ~hot),
+        calm_three_short=CELL * count(three & ~warm),
+    )
+
+
+@inlined
+def _contacts(grid: Grid, p: Bitboard) -> Contacts:
+    one, two, three = levels(grid, p, p.mine)
+    their_one, their_two, their_three = levels(grid, p, p.theirs)
+    return Contacts(
+        contact_1_1=CELL * _pairs(grid, one, their_one),
+        contact_1_2=CELL * _pairs(grid, one, their_two),
+        contact_2_1=CELL * _pairs(grid, two, their_one),
+        contact_2_2=CELL * _pairs(grid, two, their_two),
+        contact_1_3=CELL * _pairs(grid, one, their_three),
+        contact_3_1=CELL * _pairs(grid, three, their_one),
+        reply_lead=lead(p),
+    )
 
 
 @routine
 def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
-    mine, theirs = _side(grid, p), _side(grid, swapped(p))
-    (a1, a2, a3), (b1, b2, b3) = levels(grid, p, p.mine), levels(grid, p, p.theirs)
-    contacts = Contacts(
-        CELL * _pairs(grid, a1, b1), CELL * _pairs(grid, a1, b2), CELL * _pairs(grid, a2, b1),
-        CELL * _pairs(grid, a2, b2), CELL * _pairs(grid, a1, b3), CELL * _pairs(grid, b1, a3), _lead(p),
-    )  # fmt: skip
+    mine = _side(grid, p)
     add(column, _SIDES, mine)
-    add(column, _SIDES + len(mine), theirs)
-    add(column, _SIDES + 2 * len(mine), contacts)
-
-
-@inlined
-def _greediest(grid: Grid, p: Bitboard) -> tuple[Cells, int, bool]:
-    """The mover's best explosions, how much more than a quiet move they gain, and whether one wins."""
-    full, best, most, quiet = loaded(grid, p), nothing(p.mine), 0, _lead(p) + 1
-    moves = p.mine & full & neighbours(grid, p.theirs | full)  # the others take nothing, and set nothing off
-    while moves:
-        move, moves = lowest(moves), rest(moves)
-        after = play(grid, p, move)
-        if lost(after):
-            return nothing(best), 0, True
-        gain = -_lead(after) - quiet
-        if gain > most:
-            best, most = move, gain
-        elif gain == most and gain:
-            best = best | move
-    return best, most, False
+    add(column, _SIDES + len(mine), _side(grid, swapped(p)))
+    add(column, _SIDES + 2 * len(mine), _contacts(grid, p))
 
 
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Move:
-    (explodes, loads, _), around, full = levels(grid, p, move), neighbours(grid, move), loaded(grid, p)
+    explodes, loads, _ = levels(grid, p, move)
+    around = neighbours(grid, move)
+    full = loaded(grid, p)
     if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell
         loads = move
     return Move(
@@ -266,43 +230,68 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Mov
     )
 
 
+@inlined
+def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
+    """The mean over the replies `tied`. A sum of three is the same in any order only if they are whole numbers."""
+    ties = count(tied)
+    share = scaled.weight / np.float32(ties)
+    scales_afterwards = ties >= 3
+    column = Column(scaled.out, scaled.start, scaled.stride, np.float32(1) if scales_afterwards else share)
+    while tied:
+        board = play_reply(grid, replies, move, after, lowest(tied))
+        _add_threats(grid, board, column, integer(_AFTER_REPLY))
+        _add_shape(grid, board, column)
+        tied = rest(tied)
+    if scales_afterwards:
+        for feature in range(_AFTER_REPLY, _OUTCOMES):
+            column.out.flat[place_of(column, feature)] *= share
+
+
+@inlined
+def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
+    """The board after a pass has the same threats as that after the move."""
+    out = scaled.out
+    for i in range(_AFTER_REPLY - _AFTER_MOVE):
+        out.flat[place_of(scaled, _AFTER_REPLY + i)] = out.flat[place_of(scaled, _AFTER_MOVE + i)]
+    _add_shape(grid, board, scaled)
+
+
 @routine
-def _write_outcomes(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
+def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
     """A move that wins has only its `Move`, and one that loses has nothing about the reply."""
-    one, unit = np.float32(1), np.float32(UNITS / grid.cells)
-    plain, scaled = Column(out, start, stride, one), Column(out, start, stride, unit)
+    p = replies.position
+    plain = Column(out, start, stride, np.float32(1))
+    scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
     after = play(grid, p, move)  # from the opponent's side
     if lost(after):
         add(plain, 0, _about(grid, p, move, True, False))
         return
-    replies, gain, loses = _greediest(grid, after)
-    board, ties = swapped(after), count(replies)
-    add(plain, 0, _about(grid, p, move, False, loses))
-    add(scaled, _GAINS, Gains(orbs(p, p.theirs) - orbs(board, board.theirs), _lead(board), gain))
-    taken = place_of(plain, _REPLY_TAKES)
-    out.flat[taken] = min(out.flat[taken], np.float32(LIMIT))
+    board = swapped(after)
+    reply = greediest(grid, replies, move, after)
+    taken = orbs(p, p.theirs) - orbs(board, board.theirs)
+    add(plain, 0, _about(grid, p, move, False, reply.wins))
+    add(scaled, _GAINS, Gains(taken, lead(board), reply.gain))
+    reply_takes = place_of(plain, _REPLY_TAKES)
+    out.flat[reply_takes] = min(out.flat[reply_takes], np.float32(LIMIT))
     _add_threats(grid, board, scaled, integer(_AFTER_MOVE))
-    if not ties and not loses:
-        for feature in range(_AFTER_MOVE, _AFTER_REPLY):
-            add(plain, feature + _AFTER_REPLY - _AFTER_MOVE, (out.flat[place_of(plain, feature)],))
-        _add_shape(grid, board, scaled)
-    # A sum of three or more is the same in any order only if they are whole numbers, so those are scaled after it.
-    share = unit / np.float32(max(1, ties))
-    column = Column(out, start, stride, share if ties < 3 else one)
-    while replies:
-        board, replies = play(grid, after, lowest(replies)), rest(replies)
-        _add_threats(grid, board, column, integer(_AFTER_REPLY))
-        _add_shape(grid, board, column)
-    for feature in range(_AFTER_REPLY, _OUTCOMES if ties >= 3 else 0):
-        out.flat[place_of(plain, feature)] *= share
+    if reply.cells:
+        _add_replies(grid, replies, move, after, reply.cells, scaled)
+    elif not reply.wins:
+        _add_pass(grid, board, scaled)
 
 
-@inlined
-def write_move(grid: Grid, p: Bitboard, move: Cells, features: int, out: np.ndarray, start: int, stride: int) -> None:
-    """Add a legal move's first `features` to zeros in `out`, from the flat index `start` on and `stride` apart."""
-    _write_outcomes(grid, p, move, out, start, stride)
-    if features > _OUTCOMES:
-        surroundings.write_surroundings(grid, p, move, out, start + _OUTCOMES * stride, stride)
+@routine
+def _write(grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, start: int, in_rows: bool) -> None:
+    """Add the first `features` of legal `moves` to zeros in `out`, from the flat index `start` on."""
+    replies = replies_in(grid, p, new_memo(Reply(moves, p)))
+    stride = 1 if in_rows else grid.cells
+    for row in range(count(moves)):
+        move = lowest(moves)
+        at = start + (row * features if in_rows else first_cell(move))
+        _write_outcomes(grid, replies, move, out, at, stride)
+        if features > _OUTCOMES:
+            surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
+        moves = rest(moves)
 
 
 @inlined
@@ -312,24 +301,29 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
 
 
 @inlined
-def _write_moves(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int) -> None:
-    start, moves = row * features * grid.cells, moves_of(grid, p)
+def write_rows(grid: Grid, p: Bitboard, moves: Cells, rows: np.ndarray, first: int) -> None:
+    """Add the features of legal `moves` to zeros, a row for each from `first` on."""
+    features = rows.shape[1]
+    _write(grid, p, moves, features, rows, first * features, np.bool_(True))
+
+
+@inlined
+def _write_planes(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int) -> None:
+    start = row * features * grid.cells
     for at in range(start, start + features * grid.cells):
         out.flat[np.uint64(at)] = 0
-    while moves:
-        write_move(grid, p, lowest(moves), features, out, start + first_cell(moves), grid.cells)
-        moves = rest(moves)
+    _write(grid, p, moves_of(grid, p), features, out, start, np.bool_(False))
 
 
 @inlined
 def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    _write_moves(grid, p, integer(_OUTCOMES), out, row)
+    _write_planes(grid, p, integer(_OUTCOMES), out, row)
 
 
 @inlined
 def write_features_v2(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
     """Its last plane is `observation="board"`, which has the illegal cells too."""
-    _write_moves(grid, p, integer(COUNT), out, row)
+    _write_planes(grid, p, integer(COUNT), out, row)
     start = (row * COUNT + BOARD) * grid.cells
     for cell in range(grid.cells):
         sign = 1 - 2 * has(p.theirs, cell)

@@ -202,14 +202,19 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
 
 
 @inlined
-def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
-    """The board after a legal move, given as a set of one cell, still from the mover's side."""
-    board = place(grid, p, move)
+def settled(grid: Grid, board: Bitboard) -> Bitboard:
+    """The board once everything has exploded that is going to."""
     full = exploding(grid, board)
     while unsettled(board, full):
         board = wave(grid, board, full)
         full = exploding(grid, board)
     return board
+
+
+@inlined
+def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
+    """The board after a legal move, given as a set of one cell, still from the mover's side."""
+    return settled(grid, place(grid, p, move))
 
 
 @inlined

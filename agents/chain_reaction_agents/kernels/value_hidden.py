@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env.kernels.cells import count, word_count
+from chain_reaction_env.kernels.chains import first_best_chain
 from chain_reaction_env.kernels.compiler import inlined, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid, loaded, orbs
 
 from .lanes import WIDTH, constant, get, positive_part, put, total
-from .threats import biggest_threat
 from .value_lookups import TALLIES, Tuples
 
 OUTPUT, OF_SUM, FIRST_COUNT = range(3)
@@ -38,10 +38,10 @@ class Hidden(NamedTuple):
 def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """Material; the mover's biggest threat and what would answer it; and the opponent's if the mover waits."""
     full = loaded(grid, p)
-    attack = biggest_threat(grid, p, full, p.mine, p.theirs)
+    attack = first_best_chain(grid, p, full, p.mine, p.theirs)
     spared, unspent = p.theirs & ~attack.hit, full & ~attack.exploding
-    answer = biggest_threat(grid, p, unspent, spared, p.mine | attack.hit)
-    danger = biggest_threat(grid, p, full, p.theirs, p.mine)
+    answer = first_best_chain(grid, p, unspent, spared, p.mine | attack.hit)
+    danger = first_best_chain(grid, p, full, p.theirs, p.mine)
     mine, theirs = orbs(p, p.mine), orbs(p, p.theirs)
     return (
         mine, theirs, mine + theirs, count(p.mine), count(p.theirs), count(full),

@@ -3,9 +3,9 @@
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.kernels.cells import count, first_cell, lowest, rest
-from chain_reaction_env.kernels.compiler import inlined, integer, kernel
-from chain_reaction_env.kernels.features import COUNTS, moves_of, write_move
+from chain_reaction_env.kernels.cells import count, first_cell, rest
+from chain_reaction_env.kernels.compiler import inlined, kernel
+from chain_reaction_env.kernels.features import COUNTS, moves_of, write_rows
 from chain_reaction_env.kernels.game import load
 from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.plumbing.checks import one_of, whole
@@ -98,13 +98,11 @@ def _forward(
         if (i + 1) % between_heartbeats == 0:
             heartbeat()
         p = load(bitboards[i])
-        left = moves = moves_of(grid, p)
+        moves = moves_of(grid, p)
         rows = (count(moves) + TILE - 1) // TILE * TILE
         for at in range(rows * features):
             inputs.flat[at] = 0
-        for row in range(count(moves)):
-            write_move(grid, p, lowest(left), features, inputs, row * features, integer(1))
-            left = rest(left)
+        write_rows(grid, p, moves, inputs, 0)
         _layer(inputs[:rows], first, hidden[0], True)
         for layer in range(len(later)):
             _layer(hidden[layer % 2][:rows], later[layer], hidden[1 - layer % 2], True)

@@ -47,7 +47,7 @@ class MoveNetwork(nn.Module):
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
         """For PPO: logits and action values, both (n, cells), of the moves that are `considered`."""
         games, cells = considered.nonzero()
-        rows = rows_of(positions, games, cells, COUNTS[self.observation])
+        rows = rows_of(positions, considered, COUNTS[self.observation])
         moves, *places = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
         logits, worth = self._by_cell(moves, tuple(places), considered.shape)
         return logits, worth.tanh()
