@@ -22,8 +22,10 @@ class agent:
     def __init__(self):
         self.table = np.random.default_rng({}).random(2**17)  # a megabyte, made anew for each pairing
     def select_move(self, state):
-        orbs = state.orbs.ravel()
-        return max(state.legal_moves(), key=lambda move: orbs[move] + self.table[move])
+        def worth(move):
+            lead = state.play(move).board.sum() * (1, -1)[state.player]
+            return lead + self.table[move]
+        return max(state.legal_moves(), key=worth)
 """
 gigabytes, finished = [], threading.Event()
 
@@ -48,5 +50,6 @@ with tempfile.TemporaryDirectory() as folder:
     finished.set()
 
 games = sum(len(match.games) for match in standings.matches)
-print(f"{games:,} games in {seconds:.0f} s, with {sum(standings.forfeits.values())} forfeits")
+moves = sum(len(game.moves) - game.opening for match in standings.matches for game in match.games)
+print(f"{games:,} games and {moves:,} moves in {seconds:.0f} s, with {sum(standings.forfeits.values())} forfeits")
 print(f"At most {max(gigabytes):.2f} GB. Every ten seconds: {' '.join(f'{each:.2f}' for each in gigabytes)}")
