@@ -123,4 +123,5 @@ ppo-features-classic: .venv/.train
 	@$(BIN)/python scripts/check_setup.py train
 	$(CPU_TORCH)
 	$(INSTALL) --editable ".[all]" --group $*
+	$(INSTALL) --no-deps gymnax
 	touch $@

@@ -10,7 +10,7 @@ from pgx.experimental import auto_reset
 from chain_reaction_env import IDS, Positions, Rules
 from chain_reaction_env.jax import make
 
-GAMES, CHUNK = 64, 4096
+GAMES, CHUNK = 160, 4096  # enough games for the longest chains to be played apart
 
 
 def fuzz_jax(rules, plies):

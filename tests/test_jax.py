@@ -54,7 +54,7 @@ def test_perft(vector):
 @pytest.mark.parametrize("rules", [*IDS.values(), Rules.classic(15, 10), Rules.paper(4, 8)], ids=str)
 @pytest.mark.slow
 def test_random_games_match_positions(rules):
-    assert fuzz_jax(rules, 30_000) > 20
+    assert fuzz_jax(rules, 70_000) > 20
 
 
 def test_it_passes_pgxs_own_checks(monkeypatch):
@@ -80,6 +80,28 @@ def test_the_move_limit_is_a_draw_unless_the_last_move_wins():
     drawn, won = after([0, 24, 0, 24], max_moves=4), after([0, 1, 0], max_moves=3)
     assert drawn.terminated and drawn.truncated and not drawn.rewards.any()
     assert won.terminated and not won.truncated and won.rewards.any()
+
+
+def test_plain_seeds_give_either_id_the_first_move():
+    firsts = jax.vmap(lambda seed: make().init(jax.random.key(seed)).current_player)(10 * jnp.arange(400))
+    assert 0.4 < firsts.mean() < 0.6
+
+
+def test_it_runs_under_strict_promotion_and_flax_can_save_a_state():
+    serialization = pytest.importorskip("flax.serialization")
+    env = make("ChainReactionClassic-9x6", start="balanced")
+    with jax.numpy_dtype_promotion("strict"):
+        jax.eval_shape(lambda key: env.step(env.init(key), 0), jax.random.key(0))
+    env = make()
+    restored = serialization.from_bytes(after([]), serialization.to_bytes(after([12])))
+    assert env.positions(restored)[0] == State.from_moves("5x5", [12])
+
+
+@pytest.mark.parametrize("kind", ["board", "features-v2"])
+def test_it_shows_the_other_kinds_of_observation(kind):
+    expected = State.from_moves("5x5", [0, 24, 0]).observation(kind=kind)
+    seen = after([0, 24, 0], observation=kind).observation
+    np.testing.assert_array_equal(seen, expected if kind == "board" else expected.transpose(1, 2, 0))
 
 
 def test_either_id_moves_first_and_each_can_observe():
@@ -122,7 +144,7 @@ def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself(request):
         ({"rows": 21}, "from 2 to 20"),
         ({"rows": 6, "start": "balanced"}, "no opening book"),
         ({"max_moves": 0}, "max_moves"),
-        ({"observation": "board"}, "argument of make.*not 'observation'"),
+        ({"opponent": "random"}, "argument of make.*not 'opponent'"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -4,7 +4,7 @@ import copy
 import functools
 import inspect
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import cloudpickle
@@ -28,7 +28,7 @@ from . import generators
 from .forfeits import ForfeitWatch
 from .opponents import Pool, line_up, spare_networks
 from .runner import GameRunner, as_starts
-from .shaping import Shaping
+from .shaping import GAMMA, shaping_for
 
 MAX_BYTES = 2**31  # of one step's observations
 _LEAST_BYTES_A_CELL = 28  # those of planes. Beside a smaller observation, the games themselves take most
@@ -36,7 +36,6 @@ _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handi
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
-_GAMMA = 0.99  # the default of Stable-Baselines3 and most others
 _RANDOM = BuiltIn("random")
 
 
@@ -63,7 +62,7 @@ class Batch(GameRunner):
         observation: str = "planes",
         shaping: str | None = None,
         shaping_scale: float = 1,
-        shaping_discount: float = _GAMMA,
+        shaping_discount: float = GAMMA,
         illegal_move: str = "forfeit",
         max_moves: int | None = None,
         max_episode_steps: int | None = None,
@@ -75,18 +74,14 @@ class Batch(GameRunner):
 
         With `restart_closed`, the step after an episode's last starts the next one.
         """
-        if unknown:
-            choices = ", ".join(sorted([*ARGUMENTS, "render_mode"], key=lambda name: name != "opponent"))
-            raise UnknownArgument(f"got an unexpected keyword argument {next(iter(unknown))!r}: choose from {choices}")
+        refuse_unknown(unknown, [*ARGUMENTS, "render_mode"])
         rules = Rules(variant, rows, cols, players)
         self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
         slots = 1 if games is None else _within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
         self.observation, self._first_opponent = self.interface.observation, opponent
-        self.shaping = None if shaping is None else Shaping(shaping, shaping_scale, shaping_discount)
-        if shaping is None and (shaping_scale != 1 or shaping_discount not in (1, _GAMMA)):
-            raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
+        self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = self._settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
         self._episodes = Episodes(
@@ -307,6 +302,12 @@ class Batch(GameRunner):
 
 # What every environment takes, with the defaults
 ARGUMENTS = inspect.getfullargspec(Batch.__init__).kwonlydefaults or {}
+
+
+def refuse_unknown(unknown: Iterable[str], known: Iterable[str]) -> None:
+    for name in unknown:
+        choices = ", ".join(sorted(known, key=lambda each: each != "opponent"))
+        raise UnknownArgument(f"got an unexpected keyword argument {name!r}: choose from {choices}")
 
 
 def fixed_argument(name: str) -> AttributeError:

@@ -6,6 +6,8 @@ from ..kernels import episodes as kernels
 from ..plumbing.checks import one_of, within
 from .runner import GameRunner
 
+GAMMA = 0.99  # the default of Stable-Baselines3 and most others
+
 
 class Shaping:
     """The potential is `scale` times the learner's lead in orbs or cells, over the number of cells."""
@@ -27,3 +29,12 @@ class Shaping:
         leads = np.empty(len(self._seats))
         kernels.leads(runner.rules.grid, runner.bitboards, runner.games, self._seats, self.by_cells, leads)
         return leads * (self.scale / runner.rules.cells)
+
+
+def shaping_for(by: str | None, scale: float, discount: float) -> Shaping | None:
+    """From an environment's three arguments."""
+    if by is not None:
+        return Shaping(by, scale, discount)
+    if scale != 1 or discount not in (1, GAMMA):
+        raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
+    return None

@@ -25,11 +25,22 @@ class CellSet:
 
     def flags(self, cells: int) -> jax.Array:
         """(cells,) bool."""
-        numbers = np.arange(cells, dtype=np.uint32)
-        words = self.words[0]
-        for index in range(1, len(self.words)):
-            words = jnp.where(numbers >= BITS * index, self.words[index], words)
-        return words >> jnp.asarray(numbers % BITS) & 1 == 1
+        word_of, bit_of = np.divmod(np.arange(cells, dtype=np.uint32), BITS)
+        found = [word & np.where(word_of == i, 1 << bit_of, 0).astype(np.uint32) for i, word in enumerate(self.words)]
+        return functools.reduce(operator.or_, found) != 0
+
+    def count(self) -> jax.Array:
+        """int32."""
+        return sum(map(jax.lax.population_count, self.words), start=jnp.uint32(0)).astype(jnp.int32)
+
+    def nth(self, n: jax.Array) -> jax.Array:
+        """The number of the cell that has `n` of these below it, found by halving."""
+        word, cell = self.words[0], jnp.int32(0)
+        for higher in self.words[1:]:
+            word, cell, n = _skip_if_short(word, higher, BITS, cell, n)
+        for width in 16, 8, 4, 2, 1:
+            word, cell, n = _skip_if_short(word & (2**width - 1), word >> width, width, cell, n)
+        return cell
 
     def kept_if(self, condition: Any) -> "CellSet":
         return CellSet(tuple(jnp.where(condition, word, 0) for word in self.words))
@@ -37,7 +48,7 @@ class CellSet:
     def rest(self) -> "CellSet":
         words, borrow = [], jnp.bool_(True)
         for word in self.words:
-            words.append(word & (word - borrow))
+            words.append(word & (word - borrow.astype(jnp.uint32)))
             borrow &= word == 0
         return CellSet(tuple(words))
 
@@ -69,3 +80,10 @@ class CellSet:
 
     def __ne__(self, other: Any) -> Any:
         return ~(self == other)
+
+
+def _skip_if_short(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
+    """Go on in the bits `high` if the `width` bits `low` have too few cells."""
+    held = jax.lax.population_count(low).astype(jnp.int32)
+    skips = held <= n
+    return jnp.where(skips, high, low), jnp.where(skips, cell + width, cell), jnp.where(skips, n - held, n)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..game.positions import Positions
 from ..game.rules import Rules
-from ..kernels.game import Bitboard
+from ..kernels.game import Bitboard, lost, swapped
 from .cells import BITS, CellSet
 
 SEAT, LAST_MOVE = -2, -1
@@ -24,6 +24,21 @@ def row_of(board: Bitboard, seat: jax.Array, last_move: jax.Array) -> jax.Array:
 def board_of(row: jax.Array) -> Bitboard:
     sets: list[Any] = [CellSet(tuple(words)) for words in row[:SEAT].reshape(len(Bitboard._fields), -1)]
     return Bitboard(*sets)
+
+
+def is_over(row: jax.Array) -> Any:
+    """Whether the mover has lost."""
+    return lost(board_of(row))
+
+
+def seat_to_move(row: jax.Array) -> jax.Array:
+    return row[SEAT].astype(jnp.int32)
+
+
+def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
+    """The same position, as if `seat` were to move."""
+    turned = row_of(swapped(board_of(row)), 1 - row[SEAT], row[LAST_MOVE])
+    return jnp.where(seat == seat_to_move(row), row, turned)
 
 
 def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:

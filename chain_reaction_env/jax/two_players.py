@@ -1,37 +1,30 @@
-"""The functions of `kernels/game.py` behind pgx's interface."""
+"""The game behind pgx's interface."""
 
 import dataclasses
-import functools
-import types
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pgx
 
 from ..game import render
-from ..game.book import Start, start_positions
-from ..game.positions import NO_MOVE, Positions
-from ..game.rules import Rules, rules_of_id
-from ..kernels import game
-from ..kernels.game import GRID_SETS, Bitboard
+from ..game.book import Start
+from ..game.positions import Positions
+from ..game.rules import Rules
 from ..plumbing.checks import one_of, whole
 from . import rows
-from .cells import CellSet
+from .chance import below, noise_of
+from .game import Game, rules_for
+from .states import STATIC, pytree
 
-# By 7 * critical mass + contents: nothing, 1 to 3 of the observer's orbs, or 1 to 3 of the opponent's
-_CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
 
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@pytree
 class State(pgx.State):
     """As in all of pgx, `current_player` is one of two ids, which `init` hands to the seats at random."""
 
     _row: jax.Array  # see `rows.py`
-    _rules: Rules = dataclasses.field(metadata={"static": True})
+    _rules: Rules = dataclasses.field(metadata=STATIC)
 
     @property
     def env_id(self) -> Any:
@@ -50,13 +43,13 @@ class ChainReaction(pgx.Env):
 
     version, num_players = "v0", 2
 
-    def __init__(self, rules: Rules, start: Start = "empty", max_moves: int | None = None) -> None:
-        rules.require_two_players("the game in JAX")
+    def __init__(
+        self, rules: Rules, start: Start = "empty", max_moves: int | None = None, observation: str = "planes"
+    ) -> None:
         self.rules = rules
         self.max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
-        self._starts = rows.from_positions(start_positions(rules, start))
-        sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
-        self._grid = types.SimpleNamespace(cols=rules.cols, **sets, **rules.traits._asdict())
+        self._game = Game(rules, start)
+        self._kind = self._game.interface(observation).observation
 
     @property
     def id(self) -> Any:
@@ -67,42 +60,33 @@ class ChainReaction(pgx.Env):
         return rows.to_positions(states._rules, states._row)
 
     def _init(self, key: jax.Array) -> State:
-        starts = jnp.asarray(self._starts)
-        row = starts[jax.random.bits(key, dtype=jnp.uint32) % len(starts) if len(starts) > 1 else 0]
+        start_noise, player_noise = noise_of(key, 2)
+        row = self._game.start(start_noise)
         return State(
-            # Splitting has made a key's own bits random. Hashing them again would cost a sixth of a step.
-            current_player=(jax.random.key_data(key)[-1] & 1).astype(jnp.int32),
-            observation=self._planes(rows.board_of(row)),
+            current_player=below(player_noise, 2),
+            observation=None,  # pgx fills it in
             rewards=jnp.zeros(2, jnp.float32),
             terminated=jnp.bool_(False),
             truncated=jnp.bool_(False),
-            legal_action_mask=self._flags(game.legal(self._grid, rows.board_of(row))),
+            legal_action_mask=self._game.mask(row),
             _step_count=jnp.int32(0),
             _row=row,
             _rules=self.rules,
         )
 
     def _step(self, state: Any, action: jax.Array, key: Any) -> State:
-        grid, board, action = self._grid, rows.board_of(state._row), jnp.asarray(action).astype(jnp.int32)
-        # The move is empty if it is illegal. Under `vmap` this runs for finished games too.
-        move = game.legal(grid, board).only(action).kept_if(~state.terminated)  # type: ignore[attr-defined]
-        played = move != game.nothing(move)
-        board = jax.lax.while_loop(
-            lambda board: played & game.unsettled(board, game.exploding(grid, board)),
-            lambda board: game.wave(grid, board, game.exploding(grid, board)),
-            game.place(grid, board, move),
-        )
-        # The same cells again, which lets XLA leave `mine` out of the loop
-        board = game.swapped(board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs))
-        reward = jnp.where(played, game.lost(board), -1)
+        cell = jnp.asarray(action).astype(jnp.int32)
+        played = self._game.is_legal(state._row, cell) & ~state.terminated
+        row = self._game.play(state._row, cell, played)
+        reward = jnp.where(played, rows.is_over(row).astype(jnp.float32), -1)
         out_of_moves = (state._step_count >= self.max_moves) & (reward == 0)
         return state.replace(
             current_player=1 - state.current_player,
-            rewards=jnp.where(jnp.arange(2) == state.current_player, reward, -reward).astype(jnp.float32),
+            rewards=jnp.where(jnp.arange(2, dtype=jnp.int32) == state.current_player, reward, -reward),
             terminated=(reward != 0) | out_of_moves,
             truncated=out_of_moves,
-            legal_action_mask=self._flags(game.legal(grid, board)),
-            _row=rows.row_of(board, 1 - state._row[rows.SEAT], jnp.where(played, action, NO_MOVE)),
+            legal_action_mask=self._game.mask(row),
+            _row=row,
         )
 
     def _step_with_illegal_action(self, state: State, loser: jax.Array) -> State:
@@ -110,27 +94,24 @@ class ChainReaction(pgx.Env):
         return state
 
     def _observe(self, state: Any, player_id: jax.Array) -> jax.Array:
-        board, own = rows.board_of(state._row), player_id == state.current_player
-        return self._planes(jax.tree.map(functools.partial(jnp.where, own), board, game.swapped(board)))
-
-    def _flags(self, cells: Any) -> jax.Array:
-        return cells.flags(self.rules.cells)
-
-    def _planes(self, board: Bitboard) -> jax.Array:
-        """Each cell's seven numbers are looked up, which is quicker than stacking planes."""
-        low, high, theirs = map(self._flags, (board.ones | board.fours, board.twos | board.fours, board.theirs))
-        index = jax.lax.optimization_barrier(low + 2 * high + 3 * theirs + 7 * self.rules.critical_mass.ravel())
-        planes = jnp.asarray(_CELL_PLANES).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return planes.reshape(self.rules.rows, self.rules.cols, 7)
+        row = state._row
+        if player_id is not state.current_player:
+            row = rows.seen_by(row, rows.seat_to_move(row) ^ state.current_player ^ player_id)
+        return self._game.observe(row, self._kind)
 
 
 def make(
-    env_id: str = "ChainReaction-5x5", *, start: Start = "empty", max_moves: int | None = None, **rules: Any
+    env_id: str = "ChainReaction-5x5",
+    *,
+    start: Start = "empty",
+    max_moves: int | None = None,
+    observation: str = "planes",
+    **rules: Any,
 ) -> ChainReaction:
     """A pgx environment. `variant`, `rows` and `cols` change the id's rules, as they do in `gym.make`."""
     for name in rules:
-        one_of("an argument of make", name, ("start", "max_moves", "variant", "rows", "cols", "players"))
-    return ChainReaction(dataclasses.replace(rules_of_id(env_id), **rules), start, max_moves)
+        one_of("an argument of make", name, ("start", "max_moves", "observation", "variant", "rows", "cols", "players"))
+    return ChainReaction(rules_for(env_id, **rules), start, max_moves, observation)
 
 
 def _id(rules: Rules) -> str:

@@ -281,7 +281,9 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
 
 
 @routine
-def _write(grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, start: int, in_rows: bool) -> None:
+def _write(
+    grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, start: int, in_rows: np.bool_
+) -> None:
     """Add the first `features` of legal `moves` to zeros in `out`, from the flat index `start` on."""
     replies = replies_in(grid, p, new_memo(Reply(moves, p)))
     stride = 1 if in_rows else grid.cells

@@ -1,0 +1,97 @@
+"""One learner's episodes in JAX, with the seats, rewards and endings of `gym.make`'s."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from ..episodes.shaping import Shaping
+from . import rows
+from .chance import below, noise_of
+from .game import Game
+from .opponents import Opponents
+from .states import Replaceable, pytree
+
+
+@pytree
+class EnvState(Replaceable):
+    row: jax.Array  # see `rows.py`
+    seat: jax.Array  # the learner's. If it plays both, the mover's
+    opponent: jax.Array  # an index into the pool
+    plies: jax.Array  # since the starting position
+    time: jax.Array  # the learner's steps
+
+
+class Outcome(NamedTuple):
+    reward: jax.Array
+    game_reward: jax.Array  # without shaping
+    terminated: jax.Array
+    illegal_move: jax.Array
+
+
+class Episodes(NamedTuple):
+    game: Game
+    opponents: Opponents | None  # None if the learner plays both sides
+    seat: int | None  # None for a random one
+    max_moves: int
+    replaces_illegal_moves: bool
+    shaping: Shaping | None
+
+    def begin(self, key: jax.Array, weights: Any, wanted: Any = True) -> EnvState:
+        """A new episode, in which the opponent has moved if it was to. Unless it is `wanted`, it may not have."""
+        start_noise, seat_noise, lot, *reply_noise = noise_of(key, 5)
+        row = self.game.start(start_noise)
+        zero = jnp.int32(0)
+        state = EnvState(row=row, seat=rows.seat_to_move(row), opponent=zero, plies=zero, time=zero)
+        if self.opponents is None:
+            return state
+        seat = below(seat_noise, 2) if self.seat is None else jnp.int32(self.seat)
+        state = state.replace(seat=seat, opponent=self.opponents.drawn(lot))
+        if (self.game.starts[:, rows.SEAT] == self.seat).all():  # the learner always begins
+            return state
+        return self._replied(state, reply_noise, weights, wanted)
+
+    def step(self, key: jax.Array, state: EnvState, action: Any, weights: Any) -> tuple[EnvState, Outcome]:
+        """The learner's move and the reply. If the opponent ended the game at its start, this only reports that."""
+        replacement_noise, *reply_noise = noise_of(key, 3)
+        cell = jnp.asarray(action).astype(jnp.int32)
+        moves = self.is_under_way(state)
+        is_illegal = moves & ~self.game.is_legal(state.row, cell)
+        forfeits = is_illegal & (not self.replaces_illegal_moves)
+        if self.replaces_illegal_moves:
+            cell = jnp.where(is_illegal, self.game.random_move(state.row, replacement_noise), cell)
+        after = self._played(state, cell, moves & ~forfeits)
+        if self.opponents is not None:
+            after = self._replied(after, reply_noise, weights, True)
+
+        is_over = rows.is_over(after.row)
+        has_lost = forfeits | (is_over & (rows.seat_to_move(after.row) == state.seat))
+        terminated = forfeits | is_over
+        game_reward = jnp.where(has_lost, -1, terminated.astype(jnp.float32))
+        reward = game_reward + self._bonus(state, after, terminated)
+        seat = rows.seat_to_move(after.row) if self.opponents is None else state.seat
+        return after.replace(seat=seat, time=state.time + 1), Outcome(reward, game_reward, terminated, is_illegal)
+
+    def is_under_way(self, state: EnvState) -> jax.Array:
+        return ~rows.is_over(state.row) & (state.plies < self.max_moves)
+
+    def _played(self, state: EnvState, cell: jax.Array, wanted: jax.Array) -> EnvState:
+        row = jnp.where(wanted, self.game.play(state.row, cell, wanted), state.row)
+        return state.replace(row=row, plies=state.plies + wanted.astype(jnp.int32))
+
+    def _replied(self, state: EnvState, noise: list[jax.Array], weights: Any, wanted: Any) -> EnvState:
+        assert self.opponents
+        replies = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
+        cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), replies, weights)
+        return self._played(state, cell, replies)
+
+    def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
+        """As `Shaping.bonus`."""
+        if not (shaping := self.shaping):
+            return 0
+
+        def potential(state: EnvState) -> jax.Array:
+            lead = self.game.lead(rows.seen_by(state.row, before.seat), shaping.by_cells)
+            return lead.astype(jnp.float32) * (shaping.scale / self.game.rules.cells)
+
+        return shaping.discount * jnp.where(terminated, 0, potential(after)) - potential(before)

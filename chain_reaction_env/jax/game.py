@@ -1,0 +1,110 @@
+"""The functions of `kernels/game.py` on one position in JAX, as a row of `rows.py`. Both environments use them."""
+
+import dataclasses
+import types
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..game.book import Start, start_positions
+from ..game.interface import Interface
+from ..game.observations import kind_name
+from ..game.positions import NO_MOVE
+from ..game.rules import Rules, rules_of_id
+from ..kernels import game
+from ..kernels.game import GRID_SETS, Bitboard
+from . import host, rows
+from .cascades import settler
+from .cells import CellSet
+from .chance import below
+
+# By 7 * critical mass + contents: nothing, 1 to 3 of the observer's orbs, or 1 to 3 of the opponent's
+_CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
+
+
+def rules_for(env_id: str, **changes: int | str | None) -> Rules:
+    """An id's rules, with those of the `changes` that are not None."""
+    given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
+    return dataclasses.replace(rules_of_id(env_id), **given)
+
+
+class Game:
+    def __init__(self, rules: Rules, start: Start) -> None:
+        rules.require_two_players("the game in JAX")
+        self.rules = rules
+        self.starts = rows.from_positions(start_positions(rules, start))
+        sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
+        self._grid = types.SimpleNamespace(cols=rules.cols, **sets, **rules.traits._asdict())
+        self._settled = settler(self._grid)
+
+    def start(self, noise: jax.Array) -> jax.Array:
+        starts = jnp.asarray(self.starts)
+        return starts[below(noise, len(starts))] if len(starts) > 1 else starts[0]
+
+    def mask(self, row: jax.Array) -> jax.Array:
+        """(cells,) bool, in a game that is not over."""
+        return self._legal(row).flags(self.rules.cells)
+
+    def is_legal(self, row: jax.Array, cell: jax.Array) -> Any:
+        move = self._legal(row).only(cell)
+        return move != game.nothing(move)
+
+    def random_move(self, row: jax.Array, noise: jax.Array) -> jax.Array:
+        legal = self._legal(row)
+        return legal.nth(below(noise, jnp.maximum(legal.count(), 1)))
+
+    def play(self, row: jax.Array, cell: jax.Array, wanted: Any) -> jax.Array:
+        """The row after a move that is legal, if it is `wanted`. Otherwise the turn passes with no move.
+
+        Under `vmap` everything runs for every game, so `wanted` spares the batch from waiting for useless chains.
+        """
+        move = self._grid.all.only(cell).kept_if(wanted)
+        board = self._settled(game.place(self._grid, rows.board_of(row), move))
+        # The same cells again, which lets XLA leave `mine` out of the loop
+        board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
+        return rows.row_of(game.swapped(board), 1 - row[rows.SEAT], jnp.where(wanted, cell, NO_MOVE))
+
+    def lead(self, row: jax.Array, by_cells: bool) -> jax.Array:
+        """The mover's, in cells or in orbs."""
+        board: Any = rows.board_of(row)
+
+        def amount(cells: CellSet) -> jax.Array:
+            if by_cells:
+                return cells.count()
+            return (board.ones & cells).count() + 2 * (board.twos & cells).count() + 4 * (board.fours & cells).count()
+
+        return amount(board.mine) - amount(board.theirs)
+
+    def interface(self, observation: str) -> Interface:
+        return Interface(self.rules, kind_name(observation, self.rules))
+
+    def observe(self, row: jax.Array, kind: str, wanted: Any = True) -> jax.Array:
+        """What the mover is shown, with any planes last. One that is not `wanted` may be anything."""
+        if kind == "planes":
+            return self._planes(rows.board_of(row))
+        if kind == "board":
+            return self._signed_counts(rows.board_of(row))
+        return host.observation(self.interface(kind), row, wanted)
+
+    def _legal(self, row: jax.Array) -> Any:
+        return game.legal(self._grid, rows.board_of(row))
+
+    def _contents(self, board: Any) -> tuple[jax.Array, jax.Array]:
+        """Each cell's orbs, up to 3, and 1 where they are the opponent's."""
+        sets = board.ones | board.fours, board.twos | board.fours, board.theirs
+        low, high, theirs = (cells.flags(self.rules.cells).astype(jnp.int32) for cells in sets)
+        return low + 2 * high, theirs
+
+    def _signed_counts(self, board: Bitboard) -> jax.Array:
+        orbs, theirs = self._contents(board)
+        return (orbs * (1 - 2 * theirs)).astype(jnp.int8).reshape(self.rules.rows, self.rules.cols)
+
+    def _planes(self, board: Bitboard) -> jax.Array:
+        """Each cell's seven numbers are looked up, which is quicker than stacking planes."""
+        orbs, theirs = self._contents(board)
+        masses = self.rules.critical_mass.ravel().astype(np.int32)
+        index = (orbs + 3 * theirs + 7 * masses).astype(jnp.uint8)
+        planes = jnp.asarray(_CELL_PLANES).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return planes.reshape(self.rules.rows, self.rules.cols, 7)

@@ -1,0 +1,77 @@
+"""What JAX gets from the compiled kernels, by one callback for a whole batch: features, and agents' moves."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..agents.base import BatchAgent, Turns, illegal_move_error
+from ..episodes.runner import think
+from ..game.interface import Interface
+from ..game.positions import Positions
+from ..game.rules import Rules
+from . import rows
+
+
+def observation(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
+    """What the mover is shown, with the planes last. Zeros unless it is `wanted`."""
+
+    def observe(positions: Positions) -> np.ndarray:
+        return positions.observations(interface.observation)
+
+    result = jax.ShapeDtypeStruct(interface.shape, interface.dtype)
+    return _called(observe, result, interface.rules, row, wanted).transpose(1, 2, 0)
+
+
+class HostAgent:
+    """Any agent without memory."""
+
+    def __init__(self, agent: BatchAgent, interface: Interface, threads: int) -> None:
+        if agent.has_memory:
+            raise ValueError(
+                f"agent {agent.name!r} has memory, which a pure function cannot keep from move to move: "
+                "pass an opponent without it, or use gym.make_vec"
+            )
+        self._agent, self._interface, self._threads = agent, interface, threads
+        self._lock = threading.Lock()  # XLA may run several callbacks at once
+
+    def move(self, row: jax.Array, noise: jax.Array, wanted: Any) -> jax.Array:
+        """0 unless it is `wanted`. `noise` is two uint32."""
+        return _called(self._select, jax.ShapeDtypeStruct((), np.int32), self._interface.rules, row, wanted, noise)
+
+    def _select(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        turns = Turns.apart(positions, noise.view(np.uint64)[:, 0])
+        turns = turns._replace(observation=self._interface.observation)
+        with self._lock:
+            cells, _ = think(self._agent.with_slots(len(positions)), turns, self._threads)
+        for index in np.flatnonzero(~positions.accepts(cells)).tolist():
+            raise illegal_move_error(self._agent, positions[index], int(cells[index]))
+        return cells.astype(np.int32)
+
+
+def _called(
+    function: Callable[..., np.ndarray],
+    result: jax.ShapeDtypeStruct,
+    rules: Rules,
+    row: jax.Array,
+    wanted: Any,
+    *more: Any,
+) -> jax.Array:
+    """`function(positions, *more)` for the games that are `wanted`, whatever `vmap`s this is called under."""
+
+    def on_host(all_rows: Any, all_wanted: Any, *columns: Any) -> np.ndarray:
+        chosen = np.asarray(all_wanted)
+        shape = (*chosen.shape, *result.shape)
+        if not chosen.any():
+            return np.zeros(shape, result.dtype)
+        positions = rows.to_positions(rules, np.asarray(all_rows)[chosen])
+        answers = function(positions, *(np.asarray(column)[chosen] for column in columns))
+        if chosen.all():
+            return answers.reshape(shape)
+        out = np.zeros(shape, result.dtype)
+        out[chosen] = answers
+        return out
+
+    return jax.pure_callback(on_host, result, row, wanted, *more, vmap_method="broadcast_all")

@@ -1,0 +1,100 @@
+"""Whom a learner plays in JAX: `random` and JAX networks on the device, and every other agent on the host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..agents.base import RandomAgent
+from ..agents.sampling import valid_temperature
+from ..agents.specs import prepare
+from ..episodes.opponents import members_of
+from ..game.interface import Interface
+from ..game.observations import kind_name
+from .game import Game
+from .host import HostAgent
+
+# From a row, two random uint32, whether the move is wanted, and the weights of `JaxOpponent`s
+Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
+
+
+@dataclass(frozen=True, eq=False)
+class JaxOpponent:
+    """Plays the legal move that a JAX network scores highest or, at a `temperature` above 0, samples their softmax.
+
+    network: takes weights and one observation, with the planes last. It gives a score for each cell, alone or first
+        in a tuple.
+    weights: the first value of `params.opponent_weights`, which may then change without compiling again.
+    observation: the kind that it takes. With None it sees what the learner sees.
+    """
+
+    network: Callable[[Any, jax.Array], Any]
+    weights: Any = None
+    temperature: float = 0
+    observation: str | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.network):
+            raise ValueError(f"network must be a function of weights and an observation, not {self.network!r:.80}")
+        valid_temperature(self.temperature)
+
+    def move(self, game: Game, kind: str, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
+        output = self.network(weights, game.observe(row, kind, wanted))
+        scores = jnp.ravel(output[0] if isinstance(output, tuple) else output).astype(jnp.float32)
+        if len(scores) != game.rules.cells:
+            raise ValueError(
+                f"a JaxOpponent's network must give a score for each of the {game.rules.cells} cells, and gave "
+                f"{len(scores)}: return the logits of one observation, alone or first in a tuple"
+            )
+        if self.temperature:
+            key = jax.random.wrap_key_data(noise, impl="threefry2x32")
+            scores = scores / self.temperature + jax.random.gumbel(key, scores.shape, jnp.float32)
+        # Any score of a legal move, even -inf or NaN, then beats that of an illegal one.
+        scores = jnp.where(game.mask(row), jnp.nan_to_num(scores), -jnp.inf)
+        return scores.argmax().astype(jnp.int32)
+
+
+class Opponents:
+    """One value of `opponent`: an agent, a list of agents, or a mapping of agents to weights."""
+
+    def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
+        members, weights = members_of(given)
+        self._movers = [_mover(member, game, interface, threads) for member in members]
+        shares = np.cumsum(weights)
+        self._limits = (shares[:-1] / shares[-1]).astype(np.float32)
+        self._is_pool = members[0] is not given
+        own = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
+        self.weights = own if self._is_pool else own[0]
+
+    def drawn(self, noise: jax.Array) -> jax.Array:
+        """The index of an episode's opponent."""
+        lot = (noise >> 8).astype(jnp.float32) / 2**24
+        return jnp.count_nonzero(self._limits <= lot).astype(jnp.int32)
+
+    def move(self, index: jax.Array, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
+        if not self._is_pool:
+            return self._movers[0](row, noise, wanted, weights)
+        cell = jnp.int32(0)
+        for member, (mover, own) in enumerate(zip(self._movers, weights, strict=True)):
+            is_asked = wanted & (index == member)
+            cell = jnp.where(is_asked, mover(row, noise, is_asked, own), cell)
+        return cell
+
+
+def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover:
+    if isinstance(member, JaxOpponent):
+        kind = kind_name(member.observation or interface.observation, game.rules)
+        return lambda row, noise, wanted, weights: member.move(game, kind, row, noise, wanted, weights)
+    if isinstance(member, jax.stages.Wrapped):
+        raise ValueError(
+            "a JAX function cannot be called from the host: pass JaxOpponent(network, weights), "
+            "whose network(weights, observation) gives a score for each cell"
+        )
+    agent = prepare(member, game.rules)
+    if type(agent) is RandomAgent:
+        return lambda row, noise, wanted, weights: game.random_move(row, noise[0])
+    on_host = HostAgent(agent, interface, threads)
+    return lambda row, noise, wanted, weights: on_host.move(row, noise, wanted)

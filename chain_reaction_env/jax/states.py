@@ -1,0 +1,45 @@
+"""The decorator of the environments' states and parameters."""
+
+import dataclasses
+import importlib.util
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+
+Class = TypeVar("Class", bound=type)
+STATIC = {"static": True}  # the metadata of a field that is no array
+
+
+@dataclass_transform(field_specifiers=(dataclasses.field,))
+def pytree(kind: Class) -> Class:
+    """A frozen dataclass that JAX can trace, and that flax can save where it is installed.
+
+    `flax.struct.dataclass` would need flax, and is slower to pass to a compiled function.
+    """
+    dataclasses.dataclass(frozen=True)(kind)
+    jax.tree_util.register_dataclass(kind)
+    if importlib.util.find_spec("flax"):
+        _register_with_flax(kind)
+    return kind
+
+
+class Replaceable:
+    def replace(self, **changes: Any) -> Any:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+
+def _register_with_flax(kind: Any) -> None:
+    from flax import serialization
+
+    names = [field.name for field in dataclasses.fields(kind) if field.metadata != STATIC]
+
+    def arrays(state: Any) -> dict[str, Any]:
+        return {name: getattr(state, name) for name in names}
+
+    def to_dict(state: Any) -> dict[str, Any]:
+        return serialization.to_state_dict(arrays(state))
+
+    def from_dict(state: Any, saved: dict[str, Any]) -> Any:
+        return dataclasses.replace(state, **serialization.from_state_dict(arrays(state), saved))
+
+    serialization.register_serialization_state(kind, to_dict, from_dict)
