@@ -4,8 +4,10 @@ import dataclasses
 
 import gymnasium
 
-from .agents.base import Agent, AgentError, AnyAgent, BatchAgent
+from .agents.base import BatchAgent
+from .agents.errors import AgentError
 from .agents.policy import PolicyAgent
+from .agents.protocols import Agent, AnyAgent
 from .agents.specs import make_agent
 from .game.book import Book
 from .game.observations import feature_names

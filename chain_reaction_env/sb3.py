@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .agents.base import Opponent
+from .agents.protocols import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.masks import MaskRows

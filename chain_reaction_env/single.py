@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from .agents.base import Opponent
+from .agents.protocols import Opponent
 from .episodes import display
 from .episodes.batch import ARGUMENTS, Batch, fixed_argument
 from .episodes.env_spec import Spec

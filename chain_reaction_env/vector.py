@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from .agents.base import Opponent
+from .agents.protocols import Opponent
 from .episodes import display
 from .episodes.batch import Batch
 from .episodes.sub_environments import SubEnvironments, columns

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.arena.exposure import share_met
+from chain_reaction_agents.arena.matches.exposure import share_met
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from chain_reaction_agents.arena.exposure import GAMES, share_met
+from chain_reaction_agents.arena.matches.exposure import GAMES, share_met
 from chain_reaction_env import Book, Rules, make_agent
 
 book = Book.shipped(Rules.paper())

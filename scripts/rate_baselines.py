@@ -6,7 +6,7 @@ Given specs, it plays only their rows. rate_on_each_id.py has the other rules.
 import sys
 
 from chain_reaction_agents import blunders, evaluate, exploit
-from chain_reaction_agents.arena.ladder import ladder
+from chain_reaction_agents.arena.ratings.ladder import ladder
 from chain_reaction_agents.players.learned import DATA
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_agents.reporting.tables import Table, duration

@@ -9,12 +9,12 @@ import json
 import sys
 from pathlib import Path
 
-from chain_reaction_agents.arena import ratings
-from chain_reaction_agents.arena.entrants import Entrant
-from chain_reaction_agents.arena.ladder import LADDER, ladder, ladder_file, rungs
-from chain_reaction_agents.arena.placement import find_level
-from chain_reaction_agents.arena.schedule import Conditions
-from chain_reaction_agents.arena.tournament import play_pairings
+from chain_reaction_agents.arena.matches.schedule import Conditions
+from chain_reaction_agents.arena.matches.tournament import play_pairings
+from chain_reaction_agents.arena.ratings import elo_model
+from chain_reaction_agents.arena.ratings.ladder import LADDER, ladder, ladder_file, rungs
+from chain_reaction_agents.arena.referee.entrants import Entrant
+from chain_reaction_agents.arena.studies.placement import find_level
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Rules
@@ -26,7 +26,7 @@ OTHERS = ["minimax:heuristic=orb", "ppo-features", "value:depth=1", "value:depth
 ON_5X5 = ["value:depth=5", "alphazero", "alphazero:simulations=0", "klent", "policy", "ppo", "search", "mcts"]
 
 
-def rate(rules: Rules) -> dict[str, ratings.Rating]:
+def rate(rules: Rules) -> dict[str, elo_model.Rating]:
     entrants = {spec: Entrant.of(spec) for spec in [*rungs(rules), *OTHERS, *ON_5X5 * (rules == Rules.paper())]}
     conditions, quick = Conditions.of([], rules, None, 0), rungs(rules, 6 if rules == Rules.paper() else 3)
     known = {spec: rating for spec, rating in ladder(rules).items() if spec in rungs(rules)}
@@ -41,7 +41,7 @@ def rate(rules: Rules) -> dict[str, ratings.Rating]:
     pairs = {(a, b) for i, a in enumerate(order) for b in order[i + 1 : i + 1 + NEIGHBOURS]}
     pairs |= set(itertools.pairwise(spec for spec in order if spec in rungs(rules)))
     played = {(a, b): scores(a, b, QUICK_GAMES if a in quick and b in quick else GAMES) for a, b in sorted(pairs)}
-    return ratings.fit(played, {"minimax": 0})
+    return elo_model.fit(played, {"minimax": 0})
 
 
 for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():

@@ -10,7 +10,7 @@ from helpers import first_legal, python, random_moves, seeds, variants
 from hypothesis import given
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.arena.ladder import ladder
+from chain_reaction_agents.arena.ratings.ladder import ladder
 from chain_reaction_agents.players.learned import DATA
 from chain_reaction_agents.players.value import ShippedValue
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors

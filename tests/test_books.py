@@ -7,7 +7,7 @@ import pytest
 from helpers import ID, SAMPLES
 
 from chain_reaction_agents import evaluate, make_book, round_robin
-from chain_reaction_agents.arena.exposure import share_met
+from chain_reaction_agents.arena.matches.exposure import share_met
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS
 from chain_reaction_env import IDS, Book, Rules, make_agent

@@ -13,7 +13,7 @@ from helpers import FEW, SAMPLES, python
 from PIL import Image
 
 from chain_reaction_agents import LearningCurve, evaluate, plot_runs, train
-from chain_reaction_agents.arena.ladder import ladder
+from chain_reaction_agents.arena.ratings.ladder import ladder
 from chain_reaction_agents.learning import learning_curve
 from chain_reaction_agents.learning.curves import bands
 from chain_reaction_agents.learning.run import Run

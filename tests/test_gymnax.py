@@ -185,7 +185,7 @@ print(env.reset(jax.random.key(0), params)[0].shape == env.observation_space(par
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True", "25"]
 
 
-class Remembering:
+class AgentWithReset:
     def reset(self):
         pass
 
@@ -196,7 +196,7 @@ class Remembering:
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"opponent": Remembering()}, "has memory"),
+        ({"opponent": AgentWithReset()}, "has memory"),
         ({"opponent": jax.jit(lambda seen, mask: mask.argmax())}, "pass JaxOpponent"),
         ({"opponent": JaxOpponent(lambda weights, seen: 3), "seat": 1}, "each of the 25 cells"),
         ({"illegal_move": "raise"}, "JAX cannot raise"),

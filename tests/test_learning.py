@@ -14,7 +14,7 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from chain_reaction_agents import evaluate, train
-from chain_reaction_agents.arena import placement
+from chain_reaction_agents.arena.studies import placement
 from chain_reaction_agents.learning import monitor
 from chain_reaction_agents.learning.callback import MatchCallback
 from chain_reaction_agents.learning.experience import Actor

@@ -11,9 +11,10 @@ from reference import Game as Plain
 from scipy import optimize, stats
 
 from chain_reaction_agents import Game, MatchError, MatchResult, evaluate, make_book, place, read_games, round_robin
-from chain_reaction_agents.arena import placement, ratings, statistics
-from chain_reaction_agents.arena.ladder import ladder, rungs
-from chain_reaction_agents.arena.placement import find_level, rated_rungs
+from chain_reaction_agents.arena.ratings import elo_model, statistics
+from chain_reaction_agents.arena.ratings.ladder import ladder, rungs
+from chain_reaction_agents.arena.studies import placement
+from chain_reaction_agents.arena.studies.placement import find_level, rated_rungs
 from chain_reaction_env import IDS, Book, Rules, State
 
 
@@ -95,7 +96,7 @@ def test_ratings_agree_with_a_general_optimiser_and_cover_the_truth():
         chances = {(x, y): 1 / (1 + 10 ** ((elo[y] - elo[x]) / 400)) for x, y in pairs}
         return -sum((s * math.log(chances[p]) + (1 - s) * math.log(1 - chances[p])).sum() for p, s in scores.items())
 
-    fitted = ratings.fit(scores, {"a": 0})
+    fitted = elo_model.fit(scores, {"a": 0})
     assert [fitted[name].elo for name in "bc"] == pytest.approx(optimize.minimize(misfit, [0, 0]).x, abs=0.5)
     assert all(fitted[name].low <= elo <= fitted[name].high < fitted[name].low + 30 for name, elo in truth.items())
 
@@ -104,7 +105,7 @@ def test_rating_intervals_cover_the_truth_when_openings_suit_an_agent_against_ev
     rng, rivals, covered = np.random.default_rng(0), dict.fromkeys("abcdef", 0.0), 0
     for _ in range(150):
         suits = rng.choice([0.1, 0.9], 100)
-        rating = ratings.fit({("new", rival): rng.binomial(2, suits) / 2 for rival in rivals}, rivals)["new"]
+        rating = elo_model.fit({("new", rival): rng.binomial(2, suits) / 2 for rival in rivals}, rivals)["new"]
         covered += rating.low <= 0 <= rating.high
     assert covered >= 0.9 * 150  # treating the pairings as independent covers 60%
 
@@ -280,7 +281,7 @@ def test_a_one_sided_report_names_a_closer_opponent():
 @pytest.mark.parametrize("openings", [2, 5, 10])
 def test_equals_are_rarely_told_apart_even_by_a_few_games(openings):
     rng, pairs = np.random.default_rng(0), list(itertools.combinations("abcd", 2))
-    found = [ratings.ranks({pair: rng.binomial(2, 0.5, openings) / 2 for pair in pairs}) for _ in range(80)]
+    found = [elo_model.ranks({pair: rng.binomial(2, 0.5, openings) / 2 for pair in pairs}) for _ in range(80)]
     assert np.mean([each == (1, 4) for ranks in found for each in ranks.values()]) >= 0.93
 
 
@@ -292,7 +293,7 @@ def test_ranks_cover_the_true_rank(gap):
             (a, b): rng.binomial(2, 1 / (1 + 10 ** ((i - j) * gap / 400)), 50) / 2
             for (i, a), (j, b) in itertools.combinations(enumerate(names), 2)
         }
-        found = ratings.ranks(scores)
+        found = elo_model.ranks(scores)
         covered += [found[name][0] <= rank <= found[name][1] for rank, name in enumerate(names, 1)]
         widths += [worst - best for best, worst in found.values()]
     assert np.mean(covered) >= 0.93 and (gap < 60 or np.mean(widths) < 1.5)

@@ -13,7 +13,7 @@ import pytest
 from helpers import COMMAND, SIGKILL, first_legal, posix_only
 
 from chain_reaction_agents import MatchError, evaluate, read_games, round_robin
-from chain_reaction_agents.arena import clock, isolated
+from chain_reaction_agents.arena.referee import clock, isolated
 from chain_reaction_env import AgentError, BatchAgent, Rules
 from chain_reaction_env.plumbing import clock as clocks
 

@@ -10,7 +10,7 @@ from entries import cup, entry
 from helpers import python
 
 from chain_reaction_agents import read_games
-from chain_reaction_agents.arena import fingerprints
+from chain_reaction_agents.arena.referee import fingerprints
 from chain_reaction_env import PolicyAgent
 from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import source_of

@@ -7,16 +7,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .arena.blunders import blunders
-    from .arena.datasets import dataset
-    from .arena.exploit import exploit
-    from .arena.match import evaluate
-    from .arena.openings import make_book
-    from .arena.placement import place
+    from .arena.matches.match import evaluate
+    from .arena.matches.openings import make_book
+    from .arena.matches.result import MatchResult
+    from .arena.matches.schedule import MatchError
+    from .arena.matches.tournament import round_robin
     from .arena.records import Game, read_games
-    from .arena.result import MatchResult
-    from .arena.schedule import MatchError
-    from .arena.tournament import round_robin
+    from .arena.studies.blunders import blunders
+    from .arena.studies.datasets import dataset
+    from .arena.studies.exploit import exploit
+    from .arena.studies.placement import place
     from .learning.curves import plot_runs
     from .learning.learning_curve import LearningCurve
     from .learning.run import train
@@ -27,17 +27,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "Game": "arena.records",
     "LearningCurve": "learning.learning_curve",
-    "MatchError": "arena.schedule",
-    "MatchResult": "arena.result",
+    "MatchError": "arena.matches.schedule",
+    "MatchResult": "arena.matches.result",
     "Proof": "solving.proof",
-    "blunders": "arena.blunders",
-    "dataset": "arena.datasets",
-    "evaluate": "arena.match",
-    "exploit": "arena.exploit",
-    "make_book": "arena.openings",
-    "place": "arena.placement",
+    "blunders": "arena.studies.blunders",
+    "dataset": "arena.studies.datasets",
+    "evaluate": "arena.matches.match",
+    "exploit": "arena.studies.exploit",
+    "make_book": "arena.matches.openings",
+    "place": "arena.studies.placement",
     "read_games": "arena.records",
-    "round_robin": "arena.tournament",
+    "round_robin": "arena.matches.tournament",
     "solve": "solving.solver",
     "plot_runs": "learning.curves",
     "train": "learning.run",

@@ -1,5 +1,5 @@
 """What the environments know about agents: the protocols, adapters to the batched one, and specs."""
 
-from .base import RandomAgent
+from .random_agent import RandomAgent
 
 __all__ = ["RandomAgent"]

@@ -15,26 +15,17 @@ import numpy as np
 from ..game.rules import Rules, RulesLike
 from ..game.state import State
 from ..plumbing.checks import one_of
-from .base import (
-    SMALL_BATCH,
-    Agent,
-    AgentError,
-    BatchAgent,
-    Declared,
-    GameAware,
-    Slots,
-    Turns,
-    UnfitAgent,
-    ask,
-    illegal_move_error,
-    name_of,
-)
+from .base import SMALL_BATCH, BatchAgent, Turns, ask
+from .declaring import DeclaringAgent
+from .errors import AgentError, UnfitAgent, illegal_move_error
 from .models import ModelAgent, is_model
 from .modules import TorchFunction, copy_of, module_of, playing, reset_memory, unwrapped
+from .per_game import NewGames, PerGameAgent
 from .policy import PolicyAgent
+from .protocols import Agent, name_of
 
 
-class OneByOne(Declared):
+class OneByOne(DeclaringAgent):
     """An object with `select_move`, or a function of the observation and the mask, asked a position at a time."""
 
     games_at_once = SMALL_BATCH
@@ -66,7 +57,7 @@ class OneByOne(Declared):
             else:
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
-            failure = AgentError.raised(self, error, f"in {state!r}")
+            failure = AgentError.raised(self.name, error, f"in {state!r}")
             if self._has_moved or self._takes_states or module_of(self.player) is None:
                 raise failure from error
             raise UnfitAgent(
@@ -84,7 +75,7 @@ class OneByOne(Declared):
         first = answer[0] if isinstance(answer, tuple) and answer else answer
         shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
         if self._has_moved or np.prod(shape) != state.rules.cells:
-            return illegal_move_error(self, state, answer)
+            return illegal_move_error(self.name, state, answer)
         return UnfitAgent(
             f"agent {self.name!r} returned an array of shape {shape}, and must return one move, an integer. To play "
             "by logits, write forward(observations) for a batch and pass PolicyAgent(forward), which masks for you",
@@ -92,7 +83,7 @@ class OneByOne(Declared):
         )
 
 
-class Remembering(GameAware):
+class AgentWithReset(PerGameAgent):
     """An agent with `reset()`. Each game is followed by one object, from its first turn to its last.
 
     A runner of one game uses the caller's own object, unless another is using it. All others get copies.
@@ -101,17 +92,17 @@ class Remembering(GameAware):
 
     games_at_once = 1
     has_memory = one_by_one = True
-    _borrowers: ClassVar[weakref.WeakValueDictionary[int, "Remembering"]] = weakref.WeakValueDictionary()
+    _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
         """`adapter` asks `player` for its moves."""
         self.player, self._adapter, self.name = player, adapter, adapter.name
         self._is_network = module_of(player) is player
-        self._slots, self._alone = Slots(slots), slots == 1 and not self._is_network
+        self._slots, self._alone = NewGames(slots), slots == 1 and not self._is_network
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
-        twin = Remembering(self.player, self._adapter, slots)
+        twin = AgentWithReset(self.player, self._adapter, slots)
         twin.name = self.name
         return twin
 
@@ -230,5 +221,5 @@ def _of_module(
 
 
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
-    remembers = callable(getattr(unwrapped(player), "reset", None)) and not isinstance(player, GameAware)
-    return Remembering(player, adapter) if remembers else adapter
+    remembers = callable(getattr(unwrapped(player), "reset", None)) and not isinstance(player, PerGameAgent)
+    return AgentWithReset(player, adapter) if remembers else adapter

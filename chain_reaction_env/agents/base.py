@@ -1,63 +1,20 @@
-"""The agent protocols, and asking an agent safely."""
+"""Agents that answer in batches, and asking one safely."""
 
 import copy
 import functools
-import os
 import random
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..game.observations import kind_name
 from ..game.positions import NO_MOVE, Positions
-from ..game.rules import Rules, RulesLike, as_rules
+from ..game.rules import Rules
 from ..game.state import State
-from ..kernels import moves
 from ..plumbing import forks
-from .modules import unwrapped
+from .errors import AgentError
 
 LARGE_BATCH, SMALL_BATCH = 512, 100
-
-
-@runtime_checkable
-class Agent(Protocol):
-    """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
-
-    def select_move(self, state: State) -> int:
-        """A legal move, `row * cols + col`, for an unfinished game."""
-
-
-class Model(Protocol):
-    """A model of Stable-Baselines3."""
-
-    observation_space: Any
-
-    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
-
-
-# A spec, a path, an agent, a model, a `torch.nn.Module` or a function (observation, mask) -> action
-AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[..., Any]
-# One agent, a pool, a pool with weights, or None for the caller to play every seat
-Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
-
-
-class AgentError(RuntimeError):
-    """An agent failed. `cause` is "crash", "exit", "memory" or "illegal move", or under a referee "time" or "start"."""
-
-    def __init__(self, message: str, cause: str = "crash") -> None:
-        super().__init__(message)
-        self.cause = cause
-
-    @classmethod
-    def raised(cls, agent: "BatchAgent", error: BaseException, where: str) -> "AgentError":
-        """For an exception in the agent's own code."""
-        cause = "exit" if isinstance(error, SystemExit) else "memory" if isinstance(error, MemoryError) else "crash"
-        return cls(f"agent {agent.name!r} raised {error!r} {where}", cause)
-
-
-class UnfitAgent(AgentError, ValueError):
-    """An agent's answers have the wrong form, so no game with it could mean anything."""
 
 
 class Turns(NamedTuple):
@@ -173,92 +130,11 @@ class CompiledAgent(BatchAgent):
     games_at_once = SMALL_BATCH
 
 
-class _Unstated(str):
-    """A default, which can be told from the same text given by a user."""
-
-
-UNSTATED = _Unstated("planes")
-
-
-class Declared(BatchAgent):
-    """Plays for a user's object. That may say what it sees and plays, by attributes `observation` and `rules`."""
-
-    def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
-        super().__init__(seed)
-        player = unwrapped(player)
-        stated = observation is not None and observation is not UNSTATED
-        if isinstance(declared := getattr(player, "observation", None), str) and not stated:
-            observation = declared
-        if isinstance(declared := getattr(player, "rules", None), Rules | str) and rules is None:
-            rules = declared
-        self.observation = None if observation is None else kind_name(observation)
-        self.rules = None if rules is None else as_rules(rules)
-
-    def check_rules(self, rules: Rules) -> None:
-        if self.rules not in (None, rules):
-            raise ValueError(
-                f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
-            )
-        kind_name(self.observation or "planes", rules)
-
-    def observes(self) -> str | None:
-        return self.observation or "planes"
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self.take_turns(Turns.apart(positions, noise))
-
-
-class GameAware(BatchAgent):
-    """An agent that keeps something for each game that it plays. Subclasses write `with_slots` and `take_turns`.
-
-    Asked directly, it follows one game, until `reset`.
-    """
-
-    _own_game: BatchAgent | None = None
-
-    def reset(self) -> None:
-        """Forget the game that `select_move` has been following."""
-        self._own_game = None
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        if not self.has_memory:
-            return self.with_slots(len(positions)).take_turns(Turns.apart(positions, noise))
-        if len(positions) != 1:
-            raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
-        if self._own_game is None:
-            self._own_game = self.with_slots(1)
-        return self._own_game.take_turns(Turns.apart(positions, noise))
-
-
-class Slots:
-    """Tells when the game in a slot is one that an agent has not seen before."""
-
-    def __init__(self, slots: int) -> None:
-        self._identities = np.full(slots, -1, np.int64)
-
-    def new_games(self, turns: Turns) -> np.ndarray:
-        """(n,) bool: whether this is the agent's first turn in each game."""
-        new = self._identities[turns.slots] != turns.identities
-        self._identities[turns.slots] = turns.identities
-        return new
-
-
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
     """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
     if noise.shape != positions.bitboards.shape or noise.dtype != np.uint64:
         raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
     return np.empty(len(noise), np.int64)
-
-
-class RandomAgent(CompiledAgent):
-    """Uniform over the legal moves."""
-
-    name = "random"
-
-    def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        cells = blank_moves(positions, noise)
-        moves.random_moves(positions.rules.grid, positions.bitboards, noise, cells)
-        return cells
 
 
 def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
@@ -274,15 +150,7 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
         raise
     except (Exception, SystemExit) as error:
         where = f"in a batch of {count} that starts with" if count > 1 else "in"
-        raise AgentError.raised(agent, error, f"{where} {turns.positions[0]!r}") from error
+        raise AgentError.raised(agent.name, error, f"{where} {turns.positions[0]!r}") from error
     if cells.shape != (count,) or cells.dtype.kind not in "iu":
         raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}", "illegal move")
     return np.ascontiguousarray(cells, np.int64)
-
-
-def name_of(agent: Any) -> str:
-    return str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
-
-
-def illegal_move_error(agent: BatchAgent, state: State, move: object) -> AgentError:
-    return AgentError(f"agent {agent.name!r} failed in {state!r}: {state.why_illegal(move)}", "illegal move")

@@ -10,10 +10,12 @@ from ..game.rules import Rules, RulesLike, as_rules
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of
 from ..plumbing.forks import torch_made_safe
-from .base import Agent, GameAware, Slots, Turns
+from .base import Turns
 from .modules import copy_of, playing
+from .per_game import NewGames, PerGameAgent
 from .policy import PolicyAgent
 from .preprocessing import ModelFacts, Preprocessing, find_preprocessing
+from .protocols import Agent
 from .wrapper_stack import Wrap, WrapperStack, concatenate
 
 
@@ -21,11 +23,11 @@ def is_model(agent: object) -> bool:
     return hasattr(agent, "predict") and hasattr(agent, "observation_space") and not isinstance(agent, Agent | type)
 
 
-class ModelAgent(GameAware, PolicyAgent):
+class ModelAgent(PerGameAgent, PolicyAgent):
     """A model's policy, masked in training or not. It goes on changing as it learns, unless it is `frozen`."""
 
     # Of each game: see `with_slots`
-    _slots: Slots
+    _slots: NewGames
     _played: np.ndarray
     _stacks: dict[int, WrapperStack]
     _hidden: np.ndarray
@@ -86,7 +88,7 @@ class ModelAgent(GameAware, PolicyAgent):
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _own_game=None)
-        twin._slots, twin._played, twin._stacks = Slots(slots), np.zeros(slots, np.int64), {}
+        twin._slots, twin._played, twin._stacks = NewGames(slots), np.zeros(slots, np.int64), {}
         if lstm := getattr(self.policy, "lstm_actor", None):
             twin._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
         return twin

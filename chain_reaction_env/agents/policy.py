@@ -10,14 +10,17 @@ from ..game.rules import RulesLike
 from ..game.state import State
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of
-from .base import UNSTATED, AgentError, Declared, Turns, UnfitAgent, name_of
+from .base import Turns
+from .declaring import UNSTATED, DeclaringAgent
+from .errors import AgentError, UnfitAgent
 from .modules import TorchFunction, module_of
+from .protocols import name_of
 from .sampling import greedy, sample, valid_temperature
 
 PADDED_SIZES = 8, 32, 128, 512  # a larger batch is split
 
 
-class PolicyAgent(Declared):
+class PolicyAgent(DeclaringAgent):
     """Plays the legal move that `forward` scores highest or, at a `temperature` above 0, samples their softmax.
 
     forward: takes a NumPy batch of observations, and gives logits or action values (n, cells), or a tuple that
@@ -91,7 +94,7 @@ class PolicyAgent(Declared):
                 'If it takes another observation or board, give it the attribute `observation`, such as "features-v2", '
                 "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features-v2"
             )
-            raise AgentError.raised(self, error, where) from error
+            raise AgentError.raised(self.name, error, where) from error
         if isinstance(output, tuple) or _is_list_of_batches(output):
             output = self._first_of(output)
         scores = as_numpy(getattr(output, "logits", output))  # a distribution has them

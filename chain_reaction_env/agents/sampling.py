@@ -9,7 +9,9 @@ from ..game.rules import Rules
 from ..game.state import State
 from ..kernels.moves import best_moves, scramble_all
 from ..plumbing.checks import within
-from .base import BatchAgent, GameAware, RandomAgent, Turns
+from .base import BatchAgent, Turns
+from .per_game import PerGameAgent
+from .random_agent import RandomAgent
 
 MAX_TEMPERATURE = 1000
 _DIVERGED = "the network's output is not a number: its training has diverged"
@@ -43,7 +45,7 @@ def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndar
     return order[np.arange(len(order)), drawn]
 
 
-class EpsilonGreedy(GameAware):
+class EpsilonGreedy(PerGameAgent):
     """Another agent, which plays a random move with the chance `epsilon`."""
 
     def __init__(self, agent: BatchAgent, epsilon: object, seed: int | None = None) -> None:
@@ -67,7 +69,7 @@ class EpsilonGreedy(GameAware):
         return twin
 
     def reset(self) -> None:
-        if isinstance(self.agent, GameAware):
+        if isinstance(self.agent, PerGameAgent):
             self.agent.reset()
 
     def check_rules(self, rules: Rules) -> None:

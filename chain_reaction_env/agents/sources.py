@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..plumbing.files import FilePath
+from ..plumbing.paths import FilePath
 
 _GROUP, _PLAYERS = "chain_reaction.agents", "chain_reaction_agents.players"
 _BUILT_IN = {

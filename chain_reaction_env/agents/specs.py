@@ -9,9 +9,10 @@ from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
 from ..plumbing.forks import torch_made_safe
 from .adapters import adapter_for, batched
-from .base import Agent, AnyAgent, BatchAgent, name_of
+from .base import BatchAgent
 from .files.agent import FileAgent
 from .files.process import AgentFile
+from .protocols import Agent, AnyAgent, name_of
 from .sampling import EpsilonGreedy
 from .sources import is_spec, source_of
 

@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from ..agents.base import Opponent
+from ..agents.protocols import Opponent
 from ..agents.sources import BuiltIn
 from ..game.book import Start, start_positions
 from ..game.interface import Interface

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.base import BatchAgent, RandomAgent
+from ..agents.base import BatchAgent
 from ..agents.files.agent import FileAgent
 from ..agents.models import is_model
 from ..agents.modules import module_of
+from ..agents.random_agent import RandomAgent
 from ..agents.sources import is_spec
 from ..agents.specs import made_again, prepare
 from ..game.rules import Rules

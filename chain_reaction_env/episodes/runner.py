@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.base import SMALL_BATCH, AgentError, BatchAgent, Turns, ask, illegal_move_error
+from ..agents.base import SMALL_BATCH, BatchAgent, Turns, ask
+from ..agents.errors import AgentError, illegal_move_error
 from ..game.positions import Positions
 from ..game.rules import Rules
 from ..game.state import State
@@ -81,7 +82,7 @@ class GameRunner:
             return {}
         lost = self.games["status"][slots] == kernels.FORFEITED
         moves = zip(slots[lost].tolist(), cells[lost].tolist(), strict=True)
-        return {slot: illegal_move_error(self.agents[agent], self.state(slot), cell) for slot, cell in moves}
+        return {slot: illegal_move_error(self.agents[agent].name, self.state(slot), cell) for slot, cell in moves}
 
     def state(self, slot: int) -> State:
         game = self.games[slot]

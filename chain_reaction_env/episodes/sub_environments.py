@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.base import Opponent
+from ..agents.protocols import Opponent
 from ..kernels.episodes import FORFEIT, SEAT, VICTORY
 from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument

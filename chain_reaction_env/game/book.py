@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..plumbing.checks import one_of, valid_seed, within
-from ..plumbing.files import FilePath, Format, reading, write_atomically
+from ..plumbing.files import write_atomically
+from ..plumbing.formats import Format, reading
+from ..plumbing.paths import FilePath
 from .positions import Positions
 from .rules import Rules, RulesLike, as_rules
 from .state import State

@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..agents.base import BatchAgent, Turns, illegal_move_error
+from ..agents.base import BatchAgent, Turns
+from ..agents.errors import illegal_move_error
 from ..episodes.runner import think
 from ..game.interface import Interface
 from ..game.positions import Positions
@@ -47,7 +48,7 @@ class HostAgent:
         with self._lock:
             cells, _ = think(self._agent.with_slots(len(positions)), turns, self._threads)
         for index in np.flatnonzero(~positions.accepts(cells)).tolist():
-            raise illegal_move_error(self._agent, positions[index], int(cells[index]))
+            raise illegal_move_error(self._agent.name, positions[index], int(cells[index]))
         return cells.astype(np.int32)
 
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..agents.base import RandomAgent
+from ..agents.random_agent import RandomAgent
 from ..agents.sampling import valid_temperature
 from ..agents.specs import prepare
 from ..episodes.opponents import members_of

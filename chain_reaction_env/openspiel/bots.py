@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyspiel
 
-from ..agents.base import BatchAgent, Declared, Turns, UnfitAgent
+from ..agents.base import BatchAgent, Turns
+from ..agents.declaring import DeclaringAgent
+from ..agents.errors import UnfitAgent
 from ..game.state import State
 from .game import ChainReactionGame
 
@@ -68,7 +70,7 @@ class _Follower:
             ) from None
 
 
-class BotAgent(Declared):
+class BotAgent(DeclaringAgent):
     """OpenSpiel's bots, made for `game`, as an agent. `bots` is a function from a seat to a bot, or one bot.
 
     A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.game import seats
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically, writing
+from chain_reaction_env.plumbing.files import write_atomically, writing
+from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..reporting.tables import Table
 

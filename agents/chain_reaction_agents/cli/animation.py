@@ -9,7 +9,8 @@ from PIL import Image
 
 from chain_reaction_env import State
 from chain_reaction_env.game import render
-from chain_reaction_env.plumbing.files import FilePath, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..arena.records import Game
 

@@ -54,7 +54,7 @@ def play(
     from chain_reaction_env.agents.specs import as_batch_agent
     from chain_reaction_env.plumbing.checks import require_extra
 
-    from ..arena.schedule import rules_for
+    from ..arena.matches.schedule import rules_for
     from ..sizing import PAPERS_AGENT
 
     specs = agent or []

@@ -62,10 +62,10 @@ def evaluate(
     """
     from chain_reaction_env import Rules
 
-    from ..arena.entrants import Entrant
+    from ..arena.matches.result import overview
+    from ..arena.matches.schedule import Conditions
     from ..arena.records import save_csv
-    from ..arena.result import overview
-    from ..arena.schedule import Conditions
+    from ..arena.referee.entrants import Entrant
     from ..sizing import PAPERS_AGENT
 
     claim_outputs(context, record, csv)
@@ -131,7 +131,7 @@ def tournament(
 ) -> None:
     """Play a round robin and rate the agents. Each .py file runs in a process of its own, and forfeits if it fails."""
     from chain_reaction_env.plumbing.checks import has_extra
-    from chain_reaction_env.plumbing.files import claim
+    from chain_reaction_env.plumbing.claims import claim
 
     from ..arena.records import is_our_csv, save_csv
     from ..sizing import PAPERS_AGENT

@@ -46,7 +46,7 @@ def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
 
 def claim_outputs(context: Context, *paths: Path | None, overwrite: bool = False) -> None:
     """Claim a command's new files, so that it is refused before the work and not after it."""
-    from chain_reaction_env.plumbing.files import claim
+    from chain_reaction_env.plumbing.claims import claim
 
     given = [path for path in paths if path]
     if len({path.resolve() for path in given}) < len(given):

@@ -71,7 +71,7 @@ def solve(
 
 
 def _verify(path: Path, as_json: bool) -> None:
-    from chain_reaction_env.plumbing.files import reading
+    from chain_reaction_env.plumbing.formats import reading
 
     from ..solving.proof import Proof
 

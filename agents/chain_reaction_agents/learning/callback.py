@@ -19,13 +19,13 @@ from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.episodes.batch import ARGUMENTS
 from chain_reaction_env.plumbing.checks import require_extra, whole
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..arena.match import evaluate
-from ..arena.placement import quick_rating
-from ..arena.ratings import Rating
-from ..arena.result import MatchResult
-from ..arena.schedule import rules_for
+from ..arena.matches.match import evaluate
+from ..arena.matches.result import MatchResult
+from ..arena.matches.schedule import rules_for
+from ..arena.ratings.elo_model import Rating
+from ..arena.studies.placement import quick_rating
 from ..sizing import PAPERS_AGENT
 from .learning_curve import ELO_KEYS, EMPTY_KEYS, LearningCurve
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from chain_reaction_env import Rules
 from chain_reaction_env.plumbing.checks import one_of, whole
-from chain_reaction_env.plumbing.files import FilePath, reading
+from chain_reaction_env.plumbing.formats import reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..plumbing.tensor_files import AGENT, load_tensors
 from ..reporting import plots

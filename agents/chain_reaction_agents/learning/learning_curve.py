@@ -10,14 +10,16 @@ from typing import Any
 from chain_reaction_env import AnyAgent, RulesLike
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.plumbing.checks import whole, within
-from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..arena import ratings
-from ..arena.ladder import has_ladder, ladder
-from ..arena.placement import quick_rating
-from ..arena.ratings import Rating
-from ..arena.result import MatchResult
-from ..arena.schedule import rules_for
+from ..arena.matches.result import MatchResult
+from ..arena.matches.schedule import rules_for
+from ..arena.ratings import elo_model
+from ..arena.ratings.elo_model import Rating
+from ..arena.ratings.ladder import has_ladder, ladder
+from ..arena.studies.placement import quick_rating
 from .monitor import practice_match
 
 CURVE, POINTS_FILE = Format("curve", version=3, max_megabytes=64), "curve.json"
@@ -81,7 +83,7 @@ class LearningCurve:
         Without a `rating`, it takes the rough one that this match gives, if the opponent is on a ladder.
         """
         if not rating and has_ladder(match.rules) and match.agents[1] in ladder(match.rules):
-            rating = ratings.fit({("", match.agents[1]): match.opening_scores}, ladder(match.rules))[""]
+            rating = elo_model.fit({("", match.agents[1]): match.opening_scores}, ladder(match.rules))[""]
         conditions = {"rules": str(match.rules), "against": match.agents[1], "part": match.part}
         if self.points and not (conditions.items() <= self.settings.items() and steps >= self.points[-1]["steps"]):
             raise ValueError("a curve's points need the same rules, opponent and part, and steps that never fall")

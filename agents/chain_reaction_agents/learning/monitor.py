@@ -9,8 +9,8 @@ from pathlib import Path
 from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.files import writing
 
-from ..arena.match import evaluate
-from ..arena.result import MatchResult
+from ..arena.matches.match import evaluate
+from ..arena.matches.result import MatchResult
 from ..sizing import curve_games, yardstick
 
 Log = Callable[[int, dict[str, float]], None]

@@ -13,11 +13,14 @@ from typing import Any
 from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra, whole, within
+from chain_reaction_env.plumbing.claims import claim
 from chain_reaction_env.plumbing.clock import working_time
-from chain_reaction_env.plumbing.files import FilePath, Format, claim, held_back, in_use, reading
+from chain_reaction_env.plumbing.files import held_back, in_use
+from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
 
-from ..arena.placement import quick_rating
+from ..arena.studies.placement import quick_rating
 from ..players.learned import Learned
 from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors

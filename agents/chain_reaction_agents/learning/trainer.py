@@ -8,7 +8,7 @@ import numpy as np
 from chain_reaction_env import BatchAgent, Positions, Rules
 from chain_reaction_env.plumbing.threads import cores
 
-from ..arena.openings import book_for
+from ..arena.matches.openings import book_for
 from ..plumbing.tensor_files import Tensors
 from .settings import Settings
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from chain_reaction_env import Rules
 from chain_reaction_env.game.variants import VARIANTS
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..plumbing.tensor_files import AGENT, Tensors, save_tensors
 

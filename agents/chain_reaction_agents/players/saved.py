@@ -7,7 +7,8 @@ import numpy as np
 from chain_reaction_env import BatchAgent, Rules
 from chain_reaction_env.agents.base import Turns
 from chain_reaction_env.plumbing.checks import one_of
-from chain_reaction_env.plumbing.files import FilePath, reading
+from chain_reaction_env.plumbing.formats import reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..networks import NETWORKS
 from ..plumbing.tensor_files import AGENT, load_tensors

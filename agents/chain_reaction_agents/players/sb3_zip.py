@@ -19,7 +19,8 @@ from chain_reaction_env.agents.preprocessing import ModelFacts
 from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import require_extra
-from chain_reaction_env.plumbing.files import FilePath, reading
+from chain_reaction_env.plumbing.formats import reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..networks import NETWORKS
 

@@ -8,7 +8,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.formats import Format
+from chain_reaction_env.plumbing.paths import FilePath
 
 Tensors = dict[str, np.ndarray]
 AGENT = Format("agent", version=4, max_megabytes=1024)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env.plumbing.checks import one_of, require_extra
-from chain_reaction_env.plumbing.files import FilePath, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.paths import FilePath
 
 from .tables import printable
 

@@ -6,7 +6,8 @@ import functools
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents.base import CompiledAgent, Slots, Turns, blank_moves
+from chain_reaction_env.agents.base import CompiledAgent, Turns, blank_moves
+from chain_reaction_env.agents.per_game import NewGames
 from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.search import WIN
@@ -53,7 +54,7 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
-        self._slots: Slots | None = None
+        self._slots: NewGames | None = None
         # The wins that it has proved. In a runner each slot has its own, so that no game affects another.
         self._held: dict[int | Rules, Proof] = {}
 
@@ -68,7 +69,7 @@ class Perfect(CompiledAgent):
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
-        twin._slots, twin._held = Slots(slots), {}
+        twin._slots, twin._held = NewGames(slots), {}
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:

@@ -19,7 +19,9 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.files import FilePath, Format, reading, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 PROOF = Format("proof", version=1, max_megabytes=8192)
 _LETTERS = b"cba.123"  # for -3 to 3 orbs

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.plumbing.files import FilePath, Format, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.formats import Format
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..kernels.minimax import WIN
 from ..players.learned import DATA

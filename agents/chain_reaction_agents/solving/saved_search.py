@@ -7,7 +7,8 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.kernels.cells import MAX_WORDS
-from chain_reaction_env.plumbing.files import FilePath, Format, reading
+from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype

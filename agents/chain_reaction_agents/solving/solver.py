@@ -8,8 +8,9 @@ from pathlib import Path
 
 from chain_reaction_env import Positions, State
 from chain_reaction_env.plumbing.checks import positive, require_extra, whole
+from chain_reaction_env.plumbing.claims import claim
 from chain_reaction_env.plumbing.clock import working_time
-from chain_reaction_env.plumbing.files import FilePath, claim
+from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 
 from ..plumbing.interrupts import deferred_interrupt

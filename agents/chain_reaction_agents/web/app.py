@@ -21,7 +21,7 @@ from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.game.variants import VARIANTS
-from chain_reaction_env.plumbing.files import reading
+from chain_reaction_env.plumbing.formats import reading
 
 from ..arena.records import parse_games
 from ..players.evaluator import quick_evaluator

@@ -12,13 +12,13 @@ from typing import Any, TypeVar, cast
 from starlette.exceptions import HTTPException
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
-from chain_reaction_env.agents.base import illegal_move_error
+from chain_reaction_env.agents.errors import illegal_move_error
 from chain_reaction_env.agents.files.agent import FileAgent
 from chain_reaction_env.agents.sources import BuiltIn, source_of
 from chain_reaction_env.agents.specs import as_batch_agent, fit_for, prepare
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
-from ..arena.ladder import ladder
+from ..arena.ratings.ladder import ladder
 from ..players.learned import shipped
 from ..sizing import instant_depth
 from .catalogue import BUILT_IN, described, tidy_spec
@@ -100,7 +100,7 @@ class Roster:
         BatchAgent.__init__(agent, seed)
         cell = agent.select_move(state)
         if cell not in state.legal_moves():
-            raise illegal_move_error(agent, state, cell)
+            raise illegal_move_error(agent.name, state, cell)
         self._playing[name, state.rules, state.player, *moves, cell] = agent
         for abandoned in list(self._playing)[:-_MAX_THINKERS]:
             self._playing.pop(abandoned, None)

@@ -13,14 +13,16 @@ import numpy as np
 from ...game.positions import Positions
 from ...game.rules import Rules
 from ...game.state import State
-from ..base import AgentError, BatchAgent, GameAware, Turns
+from ..base import BatchAgent, Turns
+from ..errors import AgentError
+from ..per_game import PerGameAgent
 from .messages import TRAITS, packed
 from .process import AgentFile
 
 _numbers = itertools.count()
 
 
-class FileAgent(GameAware):
+class FileAgent(PerGameAgent):
     """Making one calls the file's class or function. In a new process, such as a worker's, that is done again."""
 
     _home: object  # the process that holds it

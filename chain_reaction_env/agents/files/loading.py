@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Agent
 from ..modules import module_of
+from ..protocols import Agent
 
 
 class Generators:

@@ -12,7 +12,8 @@ import numpy as np
 
 from ...game.positions import Positions
 from ...game.rules import Rules
-from ..base import AgentError, Turns, UnfitAgent
+from ..base import Turns
+from ..errors import AgentError, UnfitAgent
 
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history"  # of a `BatchAgent`
 _PACKAGE = str(Path(__file__).parents[2])

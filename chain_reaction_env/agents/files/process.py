@@ -13,7 +13,7 @@ import cloudpickle
 
 from ...plumbing.guarded import Ended, Guarded, Limits
 from ...plumbing.threads import Stopped, heartbeat
-from ..base import AgentError
+from ..errors import AgentError
 from ..sources import Source
 
 _HOST = f"{__package__}.host"

@@ -8,7 +8,7 @@ import numpy as np
 
 from chain_reaction_env.game.book import Opening
 
-from .records import Game
+from ..records import Game
 
 ELO_PER_LOGIT = 400 / math.log(10)
 _DRAWS = 20_000

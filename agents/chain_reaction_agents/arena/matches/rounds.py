@@ -15,11 +15,11 @@ from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.game.book import Opening
 from chain_reaction_env.kernels.runner import FORFEITED, TRUNCATED, WAITING, WON
 
+from ..records import Game
+from ..referee.clock import Timed
+from ..referee.entrants import Entrant
+from ..referee.isolated import Isolated
 from .answers import answers
-from .clock import Timed
-from .entrants import Entrant
-from .isolated import Isolated
-from .records import Game
 
 REPORT_EVERY = 100  # games
 OnFinish = Callable[[list[Game]], None]

@@ -10,12 +10,12 @@ from chain_reaction_env.agents.modules import module_of
 from chain_reaction_env.agents.sources import as_text, is_spec
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..players.minimax import Minimax
-from ..sizing import PAPERS_AGENT
-from .entrants import MEGABYTES, Entrant, Referee
-from .isolated import Isolated
+from ...players.minimax import Minimax
+from ...sizing import PAPERS_AGENT
+from ..referee.entrants import MEGABYTES, Entrant, Referee
+from ..referee.isolated import Isolated
 from .result import MatchResult
 from .rounds import REPORT_EVERY, Round
 from .schedule import MAX_GAMES, Conditions, Running, Schedule

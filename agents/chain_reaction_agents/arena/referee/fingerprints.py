@@ -10,10 +10,10 @@ from pathlib import Path
 from chain_reaction_env import BatchAgent
 from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import source_of
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
+from ..records import RECORD, is_our_csv
 from .contents import contents_of
-from .records import RECORD, is_our_csv
 
 MAX_FILES = 200_000  # in an entry's folder
 # Of one folder, the smallest files are read, up to so many and so many bytes. The rest count by their size and time.

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from chain_reaction_env.plumbing.files import FilePath, claim, write_atomically
+from chain_reaction_env.plumbing.claims import claim
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.paths import FilePath
 
-from .entrants import Entrant
-from .records import Game, append_games, read_games
+from ..records import Game, append_games, read_games
+from ..referee.entrants import Entrant
 from .rounds import Round
 
 

@@ -8,11 +8,11 @@ from chain_reaction_env import AnyAgent, Book, Positions, Rules, RulesLike
 from chain_reaction_env.game.interface import Interface
 from chain_reaction_env.game.observations import kind_name
 from chain_reaction_env.plumbing.checks import one_of, whole
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from .entrants import Entrant
-from .records import Game
-from .schedule import MAX_GAMES, Conditions, play
+from ..matches.schedule import MAX_GAMES, Conditions, play
+from ..records import Game
+from ..referee.entrants import Entrant
 
 MAX_GIGABYTES = 16
 

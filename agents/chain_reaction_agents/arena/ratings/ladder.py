@@ -4,11 +4,11 @@ import functools
 from pathlib import Path
 
 from chain_reaction_env import IDS, Rules
-from chain_reaction_env.plumbing.files import Format
+from chain_reaction_env.plumbing.formats import Format
 
-from ..players.learned import DATA
-from ..sizing import instant_depth, top_of_ladder
-from .ratings import Rating
+from ...players.learned import DATA
+from ...sizing import instant_depth, top_of_ladder
+from .elo_model import Rating
 from .statistics import elo
 
 LADDER = Format("ladder", version=1, max_megabytes=1)

@@ -15,8 +15,8 @@ from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import as_text, is_spec, source_of
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.plumbing.checks import positive
-from chain_reaction_env.plumbing.files import FilePath
 from chain_reaction_env.plumbing.guarded import Limits
+from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import cores, thread_map
 
 from . import fingerprints

@@ -9,7 +9,7 @@ from typing import Any
 from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 
-from .entrants import Entrant
+from ..referee.entrants import Entrant
 from .rounds import REPORT_EVERY, OnFinish, Played, Round, play_round
 
 _LONGEST_ROUND = 50 * REPORT_EVERY
@@ -40,7 +40,7 @@ class Workers(contextlib.ExitStack):
     @functools.cached_property
     def _dask(self) -> Any:
         require_extra("cluster")
-        from ..plumbing.cluster import Cluster
+        from ...plumbing.cluster import Cluster
 
         return self.enter_context(Cluster(str(self._address)))
 

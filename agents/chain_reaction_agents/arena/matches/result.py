@@ -11,12 +11,12 @@ import numpy as np
 
 from chain_reaction_env import Rules
 from chain_reaction_env.game.book import caution
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..reporting.tables import Report, Table, duration
-from . import statistics
-from .ladder import has_ladder, more_telling
-from .records import Game, save_csv
+from ...reporting.tables import Report, Table, duration
+from ..ratings import statistics
+from ..ratings.ladder import has_ladder, more_telling
+from ..records import Game, save_csv
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board

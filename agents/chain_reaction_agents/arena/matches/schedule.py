@@ -8,17 +8,17 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent, Book, Rules, RulesLike
-from chain_reaction_env.agents.base import UnfitAgent
+from chain_reaction_env.agents.errors import UnfitAgent
 from chain_reaction_env.game.book import PARTS, Opening
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..reporting.progress import progress_bar
-from .entrants import Entrant
+from ...reporting.progress import progress_bar
+from ..records import Game
+from ..referee.entrants import Entrant
 from .exposure import exposure
 from .openings import book_for
-from .records import Game
 from .result import EMPTY, MatchResult
 from .rounds import REPORT_EVERY, Fixture, Round
 from .scorebook import Scorebook

@@ -10,7 +10,7 @@ from chain_reaction_env import AgentError, BatchAgent, Positions
 from chain_reaction_env.agents.base import Turns
 from chain_reaction_env.episodes.runner import think
 
-from .clock import OnTheClock
+from ..referee.clock import OnTheClock
 
 _NO_ANSWER = -1  # an illegal move, in place of one that the agent failed to give
 _LONGEST_WAIT = 0.5  # seconds, after which the moves so far are handed on, since they may have ended games

@@ -4,15 +4,15 @@ import dataclasses
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.plumbing.checks import one_of, whole
-from chain_reaction_env.plumbing.files import FilePath
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..sizing import PAPERS_AGENT
-from .entrants import MEGABYTES, Entrant, Referee
-from .isolated import Isolated
-from .records import Game
+from ...sizing import PAPERS_AGENT
+from ..ratings.statistics import OpeningScores, sprt_verdict
+from ..records import Game
+from ..referee.entrants import MEGABYTES, Entrant, Referee
+from ..referee.isolated import Isolated
 from .result import MatchResult
 from .schedule import MAX_GAMES, Conditions, play
-from .statistics import OpeningScores, sprt_verdict
 
 GAMES, EMPTY_GAMES = 1000, 200
 

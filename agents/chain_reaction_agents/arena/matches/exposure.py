@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from chain_reaction_env import BatchAgent, Book, Positions
-from chain_reaction_env.agents.base import RandomAgent
+from chain_reaction_env.agents.random_agent import RandomAgent
 
-from ..players.minimax import Minimax
+from ...players.minimax import Minimax
 
 GAMES = 100_000
 _EXPLORATION = 0.1

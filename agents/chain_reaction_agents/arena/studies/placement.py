@@ -12,15 +12,15 @@ from chain_reaction_env import AnyAgent, Rules, RulesLike
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import whole
 
-from ..reporting.tables import Report, Table
-from ..sizing import curve_games, top_of_curve, yardstick, yardstick_depth
-from . import ratings
-from .entrants import Entrant, with_folders
-from .ladder import has_ladder, ladder, rungs
-from .ratings import Rating
-from .result import MatchResult
-from .schedule import Conditions, Running, Schedule, rules_for
-from .tournament import play_pairings
+from ...reporting.tables import Report, Table
+from ...sizing import curve_games, top_of_curve, yardstick, yardstick_depth
+from ..matches.result import MatchResult
+from ..matches.schedule import Conditions, Running, Schedule, rules_for
+from ..matches.tournament import play_pairings
+from ..ratings import elo_model
+from ..ratings.elo_model import Rating
+from ..ratings.ladder import has_ladder, ladder, rungs
+from ..referee.entrants import Entrant, with_folders
 
 _PROBES, _MATCHES = 3, 3  # short matches that find the level, and then whole ones
 _FIRST_GUESS = -700  # most newcomers are weak, and weak rungs are quick
@@ -113,8 +113,8 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
         for _ in range(min(count, len(left))):
             del left[rung := min(left, key=lambda spec: abs(left[spec].elo - guess))]
             scores["", rung] = play(rung, size)
-            guess = ratings.fit(scores, rated, draws=0)[""].elo
-    return ratings.fit(scores, rated)[""]
+            guess = elo_model.fit(scores, rated, draws=0)[""].elo
+    return elo_model.fit(scores, rated)[""]
 
 
 @functools.lru_cache(maxsize=8)
@@ -126,7 +126,7 @@ def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
     conditions = Conditions.of(entrants, rules, None, 0, part="validation")
     matches = play_pairings(conditions, list(itertools.pairwise(entrants)), curve_games(rules), threads=1)
-    return ratings.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: 0})
+    return elo_model.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: 0})
 
 
 def _probe_size(games: int) -> int:

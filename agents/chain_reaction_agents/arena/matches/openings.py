@@ -7,13 +7,13 @@ import zlib
 import numpy as np
 
 from chain_reaction_env import Book, Positions, Rules, RulesLike
-from chain_reaction_env.agents.base import RandomAgent
+from chain_reaction_env.agents.random_agent import RandomAgent
 from chain_reaction_env.game.book import PARTS, Opening, shipped_book
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import valid_seed, whole
 
-from ..players.minimax import minimax_values
-from ..sizing import balance_depth
+from ...players.minimax import minimax_values
+from ...sizing import balance_depth
 from .exposure import exposure
 
 MAX_OPENINGS = 100_000

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chain_reaction_env.plumbing.files import FilePath, write_atomically
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.paths import FilePath
 
-from ..reporting import plots
-from ..reporting.tables import Report, Table, duration
-from . import ratings
-from .ratings import Rating
-from .records import Game
+from ...reporting import plots
+from ...reporting.tables import Report, Table, duration
+from ..ratings import elo_model
+from ..ratings.elo_model import Rating
+from ..records import Game
 from .result import MatchResult
 
 CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
@@ -30,12 +31,12 @@ class Standings(Report):
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
         """By name, the best first."""
-        return ratings.fit(self._samples, {self.anchor: 0})
+        return elo_model.fit(self._samples, {self.anchor: 0})
 
     @functools.cached_property
     def ranks(self) -> dict[str, tuple[int, int]]:
         """By name, its best and worst rank at 95%. The first is 1."""
-        found = ratings.ranks(self._samples)
+        found = elo_model.ranks(self._samples)
         return {name: found[name] for name in self.ratings}
 
     @functools.cached_property

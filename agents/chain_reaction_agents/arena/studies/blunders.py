@@ -11,9 +11,9 @@ from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.plumbing.checks import valid_seed
 
-from ..reporting.tables import Report, Table
-from ..solving.puzzles import GRADES, shipped_puzzles
-from .statistics import interval
+from ...reporting.tables import Report, Table
+from ...solving.puzzles import GRADES, shipped_puzzles
+from ..ratings.statistics import interval
 
 
 @dataclass(frozen=True, repr=False)

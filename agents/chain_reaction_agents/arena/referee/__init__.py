@@ -1,0 +1,1 @@
+"""Holding agents to a clock and to limits, and telling whether one has changed."""

@@ -1,0 +1,1 @@
+"""Questions about an agent that take more than one match."""

@@ -1,0 +1,25 @@
+"""How an agent's failure is reported."""
+
+from ..game.state import State
+
+
+class AgentError(RuntimeError):
+    """An agent failed. `cause` is "crash", "exit", "memory" or "illegal move", or under a referee "time" or "start"."""
+
+    def __init__(self, message: str, cause: str = "crash") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+    @classmethod
+    def raised(cls, agent: str, error: BaseException, where: str) -> "AgentError":
+        """For an exception in the agent's own code."""
+        cause = "exit" if isinstance(error, SystemExit) else "memory" if isinstance(error, MemoryError) else "crash"
+        return cls(f"agent {agent!r} raised {error!r} {where}", cause)
+
+
+class UnfitAgent(AgentError, ValueError):
+    """An agent's answers have the wrong form, so no game with it could mean anything."""
+
+
+def illegal_move_error(agent: str, state: State, move: object) -> AgentError:
+    return AgentError(f"agent {agent!r} failed in {state!r}: {state.why_illegal(move)}", "illegal move")

@@ -1,0 +1,33 @@
+"""What may be given as an agent."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from ..game.state import State
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
+
+    def select_move(self, state: State) -> int:
+        """A legal move, `row * cols + col`, for an unfinished game."""
+
+
+class Model(Protocol):
+    """A model of Stable-Baselines3."""
+
+    observation_space: Any
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+# A spec, a path, an agent, a model, a `torch.nn.Module` or a function (observation, mask) -> action
+AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[..., Any]
+# One agent, a pool, a pool with weights, or None for the caller to play every seat
+Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
+
+
+def name_of(agent: Any) -> str:
+    return str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))

@@ -1,0 +1,66 @@
+"""What all stored formats share: a name, a version, a size limit, and errors that say where."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .paths import FilePath
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+    max_megabytes: int
+    if_too_large: str = "check that it is the right file"
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return {"format": f"chain-reaction-{self.name}", "version": self.version}
+
+    def check_header(self, data: Any) -> None:
+        found = data.get("format") if isinstance(data, dict) else None
+        if found != self.header["format"]:
+            instead = f"its format is {found!r}" if found else "it names no format"
+            raise ValueError(f"this is not a Chain Reaction {self.name} file: {instead}")
+        version = data.get("version")
+        if type(version) is not int or version < 1:
+            raise ValueError(f"the format's version is {version!r}, not a whole number from 1 up")
+        if version > self.version:
+            raise ValueError(
+                f"this {self.name} file has version {version}, and this release reads up to "
+                f"{self.version}: upgrade chain-reaction-env"
+            )
+
+    def check_size(self, path: FilePath) -> None:
+        if Path(path).stat().st_size > self.max_megabytes * 2**20:
+            raise ValueError(f"{self.name} files may hold at most {self.max_megabytes:,} MB: {self.if_too_large}")
+
+    def read_text(self, path: FilePath) -> str:
+        self.check_size(path)
+        return Path(path).read_text("utf-8-sig")
+
+    def read_json(self, path: FilePath) -> dict[str, Any]:
+        data = json.loads(self.read_text(path))
+        self.check_header(data)
+        return data
+
+
+@contextlib.contextmanager
+def reading(where: object) -> Iterator[None]:
+    """Turn whatever damaged content raises into one ValueError that says where and why."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise ValueError(f"{where}: this is not UTF-8 text; check the file, or save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{where}: damaged, cut off or another kind of file ({error})") from None
+    except KeyError as error:
+        raise ValueError(f"{where}: {error} is missing") from None
+    except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{where}: a value has the wrong form ({error})") from None
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
