@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from chain_reaction_agents import evaluate, plot_runs, train
-from chain_reaction_agents.learning.run import CHECKPOINT_FILE, Run
+from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.learning.run_folder import CHECKPOINT_FILE
 from chain_reaction_agents.reporting.tables import Table
 
 # A run ends with the update that passes its budget, so alphazero's is just under five minutes.

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from chain_reaction_agents import evaluate, train
-from chain_reaction_agents.learning.run import CHECKPOINT_FILE
+from chain_reaction_agents.learning.run_folder import CHECKPOINT_FILE
 from chain_reaction_agents.reporting.tables import Table
 
 MINUTES = float(sys.argv[1]) if sys.argv[1:] else 3

@@ -12,7 +12,7 @@ from pathlib import Path
 from helpers import COMMAND
 
 from chain_reaction_agents import evaluate, read_games, round_robin
-from chain_reaction_agents.learning.run import CHECKPOINT
+from chain_reaction_agents.learning.run_folder import CHECKPOINT
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 
 AGENTS, GAMES = ["search:nodes=500", "minimax:depth=4"], 600

@@ -15,7 +15,7 @@ from PIL import Image
 from chain_reaction_agents import LearningCurve, evaluate, plot_runs, train
 from chain_reaction_agents.arena.ratings.ladder import ladder
 from chain_reaction_agents.learning import learning_curve
-from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors

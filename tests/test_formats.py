@@ -10,7 +10,7 @@ import safetensors.numpy
 from helpers import SAMPLES
 
 from chain_reaction_agents import Proof, evaluate, read_games, solve
-from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.solving.saved_search import load_search, save_search
 from chain_reaction_env import Book, Positions, Rules, State, make_agent

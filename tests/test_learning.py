@@ -16,10 +16,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.arena.studies import placement
 from chain_reaction_agents.learning import monitor
-from chain_reaction_agents.learning.callback import MatchCallback
+from chain_reaction_agents.learning.callbacks.match import MatchCallback
+from chain_reaction_agents.learning.curriculum import Curriculum
 from chain_reaction_agents.learning.experience import Actor
-from chain_reaction_agents.learning.opponents import Curriculum, PastVersions
-from chain_reaction_agents.learning.run import CHECKPOINT, Run
+from chain_reaction_agents.learning.past_versions import PastVersions
+from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.learning.run_folder import CHECKPOINT
 from chain_reaction_agents.learning.settings import make_settings
 from chain_reaction_agents.networks.base import Outputs
 from chain_reaction_agents.networks.board import compiled_block

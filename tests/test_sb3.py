@@ -18,7 +18,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.sb3 import BoardExtractor, BoardPolicy, MatchCallback, MovePolicy, Muon, SelfPlayCallback
 from chain_reaction_env import Book, Rules, State, make_agent
 from chain_reaction_env.sb3 import ChainReactionVecEnv

@@ -11,7 +11,7 @@ import pytest
 from helpers import ID, first_legal
 
 from chain_reaction_agents import Game, LearningCurve, MatchResult, dataset, evaluate
-from chain_reaction_agents.learning.curves import bands
+from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.settings import make_settings
 from chain_reaction_env import IDS, Book, PolicyAgent, Positions, Rules, make_agent
 from chain_reaction_env.aec import env as aec_env

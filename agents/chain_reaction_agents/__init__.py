@@ -14,33 +14,37 @@ if TYPE_CHECKING:
     from .arena.matches.tournament import round_robin
     from .arena.records import Game, read_games
     from .arena.studies.blunders import blunders
+    from .arena.studies.compare import compare
     from .arena.studies.datasets import dataset
     from .arena.studies.exploit import exploit
     from .arena.studies.placement import place
-    from .learning.curves import plot_runs
-    from .learning.learning_curve import LearningCurve
-    from .learning.run import train
+    from .arena.studies.review import review
+    from .learning.curves.learning_curve import LearningCurve
+    from .learning.curves.plotting import plot_runs
+    from .learning.training import train
     from .players.tree import TreeSearchAgent, tree_search
     from .solving.proof import Proof
     from .solving.solver import solve
 
 _HOMES = {
     "Game": "arena.records",
-    "LearningCurve": "learning.learning_curve",
+    "LearningCurve": "learning.curves.learning_curve",
     "MatchError": "arena.matches.schedule",
     "MatchResult": "arena.matches.result",
     "Proof": "solving.proof",
     "blunders": "arena.studies.blunders",
+    "compare": "arena.studies.compare",
     "dataset": "arena.studies.datasets",
     "evaluate": "arena.matches.match",
     "exploit": "arena.studies.exploit",
     "make_book": "arena.matches.openings",
     "place": "arena.studies.placement",
     "read_games": "arena.records",
+    "review": "arena.studies.review",
     "round_robin": "arena.matches.tournament",
     "solve": "solving.solver",
-    "plot_runs": "learning.curves",
-    "train": "learning.run",
+    "plot_runs": "learning.curves.plotting",
+    "train": "learning.training",
     "TreeSearchAgent": "players.tree",
     "tree_search": "players.tree",
 }

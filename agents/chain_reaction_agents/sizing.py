@@ -34,7 +34,7 @@ def yardstick(rules: Rules) -> str:
 
 def curve_games(rules: Rules) -> int:
     """Games for each point of a learning curve."""
-    return max(2, min(200, 200 * 25**2 // rules.cells**2))
+    return 200 if rules.cells <= 64 else max(2, 200 * 25**2 // rules.cells**2)
 
 
 def top_of_curriculum(rules: Rules) -> int:
@@ -66,6 +66,11 @@ def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) ->
     return min(max(fitting, 16), 4 * network_batch(rules))
 
 
+def is_chaotic(rules: Rules) -> bool:
+    """Whether games are long, and then turn on a few huge chains: classic rules beyond 5x5."""
+    return rules.traits.any_empty_cell and rules.cells > 25
+
+
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can take large steps, and many random moves.
 
@@ -90,6 +95,11 @@ def instant_depth(rules: Rules) -> int:
     if rules.players > 2:  # a paranoid search prunes little
         return _by_cells(rules, {100: 3}, 2)
     return _by_cells(rules, {100: 7}, 5) if _has_few_moves(rules) else _by_cells(rules, {25: 7, 64: 5}, 3)
+
+
+def judge_depth(rules: Rules) -> int:
+    """Of the search that reviews a lost game."""
+    return _by_cells(rules, {25: 5, 100: 3}, 2) if _has_few_moves(rules) else _by_cells(rules, {25: 4, 64: 3}, 2)
 
 
 def instant_nodes(rules: Rules, on_small_boards: int) -> int:

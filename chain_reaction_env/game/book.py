@@ -13,6 +13,7 @@ from ..plumbing.checks import one_of, valid_seed, within
 from ..plumbing.files import write_atomically
 from ..plumbing.formats import Format, reading
 from ..plumbing.paths import FilePath
+from ..plumbing.wording import in_callers_words
 from .positions import Positions
 from .rules import Rules, RulesLike, as_rules
 from .state import State
@@ -43,7 +44,8 @@ class Book:
         """The "training", "validation" or "evaluation" part."""
         if openings := getattr(self, one_of("part", part, PARTS)):
             return openings
-        raise ValueError(f"this book has no {part} part: make a new one with `chain-reaction openings`")
+        maker = in_callers_words("`make_book`", "`chain-reaction openings`")
+        raise ValueError(f"this book has no {part} part: make a new one with {maker}")
 
     def positions(self, part: str) -> Positions:
         """Where a part's openings lead. An environment takes them as `start`."""
@@ -69,8 +71,8 @@ class Book:
         if book := shipped_book(rules):
             return book
         raise ValueError(
-            f"no opening book ships for {rules}: run `chain-reaction openings book.json --rules {rules}` "
-            "and start from Book.load('book.json').mixed(), or from its positions('training')"
+            f"no opening book ships for {rules}: make one with chain_reaction_agents.make_book('{rules}'), "
+            "and start from its mixed(), or from its positions('training')"
         )
 
     def save(self, path: FilePath) -> None:

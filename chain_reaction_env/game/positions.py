@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from ..kernels import moves, views
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import whole
+from . import render
 from .observations import kind_name, observe, read
 from .rules import Rules, RulesLike, as_rules
 from .state import State, bitboards_of, cells_held
 
 NO_MOVE = -1
+_PICTURES = 12  # in a notebook
 Selection = slice | Sequence[int] | np.ndarray
 
 
@@ -130,6 +132,11 @@ class Positions:
 
     def __add__(self, other: "Positions") -> "Positions":
         return self.concatenate([self, other]) if isinstance(other, Positions) else NotImplemented
+
+    def _repr_html_(self) -> str:
+        pictures = [(state._repr_png_(), state.caption()) for state in self[:_PICTURES]]
+        shown = f", of which these are the first {_PICTURES}" if len(self) > _PICTURES else ""
+        return render.gallery(f"{len(self):,} positions of {self.rules}{shown}", pictures)
 
     def take(self, which: Selection) -> "Positions":
         """A copy of some positions, chosen by a slice, by indices or by a boolean mask."""

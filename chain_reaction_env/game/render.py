@@ -6,6 +6,7 @@ people can tell apart, and the shapes say it again.
 
 import base64
 import functools
+import html
 import io
 import itertools
 import math
@@ -102,11 +103,24 @@ def svg(pngs: Sequence[bytes], scale: float) -> str:
 
     width, height = (scale * side for side in Image.open(io.BytesIO(pngs[0])).size)
     images = "".join(
-        f'<image x="{index * width}" width="{width}" height="{height}" '
-        f'href="data:image/png;base64,{base64.b64encode(png).decode()}"/>'
+        f'<image x="{index * width}" width="{width}" height="{height}" href="{_as_url(png)}"/>'
         for index, png in enumerate(pngs)
     )
     return f'<svg xmlns="http://www.w3.org/2000/svg" width="{len(pngs) * width}" height="{height}">{images}</svg>'
+
+
+def gallery(title: str, pictures: Sequence[tuple[bytes, str]]) -> str:
+    """HTML for a notebook, from PNG files and their captions."""
+    figures = "".join(
+        f'<figure style="display:inline-block;margin:4px"><img width="180" alt="The board" src="{_as_url(png)}">'
+        f"<figcaption>{html.escape(caption)}</figcaption></figure>"
+        for png, caption in pictures
+    )
+    return f"<div><p>{html.escape(title)}</p>{figures}</div>"
+
+
+def _as_url(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 def _blend(a: Colour, b: Colour, share: float) -> Colour:

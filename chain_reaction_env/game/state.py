@@ -160,8 +160,13 @@ class State:
         self._kernels.masks(self._rules.grid, self._bitboard, out)
         return out
 
-    def observation(self, seat: int | None = None, kind: str = "planes") -> np.ndarray:
-        """What an environment with `observation=kind` shows `seat`, by default the player to move."""
+    def observation(self, seat: int | str | None = None, kind: str = "planes") -> np.ndarray:
+        """What an environment with `observation=kind` shows `seat`, by default the player to move.
+
+        The kind may also come alone, as in `state.observation("features-v2")`.
+        """
+        if isinstance(seat, str):  # as `Positions.observations` takes it
+            return self.observation(kind=seat)
         seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
         observe, writer, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
         out = np.empty(shape, dtype)

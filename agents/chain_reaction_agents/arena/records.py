@@ -10,17 +10,18 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.game import seats
+from chain_reaction_env import Positions, Rules, State, __version__
+from chain_reaction_env.game import render, seats
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.files import write_atomically, writing
+from chain_reaction_env.plumbing.files import writing
 from chain_reaction_env.plumbing.formats import Format, reading
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ..reporting.tables import Table
-
 RECORD = Format("record", version=2, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096
+_OPTIONAL = "slowest", "cause", "limits", "package_version"  # fields that are written only if they are set
+_SINCE_VERSION_2 = "fault", "out_at"
+_PICTURES = 6  # of a game in a notebook
 
 
 class Game(NamedTuple):
@@ -41,6 +42,7 @@ class Game(NamedTuple):
     slowest: tuple[float, ...] = ()  # by seat, the time of its slowest move, if that was measured
     cause: str = ""  # of a forfeit, in a word: see `AgentError`
     limits: tuple[float | None, ...] = ()  # under a referee: the seconds of a move, or None, and the megabytes
+    package_version: str = ""  # of the release that played it, where that is known
 
     @classmethod
     def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], **details: Any) -> "Game":
@@ -50,6 +52,7 @@ class Game(NamedTuple):
             "seconds": (0.0,) * rules.players,
             "fingerprints": ("",) * rules.players,
             "out_at": out_at,
+            "package_version": __version__,
         }
         result = "unfinished" if state.winner is None else "won"
         return cls(rules, tuple(agents), tuple(moves), result, state.winner, **blank | details)
@@ -85,9 +88,21 @@ class Game(NamedTuple):
     def to_json(self) -> str:
         """A two-player game that was not forfeited is written as version 1, which every release reads."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
-        data = {field: value for field, value in data.items() if value or field not in ("slowest", "cause", "limits")}
-        newer = {field: value for field in ("fault", "out_at") if (value := data.pop(field))}
-        return json.dumps(data | (newer or {"version": 1}), separators=(",", ":"))
+        for field in *_OPTIONAL, *_SINCE_VERSION_2:
+            if not data[field]:
+                del data[field]
+        if not data.keys() & _SINCE_VERSION_2:
+            data["version"] = 1
+        return json.dumps(data, separators=(",", ":"))
+
+    def _repr_html_(self) -> str:
+        """Some positions, from its opening to its end."""
+        chosen = len(self.moves) - self.opening
+        plies = sorted({self.opening + chosen * step // (_PICTURES - 1) for step in range(_PICTURES)})
+        pictures = [(State.from_moves(self.rules, self.moves[:ply])._repr_png_(), f"Ply {ply}") for ply in plies]
+        players = " against ".join(f"{name} ({render.LOOKS[seat].name})" for seat, name in enumerate(self.agents))
+        ending = self.result if self.winner is None else f"{render.LOOKS[self.winner].name} won"
+        return render.gallery(f"{players}: {ending}", pictures)
 
 
 def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None, ...]]:
@@ -103,25 +118,47 @@ def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None
 
 def _parse(data: Any) -> Game:
     RECORD.check_header(data)
-    rules, moves = Rules.parse(data["rules"]), tuple(data["moves"])
+    rules = Rules.parse(data["rules"])
+    moves = _moves(data, rules)
+    winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
+    results = ("truncated", "unfinished") if winner is None else ("won", "forfeited")
+    result = one_of("result", data["result"], results)
+    fault, cause = _forfeit(data, rules) if result == "forfeited" else ("", "")
+    return Game(
+        rules=rules,
+        agents=_texts(data, "agents", rules),
+        moves=moves,
+        result=result,
+        winner=winner,
+        opening=whole("opening", data["opening"], 0, len(moves)),
+        seed=valid_seed(data["seed"]),
+        number=whole("number", data["number"], 0, 2**62),
+        seconds=_times(data, "seconds", rules),
+        fingerprints=_texts(data, "fingerprints", rules),
+        fault=fault,
+        out_at=tuple(data["out_at"]) if rules.players > 2 else (),
+        slowest=_times(data, "slowest", rules) if "slowest" in data else (),
+        cause=cause,
+        limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
+        package_version=str(data.get("package_version", "")),
+    )
+
+
+def _moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
+    moves = tuple(data["moves"])
     if not isinstance(data["moves"], list) or not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
-    agents, fingerprints = _texts(data, "agents", rules), _texts(data, "fingerprints", rules)
-    seconds = _times(data, "seconds", rules)
-    winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
-    result = one_of("result", data["result"], ("truncated", "unfinished") if winner is None else ("won", "forfeited"))
-    fault = data["fault"] if result == "forfeited" else ""
-    if result == "forfeited" and not (
-        fault and isinstance(fault, str) and rules.players == 2 and winner != len(moves) % 2
-    ):
+    return moves
+
+
+def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
+    """The fault and its cause. The records of 0.2.0 have no cause, and could have only two."""
+    fault = data["fault"]
+    mover_lost = rules.players == 2 and data["winner"] != len(data["moves"]) % 2
+    if not (fault and isinstance(fault, str) and mover_lost):
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
-    opening, number = whole("opening", data["opening"], 0, len(moves)), whole("number", data["number"], 0, 2**62)
-    seed, out_at = valid_seed(data["seed"]), tuple(data["out_at"]) if rules.players > 2 else ()
-    slowest = _times(data, "slowest", rules) if "slowest" in data else ()
-    cause = str(data.get("cause", "crash" if " raised " in fault else "illegal move")) if fault else ""
-    limits = tuple(limit and float(limit) for limit in data.get("limits", ()))
-    details = seconds, fingerprints, fault, out_at, slowest, cause, limits
-    return Game(rules, agents, moves, result, winner, opening, seed, number, *details)
+    implied = "crash" if " raised " in fault else "illegal move"
+    return fault, str(data.get("cause", implied))
 
 
 def _times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
@@ -198,29 +235,3 @@ def append_games(games: Iterable[Game], path: FilePath) -> None:
             else:
                 file.write(b"\n")
         file.write("".join(game.to_json() + "\n" for game in games).encode())
-
-
-def is_our_csv(path: Path) -> bool:
-    """Whether a file is a table of games or of standings that we wrote."""
-    with path.open("rb") as file:
-        return file.readline(100).startswith((b"rules,player_0,player_1,", b"agent,elo,elo_low,elo_high,"))
-
-
-def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> None:
-    """One row a game."""
-    games = list(games)
-    places = range(max((game.rules.players for game in games), default=2))
-    players, times = (",".join(f"{name}_{seat}" for seat in places) for name in ("player", "seconds"))
-    header = f"rules,{players},seed,number,opening,plies,result,winner,{times},moves".split(",")
-    if len(places) > 2:
-        header += [f"out_at_{seat}" for seat in places]
-
-    def by_seat(values: Sequence[object]) -> list[object]:
-        return [*values, *[None] * (len(places) - len(values))]
-
-    def row(g: Game) -> list[object]:
-        facts = g.seed, g.number, g.opening, len(g.moves), g.result, g.winner
-        cells = [g.rules, *by_seat(g.agents), *facts, *by_seat(g.seconds), " ".join(map(str, g.moves))]
-        return cells + by_seat(g.out_at) if len(places) > 2 else cells
-
-    write_atomically(path, Table("Games", header, list(map(row, games))).csv(), overwrite)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..plumbing.interrupts import sigterm_as_ctrl_c
-from . import games, learning, matches, solving
+from . import games, learning, matches, solving, studies
 
 _TRACEBACK = "--traceback"
 
@@ -25,7 +25,8 @@ for _command in (
     learning.plot,
     matches.evaluate,
     matches.tournament,
-    matches.exploit,
+    studies.compare,
+    studies.exploit,
     matches.openings,
     solving.solve,
     games.replay,
@@ -51,6 +52,8 @@ def _options(
 
 
 def main() -> None:
+    from chain_reaction_env.plumbing.wording import on_the_command_line
+
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file gets a code page that lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv
@@ -59,7 +62,7 @@ def main() -> None:
     if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
-        with sigterm_as_ctrl_c():
+        with sigterm_as_ctrl_c(), on_the_command_line():
             app(prog_name="chain-reaction")
     except (MemoryError, OSError, ValueError, ImportError, RuntimeError) as error:
         if shows_traceback:

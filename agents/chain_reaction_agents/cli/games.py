@@ -3,43 +3,67 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, claim_outputs, quoted
+from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, Overwrite, claim_games, claim_outputs, quoted, show
 
 
 def replay(
     context: Context,
     file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
-    game: Annotated[int, Option(help="Which game of the file, counting from 1.")] = 1,
+    game: Annotated[int | None, Option(help="Which game of the file, counting from 1. Default: the first.")] = None,
+    review: Annotated[
+        bool, Option("--review", help="Instead, find the move that lost each lost game, or that of --game.")
+    ] = False,
+    agent: Annotated[str | None, Option(help="With --review: whose losses. Default: the match's first agent.")] = None,
     gif: Annotated[Path | None, Option(help="Instead, write the game to this new animated GIF.")] = None,
     csv: CsvFile = None,
+    overwrite: Overwrite = False,
     delay: Annotated[float, Option(min=0, max=60, help="Seconds between moves on a terminal.")] = 0.5,
     as_json: Json = False,
 ) -> None:
-    """Show a recorded game in the terminal, or export it."""
+    """Show a recorded game in the terminal, export it, or review why games were lost."""
     from chain_reaction_env.plumbing.checks import whole
 
-    from ..arena.records import read_games, save_csv
+    from ..arena.game_tables import save_csv
+    from ..arena.records import read_games
     from . import animation, terminal
 
-    claim_outputs(context, gif, csv)
+    if (review and gif) or (agent and not review):
+        raise ValueError("--agent goes with --review, and --gif does not: leave one out")
+    claim_outputs(context, gif, csv, overwrite=True)
+    claim_outputs(context, gif)
+    claim_games(context, None, csv, overwrite)
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:
         raise ValueError(f"{file} holds no whole game")
-    chosen = games[whole("--game", game, 1, len(games)) - 1]
+    number = 1 if game is None else whole("--game", game, 1, len(games))
+    chosen = games[number - 1]
     if gif:
         animation.save_gif(chosen, gif)
-        print(f"Wrote game {game} to {gif}", file=sys.stderr)
+        print(f"Wrote game {number} to {gif}", file=sys.stderr)
     if csv:
-        save_csv(games, csv)
+        save_csv(games, csv, overwrite)
         print(f"Wrote {len(games):,} games to {csv}", file=sys.stderr)
-    if as_json:
+    if review:
+        _review(games if game is None else [chosen], agent, as_json)
+    elif as_json:
         print(json.dumps(json.loads(chosen.to_json()), indent=2))
     elif not gif and not csv:
-        terminal.replay(chosen, f"Game {game} of {len(games):,}", delay)
+        terminal.replay(chosen, f"Game {number} of {len(games):,}", delay)
+
+
+def _review(games: list[Any], agent: str | None, as_json: bool) -> None:
+    """One game is reviewed for whoever lost it."""
+    from ..arena.studies.review import review
+
+    if len(games) == 1 and agent is None and games[0].winner is not None:
+        agent = games[0].agents[games[0].winner == 0]
+    found = review(games, agent)
+    text = f"{found[0].state}\n{found[0]}" if len(games) == 1 and found else found
+    show(text, found.to_dict(), as_json)
 
 
 def play(

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from ..learning.settings import ALGORITHMS
-from .options import Json, claim_outputs, quoted, show
+from .options import Json, Overwrite, claim_output, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
@@ -49,7 +49,13 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
 
 
 @_with_settings("ladder")
-def train(out: Out = Path("runs/train"), resume: Resume = False, as_json: Json = False, **settings: Any) -> None:
+def train(
+    out: Out = Path("runs/train"),
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
     """Train a policy by PPO, against itself and ever deeper minimax.
 
     With two players it learns from features of what each move leads to, which takes minutes. With --observation
@@ -58,7 +64,7 @@ def train(out: Out = Path("runs/train"), resume: Resume = False, as_json: Json =
     Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
     the train extra.
     """
-    _run("train", "ladder", out, resume, as_json, settings)
+    _run("train", "ladder", out, resume, overwrite, as_json, settings)
 
 
 @_with_settings(*_SELF_PLAY)
@@ -66,6 +72,7 @@ def selfplay(
     algo: Annotated[str | None, Option(help=f"{', '.join(_SELF_PLAY)}. Default: value.")] = None,
     out: Out = Path("runs/selfplay"),
     resume: Resume = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
@@ -79,36 +86,42 @@ def selfplay(
     """
     from chain_reaction_env.plumbing.checks import one_of
 
-    _run("selfplay", algo and one_of("--algo", algo, _SELF_PLAY), out, resume, as_json, settings)
+    _run("selfplay", algo and one_of("--algo", algo, _SELF_PLAY), out, resume, overwrite, as_json, settings)
 
 
 def plot(
     context: Context,
     runs: Annotated[list[Path], Argument(help="The runs' folders.")],
     out: Annotated[Path, Option(help="The new picture: .png, .svg or .pdf.")] = Path("curves.png"),
-    by: Annotated[str, Option(help="The horizontal axis: steps or minutes.")] = "steps",
+    by: Annotated[str, Option(help="The horizontal axis: steps, minutes of all cores, or wall_minutes.")] = "steps",
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare runs' learning curves. Runs that differ only in their seed share a line and a band."""
-    from ..learning.curves import plot_runs
+    from ..learning.curves.plotting import plot_runs
+    from ..plumbing.outputs import is_our_plot
 
-    claim_outputs(context, out)
-    plot_runs(runs, out, by)
+    claim_output(context, out, overwrite, is_our_plot)
+    plot_runs(runs, out, by, overwrite=overwrite)
     print(f"Wrote {out}")
 
 
-def _run(command: str, algo: str | None, out: Path, resume: bool, as_json: bool, flags: dict[str, Any]) -> None:
-    from ..learning.run import CURVE_FILE, opened_run
+def _run(
+    command: str, algo: str | None, out: Path, resume: bool, overwrite: bool, as_json: bool, flags: dict[str, Any]
+) -> None:
+    from ..learning.run_folder import CURVE_FILE
+    from ..learning.training import opened_run
     from ..sizing import yardstick
 
     given = {name: value for name, value in (flags | {"algo": algo}).items() if value is not None}
-    with opened_run(out, resume, given) as run:
+    with opened_run(out, resume, overwrite, given) as run:
         if run.complete:
             spent = f"{run.status.seconds / 60:.1f} minutes and {run.status.steps:,} steps"
             raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
         run.train(progress=True)
     finished, status = run.finished, run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
-    if status.curve and "elo" in (point := status.curve[-1]):
+    point = status.curve[-1] if status.curve else {}
+    if "elo" in point:
         against = yardstick(run.trainer.rules)
         lines.append(f"In practice games: Elo {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
         if "empty_score" in point:

@@ -1,8 +1,8 @@
-"""`evaluate`, `tournament`, `exploit` and `openings`."""
+"""`evaluate`, `tournament` and `openings`."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -17,11 +17,13 @@ from .options import (
     Megabytes,
     MoveSeconds,
     OptionalRules,
+    Overwrite,
     Part,
     RulesFlag,
     Seed,
     Threads,
     agents_print_aside,
+    claim_games,
     claim_outputs,
     show,
 )
@@ -51,6 +53,7 @@ def evaluate(
     megabytes: Megabytes = 4096,
     record: Annotated[Path | None, Option(help="Write the games to this new file, for `replay`.")] = None,
     csv: CsvFile = None,
+    overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Cluster = None,
     as_json: Json = False,
@@ -62,29 +65,29 @@ def evaluate(
     """
     from chain_reaction_env import Rules
 
+    from ..arena.game_tables import save_csv
     from ..arena.matches.result import overview
     from ..arena.matches.schedule import Conditions
-    from ..arena.records import save_csv
     from ..arena.referee.entrants import Entrant
     from ..sizing import PAPERS_AGENT
 
-    claim_outputs(context, record, csv)
+    claim_games(context, record, csv, overwrite)
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        unwanted = opponents or book or sprt or empty_games or forfeit or move_seconds
-        if unwanted or (blunders and (ladder or record or csv or games or other_rules)):
+        for_a_match = opponents or book or sprt or empty_games or forfeit or move_seconds
+        for_games = ladder or record or csv or games or other_rules
+        if for_a_match or (blunders and for_games):
             raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:
         with agents_print_aside():
             mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
+    how: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
     if ladder:
         with agents_print_aside():
-            placement = api.place(
-                agent, 200 if games is None else games, seed, rules=rules, part=part,
-                threads=threads, cluster=cluster, record=record, progress=True,
-            )  # fmt: skip
-        matches, text, data = placement.matches, str(placement), placement.to_dict()
+            placement = api.place(agent, 200 if games is None else games, seed, rules=rules, part=part, **how)
+        matches = placement.matches
+        show(placement, placement.to_dict(), as_json)
     else:
         opponents = opponents or [PAPERS_AGENT]
         if record and len(opponents) > 1:
@@ -92,20 +95,17 @@ def evaluate(
         with agents_print_aside():
             # A mistake in the last agent should not wait for the first's games. Under a clock none is run here.
             if len(opponents) > 1 and move_seconds is None:
-                rules = str(Conditions.of([Entrant.of(spec) for spec in (agent, *opponents)], rules, book, seed).rules)
-            matches = [
-                api.evaluate(
-                    agent, other, games, seed, rules=rules, book=book, part=part, empty_games=empty_games, sprt=sprt,
-                    forfeit=forfeit, move_seconds=move_seconds, megabytes=megabytes,
-                    threads=threads, cluster=cluster, record=record, progress=True,
-                )
-                for other in opponents
-            ]  # fmt: skip
-        text = str(matches[0] if len(matches) == 1 else overview(matches))
-        data = matches[0].to_dict() if len(matches) == 1 else {"matches": [match.to_dict() for match in matches]}
-    show(text, data, as_json)
+                everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
+                rules = str(Conditions.of(everyone, rules, book, seed).rules)
+            how |= {"rules": rules, "book": book, "part": part, "empty_games": empty_games, "sprt": sprt}
+            how |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
+            matches = [api.evaluate(agent, opponent, games, seed, **how) for opponent in opponents]
+        if len(matches) == 1:
+            show(matches[0], matches[0].to_dict(), as_json)
+        else:
+            show(overview(matches), {"matches": [match.to_dict() for match in matches]}, as_json)
     if csv:
-        save_csv((game for match in matches for game in match.games), csv)
+        save_csv((game for match in matches for game in match.games), csv, overwrite)
 
 
 def tournament(
@@ -125,6 +125,7 @@ def tournament(
     part: Part = "evaluation",
     seed: Seed = 0,
     csv: CsvFile = None,
+    overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Cluster = None,
     as_json: Json = False,
@@ -133,53 +134,46 @@ def tournament(
     from chain_reaction_env.plumbing.checks import has_extra
     from chain_reaction_env.plumbing.claims import claim
 
-    from ..arena.records import is_our_csv, save_csv
+    from ..arena.game_tables import save_csv
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
     if resume and not out.is_dir():
         raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
     context.with_resource(claim(record, overwrite=True))  # until the plot is written too
-    if record.exists() and not resume:
-        raise FileExistsError(f"{out} already holds a tournament: continue it with --resume, or choose another --out")
-    replaces_csv = bool(resume and csv and csv.is_file() and is_our_csv(csv))
-    claim_outputs(context, csv, overwrite=replaces_csv)
+    if record.exists() and not (resume or overwrite):
+        raise FileExistsError(
+            f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
+            "or choose another --out"
+        )
+    claim_games(context, None, csv, resume or overwrite)
     with agents_print_aside():
         standings = api.round_robin(
-            agents, games, seed, rules=rules, book=book, part=part, start=start, anchor=anchor or PAPERS_AGENT,
-            move_seconds=move_seconds, megabytes=megabytes, threads=threads, cluster=cluster, progress=True,
-            record=record, resume=record.exists(),  # it may have been stopped before its first game ended
-        )  # fmt: skip
+            agents,
+            games,
+            seed,
+            rules=rules,
+            book=book,
+            part=part,
+            start=start,
+            anchor=anchor or PAPERS_AGENT,
+            move_seconds=move_seconds,
+            megabytes=megabytes,
+            threads=threads,
+            cluster=cluster,
+            progress=True,
+            record=record,
+            resume=resume and record.exists(),  # it may have been stopped before its first game ended
+            overwrite=overwrite,
+        )
     standings.save_csv(out / "standings.csv", overwrite=True)
     show(standings, standings.to_dict(), as_json)
     if csv:
-        save_csv((game for match in standings.matches for game in match.games), csv, replaces_csv)
+        save_csv((game for match in standings.matches for game in match.games), csv, resume or overwrite)
     if has_extra("plot"):
         standings.plot(out / "ratings.png")
     plot = ", with a plot" if has_extra("plot") else ". For a plot, install the plot extra and --resume"
     print(f"\nThe games and standings are in {out}{plot}", file=sys.stderr)
-
-
-def exploit(
-    context: Context,
-    agent: Annotated[str, Argument(help=AGENTS_HELP)],
-    seat: Annotated[int, Option(min=0, max=1, help="The agent's: 0 to move first, 1 to move second.")] = 1,
-    seconds: Annotated[float, Option(help="The time budget.")] = 60,
-    rules: OptionalRules = None,
-    record: Annotated[Path | None, Option(help="Write the game that beats it to this new file, for `replay`.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Search an agent's own replies for a game that beats it from the empty board.
-
-    The answer is beaten, unbeatable if every line was tried, or unknown.
-    """
-    claim_outputs(context, record)
-    with agents_print_aside():
-        found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
-    show(found, found.to_dict(), as_json)
-    if record and found.game:
-        found.save(record)
-        print(f"\nThe game is in {record}", file=sys.stderr)
 
 
 def openings(

@@ -5,6 +5,7 @@ import json
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ Part = Annotated[str, Option(help="Of the book: evaluation, or validation or tra
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
 MoveSeconds = Annotated[float | None, Option(help="The clock. A late move forfeits its game.")]
 Megabytes = Annotated[float, Option(help="The memory that a refereed .py file may use.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run of this command wrote there.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -53,6 +55,24 @@ def claim_outputs(context: Context, *paths: Path | None, overwrite: bool = False
         raise ValueError("two outputs have the same file name: give each its own")
     for path in given:
         context.with_resource(claim(path, overwrite))
+
+
+def claim_output(context: Context, path: Path | None, overwrite: bool, is_ours: Callable[[Path], bool]) -> None:
+    """The same for a file that may replace an earlier one of its kind."""
+    from ..plumbing.outputs import check_replaceable
+
+    if path:
+        claim_outputs(context, path, overwrite=True)
+        check_replaceable(path, overwrite, is_ours)
+
+
+def claim_games(context: Context, record: Path | None, csv: Path | None, overwrite: bool) -> None:
+    from ..arena.records import RECORD
+    from ..plumbing.outputs import has_format, is_our_csv
+
+    claim_outputs(context, record, csv, overwrite=True)
+    claim_output(context, record, overwrite, has_format(RECORD))
+    claim_output(context, csv, overwrite, is_our_csv)
 
 
 def quoted(path: Path | str) -> str:

@@ -15,8 +15,9 @@ from ..networks.base import Forward
 from ..networks.devices import TorchForward, compiled
 from ..networks.move.module import MoveNetwork
 from ..plumbing.tensor_files import Tensors
+from .curriculum import Curriculum
 from .experience import Actor, Experience
-from .opponents import Curriculum, PastVersions
+from .past_versions import PastVersions
 from .settings import LadderSettings, PoolSettings, PPOSettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures

@@ -15,6 +15,9 @@ MAX_GIGABYTES = 16  # of each of a run's buffers
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
 _RATE = "The learning rate at its highest. It falls over the budget."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
+_TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
+# PPO's defaults on features there. A game's end says little about its moves, and self-play teaches least.
+_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
 _VALUE_WEIGHT = "The weight of the loss on values, beside 1 for the policy's."
 
 
@@ -37,7 +40,7 @@ def text(default: str | None, meaning: str) -> Any:
 
 # Settings that several algorithms have, each with its own default
 _rate = partial(number, low=0.0, high=100.0, meaning=_RATE)
-_trace = partial(number, low=0.0, high=1.0, meaning="Lambda of TD(lambda) and GAE: how far a target looks ahead.")
+_trace = partial(number, low=0.0, high=1.0, meaning=_TRACE)
 _empty_share = partial(number, low=0.0, high=0.99, meaning=_EMPTY_SHARE)
 _value_weight = partial(number, low=0.0, high=1e4, meaning=_VALUE_WEIGHT)
 
@@ -102,9 +105,12 @@ class Settings:
     def resumed_with(self, given: dict[str, Any]) -> "Settings":
         """These settings with a new budget or other machines. Any other change is refused."""
         from chain_reaction_env.plumbing.checks import one_of
+        from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
         if one_of("algo", given.get("algo", self.algo), ALGORITHMS) != self.algo:
-            has = "the algorithm of `chain-reaction train`" if self.algo == "ladder" else f"--algo {self.algo}"
+            has = setting("algo", self.algo)
+            if self.algo == "ladder":
+                has = in_callers_words(has, "the algorithm of `chain-reaction train`")
             raise ValueError(f"this run has {has}, which cannot change on resuming")
         budget: dict[str, Any] = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
         # The machines of the last time may be gone.
@@ -112,7 +118,7 @@ class Settings:
         new = make_settings(**kept | budget | given)
         for name in given.keys() - CHANGEABLE - {"algo"}:
             if getattr(new, name) != getattr(self, name):
-                raise ValueError(f"this run has {flag(name)} {getattr(self, name)}, which cannot change on resuming")
+                raise ValueError(f"this run has {setting(name, getattr(self, name))}, which cannot change on resuming")
         return new
 
 
@@ -174,7 +180,7 @@ class PPOSettings(NetworkSettings):
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     epochs: int = number(1, 1, 100, "Passes over each rollout.")
     discount: float = by_observation(0.97, 1.0, 0.0, 1.0, "Gamma: what a reward is worth if it comes one step later.")
-    trace: float = _trace(0.6)
+    trace: float = by_observation(0.6, 0.6, 0.0, 1.0, _TRACE)
     entropy: float = by_observation(0.01, 0.05, 0.0, 10.0, "The weight of the policy's entropy.")
     clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "PPO's clip range: how far an update may move a probability.")
     value_weight: float = by_observation(0.5, 100.0, 0.0, 1e4, _VALUE_WEIGHT)
@@ -187,7 +193,7 @@ class PPOSettings(NetworkSettings):
     empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        from ..sizing import batch_on_features
+        from ..sizing import batch_on_features, is_chaotic
 
         self.observation = self._observation_for(rules)
         seen = "planes" if self.observation == "planes" else "features"
@@ -195,6 +201,8 @@ class PPOSettings(NetworkSettings):
         defaults = super().defaults_for(rules) | {field.name: field.metadata["defaults"][seen] for field in fields}
         if seen == "features":
             defaults["games"] = defaults["batch"] = batch_on_features(rules, self.steps, self.minutes)
+        if seen == "features" and is_chaotic(rules):
+            defaults |= {name: value for name, value in _WHERE_CHAOTIC.items() if name in defaults}
         return defaults
 
     def buffers(self, cells: int) -> dict[str, int]:
@@ -209,6 +217,7 @@ class PPOSettings(NetworkSettings):
         """The one that was given, or else that of the network whose size was."""
         from chain_reaction_env.game.observations import kind_name
         from chain_reaction_env.plumbing.checks import one_of
+        from chain_reaction_env.plumbing.wording import argument
 
         sized = [each for each in NETWORKS.values() if any(getattr(self, name) is not None for name in each.size)]
         if self.observation:
@@ -220,7 +229,7 @@ class PPOSettings(NetworkSettings):
         kind = one_of("observation", wanted, [kind for each in NETWORKS.values() for kind in each.observations])
         for other in sized:
             if kind not in other.observations:
-                given, own = (" and ".join(map(flag, each.size)) for each in (other, network_for(kind)))
+                given, own = (" and ".join(map(argument, each.size)) for each in (other, network_for(kind)))
                 raise ValueError(f"{given} size the network for {other.observations[0]}: for {kind}, use {own}")
         return kind_name(kind, rules)
 
@@ -339,7 +348,3 @@ def make_settings(algo: str = "value", **given: Any) -> Settings:
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f"{kind.algo} has no setting {unknown[0]}: its settings are {', '.join(names)}")
     return kind(**given)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -4,16 +4,17 @@ from typing import Any
 
 from chain_reaction_env import BatchAgent, Rules
 from chain_reaction_env.agents.specs import as_batch_agent, in_this_process
+from chain_reaction_env.plumbing.wording import argument, setting
 
 from ..networks import NETWORKS
 from ..players.network_agent import NetworkAgent
 from ..players.saved import ShippedFeatures
 from ..players.value import ShippedValue, ValueAgent
-from .settings import NetworkSettings, PPOSettings, Settings, flag, make_settings
+from .settings import NetworkSettings, PPOSettings, Settings, make_settings
 
 
-def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
-    """Load `settings.init`. Its size and, unless others are `given`, its rules become those of `settings`."""
+def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgent, Settings]:
+    """Load `settings.init`. The settings returned have its size and, unless others are `given`, its rules."""
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
         agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
@@ -33,7 +34,7 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> BatchAgent:
             )
     else:
         size = {"units": agent.weights.hidden.shape[1]}
-    if wrong := [name for name in size if given.get(name, size[name]) != size[name]]:
-        raise ValueError(f"{settings.init} has {flag(wrong[0])} {size[wrong[0]]}: leave that flag out")
-    vars(settings).update(vars(make_settings(**{"rules": str(agent.own_rules())} | size | given)))
-    return agent
+    for name, own in size.items():
+        if given.get(name, own) != own:
+            raise ValueError(f"{settings.init} has {setting(name, own)}: leave {argument(name)} out")
+    return agent, make_settings(**{"rules": str(agent.own_rules())} | size | given)

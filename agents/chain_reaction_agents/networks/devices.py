@@ -41,6 +41,14 @@ def compiled(module: Any) -> Compiled:
     return NETWORKS[module.kind].load("compiled")(weights_of(module))
 
 
+def as_module(network: Compiled) -> nn.Module:
+    """The reverse of `compiled`. It leaves PyTorch's generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        module = NETWORKS[network.kind].load("module")(**network.architecture)
+    set_weights(module, network.tensors)
+    return module.eval()
+
+
 class TorchForward:
     """Does what a `Compiled` network does, on the module's own device."""
 
@@ -49,10 +57,7 @@ class TorchForward:
 
     @classmethod
     def of(cls, network: Compiled, device: str) -> "TorchForward":
-        with torch.random.fork_rng(devices=[]):
-            module = NETWORKS[network.kind].load("module")(**network.architecture)
-        set_weights(module, network.tensors)
-        return cls(module.to(find_device(device)))
+        return cls(as_module(network).to(find_device(device)))
 
     @torch.no_grad()
     def __call__(self, positions: Positions) -> Outputs:

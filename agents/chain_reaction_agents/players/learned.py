@@ -4,9 +4,10 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from chain_reaction_env import Rules
+from chain_reaction_env import Rules, __version__
 from chain_reaction_env.game.variants import VARIANTS
 from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import in_callers_words
 
 from ..plumbing.tensor_files import AGENT, Tensors, save_tensors
 
@@ -34,7 +35,7 @@ class Learned:
         """The path is then an agent spec."""
         tensors, architecture = self.contents()
         about = {"kind": self.kind, "rules": str(self.rules), "architecture": architecture, "training": training}
-        save_tensors(path, AGENT, tensors, about, overwrite)
+        save_tensors(path, AGENT, tensors, about | {"package_version": __version__}, overwrite)
 
 
 @functools.cache
@@ -49,8 +50,10 @@ def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
     """With `transfer`, rules that have none get that of their variant's usual board. `command` trains another."""
     rules.require_two_players(f"agent {name!r}")
     if rules not in (files := shipped(name)) and not transfer:
+        algo = "ladder" if command == "train" else name
+        training = in_callers_words(f"train({algo!r}, rules='{rules}')", f"`chain-reaction {command} --rules {rules}`")
         raise ValueError(
             f"agent {name!r} ships for {', '.join(map(str, files))}, not {rules}: "
-            f"add transfer=true, or train one with `chain-reaction {command} --rules {rules}`"
+            f"add transfer=true, or train one with {training}"
         )
     return files.get(rules) or files[Rules.parse(rules.variant)]

@@ -75,6 +75,16 @@ class NetworkAgent(Learned, CompiledPolicy):
         if self.simulations:
             rules.require_two_players("tree search")
 
+    def module(self) -> Any:
+        """A copy of its network as a `torch.nn.Module`, from a batch of observations to logits and values."""
+        require_extra("train")
+        from ..networks.devices import as_module
+
+        module: Any = as_module(self.network)
+        if not self.transfer:
+            module.rules = self.rules  # which it then plays by default
+        return module
+
     def use_device(self, device: str) -> None:
         """Play through PyTorch on this device, in large batches."""
         require_extra("train")

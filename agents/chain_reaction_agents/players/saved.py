@@ -1,11 +1,13 @@
 """Opening saved agents, the shipped ones among them."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Rules
+from chain_reaction_env import BatchAgent, Rules, RulesLike
 from chain_reaction_env.agents.base import Turns
+from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
@@ -64,6 +66,13 @@ class ShippedFeatures(CompiledPolicy):
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
         return _shipped_features(shipped_file("ppo-features", rules, self.transfer, "train"))
+
+    def module(self, rules: RulesLike = "paper-5x5") -> Any:
+        """A copy of its network for `rules` as a `torch.nn.Module`, from features to logits and values."""
+        rules = as_rules(rules)
+        module = self.agent_for(rules).module()
+        module.rules = None if self.transfer else rules
+        return module
 
     def _scores(self, turns: Turns) -> np.ndarray:
         return self.agent_for(turns.positions.rules).network(turns.positions).logits

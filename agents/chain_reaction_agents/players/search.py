@@ -1,6 +1,7 @@
 """The `search` agent, and the alpha-beta plumbing that the `value` agent shares with it."""
 
 import math
+from typing import NoReturn
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class AlphaBeta(CompiledAgent):
 
     def network(self, rules: Rules) -> ValueNetwork | None:
         return None
+
+    def module(self) -> NoReturn:
+        """A ValueError: it is a search, and any network in it is made of lookup tables."""
+        raise ValueError(f"agent {self.name!r} has no PyTorch form: take a neural one, such as klent or ppo-features")
 
     def check_rules(self, rules: Rules) -> None:
         if self.nodes == paranoid.UNLIMITED and self.seconds == math.inf:

@@ -1,6 +1,5 @@
 """Learning curves and the ratings plot."""
 
-import io
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,9 +24,9 @@ _PANELS = {
 def new_axes(height: float = 4, panels: int = 1) -> Any:
     """One `Axes`, or several, one above another."""
     require_extra("plot")
-    from matplotlib.figure import Figure
+    from .figure import Plot
 
-    figure = Figure((7.5, height), layout="constrained")
+    figure = Plot((7.5, height), layout="constrained")
     made = figure.subplots(panels, sharex=True)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
@@ -36,17 +35,14 @@ def new_axes(height: float = 4, panels: int = 1) -> Any:
     return made
 
 
-def save(axes: Any, path: FilePath, overwrite: bool = True) -> None:
+def save(figure: Any, path: FilePath, overwrite: bool = True) -> None:
     """A run's own plots are replaced, since they can always be drawn again."""
-    image, kind = io.BytesIO(), one_of("the picture's suffix", Path(path).suffix or ".png", (".png", ".svg", ".pdf"))
-    axes.figure.savefig(image, format=kind[1:], dpi=110)
-    write_atomically(path, image.getvalue(), overwrite)
+    suffix = one_of("the picture's suffix", Path(path).suffix or ".png", (".png", ".svg", ".pdf"))
+    write_atomically(path, figure.as_file(suffix[1:]), overwrite)
 
 
-def curves(
-    lines: Mapping[str, Sequence[Line]], title: str, across: str, path: FilePath, overwrite: bool = False
-) -> None:
-    """A panel for each measure of `_PANELS` that has lines. A label has one colour in all of them."""
+def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
+    """A figure with a panel for each measure of `_PANELS` that has lines. A label has one colour in all of them."""
     measures = [measure for measure in _PANELS if lines[measure]]
     panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
     colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
@@ -57,14 +53,14 @@ def curves(
         name, level, limits = _PANELS[measure]
         axes.axhline(level, color="grey", linestyle="--")
         axes.set(ylabel=name, ylim=limits)
-    panels[0].set(title=title)
+    panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=across)
     lengths = [line[1][-1] for line in lines["score"]]
     if max(lengths) > 20 * min(lengths):
         panels[-1].set_xscale("log")
     if any(colours):
         panels[measures.index("score")].legend(fontsize="small")
-    save(panels[0], path, overwrite)
+    return panels[0].figure
 
 
 def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: FilePath) -> None:
@@ -74,12 +70,12 @@ def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: F
     axes.axvline(0, color=ORANGE, linestyle="--")
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
-    labels = [f"{len(names) - place}. {_shortened(name)}" for place, name in enumerate(names)]
+    labels = [f"{len(names) - below}. {_shortened(name)}" for below, name in enumerate(names)]
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set(title=title, xlabel="Elo, with its 95% interval")
     with warnings.catch_warnings():  # a name in a script that the font lacks is still known by its rank
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        save(axes, path)
+        save(axes.figure, path)
 
 
 def _shortened(name: str) -> str:

@@ -6,6 +6,18 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ..plumbing.outputs import check_replaceable, is_our_csv
+
+_IN_LATEX = str.maketrans(
+    {char: "\\" + char for char in "#$%&_{}"}
+    | {char: "{" + char + "}" for char in "[*"}  # at the start of a row, they would belong to the \\ before it
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
 
 def printable(text: object) -> str:
     """`text` without the control characters that a terminal would obey."""
@@ -48,6 +60,29 @@ class Table(NamedTuple):
         text = io.StringIO()
         csv.writer(text).writerows([self.header, *([inert(cell) for cell in row] for row in self.rows)])
         return text.getvalue()
+
+    def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
+        check_replaceable(path, overwrite, is_our_csv)
+        write_atomically(path, self.csv(), overwrite)
+
+    def latex(self) -> str:
+        """A `tabular` that needs no package."""
+
+        def line(cells: Sequence[object]) -> str:
+            return " & ".join(printable(cell).translate(_IN_LATEX) for cell in cells) + r" \\"
+
+        columns = "l" + "r" * (len(self.header) - 1)
+        lines = [
+            f"% {printable(self.title).translate(_IN_LATEX)}",
+            r"\begin{tabular}{" + columns + "}",
+            r"\hline",
+            line(self.header),
+            r"\hline",
+            *map(line, self.rows),
+            r"\hline",
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
 
 
 class Report:

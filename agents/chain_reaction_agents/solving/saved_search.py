@@ -9,6 +9,7 @@ from chain_reaction_env import Positions, Rules
 from chain_reaction_env.kernels.cells import MAX_WORDS
 from chain_reaction_env.plumbing.formats import Format, reading
 from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import argument, in_callers_words
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
@@ -41,12 +42,13 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
     with reading(path):
         tensors, about = load_tensors(path, SEARCH)
         if any(about[name] != value for name, value in _position(root).items()):
-            raise ValueError(f"it is the search of another position, on {about['rules']}: give its --rules and --moves")
+            mend = in_callers_words("pass its state", "give its --rules and --moves")
+            raise ValueError(f"it is the search of another position, on {about['rules']}: {mend}")
         boards = tensors["boards"].view(board_dtype(_stored(root.rules)))
         wins = Wins(tensors["marks"], _resized(boards, root.rules.words))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
         if prover.memory.full:
-            raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise --megabytes")
+            raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise {argument('megabytes')}")
         if "costs.0.tables" in tensors:
             prover.costs = costs = Costs(root.rules)
             costs.weights = [

@@ -12,6 +12,7 @@ from chain_reaction_env.plumbing.claims import claim
 from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
+from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
 from ..plumbing.interrupts import deferred_interrupt
 from ..reporting.progress import progress_bar
@@ -136,9 +137,11 @@ def _open_schedule(
 ) -> Schedule:
     exists = checkpoint is not None and cleanup.enter_context(claim(checkpoint, overwrite=True)).exists()
     if resume and not exists:
-        raise FileNotFoundError(f"{checkpoint or 'no file was named, so there'} is no search to resume: check --out")
+        name = in_callers_words("`checkpoint`", "--out")
+        raise FileNotFoundError(f"{checkpoint or 'no file was named, so there'} is no search to resume: check {name}")
     if exists and not resume:
-        raise FileExistsError(f"{checkpoint} holds an earlier search: continue it with --resume, or remove it")
+        resuming = setting("resume", True)
+        raise FileExistsError(f"{checkpoint} holds an earlier search: continue it with {resuming}, or remove it")
     return load_search(Path(checkpoint or ""), root, slots) if resume else Schedule(root, Prover(root.rules, slots))
 
 

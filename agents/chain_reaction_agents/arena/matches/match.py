@@ -12,7 +12,8 @@ from ..records import Game
 from ..referee.entrants import MEGABYTES, Entrant, Referee
 from ..referee.isolated import Isolated
 from .result import MatchResult
-from .schedule import MAX_GAMES, Conditions, play
+from .rounds import Round
+from .schedule import MAX_GAMES, Conditions, Running, play
 
 GAMES, EMPTY_GAMES = 1000, 200
 
@@ -35,6 +36,7 @@ def evaluate(
     threads: int | None = None,
     cluster: str | None = None,
     record: FilePath | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> MatchResult:
     """Play `games` from balanced openings, each from every seat, and report from `agent`'s side.
@@ -52,10 +54,12 @@ def evaluate(
     threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
     cluster: the address of a Dask scheduler, to play there instead.
     record: a new JSON Lines file that receives the games as they finish.
+    overwrite: whether that may replace an earlier record.
     """
     if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")
-    forfeit, scores = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None, OpeningScores()
+    forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
+    scores = OpeningScores()
 
     def decided(latest: list[Game]) -> bool:
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
@@ -68,14 +72,28 @@ def evaluate(
         if rules is None and book is None:  # the caller has chosen these files, so what they declare counts
             apart = [each.agent for each in (first, second) if isinstance(each.agent, Isolated)]
             rules = next((each.declared for each in apart if each.declared), None)
-        conditions, pair = Conditions.of([first, second], rules, book, seed, max_moves, part), (first, second)
+        pair = first, second
+        conditions = Conditions.of(pair, rules, book, seed, max_moves, part)
         if sprt is not None or forfeit:
             conditions.rules.require_two_players("a test of Elo" if sprt else "forfeiting")
-        usual = 2 * len(conditions.openings) if sprt else GAMES
-        games = whole("games", usual if games is None else games, 1, MAX_GAMES)
-        empty_games = min(games, EMPTY_GAMES) if empty_games is None else empty_games
-        empty_games = whole("empty_games", empty_games, 0, MAX_GAMES)
-        rounds = conditions.round(pair, empty_games, False, forfeit), conditions.round(pair, games, True, forfeit)
-        played = play(rounds, decided, threads=threads, cluster=cluster, record=record, progress=progress)
+        if games is None:
+            games = 2 * len(conditions.openings) if sprt else GAMES
+        rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
+        how = Running(threads=threads, cluster=cluster, record=record, overwrite=overwrite, progress=progress)
+        played = play(rounds, decided, **how)
     logs = [each.log for each in rounds[0].isolated if each.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
+
+
+def rounds_of(
+    conditions: Conditions, pair: tuple[Entrant, Entrant], games: int, empty_games: int | None, forfeit: bool = False
+) -> list[Round]:
+    """A match's games from the empty board, and then those from the book."""
+    games = whole("games", games, 1, MAX_GAMES)
+    if empty_games is None:
+        empty_games = min(games, EMPTY_GAMES)
+    empty_games = whole("empty_games", empty_games, 0, MAX_GAMES)
+    return [
+        conditions.round(pair, empty_games, from_book=False, forfeit=forfeit),
+        conditions.round(pair, games, from_book=True, forfeit=forfeit),
+    ]

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import Rules
+from chain_reaction_env import Rules, __version__
 from chain_reaction_env.game.book import caution
 from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import in_callers_words
 
 from ...reporting.tables import Report, Table, duration
+from ..game_tables import save_csv
 from ..ratings import statistics
 from ..ratings.ladder import has_ladder, more_telling
-from ..records import Game, save_csv
+from ..records import Game
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
@@ -71,14 +73,20 @@ class MatchResult(Report):
     met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
     logs: Sequence[Path] = ()  # of what each refereed file printed
     observation: str | None = None  # the kind that the first agent saw, if it is a policy
+    package_version: str = __version__
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
         """One sample for each opening, however often it was played."""
-        games = sorted(self.games, key=lambda game: game.number)
-        if self.part == EMPTY:  # then it is one for each turn of the seats, since only chance tells them apart
-            return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
-        return statistics.OpeningScores().add(games)
+        if self.part == EMPTY:
+            return self.empty_round_scores
+        return statistics.OpeningScores().add(sorted(self.games, key=lambda game: game.number))
+
+    @functools.cached_property
+    def empty_round_scores(self) -> np.ndarray:
+        """From the empty board, one sample for each turn of the seats. Only chance tells them apart."""
+        games = sorted((game for game in self.games if not game.opening), key=lambda game: game.number)
+        return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
 
     @property
     def score(self) -> float:
@@ -163,9 +171,15 @@ class MatchResult(Report):
             return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
         return [("Caution", text)] if (text := caution(self.met)) else []
 
-    def save_csv(self, path: FilePath) -> None:
+    @property
+    def fingerprints(self) -> tuple[str, str]:
+        """Short hashes of the two agents' specs, files or weights. An object that is no network may have none."""
+        game = self.games[0]
+        return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
+
+    def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
         """One row a game."""
-        save_csv(self.games, path)
+        save_csv(self.games, path, overwrite)
 
     def to_dict(self) -> dict[str, Any]:
         def finite(value: float) -> float | None:
@@ -173,6 +187,8 @@ class MatchResult(Report):
 
         return {
             "agents": self.agents,
+            "fingerprints": self.fingerprints,
+            "package_version": self.package_version,
             "rules": str(self.rules),
             "seed": self.seed,
             "part": self.part,
@@ -229,7 +245,8 @@ class MatchResult(Report):
         if is_far_below and self.empty_interval[1] < self.score:
             yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
         if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
-            rating = ", or a rating from `place` (--ladder)," if has_ladder(self.rules) else ""
+            placing = in_callers_words("`place`", "--ladder")
+            rating = f", or a rating from {placing}," if has_ladder(self.rules) else ""
             yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
         if self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
             yield (
@@ -277,8 +294,8 @@ def overview(matches: Sequence[MatchResult]) -> str:
         return match.agents[1], *book, *empty, match.distinct_games, *by_seat, distinct_from_empty
 
     rows = list(map(row, matches))
-    places = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
-    by_seat = [f"{start} {place}" for start in ("Book", "Empty") for place in places]
+    seat_names = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
+    by_seat = [f"{start} {seat}" for start in ("Book", "Empty") for seat in seat_names]
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
     table = Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
     return "\n".join([str(table), *map(": ".join, matches[0].cautions())])

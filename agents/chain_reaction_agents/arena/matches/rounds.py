@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env import AgentError, Positions, Rules
+from chain_reaction_env import AgentError, Positions, Rules, __version__
 from chain_reaction_env.agents.base import SMALL_BATCH, CompiledAgent, Turns, ask
 from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.game.book import Opening
@@ -76,6 +76,7 @@ class Round(NamedTuple):
             number=fixture.number,
             fingerprints=tuple(each.fingerprint for each in seated),
             limits=seated[0].limits,
+            package_version=__version__,
         )
 
     def walkover(self, fixture: Fixture) -> Game:

@@ -34,6 +34,7 @@ class Running(TypedDict, total=False):
     cluster: str | None
     record: FilePath | None
     resume: bool
+    overwrite: bool
     progress: bool
 
 
@@ -142,6 +143,7 @@ class Schedule(contextlib.ExitStack):
         cluster: str | None = None,
         record: FilePath | None = None,
         resume: bool = False,
+        overwrite: bool = False,
         progress: bool = False,
     ) -> None:
         """`expected` is how many games will be played, if not all."""
@@ -149,7 +151,7 @@ class Schedule(contextlib.ExitStack):
         self._rounds, self._record = rounds, record
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
         with contextlib.ExitStack() as opening:
-            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume))
+            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume, overwrite))
             self._show = opening.enter_context(progress_bar(progress))
             self._workers = opening.enter_context(Workers(threads, cluster, self._finished, eager=record is not None))
             self.push(opening.pop_all())

@@ -10,8 +10,10 @@ from pathlib import Path
 from chain_reaction_env.plumbing.claims import claim
 from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import argument, setting
 
-from ..records import Game, append_games, read_games
+from ...plumbing.outputs import check_replaceable, has_format, refuse_both
+from ..records import RECORD, Game, append_games, read_games
 from ..referee.entrants import Entrant
 from .rounds import Round
 
@@ -19,17 +21,21 @@ from .rounds import Round
 class Scorebook(contextlib.ExitStack):
     """Use it in a `with`. Games end in any order, so on leaving it writes the record again in that of `rounds`."""
 
-    def __init__(self, rounds: Sequence[Round], record: FilePath | None, resume: bool) -> None:
-        """`rounds` are all that may be played. The record may exist only to `resume`."""
+    def __init__(self, rounds: Sequence[Round], record: FilePath | None, resume: bool, overwrite: bool) -> None:
+        """`rounds` are all that may be played. The record may exist only to `resume` or to `overwrite` it."""
         super().__init__()
+        refuse_both(resume, overwrite)
         self._rounds, self._lock, self._games = rounds, threading.Lock(), dict[object, Game]()
         self._open = True  # a thread that is being stopped may yet finish a game, too late
         self._record = None if record is None else Path(record)
         if self._record:
             with contextlib.ExitStack() as opening:
-                opening.enter_context(claim(self._record, overwrite=resume))
+                opening.enter_context(claim(self._record, overwrite=True))
                 if resume:
                     self._resume(self._record)
+                else:
+                    check_replaceable(self._record, overwrite, has_format(RECORD))
+                    self._record.unlink(missing_ok=True)
                 self.push(opening.pop_all())
             self.callback(self._close)
 
@@ -100,9 +106,12 @@ class Scorebook(contextlib.ExitStack):
 def _check_limits(record: Path, stored: Game, planned: Game) -> None:
     for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
         if old != new:
-            flag = "--" + name.replace("_", "-")
-            mend = f"without {flag}" if old is None else f"with {flag} {old:g}"
-            raise ValueError(f"{record} was played under other limits: resume it {mend} ({name}={old}), or start anew")
+            mend = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"
+            raise ValueError(f"{record} was played under other limits: resume it {mend}, or start anew")
+
+
+def _tidy(number: float) -> float:
+    return int(number) if number == int(number) else number
 
 
 def _why_changed(entrant: Entrant) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...reporting import plots
@@ -73,16 +72,19 @@ class Standings(Report):
         """One row an agent, the best first."""
         header = ["agent", "elo", "elo_low", "elo_high", "best_rank", "worst_rank", "seconds_per_move", "slowest_move"]
         header += ["forfeits", *(f"forfeits_{cause.replace(' ', '_')}" for cause in CAUSES)]
-        rows = [
-            (name, *(round(elo) for elo in rating), *self.ranks[name], self.seconds_per_move(name),
-             self.slowest_move(name), self.forfeits[name], *(self.forfeits_by_cause[name].get(c, 0) for c in CAUSES))
-            for name, rating in self.ratings.items()
-        ]  # fmt: skip
-        write_atomically(path, Table("Standings", header, rows).csv(), overwrite)
+
+        def row(name: str) -> list[object]:
+            elos = map(round, self.ratings[name])
+            times = self.seconds_per_move(name), self.slowest_move(name)
+            by_cause = [self.forfeits_by_cause[name].get(cause, 0) for cause in CAUSES]
+            return [name, *elos, *self.ranks[name], *times, self.forfeits[name], *by_cause]
+
+        Table("Standings", header, list(map(row, self.ratings))).save_csv(path, overwrite)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "rules": str(self.matches[0].rules),
+            "package_version": self.matches[0].package_version,
             "anchor": self.anchor,
             "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
             "ranks": self.ranks,
@@ -95,28 +97,35 @@ class Standings(Report):
     def tables(self) -> Iterator[Table]:
         names = list(self.ratings)
         labels = {name: f"{rank}. {name}" for rank, name in enumerate(names, 1)}
-        rated = [
-            (labels[name], self.ratings[name], " to ".join(map(str, dict.fromkeys(self.ranks[name]))),
-             duration(self.seconds_per_move(name)), duration(self.slowest_move(name)))
-            for name in names
-        ]  # fmt: skip
+
+        def rating_row(name: str) -> tuple[object, ...]:
+            best, worst = self.ranks[name]
+            rank = best if best == worst else f"{best} to {worst}"
+            times = self.seconds_per_move(name), self.slowest_move(name)
+            return labels[name], self.ratings[name], rank, *map(duration, times)
+
+        def score_row(name: str) -> list[str]:
+            return [
+                labels[name],
+                *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names),
+            ]
+
         header = "", "Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest"
-        yield Table(f"Ratings on {self.matches[0].rules}", header, rated)
-        cross = [
-            (labels[name], *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names))
-            for name in names
-        ]
-        yield Table("Score of the row against the column, in percent", ("", *map(str, range(1, len(names) + 1))), cross)
-        if rows := [
-            (name, cause, f"{count:,}", next(game.fault for game in self._forfeited(name) if game.cause == cause))
-            for name in names
-            for cause, count in self.forfeits_by_cause[name].items()
-        ]:
-            yield Table("Games forfeited: by whom, why, how many, and the first", (), rows)
+        yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
+        numbers = "", *map(str, range(1, len(names) + 1))
+        yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))
+        forfeits = [row for name in names for row in self._forfeit_rows(name)]
+        if forfeits:
+            yield Table("Games forfeited: by whom, why, how many, and the first", (), forfeits)
         played = sum(len(match.games) for match in self.matches)
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}"), *self.matches[0].cautions()]
         yield Table("Games", (), facts)
+
+    def _forfeit_rows(self, name: str) -> Iterator[tuple[str, ...]]:
+        for cause, count in self.forfeits_by_cause[name].items():
+            first = next(game for game in self._forfeited(name) if game.cause == cause)
+            yield name, cause, f"{count:,}", first.fault
 
     @property
     def _samples(self) -> dict[tuple[str, str], Any]:

@@ -11,6 +11,7 @@ from chain_reaction_env.agents.sources import as_text, is_spec
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import argument
 
 from ...players.minimax import Minimax
 from ...sizing import PAPERS_AGENT
@@ -44,8 +45,8 @@ def round_robin(
     anchor: who is rated 0: one of the agents, or another, which then joins. By default the paper's Cell agent.
     move_seconds: the clock. Without one, only a `.py` file has a limit, of 10 seconds.
     megabytes: the memory that each `.py` file may use.
-    how: `threads`, `cluster`, `record` and `progress` as in `evaluate`, and `resume=True` to keep the games
-    already in `record`.
+    how: `threads`, `cluster`, `record`, `overwrite` and `progress` as in `evaluate`, and `resume=True` to keep the
+    games already in `record`.
     """
     if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
@@ -91,7 +92,9 @@ def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
     """Only the organiser chooses the rules."""
     for each in (entrant.agent for entrant in entrants):
         if isinstance(each, Isolated) and each.declared not in (None, rules):
-            message = f"{each.name} is made for {each.declared}, and the tournament is on {rules}: see --rules"
+            message = (
+                f"{each.name} is made for {each.declared}, and the tournament is on {rules}: see {argument('rules')}"
+            )
             warnings.warn(message, stacklevel=3)
 
 

@@ -39,13 +39,14 @@ class Entrant(NamedTuple):
 
     @classmethod
     def of(cls, agent: Any, name: object = None, recorded: bool = False) -> "Entrant":
-        """An object may be large, so it gets a fingerprint only if its games are `recorded`."""
+        """`recorded` says whether its games may be resumed, so that any object needs a fingerprint."""
         ready = as_batch_agent(agent)
         name = str(ready.name if name is None else name)
         if isinstance(ready, FileAgent):
             return cls(name, ready, ready.name if ready.one_by_one else None, fingerprints.of_file(ready.file))
         if not is_spec(agent):
-            return cls(name, ready, None, fingerprints.of_object(ready) if recorded else "", is_object=True)
+            fingerprint = fingerprints.of_object(ready) if recorded else fingerprints.of_network(ready)
+            return cls(name, ready, None, fingerprint, is_object=True)
         return cls(name, ready, as_text(agent) if ready.one_by_one else None, fingerprints.of_spec(agent, ready.name))
 
     @property

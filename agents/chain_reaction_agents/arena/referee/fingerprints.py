@@ -7,12 +7,13 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from chain_reaction_env import BatchAgent
+from chain_reaction_env import BatchAgent, PolicyAgent
 from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import source_of
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ..records import RECORD, is_our_csv
+from ...plumbing.outputs import has_format, is_our_csv
+from ..records import RECORD
 from .contents import contents_of
 
 MAX_FILES = 200_000  # in an entry's folder
@@ -39,6 +40,14 @@ def of_object(agent: BatchAgent) -> str:
         return _hashed([contents_of(agent)])
     except Exception:
         return secrets.token_hex(5)
+
+
+def of_network(agent: BatchAgent) -> str:
+    """The same for a policy, and empty for any other object. That may be large, and is read only for a record."""
+    try:
+        return _hashed([contents_of(agent)]) if isinstance(agent, PolicyAgent) else ""
+    except Exception:
+        return ""
 
 
 def joined(fingerprint: str, condition: object) -> str:
@@ -102,10 +111,7 @@ def _is_output(path: Path) -> bool:
         return True
     if path.suffix == ".csv":
         return is_our_csv(path)
-    if path.suffix == ".jsonl":
-        with path.open("rb") as file:
-            return RECORD.header["format"].encode() in file.readline(100)
-    return False
+    return path.suffix == ".jsonl" and has_format(RECORD)(path)
 
 
 def _hashed(parts: Iterable[bytes]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import AnyAgent, Positions, Rules
+from chain_reaction_env import AnyAgent, Positions, Rules, __version__
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.episodes.runner import GameRunner
 from chain_reaction_env.plumbing.checks import valid_seed
@@ -33,7 +33,7 @@ class Blunders(Report):
             grade: {"positions": len(m), "blunders": int(m.sum()), "rate": float(m.mean()), "interval": interval(m)}
             for grade, m in self.mistakes.items()
         }
-        return {"agent": self.name, "grades": grades}
+        return {"agent": self.name, "package_version": __version__, "grades": grades}
 
     def tables(self) -> Iterator[Table]:
         rows = [

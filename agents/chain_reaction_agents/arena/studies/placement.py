@@ -55,6 +55,7 @@ class Placement(Report):
         return {
             "agent": self.name,
             "rules": str(self.rules),
+            "package_version": self.matches[0].package_version,
             "rating": self.rating._asdict(),
             "position": self.position,
             "matches": matches,
@@ -85,7 +86,7 @@ def place(
     """Rate `agent` in Elo. A few games find its level, and it then plays `games` against each of three rungs there.
 
     rules: those of a registered id. By default a trained agent's own, or else the paper's 5x5.
-    how: `threads`, `cluster`, `record` and `progress`, as in `evaluate`.
+    how: `threads`, `cluster`, `record`, `overwrite` and `progress`, as in `evaluate`.
     """
     newcomer = Entrant.of(agent, recorded=how.get("record") is not None)
     if how.get("record") is not None:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .learning_curve import ELO_KEYS, EMPTY_KEYS, Point
-
-MEASURES = {"score": ("score", "low", "high"), "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
+from .points import MEASURES, Point
 
 
 class Band(NamedTuple):
@@ -31,9 +29,11 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
         return []
     if len(curves) == 1:
         return [Band(label, *(column(curves[0], key) for key in (by, *MEASURES[measure])))]
-    first, last = max(curve[0][by] for curve in curves), min(curve[-1][by] for curve in curves)
+    first = max(curve[0][by] for curve in curves)
+    last = min(curve[-1][by] for curve in curves)
     if last < 0.8 * max(curve[-1][by] for curve in curves):
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
-    x = np.unique(np.clip(np.concatenate([column(curve, by) for curve in curves]), min(first, last), max(first, last)))
+    every_x = np.concatenate([column(curve, by) for curve in curves])
+    x = np.unique(every_x.clip(min(first, last), max(first, last)))
     seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])
     return [Band(f"{label} ({len(curves)} seeds)", x, seeds.mean(axis=0), seeds.min(axis=0), seeds.max(axis=0))]

@@ -1,4 +1,4 @@
-"""Watching a run: its practice matches and its TensorBoard logs."""
+"""A run's logs for TensorBoard."""
 
 import contextlib
 import importlib.util
@@ -6,21 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.files import writing
 
-from ..arena.matches.match import evaluate
-from ..arena.matches.result import MatchResult
-from ..sizing import curve_games, yardstick
+from .run_folder import EVENTS_PREFIX
 
 Log = Callable[[int, dict[str, float]], None]
-
-
-def practice_match(agent: AnyAgent, rules: Rules, threads: int | None = None) -> MatchResult:
-    games = curve_games(rules)
-    return evaluate(
-        agent, yardstick(rules), games, rules=rules, part="validation", empty_games=games // 2, threads=threads
-    )
 
 
 @contextlib.contextmanager
@@ -33,7 +23,7 @@ def event_log(folder: Path) -> Iterator[Log]:
     from tensorboard.compat.proto.summary_pb2 import Summary
     from tensorboard.summary.writer.record_writer import RecordWriter
 
-    path = folder / f"events.out.tfevents.{time.time_ns()}"
+    path = folder / f"{EVENTS_PREFIX}{time.time_ns()}"
     with path.open("xb", buffering=0) as file:
 
         def log(step: int, figures: dict[str, float]) -> None:

@@ -1,0 +1,32 @@
+"""Games as a CSV file."""
+
+from collections.abc import Iterable, Sequence
+
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ..reporting.tables import Table
+from .records import Game
+
+
+def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> None:
+    """One row a game."""
+    games = list(games)
+    players = max((game.rules.players for game in games), default=2)
+
+    def columns(name: str) -> list[str]:
+        return [f"{name}_{seat}" for seat in range(players)]
+
+    def by_seat(values: Sequence[object]) -> list[object]:
+        return [*values, *[None] * (players - len(values))]
+
+    def row(game: Game) -> list[object]:
+        facts = game.seed, game.number, game.opening, len(game.moves), game.result, game.winner
+        moves = " ".join(map(str, game.moves))
+        cells = [game.rules, *by_seat(game.agents), *facts, *by_seat(game.seconds), moves]
+        return cells + by_seat(game.out_at) if players > 2 else cells
+
+    facts = "seed", "number", "opening", "plies", "result", "winner"
+    header = ["rules", *columns("player"), *facts, *columns("seconds"), "moves"]
+    if players > 2:
+        header += columns("out_at")
+    Table("Games", header, list(map(row, games))).save_csv(path, overwrite)

@@ -1,0 +1,65 @@
+"""Intervals for groups of agents, where each agent is one seed's, and all have played the same openings.
+
+A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings other scores.
+The first is met by Student's t, with each group's own degrees of freedom (Banerjee, 1961). Unlike Welch's test or a
+bootstrap, that is safe with two or three seeds, whatever their spreads.
+"""
+
+import functools
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from .statistics import interval
+
+RISK = 0.05
+_STEPS = 200_000
+
+
+class Estimate(NamedTuple):
+    """A mean and the ends of its 95% interval. With one seed, those are the ends of what is possible."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@functools.cache
+def students_t(degrees: int, risk: float) -> float:
+    """The value that |t| exceeds with the chance `risk`. Its angle has the density cos^(degrees - 1)."""
+    edges = np.linspace(0, math.pi / 2, _STEPS + 1)
+    below = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
+    angle = np.interp((1 - risk) * below[-1], below, edges[1:])
+    return math.sqrt(degrees) * math.tan(angle)
+
+
+def group_mean(scores: np.ndarray) -> Estimate:
+    """`scores` is (seeds, openings), in 0..1."""
+    mean = float(scores.mean())
+    if len(scores) < 2:
+        return Estimate(mean, 0.0, 1.0)
+    by_seeds = _margin_of_seeds(scores, RISK)
+    low, high = interval(scores.mean(axis=0).round(3))  # rounded, so that few different values are drawn from
+    low = mean - math.hypot(by_seeds, mean - low)
+    high = mean + math.hypot(by_seeds, high - mean)
+    return Estimate(mean, max(0.0, low), min(1.0, high))
+
+
+def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estimate:
+    """The first group's lead. The intervals of so many `comparisons` hold all together, by Bonferroni's rule."""
+    leads = first.mean(axis=0) - second.mean(axis=0)
+    mean = float(leads.mean())
+    if min(len(first), len(second)) < 2:
+        return Estimate(mean, -1.0, 1.0)
+    risk = RISK / comparisons
+    spread = np.append(leads, [-1, 1]).std()  # with one made-up opening for each side, as in `interval`
+    by_openings = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
+    margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), by_openings)
+    return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
+
+
+def _margin_of_seeds(scores: np.ndarray, risk: float) -> float:
+    seeds = len(scores)
+    return students_t(seeds - 1, risk) * float(scores.mean(axis=1).std(ddof=1)) / math.sqrt(seeds)

@@ -1,0 +1,104 @@
+"""`compare` and `exploit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import chain_reaction_agents as api
+
+from .options import (
+    AGENTS_HELP,
+    BookFile,
+    Cluster,
+    Json,
+    OptionalRules,
+    Overwrite,
+    Part,
+    Seed,
+    Threads,
+    agents_print_aside,
+    claim_games,
+    claim_output,
+    claim_outputs,
+    show,
+)
+
+_RUNS_HELP = "The runs' folders. For a learner of your own, the model.zip or the .py file beside each curve."
+
+
+def compare(
+    context: Context,
+    runs: Annotated[list[Path], Argument(help=_RUNS_HELP)],
+    opponent: Annotated[str | None, Option(help="Default: minimax, the paper's Cell agent.")] = None,
+    games: Annotated[int, Option(help="Book games for each run.")] = 1000,
+    empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
+    rules: OptionalRules = None,
+    book: BookFile = None,
+    part: Part = "evaluation",
+    seed: Seed = 0,
+    csv: Annotated[Path | None, Option(help="Write the scores and the differences to this new file.")] = None,
+    latex: Annotated[Path | None, Option(help="Write the tables as LaTeX to this new file.")] = None,
+    overwrite: Overwrite = False,
+    threads: Threads = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Say which way of training gives better agents. Runs that differ only in their seed are one group."""
+    from chain_reaction_env.plumbing.files import write_atomically
+
+    from ..learning.curves.groups import grouped
+    from ..learning.run_folder import AGENT_FILE
+    from ..plumbing.outputs import is_our_csv, is_our_latex
+    from ..sizing import PAPERS_AGENT
+
+    claim_outputs(context, csv, latex, overwrite=True)
+    claim_output(context, csv, overwrite, is_our_csv)
+    claim_output(context, latex, overwrite, is_our_latex)
+    groups = {label: [run.path for run in members] for label, members in grouped(runs).items()}
+    for run in runs:
+        if run.is_dir() and not (run / AGENT_FILE).exists():
+            raise ValueError(f"{run} holds a curve but no agent: name the agent's file in it, as in runs/*/model.zip")
+    with agents_print_aside():
+        table = api.compare(
+            groups,
+            opponent or PAPERS_AGENT,
+            games,
+            seed,
+            rules=rules,
+            book=book,
+            part=part,
+            empty_games=empty_games,
+            threads=threads,
+            cluster=cluster,
+            progress=True,
+        )
+    show(table, table.to_dict(), as_json)
+    if csv:
+        table.save_csv(csv, overwrite)
+    if latex:
+        write_atomically(latex, table.to_latex(), overwrite)
+
+
+def exploit(
+    context: Context,
+    agent: Annotated[str, Argument(help=AGENTS_HELP)],
+    seat: Annotated[int, Option(min=0, max=1, help="The agent's: 0 to move first, 1 to move second.")] = 1,
+    seconds: Annotated[float, Option(help="The time budget.")] = 60,
+    rules: OptionalRules = None,
+    record: Annotated[Path | None, Option(help="Write the game that beats it to this new file, for `replay`.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Find a game that beats an agent from the empty board, by ordinary opponents and by searching its replies.
+
+    The answer is beaten, unbeatable if every line was tried, or unknown.
+    """
+    claim_games(context, record, None, overwrite)
+    with agents_print_aside():
+        found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
+    show(found, found.to_dict(), as_json)
+    if record and found.game:
+        found.save(record, overwrite)
+        print(f"\nThe game is in {record}", file=sys.stderr)

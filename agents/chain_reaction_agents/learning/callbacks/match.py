@@ -1,0 +1,117 @@
+"""Honest match results while a model of Stable-Baselines3 learns."""
+
+import contextlib
+import math
+from typing import Any
+
+from chain_reaction_env import AnyAgent, BatchAgent
+from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.preprocessing import ModelFacts
+from chain_reaction_env.agents.specs import prepare
+from chain_reaction_env.agents.wrapper_stack import Wrap
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ...arena.matches.match import evaluate
+from ...arena.matches.result import MatchResult
+from ...arena.matches.schedule import rules_for
+from ...arena.ratings.elo_model import Rating
+from ...arena.studies.placement import quick_rating
+from ...sizing import PAPERS_AGENT
+from ..curves.learning_curve import LearningCurve
+from ..curves.points import ELO_KEYS, EMPTY_KEYS
+from .log_keys import take_key
+from .model_settings import settings_of
+from .periodic import Periodic
+
+
+class MatchCallback(Periodic):
+    """Every `every` steps, plays a masked match against `opponent`, rates the model, and logs both under "match/".
+
+    It plays the book's validation part, which is neither trained from nor used by `evaluate`.
+    """
+
+    def __init__(
+        self,
+        opponent: AnyAgent = PAPERS_AGENT,
+        every: int = 50_000,
+        games: int = 200,
+        seed: int = 0,
+        wrap: Wrap | None = None,
+        out: FilePath | None = None,
+        name: str | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment.
+
+        With `out`, the scores are also kept in that folder for `plot_runs`, with a last one when training ends.
+        With `overwrite` they replace those of an earlier run.
+        `name` takes the place of "match". Without one, a model's second callback is "match_2", and so on.
+        """
+        super().__init__(every, wrap)
+        self.opponent, self.games, self.seed = opponent, games, seed
+        self.out, self.name, self.overwrite = out, name, overwrite
+        self.result: MatchResult | None = None  # the latest
+        self.rating: Rating | None = None
+        self._curve: LearningCurve | None = None
+        self._has_stepped = False
+
+    def _start_afresh(self) -> None:
+        self.result = self.rating = self._curve = None
+        if self.out:
+            callbacks = getattr(self.locals["callback"], "callbacks", [self])
+            settings: dict[str, Any] = settings_of(self.model, self.locals["total_timesteps"], callbacks)
+            overwrite = self.overwrite and not self._steps  # a model that goes on keeps its curve
+            algo = type(self.model).__name__
+            self._curve = LearningCurve(self.out, algo, self._steps, overwrite=overwrite, **settings)
+
+    def _on_training_start(self) -> None:
+        against = prepare(self.opponent, rules_for([self._learner()], None)).name  # refuse now, and not much later
+        self._key = take_key(self.model, self, self.name, against)
+        self._has_stepped = False
+        super()._on_training_start()
+        if self._curve:
+            self._curve.stopwatch.start()
+
+    def _on_step(self) -> bool:
+        super()._on_step()
+        if self._is_due():
+            self._play(self._learner(self.locals["new_obs"]))
+        elif not self._has_stepped:  # some wrappers show what they do only now
+            self._learner(self.locals["new_obs"])
+        self._has_stepped = True
+        return True
+
+    def _on_training_end(self) -> None:
+        if self._curve:  # even at the step of the last match, which came before that step's update
+            self._play(self._learner(self.locals.get("new_obs")))
+            self._acted_at = self._steps
+            self._curve.stopwatch.stop()  # a pause between two calls of `learn` is no training
+
+    def _learner(self, newest: Any = None) -> BatchAgent:
+        """Within a step, the model has yet to store the `newest` observation."""
+        facts = ModelFacts.of(self.model)
+        return ModelAgent(self.model, facts if newest is None else facts._replace(last=newest), wrap=self.wrap)
+
+    def _play(self, learner: BatchAgent) -> None:
+        with self._curve.stopwatch.paused() if self._curve else contextlib.nullcontext():
+            self.result = evaluate(learner, self.opponent, self.games, self.seed, part="validation")
+            self.rating = quick_rating(learner, self.result.rules, self.seed, games=self.games)
+            if self._curve:
+                self._curve.add(self._steps, self.result, self.rating)
+        self._log(self.result, self.rating)
+
+    def _log(self, result: MatchResult, rating: Rating) -> None:
+        figures = {
+            "score": result.score,
+            "score_low": result.interval[0],
+            "score_high": result.interval[1],
+            **dict(zip(EMPTY_KEYS, (result.empty_score, *result.empty_interval), strict=True)),
+            **dict(zip(ELO_KEYS, rating, strict=True)),
+            "elo_difference": result.elo if result.rules.players == 2 else math.nan,
+            "distinct_games": result.distinct_games,
+            "empty_board_wins_first": result.empty_board[0].win_rate,
+            "empty_board_wins_second": result.empty_board[1].win_rate,
+        }
+        for name, figure in figures.items():
+            if math.isfinite(figure):
+                self.logger.record(f"{self._key}/{name}", figure)

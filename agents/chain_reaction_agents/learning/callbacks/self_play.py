@@ -1,0 +1,54 @@
+"""Self-play for Stable-Baselines3.
+
+`learning/past_versions.py` is the pool of our own trainer. It stays apart, since it holds plain arrays, which a
+checkpoint stores and kernels play, where this holds copies of any model, with its wrappers.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+from chain_reaction_env import AnyAgent
+from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.sampling import valid_temperature
+from chain_reaction_env.agents.wrapper_stack import Wrap
+from chain_reaction_env.plumbing.checks import whole
+
+from .periodic import Periodic
+
+
+class SelfPlayCallback(Periodic):
+    """Makes the opponent a pool of the model's own past: the last `size` versions, frozen `every` steps apart.
+
+    They sample their moves at `temperature`. `others` are agents that stay in the pool beside them.
+    """
+
+    def __init__(
+        self,
+        every: int = 20_000,
+        size: int = 10,
+        temperature: float = 1,
+        others: Sequence[AnyAgent] = (),
+        wrap: Wrap | None = None,
+    ) -> None:
+        super().__init__(every, wrap)
+        self.temperature = valid_temperature(temperature)
+        self.others = list(others) if isinstance(others, list | tuple) else [others]
+        self.versions: deque[ModelAgent] = deque(maxlen=whole("size", size, 1, 1000))
+
+    def _start_afresh(self) -> None:
+        self.versions.clear()
+
+    def _on_training_start(self) -> None:
+        super()._on_training_start()
+        if self.versions and self.versions[-1].own_rules() != self.training_env.get_attr("rules", 0)[0]:
+            self._start_afresh()
+        self._seated = False  # the environment may be a new one
+
+    def _on_rollout_start(self) -> None:
+        if self._is_due() or not self.versions:
+            self.versions.append(ModelAgent(self.model, None, self.temperature, self.wrap, frozen=True))
+            self._seated = False
+        if not self._seated:
+            self.training_env.env_method("set_opponent", [*self.others, *self.versions])
+            self._seated = True
+        self.logger.record("selfplay/versions", len(self.versions))

@@ -1,0 +1,1 @@
+"""Learning curves: measuring them, storing them, and setting several side by side."""

@@ -1,0 +1,88 @@
+"""Reading runs from their folders, and grouping those that differ only in their seed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from chain_reaction_env import Rules
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.formats import reading
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ...plumbing.tensor_files import AGENT, load_tensors
+from ...sizing import yardstick
+from ..run_folder import AGENT_FILE
+from ..settings import CHANGEABLE
+from .curve_files import POINTS_FILE, read_curve
+from .points import Point, checked_points
+
+MAX_RUNS = 1000
+_INCIDENTAL = {"seed"} | CHANGEABLE - {"minutes", "steps"}  # the budget sets the schedule, so it is not
+_CONDITIONS = "rules", "against", "part"
+Settings = dict[str, str]
+
+
+class StoredRun(NamedTuple):
+    path: Path  # as it was given
+    settings: Settings
+    curve: list[Point]
+
+
+def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
+    """By a label: the algorithm, and what tells the group from the others."""
+    paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
+    whole("the number of runs", len(paths), 1, MAX_RUNS)
+    alike = defaultdict[tuple[tuple[str, str], ...], list[StoredRun]](list)
+    for run in map(_read, dict.fromkeys(map(Path, paths))):
+        alike[tuple(item for item in run.settings.items() if item[0] not in _INCIDENTAL)].append(run)
+    groups: list[tuple[Settings, list[StoredRun]]] = []
+    for shared, members in alike.items():
+        if _repeats_a_seed(members):  # then they must differ in something that was not recorded
+            groups += [(dict(shared, run=str(run.path)), [run]) for run in members]
+        else:
+            groups.append((dict(shared), members))
+    everyone = [settings for settings, _ in groups]
+    return {_label(settings, everyone): members for settings, members in groups}
+
+
+def _read(run: Path) -> StoredRun:
+    path = _file_of(run)
+    if path.suffix.lower() == ".json":
+        settings, curve = read_curve(path)
+    else:
+        with reading(path):
+            stored = load_tensors(path, AGENT)[1]["training"]
+            curve = checked_points(stored["status"]["curve"])
+            against = yardstick(Rules.parse(stored["settings"]["rules"]))
+            settings = stored["settings"] | {"against": against, "part": "validation"}
+    with reading(path):
+        return StoredRun(run, {name: str(settings[name]) for name in ["algo", *sorted(settings)]}, curve)
+
+
+def _file_of(run: Path) -> Path:
+    """A model or a `.py` file stands for the run of its folder."""
+    is_agent = run.suffix.lower() in (".zip", ".py")
+    choices = [run.with_name(POINTS_FILE)] if is_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
+    for path in filter(Path.is_file, choices):
+        return path
+    raise FileNotFoundError(
+        f"{run} holds no run: list each run's own folder, "
+        "the `out` of `train`, `selfplay`, a `LearningCurve` or a `MatchCallback`"
+    )
+
+
+def _repeats_a_seed(runs: list[StoredRun]) -> bool:
+    seeds = [run.settings["seed"] for run in runs if run.settings.get("seed", "None") != "None"]
+    return len(set(seeds)) < len(seeds)
+
+
+def _label(own: Settings, everyone: list[Settings]) -> str:
+    """Another game or opponent is always worth saying. Another setting is, only within one algorithm."""
+    rivals = [other for other in everyone if other["algo"] == own["algo"]]
+
+    def differs(name: str) -> bool:
+        return any(other.get(name) != own[name] for other in (everyone if name in _CONDITIONS else rivals))
+
+    return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in filter(differs, own))])

@@ -1,0 +1,134 @@
+"""The learning curve of a learner that is not one of ours, kept so that it can be plotted beside those that are."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from chain_reaction_env import AnyAgent, Rules, RulesLike
+from chain_reaction_env.agents.specs import as_batch_agent
+from chain_reaction_env.game.rules import as_rules
+from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ...arena.matches.result import MatchResult
+from ...arena.matches.schedule import rules_for
+from ...arena.ratings import elo_model
+from ...arena.ratings.elo_model import Rating
+from ...arena.ratings.ladder import has_ladder, ladder
+from ...plumbing.outputs import refuse_both
+from ...sizing import yardstick
+from .curve_files import POINTS_FILE, CurveFile, read_curve
+from .plotting import in_a_notebook
+from .points import Point, measured, point_of
+
+_MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}  # when a run is resumed
+
+
+class LearningCurve:
+    """Match results over a training run, in the folder `out`, for `plot_runs`. Its clock starts now.
+
+    `algo` names its line in the plot. Runs whose `settings` differ only in `seed` share a line. The setting `rules`
+    also says which game is measured. With `overwrite`, its first point replaces the curve of an earlier run.
+    A run that is `resumed_at` some steps goes on with the curve in `out`, from its last point up to there.
+    If it has later points, the whole of it is first copied to curve-1.json, or to the next free number.
+    """
+
+    def __init__(
+        self, out: FilePath, algo: str, resumed_at: int = 0, *, overwrite: bool = False, **settings: Any
+    ) -> None:
+        refuse_both(resumed_at, overwrite)
+        self.path = Path(out, POINTS_FILE)
+        self.points: list[Point] = []
+        rules = settings.pop("rules", None)
+        self.settings = {"algo": algo} | {name: str(value) for name, value in settings.items()}
+        if rules is not None:
+            self.settings["rules"] = str(as_rules(rules))
+        self.stopwatch = Stopwatch()
+        self._file = CurveFile(self.path)
+        if not self.path.exists():
+            return
+        if resumed_at:
+            self._resume(resumed_at)
+        elif overwrite:
+            self._file.check_unused()
+        else:
+            raise FileExistsError(
+                f"{out} already holds a learning curve: choose another folder, or replace it with overwrite=True. "
+                "To go on with it, pass LearningCurve resumed_at=steps, or an SB3 model's `learn` "
+                "reset_num_timesteps=False"
+            )
+
+    def measure(
+        self,
+        steps: int,
+        agent: AnyAgent,
+        rules: RulesLike | None = None,
+        *,
+        games: int | None = None,
+        threads: int | None = None,
+    ) -> Point:
+        """Score and rate `agent` as the project's trainers do theirs, after `steps` of training, and add that point.
+
+        rules: by default the curve's, or else the agent's own, or the paper's.
+        games: for the score, and as many for the rating. By default 200, and fewer on boards of over 64 cells.
+        """
+        with self.stopwatch.paused():
+            ready = as_batch_agent(agent)
+            rules = rules_for([ready], self.settings.get("rules") if rules is None else rules)
+            self._check(steps, rules, yardstick(rules), "validation")
+            match, rating = measured(ready, rules, games, threads)
+            self.add(steps, match, rating)
+        return dict(self.points[-1])
+
+    def add(self, steps: int, match: MatchResult, rating: Rating | None = None) -> None:
+        """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve.
+
+        Without a `rating`, it takes the rough one that this match gives, if the opponent is on a ladder.
+        """
+        opponent = match.agents[1]
+        self._check(steps, match.rules, opponent, match.part)
+        if not rating and has_ladder(match.rules) and opponent in ladder(match.rules):
+            rating = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))[""]
+        settings = self.settings | {"rules": str(match.rules), "against": opponent, "part": match.part}
+        points = [point for point in self.points if point["steps"] < steps]
+        points.append(point_of(match, rating, int(steps), self.stopwatch.read()))
+        self._file.write(settings, points)
+        self.settings, self.points = settings, points
+
+    def _check(self, steps: int, rules: Rules, against: str, part: str) -> None:
+        """What the curve was told, or has recorded, is never replaced."""
+        whole("steps", steps, 0, 2**62)
+        if self.points and steps < self.points[-1]["steps"]:
+            raise ValueError(f"a curve needs steps that never fall, and has a point at {self.points[-1]['steps']:,.0f}")
+        conditions = {"rules": rules, "against": against, "part": part} | dataclasses.asdict(rules)
+        for name, value in conditions.items():
+            own = self.settings.get(name, str(value))
+            if own.strip().lower() != str(value).lower():
+                raise ValueError(
+                    f"this curve has {name}={own}, and the point would have {value}. Its points need the same rules, "
+                    "opponent and part: pass `rules`, `add` a match that fits, or give the setting another name"
+                )
+
+    def _resume(self, steps: int) -> None:
+        earlier, points = read_curve(self.path)
+        for name in self.settings.keys() & earlier.keys() - _MAY_CHANGE:
+            if earlier[name] != self.settings[name]:
+                raise FileExistsError(
+                    f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "
+                    f"{self.settings[name]}: choose another folder"
+                )
+        self.settings = earlier | self.settings
+        self.points = [point for point in points if point["steps"] <= steps]
+        if len(self.points) < len(points):
+            self._file.keep_a_copy()
+        if self.points:
+            last = self.points[-1]
+            self.stopwatch = Stopwatch(Elapsed(60 * last["minutes"], 60 * last["wall_minutes"]))
+
+    def __fspath__(self) -> str:
+        """So that a curve can be given to `plot_runs`."""
+        return str(self.path.parent)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return in_a_notebook(self.settings["algo"], self.points)

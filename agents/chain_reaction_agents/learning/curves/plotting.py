@@ -1,0 +1,59 @@
+"""Drawing learning curves."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from chain_reaction_env.plumbing.checks import has_extra, one_of
+from chain_reaction_env.plumbing.paths import FilePath
+
+from ...plumbing.outputs import check_replaceable, is_our_plot
+from ...reporting import plots
+from .bands import Band, band_of
+from .groups import StoredRun, grouped
+from .points import MEASURES, Point, table_of
+
+Runs = FilePath | Iterable[FilePath]
+_AXES = {"steps": "Steps of training", "minutes": "Core-minutes of training", "wall_minutes": "Minutes by the clock"}
+
+
+def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, overwrite: bool = False) -> Any:
+    """Draw the runs' ratings and scores, `by` "steps", "minutes" of all cores, or "wall_minutes".
+
+    It returns the Matplotlib figure, which a notebook shows. With `out` it is also saved in that new file, or with
+    `overwrite` in place of an earlier plot.
+    """
+    by = one_of("by", by, _AXES)
+    groups = grouped(runs)
+    figure = plots.curves({measure: _bands(groups, by, measure) for measure in MEASURES}, "", _AXES[by])
+    if out is not None:
+        check_replaceable(out, overwrite, is_our_plot)
+        plots.save(figure, out, overwrite)
+    return figure
+
+
+def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
+    return _bands(grouped(runs), one_of("by", by, _AXES), measure)
+
+
+def figure_of(title: str, curve: list[Point]) -> Any:
+    """Of one run."""
+    lines = {measure: band_of("", [curve], "minutes", measure) for measure in MEASURES}
+    return plots.curves(lines, title, _AXES["minutes"])
+
+
+def in_a_notebook(title: str, curve: list[Point]) -> dict[str, Any]:
+    """A picture, or a table while there is nothing to draw or to draw with."""
+    table = table_of(title, curve)
+    if curve and has_extra("plot"):
+        return {"image/png": figure_of(title, curve)._repr_png_(), "text/plain": str(table)}
+    return {"text/html": table.html(), "text/plain": str(table)}
+
+
+def _bands(groups: dict[str, list[StoredRun]], by: str, measure: str) -> list[Band]:
+    found = []
+    for label, runs in groups.items():
+        for run in runs:
+            if not run.curve:
+                raise ValueError(f"{run.path}: its learning curve has no point yet: let the run go on")
+        found += band_of(label, [run.curve for run in runs], by, measure)
+    return found

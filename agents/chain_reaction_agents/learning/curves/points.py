@@ -1,0 +1,63 @@
+"""The points of a learning curve, and the games that they come from."""
+
+import math
+
+from chain_reaction_env import AnyAgent, Rules
+from chain_reaction_env.plumbing.checks import within
+from chain_reaction_env.plumbing.clock import Elapsed
+
+from ...arena.matches.match import evaluate
+from ...arena.matches.result import MatchResult
+from ...arena.ratings.elo_model import Rating
+from ...arena.studies.placement import quick_rating
+from ...reporting.tables import Table
+from ...sizing import curve_games, yardstick
+
+Point = dict[str, float]
+SCORE_KEYS = "score", "low", "high"
+EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
+ELO_KEYS = "elo", "elo_low", "elo_high"
+MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
+
+
+def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
+    """A match and a rating, from about `games` each of the validation part."""
+    games = curve_games(rules) if games is None else games
+    match = evaluate(
+        agent, yardstick(rules), games, rules=rules, part="validation", empty_games=games // 2, threads=threads
+    )
+    return match, quick_rating(agent, rules, games=games, threads=threads)
+
+
+def point_of(match: MatchResult, rating: Rating | None, steps: int, elapsed: Elapsed) -> Point:
+    point = {"minutes": elapsed.processor / 60, "wall_minutes": elapsed.wall / 60, "steps": steps}
+    point |= zip(SCORE_KEYS, (match.score, *match.interval), strict=True)
+    if not math.isnan(match.empty_score):
+        point |= zip(EMPTY_KEYS, (match.empty_score, *match.empty_interval), strict=True)
+    if rating:
+        point |= zip(ELO_KEYS, rating, strict=True)
+    return point
+
+
+def checked_points(points: list[Point]) -> list[Point]:
+    """From a file of any release."""
+    return list(map(_checked, points))
+
+
+def _checked(stored: Point) -> Point:
+    stored = {"wall_minutes": stored["minutes"]} | stored  # 0.3.0 and earlier had only the wall's time
+    point = {key: within(key, stored[key], 0, 2**62) for key in ("minutes", "wall_minutes", "steps", *SCORE_KEYS)}
+    if "elo" in stored:
+        point |= {key: within(key, stored[key], -1e6, 1e6) for key in ELO_KEYS}
+    if "empty_score" in stored:
+        point |= {key: within(key, stored[key], 0, 1) for key in EMPTY_KEYS}
+    return point
+
+
+def table_of(title: str, points: list[Point]) -> Table:
+    def row(point: Point) -> tuple[str, ...]:
+        empty = f"{point['empty_score']:.1%}" if "empty_score" in point else ""
+        elo = f"{point['elo']:+.0f}" if "elo" in point else ""
+        return f"{point['steps']:,.0f}", f"{point['minutes']:.2f}", f"{point['score']:.1%}", empty, elo
+
+    return Table(title, ("Steps", "Core-minutes", "Score", "From the empty board", "Elo"), list(map(row, points)))
