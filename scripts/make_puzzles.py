@@ -9,11 +9,10 @@ import random
 
 import numpy as np
 
-from chain_reaction_agents import Game, evaluate
+from chain_reaction_agents import Game, evaluate, solve
 from chain_reaction_agents.kernels.minimax import WIN
 from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.solving.puzzles import GRADES, PUZZLE_FILE, Puzzle, grade, save_puzzles, winning_moves
-from chain_reaction_agents.solving.solver import solve_briefly
 from chain_reaction_env import Positions, State
 
 QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))  # long wins are the hardest to come by
@@ -42,7 +41,7 @@ def puzzle_from(game: Game) -> Puzzle | None:
         if keys[index] not in seen:
             seen.add(keys[index])
             state = states[index]
-            wanted = solve_briefly(state, FIRST_LOOK).outcome == "win" and needs_more(grade(state))
+            wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and needs_more(grade(state))
             if wanted and (winning := winning_moves(state, EACH_MOVE)):
                 return Puzzle(game.moves[:index], winning, grade(state))
     return None

@@ -11,15 +11,14 @@ import pytest
 import reference
 from helpers import COMMAND, SIGKILL, posix_only, rules_of, vectors
 
-from chain_reaction_agents import Proof, blunders, solve
+from chain_reaction_agents import Proof, blunders, evaluate, solve
 from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.plumbing.tensor_files import load_tensors, save_tensors
 from chain_reaction_agents.solving import perfect, schedule
-from chain_reaction_agents.solving.perfect import shipped_proof, verdict
+from chain_reaction_agents.solving.perfect import shipped_proof, verdict, winning_move
 from chain_reaction_agents.solving.prover import Prover
 from chain_reaction_agents.solving.puzzles import GRADES, shipped_puzzles
 from chain_reaction_agents.solving.saved_search import SEARCH
-from chain_reaction_agents.solving.solver import solve_briefly
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.agents.base import Turns
 
@@ -110,10 +109,23 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     assert plan.doubted and plan.effort.winner == 1
 
 
-@pytest.mark.parametrize(("rules", "nodes"), [("5x5", 1000), ("7x7", 60_000), ("classic-9x9", 3000)])
-def test_a_brief_solve_spends_its_work_on_new_positions(rules, nodes):
-    solution = solve_briefly(State.initial(rules), nodes)
-    assert nodes <= solution.nodes < 1.3 * nodes and solution._prover.work < 8 * nodes and not solution._prover.costs
+@pytest.mark.parametrize("rules", ["4x4", "classic-4x4"])
+def test_perfect_proves_what_solve_does_and_a_verdict_is_a_win_for_it(rules):
+    moves = evaluate("minimax:depth=2", "minimax:depth=1", 2, rules=rules, empty_games=2).games[0].moves
+    proven = 0
+    for ply in range(len(moves) - 10, len(moves)):
+        state = State.from_moves(rules, moves[:ply])
+        solution = solve(state, None, nodes=300)
+        if solution.outcome == "win":
+            assert make_agent("perfect:nodes=300").select_move(state) == solution.move
+        winner, _ = verdict(state, 300)
+        if winner is not None:
+            proven += 1
+            agents = {winner: make_agent("perfect:nodes=300"), 1 - winner: make_agent("search:depth=5", seed=0)}
+            while state.winner is None:
+                state = state.play(agents[state.player].select_move(state))
+            assert state.winner == winner
+    assert proven >= 4
 
 
 def test_a_solve_without_a_clock_repeats():
@@ -207,9 +219,9 @@ def test_perfect_beats_every_line_after_all_25_openings():
 def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch):
     start = State.from_moves("4x4", [12, 15, 12, 15, 13, 11, 8, 14, 13, 11, 8, 11, 13, 7, 8, 7])
     monkeypatch.setattr(
-        perfect, "solve_briefly", lambda state, nodes: solve_briefly(state, nodes if state == start else 1)
+        perfect, "solve", lambda state, seconds, nodes: solve(state, seconds, nodes=nodes if state == start else 1)
     )
-    assert verdict(start.play(verdict(start)[1]).play(7))[1] is None
+    assert winning_move(start.play(winning_move(start, 100)).play(7), 100) is None
     direct, with_slots = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").with_slots(1)
     direct._search = with_slots._search = make_agent("random")  # without a proof, it would soon go wrong
 

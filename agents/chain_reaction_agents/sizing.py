@@ -100,8 +100,3 @@ def instant_depth(rules: Rules) -> int:
 def judge_depth(rules: Rules) -> int:
     """Of the search that reviews a lost game."""
     return _by_cells(rules, {25: 5, 100: 3}, 2) if _has_few_moves(rules) else _by_cells(rules, {25: 4, 64: 3}, 2)
-
-
-def instant_nodes(rules: Rules, on_small_boards: int) -> int:
-    """The same for the solver."""
-    return on_small_boards // _by_cells(rules, {64: 1}, 10)

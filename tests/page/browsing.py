@@ -69,3 +69,19 @@ def hold_the_explosion(page):
 
 def cut_off(page, endpoint="*"):
     page.route(f"**/api/{endpoint}", lambda route: route.abort())
+
+
+def duplicate(page):
+    """As the browser's own command does, this copies the tab's sessionStorage."""
+    with page.expect_popup() as popup:
+        page.evaluate("void open(location.href)")
+    return popup.value
+
+
+def legal(page):
+    return page.locator(".cell").evaluate_all("cells => cells.flatMap((cell, i) => cell.matches('.legal') ? i : [])")
+
+
+def play_to_the_end(page, choice):
+    while page.wait_for_selector(".legal, .ended") and not page.locator(".ended").count():
+        play(page, legal(page)[choice])

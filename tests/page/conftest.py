@@ -19,11 +19,16 @@ def address():
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM and not os.environ.get("CI"):
+def playwright():
+    with sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    if not CHROMIUM and not os.environ.get("NEEDS_BROWSER"):
         pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+    return playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture

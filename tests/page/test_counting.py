@@ -5,7 +5,19 @@ import random
 import re
 
 import pytest
-from browsing import FIRST, beats, cell, downloaded, hold_the_explosion, play, says, start
+from browsing import (
+    FIRST,
+    beats,
+    cell,
+    downloaded,
+    duplicate,
+    hold_the_explosion,
+    legal,
+    play,
+    play_to_the_end,
+    says,
+    start,
+)
 from playwright.sync_api import expect
 
 from chain_reaction_env import State
@@ -13,22 +25,6 @@ from chain_reaction_env import State
 pytestmark = pytest.mark.slow
 TINY = {"variant": "classic", "rows": 2, "cols": 2}
 WIN = 1, 1  # the first player's moves against FIRST on that board
-
-
-def duplicate(page):
-    """As the browser's own command does, this copies the tab's sessionStorage."""
-    with page.expect_popup() as popup:
-        page.evaluate("void open(location.href)")
-    return popup.value
-
-
-def legal(page):
-    return page.locator(".cell").evaluate_all("cells => cells.flatMap((cell, i) => cell.matches('.legal') ? i : [])")
-
-
-def play_to_the_end(page, choice):
-    while page.wait_for_selector(".legal, .ended") and not page.locator(".ended").count():
-        play(page, legal(page)[choice])
 
 
 def test_a_duplicated_tab_has_a_result_of_its_own(page):
@@ -120,7 +116,9 @@ def test_a_double_click_on_play_makes_no_move(visit, touch):
     page = visit(has_touch=touch, viewport={"width": 900, "height": 1000})
     page.fill("[name=rows]", "12")
     page.fill("[name=cols]", "12")
-    page.evaluate("document.getElementById('setup').style.margin = '0 0 0 -80px'")  # so that Play lies over the board
+    page.evaluate(
+        "document.getElementById('setup').style.margin = '260px 0 0 -80px'"
+    )  # so that Play lies over the board
     box = page.locator("#start").bounding_box()
     x, y = box["x"] + 10, box["y"] + 10
     page.evaluate("() => Object.defineProperty(Event.prototype, 'timeStamp', {get: () => 0})")  # however slow we are
@@ -193,18 +191,25 @@ def test_cancelling_leaves_a_game_against_an_agent_and_the_board_always_gets_the
     page.click("#back")
     says(page, ply="1 of 2")
     by_keyboard("#latest")
-    by_keyboard("#undo")
 
 
+# Notes each state in which every person's place is settled, as the game's id and the moves until then
 WATCH = """
 window.endings = new Set();
 const keep = Storage.prototype.setItem;
 Storage.prototype.setItem = function (key, value) {
     const { game } = key.includes("state") ? JSON.parse(value) : {};
-    if (game && game.latest.winner !== null) endings.add(JSON.stringify([game.id, game.moves]));
+    const outAt = game?.latest.outAt.filter((_, seat) => !game.sides[seat].agent);
+    if (game && outAt.every(Boolean)) endings.add(JSON.stringify([game.id, game.moves.slice(0, Math.max(...outAt))]));
+    else if (game && game.latest.winner !== null) endings.add(JSON.stringify([game.id, game.moves]));
     keep.call(this, key, value);
 };
 """
+# The graph's points, and the moves of the game on show, at one instant
+GRAPH = """() => [
+    document.querySelector("#graph .p0")?.getAttribute("d") ?? "",
+    JSON.parse(sessionStorage["chain-reaction-state-2"]).game.moves,
+]"""
 CONTROLS = [
     "undo",
     "rematch",
@@ -220,32 +225,59 @@ CONTROLS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_actions_and_failures_leave_no_move_owed_and_each_ending_listed_once(page, seed):
-    rng, failing = random.Random(seed), random.Random(seed)
+def settled_moves(record):
+    people = [seat for seat, name in enumerate(record["agents"]) if name != "random"]
+    out_at = [record.get("out_at", [None] * 2)[seat] for seat in people]
+    return record["moves"][: max(out_at) if all(out_at) else None]
+
+
+def check_graph(page, rules):
+    """With three players its points are shares of the orbs, which can be worked out here."""
+    path, moves = page.evaluate(GRAPH)
+    shares = [1 - float(y) / 90 for y in re.findall(r"L[^,]+,([-\d.e]+)", path)]
+    assert len(shares) <= len(moves) + 1
+    for ply, share in enumerate(shares[1:], 1):
+        state = State.from_moves(rules, moves[:ply])
+        assert share == pytest.approx(state.orbs[state.owners == 0].sum() / state.orbs.sum(), abs=1e-6)
+    return len(shares)
+
+
+@pytest.mark.parametrize("players", [("", "random"), ("", "", "random")], ids=["one person", "two people"])
+def test_random_actions_and_failures_leave_no_move_owed_and_each_ending_listed_once(page, players):
+    rng, failing = random.Random(0), random.Random(0)
+    party = len(players) > 2
+    rules = "classic-2x3-3p" if party else "classic-2x2"
 
     def unreliable(route):
         fate = failing.choices(["pass", "abort", "busy"], [12, 1, 1])[0]
-        route.fallback() if fate == "pass" else route.abort() if fate == "abort" else route.fulfill(status=503)
+        if fate == "pass":
+            route.fallback()
+        elif fate == "abort":
+            route.abort()
+        else:
+            route.fulfill(status=503)
 
-    start(page, "", "random", **TINY)
+    start(page, *players, **TINY | ({"cols": 3, "players": 3} if party else {}))
+    page.check("#analyse")
     page.evaluate(WATCH + "void 0")
     page.route(re.compile("/api/(?!about)"), unreliable)
-    for _ in range(70):
+    points = 0
+    for _ in range(90):
         if (cells := legal(page)) and rng.random() < 0.75:
             cell(page, rng.choice(cells)).dispatch_event("click")
         else:
-            ended = page.locator(".ended").count() and rng.random() < 0.6
-            page.locator("#" + ("rematch" if ended else rng.choice(CONTROLS))).dispatch_event("click")
-        says(page, status=re.compile("^(Your move|You won|You lost|Looking back|Paused)"))
+            ended = page.locator(".ended").count() and rng.random() < 0.7
+            page.locator("#" + rng.choice(["rematch", "undo"] if ended else CONTROLS)).dispatch_event("click")
+        says(page, status=re.compile(r"^(Your move|You won|You lost|Looking back|Paused|Player \d .* to move)| wins"))
+        points += check_graph(page, rules) if party else 0
         endings, stored = page.evaluate("[[...endings], {...localStorage}]")
         listed = [(int(key.split()[1]), json.loads(value)) for key, value in stored.items()]
-        assert sorted([id_, each["record"]["moves"]] for id_, each in listed) == sorted(map(json.loads, endings))
+        assert sorted([id_, settled_moves(each["record"])] for id_, each in listed) == sorted(map(json.loads, endings))
         assert sorted(id_ for id_, each in listed if each["counts"]) == sorted({id_ for id_, _ in listed})
-    assert len(listed) >= 3
+    assert len(listed) >= 3 and (points or not party)
     for _, each in listed:
-        winner = State.from_moves("classic-2x2", each["record"]["moves"]).winner
-        assert each["won"] == (each["record"]["agents"][winner] == "You")
+        winner = State.from_moves(rules, each["record"]["moves"]).winner
+        assert each["won"] == (winner is not None and each["record"]["agents"][winner] != "random")
 
 
 def test_playing_on_from_a_results_empty_board_is_a_new_game_and_opening_one_shows_the_board(visit):

@@ -60,9 +60,15 @@ def test_hint_undo_analysis_and_their_settings_outlive_a_reload(page):
     says(page, ply="3 of 3")
     page.check("#analyse")
     page.select_option("#analyst", "minimax")
-    says(page, verdict="Proven win for You.")
+    says(page, verdict="Proven win for You (Orange), by the starred move")
     page.reload()
-    says(page, ply="3 of 3", verdict="Proven win for You.", graph_legend="prospects", heat_legend="from lost to won")
+    says(
+        page,
+        ply="3 of 3",
+        verdict="Proven win for You (Orange)",
+        graph_legend="prospects",
+        heat_legend="from lost to won",
+    )
     assert (page.input_value("#speed"), page.input_value("#analyst")) == ("3", "minimax")
     assert page.locator("[data-label]").count() == page.locator(".legal").count() > 0
     page.click("#undo")
@@ -308,12 +314,13 @@ def test_the_heat_map_is_hottest_where_the_agent_plays(page, agent):
 def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
     def first_players_heights():
         says(page, verdict=re.compile("solved|Proven"))
+        expect(page.locator("#graph .p0")).to_have_attribute("d", re.compile("H300V"))
         return [90 - float(y) for y in re.findall(r"L[^,]+,([-\d.e]+)", page.get_attribute("#graph .p0", "d"))]
 
     start(page, "", "")
     play(page, 12, 6)
     page.check("#analyse")
-    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Player 2."
+    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Player 2 (Orange)."
     assert float(cell(page, 12).evaluate("cell => cell.style.getPropertyValue('--heat')")) < 0.5
     page.click("#new-game")
     start(page, "", "", variant="classic")

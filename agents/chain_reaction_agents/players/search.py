@@ -1,5 +1,6 @@
 """The `search` agent, and the alpha-beta plumbing that the `value` agent shares with it."""
 
+import copy
 import math
 from typing import NoReturn
 
@@ -108,7 +109,9 @@ class Search(AlphaBeta):
         """Led by the move that `select_move` would make now. Its search shows only that the others are no better."""
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
-            values = super().move_values(state)
+            shared = copy.copy(self)
+            shared.seconds = self.seconds / len(state.legal_moves())  # so that all together take one move's time
+            values = AlphaBeta.move_values(shared, state)
         else:
             values = paranoid.move_values(state, "threats", min(self.depth, state.rules.players))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}

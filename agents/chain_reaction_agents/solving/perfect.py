@@ -14,7 +14,7 @@ from ..kernels.search import WIN
 from ..players.learned import DATA
 from ..players.search import Search
 from .proof import Proof
-from .solver import solve_briefly
+from .solver import solve
 
 DEFAULT_NODES = 1000
 _MOST_HELD = 1_000_000  # positions, about 100 MB
@@ -26,27 +26,35 @@ def shipped_proof(rules: Rules) -> Proof | None:
     return Proof.load(path) if path.exists() else None
 
 
-def verdict(state: State, nodes: int = DEFAULT_NODES, held: Proof | None = None) -> tuple[int | None, int | None]:
-    """The proven winner and, if that is the mover, a winning move: by the shipped proof or a small solve.
+def winning_move(state: State, nodes: int, held: Proof | None = None) -> int | None:
+    """By the shipped proof, or by `solve` with so many `nodes`.
 
     `held` keeps each win that is found. The next position's own solve might not find it again.
     """
-    if proof := shipped_proof(state.rules):
+    for proof in filter(None, [shipped_proof(state.rules), held]):
         if (move := proof.reply(state)) is not None:
-            return state.player, move
-        children = map(state.play, state.legal_moves())
-        if all(child.winner is None and proof.reply(child) is not None for child in children):
-            return 1 - state.player, None
-    if held and (move := held.reply(state)) is not None:
-        return state.player, move
-    solution = solve_briefly(state, nodes)
+            return move
+    solution = solve(state, seconds=None, nodes=nodes)
     if held and solution.outcome == "win":
         solution.add_to(held)
-    return solution.winner, solution.move
+    return solution.move
+
+
+@functools.lru_cache(maxsize=4096)
+def verdict(state: State, nodes: int = DEFAULT_NODES) -> tuple[int | None, int | None]:
+    """Who is sure to win if `perfect` plays that side from here on, and its move if it is to move."""
+    move = winning_move(state, nodes)
+    if move is not None:
+        return state.player, move
+    # It meets only the positions after the other's move, so it must be able to prove each of those by itself.
+    for child in map(state.play, state.legal_moves()):
+        if child.winner is not None or winning_move(child, nodes) is None:
+            return None, None
+    return 1 - state.player, None
 
 
 class Perfect(CompiledAgent):
-    """Plays a proven win where the shipped proof or a solve of `nodes` positions has one; else as `search`."""
+    """Plays a proven win where the shipped proof or `solve` with as many `nodes` has one; else as `search`."""
 
     name = "perfect"
 
@@ -81,7 +89,7 @@ class Perfect(CompiledAgent):
 
     def _play(self, positions: Positions, noise: np.ndarray, held: list[Proof]) -> np.ndarray:
         cells = blank_moves(positions, noise)
-        proven = [verdict(state, self.nodes, wins)[1] for state, wins in zip(positions, held, strict=True)]
+        proven = [winning_move(state, self.nodes, wins) for state, wins in zip(positions, held, strict=True)]
         cells[:] = [-1 if move is None else move for move in proven]
         open_ = np.flatnonzero(cells < 0)
         cells[open_] = self._search.select_moves(positions.take(open_), noise[open_])
@@ -89,7 +97,8 @@ class Perfect(CompiledAgent):
 
     def move_values(self, state: State) -> dict[int, float]:
         self._search._random = self._random  # whose next noise `select_move` would pass on to it
-        values, move = self._search.move_values(state), verdict(state, self.nodes)[1]
+        values = self._search.move_values(state)
+        move = winning_move(state, self.nodes)
         return values if move is None else values | {move: WIN}
 
     def describe(self, value: float) -> str:

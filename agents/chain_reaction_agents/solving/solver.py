@@ -117,14 +117,6 @@ def solve(
     return _solution(state, schedule)
 
 
-def solve_briefly(state: State, nodes: int) -> Solution:
-    """Give up after about `nodes` positions. The answer repeats."""
-    schedule = Schedule(_root(state), prover := Prover(state.rules, 2 * nodes))
-    while not (_is_over(schedule) or prover.nodes >= nodes or prover.work >= _WORK_A_SLOT * nodes):
-        schedule.search(1, prover.attack)
-    return _solution(state, schedule)
-
-
 def _root(state: State) -> Positions:
     state.rules.require_two_players("the solver")
     if state.winner is not None:

@@ -1,6 +1,7 @@
 """The HTTP interface. It keeps no games: each request carries its own, so tabs cannot disturb each other."""
 
 import dataclasses
+import functools
 import json
 import mimetypes
 import re
@@ -32,6 +33,8 @@ from .roster import Roster
 
 MAX_BYTES, MAX_RECORD_BYTES = 2**18, 2**25
 MAX_PLIES = 20_000
+# Each has threads of its own, so that no analysis keeps a move waiting, and no agent a step through a game.
+_QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
 # Windows' registry can call these text/plain, which browsers refuse.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 
@@ -78,18 +81,20 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         "hint": lambda q: views.hint(q.open_state()),
         "analysis": lambda q: views.analysis(analyst(q), q.open_state()),
         "graph": lambda q: views.graph(analyst(q), Rules.parse(q.rules), q.moves, q.first),
+        "review": lambda q: views.blame(Rules.parse(q.rules), q.moves, q.first),
     }
 
-    def endpoint(answer: Callable[[Question], Any]) -> Callable[[Request], Awaitable[JSONResponse]]:
+    def endpoint(name: str) -> Callable[[Request], Awaitable[JSONResponse]]:
         async def respond(request: Request) -> JSONResponse:
             question = Question.model_validate_json(await _body(request, MAX_BYTES))
-            return JSONResponse(await roster.think(lambda: answer(question), request.is_disconnected))
+            work = functools.partial(answers[name], question)
+            return JSONResponse(await roster.think(work, request.is_disconnected, _QUEUES.get(name, "page")))
 
         return respond
 
     async def upload(request: Request) -> JSONResponse:
         content = await _body(request, MAX_RECORD_BYTES)
-        return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected))
+        return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, "page"))
 
     facts = {
         "id": secrets.token_hex(8),  # by which the page knows that this is another server, with other agents
@@ -102,7 +107,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
     async def about(request: Request) -> JSONResponse:
         return JSONResponse(facts)
 
-    routes = [Route(f"/api/{name}", endpoint(answer), methods=["POST"]) for name, answer in answers.items()]
+    routes = [Route(f"/api/{name}", endpoint(name), methods=["POST"]) for name in answers]
     routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/about", about, methods=["POST"])]
     return Starlette(
         routes=[*routes, Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))],

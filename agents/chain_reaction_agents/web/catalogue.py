@@ -36,8 +36,26 @@ def tidy_spec(spec: str) -> str:
     return f"{name}:{listed}" if listed else name
 
 
-def described(spec: str, own: bool) -> dict[str, str]:
-    """`own` agents are those that `--agent` gave."""
-    name, _, file = source_of(spec) if own else (spec, "", None)
-    plain, about = BUILT_IN.get(spec) or (Path(name).name if file else spec, "The agent that you gave to --agent.")
-    return {"id": spec, "name": plain, "about": about}
+def built_in(spec: str) -> dict[str, str]:
+    name, about = BUILT_IN[spec]
+    return {"id": spec, "name": name, "about": about}
+
+
+def own_agents(specs: list[str]) -> dict[str, dict[str, str]]:
+    """Those that `--agent` gave. Any that would share a name go by their whole specs."""
+    names = list(map(_short_name, specs))
+    described = {}
+    for spec, name in zip(specs, names, strict=True):
+        unique = name if names.count(name) == 1 else spec
+        own = {"id": spec, "name": unique, "about": "The agent that you gave to --agent."}
+        described[spec] = built_in(spec) if spec in BUILT_IN else own
+    return described
+
+
+def _short_name(spec: str) -> str:
+    """A file's name or, for `entries/ann/agent.py`, its folder's."""
+    name, _, file = source_of(spec)
+    if not file:
+        return spec
+    path = Path(name)
+    return path.parent.name if path.stem == "agent" and path.parent.name else path.name

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -21,7 +22,7 @@ from chain_reaction_env.plumbing.threads import Stopped, stoppable
 from ..arena.ratings.ladder import ladder
 from ..players.learned import shipped
 from ..sizing import instant_depth
-from .catalogue import BUILT_IN, described, tidy_spec
+from .catalogue import BUILT_IN, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
@@ -32,9 +33,12 @@ _LEARNED = "value", "policy", "ppo", "ppo-features", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
 # Each level reaches up to the rating of this agent on the ladder.
 _LEVELS = {
-    "random": "Beginner", "minimax:depth=2": "Easy", "minimax:depth=4": "Medium", "minimax:depth=6": "Hard",
+    "random": "Beginner",
+    "minimax:depth=2": "Easy",
+    "minimax:depth=4": "Medium",
+    "minimax:depth=6": "Hard",
     "minimax:depth=9": "Expert",
-}  # fmt: skip
+}
 
 
 class Roster:
@@ -43,8 +47,8 @@ class Roster:
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
         self.extra = {tidy_spec(spec): spec for spec in extra}  # by the page's name for each, as it was given
         self.thinking_seconds = thinking_seconds
-        self._described = {spec: described(spec, own=True) for spec in self.extra}
-        self._thinkers = threading.BoundedSemaphore(_MAX_THINKERS)
+        self._described = own_agents(list(self.extra))
+        self._thinkers = defaultdict[str, threading.Semaphore](lambda: threading.BoundedSemaphore(_MAX_THINKERS))
         self.closing = False  # once set, nobody waits for an agent any more
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
         self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}  # each with its folder's listing then
@@ -63,7 +67,7 @@ class Roster:
 
         own = [self._described[name] | {"level": "Yours"} for name in self.extra if self._plays(name, rules)]
         ranked = sorted(elos, key=elos.__getitem__)
-        return own + [described(spec, own=False) | {"level": level(elos[spec])} for spec in ranked]
+        return own + [built_in(spec) | {"level": level(elos[spec])} for spec in ranked]
 
     def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
         """A new agent, so that tabs share nothing. It is for analysis, unless it is `to_play` a game."""
@@ -106,9 +110,10 @@ class Roster:
             self._playing.pop(abandoned, None)
         return cell
 
-    async def think(self, work: Callable[[], Result], abandoned: Callable[[], Awaitable[bool]]) -> Result:
+    async def think(self, work: Callable[[], Result], abandoned: Callable[[], Awaitable[bool]], queue: str) -> Result:
         """Run `work` on a thread of its own, which keeps neither other tabs nor the server's exit waiting."""
-        if not self._thinkers.acquire(blocking=False):
+        thinkers = self._thinkers[queue]
+        if not thinkers.acquire(blocking=False):
             raise HTTPException(429, "too many agents are thinking at once: try again in a moment")
         answer: Future[Result] = Future()
         stop = threading.Event()
@@ -122,7 +127,7 @@ class Roster:
             except Exception as error:
                 answer.set_exception(error)
             finally:
-                self._thinkers.release()
+                thinkers.release()
 
         threading.Thread(target=run, daemon=True).start()
         waiting, deadline = asyncio.wrap_future(answer), time.monotonic() + self.thinking_seconds

@@ -1,27 +1,31 @@
 """What the server tells the page about a game. The page knows no rules."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from chain_reaction_env import BatchAgent, Rules, State
+from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.sampling import softmax
 from chain_reaction_env.game.rules import is_loaded
 
 from ..arena.records import Game
+from ..arena.studies.mistakes import judge_for, mistake_in
 from ..players.evaluator import quick_evaluator
-from ..sizing import instant_nodes
+from ..players.search import AlphaBeta
 from ..solving.perfect import verdict
 
-_SOLVER_NODES, _GRAPH_NODES = 20_000, 300
+_GLANCE = 40  # nodes. The graph asks for a verdict only where so small a solve has one, or it would be slow
+_GRAPH_SECONDS = 0.25  # after which the points so far are sent
 
 
 def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     """The position after `moves`, the waves of the last one, and how the game has gone."""
     game = Game.of(rules, [""] * rules.players, moves)
-    state, waves = game.state(), State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
+    state = game.state()
+    waves = State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
     return _picture(state) | {
         "player": state.player,
         "winner": state.winner,
@@ -35,43 +39,62 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
 
 
 def hint(state: State) -> dict[str, Any]:
-    proven = _proven(state, _SOLVER_NODES)[1]
-    return {
-        "move": quick_evaluator(state.rules).select_move(state) if proven is None else proven,
-        "proven": proven is not None,
-    }
+    _, proven = _verdict(state)
+    move = quick_evaluator(state.rules).select_move(state) if proven is None else proven
+    return {"move": move, "proven": proven is not None}
 
 
 def analysis(agent: BatchAgent, state: State) -> dict[str, Any]:
-    """Each legal move's label and heat, the move that the agent would play, and the winner if the solver knows.
-
-    A heat runs from 0 to 1. Its `scale` is "prospects", from lost to won, or "preference" among the moves.
-    """
-    values, chosen = agent.move_values(state), agent.select_move(state)
+    """Each legal move's label and heat, the move that the agent would play, and what the solver has proved."""
+    values = agent.move_values(state)
+    chosen = agent.select_move(state)
     values = values or {move: float(move == chosen) for move in state.legal_moves()}
-    heats, scale = [agent.prospects(value) for value in values.values()], "prospects"
-    if None in heats or state.rules.players > 2:
-        raw, scale = np.array(list(values.values())), "preference"
-        heats = (
-            raw
-            if None in heats and 0 <= raw.min() <= raw.max() <= 1.001
-            else softmax((raw - raw.max()) / (raw.std() or 1))
-        ).tolist()
-    labels = map(agent.describe, values.values())
+    scale, heats = _heats(agent, list(values.values()), state.rules)
     moves = [
-        {"move": move, "heat": heat, "label": label} for move, heat, label in zip(values, heats, labels, strict=True)
+        {"move": move, "heat": heat, "label": agent.describe(value)}
+        for (move, value), heat in zip(values.items(), heats, strict=True)
     ]
-    return {"moves": moves, "scale": scale, "chosen": chosen, "proven": _proven(state, _SOLVER_NODES)[0]}
+    winner, proven_move = _verdict(state)
+    return {"moves": moves, "scale": scale, "chosen": chosen, "proven": winner, "provenMove": proven_move}
 
 
 def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> dict[str, Any]:
-    """Each seat's share, after each ply from `first` on, and what those are shares `of`."""
+    """Each seat's share, after one or more plies from `first` on, and what those are shares `of`."""
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
-    own = agent.prospects(0) is not None
-    chances = [_first_players_prospects(agent if own else quick_evaluator(rules), state) for state in states]
-    return {"of": "own" if own else "evaluator", "shares": [[chance, 1 - chance] for chance in chances]}
+    judges_itself = agent.prospects(0) is not None
+    judge = agent if judges_itself else quick_evaluator(rules)
+    shares, deadline = [], time.monotonic() + _GRAPH_SECONDS
+    for state in states:
+        chance = _first_players_prospects(judge, state)
+        shares.append([chance, 1 - chance])
+        if time.monotonic() > deadline:
+            break
+    return {"of": "own" if judges_itself else "evaluator", "shares": shares}
+
+
+def blame(rules: Rules, moves: Sequence[int], opening: int) -> dict[str, Any]:
+    """The move that `review` blames for the loss."""
+    judge = judge_for(rules)
+    game = Game.of(rules, ["", ""], moves, opening=opening)
+    mistake = None if game.winner is None else mistake_in(game, 1 - game.winner, judge)
+    if not mistake:
+        raise ValueError("no move lost this game: it is unfinished, or the loser never had a choice")
+    return {name: getattr(mistake, name) for name in ("ply", "played", "better", "before", "after", "proven")}
+
+
+def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, list[Any]]:
+    """From 0 to 1. The scale is "prospects", from lost to won, or "preference" among the moves."""
+    prospects = list(map(agent.prospects, values))
+    has_prospects = None not in prospects
+    if has_prospects and rules.players == 2:
+        return "prospects", prospects
+    are_chances = not has_prospects and 0 <= min(values) <= max(values) <= 1.001
+    if are_chances:
+        return "preference", values
+    raw = np.array(values)
+    return "preference", softmax((raw - raw.max()) / (raw.std() or 1)).tolist()
 
 
 def _picture(board: Any) -> dict[str, list[int]]:
@@ -84,12 +107,18 @@ def _orb_shares(state: State) -> list[float]:
 
 
 def _first_players_prospects(agent: BatchAgent, state: State) -> float:
-    winner = _proven(state, _GRAPH_NODES)[0] if state.winner is None else state.winner
+    winner = state.winner
+    if winner is None and verdict(state, _GLANCE)[0] is not None:
+        winner = verdict(state)[0]
     if winner is not None:
         return float(winner == 0)
-    mover = agent.prospects(max((agent.move_values(state) or {}).values())) or 0
+    if isinstance(agent, AlphaBeta):  # one search, and not one for each move
+        value = float(agent.position_values(Positions.of([state]))[0])
+    else:
+        value = max((agent.move_values(state) or {}).values())
+    mover = agent.prospects(value) or 0
     return 1 - mover if state.player else mover
 
 
-def _proven(state: State, nodes: int) -> tuple[int | None, int | None]:
-    return verdict(state, instant_nodes(state.rules, nodes)) if state.rules.players == 2 else (None, None)
+def _verdict(state: State) -> tuple[int | None, int | None]:
+    return verdict(state) if state.rules.players == 2 else (None, None)

@@ -1,102 +1,133 @@
-// The heat map, the graph of the game and the solver's verdict.
+// The analysis: the heat map and the solver's verdict for the position on show, and the graph for its game.
 import { agentsFor, ask, server } from "./api.js";
 import { $, element } from "./dom.js";
+import { Graph } from "./graph.js";
 import { report } from "./problems.js";
 import { agentOptions } from "./setup.js";
+import { state } from "./store.js";
+import { placeOf, withColour } from "./words.js";
 
-const [WIDTH, HEIGHT] = [300, 90];
-const PLIES_AT_ONCE = 40; // so that no request outlasts the server's limit
 const HEAT_LEGENDS = {
   prospects: "A move's prospects, from lost to won. The ring marks the agent's own choice.",
   preference: "How much the agent prefers a move, which says nothing of who is winning. The ring marks its choice.",
 };
-const GRAPH_LEGENDS = {
-  own: "Each player's prospects, in their colour, move by move. A proven win fills the height.",
-  evaluator: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
-  orbs: "Each player's share of the orbs, in their colour, move by move.",
-};
-let analysts = null;
-let known = { about: "", moves: [], shares: [] };
-let work = { about: "", stop: new AbortController() };
 
-function offerAnalysts(agents) {
-  if (analysts !== agents) $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
-  analysts = agents;
-}
+/** Work on one subject. With another subject it is abandoned, and so is its failure. */
+class Job {
+  #subject = "";
+  #stop = new AbortController();
+  status = "idle"; // or "working", "done" or "refused"
 
-/** Fetch only the points that follow the last move which is still the same. */
-async function fetchGraph({ rules, moves }, agent, signal) {
-  const about = `${server.id} ${rules} ${agent}`;
-  if (known.about !== about) known = { about, moves: [], shares: [] };
-  const changed = moves.findIndex((move, ply) => move !== known.moves[ply]);
-  known = { ...known, moves, shares: known.shares.slice(0, 1 + (changed < 0 ? moves.length : changed)) };
-  while (known.shares.length <= moves.length) {
-    const first = known.shares.length;
-    const { of, shares } = await ask("graph", { rules, moves: moves.slice(0, first + PLIES_AT_ONCE), first, agent }, signal);
-    known = { ...known, of, shares: [...known.shares, ...shares] };
+  constructor(source) {
+    this.source = source; // of its problems
+  }
+
+  /** Returns whether the subject is a new one. */
+  turnTo(subject) {
+    if (subject === this.#subject) return false;
+    this.#stop.abort();
+    this.#stop = new AbortController();
+    this.#subject = subject;
+    this.status = "idle";
+    report(this.source);
+    return true;
+  }
+
+  /** Do `work` unless it is done, under way or refused. `work` resolves to the status that follows. */
+  async run(work) {
+    if (!this.#subject || this.status !== "idle") return;
+    const { signal } = this.#stop;
+    this.status = "working";
+    try {
+      const status = await work(signal);
+      if (!signal.aborted) this.status = status;
+    } catch (error) {
+      if (signal.aborted) return;
+      this.status = error.refused ? "refused" : "idle"; // without an answer, it asks again when the server is back
+      throw error;
+    }
+  }
+
+  retry() {
+    if (this.status !== "refused") return;
+    this.status = "idle";
+    report(this.source);
   }
 }
 
-function drawGraph(shown) {
-  const { shares, of } = known;
-  const x = (ply) => (WIDTH * ply) / Math.max(1, shares.length - 1);
-  const area = (seat) => {
-    const y = (point) => HEIGHT * (1 - point.slice(0, seat + 1).reduce((sum, share) => sum + share));
-    const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
-    path.setAttribute("d", `M0,${HEIGHT}${shares.map((point, ply) => `L${x(ply)},${y(point)}`).join("")}H${WIDTH}V${HEIGHT}Z`);
-    path.setAttribute("class", `p${seat}`);
-    return path;
-  };
-  $("graph-areas").replaceChildren(...shares[0].map((_, seat) => area(seat)).reverse());
-  for (const end of ["x1", "x2"]) $("graph-now").setAttribute(end, x(shown));
-  $("graph-legend").textContent = GRAPH_LEGENDS[of];
-}
+const positionJob = new Job("analysis");
+const graphJob = new Job("graph");
+let graph = new Graph();
+let analysts = null;
 
-async function run(game, analyst, board, signal) {
+/** The chosen analyst, if this server offers it under the game's rules. */
+async function analystFor({ game, analyst }, signal) {
   const agents = await agentsFor(game.rules);
   signal.throwIfAborted();
-  offerAnalysts(agents);
-  const agent = ($("analyst").value = agents.some(({ id }) => id === analyst) ? analyst : "");
-  const over = game.position.winner !== null;
-  const seen = over ? { proven: null } : await ask("analysis", { ...game.question, agent }, signal);
-  if (!over) {
-    board.heat(seen);
-    $("heat-scale").className = seen.scale;
-    $("heat-legend").textContent = HEAT_LEGENDS[seen.scale];
-  }
-  await fetchGraph(game, agent, signal);
-  // The verdict comes from a deeper solve than the graph's.
-  if (seen.proven !== null) known.shares[game.shown] = [0, 1].map((seat) => +(seat === seen.proven));
-  drawGraph(game.shown);
-  if (over) return "The game is over.";
-  return seen.proven === null ? "Not solved: these are estimates." : `Proven win for ${game.name(seen.proven)}.`;
+  if (analysts !== agents) $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
+  analysts = agents;
+  $("analyst").value = agents.some(({ id }) => id === analyst) ? analyst : "";
+  return $("analyst").value;
 }
 
-/** Bring the analysis up to the state, unless it is there or on its way. */
-export async function analyse({ game, analyse: wanted, analyst }, board) {
-  const about = wanted ? `${server.id} ${game.id} ${game.shown} ${game.moves} ${analyst}` : "";
-  if (about === work.about) return;
-  work.stop.abort();
-  const own = (work = { about, stop: new AbortController() });
-  board.heat({ moves: [] });
-  report("analysis");
-  if (!wanted) return;
-  $("verdict").textContent = "Thinking…";
-  try {
-    $("verdict").textContent = await run(game, analyst, board, own.stop.signal);
-  } catch (error) {
-    if (own.stop.signal.aborted) return;
-    own.refused = error.refused;
-    if (!error.refused) own.about = "unanswered"; // so it is asked for again when the server is back
-    $("verdict").textContent = error.refused ? "The analysis failed." : "Waiting for the server…";
-    throw error;
+function verdictOf(game, { proven, provenMove }) {
+  if (proven === null) return "Not solved: these are estimates.";
+  const move = provenMove === null ? "" : `, by the starred move: ${placeOf(provenMove, game.cols)}`;
+  return `Proven win for ${withColour(game, proven)}${move}.`;
+}
+
+async function judgePosition(board, signal) {
+  const { game } = state;
+  const agent = await analystFor(state, signal);
+  if (game.position.winner !== null) return "The game is over.";
+  const seen = await ask("analysis", { ...game.question, agent }, signal);
+  board.heat(seen);
+  if (seen.proven !== null) graph.prove(game, seen.proven);
+  graph.draw(state.game);
+  $("heat-scale").className = seen.scale;
+  $("heat-legend").textContent = HEAT_LEGENDS[seen.scale];
+  return verdictOf(game, seen);
+}
+
+/** Take away at once whatever is not true of the game on show. Call it after each change of the state. */
+export function dropOldAnalysis(board) {
+  const { game, analyse, analyst } = state;
+  const subject = analyse ? `${server.id} ${game.id} ${analyst}` : "";
+  if (graphJob.turnTo(subject)) graph = new Graph();
+  graph.draw(game);
+  if (positionJob.turnTo(subject && `${subject} ${game.question.moves}`)) {
+    board.heat({ moves: [] });
+    $("verdict").textContent = "Thinking…";
   }
 }
 
-export const analysisRefused = () => Boolean(work.refused);
+export function analysePosition(board) {
+  return positionJob.run(async (signal) => {
+    try {
+      $("verdict").textContent = await judgePosition(board, signal);
+      return "done";
+    } catch (error) {
+      if (!signal.aborted) $("verdict").textContent = error.refused ? "The analysis failed." : "Waiting for the server…";
+      throw error;
+    }
+  });
+}
 
-/** Drop the analysis of a position that is no longer on show. */
-export function stopAnalysis() {
-  work.stop.abort();
-  work.about = "";
+/** It goes on through the moves of a quick game, which leave no time for any one position. */
+export function extendGraph() {
+  return graphJob.run(async (signal) => {
+    while (!graph.isWhole(state.game)) {
+      const agent = await analystFor(state, signal);
+      await graph.extend(state.game, agent, signal);
+      graph.draw(state.game);
+    }
+    return "idle";
+  });
+}
+
+export const analysisRefused = () => [positionJob, graphJob].some((job) => job.status === "refused");
+
+export function retryAnalysis() {
+  positionJob.retry();
+  graphJob.retry();
 }

@@ -69,18 +69,23 @@ export class Board {
     $("board").scrollIntoView({ block: "nearest" });
   }
 
-  hint(cell) {
-    this.#cells[cell].classList.add("hinted");
+  /** `word` is "Hint", "Better" or "Played". It lasts until the next `draw`. */
+  mark(cell, word) {
+    this.#cells[cell].classList.add(word === "Played" ? "blamed" : "hinted");
+    this.#cells[cell].firstChild.dataset.word = word;
   }
 
-  heat({ moves, scale, chosen }) {
+  heat({ moves, scale, chosen, provenMove }) {
     $("board").dataset.scale = scale;
     this.#cells.forEach((node, cell) => {
       delete node.dataset.label;
+      node.title = "";
       node.classList.toggle("chosen", cell === chosen);
+      node.classList.toggle("proven", cell === provenMove);
     });
     for (const { move, heat, label } of moves) {
       this.#cells[move].dataset.label = label;
+      this.#cells[move].title = label; // a small cell has no room for it
       this.#cells[move].style.setProperty("--heat", heat);
     }
   }

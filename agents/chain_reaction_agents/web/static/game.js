@@ -1,11 +1,12 @@
 // A game, as a value that never changes: each method returns a new one.
+import { presentTime } from "./clock.js";
 import { nameOf } from "./words.js";
 
 export class Game {
   /**
    * sides: by seat, {agent, title, typed, player}. No agent means a person. `player` stays the same in a rematch.
    * series: the id of the first game of these rematches.
-   * counted, listed: the moves of its row in the results that counts, and of its latest that does not.
+   * counted: the `ending` that counts, once it has had one. blame: the server's account of the move that lost it.
    * opening: how many of the moves were given. times: the seconds that each later move took.
    * record: set if this is a replay, which nobody plays. assisted: undo, hints or analysis were used.
    * position: the server's account of the position on show. latest: that of the last position.
@@ -13,11 +14,12 @@ export class Game {
   constructor({ moves = [], sides, ...fields }) {
     const id = Math.floor(Math.random() * 2 ** 48);
     const start = { id, series: id, moves, opening: moves.length, shown: moves.length, counted: null };
-    Object.assign(this, start, { times: [], turnBegan: Date.now(), paused: false, assisted: false }, fields);
+    Object.assign(this, start, { times: [], turnBegan: presentTime(), paused: false, assisted: false }, fields);
     this.sides = sides.map((side, player) => ({ player, ...side }));
     Object.freeze(this);
   }
 
+  /** Without `sides` among the fields, the record's agents are only names. */
   static fromRecord(record, fields) {
     const [variant, rows, cols] = record.rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
     const sides = record.agents.map((typed) => ({ agent: "", typed }));
@@ -55,6 +57,35 @@ export class Game {
     return this.winner !== null;
   }
 
+  /**
+   * Once every person's place is settled, a hash of the moves until then. Otherwise null.
+   * Agents may play on after that, and it stays the same ending.
+   */
+  get ending() {
+    if (this.record) return null;
+    const outAt = this.latest.outAt.filter((_, seat) => !this.sides[seat].agent);
+    const allOut = outAt.length > 0 && !outAt.includes(null);
+    if (!allOut && !this.finished) return null;
+    const moves = allOut ? this.moves.slice(0, Math.max(...outAt)) : this.moves;
+    return String(moves.reduce((hash, move) => (hash * 401 + move + 1) % (2 ** 31 - 1), 0));
+  }
+
+  /** Whether it has ended, and in the way that it first did. */
+  get counts() {
+    return this.ending !== null && this.ending === this.counted;
+  }
+
+  /** Whether one of two players has lost it on the board. */
+  get reviewable() {
+    return this.sides.length === 2 && (this.record ? this.record.result === "won" : this.finished);
+  }
+
+  /** Whether it is a rematch in which no person has moved yet. */
+  get freshRematch() {
+    if (this.series === this.id) return false;
+    return this.people ? this.latest.movers.every((seat) => this.sides[seat].agent) : !this.moves.length;
+  }
+
   /** Whether leaving it would lose something. */
   get played() {
     return !this.record && this.moves.length > this.opening;
@@ -83,9 +114,9 @@ export class Game {
     return nameOf(this.sides, seat);
   }
 
-  play(move, seconds = (Date.now() - this.turnBegan) / 1000) {
+  play(move, seconds = (presentTime() - this.turnBegan) / 1000) {
     const times = [...this.times, Math.max(0, seconds)];
-    return this.with({ moves: [...this.moves, move], shown: this.shown + 1, times, turnBegan: Date.now() });
+    return this.with({ moves: [...this.moves, move], shown: this.shown + 1, times, turnBegan: presentTime() });
   }
 
   goTo(ply) {
@@ -96,7 +127,7 @@ export class Game {
   undo() {
     const shown = this.undoTarget;
     const kept = { moves: this.moves.slice(0, shown), times: this.times.slice(0, shown - this.opening) };
-    return this.with({ ...kept, shown, turnBegan: Date.now(), assisted: true, paused: !this.people });
+    return this.with({ ...kept, shown, turnBegan: presentTime(), assisted: true, blame: null, paused: !this.people });
   }
 
   rematch() {

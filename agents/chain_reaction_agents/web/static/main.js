@@ -1,29 +1,32 @@
 // Turns the user's actions into changes of the state, and draws the page from that.
-import { analyse, analysisRefused, stopAnalysis } from "./analysis.js";
+import { analysePosition, dropOldAnalysis, extendGraph, retryAnalysis } from "./analysis.js";
 import { ask, server, untilSilence, watchServer } from "./api.js";
 import { Board } from "./board.js";
 import { $, download } from "./dom.js";
 import { Game } from "./game.js";
 import { rushed } from "./gestures.js";
 import { chosenRecord, keepRecord, readRecord, showLibrary } from "./library.js";
-import { newSeats, showCounts, showNotice, showPanel, whyIllegal } from "./panel.js";
+import { showCounts, showNotice, showPanel, standingNotice, whyIllegal } from "./panel.js";
 import { attempt, closeProblem, report, showProblems } from "./problems.js";
-import { forgetResults } from "./results.js";
+import { forgetResults, latestOf, sidesOf } from "./results.js";
 import { showResults } from "./results-table.js";
 import { chooseGame, refreshSetup, usualSides } from "./setup.js";
 import { replaceGame, restore, returnToGame, set, state, update, updateGame } from "./store.js";
 import { forgetOthers, forgetRefusal, goOn } from "./turns.js";
 import { placeOf } from "./words.js";
 
-const ENDED_BEFORE = [-1]; // as a game's `counted`: no ending of it counts
+const ENDED_BEFORE = "before"; // as a game's `counted`: no ending of it counts
 const board = new Board((cell, click) => act(() => playCell(cell, click)));
 let view = new AbortController(); // aborted when the position on show is replaced
 let exploding = false;
 let greeted = false;
 
 const samePosition = (a, b) => a?.id === b.id && a.position === b.position;
-const openResult = (record) =>
-  act(async () => (await replaceGame(() => Game.fromRecord(record, { counted: ENDED_BEFORE }))) && board.focus());
+
+function openResult(result) {
+  const reopened = () => Game.fromRecord(latestOf(result).record, { sides: sidesOf(result), counted: ENDED_BEFORE });
+  return act(async () => (await replaceGame(reopened)) && board.focus());
+}
 
 function showControls() {
   if (!exploding) showResults(openResult);
@@ -36,19 +39,21 @@ function showControls() {
 async function show(before) {
   const { game } = state;
   document.body.classList.remove("loading");
+  dropOldAnalysis(board);
   if (!samePosition(before?.game, game)) {
     view.abort();
     const { signal } = (view = new AbortController());
     forgetOthers(game);
-    stopAnalysis();
-    showNotice("");
+    showNotice(standingNotice(game));
     board.resize(game.rows, game.cols);
     exploding = before?.game?.id === game.id && game.shown === before.game.shown + 1;
     showControls();
+    attempt("graph", extendGraph).then(showControls);
     if (exploding) await board.animate(game.position, 2 ** state.speed, showCounts, signal);
     if (signal.aborted) return;
     exploding = false;
     board.draw(game.position, game.open && !game.mover.agent ? game.position.legal : []);
+    showBlame(game);
   }
   catchUp();
   showControls();
@@ -56,10 +61,12 @@ async function show(before) {
 
 /** Do whatever the state says is owed. It runs after each change and each sign of the server, and may run twice. */
 function catchUp() {
+  dropOldAnalysis(board); // the server may be another
+  attempt("graph", extendGraph).then(showControls);
   if (exploding) return;
-  attempt("analysis", () => analyse(state, board)).then(showControls);
+  attempt("analysis", () => analysePosition(board)).then(showControls);
   attempt("agent", advance);
-  if (state.analyse && !state.game.record && !state.game.finished) markAssisted();
+  if (state.analyse) markAssisted();
 }
 
 async function advance(how) {
@@ -94,27 +101,41 @@ async function act(action) {
   showControls();
 }
 
-const markAssisted = () => updateGame((game) => !game.assisted && game.with({ assisted: true }));
+/** Help counts for as long as a person is playing. */
+const markAssisted = () => updateGame((game) => !game.assisted && !game.record && !game.ending && game.with({ assisted: true }));
 
 function playCell(cell, click) {
   const { game } = state;
   // Against an agent one cell may be tapped again and again. Between people, a second click would play for the other.
   if (exploding || rushed(click) || (click.detail > 1 && game.people > 1)) return;
-  if (!game.open || game.mover.agent || !game.position.legal.includes(cell)) return click.detail > 1 || showNotice(whyIllegal(game, cell));
-  return updateGame((now) => samePosition(now, game) && now.play(cell));
+  const legal = game.open && !game.mover.agent && game.position.legal.includes(cell);
+  if (legal) return updateGame((now) => samePosition(now, game) && now.play(cell));
+  if (click.detail < 2) showNotice(whyIllegal(game, cell));
 }
 
 async function setUp(moves) {
   const { game } = state;
-  const sides = game.record ? await usualSides(game) : game.sides;
+  const sides = game.record && game.people === game.sides.length ? await usualSides(game) : game.sides;
   const counted = moves?.length && game.counted ? ENDED_BEFORE : null;
   const start = (chosen) => replaceGame(() => new Game({ ...chosen, moves, counted, assisted: Boolean(moves?.length) }));
   await chooseGame({ ...game, sides }, Boolean(moves), start);
   board.focus();
 }
 
-async function rematch() {
-  if (await replaceGame((game) => game.rematch())) showNotice(newSeats(state.game));
+function showBlame(game) {
+  if (game.blame?.ply !== game.shown) return;
+  board.mark(game.blame.better, "Better");
+  board.mark(game.blame.played, "Played");
+  showNotice(standingNotice(game));
+}
+
+/** Go to the move that lost the game. */
+async function review() {
+  const { id, rules, moves, opening } = state.game;
+  const blame = await ask("review", { rules, moves, first: opening });
+  await updateGame((game) => game.id === id && game.moves === moves && game.goTo(blame.ply).with({ blame }));
+  if (!exploding) showBlame(state.game);
+  board.focus();
 }
 
 async function hint() {
@@ -122,7 +143,7 @@ async function hint() {
   const { move, proven } = await ask("hint", game.question, AbortSignal.any([view.signal, untilSilence()]));
   await markAssisted();
   if (!samePosition(state.game, game)) return;
-  board.hint(move);
+  board.mark(move, "Hint");
   showNotice(`Try ${placeOf(move, game.cols)}${proven ? ": a proven win" : ""}`);
 }
 
@@ -133,7 +154,7 @@ async function step() {
 
 function retry() {
   forgetRefusal();
-  if (analysisRefused()) stopAnalysis();
+  retryAnalysis();
   catchUp();
 }
 
@@ -158,13 +179,15 @@ const onResume = (id, action) =>
 
 on("new-game", "click", () => setUp());
 on("play-on", "click", () => setUp(state.game.question.moves));
-onResume("rematch", rematch);
+onResume("rematch", () => replaceGame((game) => game.rematch()));
 onResume("return", () => returnToGame(false));
 onResume("return-finished", () => returnToGame(true));
-onResume("undo", () => updateGame((game) => game.undoTarget >= 0 && game.undo()));
 onResume("latest", () => goTo(() => Infinity));
 onResume("retry", retry);
+// It keeps the focus, so that it can be pressed again.
+on("undo", "click", (_, click) => rushed(click) || updateGame((game) => game.undoTarget >= 0 && game.undo()));
 on("hint", "click", hint);
+on("review", "click", review);
 on("pause", "click", async (_, { detail }) => {
   if (detail < 2) await updateGame((game) => game.with({ paused: !game.paused }));
   if (!state.game.paused) board.focus();

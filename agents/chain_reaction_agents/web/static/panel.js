@@ -5,7 +5,7 @@ import { $, element } from "./dom.js";
 import { places } from "./game.js";
 import { gamesWon } from "./store.js";
 import { thinking } from "./turns.js";
-import { COLOURS, PLACES, plural } from "./words.js";
+import { COLOURS, PLACES, placeOf, plural, withColour } from "./words.js";
 
 const set = (id, properties) => Object.assign($(id), properties);
 
@@ -48,10 +48,19 @@ function showSides(game, won) {
   showCounts(game.position);
 }
 
-const withColour = (game, seat) => `${game.name(seat)} (${COLOURS[seat]})`;
+function blamed({ blame, cols }) {
+  const percent = (chance) => `${Math.round(100 * chance)}%`;
+  const harm = blame.proven ? "is proven to lose" : `left a chance of ${percent(blame.after)}`;
+  return `The move at ${placeOf(blame.played, cols)} ${harm}. Better: ${placeOf(blame.better, cols)}, for ${percent(blame.before)}.`;
+}
 
-/** Who has which colour, once a rematch has moved them. */
-export const newSeats = (game) => `New colours: ${game.sides.map((_, seat) => withColour(game, seat)).join(", then ")}.`;
+/** What is worth saying of the position on show, until a click has something else to say. */
+export function standingNotice(game) {
+  if (game.blame?.ply === game.shown) return blamed(game);
+  if (game.freshRematch) return `New colours: ${game.sides.map((_, seat) => withColour(game, seat)).join(", then ")}.`;
+  if (game.counted && !game.counts && !game.record) return "This game was counted as it first ended, so no other ending counts.";
+  return "";
+}
 
 /** What is said once the game has ended, or has for its only person. Otherwise nothing. */
 function ending(game) {
@@ -67,7 +76,7 @@ function ending(game) {
 
 function status(game) {
   const who = withColour(game, game.position.player);
-  if (game.record?.fault && game.atEnd) return `${who} forfeits: ${game.record.fault.slice(0, 80)}`;
+  if (game.record?.fault && game.atEnd) return `${who} forfeits: ${game.record.fault}`;
   if (game.record) return game.atEnd ? "The record ends here" : `${who} to move`;
   if (!game.atEnd) return `Looking back, at move ${game.shown} of ${game.moves.length}`;
   if (!game.mover.agent) return game.name(game.position.player) === "You" ? "Your move" : `${who} to move`;
@@ -76,18 +85,24 @@ function status(game) {
   return `${game.paused ? "Paused: " : ""}${who} to move`;
 }
 
+/** Only a match has a book, and only a match's record has fingerprints. */
+const givenMove = ({ record }) => (record?.fingerprints.some(Boolean) ? "Book move" : "Given move");
+
 /** While the last move is `exploding`, its outcome is not yet told. */
 export function showPanel(state, exploding) {
   const { game, setAside, speed, analyse } = state;
   const end = exploding || !game.atEnd ? "" : ending(game);
-  const text = end && !game.open ? end : [end, status(game)].filter(Boolean).join(" · ");
+  const uncounted = end && game.ending && !game.counts ? "not counted" : "";
+  const next = end && !game.open ? "" : status(game);
+  const text = [end, uncounted, next].filter(Boolean).join(" · ");
   if (!exploding) showSides(game, gamesWon(state));
   // Only a change is written, or a screen reader would say it again and again.
   if ($("status").textContent !== (exploding ? "" : text)) $("status").textContent = exploding ? "" : text;
   $("status").className = end ? `ended p${game.position.winner ?? game.sides.findIndex((side) => !side.agent)}` : "";
+  $("status").classList.toggle("long", Boolean(game.record?.fault && game.atEnd));
   $("rules").textContent = server.variants?.[game.variant].how_to_play ?? "";
   $("ply").textContent = `${game.shown} of ${game.moves.length}`;
-  $("given").textContent = game.shown && game.shown <= game.opening ? (game.record ? "Book move" : "Given move") : "";
+  $("given").textContent = game.shown && game.shown <= game.opening ? givenMove(game) : "";
   set("timeline", { max: game.moves.length, value: game.shown });
   $("timeline").parentNode.style.setProperty("--given", game.opening / Math.max(1, game.moves.length));
   set("speed", { value: speed });
@@ -104,6 +119,7 @@ export function showPanel(state, exploding) {
   set("retry", { hidden: thinking(game) !== "refused" && !analysisRefused() });
   set("return", { hidden: !setAside.some((each) => !each.finished) });
   set("return-finished", { hidden: !setAside.some((each) => each.finished) });
+  set("review", { hidden: !game.reviewable || exploding });
   set("back", { disabled: game.shown === 0 });
   set("forward", { disabled: game.atEnd });
   set("play-on", { disabled: !exploding && game.position.winner !== null });

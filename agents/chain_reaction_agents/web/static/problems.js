@@ -2,7 +2,7 @@
 import { NoAnswer, server } from "./api.js";
 import { $ } from "./dom.js";
 
-const problems = { click: "", agent: "", analysis: "" };
+const problems = { click: "", agent: "", analysis: "", graph: "" };
 let closed = false; // the message that the server is away
 
 export const serverIsAway = () => `The server does not answer. If it has stopped, run: ${server.command}`;

@@ -19,7 +19,7 @@ function table(match, games, open) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const cells = (game) => [
     game.first, game.rounds, `${game.seconds} s`, outcome(game),
-    game.record ? element("button", { onclick: () => open(game.record) }, "Open") : "",
+    game.record ? element("button", { onclick: () => open(game) }, "Open") : "",
   ];
   const counted = games.filter((game) => game.counts);
   const headline = `You won ${counted.filter((game) => game.won).length} of ${counted.length} against ${match}`;
@@ -32,7 +32,7 @@ function table(match, games, open) {
   );
 }
 
-/** The opponent that was played last comes first, and is open. `open` is given the record of a game to show. */
+/** The opponent that was played last comes first, and is open. `open` is given the result whose game is to be shown. */
 export function showResults(open) {
   const signature = Object.keys(localStorage).sort().join();
   if (signature === drawn) return;

@@ -6,9 +6,8 @@ const EARLIER = "chain-reaction-results-1"; // one list, as 0.1.0 and 0.2.0 kept
 const [KEPT, MOST_CHARACTERS] = [2000, 2e6];
 
 const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
-const keyOf = (game, moves) => `${PREFIX}${game.id} ${moves.reduce((hash, move) => (hash * 401 + move + 1) % (2 ** 31 - 1), 0)}`;
 
-/** All of them, the oldest first. A `place` counts from 0, and is null for a person who was still playing. */
+/** All of them, the oldest first. A `place` counts from 0. In those of 0.3.0 it is null for a person who was still playing. */
 export function results() {
   const earlier = JSON.parse(localStorage.getItem(EARLIER) ?? "[]").map(({ person, first, won, ...rest }) => (
     { ...rest, first: first ? person : "Agent", winner: won ? person : "Agent", won, counts: true }
@@ -17,28 +16,42 @@ export function results() {
   return [...earlier, ...stored.sort((a, b) => a.time - b.time)];
 }
 
+/** As it is stored now. Its record may have grown since the table was drawn. */
+export const latestOf = (result) => JSON.parse(localStorage.getItem(result.key)) ?? result;
+
 export function forgetResults() {
   for (const key of [EARLIER, ...keys()]) localStorage.removeItem(key);
 }
 
 /**
- * Call it after each move. When it ends or a person goes out, the game is listed, in the place of its own earlier row.
- * A game counts as it first ended. An ending after an undo, or after playing on, is listed too and does not count.
+ * Call it after each move of a game that has an ending. Each ending has one row, however often or in however many
+ * tabs it is reached. If agents play on, only its record grows.
  */
-export function withResultKept(game) {
-  const { sides, moves, winner, counted, latest: { outAt, movers } } = game;
-  const seats = [...sides.keys()].filter((seat) => !sides[seat].agent);
-  const ended = seats.some((seat) => winner !== null || outAt[seat] === moves.length);
-  if (!ended || seats.length === sides.length) return game;
+export function keepResult(game) {
+  if (game.people === 0 || game.people === game.sides.length) return;
+  const key = `${PREFIX}${game.id} ${game.ending}`;
+  const listed = JSON.parse(localStorage.getItem(key));
+  if (!listed) {
+    makeRoom();
+    localStorage.setItem(key, JSON.stringify(resultOf(game)));
+  } else if (listed.record?.moves.every((move, ply) => move === game.moves[ply])) {
+    localStorage.setItem(key, JSON.stringify({ ...listed, record: game.toRecord() }));
+  }
+}
 
-  const follows = (earlier) => earlier?.every((move, ply) => move === moves[ply]);
-  const counts = !counted || follows(counted);
-  const outgrown = [counted, game.listed].filter((earlier) => follows(earlier) && earlier.length < moves.length);
-  for (const earlier of outgrown) localStorage.removeItem(keyOf(game, earlier));
-  if (localStorage.getItem(keyOf(game, moves))) return game;
+/** Who played a result's game. Those of 0.3.0 name only their agents, in `match`. */
+export function sidesOf({ sides, record, match }) {
+  const agents = match.slice(0, match.lastIndexOf(" on ")).split(" and ");
+  return sides ?? record.agents.map((name) => (agents.includes(name) ? { agent: name } : { agent: "", typed: name }));
+}
+
+function resultOf(game) {
+  const { sides, winner } = game;
+  const { outAt, movers } = game.latest;
+  const seats = [...sides.keys()].filter((seat) => !sides[seat].agent);
   const rivals = Map.groupBy(sides.filter((side) => side.agent), (side) => side.agent);
   const label = (seat) => (sides[seat].agent ? "Agent" : game.name(seat));
-  const result = {
+  return {
     time: Date.now(),
     match: `${[...rivals.keys()].sort().join(" and ")} on ${game.rules}`,
     title: [...rivals.values()].map(([side]) => side.title ?? side.agent).join(" and "),
@@ -47,14 +60,12 @@ export function withResultKept(game) {
     seconds: Math.round(game.times.reduce((sum, time) => sum + time, 0)),
     winner: winner === null ? "" : label(winner),
     won: seats.includes(winner),
-    places: sides.length > 2 ? seats.map((seat) => [label(seat), seat === winner || outAt[seat] ? places(outAt)[seat] : null]) : undefined,
+    places: sides.length > 2 ? seats.map((seat) => [label(seat), places(outAt)[seat]]) : undefined,
     assisted: game.assisted,
-    counts,
+    counts: game.counts,
+    sides,
     record: game.toRecord(),
   };
-  makeRoom();
-  localStorage.setItem(keyOf(game, moves), JSON.stringify(result));
-  return game.with(counts ? { counted: moves } : { listed: moves });
 }
 
 /** The oldest results lose their moves, and in the end their place. */

@@ -3,7 +3,7 @@ import { agentsFor, NoAnswer, server } from "./api.js";
 import { $, element } from "./dom.js";
 import { rulesOf } from "./game.js";
 import { serverIsAway } from "./problems.js";
-import { fullName, nameOf, PLACES } from "./words.js";
+import { fullName, PLACES } from "./words.js";
 
 const USUAL_OPPONENT = "minimax:depth=2";
 const form = $("setup").querySelector("form");
@@ -32,7 +32,7 @@ export async function usualSides(rules) {
 
 function seatFields(seat) {
   const player = element("select", { name: `agent${seat}`, ariaLabel: "Player" });
-  const name = element("input", { name: `name${seat}`, maxLength: 40, ariaLabel: "Name" });
+  const name = element("input", { name: `name${seat}`, maxLength: 40, ariaLabel: "Name", placeholder: "Name, if you like" });
   const legend = element("legend", {}, element("i", { className: "orb" }), `Moves ${PLACES[seat]}`);
   return element("fieldset", { className: `fields p${seat}` }, legend, player, name, element("p"));
 }
@@ -56,7 +56,7 @@ function draw() {
       select.replaceChildren(element("option", { value: "" }, "Human"), ...agentOptions(offered.agents), ...missing);
       Object.assign(select, { value: agent, agents: offered.agents });
     }
-    Object.assign(name, { placeholder: `Name: ${nameOf(sides(), seat)}`, hidden: Boolean(agent) });
+    name.hidden = Boolean(agent);
     if (name.value.trim() !== typed) name.value = typed;
     Object.assign(name.nextSibling, { textContent: offer(agent)?.about ?? "", hidden: !agent });
   });
@@ -80,12 +80,11 @@ export async function refreshSetup() {
   draw();
 }
 
-/** A typed name belongs to a person, and follows them to another seat. */
+/** A typed name belongs to a person, and follows them to the next seat that is made a person's. */
 function seatPlayer(seat, agent) {
   if (agent && seats[seat].typed) spareName = seats[seat].typed;
-  seats[seat] = { agent };
-  const nameless = sides().find((side) => !side.agent && !side.typed);
-  if (nameless) [nameless.typed, spareName] = [spareName, ""];
+  seats[seat] = agent ? { agent } : { agent, typed: spareName };
+  if (!agent) spareName = "";
   draw();
 }
 

@@ -1,8 +1,9 @@
 // The one state of a tab. The screen, the count, the results and what a reload finds all follow from it, and a game
 // changes only once the server has answered. It lives in sessionStorage, so another tab has its own.
 import { ask } from "./api.js";
+import { presentTime } from "./clock.js";
 import { Game } from "./game.js";
-import { withResultKept } from "./results.js";
+import { keepResult } from "./results.js";
 
 const KEY = "chain-reaction-state-2";
 const SET_ASIDE = 10; // of the unfinished games, and as many of the finished
@@ -41,9 +42,12 @@ export function update(change) {
     const changes = performance.now() - asked < STALE_MS && change(state);
     if (!changes) return false;
     let game = await described(changes.game);
-    if (game.id === state.game?.id && game.moves.length > state.game.moves.length) game = withResultKept(game);
-    // A game that is undone and finished again keeps its first winner.
-    const won = game.winner === null || game.record ? {} : { [game.id]: [game.series, game.sides[game.winner].player] };
+    const moved = game.id === state.game?.id && game.moves.length > state.game.moves.length;
+    if (moved && game.ending) {
+      game = game.with({ counted: game.counted ?? game.ending });
+      keepResult(game);
+    }
+    const won = game.finished && game.counts ? { [game.id]: [game.series, game.sides[game.winner].player] } : {};
     set({ ...changes, game, winners: { ...won, ...state.winners } });
     return true;
   });
@@ -70,7 +74,7 @@ export function returnToGame(finished) {
     const found = setAside.findLast((each) => each.finished === finished);
     const others = setAside.filter((each) => each !== found);
     const behind = game.played && game.finished === finished;
-    return found && { game: found.with({ turnBegan: Date.now() }), setAside: behind ? [game, ...others] : withGame(others, game) };
+    return found && { game: found.with({ turnBegan: presentTime() }), setAside: behind ? [game, ...others] : withGame(others, game) };
   });
 }
 

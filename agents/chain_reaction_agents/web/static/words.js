@@ -13,5 +13,7 @@ export function nameOf(sides, seat) {
   return typed || (sides.filter((side) => !side.agent).length === 1 ? "You" : `Player ${player + 1}`);
 }
 
+export const withColour = (game, seat) => `${game.name(seat)} (${COLOURS[seat]})`;
+
 /** An agent's plain name, and then its spec. */
 export const fullName = ({ id, name }) => (name === id ? id : `${name} (${id})`);

@@ -1,0 +1,22 @@
+// A clock for thinking times, which stands still while the page is hidden or closed.
+const KEY = "chain-reaction-clock-1";
+let { away, leftAt } = JSON.parse(sessionStorage.getItem(KEY)) ?? { away: 0, leftAt: null };
+
+/** In milliseconds. */
+export const presentTime = () => (leftAt ?? Date.now()) - away;
+
+function setHidden(hidden) {
+  if (hidden) {
+    leftAt ??= Date.now();
+  } else if (leftAt !== null) {
+    away += Date.now() - leftAt;
+    leftAt = null;
+  }
+  sessionStorage.setItem(KEY, JSON.stringify({ away, leftAt }));
+}
+
+const follow = () => setHidden(document.visibilityState === "hidden");
+document.addEventListener("visibilitychange", follow);
+addEventListener("pageshow", follow);
+addEventListener("pagehide", () => setHidden(true));
+follow();
