@@ -6,7 +6,7 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test quick lowest wheels x86-64 benchmark \
+.PHONY: demo test quick release lowest wheels x86-64 benchmark \
 	books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
 	ppo-features ppo-features-7x7 ppo-features-classic-5x5 ppo-features-classic
 
@@ -24,28 +24,32 @@ test: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 quick: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow and not release"
+
+# What only a release needs: older releases' examples, cold caches, the wheel and long fuzzing.
+release: test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m release
 
 # Other machines and versions. These take long, and fetch a lot.
 
 lowest: .venv/.test
 	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --only-binary open-spiel --editable ".[all]"
-	$(BIN)/uv pip install --python build/lowest hypothesis httpx pytest pytest-xdist
+	$(BIN)/uv pip install --python build/lowest hypothesis httpx pytest pytest-timeout pytest-xdist scipy
 	NUMBA_CACHE_DIR=$(CURDIR)/build/lowest/numba build/lowest/bin/pytest --numprocesses auto --maxprocesses 4 \
-		--dist loadfile -m "not slow" --ignore tests/page -k "not torchrl"
+		--dist loadfile -m "not slow and not release" --ignore tests/page -k "not torchrl"
 
 wheels: .venv/.test
-	$(BIN)/python scripts/check_wheels.py
+	$(BIN)/python scripts/measure/check_wheels.py
 
 x86-64: .venv/.test
 	mkdir -p build
-	$(BIN)/python scripts/same_games.py > build/games-here.txt
-	scripts/on_x86_64.sh scripts/same_games.py > build/games-x86-64.txt
+	$(BIN)/python scripts/measure/same_games.py > build/games-here.txt
+	scripts/measure/on_x86_64.sh scripts/measure/same_games.py > build/games-x86-64.txt
 	diff build/games-here.txt build/games-x86-64.txt && echo "x86-64 plays the same games"
 
 benchmark: .venv/.benchmark
-	$(BIN)/python scripts/benchmark.py
+	$(BIN)/python scripts/measure/benchmark.py
 
 # Rebuilding what ships. `policy` learns from the shipped `value`.
 
@@ -104,23 +108,23 @@ ppo-features-classic-5x5: .venv/.train
 	$(call baseline,ppo-features,classic-5x5,$(LARGER) --steps 10000000 --eval-every 2000000)
 
 ppo-features-classic: .venv/.train
-	$(call baseline,ppo-features,classic-9x6,$(LARGER) --steps 10000000 --eval-every 2500000)
+	$(call baseline,ppo-features,classic-9x6,$(LARGER) --steps 10000000 --eval-every 2500000 --decided 0.7)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:
-	@$(PYTHON) scripts/check_setup.py
-	@$(BIN)/python scripts/check_setup.py 2>/dev/null || $(PYTHON) -m venv --clear .venv
+	@$(PYTHON) scripts/measure/check_setup.py
+	@$(BIN)/python scripts/measure/check_setup.py 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(INSTALL) --upgrade pip
 	touch $@
 
 .venv/.train: .venv/.checked pyproject.toml constraints.txt
-	@$(BIN)/python scripts/check_setup.py train
+	@$(BIN)/python scripts/measure/check_setup.py train
 	$(CPU_TORCH)
 	$(INSTALL) --editable ".[train]"
 	touch $@
 
 .venv/.test .venv/.benchmark: .venv/.%: .venv/.checked pyproject.toml constraints.txt
-	@$(BIN)/python scripts/check_setup.py train
+	@$(BIN)/python scripts/measure/check_setup.py train
 	$(CPU_TORCH)
 	$(INSTALL) --editable ".[all]" --group $*
 	$(INSTALL) --no-deps gymnax

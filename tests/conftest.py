@@ -31,6 +31,12 @@ def cli(monkeypatch, capsys, tmp_path):
     return run
 
 
+@pytest.fixture
+def few_curve_games(monkeypatch):
+    """For a test that trains, and does not look at the curve's scores."""
+    monkeypatch.setattr("chain_reaction_agents.learning.curves.points.curve_games", lambda rules: 4)
+
+
 # Without the train extra, a test that needs it is skipped.
 TORCH_AND_ITS_USERS = {"torch", "stable_baselines3", "sb3_contrib", "torchrl", "tianshou", "tensorboard"}
 HAS_TORCH = importlib.util.find_spec("torch") is not None

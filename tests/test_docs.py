@@ -2,7 +2,9 @@
 
 import collections
 import inspect
+import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -67,7 +69,46 @@ def skip_unless_installed(code):
         pytest.importorskip(library)
 
 
-@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text, "python")])
+def smaller(code):
+    for budget, less in SMALLER.items():
+        code = re.sub(budget, less, code)
+    return code
+
+
+def marked(name):
+    """Only a release needs the examples of those before the latest."""
+    return pytest.param(name, marks=[pytest.mark.release] if name.startswith(("0.1.0", "0.2.0")) else [])
+
+
+@pytest.mark.slow
+def test_the_notebook_is_the_tutorial_and_runs_in_a_kernel_even_with_cells_run_again(tmp_path):
+    pytest.importorskip("torch")
+    import nbclient
+    import nbformat
+    import traitlets.config
+
+    text = (ROOT / "docs" / "tutorial.ipynb").read_text()
+    make = runpy.run_path(str(ROOT / "scripts" / "measure" / "make_notebook.py"))["notebook_of"]
+    assert text == make(TEXTS["tutorial.md"]), "run scripts/measure/make_notebook.py"
+    notebook = nbformat.reads(text, 4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell in code:
+        cell.source = smaller(cell.source)
+    again = next(cell.source for cell in code if "linear.png" in cell.source)
+    playing = "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"
+    notebook.cells += map(nbformat.v4.new_code_cell, [again, playing])
+    # The kernel is reached through files, and so listens on no port.
+    settings = traitlets.config.Config({"KernelManager": {"transport": "ipc" if os.name == "posix" else "tcp"}})
+    nbclient.NotebookClient(notebook, config=settings, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "deeper minus linear" in printed and "Network lost" in printed
+
+
+@pytest.mark.parametrize(
+    "name", [marked(name) for name, text in TEXTS.items() if blocks(text, "python") and name != "tutorial.md"]
+)
 @pytest.mark.slow
 def test_python_examples(name, tmp_path, monkeypatch):
     """A page's examples run in order as one program, with less training. One that names a file is added to it."""
@@ -75,9 +116,7 @@ def test_python_examples(name, tmp_path, monkeypatch):
     files = collections.defaultdict(str, {"example.py": CHECKER})
     for block in blocks(TEXTS[name] if name[0].isdigit() else with_checks(TEXTS[name]), "python"):
         named = re.match(r"# (\w+\.py)\n", block)
-        for budget, less in SMALLER.items():
-            block = re.sub(budget, less, block)
-        files[named[1] if named else "example.py"] += block
+        files[named[1] if named else "example.py"] += smaller(block)
     skip_unless_installed(files["example.py"])
     if "my_agent.py" in files:
         files["example.py"] += "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"
@@ -87,15 +126,22 @@ def test_python_examples(name, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("name", TEXTS)
-def test_commands_and_specs_parse(name):
+def found_in_the_docs(pattern):
+    return sorted({found for text in TEXTS.values() for found in re.findall(pattern, text, re.MULTILINE)})
+
+
+def test_every_command_parses():
     commands = typer.main.get_command(app).commands
-    for line in "\n".join(blocks(TEXTS[name], "sh")).splitlines():
-        if line.startswith("chain-reaction "):
-            command, *arguments = shlex.split(line, comments=True)[1:]
-            commands[command].make_context(command, arguments)
-    for spec in re.findall(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`", TEXTS[name]):
-        make_agent(spec)
+    lines = found_in_the_docs(r"^chain-reaction (.*)")
+    for line in lines:
+        command, *arguments = shlex.split(line, comments=True)
+        commands[command].make_context(command, arguments)
+    assert {line.split()[0] for line in lines} == set(commands)
+
+
+def test_every_spec_makes_its_agent():
+    specs = found_in_the_docs(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`")
+    assert len(specs) > 10 and all(make_agent(spec).name.startswith(spec.partition(":")[0]) for spec in specs)
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)

@@ -95,6 +95,26 @@ def test_the_jax_example_passes_a_win_up_the_tree_and_makes_sound_samples(run):
     assert found["scored"].logits(positions)[0, 3] == pytest.approx(float(own[0, 3]), abs=1e-5)
 
 
+def test_ppo_in_jax_trains_three_different_networks_and_scores_those(run, monkeypatch):
+    from chain_reaction_agents import compare
+
+    monkeypatch.setattr(
+        chain_reaction_agents, "compare", lambda groups, *_, **__: compare(groups, "random", 40), raising=False
+    )
+    found = run("ppo_jax.py", 4)
+    first_layers = np.asarray(found["trained"][0][0])
+    assert np.isfinite(first_layers).all() and len({layer.tobytes() for layer in first_layers}) == 3
+    assert f"{found['table'].scores['PPO in JAX'].mean:.1%}" in found["printed"]
+
+
+def test_the_study_is_short_and_ends_in_a_table_and_a_plot(run, tmp_path, few_curve_games):
+    found = run("study.py", 2)
+    assert [len(matches) for matches in found["table"].matches.values()] == [3, 3]
+    assert "against itself too" in (tmp_path / "runs" / "study" / "table.csv").read_text()
+    assert (tmp_path / "runs" / "study" / "curves.png").stat().st_size
+    assert len((ROOT / "scripts" / "study.py").read_text().splitlines()) <= 25
+
+
 def test_the_example_policy_plays_its_fullest_cell(run):
     for game in run("evaluate_my_policy.py")["result"].games[-10:]:
         for ply in range(game.opening + (game.opening + game.seat) % 2, len(game.moves), 2):
@@ -103,7 +123,7 @@ def test_the_example_policy_plays_its_fullest_cell(run):
 
 
 def test_the_papers_tables_have_its_sweeps_and_its_second_players_wins(run):
-    table = rows(run("reproduce_paper.py", 8)["printed"])
+    table = rows(run("measure/reproduce_paper.py", 8)["printed"])
     assert [row[3] for row in table if row[0].startswith(("II,", "IV,"))] == ["4 of 4 (100.0%)"] * 4
     assert [(row[4], row[6][:2]) for row in table if row[1] == "first"] == [
         ("1 of 1 (100.0%)", n) for n in ("16", "12")
@@ -111,7 +131,7 @@ def test_the_papers_tables_have_its_sweeps_and_its_second_players_wins(run):
 
 
 def test_the_seats_scores_add_up_to_half_the_players(run):
-    table = rows(run("measure_seats.py", 12)["printed"])[2:]
+    table = rows(run("measure/measure_seats.py", 12)["printed"])[2:]
     totals = [sum(map(float, re.findall(r"([\d.]+)%", " ".join(row)))) for row in table]
     assert totals == pytest.approx([150, 200, 150, 200], abs=0.3)
 
@@ -119,5 +139,5 @@ def test_the_seats_scores_add_up_to_half_the_players(run):
 def test_the_solved_boards_agree_with_the_vectors(run):
     known = {str(rules_of(v)): "first" if v["winning_first_moves"] else "second" for v in vectors("solved")}
     small = [name for name in known if name.endswith("3x3")]
-    table = rows(run("solve_boards.py", *small)["printed"])[2:]
+    table = rows(run("measure/solve_boards.py", *small)["printed"])[2:]
     assert {row[0]: row[1] for row in table} == {name: known[name] for name in small} != {}

@@ -90,7 +90,7 @@ def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
 
     clock = types.SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(roster, "move", watched)
-    monkeypatch.setattr("chain_reaction_agents.web.roster.time", clock)
+    monkeypatch.setattr("chain_reaction_agents.web.roster.working_time", lambda: clock.monotonic())
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(client.post, "/api/move", json={"rules": "classic", "agent": SLOW})
         assert thinking.wait(120)

@@ -43,4 +43,4 @@ def test_macs_get_versions_that_exist(monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(sys, "argv", ["check_setup.py", "train"])
     with pytest.raises(SystemExit, match="Intel Macs"):
-        runpy.run_path(ROOT / "scripts" / "check_setup.py")
+        runpy.run_path(ROOT / "scripts" / "measure" / "check_setup.py")

@@ -17,8 +17,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
           cache: pip
@@ -27,4 +27,8 @@ jobs:
         if: runner.os == 'Linux'
         run: python -m pip install --constraint constraints.txt torch --index-url https://download.pytorch.org/whl/cpu
       - run: python -m pip install --constraint constraints.txt --editable ".[all]" --group test
+      - run: python -m pip install --constraint constraints.txt --no-deps gymnax
+      - run: python -m playwright install --with-deps chromium
       - run: python -m pytest --numprocesses auto --dist loadfile
+        env:
+          NEEDS_BROWSER: "true"

@@ -62,7 +62,8 @@ def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) ->
     affordable = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
     budget = min(affordable, steps or math.inf)
     # Batches and their number grow alike.
-    fitting = 2 ** round(math.log2(max(1, budget) ** 0.5 / 3))
+    size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
+    fitting = 2 ** round(math.log2(size))
     return min(max(fitting, 16), 4 * network_batch(rules))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from browsing import FIRST, SLOW
@@ -26,7 +27,8 @@ def playwright():
 
 @pytest.fixture(scope="module")
 def browser(playwright):
-    if not CHROMIUM and not os.environ.get("NEEDS_BROWSER"):
+    has_own = Path(playwright.chromium.executable_path).exists()  # from `playwright install`
+    if not (CHROMIUM or has_own) and not os.environ.get("NEEDS_BROWSER"):
         pytest.skip("Chromium is not installed")
     return playwright.chromium.launch(executable_path=CHROMIUM)
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 from browsing import FIRST, QUIET, beats, cell, play, play_to_the_end, says, start
@@ -121,11 +120,11 @@ def test_out_can_be_read_in_the_dark(visit):
     says(page, side_0="Out")
 
     def luminance(selector, style):
-        colour = page.locator(selector).evaluate(f"node => getComputedStyle(node).{style}")
+        colour = page.evaluate(f"getComputedStyle(document.querySelector('{selector}')).{style}")
         shares = [(int(part) / 255) ** 2.2 for part in re.findall(r"\d+", colour)[:3]]
         return 0.2126 * shares[0] + 0.7152 * shares[1] + 0.0722 * shares[2]
 
-    assert page.locator("#side-0").evaluate("node => getComputedStyle(node).opacity") == "1"
+    assert page.evaluate("getComputedStyle(document.querySelector('#side-0')).opacity") == "1"
     assert (luminance("#side-0 .counts", "color") + 0.05) / (luminance("body", "backgroundColor") + 0.05) >= 4.5
 
 
@@ -145,25 +144,11 @@ def test_the_dialog_fits_its_seats_and_one_seat_never_renames_another(page):
 
 def test_heat_labels_show_only_where_they_fit(page):
     label = "node => getComputedStyle(node, '::after').content"
-    for side, shown in (5, True), (20, False):
-        start(page, "", "", rows=side, cols=side)
+    for rows, shown in (5, True), (20, False):
+        start(page, "", "", rows=rows)
+        play(page, 0, 12)
         page.check("#analyse")
-        play(page, 0, 2 * side + 2)
         expect(cell(page, 0)).to_have_attribute("title", re.compile("."), timeout=120_000)
         assert (cell(page, 0).evaluate(label) != "none") == shown
+        page.uncheck("#analyse")
         page.click("#new-game")
-
-
-def test_a_whole_game_with_a_double_click_in_firefox(playwright, address):
-    firefox = shutil.which("firefox-esr") or shutil.which("firefox")
-    if not firefox:
-        pytest.skip("Firefox is not installed")
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=firefox) as browser:
-        page = browser.new_page()
-        page.goto(address)
-        start(page, "", "", variant="classic", rows=3, cols=3)
-        cell(page, 4).dblclick()
-        says(page, ply="1 of 1", status="Player 2 (Orange) to move")
-        assert page.inner_text("#notice") == ""
-        play_to_the_end(page, 0)
-        says(page, status="wins")

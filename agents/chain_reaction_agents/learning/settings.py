@@ -17,7 +17,8 @@ _RATE = "The learning rate at its highest. It falls over the budget."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
 # PPO's defaults on features there. A game's end says little about its moves, and self-play teaches least.
-_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
+# Every game is played out, or values that are too hopeful would never meet a loss.
+_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0, "decided": 1.0}
 _VALUE_WEIGHT = "The weight of the loss on values, beside 1 for the policy's."
 
 

@@ -16,7 +16,7 @@ from ..players.minimax import minimax_values
 from .solver import solve_briefly
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
-PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/make_puzzles.py
+PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/measure/make_puzzles.py
 # The length of the shortest forced win, in plies, and the depth of a search that finds it
 GRADES = {"1-3": 3, "5-7": 7, "9-11": 11, "13+": None}
 

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
@@ -17,6 +16,7 @@ from chain_reaction_env.agents.errors import illegal_move_error
 from chain_reaction_env.agents.files.agent import FileAgent
 from chain_reaction_env.agents.sources import BuiltIn, source_of
 from chain_reaction_env.agents.specs import as_batch_agent, fit_for, prepare
+from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ratings.ladder import ladder
@@ -130,12 +130,13 @@ class Roster:
                 thinkers.release()
 
         threading.Thread(target=run, daemon=True).start()
-        waiting, deadline = asyncio.wrap_future(answer), time.monotonic() + self.thinking_seconds
+        waiting = asyncio.wrap_future(answer)
+        deadline = working_time() + self.thinking_seconds
         try:
             while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
                 if self.closing or await abandoned():
                     raise HTTPException(503, "the server is stopping")
-                if time.monotonic() > deadline:
+                if working_time() > deadline:
                     raise HTTPException(
                         422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"
                     )

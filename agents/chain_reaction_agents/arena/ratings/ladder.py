@@ -17,7 +17,7 @@ _TELLING = 0.05  # a score nearer than this to 0 or 1 says little
 
 
 def ladder_file(rules: Rules) -> Path:
-    """Written by scripts/rate_ladders.py."""
+    """Written by scripts/measure/rate_ladders.py."""
     return DATA / f"ladder-{rules}.json"
 
 

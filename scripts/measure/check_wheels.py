@@ -1,4 +1,4 @@
-"""That a plain install needs no compiler, on each platform: python scripts/check_wheels.py
+"""That a plain install needs no compiler, on each platform: python scripts/measure/check_wheels.py
 
 uv chooses versions as a plain install there would, under that platform's markers. pip must find a wheel for each.
 """
@@ -15,7 +15,7 @@ PLATFORMS = {
     "x86_64-manylinux_2_28": [f"manylinux{glibc}_x86_64" for glibc in ("_2_28", "_2_27", "_2_17", "2014")],
     "aarch64-manylinux_2_28": [f"manylinux{glibc}_aarch64" for glibc in ("_2_28", "_2_27", "_2_17", "2014")],
 }
-PROJECT = Path(__file__).parents[1] / "pyproject.toml"
+PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 
 
 def run(*command: object) -> str:

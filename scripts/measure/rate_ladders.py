@@ -1,4 +1,4 @@
-"""Rebuild the shipped ladders, and their table in docs/baselines.md: python scripts/rate_ladders.py [RULES]...
+"""Rebuild the shipped ladders, and their table in docs/baselines.md: python scripts/measure/rate_ladders.py [RULES]...
 
 A match between agents far apart says nothing, so each plays only its neighbours on the ladder as it stands. A
 newcomer is first placed on that.
@@ -49,7 +49,7 @@ for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     rounded = {spec: {key: round(elo) for key, elo in rating._asdict().items()} for spec, rating in rated.items()}
     write_atomically(ladder_file(rules), json.dumps(LADDER.header | {"ratings": rounded}, indent=1) + "\n", True)
     if rules == Rules.paper():
-        picture = Path(__file__).parents[1] / "docs" / "images" / "ladder.png"
+        picture = Path(__file__).parents[2] / "docs" / "images" / "ladder.png"
         plots.ratings([(spec, *rating) for spec, rating in rated.items()], f"Ratings on {rules}", picture)
 
 ladder.cache_clear()

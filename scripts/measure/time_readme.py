@@ -1,4 +1,4 @@
-"""The README's example on one core, for docs/baselines.md: python scripts/time_readme.py
+"""The README's example on one core, for docs/baselines.md: python scripts/measure/time_readme.py
 
 It runs with three seeds. The seconds are the processor's, from the making of the environment to the end of learning.
 """
@@ -12,7 +12,7 @@ import torch
 from chain_reaction_agents import evaluate
 from chain_reaction_agents.reporting.tables import Table
 
-README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)print\(evaluate", README, re.DOTALL)[1]
 
 torch.set_num_threads(1)

@@ -1,4 +1,4 @@
-"""The tables of docs/paper.md: python scripts/reproduce_paper.py [GAMES]"""
+"""The tables of docs/paper.md: python scripts/measure/reproduce_paper.py [GAMES]"""
 
 import statistics
 import sys

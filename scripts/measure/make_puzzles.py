@@ -1,4 +1,4 @@
-"""Rebuild the solved positions that `evaluate --blunders` uses: python scripts/make_puzzles.py
+"""Rebuild the solved positions that `evaluate --blunders` uses: python scripts/measure/make_puzzles.py
 
 Games from the empty board supply them, since small armies are what a solver can settle move by move.
 No learned agent plays or filters, so the choice favours none.

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs a Python script on an emulated x86-64 machine: scripts/on_x86_64.sh SCRIPT
+# Runs a Python script on an emulated x86-64 machine: scripts/measure/on_x86_64.sh SCRIPT
 # It needs Debian 12's apt. All that it fetches goes into build/x86-64, and the system is left alone.
 set -euo pipefail
-project=$(cd "$(dirname "$0")/.." && pwd)
+project=$(cd "$(dirname "$0")/../.." && pwd)
 home=$project/build/x86-64
 
 unpack() { # ARCHITECTURE FOLDER PACKAGE...: with all that they depend on

@@ -1,4 +1,7 @@
-"""The agents that ship for every id, for docs/baselines.md: python scripts/rate_on_each_id.py [SPEC [RULES]...]"""
+"""The agents that ship for every id, for docs/baselines.md:
+
+python scripts/measure/rate_on_each_id.py [SPEC [RULES]...]
+"""
 
 import sys
 

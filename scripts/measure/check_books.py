@@ -1,4 +1,7 @@
-"""Whether the shipped books are unseen and fair, for docs/evaluation.md: python scripts/check_books.py [RULES]..."""
+"""Whether the shipped books are unseen and fair, for docs/evaluation.md:
+
+python scripts/measure/check_books.py [RULES]...
+"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The table and the picture of docs/solution.md: python scripts/solve_boards.py [RULES]...
+"""The table and the picture of docs/solution.md: python scripts/measure/solve_boards.py [RULES]...
 
 Each board gets 30 minutes and 16 GB. Every proof is checked before its row is printed.
 """
@@ -44,7 +44,7 @@ def draw_replies(path: Path) -> None:
 
 
 if not sys.argv[1:]:
-    draw_replies(Path(__file__).parents[1] / "docs" / "images" / "replies.png")
+    draw_replies(Path(__file__).parents[2] / "docs" / "images" / "replies.png")
 print(
     "| Rules | Winner | Positions searched | Seconds | Positions in the proof | Longest game |\n" + "| --- " * 6 + "|"
 )

@@ -1,4 +1,7 @@
-"""The evaluation openings that networks meet, for docs/evaluation.md: python scripts/check_reach.py [SPEC]..."""
+"""The evaluation openings that networks meet, for docs/evaluation.md:
+
+python scripts/measure/check_reach.py [SPEC]...
+"""
 
 import sys
 

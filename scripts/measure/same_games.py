@@ -1,4 +1,4 @@
-"""Seeded games, a line each, to compare between machines: python scripts/same_games.py
+"""Seeded games, a line each, to compare between machines: python scripts/measure/same_games.py
 
 It first checks the rules against the test vectors.
 """
@@ -12,7 +12,7 @@ import gymnasium as gym
 from chain_reaction_agents import evaluate
 from chain_reaction_env import Rules, State
 
-for line in (Path(__file__).parents[1] / "tests" / "vectors" / "games.jsonl").read_text().splitlines():
+for line in (Path(__file__).parents[2] / "tests" / "vectors" / "games.jsonl").read_text().splitlines():
     vector = json.loads(line)
     rules = Rules(vector["variant"], vector["rows"], vector["cols"])
     for plies, board in vector["boards"].items():

@@ -1,4 +1,4 @@
-"""Every speed figure of docs/performance.md, side by side: python scripts/benchmark.py [--picture]
+"""Every speed figure of docs/performance.md, side by side: python scripts/measure/benchmark.py [--picture]
 
 Run it on an idle Linux machine, with the `benchmark` dependency group installed. Legal actions are recorded
 first and then replayed from the same seed, so that only the environment is timed. With --picture it draws
@@ -396,7 +396,7 @@ def draw(rates: dict[str, float]) -> None:
     colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
     axes.barh(list(rates), list(rates.values()), color=colours)
     axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
-    plots.save(axes.figure, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+    plots.save(axes.figure, Path(__file__).parents[2] / "docs" / "images" / "speed.png")
 
 
 def main() -> None:

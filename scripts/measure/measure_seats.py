@@ -1,4 +1,7 @@
-"""Which seat is favoured with three and four players, for docs/rules.md: python scripts/measure_seats.py [GAMES]"""
+"""Which seat is favoured with three and four players, for docs/rules.md:
+
+python scripts/measure/measure_seats.py [GAMES]
+"""
 
 import sys
 

@@ -1,0 +1,35 @@
+"""The table of short runs in docs/baselines.md: python scripts/measure/short_runs.py [RULES]...
+
+Each run has its default settings, one thread and a budget in minutes, so leave it a core. Runs are kept in
+runs/short, and go on from there.
+"""
+
+import sys
+from pathlib import Path
+
+from chain_reaction_agents import compare, train
+from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.reporting.tables import Table
+from chain_reaction_env import IDS
+
+# By the command: its algorithm and its minutes
+RUNS = {"train --minutes 1": ("ladder", 1), "selfplay --minutes 0.5": ("value", 0.5)}
+SEEDS = range(3)
+
+
+def trained(command: str, rules: str, seed: int) -> Run:
+    algo, minutes = RUNS[command]
+    folder = Path("runs", "short", f"{algo}-{rules}-{seed}")
+    return train(algo, folder, resume=folder.exists(), rules=rules, minutes=minutes, seed=seed, threads=1)
+
+
+rows = []
+for rules in sys.argv[1:] or map(str, IDS.values()):
+    groups = {command: [trained(command, rules, seed) for seed in SEEDS] for command in RUNS}
+    table = compare(groups, "minimax:heuristic=orb", games=500)
+    for command, runs in groups.items():
+        steps = min(run.status.steps for run in runs)
+        scores = table.scores[command], table.empty_scores[command]
+        cells = ["{:.1%} ({:.1%} to {:.1%})".format(*score) for score in scores]
+        rows.append((rules, f"`{command}`", f"{steps / 1e6:.1f}", *cells))
+print(Table("", ("Rules", "Command", "Million steps", "From the book", "From the empty board"), rows).markdown())

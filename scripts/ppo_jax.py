@@ -1,0 +1,142 @@
+"""Masked PPO against the paper's agent, in the style of PureJaxRL: python scripts/ppo_jax.py [UPDATES] [PART]
+
+It needs the `jax` extra. The whole training is one compiled function, which `vmap` runs for three seeds at once.
+One small network gives each move a score and a value, from that move's features.
+"""
+
+import functools
+import sys
+import time
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from chain_reaction_agents import compare
+from chain_reaction_env import PolicyAgent
+from chain_reaction_env.jax import make_gymnax
+
+UPDATES = int(sys.argv[1]) if sys.argv[1:] else 500
+PART = sys.argv[2] if sys.argv[2:] else "evaluation"
+SEEDS, GAMES, STEPS, MINIBATCHES = 3, 256, 8, 8
+WIDTH, LEARNING_RATE, LAMBDA = 64, 4e-3, 0.5
+CLIP, ENTROPY, VALUE_WEIGHT = 0.3, 0.05, 100
+VALUE_GAIN = 50  # the policy starts from the moves' values, and learns only where to differ
+
+env, params = make_gymnax("ChainReaction-5x5", opponent="minimax", observation="features-v2", start="mixed")
+FEATURES = env.observation_space(params).shape[-1]
+schedule = optax.linear_schedule(LEARNING_RATE, 0, UPDATES * MINIBATCHES)
+optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(schedule))
+
+
+class Sample(NamedTuple):
+    observation: jax.Array
+    mask: jax.Array
+    action: jax.Array
+    log_prob: jax.Array
+    action_value: jax.Array
+    value: jax.Array
+    reward: jax.Array
+    done: jax.Array
+
+
+def initial_weights(key):
+    shapes = (FEATURES, WIDTH), (WIDTH, WIDTH), (WIDTH, 2)
+    draw = jax.nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+    keys = jax.random.split(key, len(shapes))
+    return [(draw(key, shape), jnp.zeros(shape[1])) for key, shape in zip(keys, shapes, strict=True)]
+
+
+def network(weights, observations):
+    """Logits and action values, both (n, cells), from observations (n, rows, cols, features)."""
+    x = observations.reshape(-1, FEATURES)
+    for matrix, bias in weights[:-1]:
+        x = jax.nn.relu(x @ matrix + bias)
+    matrix, bias = weights[-1]
+    scores, worth = (x @ matrix + bias).T.reshape(2, len(observations), -1)
+    return scores + VALUE_GAIN * jax.lax.stop_gradient(worth), jnp.tanh(worth)
+
+
+def judged(weights, observations, masks):
+    """The moves' log probabilities and values, and the value of each position."""
+    logits, action_values = network(weights, observations)
+    log_probs = jax.nn.log_softmax(jnp.where(masks, logits, -1e9))
+    return log_probs, action_values, (jnp.exp(log_probs) * action_values).sum(axis=1)
+
+
+def chosen(by_move, actions):
+    return jnp.take_along_axis(by_move, actions[:, None], axis=1)[:, 0]
+
+
+def play(weights, games, key):
+    """One step of every game."""
+    observation, state = games
+    action_key, step_key = jax.random.split(key)
+    mask = env.action_mask(state)
+    log_probs, action_values, value = judged(weights, observation, mask)
+    action = jax.random.categorical(action_key, log_probs)
+    step = jax.vmap(env.step, in_axes=(0, 0, 0, None))
+    *games, reward, terminated, truncated, _ = step(jax.random.split(step_key, GAMES), state, action, params)
+    log_prob, action_value = chosen(log_probs, action), chosen(action_values, action)
+    return tuple(games), Sample(
+        observation, mask, action, log_prob, action_value, value, reward, terminated | truncated
+    )
+
+
+def back_up(future, sample):
+    """The lambda return of a move. `future` is the next position's value, plus some of the surprise after it."""
+    target = sample.reward + jnp.where(sample.done, 0, future)
+    return sample.value + LAMBDA * (target - sample.action_value), target
+
+
+def loss(weights, sample, target):
+    log_probs, action_values, _ = judged(weights, sample.observation, sample.mask)
+    advantage = jax.nn.standardize(target - sample.value, epsilon=1e-12)
+    ratio = jnp.exp(chosen(log_probs, sample.action) - sample.log_prob)
+    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
+    error = chosen(action_values, sample.action) - target
+    entropy = -(jnp.exp(log_probs) * log_probs).sum(axis=1)
+    return (VALUE_WEIGHT * error**2 - gain - ENTROPY * entropy).mean()
+
+
+def learn(learner, minibatch):
+    weights, moments = learner
+    changes, moments = optimiser.update(jax.grad(loss)(weights, *minibatch), moments)
+    return (optax.apply_updates(weights, changes), moments), None
+
+
+def update(carried, key):
+    """A rollout, and one pass over it."""
+    learner, games = carried
+    weights = learner[0]
+    games, samples = jax.lax.scan(functools.partial(play, weights), games, jax.random.split(key, STEPS))
+    last_value = judged(weights, games[0], env.action_mask(games[1]))[2]
+    _, targets = jax.lax.scan(back_up, last_value, samples, reverse=True)
+    # The games are independent, so they need no shuffling.
+    minibatches = jax.tree.map(lambda x: x.reshape(MINIBATCHES, -1, *x.shape[2:]), (samples, targets))
+    learner, _ = jax.lax.scan(learn, learner, minibatches)
+    return (learner, games), None
+
+
+def train(key):
+    weights_key, reset_key, updates_key = jax.random.split(key, 3)
+    weights = initial_weights(weights_key)
+    games = jax.vmap(env.reset, in_axes=(0, None))(jax.random.split(reset_key, GAMES), params)
+    learner = weights, optimiser.init(weights)
+    (learner, _), _ = jax.lax.scan(update, (learner, games), jax.random.split(updates_key, UPDATES))
+    return learner[0]
+
+
+def agent_of(seed):
+    """`PolicyAgent` gives the features first, and the network takes them last."""
+    weights = jax.tree.map(lambda each: each[seed], trained)
+    forward = jax.jit(lambda features: network(weights, features.transpose(0, 2, 3, 1)))
+    return PolicyAgent(forward, observation="features-v2", pad=True)
+
+
+started = time.process_time()
+trained = jax.block_until_ready(jax.jit(jax.vmap(train))(jax.random.split(jax.random.key(0), SEEDS)))
+print(f"{UPDATES * STEPS * GAMES:,} steps in {(time.process_time() - started) / SEEDS:.0f} core-seconds a seed")
+table = compare({"PPO in JAX": [agent_of(seed) for seed in range(SEEDS)]}, "minimax", part=PART, empty_games=1000)
+print(table)

@@ -1,0 +1,20 @@
+"""Does playing itself help PPO on classic 9x6? A whole study: python scripts/study.py [STEPS]"""
+
+import sys
+
+from chain_reaction_agents import compare, plot_runs, train
+
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 100_000
+SELF_PLAY = {"against minimax": 0, "against itself too": 0.75}
+
+
+def trained(share, seed):
+    settings = {"rules": "classic-9x6", "steps": STEPS, "eval_every": STEPS // 2, "threads": 1}
+    return train("ladder", f"runs/study/{share}-{seed}", overwrite=True, self_play=share, seed=seed, **settings)
+
+
+groups = {name: [trained(share, seed) for seed in range(3)] for name, share in SELF_PLAY.items()}
+table = compare(groups, "minimax:depth=3,heuristic=orb")
+print(table)
+table.save_csv("runs/study/table.csv", overwrite=True)
+plot_runs([run for runs in groups.values() for run in runs], "runs/study/curves.png", overwrite=True)
