@@ -55,9 +55,14 @@ class ChainReactionAEC(AECEnv):
         super().__init__()
         self.rules = rules = as_rules(rules)
         self._game = ChainReactionEnv(
-            render_mode, **dataclasses.asdict(rules), opponent=None,
-            start=start, illegal_move=illegal_move, max_moves=max_moves, observation=observation,
-        )  # fmt: skip
+            render_mode,
+            **dataclasses.asdict(rules),
+            opponent=None,
+            start=start,
+            illegal_move=illegal_move,
+            max_moves=max_moves,
+            observation=observation,
+        )
         self.render_mode = self._game.render_mode
         self._over, self._kind = False, observation
         self._replaces_moves = illegal_move.strip().lower() == "random"
@@ -139,17 +144,21 @@ class ChainReactionAEC(AECEnv):
 
     def _settle(self, terminated: bool, truncated: bool) -> None:
         """Pay the rewards, and let those who must leave do so first."""
-        alive, rewards, self._over = self.game_state.alive, self._game.rewards_by_seat(), terminated or truncated
+        alive = self.game_state.alive
+        rewards = self._game.rewards_by_seat()
+        self._over = terminated or truncated
         for agent in self.agents:
             seat = self.possible_agents.index(agent)
-            self.rewards[agent], self.terminations[agent] = rewards[seat], terminated or seat not in alive
+            self.rewards[agent] = rewards[seat]
+            self.terminations[agent] = terminated or seat not in alive
             self.truncations[agent] = truncated and seat in alive
         self._accumulate_rewards()
         if not self._over or self.agent_selection not in self.agents:
             self._deads_step_first()
 
     def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
-        self._observation, self._mask = observation, info["action_mask"]
+        self._observation = observation
+        self._mask = info["action_mask"]
         self.agent_selection = self._mover = self.possible_agents[info["seat"]]
 
 

@@ -81,10 +81,8 @@ class ChainReactionVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         batch = self._batch
         observations, masks, signals = batch.step(self._actions)
-        rewards, dones = (
-            batch.rewards(signals).astype(np.float32),
-            (signals[TERMINATED] | signals[TRUNCATION]).view(bool),
-        )
+        rewards = batch.rewards(signals).astype(np.float32)
+        dones = (signals[TERMINATED] | signals[TRUNCATION]).view(bool)
         self._masks, self._earlier_masks = self._earlier_masks.refilled(masks), self._masks
         infos = list(map(dict.copy, self._usual_infos))
         for info, mask in zip(infos, self._masks.rows, strict=True):
@@ -100,7 +98,8 @@ class ChainReactionVecEnv(VecEnv):
         for game in signals[FORFEIT].nonzero()[0].tolist():
             infos[game]["illegal_move"] = True
         self._points += signals[POINTS]
-        if len(finished := dones.nonzero()[0]):
+        finished = dones.nonzero()[0]
+        if len(finished):
             self._note_endings(finished, Outcome(observations, masks, signals), infos)
             batch.restart(finished, observations, self._masks.stacked, signals)
             self._note_resets(finished, signals)
@@ -150,20 +149,27 @@ class ChainReactionVecEnv(VecEnv):
         ]
 
     def _note_endings(self, games: np.ndarray, last: Outcome, infos: list[Any]) -> None:
-        seconds, rivals = round(time.time() - self._started, 6), self.rules.players - 1
-        signals, masks = last.signals.take(games, axis=1).tolist(), last.masks.take(games, axis=0)
-        steps, points = self._batch.games["steps"][games].tolist(), self._points[games].tolist()
+        seconds = round(time.time() - self._started, 6)
+        rivals = self.rules.players - 1
+        signals = last.signals.take(games, axis=1).tolist()
+        masks = last.masks.take(games, axis=0)
+        steps = self._batch.games["steps"][games].tolist()
+        points = self._points[games].tolist()
         columns = last.observations.take(games, axis=0), masks, steps, points, signals[VICTORY], signals[TERMINATED]
         for game, seen, mask, length, total, won, terminated in zip(games.tolist(), *columns, strict=True):
             info = infos[game]
-            info["terminal_observation"], info["TimeLimit.truncated"] = seen, not terminated
-            info["action_mask"], info["is_success"] = mask, won == 1
+            info["terminal_observation"] = seen
+            info["TimeLimit.truncated"] = not terminated
+            info["action_mask"] = mask
+            info["is_success"] = won == 1
             info["episode"] = {"r": total / rivals, "l": length, "t": seconds}
 
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
-        seats, opponents = signals[SEAT][games].tolist(), self._batch.opponent_indices()[games].tolist()
+        seats = signals[SEAT][games].tolist()
+        opponents = self._batch.opponent_indices()[games].tolist()
         self._points[games], masks = 0, self._masks.stacked.take(games, axis=0)
         extra = {"game_reward": 0.0, "is_success": False} if self._batch.shaping else {}
         for game, mask, seat, opponent in zip(games.tolist(), masks, seats, opponents, strict=True):
             info = {"action_mask": mask, "seat": seat, "illegal_move": False, "opponent": opponent, **extra}
-            self.reset_infos[game], self._usual_infos[game] = info, {**info, "TimeLimit.truncated": False}
+            self.reset_infos[game] = info
+            self._usual_infos[game] = {**info, "TimeLimit.truncated": False}

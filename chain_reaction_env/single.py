@@ -30,11 +30,13 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         self.render_mode = display.checked_mode(render_mode)
-        self._batch, self._arguments = Batch(None, **arguments), ARGUMENTS | arguments
+        self._batch = Batch(None, **arguments)
+        self._arguments = ARGUMENTS | arguments
         self.rules = self._batch.rules
         self._rivals = self.rules.players - 1
         self.observation_space, self.action_space = self._batch.interface.spaces()
-        self._action, self._seed = np.zeros(1, np.int64), np.zeros(1, np.uint64)
+        self._action = np.zeros(1, np.int64)
+        self._seed = np.zeros(1, np.uint64)
 
     @property
     def spec(self) -> EnvSpec | None:

@@ -36,7 +36,8 @@ class ChainReactionVectorEnv(VectorEnv):
         self.render_mode = display.checked_mode(render_mode)
         self._batch = Batch(num_envs or 0, self.autoreset_mode is AutoresetMode.NEXT_STEP, **arguments)
         self._sub_envs = SubEnvironments(self._batch, self.render_mode, arguments)
-        self.num_envs, self.rules = int(num_envs), self._batch.rules
+        self.num_envs = int(num_envs)
+        self.rules = self._batch.rules
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -59,7 +60,8 @@ class ChainReactionVectorEnv(VectorEnv):
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._np_random, self._np_random_seed = generator, -1
+        self._np_random = generator
+        self._np_random_seed = -1
         self._sub_envs.seed(generator.integers(2**63, size=self.num_envs).tolist())
 
     def set_opponent(self, opponent: Opponent, indices: int | Sequence[int] | None = None) -> None:
@@ -93,8 +95,10 @@ class ChainReactionVectorEnv(VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         batch = self._batch
         observations, masks, signals = batch.step(batch.checked(actions))
-        rewards, flags = batch.rewards(signals), signals.view(bool)
-        terminated, truncated = flags[TERMINATED], flags[TRUNCATION]
+        rewards = batch.rewards(signals)
+        flags = signals.view(bool)
+        terminated = flags[TERMINATED]
+        truncated = flags[TRUNCATION]
         info = _marked(columns(batch, masks, signals), self._everyone.copy())
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._restart(terminated | truncated, observations, info)
@@ -128,7 +132,8 @@ class ChainReactionVectorEnv(VectorEnv):
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
         """Move what the games that are `done` would have returned into the info, and start their next episodes."""
-        (games,), batch = done.nonzero(), self._batch
+        (games,) = done.nonzero()
+        batch = self._batch
         if not len(games):
             return
         now = masks, seats, forfeits, opponents = (
@@ -143,13 +148,21 @@ class ChainReactionVectorEnv(VectorEnv):
         info["final_obs"] = np.empty(self.num_envs, object)
         info["final_obs"][games] = np.fromiter(rows, object, len(games))
         info["final_info"] = final = {
-            "action_mask": last[0], "seat": last[1], "illegal_move": last[2], "opponent": last[3],
-            "_action_mask": done, "_seat": done, "_illegal_move": done, "_opponent": done,
-        }  # fmt: skip
+            "action_mask": last[0],
+            "seat": last[1],
+            "illegal_move": last[2],
+            "opponent": last[3],
+            "_action_mask": done,
+            "_seat": done,
+            "_illegal_move": done,
+            "_opponent": done,
+        }
         info["_final_obs"] = info["_final_info"] = done
         if batch.shaping:
             for key in ("game_reward", "is_success"):
-                final[key], final[f"_{key}"], info[key] = info[key] * done, done, info[key] * ~done
+                final[key] = info[key] * done
+                final[f"_{key}"] = done
+                info[key] = info[key] * ~done
 
 
 def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:

@@ -22,12 +22,14 @@ GAMES, PLIES, SIMULATIONS, BATCH, EPOCHS = 256, 16, 6, 128, 2
 CHANNELS, BLOCKS, LEARNING_RATE, LAMBDA, VALUE_WEIGHT = 32, 4, 4e-3, 0.6, 5
 Q_TRANSFORM = functools.partial(mctx.qtransform_completed_by_mix_value, value_scale=0.2, rescale_values=False)
 
-env, adam = make("ChainReaction-5x5", start="balanced"), optax.scale_by_adam()
+env = make("ChainReaction-5x5", start="balanced")
+adam = optax.scale_by_adam()
 
 
 def initial_weights(key):
     shapes = [(3, 3, 7, CHANNELS), *[(3, 3, CHANNELS, CHANNELS)] * BLOCKS, (1, 1, CHANNELS, 2)]
-    draw, keys = jax.nn.initializers.lecun_normal(), jax.random.split(key, len(shapes))
+    draw = jax.nn.initializers.lecun_normal()
+    keys = jax.random.split(key, len(shapes))
     return [(draw(key, shape), jnp.zeros(shape[-1])) for key, shape in zip(keys, shapes, strict=True)]
 
 
@@ -48,9 +50,11 @@ def network(weights, observations):
 
 def expand(weights, key, actions, states):
     """One step down mctx's tree. A discount of -1 turns the next player's value into the mover's."""
-    movers, states = states.current_player, jax.vmap(env.step)(states, actions)
+    movers = states.current_player
+    states = jax.vmap(env.step)(states, actions)
     logits, values = network(weights, states.observation)
-    rewards, discounts = states.rewards[jnp.arange(GAMES), movers], jnp.where(states.terminated, 0.0, -1.0)
+    rewards = states.rewards[jnp.arange(GAMES), movers]
+    discounts = jnp.where(states.terminated, 0.0, -1.0)
     logits = jnp.where(states.legal_action_mask, logits, -1e9)
     return mctx.RecurrentFnOutput(reward=rewards, discount=discounts, prior_logits=logits, value=values), states
 
@@ -62,7 +66,8 @@ def self_play(weights, states, key):
     def ply(states, key):
         search_key, reset_key = jax.random.split(key)
         logits, values = network(weights, states.observation)
-        root, masks = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states), states.legal_action_mask
+        root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
+        masks = states.legal_action_mask
         found = mctx.gumbel_muzero_policy(
             weights, search_key, root, expand, SIMULATIONS, ~masks, qtransform=Q_TRANSFORM
         )
@@ -100,8 +105,11 @@ def trained(planes):
 
 
 key, weights_key, games_key = jax.random.split(jax.random.key(0), 3)
-weights, states = initial_weights(weights_key), jax.vmap(env.init)(jax.random.split(games_key, GAMES))
-moments, agent, started = adam.init(weights), PolicyAgent(trained, pad=True), time.monotonic()
+weights = initial_weights(weights_key)
+states = jax.vmap(env.init)(jax.random.split(games_key, GAMES))
+moments = adam.init(weights)
+agent = PolicyAgent(trained, pad=True)
+started = time.monotonic()
 for fifth in range(1, 6):
     while (done := (time.monotonic() - started) / SECONDS) < fifth / 5:
         key, play_key, shuffle_key = jax.random.split(key, 3)

@@ -20,7 +20,8 @@ SEARCH = {"considered": 6, "value_scale": 0.2, "rescale": False}
 class Network(nn.Module):
     def __init__(self, channels: int = 32, blocks: int = 3) -> None:
         super().__init__()
-        self.stem, self.heads = nn.Conv2d(7, channels, 3, padding=1), nn.Conv2d(channels, 2, 1)
+        self.stem = nn.Conv2d(7, channels, 3, padding=1)
+        self.heads = nn.Conv2d(channels, 2, 1)
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, positions: Positions) -> tuple[torch.Tensor, torch.Tensor]:
@@ -33,17 +34,21 @@ class Network(nn.Module):
 
 
 torch.manual_seed(0)
-device, rng = "cuda" if torch.cuda.is_available() else "cpu", np.random.default_rng(0)
+device = "cuda" if torch.cuda.is_available() else "cpu"
+rng = np.random.default_rng(0)
 network = Network().to(device)
-evaluator, optimiser = torch.no_grad()(network.forward), torch.optim.Adam(network.parameters(), RATE)
+evaluator = torch.no_grad()(network.forward)
+optimiser = torch.optim.Adam(network.parameters(), RATE)
 starts = Book.shipped("paper-5x5").positions("training")
-games, window = starts[rng.integers(len(starts), size=GAMES)], deque(maxlen=KEPT_ROUNDS * PLIES)
+games = starts[rng.integers(len(starts), size=GAMES)]
+window = deque(maxlen=KEPT_ROUNDS * PLIES)
 
 for round_ in range(ROUNDS):
     plies = []
     for _ in range(PLIES):
         found = tree_search(games, evaluator, SIMULATIONS, rng.integers(2**64, size=GAMES, dtype=np.uint64), **SEARCH)
-        before, games = games, games.play(found.moves)
+        before = games
+        games = games.play(found.moves)
         won = games.over()
         games.put(won, starts[rng.integers(len(starts), size=won.sum())])
         plies.append((before, found.policy, (found.policy * found.move_values).sum(axis=1), won))
@@ -54,10 +59,8 @@ for round_ in range(ROUNDS):
         window.append((before, policy, later))
 
     seen, *columns = zip(*window, strict=True)
-    positions, (policies, targets) = (
-        Positions.concatenate(seen),
-        (torch.tensor(np.concatenate(c), device=device) for c in columns),
-    )
+    positions = Positions.concatenate(seen)
+    (policies, targets) = (torch.tensor(np.concatenate(c), device=device) for c in columns)
     optimiser.param_groups[0]["lr"] = RATE * (1 - round_ / ROUNDS)
     for batch in rng.integers(len(positions), size=(REUSE * GAMES * PLIES // BATCH, BATCH)):
         logits, values = network(positions[batch])

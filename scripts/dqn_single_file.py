@@ -48,14 +48,17 @@ envs = gym.make_vec(
 )
 features = envs.single_observation_space.shape[0]
 network = Network(features)
-target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), RATE, fused=True)
+target = copy.deepcopy(network)
+optimiser = torch.optim.Adam(network.parameters(), RATE, fused=True)
 
 played, best = torch.zeros(2, MEMORY, GAMES, features)  # the replay buffer is a ring of the latest steps
 rewards, going = torch.zeros(2, MEMORY, GAMES)
 observation, info = envs.reset(seed=0)
 
 for step in range(STEPS):
-    now, seen, games = step % MEMORY, torch.from_numpy(observation), torch.arange(GAMES)
+    now = step % MEMORY
+    seen = torch.from_numpy(observation)
+    games = torch.arange(GAMES)
     with torch.no_grad():
         greedy = network(seen).argmax(1)
     at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)

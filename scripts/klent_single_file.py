@@ -22,7 +22,8 @@ RATE, ENTROPY, DIVERGENCE, TRACE, VALUE_WEIGHT = 3e-3, 0.03, 0.1, 0.3, 10
 class Network(nn.Module):
     def __init__(self, channels: int = 32, blocks: int = 3) -> None:
         super().__init__()
-        self.stem, self.heads = nn.Conv2d(7, channels, 3, padding=1), nn.Conv2d(channels, 3, 1)
+        self.stem = nn.Conv2d(7, channels, 3, padding=1)
+        self.heads = nn.Conv2d(channels, 3, 1)
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -66,7 +67,8 @@ for update in range(UPDATES):
         plies.append((*seen, policy, action, value, *tensors(reward, terminated | truncated)))
     observations, masks, policies, actions, values, rewards, dones = map(torch.stack, zip(*plies, strict=True))
 
-    returns, later = torch.zeros_like(rewards), improved(*tensors(observation, info["action_mask"]))[1]
+    returns = torch.zeros_like(rewards)
+    later = improved(*tensors(observation, info["action_mask"]))[1]
     for t in reversed(range(PLIES)):
         returns[t] = rewards[t] - (1 - dones[t]) * later
         later = (1 - TRACE) * values[t] + TRACE * returns[t]

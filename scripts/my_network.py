@@ -23,7 +23,8 @@ if __name__ == "__main__":
     envs = gym.make_vec("ChainReaction-5x5", 128, autoreset_mode="SameStep", start="mixed", shaping="orbs")
     observations, info = envs.reset(seed=0)
     for _ in range(int(sys.argv[1]) if sys.argv[1:] else 300):  # REINFORCE, on eight steps of each game
-        loss, credit = 0, torch.zeros(128)
+        loss = 0
+        credit = torch.zeros(128)
         for _ in range(8):
             logits = network(torch.tensor(observations)).masked_fill(torch.tensor(info["action_mask"] == 0), -1e9)
             policy = torch.distributions.Categorical(logits=logits)

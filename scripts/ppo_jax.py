@@ -78,7 +78,8 @@ def play(weights, games, key):
     action = jax.random.categorical(action_key, log_probs)
     step = jax.vmap(env.step, in_axes=(0, 0, 0, None))
     *games, reward, terminated, truncated, _ = step(jax.random.split(step_key, GAMES), state, action, params)
-    log_prob, action_value = chosen(log_probs, action), chosen(action_values, action)
+    log_prob = chosen(log_probs, action)
+    action_value = chosen(action_values, action)
     return tuple(games), Sample(
         observation, mask, action, log_prob, action_value, value, reward, terminated | truncated
     )

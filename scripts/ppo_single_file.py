@@ -19,7 +19,8 @@ class Network(nn.Module):
         super().__init__()
         layers = [(nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()) for inputs in (7, channels, channels)]
         self.trunk = nn.Sequential(*(layer for pair in layers for layer in pair))
-        self.logits, self.value = nn.Conv2d(channels, 1, 1), nn.Linear(channels, 1)
+        self.logits = nn.Conv2d(channels, 1, 1)
+        self.value = nn.Linear(channels, 1)
 
     def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
         features = self.trunk(observations)
@@ -53,7 +54,8 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
             rollout.append((*seen, action, policy.log_prob(action), value, *tensors(reward, terminated | truncated)))
         observations, masks, actions, log_probs, values, rewards, dones = map(torch.stack, zip(*rollout, strict=True))
 
-        advantages, advantage = torch.zeros_like(rewards), 0
+        advantages = torch.zeros_like(rewards)
+        advantage = 0
         next_value = network(*tensors(observation, info["action_mask"]))[1]
         for t in reversed(range(STEPS)):
             future = GAMMA * (1 - dones[t]) * (next_value + LAMBDA * advantage)

@@ -11,7 +11,8 @@ import numpy as np
 from chain_reaction_agents import evaluate
 from chain_reaction_env import BatchAgent, Book, Positions, Rules
 
-rules, rng = Rules.paper(), np.random.default_rng(0)
+rules = Rules.paper()
+rng = np.random.default_rng(0)
 table = np.zeros(16 * 7**4)
 
 

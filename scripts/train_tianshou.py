@@ -16,7 +16,9 @@ from torch import nn
 from chain_reaction_agents import evaluate
 from chain_reaction_env.wrappers import MaskInObservation
 
-STEPS, GAMES, GAMMA = int(sys.argv[1]) if sys.argv[1:] else 40_000, 32, 0.8
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 40_000
+GAMES = 32
+GAMMA = 0.8
 
 
 class Network(nn.Module):
@@ -38,7 +40,8 @@ def make() -> gym.Env:
 
 torch.manual_seed(0)
 np.random.seed(0)
-envs, network = DummyVectorEnv([make] * GAMES), Network()
+envs = DummyVectorEnv([make] * GAMES)
+network = Network()
 envs.seed(0)
 policy = DiscreteQLearningPolicy(model=network, action_space=make().action_space, eps_training=0.1)
 dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=2e-3), gamma=GAMMA, target_update_freq=100)

@@ -16,7 +16,8 @@ from torchrl.objectives.value import GAE
 from chain_reaction_agents import evaluate
 from chain_reaction_env.wrappers import MaskInObservation
 
-STEPS, GAMMA = int(sys.argv[1]) if sys.argv[1:] else 30_000, 0.9
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 30_000
+GAMMA = 0.9
 
 
 class Network(nn.Module):
@@ -25,7 +26,8 @@ class Network(nn.Module):
     def __init__(self, mean: bool) -> None:
         super().__init__()
         layers = [nn.Conv2d(7, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU()]
-        self.layers, self.mean = nn.Sequential(*layers, nn.Conv2d(24, 1, 1)), mean
+        self.layers = nn.Sequential(*layers, nn.Conv2d(24, 1, 1))
+        self.mean = mean
 
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
         cells = self.layers(planes.reshape(-1, *planes.shape[-3:])).view(*planes.shape[:-3], -1)
@@ -50,10 +52,8 @@ actor = ProbabilisticActor(
     return_log_prob=True,
 )
 critic = ValueOperator(Network(mean=True), ["observation"])
-advantage, loss = (
-    GAE(gamma=GAMMA, lmbda=0.6, value_network=critic),
-    ClipPPOLoss(actor, critic, normalize_advantage=True),
-)
+advantage = GAE(gamma=GAMMA, lmbda=0.6, value_network=critic)
+loss = ClipPPOLoss(actor, critic, normalize_advantage=True)
 optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
 
 for rollout in Collector(env, actor, frames_per_batch=1024, total_frames=STEPS // 1024 * 1024):

@@ -95,7 +95,7 @@ def test_the_notebook_is_the_tutorial_and_runs_in_a_kernel_even_with_cells_run_a
     for cell in code:
         cell.source = smaller(cell.source)
     again = next(cell.source for cell in code if "linear.png" in cell.source)
-    playing = "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"
+    playing = "assert evaluate('my_agent.py', games=20).score == evaluate(best, games=20).score"
     notebook.cells += map(nbformat.v4.new_code_cell, [again, playing])
     # The kernel is reached through files, and so listens on no port.
     settings = traitlets.config.Config({"KernelManager": {"transport": "ipc" if os.name == "posix" else "tcp"}})

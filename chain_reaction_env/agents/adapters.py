@@ -33,12 +33,15 @@ class OneByOne(DeclaringAgent):
 
     def __init__(self, player: Any, observation: str | None = None, rules: RulesLike | None = None) -> None:
         super().__init__(player, observation, rules)
-        self.player, self.name = player, name_of(player)
-        self._takes_states, self._has_moved = isinstance(player, Agent), False
+        self.player = player
+        self.name = name_of(player)
+        self._takes_states = isinstance(player, Agent)
+        self._has_moved = False
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         kind = self.observation or turns.observation
-        with contextlib.nullcontext() if (module := module_of(self.player)) is None else playing(module):
+        module = module_of(self.player)
+        with contextlib.nullcontext() if module is None else playing(module):
             return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
 
     def observes(self) -> str | None:
@@ -96,9 +99,12 @@ class AgentWithReset(PerGameAgent):
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
         """`adapter` asks `player` for its moves."""
-        self.player, self._adapter, self.name = player, adapter, adapter.name
+        self.player = player
+        self._adapter = adapter
+        self.name = adapter.name
         self._is_network = module_of(player) is player
-        self._slots, self._alone = NewGames(slots), slots == 1 and not self._is_network
+        self._slots = NewGames(slots)
+        self._alone = slots == 1 and not self._is_network
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
@@ -197,7 +203,8 @@ def takes(function: Any, arguments: int) -> bool:
 
 
 def _has_forward(module: Any) -> bool:
-    network, plain = unwrapped(module), sys.modules["torch"].nn.Module
+    network = unwrapped(module)
+    plain = sys.modules["torch"].nn.Module
     has_own_call = type(network).__call__ is not plain.__call__
     return has_own_call or getattr(network.forward, "__func__", None) is not plain.forward
 

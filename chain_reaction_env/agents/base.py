@@ -38,7 +38,8 @@ class Turns(NamedTuple):
 
     def part(self, start: int, stop: int) -> "Turns":
         """Views, which are quicker to make than `take`'s copies."""
-        some, p = slice(start, stop), self.positions
+        some = slice(start, stop)
+        p = self.positions
         positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
         return Turns(positions, self.noise[some], self.slots[some], self.identities[some], *self[4:])
 
@@ -83,7 +84,8 @@ class BatchAgent:
         if state._over:
             raise ValueError(f"there is no move to select: {state.caption()}")
         last_move = NO_MOVE if state._last_move is None else state._last_move
-        players, last_moves = np.array([state._player], np.int8), np.array([last_move], np.int16)
+        players = np.array([state._player], np.int8)
+        last_moves = np.array([last_move], np.int16)
         position = Positions(state._rules, state._bitboard.copy(), players, last_moves)
         return int(self.select_moves(position, np.array([self._random.getrandbits(64)], np.uint64))[0])
 

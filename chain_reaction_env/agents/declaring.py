@@ -25,9 +25,11 @@ class DeclaringAgent(BatchAgent):
         super().__init__(seed)
         player = unwrapped(player)
         stated = observation is not None and observation is not UNSTATED
-        if isinstance(declared := getattr(player, "observation", None), str) and not stated:
+        declared = getattr(player, "observation", None)
+        if isinstance(declared, str) and not stated:
             observation = declared
-        if isinstance(declared := getattr(player, "rules", None), Rules | str) and rules is None:
+        declared = getattr(player, "rules", None)
+        if isinstance(declared, Rules | str) and rules is None:
             rules = declared
         self.observation = None if observation is None else kind_name(observation)
         self.rules = None if rules is None else as_rules(rules)

@@ -13,7 +13,11 @@ class AgentError(RuntimeError):
     @classmethod
     def raised(cls, agent: str, error: BaseException, where: str) -> "AgentError":
         """For an exception in the agent's own code."""
-        cause = "exit" if isinstance(error, SystemExit) else "memory" if isinstance(error, MemoryError) else "crash"
+        cause = "crash"
+        if isinstance(error, SystemExit):
+            cause = "exit"
+        elif isinstance(error, MemoryError):
+            cause = "memory"
         return cls(f"agent {agent!r} raised {error!r} {where}", cause)
 
 

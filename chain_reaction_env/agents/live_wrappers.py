@@ -22,16 +22,37 @@ from .wrapper_stack import Wrap, WrapperStack, concatenate, layers, vectorised
 
 # These leave observations and actions as they are.
 _TRANSPARENT = {
-    "ActionMasker", "Autoreset", "ClipReward", "HumanRendering", "Monitor", "NormalizeReward", "OrderEnforcing",
-    "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "TimeLimit", "TransformReward",
-    "VecCheckNan", "VecMonitor", "VecVideoRecorder",
-}  # fmt: skip
+    "ActionMasker",
+    "Autoreset",
+    "ClipReward",
+    "HumanRendering",
+    "Monitor",
+    "NormalizeReward",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "RenderCollection",
+    "TimeLimit",
+    "TransformReward",
+    "VecCheckNan",
+    "VecMonitor",
+    "VecVideoRecorder",
+}
 # These are made again from their arguments.
 _REMADE = {
-    "DelayObservation", "DtypeObservation", "FilterObservation", "FlattenObservation", "FrameStackObservation",
-    "MaskInObservation", "NormalizeObservation", "RescaleObservation", "ReshapeObservation", "TimeAwareObservation",
+    "DelayObservation",
+    "DtypeObservation",
+    "FilterObservation",
+    "FlattenObservation",
+    "FrameStackObservation",
+    "MaskInObservation",
+    "NormalizeObservation",
+    "RescaleObservation",
+    "ReshapeObservation",
+    "TimeAwareObservation",
     "TransformObservation",
-}  # fmt: skip
+}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 
 
@@ -67,7 +88,8 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
 
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
     """The `VecEnvWrapper`s, from the inside out. `last` is what came out of them last."""
-    wraps, unknown = list[Wrap](), []
+    wraps = list[Wrap]()
+    unknown = []
     for layer in reversed([layer for layer in layers(venv) if "venv" in vars(layer)]):
         name = _library_name(layer)
         if name == "VecNormalize":

@@ -54,7 +54,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         if wrap is not None and not callable(wrap):
             one_of("wrap, unless it is a function,", wrap, ("none",))
             wrap = _unwrapped
-        self.name, self.transfer = type(model).__name__, one_of("transfer", transfer, (False, True))
+        self.name = type(model).__name__
+        self.transfer = one_of("transfer", transfer, (False, True))
         stated = None if rules is None else as_rules(rules)
         ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
         self.by_rules = {way.interface.rules: way for way in ways}
@@ -87,7 +88,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _own_game=None)
+        twin.__dict__ = dict(self.__dict__)  # `copy.copy` would go through its pickle
+        twin._own_game = None
         twin._slots, twin._played, twin._stacks = NewGames(slots), np.zeros(slots, np.int64), {}
         if lstm := getattr(self.policy, "lstm_actor", None):
             twin._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
@@ -132,7 +134,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     def _scores(self, turns: Turns) -> np.ndarray:
         import torch
 
-        policy, new = self.policy, self._slots.new_games(turns)
+        policy = self.policy
+        new = self._slots.new_games(turns)
         observations, _ = policy.obs_to_tensor(self._observations(turns, new))
         with playing(policy):
             if hasattr(policy, "q_net"):

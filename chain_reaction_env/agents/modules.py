@@ -14,7 +14,8 @@ _SWITCHING = threading.RLock()  # or one thread could switch dropout back on whi
 
 def module_of(function: Any) -> Any:
     """The module that `function` is, or is a method of. None if there is none."""
-    torch, owner = sys.modules.get("torch"), getattr(function, "__self__", function)
+    torch = sys.modules.get("torch")
+    owner = getattr(function, "__self__", function)
     return owner if torch and isinstance(owner, torch.nn.Module) else None
 
 

@@ -47,7 +47,8 @@ class PolicyAgent(DeclaringAgent):
         super().__init__(forward if module is None else module, observation, rules, seed)
         self.name = name_of(forward if module is None else module)
         self.forward: Callable[[Any], Any] = forward if module is None else TorchFunction(forward)
-        self.temperature, self.pad = valid_temperature(temperature), one_of("pad", pad, (False, True))
+        self.temperature = valid_temperature(temperature)
+        self.pad = one_of("pad", pad, (False, True))
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         if self.temperature:
@@ -73,7 +74,8 @@ class PolicyAgent(DeclaringAgent):
 
     def _scores(self, turns: Turns) -> np.ndarray:
         """(n, cells). A policy that needs more than the present observation has its own."""
-        positions, kind = turns.positions, self.observation or turns.observation
+        positions = turns.positions
+        kind = self.observation or turns.observation
         if not self.pad:
             return self._call(positions, kind)
         parts = []
@@ -84,7 +86,8 @@ class PolicyAgent(DeclaringAgent):
         return np.concatenate(parts)
 
     def _call(self, positions: Positions, kind: str) -> np.ndarray:
-        rules, observations = positions.rules, positions.observations(kind)
+        rules = positions.rules
+        observations = positions.observations(kind)
         try:
             output = self.forward(observations)
         except Exception as error:

@@ -44,9 +44,11 @@ class ModelFacts(NamedTuple):
 
     @classmethod
     def of(cls, model: Any) -> "ModelFacts":
-        if not isinstance(actions := model.action_space, spaces.Discrete):
+        actions = model.action_space
+        if not isinstance(actions, spaces.Discrete):
             raise ValueError(f"the model's actions are {actions}, not this game's cells")
-        label, trained = Interface.from_label(getattr(actions, LABEL, None)), getattr(model, "num_timesteps", 1) > 0
+        label = Interface.from_label(getattr(actions, LABEL, None))
+        trained = getattr(model, "num_timesteps", 1) > 0
         last, original = (getattr(model, name, None) for name in ("_last_obs", "_last_original_obs"))
         return cls(model.observation_space, int(actions.n), label, trained, last, original)
 

@@ -50,7 +50,8 @@ class EpsilonGreedy(PerGameAgent):
 
     def __init__(self, agent: BatchAgent, epsilon: object, seed: int | None = None) -> None:
         super().__init__(seed)
-        self.agent, self.epsilon = agent, within("epsilon", epsilon, 0, 1)
+        self.agent = agent
+        self.epsilon = within("epsilon", epsilon, 0, 1)
         self.thread_safe, self.games_at_once = agent.thread_safe, agent.games_at_once
         self.has_memory, self.one_by_one = agent.has_memory, agent.one_by_one
         self.needs_history = agent.needs_history

@@ -76,7 +76,8 @@ def as_text(spec: FilePath) -> str:
 
 def source_of(spec: FilePath) -> Source:
     text = as_text(spec).strip()
-    name, (_, colon, listed) = _built_in_name(text), text.partition(":")
+    name = _built_in_name(text)
+    (_, colon, listed) = text.partition(":")
     if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
         return Source(name, listed.strip().removeprefix(":"), None)
     # A path may hold colons, so the longest one that exists is taken.

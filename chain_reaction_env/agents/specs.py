@@ -84,7 +84,8 @@ class _Parameters:
     def __init__(self, listed: list[str], keywords: dict[str, Any], seed: int | None) -> None:
         self.left: dict[str, tuple[str, Any]] = {}  # by the key in lower case
         self.used: dict[str, Any] = {}
-        self.seed, self._known = seed, list[str]()
+        self.seed = seed
+        self._known = list[str]()
         items = [[part.strip() for part in item.partition("=")] for item in listed]
         for key, value in [*((k, _typed(v) if e else _NO_VALUE) for k, e, v in items), *keywords.items()]:
             if key.lower() in self.left:
@@ -104,7 +105,8 @@ class _Parameters:
     def take(self, names: list[str]) -> dict[str, Any]:
         self._known += names
         given = [name for name in names if self.left.get(name.lower(), (name, _NO_VALUE))[1] is not _NO_VALUE]
-        self.used |= (taken := {name: self.left.pop(name.lower())[1] for name in given})
+        taken = {name: self.left.pop(name.lower())[1] for name in given}
+        self.used |= taken
         return taken
 
     def settings(self) -> list[str]:
@@ -165,5 +167,6 @@ def _typed(value: str) -> int | float | str:
     with contextlib.suppress(ValueError):
         return int(value)
     with contextlib.suppress(ValueError):
-        return int(number) if (number := float(value)).is_integer() else number
+        number = float(value)
+        return int(number) if number.is_integer() else number
     return {"true": True, "false": False}.get(value.lower(), value)

@@ -41,7 +41,8 @@ class WrapperStack:
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
         self.inner = env = StateEnv(interface)
-        self._wraps, self._shown = wraps, list[tuple[State, int | None]]()
+        self._wraps = wraps
+        self._shown = list[tuple[State, int | None]]()
         for wrap in wraps:
             env = wrap(env)
         self.env = vectorised(env)

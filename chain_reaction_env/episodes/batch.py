@@ -83,7 +83,8 @@ class Batch(GameRunner):
         self.observation, self._first_opponent = self.interface.observation, opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = self._settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
-        lineup, self.generators = np.zeros(0, kernels.LINEUP), generators.unseeded(slots)
+        lineup = np.zeros(0, kernels.LINEUP)
+        self.generators = generators.unseeded(slots)
         self._episodes = Episodes(
             rules.fitted_grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
         )
@@ -98,7 +99,8 @@ class Batch(GameRunner):
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
-        self._spare_signals, self._alone = np.empty(self._shapes[2], _BYTE), games is None
+        self._spare_signals = np.empty(self._shapes[2], _BYTE)
+        self._alone = games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
@@ -113,7 +115,7 @@ class Batch(GameRunner):
 
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Play an agent or a pool in `games` (default: all), from its next move on."""
-        pool = Pool(opponent, self.rules, self.places)
+        pool = Pool(opponent, self.rules, self.agent_slots)
         self._pool_of[self.everything if games is None else games] = len(self._pools)
         used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
         self._pools = [[*self._pools, pool][index] for index in used]
@@ -258,7 +260,10 @@ class Batch(GameRunner):
         surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
         if not surely_fine and kernels.any_refused(self._episodes, actions):
             return kernels.REFUSED
-        step, episodes, edges, self._takes_any_cell = self._step, self._episodes, self._edges, False
+        step = self._step
+        episodes = self._episodes
+        edges = self._edges
+        self._takes_any_cell = False
         waiting = sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], outcome), self._shares))
         self._takes_any_cell = self._lenient and not waiting
         return waiting
@@ -285,13 +290,15 @@ class Batch(GameRunner):
 
     def _starts(self, start: Start) -> np.ndarray:
         starts = start_positions(self.rules, start)
-        if (seat := int(self._settings["seat"][0])) != kernels.ANY_SEAT and not starts.alive()[:, seat].all():
+        seat = int(self._settings["seat"][0])
+        if seat != kernels.ANY_SEAT and not starts.alive()[:, seat].all():
             raise ValueError(f"seat {seat} is already out in a start state: leave that state out, or use seat='random'")
         return as_starts(starts)
 
     def _refusal(self, actions: np.ndarray) -> Exception:
         game = int(np.flatnonzero(self.games["refusal"])[0])
-        reason, action = self.games["refusal"][game], int(actions[game])
+        reason = self.games["refusal"][game]
+        action = int(actions[game])
         if reason == kernels.NEEDS_RESET:
             return ResetNeeded("no episode is under way: call reset() first")
         if reason == kernels.OUT_OF_RANGE:

@@ -45,7 +45,8 @@ class _FirstRow(np.ndarray):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if self.owner and function is np.stack and len(args) == 1 and not kwargs:
-            given, rows = args[0], self.owner.rows
+            given = args[0]
+            rows = self.owner.rows
             if len(given) == len(rows) and given[0] is self and all(map(operator.is_, given[1:], rows[1:])):
                 return self.owner.stacked.copy()
         return super().__array_function__(function, types, args, kwargs)

@@ -27,20 +27,21 @@ class GameRunner:
         self.observation = "planes"  # the kind that an agent sees, unless it declares its own
         self.agents: list[BatchAgent] = []  # each from `with_slots`. A game's `seats` are indices into this list
         # An agent may have several seats of one game, and must then remember each apart.
-        self._chairs = 1 if rules.players == 2 else rules.players
+        self._slots_a_game = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots, dtype=_LONG)
         self.bitboards = np.zeros(slots, rules.dtype)
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))
-        self.games["max_moves"], self.games["last_move"] = max_moves, -1
+        self.games["max_moves"] = max_moves
+        self.games["last_move"] = -1
         self.games["status"], self.games["seats"] = kernels.WAITING, kernels.CALLER  # nobody can move yet
 
     @property
-    def places(self) -> int:
+    def agent_slots(self) -> int:
         """What to give an agent's `with_slots`."""
-        return len(self.games) * self._chairs
+        return len(self.games) * self._slots_a_game
 
-    def moves_so_far(self, place: int) -> Sequence[int] | None:
-        """From the empty board, in the game at an agent's place. None where they are not kept."""
+    def moves_so_far(self, agent_slot: int) -> Sequence[int] | None:
+        """From the empty board, in the game of an agent's slot. None where they are not kept."""
         return None
 
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
@@ -64,17 +65,26 @@ class GameRunner:
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
         """The slots `among` these that wait for an agent, and what it is asked about them."""
-        most, empty = len(among), np.empty
-        slots, rows, players = empty(most, _LONG), empty(most, self.rules.dtype), empty(most, _BYTE)
-        last_moves, noise, identities = empty(most, _SHORT), empty(most, _BITS), empty(most, _LONG)
+        most = len(among)
+        empty = np.empty
+        slots = empty(most, _LONG)
+        rows = empty(most, self.rules.dtype)
+        players = empty(most, _BYTE)
+        last_moves = empty(most, _SHORT)
+        noise = empty(most, _BITS)
+        identities = empty(most, _LONG)
         waiting = slots, rows, players, last_moves, noise, identities
         n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
         if n < most:
-            slots, rows, players = slots[:n], rows[:n], players[:n]
-            last_moves, noise, identities = last_moves[:n], noise[:n], identities[:n]
-        places = slots if self._chairs == 1 else slots * self._chairs + players
+            slots = slots[:n]
+            rows = rows[:n]
+            players = players[:n]
+            last_moves = last_moves[:n]
+            noise = noise[:n]
+            identities = identities[:n]
+        agent_slots = slots if self._slots_a_game == 1 else slots * self._slots_a_game + players
         positions = Positions(self.rules, rows, players, last_moves)
-        return slots, Turns(positions, noise, places, identities, self.observation, self.moves_so_far)
+        return slots, Turns(positions, noise, agent_slots, identities, self.observation, self.moves_so_far)
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
         """Make an agent's moves. An illegal one forfeits its game, and is returned under its slot."""
@@ -130,7 +140,8 @@ def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, fl
         return ask(agent, turns), time.perf_counter() - started
     # Some positions take a search far longer than others, so each thread takes small shares until none is left.
     size = -(-count // (threads if agent.games_at_once > SMALL_BATCH else 8 * threads))
-    cells, firsts = np.empty(count, np.int64), iter(range(0, count, size))
+    cells = np.empty(count, np.int64)
+    firsts = iter(range(0, count, size))
 
     def work(_: int) -> float:
         started = time.perf_counter()

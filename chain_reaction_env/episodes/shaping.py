@@ -14,7 +14,8 @@ class Shaping:
 
     def __init__(self, by: str, scale: float, discount: float) -> None:
         self.by_cells = one_of("shaping, unless it is None,", by, ("orbs", "cells")) == "cells"
-        self.scale, self.discount = within("shaping_scale", scale, 0, 1e6), within("shaping_discount", discount, 0, 1)
+        self.scale = within("shaping_scale", scale, 0, 1e6)
+        self.discount = within("shaping_discount", discount, 0, 1)
 
     def before_step(self, runner: GameRunner) -> None:
         self._seats = runner.games["seat"].copy()

@@ -101,9 +101,16 @@ class SubEnvironments:
 
 
 _METHODS = (
-    "action_masks", "set_opponent", "render", "reset", "step", "close",
-    "get_wrapper_attr", "has_wrapper_attr", "set_wrapper_attr",
-)  # fmt: skip
+    "action_masks",
+    "set_opponent",
+    "render",
+    "reset",
+    "step",
+    "close",
+    "get_wrapper_attr",
+    "has_wrapper_attr",
+    "set_wrapper_attr",
+)
 
 
 def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, np.ndarray]:

@@ -98,7 +98,8 @@ class Book:
         owners: dict[bytes, str] = {}
         for part in PARTS if self.validation else ("training", "evaluation"):
             openings = getattr(self, part)
-            if not openings or not all(openings) or not (positions := self.positions(part)).alive().all():
+            positions = Positions.from_moves(self.rules, openings)
+            if not openings or not all(openings) or not positions.alive().all():
                 raise ValueError(f"the {part} part must hold one or more games of one or more moves, with nobody out")
             for opening, key in zip(openings, positions.canonical(), strict=True):
                 if owners.setdefault(key, part) != part:

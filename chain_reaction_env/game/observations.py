@@ -11,7 +11,7 @@ from ..kernels.game import pack
 from ..plumbing.checks import one_of
 from .rules import Rules
 
-# Each cell's orbs, and how many places after the observer its owner moves. Both are (n, cells).
+# Each cell's orbs, and how many turns after the observer its owner moves. Both are (n, cells).
 Contents = tuple[np.ndarray, np.ndarray]
 
 
@@ -27,9 +27,9 @@ class Kind(NamedTuple):
 
 def _read_planes(planes: np.ndarray) -> Contents:
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
-    places, fewer = np.divmod(np.arange(flags.shape[1]), 3)
-    orbs, places = ((numbers.astype(np.float32) @ flags).astype(np.int8) for numbers in (fewer + 1, places))
-    return orbs, places
+    turns_later, fewer = np.divmod(np.arange(flags.shape[1]), 3)
+    orbs, turns_later = ((numbers.astype(np.float32) @ flags).astype(np.int8) for numbers in (fewer + 1, turns_later))
+    return orbs, turns_later
 
 
 def _read_board(boards: np.ndarray) -> Contents:
@@ -38,7 +38,8 @@ def _read_board(boards: np.ndarray) -> Contents:
 
 
 def _could_be_planes(rules: Rules, planes: np.ndarray) -> bool:
-    flags, masses = planes[:, :-1], planes[:, -1]
+    flags = planes[:, :-1]
+    masses = planes[:, -1]
     one_a_cell = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
     return bool(one_a_cell and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
 
@@ -74,9 +75,9 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
     boards = seen[:, features.BOARD]
     if not could_show("board", rules, boards):
         return False
-    orbs, places = _read_board(boards)
+    orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
-    sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (places == 0), "theirs": places}
+    sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
     return np.array_equal(seen, observe("features-v2", rules, bitboards))
@@ -171,5 +172,6 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
     """Whether no cell is about to explode, but on boards that one player has wholly taken."""
     unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
-    owned, owners = orbs[unstable] > 0, owners[unstable]
+    owned = orbs[unstable] > 0
+    owners = owners[unstable]
     return bool((owners.min(axis=1, where=owned, initial=127) == owners.max(axis=1, where=owned, initial=-1)).all())

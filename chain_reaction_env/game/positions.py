@@ -48,13 +48,16 @@ class Positions:
     @classmethod
     def initial(cls, rules: RulesLike, count: int) -> "Positions":
         """`count` empty boards."""
-        rules, count = as_rules(rules), whole("count", count, 0, 2**31)
+        rules = as_rules(rules)
+        count = whole("count", count, 0, 2**31)
         return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8), np.full(count, NO_MOVE, np.int16))
 
     @classmethod
     def from_boards(cls, rules: RulesLike, boards: ArrayLike, players: ArrayLike) -> "Positions":
         """The inverse of `boards`: (n, cells) and (n,). ValueError for a board that no game can have."""
-        rules, boards, players = as_rules(rules), np.asarray(boards), np.asarray(players)
+        rules = as_rules(rules)
+        boards = np.asarray(boards)
+        players = np.asarray(players)
         if boards.shape != (len(players), rules.cells):
             raise ValueError(f"expected boards of shape {len(players), rules.cells}, not {boards.shape}")
         rules.require_two_players("a board of signed counts")
@@ -62,13 +65,14 @@ class Positions:
             raise ValueError(f"players must each be 0 or 1, not {players!r:.80}")
         if not ((boards >= -7) & (boards <= 7) & (boards == np.floor(boards))).all():
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
-        orbs, places = np.abs(boards).astype(np.int8), (boards < 0).astype(np.int8)
+        orbs = np.abs(boards).astype(np.int8)
+        turns_later = (boards < 0).astype(np.int8)
         over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # these have lost
-        if (((boards > 0).any(axis=1) | (players == 1)) & ~places.any(axis=1)).any():
+        if (((boards > 0).any(axis=1) | (players == 1)) & ~turns_later.any(axis=1)).any():
             raise ValueError("on one of the boards the mover's opponent has no orbs: it is the other player's move")
         if (orbs[~over] >= rules.critical_mass.ravel()).any():
             raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
-        return cls._from_sides(rules, orbs, places, players)
+        return cls._from_sides(rules, orbs, turns_later, players)
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
@@ -76,18 +80,19 @@ class Positions:
 
         An observation does not say which seat it was shown to. After the first round the mover becomes seat 0.
         """
-        rules, observations = as_rules(rules), as_numpy(observations)
-        orbs, places = read(rules, observations)
-        held = cells_held(rules, orbs, places)
+        rules = as_rules(rules)
+        observations = as_numpy(observations)
+        orbs, turns_later = read(rules, observations)
+        held = cells_held(rules, orbs, turns_later)
         first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)  # whoever takes a last cell then has several
         players = np.where(first_round, held.sum(axis=1), 0)
-        return cls._from_sides(rules, orbs, places, players)
+        return cls._from_sides(rules, orbs, turns_later, players)
 
     @classmethod
-    def _from_sides(cls, rules: Rules, orbs: np.ndarray, places: np.ndarray, players: np.ndarray) -> "Positions":
-        """`places` says how long after the mover each cell's owner moves."""
+    def _from_sides(cls, rules: Rules, orbs: np.ndarray, turns_later: np.ndarray, players: np.ndarray) -> "Positions":
+        """`turns_later` says how long after the mover each cell's owner moves."""
         players = players.astype(np.int8)
-        bitboards = bitboards_of(rules, orbs, (places + players[:, None]) % rules.players, players)
+        bitboards = bitboards_of(rules, orbs, (turns_later + players[:, None]) % rules.players, players)
         return cls(rules, bitboards, players, np.full(len(orbs), NO_MOVE, np.int16))
 
     @classmethod
@@ -95,7 +100,8 @@ class Positions:
         """Where each list of moves leads from the empty board."""
         positions = cls.initial(rules, len(games))
         lengths = np.array([len(game) for game in games], np.int64)
-        cells, firsts = np.array(list(itertools.chain.from_iterable(games))), lengths.cumsum() - lengths
+        cells = np.array(list(itertools.chain.from_iterable(games)))
+        firsts = lengths.cumsum() - lengths
         for ply in range(lengths.max(initial=0)):
             going = np.flatnonzero(lengths > ply)
             positions.put(going, positions.take(going).play(cells[firsts[going] + ply]))
@@ -104,10 +110,12 @@ class Positions:
     @classmethod
     def concatenate(cls, parts: Sequence["Positions"]) -> "Positions":
         """All of `parts`, in order. `a + b` joins two."""
-        if len(rules := {part.rules for part in parts}) != 1:
+        rules = {part.rules for part in parts}
+        if len(rules) != 1:
             raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, rules))}")
         bitboards = np.concatenate([part.bitboards for part in parts], dtype=parts[0].rules.dtype)
-        players, last_moves = np.concatenate([p.players for p in parts]), np.concatenate([p.last_moves for p in parts])
+        players = np.concatenate([p.players for p in parts])
+        last_moves = np.concatenate([p.last_moves for p in parts])
         return cls(rules.pop(), bitboards, players, last_moves)
 
     def __len__(self) -> int:
@@ -181,7 +189,8 @@ class Positions:
 
         `rules.transform_moves(moves, k)` gives the matching moves.
         """
-        rules, bitboards = self.rules, self.bitboards.copy()
+        rules = self.rules
+        bitboards = self.bitboards.copy()
         last_moves = rules.transform_moves(np.maximum(self.last_moves, 0), k).astype(np.int16)
         if last_moves.shape != bitboards.shape:
             raise ValueError(f"k must be one symmetry, or one for each of {len(self)} positions, not {np.shape(k)}")

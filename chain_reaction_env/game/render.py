@@ -36,21 +36,29 @@ class Look(NamedTuple):
     outline: Outline
 
 
-_ARM = 0.4
-_CROSS = [point for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1)) for point in (
-    (1.1 * x + _ARM * y, 1.1 * y - _ARM * x), (1.1 * x - _ARM * y, 1.1 * y + _ARM * x), (_ARM * (x - y), _ARM * (x + y))
-)]  # fmt: skip
+def _cross(length: float, half_width: float) -> Outline:
+    """Each arm's two outer corners, and the inner one after it."""
+    corners = []
+    for x, y in (1, 0), (0, 1), (-1, 0), (0, -1):
+        corners.append((length * x + half_width * y, length * y - half_width * x))
+        corners.append((length * x - half_width * y, length * y + half_width * x))
+        corners.append((half_width * (x - y), half_width * (x + y)))
+    return corners
+
+
 LOOKS = (
     Look("Blue", "o", (86, 180, 233), 75, _polygon(48, (1,))),
     Look("Orange", "x", (230, 159, 0), 214, _polygon(4, (1.15,))),
     Look("Green", "^", (0, 178, 130), 42, _polygon(3, (1.25,))),
     Look("Pink", "#", (214, 131, 177), 175, _polygon(4, (1.2,), 0.5)),
     Look("Yellow", "*", (240, 228, 66), 227, _polygon(10, (1.3, 0.58))),
-    Look("Red", "+", (223, 84, 20), 202, _CROSS),
+    Look("Red", "+", (223, 84, 20), 202, _cross(1.1, 0.4)),
     Look("Indigo", "v", (100, 110, 245), 63, _polygon(3, (1.25,), 1.5)),
     Look("Grey", "=", (200, 204, 214), 251, [(-1.15, -0.5), (1.15, -0.5), (1.15, 0.5), (-1.15, 0.5)]),
 )
-_BACKGROUND, _CELL, _MARK = (17, 21, 31), (35, 42, 58), (244, 246, 252)
+_BACKGROUND = (17, 21, 31)
+_CELL = (35, 42, 58)
+_MARK = (244, 246, 252)
 _OVERSAMPLING = 3
 
 
@@ -131,15 +139,18 @@ def _blend(a: Colour, b: Colour, share: float) -> Colour:
 def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> np.ndarray:
     from PIL import Image, ImageDraw
 
-    size, colour = side * _OVERSAMPLING, LOOKS[owner].colour
+    size = side * _OVERSAMPLING
+    colour = LOOKS[owner].colour
     tile = Image.new("RGB", (size, size), _BACKGROUND)
-    fill = _blend(_CELL, colour, 0.55 if exploding else 0.16 if count else 0)
+    tint = 0.16 if count else 0
+    fill = _blend(_CELL, colour, 0.55 if exploding else tint)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     ImageDraw.Draw(tile).rounded_rectangle(box, 0.14 * size, fill, _MARK if marked else None, size // 28)
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
-        x, y = 0.5 + spread * math.sin(angle), 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)
+        x = 0.5 + spread * math.sin(angle)
+        y = 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)
         _draw_orb(tile, x * size, y * size, radius * size, LOOKS[owner])
     return np.asarray(tile.reduce(_OVERSAMPLING))
 
@@ -149,6 +160,7 @@ def _draw_orb(tile: "Image", x: float, y: float, radius: float, look: Look) -> N
 
     pen = ImageDraw.Draw(tile)
     for light in np.linspace(0, 1, 16):  # ever smaller and lighter shapes, towards the top left
-        r, drift = radius * (1 - 0.85 * light), 0.2 * radius * light
+        r = radius * (1 - 0.85 * light)
+        drift = 0.2 * radius * light
         shade = _blend(_blend(look.colour, _BACKGROUND, 0.2 * (1 - light) ** 3), _MARK, 0.6 * light**2)
         pen.polygon([(x - drift + r * across, y - drift + r * down) for across, down in look.outline], shade)

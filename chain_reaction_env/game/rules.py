@@ -114,7 +114,8 @@ class Rules:
 
     def transform_moves(self, moves: ArrayLike, k: ArrayLike) -> np.ndarray:
         """Where symmetry `k` takes the cells `moves`. `k` is one index into `symmetries`, or one for each move."""
-        moves, k = _indices("moves", moves, self.cells), _indices("k", k, len(self.symmetries))
+        moves = _indices("moves", moves, self.cells)
+        k = _indices("k", k, len(self.symmetries))
         if k.ndim and moves.ndim and k.shape[-1] not in (1, moves.shape[-1]):
             raise ValueError(f"k must be one symmetry, or one for each of {moves.shape[-1]} moves, not {k.shape}")
         return np.argsort(self.symmetries, axis=1)[k, moves]

@@ -1,5 +1,6 @@
 """Turn order and rewards for a game known only by when its players went out. `kernels/turns.py` plays by them."""
 
+import math
 from collections.abc import Sequence
 
 OutAt = Sequence[int | None]  # by seat, the number of plies after which it was out
@@ -7,9 +8,11 @@ OutAt = Sequence[int | None]  # by seat, the number of plies after which it was 
 
 def movers(out_at: OutAt, plies: int) -> list[int]:
     """Who made each ply."""
-    order, seat = [], 0
+    last_plies = [math.inf if out is None else out for out in out_at]
+    order = []
+    seat = 0
     for ply in range(plies):
-        while (left := out_at[seat]) is not None and left <= ply:
+        while last_plies[seat] <= ply:
             seat = (seat + 1) % len(out_at)
         order.append(seat)
         seat = (seat + 1) % len(out_at)

@@ -42,11 +42,14 @@ class PartyWave(NamedTuple):
 
 def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np.ndarray) -> np.ndarray:
     """Stored positions, from each cell's orbs and seat, both (n, cells), and whose move it is, (n,)."""
-    bitboards, owned, mine = np.zeros(len(orbs), rules.dtype), orbs > 0, owners == players[:, None]
+    bitboards = np.zeros(len(orbs), rules.dtype)
+    owned = orbs > 0
+    mine = owners == players[:, None]
     sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
     if rules.players > 2:
         sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
-        held, seats = cells_held(rules, orbs, owners), np.arange(rules.players)
+        held = cells_held(rules, orbs, owners)
+        seats = np.arange(rules.players)
         first_round = (held == (seats < players[:, None])).all(axis=1)
         bitboards["mover"], bitboards["out"] = players, np.where(first_round, 0, (held == 0) @ (1 << seats))
     for name, flags in sets.items():
@@ -68,8 +71,12 @@ class State:
         self, rules: Rules, bitboard: np.ndarray, player: int, over: bool = False, last_move: int | None = None
     ) -> None:
         """For the package's own use: see `initial`, `from_moves` and `from_board`."""
-        self._rules, self._bitboard, self._player = rules, bitboard, player
-        self._over, self._last_move, self._kernels = over, last_move, state_kernels(rules)
+        self._rules = rules
+        self._bitboard = bitboard
+        self._player = player
+        self._over = over
+        self._last_move = last_move
+        self._kernels = state_kernels(rules)
 
     @classmethod
     def initial(cls, rules: RulesLike) -> "State":
@@ -92,7 +99,8 @@ class State:
     def from_board(cls, rules: RulesLike, board: ArrayLike, player: int, owners: ArrayLike | None = None) -> "State":
         """An unfinished game from a stable board: +orbs for player 0 and -orbs for player 1, or orbs and `owners`."""
         rules = as_rules(rules)
-        orbs, player = _as_cells(rules, board), one_of("player", player, range(rules.players))
+        orbs = _as_cells(rules, board)
+        player = one_of("player", player, range(rules.players))
         if owners is None:
             rules.require_two_players("a board without `owners`")
             orbs, seats = np.abs(orbs), np.where(orbs, orbs < 0, -1)
@@ -190,10 +198,12 @@ class State:
     def waves(self, move: int) -> list[Wave] | list[PartyWave]:
         """`move` picture by picture: the board once the orb has landed, then after each wave."""
         self.play(move)
-        rules, bitboards = self._rules, [self._bitboard.copy()]
+        rules = self._rules
+        bitboards = [self._bitboard.copy()]
         moves.place_orb(rules.grid, bitboards[0], int(move))
-        while moves.next_wave(rules.grid, bitboard := bitboards[-1].copy()):
-            bitboards.append(bitboard)
+        exploding = bitboards[0].copy()
+        while moves.next_wave(rules.grid, exploding):
+            bitboards.append(exploding.copy())
         boards = list(map(self._board_of, bitboards))
         full = [*(np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]), []]
         if rules.players == 2:

@@ -16,7 +16,8 @@ class StateKernels:
     """Each is compiled when it is first needed."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._example = rules, np.zeros(1, rules.dtype)
+        self._rules = rules
+        self._example = np.zeros(1, rules.dtype)
         self.observers: dict[str, tuple[Any, ...]] = {}
 
     @functools.cached_property

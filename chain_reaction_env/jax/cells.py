@@ -35,7 +35,8 @@ class CellSet:
 
     def nth(self, n: jax.Array) -> jax.Array:
         """The number of the cell that has `n` of these below it, found by halving."""
-        word, cell = self.words[0], jnp.int32(0)
+        word = self.words[0]
+        cell = jnp.int32(0)
         for higher in self.words[1:]:
             word, cell, n = _skip_if_short(word, higher, BITS, cell, n)
         for width in 16, 8, 4, 2, 1:
@@ -46,7 +47,8 @@ class CellSet:
         return CellSet(tuple(jnp.where(condition, word, 0) for word in self.words))
 
     def rest(self) -> "CellSet":
-        words, borrow = [], jnp.bool_(True)
+        words = []
+        borrow = jnp.bool_(True)
         for word in self.words:
             words.append(word & (word - borrow.astype(jnp.uint32)))
             borrow &= word == 0

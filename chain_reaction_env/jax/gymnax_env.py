@@ -39,7 +39,9 @@ class ChainReactionGymnax(Environment):
 
     def __init__(self, episodes: Episodes, observation: str, params: EnvParams) -> None:
         self.rules = episodes.game.rules
-        self._episodes, self._game, self._params = episodes, episodes.game, params
+        self._episodes = episodes
+        self._game = episodes.game
+        self._params = params
         self._interface = self._game.interface(observation)
 
     @property

@@ -35,7 +35,9 @@ class HostAgent:
                 f"agent {agent.name!r} has memory, which a pure function cannot keep from move to move: "
                 "pass an opponent without it, or use gym.make_vec"
             )
-        self._agent, self._interface, self._threads = agent, interface, threads
+        self._agent = agent
+        self._interface = interface
+        self._threads = threads
         self._lock = threading.Lock()  # XLA may run several callbacks at once
 
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any) -> jax.Array:

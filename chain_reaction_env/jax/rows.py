@@ -14,7 +14,8 @@ from ..game.rules import Rules
 from ..kernels.game import Bitboard, lost, swapped
 from .cells import BITS, CellSet
 
-SEAT, LAST_MOVE = -2, -1
+SEAT = -2
+LAST_MOVE = -1
 
 
 def row_of(board: Bitboard, seat: jax.Array, last_move: jax.Array) -> jax.Array:

@@ -1,1 +1,1 @@
-"""The compiled core. Every Numba function of this package lives here: see `compiler` for why."""
+"""The compiled core: the rules, episodes, observations and features. `compiler.py` has its decorators."""

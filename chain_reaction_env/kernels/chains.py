@@ -21,7 +21,8 @@ class Chain(NamedTuple):
 @inlined
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Those of `cells` that are one, two and three orbs short of exploding."""
-    full, by_two = loaded(grid, p), near_loaded(grid, p)[0]
+    full = loaded(grid, p)
+    by_two = near_loaded(grid, p)[0]
     return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
 
 
@@ -42,7 +43,8 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
     more = cells
     while more:
         east, west, south, north = steps(grid, cells)
-        across, along = east | west, south | north
+        across = east | west
+        along = south | north
         twice = (east & west) | (south & north) | (across & along)
         thrice = (east & west & along) | (south & north & across)
         more = (((across | along) & full) | (twice & by_two) | (thrice & by_three)) & ~cells

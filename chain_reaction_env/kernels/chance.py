@@ -54,7 +54,8 @@ def _nth_bit(x: np.uint64, n: np.uint64) -> int:
 @inlined
 def pick(noise: np.uint64, cells: Cells) -> int:
     """A uniform choice from a set that is not empty. Noise 0 gives the lowest cell."""
-    skip, index = below(noise, count(cells)), 0
+    skip = below(noise, count(cells))
+    index = 0
     while index + 1 < word_count(cells) and skip >= count(word(cells, index)):
         skip -= count(word(cells, index))
         index += 1
@@ -63,12 +64,14 @@ def pick(noise: np.uint64, cells: Cells) -> int:
 
 # NumPy's PCG64, so that a game in a batch draws what a single environment's `np_random` would.
 PCG = np.dtype([("high", "u8"), ("low", "u8"), ("step_high", "u8"), ("step_low", "u8")], align=True)
-_PCG_HIGH, _PCG_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
+_PCG_HIGH = np.uint64(0x2360ED051FC65DA4)
+_PCG_LOW = np.uint64(0x4385DF649FCCF645)
 
 
 @inlined
 def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
-    half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
+    half = np.uint64(32)
+    low = np.uint64(0xFFFFFFFF)
     middle = (a >> half) * (b & low) + ((a & low) * (b & low) >> half)
     return (a >> half) * (b >> half) + (middle >> half) + (((a & low) * (b >> half) + (middle & low)) >> half)
 
@@ -79,5 +82,6 @@ def random_raw(pcg: Any) -> np.uint64:
     high = _high_half_of_product(pcg.low, _PCG_LOW) + pcg.low * _PCG_HIGH + pcg.high * _PCG_LOW
     pcg.low = pcg.low * _PCG_LOW + pcg.step_low
     pcg.high = high + pcg.step_high + np.uint64(pcg.low < pcg.step_low)
-    folded, turn = pcg.high ^ pcg.low, pcg.high >> np.uint64(58)
+    folded = pcg.high ^ pcg.low
+    turn = pcg.high >> np.uint64(58)
     return folded >> turn | folded << (-turn & np.uint64(63))

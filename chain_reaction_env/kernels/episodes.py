@@ -28,7 +28,8 @@ from .views import write_mask, write_observation
 # Why a step refused an action
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
 RAISE, LOSE, REPLACE = range(3)  # what an illegal move does
-ANY_SEAT, NO_LIMIT = -1, 2**31 - 1
+ANY_SEAT = -1
+NO_LIMIT = 2**31 - 1
 
 SETTINGS = [  # and the field that names the observation's writer
     ("max_steps", "i4"),
@@ -82,11 +83,13 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
 
 @inlined
 def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
-    game, settings = e.games[slot], e.settings[0]
+    game = e.games[slot]
+    settings = e.settings[0]
     game.rng, game.lot, game.steps = seed, seed & np.uint64(0xFFFFFFFF), 0
     game.closed = game.replaced = False
     start = e.starts[below(draw(game), len(e.starts))]
-    p, game.seat = load(start.position), settings.seat
+    p = load(start.position)
+    game.seat = settings.seat
     while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
         game.seat = below(draw(game), players(e.grids[0], p))
     _seat_opponent(game, e.lineup)
@@ -116,7 +119,9 @@ def _survives(grid: Grid, game: Row) -> bool:
 
 @inlined
 def _report(e: Episodes, slot: int, out: Outcome) -> None:
-    grid, game, signals = e.grids[0], e.games[slot], out.signals
+    grid = e.grids[0]
+    game = e.games[slot]
+    signals = out.signals
     status = game.status
     points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
     if game.seats[game.player] == CALLER:
@@ -129,15 +134,19 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
     game.closed = terminated or truncated
     signals[POINTS, slot], signals[VICTORY, slot] = points, terminated and status == WON and _survives(grid, game)
     signals[TERMINATED, slot], signals[TRUNCATION, slot] = terminated, truncated
-    signals[FORFEIT, slot], signals[SEAT, slot] = (status == FORFEITED) | game.replaced, game.seat
+    signals[FORFEIT, slot] = (status == FORFEITED) | game.replaced
+    signals[SEAT, slot] = game.seat
 
 
 @routine
 def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
-    grid, settings, refused = e.grids[0], e.settings[0], False
+    grid = e.grids[0]
+    settings = e.settings[0]
+    refused = False
     if settings.illegal_move != RAISE:  # then a look without branches nearly always shows that all is well
         for slot in range(len(actions)):
-            game, outside = e.games[slot], np.uint64(actions[slot]) >= np.uint64(grid.cells)
+            game = e.games[slot]
+            outside = np.uint64(actions[slot]) >= np.uint64(grid.cells)
             refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
         if not refused:
             return False
@@ -163,10 +172,12 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
     """
     if last - first == len(actions) and _any_refused(e, actions):
         return REFUSED
-    grid, waiting = e.grids[0], 0
+    grid = e.grids[0]
+    waiting = 0
     slots = range(max(first, 0), last)  # so that no index need be checked for counting from the end
     for slot in slots:
-        bitboard, game = e.bitboards[slot], e.games[slot]
+        bitboard = e.bitboards[slot]
+        game = e.games[slot]
         if game.closed:
             _begin(e, slot, random_raw(e.generators[slot]))
         else:
@@ -174,12 +185,14 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                 clear_points(game)
             game.steps += 1
             if game.status == PLAYING:
-                action, game.replaced = actions[slot], False
+                action = actions[slot]
+                game.replaced = False
                 if not accepts(grid, load(bitboard), action):
                     if e.settings[0].illegal_move == LOSE:
                         forfeit(grid, bitboard, game)
                         continue
-                    action, game.replaced = pick(draw(game), legal(grid, load(bitboard))), True
+                    action = pick(draw(game), legal(grid, load(bitboard)))
+                    game.replaced = True
                 play_ply(grid, bitboard, game, action)
     for slot in slots:
         game = e.games[slot]
@@ -245,9 +258,13 @@ def turn_over(e: Episodes, slots: np.ndarray, out: Outcome, info: Info, final: F
     for i, slot in enumerate(slots):
         _copy(out.observations[slot], last_observations[i])
         _copy(masks[slot], last_masks[slot])
-        last_seats[slot], last_forfeits[slot], last_opponents[slot] = seats[slot], forfeits[slot], opponents[slot]
+        last_seats[slot] = seats[slot]
+        last_forfeits[slot] = forfeits[slot]
+        last_opponents[slot] = opponents[slot]
         waiting += _restart(e, slot, random_raw(e.generators[slot]), out)
-        seats[slot], forfeits[slot], opponents[slot] = e.games[slot].seat, False, e.games[slot].opponent
+        seats[slot] = e.games[slot].seat
+        forfeits[slot] = False
+        opponents[slot] = e.games[slot].opponent
     return waiting
 
 

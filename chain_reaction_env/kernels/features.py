@@ -133,8 +133,10 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
 @inlined
 def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     """Of the mover of `p`, whose best chain is `chain`. The opponent's is `other`."""
-    full, by_two = loaded(grid, p), near_loaded(grid, p)[0]
-    spared, safe = p.theirs & ~chain.hit, p.theirs & ~chain.reach
+    full = loaded(grid, p)
+    by_two = near_loaded(grid, p)[0]
+    spared = p.theirs & ~chain.hit
+    safe = p.theirs & ~chain.reach
     # The cells that would then be loaded: those that were and are not spent, and those two short that are hit
     left = (full | (chain.hit & by_two)) & ~chain.exploding
     answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other

@@ -54,7 +54,8 @@ def bitboard_dtype(words: int) -> np.dtype:
 @functools.cache
 def _grid_dtype(words: int, room: int) -> np.dtype:
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
-    sizes, flags = [("cols", "i8"), ("cells", "i8"), ("players", "i8")], [(field, "?") for field in GRID_TRAITS]
+    sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
+    flags = [(field, "?") for field in GRID_TRAITS]
     return np.dtype([*sets, *sizes, *flags, ("masses", "f4", (room,))], align=True)
 
 
@@ -70,7 +71,8 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
 
     `masses` is the observation's last plane. A `fitted` grid has a type of its own: see `views._size`.
     """
-    cols, masses = critical_mass.shape[1], critical_mass.ravel()
+    cols = critical_mass.shape[1]
+    masses = critical_mass.ravel()
     column = np.arange(masses.size) % cols
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     plane = np.pad(masses / 4, (0, 0 if fitted else 64 * words - masses.size))
@@ -146,7 +148,8 @@ def loaded(grid: Grid, p: AnyBitboard) -> Cells:
 @inlined
 def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
     """The cells that two more orbs would explode, and those that three would."""
-    threes, pairs = read(grid.threes), read(grid.pairs)
+    threes = read(grid.threes)
+    pairs = read(grid.pairs)
     return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
 
 
@@ -159,7 +162,8 @@ def exploding(grid: Grid, p: Bitboard) -> Cells:
 @portable
 def steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
     """`cells` moved one step east, west, south and north. What leaves the board is lost."""
-    east, west = (cells & read(grid.has_east)) << 1, (cells & read(grid.has_west)) >> 1
+    east = (cells & read(grid.has_east)) << 1
+    west = (cells & read(grid.has_west)) >> 1
     return east, west, (cells << grid.cols) & read(grid.all), cells >> grid.cols
 
 
@@ -195,7 +199,8 @@ def unsettled(p: Bitboard, full: Cells) -> bool:
 def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
     """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
     threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
-    ones, twos = p.ones ^ threes, p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
+    ones = p.ones ^ threes
+    twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
     east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)

@@ -49,10 +49,12 @@ def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, ou
 def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out: np.ndarray) -> bool:
     """The first legal move with the highest score. False if one of those is not finite, or a legal move has NaN."""
     for i in range(len(bitboards)):
-        p, highest = load(bitboards[i]), -np.inf
+        p = load(bitboards[i])
+        highest = -np.inf
         moves = read(grids[0].all) if over(p) else legal(grids[0], p)
         while moves:
-            cell, moves = first_cell(moves), rest(moves)
+            cell = first_cell(moves)
+            moves = rest(moves)
             out[i] = cell if scores[i, cell] > highest else out[i]
             highest = np.maximum(highest, scores[i, cell])  # which keeps a NaN
         if not np.isfinite(highest):

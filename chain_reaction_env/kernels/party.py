@@ -79,7 +79,9 @@ def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
 @inlined
 def play(grid: Grid, p: Party, move: Cells) -> Party:
     """The position after a legal move, from the next mover's side."""
-    b, mover, out = game.cascade(grid, p, move), p.mover, p.out
+    b = game.cascade(grid, p, move)
+    mover = p.mover
+    out = p.out
     seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
     if b.theirs != p.theirs:  # never in the first round, so whoever has no cell has moved before

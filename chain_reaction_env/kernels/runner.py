@@ -128,7 +128,9 @@ def begin(grid: Grid, bitboard: Row, game: Row, start: Row) -> None:
     p = load(start.position)
     store(bitboard, p)
     game.identity += 1
-    game.plies, game.player, game.last_move = 0, start.player, start.last_move
+    game.plies = 0
+    game.player = start.player
+    game.last_move = start.last_move
     game.out = gone(p, start.player)
     clear_points(game)
     game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
@@ -162,8 +164,11 @@ def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: i
         game = games[slot]
         if game.status == WAITING and game.seats[game.player] == agent:
             store(out.bitboards[i], load(bitboards[slot]))
-            out.slots[i], out.players[i], out.last_moves[i] = slot, game.player, game.last_move
-            out.noise[i], out.identities[i] = draw(game), game.identity
+            out.slots[i] = slot
+            out.players[i] = game.player
+            out.last_moves[i] = game.last_move
+            out.noise[i] = draw(game)
+            out.identities[i] = game.identity
             i += 1
     return i
 

@@ -6,7 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-_FLOATS, _INDEX = ir.VectorType(ir.FloatType(), 4), ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), 4)
+_INDEX = ir.IntType(32)
 _ALL_FOURS = ir.ArrayType(_FLOATS, 16)
 
 

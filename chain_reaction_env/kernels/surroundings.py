@@ -76,7 +76,8 @@ def _along(grid: Grid, cells: Cells) -> Cells:
 
 @inlined
 def _rings(grid: Grid, move: Cells) -> Rings:
-    across, along = _across(grid, move), _along(grid, move)
+    across = _across(grid, move)
+    along = _along(grid, move)
     beside = across | along
     diagonal = _along(grid, across)
     two_across = _across(grid, across) & ~move

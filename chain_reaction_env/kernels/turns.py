@@ -37,10 +37,10 @@ seen_by = _pair(
     inlined(lambda p, player, seat: p if seat == player else game.swapped(p)),
     inlined(lambda p, player, seat: party.seen_by(p, integer(seat), p.out)),
 )
-# The cells of the player so many `places` after the mover, from 1 up
+# The cells of the player who moves so many `turns_later` than the mover, from 1 up
 rival = _pair(
-    inlined(lambda grid, p, places: p.theirs),
-    inlined(lambda grid, p, places: party.cells_of(p, (p.mover + places) % grid.players)),
+    inlined(lambda grid, p, turns_later: p.theirs),
+    inlined(lambda grid, p, turns_later: party.cells_of(p, (p.mover + turns_later) % grid.players)),
 )
 
 

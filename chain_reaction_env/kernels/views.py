@@ -61,8 +61,8 @@ def write_planes(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
     size = _size(grid)
     start = row * (3 * players(grid, p) + 1) * size
     write_orb_planes(grid, p, p.mine, out, start)
-    for places in range(1, players(grid, p)):
-        write_orb_planes(grid, p, rival(grid, p, places), out, start + 3 * places * size)
+    for turns_later in range(1, players(grid, p)):
+        write_orb_planes(grid, p, rival(grid, p, turns_later), out, start + 3 * turns_later * size)
     start += 3 * players(grid, p) * size
     for cell in range(0, size - 4, 4):
         copy_floats(grid.masses, cell, out, start + cell)
@@ -74,10 +74,13 @@ def write_board(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
     """Orb counts up to 3 as int8, negative for the opponent."""
     start = row * _size(grid)
     for index in range(word_count(p.mine)):
-        low, high, theirs = _word(p.ones | p.fours, index), _word(p.twos | p.fours, index), _word(p.theirs, index)
+        low = _word(p.ones | p.fours, index)
+        high = _word(p.twos | p.fours, index)
+        theirs = _word(p.theirs, index)
         left = min(64, _size(grid) - 64 * index)
         for cell in range(0, left, 8):
-            counts, signs = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell), _as_bytes(theirs, cell)
+            counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
+            signs = _as_bytes(theirs, cell)
             # Negating is flipping every bit and adding 1.
             put_bytes(out, start + 64 * index + cell, (counts ^ signs * np.uint64(255)) + signs, left - cell)
 
@@ -101,9 +104,11 @@ write_observation = by_type(_named_writer)  # (a record with a field from `as_ar
 
 @inlined
 def write_mask(grid: Grid, p: AnyBitboard, ended: bool, out: np.ndarray, row: int) -> None:
-    cells, start = read(grid.all) if ended else legal(grid, p), row * _size(grid)
+    cells = read(grid.all) if ended else legal(grid, p)
+    start = row * _size(grid)
     for index in range(word_count(cells)):
-        part, left = _word(cells, index), min(64, _size(grid) - 64 * index)
+        part = _word(cells, index)
+        left = min(64, _size(grid) - 64 * index)
         for cell in range(0, left, 8):
             put_bytes(out, start + 64 * index + cell, _as_bytes(part, cell), left - cell)
 
@@ -146,7 +151,7 @@ def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np
         p = load(bitboards[i])
         for cell in range(grid.cells):
             out[i, cell] = movers[i] if has(p.mine, cell) else -1
-        for places in range(1, players(grid, p)):
-            cells = rival(grid, p, places) & p.theirs
+        for turns_later in range(1, players(grid, p)):
+            cells = rival(grid, p, turns_later) & p.theirs
             while cells:
-                out[i, first_cell(cells)], cells = (movers[i] + places) % grid.players, rest(cells)
+                out[i, first_cell(cells)], cells = (movers[i] + turns_later) % grid.players, rest(cells)

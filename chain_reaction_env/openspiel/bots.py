@@ -41,12 +41,14 @@ class _Follower:
         self._state: Any = None
 
     def step(self, line: _Line) -> int:
-        seat, moves = line.position.player, list(line.moves)
+        seat = line.position.player
+        moves = list(line.moves)
         if not self._told or self._told != (line.start, seat, moves[: len(self._told[2])]):
             self._restart(line.start)
         self._told = None  # in case the bot fails
         for move in moves[len(self._state.history()) :]:
-            if (mover := self._state.current_player()) == seat and self.bot.provides_force_action():
+            mover = self._state.current_player()
+            if mover == seat and self.bot.provides_force_action():
                 self.bot.force_action(self._state.clone(), move)
             else:
                 self.bot.inform_action(self._state.clone(), mover, move)
@@ -76,7 +78,9 @@ class BotAgent(DeclaringAgent):
     A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
     """
 
-    games_at_once, one_by_one, needs_history = 1, True, True
+    games_at_once = 1
+    one_by_one = True
+    needs_history = True
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
         super().__init__(None, None, game.rules)
@@ -85,7 +89,9 @@ class BotAgent(DeclaringAgent):
         if not hasattr(bots, "step") and not callable(bots):
             raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
         self._is_one_bot = hasattr(bots, "step") and not isinstance(bots, type)
-        self.bots, self.game, self.name = bots, game, type(bots).__name__ if self._is_one_bot else "bot"
+        self.bots = bots
+        self.game = game
+        self.name = type(bots).__name__ if self._is_one_bot else "bot"
         self._followers: dict[int | None, _Follower] = {}  # by seat, or under None for all
         self._lines: dict[int, _Line] = {}  # by game
 
@@ -95,11 +101,13 @@ class BotAgent(DeclaringAgent):
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        players, cells = self.game.rules.players, []
+        players = self.game.rules.players
+        cells = []
         for position, slot in zip(turns.positions, turns.slots.tolist(), strict=True):
             number = slot if players == 2 else slot // players  # it may have several seats of one game
             line = self._line_to(position, self._lines.get(number), turns.moves_so_far(slot))
-            cells.append(move := self._follower(position.player).step(line))
+            move = self._follower(position.player).step(line)
+            cells.append(move)
             self._lines[number] = line.then(move) if move in position.legal_moves() else line
         return np.array(cells, np.int64)
 

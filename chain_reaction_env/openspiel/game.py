@@ -77,7 +77,9 @@ class ChainReactionState(pyspiel.State):
 
     def __init__(self, game: ChainReactionGame, position: State) -> None:
         super().__init__(game)
-        self.position, self._plies, self._max_plies = position, 0, game.max_game_length()
+        self.position = position
+        self._plies = 0
+        self._max_plies = game.max_game_length()
         self._player = position.player if position.winner is None else _TERMINAL
         alive = position.alive
         self._out_at = [None if seat in alive else 0 for seat in range(position.rules.players)]

@@ -47,7 +47,8 @@ def _locked(path: Path) -> Any:
     """
     import filelock
 
-    lock_file, marker = hidden_beside(path.resolve(), "lock"), hidden_beside(path.resolve(), "held")
+    lock_file = hidden_beside(path.resolve(), "lock")
+    marker = hidden_beside(path.resolve(), "held")
     marking = filelock.SoftFileLock(marker, timeout=0.2, is_singleton=True)  # the wait clears a killed process's
     was_locked = lock_file.exists()
     try:

@@ -20,7 +20,9 @@ def own_time(process: int | str = _THIS_THREAD) -> float:
         return time.perf_counter()
     with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
         while True:  # until no wait has come between the two readings
-            before, now, after = _waited(file), time.perf_counter(), _waited(file)
+            before = _waited(file)
+            now = time.perf_counter()
+            after = _waited(file)
             if before == after:
                 return now - after / 1e9
 

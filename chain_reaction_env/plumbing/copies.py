@@ -18,5 +18,6 @@ def copy_with_closures(function: Any) -> Any:
         def persistent_load(self, key: int) -> type:
             return classes[key]
 
-    Writer(file := io.BytesIO()).dump(function)
+    file = io.BytesIO()
+    Writer(file).dump(function)
     return Reader(io.BytesIO(file.getvalue())).load()

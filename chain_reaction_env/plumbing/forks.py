@@ -28,7 +28,8 @@ def torch_made_safe() -> Iterator[None]:
         yield
         return
     torch = sys.modules["torch"]
-    threads, mkldnn = torch.get_num_threads(), torch.backends.mkldnn.enabled
+    threads = torch.get_num_threads()
+    mkldnn = torch.backends.mkldnn.enabled
     torch.set_num_threads(1)
     torch.backends.mkldnn.enabled = False  # it keeps its own count of threads
     try:

@@ -50,10 +50,12 @@ class Guarded:
     _guard: Any
 
     def __init__(self, module: str, folder: Path, limits: Limits | None) -> None:
-        self._limits, self._owner = limits, os.getpid()
+        self._limits = limits
+        self._owner = os.getpid()
         self._request: _Request | None = None
         self._has_worked = False  # since its memory was last weighed
-        self._why, self._ending = "", threading.Lock()
+        self._why = ""
+        self._ending = threading.Lock()
         self._log_error: OSError | None = None
         log = limits.log if limits else None
         if log:
@@ -95,7 +97,8 @@ class Guarded:
         content = pickle.dumps(request)
         try:
             due = own_time(self._pid) + seconds if seconds < math.inf else math.inf
-            self._request, self._has_worked = _Request(due, stop_orders()), True
+            self._request = _Request(due, stop_orders())
+            self._has_worked = True
             self._guard.stdin.write(content)
             self._guard.stdin.flush()
             answer = self._receive()
@@ -125,7 +128,8 @@ class Guarded:
 
     def end(self, why: str = "closed") -> None:
         with self._ending:
-            was_ended, self._why = self._guard.stdout.closed, self._why or why
+            was_ended = self._guard.stdout.closed
+            self._why = self._why or why
             status = self._guard.poll()
             if status is None:
                 guard.kill_descendants(self._tree)
@@ -151,15 +155,18 @@ class Guarded:
         heartbeat()
 
     def _watch(self) -> None:
-        weighed, earlier = time.monotonic(), None
+        weighed = time.monotonic()
+        earlier = None
         with contextlib.suppress(OSError, psutil.Error):
             while not self._why and self._guard.returncode is None:
                 time.sleep(_POLL_SECONDS)
                 if request := self._request:
                     self._check(request)
-                is_slow, earlier = request is not None and request is earlier, request
+                is_slow = request is not None and request is earlier
+                earlier = request
                 if is_slow or (self._has_worked and time.monotonic() > weighed + _WEIGHING_SECONDS):
-                    weighed, self._has_worked = time.monotonic(), False
+                    weighed = time.monotonic()
+                    self._has_worked = False
                     self._weigh()
 
     def _weigh(self) -> None:

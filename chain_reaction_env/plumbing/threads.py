@@ -89,7 +89,8 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], thread
         return
     stop = threading.Event()
     try:
-        run, pool = stoppable(function, stop), _pool(threads, os.getpid())
+        run = stoppable(function, stop)
+        pool = _pool(threads, os.getpid())
         futures = collections.deque(pool.submit(run, item) for item in items)
         while futures:
             yield _result(futures.popleft())

@@ -52,7 +52,8 @@ def legal(masks: np.ndarray) -> np.ndarray:
 
 def single(env_id: str, steps: int = 50_000, **arguments: object) -> float:
     """Steps a second, resets included."""
-    env, actions = gym.make(env_id, **arguments), []
+    env = gym.make(env_id, **arguments)
+    actions = []
     info = env.reset(seed=0)[1]
     for _ in range(steps):
         actions.append(int(legal(info.get("action_mask", np.ones(2)))))
@@ -71,7 +72,10 @@ def single(env_id: str, steps: int = 50_000, **arguments: object) -> float:
 
 def vector(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
     """Steps a second, and plies a second."""
-    envs, actions, plies, before = gym.make_vec(env_id, games, **arguments), [], 0, 0
+    envs = gym.make_vec(env_id, games, **arguments)
+    actions = []
+    plies = 0
+    before = 0
     info = envs.reset(seed=0)[1]
     for _ in range(steps):
         actions.append(legal(info.get("action_mask", np.ones((games, 2)))))
@@ -97,9 +101,12 @@ def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
 
     from chain_reaction_env.jax import make
 
-    env, keys = (make if env_id in IDS else pgx.make)(env_id, **arguments), jax.random.split(jax.random.key(0), games)
-    step, first = jax.jit(jax.vmap(auto_reset(env.step, env.init))), jax.jit(jax.vmap(env.init))(keys)
-    state, actions = first, []
+    env = (make if env_id in IDS else pgx.make)(env_id, **arguments)
+    keys = jax.random.split(jax.random.key(0), games)
+    step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
+    first = jax.jit(jax.vmap(env.init))(keys)
+    state = first
+    actions = []
     for _ in range(steps):
         actions.append(jax.numpy.asarray(legal(np.asarray(state.legal_action_mask)), "int32"))
         state = step(state, actions[-1], keys)
@@ -111,6 +118,48 @@ def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
         jax.block_until_ready(state)
 
     return games * steps / fastest(replay)
+
+
+def in_gymnax(games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
+    """Steps a second and plies a second of one learner in JAX. As in `in_jax`, each step is a call."""
+    import jax
+
+    from chain_reaction_env.jax import make_gymnax
+
+    env, params = make_gymnax(ID, **arguments)
+    keys = list(jax.random.split(jax.random.key(0), (steps, games)))
+    # Without the last observations of episodes, which a next-step `make_vec` and pgx do not copy either
+    step = jax.jit(jax.vmap(lambda *given: _without_final(env.step(*given, params))))
+    first = jax.vmap(env.reset)(keys[0])[1]
+    state, actions, plies = first, [], 0
+    for key in keys:
+        actions.append(jax.numpy.asarray(legal(np.asarray(env.action_mask(state))), "int32"))
+        _, state, reward, terminated, *_ = step(key, state, actions[-1])
+        # Its own move, the reply unless it has won, and the opponent's first move of a new game
+        plies += int(2 * games - (reward > 0).sum() + state.plies[terminated].sum())
+
+    def replay() -> None:
+        state = first
+        for key, action in zip(keys, actions, strict=True):
+            state = step(key, state, action)[1]
+        jax.block_until_ready(state)
+
+    seconds = fastest(replay, repeats=5)
+    return games * steps / seconds, plies / seconds
+
+
+def _without_final(results: tuple) -> tuple:
+    *others, info = results
+    return *others, {name: value for name, value in info.items() if name != "final_observation"}
+
+
+def one_learner_in_jax(pgx_form_plies: float) -> dict[str, str]:
+    hard = {"steps": 20, "opponent": "minimax", "observation": "features-v2", "start": "mixed"}
+    with_host = in_gymnax(**hard)[0] / vector(ID, autoreset_mode="SameStep", **hard)[0]
+    return {
+        "`make_gymnax` against depth 5 with features, steps over `make_vec`'s": f"{with_host:.2f}x",
+        "`make_gymnax` wholly on the device, plies over the pgx form's": f"{in_gymnax()[1] / pgx_form_plies:.2f}x",
+    }
 
 
 def through_sb3(games: int = 1024, steps: int = 300) -> float:
@@ -139,7 +188,8 @@ def in_open_spiel(name: str, games: int) -> float:
 
     import chain_reaction_env.openspiel  # noqa: F401
 
-    game, records = pyspiel.load_game(name), []
+    game = pyspiel.load_game(name)
+    records = []
     for _ in range(games):
         state = game.new_initial_state()
         while not state.is_terminal():
@@ -203,7 +253,8 @@ def bytes_a_game(games: int, **arguments: object) -> float:
 
 
 def memory_growth(steps: int = 10**8, games: int = 1024) -> int:
-    envs, resident = gym.make_vec(ID, games), []
+    envs = gym.make_vec(ID, games)
+    resident = []
     info = envs.reset(seed=0)[1]
     for rounds in (1000, steps // games + 1):
         for _ in range(rounds):
@@ -250,7 +301,8 @@ def policy_overhead() -> str:
     def once() -> tuple[float, float]:
         Timed.seconds = 0
         games = evaluate(network, "random", 1000, empty_games=0, threads=1).games
-        moves, seconds = sum(g.moves_by(g.seat) for g in games), sum(g.seconds[g.seat] for g in games)
+        moves = sum(g.moves_by(g.seat) for g in games)
+        seconds = sum(g.seconds[g.seat] for g in games)
         return (seconds - Timed.seconds) / moves, Timed.seconds / moves
 
     torch.set_num_threads(1)
@@ -275,7 +327,8 @@ def refereeing() -> float:
     """The seconds that a process and a clock add to each move of a function, leaving out its start."""
 
     def match(games: int, move_seconds: float | None) -> np.ndarray:
-        started, agent = time.perf_counter(), file if move_seconds else lambda observation, mask: mask.argmax()
+        started = time.perf_counter()
+        agent = file if move_seconds else lambda observation, mask: mask.argmax()
         played = evaluate(agent, "random", games, empty_games=0, move_seconds=move_seconds, threads=1).games
         return np.array([time.perf_counter() - started, sum(game.moves_by(game.seat) for game in played)])
 
@@ -369,7 +422,8 @@ def one_core_held() -> Iterator[None]:
 
 def training_on_threads() -> dict[str, str]:
     """It needs two cores."""
-    rates, gains = [], []
+    rates = []
+    gains = []
     for rules, steps in ("paper-5x5", 600_000), ("classic-9x6", 300_000):
         one, two = (training_seconds("ladder", steps, threads, rules) for threads in (1, 2))
         rates.append(f"{steps / one:,.0f}")
@@ -433,11 +487,15 @@ def main() -> None:
     if "--picture" in sys.argv:
         draw(rates)
 
-    (cold, warm), classic = start_up(), vector(CLASSIC)
+    (cold, warm) = start_up()
+    classic = vector(CLASSIC)
     ratios = {
         "One game, over CartPole": f"{one / pole:.2f}x",
         "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
-        "The same in JAX": f"{jax_plies / pgx:.2f}x",
+        "The same in JAX: 5x5, with balanced starts, and classic 9x6": ", ".join(
+            f"{rate / pgx:.2f}x" for rate in (jax_plies, in_jax(ID, start="balanced"), in_jax(CLASSIC))
+        ),
+        **one_learner_in_jax(jax_plies),
         "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
         'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
         "Cost of same-step autoreset over next-step": f"{steps / same_step:.2f}x",

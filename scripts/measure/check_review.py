@@ -27,8 +27,10 @@ def blunder_in(state: State) -> int | None:
 
 def lost_game(rules: Rules, opening: tuple[int, ...], seat: int) -> tuple[Game, int] | None:
     """With the ply of its blunder."""
-    moves, state = list(opening), State.from_moves(rules, opening)
-    earliest, planted = len(opening) + rng.integers(60), None
+    moves = list(opening)
+    state = State.from_moves(rules, opening)
+    earliest = len(opening) + rng.integers(60)
+    planted = None
     while state.winner is None and len(moves) < rules.max_moves:
         move = None
         if planted is None and state.player == seat and len(moves) >= earliest:

@@ -15,7 +15,8 @@ from chain_reaction_env import IDS, Rules, State, make_agent
 
 COUNT = int(sys.argv[1]) if sys.argv[1:] else 300
 rng = np.random.default_rng(0)
-roster, defender = Roster([]), make_agent("value:depth=5", seed=0)
+roster = Roster([])
+defender = make_agent("value:depth=5", seed=0)
 
 
 def first_proven(rules: Rules, moves: tuple[int, ...]) -> tuple[list[int], int] | None:

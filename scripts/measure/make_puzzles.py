@@ -19,7 +19,8 @@ QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))  # long wins are t
 FIRST_LOOK, EACH_MOVE = 1000, 6000  # the solver's budgets, in positions
 PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
-rng, seen = random.Random(0), set()
+rng = random.Random(0)
+seen = set()
 puzzles = {length: [] for length in GRADES}
 
 

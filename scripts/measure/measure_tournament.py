@@ -27,7 +27,8 @@ class agent:
             return lead + self.table[move]
         return max(state.legal_moves(), key=worth)
 """
-gigabytes, finished = [], threading.Event()
+gigabytes = []
+finished = threading.Event()
 
 
 def watch(record: Path) -> None:
@@ -43,7 +44,8 @@ with tempfile.TemporaryDirectory() as folder:
     for number, file in enumerate(files):
         file.parent.mkdir()
         file.write_text(CODE.format(number))
-    record, started = Path(folder, "cup", "games.jsonl"), time.perf_counter()
+    record = Path(folder, "cup", "games.jsonl")
+    started = time.perf_counter()
     threading.Thread(target=watch, args=[record], daemon=True).start()
     standings = round_robin(files, GAMES, anchor="random", move_seconds=1, record=record)
     seconds = time.perf_counter() - started

@@ -25,16 +25,20 @@ def a_second(positions, warm_ups: int) -> float:
     """How many a function gets through, which says each time how many that was."""
     for _ in range(warm_ups):
         positions()
-    count, calls, started = 0, 0, time.perf_counter()
+    count = 0
+    calls = 0
+    started = time.perf_counter()
     while time.perf_counter() - started < SECONDS or calls % warm_ups:  # whole rounds of the workers
-        count, calls = count + positions(), calls + 1
+        count = count + positions()
+        calls = calls + 1
     return count / (time.perf_counter() - started)
 
 
 def row(algo: str, given: dict, clusters: list[LocalCluster]) -> tuple:
     with contextlib.ExitStack() as cleanup:
         trainer = SelfPlayTrainer(make_settings(algo, threads=1, device="cpu", **given), 0, cleanup)
-        network, played = trainer.agent().network, []
+        network = trainer.agent().network
+        played = []
         for cluster in clusters:
             with contextlib.ExitStack() as connection:
                 settings = make_settings(algo, cluster=cluster.scheduler_address, **given)
@@ -48,7 +52,8 @@ def row(algo: str, given: dict, clusters: list[LocalCluster]) -> tuple:
     traffic = (len(pickle.dumps(samples)) + len(pickle.dumps(network))) / len(samples.positions)
     name = " ".join([algo, *(f"--{flag} {value}" for flag, value in given.items())])
     rates = (f"{rate:,.0f}" for rate in played)
-    speed_up, workers = f"{played[1] / played[0]:.2f}x", f"{learned / played[0]:.1f}"
+    speed_up = f"{played[1] / played[0]:.2f}x"
+    workers = f"{learned / played[0]:.1f}"
     return f"`{name}`", *rates, speed_up, f"{learned:,.0f}", workers, f"{traffic:.0f}"
 
 

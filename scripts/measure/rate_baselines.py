@@ -74,7 +74,8 @@ for spec in parties:
 
 rows = []
 for path in sorted(DATA.glob("*.safetensors"), reverse=True):
-    status, size = load_tensors(path, AGENT)[1]["training"]["status"], path.stat().st_size
+    status = load_tensors(path, AGENT)[1]["training"]["status"]
+    size = path.stat().st_size
     rows.append(
         (path.stem, f"{status['steps'] / 1e6:.3g}", f"{status['cpu_seconds'] / 60:.0f}", f"{size / 1e6:.1f} MB")
     )

@@ -28,7 +28,8 @@ ON_5X5 = ["value:depth=5", "alphazero", "alphazero:simulations=0", "klent", "pol
 
 def rate(rules: Rules) -> dict[str, elo_model.Rating]:
     entrants = {spec: Entrant.of(spec) for spec in [*rungs(rules), *OTHERS, *ON_5X5 * (rules == Rules.paper())]}
-    conditions, quick = Conditions.of([], rules, None, 0), rungs(rules, 6 if rules == Rules.paper() else 3)
+    conditions = Conditions.of([], rules, None, 0)
+    quick = rungs(rules, 6 if rules == Rules.paper() else 3)
     known = {spec: rating for spec, rating in ladder(rules).items() if spec in rungs(rules)}
 
     def scores(first: str, second: str, games: int):

@@ -9,7 +9,8 @@ from chain_reaction_agents import evaluate
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import IDS
 
-SPECS, GAMES = sys.argv[1:2] or ["value:depth=3", "ppo-features"], 1000
+SPECS = sys.argv[1:2] or ["value:depth=3", "ppo-features"]
+GAMES = 1000
 HEADER = "Agent", "Rules", "Orb, from the book", "Orb, from the empty board", "Cell, from the book", "Time a move"
 
 

@@ -20,7 +20,8 @@ for line in (Path(__file__).parents[2] / "tests" / "vectors" / "games.jsonl").re
     assert State.from_moves(rules, vector["moves"]).winner == vector["winner"]
 print("The vectors pass")
 
-envs, seen = gym.make_vec("ChainReaction-5x5", 16), hashlib.sha256()
+envs = gym.make_vec("ChainReaction-5x5", 16)
+seen = hashlib.sha256()
 info = envs.reset(seed=0)[1]
 for _ in range(200):
     observations, rewards, *_, info = envs.step(info["action_mask"].argmax(axis=1))

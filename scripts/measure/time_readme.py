@@ -19,7 +19,8 @@ torch.set_num_threads(1)
 exec(re.sub(r"learn\(\w+\)", "learn(1)", EXAMPLE), {})  # which imports and compiles
 rows = []
 for seed in range(3):
-    names, started = {}, time.process_time()
+    names = {}
+    started = time.process_time()
     exec(EXAMPLE.replace("seed=0", f"seed={seed}"), names)
     seconds = time.process_time() - started
     match = evaluate(names["model"], games=1000, empty_games=1000, threads=1)

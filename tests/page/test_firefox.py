@@ -18,6 +18,7 @@ def firefox(tmp_path):
     browser = Marionette("127.0.0.1", port, bin=FIREFOX, headless=True, gecko_log=str(tmp_path / "gecko.log"))
     browser.start_session()
     yield browser
+    browser.quit(in_app=False, clean=True)
     browser.cleanup()
 
 
@@ -35,11 +36,11 @@ def test_a_whole_game_with_a_double_click(firefox, address):
 
     firefox.navigate(address)
     wait_until(lambda: find("dialog[open] [name=agent1] option[value=random]"))
+    find("[name=agent1] option[value='']")[0].click()
     find("[name=variant] [value=classic]")[0].click()
     for name in "rows", "cols":
         find(f"[name={name}]")[0].clear()
         find(f"[name={name}]")[0].send_keys("3")
-    find("[name=agent1] option[value='']")[0].click()
     find("#start")[0].click()
     wait_until(lambda: not find("dialog[open]") and len(find(".legal")) == 9)
 
@@ -50,6 +51,7 @@ def test_a_whole_game_with_a_double_click(firefox, address):
 
     while not find(".ended"):
         ply = text("ply")
-        find(".legal")[0].send_keys("\ue007")  # Enter
+        firefox.execute_script("document.querySelector('.legal').focus()")
+        firefox.actions.sequence("key", "keyboard").send_keys("\ue007").perform()  # Enter
         wait_until(lambda ply=ply: text("ply") != ply and text("status"))
     assert "wins" in text("status") and text("games-won") in ("1 : 0", "0 : 1")

@@ -1,1 +1,1 @@
-"""Matches, records, statistics and ratings."""
+"""Measuring agents: matches, the referee, ratings and studies, and the records of their games."""

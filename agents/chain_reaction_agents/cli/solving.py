@@ -42,7 +42,8 @@ def solve(
     if not all(word.isdecimal() for word in words):
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
     played = tuple(map(int, words))
-    state, kept = State.from_moves(rules, played), out and out.with_name(f"{out.name}.search")
+    state = State.from_moves(rules, played)
+    kept = out and out.with_name(f"{out.name}.search")
     try:
         solution = solve(
             state, seconds, megabytes, threads=threads, cluster=cluster, checkpoint=kept, resume=resume, progress=True

@@ -31,13 +31,16 @@ def replay(game: Game, title: str, delay: float) -> None:
 def play_against(spec: str, rules: Rules, seat: int) -> None:
     """The agent has every seat but the person's."""
     one_of("--seat", seat, range(rules.players))
-    agents, states = [prepare(spec, rules) for _ in range(rules.players)], [State.initial(rules)]
+    agents = [prepare(spec, rules) for _ in range(rules.players)]
+    states = [State.initial(rules)]
     print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}. A cell's number is its row's plus its column's.")
     print("Type a cell's number, u to undo or q to quit.\n")
-    while (state := states[-1]).winner is None and seat in state.alive:
+    while states[-1].winner is None and seat in states[-1].alive:
+        state = states[-1]
         if state.player != seat:
             move = agents[state.player].select_move(state)
-            print(f"{agents[0].name}{f' ({LOOKS[state.player].glyph})' * (rules.players > 2)} plays {move}")
+            glyph = f" ({LOOKS[state.player].glyph})" if rules.players > 2 else ""
+            print(f"{agents[0].name}{glyph} plays {move}")
             states.append(_played(state, move))
             continue
         show(state, "human")
@@ -56,8 +59,12 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
                 states.append(_played(state, int(answer)))
             except ValueError:
                 print(f"Choose one of {', '.join(map(str, state.legal_moves()))}.")
+    state = states[-1]
     show(state, "human")
-    print("You win!" if state.winner == seat else "You are out." if state.winner is None else f"{agents[0].name} wins.")
+    if state.winner is None:
+        print("You are out.")
+    else:
+        print("You win!" if state.winner == seat else f"{agents[0].name} wins.")
 
 
 def _played(state: State, move: int) -> State:

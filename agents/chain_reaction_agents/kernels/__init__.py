@@ -1,1 +1,1 @@
-"""The compiled searches and learners. Every Numba function of this package lives here."""
+"""The compiled searches, the solver and the value network. Each neural network has its kernels in its own folder."""

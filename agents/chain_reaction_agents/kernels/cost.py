@@ -63,12 +63,16 @@ def _uniform(student: Row) -> float:
 @routine
 def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, options: np.ndarray) -> tuple[int, int]:
     """Return how many there are, and which is best for the mover."""
-    moves, found, best, sign = legal(grid, p), 0, 0, 1 if attacking else -1
+    moves = legal(grid, p)
+    found = 0
+    best = 0
+    sign = 1 if attacking else -1
     while moves:
         options[found].move = first_cell(moves)
         options[found].cost = cost(grid, guides, play(grid, p, lowest(moves)), not attacking)
         best = found if sign * options[found].cost < sign * options[best].cost else best
-        moves, found = rest(moves), found + 1
+        moves = rest(moves)
+        found = found + 1
     return found, best
 
 
@@ -86,11 +90,14 @@ def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tu
 @routine
 def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attacking: bool) -> int:
     """Fill the history, and return its length."""
-    student, options, plies = space.students[0], space.options, 0
+    student = space.students[0]
+    options = space.options
+    plies = 0
     while not lost(p) and plies < len(space.history):
         step = space.history[plies]
         found, best = _list_options(grid, guides, p, attacking, options)
-        chosen, step.cost = best, options[best].cost
+        chosen = best
+        step.cost = options[best].cost
         if not attacking:
             chosen, step.cost = _defend(student, options, found, options[best].cost)
         if _uniform(student) < (_RANDOM_ATTACKS if attacking else _RANDOM_DEFENCES):
@@ -98,7 +105,9 @@ def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attack
         relevant = abs(options[chosen].cost - options[best].cost) < _RELEVANT
         step.foreseen = options[chosen].cost if relevant else np.nan
         store(step.position, p)
-        p, attacking, plies = play_cell(grid, p, options[chosen].move), not attacking, plies + 1
+        p = play_cell(grid, p, options[chosen].move)
+        attacking = not attacking
+        plies = plies + 1
         student.work += found
     return plies
 
@@ -108,7 +117,8 @@ def study(
     grids: np.ndarray, guides: Guides, space: Workspace, bitboards: np.ndarray, attacking: bool, work: int
 ) -> None:
     """Play games from one position until `work` moves have been weighed, learning after each."""
-    grid, student = grids[0], space.students[0]
+    grid = grids[0]
+    student = space.students[0]
     while student.work < work:
         target = np.nan
         for ply in range(_play_game(grid, guides, space, load(bitboards[0]), attacking) - 1, -1, -1):

@@ -47,7 +47,10 @@ def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float)
         for other in range(first + 1, first + BUCKET):
             slot = other if guesses[other].work < guesses[slot].work else slot
     guess = guesses[slot]
-    guess.succeed, guess.fail, guess.work, guess.key = numbers.succeed, numbers.fail, work, key
+    guess.succeed = numbers.succeed
+    guess.fail = numbers.fail
+    guess.work = work
+    guess.key = key
 
 
 @kernel

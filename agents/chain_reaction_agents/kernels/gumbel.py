@@ -58,27 +58,41 @@ def _improve(f: Forest, game: int, node: int) -> int:
 
     A move that was never tried is worth a mix of the node's own value and those of the tried moves.
     """
-    grid, settings, here = f.grids[0], f.settings[0], f.nodes[game, node]
+    grid = f.grids[0]
+    settings = f.settings[0]
+    here = f.nodes[game, node]
     moves = legal(grid, load(here.position))
-    tried, most, weight, weighted, low, high = 0, 0, 0.0, 0.0, np.inf, -np.inf
+    tried = 0
+    most = 0
+    weight = 0.0
+    weighted = 0.0
+    low = np.inf
+    high = -np.inf
     left = moves
     while left:
-        cell, left = first_cell(left), rest(left)
+        cell = first_cell(left)
+        left = rest(left)
         child = f.children[game, node, cell]
         if child:
             worth = -f.nodes[game, child].value
             f.worth[cell] = worth
             prior = max(np.exp(f.priors[game, node, cell]), 1e-38)
-            tried, most = tried + 1, max(most, f.nodes[game, child].visits)
-            weight, weighted, low, high = weight + prior, weighted + prior * worth, min(low, worth), max(high, worth)
+            tried = tried + 1
+            most = max(most, f.nodes[game, child].visits)
+            weight = weight + prior
+            weighted = weighted + prior * worth
+            low = min(low, worth)
+            high = max(high, worth)
     mixed = (here.raw + (here.visits - 1) * weighted / weight) / here.visits if tried else float(here.raw)
     if tried < grid.cells:
-        low, high = min(low, mixed), max(high, mixed)
+        low = min(low, mixed)
+        high = max(high, mixed)
     scale = settings.value_scale * (settings.visit_offset + most)
     if settings.rescale:
         scale /= max(high - low, 1e-8)
     while moves:
-        cell, moves = first_cell(moves), rest(moves)
+        cell = first_cell(moves)
+        moves = rest(moves)
         if not f.children[game, node, cell]:
             f.worth[cell] = mixed
         f.scores[cell] = f.priors[game, node, cell] + scale * (f.worth[cell] - high)
@@ -88,13 +102,17 @@ def _improve(f: Forest, game: int, node: int) -> int:
 @routine
 def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
     """In place, over the legal moves."""
-    moves, top, total = legal(grid, load(here.position)), -np.inf, 0.0
+    moves = legal(grid, load(here.position))
+    top = -np.inf
+    total = 0.0
     left = moves
     while left:
-        top, left = max(top, scores[first_cell(left)]), rest(left)
+        top = max(top, scores[first_cell(left)])
+        left = rest(left)
     left = moves
     while left:
-        cell, left = first_cell(left), rest(left)
+        cell = first_cell(left)
+        left = rest(left)
         scores[cell] = np.exp(scores[cell] - top)
         total += scores[cell]
     while moves:
@@ -106,9 +124,11 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 def _root_move(f: Forest, game: int, visits: int) -> int:
     """Sequential halving: of the moves with exactly so many visits, the best by `scores` with its noise."""
     moves = legal(f.grids[0], load(f.nodes[game, 0].position))
-    best, highest = first_cell(moves), -np.inf
+    best = first_cell(moves)
+    highest = -np.inf
     while moves:
-        cell, moves = first_cell(moves), rest(moves)
+        cell = first_cell(moves)
+        moves = rest(moves)
         score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)
         if _visits(f, game, 0, cell) == visits and score > highest:
             best, highest = cell, score
@@ -121,9 +141,12 @@ def _inner_move(f: Forest, game: int, node: int) -> int:
     here = f.nodes[game, node]
     _improve(f, game, node)
     _softmax(f.grids[0], here, f.scores)
-    moves, best, highest = legal(f.grids[0], load(here.position)), 0, -np.inf
+    moves = legal(f.grids[0], load(here.position))
+    best = 0
+    highest = -np.inf
     while moves:
-        cell, moves = first_cell(moves), rest(moves)
+        cell = first_cell(moves)
+        moves = rest(moves)
         lag = f.scores[cell] - _visits(f, game, node, cell) / here.visits
         if lag > highest:
             best, highest = cell, lag
@@ -138,13 +161,16 @@ def _add_value(f: Forest, game: int, node: int, value: float) -> None:
         here.value += (value - here.value) / here.visits
         if not node:
             return
-        node, value = integer(here.parent), -value
+        node = integer(here.parent)
+        value = -value
 
 
 @kernel
 def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
     """Add node `simulation + 1` to each tree, and return how many `leaves` need a value. A won game needs none."""
-    grid, found, root = f.grids[0], 0, integer(0)
+    grid = f.grids[0]
+    found = 0
+    root = integer(0)
     for game in range(len(f.nodes)):
         p = load(f.nodes[game, root].position)
         _improve(f, game, root)
@@ -152,7 +178,9 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
         node, depth = root, 1
         child = integer(f.children[game, node, cell])
         while child and not lost(load(f.nodes[game, child].position)):
-            node, depth, cell = child, depth + 1, _inner_move(f, game, child)
+            node = child
+            depth = depth + 1
+            cell = _inner_move(f, game, child)
             child = integer(f.children[game, node, cell])
         if not child:
             child = simulation + 1
@@ -164,7 +192,9 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
             _add_value(f, game, child, -1.0)
         else:
             store(leaves.bitboards[found], p)
-            leaves.games[found], leaves.depths[found], leaves.last_moves[found] = game, depth, cell
+            leaves.games[found] = game
+            leaves.depths[found] = depth
+            leaves.last_moves[found] = cell
             found += 1
     return found
 
@@ -175,15 +205,20 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
     sound = True
     for i, game in enumerate(games):
         here = f.nodes[game, node]
-        moves, top, total = legal(f.grids[0], load(here.position)), -np.inf, 0.0
+        moves = legal(f.grids[0], load(here.position))
+        top = -np.inf
+        total = 0.0
         left = moves
         while left:
-            top, left = max(top, logits[i, first_cell(left)]), rest(left)
+            top = max(top, logits[i, first_cell(left)])
+            left = rest(left)
         left = moves
         while left:
-            total, left = total + np.exp(logits[i, first_cell(left)] - top), rest(left)
+            total = total + np.exp(logits[i, first_cell(left)] - top)
+            left = rest(left)
         while moves:
-            cell, moves = first_cell(moves), rest(moves)
+            cell = first_cell(moves)
+            moves = rest(moves)
             f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
         sound &= total >= 1 and abs(values[i]) <= 1.001
         here.raw = values[i]
@@ -194,14 +229,17 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
 @kernel
 def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
     """Each root's move, and its legal cells' entries of the other three (games, cells) arrays."""
-    grid, root = f.grids[0], integer(0)
+    grid = f.grids[0]
+    root = integer(0)
     for game in range(len(f.nodes)):
         moves[game] = _root_move(f, game, _improve(f, game, root))
         _softmax(grid, f.nodes[game, root], f.scores)
         left = legal(grid, load(f.nodes[game, root].position))
         while left:
-            cell, left = first_cell(left), rest(left)
-            policy[game, cell], worth[game, cell] = f.scores[cell], f.worth[cell]
+            cell = first_cell(left)
+            left = rest(left)
+            policy[game, cell] = f.scores[cell]
+            worth[game, cell] = f.worth[cell]
             visits[game, cell] = _visits(f, game, root, cell)
 
 

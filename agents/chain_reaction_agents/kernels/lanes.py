@@ -108,7 +108,8 @@ def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes, by halves."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, width = values[0], WIDTH
+        vector = values[0]
+        width = WIDTH
         while width := width // 2:
             halves = (ir.VectorType(_INDEX, width)(list(range(first, first + width))) for first in (0, width))
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))

@@ -27,8 +27,13 @@ def node_dtype(words: int) -> np.dtype:
 def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
     node = nodes[number]
     write(node.untried, p.mine if over(p) else legal(grid, p))
-    node.parent, node.move, node.child, node.visits, node.score = parent, move, 0, 0, 0
-    node.sibling, nodes[parent].child = nodes[parent].child, number
+    node.parent = parent
+    node.move = move
+    node.child = 0
+    node.visits = 0
+    node.score = 0
+    node.sibling = nodes[parent].child
+    nodes[parent].child = number
 
 
 @inlined
@@ -38,7 +43,9 @@ def _fully_tried(node: Row) -> bool:
 
 @inlined
 def _most_promising(nodes: np.ndarray, parent: Row) -> int:
-    spread, best, highest = _EXPLORATION * np.sqrt(np.log(parent.visits)), 0, -1.0
+    spread = _EXPLORATION * np.sqrt(np.log(parent.visits))
+    best = 0
+    highest = -1.0
     number = parent.child
     while number:
         child = nodes[number]
@@ -52,7 +59,8 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 @inlined
 def _advance(grid: Grid, searcher: Row, p: AnyBitboard, cell: int) -> AnyBitboard:
     """Play a move of the simulation, keeping its player and points."""
-    before, p = gone(p, searcher.player), play_cell(grid, p, cell)
+    before = gone(p, searcher.player)
+    p = play_cell(grid, p, cell)
     searcher.player = next_player(p, searcher.player)
     if gone(p, searcher.player) != before:
         pay(searcher.points, grid.players, before, gone(p, searcher.player))
@@ -74,13 +82,18 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
     were first tried in a random order.
     """
-    grid, searcher, root, none = grids[0], searchers[0], load(bitboards[0]), integer(0)
+    grid = grids[0]
+    searcher = searchers[0]
+    root = load(bitboards[0])
+    none = integer(0)
     _add(grid, nodes, none, none, none, root)
     first_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
-        p, number, searcher.player = root, integer(0), first_player
+        p = root
+        number = integer(0)
+        searcher.player = first_player
         searcher.points[:] = 0
         while _fully_tried(nodes[number]):
             number = _most_promising(nodes, nodes[number])

@@ -78,7 +78,8 @@ def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) ->
     if not p.mine:  # a first move, whose worth depends on the variant
         return -_lead(by_cells, play(grid, p, lowest(legal(grid, p))))
     full = loaded(grid, p)
-    blasts, best = p.mine & full, -INFINITY
+    blasts = p.mine & full
+    best = -INFINITY
     quiet = legal(grid, p) & ~blasts
     lead = _lead(by_cells, p)
     if quiet:
@@ -86,11 +87,14 @@ def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) ->
     if best >= beta or not blasts:
         return best
     # A blast that takes nothing and sets nothing off gains at most one orb, or three cells.
-    lonely, most = blasts & ~neighbours(grid, p.theirs | full), lead + (3 if by_cells else 1)
+    lonely = blasts & ~neighbours(grid, p.theirs | full)
+    most = lead + (3 if by_cells else 1)
     if lonely and most <= max(alpha, best):
-        best, blasts = max(best, most), blasts ^ lonely
+        best = max(best, most)
+        blasts = blasts ^ lonely
     while blasts and best < beta:
-        child, blasts = play(grid, p, lowest(blasts)), rest(blasts)
+        child = play(grid, p, lowest(blasts))
+        blasts = rest(blasts)
         best = max(best, WIN if lost(child) else -_lead(by_cells, child))
     return best
 
@@ -124,8 +128,11 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
             if entry.high <= alpha:
                 return integer(entry.high)
 
-    best, full, moves = -INFINITY, loaded(grid, p), legal(grid, p)
-    attacks, exposed = _attacks(grid, p, full), neighbours(grid, p.theirs & full)
+    best = -INFINITY
+    full = loaded(grid, p)
+    moves = legal(grid, p)
+    attacks = _attacks(grid, p, full)
+    exposed = neighbours(grid, p.theirs & full)
     killer = only(moves, searcher.killers[depth])
     # Any blast gains cells. For orbs, a quiet move out of the enemy's reach is better than one that takes nothing.
     solid = full if searcher.by_cells else ~(full | exposed)
@@ -133,7 +140,8 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
     while moves and best < beta:
         move = lowest(preferred(moves, attacks & exposed, attacks, killer, solid))
         moves = moves ^ move
-        child, floor = play(grid, p, move), max(alpha, best)
+        child = play(grid, p, move)
+        floor = max(alpha, best)
         searcher.work += grid.cells
         if depth == 2 and not lost(child):  # the commonest case, without the cost of a call
             best = max(best, -_last_ply(grid, searcher.by_cells, child, -beta, -floor))
@@ -152,7 +160,9 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
 
 @inlined
 def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard) -> None:
-    moves, low, high = legal(grid, p), integer(-INFINITY), integer(INFINITY)
+    moves = legal(grid, p)
+    low = integer(-INFINITY)
+    high = integer(INFINITY)
     while moves:
         child = play(grid, p, lowest(moves))
         searcher.promise[first_cell(moves)] = -negamax(grid, searcher, cache, child, integer(1), low, high)
@@ -161,23 +171,30 @@ def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard) -> No
 
 @inlined
 def _most_promising(searcher: Row, moves: Cells) -> Cells:
-    best, others = first_cell(moves), rest(moves)
+    best = first_cell(moves)
+    others = rest(moves)
     while others:
-        cell, others = first_cell(others), rest(others)
+        cell = first_cell(others)
+        others = rest(others)
         best = cell if searcher.promise[cell] > searcher.promise[best] else best
     return only(moves, best)
 
 
 @routine
 def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: int) -> Cells:
-    best, ties, moves = integer(-INFINITY), nothing(p.mine), legal(grid, p)
+    best = integer(-INFINITY)
+    ties = nothing(p.mine)
+    moves = legal(grid, p)
     if not rest(moves):
         return moves
     if depth > _LOOK:
         _look_ahead(grid, searcher, cache, p)
     while moves:
         blasts = moves & loaded(grid, p)
-        move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
+        if depth > _LOOK:
+            move = _most_promising(searcher, moves)
+        else:
+            move = lowest(blasts if blasts else moves)
         moves = moves ^ move
         value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, integer(-INFINITY), 1 - best)
         if value >= best:

@@ -75,20 +75,26 @@ def _value(grid: Grid, searcher: Row, p: Party, depth: int, alpha: int, beta: in
         return WIN + depth
     if depth == 0:
         return _score(grid, searcher, p)
-    maximising, moves, blasts = p.mover == searcher.seat, _candidates(grid, searcher, p), loaded(grid, p)
+    maximising = p.mover == searcher.seat
+    moves = _candidates(grid, searcher, p)
+    blasts = loaded(grid, p)
     while moves and alpha < beta and not searcher.stopped:
         move = lowest(moves & blasts if moves & blasts else moves)
-        value, moves = _value(grid, searcher, play(grid, p, move), depth - 1, alpha, beta), moves ^ move
+        value = _value(grid, searcher, play(grid, p, move), depth - 1, alpha, beta)
+        moves = moves ^ move
         alpha, beta = (max(alpha, value), beta) if maximising else (alpha, min(beta, value))
     return alpha if maximising else beta
 
 
 @routine
 def _best_moves(grid: Grid, searcher: Row, p: Party, depth: int, first: Cells) -> Cells:
-    best, ties, moves = integer(-INFINITY), nothing(p.mine), legal(grid, p)
+    best = integer(-INFINITY)
+    ties = nothing(p.mine)
+    moves = legal(grid, p)
     while moves:
         move = lowest(moves & first if moves & first else moves)
-        value, moves = _value(grid, searcher, play(grid, p, move), depth - 1, best - 1, integer(INFINITY)), moves ^ move
+        value = _value(grid, searcher, play(grid, p, move), depth - 1, best - 1, integer(INFINITY))
+        moves = moves ^ move
         if value >= best:
             best, ties = value, move if value > best else ties | move
     return ties
@@ -96,7 +102,9 @@ def _best_moves(grid: Grid, searcher: Row, p: Party, depth: int, first: Cells) -
 
 @inlined
 def _start(searcher: Row, p: Party) -> None:
-    searcher.seat, searcher.nodes, searcher.stopped = p.mover, 0, False
+    searcher.seat = p.mover
+    searcher.nodes = 0
+    searcher.stopped = False
     searcher.deadline = heartbeat() + searcher.seconds if searcher.seconds < np.inf else np.inf
 
 
@@ -105,7 +113,8 @@ def choose(
     grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, noise: np.ndarray, out: np.ndarray
 ) -> None:
     """One of each position's best moves, by its noise. `search` deepens a round at a time while its budget lasts."""
-    grid, searcher = grids[0], searchers[0]
+    grid = grids[0]
+    searcher = searchers[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         _start(searcher, p)
@@ -121,7 +130,9 @@ def choose(
 @kernel
 def move_values(grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, out: np.ndarray) -> None:
     """Fill (cells,) with the value of each legal move in one position."""
-    grid, searcher, p = grids[0], searchers[0], load(bitboards[0])
+    grid = grids[0]
+    searcher = searchers[0]
+    p = load(bitboards[0])
     moves = legal(grid, p)
     while moves:
         _start(searcher, p)

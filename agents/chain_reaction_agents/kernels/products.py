@@ -21,14 +21,19 @@ def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
 @routine
 def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
     """out = left @ right, plus what it was if `keep`"""
-    inner, outer = left.shape[1], out.shape[1]
+    inner = left.shape[1]
+    outer = out.shape[1]
     for row in range(0, len(left), TILE):
         for col in range(0, outer, WIDTH):
             to = row * outer + col
-            a, b, c = _kept(out, to, keep), _kept(out, to + outer, keep), _kept(out, to + 2 * outer, keep)
-            d, e = _kept(out, to + 3 * outer, keep), _kept(out, to + 4 * outer, keep)
+            a = _kept(out, to, keep)
+            b = _kept(out, to + outer, keep)
+            c = _kept(out, to + 2 * outer, keep)
+            d = _kept(out, to + 3 * outer, keep)
+            e = _kept(out, to + 4 * outer, keep)
             for k in range(inner):
-                column, at = get(right, k * outer + col), row * inner + k
+                column = get(right, k * outer + col)
+                at = row * inner + k
                 a = a + spread(left, at) * column
                 b = b + spread(left, at + inner) * column
                 c = c + spread(left, at + 2 * inner) * column

@@ -106,7 +106,11 @@ def _any_of(searcher: Row, moves: Cells) -> Cells:
 @inlined
 def _from_node(value: int, ply: int) -> int:
     """A stored value counts a win's distance from its own position, the search from the root."""
-    return value + ply if value > DECIDED else value - ply if value < -DECIDED else value
+    if value > DECIDED:
+        return value + ply
+    if value < -DECIDED:
+        return value - ply
+    return value
 
 
 @routine
@@ -122,25 +126,32 @@ def _negamax(
     beta: int,
 ) -> int:
     """The value of an unfinished position at depth 1 or more. Meaningless once `searcher.stopped`."""
-    hint, key = searcher.killers[ply], fingerprint(p)
+    hint = searcher.killers[ply]
+    key = fingerprint(p)
     entry = transpositions[integer(key & np.uint64(_SLOTS - 1))]
     if ply == 0:
         hint = searcher.move
     elif depth > 1 and entry.key == key ^ searcher.salt:
-        hint, known = entry.move, _from_node(integer(entry.value), -ply)
+        hint = entry.move
+        known = _from_node(integer(entry.value), -ply)
         usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
         if usable and entry.depth >= depth:
             return known
 
-    moves, blasts = legal(grid, p), p.mine & loaded(grid, p)
+    moves = legal(grid, p)
+    blasts = p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
-    first, killer = only(moves, hint), only(moves, searcher.killers[ply] if ply else hint)
-    best, best_move, tried = -INFINITY, moves, 0
+    first = only(moves, hint)
+    killer = only(moves, searcher.killers[ply] if ply else hint)
+    best = -INFINITY
+    best_move = moves
+    tried = 0
     while moves and best < beta:
         move = preferred(moves, first, captures, killer, blasts)
         move = lowest(move) if ply else _any_of(searcher, move)
         moves = moves ^ move
-        child, floor = play(grid, p, move), max(alpha, best)
+        child = play(grid, p, move)
+        floor = max(alpha, best)
         _count_node(searcher)
         if lost(child):
             value = WIN - ply - 1
@@ -149,7 +160,8 @@ def _negamax(
         else:
             # Later moves need only be shown worse. The heuristic search looks less far at late quiet ones.
             late = network is None and depth >= 3 and tried >= 2 and not move & captures
-            value, reach = floor + 1, depth - (2 if late else 1)
+            value = floor + 1
+            reach = depth - (2 if late else 1)
             if tried:
                 value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -floor - 1, -floor)
             if value > floor and (value < beta or late or not tried):
@@ -160,7 +172,8 @@ def _negamax(
         if value > best:
             best, best_move = value, move
             if ply == 0:
-                searcher.move, searcher.value = first_cell(move), value
+                searcher.move = first_cell(move)
+                searcher.value = value
         if network is None and depth == 1 and not move & blasts and not moves & blasts and tried >= 2:
             break  # the heuristic sees little difference between quiet moves
 
@@ -169,7 +182,12 @@ def _negamax(
     if depth > 1:
         entry.key, entry.value, entry.depth = key ^ searcher.salt, _from_node(best, ply), depth
         entry.move = first_cell(best_move)
-        entry.bound = _AT_LEAST if best >= beta else _AT_MOST if best <= alpha else _EXACT
+        if best >= beta:
+            entry.bound = _AT_LEAST
+        elif best <= alpha:
+            entry.bound = _AT_MOST
+        else:
+            entry.bound = _EXACT
     return best
 
 
@@ -178,14 +196,20 @@ def think(
     grid: Grid, space: Workspace, network: ValueNetwork | None, p: Bitboard, budget: Budget, noise: np.uint64
 ) -> None:
     """Leave the best move and its value in the searcher. Depth 1 always finishes, whatever the budget."""
-    searcher, transpositions, (depth, nodes, seconds) = space.searchers[0], space.transpositions, budget
+    searcher = space.searchers[0]
+    transpositions = space.transpositions
+    (depth, nodes, seconds) = budget
     searcher.salt += STRIDE
-    searcher.nodes, searcher.max_nodes, searcher.stopped = 0, nodes, False
+    searcher.nodes = 0
+    searcher.max_nodes = nodes
+    searcher.stopped = False
     searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
     for ply in range(depth):
         searcher.killers[ply] = 0
     searcher.noise, searcher.move = noise, pick(noise, legal(grid, p))
-    root, low, high = integer(0), integer(-INFINITY), integer(INFINITY)
+    root = integer(0)
+    low = integer(-INFINITY)
+    high = integer(INFINITY)
     for reach in range(1, depth + 1):
         _negamax(grid, searcher, transpositions, network, p, reach, root, low, high)
         if searcher.stopped or abs(searcher.value) > DECIDED:
@@ -203,7 +227,8 @@ def choose(
     out: Found,
 ) -> None:
     """Each position's best move and value. Depth 0, and a finished game, give the value alone."""
-    grid, searcher = grids[0], space.searchers[0]
+    grid = grids[0]
+    searcher = space.searchers[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         if lost(p) or budget.depth == 0:

@@ -43,18 +43,22 @@ def play_and_learn(
     positions: int,
 ) -> None:
     """Play whole games from random `starts` until `positions` are seen, learning after each."""
-    grid, searcher, learner = grids[0], space.searchers[0], learners[0]
+    grid = grids[0]
+    searcher = space.searchers[0]
+    learner = learners[0]
     budget = Budget(integer(1), integer(2**62), np.inf)  # deeper targets cost more than they teach
     goal = learner.positions + positions
     while learner.positions < goal:
-        p, plies = load(starts[below(draw(learner), len(starts))]), 0
+        p = load(starts[below(draw(learner), len(starts))])
+        plies = 0
         while not lost(p) and plies < len(history):
             think(grid, space, network, p, budget, draw(learner))
             move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
             store(history[plies].position, p)
             history[plies].value = probability(searcher.value / LOGIT)
             history[plies].explored = move != searcher.move
-            p, plies = play_cell(grid, p, move), plies + 1
+            p = play_cell(grid, p, move)
+            plies = plies + 1
 
         target = 0.0
         for ply in range(plies - 1, -1, -1):

@@ -110,7 +110,8 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Num
     dear = cost(grid, own.guides, p, attacking)
     if attacking and dear < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
         return _settled(True)
-    proof, disproof = np.exp(_PROOF_POWER * dear), np.exp(_DISPROOF_POWER * dear)
+    proof = np.exp(_PROOF_POWER * dear)
+    disproof = np.exp(_DISPROOF_POWER * dear)
     return Numbers(proof, disproof) if attacking else Numbers(disproof, proof)
 
 
@@ -144,9 +145,13 @@ def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
 @routine
 def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int) -> int:
     """Fill `own.children[ply]` with the different children of `p`, and return how many there are."""
-    walker, children, moves, found = own.walkers[0], own.children[ply], legal(grid, p), 0
+    walker = own.walkers[0]
+    children = own.children[ply]
+    moves = legal(grid, p)
+    found = 0
     while moves:
-        after, child = play(grid, p, lowest(moves)), children[found]
+        after = play(grid, p, lowest(moves))
+        child = children[found]
         child.move, moves = first_cell(moves), rest(moves)
         image = after if lost(after) else canonical(shared.images, after)
         child.key = _key(image, not attacking)
@@ -156,7 +161,8 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         found += 1
         slot = find(shared.guesses, child.key)
         if slot >= 0:
-            child.succeed, child.fail = shared.guesses[slot].succeed, shared.guesses[slot].fail
+            child.succeed = shared.guesses[slot].succeed
+            child.fail = shared.guesses[slot].fail
         else:
             proven = not attacking and not lost(after) and wins.move_of(shared.wins, image) != NO_WIN
             numbers = _settled(True) if proven else _estimate(grid, own, after, not attacking)
@@ -174,7 +180,9 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
 @inlined
 def _choose(children: np.ndarray, found: int) -> Choice:
     """The mover succeeds if any one child fails, and fails only if all of them succeed."""
-    best, runner_up, fail = 0, np.inf, 0.0
+    best = 0
+    runner_up = np.inf
+    fail = 0.0
     for i in range(found):
         fail += children[i].succeed
         if children[i].fail < children[best].fail:
@@ -210,7 +218,8 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
     """Whether every defence in `p` has a proven answer. If the guesses said so wrongly, it corrects them."""
     defences = legal(grid, p)
     while defences and not lost(p):
-        child, defences = play(grid, p, lowest(defences)), rest(defences)
+        child = play(grid, p, lowest(defences))
+        defences = rest(defences)
         image = child if lost(child) else canonical(shared.images, child)
         stored = not lost(child) and wins.move_of(shared.wins, image) != NO_WIN
         if not stored and _minimax(grid, own, child, own.walkers[0].horizon, WIN - 1) < WIN:
@@ -252,7 +261,9 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
 @routine
 def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int, limits: Numbers) -> Numbers:
     """Work below a canonical position until one of its numbers reaches its limit, or the budget ends."""
-    walker, children, key = own.walkers[0], own.children[ply], _key(p, attacking)
+    walker = own.walkers[0]
+    children = own.children[ply]
+    key = _key(p, attacking)
     if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine was quicker
         remember(shared.guesses, key, _settled(True), 0.0)
         return _settled(True)
@@ -278,7 +289,8 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
 @kernel
 def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, attacking: bool) -> float:
     """Search on until `max_work`, looking at the children at least. Return the attacker's number."""
-    grid, root = grids[0], canonical(shared.images, load(bitboards[0]))
+    grid = grids[0]
+    root = canonical(shared.images, load(bitboards[0]))
     numbers = _search(grid, shared, own, root, attacking, integer(0), Numbers(np.inf, np.inf))
     shared.stop[0] = True
     if attacking:
@@ -309,7 +321,8 @@ def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
 @inlined
 def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
     """The move of `p` that matches the one stored for its canonical image."""
-    image, moves = canonical(shared.images, p), legal(grid, p)
+    image = canonical(shared.images, p)
+    moves = legal(grid, p)
     stored = wins.move_of(shared.wins, image)
     if stored != NO_WIN:
         wanted = canonical(shared.images, play_cell(grid, image, stored))

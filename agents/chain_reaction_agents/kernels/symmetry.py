@@ -26,11 +26,9 @@ def _image(images: np.ndarray, symmetry: int, cells: Cells) -> Cells:
 
 @inlined
 def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
-    ones, twos, mine = (
-        _image(images, symmetry, p.ones),
-        _image(images, symmetry, p.twos),
-        _image(images, symmetry, p.mine),
-    )
+    ones = _image(images, symmetry, p.ones)
+    twos = _image(images, symmetry, p.twos)
+    mine = _image(images, symmetry, p.mine)
     return Bitboard(ones, twos, p.fours, mine, (ones | twos) & ~mine)
 
 

@@ -17,7 +17,8 @@ def chains(grid: Grid, p: AnyBitboard) -> Cells:
 def hybrid(grid: Grid, p: Bitboard) -> int:
     """The mover's lead, in hundredths of an orb."""
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
-    safe, full = p.theirs & ~threatened, loaded(grid, p)
+    safe = p.theirs & ~threatened
+    full = loaded(grid, p)
     return (
         100 * (orbs(p, p.mine) - orbs(p, safe))
         + 20 * orbs(p, threatened)

@@ -39,22 +39,38 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """Material; the mover's biggest threat and what would answer it; and the opponent's if the mover waits."""
     full = loaded(grid, p)
     attack = first_best_chain(grid, p, full, p.mine, p.theirs)
-    spared, unspent = p.theirs & ~attack.hit, full & ~attack.exploding
+    spared = p.theirs & ~attack.hit
+    unspent = full & ~attack.exploding
     answer = first_best_chain(grid, p, unspent, spared, p.mine | attack.hit)
     danger = first_best_chain(grid, p, full, p.theirs, p.mine)
-    mine, theirs = orbs(p, p.mine), orbs(p, p.theirs)
+    mine = orbs(p, p.mine)
+    theirs = orbs(p, p.theirs)
     return (
-        mine, theirs, mine + theirs, count(p.mine), count(p.theirs), count(full),
-        attack.orbs, attack.second, count(attack.exploding), count(unspent & p.mine),
-        orbs(p, spared), count(spared), count(full & spared), answer.orbs,
-        danger.orbs, count(p.mine & ~danger.hit),
-    )  # fmt: skip
+        mine,
+        theirs,
+        mine + theirs,
+        count(p.mine),
+        count(p.theirs),
+        count(full),
+        attack.orbs,
+        attack.second,
+        count(attack.exploding),
+        count(unspent & p.mine),
+        orbs(p, spared),
+        count(spared),
+        count(full & spared),
+        answer.orbs,
+        danger.orbs,
+        count(p.mine & ~danger.hit),
+    )
 
 
 @routine
 def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_sum: np.float32) -> np.float32:
     """What the layer adds to `lookups_sum`, which `tuples` has just looked up."""
-    weights, rows, width = hidden.weights, hidden.rows, len(hidden.units)
+    weights = hidden.weights
+    rows = hidden.rows
+    width = len(hidden.units)
     per_level = 1 if word_count(p.mine) == 1 else 7  # boards above 64 cells count more coarsely
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // per_level, LEVELS - 1)
@@ -73,7 +89,9 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
 @routine
 def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
     """Add `step` times the last correction's gradient to the weights. Return its slope in `lookups_sum`."""
-    weights, units, slope = hidden.weights, hidden.units, 0.0
+    weights = hidden.weights
+    units = hidden.units
+    slope = 0.0
     for unit in range(len(units)):
         gradient = weights[OUTPUT, unit] if units[unit] > 0 else 0
         slope += gradient * weights[OF_SUM, unit]

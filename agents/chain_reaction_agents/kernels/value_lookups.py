@@ -40,11 +40,18 @@ def _tally(grid: Grid, cells: int) -> int:
 @routine
 def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     """The sum of the entries of `p`. Only cells that differ from the last position cost time."""
-    weights, links, entries, shown = tuples.weights, tuples.links, tuples.entries, tuples.shown[0]
+    weights = tuples.weights
+    links = tuples.links
+    entries = tuples.entries
+    shown = tuples.shown[0]
     reached = chains(grid, p)
     doomed = reached & p.theirs  # code 4, which would otherwise mean no orbs of the opponent
-    low, middle, high = p.ones & ~doomed, p.twos & ~doomed, p.theirs
-    was_low, was_middle, was_high = read(shown.low), read(shown.middle), read(shown.high)
+    low = p.ones & ~doomed
+    middle = p.twos & ~doomed
+    high = p.theirs
+    was_low = read(shown.low)
+    was_middle = read(shown.middle)
+    was_high = read(shown.high)
     changed = (low ^ was_low) | (middle ^ was_middle) | (high ^ was_high)
     while changed:
         cell = first_cell(changed)

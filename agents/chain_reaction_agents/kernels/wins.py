@@ -84,6 +84,8 @@ def add_all(wins: Wins, others: Wins) -> int:
     for slot in range(len(others.marks)):
         if others.marks[slot] != _FREE:
             board = others.boards[slot]
-            ones, twos, mine = read(board.ones), read(board.twos), read(board.mine)
+            ones = read(board.ones)
+            twos = read(board.twos)
+            mine = read(board.mine)
             added += add(wins, Bitboard(ones, twos, ones ^ ones, mine, (ones | twos) & ~mine), others.marks[slot] - 1)
     return added

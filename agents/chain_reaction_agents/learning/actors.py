@@ -19,9 +19,13 @@ _SHARES = 8  # fixed, so that the games do not depend on the number of threads
 class LocalActors:
     def __init__(self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, threads: int | None) -> None:
         """Threads want the games in shares. A GPU, which has no `threads`, wants them whole."""
-        count, self._algorithm, self._starts, self._rng = algorithm.settings.games, algorithm, starts, rng
+        count = algorithm.settings.games
+        self._algorithm = algorithm
+        self._starts = starts
+        self._rng = rng
         shares = np.array_split(np.arange(count), min(_SHARES, -(-count // 64)) if threads else 1)
-        self._games, self._threads = [Games(starts, len(share), rng) for share in shares], threads or 1
+        self._games = [Games(starts, len(share), rng) for share in shares]
+        self._threads = threads or 1
 
     def collect(self, network: Forward) -> Samples:
         tasks = [(games, int(self._rng.integers(2**63))) for games in self._games]
@@ -38,7 +42,10 @@ class ClusterActors:
         require_extra("cluster")
         from ..plumbing.cluster import Cluster
 
-        self._algorithm, self._starts, self._rng, self._tasks = algorithm, starts, rng, list[Any]()
+        self._algorithm = algorithm
+        self._starts = starts
+        self._rng = rng
+        self._tasks = list[Any]()
         self._cluster = cleanup.enter_context(Cluster(algorithm.settings.cluster))
         self._shared_starts = self._cluster.share(starts)
 
@@ -54,7 +61,8 @@ class ClusterActors:
         wanted = max(1, cluster.threads)  # workers come and go
         while len(self._tasks) < wanted:
             submit(Games(self._starts, self._algorithm.settings.games, self._rng))
-        self._tasks.remove(task := cluster.first_done(self._tasks))
+        task = cluster.first_done(self._tasks)
+        self._tasks.remove(task)
         samples, games = cluster.result(task)
         if len(self._tasks) < wanted:
             submit(games)

@@ -19,13 +19,15 @@ class AlphaZero(NamedTuple):
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
         s = self.settings
         found = searching(network, s.simulations, s.considered, s.value_scale).search(positions, noise)
-        values, tried = (found.policy * found.move_values).sum(axis=1), np.sqrt(found.visits, dtype=np.float32)
+        values = (found.policy * found.move_values).sum(axis=1)
+        tried = np.sqrt(found.visits, dtype=np.float32)
         weights = tried / tried.sum(axis=1, keepdims=True)
         return found.moves, Samples(positions, found.policy, values, found.move_values, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Lambda-returns. The search chose to explore, so only a move's TD error counts, and not its own cost."""
-        rows, later = np.arange(len(reached)), None
+        rows = np.arange(len(reached))
+        later = None
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             outcome = np.where(won, 1, expected if later is None else np.where(ended, expected, -later))

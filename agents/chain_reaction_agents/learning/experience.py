@@ -51,7 +51,8 @@ class Actor:
     """Plays some of a run's games. In the first `both_sides` of them, the learner is its own opponent."""
 
     def __init__(self, settings: PPOSettings, games: int, both_sides: int, starts: Positions, seed: int) -> None:
-        self._settings, self._rng = settings, np.random.default_rng(seed)
+        self._settings = settings
+        self._rng = np.random.default_rng(seed)
         self._negligible = 0 if settings.observation == "planes" else _NEGLIGIBLE
         self._envs = _environment(settings, games, starts)
         self._has_opponent = np.arange(games) >= both_sides
@@ -66,7 +67,9 @@ class Actor:
 
     def play(self, network: Forward) -> tuple[Experience, list[bool]]:
         """One rollout. Also returns whether each game that ended against the opponent was won."""
-        choices, outcomes, wins = [], [], []
+        choices = []
+        outcomes = []
+        wins = []
         for _ in range(self._settings.rollout):
             choice = self._choose(network)
             _, rewards, terminated, truncated, info = self._envs.step(choice.moves)
@@ -124,18 +127,22 @@ class Actor:
         discounts = (
             np.where(self._has_opponent, 1, -1) * self._settings.discount
         )  # the next mover may be the other side
-        steps, after, surprise = [], reached, 0.0
+        steps = []
+        after = reached
+        surprise = 0.0
         for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
             future = after.best_values + self._settings.trace * surprise
             returns = (rewards + ~ended * discounts * future).astype(np.float32)
             advantages = returns - choice.mean_values
             steps.append(Experience(*choice[:4], returns, advantages))
-            after, surprise = choice, returns - choice.move_values
+            after = choice
+            surprise = returns - choice.move_values
         return Experience.join(steps)
 
 
 def _environment(settings: PPOSettings, games: int, starts: Positions) -> ChainReactionVectorEnv:
-    rules, shaping = starts.rules, dict[str, Any]()
+    rules = starts.rules
+    shaping = dict[str, Any]()
     if settings.shaping:
         shaping = {"shaping": "orbs", "shaping_scale": settings.shaping, "shaping_discount": settings.discount}
     return ChainReactionVectorEnv(

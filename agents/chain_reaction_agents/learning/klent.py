@@ -20,16 +20,20 @@ class Klent(NamedTuple):
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
         """A small step, held back by the policy's entropy and by its divergence from the network's own."""
-        (logits, values, advantages), s = network(positions), self.settings
+        (logits, values, advantages) = network(positions)
+        s = self.settings
         q = np.tanh(values[:, None] + advantages)
         improved = np.where(positions.masks(), (q + s.divergence * logits) / (s.entropy + s.divergence), -np.inf)
-        moves, policy, weights = sample(improved, 1, noise), softmax(improved), np.zeros_like(q)
+        moves = sample(improved, 1, noise)
+        policy = softmax(improved)
+        weights = np.zeros_like(q)
         weights[np.arange(len(moves)), moves] = 1
         return moves, Samples(positions, policy, (policy * q).sum(axis=1), q, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """The move that was played learns its lambda-return, whose sign flips each ply."""
-        rows, trace = np.arange(len(reached)), self.settings.trace
+        rows = np.arange(len(reached))
+        trace = self.settings.trace
         later = self.improve(network, reached, np.zeros(len(rows), np.uint64))[1].values
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
@@ -38,11 +42,13 @@ class Klent(NamedTuple):
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Prioritised replay (Schaul and others, 2016), since playing a position costs far less than learning it."""
-        order, s = rng.permutation(len(window.positions)), self.settings
+        order = rng.permutation(len(window.positions))
+        s = self.settings
         odds = np.abs(window.td_errors[order], dtype=np.float64).clip(_LEAST, _MOST) ** s.priority
         ends = odds.cumsum()
         drawn = rng.permutation(ends.searchsorted((np.arange(count) + rng.random()) / count * ends[-1]))
-        samples, weights = window.take(order[drawn]), odds[drawn] ** -(s.correction + (1 - s.correction) * progress)
+        samples = window.take(order[drawn])
+        weights = odds[drawn] ** -(s.correction + (1 - s.correction) * progress)
         return samples._replace(move_weights=samples.move_weights * (weights / weights.mean())[:, None])
 
     def loss(self, policy: Any, value: Any, move_value: Any) -> Any:

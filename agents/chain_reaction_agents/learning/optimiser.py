@@ -50,7 +50,8 @@ class Muon(torch.optim.Optimizer):
             loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:
-                alike, rest = defaultdict[Any, list[Tensor]](list), list[Tensor]()
+                alike = defaultdict[Any, list[Tensor]](list)
+                rest = list[Tensor]()
                 for each in (parameter for parameter in group["params"] if parameter.grad is not None):
                     is_matrix = each.ndim == 2 and min(each.shape) > 8
                     (alike[each.shape, each.dtype, each.device] if is_matrix else rest).append(each)
@@ -60,7 +61,9 @@ class Muon(torch.optim.Optimizer):
         return loss
 
     def _muon(self, matrices: list[Any], group: dict[str, Any]) -> None:
-        rate, kept, directions = group["lr"], group["momentum"], []
+        rate = group["lr"]
+        kept = group["momentum"]
+        directions = []
         for matrix in matrices:
             state = self.state[matrix]
             state |= {} if state else {"momentum": torch.zeros_like(matrix)}
@@ -73,9 +76,20 @@ class Muon(torch.optim.Optimizer):
             self.state[each] = {"step": torch.tensor(0.0)} | {name: torch.zeros_like(each) for name in _AVERAGES}
         means, squares, steps = ([self.state[each][name] for each in parameters] for name in (*_AVERAGES, "step"))
         adam(
-            parameters, [each.grad for each in parameters], means, squares, [], steps,
-            amsgrad=False, beta1=0.9, beta2=0.999, lr=group["lr"], weight_decay=0, eps=1e-6, maximize=False,
-        )  # fmt: skip
+            parameters,
+            [each.grad for each in parameters],
+            means,
+            squares,
+            [],
+            steps,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=group["lr"],
+            weight_decay=0,
+            eps=1e-6,
+            maximize=False,
+        )
 
     def arrays(self) -> Tensors:
         """The state, for a checkpoint."""

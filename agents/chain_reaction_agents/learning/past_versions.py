@@ -18,7 +18,10 @@ class PastVersions:
 
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
         """A `temperature` above 1 lets the learner meet moves that it would not play itself."""
-        self._network, self._rules, self._size, self._temperature = network, rules, size, temperature
+        self._network = network
+        self._rules = rules
+        self._size = size
+        self._temperature = temperature
         self.members: list[Tensors] = []
         self.hardness: list[float] = []  # a running mean of the share of games that the learner fails to win
         self._current = 0

@@ -37,7 +37,8 @@ class PolicyTrainer(TorchTrainer):
         self._games = Games(self._starts, settings.games, self.rng)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        rate, count = self.set_rate(progress), self.settings.games
+        rate = self.set_rate(progress)
+        count = self.settings.games
         batches = np.array_split(self.rng.permutation(count), -(-count // self.settings.batch))
         grades = list(thread_map(self.teacher.values, map(self._games.positions.take, batches), self.threads))
         losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)
@@ -46,9 +47,11 @@ class PolicyTrainer(TorchTrainer):
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         positions = self._games.positions.take(games)
         targets = torch.from_numpy(grades / LOGIT).float().to(self.device)
-        legal, targets = targets.isfinite(), _compressed(targets.nan_to_num())
+        legal = targets.isfinite()
+        targets = _compressed(targets.nan_to_num())
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))
-        self.descend(loss := _loss(self.settings, logits, values, targets, legal))
+        loss = _loss(self.settings, logits, values, targets, legal)
+        self.descend(loss)
 
         logits = logits.detach().masked_fill(~legal, -torch.inf)
         moves = torch.multinomial((logits / self.settings.temperature).softmax(1), 1)[:, 0].cpu().numpy()

@@ -78,7 +78,8 @@ class _PPOTrainer(TorchTrainer):
         return Experience.join([experience for experience, _ in parts]), [won for _, wins in parts for won in wins]
 
     def _learn(self, experience: Experience) -> Figures:
-        count, losses = len(experience.moves), []
+        count = len(experience.moves)
+        losses = []
         for _ in range(self.settings.epochs):
             for batch in np.array_split(self.rng.permutation(count), -(-count // self.settings.batch)):
                 losses.append(self._step(experience.take(batch)))
@@ -129,7 +130,8 @@ class PoolTrainer(_PPOTrainer):
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)
         self.pool_every, self._has_opponent = settings.pool_every, False
-        self.pool, self.updates = PastVersions(self.network, self.rules, settings.pool_size, settings.temperature), 0
+        self.pool = PastVersions(self.network, self.rules, settings.pool_size, settings.temperature)
+        self.updates = 0
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         if self.updates % self.pool_every == 0:

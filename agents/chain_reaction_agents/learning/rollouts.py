@@ -12,14 +12,20 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 
 
 class Games:
-    """Games under way. One that ends is replaced by a random one of `starts`."""
+    """Games under way. One that ends is replaced by a random one of `starts`.
+
+    This is no `GameRunner`: the learner has every seat, and each rollout's games travel to a worker as two arrays.
+    """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
-        self.positions, self._plies = starts.take(rng.integers(len(starts), size=count)), np.zeros(count, np.int64)
+        self.positions = starts.take(rng.integers(len(starts), size=count))
+        self._plies = np.zeros(count, np.int64)
 
     def play(self, among: np.ndarray, moves: np.ndarray, starts: Positions, rng: np.random.Generator) -> Endings:
-        after, plies = self.positions.take(among).play(moves), self._plies[among] + 1
-        ended = (won := after.over()) | (plies >= after.rules.max_moves)
+        after = self.positions.take(among).play(moves)
+        plies = self._plies[among] + 1
+        won = after.over()
+        ended = won | (plies >= after.rules.max_moves)
         after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
         self.positions.put(among, after)
         self._plies[among] = plies * ~ended
@@ -62,7 +68,9 @@ class Algorithm(Protocol):
 
 def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games, seed: int) -> tuple[Samples, Games]:
     """One rollout: `settings.rollout` plies of each game."""
-    rng, everyone, rollout = np.random.default_rng(seed), np.arange(len(games.positions)), Rollout()
+    rng = np.random.default_rng(seed)
+    everyone = np.arange(len(games.positions))
+    rollout = Rollout()
     for _ in range(algorithm.settings.rollout):
         noise = rng.integers(2**64, size=len(everyone), dtype=np.uint64)
         moves, samples = algorithm.improve(network, games.positions[:], noise)

@@ -184,7 +184,8 @@ class Run:
 
     def _measure(self, timetable: Timetable) -> Point:
         """Add a point to the learning curve."""
-        status, stopwatch = self.status, Stopwatch()
+        status = self.status
+        stopwatch = Stopwatch()
         training = status.training_time()
         match, rating = measured(self.trainer.quick_agent(), self.trainer.rules, None, self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))

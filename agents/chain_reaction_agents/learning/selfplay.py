@@ -27,7 +27,8 @@ class SelfPlayTrainer(TorchTrainer):
 
     def __init__(self, settings: SelfPlaySettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
-        self.algorithm, starts = ALGORITHMS[settings.algo](settings), self.starts(settings.empty_share)
+        self.algorithm = ALGORITHMS[settings.algo](settings)
+        starts = self.starts(settings.empty_share)
         self._plays_on_device = self.device.type != "cpu" and not settings.cluster
         self._actors = (
             ClusterActors(self.algorithm, starts, self.rng, cleanup)
@@ -37,10 +38,13 @@ class SelfPlayTrainer(TorchTrainer):
         self._window: list[Samples] = []  # it fills again after resuming
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        settings, rate = self.algorithm.settings, self.set_rate(progress)
+        settings = self.algorithm.settings
+        rate = self.set_rate(progress)
         network = TorchForward(self.network) if self._plays_on_device else compiled(self.network)
-        self._window.append(new := self._actors.collect(network))
-        steps, count = len(new.positions), max(1, round(settings.reuse * len(new.positions)))
+        new = self._actors.collect(network)
+        self._window.append(new)
+        steps = len(new.positions)
+        count = max(1, round(settings.reuse * len(new.positions)))
         del self._window[: -max(1, settings.window // steps)]
         samples = self.algorithm.draw(Samples.join(self._window), count, self.rng, progress)
         batches = np.array_split(np.arange(count), -(-count // settings.batch))

@@ -74,7 +74,8 @@ class Settings:
             if getattr(self, name) is None:
                 setattr(self, name, default)
         for field in dataclasses.fields(self):
-            value, kind = getattr(self, field.name), field.metadata["type"]
+            value = getattr(self, field.name)
+            kind = field.metadata["type"]
             if value is None and field.default is None:
                 continue
             if kind is not str:

@@ -25,7 +25,8 @@ class TorchTrainer(Trainer):
 
     def __init__(self, settings: NetworkSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
-        self.device, self._highest_rate = find_device(settings.device), settings.learning_rate
+        self.device = find_device(settings.device)
+        self._highest_rate = settings.learning_rate
         cleanup.enter_context(_own_settings(int(self.rng.integers(2**31)), self.device))
         self.network = self._new_network(settings).to(self.device)
         self.optimiser = Muon(
@@ -42,7 +43,8 @@ class TorchTrainer(Trainer):
 
     def start_from(self, agent: BatchAgent) -> None:
         assert isinstance(agent, NetworkAgent)
-        own, given = weights_of(self.network), dict(agent.network.tensors)
+        own = weights_of(self.network)
+        given = dict(agent.network.tensors)
         for name in own.keys() & {"logit.weight", "logit.bias"}:  # one network may have more outputs than the other
             given[name] = np.concatenate([given[name], own[name][len(given[name]) :]])[: len(own[name])]
         set_weights(self.network, given)

@@ -23,15 +23,18 @@ class ValueTrainer(Trainer):
 
     def __init__(self, settings: ValueSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
-        self.settings, self.layout = settings, Layout(self.rules)
+        self.settings = settings
+        self.layout = Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
         self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        settings, positions = self.settings, min(self._positions, -(-wanted // self.threads))
+        settings = self.settings
+        positions = min(self._positions, -(-wanted // self.threads))
         share = falling(progress, last=1 / 60)
-        rate, hidden_rate = settings.learning_rate * share, settings.hidden_rate * share
+        rate = settings.learning_rate * share
+        hidden_rate = settings.hidden_rate * share
 
         def work(seed: int) -> np.ndarray:
             learner = np.array(

@@ -1,1 +1,1 @@
-"""The named agents. `chain_reaction_env.make_agent` finds them through entry points."""
+"""The named agents, such as `minimax` and `value`, and those that are opened from a file."""

@@ -9,4 +9,6 @@ from .value import ShippedValue
 
 def quick_evaluator(rules: Rules, depth: int = 3) -> AlphaBeta:
     """The shipped `value` at `depth` where there is one, and otherwise a `search` that takes about as long."""
-    return ShippedValue(depth) if rules in shipped("value") else Search(depth + 1 if depth < 3 else None, nodes=2000)
+    if rules in shipped("value"):
+        return ShippedValue(depth)
+    return Search(depth + 1 if depth < 3 else None, nodes=2000)

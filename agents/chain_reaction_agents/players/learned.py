@@ -49,7 +49,8 @@ def shipped(name: str) -> dict[Rules, Path]:
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
     """With `transfer`, rules that have none get that of their variant's usual board. `command` trains another."""
     rules.require_two_players(f"agent {name!r}")
-    if rules not in (files := shipped(name)) and not transfer:
+    files = shipped(name)
+    if rules not in files and not transfer:
         algo = "ladder" if command == "train" else name
         training = in_callers_words(f"train({algo!r}, rules='{rules}')", f"`chain-reaction {command} --rules {rules}`")
         raise ValueError(

@@ -29,7 +29,8 @@ class MCTS(CompiledAgent):
     def _search(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The moves (n,), and the visits (n, cells)."""
         cells = blank_moves(positions, noise)
-        rules, searchers = positions.rules, np.zeros(len(noise), mcts.SEARCHER)
+        rules = positions.rules
+        searchers = np.zeros(len(noise), mcts.SEARCHER)
         searchers["rng"], searchers["player"] = noise, positions.players
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)

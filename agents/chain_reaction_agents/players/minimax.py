@@ -34,7 +34,8 @@ def minimax_values(
     positions: Positions, depth: int, heuristic: str = "orb", alpha: int = -INFINITY, beta: int = INFINITY
 ) -> np.ndarray:
     """Each mover's minimax value, exact between alpha and beta. Wins are `WIN` and more."""
-    rules, out = positions.rules, np.empty(len(positions), np.int64)
+    rules = positions.rules
+    out = np.empty(len(positions), np.int64)
     minimax.values(rules.grid, *workspace(rules, heuristic), positions.bitboards, depth, alpha, beta, out)
     return out
 
@@ -84,7 +85,8 @@ class Minimax(CompiledAgent):
         """Without the arrays of a batch, which would cost a fifth of a depth-5 search."""
         if state._over or self.threads > 1 or type(self) is not Minimax or state._rules.players > 2:
             return super().select_move(state)
-        rules, noise = state._rules, self._random.getrandbits(64) >> 32
+        rules = state._rules
+        noise = self._random.getrandbits(64) >> 32
         check_depth(self.depth, rules)
         return _chooser(rules, self.heuristic)(state._bitboard, self.depth, noise * (self.ties == "random"))
 
@@ -101,7 +103,9 @@ class Minimax(CompiledAgent):
         return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
 
     def describe(self, value: float) -> str:
-        return "win" if value >= WIN else "loss" if value <= -WIN else f"{value:+.0f}"
+        if abs(value) >= WIN:
+            return "win" if value > 0 else "loss"
+        return f"{value:+.0f}"
 
     def prospects(self, value: float) -> float:
         return (1 + math.tanh(value / (16 if self.heuristic == "orb" else 8))) / 2

@@ -46,7 +46,9 @@ class NetworkAgent(Learned, CompiledPolicy):
         self, network: Compiled, rules: Rules, temperature: float = 0, seed: int | None = None, simulations: int = 0
     ) -> None:
         super().__init__(network, network.observation, rules, temperature, seed=seed)
-        self.network, self.kind, self.name = network, network.kind, "network"
+        self.network = network
+        self.kind = network.kind
+        self.name = "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
         if simulations and "outputs" not in network.architecture:
             raise ValueError("only a network from alphazero or klent has the values that a search needs")
@@ -57,9 +59,8 @@ class NetworkAgent(Learned, CompiledPolicy):
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
         own = architecture.pop("simulations", 0)
-        if about["kind"] == "moves" and about["version"] < 4:
-            architecture["observation"] = "features"
-        network, rules = NETWORKS[about["kind"]].load("compiled")(tensors), Rules.parse(about["rules"])
+        network = NETWORKS[about["kind"]].load("compiled")(tensors)
+        rules = Rules.parse(about["rules"])
         agent = cls(network, rules, temperature, seed, own if simulations is None else simulations)
         if architecture != agent.network.architecture:
             raise ValueError(f"the weights do not fit the architecture {architecture!r:.80}")

@@ -21,14 +21,16 @@ def choose(
     nodes: int = UNLIMITED,
     seconds: float = math.inf,
 ) -> np.ndarray:
-    cells, searcher = blank_moves(positions, noise), _searcher(heuristic, nodes, seconds)
+    cells = blank_moves(positions, noise)
+    searcher = _searcher(heuristic, nodes, seconds)
     paranoid.choose(positions.rules.grid, searcher, positions.bitboards, depth, noise, cells)
     return cells
 
 
 def move_values(state: State, heuristic: str, depth: int) -> dict[int, float]:
     """A win is `paranoid.WIN` or more."""
-    values, searcher = np.zeros(state.rules.cells, np.int64), _searcher(heuristic, UNLIMITED, math.inf)
+    values = np.zeros(state.rules.cells, np.int64)
+    searcher = _searcher(heuristic, UNLIMITED, math.inf)
     paranoid.move_values(state.rules.grid, searcher, Positions.of([state]).bitboards, depth, values)
     return {move: int(values[move]) for move in state.legal_moves()}
 

@@ -13,7 +13,7 @@ from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..networks import NETWORKS
-from ..plumbing.tensor_files import AGENT, load_tensors
+from ..plumbing.tensor_files import load_agent_file
 from .learned import DATA, shipped_file
 from .network_agent import CompiledPolicy, NetworkAgent
 from .value import DEFAULT_DEPTH, ValueAgent
@@ -31,7 +31,7 @@ def load_agent(
     """`depth` is for a value agent, and `simulations`, `temperature` and `device` are for a network."""
     agent: ValueAgent | NetworkAgent
     with reading(path):
-        tensors, about = load_tensors(path, AGENT)
+        tensors, about = load_agent_file(path)
         if one_of("kind", about["kind"], ("value", *NETWORKS)) == "value":
             if temperature or simulations is not None:
                 raise ValueError("a value agent takes a depth and an epsilon, and no temperature or simulations")
@@ -59,7 +59,8 @@ class ShippedFeatures(CompiledPolicy):
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
         super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
-        self.name, self.transfer = type(self).name, one_of("transfer", transfer, (False, True))
+        self.name = type(self).name
+        self.transfer = one_of("transfer", transfer, (False, True))
 
     def check_rules(self, rules: Rules) -> None:
         self.agent_for(rules)
@@ -80,4 +81,4 @@ class ShippedFeatures(CompiledPolicy):
 
 @functools.cache
 def _shipped_features(path: FilePath) -> NetworkAgent:
-    return NetworkAgent.from_contents(*load_tensors(path, AGENT), 0, None, None)
+    return NetworkAgent.from_contents(*load_agent_file(path), 0, None, None)

@@ -57,7 +57,8 @@ def load_zip(
 
     with reading(path):
         data, weights = _members(path)
-        module, arguments = data["policy_class"].get("__module__"), _arguments(data["policy_kwargs"])
+        module = data["policy_class"].get("__module__")
+        arguments = _arguments(data["policy_kwargs"])
         if module not in _POLICIES or arguments is None or data["observation_space"]["_shape"] is None:
             raise _needs_pickle(path)
         facts = _facts(data)
@@ -76,12 +77,15 @@ def load_zip(
 
 
 def _facts(data: dict[str, Any]) -> ModelFacts:
-    seen, actions = data["observation_space"], data["action_space"]
-    shape, dtype = tuple(seen["_shape"]), np.dtype(seen["dtype"])
+    seen = data["observation_space"]
+    actions = data["action_space"]
+    shape = tuple(seen["_shape"])
+    dtype = np.dtype(seen["dtype"])
     low, high = _bounds(seen, shape, dtype)
     space = spaces.Box(low, high, shape, dtype.type)
     setattr(space, LABEL, seen.get(LABEL))
-    label, trained = Interface.from_label(actions.get(LABEL)), data["num_timesteps"] > 0
+    label = Interface.from_label(actions.get(LABEL))
+    trained = data["num_timesteps"] > 0
     last, original = (_array(data.get(name), data["n_envs"], shape) for name in ("_last_obs", "_last_original_obs"))
     return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 

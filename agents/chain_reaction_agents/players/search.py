@@ -58,7 +58,9 @@ class AlphaBeta(CompiledAgent):
         return {move: float(values[move]) for move in state.legal_moves()}
 
     def describe(self, value: float) -> str:
-        return "win" if value > search.DECIDED else "loss" if value < -search.DECIDED else self._estimate(value)
+        if abs(value) > search.DECIDED:
+            return "win" if value > 0 else "loss"
+        return self._estimate(value)
 
     def prospects(self, value: float) -> float:
         return (1 + math.tanh(value / self._LOGIT / 2)) / 2
@@ -71,7 +73,8 @@ class AlphaBeta(CompiledAgent):
         rules = positions.rules
         rules.require_two_players(f"the value of a position, by {self.name},")
         self.check_rules(rules)
-        found = search.Found(moves := blank_moves(positions, noise), np.empty_like(moves))
+        moves = blank_moves(positions, noise)
+        found = search.Found(moves, np.empty_like(moves))
         budget = search.Budget(depth, self.nodes, self.seconds)
         search.choose(rules.grid, workspace(), self.network(rules), positions.bitboards, budget, noise, found)
         return found

@@ -50,7 +50,8 @@ def tree_search(
     value_scale: values count `value_scale * (50 + the most visits)` times as much as logits.
     rescale: whether each node first stretches its moves' values to 0..1.
     """
-    rules, simulations = positions.rules, whole("simulations", simulations, 0, MAX_SIMULATIONS)
+    rules = positions.rules
+    simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
     considered = min(whole("considered", considered, 1, 10**6), rules.cells)
     settings = within("value_scale", value_scale, 0, 1e6), 50, considered, one_of("rescale", rescale, (False, True))
     rules.require_two_players("tree search")
@@ -95,12 +96,20 @@ class TreeSearchAgent(BatchAgent):
 def _search(
     roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: tuple[Any, ...]
 ) -> Found:
-    rules, games, shape = roots.rules, len(roots), (len(roots), simulations + 1, roots.rules.cells)
+    rules = roots.rules
+    games = len(roots)
+    shape = games, simulations + 1, rules.cells
     forest = gumbel.Forest(
-        rules.grid, np.array([settings], gumbel.SETTINGS), np.zeros(shape[:2], gumbel.node_dtype(rules.dtype)),
-        np.zeros(shape, np.int32), np.empty(shape, np.float32), gumbels, _schedule(settings[2], simulations),
-        np.empty(rules.cells), np.empty(rules.cells),
-    )  # fmt: skip
+        grids=rules.grid,
+        settings=np.array([settings], gumbel.SETTINGS),
+        nodes=np.zeros(shape[:2], gumbel.node_dtype(rules.dtype)),
+        children=np.zeros(shape, np.int32),
+        priors=np.empty(shape, np.float32),
+        gumbels=gumbels,
+        schedule=_schedule(settings[2], simulations),
+        worth=np.empty(rules.cells),
+        scores=np.empty(rules.cells),
+    )
     forest.nodes["position"][:, 0] = roots.bitboards
 
     def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
@@ -136,11 +145,14 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
     """
     schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
     for moves in range(2, considered + 1):
-        phases, left, visits = math.ceil(math.log2(moves)), moves, 0
+        phases = math.ceil(math.log2(moves))
+        left = moves
+        visits = 0
         row: list[int] = []
         while len(row) < simulations:
             rounds = max(1, simulations // (phases * left))
             row += [count for count in range(visits, visits + rounds) for _ in range(left)]
-            visits, left = visits + rounds, max(2, left // 2)
+            visits = visits + rounds
+            left = max(2, left // 2)
         schedule[moves] = row[:simulations]
     return schedule

@@ -11,7 +11,7 @@ from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.threads import per_thread
 
 from ..kernels.value import ValueNetwork
-from ..plumbing.tensor_files import AGENT, Tensors, load_tensors
+from ..plumbing.tensor_files import Tensors, load_agent_file
 from .learned import Learned, shipped_file
 from .limits import MAX_DEPTH
 from .search import AlphaBeta
@@ -31,7 +31,9 @@ class ValueAgent(Learned, AlphaBeta):
         self, layout: Layout, weights: ValueWeights, depth: int = DEFAULT_DEPTH, seed: int | None = None
     ) -> None:
         super().__init__(seed)
-        self.rules, self.layout, self.weights = layout.rules, layout, weights
+        self.rules = layout.rules
+        self.layout = layout
+        self.weights = weights
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
         self._carried: dict[Rules, ValueAgent] = {}
 
@@ -97,4 +99,4 @@ class ShippedValue(AlphaBeta):
 
 @functools.lru_cache(maxsize=4)
 def _shipped(path: Path) -> ValueAgent:
-    return ValueAgent.from_contents(*load_tensors(path, AGENT), DEFAULT_DEPTH, None)
+    return ValueAgent.from_contents(*load_agent_file(path), DEFAULT_DEPTH, None)

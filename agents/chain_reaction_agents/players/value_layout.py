@@ -28,7 +28,8 @@ class Turn(NamedTuple):
     transposed: bool
 
     def of(self, point: Point) -> Point:
-        row, col = point[0] * self.down, point[1] * self.across
+        row = point[0] * self.down
+        col = point[1] * self.across
         return (col, row) if self.transposed else (row, col)
 
 
@@ -51,7 +52,8 @@ class ValueWeights(NamedTuple):
 
     def rescaled(self, slope: float, offset: float) -> "ValueWeights":
         """The network whose output is `slope` times this one's, plus `offset`."""
-        lookups, hidden = self.lookups * np.float32(slope), self.hidden.copy()
+        lookups = self.lookups * np.float32(slope)
+        hidden = self.hidden.copy()
         lookups[:TALLIES] += offset  # each position has one entry here
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope
@@ -78,7 +80,8 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
     """The group's setting on the turned board, and its cells in that setting's order."""
     reach = 1 if rules.traits.lighter_rim else 2  # edges further away than this make no difference
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
-    (top, bottom), (left, right) = sorted((0, far_row)), sorted((0, far_col))
+    (top, bottom) = sorted((0, far_row))
+    (left, right) = sorted((0, far_col))
     points = [turn.of(point) for point in group]
     margins = [tuple(min(gap, reach) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)
@@ -95,7 +98,9 @@ class Layout:
             re.fullmatch(r"[x./]{1,40}", shape) and 0 < shape.count("x") <= 7 for shape in shapes
         ):
             raise ValueError("a network has 1 to 16 shapes, of 1 to 7 cells each")
-        self.rules, self.shapes, self.size = rules, shapes, TALLIES
+        self.rules = rules
+        self.shapes = shapes
+        self.size = TALLIES
         self._tables: dict[Setting, slice] = {}
         self._offsets: list[int] = []  # for each group, where its lookup starts
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
@@ -107,7 +112,8 @@ class Layout:
                     links[cell].append((len(self._offsets), CODES**digit))
                 self._offsets.append(self._lookup(setting).start)
             if index == 0:  # the first shape also feeds the hidden layer
-                self._hidden_groups, self.hidden_rows = len(self._offsets), GROUPS + self.size - TALLIES
+                self._hidden_groups = len(self._offsets)
+                self.hidden_rows = GROUPS + self.size - TALLIES
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
 
@@ -115,7 +121,8 @@ class Layout:
         """Weights to start learning from. Each unit begins as a random slope in each count."""
         hidden = np.zeros((self.hidden_rows, units), np.float32)
         hidden[OUTPUT], hidden[OF_SUM] = np.resize([0.3, -0.3], units), rng.normal(0, 0.1, units)
-        slopes, levels = rng.normal(0, 0.1, (COUNTS, 1, units)), np.arange(LEVELS)[:, None] / 16 - 1.5
+        slopes = rng.normal(0, 0.1, (COUNTS, 1, units))
+        levels = np.arange(LEVELS)[:, None] / 16 - 1.5
         hidden[FIRST_COUNT:GROUPS] = (slopes * levels).reshape(COUNTS * LEVELS, units)
         return ValueWeights(np.zeros(self.size, np.float32), hidden)
 
@@ -132,17 +139,21 @@ class Layout:
         """Weights for this layout: `other`'s, wherever a group of cells lies alike to the edges in both."""
         lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
-        lookups[:TALLIES], hidden[:GROUPS] = weights.lookups[:TALLIES], weights.hidden[:GROUPS]
+        lookups[:TALLIES] = weights.lookups[:TALLIES]
+        hidden[:GROUPS] = weights.hidden[:GROUPS]
         for setting in self._tables.keys() & other._tables.keys():
-            here, there = self._tables[setting], other._tables[setting]
+            here = self._tables[setting]
+            there = other._tables[setting]
             lookups[here] = weights.lookups[there]
             hidden[_in_hidden(here)] = weights.hidden[_in_hidden(there)]  # empty for all but the first shape
         return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
         """A view of `weights` for one thread."""
-        entries, shown = np.array([*self._offsets, 0], np.uint32), np.zeros(1, shown_dtype(self.rules.words))
-        rows, units = np.zeros(COUNTS + self._hidden_groups, np.int64), np.zeros(weights.hidden.shape[1], np.float32)
+        entries = np.array([*self._offsets, 0], np.uint32)
+        shown = np.zeros(1, shown_dtype(self.rules.words))
+        rows = np.zeros(COUNTS + self._hidden_groups, np.int64)
+        units = np.zeros(weights.hidden.shape[1], np.float32)
         return ValueNetwork(Tuples(weights.lookups, self._links, entries, shown), Hidden(weights.hidden, rows, units))
 
     def _lookup(self, setting: Setting) -> slice:

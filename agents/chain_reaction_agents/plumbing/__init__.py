@@ -1,1 +1,1 @@
-"""Clusters, Ctrl-C and files of arrays. Nothing here knows the game."""
+"""Clusters, Ctrl-C, files of arrays, and knowing our own outputs. Nothing here knows the game."""

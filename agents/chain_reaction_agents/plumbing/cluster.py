@@ -44,7 +44,8 @@ class Cluster(contextlib.ExitStack):
 
     def __init__(self, address: str) -> None:
         super().__init__()
-        self.address, self._last_worker = address, time.monotonic()
+        self.address = address
+        self._last_worker = time.monotonic()
         with contextlib.ExitStack() as opening:
             opening.enter_context(_quiet())
             try:

@@ -41,6 +41,14 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
     return tensors, about
 
 
+def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
+    """An agent of any release, as today's. Version 1 has no hidden layer, which `Layout.checked` allows."""
+    tensors, about = load_tensors(path, AGENT)
+    if about["kind"] == "moves" and about["version"] < 4:  # then there was only one kind of features
+        about["architecture"]["observation"] = "features"
+    return tensors, about
+
+
 def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """A stored array of floats, which must have this shape."""
     if tensors[name].shape != shape or tensors[name].dtype.kind != "f":

@@ -39,7 +39,8 @@ class Table(NamedTuple):
             grid.add_column(text.Text(printable(name)), justify="right" if column else "left")
         for row in self.rows:
             grid.add_row(*(text.Text(printable(cell)) for cell in row))
-        console.Console(file=(page := io.StringIO()), width=100_000, force_jupyter=False, color_system=None).print(grid)
+        page = io.StringIO()
+        console.Console(file=page, width=100_000, force_jupyter=False, color_system=None).print(grid)
         return "\n".join([printable(self.title), *(f" {line}".rstrip() for line in page.getvalue().splitlines())])
 
     def html(self) -> str:

@@ -51,7 +51,8 @@ class Costs:
 
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
         """Learn from `work` moves on a thread for each seed. The rate falls with `progress`. Return the root's cost."""
-        rules, share = root.rules, falling(progress, last=1 / 30)
+        rules = root.rules
+        share = falling(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
             student = np.array([(seed, share * _RATE, share * _HIDDEN_RATE, 0)], cost.STUDENT)

@@ -9,7 +9,8 @@ from chain_reaction_env import Rules
 from ..kernels.guesses import BUCKET, GUESS, remember_all
 from ..kernels.wins import Wins, add_all, board_dtype
 
-_FIRST_SLOTS, _GROWTH = 1 << 10, 4
+_FIRST_SLOTS = 1 << 10
+_GROWTH = 4
 _FULLEST = 0.875  # the share of the wins' slots that may be used
 
 
@@ -27,9 +28,12 @@ def slots_in(megabytes: float, rules: Rules) -> int:
 
 class Memory:
     def __init__(self, rules: Rules, max_slots: int) -> None:
-        self.max_slots, self.won, self._refused = max(BUCKET, max_slots), 0, False
+        self.max_slots = max(BUCKET, max_slots)
+        self.won = 0
+        self._refused = False
         slots = min(_FIRST_SLOTS, self.max_slots)
-        self.guesses, self.wins = np.zeros(slots, GUESS), _no_wins(slots, board_dtype(rules.words))
+        self.guesses = np.zeros(slots, GUESS)
+        self.wins = _no_wins(slots, board_dtype(rules.words))
 
     @property
     def room(self) -> int:
@@ -44,10 +48,12 @@ class Memory:
     def reserve(self, guesses: int, wins: int) -> None:
         """Grow, within the limit, to be half empty with this many guesses in all and this many further wins."""
         if (slots := self._grown(len(self.guesses), guesses)) > len(self.guesses):
-            old, self.guesses = self.guesses, np.zeros(slots, GUESS)
+            old = self.guesses
+            self.guesses = np.zeros(slots, GUESS)
             remember_all(self.guesses, old)
         if (slots := self._grown(len(self.wins.marks), self.won + wins)) > len(self.wins.marks):
-            known, self.wins = self.wins, _no_wins(slots, self.wins.boards.dtype)
+            known = self.wins
+            self.wins = _no_wins(slots, self.wins.boards.dtype)
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
@@ -56,7 +62,8 @@ class Memory:
 
     def findings(self, most_guesses: int) -> Findings:
         """All the wins, and the guesses that took most work."""
-        work, used = self.guesses["work"], self.wins.marks != 0
+        work = self.guesses["work"]
+        used = self.wins.marks != 0
         sample = work[:: max(1, len(work) >> 20)]  # slots are filled at random, so these stand for all
         least = np.quantile(sample, max(0, 1 - most_guesses / len(work)))
         return Findings(self.guesses[work > least], Wins(self.wins.marks[used], self.wins.boards[used]))

@@ -77,7 +77,8 @@ class Perfect(CompiledAgent):
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
-        twin._slots, twin._held = NewGames(slots), {}
+        twin._slots = NewGames(slots)
+        twin._held = {}
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:

@@ -99,7 +99,8 @@ class Proof:
 
     @classmethod
     def _from_header(cls, line: str) -> "Proof":
-        PROOF.check_header(header := json.loads(line))
+        header = json.loads(line)
+        PROOF.check_header(header)
         proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
         if not isinstance(header["moves"], list):
             raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
@@ -108,7 +109,9 @@ class Proof:
         return proof
 
     def _read_lines(self, lines: list[tuple[int, str]]) -> None:
-        cells, boards, moves = self.rules.cells, bytearray(), []
+        cells = self.rules.cells
+        boards = bytearray()
+        moves = []
         for number, line in lines:
             *picture, move = line.lower().split()
             letters = "".join(picture).replace("/", "").encode()
@@ -145,11 +148,14 @@ class Proof:
     def _walk(self, roots: Positions) -> tuple[np.ndarray, np.ndarray, int]:
         """Every step that a reply and a defence make, from which line to which, and how many lines are reached."""
         line_of = {key: line for line, key in enumerate(self.replies)}
-        replies, seen = np.fromiter(self.replies.values(), np.int64), np.zeros(len(line_of), bool)
-        pending, steps = [(roots, np.full(len(roots), -1, np.int32))], []
+        replies = np.fromiter(self.replies.values(), np.int64)
+        seen = np.zeros(len(line_of), bool)
+        pending = [(roots, np.full(len(roots), -1, np.int32))]
+        steps = []
         while pending:
             positions, sources = pending.pop()
-            keys, cells = self._oriented(letters := _letters(positions))
+            letters = _letters(positions)
+            keys, cells = self._oriented(letters)
             lines = np.fromiter((line_of.get(key, -1) for key in keys), np.int32)
             if lines.min() < 0:
                 raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
@@ -186,19 +192,26 @@ def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
 def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple[int, int | None]:
     """How many nodes it has, and a node on a cycle if there is one: peel off those that nothing leads to."""
     order = sources.argsort(kind="stable")
-    sources, targets = sources[order], targets[order]
-    leaving, entering = np.bincount(sources, minlength=nodes), np.bincount(targets, minlength=nodes)
-    ends, layer, length = leaving.cumsum(), np.flatnonzero(entering == 0), 0
+    sources = sources[order]
+    targets = targets[order]
+    leaving = np.bincount(sources, minlength=nodes)
+    entering = np.bincount(targets, minlength=nodes)
+    ends = leaving.cumsum()
+    layer = np.flatnonzero(entering == 0)
+    length = 0
     while len(layer):
         counts = leaving[layer]
         edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times
-        layer, length = reached[entering[reached] == 0], length + 1
+        layer = reached[entering[reached] == 0]
+        length = length + 1
     if not entering.any():
         return length, None
     # Each node that is left has a parent that is left, so going back from one must come round.
-    parent, node, passed = np.zeros(nodes, np.int64), int(entering.argmax()), set()
+    parent = np.zeros(nodes, np.int64)
+    node = int(entering.argmax())
+    passed = set()
     parent[targets[entering[sources] > 0]] = sources[entering[sources] > 0]
     while node not in passed:
         passed.add(node)

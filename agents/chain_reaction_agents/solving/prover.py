@@ -25,14 +25,17 @@ class Prover:
     """`nodes` counts the positions that it has estimated, and `work` those that it has generated."""
 
     def __init__(self, rules: Rules, max_slots: int, costs: Costs | None = None) -> None:
-        self.rules, self.memory, self.costs = rules, Memory(rules, max_slots), costs
+        self.rules = rules
+        self.memory = Memory(rules, max_slots)
+        self.costs = costs
         self.nodes = self.work = 0
 
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
         """Search on, `work` on each thread. Return the estimated work left for a proof: 0 if done, inf if given up."""
         self.memory.reserve(self.nodes + work * threads, work * threads // 16)
         threads = max(1, min(threads, self.memory.room))
-        shared, room = self._shared(threads), self.memory.room // threads
+        shared = self._shared(threads)
+        room = self.memory.room // threads
         walkers = [self._walker(thread, work, room) for thread in range(threads)]
 
         def search(walker: np.ndarray) -> float:
@@ -66,13 +69,17 @@ class Prover:
         return moves
 
     def _shared(self, threads: int) -> solver.Shared:
-        paths, stop = np.zeros((threads, solver.MAX_PLIES + 1), np.uint64), np.zeros(1, bool)
+        paths = np.zeros((threads, solver.MAX_PLIES + 1), np.uint64)
+        stop = np.zeros(1, bool)
         return solver.Shared(_images(self.rules), self.memory.guesses, self.memory.wins, paths, stop)
 
     def _walker(self, thread: int, work: int, room: int) -> np.ndarray:
         walker = np.zeros(1, solver.WALKER)
-        walker["thread"], walker["max_work"], walker["room"] = thread, work, room
-        walker["horizon"], walker["by_cost"] = solver_horizon(self.rules), self.costs is not None
+        walker["thread"] = thread
+        walker["max_work"] = work
+        walker["room"] = room
+        walker["horizon"] = solver_horizon(self.rules)
+        walker["by_cost"] = self.costs is not None
         return walker
 
     def _own(self, walker: np.ndarray) -> solver.Own:

@@ -13,7 +13,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..kernels.minimax import WIN
 from ..players.learned import DATA
 from ..players.minimax import minimax_values
-from .solver import solve_briefly
+from .solver import solve
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
 PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/measure/make_puzzles.py
@@ -40,7 +40,7 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
     winning = []
     for move in state.legal_moves():
         after = state.play(move)
-        winner = solve_briefly(after, nodes).winner if after.winner is None else after.winner
+        winner = solve(after, None, nodes=nodes).winner if after.winner is None else after.winner
         if winner is None:
             return None
         if winner == state.player:

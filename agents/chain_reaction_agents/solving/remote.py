@@ -31,8 +31,11 @@ class RemoteAttack:
         self.prover, self.cluster = prover, cluster
 
     def __call__(self, root: Positions, attacker: int, work: int, threads: int) -> float:
-        prover, cluster, passed = self.prover, self.cluster, dict[bytes, Positions]()
-        work, costs = _JOB_SLICES * work, cluster.share(prover.costs)
+        prover = self.prover
+        cluster = self.cluster
+        passed = dict[bytes, Positions]()
+        work = _JOB_SLICES * work
+        costs = cluster.share(prover.costs)
         frontier = self._frontier(root, attacker, work / 2, passed)
         positions = itertools.islice(frontier, _JOBS_A_THREAD * max(1, cluster.threads))
         for job in [cluster.submit(_job, prover.rules, costs, position, work) for position in positions]:
@@ -45,7 +48,8 @@ class RemoteAttack:
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
     ) -> Iterator[Positions]:
         """Open positions of the likeliest proof that have not had `enough` work, the hardest first."""
-        attacking, is_root = position.players[0] == attacker, not passed
+        attacking = position.players[0] == attacker
+        is_root = not passed
         if (key := position.canonical()[0] + bytes(position.players)) in passed:
             return
         passed[key] = position

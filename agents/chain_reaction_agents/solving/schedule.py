@@ -45,7 +45,9 @@ class Effort:
     def next_attacker(self) -> int:
         def claim(player: int) -> float:
             favoured = self.left[player] <= self.left[1 - player]
-            return math.inf if self.left[player] == math.inf else self.spent[player] * (1 if favoured else _FAVOUR)
+            if self.left[player] == math.inf:
+                return math.inf
+            return self.spent[player] * (1 if favoured else _FAVOUR)
 
         return min((0, 1), key=claim)
 
@@ -59,8 +61,10 @@ class Schedule:
 
     def advance(self, threads: int, attack: Attack) -> None:
         """One slice, of a second at most unless `attack` is a cluster's."""
-        effort, length = self.effort, _FIRST_EPOCH << self.effort.epoch
-        if effort.epoch and effort.studied < (to_study := min(length, _LONGEST_STUDY)):
+        effort = self.effort
+        length = _FIRST_EPOCH << self.effort.epoch
+        to_study = min(length, _LONGEST_STUDY)
+        if effort.epoch and effort.studied < to_study:
             self._study(effort.next_attacker(), self._slice() // 4, threads, to_study)
             return
         self.search(threads, attack)
@@ -68,12 +72,17 @@ class Schedule:
             self.doubted = True
             self._doubt_disproofs()
         if effort.searched >= length and effort.winner is None and not effort.given_up:
-            effort.epoch, effort.studied, effort.searched, effort.spent = effort.epoch + 1, 0, 0, [0, 0]
+            effort.epoch = effort.epoch + 1
+            effort.studied = 0
+            effort.searched = 0
+            effort.spent = [0, 0]
             self._doubt_disproofs()
 
     def search(self, threads: int, attack: Attack) -> None:
         """One slice, with no learning."""
-        effort, work, before = self.effort, self._slice(), self.prover.work
+        effort = self.effort
+        work = self._slice()
+        before = self.prover.work
         attacker = effort.next_attacker()
         effort.left[attacker] = attack(self.root, attacker, work, threads if work >= self._longest_slice // 64 else 1)
         effort.spent[attacker] += self.prover.work - before

@@ -41,7 +41,9 @@ class Solution:
     @property
     def outcome(self) -> str:
         """For the player to move: "win", "loss" or "unknown"."""
-        return "unknown" if self.winner is None else "win" if self.winner == self.state.player else "loss"
+        if self.winner is None:
+            return "unknown"
+        return "win" if self.winner == self.state.player else "loss"
 
     def proof(self, moves: tuple[int, ...] = ()) -> Proof:
         """The winner's whole strategy. `moves` must lead to the solved position: the proof file names it so."""
@@ -89,7 +91,9 @@ def solve(
     if nodes is None:
         nodes = max(1, slots_in(positive("megabytes", megabytes, 100_000), state.rules))
     slots = whole("nodes", nodes, 1, 2**31 - 2)
-    threads = whole("threads", (cores() if seconds else 1) if threads is None else threads, 1, MAX_THREADS)
+    if threads is None:
+        threads = cores() if seconds else 1
+    threads = whole("threads", threads, 1, MAX_THREADS)
     with contextlib.ExitStack() as cleanup:
         schedule = _open_schedule(root, slots, checkpoint, resume, cleanup)
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
@@ -97,7 +101,8 @@ def solve(
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
         status, prover = schedule.effort, schedule.prover
-        began, save_at = working_time() - status.seconds, working_time() + _SAVE_SECONDS
+        began = working_time() - status.seconds
+        save_at = working_time() + _SAVE_SECONDS
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
             try:
                 schedule.advance(threads, attack)
@@ -105,7 +110,8 @@ def solve(
                 if checkpoint:
                     save_search(checkpoint, schedule)
                 raise
-            status.seconds = (now := working_time()) - began
+            now = working_time()
+            status.seconds = now - began
             show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
             if checkpoint and now >= save_at:
                 save_search(checkpoint, schedule)
@@ -152,6 +158,9 @@ def _is_over(schedule: Schedule) -> bool:
 def _solution(state: State, schedule: Schedule) -> Solution:
     prover, status = schedule.prover, schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
-    reason = "repetition" if status.given_up else "memory" if prover.memory.full else "time"
+    if status.given_up:
+        reason = "repetition"
+    else:
+        reason = "memory" if prover.memory.full else "time"
     stopped_by = reason if status.winner is None else None
     return Solution(state, status.winner, move, prover.nodes, status.seconds, stopped_by, prover)

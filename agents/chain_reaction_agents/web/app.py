@@ -31,7 +31,8 @@ from .catalogue import BUILT_IN
 from .guard import LocalOnly
 from .roster import Roster
 
-MAX_BYTES, MAX_RECORD_BYTES = 2**18, 2**25
+MAX_BYTES = 2**18
+MAX_RECORD_BYTES = 2**25
 MAX_PLIES = 20_000
 # Each has threads of its own, so that no analysis keeps a move waiting, and no agent a step through a game.
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
@@ -66,7 +67,8 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         mimetypes.add_type(media_type, suffix)
 
     def move(question: Question) -> dict[str, Any]:
-        state, started = question.open_state(), time.perf_counter()
+        state = question.open_state()
+        started = time.perf_counter()
         cell = roster.move(question.agent, state, question.moves, question.seed)
         return {"move": cell, "seconds": time.perf_counter() - started}
 

@@ -65,7 +65,8 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> 
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
     judges_itself = agent.prospects(0) is not None
     judge = agent if judges_itself else quick_evaluator(rules)
-    shares, deadline = [], time.monotonic() + _GRAPH_SECONDS
+    shares = []
+    deadline = time.monotonic() + _GRAPH_SECONDS
     for state in states:
         chance = _first_players_prospects(judge, state)
         shares.append([chance, 1 - chance])

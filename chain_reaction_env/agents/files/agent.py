@@ -34,7 +34,8 @@ class FileAgent(PerGameAgent):
         self._saved: bytes | None = None  # of a copy: the agent as it was then
         self._take_number()
         with file.held():
-            vars(self).update(self._make())
+            for trait, value in self._make().items():
+                setattr(self, trait, value)
 
     def made_again(self, seed: int | None) -> "FileAgent":
         """Another agent of the file, which is not run again for that."""
@@ -50,8 +51,10 @@ class FileAgent(PerGameAgent):
 
     def with_slots(self, slots: int) -> "FileAgent":
         twin = object.__new__(FileAgent)
-        vars(twin).update({name: getattr(self, name) for name in (*TRAITS, "file", "_seed")})
-        twin._origin, twin._saved = (self, slots), None
+        for name in *TRAITS, "file", "_seed":
+            setattr(twin, name, getattr(self, name))
+        twin._origin = (self, slots)
+        twin._saved = None
         twin._take_number()
         return twin
 

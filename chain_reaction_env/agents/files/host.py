@@ -70,7 +70,8 @@ class Host:
 
 
 def main() -> None:
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever the file prints, even from C, stays out of our answers and of the caller's results
     faulthandler.enable()  # which shows where a crash in compiled code happened
@@ -81,16 +82,21 @@ def main() -> None:
 
     host = Host()
     send(os.getpid())
-    while requests.peek(1) and (request := pickle.load(requests)):
+    while requests.peek(1):
+        request = pickle.load(requests)
+        if not request:
+            break
         released, is_timed, method, arguments = request
         for number in released:
             host.agents.pop(number, None)
         now: Callable[[], float] = own_time if is_timed else time.perf_counter  # which is far quicker to read
         started = now()
         try:
-            result, failure = getattr(host, method)(*arguments), None
+            result = getattr(host, method)(*arguments)
+            failure = None
         except Exception as error:
-            result, failure = None, Failure.of(error)
+            result = None
+            failure = Failure.of(error)
         send((result, failure, now() - started))
 
 

@@ -31,8 +31,11 @@ class Generators:
             torch.manual_seed(seed)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name != "torch":
+            return None
         others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        if name != "torch" or not (spec := next(filter(None, others), None)):
+        spec = next(filter(None, others), None)
+        if not spec:
             return None
         loader: Any = spec.loader
         execute = loader.exec_module
@@ -85,7 +88,8 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
     if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return isinstance(found, type)
-    parameters, known = inspect.signature(found).parameters.values(), {"seed", *given} - {"observation"}
+    parameters = inspect.signature(found).parameters.values()
+    known = {"seed", *given} - {"observation"}
     return all(
         p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name.lower() in known
         for p in parameters

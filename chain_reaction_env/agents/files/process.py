@@ -34,8 +34,12 @@ class AgentFile:
         assert source.file
         if getattr(sys, "frozen", False):  # `sys.executable` would start the program itself again
             raise ValueError(f"a frozen program cannot run {source.name}: import it, and pass its agent")
-        self.path, self.name, self.listed = source.file.resolve(), source.name, source.listed
-        self.keywords, self.limits, self.seconds = cloudpickle.dumps(keywords), limits, seconds
+        self.path = source.file.resolve()
+        self.name = source.name
+        self.listed = source.listed
+        self.keywords = cloudpickle.dumps(keywords)
+        self.limits = limits
+        self.seconds = seconds
         self.digest = self._digest_now()
         self._forget_process()
 
@@ -120,7 +124,8 @@ class AgentFile:
         return hashlib.sha256(self.path.read_bytes()).digest()
 
     def _forget_process(self) -> None:
-        self._lock, self._is_closed = threading.RLock(), False
+        self._lock = threading.RLock()
+        self._is_closed = False
         self._process = None
         self._logged = {""}  # a traceback is logged once
         self.released: list[int] = []  # the numbers of agents that nobody here holds any more

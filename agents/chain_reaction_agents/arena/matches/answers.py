@@ -40,11 +40,18 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
 
 def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator[Answers]:
     """With `forfeit`, one at a time. Otherwise more and more, for as long as the answers come quickly."""
-    count, handed, asked, size, since = len(turns.slots), 0, 0, 1, time.monotonic()
-    cells, seconds, failures = np.full(count, _NO_ANSWER), np.zeros((2, count)), dict[int, AgentError]()
+    count = len(turns.slots)
+    handed = 0
+    asked = 0
+    size = 1
+    since = time.monotonic()
+    cells = np.full(count, _NO_ANSWER)
+    seconds = np.zeros((2, count))
+    failures = dict[int, AgentError]()
     goes_on = _goes_on(turns.positions) if forfeit and count > 1 else None
     while asked < count:
-        first, asked = asked, min(asked + size, count)
+        first = asked
+        asked = min(asked + size, count)
         try:
             cells[first:asked], spent = _timed(agent, turns.part(first, asked), 1)
             seconds[:, first:asked] = spent / (asked - first)
@@ -58,13 +65,16 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
         ended = goes_on is not None and (first, int(cells[first])) not in goes_on
         if asked == count or ended or time.monotonic() - since > _LONGEST_WAIT:
             yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[:, handed:asked], failures)
-            handed, since, failures = asked, time.monotonic(), {}
+            handed = asked
+            since = time.monotonic()
+            failures = {}
 
 
 def _goes_on(positions: Positions) -> set[tuple[int, int]]:
     """The turns and moves after which a game is not over, and so can wait for the other games' answers."""
     children, parents, moves = positions.children()
-    return set(zip(parents[going := ~children.over()].tolist(), moves[going].tolist(), strict=True))
+    going = ~children.over()
+    return set(zip(parents[going].tolist(), moves[going].tolist(), strict=True))
 
 
 def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, np.ndarray]:

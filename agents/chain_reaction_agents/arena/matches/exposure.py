@@ -19,13 +19,16 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
 
     The games begin at random `starts`, last `plies` at most, and have one random move in ten.
     """
-    rules, rng, random = book.rules, np.random.default_rng(seed), RandomAgent()
+    rules = book.rules
+    rng = np.random.default_rng(seed)
+    random = RandomAgent()
     openings = book.positions("evaluation")
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
     # Nearly every position is ruled out by one look at this array, which is much quicker than a search.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
-    going, seen = starts.take(rng.integers(len(starts), size=games)), [_keys(starts)]
+    going = starts.take(rng.integers(len(starts), size=games))
+    seen = [_keys(starts)]
     for _ in range(plies):
         noise = rng.integers(0, 2**64, len(going), np.uint64)
         explores = rng.random(len(going)) < _EXPLORATION

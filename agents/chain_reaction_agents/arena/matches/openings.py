@@ -33,7 +33,8 @@ def make_book(
     `validation` is by default a quarter of `evaluation`. A small board may have fewer than were asked for, and
     training may reach them: the book's `met` says how many.
     """
-    rules, rng = as_rules(rules), np.random.default_rng(valid_seed(seed))
+    rules = as_rules(rules)
+    rng = np.random.default_rng(valid_seed(seed))
     sizes = {"training": whole("training", training, 1, MAX_OPENINGS)}
     sizes["evaluation"] = whole("evaluation", evaluation, 1, MAX_OPENINGS)
     sizes["validation"] = (
@@ -85,7 +86,9 @@ class _Collection:
 
     def _consider(self, openings: list[Opening]) -> bool:
         """Keep what is new and wanted. Return whether any of that is level."""
-        positions, wanted, new = Positions.from_moves(self.rules, openings), self.lacks(), {}
+        positions = Positions.from_moves(self.rules, openings)
+        wanted = self.lacks()
+        new = {}
         for index, key in enumerate(positions.canonical()):
             part = _LOTS[zlib.crc32(key) % len(_LOTS)]
             if key not in self.seen and part in wanted:
@@ -103,7 +106,8 @@ class _Collection:
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
     """Random games with nobody out, up to a third longer than `shortest`, and each player to move equally often."""
     lengths = shortest + rng.integers(max(1, shortest // (3 * rules.players)) * rules.players, size=_ROUND)
-    positions, moves = Positions.initial(rules, _ROUND), np.zeros((_ROUND, lengths.max()), np.int64)
+    positions = Positions.initial(rules, _ROUND)
+    moves = np.zeros((_ROUND, lengths.max()), np.int64)
     for ply in range(lengths.max()):
         going = np.flatnonzero((lengths > ply) & ~positions.over())
         current = positions.take(going)
@@ -114,7 +118,8 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
 
 def _faults(positions: Positions) -> np.ndarray:
     """0 for a balanced position, and more the further it is from that."""
-    rules, boards = positions.rules, positions.boards()
+    rules = positions.rules
+    boards = positions.boards()
     if rules.players > 2:  # no search can judge these, and playing every seat makes any opening fair
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)

@@ -169,7 +169,8 @@ class MatchResult(Report):
             return [("Caution", "from the empty board the seat decides much, and agents without chance repeat a game")]
         if self.part != "evaluation":
             return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
-        return [("Caution", text)] if (text := caution(self.met)) else []
+        text = caution(self.met)
+        return [("Caution", text)] if text else []
 
     @property
     def fingerprints(self) -> tuple[str, str]:

@@ -64,7 +64,8 @@ class Round(NamedTuple):
 
     def unplayed(self, fixture: Fixture) -> Game:
         """The fixture's record before its first move."""
-        seated, opening = [self.entrants[side] for side in self.sides(fixture.number)], fixture.opening
+        seated = [self.entrants[side] for side in self.sides(fixture.number)]
+        opening = fixture.opening
         return Game(
             self.rules,
             agents=tuple(each.name for each in seated),
@@ -88,7 +89,8 @@ class Round(NamedTuple):
         state = game.state()
         if not faults[state.player]:  # a game is forfeited by the player to move, so any move stands in before it
             move = state.legal_moves()[0]
-            game, state = game._replace(moves=(*game.moves, move)), state.play(move)
+            game = game._replace(moves=(*game.moves, move))
+            state = state.play(move)
         if state.winner is not None:
             return game._replace(result="won", winner=state.winner)
         return game._replace(result="forfeited", winner=1 - state.player, fault=faults[state.player], cause="start")
@@ -130,7 +132,9 @@ class _RoundRunner(GameRunner):
         super().__init__(round_.rules, slots, round_.max_moves, threads)
         self.round = round_
         seed = round_.fixtures[0].seed >> 33
-        self.agents = [each.with_slots(self.rules, self.places, seed + i) for i, each in enumerate(round_.entrants)]
+        self.agents = [
+            each.with_slots(self.rules, self.agent_slots, seed + i) for i, each in enumerate(round_.entrants)
+        ]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
         self.history = np.zeros((slots, 64), np.int16)
@@ -143,7 +147,8 @@ class _RoundRunner(GameRunner):
             yield dict(enumerate(map(self.round.walkover, self.round.fixtures)))
             return
         for agent in self.agents:
-            if isinstance(inner := agent.agent if isinstance(agent, Timed) else agent, CompiledAgent):
+            inner = agent.agent if isinstance(agent, Timed) else agent
+            if isinstance(inner, CompiledAgent):
                 with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
                     ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
         self._start(self.everything, 0)
@@ -156,10 +161,11 @@ class _RoundRunner(GameRunner):
                     free += ended
                 again = np.array(sorted(free)[: len(self.openings) - dealt], np.int64)
                 self._start(again, dealt)
-                dealt, going = dealt + len(again), going + len(again) - len(free)
+                dealt = dealt + len(again)
+                going = going + len(again) - len(free)
 
-    def moves_so_far(self, place: int) -> Opening:
-        slot = place // self._chairs
+    def moves_so_far(self, agent_slot: int) -> Opening:
+        slot = agent_slot // self._slots_a_game
         opening = self.round.fixtures[self.fixtures[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
 
@@ -174,10 +180,12 @@ class _RoundRunner(GameRunner):
 
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
         """Let one entrant move wherever it is to. Yield the games that end, by slot."""
-        agent, (slots, turns) = self.agents[side], self.turns(side, self.everything)
+        agent = self.agents[side]
+        (slots, turns) = self.turns(side, self.everything)
         for some, cells, (thought, took), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[some]
-            plies, seats = self.games["plies"][moved], (moved, self.games["player"][moved])
+            plies = self.games["plies"][moved]
+            seats = (moved, self.games["player"][moved])
             illegal = self.play(side, moved, cells)
             if plies.max() >= self.history.shape[1]:
                 self.history = np.hstack([self.history, self.history])
@@ -196,7 +204,8 @@ class _RoundRunner(GameRunner):
     def _record(self, slot: int, fault: AgentError | None) -> Game:
         fixture = self.round.fixtures[self.fixtures[slot]]
         plies, player, status = self.games[["plies", "player", "status"]][slot].item()
-        game, players = self.round.unplayed(fixture), self.rules.players
+        game = self.round.unplayed(fixture)
+        players = self.rules.players
         out_at = [game.opening + left if left else None for left in self.out_at[slot].tolist()]
         return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),

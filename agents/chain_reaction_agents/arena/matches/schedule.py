@@ -88,7 +88,8 @@ class Conditions:
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
         if empty:
             return cls(book, EMPTY, [()], valid_seed(seed), max_moves)
-        openings = book.openings(part := one_of("part", part, PARTS))
+        part = one_of("part", part, PARTS)
+        openings = book.openings(part)
         order = np.random.default_rng(valid_seed(seed)).permutation(len(openings))
         return cls(book, part, [openings[i] for i in order], int(seed), max_moves)
 
@@ -96,7 +97,8 @@ class Conditions:
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
     ) -> MatchResult:
         met = exposure(self.book) if self.part == "evaluation" else None
-        names, seen = (entrants[0].name, entrants[1].name), entrants[0].agent.observes()
+        names = (entrants[0].name, entrants[1].name)
+        seen = entrants[0].agent.observes()
         return MatchResult(names, self.rules, self.seed, games, sprt, self.part, met, observation=seen)
 
     def round(
@@ -158,7 +160,8 @@ class Schedule(contextlib.ExitStack):
 
     def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
         """Their games, in order, until they run out or are `decided` by the latest."""
-        outcomes, played = self._workers.play([left for round_ in rounds for left in self._unplayed(round_)]), []
+        outcomes = self._workers.play([left for round_ in rounds for left in self._unplayed(round_)])
+        played = []
         try:
             with contextlib.closing(outcomes):
                 for finished, failure in outcomes:

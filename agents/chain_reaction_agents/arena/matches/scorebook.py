@@ -25,7 +25,9 @@ class Scorebook(contextlib.ExitStack):
         """`rounds` are all that may be played. The record may exist only to `resume` or to `overwrite` it."""
         super().__init__()
         refuse_both(resume, overwrite)
-        self._rounds, self._lock, self._games = rounds, threading.Lock(), dict[object, Game]()
+        self._rounds = rounds
+        self._lock = threading.Lock()
+        self._games = dict[object, Game]()
         self._open = True  # a thread that is being stopped may yet finish a game, too late
         self._record = None if record is None else Path(record)
         if self._record:
@@ -45,7 +47,9 @@ class Scorebook(contextlib.ExitStack):
     def add(self, games: Iterable[Game]) -> None:
         """From any thread. A game that is already here stays as it is."""
         with self._lock:
-            new = {key: game for game in games if self._open and (key := _key(game)) not in self._games}
+            if not self._open:
+                return
+            new = {_key(game): game for game in games if _key(game) not in self._games}
             self._games |= new
             if self._record and new:
                 append_games(new.values(), self._record)
@@ -61,13 +65,15 @@ class Scorebook(contextlib.ExitStack):
     def keep_only(self, games: Iterable[Game]) -> None:
         """And take no more."""
         with self._lock:
-            self._games, self._open = {_key(game): game for game in games}, False
+            self._games = {_key(game): game for game in games}
+            self._open = False
 
     def _resume(self, record: Path) -> None:
         if not record.exists():
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
         planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
-        stored, outdated = read_games(record, warn=lambda _: None), []
+        stored = read_games(record, warn=lambda _: None)
+        outdated = []
         changed = Counter[str]()  # each entrant's outdated games
         for game in stored:
             plan = planned.get(_key(game))

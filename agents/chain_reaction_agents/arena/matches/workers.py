@@ -21,7 +21,8 @@ class Workers(contextlib.ExitStack):
     def __init__(self, threads: int | None, cluster: str | None, on_finish: OnFinish, eager: bool) -> None:
         super().__init__()
         self._threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
-        self._address, self._on_finish = cluster, on_finish if eager else None
+        self._address = cluster
+        self._on_finish = on_finish if eager else None
 
     def play(self, rounds: Sequence[Round]) -> Generator[Played]:
         """The rounds' games, in order. Closing the generator abandons the rest."""

@@ -55,8 +55,10 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
     rated = {spec: rating.elo for spec, rating in ladder(like).items() if spec in specs}
     if has_ladder(rules):
         rated |= {spec: rating.elo for spec, rating in ladder(like).items() if spec.startswith("value") and score > 0.5}
-    level, lead = ladder(like)[opponent].elo if opponent in ladder(like) else 0, min(max(elo(score), -1000), 1000)
-    beyond, guess = [spec for spec in rated if (rated[spec] - level) * lead > 0 and spec != agent], level + lead
+    level = ladder(like)[opponent].elo if opponent in ladder(like) else 0
+    lead = min(max(elo(score), -1000), 1000)
+    beyond = [spec for spec in rated if (rated[spec] - level) * lead > 0 and spec != agent]
+    guess = level + lead
     if agent in ladder(like):
         guess = ladder(like)[agent].elo
     elif score == 0:  # it may be anywhere from there down to `random`

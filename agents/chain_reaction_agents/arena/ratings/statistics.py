@@ -89,6 +89,9 @@ def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
     if not len(scores):
         return None
     variance = np.append(scores, [0, 1]).var()  # with one made-up loss and win, as in `interval`
-    score0, score1 = expected_score(elo0), expected_score(elo1)
+    score0 = expected_score(elo0)
+    score1 = expected_score(elo1)
     evidence = len(scores) * (score1 - score0) * (2 * scores.mean() - score0 - score1) / (2 * variance)
-    return None if abs(evidence) < _SPRT_BOUND else "H1" if evidence > 0 else "H0"
+    if abs(evidence) < _SPRT_BOUND:
+        return None
+    return "H1" if evidence > 0 else "H0"

@@ -16,7 +16,9 @@ class Clock:
     """One entrant's. A batch gets the time of its moves. The first of about its size may also use the allowance."""
 
     def __init__(self, move_seconds: float) -> None:
-        self.move_seconds, self._allowance, self._most_needed = move_seconds, float(START_SECONDS), 0.0
+        self.move_seconds = move_seconds
+        self._allowance = float(START_SECONDS)
+        self._most_needed = 0.0
         self.start(0)
 
     def start(self, seconds: float) -> None:
@@ -32,7 +34,8 @@ class Clock:
             # One that always hangs must not get the whole allowance in every game.
             self._allowance = min(self._allowance, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
-        first, extra = _size(moves) not in self._sizes, max(0.0, seconds - moves * self.move_seconds)
+        first = _size(moves) not in self._sizes
+        extra = max(0.0, seconds - moves * self.move_seconds)
         self._sizes.add(_size(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
@@ -56,13 +59,18 @@ class Timed(OnTheClock):
     """An agent in this process, for one runner. It cannot be stopped, but a late move still fails."""
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:
-        self.agent, self.clock, self.name, self.one_by_one = agent, clock, agent.name, agent.one_by_one
+        self.agent = agent
+        self.clock = clock
+        self.name = agent.name
+        self.one_by_one = agent.one_by_one
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.took = self.thought = 0
-        started, started_working = own_time(), time.thread_time()
+        started = own_time()
+        started_working = time.thread_time()
         cells = ask(self.agent, turns)
-        seconds, worked = own_time() - started, time.thread_time() - started_working
+        seconds = own_time() - started
+        worked = time.thread_time() - started_working
         # A kernel never sleeps, but it may wait for the GIL. On Windows the time worked moves in steps of 16 ms.
         if isinstance(self.agent, CompiledAgent) and worked:
             seconds = min(seconds, worked)

@@ -20,7 +20,8 @@ _NO_PART_OF_A_CLASS = {"__dict__", "__weakref__", "__slotnames__", "__firstlinen
 
 def contents_of(agent: object) -> bytes:
     """It raises if the agent holds something that cannot be read, such as an open file."""
-    _Reader(file := io.BytesIO()).dump(agent)
+    file = io.BytesIO()
+    _Reader(file).dump(agent)
     return file.getvalue()
 
 
@@ -32,7 +33,8 @@ class _Reader(pickle.Pickler):
     """Where `pickle` would only name a user's class, function or module, this gives its code and its variables."""
 
     def reducer_override(self, thing: Any) -> Any:
-        if thing is _stand_in or (parts := _parts(thing)) is None:
+        parts = None if thing is _stand_in else _parts(thing)
+        if parts is None:
             return NotImplemented
         # As its state, so that the parts may refer back to it
         return _stand_in, (), parts

@@ -83,7 +83,8 @@ class Referee(contextlib.ExitStack):
     def __init__(self, move_seconds: float | None, megabytes: float, record: FilePath | None) -> None:
         super().__init__()
         self._seconds = None if move_seconds is None else positive("move_seconds", move_seconds, 10**6)
-        self._megabytes, self._record = positive("megabytes", megabytes, 10**7), record
+        self._megabytes = positive("megabytes", megabytes, 10**7)
+        self._record = record
         self._log_stems: set[str] = set()
 
     def entered(self, named: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
@@ -101,7 +102,8 @@ class Referee(contextlib.ExitStack):
         return list(map(self._under_limits, entrants))
 
     def _entrant(self, name: object, agent: Any) -> Entrant:
-        if not is_spec(agent) or not (source := source_of(agent)).is_python:
+        source = source_of(agent) if is_spec(agent) else None
+        if not source or not source.is_python:
             entrant = Entrant.of(agent, name, recorded=self._record is not None)
             return entrant._replace(clock=Clock(self._seconds) if self._seconds else None)
         name = as_text(agent).strip() if name is None else str(name)

@@ -18,7 +18,8 @@ from .contents import contents_of
 
 MAX_FILES = 200_000  # in an entry's folder
 # Of one folder, the smallest files are read, up to so many and so many bytes. The rest count by their size and time.
-_MOST_READ, _BYTES_READ = 2000, 2**26
+_MOST_READ = 2000
+_BYTES_READ = 2**26
 _OF_TOOLS = {"__pycache__", ".git", ".ipynb_checkpoints", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _OUR_MARKERS = ".lock", ".held", ".partial"
 
@@ -67,7 +68,8 @@ class Folders:
         folder = file.path.parent
         paths = [*self._files(folder, file.path), *_named_by_parameters(file)]
         by_size = sorted((path.stat().st_size, path) for path in paths)
-        parts, room = [of_file(file).encode()], _BYTES_READ
+        parts = [of_file(file).encode()]
+        room = _BYTES_READ
         for place, (size, path) in enumerate(by_size):
             room -= size
             parts.append(os.fsencode(os.path.relpath(path, folder)))

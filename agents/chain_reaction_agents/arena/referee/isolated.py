@@ -18,7 +18,7 @@ from chain_reaction_env.plumbing.guarded import Limits
 from .clock import START_SECONDS, Clock, OnTheClock
 
 _GRACE_SECONDS = 0.25  # before a late one is killed. Its own measure of its time decides a close case
-_RELOADS = 10  # after so many exceptions it keeps its process, since a new one takes seconds and has not helped
+_RELOADS = 10  # after so many failures it keeps its process, since a new one takes seconds and has not helped
 
 
 class Isolated(OnTheClock):
@@ -27,7 +27,9 @@ class Isolated(OnTheClock):
     thread_safe, games_at_once = True, SMALL_BATCH
 
     def __init__(self, source: Source, name: str, clock: Clock, limits: Limits) -> None:
-        self.name, self.clock, self.limits = name, clock, limits
+        self.name = name
+        self.clock = clock
+        self.limits = limits
         self.file = AgentFile(source._replace(name=name), {}, limits, START_SECONDS)
         self.declared: Rules | None = None  # the rules that it says it is made for
         self.cannot_start = ""  # why, once that has happened. It is not tried again
@@ -74,7 +76,9 @@ class Isolated(OnTheClock):
 
     def _read_traits(self) -> None:
         agent = FileAgent(self.file, 0)
-        vars(self).update({trait: getattr(agent, trait) for trait in TRAITS if trait != "name"})
+        for trait in TRAITS:
+            if trait != "name":
+                setattr(self, trait, getattr(agent, trait))
         self.declared, self._observes = agent.own_rules(), agent.observes()
 
     def _sit(self) -> None:

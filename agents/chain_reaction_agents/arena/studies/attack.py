@@ -148,7 +148,8 @@ class Attack:
         return lines.take(new)
 
     def _replies(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
-        replies, size = np.empty(len(noise), np.int64), LARGE_BATCH if self.agent.games_at_once > SMALL_BATCH else 16
+        replies = np.empty(len(noise), np.int64)
+        size = LARGE_BATCH if self.agent.games_at_once > SMALL_BATCH else 16
         for first in range(0, len(noise), size):
             if self.elapsed > self.seconds:
                 raise OutOfTime

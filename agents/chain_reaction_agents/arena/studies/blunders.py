@@ -52,7 +52,8 @@ class Blunders(Report):
 
 def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     """Ask `agent` for one move in each shipped position, where some moves win and all the others lose."""
-    rules, puzzles = Rules.paper(), shipped_puzzles()
+    rules = Rules.paper()
+    puzzles = shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
     runner = GameRunner(rules, len(puzzles), max_moves=1)

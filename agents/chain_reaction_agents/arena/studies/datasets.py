@@ -73,13 +73,15 @@ def dataset(
 def _rows(games: list[Game], interface: Interface) -> Dataset:
     lengths = np.array([len(game.moves) - game.opening for game in games])
     actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
-    firsts, numbers = lengths.cumsum() - lengths, np.repeat(np.arange(len(games)), lengths)
+    firsts = lengths.cumsum() - lengths
+    numbers = np.repeat(np.arange(len(games)), lengths)
     positions = Positions.initial(interface.rules, len(actions))
     positions.put(firsts, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
     for ply in range(1, lengths.max()):
         rows = firsts[lengths > ply] + ply
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
-    returns, agents = 2 * scores[numbers, positions.players] - 1, positions.players != numbers % scores.shape[1]
+    returns = 2 * scores[numbers, positions.players] - 1
+    agents = positions.players != numbers % scores.shape[1]
     observations = positions.observations(interface.observation)
     return Dataset(interface.rules, observations, positions.masks(), actions, returns, numbers, agents.astype(np.int8))

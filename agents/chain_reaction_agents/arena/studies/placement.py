@@ -62,7 +62,8 @@ class Placement(Report):
         }
 
     def tables(self) -> Iterator[Table]:
-        rated, played = ladder(self.rules), {m.agents[1]: (f"{m.score:.1%}", m.distinct_games) for m in self.matches}
+        rated = ladder(self.rules)
+        played = {m.agents[1]: (f"{m.score:.1%}", m.distinct_games) for m in self.matches}
         rows = [(spec, rating, *played.get(spec, ("", ""))) for spec, rating in rated.items()]
         rows.insert(sum(r.elo > self.rating.elo for r in rated.values()), (f"> {self.name}", self.rating, "", ""))
         yield Table(
@@ -92,7 +93,8 @@ def place(
     if how.get("record") is not None:
         [newcomer] = with_folders([newcomer], [agent])
     newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
-    ladder(rules := rules_for([newcomer.agent], rules))
+    rules = rules_for([newcomer.agent], rules)
+    ladder(rules)
     return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), rated_rungs(rules), games, **how)
 
 
@@ -100,7 +102,8 @@ def quick_rating(
     agent: AnyAgent, rules: Rules, seed: int = 0, games: int | None = None, threads: int | None = None
 ) -> Rating:
     """For a learning curve: from about `games` of the validation part, and on any rules."""
-    newcomer, rated = Entrant.of(agent), rated_rungs(rules, top_of_curve(rules))
+    newcomer = Entrant.of(agent)
+    rated = rated_rungs(rules, top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
     games_a_rung = max(2, (games or curve_games(rules)) // _MATCHES)
     return _place(newcomer, conditions, rated, games_a_rung, threads=threads).rating
@@ -108,11 +111,13 @@ def quick_rating(
 
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
     """Always play the rung nearest to the best guess so far. `play(rung, games)` gives the scores by opening."""
-    scores, guess = dict[tuple[str, str], np.ndarray](), float(_FIRST_GUESS)
+    scores = dict[tuple[str, str], np.ndarray]()
+    guess = float(_FIRST_GUESS)
     for size, count in (_probe_size(games), _PROBES), (games, _MATCHES):
         left = dict(rated)
         for _ in range(min(count, len(left))):
-            del left[rung := min(left, key=lambda spec: abs(left[spec].elo - guess))]
+            rung = min(left, key=lambda spec: abs(left[spec].elo - guess))
+            del left[rung]
             scores["", rung] = play(rung, size)
             guess = elo_model.fit(scores, rated, draws=0)[""].elo
     return elo_model.fit(scores, rated)[""]

@@ -48,8 +48,12 @@ class MatchCallback(Periodic):
         `name` takes the place of "match". Without one, a model's second callback is "match_2", and so on.
         """
         super().__init__(every, wrap)
-        self.opponent, self.games, self.seed = opponent, games, seed
-        self.out, self.name, self.overwrite = out, name, overwrite
+        self.opponent = opponent
+        self.games = games
+        self.seed = seed
+        self.out = out
+        self.name = name
+        self.overwrite = overwrite
         self.result: MatchResult | None = None  # the latest
         self.rating: Rating | None = None
         self._curve: LearningCurve | None = None

@@ -18,7 +18,8 @@ def settings_of(model: Any, steps: int, callbacks: list[Any]) -> dict[str, str]:
         found[name] = model.get_env().get_attr(name, 0)[0]
     found |= {"num_envs": model.n_envs, "steps": steps, "callbacks": callbacks}
     for name in found.keys() & _SCHEDULES:
-        if callable(schedule := found[name]):
+        schedule = found[name]
+        if callable(schedule):
             found[name] = [schedule(1), schedule(0)]
     return {name: _described(value) for name, value in found.items()}
 

@@ -13,7 +13,8 @@ class Periodic(BaseCallback):
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:
         super().__init__()
-        self.every, self.wrap = whole("every", every, 1, 10**15), wrap
+        self.every = whole("every", every, 1, 10**15)
+        self.wrap = wrap
         self._followed: Any = None
         self._steps = self._acted_at = self._earlier_steps = self._multiples = 0
 

@@ -57,9 +57,13 @@ def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, ce
     for row in range(0, height, 4):
         for col in range(0, width, WIDTH):
             to = row * width + col
-            a, b, c, d = get(out, to), get(out, to + width), get(out, to + 2 * width), get(out, to + 3 * width)
+            a = get(out, to)
+            b = get(out, to + width)
+            c = get(out, to + 2 * width)
+            d = get(out, to + 3 * width)
             for cell in range(cells):
-                lanes, at = get(right, cell * width + col), cell * height + row
+                lanes = get(right, cell * width + col)
+                at = cell * height + row
                 a = a + spread(left, at) * lanes
                 b = b + spread(left, at + 1) * lanes
                 c = c + spread(left, at + 2) * lanes
@@ -78,7 +82,9 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
         bias = get(gradient.bias, col)
         for cell in range(cells):
             at = cell * width + col
-            mine, gate, slope = get(own, at), get(gates, at), get(slopes.hidden, at)
+            mine = get(own, at)
+            gate = get(gates, at)
+            slope = get(slopes.hidden, at)
             of_gate = where_positive(gate, slope * mine)
             of_own = slope * gate + of_gate
             bias = bias + of_own
@@ -93,7 +99,8 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
     """A message's slope comes from the gates of all who heard it."""
     width = len(slopes.used)
     for cell in range(len(slopes.moments)):
-        sides, far = read(links[SIDES, cell].cells), read(links[reversed_kind(kind), cell].cells)
+        sides = read(links[SIDES, cell].cells)
+        far = read(links[reversed_kind(kind), cell].cells)
         for col in range(0, width, WIDTH):
             at = 3 * cell * width + col
             put(slopes.messages, at + width, constant(SIDE_WEIGHT) * sum_of(slopes.gates, sides, col))
@@ -103,18 +110,22 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
 @routine
 def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Block) -> None:
     """From `slopes.hidden` onto `slopes.features`."""
-    cells, width = len(s.moments), len(s.used)
+    cells = len(s.moments)
+    width = len(s.used)
     for cell in range(cells):
         sums = products = constant(0)
         for col in range(0, width, WIDTH):
-            slope, standard = get(slopes.hidden, cell * width + col), standardised(s, cell, col)
+            slope = get(slopes.hidden, cell * width + col)
+            standard = standardised(s, cell, col)
             _add(gradient.norm, col, slope * standard)
             _add(gradient.norm, width + col, slope)
             slope = slope * get(block.norm, col)
-            sums, products = sums + slope, products + slope * standard
+            sums = sums + slope
+            products = products + slope * standard
         slopes.moments[cell, 0], slopes.moments[cell, 1] = total(sums) / width, total(products) / width
     for cell in range(cells):
-        mean, lean = spread(slopes.moments, 2 * cell), spread(slopes.moments, 2 * cell + 1)
+        mean = spread(slopes.moments, 2 * cell)
+        lean = spread(slopes.moments, 2 * cell + 1)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col) * get(block.norm, col)
             slope = slope - mean - lean * standardised(s, cell, col)

@@ -36,16 +36,20 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(cells: int, channels: int) -> Scratch:
-    rows, width = round_up(cells, TILE), round_up(channels, WIDTH)
+    rows = round_up(cells, TILE)
+    width = round_up(channels, WIDTH)
     features, hidden, gates = np.zeros((3, rows, width), np.float32)
-    messages, moments = np.zeros((rows, 3 * width), np.float32), np.zeros((cells, 2), np.float32)
+    messages = np.zeros((rows, 3 * width), np.float32)
+    moments = np.zeros((cells, 2), np.float32)
     return Scratch(features, hidden, gates, messages, moments, (np.arange(width) < channels).astype(np.float32))
 
 
 @routine
 def normalise(block: Block, s: Scratch) -> None:
     """LayerNorm from `features` to `hidden`. Each stage has its own loop, so that no cell waits for the last."""
-    cells, width, channels = len(s.moments), len(s.used), constant(0)
+    cells = len(s.moments)
+    width = len(s.used)
+    channels = constant(0)
     for col in range(0, width, WIDTH):
         channels = channels + get(s.used, col)
     share = np.float32(1) / total(channels)
@@ -55,13 +59,15 @@ def normalise(block: Block, s: Scratch) -> None:
             sums = sums + get(s.features, at)
         s.moments[cell, 0] = total(sums) * share
     for cell in range(cells):
-        mean, squares = spread(s.moments, 2 * cell), constant(0)
+        mean = spread(s.moments, 2 * cell)
+        squares = constant(0)
         for col in range(0, width, WIDTH):
             centred = get(s.features, cell * width + col) - mean * get(s.used, col)
             squares = squares + centred * centred
         s.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
     for col in range(0, width, WIDTH):
-        gain, shift = get(block.norm, col), get(block.norm, width + col)
+        gain = get(block.norm, col)
+        shift = get(block.norm, width + col)
         for cell in range(cells):
             put(s.hidden, cell * width + col, standardised(s, cell, col) * gain + shift)
 
@@ -75,7 +81,8 @@ def standardised(s: Scratch, cell: int, col: int) -> Lanes:
 def sum_of(rows: np.ndarray, cells: Cells, col: int) -> Lanes:
     sums = constant(0)
     while cells:
-        sums, cells = sums + get(rows, first_cell(cells) * rows.shape[1] + col), rest(cells)
+        sums = sums + get(rows, first_cell(cells) * rows.shape[1] + col)
+        cells = rest(cells)
     return sums
 
 
@@ -89,9 +96,11 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
     """Each cell's own message, gated by those that it hears, into `hidden`."""
     width = len(s.used)
     for cell in range(len(s.moments)):
-        sides, far = read(links[SIDES, cell].cells), read(links[kind, cell].cells)
+        sides = read(links[SIDES, cell].cells)
+        far = read(links[kind, cell].cells)
         for col in range(0, width, WIDTH):
-            near, distant = sum_of(s.messages, sides, width + col), sum_of(s.messages, far, 2 * width + col)
+            near = sum_of(s.messages, sides, width + col)
+            distant = sum_of(s.messages, far, 2 * width + col)
             own = get(s.messages, 3 * cell * width + col) + get(block.bias, col)
             gate = positive_part(own + constant(SIDE_WEIGHT) * near + far_weight(kind) * distant)
             put(s.messages, 3 * cell * width + col, own)

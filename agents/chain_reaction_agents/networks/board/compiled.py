@@ -28,12 +28,15 @@ class CompiledBoardNetwork(Compiled):
         self._by_rules: dict[Rules, Weights] = {}
 
     def __call__(self, positions: Positions) -> Outputs:
-        rules, count = positions.rules, len(positions)
+        rules = positions.rules
+        count = len(positions)
         if rules not in self._by_rules:
             self._by_rules[rules] = self._packed(rules)
         weights = self._by_rules[rules]
-        scratch, links = new_scratch(rules.cells, self.channels), room_for_links(rules.grid, 1)[0]
-        by_cell, values = np.zeros((self.outputs, count, rules.cells), np.float32), np.zeros(count, np.float32)
+        scratch = new_scratch(rules.cells, self.channels)
+        links = room_for_links(rules.grid, 1)[0]
+        by_cell = np.zeros((self.outputs, count, rules.cells), np.float32)
+        values = np.zeros(count, np.float32)
         forward(rules.grid, weights, scratch, links, positions.bitboards, by_cell, values)
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
 
@@ -49,7 +52,8 @@ class CompiledBoardNetwork(Compiled):
         )
 
     def _packed(self, rules: Rules) -> Weights:
-        t, width = self.tensors, round_up(self.channels, WIDTH)
+        t = self.tensors
+        width = round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
             widths = [(0, (width - self.channels) * (axis - array.ndim in axes)) for axis in range(array.ndim)]

@@ -22,7 +22,8 @@ _SHARE = 2**15  # features: fewer are not worth a thread
 def links_of(loaded: Tensor) -> np.ndarray:
     """What the kernels need to know of boards (batch, rows, cols) whose `loaded` cells are marked."""
     grid = Rules.classic(*loaded.shape[1:]).grid
-    words, links = grid["all"].shape[1], room_for_links(grid, len(loaded))
+    words = grid["all"].shape[1]
+    links = room_for_links(grid, len(loaded))
     find_all_links(grid, pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0], links)
     return links
 
@@ -46,14 +47,17 @@ class CompiledBlock(torch.autograd.Function):
         norm, bias, messages, merge = weights
         block = Block(*map(_array, (norm, bias, messages.T, merge.T)))
         after, own, gates = (cells.new_empty(cells.shape) for _ in range(3))
-        tape, out = Tape(*map(_array, (cells, own, gates))), after.numpy()
+        tape = Tape(*map(_array, (cells, own, gates)))
+        out = after.numpy()
 
         def work(part: slice) -> None:
             forwards(block, new_scratch(*out.shape[1:]), links[part], kind, Tape(*(a[part] for a in tape)), out[part])
 
         _on_threads(work, out, threads)
         context.save_for_backward(cells, own, gates, *weights)
-        context.links, context.kind, context.threads = links, kind, threads
+        context.links = links
+        context.kind = kind
+        context.threads = threads
         return after
 
     @staticmethod
@@ -67,7 +71,8 @@ class CompiledBlock(torch.autograd.Function):
         def work(part: slice) -> Block:
             gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
             scratches = new_scratch(*after.shape[1:]), new_scratch(*after.shape[1:])
-            tape, flow = Tape(cells[part], own[part], gates[part]), (after[part], before[part])
+            tape = Tape(cells[part], own[part], gates[part])
+            flow = (after[part], before[part])
             backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 

@@ -30,7 +30,8 @@ class Weights(NamedTuple):
 @routine
 def _average(s: Scratch) -> None:
     """The mean of all cells' features, into the first row of `hidden`."""
-    cells, width = len(s.moments), len(s.used)
+    cells = len(s.moments)
+    width = len(s.used)
     for col in range(0, width, WIDTH):
         sums = constant(0)
         for cell in range(cells):
@@ -52,7 +53,8 @@ def _add_overview(w: Weights, s: Scratch) -> None:
 
 @inlined
 def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
-    width, sums = features.shape[1], constant(0)
+    width = features.shape[1]
+    sums = constant(0)
     for col in range(0, width, WIDTH):
         sums = sums + get(features, row * width + col) * get(w.heads, head * width + col)
     return total(sums) + w.head_bias[head]
@@ -60,10 +62,12 @@ def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
 
 @routine
 def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard) -> None:
-    width, blocks = len(s.used), w.blocks
+    width = len(s.used)
+    blocks = w.blocks
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)
-        plane, present = max(orbs - 1, 0) + 3 * has(p.theirs, cell), constant(orbs > 0)
+        plane = max(orbs - 1, 0) + 3 * has(p.theirs, cell)
+        present = constant(orbs > 0)
         for col in range(0, width, WIDTH):
             at = cell * width + col
             put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))

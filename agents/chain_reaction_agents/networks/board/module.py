@@ -25,8 +25,10 @@ def _windows(like: Tensor) -> tuple[Tensor, Tensor]:
     """(cells, cells) matrices for the board of `like`: which cells share a side, and which only a corner."""
     rows, cols = like.shape[-2:]
     cells = torch.arange(rows * cols, device=like.device)
-    row, col = cells // cols, cells % cols
-    down, across = (row[:, None] - row).abs(), (col[:, None] - col).abs()
+    row = cells // cols
+    col = cells % cols
+    down = (row[:, None] - row).abs()
+    across = (col[:, None] - col).abs()
     return (down + across == 1).to(like.dtype), ((down == 1) & (across == 1)).to(like.dtype)
 
 
@@ -107,7 +109,8 @@ class BoardNetwork(nn.Module):
         weights = self.embed.weight
         observations = observations.to(weights.dtype)
         plain = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        loaded, (sides, corners) = _loaded(observations), _windows(observations)
+        loaded = _loaded(observations)
+        (sides, corners) = _windows(observations)
         by_kernels = self.kernel_threads and plain and len(weights) % WIDTH == 0
         links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT

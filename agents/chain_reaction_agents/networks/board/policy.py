@@ -23,7 +23,8 @@ class _Board(Trunk):
 
     def __init__(self, space: spaces.Space, channels: int, blocks: int) -> None:
         super().__init__()
-        self.shape, label = space.shape or (), Interface.from_label(getattr(space, LABEL, None))
+        self.shape = space.shape or ()
+        label = Interface.from_label(getattr(space, LABEL, None))
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
         if not self.from_board and (len(self.shape) != 3 or self.shape[0] != (label.shape[0] if label else PLANES)):
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
@@ -65,7 +66,8 @@ class BoardExtractor(BaseFeaturesExtractor):
             observation_space,
             board.shape[-2] * board.shape[-1] * whole("features_a_cell", features_a_cell, 1, MAX_CHANNELS),
         )
-        self.board, self.narrow = board, nn.Linear(channels, features_a_cell)
+        self.board = board
+        self.narrow = nn.Linear(channels, features_a_cell)
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.narrow(self.board.network.features(self.board.prepared(observations))).flatten(1)

@@ -52,9 +52,11 @@ class CompiledMoveNetwork(Compiled):
 
     def __call__(self, positions: Positions) -> Outputs:
         """A move's worth is all in its advantage, and the values are 0."""
-        rules, rows = positions.rules, round_up(positions.rules.cells, TILE)
+        rules = positions.rules
+        rows = round_up(positions.rules.cells, TILE)
         by_cell = np.zeros((2, len(positions), rules.cells), np.float32)
-        inputs, heads = np.zeros((rows, self._features), np.float32), np.zeros((rows, WIDTH), np.float32)
+        inputs = np.zeros((rows, self._features), np.float32)
+        heads = np.zeros((rows, WIDTH), np.float32)
         hidden = np.zeros((2, rows, self._first.shape[1]), np.float32)
         _forward(rules.grid, positions.bitboards, self._first, self._later, self._head, inputs, hidden, heads, by_cell)
         scores, worth = by_cell
@@ -63,7 +65,8 @@ class CompiledMoveNetwork(Compiled):
         return Outputs(logits, np.zeros(len(positions), np.float32), worth)
 
     def _packed(self, name: str, inputs: int, outputs: int) -> np.ndarray:
-        weight, packed = self.tensors[f"{name}.weight"].T, np.zeros((inputs + 1, outputs), np.float32)
+        weight = self.tensors[f"{name}.weight"].T
+        packed = np.zeros((inputs + 1, outputs), np.float32)
         packed[: weight.shape[0], : weight.shape[1]] = weight
         packed[-1, : weight.shape[1]] = self.tensors[f"{name}.bias"]
         return packed
@@ -92,7 +95,8 @@ def _forward(
     by_cell: np.ndarray,
 ) -> None:
     """`inputs`, `hidden` and `heads` are scratch, with a row for each move. `by_cell` gets scores and worths."""
-    grid, features = grids[0], inputs.shape[1]
+    grid = grids[0]
+    features = inputs.shape[1]
     between_heartbeats = 1 + 2**17 // grid.cells**2
     for i in range(len(bitboards)):
         if (i + 1) % between_heartbeats == 0:

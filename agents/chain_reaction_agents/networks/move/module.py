@@ -48,21 +48,21 @@ class MoveNetwork(nn.Module):
         """For PPO: logits and action values, both (n, cells), of the moves that are `considered`."""
         games, cells = considered.nonzero()
         rows = rows_of(positions, considered, COUNTS[self.observation])
-        moves, *places = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
-        logits, worth = self._by_cell(moves, tuple(places), considered.shape)
+        moves, *indices = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
+        logits, worth = self._by_cell(moves, tuple(indices), considered.shape)
         return logits, worth.tanh()
 
-    def _by_cell(self, moves: Tensor, places: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        """`moves` has a row of features for each of the `places`, which are games and cells."""
+    def _by_cell(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """`moves` has a row of features for each of the `indices`, which are games and cells."""
         moves = moves.to(self.head.weight.dtype)
         for layer in self.hidden:
             moves = _applied(layer, moves).relu_()
         scores, worth = _applied(self.head, moves).unbind(1)
         score_gain, worth_gain = gains(self.observation, cells=shape[1])
         logits = score_gain * scores + worth_gain * worth.detach()
-        return logits.new_full(shape, ILLEGAL).index_put(places, logits), worth.new_zeros(shape).index_put(
-            places, worth
-        )
+        all_logits = logits.new_full(shape, ILLEGAL).index_put(indices, logits)
+        all_worth = worth.new_zeros(shape).index_put(indices, worth)
+        return all_logits, all_worth
 
 
 def _applied(layer: Any, rows: Tensor) -> Tensor:

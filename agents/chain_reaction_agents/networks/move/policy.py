@@ -23,12 +23,14 @@ class _Moves(Trunk):
                 f'MovePolicy takes observation="features-v2", and not {space!r:.60}: pass that to the environment, '
                 "and leave out the wrappers that change it"
             )
-        width, layers = whole("width", width, 4, MAX_CHANNELS), whole("layers", layers, 1, MAX_BLOCKS)
+        width = whole("width", width, 4, MAX_CHANNELS)
+        layers = whole("layers", layers, 1, MAX_BLOCKS)
         self.network = MoveNetwork(width, layers, KIND_WITH[self.shape[0]])
 
     def prepared(self, observations: Tensor) -> Tensor:
         observations = observations.reshape(-1, *self.shape)
-        if can_look_at(observations) and not torch.equal(legal := observations[:, 0], legal.round().clamp(0, 1)):
+        legal = observations[:, 0]
+        if can_look_at(observations) and not torch.equal(legal, legal.round().clamp(0, 1)):
             raise not_the_environments("MovePolicy", "normalised or rescaled ones")
         return observations
 
