@@ -1,6 +1,7 @@
 """Curves that can be trusted, running a cell again, pictures, provenance and networks as modules."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ from helpers import SAMPLES, random_moves
 
 from chain_reaction_agents import LearningCurve, evaluate, exploit, plot_runs, read_games, round_robin, train
 from chain_reaction_env import Book, Positions, State, __version__, make_agent
+from chain_reaction_env.plumbing.threads import heartbeat
 
 PNG = b"\x89PNG"
 
@@ -71,6 +73,22 @@ def test_a_run_replaces_its_own_files_and_no_others(tmp_path):
     (tmp_path / "agent.safetensors").write_text("someone else's")
     with pytest.raises(FileExistsError, match="not ours"):
         train("value", tmp_path, overwrite=True, steps=300)
+
+
+def test_a_run_spares_a_picture_of_the_users_and_measures_the_point_that_ctrl_c_cut_short(tmp_path, monkeypatch):
+    (tmp_path / "curve.png").write_text("mine")
+    with pytest.raises(FileExistsError, match="not ours"):
+        train("value", tmp_path, steps=1)
+    (tmp_path / "curve.png").unlink()
+
+    def interrupted(*_):
+        signal.raise_signal(signal.SIGINT)
+        heartbeat()
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("chain_reaction_agents.learning.run.measured", interrupted)
+        train("value", tmp_path, steps=1)
+    assert len(train(out=tmp_path, resume=True).curve) == 1
 
 
 def test_a_run_in_progress_is_never_replaced(tmp_path):

@@ -132,10 +132,15 @@ class CompiledAgent(BatchAgent):
     games_at_once = SMALL_BATCH
 
 
-def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
-    """An array for a kernel to fill. Kernels check no bounds, so this checks `noise` for them."""
+def check_noise(positions: Positions, noise: np.ndarray) -> None:
+    """Kernels check no bounds."""
     if noise.shape != positions.bitboards.shape or noise.dtype != np.uint64:
         raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
+
+
+def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
+    """An array for a kernel to fill, once `noise` is known to fit."""
+    check_noise(positions, noise)
     return np.empty(len(noise), np.int64)
 
 

@@ -103,6 +103,7 @@ class ChainReactionGymnax(Environment):
         return self._observe(state, True)
 
     def is_terminated(self, state: EnvState, params: EnvParams) -> jax.Array:
+        """Whether it is won on the board. A forfeit leaves the board as it was, and only its step tells of it."""
         return rows.is_over(state.row)
 
     def is_truncated(self, state: EnvState, params: EnvParams) -> jax.Array:

@@ -78,6 +78,7 @@ class Opponents:
         if not self._is_pool:
             return self._movers[0](row, noise, wanted, weights)
         cell = jnp.int32(0)
+        weights = self.weights if weights is None else weights
         for member, (mover, own) in enumerate(zip(self._movers, weights, strict=True)):
             is_asked = wanted & (index == member)
             cell = jnp.where(is_asked, mover(row, noise, is_asked, own), cell)

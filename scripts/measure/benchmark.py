@@ -406,7 +406,7 @@ def training_seconds(algo: str, steps: int, threads: int, rules: str = "paper-5x
     with tempfile.TemporaryDirectory() as folder:
         train(algo, f"{folder}/warm", steps=1, threads=threads, rules=rules)
         run = train(algo, f"{folder}/timed", steps=steps, threads=threads, rules=rules, eval_every=10**12)
-    return run.status.seconds * steps / run.status.steps
+    return run.status.training_seconds * steps / run.status.steps
 
 
 @contextlib.contextmanager

@@ -48,22 +48,27 @@ def replay(
         save_csv(games, csv, overwrite)
         print(f"Wrote {len(games):,} games to {csv}", file=sys.stderr)
     if review:
-        _review(games if game is None else [chosen], agent, as_json)
+        _review(games, game, agent, as_json)
     elif as_json:
         print(json.dumps(json.loads(chosen.to_json()), indent=2))
     elif not gif and not csv:
         terminal.replay(chosen, f"Game {number} of {len(games):,}", delay)
 
 
-def _review(games: list[Any], agent: str | None, as_json: bool) -> None:
+def _review(games: list[Any], number: int | None, agent: str | None, as_json: bool) -> None:
     """One game is reviewed for whoever lost it."""
     from ..arena.studies.review import review
 
-    if len(games) == 1 and agent is None and games[0].winner is not None:
-        agent = games[0].agents[games[0].winner == 0]
-    found = review(games, agent)
-    text = f"{found[0].state}\n{found[0]}" if len(games) == 1 and found else found
-    show(text, found.to_dict(), as_json)
+    if number is None:
+        found = review(games, agent)
+        return show(found, found.to_dict(), as_json)
+    game = games[number - 1]
+    if agent is None and game.winner is not None:
+        agent = game.agents[game.winner == 0]
+    found = review(game, agent)
+    data = found.to_dict()
+    data["mistakes"] = [mistake | {"game": number} for mistake in data["mistakes"]]
+    show(f"{found[0].state}\n{found[0]}" if found else found, data, as_json)
 
 
 def play(

@@ -117,8 +117,8 @@ def _run(
         if run.complete:
             spent = f"{run.status.seconds / 60:.1f} minutes and {run.status.steps:,} steps"
             raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
-        run.train(progress=True)
-    finished, status = run.finished, run.status
+        finished = run.train(progress=True)
+    status = run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
     point = status.curve[-1] if status.curve else {}
     if "elo" in point:

@@ -64,8 +64,8 @@ def _improve(f: Forest, game: int, node: int) -> int:
     moves = legal(grid, load(here.position))
     tried = 0
     most = 0
-    weight = 0.0
-    weighted = 0.0
+    prior_sum = 0.0
+    worth_sum = 0.0
     low = np.inf
     high = -np.inf
     left = moves
@@ -77,14 +77,14 @@ def _improve(f: Forest, game: int, node: int) -> int:
             worth = -f.nodes[game, child].value
             f.worth[cell] = worth
             prior = max(np.exp(f.priors[game, node, cell]), 1e-38)
-            tried = tried + 1
+            tried += 1
             most = max(most, f.nodes[game, child].visits)
-            weight = weight + prior
-            weighted = weighted + prior * worth
+            prior_sum += prior
+            worth_sum += prior * worth
             low = min(low, worth)
             high = max(high, worth)
-    mixed = (here.raw + (here.visits - 1) * weighted / weight) / here.visits if tried else float(here.raw)
-    if tried < grid.cells:
+    mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
+    if tried < grid.cells:  # as in mctx, where an illegal cell counts as a move that was not tried
         low = min(low, mixed)
         high = max(high, mixed)
     scale = settings.value_scale * (settings.visit_offset + most)
@@ -220,7 +220,7 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
             cell = first_cell(moves)
             moves = rest(moves)
             f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
-        sound &= total >= 1 and abs(values[i]) <= 1.001
+        sound &= total >= 1 and abs(values[i]) <= 1.001  # the first fails only if the logits hold NaN
         here.raw = values[i]
         _add_value(f, game, node, float(values[i]))
     return sound
@@ -232,7 +232,8 @@ def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarra
     grid = f.grids[0]
     root = integer(0)
     for game in range(len(f.nodes)):
-        moves[game] = _root_move(f, game, _improve(f, game, root))
+        most_visits = _improve(f, game, root)  # which also fills `f.scores`
+        moves[game] = _root_move(f, game, most_visits)
         _softmax(grid, f.nodes[game, root], f.scores)
         left = legal(grid, load(f.nodes[game, root].position))
         while left:

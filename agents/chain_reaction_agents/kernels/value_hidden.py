@@ -1,9 +1,9 @@
-"""The hidden layer of a value network, which weighs the lookups' sum by what hangs over the whole board.
+"""The hidden layer of a value network, which corrects the lookups' sum by counts of material and threats.
 
 Its input is a sum of rows of one matrix:
 
     OUTPUT                 not an input: what each unit adds to the log-odds
-    OF_SUM                 taken as many times as the lookups' sum says
+    OF_SUM                 multiplied by the lookups' sum
     then COUNTS x LEVELS   one row for each of the counts of `_count`, by its value
     from GROUPS on         one row for each group of the first shape, by its entry in the lookups
 """
@@ -75,7 +75,7 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
-        rows[COUNTS + group] = GROUPS - TALLIES + tuples.entries[group]
+        rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)  # the lookups begin with the tallies
     output = constant(0)
     for col in range(0, width, WIDTH):
         units = constant(lookups_sum) * get(weights, OF_SUM * width + col)
@@ -97,7 +97,7 @@ def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
         slope += gradient * weights[OF_SUM, unit]
         weights[OUTPUT, unit] += _OUTER_RATE * step * max(units[unit], 0)
         weights[OF_SUM, unit] += _OUTER_RATE * step * gradient * lookups_sum
-        units[unit] = step * gradient
+        units[unit] = step * gradient  # from here on, `units` holds the change of each input's row
     for row in hidden.rows:
         for col in range(0, len(units), WIDTH):
             put(weights, row * len(units) + col, get(weights, row * len(units) + col) + get(units, col))

@@ -1,7 +1,7 @@
 """The solver's proven wins: positions in which the mover wins, each with its move. Nothing ever leaves.
 
-A position is added only after all that its move allows, so following the moves always ends. Whole positions are
-compared, and threads claim slots atomically, so nothing here is a guess.
+A position is added only after all those that the opponent's replies lead to, so following the moves always ends.
+Whole positions are compared, and threads claim slots atomically, so nothing here is a guess.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from chain_reaction_env.kernels.cells import read, write
+from chain_reaction_env.kernels.cells import nothing, read, write
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
@@ -61,7 +61,8 @@ def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
 @routine
 def move_of(wins: Wins, p: Bitboard) -> int:
     """The winning move of a canonical position, or NO_WIN."""
-    return _probe(wins, p, _FREE)[1] - 1
+    _, mark = _probe(wins, p, _FREE)  # which only reads. A free slot's mark gives NO_WIN
+    return mark - 1
 
 
 @routine
@@ -87,5 +88,6 @@ def add_all(wins: Wins, others: Wins) -> int:
             ones = read(board.ones)
             twos = read(board.twos)
             mine = read(board.mine)
-            added += add(wins, Bitboard(ones, twos, ones ^ ones, mine, (ones | twos) & ~mine), others.marks[slot] - 1)
+            position = Bitboard(ones, twos, nothing(ones), mine, (ones | twos) & ~mine)
+            added += add(wins, position, others.marks[slot] - 1)
     return added

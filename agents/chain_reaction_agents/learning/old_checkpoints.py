@@ -1,4 +1,4 @@
-"""The settings in the checkpoints of earlier releases, as today's."""
+"""The settings and the status in the checkpoints of earlier releases, as today's."""
 
 from typing import Any
 
@@ -12,6 +12,11 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 4:
         settings = _from_version_3(settings)
     return settings
+
+
+def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
+    """Before version 4, the time of training was not told from that of measuring."""
+    return {"training_seconds": stored["seconds"], "training_cpu_seconds": stored.get("cpu_seconds", 0)} | stored
 
 
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from ..sizing import yardstick
 from .curves.plotting import figure_of, in_a_notebook
 from .curves.points import MEASURES, Point, measured, point_of
 from .event_log import Log, event_log
-from .old_checkpoints import todays_settings
+from .old_checkpoints import todays_settings, todays_status
 from .run_folder import AGENT_FILE, CHECKPOINT, CHECKPOINT_FILE, CURVE_FILE, unless_in_use
 from .settings import make_settings
 from .status import Status
@@ -85,8 +85,12 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """Finished, and no kill came before the agent was saved."""
-        return self.finished and self._agent_steps() >= self.status.steps
+        """Finished, and nothing stopped it before its last point was measured and its agent saved."""
+        return self.finished and self._has_last_point and self._agent_steps() >= self.status.steps
+
+    @property
+    def _has_last_point(self) -> bool:
+        return bool(self.curve) and self.curve[-1]["steps"] >= self.status.steps
 
     def train(self, progress: bool = False, callback: Callback | None = None) -> bool:
         """Spend the budget, or stop when `callback` says so. Return False if Ctrl-C came first. It saves either way."""
@@ -101,21 +105,27 @@ class Run:
         for path in self._checkpoint, self.agent_path:
             if held_back(path).exists():  # or an old agent would be taken for the result
                 raise PermissionError(f"the run is saved, but {in_use(path)}")
-        return self.finished or not interrupted.is_set()
+        return not interrupted.is_set()
 
     def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
         status = self.status
-        stopwatch = Stopwatch(Elapsed(status.cpu_seconds, status.seconds))
+        in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds))
+        training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
         timetable = Timetable(status, self.settings.eval_every)
         saved_at = working_time()
+        if self.finished and not self._has_last_point:  # Ctrl-C came while it was measured
+            self._measure(timetable)
         while not self.finished:
             heartbeat()
             steps, figures = self.trainer.advance(status.progress, timetable.steps_left)
             status.steps += steps
-            status.cpu_seconds, status.seconds = stopwatch.read()
+            status.cpu_seconds, status.seconds = in_all.read()
+            status.training_cpu_seconds, status.training_seconds = training.read()
             status.progress = status.spent(self.settings)
-            point = self._measure(timetable) if timetable.is_due or self.finished else None
-            if point:
+            point = None
+            if timetable.is_due or self.finished:
+                with training.paused():
+                    point = self._measure(timetable)
                 figures |= {measure: point[measure] for measure in MEASURES}
             log(status.steps, figures)
             show(status.progress, self._describe(figures))
@@ -166,7 +176,7 @@ class Run:
         with reading(self._checkpoint):
             tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
             stored = make_settings(**todays_settings(about["settings"], about["version"]))
-            self.status = Status(**about["status"])
+            self.status = Status(**todays_status(about["status"]))
         self.settings = stored.resumed_with(given)
         teacher = getattr(self.settings, "teacher", None)
         if teacher and "teacher" not in given and source_of(teacher).is_python:
@@ -185,17 +195,14 @@ class Run:
     def _measure(self, timetable: Timetable) -> Point:
         """Add a point to the learning curve."""
         status = self.status
-        stopwatch = Stopwatch()
-        training = status.training_time()
+        started = working_time()
+        training = Elapsed(status.training_cpu_seconds, status.training_seconds)
         match, rating = measured(self.trainer.quick_agent(), self.trainer.rules, None, self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))
         if has_extra("plot"):
             with unless_in_use():
                 plots.save(figure_of(self._title(), status.curve), self.folder / CURVE_FILE)
-        took = stopwatch.read()
-        status.measuring_cpu_seconds += took.processor
-        status.measuring_seconds += took.wall
-        timetable.note_point(took.wall)
+        timetable.note_point(working_time() - started)
         return status.curve[-1]
 
     def _title(self) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from chain_reaction_env.plumbing.checks import whole, within
-from chain_reaction_env.plumbing.clock import Elapsed
 
 from .curves.points import Point, checked_points
 from .settings import Settings
@@ -14,8 +13,8 @@ class Status:
     steps: int = 0
     seconds: float = 0  # by the clock, which `minutes` limits
     cpu_seconds: float = 0  # of all its threads
-    measuring_seconds: float = 0  # the parts of those two that went to the learning curve
-    measuring_cpu_seconds: float = 0
+    training_seconds: float = 0  # the same two, without the learning curve's points
+    training_cpu_seconds: float = 0
     progress: float = 0  # the share of the budget that is spent, which sets the learning rate
     sessions: int = 0
     curve: list[Point] = field(default_factory=list)
@@ -23,15 +22,9 @@ class Status:
     def __post_init__(self) -> None:
         for name in ("steps", "sessions"):
             whole(name, getattr(self, name), 0, 2**62)
-        for name in ("seconds", "cpu_seconds", "measuring_seconds", "measuring_cpu_seconds", "progress"):
+        for name in ("seconds", "cpu_seconds", "training_seconds", "training_cpu_seconds", "progress"):
             within(name, getattr(self, name), 0, 1e15)
         self.curve = checked_points(self.curve)
-
-    def training_time(self) -> Elapsed:
-        """Without that of the learning curve's points."""
-        processor = self.cpu_seconds - self.measuring_cpu_seconds
-        wall = self.seconds - self.measuring_seconds
-        return Elapsed(max(0, processor), max(0, wall))
 
     def spent(self, settings: Settings) -> float:
         """The share of the budget, from 0 to 1. A larger budget lowers it, and so raises the rate again."""

@@ -8,9 +8,9 @@ from typing import Any
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import argument, setting
 
-from ..plumbing.outputs import refuse_both
+from ..plumbing.outputs import check_replaceable, is_our_plot, refuse_both
 from .run import Callback, Run
-from .run_folder import CHECKPOINT_FILE, claimed, holds_a_run, remove_run, use_latest_checkpoint
+from .run_folder import CHECKPOINT_FILE, CURVE_FILE, claimed, holds_a_run, remove_run, use_latest_checkpoint
 
 
 def train(
@@ -56,6 +56,8 @@ def opened_run(out: FilePath, resume: bool, overwrite: bool, settings: dict[str,
                 f"{out} already holds a run: continue it with {resuming}, replace it with "
                 f"{setting('overwrite', True)}, or choose another {argument('out')}"
             )
+        elif not holds_a_run(folder):  # a run's own picture is drawn again and again
+            check_replaceable(folder / CURVE_FILE, True, is_our_plot)
         run = Run(folder, resume, cleanup, **settings)
         if overwrite and holds_a_run(folder):  # only now, when the new one is known to be sound
             remove_run(folder)

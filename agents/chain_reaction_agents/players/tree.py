@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chain_reaction_env import BatchAgent, Positions, Rules, State
-from chain_reaction_env.agents.base import blank_moves
+from chain_reaction_env.agents.base import check_noise
 from chain_reaction_env.plumbing.arrays import as_numpy
 from chain_reaction_env.plumbing.checks import one_of, whole, within
 from chain_reaction_env.plumbing.threads import heartbeat
@@ -19,6 +19,7 @@ from ..kernels import gumbel
 # Unfinished positions to logits (n, cells), and values (n,) from -1 to 1 for the mover
 Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
 SIMULATIONS, MAX_SIMULATIONS = 128, 1_000_000
+_VISIT_OFFSET = 50  # as in mctx
 _BYTES_AT_ONCE = 2**30  # more games than fit are searched in turn
 _NO_POSITIONS = Positions.initial("2x2", 0)
 
@@ -53,15 +54,18 @@ def tree_search(
     rules = positions.rules
     simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
     considered = min(whole("considered", considered, 1, 10**6), rules.cells)
-    settings = within("value_scale", value_scale, 0, 1e6), 50, considered, one_of("rescale", rescale, (False, True))
+    value_scale = within("value_scale", value_scale, 0, 1e6)
+    rescale = one_of("rescale", rescale, (False, True))
+    settings = np.array([(value_scale, _VISIT_OFFSET, considered, rescale)], gumbel.SETTINGS)
     rules.require_two_players("tree search")
     if positions.over().any():
         raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
     gumbels = np.zeros((len(positions), rules.cells))
     if noise is not None:
-        blank_moves(positions, noise)
+        check_noise(positions, noise)
         gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
-    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * (gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells)))
+    bytes_a_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
+    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_a_node))
     parts = [
         _search(positions[first : first + size], evaluator, simulations, gumbels[first : first + size], settings)
         for first in range(0, max(1, len(positions)), size)
@@ -94,19 +98,19 @@ class TreeSearchAgent(BatchAgent):
 
 
 def _search(
-    roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: tuple[Any, ...]
+    roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: np.ndarray
 ) -> Found:
     rules = roots.rules
     games = len(roots)
     shape = games, simulations + 1, rules.cells
     forest = gumbel.Forest(
         grids=rules.grid,
-        settings=np.array([settings], gumbel.SETTINGS),
+        settings=settings,
         nodes=np.zeros(shape[:2], gumbel.node_dtype(rules.dtype)),
         children=np.zeros(shape, np.int32),
         priors=np.empty(shape, np.float32),
         gumbels=gumbels,
-        schedule=_schedule(settings[2], simulations),
+        schedule=_schedule(int(settings["considered"][0]), simulations),
         worth=np.empty(rules.cells),
         scores=np.empty(rules.cells),
     )
@@ -139,7 +143,7 @@ def _search(
 
 @functools.lru_cache(maxsize=8)
 def _schedule(considered: int, simulations: int) -> np.ndarray:
-    """For each number of moves: the visits that the move chosen in each simulation has so far.
+    """With m moves to consider, simulation s picks one that has had `schedule[m, s]` visits.
 
     Each phase spends an equal part of the budget evenly on the moves still in, and then drops the worse half.
     """

@@ -30,9 +30,11 @@ class Puzzle(NamedTuple):
 def grade(state: State) -> str:
     """The grade of a position that the mover is known to win."""
     position = Positions.of([state])
-    return next(
-        g for g, depth in GRADES.items() if not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN
-    )
+
+    def wins_within(depth: int | None) -> bool:
+        return not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN
+
+    return next(name for name, depth in GRADES.items() if wins_within(depth))
 
 
 def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
@@ -40,7 +42,9 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
     winning = []
     for move in state.legal_moves():
         after = state.play(move)
-        winner = solve(after, None, nodes=nodes).winner if after.winner is None else after.winner
+        winner = after.winner
+        if winner is None:
+            winner = solve(after, seconds=None, nodes=nodes).winner
         if winner is None:
             return None
         if winner == state.player:

@@ -81,7 +81,7 @@ def blame(rules: Rules, moves: Sequence[int], opening: int) -> dict[str, Any]:
     game = Game.of(rules, ["", ""], moves, opening=opening)
     mistake = None if game.winner is None else mistake_in(game, 1 - game.winner, judge)
     if not mistake:
-        raise ValueError("no move lost this game: it is unfinished, or the loser never had a choice")
+        raise ValueError("no move lost this game: it is unfinished, or the loser never had a way out")
     return {name: getattr(mistake, name) for name in ("ply", "played", "better", "before", "after", "proven")}
 
 

@@ -19,7 +19,7 @@ _LONGEST_WAIT = 0.5  # seconds, after which the moves so far are handed on, sinc
 class Answers(NamedTuple):
     turns: np.ndarray  # indices
     cells: np.ndarray
-    seconds: np.ndarray  # (2, n): what each counts as thinking, and what it took. A batch's time is shared equally
+    seconds: np.ndarray  # (2, n): the thinking time, and the elapsed time. A batch's is shared equally
     failures: dict[int, AgentError]  # by index
 
 
@@ -28,7 +28,8 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
     everyone = np.arange(len(turns.slots))
     if len(everyone) > 1 and not agent.one_by_one:
         try:
-            cells, seconds = _timed(agent, turns.take(everyone) if forfeit else turns, threads)
+            asked = turns.take(everyone) if forfeit else turns  # a copy, if it may be asked again
+            cells, seconds = _timed(agent, asked, threads)
         except AgentError:
             if not forfeit:
                 raise
@@ -48,7 +49,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
     cells = np.full(count, _NO_ANSWER)
     seconds = np.zeros((2, count))
     failures = dict[int, AgentError]()
-    goes_on = _goes_on(turns.positions) if forfeit and count > 1 else None
+    continuing_moves = _goes_on(turns.positions) if forfeit and count > 1 else None
     while asked < count:
         first = asked
         asked = min(asked + size, count)
@@ -62,8 +63,8 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
                 raise
             failures[first] = error
             seconds[1, first] = agent.took if isinstance(agent, OnTheClock) else 0
-        ended = goes_on is not None and (first, int(cells[first])) not in goes_on
-        if asked == count or ended or time.monotonic() - since > _LONGEST_WAIT:
+        ends_its_game = continuing_moves is not None and (first, int(cells[first])) not in continuing_moves
+        if asked == count or ends_its_game or time.monotonic() - since > _LONGEST_WAIT:
             yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[:, handed:asked], failures)
             handed = asked
             since = time.monotonic()

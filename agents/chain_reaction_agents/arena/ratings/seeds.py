@@ -28,7 +28,10 @@ class Estimate(NamedTuple):
 
 @functools.cache
 def students_t(degrees: int, risk: float) -> float:
-    """The value that |t| exceeds with the chance `risk`. Its angle has the density cos^(degrees - 1)."""
+    """The value that |t| exceeds with the chance `risk`.
+
+    With t = sqrt(degrees) * tan(a), the density of a is in proportion to cos(a)^(degrees - 1), which is summed here.
+    """
     edges = np.linspace(0, math.pi / 2, _STEPS + 1)
     below = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
     angle = np.interp((1 - risk) * below[-1], below, edges[1:])
@@ -41,7 +44,7 @@ def group_mean(scores: np.ndarray) -> Estimate:
     if len(scores) < 2:
         return Estimate(mean, 0.0, 1.0)
     by_seeds = _margin_of_seeds(scores, RISK)
-    low, high = interval(scores.mean(axis=0).round(3))  # rounded, so that few different values are drawn from
+    low, high = interval(scores.mean(axis=0).round(3))  # resampling is quicker with few distinct values
     low = mean - math.hypot(by_seeds, mean - low)
     high = mean + math.hypot(by_seeds, high - mean)
     return Estimate(mean, max(0.0, low), min(1.0, high))

@@ -43,11 +43,13 @@ class Entrant(NamedTuple):
         ready = as_batch_agent(agent)
         name = str(ready.name if name is None else name)
         if isinstance(ready, FileAgent):
-            return cls(name, ready, ready.name if ready.one_by_one else None, fingerprints.of_file(ready.file))
+            spec = ready.name if ready.one_by_one else None
+            return cls(name, ready, spec, fingerprints.of_file(ready.file))
         if not is_spec(agent):
             fingerprint = fingerprints.of_object(ready) if recorded else fingerprints.of_network(ready)
             return cls(name, ready, None, fingerprint, is_object=True)
-        return cls(name, ready, as_text(agent) if ready.one_by_one else None, fingerprints.of_spec(agent, ready.name))
+        spec = as_text(agent) if ready.one_by_one else None
+        return cls(name, ready, spec, fingerprints.of_spec(agent, ready.name))
 
     @property
     def file(self) -> AgentFile | None:
@@ -112,11 +114,11 @@ class Referee(contextlib.ExitStack):
         return Entrant(name, isolated, None, fingerprints.of_file(isolated.file))
 
     def _under_limits(self, entrant: Entrant) -> Entrant:
-        """The games from when it could not start are as outdated as those of other code."""
+        """A failed start changes the fingerprint, so that those forfeits are played again once it starts."""
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
-        elif self._seconds:  # a record of 0.3.0 has its clock only here
+        elif self._seconds:  # 0.3.0 stored the clock only in the fingerprint, so it stays there
             entrant = entrant._replace(fingerprint=fingerprints.joined(entrant.fingerprint, self._seconds))
         return entrant._replace(limits=(self._seconds, self._megabytes))
 

@@ -22,7 +22,7 @@ _RELOADS = 10  # after so many failures it keeps its process, since a new one ta
 
 
 class Isolated(OnTheClock):
-    """It plays one round at a time: hold its `file`. After any failure it is made afresh."""
+    """It plays one round at a time, for which its `file` must be locked. After any failure it is made afresh."""
 
     thread_safe, games_at_once = True, SMALL_BATCH
 
@@ -43,18 +43,18 @@ class Isolated(OnTheClock):
 
     def start(self) -> None:
         """Load it, to learn how it likes to be asked."""
-        self._starting(self._read_traits)
+        self._try_to_start(self._read_traits)
 
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
         """Each round has a new agent, from the file's class or function."""
         self._round = rules, slots, seed
-        self._starting(self._sit)
+        self._try_to_start(self._sit)
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.took = self.thought = 0
         if not self._seated:
-            self._starting(self._sit)
-        if not self._seated:
+            self._try_to_start(self._sit)
+        if not self._seated:  # that has failed too
             raise AgentError(self.cannot_start, "start")
         moves = len(turns.slots)
         try:
@@ -92,7 +92,8 @@ class Isolated(OnTheClock):
         self.clock.start(time.perf_counter() - started)
         self._seated = seated
 
-    def _starting(self, step: Callable[[], None]) -> None:
+    def _try_to_start(self, step: Callable[[], None]) -> None:
+        """If `step` fails, try once more in a fresh process, and then set `cannot_start`."""
         self._seated = None
         if self.cannot_start:
             return
@@ -104,5 +105,5 @@ class Isolated(OnTheClock):
         except (AgentError, ValueError) as error:
             self.file.end_process()
             if was_running:  # what earlier games left in that process may be to blame
-                return self._starting(step)
+                return self._try_to_start(step)
             self.cannot_start = f"agent {self.name!r} could not start: {error}"

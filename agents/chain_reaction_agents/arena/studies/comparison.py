@@ -14,7 +14,7 @@ from chain_reaction_env.plumbing.checks import one_of
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...plumbing.outputs import LATEX_MARK
-from ...reporting.tables import Report, Table
+from ...reporting.tables import Report, Table, printable
 from ..matches.result import MatchResult
 from ..ratings import seeds
 from ..ratings.seeds import Estimate
@@ -84,7 +84,8 @@ class Comparison(Report):
     def to_latex(self) -> str:
         """The scores and the differences, each as a `tabular`."""
         tables = [table.latex() for table in self.tables() if table.header]
-        return "\n".join([f"{LATEX_MARK} {self.package_version}", *tables])
+        cautions = [f"% {printable(text)}" for _, text in self._cautions()]
+        return "\n".join([f"{LATEX_MARK} {self.package_version}", *cautions, *tables])
 
     def to_dict(self) -> dict[str, Any]:
         def group(name: str) -> dict[str, Any]:

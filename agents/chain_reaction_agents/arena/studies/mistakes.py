@@ -53,7 +53,7 @@ def judge_for(rules: Rules) -> AlphaBeta:
 
 
 def mistake_in(game: Game, seat: int, judge: AlphaBeta) -> Mistake | None:
-    """Of a game that `seat` has lost on the board. None if it never had a choice."""
+    """Of a game that `seat` has lost on the board. None if no choice of its own could have saved it."""
     states = [State.initial(game.rules)]
     for move in game.moves:
         states.append(states[-1].play(move))
@@ -83,4 +83,5 @@ def mistake_in(game: Game, seat: int, judge: AlphaBeta) -> Mistake | None:
         return cost, Mistake(game, ply, states[ply], played, better, before, float(after), proven)
 
     found = map(judged, suspects.tolist(), judge.values(positions.take(suspects)))
-    return max(found, key=lambda each: each[0])[1]
+    _, mistake = max(found, key=lambda each: each[0])
+    return mistake if mistake.before > 0 else None

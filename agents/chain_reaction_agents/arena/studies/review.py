@@ -26,7 +26,8 @@ class Review(Report, Sequence[Mistake]):
     """What `review` found: a `Mistake` for each lost game, in the games' order. It prints a summary."""
 
     agent: str
-    games: Sequence[Game]  # all that were looked at
+    games: Sequence[Game]  # all that it was given
+    played: int  # by this agent
     losses: int  # with those that no move lost, such as forfeits
     mistakes: Sequence[Mistake]
 
@@ -58,10 +59,10 @@ class Review(Report, Sequence[Mistake]):
         }
 
     def tables(self) -> Iterator[Table]:
-        title = f"{self.agent} lost {self.losses:,} of {len(self.games):,} games"
+        title = f"{self.agent} lost {self.losses:,} of {self.played:,} games"
         rows = [(f"In the {phase}", f"{count:,}") for phase, count in self.by_phase.items()]
         if self.losses > len(self):
-            rows.append(("By forfeit, or with no choice", f"{self.losses - len(self):,}"))
+            rows.append(("By forfeit, or with no way out", f"{self.losses - len(self):,}"))
         yield Table(title, (), rows)
         if self.mistakes:
             yield self._table_of_costliest()
@@ -115,7 +116,8 @@ def review(
     mistakes = [mistake for mistake in thread_map(judged, lost, threads) if mistake]
     firsts = {game.agents[game.seat] for game in games}
     name = agent or (firsts.pop() if len(firsts) == 1 else "The first agent of each match")
-    return Review(name, games, len(lost), mistakes)
+    played = sum(agent is None or agent in game.agents for game in games)
+    return Review(name, games, played, len(lost), mistakes)
 
 
 def _games_of(given: Any) -> list[Game]:

@@ -1,4 +1,4 @@
-"""The file of a `LearningCurve`. It names its writer, so that no other run replaces it while that one lasts."""
+"""The file of a `LearningCurve`. It names its writer, so that `overwrite` spares a run in progress."""
 
 import itertools
 import json

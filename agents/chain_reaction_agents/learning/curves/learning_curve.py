@@ -128,7 +128,7 @@ class LearningCurve:
 
     def __fspath__(self) -> str:
         """So that a curve can be given to `plot_runs`."""
-        return str(self.path.parent)
+        return str(self.path)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return in_a_notebook(self.settings["algo"], self.points)

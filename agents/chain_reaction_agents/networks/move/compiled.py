@@ -22,7 +22,7 @@ KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observa
 def gains(observation: str, cells: int) -> tuple[float, float]:
     """What a move's score and its worth are multiplied by, to make its logit. They are part of the agent format.
 
-    Good moves differ little from bad ones, and the less so the larger the board.
+    The gap between good and bad moves is small, and shrinks as the board grows.
     """
     if observation == "features":
         return 4, 0
@@ -34,7 +34,8 @@ class CompiledMoveNetwork(Compiled):
 
     def __init__(self, tensors: Tensors) -> None:
         width = whole("width", len(tensors["hidden.0.bias"]), 1, MAX_CHANNELS)
-        layers = whole("layers", len(tensors) // 2 - 1, 1, MAX_BLOCKS)
+        hidden_layers = len(tensors) // 2 - 1  # each has a weight and a bias, as the head has
+        layers = whole("layers", hidden_layers, 1, MAX_BLOCKS)
         self._features = one_of("the number of features", tensors["hidden.0.weight"].shape[-1], KIND_WITH)
         self.observation = KIND_WITH[self._features]
         shapes = {f"hidden.{i}": (width, width if i else self._features) for i in range(layers)} | {"head": (2, width)}
@@ -51,7 +52,7 @@ class CompiledMoveNetwork(Compiled):
         self._head = self._packed("head", padded, WIDTH)
 
     def __call__(self, positions: Positions) -> Outputs:
-        """A move's worth is all in its advantage, and the values are 0."""
+        """It has no head for positions: the values are 0, and the advantages hold each move's whole worth."""
         rules = positions.rules
         rows = round_up(positions.rules.cells, TILE)
         by_cell = np.zeros((2, len(positions), rules.cells), np.float32)
@@ -109,7 +110,8 @@ def _forward(
         write_rows(grid, p, moves, inputs, 0)
         _layer(inputs[:rows], first, hidden[0], True)
         for layer in range(len(later)):
-            _layer(hidden[layer % 2][:rows], later[layer], hidden[1 - layer % 2], True)
+            source = layer % 2  # the two halves of `hidden` take turns
+            _layer(hidden[source][:rows], later[layer], hidden[1 - source], True)
         _layer(hidden[len(later) % 2][:rows], head, heads, False)
         for row in range(count(moves)):
             by_cell[0, i, first_cell(moves)] = heads[row, 0]
