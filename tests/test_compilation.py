@@ -34,6 +34,14 @@ def install(tmp_path):
     return tmp_path
 
 
+def test_an_edit_to_the_rules_empties_the_cache(install):
+    assert [python(MOVE, install) for _ in range(2)] == ["3 compiled 1", "3 compiled 0"]
+    with (install / "chain_reaction_env" / "kernels" / "game.py").open("a") as rules:
+        rules.write("# edited\n")
+    assert python(MOVE, install) == "3 compiled 1"
+
+
+@pytest.mark.release
 def test_workers_share_a_cold_cache_and_an_edit_to_the_rules_empties_it(install):
     with ThreadPoolExecutor() as pool:
         outputs = pool.map(lambda rules: python(PLAY.format([rules]), install), ["5x5", "9x9", "5x5"])
@@ -44,6 +52,7 @@ def test_workers_share_a_cold_cache_and_an_edit_to_the_rules_empties_it(install)
     assert python(PLAY.format(["5x5"]), install) == "0 compiled 1"
 
 
+@pytest.mark.release
 def test_it_works_with_nowhere_to_cache(install):
     """Files stand where the folders would go, which stops even root."""
     for package in ("chain_reaction_env", "chain_reaction_agents"):
@@ -63,6 +72,7 @@ def test_a_damaged_cache_is_compiled_again(tmp_path, damage):
     assert [python(MOVE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["3 compiled 1", "3 compiled 0"]
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("variable", ["NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK", "PYTHONOPTIMIZE"])
 def test_it_plays_while_users_debug_their_own_code(tmp_path, variable):
     code = """
@@ -74,6 +84,7 @@ print(env.step(0)[1], hasattr(numba.njit(lambda: 0), "py_func"))
     assert python(code, NUMBA_CACHE_DIR=str(tmp_path), **{variable: "1"}) == f"0.0 {variable != 'NUMBA_DISABLE_JIT'}"
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     "name", ["caching.IndexDataCacheFile", "caching.Cache._load_overload", "caching.IndexDataCacheFile._dump"]
 )

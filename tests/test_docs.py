@@ -36,7 +36,7 @@ SMALLER = {
     r"seconds=5\)": "seconds=0.1)",
     "paper-7x7-4p": "paper-4x4-4p",
     r"(?m)^(?=from chain_reaction_agents import .*\b(train|LearningCurve)\b)": (
-        "from chain_reaction_agents import sizing\nsizing.curve_games = lambda rules: 6\n"
+        "from chain_reaction_agents import sizing\nsizing.curve_games = sizing.rating_games = lambda rules: 6\n"
     ),
 }
 CHECKER = """

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import random
 import signal
-import types
 
 import numpy as np
 import pytest
@@ -14,12 +13,11 @@ from PIL import Image
 
 from chain_reaction_agents import LearningCurve, evaluate, plot_runs, train
 from chain_reaction_agents.arena.ratings.ladder import ladder
-from chain_reaction_agents.learning import learning_curve
 from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
-from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE, flag
+from chain_reaction_agents.learning.settings import ALGORITHMS, CHANGEABLE
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
-from chain_reaction_env import Book, PolicyAgent, Rules, make_agent
+from chain_reaction_env import Book, Rules, make_agent
 
 TINY = {"rules": "3x3", "threads": 1, "steps": 1}
 NETWORK = {"channels": 12, "blocks": 1, "games": 16, "batch": 64}
@@ -78,7 +76,7 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         "decided": 0.0,
     }
     for field in dataclasses.fields(settings):
-        assert flag(field.name) in help_
+        assert "--" + field.name.replace("_", "-") in help_
         value = getattr(settings, field.name)  # None for the size of a network that it does not have
         if field.name not in CHANGEABLE | {"rules", "observation"} and (value is not None or field.name in special):
             changed = (
@@ -87,7 +85,7 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
             assert not np.array_equal(learned(**{field.name: changed}), usual), field.name
     cli(
         *command,
-        *(part for name, value in (TINY | size(algo)).items() for part in (flag(name), value)),
+        *(part for name, value in (TINY | size(algo)).items() for part in ("--" + name.replace("_", "-"), value)),
         "--learning-rate",
         0.5,
         "--out",
@@ -285,16 +283,3 @@ numba.njit(lambda: slow())()
 print(time.monotonic() - wall - (working_time() - working) >= 2)
 """
     assert python(code) == "True"
-
-
-def test_measuring_is_no_part_of_a_curves_minutes(tmp_path, monkeypatch):
-    now = [0]
-    monkeypatch.setattr(learning_curve, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
-
-    def slow(observations):
-        now[0] += 1
-        return observations.reshape(len(observations), -1)
-
-    curve = LearningCurve(tmp_path, "mine")
-    now[0] += 120
-    assert curve.measure(1, PolicyAgent(slow, "board"))["minutes"] == 2 and now[0] > 120

@@ -15,9 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.arena.studies import placement
-from chain_reaction_agents.learning import monitor
 from chain_reaction_agents.learning.callbacks.match import MatchCallback
 from chain_reaction_agents.learning.curriculum import Curriculum
+from chain_reaction_agents.learning.curves import points
 from chain_reaction_agents.learning.experience import Actor
 from chain_reaction_agents.learning.past_versions import PastVersions
 from chain_reaction_agents.learning.run import Run
@@ -40,8 +40,8 @@ ID = "ChainReaction-5x5"
 @pytest.fixture
 def short_matches(monkeypatch):
     """A curve's matches would otherwise outlast a small run."""
-    for module in monitor, placement:
-        monkeypatch.setattr(module, "curve_games", lambda rules: 2)
+    monkeypatch.setattr(points, "curve_games", lambda rules: 2)
+    monkeypatch.setattr(placement, "rating_games", lambda rules: 2)
     yield
     placement.rated_rungs.cache_clear()
 
@@ -147,7 +147,7 @@ def test_train_learns_on_several_threads_and_repeats_itself(tmp_path, short_matc
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("during", ["monitor.evaluate", "experience.softmax"])
+@pytest.mark.parametrize("during", ["curves.points.evaluate", "experience.softmax"])
 def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypatch, during, threads):
     def endless(*_, **__):
         _thread.interrupt_main()
@@ -160,7 +160,7 @@ def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         train("ladder", tmp_path, rules="3x3", steps=10**6, eval_every=1, threads=threads)
     resumed = Run(tmp_path, resume=True)
-    assert not resumed.curve and (resumed.status.steps > 0) == (during == "monitor.evaluate")
+    assert not resumed.curve and (resumed.status.steps > 0) == (during == "curves.points.evaluate")
 
 
 def test_the_ladder_climbs_only_on_wins():

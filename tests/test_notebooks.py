@@ -56,6 +56,12 @@ def test_a_curves_minutes_leave_out_waiting_and_measuring(tmp_path, monkeypatch)
     assert [(each["minutes"], each["wall_minutes"]) for each in curve.points] == [(1, 3), (2, 6)]
 
 
+def test_a_short_budget_is_not_spent_on_a_costly_first_point(tmp_path, monkeypatch, few_curve_games):
+    monkeypatch.setattr("chain_reaction_agents.learning.run.expected_seconds", lambda *_: 1000)
+    run = train("value", tmp_path, rules="paper-7x7", minutes=60, steps=100_000, threads=1)
+    assert [point["steps"] for point in run.curve] == [run.status.steps]
+
+
 def test_a_run_replaces_its_own_files_and_no_others(tmp_path):
     old = train("value", tmp_path, steps=300, threads=1)
     foreign = [tmp_path / "notes.txt", tmp_path / "events.out.tfevents.17.host"]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from helpers import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 PACKAGES = {"chain_reaction_env": ROOT, "chain_reaction_agents": ROOT / "agents"}
 
 

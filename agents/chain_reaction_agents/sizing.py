@@ -33,8 +33,18 @@ def yardstick(rules: Rules) -> str:
 
 
 def curve_games(rules: Rules) -> int:
-    """Games for each point of a learning curve."""
-    return 200 if rules.cells <= 64 else max(2, 200 * 25**2 // rules.cells**2)
+    """For the score of each point of a learning curve."""
+    return 200 if rules.cells <= 64 else rating_games(rules)
+
+
+def rating_games(rules: Rules) -> int:
+    """For its rating, which needs deeper opponents."""
+    return max(2, min(200, 200 * 25**2 // rules.cells**2))
+
+
+def measures_quickly(rules: Rules) -> bool:
+    """Whether such a point takes only about a second."""
+    return rules.cells <= 25
 
 
 def top_of_curriculum(rules: Rules) -> int:

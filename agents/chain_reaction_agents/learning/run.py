@@ -21,9 +21,9 @@ from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from ..reporting import plots
 from ..reporting.progress import progress_bar
-from ..sizing import yardstick
+from ..sizing import measures_quickly, yardstick
 from .curves.plotting import figure_of, in_a_notebook
-from .curves.points import MEASURES, Point, measured, point_of
+from .curves.points import MEASURES, Point, expected_seconds, measured, point_of
 from .event_log import Log, event_log
 from .old_checkpoints import todays_settings, todays_status
 from .run_folder import AGENT_FILE, CHECKPOINT, CHECKPOINT_FILE, CURVE_FILE, unless_in_use
@@ -111,7 +111,8 @@ class Run:
         status = self.status
         in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds))
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
-        timetable = Timetable(status, self.settings.eval_every)
+        with training.paused():
+            timetable = self._timetable()
         saved_at = working_time()
         if self.finished and not self._has_last_point:  # Ctrl-C came while it was measured
             self._measure(timetable)
@@ -135,6 +136,14 @@ class Run:
                 saved_at = working_time()
             if point and callback and callback(dict(point)) in (False,):  # NumPy's False too, but not None
                 return
+
+    def _timetable(self) -> Timetable:
+        timetable = Timetable(self.status, self.settings.eval_every)
+        rules = self.trainer.rules
+        if self.settings.minutes and not self.settings.eval_every and not measures_quickly(rules):
+            seconds = expected_seconds(self.trainer.quick_agent(), rules, self.trainer.threads)
+            timetable.allow_for(seconds, budget=60 * self.settings.minutes)
+        return timetable
 
     def save(self) -> None:
         """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""

@@ -26,6 +26,11 @@ class Timetable:
             return self.steps_left <= 0
         return self._status.progress >= self._next_progress and working_time() >= self._next_time
 
+    def allow_for(self, seconds: float, budget: float) -> None:
+        """Put the first point off if its `seconds` would take too much of a `budget` in seconds."""
+        if _WORK_PER_MEASURING * seconds > budget:
+            self.note_point(seconds)
+
     def note_point(self, seconds: float) -> None:
         """One has just been measured, in so many `seconds`."""
         steps, progress = self._status.steps, self._status.progress

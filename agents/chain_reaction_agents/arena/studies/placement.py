@@ -13,7 +13,7 @@ from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.plumbing.checks import whole
 
 from ...reporting.tables import Report, Table
-from ...sizing import curve_games, top_of_curve, yardstick, yardstick_depth
+from ...sizing import rating_games, top_of_curve, yardstick, yardstick_depth
 from ..matches.result import MatchResult
 from ..matches.schedule import Conditions, Running, Schedule, rules_for
 from ..matches.tournament import play_pairings
@@ -105,7 +105,7 @@ def quick_rating(
     newcomer = Entrant.of(agent)
     rated = rated_rungs(rules, top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
-    games_a_rung = max(2, (games or curve_games(rules)) // _MATCHES)
+    games_a_rung = max(2, (games or rating_games(rules)) // _MATCHES)
     return _place(newcomer, conditions, rated, games_a_rung, threads=threads).rating
 
 
@@ -131,7 +131,7 @@ def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     specs = [*list(rungs(rules, yardstick_depth(rules)))[:-1], yardstick(rules)]
     entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
     conditions = Conditions.of(entrants, rules, None, 0, part="validation")
-    matches = play_pairings(conditions, list(itertools.pairwise(entrants)), curve_games(rules), threads=1)
+    matches = play_pairings(conditions, list(itertools.pairwise(entrants)), rating_games(rules), threads=1)
     return elo_model.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: 0})
 
 

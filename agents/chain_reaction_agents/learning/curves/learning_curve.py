@@ -71,7 +71,7 @@ class LearningCurve:
         """Score and rate `agent` as the project's trainers do theirs, after `steps` of training, and add that point.
 
         rules: by default the curve's, or else the agent's own, or the paper's.
-        games: for the score, and as many for the rating. By default 200, and fewer on boards of over 64 cells.
+        games: for the score, and as many for the rating. By default 200, and fewer on large boards.
         """
         with self.stopwatch.paused():
             ready = as_batch_agent(agent)

@@ -4,16 +4,17 @@ import math
 
 from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.checks import within
-from chain_reaction_env.plumbing.clock import Elapsed
+from chain_reaction_env.plumbing.clock import Elapsed, working_time
 
 from ...arena.matches.match import evaluate
 from ...arena.matches.result import MatchResult
 from ...arena.ratings.elo_model import Rating
 from ...arena.studies.placement import quick_rating
 from ...reporting.tables import Table
-from ...sizing import curve_games, yardstick
+from ...sizing import curve_games, rating_games, yardstick
 
 Point = dict[str, float]
+_TRIAL_GAMES = 4
 SCORE_KEYS = "score", "low", "high"
 EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 ELO_KEYS = "elo", "elo_low", "elo_high"
@@ -22,11 +23,22 @@ MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
     """A match and a rating, from about `games` each of the validation part."""
-    games = curve_games(rules) if games is None else games
+    if games is None:
+        games = curve_games(rules)
+        for_rating = min(games, rating_games(rules))
+    else:
+        for_rating = games
     match = evaluate(
         agent, yardstick(rules), games, rules=rules, part="validation", empty_games=games // 2, threads=threads
     )
-    return match, quick_rating(agent, rules, games=games, threads=threads)
+    return match, quick_rating(agent, rules, games=for_rating, threads=threads)
+
+
+def expected_seconds(agent: AnyAgent, rules: Rules, threads: int) -> float:
+    """Roughly what `measured` would take, going by a few games."""
+    started = working_time()
+    evaluate(agent, yardstick(rules), _TRIAL_GAMES, rules=rules, part="validation", empty_games=0, threads=threads)
+    return (working_time() - started) * 2 * curve_games(rules) / _TRIAL_GAMES
 
 
 def point_of(match: MatchResult, rating: Rating | None, steps: int, elapsed: Elapsed) -> Point:
