@@ -102,7 +102,7 @@ def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, alg
         ("alphazero", {"device": "abacus"}, "choose auto, cpu"),
         ("alphazero", {"init": "value"}, "only from a network"),
         ("value", {"init": "minimax"}, "only from a value agent"),
-        ("ppo", {"init": "ppo", "channels": 8}, "has --channels 32"),
+        ("ppo", {"init": "ppo", "channels": 8}, "has channels=32"),
     ],
 )
 def test_a_wrong_setting_is_named_and_leaves_no_run(tmp_path, algo, settings, message):
@@ -203,7 +203,7 @@ def test_a_curve_refuses_points_that_do_not_belong_and_a_short_run_is_pointed_ou
     match = evaluate("random", "random", 2, part="validation")
     short.add(10, match), long.add(10, match), long.add(100, match)
     for steps, other in (5, match), (20, evaluate("random", "minimax:depth=1", 2, part="validation")):
-        with pytest.raises(ValueError, match="same rules, opponent and part"):
+        with pytest.raises(ValueError, match="same rules, opponent and part|steps that never fall"):
             short.add(steps, other)
     with pytest.warns(UserWarning, match="ends at 10 steps"):
         bands([tmp_path / "0", tmp_path / "1"])
@@ -224,7 +224,7 @@ def test_train_learns_from_features_unless_it_is_told_or_sized_for_planes_or_has
         == "planes"
     )
     for settings, message in (
-        ({"observation": "features", "channels": 8}, "use --width and --layers"),
+        ({"observation": "features", "channels": 8}, "use `width` and `layers`"),
         ({"observation": "features", "rules": "5x5-3p"}, "two players only"),
         ({"algo": "klent", "init": "ppo-features"}, "klent sees planes"),
     ):

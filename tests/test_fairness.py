@@ -26,7 +26,7 @@ def own_folder(tmp_path, monkeypatch):
 def test_only_the_organiser_chooses_the_rules_and_who_cannot_start_wins_nothing():
     mistaken, broken, flaky = entry("a"), entry("b", "import nothing_of_that_name"), entry("c", "", "raise KeyError")
     Path(mistaken).write_text(Path(mistaken).read_text() + "    rules = 'classic-5x5'\n")
-    with pytest.warns(UserWarning, match="made for classic-5x5.*--rules"):
+    with pytest.warns(UserWarning, match="made for classic-5x5.*`rules`"):
         standings = cup([mistaken, broken, flaky], rules=None, record="cup/games.jsonl")
     games = read_games("cup/games.jsonl")
     assert {game.rules for game in games} == {Rules.paper()}

@@ -245,7 +245,7 @@ def test_compiled_blocks_keep_a_nan_to_its_position_and_refuse_what_they_cannot_
 def test_shipped_agents_and_value_self_play_need_no_torch(tmp_path):
     code = """
 import sys
-from chain_reaction_agents.learning.run import train
+from chain_reaction_agents import train
 from chain_reaction_agents import evaluate
 run, NAMES = train("value", "run", steps=1000), ("value", "klent", "policy", "ppo", "ppo-features", "alphazero")
 print(len({evaluate(run.agent_path, name, 2).agents for name in NAMES}), "torch" in sys.modules)

@@ -305,7 +305,7 @@ def test_a_checkpoint_cannot_have_a_file_run():
     write("teacher.py", "open('ran', 'w').close()\nagent = 'search:depth=1'")
     train("policy", "run", teacher=Path("teacher.py"), rules="3x3", steps=1, games=4, channels=4)
     Path("ran").unlink()
-    with pytest.raises(ValueError, match=r"--teacher teacher\.py"):
+    with pytest.raises(ValueError, match=r"teacher='teacher\.py'"):
         train(out="run", resume=True, steps=9)
     assert not Path("ran").exists()
     assert train(out="run", resume=True, steps=9, teacher="teacher.py").finished

@@ -15,10 +15,9 @@ import safetensors.numpy
 from helpers import COMMAND, SAMPLES, posix_only, python
 from kills import kill_many, steps_in
 
-from chain_reaction_agents import evaluate
+from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
-from chain_reaction_agents.learning.training import train
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from chain_reaction_env import Book, make_agent
 from chain_reaction_env.plumbing.files import write_atomically

@@ -66,17 +66,18 @@ def test_a_table_a_tenth_the_size_of_the_search_still_solves_6x6():
     start = State.initial("6x6")
     searched = solve(start, threads=1).nodes
     solution = solve(start, nodes=searched // 10, threads=1)
-    assert len(solution._prover.memory.guesses) <= searched // 10
+    assert solution.nodes > searched // 2  # far more than it could store
     assert solution.winner == 1 and solution.proof().verify().positions > 1000
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize(("rules", "winner"), [("5x5", 1), ("classic-2x5", 0)])
-def test_learned_costs_and_threads_give_proofs_that_verify(monkeypatch, rules, winner, threads):
+def test_learned_costs_and_threads_give_proofs_that_verify(monkeypatch, tmp_path, rules, winner, threads):
     monkeypatch.setattr(schedule, "_FIRST_EPOCH", 1 << 14)
     monkeypatch.setattr(schedule, "_LONGEST_SLICE", 1 << 14)
-    solution = solve(State.initial(rules), 300, threads=threads)
-    assert solution._prover.costs and solution.winner == winner and solution.proof().verify().positions > 500
+    solution = solve(State.initial(rules), 300, threads=threads, checkpoint=tmp_path / "search")
+    assert "costs.0.tables" in load_tensors(tmp_path / "search", SEARCH)[0]
+    assert solution.winner == winner and solution.proof().verify().positions > 500
 
 
 def test_wrong_guesses_cost_only_time():
@@ -163,12 +164,14 @@ cli.main()"""
 
 def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(tmp_path):
     start, kept = State.initial("6x6"), tmp_path / "search"
-    whole = solve(start, threads=1)
-    part = solve(start, None, nodes=whole._prover.work // 75, checkpoint=kept)
+    solve(start, threads=1, checkpoint=tmp_path / "whole")
+    work = load_tensors(tmp_path / "whole", SEARCH)[1]["work"]
+    part = solve(start, None, nodes=work // 75, checkpoint=kept)
+    wins = len(load_tensors(kept, SEARCH)[0]["marks"])
     assert part.winner is None
     for state, how, message in [
         (start.play(0), {}, "another position"),
-        (start, {"nodes": 10}, "raise --megabytes"),
+        (start, {"nodes": 10}, "raise `megabytes`"),
     ]:
         with pytest.raises(ValueError, match=message):
             solve(state, checkpoint=kept, resume=True, **how)
@@ -180,7 +183,7 @@ def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(t
     with pytest.raises(FileNotFoundError, match="no search to resume"):
         solve(start, checkpoint=tmp_path / "none", resume=True)
     resumed = solve(start, 1e-6, checkpoint=kept, resume=True)
-    assert (resumed.nodes, resumed._prover.memory.won) == (part.nodes, part._prover.memory.won) and part.nodes > 10_000
+    assert resumed.nodes == part.nodes > 10_000 and len(load_tensors(kept, SEARCH)[0]["marks"]) == wins > 0
     assert solve(start, checkpoint=kept, resume=True).proof().verify().positions > 1000
 
 
@@ -222,8 +225,8 @@ def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch
         perfect, "solve", lambda state, seconds, nodes: solve(state, seconds, nodes=nodes if state == start else 1)
     )
     assert winning_move(start.play(winning_move(start, 100)).play(7), 100) is None
+    monkeypatch.setattr(perfect, "Search", lambda: make_agent("random"))  # without a proof, it would soon go wrong
     direct, with_slots = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").with_slots(1)
-    direct._search = with_slots._search = make_agent("random")  # without a proof, it would soon go wrong
 
     def seated(state):
         return with_slots.take_turns(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]

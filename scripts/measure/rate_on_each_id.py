@@ -20,7 +20,7 @@ def with_interval(score: float, interval: tuple[float, float]) -> str:
 
 rows = []
 for spec in SPECS:
-    for rules in sys.argv[2:] or IDS.values():
+    for rules in sys.argv[2:] or list(IDS.values())[1:]:  # rate_baselines.py has paper 5x5
         orb = evaluate(spec, "minimax:heuristic=orb", GAMES, rules=rules, empty_games=GAMES)
         cell = evaluate(spec, "minimax", GAMES, rules=rules, empty_games=0)
         scores = (orb.score, orb.interval), (orb.empty_score, orb.empty_interval), (cell.score, cell.interval)

@@ -1,7 +1,7 @@
 """Intervals for groups of agents, where each agent is one seed's, and all have played the same openings.
 
 A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings other scores.
-The first is met by Student's t, with each group's own degrees of freedom (Banerjee, 1961). Unlike Welch's test or a
+The first is met by Student's t, with each group's own degrees of freedom (Banerjee, 1960). Unlike Welch's test or a
 bootstrap, that is safe with two or three seeds, whatever their spreads.
 """
 
