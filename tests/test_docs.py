@@ -2,7 +2,6 @@
 
 import collections
 import inspect
-import os
 import re
 import runpy
 import shlex
@@ -85,7 +84,6 @@ def test_the_notebook_is_the_tutorial_and_runs_in_a_kernel_even_with_cells_run_a
     pytest.importorskip("torch")
     import nbclient
     import nbformat
-    import traitlets.config
 
     text = (ROOT / "docs" / "tutorial.ipynb").read_text()
     make = runpy.run_path(str(ROOT / "scripts" / "measure" / "make_notebook.py"))["notebook_of"]
@@ -97,9 +95,7 @@ def test_the_notebook_is_the_tutorial_and_runs_in_a_kernel_even_with_cells_run_a
     again = next(cell.source for cell in code if "linear.png" in cell.source)
     playing = "assert evaluate('my_agent.py', games=20).score == evaluate(best, games=20).score"
     notebook.cells += map(nbformat.v4.new_code_cell, [again, playing])
-    # The kernel is reached through files, and so listens on no port.
-    settings = traitlets.config.Config({"KernelManager": {"transport": "ipc" if os.name == "posix" else "tcp"}})
-    nbclient.NotebookClient(notebook, config=settings, resources={"metadata": {"path": tmp_path}}).execute()
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
     printed = "".join(output.get("text", "") for output in outputs)

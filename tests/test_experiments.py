@@ -203,7 +203,7 @@ def test_a_curve_refuses_points_that_do_not_belong_and_a_short_run_is_pointed_ou
     match = evaluate("random", "random", 2, part="validation")
     short.add(10, match), long.add(10, match), long.add(100, match)
     for steps, other in (5, match), (20, evaluate("random", "minimax:depth=1", 2, part="validation")):
-        with pytest.raises(ValueError, match="same rules, opponent and part|steps that never fall"):
+        with pytest.raises(ValueError, match=r"same rules, opponent and part|steps that never fall"):
             short.add(steps, other)
     with pytest.warns(UserWarning, match="ends at 10 steps"):
         bands([tmp_path / "0", tmp_path / "1"])

@@ -71,7 +71,7 @@ def test_an_entry_is_what_its_folder_holds_but_for_other_entries_and_our_outputs
 
 
 @pytest.mark.parametrize(
-    ("change", "mend"), [({"move_seconds": None}, "--move-seconds 30"), ({"megabytes": 9}, "--megabytes 4096")]
+    ("change", "mend"), [({"move_seconds": None}, "move_seconds=30"), ({"megabytes": 9}, "megabytes=4096")]
 )
 def test_other_limits_are_refused_by_their_flag(change, mend):
     cup(["minimax:depth=1"], record=RECORD)
@@ -149,7 +149,7 @@ def test_an_object_that_cannot_be_read_is_never_taken_for_the_same(unreadable):
 
 def test_an_objects_fingerprint_is_the_same_in_another_process():
     code = """
-from chain_reaction_agents.arena.entrants import Entrant
+from chain_reaction_agents.arena.referee.entrants import Entrant
 class Mine:
     words = {"a", "b", "c", "d"}
     def select_move(self, state):
