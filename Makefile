@@ -26,7 +26,7 @@ test: .venv/.test
 quick: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow and not release"
 
-# What only a release needs: older releases' examples, cold caches, the wheel and long fuzzing.
+# What only a release needs: older releases' examples, cold caches, the wheel, kills and the slowest scripts.
 release: test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m release
 

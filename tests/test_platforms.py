@@ -197,7 +197,8 @@ def refuse(*_):
     raise OSError({}, "no locks")
 if {}:
     fcntl.flock = refuse
-from chain_reaction_env.plumbing.files import claim, write_atomically
+from chain_reaction_env.plumbing.claims import claim
+from chain_reaction_env.plumbing.files import write_atomically
 with claim("result", overwrite=True):
     write_atomically("result", "mine", overwrite=True)
     if sys.argv[1:] == ["first"]:

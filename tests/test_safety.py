@@ -27,7 +27,7 @@ QUICK = {"rules": "2x3", "threads": 1}
 
 @contextlib.contextmanager
 def claimed_elsewhere(path):
-    code = f"from chain_reaction_env.plumbing.files import claim\nwith claim({str(path)!r}): print(flush=True); input()"
+    code = f"from chain_reaction_env.plumbing.claims import claim\nwith claim({str(path)!r}): print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         yield
@@ -65,6 +65,7 @@ def test_of_two_runs_started_together_one_is_refused(tmp_path):
 
 @pytest.mark.torch
 @pytest.mark.slow
+@pytest.mark.release
 def test_nothing_is_lost_to_a_few_kills():
     assert sum(kill_many(4).values()) >= 2
 

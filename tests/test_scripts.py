@@ -46,8 +46,8 @@ def rows(printed):
         ("ppo_single_file.py", 1),
         ("alphazero_single_file.py", 1),
         ("klent_single_file.py", 1),
-        ("train_torchrl.py", 1024),
-        ("train_tianshou.py", 512),
+        pytest.param("train_torchrl.py", 1024, marks=pytest.mark.release),
+        pytest.param("train_tianshou.py", 512, marks=pytest.mark.release),
     ],
 )
 def test_a_trainer_scores_the_network_that_it_has_trained(run, script, budget):
@@ -78,6 +78,7 @@ def test_the_quick_learners_come_to_beat_a_greedy_player(run, script, budget):
     assert evaluate(run(script, budget)["scored"], "minimax:depth=1", 200, empty_games=0).score > 0.5  # random: 2%
 
 
+@pytest.mark.release
 def test_the_jax_example_passes_a_win_up_the_tree_and_makes_sound_samples(run):
     import jax
 
@@ -107,6 +108,7 @@ def test_ppo_in_jax_trains_three_different_networks_and_scores_those(run, monkey
     assert f"{found['table'].scores['PPO in JAX'].mean:.1%}" in found["printed"]
 
 
+@pytest.mark.release
 def test_the_study_is_short_and_ends_in_a_table_and_a_plot(run, tmp_path, few_curve_games):
     found = run("study.py", 2)
     assert [len(matches) for matches in found["table"].matches.values()] == [3, 3]

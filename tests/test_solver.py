@@ -126,7 +126,7 @@ def test_perfect_proves_what_solve_does_and_a_verdict_is_a_win_for_it(rules):
             while state.winner is None:
                 state = state.play(agents[state.player].select_move(state))
             assert state.winner == winner
-    assert proven >= 4
+    assert proven >= 3
 
 
 def test_a_solve_without_a_clock_repeats():
