@@ -27,7 +27,9 @@ QUICK = {"rules": "2x3", "threads": 1}
 
 @contextlib.contextmanager
 def claimed_elsewhere(path):
-    code = f"from chain_reaction_env.plumbing.claims import claim\nwith claim({str(path)!r}): print(flush=True); input()"
+    code = (
+        f"from chain_reaction_env.plumbing.claims import claim\nwith claim({str(path)!r}): print(flush=True); input()"
+    )
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         yield

@@ -86,7 +86,7 @@ class Game:
             return self._planes(rows.board_of(row))
         if kind == "board":
             return self._signed_counts(rows.board_of(row))
-        return host.observation(self.interface(kind), row, wanted)
+        return host.features(self.interface(kind), row, wanted)
 
     def _legal(self, row: jax.Array) -> Any:
         return game.legal(self._grid, rows.board_of(row))

@@ -13,17 +13,24 @@ from ..episodes.runner import think
 from ..game.interface import Interface
 from ..game.positions import Positions
 from ..game.rules import Rules
+from ..kernels import views
+from ..kernels.features import write_features_last
 from . import rows
 
+_WRITE_FEATURES = views.as_argument(write_features_last)
 
-def observation(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
+
+def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
     """What the mover is shown, with the planes last. Zeros unless it is `wanted`."""
+    planes, *board = interface.shape
+    result = jax.ShapeDtypeStruct((*board, planes), interface.dtype)
 
     def observe(positions: Positions) -> np.ndarray:
-        return positions.observations(interface.observation)
+        out = np.empty((len(positions), *result.shape), result.dtype)
+        views.observations(_WRITE_FEATURES, interface.rules.grid, positions.bitboards, out)
+        return out
 
-    result = jax.ShapeDtypeStruct(interface.shape, interface.dtype)
-    return _called(observe, result, interface.rules, row, wanted).transpose(1, 2, 0)
+    return _called(observe, result, interface.rules, row, wanted)
 
 
 class HostAgent:

@@ -282,16 +282,23 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
         _add_pass(grid, board, scaled)
 
 
+class _Layout(NamedTuple):
+    """Where a position's features go in a flat array: its first index, and how far each step leads."""
+
+    start: int
+    next_move: int
+    next_cell: int
+    next_feature: int
+
+
 @routine
-def _write(
-    grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, start: int, in_rows: np.bool_
-) -> None:
-    """Add the first `features` of legal `moves` to zeros in `out`, from the flat index `start` on."""
+def _write(grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, layout: _Layout) -> None:
+    """Add the first `features` of legal `moves` to zeros in `out`."""
     replies = replies_in(grid, p, new_memo(Reply(moves, p)))
-    stride = 1 if in_rows else grid.cells
-    for row in range(count(moves)):
+    stride = layout.next_feature
+    for index in range(count(moves)):
         move = lowest(moves)
-        at = start + (row * features if in_rows else first_cell(move))
+        at = layout.start + index * layout.next_move + first_cell(move) * layout.next_cell
         _write_outcomes(grid, replies, move, out, at, stride)
         if features > _OUTCOMES:
             surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
@@ -308,27 +315,40 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
 def write_rows(grid: Grid, p: Bitboard, moves: Cells, rows: np.ndarray, first: int) -> None:
     """Add the features of legal `moves` to zeros, a row for each from `first` on."""
     features = rows.shape[1]
-    _write(grid, p, moves, features, rows, first * features, np.bool_(True))
+    layout = _Layout(start=first * features, next_move=features, next_cell=integer(0), next_feature=integer(1))
+    _write(grid, p, moves, features, rows, layout)
 
 
 @inlined
-def _write_planes(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int) -> None:
-    start = row * features * grid.cells
-    for at in range(start, start + features * grid.cells):
+def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int, planes_last: bool) -> None:
+    size = features * grid.cells
+    layout = _Layout(
+        start=row * size,
+        next_move=integer(0),
+        next_cell=features if planes_last else 1,
+        next_feature=1 if planes_last else grid.cells,
+    )
+    for at in range(layout.start, layout.start + size):
         out.flat[np.uint64(at)] = 0
-    _write(grid, p, moves_of(grid, p), features, out, start, np.bool_(False))
+    _write(grid, p, moves_of(grid, p), features, out, layout)
+    if features > BOARD:  # that plane is `observation="board"`, which has the illegal cells too
+        first = layout.start + BOARD * layout.next_feature
+        for cell in range(grid.cells):
+            sign = 1 - 2 * has(p.theirs, cell)
+            out.flat[np.uint64(first + cell * layout.next_cell)] = sign * min(orbs_at(p, cell), 3)
 
 
 @inlined
 def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    _write_planes(grid, p, integer(_OUTCOMES), out, row)
+    _write_observation(grid, p, integer(_OUTCOMES), out, row, False)
 
 
 @inlined
 def write_features_v2(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    """Its last plane is `observation="board"`, which has the illegal cells too."""
-    _write_planes(grid, p, integer(COUNT), out, row)
-    start = (row * COUNT + BOARD) * grid.cells
-    for cell in range(grid.cells):
-        sign = 1 - 2 * has(p.theirs, cell)
-        out.flat[np.uint64(start + cell)] = sign * min(orbs_at(p, cell), 3)
+    _write_observation(grid, p, integer(COUNT), out, row, False)
+
+
+@inlined
+def write_features_last(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
+    """Either kind, as JAX has it. `out` is (positions, rows, cols, features)."""
+    _write_observation(grid, p, out.shape[-1], out, row, True)

@@ -120,8 +120,8 @@ def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
     return games * steps / fastest(replay)
 
 
-def in_gymnax(games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
-    """Steps a second and plies a second of one learner in JAX. As in `in_jax`, each step is a call."""
+def in_gymnax(games: int = 1024, steps: int = 300, scanned: bool = False, **arguments: object) -> tuple[float, float]:
+    """Steps a second and plies a second of one learner in JAX. Unless they are `scanned`, each step is a call."""
     import jax
 
     from chain_reaction_env.jax import make_gymnax
@@ -130,8 +130,10 @@ def in_gymnax(games: int = 1024, steps: int = 300, **arguments: object) -> tuple
     keys = list(jax.random.split(jax.random.key(0), (steps, games)))
     # Without the last observations of episodes, which a next-step `make_vec` and pgx do not copy either
     step = jax.jit(jax.vmap(lambda *given: _without_final(env.step(*given, params))))
-    first = jax.vmap(env.reset)(keys[0])[1]
-    state, actions, plies = first, [], 0
+    observations, first = jax.vmap(env.reset)(keys[0])
+    state = first
+    actions = []
+    plies = 0
     for key in keys:
         actions.append(jax.numpy.asarray(legal(np.asarray(env.action_mask(state))), "int32"))
         _, state, reward, terminated, *_ = step(key, state, actions[-1])
@@ -144,7 +146,18 @@ def in_gymnax(games: int = 1024, steps: int = 300, **arguments: object) -> tuple
             state = step(key, state, action)[1]
         jax.block_until_ready(state)
 
-    seconds = fastest(replay, repeats=5)
+    def next_pair(pair: tuple, given: tuple) -> tuple[tuple, None]:
+        """The observations are carried, or they would not be made."""
+        key, action = given
+        return step(key, pair[1], action)[:2], None
+
+    scan = jax.jit(functools.partial(jax.lax.scan, next_pair))
+    stacked = jax.numpy.stack(keys), jax.numpy.stack(actions)
+
+    def replay_scanned() -> None:
+        jax.block_until_ready(scan((observations, first), stacked))
+
+    seconds = fastest(replay_scanned if scanned else replay)
     return games * steps / seconds, plies / seconds
 
 
@@ -155,9 +168,12 @@ def _without_final(results: tuple) -> tuple:
 
 def one_learner_in_jax(pgx_form_plies: float) -> dict[str, str]:
     hard = {"steps": 20, "opponent": "minimax", "observation": "features-v2", "start": "mixed"}
-    with_host = in_gymnax(**hard)[0] / vector(ID, autoreset_mode="SameStep", **hard)[0]
+    in_batch = vector(ID, autoreset_mode="SameStep", **hard)[0]
+    with_host = [in_gymnax(scanned=scanned, **hard)[0] / in_batch for scanned in (True, False)]
     return {
-        "`make_gymnax` against depth 5 with features, steps over `make_vec`'s": f"{with_host:.2f}x",
+        "`make_gymnax` against depth 5 with features, steps over `make_vec`'s: under `scan`, and a call a step": (
+            "{:.2f}x, {:.2f}x".format(*with_host)
+        ),
         "`make_gymnax` wholly on the device, plies over the pgx form's": f"{in_gymnax()[1] / pgx_form_plies:.2f}x",
     }
 
