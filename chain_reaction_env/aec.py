@@ -53,7 +53,8 @@ class ChainReactionAEC(AECEnv):
         observation: str = "planes",
     ) -> None:
         super().__init__()
-        self.rules = rules = as_rules(rules)
+        rules = as_rules(rules)
+        self.rules = rules
         self._game = ChainReactionEnv(
             render_mode,
             **dataclasses.asdict(rules),
@@ -64,7 +65,8 @@ class ChainReactionAEC(AECEnv):
             observation=observation,
         )
         self.render_mode = self._game.render_mode
-        self._over, self._kind = False, observation
+        self._over = False
+        self._kind = observation
         self._replaces_moves = illegal_move.strip().lower() == "random"
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
@@ -98,7 +100,8 @@ class ChainReactionAEC(AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: {} for agent in self.agents}
-        self._over, self._skip_agent_selection = False, None
+        self._over = False
+        self._skip_agent_selection = None
 
     def step(self, action: Any) -> None:
         if not self.agents:

@@ -83,7 +83,9 @@ class ChainReactionVecEnv(VecEnv):
         observations, masks, signals = batch.step(self._actions)
         rewards = batch.rewards(signals).astype(np.float32)
         dones = (signals[TERMINATED] | signals[TRUNCATION]).view(bool)
-        self._masks, self._earlier_masks = self._earlier_masks.refilled(masks), self._masks
+        refilled = self._earlier_masks.refilled(masks)
+        self._earlier_masks = self._masks
+        self._masks = refilled
         infos = list(map(dict.copy, self._usual_infos))
         for info, mask in zip(infos, self._masks.rows, strict=True):
             info["action_mask"] = mask
@@ -91,7 +93,8 @@ class ChainReactionVecEnv(VecEnv):
             for info, seat, opponent in zip(
                 infos, signals[SEAT].tolist(), batch.opponent_indices().tolist(), strict=True
             ):
-                info["seat"], info["opponent"] = seat, opponent
+                info["seat"] = seat
+                info["opponent"] = opponent
         if batch.shaping:
             for info, reward in zip(infos, batch.game_rewards(signals).tolist(), strict=True):
                 info["game_reward"] = reward
@@ -167,7 +170,8 @@ class ChainReactionVecEnv(VecEnv):
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
         seats = signals[SEAT][games].tolist()
         opponents = self._batch.opponent_indices()[games].tolist()
-        self._points[games], masks = 0, self._masks.stacked.take(games, axis=0)
+        self._points[games] = 0
+        masks = self._masks.stacked.take(games, axis=0)
         extra = {"game_reward": 0.0, "is_success": False} if self._batch.shaping else {}
         for game, mask, seat, opponent in zip(games.tolist(), masks, seats, opponents, strict=True):
             info = {"action_mask": mask, "seat": seat, "illegal_move": False, "opponent": opponent, **extra}

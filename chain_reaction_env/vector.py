@@ -136,18 +136,14 @@ class ChainReactionVectorEnv(VectorEnv):
         batch = self._batch
         if not len(games):
             return
-        now = masks, seats, forfeits, opponents = (
-            info["action_mask"],
-            info["seat"],
-            info["illegal_move"],
-            info["opponent"],
-        )
+        now = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
+        masks, seats, forfeits, opponents = now
         last = np.empty_like(masks), np.empty_like(seats), np.empty_like(forfeits), np.empty_like(opponents)
         rows = np.empty((len(games), *observations.shape[1:]), observations.dtype)
         batch.turn_over(games, observations, now, (rows, last))
         info["final_obs"] = np.empty(self.num_envs, object)
         info["final_obs"][games] = np.fromiter(rows, object, len(games))
-        info["final_info"] = final = {
+        final = {
             "action_mask": last[0],
             "seat": last[1],
             "illegal_move": last[2],
@@ -157,6 +153,7 @@ class ChainReactionVectorEnv(VectorEnv):
             "_illegal_move": done,
             "_opponent": done,
         }
+        info["final_info"] = final
         info["_final_obs"] = info["_final_info"] = done
         if batch.shaping:
             for key in ("game_reward", "is_success"):

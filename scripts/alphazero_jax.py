@@ -18,8 +18,16 @@ from chain_reaction_env import PolicyAgent
 from chain_reaction_env.jax import make
 
 SECONDS = 60 * float(sys.argv[1]) if sys.argv[1:] else 600
-GAMES, PLIES, SIMULATIONS, BATCH, EPOCHS = 256, 16, 6, 128, 2
-CHANNELS, BLOCKS, LEARNING_RATE, LAMBDA, VALUE_WEIGHT = 32, 4, 4e-3, 0.6, 5
+GAMES = 256
+PLIES = 16
+SIMULATIONS = 6
+BATCH = 128
+EPOCHS = 2
+CHANNELS = 32
+BLOCKS = 4
+LEARNING_RATE = 4e-3
+LAMBDA = 0.6
+VALUE_WEIGHT = 5
 Q_TRANSFORM = functools.partial(mctx.qtransform_completed_by_mix_value, value_scale=0.2, rescale_values=False)
 
 env = make("ChainReaction-5x5", start="balanced")

@@ -12,8 +12,15 @@ from chain_reaction_agents import TreeSearchAgent, evaluate, tree_search
 from chain_reaction_env import Book, Positions
 
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 100
-GAMES, PLIES, SIMULATIONS, BATCH, REUSE, KEPT_ROUNDS = 256, 8, 12, 128, 3, 12
-RATE, TRACE, VALUE_WEIGHT = 3e-3, 0.6, 5
+GAMES = 256
+PLIES = 8
+SIMULATIONS = 12
+BATCH = 128
+REUSE = 3
+KEPT_ROUNDS = 12
+RATE = 3e-3
+TRACE = 0.6
+VALUE_WEIGHT = 5
 SEARCH = {"considered": 6, "value_scale": 0.2, "rescale": False}
 
 

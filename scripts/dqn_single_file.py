@@ -15,8 +15,15 @@ from torch import nn
 from chain_reaction_agents import evaluate
 
 STEPS = int(sys.argv[1]) if sys.argv[1:] else 12_000  # of each game
-GAMES, MEMORY, BATCH, UPDATES, TARGET_EVERY = 256, 256, 512, 2, 20  # MEMORY and TARGET_EVERY are in steps
-GAMMA, N_STEP, EPSILON, RATE = 0.99, 2, 0.05, 3e-3
+GAMES = 256
+MEMORY = 256  # steps of each game
+BATCH = 512
+UPDATES = 2  # a step
+TARGET_EVERY = 20  # steps
+GAMMA = 0.99
+N_STEP = 2
+EPSILON = 0.05
+RATE = 3e-3
 OPPONENT = "minimax:heuristic=orb"
 
 
@@ -63,10 +70,12 @@ for step in range(STEPS):
         greedy = network(seen).argmax(1)
     at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
     actions = torch.where(torch.rand(GAMES) < EPSILON, at_random, greedy)
-    played[now], best[now] = seen.flatten(2)[games, :, actions], seen.flatten(2)[games, :, greedy]
+    played[now] = seen.flatten(2)[games, :, actions]
+    best[now] = seen.flatten(2)[games, :, greedy]
     observation, reward, terminated, truncated, info = envs.step(actions.numpy())
     # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
-    rewards[now], going[now] = torch.from_numpy(reward), torch.from_numpy(~(terminated | truncated))
+    rewards[now] = torch.from_numpy(reward)
+    going[now] = torch.from_numpy(~(terminated | truncated))
 
     optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
     for _ in range(UPDATES if step >= N_STEP else 0):

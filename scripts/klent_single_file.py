@@ -15,8 +15,14 @@ from torch.nn import functional
 from chain_reaction_agents import evaluate
 
 UPDATES = int(sys.argv[1]) if sys.argv[1:] else 150
-GAMES, PLIES, BATCH = 512, 16, 128
-RATE, ENTROPY, DIVERGENCE, TRACE, VALUE_WEIGHT = 3e-3, 0.03, 0.1, 0.3, 10
+GAMES = 512
+PLIES = 16
+BATCH = 128
+RATE = 3e-3
+ENTROPY = 0.03
+DIVERGENCE = 0.1
+TRACE = 0.3
+VALUE_WEIGHT = 10
 
 
 class Network(nn.Module):

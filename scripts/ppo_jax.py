@@ -19,9 +19,16 @@ from chain_reaction_env.jax import make_gymnax
 
 UPDATES = int(sys.argv[1]) if sys.argv[1:] else 500
 PART = sys.argv[2] if sys.argv[2:] else "evaluation"
-SEEDS, GAMES, STEPS, MINIBATCHES = 3, 256, 8, 8
-WIDTH, LEARNING_RATE, LAMBDA = 64, 4e-3, 0.5
-CLIP, ENTROPY, VALUE_WEIGHT = 0.3, 0.05, 100
+SEEDS = 3
+GAMES = 256
+STEPS = 8
+MINIBATCHES = 8
+WIDTH = 64
+LEARNING_RATE = 4e-3
+LAMBDA = 0.5
+CLIP = 0.3
+ENTROPY = 0.05
+VALUE_WEIGHT = 100
 VALUE_GAIN = 50  # the policy starts from the moves' values, and learns only where to differ
 
 env, params = make_gymnax("ChainReaction-5x5", opponent="minimax", observation="features-v2", start="mixed")

@@ -10,8 +10,15 @@ from torch.distributions import Categorical
 
 from chain_reaction_agents import evaluate
 
-GAMES, STEPS, MINIBATCH, EPOCHS = 256, 16, 256, 2
-GAMMA, LAMBDA, CLIP, ENTROPY, RATE = 0.99, 0.8, 0.2, 0.01, 2e-3
+GAMES = 256
+STEPS = 16
+MINIBATCH = 256
+EPOCHS = 2
+GAMMA = 0.99
+LAMBDA = 0.8
+CLIP = 0.2
+ENTROPY = 0.01
+RATE = 2e-3
 
 
 class Network(nn.Module):
@@ -59,7 +66,8 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
         next_value = network(*tensors(observation, info["action_mask"]))[1]
         for t in reversed(range(STEPS)):
             future = GAMMA * (1 - dones[t]) * (next_value + LAMBDA * advantage)
-            advantages[t] = advantage = rewards[t] + future - values[t]
+            advantage = rewards[t] + future - values[t]
+            advantages[t] = advantage
             next_value = values[t]
 
     data = [x.flatten(0, 1) for x in (observations, masks, actions, log_probs, advantages, advantages + values)]

@@ -14,7 +14,8 @@ from ..game.state import State
 from ..plumbing import forks
 from .errors import AgentError
 
-LARGE_BATCH, SMALL_BATCH = 512, 100
+LARGE_BATCH = 512
+SMALL_BATCH = 100
 
 
 class Turns(NamedTuple):

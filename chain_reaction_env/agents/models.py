@@ -90,13 +90,16 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         twin = object.__new__(type(self))
         twin.__dict__ = dict(self.__dict__)  # `copy.copy` would go through its pickle
         twin._own_game = None
-        twin._slots, twin._played, twin._stacks = NewGames(slots), np.zeros(slots, np.int64), {}
+        twin._slots = NewGames(slots)
+        twin._played = np.zeros(slots, np.int64)
+        twin._stacks = {}
         if lstm := getattr(self.policy, "lstm_actor", None):
             twin._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        self._played[turns.slots] = cells = super().take_turns(turns)
+        cells = super().take_turns(turns)
+        self._played[turns.slots] = cells
         return cells
 
     def __getstate__(self) -> bytes:

@@ -77,7 +77,8 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
             for game, inner in found
         ]
     wanted = _shape(facts.observation_space)
-    if not (fitting := [way for way in found if _shape(way.stack().env.observation_space) == wanted]):
+    fitting = [way for way in found if _shape(way.stack().env.observation_space) == wanted]
+    if not fitting:
         given = _shape(found[0].stack().env.observation_space)
         raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
     stack = fitting[0].stack()
@@ -158,7 +159,8 @@ def _games(facts: ModelFacts) -> list[Interface]:
     if label := facts.label:
         return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in VARIANTS]
     sides = range(MIN_SIDE, MAX_SIDE + 1)
-    if not (boards := [(rows, cols) for rows in sides for cols in sides if rows * cols == facts.actions]):
+    boards = [(rows, cols) for rows in sides for cols in sides if rows * cols == facts.actions]
+    if not boards:
         raise ValueError(f"the model has {facts.actions} actions, and no board has that many cells")
     return [Interface(Rules(variant, *board)) for variant in VARIANTS for board in boards]
 

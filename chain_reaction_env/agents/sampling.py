@@ -52,8 +52,10 @@ class EpsilonGreedy(PerGameAgent):
         super().__init__(seed)
         self.agent = agent
         self.epsilon = within("epsilon", epsilon, 0, 1)
-        self.thread_safe, self.games_at_once = agent.thread_safe, agent.games_at_once
-        self.has_memory, self.one_by_one = agent.has_memory, agent.one_by_one
+        self.thread_safe = agent.thread_safe
+        self.games_at_once = agent.games_at_once
+        self.has_memory = agent.has_memory
+        self.one_by_one = agent.one_by_one
         self.needs_history = agent.needs_history
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:

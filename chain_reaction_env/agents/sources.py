@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 from ..plumbing.paths import FilePath
 
-_GROUP, _PLAYERS = "chain_reaction.agents", "chain_reaction_agents.players"
+_GROUP = "chain_reaction.agents"
+_PLAYERS = "chain_reaction_agents.players"
 _BUILT_IN = {
     "random": "chain_reaction_env.agents:RandomAgent",
     "minimax": f"{_PLAYERS}.minimax:Minimax",

@@ -18,7 +18,8 @@ Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselin
 
 class StateEnv(gymnasium.Env[np.ndarray, Any]):
     def __init__(self, interface: Interface) -> None:
-        self.interface, self.rules = interface, interface.rules
+        self.interface = interface
+        self.rules = interface.rules
         self.observation_space, self.action_space = interface.spaces()
         self.state = State.initial(self.rules)
         self.action: Any = None  # the last one to get through the wrappers
@@ -40,7 +41,8 @@ class WrapperStack:
     """One game's own wrappers."""
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
-        self.inner = env = StateEnv(interface)
+        env = StateEnv(interface)
+        self.inner = env
         self._wraps = wraps
         self._shown = list[tuple[State, int | None]]()
         for wrap in wraps:

@@ -80,9 +80,11 @@ class Batch(GameRunner):
         slots = 1 if games is None else _within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
-        self.observation, self._first_opponent = self.interface.observation, opponent
+        self.observation = self.interface.observation
+        self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
-        settings = self._settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
+        settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
+        self._settings = settings
         lineup = np.zeros(0, kernels.LINEUP)
         self.generators = generators.unseeded(slots)
         self._episodes = Episodes(
@@ -212,7 +214,8 @@ class Batch(GameRunner):
         """The agents are copied. The networks that were given are not: PyTorch cannot copy one in training."""
         for given in (self._first_opponent, *(pool.given for pool in self._pools)):
             spare_networks(given, memo)
-        twin = memo[id(self)] = object.__new__(Batch)
+        twin = object.__new__(Batch)
+        memo[id(self)] = twin
         twin._restore(copy.deepcopy(self.__getstate__(), memo))
         return twin
 
@@ -285,7 +288,8 @@ class Batch(GameRunner):
         self.pooled = any(len(pool.members) > 1 for pool in self._pools)
         # Whether an episode's seat or opponent's index may differ from what it was at its start
         self.seats_change = self.seats_change or self.pooled or any(pool.given is None for pool in self._pools)
-        self.games["pool"], self._episodes = firsts[self._pool_of], self._episodes._replace(lineup=lineup)
+        self.games["pool"] = firsts[self._pool_of]
+        self._episodes = self._episodes._replace(lineup=lineup)
         kernels.reseat(self.games, lineup)
 
     def _starts(self, start: Start) -> np.ndarray:

@@ -30,7 +30,8 @@ class MaskRows:
 
     def listed(self) -> list[np.ndarray]:
         rows = self.rows.copy()
-        rows[0] = first = rows[0].view(_FirstRow)
+        first = rows[0].view(_FirstRow)
+        rows[0] = first
         first.owner = self
         return rows
 

@@ -24,7 +24,8 @@ class Pool:
     """One value of `opponent`: an agent, None, a list of agents, or a mapping of agents to weights."""
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
-        self.given, self._slots = given, slots
+        self.given = given
+        self._slots = slots
         members, weights = members_of(given)
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)

@@ -23,7 +23,8 @@ class GameRunner:
     """A game in each slot. It knows who has each seat, and gives each game its noise, identity and last move."""
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
-        self.rules, self.threads = rules, threads
+        self.rules = rules
+        self.threads = threads
         self.observation = "planes"  # the kind that an agent sees, unless it declares its own
         self.agents: list[BatchAgent] = []  # each from `with_slots`. A game's `seats` are indices into this list
         # An agent may have several seats of one game, and must then remember each apart.
@@ -33,7 +34,8 @@ class GameRunner:
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))
         self.games["max_moves"] = max_moves
         self.games["last_move"] = -1
-        self.games["status"], self.games["seats"] = kernels.WAITING, kernels.CALLER  # nobody can move yet
+        self.games["status"] = kernels.WAITING
+        self.games["seats"] = kernels.CALLER  # nobody can move yet
 
     @property
     def agent_slots(self) -> int:
@@ -46,7 +48,8 @@ class GameRunner:
 
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
         """Start a game in each of n `slots`. `seats` is (n, players), and `seeds` (n,) uint64."""
-        self.games["seats"][slots, : self.rules.players], self.games["rng"][slots] = seats, seeds
+        self.games["seats"][slots, : self.rules.players] = seats
+        self.games["rng"][slots] = seeds
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +130,8 @@ def _longs(numbers: np.ndarray) -> np.ndarray:
 def as_starts(positions: Positions) -> np.ndarray:
     """Starting positions, as the kernels take them."""
     starts = np.zeros(len(positions), kernels.start_dtype(positions.rules.dtype))
-    starts["position"], starts["player"] = positions.bitboards, positions.players
+    starts["position"] = positions.bitboards
+    starts["player"] = positions.players
     starts["last_move"] = positions.last_moves
     return starts
 

@@ -15,7 +15,8 @@ class SubEnvironments:
     """Answers for each game what a single environment in its place would."""
 
     def __init__(self, batch: Batch, render_mode: str | None, arguments: dict[str, Any]) -> None:
-        self._batch, self._render_mode = batch, render_mode
+        self._batch = batch
+        self._render_mode = render_mode
         observation_space, action_space = batch.interface.spaces()
         self._shared = {name: value for name, value in (ARGUMENTS | arguments).items() if name != "opponent"}
         self._shared |= {"rules": batch.rules, "render_mode": render_mode, "metadata": display.METADATA, "spec": None}

@@ -157,7 +157,8 @@ class Positions:
         if others.rules != self.rules or len(others) != len(indices):
             raise ValueError(f"expected {len(indices)} positions of {self.rules}, not {len(others)} of {others.rules}")
         self.bitboards.put(indices, others.bitboards)
-        self.players[indices], self.last_moves[indices] = others.players, others.last_moves
+        self.players[indices] = others.players
+        self.last_moves[indices] = others.last_moves
 
     def _indices(self, which: Selection) -> np.ndarray:
         if isinstance(which, slice):

@@ -15,7 +15,8 @@ from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of, whole
 from .variants import VARIANTS, Variant
 
-MIN_SIDE, MAX_SIDE = 2, 20
+MIN_SIDE = 2
+MAX_SIDE = 20
 _NAME = re.compile(
     f"(?P<variant>{'|'.join(VARIANTS)})?"
     r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"

@@ -51,7 +51,8 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
         held = cells_held(rules, orbs, owners)
         seats = np.arange(rules.players)
         first_round = (held == (seats < players[:, None])).all(axis=1)
-        bitboards["mover"], bitboards["out"] = players, np.where(first_round, 0, (held == 0) @ (1 << seats))
+        bitboards["mover"] = players
+        bitboards["out"] = np.where(first_round, 0, (held == 0) @ (1 << seats))
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
     return bitboards
@@ -103,7 +104,8 @@ class State:
         player = one_of("player", player, range(rules.players))
         if owners is None:
             rules.require_two_players("a board without `owners`")
-            orbs, seats = np.abs(orbs), np.where(orbs, orbs < 0, -1)
+            seats = np.where(orbs, orbs < 0, -1)
+            orbs = np.abs(orbs)
         else:
             seats = np.where(orbs, _as_cells(rules, owners), -1)
             if (orbs < 0).any() or ((seats < 0) & (orbs > 0)).any() or seats.max() >= rules.players:

@@ -87,7 +87,8 @@ class Episodes(NamedTuple):
 
     def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
         """As `Shaping.bonus`."""
-        if not (shaping := self.shaping):
+        shaping = self.shaping
+        if not shaping:
             return 0
 
         def potential(state: EnvState) -> jax.Array:

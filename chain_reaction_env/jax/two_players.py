@@ -41,7 +41,8 @@ class State(pgx.State):
 class ChainReaction(pgx.Env):
     """See `make`."""
 
-    version, num_players = "v0", 2
+    version = "v0"
+    num_players = 2
 
     def __init__(
         self, rules: Rules, start: Start = "empty", max_moves: int | None = None, observation: str = "planes"

@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 from .compiler import inlined
 
 # Counts are given in units of a quarter of the board, and cells count twice, so that all have a similar range.
-UNITS, CELL = 4, 2
+UNITS = 4
+CELL = 2
 
 
 class Column(NamedTuple):

@@ -29,7 +29,8 @@ _SWITCHING = threading.RLock()
 def _jit_enabled() -> Iterator[None]:
     """Users set NUMBA_DISABLE_JIT to debug their own code. Ours exists only compiled."""
     with _SWITCHING:
-        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        disabled = numba.config.DISABLE_JIT
+        numba.config.DISABLE_JIT = 0
         try:
             yield
         finally:

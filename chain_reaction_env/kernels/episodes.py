@@ -41,7 +41,8 @@ SETTINGS = [  # and the field that names the observation's writer
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
 # Rows of one int8 array, which is quicker to make and pass than several.
-POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS = range(6)
+SIGNALS = range(6)
+POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
 REFUSED = -1
 
 
@@ -85,7 +86,9 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
 def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
     game = e.games[slot]
     settings = e.settings[0]
-    game.rng, game.lot, game.steps = seed, seed & np.uint64(0xFFFFFFFF), 0
+    game.rng = seed
+    game.lot = seed & np.uint64(0xFFFFFFFF)
+    game.steps = 0
     game.closed = game.replaced = False
     start = e.starts[below(draw(game), len(e.starts))]
     p = load(start.position)
@@ -132,8 +135,10 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
     terminated = WON <= status <= ABANDONED and game.steps > 0
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps
     game.closed = terminated or truncated
-    signals[POINTS, slot], signals[VICTORY, slot] = points, terminated and status == WON and _survives(grid, game)
-    signals[TERMINATED, slot], signals[TRUNCATION, slot] = terminated, truncated
+    signals[POINTS, slot] = points
+    signals[VICTORY, slot] = terminated and status == WON and _survives(grid, game)
+    signals[TERMINATED, slot] = terminated
+    signals[TRUNCATION, slot] = truncated
     signals[FORFEIT, slot] = (status == FORFEITED) | game.replaced
     signals[SEAT, slot] = game.seat
 

@@ -49,7 +49,8 @@ def store(row: Row, p: Party) -> None:
     write(row.seat_ones, p.seat_ones)
     write(row.seat_twos, p.seat_twos)
     write(row.seat_fours, p.seat_fours)
-    row.mover, row.out = p.mover, p.out
+    row.mover = p.mover
+    row.out = p.out
 
 
 @inlined
@@ -87,7 +88,8 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     if b.theirs != p.theirs:  # never in the first round, so whoever has no cell has moved before
         for seat in range(grid.players):
             out |= (not cells_of(after, seat)) << seat
-    following = seat = mover + 1 if mover + 1 < grid.players else 0
+    seat = mover + 1 if mover + 1 < grid.players else 0
+    following = seat
     while out >> seat & 1:
         seat = seat + 1 if seat + 1 < grid.players else 0
     return seen_by(after, following if seat == mover else seat, out)

@@ -77,7 +77,8 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
     candidates = after.mine & full & neighbours(grid, after.theirs | full)  # others take and set off nothing
     quiet_lead = lead(after) + 1
     none = nothing(full)
-    best, most = none, 0
+    best = none
+    most = 0
     while candidates:
         cell = lowest(candidates)
         candidates = rest(candidates)

@@ -18,7 +18,9 @@ from .turns import accepts, gone, load, next_player, over, pay, play_cell, playe
 MAX_PLAYERS = 8
 # A game's `status`. FORFEITED is by the player to move, and in an ABANDONED one only others than the caller are left.
 PLAYING, WAITING, WON, FORFEITED, ABANDONED, TRUNCATED = range(6)
-CALLER, RANDOM = -1, -2  # in `seats`, where the runner's agents are 0 and up
+# In `seats`, where the runner's agents are 0 and up
+CALLER = -1
+RANDOM = -2
 
 
 @functools.cache
@@ -72,7 +74,8 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
 @routine
 def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
     pay(game.points, seats, game.out, out)
-    game.out, callers = out, 0
+    game.out = out
+    callers = 0
     for seat in range(seats):
         callers |= (game.seats[seat] == CALLER) << seat
     if won:

@@ -154,4 +154,5 @@ def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np
         for turns_later in range(1, players(grid, p)):
             cells = rival(grid, p, turns_later) & p.theirs
             while cells:
-                out[i, first_cell(cells)], cells = (movers[i] + turns_later) % grid.players, rest(cells)
+                out[i, first_cell(cells)] = (movers[i] + turns_later) % grid.players
+                cells = rest(cells)

@@ -36,7 +36,8 @@ class _Follower:
                 "pyspiel.MCTSBot crashes on any game that is written in Python: "
                 "use MCTSBot from open_spiel.python.algorithms.mcts"
             )
-        self.bot, self._game = bot, game
+        self.bot = bot
+        self._game = game
         self._told: tuple[State, int, list[int]] | None = None  # the start, the bot's seat and the moves
         self._state: Any = None
 

@@ -113,7 +113,8 @@ class ChainReactionState(pyspiel.State):
         return self.position.legal_moves()
 
     def _apply_action(self, action: int) -> None:
-        self.position = position = self.position.play(action)
+        position = self.position.play(action)
+        self.position = position
         self._plies += 1
         going = position.winner is None
         self._player = position.player if going and self._plies < self._max_plies else _TERMINAL

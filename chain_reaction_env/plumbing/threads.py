@@ -50,7 +50,8 @@ def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Call
     stops = (*_orders.stops, stop)
 
     def run(item: Item) -> Result:
-        previous, _orders.stops = _orders.stops, stops
+        previous = _orders.stops
+        _orders.stops = stops
         try:
             heartbeat()
             return function(item)

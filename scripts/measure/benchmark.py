@@ -30,7 +30,8 @@ from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import IDS, Positions, Rules, State, make_agent
 
-ID, CLASSIC = "ChainReaction-5x5", "ChainReactionClassic-9x6"
+ID = "ChainReaction-5x5"
+CLASSIC = "ChainReactionClassic-9x6"
 REPEATS = 9
 CORES = os.sched_getaffinity(0)
 rng = np.random.default_rng(0)
@@ -195,7 +196,10 @@ def through_sb3(games: int = 1024, steps: int = 300) -> float:
             _kept_until_the_next_step = envs.step(action), get_action_masks(envs)
 
     reset()
-    actions = [(action := legal(envs.action_masks()), envs.step(action))[0] for _ in range(steps)]
+    actions = []
+    for _ in range(steps):
+        actions.append(legal(envs.action_masks()))
+        envs.step(actions[-1])
     return games * steps / fastest(replay, reset)
 
 
@@ -227,8 +231,11 @@ def turn_based(env, games: int = 100) -> float:
     for _ in range(games):
         env.reset()
         records.append([])
-        while not any((last := env.last())[2:4]):
-            records[-1].append(int(legal(last[0]["action_mask"])))
+        while True:
+            observation, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                break
+            records[-1].append(int(legal(observation["action_mask"])))
             env.step(records[-1][-1])
 
     def replay() -> None:
@@ -349,7 +356,8 @@ def refereeing() -> float:
         return np.array([time.perf_counter() - started, sum(game.moves_by(game.seat) for game in played)])
 
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "entry.py")).write_text("def agent(observation, mask): return mask.argmax()")
+        file = Path(folder, "entry.py")
+        file.write_text("def agent(observation, mask): return mask.argmax()")
         match(2, 1), match(2, None)
         (refereed, moves), (plain, _) = (match(2000, seconds) - match(2, seconds) for seconds in (1, None))
     return (refereed - plain) / moves
@@ -367,7 +375,8 @@ agent = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(175, 128), torch
         return fastest(lambda: evaluate(agent, "random", 1000, threads=1))
 
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "entry.py")).write_text(f"import torch\ntorch.manual_seed(0){code}")
+        file = Path(folder, "entry.py")
+        file.write_text(f"import torch\ntorch.manual_seed(0){code}")
         return match(make_agent(file)) / match(runpy.run_path(str(file))["agent"])
 
 
@@ -480,17 +489,23 @@ def main() -> None:
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
     same_step = vector(ID, autoreset_mode="SameStep")[0]
+    jax_plies = in_jax(ID)
+    pgx = in_jax("connect_four")
+    poles = vector("CartPole-v1")[0]
+    deep = vector(ID, steps=100, opponent="minimax")[0]
+    one = single(ID)
+    pole = single("CartPole-v1")
     rates = {
         "Chain Reaction, 1,024 games, plies": plies,
-        "Chain Reaction in JAX, 1,024 games, plies": (jax_plies := in_jax(ID)),
-        "pgx Connect Four, 1,024 games, plies": (pgx := in_jax("connect_four")),
+        "Chain Reaction in JAX, 1,024 games, plies": jax_plies,
+        "pgx Connect Four, 1,024 games, plies": pgx,
         "Chain Reaction, 1,024 games, steps": steps,
-        "CartPole, 1,024 games, steps": (poles := vector("CartPole-v1")[0]),
+        "CartPole, 1,024 games, steps": poles,
         "Chain Reaction through SB3, 1,024 games, steps": through_sb3(),
         "Chain Reaction against depth 3, 1,024 games, steps": vector(ID, steps=60, opponent="minimax:depth=3")[0],
-        "Chain Reaction against depth 5, 1,024 games, steps": (deep := vector(ID, steps=100, opponent="minimax")[0]),
-        "Chain Reaction, one game, steps": (one := single(ID)),
-        "CartPole, one game, steps": (pole := single("CartPole-v1")),
+        "Chain Reaction against depth 5, 1,024 games, steps": deep,
+        "Chain Reaction, one game, steps": one,
+        "CartPole, one game, steps": pole,
         "OpenSpiel Connect Four, one game, plies": in_open_spiel("connect_four", 1000),
         "Chain Reaction through OpenSpiel, plies": in_open_spiel("python_chain_reaction", 200),
         "Chain Reaction through PettingZoo, plies": turn_based(aec_env()),
@@ -503,7 +518,7 @@ def main() -> None:
     if "--picture" in sys.argv:
         draw(rates)
 
-    (cold, warm) = start_up()
+    cold, warm = start_up()
     classic = vector(CLASSIC)
     ratios = {
         "One game, over CartPole": f"{one / pole:.2f}x",

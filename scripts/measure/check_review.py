@@ -13,7 +13,8 @@ from chain_reaction_agents import Game, review
 from chain_reaction_env import Book, Rules, State, make_agent
 
 PART = sys.argv[1] if sys.argv[1:] else "evaluation"
-GAMES, COST = 100, 0.3
+GAMES = 100
+COST = 0.3
 rng = np.random.default_rng(0)
 value = make_agent("value", seed=0)
 

@@ -16,7 +16,9 @@ from chain_reaction_agents.solving.puzzles import GRADES, PUZZLE_FILE, Puzzle, g
 from chain_reaction_env import Positions, State
 
 QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))  # long wins are the hardest to come by
-FIRST_LOOK, EACH_MOVE = 1000, 6000  # the solver's budgets, in positions
+# The solver's budgets, in positions
+FIRST_LOOK = 1000
+EACH_MOVE = 6000
 PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
 rng = random.Random(0)
@@ -43,14 +45,16 @@ def puzzle_from(game: Game) -> Puzzle | None:
             seen.add(keys[index])
             state = states[index]
             wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and needs_more(grade(state))
-            if wanted and (winning := winning_moves(state, EACH_MOVE)):
+            winning = winning_moves(state, EACH_MOVE) if wanted else None
+            if winning:
                 return Puzzle(game.moves[:index], winning, grade(state))
     return None
 
 
 for seed, agent in enumerate(itertools.cycle(PLAYERS)):
     for game in evaluate(agent, agent, games=2, seed=seed, empty_games=200, threads=1).games:
-        if not game.opening and (puzzle := puzzle_from(game)):
+        puzzle = None if game.opening else puzzle_from(game)
+        if puzzle:
             puzzles[puzzle.grade].append(puzzle)
     print({length: len(found) for length, found in puzzles.items()}, flush=True)
     if not any(map(needs_more, GRADES)):

@@ -12,7 +12,8 @@ from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import Rules
 
-CELL, ORB = "minimax", "minimax:heuristic=orb"
+CELL = "minimax"
+ORB = "minimax:heuristic=orb"
 NO_SEARCH = ["alphazero:simulations=0", "klent", "policy", "ppo"]
 SEARCH = ["alphazero", "value:depth=1", "value:depth=3", "value:depth=5", "search", "mcts", ORB]
 GAMES = 1000

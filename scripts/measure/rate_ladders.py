@@ -21,7 +21,8 @@ from chain_reaction_env import IDS, Rules
 from chain_reaction_env.plumbing.files import write_atomically
 
 NEIGHBOURS = 3  # on either side
-GAMES, QUICK_GAMES = 100, 2000  # a pairing. The second is for two rungs up to depth 3, or up to depth 6 on paper 5x5
+GAMES = 100  # a pairing
+QUICK_GAMES = 2000  # for two rungs up to depth 3, or up to depth 6 on paper 5x5
 OTHERS = ["minimax:heuristic=orb", "ppo-features", "value:depth=1", "value:depth=3"]
 ON_5X5 = ["value:depth=5", "alphazero", "alphazero:simulations=0", "klent", "policy", "ppo", "search", "mcts"]
 

@@ -7,7 +7,8 @@ from chain_reaction_agents import Game, evaluate
 from chain_reaction_agents.reporting.tables import Table, duration
 
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 4000
-ORB, CELL = "minimax:heuristic=orb", "minimax:heuristic=cell"
+ORB = "minimax:heuristic=orb"
+CELL = "minimax:heuristic=cell"
 SEATS = ("first", "second")
 
 

@@ -14,7 +14,9 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 from ..arena.records import Game
 
-_MOVE_MS, _WAVE_MS, _END_MS = 350, 140, 2500
+_MOVE_MS = 350
+_WAVE_MS = 140
+_END_MS = 2500
 MAX_FRAMES = 3000
 
 

@@ -20,7 +20,9 @@ HOPELESS = 60.0  # the cost where the attacker has lost
 _UNIT = 10.0  # of cost, for 1 of a network's output
 _UNSHARED = 0.3  # of the answers to all but the dearest defence, the part that is new and no transposition
 _TRACE = 0.6
-_RANDOM_ATTACKS, _RANDOM_DEFENCES = 0.03, 0.2  # shares of the moves
+# Shares of the moves
+_RANDOM_ATTACKS = 0.03
+_RANDOM_DEFENCES = 0.2
 _RELEVANT = 2.0  # what follows a move that is further than this from the best says nothing about the position
 
 STUDENT = np.dtype([("rng", "u8"), ("rate", "f8"), ("hidden_rate", "f8"), ("work", "i8")], align=True)
@@ -79,7 +81,8 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 @inlined
 def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
     """A defence drawn by the size of its answer, and the cost of answering them all."""
-    chosen, sizes = 0, 0.0
+    chosen = 0
+    sizes = 0.0
     for option in range(found):
         size = np.exp(options[option].cost - dearest)
         sizes += size

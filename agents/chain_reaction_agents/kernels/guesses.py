@@ -43,7 +43,8 @@ def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float)
     if slot >= 0:
         work += guesses[slot].work
     else:
-        slot = first = _bucket(guesses, key)
+        first = _bucket(guesses, key)
+        slot = first
         for other in range(first + 1, first + BUCKET):
             slot = other if guesses[other].work < guesses[slot].work else slot
     guess = guesses[slot]

@@ -131,7 +131,8 @@ def _root_move(f: Forest, game: int, visits: int) -> int:
         moves = rest(moves)
         score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)
         if _visits(f, game, 0, cell) == visits and score > highest:
-            best, highest = cell, score
+            best = cell
+            highest = score
     return best
 
 
@@ -149,7 +150,8 @@ def _inner_move(f: Forest, game: int, node: int) -> int:
         moves = rest(moves)
         lag = f.scores[cell] - _visits(f, game, node, cell) / here.visits
         if lag > highest:
-            best, highest = cell, lag
+            best = cell
+            highest = lag
     return best
 
 
@@ -175,7 +177,8 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
         p = load(f.nodes[game, root].position)
         _improve(f, game, root)
         cell = _root_move(f, game, f.schedule[min(count(legal(grid, p)), f.settings[0].considered), simulation])
-        node, depth = root, 1
+        node = root
+        depth = 1
         child = integer(f.children[game, node, cell])
         while child and not lost(load(f.nodes[game, child].position)):
             node = child

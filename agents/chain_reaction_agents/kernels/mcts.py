@@ -51,7 +51,8 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
         child = nodes[number]
         bound = child.score / child.visits + spread / np.sqrt(child.visits)
         if bound > highest:
-            best, highest = number, bound
+            best = number
+            highest = bound
         number = child.sibling
     return best
 
@@ -113,7 +114,8 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
             nodes[number].score += (1 + searcher.points[nodes[number].mover] / (grid.players - 1)) / 2
             number = nodes[number].parent
         nodes[0].visits += 1
-    best = number = nodes[0].child
+    number = nodes[0].child
+    best = number
     while number:
         child = nodes[number]
         visits[child.move] = child.visits

@@ -198,7 +198,8 @@ def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth
         moves = moves ^ move
         value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, integer(-INFINITY), 1 - best)
         if value >= best:
-            best, ties = value, move if value > best else ties | move
+            ties = move if value > best else ties | move
+            best = value
     return ties
 
 

@@ -96,7 +96,8 @@ def _best_moves(grid: Grid, searcher: Row, p: Party, depth: int, first: Cells) -
         value = _value(grid, searcher, play(grid, p, move), depth - 1, best - 1, integer(INFINITY))
         moves = moves ^ move
         if value >= best:
-            best, ties = value, move if value > best else ties | move
+            ties = move if value > best else ties | move
+            best = value
     return ties
 
 

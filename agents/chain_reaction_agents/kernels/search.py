@@ -170,7 +170,8 @@ def _negamax(
                 return best
         tried += 1
         if value > best:
-            best, best_move = value, move
+            best = value
+            best_move = move
             if ply == 0:
                 searcher.move = first_cell(move)
                 searcher.value = value
@@ -180,7 +181,9 @@ def _negamax(
     if best >= beta:
         searcher.killers[ply] = first_cell(best_move)
     if depth > 1:
-        entry.key, entry.value, entry.depth = key ^ searcher.salt, _from_node(best, ply), depth
+        entry.key = key ^ searcher.salt
+        entry.value = _from_node(best, ply)
+        entry.depth = depth
         entry.move = first_cell(best_move)
         if best >= beta:
             entry.bound = _AT_LEAST
@@ -206,7 +209,8 @@ def think(
     searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
     for ply in range(depth):
         searcher.killers[ply] = 0
-    searcher.noise, searcher.move = noise, pick(noise, legal(grid, p))
+    searcher.noise = noise
+    searcher.move = pick(noise, legal(grid, p))
     root = integer(0)
     low = integer(-INFINITY)
     high = integer(INFINITY)
@@ -232,7 +236,9 @@ def choose(
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         if lost(p) or budget.depth == 0:
-            out.moves[i], out.values[i] = -1, -WIN if lost(p) else _score(grid, network, p)
+            out.moves[i] = -1
+            out.values[i] = -WIN if lost(p) else _score(grid, network, p)
         else:
             think(grid, space, network, p, budget, noise[i])
-            out.moves[i], out.values[i] = searcher.move, searcher.value
+            out.moves[i] = searcher.move
+            out.values[i] = searcher.value

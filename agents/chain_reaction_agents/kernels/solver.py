@@ -28,7 +28,9 @@ _HUGE = 1e30  # sums stop here, so that only a settled child makes one infinite
 _UNKNOWN = Numbers(1.0, 1.0)
 _PATIENCE = 1.5  # stay in a child until it looks this much harder than the next best
 _NEARLY_WON = 8.0  # below this cost a minimax is worth trying
-_PROOF_POWER, _DISPROOF_POWER = 0.7, -0.3  # a proof of learned size s gets the numbers s to these powers
+# A proof of learned size s gets the numbers s to these powers.
+_PROOF_POWER = 0.7
+_DISPROOF_POWER = -0.3
 _HEARTBEAT_WORK = 1 << 14  # positions expanded x cells
 
 WALKER = np.dtype(
@@ -152,7 +154,8 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
     while moves:
         after = play(grid, p, lowest(moves))
         child = children[found]
-        child.move, moves = first_cell(moves), rest(moves)
+        child.move = first_cell(moves)
+        moves = rest(moves)
         image = after if lost(after) else canonical(shared.images, after)
         child.key = _key(image, not attacking)
         walker.work += 1
@@ -186,7 +189,8 @@ def _choose(children: np.ndarray, found: int) -> Choice:
     for i in range(found):
         fail += children[i].succeed
         if children[i].fail < children[best].fail:
-            best, runner_up = i, children[best].fail
+            runner_up = children[best].fail
+            best = i
         elif i != best:
             runner_up = min(runner_up, children[i].fail)
     return Choice(Numbers(children[best].fail, fail if fail == np.inf else min(fail, _HUGE)), best, runner_up)
@@ -267,7 +271,8 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
     if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine was quicker
         remember(shared.guesses, key, _settled(True), 0.0)
         return _settled(True)
-    shared.paths[walker.thread, ply], work_before = key, walker.work
+    shared.paths[walker.thread, ply] = key
+    work_before = walker.work
     found = _expand(grid, shared, own, p, attacking, ply)
     choice = _choose(children, found)
     while _below(choice.numbers, limits) and not _must_stop(grid, shared, walker):

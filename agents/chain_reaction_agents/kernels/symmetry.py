@@ -40,9 +40,11 @@ def _rank(p: Bitboard) -> tuple[np.uint64, np.uint64]:
 @routine
 def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
     """Of a stable position. The cells with an odd count nearly always decide, so the rest are seldom turned."""
-    best, least = integer(0), digest(p.ones)  # symmetry 0 changes nothing
+    best = integer(0)  # the symmetry that changes nothing
+    least = digest(p.ones)
     for symmetry in range(1, len(images)):
         rank = digest(_image(images, symmetry, p.ones))
         if rank < least or (rank == least and _rank(_turned(images, symmetry, p)) < _rank(_turned(images, best, p))):
-            best, least = symmetry, rank
+            best = symmetry
+            least = rank
     return _turned(images, best, p) if best else p

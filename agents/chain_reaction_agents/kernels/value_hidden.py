@@ -21,7 +21,8 @@ from .lanes import WIDTH, constant, get, positive_part, put, total
 from .value_lookups import TALLIES, Tuples
 
 OUTPUT, OF_SUM, FIRST_COUNT = range(3)
-COUNTS, LEVELS = 16, 128
+COUNTS = 16
+LEVELS = 128
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
 _OUTER_RATE = 0.05  # of the rate, for the two rows that every position changes
 

@@ -15,7 +15,9 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
 NO_WIN = -1
-_FREE, _BEING_WRITTEN = 0, -1  # any other mark is a move plus 1
+# Any other mark is a move plus 1.
+_FREE = 0
+_BEING_WRITTEN = -1
 
 
 class Wins(NamedTuple):

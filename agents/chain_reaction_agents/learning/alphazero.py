@@ -32,7 +32,8 @@ class AlphaZero(NamedTuple):
             expected = samples.move_values[rows, moves]
             outcome = np.where(won, 1, expected if later is None else np.where(ended, expected, -later))
             change = self.settings.trace * (outcome - expected)
-            samples.values[:] = later = np.clip(samples.values + change, -1, 1)
+            later = np.clip(samples.values + change, -1, 1)
+            samples.values[:] = later
             samples.move_values[rows, moves] += change
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:

@@ -11,7 +11,9 @@ from ..networks.base import Forward
 from .rollouts import Rollout, Samples
 from .settings import KlentSettings
 
-_LEAST, _MOST = 0.02, 0.5  # of a TD error: every position has a chance, and few are drawn twice
+# Limits of a TD error: every position has a chance, and few are drawn twice.
+_LEAST = 0.02
+_MOST = 0.5
 
 
 class Klent(NamedTuple):
@@ -37,8 +39,10 @@ class Klent(NamedTuple):
         later = self.improve(network, reached, np.zeros(len(rows), np.uint64))[1].values
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
-            samples.move_values[rows, moves] = outcome = np.where(won, 1, np.where(ended, expected, -later))
-            samples.td_errors[:], later = outcome - expected, (1 - trace) * samples.values + trace * outcome
+            outcome = np.where(won, 1, np.where(ended, expected, -later))
+            samples.move_values[rows, moves] = outcome
+            samples.td_errors[:] = outcome - expected
+            later = (1 - trace) * samples.values + trace * outcome
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Prioritised replay (Schaul and others, 2016), since playing a position costs far less than learning it."""

@@ -129,7 +129,8 @@ class PoolTrainer(_PPOTrainer):
 
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)
-        self.pool_every, self._has_opponent = settings.pool_every, False
+        self.pool_every = settings.pool_every
+        self._has_opponent = False
         self.pool = PastVersions(self.network, self.rules, settings.pool_size, settings.temperature)
         self.updates = 0
 

@@ -173,7 +173,8 @@ class Run:
         return trainer(self.settings, self.status.sessions, self._cleanup)
 
     def _begin(self, given: dict[str, Any]) -> None:
-        self.settings, self.status = make_settings(**given), Status()
+        self.settings = make_settings(**given)
+        self.status = Status()
         first = None
         if self.settings.init:
             first, self.settings = starting_agent(self.settings, given)

@@ -30,11 +30,12 @@ class SelfPlayTrainer(TorchTrainer):
         self.algorithm = ALGORITHMS[settings.algo](settings)
         starts = self.starts(settings.empty_share)
         self._plays_on_device = self.device.type != "cpu" and not settings.cluster
-        self._actors = (
-            ClusterActors(self.algorithm, starts, self.rng, cleanup)
-            if settings.cluster
-            else LocalActors(self.algorithm, starts, self.rng, None if self._plays_on_device else self.threads)
-        )
+        self._actors: ClusterActors | LocalActors
+        if settings.cluster:
+            self._actors = ClusterActors(self.algorithm, starts, self.rng, cleanup)
+        else:
+            threads = None if self._plays_on_device else self.threads
+            self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
         self._window: list[Samples] = []  # it fills again after resuming
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:

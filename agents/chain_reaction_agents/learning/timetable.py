@@ -13,7 +13,8 @@ class Timetable:
     """At each multiple of `every` steps. Without that, more often at first, where a learner changes most."""
 
     def __init__(self, status: Status, every: int | None) -> None:
-        self._status, self._every = status, every
+        self._status = status
+        self._every = every
         self.note_point(seconds=0)
 
     @property
@@ -33,7 +34,8 @@ class Timetable:
 
     def note_point(self, seconds: float) -> None:
         """One has just been measured, in so many `seconds`."""
-        steps, progress = self._status.steps, self._status.progress
+        steps = self._status.steps
+        progress = self._status.progress
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
         self._next_time = working_time() + (_WORK_PER_MEASURING - 1) * seconds

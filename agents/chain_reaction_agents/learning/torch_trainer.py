@@ -50,7 +50,8 @@ class TorchTrainer(Trainer):
         set_weights(self.network, given)
 
     def set_rate(self, progress: float) -> float:
-        self.optimiser.param_groups[0]["lr"] = rate = self._highest_rate * held_then_falling(progress)
+        rate = self._highest_rate * held_then_falling(progress)
+        self.optimiser.param_groups[0]["lr"] = rate
         return rate
 
     def descend(self, loss: torch.Tensor, longest_gradient: float | None = None) -> None:

@@ -9,7 +9,8 @@ from chain_reaction_env import Positions
 
 from ..plumbing.tensor_files import Tensors, fitting
 
-MAX_CHANNELS, MAX_BLOCKS = 512, 64
+MAX_CHANNELS = 512
+MAX_BLOCKS = 64
 
 
 class Outputs(NamedTuple):

@@ -42,7 +42,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     def __init__(self, trunk: type[Trunk], size: dict[str, int], *args: Any, **kwargs: Any) -> None:
         if "use_sde" in kwargs:  # which only the algorithms without masks pass
             raise ValueError(f"{type(self).__name__} needs MaskablePPO: from sb3_contrib import MaskablePPO")
-        self.trunk, self.size = trunk, size
+        self.trunk = trunk
+        self.size = size
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:

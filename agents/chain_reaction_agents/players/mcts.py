@@ -31,7 +31,8 @@ class MCTS(CompiledAgent):
         cells = blank_moves(positions, noise)
         rules = positions.rules
         searchers = np.zeros(len(noise), mcts.SEARCHER)
-        searchers["rng"], searchers["player"] = noise, positions.players
+        searchers["rng"] = noise
+        searchers["player"] = positions.players
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):

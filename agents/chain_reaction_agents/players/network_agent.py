@@ -92,7 +92,8 @@ class NetworkAgent(Learned, CompiledPolicy):
         from ..networks.devices import TorchForward
 
         self.forward = TorchForward.of(self.network, device)
-        self.thread_safe, self.games_at_once = False, LARGE_BATCH
+        self.thread_safe = False
+        self.games_at_once = LARGE_BATCH
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.check_rules(turns.positions.rules)

@@ -18,7 +18,8 @@ from ..kernels import gumbel
 
 # Unfinished positions to logits (n, cells), and values (n,) from -1 to 1 for the mover
 Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
-SIMULATIONS, MAX_SIMULATIONS = 128, 1_000_000
+SIMULATIONS = 128
+MAX_SIMULATIONS = 1_000_000
 _VISIT_OFFSET = 50  # as in mctx
 _BYTES_AT_ONCE = 2**30  # more games than fit are searched in turn
 _NO_POSITIONS = Positions.initial("2x2", 0)
@@ -77,7 +78,8 @@ class TreeSearchAgent(BatchAgent):
     """Plays the move of `tree_search`, without exploration. `settings` are that function's."""
 
     def __init__(self, evaluator: Evaluator, simulations: int = SIMULATIONS, **settings: Any) -> None:
-        self.evaluator, self.settings = evaluator, settings
+        self.evaluator = evaluator
+        self.settings = settings
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
         self.search(_NO_POSITIONS)  # a wrong setting fails now
 

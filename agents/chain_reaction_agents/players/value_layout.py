@@ -120,7 +120,8 @@ class Layout:
     def fresh(self, units: int, rng: np.random.Generator) -> ValueWeights:
         """Weights to start learning from. Each unit begins as a random slope in each count."""
         hidden = np.zeros((self.hidden_rows, units), np.float32)
-        hidden[OUTPUT], hidden[OF_SUM] = np.resize([0.3, -0.3], units), rng.normal(0, 0.1, units)
+        hidden[OUTPUT] = np.resize([0.3, -0.3], units)
+        hidden[OF_SUM] = rng.normal(0, 0.1, units)
         slopes = rng.normal(0, 0.1, (COUNTS, 1, units))
         levels = np.arange(LEVELS)[:, None] / 16 - 1.5
         hidden[FIRST_COUNT:GROUPS] = (slopes * levels).reshape(COUNTS * LEVELS, units)

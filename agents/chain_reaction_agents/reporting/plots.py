@@ -11,7 +11,8 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 from .tables import printable
 
-BLUE, ORANGE = "#0072b2", "#e69f00"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
 Line = tuple[str, Any, Any, Any, Any]  # a label, and arrays of x, the mean, and the band's two edges
 # By a curve's measure: its name, where it is level with the opponent, and its range
 _PANELS = {

@@ -15,8 +15,10 @@ from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
 _SHAPES = ("xx/xx", ".x./xxx/.x.")
-_EVEN_COST, _COST_OF_ODDS = 2.0, 0.15  # a cost network's first output at even odds, and for each unit of log-odds
-_RATE, _HIDDEN_RATE = 0.1, 0.007
+_EVEN_COST = 2.0  # a cost network's first output at even odds
+_COST_OF_ODDS = 0.15  # and for each unit of log-odds
+_RATE = 0.1
+_HIDDEN_RATE = 0.007
 
 
 def by_value(rules: Rules) -> Guides:

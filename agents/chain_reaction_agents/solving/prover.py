@@ -46,12 +46,14 @@ class Prover:
             return min(list(thread_map(search, walkers, threads)))
         finally:
             for [walker] in walkers:
-                self.nodes, self.work = self.nodes + int(walker["nodes"]), self.work + int(walker["work"])
+                self.nodes = self.nodes + int(walker["nodes"])
+                self.work = self.work + int(walker["work"])
                 self.memory.won += room - int(walker["room"])
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
         """Take over what another search has found."""
-        self.nodes, self.work = self.nodes + nodes, self.work + work
+        self.nodes = self.nodes + nodes
+        self.work = self.work + work
         self.memory.absorb(findings)
 
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:

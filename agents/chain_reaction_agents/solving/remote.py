@@ -28,7 +28,8 @@ class RemoteAttack:
     """Stands in for `prover.attack`. The prover keeps the top of the search, and all that the workers prove."""
 
     def __init__(self, prover: Prover, cluster: Cluster) -> None:
-        self.prover, self.cluster = prover, cluster
+        self.prover = prover
+        self.cluster = cluster
 
     def __call__(self, root: Positions, attacker: int, work: int, threads: int) -> float:
         prover = self.prover

@@ -50,7 +50,8 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
         if prover.memory.full:
             raise ValueError(f"its {len(wins.marks):,} proven positions do not fit: raise {argument('megabytes')}")
         if "costs.0.tables" in tensors:
-            prover.costs = costs = Costs(root.rules)
+            costs = Costs(root.rules)
+            prover.costs = costs
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]

@@ -19,7 +19,9 @@ Attack = Callable[[Positions, int, int, int], float]  # as `Prover.attack`
 
 _FIRST_EPOCH = 1 << 21
 _LONGEST_STUDY = 1 << 29  # the networks are small, and have then learned what they can
-_FIRST_SLICE, _LONGEST_SLICE = 1 << 8, 1 << 18  # of work between looks at the clock; less on a wide board
+# The work between looks at the clock, which is less on a wide board
+_FIRST_SLICE = 1 << 8
+_LONGEST_SLICE = 1 << 18
 _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the other's work
 
 
@@ -102,7 +104,8 @@ class Schedule:
             self.effort.left = [1.0, 1.0]
 
     def _study(self, attacker: int, work: int, threads: int, length: int) -> None:
-        effort, prover = self.effort, self.prover
+        effort = self.effort
+        prover = self.prover
         prover.costs = prover.costs or Costs(prover.rules)
         seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
         effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, effort.studied / length, seeds)

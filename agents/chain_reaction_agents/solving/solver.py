@@ -23,7 +23,8 @@ from .saved_search import load_search, save_search
 from .schedule import Attack, Schedule
 
 _WORK_A_SLOT = 50  # the budget of a solve that has no clock
-_SAVE_SECONDS, _SAVE_SHARE = 60, 1 / 20  # between saves at least, and of all the time at most
+_SAVE_SECONDS = 60  # between saves, at least
+_SAVE_SHARE = 1 / 20  # of all the time, at most
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def solve(
         max_work = math.inf if seconds else _WORK_A_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
-        status, prover = schedule.effort, schedule.prover
+        status = schedule.effort
+        prover = schedule.prover
         began = working_time() - status.seconds
         save_at = working_time() + _SAVE_SECONDS
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
@@ -156,7 +158,8 @@ def _is_over(schedule: Schedule) -> bool:
 
 
 def _solution(state: State, schedule: Schedule) -> Solution:
-    prover, status = schedule.prover, schedule.effort
+    prover = schedule.prover
+    status = schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
     if status.given_up:
         reason = "repetition"

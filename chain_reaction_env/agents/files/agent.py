@@ -29,7 +29,8 @@ class FileAgent(PerGameAgent):
 
     def __init__(self, file: AgentFile, seed: int | None) -> None:
         super().__init__(seed)
-        self.file, self._seed = file, seed
+        self.file = file
+        self._seed = seed
         self._origin: tuple[FileAgent, int] | None = None  # of a twin from `with_slots`, and its slots
         self._saved: bytes | None = None  # of a copy: the agent as it was then
         self._take_number()
@@ -113,7 +114,8 @@ class FileAgent(PerGameAgent):
             self.file.call("seat", self._number, origin._number, slots)
         else:
             self._make()
-        self._home, self._saved = process, None
+        self._home = process
+        self._saved = None
 
     def _make(self) -> dict[str, Any]:
         process = self.file.process()

@@ -38,7 +38,8 @@ class Host:
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
         self._generators.seed(seed or 0)
-        self.agents[number] = agent = self._make(seed)
+        agent = self._make(seed)
+        self.agents[number] = agent
         if seed is None:
             self._generators.seed(secrets.randbits(32))
         return {trait: getattr(agent, trait) for trait in TRAITS}

@@ -56,7 +56,8 @@ def imported(file: Path) -> types.ModuleType:
     if name in sys.modules:  # such as random.py, whose namesake we have already imported
         name += "_agent"
     spec: Any = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
     with _blamed_on(file):
         spec.loader.exec_module(module)
     return module

@@ -68,7 +68,8 @@ class AgentFile:
                 f"{self.path} has changed or gone since its agent was made: make that again, or resume the "
                 "tournament. On a cluster, put the same folder at that path on every machine"
             )
-        self._process = process = Guarded(_HOST, self.path.parent, self.limits)
+        process = Guarded(_HOST, self.path.parent, self.limits)
+        self._process = process
         self._closer = weakref.finalize(self, process.close)
         try:
             self.call("load", self.path, self.name, self.listed, self.keywords)
@@ -86,7 +87,8 @@ class AgentFile:
 
     def timed_call(self, seconds: float, method: str, *arguments: Any) -> tuple[Any, float]:
         """The answer and the time that it took, which is infinite if the process had to be killed for that."""
-        if not (process := self._process):
+        process = self._process
+        if not process:
             raise Stopped
         released = [self.released.pop() for _ in range(len(self.released))]
         try:

@@ -15,7 +15,8 @@ from .result import MatchResult
 from .rounds import Round
 from .schedule import MAX_GAMES, Conditions, Running, play
 
-GAMES, EMPTY_GAMES = 1000, 200
+GAMES = 1000
+EMPTY_GAMES = 200
 
 
 def evaluate(

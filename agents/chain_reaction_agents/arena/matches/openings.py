@@ -60,7 +60,8 @@ class _Collection:
     """The openings found so far."""
 
     def __init__(self, rules: Rules, sizes: dict[str, int]) -> None:
-        self.rules, self.sizes = rules, sizes
+        self.rules = rules
+        self.sizes = sizes
         self.seen: set[bytes] = set()
         self.level: dict[str, list[Opening]] = {part: [] for part in PARTS}
         self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}

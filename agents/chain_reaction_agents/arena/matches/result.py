@@ -24,7 +24,8 @@ SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eigh
 EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
 # A score from the empty board is far below the book's if it is under this share of it, and is no clear lead either.
 # There the seat decides much, so even a far stronger agent may score little above a half.
-_FAR_BELOW, _CLEAR_LEAD = 0.85, 0.55
+_FAR_BELOW = 0.85
+_CLEAR_LEAD = 0.55
 _HOPELESS = 0.05  # a score
 _PAPERS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",

@@ -152,7 +152,8 @@ class _RoundRunner(GameRunner):
                 with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
                     ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
         self._start(self.everything, 0)
-        dealt = going = len(self.games)
+        going = len(self.games)
+        dealt = going
         while going:
             for side in range(len(self.agents)):
                 free: list[int] = []

@@ -150,7 +150,8 @@ class Schedule(contextlib.ExitStack):
     ) -> None:
         """`expected` is how many games will be played, if not all."""
         super().__init__()
-        self._rounds, self._record = rounds, record
+        self._rounds = rounds
+        self._record = record
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
         with contextlib.ExitStack() as opening:
             self.scorebook = opening.enter_context(Scorebook(rounds, record, resume, overwrite))

@@ -58,7 +58,8 @@ def round_robin(
     with Referee(move_seconds, megabytes, how.get("record")) as referee:
         resumable = how.get("record") is not None
         entrants = referee.entered(named, resumable)
-        if not (rated_0 := _find(anchor, named, entrants)):
+        rated_0 = _find(anchor, named, entrants)
+        if not rated_0:
             [joining] = referee.entered([(None, anchor)], resumable)
             rated_0 = next((each for each in entrants if _alike(each, joining)), joining)
             entrants += [joining] * (rated_0 is joining)
@@ -121,7 +122,8 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
 
 
 def _alike(entrant: Entrant, anchor: Entrant) -> bool:
-    a, b = entrant.agent, anchor.agent
+    a = entrant.agent
+    b = anchor.agent
     if type(a) is Minimax and type(b) is Minimax:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
     if entrant.file and anchor.file:

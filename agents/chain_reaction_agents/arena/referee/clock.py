@@ -23,7 +23,9 @@ class Clock:
 
     def start(self, seconds: float) -> None:
         """The entrant was made anew, which took `seconds`."""
-        self._spare, self._used, self._sizes = min(self._allowance, START_SECONDS - seconds), 0.0, set[int]()
+        self._spare = min(self._allowance, START_SECONDS - seconds)
+        self._used = 0.0
+        self._sizes = set[int]()
 
     def limit(self, moves: int) -> float:
         return moves * self.move_seconds + (0 if _size(moves) in self._sizes else max(0, self._spare - self._used))

@@ -24,7 +24,8 @@ _RELOADS = 10  # after so many failures it keeps its process, since a new one ta
 class Isolated(OnTheClock):
     """It plays one round at a time, for which its `file` must be locked. After any failure it is made afresh."""
 
-    thread_safe, games_at_once = True, SMALL_BATCH
+    thread_safe = True
+    games_at_once = SMALL_BATCH
 
     def __init__(self, source: Source, name: str, clock: Clock, limits: Limits) -> None:
         self.name = name
@@ -79,7 +80,8 @@ class Isolated(OnTheClock):
         for trait in TRAITS:
             if trait != "name":
                 setattr(self, trait, getattr(agent, trait))
-        self.declared, self._observes = agent.own_rules(), agent.observes()
+        self.declared = agent.own_rules()
+        self._observes = agent.observes()
 
     def _sit(self) -> None:
         rules, slots, seed = self._round

@@ -54,8 +54,10 @@ class _Lines(NamedTuple):
 
 class Attack:
     def __init__(self, entrant: Entrant, rules: Rules, seat: int, seconds: float) -> None:
-        self.agent, self.rules = entrant.agent, rules
-        self.seat, self.seconds = seat, seconds
+        self.agent = entrant.agent
+        self.rules = rules
+        self.seat = seat
+        self.seconds = seconds
         self.show: Callable[[float, str], None]
         self.questions = 0
         self.by_chance = False

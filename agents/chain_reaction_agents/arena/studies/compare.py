@@ -16,7 +16,8 @@ from ..matches.schedule import MAX_GAMES, Conditions, play
 from ..referee.entrants import Entrant
 from .comparison import Comparison
 
-MAX_GROUPS, MAX_AGENTS = 50, 1000
+MAX_GROUPS = 50
+MAX_AGENTS = 1000
 
 
 def compare(

@@ -34,7 +34,8 @@ class Mistake(NamedTuple):
         return f"At ply {self.ply} it played {self.played}, {verdict}. Playing {self.better} keeps {self.before:.0%}"
 
     def _repr_html_(self) -> str:
-        orbs, owners = self.state.orbs, self.state.owners
+        orbs = self.state.orbs
+        owners = self.state.owners
         pictures = [
             (render.png(orbs, owners, self.played), f"Played: {self.played}, {self.after:.0%}"),
             (render.png(orbs, owners, self.better), f"Better: {self.better}, {self.before:.0%}"),

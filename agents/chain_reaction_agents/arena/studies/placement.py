@@ -22,7 +22,8 @@ from ..ratings.elo_model import Rating
 from ..ratings.ladder import has_ladder, ladder, rungs
 from ..referee.entrants import Entrant, with_folders
 
-_PROBES, _MATCHES = 3, 3  # short matches that find the level, and then whole ones
+_PROBES = 3  # short matches that find the level
+_MATCHES = 3  # whole ones after those
 _FIRST_GUESS = -700  # most newcomers are weak, and weak rungs are quick
 
 

@@ -37,5 +37,6 @@ class Periodic(BaseCallback):
         """True at each multiple of `every`, and after as many steps of calls that are too short to reach one."""
         if self.num_timesteps // self.every == self._multiples and self._steps - self._acted_at < self.every:
             return False
-        self._multiples, self._acted_at = self.num_timesteps // self.every, self._steps
+        self._multiples = self.num_timesteps // self.every
+        self._acted_at = self._steps
         return True

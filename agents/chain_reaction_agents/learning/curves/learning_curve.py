@@ -94,7 +94,8 @@ class LearningCurve:
         points = [point for point in self.points if point["steps"] < steps]
         points.append(point_of(match, rating, int(steps), self.stopwatch.read()))
         self._file.write(settings, points)
-        self.settings, self.points = settings, points
+        self.settings = settings
+        self.points = points
 
     def _check(self, steps: int, rules: Rules, against: str, part: str) -> None:
         """What the curve was told, or has recorded, is never replaced."""

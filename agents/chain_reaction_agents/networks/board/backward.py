@@ -113,7 +113,8 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
     cells = len(s.moments)
     width = len(s.used)
     for cell in range(cells):
-        sums = products = constant(0)
+        sums = constant(0)
+        products = constant(0)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col)
             standard = standardised(s, cell, col)
@@ -122,7 +123,8 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
             slope = slope * get(block.norm, col)
             sums = sums + slope
             products = products + slope * standard
-        slopes.moments[cell, 0], slopes.moments[cell, 1] = total(sums) / width, total(products) / width
+        slopes.moments[cell, 0] = total(sums) / width
+        slopes.moments[cell, 1] = total(products) / width
     for cell in range(cells):
         mean = spread(slopes.moments, 2 * cell)
         lean = spread(slopes.moments, 2 * cell + 1)
@@ -146,7 +148,8 @@ def backwards(
 
     `flow` is the loss's slope in the features after the block, and room for its slope in those before.
     """
-    (s, slopes), (after, before) = scratches, flow
+    s, slopes = scratches
+    after, before = flow
     cells = after.shape[1]
     for i in range(len(after)):
         _copy(tape.before[i], s.features, cells)

@@ -17,7 +17,8 @@ from .links import room_for_links
 
 
 class CompiledBoardNetwork(Compiled):
-    kind, observation = "network", "planes"
+    kind = "network"
+    observation = "planes"
 
     def __init__(self, tensors: Tensors) -> None:
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)

@@ -75,7 +75,8 @@ class _Block(nn.Module):
 class BoardNetwork(nn.Module):
     """Observations (batch, planes, rows, cols) to move logits (batch, cells) and values (batch,)."""
 
-    kind, observation = "network", "planes"
+    kind = "network"
+    observation = "planes"
     kernel_threads = 0  # on a CPU, run the blocks as kernels on so many. They learn quicker, but cannot be exported
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:

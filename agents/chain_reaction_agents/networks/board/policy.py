@@ -15,7 +15,8 @@ from ..sb3 import NetworkPolicy, Trunk, can_look_at, not_the_environments
 from .forward import PLANES
 from .module import BoardNetwork
 
-CHANNELS, BLOCKS = 32, 3
+CHANNELS = 32
+BLOCKS = 3
 
 
 class _Board(Trunk):
