@@ -112,7 +112,7 @@ KINDS = {
         two_players_only=True,
     ),
     "features-v2": Kind(
-        writer=views.as_argument(features.write_features_v2),
+        writer=views.as_argument(features.write_features),
         dtype=np.float32,
         bounds=(-features.LIMIT, features.LIMIT),
         shape=lambda rules: (features.COUNTS["features-v2"], rules.rows, rules.cols),

@@ -340,15 +340,11 @@ def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, 
 
 @inlined
 def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    _write_observation(grid, p, integer(_OUTCOMES), out, row, False)
-
-
-@inlined
-def write_features_v2(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    _write_observation(grid, p, integer(COUNT), out, row, False)
+    """Either kind, so that they are compiled once. `out` is (..., features, rows, cols)."""
+    _write_observation(grid, p, out.shape[-3], out, row, False)
 
 
 @inlined
 def write_features_last(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    """Either kind, as JAX has it. `out` is (positions, rows, cols, features)."""
+    """The same as JAX has it. `out` is (..., rows, cols, features)."""
     _write_observation(grid, p, out.shape[-1], out, row, True)
