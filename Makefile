@@ -108,7 +108,7 @@ ppo-features-classic-5x5: .venv/.train
 	$(call baseline,ppo-features,classic-5x5,$(LARGER) --steps 10000000 --eval-every 2000000)
 
 ppo-features-classic: .venv/.train
-	$(call baseline,ppo-features,classic-9x6,$(LARGER) --steps 10000000 --eval-every 2500000 --decided 0.7)
+	$(call baseline,ppo-features,classic-9x6,$(LARGER) --steps 10000000 --eval-every 2500000)
 
 # A .venv that an older Python left behind is made afresh.
 .venv/.checked:

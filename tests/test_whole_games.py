@@ -133,6 +133,14 @@ def test_a_learner_without_masks_is_warned_once(games, masked, illegal_move, war
     assert len(messages) == warned and all("mask" in text and 'illegal_move="random"' in text for text in messages)
 
 
+def test_long_chaotic_games_are_given_up_only_among_many():
+    def decided(**given):
+        return make_settings("ladder", **given).decided
+
+    assert decided(rules="classic-9x6", steps=75_000) == decided(rules="classic-9x6", games=64) == 1
+    assert decided(rules="classic-9x6", minutes=3) == decided(steps=75_000) < 1
+
+
 def test_a_small_budget_gets_small_batches_unless_they_are_given():
     small, large = (make_settings("ladder", rules="classic-9x6", steps=steps) for steps in (75_000, 10**7))
     assert 75_000 / small.batch > 500 and large.batch >= 4 * small.batch

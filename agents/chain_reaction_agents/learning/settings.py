@@ -17,8 +17,8 @@ _RATE = "The learning rate at its highest. It falls over the budget."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
 # PPO's defaults on features there. A game's end says little about its moves, and self-play teaches least.
-# Every game is played out, or values that are too hopeful would never meet a loss.
-_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0, "decided": 1.0}
+_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
+_FEWEST_TO_GIVE_UP = 512  # games there. With fewer, so few reach their end that hopeful values may never meet a loss
 _VALUE_WEIGHT = "The weight of the loss on values, beside 1 for the policy's."
 
 
@@ -205,6 +205,8 @@ class PPOSettings(NetworkSettings):
             defaults["games"] = defaults["batch"] = batch_on_features(rules, self.steps, self.minutes)
         if seen == "features" and is_chaotic(rules):
             defaults |= {name: value for name, value in _WHERE_CHAOTIC.items() if name in defaults}
+            if (self.games or defaults["games"]) < _FEWEST_TO_GIVE_UP:
+                defaults["decided"] = 1.0
         return defaults
 
     def buffers(self, cells: int) -> dict[str, int]:
