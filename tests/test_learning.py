@@ -1,4 +1,5 @@
 import _thread
+import contextlib
 import signal
 import subprocess
 import time
@@ -20,10 +21,11 @@ from chain_reaction_agents.learning.curriculum import Curriculum
 from chain_reaction_agents.learning.curves import points
 from chain_reaction_agents.learning.experience import Actor
 from chain_reaction_agents.learning.past_versions import PastVersions
+from chain_reaction_agents.learning.ppo import LadderTrainer
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
 from chain_reaction_agents.learning.settings import make_settings
-from chain_reaction_agents.networks.base import Outputs
+from chain_reaction_agents.networks.base import Outputs, on_threads
 from chain_reaction_agents.networks.board import compiled_block
 from chain_reaction_agents.networks.board.module import BoardNetwork
 from chain_reaction_agents.networks.devices import compiled
@@ -120,13 +122,33 @@ def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path,
     assert logits[12] > logits[0] + 0.4
 
 
+@pytest.mark.parametrize("network", [MoveNetwork(16, 1), BoardNetwork(16, 1)], ids=["features", "planes"])
+def test_a_network_gives_the_same_on_threads(network):
+    positions = Positions.initial("5x5", 200).play(np.arange(200) % 25)
+    snapshot = compiled(network)
+    np.testing.assert_equal(on_threads(snapshot, positions, 3), snapshot(positions))
+
+
+def test_ppo_learns_from_older_rollouts_only_after_its_first_fifth():
+    def weights(threads, progress):
+        with contextlib.ExitStack() as cleanup:
+            trainer = LadderTrainer(make_settings("ladder", games=128, rollout=2, threads=threads), 0, cleanup)
+            for _ in range(3):
+                trainer.advance(progress, 1)
+            return trainer.network.head.weight.tolist()
+
+    assert weights(threads=2, progress=0.19) == weights(threads=1, progress=0.19)
+    assert weights(threads=2, progress=0.21) != weights(threads=1, progress=0.21)
+    assert weights(threads=2, progress=0.21) == weights(threads=4, progress=0.21)
+
+
 @pytest.mark.parametrize("both_sides", [0, 1])
 def test_ppos_returns_are_the_discounted_result_from_each_movers_side(both_sides):
     def knows_nothing(positions):
         return Outputs(np.zeros((len(positions), 9), np.float32), np.zeros(len(positions), np.float32), None)
 
-    settings = make_settings("ladder", rules="3x3", rollout=200, trace=1, discount=0.9)
-    experience, wins = Actor(settings, 1, both_sides, Positions.initial("3x3", 1), seed=0).play(knows_nothing)
+    settings = make_settings("ladder", rules="3x3", games=1, rollout=200, trace=1, discount=0.9)
+    experience, wins = Actor(settings, both_sides, Positions.initial("3x3", 1), seed=0).play(knows_nothing)
     steps = experience.take(np.arange(200)[::-1])
     last = np.flatnonzero(np.abs(steps.returns) == 1)
     won = steps.positions.play(steps.moves).over()

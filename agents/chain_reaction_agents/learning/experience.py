@@ -48,13 +48,15 @@ class _Choice(NamedTuple):
 
 
 class Actor:
-    """Plays some of a run's games. In the first `both_sides` of them, the learner is its own opponent."""
+    """Plays a run's games. In the first `both_sides` of them, the learner is its own opponent."""
 
-    def __init__(self, settings: PPOSettings, games: int, both_sides: int, starts: Positions, seed: int) -> None:
+    def __init__(self, settings: PPOSettings, both_sides: int, starts: Positions, seed: int, threads: int = 1) -> None:
+        """`threads` are for the opponent's search."""
+        games = settings.games
         self._settings = settings
         self._rng = np.random.default_rng(seed)
         self._negligible = 0 if settings.observation == "planes" else _NEGLIGIBLE
-        self._envs = _environment(settings, games, starts)
+        self._envs = _environment(settings, starts, threads)
         self._has_opponent = np.arange(games) >= both_sides
         if both_sides:
             self._envs.set_opponent(None, range(both_sides))
@@ -140,19 +142,20 @@ class Actor:
         return Experience.join(steps)
 
 
-def _environment(settings: PPOSettings, games: int, starts: Positions) -> ChainReactionVectorEnv:
+def _environment(settings: PPOSettings, starts: Positions, threads: int) -> ChainReactionVectorEnv:
     rules = starts.rules
     shaping = dict[str, Any]()
     if settings.shaping:
         shaping = {"shaping": "orbs", "shaping_scale": settings.shaping, "shaping_discount": settings.discount}
     return ChainReactionVectorEnv(
-        games,
+        settings.games,
         "SameStep",
         variant=rules.variant,
         rows=rules.rows,
         cols=rules.cols,
         players=rules.players,
         start=starts,
+        threads=threads,
         observation="board" if rules.players == 2 else "planes",  # the cheapest, since networks read the positions
         **shaping,
     )

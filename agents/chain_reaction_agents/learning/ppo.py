@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.threads import in_background, thread_map
+from chain_reaction_env.plumbing.threads import in_background
 
 from ..learning_rates import falling
-from ..networks.base import Forward
+from ..networks.base import Forward, on_threads
 from ..networks.devices import TorchForward, compiled
 from ..networks.move.module import MoveNetwork
 from ..plumbing.tensor_files import Tensors
@@ -24,22 +24,23 @@ from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5
-_FEWEST_GAMES = 64  # for a thread. With fewer, most of its time would go to Python, which threads cannot share
+# The share of the budget in which playing and learning take turns. The policy changes fast then, and a rollout that
+# is one update old can lead it astray for good: on classic 9x6 that costs ten points of score.
+_IN_TURN = 0.2
 Rollout = tuple[Experience, list[bool]]
 
 
 class _PPOTrainer(TorchTrainer):
-    """With several threads, they play the next rollout while the caller's learns from the last."""
+    """With several threads, the others play the next rollout while the caller's learns from the last."""
 
     def __init__(self, settings: PPOSettings, session: int, cleanup: contextlib.ExitStack, self_play: float) -> None:
         super().__init__(settings, session, cleanup)
         self.settings = settings
         starts = self.starts(settings.empty_share)
-        shares = max(1, min(self.threads, settings.games // _FEWEST_GAMES))
-        self._actors = [
-            Actor(settings, len(games), round(self_play * len(games)), starts, int(self.rng.integers(2**62)))
-            for games in np.array_split(np.arange(settings.games), shares)
-        ]
+        both_sides = round(self_play * settings.games)
+        seed = int(self.rng.integers(2**62))
+        self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
+        self._free_threads = self.threads  # for the network that plays
         self._played: Rollout | None = None  # and not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
@@ -48,20 +49,21 @@ class _PPOTrainer(TorchTrainer):
         return MoveNetwork(settings.width, settings.layers, settings.observation)
 
     def set_opponent(self, opponent: Any) -> None:
-        for actor in self._actors:
-            actor.set_opponent(opponent)
+        self._actor.set_opponent(opponent)
 
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
         """One rollout and its gradient steps. Also returns whether each game that ended was won."""
         rate = self.settings.learning_rate * falling(progress, last=1 / 30)
         self.optimiser.param_groups[0]["lr"] = rate
-        experience, wins = self._played or self._play(self._player())
-        if self.threads == 1:
+        experience, wins = self._played or self._actor.play(self._player())
+        self._played = None
+        if self.threads == 1 or progress < _IN_TURN:
             figures = self._learn(experience)
         else:
-            self._played = None
-            with in_background(self._play, self._player()) as playing:
+            self._free_threads = self.threads - 1
+            with in_background(self._actor.play, self._player()) as playing:
                 figures = self._learn(experience)
+                self._free_threads = self.threads
                 self._played = playing()
         figures["learning_rate"] = rate
         if wins:
@@ -71,11 +73,9 @@ class _PPOTrainer(TorchTrainer):
     def _player(self) -> Forward:
         """A snapshot of the network."""
         snapshot = compiled(self.network)
-        return snapshot if self.device.type == "cpu" else TorchForward.of(snapshot, str(self.device))
-
-    def _play(self, network: Forward) -> Rollout:
-        parts = list(thread_map(lambda actor: actor.play(network), self._actors, len(self._actors)))
-        return Experience.join([experience for experience, _ in parts]), [won for _, wins in parts for won in wins]
+        if self.device.type != "cpu":
+            return TorchForward.of(snapshot, str(self.device))
+        return lambda positions: on_threads(snapshot, positions, self._free_threads)
 
     def _learn(self, experience: Experience) -> Figures:
         count = len(experience.moves)

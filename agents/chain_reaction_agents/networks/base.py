@@ -6,11 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from chain_reaction_env import Positions
+from chain_reaction_env.plumbing.threads import thread_map
 
 from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
+_CELLS_A_THREAD = 1600  # of all its positions. Fewer are done before a thread has woken
 
 
 class Outputs(NamedTuple):
@@ -40,3 +42,14 @@ class Compiled:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tensors,)
+
+
+def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs:
+    """`network(positions)`, shared out. The outputs are the same."""
+    shares = min(threads, len(positions) * positions.rules.cells // _CELLS_A_THREAD, len(positions))
+    if shares < 2:
+        return network(positions)
+    parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
+    logits, values, advantages = zip(*thread_map(network, parts, shares), strict=True)
+    all_advantages = None if advantages[0] is None else np.concatenate(advantages)
+    return Outputs(np.concatenate(logits), np.concatenate(values), all_advantages)
