@@ -28,7 +28,7 @@ import psutil
 from chain_reaction_agents import dataset, evaluate, place, train
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table, duration
-from chain_reaction_env import IDS, Positions, Rules, State, make_agent
+from chain_reaction_env import IDS, BatchAgent, Positions, Rules, State, make_agent
 
 ID = "ChainReaction-5x5"
 CLASSIC = "ChainReactionClassic-9x6"
@@ -426,12 +426,22 @@ def training_split(algo: str, seconds: float = 30) -> str:
     return ", ".join(f"{spent[part] / spent.total():.1%}" for part in ("environment", "search", "network"))
 
 
-def training_seconds(algo: str, steps: int, threads: int, rules: str = "paper-5x5") -> float:
-    """Of a run's updates, without its start and its learning curve."""
+def timed_run(algo: str, steps: int, threads: int, **settings: object) -> tuple[float, BatchAgent]:
+    """Steps a second, without the run's start and its learning curve, and its agent."""
     with tempfile.TemporaryDirectory() as folder:
-        train(algo, f"{folder}/warm", steps=1, threads=threads, rules=rules)
-        run = train(algo, f"{folder}/timed", steps=steps, threads=threads, rules=rules, eval_every=10**12)
-    return run.status.training_seconds * steps / run.status.steps
+        train(algo, f"{folder}/warm", steps=1, threads=threads, **settings)
+        run = train(algo, f"{folder}/timed", steps=steps, threads=threads, eval_every=10**12, **settings)
+        return run.status.steps / run.status.training_seconds, make_agent(run)
+
+
+def three_runs(rules: str, steps: int, threads: int, opponent: str) -> np.ndarray:
+    """Of `train`: the mean of their steps a second, and of their scores."""
+    figures = []
+    for seed in range(3):
+        rate, agent = timed_run("ladder", steps, threads, rules=rules, seed=seed)
+        match = evaluate(agent, opponent, 2000, rules=rules, part="validation", empty_games=0)
+        figures.append((rate, match.score))
+    return np.mean(figures, axis=0)
 
 
 @contextlib.contextmanager
@@ -449,10 +459,14 @@ def training_on_threads() -> dict[str, str]:
     """It needs two cores."""
     rates = []
     gains = []
-    for rules, steps in ("paper-5x5", 600_000), ("classic-9x6", 300_000):
-        one, two = (training_seconds("ladder", steps, threads, rules) for threads in (1, 2))
-        rates.append(f"{steps / one:,.0f}")
-        gains.append(f"{one / two:.2f}x")
+    scores = []
+    for rules, steps, depth in ("paper-5x5", 600_000, 5), ("classic-9x6", 300_000, 3):
+        opponent = f"minimax:depth={depth},heuristic=orb"
+        rate, score = three_runs(rules, steps, 1, opponent)
+        shared_rate, shared_score = three_runs(rules, steps, 2, opponent)
+        rates.append(f"{rate:,.0f}")
+        gains.append(f"{shared_rate / rate:.2f}x")
+        scores.append(f"{score:.1%} and {shared_score:.1%}")
     budgets = {
         "ladder": 300_000,
         "ppo": 60_000,
@@ -462,10 +476,11 @@ def training_on_threads() -> dict[str, str]:
         "policy": 40_000,
     }
     with one_core_held():
-        costs = {a: training_seconds(a, steps, 2) / training_seconds(a, steps, 1) for a, steps in budgets.items()}
+        costs = {a: timed_run(a, steps, 1)[0] / timed_run(a, steps, 2)[0] for a, steps in budgets.items()}
     return {
         "Steps a second of `train` on one core: 5x5, classic 9x6": ", ".join(rates),
         "The same on two cores, over one": ", ".join(gains),
+        "Their scores on one core and on two": ", ".join(scores),
         "Time on two threads over one, with one core held": ", ".join(f"`{a}` {c:.2f}x" for a, c in costs.items()),
     }
 
