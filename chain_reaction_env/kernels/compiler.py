@@ -37,7 +37,7 @@ def _jit_enabled() -> Iterator[None]:
             numba.config.DISABLE_JIT = disabled
 
 
-def _compiled(function: Callable[..., Any], **options: bool) -> Any:
+def _compiled(function: Callable[..., Any], **options: bool | str) -> Any:
     with _jit_enabled():
         return numba.njit(**options, **_OPTIONS)(function)
 
@@ -67,6 +67,11 @@ def inlined(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True, forceinline=True)
 
 
+def pasted(function: Function) -> Function:
+    """An `inlined` routine with no machine code of its own, which would hold a new copy of all that it calls."""
+    return _compiled(function, inline="always")
+
+
 def portable(function: Function) -> Function:
     """An `inlined` routine that stays a Python function too, so that JAX can trace it. It may not branch on cells."""
     return register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
@@ -88,5 +93,7 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
         raise NotImplementedError("only compiled code can call this")
 
     options = {"forceinline": True, **_OPTIONS}
-    overload(placeholder, jit_options=options, strict=False)(lambda *kinds: inspect.unwrap(choose(*kinds)))
+    overload(placeholder, jit_options=options, strict=False, inline="always")(
+        lambda *kinds: inspect.unwrap(choose(*kinds))
+    )
     return placeholder

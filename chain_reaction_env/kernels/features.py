@@ -17,8 +17,22 @@ from . import surroundings
 from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
 from .chains import Chain, best_chains, levels
 from .columns import CELL, UNITS, Column, add, place_of
-from .compiler import inlined, integer, routine
-from .game import Bitboard, Grid, legal, loaded, lost, near_loaded, neighbours, orbs, orbs_at, play, steps, swapped
+from .compiler import inlined, integer, kernel, pasted, routine
+from .game import (
+    Bitboard,
+    Grid,
+    legal,
+    loaded,
+    lost,
+    near_loaded,
+    neighbours,
+    orbs,
+    orbs_at,
+    play,
+    steps,
+    swapped,
+    without_masses,
+)
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
@@ -291,9 +305,13 @@ class _Layout(NamedTuple):
     next_feature: int
 
 
-@routine
+@kernel
 def _write(grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, layout: _Layout) -> None:
-    """Add the first `features` of legal `moves` to zeros in `out`."""
+    """Add the first `features` of legal `moves` to zeros in `out`.
+
+    It takes ten seconds to compile. So it is cached as a kernel, and all callers pass it the same types: a flat
+    array, and a grid `without_masses`.
+    """
     replies = replies_in(grid, p, new_memo(Reply(moves, p)))
     stride = layout.next_feature
     for index in range(count(moves)):
@@ -311,15 +329,15 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
 
-@inlined
+@pasted
 def write_rows(grid: Grid, p: Bitboard, moves: Cells, rows: np.ndarray, first: int) -> None:
     """Add the features of legal `moves` to zeros, a row for each from `first` on."""
     features = rows.shape[1]
     layout = _Layout(start=first * features, next_move=features, next_cell=integer(0), next_feature=integer(1))
-    _write(grid, p, moves, features, rows, layout)
+    _write(without_masses(grid), p, moves, features, rows.reshape(rows.size), layout)
 
 
-@inlined
+@pasted
 def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int, planes_last: bool) -> None:
     size = features * grid.cells
     layout = _Layout(
@@ -330,7 +348,7 @@ def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, 
     )
     for at in range(layout.start, layout.start + size):
         out.flat[np.uint64(at)] = 0
-    _write(grid, p, moves_of(grid, p), features, out, layout)
+    _write(without_masses(grid), p, moves_of(grid, p), features, out.reshape(out.size), layout)
     if features > BOARD:  # that plane is `observation="board"`, which has the illegal cells too
         first = layout.start + BOARD * layout.next_feature
         for cell in range(grid.cells):
@@ -338,13 +356,13 @@ def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, 
             out.flat[np.uint64(first + cell * layout.next_cell)] = sign * min(orbs_at(p, cell), 3)
 
 
-@inlined
+@pasted
 def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
     """Either kind, so that they are compiled once. `out` is (..., features, rows, cols)."""
     _write_observation(grid, p, out.shape[-3], out, row, False)
 
 
-@inlined
+@pasted
 def write_features_last(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
     """The same as JAX has it. `out` is (..., rows, cols, features)."""
     _write_observation(grid, p, out.shape[-1], out, row, True)

@@ -23,7 +23,9 @@ binary adder does. The western orb carries 3 into 4, and the southern one 1 into
 import functools
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
+from numba.extending import intrinsic
 
 from .cells import Cells, count, digest, has, kept_if, nothing, only, read, rest, write
 from .chance import scramble
@@ -81,6 +83,18 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
         [(*(pack(flags, words) for flags in sets), cols, masses.size, players, *traits, plane)],
         _grid_dtype(words, len(plane)),
     )
+
+
+@intrinsic
+def without_masses(_: Any, grid: Grid) -> Grid:
+    """The same memory, as a type that is the same whether or not the grid is fitted."""
+    [words] = grid.dtype["all"].shape
+    shorter = numba.from_dtype(_grid_dtype(words, room=0))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(shorter))
+
+    return shorter(grid), emit
 
 
 @inlined
