@@ -21,12 +21,13 @@ test: .venv/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q chain_reaction_env agents  # once, for the hundreds of processes that tests start
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 quick: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow and not release"
 
-# What only a release needs: older releases' examples, cold caches, the wheel, kills and the slowest scripts.
+# What only a release needs: older releases' examples, cold caches, the wheel, kills, and the slowest of similar cases.
 release: test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m release
 

@@ -21,6 +21,12 @@ COMMAND = [sys.executable, "-m", "chain_reaction_agents.cli"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, flock or signals")
 SIGKILL = getattr(signal, "SIGKILL", None)
 
+
+def for_release(*values):
+    """A case of a test that only `make release` runs."""
+    return pytest.param(*values, marks=pytest.mark.release)
+
+
 variants = st.sampled_from(["paper", "classic"])
 EDGE_SIZES = [(2, 2), (8, 8), (7, 9), (4, 16), (5, 13), (13, 5), (2, 20), (20, 2), (8, 16), (20, 20)]
 # Kernels are compiled for each width of a set of cells, so most tests keep to 1, 2 and 7 words.

@@ -97,7 +97,7 @@ def test_the_documented_commands_listen_on_loopback_only_and_an_agent_is_sent_on
     assert len(listening) >= 6 and set(listening) == {"127.0.0.1"}
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_losing_one_worker_changes_no_game_and_losing_the_last_ends_the_match(dask, tmp_path, monkeypatch):
     first, second, record = dask.worker(), dask.worker(), tmp_path / "games.jsonl"
     expected = [game.moves for game in evaluate(**LONG).games]

@@ -32,9 +32,9 @@ def simulated(rng, count, spread, hardness, level=0.5):
     return rng.binomial(2, chances.clip(0, 1)) / 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("counts", [(2, 2), (3, 3), (5, 5), (10, 10), (2, 10)], ids=str)
 @pytest.mark.parametrize("spreads", [(0.05, 0.05), (0.1, 0.005), (0, 0)], ids=str)
+@pytest.mark.release
 def test_equal_groups_are_seldom_called_different_and_the_intervals_cover(counts, spreads):
     rng, trials = np.random.default_rng(0), 1000
     different = covered = 0
@@ -90,7 +90,7 @@ def test_names_stay_text_in_csv_and_latex(table, tmp_path):
     table.save_csv(path, overwrite=True)
 
 
-def test_the_command_groups_runs_as_plot_does(cli, tmp_path):
+def test_the_command_groups_runs_as_plot_does(cli, tmp_path, few_curve_games):
     for seed in range(2):
         for trace in 0.2, 0.7:
             train("value", tmp_path / f"{trace}-{seed}", steps=300, trace=trace, seed=seed, threads=1)

@@ -65,6 +65,7 @@ def test_it_works_with_nowhere_to_cache(install):
 @pytest.mark.parametrize(
     "damage", [lambda data: b"", lambda data: data[:999], lambda data: data[:2000] + bytes(2000) + data[4000:]]
 )
+@pytest.mark.release
 def test_a_damaged_cache_is_compiled_again(tmp_path, damage):
     assert python(MOVE, NUMBA_CACHE_DIR=str(tmp_path)) == "3 compiled 1"
     for path in tmp_path.rglob("*.nbc"):

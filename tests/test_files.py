@@ -118,8 +118,8 @@ def test_a_file_is_imported_once_and_each_pairing_or_seed_calls_its_class_again(
     assert Path("calls").read_text().split() == ["import"] + ["make"] * 4
 
 
-@pytest.mark.slow
 @pytest.mark.torch
+@pytest.mark.release
 def test_pytorch_is_seeded_as_it_comes_in_and_can_compile_the_files_own_code():
     code = """
 import torch

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import for_release
 
 from chain_reaction_env import IDS, BatchAgent, Book, PolicyAgent, State
 from chain_reaction_env.jax import JaxOpponent, make_gymnax
@@ -45,7 +46,7 @@ def play_both(env_id, steps=150, illegal_share=0.0, in_jax=None, **arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("observation", ["planes", "board", "features", "features-v2"])
-@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("env_id", [ID, *(for_release(each) for each in IDS if each != ID)])
 def test_it_agrees_with_gym_make_step_for_step(env_id, observation):
     start = Book.shipped(IDS[env_id]).positions("training")[:1]
     seat = len(observation) % 2
@@ -132,7 +133,7 @@ def test_random_and_jax_opponents_need_no_host_and_weights_change_without_compil
     assert set(env.positions(changed).last_moves[states.opponent == 0]) == {0} and len(traced) == traces
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_random_play_on_a_large_board_is_legal_and_fair_under_strict_promotion():
     env, params = make_gymnax(variant="classic", rows=9, cols=8, illegal_move="random", shaping="orbs")
     with jax.numpy_dtype_promotion("strict"):

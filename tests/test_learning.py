@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, SIGKILL, any_rules, posix_only, python, random_moves, seeds, variants
+from helpers import COMMAND, SIGKILL, any_rules, for_release, posix_only, python, random_moves, seeds, variants
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
@@ -58,7 +58,7 @@ def short_matches(monkeypatch):
         ("policy", "4x4", 50_000),
         ("alphazero", "4x4", 25_000),
         ("klent", "4x4", 300_000),
-        ("value", "classic-5x13", 100_000),
+        for_release("value", "classic-5x13", 100_000),
     ],
 )
 @pytest.mark.slow
@@ -92,7 +92,8 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, short_matches, algo, 
 
 
 @pytest.mark.parametrize(
-    ("command", "stop"), [(["train"], signal.SIGINT), (["selfplay"], SIGKILL), (["selfplay"], signal.SIGTERM)]
+    ("command", "stop"),
+    [(["train"], signal.SIGINT), for_release(["selfplay"], SIGKILL), for_release(["selfplay"], signal.SIGTERM)],
 )
 @pytest.mark.slow
 @posix_only
@@ -289,7 +290,7 @@ def test_the_callback_logs_a_match(tmp_path):
     assert callback.result.rules == Rules.paper(4, 4) and logged.Scalars("rollout/ep_len_mean")
 
 
-@given(variants, st.sampled_from([(2, 2), (5, 5), (9, 6), (9, 8)]), st.sampled_from([5, 64]), st.integers(1, 3), seeds)
+@given(variants, st.sampled_from([(2, 2), (5, 5), (9, 6), (8, 8)]), st.sampled_from([5, 64]), st.integers(1, 3), seeds)
 def test_the_compiled_move_network_is_pytorchs_whatever_the_batch(variant, size, width, layers, seed):
     torch.manual_seed(seed)
     kind = ["features", "features-v2"][seed % 2]

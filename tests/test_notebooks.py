@@ -62,7 +62,7 @@ def test_a_short_budget_is_not_spent_on_a_costly_first_point(tmp_path, monkeypat
     assert [point["steps"] for point in run.curve] == [run.status.steps]
 
 
-def test_a_run_replaces_its_own_files_and_no_others(tmp_path):
+def test_a_run_replaces_its_own_files_and_no_others(tmp_path, few_curve_games):
     old = train("value", tmp_path, steps=300, threads=1)
     foreign = [tmp_path / "notes.txt", tmp_path / "events.out.tfevents.17.host"]
     for path in foreign:

@@ -338,7 +338,7 @@ def test_a_path_may_hold_colons():
     assert [make_agent(spec).depth for spec in (run, str(run), f"{run}:depth=2")] == [3, 3, 2]
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_example_learns_and_its_file_plays_the_same_in_a_command(cli):
     script = shutil.copy(ROOT / "scripts" / "my_network.py", ".")
     printed = subprocess.run([sys.executable, script, "40"], stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -5,7 +5,7 @@ import dataclasses
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ID, seeds, sizes, variants
+from helpers import ID, for_release, seeds, sizes, variants
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,7 +35,7 @@ def facts(positions):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("rules", [Rules.paper(), Rules.classic(3, 4), Rules.classic(9, 8)], ids=str)
+@pytest.mark.parametrize("rules", [Rules.paper(), Rules.classic(3, 4), for_release(Rules.classic(9, 8))], ids=str)
 def test_states_and_positions_observe_as_the_environment_does(kind, rules):
     envs = gym.make_vec(ID, 5, observation=kind, opponent=None, **dataclasses.asdict(rules))
     seen, info = envs.reset(seed=0)

@@ -110,8 +110,8 @@ def test_the_referee_changes_no_game_and_the_command_prints_only_json():
 
 
 @pytest.mark.parametrize("stop", [SIGKILL, signal.SIGTERM])
-@pytest.mark.slow
 @posix_only
+@pytest.mark.release
 def test_no_process_outlives_the_referee_and_resuming_gives_the_same_standings(stop):
     """The file stalls for as long as `stall` exists, in the midst of its games and with a child of its own."""
     stalling = """

@@ -66,7 +66,6 @@ def test_of_two_runs_started_together_one_is_refused(tmp_path):
 
 
 @pytest.mark.torch
-@pytest.mark.slow
 @pytest.mark.release
 def test_nothing_is_lost_to_a_few_kills():
     assert sum(kill_many(4).values()) >= 2

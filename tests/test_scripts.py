@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, rules_of, vectors
+from helpers import ROOT, for_release, rules_of, vectors
 
 import chain_reaction_agents
 from chain_reaction_agents import evaluate
@@ -44,10 +44,10 @@ def rows(printed):
     [
         ("train_maskable_ppo.py", 1),
         ("ppo_single_file.py", 1),
-        ("alphazero_single_file.py", 1),
+        for_release("alphazero_single_file.py", 1),
         ("klent_single_file.py", 1),
-        pytest.param("train_torchrl.py", 1024, marks=pytest.mark.release),
-        pytest.param("train_tianshou.py", 512, marks=pytest.mark.release),
+        for_release("train_torchrl.py", 1024),
+        for_release("train_tianshou.py", 512),
     ],
 )
 def test_a_trainer_scores_the_network_that_it_has_trained(run, script, budget):
@@ -96,6 +96,7 @@ def test_the_jax_example_passes_a_win_up_the_tree_and_makes_sound_samples(run):
     assert found["scored"].logits(positions)[0, 3] == pytest.approx(float(own[0, 3]), abs=1e-5)
 
 
+@pytest.mark.release
 def test_ppo_in_jax_trains_three_different_networks_and_scores_those(run, monkeypatch):
     from chain_reaction_agents import compare
 

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 import reference
-from helpers import COMMAND, SIGKILL, posix_only, rules_of, vectors
+from helpers import COMMAND, SIGKILL, for_release, posix_only, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, evaluate, solve
 from chain_reaction_agents.players.minimax import minimax_values
@@ -54,7 +54,7 @@ def test_a_small_budget_gives_unknown_never_a_loss():
 
 @pytest.mark.parametrize(
     ("rules", "moves", "winner"),
-    [("3x3", (), 1), ("4x4", (), 1), ("5x5", (), 1), ("classic-3x3", (4,), 0), ("9x9", (0, 1), 0)],
+    [("3x3", (), 1), ("4x4", (), 1), ("5x5", (), 1), ("classic-3x3", (4,), 0), for_release("9x9", (0, 1), 0)],
 )
 def test_proofs_are_found_saved_and_verified(tmp_path, rules, moves, winner):
     solve(State.from_moves(rules, moves)).proof(moves).save(tmp_path / "proof")

@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import reference
-from helpers import random_moves
+from helpers import for_release, random_moves
 
 from chain_reaction_agents import TreeSearchAgent, evaluate, tree_search
 from chain_reaction_agents.kernels.gumbel import draw_gumbels
@@ -66,7 +66,7 @@ def by_mctx(positions, simulations, gumbels, considered, value_scale, rescale):
     [
         ("paper-5x5", 64, False, {"considered": 16, "value_scale": 0.1, "rescale": True}),
         ("classic-3x3", 37, True, {"considered": 5, "value_scale": 0.2, "rescale": False}),
-        ("classic-5x13", 20, True, {"considered": 16, "value_scale": 0.1, "rescale": True}),
+        for_release("classic-5x13", 20, True, {"considered": 16, "value_scale": 0.1, "rescale": True}),
     ],
 )
 @pytest.mark.slow

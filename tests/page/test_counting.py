@@ -38,6 +38,7 @@ def test_a_duplicated_tab_has_a_result_of_its_own(page):
     expect(page.locator("#results td button")).to_have_count(2)
 
 
+@pytest.mark.release
 def test_tabs_that_finish_at_the_same_instant_keep_every_result(page, address):
     other = page.context.new_page()
     other.goto(address)
@@ -243,6 +244,7 @@ def check_graph(page, rules):
 
 
 @pytest.mark.parametrize("players", [("", "random"), ("", "", "random")], ids=["one person", "two people"])
+@pytest.mark.release
 def test_random_actions_and_failures_leave_no_move_owed_and_each_ending_listed_once(page, players):
     rng, failing = random.Random(0), random.Random(0)
     party = len(players) > 2

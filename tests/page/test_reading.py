@@ -142,6 +142,7 @@ def test_the_dialog_fits_its_seats_and_one_seat_never_renames_another(page):
         assert page.evaluate(f"document.elementFromPoint({x}, {y}).name") == f"agent{seat}"
 
 
+@pytest.mark.release
 def test_heat_labels_show_only_where_they_fit(page):
     label = "node => getComputedStyle(node, '::after').content"
     for rows, shown in (5, True), (20, False):

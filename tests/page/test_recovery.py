@@ -48,6 +48,7 @@ def test_an_agent_moves_after_a_restart_whatever_was_done_meanwhile(visit, tmp_p
         assert page.input_value("#analyst") == "random"
 
 
+@pytest.mark.release
 def test_each_restart_brings_its_own_agents_under_any_spelling(visit, tmp_path):
     for run in "run", "other":
         (tmp_path / run).mkdir()
@@ -77,6 +78,7 @@ def test_each_restart_brings_its_own_agents_under_any_spelling(visit, tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs SIGSTOP")
+@pytest.mark.release
 def test_a_suspended_server_is_shown_and_clicks_made_meanwhile_are_dropped(visit):
     with served() as server:
         page = visit(server.address)

@@ -31,6 +31,7 @@ def test_nothing_counts_while_a_person_is_still_playing(page):
     assert row["won"] == (downloaded(page).winner in (0, 1))
 
 
+@pytest.mark.release
 def test_analysis_after_going_out_is_no_help_and_the_same_ending_is_one_row_in_any_tab(page):
     start(page, "", FIRST, FIRST, speed=0, variant="classic", rows=3, cols=3, players=3)
     play(page, 1)
