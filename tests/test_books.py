@@ -117,7 +117,7 @@ def test_no_trainer_reads_the_evaluation_part(tmp_path, parts_read, algo):
 def test_the_callback_reads_the_validation_part_alone(parts_read):
     from sb3_contrib import MaskablePPO
 
-    from chain_reaction_agents.learning.callbacks.match import MatchCallback
+    from chain_reaction_agents.sb3 import MatchCallback
 
     MaskablePPO("MlpPolicy", gym.make(ID), n_steps=64, n_epochs=1).learn(64, MatchCallback("random", 64, games=2))
     assert parts_read == {"validation"}

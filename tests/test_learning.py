@@ -16,7 +16,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.arena.studies import placement
-from chain_reaction_agents.learning.callbacks.match import MatchCallback
 from chain_reaction_agents.learning.curriculum import Curriculum
 from chain_reaction_agents.learning.curves import points
 from chain_reaction_agents.learning.experience import Actor
@@ -32,6 +31,7 @@ from chain_reaction_agents.networks.devices import compiled
 from chain_reaction_agents.networks.move.module import MoveNetwork
 from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
+from chain_reaction_agents.sb3 import MatchCallback
 from chain_reaction_env import Positions, Rules, State, make_agent
 from chain_reaction_env.plumbing.threads import heartbeat
 from chain_reaction_env.sb3 import ChainReactionVecEnv

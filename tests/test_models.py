@@ -15,7 +15,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from chain_reaction_agents import blunders, evaluate, place
-from chain_reaction_agents.learning.callbacks.match import MatchCallback
+from chain_reaction_agents.sb3 import MatchCallback
 from chain_reaction_env import Rules, State, make_agent
 from chain_reaction_env.game.interface import LABEL
 from chain_reaction_env.sb3 import ChainReactionVecEnv

@@ -4,8 +4,7 @@ from chain_reaction_env.plumbing.checks import require_extra
 
 require_extra("train")
 
-from .learning.callbacks.match import MatchCallback  # noqa: E402
-from .learning.callbacks.self_play import SelfPlayCallback  # noqa: E402
+from .learning.callback import MatchCallback, SelfPlayCallback  # noqa: E402
 from .learning.optimiser import Muon  # noqa: E402
 from .networks.board.policy import BoardExtractor, BoardPolicy  # noqa: E402
 from .networks.move.policy import MovePolicy  # noqa: E402

@@ -1,1 +1,0 @@
-"""Callbacks for Stable-Baselines3."""
