@@ -5,10 +5,12 @@ import errno
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -18,9 +20,11 @@ from kills import kill_many, steps_in
 from chain_reaction_agents import evaluate, train
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
+from chain_reaction_agents.plumbing.interrupts import deferred_interrupt
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from chain_reaction_env import Book, make_agent
 from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 QUICK = {"rules": "2x3", "threads": 1}
 
@@ -183,3 +187,16 @@ for opponent in ("ppo", model, "model.zip", own):
     envs.close()
 """
     assert python(code, tmp_path, OMP_NUM_THREADS="2") == "2222"
+
+
+def test_ctrl_c_does_not_wait_for_compiling_and_the_function_compiles_afterwards():
+    double = numba.njit(lambda number: 2 * number)
+
+    def work(_):
+        signal.raise_signal(signal.SIGINT)
+        double(1)
+
+    with deferred_interrupt() as interrupted, pytest.raises(Stopped):
+        stoppable(work, interrupted)(None)
+    assert not double.signatures
+    assert double(2) == 4
