@@ -1,12 +1,13 @@
 """What every network gives when it plays."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.plumbing.threads import thread_map
+from chain_reaction_env.plumbing.threads import share_out, stoppable
 
 from ..plumbing.tensor_files import Tensors, fitting
 
@@ -50,6 +51,7 @@ def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
-    logits, values, advantages = zip(*thread_map(network, parts, shares), strict=True)
+    work = stoppable(lambda share: network(parts[share]), threading.Event())  # whenever the caller is stopped
+    logits, values, advantages = zip(*share_out(work, shares), strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)
     return Outputs(np.concatenate(logits), np.concatenate(values), all_advantages)
