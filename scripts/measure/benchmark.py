@@ -500,7 +500,6 @@ def main() -> None:
 
     two_threads = vector(ID, steps=100, opponent="minimax", threads=2)[0]
     many = [vector(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
-    training = training_on_threads()
     os.sched_setaffinity(0, {min(CORES)})  # from here on, one core for everyone
     steps, plies = vector(ID)
     same_step = vector(ID, autoreset_mode="SameStep")[0]
@@ -585,7 +584,9 @@ def main() -> None:
         "Time of `train` in environment, search and network": training_split("ladder"),
         "The same for `selfplay --algo alphazero`": training_split("alphazero"),
     }
-    print(Table("", ("Measure", "Result"), list((ratios | training).items())).markdown())
+    os.sched_setaffinity(0, CORES)
+    ratios |= training_on_threads()
+    print(Table("", ("Measure", "Result"), list(ratios.items())).markdown())
 
 
 if __name__ == "__main__":
