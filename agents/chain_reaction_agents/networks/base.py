@@ -51,7 +51,8 @@ def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
-    work = stoppable(lambda share: network(parts[share]), threading.Event())  # whenever the caller is stopped
-    logits, values, advantages = zip(*share_out(work, shares), strict=True)
+    work = stoppable(network, threading.Event())  # whenever the caller is stopped
+    outputs = share_out(lambda share: work(parts[share]), shares)
+    logits, values, advantages = zip(*outputs, strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)
     return Outputs(np.concatenate(logits), np.concatenate(values), all_advantages)
