@@ -17,6 +17,7 @@ from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
 from chain_reaction_env.plumbing.wording import setting
 
 from ..players.learned import Learned
+from ..plumbing.compiling import heartbeats_while_compiling
 from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
 from ..reporting import plots
@@ -99,7 +100,7 @@ class Run:
         self.save()
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
             # Ctrl-C abandons an update or a point of the curve, which on a large board take many seconds.
-            with contextlib.suppress(Stopped):
+            with contextlib.suppress(Stopped), heartbeats_while_compiling():
                 stoppable(lambda _: self._spend(show, log, callback), interrupted)(None)
             self.save()
         for path in self._checkpoint, self.agent_path:

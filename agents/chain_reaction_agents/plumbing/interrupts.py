@@ -6,10 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from numba.core import event
-
-from chain_reaction_env.plumbing.threads import heartbeat
-
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -28,16 +24,6 @@ def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
     return _handling(signal.default_int_handler, signal.SIGTERM)
 
 
-class _HeartbeatWhileCompiling(event.Listener):
-    """The first run on a board compiles for many seconds, which Ctrl-C should not have to wait for."""
-
-    def on_start(self, _: event.Event) -> None:
-        pass
-
-    def on_end(self, _: event.Event) -> None:
-        heartbeat()
-
-
 @contextlib.contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
     """The first of either only sets the event, so that work is never saved half made. A Ctrl-C after that acts."""
@@ -47,5 +33,5 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         pressed.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    with _handling(note, *_SIGNALS), event.install_listener("numba:run_pass", _HeartbeatWhileCompiling()):
+    with _handling(note, *_SIGNALS):
         yield pressed
