@@ -1,6 +1,7 @@
 import functools
 import subprocess
 import sys
+import types
 
 import gymnasium as gym
 import jax
@@ -210,3 +211,11 @@ class AgentWithReset:
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         make_gymnax(**arguments)[0].reset(jax.random.key(0))
+
+
+def test_a_jax_opponent_may_return_a_distribution():
+    def network(weights, observation):
+        return types.SimpleNamespace(logits=weights), 0.0
+
+    env, params = make_gymnax(opponent=JaxOpponent(network, jnp.arange(25.0)), seat=1)
+    assert env.positions(env.reset(jax.random.key(0), params)[1])[0].orbs[4, 4] == 3

@@ -1,6 +1,6 @@
 """Whom the games of a batch are played against: one opponent, or a pool to draw from for each episode."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,12 @@ MAX_MEMBERS = 10_000
 
 
 class Pool:
-    """One value of `opponent`: an agent, None, a list of agents, or a mapping of agents to weights."""
+    """One value of `opponent`: an agent, None, a sequence of agents, or a mapping of agents to weights."""
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
-        self.given = given
+        self._given = _copied(given)
         self._slots = slots
+        self.is_nobody = given is None
         members, weights = members_of(given)
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)
@@ -33,23 +34,46 @@ class Pool:
             [None] if given is None else [prepare(each, rules).with_slots(slots) for each in members]
         )
 
+    @property
+    def given(self) -> Any:
+        """As it was when the pool was made."""
+        return _copied(self._given)
+
     def seed(self, seed: int) -> bool:
         """Make anew the members from specs that may hold generators of their own. Return whether there are any."""
         changed = False
-        for i, (spec, member) in enumerate(zip(members_of(self.given)[0], self.members, strict=True)):
+        for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
             if member and is_spec(spec) and (member.one_by_one or isinstance(member, FileAgent)):
                 self.members[i] = made_again(spec, member, seed).with_slots(self._slots)
                 changed = True
         return changed
 
 
+def is_pool(given: Any) -> bool:
+    return isinstance(given, Mapping | Sequence | np.ndarray) and not isinstance(given, str | bytes)
+
+
+def listed(given: Any) -> list[Any]:
+    """The agents of a pool, or the one agent."""
+    return list(given) if is_pool(given) else [given]
+
+
+def _copied(given: Any) -> Any:
+    """The same agents, in a container that nobody else can change."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    if is_pool(given) and not isinstance(given, tuple):
+        return list(given)
+    return given
+
+
 def members_of(given: Any) -> tuple[list[Any], list[float]]:
     """The agents as they were given, and their weights."""
-    if not isinstance(given, Mapping | list | tuple):
+    if not is_pool(given):
         return [given], [1]
     whole("the number of opponents in a pool", len(given), 1, MAX_MEMBERS)
-    listed = given.values() if isinstance(given, Mapping) else [1] * len(given)
-    weights = [within("an opponent's weight", weight, 0, 1e300) for weight in listed]
+    stated = given.values() if isinstance(given, Mapping) else [1] * len(given)
+    weights = [within("an opponent's weight", weight, 0, 1e300) for weight in stated]
     if not any(weights):
         raise ValueError("every opponent of the pool has the weight 0: give one a weight above it")
     return list(given), weights
@@ -57,7 +81,7 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
 
 def spare_networks(given: Any, memo: dict[int, Any]) -> None:
     """Tell a `deepcopy` to leave an opponent's networks as they are. PyTorch cannot copy one in training."""
-    for member in members_of(given)[0]:
+    for member in listed(given):
         if is_model(member) or module_of(member) is not None:
             memo[id(member)] = member
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..agents.random_agent import RandomAgent
 from ..agents.sampling import valid_temperature
 from ..agents.specs import prepare
-from ..episodes.opponents import members_of
+from ..episodes.opponents import is_pool, members_of
 from ..game.interface import Interface
 from ..game.observations import kind_name
 from .game import Game
@@ -25,8 +25,8 @@ Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 class JaxOpponent:
     """Plays the legal move that a JAX network scores highest or, at a `temperature` above 0, samples their softmax.
 
-    network: takes weights and one observation, with the planes last. It gives a score for each cell, alone or first
-        in a tuple.
+    network: takes weights and one observation, with the planes last. It gives a score for each cell, or a
+        distribution that has `logits`, alone or first in a tuple.
     weights: the first value of `params.opponent_weights`, which may then change without compiling again.
     observation: the kind that it takes. With None it sees what the learner sees.
     """
@@ -43,7 +43,10 @@ class JaxOpponent:
 
     def move(self, game: Game, kind: str, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
         output = self.network(weights, game.observe(row, kind, wanted))
-        scores = jnp.ravel(output[0] if isinstance(output, tuple) else output).astype(jnp.float32)
+        if isinstance(output, tuple):
+            output = output[0]
+        logits = getattr(output, "logits", output)  # a distribution has them
+        scores = jnp.ravel(logits).astype(jnp.float32)
         if len(scores) != game.rules.cells:
             raise ValueError(
                 f"a JaxOpponent's network must give a score for each of the {game.rules.cells} cells, and gave "
@@ -58,14 +61,14 @@ class JaxOpponent:
 
 
 class Opponents:
-    """One value of `opponent`: an agent, a list of agents, or a mapping of agents to weights."""
+    """One value of `opponent`: an agent, a sequence of agents, or a mapping of agents to weights."""
 
     def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
         members, weights = members_of(given)
         self._movers = [_mover(member, game, interface, threads) for member in members]
         shares = np.cumsum(weights)
         self._limits = (shares[:-1] / shares[-1]).astype(np.float32)
-        self._is_pool = members[0] is not given
+        self._is_pool = is_pool(given)
         own = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
         self.weights = own if self._is_pool else own[0]
 
