@@ -6,6 +6,8 @@ import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor, nn
 
+_MASKED = -1e8  # the logit of an illegal move, as in sb3-contrib
+
 
 def not_the_environments(name: str, instead: object) -> ValueError:
     return ValueError(
@@ -38,6 +40,14 @@ class Trunk(nn.Module):
         return self(features)[1]
 
 
+def log_chances(logits: Tensor, masks: Any) -> Tensor:
+    """(n, cells), of the policy's moves. SB3's distribution takes a tenth of the training to check and give these."""
+    if masks is not None:
+        legal = torch.as_tensor(masks, dtype=torch.bool, device=logits.device)
+        logits = logits.where(legal.reshape(logits.shape), _MASKED)
+    return logits.log_softmax(1)
+
+
 class NetworkPolicy(MaskableActorCriticPolicy):
     def __init__(self, trunk: type[Trunk], size: dict[str, int], *args: Any, **kwargs: Any) -> None:
         if "use_sde" in kwargs:  # which only the algorithms without masks pass
@@ -50,6 +60,16 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self.mlp_extractor = self.trunk(self.observation_space, **self.size)  # type: ignore[assignment]
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The moves, the positions' values, and the logarithms of the moves' chances."""
+        logits, values = self.mlp_extractor(self.extract_features(obs))
+        logarithms = log_chances(logits, action_masks)
+        if deterministic:
+            moves = logarithms.argmax(1, keepdim=True)
+        else:
+            moves = torch.multinomial(logarithms.exp(), 1)
+        return moves[:, 0], values, logarithms.gather(1, moves)[:, 0]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self.size

@@ -9,7 +9,7 @@ from torch import Tensor
 from chain_reaction_env.plumbing.checks import whole
 
 from ..base import MAX_BLOCKS, MAX_CHANNELS
-from ..sb3 import NetworkPolicy, Trunk, can_look_at, not_the_environments
+from ..sb3 import NetworkPolicy, Trunk, can_look_at, log_chances, not_the_environments
 from .compiled import KIND_WITH
 from .module import MoveNetwork
 
@@ -48,8 +48,7 @@ class MovePolicy(NetworkPolicy):
         """What PPO learns from. The value is that of the move that was played, so that values tell moves apart."""
         trunk: Any = self.mlp_extractor
         logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
-        distribution = self._get_action_dist_from_latent(logits.float())
-        if action_masks is not None:
-            distribution.apply_masking(action_masks)
-        values = worth.gather(1, actions.long().reshape(-1, 1)).tanh().float()
-        return values, distribution.log_prob(actions), distribution.entropy()
+        logarithms = log_chances(logits.float(), action_masks)
+        moves = actions.long().reshape(-1, 1)
+        entropy = -(logarithms.exp() * logarithms).sum(1)
+        return worth.gather(1, moves).tanh().float(), logarithms.gather(1, moves)[:, 0], entropy
