@@ -114,7 +114,7 @@ class ChainReactionAEC(AECEnv):
         self._turn(observation, info)
         self._cumulative_rewards[mover] = 0.0
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
-            self._settle(terminated, truncated)
+            self._settle(info["rewards"].tolist(), terminated, truncated)
         if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
@@ -145,10 +145,9 @@ class ChainReactionAEC(AECEnv):
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _settle(self, terminated: bool, truncated: bool) -> None:
+    def _settle(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
         """Pay the rewards, and let those who must leave do so first."""
         alive = self.game_state.alive
-        rewards = self._game.rewards_by_seat()
         self._over = terminated or truncated
         for agent in self.agents:
             seat = self.possible_agents.index(agent)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,19 @@ from stable_baselines3.common.monitor import Monitor  # noqa: E402
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn  # noqa: E402
 
 
+class _BatchWithOpponents(Batch):
+    def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
+        if opponent is None:
+            raise ValueError(
+                "with opponent=None, Stable-Baselines3 would take the other side's gains for its own, and learn "
+                "nothing. To play both sides, leave `opponent` out and call model.learn(steps, "
+                "callback=BothSidesCallback()), from chain_reaction_agents.sb3"
+            )
+        super().set_opponent(opponent, games)
+
+
 class ChainReactionVecEnv(VecEnv):
-    """`num_envs` games in one compiled call. It takes every argument of the single environment.
+    """`num_envs` games in one compiled call. It takes the arguments of the single environment, but not `opponent=None`.
 
     It logs episodes as a `Monitor` would, by the game's own rewards whatever the shaping.
     """
@@ -36,7 +48,7 @@ class ChainReactionVecEnv(VecEnv):
         **arguments: Any,
     ) -> None:
         arguments = dataclasses.asdict(rules_of_id(env_id)) | arguments
-        self._batch = Batch(num_envs or 0, **arguments)
+        self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
@@ -95,6 +107,9 @@ class ChainReactionVecEnv(VecEnv):
             ):
                 info["seat"] = seat
                 info["opponent"] = opponent
+        if batch.both_sides:
+            for info, paid in zip(infos, batch.rewards_by_seat(), strict=True):
+                info["rewards"] = paid
         if batch.shaping:
             for info, reward in zip(infos, batch.game_rewards(signals).tolist(), strict=True):
                 info["game_reward"] = reward

@@ -14,6 +14,7 @@ from .episodes.batch import ARGUMENTS, Batch, fixed_argument
 from .episodes.env_spec import Spec
 from .game.state import State
 from .kernels.episodes import SEAT, SIGNALS
+from .plumbing.checks import whole
 
 # Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
 # NumPy's scalar booleans as objects.
@@ -64,10 +65,12 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     def set_opponent(self, opponent: Opponent) -> None:
         """Play an agent or a pool from its next move on."""
         self._batch.set_opponent(opponent)
+        if opponent is None:  # so that a model's file says that it saw both sides
+            self._batch.interface._replace(both_sides=True).label(self.observation_space, self.action_space)
 
-    def rewards_by_seat(self) -> list[float]:
-        """What the last step paid each player, without shaping."""
-        return (self._batch.games["points"][0, : self.rules.players] / self._rivals).tolist()
+    def play_both_sides(self, steps: int) -> None:
+        """Step as with `opponent=None`, for so many steps. The opponent then returns; with 0, it returns now."""
+        self._batch.play_both_sides(whole("steps", steps, 0, 2**62))
 
     def action_masks(self) -> np.ndarray:
         """int8 (cells,), 1 where legal."""
@@ -118,6 +121,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             "illegal_move": np.ones((), _FLAG) if forfeit else np.zeros((), _FLAG),
             "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
         }
+        if batch.both_sides:  # whenever a ply pays anybody, it pays the mover
+            info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(self.rules.players)
         if batch.shaping:
             info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
         return info

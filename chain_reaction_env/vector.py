@@ -17,6 +17,7 @@ from .kernels.episodes import TERMINATED, TRUNCATION
 from .plumbing.checks import one_of, valid_seed
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
+_OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that are 0 at the start of an episode
 
 
 class ChainReactionVectorEnv(VectorEnv):
@@ -90,7 +91,7 @@ class ChainReactionVectorEnv(VectorEnv):
         observations, masks, signals = self._batch.reset(np.flatnonzero(chosen), options.get("state"))
         if self.render_mode == "human":
             self.render()
-        return observations, _marked(columns(self._batch, masks, signals), chosen.copy())
+        return observations, self._info(masks, signals, chosen.copy())
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         batch = self._batch
@@ -99,7 +100,7 @@ class ChainReactionVectorEnv(VectorEnv):
         flags = signals.view(bool)
         terminated = flags[TERMINATED]
         truncated = flags[TRUNCATION]
-        info = _marked(columns(batch, masks, signals), self._everyone.copy())
+        info = self._info(masks, signals, self._everyone.copy())
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._restart(terminated | truncated, observations, info)
         if self.render_mode == "human":
@@ -155,16 +156,20 @@ class ChainReactionVectorEnv(VectorEnv):
         }
         info["final_info"] = final
         info["_final_obs"] = info["_final_info"] = done
+        for key in _OF_A_STEP:
+            if key in info:
+                final[key] = np.zeros_like(info[key])
+                final[key][games] = info[key][games]
+                final[f"_{key}"] = done & info[f"_{key}"]
+                info[key][games] = 0
+
+    def _info(self, masks: np.ndarray, signals: np.ndarray, present: np.ndarray) -> dict[str, Any]:
+        """Gymnasium pairs each key with one that says which games have a value."""
+        batch = self._batch
+        info = columns(batch, masks, signals)
+        info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present
+        if batch.both_sides:
+            info["_rewards"] = present & batch.without_opponent()
         if batch.shaping:
-            for key in ("game_reward", "is_success"):
-                final[key] = info[key] * done
-                final[f"_{key}"] = done
-                info[key] = info[key] * ~done
-
-
-def _marked(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:
-    """Gymnasium pairs each key with one that says which games have a value."""
-    info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present
-    if "game_reward" in info:
-        info["_game_reward"] = info["_is_success"] = present
-    return info
+            info["_game_reward"] = info["_is_success"] = present
+        return info

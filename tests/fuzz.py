@@ -91,8 +91,9 @@ def through_vector(rules, rng):
 def through_sb3(rules, rng):
     from chain_reaction_env.sb3 import ChainReactionVecEnv
 
-    envs = ChainReactionVecEnv(num_envs=1, opponent=None, **arguments(rules))
+    envs = ChainReactionVecEnv(num_envs=1, seat=0, **arguments(rules))
     observations, game = envs.reset(), Party.start(rules)
+    envs.env_method("play_both_sides", 10**9)
     while True:
         check_view(game, game.player, observations[0], envs.env_method("action_masks")[0])
         move, before = rng.choice(game.legal()), game

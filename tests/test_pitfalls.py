@@ -59,11 +59,16 @@ class Baselines:
     def __init__(self, **arguments):
         from chain_reaction_env.sb3 import ChainReactionVecEnv
 
+        self.both_sides = arguments.get("opponent", "random") is None
+        if self.both_sides:
+            arguments |= {"opponent": "random", "seat": arguments["start"][0].player if "start" in arguments else 0}
         self.env = ChainReactionVecEnv(ID, 1, render_mode="rgb_array", **arguments)
 
     def reset(self):
         self.env.seed(0)
-        return self.env.reset()[0], self.env.action_masks()[0], 0, False
+        observations = self.env.reset()
+        self.env.env_method("play_both_sides", 1000 if self.both_sides else 0)
+        return observations[0], self.env.action_masks()[0], 0, False
 
     def step(self, action):
         observations, rewards, dones, _ = self.env.step(np.array([action]))

@@ -1,10 +1,14 @@
+import copy
+import dataclasses
+from collections import UserList, deque
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from helpers import first_legal, mostly_legal
+from helpers import first_legal, mostly_legal, rules_of, vectors
 
 from chain_reaction_env import AgentError, BatchAgent
 from chain_reaction_env.vector import ChainReactionVectorEnv
@@ -190,3 +194,39 @@ def test_games_that_go_on_keep_their_rewards_when_others_end_and_final_arrays_ar
             assert all(last.shape == (10, 5, 5) and last.flags.writeable for last in info["final_obs"][~going])
             info["final_obs"][going.argmin()].flags.writeable = False
     assert paid > 20
+
+
+@pytest.mark.parametrize("vector", [vector for vector in vectors("parties") if vector["winner"] is not None][::6])
+def test_every_seat_sees_what_each_ply_paid_it(vector):
+    arguments = dataclasses.asdict(rules_of(vector)) | {"opponent": None, "max_moves": 10**6}
+    single = gym.make(ID, **arguments)
+    envs = gym.make_vec(ID, 2, autoreset_mode="SameStep", **arguments)
+    assert not single.reset()[1]["rewards"].any()
+    assert not envs.reset()[1]["rewards"].any()
+    alone = [single.step(move)[4]["rewards"] for move in vector["moves"]]
+    infos = [envs.step([move, move])[4] for move in vector["moves"]]
+    together = [info.get("final_info", info)["rewards"][1] for info in infos]
+    assert np.sum(alone, axis=0) == pytest.approx(vector["returns"])
+    assert np.array_equal(alone, together)
+
+
+def test_only_the_games_without_an_opponent_have_rewards_by_seat():
+    native = gym.make_vec(ID, 3, rows=3, cols=3)
+    sync = gym.make_vec(ID, 3, "sync", rows=3, cols=3)
+    for envs in native, sync:
+        envs.set_attr("opponent", ["random", None, "random"])
+        envs.reset(seed=0)
+    for _ in range(60):
+        moves = native.action_masks().argmax(axis=1)
+        assert data_equivalence(native.step(moves), sync.step(moves), exact=True)
+
+
+@pytest.mark.parametrize("kind", [list, UserList, deque, np.array, dict.fromkeys])
+def test_any_sequence_is_a_pool_and_its_owner_may_change_it(kind):
+    pool = kind(["random", "minimax:depth=1"], 1) if kind == dict.fromkeys else kind(["random", "minimax:depth=1"])
+    env = gym.make(ID, opponent=pool)
+    if kind is not np.array:
+        pool.clear()
+    env.unwrapped.opponent.clear()
+    assert {int(copy.deepcopy(env).reset(seed=seed)[1]["opponent"]) for seed in range(12)} == {0, 1}
+    assert list(env.unwrapped.opponent) == ["random", "minimax:depth=1"]

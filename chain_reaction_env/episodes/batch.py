@@ -91,6 +91,8 @@ class Batch(GameRunner):
             rules.fitted_grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
         )
         self._pools: list[Pool] = []
+        self._nobody = Pool(None, rules, self.agent_slots)
+        self._steps_alone: int | None = None  # those that are left of `play_both_sides`
         self.seats_change = False
         self._pool_of = np.zeros(slots, np.int64)
         self.set_opponent(opponent)
@@ -123,6 +125,21 @@ class Batch(GameRunner):
         self._pools = [[*self._pools, pool][index] for index in used]
         self._line_up()
 
+    def play_both_sides(self, steps: int) -> None:
+        """Let the caller have every seat in the next `steps` steps. Then the opponents return by themselves.
+
+        So a learner that is interrupted cannot leave the games without them. 0 brings them back now, and so does a
+        reset while steps are left.
+        """
+        were_away = self._steps_alone is not None
+        self._steps_alone = steps or None
+        if were_away != bool(steps):
+            self._line_up()
+
+    def without_opponent(self) -> np.ndarray:
+        """(games,) bool: those in which the caller has every seat."""
+        return self._is_nobody[self._pool_of]
+
     def opponent_indices(self) -> np.ndarray:
         """(games,) int64: each episode's opponent, as an index into its pool."""
         return self.games["opponent"].astype(np.int64) if self.pooled else np.zeros(len(self.games), np.int64)
@@ -146,6 +163,8 @@ class Batch(GameRunner):
 
         `seeds`, a uint64 for each of them, stand in for those of the games' own generators.
         """
+        if self._steps_alone:
+            self.play_both_sides(0)
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
         self._begin(episodes, self.everything if games is None else games.astype(_LONG), seeds, outcome)
@@ -168,6 +187,8 @@ class Batch(GameRunner):
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`actions` is int64 (games,): see `checked`. If any is refused, no game changes."""
+        if self._steps_alone is not None:
+            self._count_step_alone(self._steps_alone)
         shapes = self._shapes
         signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
         # An `Outcome`, but naming it would cost a tenth of a single game's step
@@ -195,6 +216,10 @@ class Batch(GameRunner):
         points = signals[POINTS].astype(_FLOAT)
         return points if self.rules.players == 2 else points / (self.rules.players - 1)
 
+    def rewards_by_seat(self) -> np.ndarray:
+        """(games, players) float64: what the last step paid each seat, without shaping."""
+        return self.games["points"][:, : self.rules.players] / (self.rules.players - 1)
+
     def checked(self, actions: Any) -> np.ndarray:
         """A caller's actions in the form that `step` takes."""
         actions = np.asarray(actions)
@@ -214,14 +239,14 @@ class Batch(GameRunner):
         """The agents are copied. The networks that were given are not: PyTorch cannot copy one in training."""
         for given in (self._first_opponent, *(pool.given for pool in self._pools)):
             spare_networks(given, memo)
-        twin = object.__new__(Batch)
+        twin = object.__new__(type(self))
         memo[id(self)] = twin
         twin._restore(copy.deepcopy(self.__getstate__(), memo))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Plain `pickle` cannot name an opponent that is a lambda."""
-        return object.__new__, (Batch,), cloudpickle.dumps(self.__getstate__())
+        return object.__new__, (type(self),), cloudpickle.dumps(self.__getstate__())
 
     def __setstate__(self, state: bytes) -> None:
         self._restore(pickle.loads(state))
@@ -258,6 +283,12 @@ class Batch(GameRunner):
         observations, masks, signals = self._shapes
         return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
+    def _count_step_alone(self, left: int) -> None:
+        if left:
+            self._steps_alone = left - 1
+        else:
+            self.play_both_sides(0)
+
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
         # A look at all the games would pull the other threads' shares out of their caches.
         surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
@@ -284,10 +315,13 @@ class Batch(GameRunner):
             self._report(self._episodes, slots, outcome)
 
     def _line_up(self) -> None:
-        lineup, firsts, self.agents = line_up(self._pools)
-        self.pooled = any(len(pool.members) > 1 for pool in self._pools)
+        pools = self._pools if self._steps_alone is None else [self._nobody] * len(self._pools)
+        lineup, firsts, self.agents = line_up(pools)
+        self.pooled = any(len(pool.members) > 1 for pool in pools)
+        self._is_nobody = np.array([pool.is_nobody for pool in pools])
+        self.both_sides = bool(self._is_nobody.any())  # in any game
         # Whether an episode's seat or opponent's index may differ from what it was at its start
-        self.seats_change = self.seats_change or self.pooled or any(pool.given is None for pool in self._pools)
+        self.seats_change = self.seats_change or self.pooled or self.both_sides
         self.games["pool"] = firsts[self._pool_of]
         self._episodes = self._episodes._replace(lineup=lineup)
         kernels.reseat(self.games, lineup)

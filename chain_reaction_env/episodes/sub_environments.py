@@ -7,6 +7,7 @@ import numpy as np
 
 from ..agents.protocols import Opponent
 from ..kernels.episodes import FORFEIT, SEAT, VICTORY
+from ..plumbing.checks import whole
 from . import display, generators
 from .batch import ARGUMENTS, Batch, fixed_argument
 
@@ -73,6 +74,12 @@ class SubEnvironments:
         self._batch.set_opponent(opponent, games)  # together, so that it is still asked in one batch
         return [None] * len(games)
 
+    def _play_both_sides(self, games: Sequence[int], steps: int) -> list[None]:
+        if len(games) != len(self._batch.games):
+            raise ValueError("play_both_sides is for all the games together: give no indices")
+        self._batch.play_both_sides(whole("steps", steps, 0, 2**62))
+        return [None] * len(games)
+
     def _render(self, games: Sequence[int]) -> list[Any]:
         return [display.show(self._batch.state(game), self._render_mode) for game in games]
 
@@ -104,6 +111,7 @@ class SubEnvironments:
 _METHODS = (
     "action_masks",
     "set_opponent",
+    "play_both_sides",
     "render",
     "reset",
     "step",
@@ -122,6 +130,8 @@ def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, n
         "illegal_move": signals[FORFEIT].view(bool),
         "opponent": batch.opponent_indices(),
     }
+    if batch.both_sides:
+        info["rewards"] = batch.rewards_by_seat() * batch.without_opponent()[:, None]
     if batch.shaping:
         info |= {
             "game_reward": batch.game_rewards(signals),

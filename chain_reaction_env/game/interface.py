@@ -36,10 +36,13 @@ class Interface(NamedTuple):
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         """One game's observation space and action space."""
         box = spaces.Box(*KINDS[self.observation].bounds, self.shape, self.dtype.type)
-        both: Any = box, spaces.Discrete(self.rules.cells)
-        for space in both:
+        moves: spaces.Discrete = spaces.Discrete(self.rules.cells)
+        self.label(box, moves)
+        return box, moves
+
+    def label(self, *labelled: Any) -> None:
+        for space in labelled:
             setattr(space, LABEL, self._asdict() | {"rules": str(self.rules)})
-        return both
 
     @classmethod
     def from_label(cls, label: dict[str, Any] | None) -> "Interface | None":
