@@ -13,6 +13,7 @@ from helpers import FEW, ID, first_legal, mostly_legal, play_against, posix_only
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.callbacks import CallbackList, EvalCallback, EveryNTimesteps
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
@@ -213,7 +214,7 @@ def test_runs_that_are_not_seeds_of_one_experiment_never_share_a_line(tmp_path):
         return tmp_path / name
 
     runs = [learn("a", 0), learn("b", 1, clip_range=0.05), learn("c", 2, learning_rate=lambda left: left / 100)]
-    runs += [learn("d", 3, [SelfPlayCallback()]), learn("e", 4, opponent=["random", "minimax:depth=1"])]
+    runs += [learn("d", 3, gamma=0.5), learn("e", 4, opponent=["random", "minimax:depth=1"])]
     assert len(bands(runs)) == 5 and len(bands([runs[0], learn("f", 5)])) == 1
     assert [band.label[-2:] for band in bands([runs[0], learn("g", 0)])] == ["/a", "/g"]
     assert bands(runs[0])[0].x.tolist() == [16]
@@ -259,6 +260,36 @@ def logged(model, callbacks, steps=64, **how):
     logger.record = lambda key, value, **_: rows.append((model.num_timesteps, key, value))
     model.learn(steps, callbacks, **how)
     return [row for row in rows if row[1].endswith("/score")]
+
+
+@pytest.mark.parametrize(
+    "under_event",
+    [
+        lambda callback: EveryNTimesteps(32, callback),
+        lambda callback: EveryNTimesteps(32, CallbackList([callback])),
+        lambda callback: EvalCallback(make_vec_env(ID, env_kwargs={"rows": 3, "cols": 3}), callback, eval_freq=8),
+    ],
+)
+def test_our_callbacks_act_at_each_event_of_an_event_callback(under_event):
+    pool = SelfPlayCallback()
+    model = small_ppo().learn(64, under_event(pool))
+    assert len(pool.versions) == 1 + pool.n_calls > 1
+    assert model.get_env().get_attr("opponent", 0) == [list(pool.versions)]
+    match = MatchCallback("random", games=2)
+    assert len(logged(small_ppo(), under_event(match))) == match.n_calls > 0
+
+
+@pytest.mark.parametrize("policy", [MovePolicy, BoardPolicy])
+def test_our_policies_give_the_chances_that_sb3s_own_distribution_would(policy):
+    envs = ChainReactionVecEnv(ID, 8, start="balanced", observation="features" if policy is MovePolicy else "planes")
+    network = small_ppo(envs, policy).policy
+    seen = torch.from_numpy(envs.reset())
+    masks = envs.action_masks()
+    expected = network.get_distribution(seen, masks)
+    moves, _, log_chances = network(seen, action_masks=masks)
+    torch.testing.assert_close(log_chances, expected.log_prob(moves))
+    torch.testing.assert_close(network.evaluate_actions(seen, moves, masks)[1:], (log_chances, expected.entropy()))
+    assert torch.equal(network(seen, True, masks)[0], expected.mode())
 
 
 def test_match_callbacks_never_share_a_key():

@@ -54,6 +54,7 @@ class BatchAgent:
     has_memory = False  # whether a move depends on how the game got there
     one_by_one = False  # whether it only loops over a user's object, which may hold a generator of its own
     needs_history = False  # whether it calls `Turns.moves_so_far`
+    had_no_opponent = False  # whether it is a model of Stable-Baselines3 that was trained with `opponent=None`
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and isinstance(cls.name, str):

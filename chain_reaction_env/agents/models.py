@@ -64,7 +64,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         self.has_memory = hasattr(self.policy, "lstm_actor") or any(
             way.stack().has_memory for way in self.by_rules.values()
         )
-        if self.has_memory and any(way.interface.both_sides for way in self.by_rules.values()):
+        self.had_no_opponent = any(way.interface.both_sides for way in self.by_rules.values())
+        if self.has_memory and self.had_no_opponent:
             raise ValueError(
                 "the model has memory and was trained with opponent=None, so it saw both players' turns: "
                 "pass an object with reset() and select_move(state) that shows it those"

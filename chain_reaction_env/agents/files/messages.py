@@ -15,7 +15,8 @@ from ...game.rules import Rules
 from ..base import Turns
 from ..errors import AgentError, UnfitAgent
 
-TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history"  # of a `BatchAgent`
+# Of a `BatchAgent`
+TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
 _PACKAGE = str(Path(__file__).parents[2])
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _parsed = functools.cache(Rules.parse)

@@ -27,6 +27,8 @@ EMPTY = "empty"  # in place of a part of the book, where every game starts from 
 _FAR_BELOW = 0.85
 _CLEAR_LEAD = 0.55
 _HOPELESS = 0.05  # a score
+_POOR = 0.25
+_POOR_AGAINST_RANDOM = 0.85
 _PAPERS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
     "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
@@ -74,6 +76,7 @@ class MatchResult(Report):
     met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
     logs: Sequence[Path] = ()  # of what each refereed file printed
     observation: str | None = None  # the kind that the first agent saw, if it is a policy
+    had_no_opponent: bool = False  # whether it is a model that was trained with `opponent=None`
     package_version: str = __version__
 
     @functools.cached_property
@@ -250,7 +253,14 @@ class MatchResult(Report):
             placing = in_callers_words("`place`", "--ladder")
             rating = f", or a rating from {placing}," if has_ladder(self.rules) else ""
             yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
-        if self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
+        poor = _POOR_AGAINST_RANDOM if self.agents[1] == "random" else _POOR
+        if self.had_no_opponent and self.score < poor:
+            yield (
+                "Hint",
+                "it was trained with opponent=None. Unless `learn` is given callback=BothSidesCallback(), "
+                "Stable-Baselines3 then takes the other side's gains for its own, and learns nothing",
+            )
+        elif self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
             yield (
                 "Hint",
                 f'learning from observation="{self.observation}" takes hours. The README\'s recipe takes a minute: '

@@ -98,8 +98,18 @@ class Conditions:
     ) -> MatchResult:
         met = exposure(self.book) if self.part == "evaluation" else None
         names = (entrants[0].name, entrants[1].name)
-        seen = entrants[0].agent.observes()
-        return MatchResult(names, self.rules, self.seed, games, sprt, self.part, met, observation=seen)
+        agent = entrants[0].agent
+        return MatchResult(
+            names,
+            self.rules,
+            self.seed,
+            games,
+            sprt,
+            self.part,
+            met,
+            observation=agent.observes(),
+            had_no_opponent=agent.had_no_opponent,
+        )
 
     def round(
         self,

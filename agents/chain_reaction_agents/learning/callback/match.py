@@ -6,7 +6,6 @@ from typing import Any
 
 from chain_reaction_env import AnyAgent, BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
-from chain_reaction_env.agents.preprocessing import ModelFacts
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.plumbing.paths import FilePath
@@ -62,41 +61,38 @@ class MatchCallback(Periodic):
     def _start_afresh(self) -> None:
         self.result = self.rating = self._curve = None
         if self.out:
-            callbacks = getattr(self.locals["callback"], "callbacks", [self])
-            settings: dict[str, Any] = settings_of(self.model, self.locals["total_timesteps"], callbacks)
+            settings: dict[str, Any] = settings_of(self.model, self.model._total_timesteps, [self])
             overwrite = self.overwrite and not self._steps  # a model that goes on keeps its curve
             algo = type(self.model).__name__
             self._curve = LearningCurve(self.out, algo, self._steps, overwrite=overwrite, **settings)
 
-    def _on_training_start(self) -> None:
+    def _init_callback(self) -> None:
+        self._newest = None
         against = prepare(self.opponent, rules_for([self._learner()], None)).name  # refuse now, and not much later
         self._key = take_key(self.model, self, self.name, against)
         self._has_stepped = False
-        super()._on_training_start()
+        super()._init_callback()
         if self._curve:
             self._curve.stopwatch.start()
 
     def _on_step(self) -> bool:
         super()._on_step()
-        if self._is_due():
-            self._play(self._learner(self.locals["new_obs"]))
-        elif not self._has_stepped:  # some wrappers show what they do only now
-            self._learner(self.locals["new_obs"])
+        if not self._has_stepped:  # some wrappers show what they do only now
+            self._learner()
         self._has_stepped = True
         return True
 
     def _on_training_end(self) -> None:
         if self._curve:  # even at the step of the last match, which came before that step's update
-            self._play(self._learner(self.locals.get("new_obs")))
+            self._act()
             self._acted_at = self._steps
             self._curve.stopwatch.stop()  # a pause between two calls of `learn` is no training
 
-    def _learner(self, newest: Any = None) -> BatchAgent:
-        """Within a step, the model has yet to store the `newest` observation."""
-        facts = ModelFacts.of(self.model)
-        return ModelAgent(self.model, facts if newest is None else facts._replace(last=newest), wrap=self.wrap)
+    def _learner(self) -> BatchAgent:
+        return ModelAgent(self.model, self._facts(), wrap=self.wrap)
 
-    def _play(self, learner: BatchAgent) -> None:
+    def _act(self) -> None:
+        learner = self._learner()
         with self._curve.stopwatch.paused() if self._curve else contextlib.nullcontext():
             self.result = evaluate(learner, self.opponent, self.games, self.seed, part="validation")
             self.rating = quick_rating(learner, self.result.rules, self.seed, games=self.games)

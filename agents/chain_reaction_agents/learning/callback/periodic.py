@@ -4,21 +4,28 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from chain_reaction_env.agents.preprocessing import ModelFacts
 from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.plumbing.checks import whole
 
 
 class Periodic(BaseCallback):
-    """Counts one model's steps over all its calls of `learn`. Given another model, it starts afresh."""
+    """Counts one model's steps over all its calls of `learn`. Given another model, it starts afresh.
+
+    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. There SB3 calls only `_init_callback`
+    and `_on_step`, so nothing that is needed may wait for another call.
+    """
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:
         super().__init__()
         self.every = whole("every", every, 1, 10**15)
         self.wrap = wrap
         self._followed: Any = None
+        self._newest: Any = None  # the observation of the last step
         self._steps = self._acted_at = self._earlier_steps = self._multiples = 0
 
-    def _on_training_start(self) -> None:
+    def _init_callback(self) -> None:
+        self._newest = None
         if self._followed is not self.model:
             self._steps = self._acted_at = self.model.num_timesteps
             self._start_afresh()
@@ -29,14 +36,25 @@ class Periodic(BaseCallback):
     def _start_afresh(self) -> None:
         raise NotImplementedError
 
+    def _act(self) -> None:
+        raise NotImplementedError
+
     def _on_step(self) -> bool:
         self._steps = self._earlier_steps + self.num_timesteps
+        self._newest = (self.parent or self).locals.get("new_obs")
+        if self._is_due():
+            self._multiples = self.num_timesteps // self.every
+            self._acted_at = self._steps
+            self._act()
         return True
 
     def _is_due(self) -> bool:
-        """True at each multiple of `every`, and after as many steps of calls that are too short to reach one."""
-        if self.num_timesteps // self.every == self._multiples and self._steps - self._acted_at < self.every:
-            return False
-        self._multiples = self.num_timesteps // self.every
-        self._acted_at = self._steps
-        return True
+        """At each event or multiple of `every`, and after as many steps of calls that are too short to reach one."""
+        if self.parent is not None:
+            return True
+        return self.num_timesteps // self.every != self._multiples or self._steps - self._acted_at >= self.every
+
+    def _facts(self) -> ModelFacts:
+        """Within a step, the model has yet to store its newest observation."""
+        facts = ModelFacts.of(self.model)
+        return facts if self._newest is None else facts._replace(last=self._newest)

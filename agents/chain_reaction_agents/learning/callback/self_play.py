@@ -1,4 +1,4 @@
-"""Self-play for Stable-Baselines3.
+"""Self-play for Stable-Baselines3, against a pool of past versions.
 
 `learning/past_versions.py` is the pool of our own trainer. It stays apart, since it holds plain arrays, which a
 checkpoint stores and kernels play, where this holds copies of any model, with its wrappers.
@@ -11,6 +11,7 @@ from chain_reaction_env import AnyAgent
 from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sampling import valid_temperature
 from chain_reaction_env.agents.wrapper_stack import Wrap
+from chain_reaction_env.episodes.opponents import listed
 from chain_reaction_env.plumbing.checks import whole
 
 from .periodic import Periodic
@@ -32,23 +33,25 @@ class SelfPlayCallback(Periodic):
     ) -> None:
         super().__init__(every, wrap)
         self.temperature = valid_temperature(temperature)
-        self.others = list(others) if isinstance(others, list | tuple) else [others]
+        self.others = listed(others)
         self.versions: deque[ModelAgent] = deque(maxlen=whole("size", size, 1, 1000))
 
     def _start_afresh(self) -> None:
         self.versions.clear()
 
-    def _on_training_start(self) -> None:
-        super()._on_training_start()
+    def _init_callback(self) -> None:
+        super()._init_callback()
         if self.versions and self.versions[-1].own_rules() != self.training_env.get_attr("rules", 0)[0]:
             self._start_afresh()
-        self._seated = False  # the environment may be a new one
+        if self.versions:
+            self._seat_versions()  # the environment may be a new one
+        else:
+            self._act()
 
-    def _on_rollout_start(self) -> None:
-        if self._is_due() or not self.versions:
-            self.versions.append(ModelAgent(self.model, None, self.temperature, self.wrap, frozen=True))
-            self._seated = False
-        if not self._seated:
-            self.training_env.env_method("set_opponent", [*self.others, *self.versions])
-            self._seated = True
+    def _act(self) -> None:
+        self.versions.append(ModelAgent(self.model, self._facts(), self.temperature, self.wrap, frozen=True))
+        self._seat_versions()
+
+    def _seat_versions(self) -> None:
+        self.training_env.env_method("set_opponent", [*self.others, *self.versions])
         self.logger.record("selfplay/versions", len(self.versions))

@@ -1,0 +1,145 @@
+"""Self-play for Stable-Baselines3, in which one model plays both sides and learns from both."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.common.vec_env import VecFrameStack, is_vecenv_wrapped
+
+from .negamax import Replay, turn_rollout
+from .self_play import SelfPlayCallback
+
+_RECENT_GAMES = 1000
+# An attribute of each of Gymnasium's wrappers that show or span more than one step
+_SPANNING_WRAPPERS = {"obs_queue": "a frame stack", "observation_queue": "a delay", "_skip": "a frame skip"}
+
+
+class BothSidesCallback(BaseCallback):
+    """Makes PPO, A2C, MaskablePPO or DQN play both sides of each game, and learn from both.
+
+    The environment's opponent sits out while the model learns, and each step is one ply. It logs
+    "selfplay/first_player_wins". A `MatchCallback` beside it shows how strong the model has become.
+
+        model.learn(400_000, callback=BothSidesCallback())
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._call: float | None = None  # when the call of `learn` began that it has started in
+        self._replay: Replay | None = None  # of an off-policy model
+        self._rewards: list[np.ndarray] = []  # of each step that the buffer has yet to be put right for
+        self._first_player_wins = deque[bool](maxlen=_RECENT_GAMES)
+
+    def _on_training_start(self) -> None:
+        self._check_company(_flattened(self.locals["callback"]))
+        self._check_game()
+        self._call = self.model.start_time
+        self._replay = None
+        if isinstance(self.model, OffPolicyAlgorithm):
+            assert self.model.replay_buffer
+            self._replay = Replay(self.model.replay_buffer, self.model.gamma)
+        self._rewards.clear()
+        self._first_player_wins.clear()
+        assert self.model.ep_success_buffer is not None
+        self.model.ep_success_buffer.clear()
+        self._play_both_sides(1)
+
+    def update_locals(self, locals_: dict[str, Any]) -> None:
+        super().update_locals(locals_)
+        self._turn_stored_transition()  # before any callback's step, in which it may save the buffer
+
+    def _on_step(self) -> bool:
+        if self._call != self.model.start_time:
+            raise _not_at_the_top()
+        self._rewards.append(self.locals["rewards"].copy())
+        self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
+        self._play_both_sides(1)  # a step at a time, since nothing tells a callback that `learn` was interrupted
+        return True
+
+    def _on_rollout_end(self) -> None:
+        if self._replay:
+            self._turn_stored_transition()
+            return
+        model: Any = self.model
+        with torch.no_grad():
+            last_values = model.policy.predict_values(obs_as_tensor(self.locals["new_obs"], model.device))
+        turn_rollout(model.rollout_buffer, np.array(self._rewards), last_values, self.locals["dones"])
+        self._rewards.clear()
+
+    def _on_training_end(self) -> None:
+        self._play_both_sides(0)
+
+    def _play_both_sides(self, steps: int) -> None:
+        self.training_env.env_method("play_both_sides", steps)
+
+    def _turn_stored_transition(self) -> None:
+        """SB3 stores a step's transition only after it has called `_on_step`."""
+        if self._replay and self._rewards:
+            self._replay.turn_newest()
+            self._rewards.clear()
+
+    def _log_endings(self, infos: list[dict[str, Any]]) -> None:
+        """Whoever wins, the model has. So SB3's figures are given from the first player's side."""
+        for info in infos:
+            reward = float(info["rewards"][0])
+            self._first_player_wins.append(reward > 0)
+            info.pop("is_success", None)
+            if "episode" in info:
+                info["episode"]["r"] = reward
+        if infos:
+            share = sum(self._first_player_wins) / len(self._first_player_wins)
+            self.logger.record("selfplay/first_player_wins", share)
+
+    def _check_company(self, callbacks: list[BaseCallback]) -> None:
+        if self not in callbacks:
+            raise _not_at_the_top()
+        if sum(isinstance(each, BothSidesCallback | SelfPlayCallback) for each in callbacks) > 1:
+            raise ValueError(
+                "BothSidesCallback plays with no opponent, so it cannot be combined with SelfPlayCallback or with "
+                "another of its own kind: pass one of them to each call of `learn`"
+            )
+
+    def _check_game(self) -> None:
+        envs = self.training_env
+        if not envs.has_attr("play_both_sides"):
+            raise ValueError("BothSidesCallback needs Chain Reaction: use ChainReactionVecEnv, or gym.make")
+        players = envs.get_attr("rules", 0)[0].players
+        if players != 2:
+            raise ValueError(
+                f"BothSidesCallback needs two players, since with {players} one player's gain is not the next one's "
+                "loss: use SelfPlayCallback"
+            )
+        if memory := self._memory():
+            raise ValueError(
+                f"BothSidesCallback cannot be used with {memory}, which would mix the two players' turns. One "
+                "observation is the whole position, so leave that out; or use SelfPlayCallback"
+            )
+
+    def _memory(self) -> str | None:
+        """What makes the model's view reach beyond the present ply, if anything does."""
+        if hasattr(self.model.policy, "lstm_actor"):
+            return "a recurrent policy"
+        if is_vecenv_wrapped(self.training_env, VecFrameStack):
+            return "a frame stack"
+        for attribute, wrapper in _SPANNING_WRAPPERS.items():
+            if self.training_env.has_attr(attribute):
+                return wrapper
+        return None
+
+
+def _flattened(callback: BaseCallback) -> list[BaseCallback]:
+    """Those that hear of every step and rollout."""
+    if not isinstance(callback, CallbackList):
+        return [callback]
+    return [each for inner in callback.callbacks for each in _flattened(inner)]
+
+
+def _not_at_the_top() -> ValueError:
+    return ValueError(
+        "BothSidesCallback must see every step, so it cannot be inside another callback such as EveryNTimesteps: "
+        "pass it to `learn` itself, alone or in a list"
+    )
