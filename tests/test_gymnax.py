@@ -1,4 +1,6 @@
 import functools
+import gc
+import pickle
 import subprocess
 import sys
 import types
@@ -7,6 +9,7 @@ import gymnasium as gym
 import jax
 import jax.numpy as jnp
 import numpy as np
+import psutil
 import pytest
 from helpers import for_release
 
@@ -219,3 +222,22 @@ def test_a_jax_opponent_may_return_a_distribution():
 
     env, params = make_gymnax(opponent=JaxOpponent(network, jnp.arange(25.0)), seat=1)
     assert env.positions(env.reset(jax.random.key(0), params)[1])[0].orbs[4, 4] == 3
+
+
+@pytest.mark.parametrize("opponent", ["random", ["minimax:depth=1"]])
+def test_a_pickled_environment_plays_on_alike(opponent):
+    env, params = make_gymnax(opponent=opponent, seat=1, rows=3, cols=3)
+    seen = env.reset(jax.random.key(0), params)[0]
+    twin, params = pickle.loads(pickle.dumps((env, params)))
+    assert (twin.reset(jax.random.key(0), params)[0] == seen).all()
+
+
+def test_a_dropped_environment_ends_its_opponents_process(tmp_path):
+    (tmp_path / "rival.py").write_text("def agent(observation, mask): return mask.argmax()")
+    before = set(psutil.Process().children())
+    env, params = make_gymnax(opponent=tmp_path / "rival.py", seat=1, rows=3, cols=3)
+    key = jax.random.key(0)
+    jax.block_until_ready(env.step(key, env.reset(key, params)[1], 8, params))
+    del env
+    gc.collect()
+    assert set(psutil.Process().children()) <= before

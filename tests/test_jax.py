@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import pickle
 import typing
 from xml.etree import ElementTree
 
@@ -150,3 +151,9 @@ def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself(request):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         make(**arguments)
+
+
+def test_a_pickled_environment_plays_on_alike():
+    env = make(rows=3, cols=3)
+    state = env.init(jax.random.key(0))
+    assert (pickle.loads(pickle.dumps(env)).step(state, 4).observation == env.step(state, 4).observation).all()

@@ -37,7 +37,6 @@ class Game:
         self.starts = rows.from_positions(start_positions(rules, start))
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
         self._grid = types.SimpleNamespace(cols=rules.cols, **sets, **rules.traits._asdict())
-        self._settled = settler(self._grid)
 
     def start(self, noise: jax.Array) -> jax.Array:
         starts = jnp.asarray(self.starts)
@@ -61,7 +60,7 @@ class Game:
         Under `vmap` everything runs for every game, so `wanted` spares the batch from waiting for useless chains.
         """
         move = self._grid.all.only(cell).kept_if(wanted)
-        board = self._settled(game.place(self._grid, rows.board_of(row), move))
+        board = settler(self._grid)(game.place(self._grid, rows.board_of(row), move))
         # The same cells again, which lets XLA leave `mine` out of the loop
         board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
         return rows.row_of(game.swapped(board), 1 - row[rows.SEAT], jnp.where(wanted, cell, NO_MOVE))

@@ -22,6 +22,7 @@ else:
     Environment = object
 
 Info = dict[str, jax.Array]
+Step = tuple[jax.Array, EnvState, jax.Array, jax.Array, jax.Array, Info]
 
 
 @pytree
@@ -43,6 +44,19 @@ class ChainReactionGymnax(Environment):
         self._game = episodes.game
         self._params = params
         self._interface = self._game.interface(observation)
+        self._compile()
+
+    def _compile(self) -> None:
+        """For this object alone. JAX would keep a static `self` for ever, and with it an opponent's process."""
+        self._reset = jax.jit(self._reset_once)
+        self._step = jax.jit(self._step_and_go_on)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_reset", "_step")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile()
 
     @property
     def default_params(self) -> EnvParams:
@@ -59,18 +73,20 @@ class ChainReactionGymnax(Environment):
         shape = (*self._interface.shape[-2:], *self._interface.shape[:-2])
         return spaces.Box(*KINDS[self._interface.observation].bounds, shape, self._interface.dtype.type)
 
-    @functools.partial(jax.jit, static_argnames="self")
     def reset(self, key: jax.Array, params: EnvParams | None = None) -> tuple[jax.Array, EnvState]:
-        return self.reset_env(key, params or self._params)
+        return self._reset(key, params)
 
-    @functools.partial(jax.jit, static_argnames="self")
-    def step(
-        self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None = None
-    ) -> tuple[jax.Array, EnvState, jax.Array, jax.Array, jax.Array, Info]:
+    def step(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None = None) -> Step:
         """After an episode's last step, the observation, the state and the mask are those of the next episode.
 
         gymnax's own would begin and observe a new episode at every step, and so double the host's work.
         """
+        return self._step(key, state, action, params)
+
+    def _reset_once(self, key: jax.Array, params: EnvParams | None) -> tuple[jax.Array, EnvState]:
+        return self.reset_env(key, params or self._params)
+
+    def _step_and_go_on(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None) -> Step:
         params = params or self._params
         step_key, reset_key = jax.random.split(key)
         last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)

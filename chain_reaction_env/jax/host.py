@@ -47,9 +47,12 @@ class HostAgent:
         self._threads = threads
         self._lock = threading.Lock()  # XLA may run several callbacks at once
 
-    def move(self, row: jax.Array, noise: jax.Array, wanted: Any) -> jax.Array:
+    def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
         """0 unless it is `wanted`. `noise` is two uint32."""
         return _called(self._select, jax.ShapeDtypeStruct((), np.int32), self._interface.rules, row, wanted, noise)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HostAgent, (self._agent, self._interface, self._threads)
 
     def _select(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         turns = Turns.apart(positions, noise.view(np.uint64)[:, 0])

@@ -1,5 +1,6 @@
 """Whom a learner plays in JAX: `random` and JAX networks on the device, and every other agent on the host."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -91,7 +92,7 @@ class Opponents:
 def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover:
     if isinstance(member, JaxOpponent):
         kind = kind_name(member.observation or interface.observation, game.rules)
-        return lambda row, noise, wanted, weights: member.move(game, kind, row, noise, wanted, weights)
+        return functools.partial(member.move, game, kind)
     if isinstance(member, jax.stages.Wrapped):
         raise ValueError(
             "a JAX function cannot be called from the host: pass JaxOpponent(network, weights), "
@@ -99,6 +100,9 @@ def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover
         )
     agent = prepare(member, game.rules)
     if type(agent) is RandomAgent:
-        return lambda row, noise, wanted, weights: game.random_move(row, noise[0])
-    on_host = HostAgent(agent, interface, threads)
-    return lambda row, noise, wanted, weights: on_host.move(row, noise, wanted)
+        return functools.partial(_random_move, game)
+    return HostAgent(agent, interface, threads).move
+
+
+def _random_move(game: Game, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
+    return game.random_move(row, noise[0])
