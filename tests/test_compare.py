@@ -3,12 +3,13 @@ import json
 import math
 
 import numpy as np
+import psutil
 import pytest
 from scipy import stats
 
 from chain_reaction_agents import LearningCurve, compare, evaluate, train
 from chain_reaction_agents.arena.ratings import seeds
-from chain_reaction_env import __version__
+from chain_reaction_env import PolicyAgent, __version__
 
 WEAK = [f"minimax:depth=1,epsilon={share}" for share in (0.6, 0.61, 0.62)]
 STRONG = [f"minimax:depth=3,epsilon={share}" for share in (0, 0.01, 0.02)]
@@ -70,12 +71,58 @@ def test_the_groups_play_the_matches_of_evaluate_and_get_verdicts(table):
     assert "allowing for 3 comparisons" in str(table) and "=one_&amp;$" in table._repr_html_()
 
 
-def test_one_agent_twice_is_no_evidence():
-    table = compare(
-        {"a": ["minimax:depth=2"] * 3, "b": ["minimax:depth=2,epsilon=0.001"] * 3}, OPPONENT, 40, empty_games=0
-    )
-    assert table.difference("a", "b").verdict == "no difference shown" and "one agent twice" in str(table)
-    assert table.scores["a"].high - table.scores["a"].low > 0.1 and math.isnan(table.empty_scores["a"].mean)
+def fixed_policy(seed):
+    weights = np.random.default_rng(seed).normal(size=(175, 25))
+    return PolicyAgent(lambda planes: planes.reshape(len(planes), -1) @ weights)
+
+
+def test_agents_that_play_the_same_games_are_one_seed():
+    table = compare({"a": [fixed_policy(0), fixed_policy(0)], "b": STRONG}, OPPONENT, 40, empty_games=0)
+    assert table.difference("a", "b").verdict == "no verdict from one seed"
+    assert "very games of agent 1" in str(table)
+    assert len(table.matches["a"]) == 2
+    assert math.isnan(table.empty_scores["a"].mean)
+
+
+def test_files_that_differ_only_in_their_weights_are_seeds_and_run_one_at_a_time(tmp_path):
+    def opponent(observation, mask):
+        processes.add(len(set(psutil.Process().children()) - before))
+        return mask.argmax()
+
+    code = "place = int(open('weights').read())\ndef agent(observation, mask): return mask.nonzero()[0][place]"
+    files = [tmp_path / name / "agent.py" for name in "ab"]
+    for weight, file in zip((0, -1), files, strict=True):
+        file.parent.mkdir()
+        file.write_text(code)
+        file.with_name("weights").write_text(str(weight))
+    before = set(psutil.Process().children())
+    processes = set()
+    table = compare({"mine": files}, opponent, 2)
+    assert len(table.seeds["mine"]) == 2
+    assert processes == {1}
+
+
+def test_a_repeated_game_from_the_empty_board_narrows_no_interval():
+    groups = {"a": [fixed_policy(0), fixed_policy(1)], "b": [fixed_policy(2), fixed_policy(3)]}
+    once, often = (compare(groups, fixed_policy(9), 2, empty_games=games) for games in (2, 100))
+    assert often.empty_scores["a"] == pytest.approx(once.empty_scores["a"], abs=0.01)
+    assert often.difference("a", "b", "empty")[:3] == pytest.approx(once.difference("a", "b", "empty")[:3], abs=0.01)
+
+
+def test_an_unfinished_run_is_no_seed(tmp_path, few_curve_games):
+    done = train("value", tmp_path / "done", steps=500, threads=1)
+    cut = train("value", tmp_path / "cut", steps=10**6, eval_every=1, seed=1, threads=1, callback=lambda _: False)
+    table = compare({"mixed": [done, cut.agent_path], "cut": [cut]}, "random", 2)
+    assert table.seeds["mixed"] == table.matches["mixed"][:1]
+    assert "its run is unfinished" in str(table)
+    assert "no run of cut has spent its budget" in str(table)
+
+
+def test_each_seeds_score_and_the_games_are_shown(table):
+    each = ", ".join(f"{match.score:.1%}" for match in table.matches["strong"])
+    assert each in str(table)
+    assert each.replace("%", r"\%") in table.to_latex()
+    assert "100 games from the book's evaluation part and 100 from the empty board, with seed 0" in table.to_latex()
 
 
 def test_names_stay_text_in_csv_and_latex(table, tmp_path):

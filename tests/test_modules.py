@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from torch import nn
 
 from chain_reaction_agents import evaluate
-from chain_reaction_env import PolicyAgent, Rules
+from chain_reaction_env import PolicyAgent, Rules, make_agent
 
 
 class Plain(nn.Module):
@@ -68,6 +68,13 @@ class RedrawingByState(Redrawing):
         return max(state.legal_moves(), key=scores.__getitem__)
 
 
+class Lazy(Noisy):
+    def __init__(self):
+        super().__init__()
+        self.unused = nn.LazyLinear(3)
+        self.register_buffer("shared", torch.arange(25).expand(8, -1))
+
+
 def with_scalar(dtype):
     network = Plain().to(dtype)
     network.log_alpha = nn.Parameter(torch.zeros((), dtype=torch.float64 if dtype is torch.float32 else torch.float32))
@@ -97,6 +104,21 @@ def test_it_plays_as_after_its_own_eval_and_is_left_as_it_was(make):
     assert games(network) == games(Plain())
     assert all(map(torch.equal, network.state_dict().values(), before.state_dict().values()))
     assert all(layer.training for layer in network.modules()) and getattr(network, "spread", 100) == 100
+
+
+def test_weights_that_its_own_eval_leaves_alone_are_not_copied(monkeypatch):
+    network = Lazy()
+    monkeypatch.setattr(torch.Tensor, "clone", None)
+    assert games(network) == games(Plain())
+
+
+def test_a_report_says_why_a_network_with_reset_is_slow_and_it_may_deny_having_memory():
+    network = Redrawing()
+    assert "has_memory = False" in str(evaluate(network, "random", 2))
+    network.has_memory = False
+    assert "has_memory" not in str(evaluate(network, "random", 2))
+    assert type(make_agent(network)) is PolicyAgent
+    assert games(network) == games(Plain())
 
 
 def test_a_reset_wipes_neither_batch_statistics_nor_the_memory_of_the_users_own_network():

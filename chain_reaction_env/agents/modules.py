@@ -61,9 +61,8 @@ def _has_own_modes(layer: Any) -> bool:
 @contextlib.contextmanager
 def _in_own_eval(module: Any) -> Iterator[None]:
     """A user's `eval` may merge weights or set attributes, and their `train` need not undo that exactly."""
-    weights = [(tensor, tensor.clone()) for tensor in (*module.parameters(), *module.buffers())]
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
-    module.eval()
+    weights = _weights_touched_by_eval(module)
     switched = [
         (now, {name: before[name] for name in before if now.get(name) is not before[name]})
         for now, before in attributes
@@ -78,7 +77,29 @@ def _in_own_eval(module: Any) -> Iterator[None]:
             for name in names:
                 now.pop(name, None)
         for tensor, before in weights:
-            tensor.data.copy_(before)
+            if not tensor.equal(before):
+                tensor.data = before
+
+
+def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
+    """Call its `eval`. Return each weight that this uses, with a copy from before. Usually there is none."""
+    torch = sys.modules["torch"]
+    is_lazy = torch.nn.parameter.is_lazy
+    untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
+    touched = []
+
+    class Watching(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            kwargs = kwargs or {}
+            for tensor in *args, *kwargs.values():
+                if id(tensor) in untouched:
+                    untouched.remove(id(tensor))
+                    touched.append((tensor, tensor.detach().clone()))
+            return function(*args, **kwargs)
+
+    with Watching():
+        module.eval()
+    return touched
 
 
 def reset_memory(network: Any) -> None:
@@ -92,7 +113,8 @@ def reset_memory(network: Any) -> None:
 def _learned(network: Any) -> list[Any]:
     """Its parameters, and the statistics of its batch norms."""
     norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
-    return [*network.parameters(), *(buffer for layer in norms for buffer in layer.buffers())]
+    tensors = *network.parameters(), *(buffer for layer in norms for buffer in layer.buffers())
+    return [tensor for tensor in tensors if not sys.modules["torch"].nn.parameter.is_lazy(tensor)]
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:

@@ -6,13 +6,18 @@ bootstrap, that is safe with two or three seeds, whatever their spreads.
 """
 
 import functools
+import itertools
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from .statistics import interval
+from ..records import Game
+from .statistics import empty_board_interval, interval
+
+GamesBySeat = Sequence[Sequence[Game]]
 
 RISK = 0.05
 _STEPS = 200_000
@@ -61,6 +66,36 @@ def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estim
     by_openings = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
     margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), by_openings)
     return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
+
+
+def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estimate:
+    """Of each seed's games from the empty board. As in one match, a repeated game is no news."""
+    by_seed = np.array([[_mean_score(games) for games in by_seat] for by_seat in seeds])
+    mean = float(by_seed.mean())
+    if len(seeds) < 2:
+        return Estimate(mean, 0.0, 1.0)
+    pooled = [list(itertools.chain(*of_a_seat)) for of_a_seat in zip(*seeds, strict=True)]
+    low, high = empty_board_interval(pooled, risk=risk)
+    by_seeds = _margin_of_seeds(by_seed, risk)
+    low = mean - math.hypot(by_seeds, mean - low)
+    high = mean + math.hypot(by_seeds, high - mean)
+    return Estimate(mean, max(0.0, low), min(1.0, high))
+
+
+def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesBySeat], comparisons: int) -> Estimate:
+    """The first group's lead. The two groups share no openings here, so their uncertainties add."""
+    ours = empty_board_mean(first, RISK / comparisons)
+    theirs = empty_board_mean(second, RISK / comparisons)
+    mean = ours.mean - theirs.mean
+    if min(len(first), len(second)) < 2:
+        return Estimate(mean, -1.0, 1.0)
+    low = mean - math.hypot(ours.mean - ours.low, theirs.high - theirs.mean)
+    high = mean + math.hypot(ours.high - ours.mean, theirs.mean - theirs.low)
+    return Estimate(mean, low, high)
+
+
+def _mean_score(games: Sequence[Game]) -> float:
+    return sum(game.score(game.seat) for game in games) / len(games)
 
 
 def _margin_of_seeds(scores: np.ndarray, risk: float) -> float:

@@ -54,13 +54,15 @@ def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
     return max(0.0, float(low)), min(1.0, float(high))
 
 
-def empty_board_interval(by_seat: Sequence[Sequence[Game]], draws: int = _DRAWS) -> tuple[float, float]:
+def empty_board_interval(
+    by_seat: Sequence[Sequence[Game]], draws: int = _DRAWS, risk: float = 0.05
+) -> tuple[float, float]:
     """The same for the mean over the seats of the first agent's games in each. A repeated game is no news."""
     rng = np.random.default_rng(0)
     lows = [_plausible_seat_scores(games, 1, 0, draws, rng) for games in by_seat]
     highs = [_plausible_seat_scores(games, 0, 1, draws, rng) for games in by_seat]
-    low = np.quantile(np.mean(lows, axis=0), 0.025)
-    high = np.quantile(np.mean(highs, axis=0), 0.975)
+    low = np.quantile(np.mean(lows, axis=0), risk / 2)
+    high = np.quantile(np.mean(highs, axis=0), 1 - risk / 2)
     return max(0.0, float(low)), min(1.0, float(high))
 
 

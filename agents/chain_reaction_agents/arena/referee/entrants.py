@@ -32,22 +32,20 @@ class Entrant(NamedTuple):
     name: str
     agent: BatchAgent
     spec: str | None  # kept for an agent with a generator of its own, which each round makes anew
-    fingerprint: str
+    fingerprint: str  # empty if nothing can show that it is the same as before
     is_object: bool = False  # whether it was given as one, and not as a spec
     clock: Clock | None = None  # of one that is not `Isolated`
     limits: tuple[float | None, ...] = ()  # see `Game`
 
     @classmethod
-    def of(cls, agent: Any, name: object = None, recorded: bool = False) -> "Entrant":
-        """`recorded` says whether its games may be resumed, so that any object needs a fingerprint."""
+    def of(cls, agent: Any, name: object = None) -> "Entrant":
         ready = as_batch_agent(agent)
         name = str(ready.name if name is None else name)
         if isinstance(ready, FileAgent):
             spec = ready.name if ready.one_by_one else None
             return cls(name, ready, spec, fingerprints.of_file(ready.file))
         if not is_spec(agent):
-            fingerprint = fingerprints.of_object(ready) if recorded else fingerprints.of_network(ready)
-            return cls(name, ready, None, fingerprint, is_object=True)
+            return cls(name, ready, None, fingerprints.of_weights(ready), is_object=True)
         spec = as_text(agent) if ready.one_by_one else None
         return cls(name, ready, spec, fingerprints.of_spec(agent, ready.name))
 
@@ -55,6 +53,11 @@ class Entrant(NamedTuple):
     def file(self) -> AgentFile | None:
         """The `.py` file that it lives in."""
         return self.agent.file if isinstance(self.agent, FileAgent | Isolated) else None
+
+    @property
+    def declared(self) -> Rules | None:
+        """The rules that a refereed file says it is made for."""
+        return self.agent.declared if isinstance(self.agent, Isolated) else None
 
     @property
     def cannot_start(self) -> str:
@@ -93,7 +96,7 @@ class Referee(contextlib.ExitStack):
         """From (name or None, agent). If the games are `resumable`, a file's fingerprint covers its folder."""
         entrants = [self._entrant(name, agent) for name, agent in named]
         if resumable:  # before any file is run, since it may write there
-            entrants = with_folders(entrants, [agent for _, agent in named])
+            entrants = _with_folders(entrants, [agent for _, agent in named])
         apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
         self.callback(_close, apart)
         list(thread_map(Isolated.start, apart, max(1, min(cores(), len(apart)))))
@@ -103,10 +106,17 @@ class Referee(contextlib.ExitStack):
                 warnings.warn(f"{each.cannot_start}. It forfeits its games{where}", stacklevel=3)
         return list(map(self._under_limits, entrants))
 
+    def entered_for_a_match(self, agents: Sequence[Any], resumable: bool = False) -> list[Entrant]:
+        """Unlike a tournament, a match has limits only if it has a clock."""
+        if self._seconds:
+            return self.entered([(None, agent) for agent in agents], resumable)
+        entrants = list(map(Entrant.of, agents))
+        return _with_folders(entrants, agents) if resumable else entrants
+
     def _entrant(self, name: object, agent: Any) -> Entrant:
         source = source_of(agent) if is_spec(agent) else None
         if not source or not source.is_python:
-            entrant = Entrant.of(agent, name, recorded=self._record is not None)
+            entrant = Entrant.of(agent, name)
             return entrant._replace(clock=Clock(self._seconds) if self._seconds else None)
         name = as_text(agent).strip() if name is None else str(name)
         limits = Limits(self._megabytes, self._new_log(name))
@@ -118,7 +128,7 @@ class Referee(contextlib.ExitStack):
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
-        elif self._seconds:  # 0.3.0 stored the clock only in the fingerprint, so it stays there
+        elif self._seconds and entrant.fingerprint:  # 0.3.0 stored the clock only in the fingerprint, so it stays there
             entrant = entrant._replace(fingerprint=fingerprints.joined(entrant.fingerprint, self._seconds))
         return entrant._replace(limits=(self._seconds, self._megabytes))
 
@@ -134,7 +144,7 @@ class Referee(contextlib.ExitStack):
         return Path(self._record).resolve().with_name("logs") / f"{stem}.log"
 
 
-def with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
+def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
     """The entrants, each `.py` file with a fingerprint of what its folder holds now. `agents` are as given."""
     entries = [source.file.resolve() for source in map(source_of, filter(is_spec, agents)) if source.file]
     folders = fingerprints.Folders(entries)

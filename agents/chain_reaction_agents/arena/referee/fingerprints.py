@@ -1,20 +1,26 @@
-"""Short hashes of entrants. Two are equal only if the entrants are the same, so resuming can keep their games."""
+"""Short hashes of entrants. Each covers a spec, an entry's files or a network's weights, for resuming."""
 
 import functools
 import hashlib
+import itertools
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from chain_reaction_env import BatchAgent, PolicyAgent
 from chain_reaction_env.agents.files.process import AgentFile
+from chain_reaction_env.agents.models import ModelAgent
+from chain_reaction_env.agents.modules import TorchFunction, module_of
 from chain_reaction_env.agents.sources import source_of
+from chain_reaction_env.plumbing.arrays import as_numpy
+from chain_reaction_env.plumbing.outputs import has_mark
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ...plumbing.outputs import has_format, is_our_csv
+from ...plumbing import marks
 from ..records import RECORD
-from .contents import contents_of
 
 MAX_FILES = 200_000  # in an entry's folder
 # Of one folder, the smallest files are read, up to so many and so many bytes. The rest count by their size and time.
@@ -22,6 +28,7 @@ _MOST_READ = 2000
 _BYTES_READ = 2**26
 _OF_TOOLS = {"__pycache__", ".git", ".ipynb_checkpoints", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _OUR_MARKERS = ".lock", ".held", ".partial"
+_MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}  # by suffix
 
 
 def of_spec(spec: FilePath, name: str) -> str:
@@ -35,19 +42,24 @@ def of_file(file: AgentFile) -> str:
     return _hashed([file.digest, file.listed.encode(errors="replace"), file.keywords])
 
 
-def of_object(agent: BatchAgent) -> str:
-    """Of its code and all that it holds. One that cannot be read whole gets a fingerprint that never comes again."""
-    try:
-        return _hashed([contents_of(agent)])
-    except Exception:
-        return secrets.token_hex(5)
+def of_weights(agent: BatchAgent) -> str:
+    """Of a network and how it is played. Any other object has no fingerprint, so this is empty."""
+    if type(agent) is ModelAgent and not any(way.wraps for way in agent.by_rules.values()):
+        return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
+    if type(agent) is PolicyAgent and isinstance(agent.forward, TorchFunction):
+        function = agent.forward.function
+        method = getattr(function, "__name__", "")
+        return _of_module(module_of(function), agent.temperature, agent.observation, method)
+    return ""
 
 
-def of_network(agent: BatchAgent) -> str:
-    """The same for a policy, and empty for any other object. That may be large, and is read only for a record."""
+def _of_module(module: Any, *settings: object) -> str:
+    """Empty if it has no weights, or any that are not plain arrays, such as those of a lazy layer."""
     try:
-        return _hashed([contents_of(agent)]) if isinstance(agent, PolicyAgent) else ""
-    except Exception:
+        weights = module.state_dict().values()
+        arrays = (np.ascontiguousarray(as_numpy(tensor)).data for tensor in weights)  # views, and one at a time
+        return _hashed(itertools.chain([repr((module, settings)).encode()], arrays)) if weights else ""
+    except (TypeError, ValueError, RuntimeError):
         return ""
 
 
@@ -111,12 +123,10 @@ def _is_output(path: Path) -> bool:
         return True
     if path.name.startswith(".") and path.suffix in _OUR_MARKERS:
         return True
-    if path.suffix == ".csv":
-        return is_our_csv(path)
-    return path.suffix == ".jsonl" and has_format(RECORD)(path)
+    return any(has_mark(path, mark) for mark in _MARKS.get(path.suffix, ()))
 
 
-def _hashed(parts: Iterable[bytes]) -> str:
+def _hashed(parts: Iterable[bytes | memoryview]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)

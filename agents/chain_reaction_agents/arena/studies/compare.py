@@ -5,10 +5,14 @@ from typing import Any
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
 from chain_reaction_env.agents.modules import module_of
-from chain_reaction_env.agents.sources import is_spec
+from chain_reaction_env.agents.sources import is_spec, source_of
+from chain_reaction_env.agents.specs import as_batch_agent
+from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.outputs import has_mark
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...plumbing.tensor_files import AGENT, load_agent_file
 from ...sizing import PAPERS_AGENT
 from ..matches.match import GAMES, rounds_of
 from ..matches.result import MatchResult
@@ -37,6 +41,7 @@ def compare(
     """Let every agent play `games` against `opponent` on the same openings, and say which groups differ.
 
     groups: by name, the agents that one way of training gave, one for each seed. A verdict needs two or more.
+        Agents that play the very same games count as one seed, and a run that is unfinished as none.
     The other arguments are those of `evaluate`.
     """
     if not isinstance(groups, Mapping):
@@ -44,17 +49,43 @@ def compare(
     whole("the number of groups", len(groups), 1, MAX_GROUPS)
     agents = {name: _members(name, group) for name, group in groups.items()}
     count = whole("the number of agents", sum(map(len, agents.values())), 1, MAX_AGENTS)
-    whole(f"games, for {count} agents,", games, 1, MAX_GAMES // count)
+    games = whole(f"games, for {count} agents,", games, 1, MAX_GAMES // count)
     rival = Entrant.of(opponent)
-    entrants = {name: list(map(Entrant.of, members)) for name, members in agents.items()}
-    everyone = [entrant for members in entrants.values() for entrant in members]
-    conditions = Conditions.of([*everyone, rival], rules, book, seed, part=part)
+    if book is not None and not isinstance(book, Book):
+        book = Book.load(book)
+    everyone = [agent for members in agents.values() for agent in members]
+    rules = _checked_rules(everyone, rules or (book.rules if book else None))
+    conditions = Conditions.of([rival], rules, book, seed, part=part)
 
-    def match(entrant: Entrant) -> MatchResult:
+    def match(agent: AnyAgent) -> MatchResult:
+        entrant = Entrant.of(agent)
+        entrant.agent.check_rules(conditions.rules)
         rounds = rounds_of(conditions, (entrant, rival), games, empty_games)
         return conditions.result((entrant, rival), play(rounds, threads=threads, cluster=cluster, progress=progress))
 
-    return Comparison({name: list(map(match, members)) for name, members in entrants.items()})
+    matches = {name: list(map(match, members)) for name, members in agents.items()}
+    return Comparison(matches, {name: list(map(_is_unfinished, members)) for name, members in agents.items()})
+
+
+def _checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
+    """The given rules, or the first that an agent has. So a mistake in the last agent need not wait for any game.
+
+    Each agent is let go of at once, since a `.py` file has a process for as long as it is held.
+    """
+    for agent in map(as_batch_agent, agents):
+        rules = rules or agent.own_rules()
+        if rules:
+            agent.check_rules(as_rules(rules))
+    return rules
+
+
+def _is_unfinished(agent: AnyAgent) -> bool:
+    """Whether it comes from a run of ours that has not spent its budget."""
+    file = source_of(agent).file if is_spec(agent) else None  # type: ignore[arg-type]
+    if not file or not has_mark(file, AGENT.mark):
+        return False
+    training = load_agent_file(file)[1].get("training") or {}
+    return training.get("status", {}).get("progress", 1) < 1
 
 
 def _members(name: str, group: Any) -> list[AnyAgent]:

@@ -4,20 +4,21 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chain_reaction_env import __version__
 from chain_reaction_env.plumbing.checks import one_of
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ...plumbing.outputs import LATEX_MARK
+from ...plumbing import marks
 from ...reporting.tables import Report, Table, printable
 from ..matches.result import MatchResult
-from ..ratings import seeds
-from ..ratings.seeds import Estimate
+from ..ratings import seeds as intervals
+from ..ratings.seeds import Estimate, GamesBySeat
 
 _STARTS = {"book": "From the book", "empty": "From the empty board"}
 
@@ -36,19 +37,28 @@ class Comparison(Report):
     """What `compare` found. `matches` has each group's, one for each seed."""
 
     matches: Mapping[str, Sequence[MatchResult]]
+    unfinished: Mapping[str, Sequence[bool]] = field(default_factory=dict)  # by group, whether each one's run is
     package_version: str = __version__
+
+    @functools.cached_property
+    def seeds(self) -> dict[str, list[MatchResult]]:
+        """By group, the matches that count. One does not if it repeats another's games, or if its run is unfinished."""
+        return {
+            name: [match for index, match in enumerate(matches) if index not in self._left_out[name]]
+            for name, matches in self.matches.items()
+        }
 
     @functools.cached_property
     def scores(self) -> dict[str, Estimate]:
         """By group, the score from the book: `mean`, `low` and `high`."""
-        return {name: seeds.group_mean(self._samples(name, "book")) for name in self.matches}
+        return {name: intervals.group_mean(self._by_opening(name)) for name in self.matches}
 
     @functools.cached_property
     def empty_scores(self) -> dict[str, Estimate]:
         """The same from the empty board. NaN if no such games were played."""
         if "empty" not in self._starts:
             return dict.fromkeys(self.matches, Estimate(math.nan, math.nan, math.nan))
-        return {name: seeds.group_mean(self._samples(name, "empty")) for name in self.matches}
+        return {name: intervals.empty_board_mean(self._empty_games(name)) for name in self.matches}
 
     def difference(self, first: str, second: str, start: str = "book") -> Difference:
         """The first group's lead over the second, from the "book" or from the "empty" board."""
@@ -57,7 +67,10 @@ class Comparison(Report):
                 raise ValueError(f"there is no group {name!r}: choose from {', '.join(map(repr, self.matches))}")
         start = one_of("start", start, self._starts)
         comparisons = max(1, len(self._pairs))
-        lead = seeds.difference(self._samples(first, start), self._samples(second, start), comparisons)
+        if start == "book":
+            lead = intervals.difference(self._by_opening(first), self._by_opening(second), comparisons)
+        else:
+            lead = intervals.empty_board_difference(self._empty_games(first), self._empty_games(second), comparisons)
         if not self._has_seeds(first, second):
             verdict = "no verdict from one seed"
         elif lead.low > 0:
@@ -73,24 +86,28 @@ class Comparison(Report):
         rows: list[Sequence[object]] = []
         for start in self._starts:
             for name, score in self._scores(start).items():
-                rows.append((name, "", start, len(self.matches[name]), *score, ""))
+                rows.append((name, "", start, len(self.seeds[name]), *score, ""))
             for first, second in self._pairs:
                 rows.append((first, second, start, "", *self.difference(first, second, start)))
         header = "group", "against_group", "start", "seeds", "mean", "low", "high", "verdict"
         conditions = self._conditions()
         rows = [(*row, *conditions.values()) for row in rows]
-        Table("Comparison", (*header, *conditions), rows).save_csv(path, overwrite)
+        write_file(path, marks.COMPARISON_CSV, Table("Comparison", (*header, *conditions), rows).csv(), overwrite)
 
     def to_latex(self) -> str:
-        """The scores and the differences, each as a `tabular`."""
+        """The scores, each seed's, and the differences, each as a `tabular`, after comments on the games."""
         tables = [table.latex() for table in self.tables() if table.header]
-        cautions = [f"% {printable(text)}" for _, text in self._cautions()]
-        return "\n".join([f"{LATEX_MARK} {self.package_version}", *cautions, *tables])
+        remarks = [self._played(), *(text for _, text in self._cautions())]
+        comments = [f"% {printable(text)}" for text in remarks]
+        return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *comments, *tables])
 
     def to_dict(self) -> dict[str, Any]:
         def group(name: str) -> dict[str, Any]:
             scores = {start: self._scores(start)[name]._asdict() for start in self._starts}
-            return scores | {"matches": [match.to_dict() for match in self.matches[name]]}
+            return scores | {
+                "seeds": len(self.seeds[name]),
+                "matches": [match.to_dict() for match in self.matches[name]],
+            }
 
         differences = [
             {"first": first, "second": second, "start": start} | self.difference(first, second, start)._asdict()
@@ -101,10 +118,10 @@ class Comparison(Report):
 
     def tables(self) -> Iterator[Table]:
         yield self._table_of_scores()
+        yield self._table_of_seeds()
         if self._pairs:
             yield self._table_of_differences()
-        if cautions := self._cautions():
-            yield Table("Games", (), cautions)
+        yield Table("Games", (), [("Played", self._played()), *self._cautions()])
 
     def _table_of_scores(self) -> Table:
         def cell(name: str, start: str) -> str:
@@ -112,10 +129,21 @@ class Comparison(Report):
             return "{:.1%} ({:.1%} to {:.1%})".format(*score) if self._has_seeds(name) else f"{score.mean:.1%}"
 
         rows = [
-            (name, len(self.matches[name]), *(cell(name, start) for start in self._starts)) for name in self.matches
+            (name, len(self.seeds[name]), *(cell(name, start) for start in self._starts), self._shown(name))
+            for name in self.matches
         ]
         title = f"Scores against {self._any.agents[1]} on {self._any.rules}, with 95% intervals"
-        return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts)), rows)
+        return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Shown"), rows)
+
+    def _table_of_seeds(self) -> Table:
+        """An interval cannot allow for a collapse that none of the seeds has shown, so the reader sees them all."""
+
+        def cell(name: str, start: str) -> str:
+            scores = [match.score if start == "book" else match.empty_score for match in self.seeds[name]]
+            return ", ".join(f"{score:.1%}" for score in scores)
+
+        rows = [(name, *(cell(name, start) for start in self._starts)) for name in self.matches]
+        return Table("Each seed's score", ("", *(_STARTS[start] for start in self._starts)), rows)
 
     def _table_of_differences(self) -> Table:
         rows = []
@@ -128,13 +156,36 @@ class Comparison(Report):
         allowance = f", allowing for {len(self._pairs)} comparisons" if len(self._pairs) > 1 else ""
         return Table(f"Differences{allowance}", ("", "Start", "Points", "Verdict"), rows)
 
+    @functools.cached_property
+    def _left_out(self) -> dict[str, dict[int, str]]:
+        """By group and index, why a match does not count as a seed."""
+        return {name: _left_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
+
+    def _unfinished(self, name: str) -> Sequence[bool]:
+        return self.unfinished.get(name) or [False] * len(self.matches[name])
+
     def _cautions(self) -> list[tuple[str, str]]:
         rows = self._any.cautions()
         for name, matches in self.matches.items():
-            known = [match.fingerprints[0] for match in matches if match.fingerprints[0]]
-            if len(set(known)) < len(known):
-                rows.append(("Caution", f"{name} holds one agent twice, so its interval says too little about seeds"))
+            if all(self._unfinished(name)):
+                rows.append(("Caution", f"no run of {name} has spent its budget: resume them for a fair figure"))
+            for index, why in self._left_out[name].items():
+                match = matches[index]
+                agent = f"agent {index + 1} of {name} ({match.agents[0]}, which scored {match.score:.1%})"
+                rows.append(("Caution", f"{agent} is left out, since {why}"))
         return rows
+
+    def _played(self) -> str:
+        match = self._any
+        from_book = sum(tally.games for tally in match.book)
+        from_empty = sum(tally.games for tally in match.empty_board)
+        return (
+            f"by each agent, {from_book:,} games from the book's {match.part} part and {from_empty:,} from the "
+            f"empty board, with seed {match.seed}"
+        )
+
+    def _shown(self, name: str) -> str:
+        return ", ".join(dict.fromkeys(match.observation or "position" for match in self.seeds[name]))
 
     def _conditions(self) -> dict[str, Any]:
         return {
@@ -149,13 +200,15 @@ class Comparison(Report):
     def _scores(self, start: str) -> dict[str, Estimate]:
         return self.scores if start == "book" else self.empty_scores
 
-    def _samples(self, name: str, start: str) -> np.ndarray:
-        """(seeds, samples)."""
-        matches = self.matches[name]
-        return np.array([match.opening_scores if start == "book" else match.empty_round_scores for match in matches])
+    def _by_opening(self, name: str) -> np.ndarray:
+        """(seeds, openings)."""
+        return np.array([match.opening_scores for match in self.seeds[name]])
+
+    def _empty_games(self, name: str) -> list[GamesBySeat]:
+        return [match.empty_games for match in self.seeds[name]]
 
     def _has_seeds(self, *names: str) -> bool:
-        return all(len(self.matches[name]) > 1 for name in names)
+        return all(len(self.seeds[name]) > 1 for name in names)
 
     @property
     def _any(self) -> MatchResult:
@@ -163,9 +216,22 @@ class Comparison(Report):
 
     @property
     def _starts(self) -> list[str]:
-        return list(_STARTS) if len(self._any.empty_round_scores) else ["book"]
+        return list(_STARTS) if self._any.empty_games[0] else ["book"]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
         """Each group, and each one before it."""
         return [(later, earlier) for earlier, later in itertools.combinations(self.matches, 2)]
+
+
+def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
+    reasons = {}
+    first_to_play: dict[object, int] = {}
+    for index, match in enumerate(matches):
+        if unfinished[index] and not all(unfinished):
+            reasons[index] = "its run is unfinished: resume it"
+            continue
+        first = first_to_play.setdefault(tuple(game.moves for game in match.games), index)
+        if first != index:
+            reasons[index] = f"it played the very games of agent {first + 1}: give each run its own seed"
+    return reasons
