@@ -158,7 +158,8 @@ class ChainReactionVecEnv(VecEnv):
         return [issubclass(Monitor, wrapper_class) for _ in self._games(indices)]
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """End the process of an opponent that is a `.py` file."""
+        self._batch.close()
 
     def _games(self, indices: VecEnvIndices) -> list[int]:
         games = range(self.num_envs)

@@ -113,6 +113,10 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     def render(self) -> Any:
         return display.show(self.state, self.render_mode)
 
+    def close(self) -> None:
+        """End the process of an opponent that is a `.py` file."""
+        self._batch.close()
+
     def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float, won: int) -> dict[str, Any]:
         batch = self._batch
         info = {

@@ -110,6 +110,10 @@ class ChainReactionVectorEnv(VectorEnv):
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 
+    def close_extras(self, **_: Any) -> None:
+        """End the process of an opponent that is a `.py` file."""
+        self._batch.close()
+
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """A method's result, or an attribute, for each game, as `SyncVectorEnv.call` gives."""
         games = range(self.num_envs)

@@ -1,6 +1,5 @@
 """`train` as a researcher uses it: settings, starting points, fixed measuring steps and plots."""
 
-import contextlib
 import dataclasses
 import random
 import signal
@@ -50,8 +49,7 @@ def test_a_run_repeats_exactly_and_leaves_global_settings_alone(tmp_path, algo):
 @pytest.mark.slow
 def test_every_hyperparameter_is_a_flag_is_stored_and_matters(tmp_path, cli, algo):
     def learned(**changes):
-        with contextlib.ExitStack() as cleanup:
-            run = Run(tmp_path / "unused", False, cleanup, algo=algo, **base | changes)
+        with Run(tmp_path / "unused", algo=algo, **base | changes) as run:
             for _ in range(4):
                 run.trainer.advance(0.5, 500)
             return weights(run)

@@ -12,7 +12,7 @@ import gymnasium as gym
 import psutil
 import pytest
 from entries import FULLEST, cup, entry
-from helpers import ID
+from helpers import ID, python
 
 from chain_reaction_agents import MatchError, evaluate
 from chain_reaction_agents.web.roster import Roster
@@ -189,3 +189,27 @@ def test_a_file_keeps_its_own_modules_and_move_values_beside_the_callers(monkeyp
     file = entry("a", "from src.brain import WORTH", **{"src/brain.py": "WORTH = 7"})
     Path(file).write_text(Path(file).read_text() + "    def move_values(self, state): return {0: WORTH}\n")
     assert make_agent(file).move_values(State.initial("5x5")) == {0: 7}
+
+
+@pytest.mark.parametrize("make", [gym.make, lambda *given, **named: gym.make_vec(*given, 2, **named)])
+def test_closing_an_environment_ends_its_files_process_and_it_can_still_be_used(tmp_path, make):
+    (tmp_path / "rival.py").write_text("def agent(observation, mask): return mask.argmax()")
+    before = set(psutil.Process().children())
+    env = make("ChainReaction-5x5", opponent=tmp_path / "rival.py", seat=1)
+    first = env.reset(seed=0)[0]
+    env.close()
+    assert set(psutil.Process().children()) <= before
+    assert (env.reset()[0] == first).all()
+
+
+@pytest.mark.slow
+def test_a_file_has_the_environment_that_python_would_give_it(tmp_path):
+    (tmp_path / "mine.py").write_text("def agent(observation, mask): return mask.argmax()")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "agent.py").write_text(
+        "import os, sys\nfrom mine import agent\n"
+        "open('seen', 'w').write(os.environ['PYTHONPATH'] + str('/added' in sys.path))"
+    )
+    code = "import sys; sys.path.insert(0, '/added'); import chain_reaction_env as e; e.make_agent('run/agent.py')"
+    python(code, tmp_path, PYTHONPATH=".")
+    assert (tmp_path / "run" / "seen").read_text() == f"{tmp_path}False"

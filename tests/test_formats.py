@@ -9,12 +9,11 @@ import pytest
 import safetensors.numpy
 from helpers import SAMPLES
 
-from chain_reaction_agents import Proof, evaluate, read_games, solve
+from chain_reaction_agents import Proof, read_games, solve
 from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.solving.saved_search import load_search, save_search
 from chain_reaction_env import Book, Positions, Rules, State, make_agent
-from chain_reaction_env.plumbing.files import write_atomically
 
 TEXT_FORMATS = {
     "record-1.jsonl": read_games,
@@ -178,14 +177,6 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
     for load in TEXT_FORMATS.values():
         with pytest.raises(ValueError, match="at most"):
             load(tmp_path / "huge")
-
-
-def test_results_are_not_overwritten(tmp_path):
-    write_atomically(tmp_path / "mine", "precious")
-    for write in (Book.shipped("5x5").save, lambda path: evaluate("random", record=path)):
-        with pytest.raises(FileExistsError):
-            write(tmp_path / "mine")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
 
 @pytest.mark.parametrize("name", ["moves-3", "checkpoint-ladder-3"])

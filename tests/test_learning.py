@@ -313,3 +313,53 @@ def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_bo
     games = [[game.moves for game in evaluate(spec, "random", 20).games[20:]] for spec in (run, f"{run}:device=cpu")]
     assert games[0] == games[1]
     assert evaluate(f"{run}:transfer=true", "minimax:depth=1", 20, rules="7x7", empty_games=0).score > 0.8
+
+
+@pytest.mark.parametrize("steps", [1e3, np.int32(1000), np.array(1000), torch.tensor(1000)])
+def test_a_budget_may_be_any_whole_number(tmp_path, steps):
+    with Run(tmp_path, steps=steps) as run:
+        assert repr(run.settings.steps) == "1000"
+
+
+@pytest.mark.parametrize("steps", [0, -1, 2.5, float("nan"), "many", True])
+def test_a_budget_that_is_no_whole_number_of_steps_is_named(tmp_path, steps):
+    with pytest.raises(ValueError, match="steps must be a whole number"):
+        train("ladder", tmp_path, steps=steps)
+
+
+@pytest.mark.parametrize(
+    ("answer", "stops"), [(0, False), (None, False), (np.False_, True), (torch.tensor(False), True)]
+)
+def test_only_false_from_a_callback_stops_a_run(tmp_path, few_curve_games, answer, stops):
+    run = train("value", tmp_path, rules="3x3", steps=20_000, eval_every=10_000, threads=1, callback=lambda _: answer)
+    assert run.finished != stops
+
+
+def test_the_callers_own_handler_hears_of_sigterm_once_the_run_is_saved(tmp_path, few_curve_games):
+    def terminate(point):
+        signal.raise_signal(signal.SIGTERM)
+
+    heard = []
+    earlier = signal.signal(signal.SIGTERM, lambda *_: heard.append(Run(tmp_path, resume=True).status.steps))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            train("value", tmp_path, rules="3x3", steps=10**6, eval_every=1, threads=1, callback=terminate)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert heard == [Run(tmp_path, resume=True).status.steps]
+
+
+def test_runs_that_overlap_leave_pytorchs_settings_as_they_were(tmp_path):
+    code = """
+import torch
+from chain_reaction_agents.learning.run import Run
+def settings():
+    return torch.get_num_threads(), torch.backends.mkldnn.enabled, torch.get_rng_state().tolist()
+torch.set_num_threads(3)
+before = settings()
+runs = [Run(name, algo="ladder", rules="3x3", steps=1) for name in "ab"]
+for run in runs:  # the first to begin is the first to end
+    run.__exit__()
+print(settings() == before)
+"""
+    assert python(code, tmp_path) == "True"

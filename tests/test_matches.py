@@ -10,12 +10,24 @@ from helpers import first_legal
 from reference import Game as Plain
 from scipy import optimize, stats
 
-from chain_reaction_agents import Game, MatchError, MatchResult, evaluate, make_book, place, read_games, round_robin
+from chain_reaction_agents import (
+    Game,
+    MatchError,
+    MatchResult,
+    blunders,
+    compare,
+    evaluate,
+    exploit,
+    make_book,
+    place,
+    read_games,
+    round_robin,
+)
 from chain_reaction_agents.arena.ratings import elo_model, statistics
 from chain_reaction_agents.arena.ratings.ladder import ladder, rungs
 from chain_reaction_agents.arena.studies import placement
 from chain_reaction_agents.arena.studies.placement import find_level, rated_rungs
-from chain_reaction_env import IDS, Book, Rules, State
+from chain_reaction_env import IDS, Book, Rules, State, make_agent
 
 
 def moves_of(result):
@@ -297,3 +309,30 @@ def test_ranks_cover_the_true_rank(gap):
         covered += [found[name][0] <= rank <= found[name][1] for rank, name in enumerate(names, 1)]
         widths += [worst - best for best, worst in found.values()]
     assert np.mean(covered) >= 0.93 and (gap < 60 or np.mean(widths) < 1.5)
+
+
+@pytest.mark.parametrize("how", [{"forfeit": True}, {"move_seconds": 5}])
+def test_a_player_that_sometimes_fails_is_rated_with_its_forfeits_counted_apart(how):
+    moves = itertools.count()
+
+    def unreliable(observation, mask):
+        return -1 if next(moves) % 50 == 49 else mask.argmax()
+
+    placement = place(unreliable, 20, **how)
+    assert placement.forfeits == sum(bool(game.fault) for match in placement.matches for game in match.games) > 0
+    assert f"Forfeits {placement.forfeits} of" in " ".join(str(placement).split())
+
+
+def test_every_report_says_what_its_agent_was_shown():
+    agent = make_agent(first_legal, observation="board")
+    reports = [
+        evaluate(agent, "random", 2),
+        place(agent, 2),
+        round_robin([agent], 2, anchor="random"),
+        compare({"mine": agent}, "random", 2),
+        blunders(agent),
+        exploit(agent),
+    ]
+    for report in reports:
+        assert "Shown" in str(report)
+        assert '"board"' in json.dumps(report.to_dict())

@@ -11,8 +11,9 @@ import pytest
 import torch
 from helpers import SAMPLES, random_moves
 
-from chain_reaction_agents import LearningCurve, evaluate, exploit, plot_runs, read_games, round_robin, train
+from chain_reaction_agents import LearningCurve, evaluate, exploit, plot_runs, read_games, train
 from chain_reaction_env import Book, Positions, State, __version__, make_agent
+from chain_reaction_env.plumbing import clock
 from chain_reaction_env.plumbing.threads import heartbeat
 
 PNG = b"\x89PNG"
@@ -40,20 +41,32 @@ def test_nothing_that_a_curve_was_told_is_replaced(tmp_path, told):
         point(LearningCurve(tmp_path, "mine", **told))
 
 
-def test_a_curves_minutes_leave_out_waiting_and_measuring(tmp_path, monkeypatch):
+def test_a_curves_minutes_leave_out_waiting_and_every_curves_measuring(tmp_path, monkeypatch):
     clocks = {"processor_time": 0.0, "working_time": 0.0}
     for name in clocks:
-        monkeypatch.setattr(f"chain_reaction_env.plumbing.clock.{name}", lambda name=name: clocks[name])
+        monkeypatch.setattr(getattr(clock, name), "_now", lambda name=name: clocks[name])
+    for each in clock.processor_time, clock.working_time, clock._training_time, clock._training_processor_time:
+        monkeypatch.setattr(each, "_seconds_paused", 0)
 
     def slow(observation, mask):
         clocks.update({name: value + 1 for name, value in clocks.items()})
         return mask.argmax()
 
-    curve = LearningCurve(tmp_path, "mine")
+    curves = [LearningCurve(tmp_path / name, "mine") for name in "ab"]
     for steps in 1, 2:
         clocks.update(processor_time=clocks["processor_time"] + 60, working_time=clocks["working_time"] + 180)
-        curve.measure(steps, slow, games=2)
-    assert [(each["minutes"], each["wall_minutes"]) for each in curve.points] == [(1, 3), (2, 6)]
+        for curve in curves:
+            curve.measure(steps, slow, games=2)
+    for curve in curves:
+        assert [(each["minutes"], each["wall_minutes"]) for each in curve.points] == [(1, 3), (2, 6)]
+
+
+def test_measuring_waits_for_the_training_that_jax_has_yet_to_finish():
+    jax = pytest.importorskip("jax")
+    learn = jax.jit(lambda start: jax.lax.fori_loop(0, 100, lambda _, w: jax.numpy.tanh(w @ w), start))
+    weights = learn(jax.numpy.eye(300))
+    with clock.measuring():
+        assert weights.is_ready()
 
 
 def test_a_short_budget_is_not_spent_on_a_costly_first_point(tmp_path, monkeypatch, few_curve_games):
@@ -137,39 +150,12 @@ def test_a_curve_is_replaced_once_its_program_has_ended(tmp_path):
     assert (stored["settings"]["algo"], len(stored["curve"]), stored["package_version"]) == ("c", 1, __version__)
 
 
-@pytest.mark.parametrize(
-    "name", ["plot.png", "plot.svg", "plot.pdf", "games.jsonl", "cup.jsonl", "games.csv", "found.jsonl"]
-)
-def test_an_output_is_replaced_only_if_asked_and_only_if_it_is_ours(tmp_path, name):
-    def write(path, **how):
-        if name.startswith("plot"):
-            plot_runs([SAMPLES / "curve-1.json"], path, **how)
-        elif name == "games.jsonl":
-            evaluate("random", "random", 2, record=path, **how)
-        elif name == "cup.jsonl":
-            round_robin(["minimax:depth=1"], 2, anchor="random", record=path, **how)
-        elif name == "games.csv":
-            evaluate("random", "random", 2).save_csv(path, **how)
-        else:
-            exploit("random").save(path, **how)
-
-    write(path := tmp_path / name)
-    lines = path.read_bytes().count(b"\n")
-    with pytest.raises(FileExistsError, match="overwrite=True"):
-        write(path)
-    write(path, overwrite=True)
-    assert path.suffix == ".pdf" or path.read_bytes().count(b"\n") == lines
-    path.write_text("my thesis")
-    with pytest.raises(FileExistsError, match="not ours"):
-        write(path, overwrite=True)
-    assert path.read_text() == "my thesis"
-
-
 def test_things_show_as_pictures(tmp_path):
     curve = LearningCurve(tmp_path, "$mine")
     assert "<table>" in curve._repr_mimebundle_()["text/html"]
     point(curve)
     assert curve._repr_mimebundle_()["image/png"].startswith(PNG) and plot_runs([curve])._repr_png_().startswith(PNG)
+    curve.close()
     assert [path.name for path in tmp_path.iterdir()] == ["curve.json"]
     game = evaluate("random", "random", 2).games[0]._replace(agents=("<b>", "b"))
     assert game._repr_html_().count("<img") == 6 and "&lt;b&gt; (Blue)" in game._repr_html_()

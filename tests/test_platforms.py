@@ -1,5 +1,6 @@
 """Machines unlike this one, simulated."""
 
+import contextlib
 import errno
 import os
 import signal
@@ -9,15 +10,16 @@ import threading
 import tomllib
 from pathlib import Path
 
+import psutil
 import pytest
 from helpers import COMMAND, ROOT, posix_only, python
 from packaging.requirements import Requirement
 
 from chain_reaction_agents import evaluate, read_games, solve, train
 from chain_reaction_agents.cli.options import quoted
-from chain_reaction_env import State
+from chain_reaction_env import State, make_agent
 from chain_reaction_env.kernels.cache import _stamp
-from chain_reaction_env.plumbing import files
+from chain_reaction_env.plumbing import outputs
 from chain_reaction_env.plumbing.threads import heartbeat, thread_map
 
 TINY = {"steps": 1, "games": 4, "batch": 8, "channels": 8, "blocks": 1, "rules": "3x3"}
@@ -101,7 +103,7 @@ def opened(monkeypatch):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", on_windows)
-    monkeypatch.setattr(files, "_WAITS", (0, 0, 0))
+    monkeypatch.setattr(outputs, "_WAITS", (0, 0, 0))
     return names
 
 
@@ -192,15 +194,14 @@ def test_the_default_number_of_threads_is_within_the_limit_on_384_cores(tmp_path
 
 
 NO_LOCKS = """
-import fcntl, os, signal, subprocess, sys
+import fcntl, os, re, signal, subprocess, sys
 def refuse(*_):
     raise OSError({}, "no locks")
 if {}:
     fcntl.flock = refuse
-from chain_reaction_env.plumbing.claims import claim
-from chain_reaction_env.plumbing.files import write_atomically
-with claim("result", overwrite=True):
-    write_atomically("result", "mine", overwrite=True)
+from chain_reaction_env.plumbing.outputs import Output
+with Output("result", re.compile(b"mine"), overwrite=True) as output:
+    output.write("mine")
     if sys.argv[1:] == ["first"]:
         print(subprocess.run([sys.executable, __file__], capture_output=True, text=True).stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
@@ -250,3 +251,68 @@ def test_a_frozen_program_does_not_start_itself_for_an_entrant(tmp_path, monkeyp
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     with pytest.raises(ValueError, match="import it, and pass its agent"):
         evaluate(file, "random", 2)
+
+
+STARTS_ENGINES = """
+import subprocess, sys
+code = "import time; held = bytearray(b'x') * {megabytes} * 2**20; print(flush=True); time.sleep(30)"
+for _ in range(3):
+    engine = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE)
+    engine.stdout.readline()
+open("engine.log", "w").write(str(engine.pid))
+def agent(observation, mask):
+    {move}
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("move", ["return mask.argmax()", "__import__('os')._exit(1)"])
+@pytest.mark.slow
+def test_an_entrys_engine_ends_with_it_where_orphans_are_nobodys_descendants(tmp_path, monkeypatch, move):
+    (tmp_path / "sitecustomize.py").write_text("import ctypes\nctypes.CDLL.prctl = lambda *_: 0\n")
+    (tmp_path / "entry.py").write_text(STARTS_ENGINES.format(megabytes=0, move=move))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    evaluate(tmp_path / "entry.py", "random", 2, empty_games=0, move_seconds=5)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        engine = psutil.Process(int((tmp_path / "engine.log").read_text()))
+        psutil.wait_procs([engine], timeout=1)
+        assert engine.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*could not start")
+def test_the_limit_on_memory_covers_an_entrys_engines_where_only_root_sees_what_they_share(tmp_path, monkeypatch):
+    def denied(process):
+        raise psutil.AccessDenied(process.pid)
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", denied)
+    (tmp_path / "entry.py").write_text(STARTS_ENGINES.format(megabytes=250, move="__import__('time').sleep(1)"))
+    match = evaluate(tmp_path / "entry.py", "random", 2, empty_games=0, move_seconds=5, megabytes=500)
+    assert all("more than 500 MB" in game.fault for game in match.games)
+
+
+def test_on_windows_a_files_process_is_in_a_group_that_ctrl_c_does_not_reach(tmp_path, monkeypatch):
+    class Popen(subprocess.Popen):
+        def __init__(self, *arguments, creationflags=0, **others):
+            flags.append(creationflags)
+            super().__init__(*arguments, **others)
+
+    flags = []
+    monkeypatch.setattr(subprocess, "Popen", Popen)
+    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
+    (tmp_path / "entry.py").write_text("agent = 'random'")
+    make_agent(tmp_path / "entry.py")
+    assert flags == [0x200]
+
+
+@pytest.mark.torch
+def test_train_needs_no_foreach_kernels_which_mps_lacks(tmp_path, monkeypatch, few_curve_games):
+    for name in "_device_has_foreach_support", "_has_foreach_support":
+        monkeypatch.setattr(f"torch.nn.utils.clip_grad.{name}", lambda *_: False)
+    assert train("ladder", tmp_path, rules="3x3", steps=1, games=4, batch=8, threads=1).finished
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="earlier annotations are evaluated at once")
+def test_an_agents_annotations_may_name_what_was_never_imported(tmp_path):
+    (tmp_path / "entry.py").write_text("def agent(observation: Unknown, mask: Unknown): return mask.argmax()")
+    assert make_agent(tmp_path / "entry.py").select_move(State.initial("5x5")) == 0

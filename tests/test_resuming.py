@@ -1,15 +1,13 @@
 """Resuming a tournament never mixes old and new, and never drops games without a word."""
 
-import threading
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from entries import cup, entry
-from helpers import python
 
-from chain_reaction_agents import read_games
+from chain_reaction_agents import evaluate, read_games
 from chain_reaction_agents.arena.referee import fingerprints
 from chain_reaction_env import PolicyAgent
 from chain_reaction_env.agents.files.process import AgentFile
@@ -92,12 +90,6 @@ def with_attribute(sign):
     return Mine()
 
 
-def with_helper(sign):
-    names = {"__name__": "mine"}
-    exec(f"def place(): return {sign}\ndef agent(observation, mask): return mask.nonzero()[0][place()]", names)
-    return names["agent"]
-
-
 def with_weights(sign):
     weights = {"only": sign * np.eye(16)}
     return PolicyAgent(lambda boards: boards.reshape(len(boards), -1) @ weights["only"], "board")
@@ -127,33 +119,30 @@ def kept(agent):
     return were_kept
 
 
-@pytest.mark.parametrize("make", [with_attribute, with_helper, with_weights, with_network, with_model])
-def test_a_live_objects_games_are_kept_only_if_it_is_the_same(make):
+@pytest.mark.parametrize("make", [with_network, with_model])
+def test_a_live_networks_games_are_kept_only_if_it_is_the_same(make):
     cup({"mine": make(0)}, record=RECORD)
-    assert kept(make(0)) and not kept(make(-1))
+    assert kept(make(0))
+    assert not kept(make(-1))
 
 
-def imports_late(observation, mask):
-    import entries
-
-    return mask.argmax() if entries.FULLEST else 0
-
-
-@pytest.mark.parametrize("unreadable", [threading.Lock(), imports_late])
-def test_an_object_that_cannot_be_read_is_never_taken_for_the_same(unreadable):
-    agent = with_attribute(0)
-    agent.part = unreadable
-    cup({"mine": agent}, record=RECORD)
-    assert not kept(agent)
+@pytest.mark.parametrize("make", [with_attribute, with_weights])
+@pytest.mark.parametrize("clock", [{}, {"move_seconds": 5}])
+def test_any_other_object_is_played_again(make, clock):
+    cup({"mine": make(0)}, record=RECORD, **clock)
+    with pytest.warns(UserWarning, match="games of mine are played again, since an object that is no network"):
+        cup({"mine": make(0)}, record=RECORD, resume=True, **clock)
 
 
-def test_an_objects_fingerprint_is_the_same_in_another_process():
-    code = """
-from chain_reaction_agents.arena.referee.entrants import Entrant
-class Mine:
-    words = {"a", "b", "c", "d"}
-    def select_move(self, state):
-        return super().__hash__() if state in {"x", "y", "z"} else 0
-print(Entrant.of(Mine(), recorded=True).fingerprint)
-"""
-    assert python(code, PYTHONHASHSEED="1") == python(code, PYTHONHASHSEED="2")
+def test_a_match_copies_nothing_that_a_policy_can_reach():
+    class Learner:
+        def scores(self, planes):
+            return planes[:, 0]
+
+        def __reduce__(self):
+            copies.append(self)
+            return Learner, ()
+
+    copies = []
+    evaluate(PolicyAgent(Learner().scores), "random", 2, record=RECORD)
+    assert not copies

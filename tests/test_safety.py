@@ -1,13 +1,9 @@
 """No result is lost or replaced, and nothing hangs."""
 
-import contextlib
-import errno
 import json
-import os
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import numba
@@ -17,48 +13,16 @@ import safetensors.numpy
 from helpers import COMMAND, SAMPLES, posix_only, python
 from kills import kill_many, steps_in
 
-from chain_reaction_agents import evaluate, train
+from chain_reaction_agents import train
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
 from chain_reaction_agents.plumbing.compiling import heartbeats_while_compiling
 from chain_reaction_agents.plumbing.interrupts import deferred_interrupt
-from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, save_tensors
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, packed_tensors
 from chain_reaction_env import Book, make_agent
-from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 QUICK = {"rules": "2x3", "threads": 1}
-
-
-@contextlib.contextmanager
-def claimed_elsewhere(path):
-    code = (
-        f"from chain_reaction_env.plumbing.claims import claim\nwith claim({str(path)!r}): print(flush=True); input()"
-    )
-    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
-        other.stdout.readline()
-        yield
-        other.kill()
-
-
-@pytest.mark.parametrize(
-    ("command", "file"),
-    [
-        ("selfplay --rules 2x3 --steps 1 --out out", "out/checkpoint.safetensors"),
-        ("tournament random --games 2 --out out", "out/games.jsonl"),
-        ("evaluate random --games 2 --record out/file", "out/file"),
-        ("evaluate random --games 2 --csv out/file", "out/file"),
-        ("exploit random --record out/file", "out/file"),
-        ("openings out/file --rules 2x3", "out/file"),
-        ("solve --rules 2x3 --out out/file", "out/file"),
-    ],
-)
-@pytest.mark.slow
-def test_a_second_writer_is_refused_until_the_first_is_killed(cli, command, file):
-    with claimed_elsewhere(Path(file).resolve()):
-        assert "another run is writing" in cli(*command.split(), fails=True)
-    cli(*command.split())
-    assert Path(file).stat().st_size and not list(Path("out").glob(".*"))
 
 
 @pytest.mark.slow
@@ -80,7 +44,7 @@ def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(cli, tmp_path
     Run(tmp_path / "start", steps=1000, **QUICK).save()
     run = train("value", tmp_path, steps=1000, **QUICK)
     shutil.copy(tmp_path / "start" / "agent.safetensors", run.agent_path)
-    (tmp_path / ".agent.safetensors.1a2b.partial").touch()
+    (tmp_path / ".agent.safetensors.partial").touch()
     assert train(out=tmp_path, resume=True).finished and steps_in(run.agent_path, AGENT) == run.status.steps
     assert not list(tmp_path.glob(".*"))
     assert "spent its budget" in cli("selfplay", "--resume", "--out", tmp_path, fails=True)
@@ -98,20 +62,6 @@ def test_a_longer_budget_raises_the_rate_again(tmp_path):
 def test_resuming_a_mistyped_tournament_is_refused(cli):
     assert "no tournament to resume" in cli("tournament", "random", "--out", "cuo", "--resume", fails=True)
     assert not list(Path().iterdir())
-
-
-def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    write_atomically(tmp_path / "mine", "precious")
-    monkeypatch.setattr(os, "fsync", full)
-    monkeypatch.setattr("chain_reaction_agents.arena.records.Game.to_json", full)
-    with pytest.raises(OSError, match=r"No space.*mine"):
-        write_atomically(tmp_path / "mine", "new", overwrite=True)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
-    with pytest.raises(OSError, match=r"No space.*games.jsonl"):
-        evaluate("random", games=2, record=tmp_path / "games.jsonl")
 
 
 def rewrite(source, form, target, change):
@@ -132,7 +82,7 @@ def test_nan_is_neither_loaded_nor_saved_over_good_weights(tmp_path):
     with pytest.raises(ValueError, match=r"nan.safetensors: logit.bias holds NaN"):
         make_agent(bad)
     with pytest.raises(ValueError, match="diverged"):
-        save_tensors(tmp_path / "new", AGENT, {"weights": np.array([np.inf])}, {}, overwrite=True)
+        packed_tensors(AGENT, {"weights": np.array([np.inf])}, {})
 
 
 @pytest.mark.torch

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import pickle
 
 import gymnasium as gym
@@ -119,9 +120,24 @@ def test_the_boards_network_trains_and_its_zip_is_a_spec(tmp_path, monkeypatch, 
     model.save(tmp_path / "model")
     loaded = type(model).load(tmp_path / "model")
     monkeypatch.setattr("cloudpickle.loads", None)
-    live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))
+    live = evaluate(model, "random", **FEW)
+    rules = "classic-3x4" if observation == "board" else None  # which a file of boards cannot show
+    saved = [evaluate(agent, "random", rules=rules, **FEW) for agent in (loaded, tmp_path / "model.zip")]
     assert live.rules == Rules.classic(3, 4)
     assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)
+
+
+def test_a_saved_model_of_boards_is_asked_for_the_rules_that_its_file_cannot_settle(tmp_path):
+    model = small_ppo(ChainReactionVecEnv(ID, 8, observation="board")).learn(64)
+    model.save(tmp_path / "paper")
+    model.set_env(ChainReactionVecEnv(ID, 8, observation="board", variant="classic"))
+    model.learn(64).save(tmp_path / "carried")
+    assert evaluate(tmp_path / "paper.zip", "random", 2).rules == Rules.paper()
+    with pytest.raises(ValueError, match="rules="):
+        evaluate(tmp_path / "carried.zip", "random", 2)
+    match = evaluate(f"{tmp_path}/carried.zip:rules=classic-5x5", "random", 2)
+    assert match.rules == Rules.classic(5, 5)
+    assert 'observation="board"' in str(match)
 
 
 def test_the_boards_network_sees_the_same_in_either_observation():
@@ -186,38 +202,38 @@ def test_the_callback_makes_the_opponent_the_models_past(workers):
     envs.close()
 
 
-@pytest.mark.parametrize("native", [True, False])
-@pytest.mark.slow
-def test_a_callbacks_curves_are_plotted_by_seed_and_told_apart_by_their_settings(tmp_path, native):
-    def learn(name, seed, rate=1e-3, **arguments):
-        game = {"rows": 3, "cols": 3, **arguments}
-        env = ChainReactionVecEnv("ChainReaction-5x5", 4, **game) if native else gym.make("ChainReaction-5x5", **game)
-        callback = MatchCallback("random", every=40, games=4, out=tmp_path / name)
-        return DQN("MlpPolicy", env, rate, buffer_size=100, seed=seed).learn(100, callback), callback
+def learned_with_curve(folder, seed, **how):
+    callback = MatchCallback("random", every=40, games=4, out=folder, **how)
+    envs = ChainReactionVecEnv(ID, 4, rows=3, cols=3, illegal_move="random")
+    return DQN("MlpPolicy", envs, buffer_size=100, seed=seed).learn(100, callback), callback
 
-    learn("a", 0), learn("b", 1), learn("c", 2, shaping="orbs")
-    model, callback = learn("d", 0, rate=0.5)
-    seeds, shaped, bold = bands([tmp_path / name for name in "abcd"])
-    assert seeds.label == "DQN, learning_rate=0.001, shaping=None (2 seeds)" and "shaping=orbs" in shaped.label
-    assert bold.x[:2].tolist() == [40, 80] and bold.x[2] >= 100 and bold.mean[-1] == callback.result.score
+
+def test_a_callbacks_curve_has_its_matches_and_goes_on_with_its_model(tmp_path):
+    model, callback = learned_with_curve(tmp_path, 0)
+    [band] = bands(tmp_path)
+    assert band.x.tolist() == [40, 80, 112]
+    assert band.mean[-1] == callback.result.score
+    model.ent_coef = 0.5  # as a schedule would set it
     model.learn(100, callback)
-    assert bands([tmp_path / "d"])[0].x.tolist() == [*bold.x, *(bold.x + bold.x[-1])]
+    assert bands(tmp_path)[0].x.tolist() == [40, 80, 112, 152, 192, 224]
     with pytest.raises(FileExistsError, match="already holds"):
-        learn("a", 0)
+        learned_with_curve(tmp_path, 0)
 
 
-def test_runs_that_are_not_seeds_of_one_experiment_never_share_a_line(tmp_path):
-    def learn(name, seed, callbacks=(), opponent="random", **arguments):
-        callback = MatchCallback("random", every=16, games=2, out=tmp_path / name)
-        env = ChainReactionVecEnv(ID, 2, rows=3, cols=3, opponent=opponent)
-        PPO("MlpPolicy", env, n_steps=8, batch_size=16, seed=seed, **arguments).learn(16, [callback, *callbacks])
-        return tmp_path / name
-
-    runs = [learn("a", 0), learn("b", 1, clip_range=0.05), learn("c", 2, learning_rate=lambda left: left / 100)]
-    runs += [learn("d", 3, gamma=0.5), learn("e", 4, opponent=["random", "minimax:depth=1"])]
-    assert len(bands(runs)) == 5 and len(bands([runs[0], learn("f", 5)])) == 1
-    assert [band.label[-2:] for band in bands([runs[0], learn("g", 0)])] == ["/a", "/g"]
-    assert bands(runs[0])[0].x.tolist() == [16]
+@pytest.mark.parametrize(
+    ("runs", "lines"),
+    [
+        ([("a-0", 0, None), ("a-1", 1, None), ("b-0", 2, None)], ["DQN, run=a-* (2 seeds)", "DQN, run=b-*"]),
+        ([("a/0", 0, None), ("b/1", 1, None)], ["DQN, run=a/*", "DQN, run=b/*"]),
+        ([("a-0", 0, None), ("a-1", 0, None)], ["DQN, run=a-0", "DQN, run=a-1"]),
+        ([("x", 0, "wide"), ("y", 1, "wide"), ("x-1", 2, "deep")], ["wide (2 seeds)", "deep"]),
+    ],
+)
+def test_runs_are_grouped_by_their_label_or_else_by_their_folder(tmp_path, monkeypatch, runs, lines):
+    monkeypatch.chdir(tmp_path)
+    for folder, seed, label in runs:
+        learned_with_curve(folder, seed, label=label)
+    assert [band.label.replace(os.sep, "/") for band in bands([run[0] for run in runs])] == lines
 
 
 def small_ppo(envs=None, policy="MlpPolicy", **arguments):
@@ -329,8 +345,8 @@ def test_a_loaded_model_goes_on_with_its_curve_from_where_it_was_saved(tmp_path)
     assert len(json.loads((tmp_path / "run/curve-1.json").read_text())["curve"]) == 4
     with pytest.raises(FileExistsError, match="reset_num_timesteps=False"):
         learn(load(), 64)
-    with pytest.raises(FileExistsError, match=r"gamma=0\.99"):
-        learn(load(gamma=0.5), 64, reset_num_timesteps=False)
+    with pytest.raises(FileExistsError, match="seed=0"):
+        learn(load(seed=5), 64, reset_num_timesteps=False)
 
 
 def test_the_default_shaping_is_neutral_for_the_default_gamma():

@@ -13,7 +13,7 @@ from helpers import COMMAND, SIGKILL, for_release, posix_only, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, evaluate, solve
 from chain_reaction_agents.players.minimax import minimax_values
-from chain_reaction_agents.plumbing.tensor_files import load_tensors, save_tensors
+from chain_reaction_agents.plumbing.tensor_files import load_tensors, packed_tensors
 from chain_reaction_agents.solving import perfect, schedule
 from chain_reaction_agents.solving.perfect import shipped_proof, verdict, winning_move
 from chain_reaction_agents.solving.prover import Prover
@@ -98,7 +98,7 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     assert solve(start, None, nodes=200, checkpoint=kept).winner is None
     tensors, about = load_tensors(kept, SEARCH)
     about["progress"]["left"] = [0, 1]
-    save_tensors(kept, SEARCH, tensors, about, overwrite=True)
+    kept.write_bytes(packed_tensors(SEARCH, tensors, about))
     assert solve(start, checkpoint=kept, resume=True).winner == 1
 
     plan = schedule.Schedule(Positions.of([start]), Prover(start.rules, 1 << 20))

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import inspect
 import operator
 import sys
 import weakref
@@ -15,6 +14,7 @@ import numpy as np
 from ..game.rules import Rules, RulesLike
 from ..game.state import State
 from ..plumbing.checks import one_of
+from ..plumbing.signatures import signature_of
 from .base import SMALL_BATCH, BatchAgent, Turns, ask
 from .declaring import DeclaringAgent
 from .errors import AgentError, UnfitAgent, illegal_move_error
@@ -194,7 +194,7 @@ def takes(function: Any, arguments: int) -> bool:
     if schema := getattr(function, "schema", None):  # TorchScript's, which starts with `self`
         return sum(not each.has_default_value() for each in schema.arguments) <= 1 + arguments <= len(schema.arguments)
     try:
-        inspect.signature(function).bind(*range(arguments))
+        signature_of(function).bind(*range(arguments))
     except TypeError:
         return False
     except ValueError:  # compiled code that does not say
@@ -228,5 +228,9 @@ def _of_module(
 
 
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
-    remembers = callable(getattr(unwrapped(player), "reset", None)) and not isinstance(player, PerGameAgent)
-    return AgentWithReset(player, adapter) if remembers else adapter
+    """One that has `reset()` has memory, unless it says that it has none."""
+    inner = unwrapped(player)
+    if not callable(getattr(inner, "reset", None)) or isinstance(player, PerGameAgent):
+        return adapter
+    denies_it = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False
+    return adapter if denies_it else AgentWithReset(player, adapter)

@@ -127,7 +127,9 @@ def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool, state
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
     chosen = [way for way in found if way.interface.rules == stated]
-    labelled = [way for way in found if way.interface == facts.label]
+    # A label stays that of a model's first game, and a plain board looks the same under both variants.
+    may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
+    labelled = [way for way in found if way.interface == facts.label and not may_be_stale]
     return chosen or labelled or found
 
 

@@ -1,13 +1,13 @@
 """Making an agent from a spec, such as "name:key=value,..." or a path, or from any kind of agent object."""
 
 import contextlib
-import inspect
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
 from ..plumbing.forks import torch_made_safe
+from ..plumbing.signatures import signature_of
 from .adapters import adapter_for, batched
 from .base import BatchAgent
 from .files.agent import FileAgent
@@ -93,7 +93,7 @@ class _Parameters:
             self.left[key.lower()] = key, value
 
     def call(self, function: Callable[..., Any]) -> Any:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
         named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         own = self.take([p.name for p in named if p.name != "seed"])
         if any(p.name == "seed" and (self.seed is not None or p.default is p.empty) for p in named):

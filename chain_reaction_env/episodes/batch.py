@@ -154,6 +154,11 @@ class Batch(GameRunner):
             if any(changed):
                 self._line_up()
 
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+        self._line_up()
+
     # Playing
 
     def reset(

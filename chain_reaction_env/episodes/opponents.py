@@ -48,6 +48,10 @@ class Pool:
                 changed = True
         return changed
 
+    def close(self) -> None:
+        """Let go of the processes of `.py` files."""
+        self.members = [each.asleep() if isinstance(each, FileAgent) else each for each in self.members]
+
 
 def is_pool(given: Any) -> bool:
     return isinstance(given, Mapping | Sequence | np.ndarray) and not isinstance(given, str | bytes)

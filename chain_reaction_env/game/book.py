@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..plumbing.checks import one_of, valid_seed, within
-from ..plumbing.files import write_atomically
 from ..plumbing.formats import Format, reading
+from ..plumbing.outputs import write_file
 from ..plumbing.paths import FilePath
 from ..plumbing.wording import in_callers_words
 from .positions import Positions
@@ -75,11 +75,11 @@ class Book:
             "and start from its mixed(), or from its positions('training')"
         )
 
-    def save(self, path: FilePath) -> None:
-        """Write a new book file."""
+    def save(self, path: FilePath, overwrite: bool = False) -> None:
+        """Write a new book file, or with `overwrite` replace an earlier one."""
         parts = {part: [" ".join(map(str, opening)) for opening in getattr(self, part)] for part in PARTS}
         content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, "met": self.met, **parts}
-        write_atomically(path, json.dumps(content, indent=0) + "\n")
+        write_file(path, BOOK.mark, json.dumps(content, indent=0) + "\n", overwrite)
 
     @classmethod
     def load(cls, path: FilePath) -> "Book":

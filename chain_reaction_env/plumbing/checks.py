@@ -28,21 +28,32 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+    """Also one that is written as 1e3."""
+    number = _plain(value)
+    if not _is_number(number) or not low <= number <= high or number != int(number):
         raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
+    return int(number)
 
 
 def positive(name: str, value: Any, high: float) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) <= high:
+    if not _is_number(_plain(value)) or not 0 < _plain(value) <= high:
         raise ValueError(f"{name} must be a number above 0 and at most {high:,g}, not {value!r}")
     return float(value)
 
 
 def within(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= float(value) <= high:
+    if not _is_number(_plain(value)) or not low <= _plain(value) <= high:
         raise ValueError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
     return float(value)
+
+
+def _plain(value: Any) -> Any:
+    """A single number of NumPy, PyTorch or JAX as Python's own."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def valid_seed(seed: Any) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ class Format:
     @property
     def header(self) -> dict[str, Any]:
         return {"format": f"chain-reaction-{self.name}", "version": self.version}
+
+    @property
+    def mark(self) -> re.Pattern[bytes]:
+        """JSON, JSON Lines and safetensors all begin with the header."""
+        return re.compile(rb'.{0,60}"format\\?": ?\\?"' + self.header["format"].encode(), re.DOTALL)
 
     def check_header(self, data: Any) -> None:
         found = data.get("format") if isinstance(data, dict) else None

@@ -5,6 +5,7 @@ It is run by its path, so that it stays small: it must not import the package.
 
 import contextlib
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -28,10 +29,23 @@ def kill_descendants(root: psutil.Process) -> None:
             killed |= found
 
 
+def kill_group(leader: int) -> None:
+    """For those whose parent has ended. Only on Linux are they still anyone's descendants."""
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
 def _end_with(owner: psutil.Process) -> None:
-    with contextlib.suppress(psutil.Error):
-        while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(_POLL_SECONDS)
+    while _is_running(owner):
+        time.sleep(_POLL_SECONDS)
     kill_descendants(psutil.Process())
 
 
@@ -41,13 +55,16 @@ def main(owner: int, command: list[str]) -> int:
         signal.signal(each, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # a process whose parent ends then stays our descendant
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    watch = threading.Thread(target=_end_with, args=[psutil.Process(owner)], daemon=True)
+    watched = psutil.Process(owner)
+    watch = threading.Thread(target=_end_with, args=[watched], daemon=True)
     try:
         child = subprocess.Popen(command)
         watch.start()
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
+    if not _is_running(watched):  # otherwise the owner does this, and still gets our status
+        kill_group(os.getpid())
     return 128 - status if status < 0 else status  # as a shell reports a signal
 
 

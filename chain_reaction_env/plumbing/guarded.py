@@ -1,6 +1,7 @@
 """A child process that answers requests, within limits of time and memory, and that cannot outlive this one."""
 
 import contextlib
+import importlib.util
 import math
 import os
 import pickle
@@ -16,7 +17,7 @@ import psutil
 
 from . import guard
 from .clock import own_time
-from .files import writing
+from .outputs import writing
 from .threads import heartbeat, stop_orders
 
 _POLL_SECONDS = 0.1
@@ -45,7 +46,7 @@ class _Request(NamedTuple):
 
 
 class Guarded:
-    """Runs `python -m module` in `folder`. That sends its pid, and then a pickle for each one that it is sent."""
+    """Runs the `main` of a module in `folder`. That sends its pid, and then a pickle for each one that it is sent."""
 
     _guard: Any
 
@@ -62,15 +63,17 @@ class Guarded:
             log.parent.mkdir(parents=True, exist_ok=True)
             log.touch()
         # Without cached code, which can miss an edit that is made within a second
-        command = [sys.executable, "-P", "-B", "-u", "-m", module]
+        command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
+        guarding = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
-            [sys.executable, "-P", guard.__file__, str(self._owner), *command],
+            [sys.executable, "-P", "-c", guarding, str(self._owner), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if log else None,
             cwd=folder,
             env=_environment(limits),
             start_new_session=True,  # Ctrl-C is for us
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         self._tree = psutil.Process(self._guard.pid)
         self._logger = threading.Thread(target=self._keep_log, args=[log], daemon=True)
@@ -118,25 +121,28 @@ class Guarded:
         """If it is idle, it gets a moment to end as a program does, and so to close its files."""
         if self._owner != os.getpid():
             return
+        started = []
         if not self._request and not self._why:
-            with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired, psutil.Error):
                 self._why = "closed"
+                started = self._tree.children(recursive=True)  # only on Linux can they be found once it has ended
                 self._guard.stdin.write(pickle.dumps(None))
                 self._guard.stdin.flush()
                 self._guard.wait(2)
+        for process in started:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         self.end()
 
     def end(self, why: str = "closed") -> None:
         with self._ending:
             was_ended = self._guard.stdout.closed
             self._why = self._why or why
-            status = self._guard.poll()
-            if status is None:
+            if self._guard.poll() is None:
                 guard.kill_descendants(self._tree)
                 self._guard.kill()
-            elif status < 0 and not was_ended:  # on POSIX: the guard itself was killed, and left the child
-                with contextlib.suppress(OSError):
-                    os.killpg(self._guard.pid, signal.SIGKILL)
+            if not was_ended:
+                guard.kill_group(self._guard.pid)
             self._guard.wait()
             self._logger.join(1)
             for pipe in self._guard.stdin, self._guard.stdout:
@@ -193,13 +199,19 @@ class Guarded:
                     self._log_error = error
 
 
+def _with_our_packages(code: str) -> str:
+    """So that it finds them wherever we did, after all that Python would give it."""
+    specs = map(importlib.util.find_spec, ("chain_reaction_env", "chain_reaction_agents"))
+    homes = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+    return f"import sys; sys.path += {homes!r}; {code}"
+
+
 def _environment(limits: Limits | None) -> dict[str, str]:
-    """The child finds the libraries that we do, but not the modules beside our own script."""
-    folders = [str(Path(folder).absolute()) for folder in sys.path if isinstance(folder, str)]
-    own_folders = {str(Path.cwd()), str(Path(sys.argv[0] if sys.argv else "").resolve().parent)}
-    own_folders.discard(str(Path(__file__).parents[2]))  # from where this package was imported
-    folders = [folder for folder in folders if folder not in own_folders]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
+    """Our own. The child works in another folder, so relative folders in PYTHONPATH are spelled out."""
+    environment = dict(os.environ)
+    if environment.get("PYTHONPATH"):
+        folders = environment["PYTHONPATH"].split(os.pathsep)
+        environment["PYTHONPATH"] = os.pathsep.join(str(Path(folder).absolute()) for folder in folders)
     if limits:
         environment |= _ONE_THREAD
     if limits and limits.log:
@@ -219,5 +231,7 @@ def _holds_more(root: psutil.Process, limit: float) -> bool:
 def _bytes_of(process: psutil.Process, measure: str) -> int:
     try:
         return getattr(process.memory_info() if measure == "rss" else process.memory_full_info(), measure)
+    except psutil.AccessDenied:  # macOS tells only root what another process shares
+        return 0 if measure == "rss" else _bytes_of(process, "rss")
     except psutil.Error:  # it has just ended
         return 0

@@ -490,7 +490,7 @@ def draw(rates: dict[str, float]) -> None:
     colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
     axes.barh(list(rates), list(rates.values()), color=colours)
     axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
-    plots.save(axes.figure, Path(__file__).parents[2] / "docs" / "images" / "speed.png")
+    plots.save(axes.figure, Path(__file__).parents[2] / "docs" / "images" / "speed.png", overwrite=True)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from chain_reaction_agents.arena.studies.placement import find_level
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Rules
-from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.outputs import write_file
 
 NEIGHBOURS = 3  # on either side
 GAMES = 100  # a pairing
@@ -49,10 +49,10 @@ def rate(rules: Rules) -> dict[str, elo_model.Rating]:
 for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     rated = rate(rules)
     rounded = {spec: {key: round(elo) for key, elo in rating._asdict().items()} for spec, rating in rated.items()}
-    write_atomically(ladder_file(rules), json.dumps(LADDER.header | {"ratings": rounded}, indent=1) + "\n", True)
+    write_file(ladder_file(rules), LADDER.mark, json.dumps(LADDER.header | {"ratings": rounded}, indent=1) + "\n", True)
     if rules == Rules.paper():
         picture = Path(__file__).parents[2] / "docs" / "images" / "ladder.png"
-        plots.ratings([(spec, *rating) for spec, rating in rated.items()], f"Ratings on {rules}", picture)
+        plots.ratings([(spec, *rating) for spec, rating in rated.items()], f"Ratings on {rules}", picture, True)
 
 ladder.cache_clear()
 ladders = {str(rules): ladder(rules) for rules in IDS.values() if rules != Rules.paper()}

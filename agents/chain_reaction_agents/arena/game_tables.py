@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ..plumbing import marks
 from ..reporting.tables import Table
 from .records import Game
 
@@ -29,4 +31,4 @@ def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> 
     header = ["rules", *columns("player"), *facts, *columns("seconds"), "moves"]
     if players > 2:
         header += columns("out_at")
-    Table("Games", header, list(map(row, games))).save_csv(path, overwrite)
+    write_file(path, marks.GAMES_CSV, Table("Games", header, list(map(row, games))).csv(), overwrite)

@@ -6,15 +6,15 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from chain_reaction_env import Positions, Rules, State, __version__
 from chain_reaction_env.game import render, seats
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.files import writing
 from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 
 RECORD = Format("record", version=2, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
@@ -224,14 +224,10 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
     return parse_games(text, path, warn)
 
 
-def append_games(games: Iterable[Game], path: FilePath) -> None:
-    with writing(path), Path(path).open("ab+") as file:
-        file.seek(max(0, file.tell() - 1))
-        if file.read() not in (b"", b"\n"):  # a killed run's half line, or an editor's missing line end
-            file.seek(0)
-            last = file.read().splitlines(keepends=True)[-1]
-            if _is_cut_off(last.decode("utf-8-sig")):
-                file.truncate(file.tell() - len(last))
-            else:
-                file.write(b"\n")
-        file.write("".join(game.to_json() + "\n" for game in games).encode())
+def claim_record(path: FilePath | None, overwrite: bool, resume: bool = False) -> AbstractContextManager[Output | None]:
+    """The file that will receive a call's games, if it has one."""
+    if path is None:
+        if resume:
+            raise ValueError("there is nothing to resume without a record: pass `record`, the file of the games so far")
+        return contextlib.nullcontext()
+    return Output(path, RECORD.mark, overwrite, resume)

@@ -9,10 +9,11 @@ from PIL import Image
 
 from chain_reaction_env import State
 from chain_reaction_env.game import render
-from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..arena.records import Game
+from ..plumbing import marks
 
 _MOVE_MS = 350
 _WAVE_MS = 140
@@ -36,7 +37,7 @@ def frames(game: Game) -> Iterator[Frame]:
         state = state.play(move)
 
 
-def save_gif(game: Game, path: FilePath) -> None:
+def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     shown = list(frames(game))
     if len(shown) > MAX_FRAMES:
         raise ValueError(f"this game takes {len(shown):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
@@ -47,5 +48,7 @@ def save_gif(game: Game, path: FilePath) -> None:
     images = (Image.fromarray(render.picture(*f)).quantize(palette=palette, dither=Image.Dither.NONE) for f in shown)
     durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in shown[:-1]] + [_END_MS]
     data = io.BytesIO()
-    next(images).save(data, "GIF", save_all=True, append_images=images, duration=durations, loop=0)
-    write_atomically(path, data.getvalue())
+    next(images).save(
+        data, "GIF", save_all=True, append_images=images, duration=durations, loop=0, comment=marks.GIF_SIGNATURE
+    )
+    write_file(path, marks.GIF, data.getvalue(), overwrite)

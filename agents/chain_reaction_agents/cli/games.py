@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, Overwrite, claim_games, claim_outputs, quoted, show
+from ..plumbing import marks
+from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, Overwrite, claim_outputs, quoted, show
 
 
 def replay(
@@ -33,16 +34,14 @@ def replay(
 
     if (review and gif) or (agent and not review):
         raise ValueError("--agent goes with --review, and --gif does not: leave one out")
-    claim_outputs(context, gif, csv, overwrite=True)
-    claim_outputs(context, gif)
-    claim_games(context, None, csv, overwrite)
+    claim_outputs(context, overwrite, (gif, marks.GIF), (csv, marks.GAMES_CSV))
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:
         raise ValueError(f"{file} holds no whole game")
     number = 1 if game is None else whole("--game", game, 1, len(games))
     chosen = games[number - 1]
     if gif:
-        animation.save_gif(chosen, gif)
+        animation.save_gif(chosen, gif, overwrite)
         print(f"Wrote game {number} to {gif}", file=sys.stderr)
     if csv:
         save_csv(games, csv, overwrite)

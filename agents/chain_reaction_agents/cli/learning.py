@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from ..learning.settings import ALGORITHMS
-from .options import Json, Overwrite, claim_output, quoted, show
+from ..plumbing import marks
+from .options import Json, Overwrite, claim_outputs, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
@@ -98,9 +99,8 @@ def plot(
 ) -> None:
     """Compare runs' learning curves. Runs that differ only in their seed share a line and a band."""
     from ..learning.curves.plotting import plot_runs
-    from ..plumbing.outputs import is_our_plot
 
-    claim_output(context, out, overwrite, is_our_plot)
+    claim_outputs(context, overwrite, (out, marks.PLOT))
     plot_runs(runs, out, by, overwrite=overwrite)
     print(f"Wrote {out}")
 
@@ -108,12 +108,11 @@ def plot(
 def _run(
     command: str, algo: str | None, out: Path, resume: bool, overwrite: bool, as_json: bool, flags: dict[str, Any]
 ) -> None:
-    from ..learning.run_folder import CURVE_FILE
-    from ..learning.training import opened_run
+    from ..learning.run import Run
     from ..sizing import yardstick
 
     given = {name: value for name, value in (flags | {"algo": algo}).items() if value is not None}
-    with opened_run(out, resume, overwrite, given) as run:
+    with Run(out, resume, overwrite, **given) as run:
         if run.complete:
             spent = f"{run.status.seconds / 60:.1f} minutes and {run.status.steps:,} steps"
             raise ValueError(f"this run has spent its budget, with {spent}: give a larger total --minutes or --steps")
@@ -126,8 +125,8 @@ def _run(
         lines.append(f"In practice games: Elo {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
         if "empty_score" in point:
             lines.append(f"From the empty board: {point['empty_score']:.0%}.")
-    if (out / CURVE_FILE).exists():
-        lines.append(f"Learning curve: {out / CURVE_FILE}")
+    if run.picture_path.exists():
+        lines.append(f"Learning curve: {run.picture_path}")
     lines.append(f"Evaluate it:    chain-reaction evaluate {quoted(run.agent_path)}")
     if not finished:
         lines.append(f"Continue:       chain-reaction {command} --resume --out {quoted(out)}")

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 import chain_reaction_agents as api
 
+from ..plumbing import marks
 from .options import (
     AGENTS_HELP,
     BookFile,
@@ -23,7 +24,6 @@ from .options import (
     Seed,
     Threads,
     agents_print_aside,
-    claim_games,
     claim_outputs,
     show,
 )
@@ -68,14 +68,15 @@ def evaluate(
     from ..arena.game_tables import save_csv
     from ..arena.matches.result import overview
     from ..arena.matches.schedule import Conditions
+    from ..arena.records import RECORD
     from ..arena.referee.entrants import Entrant
     from ..sizing import PAPERS_AGENT
 
-    claim_games(context, record, csv, overwrite)
+    claim_outputs(context, overwrite, (record, RECORD.mark), (csv, marks.GAMES_CSV))
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        for_a_match = opponents or book or sprt or empty_games or forfeit or move_seconds
-        for_games = ladder or record or csv or games or other_rules
+        for_a_match = opponents or book or sprt or empty_games
+        for_games = ladder or record or csv or games or other_rules or forfeit or move_seconds
         if for_a_match or (blunders and for_games):
             raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:
@@ -83,6 +84,7 @@ def evaluate(
             mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
     how: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
+    how |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
     if ladder:
         with agents_print_aside():
             placement = api.place(agent, 200 if games is None else games, seed, rules=rules, part=part, **how)
@@ -98,7 +100,6 @@ def evaluate(
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
             how |= {"rules": rules, "book": book, "part": part, "empty_games": empty_games, "sprt": sprt}
-            how |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
             matches = [api.evaluate(agent, opponent, games, seed, **how) for opponent in opponents]
         if len(matches) == 1:
             show(matches[0], matches[0].to_dict(), as_json)
@@ -132,21 +133,24 @@ def tournament(
 ) -> None:
     """Play a round robin and rate the agents. Each .py file runs in a process of its own, and forfeits if it fails."""
     from chain_reaction_env.plumbing.checks import has_extra
-    from chain_reaction_env.plumbing.claims import claim
+    from chain_reaction_env.plumbing.outputs import Output
 
     from ..arena.game_tables import save_csv
+    from ..arena.records import RECORD
+    from ..reporting.plots import claim_picture
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
+    table = out / "standings.csv"
     if resume and not out.is_dir():
         raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
-    context.with_resource(claim(record, overwrite=True))  # until the plot is written too
-    if record.exists() and not (resume or overwrite):
-        raise FileExistsError(
-            f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
-            "or choose another --out"
-        )
-    claim_games(context, None, csv, resume or overwrite)
+    refusal = (
+        f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
+        "or choose another --out"
+    )
+    context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal))
+    claim_outputs(context, resume or overwrite, (table, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
+    picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
     with agents_print_aside():
         standings = api.round_robin(
             agents,
@@ -166,14 +170,17 @@ def tournament(
             resume=resume and record.exists(),  # it may have been stopped before its first game ended
             overwrite=overwrite,
         )
-    standings.save_csv(out / "standings.csv", overwrite=True)
     show(standings, standings.to_dict(), as_json)
+    standings.save_csv(table, overwrite=True)
     if csv:
         save_csv((game for match in standings.matches for game in match.games), csv, resume or overwrite)
-    if has_extra("plot"):
-        standings.plot(out / "ratings.png")
-    plot = ", with a plot" if has_extra("plot") else ". For a plot, install the plot extra and --resume"
-    print(f"\nThe games and standings are in {out}{plot}", file=sys.stderr)
+    if not has_extra("plot"):
+        picture.remove()  # it shows earlier standings
+        ending = ". For a plot, install the plot extra and --resume"
+    else:
+        standings.plot(picture.path, overwrite=True)
+        ending = ", with a plot"
+    print(f"\nThe games and standings are in {out}{ending}", file=sys.stderr)
 
 
 def openings(
@@ -184,17 +191,18 @@ def openings(
     evaluation: Annotated[int, Option(help="Openings to evaluate on.")] = 1000,
     validation: Annotated[int | None, Option(help="Openings to tune on. Default: a quarter of --evaluation.")] = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Make a book of balanced openings, in three parts that share no position.
 
     A small board may have fewer than were asked for.
     """
-    from chain_reaction_env.game.book import PARTS, caution
+    from chain_reaction_env.game.book import BOOK, PARTS, caution
 
-    claim_outputs(context, out)
+    claim_outputs(context, overwrite, (out, BOOK.mark))
     book = api.make_book(rules, seed, training, evaluation, validation)
-    book.save(out)
+    book.save(out, overwrite)
     sizes = {part: len(book.openings(part)) for part in PARTS}
     text = f"Wrote {', '.join(f'{size:,} {part}' for part, size in sizes.items())} openings for {book.rules} to {out}"
     if warning := caution(book.met):

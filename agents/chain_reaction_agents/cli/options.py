@@ -5,8 +5,8 @@ import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
+from re import Pattern
 from typing import Annotated, Any
 
 from typer import Context, Option
@@ -46,33 +46,15 @@ def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
     return contextlib.redirect_stdout(sys.stderr)
 
 
-def claim_outputs(context: Context, *paths: Path | None, overwrite: bool = False) -> None:
-    """Claim a command's new files, so that it is refused before the work and not after it."""
-    from chain_reaction_env.plumbing.claims import claim
+def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None, Pattern[bytes]]) -> None:
+    """Claim the files that a command was given, each with its kind's mark, until the command ends."""
+    from chain_reaction_env.plumbing.outputs import Output
 
-    given = [path for path in paths if path]
-    if len({path.resolve() for path in given}) < len(given):
+    given = [(path, mark) for path, mark in outputs if path]
+    if len({path.resolve() for path, _ in given}) < len(given):
         raise ValueError("two outputs have the same file name: give each its own")
-    for path in given:
-        context.with_resource(claim(path, overwrite))
-
-
-def claim_output(context: Context, path: Path | None, overwrite: bool, is_ours: Callable[[Path], bool]) -> None:
-    """The same for a file that may replace an earlier one of its kind."""
-    from ..plumbing.outputs import check_replaceable
-
-    if path:
-        claim_outputs(context, path, overwrite=True)
-        check_replaceable(path, overwrite, is_ours)
-
-
-def claim_games(context: Context, record: Path | None, csv: Path | None, overwrite: bool) -> None:
-    from ..arena.records import RECORD
-    from ..plumbing.outputs import has_format, is_our_csv
-
-    claim_outputs(context, record, csv, overwrite=True)
-    claim_output(context, record, overwrite, has_format(RECORD))
-    claim_output(context, csv, overwrite, is_our_csv)
+    for path, mark in given:
+        context.with_resource(Output(path, mark, overwrite))
 
 
 def quoted(path: Path | str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from .options import Json, RulesFlag, Threads, claim_outputs, show
+from .options import Json, Overwrite, RulesFlag, Threads, claim_outputs, show
 
 _PLAYERS = "the first player (0)", "the second player (1)"
 
@@ -21,6 +21,7 @@ def solve(
     megabytes: Annotated[float, Option(help="The memory budget of the search.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the search that is kept beside --out.")] = False,
+    overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster.")] = None,
     verify: Annotated[Path | None, Option(help="Instead, check this proof file against every defence.")] = None,
@@ -33,20 +34,31 @@ def solve(
     """
     from chain_reaction_env import State
 
+    from ..solving.proof import PROOF
+    from ..solving.saved_search import SEARCH
     from ..solving.solver import solve
 
     if verify:
         return _verify(verify, as_json)
-    claim_outputs(context, out)
+    kept = out and out.with_name(f"{out.name}.search")
+    claim_outputs(context, overwrite, (out, PROOF.mark))
+    claim_outputs(context, True, (kept, SEARCH.mark))  # until it is removed. `solve` says whether it may be there
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
     played = tuple(map(int, words))
     state = State.from_moves(rules, played)
-    kept = out and out.with_name(f"{out.name}.search")
     try:
         solution = solve(
-            state, seconds, megabytes, threads=threads, cluster=cluster, checkpoint=kept, resume=resume, progress=True
+            state,
+            seconds,
+            megabytes,
+            threads=threads,
+            cluster=cluster,
+            checkpoint=kept,
+            resume=resume,
+            overwrite=overwrite and not resume,
+            progress=True,
         )
     except (KeyboardInterrupt, ConnectionError):
         if kept and kept.exists():
@@ -65,7 +77,7 @@ def solve(
     show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
     if out and kept and solution.winner is not None:
         proof = solution.proof(played)
-        proof.save(out)
+        proof.save(out, overwrite)
         with contextlib.suppress(PermissionError):  # on Windows, if another program has it open
             kept.unlink()
         print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)

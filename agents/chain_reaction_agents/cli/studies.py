@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 import chain_reaction_agents as api
 
+from ..plumbing import marks
 from .options import (
     AGENTS_HELP,
     BookFile,
@@ -19,8 +20,6 @@ from .options import (
     Seed,
     Threads,
     agents_print_aside,
-    claim_games,
-    claim_output,
     claim_outputs,
     show,
 )
@@ -46,16 +45,13 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say which way of training gives better agents. Runs that differ only in their seed are one group."""
-    from chain_reaction_env.plumbing.files import write_atomically
+    from chain_reaction_env.plumbing.outputs import write_file
 
     from ..learning.curves.groups import grouped
     from ..learning.run_folder import AGENT_FILE
-    from ..plumbing.outputs import is_our_csv, is_our_latex
     from ..sizing import PAPERS_AGENT
 
-    claim_outputs(context, csv, latex, overwrite=True)
-    claim_output(context, csv, overwrite, is_our_csv)
-    claim_output(context, latex, overwrite, is_our_latex)
+    claim_outputs(context, overwrite, (csv, marks.COMPARISON_CSV), (latex, marks.LATEX))
     groups = {label: [run.path for run in members] for label, members in grouped(runs).items()}
     for run in runs:
         if run.is_dir() and not (run / AGENT_FILE).exists():
@@ -78,7 +74,7 @@ def compare(
     if csv:
         table.save_csv(csv, overwrite)
     if latex:
-        write_atomically(latex, table.to_latex(), overwrite)
+        write_file(latex, marks.LATEX, table.to_latex(), overwrite)
 
 
 def exploit(
@@ -95,7 +91,9 @@ def exploit(
 
     The answer is beaten, unbeatable if every line was tried, or unknown.
     """
-    claim_games(context, record, None, overwrite)
+    from ..arena.records import RECORD
+
+    claim_outputs(context, overwrite, (record, RECORD.mark))
     with agents_print_aside():
         found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
     show(found, found.to_dict(), as_json)

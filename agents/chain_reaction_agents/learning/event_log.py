@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chain_reaction_env.plumbing.files import writing
+from chain_reaction_env.plumbing.outputs import writing
 
 from .run_folder import EVENTS_PREFIX
 

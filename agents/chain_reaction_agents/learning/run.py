@@ -9,8 +9,7 @@ from typing import Any
 
 from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra
-from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch, working_time
-from chain_reaction_env.plumbing.files import held_back, in_use
+from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch, measuring, working_time
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
@@ -19,15 +18,14 @@ from chain_reaction_env.plumbing.wording import setting
 from ..players.learned import Learned
 from ..plumbing.compiling import heartbeats_while_compiling
 from ..plumbing.interrupts import deferred_interrupt
-from ..plumbing.tensor_files import AGENT, load_tensors, save_tensors
-from ..reporting import plots
+from ..plumbing.tensor_files import AGENT, load_tensors, packed_tensors
 from ..reporting.progress import progress_bar
 from ..sizing import measures_quickly, yardstick
 from .curves.plotting import figure_of, in_a_notebook
 from .curves.points import MEASURES, Point, expected_seconds, measured, point_of
 from .event_log import Log, event_log
 from .old_checkpoints import todays_settings, todays_status
-from .run_folder import AGENT_FILE, CHECKPOINT, CHECKPOINT_FILE, CURVE_FILE, unless_in_use
+from .run_folder import CHECKPOINT, RunFolder, unless_in_use
 from .settings import make_settings
 from .status import Status
 from .timetable import Timetable
@@ -48,18 +46,26 @@ _TRAINERS = {
 class Run:
     """A training run: its `folder`, `settings` and `status`, the `agent_path` and the learning `curve`."""
 
-    def __init__(
-        self, folder: FilePath, resume: bool = False, cleanup: contextlib.ExitStack | None = None, **given: Any
-    ) -> None:
-        """Open a new run, or with `resume` the one in `folder`. `cleanup` receives what must be undone after it."""
-        self._cleanup = cleanup or contextlib.ExitStack()
+    def __init__(self, folder: FilePath, resume: bool = False, overwrite: bool = False, **given: Any) -> None:
+        """Open a new run, or with `resume` the one in `folder`. It owns that folder until the end of a `with`."""
         self.folder = Path(folder)
-        self.agent_path = self.folder / AGENT_FILE
-        self._checkpoint = self.folder / CHECKPOINT_FILE
-        if resume:
-            self._resume(given)
-        else:
-            self._begin(given)
+        with contextlib.ExitStack() as self._cleanup:
+            self._files = RunFolder(self.folder, resume, overwrite, self._cleanup)
+            self.agent_path = self._files.agent.path
+            self.picture_path = self._files.picture.path
+            self._checkpoint = self._files.checkpoint.path
+            self._points_drawn = 0
+            if resume:
+                self._resume(given)
+            else:
+                self._begin(given)
+            self._cleanup = self._cleanup.pop_all()
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
 
     def __fspath__(self) -> str:
         """So that a run can be given wherever its folder can: as an agent, as `init`, or to plot."""
@@ -103,16 +109,14 @@ class Run:
             with contextlib.suppress(Stopped), heartbeats_while_compiling():
                 stoppable(lambda _: self._spend(show, log, callback), interrupted)(None)
             self.save()
-        for path in self._checkpoint, self.agent_path:
-            if held_back(path).exists():  # or an old agent would be taken for the result
-                raise PermissionError(f"the run is saved, but {in_use(path)}")
+        self._files.check_in_place()
         return not interrupted.is_set()
 
     def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
         status = self.status
-        in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds))
+        in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
-        with training.paused():
+        with measuring():
             timetable = self._timetable()
         saved_at = working_time()
         if self.finished and not self._has_last_point:  # Ctrl-C came while it was measured
@@ -126,8 +130,7 @@ class Run:
             status.progress = status.spent(self.settings)
             point = None
             if timetable.is_due or self.finished:
-                with training.paused():
-                    point = self._measure(timetable)
+                point = self._measure(timetable)
                 figures |= {measure: point[measure] for measure in MEASURES}
             log(status.steps, figures)
             show(status.progress, self._describe(figures))
@@ -135,7 +138,7 @@ class Run:
                 with unless_in_use():
                     self.save()
                 saved_at = working_time()
-            if point and callback and callback(dict(point)) in (False,):  # NumPy's False too, but not None
+            if point and callback and _is_false(callback(dict(point))):
                 return
 
     def _timetable(self) -> Timetable:
@@ -147,25 +150,18 @@ class Run:
         return timetable
 
     def save(self) -> None:
-        """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""
-        if self._checkpoint.exists():
-            self._save_agent()
-            self._save_checkpoint()
-        else:
-            self._save_checkpoint()
-            self._save_agent()
-
-    def _about(self) -> dict[str, Any]:
-        return {"settings": self.settings.stored(), "status": dataclasses.asdict(self.status)}
-
-    def _save_checkpoint(self) -> None:
-        tensors, state = self.trainer.snapshot()
-        save_tensors(self._checkpoint, CHECKPOINT, tensors, self._about() | {"trainer": state}, overwrite=True)
-
-    def _save_agent(self) -> None:
+        """Write the agent, the checkpoint and the picture. An earlier run stays until this one has learned."""
+        if self._files.holds_earlier_run and not self.status.steps:
+            return
         agent = self.trainer.agent()
         assert isinstance(agent, Learned)
-        agent.save(self.agent_path, overwrite=True, training=self._about())
+        about = {"settings": self.settings.stored(), "status": dataclasses.asdict(self.status)}
+        tensors, state = self.trainer.snapshot()
+        self._files.save(agent.packed(about), packed_tensors(CHECKPOINT, tensors, about | {"trainer": state}))
+        if has_extra("plot") and len(self.curve) > self._points_drawn:
+            with measuring(), unless_in_use():
+                self._files.picture.write(figure_of(self._title(), self.curve).as_file("png"))
+                self._points_drawn = len(self.curve)
 
     def _new_trainer(self) -> Trainer:
         if self.settings.algo != "value":
@@ -188,6 +184,7 @@ class Run:
             tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
             stored = make_settings(**todays_settings(about["settings"], about["version"]))
             self.status = Status(**todays_status(about["status"]))
+        self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
         self.settings = stored.resumed_with(given)
         teacher = getattr(self.settings, "teacher", None)
         if teacher and "teacher" not in given and source_of(teacher).is_python:
@@ -208,11 +205,9 @@ class Run:
         status = self.status
         started = working_time()
         training = Elapsed(status.training_cpu_seconds, status.training_seconds)
-        match, rating = measured(self.trainer.quick_agent(), self.trainer.rules, None, self.trainer.threads)
+        with measuring():
+            match, rating = measured(self.trainer.quick_agent(), self.trainer.rules, None, self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))
-        if has_extra("plot"):
-            with unless_in_use():
-                plots.save(figure_of(self._title(), status.curve), self.folder / CURVE_FILE)
         timetable.note_point(working_time() - started)
         return status.curve[-1]
 
@@ -229,3 +224,10 @@ class Run:
                 parts.append(f"Elo {point['elo']:+.0f}")
             parts.append(f"scores {point['score']:.0%} against {yardstick(self.trainer.rules)}")
         return ", ".join(parts)
+
+
+def _is_false(answer: Any) -> bool:
+    """False itself, or that of NumPy, PyTorch or JAX. Not None, and not 0."""
+    if getattr(answer, "shape", None) == ():
+        answer = answer.item()
+    return answer is False

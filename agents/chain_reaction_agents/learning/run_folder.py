@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from chain_reaction_env.plumbing.claims import claim
-from chain_reaction_env.plumbing.files import held_back, in_use
 from chain_reaction_env.plumbing.formats import Format
+from chain_reaction_env.plumbing.outputs import Content, Output, write_together
+from chain_reaction_env.plumbing.wording import argument, setting
 
-from ..plumbing.outputs import check_replaceable, has_format
 from ..plumbing.tensor_files import AGENT
+from ..reporting.plots import claim_picture
 
 CHECKPOINT = Format("checkpoint", version=4, max_megabytes=8192)
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -19,38 +19,51 @@ CURVE_FILE = "curve.png"
 EVENTS_PREFIX = "events.out.tfevents."
 
 
-@contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Be its only writer."""
-    with claim(folder / CHECKPOINT_FILE, overwrite=True):
-        for partial in folder.glob(".*.partial"):  # a killed run's
-            if partial.name.startswith((f".{CHECKPOINT_FILE}", f".{AGENT_FILE}", f".{CURVE_FILE}")):
-                partial.unlink()
-        yield
+class RunFolder:
+    """They are claimed until `claims` is closed."""
 
+    def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
+        self._path = path
+        resuming = setting("resume", True)
+        if resume and not (path / CHECKPOINT_FILE).exists():
+            raise FileNotFoundError(
+                f"{path} holds no run to resume: check {argument('out')}, or start one without {resuming}"
+            )
+        refusal = (
+            f"{path} already holds a run: continue it with {resuming}, replace it with "
+            f"{setting('overwrite', True)}, or choose another {argument('out')}"
+        )
+        self.checkpoint = claims.enter_context(
+            Output(path / CHECKPOINT_FILE, CHECKPOINT.mark, overwrite, resume, refusal)
+        )
+        self.agent = claims.enter_context(Output(path / AGENT_FILE, AGENT.mark, overwrite, resume, refusal))
+        self.picture = claims.enter_context(claim_picture(path / CURVE_FILE, overwrite, resume))
+        # Whether it still holds the run that this one is to replace
+        self.holds_earlier_run = overwrite and (self.checkpoint.path.exists() or self.agent.path.exists())
+        self._earlier_logs = self._logs()
 
-def holds_a_run(folder: Path) -> bool:
-    return (folder / CHECKPOINT_FILE).exists() or (folder / AGENT_FILE).exists()
+    def save(self, agent: Content, checkpoint: Content) -> None:
+        """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""
+        if self.checkpoint.path.exists() and not self.holds_earlier_run:
+            write_together({self.agent: agent, self.checkpoint: checkpoint})
+        else:
+            write_together({self.checkpoint: checkpoint, self.agent: agent})
+        if self.holds_earlier_run:
+            self.holds_earlier_run = False
+            self.picture.remove()
+            for log in self._earlier_logs:
+                log.unlink(missing_ok=True)
 
+    def check_in_place(self) -> None:
+        """Otherwise an old agent would be taken for the result."""
+        for output in self.checkpoint, self.agent:
+            if output.held_back.exists():
+                raise PermissionError(f"the run is saved, but {output.why_held_back()}")
 
-def use_latest_checkpoint(folder: Path) -> None:
-    """If it was held back, the older one would be trained over it."""
-    checkpoint = folder / CHECKPOINT_FILE
-    if held_back(checkpoint).exists():
-        try:
-            held_back(checkpoint).replace(checkpoint)
-        except PermissionError:
-            raise PermissionError(in_use(checkpoint)) from None
-
-
-def remove_run(folder: Path) -> None:
-    """Its own files, and no others. The logs of other programs have a host's name after the number."""
-    check_replaceable(folder / CHECKPOINT_FILE, True, has_format(CHECKPOINT))
-    check_replaceable(folder / AGENT_FILE, True, has_format(AGENT))
-    logs = [path for path in folder.glob(f"{EVENTS_PREFIX}*") if path.name.removeprefix(EVENTS_PREFIX).isdecimal()]
-    for path in *logs, folder / CURVE_FILE, folder / AGENT_FILE, folder / CHECKPOINT_FILE:
-        path.unlink(missing_ok=True)
-        held_back(path).unlink(missing_ok=True)
+    def _logs(self) -> list[Path]:
+        """Ours. Those of other programs have a host's name after the number."""
+        logs = self._path.glob(f"{EVENTS_PREFIX}*")
+        return [log for log in logs if log.name.removeprefix(EVENTS_PREFIX).isdecimal()]
 
 
 @contextlib.contextmanager

@@ -62,36 +62,42 @@ class Settings:
 
     def __post_init__(self) -> None:
         from chain_reaction_env import Rules
-        from chain_reaction_env.agents.sources import as_text, is_spec
-        from chain_reaction_env.plumbing.checks import whole, within
+        from chain_reaction_env.game.rules import as_rules
 
-        self.rules = str(Rules.parse(self.rules))
+        self.rules = str(as_rules(self.rules))
         if not self.for_parties:
             Rules.parse(self.rules).require_two_players(f"{self.algo}, unlike `train` and ppo,")
         if self.minutes is None and self.steps is None:
             self.minutes = DEFAULT_MINUTES
+        self._check_fields()  # before the defaults are worked out from them
         for name, default in self.defaults_for(Rules.parse(self.rules)).items():
             if getattr(self, name) is None:
                 setattr(self, name, default)
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            kind = field.metadata["type"]
-            if value is None and field.default is None:
-                continue
-            if kind is not str:
-                setattr(
-                    self, field.name, (whole if kind is int else within)(field.name, value, *field.metadata["range"])
-                )
-            elif is_spec(value):
-                setattr(self, field.name, as_text(value))
-            else:
-                raise ValueError(f"{field.name} must be text, not {value!r}")
         for names, size in self.buffers(Rules.parse(self.rules).cells).items():
             if size > MAX_GIGABYTES * 2**30:
                 raise ValueError(
                     f"with these {names}, a run on {self.rules} would hold {size / 2**30:,.0f} GB, "
                     f"and may hold {MAX_GIGABYTES}: choose smaller ones"
                 )
+
+    def _check_fields(self) -> None:
+        from chain_reaction_env.agents.sources import as_text, is_spec
+        from chain_reaction_env.plumbing.checks import whole, within
+
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            kind = field.metadata["type"]
+            if value is None and field.default is None:
+                continue
+            if kind is int:
+                value = whole(field.name, value, *field.metadata["range"])
+            elif kind is float:
+                value = within(field.name, value, *field.metadata["range"])
+            elif is_spec(value):
+                value = as_text(value)
+            else:
+                raise ValueError(f"{field.name} must be text, not {value!r}")
+            setattr(self, field.name, value)
 
     def buffers(self, cells: int) -> dict[str, int]:
         """Roughly the bytes of its largest arrays, by the settings that size them."""

@@ -1,6 +1,7 @@
 """What the trainers of neural networks share."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,7 +28,7 @@ class TorchTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.device = find_device(settings.device)
         self._highest_rate = settings.learning_rate
-        cleanup.enter_context(_own_settings(int(self.rng.integers(2**31)), self.device))
+        cleanup.enter_context(_settings.for_a_run(int(self.rng.integers(2**31)), self.device))
         self.network = self._new_network(settings).to(self.device)
         self.optimiser = Muon(
             self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
@@ -59,7 +60,7 @@ class TorchTrainer(Trainer):
         self.optimiser.zero_grad()
         loss.backward()
         if longest_gradient:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), longest_gradient, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), longest_gradient)
         self.optimiser.step()
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
@@ -70,18 +71,34 @@ class TorchTrainer(Trainer):
         self.optimiser.set_arrays(tensors)
 
 
-@contextlib.contextmanager
-def _own_settings(seed: int, device: torch.device) -> Iterator[None]:
-    """PyTorch's global settings and generator, for as long as a run lasts."""
-    backends: Any = torch.backends
-    before = torch.get_num_threads(), backends.mkldnn.enabled
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        # PyTorch's threads spin as they wait for each other, so one busy core would slow all of them.
-        torch.set_num_threads(1)
-        backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
-        torch.manual_seed(seed)
+class _SharedSettings:
+    """PyTorch's global settings and generator. Of runs that overlap, the first changes them and the last restores."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs = 0
+        self._undoing = contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def for_a_run(self, seed: int, device: torch.device) -> Iterator[None]:
+        backends: Any = torch.backends
+        with self._lock:
+            if not self._runs:
+                self._undoing.enter_context(torch.random.fork_rng(devices=[device] if device.type == "cuda" else []))
+                self._undoing.callback(torch.set_num_threads, torch.get_num_threads())
+                self._undoing.callback(setattr, backends.mkldnn, "enabled", backends.mkldnn.enabled)
+            self._runs += 1
         try:
+            # PyTorch's threads spin as they wait for each other, so one busy core would slow all of them.
+            torch.set_num_threads(1)
+            backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
+            torch.manual_seed(seed)
             yield
         finally:
-            torch.set_num_threads(before[0])
-            backends.mkldnn.enabled = before[1]
+            with self._lock:
+                self._runs -= 1
+                if not self._runs:
+                    self._undoing.close()
+
+
+_settings = _SharedSettings()

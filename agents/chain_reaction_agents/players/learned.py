@@ -6,10 +6,11 @@ from typing import Any
 
 from chain_reaction_env import Rules, __version__
 from chain_reaction_env.game.variants import VARIANTS
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import in_callers_words
 
-from ..plumbing.tensor_files import AGENT, Tensors, save_tensors
+from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -31,11 +32,15 @@ class Learned:
         """The weights, and the architecture that they fit."""
         raise NotImplementedError
 
-    def save(self, path: FilePath, overwrite: bool = False, training: dict[str, Any] | None = None) -> None:
-        """The path is then an agent spec."""
+    def packed(self, training: dict[str, Any] | None = None) -> bytes:
+        """The content of its file. `training` describes the run that it comes from."""
         tensors, architecture = self.contents()
         about = {"kind": self.kind, "rules": str(self.rules), "architecture": architecture, "training": training}
-        save_tensors(path, AGENT, tensors, about | {"package_version": __version__}, overwrite)
+        return packed_tensors(AGENT, tensors, about | {"package_version": __version__})
+
+    def save(self, path: FilePath, overwrite: bool = False) -> None:
+        """The path is then an agent spec."""
+        write_file(path, AGENT.mark, self.packed(), overwrite)
 
 
 @functools.cache

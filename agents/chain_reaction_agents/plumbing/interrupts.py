@@ -26,12 +26,23 @@ def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """The first of either only sets the event, so that work is never saved half made. A Ctrl-C after that acts."""
-    pressed = threading.Event()
+    """The first of either only sets the event, so that work is never saved half made. A Ctrl-C after that acts.
 
-    def note(*_: object) -> None:
+    If the caller has a handler of its own for that signal, it is called at the end, when the work is saved.
+    """
+    pressed = threading.Event()
+    received = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
         pressed.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    with _handling(note, *_SIGNALS):
-        yield pressed
+    try:
+        with _handling(note, *_SIGNALS):
+            yield pressed
+    finally:
+        for number in dict.fromkeys(received):
+            handler = signal.getsignal(number)
+            if callable(handler) and handler is not signal.default_int_handler:
+                signal.raise_signal(number)

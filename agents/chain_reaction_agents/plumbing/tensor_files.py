@@ -8,7 +8,6 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.formats import Format
 from chain_reaction_env.plumbing.paths import FilePath
 
@@ -17,12 +16,13 @@ AGENT = Format("agent", version=4, max_megabytes=1024)
 _KEY = "chain_reaction"
 
 
-def save_tensors(path: FilePath, form: Format, tensors: Tensors, about: dict[str, Any], overwrite: bool) -> None:
+def packed_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> bytes:
+    """The content of a file."""
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     if name := _not_finite(arrays):
-        raise ValueError(f"{path} was left as it was, since training has diverged ({name} is NaN): lower the rate")
+        raise ValueError(f"nothing was saved, since training has diverged ({name} is NaN): lower the rate")
     text = json.dumps(form.header | about | {"crc32": _checksum(arrays)})
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: text}), overwrite)
+    return safetensors.numpy.save(arrays, {_KEY: text})
 
 
 def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env.plumbing.checks import one_of, require_extra
-from chain_reaction_env.plumbing.files import write_atomically
+from chain_reaction_env.plumbing.outputs import NotOurs, Output, write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ..plumbing import marks
 from .tables import printable
 
 BLUE = "#0072b2"
@@ -36,10 +37,19 @@ def new_axes(height: float = 4, panels: int = 1) -> Any:
     return made
 
 
-def save(figure: Any, path: FilePath, overwrite: bool = True) -> None:
-    """A run's own plots are replaced, since they can always be drawn again."""
+def save(figure: Any, path: FilePath, overwrite: bool) -> None:
     suffix = one_of("the picture's suffix", Path(path).suffix or ".png", (".png", ".svg", ".pdf"))
-    write_atomically(path, figure.as_file(suffix[1:]), overwrite)
+    write_file(path, marks.PLOT, figure.as_file(suffix[1:]), overwrite)
+
+
+def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
+    """The picture in a run's folder. Early releases left theirs unmarked, so a resumed run draws beside such a one."""
+    try:
+        return Output(path, marks.PLOT, overwrite or resume)
+    except NotOurs:
+        if not resume:
+            raise
+        return Output(path.with_stem(f"{path.stem}-resumed"), marks.PLOT, overwrite=True)
 
 
 def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
@@ -64,7 +74,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
     return panels[0].figure
 
 
-def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: FilePath) -> None:
+def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: FilePath, overwrite: bool) -> None:
     """`rows` are (name, Elo, low, high), best first."""
     names, elos, lows, highs = zip(*reversed(rows), strict=True)
     axes = new_axes(1.2 + 0.3 * len(rows))
@@ -76,7 +86,7 @@ def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: F
     axes.set(title=title, xlabel="Elo, with its 95% interval")
     with warnings.catch_warnings():  # a name in a script that the font lacks is still known by its rank
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        save(axes.figure, path)
+        save(axes.figure, path, overwrite)
 
 
 def _shortened(name: str) -> str:

@@ -6,11 +6,6 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from chain_reaction_env.plumbing.files import write_atomically
-from chain_reaction_env.plumbing.paths import FilePath
-
-from ..plumbing.outputs import check_replaceable, is_our_csv
-
 _IN_LATEX = str.maketrans(
     {char: "\\" + char for char in "#$%&_{}"}
     | {char: "{" + char + "}" for char in "[*"}  # at the start of a row, they would belong to the \\ before it
@@ -61,10 +56,6 @@ class Table(NamedTuple):
         text = io.StringIO()
         csv.writer(text).writerows([self.header, *([inert(cell) for cell in row] for row in self.rows)])
         return text.getvalue()
-
-    def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
-        check_replaceable(path, overwrite, is_our_csv)
-        write_atomically(path, self.csv(), overwrite)
 
     def latex(self) -> str:
         """A `tabular` that needs no package."""

@@ -19,8 +19,8 @@ import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 PROOF = Format("proof", version=1, max_megabytes=8192)
@@ -77,11 +77,12 @@ class Proof:
             raise ValueError(f"{len(self.replies) - reached:,} of the proof's lines can never be reached")
         return Verified(reached, 2 * turns - 1 + defender_starts)
 
-    def save(self, path: FilePath) -> None:
-        """Write a new proof file."""
+    def save(self, path: FilePath, overwrite: bool = False) -> None:
+        """Write a new proof file, or with `overwrite` replace an earlier one."""
         header = PROOF.header | {"rules": str(self.rules), "moves": self.moves, "winner": self.winner}
         lines = (f"{self._picture(key)} {move}" for key, move in self.replies.items())
-        write_atomically(path, (f"{line}\n".encode() for line in itertools.chain([json.dumps(header)], lines)))
+        content = (f"{line}\n".encode() for line in itertools.chain([json.dumps(header)], lines))
+        write_file(path, PROOF.mark, content, overwrite)
 
     @classmethod
     def load(cls, path: FilePath) -> "Proof":

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.plumbing.files import write_atomically
 from chain_reaction_env.plumbing.formats import Format
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..kernels.minimax import WIN
@@ -55,7 +55,7 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
 def save_puzzles(puzzles: Iterable[Puzzle], path: FilePath) -> None:
     rows = [[" ".join(map(str, p.moves)), " ".join(map(str, p.winning)), p.grade] for p in puzzles]
     text = json.dumps(PUZZLES.header | {"rules": str(Rules.paper()), "puzzles": rows})
-    write_atomically(path, text.replace('], ["', '],\n["') + "\n", overwrite=True)
+    write_file(path, PUZZLES.mark, text.replace('], ["', '],\n["') + "\n", overwrite=True)
 
 
 @functools.cache

@@ -8,12 +8,13 @@ import numpy as np
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.kernels.cells import MAX_WORDS
 from chain_reaction_env.plumbing.formats import Format, reading
+from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import argument, in_callers_words
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
-from ..plumbing.tensor_files import load_tensors, save_tensors
+from ..plumbing.tensor_files import load_tensors, packed_tensors
 from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
@@ -23,7 +24,7 @@ SEARCH = Format("search", version=1, max_megabytes=100_000)
 _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
 
 
-def save_search(path: FilePath, schedule: Schedule) -> None:
+def save_search(file: Output, schedule: Schedule) -> None:
     prover = schedule.prover
     guesses, (marks, boards) = prover.memory.findings(min(_MOST_GUESSES, prover.memory.max_slots // 8))
     tensors = {
@@ -34,7 +35,7 @@ def save_search(path: FilePath, schedule: Schedule) -> None:
     for number, (lookups, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": lookups, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
-    save_tensors(path, SEARCH, tensors, about | _position(schedule.root), True)
+    file.write(packed_tensors(SEARCH, tensors, about | _position(schedule.root)))
 
 
 def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:

@@ -4,12 +4,11 @@ import contextlib
 import math
 import threading
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from chain_reaction_env import Positions, State
 from chain_reaction_env.plumbing.checks import positive, require_extra, whole
-from chain_reaction_env.plumbing.claims import claim
 from chain_reaction_env.plumbing.clock import working_time
+from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 from chain_reaction_env.plumbing.wording import in_callers_words, setting
@@ -19,7 +18,7 @@ from ..reporting.progress import progress_bar
 from .memory import slots_in
 from .proof import Proof, batches
 from .prover import Prover
-from .saved_search import load_search, save_search
+from .saved_search import SEARCH, load_search, save_search
 from .schedule import Attack, Schedule
 
 _WORK_A_SLOT = 50  # the budget of a solve that has no clock
@@ -78,6 +77,7 @@ def solve(
     cluster: str | None = None,
     checkpoint: FilePath | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Solution:
     """Prove a win or a loss within the budget, or say that it is unknown.
@@ -85,7 +85,8 @@ def solve(
     `nodes` limits how many positions are stored, in place of `megabytes`. With `seconds=None` it looks at 50 times
     as many, on one thread, so the answer repeats. Otherwise `threads` are all the cores, unless given.
     `cluster` is the address of a Dask scheduler. The search is saved in the file `checkpoint`, also on Ctrl-C, and
-    with `resume` it goes on from there; `seconds` then includes the time already spent.
+    with `resume` it goes on from there; `seconds` then includes the time already spent. With `overwrite` it replaces
+    an earlier search.
     """
     root = _root(state)
     limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)
@@ -96,11 +97,12 @@ def solve(
         threads = cores() if seconds else 1
     threads = whole("threads", threads, 1, MAX_THREADS)
     with contextlib.ExitStack() as cleanup:
-        schedule = _open_schedule(root, slots, checkpoint, resume, cleanup)
+        file = cleanup.enter_context(_claimed(checkpoint, resume, overwrite)) if checkpoint else None
+        schedule = _resumed(root, slots, file) if resume else Schedule(root, Prover(root.rules, slots))
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
         max_work = math.inf if seconds else _WORK_A_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
-        interrupted = cleanup.enter_context(deferred_interrupt()) if checkpoint else threading.Event()
+        interrupted = cleanup.enter_context(deferred_interrupt()) if file else threading.Event()
         status = schedule.effort
         prover = schedule.prover
         began = working_time() - status.seconds
@@ -109,17 +111,17 @@ def solve(
             try:
                 schedule.advance(threads, attack)
             except (ConnectionError, ImportError):  # the cluster's, which leave the search whole
-                if checkpoint:
-                    save_search(checkpoint, schedule)
+                if file:
+                    save_search(file, schedule)
                 raise
             now = working_time()
             status.seconds = now - began
             show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
-            if checkpoint and now >= save_at:
-                save_search(checkpoint, schedule)
+            if file and now >= save_at:
+                save_search(file, schedule)
                 save_at = now + max(_SAVE_SECONDS, (working_time() - now) / _SAVE_SHARE)
-        if checkpoint:
-            save_search(checkpoint, schedule)
+        if file:
+            save_search(file, schedule)
         if interrupted.is_set():
             raise KeyboardInterrupt
     return _solution(state, schedule)
@@ -132,17 +134,19 @@ def _root(state: State) -> Positions:
     return Positions.of([state])
 
 
-def _open_schedule(
-    root: Positions, slots: int, checkpoint: FilePath | None, resume: bool, cleanup: contextlib.ExitStack
-) -> Schedule:
-    exists = checkpoint is not None and cleanup.enter_context(claim(checkpoint, overwrite=True)).exists()
-    if resume and not exists:
-        name = in_callers_words("`checkpoint`", "--out")
-        raise FileNotFoundError(f"{checkpoint or 'no file was named, so there'} is no search to resume: check {name}")
-    if exists and not resume:
-        resuming = setting("resume", True)
-        raise FileExistsError(f"{checkpoint} holds an earlier search: continue it with {resuming}, or remove it")
-    return load_search(Path(checkpoint or ""), root, slots) if resume else Schedule(root, Prover(root.rules, slots))
+def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
+    refusal = (
+        f"{checkpoint} holds an earlier search: continue it with {setting('resume', True)}, "
+        f"or replace it with {setting('overwrite', True)}"
+    )
+    return Output(checkpoint, SEARCH.mark, overwrite, resume, refusal)
+
+
+def _resumed(root: Positions, slots: int, file: Output | None) -> Schedule:
+    if not file or not file.path.exists():
+        subject = file.path if file else "no file was named, so there"
+        raise FileNotFoundError(f"{subject} is no search to resume: check {in_callers_words('`checkpoint`', '--out')}")
+    return load_search(file.path, root, slots)
 
 
 def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> Attack:

@@ -1,6 +1,7 @@
 """`FileAgent`: it stands in for an agent that lives in the process of its `.py` file."""
 
 import contextlib
+import copy
 import functools
 import itertools
 import math
@@ -51,10 +52,22 @@ class FileAgent(PerGameAgent):
         return self
 
     def with_slots(self, slots: int) -> "FileAgent":
+        return self._twin(self.file, (self, slots))
+
+    def asleep(self) -> "FileAgent":
+        """The same agent, with no process until it is asked. Ours ends as soon as nobody else holds it."""
+        file = copy.copy(self.file)
+        if not self._origin:
+            return self._twin(file, None)
+        origin, slots = self._origin
+        return self._twin(file, (origin._twin(file, None), slots))
+
+    def _twin(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
         twin = object.__new__(FileAgent)
-        for name in *TRAITS, "file", "_seed":
+        for name in *TRAITS, "_seed":
             setattr(twin, name, getattr(self, name))
-        twin._origin = (self, slots)
+        twin.file = file
+        twin._origin = origin
         twin._saved = None
         twin._take_number()
         return twin

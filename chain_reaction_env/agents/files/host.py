@@ -99,7 +99,3 @@ def main() -> None:
             result = None
             failure = Failure.of(error)
         send((result, failure, now() - started))
-
-
-if __name__ == "__main__":
-    main()

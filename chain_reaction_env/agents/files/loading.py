@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import inspect
 import random
 import sys
 import traceback
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ...plumbing.signatures import signature_of
 from ..modules import module_of
 from ..protocols import Agent
 
@@ -81,7 +81,7 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
             raise ValueError(f"`{name}` in {file.name} returned None: end it with `return` and your agent")
         return made
 
-    make.__signature__ = inspect.signature(found)  # type: ignore[attr-defined]
+    make.__signature__ = signature_of(found)  # type: ignore[attr-defined]
     return make
 
 
@@ -89,7 +89,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
     if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return isinstance(found, type)
-    parameters = inspect.signature(found).parameters.values()
+    parameters = signature_of(found).parameters.values()
     known = {"seed", *given} - {"observation"}
     return all(
         p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name.lower() in known

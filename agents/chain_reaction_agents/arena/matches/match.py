@@ -8,12 +8,11 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 from ...sizing import PAPERS_AGENT
 from ..ratings.statistics import OpeningScores, sprt_verdict
-from ..records import Game
+from ..records import Game, claim_record
 from ..referee.entrants import MEGABYTES, Entrant, Referee
-from ..referee.isolated import Isolated
 from .result import MatchResult
 from .rounds import Round
-from .schedule import MAX_GAMES, Conditions, Running, play
+from .schedule import MAX_GAMES, Conditions, play
 
 GAMES = 1000
 EMPTY_GAMES = 200
@@ -65,14 +64,10 @@ def evaluate(
     def decided(latest: list[Game]) -> bool:
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
-    with Referee(move_seconds, megabytes, record) as referee:
-        if move_seconds is None:
-            first, second = (Entrant.of(each, recorded=record is not None) for each in (agent, opponent))
-        else:
-            first, second = referee.entered([(None, agent), (None, opponent)])
+    with claim_record(record, overwrite) as output, Referee(move_seconds, megabytes, record) as referee:
+        first, second = referee.entered_for_a_match([agent, opponent])
         if rules is None and book is None:  # the caller has chosen these files, so what they declare counts
-            apart = [each.agent for each in (first, second) if isinstance(each.agent, Isolated)]
-            rules = next((each.declared for each in apart if each.declared), None)
+            rules = first.declared or second.declared
         pair = first, second
         conditions = Conditions.of(pair, rules, book, seed, max_moves, part)
         if sprt is not None or forfeit:
@@ -80,8 +75,7 @@ def evaluate(
         if games is None:
             games = 2 * len(conditions.openings) if sprt else GAMES
         rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
-        how = Running(threads=threads, cluster=cluster, record=record, overwrite=overwrite, progress=progress)
-        played = play(rounds, decided, **how)
+        played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
     logs = [each.log for each in rounds[0].isolated if each.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
 

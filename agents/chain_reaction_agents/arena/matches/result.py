@@ -77,6 +77,7 @@ class MatchResult(Report):
     logs: Sequence[Path] = ()  # of what each refereed file printed
     observation: str | None = None  # the kind that the first agent saw, if it is a policy
     had_no_opponent: bool = False  # whether it is a model that was trained with `opponent=None`
+    one_game_at_a_time: bool = False  # whether it is a policy that is asked so, because it has `reset`
     package_version: str = __version__
 
     @functools.cached_property
@@ -112,7 +113,7 @@ class MatchResult(Report):
         """The 95% interval of `empty_score`. Repeated games do not narrow it."""
         if math.isnan(self.empty_score):
             return math.nan, math.nan
-        return statistics.empty_board_interval(self._empty_games)
+        return statistics.empty_board_interval(self.empty_games)
 
     @property
     def elo(self) -> float:
@@ -164,8 +165,13 @@ class MatchResult(Report):
     @property
     def seat_scores(self) -> list[float]:
         """The first agent's mean score from the empty board, in each seat."""
-        by_seat = [[game.score(game.seat) for game in games] for games in self._empty_games]
+        by_seat = [[game.score(game.seat) for game in games] for games in self.empty_games]
         return [sum(scores) / len(scores) if scores else math.nan for scores in by_seat]
+
+    @property
+    def shown(self) -> str:
+        """What the first agent was shown, in words."""
+        return shown(self.observation)
 
     def cautions(self) -> list[tuple[str, str]]:
         """Rows for a report, if the openings are not unseen ones."""
@@ -198,6 +204,7 @@ class MatchResult(Report):
             "seed": self.seed,
             "part": self.part,
             "met": self.met,
+            "observation": self.observation,
             "score": self.score,
             "interval": self.interval,
             "empty_score": finite(self.empty_score),
@@ -223,6 +230,7 @@ class MatchResult(Report):
             summary.append(("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
         summary += [
             ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
+            ("Shown", self.shown),
             ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
         ]
         if fault := next((game.fault for game in self.games if game.fault), None):
@@ -249,6 +257,12 @@ class MatchResult(Report):
         is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
         if is_far_below and self.empty_interval[1] < self.score:
             yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
+        if self.one_game_at_a_time:
+            yield (
+                "Speed",
+                "it has reset(), so it is taken to have memory, and plays one game at a time. If it remembers "
+                "nothing from move to move, give it the attribute has_memory = False, which is far quicker",
+            )
         if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
             placing = in_callers_words("`place`", "--ladder")
             rating = f", or a rating from {placing}," if has_ladder(self.rules) else ""
@@ -277,13 +291,18 @@ class MatchResult(Report):
         return sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book))
 
     @functools.cached_property
-    def _empty_games(self) -> list[list[Game]]:
-        """By the first agent's seat."""
+    def empty_games(self) -> list[list[Game]]:
+        """The games from the empty board, by the first agent's seat."""
         games = [game for game in self.games if not game.opening]
         return [[game for game in games if game.seat == seat] for seat in range(self.rules.players)]
 
     def _by_seat(self, games: Sequence[Game]) -> tuple[Tally, ...]:
         return tuple(Tally.of([game for game in games if game.seat == seat]) for seat in range(self.rules.players))
+
+
+def shown(observation: str | None) -> str:
+    """An agent's `observes()`, in words."""
+    return f'observation="{observation}"' if observation else "the position itself"
 
 
 def _with_interval(score: float, interval: tuple[float, float]) -> str:
@@ -309,5 +328,6 @@ def overview(matches: Sequence[MatchResult]) -> str:
     seat_names = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
     by_seat = [f"{start} {seat}" for start in ("Book", "Empty") for seat in seat_names]
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
-    table = Table(f"{matches[0].agents[0]} on {matches[0].rules}: wins-losses-truncations by seat", header, rows)
-    return "\n".join([str(table), *map(": ".join, matches[0].cautions())])
+    first = matches[0]
+    table = Table(f"{first.agents[0]} on {first.rules}: wins-losses-truncations by seat", header, rows)
+    return "\n".join([str(table), f"Shown: {first.shown}", *map(": ".join, first.cautions())])

@@ -12,6 +12,7 @@ from chain_reaction_env.agents.errors import UnfitAgent
 from chain_reaction_env.game.book import PARTS, Opening
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
+from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...reporting.progress import progress_bar
@@ -28,13 +29,12 @@ MAX_GAMES = 1_000_000
 
 
 class Running(TypedDict, total=False):
-    """Where games are played and kept: see `evaluate`. With `resume`, those already in `record` stay."""
+    """Where games are played and kept. With `resume`, those already in `record` stay."""
 
     threads: int | None
     cluster: str | None
-    record: FilePath | None
+    record: Output | None
     resume: bool
-    overwrite: bool
     progress: bool
 
 
@@ -109,6 +109,7 @@ class Conditions:
             met,
             observation=agent.observes(),
             had_no_opponent=agent.had_no_opponent,
+            one_game_at_a_time=agent.games_at_once == 1 and agent.observes() is not None,
         )
 
     def round(
@@ -153,9 +154,8 @@ class Schedule(contextlib.ExitStack):
         *,
         threads: int | None = None,
         cluster: str | None = None,
-        record: FilePath | None = None,
+        record: Output | None = None,
         resume: bool = False,
-        overwrite: bool = False,
         progress: bool = False,
     ) -> None:
         """`expected` is how many games will be played, if not all."""
@@ -164,9 +164,10 @@ class Schedule(contextlib.ExitStack):
         self._record = record
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
         with contextlib.ExitStack() as opening:
-            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume, overwrite))
+            self._workers = Workers(threads, cluster, self._finished, eager=record is not None)  # it checks these
+            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume))
             self._show = opening.enter_context(progress_bar(progress))
-            self._workers = opening.enter_context(Workers(threads, cluster, self._finished, eager=record is not None))
+            opening.enter_context(self._workers)
             self.push(opening.pop_all())
 
     def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
@@ -185,7 +186,7 @@ class Schedule(contextlib.ExitStack):
                         return played
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
-            kept = f". The {len(games)} finished games are in {self._record}" if self._record and games else ""
+            kept = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
             kind = UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
             error = (kind if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
             error.games = games

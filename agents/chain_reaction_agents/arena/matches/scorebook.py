@@ -5,15 +5,11 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-from chain_reaction_env.plumbing.claims import claim
-from chain_reaction_env.plumbing.files import write_atomically
-from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.wording import argument, setting
 
-from ...plumbing.outputs import check_replaceable, has_format, refuse_both
-from ..records import RECORD, Game, append_games, read_games
+from ..records import RECORD, Game, read_games
 from ..referee.entrants import Entrant
 from .rounds import Round
 
@@ -21,25 +17,17 @@ from .rounds import Round
 class Scorebook(contextlib.ExitStack):
     """Use it in a `with`. Games end in any order, so on leaving it writes the record again in that of `rounds`."""
 
-    def __init__(self, rounds: Sequence[Round], record: FilePath | None, resume: bool, overwrite: bool) -> None:
-        """`rounds` are all that may be played. The record may exist only to `resume` or to `overwrite` it."""
+    def __init__(self, rounds: Sequence[Round], record: Output | None, resume: bool) -> None:
+        """`rounds` are all that may be played. With `resume`, it begins with the games of the record."""
         super().__init__()
-        refuse_both(resume, overwrite)
         self._rounds = rounds
         self._lock = threading.Lock()
         self._games = dict[object, Game]()
         self._open = True  # a thread that is being stopped may yet finish a game, too late
-        self._record = None if record is None else Path(record)
-        if self._record:
-            with contextlib.ExitStack() as opening:
-                opening.enter_context(claim(self._record, overwrite=True))
-                if resume:
-                    self._resume(self._record)
-                else:
-                    check_replaceable(self._record, overwrite, has_format(RECORD))
-                    self._record.unlink(missing_ok=True)
-                self.push(opening.pop_all())
-            self.callback(self._close)
+        self._record = record
+        if record and resume:
+            self._resume(record)
+        self.callback(self._close)
 
     def __len__(self) -> int:
         return len(self._games)
@@ -52,7 +40,7 @@ class Scorebook(contextlib.ExitStack):
             new = {_key(game): game for game in games if _key(game) not in self._games}
             self._games |= new
             if self._record and new:
-                append_games(new.values(), self._record)
+                self._record.append("".join(map(_line, new.values())))
 
     def of(self, rounds: Sequence[Round]) -> list[Game]:
         """Their finished games, in order."""
@@ -68,7 +56,8 @@ class Scorebook(contextlib.ExitStack):
             self._games = {_key(game): game for game in games}
             self._open = False
 
-    def _resume(self, record: Path) -> None:
+    def _resume(self, output: Output) -> None:
+        record = output.path
         if not record.exists():
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
         planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
@@ -84,7 +73,7 @@ class Scorebook(contextlib.ExitStack):
                 )
             _check_limits(record, game, plan)
             seats = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
-            if names := {name for name, old, new in seats if old != new}:
+            if names := {name for name, old, new in seats if old != new or not new}:
                 changed.update(names)
                 outdated.append(game)
             else:
@@ -96,8 +85,10 @@ class Scorebook(contextlib.ExitStack):
                 why = _why_changed(entrants[name])
                 message = f"the {count:,} games of {name} are played again, since {why}. The old ones go to {aside}"
                 warnings.warn(message, stacklevel=2)
-            append_games(outdated, aside)
-            self._rewrite(record)
+            with Output(aside, RECORD.mark, resume=True) as older:
+                earlier = read_games(aside, warn=lambda _: None) if aside.exists() else []
+                older.write("".join(map(_line, earlier + outdated)))
+        self._rewrite(output)  # without a line that a kill has cut off
 
     def _close(self) -> None:
         with self._lock:
@@ -105,11 +96,15 @@ class Scorebook(contextlib.ExitStack):
             if self._record and self._games:
                 self._rewrite(self._record)
 
-    def _rewrite(self, record: Path) -> None:
-        write_atomically(record, (f"{game.to_json()}\n".encode() for game in self.of(self._rounds)), overwrite=True)
+    def _rewrite(self, record: Output) -> None:
+        record.write(_line(game).encode() for game in self.of(self._rounds))
 
 
-def _check_limits(record: Path, stored: Game, planned: Game) -> None:
+def _line(game: Game) -> str:
+    return f"{game.to_json()}\n"
+
+
+def _check_limits(record: object, stored: Game, planned: Game) -> None:
     for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
         if old != new:
             mend = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"
@@ -123,8 +118,10 @@ def _tidy(number: float) -> float:
 def _why_changed(entrant: Entrant) -> str:
     if entrant.file:
         return f"something in {entrant.file.path.parent} has changed, or its parameters, or whether it can start"
+    if not entrant.fingerprint:
+        return "an object that is no network cannot be shown to be the same: name it by a spec or a .py file"
     if entrant.is_object:
-        return "the object has changed, or cannot be shown to be the same"
+        return "its weights have changed"
     return "its spec or its file has changed"
 
 

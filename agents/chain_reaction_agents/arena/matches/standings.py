@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...plumbing import marks
 from ...reporting import plots
 from ...reporting.tables import Report, Table, duration
 from ..ratings import elo_model
@@ -26,6 +28,7 @@ class Standings(Report):
     anchor: str
     matches: Sequence[MatchResult]
     logs: Mapping[str, Path] = field(default_factory=dict)
+    observations: Mapping[str, str | None] = field(default_factory=dict)  # by name, the kind that a policy was shown
 
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
@@ -63,10 +66,10 @@ class Standings(Report):
         """In seconds, with first moves and late ones. A batch's time is shared equally among its moves."""
         return max((game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest), default=0)
 
-    def plot(self, path: FilePath) -> None:
-        """Draw the ratings and their intervals in a .png, .svg or .pdf file."""
+    def plot(self, path: FilePath, overwrite: bool = False) -> None:
+        """Draw the ratings and their intervals in a new .png, .svg or .pdf file, or over an earlier plot."""
         rows = [(name, *rating) for name, rating in self.ratings.items()]
-        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path)
+        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path, overwrite)
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
         """One row an agent, the best first."""
@@ -79,7 +82,8 @@ class Standings(Report):
             by_cause = [self.forfeits_by_cause[name].get(cause, 0) for cause in CAUSES]
             return [name, *elos, *self.ranks[name], *times, self.forfeits[name], *by_cause]
 
-        Table("Standings", header, list(map(row, self.ratings))).save_csv(path, overwrite)
+        table = Table("Standings", header, list(map(row, self.ratings)))
+        write_file(path, marks.STANDINGS_CSV, table.csv(), overwrite)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -88,6 +92,7 @@ class Standings(Report):
             "anchor": self.anchor,
             "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
             "ranks": self.ranks,
+            "observations": dict(self.observations),
             "forfeits": self.forfeits,
             "forfeits_by_cause": self.forfeits_by_cause,
             "slowest_moves": {name: self.slowest_move(name) for name in self.ratings},
@@ -102,7 +107,13 @@ class Standings(Report):
             best, worst = self.ranks[name]
             rank = best if best == worst else f"{best} to {worst}"
             times = self.seconds_per_move(name), self.slowest_move(name)
-            return labels[name], self.ratings[name], rank, *map(duration, times)
+            return (
+                labels[name],
+                self.ratings[name],
+                rank,
+                *map(duration, times),
+                self.observations.get(name) or "position",
+            )
 
         def score_row(name: str) -> list[str]:
             return [
@@ -110,7 +121,7 @@ class Standings(Report):
                 *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names),
             ]
 
-        header = "", "Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest"
+        header = "", "Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Shown"
         yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
         numbers = "", *map(str, range(1, len(names) + 1))
         yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))

@@ -15,6 +15,7 @@ from chain_reaction_env.plumbing.wording import argument
 
 from ...players.minimax import Minimax
 from ...sizing import PAPERS_AGENT
+from ..records import claim_record
 from ..referee.entrants import MEGABYTES, Entrant, Referee
 from ..referee.isolated import Isolated
 from .result import MatchResult
@@ -37,7 +38,12 @@ def round_robin(
     anchor: Any = PAPERS_AGENT,
     move_seconds: float | None = None,
     megabytes: float = MEGABYTES,
-    **how: Unpack[Running],
+    threads: int | None = None,
+    cluster: str | None = None,
+    record: FilePath | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
 ) -> Standings:
     """Every pair plays `games`, from the book or with `start="empty"`. An agent that fails forfeits that game.
 
@@ -45,8 +51,8 @@ def round_robin(
     anchor: who is rated 0: one of the agents, or another, which then joins. By default the paper's Cell agent.
     move_seconds: the clock. Without one, only a `.py` file has a limit, of 10 seconds.
     megabytes: the memory that each `.py` file may use.
-    how: `threads`, `cluster`, `record`, `overwrite` and `progress` as in `evaluate`, and `resume=True` to keep the
-    games already in `record`.
+    resume: whether to keep the games that are already in `record`.
+    The other arguments are those of `evaluate`.
     """
     if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
@@ -55,14 +61,15 @@ def round_robin(
     whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // (len(named) * (len(named) + 1) // 2))
     if rules is not None:  # before a book is made for them
         as_rules(rules).require_two_players("rating")
-    with Referee(move_seconds, megabytes, how.get("record")) as referee:
-        resumable = how.get("record") is not None
+    with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
+        resumable = record is not None
         entrants = referee.entered(named, resumable)
         rated_0 = _find(anchor, named, entrants)
         if not rated_0:
             [joining] = referee.entered([(None, anchor)], resumable)
             rated_0 = next((each for each in entrants if _alike(each, joining)), joining)
-            entrants += [joining] * (rated_0 is joining)
+            if rated_0 is joining:
+                entrants.append(joining)
         conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
         conditions.rules.require_two_players("rating")
         _warn_of_other_rules(entrants, conditions.rules)
@@ -71,9 +78,11 @@ def round_robin(
             raise ValueError(f"a tournament needs an agent besides {rated_0.name}")
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
+        how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
     apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
-    return Standings(rated_0.name, matches, {each.name: each.log for each in apart if each.log})
+    logs = {each.name: each.log for each in apart if each.log}
+    return Standings(rated_0.name, matches, logs, {entrant.name: entrant.agent.observes() for entrant in entrants})
 
 
 def play_pairings(
@@ -128,4 +137,4 @@ def _alike(entrant: Entrant, anchor: Entrant) -> bool:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
     if entrant.file and anchor.file:
         return (entrant.file.path, entrant.file.listed) == (anchor.file.path, anchor.file.listed)
-    return (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)
+    return bool(anchor.fingerprint) and (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

@@ -13,6 +13,7 @@ from chain_reaction_env.plumbing.checks import valid_seed
 
 from ...reporting.tables import Report, Table
 from ...solving.puzzles import GRADES, shipped_puzzles
+from ..matches.result import shown
 from ..ratings.statistics import interval
 
 
@@ -22,6 +23,7 @@ class Blunders(Report):
 
     name: str
     mistakes: dict[str, np.ndarray]  # by grade, and for "all": whether each position's move was a losing one
+    observation: str | None = None  # the kind that it was shown, if it is a policy
 
     @property
     def rate(self) -> float:
@@ -33,7 +35,7 @@ class Blunders(Report):
             grade: {"positions": len(m), "blunders": int(m.sum()), "rate": float(m.mean()), "interval": interval(m)}
             for grade, m in self.mistakes.items()
         }
-        return {"agent": self.name, "package_version": __version__, "grades": grades}
+        return {"agent": self.name, "observation": self.observation, "package_version": __version__, "grades": grades}
 
     def tables(self) -> Iterator[Table]:
         rows = [
@@ -48,6 +50,7 @@ class Blunders(Report):
         ]
         header = ("Plies to win", "Positions", "Blunders", "Rate", "95% interval")
         yield Table(f"{self.name} on solved paper-5x5 positions", header, rows)
+        yield Table("Positions", (), [("Shown", shown(self.observation))])
 
 
 def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
@@ -63,4 +66,5 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     _, cells = runner.ask(0, runner.everything)
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
-    return Blunders(player.name, {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong})
+    mistakes = {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong}
+    return Blunders(player.name, mistakes, player.observes())

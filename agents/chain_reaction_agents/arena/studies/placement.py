@@ -10,7 +10,8 @@ import numpy as np
 
 from chain_reaction_env import AnyAgent, Rules, RulesLike
 from chain_reaction_env.agents.sources import BuiltIn
-from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.paths import FilePath
 
 from ...reporting.tables import Report, Table
 from ...sizing import rating_games, top_of_curve, yardstick, yardstick_depth
@@ -20,7 +21,8 @@ from ..matches.tournament import play_pairings
 from ..ratings import elo_model
 from ..ratings.elo_model import Rating
 from ..ratings.ladder import has_ladder, ladder, rungs
-from ..referee.entrants import Entrant, with_folders
+from ..records import claim_record
+from ..referee.entrants import MEGABYTES, Entrant, Referee
 
 _PROBES = 3  # short matches that find the level
 _MATCHES = 3  # whole ones after those
@@ -41,6 +43,11 @@ class Placement(Report):
         return self.matches[0].rules
 
     @property
+    def forfeits(self) -> int:
+        """How many of its games it lost by a crash, or by a late or illegal move."""
+        return sum(match.forfeits[0] for match in self.matches)
+
+    @property
     def position(self) -> str:
         """For example "between depth 2 and depth 3"."""
         names = rungs(self.rules)
@@ -59,6 +66,8 @@ class Placement(Report):
             "package_version": self.matches[0].package_version,
             "rating": self.rating._asdict(),
             "position": self.position,
+            "observation": self.matches[0].observation,
+            "forfeits": self.forfeits,
             "matches": matches,
         }
 
@@ -72,8 +81,11 @@ class Placement(Report):
             ("", "Elo (95% interval)", "Its score", "Distinct games"),
             rows,
         )
-        if cautions := self.matches[0].cautions():
-            yield Table("Games", (), cautions)
+        facts = [("Shown", self.matches[0].shown)]
+        if self.forfeits:
+            played_games = sum(len(match.games) for match in self.matches)
+            facts.append(("Forfeits", f"{self.forfeits:,} of {played_games:,} games, which count as losses"))
+        yield Table("Games", (), facts + self.matches[0].cautions())
 
 
 def place(
@@ -83,20 +95,31 @@ def place(
     *,
     rules: RulesLike | None = None,
     part: str = "evaluation",
-    **how: Unpack[Running],
+    forfeit: bool = False,
+    move_seconds: float | None = None,
+    megabytes: float = MEGABYTES,
+    threads: int | None = None,
+    cluster: str | None = None,
+    record: FilePath | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
 ) -> Placement:
     """Rate `agent` in Elo. A few games find its level, and it then plays `games` against each of three rungs there.
 
     rules: those of a registered id. By default a trained agent's own, or else the paper's 5x5.
-    how: `threads`, `cluster`, `record`, `overwrite` and `progress`, as in `evaluate`.
+    resume: whether to keep the games that are already in `record`.
+    The other arguments are those of `evaluate`. A forfeited game is a loss, and is also counted apart.
     """
-    newcomer = Entrant.of(agent, recorded=how.get("record") is not None)
-    if how.get("record") is not None:
-        [newcomer] = with_folders([newcomer], [agent])
-    newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
-    rules = rules_for([newcomer.agent], rules)
-    ladder(rules)
-    return _place(newcomer, Conditions.of([newcomer], rules, None, seed, part=part), rated_rungs(rules), games, **how)
+    forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
+    with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
+        [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
+        newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
+        rules = rules_for([newcomer.agent], rules or newcomer.declared)
+        ladder(rules)
+        conditions = Conditions.of([newcomer], rules, None, seed, part=part)
+        how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
+        return _place(newcomer, conditions, rated_rungs(rules), games, forfeit, **how)
 
 
 def quick_rating(
@@ -141,14 +164,20 @@ def _probe_size(games: int) -> int:
 
 
 def _place(
-    newcomer: Entrant, conditions: Conditions, rated: Mapping[str, Rating], games: int, **how: Unpack[Running]
+    newcomer: Entrant,
+    conditions: Conditions,
+    rated: Mapping[str, Rating],
+    games: int,
+    forfeit: bool = False,
+    **how: Unpack[Running],
 ) -> Placement:
     games = whole("games", games, 1, 100_000)
-    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), spec)) for spec in rated}
+    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), spec)._replace(limits=newcomer.limits)) for spec in rated}
     matches: dict[str, MatchResult] = {}
 
     def play(rung: str, size: int) -> np.ndarray:
-        matches[rung] = conditions.result(pairs[rung], schedule.play([conditions.round(pairs[rung], size)]))
+        played = schedule.play([conditions.round(pairs[rung], size, forfeit=forfeit)])
+        matches[rung] = conditions.result(pairs[rung], played)
         return matches[rung].opening_scores
 
     possible = [conditions.round(pair, games) for pair in pairs.values()]

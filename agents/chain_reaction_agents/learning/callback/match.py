@@ -1,6 +1,5 @@
 """Honest match results while a model of Stable-Baselines3 learns."""
 
-import contextlib
 import math
 from typing import Any
 
@@ -8,18 +7,20 @@ from chain_reaction_env import AnyAgent, BatchAgent
 from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.agents.wrapper_stack import Wrap
+from chain_reaction_env.plumbing.checks import valid_seed, whole
+from chain_reaction_env.plumbing.clock import measuring
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...arena.matches.match import evaluate
 from ...arena.matches.result import MatchResult
-from ...arena.matches.schedule import rules_for
+from ...arena.matches.schedule import MAX_GAMES, rules_for
 from ...arena.ratings.elo_model import Rating
 from ...arena.studies.placement import quick_rating
 from ...sizing import PAPERS_AGENT
+from ..curves.curve_files import BY_FOLDER
 from ..curves.learning_curve import LearningCurve
 from ..curves.points import ELO_KEYS, EMPTY_KEYS
 from .log_keys import take_key
-from .model_settings import settings_of
 from .periodic import Periodic
 
 
@@ -39,32 +40,31 @@ class MatchCallback(Periodic):
         out: FilePath | None = None,
         name: str | None = None,
         overwrite: bool = False,
+        label: str | None = None,
     ) -> None:
         """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment.
 
         With `out`, the scores are also kept in that folder for `plot_runs`, with a last one when training ends.
         With `overwrite` they replace those of an earlier run.
+        Runs with the same `label` are seeds of one experiment. Without one, those are whose folders differ only in a
+        number at the end, such as runs/ppo-0 and runs/ppo-1.
         `name` takes the place of "match". Without one, a model's second callback is "match_2", and so on.
         """
         super().__init__(every, wrap)
         self.opponent = opponent
-        self.games = games
-        self.seed = seed
+        self.games = whole("games", games, 1, MAX_GAMES)
+        self.seed = valid_seed(seed)
         self.out = out
         self.name = name
         self.overwrite = overwrite
+        self.label = label
         self.result: MatchResult | None = None  # the latest
         self.rating: Rating | None = None
         self._curve: LearningCurve | None = None
         self._has_stepped = False
 
     def _start_afresh(self) -> None:
-        self.result = self.rating = self._curve = None
-        if self.out:
-            settings: dict[str, Any] = settings_of(self.model, self.model._total_timesteps, [self])
-            overwrite = self.overwrite and not self._steps  # a model that goes on keeps its curve
-            algo = type(self.model).__name__
-            self._curve = LearningCurve(self.out, algo, self._steps, overwrite=overwrite, **settings)
+        self.result = self.rating = None
 
     def _init_callback(self) -> None:
         self._newest = None
@@ -72,8 +72,17 @@ class MatchCallback(Periodic):
         self._key = take_key(self.model, self, self.name, against)
         self._has_stepped = False
         super()._init_callback()
-        if self._curve:
-            self._curve.stopwatch.start()
+        self._curve = self._opened_curve(self.out, against) if self.out else None
+
+    def _opened_curve(self, out: FilePath, against: str) -> LearningCurve:
+        """It is held for one call of `learn`. A model that goes on keeps its curve."""
+        settings: dict[str, Any] = {"rules": self._learner().own_rules(), "against": against}
+        if self.label is None:
+            settings[BY_FOLDER] = True
+        if self.model.seed is not None:
+            settings["seed"] = self.model.seed
+        algo = type(self.model).__name__ if self.label is None else str(self.label)
+        return LearningCurve(out, algo, self._steps, overwrite=self.overwrite and not self._steps, **settings)
 
     def _on_step(self) -> bool:
         super()._on_step()
@@ -86,14 +95,14 @@ class MatchCallback(Periodic):
         if self._curve:  # even at the step of the last match, which came before that step's update
             self._act()
             self._acted_at = self._steps
-            self._curve.stopwatch.stop()  # a pause between two calls of `learn` is no training
+            self._curve.close()
 
     def _learner(self) -> BatchAgent:
         return ModelAgent(self.model, self._facts(), wrap=self.wrap)
 
     def _act(self) -> None:
         learner = self._learner()
-        with self._curve.stopwatch.paused() if self._curve else contextlib.nullcontext():
+        with measuring():
             self.result = evaluate(learner, self.opponent, self.games, self.seed, part="validation")
             self.rating = quick_rating(learner, self.result.rules, self.seed, games=self.games)
             if self._curve:

@@ -1,6 +1,7 @@
 """Reading runs from their folders, and grouping those that differ only in their seed."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +16,7 @@ from ...plumbing.tensor_files import AGENT, load_tensors
 from ...sizing import yardstick
 from ..run_folder import AGENT_FILE
 from ..settings import CHANGEABLE
-from .curve_files import POINTS_FILE, read_curve
+from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
 from .points import Point, checked_points
 
 MAX_RUNS = 1000
@@ -51,6 +52,8 @@ def _read(run: Path) -> StoredRun:
     path = _file_of(run)
     if path.suffix.lower() == ".json":
         settings, curve = read_curve(path)
+        if settings.pop(BY_FOLDER, None):
+            settings["run"] = _without_number(path.parent)
     else:
         with reading(path):
             stored = load_tensors(path, AGENT)[1]["training"]
@@ -59,6 +62,11 @@ def _read(run: Path) -> StoredRun:
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):
         return StoredRun(run, {name: str(settings[name]) for name in ["algo", *sorted(settings)]}, curve)
+
+
+def _without_number(folder: Path) -> str:
+    """runs/ppo-3 and runs/ppo-12 both give runs/ppo-*."""
+    return re.sub(r"\d+$", "*", str(folder))
 
 
 def _file_of(run: Path) -> Path:

@@ -1,6 +1,7 @@
 """The learning curve of a learner that is not one of ours, kept so that it can be plotted beside those that are."""
 
 import dataclasses
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from chain_reaction_env import AnyAgent, Rules, RulesLike
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch
+from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch, measuring
+from chain_reaction_env.plumbing.outputs import Output, write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...arena.matches.result import MatchResult
@@ -16,9 +18,8 @@ from ...arena.matches.schedule import rules_for
 from ...arena.ratings import elo_model
 from ...arena.ratings.elo_model import Rating
 from ...arena.ratings.ladder import has_ladder, ladder
-from ...plumbing.outputs import refuse_both
 from ...sizing import yardstick
-from .curve_files import POINTS_FILE, CurveFile, read_curve
+from .curve_files import CURVE, POINTS_FILE, curve_text, read_curve
 from .plotting import in_a_notebook
 from .points import Point, measured, point_of
 
@@ -32,32 +33,32 @@ class LearningCurve:
     also says which game is measured. With `overwrite`, its first point replaces the curve of an earlier run.
     A run that is `resumed_at` some steps goes on with the curve in `out`, from its last point up to there.
     If it has later points, the whole of it is first copied to curve-1.json, or to the next free number.
+    No other program or thread can write it until it is closed, by `close` or a `with`, or its program ends.
     """
 
     def __init__(
         self, out: FilePath, algo: str, resumed_at: int = 0, *, overwrite: bool = False, **settings: Any
     ) -> None:
-        refuse_both(resumed_at, overwrite)
+        resumed_at = whole("resumed_at", resumed_at, 0, 2**62)
         self.path = Path(out, POINTS_FILE)
         self.points: list[Point] = []
         rules = settings.pop("rules", None)
         self.settings = {"algo": algo} | {name: str(value) for name, value in settings.items()}
         if rules is not None:
             self.settings["rules"] = str(as_rules(rules))
-        self.stopwatch = Stopwatch()
-        self._file = CurveFile(self.path)
-        if not self.path.exists():
-            return
-        if resumed_at:
-            self._resume(resumed_at)
-        elif overwrite:
-            self._file.check_unused()
-        else:
-            raise FileExistsError(
-                f"{out} already holds a learning curve: choose another folder, or replace it with overwrite=True. "
-                "To go on with it, pass LearningCurve resumed_at=steps, or an SB3 model's `learn` "
-                "reset_num_timesteps=False"
-            )
+        self._stopwatch = Stopwatch()
+        refusal = (
+            f"{out} already holds a learning curve: choose another folder, or replace it with overwrite=True. "
+            "To go on with it, pass LearningCurve resumed_at=steps, or an SB3 model's `learn` "
+            "reset_num_timesteps=False"
+        )
+        self._file = Output(self.path, CURVE.mark, overwrite, resumed_at > 0, refusal)
+        try:
+            if resumed_at and self.path.exists():
+                self._resume(resumed_at)
+        except BaseException:
+            self.close()
+            raise
 
     def measure(
         self,
@@ -73,7 +74,7 @@ class LearningCurve:
         rules: by default the curve's, or else the agent's own, or the paper's.
         games: for the score, and as many for the rating. By default 200, and fewer on large boards.
         """
-        with self.stopwatch.paused():
+        with measuring():
             ready = as_batch_agent(agent)
             rules = rules_for([ready], self.settings.get("rules") if rules is None else rules)
             self._check(steps, rules, yardstick(rules), "validation")
@@ -88,12 +89,27 @@ class LearningCurve:
         """
         opponent = match.agents[1]
         self._check(steps, match.rules, opponent, match.part)
+        with measuring():
+            self._add(int(steps), match, rating)
+
+    def close(self) -> None:
+        """Let other programs and threads resume it, or replace it."""
+        self._file.close()
+
+    def __enter__(self) -> "LearningCurve":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _add(self, steps: int, match: MatchResult, rating: Rating | None) -> None:
+        opponent = match.agents[1]
         if not rating and has_ladder(match.rules) and opponent in ladder(match.rules):
             rating = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))[""]
         settings = self.settings | {"rules": str(match.rules), "against": opponent, "part": match.part}
         points = [point for point in self.points if point["steps"] < steps]
-        points.append(point_of(match, rating, int(steps), self.stopwatch.read()))
-        self._file.write(settings, points)
+        points.append(point_of(match, rating, steps, self._stopwatch.read()))
+        self._file.write(curve_text(settings, points))
         self.settings = settings
         self.points = points
 
@@ -122,10 +138,12 @@ class LearningCurve:
         self.settings = earlier | self.settings
         self.points = [point for point in points if point["steps"] <= steps]
         if len(self.points) < len(points):
-            self._file.keep_a_copy()
+            copies = (self.path.with_name(f"curve-{number}.json") for number in itertools.count(1))
+            unused = next(copy for copy in copies if not copy.exists())
+            write_file(unused, CURVE.mark, self.path.read_bytes())
         if self.points:
             last = self.points[-1]
-            self.stopwatch = Stopwatch(Elapsed(60 * last["minutes"], 60 * last["wall_minutes"]))
+            self._stopwatch = Stopwatch(Elapsed(60 * last["minutes"], 60 * last["wall_minutes"]))
 
     def __fspath__(self) -> str:
         """So that a curve can be given to `plot_runs`."""

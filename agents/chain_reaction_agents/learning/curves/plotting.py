@@ -6,7 +6,6 @@ from typing import Any
 from chain_reaction_env.plumbing.checks import has_extra, one_of
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ...plumbing.outputs import check_replaceable, is_our_plot
 from ...reporting import plots
 from .bands import Band, band_of
 from .groups import StoredRun, grouped
@@ -26,7 +25,6 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
     groups = grouped(runs)
     figure = plots.curves({measure: _bands(groups, by, measure) for measure in MEASURES}, "", _AXES[by])
     if out is not None:
-        check_replaceable(out, overwrite, is_our_plot)
         plots.save(figure, out, overwrite)
     return figure
 

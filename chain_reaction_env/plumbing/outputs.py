@@ -1,0 +1,195 @@
+"""The one way in which this package writes a file.
+
+A writer claims each `Output` before any work, and holds it while the work lasts. An earlier file is replaced only if
+the user asks, only if it has our mark, and only by a whole new one.
+"""
+
+import contextlib
+import os
+import re
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .locks import Lock, lock_for
+from .paths import FilePath, hidden_beside
+from .wording import setting
+
+Content = bytes | str | Iterable[bytes]
+Mark = re.Pattern[bytes]  # it matches every file of one kind that this package writes
+
+_END_BYTES = 2**15  # a mark lies within so many of the start of a file or, in a PDF, of its end
+_WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
+
+
+class NotOurs(FileExistsError):
+    """A file is in the way that this package did not write, or that is of another kind."""
+
+
+class Output:
+    """A file that only its holder may write, until `close` or the end of a `with`."""
+
+    _lock: Lock | None = None
+
+    def __init__(
+        self, path: FilePath, mark: Mark, overwrite: bool = False, resume: bool = False, refusal: str = ""
+    ) -> None:
+        """An earlier file may be there only to `overwrite` or to `resume`. Otherwise `refusal` is the message."""
+        if resume and overwrite:
+            raise ValueError(f"resuming keeps what {setting('overwrite', True)} would replace: ask for one of the two")
+        self.path = Path(path)
+        self.held_back = self.path.with_name(f"{self.path.name}.held-back")  # see `_replace`
+        self.is_written = False  # by this holder
+        self._mark = mark
+        self._partial = hidden_beside(self.path, "partial")
+        if self.path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder: give a file name")
+        self._lock = lock_for(self.path)
+        self._writes = self._lock.writes
+        try:
+            self._check_earlier_file(overwrite or resume, refusal)
+            self._partial.unlink(missing_ok=True)  # a killed writer's
+            if resume and self.held_back.exists():
+                self._put_back()
+        except BaseException:
+            self.close()
+            raise
+
+    def write(self, content: Content) -> None:
+        """Readers see the old file or the whole new one, even if the process is killed."""
+        write_together({self: content})
+
+    def append(self, content: str) -> None:
+        """Add to what this holder has written. So the first call replaces an earlier file."""
+        if not self.is_written:
+            return self.write(content)
+        self._check_claim()
+        is_in_place = not self.held_back.exists() and not self._is_foreign()
+        with writing(self.path), (self.path if is_in_place else self.held_back).open("ab") as file:
+            file.write(content.encode())
+
+    def remove(self) -> None:
+        """For a file that belongs with an earlier result, which has been replaced."""
+        if not self._is_foreign():
+            self.path.unlink(missing_ok=True)
+        self.held_back.unlink(missing_ok=True)
+
+    def why_held_back(self) -> str:
+        if self._is_foreign():
+            return f"something else has written {self.path} meanwhile, so ours is in {self.held_back.name}"
+        return (
+            f"another program has {self.path} open, so it is out of date: close it, and rename "
+            f"{self.held_back.name} to it"
+        )
+
+    def close(self) -> None:
+        self._lock = None
+
+    def __enter__(self) -> "Output":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds no claim."""
+        return vars(self) | {"_lock": None}
+
+    def _check_earlier_file(self, may_exist: bool, refusal: str) -> None:
+        if self._is_foreign():
+            raise NotOurs(f"{self.path} already exists, and is not ours to replace: choose another name, or remove it")
+        if self.path.exists() and not may_exist:
+            usual = f"{self.path} already exists: choose another name, or replace it with {setting('overwrite', True)}"
+            raise FileExistsError(refusal or usual)
+
+    def _check_claim(self) -> None:
+        if not self._lock:
+            raise ValueError(f"{self.path} was closed, or belongs to another process: resume it to add to it")
+        if self._lock.writes != self._writes:
+            raise FileExistsError(f"another run has written {self.path} since this one began: give each its own name")
+
+    def _is_foreign(self) -> bool:
+        return self.path.exists() and not has_mark(self.path, self._mark)
+
+    def _write_beside(self, content: Content) -> None:
+        self._check_claim()
+        if isinstance(content, str):
+            content = content.encode()
+        if isinstance(content, bytes):
+            content = [content]
+        with writing(self.path), self._partial.open("wb") as file:
+            file.writelines(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _replace(self) -> None:
+        """If the file cannot be replaced, the new one is held back beside it, so that a long run can go on."""
+        assert self._lock
+        self._lock.writes += 1
+        self._writes += 1
+        self.is_written = True
+        with writing(self.path):
+            if self._is_foreign() or not _moved(self._partial, self.path):
+                self._partial.replace(self.held_back)
+                warnings.warn(self.why_held_back(), stacklevel=2)
+            else:
+                self.held_back.unlink(missing_ok=True)
+
+    def _put_back(self) -> None:
+        """What was held back is the latest, and a resumed run must not go on from an older one."""
+        if not _moved(self.held_back, self.path):
+            raise PermissionError(self.why_held_back())
+
+
+def write_together(contents: Mapping[Output, Content]) -> None:
+    """None of the files is replaced until all the new ones exist. Then they are, in this order."""
+    try:
+        for output, content in contents.items():
+            output._write_beside(content)
+        for output in contents:
+            output._replace()
+    finally:
+        for output in contents:
+            output._partial.unlink(missing_ok=True)
+
+
+def write_file(path: FilePath, mark: Mark, content: Content, overwrite: bool = False) -> None:
+    """For a result that is already there."""
+    with Output(path, mark, overwrite) as output:
+        output.write(content)
+
+
+def has_mark(path: Path, mark: Mark) -> bool:
+    """An empty file counts too, since replacing it loses nothing."""
+    if not path.is_file():
+        return False
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file:
+        ends = file.read(_END_BYTES)
+        file.seek(max(file.tell(), path.stat().st_size - _END_BYTES))
+        ends += file.read()
+    return bool(mark.match(ends))
+
+
+@contextlib.contextmanager
+def writing(path: FilePath) -> Iterator[None]:
+    """Name `path` in the errors that name no file, such as that of a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _moved(source: Path, target: Path) -> bool:
+    """Windows cannot replace a file that another program has open."""
+    for seconds in _WAITS:
+        time.sleep(seconds)
+        with contextlib.suppress(PermissionError):
+            source.replace(target)
+            return True
+    return False
