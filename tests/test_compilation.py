@@ -17,7 +17,7 @@ from chain_reaction_agents.kernels import minimax
 for rules in {}:
     state = State.from_moves(rules, [0, 1])
     print(state.play(make_agent("minimax:depth=4").select_move(state)).winner, end=" ")
-print("compiled", sum(sum(f.stats.cache_misses.values()) for f in (minimax.choose, minimax.choose_one)))
+print("compiled", sum(minimax.choose.stats.cache_misses.values()))
 """
 MOVE = """
 from chain_reaction_env import State

@@ -14,9 +14,10 @@ from gymnasium.error import ResetNeeded
 from ..agents.protocols import Opponent
 from ..agents.sources import BuiltIn
 from ..game.book import Start, start_positions
+from ..game.feature_writer import FeatureWriter, feature_writer
 from ..game.interface import Interface
-from ..game.observations import KINDS, kind_name
-from ..game.rules import Rules
+from ..game.observations import KINDS, kind_name, view_of
+from ..game.rules import IDS, Rules
 from ..game.state import State
 from ..kernels import episodes as kernels
 from ..kernels.compiler import specialised
@@ -33,6 +34,8 @@ from .shaping import GAMMA, shaping_for
 MAX_BYTES = 2**31  # of one step's observations
 _LEAST_BYTES_A_CELL = 28  # those of planes. Beside a smaller observation, the games themselves take most
 _CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
+_CELLS_OF_FEATURES_A_THREAD = 2000
+Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
@@ -88,7 +91,7 @@ class Batch(GameRunner):
         lineup = np.zeros(0, kernels.LINEUP)
         self.generators = generators.unseeded(slots)
         self._episodes = Episodes(
-            rules.fitted_grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
+            rules.grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
         )
         self._pools: list[Pool] = []
         self._nobody = Pool(None, rules, self.agent_slots)
@@ -104,6 +107,8 @@ class Batch(GameRunner):
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
         self._spare_signals = np.empty(self._shapes[2], _BYTE)
+        # For features, the kernels write here what each learner sees, and `_add_features` then works them out.
+        self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
         self._alone = games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
@@ -181,13 +186,14 @@ class Batch(GameRunner):
 
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
         """`restart`, for a caller whose masks are in an `info`. What was said of `games` moves to `final`."""
-        outcome = observations, info[0], self._spare_signals
-        if self._turn_over(self._episodes, games, outcome, info, final):
-            self._let_opponents_move(games, outcome)
+        self._keep_final(games, observations, info, final)
+        self._begin(self._episodes, games, _NO_SEEDS, (observations, info[0], self._spare_signals))
+        self._note_restarts(self.games, games, info)
 
     def observe(self) -> Outcome:
         outcome = self._new_outcome()
-        self._report(self._episodes, self.everything, outcome)
+        self._report(self._episodes, self.everything, self._for_kernels(outcome))
+        self._add_features(self.everything, outcome[0])
         return outcome
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -200,14 +206,17 @@ class Batch(GameRunner):
         outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), signals
         if self.shaping:
             self.shaping.before_step(self)
+        written = outcome if self._seen is None else self._for_kernels(outcome)
         if self._shares == 1:
-            waiting = self._step(self._episodes, actions, 0, len(actions), outcome)
+            waiting = self._step(self._episodes, actions, 0, len(actions), written)
         else:
-            waiting = self._step_on_threads(actions, Outcome(*outcome))
+            waiting = self._step_on_threads(actions, Outcome(*written))
         if waiting:
             if waiting == kernels.REFUSED:
                 raise self._refusal(actions)
-            self._let_opponents_move(self.everything, outcome)
+            self._let_opponents_move(self.everything, written)
+        if written is not outcome:
+            self._add_features(self.everything, outcome[0])
         if self._forfeit_watch and self._forfeit_watch.has_seen_enough(signals):
             self._forfeit_watch = None
         return outcome
@@ -258,7 +267,7 @@ class Batch(GameRunner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._episodes = self._episodes._replace(grids=self.rules.fitted_grid)  # read-only, as its copy is not
+        self._episodes = self._episodes._replace(grids=self.rules.grid)  # read-only, as its copy is not
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
@@ -269,12 +278,18 @@ class Batch(GameRunner):
         return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, self._example_outcome())
 
     @functools.cached_property
-    def _turn_over(self) -> Callable[..., int]:
-        outcome = self._example_outcome()
-        info = outcome.masks, self.everything, np.empty(1, bool), self.everything
-        return specialised(
-            kernels.turn_over, self._episodes, self.everything, outcome, info, (outcome.observations, info)
-        )
+    def _keep_final(self) -> Callable[..., None]:
+        observations = np.empty((1,) * len(self._shapes[0]), self._dtype)
+        info = self._example_info()
+        return specialised(kernels.keep_final, self.everything, observations, info, (observations, info))
+
+    @functools.cached_property
+    def _note_restarts(self) -> Callable[..., None]:
+        return specialised(kernels.note_restarts, self.games, self.everything, self._example_info())
+
+    @functools.cached_property
+    def _features(self) -> FeatureWriter:
+        return feature_writer(self.rules, KINDS[self.observation].features, "planes first")
 
     @functools.cached_property
     def _report(self) -> Callable[..., None]:
@@ -282,7 +297,10 @@ class Batch(GameRunner):
 
     def _example_outcome(self) -> Outcome:
         kinds = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
-        return Outcome(*(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds))
+        return Outcome(*self._for_kernels(tuple(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds)))
+
+    def _example_info(self) -> Info:
+        return np.empty((1, 1), _BYTE), self.everything, np.empty(1, bool), self.everything
 
     def _new_outcome(self) -> Outcome:
         observations, masks, signals = self._shapes
@@ -307,12 +325,28 @@ class Batch(GameRunner):
         self._takes_any_cell = self._lenient and not waiting
         return waiting
 
-    def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
+    def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Arrays) -> None:
         self._takes_any_cell = False
-        if self._restart(episodes, games, seeds, outcome):
-            self._let_opponents_move(games, outcome)
+        written = self._for_kernels(outcome)
+        if self._restart(episodes, games, seeds, written):
+            self._let_opponents_move(games, written)
+        self._add_features(games, outcome[0])
 
-    def _let_opponents_move(self, among: np.ndarray, outcome: tuple[np.ndarray, ...]) -> None:
+    def _for_kernels(self, outcome: Arrays) -> Arrays:
+        return outcome if self._seen is None else (self._seen, *outcome[1:])
+
+    def _add_features(self, games: np.ndarray, observations: np.ndarray) -> None:
+        seen = self._seen
+        if seen is None:
+            return
+        shares = min(self.threads, len(games) * self.rules.cells // _CELLS_OF_FEATURES_A_THREAD)
+        if shares <= 1:
+            self._features.write(seen, observations, games)
+        else:
+            parts = np.array_split(games, shares)
+            share_out(lambda i: self._features.write(seen, observations, parts[i]), shares)
+
+    def _let_opponents_move(self, among: np.ndarray, outcome: Arrays) -> None:
         for agent in range(len(self.agents)):
             slots, _ = self.ask(agent, among)
             for _ in range(2, self.rules.players):  # it has all the other seats of its games
@@ -377,5 +411,8 @@ def _settings(
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     penalty = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    dtype = np.dtype(kernels.SETTINGS + KINDS[interface.observation].writer.dtype.descr, align=True)
-    return np.array([(limit, kernels.ANY_SEAT if seat == "random" else seat, penalty, restart_closed, 0)], dtype)
+    # The registered ids' sizes are worth kernels of their own, unless the time goes to features anyway.
+    is_usual = any(interface.rules.cells == rules.cells for rules in IDS.values())
+    view = view_of(interface.observation, interface.rules, is_usual and not KINDS[interface.observation].features)
+    own = limit, kernels.ANY_SEAT if seat == "random" else seat, penalty, restart_closed
+    return np.array([own + view[0].item()], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

@@ -1,5 +1,6 @@
 """The kinds of observation. Whatever needs to know about one asks `KINDS`."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from ..kernels import columns, features, views
 from ..kernels.game import pack
 from ..plumbing.checks import one_of
+from .feature_writer import feature_writer
 from .rules import Rules
 
 # Each cell's orbs, and how many turns after the observer its owner moves. Both are (n, cells).
@@ -16,13 +18,14 @@ Contents = tuple[np.ndarray, np.ndarray]
 
 
 class Kind(NamedTuple):
-    writer: np.ndarray  # the compiled function that fills one: see `views.as_argument`
+    writer: Callable[..., None]  # of `kernels/views.py`
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
     could_show: Callable[[Rules, np.ndarray], bool]  # whether these rules can give a batch that is within the bounds
     read: Callable[[np.ndarray], Contents] | None  # the way back, if there is one
     two_players_only: bool
+    features: int = 0  # how many it has, if it is made of them
 
 
 def _read_planes(planes: np.ndarray) -> Contents:
@@ -85,7 +88,7 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
 
 KINDS = {
     "planes": Kind(
-        writer=views.as_argument(views.write_planes),
+        writer=views.write_planes,
         dtype=np.float32,
         bounds=(0, 1),
         shape=lambda rules: rules.observation_shape,
@@ -94,7 +97,7 @@ KINDS = {
         two_players_only=False,
     ),
     "board": Kind(
-        writer=views.as_argument(views.write_board),
+        writer=views.write_board,
         dtype=np.int8,
         bounds=(-3, 3),
         shape=lambda rules: (rules.rows, rules.cols),
@@ -103,22 +106,24 @@ KINDS = {
         two_players_only=True,
     ),
     "features": Kind(
-        writer=views.as_argument(features.write_features),
+        writer=views.write_position,
         dtype=np.float32,
         bounds=(-features.LIMIT, features.LIMIT),
         shape=lambda rules: (features.COUNTS["features"], rules.rows, rules.cols),
         could_show=_could_be_features,
         read=None,
         two_players_only=True,
+        features=features.COUNTS["features"],
     ),
     "features-v2": Kind(
-        writer=views.as_argument(features.write_features),
+        writer=views.write_position,
         dtype=np.float32,
         bounds=(-features.LIMIT, features.LIMIT),
         shape=lambda rules: (features.COUNTS["features-v2"], rules.rows, rules.cols),
         could_show=_could_be_features_v2,
         read=_read_features_v2,
         two_players_only=True,
+        features=features.COUNTS["features-v2"],
     ),
 }
 
@@ -133,8 +138,17 @@ def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
     """(n, ...): what the mover of each stored position is shown."""
     kind = KINDS[name]
     out: np.ndarray = np.empty((len(bitboards), *kind.shape(rules)), kind.dtype)
-    views.observations(kind.writer, rules.grid, bitboards, out)
+    if kind.features:
+        feature_writer(rules, kind.features, "planes first").write(bitboards, out)
+    else:
+        views.observations(view_of(name, rules), rules.grid, bitboards, out)
     return out
+
+
+@functools.cache
+def view_of(name: str, rules: Rules, fitted: bool = False) -> np.ndarray:
+    """What tells a kernel how to write this kind: see `views.make_view`."""
+    return views.make_view(KINDS[name].writer, rules.critical_mass, rules.words, fitted)
 
 
 def kind_name(name: str, rules: Rules | None = None) -> str:

@@ -138,12 +138,6 @@ class Rules:
         """The board's fixed facts: see `kernels.game.make_grid`."""
         return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words))
 
-    @functools.cached_property
-    def fitted_grid(self) -> np.ndarray:
-        """`grid`, for kernels that are worth compiling apart for each registered id's size."""
-        fitted = any(self.cells == rules.cells for rules in IDS.values())
-        return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words, fitted))
-
 
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:
     """Whether one more orb would explode each cell, for arrays of NumPy or PyTorch. Kernels have `game.loaded`."""

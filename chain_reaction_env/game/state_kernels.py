@@ -8,7 +8,8 @@ import numpy as np
 
 from ..kernels import moves, views
 from ..kernels.compiler import specialised
-from .observations import KINDS, kind_name
+from .feature_writer import FeatureWriter, feature_writer
+from .observations import KINDS, kind_name, view_of
 from .rules import Rules
 
 
@@ -30,10 +31,27 @@ class StateKernels:
 
     def observer(self, kind: str) -> tuple[Any, ...]:
         """The kernel for a kind of observation, its first argument, and the shape and type that it fills."""
-        chosen = KINDS[kind_name(kind, self._rules)]
+        name = kind_name(kind, self._rules)
+        chosen = KINDS[name]
+        view = view_of(name, self._rules)
         out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
-        observe = specialised(views.observation_for, chosen.writer, self._rules.grid, self._example, 0, 0, out)
-        return self.observers.setdefault(kind, (observe, chosen.writer, out.shape, out.dtype))
+        written = self._example[None] if chosen.features else out
+        observe = specialised(views.observation_for, view, self._rules.grid, self._example, 0, 0, written)
+        if chosen.features:
+            observe = self._with_features(observe, feature_writer(self._rules, chosen.features, "planes first"))
+        return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))
+
+    def _with_features(self, write_position: Callable[..., None], writer: FeatureWriter) -> Callable[..., None]:
+        first = np.zeros(1, np.int64)
+
+        def observe(view: Any, grid: Any, bitboard: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
+            if seat != player:
+                seen = np.empty((1, 1), bitboard.dtype)
+                write_position(view, grid, bitboard, player, seat, seen)
+                bitboard = seen
+            writer.write(bitboard, out, first)
+
+        return observe
 
 
 state_kernels = functools.cache(StateKernels)

@@ -27,6 +27,7 @@ class Outcome(NamedTuple):
     game_reward: jax.Array  # without shaping
     terminated: jax.Array
     illegal_move: jax.Array
+    mover: jax.Array  # the seat that the rewards are for
 
 
 class Episodes(NamedTuple):
@@ -70,7 +71,8 @@ class Episodes(NamedTuple):
         game_reward = jnp.where(has_lost, -1, terminated.astype(jnp.float32))
         reward = game_reward + self._bonus(state, after, terminated)
         seat = rows.seat_to_move(after.row) if self.opponents is None else state.seat
-        return after.replace(seat=seat, time=state.time + 1), Outcome(reward, game_reward, terminated, is_illegal)
+        outcome = Outcome(reward, game_reward, terminated, is_illegal, mover=state.seat)
+        return after.replace(seat=seat, time=state.time + 1), outcome
 
     def is_under_way(self, state: EnvState) -> jax.Array:
         return ~rows.is_over(state.row) & (state.plies < self.max_moves)

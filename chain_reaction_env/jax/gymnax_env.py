@@ -142,6 +142,8 @@ class ChainReactionGymnax(Environment):
 
     def _info(self, state: EnvState, outcome: Outcome) -> Info:
         info = {"seat": state.seat, "opponent": state.opponent, "illegal_move": outcome.illegal_move}
+        if self._episodes.opponents is None:
+            info["rewards"] = jnp.where(jnp.arange(2) == outcome.mover, outcome.game_reward, -outcome.game_reward)
         if self._episodes.shaping:
             info |= {"game_reward": outcome.game_reward, "is_success": outcome.game_reward > 0}
         return info

@@ -10,14 +10,11 @@ import numpy as np
 from ..agents.base import BatchAgent, Turns
 from ..agents.errors import illegal_move_error
 from ..episodes.runner import think
+from ..game.feature_writer import feature_writer
 from ..game.interface import Interface
 from ..game.positions import Positions
 from ..game.rules import Rules
-from ..kernels import views
-from ..kernels.features import write_features_last
 from . import rows
-
-_WRITE_FEATURES = views.as_argument(write_features_last)
 
 
 def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
@@ -27,7 +24,7 @@ def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
 
     def observe(positions: Positions) -> np.ndarray:
         out = np.empty((len(positions), *result.shape), result.dtype)
-        views.observations(_WRITE_FEATURES, interface.rules.grid, positions.bitboards, out)
+        feature_writer(interface.rules, planes, "planes last").write(positions.bitboards, out)
         return out
 
     return _called(observe, result, interface.rules, row, wanted)

@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from . import notice  # noqa: F401 - it listens from here on
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba compiles a routine anew for each literal or narrow integer that it is passed. This makes a plain one.
@@ -93,7 +95,5 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
         raise NotImplementedError("only compiled code can call this")
 
     options = {"forceinline": True, **_OPTIONS}
-    overload(placeholder, jit_options=options, strict=False, inline="always")(
-        lambda *kinds: inspect.unwrap(choose(*kinds))
-    )
+    overload(placeholder, jit_options=options, strict=False)(lambda *kinds: inspect.unwrap(choose(*kinds)))
     return placeholder

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells, count
+from .cells import Cells, count, read
 from .chance import below, draw, pick, random_raw
 from .compiler import inlined, kernel, routine
 from .game import AnyBitboard, Grid, Row, legal, orbs
@@ -23,7 +23,7 @@ from .runner import (
     play_ply,
 )
 from .turns import accepts, gone, load, players, seen_by
-from .views import write_mask, write_observation
+from .views import size_of, write_mask, write_observation
 
 # Why a step refused an action
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
@@ -31,7 +31,7 @@ RAISE, LOSE, REPLACE = range(3)  # what an illegal move does
 ANY_SEAT = -1
 NO_LIMIT = 2**31 - 1
 
-SETTINGS = [  # and the field that names the observation's writer
+SETTINGS = [  # and the fields of a `View`
     ("max_steps", "i4"),
     ("seat", "i1"),
     ("illegal_move", "i1"),
@@ -83,20 +83,20 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
 
 
 @inlined
-def _begin(e: Episodes, slot: int, seed: np.uint64) -> None:
-    game = e.games[slot]
-    settings = e.settings[0]
+def _begin(
+    grid: Grid, seat: int, starts: np.ndarray, lineup: np.ndarray, bitboard: Row, game: Row, seed: np.uint64
+) -> None:
     game.rng = seed
     game.lot = seed & np.uint64(0xFFFFFFFF)
     game.steps = 0
     game.closed = game.replaced = False
-    start = e.starts[below(draw(game), len(e.starts))]
+    start = starts[below(draw(game), len(starts))]
     p = load(start.position)
-    game.seat = settings.seat
+    game.seat = seat
     while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
-        game.seat = below(draw(game), players(e.grids[0], p))
-    _seat_opponent(game, e.lineup)
-    begin(e.grids[0], e.bitboards[slot], game, start)
+        game.seat = below(draw(game), players(grid, p))
+    _seat_opponent(game, lineup)
+    begin(grid, bitboard, game, start)
 
 
 @inlined
@@ -121,19 +121,17 @@ def _survives(grid: Grid, game: Row) -> bool:
 
 
 @inlined
-def _report(e: Episodes, slot: int, out: Outcome) -> None:
-    grid = e.grids[0]
-    game = e.games[slot]
+def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out: Outcome) -> None:
     signals = out.signals
     status = game.status
     points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
     if game.seats[game.player] == CALLER:
         game.seat = game.player
-    p = seen_by(load(e.bitboards[slot]), game.player, game.seat)
-    write_observation(e.settings[0], grid, p, out.observations, slot)
-    write_mask(grid, p, status != PLAYING, out.masks, slot)
+    p = seen_by(load(bitboard), game.player, game.seat)
+    write_observation(settings, grid, p, out.observations, slot)
+    write_mask(size_of(grid, settings), legal(grid, p) if status == PLAYING else read(grid.all), out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0
-    truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= e.settings[0].max_steps
+    truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= settings.max_steps
     game.closed = terminated or truncated
     signals[POINTS, slot] = points
     signals[VICTORY, slot] = terminated and status == WON and _survives(grid, game)
@@ -144,21 +142,19 @@ def _report(e: Episodes, slot: int, out: Outcome) -> None:
 
 
 @routine
-def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
-    grid = e.grids[0]
-    settings = e.settings[0]
+def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
     if settings.illegal_move != RAISE:  # then a look without branches nearly always shows that all is well
         for slot in range(len(actions)):
-            game = e.games[slot]
+            game = games[slot]
             outside = np.uint64(actions[slot]) >= np.uint64(grid.cells)
             refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
         if not refused:
             return False
     refused = False
     for slot in range(len(actions)):
-        game = e.games[slot]
-        game.refusal = _refusal(grid, settings, e.bitboards[slot], game, actions[slot])
+        game = games[slot]
+        game.refusal = _refusal(grid, settings, bitboards[slot], game, actions[slot])
         refused |= game.refusal != 0
     return refused
 
@@ -166,7 +162,7 @@ def _any_refused(e: Episodes, actions: np.ndarray) -> bool:
 @kernel
 def any_refused(e: Episodes, actions: np.ndarray) -> bool:
     """Whether a step must be refused. Each game's `refusal` says why."""
-    return _any_refused(e, actions)
+    return _any_refused(e.grids[0], e.settings[0], e.bitboards, e.games, actions)
 
 
 @kernel
@@ -175,16 +171,18 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
 
     Given all the slots, it first looks for `any_refused`, and then returns REFUSED with no game changed.
     """
-    if last - first == len(actions) and _any_refused(e, actions):
+    grids, all_settings, bitboards, games, generators, starts, lineup = e
+    grid = grids[0]
+    settings = all_settings[0]
+    if last - first == len(actions) and _any_refused(grid, settings, bitboards, games, actions):
         return REFUSED
-    grid = e.grids[0]
     waiting = 0
     slots = range(max(first, 0), last)  # so that no index need be checked for counting from the end
     for slot in slots:
-        bitboard = e.bitboards[slot]
-        game = e.games[slot]
+        bitboard = bitboards[slot]
+        game = games[slot]
         if game.closed:
-            _begin(e, slot, random_raw(e.generators[slot]))
+            _begin(grid, settings.seat, starts, lineup, bitboard, game, random_raw(generators[slot]))
         else:
             if game.steps:
                 clear_points(game)
@@ -193,30 +191,21 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                 action = actions[slot]
                 game.replaced = False
                 if not accepts(grid, load(bitboard), action):
-                    if e.settings[0].illegal_move == LOSE:
+                    if settings.illegal_move == LOSE:
                         forfeit(grid, bitboard, game)
                         continue
                     action = pick(draw(game), legal(grid, load(bitboard)))
                     game.replaced = True
                 play_ply(grid, bitboard, game, action)
     for slot in slots:
-        game = e.games[slot]
-        let_random_move(grid, e.bitboards[slot], game)
+        bitboard = bitboards[slot]
+        game = games[slot]
+        let_random_move(grid, bitboard, game)
         if game.status == WAITING:
             waiting += 1
         else:
-            _report(e, slot, out)
+            _report(grid, settings, bitboard, game, slot, out)
     return waiting
-
-
-@inlined
-def _restart(e: Episodes, slot: int, seed: np.uint64, out: Outcome) -> bool:
-    """Return whether the new episode waits for its opponent."""
-    _begin(e, slot, seed)
-    let_random_move(e.grids[0], e.bitboards[slot], e.games[slot])
-    if e.games[slot].status != WAITING:
-        _report(e, slot, out)
-    return e.games[slot].status == WAITING
 
 
 @kernel
@@ -225,17 +214,30 @@ def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> 
 
     With no `seeds`, each game's generator gives one.
     """
+    grids, all_settings, bitboards, games, generators, starts, lineup = e
+    grid = grids[0]
+    settings = all_settings[0]
     waiting = 0
-    for i, slot in enumerate(slots):
-        waiting += _restart(e, slot, seeds[i] if len(seeds) else random_raw(e.generators[slot]), out)
+    for i in range(len(slots)):
+        slot = slots[i]
+        bitboard = bitboards[slot]
+        game = games[slot]
+        seed = seeds[i] if len(seeds) else random_raw(generators[slot])
+        _begin(grid, settings.seat, starts, lineup, bitboard, game, seed)
+        let_random_move(grid, bitboard, game)
+        if game.status == WAITING:
+            waiting += 1
+        else:
+            _report(grid, settings, bitboard, game, slot, out)
     return waiting
 
 
 @kernel
 def report(e: Episodes, slots: np.ndarray, out: Outcome) -> None:
     """Fill the rows `slots` of `out`."""
-    for slot in slots:
-        _report(e, slot, out)
+    for i in range(len(slots)):
+        slot = slots[i]
+        _report(e.grids[0], e.settings[0], e.bitboards[slot], e.games[slot], slot, out)
 
 
 @inlined
@@ -251,26 +253,30 @@ def _clear(array: np.ndarray) -> None:
 
 
 @kernel
-def turn_over(e: Episodes, slots: np.ndarray, out: Outcome, info: Info, final: Final) -> int:
-    """Move what was said of `slots` to `final`, and then `restart` them. NumPy would be far slower."""
+def keep_final(slots: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
+    """Copy what was said of `slots` to `final`, before they restart. NumPy would be far slower."""
     masks, seats, forfeits, opponents = info
     last_observations, (last_masks, last_seats, last_forfeits, last_opponents) = final
     _clear(last_masks)
     _clear(last_seats)
     _clear(last_forfeits)
     _clear(last_opponents)
-    waiting = 0
     for i, slot in enumerate(slots):
-        _copy(out.observations[slot], last_observations[i])
+        _copy(observations[slot], last_observations[i])
         _copy(masks[slot], last_masks[slot])
         last_seats[slot] = seats[slot]
         last_forfeits[slot] = forfeits[slot]
         last_opponents[slot] = opponents[slot]
-        waiting += _restart(e, slot, random_raw(e.generators[slot]), out)
-        seats[slot] = e.games[slot].seat
+
+
+@kernel
+def note_restarts(games: np.ndarray, slots: np.ndarray, info: Info) -> None:
+    """Bring an info up to date, after `slots` have restarted."""
+    _, seats, forfeits, opponents = info
+    for slot in slots:
+        seats[slot] = games[slot].seat
         forfeits[slot] = False
-        opponents[slot] = e.games[slot].opponent
-    return waiting
+        opponents[slot] = games[slot].opponent
 
 
 @kernel

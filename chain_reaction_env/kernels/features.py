@@ -22,6 +22,7 @@ from .game import (
     Bitboard,
     Grid,
     legal,
+    load,
     loaded,
     lost,
     near_loaded,
@@ -31,7 +32,6 @@ from .game import (
     play,
     steps,
     swapped,
-    without_masses,
 )
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
@@ -125,7 +125,7 @@ BOARD = NAMES.index("board")
 _OUTCOMES = COUNT - len(surroundings.NAMES)
 COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}  # each kind of observation has the first so many
 _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_threat_orbs", "reply_my_threat_orbs"))
-_REPLY_TAKES, _SIDES = map(NAMES.index, ("reply_takes", "reply_my_loaded"))
+_LOSES, _REPLY_TAKES, _SIDES = map(NAMES.index, ("loses", "reply_takes", "reply_my_loaded"))
 
 
 @inlined
@@ -225,7 +225,7 @@ def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
 
 
 @inlined
-def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Move:
+def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     explodes, loads, _ = levels(grid, p, move)
     around = neighbours(grid, move)
     full = loaded(grid, p)
@@ -234,7 +234,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Mov
     return Move(
         legal=1.0,
         wins=1.0 if wins else 0.0,
-        loses=1.0 if loses else 0.0,
+        loses=0.0,  # until the replies are known
         mass=(4 - count(move & read(grid.threes)) - 2 * count(move & read(grid.pairs))) / 4,
         rim=float(count(move & _rim(grid))),
         empty=float(count(move & ~p.mine)),
@@ -246,7 +246,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool, loses: bool) -> Mov
     )
 
 
-@inlined
+@pasted
 def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
     """The mean over the replies `tied`. A sum of three is the same in any order only if they are whole numbers."""
     ties = count(tied)
@@ -263,7 +263,7 @@ def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tie
             column.out.flat[place_of(column, feature)] *= share
 
 
-@inlined
+@pasted
 def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
     """The board after a pass has the same threats as that after the move."""
     out = scaled.out
@@ -272,20 +272,20 @@ def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
     _add_shape(grid, board, scaled)
 
 
-@routine
+@pasted
 def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
     """A move that wins has only its `Move`, and one that loses has nothing about the reply."""
     p = replies.position
     plain = Column(out, start, stride, np.float32(1))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
     after = play(grid, p, move)  # from the opponent's side
+    add(plain, 0, _about(grid, p, move, lost(after)))
     if lost(after):
-        add(plain, 0, _about(grid, p, move, True, False))
         return
     board = swapped(after)
     reply = greediest(grid, replies, move, after)
     taken = orbs(p, p.theirs) - orbs(board, board.theirs)
-    add(plain, 0, _about(grid, p, move, False, reply.wins))
+    out.flat[place_of(plain, _LOSES)] = reply.wins
     add(scaled, _GAINS, Gains(taken, lead(board), reply.gain))
     reply_takes = place_of(plain, _REPLY_TAKES)
     out.flat[reply_takes] = min(out.flat[reply_takes], np.float32(LIMIT))
@@ -296,73 +296,51 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
         _add_pass(grid, board, scaled)
 
 
-class _Layout(NamedTuple):
-    """Where a position's features go in a flat array: its first index, and how far each step leads."""
-
-    start: int
-    next_move: int
-    next_cell: int
-    next_feature: int
-
-
-@kernel
-def _write(grid: Grid, p: Bitboard, moves: Cells, features: int, out: np.ndarray, layout: _Layout) -> None:
-    """Add the first `features` of legal `moves` to zeros in `out`.
-
-    It takes ten seconds to compile. So it is cached as a kernel, and all callers pass it the same types: a flat
-    array, and a grid `without_masses`.
-    """
-    replies = replies_in(grid, p, new_memo(Reply(moves, p)))
-    stride = layout.next_feature
-    for index in range(count(moves)):
-        move = lowest(moves)
-        at = layout.start + index * layout.next_move + first_cell(move) * layout.next_cell
-        _write_outcomes(grid, replies, move, out, at, stride)
-        if features > _OUTCOMES:
-            surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
-        moves = rest(moves)
-
-
 @inlined
 def moves_of(grid: Grid, p: Bitboard) -> Cells:
     """The cells that have features: none once a player has won, nor for one who waits for the other's first move."""
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
 
-@pasted
-def write_rows(grid: Grid, p: Bitboard, moves: Cells, rows: np.ndarray, first: int) -> None:
-    """Add the features of legal `moves` to zeros, a row for each from `first` on."""
-    features = rows.shape[1]
-    layout = _Layout(start=first * features, next_move=features, next_cell=integer(0), next_feature=integer(1))
-    _write(without_masses(grid), p, moves, features, rows.reshape(rows.size), layout)
+# How many features there are, and how far each step leads in the flat array that receives them
+LAYOUT = np.dtype([(name, "i8") for name in ("features", "next_position", "next_move", "next_cell", "next_feature")])
 
 
-@pasted
-def _write_observation(grid: Grid, p: Bitboard, features: int, out: np.ndarray, row: int, planes_last: bool) -> None:
-    size = features * grid.cells
-    layout = _Layout(
-        start=row * size,
-        next_move=integer(0),
-        next_cell=features if planes_last else 1,
-        next_feature=1 if planes_last else grid.cells,
-    )
-    for at in range(layout.start, layout.start + size):
-        out.flat[np.uint64(at)] = 0
-    _write(without_masses(grid), p, moves_of(grid, p), features, out.reshape(out.size), layout)
-    if features > BOARD:  # that plane is `observation="board"`, which has the illegal cells too
-        first = layout.start + BOARD * layout.next_feature
-        for cell in range(grid.cells):
-            sign = 1 - 2 * has(p.theirs, cell)
-            out.flat[np.uint64(first + cell * layout.next_cell)] = sign * min(orbs_at(p, cell), 3)
+@kernel
+def write(
+    grids: np.ndarray,
+    layouts: np.ndarray,
+    bitboards: np.ndarray,
+    chosen: np.ndarray,
+    wanted: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """The features of the `chosen` positions' moves, or of those in their sets `wanted`. Return how many moves.
 
-
-@pasted
-def write_features(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    """Either kind, so that they are compiled once. `out` is (..., features, rows, cols)."""
-    _write_observation(grid, p, out.shape[-3], out, row, False)
-
-
-@pasted
-def write_features_last(grid: Grid, p: Bitboard, out: np.ndarray, row: int) -> None:
-    """The same as JAX has it. `out` is (..., rows, cols, features)."""
-    _write_observation(grid, p, out.shape[-1], out, row, True)
+    No other kernel may call this, or what it calls. Numba would spend seconds on that code again for each caller.
+    """
+    grid = grids[0]
+    layout = layouts[0]
+    stride = layout.next_feature
+    memo = new_memo(Reply(read(grid.all), load(bitboards[0])))
+    done = 0
+    for i in chosen:
+        p = load(bitboards[i])
+        moves = moves_of(grid, p) & read(wanted[i].cells) if len(wanted) else moves_of(grid, p)
+        start = i * layout.next_position + done * layout.next_move
+        for at in range(start, start + layout.next_position + count(moves) * layout.next_move):
+            out[np.uint64(at)] = 0
+        replies = replies_in(grid, p, memo)
+        while moves:
+            move = lowest(moves)
+            at = i * layout.next_position + done * layout.next_move + first_cell(move) * layout.next_cell
+            _write_outcomes(grid, replies, move, out, at, stride)
+            if layout.features > _OUTCOMES:
+                surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
+            moves = rest(moves)
+            done += 1
+        if layout.features > BOARD and layout.next_cell:  # that plane has the illegal cells too
+            for cell in range(grid.cells):
+                orbs_there = (1 - 2 * has(p.theirs, cell)) * min(orbs_at(p, cell), 3)
+                out[np.uint64(start + BOARD * stride + cell * layout.next_cell)] = orbs_there
+    return done

@@ -23,9 +23,7 @@ binary adder does. The western orb carries 3 into 4, and the southern one 1 into
 import functools
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from .cells import Cells, count, digest, has, kept_if, nothing, only, read, rest, write
 from .chance import scramble
@@ -54,11 +52,11 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 
 @functools.cache
-def _grid_dtype(words: int, room: int) -> np.dtype:
+def _grid_dtype(words: int) -> np.dtype:
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
     flags = [(field, "?") for field in GRID_TRAITS]
-    return np.dtype([*sets, *sizes, *flags, ("masses", "f4", (room,))], align=True)
+    return np.dtype([*sets, *sizes, *flags], align=True)
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
@@ -68,33 +66,16 @@ def pack(flags: np.ndarray, words: int) -> np.ndarray:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
-def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int, fitted: bool = False) -> np.ndarray:
-    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs.
-
-    `masses` is the observation's last plane. A `fitted` grid has a type of its own: see `views._size`.
-    """
+def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int) -> np.ndarray:
+    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs."""
     cols = critical_mass.shape[1]
     masses = critical_mass.ravel()
     column = np.arange(masses.size) % cols
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
-    plane = np.pad(masses / 4, (0, 0 if fitted else 64 * words - masses.size))
     traits = [getattr(variant, name) for name in GRID_TRAITS]
     return np.array(
-        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, *traits, plane)],
-        _grid_dtype(words, len(plane)),
+        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, *traits)], _grid_dtype(words)
     )
-
-
-@intrinsic
-def without_masses(_: Any, grid: Grid) -> Grid:
-    """The same memory, as a type that is the same whether or not the grid is fitted."""
-    [words] = grid.dtype["all"].shape
-    shorter = numba.from_dtype(_grid_dtype(words, room=0))
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(shorter))
-
-    return shorter(grid), emit
 
 
 @inlined

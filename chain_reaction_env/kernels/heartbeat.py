@@ -1,34 +1,51 @@
-"""A way for a long kernel to let Python run for a moment."""
+"""Ways for a kernel to let Python run for a moment. What Python raises, Ctrl-C included, ends the kernel."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
 from numba.extending import intrinsic
 
 
+def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
+    """`call(python)` writes the instructions that give a new reference to a float, or null after an exception."""
+    python = context.get_python_api(builder)
+    gil = python.gil_ensure()
+    result = call(python)
+    with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), likely=False):
+        python.gil_release(gil)
+        context.call_conv.return_exc(builder)
+    number = python.float_as_double(result)
+    python.decref(result)
+    python.gil_release(gil)
+    return number
+
+
 @intrinsic
 def heartbeat(_: Any) -> Any:
-    """Call `threads.heartbeat` and return the time. What it raises, Ctrl-C included, ends the kernel."""
+    """Call `threads.heartbeat` and return the time."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        python = context.get_python_api(builder)
-        gil = python.gil_ensure()
-        module = python.import_module(
-            context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
-        )
+        def call(python: Any) -> Any:
+            name = context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
+            module = python.import_module(name)
+            result = python.call_method(module, "heartbeat")  # which takes a null module for an exception
+            python.decref(module)
+            return result
 
-        def leave_if_failed(result: Any) -> None:
-            with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), likely=False):
-                python.gil_release(gil)
-                context.call_conv.return_exc(builder)
-
-        leave_if_failed(module)
-        result = python.call_method(module, "heartbeat")
-        python.decref(module)
-        leave_if_failed(result)
-        now = python.float_as_double(result)
-        python.decref(result)
-        python.gil_release(gil)
-        return now
+        return _float_from_python(context, builder, call)
 
     return types.float64(), emit
+
+
+@intrinsic
+def call_python(_: Any, address: Any) -> Any:
+    """Call the function whose `id` is `address`, with no arguments. It must return a float."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def call(python: Any) -> Any:
+            return python.call_function_objargs(builder.inttoptr(values[0], python.pyobj), [])
+
+        return _float_from_python(context, builder, call)
+
+    return types.float64(types.uint64), emit

@@ -4,7 +4,7 @@ import numpy as np
 
 from . import game
 from .cells import first_cell, only, read, rest
-from .chance import below, pick, scramble
+from .chance import pick, scramble
 from .compiler import kernel
 from .game import exploding, legal, place, unsettled, wave
 from .turns import accepts, load, over, play_cell, store
@@ -60,13 +60,6 @@ def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out
         if not np.isfinite(highest):
             return False
     return True
-
-
-@kernel
-def index_below(noise: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
-    """Which of so many cells `pick` would take."""
-    for i in range(len(noise)):
-        out[i] = below(noise[i], counts[i])
 
 
 @kernel

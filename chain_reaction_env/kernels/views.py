@@ -7,18 +7,33 @@ import numpy as np
 
 from .cells import Cells, bits, first_cell, has, read, rest, word, word_count
 from .compiler import by_type, inlined, kernel
-from .game import AnyBitboard, Grid, legal, orbs_at
+from .game import AnyBitboard, Grid, Row, legal, orbs_at
 from .stores import copy_floats, put_bytes, put_floats
-from .turns import load, over, players, rival, seen_by
+from .turns import load, over, players, rival, seen_by, store
+
+View = Row  # how observations are written: see `make_view`
 
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 _WRITERS: dict[str, Callable[..., None]] = {}
 
 
+def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int, fitted: bool) -> np.ndarray:
+    """An array of one View, which stands for a writer, since a kernel that took a function could not be cached.
+
+    It has a field with the writer's name, so a kernel is compiled apart for each writer, when it first meets it.
+    `masses` is the last plane. If the view is `fitted`, its length makes the board's size part of the type too.
+    """
+    _WRITERS[writer.__name__] = writer
+    room = critical_mass.size if fitted else 64 * words
+    view = np.zeros(1, [("masses", "f4", (room,)), (writer.__name__, "u1")])
+    view["masses"][0, : critical_mass.size] = critical_mass.ravel() / 4
+    return view
+
+
 @inlined
-def _size(grid: Grid) -> int:
-    """The number of cells. For a fitted grid it is a constant, so the loops below unroll into plain stores."""
-    return len(grid.masses) if len(grid.masses) % 64 else grid.cells
+def size_of(grid: Grid, view: View) -> int:
+    """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
+    return len(view.masses) if len(view.masses) % 64 else grid.cells
 
 
 @inlined
@@ -39,45 +54,61 @@ def _counts(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
 
 
 @inlined
-def _write_plane(grid: Grid, cells: Cells, out: np.ndarray, start: int) -> None:
+def _write_plane(size: int, cells: Cells, out: np.ndarray, start: int) -> None:
     """It may run three floats into the next plane, which is written after it."""
     for index in range(word_count(cells)):
         part = _word(cells, index)
-        for cell in range(0, min(64, _size(grid) - 64 * index), 4):
+        for cell in range(0, min(64, size - 64 * index), 4):
             put_floats(out, start + 64 * index + cell, part >> np.uint64(cell))
 
 
 @inlined
-def write_orb_planes(grid: Grid, p: AnyBitboard, owned: Cells, out: np.ndarray, start: int) -> None:
+def write_orb_planes(size: int, p: AnyBitboard, owned: Cells, out: np.ndarray, start: int) -> None:
     """The three planes of the cells `owned`, from the flat index `start` on."""
     one, two, three = _counts(p)
-    _write_plane(grid, one & owned, out, start)
-    _write_plane(grid, two & owned, out, start + _size(grid))
-    _write_plane(grid, three & owned, out, start + 2 * _size(grid))
+    _write_plane(size, one & owned, out, start)
+    _write_plane(size, two & owned, out, start + size)
+    _write_plane(size, three & owned, out, start + 2 * size)
 
 
-@inlined
-def write_planes(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
-    size = _size(grid)
+def write_planes(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
+    size = size_of(grid, view)
     start = row * (3 * players(grid, p) + 1) * size
-    write_orb_planes(grid, p, p.mine, out, start)
+    write_orb_planes(size, p, p.mine, out, start)
     for turns_later in range(1, players(grid, p)):
-        write_orb_planes(grid, p, rival(grid, p, turns_later), out, start + 3 * turns_later * size)
+        write_orb_planes(size, p, rival(grid, p, turns_later), out, start + 3 * turns_later * size)
     start += 3 * players(grid, p) * size
     for cell in range(0, size - 4, 4):
-        copy_floats(grid.masses, cell, out, start + cell)
-    copy_floats(grid.masses, size - 4, out, start + size - 4)
+        copy_floats(view.masses, cell, out, start + cell)
+    copy_floats(view.masses, size - 4, out, start + size - 4)
+
+
+def write_board(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
+    size = size_of(grid, view)
+    put_board(size, p, out, row * size)
+
+
+def write_position(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
+    """For features, which a kernel of their own then works out. `out` is (positions, 1)."""
+    store(out[row, 0], p)
+
+
+def _named_writer(view: Any, *_: Any) -> Callable[..., None]:
+    [writer] = [_WRITERS[field] for field in view.fields if field in _WRITERS]
+    return writer
+
+
+write_observation = by_type(_named_writer)  # (view, grid, p, out, row)
 
 
 @inlined
-def write_board(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
-    """Orb counts up to 3 as int8, negative for the opponent."""
-    start = row * _size(grid)
+def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
+    """Orb counts up to 3 as int8, negative for the opponent, from the flat index `start` on."""
     for index in range(word_count(p.mine)):
         low = _word(p.ones | p.fours, index)
         high = _word(p.twos | p.fours, index)
         theirs = _word(p.theirs, index)
-        left = min(64, _size(grid) - 64 * index)
+        left = min(64, size - 64 * index)
         for cell in range(0, left, 8):
             counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
             signs = _as_bytes(theirs, cell)
@@ -85,45 +116,27 @@ def write_board(grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
             put_bytes(out, start + 64 * index + cell, (counts ^ signs * np.uint64(255)) + signs, left - cell)
 
 
-def as_argument(writer: Callable[..., None]) -> np.ndarray:
-    """An array that stands for a writer of observations, since a kernel that took a function could not be cached.
-
-    Its one field has the writer's name. So each kernel is compiled apart for each kind, when it first meets it.
-    """
-    _WRITERS[writer.__name__] = writer
-    return np.zeros(1, [(writer.__name__, "u1")])
-
-
-def _named_writer(record: Any, *_: Any) -> Callable[..., None]:
-    [writer] = [_WRITERS[field] for field in record.fields if field in _WRITERS]
-    return inlined(lambda record, grid, p, out, row: writer(grid, p, out, row))
-
-
-write_observation = by_type(_named_writer)  # (a record with a field from `as_argument`, grid, p, out, row)
-
-
 @inlined
-def write_mask(grid: Grid, p: AnyBitboard, ended: bool, out: np.ndarray, row: int) -> None:
-    cells = read(grid.all) if ended else legal(grid, p)
-    start = row * _size(grid)
+def write_mask(size: int, cells: Cells, out: np.ndarray, row: int) -> None:
     for index in range(word_count(cells)):
         part = _word(cells, index)
-        left = min(64, _size(grid) - 64 * index)
+        left = min(64, size - 64 * index)
         for cell in range(0, left, 8):
-            put_bytes(out, start + 64 * index + cell, _as_bytes(part, cell), left - cell)
+            put_bytes(out, row * size + 64 * index + cell, _as_bytes(part, cell), left - cell)
 
 
 @kernel
-def observations(writers: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
+def observations(views: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bitboards)):
-        write_observation(writers[0], grids[0], load(bitboards[i]), out, i)
+        write_observation(views[0], grids[0], load(bitboards[i]), out, i)
 
 
 @kernel
 def masks(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
+    grid = grids[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])
-        write_mask(grids[0], p, over(p), out, i)
+        write_mask(grid.cells, read(grid.all) if over(p) else legal(grid, p), out, i)
 
 
 @kernel
@@ -137,10 +150,10 @@ def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def observation_for(
-    writers: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray
+    views: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray
 ) -> None:
     """What `seat` sees of one position, in which `player` is to move."""
-    write_observation(writers[0], grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
+    write_observation(views[0], grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
 
 
 @kernel

@@ -1,14 +1,15 @@
-"""A `MoveNetwork`'s weights, checked and played by a kernel, a position at a time, whatever the batch."""
+"""A `MoveNetwork`'s weights, checked and played by kernels. A move's outputs do not depend on the batch."""
 
 import numpy as np
 
 from chain_reaction_env import Positions
-from chain_reaction_env.kernels.cells import count, first_cell, rest
-from chain_reaction_env.kernels.compiler import inlined, kernel
-from chain_reaction_env.kernels.features import COUNTS, moves_of, write_rows
+from chain_reaction_env.game.feature_writer import feature_writer
+from chain_reaction_env.kernels.cells import first_cell, rest
+from chain_reaction_env.kernels.compiler import integer, kernel, routine
+from chain_reaction_env.kernels.features import COUNTS, moves_of
 from chain_reaction_env.kernels.game import load
-from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.plumbing.checks import one_of, whole
+from chain_reaction_env.plumbing.threads import heartbeat
 
 from ...kernels.lanes import WIDTH, get, positive_part, put
 from ...kernels.products import TILE, add_product, round_up
@@ -17,6 +18,8 @@ from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
 
 ILLEGAL = -1e4  # the logit of a cell that has no features
 KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observation that has so many features
+_CELLS_AT_ONCE = 2000  # whose features still fit in the processor's cache
+_BLOCK = 8 * TILE  # rows that go through the layers together
 
 
 def gains(observation: str, cells: int) -> tuple[float, float]:
@@ -54,12 +57,19 @@ class CompiledMoveNetwork(Compiled):
     def __call__(self, positions: Positions) -> Outputs:
         """It has no head for positions: the values are 0, and the advantages hold each move's whole worth."""
         rules = positions.rules
-        rows = round_up(positions.rules.cells, TILE)
         by_cell = np.zeros((2, len(positions), rules.cells), np.float32)
-        inputs = np.zeros((rows, self._features), np.float32)
-        heads = np.zeros((rows, WIDTH), np.float32)
-        hidden = np.zeros((2, rows, self._first.shape[1]), np.float32)
-        _forward(rules.grid, positions.bitboards, self._first, self._later, self._head, inputs, hidden, heads, by_cell)
+        at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))
+        inputs = np.zeros((at_once * rules.cells + TILE, self._features), np.float32)
+        heads = np.zeros((_BLOCK, WIDTH), np.float32)
+        hidden = np.zeros((2, _BLOCK, self._first.shape[1]), np.float32)
+        outputs = np.empty((2, len(inputs)), np.float32)
+        writer = feature_writer(rules, self._features, "rows")
+        for first in range(0, len(positions), at_once):
+            heartbeat()
+            bitboards = positions.bitboards[first : first + at_once]
+            moves = writer.write(bitboards, inputs)
+            _forward(inputs[: round_up(moves, TILE)], self._first, self._later, self._head, hidden, heads, outputs)
+            _spread(rules.grid, bitboards, outputs, by_cell, first)
         scores, worth = by_cell
         score_gain, worth_gain = gains(self.observation, rules.cells)
         logits = np.where(positions.masks(), score_gain * scores + worth_gain * worth, np.float32(ILLEGAL))
@@ -73,7 +83,7 @@ class CompiledMoveNetwork(Compiled):
         return packed
 
 
-@inlined
+@routine
 def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, rectified: bool) -> None:
     add_product(inputs, weights, out, False)
     width = out.shape[1]
@@ -85,35 +95,36 @@ def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, rectified: 
 
 @kernel
 def _forward(
-    grids: np.ndarray,
-    bitboards: np.ndarray,
+    inputs: np.ndarray,
     first: np.ndarray,
     later: np.ndarray,
     head: np.ndarray,
-    inputs: np.ndarray,
     hidden: np.ndarray,
     heads: np.ndarray,
-    by_cell: np.ndarray,
+    outputs: np.ndarray,
 ) -> None:
-    """`inputs`, `hidden` and `heads` are scratch, with a row for each move. `by_cell` gets scores and worths."""
-    grid = grids[0]
-    features = inputs.shape[1]
-    between_heartbeats = 1 + 2**17 // grid.cells**2
-    for i in range(len(bitboards)):
-        if (i + 1) % between_heartbeats == 0:
-            heartbeat()
-        p = load(bitboards[i])
-        moves = moves_of(grid, p)
-        rows = (count(moves) + TILE - 1) // TILE * TILE
-        for at in range(rows * features):
-            inputs.flat[at] = 0
-        write_rows(grid, p, moves, inputs, 0)
-        _layer(inputs[:rows], first, hidden[0], True)
+    """Fill (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for a block of rows."""
+    rectified = bool(integer(1))  # not a literal, for which Numba would compile `_layer` again
+    for start in range(0, len(inputs), _BLOCK):
+        rows = min(_BLOCK, len(inputs) - start)
+        _layer(inputs[start : start + rows], first, hidden[0], rectified)
         for layer in range(len(later)):
             source = layer % 2  # the two halves of `hidden` take turns
-            _layer(hidden[source][:rows], later[layer], hidden[1 - source], True)
-        _layer(hidden[len(later) % 2][:rows], head, heads, False)
-        for row in range(count(moves)):
-            by_cell[0, i, first_cell(moves)] = heads[row, 0]
-            by_cell[1, i, first_cell(moves)] = heads[row, 1]
+            _layer(hidden[source][:rows], later[layer], hidden[1 - source], rectified)
+        _layer(hidden[len(later) % 2][:rows], head, heads, not rectified)
+        for row in range(rows):
+            outputs[0, start + row] = heads[row, 0]
+            outputs[1, start + row] = heads[row, 1]
+
+
+@kernel
+def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, first: int) -> None:
+    """Put the moves' outputs into their cells of (2, positions, cells), from the position `first` on."""
+    row = 0
+    for i in range(len(bitboards)):
+        moves = moves_of(grids[0], load(bitboards[i]))
+        while moves:
+            by_cell[0, first + i, first_cell(moves)] = outputs[0, row]
+            by_cell[1, first + i, first_cell(moves)] = outputs[1, row]
             moves = rest(moves)
+            row += 1

@@ -1,0 +1,72 @@
+"""Telling the user of a long compilation, and keeping Python's garbage collector out of it."""
+
+import gc
+import sys
+import time
+from typing import Any
+
+from numba.core import event
+
+_PATIENCE = 2  # seconds of compiling before anything is said
+_LULL = 10  # seconds without any, after which more is another compilation
+_PARTS = {  # by the module of a kernel
+    "episodes": "the environment",
+    "features": "the features",
+    "minimax": "minimax",
+    "paranoid": "the search for three or more players",
+    "search": "the search",
+    "selfplay": "the trainer",
+    "solver": "the solver",
+    "compiled": "the network",
+}
+
+
+class Notice(event.Listener):
+    """It hears of each function that Numba compiles, one thread at a time, but not of those that are loaded."""
+
+    def __init__(self) -> None:
+        self.part: str | None = None  # that is being compiled now
+        self._depth = 0
+        self._collects = False
+        self._has_told = False
+        self._seconds = 0.0
+        self._last = -float(_LULL)
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if self._depth:
+            self._depth += 1
+        elif module.startswith("chain_reaction_"):
+            self._depth = 1
+            self._begin(_PARTS.get(module.rpartition(".")[2], "the game"))
+
+    def on_end(self, _: Any) -> None:
+        if not self._depth:
+            return
+        self._depth -= 1
+        self._seconds += time.monotonic() - self._last
+        self._last = time.monotonic()
+        if self._seconds > _PATIENCE and not self._has_told:
+            self._has_told = True
+            print(f"chain-reaction: {sentence(self.part)}", file=sys.stderr, flush=True)
+        if not self._depth:
+            self.part = None
+            if self._collects:
+                gc.enable()
+
+    def _begin(self, part: str) -> None:
+        if time.monotonic() - self._last > _LULL:
+            self._seconds = 0
+            self._has_told = False
+        self._last = time.monotonic()
+        self.part = part
+        self._collects = gc.isenabled()
+        gc.disable()  # it would look at all of the program's objects again and again
+
+
+def sentence(part: str | None) -> str:
+    return f"compiling {part} for this machine. This happens once, and is then kept on disk."
+
+
+notice = Notice()
+event.register("numba:compile", notice)
