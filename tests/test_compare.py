@@ -131,7 +131,7 @@ def test_names_stay_text_in_csv_and_latex(table, tmp_path):
     assert len(rows) == 12 and rows[2]["group"] == "'=one_&$" and rows[0]["package_version"] == __version__
     assert float(rows[3]["low"]) == table.difference("strong", "weak").low
     latex = table.to_latex()
-    assert r"=one\_\&\$ & 1 &" in latex and latex.count(r"\begin{tabular}") == 2 and r"\%" in latex
+    assert r"=one\_\&\$ & 1 &" in latex and latex.count(r"\begin{tabular}") == 3 and r"\%" in latex
     with pytest.raises(FileExistsError, match="overwrite=True"):
         table.save_csv(path)
     table.save_csv(path, overwrite=True)

@@ -12,8 +12,9 @@ from helpers import SAMPLES
 from chain_reaction_agents import Proof, read_games, solve
 from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
-from chain_reaction_agents.solving.saved_search import load_search, save_search
+from chain_reaction_agents.solving.saved_search import SEARCH, load_search, save_search
 from chain_reaction_env import Book, Positions, Rules, State, make_agent
+from chain_reaction_env.plumbing.outputs import Output
 
 TEXT_FORMATS = {
     "record-1.jsonl": read_games,
@@ -77,7 +78,8 @@ def test_the_sample_search_goes_on_to_a_proof(tmp_path):
 
 def test_a_search_above_64_cells_keeps_its_wins_and_guesses_when_loaded_and_saved(tmp_path):
     root = Positions.from_moves("5x13", [[0, 26]])
-    save_search(tmp_path / "again", load_search(SAMPLES / "search-wide-1.search", root, 4096))
+    with Output(tmp_path / "again", SEARCH.mark) as file:
+        save_search(file, load_search(SAMPLES / "search-wide-1.search", root, 4096))
     prover = load_search(tmp_path / "again", root, 4096).prover
     replies = root.children()[0]
     for _ in range(2):  # it has proved that the second player wins

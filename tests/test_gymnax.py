@@ -39,7 +39,7 @@ def play_both(env_id, steps=150, illegal_share=0.0, in_jax=None, **arguments):
         seen, state, reward, *ended, said = env.step(key, state, int(chances.argmax()), params)
         expected, expected_reward, *expected_ended, info = plain.step(chances.argmax())
         assert float(reward) == pytest.approx(expected_reward, abs=1e-5) and ended == expected_ended
-        assert all(said[name] == info[name] for name in info.keys() - {"action_mask"})
+        assert all(np.array_equal(said[name], info[name]) for name in info.keys() - {"action_mask"})
         np.testing.assert_array_equal(said["final_observation"], planes_last(expected))
         mask = said["action_mask"]
         if any(ended):

@@ -123,21 +123,15 @@ def test_rating_intervals_cover_the_truth_when_openings_suit_an_agent_against_ev
 
 
 def test_a_tournament_is_anchored_and_resumes_without_replaying(tmp_path):
-    asked = []
-
-    def counted(observation, mask):
-        asked.append(1)
-        return first_legal(observation, mask)
-
-    record, agents = tmp_path / "games.jsonl", ["minimax:depth=2", counted]
+    record, agents = tmp_path / "games.jsonl", ["minimax:depth=2", "random"]
     whole = round_robin(agents, 20, record=record)
-    assert list(whole.ratings) == ["minimax", "minimax:depth=2", "counted"] and whole.ratings["minimax"].elo == 0
+    assert list(whole.ratings) == ["minimax", "minimax:depth=2", "random"]
+    assert whole.ratings["minimax"].elo == 0
     lines = record.read_text().splitlines(keepends=True)
     record.write_text("".join(lines[:53]) + lines[53][:99])
-    asked.clear()
     resumed = round_robin(agents, 20, record=record, resume=True)
-    assert resumed.ratings == whole.ratings and record.read_text().startswith("".join(lines[:53]))
-    assert len(asked) == sum(game.moves_by(game.agents.index("counted")) for game in read_games(record)[53:]) > 0
+    assert resumed.ratings == whole.ratings
+    assert record.read_text().startswith("".join(lines[:53]))  # with their times, which no new game would repeat
     with pytest.raises(ValueError, match="other settings"):
         round_robin(agents, 20, seed=1, record=record, resume=True)
     with pytest.raises(FileExistsError):

@@ -6,13 +6,17 @@ import reference
 from helpers import random_moves, rules_of, seeds, variants, vectors
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from chain_reaction_env import Positions, Rules, State, make_agent
+from chain_reaction_agents import dataset
+from chain_reaction_agents.kernels.minimax import WIN
+from chain_reaction_agents.players.minimax import minimax_values
+from chain_reaction_env import BatchAgent, Positions, Rules, State, make_agent
 
 
-def every_choice(agent, state):
-    """The moves that evenly spread noise draws from the agent."""
-    noise = (np.arange(state.rules.cells, dtype=np.uint64) * 2 + 1) * np.uint64(2**63 // state.rules.cells)
+def every_choice(agent, state, draws=12):
+    """The moves that the agent plays with `draws` different noises for each legal move."""
+    noise = np.random.default_rng(0).integers(0, 2**64, draws * len(state.legal_moves()), np.uint64)
     return sorted(set(agent.select_moves(Positions.of([state] * len(noise)), noise).tolist()))
 
 
@@ -52,13 +56,46 @@ def test_table_v(first, second, plies):
     assert (state.winner, played) == (1, plies)
 
 
-def test_ties_are_uniform_and_follow_the_seed_on_any_thread_count():
-    state = State.initial(Rules.paper())
-    agents = [make_agent(f"minimax:depth=1,threads={threads}", seed=3) for threads in (1, 2)]
-    moves = [agents[0].select_move(state) for _ in range(5000)]
-    assert [agents[1].select_move(state) for _ in range(20)] == moves[:20]
-    counts = collections.Counter(moves)
-    assert len(counts) == 25 and 150 < min(counts.values()) <= max(counts.values()) < 250
+@pytest.mark.parametrize(
+    ("rules", "moves", "spec"),
+    [
+        ("paper-5x5", [], "depth=1"),
+        ("classic-4x4", [0, 15, 5, 10], "depth=4,heuristic=orb"),
+        ("classic-3x4", [0, 11, 1, 6, 4, 7, 5, 3], "depth=5"),
+        ("classic-4x4-3p", [0, 15, 5], "depth=3"),
+    ],
+)
+def test_ties_are_uniform(rules, moves, spec):
+    state = State.from_moves(rules, moves)
+    agent = make_agent(f"minimax:{spec}")
+    best = agent.best_moves(state)
+    assert len(best) > 1
+    for noise in np.random.default_rng(0).integers(0, 2**64, 3000, np.uint64), np.arange(1, 3001, dtype=np.uint64):
+        counts = collections.Counter(agent.select_moves(Positions.of([state] * len(noise)), noise).tolist())
+        assert sorted(counts) == best
+        assert stats.chisquare(list(counts.values())).pvalue > 0.001
+
+
+def test_a_seed_gives_the_same_moves_on_any_thread_count_and_in_a_batch():
+    state = State.from_moves("classic-4x4", [0, 15])
+    alone, shared, batched = (make_agent(f"minimax:depth=4,threads={threads}", seed=3) for threads in (1, 2, 1))
+    moves = [alone.select_move(state) for _ in range(20)]
+    assert len(set(moves)) > 1
+    assert [shared.select_move(state) for _ in range(20)] == moves
+    assert [BatchAgent.select_move(batched, state) for _ in range(20)] == moves
+
+
+@pytest.mark.parametrize("rules", ["paper-5x5", "classic-5x5", "classic-9x6", "paper-9x9"])
+@pytest.mark.parametrize("heuristic", ["orb", "cell"])
+def test_the_last_plys_shortcuts_give_what_playing_every_move_gives(rules, heuristic):
+    """Late in games between searches, where loaded cells form large groups."""
+    played = dataset("minimax:depth=2,epsilon=0.1", 30, rules=rules, start="empty", observation="board")
+    positions = Positions.from_observations(played.rules, played.observations)
+    children, parents, _ = positions.children()
+    boards = np.sign(children.boards()) if heuristic == "cell" else children.boards()
+    expected = np.full(len(positions), -WIN)
+    np.maximum.at(expected, parents, np.where(children.over(), WIN, -boards.sum(axis=1)))
+    assert np.array_equal(minimax_values(positions, 1, heuristic), expected)
 
 
 def test_a_hopeless_depth_is_refused():

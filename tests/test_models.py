@@ -370,7 +370,8 @@ def test_a_model_carried_on_to_another_variant_plays_the_one_that_it_shows(tmp_p
     assert make_agent(model).own_rules().variant == variants[1]
     for saved in path, MaskablePPO.load(path):
         if (observation, variants[1]) == ("board", "classic"):  # no test can tell these boards from paper ones
-            assert make_agent(saved, wrap=wrap).own_rules().variant == "paper"
+            with pytest.raises(ValueError, match="say which"):
+                make_agent(saved, wrap=wrap).own_rules()
             assert make_agent(saved, wrap=wrap, rules="classic-5x5").own_rules().variant == "classic"
         else:
             assert make_agent(saved, wrap=wrap).own_rules().variant == variants[1]
@@ -381,12 +382,13 @@ def test_a_model_that_was_never_normalised_plays_from_every_checkpoint(tmp_path,
     def games(count):
         return ChainReactionVecEnv(ID, count, observation=observation, variant="classic")
 
+    rules = "classic-5x5" if observation == "board" else None  # which a file of boards cannot settle
     rewards_alone = PPO("MlpPolicy", VecNormalize(games(4), norm_obs=False), n_steps=16, seed=0)
     for model, checkpoints in (rewards_alone, 2), (DQN("MlpPolicy", games(1), buffer_size=99, seed=0), 12):
         for _ in range(checkpoints):
             model.learn(4, reset_num_timesteps=False).save(tmp_path / "model")
             for saved in tmp_path / "model.zip", type(model).load(tmp_path / "model"):
-                assert make_agent(saved).own_rules() == Rules.classic(5, 5)
+                assert make_agent(saved, rules=rules).own_rules() == Rules.classic(5, 5)
         loaded = type(model).load(tmp_path / "model", model.get_env())
         assert make_agent(loaded, wrap="none" if isinstance(model, DQN) else None).own_rules() == Rules.classic(5, 5)
 

@@ -124,15 +124,17 @@ def test_a_run_in_progress_is_never_replaced(tmp_path):
         thread.join()
 
     train("value", tmp_path, steps=1, callback=lambda _: intrude(lambda: train("value", tmp_path, overwrite=True)))
-    point(LearningCurve(tmp_path, "mine"))
+    point(live := LearningCurve(tmp_path, "mine"))
     intrude(lambda: LearningCurve(tmp_path, "mine", overwrite=True))
+    point(live, 2)
     assert len(refusals) == 2
 
 
 @pytest.mark.slow
 def test_a_curve_is_replaced_once_its_program_has_ended(tmp_path):
     code = (
-        "import sys; from chain_reaction_agents import *; LearningCurve(sys.argv[1], 'a').measure(9, 'random', games=2)"
+        "import sys; from chain_reaction_agents import *\n"
+        "curve = LearningCurve(sys.argv[1], 'a'); curve.measure(9, 'random', games=2)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", f"{code}; print(flush=True); input()", tmp_path], stdin=-1, stdout=-1

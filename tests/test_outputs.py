@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import os
 import pickle
 import random
@@ -158,6 +159,7 @@ def test_no_result_and_no_foreign_file_is_ever_lost(writer, second_program, monk
         assert ("No space" if overwrite else "overwrite") in why
         assert contents() == before
 
+        gc.collect()  # a callback whose model has failed holds its curve for as long as it lives
         second_program(rng.choice(files))
         assert "another run is writing" in write(rng.randrange(1, 50), overwrite, fails=True)
         second_program(None)

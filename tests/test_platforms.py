@@ -141,7 +141,7 @@ def test_a_resumed_run_goes_on_from_a_checkpoint_that_was_held_back(tmp_path, op
 def test_a_run_goes_on_when_even_the_held_back_file_is_open(tmp_path, opened):
     opened.update({"curve.png": 10**6, "curve.png.held-back": 10**6})
     with pytest.warns(UserWarning) as warned:
-        assert train("value", tmp_path, rules="3x3", steps=3000, eval_every=1000, threads=1).complete
+        assert train("value", tmp_path, rules="3x3", steps=3000, eval_every=1000, threads=1, callback=bool).complete
     assert "the run goes on" in str(warned[-1].message)
 
 

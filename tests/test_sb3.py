@@ -261,12 +261,12 @@ def test_an_environment_against_a_model_in_training_can_be_copied(duplicate):
 def test_self_play_goes_on_in_another_environment_and_starts_afresh_for_another_model_or_game():
     callback, model = SelfPlayCallback(every=64), small_ppo()
     model.learn(192, callback)
-    for variant, versions in ("paper", 4), ("classic", 1):
+    for variant, versions in ("paper", 5), ("classic", 2):
         model.set_env(envs := ChainReactionVecEnv(ID, 8, rows=3, cols=3, variant=variant))
         model.learn(64, callback)
         assert envs.get_attr("opponent", 0)[0] == list(callback.versions) and len(callback.versions) == versions
     small_ppo().learn(64, callback)
-    assert [version.own_rules() for version in callback.versions] == [Rules.paper(3, 3)]
+    assert [version.own_rules() for version in callback.versions] == [Rules.paper(3, 3)] * 2
 
 
 def logged(model, callbacks, steps=64, **how):

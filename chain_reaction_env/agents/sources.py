@@ -42,6 +42,7 @@ class Source(NamedTuple):
     name: str  # a built-in agent's, or a path as it was written
     listed: str  # the parameters after it
     file: Path | None
+    gives_heuristic_to: str = ""  # a built-in agent's name, if the file holds only its heuristic
 
     @property
     def is_python(self) -> bool:
@@ -49,7 +50,7 @@ class Source(NamedTuple):
 
     def factory(self) -> Callable[..., Any]:
         """What makes a built-in or a saved agent."""
-        if self.file:
+        if self.file and not self.gives_heuristic_to:
             return functools.partial(pkgutil.resolve_name(_LOADERS[_kind(self.file) or "safetensors"]), self.file)
         entry = _named()[self.name]
         try:
@@ -80,7 +81,7 @@ def source_of(spec: FilePath) -> Source:
     name = _built_in_name(text)
     (_, colon, listed) = text.partition(":")
     if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
-        return Source(name, listed.strip().removeprefix(":"), None)
+        return _built_in(name, listed.strip().removeprefix(":"))
     # A path may hold colons, so the longest one that exists is taken.
     splits = [(text[:at].rstrip(), text[at + 1 :]) for at in range(len(text), 0, -1) if text[at : at + 1] in ("", ":")]
     for path, rest in splits:
@@ -101,8 +102,29 @@ def source_of(spec: FilePath) -> Source:
         if files:
             return Source(path, rest, files[0])
     if name:
-        return Source(name, listed, None)
+        return _built_in(name, listed)
     raise _not_found(spec, [path for path, _ in splits])
+
+
+def is_python_file(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and _suffix(os.fspath(value).strip()) == "py"
+
+
+def with_heuristic(source: Source, path: FilePath) -> Source:
+    """Its heuristic is that of a `.py` file. So it is like any file's agent, and runs in a process of its own."""
+    files = _files(os.fspath(path).strip())
+    if not files:
+        raise ValueError(f"there is no file {path}: name a .py file that defines heuristic(board, critical_mass)")
+    return source._replace(file=files[0], gives_heuristic_to=source.name)
+
+
+def _built_in(name: str, listed: str) -> Source:
+    source = Source(name, listed, None)
+    for item in listed.split(","):
+        key, _, value = item.partition("=")
+        if key.strip().lower() == "heuristic" and is_python_file(value):
+            return with_heuristic(source, value.strip())
+    return source
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from .files.agent import FileAgent
 from .files.process import AgentFile
 from .protocols import Agent, AnyAgent, name_of
 from .sampling import EpsilonGreedy
-from .sources import is_spec, source_of
+from .sources import is_python_file, is_spec, source_of, with_heuristic
 
 _NO_VALUE = object()  # of a key that has no "="
 
@@ -111,7 +111,11 @@ class _Parameters:
 
     def settings(self) -> list[str]:
         """Those that were used, as a spec lists them."""
-        return [f"{key}={value}" for key, value in self.used.items() if not callable(value)]
+        shown = dict(self.used)
+        if callable(shown.get("heuristic")):  # or it would be taken for the paper's agent
+            function = shown["heuristic"]
+            shown["heuristic"] = f"{name_of(getattr(function, 'func', function))}()"
+        return [f"{key}={value}" for key, value in shown.items() if not callable(value)]
 
     def refuse_the_rest(self) -> None:
         for key, _ in self.left.values():
@@ -124,6 +128,8 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
     """The agent, and its spec's tidy form."""
     seed = None if seed is None else valid_seed(seed)
     source = source_of(spec) if is_spec(spec) else None
+    if source and not source.file and is_python_file(keywords.get("heuristic")):
+        source = with_heuristic(source, keywords["heuristic"])
     if source and source.is_python:
         apart = FileAgent(AgentFile(source, keywords), seed)
         return apart, apart.name

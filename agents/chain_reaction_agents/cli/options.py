@@ -12,10 +12,11 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 AGENTS_HELP = (
-    "An agent is random, minimax (depth, heuristic, ties, threads), search (depth, nodes, seconds), mcts "
-    "(simulations), perfect (nodes), value (depth), alphazero (simulations), klent, policy, ppo or ppo-features "
-    "(temperature), with any parameters, and epsilon for random moves, as in minimax:depth=3,epsilon=0.1; "
-    "or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py that sets `agent`."
+    "An agent is random, minimax (depth, heuristic: cell, orb or mine.py, ties, threads, compile), search (depth, "
+    "nodes, seconds), mcts (simulations), perfect (nodes), value (depth), alphazero (simulations), klent, policy, "
+    "ppo or ppo-features (temperature), with any parameters, and epsilon for random moves, as in "
+    "minimax:depth=3,epsilon=0.1; or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py "
+    "that sets `agent`."
 )
 _RULES = "The variant, rows x columns from 2x2 to 20x20, and any players beyond two: paper-5x5 or classic-9x6-4p."
 

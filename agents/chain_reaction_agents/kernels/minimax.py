@@ -2,6 +2,9 @@
 
 A value depends on the position and the remaining depth alone, and the cache compares both in full. So
 pruning, ordering and caching save time and change nothing.
+
+Leaves are counted in cells or orbs where `judge` is None, and otherwise by a user's heuristic. Numba compiles the
+search once for each of the two, and leaves out the other's branches.
 """
 
 import functools
@@ -9,12 +12,13 @@ import functools
 import numpy as np
 
 from chain_reaction_env.kernels.cells import MAX_WORDS, Cells, count, first_cell, lowest, nothing, only, rest
-from chain_reaction_env.kernels.chance import pick
-from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
+from chain_reaction_env.kernels.chains import linked
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, pasted, routine
 from chain_reaction_env.kernels.game import (
     Bitboard,
     Grid,
     Row,
+    exploding,
     fingerprint,
     legal,
     load,
@@ -22,14 +26,20 @@ from chain_reaction_env.kernels.game import (
     lost,
     neighbours,
     orbs,
+    place,
     play,
     same,
     store,
+    swapped,
+    unsettled,
+    wave,
 )
 from chain_reaction_env.kernels.heartbeat import heartbeat
 
+from .judges import INFINITY, Judge, judged, only_judge, win_for
+from .ties import turn_of
+
 WIN = 10_000  # plus the depth left when the game ends, so that sooner wins are better
-INFINITY = 20_000
 _SLOTS = 1 << 14
 _PLIES = 32  # more than any depth
 _LOOK = 3  # a deeper search first sorts the root's moves by a search of 2 plies
@@ -39,7 +49,7 @@ _HEARTBEAT_WORK = 1 << 19  # positions x cells, since a position on a large boar
 
 @functools.cache
 def _memory_dtype(position: np.dtype) -> np.dtype:
-    return np.dtype([("position", position), ("depth", "i2"), ("low", "i2"), ("high", "i2")], align=True)
+    return np.dtype([("position", position), ("depth", "i8"), ("low", "i8"), ("high", "i8")], align=True)
 
 
 _SEARCHER = np.dtype(
@@ -48,6 +58,7 @@ _SEARCHER = np.dtype(
         ("work", "i8"),
         ("killers", "i8", (_PLIES,)),  # by the depth left: the last move that caused a cut-off
         ("promise", "i8", (64 * MAX_WORDS,)),  # by cell: a root move's value in a shallow search
+        ("turn", "i8", (64 * MAX_WORDS,)),  # by cell: a root move's place in the order that settles ties
     ],
     align=True,
 )
@@ -73,10 +84,24 @@ def _attacks(grid: Grid, p: Bitboard, full: Cells) -> Cells:
 
 
 @inlined
-def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) -> int:
-    """`negamax` at depth 1. Moves that explode nothing are equally good, empty cells aside."""
+def _after_blast(grid: Grid, p: Bitboard, move: Cells) -> tuple[Bitboard, Cells]:
+    """`game.cascade` of a loaded cell, and the cells that explode after its first wave."""
+    board = place(grid, p, move)
+    full = move
+    later = nothing(move)
+    while unsettled(board, full):
+        board = wave(grid, board, full)
+        full = exploding(grid, board)
+        later = later | full
+    return board, later
+
+
+@inlined
+def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> int:
+    """`negamax` at depth 1, for cells or orbs. Moves that explode nothing are equally good, empty cells aside."""
+    by_cells = searcher.by_cells
     if not p.mine:  # a first move, whose worth depends on the variant
-        return -_lead(by_cells, play(grid, p, lowest(legal(grid, p))))
+        return _lead(by_cells, place(grid, p, lowest(legal(grid, p))))
     full = loaded(grid, p)
     blasts = p.mine & full
     best = -INFINITY
@@ -92,11 +117,30 @@ def _last_ply(grid: Grid, by_cells: bool, p: Bitboard, alpha: int, beta: int) ->
     if lonely and most <= max(alpha, best):
         best = max(best, most)
         blasts = blasts ^ lonely
+    killer = only(blasts, searcher.killers[1])
     while blasts and best < beta:
-        child = play(grid, p, lowest(blasts))
-        blasts = rest(blasts)
-        best = max(best, WIN if lost(child) else -_lead(by_cells, child))
+        move = killer if killer & blasts else lowest(blasts)
+        blasts = blasts ^ move
+        board, later = _after_blast(grid, p, move)
+        value = _lead(by_cells, board) if board.theirs else WIN
+        # Where the order of explosions does not matter, the cells of one loaded group set off the very same ones,
+        # unless the added orb makes its cell explode again. So the boards differ only in where that orb lies.
+        alike = blasts & ~loaded(grid, board)
+        if alike and board.theirs and not later & move:
+            alike = alike & linked(grid, full, move)
+            blasts = blasts ^ alike
+            fills_a_gap = bool(alike & ~board.mine)
+            leaves_a_gap = bool(move & board.ones & ~board.twos)
+            value += by_cells and fills_a_gap and not leaves_a_gap
+        best = max(best, value)
+        if best >= beta:
+            searcher.killers[1] = first_cell(move)
     return best
+
+
+@inlined
+def _judged_leaf(judge: Judge, p: Bitboard) -> int:
+    return -judged(judge, swapped(p)) if judge.moves_last else judged(judge, p)
 
 
 @inlined
@@ -109,12 +153,17 @@ def preferred(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: C
 
 
 @routine
-def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: int, alpha: int, beta: int) -> int:
+def negamax(
+    grid: Grid, searcher: Row, cache: np.ndarray, judge: Judge | None, p: Bitboard, depth: int, alpha: int, beta: int
+) -> int:
     """The mover's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
     if lost(p):
-        return -WIN - depth
-    if depth <= 1:
-        return _last_ply(grid, searcher.by_cells, p, alpha, beta) if depth else _lead(searcher.by_cells, p)
+        return -win_for(judge, integer(WIN)) - depth
+    if judge is None:
+        if depth <= 1:
+            return _last_ply(grid, searcher, p, alpha, beta) if depth else _lead(searcher.by_cells, p)
+    elif depth == 0:
+        return _judged_leaf(judge, p)
     if searcher.work > _HEARTBEAT_WORK:
         searcher.work = 0
         heartbeat()
@@ -124,9 +173,9 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
         entry = cache[integer(fingerprint(p) & np.uint64(_SLOTS - 1))]
         if entry.depth == depth and same(load(entry.position), p):
             if entry.low >= beta or entry.low == entry.high:
-                return integer(entry.low)
+                return entry.low
             if entry.high <= alpha:
-                return integer(entry.high)
+                return entry.high
 
     best = -INFINITY
     full = loaded(grid, p)
@@ -138,17 +187,21 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
     solid = full if searcher.by_cells else ~(full | exposed)
     move = moves
     while moves and best < beta:
-        move = lowest(preferred(moves, attacks & exposed, attacks, killer, solid))
+        move = lowest(preferred(moves, killer, attacks & exposed, attacks, solid))
         moves = moves ^ move
         child = play(grid, p, move)
         floor = max(alpha, best)
         searcher.work += grid.cells
-        if depth == 2 and not lost(child):  # the commonest case, without the cost of a call
-            best = max(best, -_last_ply(grid, searcher.by_cells, child, -beta, -floor))
-        else:
-            best = max(best, -negamax(grid, searcher, cache, child, depth - 1, -beta, -floor))
+        if judge is None:  # the commonest cases go without the cost of a call
+            if depth == 2 and not lost(child):
+                best = max(best, -_last_ply(grid, searcher, child, -beta, -floor))
+                continue
+        elif depth == 1 and not lost(child):
+            best = max(best, -_judged_leaf(judge, child))
+            continue
+        best = max(best, -negamax(grid, searcher, cache, judge, child, depth - 1, -beta, -floor))
 
-    if best >= beta and not move & attacks:
+    if best >= beta:
         searcher.killers[depth] = first_cell(move)
     if depth >= _CACHED_DEPTH:
         store(entry.position, p)
@@ -159,48 +212,63 @@ def negamax(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: in
 
 
 @inlined
-def _look_ahead(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard) -> None:
-    moves = legal(grid, p)
-    low = integer(-INFINITY)
-    high = integer(INFINITY)
-    while moves:
-        child = play(grid, p, lowest(moves))
-        searcher.promise[first_cell(moves)] = -negamax(grid, searcher, cache, child, integer(1), low, high)
-        moves = rest(moves)
-
-
-@inlined
 def _most_promising(searcher: Row, moves: Cells) -> Cells:
+    """Of those that promise as much, the one whose turn comes first."""
     best = first_cell(moves)
     others = rest(moves)
     while others:
         cell = first_cell(others)
         others = rest(others)
-        best = cell if searcher.promise[cell] > searcher.promise[best] else best
+        comes_first = searcher.turn[cell] < searcher.turn[best]
+        best = cell if searcher.promise[cell] > searcher.promise[best] - comes_first else best
     return only(moves, best)
 
 
-@routine
-def _best_moves(grid: Grid, searcher: Row, cache: np.ndarray, p: Bitboard, depth: int) -> Cells:
-    best = integer(-INFINITY)
-    ties = nothing(p.mine)
+@inlined
+def _set_plies(judge: Judge | None, plies: int) -> None:
+    if judge is not None:
+        judge.moves_last = plies % 2 == 1
+
+
+@pasted
+def _best_move(
+    grid: Grid, searcher: Row, cache: np.ndarray, judge: Judge | None, p: Bitboard, depth: int, noise: np.uint64
+) -> int:
+    """Of the best moves, the one whose turn comes first: see `ties.py`."""
     moves = legal(grid, p)
+    chosen = first_cell(moves)
     if not rest(moves):
-        return moves
-    if depth > _LOOK:
-        _look_ahead(grid, searcher, cache, p)
+        return chosen
+    lowest_value = integer(-INFINITY)
+    _set_plies(judge, integer(2))
+    unseen = moves if depth > _LOOK else nothing(moves)
+    while unseen:
+        cell = first_cell(unseen)
+        child = play(grid, p, lowest(unseen))
+        searcher.promise[cell] = -negamax(grid, searcher, cache, judge, child, integer(1), lowest_value, -lowest_value)
+        searcher.turn[cell] = turn_of(noise, cell)
+        unseen = rest(unseen)
+
+    _set_plies(judge, depth)
+    best = lowest_value
+    chosen_turn = 0
     while moves:
         blasts = moves & loaded(grid, p)
-        if depth > _LOOK:
-            move = _most_promising(searcher, moves)
-        else:
-            move = lowest(blasts if blasts else moves)
+        move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
         moves = moves ^ move
-        value = -negamax(grid, searcher, cache, play(grid, p, move), depth - 1, integer(-INFINITY), 1 - best)
-        if value >= best:
-            ties = move if value > best else ties | move
+        turn = turn_of(noise, first_cell(move))
+        floor = best - (turn < chosen_turn)  # an earlier move need only tie
+        child = play(grid, p, move)
+        # Most moves are no better, which the narrowest window shows soonest.
+        is_tested = best > lowest_value and depth > _LOOK
+        if is_tested and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
+            continue
+        value = -negamax(grid, searcher, cache, judge, child, depth - 1, lowest_value, -floor)
+        if value > floor:
             best = value
-    return ties
+            chosen = first_cell(move)
+            chosen_turn = turn
+    return chosen
 
 
 @kernel
@@ -208,23 +276,16 @@ def choose(
     grids: np.ndarray,
     searchers: np.ndarray,
     cache: np.ndarray,
+    judges: np.ndarray | None,
     bitboards: np.ndarray,
     depth: int,
     noise: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """One of each position's best moves, picked by its noise."""
+    judge = only_judge(judges)
     for i in range(len(bitboards)):
-        out[i] = pick(noise[i], _best_moves(grids[0], searchers[0], cache, load(bitboards[i]), depth))
-
-
-@kernel
-def choose_one(
-    grids: np.ndarray, searchers: np.ndarray, cache: np.ndarray, bitboards: np.ndarray, depth: int, noise: int
-) -> int:
-    """`choose` for one position, from the upper half of its noise."""
-    best = _best_moves(grids[0], searchers[0], cache, load(bitboards[0]), depth)
-    return pick(np.uint64(noise) << np.uint64(32), best)
+        out[i] = _best_move(grids[0], searchers[0], cache, judge, load(bitboards[i]), depth, noise[i])
 
 
 @kernel
@@ -232,11 +293,13 @@ def values(
     grids: np.ndarray,
     searchers: np.ndarray,
     cache: np.ndarray,
+    judges: np.ndarray | None,
     bitboards: np.ndarray,
     depth: int,
     alpha: int,
     beta: int,
     out: np.ndarray,
 ) -> None:
+    judge = only_judge(judges)
     for i in range(len(bitboards)):
-        out[i] = negamax(grids[0], searchers[0], cache, load(bitboards[i]), depth, alpha, beta)
+        out[i] = negamax(grids[0], searchers[0], cache, judge, load(bitboards[i]), depth, alpha, beta)

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, nothing, rest
-from chain_reaction_env.kernels.chance import pick
+from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, only, rest
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, Row, legal, loaded, neighbours, orbs
 from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.kernels.party import Party, cells_of, load, over, play, seen_by
 
+from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .threats import chains
+from .ties import turn_of
 
 WIN = 1_000_000  # plus the depth left when the game ends, so that sooner wins and later losses are better
-INFINITY = 2 * WIN
-ORBS, CELLS, THREATS = range(3)  # what a leaf counts
+ORBS, CELLS, THREATS = range(3)  # what a leaf counts, unless a user's heuristic is its `judge`
 _HEARTBEAT_NODES = 4096
 
 SEARCHER = np.dtype(
@@ -44,7 +44,9 @@ def _threat_score(grid: Grid, p: Party, seat: int) -> int:
 
 
 @inlined
-def _score(grid: Grid, searcher: Row, p: Party) -> int:
+def _score(grid: Grid, searcher: Row, judge: Judge | None, p: Party) -> int:
+    if judge is not None:
+        return judged(judge, seen_by(p, searcher.seat, p.out))
     if searcher.heuristic == THREATS:
         return _threat_score(grid, p, searcher.seat)
     own = cells_of(p, searcher.seat)
@@ -63,42 +65,51 @@ def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
 
 
 @routine
-def _value(grid: Grid, searcher: Row, p: Party, depth: int, alpha: int, beta: int) -> int:
+def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int, alpha: int, beta: int) -> int:
     """The searcher's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
     searcher.nodes += 1
     if searcher.nodes % _HEARTBEAT_NODES == 0:
         searcher.stopped |= heartbeat() > searcher.deadline
     searcher.stopped |= searcher.nodes >= searcher.max_nodes
     if p.out >> searcher.seat & 1:
-        return -WIN - depth
+        return -win_for(judge, integer(WIN)) - depth
     if over(p):
-        return WIN + depth
+        return win_for(judge, integer(WIN)) + depth
     if depth == 0:
-        return _score(grid, searcher, p)
+        return _score(grid, searcher, judge, p)
     maximising = p.mover == searcher.seat
     moves = _candidates(grid, searcher, p)
     blasts = loaded(grid, p)
     while moves and alpha < beta and not searcher.stopped:
         move = lowest(moves & blasts if moves & blasts else moves)
-        value = _value(grid, searcher, play(grid, p, move), depth - 1, alpha, beta)
+        value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, alpha, beta)
         moves = moves ^ move
-        alpha, beta = (max(alpha, value), beta) if maximising else (alpha, min(beta, value))
+        if maximising:
+            alpha = max(alpha, value)
+        else:
+            beta = min(beta, value)
     return alpha if maximising else beta
 
 
 @routine
-def _best_moves(grid: Grid, searcher: Row, p: Party, depth: int, first: Cells) -> Cells:
+def _best_move(
+    grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int, first: Cells, noise: np.uint64
+) -> int:
+    """Of the best moves, the one whose turn comes first: see `ties.py`. It begins with the moves `first`."""
     best = integer(-INFINITY)
-    ties = nothing(p.mine)
+    chosen = chosen_turn = 0
     moves = legal(grid, p)
     while moves:
         move = lowest(moves & first if moves & first else moves)
-        value = _value(grid, searcher, play(grid, p, move), depth - 1, best - 1, integer(INFINITY))
         moves = moves ^ move
-        if value >= best:
-            ties = move if value > best else ties | move
+        turn = turn_of(noise, first_cell(move))
+        floor = best - (turn < chosen_turn)  # an earlier move need only tie
+        value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
+        if value > floor:
             best = value
-    return ties
+            chosen = first_cell(move)
+            chosen_turn = turn
+    return chosen
 
 
 @inlined
@@ -111,32 +122,47 @@ def _start(searcher: Row, p: Party) -> None:
 
 @kernel
 def choose(
-    grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, noise: np.ndarray, out: np.ndarray
+    grids: np.ndarray,
+    searchers: np.ndarray,
+    judges: np.ndarray | None,
+    bitboards: np.ndarray,
+    depth: int,
+    noise: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """One of each position's best moves, by its noise. `search` deepens a round at a time while its budget lasts."""
     grid = grids[0]
     searcher = searchers[0]
+    judge = only_judge(judges)
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         _start(searcher, p)
         reach = 1 if searcher.heuristic == THREATS else depth
-        best = _best_moves(grid, searcher, p, reach, loaded(grid, p))
+        best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
         while reach < depth and not searcher.stopped:
             reach = min(depth, (reach // grid.players + 1) * grid.players)
-            deeper = _best_moves(grid, searcher, p, reach, best)
+            deeper = _best_move(grid, searcher, judge, p, reach, only(p.mine, best), noise[i])
             best = best if searcher.stopped else deeper
-        out[i] = pick(noise[i], best)
+        out[i] = best
 
 
 @kernel
-def move_values(grids: np.ndarray, searchers: np.ndarray, bitboards: np.ndarray, depth: int, out: np.ndarray) -> None:
+def move_values(
+    grids: np.ndarray,
+    searchers: np.ndarray,
+    judges: np.ndarray | None,
+    bitboards: np.ndarray,
+    depth: int,
+    out: np.ndarray,
+) -> None:
     """Fill (cells,) with the value of each legal move in one position."""
     grid = grids[0]
     searcher = searchers[0]
+    judge = only_judge(judges)
     p = load(bitboards[0])
     moves = legal(grid, p)
     while moves:
         _start(searcher, p)
         child = play(grid, p, lowest(moves))
-        out[first_cell(moves)] = _value(grid, searcher, child, depth - 1, integer(-INFINITY), integer(INFINITY))
+        out[first_cell(moves)] = _value(grid, searcher, judge, child, depth - 1, integer(-INFINITY), integer(INFINITY))
         moves = rest(moves)

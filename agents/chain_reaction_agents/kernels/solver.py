@@ -18,7 +18,8 @@ from chain_reaction_env.kernels.heartbeat import heartbeat
 from . import wins
 from .cost import Guides, cost
 from .guesses import Numbers, find, remember
-from .minimax import INFINITY, WIN, negamax
+from .judges import INFINITY
+from .minimax import WIN, negamax
 from .symmetry import canonical
 from .value import logit
 from .wins import NO_WIN, Wins
@@ -94,7 +95,7 @@ def _below(numbers: Numbers, limits: Numbers) -> bool:
 
 @inlined
 def _minimax(grid: Grid, own: Own, p: Bitboard, depth: int, low: int) -> int:
-    return negamax(grid, own.searchers[0], own.cache, p, depth, integer(low), integer(INFINITY))
+    return negamax(grid, own.searchers[0], own.cache, None, p, depth, integer(low), integer(INFINITY))
 
 
 @inlined
@@ -317,7 +318,10 @@ def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
         moves = legal(grid, p)
         while moves:
             child = play(grid, p, lowest(moves))
-            if negamax(grid, own.searchers[0], own.cache, child, depth - 1, integer(-WIN), integer(1 - WIN)) <= -WIN:
+            if (
+                negamax(grid, own.searchers[0], own.cache, None, child, depth - 1, integer(-WIN), integer(1 - WIN))
+                <= -WIN
+            ):
                 return first_cell(moves)
             moves = rest(moves)
     return NO_WIN

@@ -9,13 +9,15 @@ import numpy as np
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.agents.base import CompiledAgent, blank_moves
 from chain_reaction_env.kernels.compiler import specialised
-from chain_reaction_env.kernels.moves import index_below
 from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, per_thread, thread_map
 
 from ..kernels import minimax
-from ..kernels.minimax import INFINITY, WIN
+from ..kernels.judges import INFINITY, as_number
+from ..kernels.minimax import WIN
+from ..kernels.ties import earliest
 from . import paranoid
+from .heuristic import Function, Heuristic, Judges
 from .limits import MAX_DEPTH, check_depth
 
 
@@ -25,9 +27,19 @@ def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 @per_thread
-def _chooser(rules: Rules, heuristic: str) -> Callable[[np.ndarray, int, int], int]:
-    fixed = rules.grid, *workspace(rules, heuristic)
-    return functools.partial(specialised(minimax.choose_one, *fixed, np.zeros(1, rules.dtype), 0, 0), *fixed)
+def _own_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
+    """It belongs to one `depth`, which says whose turn it is in each cached position."""
+    return *minimax.workspace(rules.dtype, False), Judges(heuristic, rules)
+
+
+@per_thread
+def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
+    """A kernel for one position, and the arrays for its noise and its move."""
+    fixed = rules.grid, *workspace(rules, heuristic), None
+    noise = np.zeros(1, np.uint64)
+    move = np.zeros(1, np.int64)
+    choose = specialised(minimax.choose, *fixed, np.zeros(1, rules.dtype), 0, noise, move)
+    return functools.partial(choose, *fixed), noise, move
 
 
 def minimax_values(
@@ -36,13 +48,14 @@ def minimax_values(
     """Each mover's minimax value, exact between alpha and beta. Wins are `WIN` and more."""
     rules = positions.rules
     out = np.empty(len(positions), np.int64)
-    minimax.values(rules.grid, *workspace(rules, heuristic), positions.bitboards, depth, alpha, beta, out)
+    minimax.values(rules.grid, *workspace(rules, heuristic), None, positions.bitboards, depth, alpha, beta, out)
     return out
 
 
 class Minimax(CompiledAgent):
-    """Looks `depth` plies ahead and counts cells or orbs. `threads` share out one position's moves.
+    """Looks `depth` plies ahead, and there counts cells or orbs, or asks a function `heuristic(board, critical_mass)`.
 
+    That function is compiled, unless `compile` is False. `threads` share out one position's moves.
     With more players it is paranoid: all the others minimise its lead over them together.
     """
 
@@ -51,16 +64,22 @@ class Minimax(CompiledAgent):
     def __init__(
         self,
         depth: int = 5,
-        heuristic: str = "cell",
+        heuristic: str | Function = "cell",
         ties: str = "random",
         threads: int = 1,
+        compile: bool = True,
         seed: int | None = None,
     ) -> None:
         super().__init__(seed)
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
-        self.heuristic = one_of("heuristic", heuristic, ("cell", "orb"))
         self.ties = one_of("ties", ties, ("random", "first"))
         self.threads = whole("threads", threads, 1, MAX_THREADS)
+        self.heuristic: str | Heuristic
+        if callable(heuristic):
+            self.heuristic = Heuristic(heuristic, one_of("compile", compile, (True, False)))
+            self.thread_safe = bool(compile)
+        else:
+            self.heuristic = one_of("heuristic, unless it is a function or a .py file,", heuristic, ("cell", "orb"))
 
     def check_rules(self, rules: Rules) -> None:
         check_depth(self.depth, rules)
@@ -71,61 +90,86 @@ class Minimax(CompiledAgent):
         cells = blank_moves(positions, noise)
         if self.ties == "first":
             noise = np.zeros_like(noise)
+        searcher, cache, judges = self._workspace(rules)
         if rules.players > 2:
-            return paranoid.choose(positions, noise, self.heuristic, self.depth)
+            return paranoid.choose(positions, noise, self._counted, self.depth, judges=_array(judges))
         if self.threads > 1:
-            ties = list(map(self.best_moves, positions))
-            index_below(noise, np.array([len(best) for best in ties], np.int64), cells)
-            return np.array([best[index] for best, index in zip(ties, cells, strict=True)], np.int64)
-        searcher, cache = workspace(rules, self.heuristic)
-        minimax.choose(rules.grid, searcher, cache, positions.bitboards, self.depth, noise, cells)
+            for i, state in enumerate(positions):
+                cells[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
+        else:
+            minimax.choose(rules.grid, searcher, cache, _array(judges), positions.bitboards, self.depth, noise, cells)
         return cells
 
     def select_move(self, state: State) -> int:
         """Without the arrays of a batch, which would cost a fifth of a depth-5 search."""
-        if state._over or self.threads > 1 or type(self) is not Minimax or state._rules.players > 2:
-            return super().select_move(state)
+        is_plain = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
-        noise = self._random.getrandbits(64) >> 32
+        if state._over or not is_plain or rules.players > 2:
+            return super().select_move(state)
         check_depth(self.depth, rules)
-        return _chooser(rules, self.heuristic)(state._bitboard, self.depth, noise * (self.ties == "random"))
+        choose, noise, move = _chooser(rules, self.heuristic)
+        noise[0] = self._random.getrandbits(64) * (self.ties == "random")
+        choose(state._bitboard, self.depth, noise, move)
+        return move.item()
 
     def move_values(self, state: State) -> dict[int, float]:
-        """The exact value of every legal move."""
-        self.check_rules(state.rules)
-        if state.rules.players > 2:
-            return paranoid.move_values(state, self.heuristic, self.depth)
-
-        def value(move: int) -> int:
-            return -int(minimax_values(Positions.of([state.play(move)]), self.depth - 1, self.heuristic)[0])
-
-        moves = state.legal_moves()
-        return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
+        """The exact value of every legal move. With a heuristic of your own, wins and losses are infinite."""
+        values = self._counted_values(state)
+        if isinstance(self.heuristic, str):
+            return dict(values)
+        return {move: as_number(value) for move, value in values.items()}
 
     def describe(self, value: float) -> str:
-        if abs(value) >= WIN:
+        if abs(value) >= (WIN if isinstance(self.heuristic, str) else math.inf):
             return "win" if value > 0 else "loss"
-        return f"{value:+.0f}"
+        return f"{value:+.0f}" if isinstance(self.heuristic, str) else f"{value:+.3g}"
 
-    def prospects(self, value: float) -> float:
+    def prospects(self, value: float) -> float | None:
+        if isinstance(self.heuristic, Heuristic):  # its scale is unknown
+            return None
         return (1 + math.tanh(value / (16 if self.heuristic == "orb" else 8))) / 2
 
     def best_moves(self, state: State) -> list[int]:
         """All the equally best moves, ascending."""
-        self.check_rules(state.rules)
-        if state.rules.players > 2:
-            worth = self.move_values(state)
-            return [move for move in worth if worth[move] == max(worth.values())]
+        values = self._counted_values(state, only_the_best=True)
+        best = max(values.values())
+        return [move for move, value in values.items() if value == best]
+
+    @property
+    def _counted(self) -> str:
+        """What the kernels count, unless they are given a judge."""
+        return self.heuristic if isinstance(self.heuristic, str) else "orb"
+
+    def _workspace(self, rules: Rules) -> tuple[np.ndarray, np.ndarray, Judges | None]:
+        if isinstance(self.heuristic, str):
+            return *workspace(rules, self.heuristic), None
+        searcher, cache, judges = _own_workspace(rules, self.heuristic, self.depth)
+        judges.array["moves_last"] = self.depth % 2
+        return searcher, cache, judges
+
+    def _counted_values(self, state: State, only_the_best: bool = False) -> dict[int, int]:
+        """By move, as the search counts. With `only_the_best`, the others may be too high, but stay below those."""
+        rules = state.rules
+        self.check_rules(rules)
+        if rules.players > 2:
+            judges = self._workspace(rules)[2]
+            return paranoid.move_values(state, self._counted, self.depth, _array(judges))
         best = 1 - INFINITY
 
         def value(move: int) -> int:
             # A thread may read or write an outdated bound. That is always too low, so it only prunes less.
             nonlocal best
-            child = Positions.of([state.play(move)])
-            found = -int(minimax_values(child, self.depth - 1, self.heuristic, beta=1 - best)[0])
-            best = max(best, found)
-            return found
+            child = Positions.of([state.play(move)]).bitboards
+            beta = 1 - best if only_the_best else INFINITY
+            found = np.empty(1, np.int64)
+            searcher, cache, judges = self._workspace(rules)
+            minimax.values(rules.grid, searcher, cache, _array(judges), child, self.depth - 1, -INFINITY, beta, found)
+            best = max(best, -found.item())
+            return -found.item()
 
         moves = state.legal_moves()
-        values = list(thread_map(value, moves, self.threads))
-        return [move for move, found in zip(moves, values, strict=True) if found == max(values)]
+        return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
+
+
+def _array(judges: Judges | None) -> np.ndarray | None:
+    return judges.array if judges else None

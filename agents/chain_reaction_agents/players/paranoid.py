@@ -20,18 +20,19 @@ def choose(
     depth: int,
     nodes: int = UNLIMITED,
     seconds: float = math.inf,
+    judges: np.ndarray | None = None,
 ) -> np.ndarray:
     cells = blank_moves(positions, noise)
     searcher = _searcher(heuristic, nodes, seconds)
-    paranoid.choose(positions.rules.grid, searcher, positions.bitboards, depth, noise, cells)
+    paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, cells)
     return cells
 
 
-def move_values(state: State, heuristic: str, depth: int) -> dict[int, float]:
-    """A win is `paranoid.WIN` or more."""
+def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | None = None) -> dict[int, int]:
+    """As the search counts: a win is `paranoid.WIN` or more."""
     values = np.zeros(state.rules.cells, np.int64)
     searcher = _searcher(heuristic, UNLIMITED, math.inf)
-    paranoid.move_values(state.rules.grid, searcher, Positions.of([state]).bitboards, depth, values)
+    paranoid.move_values(state.rules.grid, searcher, judges, Positions.of([state]).bitboards, depth, values)
     return {move: int(values[move]) for move in state.legal_moves()}
 
 

@@ -116,7 +116,7 @@ class Search(AlphaBeta):
             shared.seconds = self.seconds / len(state.legal_moves())  # so that all together take one move's time
             values = AlphaBeta.move_values(shared, state)
         else:
-            values = paranoid.move_values(state, "threats", min(self.depth, state.rules.players))
+            values = dict(paranoid.move_values(state, "threats", min(self.depth, state.rules.players)))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
     def _estimate(self, value: float) -> str:

@@ -29,8 +29,8 @@ BUILT_IN = {
 
 def tidy_spec(spec: str) -> str:
     """One spelling for all of an agent's, such as `run`, `./run/` and `run/agent.safetensors`."""
-    name, listed, file = source_of(spec)
-    if file:
+    name, listed, file, gives_heuristic_to = source_of(spec)
+    if file and not gives_heuristic_to:
         path = Path(os.path.abspath(file.parent if file.name == "agent.safetensors" else file))  # noqa: PTH100
         name = as_text(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
     return f"{name}:{listed}" if listed else name
@@ -54,8 +54,8 @@ def own_agents(specs: list[str]) -> dict[str, dict[str, str]]:
 
 def _short_name(spec: str) -> str:
     """A file's name or, for `entries/ann/agent.py`, its folder's."""
-    name, _, file = source_of(spec)
-    if not file:
+    name, _, file, gives_heuristic_to = source_of(spec)
+    if not file or gives_heuristic_to:
         return spec
     path = Path(name)
     return path.parent.name if path.stem == "agent" and path.parent.name else path.name

@@ -94,7 +94,10 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
     are_chances = not has_prospects and 0 <= min(values) <= max(values) <= 1.001
     if are_chances:
         return "preference", values
-    raw = np.array(values)
+    raw = np.array(values, float)
+    finite = raw[np.isfinite(raw)]
+    span = float(np.ptp(finite)) or 1 if len(finite) else 1
+    raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + span, neginf=finite.min(initial=0) - span)  # wins, losses
     return "preference", softmax((raw - raw.max()) / (raw.std() or 1)).tolist()
 
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from ...game.positions import Positions
 from ...game.rules import Rules
 from ...plumbing.clock import own_time
-from ..base import BatchAgent, ask
+from ..base import BatchAgent, CompiledAgent, ask
 from ..specs import from_file
 from . import loading
 from .messages import TRAITS, Failure, unpacked
@@ -30,10 +31,12 @@ class Host:
         self._generators = loading.Generators()
         sys.meta_path.insert(0, self._generators)
 
-    def load(self, file: Path, name: str, listed: str, keywords: bytes) -> None:
+    def load(self, file: Path, name: str, listed: str, keywords: bytes, gives_heuristic_to: str) -> None:
         self._generators.seed(0)  # so that every process of a file starts alike
         module = loading.imported(file)
         factory = functools.partial(loading.factory, file, module)
+        if gives_heuristic_to:
+            factory = functools.partial(loading.around_heuristic, file, module, gives_heuristic_to)
         self._make = functools.partial(from_file, factory, name, listed, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
@@ -52,6 +55,8 @@ class Host:
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
         state.legal_moves(), state.action_mask(), state.orbs, state.owners
+        if isinstance(self.agents[number], CompiledAgent):
+            self.agents[number].select_moves(Positions.initial(rules, 0), np.zeros(0, np.uint64))
 
     def move(self, number: int, name: str, *turns: Any) -> bytes:
         self.agents[number].name = name

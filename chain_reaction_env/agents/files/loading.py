@@ -16,6 +16,7 @@ import numpy as np
 from ...plumbing.signatures import signature_of
 from ..modules import module_of
 from ..protocols import Agent
+from ..sources import Source
 
 
 class Generators:
@@ -82,6 +83,20 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
         return made
 
     make.__signature__ = signature_of(found)  # type: ignore[attr-defined]
+    return make
+
+
+def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
+    """What makes a built-in agent with the file's `heuristic`, in place of the path that its parameters give."""
+    function = vars(module).get("heuristic")
+    if not callable(function):
+        raise ValueError(f"{file.name} defines no `heuristic`: write def heuristic(board, critical_mass) there")
+    built_in = Source(agent, "", None).factory()
+
+    def make(**parameters: Any) -> Any:
+        return built_in(**parameters | {"heuristic": function})
+
+    make.__signature__ = signature_of(built_in)  # type: ignore[attr-defined]
     return make
 
 

@@ -37,6 +37,7 @@ class AgentFile:
         self.path = source.file.resolve()
         self.name = source.name
         self.listed = source.listed
+        self.gives_heuristic_to = source.gives_heuristic_to
         self.keywords = cloudpickle.dumps(keywords)
         self.limits = limits
         self.seconds = seconds
@@ -72,7 +73,7 @@ class AgentFile:
         self._process = process
         self._closer = weakref.finalize(self, process.close)
         try:
-            self.call("load", self.path, self.name, self.listed, self.keywords)
+            self.call("load", self.path, self.name, self.listed, self.keywords, self.gives_heuristic_to)
         except BaseException:
             self.end_process()
             raise
@@ -133,9 +134,8 @@ class AgentFile:
         self.released: list[int] = []  # the numbers of agents that nobody here holds any more
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("path", "name", "listed", "keywords", "limits", "seconds", "digest")
-        }
+        names = "path", "name", "listed", "gives_heuristic_to", "keywords", "limits", "seconds", "digest"
+        return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

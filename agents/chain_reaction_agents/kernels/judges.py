@@ -1,0 +1,88 @@
+"""A user's heuristic inside a search. It is called through a pointer, so one compiled search serves every function.
+
+The searches count in integers. A heuristic's float becomes the integer that has the same place in the order: its
+bits, negated if it is negative. Wins and losses lie beyond all of those, even beyond infinity.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from chain_reaction_env.kernels.cells import MAX_WORDS
+from chain_reaction_env.kernels.compiler import inlined, integer, routine
+from chain_reaction_env.kernels.game import AnyBitboard, Row
+from chain_reaction_env.kernels.heartbeat import call_python
+from chain_reaction_env.kernels.views import put_board
+
+JUDGED_WIN = 0x7FF8 << 48
+INFINITY = 0x7FFF << 48
+_ROOM = (64 * MAX_WORDS,)
+
+Judge = Row
+JUDGE = np.dtype(
+    [
+        ("compiled", "u8"),  # the address of a function with the signature COMPILED, or 0
+        ("plain", "u8"),  # the `id` of a Python function, for where that gives NaN or there is none
+        ("rows", "i8"),
+        ("cols", "i8"),
+        ("board", "i1", _ROOM),  # these two are its arguments, and are written afresh for each call
+        ("critical_mass", "i1", _ROOM),
+        ("true_critical_mass", "i1", _ROOM),
+        ("moves_last", "?"),  # whether the agent that searches makes the last move, with two players
+    ],
+    align=True,
+)
+_BYTES = types.CPointer(types.int8)
+COMPILED = types.float64(_BYTES, _BYTES, types.int64, types.int64)  # board, critical_mass, rows, cols
+
+
+@intrinsic
+def _call_compiled(_: Any, address: Any, board: Any, critical_mass: Any, rows: Any, cols: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointers = [context.make_array(board)(context, builder, array).data for array in values[1:3]]
+        arguments = [*pointers, *values[3:]]
+        kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), arguments)
+
+    return types.float64(types.uint64, board, critical_mass, types.int64, types.int64), emit
+
+
+@inlined
+def only_judge(judges: np.ndarray | None) -> Judge | None:
+    if judges is None:
+        return None
+    return judges[0]
+
+
+@inlined
+def win_for(judge: Judge | None, usual: int) -> int:
+    """The value of a win, which is the `usual` one for a built-in heuristic."""
+    if judge is None:
+        return usual
+    return JUDGED_WIN
+
+
+@routine
+def judged(judge: Judge, p: AnyBitboard) -> int:
+    """The heuristic's value of a position, which is given from the side of the agent that searches."""
+    cells = judge.rows * judge.cols
+    value = np.nan
+    if judge.compiled:
+        put_board(cells, p, judge.board, 0)
+        for cell in range(cells):
+            judge.critical_mass[cell] = judge.true_critical_mass[cell]
+        value = _call_compiled(judge.compiled, judge.board, judge.critical_mass, judge.rows, judge.cols)
+    if np.isnan(value):
+        put_board(cells, p, judge.board, 0)
+        value = call_python(judge.plain)
+    size = integer(np.float64(abs(value)).view(np.int64))
+    return -size if value < 0 else size
+
+
+def as_number(value: int) -> float:
+    """The heuristic's own number, from one of `judged`. A win is infinite."""
+    size = np.inf if abs(value) >= JUDGED_WIN else np.int64(abs(value)).view(np.float64)
+    return float(-size if value < 0 else size)

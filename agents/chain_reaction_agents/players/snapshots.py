@@ -1,0 +1,122 @@
+"""A user's function with its variables as they are now, so that later changes to them do not reach an agent."""
+
+import copy
+import functools
+import inspect
+import numbers
+import site
+import sysconfig
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numba
+import numpy as np
+
+from chain_reaction_env.plumbing.signatures import signature_of
+
+Function = Callable[..., Any]
+_INSTALLED = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+
+
+def frozen(function: Function) -> Function:
+    """A copy, with copies of the arrays, lists and dictionaries that it and its helpers read."""
+    return _Copier(function).copy_of(function)
+
+
+def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
+    """The same with its helpers, ready for Numba. Also returns what to pass it after its first `arguments`."""
+    keywords = {}
+    if isinstance(function, functools.partial) and not function.args:
+        keywords = function.keywords
+        function = function.func
+    bound = signature_of(function).bind(*range(arguments), **keywords)
+    bound.apply_defaults()
+    copier = _NumbaCopier(function)
+    rest = list(bound.arguments.values())[arguments:]
+    return copier.copy_of(function), tuple(map(copier.copy_of, rest))
+
+
+def plain_function(function: Any) -> Any:
+    """The Python inside a partial, a method, a callable object or a function that Numba compiles."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    function = getattr(function, "py_func", function)
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    return getattr(function, "__func__", function)
+
+
+class _Copier:
+    def __init__(self, function: Function) -> None:
+        self._home = _package_of(plain_function(function))
+        self._functions: dict[Function, Function] = {}
+
+    def copy_of(self, value: Any) -> Any:
+        if numba.extending.is_jitted(value):
+            value = value.py_func  # so that its indices are checked too
+        if isinstance(value, functools.partial):
+            keywords = {name: self.copy_of(each) for name, each in value.keywords.items()}
+            return functools.partial(self.copy_of(value.func), *map(self.copy_of, value.args), **keywords)
+        if isinstance(value, types.FunctionType) and not self._is_of_a_library(value):
+            return self._functions.get(value) or self._copy_of_function(value)
+        return self._copy_of_data(value)
+
+    def _copy_of_data(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(self.copy_of, value))
+        if type(value) is dict:
+            return {key: self.copy_of(each) for key, each in value.items()}
+        return copy.copy(value) if isinstance(value, np.ndarray | set) else value
+
+    def _finished(self, function: Function) -> Function:
+        return function
+
+    def _is_of_a_library(self, function: Function) -> bool:
+        """Such as `np.ones`, of which Numba has its own."""
+        return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
+
+    def _copy_of_function(self, function: Any) -> Function:
+        names = {key: function.__globals__[key] for key in ("__name__", "__builtins__") if key in function.__globals__}
+        cells = tuple(types.CellType() for _ in function.__closure__ or ())
+        twin = types.FunctionType(function.__code__, names, function.__name__, None, cells)
+        twin.__defaults__ = self.copy_of(function.__defaults__)
+        twin.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
+        self._functions[function] = self._finished(twin)  # before its variables, among which it may be itself
+        for name in set(_names(function.__code__)) & function.__globals__.keys():
+            names[name] = self.copy_of(function.__globals__[name])
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            cell.cell_contents = self.copy_of(original.cell_contents)
+        return self._functions[function]
+
+
+class _NumbaCopier(_Copier):
+    """Numba cannot read a global list or dictionary, so they become a tuple and a record."""
+
+    def _copy_of_data(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            if _are_numbers(value) and len(set(map(type, value))) > 1:  # only a tuple of one type can be indexed
+                return tuple(map(float, value))
+            return tuple(map(self.copy_of, value))
+        if type(value) is dict and value and _are_numbers(value.values()) and all(type(key) is str for key in value):
+            fields = [(key, np.asarray(each).dtype) for key, each in value.items()]
+            return np.array([tuple(value.values())], fields)[0]
+        return super()._copy_of_data(value)
+
+    def _finished(self, function: Function) -> Function:
+        return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def _are_numbers(values: Any) -> bool:
+    return all(isinstance(each, numbers.Real) for each in values)
+
+
+def _package_of(function: Function) -> str:
+    return (getattr(function, "__module__", None) or "").partition(".")[0]
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _names(inner)
