@@ -24,6 +24,7 @@ OUTPUT, OF_SUM, FIRST_COUNT = range(3)
 COUNTS = 16
 LEVELS = 128
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
+_COARSE = 7  # boards above 64 cells count in steps of this many
 _OUTER_RATE = 0.05  # of the rate, for the two rows that every position changes
 
 
@@ -33,6 +34,11 @@ class Hidden(NamedTuple):
     weights: np.ndarray  # float32 (rows, units). An agent of format 1 has no units
     rows: np.ndarray  # int64 (COUNTS + groups of the first shape,)
     units: np.ndarray  # float32 (units,), before they are cut off at 0
+
+
+def per_level(words: int) -> int:
+    """How many values of a count share one level."""
+    return 1 if words == 1 else _COARSE
 
 
 @inlined
@@ -72,9 +78,9 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     weights = hidden.weights
     rows = hidden.rows
     width = len(hidden.units)
-    per_level = 1 if word_count(p.mine) == 1 else 7  # boards above 64 cells count more coarsely
+    step = 1 if word_count(p.mine) == 1 else _COARSE
     for which, number in enumerate(_count(grid, p)):
-        rows[which] = FIRST_COUNT + which * LEVELS + min(number // per_level, LEVELS - 1)
+        rows[which] = FIRST_COUNT + which * LEVELS + min(number // step, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
         rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)  # the lookups begin with the tallies
     output = constant(0)

@@ -12,7 +12,7 @@ from chain_reaction_env.agents.specs import in_this_process, prepare
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels.search import LOGIT
-from ..players.learned import shipped
+from ..players.evaluator import value_is_stronger
 from ..players.search import AlphaBeta
 from .rollouts import Games
 from .settings import PolicySettings
@@ -28,7 +28,7 @@ class PolicyTrainer(TorchTrainer):
     def __init__(self, settings: PolicySettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.settings = settings
-        name = settings.teacher or BuiltIn("value:depth=3" if self.rules in shipped("value") else "search:depth=3")
+        name = settings.teacher or BuiltIn("value:depth=3" if value_is_stronger(self.rules) else "search:depth=3")
         teacher = in_this_process(prepare(name, self.rules))
         if not isinstance(teacher, AlphaBeta):
             raise ValueError(f"the teacher must be `search`, `value` or a saved value agent, not {name!r}")

@@ -6,6 +6,8 @@ import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor, nn
 
+from chain_reaction_env import Positions
+
 _MASKED = -1e8  # the logit of an illegal move, as in sb3-contrib
 
 
@@ -70,6 +72,11 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         else:
             moves = torch.multinomial(logarithms.exp(), 1)
         return moves[:, 0], values, logarithms.gather(1, moves)[:, 0]
+
+    def logits_for(self, positions: Positions) -> Tensor:
+        """(n, cells), on any board. Its network has no weight that belongs to one cell."""
+        network: Any = self.mlp_extractor.network
+        return network(torch.from_numpy(positions.observations(network.observation)).to(self.device))[0]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self.size

@@ -1,6 +1,7 @@
 """What learned agents have in common: they belong to one set of rules, and are saved as one file."""
 
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from chain_reaction_env.plumbing.wording import in_callers_words
 from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"
+# The agents whose weights suit other boards, each with the most cells on which it beats depth-3 minimax.
+_MOST_CELLS = {"value": 144, "ppo-features": 144}
 
 
 class Learned:
@@ -20,6 +23,7 @@ class Learned:
     name: str
     rules: Rules
     transfer = False  # whether it may play other rules than it was trained for
+    file: Path | None = None  # that it was loaded from
 
     def check_rules(self, rules: Rules) -> None:
         if rules != self.rules and not self.transfer:
@@ -27,6 +31,9 @@ class Learned:
                 f"agent {self.name!r} was trained for {self.rules} and cannot play {rules}: "
                 "train one for those rules, or add transfer=true to its spec"
             )
+
+    def shipped_weights(self, rules: Rules) -> str | None:
+        return self.file.stem if self.file and self.file.parent == DATA else None
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         """The weights, and the architecture that they fit."""
@@ -51,15 +58,28 @@ def shipped(name: str) -> dict[Rules, Path]:
     return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in VARIANTS}
 
 
+def ships_for(name: str, rules: Rules) -> bool:
+    """Whether the shipped agent `name` plays `rules` without `transfer`."""
+    if name in _MOST_CELLS:
+        return rules.players == 2 and rules.cells <= _MOST_CELLS[name]
+    return rules in shipped(name)
+
+
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
-    """With `transfer`, rules that have none get that of their variant's usual board. `command` trains another."""
+    """The weights of the same variant whose board is nearest in size. `command` trains others."""
     rules.require_two_players(f"agent {name!r}")
-    files = shipped(name)
-    if rules not in files and not transfer:
+    if not transfer and not ships_for(name, rules):
         algo = "ladder" if command == "train" else name
         training = in_callers_words(f"train({algo!r}, rules='{rules}')", f"`chain-reaction {command} --rules {rules}`")
         raise ValueError(
-            f"agent {name!r} ships for {', '.join(map(str, files))}, not {rules}: "
-            f"add transfer=true, or train one with {training}"
+            f"agent {name!r} has no weights that are known to be strong on over {_MOST_CELLS[name]} cells, and {rules} "
+            f"has {rules.cells}: play `search` there, train weights with {training}, or add transfer=true to try anyway"
         )
-    return files.get(rules) or files[Rules.parse(rules.variant)]
+    return _nearest_file(name, rules)
+
+
+@functools.lru_cache(maxsize=64)
+def _nearest_file(name: str, rules: Rules) -> Path:
+    files = shipped(name)
+    of_the_variant = [own for own in files if own.variant == rules.variant]
+    return files[min(of_the_variant, key=lambda own: abs(math.log(own.cells / rules.cells)))]

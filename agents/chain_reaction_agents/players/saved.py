@@ -1,6 +1,7 @@
 """Opening saved agents, the shipped ones among them."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ def load_agent(
             if device is not None:
                 agent.use_device(device)
     agent.transfer = one_of("transfer", transfer, (False, True))
+    agent.file = Path(path)
     return agent
 
 
@@ -53,7 +55,7 @@ shipped_policy, shipped_klent, shipped_ppo, shipped_alphazero = (
 
 
 class ShippedFeatures(CompiledPolicy):
-    """`ppo-features`: the shipped network for whichever rules it is asked about."""
+    """`ppo-features`: the shipped network that best suits whichever rules it is asked about."""
 
     name = "ppo-features"
 
@@ -66,7 +68,10 @@ class ShippedFeatures(CompiledPolicy):
         self.agent_for(rules)
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
-        return _shipped_features(shipped_file("ppo-features", rules, self.transfer, "train"))
+        return _shipped_features(self._file(rules))
+
+    def shipped_weights(self, rules: Rules) -> str:
+        return self._file(rules).stem
 
     def module(self, rules: RulesLike = "paper-5x5") -> Any:
         """A copy of its network for `rules` as a `torch.nn.Module`, from features to logits and values."""
@@ -74,6 +79,9 @@ class ShippedFeatures(CompiledPolicy):
         module = self.agent_for(rules).module()
         module.rules = None if self.transfer else rules
         return module
+
+    def _file(self, rules: Rules) -> Path:
+        return shipped_file("ppo-features", rules, self.transfer, "train")
 
     def _scores(self, turns: Turns) -> np.ndarray:
         return self.agent_for(turns.positions.rules).network(turns.positions).logits

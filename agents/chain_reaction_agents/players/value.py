@@ -62,7 +62,7 @@ class ValueAgent(Learned, AlphaBeta):
         return ValueNetwork(tuples._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
-        """An agent for other rules, with the lookups that the two have in common. The rest are 0."""
+        """An agent for other rules, with weights borrowed from this one."""
         if (carried := self._carried.get(rules)) is None:
             layout = Layout(rules, self.layout.shapes)
             carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
@@ -76,7 +76,7 @@ def _blank_view(layout: Layout, units: int) -> ValueNetwork:
 
 
 class ShippedValue(AlphaBeta):
-    """The shipped network for whichever rules it is asked about."""
+    """The shipped network that best suits whichever rules it is asked about. With `transfer` it tries any board."""
 
     name = "value"
 
@@ -86,15 +86,21 @@ class ShippedValue(AlphaBeta):
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
 
     def check_rules(self, rules: Rules) -> None:
-        self.agent_for(rules)
+        self._file(rules)
         super().check_rules(rules)
 
     def network(self, rules: Rules) -> ValueNetwork:
         return self.agent_for(rules).network(rules)
 
     def agent_for(self, rules: Rules) -> ValueAgent:
-        agent = _shipped(shipped_file("value", rules, self.transfer, "selfplay"))
+        agent = _shipped(self._file(rules))
         return agent if agent.rules == rules else agent.carried_to(rules)
+
+    def shipped_weights(self, rules: Rules) -> str:
+        return self._file(rules).stem
+
+    def _file(self, rules: Rules) -> Path:
+        return shipped_file("value", rules, self.transfer, "selfplay")
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,7 +11,7 @@ from chain_reaction_env import Rules
 
 from ..kernels.lanes import WIDTH
 from ..kernels.value import ValueNetwork
-from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden
+from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden, per_level
 from ..kernels.value_lookups import CODES, TALLIES, Tuples, shown_dtype
 
 Point = tuple[int, int]
@@ -31,6 +31,11 @@ class Turn(NamedTuple):
         row = point[0] * self.down
         col = point[1] * self.across
         return (col, row) if self.transposed else (row, col)
+
+    def of_margins(self, margins: tuple[int, ...]) -> tuple[int, ...]:
+        vertical = margins[:2][:: self.down]
+        horizontal = margins[2:][:: self.across]
+        return horizontal + vertical if self.transposed else vertical + horizontal
 
 
 _TURNS = tuple(itertools.starmap(Turn, itertools.product((1, -1), (1, -1), (False, True))))
@@ -89,6 +94,34 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
     return tuple(cells), tuple(cells.values())
 
 
+def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
+    """The setting on the turned board, and where each of its places stood before."""
+    points = _at_origin([turn.of(place.in_group) for place in setting])
+    margins = [turn.of_margins(place.margins) for place in setting]
+    places = list(map(Place, points, margins))
+    order = sorted(range(len(places)), key=places.__getitem__)
+    return tuple(places[index] for index in order), tuple(order)
+
+
+def _distance(one: Setting, other: Setting) -> int:
+    """How differently two groups of one form lie to the edges. To be on an edge or not matters most."""
+    distance = 0
+    for place, other_place in zip(one, other, strict=True):
+        for gap, other_gap in zip(place.margins, other_place.margins, strict=True):
+            weight = 3 if 0 in (gap, other_gap) else 1
+            distance += weight * abs(gap - other_gap)
+    return distance
+
+
+def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
+    """For each level of a count under `rules`, the level under `other` of the same share of the board."""
+    step = per_level(rules.words)
+    middles = np.arange(LEVELS) * step + (step - 1) / 2
+    other_step = per_level(other.words)
+    levels = (middles * other.cells / rules.cells - (other_step - 1) / 2) / other_step
+    return np.rint(levels).astype(int).clip(0, LEVELS - 1)
+
+
 class Layout:
     """The weights of a value network. Saved agents depend on this exact arrangement."""
 
@@ -137,16 +170,27 @@ class Layout:
         return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (lookups, hidden)))
 
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
-        """Weights for this layout: `other`'s, wherever a group of cells lies alike to the edges in both."""
+        """Weights for this layout, made from `other`'s so that like positions get like values.
+
+        Each group of cells takes the lookup of the group that lies most like it to the edges. A larger board has
+        more groups, so each counts for less, and its counts of orbs and cells are read as shares of the board.
+        """
         lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
         lookups[:TALLIES] = weights.lookups[:TALLIES]
-        hidden[:GROUPS] = weights.hidden[:GROUPS]
-        for setting in self._tables.keys() & other._tables.keys():
-            here = self._tables[setting]
-            there = other._tables[setting]
-            lookups[here] = weights.lookups[there]
-            hidden[_in_hidden(here)] = weights.hidden[_in_hidden(there)]  # empty for all but the first shape
+        hidden[:FIRST_COUNT] = weights.hidden[:FIRST_COUNT]
+        counts = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
+        hidden[FIRST_COUNT:GROUPS] = counts[:, _like_levels(self.rules, other.rules)].reshape(COUNTS * LEVELS, -1)
+        groups_here = sum(1 for shape in other.shapes for _ in _groups(self.rules, shape))
+        share = len(other._offsets) / max(groups_here, 1)
+        for setting, here in self._tables.items():
+            nearest = other._nearest(setting)
+            if nearest is None:
+                continue
+            there, entries = nearest
+            lookups[here] = share * weights.lookups[there][entries]
+            if _in_hidden(here).stop <= self.hidden_rows:  # only the first shape has rows there
+                hidden[_in_hidden(here)] = share * weights.hidden[_in_hidden(there)][entries]
         return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
@@ -162,6 +206,24 @@ class Layout:
             self._tables[setting] = slice(self.size, self.size + CODES ** len(setting))
             self.size = self._tables[setting].stop
         return self._tables[setting]
+
+    def _nearest(self, wanted: Setting) -> tuple[slice, np.ndarray] | None:
+        """The lookup whose setting is most like `wanted`, and its entry for each of `wanted`'s. None if none fits."""
+        candidates = []
+        for turn in _TURNS:
+            turned, order = _turned(wanted, turn)
+            for setting in self._tables:
+                if [place.in_group for place in setting] == [place.in_group for place in turned]:
+                    candidates.append((_distance(setting, turned), order, setting))
+        if not candidates:
+            return None
+        _, order, setting = min(candidates)
+        entries = np.arange(CODES ** len(wanted))
+        like_entries = np.zeros_like(entries)
+        for digit, wanted_digit in enumerate(order):
+            code = entries // CODES**wanted_digit % CODES
+            like_entries += code * CODES**digit
+        return self._tables[setting], like_entries
 
 
 def _in_hidden(lookup: slice) -> slice:

@@ -20,7 +20,7 @@ from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ratings.ladder import ladder
-from ..players.learned import shipped
+from ..players.learned import ships_for
 from ..sizing import instant_depth
 from .catalogue import BUILT_IN, built_in, own_agents, tidy_spec
 
@@ -148,7 +148,7 @@ class Roster:
 
 def _suits(spec: str, rules: Rules) -> bool:
     name, _, depth = spec.partition(":depth=")
-    if name in _LEARNED and rules not in shipped(name):
+    if name in _LEARNED and not ships_for(name, rules):
         return False
     if rules.players > 2 and name == "perfect":
         return False

@@ -8,7 +8,7 @@ from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.game import render
 
 from ...kernels.search import DECIDED
-from ...players.learned import shipped
+from ...players.evaluator import value_is_stronger
 from ...players.search import AlphaBeta, Search
 from ...players.value import ShippedValue
 from ...sizing import judge_depth
@@ -45,10 +45,10 @@ class Mistake(NamedTuple):
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
-    """`value` where it ships, and otherwise `search`."""
+    """`value` where it is the stronger, and otherwise `search`."""
     rules.require_two_players("a review")
     depth = judge_depth(rules)
-    judge = ShippedValue(depth) if rules in shipped("value") else Search(depth)
+    judge = ShippedValue(depth) if value_is_stronger(rules) else Search(depth)
     judge.name = f"{judge.name}:depth={depth}"
     return judge
 
