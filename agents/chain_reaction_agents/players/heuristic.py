@@ -77,9 +77,10 @@ class Heuristic:
                 boards = numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols))
                 arguments = boards + rest
                 try:
-                    return function(*arguments)
+                    value = function(*arguments)
                 except Exception:
                     return math.nan
+                return math.nan if value is None else value
 
             return numba.cfunc(COMPILED)(caught)
         except Exception as error:
