@@ -1,7 +1,5 @@
 """The board game Chain Reaction and its reinforcement-learning interfaces. Importing registers the ids."""
 
-import dataclasses
-
 import gymnasium
 
 from .agents.base import BatchAgent
@@ -37,7 +35,7 @@ for _id, _rules in IDS.items():
         _id,
         entry_point="chain_reaction_env.single:ChainReactionEnv",
         vector_entry_point="chain_reaction_env.vector:ChainReactionVectorEnv",
-        kwargs=dataclasses.asdict(_rules),
+        kwargs={"rules": str(_rules)},
         # The environment enforces the order of calls itself, and wrappers would hide its methods.
         order_enforce=False,
         disable_env_checker=True,

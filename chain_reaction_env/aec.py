@@ -1,7 +1,6 @@
 """The PettingZoo environment, in which the caller plays both sides."""
 
 import copy
-import dataclasses
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -57,7 +56,7 @@ class ChainReactionAEC(AECEnv):
         self.rules = rules
         self._game = ChainReactionEnv(
             render_mode,
-            **dataclasses.asdict(rules),
+            rules=rules,
             opponent=None,
             start=start,
             illegal_move=illegal_move,

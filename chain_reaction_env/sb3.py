@@ -1,6 +1,5 @@
 """The native Stable-Baselines3 vector environment."""
 
-import dataclasses
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,6 @@ from .episodes.batch import Batch
 from .episodes.masks import MaskRows
 from .episodes.sub_environments import SubEnvironments
 from .game.positions import Positions
-from .game.rules import rules_of_id
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY, Outcome
 from .plumbing.checks import require_extra
 
@@ -47,7 +45,7 @@ class ChainReactionVecEnv(VecEnv):
         render_mode: str | None = None,
         **arguments: Any,
     ) -> None:
-        arguments = dataclasses.asdict(rules_of_id(env_id)) | arguments
+        arguments = {"rules": env_id} | arguments
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules

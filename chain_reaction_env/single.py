@@ -32,7 +32,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         self.render_mode = display.checked_mode(render_mode)
         self._batch = Batch(None, **arguments)
-        self._arguments = ARGUMENTS | arguments
+        self._arguments = self._batch.fixed_arguments(arguments)
         self.rules = self._batch.rules
         self._rivals = self.rules.players - 1
         self.observation_space, self.action_space = self._batch.interface.spaces()
@@ -140,5 +140,5 @@ def _fixed(name: str) -> property:
 
 
 # Otherwise `set_attr("seat", 1)` would seem to work.
-for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps"}:
+for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps", "rules"}:
     setattr(ChainReactionEnv, _name, _fixed(_name))

@@ -122,14 +122,15 @@ def through_aec(rules, rng):
     assert totals == pytest.approx(game.totals)
 
 
-def fuzz(steps, seed=0, tops=(6, 9, 20)):
+def fuzz(steps, seed=0, tops=(6, 9, 20), surplus=("kept", "lost")):
     """Raise at the first difference. Half the games have two players. Return the steps through each interface."""
     rng, interfaces = random.Random(seed), [through_state, through_single, through_vector, through_aec]
     taken = dict.fromkeys(interfaces + [through_sb3] * bool(importlib.util.find_spec("stable_baselines3")), 0)
     while sum(taken.values()) < steps:
         size = rng.choice([rng.choice(EDGE_SIZES), *((rng.randint(2, top), rng.randint(2, top)) for top in tops)])
         players = rng.choice([2, rng.randint(3, min(8, size[0] * size[1]))])
-        rules, interface = Rules(rng.choice(["paper", "classic"]), *size, players), min(taken, key=taken.get)
+        rules = Rules(rng.choice(["paper", "classic"]), *size, players, rng.choice(surplus))
+        interface = min(taken, key=taken.get)
         taken[interface] += sum(itertools.islice(interface(rules, rng), max(STEPS_A_TRIAL, 3 * rules.cells)))
     return {interface.__name__: count for interface, count in taken.items()}
 

@@ -1,4 +1,4 @@
-"""The game in JAX against `Positions` and the perft counts, at length: python tests/fuzz_jax.py"""
+"""The game in JAX against `Positions`, the reference engine and the perft counts: python tests/fuzz_jax.py"""
 
 import dataclasses
 
@@ -6,11 +6,13 @@ import jax
 import numpy as np
 from helpers import rules_of, vectors
 from pgx.experimental import auto_reset
+from reference import Party
 
 from chain_reaction_env import IDS, Positions, Rules
 from chain_reaction_env.jax import make
 
 GAMES, CHUNK = 160, 4096  # enough games for the longest chains to be played apart
+PLAIN_GAMES = 8  # that the reference engine follows too
 
 
 def fuzz_jax(rules, plies):
@@ -18,6 +20,7 @@ def fuzz_jax(rules, plies):
     env, rng, ended = make(**dataclasses.asdict(rules), max_moves=10**9), np.random.default_rng(0), 0
     keys, positions = jax.random.split(jax.random.key(0), GAMES), Positions.initial(rules, GAMES)
     states, step = jax.jit(jax.vmap(env.init))(keys), jax.jit(jax.vmap(auto_reset(env.step, env.init)))
+    plain = [Party.start(rules)] * PLAIN_GAMES
     for _ in range(plies // GAMES + 1):
         moves = (positions.masks() * rng.uniform(1, 2, (GAMES, rules.cells))).argmax(axis=1)
         movers = np.asarray(states.current_player)
@@ -29,6 +32,12 @@ def fuzz_jax(rules, plies):
         np.testing.assert_array_equal(states.legal_action_mask, positions.masks())
         np.testing.assert_array_equal(states.observation, positions.observations().transpose(0, 2, 3, 1))
         assert env.positions(states).bitboards.tobytes() == positions.bitboards.tobytes()
+        for game, before in enumerate(plain):
+            after = before.play(moves[game])
+            assert (after.winner is not None) == states.terminated[game]
+            plain[game] = after if after.winner is None else Party.start(rules)
+            expected = plain[game].observation(plain[game].player).transpose(1, 2, 0)
+            np.testing.assert_array_equal(np.asarray(states.observation)[game], expected)
         ended += won.sum()
     return ended
 
@@ -58,7 +67,7 @@ def _taken(states, rows):
 
 
 if __name__ == "__main__":
-    for rules in (*IDS.values(), Rules.classic(15, 10)):
+    for rules in (*IDS.values(), Rules.classic(15, 10), Rules.paper(surplus="lost"), Rules.classic(surplus="lost")):
         print(f"{rules}: a million plies agree, in {fuzz_jax(rules, 10**6):,} games", flush=True)
     for vector in vectors("perft"):
         assert perft_jax(rules_of(vector), len(vector["counts"])) == vector["counts"]

@@ -13,6 +13,22 @@ def neighbours(rows, cols, cell):
     return [r * cols + c for r, c in around if 0 <= r < rows and 0 <= c < cols]
 
 
+def in_waves(game, cells, move, orbs):
+    """The (orbs, owner) of each cell after a move, where an exploding cell is emptied."""
+    cells = list(cells)
+    landing = [move] * orbs
+    while landing:
+        for cell in landing:
+            cells[cell] = cells[cell][0] + 1, game.player
+        if all(owner in (-1, game.player) for _, owner in cells):
+            break
+        full = [cell for cell, (orbs, _) in enumerate(cells) if orbs >= game.mass(cell)]
+        for cell in full:
+            cells[cell] = 0, -1
+        landing = [near for cell in full for near in neighbours(game.rows, game.cols, cell)]
+    return cells
+
+
 class Game(NamedTuple):
     variant: str
     rows: int
@@ -20,10 +36,11 @@ class Game(NamedTuple):
     board: tuple  # +orbs for player 0, -orbs for player 1
     player: int = 0
     winner: int | None = None
+    surplus: str = "kept"
 
     @classmethod
     def start(cls, rules, moves=()):
-        game = cls(rules.variant, rules.rows, rules.cols, (0,) * (rules.rows * rules.cols))
+        game = cls(rules.variant, rules.rows, rules.cols, (0,) * (rules.rows * rules.cols), surplus=rules.surplus)
         return functools.reduce(cls.play, moves, game)
 
     @property
@@ -47,6 +64,12 @@ class Game(NamedTuple):
         enemy_cells = sum(orbs * sign < 0 for orbs in board)
         first_move = not any(orbs * sign > 0 for orbs in board)
         flying = [move] * (3 if first_move and self.variant == "paper" else 1)
+        if self.surplus == "lost":
+            cells = in_waves(self, [(abs(n), int(n < 0) if n else -1) for n in board], move, len(flying))
+            if enemy_cells and all(owner != 1 - self.player for _, owner in cells):
+                return self._replace(board=None, player=1 - self.player, winner=self.player)
+            board = [-orbs if owner == 1 else orbs for orbs, owner in cells]
+            flying = []
         while flying:
             cell = flying.pop(0)
             if board[cell] * sign < 0:
@@ -115,12 +138,13 @@ class Party(NamedTuple):
     alive: tuple
     player: int = 0
     plies: int = 0
+    surplus: str = "kept"
 
     @classmethod
     def start(cls, rules, moves=()):
         empty = ((0, -1),) * (rules.rows * rules.cols)
         game = cls(rules.variant, rules.rows, rules.cols, empty, (0,) * rules.players, tuple(range(rules.players)))
-        return functools.reduce(cls.play, moves, game)
+        return functools.reduce(cls.play, moves, game._replace(surplus=rules.surplus))
 
     @property
     def winner(self):
@@ -141,6 +165,9 @@ class Party(NamedTuple):
         cells, seats = list(self.cells), len(self.totals)
         enemy_cells = sum(owner not in (-1, self.player) for _, owner in cells)
         flying = [move] * (3 if self.plies < seats and self.variant == "paper" else 1)
+        if self.surplus == "lost":
+            cells = in_waves(self, cells, move, len(flying))
+            flying = []
         while flying:
             cell = flying.pop(0)
             orbs, owner = cells[cell]

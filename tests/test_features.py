@@ -25,9 +25,10 @@ boards = st.sampled_from([(2, 2), (2, 5), (3, 3), (4, 3), (5, 5), (5, 5), (6, 4)
 @example("paper", (9, 8), 3, 1)
 @example("classic", (9, 6), 2, 2)
 @example("classic", (5, 13), 1.7, 3)
+@pytest.mark.parametrize("surplus", ["kept", "lost"])
 @pytest.mark.slow
-def test_the_features_are_those_of_the_plain_reference(variant, size, fullness, seed):
-    rules = Rules(variant, *size)
+def test_the_features_are_those_of_the_plain_reference(surplus, variant, size, fullness, seed):
+    rules = Rules(variant, *size, surplus=surplus)
     played = random_moves(rules, round(fullness * rules.cells), seed)
     for moves in played, played[:-1]:
         game, expected = reference.Game.start(rules, moves), np.zeros((len(NAMES), rules.cells))

@@ -52,10 +52,10 @@ def test_perft(vector):
     assert counts == vector["counts"][: len(counts)]
 
 
-@pytest.mark.parametrize("rules", [*IDS.values(), Rules.classic(15, 10), Rules.paper(4, 8)], ids=str)
+@pytest.mark.parametrize("rules", [*IDS, "classic-15x10", "paper-4x8", "paper-5x5-lost", "classic-9x8-lost"])
 @pytest.mark.slow
 def test_random_games_match_positions(rules):
-    assert fuzz_jax(rules, 70_000) > 20
+    assert fuzz_jax(Rules.parse(rules), 70_000) > 20
 
 
 def test_it_passes_pgxs_own_checks(monkeypatch):

@@ -103,6 +103,10 @@ class BatchAgent:
         """The kind of observation that it is shown in a match. None if it reads the positions themselves."""
         return None
 
+    def shipped_weights(self, rules: Rules) -> str | None:
+        """Which of the package's own files it plays these rules by, if any: "value-paper-7x7", for example."""
+        return None
+
     def move_values(self, state: State) -> dict[int, float] | None:
         """The agent's view of each legal move, higher being better, if it has one."""
         return None

@@ -6,6 +6,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from ..game.observations import kind_name
 from ..game.rules import Rules, RulesLike, as_rules
 from ..plumbing.arrays import as_numpy
 from ..plumbing.checks import one_of
@@ -43,7 +44,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         frozen: bool = False,
         seed: int | None = None,
     ) -> None:
-        """`rules` says which it was trained on, if it cannot. With `transfer` it may play the other variant too."""
+        """`rules` says which it was trained on, if it cannot. With `transfer` it may play any that fit it."""
         self.policy = getattr(model, "policy", model)
         if not any(hasattr(self.policy, head) for head in ("q_net", "quantile_net", "get_distribution")):
             raise ValueError(
@@ -116,13 +117,20 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     def _preprocessing(self, rules: Rules) -> Preprocessing:
         if rules in self.by_rules:
             return self.by_rules[rules]
-        for own, way in self.by_rules.items():
-            if self.transfer and own.observation_shape == rules.observation_shape:
-                return Preprocessing(way.interface._replace(rules=rules), way.wraps)
-        raise ValueError(
-            f"{self.name} was trained for {' or '.join(map(str, self.by_rules))} and cannot play {rules}: use the "
-            "rules it was trained on or, for the other variant of its board, pass transfer=true"
-        )
+        own, way = next(iter(self.by_rules.items()))
+        kind_name(way.interface.observation, rules)
+        if own.observation_shape != rules.observation_shape and not self._fits_any_board(way):
+            mend = "its network takes only that board. MovePolicy and BoardPolicy, with no wrappers, take any"
+        elif not self.transfer:
+            mend = "use the rules that it was trained on, or pass transfer=true"
+        else:
+            return Preprocessing(way.interface._replace(rules=rules), way.wraps)
+        trained_for = " or ".join(map(str, self.by_rules))
+        raise ValueError(f"{self.name} was trained for {trained_for} and cannot play {rules}: {mend}")
+
+    def _fits_any_board(self, way: Preprocessing) -> bool:
+        """A policy says so by having `logits_for(positions)`."""
+        return hasattr(self.policy, "logits_for") and not way.wraps
 
     def _observations(self, turns: Turns, new: np.ndarray) -> Any:
         way = self._preprocessing(turns.positions.rules)
@@ -139,6 +147,10 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         import torch
 
         policy = self.policy
+        rules = turns.positions.rules
+        if rules not in self.by_rules and self._fits_any_board(self._preprocessing(rules)):
+            with playing(policy):
+                return as_numpy(policy.logits_for(turns.positions))
         new = self._slots.new_games(turns)
         observations, _ = policy.obs_to_tensor(self._observations(turns, new))
         with playing(policy):

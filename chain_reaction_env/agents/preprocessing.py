@@ -111,6 +111,9 @@ def _live(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessin
 
 def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool, stated: Rules | None) -> list[Preprocessing]:
     """With no environment to read, the last observation rules games out. The user or the label settles the rest."""
+    if stated and facts.label:  # no observation shows what becomes of a surplus
+        rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
+        facts = facts._replace(label=facts.label._replace(rules=rules))
     seen = facts.original if normaliser_at_hand or _was_normalised(facts) else facts.last
     if seen is None and not facts.trained:
         found = [

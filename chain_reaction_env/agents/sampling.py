@@ -85,6 +85,9 @@ class EpsilonGreedy(PerGameAgent):
     def observes(self) -> str | None:
         return self.agent.observes()
 
+    def shipped_weights(self, rules: Rules) -> str | None:
+        return self.agent.shipped_weights(rules)
+
     def move_values(self, state: State) -> dict[int, float] | None:
         return self.agent.move_values(state)
 

@@ -1,6 +1,7 @@
 """Many episodes against an opponent: what the Gymnasium and Stable-Baselines3 environments share."""
 
 import copy
+import dataclasses
 import functools
 import inspect
 import pickle
@@ -17,7 +18,7 @@ from ..game.book import Start, start_positions
 from ..game.feature_writer import FeatureWriter, feature_writer
 from ..game.interface import Interface
 from ..game.observations import KINDS, kind_name, view_of
-from ..game.rules import IDS, Rules
+from ..game.rules import IDS, RulesLike, rules_from
 from ..game.state import State
 from ..kernels import episodes as kernels
 from ..kernels.compiler import specialised
@@ -55,10 +56,12 @@ class Batch(GameRunner):
         restart_closed: bool = False,
         /,
         *,
-        variant: str = "paper",
-        rows: int = 5,
-        cols: int = 5,
-        players: int = 2,
+        rules: RulesLike = "paper-5x5",
+        variant: str | None = None,
+        rows: int | None = None,
+        cols: int | None = None,
+        players: int | None = None,
+        surplus: str | None = None,
         opponent: Opponent = _RANDOM,
         seat: int | str = "random",
         start: Start = "empty",
@@ -78,7 +81,7 @@ class Batch(GameRunner):
         With `restart_closed`, the step after an episode's last starts the next one.
         """
         refuse_unknown(unknown, [*ARGUMENTS, "render_mode"])
-        rules = Rules(variant, rows, cols, players)
+        rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
         slots = 1 if games is None else _within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
@@ -115,6 +118,12 @@ class Batch(GameRunner):
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if settings["illegal_move"][0] == kernels.LOSE else None
         self._takes_any_cell = False  # known only of a lenient batch in which no game waits for its opponent
+
+    def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Every argument that cannot change, as it was `given` or else as it is."""
+        arguments = ARGUMENTS | given | dataclasses.asdict(self.rules) | {"rules": self.rules}
+        del arguments["opponent"]
+        return arguments
 
     # Opponents and seeds
 

@@ -9,7 +9,7 @@ from ..agents.protocols import Opponent
 from ..kernels.episodes import FORFEIT, SEAT, VICTORY
 from ..plumbing.checks import whole
 from . import display, generators
-from .batch import ARGUMENTS, Batch, fixed_argument
+from .batch import Batch, fixed_argument
 
 
 class SubEnvironments:
@@ -19,8 +19,8 @@ class SubEnvironments:
         self._batch = batch
         self._render_mode = render_mode
         observation_space, action_space = batch.interface.spaces()
-        self._shared = {name: value for name, value in (ARGUMENTS | arguments).items() if name != "opponent"}
-        self._shared |= {"rules": batch.rules, "render_mode": render_mode, "metadata": display.METADATA, "spec": None}
+        self._shared = batch.fixed_arguments(arguments)
+        self._shared |= {"render_mode": render_mode, "metadata": display.METADATA, "spec": None}
         self._shared |= {"observation_space": observation_space, "action_space": action_space}
         self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}  # by name, then game
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,11 @@ from .positions import Positions
 from .rules import Rules, RulesLike, as_rules
 from .state import State
 
-BOOK = Format("book", version=2, max_megabytes=64)
+BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
 UNSEEN = 0.02  # training may meet this share of openings that are called unseen
 EMPTY_SHARE = 0.2  # of mixed starts
+_BOOK_MAKER = "chain_reaction_agents.arena.matches.openings:book_for"  # by name, since it needs minimax
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -119,7 +121,7 @@ def start_positions(rules: Rules, start: Start) -> Positions:
         name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
         if name == "empty":
             return Positions.initial(rules, 1)
-        book = Book.shipped(rules)
+        book = shipped_book(rules) or pkgutil.resolve_name(_BOOK_MAKER)(rules)
         return book.mixed() if name == "mixed" else book.positions("training")
     starts = start if isinstance(start, Positions) else Positions.of(start)
     if starts.rules != rules:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,20 +17,26 @@ from .variants import VARIANTS, Variant
 
 MIN_SIDE = 2
 MAX_SIDE = 20
+SURPLUS = "kept", "lost"
 _NAME = re.compile(
     f"(?P<variant>{'|'.join(VARIANTS)})?"
     r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
+    r"(?:[-_:,]?(?P<surplus>kept|lost))?"
 )
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns, for 2 to 8 players."""
+    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns, for 2 to 8 players.
+
+    `surplus` says what becomes of the orbs that an exploding cell has beyond its critical mass: "kept" or "lost".
+    """
 
     variant: str
     rows: int
     cols: int
     players: int = 2
+    surplus: str = "kept"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variant", one_of("variant", self.variant, VARIANTS))
@@ -38,31 +44,49 @@ class Rules:
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
         most = min(MAX_PLAYERS, self.cells)
         object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, most))
+        object.__setattr__(self, "surplus", one_of("surplus", self.surplus, SURPLUS))
 
     @classmethod
-    def paper(cls, rows: int = 5, cols: int = 5, players: int = 2) -> "Rules":
+    def paper(cls, rows: int = 5, cols: int = 5, players: int = 2, surplus: str = "kept") -> "Rules":
         """JindoBlu's game, which the paper plays."""
-        return cls("paper", rows, cols, players)
+        return cls("paper", rows, cols, players, surplus)
 
     @classmethod
-    def classic(cls, rows: int = 9, cols: int = 6, players: int = 2) -> "Rules":
+    def classic(cls, rows: int = 9, cols: int = 6, players: int = 2, surplus: str = "kept") -> "Rules":
         """Buddy-Matt's game."""
-        return cls("classic", rows, cols, players)
+        return cls("classic", rows, cols, players, surplus)
 
     @classmethod
     def parse(cls, text: str) -> "Rules":
-        """Read "paper-5x5", "classic 9x6", "classic" (its usual board), "7x7" (paper) or "classic-9x6-4p"."""
+        """Read text such as "paper-5x5", "classic 9x6", "classic-9x6-4p" or "paper-5x5-lost", or a registered id.
+
+        "classic" alone means its usual board, and "7x7" alone the paper's variant.
+        """
+        for env_id, rules in IDS.items():
+            if str(text).strip().removeprefix("chain_reaction_env:").lower() == env_id.lower():
+                return rules
         match = _NAME.fullmatch("".join(re.sub(r"(?<=\w)\s+(?=\d+\s*p)", "-", str(text).lower()).split()))
         if not match or not any(match.groups()):
             raise ValueError(
-                f"cannot read the rules {text!r}: write them like paper-5x5, classic-9x6 or classic-9x6-4p"
+                f"cannot read the rules {text!r}: write them like paper-5x5, classic-9x6-4p or paper-5x5-lost, "
+                "or give an id such as ChainReaction-7x7"
             )
         variant = match["variant"] or "paper"
         size = (int(match["rows"]), int(match["cols"])) if match["rows"] else VARIANTS[variant].usual_board
-        return cls(variant, *size, int(match["players"] or 2))
+        return cls(variant, *size, int(match["players"] or 2), match["surplus"] or "kept")
 
     def __str__(self) -> str:
-        return f"{self.variant}-{self.rows}x{self.cols}" + (f"-{self.players}p" if self.players > 2 else "")
+        parts = [self.variant, f"{self.rows}x{self.cols}"]
+        if self.players > 2:
+            parts.append(f"{self.players}p")
+        if self.loses_surplus:
+            parts.append("lost")
+        return "-".join(parts)
+
+    @property
+    def loses_surplus(self) -> bool:
+        """Whether an exploding cell is emptied, so that the order of explosions matters."""
+        return self.surplus == "lost"
 
     def require_two_players(self, what: str) -> None:
         """Raise a ValueError that names `what`, if there are more."""
@@ -73,7 +97,8 @@ class Rules:
         return self.rows + 32 * self.cols  # quick, since every search looks its memory up by the rules
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rules, (self.variant, self.rows, self.cols, self.players)  # leaves the cached arrays behind
+        """Without the cached arrays."""
+        return Rules, (self.variant, self.rows, self.cols, self.players, self.surplus)
 
     @property
     def traits(self) -> Variant:
@@ -136,7 +161,7 @@ class Rules:
     @functools.cached_property
     def grid(self) -> np.ndarray:
         """The board's fixed facts: see `kernels.game.make_grid`."""
-        return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words))
+        return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words, self.loses_surplus))
 
 
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:
@@ -165,12 +190,14 @@ IDS = {
 }
 
 
-RulesLike = Rules | str  # the rules, or text that `Rules.parse` reads
+RulesLike = Rules | str  # the rules, an id, or other text that `Rules.parse` reads
 
 
 def as_rules(rules: RulesLike) -> Rules:
     return rules if isinstance(rules, Rules) else Rules.parse(rules)
 
 
-def rules_of_id(env_id: str) -> Rules:
-    return IDS[one_of("env_id", env_id.removeprefix("chain_reaction_env:"), IDS)]
+def rules_from(rules: RulesLike, **changes: Any) -> Rules:
+    """With those of `variant`, `rows`, `cols`, `players` and `surplus` that are not None."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return replace(as_rules(rules), **given)

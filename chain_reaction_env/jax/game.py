@@ -1,6 +1,5 @@
 """The functions of `kernels/game.py` on one position in JAX, as a row of `rows.py`. Both environments use them."""
 
-import dataclasses
 import types
 from typing import Any
 
@@ -12,7 +11,7 @@ from ..game.book import Start, start_positions
 from ..game.interface import Interface
 from ..game.observations import kind_name
 from ..game.positions import NO_MOVE
-from ..game.rules import Rules, rules_of_id
+from ..game.rules import Rules
 from ..kernels import game
 from ..kernels.game import GRID_SETS, Bitboard
 from . import host, rows
@@ -24,19 +23,15 @@ from .chance import below
 _CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
 
 
-def rules_for(env_id: str, **changes: int | str | None) -> Rules:
-    """An id's rules, with those of the `changes` that are not None."""
-    given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
-    return dataclasses.replace(rules_of_id(env_id), **given)
-
-
 class Game:
     def __init__(self, rules: Rules, start: Start) -> None:
         rules.require_two_players("the game in JAX")
         self.rules = rules
         self.starts = rows.from_positions(start_positions(rules, start))
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
-        self._grid = types.SimpleNamespace(cols=rules.cols, **sets, **rules.traits._asdict())
+        self._grid = types.SimpleNamespace(
+            cols=rules.cols, loses_surplus=rules.loses_surplus, **sets, **rules.traits._asdict()
+        )
 
     def start(self, noise: jax.Array) -> jax.Array:
         starts = jnp.asarray(self.starts)

@@ -4,16 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 from ..episodes.batch import ARGUMENTS, refuse_unknown
 from ..episodes.shaping import shaping_for
+from ..game.rules import rules_from
 from ..plumbing.checks import one_of, whole
 from ..plumbing.threads import MAX_THREADS
 from .episodes import Episodes
-from .game import Game, rules_for
+from .game import Game
 from .opponents import Opponents
 
 if TYPE_CHECKING:
     from .gymnax_env import ChainReactionGymnax, EnvParams
 
-_RULES = "variant", "rows", "cols", "players"
+_RULES = "variant", "rows", "cols", "players", "surplus"
 
 
 def make_gymnax(env_id: str = "ChainReaction-5x5", **arguments: Any) -> "tuple[ChainReactionGymnax, EnvParams]":
@@ -24,7 +25,7 @@ def make_gymnax(env_id: str = "ChainReaction-5x5", **arguments: Any) -> "tuple[C
     from .gymnax_env import ChainReactionGymnax, EnvParams  # gymnax takes seconds to import
 
     refuse_unknown(arguments.keys() - ARGUMENTS.keys(), ARGUMENTS)
-    rules = rules_for(env_id, **{name: arguments.get(name) for name in _RULES})
+    rules = rules_from(arguments.get("rules", env_id), **{name: arguments.get(name) for name in _RULES})
     given = ARGUMENTS | arguments
     game = Game(rules, given["start"])
     interface = game.interface(given["observation"])

@@ -11,11 +11,11 @@ import pgx
 from ..game import render
 from ..game.book import Start
 from ..game.positions import Positions
-from ..game.rules import Rules
-from ..plumbing.checks import one_of, whole
+from ..game.rules import Rules, RulesLike, rules_from
+from ..plumbing.checks import whole
 from . import rows
 from .chance import below, noise_of
-from .game import Game, rules_for
+from .game import Game
 from .states import STATIC, pytree
 
 
@@ -104,15 +104,19 @@ class ChainReaction(pgx.Env):
 def make(
     env_id: str = "ChainReaction-5x5",
     *,
+    rules: RulesLike | None = None,
+    variant: str | None = None,
+    rows: int | None = None,
+    cols: int | None = None,
+    players: int | None = None,
+    surplus: str | None = None,
     start: Start = "empty",
     max_moves: int | None = None,
     observation: str = "planes",
-    **rules: Any,
 ) -> ChainReaction:
-    """A pgx environment. `variant`, `rows` and `cols` change the id's rules, as they do in `gym.make`."""
-    for name in rules:
-        one_of("an argument of make", name, ("start", "max_moves", "observation", "variant", "rows", "cols", "players"))
-    return ChainReaction(rules_for(env_id, **rules), start, max_moves, observation)
+    """A pgx environment. The arguments mean what those of `gym.make` do, so `rules` take the place of the id's."""
+    rules = rules_from(rules or env_id, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
+    return ChainReaction(rules, start, max_moves, observation)
 
 
 def _id(rules: Rules) -> str:

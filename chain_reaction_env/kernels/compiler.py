@@ -88,6 +88,20 @@ def specialised(compiled: Function, *arguments: Any) -> Function:
     return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
 
 
+def type_has(field: str) -> Callable[[Any], bool]:
+    """A function that says whether a record has this field, which the compiler knows. JAX's stand-ins hold a bool."""
+
+    def has_field(record: Any) -> bool:
+        return getattr(record, field)
+
+    def for_type(record: Any) -> Callable[[Any], bool]:
+        answer = field in record.fields
+        return lambda record: answer
+
+    overload(has_field, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(for_type)
+    return has_field
+
+
 def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
     """A routine that is whichever other one `choose` picks, given Numba's types of the arguments."""
 

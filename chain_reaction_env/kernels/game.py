@@ -27,7 +27,7 @@ import numpy as np
 
 from .cells import Cells, count, digest, has, kept_if, nothing, only, read, rest, write
 from .chance import scramble
-from .compiler import inlined, portable
+from .compiler import inlined, portable, type_has
 
 Row = Any  # one element of a structured array
 AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has its five fields and more
@@ -52,11 +52,13 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 
 @functools.cache
-def _grid_dtype(words: int) -> np.dtype:
+def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
+    # It comes first, or Numba would take this for a longer form of the other grid.
+    mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
     flags = [(field, "?") for field in GRID_TRAITS]
-    return np.dtype([*sets, *sizes, *flags], align=True)
+    return np.dtype([*mark, *sets, *sizes, *flags], align=True)
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
@@ -66,16 +68,19 @@ def pack(flags: np.ndarray, words: int) -> np.ndarray:
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
-def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int) -> np.ndarray:
+def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int, loses_surplus: bool) -> np.ndarray:
     """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs."""
     cols = critical_mass.shape[1]
     masses = critical_mass.ravel()
     column = np.arange(masses.size) % cols
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     traits = [getattr(variant, name) for name in GRID_TRAITS]
-    return np.array(
-        [(*(pack(flags, words) for flags in sets), cols, masses.size, players, *traits)], _grid_dtype(words)
-    )
+    values = *(pack(flags, words) for flags in sets), cols, masses.size, players, *traits
+    return np.array([(True, *values) if loses_surplus else values], _grid_dtype(words, loses_surplus))
+
+
+# A constant in compiled code, so the usual rules pay nothing for the other reading
+loses_surplus = type_has("loses_surplus")  # (grid)
 
 
 @inlined
@@ -193,9 +198,13 @@ def unsettled(p: Bitboard, full: Cells) -> bool:
 @portable
 def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
     """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
-    threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
-    ones = p.ones ^ threes
-    twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
+    if loses_surplus(grid):
+        ones = p.ones & ~full
+        twos = p.twos & ~full
+    else:
+        threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
+        ones = p.ones ^ threes
+        twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
     east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)

@@ -2,14 +2,14 @@
 
 Orbs end up in the same cells in whichever order they are added and explode. So the board after a quiet move and a
 reply is the board after the reply alone, with one more orb. Each reply is played out once for the position, and
-not once for each move.
+not once for each move. That does not hold where the surplus is lost.
 """
 
 from typing import NamedTuple
 
 from .cells import Cells, lowest, nothing, read, rest
 from .compiler import inlined
-from .game import Bitboard, Grid, cascade, loaded, lost, neighbours, orbs, place, play, settled, swapped
+from .game import Bitboard, Grid, cascade, loaded, loses_surplus, lost, neighbours, orbs, place, play, settled, swapped
 from .memos import Memo, slot_of
 
 
@@ -22,7 +22,7 @@ class Reply(NamedTuple):
 
 class Replies(NamedTuple):
     position: Bitboard  # before the move
-    quiet: Cells  # the moves that add one orb and no more
+    quiet: Cells  # the moves that add one orb and no more, if they commute with a reply
     memo: Memo  # of `Reply`
 
 
@@ -45,7 +45,7 @@ def replies_in(grid: Grid, p: Bitboard, memo: Memo) -> Replies:
         memo[slot_of(explosions)] = Reply(nothing(full), p)
         explosions = rest(explosions)
     # A player's first move may be of three orbs.
-    quiet = ~full if p.mine else nothing(full)
+    quiet = ~full if p.mine and not loses_surplus(grid) else nothing(full)
     return Replies(p, quiet, memo)
 
 

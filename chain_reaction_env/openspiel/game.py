@@ -7,20 +7,16 @@ import pyspiel
 from open_spiel.python.observation import IIGObserverForPublicInfoGame
 
 from ..game import seats
-from ..game.rules import Rules
+from ..game.rules import Rules, rules_from
 from ..game.state import State
 from ..kernels.runner import MAX_PLAYERS
 from ..plumbing.checks import whole
 
 NAME = "python_chain_reaction"
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
-_DEFAULTS = {
-    "variant": "paper",
-    "rows": 5,
-    "cols": 5,
-    "players": 2,
-    "max_moves": 0,
-}  # 0 moves means the rules' own limit
+_PARTS = "variant", "rows", "cols", "players", "surplus"  # each changes that part of `rules`
+# OpenSpiel has no None, so "" and 0 stand for what the rules themselves say.
+_DEFAULTS = {"rules": "paper-5x5", "variant": "", "rows": 0, "cols": 0, "players": 0, "surplus": "", "max_moves": 0}
 _TYPE = pyspiel.GameType(
     short_name=NAME,
     long_name="Python Chain Reaction",
@@ -44,7 +40,7 @@ class ChainReactionGame(pyspiel.Game):
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given: dict[str, Any] = _DEFAULTS | (params or {})
-        rules = Rules(str(given["variant"]), given["rows"], given["cols"], given["players"])
+        rules = rules_from(given["rules"], **{name: given[name] or None for name in _PARTS})
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.cells,
             max_chance_outcomes=0,

@@ -447,3 +447,11 @@ def test_a_party_of_people_and_agents_shows_who_is_out_and_the_final_order(page)
     page.click("#rematch")
     says(page, results=re.compile(r"of 1 .*Player 1 \w+, Ann \w+"))
     says(page, side_3="Ann", **{f"side_{(state.winner + 1) % 4}": "1 won"})
+
+
+def test_the_surplus_can_be_lost(page):
+    page.select_option("[name=surplus]", "lost")
+    start(page, "", "")
+    play(page, 0, 24)
+    assert downloaded(page).rules == Rules.paper(surplus="lost")
+    expect(page.locator("#rules")).to_contain_text("loses any extra orbs")

@@ -17,10 +17,9 @@ from chain_reaction_env.plumbing.formats import Format, reading
 from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 
-RECORD = Format("record", version=2, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
+RECORD = Format("record", version=3, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096
-_OPTIONAL = "slowest", "cause", "limits", "package_version"  # fields that are written only if they are set
-_SINCE_VERSION_2 = "fault", "out_at"
+_OPTIONAL = "slowest", "fault", "cause", "out_at", "limits", "package_version"  # written only if they are set
 _PICTURES = 6  # of a game in a notebook
 
 
@@ -86,13 +85,11 @@ class Game(NamedTuple):
         return self.movers()[self.opening :].count(seat)
 
     def to_json(self) -> str:
-        """A two-player game that was not forfeited is written as version 1, which every release reads."""
+        """One line of a record."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
-        for field in *_OPTIONAL, *_SINCE_VERSION_2:
+        for field in _OPTIONAL:
             if not data[field]:
                 del data[field]
-        if not data.keys() & _SINCE_VERSION_2:
-            data["version"] = 1
         return json.dumps(data, separators=(",", ":"))
 
     def _repr_html_(self) -> str:

@@ -18,7 +18,10 @@ AGENTS_HELP = (
     "minimax:depth=3,epsilon=0.1; or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py "
     "that sets `agent`."
 )
-_RULES = "The variant, rows x columns from 2x2 to 20x20, and any players beyond two: paper-5x5 or classic-9x6-4p."
+_RULES = (
+    "An id, or the variant, rows x columns from 2x2 to 20x20, any players beyond two, and any lost surplus: "
+    "ChainReaction-7x7, paper-5x5, classic-9x6-4p or paper-5x5-lost."
+)
 
 RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
 OptionalRules = Annotated[

@@ -23,6 +23,7 @@ from chain_reaction_env.kernels.game import (
     legal,
     load,
     loaded,
+    loses_surplus,
     lost,
     neighbours,
     orbs,
@@ -126,7 +127,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         # Where the order of explosions does not matter, the cells of one loaded group set off the very same ones,
         # unless the added orb makes its cell explode again. So the boards differ only in where that orb lies.
         alike = blasts & ~loaded(grid, board)
-        if alike and board.theirs and not later & move:
+        if alike and board.theirs and not later & move and not loses_surplus(grid):
             alike = alike & linked(grid, full, move)
             blasts = blasts ^ alike
             fills_a_gap = bool(alike & ~board.mine)

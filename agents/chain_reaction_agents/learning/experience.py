@@ -150,10 +150,7 @@ def _environment(settings: PPOSettings, starts: Positions, threads: int) -> Chai
     return ChainReactionVectorEnv(
         settings.games,
         "SameStep",
-        variant=rules.variant,
-        rows=rules.rows,
-        cols=rules.cols,
-        players=rules.players,
+        rules=rules,
         start=starts,
         threads=threads,
         observation="board" if rules.players == 2 else "planes",  # the cheapest, since networks read the positions

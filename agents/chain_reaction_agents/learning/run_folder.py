@@ -12,7 +12,7 @@ from chain_reaction_env.plumbing.wording import argument, setting
 from ..plumbing.tensor_files import AGENT
 from ..reporting.plots import claim_picture
 
-CHECKPOINT = Format("checkpoint", version=4, max_megabytes=8192)
+CHECKPOINT = Format("checkpoint", version=5, max_megabytes=8192)
 CHECKPOINT_FILE = "checkpoint.safetensors"
 AGENT_FILE = "agent.safetensors"
 CURVE_FILE = "curve.png"

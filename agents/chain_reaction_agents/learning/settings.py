@@ -51,7 +51,7 @@ class Settings:
     algo: ClassVar[str]
     for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
 
-    rules: str = text("paper-5x5", "The variant, rows x columns and players, as in classic-9x6 or classic-9x6-4p.")
+    rules: str = text("paper-5x5", "An id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
     minutes: float | None = number(None, 1e-6, 1e6, "The time budget, with any time already spent. 10 unless --steps.")
     steps: int | None = number(None, 1, 10**15, "A budget of positions, rounded up to whole updates.")
     seed: int = number(0, 0, 2**31 - 1, "Fixes every random choice.")

@@ -12,7 +12,7 @@ from chain_reaction_env.plumbing.formats import Format
 from chain_reaction_env.plumbing.paths import FilePath
 
 Tensors = dict[str, np.ndarray]
-AGENT = Format("agent", version=4, max_megabytes=1024)
+AGENT = Format("agent", version=5, max_megabytes=1024)
 _KEY = "chain_reaction"
 
 

@@ -23,7 +23,7 @@ from chain_reaction_env.plumbing.formats import Format, reading
 from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
-PROOF = Format("proof", version=1, max_megabytes=8192)
+PROOF = Format("proof", version=2, max_megabytes=8192)
 _LETTERS = b"cba.123"  # for -3 to 3 orbs
 _BATCH_CELLS = 1 << 22  # bounds the memory that the children of a batch take
 

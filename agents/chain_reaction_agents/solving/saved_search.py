@@ -20,7 +20,7 @@ from .memory import Findings
 from .prover import Prover
 from .schedule import Effort, Schedule
 
-SEARCH = Format("search", version=1, max_megabytes=100_000)
+SEARCH = Format("search", version=2, max_megabytes=100_000)
 _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
 
 

@@ -100,6 +100,9 @@ class FileAgent(PerGameAgent):
     def observes(self) -> str | None:
         return self._ask("call", "observes")
 
+    def shipped_weights(self, rules: Rules) -> str | None:
+        return self._ask("call", "shipped_weights", rules)
+
     def move_values(self, state: State) -> dict[int, float] | None:
         return self._ask("call", "move_values", state)
 

@@ -76,6 +76,7 @@ class MatchResult(Report):
     met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
     logs: Sequence[Path] = ()  # of what each refereed file printed
     observation: str | None = None  # the kind that the first agent saw, if it is a policy
+    weights: tuple[str | None, str | None] = (None, None)  # the shipped file that each agent played by, if any
     had_no_opponent: bool = False  # whether it is a model that was trained with `opponent=None`
     one_game_at_a_time: bool = False  # whether it is a policy that is asked so, because it has `reset`
     package_version: str = __version__
@@ -170,8 +171,8 @@ class MatchResult(Report):
 
     @property
     def shown(self) -> str:
-        """What the first agent was shown, in words."""
-        return shown(self.observation)
+        """What the first agent was shown, in words, and any shipped weights that it judged that by."""
+        return shown(self.observation, self.weights[0])
 
     def cautions(self) -> list[tuple[str, str]]:
         """Rows for a report, if the openings are not unseen ones."""
@@ -205,6 +206,7 @@ class MatchResult(Report):
             "part": self.part,
             "met": self.met,
             "observation": self.observation,
+            "weights": self.weights,
             "score": self.score,
             "interval": self.interval,
             "empty_score": finite(self.empty_score),
@@ -236,7 +238,10 @@ class MatchResult(Report):
         if fault := next((game.fault for game in self.games if game.fault), None):
             summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
         summary += [("Log", str(log)) for log in self.logs]
-        summary += [("Opponent", _PAPERS[self.agents[1]])] if self.agents[1] in _PAPERS else []
+        if self.agents[1] in _PAPERS:
+            summary.append(("Opponent", _PAPERS[self.agents[1]]))
+        elif self.weights[1]:
+            summary.append(("Opponent", f"with the shipped weights {self.weights[1]}"))
         if not fault:
             summary += self._advice()
         summary += self.cautions()
@@ -300,9 +305,10 @@ class MatchResult(Report):
         return tuple(Tally.of([game for game in games if game.seat == seat]) for seat in range(self.rules.players))
 
 
-def shown(observation: str | None) -> str:
-    """An agent's `observes()`, in words."""
-    return f'observation="{observation}"' if observation else "the position itself"
+def shown(observation: str | None, weights: str | None = None) -> str:
+    """An agent's `observes()` and `shipped_weights(rules)`, in words."""
+    seen = f'observation="{observation}"' if observation else "the position itself"
+    return f"{seen}, with the shipped weights {weights}" if weights else seen
 
 
 def _with_interval(score: float, interval: tuple[float, float]) -> str:

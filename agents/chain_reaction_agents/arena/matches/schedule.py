@@ -108,6 +108,7 @@ class Conditions:
             self.part,
             met,
             observation=agent.observes(),
+            weights=(agent.shipped_weights(self.rules), entrants[1].agent.shipped_weights(self.rules)),
             had_no_opponent=agent.had_no_opponent,
             one_game_at_a_time=agent.games_at_once == 1 and agent.observes() is not None,
         )

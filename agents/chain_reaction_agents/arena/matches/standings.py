@@ -130,8 +130,10 @@ class Standings(Report):
             yield Table("Games forfeited: by whom, why, how many, and the first", (), forfeits)
         played = sum(len(match.games) for match in self.matches)
         distinct = sum(match.distinct_games for match in self.matches)
-        facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}"), *self.matches[0].cautions()]
-        yield Table("Games", (), facts)
+        facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]
+        files = {name: file for m in self.matches for name, file in zip(m.agents, m.weights, strict=True) if file}
+        facts += [("Weights", f"{name} plays by {file}") for name, file in files.items()]
+        yield Table("Games", (), facts + self.matches[0].cautions())
 
     def _forfeit_rows(self, name: str) -> Iterator[tuple[str, ...]]:
         for cause, count in self.forfeits_by_cause[name].items():

@@ -185,7 +185,9 @@ class Comparison(Report):
         )
 
     def _shown(self, name: str) -> str:
-        return ", ".join(dict.fromkeys(match.observation or "position" for match in self.seeds[name]))
+        seen = [match.observation or "position" for match in self.seeds[name]]
+        weights = [match.weights[0] for match in self.seeds[name] if match.weights[0]]
+        return ", ".join(dict.fromkeys(seen + weights))
 
     def _conditions(self) -> dict[str, Any]:
         return {

@@ -13,7 +13,7 @@ export class Game {
    */
   constructor({ moves = [], sides, ...fields }) {
     const id = Math.floor(Math.random() * 2 ** 48);
-    const start = { id, series: id, moves, opening: moves.length, shown: moves.length, counted: null };
+    const start = { id, series: id, surplus: "kept", moves, opening: moves.length, shown: moves.length, counted: null };
     Object.assign(this, start, { times: [], turnBegan: presentTime(), paused: false, assisted: false }, fields);
     this.sides = sides.map((side, player) => ({ player, ...side }));
     Object.freeze(this);
@@ -24,7 +24,8 @@ export class Game {
     const [variant, rows, cols] = record.rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
     const sides = record.agents.map((typed) => ({ agent: "", typed }));
     const { moves, opening } = record;
-    return new Game({ variant, rows: +rows, cols: +cols, sides, moves, opening, record, shown: 0, paused: true, ...fields });
+    const surplus = record.rules.endsWith("-lost") ? "lost" : "kept";
+    return new Game({ variant, rows: +rows, cols: +cols, surplus, sides, moves, opening, record, shown: 0, paused: true, ...fields });
   }
 
   with(changes) {
@@ -131,8 +132,8 @@ export class Game {
   }
 
   rematch() {
-    const { variant, rows, cols, series, sides } = this;
-    return new Game({ variant, rows, cols, series, sides: [sides.at(-1), ...sides.slice(0, -1)] });
+    const { variant, rows, cols, surplus, series, sides } = this;
+    return new Game({ variant, rows, cols, surplus, series, sides: [sides.at(-1), ...sides.slice(0, -1)] });
   }
 
   /** As a line of a record. It needs no server. */
@@ -142,7 +143,8 @@ export class Game {
     const spent = (seat) => this.times.reduce((sum, time, i) => sum + time * (latest.movers[opening + i] === seat), 0);
     return {
       format: "chain-reaction-record",
-      ...(sides.length > 2 ? { version: 2, out_at: latest.outAt } : { version: 1 }),
+      version: 3,
+      ...(sides.length > 2 && { out_at: latest.outAt }),
       ...{ rules, agents: sides.map(({ agent }, seat) => agent || this.name(seat)), moves, opening, winner, seed: 0, number: 0 },
       result: winner === null ? "unfinished" : "won",
       seconds: sides.map((_, seat) => spent(seat)),
@@ -151,8 +153,11 @@ export class Game {
   }
 }
 
-export function rulesOf({ variant, rows, cols, sides }) {
-  return `${variant}-${rows}x${cols}${sides.length > 2 ? `-${sides.length}p` : ""}`;
+export function rulesOf({ variant, rows, cols, surplus, sides }) {
+  const parts = [variant, `${rows}x${cols}`];
+  if (sides.length > 2) parts.push(`${sides.length}p`);
+  if (surplus === "lost") parts.push("lost");
+  return parts.join("-");
 }
 
 /** Each seat's place, from 0: the number of players who outlasted it. */

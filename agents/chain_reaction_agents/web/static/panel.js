@@ -100,7 +100,8 @@ export function showPanel(state, exploding) {
   if ($("status").textContent !== (exploding ? "" : text)) $("status").textContent = exploding ? "" : text;
   $("status").className = end ? `ended p${game.position.winner ?? game.sides.findIndex((side) => !side.agent)}` : "";
   $("status").classList.toggle("long", Boolean(game.record?.fault && game.atEnd));
-  $("rules").textContent = server.variants?.[game.variant].how_to_play ?? "";
+  const surplus = game.surplus === "lost" ? " An exploding cell loses any extra orbs." : "";
+  $("rules").textContent = (server.variants?.[game.variant].how_to_play ?? "") + surplus;
   $("ply").textContent = `${game.shown} of ${game.moves.length}`;
   $("given").textContent = game.shown && game.shown <= game.opening ? givenMove(game) : "";
   set("timeline", { max: game.moves.length, value: game.shown });

@@ -19,7 +19,13 @@ let failure = null; // of the last question to the server
 export const agentOptions = (agents) => agents.map((agent) => element("option", { value: agent.id }, `${agent.level}: ${fullName(agent)}`));
 
 const sides = () => seats.slice(0, players);
-const chosen = () => ({ variant: fields.variant.value, rows: +fields.rows.value, cols: +fields.cols.value, sides: sides() });
+const chosen = () => ({
+  variant: fields.variant.value,
+  rows: +fields.rows.value,
+  cols: +fields.cols.value,
+  surplus: fields.surplus.value,
+  sides: sides(),
+});
 const offer = (id) => offered.agents.find((agent) => agent.id === id);
 const sideOf = ({ id, name }) => ({ agent: id, title: name });
 
@@ -109,11 +115,11 @@ function showVariants() {
   $("setup-rules").replaceChildren(...variants.map(([, name, summary]) => element("p", {}, element("b", {}, `${name}: `), summary)));
 }
 
-/** Resolves once the dialog is closed. `start` is given {variant, rows, cols, sides}, and says whether it started. */
+/** Resolves once the dialog is closed. `start` is given {variant, rows, cols, surplus, sides}, and says whether it started. */
 export function chooseGame(game, fixedRules, start) {
   if (!server.variants) throw new NoAnswer();
   showVariants();
-  const rules = { variant: game.variant, rows: game.rows, cols: game.cols, players: game.sides.length };
+  const rules = { variant: game.variant, rows: game.rows, cols: game.cols, surplus: game.surplus, players: game.sides.length };
   Object.entries(rules).forEach(([name, value]) => Object.assign(fields[name], { value, disabled: fixedRules }));
   [seats, players] = [game.sides.map(({ agent, typed }) => ({ agent, typed })), game.sides.length];
   [spareName, sizeTyped, failure] = ["", false, null];
