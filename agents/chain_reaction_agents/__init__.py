@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .arena.studies.exploit import exploit
     from .arena.studies.placement import place
     from .arena.studies.review import review
+    from .arena.studies.scorecard import scorecard
     from .learning.curves.learning_curve import LearningCurve
     from .learning.curves.plotting import plot_runs
     from .learning.training import train
@@ -42,6 +43,7 @@ _HOMES = {
     "read_games": "arena.records",
     "review": "arena.studies.review",
     "round_robin": "arena.matches.tournament",
+    "scorecard": "arena.studies.scorecard",
     "solve": "solving.solver",
     "plot_runs": "learning.curves.plotting",
     "train": "learning.training",

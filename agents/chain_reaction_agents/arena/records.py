@@ -80,6 +80,17 @@ class Game(NamedTuple):
             return (seats.returns(self.out_at)[seat] + 1) / 2
         return 0.5 if self.winner is None else float(self.winner == seat)
 
+    def place(self, seat: int) -> int | None:
+        """How many players outlasted `seat`, so 0 for the winner. None if it was still in when the game stopped."""
+        if seat == self.winner:
+            return 0
+        if not self.out_at:
+            return None if self.winner is None else 1
+        went_out = self.out_at[seat]
+        if went_out is None:
+            return None
+        return sum(other is None or other > went_out for other in self.out_at)
+
     def moves_by(self, seat: int) -> int:
         """How many moves `seat` chose."""
         return self.movers()[self.opening :].count(seat)

@@ -23,6 +23,7 @@ for _command in (
     learning.train,
     learning.selfplay,
     learning.plot,
+    studies.scorecard,
     matches.evaluate,
     matches.tournament,
     studies.compare,

@@ -108,6 +108,7 @@ def plot(
 def _run(
     command: str, algo: str | None, out: Path, resume: bool, overwrite: bool, as_json: bool, flags: dict[str, Any]
 ) -> None:
+    from ..arena.ratings.ladder import elo_name, has_ladder
     from ..learning.run import Run
     from ..sizing import yardstick
 
@@ -122,12 +123,14 @@ def _run(
     point = status.curve[-1] if status.curve else {}
     if "elo" in point:
         against = yardstick(run.trainer.rules)
-        lines.append(f"In practice games: Elo {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
+        elo = elo_name(run.trainer.rules)
+        lines.append(f"In practice games: {elo} {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
         if "empty_score" in point:
             lines.append(f"From the empty board: {point['empty_score']:.0%}.")
+    measure = "scorecard" if has_ladder(run.trainer.rules) else "evaluate"
     if run.picture_path.exists():
         lines.append(f"Learning curve: {run.picture_path}")
-    lines.append(f"Evaluate it:    chain-reaction evaluate {quoted(run.agent_path)}")
+    lines.append(f"Evaluate it:    chain-reaction {measure} {quoted(run.agent_path)}")
     if not finished:
         lines.append(f"Continue:       chain-reaction {command} --resume --out {quoted(out)}")
     summary = {"agent": str(run.agent_path), "finished": finished, "steps": status.steps, "seconds": status.seconds}

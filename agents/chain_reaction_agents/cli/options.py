@@ -35,6 +35,7 @@ BookFile = Annotated[
 ]
 Part = Annotated[str, Option(help="Of the book: evaluation, or validation or training for tuning.")]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
+Forfeit = Annotated[bool, Option("--forfeit", help="An agent that fails loses that game, and plays on.")]
 MoveSeconds = Annotated[float | None, Option(help="The clock. A late move forfeits its game.")]
 Megabytes = Annotated[float, Option(help="The memory that a refereed .py file may use.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run of this command wrote there.")]

@@ -1,4 +1,4 @@
-"""`compare` and `exploit`."""
+"""`scorecard`, `compare` and `exploit`."""
 
 import sys
 from pathlib import Path
@@ -13,6 +13,7 @@ from .options import (
     AGENTS_HELP,
     BookFile,
     Cluster,
+    Forfeit,
     Json,
     OptionalRules,
     Overwrite,
@@ -27,6 +28,35 @@ from .options import (
 _RUNS_HELP = "The runs' folders. For a learner of your own, the model.zip or the .py file beside each curve."
 
 
+def scorecard(
+    context: Context,
+    agents: Annotated[list[str], Argument(help=f"One agent, or one for each training seed. {AGENTS_HELP}")],
+    rules: Annotated[
+        str | None, Option(help="One of the four ids, or its rules. Default: the agent's own, or paper-5x5.")
+    ] = None,
+    markdown: Annotated[Path | None, Option(help="Write the card as Markdown to this new file.")] = None,
+    latex: Annotated[Path | None, Option(help="Write the card as LaTeX to this new file.")] = None,
+    overwrite: Overwrite = False,
+    threads: Threads = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Measure an agent's standard figures: its scores against the paper's two agents, and its Elo.
+
+    The games are fixed by a protocol, so the card can be compared with anyone else's.
+    """
+    from chain_reaction_env.plumbing.outputs import write_file
+
+    claim_outputs(context, overwrite, (markdown, marks.MARKDOWN), (latex, marks.LATEX))
+    with agents_print_aside():
+        card = api.scorecard(agents, rules=rules, threads=threads, cluster=cluster, progress=True)
+    show(card, card.to_dict(), as_json)
+    if markdown:
+        write_file(markdown, marks.MARKDOWN, card.to_markdown(), overwrite)
+    if latex:
+        write_file(latex, marks.LATEX, card.to_latex(), overwrite)
+
+
 def compare(
     context: Context,
     runs: Annotated[list[Path], Argument(help=_RUNS_HELP)],
@@ -37,6 +67,7 @@ def compare(
     book: BookFile = None,
     part: Part = "evaluation",
     seed: Seed = 0,
+    forfeit: Forfeit = False,
     csv: Annotated[Path | None, Option(help="Write the scores and the differences to this new file.")] = None,
     latex: Annotated[Path | None, Option(help="Write the tables as LaTeX to this new file.")] = None,
     overwrite: Overwrite = False,
@@ -66,6 +97,7 @@ def compare(
             book=book,
             part=part,
             empty_games=empty_games,
+            forfeit=forfeit,
             threads=threads,
             cluster=cluster,
             progress=True,

@@ -15,6 +15,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
 from chain_reaction_env.plumbing.wording import setting
 
+from ..arena.ratings.ladder import elo_name
 from ..players.learned import Learned
 from ..plumbing.compiling import heartbeats_while_compiling
 from ..plumbing.interrupts import deferred_interrupt
@@ -78,7 +79,7 @@ class Run:
         return f"<Run of {self.settings.algo} on {self.settings.rules} in {self.folder}: {self._describe({})}>"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return in_a_notebook(self._title(), self.curve)
+        return in_a_notebook(self._title(), self.curve, elo_name(self.trainer.rules))
 
     @property
     def curve(self) -> list[dict[str, float]]:
@@ -160,7 +161,8 @@ class Run:
         self._files.save(agent.packed(about), packed_tensors(CHECKPOINT, tensors, about | {"trainer": state}))
         if has_extra("plot") and len(self.curve) > self._points_drawn:
             with measuring(), unless_in_use():
-                self._files.picture.write(figure_of(self._title(), self.curve).as_file("png"))
+                figure = figure_of(self._title(), self.curve, elo_name(self.trainer.rules))
+                self._files.picture.write(figure.as_file("png"))
                 self._points_drawn = len(self.curve)
 
     def _new_trainer(self) -> Trainer:
@@ -221,7 +223,7 @@ class Run:
             parts.append(f"facing depth {depth:.0f}" if depth else "facing random")
         for point in self.status.curve[-1:]:
             if "elo" in point:
-                parts.append(f"Elo {point['elo']:+.0f}")
+                parts.append(f"{elo_name(self.trainer.rules)} {point['elo']:+.0f}")
             parts.append(f"scores {point['score']:.0%} against {yardstick(self.trainer.rules)}")
         return ", ".join(parts)
 

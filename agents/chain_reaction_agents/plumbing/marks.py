@@ -5,10 +5,12 @@ import re
 PLOT_SIGNATURE = "A plot of chain-reaction-env"  # in a picture's metadata
 GIF_SIGNATURE = "A game of chain-reaction-env"
 LATEX_SIGNATURE = "% chain-reaction-env"
+MARKDOWN_SIGNATURE = "<!-- chain-reaction-env -->"
 
 PLOT = re.compile(rb"(\x89PNG|<\?xml|%PDF).*" + PLOT_SIGNATURE.encode(), re.DOTALL)
 GIF = re.compile(rb"GIF89a.*" + GIF_SIGNATURE.encode(), re.DOTALL)
 LATEX = re.compile(LATEX_SIGNATURE.encode())
+MARKDOWN = re.compile(MARKDOWN_SIGNATURE.encode())
 # A CSV file has no place for a signature, so each kind is known by its first columns.
 GAMES_CSV = re.compile(rb"rules,player_0,player_1,")
 STANDINGS_CSV = re.compile(rb"agent,elo,elo_low,elo_high,")

@@ -1,5 +1,6 @@
 """Learning curves and the ratings plot."""
 
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -52,7 +53,7 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
         return Output(path.with_stem(f"{path.stem}-resumed"), marks.PLOT, overwrite=True)
 
 
-def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
+def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
     """A figure with a panel for each measure of `_PANELS` that has lines. A label has one colour in all of them."""
     measures = [measure for measure in _PANELS if lines[measure]]
     panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
@@ -63,6 +64,8 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
             axes.fill_between(x, low, high, color=colours[label], alpha=0.15, linewidth=0)
         name, level, limits = _PANELS[measure]
         axes.axhline(level, color="grey", linestyle="--")
+        if measure == "elo":
+            name = textwrap.fill(elo_name, 26)
         axes.set(ylabel=name, ylim=limits)
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=across)
@@ -74,7 +77,9 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str) -> Any:
     return panels[0].figure
 
 
-def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: FilePath, overwrite: bool) -> None:
+def ratings(
+    rows: Sequence[tuple[str, float, float, float]], title: str, elo_name: str, path: FilePath, overwrite: bool
+) -> None:
     """`rows` are (name, Elo, low, high), best first."""
     names, elos, lows, highs = zip(*reversed(rows), strict=True)
     axes = new_axes(1.2 + 0.3 * len(rows))
@@ -83,7 +88,8 @@ def ratings(rows: Sequence[tuple[str, float, float, float]], title: str, path: F
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
     labels = [f"{len(names) - below}. {_shortened(name)}" for below, name in enumerate(names)]
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
-    axes.set(title=title, xlabel="Elo, with its 95% interval")
+    axes.set_title(title)
+    axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
     with warnings.catch_warnings():  # a name in a script that the font lacks is still known by its rank
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         save(axes.figure, path, overwrite)

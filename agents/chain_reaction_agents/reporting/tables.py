@@ -12,6 +12,7 @@ _IN_LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
+_IN_MARKDOWN = str.maketrans({char: "\\" + char for char in "\\`*_[]<>&$~"})
 
 
 def printable(text: object) -> str:
@@ -45,8 +46,20 @@ class Table(NamedTuple):
         rows = row("th", self.header) + "".join(row("td", cells) for cells in self.rows)
         return f"<table><caption>{html.escape(self.title)}</caption>{rows}</table>"
 
+    def escaped_markdown(self) -> str:
+        """The title and the table, with every cell as plain text."""
+
+        def escaped(cell: object) -> str:
+            return printable(cell).translate(_IN_MARKDOWN)
+
+        rows = [list(map(escaped, row)) for row in self.rows]
+        table = Table(self.title, list(map(escaped, self.header)), rows)
+        return f"**{escaped(self.title)}**\n\n{table.markdown()}"
+
     def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        """The table alone, with cells that may themselves be Markdown."""
+        header = self.header or [""] * len(self.rows[0])
+        lines = [header, ["---"] * len(header), *self.rows]
         return "\n".join("| " + " | ".join(printable(c).replace("|", "\\|") for c in line) + " |" for line in lines)
 
     def csv(self) -> str:
@@ -63,13 +76,17 @@ class Table(NamedTuple):
         def line(cells: Sequence[object]) -> str:
             return " & ".join(printable(cell).translate(_IN_LATEX) for cell in cells) + r" \\"
 
-        columns = "l" + "r" * (len(self.header) - 1)
+        if self.header:
+            columns = "l" + "r" * (len(self.header) - 1)
+            heading = [line(self.header), r"\hline"]
+        else:
+            columns = "l" * len(self.rows[0])
+            heading = []
         lines = [
             f"% {printable(self.title).translate(_IN_LATEX)}",
             r"\begin{tabular}{" + columns + "}",
             r"\hline",
-            line(self.header),
-            r"\hline",
+            *heading,
             *map(line, self.rows),
             r"\hline",
             r"\end{tabular}",

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ import numpy as np
 from chain_reaction_env import Rules, __version__
 from chain_reaction_env.game.book import caution
 from chain_reaction_env.plumbing.paths import FilePath
-from chain_reaction_env.plumbing.wording import in_callers_words
 
 from ...reporting.tables import Report, Table, duration
 from ..game_tables import save_csv
@@ -21,6 +21,7 @@ from ..ratings.ladder import has_ladder, more_telling
 from ..records import Game
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
+ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
 # A score from the empty board is far below the book's if it is under this share of it, and is no clear lead either.
 # There the seat decides much, so even a far stronger agent may score little above a half.
@@ -43,14 +44,16 @@ class Tally(NamedTuple):
     truncations: int
     distinct: int  # different move sequences among these games
     mean_plies: float
+    places: tuple[int, ...]  # how often it came first, second and so on
 
     @classmethod
-    def of(cls, games: Sequence[Game]) -> "Tally":
-        """Going out is a loss, even if the others' game is then truncated."""
-        wins = sum(game.winner == game.seat for game in games)
-        undecided = sum(game.winner is None and not (game.out_at and game.out_at[game.seat]) for game in games)
-        plies = sum(len(game.moves) for game in games) / max(1, len(games))
-        return cls(wins, len(games) - wins - undecided, undecided, len({game.moves for game in games}), plies)
+    def of(cls, games: Sequence[Game], players: int) -> "Tally":
+        """Count the games. Going out is a loss, even if the others' game is then truncated."""
+        counts = Counter(game.place(game.seat) for game in games)
+        places = tuple(counts[place] for place in range(players))
+        distinct = len({game.moves for game in games})
+        mean_plies = sum(len(game.moves) for game in games) / max(1, len(games))
+        return cls(places[0], sum(places[1:]), counts[None], distinct, mean_plies, places)
 
     @property
     def games(self) -> int:
@@ -224,41 +227,22 @@ class MatchResult(Report):
         }
 
     def tables(self) -> Iterator[Table]:
-        games = self._scored_games
-        summary = [("Score", _with_interval(self.score, self.interval))]
-        if self.part != EMPTY and not math.isnan(self.empty_score):
-            summary.append(("From the empty board", _with_interval(self.empty_score, self.empty_interval)))
+        yield Table(f"{self.agents[0]} against {self.agents[1]} on {self.rules}", (), list(self._summary()))
+        rows = []
+        for start, tallies in ("Book", self.book), ("Empty board", self.empty_board):
+            for seat, tally in zip(SEATS, tallies, strict=False):
+                if tally.games:
+                    counts = *tally.places, tally.truncations, tally.distinct
+                    rows.append((f"{start}, {seat} player", *counts, f"{tally.mean_plies:.0f}"))
         if self.rules.players == 2:
-            summary.append(("Elo", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)))
-        summary += [
-            ("Games", f"{games:,} from {len(self.opening_scores):,} openings, {self.distinct_games:,} distinct"),
-            ("Shown", self.shown),
-            ("Time a move", " against ".join(map(duration, self.seconds_per_move))),
-        ]
-        if fault := next((game.fault for game in self.games if game.fault), None):
-            summary.append(("Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, fault)))
-        summary += [("Log", str(log)) for log in self.logs]
-        if self.agents[1] in _PAPERS:
-            summary.append(("Opponent", _PAPERS[self.agents[1]]))
-        elif self.weights[1]:
-            summary.append(("Opponent", f"with the shipped weights {self.weights[1]}"))
-        if not fault:
-            summary += self._advice()
-        summary += self.cautions()
-        if self.sprt:
-            verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
-            summary.append(("SPRT", verdicts.get(self.verdict or "", "undecided: allow more games, openings or Elo")))
-        yield Table(f"{self.agents[0]} against {self.agents[1]} on {self.rules}", (), summary)
-        rows = [
-            (f"{start}, {seat} player", *tally[:4], f"{tally.mean_plies:.0f}")
-            for start, tallies in (("Book", self.book), ("Empty board", self.empty_board))
-            for seat, tally in zip(SEATS, tallies, strict=False)
-            if tally.games
-        ]
-        yield Table("By seat", ("", "Wins", "Losses", "Truncated", "Distinct", "Mean plies"), rows)
+            yield Table("By seat", ("", "Wins", "Losses", "Truncated", "Distinct", "Mean plies"), rows)
+        else:
+            places = ORDINALS[: self.rules.players]
+            title = "Places by seat. Players who go out together share the better place"
+            yield Table(title, ("", *places, "Truncated", "Distinct", "Mean plies"), rows)
 
-    def _advice(self) -> Iterator[tuple[str, str]]:
-        """Rows for the report, on what to try next."""
+    def hints(self) -> Iterator[tuple[str, str]]:
+        """Rows for a report, on the likely cause of a poor or slow result."""
         is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
         if is_far_below and self.empty_interval[1] < self.score:
             yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
@@ -268,10 +252,6 @@ class MatchResult(Report):
                 "it has reset(), so it is taken to have memory, and plays one game at a time. If it remembers "
                 "nothing from move to move, give it the attribute has_memory = False, which is far quicker",
             )
-        if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
-            placing = in_callers_words("`place`", "--ladder")
-            rating = f", or a rating from {placing}," if has_ladder(self.rules) else ""
-            yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
         poor = _POOR_AGAINST_RANDOM if self.agents[1] == "random" else _POOR
         if self.had_no_opponent and self.score < poor:
             yield (
@@ -285,6 +265,40 @@ class MatchResult(Report):
                 f'learning from observation="{self.observation}" takes hours. The README\'s recipe takes a minute: '
                 'MaskablePPO with MovePolicy, observation="features-v2" and start="mixed"',
             )
+
+    def _summary(self) -> Iterator[tuple[str, str]]:
+        yield "Score", _with_interval(self.score, self.interval)
+        if self.part != EMPTY and not math.isnan(self.empty_score):
+            yield "From the empty board", _with_interval(self.empty_score, self.empty_interval)
+        if self.rules.players == 2:
+            yield "Elo difference", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)
+        else:
+            yield "Scoring", "first place is 100% and last place 0%, in even steps. Equal agents score 50%"
+        openings = len(self.opening_scores)
+        yield "Games", f"{self._scored_games:,} from {openings:,} openings, {self.distinct_games:,} distinct"
+        yield "Shown", self.shown
+        yield "Time a move", " against ".join(map(duration, self.seconds_per_move))
+        faults = [game.fault for game in self.games if game.fault]
+        if faults:
+            yield "Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, faults[0])
+        for log in self.logs:
+            yield "Log", str(log)
+        if self.agents[1] in _PAPERS:
+            yield "Opponent", _PAPERS[self.agents[1]]
+        elif self.weights[1]:
+            yield "Opponent", f"with the shipped weights {self.weights[1]}"
+        if not faults:
+            yield from self._next_opponent()
+            yield from self.hints()
+        yield from self.cautions()
+        if self.sprt:
+            verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
+            yield "SPRT", verdicts.get(self.verdict or "", "undecided: allow more games, openings or Elo")
+
+    def _next_opponent(self) -> Iterator[tuple[str, str]]:
+        if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
+            rating = ", or the Elo of a `scorecard`," if has_ladder(self.rules) else ""
+            yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
 
     def _mend(self) -> str:
         if self.observation == "features":
@@ -302,7 +316,8 @@ class MatchResult(Report):
         return [[game for game in games if game.seat == seat] for seat in range(self.rules.players)]
 
     def _by_seat(self, games: Sequence[Game]) -> tuple[Tally, ...]:
-        return tuple(Tally.of([game for game in games if game.seat == seat]) for seat in range(self.rules.players))
+        players = self.rules.players
+        return tuple(Tally.of([game for game in games if game.seat == seat], players) for seat in range(players))
 
 
 def shown(observation: str | None, weights: str | None = None) -> str:
@@ -319,7 +334,7 @@ def overview(matches: Sequence[MatchResult]) -> str:
     """One agent's matches, a line each."""
 
     def seats(tallies: tuple[Tally, ...]) -> list[str]:
-        return [f"{tally.wins}-{tally.losses}-{tally.truncations}" for tally in tallies]
+        return ["-".join(map(str, (*tally.places, tally.truncations))) for tally in tallies]
 
     def row(match: MatchResult) -> tuple[object, ...]:
         book = f"{match.score:.1%}", "{:.0%}-{:.0%}".format(*match.interval)
@@ -331,9 +346,10 @@ def overview(matches: Sequence[MatchResult]) -> str:
         return match.agents[1], *book, *empty, match.distinct_games, *by_seat, distinct_from_empty
 
     rows = list(map(row, matches))
-    seat_names = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"][: matches[0].rules.players]
+    seat_names = ORDINALS[: matches[0].rules.players]
     by_seat = [f"{start} {seat}" for start in ("Book", "Empty") for seat in seat_names]
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
     first = matches[0]
-    table = Table(f"{first.agents[0]} on {first.rules}: wins-losses-truncations by seat", header, rows)
+    counted = "wins-losses" if first.rules.players == 2 else "-".join(seat_names) + " places"
+    table = Table(f"{first.agents[0]} on {first.rules}: {counted}-truncations by seat", header, rows)
     return "\n".join([str(table), f"Shown: {first.shown}", *map(": ".join, first.cautions())])

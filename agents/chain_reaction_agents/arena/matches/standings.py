@@ -12,7 +12,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 from ...plumbing import marks
 from ...reporting import plots
-from ...reporting.tables import Report, Table, duration
+from ...reporting.tables import Report, Table, duration, printable
 from ..ratings import elo_model
 from ..ratings.elo_model import Rating
 from ..records import Game
@@ -69,18 +69,19 @@ class Standings(Report):
     def plot(self, path: FilePath, overwrite: bool = False) -> None:
         """Draw the ratings and their intervals in a new .png, .svg or .pdf file, or over an earlier plot."""
         rows = [(name, *rating) for name, rating in self.ratings.items()]
-        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", path, overwrite)
+        plots.ratings(rows, f"Ratings on {self.matches[0].rules}", self._elo_name, path, overwrite)
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
         """One row an agent, the best first."""
         header = ["agent", "elo", "elo_low", "elo_high", "best_rank", "worst_rank", "seconds_per_move", "slowest_move"]
         header += ["forfeits", *(f"forfeits_{cause.replace(' ', '_')}" for cause in CAUSES)]
+        header.append("elo_relative_to")
 
         def row(name: str) -> list[object]:
             elos = map(round, self.ratings[name])
             times = self.seconds_per_move(name), self.slowest_move(name)
             by_cause = [self.forfeits_by_cause[name].get(cause, 0) for cause in CAUSES]
-            return [name, *elos, *self.ranks[name], *times, self.forfeits[name], *by_cause]
+            return [name, *elos, *self.ranks[name], *times, self.forfeits[name], *by_cause, self.anchor]
 
         table = Table("Standings", header, list(map(row, self.ratings)))
         write_file(path, marks.STANDINGS_CSV, table.csv(), overwrite)
@@ -121,7 +122,7 @@ class Standings(Report):
                 *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names),
             ]
 
-        header = "", "Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Shown"
+        header = "", "Relative Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Shown"
         yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
         numbers = "", *map(str, range(1, len(names) + 1))
         yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))
@@ -131,6 +132,7 @@ class Standings(Report):
         played = sum(len(match.games) for match in self.matches)
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]
+        facts.append(("Scale", f"{self._elo_name}, in this tournament only. It is not a scorecard's Elo"))
         files = {name: file for m in self.matches for name, file in zip(m.agents, m.weights, strict=True) if file}
         facts += [("Weights", f"{name} plays by {file}") for name, file in files.items()]
         yield Table("Games", (), facts + self.matches[0].cautions())
@@ -139,6 +141,10 @@ class Standings(Report):
         for cause, count in self.forfeits_by_cause[name].items():
             first = next(game for game in self._forfeited(name) if game.cause == cause)
             yield name, cause, f"{count:,}", first.fault
+
+    @property
+    def _elo_name(self) -> str:
+        return f"Elo relative to {printable(self.anchor)}"
 
     @property
     def _samples(self) -> dict[tuple[str, str], Any]:

@@ -7,7 +7,7 @@ from chain_reaction_env import IDS, Rules
 from chain_reaction_env.plumbing.formats import Format
 
 from ...players.learned import DATA
-from ...sizing import instant_depth, top_of_ladder
+from ...sizing import instant_depth, top_of_ladder, yardstick
 from .elo_model import Rating
 from .statistics import elo
 
@@ -17,7 +17,7 @@ _TELLING = 0.05  # a score nearer than this to 0 or 1 says little
 
 
 def ladder_file(rules: Rules) -> Path:
-    """Written by scripts/measure/rate_ladders.py."""
+    """Its rungs' ratings never change. Those of the other agents come from scripts/measure/scoreboard.py."""
     return DATA / f"ladder-{rules}.json"
 
 
@@ -33,6 +33,11 @@ def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
 
 def has_ladder(rules: Rules) -> bool:
     return rules in IDS.values()
+
+
+def elo_name(rules: Rules) -> str:
+    """What to call a learning curve's rating. Only the four ids have a standard scale."""
+    return "Elo" if has_ladder(rules) else f"Elo relative to {yardstick(rules)}"
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..records import Game
+from .elo_model import Rating
 from .statistics import empty_board_interval, interval
 
 GamesBySeat = Sequence[Sequence[Game]]
@@ -24,7 +25,7 @@ _STEPS = 200_000
 
 
 class Estimate(NamedTuple):
-    """A mean and the ends of its 95% interval. With one seed, those are the ends of what is possible."""
+    """A mean, and the two ends of its 95% interval."""
 
     mean: float
     low: float
@@ -91,6 +92,16 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
         return Estimate(mean, -1.0, 1.0)
     low = mean - math.hypot(ours.mean - ours.low, theirs.high - theirs.mean)
     high = mean + math.hypot(ours.high - ours.mean, theirs.mean - theirs.low)
+    return Estimate(mean, low, high)
+
+
+def mean_rating(ratings: Sequence[Rating]) -> Estimate:
+    """Of one rating for each seed. All have played the same openings and rungs, so that error does not average out."""
+    elos, lows, highs = np.transpose(ratings)
+    mean = float(elos.mean())
+    by_seeds = _margin_of_seeds(elos[:, None], RISK) if len(ratings) > 1 else 0
+    low = mean - math.hypot(by_seeds, mean - lows.mean())
+    high = mean + math.hypot(by_seeds, highs.mean() - mean)
     return Estimate(mean, low, high)
 
 

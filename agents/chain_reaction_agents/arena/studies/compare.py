@@ -8,7 +8,7 @@ from chain_reaction_env.agents.modules import module_of
 from chain_reaction_env.agents.sources import is_spec, source_of
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.game.rules import as_rules
-from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.checks import one_of, whole
 from chain_reaction_env.plumbing.outputs import has_mark
 from chain_reaction_env.plumbing.paths import FilePath
 
@@ -34,6 +34,7 @@ def compare(
     book: Book | FilePath | None = None,
     part: str = "evaluation",
     empty_games: int | None = None,
+    forfeit: bool = False,
     threads: int | None = None,
     cluster: str | None = None,
     progress: bool = False,
@@ -47,27 +48,30 @@ def compare(
     if not isinstance(groups, Mapping):
         raise ValueError('compare takes named groups of agents, such as {"plain": [a0, a1], "shaped": [b0, b1]}')
     whole("the number of groups", len(groups), 1, MAX_GROUPS)
-    agents = {name: _members(name, group) for name, group in groups.items()}
+    agents = {name: members_of(name, group) for name, group in groups.items()}
     count = whole("the number of agents", sum(map(len, agents.values())), 1, MAX_AGENTS)
     games = whole(f"games, for {count} agents,", games, 1, MAX_GAMES // count)
     rival = Entrant.of(opponent)
     if book is not None and not isinstance(book, Book):
         book = Book.load(book)
     everyone = [agent for members in agents.values() for agent in members]
-    rules = _checked_rules(everyone, rules or (book.rules if book else None))
+    rules = checked_rules(everyone, rules or (book.rules if book else None))
     conditions = Conditions.of([rival], rules, book, seed, part=part)
+
+    if one_of("forfeit", forfeit, (False, True)):
+        conditions.rules.require_two_players("forfeiting")
 
     def match(agent: AnyAgent) -> MatchResult:
         entrant = Entrant.of(agent)
         entrant.agent.check_rules(conditions.rules)
-        rounds = rounds_of(conditions, (entrant, rival), games, empty_games)
+        rounds = rounds_of(conditions, (entrant, rival), games, empty_games, forfeit)
         return conditions.result((entrant, rival), play(rounds, threads=threads, cluster=cluster, progress=progress))
 
     matches = {name: list(map(match, members)) for name, members in agents.items()}
     return Comparison(matches, {name: list(map(_is_unfinished, members)) for name, members in agents.items()})
 
 
-def _checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
+def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
     """The given rules, or the first that an agent has. So a mistake in the last agent need not wait for any game.
 
     Each agent is let go of at once, since a `.py` file has a process for as long as it is held.
@@ -88,7 +92,7 @@ def _is_unfinished(agent: AnyAgent) -> bool:
     return training.get("status", {}).get("progress", 1) < 1
 
 
-def _members(name: str, group: Any) -> list[AnyAgent]:
+def members_of(name: str, group: Any) -> list[AnyAgent]:
     """One agent stands for a group of one."""
     if is_spec(group) or module_of(group) is not None or not isinstance(group, Iterable):
         return [group]

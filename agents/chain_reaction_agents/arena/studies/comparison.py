@@ -43,10 +43,11 @@ class Comparison(Report):
     @functools.cached_property
     def seeds(self) -> dict[str, list[MatchResult]]:
         """By group, the matches that count. One does not if it repeats another's games, or if its run is unfinished."""
-        return {
-            name: [match for index, match in enumerate(matches) if index not in self._left_out[name]]
-            for name, matches in self.matches.items()
-        }
+        return {name: [matches[index] for index in self.counted(name)] for name, matches in self.matches.items()}
+
+    def counted(self, name: str) -> list[int]:
+        """The indices of the agents in the group `name` that count as seeds."""
+        return [index for index in range(len(self.matches[name])) if index not in self._left_out[name]]
 
     @functools.cached_property
     def scores(self) -> dict[str, Estimate]:
@@ -97,7 +98,7 @@ class Comparison(Report):
     def to_latex(self) -> str:
         """The scores, each seed's, and the differences, each as a `tabular`, after comments on the games."""
         tables = [table.latex() for table in self.tables() if table.header]
-        remarks = [self._played(), *(text for _, text in self._cautions())]
+        remarks = [self._played(), *(text for _, text in self.cautions())]
         comments = [f"% {printable(text)}" for text in remarks]
         return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *comments, *tables])
 
@@ -121,7 +122,11 @@ class Comparison(Report):
         yield self._table_of_seeds()
         if self._pairs:
             yield self._table_of_differences()
-        yield Table("Games", (), [("Played", self._played()), *self._cautions()])
+        facts = [("Played", self._played())]
+        for name, seeds in self.seeds.items():
+            if forfeits := sum(match.forfeits[0] for match in seeds):
+                facts.append(("Forfeits", f"{name} forfeited {forfeits:,} games, which count as losses"))
+        yield Table("Games", (), facts + self.cautions())
 
     def _table_of_scores(self) -> Table:
         def cell(name: str, start: str) -> str:
@@ -164,7 +169,8 @@ class Comparison(Report):
     def _unfinished(self, name: str) -> Sequence[bool]:
         return self.unfinished.get(name) or [False] * len(self.matches[name])
 
-    def _cautions(self) -> list[tuple[str, str]]:
+    def cautions(self) -> list[tuple[str, str]]:
+        """Rows for a report, on openings that are not unseen and on agents that do not count."""
         rows = self._any.cautions()
         for name, matches in self.matches.items():
             if all(self._unfinished(name)):

@@ -15,8 +15,9 @@ from ...arena.matches.match import evaluate
 from ...arena.matches.result import MatchResult
 from ...arena.matches.schedule import MAX_GAMES, rules_for
 from ...arena.ratings.elo_model import Rating
+from ...arena.ratings.ladder import has_ladder
 from ...arena.studies.placement import quick_rating
-from ...sizing import PAPERS_AGENT
+from ...sizing import PAPERS_AGENT, yardstick
 from ..curves.curve_files import BY_FOLDER
 from ..curves.learning_curve import LearningCurve
 from ..curves.points import ELO_KEYS, EMPTY_KEYS
@@ -124,3 +125,5 @@ class MatchCallback(Periodic):
         for name, figure in figures.items():
             if math.isfinite(figure):
                 self.logger.record(f"{self._key}/{name}", figure)
+        if not has_ladder(result.rules):
+            self.logger.record(f"{self._key}/elo_relative_to", yardstick(result.rules))

@@ -14,11 +14,11 @@ POINTS_FILE = "curve.json"
 BY_FOLDER = "grouped_by_folder"  # a setting of a run whose others are unknown, and whose user gave it no label
 
 
-def read_curve(path: Path) -> tuple[dict[str, Any], list[Point]]:
-    """Its settings and its points."""
+def read_curve(path: Path) -> tuple[dict[str, Any], list[Point], int]:
+    """Its settings, its points and the version of its format."""
     with reading(path):
         stored = CURVE.read_json(path)
-        return dict(stored["settings"]), checked_points(stored["curve"])
+        return dict(stored["settings"]), checked_points(stored["curve"]), stored["version"]
 
 
 def curve_text(settings: dict[str, str], points: list[Point]) -> str:

@@ -12,6 +12,7 @@ from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...arena.ratings.ladder import elo_name
 from ...plumbing.tensor_files import AGENT, load_tensors
 from ...sizing import yardstick
 from ..run_folder import AGENT_FILE
@@ -29,6 +30,7 @@ class StoredRun(NamedTuple):
     path: Path  # as it was given
     settings: Settings
     curve: list[Point]
+    elo_name: str
 
 
 def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
@@ -51,17 +53,24 @@ def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
 def _read(run: Path) -> StoredRun:
     path = _file_of(run)
     if path.suffix.lower() == ".json":
-        settings, curve = read_curve(path)
+        settings, curve, version = read_curve(path)
+        is_on_todays_ladder = version >= 3
         if settings.pop(BY_FOLDER, None):
             settings["run"] = _without_number(path.parent)
     else:
         with reading(path):
-            stored = load_tensors(path, AGENT)[1]["training"]
+            about = load_tensors(path, AGENT)[1]
+            is_on_todays_ladder = about["version"] >= 4
+            stored = about["training"]
             curve = checked_points(stored["status"]["curve"])
             against = yardstick(Rules.parse(stored["settings"]["rules"]))
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):
-        return StoredRun(run, {name: str(settings[name]) for name in ["algo", *sorted(settings)]}, curve)
+        as_text = {name: str(settings[name]) for name in ["algo", *sorted(settings)]}
+        scale = (
+            elo_name(Rules.parse(as_text["rules"])) if is_on_todays_ladder else "Elo on the scale of an older release"
+        )
+    return StoredRun(run, as_text, curve, scale)
 
 
 def _without_number(folder: Path) -> str:

@@ -17,7 +17,7 @@ from ...arena.matches.result import MatchResult
 from ...arena.matches.schedule import rules_for
 from ...arena.ratings import elo_model
 from ...arena.ratings.elo_model import Rating
-from ...arena.ratings.ladder import has_ladder, ladder
+from ...arena.ratings.ladder import elo_name, has_ladder, ladder
 from ...sizing import yardstick
 from .curve_files import CURVE, POINTS_FILE, curve_text, read_curve
 from .plotting import in_a_notebook
@@ -128,7 +128,7 @@ class LearningCurve:
                 )
 
     def _resume(self, steps: int) -> None:
-        earlier, points = read_curve(self.path)
+        earlier, points, _ = read_curve(self.path)
         for name in self.settings.keys() & earlier.keys() - _MAY_CHANGE:
             if earlier[name] != self.settings[name]:
                 raise FileExistsError(
@@ -150,4 +150,5 @@ class LearningCurve:
         return str(self.path)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return in_a_notebook(self.settings["algo"], self.points)
+        rules = as_rules(self.settings.get("rules", Rules.paper()))
+        return in_a_notebook(self.settings["algo"], self.points, elo_name(rules))

@@ -23,7 +23,8 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
     """
     by = one_of("by", by, _AXES)
     groups = grouped(runs)
-    figure = plots.curves({measure: _bands(groups, by, measure) for measure in MEASURES}, "", _AXES[by])
+    lines = {measure: _bands(groups, by, measure) for measure in MEASURES}
+    figure = plots.curves(lines, _other_scales(groups), _AXES[by], "Elo")
     if out is not None:
         plots.save(figure, out, overwrite)
     return figure
@@ -33,18 +34,27 @@ def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
     return _bands(grouped(runs), one_of("by", by, _AXES), measure)
 
 
-def figure_of(title: str, curve: list[Point]) -> Any:
+def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
     """Of one run."""
     lines = {measure: band_of("", [curve], "minutes", measure) for measure in MEASURES}
-    return plots.curves(lines, title, _AXES["minutes"])
+    return plots.curves(lines, title, _AXES["minutes"], elo_name)
 
 
-def in_a_notebook(title: str, curve: list[Point]) -> dict[str, Any]:
+def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, Any]:
     """A picture, or a table while there is nothing to draw or to draw with."""
-    table = table_of(title, curve)
+    table = table_of(title, curve, elo_name)
     if curve and has_extra("plot"):
-        return {"image/png": figure_of(title, curve)._repr_png_(), "text/plain": str(table)}
+        return {"image/png": figure_of(title, curve, elo_name)._repr_png_(), "text/plain": str(table)}
     return {"text/html": table.html(), "text/plain": str(table)}
+
+
+def _other_scales(groups: dict[str, list[StoredRun]]) -> str:
+    """A line for each group whose ratings are not on a scorecard's scale."""
+    notes = []
+    for label, runs in groups.items():
+        rated = [run for run in runs if "elo" in run.curve[-1]]
+        notes += [f"{label}: {run.elo_name}" for run in rated if run.elo_name != "Elo"]
+    return "\n".join(dict.fromkeys(notes))
 
 
 def _bands(groups: dict[str, list[StoredRun]], by: str, measure: str) -> list[Band]:

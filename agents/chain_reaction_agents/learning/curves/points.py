@@ -66,10 +66,11 @@ def _checked(stored: Point) -> Point:
     return point
 
 
-def table_of(title: str, points: list[Point]) -> Table:
+def table_of(title: str, points: list[Point], elo_name: str) -> Table:
     def row(point: Point) -> tuple[str, ...]:
         empty = f"{point['empty_score']:.1%}" if "empty_score" in point else ""
         elo = f"{point['elo']:+.0f}" if "elo" in point else ""
         return f"{point['steps']:,.0f}", f"{point['minutes']:.2f}", f"{point['score']:.1%}", empty, elo
 
-    return Table(title, ("Steps", "Core-minutes", "Score", "From the empty board", "Elo"), list(map(row, points)))
+    header = "Steps", "Core-minutes", "Score", "From the empty board", elo_name
+    return Table(title, header, list(map(row, points)))

@@ -1,0 +1,76 @@
+"""`scorecard`: the standard figures of an agent, which can be set beside anyone else's."""
+
+from collections.abc import Iterable
+
+from chain_reaction_env import AnyAgent, Rules, RulesLike
+from chain_reaction_env.game.rules import as_rules
+
+from ..ratings.protocols import OPPONENTS, SEED, protocol_for
+from .card import GROUP, Scorecard
+from .compare import checked_rules, compare, members_of
+from .placement import place
+
+
+def scorecard(
+    agents: AnyAgent | Iterable[AnyAgent],
+    *,
+    rules: RulesLike | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    progress: bool = False,
+) -> Scorecard:
+    """Score an agent against the paper's Cell and Orb agents, and rate it, by a protocol that never changes.
+
+    No argument changes the figures. An agent that crashes or plays an illegal move loses that game, and the card
+    counts such forfeits.
+
+    Args:
+        agents: One agent, or a list with one agent for each training seed.
+        rules: One of the four ids. By default the agent's own rules, or else paper 5x5.
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The card. It prints as a table.
+
+    Example:
+        >>> card = scorecard("minimax:depth=2")
+        >>> card.protocol
+        'paper-5x5/v1'
+        >>> card.scores["cell"].mean < 0.05
+        True
+    """
+    seeds = members_of(GROUP, agents)
+    rules = as_rules(checked_rules(seeds, rules) or Rules.paper())
+    protocol = protocol_for(rules)
+
+    comparisons = {}
+    for name, opponent in OPPONENTS.items():
+        comparisons[name] = compare(
+            {GROUP: seeds},
+            opponent,
+            protocol.book_games,
+            SEED,
+            rules=rules,
+            empty_games=protocol.empty_games,
+            forfeit=True,
+            threads=threads,
+            cluster=cluster,
+            progress=progress,
+        )
+
+    placements = [
+        place(
+            agent,
+            protocol.rung_games,
+            SEED,
+            rules=rules,
+            forfeit=True,
+            threads=threads,
+            cluster=cluster,
+            progress=progress,
+        )
+        for agent in seeds
+    ]
+    return Scorecard(protocol.name, comparisons, placements)
