@@ -15,10 +15,10 @@ from chain_reaction_env import IDS, PolicyAgent, make_agent
 
 # Published figures rest on these. A change needs a new protocol, and never a new digest.
 DIGESTS = {
-    "paper-5x5/v1": "",
-    "classic-5x5/v1": "",
-    "paper-7x7/v1": "",
-    "classic-9x6/v1": "",
+    "paper-5x5/v1": "4aa58375d110798d",
+    "classic-5x5/v1": "7c7027a9077d139b",
+    "paper-7x7/v1": "f6e4ae7118ce0c2b",
+    "classic-9x6/v1": "939b52c8f8c90c40",
 }
 WEAK = "minimax:depth=2"
 
