@@ -9,6 +9,7 @@ import pytest
 import uvicorn
 from helpers import SAMPLES
 
+from chain_reaction_agents.web import views
 from chain_reaction_agents.web.app import make_app
 from chain_reaction_agents.web.roster import Roster
 from chain_reaction_env import Rules, State, make_agent
@@ -121,3 +122,20 @@ def test_a_file_plays_if_the_user_named_it_and_is_never_run_for_a_request(tmp_pa
     with pytest.raises(ValueError, match="not offered"):
         roster.move(str(other), state, [0], 0)
     assert not (tmp_path / "ran").exists()
+
+
+def test_solver_plays_the_move_that_its_analysis_rings():
+    roster = Roster([])
+    defender = make_agent("minimax:depth=3", seed=0)
+    rules = Rules.paper(4, 4)
+    moves = [5]
+    state = State.from_moves(rules, moves)
+    while state.winner is None:
+        if state.player == 0:
+            move = defender.select_move(state)
+        else:
+            ringed = views.analysis(roster.agent("perfect", rules, 7), state, roster.known_wins)
+            move = roster.move("perfect", state, moves, 7)
+            assert move == ringed["chosen"] == ringed["provenMove"]
+        moves.append(move)
+        state = state.play(move)

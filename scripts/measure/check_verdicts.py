@@ -9,7 +9,6 @@ import sys
 import numpy as np
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.web import views
 from chain_reaction_agents.web.roster import Roster
 from chain_reaction_env import IDS, Rules, State, make_agent
 
@@ -22,7 +21,7 @@ defender = make_agent("value:depth=5", seed=0)
 def first_proven(rules: Rules, moves: tuple[int, ...]) -> tuple[list[int], int] | None:
     """From a random ply near the end on. The earliest proofs are the hardest to keep."""
     for ply in range(max(0, len(moves) - rng.integers(6, 20)), len(moves)):
-        winner = views.analysis(make_agent("random"), State.from_moves(rules, moves[:ply]))["proven"]
+        winner = roster.known_wins.verdict(State.from_moves(rules, moves[:ply])).winner
         if winner is not None:
             return list(moves[:ply]), winner
     return None

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from chain_reaction_agents import solve
-from chain_reaction_agents.solving.perfect import shipped_proof
+from chain_reaction_agents.solving.known_wins import shipped_proof
 from chain_reaction_env import Rules, State
 from chain_reaction_env.game import render
 

@@ -57,17 +57,22 @@ def replay(
 def _review(games: list[Any], number: int | None, agent: str | None, as_json: bool) -> None:
     """One game is reviewed for whoever lost it."""
     from ..arena.studies.review import review
+    from ..reporting.tables import printable
 
+    if len(games) == 1:
+        number = 1
     if number is None:
         found = review(games, agent)
         return show(found, found.to_dict(), as_json)
-    game = games[number - 1]
-    if agent is None and game.winner is not None:
-        agent = game.agents[game.winner == 0]
-    found = review(game, agent)
+    found = review(games[number - 1], agent)
     data = found.to_dict()
-    data["mistakes"] = [mistake | {"game": number} for mistake in data["mistakes"]]
-    show(f"{found[0].state}\n{found[0]}" if found else found, data, as_json)
+    for finding in data["mistakes"] + data["unblamed"]:
+        finding["game"] = number
+    text: object = found
+    for loss in found.explained:
+        marked = loss.mistake or loss.worst
+        text = f"{marked.state}\n{printable(loss)}" if marked else printable(loss)
+    show(text, data, as_json)
 
 
 def play(

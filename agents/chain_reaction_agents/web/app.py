@@ -22,6 +22,7 @@ from starlette.staticfiles import StaticFiles
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.game.variants import VARIANTS
+from chain_reaction_env.kernels.notice import notice, sentence
 from chain_reaction_env.plumbing.formats import reading
 
 from ..arena.records import parse_games
@@ -80,10 +81,10 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),
         "position": lambda q: views.position(Rules.parse(q.rules), q.moves),
         "move": move,
-        "hint": lambda q: views.hint(q.open_state()),
-        "analysis": lambda q: views.analysis(analyst(q), q.open_state()),
-        "graph": lambda q: views.graph(analyst(q), Rules.parse(q.rules), q.moves, q.first),
-        "review": lambda q: views.blame(Rules.parse(q.rules), q.moves, q.first),
+        "hint": lambda q: views.hint(q.open_state(), roster.known_wins, q.seed),
+        "analysis": lambda q: views.analysis(analyst(q), q.open_state(), roster.known_wins),
+        "graph": lambda q: views.graph(analyst(q), Rules.parse(q.rules), q.moves, q.first, roster.known_wins),
+        "review": lambda q: views.blame(Rules.parse(q.rules), q.moves, q.first, roster.known_wins),
     }
 
     def endpoint(name: str) -> Callable[[Request], Awaitable[JSONResponse]]:
@@ -107,7 +108,8 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
     }
 
     async def about(request: Request) -> JSONResponse:
-        return JSONResponse(facts)
+        compiling = sentence(notice.part) if notice.part else ""
+        return JSONResponse(facts | {"compiling": compiling})
 
     routes = [Route(f"/api/{name}", endpoint(name), methods=["POST"]) for name in answers]
     routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/about", about, methods=["POST"])]

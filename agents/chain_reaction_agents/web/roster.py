@@ -22,6 +22,8 @@ from chain_reaction_env.plumbing.threads import Stopped, stoppable
 from ..arena.ratings.ladder import ladder
 from ..players.learned import ships_for
 from ..sizing import instant_depth
+from ..solving.known_wins import KnownWins
+from ..solving.perfect import Perfect
 from .catalogue import BUILT_IN, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
@@ -47,6 +49,7 @@ class Roster:
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
         self.extra = {tidy_spec(spec): spec for spec in extra}  # by the page's name for each, as it was given
         self.thinking_seconds = thinking_seconds
+        self.known_wins = KnownWins()  # one memory for the verdict, the hint and Solver, so that they agree
         self._described = own_agents(list(self.extra))
         self._thinkers = defaultdict[str, threading.Semaphore](lambda: threading.BoundedSemaphore(_MAX_THINKERS))
         self.closing = False  # once set, nobody waits for an agent any more
@@ -70,14 +73,17 @@ class Roster:
         return own + [built_in(spec) | {"level": level(elos[spec])} for spec in ranked]
 
     def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
-        """A new agent, so that tabs share nothing. It is for analysis, unless it is `to_play` a game."""
+        """A new agent, so that tabs do not disturb each other. It is for analysis, unless it is `to_play` a game."""
         if name not in self.extra and name not in BUILT_IN:
             raise ValueError(f"{name} is not offered by this server: start it again with --agent {name}")
         if name not in self.extra and not _suits(name, rules):
             raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
         if name in self.extra and source_of(self.extra[name]).is_python:
             return fit_for(self._file(name, to_play).made_again(seed), rules)
-        return prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
+        agent = prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
+        if isinstance(agent, Perfect) and agent.nodes == self.known_wins.nodes:
+            agent.known_wins = self.known_wins
+        return agent
 
     def _file(self, name: str, to_play: bool) -> FileAgent:
         """Its games have a process apart from its analysis. Each is started again once a file in its folder changes."""

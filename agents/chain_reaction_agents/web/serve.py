@@ -13,6 +13,7 @@ from chain_reaction_env import Rules, State
 
 from ..players.evaluator import quick_evaluator
 from ..players.minimax import Minimax
+from ..solving.known_wins import KnownWins
 from . import views
 from .app import make_app
 from .roster import Roster
@@ -49,8 +50,7 @@ class _Server(uvicorn.Server):
 
 def _warm_up(rules: Rules) -> None:
     """Compile now, on the very first start, so that no request spends its time limit on it."""
-    print("Starting; the first time takes half a minute.", flush=True)
     state = State.from_moves(rules, [0])
     views.position(rules, [0])
     Minimax(depth=1).select_move(state)
-    views.analysis(quick_evaluator(rules), state.play(1))
+    views.analysis(quick_evaluator(rules), state.play(1), KnownWins())

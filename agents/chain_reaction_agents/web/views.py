@@ -12,10 +12,10 @@ from chain_reaction_env.agents.sampling import softmax
 from chain_reaction_env.game.rules import is_loaded
 
 from ..arena.records import Game
-from ..arena.studies.mistakes import judge_for, mistake_in
+from ..arena.studies.mistakes import explain_loss, judge_for
 from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
-from ..solving.perfect import verdict
+from ..solving.known_wins import KnownWins, Verdict
 
 _GLANCE = 40  # nodes. The graph asks for a verdict only where so small a solve has one, or it would be slow
 _GRAPH_SECONDS = 0.25  # after which the points so far are sent
@@ -38,14 +38,18 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     }
 
 
-def hint(state: State) -> dict[str, Any]:
-    _, proven = _verdict(state)
-    move = quick_evaluator(state.rules).select_move(state) if proven is None else proven
-    return {"move": move, "proven": proven is not None}
+def hint(state: State, known_wins: KnownWins, seed: int) -> dict[str, Any]:
+    """The same `seed` gives the same hint."""
+    move = _verdict(state, known_wins).move
+    if move is not None:
+        return {"move": move, "proven": True}
+    [move] = quick_evaluator(state.rules).select_moves(Positions.of([state]), np.array([seed], np.uint64)).tolist()
+    return {"move": move, "proven": False}
 
 
-def analysis(agent: BatchAgent, state: State) -> dict[str, Any]:
+def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str, Any]:
     """Each legal move's label and heat, the move that the agent would play, and what the solver has proved."""
+    winner, proven_move = _verdict(state, known_wins)
     values = agent.move_values(state)
     chosen = agent.select_move(state)
     values = values or {move: float(move == chosen) for move in state.legal_moves()}
@@ -54,11 +58,10 @@ def analysis(agent: BatchAgent, state: State) -> dict[str, Any]:
         {"move": move, "heat": heat, "label": agent.describe(value)}
         for (move, value), heat in zip(values.items(), heats, strict=True)
     ]
-    winner, proven_move = _verdict(state)
     return {"moves": moves, "scale": scale, "chosen": chosen, "proven": winner, "provenMove": proven_move}
 
 
-def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> dict[str, Any]:
+def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, known_wins: KnownWins) -> dict[str, Any]:
     """Each seat's share, after one or more plies from `first` on, and what those are shares `of`."""
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
@@ -68,21 +71,20 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int) -> 
     shares = []
     deadline = time.monotonic() + _GRAPH_SECONDS
     for state in states:
-        chance = _first_players_prospects(judge, state)
+        chance = _first_players_prospects(judge, state, known_wins)
         shares.append([chance, 1 - chance])
         if time.monotonic() > deadline:
             break
     return {"of": "own" if judges_itself else "evaluator", "shares": shares}
 
 
-def blame(rules: Rules, moves: Sequence[int], opening: int) -> dict[str, Any]:
-    """The move that `review` blames for the loss."""
+def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWins) -> dict[str, Any]:
+    """What `review` says of the loss."""
     judge = judge_for(rules)
     game = Game.of(rules, ["", ""], moves, opening=opening)
-    mistake = None if game.winner is None else mistake_in(game, 1 - game.winner, judge)
-    if not mistake:
-        raise ValueError("no move lost this game: it is unfinished, or the loser never had a way out")
-    return {name: getattr(mistake, name) for name in ("ply", "played", "better", "before", "after", "proven")}
+    if game.winner is None:
+        raise ValueError("nobody has lost this game: play it to its end first")
+    return {"loser": 1 - game.winner} | explain_loss(game, judge, known_wins).facts()
 
 
 def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, list[Any]]:
@@ -110,10 +112,10 @@ def _orb_shares(state: State) -> list[float]:
     return (orbs / orbs.sum()).tolist()
 
 
-def _first_players_prospects(agent: BatchAgent, state: State) -> float:
+def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownWins) -> float:
     winner = state.winner
-    if winner is None and verdict(state, _GLANCE)[0] is not None:
-        winner = verdict(state)[0]
+    if winner is None and KnownWins(_GLANCE).verdict(state).winner is not None:
+        winner = known_wins.verdict(state).winner
     if winner is not None:
         return float(winner == 0)
     if isinstance(agent, AlphaBeta):  # one search, and not one for each move
@@ -124,5 +126,5 @@ def _first_players_prospects(agent: BatchAgent, state: State) -> float:
     return 1 - mover if state.player else mover
 
 
-def _verdict(state: State) -> tuple[int | None, int | None]:
-    return verdict(state) if state.rules.players == 2 else (None, None)
+def _verdict(state: State, known_wins: KnownWins) -> Verdict:
+    return known_wins.verdict(state) if state.rules.players == 2 else Verdict(None)

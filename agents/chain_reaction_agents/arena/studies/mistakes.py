@@ -1,47 +1,26 @@
 """Finding the move that lost a game."""
 
-from typing import NamedTuple
+import functools
+import itertools
 
 import numpy as np
 
 from chain_reaction_env import Positions, Rules, State
-from chain_reaction_env.game import render
 
 from ...kernels.search import DECIDED
 from ...players.evaluator import value_is_stronger
 from ...players.search import AlphaBeta, Search
 from ...players.value import ShippedValue
 from ...sizing import judge_depth
+from ...solving.known_wins import KnownWins, Verdict
 from ..records import Game
+from .losses import SOLVER, Loss, Mistake
 
-_SUSPECTS = 3  # moves of a game for which every alternative is searched
-
-
-class Mistake(NamedTuple):
-    """The move that cost a lost game most, as far as the judge can tell."""
-
-    game: Game
-    ply: int  # `played` is `game.moves[ply]`
-    state: State  # before it
-    played: int
-    better: int  # the judge's choice among the other moves
-    before: float  # the chance of winning with that one
-    after: float  # and with the one that was played
-    proven: bool  # whether the search found a forced loss after `played`, and none after `better`
-
-    def __str__(self) -> str:
-        verdict = "which is proven to lose" if self.proven else f"for a chance of {self.after:.0%}"
-        return f"At ply {self.ply} it played {self.played}, {verdict}. Playing {self.better} keeps {self.before:.0%}"
-
-    def _repr_html_(self) -> str:
-        orbs = self.state.orbs
-        owners = self.state.owners
-        pictures = [
-            (render.png(orbs, owners, self.played), f"Played: {self.played}, {self.after:.0%}"),
-            (render.png(orbs, owners, self.better), f"Better: {self.better}, {self.before:.0%}"),
-        ]
-        player = self.state.player
-        return render.gallery(f"{self.game.agents[player]} ({render.LOOKS[player].name}). {self}", pictures)
+_SUSPECTS = 3  # moves for which every alternative is searched, before the costliest of them is blamed
+_LEAST_COST = 0.02  # of the chance of winning. A move that costs less is no mistake
+_LEAST_CHANCE = 0.05  # a player who never had more than this had no chance
+_NEARLY_WON = 0.8  # below this chance, the solver seldom has a proof
+_GLANCE = 40  # nodes of the solve that looks for earlier wins
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
@@ -53,36 +32,135 @@ def judge_for(rules: Rules) -> AlphaBeta:
     return judge
 
 
-def mistake_in(game: Game, seat: int, judge: AlphaBeta) -> Mistake | None:
-    """Of a game that `seat` has lost on the board. None if no choice of its own could have saved it."""
-    states = [State.initial(game.rules)]
-    for move in game.moves:
-        states.append(states[-1].play(move))
-    plies = [ply for ply in range(game.opening, len(game.moves)) if states[ply].player == seat]
-    plies = [ply for ply in plies if len(states[ply].legal_moves()) > 1]
-    if not plies:
+def explain_loss(game: Game, judge: AlphaBeta, known_wins: KnownWins | None = None) -> Loss:
+    """Why a game of two was lost on the board. Proof comes first, and then the judge's opinion."""
+    return _Inquest(game, judge, known_wins or KnownWins()).answer()
+
+
+class _Inquest:
+    """The loser's turns of one game, numbered from 0. The solver is slow, so it is asked only where that matters."""
+
+    def __init__(self, game: Game, judge: AlphaBeta, known_wins: KnownWins) -> None:
+        self.game = game
+        self.judge = judge
+        self.known_wins = known_wins
+        self.loser = int(game.winner == 0)
+        states = list(itertools.accumulate(game.moves, State.play, initial=State.initial(game.rules)))
+        self.plies = [ply for ply in range(game.opening, len(game.moves)) if states[ply].player == self.loser]
+        self.states = [states[ply] for ply in self.plies]
+        self.verdicts: dict[int, Verdict] = {}
+        self.move_values: dict[int, np.ndarray] = {}
+
+    def answer(self) -> Loss:
+        last_open = self._last_turn_not_proven_lost()
+        if last_open is not None:
+            mistake = self._thrown_win(last_open) or self._costliest_move(last_open)
+            if mistake:
+                return Loss(self.game, self.judge.name, mistake)
+        had_a_chance = last_open is not None and self._has_had_a_chance(last_open)
+        began_lost = bool(self.states) and self._is_lost(0)
+        return Loss(self.game, self.judge.name, None, had_a_chance, began_lost, last_open is None, self._worst_move())
+
+    def _last_turn_not_proven_lost(self) -> int | None:
+        for turn in reversed(range(len(self.states))):
+            if not self._is_lost(turn):
+                return turn
         return None
-    positions = Positions.of([states[ply] for ply in plies])
-    chances = np.array(list(map(judge.prospects, judge.position_values(positions))))
-    # A chance that came back later was not lost here. After the last move, there is none.
-    best_later = np.append(np.maximum.accumulate(chances[::-1])[::-1][1:], 0)
-    suspects = np.argsort(best_later - chances, kind="stable")[:_SUSPECTS]
 
-    def judged(index: int, values: np.ndarray) -> tuple[float, Mistake]:
-        """What the move cost for good, and its description."""
-        ply = plies[index]
-        played = game.moves[ply]
-        others = np.where(np.arange(len(values)) == played, -np.inf, values)
-        better = int(others.argmax())
-        proven = bool(values[played] < -DECIDED <= values[better])
-        before = judge.prospects(values[better])
-        after = judge.prospects(values[played])
-        cost = before - best_later[index]
-        if after >= before:  # the judge would have played it too, and sees the harm only from the next position
-            after = min(before, chances[index + 1] if index + 1 < len(plies) else 0.0)
-            cost /= 2
-        return cost, Mistake(game, ply, states[ply], played, better, before, float(after), proven)
+    def _thrown_win(self, last_open: int) -> Mistake | None:
+        """The last move that turned a proven win into a proven loss."""
+        glance = KnownWins(_GLANCE)
+        for turn in range(last_open, -1, -1):
+            if turn < last_open and not self._may_have_thrown_a_win(turn, glance):
+                continue
+            winning = self._verdict(turn).move
+            if winning is None:
+                continue
+            if turn == last_open or self._loses(self.states[turn], self._played(turn)):
+                return self._mistake(turn, winning, before=1.0, after=0.0, proven=True, judge=SOLVER)
+        return None
 
-    found = map(judged, suspects.tolist(), judge.values(positions.take(suspects)))
-    _, mistake = max(found, key=lambda each: each[0])
-    return mistake if mistake.before > 0 else None
+    def _may_have_thrown_a_win(self, turn: int, glance: KnownWins) -> bool:
+        """A quick test, to spare most turns a full solve."""
+        if self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5:
+            return True
+        return self.chances[turn] > 0.5 and glance.winning_move(self.states[turn]) is not None
+
+    def _costliest_move(self, last_open: int) -> Mistake | None:
+        """The move that lost the largest chance which did not come back later."""
+        chances = self.chances[: last_open + 1]
+        best_from_here = np.maximum.accumulate(chances[::-1])[::-1]
+        best_later = np.append(best_from_here[1:], 0)
+        suspects = np.argsort(best_later - chances, kind="stable").tolist()
+        for first in range(0, len(suspects), _SUSPECTS):
+            costs = {}
+            for turn in suspects[first : first + _SUSPECTS]:
+                if opinion := self._opinion(turn, is_proven_to_lose=turn == last_open):
+                    costs[turn] = opinion.before - max(opinion.after, best_later[turn])
+            for turn in sorted(costs, key=lambda turn: -costs[turn]):
+                if costs[turn] < _LEAST_COST or self._is_lost(turn):
+                    continue
+                if mistake := self._with_a_move_that_does_not_lose(turn, turn == last_open):
+                    return mistake
+        return None
+
+    def _with_a_move_that_does_not_lose(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
+        """The judge's opinion, once the solver has struck out the better moves that it can refute."""
+        while mistake := self._opinion(turn, is_proven_to_lose):
+            if not self._loses(mistake.state, mistake.better):
+                return mistake
+            self.move_values[turn][mistake.better] = -np.inf
+        return None
+
+    def _worst_move(self) -> Mistake | None:
+        turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()
+        opinions = [opinion for opinion in map(self._opinion, turns) if opinion]
+        return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
+
+    def _opinion(self, turn: int, is_proven_to_lose: bool = False) -> Mistake | None:
+        """The judge's best move, if it rates that clearly above the one that was played."""
+        if turn not in self.move_values:
+            [self.move_values[turn]] = self.judge.values(Positions.of([self.states[turn]]))
+        values = self.move_values[turn]
+        played = self._played(turn)
+        better = int(values.argmax())
+        if values[better] <= values[played]:
+            return None
+        proven = is_proven_to_lose or bool(values[played] < -DECIDED)
+        before = self.judge.prospects(values[better])
+        after = 0.0 if proven else self.judge.prospects(values[played])
+        if before - after < _LEAST_COST:
+            return None
+        return self._mistake(turn, better, before, after, proven, self.judge.name)
+
+    def _has_had_a_chance(self, last_open: int) -> bool:
+        hopeful = [turn for turn in range(last_open + 1) if self.chances[turn] >= _LEAST_CHANCE]
+        return not all(map(self._is_lost, hopeful))
+
+    @functools.cached_property
+    def chances(self) -> np.ndarray:
+        """The loser's chance of winning at each turn, in the judge's opinion."""
+        if not self.states:
+            return np.zeros(0)
+        values = self.judge.position_values(Positions.of(self.states))
+        return np.array([self.judge.prospects(value) for value in values])
+
+    def _verdict(self, turn: int) -> Verdict:
+        if turn not in self.verdicts:
+            self.verdicts[turn] = self.known_wins.verdict(self.states[turn])
+        return self.verdicts[turn]
+
+    def _is_lost(self, turn: int) -> bool:
+        return self._verdict(turn).winner == self.game.winner
+
+    def _loses(self, state: State, move: int) -> bool:
+        """Whether the solver shows that."""
+        after = state.play(move)
+        return after.winner is None and self.known_wins.winning_move(after) is not None
+
+    def _played(self, turn: int) -> int:
+        return self.game.moves[self.plies[turn]]
+
+    def _mistake(self, turn: int, better: int, before: float, after: float, proven: bool, judge: str) -> Mistake:
+        state = self.states[turn]
+        return Mistake(self.game, self.plies[turn], state, self._played(turn), better, before, after, proven, judge)

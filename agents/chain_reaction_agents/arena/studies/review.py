@@ -1,5 +1,6 @@
 """`review`: why an agent lost its games."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,21 +16,31 @@ from chain_reaction_env.plumbing.wording import argument
 from ...reporting.tables import Report, Table
 from ..matches.result import MatchResult
 from ..records import Game, read_games
-from .mistakes import Mistake, judge_for, mistake_in
+from .losses import SOLVER, Loss, Mistake
+from .mistakes import explain_loss, judge_for
 
 PHASES = "opening", "middle game", "endgame"  # each is a third of the orbs that the board can hold
 _LISTED = 10
+_UNBLAMED_LISTED = 3
 
 
 @dataclass(frozen=True, repr=False)
 class Review(Report, Sequence[Mistake]):
-    """What `review` found: a `Mistake` for each lost game, in the games' order. It prints a summary."""
+    """What `review` found: a sequence with a `Mistake` for each game that one move lost. It prints a summary.
+
+    Attributes:
+        agent: The name of the agent that was reviewed.
+        games: All the games that `review` was given.
+        played: How many of them the agent played.
+        losses: How many it lost, including forfeits and repeated games.
+        explained: A `Loss` for each distinct game that it lost on the board, whether or not a move is to blame.
+    """
 
     agent: str
-    games: Sequence[Game]  # all that it was given
-    played: int  # by this agent
-    losses: int  # with those that no move lost, such as forfeits
-    mistakes: Sequence[Mistake]
+    games: Sequence[Game]
+    played: int
+    losses: int
+    explained: Sequence[Loss]
 
     def __len__(self) -> int:
         return len(self.mistakes)
@@ -37,54 +48,62 @@ class Review(Report, Sequence[Mistake]):
     def __getitem__(self, which: Any) -> Any:
         return self.mistakes[which]
 
+    @functools.cached_property
+    def mistakes(self) -> list[Mistake]:
+        """The move that lost each game, where one is to blame."""
+        return [loss.mistake for loss in self.explained if loss.mistake]
+
     @property
     def by_phase(self) -> dict[str, int]:
-        """How many of the games were lost in each part of the game."""
+        """How many of the mistakes were made in each part of the game."""
         counts = Counter(map(_phase, self.mistakes))
         return {phase: counts[phase] for phase in PHASES}
 
     def to_dict(self) -> dict[str, Any]:
+        """The review as plain data, ready for `json.dumps`."""
         numbers = self._numbers()
-        fields = "ply", "played", "better", "before", "after", "proven"
-        mistakes = [
-            {"game": numbers[id(mistake.game)]} | {field: getattr(mistake, field) for field in fields}
-            for mistake in self.mistakes
-        ]
+        mistakes = [{"game": numbers[id(mistake.game)]} | mistake.facts() for mistake in self.mistakes]
+        unblamed = [{"game": numbers[id(loss.game)]} | loss.facts() for loss in self.explained if not loss.mistake]
         return {
             "agent": self.agent,
             "package_version": __version__,
             "losses": self.losses,
             "by_phase": self.by_phase,
             "mistakes": mistakes,
+            "unblamed": unblamed,
         }
 
     def tables(self) -> Iterator[Table]:
-        title = f"{self.agent} lost {self.losses:,} of {self.played:,} games"
-        rows = [(f"In the {phase}", f"{count:,}") for phase, count in self.by_phase.items()]
-        if self.losses > len(self):
-            rows.append(("By forfeit, or with no way out", f"{self.losses - len(self):,}"))
-        yield Table(title, (), rows)
+        unblamed = [loss for loss in self.explained if not loss.mistake]
+        hopeless = sum(not loss.had_a_chance for loss in unblamed)
+        others = {
+            "With never a chance": hopeless,
+            "With no one move to blame": len(unblamed) - hopeless,
+            "By forfeit, or as a repeat of another game": self.losses - len(self.explained),
+        }
+        rows = [(f"By a move in the {phase}", f"{count:,}") for phase, count in self.by_phase.items()]
+        rows += [(label, f"{count:,}") for label, count in others.items() if count]
+        yield Table(f"{self.agent} lost {self.losses:,} of {self.played:,} games", (), rows)
         if self.mistakes:
             yield self._table_of_costliest()
+        if unblamed:
+            numbers = self._numbers()
+            rows = [(f"Game {numbers[id(loss.game)]}", str(loss)) for loss in unblamed[:_UNBLAMED_LISTED]]
+            yield Table("The first games with no move to blame", (), rows)
 
     def _table_of_costliest(self) -> Table:
         numbers = self._numbers()
-
-        def row(mistake: Mistake) -> tuple[object, ...]:
-            after = "proven lost" if mistake.proven else f"{mistake.after:.0%}"
-            return (
-                numbers[id(mistake.game)],
-                mistake.ply,
-                mistake.played,
-                after,
-                mistake.better,
-                f"{mistake.before:.0%}",
-            )
-
         costliest = sorted(self.mistakes, key=lambda mistake: mistake.after - mistake.before)[:_LISTED]
-        judges = sorted({judge_for(mistake.game.rules).name for mistake in costliest})
-        title = f"The costliest moves, in the opinion of {' and '.join(judges)}"
-        return Table(title, ("Game", "Ply", "Played", "Its chance", "Better", "Its chance"), list(map(row, costliest)))
+        rows = []
+        for mistake in costliest:
+            is_proof = mistake.judge == SOLVER
+            after = "proven lost" if mistake.proven else f"{mistake.after:.0%}"
+            before = "proven won" if is_proof else f"{mistake.before:.0%}"
+            basis = "proof, by the solver" if is_proof else f"opinion of {mistake.judge}"
+            number = numbers[id(mistake.game)]
+            rows.append((number, mistake.player, mistake.ply, mistake.played, after, mistake.better, before, basis))
+        header = "Game", "Player", "Ply", "Played", "Its chance", "Better", "Its chance", "Basis"
+        return Table("The costliest moves", header, rows)
 
     def _numbers(self) -> dict[int, int]:
         """Of the games, counting from 1 as `replay` does."""
@@ -97,27 +116,46 @@ class Review(Report, Sequence[Mistake]):
 def review(
     games: MatchResult | Game | Iterable[Game] | FilePath, agent: str | None = None, *, threads: int | None = None
 ) -> Review:
-    """For each game that an agent lost, the move that lost it. `value` is the judge, or `search` where none ships.
+    """Find the move that lost each game that an agent lost, by proof where the solver has one.
 
-    games: a result of `evaluate`, the path of a record, or games, on any rules for two players.
-    agent: the name of the one to review. By default it is the first agent of each game's match.
+    Args:
+        games: A result of `evaluate`, the path of a record, or games, on any rules for two players.
+        agent: The name of the agent to review. By default it is the first agent of each game's match, or the loser
+            if there is only one game.
+        threads: How many games are reviewed at once. By default one for each core.
+
+    Returns:
+        A sequence of mistakes, which prints as a summary.
+
+    Example:
+        >>> from chain_reaction_agents import Game
+        >>> from chain_reaction_env import Rules
+        >>> game = Game.of(Rules.paper(), ["ann", "bob"], [6, 7, 6])
+        >>> review(game)[0].played
+        7
     """
     games = _games_of(games)
     judges = {rules: judge_for(rules) for rules in {game.rules for game in games}}
     names = sorted({name for game in games for name in game.agents})
     if agent is not None and agent not in names:
         raise ValueError(f"no game is of {agent!r}: give {argument('agent')} one of {', '.join(map(repr, names))}")
-    lost = [game for game in games if _has_lost(game, agent)]
-
-    def judged(game: Game) -> Mistake | None:
-        return None if game.fault else mistake_in(game, int(game.winner == 0), judges[game.rules])
-
     threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
-    mistakes = [mistake for mistake in thread_map(judged, lost, threads) if mistake]
-    firsts = {game.agents[game.seat] for game in games}
-    name = agent or (firsts.pop() if len(firsts) == 1 else "The first agent of each match")
-    played = sum(agent is None or agent in game.agents for game in games)
-    return Review(name, games, played, len(lost), mistakes)
+
+    played = [game for game in games if agent is None or agent in game.agents]
+    seats = [_reviewed_seat(game, agent, is_alone=len(games) == 1) for game in played]
+    lost = [game for game, seat in zip(played, seats, strict=True) if game.winner == 1 - seat]
+    distinct: dict[object, Game] = {}
+    for game in lost:
+        if not game.fault:
+            distinct.setdefault((game.rules, game.moves, game.opening), game)
+
+    def explain(game: Game) -> Loss:
+        return explain_loss(game, judges[game.rules])
+
+    explained = list(thread_map(explain, list(distinct.values()), threads))
+    reviewed = {game.agents[seat] for game, seat in zip(played, seats, strict=True)}
+    name = reviewed.pop() if len(reviewed) == 1 else "The first agent of each match"
+    return Review(name, games, len(played), len(lost), explained)
 
 
 def _games_of(given: Any) -> list[Game]:
@@ -133,11 +171,13 @@ def _games_of(given: Any) -> list[Game]:
     return games
 
 
-def _has_lost(game: Game, agent: str | None) -> bool:
-    if game.winner is None:
-        return False
-    loser = 1 - game.winner
-    return loser == game.seat if agent is None else game.agents[loser] == agent
+def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
+    """A name that both agents have does not tell them apart, so it counts as no name."""
+    if agent is not None and game.agents.count(agent) == 1:
+        return game.agents.index(agent)
+    if is_alone and game.winner is not None:
+        return 1 - game.winner
+    return game.seat
 
 
 def _phase(mistake: Mistake) -> str:

@@ -1,0 +1,88 @@
+"""What a small, repeatable solve can prove, and the wins that have been proved so far."""
+
+import functools
+import threading
+from typing import NamedTuple
+
+from chain_reaction_env import Rules, State
+
+from ..players.learned import DATA
+from .proof import Proof
+from .solver import solve
+
+DEFAULT_NODES = 1000
+_MOST_KEPT = 1_000_000  # positions, about 100 MB
+_adding = threading.Lock()
+
+
+class Verdict(NamedTuple):
+    winner: int | None  # None if unknown
+    move: int | None = None  # the winning move, if the winner is to move
+
+
+@functools.lru_cache(maxsize=4)
+def shipped_proof(rules: Rules) -> Proof | None:
+    path = DATA / f"{rules}.proof"
+    return Proof.load(path) if path.exists() else None
+
+
+@functools.lru_cache(maxsize=1024)
+def strategy(state: State, nodes: int) -> Proof | None:
+    """The winner's replies, if a solve that stores `nodes` positions finds who wins."""
+    solution = solve(state, seconds=None, nodes=nodes)
+    if solution.winner is None:
+        return None
+    found = Proof(state.rules, (), solution.winner)
+    solution.add_to(found)
+    return found
+
+
+class KnownWins:
+    """It keeps each win that it finds, since the next position's own solve might not find that win again.
+
+    A position keeps its first winning move. So whoever asks the same `KnownWins` gets the same move.
+    """
+
+    def __init__(self, nodes: int = DEFAULT_NODES) -> None:
+        self.nodes = nodes
+        self._kept: dict[Rules, Proof] = {}
+
+    def winning_move(self, state: State) -> int | None:
+        move = self.known_move(state)
+        if move is None:
+            self._learn(state)
+            move = self.known_move(state)
+        return move
+
+    def known_move(self, state: State) -> int | None:
+        """The winning move that is shipped or kept, without any search."""
+        for proof in shipped_proof(state.rules), self._kept.get(state.rules):
+            move = proof.reply(state) if proof else None
+            if move is not None:
+                return move
+        return None
+
+    def verdict(self, state: State) -> Verdict:
+        """Who is sure to win from here by playing `winning_move`."""
+        children = [state.play(move) for move in state.legal_moves()]
+        can_win_at_once = any(child.winner is not None for child in children)
+        if not can_win_at_once and None not in map(self.known_move, children):
+            return Verdict(1 - state.player)
+        move = self.winning_move(state)
+        if move is not None:
+            return Verdict(state.player, move)
+        if not can_win_at_once and None not in map(self.winning_move, children):
+            return Verdict(1 - state.player)
+        return Verdict(None)
+
+    def _learn(self, state: State) -> None:
+        found = strategy(state, self.nodes)
+        if not found:
+            return
+        with _adding:
+            kept = self._kept.get(state.rules)
+            if kept is None or len(kept.replies) > _MOST_KEPT:
+                kept = Proof(state.rules, (), 0)
+                self._kept[state.rules] = kept
+            for position, move in found.replies.items():
+                kept.replies.setdefault(position, move)
