@@ -199,12 +199,12 @@ def test_names_follow_people_and_colours_stay_with_their_pieces(page):
 
 
 def test_an_agent_that_cannot_play_the_board_is_never_replaced_unasked(page):
-    page.select_option("[name=agent1]", "value:depth=5")
+    page.select_option("[name=agent1]", "klent")
     page.fill("[name=rows]", "6")
     page.click("#start")
-    says(page, setup_problem="value:depth=5 does not play paper-6x5")
+    says(page, setup_problem="KLENT network does not play paper-6x5")
     start(page, rows=5)
-    says(page, side_1="value:depth=5")
+    says(page, side_1="klent")
 
 
 def test_play_does_not_start_rules_that_were_typed_after_it_was_pressed(page):

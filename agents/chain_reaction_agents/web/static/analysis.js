@@ -60,13 +60,15 @@ const graphJob = new Job("graph");
 let graph = new Graph();
 let analysts = null;
 
-/** The chosen analyst, if this server offers it under the game's rules. */
-async function analystFor({ game, analyst }, signal) {
+/** The chosen analyst, if this server offers it under the game's rules. Otherwise the page says who stands in. */
+async function analystFor({ game, analyst, analystName }, signal) {
   const agents = await agentsFor(game.rules);
   signal.throwIfAborted();
   if (analysts !== agents) $("analyst").replaceChildren(element("option", { value: "" }, "best quick agent"), ...agentOptions(agents));
   analysts = agents;
-  $("analyst").value = agents.some(({ id }) => id === analyst) ? analyst : "";
+  const missing = analyst && !agents.some(({ id }) => id === analyst);
+  $("analyst").value = missing ? "" : analyst;
+  $("analyst-problem").textContent = missing ? `${analystName ?? analyst} is not offered for this game, so the best quick agent stands in.` : "";
   return $("analyst").value;
 }
 

@@ -69,9 +69,14 @@ export class Board {
     $("board").scrollIntoView({ block: "nearest" });
   }
 
-  /** `word` is "Hint", "Better" or "Played". It lasts until the next `draw`. */
+  /** `word` is "Hint", "Better" or "Played". It lasts until the next `draw`, or the next mark of its kind. */
   mark(cell, word) {
-    this.#cells[cell].classList.add(word === "Played" ? "blamed" : "hinted");
+    const kind = word === "Played" ? "blamed" : "hinted";
+    for (const marked of $("board").querySelectorAll(`.${kind}`)) {
+      marked.classList.remove(kind);
+      delete marked.firstChild.dataset.word;
+    }
+    this.#cells[cell].classList.add(kind);
     this.#cells[cell].firstChild.dataset.word = word;
   }
 

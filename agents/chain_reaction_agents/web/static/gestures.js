@@ -1,5 +1,5 @@
 // One gesture does one thing. The first click of a pair often changes what lies under the pointer.
-const [PAIR_MS, PAIR_PIXELS, RUSHED_MS] = [500, 24, 300];
+const [PAIR_MS, PAIR_PIXELS, RUSHED_MS] = [500, 24, 200];
 let last = { timeStamp: -Infinity };
 
 /** Whether a click is the second of a pair, and came too soon for its maker to have seen what the first one did. */

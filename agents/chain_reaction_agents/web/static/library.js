@@ -4,6 +4,7 @@ import { $, element } from "./dom.js";
 import { Game } from "./game.js";
 
 const KEY = "chain-reaction-record-2";
+const FILTER_KEY = "chain-reaction-record-filter-1";
 const MOST_KEPT = 3e6; // characters, which leaves the game its share of sessionStorage
 let library = JSON.parse(sessionStorage.getItem(KEY));
 let listed = [];
@@ -26,11 +27,14 @@ export async function readRecord(file) {
 /** Make it the open record, once its first game is on the board. Returns any warning. */
 export function keepRecord({ name, games, warnings }) {
   library = { name, games };
+  sessionStorage.removeItem(FILTER_KEY);
   const text = JSON.stringify(library);
   sessionStorage.setItem(KEY, text.length <= MOST_KEPT ? text : "null");
   if (text.length > MOST_KEPT) warnings.push("it is too large for its list of games to outlive a reload");
   return warnings.length ? `${name}: ${warnings[0]}` : "";
 }
+
+export const keepFilter = () => sessionStorage.setItem(FILTER_KEY, $("record-filter").selectedIndex);
 
 function filters() {
   const names = new Set(library.games.flatMap((game) => game.agents));
@@ -51,6 +55,7 @@ export function showLibrary(game) {
     $("record-name").textContent = library.name;
     const option = ([label, test]) => element("option", { test }, `${label} (${library.games.filter(test).length})`);
     $("record-filter").replaceChildren(...filters().map(option));
+    $("record-filter").selectedIndex = +sessionStorage.getItem(FILTER_KEY);
   }
   const { test } = $("record-filter").selectedOptions[0];
   if (listed[0] !== library || listed[1] !== test) {

@@ -5,13 +5,15 @@ import { Board } from "./board.js";
 import { $, download } from "./dom.js";
 import { Game } from "./game.js";
 import { rushed } from "./gestures.js";
-import { chosenRecord, keepRecord, readRecord, showLibrary } from "./library.js";
+import { chosenRecord, keepFilter, keepRecord, readRecord, showLibrary } from "./library.js";
 import { showCounts, showNotice, showPanel, standingNotice, whyIllegal } from "./panel.js";
 import { attempt, closeProblem, report, showProblems } from "./problems.js";
 import { forgetResults, latestOf, sidesOf } from "./results.js";
 import { showResults } from "./results-table.js";
+import { markedMove, plyOfBlame, showsBlame } from "./review.js";
 import { chooseGame, refreshSetup, usualSides } from "./setup.js";
 import { replaceGame, restore, returnToGame, set, state, update, updateGame } from "./store.js";
+import { goTo, plyAskedFor } from "./timeline.js";
 import { forgetOthers, forgetRefusal, goOn } from "./turns.js";
 import { placeOf } from "./words.js";
 
@@ -77,6 +79,8 @@ async function advance(how) {
 
 async function onBeat(restarted) {
   showProblems();
+  const compiling = server.away ? "" : server.compiling;
+  $("compiling").textContent = compiling ? `The server is ${compiling}` : "";
   if (server.away) return;
   if (restarted) forgetRefusal();
   if ($("setup").open) refreshSetup();
@@ -123,9 +127,12 @@ async function setUp(moves) {
 }
 
 function showBlame(game) {
-  if (game.blame?.ply !== game.shown) return;
-  board.mark(game.blame.better, "Better");
-  board.mark(game.blame.played, "Played");
+  if (!showsBlame(game)) return;
+  const move = markedMove(game.blame);
+  if (move) {
+    board.mark(move.better, "Better");
+    board.mark(move.played, "Played");
+  }
   showNotice(standingNotice(game));
 }
 
@@ -133,7 +140,7 @@ function showBlame(game) {
 async function review() {
   const { id, rules, moves, opening } = state.game;
   const blame = await ask("review", { rules, moves, first: opening });
-  await updateGame((game) => game.id === id && game.moves === moves && game.goTo(blame.ply).with({ blame }));
+  await updateGame((game) => game.id === id && game.moves === moves && game.goTo(plyOfBlame({ blame, opening })).with({ blame }));
   if (!exploding) showBlame(state.game);
   board.focus();
 }
@@ -163,12 +170,11 @@ async function upload(file) {
   if (await replaceGame(() => chosenRecord(0, record))) report("click", keepRecord(record));
 }
 
-const goTo = (ply) => updateGame((game) => game.goTo(ply(game)));
 /** `action` gets the control's value as it was, since the page is drawn from the state again if it fails. */
 const on = (id, type, action) =>
   $(id).addEventListener(type, (event) => {
     const { value, checked } = event.target;
-    if (state.game) act(() => action({ value, checked }, event));
+    if (state.game && event.currentTarget.getAttribute("aria-disabled") !== "true") act(() => action({ value, checked }, event));
   });
 /** For a button that starts or resumes play. A double click is one, and the focus goes to the board. */
 const onResume = (id, action) =>
@@ -182,7 +188,7 @@ on("play-on", "click", () => setUp(state.game.question.moves));
 onResume("rematch", () => replaceGame((game) => game.rematch()));
 onResume("return", () => returnToGame(false));
 onResume("return-finished", () => returnToGame(true));
-onResume("latest", () => goTo(() => Infinity));
+onResume("latest", () => goTo(Infinity));
 onResume("retry", retry);
 // It keeps the focus, so that it can be pressed again.
 on("undo", "click", (_, click) => rushed(click) || updateGame((game) => game.undoTarget >= 0 && game.undo()));
@@ -193,20 +199,23 @@ on("pause", "click", async (_, { detail }) => {
   if (!state.game.paused) board.focus();
 });
 on("step", "click", step);
-on("back", "click", () => goTo((game) => game.shown - 1));
-on("forward", "click", async () => (await goTo((game) => game.shown + 1)) && state.game.open && board.focus());
-on("timeline", "input", ({ value }) => goTo(() => +value));
-on("graph", "click", (_, { offsetX }) => goTo(({ moves }) => Math.round((offsetX / $("graph").clientWidth) * moves.length)));
+on("back", "click", () => goTo(plyAskedFor(state.game) - 1));
+on("forward", "click", async () => {
+  await goTo(plyAskedFor(state.game) + 1);
+  if (state.game.open) board.focus();
+});
+on("timeline", "input", ({ value }) => goTo(+value));
+on("graph", "click", (_, { offsetX }) => goTo(Math.round((offsetX / $("graph").clientWidth) * state.game.moves.length)));
 on("speed", "input", ({ value }) => set({ speed: +value }));
 on("analyse", "change", ({ checked }) => set({ analyse: checked }));
-on("analyst", "change", ({ value }) => set({ analyst: value }));
+on("analyst", "change", ({ value }, { target }) => set({ analyst: value, analystName: target.selectedOptions[0].dataset.name }));
 on("open-record", "click", () => $("record-file").click());
 on("record-file", "change", (_, { target }) => {
   const [file] = target.files;
   target.value = "";
   return file && upload(file);
 });
-on("record-filter", "change", () => {});
+on("record-filter", "change", keepFilter);
 on("record-game", "change", ({ value }) => replaceGame(() => chosenRecord(+value)));
 on("download", "click", (_, { detail }) => detail < 2 && download("chain-reaction.jsonl", `${JSON.stringify(state.game.toRecord())}\n`));
 on("clear-results", "click", () => confirm("Forget all your results in this browser?") && forgetResults());

@@ -3,9 +3,11 @@ import { analysisRefused } from "./analysis.js";
 import { server } from "./api.js";
 import { $, element } from "./dom.js";
 import { places } from "./game.js";
+import { describeBlame, showsBlame } from "./review.js";
 import { gamesWon } from "./store.js";
+import { plyAskedFor } from "./timeline.js";
 import { thinking } from "./turns.js";
-import { COLOURS, PLACES, placeOf, plural, withColour } from "./words.js";
+import { COLOURS, PLACES, plural, withColour } from "./words.js";
 
 const set = (id, properties) => Object.assign($(id), properties);
 
@@ -48,15 +50,9 @@ function showSides(game, won) {
   showCounts(game.position);
 }
 
-function blamed({ blame, cols }) {
-  const percent = (chance) => `${Math.round(100 * chance)}%`;
-  const harm = blame.proven ? "is proven to lose" : `left a chance of ${percent(blame.after)}`;
-  return `The move at ${placeOf(blame.played, cols)} ${harm}. Better: ${placeOf(blame.better, cols)}, for ${percent(blame.before)}.`;
-}
-
 /** What is worth saying of the position on show, until a click has something else to say. */
 export function standingNotice(game) {
-  if (game.blame?.ply === game.shown) return blamed(game);
+  if (showsBlame(game)) return describeBlame(game);
   if (game.freshRematch) return `New colours: ${game.sides.map((_, seat) => withColour(game, seat)).join(", then ")}.`;
   if (game.counted && !game.counts && !game.record) return "This game was counted as it first ended, so no other ending counts.";
   return "";
@@ -69,7 +65,7 @@ function ending(game) {
   const you = game.people === 1 && !game.record ? game.sides.findIndex((side) => !side.agent) : -1;
   if (winner === null) return outAt[you] ? `You are out, ${PLACES[ranks[you]]} as ${COLOURS[you]}` : "";
   const others = [...ranks.keys()].filter((seat) => ranks[seat]).sort((a, b) => ranks[a] - ranks[b]);
-  const order = ranks.length > 2 ? ` · ${others.map((seat) => `${COLOURS[seat]} ${PLACES[ranks[seat]]}`).join(", ")}` : "";
+  const order = ranks.length > 2 ? ` · ${others.map((seat) => `${withColour(game, seat)} ${PLACES[ranks[seat]]}`).join(", ")}` : "";
   if (winner === you) return `You won, as ${COLOURS[you]}!${order}`;
   return `${you < 0 ? "" : "You lost: "}${withColour(game, winner)} ${game.name(winner) === "You" ? "won" : "wins"}${order}`;
 }
@@ -99,29 +95,51 @@ export function showPanel(state, exploding) {
   // Only a change is written, or a screen reader would say it again and again.
   if ($("status").textContent !== (exploding ? "" : text)) $("status").textContent = exploding ? "" : text;
   $("status").className = end ? `ended p${game.position.winner ?? game.sides.findIndex((side) => !side.agent)}` : "";
-  $("status").classList.toggle("long", Boolean(game.record?.fault && game.atEnd));
   const surplus = game.surplus === "lost" ? " An exploding cell loses any extra orbs." : "";
   $("rules").textContent = (server.variants?.[game.variant].how_to_play ?? "") + surplus;
   $("ply").textContent = `${game.shown} of ${game.moves.length}`;
   $("given").textContent = game.shown && game.shown <= game.opening ? givenMove(game) : "";
-  set("timeline", { max: game.moves.length, value: game.shown });
+  set("timeline", { max: game.moves.length, value: plyAskedFor(game) });
   $("timeline").parentNode.style.setProperty("--given", game.opening / Math.max(1, game.moves.length));
   set("speed", { value: speed });
   set("analyse", { checked: analyse });
   set("analysis", { hidden: !analyse });
 
-  const ended = game.atEnd && !game.open;
-  set("pause", { hidden: !game.watching, disabled: ended, textContent: game.paused ? "Play" : "Pause" });
-  set("step", { hidden: !game.watching, disabled: ended });
+  showButtons(game, exploding);
   set("latest", { hidden: Boolean(game.record) || game.atEnd });
-  set("undo", { hidden: Boolean(game.record), disabled: game.undoTarget < 0 });
-  set("hint", { hidden: game.watching, disabled: exploding || !game.open || Boolean(game.mover.agent) });
-  set("rematch", { hidden: Boolean(game.record), className: game.atEnd && game.winner !== null && !exploding ? "primary" : "" });
   set("retry", { hidden: thinking(game) !== "refused" && !analysisRefused() });
   set("return", { hidden: !setAside.some((each) => !each.finished) });
   set("return-finished", { hidden: !setAside.some((each) => each.finished) });
-  set("review", { hidden: !game.reviewable || exploding });
-  set("back", { disabled: game.shown === 0 });
-  set("forward", { disabled: game.atEnd });
-  set("play-on", { disabled: !exploding && game.position.winner !== null });
+  enable("back", game.shown > 0);
+  enable("forward", !game.atEnd);
+  enable("play-on", exploding || game.position.winner === null);
+}
+
+/** A button that is really disabled would lose the keyboard's focus. */
+const enable = (id, enabled) => $(id).setAttribute("aria-disabled", !enabled);
+
+/** A button that this game can ever need has a place from the start, so that none moves under the pointer. */
+function place(id, everNeeded, neededNow = true) {
+  $(id).hidden = !everNeeded;
+  $(id).classList.toggle("vacant", !neededNow);
+}
+
+function showButtons(game, exploding) {
+  const played = !game.record;
+  const party = game.sides.length > 2;
+  const mayBeWatched = !played || !game.people || (party && game.people < game.sides.length);
+  place("undo", played);
+  place("hint", played && game.people > 0, !game.watching);
+  place("pause", mayBeWatched, game.watching);
+  place("step", mayBeWatched, game.watching);
+  place("rematch", played);
+  place("review", !party, game.reviewable && !exploding);
+
+  const ended = game.atEnd && !game.open;
+  enable("undo", game.undoTarget >= 0);
+  enable("hint", !exploding && game.open && !game.mover.agent);
+  enable("pause", !ended);
+  enable("step", !ended);
+  $("pause").textContent = game.paused ? "Play" : "Pause";
+  $("rematch").classList.toggle("primary", game.atEnd && game.finished && !exploding);
 }

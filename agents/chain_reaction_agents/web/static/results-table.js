@@ -15,6 +15,14 @@ function outcome({ winner, places, assisted, counts }) {
   return `${text}${assisted ? "*" : ""}${counts ? "" : "†"}`;
 }
 
+/** "You won 2" if one person played each game. Otherwise each person's wins, by name. */
+function winsIn(games) {
+  const peopleOf = (game) => game.places?.map(([person]) => person) ?? ["You"];
+  if (games.every((game) => peopleOf(game).length === 1)) return `You won ${games.filter((game) => game.won).length}`;
+  const people = [...new Set(games.flatMap(peopleOf))];
+  return people.map((person) => `${person} won ${games.filter((game) => game.winner === person).length}`).join(" and ");
+}
+
 function table(match, games, open) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const cells = (game) => [
@@ -22,7 +30,7 @@ function table(match, games, open) {
     game.record ? element("button", { onclick: () => open(game) }, "Open") : "",
   ];
   const counted = games.filter((game) => game.counts);
-  const headline = `You won ${counted.filter((game) => game.won).length} of ${counted.length} against ${match}`;
+  const headline = `${winsIn(counted)} of ${counted.length} against ${match}`;
   const header = ["First", "Rounds", "Time", games.at(-1).places ? "Place" : "Winner", ""];
   return element(
     "details",

@@ -2,6 +2,7 @@
 import { agentsFor, NoAnswer, server } from "./api.js";
 import { $, element } from "./dom.js";
 import { rulesOf } from "./game.js";
+import { rushed } from "./gestures.js";
 import { serverIsAway } from "./problems.js";
 import { fullName, PLACES } from "./words.js";
 
@@ -9,14 +10,20 @@ const USUAL_OPPONENT = "minimax:depth=2";
 const form = $("setup").querySelector("form");
 const fields = form.elements;
 
-let seats = []; // {agent, typed}, also of seats that are hidden while there are fewer players
+let seats = []; // {agent, title, typed}, also of seats that are hidden while there are fewer players
 let players = 2;
 let spareName = ""; // of a person who has just given up their seat
 let sizeTyped = false;
 let offered = { rules: "", agents: [] };
 let failure = null; // of the last question to the server
 
-export const agentOptions = (agents) => agents.map((agent) => element("option", { value: agent.id }, `${agent.level}: ${fullName(agent)}`));
+function agentOption(agent) {
+  const option = element("option", { value: agent.id }, `${agent.level}: ${fullName(agent)}`);
+  option.dataset.name = agent.name;
+  return option;
+}
+
+export const agentOptions = (agents) => agents.map(agentOption);
 
 const sides = () => seats.slice(0, players);
 const chosen = () => ({
@@ -45,19 +52,19 @@ function seatFields(seat) {
 
 function problem() {
   if (failure) return failure instanceof NoAnswer ? serverIsAway() : failure.message;
-  const { agent } = sides().find((side) => side.agent && !offer(side.agent)) ?? {};
+  const { agent, title = agent } = sides().find((side) => side.agent && !offer(side.agent)) ?? {};
   if (!agent || offered.rules !== rulesOf(chosen())) return "";
-  if (server.agents.includes(agent)) return `${agent} does not play ${offered.rules}: choose another player or board.`;
-  return `This server was started without ${agent}: choose another player, or start it again with --agent ${agent}.`;
+  if (server.agents.includes(agent)) return `${title} does not play ${offered.rules}: choose another player or board.`;
+  return `This server was started without ${title}: choose another player, or start it again with --agent ${agent}.`;
 }
 
 /** An agent that cannot play stays chosen, so that nobody is given another without knowing. */
 function draw() {
   $("swap").textContent = players > 2 ? "Next seats" : "Swap seats";
   if ($("seats").children.length !== players) $("seats").replaceChildren(...sides().map((_, seat) => seatFields(seat)));
-  sides().forEach(({ agent, typed = "" }, seat) => {
+  sides().forEach(({ agent, title = agent, typed = "" }, seat) => {
     const [select, name] = [fields[`agent${seat}`], fields[`name${seat}`]];
-    const missing = agent && !offer(agent) ? [element("option", { value: agent }, `Not offered: ${agent}`)] : [];
+    const missing = agent && !offer(agent) ? [element("option", { value: agent }, `Not offered: ${title}`)] : [];
     if (select.agents !== offered.agents || select.value !== agent) {
       select.replaceChildren(element("option", { value: "" }, "Human"), ...agentOptions(offered.agents), ...missing);
       Object.assign(select, { value: agent, agents: offered.agents });
@@ -73,7 +80,7 @@ function draw() {
 export async function refreshSetup() {
   fields.players.max = Math.max(2, Math.min(8, fields.rows.value * fields.cols.value));
   if (fields.players.validity.valid) players = +fields.players.value;
-  while (seats.length < players) seats.push({ agent: USUAL_OPPONENT });
+  while (seats.length < players) seats.push({ agent: USUAL_OPPONENT, title: offer(USUAL_OPPONENT)?.name });
   draw();
   if (!form.checkValidity()) return;
   const rules = rulesOf(chosen());
@@ -89,7 +96,7 @@ export async function refreshSetup() {
 /** A typed name belongs to a person, and follows them to the next seat that is made a person's. */
 function seatPlayer(seat, agent) {
   if (agent && seats[seat].typed) spareName = seats[seat].typed;
-  seats[seat] = agent ? { agent } : { agent, typed: spareName };
+  seats[seat] = agent ? { agent, title: offer(agent)?.name } : { agent, typed: spareName };
   if (!agent) spareName = "";
   draw();
 }
@@ -103,8 +110,8 @@ form.oninput = ({ target: { name, value } }) => {
     refreshSetup();
   }
 };
-$("swap").onclick = ({ detail }) => {
-  if (detail < 2) seats.unshift(...seats.splice(players - 1, 1));
+$("swap").onclick = (click) => {
+  if (!rushed(click)) seats.unshift(...seats.splice(players - 1, 1));
   draw();
 };
 $("cancel").onclick = () => $("setup").close();
@@ -121,7 +128,7 @@ export function chooseGame(game, fixedRules, start) {
   showVariants();
   const rules = { variant: game.variant, rows: game.rows, cols: game.cols, surplus: game.surplus, players: game.sides.length };
   Object.entries(rules).forEach(([name, value]) => Object.assign(fields[name], { value, disabled: fixedRules }));
-  [seats, players] = [game.sides.map(({ agent, typed }) => ({ agent, typed })), game.sides.length];
+  [seats, players] = [game.sides.map(({ agent, title, typed }) => ({ agent, title, typed })), game.sides.length];
   [spareName, sizeTyped, failure] = ["", false, null];
   $("setup-title").textContent = fixedRules ? "Play on from here" : "New game";
   refreshSetup();
