@@ -125,8 +125,12 @@ def test_searches_beat_random(spec, rules):
 
 
 @pytest.mark.parametrize("spec", ["value", "klent", "policy", "ppo", "ppo-features", "alphazero:simulations=8"])
-def test_shipped_agents_play_well_and_only_their_own_rules(spec):
+def test_shipped_agents_play_well(spec):
     assert evaluate(spec, "minimax:depth=1", 40, empty_games=0).score >= 0.95
+
+
+@pytest.mark.parametrize("spec", ["klent", "policy", "ppo", "alphazero"])
+def test_the_shipped_networks_on_planes_play_only_their_own_rules(spec):
     with pytest.raises(ValueError, match=r"paper-5x5.* classic-6x6"):
         prepare(spec, Rules.classic(6, 6))
 

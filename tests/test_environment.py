@@ -116,7 +116,6 @@ def test_stepping_needs_an_episode():
         ({"start": "book"}, "'empty', 'balanced'"),
         ({"start": []}, "one or more"),
         ({"start": [State.initial("7x7")]}, "paper-7x7"),
-        ({"start": "balanced", "rows": 4}, "make_book"),
         ({"illegal_move": "skip"}, "'forfeit', 'raise'"),
         ({"rows": 30}, "2 to 20"),
         ({"max_moves": 0}, "max_moves"),

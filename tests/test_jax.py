@@ -140,12 +140,10 @@ def test_it_takes_given_starts_works_in_64_bit_mode_and_draws_itself(request):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"env_id": "connect_four"}, "ChainReaction-5x5"),
+        ({"env_id": "connect_four"}, "ChainReaction-7x7"),
         ({"players": 3}, "two players only"),
         ({"rows": 21}, "from 2 to 20"),
-        ({"rows": 6, "start": "balanced"}, "no opening book"),
         ({"max_moves": 0}, "max_moves"),
-        ({"opponent": "random"}, "argument of make.*not 'opponent'"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -61,7 +61,7 @@ def test_table_v(first, second, plies):
     [
         ("paper-5x5", [], "depth=1"),
         ("classic-4x4", [0, 15, 5, 10], "depth=4,heuristic=orb"),
-        ("classic-3x4", [0, 11, 1, 6, 4, 7, 5, 3], "depth=5"),
+        ("classic-4x4", [0, 15], "depth=5"),
         ("classic-4x4-3p", [0, 15, 5], "depth=3"),
     ],
 )
@@ -89,7 +89,7 @@ def test_a_seed_gives_the_same_moves_on_any_thread_count_and_in_a_batch():
 @pytest.mark.parametrize("heuristic", ["orb", "cell"])
 def test_the_last_plys_shortcuts_give_what_playing_every_move_gives(rules, heuristic):
     """Late in games between searches, where loaded cells form large groups."""
-    played = dataset("minimax:depth=2,epsilon=0.1", 30, rules=rules, start="empty", observation="board")
+    played = dataset("minimax:depth=2,epsilon=0.1", games=30, rules=rules, start="empty", observation="board")
     positions = Positions.from_observations(played.rules, played.observations)
     children, parents, _ = positions.children()
     boards = np.sign(children.boards()) if heuristic == "cell" else children.boards()

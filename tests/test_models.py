@@ -327,7 +327,7 @@ def test_a_stock_zip_plays_like_its_model_and_nothing_is_unpickled(tmp_path, mon
     monkeypatch.setattr("cloudpickle.loads", None)
     from_file, in_memory = (evaluate(agent, "random", 10).games for agent in (tmp_path / "model.zip", model))
     assert [game.moves for game in from_file] == [game.moves for game in in_memory]
-    with pytest.raises(ValueError, match="rules it was trained on"):
+    with pytest.raises(ValueError, match="takes only that board"):
         evaluate(tmp_path / "model.zip", rules="7x7")
 
 

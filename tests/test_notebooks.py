@@ -192,8 +192,8 @@ def test_a_module_is_the_agents_network_and_can_learn_apart_from_it(spec):
 def test_errors_speak_python(tmp_path):
     with pytest.raises(ValueError, match="no PyTorch form"):
         make_agent("value").module()
-    with pytest.raises(ValueError, match=r"train\('value', rules='paper-4x4'\)"):
-        evaluate("value", rules="4x4")
+    with pytest.raises(ValueError, match=r"train\('value', rules='paper-20x20'\)"):
+        evaluate("value", rules="20x20")
     with pytest.raises(ValueError, match="`channels` and `blocks` size"):
         train("ladder", tmp_path, observation="features", channels=8)
     state = State.from_moves("5x5", [0, 24])

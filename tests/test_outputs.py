@@ -6,6 +6,7 @@ import gc
 import os
 import pickle
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -161,7 +162,9 @@ def test_no_result_and_no_foreign_file_is_ever_lost(writer, second_program, monk
 
         gc.collect()  # a callback whose model has failed holds its curve for as long as it lives
         second_program(rng.choice(files))
-        assert "another run is writing" in write(rng.randrange(1, 50), overwrite, fails=True)
+        why = write(rng.randrange(1, 50), overwrite, fails=True)
+        # Without `overwrite`, another of its files may be in the way first.
+        assert re.search("another run is writing" if overwrite else "another run is writing|overwrite", why)
         second_program(None)
         assert contents() == before
 

@@ -79,8 +79,8 @@ class Baselines:
 
 
 class Zoo:
-    def __init__(self, opponent=None, seat=0, variant="paper", rows=5, cols=5, players=2, **arguments):
-        self.env = aec_env(Rules(variant, rows, cols, players), render_mode="rgb_array", **arguments)
+    def __init__(self, opponent=None, seat=0, variant="paper", rows=5, cols=5, players=2, surplus="kept", **arguments):
+        self.env = aec_env(Rules(variant, rows, cols, players, surplus), render_mode="rgb_array", **arguments)
         self.opponent, self.learner = opponent, f"player_{seat}"
 
     def reset(self):

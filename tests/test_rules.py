@@ -118,7 +118,7 @@ def test_an_illegal_move_names_the_legal_ones(move):
     [
         (lambda: Rules.paper(1, 5), "rows must be a whole number from 2 to 20"),
         (lambda: Rules.classic(5, 21), "cols must be"),
-        (lambda: Rules.paper(5.0, 5), "rows must be"),
+        (lambda: Rules.paper(5.5, 5), "rows must be"),
         (lambda: Rules("chess", 5, 5), "'paper', 'classic'"),
         (lambda: Rules.parse("huge"), "like paper-5x5"),
         (lambda: State.from_board("2x2", [[4, 0], [0, -1]], 0), "not stable"),

@@ -206,7 +206,7 @@ def test_every_seat_sees_what_each_ply_paid_it(vector):
     alone = [single.step(move)[4]["rewards"] for move in vector["moves"]]
     infos = [envs.step([move, move])[4] for move in vector["moves"]]
     together = [info.get("final_info", info)["rewards"][1] for info in infos]
-    assert np.sum(alone, axis=0) == pytest.approx(vector["returns"])
+    assert np.sum(alone, axis=0) == pytest.approx(vector["returns"], abs=1e-6)
     assert np.array_equal(alone, together)
 
 

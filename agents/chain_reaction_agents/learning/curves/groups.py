@@ -67,9 +67,9 @@ def _read(run: Path) -> StoredRun:
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):
         as_text = {name: str(settings[name]) for name in ["algo", *sorted(settings)]}
-        scale = (
-            elo_name(Rules.parse(as_text["rules"])) if is_on_todays_ladder else "Elo on the scale of an older release"
-        )
+        scale = elo_name(Rules.parse(as_text["rules"]))
+    if not is_on_todays_ladder:
+        scale = "Elo on the scale of an older release"
     return StoredRun(run, as_text, curve, scale)
 
 
