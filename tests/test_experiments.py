@@ -272,7 +272,7 @@ def test_a_last_minibatch_of_one_is_no_divergence(tmp_path):
 def test_compiling_is_no_part_of_a_budget():
     code = """
 import time, numba
-from chain_reaction_env.plumbing.clock import working_time
+from chain_reaction_agents.plumbing.clock import working_time
 from numba.extending import overload
 def slow(): ...
 overload(slow)(lambda: time.sleep(2) or (lambda: 0))

@@ -12,9 +12,9 @@ from helpers import SAMPLES
 from chain_reaction_agents import Proof, read_games, solve
 from chain_reaction_agents.learning.curves.plotting import bands
 from chain_reaction_agents.learning.run import Run
+from chain_reaction_agents.plumbing.outputs import Output
 from chain_reaction_agents.solving.saved_search import SEARCH, load_search, save_search
 from chain_reaction_env import Book, Positions, Rules, State, make_agent
-from chain_reaction_env.plumbing.outputs import Output
 
 TEXT_FORMATS = {
     "record-1.jsonl": read_games,

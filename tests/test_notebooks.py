@@ -12,8 +12,8 @@ import torch
 from helpers import SAMPLES, random_moves
 
 from chain_reaction_agents import LearningCurve, evaluate, exploit, plot_runs, read_games, train
+from chain_reaction_agents.plumbing import clock
 from chain_reaction_env import Book, Positions, State, __version__, make_agent
-from chain_reaction_env.plumbing import clock
 from chain_reaction_env.plumbing.threads import heartbeat
 
 PNG = b"\x89PNG"

@@ -120,7 +120,7 @@ def second_program():
     """Gives a function that makes it hold one file, or none."""
     code = """
 import re, sys
-from chain_reaction_env.plumbing.outputs import Output
+from chain_reaction_agents.plumbing.outputs import Output
 for line in sys.stdin:
     held = line.strip() and Output(line.strip(), re.compile(b""), overwrite=True)
     print(flush=True)

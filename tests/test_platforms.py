@@ -17,9 +17,9 @@ from packaging.requirements import Requirement
 
 from chain_reaction_agents import evaluate, read_games, solve, train
 from chain_reaction_agents.cli.options import quoted
+from chain_reaction_agents.plumbing import outputs
 from chain_reaction_env import State, make_agent
 from chain_reaction_env.kernels.cache import _stamp
-from chain_reaction_env.plumbing import outputs
 from chain_reaction_env.plumbing.threads import heartbeat, thread_map
 
 TINY = {"steps": 1, "games": 4, "batch": 8, "channels": 8, "blocks": 1, "rules": "3x3"}
@@ -199,7 +199,7 @@ def refuse(*_):
     raise OSError({}, "no locks")
 if {}:
     fcntl.flock = refuse
-from chain_reaction_env.plumbing.outputs import Output
+from chain_reaction_agents.plumbing.outputs import Output
 with Output("result", re.compile(b"mine"), overwrite=True) as output:
     output.write("mine")
     if sys.argv[1:] == ["first"]:

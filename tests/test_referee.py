@@ -14,8 +14,8 @@ from helpers import COMMAND, SIGKILL, first_legal, posix_only
 
 from chain_reaction_agents import MatchError, evaluate, read_games, round_robin
 from chain_reaction_agents.arena.referee import clock, isolated
+from chain_reaction_agents.plumbing import clock as clocks
 from chain_reaction_env import AgentError, BatchAgent, Rules
-from chain_reaction_env.plumbing import clock as clocks
 
 FIRST = "def agent(observation, mask): return mask.argmax()\n"
 # Each does its worst at its second move, since the first may use the allowance for starting.

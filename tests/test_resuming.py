@@ -9,8 +9,8 @@ from entries import cup, entry
 
 from chain_reaction_agents import evaluate, read_games
 from chain_reaction_agents.arena.referee import fingerprints
+from chain_reaction_agents.external.files.process import AgentFile
 from chain_reaction_env import PolicyAgent
-from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import source_of
 
 RECORD = "cup/games.jsonl"

@@ -1,10 +1,7 @@
 """Any kind of agent object as a `BatchAgent`."""
 
-import contextlib
-import copy
 import functools
 import operator
-import sys
 import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -14,12 +11,11 @@ import numpy as np
 from ..game.rules import Rules, RulesLike
 from ..game.state import State
 from ..plumbing.checks import one_of
-from ..plumbing.signatures import signature_of
+from ..plumbing.extensions import extension
 from .base import SMALL_BATCH, BatchAgent, Turns, ask
 from .declaring import DeclaringAgent
 from .errors import AgentError, UnfitAgent, illegal_move_error
-from .models import ModelAgent, is_model
-from .modules import TorchFunction, copy_of, module_of, playing, reset_memory, unwrapped
+from .handling import ArrayFunction, handling_of, is_model, is_module, module_of
 from .per_game import NewGames, PerGameAgent
 from .policy import PolicyAgent
 from .protocols import Agent, name_of
@@ -40,8 +36,7 @@ class OneByOne(DeclaringAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         kind = self.observation or turns.observation
-        module = module_of(self.player)
-        with contextlib.nullcontext() if module is None else playing(module):
+        with handling_of(self.player).playing():
             return np.array([self._ask(state, kind) for state in turns.positions], np.int64)
 
     def observes(self) -> str | None:
@@ -94,7 +89,8 @@ class AgentWithReset(PerGameAgent):
     """
 
     games_at_once = 1
-    has_memory = one_by_one = True
+    has_memory = True
+    one_by_one = True
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -102,7 +98,7 @@ class AgentWithReset(PerGameAgent):
         self.player = player
         self._adapter = adapter
         self.name = adapter.name
-        self._is_network = module_of(player) is player
+        self._is_network = is_module(player)
         self._slots = NewGames(slots)
         self._alone = slots == 1 and not self._is_network
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
@@ -118,10 +114,8 @@ class AgentWithReset(PerGameAgent):
             if slot not in self._followers or (new and self._is_network):
                 self._followers[slot] = self._borrow()
             player, adapter = self._followers[slot]
-            if new and self._is_network:
-                reset_memory(player)
-            elif new:
-                player.reset()
+            if new:
+                handling_of(player).reset()
             cells[i] = ask(adapter, turns.take(np.array([i])))[0]
         return cells
 
@@ -139,10 +133,12 @@ class AgentWithReset(PerGameAgent):
         return None if self._is_network else self._adapter.move_values(state)
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
-        if self._alone and self._borrowers.setdefault(id(self.player), self) is self:
-            return self.player, self._adapter
+        if self._alone:
+            borrower = self._borrowers.setdefault(id(self.player), self)
+            if borrower is self:
+                return self.player, self._adapter
         try:
-            return (copy_of if module_of(self.player) is not None else copy.deepcopy)((self.player, self._adapter))
+            return handling_of(self.player).copy_of((self.player, self._adapter))
         except Exception as error:
             raise AgentError(
                 f"agent {self.name!r} has memory, so each game needs its own copy, but copying it raised {error!r}: "
@@ -153,26 +149,22 @@ class AgentWithReset(PerGameAgent):
 def adapter_for(agent: Any) -> Callable[..., Agent]:
     """What gives `agent` a `select_move`. Its parameters are those that `make_agent` takes for that kind of agent."""
     if is_model(agent):
-        return functools.partial(ModelAgent, agent, None)
+        return functools.partial(extension("external.models.agent:ModelAgent"), agent, None)
     if isinstance(agent, type):
         raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
     if isinstance(agent, Agent):
         return lambda: agent
-    if module_of(agent) is agent is not None and not _has_forward(agent):
-        raise ValueError(
-            f"{name_of(agent)} has no forward(observations) that gives a score for each cell: write one, or pass "
-            "the part of it that does, such as its actor"
-        )
-    if module_of(agent) is not None and takes(agent, 1):
+    takes = handling_of(agent).takes
+    if module_of(agent) is not None and takes(1):
         return functools.partial(_of_module, agent)
-    if callable(agent) and takes(agent, 2):
+    if callable(agent) and takes(2):
         return functools.partial(_of_function, agent)
-    if callable(agent) and takes(agent, 1):
+    if callable(agent) and takes(1):
         raise ValueError(
             f"{name_of(agent)} takes one argument. If it gives logits for a NumPy batch of observations, pass "
             f"PolicyAgent({name_of(agent)}). If it chooses one move, write it as (observation, mask) -> action"
         )
-    if callable(agent) and takes(agent, 0):
+    if callable(agent) and takes(0):
         raise ValueError(f"{name_of(agent)} takes no argument. If it makes your agent, pass {name_of(agent)}()")
     raise ValueError(
         f"{agent!r:.80} is not an agent: give a spec such as 'minimax:depth=3', a torch.nn.Module, a Stable-Baselines3 "
@@ -182,31 +174,10 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
 
 def batched(agent: Agent) -> BatchAgent:
     """`agent`, ready to be asked about many games."""
-    if type(agent) is PolicyAgent and isinstance(agent.forward, TorchFunction):
+    if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         return _with_memory(module_of(agent.forward.function), agent)
-    return _with_memory(agent, agent if isinstance(agent, BatchAgent) else OneByOne(agent))
-
-
-def takes(function: Any, arguments: int) -> bool:
-    """Whether `function` can be called with so many."""
-    if module_of(function) is function:
-        function = unwrapped(function).forward
-    if schema := getattr(function, "schema", None):  # TorchScript's, which starts with `self`
-        return sum(not each.has_default_value() for each in schema.arguments) <= 1 + arguments <= len(schema.arguments)
-    try:
-        signature_of(function).bind(*range(arguments))
-    except TypeError:
-        return False
-    except ValueError:  # compiled code that does not say
-        pass
-    return True
-
-
-def _has_forward(module: Any) -> bool:
-    network = unwrapped(module)
-    plain = sys.modules["torch"].nn.Module
-    has_own_call = type(network).__call__ is not plain.__call__
-    return has_own_call or getattr(network.forward, "__func__", None) is not plain.forward
+    adapter = agent if isinstance(agent, BatchAgent) else OneByOne(agent)
+    return _with_memory(agent, adapter)
 
 
 def _of_function(function: Any, observation: str | None = None, rules: RulesLike | None = None) -> BatchAgent:
@@ -223,13 +194,13 @@ def _of_module(
     seed: int | None = None,
 ) -> BatchAgent:
     if one_of("frozen", frozen, (False, True)):
-        module = copy_of(module)
+        module = handling_of(module).copy_of(module)
     return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
 
 
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
     """One that has `reset()` has memory, unless it says that it has none."""
-    inner = unwrapped(player)
+    inner = handling_of(player).inner()
     if not callable(getattr(inner, "reset", None)) or isinstance(player, PerGameAgent):
         return adapter
     denies_it = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False

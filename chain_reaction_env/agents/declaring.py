@@ -8,7 +8,7 @@ from ..game.observations import kind_name
 from ..game.positions import Positions
 from ..game.rules import Rules, RulesLike, as_rules
 from .base import BatchAgent, Turns
-from .modules import unwrapped
+from .handling import handling_of
 
 
 class _Unstated(str):
@@ -23,7 +23,7 @@ class DeclaringAgent(BatchAgent):
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
         super().__init__(seed)
-        player = unwrapped(player)
+        player = handling_of(player).inner()
         stated = observation is not None and observation is not UNSTATED
         declared = getattr(player, "observation", None)
         if isinstance(declared, str) and not stated:

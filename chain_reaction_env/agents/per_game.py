@@ -39,3 +39,15 @@ class NewGames:
         new = self._identities[turns.slots] != turns.identities
         self._identities[turns.slots] = turns.identities
         return new
+
+
+class RemoteAgent(PerGameAgent):
+    """Stands in for an agent in another process, as that of a `.py` file is."""
+
+    def made_again(self, seed: int | None) -> "RemoteAgent":
+        """Another agent from the same source, without starting a new process."""
+        raise NotImplementedError
+
+    def asleep(self) -> "RemoteAgent":
+        """The same agent, with no process until it is asked."""
+        raise NotImplementedError

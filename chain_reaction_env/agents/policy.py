@@ -13,7 +13,7 @@ from ..plumbing.checks import one_of
 from .base import Turns
 from .declaring import UNSTATED, DeclaringAgent
 from .errors import AgentError, UnfitAgent
-from .modules import TorchFunction, module_of
+from .handling import ArrayFunction, handling_of, module_of
 from .protocols import name_of
 from .sampling import greedy, sample, valid_temperature
 
@@ -44,9 +44,10 @@ class PolicyAgent(DeclaringAgent):
         if isinstance(forward, type) or not callable(forward):
             raise ValueError(f"forward must be a function or a network object, such as Net(), not {forward!r:.80}")
         module = module_of(forward)
-        super().__init__(forward if module is None else module, observation, rules, seed)
-        self.name = name_of(forward if module is None else module)
-        self.forward: Callable[[Any], Any] = forward if module is None else TorchFunction(forward)
+        player = forward if module is None else module
+        super().__init__(player, observation, rules, seed)
+        self.name = name_of(player)
+        self.forward = handling_of(forward).on_arrays()
         self.temperature = valid_temperature(temperature)
         self.pad = one_of("pad", pad, (False, True))
 
@@ -91,7 +92,7 @@ class PolicyAgent(DeclaringAgent):
         try:
             output = self.forward(observations)
         except Exception as error:
-            form = "a tensor" if isinstance(self.forward, TorchFunction) else "a NumPy array"
+            form = "a tensor" if isinstance(self.forward, ArrayFunction) else "a NumPy array"
             where = (
                 f"when it was given {form} of {kind} of shape {observations.shape} from {rules}. "
                 'If it takes another observation or board, give it the attribute `observation`, such as "features-v2", '

@@ -6,31 +6,17 @@ Other packages add theirs to the entry-point group `chain_reaction.agents`.
 
 import functools
 import os
-import pkgutil
 import zipfile
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..plumbing.extensions import extension
 from ..plumbing.paths import FilePath
 
 _GROUP = "chain_reaction.agents"
-_PLAYERS = "chain_reaction_agents.players"
-_BUILT_IN = {
-    "random": "chain_reaction_env.agents:RandomAgent",
-    "minimax": f"{_PLAYERS}.minimax:Minimax",
-    "search": f"{_PLAYERS}.search:Search",
-    "mcts": f"{_PLAYERS}.mcts:MCTS",
-    "perfect": "chain_reaction_agents.solving.perfect:Perfect",
-    "value": f"{_PLAYERS}.value:ShippedValue",
-    "alphazero": f"{_PLAYERS}.saved:shipped_alphazero",
-    "klent": f"{_PLAYERS}.saved:shipped_klent",
-    "policy": f"{_PLAYERS}.saved:shipped_policy",
-    "ppo": f"{_PLAYERS}.saved:shipped_ppo",
-    "ppo-features": f"{_PLAYERS}.saved:ShippedFeatures",
-}
-_LOADERS = {"safetensors": f"{_PLAYERS}.saved:load_agent", "zip": f"{_PLAYERS}.sb3_zip:load_zip"}  # by suffix
+_LOADERS = {"safetensors": "players.saved:load_agent", "zip": "external.models.zip_files:load_zip"}  # by suffix
 _PICKLES = "pt", "pth", "ckpt", "pkl"
 
 
@@ -51,7 +37,8 @@ class Source(NamedTuple):
     def factory(self) -> Callable[..., Any]:
         """What makes a built-in or a saved agent."""
         if self.file and not self.gives_heuristic_to:
-            return functools.partial(pkgutil.resolve_name(_LOADERS[_kind(self.file) or "safetensors"]), self.file)
+            loader = extension(_LOADERS[_kind(self.file) or "safetensors"])
+            return functools.partial(loader, self.file)
         entry = _named()[self.name]
         try:
             return entry.load()
@@ -73,37 +60,38 @@ def as_text(spec: FilePath) -> str:
     """A spec as text that means the same. So a path that reads like a built-in name gets "./" before it."""
     if isinstance(spec, str):
         return spec
-    return f"./{os.fspath(spec)}" if _built_in_name(os.fspath(spec)) else os.fspath(spec)
+    path = os.fspath(spec)
+    return f"./{path}" if _built_in_name(path) else path
 
 
 def source_of(spec: FilePath) -> Source:
     text = as_text(spec).strip()
     name = _built_in_name(text)
-    (_, colon, listed) = text.partition(":")
+    _, colon, listed = text.partition(":")
     if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
         return _built_in(name, listed.strip().removeprefix(":"))
-    # A path may hold colons, so the longest one that exists is taken.
-    splits = [(text[:at].rstrip(), text[at + 1 :]) for at in range(len(text), 0, -1) if text[at : at + 1] in ("", ":")]
-    for path, rest in splits:
-        files = [file for file in _files(path) if not name or _kind(file)]
+
+    readings = _as_path_and_parameters(text)
+    for path, rest in readings:
+        files = _files(path)
+        if name:  # only a real agent's file can make a built-in name ambiguous
+            files = [file for file in files if _kind(file)]
+        if not files:
+            continue
         after = f":{rest}" if rest else ""
-        if files and name:
+        if name:
             raise ValueError(
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: write './{files[0]}{after}' for "
                 f"the saved one, or '{name}:{colon}{listed}' for the built-in one"
             )
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{after}' or '{files[1]}{after}'")
-        if files and _suffix(files[0]) in _PICKLES and not _kind(files[0]):
-            raise ValueError(
-                f"{path} holds pickled weights, which do not say what their network is, and could run code. Load "
-                "them yourself and pass the network; or do so in a my_agent.py that sets `agent`, and name that file"
-            )
-        if files:
-            return Source(path, rest, files[0])
+        _refuse_pickles(path, files[0])
+        return Source(path, rest, files[0])
+
     if name:
         return _built_in(name, listed)
-    raise _not_found(spec, [path for path, _ in splits])
+    raise _not_found(spec, [path for path, _ in readings])
 
 
 def is_python_file(value: object) -> bool:
@@ -118,6 +106,23 @@ def with_heuristic(source: Source, path: FilePath) -> Source:
     return source._replace(file=files[0], gives_heuristic_to=source.name)
 
 
+def _as_path_and_parameters(text: str) -> list[tuple[str, str]]:
+    """A path may hold colons, so any colon could be the one before the parameters. The longest path comes first."""
+    readings = [(text, "")] if text else []
+    for at in reversed(range(1, len(text))):
+        if text[at] == ":":
+            readings.append((text[:at].rstrip(), text[at + 1 :]))
+    return readings
+
+
+def _refuse_pickles(path: str, file: Path) -> None:
+    if _suffix(file) in _PICKLES and not _kind(file):
+        raise ValueError(
+            f"{path} holds pickled weights, which do not say what their network is, and could run code. Load "
+            "them yourself and pass the network; or do so in a my_agent.py that sets `agent`, and name that file"
+        )
+
+
 def _built_in(name: str, listed: str) -> Source:
     source = Source(name, listed, None)
     for item in listed.split(","):
@@ -130,8 +135,10 @@ def _built_in(name: str, listed: str) -> Source:
 @functools.cache
 def _named() -> dict[str, metadata.EntryPoint]:
     """The built-in agents need no installed entry points, which a frozen program lacks."""
-    own = [metadata.EntryPoint(name, value, _GROUP) for name, value in _BUILT_IN.items()]
-    return {entry.name.lower(): entry for entry in [*metadata.entry_points(group=_GROUP), *own]}
+    named = {entry.name.lower(): entry for entry in metadata.entry_points(group=_GROUP)}
+    for name, entry in extension("catalogue:BUILT_IN").items():
+        named[name] = metadata.EntryPoint(name, entry.maker, _GROUP)
+    return named
 
 
 def _built_in_name(text: str) -> str | None:
@@ -141,7 +148,9 @@ def _built_in_name(text: str) -> str | None:
 
 def _means_built_in(text: str) -> bool:
     """A second colon says so, or one with nothing after it."""
-    return ":" in text and text.partition(":")[2].strip()[:1] in ("", ":")
+    _, colon, rest = text.partition(":")
+    rest = rest.strip()
+    return bool(colon) and (not rest or rest.startswith(":"))
 
 
 def _files(path: str) -> list[Path]:
@@ -162,16 +171,20 @@ def _kind(file: Path) -> str | None:
         with zipfile.ZipFile(file) as archive:
             return "zip" if "policy.pth" in archive.namelist() else None
     with file.open("rb") as opened:
-        return "safetensors" if opened.read(10)[8:] == b'{"' else None
+        opened.seek(8)  # past the length of a safetensors file's JSON header
+        return "safetensors" if opened.read(2) == b'{"' else None
 
 
 def _not_found(spec: FilePath, paths: list[str]) -> ValueError:
     suffixes = [*_LOADERS, "py"]
-    if folder := next(filter(os.path.isdir, paths), None):
+    folder = next(filter(os.path.isdir, paths), None)
+    if folder:
         inside = sorted(str(file) for file in Path(folder).iterdir() if _suffix(file) in suffixes)
         mend = f"name a file in it, such as {inside[0]}" if inside else "give a run's folder, a model.zip or a .py file"
         return ValueError(f"{folder} is a folder with no agent.safetensors in it: {mend}")
-    if not isinstance(spec, str) or any(_suffix(p) in (*suffixes, *_PICKLES) or Path(p).name != p for p in paths):
+    has_a_suffix = any(_suffix(path) in (*suffixes, *_PICKLES) for path in paths)
+    has_a_folder = any(Path(path).name != path for path in paths)
+    if has_a_suffix or has_a_folder or not isinstance(spec, str):
         return ValueError(f"there is no saved agent at {os.fspath(spec).strip()}")
     return ValueError(
         f"unknown agent {spec.strip()!r}: choose from {', '.join(agent_names())}, as in minimax:depth=3, "

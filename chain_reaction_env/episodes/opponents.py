@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..agents.base import BatchAgent
-from ..agents.files.agent import FileAgent
-from ..agents.models import is_model
-from ..agents.modules import module_of
+from ..agents.handling import is_model, module_of
+from ..agents.per_game import RemoteAgent
 from ..agents.random_agent import RandomAgent
 from ..agents.sources import is_spec
-from ..agents.specs import made_again, prepare
+from ..agents.specs import as_batch_agent, prepare
 from ..game.rules import Rules
 from ..kernels.episodes import LINEUP
 from ..kernels.runner import CALLER, RANDOM
@@ -30,9 +29,9 @@ class Pool:
         members, weights = members_of(given)
         shares = np.cumsum(weights)
         self.limits = np.ceil(shares / shares[-1] * 2**32)
-        self.members: list[BatchAgent | None] = (
-            [None] if given is None else [prepare(each, rules).with_slots(slots) for each in members]
-        )
+        self.members: list[BatchAgent | None] = [None]
+        if not self.is_nobody:
+            self.members = [prepare(each, rules).with_slots(slots) for each in members]
 
     @property
     def given(self) -> Any:
@@ -43,14 +42,19 @@ class Pool:
         """Make anew the members from specs that may hold generators of their own. Return whether there are any."""
         changed = False
         for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
-            if member and is_spec(spec) and (member.one_by_one or isinstance(member, FileAgent)):
-                self.members[i] = made_again(spec, member, seed).with_slots(self._slots)
+            if member is None or not is_spec(spec):
+                continue
+            if isinstance(member, RemoteAgent):
+                self.members[i] = member.made_again(seed).with_slots(self._slots)
+                changed = True
+            elif member.one_by_one:
+                self.members[i] = as_batch_agent(spec, seed).with_slots(self._slots)
                 changed = True
         return changed
 
     def close(self) -> None:
         """Let go of the processes of `.py` files."""
-        self.members = [each.asleep() if isinstance(each, FileAgent) else each for each in self.members]
+        self.members = [each.asleep() if isinstance(each, RemoteAgent) else each for each in self.members]
 
 
 def is_pool(given: Any) -> bool:
@@ -102,5 +106,9 @@ def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]
         agents.append(member)
         return len(agents) - 1
 
-    rows = [(limit, number(member)) for pool in pools for limit, member in zip(pool.limits, pool.members, strict=True)]
-    return np.array(rows, LINEUP), np.cumsum([0] + [len(pool.members) for pool in pools[:-1]]), agents
+    rows: list[tuple[float, int]] = []
+    first_rows = []
+    for pool in pools:
+        first_rows.append(len(rows))
+        rows += zip(pool.limits, map(number, pool.members), strict=True)
+    return np.array(rows, LINEUP), np.array(first_rows), agents

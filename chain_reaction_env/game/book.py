@@ -2,7 +2,6 @@
 
 import functools
 import json
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..plumbing.checks import one_of, valid_seed, within
+from ..plumbing.extensions import extension
 from ..plumbing.formats import Format, reading
-from ..plumbing.outputs import write_file
 from ..plumbing.paths import FilePath
 from ..plumbing.wording import in_callers_words
 from .positions import Positions
@@ -23,7 +22,6 @@ BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
 UNSEEN = 0.02  # training may meet this share of openings that are called unseen
 EMPTY_SHARE = 0.2  # of mixed starts
-_BOOK_MAKER = "chain_reaction_agents.arena.matches.openings:book_for"  # by name, since it needs minimax
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -81,6 +79,7 @@ class Book:
         """Write a new book file, or with `overwrite` replace an earlier one."""
         parts = {part: [" ".join(map(str, opening)) for opening in getattr(self, part)] for part in PARTS}
         content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, "met": self.met, **parts}
+        write_file = extension("plumbing.outputs:write_file")
         write_file(path, BOOK.mark, json.dumps(content, indent=0) + "\n", overwrite)
 
     @classmethod
@@ -121,7 +120,7 @@ def start_positions(rules: Rules, start: Start) -> Positions:
         name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
         if name == "empty":
             return Positions.initial(rules, 1)
-        book = shipped_book(rules) or pkgutil.resolve_name(_BOOK_MAKER)(rules)
+        book = shipped_book(rules) or extension("arena.matches.openings:book_for")(rules)
         return book.mixed() if name == "mixed" else book.positions("training")
     starts = start if isinstance(start, Positions) else Positions.of(start)
     if starts.rules != rules:

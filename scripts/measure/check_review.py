@@ -56,5 +56,6 @@ for rules in Rules.paper(), Rules.classic(9, 6):
     started = time.perf_counter()
     mistakes = review(games, threads=1)
     seconds = time.perf_counter() - started
-    named = sum(mistake.ply == ply for mistake, ply in zip(mistakes, plies, strict=True))
+    blamed = {mistake.game.moves: mistake.ply for mistake in mistakes}
+    named = sum(blamed.get(game.moves) == ply for game, ply in zip(games, plies, strict=True))
     print(f"{rules}: it names the blunder in {named} of {len(games)} lost games, in {seconds:.1f} s of one core")

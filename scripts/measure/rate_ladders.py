@@ -15,10 +15,10 @@ from chain_reaction_agents.arena.ratings import elo_model
 from chain_reaction_agents.arena.ratings.ladder import LADDER, ladder, ladder_file, rungs
 from chain_reaction_agents.arena.referee.entrants import Entrant
 from chain_reaction_agents.arena.studies.placement import find_level
+from chain_reaction_agents.plumbing.outputs import write_file
 from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Rules
-from chain_reaction_env.plumbing.outputs import write_file
 
 NEIGHBOURS = 3  # on either side
 GAMES = 100  # a pairing

@@ -62,6 +62,9 @@ for rules, agent, opponent in [
     ("paper-5x5", CELL, ORB),
     ("paper-5x5", ORB, ORB),
     ("paper-5x5", CELL, CELL),
+    ("paper-5x5-lost", CELL, ORB),
+    ("paper-5x5-lost", ORB, ORB),
+    ("paper-5x5-lost", CELL, CELL),
     *(
         (rules, DEPTH_3, other)
         for rules in ("classic-5x5", "classic-9x6")
@@ -69,7 +72,7 @@ for rules, agent, opponent in [
     ),
 ]:
     match = evaluate(
-        agent, opponent, GAMES if rules == "paper-5x5" else GAMES // 2, rules=rules, empty_games=GAMES // 2
+        agent, opponent, GAMES if rules.startswith("paper") else GAMES // 2, rules=rules, empty_games=GAMES // 2
     )
     mover = statistics.mean(game.score(game.opening % 2) for game in match.games if game.opening)
     score = "{:.1%} ({:.1%} to {:.1%})".format(match.score, *match.interval)

@@ -14,7 +14,7 @@ from chain_reaction_agents.solving.known_wins import shipped_proof
 from chain_reaction_env import Rules, State
 from chain_reaction_env.game import render
 
-PAPER = ["2x2", "3x3", "3x4", "4x4", "4x5", "5x5", "6x6"]
+PAPER = ["2x2", "3x3", "3x4", "4x4", "4x5", "5x5", "5x5-lost", "6x6"]
 BOARDS = PAPER + [f"classic-{size}" for size in ("2x2", "2x3", "2x4", "2x5", "2x6", "2x7", "3x3", "3x4")]
 
 

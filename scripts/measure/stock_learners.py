@@ -30,7 +30,10 @@ def trained(name: str, seed: int) -> Path:
     folder = Path("runs", "stock", f"{name}-{seed}")
     saved = folder / "model.zip"
     if not saved.exists():
+        # None of these changes what is learned. Together they nearly halve the time of so small a network.
         torch.set_num_threads(1)
+        torch.backends.mkldnn.enabled = False
+        torch.distributions.Distribution.set_default_validate_args(False)
         algorithm, policy, observation = LEARNERS[name]
         env = gym.make("chain_reaction_env:ChainReaction-5x5", observation=observation)
         model = algorithm(policy, env, seed=seed)

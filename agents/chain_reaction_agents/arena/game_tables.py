@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..plumbing import marks
+from ..plumbing.outputs import write_file
 from ..reporting.tables import Table
 from .records import Game
 

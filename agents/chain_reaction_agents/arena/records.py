@@ -14,8 +14,9 @@ from chain_reaction_env import Positions, Rules, State, __version__
 from chain_reaction_env.game import render, seats
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
 from chain_reaction_env.plumbing.formats import Format, reading
-from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
+
+from ..plumbing.outputs import Output
 
 RECORD = Format("record", version=3, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096

@@ -9,11 +9,11 @@ from PIL import Image
 
 from chain_reaction_env import State
 from chain_reaction_env.game import render
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..arena.records import Game
 from ..plumbing import marks
+from ..plumbing.outputs import write_file
 
 _MOVE_MS = 350
 _WAVE_MS = 140

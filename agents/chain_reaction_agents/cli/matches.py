@@ -134,10 +134,10 @@ def tournament(
 ) -> None:
     """Play a round robin and rate the agents. Each .py file runs in a process of its own, and forfeits if it fails."""
     from chain_reaction_env.plumbing.checks import has_extra
-    from chain_reaction_env.plumbing.outputs import Output
 
     from ..arena.game_tables import save_csv
     from ..arena.records import RECORD
+    from ..plumbing.outputs import Output
     from ..reporting.plots import claim_picture
     from ..sizing import PAPERS_AGENT
 

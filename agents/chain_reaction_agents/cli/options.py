@@ -11,12 +11,14 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+from ..catalogue import BUILT_IN
+
+_BUILT_IN = [f"{name} ({entry.parameters})" if entry.parameters else name for name, entry in BUILT_IN.items()]
 AGENTS_HELP = (
-    "An agent is random, minimax (depth, heuristic: cell, orb or mine.py, ties, threads, compile), search (depth, "
-    "nodes, seconds), mcts (simulations), perfect (nodes), value (depth), alphazero (simulations), klent, policy, "
-    "ppo or ppo-features (temperature), with any parameters, and epsilon for random moves, as in "
-    "minimax:depth=3,epsilon=0.1; or a path: a run's folder, a .safetensors, a Stable-Baselines3 .zip, or a .py "
-    "that sets `agent`."
+    f"An agent is one of these names, with any of its parameters: {', '.join(_BUILT_IN)}. Each also takes epsilon, "
+    "its share of random moves, as in minimax:depth=3,epsilon=0.1. Minimax's heuristic is cell, orb or your own "
+    ".py file. An agent may also be a path: a run's folder, a .safetensors file, a Stable-Baselines3 .zip, or a .py "
+    "file that sets `agent`."
 )
 _RULES = (
     "An id, or the variant, rows x columns from 2x2 to 20x20, any players beyond two, and any lost surplus: "
@@ -53,7 +55,7 @@ def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
 
 def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None, Pattern[bytes]]) -> None:
     """Claim the files that a command was given, each with its kind's mark, until the command ends."""
-    from chain_reaction_env.plumbing.outputs import Output
+    from ..plumbing.outputs import Output
 
     given = [(path, mark) for path, mark in outputs if path]
     if len({path.resolve() for path, _ in given}) < len(given):

@@ -45,7 +45,7 @@ def scorecard(
 
     The games are fixed by a protocol, so the card can be compared with anyone else's.
     """
-    from chain_reaction_env.plumbing.outputs import write_file
+    from ..plumbing.outputs import write_file
 
     claim_outputs(context, overwrite, (markdown, marks.MARKDOWN), (latex, marks.LATEX))
     with agents_print_aside():
@@ -76,10 +76,9 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say which way of training gives better agents. Runs that differ only in their seed are one group."""
-    from chain_reaction_env.plumbing.outputs import write_file
-
     from ..learning.curves.groups import grouped
     from ..learning.run_folder import AGENT_FILE
+    from ..plumbing.outputs import write_file
     from ..sizing import PAPERS_AGENT
 
     claim_outputs(context, overwrite, (csv, marks.COMPARISON_CSV), (latex, marks.LATEX))

@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chain_reaction_env.plumbing.outputs import writing
-
+from ..plumbing.outputs import writing
 from .run_folder import EVENTS_PREFIX
 
 Log = Callable[[int, dict[str, float]], None]

@@ -8,9 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from chain_reaction_env.agents.sources import BuiltIn
-from chain_reaction_env.agents.specs import in_this_process, prepare
+from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import thread_map
 
+from ..external.files.agent import in_this_process
 from ..kernels.search import LOGIT
 from ..players.evaluator import value_is_stronger
 from ..players.search import AlphaBeta

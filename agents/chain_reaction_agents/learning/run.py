@@ -9,7 +9,6 @@ from typing import Any
 
 from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra
-from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch, measuring, working_time
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
@@ -17,6 +16,7 @@ from chain_reaction_env.plumbing.wording import setting
 
 from ..arena.ratings.ladder import elo_name
 from ..players.learned import Learned
+from ..plumbing.clock import Elapsed, Stopwatch, measuring, working_time
 from ..plumbing.compiling import heartbeats_while_compiling
 from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, packed_tensors

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chain_reaction_env.plumbing.formats import Format
-from chain_reaction_env.plumbing.outputs import Content, Output, write_together
 from chain_reaction_env.plumbing.wording import argument, setting
 
+from ..plumbing.outputs import Content, Output, write_together
 from ..plumbing.tensor_files import AGENT
 from ..reporting.plots import claim_picture
 

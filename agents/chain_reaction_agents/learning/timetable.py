@@ -1,7 +1,6 @@
 """When a run measures a point of its learning curve."""
 
-from chain_reaction_env.plumbing.clock import working_time
-
+from ..plumbing.clock import working_time
 from .status import Status
 
 _POINTS = 20

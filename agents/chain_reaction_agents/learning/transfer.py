@@ -3,9 +3,10 @@
 from typing import Any
 
 from chain_reaction_env import BatchAgent, Rules
-from chain_reaction_env.agents.specs import as_batch_agent, in_this_process
+from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.plumbing.wording import argument, setting
 
+from ..external.files.agent import in_this_process
 from ..networks import NETWORKS
 from ..players.network_agent import NetworkAgent
 from ..players.saved import ShippedFeatures

@@ -7,10 +7,10 @@ from typing import Any
 
 from chain_reaction_env import Rules, __version__
 from chain_reaction_env.game.variants import VARIANTS
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import in_callers_words
 
+from ..plumbing.outputs import write_file
 from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"

@@ -48,10 +48,10 @@ def load_agent(
     return agent
 
 
-shipped_policy, shipped_klent, shipped_ppo, shipped_alphazero = (
-    functools.partial(load_agent, DATA / f"{name}-paper-5x5.safetensors")
-    for name in ("policy", "klent", "ppo", "alphazero")
-)
+shipped_policy = functools.partial(load_agent, DATA / "policy-paper-5x5.safetensors")
+shipped_klent = functools.partial(load_agent, DATA / "klent-paper-5x5.safetensors")
+shipped_ppo = functools.partial(load_agent, DATA / "ppo-paper-5x5.safetensors")
+shipped_alphazero = functools.partial(load_agent, DATA / "alphazero-paper-5x5.safetensors")
 
 
 class ShippedFeatures(CompiledPolicy):

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from chain_reaction_env.plumbing.checks import one_of, require_extra
-from chain_reaction_env.plumbing.outputs import NotOurs, Output, write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..plumbing import marks
+from ..plumbing.outputs import NotOurs, Output, write_file
 from .tables import printable
 
 BLUE = "#0072b2"

@@ -20,8 +20,9 @@ import numpy as np
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.formats import Format, reading
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
+
+from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
 _LETTERS = b"cba.123"  # for -3 to 3 orbs

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from chain_reaction_env import Positions, Rules, State
 from chain_reaction_env.plumbing.formats import Format
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ..kernels.minimax import WIN
 from ..players.learned import DATA
 from ..players.minimax import minimax_values
+from ..plumbing.outputs import write_file
 from .solver import solve
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)

@@ -8,12 +8,12 @@ import numpy as np
 from chain_reaction_env import Positions, Rules
 from chain_reaction_env.kernels.cells import MAX_WORDS
 from chain_reaction_env.plumbing.formats import Format, reading
-from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import argument, in_callers_words
 
 from ..kernels.guesses import GUESS
 from ..kernels.wins import Wins, board_dtype
+from ..plumbing.outputs import Output
 from ..plumbing.tensor_files import load_tensors, packed_tensors
 from .guidance import Costs
 from .memory import Findings

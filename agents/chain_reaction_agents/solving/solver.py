@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from chain_reaction_env import Positions, State
 from chain_reaction_env.plumbing.checks import positive, require_extra, whole
-from chain_reaction_env.plumbing.clock import working_time
-from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores
 from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
+from ..plumbing.clock import working_time
 from ..plumbing.interrupts import deferred_interrupt
+from ..plumbing.outputs import Output
 from ..reporting.progress import progress_bar
 from .memory import slots_in
 from .proof import Proof, batches

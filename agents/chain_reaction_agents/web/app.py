@@ -28,8 +28,8 @@ from chain_reaction_env.plumbing.formats import reading
 from ..arena.records import parse_games
 from ..players.evaluator import quick_evaluator
 from . import views
-from .catalogue import BUILT_IN
 from .guard import LocalOnly
+from .names import OFFERS
 from .roster import Roster
 
 MAX_BYTES = 2**18
@@ -104,7 +104,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         "command": command,
         "rules": dataclasses.asdict(rules),
         "variants": {name: variant._asdict() for name, variant in VARIANTS.items()},
-        "agents": [*roster.extra, *BUILT_IN],
+        "agents": [*roster.extra, *OFFERS],
     }
 
     async def about(request: Request) -> JSONResponse:

@@ -13,25 +13,25 @@ from starlette.exceptions import HTTPException
 
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.agents.errors import illegal_move_error
-from chain_reaction_env.agents.files.agent import FileAgent
 from chain_reaction_env.agents.sources import BuiltIn, source_of
 from chain_reaction_env.agents.specs import as_batch_agent, fit_for, prepare
-from chain_reaction_env.plumbing.clock import working_time
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ratings.ladder import ladder
+from ..catalogue import BUILT_IN
+from ..external.files.agent import FileAgent
 from ..players.learned import ships_for
+from ..plumbing.clock import working_time
 from ..sizing import instant_depth
 from ..solving.known_wins import KnownWins
 from ..solving.perfect import Perfect
-from .catalogue import BUILT_IN, built_in, own_agents, tidy_spec
+from .names import OFFERS, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
 _MAX_THINKERS = 16
 _MOST_WATCHED = 1000  # files of a `.py` agent's folder
 _POLL_SECONDS = 0.05
-_LEARNED = "value", "policy", "ppo", "ppo-features", "klent", "alphazero"
 _RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
 # Each level reaches up to the rating of this agent on the ladder.
 _LEVELS = {
@@ -61,7 +61,7 @@ class Roster:
         ratings = ladder(Rules.paper())  # the only one that has them all
         elos = {
             spec: ratings[_RANKED_AS.get(spec, spec)].elo
-            for spec in BUILT_IN
+            for spec in OFFERS
             if spec not in self.extra and _suits(spec, rules)
         }
 
@@ -74,7 +74,7 @@ class Roster:
 
     def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
         """A new agent, so that tabs do not disturb each other. It is for analysis, unless it is `to_play` a game."""
-        if name not in self.extra and name not in BUILT_IN:
+        if name not in self.extra and name not in OFFERS:
             raise ValueError(f"{name} is not offered by this server: start it again with --agent {name}")
         if name not in self.extra and not _suits(name, rules):
             raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
@@ -154,11 +154,13 @@ class Roster:
 
 def _suits(spec: str, rules: Rules) -> bool:
     name, _, depth = spec.partition(":depth=")
-    if name in _LEARNED and not ships_for(name, rules):
+    if BUILT_IN[name].is_learned and not ships_for(name, rules):
         return False
     if rules.players > 2 and name == "perfect":
         return False
-    return int(depth or (5 if name == "minimax" else 1)) <= instant_depth(rules)
+    if spec == "minimax":
+        depth = "5"
+    return not depth or int(depth) <= instant_depth(rules)
 
 
 def _listing(folder: Path) -> dict[Path, int]:

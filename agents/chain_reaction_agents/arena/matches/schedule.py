@@ -12,9 +12,9 @@ from chain_reaction_env.agents.errors import UnfitAgent
 from chain_reaction_env.game.book import PARTS, Opening
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, valid_seed, whole
-from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...plumbing.outputs import Output
 from ...reporting.progress import progress_bar
 from ..records import Game
 from ..referee.entrants import Entrant

@@ -6,9 +6,9 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from chain_reaction_env.plumbing.outputs import Output
 from chain_reaction_env.plumbing.wording import argument, setting
 
+from ...plumbing.outputs import Output
 from ..records import RECORD, Game, read_games
 from ..referee.entrants import Entrant
 from .rounds import Round

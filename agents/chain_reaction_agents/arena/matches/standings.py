@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...plumbing import marks
+from ...plumbing.outputs import write_file
 from ...reporting import plots
 from ...reporting.tables import Report, Table, duration, printable
 from ..ratings import elo_model

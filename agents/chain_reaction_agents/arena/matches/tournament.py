@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from chain_reaction_env import AnyAgent, Book, Rules, RulesLike
-from chain_reaction_env.agents.modules import module_of
+from chain_reaction_env.agents.handling import module_of
 from chain_reaction_env.agents.sources import as_text, is_spec
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole

@@ -7,7 +7,8 @@ import numpy as np
 
 from chain_reaction_env import AgentError, BatchAgent
 from chain_reaction_env.agents.base import CompiledAgent, Turns, ask
-from chain_reaction_env.plumbing.clock import own_time
+
+from ...plumbing.clock import own_time
 
 START_SECONDS = 50  # for an entrant to load, and to compile what its first moves need
 

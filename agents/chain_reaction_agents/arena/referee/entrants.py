@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from chain_reaction_env import BatchAgent, Rules
 from chain_reaction_env.agents.base import CompiledAgent
-from chain_reaction_env.agents.files.agent import FileAgent
-from chain_reaction_env.agents.files.process import AgentFile
 from chain_reaction_env.agents.sources import as_text, is_spec, source_of
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.plumbing.checks import positive
-from chain_reaction_env.plumbing.guarded import Limits
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import cores, thread_map
 
+from ...external.files.agent import FileAgent
+from ...external.files.guarded import Limits
+from ...external.files.process import AgentFile
 from . import fingerprints
 from .clock import Clock, Timed
 from .isolated import Isolated

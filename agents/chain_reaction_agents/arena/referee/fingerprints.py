@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import BatchAgent, PolicyAgent
-from chain_reaction_env.agents.files.process import AgentFile
-from chain_reaction_env.agents.models import ModelAgent
-from chain_reaction_env.agents.modules import TorchFunction, module_of
+from chain_reaction_env.agents.handling import ArrayFunction, module_of
 from chain_reaction_env.agents.sources import source_of
 from chain_reaction_env.plumbing.arrays import as_numpy
-from chain_reaction_env.plumbing.outputs import has_mark
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...external.files.process import AgentFile
+from ...external.models.agent import ModelAgent
 from ...plumbing import marks
+from ...plumbing.outputs import has_mark
 from ..records import RECORD
 
 MAX_FILES = 200_000  # in an entry's folder
@@ -46,7 +46,7 @@ def of_weights(agent: BatchAgent) -> str:
     """Of a network and how it is played. Any other object has no fingerprint, so this is empty."""
     if type(agent) is ModelAgent and not any(way.wraps for way in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
-    if type(agent) is PolicyAgent and isinstance(agent.forward, TorchFunction):
+    if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         function = agent.forward.function
         method = getattr(function, "__name__", "")
         return _of_module(module_of(function), agent.temperature, agent.observation, method)

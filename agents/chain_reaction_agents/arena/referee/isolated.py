@@ -9,12 +9,12 @@ import numpy as np
 
 from chain_reaction_env import AgentError, Rules
 from chain_reaction_env.agents.base import SMALL_BATCH, Turns
-from chain_reaction_env.agents.files.agent import FileAgent
-from chain_reaction_env.agents.files.messages import TRAITS
-from chain_reaction_env.agents.files.process import AgentFile, FileChanged
 from chain_reaction_env.agents.sources import Source
-from chain_reaction_env.plumbing.guarded import Limits
 
+from ...external.files.agent import FileAgent
+from ...external.files.guarded import Limits
+from ...external.files.messages import TRAITS
+from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
 _GRACE_SECONDS = 0.25  # before a late one is killed. Its own measure of its time decides a close case

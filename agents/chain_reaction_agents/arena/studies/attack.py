@@ -11,10 +11,10 @@ from chain_reaction_env.agents.base import LARGE_BATCH, SMALL_BATCH, Turns, ask
 from chain_reaction_env.agents.errors import illegal_move_error
 from chain_reaction_env.agents.per_game import PerGameAgent
 from chain_reaction_env.agents.random_agent import RandomAgent
-from chain_reaction_env.plumbing.clock import working_time
 
 from ...players.evaluator import quick_evaluator
 from ...players.minimax import Minimax
+from ...plumbing.clock import working_time
 from ...sizing import instant_depth
 from ..referee.entrants import Entrant
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from chain_reaction_env import AnyAgent, Book, RulesLike
-from chain_reaction_env.agents.modules import module_of
+from chain_reaction_env.agents.handling import module_of
 from chain_reaction_env.agents.sources import is_spec, source_of
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import one_of, whole
-from chain_reaction_env.plumbing.outputs import has_mark
 from chain_reaction_env.plumbing.paths import FilePath
 
+from ...plumbing.outputs import has_mark
 from ...plumbing.tensor_files import AGENT, load_agent_file
 from ...sizing import PAPERS_AGENT
 from ..matches.match import GAMES, rounds_of

@@ -11,10 +11,10 @@ import numpy as np
 
 from chain_reaction_env import __version__
 from chain_reaction_env.plumbing.checks import one_of
-from chain_reaction_env.plumbing.outputs import write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...plumbing import marks
+from ...plumbing.outputs import write_file
 from ...reporting.tables import Report, Table, printable
 from ..matches.result import MatchResult
 from ..ratings import seeds as intervals

@@ -4,11 +4,8 @@ import math
 from typing import Any
 
 from chain_reaction_env import AnyAgent, BatchAgent
-from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.specs import prepare
-from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.plumbing.checks import valid_seed, whole
-from chain_reaction_env.plumbing.clock import measuring
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...arena.matches.match import evaluate
@@ -17,6 +14,9 @@ from ...arena.matches.schedule import MAX_GAMES, rules_for
 from ...arena.ratings.elo_model import Rating
 from ...arena.ratings.ladder import has_ladder
 from ...arena.studies.placement import quick_rating
+from ...external.models.agent import ModelAgent
+from ...external.models.wrapper_stack import Wrap
+from ...plumbing.clock import measuring
 from ...sizing import PAPERS_AGENT, yardstick
 from ..curves.curve_files import BY_FOLDER
 from ..curves.learning_curve import LearningCurve

@@ -4,9 +4,10 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from chain_reaction_env.agents.preprocessing import ModelFacts
-from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.plumbing.checks import whole
+
+from ...external.models.preprocessing import ModelFacts
+from ...external.models.wrapper_stack import Wrap
 
 
 class Periodic(BaseCallback):

@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Sequence
 
 from chain_reaction_env import AnyAgent
-from chain_reaction_env.agents.models import ModelAgent
 from chain_reaction_env.agents.sampling import valid_temperature
-from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.episodes.opponents import listed
 from chain_reaction_env.plumbing.checks import whole
 
+from ...external.models.agent import ModelAgent
+from ...external.models.wrapper_stack import Wrap
 from .periodic import Periodic
 
 

@@ -9,8 +9,6 @@ from chain_reaction_env import AnyAgent, Rules, RulesLike
 from chain_reaction_env.agents.specs import as_batch_agent
 from chain_reaction_env.game.rules import as_rules
 from chain_reaction_env.plumbing.checks import whole
-from chain_reaction_env.plumbing.clock import Elapsed, Stopwatch, measuring
-from chain_reaction_env.plumbing.outputs import Output, write_file
 from chain_reaction_env.plumbing.paths import FilePath
 
 from ...arena.matches.result import MatchResult
@@ -18,6 +16,8 @@ from ...arena.matches.schedule import rules_for
 from ...arena.ratings import elo_model
 from ...arena.ratings.elo_model import Rating
 from ...arena.ratings.ladder import elo_name, has_ladder, ladder
+from ...plumbing.clock import Elapsed, Stopwatch, measuring
+from ...plumbing.outputs import Output, write_file
 from ...sizing import yardstick
 from .curve_files import CURVE, POINTS_FILE, curve_text, read_curve
 from .plotting import in_a_notebook

@@ -4,12 +4,12 @@ import math
 
 from chain_reaction_env import AnyAgent, Rules
 from chain_reaction_env.plumbing.checks import within
-from chain_reaction_env.plumbing.clock import Elapsed, working_time
 
 from ...arena.matches.match import evaluate
 from ...arena.matches.result import MatchResult
 from ...arena.ratings.elo_model import Rating
 from ...arena.studies.placement import quick_rating
+from ...plumbing.clock import Elapsed, working_time
 from ...reporting.tables import Table
 from ...sizing import curve_games, rating_games, yardstick
 

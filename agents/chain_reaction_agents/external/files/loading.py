@@ -13,10 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from ...plumbing.signatures import signature_of
-from ..modules import module_of
-from ..protocols import Agent
-from ..sources import Source
+from chain_reaction_env import BatchAgent, make_agent
+from chain_reaction_env.agents.adapters import batched
+from chain_reaction_env.agents.handling import module_of
+from chain_reaction_env.agents.parameters import Parameters, split_items
+from chain_reaction_env.agents.protocols import Agent
+from chain_reaction_env.agents.sources import Source, is_spec
+from chain_reaction_env.agents.specs import adapted, full_name, named_in_errors
+from chain_reaction_env.plumbing.signatures import signature_of
 
 
 class Generators:
@@ -100,16 +104,43 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
     return make
 
 
+def make_from_file(
+    factory: Callable[[str, Collection[str]], Callable[..., Any]],
+    name: str,
+    listed: str,
+    keywords: dict[str, Any],
+    seed: int | None,
+) -> BatchAgent:
+    """`factory(name in the file, names of the parameters)` gives the function that makes the file's agent."""
+    items = split_items(listed)
+    names_another = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
+    name_in_file = items.pop(0) if names_another else "agent"
+    with named_in_errors(name):
+        parameters = Parameters(items, keywords, seed)
+        made = parameters.call(factory(name_in_file, parameters.left))
+        if is_spec(made):
+            made = make_agent(made, seed)
+        ready = batched(adapted(made, parameters))
+    settings = parameters.settings()
+    if names_another:
+        settings.insert(0, name_in_file)
+    ready.name = full_name(name, settings)
+    return ready
+
+
 def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
-    if isinstance(found, type) or not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
-        return isinstance(found, type)
-    parameters = signature_of(found).parameters.values()
+    if isinstance(found, type):
+        return True
+    if not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
+        return False
     known = {"seed", *given} - {"observation"}
-    return all(
-        p.default is not p.empty or p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) or p.name.lower() in known
-        for p in parameters
-    )
+    for parameter in signature_of(found).parameters.values():
+        is_positional = parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+        is_required = parameter.default is parameter.empty
+        if is_positional and is_required and parameter.name.lower() not in known:
+            return False
+    return True
 
 
 @contextlib.contextmanager

@@ -13,9 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .locks import Lock, lock_for
-from .paths import FilePath, hidden_beside
-from .wording import setting
+from chain_reaction_env.plumbing.paths import FilePath
+from chain_reaction_env.plumbing.wording import setting
+
+from .locks import Lock, hidden_beside, lock_for
 
 Content = bytes | str | Iterable[bytes]
 Mark = re.Pattern[bytes]  # it matches every file of one kind that this package writes

@@ -11,10 +11,11 @@ from typing import Any
 
 import cloudpickle
 
-from ...plumbing.guarded import Ended, Guarded, Limits
-from ...plumbing.threads import Stopped, heartbeat
-from ..errors import AgentError
-from ..sources import Source
+from chain_reaction_env.agents.errors import AgentError
+from chain_reaction_env.agents.sources import Source
+from chain_reaction_env.plumbing.threads import Stopped, heartbeat
+
+from .guarded import Ended, Guarded, Limits
 
 _HOST = f"{__package__}.host"
 

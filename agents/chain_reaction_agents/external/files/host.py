@@ -14,11 +14,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ...game.positions import Positions
-from ...game.rules import Rules
+from chain_reaction_env.agents.base import BatchAgent, CompiledAgent, ask
+from chain_reaction_env.game.positions import Positions
+from chain_reaction_env.game.rules import Rules
+
 from ...plumbing.clock import own_time
-from ..base import BatchAgent, CompiledAgent, ask
-from ..specs import from_file
 from . import loading
 from .messages import TRAITS, Failure, unpacked
 
@@ -37,7 +37,7 @@ class Host:
         factory = functools.partial(loading.factory, file, module)
         if gives_heuristic_to:
             factory = functools.partial(loading.around_heuristic, file, module, gives_heuristic_to)
-        self._make = functools.partial(from_file, factory, name, listed, pickle.loads(keywords))
+        self._make = functools.partial(loading.make_from_file, factory, name, listed, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
         self._generators.seed(seed or 0)
@@ -54,7 +54,9 @@ class Host:
         """Loading the package's own kernels is not thinking."""
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
-        state.legal_moves(), state.action_mask(), state.orbs, state.owners
+        state.legal_moves()
+        state.action_mask()
+        _ = state.orbs, state.owners
         if isinstance(self.agents[number], CompiledAgent):
             self.agents[number].select_moves(Positions.initial(rules, 0), np.zeros(0, np.uint64))
 

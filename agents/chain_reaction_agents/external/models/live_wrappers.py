@@ -13,11 +13,12 @@ from gymnasium import wrappers
 from gymnasium.envs.registration import WrapperSpec
 from gymnasium.utils.env_checker import data_equivalence
 
-from ..game.interface import LABEL, Interface
-from ..game.observations import KINDS
-from ..game.positions import Positions
-from ..plumbing.copies import copy_with_closures
-from ..wrappers import MaskInObservation
+from chain_reaction_env.game.interface import LABEL, Interface
+from chain_reaction_env.game.observations import KINDS
+from chain_reaction_env.game.positions import Positions
+from chain_reaction_env.wrappers import MaskInObservation
+
+from .copies import copy_with_closures
 from .wrapper_stack import Wrap, WrapperStack, concatenate, layers, vectorised
 
 # These leave observations and actions as they are.

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces, wrappers
 
-from ..game.interface import LABEL, Interface
-from ..game.rules import MAX_SIDE, MIN_SIDE, Rules
-from ..game.variants import VARIANTS
+from chain_reaction_env.game.interface import LABEL, Interface
+from chain_reaction_env.game.rules import MAX_SIDE, MIN_SIDE, Rules
+from chain_reaction_env.game.variants import VARIANTS
+
 from . import live_wrappers
 from .wrapper_stack import Wrap, WrapperStack, layers
 

@@ -11,19 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from ...game.positions import Positions
-from ...game.rules import Rules
-from ...game.state import State
-from ..base import BatchAgent, Turns
-from ..errors import AgentError
-from ..per_game import PerGameAgent
+from chain_reaction_env.agents.base import BatchAgent, Turns
+from chain_reaction_env.agents.errors import AgentError
+from chain_reaction_env.agents.per_game import RemoteAgent
+from chain_reaction_env.agents.sources import Source
+from chain_reaction_env.game.positions import Positions
+from chain_reaction_env.game.rules import Rules
+from chain_reaction_env.game.state import State
+
 from .messages import TRAITS, packed
 from .process import AgentFile
 
 _numbers = itertools.count()
 
 
-class FileAgent(PerGameAgent):
+class FileAgent(RemoteAgent):
     """Making one calls the file's class or function. In a new process, such as a worker's, that is done again."""
 
     _home: object  # the process that holds it
@@ -157,3 +159,13 @@ class FileAgent(PerGameAgent):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._take_number()
+
+
+def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> FileAgent:
+    """The agent of a `.py` spec."""
+    return FileAgent(AgentFile(source, keywords), seed)
+
+
+def in_this_process(agent: BatchAgent) -> BatchAgent:
+    """For a caller that needs the inside of one of the package's agents, which a file may have made."""
+    return agent.fetched() if isinstance(agent, FileAgent) else agent

@@ -8,9 +8,11 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from .paths import hidden_beside
-
 _NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, 524  # as network file systems say, and Cray's
+
+
+def hidden_beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}.{suffix}")
 
 
 class Lock:

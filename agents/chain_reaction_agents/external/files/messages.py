@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...game.positions import Positions
-from ...game.rules import Rules
-from ..base import Turns
-from ..errors import AgentError, UnfitAgent
+import chain_reaction_env
+from chain_reaction_env.agents.base import Turns
+from chain_reaction_env.agents.errors import AgentError, UnfitAgent
+from chain_reaction_env.game.positions import Positions
+from chain_reaction_env.game.rules import Rules
 
 # Of a `BatchAgent`
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
-_PACKAGE = str(Path(__file__).parents[2])
+_PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
+_OUR_FRAMES = "<frozen ", *(f"{package}{os.sep}" for package in _PACKAGES)
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _parsed = functools.cache(Rules.parse)
 
@@ -62,7 +64,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def _is_ours(frame: traceback.FrameSummary) -> bool:
-    return frame.filename.startswith((_PACKAGE + os.sep, "<frozen "))
+    return frame.filename.startswith(_OUR_FRAMES)
 
 
 def _users_trace(error: BaseException) -> str:

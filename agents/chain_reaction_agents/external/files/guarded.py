@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from chain_reaction_env.plumbing.threads import heartbeat, stop_orders
+
+from ...plumbing.clock import own_time
+from ...plumbing.outputs import writing
 from . import guard
-from .clock import own_time
-from .outputs import writing
-from .threads import heartbeat, stop_orders
 
 _POLL_SECONDS = 0.1
 # Finding a process's descendants takes milliseconds. So one that answers quickly is weighed only so often.

@@ -1,29 +1,23 @@
-"""Calling a user's `torch.nn.Module`, and leaving it as it was found. Nothing here imports PyTorch first."""
+"""Calling a user's `torch.nn.Module`, and leaving it as it was found."""
 
 import contextlib
 import copy
-import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
+
+from chain_reaction_env.agents.handling import ArrayFunction, is_module, module_of
 
 _SWITCHING = threading.RLock()  # or one thread could switch dropout back on while another plays
 
 
-def module_of(function: Any) -> Any:
-    """The module that `function` is, or is a method of. None if there is none."""
-    torch = sys.modules.get("torch")
-    owner = getattr(function, "__self__", function)
-    return owner if torch and isinstance(owner, torch.nn.Module) else None
-
-
 def unwrapped(player: Any) -> Any:
     """The network inside PyTorch's own wrappers, which declares what they do not. Any other object is itself."""
-    if module_of(player) is not player or player is None:
+    if not is_module(player):
         return player
-    torch = sys.modules["torch"]
     wrappers = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel
     if isinstance(player, wrappers):
         return unwrapped(player.module)
@@ -35,7 +29,6 @@ def unwrapped(player: Any) -> Any:
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
     """After its own `eval()`, and without gradients. Afterwards it is as it was found."""
-    torch = sys.modules["torch"]
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
         is_plain = not any(_has_own_modes(layer) for layer, _ in modes)
@@ -54,7 +47,7 @@ def playing(module: Any) -> Iterator[None]:
 
 
 def _has_own_modes(layer: Any) -> bool:
-    plain = sys.modules["torch"].nn.Module
+    plain = torch.nn.Module
     return type(layer).train is not plain.train or type(layer).eval is not plain.eval
 
 
@@ -63,18 +56,18 @@ def _in_own_eval(module: Any) -> Iterator[None]:
     """A user's `eval` may merge weights or set attributes, and their `train` need not undo that exactly."""
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
     weights = _weights_touched_by_eval(module)
-    switched = [
-        (now, {name: before[name] for name in before if now.get(name) is not before[name]})
-        for now, before in attributes
-    ]
-    added = [(now, now.keys() - before.keys()) for now, before in attributes]
+    # Only what `eval` did is undone. What the module stores while it plays, such as its memory, stays.
+    changes = []
+    for now, before in attributes:
+        replaced = {name: value for name, value in before.items() if now.get(name) is not value}
+        added = now.keys() - before.keys()
+        changes.append((now, replaced, added))
     try:
         yield
     finally:
-        for now, before in switched:
-            now.update(before)
-        for now, names in added:
-            for name in names:
+        for now, replaced, added in changes:
+            now.update(replaced)
+            for name in added:
                 now.pop(name, None)
         for tensor, before in weights:
             if not tensor.equal(before):
@@ -83,12 +76,11 @@ def _in_own_eval(module: Any) -> Iterator[None]:
 
 def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
     """Call its `eval`. Return each weight that this uses, with a copy from before. Usually there is none."""
-    torch = sys.modules["torch"]
     is_lazy = torch.nn.parameter.is_lazy
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
     touched = []
 
-    class Watching(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
+    class Watching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = kwargs or {}
             for tensor in *args, *kwargs.values():
@@ -114,14 +106,13 @@ def _learned(network: Any) -> list[Any]:
     """Its parameters, and the statistics of its batch norms."""
     norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
     tensors = *network.parameters(), *(buffer for layer in norms for buffer in layer.buffers())
-    return [tensor for tensor in tensors if not sys.modules["torch"].nn.parameter.is_lazy(tensor)]
+    return [tensor for tensor in tensors if not torch.nn.parameter.is_lazy(tensor)]
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
     """A deep copy, even of a module that keeps results from its last training step, which PyTorch cannot copy."""
-    torch = sys.modules["torch"]
 
-    class Detaching(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
+    class Detaching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
                 return args[0].detach().clone()
@@ -131,11 +122,8 @@ def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
         return copy.deepcopy(holder, memo)
 
 
-class TorchFunction:
+class TorchFunction(ArrayFunction):
     """A module, or a method of one, that takes NumPy arrays: as tensors of its own type, on its own device."""
-
-    def __init__(self, function: Any) -> None:
-        self.function = function
 
     def __call__(self, observations: np.ndarray) -> Any:
         module = module_of(self.function)
@@ -151,7 +139,6 @@ class TorchFunction:
 
 def _as_input(observations: np.ndarray, module: Any) -> Any:
     """Of the type of the module's matrices if they have but one, and otherwise float32. A lone scalar has no say."""
-    torch = sys.modules["torch"]
     floats = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats
     dtypes = {tensor.dtype for tensor in matrices}

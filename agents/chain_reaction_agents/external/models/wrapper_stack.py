@@ -10,8 +10,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..game.interface import Interface
-from ..game.state import State
+from chain_reaction_env.game.interface import Interface
+from chain_reaction_env.game.state import State
 
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
 

@@ -6,22 +6,17 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..game.observations import kind_name
-from ..game.rules import Rules, RulesLike, as_rules
-from ..plumbing.arrays import as_numpy
-from ..plumbing.checks import one_of
-from ..plumbing.forks import torch_made_safe
-from .base import Turns
-from .modules import copy_of, playing
-from .per_game import NewGames, PerGameAgent
-from .policy import PolicyAgent
+from chain_reaction_env.agents.base import Turns
+from chain_reaction_env.agents.per_game import NewGames, PerGameAgent
+from chain_reaction_env.agents.policy import PolicyAgent
+from chain_reaction_env.game.observations import kind_name
+from chain_reaction_env.game.rules import Rules, RulesLike, as_rules
+from chain_reaction_env.plumbing.arrays import as_numpy
+from chain_reaction_env.plumbing.checks import one_of
+from chain_reaction_env.plumbing.forks import torch_made_safe
+
 from .preprocessing import ModelFacts, Preprocessing, find_preprocessing
-from .protocols import Agent
 from .wrapper_stack import Wrap, WrapperStack, concatenate
-
-
-def is_model(agent: object) -> bool:
-    return hasattr(agent, "predict") and hasattr(agent, "observation_space") and not isinstance(agent, Agent | type)
 
 
 class ModelAgent(PerGameAgent, PolicyAgent):
@@ -106,6 +101,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def __getstate__(self) -> bytes:
         """What playing needs, in a form that any pickler can send to a worker."""
+        from ..modules.calling import copy_of
+
         policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
@@ -145,6 +142,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def _scores(self, turns: Turns) -> np.ndarray:
         import torch
+
+        from ..modules.calling import playing
 
         policy = self.policy
         rules = turns.positions.rules

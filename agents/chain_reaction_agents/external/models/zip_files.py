@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from chain_reaction_env.agents.models import ModelAgent
-from chain_reaction_env.agents.preprocessing import ModelFacts
-from chain_reaction_env.agents.wrapper_stack import Wrap
 from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import require_extra
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
 
-from ..networks import NETWORKS
+from ...networks import NETWORKS
+from .agent import ModelAgent
+from .preprocessing import ModelFacts
+from .wrapper_stack import Wrap
 
 _MAX_BYTES = 2**30
-_OLD_PATH = f"{__package__}.sb3_policy"
+_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # which the models of 0.2.0 record
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
@@ -53,7 +53,7 @@ def load_zip(
     require_extra("train")
     import torch
 
-    from ..networks.devices import find_device
+    from ...networks.devices import find_device
 
     with reading(path):
         data, weights = _members(path)

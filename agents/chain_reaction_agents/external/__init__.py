@@ -1,0 +1,1 @@
+"""Agents that users bring: PyTorch modules, Stable-Baselines3 models and `.py` files. Each kind has a folder."""

@@ -1,0 +1,50 @@
+"""What the environment's adapters need to know about a PyTorch module, or about a method of one."""
+
+import contextlib
+from typing import Any
+
+import torch
+
+from chain_reaction_env.agents.handling import Handling, is_module, module_of
+from chain_reaction_env.agents.protocols import name_of
+
+from .calling import TorchFunction, copy_of, playing, reset_memory, unwrapped
+
+
+class ModuleHandling(Handling):
+    def inner(self) -> Any:
+        return unwrapped(self.player)
+
+    def playing(self) -> contextlib.AbstractContextManager[None]:
+        return playing(module_of(self.player))
+
+    def takes(self, arguments: int) -> bool:
+        function = self._forward() if is_module(self.player) else self.player
+        schema = getattr(function, "schema", None)  # TorchScript's, whose first argument is `self`
+        if not schema:
+            return Handling(function).takes(arguments)
+        required = sum(not each.has_default_value() for each in schema.arguments)
+        return required <= 1 + arguments <= len(schema.arguments)
+
+    def on_arrays(self) -> TorchFunction:
+        return TorchFunction(self.player)
+
+    def copy_of(self, holder: Any) -> Any:
+        return copy_of(holder)
+
+    def reset(self) -> None:
+        if is_module(self.player):
+            reset_memory(self.player)
+        else:
+            super().reset()
+
+    def _forward(self) -> Any:
+        network = self.inner()
+        has_own_call = type(network).__call__ is not torch.nn.Module.__call__
+        has_own_forward = getattr(network.forward, "__func__", None) is not torch.nn.Module.forward
+        if not has_own_call and not has_own_forward:
+            raise ValueError(
+                f"{name_of(self.player)} has no forward(observations) that gives a score for each cell: write one, "
+                "or pass the part of it that does, such as its actor"
+            )
+        return network.forward
