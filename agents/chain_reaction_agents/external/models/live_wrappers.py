@@ -4,6 +4,7 @@ The libraries' own are made anew. A user's is never called, since it may write l
 """
 
 import functools
+import math
 import pkgutil
 from typing import Any
 
@@ -19,7 +20,7 @@ from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.wrappers import MaskInObservation
 
 from .copies import copy_with_closures
-from .wrapper_stack import Wrap, WrapperStack, concatenate, layers, vectorised
+from .wrapper_stack import Wrap, WrapperStack, concatenate, is_vector_wrapper, layers, vectorised
 
 # These leave observations and actions as they are.
 _TRANSPARENT = {
@@ -54,54 +55,69 @@ _REMADE = {
     "TimeAwareObservation",
     "TransformObservation",
 }
+# What a wrapper keeps beyond its arguments
+_LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 
 
 def is_readable(venv: Any) -> bool:
     """Whether the model's environment is this game, and is still there to be asked."""
-    if type(venv.unwrapped).__name__ == "SubprocVecEnv":
-        is_ours = hasattr(venv.unwrapped.action_space, LABEL)
-        return is_ours and not venv.unwrapped.closed and venv.get_attr("spec", 0)[0] is not None
-    return type(list(layers(venv))[-1]).__name__ in ("ChainReactionEnv", "ChainReactionVecEnv")
+    games = venv.unwrapped
+    if not _is_in_workers(games):
+        *_, innermost = layers(venv)
+        return type(innermost).__name__ in ("ChainReactionEnv", "ChainReactionVecEnv")
+    if not hasattr(games.action_space, LABEL) or games.closed:
+        return False
+    [spec] = venv.get_attr("spec", 0)
+    return spec is not None
 
 
 def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wrap]:
-    """Those inside each game of an unwrapped `VecEnv`, from the inside out."""
-    if type(games).__name__ == "SubprocVecEnv":
-        listed = games.get_attr("spec", 0)[0].additional_wrappers
-        return [_in_a_worker(each, games) for each in listed if _listed_name(each) not in _TRANSPARENT]
-    stack = [layer for layer in layers(games) if isinstance(layer, gymnasium.Wrapper)][::-1]
-    wraps: list[Wrap] = [
-        functools.partial(_remade, type(layer), _arguments(layer), _learned(layer))
-        for layer in stack
-        if _library_name(layer) in _REMADE
-    ]
-    for layer in stack:
-        if _library_name(layer) not in _REMADE | _TRANSPARENT and _may_change(layer) and not trusted:
-            seen = games.buf_obs.get(None, games.buf_obs)
-            if not (
-                _shows(WrapperStack(interface, wraps), games, seen)
-                or (not wraps and _fits_its_masks(games, interface, seen))
-            ):
-                raise _unknown(type(layer).__name__)
+    """The Gymnasium wrappers around each game of an unwrapped `VecEnv`, from the inside out.
+
+    Unless they are `trusted`, a user's own wrappers must be shown to leave the observations alone.
+    """
+    if _is_in_workers(games):
+        [spec] = games.get_attr("spec", 0)
+        changing = [listed for listed in spec.additional_wrappers if _listed_name(listed) not in _TRANSPARENT]
+        return [_in_a_worker(listed, games) for listed in changing]
+
+    wraps: list[Wrap] = []
+    users_own = []
+    for layer in reversed(list(layers(games))):
+        name = _library_name(layer)
+        if not isinstance(layer, gymnasium.Wrapper) or name in _TRANSPARENT:
+            continue
+        if name in _REMADE:
+            wraps.append(functools.partial(_remade, type(layer), _arguments(layer), _learned(layer)))
+        else:
+            users_own.append(layer)
+    for layer in users_own:
+        if _may_change(layer) and not trusted and not _changed_nothing(games, interface, wraps):
+            raise _unknown(type(layer).__name__)
     return wraps
 
 
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
-    """The `VecEnvWrapper`s, from the inside out. `last` is what came out of them last."""
-    wraps = list[Wrap]()
+    """The `VecEnvWrapper`s, from the inside out. `last` is the observation that came out of them last."""
+    wraps: list[Wrap] = []
     unknown = []
-    for layer in reversed([layer for layer in layers(venv) if "venv" in vars(layer)]):
+    for layer in reversed(list(layers(venv))):
+        if not is_vector_wrapper(layer):
+            continue
         name = _library_name(layer)
         if name == "VecNormalize":
-            wraps += [functools.partial(_normalised, type(layer), layer.__getstate__())] if layer.norm_obs else []
+            if layer.norm_obs:
+                wraps.append(functools.partial(_normalised, type(layer), layer.__getstate__()))
         elif name == "VecFrameStack":
             stacker = layer.stacked_obs
-            wraps.append(functools.partial(around_vector, type(layer), stacker.n_stack, _channel_order(stacker)))
+            wraps.append(vector_wrap(type(layer), stacker.n_stack, _channel_order(stacker)))
         elif name == "VecMaskInObservation":
             wraps.append(functools.partial(MaskInObservation, keys=layer.mask_keys))
-        elif name in ("VecTransposeImage", "VecExtractDictObs"):
-            wraps.append(functools.partial(around_vector, type(layer), vars(layer).get("skip", vars(layer).get("key"))))
+        elif name == "VecTransposeImage":
+            wraps.append(vector_wrap(type(layer), layer.skip))
+        elif name == "VecExtractDictObs":
+            wraps.append(vector_wrap(type(layer), layer.key))
         elif name not in _TRANSPARENT and not trusted:
             unknown.append(type(layer).__name__)
     if unknown and not _shows(WrapperStack(interface, inner + wraps), venv, last):
@@ -117,39 +133,70 @@ def lend_statistics(statistics: Any, env: Any) -> Any:
     return env
 
 
-def around_vector(kind: type, *arguments: Any) -> Any:
-    *settings, env = arguments
+def vector_wrap(kind: type, *settings: Any) -> Wrap:
+    """What puts the `VecEnvWrapper` `kind(env, *settings)` around an environment."""
+    return functools.partial(_around_vector, kind, settings)
+
+
+def _around_vector(kind: type, settings: tuple[Any, ...], env: Any) -> Any:
     return kind(vectorised(env), *settings)
+
+
+def _is_in_workers(games: Any) -> bool:
+    return type(games).__name__ == "SubprocVecEnv"
 
 
 def _may_change(layer: gymnasium.Wrapper) -> bool:
     """Whether a user's wrapper has a `step` or a `reset` of its own. It is refused if it declares a change."""
-    spaces = [(each.observation_space, each.action_space) for each in (layer, layer.env)]
-    if isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper) or spaces[0] != spaces[1]:
+    is_made_to_change = isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
+    has_other_observations = layer.observation_space != layer.env.observation_space
+    has_other_actions = layer.action_space != layer.env.action_space
+    if is_made_to_change or has_other_observations or has_other_actions:
         raise _unknown(type(layer).__name__)
-    plain = gymnasium.Wrapper.step, gymnasium.RewardWrapper.step
-    return type(layer).step not in plain or type(layer).reset is not gymnasium.Wrapper.reset
+    has_own_step = type(layer).step not in (gymnasium.Wrapper.step, gymnasium.RewardWrapper.step)
+    has_own_reset = type(layer).reset is not gymnasium.Wrapper.reset
+    return has_own_step or has_own_reset
+
+
+def _changed_nothing(games: Any, interface: Interface, wraps: list[Wrap]) -> bool:
+    """Whether a `DummyVecEnv`'s last observations are those that the known `wraps` alone would give."""
+    seen = games.buf_obs.get(None, games.buf_obs)  # an observation that is no dict is kept under the key None
+    if _shows(WrapperStack(interface, wraps), games, seen):
+        return True
+    return not wraps and _fits_its_masks(games, interface, seen)
 
 
 def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
-    """Whether the games, as they stand, look through `stack` alone just as they were `seen`."""
-    plain = concatenate([stack.see(state) for state in venv.get_attr("state")])
-    if stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == plain.shape:
-        frame = stack.inner.interface.shape  # of a stack, only the newest can be compared
-        by_columns = seen.shape[1:-1] == frame[:-1]
-        plain, seen = (
-            a[..., -frame[-1] :] if by_columns else a.reshape(len(a), -1)[:, -np.prod(frame) :] for a in (plain, seen)
-        )
-    return data_equivalence(plain, dict(seen) if isinstance(seen, dict) else seen)
+    """Whether the games, as they stand, look through `stack` just as they were `seen`."""
+    expected = concatenate([stack.see(state) for state in venv.get_attr("state")])
+    if isinstance(seen, dict):
+        seen = dict(seen)  # it may be an OrderedDict
+    elif stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == expected.shape:
+        frame = stack.inner.interface.shape
+        expected = _newest_frame(expected, frame)
+        seen = _newest_frame(seen, frame)
+    return data_equivalence(expected, seen)
+
+
+def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
+    """Of a batch of stacked frames. The older frames cannot be worked out from the present position."""
+    is_stacked_on_last_axis = stacked.shape[1:-1] == frame[:-1]
+    if is_stacked_on_last_axis:
+        return stacked[..., -frame[-1] :]
+    flat = stacked.reshape(len(stacked), -1)
+    return flat[:, -math.prod(frame) :]
 
 
 def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     """For games that the user has played on since: whether a `DummyVecEnv`'s last observations go with its infos."""
-    masks = [info.get("action_mask") for info in np.where(games.buf_dones, games.reset_infos, games.buf_infos)]
     if not interface.could_show(seen):
         return False
-    readable = KINDS[interface.observation].read
-    return not readable or np.array_equal(Positions.from_observations(interface.rules, seen).masks(), masks)
+    if not KINDS[interface.observation].read:  # no position can be read from this kind
+        return True
+    infos = np.where(games.buf_dones, games.reset_infos, games.buf_infos)
+    masks = [info.get("action_mask") for info in infos]
+    positions = Positions.from_observations(interface.rules, seen)
+    return np.array_equal(positions.masks(), masks)
 
 
 def _unknown(name: str) -> ValueError:
@@ -173,22 +220,25 @@ def _listed_name(listed: WrapperSpec) -> str:
 def _arguments(layer: Any) -> dict[str, Any]:
     """A user's function is copied as it is now, with whatever it counts or logs in."""
     arguments = vars(layer)["_saved_kwargs"]
+    if "func" not in arguments:
+        return arguments
     try:
-        return arguments | {"func": copy_with_closures(layer.func)} if "func" in arguments else arguments
+        return arguments | {"func": copy_with_closures(layer.func)}
     except Exception as error:
         raise _unknown(f"a function that cannot be copied ({error})") from None
 
 
 def _learned(layer: Any) -> dict[str, Any]:
     """What a wrapper has beyond its arguments."""
-    return {name: vars(layer)[name] for name in ("obs_rms", "max_timesteps") if name in vars(layer)}
+    return {name: vars(layer)[name] for name in _LEARNED.values() if name in vars(layer)}
 
 
 def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env: Any) -> Any:
-    wrapper = kind(
-        wrappers.TimeLimit(env, learned["max_timesteps"]) if "max_timesteps" in learned else env, **arguments
-    )
-    vars(wrapper).update(learned, env=env)  # without the limit that `TimeAwareObservation` insists on
+    inside = env
+    if "max_timesteps" in learned:  # `TimeAwareObservation` insists on a limit while it is made
+        inside = wrappers.TimeLimit(env, learned["max_timesteps"])
+    wrapper = kind(inside, **arguments)
+    vars(wrapper).update(learned, env=env)
     return wrapper
 
 
@@ -198,9 +248,11 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
     # The spec has a function as it was at the start, and not as it is now.
     if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
         raise _unknown(listed.name)
-    learned = {"NormalizeObservation": ["obs_rms"], "TimeAwareObservation": ["max_timesteps"]}.get(name, [])
-    attributes = {attribute: workers.get_attr(attribute, 0)[0] for attribute in learned}
-    return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, attributes)
+    learned = {}
+    if name in _LEARNED:
+        attribute = _LEARNED[name]
+        [learned[attribute]] = workers.get_attr(attribute, 0)
+    return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, learned)
 
 
 def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from chain_reaction_env.game.rules import MAX_SIDE, MIN_SIDE, Rules
 from chain_reaction_env.game.variants import VARIANTS
 
 from . import live_wrappers
-from .wrapper_stack import Wrap, WrapperStack, layers
+from .wrapper_stack import Wrap, WrapperStack, is_vector_wrapper, layers
 
 _HOW_TO_WRAP = (
     "Pass make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
@@ -50,7 +49,8 @@ class ModelFacts(NamedTuple):
             raise ValueError(f"the model's actions are {actions}, not this game's cells")
         label = Interface.from_label(getattr(actions, LABEL, None))
         trained = getattr(model, "num_timesteps", 1) > 0
-        last, original = (getattr(model, name, None) for name in ("_last_obs", "_last_original_obs"))
+        last = getattr(model, "_last_obs", None)
+        original = getattr(model, "_last_original_obs", None)
         return cls(model.observation_space, int(actions.n), label, trained, last, original)
 
 
@@ -61,103 +61,145 @@ class Preprocessing(NamedTuple):
     wraps: tuple[Wrap, ...] = ()
 
     def stack(self) -> WrapperStack:
-        return WrapperStack(*self)
+        return WrapperStack(self.interface, self.wraps)
 
 
 def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated: Rules | None) -> list[Preprocessing]:
     """One for each set of rules that the model may have been trained on. ValueError if what it saw is unknown."""
     venv = getattr(model, "env", None)
-    live = venv is not None and live_wrappers.is_readable(venv)
-    found = _live(facts, model, wrap) if live else _saved(facts, wrap, _normalises(venv), stated)
-    if venv is not None:  # add its vector wrappers, unless `wrap` has
-        trusted = bool(wrap or not live or not facts.trained)
-        found = [
-            Preprocessing(game, (*inner, *live_wrappers.vector_wraps(venv, game, list(inner), facts.last, trusted)))
-            if not any("venv" in vars(layer) for layer in WrapperStack(game, inner).layers)
-            else Preprocessing(game, inner)
-            for game, inner in found
-        ]
+    is_live = venv is not None and live_wrappers.is_readable(venv)
+    if is_live:
+        found = _from_environment(facts, model, wrap)
+    else:
+        found = _from_facts(facts, wrap, _normalises(venv), stated)
+    if venv is not None:
+        trusted = wrap is not None or not is_live or not facts.trained
+        found = [_with_vector_wrappers(way, venv, facts, trusted) for way in found]
+
     wanted = _shape(facts.observation_space)
     fitting = [way for way in found if _shape(way.stack().env.observation_space) == wanted]
     if not fitting:
         given = _shape(found[0].stack().env.observation_space)
         raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
+
     stack = fitting[0].stack()
-    if facts.trained and any(getattr(vars(layer).get("obs_rms"), "count", 1) < 1 for layer in stack.layers):
+    if facts.trained and any(map(_has_empty_statistics, stack.layers)):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
-    is_read_off_wrappers = live and not wrap and fitting[0].wraps
-    if not is_read_off_wrappers and not _normalises(stack.env) and _was_normalised(facts, stack.env.observation_space):
+    has_its_own_wrappers = is_live and not wrap and bool(fitting[0].wraps)
+    may_lack_a_normaliser = not has_its_own_wrappers and not _normalises(stack.env)
+    if may_lack_a_normaliser and _was_normalised(facts, stack.env.observation_space):
         raise ValueError(_NORMALISED)
     return fitting
 
 
-def _live(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
-    base = model.env.unwrapped
-    games = [Interface.from_label(getattr(base.action_space, LABEL, None)) or Interface(base.get_attr("rules", 0)[0])]
-    if facts.trained and facts.last is None:  # it was put into this environment, and has not yet trained there
-        games += [facts.label] if facts.label else []
+def _with_vector_wrappers(way: Preprocessing, venv: Any, facts: ModelFacts, trusted: bool) -> Preprocessing:
+    """Add those of the model's environment, unless the user's `wrap` already has some."""
+    if any(map(is_vector_wrapper, way.stack().layers)):
+        return way
+    outer = live_wrappers.vector_wraps(venv, way.interface, list(way.wraps), facts.last, trusted)
+    return Preprocessing(way.interface, (*way.wraps, *outer))
+
+
+def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
+    """Read the game and its Gymnasium wrappers off the model's live environment."""
+    games = model.env.unwrapped
+    present = Interface.from_label(getattr(games.action_space, LABEL, None))
+    if present is None:
+        [rules] = games.get_attr("rules", 0)
+        present = Interface(rules)
+    interfaces = [present]
+    has_not_trained_here = facts.trained and facts.last is None
+    if has_not_trained_here:
+        if facts.label:
+            interfaces.append(facts.label)
         if facts.original is not None and model.get_vec_normalize_env() is None and not wrap:
             raise ValueError(_PERHAPS_NORMALISED)
+
     if not wrap:
-        return [
-            Preprocessing(game, tuple(live_wrappers.gymnasium_wraps(base, games[0], not facts.trained)))
-            for game in games
-        ]
-    statistics = base.get_attr("obs_rms", 0) if base.has_attr("obs_rms") else []
-    return [
-        Preprocessing(game, (wrap, *(functools.partial(live_wrappers.lend_statistics, s) for s in statistics)))
-        for game in games
-    ]
+        wraps = live_wrappers.gymnasium_wraps(games, present, trusted=not facts.trained)
+    else:
+        wraps = [wrap]
+        if games.has_attr("obs_rms"):
+            [statistics] = games.get_attr("obs_rms", 0)
+            wraps.append(functools.partial(live_wrappers.lend_statistics, statistics))
+    return [Preprocessing(interface, tuple(wraps)) for interface in interfaces]
 
 
-def _saved(facts: ModelFacts, wrap: Wrap | None, normaliser_at_hand: bool, stated: Rules | None) -> list[Preprocessing]:
+def _from_facts(
+    facts: ModelFacts, wrap: Wrap | None, has_normaliser: bool, stated: Rules | None
+) -> list[Preprocessing]:
     """With no environment to read, the last observation rules games out. The user or the label settles the rest."""
     if stated and facts.label:  # no observation shows what becomes of a surplus
         rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
         facts = facts._replace(label=facts.label._replace(rules=rules))
-    seen = facts.original if normaliser_at_hand or _was_normalised(facts) else facts.last
+    seen = facts.original if has_normaliser or _was_normalised(facts) else facts.last
     if seen is None and not facts.trained:
-        found = [
-            Preprocessing(g, wraps)
-            for g in _games(facts)
-            for wraps, _ in _forms(g.shape, facts.observation_space.shape)
-        ]
+        found = _ways_of_its_shape(facts)
     else:
-        found = list(_showing(facts, seen))
+        found = _ways_that_could_show(facts, seen)
+
     if wrap:
-        found = [Preprocessing(game, (wrap,)) for game in [way.interface for way in found] or _games(facts)]
-    else:  # flattening and stacking keep the type and the bounds
-        found = [way for way in found if _declared(way.interface.spaces()[0]) == _declared(facts.observation_space)]
+        interfaces = [way.interface for way in found] or _games(facts)
+        found = [Preprocessing(interface, (wrap,)) for interface in interfaces]
+    else:
+        found = [way for way in found if _has_same_type_and_bounds(way.interface, facts.observation_space)]
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
-    chosen = [way for way in found if way.interface.rules == stated]
+
+    as_stated = [way for way in found if way.interface.rules == stated]
+    if as_stated:
+        return as_stated
     # A label stays that of a model's first game, and a plain board looks the same under both variants.
-    may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
-    labelled = [way for way in found if way.interface == facts.label and not may_be_stale]
-    return chosen or labelled or found
+    label_may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
+    as_labelled = [way for way in found if way.interface == facts.label]
+    if as_labelled and not label_may_be_stale:
+        return as_labelled
+    return found
 
 
-def _showing(facts: ModelFacts, seen: Any) -> Iterator[Preprocessing]:
-    """The plain, flattened or stacked forms that can give the batch `seen`."""
-    for game in _games(facts) if isinstance(seen, np.ndarray) else ():
-        for wraps, newest in _forms(game.shape, seen.shape[1:]):
-            if game.could_show(seen[newest]):
-                yield Preprocessing(game, wraps)
+def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
+    ways = []
+    for interface in _games(facts):
+        form = _form(interface.shape, facts.observation_space.shape)
+        if form:
+            ways.append(Preprocessing(interface, form.wraps))
+    return ways
 
 
-def _forms(plain: tuple[int, ...], shape: Any) -> Iterator[tuple[tuple[Wrap, ...], Any]]:
-    """The wrappers that turn `plain` into `shape`, each with the index of the present position in a batch."""
+def _ways_that_could_show(facts: ModelFacts, seen: Any) -> list[Preprocessing]:
+    """The plain, flattened or stacked observations that can give the batch `seen`."""
+    if not isinstance(seen, np.ndarray):
+        return []
+    ways = []
+    for interface in _games(facts):
+        form = _form(interface.shape, seen.shape[1:])
+        if form and interface.could_show(seen[form.newest]):
+            ways.append(Preprocessing(interface, form.wraps))
+    return ways
+
+
+class _Form(NamedTuple):
+    wraps: tuple[Wrap, ...]
+    newest: Any = ...  # the index that takes the present position out of a batch
+
+
+def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None:
+    """The wrappers that turn observations of the shape `plain` into ones of `shape`, if any common ones do."""
     from stable_baselines3.common.vec_env import VecFrameStack
 
-    stacked = functools.partial(functools.partial, live_wrappers.around_vector, VecFrameStack)
+    if not shape:
+        return None
     if shape == plain:
-        yield (), ...
-    elif shape == (math.prod(plain),):
-        yield (wrappers.FlattenObservation,), ...
-    elif shape and shape[1:] == plain[1:] and not shape[0] % plain[0]:
-        yield (stacked(shape[0] // plain[0], "first"),), np.s_[:, -plain[0] :]
-    elif shape and shape[:-1] == plain[:-1] and not shape[-1] % plain[-1]:
-        yield (stacked(shape[-1] // plain[-1], "last"),), np.s_[..., -plain[-1] :]
+        return _Form(())
+    if shape == (math.prod(plain),):
+        return _Form((wrappers.FlattenObservation,))
+    if shape[1:] == plain[1:] and shape[0] % plain[0] == 0:
+        stacking = live_wrappers.vector_wrap(VecFrameStack, shape[0] // plain[0], "first")
+        return _Form((stacking,), np.s_[:, -plain[0] :])
+    if shape[:-1] == plain[:-1] and shape[-1] % plain[-1] == 0:
+        stacking = live_wrappers.vector_wrap(VecFrameStack, shape[-1] // plain[-1], "last")
+        return _Form((stacking,), np.s_[..., -plain[-1] :])
+    return None
 
 
 def _games(facts: ModelFacts) -> list[Interface]:
@@ -173,22 +215,36 @@ def _games(facts: ModelFacts) -> list[Interface]:
 
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the game, or the wrappers' `space`, can show the original observation, and cannot show the last."""
-
-    def in_space(seen: Any) -> bool:
-        return isinstance(space, spaces.Box) and bool(space.low.min() <= seen.min() <= seen.max() <= space.high.max())
-
-    both = isinstance(facts.last, np.ndarray) and isinstance(facts.original, np.ndarray)
-    tests = (lambda seen: any(_showing(facts, seen)), in_space) if both else ()
-    return any(test(facts.original) and not test(facts.last) for test in tests)
+    if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
+        return False
+    if _ways_that_could_show(facts, facts.original) and not _ways_that_could_show(facts, facts.last):
+        return True
+    return _is_within(space, facts.original) and not _is_within(space, facts.last)
 
 
-def _declared(space: Any) -> tuple[Any, ...]:
-    return space.dtype, space.low.min(), space.high.max()
+def _is_within(space: Any, seen: np.ndarray) -> bool:
+    if not isinstance(space, spaces.Box):
+        return False
+    return bool(space.low.min() <= seen.min() and seen.max() <= space.high.max())
+
+
+def _has_same_type_and_bounds(interface: Interface, space: Any) -> bool:
+    """Flattening and stacking keep those."""
+    plain: Any = interface.spaces()[0]
+    same_bounds = plain.low.min() == space.low.min() and plain.high.max() == space.high.max()
+    return plain.dtype == space.dtype and same_bounds
+
+
+def _has_empty_statistics(layer: Any) -> bool:
+    statistics = vars(layer).get("obs_rms")
+    return getattr(statistics, "count", 1) < 1
 
 
 def _shape(space: spaces.Space) -> Any:
-    return {key: _shape(part) for key, part in space.items()} if isinstance(space, spaces.Dict) else space.shape
+    if isinstance(space, spaces.Dict):
+        return {key: _shape(part) for key, part in space.items()}
+    return space.shape
 
 
 def _normalises(venv: Any) -> bool:
-    return any("venv" in vars(layer) and vars(layer).get("norm_obs") for layer in layers(venv))
+    return any(is_vector_wrapper(layer) and vars(layer).get("norm_obs") for layer in layers(venv))

@@ -12,8 +12,11 @@ import numpy as np
 
 from chain_reaction_env.game.interface import Interface
 from chain_reaction_env.game.state import State
+from chain_reaction_env.wrappers import MaskInObservation
 
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
+
+_FORGETFUL = "VecNormalize", "VecTransposeImage", "VecMonitor", "VecMaskInObservation"
 
 
 class StateEnv(gymnasium.Env[np.ndarray, Any]):
@@ -38,50 +41,60 @@ class StateEnv(gymnasium.Env[np.ndarray, Any]):
 
 
 class WrapperStack:
-    """One game's own wrappers."""
+    """The wrappers of one game. Each game needs its own, since a wrapper may remember earlier turns."""
 
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
-        env = StateEnv(interface)
-        self.inner = env
+        self.inner = StateEnv(interface)
         self._wraps = wraps
-        self._shown = list[tuple[State, int | None]]()
+        self._game_so_far: list[tuple[State, int | None]] = []
+        env: Any = self.inner
         for wrap in wraps:
             env = wrap(env)
         self.env = vectorised(env)
         self.layers = list(layers(self.env))
-        if self.layers[-1:] != [self.inner]:
+        if not self.layers or self.layers[-1] is not self.inner:
             raise ValueError(f"wrap(env) must return that env inside its wrappers, not {env!r:.80}")
         self.has_memory = any(map(_may_remember, self.layers))
-        for layer in self.layers:  # a match must not move the statistics
-            if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
-                layer.update_running_mean = False
-            elif "obs_rms" in vars(layer):
-                layer.training = False
+        for layer in self.layers:
+            _freeze_statistics(layer)
 
     def see(self, state: State, last_action: int | None = None) -> Any:
         """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
         self.inner.state = state
-        self._shown[0 if last_action is None else len(self._shown) :] = [(state, last_action)]
-        seen = self.env.reset() if last_action is None else self.env.step(np.array([last_action]))[0]
-        if last_action is not None and self.inner.action != last_action:
+        if last_action is None:
+            self._game_so_far = [(state, None)]
+            return self.env.reset()
+        self._game_so_far.append((state, last_action))
+        seen, *_ = self.env.step(np.array([last_action]))
+        if self.inner.action != last_action:
             raise ValueError("a wrapper changes the model's actions: pass a function (observation, mask) -> action")
         return seen
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Wrappers do not all survive pickling, so a copy makes its own and shows them the game so far."""
-        return WrapperStack, (self.inner.interface, self._wraps), self._shown
+        return WrapperStack, (self.inner.interface, self._wraps), self._game_so_far
 
-    def __setstate__(self, shown: list[tuple[State, int | None]]) -> None:
-        for turn in shown:
-            self.see(*turn)
+    def __setstate__(self, game_so_far: list[tuple[State, int | None]]) -> None:
+        for state, last_action in game_so_far:
+            self.see(state, last_action)
 
 
 def layers(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the environment. Of a `DummyVecEnv`, the first game's."""
+    """The wrappers from the outside in, and then the environment. In a `DummyVecEnv`, it follows the first game."""
     while env is not None:
         yield env
-        inside = getattr(env, "__dict__", {})
-        env = inside["envs"][0] if "envs" in inside else inside.get("venv", inside.get("env"))
+        attributes = getattr(env, "__dict__", {})
+        if "envs" in attributes:
+            env = attributes["envs"][0]
+        elif "venv" in attributes:
+            env = attributes["venv"]
+        else:
+            env = attributes.get("env")
+
+
+def is_vector_wrapper(layer: Any) -> bool:
+    """Whether it is a `VecEnvWrapper` of Stable-Baselines3."""
+    return "venv" in vars(layer)
 
 
 def vectorised(env: Any) -> Any:
@@ -97,10 +110,20 @@ def concatenate(observations: Sequence[Any]) -> Any:
     return np.concatenate(observations)
 
 
+def _freeze_statistics(layer: Any) -> None:
+    """A match must not change what a normalising wrapper has learned."""
+    if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
+        layer.update_running_mean = False
+    elif "obs_rms" in vars(layer):
+        layer.training = False
+
+
 def _may_remember(layer: Any) -> bool:
     """Whether a wrapper may show more than the present position."""
-    if isinstance(layer, gymnasium.Wrapper) and "mask_keys" not in vars(layer):
-        plain = gymnasium.Wrapper, gymnasium.ObservationWrapper
-        return not all(any(getattr(type(layer), m) is getattr(kind, m) for kind in plain) for m in ("step", "reset"))
-    forgetful = "VecNormalize", "VecTransposeImage", "VecMonitor", "VecMaskInObservation"
-    return "venv" in vars(layer) and type(layer).__name__ not in forgetful
+    if isinstance(layer, MaskInObservation):
+        return False
+    if isinstance(layer, gymnasium.Wrapper):
+        has_own_step = type(layer).step not in (gymnasium.Wrapper.step, gymnasium.ObservationWrapper.step)
+        has_own_reset = type(layer).reset not in (gymnasium.Wrapper.reset, gymnasium.ObservationWrapper.reset)
+        return has_own_step or has_own_reset
+    return is_vector_wrapper(layer) and type(layer).__name__ not in _FORGETFUL
