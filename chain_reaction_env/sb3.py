@@ -8,12 +8,16 @@ import numpy as np
 
 from .agents.protocols import Opponent
 from .episodes import display
-from .episodes.batch import Batch
+from .episodes.batch import RANDOM, Batch, arguments_among
 from .episodes.masks import MaskRows
+from .episodes.shaping import GAMMA
 from .episodes.sub_environments import SubEnvironments
+from .game.book import Start
 from .game.positions import Positions
+from .game.rules import RulesLike
 from .kernels.episodes import FORFEIT, POINTS, SEAT, TERMINATED, TRUNCATION, VICTORY, Outcome
 from .plumbing.checks import require_extra
+from .plumbing.signatures import listing_choices
 
 require_extra("train")
 
@@ -38,14 +42,33 @@ class ChainReactionVecEnv(VecEnv):
     It logs episodes as a `Monitor` would, by the game's own rewards whatever the shaping.
     """
 
+    @listing_choices
     def __init__(
         self,
         env_id: str = "ChainReaction-5x5",
         num_envs: int = 64,
         render_mode: str | None = None,
-        **arguments: Any,
+        *,
+        rules: RulesLike | None = None,
+        variant: str | None = None,
+        rows: int | None = None,
+        cols: int | None = None,
+        players: int | None = None,
+        surplus: str | None = None,
+        opponent: Opponent = RANDOM,
+        seat: int | str = "random",
+        start: Start = "empty",
+        observation: str = "planes",
+        shaping: str | None = None,
+        shaping_scale: float = 1,
+        shaping_discount: float = GAMMA,
+        illegal_move: str = "forfeit",
+        max_moves: int | None = None,
+        max_episode_steps: int | None = None,
+        threads: int = 1,
     ) -> None:
-        arguments = {"rules": env_id} | arguments
+        rules = rules or env_id
+        arguments = arguments_among(locals())
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules

@@ -10,11 +10,15 @@ from gymnasium.envs.registration import EnvSpec
 
 from .agents.protocols import Opponent
 from .episodes import display
-from .episodes.batch import ARGUMENTS, Batch, fixed_argument
+from .episodes.batch import ARGUMENTS, RANDOM, Batch, arguments_among, fixed_argument
 from .episodes.env_spec import Spec
+from .episodes.shaping import GAMMA
+from .game.book import Start
+from .game.rules import RulesLike
 from .game.state import State
 from .kernels.episodes import SEAT, SIGNALS
 from .plumbing.checks import whole
+from .plumbing.signatures import listing_choices
 
 # Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
 # NumPy's scalar booleans as objects.
@@ -29,7 +33,30 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     metadata = display.METADATA
     _spec: Spec | None = None
 
-    def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
+    @listing_choices
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        rules: RulesLike = "paper-5x5",
+        variant: str | None = None,
+        rows: int | None = None,
+        cols: int | None = None,
+        players: int | None = None,
+        surplus: str | None = None,
+        opponent: Opponent = RANDOM,
+        seat: int | str = "random",
+        start: Start = "empty",
+        observation: str = "planes",
+        shaping: str | None = None,
+        shaping_scale: float = 1,
+        shaping_discount: float = GAMMA,
+        illegal_move: str = "forfeit",
+        max_moves: int | None = None,
+        max_episode_steps: int | None = None,
+        threads: int = 1,
+    ) -> None:
+        arguments = arguments_among(locals())
         self.render_mode = display.checked_mode(render_mode)
         self._batch = Batch(None, **arguments)
         self._arguments = self._batch.fixed_arguments(arguments)

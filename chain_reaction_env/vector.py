@@ -9,12 +9,16 @@ from gymnasium.vector.utils import batch_space
 
 from .agents.protocols import Opponent
 from .episodes import display
-from .episodes.batch import Batch
+from .episodes.batch import RANDOM, Batch, arguments_among
+from .episodes.shaping import GAMMA
 from .episodes.sub_environments import SubEnvironments, columns
+from .game.book import Start
 from .game.positions import Positions
+from .game.rules import RulesLike
 from .game.state import State
 from .kernels.episodes import TERMINATED, TRUNCATION
 from .plumbing.checks import one_of, valid_seed
+from .plumbing.signatures import listing_choices
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 _OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that are 0 at the start of an episode
@@ -23,14 +27,33 @@ _OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that 
 class ChainReactionVectorEnv(VectorEnv):
     """`num_envs` games in one compiled call. It takes every argument of the single environment."""
 
+    @listing_choices
     def __init__(
         self,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         disable_env_checker: bool | None = None,  # there is none to disable
-        **arguments: Any,
+        *,
+        rules: RulesLike = "paper-5x5",
+        variant: str | None = None,
+        rows: int | None = None,
+        cols: int | None = None,
+        players: int | None = None,
+        surplus: str | None = None,
+        opponent: Opponent = RANDOM,
+        seat: int | str = "random",
+        start: Start = "empty",
+        observation: str = "planes",
+        shaping: str | None = None,
+        shaping_scale: float = 1,
+        shaping_discount: float = GAMMA,
+        illegal_move: str = "forfeit",
+        max_moves: int | None = None,
+        max_episode_steps: int | None = None,
+        threads: int = 1,
     ) -> None:
+        arguments = arguments_among(locals())
         name = str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
         self.autoreset_mode = _MODES[one_of("autoreset_mode", name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}

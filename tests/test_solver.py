@@ -101,7 +101,7 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     kept.write_bytes(packed_tensors(SEARCH, tensors, about))
     assert solve(start, checkpoint=kept, resume=True).winner == 1
 
-    plan = schedule.Schedule(Positions.of([start]), Prover(start.rules, 1 << 20))
+    plan = schedule.SearchPlan(Positions.of([start]), Prover(start.rules, 1 << 20))
     plan.effort.left[0] = np.inf
     plan.prover.attack(plan.root, 1, 0)
     plan.prover.memory.guesses["succeed"], plan.prover.memory.guesses["fail"] = np.inf, 0
@@ -143,12 +143,12 @@ import os
 from chain_reaction_agents import cli
 from chain_reaction_agents.solving import schedule, solver
 solver._SAVE_SECONDS, solver._SAVE_SHARE = {0 if ending == SIGKILL else 1000}, 1e9
-advance = schedule.Schedule.advance
+advance = schedule.SearchPlan.advance
 def ending(self, *arguments):
     advance(self, *arguments)
     if self.prover.nodes > 10_000:
         os.kill(os.getpid(), {ending})
-schedule.Schedule.advance = ending
+schedule.SearchPlan.advance = ending
 cli.main()"""
     arguments, kept = ["solve", "--rules", "6x6", "--out", tmp_path / "proof", "--json"], tmp_path / "proof.search"
     # With luck, several threads finish before the signal.

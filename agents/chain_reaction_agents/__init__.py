@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .arena.studies.placement import place
     from .arena.studies.review import review
     from .arena.studies.scorecard import scorecard
+    from .compilation import compile_for
     from .learning.curves.learning_curve import LearningCurve
     from .learning.curves.plotting import plot_runs
     from .learning.training import train
@@ -35,6 +36,7 @@ _HOMES = {
     "Proof": "solving.proof",
     "blunders": "arena.studies.blunders",
     "compare": "arena.studies.compare",
+    "compile_for": "compilation",
     "dataset": "arena.studies.datasets",
     "evaluate": "arena.matches.match",
     "exploit": "arena.studies.exploit",

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import inspect
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
@@ -40,11 +40,7 @@ Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
-_RANDOM = BuiltIn("random")
-
-
-class UnknownArgument(TypeError, ValueError):
-    """A TypeError in Python's own words, since TorchRL probes for arguments by those."""
+RANDOM = BuiltIn("random")
 
 
 class Batch(GameRunner):
@@ -62,7 +58,7 @@ class Batch(GameRunner):
         cols: int | None = None,
         players: int | None = None,
         surplus: str | None = None,
-        opponent: Opponent = _RANDOM,
+        opponent: Opponent = RANDOM,
         seat: int | str = "random",
         start: Start = "empty",
         observation: str = "planes",
@@ -73,14 +69,12 @@ class Batch(GameRunner):
         max_moves: int | None = None,
         max_episode_steps: int | None = None,
         threads: int = 1,
-        **unknown: Any,
     ) -> None:
         """For None `games` there is one, and its observations and masks have no batch axis. Its step's signals
         last only until the next step.
 
         With `restart_closed`, the step after an episode's last starts the next one.
         """
-        refuse_unknown(unknown, [*ARGUMENTS, "render_mode"])
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
         slots = 1 if games is None else _within_memory(games, self.interface)
@@ -121,7 +115,7 @@ class Batch(GameRunner):
 
     def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """Every argument that cannot change, as it was `given` or else as it is."""
-        arguments = ARGUMENTS | given | dataclasses.asdict(self.rules) | {"rules": self.rules}
+        arguments = given | dataclasses.asdict(self.rules) | {"rules": self.rules}
         del arguments["opponent"]
         return arguments
 
@@ -397,10 +391,9 @@ class Batch(GameRunner):
 ARGUMENTS = inspect.getfullargspec(Batch.__init__).kwonlydefaults or {}
 
 
-def refuse_unknown(unknown: Iterable[str], known: Iterable[str]) -> None:
-    for name in unknown:
-        choices = ", ".join(sorted(known, key=lambda each: each != "opponent"))
-        raise UnknownArgument(f"got an unexpected keyword argument {name!r}: choose from {choices}")
+def arguments_among(variables: dict[str, Any]) -> dict[str, Any]:
+    """Each environment names these arguments in its own signature, and passes them on from its `locals()`."""
+    return {name: variables[name] for name in ARGUMENTS}
 
 
 def fixed_argument(name: str) -> AttributeError:

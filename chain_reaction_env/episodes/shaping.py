@@ -36,6 +36,6 @@ def shaping_for(by: str | None, scale: float, discount: float) -> Shaping | None
     """From an environment's three arguments."""
     if by is not None:
         return Shaping(by, scale, discount)
-    if scale != 1 or discount not in (1, GAMMA):
+    if scale != 1 or discount != GAMMA:
         raise ValueError("shaping_scale and shaping_discount need shaping='orbs' or shaping='cells'")
     return None

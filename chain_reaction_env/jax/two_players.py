@@ -13,6 +13,7 @@ from ..game.book import Start
 from ..game.positions import Positions
 from ..game.rules import Rules, RulesLike, rules_from
 from ..plumbing.checks import whole
+from ..plumbing.signatures import listing_choices
 from . import rows
 from .chance import below, noise_of
 from .game import Game
@@ -101,6 +102,7 @@ class ChainReaction(pgx.Env):
         return self._game.observe(row, self._kind)
 
 
+@listing_choices
 def make(
     env_id: str = "ChainReaction-5x5",
     *,

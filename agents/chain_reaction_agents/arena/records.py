@@ -45,17 +45,22 @@ class Game(NamedTuple):
     package_version: str = ""  # of the release that played it, where that is known
 
     @classmethod
-    def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], **details: Any) -> "Game":
+    def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], opening: int = 0, number: int = 0) -> "Game":
         """The game that `moves` make: won, or else unfinished."""
         state, out_at = _replay(rules, moves)
-        blank: dict[str, Any] = {
-            "seconds": (0.0,) * rules.players,
-            "fingerprints": ("",) * rules.players,
-            "out_at": out_at,
-            "package_version": __version__,
-        }
-        result = "unfinished" if state.winner is None else "won"
-        return cls(rules, tuple(agents), tuple(moves), result, state.winner, **blank | details)
+        return cls(
+            rules,
+            tuple(agents),
+            tuple(moves),
+            result="unfinished" if state.winner is None else "won",
+            winner=state.winner,
+            opening=opening,
+            number=number,
+            seconds=(0.0,) * rules.players,
+            fingerprints=("",) * rules.players,
+            out_at=out_at,
+            package_version=__version__,
+        )
 
     @property
     def seat(self) -> int:

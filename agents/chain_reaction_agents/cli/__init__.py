@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..plumbing.interrupts import sigterm_as_ctrl_c
-from . import games, learning, matches, solving, studies
+from . import compiling, games, learning, matches, solving, studies
 
 _TRACEBACK = "--traceback"
 
@@ -34,6 +34,7 @@ for _command in (
     games.play,
 ):
     app.command()(_command)
+app.command("compile")(compiling.compile_kernels)
 
 
 def _print_version(asked: bool) -> None:

@@ -62,7 +62,7 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
     if len(games) == 1:
         number = 1
     if number is None:
-        found = review(games, agent)
+        found = review(games, agent, progress=True)
         return show(found, found.to_dict(), as_json)
     found = review(games[number - 1], agent)
     data = found.to_dict()

@@ -87,7 +87,11 @@ def selfplay(
     """
     from chain_reaction_env.plumbing.checks import one_of
 
-    _run("selfplay", algo and one_of("--algo", algo, _SELF_PLAY), out, resume, overwrite, as_json, settings)
+    if algo is not None:
+        algo = one_of("--algo", algo, _SELF_PLAY)
+    elif not resume:
+        algo = "value"
+    _run("selfplay", algo, out, resume, overwrite, as_json, settings)
 
 
 def plot(

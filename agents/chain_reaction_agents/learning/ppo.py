@@ -27,7 +27,7 @@ _LONGEST_GRADIENT = 0.5
 # The share of the budget in which playing and learning take turns. The policy changes fast then, and a rollout that
 # is one update old can lead it astray for good: on classic 9x6 that costs ten points of score.
 _IN_TURN = 0.2
-Rollout = tuple[Experience, list[bool]]
+PlayedSteps = tuple[Experience, list[bool]]
 
 
 class _PPOTrainer(TorchTrainer):
@@ -41,7 +41,7 @@ class _PPOTrainer(TorchTrainer):
         seed = int(self.rng.integers(2**62))
         self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
         self._free_threads = self.threads  # for the network that plays
-        self._played: Rollout | None = None  # and not yet learned from
+        self._played: PlayedSteps | None = None  # and not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
         if settings.observation == "planes":

@@ -34,14 +34,6 @@ from .trainer import Trainer
 from .transfer import starting_agent
 
 Callback = Callable[[Point], object]
-_TRAINERS = {
-    "alphazero": "selfplay:SelfPlayTrainer",
-    "klent": "selfplay:SelfPlayTrainer",
-    "ladder": "ppo:LadderTrainer",
-    "ppo": "ppo:PoolTrainer",
-    "policy": "policy:PolicyTrainer",
-    "value": "value:ValueTrainer",
-}
 
 
 class Run:
@@ -168,7 +160,7 @@ class Run:
     def _new_trainer(self) -> Trainer:
         if self.settings.algo != "value":
             require_extra("train")
-        trainer = pkgutil.resolve_name(f"{__package__}.{_TRAINERS[self.settings.algo]}")
+        trainer = pkgutil.resolve_name(f"{__package__}.{self.settings.trainer}")
         return trainer(self.settings, self.status.sessions, self._cleanup)
 
     def _begin(self, given: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The trainer for `alphazero.py` and `klent.py`: play a rollout, draw samples, and learn from them."""
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,15 @@ from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
 CURVE_SIMULATIONS = 16
-ALGORITHMS: dict[str, Any] = {"alphazero": AlphaZero, "klent": Klent}
 
 
 class SelfPlayTrainer(TorchTrainer):
     OUTPUTS = 2
+    ALGORITHM: Any
 
     def __init__(self, settings: SelfPlaySettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
-        self.algorithm = ALGORITHMS[settings.algo](settings)
+        self.algorithm = self.ALGORITHM(settings)
         starts = self.starts(settings.empty_share)
         self._plays_on_device = self.device.type != "cpu" and not settings.cluster
         self._actors: ClusterActors | LocalActors
@@ -46,28 +47,42 @@ class SelfPlayTrainer(TorchTrainer):
         self._window.append(new)
         steps = len(new.positions)
         count = max(1, round(settings.reuse * len(new.positions)))
-        del self._window[: -max(1, settings.window // steps)]
+        rollouts_kept = max(1, settings.window // steps)
+        self._window = self._window[-rollouts_kept:]
         samples = self.algorithm.draw(Samples.join(self._window), count, self.rng, progress)
-        batches = np.array_split(np.arange(count), -(-count // settings.batch))
-        policy, value, moves = np.mean([self._learn(samples.take(batch)) for batch in batches], axis=0).tolist()
+        batches = np.array_split(np.arange(count), math.ceil(count / settings.batch))
+        losses = [self._learn(samples.take(batch)) for batch in batches]
+        policy, value, moves = np.mean(losses, axis=0).tolist()
         return steps, {"policy_loss": policy, "value_loss": value, "move_loss": moves, "learning_rate": rate}
 
     def agent(self, simulations: int = SIMULATIONS) -> NetworkAgent:
-        return NetworkAgent(compiled(self.network), self.rules, simulations=simulations * self.algorithm.searches)
+        if not self.algorithm.searches:
+            simulations = 0
+        return NetworkAgent(compiled(self.network), self.rules, simulations=simulations)
 
     def quick_agent(self) -> NetworkAgent:
         return self.agent(CURVE_SIMULATIONS)
 
     def _learn(self, batch: Samples) -> list[float]:
-        arrays = batch.positions.observations(), batch.positions.masks(), *batch[1:-1]
-        observations, masks, policy, values, move_values, weights = (
-            torch.as_tensor(a, dtype=torch.float32, device=self.device) for a in arrays
-        )
-        by_cell, own_values = self.network.heads(observations)
-        losses = (
-            functional.cross_entropy(by_cell[..., 0].masked_fill(masks == 0, -1e9), policy),
-            (own_values.tanh() - values).square().mean(),
-            (weights * ((own_values[:, None] + by_cell[..., 1]).tanh() - move_values).square()).sum(1).mean(),
-        )
-        self.descend(self.algorithm.loss(*losses))
-        return [loss.item() for loss in losses]
+        observations = self._tensor(batch.positions.observations())
+        is_illegal = self._tensor(batch.positions.masks()) == 0
+        by_cell, values = self.network.heads(observations)
+        logits = by_cell[..., 0].masked_fill(is_illegal, -1e9)
+        policy_loss = functional.cross_entropy(logits, self._tensor(batch.policy))
+        value_loss = (values.tanh() - self._tensor(batch.values)).square().mean()
+        move_values = (values[:, None] + by_cell[..., 1]).tanh()
+        move_errors = (move_values - self._tensor(batch.move_values)).square()
+        move_loss = (self._tensor(batch.move_weights) * move_errors).sum(1).mean()
+        self.descend(self.algorithm.loss(policy_loss, value_loss, move_loss))
+        return [policy_loss.item(), value_loss.item(), move_loss.item()]
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.device)
+
+
+class AlphaZeroTrainer(SelfPlayTrainer):
+    ALGORITHM = AlphaZero
+
+
+class KlentTrainer(SelfPlayTrainer):
+    ALGORITHM = Klent

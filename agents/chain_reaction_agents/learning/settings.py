@@ -1,4 +1,4 @@
-"""The settings of a training run: one class an algorithm. Each field is also a flag, and is stored in the run.
+"""The settings of a training run: one class for each algorithm. Each field is also a flag, and is stored in the run.
 
 The command line reads this module to write its help, so it imports nothing heavy at the top.
 """
@@ -46,9 +46,14 @@ _empty_share = partial(number, low=0.0, high=0.99, meaning=_EMPTY_SHARE)
 _value_weight = partial(number, low=0.0, high=1e4, meaning=_VALUE_WEIGHT)
 
 
+# By name. Each settings class that has an `algo` enters itself.
+ALGORITHMS: dict[str, type["Settings"]] = {}
+
+
 @dataclass
 class Settings:
     algo: ClassVar[str]
+    trainer: ClassVar[str]  # its module and class in this folder, which are imported only when a run starts
     for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
 
     rules: str = text("paper-5x5", "An id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
@@ -59,6 +64,10 @@ class Settings:
     init: str | None = text(None, "Start from this saved or shipped agent, which may be for other rules.")
     eval_every: int | None = number(None, 1, 10**15, "Steps between points of the curve. Otherwise about 20 in all.")
     save_every: float = number(20.0, 0.0, 1e6, "Seconds between checkpoints.")
+
+    def __init_subclass__(cls) -> None:
+        if "algo" in vars(cls):
+            ALGORITHMS[cls.algo] = cls
 
     def __post_init__(self) -> None:
         from chain_reaction_env import Rules
@@ -133,6 +142,7 @@ class Settings:
 @dataclass
 class ValueSettings(Settings):
     algo = "value"
+    trainer = "value:ValueTrainer"
 
     learning_rate: float = _rate(None)
     units: int = number(32, 0, 256, "Units in the hidden layer: a multiple of 16.")
@@ -208,7 +218,8 @@ class PPOSettings(NetworkSettings):
         fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
         defaults = super().defaults_for(rules) | {field.name: field.metadata["defaults"][seen] for field in fields}
         if seen == "features":
-            defaults["games"] = defaults["batch"] = batch_on_features(rules, self.steps, self.minutes)
+            size = batch_on_features(rules, self.steps, self.minutes)
+            defaults |= {"games": size, "batch": size}
         if seen == "features" and is_chaotic(rules):
             defaults |= {name: value for name, value in _WHERE_CHAOTIC.items() if name in defaults}
             if (self.games or defaults["games"]) < _FEWEST_TO_GIVE_UP:
@@ -247,6 +258,7 @@ class PPOSettings(NetworkSettings):
 @dataclass
 class LadderSettings(PPOSettings):
     algo = "ladder"
+    trainer = "ppo:LadderTrainer"
     usual_observation = "features-v2"
 
     promotion: float = by_observation(0.85, 0.3, 0.0, 1.0, "The share of 300 games to win to meet a deeper minimax.")
@@ -264,6 +276,7 @@ class LadderSettings(PPOSettings):
 @dataclass
 class PoolSettings(PPOSettings):
     algo = "ppo"
+    trainer = "ppo:PoolTrainer"
     usual_observation = "planes"
 
     pool_size: int = number(24, 1, 1000, "Past versions that are kept as opponents.")
@@ -274,6 +287,7 @@ class PoolSettings(PPOSettings):
 @dataclass
 class PolicySettings(NetworkSettings):
     algo = "policy"
+    trainer = "policy:PolicyTrainer"
 
     teacher: str | None = text(None, "search, value or a saved value agent. Otherwise value where one ships.")
     temperature: float = number(0.15, 1e-3, 100.0, "The temperature at which self-play samples its moves.")
@@ -311,6 +325,7 @@ class SelfPlaySettings(NetworkSettings):
 @dataclass
 class AlphaZeroSettings(SelfPlaySettings):
     algo = "alphazero"
+    trainer = "selfplay:AlphaZeroTrainer"
 
     simulations: int = number(16, 1, 10**5, "The search's simulations for each move of self-play.")
     considered: int = number(8, 1, 400, "The most moves that the search looks at.")
@@ -327,6 +342,7 @@ class AlphaZeroSettings(SelfPlaySettings):
 @dataclass
 class KlentSettings(SelfPlaySettings):
     algo = "klent"
+    trainer = "selfplay:KlentTrainer"
 
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.3)
@@ -344,13 +360,7 @@ class KlentSettings(SelfPlaySettings):
         return super().defaults_for(rules) | {"games": 4 * super().defaults_for(rules)["batch"]}
 
 
-ALGORITHMS: dict[str, type[Settings]] = {
-    kind.algo: kind
-    for kind in (ValueSettings, AlphaZeroSettings, KlentSettings, PoolSettings, PolicySettings, LadderSettings)
-}
-
-
-def make_settings(algo: str = "value", **given: Any) -> Settings:
+def make_settings(algo: str, **given: Any) -> Settings:
     from chain_reaction_env.plumbing.checks import one_of
 
     kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]

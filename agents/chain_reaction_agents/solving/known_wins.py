@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 from chain_reaction_env import Rules, State
@@ -10,7 +11,7 @@ from ..players.learned import DATA
 from .proof import Proof
 from .solver import solve
 
-DEFAULT_NODES = 1000
+QUICK_SOLVE_NODES = 1000
 _MOST_KEPT = 1_000_000  # positions, about 100 MB
 _adding = threading.Lock()
 
@@ -43,7 +44,7 @@ class KnownWins:
     A position keeps its first winning move. So whoever asks the same `KnownWins` gets the same move.
     """
 
-    def __init__(self, nodes: int = DEFAULT_NODES) -> None:
+    def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
         self.nodes = nodes
         self._kept: dict[Rules, Proof] = {}
 
@@ -64,14 +65,19 @@ class KnownWins:
 
     def verdict(self, state: State) -> Verdict:
         """Who is sure to win from here by playing `winning_move`."""
-        children = [state.play(move) for move in state.legal_moves()]
-        can_win_at_once = any(child.winner is not None for child in children)
-        if not can_win_at_once and None not in map(self.known_move, children):
+        found = self.quick_verdict(state)
+        if found.winner is None and _every_move_loses(state, self.winning_move):
+            return Verdict(1 - state.player)
+        return found
+
+    def quick_verdict(self, state: State) -> Verdict:
+        """The same from at most one solve, and not from a further one after each move."""
+        if _every_move_loses(state, self.known_move):
             return Verdict(1 - state.player)
         move = self.winning_move(state)
         if move is not None:
             return Verdict(state.player, move)
-        if not can_win_at_once and None not in map(self.winning_move, children):
+        if _every_move_loses(state, self.known_move):  # the solve has found a loss
             return Verdict(1 - state.player)
         return Verdict(None)
 
@@ -86,3 +92,11 @@ class KnownWins:
                 self._kept[state.rules] = kept
             for position, move in found.replies.items():
                 kept.replies.setdefault(position, move)
+
+
+def _every_move_loses(state: State, winning_move: Callable[[State], int | None]) -> bool:
+    for move in state.legal_moves():
+        after = state.play(move)
+        if after.winner is not None or winning_move(after) is None:
+            return False
+    return True

@@ -11,7 +11,7 @@ from chain_reaction_env.plumbing.checks import whole
 
 from ..kernels.search import WIN
 from ..players.search import Search
-from .known_wins import DEFAULT_NODES, KnownWins
+from .known_wins import QUICK_SOLVE_NODES, KnownWins
 
 
 class Perfect(CompiledAgent):
@@ -19,7 +19,7 @@ class Perfect(CompiledAgent):
 
     name = "perfect"
 
-    def __init__(self, nodes: int = DEFAULT_NODES, seed: int | None = None) -> None:
+    def __init__(self, nodes: int = QUICK_SOLVE_NODES, seed: int | None = None) -> None:
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()

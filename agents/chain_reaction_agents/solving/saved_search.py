@@ -18,13 +18,13 @@ from ..plumbing.tensor_files import load_tensors, packed_tensors
 from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
-from .schedule import Effort, Schedule
+from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
 _MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
 
 
-def save_search(file: Output, schedule: Schedule) -> None:
+def save_search(file: Output, schedule: SearchPlan) -> None:
     prover = schedule.prover
     guesses, (marks, boards) = prover.memory.findings(min(_MOST_GUESSES, prover.memory.max_slots // 8))
     tensors = {
@@ -38,7 +38,7 @@ def save_search(file: Output, schedule: Schedule) -> None:
     file.write(packed_tensors(SEARCH, tensors, about | _position(schedule.root)))
 
 
-def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
+def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
     prover = Prover(root.rules, slots)
     with reading(path):
         tensors, about = load_tensors(path, SEARCH)
@@ -58,7 +58,7 @@ def load_search(path: FilePath, root: Positions, slots: int) -> Schedule:
             ]
         # A verdict is not taken on trust: the next slice finds it again.
         left = [each if 0 < each < math.inf else 1.0 for each in about["progress"]["left"]]
-        return Schedule(root, prover, Effort(**about["progress"] | {"left": left}))
+        return SearchPlan(root, prover, Effort(**about["progress"] | {"left": left}))
 
 
 def _position(root: Positions) -> dict[str, object]:

@@ -15,7 +15,7 @@ from chain_reaction_env import Positions
 from .guidance import Costs
 from .prover import Prover
 
-Attack = Callable[[Positions, int, int, int], float]  # as `Prover.attack`
+AttackFunction = Callable[[Positions, int, int, int], float]  # as `Prover.attack`
 
 _FIRST_EPOCH = 1 << 21
 _LONGEST_STUDY = 1 << 29  # the networks are small, and have then learned what they can
@@ -55,13 +55,13 @@ class Effort:
 
 
 @dataclass
-class Schedule:
+class SearchPlan:
     root: Positions
     prover: Prover
     effort: Effort = field(default_factory=Effort)
     doubted: bool = False  # whether it has once looked again at giving up
 
-    def advance(self, threads: int, attack: Attack) -> None:
+    def advance(self, threads: int, attack: AttackFunction) -> None:
         """One slice, of a second at most unless `attack` is a cluster's."""
         effort = self.effort
         length = _FIRST_EPOCH << self.effort.epoch
@@ -80,7 +80,7 @@ class Schedule:
             effort.spent = [0, 0]
             self._doubt_disproofs()
 
-    def search(self, threads: int, attack: Attack) -> None:
+    def search(self, threads: int, attack: AttackFunction) -> None:
         """One slice, with no learning."""
         effort = self.effort
         work = self._slice()

@@ -19,7 +19,7 @@ from .memory import slots_in
 from .proof import Proof, batches
 from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
-from .schedule import Attack, Schedule
+from .schedule import AttackFunction, SearchPlan
 
 _WORK_A_SLOT = 50  # the budget of a solve that has no clock
 _SAVE_SECONDS = 60  # between saves, at least
@@ -98,7 +98,7 @@ def solve(
     threads = whole("threads", threads, 1, MAX_THREADS)
     with contextlib.ExitStack() as cleanup:
         file = cleanup.enter_context(_claimed(checkpoint, resume, overwrite)) if checkpoint else None
-        schedule = _resumed(root, slots, file) if resume else Schedule(root, Prover(root.rules, slots))
+        schedule = _resumed(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
         max_work = math.inf if seconds else _WORK_A_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
@@ -142,14 +142,14 @@ def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
     return Output(checkpoint, SEARCH.mark, overwrite, resume, refusal)
 
 
-def _resumed(root: Positions, slots: int, file: Output | None) -> Schedule:
+def _resumed(root: Positions, slots: int, file: Output | None) -> SearchPlan:
     if not file or not file.path.exists():
         subject = file.path if file else "no file was named, so there"
         raise FileNotFoundError(f"{subject} is no search to resume: check {in_callers_words('`checkpoint`', '--out')}")
     return load_search(file.path, root, slots)
 
 
-def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> Attack:
+def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> AttackFunction:
     require_extra("cluster")
     from ..plumbing.cluster import Cluster
     from .remote import RemoteAttack
@@ -157,11 +157,11 @@ def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) 
     return RemoteAttack(prover, cleanup.enter_context(Cluster(address)))
 
 
-def _is_over(schedule: Schedule) -> bool:
+def _is_over(schedule: SearchPlan) -> bool:
     return schedule.effort.winner is not None or schedule.effort.given_up or schedule.prover.memory.full
 
 
-def _solution(state: State, schedule: Schedule) -> Solution:
+def _solution(state: State, schedule: SearchPlan) -> Solution:
     prover = schedule.prover
     status = schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None

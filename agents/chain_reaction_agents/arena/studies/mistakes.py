@@ -19,8 +19,8 @@ from .losses import SOLVER, Loss, Mistake
 _SUSPECTS = 3  # moves for which every alternative is searched, before the costliest of them is blamed
 _LEAST_COST = 0.02  # of the chance of winning. A move that costs less is no mistake
 _LEAST_CHANCE = 0.05  # a player who never had more than this had no chance
+_FEW_CELLS = 12  # on so small a board, every turn is solved
 _NEARLY_WON = 0.8  # below this chance, the solver seldom has a proof
-_GLANCE = 40  # nodes of the solve that looks for earlier wins
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
@@ -48,6 +48,7 @@ class _Inquest:
         states = list(itertools.accumulate(game.moves, State.play, initial=State.initial(game.rules)))
         self.plies = [ply for ply in range(game.opening, len(game.moves)) if states[ply].player == self.loser]
         self.states = [states[ply] for ply in self.plies]
+        self.is_easily_solved = game.rules.cells <= _FEW_CELLS
         self.verdicts: dict[int, Verdict] = {}
         self.move_values: dict[int, np.ndarray] = {}
 
@@ -69,9 +70,8 @@ class _Inquest:
 
     def _thrown_win(self, last_open: int) -> Mistake | None:
         """The last move that turned a proven win into a proven loss."""
-        glance = KnownWins(_GLANCE)
         for turn in range(last_open, -1, -1):
-            if turn < last_open and not self._may_have_thrown_a_win(turn, glance):
+            if turn < last_open and not self._may_have_thrown_a_win(turn):
                 continue
             winning = self._verdict(turn).move
             if winning is None:
@@ -80,11 +80,13 @@ class _Inquest:
                 return self._mistake(turn, winning, before=1.0, after=0.0, proven=True, judge=SOLVER)
         return None
 
-    def _may_have_thrown_a_win(self, turn: int, glance: KnownWins) -> bool:
+    def _may_have_thrown_a_win(self, turn: int) -> bool:
         """A quick test, to spare most turns a full solve."""
-        if self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5:
+        if self.known_wins.known_move(self.states[turn]) is not None:
+            return self.known_wins.known_move(self.states[turn + 1]) is None
+        if self.is_easily_solved:
             return True
-        return self.chances[turn] > 0.5 and glance.winning_move(self.states[turn]) is not None
+        return self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5
 
     def _costliest_move(self, last_open: int) -> Mistake | None:
         """The move that lost the largest chance which did not come back later."""
@@ -96,7 +98,7 @@ class _Inquest:
             costs = {}
             for turn in suspects[first : first + _SUSPECTS]:
                 if opinion := self._opinion(turn, is_proven_to_lose=turn == last_open):
-                    costs[turn] = opinion.before - max(opinion.after, best_later[turn])
+                    costs[turn] = opinion.before - best_later[turn]
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
                 if costs[turn] < _LEAST_COST or self._is_lost(turn):
                     continue
@@ -147,7 +149,7 @@ class _Inquest:
 
     def _verdict(self, turn: int) -> Verdict:
         if turn not in self.verdicts:
-            self.verdicts[turn] = self.known_wins.verdict(self.states[turn])
+            self.verdicts[turn] = self.known_wins.quick_verdict(self.states[turn])
         return self.verdicts[turn]
 
     def _is_lost(self, turn: int) -> bool:

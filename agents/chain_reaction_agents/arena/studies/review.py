@@ -13,6 +13,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 from chain_reaction_env.plumbing.wording import argument
 
+from ...reporting.progress import progress_bar
 from ...reporting.tables import Report, Table
 from ..matches.result import MatchResult
 from ..records import Game, read_games
@@ -114,7 +115,11 @@ class Review(Report, Sequence[Mistake]):
 
 
 def review(
-    games: MatchResult | Game | Iterable[Game] | FilePath, agent: str | None = None, *, threads: int | None = None
+    games: MatchResult | Game | Iterable[Game] | FilePath,
+    agent: str | None = None,
+    *,
+    threads: int | None = None,
+    progress: bool = False,
 ) -> Review:
     """Find the move that lost each game that an agent lost, by proof where the solver has one.
 
@@ -123,6 +128,7 @@ def review(
         agent: The name of the agent to review. By default it is the first agent of each game's match, or the loser
             if there is only one game.
         threads: How many games are reviewed at once. By default one for each core.
+        progress: Whether to show a progress bar.
 
     Returns:
         A sequence of mistakes, which prints as a summary.
@@ -152,7 +158,11 @@ def review(
     def explain(game: Game) -> Loss:
         return explain_loss(game, judges[game.rules])
 
-    explained = list(thread_map(explain, list(distinct.values()), threads))
+    explained: list[Loss] = []
+    with progress_bar(progress) as show:
+        for loss in thread_map(explain, list(distinct.values()), threads):
+            explained.append(loss)
+            show(len(explained) / len(distinct), f"{len(explained):,} of {len(distinct):,} lost games")
     reviewed = {game.agents[seat] for game, seat in zip(played, seats, strict=True)}
     name = reviewed.pop() if len(reviewed) == 1 else "The first agent of each match"
     return Review(name, games, len(played), len(lost), explained)

@@ -23,12 +23,12 @@ from .points import Point, checked_points
 MAX_RUNS = 1000
 _INCIDENTAL = {"seed"} | CHANGEABLE - {"minutes", "steps"}  # the budget sets the schedule, so it is not
 _CONDITIONS = "rules", "against", "part"
-Settings = dict[str, str]
+StoredSettings = dict[str, str]
 
 
 class StoredRun(NamedTuple):
     path: Path  # as it was given
-    settings: Settings
+    settings: StoredSettings
     curve: list[Point]
     elo_name: str
 
@@ -40,7 +40,7 @@ def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
     alike = defaultdict[tuple[tuple[str, str], ...], list[StoredRun]](list)
     for run in map(_read, dict.fromkeys(map(Path, paths))):
         alike[tuple(item for item in run.settings.items() if item[0] not in _INCIDENTAL)].append(run)
-    groups: list[tuple[Settings, list[StoredRun]]] = []
+    groups: list[tuple[StoredSettings, list[StoredRun]]] = []
     for shared, members in alike.items():
         if _repeats_a_seed(members):  # then they must differ in something that was not recorded
             groups += [(dict(shared, run=str(run.path)), [run]) for run in members]
@@ -95,7 +95,7 @@ def _repeats_a_seed(runs: list[StoredRun]) -> bool:
     return len(set(seeds)) < len(seeds)
 
 
-def _label(own: Settings, everyone: list[Settings]) -> str:
+def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
     """Another game or opponent is always worth saying. Another setting is, only within one algorithm."""
     rivals = [other for other in everyone if other["algo"] == own["algo"]]
 

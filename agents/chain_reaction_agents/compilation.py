@@ -1,0 +1,79 @@
+"""`compile_for`: doing now all the compiling that later programs would wait for."""
+
+import tempfile
+from collections.abc import Callable
+
+import gymnasium
+
+from chain_reaction_env import IDS, Rules, RulesLike, State, make_agent
+from chain_reaction_env.game.observations import KINDS
+from chain_reaction_env.game.rules import as_rules
+from chain_reaction_env.plumbing.checks import has_extra
+
+from .arena.matches.match import evaluate
+from .catalogue import BUILT_IN
+from .learning.training import train
+from .players.learned import ships_for
+from .reporting.progress import progress_bar
+
+
+def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> None:
+    """Fill Numba's cache on disk for one set of rules: the environments, the agents, matches and the trainers.
+
+    Nothing needs this, since each part compiles when it is first used. It is for building a container, or for a
+    cluster whose workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that is set.
+
+    Args:
+        rules: An id, or rules such as "classic-6x5".
+        progress: Whether to show a progress bar.
+
+    Example:
+        >>> compile_for("classic-9x6")  # doctest: +SKIP
+    """
+    rules = as_rules(rules)
+    parts: dict[str, Callable[[Rules], None]] = {
+        "the environments": _environments,
+        "the agents": _agents,
+        "the trainers": _trainers,
+    }
+    with progress_bar(progress) as show:
+        for done, (name, use) in enumerate(parts.items()):
+            show(done / len(parts), name)
+            use(rules)
+
+
+def _environments(rules: Rules) -> None:
+    any_id = next(iter(IDS))
+    kinds = list(KINDS) if rules.players == 2 else ["planes"]
+    for kind in kinds:
+        arguments = {"rules": rules, "observation": kind, "opponent": "minimax:depth=1", "shaping": "orbs"}
+        env = gymnasium.make(any_id, start="mixed", **arguments)  # type: ignore[arg-type]
+        _, info = env.reset(seed=0)
+        env.step(info["action_mask"].argmax())
+        envs = gymnasium.make_vec(any_id, 2, max_moves=1, autoreset_mode="SameStep", **arguments)  # type: ignore[arg-type]
+        _, info = envs.reset(seed=0)
+        envs.step(info["action_mask"].argmax(axis=1))
+        State.initial(rules).observation(kind=kind)
+
+
+def _agents(rules: Rules) -> None:
+    state = State.from_moves(rules, [0])
+    state.waves(state.legal_moves()[0])
+    for name, entry in BUILT_IN.items():
+        if entry.is_learned and not ships_for(name, rules):
+            continue
+        if name == "perfect" and rules.players > 2:
+            continue
+        agent = make_agent(f"{name}:")  # the colon says that no file of that name is meant
+        evaluate(agent, "random:", 1, rules=rules, empty_games=0, max_moves=2, threads=1)
+
+
+def _trainers(rules: Rules) -> None:
+    algos = []
+    if rules.players == 2:
+        algos.append("value")
+    if has_extra("train"):
+        algos.append("ladder")
+    for algo in algos:
+        with tempfile.TemporaryDirectory() as folder:
+            train(algo, folder, rules=rules, steps=1, threads=1)
