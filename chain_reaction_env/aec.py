@@ -40,7 +40,13 @@ class ChainReactionAEC(AECEnv):
     """Agents "player_0" and up observe {"observation", "action_mask"}, each from its own side, until they are out."""
 
     metadata: ClassVar[dict[str, Any]] = {**display.METADATA, "name": "chain_reaction", "is_parallelizable": False}
-    agents = agent_selection = rewards = terminations = truncations = infos = _mover = cast(Any, _SetByReset())
+    agents = cast(Any, _SetByReset())
+    agent_selection = cast(Any, _SetByReset())
+    rewards = cast(Any, _SetByReset())
+    terminations = cast(Any, _SetByReset())
+    truncations = cast(Any, _SetByReset())
+    infos = cast(Any, _SetByReset())
+    _mover = cast(Any, _SetByReset())
 
     def __init__(
         self,
@@ -160,7 +166,8 @@ class ChainReactionAEC(AECEnv):
     def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
         self._observation = observation
         self._mask = info["action_mask"]
-        self.agent_selection = self._mover = self.possible_agents[info["seat"]]
+        self._mover = self.possible_agents[info["seat"]]
+        self.agent_selection = self._mover
 
 
 env = ChainReactionAEC

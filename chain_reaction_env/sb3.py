@@ -75,7 +75,9 @@ class ChainReactionVecEnv(VecEnv):
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
         # The caller still holds the last step's infos during the next, so two sets of masks take turns.
-        self._masks, self._earlier_masks = (MaskRows(np.ones((num_envs, self.rules.cells), np.int8)) for _ in range(2))
+        all_legal = np.ones((num_envs, self.rules.cells), np.int8)
+        self._masks = MaskRows(all_legal)
+        self._earlier_masks = MaskRows(all_legal)
         self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
         self._points = np.zeros(num_envs, np.int8)  # of each episode so far
         self._started = time.time()

@@ -67,7 +67,7 @@ for round_ in range(ROUNDS):
 
     seen, *columns = zip(*window, strict=True)
     positions = Positions.concatenate(seen)
-    (policies, targets) = (torch.tensor(np.concatenate(c), device=device) for c in columns)
+    policies, targets = (torch.tensor(np.concatenate(c), device=device) for c in columns)
     optimiser.param_groups[0]["lr"] = RATE * (1 - round_ / ROUNDS)
     for batch in rng.integers(len(positions), size=(REUSE * GAMES * PLIES // BATCH, BATCH)):
         logits, values = network(positions[batch])

@@ -13,7 +13,8 @@ class ForfeitWatch:
     """Looks at an environment's first episodes only, so that later steps pay nothing for it."""
 
     def __init__(self) -> None:
-        self._episodes = self._forfeits = 0
+        self._episodes = 0
+        self._forfeits = 0
 
     def has_seen_enough(self, signals: np.ndarray) -> bool:
         """Count a step's endings. Once there are enough, warn if most were forfeits."""

@@ -31,7 +31,8 @@ class Kind(NamedTuple):
 def _read_planes(planes: np.ndarray) -> Contents:
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
     turns_later, fewer = np.divmod(np.arange(flags.shape[1]), 3)
-    orbs, turns_later = ((numbers.astype(np.float32) @ flags).astype(np.int8) for numbers in (fewer + 1, turns_later))
+    orbs = ((fewer + 1).astype(np.float32) @ flags).astype(np.int8)
+    turns_later = (turns_later.astype(np.float32) @ flags).astype(np.int8)
     return orbs, turns_later
 
 
@@ -53,7 +54,8 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
 
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """Features do not give their position back. But they count whole things, and some follow from others."""
-    legal, masses = (seen[:, features.NAMES.index(name)] for name in ("legal", "mass"))
+    legal = seen[:, features.NAMES.index("legal")]
+    masses = seen[:, features.NAMES.index("mass")]
     count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
     first_board = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)

@@ -92,7 +92,8 @@ def picture(
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)
     for cell, (count, owner) in enumerate(zip(orbs.ravel().tolist(), owners.ravel().tolist(), strict=True)):
-        top, left = (border + side * index for index in divmod(cell, cols))
+        top = border + side * (cell // cols)
+        left = border + side * (cell % cols)
         image[top : top + side, left : left + side] = _tile(count, owner, cell == last_move, cell in exploding, side)
     return image
 

@@ -29,8 +29,8 @@ def a_second(positions, warm_ups: int) -> float:
     calls = 0
     started = time.perf_counter()
     while time.perf_counter() - started < SECONDS or calls % warm_ups:  # whole rounds of the workers
-        count = count + positions()
-        calls = calls + 1
+        count += positions()
+        calls += 1
     return count / (time.perf_counter() - started)
 
 

@@ -18,6 +18,23 @@ Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with
 _SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 
 
+def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bool) -> str:
+    """The end of a flag's help: its default, or which algorithms have the flag and with which default."""
+    algos_by_default: dict[Any, list[str]] = defaultdict(list)
+    for algo, field in by_algo.items():
+        by_observation = field.metadata.get("defaults", {})
+        listed = ", ".join(f"{value} on {kind}" for kind, value in by_observation.items() if value is not None)
+        algos_by_default[listed or field.default].append(algo)
+    if is_for_all and len(algos_by_default) == 1:
+        [default] = algos_by_default
+        return "" if default is None else f" Default: {default}."
+    note = ""
+    for default, algos in algos_by_default.items():
+        note += f" For {', '.join(algos)}"
+        note += "." if default is None else f": {default}."
+    return note
+
+
 def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Put the algorithms' settings in place of a command's `**settings`, where Typer looks for its flags."""
     fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)
@@ -26,16 +43,8 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
             fields[field.name][algo] = field
 
     def parameter(name: str, by_algo: dict[str, dataclasses.Field[Any]]) -> inspect.Parameter:
-        users: dict[Any, list[str]] = defaultdict(list)
-        for algo, field in by_algo.items():
-            defaults = field.metadata.get("defaults", {})
-            by_kind = ", ".join(f"{each} on {kind}" for kind, each in defaults.items() if each is not None)
-            users[by_kind or field.default].append(algo)
         about = next(iter(by_algo.values())).metadata
-        if len(users) == 1 and len(by_algo) == len(algorithms):
-            note = "".join(f" Default: {default}." for default in users if default is not None)
-        else:
-            note = "".join(f" For {', '.join(algos)}{'' if d is None else f': {d}'}." for d, algos in users.items())
+        note = _note_on_defaults(by_algo, is_for_all=len(by_algo) == len(algorithms))
         annotation = Annotated[about["type"] | None, Option(help=about["help"] + note)]  # type: ignore[valid-type]
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

@@ -77,7 +77,7 @@ def evaluate(
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
         for_a_match = opponents or book or sprt or empty_games
-        for_games = ladder or record or csv or games or other_rules or forfeit or move_seconds
+        for_games = any([ladder, record, csv, games, other_rules, forfeit, move_seconds])
         if for_a_match or (blunders and for_games):
             raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:

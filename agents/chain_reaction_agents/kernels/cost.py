@@ -74,7 +74,7 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
         options[found].cost = cost(grid, guides, play(grid, p, lowest(moves)), not attacking)
         best = found if sign * options[found].cost < sign * options[best].cost else best
         moves = rest(moves)
-        found = found + 1
+        found += 1
     return found, best
 
 
@@ -110,7 +110,7 @@ def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attack
         store(step.position, p)
         p = play_cell(grid, p, options[chosen].move)
         attacking = not attacking
-        plies = plies + 1
+        plies += 1
         student.work += found
     return plies
 

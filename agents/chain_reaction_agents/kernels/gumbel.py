@@ -182,7 +182,7 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
         child = integer(f.children[game, node, cell])
         while child and not lost(load(f.nodes[game, child].position)):
             node = child
-            depth = depth + 1
+            depth += 1
             cell = _inner_move(f, game, child)
             child = integer(f.children[game, node, cell])
         if not child:
@@ -217,7 +217,7 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
             left = rest(left)
         left = moves
         while left:
-            total = total + np.exp(logits[i, first_cell(left)] - top)
+            total += np.exp(logits[i, first_cell(left)] - top)
             left = rest(left)
         while moves:
             cell = first_cell(moves)

@@ -97,7 +97,8 @@ def _best_move(
 ) -> int:
     """Of the best moves, the one whose turn comes first: see `ties.py`. It begins with the moves `first`."""
     best = integer(-INFINITY)
-    chosen = chosen_turn = 0
+    chosen = 0
+    chosen_turn = 0
     moves = legal(grid, p)
     while moves:
         move = lowest(moves & first if moves & first else moves)

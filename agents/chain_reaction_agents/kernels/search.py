@@ -201,7 +201,7 @@ def think(
     """Leave the best move and its value in the searcher. Depth 1 always finishes, whatever the budget."""
     searcher = space.searchers[0]
     transpositions = space.transpositions
-    (depth, nodes, seconds) = budget
+    depth, nodes, seconds = budget
     searcher.salt += STRIDE
     searcher.nodes = 0
     searcher.max_nodes = nodes

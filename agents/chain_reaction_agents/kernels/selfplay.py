@@ -58,7 +58,7 @@ def play_and_learn(
             history[plies].value = probability(searcher.value / LOGIT)
             history[plies].explored = move != searcher.move
             p = play_cell(grid, p, move)
-            plies = plies + 1
+            plies += 1
 
         target = 0.0
         for ply in range(plies - 1, -1, -1):

@@ -69,7 +69,8 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     threatened = count(neighbours(grid, reached) & p.theirs)
     sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
     entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
-    even = odd = np.float32(0)  # two sums, so that each addition need not wait for the last
+    even = np.float32(0)  # two sums, so that each addition need not wait for the last
+    odd = np.float32(0)
     for group in range(1, len(entries), 2):
         even += weights[entries[group - 1]]
         odd += weights[entries[group]]

@@ -30,5 +30,5 @@ class Curriculum:
     def record(self, wins: list[bool], promotion: float) -> None:
         self.recent = (self.recent + wins)[-self.GAMES :]
         if sum(self.recent) >= promotion * self.GAMES and self.rung < self.top:
-            self.rung = self.rung + 1
+            self.rung += 1
             self.recent = []

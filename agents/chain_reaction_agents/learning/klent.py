@@ -22,7 +22,7 @@ class Klent(NamedTuple):
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
         """A small step, held back by the policy's entropy and by its divergence from the network's own."""
-        (logits, values, advantages) = network(positions)
+        logits, values, advantages = network(positions)
         s = self.settings
         q = np.tanh(values[:, None] + advantages)
         improved = np.where(positions.masks(), (q + s.divergence * logits) / (s.entropy + s.divergence), -np.inf)

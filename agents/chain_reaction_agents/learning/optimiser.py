@@ -52,9 +52,13 @@ class Muon(torch.optim.Optimizer):
             for group in self.param_groups:
                 alike = defaultdict[Any, list[Tensor]](list)
                 rest = list[Tensor]()
-                for each in (parameter for parameter in group["params"] if parameter.grad is not None):
-                    is_matrix = each.ndim == 2 and min(each.shape) > 8
-                    (alike[each.shape, each.dtype, each.device] if is_matrix else rest).append(each)
+                for each in group["params"]:
+                    if each.grad is None:
+                        continue
+                    if each.ndim == 2 and min(each.shape) > 8:
+                        alike[each.shape, each.dtype, each.device].append(each)
+                    else:
+                        rest.append(each)
                 for matrices in alike.values():
                     self._muon(matrices, group)
                 self._adam(rest, group)
@@ -66,15 +70,21 @@ class Muon(torch.optim.Optimizer):
         directions = []
         for matrix in matrices:
             state = self.state[matrix]
-            state |= {} if state else {"momentum": torch.zeros_like(matrix)}
-            directions.append(matrix.grad + kept * state["momentum"].mul_(kept).add_(matrix.grad))
+            if not state:
+                state["momentum"] = torch.zeros_like(matrix)
+            momentum = state["momentum"].mul_(kept).add_(matrix.grad)
+            directions.append(matrix.grad + kept * momentum)  # Nesterov's look ahead
         for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 
     def _adam(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        for each in (parameter for parameter in parameters if not self.state[parameter]):
-            self.state[each] = {"step": torch.tensor(0.0)} | {name: torch.zeros_like(each) for name in _AVERAGES}
-        means, squares, steps = ([self.state[each][name] for each in parameters] for name in (*_AVERAGES, "step"))
+        for each in parameters:
+            if not self.state[each]:
+                self.state[each] = {name: torch.zeros_like(each) for name in _AVERAGES}
+                self.state[each]["step"] = torch.tensor(0.0)
+        means = [self.state[each]["exp_avg"] for each in parameters]
+        squares = [self.state[each]["exp_avg_sq"] for each in parameters]
+        steps = [self.state[each]["step"] for each in parameters]
         adam(
             parameters,
             [each.grad for each in parameters],
@@ -107,5 +117,9 @@ class Muon(torch.optim.Optimizer):
             if names not in (set(), {"momentum"}, {"step", *_AVERAGES}):
                 raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
             for name in names:
-                shape, device = ((), "cpu") if name == "step" else (tuple(parameter.shape), parameter.device)
-                self.state[parameter][name] = torch.tensor(fitting(tensors, prefix + name, shape), device=device)
+                if name == "step":
+                    value = torch.tensor(fitting(tensors, prefix + name, ()))
+                else:
+                    array = fitting(tensors, prefix + name, tuple(parameter.shape))
+                    value = torch.tensor(array, device=parameter.device)
+                self.state[parameter][name] = value

@@ -70,6 +70,7 @@ def _compressed(log_odds: Tensor) -> Tensor:
 
 def _loss(settings: PolicySettings, logits: Tensor, values: Tensor, targets: Tensor, legal: Tensor) -> Tensor:
     """Prefer what the teacher prefers, and predict every move's chance of winning, which teaches far more."""
-    ours, theirs = ((x / settings.sharpness).masked_fill(~legal, -1e9) for x in (logits, targets))
+    ours = (logits / settings.sharpness).masked_fill(~legal, -1e9)
+    theirs = (targets / settings.sharpness).masked_fill(~legal, -1e9)
     chances = functional.binary_cross_entropy_with_logits((logits + values[:, None])[legal], targets.sigmoid()[legal])
     return functional.cross_entropy(ours, theirs.softmax(1)) + settings.value_weight * chances

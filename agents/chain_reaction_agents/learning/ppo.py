@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -81,15 +82,19 @@ class _PPOTrainer(TorchTrainer):
         count = len(experience.moves)
         losses = []
         for _ in range(self.settings.epochs):
-            for batch in np.array_split(self.rng.permutation(count), -(-count // self.settings.batch)):
+            shuffled = self.rng.permutation(count)
+            for batch in np.array_split(shuffled, math.ceil(count / self.settings.batch)):
                 losses.append(self._step(experience.take(batch)))
         return dict(zip(_LOSSES, np.mean(losses, axis=0).tolist(), strict=True))
 
     def _step(self, batch: Experience) -> list[float]:
         settings = self.settings
         standardised = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
-        arrays = ~batch.considered, batch.moves[:, None], batch.log_chances, batch.returns, standardised
-        left_out, moves, old_log_chances, returns, advantages = (torch.from_numpy(a).to(self.device) for a in arrays)
+        left_out = torch.as_tensor(~batch.considered, device=self.device)
+        moves = torch.as_tensor(batch.moves[:, None], device=self.device)
+        old_log_chances = torch.as_tensor(batch.log_chances, device=self.device)
+        returns = torch.as_tensor(batch.returns, device=self.device)
+        advantages = torch.as_tensor(standardised, device=self.device)
 
         logits, action_values = self.network.judge(batch.positions, batch.considered)
         log_chances = logits.masked_fill(left_out, -1e9).log_softmax(1)

@@ -240,7 +240,10 @@ class PPOSettings(NetworkSettings):
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import argument
 
-        sized = [each for each in NETWORKS.values() if any(getattr(self, name) is not None for name in each.size)]
+        sized = []  # the networks whose size was given
+        for network in NETWORKS.values():
+            if any(getattr(self, name) is not None for name in network.size):
+                sized.append(network)
         if self.observation:
             wanted = self.observation
         elif sized:
@@ -250,7 +253,8 @@ class PPOSettings(NetworkSettings):
         kind = one_of("observation", wanted, [kind for each in NETWORKS.values() for kind in each.observations])
         for other in sized:
             if kind not in other.observations:
-                given, own = (" and ".join(map(argument, each.size)) for each in (other, network_for(kind)))
+                given = " and ".join(map(argument, other.size))
+                own = " and ".join(map(argument, network_for(kind).size))
                 raise ValueError(f"{given} size the network for {other.observations[0]}: for {kind}, use {own}")
         return kind_name(kind, rules)
 
@@ -365,6 +369,7 @@ def make_settings(algo: str, **given: Any) -> Settings:
 
     kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]
     names = [field.name for field in dataclasses.fields(kind)]
-    if unknown := [name for name in given if name not in names]:
+    unknown = [name for name in given if name not in names]
+    if unknown:
         raise ValueError(f"{kind.algo} has no setting {unknown[0]}: its settings are {', '.join(names)}")
     return kind(**given)

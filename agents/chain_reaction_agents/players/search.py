@@ -99,7 +99,7 @@ class Search(AlphaBeta):
             self.nodes = whole("nodes", nodes, 1, 10**11)
         if seconds is not None:
             self.seconds = positive("seconds", seconds, 3600)
-        if depth is nodes is seconds is None:
+        if depth is None and nodes is None and seconds is None:
             self.nodes = DEFAULT_NODES
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:

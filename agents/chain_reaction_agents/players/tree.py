@@ -77,9 +77,17 @@ def tree_search(
 class TreeSearchAgent(BatchAgent):
     """Plays the move of `tree_search`, without exploration. `settings` are that function's."""
 
-    def __init__(self, evaluator: Evaluator, simulations: int = SIMULATIONS, **settings: Any) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        simulations: int = SIMULATIONS,
+        *,
+        considered: int = 16,
+        value_scale: float = 0.1,
+        rescale: bool = True,
+    ) -> None:
         self.evaluator = evaluator
-        self.settings = settings
+        self.settings: dict[str, Any] = {"considered": considered, "value_scale": value_scale, "rescale": rescale}
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
         self.search(_NO_POSITIONS)  # a wrong setting fails now
 
@@ -120,7 +128,9 @@ def _search(
 
     def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
         heartbeat()
-        logits, values = (np.ascontiguousarray(as_numpy(each), np.float32) for each in evaluator(positions))
+        given_logits, given_values = evaluator(positions)
+        logits = np.ascontiguousarray(as_numpy(given_logits), np.float32)
+        values = np.ascontiguousarray(as_numpy(given_values), np.float32)
         if logits.shape != (len(among), rules.cells) or values.shape not in ((len(among),), (len(among), 1)):
             raise ValueError(
                 f"the evaluator must give logits {len(among), rules.cells} and values {(len(among),)}, "
@@ -137,7 +147,9 @@ def _search(
             among, bitboards, depths, last_moves = (array[:found] for array in leaves)
             players = ((roots.players[among] + depths) % 2).astype(np.int8)
             evaluate(simulation + 1, among, Positions(rules, bitboards, players, last_moves))
-    policy, visits, worth = (np.zeros(gumbels.shape, dtype) for dtype in (np.float32, np.int32, np.float32))
+    policy = np.zeros(gumbels.shape, np.float32)
+    visits = np.zeros(gumbels.shape, np.int32)
+    worth = np.zeros(gumbels.shape, np.float32)
     moves = np.empty(games, np.int64)
     gumbel.conclude(forest, moves, policy, visits, worth)
     return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, worth)
@@ -158,7 +170,7 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
         while len(row) < simulations:
             rounds = max(1, simulations // (phases * left))
             row += [count for count in range(visits, visits + rounds) for _ in range(left)]
-            visits = visits + rounds
+            visits += rounds
             left = max(2, left // 2)
         schedule[moves] = row[:simulations]
     return schedule

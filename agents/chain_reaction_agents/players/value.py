@@ -25,7 +25,8 @@ _MOST_CARRIED = 4  # each takes up to 14 MB
 class ValueAgent(Learned, AlphaBeta):
     """Searches exactly `depth` plies. At depth 1 it only compares the positions that its moves lead to."""
 
-    name = kind = "value"
+    name = "value"
+    kind = "value"
 
     def __init__(
         self, layout: Layout, weights: ValueWeights, depth: int = DEFAULT_DEPTH, seed: int | None = None

@@ -73,7 +73,9 @@ def _at_origin(points: list[Point]) -> list[Point]:
 
 def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
     """Every way to lay the shape on the board."""
-    points = [(r, c) for r, line in enumerate(shape.split("/")) for c, mark in enumerate(line) if mark == "x"]
+    points = []
+    for row, line in enumerate(shape.split("/")):
+        points += [(row, col) for col, mark in enumerate(line) if mark == "x"]
     forms = {tuple(sorted(_at_origin([turn.of(point) for point in points]))) for turn in _TURNS}
     for form in sorted(forms):
         height, width = map(max, zip(*form, strict=True))
@@ -85,8 +87,8 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
     """The group's setting on the turned board, and its cells in that setting's order."""
     reach = 1 if rules.traits.lighter_rim else 2  # edges further away than this make no difference
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
-    (top, bottom) = sorted((0, far_row))
-    (left, right) = sorted((0, far_col))
+    top, bottom = sorted((0, far_row))
+    left, right = sorted((0, far_col))
     points = [turn.of(point) for point in group]
     margins = [tuple(min(gap, reach) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)

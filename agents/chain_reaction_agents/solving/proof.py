@@ -207,7 +207,7 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times
         layer = reached[entering[reached] == 0]
-        length = length + 1
+        length += 1
     if not entering.any():
         return length, None
     # Each node that is left has a parent that is left, so going back from one must come round.

@@ -28,7 +28,8 @@ class Prover:
         self.rules = rules
         self.memory = Memory(rules, max_slots)
         self.costs = costs
-        self.nodes = self.work = 0
+        self.nodes = 0
+        self.work = 0
 
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
         """Search on, `work` on each thread. Return the estimated work left for a proof: 0 if done, inf if given up."""
@@ -46,14 +47,14 @@ class Prover:
             return min(list(thread_map(search, walkers, threads)))
         finally:
             for [walker] in walkers:
-                self.nodes = self.nodes + int(walker["nodes"])
-                self.work = self.work + int(walker["work"])
+                self.nodes += int(walker["nodes"])
+                self.work += int(walker["work"])
                 self.memory.won += room - int(walker["room"])
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
         """Take over what another search has found."""
-        self.nodes = self.nodes + nodes
-        self.work = self.work + work
+        self.nodes += nodes
+        self.work += work
         self.memory.absorb(findings)
 
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:

@@ -74,7 +74,7 @@ class SearchPlan:
             self.doubted = True
             self._doubt_disproofs()
         if effort.searched >= length and effort.winner is None and not effort.given_up:
-            effort.epoch = effort.epoch + 1
+            effort.epoch += 1
             effort.studied = 0
             effort.searched = 0
             effort.spent = [0, 0]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import zlib
 
 import numpy as np
@@ -37,9 +38,9 @@ def make_book(
     rng = np.random.default_rng(valid_seed(seed))
     sizes = {"training": whole("training", training, 1, MAX_OPENINGS)}
     sizes["evaluation"] = whole("evaluation", evaluation, 1, MAX_OPENINGS)
-    sizes["validation"] = (
-        -(-evaluation // 4) if validation is None else whole("validation", validation, 1, MAX_OPENINGS)
-    )
+    if validation is None:
+        validation = math.ceil(evaluation / 4)
+    sizes["validation"] = whole("validation", validation, 1, MAX_OPENINGS)
     found = _Collection(rules, sizes)
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     while shortest and found.lacks(_FEWEST):  # games on a tiny board are over sooner

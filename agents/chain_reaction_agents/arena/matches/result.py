@@ -94,7 +94,8 @@ class MatchResult(Report):
     @functools.cached_property
     def empty_round_scores(self) -> np.ndarray:
         """From the empty board, one sample for each turn of the seats. Only chance tells them apart."""
-        games = sorted((game for game in self.games if not game.opening), key=lambda game: game.number)
+        games = [game for game in self.games if not game.opening]
+        games.sort(key=lambda game: game.number)
         return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
 
     @property

@@ -59,7 +59,9 @@ class Round(NamedTuple):
 
     def split(self, most: int) -> list["Round"]:
         """Parts of `most` games where large batches need them, and otherwise of REPORT_EVERY."""
-        size = most if self.games_at_once > SMALL_BATCH and not any(e.spec for e in self.entrants) else REPORT_EVERY
+        wants_large_batches = self.games_at_once > SMALL_BATCH
+        has_own_generator = any(entrant.spec for entrant in self.entrants)
+        size = most if wants_large_batches and not has_own_generator else REPORT_EVERY
         return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
 
     def unplayed(self, fixture: Fixture) -> Game:
@@ -138,7 +140,8 @@ class _RoundRunner(GameRunner):
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
         self.history = np.zeros((slots, 64), np.int16)
-        self.seconds, self.slowest = np.zeros((2, slots, self.rules.players))  # by seat. A batch's time is shared
+        self.seconds = np.zeros((slots, self.rules.players))  # by seat. A batch's time is shared among its moves
+        self.slowest = np.zeros((slots, self.rules.players))
         self.out_at = np.zeros((slots, self.rules.players), np.int64)  # plies after the opening, or 0 for not yet
 
     def run(self) -> Iterator[dict[int, Game]]:
@@ -162,8 +165,8 @@ class _RoundRunner(GameRunner):
                     free += ended
                 again = np.array(sorted(free)[: len(self.openings) - dealt], np.int64)
                 self._start(again, dealt)
-                dealt = dealt + len(again)
-                going = going + len(again) - len(free)
+                dealt += len(again)
+                going += len(again) - len(free)
 
     def moves_so_far(self, agent_slot: int) -> Opening:
         slot = agent_slot // self._slots_a_game
@@ -173,7 +176,9 @@ class _RoundRunner(GameRunner):
     def _start(self, slots: np.ndarray, first: int) -> None:
         if len(slots):
             self.fixtures[slots] = range(first, first + len(slots))
-            self.seconds[slots] = self.slowest[slots] = self.out_at[slots] = 0
+            self.seconds[slots] = 0
+            self.slowest[slots] = 0
+            self.out_at[slots] = 0
             fixtures = self.round.fixtures[first : first + len(slots)]
             seats = np.array([self.round.sides(fixture.number) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
@@ -182,7 +187,7 @@ class _RoundRunner(GameRunner):
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
         """Let one entrant move wherever it is to. Yield the games that end, by slot."""
         agent = self.agents[side]
-        (slots, turns) = self.turns(side, self.everything)
+        slots, turns = self.turns(side, self.everything)
         for some, cells, (thought, took), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[some]
             plies = self.games["plies"][moved]
@@ -194,13 +199,20 @@ class _RoundRunner(GameRunner):
             self.seconds[seats] += thought
             self.slowest[seats] = np.maximum(self.slowest[seats], took)
             if self.rules.players > 2:
-                leaving = (self.games["out"][:, None] >> np.arange(self.rules.players) & 1 == 1) & (self.out_at == 0)
-                self.out_at += leaving * self.games["plies"][:, None]
+                self._note_who_went_out()
             faults = illegal | {int(slots[index]): failure for index, failure in failures.items()}
             ended = moved[self.games["status"][moved] != WAITING].tolist()
-            yield {s: self._record(s, faults.get(s)) for s in ended if self.round.forfeit or s not in faults}
+            if not self.round.forfeit:
+                ended = [slot for slot in ended if slot not in faults]
+            yield {slot: self._record(slot, faults.get(slot)) for slot in ended}
             if faults and not self.round.forfeit:
                 raise next(iter(faults.values()))
+
+    def _note_who_went_out(self) -> None:
+        seat_bits = 1 << np.arange(self.rules.players)
+        is_out = (self.games["out"][:, None] & seat_bits) != 0
+        slots, seats = np.nonzero(is_out & (self.out_at == 0))
+        self.out_at[slots, seats] = self.games["plies"][slots]
 
     def _record(self, slot: int, fault: AgentError | None) -> Game:
         fixture = self.round.fixtures[self.fixtures[slot]]

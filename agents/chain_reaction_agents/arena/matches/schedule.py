@@ -80,7 +80,9 @@ class Conditions:
         """Without `rules`, those of the book or of a trained agent, or else the paper's. All must play them."""
         if book is not None and not isinstance(book, Book):
             book = Book.load(book)
-        rules = rules_for([entrant.agent for entrant in entrants], book.rules if book and not rules else rules)
+        if book and not rules:
+            rules = book.rules
+        rules = rules_for([entrant.agent for entrant in entrants], rules)
         empty = one_of("start", start, ("balanced", "empty")) == "empty"
         book = book or (Book(rules, 0, (), ()) if empty else book_for(rules))
         if book.rules != rules:
@@ -188,8 +190,12 @@ class Schedule(contextlib.ExitStack):
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
             kept = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
-            kind = UnfitEntrant if isinstance(failure, UnfitAgent) else MatchError
-            error = (kind if isinstance(failure, AgentError) else ClusterError)(f"{failure}{kept}")
+            kind: type[MatchError] = MatchError
+            if isinstance(failure, UnfitAgent):
+                kind = UnfitEntrant
+            elif not isinstance(failure, AgentError):
+                kind = ClusterError
+            error = kind(f"{failure}{kept}")
             error.games = games
             self.scorebook.keep_only(games)
             raise error from failure

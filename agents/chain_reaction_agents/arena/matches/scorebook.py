@@ -47,8 +47,15 @@ class Scorebook(contextlib.ExitStack):
         return [game for round_ in rounds for game in self.look_up(round_) if game]
 
     def look_up(self, round_: Round) -> list[Game | None]:
-        names = [tuple(round_.entrants[side].name for side in round_.sides(n)) for n in range(round_.rules.players)]
-        return [self._games.get((names[f.number % len(names)], f.number, f.opening)) for f in round_.fixtures]
+        """The game of each fixture, or None if it has not been played."""
+        names = []  # by seat, for each way of seating the two entrants
+        for number in range(round_.rules.players):
+            names.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
+        games = []
+        for number, opening, _ in round_.fixtures:
+            agents = names[number % round_.rules.players]
+            games.append(self._games.get((agents, number, opening)))
+        return games
 
     def keep_only(self, games: Iterable[Game]) -> None:
         """And take no more."""
@@ -73,7 +80,8 @@ class Scorebook(contextlib.ExitStack):
                 )
             _check_limits(record, game, plan)
             seats = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
-            if names := {name for name, old, new in seats if old != new or not new}:
+            names = {name for name, old, new in seats if old != new or not new}
+            if names:
                 changed.update(names)
                 outdated.append(game)
             else:

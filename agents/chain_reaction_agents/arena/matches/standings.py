@@ -133,8 +133,10 @@ class Standings(Report):
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]
         facts.append(("Scale", f"{self._elo_name}, in this tournament only. It is not a scorecard's Elo"))
-        files = {name: file for m in self.matches for name, file in zip(m.agents, m.weights, strict=True) if file}
-        facts += [("Weights", f"{name} plays by {file}") for name, file in files.items()]
+        files: dict[str, str | None] = {}
+        for match in self.matches:
+            files.update(zip(match.agents, match.weights, strict=True))
+        facts += [("Weights", f"{name} plays by {file}") for name, file in files.items() if file]
         yield Table("Games", (), facts + self.matches[0].cautions())
 
     def _forfeit_rows(self, name: str) -> Iterator[tuple[str, ...]]:

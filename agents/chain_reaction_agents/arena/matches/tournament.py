@@ -64,25 +64,26 @@ def round_robin(
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         resumable = record is not None
         entrants = referee.entered(named, resumable)
-        rated_0 = _find(anchor, named, entrants)
-        if not rated_0:
+        anchored = _find(anchor, named, entrants)
+        if not anchored:
             [joining] = referee.entered([(None, anchor)], resumable)
-            rated_0 = next((each for each in entrants if _alike(each, joining)), joining)
-            if rated_0 is joining:
+            anchored = next((each for each in entrants if _alike(each, joining)), joining)
+            if anchored is joining:
                 entrants.append(joining)
         conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
         conditions.rules.require_two_players("rating")
         _warn_of_other_rules(entrants, conditions.rules)
         names = [entrant.name for entrant in entrants]
         if len(names) < 2:
-            raise ValueError(f"a tournament needs an agent besides {rated_0.name}")
-        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"a tournament needs an agent besides {anchored.name}")
+        twice = [name for name in names if names.count(name) > 1]
+        if twice:
             raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
         how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
     apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
     logs = {each.name: each.log for each in apart if each.log}
-    return Standings(rated_0.name, matches, logs, {entrant.name: entrant.agent.observes() for entrant in entrants})
+    return Standings(anchored.name, matches, logs, {entrant.name: entrant.agent.observes() for entrant in entrants})
 
 
 def play_pairings(
@@ -110,14 +111,20 @@ def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
     """A process plays one round at a time, so neighbours in this order have no entrant in common, if they can."""
-    numbers = {name: i for i, name in enumerate(dict.fromkeys(e.name for each in rounds for e in each.entrants))}
+    numbers: dict[str, int] = {}
+    parts = []
+    for round_ in rounds:
+        for entrant in round_.entrants:
+            numbers.setdefault(entrant.name, len(numbers))
+        parts += round_.split(REPORT_EVERY) if round_.shareable else [round_]
 
-    def key(part: Round) -> tuple[bool, int, int]:
-        return part.shareable, part.fixtures[0].number, sum(numbers[e.name] for e in part.entrants) % len(numbers)
+    def order(part: Round) -> tuple[bool, int, int]:
+        # Two pairings with the same sum of numbers, modulo the number of entrants, share no entrant.
+        first, second = part.entrants
+        heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
+        return part.shareable, part.fixtures[0].number, heat
 
-    return sorted(
-        (part for each in rounds for part in (each.split(REPORT_EVERY) if each.shareable else [each])), key=key
-    )
+    return sorted(parts, key=order)
 
 
 def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:

@@ -40,7 +40,7 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
     Each is compared with all the others, so the 5% of error is split among those comparisons (Bonferroni).
     A few openings may agree by luck, which misleads a bootstrap. So a lead must also hold if each game is a coin toss.
     """
-    beats: Any = True
+    beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
         names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS, as_coins)
         sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))

@@ -68,7 +68,8 @@ class Timed(OnTheClock):
         self.one_by_one = agent.one_by_one
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        self.took = self.thought = 0
+        self.took = 0
+        self.thought = 0
         started = own_time()
         started_working = time.thread_time()
         cells = ask(self.agent, turns)

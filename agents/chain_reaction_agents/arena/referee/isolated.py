@@ -52,7 +52,8 @@ class Isolated(OnTheClock):
         self._try_to_start(self._sit)
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        self.took = self.thought = 0
+        self.took = 0
+        self.thought = 0
         if not self._seated:
             self._try_to_start(self._sit)
         if not self._seated:  # that has failed too

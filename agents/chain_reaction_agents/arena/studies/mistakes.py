@@ -98,7 +98,7 @@ class _Inquest:
             costs = {}
             for turn in suspects[first : first + _SUSPECTS]:
                 if opinion := self._opinion(turn, is_proven_to_lose=turn == last_open):
-                    costs[turn] = opinion.before - best_later[turn]
+                    costs[turn] = opinion.before - max(opinion.after, best_later[turn])
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
                 if costs[turn] < _LEAST_COST or self._is_lost(turn):
                     continue

@@ -86,7 +86,8 @@ def _facts(data: dict[str, Any]) -> ModelFacts:
     setattr(space, LABEL, seen.get(LABEL))
     label = Interface.from_label(actions.get(LABEL))
     trained = data["num_timesteps"] > 0
-    last, original = (_array(data.get(name), data["n_envs"], shape) for name in ("_last_obs", "_last_original_obs"))
+    last = _array(data.get("_last_obs"), data["n_envs"], shape)
+    original = _array(data.get("_last_original_obs"), data["n_envs"], shape)
     return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 
 

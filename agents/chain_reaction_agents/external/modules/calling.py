@@ -105,7 +105,9 @@ def reset_memory(network: Any) -> None:
 def _learned(network: Any) -> list[Any]:
     """Its parameters, and the statistics of its batch norms."""
     norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
-    tensors = *network.parameters(), *(buffer for layer in norms for buffer in layer.buffers())
+    tensors = list(network.parameters())
+    for layer in norms:
+        tensors += layer.buffers()
     return [tensor for tensor in tensors if not torch.nn.parameter.is_lazy(tensor)]
 
 

@@ -65,7 +65,8 @@ class MatchCallback(Periodic):
         self._has_stepped = False
 
     def _start_afresh(self) -> None:
-        self.result = self.rating = None
+        self.result = None
+        self.rating = None
 
     def _init_callback(self) -> None:
         self._newest = None

@@ -23,12 +23,16 @@ class Periodic(BaseCallback):
         self.wrap = wrap
         self._followed: Any = None
         self._newest: Any = None  # the observation of the last step
-        self._steps = self._acted_at = self._earlier_steps = self._multiples = 0
+        self._steps = 0
+        self._acted_at = 0
+        self._earlier_steps = 0
+        self._multiples = 0
 
     def _init_callback(self) -> None:
         self._newest = None
         if self._followed is not self.model:
-            self._steps = self._acted_at = self.model.num_timesteps
+            self._steps = self.model.num_timesteps
+            self._acted_at = self.model.num_timesteps
             self._start_afresh()
             self._followed = self.model
         self._multiples = self.model.num_timesteps // self.every

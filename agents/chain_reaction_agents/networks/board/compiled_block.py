@@ -46,7 +46,9 @@ class CompiledBlock(torch.autograd.Function):
     def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, threads: int, *weights: Tensor) -> Tensor:
         norm, bias, messages, merge = weights
         block = Block(*map(_array, (norm, bias, messages.T, merge.T)))
-        after, own, gates = (cells.new_empty(cells.shape) for _ in range(3))
+        after = cells.new_empty(cells.shape)
+        own = cells.new_empty(cells.shape)
+        gates = cells.new_empty(cells.shape)
         tape = Tape(*map(_array, (cells, own, gates)))
         out = after.numpy()
 

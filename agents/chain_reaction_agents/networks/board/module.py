@@ -111,7 +111,7 @@ class BoardNetwork(nn.Module):
         observations = observations.to(weights.dtype)
         plain = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         loaded = _loaded(observations)
-        (sides, corners) = _windows(observations)
+        sides, corners = _windows(observations)
         by_kernels = self.kernel_threads and plain and len(weights) % WIDTH == 0
         links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT

@@ -27,7 +27,9 @@ class _Board(Trunk):
         self.shape = space.shape or ()
         label = Interface.from_label(getattr(space, LABEL, None))
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
-        if not self.from_board and (len(self.shape) != 3 or self.shape[0] != (label.shape[0] if label else PLANES)):
+        planes = label.shape[0] if label else PLANES
+        is_planes = len(self.shape) == 3 and self.shape[0] == planes
+        if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
@@ -40,7 +42,8 @@ class _Board(Trunk):
         """As planes."""
         observations = observations.reshape(-1, *self.shape)
         if can_look_at(observations):
-            orbs, low, high = (observations, -3, 3) if self.from_board else (observations[:, :-1], 0, 1)
+            orbs = observations if self.from_board else observations[:, :-1]  # the last plane holds no orbs
+            low, high = (-3, 3) if self.from_board else (0, 1)
             if not torch.equal(orbs, orbs.round().clamp(low, high)):
                 raise not_the_environments("the board's network", "normalised or rescaled ones")
         if not self.from_board:
@@ -52,8 +55,18 @@ class _Board(Trunk):
 class BoardPolicy(NetworkPolicy):
     """The project's network as a policy for MaskablePPO. `policy_kwargs` may give its `channels` and `blocks`."""
 
-    def __init__(self, *args: Any, channels: int = CHANNELS, blocks: int = BLOCKS, **kwargs: Any) -> None:
-        super().__init__(_Board, {"channels": channels, "blocks": blocks}, *args, **kwargs)
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Any,
+        *,
+        channels: int = CHANNELS,
+        blocks: int = BLOCKS,
+        **kwargs: Any,
+    ) -> None:
+        size = {"channels": channels, "blocks": blocks}
+        super().__init__(_Board, size, observation_space, action_space, lr_schedule, **kwargs)
 
 
 class BoardExtractor(BaseFeaturesExtractor):

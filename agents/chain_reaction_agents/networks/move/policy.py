@@ -41,8 +41,18 @@ class MovePolicy(NetworkPolicy):
     `policy_kwargs` may give its `width` and its number of hidden `layers`.
     """
 
-    def __init__(self, *args: Any, width: int = 64, layers: int = 2, **kwargs: Any) -> None:
-        super().__init__(_Moves, {"width": width, "layers": layers}, *args, **kwargs)
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Any,
+        *,
+        width: int = 64,
+        layers: int = 2,
+        **kwargs: Any,
+    ) -> None:
+        size = {"width": width, "layers": layers}
+        super().__init__(_Moves, size, observation_space, action_space, lr_schedule, **kwargs)
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
         """What PPO learns from. The value is that of the move that was played, so that values tell moves apart."""
