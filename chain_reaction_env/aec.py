@@ -37,7 +37,25 @@ def _game_over() -> ResetNeeded:
 
 
 class ChainReactionAEC(AECEnv):
-    """Agents "player_0" and up observe {"observation", "action_mask"}, each from its own side, until they are out."""
+    """The game as a PettingZoo environment. `env` is another name for this class.
+
+    The agents are "player_0", "player_1" and so on. Each observes a dict of "observation" and "action_mask", from its
+    own side, until it is out.
+
+    Args:
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
+        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
+        observation: "planes", "board", "features-v2" or "features".
+
+    Example:
+        >>> env = ChainReactionAEC("classic-5x5-3p")
+        >>> env.reset(seed=0)
+        >>> env.agents
+        ['player_0', 'player_1', 'player_2']
+    """
 
     metadata: ClassVar[dict[str, Any]] = {**display.METADATA, "name": "chain_reaction", "is_parallelizable": False}
     agents = cast(Any, _SetByReset())

@@ -28,7 +28,39 @@ _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
 class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
-    """One game against an opponent. docs/environment.md describes it, and `Batch` lists the arguments."""
+    """One game against an opponent, as a Gymnasium environment. `gym.make` returns one.
+
+    A step is the learner's move and the opponent's reply. The reward is 1 for a win and -1 for a loss.
+
+    Args:
+        render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
+            id's own rules.
+        variant: "paper" or "classic", to change that part of the rules.
+        rows: The board's height, from 2 to 20.
+        cols: The board's width, from 2 to 20.
+        players: The number of players, from 2 to 8.
+        surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
+        opponent: Any agent, a list of agents to draw from, or a dict of agents and their weights. With None the caller
+            plays every seat.
+        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
+        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        observation: "planes", "board", "features-v2" or "features".
+        shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
+        shaping_scale: The size of those rewards.
+        shaping_discount: The learner's discount factor, gamma, which the shaping must match.
+        illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
+        threads: How many threads share a step and the opponent's searches.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> env = gym.make("chain_reaction_env:ChainReaction-5x5", opponent="minimax:depth=2")
+        >>> observation, info = env.reset(seed=0)
+        >>> observation.shape, info["action_mask"].shape
+        ((7, 5, 5), (25,))
+    """
 
     metadata = display.METADATA
     _spec: Spec | None = None

@@ -25,7 +25,40 @@ _OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that 
 
 
 class ChainReactionVectorEnv(VectorEnv):
-    """`num_envs` games in one compiled call. It takes every argument of the single environment."""
+    """Many games in one compiled call, as a Gymnasium vector environment. `gym.make_vec` returns one.
+
+    Args:
+        num_envs: How many games are played at once.
+        autoreset_mode: "NextStep", "SameStep", "Disabled", or Gymnasium's enum of the same.
+        render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
+        disable_env_checker: Ignored, since there is no checker to disable. Gymnasium may pass it.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
+            id's own rules.
+        variant: "paper" or "classic", to change that part of the rules.
+        rows: The board's height, from 2 to 20.
+        cols: The board's width, from 2 to 20.
+        players: The number of players, from 2 to 8.
+        surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
+        opponent: Any agent, a list of agents to draw from, or a dict of agents and their weights. With None the caller
+            plays every seat.
+        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
+        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        observation: "planes", "board", "features-v2" or "features".
+        shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
+        shaping_scale: The size of those rewards.
+        shaping_discount: The learner's discount factor, gamma, which the shaping must match.
+        illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
+        threads: How many threads share a step and the opponent's searches.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> envs = gym.make_vec("chain_reaction_env:ChainReaction-5x5", 1024)
+        >>> observations, info = envs.reset(seed=0)
+        >>> observations.shape
+        (1024, 7, 5, 5)
+    """
 
     @listing_choices
     def __init__(

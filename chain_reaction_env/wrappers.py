@@ -15,9 +15,17 @@ KEYS = "observation", "action_mask"
 
 
 class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Makes the observation a dict of two `keys`: the observation, and the bool mask (cells,) of legal moves.
+    """A wrapper that makes each observation a dict, which also holds the boolean mask of legal moves.
 
-    Given a vector environment, of Gymnasium or of Stable-Baselines3, it returns a wrapper of that kind.
+    Args:
+        env: An environment. For a vector environment of Gymnasium or Stable-Baselines3, the wrapper is of that kind
+            too.
+        keys: The dict's two keys: one for the observation, and one for the mask.
+
+    Example:
+        >>> env = MaskInObservation(gymnasium.make("chain_reaction_env:ChainReaction-5x5"), keys=("obs", "mask"))
+        >>> sorted(env.reset(seed=0)[0])
+        ['mask', 'obs']
     """
 
     def __new__(cls, env: Any = None, keys: Sequence[str] = KEYS) -> Any:

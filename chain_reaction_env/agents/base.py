@@ -46,7 +46,18 @@ class Turns(NamedTuple):
 
 
 class BatchAgent:
-    """An agent that answers many positions in one call. Subclasses write `select_moves`."""
+    """The base class of agents that answer many positions in one call. A subclass writes `select_moves`.
+
+    Args:
+        seed: Fixes the random numbers of `select_move`. A subclass need not call this constructor.
+
+    Example:
+        >>> class Lowest(BatchAgent):
+        ...     def select_moves(self, positions, noise):
+        ...         return positions.masks().argmax(axis=1)
+        >>> Lowest().select_move(State.initial("5x5"))
+        0
+    """
 
     name = "agent"  # by default, the class's own
     thread_safe = False  # whether several threads may call `select_moves` at once
@@ -61,7 +72,6 @@ class BatchAgent:
             cls.name = cls.__name__
 
     def __init__(self, seed: int | None = None) -> None:
-        """`seed` fixes the noise of `select_move`. A subclass need not call this."""
         if seed is not None:
             self._random = random.Random(int(seed))
 

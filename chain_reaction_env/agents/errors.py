@@ -4,7 +4,16 @@ from ..game.state import State
 
 
 class AgentError(RuntimeError):
-    """An agent failed. `cause` is "crash", "exit", "memory" or "illegal move", or under a referee "time" or "start"."""
+    """An agent has failed to give a legal move.
+
+    Args:
+        message: What went wrong, with the agent's name and the position.
+        cause: "crash", "exit", "memory" or "illegal move". Under a referee it may also be "time" or "start".
+
+    Example:
+        >>> AgentError("agent 'mine' played on the wrong cell", "illegal move").cause
+        'illegal move'
+    """
 
     def __init__(self, message: str, cause: str = "crash") -> None:
         super().__init__(message)

@@ -21,13 +21,23 @@ PADDED_SIZES = 8, 32, 128, 512  # a larger batch is split
 
 
 class PolicyAgent(DeclaringAgent):
-    """Plays the legal move that `forward` scores highest or, at a `temperature` above 0, samples their softmax.
+    """An agent that plays by a policy's scores for the cells. It leaves out the illegal moves for you.
 
-    forward: takes a NumPy batch of observations, and gives logits or action values (n, cells), or a tuple that
-        starts with them, in any framework. A `torch.nn.Module`, or a method of one, is given tensors instead.
-    observation: the kind that it takes. With None it sees what its environment's learner sees.
-    rules: the only ones that it may play, and the default of its matches.
-    pad: whether batches come in four fixed sizes, for compilers such as JAX's.
+    Args:
+        forward: A function from a NumPy batch of observations to scores of shape (n, cells), such as logits or action
+            values, in any framework. It may return a tuple that starts with them. A `torch.nn.Module`, or a method of
+            one, is given tensors.
+        observation: The kind of observation that it takes. With None it sees what its environment's learner sees.
+        rules: The only rules that it may play, which are then the default of its matches.
+        temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
+            scores divided by this number.
+        pad: Whether batches are padded to four fixed sizes, so that JAX compiles the policy only four times.
+        seed: Fixes the moves that `select_move` samples.
+
+    Example:
+        >>> fullest = PolicyAgent(lambda boards: boards.reshape(len(boards), -1), observation="board")
+        >>> fullest.select_move(State.from_moves("5x5", [12, 0]))
+        12
     """
 
     _has_given_scores = False

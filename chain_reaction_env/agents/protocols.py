@@ -9,7 +9,15 @@ from ..game.state import State
 
 @runtime_checkable
 class Agent(Protocol):
-    """Anything that chooses a move. If it also has `reset()`, it is shown whole games, one at a time."""
+    """Anything that has `select_move(state)`. If it also has `reset()`, it is shown whole games, one at a time.
+
+    Example:
+        >>> class Lowest:
+        ...     def select_move(self, state):
+        ...         return state.legal_moves()[0]
+        >>> isinstance(Lowest(), Agent)
+        True
+    """
 
     def select_move(self, state: State) -> int:
         """A legal move, `row * cols + col`, for an unfinished game."""

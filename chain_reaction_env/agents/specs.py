@@ -17,11 +17,23 @@ from .sources import is_python_file, is_spec, source_of, with_heuristic
 
 
 def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Agent:
-    """The agent that `spec` names. A module, a model or a function is wrapped, so the result has `select_move`.
+    """Make an agent from a spec, or from a module, a model or a function.
 
-    `parameters` are those that a spec lists. Every agent takes `epsilon`, its chance of a random move.
-    A function also takes `observation` and `rules`; a module those and `temperature`, `pad` and `frozen`;
-    and a model `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
+    Args:
+        spec: A name with any parameters, such as "minimax:depth=3", a path, or an agent object.
+        seed: Fixes the agent's random choices.
+        **parameters: The same parameters that a spec can list. Every agent takes `epsilon`, its chance of a random
+            move. A function also takes `observation` and `rules`. A module takes those two, and `temperature`, `pad`
+            and `frozen`. A model takes `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
+
+    Returns:
+        An object with `select_move(state)`.
+
+    Example:
+        >>> from chain_reaction_env import State
+        >>> agent = make_agent("minimax", depth=3, seed=0)
+        >>> agent.select_move(State.from_moves("5x5", [12, 0]))
+        12
     """
     agent, _ = _build(spec, seed, parameters)
     return agent

@@ -28,9 +28,19 @@ Start = str | Sequence[State] | Positions
 
 @dataclass(frozen=True, repr=False)
 class Book:
-    """Each opening is its moves from the empty board.
+    """A book of openings: balanced positions in mid-game, each given by its moves from the empty board.
 
-    Train from `training`, watch and choose by `validation`, and report on `evaluation`.
+    Args:
+        rules: The rules that the openings are for.
+        seed: The seed that `make_book` made them from.
+        training: The openings to train from.
+        evaluation: The openings for the figure that you report.
+        validation: The openings for watching a run and choosing between settings.
+        met: The share of the evaluation openings that 100,000 training games reach, if that was measured.
+
+    Example:
+        >>> len(Book.shipped("paper-5x5").positions("validation"))
+        1000
     """
 
     rules: Rules

@@ -131,7 +131,18 @@ KINDS = {
 
 
 def feature_names(observation: str = "features-v2") -> list[str]:
-    """A name for each plane of "features-v2" or of "features", in their order."""
+    """Name the planes of an observation of features.
+
+    Args:
+        observation: "features-v2" or "features".
+
+    Returns:
+        A name for each plane, in their order.
+
+    Example:
+        >>> feature_names()[1]
+        'wins'
+    """
     kind = one_of("observation", observation, features.COUNTS)
     return list(features.NAMES[: features.COUNTS[kind]])
 

@@ -24,7 +24,22 @@ Selection = slice | Sequence[int] | np.ndarray
 
 @dataclass(slots=True, eq=False)
 class Positions:
-    """n positions under one set of rules. Iterating gives their `State`s."""
+    """Many positions under one set of rules, held in arrays. Iterating over it gives each as a `State`.
+
+    Make one with `initial`, `of`, `from_moves` or `from_observations`. In the shapes below, n is the number of
+    positions.
+
+    Args:
+        rules: The rules of all the positions.
+        bitboards: The boards in the package's own packed form, each from the side of the player to move.
+        players: An int8 array of whose move it is in each position.
+        last_moves: An int16 array of the move that led to each position, with -1 where that is unknown.
+
+    Example:
+        >>> positions = Positions.initial("5x5", 3).play([0, 1, 2])
+        >>> positions.observations().shape
+        (3, 7, 5, 5)
+    """
 
     rules: Rules
     bitboards: np.ndarray  # (n,) bitboards, from the mover's side

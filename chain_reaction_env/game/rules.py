@@ -27,9 +27,20 @@ _NAME = re.compile(
 
 @dataclass(frozen=True)
 class Rules:
-    """A variant, "paper" or "classic", on a board of 2 to 20 rows and columns, for 2 to 8 players.
+    """The rules of one game: a variant, a board and a number of players.
 
-    `surplus` says what becomes of the orbs that an exploding cell has beyond its critical mass: "kept" or "lost".
+    Args:
+        variant: "paper" or "classic".
+        rows: The board's height, from 2 to 20.
+        cols: The board's width, from 2 to 20.
+        players: The number of players, from 2 to 8.
+        surplus: "kept" or "lost": what becomes of the orbs that an exploding cell has beyond its critical mass.
+
+    Example:
+        >>> str(Rules.classic(6, 5, surplus="lost"))
+        'classic-6x5-lost'
+        >>> Rules.parse("7x7").cells
+        49
     """
 
     variant: str

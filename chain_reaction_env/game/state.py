@@ -64,14 +64,28 @@ def cells_held(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray
 
 
 class State:
-    """An immutable position. States are equal when their rules, board and player to move are."""
+    """One position, which never changes. Two states are equal when their rules, board and player to move are.
+
+    Make one with `initial`, `from_moves` or `from_board`. The constructor is for the package's own use.
+
+    Args:
+        rules: The rules of the game.
+        bitboard: The board in the package's own packed form.
+        player: Whose move it is.
+        over: Whether the game has been won.
+        last_move: The move that led here, if that is known.
+
+    Example:
+        >>> state = State.initial("paper-5x5").play(12)
+        >>> state.player, int(state.board[2, 2])
+        (1, 3)
+    """
 
     __slots__ = ("_bitboard", "_kernels", "_last_move", "_over", "_player", "_rules")
 
     def __init__(
         self, rules: Rules, bitboard: np.ndarray, player: int, over: bool = False, last_move: int | None = None
     ) -> None:
-        """For the package's own use: see `initial`, `from_moves` and `from_board`."""
         self._rules = rules
         self._bitboard = bitboard
         self._player = player

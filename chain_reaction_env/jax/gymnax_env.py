@@ -34,7 +34,7 @@ class EnvParams(Replaceable):
 
 
 class ChainReactionGymnax(Environment):
-    """See `make_gymnax`."""
+    """The gymnax environment that `make_gymnax` returns. A step is the learner's move and the opponent's reply."""
 
     name = "ChainReaction"
 

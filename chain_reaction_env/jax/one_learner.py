@@ -40,7 +40,39 @@ def make_gymnax(
     max_episode_steps: int | None = None,
     threads: int = 1,
 ) -> "tuple[ChainReactionGymnax, EnvParams]":
-    """Doc."""
+    """Make a gymnax environment, in which one learner plays an opponent. The game has two players.
+
+    Args:
+        env_id: One of the four registered ids.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
+            id's own rules.
+        variant: "paper" or "classic", to change that part of the rules.
+        rows: The board's height, from 2 to 20.
+        cols: The board's width, from 2 to 20.
+        players: Only 2 is supported.
+        surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
+        opponent: A `JaxOpponent`, any agent without memory, a list or dict of those, or None to play both sides.
+        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
+        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        observation: "planes", "board", "features-v2" or "features".
+        shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
+        shaping_scale: The size of those rewards.
+        shaping_discount: The learner's discount factor, gamma, which the shaping must match.
+        illegal_move: "forfeit" loses the game, and "random" plays a legal move instead.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
+        threads: How many threads share a step and the opponent's searches.
+
+    Returns:
+        The environment and its parameters.
+
+    Example:
+        >>> import jax
+        >>> env, params = make_gymnax("ChainReaction-5x5")
+        >>> observation, state = env.reset(jax.random.key(0), params)
+        >>> observation.shape
+        (5, 5, 7)
+    """
     from .gymnax_env import ChainReactionGymnax, EnvParams  # gymnax takes seconds to import
 
     rules = rules_from(rules or env_id, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)

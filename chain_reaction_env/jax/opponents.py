@@ -24,12 +24,19 @@ Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 
 @dataclass(frozen=True, eq=False)
 class JaxOpponent:
-    """Plays the legal move that a JAX network scores highest or, at a `temperature` above 0, samples their softmax.
+    """An opponent for `make_gymnax` that plays by a JAX network, on the device.
 
-    network: takes weights and one observation, with the planes last. It gives a score for each cell, or a
-        distribution that has `logits`, alone or first in a tuple.
-    weights: the first value of `params.opponent_weights`, which may then change without compiling again.
-    observation: the kind that it takes. With None it sees what the learner sees.
+    Args:
+        network: A function of the weights and one observation, whose planes come last. It returns a score for each
+            cell, or a distribution that has `logits`, alone or first in a tuple.
+        weights: The first value of `params.opponent_weights`, which can then change without compiling again.
+        temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
+            scores divided by this number.
+        observation: The kind of observation that the network takes. By default the learner's.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> opponent = JaxOpponent(lambda weights, planes: (planes @ weights).ravel(), jnp.zeros(7), temperature=1)
     """
 
     network: Callable[[Any, jax.Array], Any]

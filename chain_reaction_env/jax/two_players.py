@@ -40,7 +40,7 @@ class State(pgx.State):
 
 
 class ChainReaction(pgx.Env):
-    """See `make`."""
+    """The pgx environment that `make` returns. A step is one ply."""
 
     version = "v0"
     num_players = 2
@@ -116,7 +116,30 @@ def make(
     max_moves: int | None = None,
     observation: str = "planes",
 ) -> ChainReaction:
-    """A pgx environment. The arguments mean what those of `gym.make` do, so `rules` take the place of the id's."""
+    """Make a pgx environment, in which the caller plays both sides.
+
+    Args:
+        env_id: One of the four registered ids.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
+            id's own rules.
+        variant: "paper" or "classic", to change that part of the rules.
+        rows: The board's height, from 2 to 20.
+        cols: The board's width, from 2 to 20.
+        players: Only 2 is supported.
+        surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
+        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        observation: "planes", "board", "features-v2" or "features".
+
+    Returns:
+        The environment.
+
+    Example:
+        >>> import jax
+        >>> state = make("ChainReaction-5x5").init(jax.random.key(0))
+        >>> state.observation.shape
+        (5, 5, 7)
+    """
     rules = rules_from(rules or env_id, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
     return ChainReaction(rules, start, max_moves, observation)
 

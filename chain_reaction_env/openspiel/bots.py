@@ -74,9 +74,17 @@ class _Follower:
 
 
 class BotAgent(DeclaringAgent):
-    """OpenSpiel's bots, made for `game`, as an agent. `bots` is a function from a seat to a bot, or one bot.
+    """An agent that plays by OpenSpiel's bots.
 
     A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
+
+    Args:
+        bots: A function from a seat to a bot, or one bot that can play every seat.
+        game: The OpenSpiel game that the bots were made for.
+
+    Example:
+        >>> game = pyspiel.load_game("python_chain_reaction")
+        >>> agent = BotAgent(lambda seat: pyspiel.make_uniform_random_bot(seat, 0), game)
     """
 
     games_at_once = 1

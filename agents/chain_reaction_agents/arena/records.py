@@ -25,24 +25,47 @@ _PICTURES = 6  # of a game in a notebook
 
 
 class Game(NamedTuple):
-    """One recorded game."""
+    """One recorded game. `read_games` and a match's `games` give these, and `Game.of` makes one from moves.
+
+    Attributes:
+        rules: The rules that it was played under.
+        agents: The players' names, by seat.
+        moves: Every move from the empty board.
+        result: "won", "forfeited", "truncated", or "unfinished" for a game that was saved midway.
+        winner: The winner's seat, or None.
+        opening: How many of the first moves came from the book.
+        seed: The seed of its match.
+        number: Its index in its match. The match's first agent has the seat `number % players`.
+        seconds: The thinking time, by seat.
+        fingerprints: A short hash of each agent, by seat, so that resuming can notice a change.
+        fault: Why the player to move forfeited, if it did.
+        out_at: With three or more players, the ply at which each seat went out.
+        slowest: The time of each seat's slowest move, if that was measured.
+        cause: The cause of a forfeit in a word, as in `AgentError`.
+        limits: Under a referee, the seconds for a move and the megabytes.
+        package_version: The release that played it, if that is known.
+
+    Example:
+        >>> Game.of(Rules.paper(), ["ann", "bob"], [6, 7, 6]).winner
+        0
+    """
 
     rules: Rules
-    agents: tuple[str, ...]  # by seat
-    moves: tuple[int, ...]  # from the empty board
-    result: str  # "won", "forfeited", "truncated", or "unfinished" for a game saved midway
+    agents: tuple[str, ...]
+    moves: tuple[int, ...]
+    result: str
     winner: int | None
-    opening: int = 0  # how many of the moves were given, not chosen
+    opening: int = 0
     seed: int = 0
-    number: int = 0  # its place in the match: see `seat`
-    seconds: tuple[float, ...] = (0.0, 0.0)  # thinking time, by seat
-    fingerprints: tuple[str, ...] = ("", "")  # by seat: see fingerprints.py
-    fault: str = ""  # why the player to move forfeited
-    out_at: tuple[int | None, ...] = ()  # with three or more players: by seat, the plies after which it was out
-    slowest: tuple[float, ...] = ()  # by seat, the time of its slowest move, if that was measured
-    cause: str = ""  # of a forfeit, in a word: see `AgentError`
-    limits: tuple[float | None, ...] = ()  # under a referee: the seconds of a move, or None, and the megabytes
-    package_version: str = ""  # of the release that played it, where that is known
+    number: int = 0
+    seconds: tuple[float, ...] = (0.0, 0.0)
+    fingerprints: tuple[str, ...] = ("", "")
+    fault: str = ""
+    out_at: tuple[int | None, ...] = ()
+    slowest: tuple[float, ...] = ()
+    cause: str = ""
+    limits: tuple[float | None, ...] = ()
+    package_version: str = ""
 
     @classmethod
     def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], opening: int = 0, number: int = 0) -> "Game":
@@ -232,7 +255,21 @@ def _is_cut_off(line: str) -> bool:
 
 
 def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
-    """The games of a record file, each replayed to check it. `warn` hears of a last line that was cut off."""
+    """Read the games of a record file. Each game is replayed, to check it.
+
+    Args:
+        path: The record, as `evaluate`, `round_robin` or the page wrote it.
+        warn: A function that is told if the last line was cut off.
+
+    Returns:
+        The games, in the file's order.
+
+    Example:
+        >>> from chain_reaction_agents import evaluate
+        >>> result = evaluate("random", "random", games=2, empty_games=0, record="games.jsonl")
+        >>> len(read_games("games.jsonl"))
+        2
+    """
     with reading(path):
         text = RECORD.read_text(path)
     return parse_games(text, path, warn)

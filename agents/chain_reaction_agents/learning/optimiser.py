@@ -28,10 +28,19 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam, with no decay, for the rest.
+    """The optimiser Muon (Jordan and others, 2024) for the hidden layers' matrices, with Adam for all other weights.
 
-    PyTorch's own Muon works a matrix at a time in bfloat16, which on a CPU takes longer than these small
-    networks' gradients do.
+    PyTorch's own Muon works on one matrix at a time in bfloat16. On a CPU that takes longer than the gradients of these
+    small networks do.
+
+    Args:
+        params: The weights, or groups of them, as for any PyTorch optimiser.
+        lr: The learning rate.
+        momentum: The momentum of the matrices' updates.
+        weight_decay: The weight decay of the matrices. The other weights have none.
+
+    Example:
+        >>> optimiser = Muon(torch.nn.Linear(64, 64).parameters(), lr=0.01)
     """
 
     def __init__(

@@ -24,7 +24,34 @@ def train(
     callback: Callback | None = None,
     **settings: Any,
 ) -> Run:
-    """Doc."""
+    """Train an agent with one of the built-in trainers. Ctrl-C saves the run before it ends the program.
+
+    Args:
+        algo: "ladder", "value", "alphazero", "klent", "ppo" or "policy". The default is "ladder", which is what the
+            command `chain-reaction train` runs. A resumed run keeps its own.
+        out: The run's folder, for the agent, the checkpoint, the learning curve and the logs.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default paper 5x5.
+        minutes: The time budget. It is 10 unless `steps` is given.
+        steps: A budget of positions.
+        seed: Fixes every random choice. By default 0.
+        threads: How many threads work. By default one for each core.
+        init: A saved or shipped agent to start from, which may be for other rules.
+        resume: Whether to go on with the run in `out`. A finished run is only opened.
+        overwrite: Whether an earlier run in `out` may be replaced.
+        progress: Whether to show a progress bar.
+        callback: A function that is given each new point of the learning curve. If it returns False, the run is saved
+            and stops.
+        **settings: The algorithm's own settings, such as `learning_rate`. They are the flags of the commands `train`
+            and `selfplay`.
+
+    Returns:
+        The run. It can be passed wherever an agent can.
+
+    Example:
+        >>> run = train("value", "runs/quick", rules="3x3", steps=1000)
+        >>> run.finished
+        True
+    """
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function of a curve's point, such as print, not {callback!r:.80}")
     if algo is None and not resume:

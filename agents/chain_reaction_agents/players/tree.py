@@ -45,12 +45,27 @@ def tree_search(
     value_scale: float = 0.1,
     rescale: bool = True,
 ) -> Found:
-    """Search all the unfinished `positions` together, with one call of `evaluator` a simulation.
+    """Run Gumbel AlphaZero's tree search on many positions together, with one call of `evaluator` for each simulation.
 
-    noise: one uint64 a position, from which the root samples its moves. None searches without exploration.
-    considered: the most root moves that are looked at.
-    value_scale: values count `value_scale * (50 + the most visits)` times as much as logits.
-    rescale: whether each node first stretches its moves' values to 0..1.
+    Args:
+        positions: Unfinished positions of a game for two players.
+        evaluator: A function from `Positions` to logits of shape (n, cells), and values of shape (n,) from -1 to 1 for
+            the player to move.
+        simulations: How many positions are added to each tree.
+        noise: One random uint64 for each position, from which the root samples its moves. With None the search does not
+            explore.
+        considered: The most moves that are looked at in the root.
+        value_scale: Values count `value_scale * (50 + the most visits)` times as much as logits.
+        rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
+
+    Returns:
+        For each position, the chosen move, the improved policy and the value.
+
+    Example:
+        >>> def no_opinion(positions):
+        ...     return np.zeros((len(positions), 25)), np.zeros(len(positions))
+        >>> tree_search(Positions.initial("5x5", 3), no_opinion).policy.shape
+        (3, 25)
     """
     rules = positions.rules
     simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
@@ -75,7 +90,22 @@ def tree_search(
 
 
 class TreeSearchAgent(BatchAgent):
-    """Plays the move of `tree_search`, without exploration. `settings` are that function's."""
+    """An agent that plays the move of `tree_search`, without exploring.
+
+    Args:
+        evaluator: A function from `Positions` to logits of shape (n, cells), and values of shape (n,) from -1 to 1 for
+            the player to move.
+        simulations: How many positions are added to each tree.
+        considered: The most moves that are looked at in the root.
+        value_scale: Values count `value_scale * (50 + the most visits)` times as much as logits.
+        rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
+
+    Example:
+        >>> def no_opinion(positions):
+        ...     return np.zeros((len(positions), 25)), np.zeros(len(positions))
+        >>> TreeSearchAgent(no_opinion).select_move(State.from_moves("5x5", [6, 7]))
+        6
+    """
 
     def __init__(
         self,

@@ -38,7 +38,20 @@ class Verified(NamedTuple):
 
 @dataclass(repr=False)
 class Proof:
-    """A claim that `winner` wins after `moves`. Only `verify` shows it true."""
+    """A winning strategy, which claims that one player wins a position. Only `verify` shows that the claim is true.
+
+    Args:
+        rules: The rules of the game.
+        moves: The moves that lead to the position.
+        winner: The seat that wins.
+        replies: The winner's move in each position that can arise, in the package's own packed form.
+
+    Example:
+        >>> from chain_reaction_agents import solve
+        >>> proof = solve(State.initial("paper-3x3")).proof()
+        >>> proof.winner, proof.verify().positions > 0
+        (1, True)
+    """
 
     rules: Rules
     moves: tuple[int, ...]

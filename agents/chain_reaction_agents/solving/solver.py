@@ -80,13 +80,28 @@ def solve(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Solution:
-    """Prove a win or a loss within the budget, or say that it is unknown.
+    """Prove who wins a position under perfect play, or say that the budget was too small.
 
-    `nodes` limits how many positions are stored, in place of `megabytes`. With `seconds=None` it looks at 50 times
-    as many, on one thread, so the answer repeats. Otherwise `threads` are all the cores, unless given.
-    `cluster` is the address of a Dask scheduler. The search is saved in the file `checkpoint`, also on Ctrl-C, and
-    with `resume` it goes on from there; `seconds` then includes the time already spent. With `overwrite` it replaces
-    an earlier search.
+    Args:
+        state: An unfinished position of a game for two players.
+        seconds: The time budget. With None there is no clock, and the search looks at 50 times `nodes` positions, so
+            the answer repeats.
+        megabytes: The memory budget.
+        nodes: How many positions may be stored, in place of `megabytes`.
+        threads: How many threads search. By default one for each core, or only one with `seconds=None`.
+        cluster: The address of a Dask scheduler, to search there too.
+        checkpoint: A new file in which the search is saved from time to time, and on Ctrl-C.
+        resume: Whether to go on from `checkpoint`. `seconds` then includes the time that was already spent.
+        overwrite: Whether an earlier `checkpoint` may be replaced.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The solution. Its `winner` is None if that is unknown.
+
+    Example:
+        >>> from chain_reaction_env import State
+        >>> solve(State.initial("paper-3x3")).winner
+        1
     """
     root = _root(state)
     limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)

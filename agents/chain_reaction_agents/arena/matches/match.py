@@ -39,22 +39,41 @@ def evaluate(
     overwrite: bool = False,
     progress: bool = False,
 ) -> MatchResult:
-    """Play `games` from balanced openings, each from every seat, and report from `agent`'s side.
+    """Play a match between two agents from balanced openings, each opening from every seat.
 
-    With three or more players, `opponent` has all the other seats.
+    With three or more players, the opponent has all the other seats.
 
-    games: by default 1,000; with `sprt`, as many as it takes, up to the whole book.
-    rules: by default those of the book or of a trained agent, or else the paper's 5x5.
-    book: by default the shipped one, or one made from seed 0.
-    part: of the book. Tune on "validation" or "training", and keep "evaluation" for the final figure.
-    empty_games: further games from the empty board, reported by seat. By default `games`, up to 200.
-    sprt: (elo0, elo1). Stop once the difference is shown to be at most elo0 or at least elo1.
-    forfeit: whether an agent that fails loses that game. Otherwise it ends the match with a MatchError.
-    move_seconds: a clock. A failure or a late move forfeits, and a `.py` file may use `megabytes`.
-    threads: by default all cores. An agent that is not `thread_safe` is asked on the caller's alone.
-    cluster: the address of a Dask scheduler, to play there instead.
-    record: a new JSON Lines file that receives the games as they finish.
-    overwrite: whether that may replace an earlier record.
+    Args:
+        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        opponent: Any agent. By default the paper's Cell agent.
+        games: How many games start from the book. By default 1,000, or with `sprt` as many as it takes.
+        seed: Fixes the choice of openings and every random move.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
+            book or of a trained agent, or else paper 5x5.
+        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
+            figure that you report.
+        empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
+        sprt: Two Elo differences, such as (0, 20). The match stops once the agent's lead is shown to be at most the
+            first or at least the second.
+        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
+            `MatchError`.
+        move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
+        megabytes: The memory that a `.py` agent may use under a referee.
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        record: A new JSON Lines file, to which each game is added as it ends.
+        overwrite: Whether an earlier record may be replaced.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The result, from the side of `agent`. It prints as tables.
+
+    Example:
+        >>> result = evaluate("minimax:depth=3", "random", games=100)
+        >>> result.score > 0.9
+        True
     """
     if sprt is not None and not (len(sprt) == 2 and -2000 < sprt[0] < sprt[1] < 2000):
         raise ValueError(f"sprt must be two Elo differences, the lower first, such as (0, 20), not {sprt!r}")

@@ -28,11 +28,25 @@ _LOTS = ("training", "evaluation", "training", "evaluation", "validation")
 def make_book(
     rules: RulesLike, seed: int = 0, training: int = 2000, evaluation: int = 1000, validation: int | None = None
 ) -> Book:
-    """Random openings that a search finds level. No two are the same position, even reflected or rotated.
+    """Make a book of random openings that a search finds balanced.
 
-    A position belongs to the same part whatever the seed, so no book trains on what another evaluates.
-    `validation` is by default a quarter of `evaluation`. A small board may have fewer than were asked for, and
-    training may reach them: the book's `met` says how many.
+    No two are the same position, even reflected or rotated. A position belongs to the same part whatever the seed, so
+    no book trains on what another evaluates. A small board may have fewer openings than were asked for.
+
+    Args:
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
+        seed: Fixes the openings.
+        training: How many openings to make for training.
+        evaluation: How many to make for evaluation.
+        validation: How many to make for tuning. By default a quarter of `evaluation`.
+
+    Returns:
+        The book. Its `met` says how many of the evaluation openings training is likely to reach.
+
+    Example:
+        >>> book = make_book("paper-4x4", training=40, evaluation=20)
+        >>> len(book.training)
+        40
     """
     rules = as_rules(rules)
     rng = np.random.default_rng(valid_seed(seed))

@@ -68,20 +68,43 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class MatchResult(Report):
-    """What `evaluate` found, from the first agent's side. It prints as tables."""
+    """What `evaluate` found, from the first agent's side. It prints as tables.
+
+    Attributes:
+        agents: The two agents' names.
+        rules: The rules of the match.
+        seed: The match's seed.
+        games: Every game, as a `Game`.
+        sprt: The two Elo differences of the sequential test, if there was one.
+        part: The part of the book that was played.
+        met: The share of the evaluation openings that training reaches, if that was measured.
+        logs: The files that hold what each refereed `.py` agent printed.
+        observation: The kind of observation that the first agent saw, if it is a policy.
+        weights: The shipped weights that each agent played by, if any.
+        had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
+        one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has `reset`.
+        package_version: The release that played the match.
+
+    Example:
+        >>> from chain_reaction_agents import evaluate
+        >>> result = evaluate("minimax:depth=2", "minimax:depth=1", games=100)
+        >>> low, high = result.interval
+        >>> low < result.score < high
+        True
+    """
 
     agents: tuple[str, str]
     rules: Rules
     seed: int
     games: Sequence[Game]
     sprt: tuple[float, float] | None = None
-    part: str = "evaluation"  # of the book
-    met: float | None = None  # the share of the evaluation part that training reaches, where it is measured
-    logs: Sequence[Path] = ()  # of what each refereed file printed
-    observation: str | None = None  # the kind that the first agent saw, if it is a policy
-    weights: tuple[str | None, str | None] = (None, None)  # the shipped file that each agent played by, if any
-    had_no_opponent: bool = False  # whether it is a model that was trained with `opponent=None`
-    one_game_at_a_time: bool = False  # whether it is a policy that is asked so, because it has `reset`
+    part: str = "evaluation"
+    met: float | None = None
+    logs: Sequence[Path] = ()
+    observation: str | None = None
+    weights: tuple[str | None, str | None] = (None, None)
+    had_no_opponent: bool = False
+    one_game_at_a_time: bool = False
     package_version: str = __version__
 
     @functools.cached_property

@@ -39,7 +39,20 @@ class Running(TypedDict, total=False):
 
 
 class MatchError(AgentError):
-    """An agent failed. `games` holds the games that were finished."""
+    """An agent has failed during a match. The error's `games` are those that were finished by then.
+
+    Args:
+        message: What went wrong, with the agent's name and the position.
+        cause: The cause in a word, as in `AgentError`.
+
+    Example:
+        >>> from chain_reaction_agents import evaluate
+        >>> try:
+        ...     evaluate(lambda observation, mask: 99)
+        ... except MatchError as error:
+        ...     print(len(error.games))
+        0
+    """
 
     games: Sequence[Game] = ()
 

@@ -45,14 +45,38 @@ def round_robin(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Standings:
-    """Every pair plays `games`, from the book or with `start="empty"`. An agent that fails forfeits that game.
+    """Play a tournament in which every pair of agents meets, and rate them.
 
-    agents: a list, or a mapping that names them. Each `.py` file runs in a process of its own.
-    anchor: who is rated 0: one of the agents, or another, which then joins. By default the paper's Cell agent.
-    move_seconds: the clock. Without one, only a `.py` file has a limit, of 10 seconds.
-    megabytes: the memory that each `.py` file may use.
-    resume: whether to keep the games that are already in `record`.
-    The other arguments are those of `evaluate`.
+    An agent that fails loses that game. Each `.py` file runs in a process of its own.
+
+    Args:
+        agents: A list of agents, or a dict that gives each a name.
+        games: How many games each pair plays.
+        seed: Fixes the choice of openings and every random move.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
+            book or of a trained agent, or else paper 5x5.
+        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
+            figure that you report.
+        start: "balanced" to start from the book, or "empty".
+        anchor: The agent that is rated 0. It joins the tournament if it is not among `agents`. By default it is the
+            paper's Cell agent.
+        move_seconds: A time limit for each move. Without one, only a `.py` file has a limit, of 10 seconds.
+        megabytes: The memory that a `.py` agent may use under a referee.
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        record: A new JSON Lines file, to which each game is added as it ends.
+        resume: Whether to keep the games that are already in `record`, and play only the others.
+        overwrite: Whether an earlier record may be replaced.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The standings. They print as tables.
+
+    Example:
+        >>> standings = round_robin(["minimax:depth=2"], games=20, anchor="random")
+        >>> list(standings.ratings)
+        ['minimax:depth=2', 'random']
     """
     if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")

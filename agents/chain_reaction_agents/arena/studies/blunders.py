@@ -54,7 +54,19 @@ class Blunders(Report):
 
 
 def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
-    """Ask `agent` for one move in each shipped position, where some moves win and all the others lose."""
+    """Count how often an agent throws away a proven win, in 1,020 solved positions of paper 5x5.
+
+    Args:
+        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        seed: Fixes the agent's random choices.
+
+    Returns:
+        The share of losing moves, by how long the win takes. It prints as a table.
+
+    Example:
+        >>> blunders("random").rate > 0.5
+        True
+    """
     rules = Rules.paper()
     puzzles = shipped_puzzles()
     player = prepare(agent, rules, valid_seed(seed))

@@ -39,11 +39,36 @@ def compare(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Comparison:
-    """Let every agent play `games` against `opponent` on the same openings, and say which groups differ.
+    """Say which of several ways of training gives better agents. All of them play the same openings.
 
-    groups: by name, the agents that one way of training gave, one for each seed. A verdict needs two or more.
-        Agents that play the very same games count as one seed, and a run that is unfinished as none.
-    The other arguments are those of `evaluate`.
+    Agents that play exactly the same games count as one seed, and an unfinished run is left out.
+
+    Args:
+        groups: A dict from a name to a list of agents, one for each training seed. A verdict needs at least two seeds
+            in each group.
+        opponent: Any agent. By default the paper's Cell agent.
+        games: How many games each agent plays from the book.
+        seed: Fixes the choice of openings and every random move.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
+            book or of a trained agent, or else paper 5x5.
+        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
+            figure that you report.
+        empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
+            `MatchError`.
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Each group's score and the differences between groups. They print as tables.
+
+    Example:
+        >>> groups = {"weak": ["random", "minimax:depth=1"], "strong": ["minimax:depth=3", "minimax:depth=4"]}
+        >>> comparison = compare(groups, "minimax:depth=2", games=100)
+        >>> comparison.difference("strong", "weak").mean > 0.5
+        True
     """
     if not isinstance(groups, Mapping):
         raise ValueError('compare takes named groups of agents, such as {"plain": [a0, a1], "shaped": [b0, b1]}')

@@ -50,9 +50,31 @@ def dataset(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Dataset:
-    """Let `agent` play `opponent`, by default itself, from the book's training part, or "empty" or "mixed" starts.
+    """Play games and return them as arrays, for behaviour cloning or offline reinforcement learning.
 
-    Each game has its own opening, until they run out. The other arguments are as in `evaluate`.
+    It never uses the book's evaluation openings.
+
+    Args:
+        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        opponent: Any agent. By default `agent` plays itself.
+        games: How many games are played.
+        seed: Fixes the choice of openings and every random move.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
+            book or of a trained agent, or else paper 5x5.
+        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        start: "balanced" for the book's training openings, "mixed" or "empty".
+        observation: "planes", "board", "features-v2" or "features".
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Arrays with one row for each ply.
+
+    Example:
+        >>> data = dataset("minimax:depth=2", games=10)
+        >>> data.observations.shape[1:]
+        (7, 5, 5)
     """
     first = Entrant.of(agent)
     entrants = first, first if opponent is None else Entrant.of(opponent)

@@ -105,11 +105,34 @@ def place(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Placement:
-    """Rate `agent` in Elo. A few games find its level, and it then plays `games` against each of three rungs there.
+    """Rate an agent in Elo, on the ladder of one of the four ids.
 
-    rules: those of a registered id. By default a trained agent's own, or else the paper's 5x5.
-    resume: whether to keep the games that are already in `record`.
-    The other arguments are those of `evaluate`. A forfeited game is a loss, and is also counted apart.
+    A few games find the agent's level. It then plays the three rungs of the ladder that are nearest to that level.
+
+    Args:
+        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        games: How many games it plays against each of the three rungs.
+        seed: Fixes the choice of openings and every random move.
+        rules: One of the four ids. By default a trained agent's own rules, or else paper 5x5.
+        part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
+            figure that you report.
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
+            `MatchError`.
+        move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
+        megabytes: The memory that a `.py` agent may use under a referee.
+        threads: How many threads play. By default one for each core.
+        cluster: The address of a Dask scheduler, to play there instead.
+        record: A new JSON Lines file, to which each game is added as it ends.
+        resume: Whether to keep the games that are already in `record`, and play only the others.
+        overwrite: Whether an earlier record may be replaced.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The rating and the matches behind it. It prints as a table.
+
+    Example:
+        >>> place("random", games=20).rating.elo < -2000
+        True
     """
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:

@@ -19,12 +19,16 @@ _SPANNING_WRAPPERS = {"obs_queue": "a frame stack", "observation_queue": "a dela
 
 
 class BothSidesCallback(BaseCallback):
-    """Makes PPO, A2C, MaskablePPO or DQN play both sides of each game, and learn from both.
+    """A callback that makes PPO, A2C, MaskablePPO or DQN play both sides of each game, and learn from both.
 
-    The environment's opponent sits out while the model learns, and each step is one ply. It logs
-    "selfplay/first_player_wins". A `MatchCallback` beside it shows how strong the model has become.
+    The environment's opponent sits out while the model learns, so each step is one ply. The callback logs
+    "selfplay/first_player_wins". To see how strong the model has become, add a `MatchCallback`.
 
-        model.learn(400_000, callback=BothSidesCallback())
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> model = MaskablePPO("MlpPolicy", ChainReactionVecEnv(num_envs=8), n_steps=8)
+        >>> model = model.learn(64, callback=BothSidesCallback())
     """
 
     def __init__(self) -> None:

@@ -26,9 +26,29 @@ from .periodic import Periodic
 
 
 class MatchCallback(Periodic):
-    """Every `every` steps, plays a masked match against `opponent`, rates the model, and logs both under "match/".
+    """A callback that scores and rates the model at intervals, and logs the figures under "match/".
 
-    It plays the book's validation part, which is neither trained from nor used by `evaluate`.
+    It plays the book's validation part, which neither training nor `evaluate` uses.
+
+    Args:
+        opponent: Any agent. By default the paper's Cell agent.
+        every: The number of steps between matches.
+        games: How many games each match has.
+        seed: Fixes the choice of openings and every random move.
+        wrap: A function that puts the training's observation wrappers around an environment, as in `make_agent`. It is
+            needed only for wrappers that cannot be read off the model's environment.
+        out: A folder in which to keep the learning curve for `plot_runs`. A last point is added when training ends.
+        name: The prefix of its logs, in place of "match". Without one, a model's second callback logs under "match_2",
+            and so on.
+        overwrite: Whether the curve of an earlier run in `out` may be replaced.
+        label: The name of the experiment, which its seeds share. Without one, runs are seeds of one experiment if their
+            folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
+
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> model = MaskablePPO("MlpPolicy", ChainReactionVecEnv(num_envs=8), n_steps=8)
+        >>> model = model.learn(64, callback=MatchCallback("random", every=64, games=10))
     """
 
     def __init__(
@@ -43,14 +63,6 @@ class MatchCallback(Periodic):
         overwrite: bool = False,
         label: str | None = None,
     ) -> None:
-        """`wrap` is as in `make_agent`, for wrappers that cannot be read off the model's environment.
-
-        With `out`, the scores are also kept in that folder for `plot_runs`, with a last one when training ends.
-        With `overwrite` they replace those of an earlier run.
-        Runs with the same `label` are seeds of one experiment. Without one, those are whose folders differ only in a
-        number at the end, such as runs/ppo-0 and runs/ppo-1.
-        `name` takes the place of "match". Without one, a model's second callback is "match_2", and so on.
-        """
         super().__init__(every, wrap)
         self.opponent = opponent
         self.games = whole("games", games, 1, MAX_GAMES)

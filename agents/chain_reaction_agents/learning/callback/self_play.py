@@ -18,9 +18,21 @@ from .periodic import Periodic
 
 
 class SelfPlayCallback(Periodic):
-    """Makes the opponent a pool of the model's own past: the last `size` versions, frozen `every` steps apart.
+    """A callback that makes the opponent a pool of the model's own past versions.
 
-    They sample their moves at `temperature`. `others` are agents that stay in the pool beside them.
+    Args:
+        every: The number of steps between versions.
+        size: How many of the latest versions are kept.
+        temperature: The temperature at which they sample their moves.
+        others: Agents that stay in the pool beside them.
+        wrap: A function that puts the training's observation wrappers around an environment, as in `make_agent`. It is
+            needed only for wrappers that cannot be read off the model's environment.
+
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> model = MaskablePPO("MlpPolicy", ChainReactionVecEnv(num_envs=8), n_steps=8)
+        >>> model = model.learn(64, callback=SelfPlayCallback(every=32))
     """
 
     def __init__(

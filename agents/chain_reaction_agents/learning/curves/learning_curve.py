@@ -27,13 +27,25 @@ _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learnin
 
 
 class LearningCurve:
-    """Match results over a training run, in the folder `out`, for `plot_runs`. Its clock starts now.
+    """The learning curve of a learner of your own, kept in a folder for `plot_runs`. Its clock starts when it is made.
 
-    `algo` names its line in the plot. Runs whose `settings` differ only in `seed` share a line. The setting `rules`
-    also says which game is measured. With `overwrite`, its first point replaces the curve of an earlier run.
-    A run that is `resumed_at` some steps goes on with the curve in `out`, from its last point up to there.
-    If it has later points, the whole of it is first copied to curve-1.json, or to the next free number.
-    No other program or thread can write it until it is closed, by `close` or a `with`, or its program ends.
+    No other program or thread can write the curve until it is closed, by `close`, by the end of a `with`, or by the end
+    of its program.
+
+    Args:
+        out: The folder, in which it writes curve.json.
+        algo: The name of its line in a plot.
+        resumed_at: To go on with the curve in `out`, the number of steps that the learner has already made. If the
+            curve has later points, it is first copied to curve-1.json, or to the next free number.
+        overwrite: Whether its first point may replace the curve of an earlier run.
+        **settings: Whatever describes the run, such as `lr=0.01`. Runs that differ only in `seed` share a line. The
+            setting `rules` also says which game is measured.
+
+    Example:
+        >>> with LearningCurve("runs/mine-0", "mine", seed=0) as curve:
+        ...     point = curve.measure(1000, "minimax:depth=1", games=10)
+        >>> point["steps"]
+        1000
     """
 
     def __init__(
@@ -69,10 +81,17 @@ class LearningCurve:
         games: int | None = None,
         threads: int | None = None,
     ) -> Point:
-        """Score and rate `agent` as the project's trainers do theirs, after `steps` of training, and add that point.
+        """Score and rate the agent as the project's trainers do theirs, add that point to the curve, and save it.
 
-        rules: by default the curve's, or else the agent's own, or the paper's.
-        games: for the score, and as many for the rating. By default 200, and fewer on large boards.
+        Args:
+            steps: How many steps it has trained for.
+            agent: Any agent: a spec, a path, a module, a model, a function or an object.
+            rules: By default the curve's rules, or else the agent's own, or paper 5x5.
+            games: How many games give the score, and as many the rating. By default 200, and fewer on large boards.
+            threads: How many threads play. By default one for each core.
+
+        Returns:
+            The new point.
         """
         with measuring():
             ready = as_batch_agent(agent)
@@ -83,9 +102,13 @@ class LearningCurve:
         return dict(self.points[-1])
 
     def add(self, steps: int, match: MatchResult, rating: Rating | None = None) -> None:
-        """Add what `evaluate(..., part="validation")` found after `steps` of training, and save the curve.
+        """Add a point from a match of your own, and save the curve.
 
-        Without a `rating`, it takes the rough one that this match gives, if the opponent is on a ladder.
+        Args:
+            steps: How many steps the agent has trained for.
+            match: What `evaluate(..., part="validation")` returned.
+            rating: The agent's rating. By default it is the rough one that this match gives, if the opponent is on a
+                ladder.
         """
         opponent = match.agents[1]
         self._check(steps, match.rules, opponent, match.part)

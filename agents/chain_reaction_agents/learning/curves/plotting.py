@@ -16,10 +16,19 @@ _AXES = {"steps": "Steps of training", "minutes": "Core-minutes of training", "w
 
 
 def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, overwrite: bool = False) -> Any:
-    """Draw the runs' ratings and scores, `by` "steps", "minutes" of all cores, or "wall_minutes".
+    """Draw the learning curves of several runs. Runs that differ only in their seed share a line.
 
-    It returns the Matplotlib figure, which a notebook shows. With `out` it is also saved in that new file, or with
-    `overwrite` in place of an earlier plot.
+    Args:
+        runs: The runs' folders, or the runs themselves.
+        out: A new .png, .svg or .pdf file to save the picture in.
+        by: The horizontal axis: "steps", "minutes" of all cores together, or "wall_minutes" by the clock.
+        overwrite: Whether an earlier plot may be replaced.
+
+    Returns:
+        The Matplotlib figure, which a notebook shows.
+
+    Example:
+        >>> figure = plot_runs(["runs/ppo-0", "runs/ppo-1"], "curves.png")  # doctest: +SKIP
     """
     by = one_of("by", by, _AXES)
     groups = grouped(runs)

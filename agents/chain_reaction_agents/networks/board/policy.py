@@ -53,7 +53,23 @@ class _Board(Trunk):
 
 
 class BoardPolicy(NetworkPolicy):
-    """The project's network as a policy for MaskablePPO. `policy_kwargs` may give its `channels` and `blocks`."""
+    """A policy for MaskablePPO on planes or boards: the project's convolutional network, which fits any board.
+
+    Pass its size in the model's `policy_kwargs`.
+
+    Args:
+        observation_space: Given by Stable-Baselines3.
+        action_space: Given by Stable-Baselines3.
+        lr_schedule: Given by Stable-Baselines3.
+        channels: The network's width.
+        blocks: The network's depth.
+        **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
+
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> model = MaskablePPO(BoardPolicy, ChainReactionVecEnv(), policy_kwargs={"blocks": 6})
+    """
 
     def __init__(
         self,
@@ -70,7 +86,19 @@ class BoardPolicy(NetworkPolicy):
 
 
 class BoardExtractor(BaseFeaturesExtractor):
-    """The project's network as any algorithm's `features_extractor_class`: (batch, cells x `features_a_cell`)."""
+    """The project's convolutional network as the `features_extractor_class` of any algorithm.
+
+    Args:
+        observation_space: Given by Stable-Baselines3.
+        channels: The network's width.
+        blocks: The network's depth.
+        features_a_cell: How many numbers it gives for each cell.
+
+    Example:
+        >>> from stable_baselines3 import A2C
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> model = A2C("CnnPolicy", ChainReactionVecEnv(), policy_kwargs={"features_extractor_class": BoardExtractor})
+    """
 
     def __init__(
         self, observation_space: spaces.Space, channels: int = CHANNELS, blocks: int = BLOCKS, features_a_cell: int = 4

@@ -36,9 +36,23 @@ class _Moves(Trunk):
 
 
 class MovePolicy(NetworkPolicy):
-    """One small network that scores each legal move, for MaskablePPO on `observation="features-v2"` or "features".
+    """A policy for MaskablePPO on `observation="features-v2"`. One small network scores each legal move, on any board.
 
-    `policy_kwargs` may give its `width` and its number of hidden `layers`.
+    Pass its size in the model's `policy_kwargs`.
+
+    Args:
+        observation_space: Given by Stable-Baselines3.
+        action_space: Given by Stable-Baselines3.
+        lr_schedule: Given by Stable-Baselines3.
+        width: The number of units in each hidden layer.
+        layers: The number of hidden layers.
+        **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
+
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from chain_reaction_env.sb3 import ChainReactionVecEnv
+        >>> envs = ChainReactionVecEnv(observation="features-v2")
+        >>> model = MaskablePPO(MovePolicy, envs, policy_kwargs={"width": 96})
     """
 
     def __init__(
