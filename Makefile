@@ -6,17 +6,17 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test quick release lowest wheels x86-64 benchmark \
+.PHONY: demo test quick release lowest wheels x86-64 benchmark docs \
 	books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
 	ppo-features ppo-features-7x7 ppo-features-classic-5x5 ppo-features-classic
 
 demo: .venv/.train
 	$(BIN)/chain-reaction train --out $(RUN)/ppo --minutes 2.5
 	$(BIN)/chain-reaction selfplay --out $(RUN)/value --minutes 0.5
-	$(BIN)/chain-reaction tournament --out $(RUN)/tournament $(RUN)/ppo $(RUN)/value \
-		random minimax:depth=1 minimax:depth=3 minimax:heuristic=orb
+	$(BIN)/chain-reaction scorecard $(RUN)/ppo
+	$(BIN)/chain-reaction scorecard $(RUN)/value
 
-test: .venv/.test
+test: .venv/.test docs
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -24,12 +24,19 @@ test: .venv/.test
 	$(BIN)/python -m compileall -q chain_reaction_env agents  # once, for the hundreds of processes that tests start
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
+# The site is then at build/docs/index.html. A warning or a broken link fails the build.
+docs: .venv/.test
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
+
 quick: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow and not release"
 
-# What only a release needs: older releases' examples, cold caches, the wheel, kills, and the slowest of similar cases.
+# What only a release needs: cold caches, the wheel, kills, and the slowest of similar cases.
+# Then each documented target runs in a clone of its own, so that none relies on what another has installed.
 release: test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m release
+	for target in demo docs quick benchmark; do \
+		rm -rf build/fresh && git clone --quiet . build/fresh && $(MAKE) -C build/fresh $$target || exit; done
 
 # Other machines and versions. These take long, and fetch a lot.
 
@@ -50,7 +57,7 @@ x86-64: .venv/.test
 	diff build/games-here.txt build/games-x86-64.txt && echo "x86-64 plays the same games"
 
 benchmark: .venv/.benchmark
-	$(BIN)/python scripts/measure/benchmark.py
+	$(BIN)/python scripts/measure/benchmark
 
 # Rebuilding what ships. `policy` learns from the shipped `value`.
 

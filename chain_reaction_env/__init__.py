@@ -13,7 +13,7 @@ from .game.positions import Positions
 from .game.rules import IDS, Rules, RulesLike
 from .game.state import State
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "IDS",
     "Agent",
