@@ -114,7 +114,8 @@ def through_aec(rules, rng):
         if terminated:
             env.step(None)
             continue
-        assert seat == game.player and len(env.agents) == len(game.alive)
+        assert seat == game.player
+        assert len(env.agents) == len(game.alive)
         check_view(game, seat, *seen.values())
         env.step(move := rng.choice(game.legal()))
         game = game.play(move)

@@ -51,7 +51,8 @@ def training(folder, rng, *command):
     command = *command, "--out", "run", "--rules", "3x3", "--threads", 1, "--save-every", 0
     before = kill(folder, rng, checkpoint, lambda: steps_in(checkpoint, CHECKPOINT), *command)
     saved = steps_in(checkpoint, CHECKPOINT)
-    assert saved >= before and (saved <= 0 or steps_in(agent, AGENT) >= saved)
+    assert saved >= before
+    assert saved <= 0 or steps_in(agent, AGENT) >= saved
     run(folder, *command, "--steps", max(saved, 0) + 1, *["--resume"] * (saved >= 0))
     assert steps_in(agent, AGENT) == steps_in(checkpoint, CHECKPOINT) > saved
     assert not list((folder / "run").glob(".*"))

@@ -138,7 +138,8 @@ def test_the_shipped_networks_on_planes_play_only_their_own_rules(spec):
 @pytest.mark.parametrize("spec", ["value:depth=1", "klent", "policy", "ppo", "ppo-features", "alphazero:simulations=0"])
 def test_no_shipped_agent_loses_at_once_from_the_empty_board(spec):
     first, second = evaluate(spec, "minimax:heuristic=orb", 2, part="validation", empty_games=40).empty_board
-    assert first.mean_plies > 30 and second.win_rate > 0.5
+    assert first.mean_plies > 30
+    assert second.win_rate > 0.5
 
 
 @pytest.mark.parametrize("rules", IDS.values(), ids=str)

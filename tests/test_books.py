@@ -44,7 +44,8 @@ def test_self_play_seldom_meets_the_evaluation_openings_and_often_meets_short_on
     book, value = Book.shipped("5x5"), make_agent("value:depth=1")
     short = Book(book.rules, 0, tuple(o[:8] for o in book.training), tuple(o[:11] for o in book.evaluation))
     long_met, short_met = (share_met(b, value, b.positions("training"), 24, games=20_000) for b in (book, short))
-    assert long_met < 0.005 and short_met > 0.2
+    assert long_met < 0.005
+    assert short_met > 0.2
 
 
 def test_the_share_met_counts_reflections_and_nothing_else():
@@ -70,7 +71,9 @@ def test_no_seed_trains_on_what_another_evaluates():
 
 def test_results_say_when_training_reaches_the_openings(cli):
     small, old = make_book("3x3", 0, 200, 100), Book.load(SAMPLES / "book-1.json")
-    assert small.met > 0.3 and "too small" in repr(small) and "too small" in cli("openings", "b.json", "--rules", "2x3")
+    assert small.met > 0.3
+    assert "too small" in repr(small)
+    assert "too small" in cli("openings", "b.json", "--rules", "2x3")
     for book in (small, old):
         assert "may score by memory" in str(evaluate("random", games=2, book=book))
         assert "may score by memory" in str(round_robin(["random"], 2, book=book))

@@ -19,9 +19,8 @@ def test_evaluate_record_and_replay(cli):
     result = json.loads(
         cli("evaluate", "minimax:depth=2", "random", "--games", 10, "--json", "--record", "g.jsonl", "--csv", "g.csv")
     )
-    assert (
-        result["score"] > 0.8 and sum(seat["wins"] + seat["losses"] for seat in result["book"]) == result["games"] == 10
-    )
+    assert result["score"] > 0.8
+    assert sum(seat["wins"] + seat["losses"] for seat in result["book"]) == result["games"] == 10
     assert len(Path("g.csv").read_text().splitlines()) == 21
     game = read_games("g.jsonl")[2]
     assert str(game.state()) in cli("replay", "g.jsonl", "--game", 3)
@@ -39,7 +38,8 @@ def test_openings_and_tournament(cli):
     cli("openings", "book.json", "--rules", "classic 4x4", "--training", 5, "--evaluation", 5)
     arguments = "tournament", "random", "minimax:depth=2", "--book", "book.json", "--games", 10, "--json"
     standings = json.loads(cli(*arguments))
-    assert standings["rules"] == "classic-4x4" and list(standings["ratings"])[-1] == "random"
+    assert standings["rules"] == "classic-4x4"
+    assert list(standings["ratings"])[-1] == "random"
     assert Image.open("runs/tournament/ratings.png").width > 500
     assert "--resume" in cli(*arguments, fails=True)
     assert json.loads(cli(*arguments, "--resume")) == standings
@@ -61,7 +61,9 @@ def test_solve_and_verify(cli):
 def test_a_game_in_the_terminal(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("banana\n0\nu\n 0 \n0\n"))
     output = cli("play", "--terminal", "--rules", "2x2", "--seat", 0, "--agent", "minimax:depth=1,ties=first")
-    assert "Choose one of 0, 1, 2, 3" in output and output.count("plays 1") == 2 and output.endswith("You win!\n")
+    assert "Choose one of 0, 1, 2, 3" in output
+    assert output.count("plays 1") == 2
+    assert output.endswith("You win!\n")
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,9 @@ def test_a_game_in_the_terminal(cli, monkeypatch):
 def test_a_mistake_gets_one_line(cli, arguments, message):
     Path("file").touch()
     error = cli(*arguments.split(), fails=True)
-    assert error.startswith("error: ") and message in error and "\n" not in error
+    assert error.startswith("error: ")
+    assert message in error
+    assert "\n" not in error
 
 
 def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):

@@ -90,11 +90,13 @@ def test_the_documented_commands_listen_on_loopback_only_and_an_agent_is_sent_on
 
     workers = dask.worker(documented=True)
     dask.wait_for(2)
-    assert len(evaluate(Heavy(), "random", 500, cluster=dask.address).games) == 700 and len(Heavy.sent) == 1
+    assert len(evaluate(Heavy(), "random", 500, cluster=dask.address).games) == 700
+    assert len(Heavy.sent) == 1
     parents = [psutil.Process(process.pid) for process in (dask.scheduler, workers)]
     sockets = [each for parent in parents for p in (parent, *parent.children(True)) for each in p.net_connections()]
     listening = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
-    assert len(listening) >= 6 and set(listening) == {"127.0.0.1"}
+    assert len(listening) >= 6
+    assert set(listening) == {"127.0.0.1"}
 
 
 @pytest.mark.release
@@ -131,7 +133,9 @@ def test_losing_the_scheduler_is_one_line(dask, tmp_path):
     once_games_are_in(tmp_path / "games.jsonl", lambda: kill(dask.scheduler))
     arguments = "evaluate", "search:nodes=2000", "--cluster", dask.address, "--record", tmp_path / "games.jsonl"
     done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=100)
-    assert done.returncode == 1 and "has gone" in done.stderr and "\n" not in done.stderr.strip(), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "has gone" in done.stderr, done.stderr
+    assert "\n" not in done.stderr.strip(), done.stderr
 
 
 def test_a_worker_with_another_version_or_other_weights_is_refused(dask, tmp_path, monkeypatch):
@@ -173,7 +177,9 @@ def test_self_play_outlives_a_worker_and_takes_on_a_new_one(dask, tmp_path, monk
     run = train(
         "alphazero", tmp_path / "run", rules="3x3", steps=1280, games=16, channels=8, blocks=1, cluster=dask.address
     )
-    assert run.finished and first.poll() is not None and sent == ["Positions"] + ["CompiledBoardNetwork"] * 10
+    assert run.finished
+    assert first.poll() is not None
+    assert sent == ["Positions"] + ["CompiledBoardNetwork"] * 10
 
 
 @pytest.mark.slow
@@ -190,8 +196,10 @@ def test_a_solve_survives_a_killed_worker_and_joins_one_proof(dask, monkeypatch)
 
     monkeypatch.setattr(cluster.Cluster, "result", killing)
     solution = solve(State.initial("6x6"), 300, cluster=dask.address)
-    assert doomed.poll() is not None and sum(nodes for _, nodes, _ in results) > solution.nodes / 2
-    assert solution.winner == 1 and solution.proof().verify().positions > 1000
+    assert doomed.poll() is not None
+    assert sum(nodes for _, nodes, _ in results) > solution.nodes / 2
+    assert solution.winner == 1
+    assert solution.proof().verify().positions > 1000
 
 
 @pytest.mark.slow

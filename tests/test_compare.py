@@ -47,7 +47,8 @@ def test_equal_groups_are_seldom_called_different_and_the_intervals_cover(counts
         if trial % 10 == 0:
             score = seeds.group_mean(first)
             covered += 10 * (score.low <= 0.5 <= score.high)
-    assert different / trials <= 0.06 and covered / trials >= 0.93
+    assert different / trials <= 0.06
+    assert covered / trials >= 0.93
 
 
 def test_a_real_difference_is_found_and_many_groups_make_no_more_false_ones():
@@ -58,7 +59,8 @@ def test_a_real_difference_is_found_and_many_groups_make_no_more_false_ones():
         false += any(lead.low > 0 or lead.high < 0 for lead in leads)
         better, worse = (simulated(rng, 3, 0.02, np.zeros(500), level) for level in (0.65, 0.5))
         found += seeds.difference(better, worse, 1).low > 0
-    assert false <= 12 and found >= 180
+    assert false <= 12
+    assert found >= 180
 
 
 def test_the_groups_play_the_matches_of_evaluate_and_get_verdicts(table):
@@ -66,9 +68,11 @@ def test_the_groups_play_the_matches_of_evaluate_and_get_verdicts(table):
     assert table.scores["strong"].mean == pytest.approx(np.mean([match.score for match in alone]))
     assert table.empty_scores["strong"].mean == pytest.approx(np.mean([match.empty_score for match in alone]))
     lead, back = table.difference("strong", "weak"), table.difference("weak", "strong")
-    assert lead.low > 0 and (back.low, back.verdict) == (pytest.approx(-lead.high), "strong is better")
+    assert lead.low > 0
+    assert (back.low, back.verdict) == (pytest.approx(-lead.high), "strong is better")
     assert table.difference("strong", "=one_&$", "empty")[1:] == (-1, 1, "no verdict from one seed")
-    assert "allowing for 3 comparisons" in str(table) and "=one_&amp;$" in table._repr_html_()
+    assert "allowing for 3 comparisons" in str(table)
+    assert "=one_&amp;$" in table._repr_html_()
 
 
 def fixed_policy(seed):
@@ -128,10 +132,14 @@ def test_each_seeds_score_and_the_games_are_shown(table):
 def test_names_stay_text_in_csv_and_latex(table, tmp_path):
     table.save_csv(path := tmp_path / "table.csv")
     rows = list(csv.DictReader(path.read_text().splitlines()))
-    assert len(rows) == 12 and rows[2]["group"] == "'=one_&$" and rows[0]["package_version"] == __version__
+    assert len(rows) == 12
+    assert rows[2]["group"] == "'=one_&$"
+    assert rows[0]["package_version"] == __version__
     assert float(rows[3]["low"]) == table.difference("strong", "weak").low
     latex = table.to_latex()
-    assert r"=one\_\&\$ & 1 &" in latex and latex.count(r"\begin{tabular}") == 3 and r"\%" in latex
+    assert r"=one\_\&\$ & 1 &" in latex
+    assert latex.count(r"\begin{tabular}") == 3
+    assert r"\%" in latex
     with pytest.raises(FileExistsError, match="overwrite=True"):
         table.save_csv(path)
     table.save_csv(path, overwrite=True)
@@ -148,7 +156,8 @@ def test_the_command_groups_runs_as_plot_does(cli, tmp_path, few_curve_games):
         "value, trace=0.2": 2,
         "value, trace=0.7": 2,
     }
-    assert "--overwrite" in cli(*arguments, fails=True) and cli(*arguments, "--overwrite")
+    assert "--overwrite" in cli(*arguments, fails=True)
+    assert cli(*arguments, "--overwrite")
     LearningCurve("mine", "mine").add(1, evaluate("random", "random", 2))
     assert "name the agent's file" in cli("compare", "mine", fails=True)
     (tmp_path / "mine" / "agent.py").write_text("agent = 'random'")

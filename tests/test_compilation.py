@@ -59,7 +59,8 @@ def test_it_works_with_nowhere_to_cache(install):
         (install / package / "kernels" / "__pycache__").touch()
     blocked = str(install / "chain_reaction_env" / "kernels" / "__pycache__")
     output = python(PLAY.format(["5x5"]), install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
-    assert output == "0 compiled 1" and not list(install.rglob("*.nbc"))
+    assert output == "0 compiled 1"
+    assert not list(install.rglob("*.nbc"))
 
 
 @pytest.mark.parametrize(

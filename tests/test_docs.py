@@ -99,7 +99,8 @@ def test_the_notebook_is_the_tutorial_and_runs_in_a_kernel_even_with_cells_run_a
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
     printed = "".join(output.get("text", "") for output in outputs)
-    assert "deeper minus linear" in printed and "Network lost" in printed
+    assert "deeper minus linear" in printed
+    assert "Network lost" in printed
 
 
 @pytest.mark.parametrize(
@@ -137,14 +138,16 @@ def test_every_command_parses():
 
 def test_every_spec_makes_its_agent():
     specs = found_in_the_docs(r"`((?:minimax|search|mcts|value|perfect):\w+=\d[^`]*)`")
-    assert len(specs) > 10 and all(make_agent(spec).name.startswith(spec.partition(":")[0]) for spec in specs)
+    assert len(specs) > 10
+    assert all(make_agent(spec).name.startswith(spec.partition(":")[0]) for spec in specs)
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+        assert target.exists(), (path, anchor)
+        assert not anchor or anchor in anchors(target), (path, anchor)
 
 
 def test_every_public_name_has_a_docstring():
@@ -160,4 +163,5 @@ def test_every_public_name_has_a_docstring():
         missing += [f"{each.__name__}.{name}" for name in names if not inspect.getdoc(getattr(each, name))]
         if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}("):  # which a dataclass writes itself
             missing.append(each.__name__)
-    assert len(public) > 30 and not missing
+    assert len(public) > 30
+    assert not missing

@@ -71,7 +71,8 @@ def test_balanced_starts_come_from_the_training_part(env_id):
         set(shipped_book(IDS[env_id]).positions("training")),
     )
     starts = {(env.reset(seed=seed), env.state)[1] for seed in range(50)}
-    assert len(starts) > 40 and starts <= training
+    assert len(starts) > 40
+    assert starts <= training
 
 
 def test_seats_are_drawn_evenly_and_the_opponent_has_moved():

@@ -57,7 +57,8 @@ def test_the_features_turn_with_the_board_exactly_and_all_vary_within_a_small_ra
         )
     legal = seen.swapaxes(1, 2)[positions.masks() == 1]
     assert not seen.swapaxes(1, 2)[positions.masks() == 0][:, :-1].any()
-    assert np.abs(legal).max() <= 16 and legal.std(axis=0).max() < 4
+    assert np.abs(legal).max() <= 16
+    assert legal.std(axis=0).max() < 4
     assert all("rim_three_short" in NAMES[i] for i in np.flatnonzero(~legal.any(axis=0)))  # no classic cell is
 
 
@@ -70,7 +71,8 @@ def test_the_features_of_crowded_boards_keep_their_bounds_and_their_symmetry(var
     positions = Positions.from_boards(rules, boards, np.zeros(8))
     for kind in "features", "features-v2":
         space = gym.make(ID, variant=variant, rows=size[0], cols=size[1], observation=kind).observation_space
-        assert all(map(space.contains, positions.observations(kind))) and space.high.max() == 16
+        assert all(map(space.contains, positions.observations(kind)))
+        assert space.high.max() == 16
     seen, k = positions.observations("features-v2").reshape(8, len(NAMES), -1), seed % len(rules.symmetries)
     turned = positions.transformed(k).observations("features-v2")
     assert np.array_equal(turned.reshape(seen.shape), seen[..., rules.symmetries[k]])
@@ -125,7 +127,8 @@ def test_the_docs_name_every_feature_in_its_place():
             kinds = {4: ["beside", "diagonal", "two_away", "outer"]}
         places = list(map(int, places.split(",")))
         named |= {place: name.replace("*", kind) for place, kind in zip(places, kinds[len(places)], strict=True)}
-    assert named == dict(enumerate(NAMES)) and feature_names("features") == NAMES[:87]
+    assert named == dict(enumerate(NAMES))
+    assert feature_names("features") == NAMES[:87]
 
 
 def test_pettingzoo_and_datasets_give_features_and_more_players_are_refused():
@@ -147,8 +150,10 @@ def test_an_illegal_move_is_replaced_by_a_uniform_legal_one(players):
     envs.reset(seed=0)
     *_, terminated, _, info = envs.step(np.where(np.arange(3000) < 2000, 5, 1))
     played, legal = envs.positions.last_moves, start.legal_moves()
-    assert info["illegal_move"].tolist() == [True] * 2000 + [False] * 1000 and not terminated.any()
-    assert set(played[2000:]) == {1} and envs.states[:50] == [start.play(move) for move in played[:50]]
+    assert info["illegal_move"].tolist() == [True] * 2000 + [False] * 1000
+    assert not terminated.any()
+    assert set(played[2000:]) == {1}
+    assert envs.states[:50] == [start.play(move) for move in played[:50]]
     np.testing.assert_allclose(np.bincount(played[:2000])[legal], 2000 / len(legal), rtol=0.15)
     assert not envs.step(info["action_mask"].argmax(axis=1))[-1]["illegal_move"].any()
 
@@ -164,5 +169,6 @@ def test_every_interface_reports_a_replaced_move():
     zoo.step(0)
     infos = single.step(0)[-1], zoo.infos["player_0"], *baselines.step(np.array([0, 6]))[-1]
     assert [bool(info["illegal_move"]) for info in infos] == [True, True, True, False]
-    assert zoo.game_state.last_move == 6 and not any(zoo.terminations.values())
+    assert zoo.game_state.last_move == 6
+    assert not any(zoo.terminations.values())
     assert not single.reset()[1]["illegal_move"]

@@ -73,7 +73,8 @@ def test_the_sample_agents_on_features_still_see_the_same(version, seen):
 def test_the_sample_search_goes_on_to_a_proof(tmp_path):
     kept = shutil.copy(SAMPLES / "search-1.search", tmp_path)
     solution = solve(State.initial("classic-2x4"), checkpoint=kept, resume=True)
-    assert solution.winner == 1 and solution.proof().verify().positions > 100
+    assert solution.winner == 1
+    assert solution.proof().verify().positions > 100
 
 
 def test_a_search_above_64_cells_keeps_its_wins_and_guesses_when_loaded_and_saved(tmp_path):
@@ -84,7 +85,8 @@ def test_a_search_above_64_cells_keeps_its_wins_and_guesses_when_loaded_and_save
     replies = root.children()[0]
     for _ in range(2):  # it has proved that the second player wins
         moves = prover.winning_moves(replies)
-        assert len(moves) and (moves >= 0).all()
+        assert len(moves)
+        assert (moves >= 0).all()
         replies = (replies := replies.play(moves))[~replies.over()].children()[0]
     assert prover.guesses(root, attacker=1)["work"] > 0
 
@@ -94,7 +96,8 @@ def test_the_searching_sample_agent_keeps_its_simulations():
     values = make_agent(SAMPLES / "network-2.safetensors:simulations=0").move_values(
         State.from_moves("3x3", [1, 6, 1, 6])
     )
-    assert agent.simulations == 128 and list(values.values()) == pytest.approx([0.311, 0.3109, 0.3781], rel=1e-3)
+    assert agent.simulations == 128
+    assert list(values.values()) == pytest.approx([0.311, 0.3109, 0.3781], rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,9 @@ def test_sample_checkpoints_resume(tmp_path, name):
     shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")
     assert Run(tmp_path, resume=True, steps=4000).finished
     run = Run(tmp_path, resume=True, steps=10_000)
-    assert run.status.steps >= 5000 and run.train() and run.status.steps >= 10_000
+    assert run.status.steps >= 5000
+    assert run.train()
+    assert run.status.steps >= 10_000
     observation = {"ladder-3": "features", "ladder-4": "features-v2"}.get(name, "planes")
     assert getattr(run.settings, "observation", "planes") == observation
     assert bool(getattr(run.settings, "self_play", 0)) == (name == "ladder-4")

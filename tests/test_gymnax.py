@@ -38,7 +38,8 @@ def play_both(env_id, steps=150, illegal_share=0.0, in_jax=None, **arguments):
         chances = rng.uniform(1, 2, len(mask)) * (info["action_mask"] | (rng.random() < illegal_share))
         seen, state, reward, *ended, said = env.step(key, state, int(chances.argmax()), params)
         expected, expected_reward, *expected_ended, info = plain.step(chances.argmax())
-        assert float(reward) == pytest.approx(expected_reward, abs=1e-5) and ended == expected_ended
+        assert float(reward) == pytest.approx(expected_reward, abs=1e-5)
+        assert ended == expected_ended
         assert all(np.array_equal(said[name], info[name]) for name in info.keys() - {"action_mask"})
         np.testing.assert_array_equal(said["final_observation"], planes_last(expected))
         mask = said["action_mask"]
@@ -112,7 +113,8 @@ def test_under_nested_vmaps_the_host_is_asked_about_whole_batches_and_all_chance
     env, params = make_gymnax(opponent=agent, start="mixed", observation="features-v2")
     run = functools.partial(rollout, env, params, games=8, steps=10)
     together = jax.block_until_ready(jax.jit(jax.vmap(run))(keys))
-    assert len(agent.batches) <= 21 and max(agent.batches) == 24
+    assert len(agent.batches) <= 21
+    assert max(agent.batches) == 24
     alone = jax.jit(run)(keys[1])
     jax.tree.map(lambda each, expected: np.testing.assert_array_equal(each[1], expected), together, alone)
     assert (together["state"].row[0] != together["state"].row[1]).any()
@@ -131,10 +133,12 @@ def test_random_and_jax_opponents_need_no_host_and_weights_change_without_compil
     reset, keys = jax.jit(jax.vmap(env.reset, (0, None))), jax.random.split(jax.random.key(0), 4000)
     states = reset(keys, params)[1]
     traces, first_moves = len(traced), env.positions(states).last_moves
-    assert set(first_moves[states.opponent == 0]) == {24} and 0.72 < (states.opponent == 0).mean() < 0.78
+    assert set(first_moves[states.opponent == 0]) == {24}
+    assert 0.72 < (states.opponent == 0).mean() < 0.78
     assert np.bincount(first_moves[states.opponent == 1], minlength=25).min() > 20  # of 40
     changed = reset(keys, params.replace(opponent_weights=[-jnp.arange(25.0), None]))[1]
-    assert set(env.positions(changed).last_moves[states.opponent == 0]) == {0} and len(traced) == traces
+    assert set(env.positions(changed).last_moves[states.opponent == 0]) == {0}
+    assert len(traced) == traces
 
 
 @pytest.mark.release
@@ -143,7 +147,9 @@ def test_random_play_on_a_large_board_is_legal_and_fair_under_strict_promotion()
     with jax.numpy_dtype_promotion("strict"):
         said = jax.jit(functools.partial(rollout, env, params, steps=200))(jax.random.key(0))
     results = said["game_reward"][said["terminated"]]
-    assert len(results) > 300 and abs(results.mean()) < 0.2 and 0.4 < said["seat"].mean() < 0.6
+    assert len(results) > 300
+    assert abs(results.mean()) < 0.2
+    assert 0.4 < said["seat"].mean() < 0.6
     states, positions = said["state"], env.positions(said["state"])
     assert (np.abs(positions.boards()).sum(axis=1) == states.plies.ravel()).all()  # classic rules keep every orb
     np.testing.assert_array_equal(said["action_mask"].reshape(-1, 72), positions.masks())
@@ -156,7 +162,8 @@ def test_an_illegal_move_can_be_replaced_and_a_sampling_opponent_varies():
     states = jax.vmap(env.reset)(keys)[1]
     assert set(env.positions(states).last_moves) == set(range(5))
     _, states, *_, info = jax.vmap(env.step)(keys, states, jnp.full(100, 99))
-    assert info["illegal_move"].all() and (states.plies[~info["terminated"]] == 3).all()
+    assert info["illegal_move"].all()
+    assert (states.plies[~info["terminated"]] == 3).all()
 
 
 @pytest.mark.slow
@@ -171,12 +178,14 @@ def test_it_is_an_environment_to_gymnaxs_own_classes_and_wrappers():
     logged = wrappers.LogWrapper(wrappers.FlattenObservationWrapper(env))
     said = jax.jit(functools.partial(rollout, logged, params, games=20))(jax.random.key(0))
     ended = said["returned_episode"]
-    assert ended.any() and (said["returned_episode_returns"][ended] == said["reward"][ended]).all()
+    assert ended.any()
+    assert (said["returned_episode_returns"][ended] == said["reward"][ended]).all()
     assert logged.observation_space(params).contains(said["final_observation"][0, 0])
     restored = serialization.from_bytes(said["state"], serialization.to_bytes(said["state"]))
     assert list(env.positions(restored)) == list(env.positions(said["state"]))
     as_gym = wrappers.GymnaxToGymWrapper(env, params, seed=0)
-    assert as_gym.observation_space.contains(np.asarray(as_gym.reset()[0])) and len(as_gym.step(4)) == 5
+    assert as_gym.observation_space.contains(np.asarray(as_gym.reset()[0]))
+    assert len(as_gym.step(4)) == 5
 
 
 @pytest.mark.slow

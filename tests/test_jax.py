@@ -36,7 +36,8 @@ def test_recorded_games(vector):
     env, state, step = compiled(rules_of(vector))
     first = int(state.current_player)
     for ply, move in enumerate(vector["moves"], 1):
-        assert state.legal_action_mask[move] and not state.terminated
+        assert state.legal_action_mask[move]
+        assert not state.terminated
         state = step(state, move)
         if board := vector["boards"].get(str(ply)):
             assert env.positions(state)[0].board.ravel().tolist() == board
@@ -70,17 +71,25 @@ def test_it_passes_pgxs_own_checks(monkeypatch):
 @pytest.mark.parametrize("action", [1, -1, 25, 32, 10**6])
 def test_an_illegal_move_loses_and_a_finished_game_stays(action):
     before, lost = after([0, 24]), after([0, 24, action])
-    assert lost.terminated and not lost.truncated and lost.legal_action_mask.all()
+    assert lost.terminated
+    assert not lost.truncated
+    assert lost.legal_action_mask.all()
     assert (lost.rewards[before.current_player], lost.rewards.sum()) == (-1, 0)
     later = after([0, 24, action, 24, 99])
-    assert later.terminated and not later.rewards.any() and (later.observation == lost.observation).all()
+    assert later.terminated
+    assert not later.rewards.any()
+    assert (later.observation == lost.observation).all()
 
 
 def test_the_move_limit_is_a_draw_unless_the_last_move_wins():
     assert not after([0, 24, 0], max_moves=4).terminated
     drawn, won = after([0, 24, 0, 24], max_moves=4), after([0, 1, 0], max_moves=3)
-    assert drawn.terminated and drawn.truncated and not drawn.rewards.any()
-    assert won.terminated and not won.truncated and won.rewards.any()
+    assert drawn.terminated
+    assert drawn.truncated
+    assert not drawn.rewards.any()
+    assert won.terminated
+    assert not won.truncated
+    assert won.rewards.any()
 
 
 def test_plain_seeds_give_either_id_the_first_move():
@@ -122,7 +131,8 @@ def test_balanced_games_start_from_the_training_part_under_scan_and_suit_other_a
         return (jax.vmap(auto_reset(env.step, env.init))(states, states.legal_action_mask.argmax(1), keys),) * 2
 
     met = env.positions(jax.lax.scan(restart, jax.vmap(env.init)(keys[0]), keys[1:])[1])
-    assert len(set(met)) > 900 and {(s, s.last_move) for s in met} <= {(s, s.last_move) for s in book}
+    assert len(set(met)) > 900
+    assert {(s, s.last_move) for s in met} <= {(s, s.last_move) for s in book}
     assert met.accepts(make_agent("minimax:depth=2").select_moves(met, np.zeros(1000, np.uint64))).all()
 
 

@@ -80,15 +80,19 @@ def test_each_algorithm_learns_and_resumes_whole(tmp_path, short_matches, algo, 
     assert run.train()
     assert score() > max(0.7, before + 0.2)
     logged = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
-    assert {"score", "elo"} <= set(logged) and (tmp_path / "curve.png").exists()
+    assert {"score", "elo"} <= set(logged)
+    assert (tmp_path / "curve.png").exists()
 
     resumed = Run(tmp_path, resume=True, steps=run.status.steps + 1)
     (tensors, state), (kept, kept_state) = run.trainer.snapshot(), resumed.trainer.snapshot()
-    assert (state, run.status) == (kept_state, resumed.status) and tensors.keys() == kept.keys()
+    assert (state, run.status) == (kept_state, resumed.status)
+    assert tensors.keys() == kept.keys()
     assert all(np.array_equal(tensors[name], kept[name]) for name in tensors)
     assert algo == "value" or any(name.endswith("momentum") for name in kept)
     assert algo != "ppo" or len(resumed.trainer.pool.members) > 1
-    assert resumed.train() and resumed.status.steps > steps and resumed.status.progress == 1
+    assert resumed.train()
+    assert resumed.status.steps > steps
+    assert resumed.status.progress == 1
 
 
 @pytest.mark.parametrize(
@@ -153,7 +157,9 @@ def test_ppos_returns_are_the_discounted_result_from_each_movers_side(both_sides
     steps = experience.take(np.arange(200)[::-1])
     last = np.flatnonzero(np.abs(steps.returns) == 1)
     won = steps.positions.play(steps.moves).over()
-    assert len(last) > 3 and np.array_equal(won[last], steps.returns[last] == 1) and won.sum() == won[last].sum()
+    assert len(last) > 3
+    assert np.array_equal(won[last], steps.returns[last] == 1)
+    assert won.sum() == won[last].sum()
     assert wins == ([] if both_sides else won[last].tolist())
     factor = -0.9 if both_sides else 0.9
     np.testing.assert_allclose(steps.returns[: last[0]], factor * steps.returns[1 : last[0] + 1], rtol=1e-5)
@@ -183,7 +189,8 @@ def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         train("ladder", tmp_path, rules="3x3", steps=10**6, eval_every=1, threads=threads)
     resumed = Run(tmp_path, resume=True)
-    assert not resumed.curve and (resumed.status.steps > 0) == (during == "curves.points.evaluate")
+    assert not resumed.curve
+    assert (resumed.status.steps > 0) == (during == "curves.points.evaluate")
 
 
 def test_the_ladder_climbs_only_on_wins():
@@ -249,7 +256,8 @@ def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, s
             found.append(
                 torch.cat([each.flatten() for each in torch.autograd.grad(outputs, network.parameters(), slopes)])
             )
-    assert not torch.equal(*found) and (found[0] - found[1]).norm() < 2e-3 * found[0].norm()
+    assert not torch.equal(*found)
+    assert (found[0] - found[1]).norm() < 2e-3 * found[0].norm()
     by_parameter = (each.split([parameter.numel() for parameter in network.parameters()]) for each in found)
     assert all((theirs - ours).norm() < 0.02 * theirs.norm() + 1e-5 for theirs, ours in zip(*by_parameter, strict=True))
 
@@ -287,7 +295,8 @@ def test_the_callback_logs_a_match(tmp_path):
     assert logged.Scalars("match/score")[-1].value == pytest.approx(callback.result.score)
     assert logged.Scalars("match/empty_score")[-1].value == pytest.approx(callback.result.empty_score)
     assert logged.Scalars("match/elo")[-1].value == pytest.approx(callback.rating.elo)
-    assert callback.result.rules == Rules.paper(4, 4) and logged.Scalars("rollout/ep_len_mean")
+    assert callback.result.rules == Rules.paper(4, 4)
+    assert logged.Scalars("rollout/ep_len_mean")
 
 
 @given(variants, st.sampled_from([(2, 2), (5, 5), (9, 6), (8, 8)]), st.sampled_from([5, 64]), st.integers(1, 3), seeds)
@@ -309,7 +318,8 @@ def test_the_compiled_move_network_is_pytorchs_whatever_the_batch(variant, size,
 @pytest.mark.slow
 def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_boards(tmp_path):
     run = train("ladder", tmp_path, steps=100_000, threads=1, eval_every=50_000, deepest=2)
-    assert run.curve[-1]["score"] > 0.25 and run.curve[-1]["empty_score"] > 0.25
+    assert run.curve[-1]["score"] > 0.25
+    assert run.curve[-1]["empty_score"] > 0.25
     games = [[game.moves for game in evaluate(spec, "random", 20).games[20:]] for spec in (run, f"{run}:device=cpu")]
     assert games[0] == games[1]
     assert evaluate(f"{run}:transfer=true", "minimax:depth=1", 20, rules="7x7", empty_games=0).score > 0.8

@@ -37,7 +37,8 @@ def test_openspiels_mcts_plays_a_match():
     game, rng = pyspiel.load_game(NAME, {"variant": "classic", "rows": 3, "cols": 3}), np.random.RandomState(0)
     bot = mcts.MCTSBot(game, 2, 60, mcts.RandomRolloutEvaluator(1, rng), random_state=rng)
     result = evaluate(BotAgent(bot, game), "random", 20, empty_games=0)
-    assert result.rules == Rules.classic(3, 3) and result.score > 0.7
+    assert result.rules == Rules.classic(3, 3)
+    assert result.score > 0.7
 
 
 def test_torchrl_builds_it_by_name_and_masks_from_the_info():
@@ -45,14 +46,16 @@ def test_torchrl_builds_it_by_name_and_masks_from_the_info():
 
     env = GymEnv("ChainReaction-5x5", categorical_action_encoding=True).auto_register_info_dict()
     steps = TransformedEnv(env, ActionMask()).rollout(300, break_when_any_done=False)
-    assert steps["next", "done"].any() and not steps["next", "illegal_move"].any()
+    assert steps["next", "done"].any()
+    assert not steps["next", "illegal_move"].any()
 
 
 def test_a_data_set_replays_by_the_reference_from_training_openings():
     data, book = dataset("minimax:depth=2", first_legal, games=9, seed=1), Book.shipped("5x5")
     openings = dict(zip(map(bytes, book.positions("training").observations()), book.training, strict=True))
     starts = {openings[bytes(data.observations[data.games == number][0])]: number for number in range(9)}
-    assert len(starts) == 9 and data.games.max() == 8
+    assert len(starts) == 9
+    assert data.games.max() == 8
     for opening, number in starts.items():
         game, rows, movers = Game.start(data.rules, opening), np.flatnonzero(data.games == number), []
         for row in rows:
@@ -66,7 +69,8 @@ def test_a_data_set_replays_by_the_reference_from_training_openings():
 
 def test_a_data_set_may_start_empty_hold_boards_and_not_outgrow_memory():
     data = dataset("random", games=3, start="empty", observation="board", rules="classic-5x5")
-    assert data.observations.shape == (len(data), 5, 5) and not data.observations[0].any()
+    assert data.observations.shape == (len(data), 5, 5)
+    assert not data.observations[0].any()
     with pytest.raises(ValueError, match="16 GB"):
         dataset("random", games=10**6, rules="classic-9x6")
 
@@ -106,7 +110,8 @@ class Follower(pyspiel.Bot):
         self.state.apply_action(action)
 
     def step(self, state):
-        assert state.position == self.state.position and state.current_player() == self.seat
+        assert state.position == self.state.position
+        assert state.current_player() == self.seat
         self.state.apply_action(action := state.legal_actions()[0])
         self.histories.append((*state.history(), action))
         return action

@@ -39,10 +39,12 @@ def test_each_opening_is_played_from_both_sides_and_scored_by_the_reference():
     book, points = [game for game in result.games if game.opening], 0
     for game in book:
         winner = Plain.start(game.rules, game.moves).winner
-        assert game.winner == winner and game.moves[: game.opening] in Book.shipped("5x5").evaluation
+        assert game.winner == winner
+        assert game.moves[: game.opening] in Book.shipped("5x5").evaluation
         points += 0.5 if winner is None else game.agents[winner] == "minimax:depth=2"
     for a, b in zip(book[::2], book[1::2], strict=True):
-        assert a.moves[: a.opening] == b.moves[: b.opening] and a.agents == b.agents[::-1]
+        assert a.moves[: a.opening] == b.moves[: b.opening]
+        assert a.agents == b.agents[::-1]
     assert result.score == pytest.approx(points / 60)
     assert [tally.games for tally in (*result.book, *result.empty_board)] == [30, 30, 5, 5]
     assert sum(tally.truncations for tally in result.book) == sum(game.result == "truncated" for game in book) > 0
@@ -64,7 +66,8 @@ def test_on_wins_and_losses_the_interval_is_clopper_pearson(wins):
 
 def test_split_pairs_leave_a_width():
     low, high = statistics.interval(np.full(100, 0.5))
-    assert 0.45 < low < 0.49 and 0.51 < high < 0.55
+    assert 0.45 < low < 0.49
+    assert 0.51 < high < 0.55
 
 
 @pytest.mark.parametrize("openings", [10, 100, 500])
@@ -82,13 +85,16 @@ def test_the_sequential_test_stops_early_with_the_right_verdict():
     better, worse = (
         evaluate(*pair, 4000, sprt=(0, 50)) for pair in (("minimax:depth=2", "random"), ("random", "minimax:depth=2"))
     )
-    assert (better.verdict, worse.verdict) == ("H1", "H0") and len(better.games) < 500 > len(worse.games)
+    assert (better.verdict, worse.verdict) == ("H1", "H0")
+    assert len(better.games) < 500 > len(worse.games)
 
 
 def test_the_sequential_test_plays_on_until_it_decides_and_stops_there():
     result = evaluate("minimax:depth=2", "minimax:depth=2", sprt=(0, 15), empty_games=0)
     looks = [statistics.sprt_verdict(result.opening_scores[:n], 0, 15) for n in range(50, len(result.games) // 2, 50)]
-    assert result.verdict == "H0" and len(result.games) > 1000 and not any(looks)
+    assert result.verdict == "H0"
+    assert len(result.games) > 1000
+    assert not any(looks)
 
 
 def test_the_sequential_test_rarely_errs():
@@ -158,7 +164,8 @@ def test_a_failed_start_leaves_no_record(tmp_path):
 @pytest.mark.parametrize("rules", IDS.values(), ids=str)
 def test_each_ladder_rises_with_depth(rules):
     elos = [ladder(rules)[spec].elo for spec in rungs(rules)]
-    assert elos == sorted(elos) and ladder(rules)["minimax"].elo == 0
+    assert elos == sorted(elos)
+    assert ladder(rules)["minimax"].elo == 0
 
 
 @pytest.mark.parametrize("rules", [None, "classic-5x5"])
@@ -173,7 +180,8 @@ def test_a_rung_is_placed_beside_itself(rules):
 def test_the_seed_and_not_the_threads_decides_the_games():
     match = {"agent": "search:nodes=500", "opponent": "minimax:depth=3", "games": 300}
     one, two, other = (moves_of(evaluate(**match, seed=seed, threads=n)) for seed, n in ((7, 1), (7, 2), (8, 1)))
-    assert one == two and len(set(one) & set(other)) < len(one) // 10
+    assert one == two
+    assert len(set(one) & set(other)) < len(one) // 10
 
 
 @pytest.mark.parametrize(
@@ -203,7 +211,9 @@ def test_names_stay_text_in_tables_and_spreadsheets(tmp_path):
 
     result = evaluate(Named(), "minimax", 2)
     result.save_csv(tmp_path / "games.csv")
-    assert "\x1b" not in str(result) and "<b>" not in result._repr_html_() and "<table>" in result._repr_html_()
+    assert "\x1b" not in str(result)
+    assert "<b>" not in result._repr_html_()
+    assert "<table>" in result._repr_html_()
     assert next(csv.DictReader((tmp_path / "games.csv").read_text().splitlines()))["player_0"] == "'" + Named.name
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["score"] == 0
 
@@ -236,7 +246,8 @@ def test_a_curve_rates_a_strong_agent_without_the_slowest_rungs(monkeypatch):
     monkeypatch.setattr(placement, "find_level", watched)
     rating, on_the_ladder = placement.quick_rating("value:depth=1", Rules.paper()), ladder(Rules.paper())
     rated = on_the_ladder["value:depth=1"]
-    assert rating.low < rated.high and rated.low < rating.high
+    assert rating.low < rated.high
+    assert rated.low < rating.high
     assert max(played, key=lambda rung: on_the_ladder[rung].elo) == "minimax:depth=7"
 
 
@@ -265,7 +276,8 @@ def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_the
     assert [each.rating.elo for each in placements] == sorted(each.rating.elo for each in placements)
     recorded = place("value:depth=1,epsilon=0.7", 100, record=tmp_path / "games.jsonl")
     whole = [match for match in recorded.matches if len(match.games) == 100]
-    assert len(whole) == 3 and all(0.05 < match.score < 0.95 for match in whole)
+    assert len(whole) == 3
+    assert all(0.05 < match.score < 0.95 for match in whole)
     assert read_games(tmp_path / "games.jsonl") == [game for match in recorded.matches for game in match.games]
 
 
@@ -302,7 +314,8 @@ def test_ranks_cover_the_true_rank(gap):
         found = elo_model.ranks(scores)
         covered += [found[name][0] <= rank <= found[name][1] for rank, name in enumerate(names, 1)]
         widths += [worst - best for best, worst in found.values()]
-    assert np.mean(covered) >= 0.93 and (gap < 60 or np.mean(widths) < 1.5)
+    assert np.mean(covered) >= 0.93
+    assert gap < 60 or np.mean(widths) < 1.5
 
 
 @pytest.mark.parametrize("how", [{"forfeit": True}, {"move_seconds": 5}])

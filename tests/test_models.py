@@ -209,7 +209,8 @@ def test_saved_statistics_are_demanded_and_then_used(tmp_path, algorithm):
     reloaded = algorithm.load(path, VecNormalize.load(statistics, make_vec_env(CLASSIC)))
     count = model.get_env().obs_rms.count
     games = [play_against(each, "match", variant="classic") for each in (model, agent, reloaded)]
-    assert games[0] == games[1] == games[2] and model.get_env().obs_rms.count == count
+    assert games[0] == games[1] == games[2]
+    assert model.get_env().obs_rms.count == count
 
 
 def test_loading_into_another_environment_leaves_the_rules_open_and_keeps_the_need_for_statistics(tmp_path):
@@ -429,7 +430,8 @@ def test_a_match_never_calls_the_users_own_wrappers(inner):
     model = trained(lambda env: inner(Counted(env)), VecCounted)
     model.learn(64, MatchCallback("random", every=32, games=2))
     evaluate(model, "random", **FEW)
-    assert len(calls) == 2 * (1 + 64) and model.policy.training
+    assert len(calls) == 2 * (1 + 64)
+    assert model.policy.training
 
 
 def test_a_wrapper_that_changes_nothing_is_no_obstacle_after_the_user_has_played_on():

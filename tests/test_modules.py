@@ -103,7 +103,8 @@ def test_it_plays_as_after_its_own_eval_and_is_left_as_it_was(make):
     before = copy.deepcopy(network)
     assert games(network) == games(Plain())
     assert all(map(torch.equal, network.state_dict().values(), before.state_dict().values()))
-    assert all(layer.training for layer in network.modules()) and getattr(network, "spread", 100) == 100
+    assert all(layer.training for layer in network.modules())
+    assert getattr(network, "spread", 100) == 100
 
 
 def test_weights_that_its_own_eval_leaves_alone_are_not_copied(monkeypatch):
@@ -133,7 +134,8 @@ def test_a_reset_wipes_neither_batch_statistics_nor_the_memory_of_the_users_own_
     network[1].running_mean += torch.randn(25)
     expected = games(copy.deepcopy(network))
     Normed.reset = lambda self: self[1].reset_parameters()
-    assert games(network) == games(PolicyAgent(network)) == expected and network.calls == 0
+    assert games(network) == games(PolicyAgent(network)) == expected
+    assert network.calls == 0
 
 
 def test_an_exported_module_plays_although_it_refuses_eval():
@@ -176,4 +178,5 @@ def test_what_does_not_plainly_give_scores_is_refused_with_what_to_pass(network,
 def test_a_wrapped_environment_keeps_its_spec_with_a_model_in_training_as_its_opponent():
     model = MaskablePPO("MlpPolicy", gym.make(ID), n_steps=32, batch_size=32).learn(32)
     spec = gym.wrappers.RecordEpisodeStatistics(gym.make(ID, opponent=model)).spec
-    assert spec.kwargs["opponent"] is model and gym.make(spec).unwrapped.opponent is model
+    assert spec.kwargs["opponent"] is model
+    assert gym.make(spec).unwrapped.opponent is model

@@ -88,7 +88,8 @@ print([each.__name__ for each in kernels if re.search(r"\\b[aA]rray\\(int32", st
 
 
 def test_numpy_1s_default_integer_of_32_bits_changes_nothing_and_reaches_no_kernel():
-    assert python(NARROW_INTEGERS + ALL_SORTS) == (usual := python(ALL_SORTS)) and usual.endswith("[]")
+    assert python(NARROW_INTEGERS + ALL_SORTS) == (usual := python(ALL_SORTS))
+    assert usual.endswith("[]")
 
 
 @pytest.fixture
@@ -112,7 +113,9 @@ def test_a_reader_does_not_end_a_run(tmp_path, opened, name):
     opened[name] = 4
     with pytest.warns(UserWarning, match=f"another program has .*{name} open"):
         run = train("value", tmp_path, rules="3x3", steps=3000, eval_every=1000, threads=1, callback=bool)
-    assert run.complete and not opened[name] and not list(tmp_path.glob("*.held-back"))
+    assert run.complete
+    assert not opened[name]
+    assert not list(tmp_path.glob("*.held-back"))
 
 
 @pytest.mark.filterwarnings("ignore:another program")
@@ -135,7 +138,8 @@ def test_a_resumed_run_goes_on_from_a_checkpoint_that_was_held_back(tmp_path, op
     with pytest.raises(PermissionError, match=r"^another program has .*checkpoint"):
         train(out=tmp_path, resume=True)
     opened.clear()
-    assert train(out=tmp_path, resume=True).complete and (tmp_path / "agent.safetensors").read_bytes() == agent
+    assert train(out=tmp_path, resume=True).complete
+    assert (tmp_path / "agent.safetensors").read_bytes() == agent
 
 
 def test_a_run_goes_on_when_even_the_held_back_file_is_open(tmp_path, opened):
@@ -150,7 +154,8 @@ def test_redirected_output_takes_any_name(tmp_path):
     train("value", tmp_path / "Δ日本", rules="3x3", steps=1, threads=1)
     command = [*COMMAND, "tournament", "Δ日本", "random", "--games", "2", "--out", "杯"]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
-    assert done.returncode == 0 and rb"\u65e5" in done.stdout
+    assert done.returncode == 0
+    assert rb"\u65e5" in done.stdout
 
 
 # Macs
@@ -164,8 +169,10 @@ def test_intel_macs_alone_are_held_to_numbas_last_wheels_for_them():
         where = {"sys_platform": system, "platform_machine": machine}
         return all(version in each.specifier for each in numba if not each.marker or each.marker.evaluate(where))
 
-    assert allowed("0.62.1", "darwin", "x86_64") and not allowed("0.63.0", "darwin", "x86_64")
-    assert allowed("0.68.1", "darwin", "arm64") and allowed("0.68.1", "linux", "x86_64")
+    assert allowed("0.62.1", "darwin", "x86_64")
+    assert not allowed("0.63.0", "darwin", "x86_64")
+    assert allowed("0.68.1", "darwin", "arm64")
+    assert allowed("0.68.1", "linux", "x86_64")
 
 
 @pytest.mark.parametrize("algo", ["klent", "alphazero", "policy", "ppo", "ladder"])

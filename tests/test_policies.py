@@ -136,7 +136,8 @@ def test_padding_leaves_jax_few_shapes_to_compile():
         return observations.reshape(len(observations), -1) @ weights
 
     padded = games(PolicyAgent(forward, pad=True), games=1100)
-    assert padded == games(PolicyAgent(lambda seen: seen.reshape(-1, 175) @ weights), games=1100) and len(shapes) <= 4
+    assert padded == games(PolicyAgent(lambda seen: seen.reshape(-1, 175) @ weights), games=1100)
+    assert len(shapes) <= 4
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, make_agent, lambda f: make_agent(f, epsilon=0.1), lambda f: [f]])
@@ -258,7 +259,8 @@ def test_a_file_is_known_by_its_own_name_unless_a_package_has_that():
     write("mine/numpy.py", "import numpy\nagent = lambda observation, mask: numpy.argmax(mask)")
     assert games("mine/numpy.py") == games(first_legal)
     Path("mine/numpy.py").unlink()
-    assert games("mine/my_agent.py") == games(first_legal) and "my_agent" not in sys.modules
+    assert games("mine/my_agent.py") == games(first_legal)
+    assert "my_agent" not in sys.modules
 
 
 def two_folders():
@@ -284,7 +286,8 @@ def test_files_of_one_name_keep_their_own_neighbours_and_leave_the_programs_alon
     path, ours = list(sys.path), sys.modules["helpers"]
     alice, bob = make_agent("alice/agent.py"), make_agent(Path("bob/agent.py"))
     assert [agent.select_move(State.initial("5x5")) for agent in (alice, bob, alice)] == [0, 24, 0]
-    assert (sys.path, sys.modules["helpers"]) == (path, ours) and "late" not in sys.modules
+    assert (sys.path, sys.modules["helpers"]) == (path, ours)
+    assert "late" not in sys.modules
     assert round_robin(["alice/agent.py", "bob/agent.py"], 2).forfeits["bob/agent.py"] == 0
 
 
@@ -329,7 +332,8 @@ def test_the_packages_own_choices_are_not_confused_by_runs_of_their_names():
         shutil.copy(SAMPLES / "value-1.safetensors", f"{name}/agent.safetensors")
     gym.make(ID).reset()
     assert evaluate(first_legal, games=2).agents[1] == round_robin([first_legal], 2).anchor == "minimax"
-    assert place(first_legal, 2).rules == Rules.paper() and train("value", "run", steps=1).curve
+    assert place(first_legal, 2).rules == Rules.paper()
+    assert train("value", "run", steps=1).curve
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="its paths cannot")
@@ -343,7 +347,8 @@ def test_the_example_learns_and_its_file_plays_the_same_in_a_command(cli):
     script = shutil.copy(ROOT / "scripts" / "my_network.py", ".")
     printed = subprocess.run([sys.executable, script, "40"], stdout=subprocess.PIPE, text=True, check=True).stdout
     score = json.loads(cli("evaluate", script, "random", "--json"))["score"]
-    assert score > 0.8 and f"Score                 {score:.1%}" in printed
+    assert score > 0.8
+    assert f"Score                 {score:.1%}" in printed
 
 
 @pytest.mark.parametrize("rules", ["5x5", "classic-9x9", "classic-4x3-3p"])

@@ -42,7 +42,8 @@ def test_states_and_positions_observe_as_the_environment_does(kind, rules):
     for _ in range(30):
         seen, *_, info = envs.step((info["action_mask"] * np.random.default_rng(0).random((5, rules.cells))).argmax(1))
         positions = Positions.of(envs.states)
-        assert seen in envs.observation_space and positions.observations(kind).dtype == seen.dtype
+        assert seen in envs.observation_space
+        assert positions.observations(kind).dtype == seen.dtype
         assert np.array_equal(positions.observations(kind), seen)
         assert np.array_equal([state.observation(kind=kind.upper()) for state in positions], seen)
 

@@ -75,7 +75,8 @@ def test_a_broken_file_forfeits_with_its_reason_and_is_started_afresh(name):
     standings = round_robin(
         [file], 2, anchor="random", move_seconds=0.5 if cause == "time" else 30, record="games.jsonl"
     )
-    assert standings.forfeits_by_cause == {"random": {}, file: {cause: 2}} and cause in str(standings)
+    assert standings.forfeits_by_cause == {"random": {}, file: {cause: 2}}
+    assert cause in str(standings)
     assert all(game.cause == cause and file in game.fault for game in read_games("games.jsonl"))
     log = standings.logs[file].read_text()
     assert (log.count("starting\n"), log.count("thinking\n")) == {"misspelt": (1, 0), "cheats": (0, 0)}.get(
@@ -90,7 +91,8 @@ def test_a_file_that_eats_memory_or_hangs_on_import_forfeits(monkeypatch):
     monkeypatch.setattr(isolated, "START_SECONDS", 1)
     with pytest.warns(UserWarning, match="could not start: it took more than 1 s"):
         match = evaluate(*written(hangs="while True: pass"), "random", 10, move_seconds=1)
-    assert match.forfeits == (20, 0) and "Forfeits" in str(match)
+    assert match.forfeits == (20, 0)
+    assert "Forfeits" in str(match)
 
 
 @pytest.mark.slow
@@ -102,8 +104,10 @@ def test_the_referee_changes_no_game_and_the_command_prints_only_json():
     arguments = ["--games", "4", "--anchor", "random", "--start", "empty", "--json", "--out", "cup"]
     done = subprocess.run([*COMMAND, "tournament", *files, *arguments], stdout=subprocess.PIPE, text=True, check=True)
     found, rows = json.loads(done.stdout), list(csv.DictReader(Path("cup/standings.csv").read_text().splitlines()))
-    assert [row["agent"] for row in rows] == list(found["ratings"]) and set(found["ratings"]) == {*files, "random"}
-    assert found["ratings"]["random"]["elo"] == 0 and not any(found["forfeits"].values())
+    assert [row["agent"] for row in rows] == list(found["ratings"])
+    assert set(found["ratings"]) == {*files, "random"}
+    assert found["ratings"]["random"]["elo"] == 0
+    assert not any(found["forfeits"].values())
     assert all(float(row["slowest_move"]) >= float(row["seconds_per_move"]) > 0 for row in rows)
     assert {game.opening for game in read_games("cup/games.jsonl")} == {0}
     assert "not JSON" in Path("cup/logs/remembering.py.log").read_text()
@@ -144,7 +148,10 @@ def agent(observation, mask):
             break
         time.sleep(0.01)
     kept = read_games("runs/tournament/games.jsonl")
-    assert len(processes) == 3 and not alive and 0 < len(kept) < 20 and not any(game.fault for game in kept)
+    assert len(processes) == 3
+    assert not alive
+    assert 0 < len(kept) < 20
+    assert not any(game.fault for game in kept)
     Path("stall").unlink()
     how = {"games": 20, "rules": "4x4", "anchor": "random", "move_seconds": 999}
     resumed = round_robin(files, record="runs/tournament/games.jsonl", resume=True, **how)
@@ -154,7 +161,8 @@ def agent(observation, mask):
 
 def test_a_clock_gives_a_batch_the_time_of_its_moves_and_one_allowance():
     timer = clock.Clock(0.1)
-    assert timer.charge("a", 1, 20) == 0 and timer.charge("a", 1, 0.09) == 0.09
+    assert timer.charge("a", 1, 20) == 0
+    assert timer.charge("a", 1, 0.09) == 0.09
     assert timer.charge("a", 100, 9) == timer.charge("a", 99, 9) == 9
     for count, seconds in (1, 0.11), (100, 10.1), (5, 40):
         with pytest.raises(AgentError, match=r"more than 0\.1 s"):
@@ -178,7 +186,8 @@ def test_a_late_move_of_an_object_forfeits_and_a_late_batch_is_asked_again(monke
 
     agent = Late() if batched else lambda observation, mask: calls.append(1) or mask.argmax()
     match = evaluate(agent, "random", 4, empty_games=0, move_seconds=1)
-    assert match.forfeits == (0 if batched else 1, 0) and (calls[6] > 1) == batched
+    assert match.forfeits == (0 if batched else 1, 0)
+    assert (calls[6] > 1) == batched
     assert [max(game.slowest) for game in match.games if game.fault] == ([] if batched else [5])
 
 
@@ -208,15 +217,18 @@ def test_each_game_is_in_the_record_before_the_next_begins():
 
     with pytest.raises(KeyboardInterrupt):
         evaluate(watcher := Watcher(), "random", 100, record="games.jsonl")
-    assert watcher.seen == tuple(range(6)) and len(read_games("games.jsonl")) == 5
+    assert watcher.seen == tuple(range(6))
+    assert len(read_games("games.jsonl")) == 5
 
 
 def test_names_become_text_and_any_entrant_may_be_the_anchor():
     standings = round_robin(
         {0: "random", 2000: first_legal, 3.5: "minimax:depth=2"}, 20, anchor=0, record="games.jsonl"
     )
-    assert standings.ratings["0"].elo == 0 and set(standings.ranks) == {"0", "2000", "3.5"}
-    assert standings.ranks["3.5"] == (1, 1) and read_games("games.jsonl")[0].agents == ("0", "2000")
+    assert standings.ratings["0"].elo == 0
+    assert set(standings.ranks) == {"0", "2000", "3.5"}
+    assert standings.ranks["3.5"] == (1, 1)
+    assert read_games("games.jsonl")[0].agents == ("0", "2000")
     assert set(round_robin({"low": "RANDOM", "mine": first_legal}, 2, anchor="random").ratings) == {"low", "mine"}
 
 

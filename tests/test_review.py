@@ -110,7 +110,8 @@ def test_records_forfeits_and_the_command(cli):
     )
     assert "--agent one of" in cli("replay", "games.jsonl", "--review", "--agent", "nobody", fails=True)
     forfeited = review(evaluate(lambda observation, mask: 99, "random", 2, forfeit=True))
-    assert (len(forfeited), forfeited.losses) == (0, 4) and "forfeit" in str(forfeited)
+    assert (len(forfeited), forfeited.losses) == (0, 4)
+    assert "forfeit" in str(forfeited)
 
 
 def test_bad_input_is_refused():

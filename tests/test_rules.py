@@ -150,7 +150,8 @@ def test_positions_are_chosen_and_joined_as_a_list_would_be():
     states = list(positions)
     for which in (slice(1, 3), slice(None, None, -2), [4, 0], np.array([-1]), np.arange(5) % 2 == 0, []):
         assert list(positions[which]) == [states[i] for i in np.arange(5)[which]]
-    assert positions[np.int64(-1)] == states[-1] and positions[0].last_move == 8
+    assert positions[np.int64(-1)] == states[-1]
+    assert positions[0].last_move == 8
     joined = positions[:2] + Positions.initial("classic-3x3", 1) + positions[2:]
     assert list(joined) == [*states[:2], State.initial("classic-3x3"), *states[2:]]
     assert list(joined.play([7] * 6))[3] == states[2].play(7)

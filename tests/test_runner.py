@@ -59,7 +59,8 @@ def test_an_agent_changes_only_its_own_copies(place):
 def test_an_agent_cannot_change_a_state_or_the_rules():
     state = State.from_moves("5x5", [12, 6])
     for _ in range(2):
-        assert Vandal().select_move(state) == 12 and state == State.from_moves("5x5", [12, 6])
+        assert Vandal().select_move(state) == 12
+        assert state == State.from_moves("5x5", [12, 6])
     for shared in (state.rules.symmetries, state.rules.grid):
         with pytest.raises(ValueError, match="read-only"):
             shared[0] = shared[-1]
@@ -84,7 +85,8 @@ def test_a_match_asks_in_large_batches_and_plays_the_games_of_small_ones():
     large = evaluate(spy, "minimax:depth=2", 1000, empty_games=0)
     small = evaluate("minimax:depth=2", "minimax:depth=2", 1000, empty_games=0)
     sizes = [len(call[0]) for call in spy.calls]
-    assert np.median(np.repeat(sizes, sizes)) > 400 and len(sizes) < 400
+    assert np.median(np.repeat(sizes, sizes)) > 400
+    assert len(sizes) < 400
     assert [game.moves for game in large.games] == [game.moves for game in small.games]
 
 
@@ -94,7 +96,8 @@ def test_only_an_agent_that_is_not_thread_safe_is_kept_on_one_thread():
     safe.games_at_once = other.games_at_once = 100
     round_robin({"unsafe": unsafe, "safe": safe, "other": other}, 200, threads=2)
     threads = [{call[2] for call in spy.calls} for spy in (unsafe, safe)]
-    assert threads[0] == {threading.current_thread()} and len(threads[1] - threads[0]) == 2
+    assert threads[0] == {threading.current_thread()}
+    assert len(threads[1] - threads[0]) == 2
 
 
 def crashes_on_a_full_corner(observation, mask):
@@ -132,8 +135,10 @@ def test_in_a_tournament_a_failure_forfeits_that_game_alone(tmp_path, cli, agent
         else:
             assert (game.result, game.moves) == (whole.result, whole.moves)
         forfeits += bool(fatal)
-    assert standings.to_dict()["forfeits"] == {"faulty": forfeits, "random": 0, "minimax": 0} and 0 < forfeits < 120
-    assert reason in str(standings) and read_games(record) == [g for m in standings.matches for g in m.games]
+    assert standings.to_dict()["forfeits"] == {"faulty": forfeits, "random": 0, "minimax": 0}
+    assert 0 < forfeits < 120
+    assert reason in str(standings)
+    assert read_games(record) == [g for m in standings.matches for g in m.games]
     first = next(number for number, game in enumerate(read_games(record), 1) if game.fault)
     assert reason in cli("replay", record, "--game", first)
     with pytest.raises(AgentError, match=reason):

@@ -23,7 +23,9 @@ def test_with_no_priority_every_position_comes_equally_often(size, count, seed):
     for algorithm in AlphaZero(make_settings("alphazero")), Klent(make_settings("klent", priority=0)):
         samples = algorithm.draw(seen, count, rng, 1)
         times = np.bincount(samples.values, minlength=size)
-        assert times.sum() == count and np.ptp(times) <= 1 and (samples.move_weights == 1).all()
+        assert times.sum() == count
+        assert np.ptp(times) <= 1
+        assert (samples.move_weights == 1).all()
 
 
 @pytest.mark.parametrize(("correction", "weighed"), [(0, [2, 10, 40, 50]), (1, [1, 1, 1, 1])])

@@ -38,10 +38,8 @@ def both(games=5, **arguments):
 
 def assert_same_infos(ours, theirs):
     for a, b in zip(ours, theirs, strict=True):
-        assert (
-            all(np.array_equal(a[key], b[key]) for key in b.keys() - {"episode"})
-            and a.keys() - {"is_success"} <= b.keys()
-        )
+        assert all(np.array_equal(a[key], b[key]) for key in b.keys() - {"episode"})
+        assert a.keys() - {"is_success"} <= b.keys()
 
 
 @pytest.mark.parametrize(
@@ -198,7 +196,8 @@ def test_the_callback_makes_the_opponent_the_models_past(workers):
     MaskablePPO(BoardPolicy, envs, n_steps=32, n_epochs=1, policy_kwargs=SMALL).learn(640, callback)
     anchor, *versions = envs.get_attr("opponent")[1]
     views = {tuple(version.move_values(State.initial("5x5")).values()) for version in versions}
-    assert anchor == "random" and len(views) == 3
+    assert anchor == "random"
+    assert len(views) == 3
     envs.close()
 
 
@@ -264,7 +263,8 @@ def test_self_play_goes_on_in_another_environment_and_starts_afresh_for_another_
     for variant, versions in ("paper", 5), ("classic", 2):
         model.set_env(envs := ChainReactionVecEnv(ID, 8, rows=3, cols=3, variant=variant))
         model.learn(64, callback)
-        assert envs.get_attr("opponent", 0)[0] == list(callback.versions) and len(callback.versions) == versions
+        assert envs.get_attr("opponent", 0)[0] == list(callback.versions)
+        assert len(callback.versions) == versions
     small_ppo().learn(64, callback)
     assert [version.own_rules() for version in callback.versions] == [Rules.paper(3, 3)] * 2
 
@@ -356,7 +356,8 @@ def test_the_default_shaping_is_neutral_for_the_default_gamma():
     while not over:
         _, reward, over, _, info = env.step(info["action_mask"].argmax())
         bonuses.append(reward - info["game_reward"])
-    assert any(bonuses) and bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)
+    assert any(bonuses)
+    assert bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["features", "features-v2"])
@@ -395,7 +396,8 @@ def test_the_masks_stack_as_any_list_of_arrays_would(change, axis):
     envs.reset()
     rows = change(envs.env_method("action_masks"))
     stacked = np.stack(rows, **axis)
-    assert type(stacked) is np.ndarray and np.array_equal(stacked, np.stack([row.tolist() for row in rows], **axis))
+    assert type(stacked) is np.ndarray
+    assert np.array_equal(stacked, np.stack([row.tolist() for row in rows], **axis))
     assert not any(np.shares_memory(stacked, row) for row in rows)
 
 

@@ -39,13 +39,15 @@ def client(roster):
 
 def test_the_server_sends_the_waves(client):
     answer = client.post("/api/position", json={"rules": "3x3", "moves": [4, 1, 4]}).json()
-    assert [wave["exploding"] for wave in answer["waves"]] == [[4], []] and answer["winner"] == 0
+    assert [wave["exploding"] for wave in answer["waves"]] == [[4], []]
+    assert answer["winner"] == 0
 
 
 def test_agents_are_listed_by_strength_after_the_users_own(client):
     own, *others = client.post("/api/agents", json={"rules": "5x5"}).json()
     levels = list(dict.fromkeys(agent["level"] for agent in others))
-    assert own["id"] == SLOW and levels == ["Beginner", "Easy", "Medium", "Hard", "Expert", "Master"]
+    assert own["id"] == SLOW
+    assert levels == ["Beginner", "Easy", "Medium", "Hard", "Expert", "Master"]
     assert "policy" not in client.post("/api/agents", json={"rules": "classic"}).text
 
 
@@ -56,7 +58,8 @@ def test_agents_are_listed_by_strength_after_the_users_own(client):
 def test_a_foreign_host_or_origin_is_refused(client, headers):
     assert client.get("/").status_code == 200
     for response in (client.get("/", headers=headers), client.post("/api/about", headers=headers)):
-        assert response.status_code == 403 and "foreign" in response.json()["error"]
+        assert response.status_code == 403
+        assert "foreign" in response.json()["error"]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +79,8 @@ def test_a_foreign_host_or_origin_is_refused(client, headers):
 )
 def test_a_bad_request_gets_the_reason(client, endpoint, body, status, message):
     response = client.post(f"/api/{endpoint}", json=body)
-    assert response.status_code == status and message in response.json()["error"]
+    assert response.status_code == status
+    assert message in response.json()["error"]
 
 
 def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
@@ -95,9 +99,11 @@ def test_a_slow_agent_blocks_nobody_and_is_stopped(client, roster, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(client.post, "/api/move", json={"rules": "classic", "agent": SLOW})
         assert thinking.wait(120)
-        assert client.post("/api/position", json={"rules": "5x5"}).status_code == 200 and not slow.done()
+        assert client.post("/api/position", json={"rules": "5x5"}).status_code == 200
+        assert not slow.done()
         clock.monotonic = lambda: 121
-        assert slow.result().status_code == 422 and "thought for over 120 s" in slow.result().text
+        assert slow.result().status_code == 422
+        assert "thought for over 120 s" in slow.result().text
     assert stopped.wait(120)
 
 
@@ -118,7 +124,8 @@ def test_a_file_plays_if_the_user_named_it_and_is_never_run_for_a_request(tmp_pa
     mine.write_text("from chain_reaction_env import PolicyAgent\nagent = PolicyAgent(lambda seen: seen[:, 3:6].sum(1))")
     other.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     roster, state = Roster([str(mine)]), State.from_moves("5x5", [0])
-    assert roster.offered(state.rules)[0]["id"] == str(mine) and roster.move(str(mine), state, [0], 0) == 1
+    assert roster.offered(state.rules)[0]["id"] == str(mine)
+    assert roster.move(str(mine), state, [0], 0) == 1
     with pytest.raises(ValueError, match="not offered"):
         roster.move(str(other), state, [0], 0)
     assert not (tmp_path / "ran").exists()

@@ -29,7 +29,9 @@ def write_old_python(path):
 @pytest.mark.slow
 def test_an_old_python_is_refused_first_and_its_leftovers_are_replaced(tmp_path):
     refused = make(tmp_path, f"PYTHON={write_old_python(tmp_path / 'old')}")
-    assert refused.returncode and "needs Python 3.11" in refused.stderr and not (tmp_path / ".venv").exists()
+    assert refused.returncode
+    assert "needs Python 3.11" in refused.stderr
+    assert not (tmp_path / ".venv").exists()
     write_old_python(tmp_path / ".venv" / "bin" / "python")
     assert not make(tmp_path, f"PYTHON={sys.executable}").returncode
     assert (tmp_path / ".venv" / "bin" / "python").resolve() == Path(sys.executable).resolve()
@@ -38,7 +40,8 @@ def test_an_old_python_is_refused_first_and_its_leftovers_are_replaced(tmp_path)
 def test_macs_get_versions_that_exist(monkeypatch):
     pins = [Requirement(line) for line in (ROOT / "constraints.txt").read_text().splitlines() if line[0] != "#"]
     on_a_mac = {pin.name for pin in pins if not pin.marker or pin.marker.evaluate({"sys_platform": "darwin"})}
-    assert "gymnasium" in on_a_mac and not on_a_mac & {"torch", "numba", "llvmlite"}
+    assert "gymnasium" in on_a_mac
+    assert not on_a_mac & {"torch", "numba", "llvmlite"}
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(sys, "argv", ["check_setup.py", "train"])

@@ -67,7 +67,8 @@ def test_a_table_a_tenth_the_size_of_the_search_still_solves_6x6():
     searched = solve(start, threads=1).nodes
     solution = solve(start, nodes=searched // 10, threads=1)
     assert solution.nodes > searched // 2  # far more than it could store
-    assert solution.winner == 1 and solution.proof().verify().positions > 1000
+    assert solution.winner == 1
+    assert solution.proof().verify().positions > 1000
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -77,7 +78,8 @@ def test_learned_costs_and_threads_give_proofs_that_verify(monkeypatch, tmp_path
     monkeypatch.setattr(schedule, "_LONGEST_SLICE", 1 << 14)
     solution = solve(State.initial(rules), 300, threads=threads, checkpoint=tmp_path / "search")
     assert "costs.0.tables" in load_tensors(tmp_path / "search", SEARCH)[0]
-    assert solution.winner == winner and solution.proof().verify().positions > 500
+    assert solution.winner == winner
+    assert solution.proof().verify().positions > 500
 
 
 def test_wrong_guesses_cost_only_time():
@@ -107,7 +109,8 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     plan.prover.memory.guesses["succeed"], plan.prover.memory.guesses["fail"] = np.inf, 0
     while plan.effort.winner is None and not plan.effort.given_up:
         plan.advance(1, plan.prover.attack)
-    assert plan.doubted and plan.effort.winner == 1
+    assert plan.doubted
+    assert plan.effort.winner == 1
 
 
 @pytest.mark.parametrize("rules", ["4x4", "classic-4x4"])
@@ -154,12 +157,16 @@ cli.main()"""
     # With luck, several threads finish before the signal.
     process = subprocess.run([sys.executable, "-c", program, *arguments, "--threads", "1"])
     before = load_tensors(kept, SEARCH)[1]
-    assert process.returncode and before["nodes"] > 5000 and not (tmp_path / "proof").exists()
+    assert process.returncode
+    assert before["nodes"] > 5000
+    assert not (tmp_path / "proof").exists()
     refused = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
     assert "continue it with --resume" in refused.stderr
     done = json.loads(subprocess.run([*COMMAND, *arguments, "--resume"], capture_output=True, check=True).stdout)
-    assert done["nodes"] > before["nodes"] and done["seconds"] > before["progress"]["seconds"]
-    assert Proof.load(tmp_path / "proof").verify().positions > 1000 and not kept.exists()
+    assert done["nodes"] > before["nodes"]
+    assert done["seconds"] > before["progress"]["seconds"]
+    assert Proof.load(tmp_path / "proof").verify().positions > 1000
+    assert not kept.exists()
 
 
 def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(tmp_path):
@@ -183,7 +190,8 @@ def test_a_saved_search_keeps_its_work_and_is_refused_where_it_does_not_belong(t
     with pytest.raises(FileNotFoundError, match="no search to resume"):
         solve(start, checkpoint=tmp_path / "none", resume=True)
     resumed = solve(start, 1e-6, checkpoint=kept, resume=True)
-    assert resumed.nodes == part.nodes > 10_000 and len(load_tensors(kept, SEARCH)[0]["marks"]) == wins > 0
+    assert resumed.nodes == part.nodes > 10_000
+    assert len(load_tensors(kept, SEARCH)[0]["marks"]) == wins > 0
     assert solve(start, checkpoint=kept, resume=True).proof().verify().positions > 1000
 
 
@@ -236,7 +244,8 @@ def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch
         while pending:
             after = (state := pending.pop()).play(choose(state))
             defences = set(map(after.play, after.legal_moves())) - seen
-            assert all(defence.winner is None for defence in defences) and len(seen) < 5000
+            assert all(defence.winner is None for defence in defences)
+            assert len(seen) < 5000
             seen |= defences
             pending += defences
 
@@ -283,6 +292,8 @@ def test_shipped_positions_are_distinct_and_agree_with_minimax():
 
 def test_blunders_fall_with_depth_and_vanish_within_its_reach():
     random_, shallow, deep = map(blunders, ["random", "minimax:depth=1", "minimax:depth=7"])
-    assert random_.rate > shallow.rate > deep.rate and list(deep.mistakes) == [*GRADES, "all"]
+    assert random_.rate > shallow.rate > deep.rate
+    assert list(deep.mistakes) == [*GRADES, "all"]
     assert [len(each) for each in deep.mistakes.values()] == [300, 380, 230, 110, 1020]
-    assert not deep.mistakes["1-3"].any() and not deep.mistakes["5-7"].any()
+    assert not deep.mistakes["1-3"].any()
+    assert not deep.mistakes["5-7"].any()

@@ -35,7 +35,8 @@ def test_muon_goes_on_alike_from_its_state_and_from_a_copy():
     restored = Muon(twin.parameters())
     restored.load_state_dict(copy.deepcopy(optimiser.state_dict()))
     copied, losses = copy.deepcopy((network, optimiser)), learn(network, optimiser, 30)
-    assert losses == learn(twin, restored, 30) == learn(*copied, 30) and losses[-1] < before[0] / 10
+    assert losses == learn(twin, restored, 30) == learn(*copied, 30)
+    assert losses[-1] < before[0] / 10
 
 
 def test_muon_is_adam_for_what_is_no_hidden_matrix():

@@ -94,7 +94,8 @@ def test_the_evaluator_gets_only_unfinished_positions_of_real_games():
     [root] = roots = Positions.from_moves("classic-2x3", [[0, 5]])
     reachable, asked = reference.winners(reference.Game.start(root.rules, [0, 5])), []
     tree_search(roots, lambda positions: asked.extend(positions) or arbitrary(positions), 200)
-    assert 20 < len(asked) < 200 and all(state.last_move is not None for state in asked)
+    assert 20 < len(asked) < 200
+    assert all(state.last_move is not None for state in asked)
     assert all(reference.Game("classic", 2, 3, tuple(s.board.ravel().tolist()), s.player) in reachable for s in asked)
 
 

@@ -145,7 +145,8 @@ def test_what_is_held_of_a_games_end_is_never_overwritten(hold):
         if "final_obs" in info:
             kept.append(HOLDS[hold](info, info["_final_obs"].argmax()))
             copies.append(kept[-1][1](kept[-1][0]).copy())
-    assert len(kept) > 20 and all(map(np.array_equal, (read(held) for held, read in kept), copies))
+    assert len(kept) > 20
+    assert all(map(np.array_equal, (read(held) for held, read in kept), copies))
 
 
 @pytest.mark.parametrize("objects", [False, True])
@@ -173,7 +174,9 @@ def test_gymnasiums_vector_wrappers():
     for _ in range(100):
         observations, *_, infos = envs.step(np.array([info["action_mask"].argmax() for info in infos]))
         returns += [info["episode"]["r"] for info in infos if "episode" in info]
-    assert observations.shape == (8, 175) and returns and set(returns) <= {-1, 1}
+    assert observations.shape == (8, 175)
+    assert returns
+    assert set(returns) <= {-1, 1}
 
 
 def test_too_many_games_are_refused():

@@ -113,4 +113,5 @@ def test_a_lost_game_goes_to_the_move_that_review_blames(page, tmp_path):
     assert marked(page, "blamed") == mistake.played
     page.click("#back")
     beats(page, 1)
-    assert marked(page, "hinted") == -1 and page.inner_text("#notice") == ""
+    assert marked(page, "hinted") == -1
+    assert page.inner_text("#notice") == ""

@@ -106,7 +106,8 @@ def test_the_results_open_at_the_game_just_played_and_only_after_its_last_wave(p
     hold_the_explosion(page)
     play(page, 1)
     beats(page, 1)
-    assert page.inner_text("#status") == "" and "2 of 2" not in page.inner_text("#results")
+    assert page.inner_text("#status") == ""
+    assert "2 of 2" not in page.inner_text("#results")
     page.evaluate("release()")
     says(page, status="You won")
     expect(page.locator("#results details[open]")).to_contain_text("won 2 of 2")
@@ -166,7 +167,8 @@ def test_seats_show_as_they_are_typed_and_nothing_moves_or_is_forgotten(page):
     page.fill("[name=name0]", "Ann ")
     page.locator("[name=players]").select_text()
     page.keyboard.type("4")
-    assert page.locator("#seats fieldset").count() == 4 and page.locator("#start").bounding_box() == before
+    assert page.locator("#seats fieldset").count() == 4
+    assert page.locator("#start").bounding_box() == before
     page.select_option("[name=agent3]", "")
     page.fill("[name=name3]", "Bob")
     for players in "24":
@@ -276,7 +278,8 @@ def test_random_actions_and_failures_leave_no_move_owed_and_each_ending_listed_o
         listed = [(int(key.split()[1]), json.loads(value)) for key, value in stored.items()]
         assert sorted([id_, settled_moves(each["record"])] for id_, each in listed) == sorted(map(json.loads, endings))
         assert sorted(id_ for id_, each in listed if each["counts"]) == sorted({id_ for id_, _ in listed})
-    assert len(listed) >= 3 and (points or not party)
+    assert len(listed) >= 3
+    assert points or not party
     for _, each in listed:
         winner = State.from_moves(rules, each["record"]["moves"]).winner
         assert each["won"] == (winner is not None and each["record"]["agents"][winner] != "random")

@@ -54,4 +54,5 @@ def test_a_whole_game_with_a_double_click(firefox, address):
         firefox.execute_script("document.querySelector('.legal').focus()")
         firefox.actions.sequence("key", "keyboard").send_keys("\ue007").perform()  # Enter
         wait_until(lambda ply=ply: text("ply") != ply and text("status"))
-    assert "wins" in text("status") and text("games-won") in ("1 : 0", "0 : 1")
+    assert "wins" in text("status")
+    assert text("games-won") in ("1 : 0", "0 : 1")

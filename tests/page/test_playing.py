@@ -217,7 +217,8 @@ def test_play_does_not_start_rules_that_were_typed_after_it_was_pressed(page):
     for route in held:
         route.continue_()
     beats(page)
-    assert held and page.is_visible("#setup")
+    assert held
+    assert page.is_visible("#setup")
 
 
 def test_a_game_counts_as_it_first_ended_whatever_is_undone(page):
@@ -291,7 +292,8 @@ def test_no_hint_is_offered_while_a_move_explodes(page):
     play(page, 12)
     hold_the_explosion(page)
     play(page, 12)
-    assert page.locator(".exploding").count() and page.is_disabled("#hint")
+    assert page.locator(".exploding").count()
+    assert page.is_disabled("#hint")
 
 
 @pytest.mark.parametrize("agent", ["search", "mcts"])
@@ -320,7 +322,8 @@ def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
     start(page, "", "")
     play(page, 12, 6)
     page.check("#analyse")
-    assert first_players_heights() == [0, 0, 0] and page.inner_text("#verdict") == "Proven win for Player 2 (Orange)."
+    assert first_players_heights() == [0, 0, 0]
+    assert page.inner_text("#verdict") == "Proven win for Player 2 (Orange)."
     assert float(cell(page, 12).evaluate("cell => cell.style.getPropertyValue('--heat')")) < 0.5
     page.click("#new-game")
     start(page, "", "", variant="classic")
@@ -341,7 +344,8 @@ def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
         says(page, status="thinking")
         server.process.send_signal(signal.SIGINT)
         says(page, error="does not answer")
-        assert len(asked) == 1 and "Traceback" not in server.process.communicate(timeout=30)[1]
+        assert len(asked) == 1
+        assert "Traceback" not in server.process.communicate(timeout=30)[1]
 
 
 def test_results_stored_by_the_first_release_show_and_can_be_cleared(page):
@@ -439,7 +443,8 @@ def test_a_party_of_people_and_agents_shows_who_is_out_and_the_final_order(page)
         if state.player in (0, 2):
             assert page.locator(".side.out").count() == 4 - len(state.alive)
             play(page, state.legal_moves()[-1])
-    assert went_out and game.out_at == Game.of(rules, game.agents, game.moves).out_at
+    assert went_out
+    assert game.out_at == Game.of(rules, game.agents, game.moves).out_at
     expect(page.locator(".side.out")).to_have_count(3)
     says(page, status=re.compile("wins · .* second"))
     page.check("#analyse")

@@ -45,10 +45,8 @@ def test_the_results_break_no_word_and_a_forfeit_gives_its_whole_reason(page, tm
     play_to_the_end(page, 0)
     expect(page.locator("#results td button")).to_have_count(1)
     table = page.locator("#results table")
-    assert (
-        table.evaluate(BROKEN_WORDS) == []
-        and table.bounding_box()["width"] <= page.locator("#results").bounding_box()["width"]
-    )
+    assert table.evaluate(BROKEN_WORDS) == []
+    assert table.bounding_box()["width"] <= page.locator("#results").bounding_box()["width"]
     fault = f"agent '{'folder/' * 15}agent.py' raised KeyError('the reason')"
     game = Game.of(Rules.paper(), ["a", "b"], [6])._replace(result="forfeited", winner=0, fault=fault, cause="crash")
     (tmp_path / "forfeit.jsonl").write_text(game.to_json() + "\n")
@@ -99,7 +97,8 @@ def test_a_second_press_on_a_closing_dialog_reaches_nothing_beneath(visit, butto
         expect(page.locator("#setup")).to_be_hidden()
     assert page.evaluate(f"document.elementFromPoint({x}, {y}).closest({json.dumps(beneath)}) !== null")
     beats(page, 1)
-    assert page.input_value("#speed") == "0" and page.is_visible("#results")
+    assert page.input_value("#speed") == "0"
+    assert page.is_visible("#results")
 
 
 def test_on_a_phone_the_cells_fit_a_finger_and_the_buttons_stay_put(visit):

@@ -27,7 +27,8 @@ def test_nothing_counts_while_a_person_is_still_playing(page):
     play_to_the_end(page, 0)
     says(page, results="of 1 against")
     [row] = rows(page)
-    assert row["counts"] and "still in" not in page.inner_text("#results")
+    assert row["counts"]
+    assert "still in" not in page.inner_text("#results")
     assert row["won"] == (downloaded(page).winner in (0, 1))
 
 
@@ -44,7 +45,9 @@ def test_analysis_after_going_out_is_no_help_and_the_same_ending_is_one_row_in_a
     play(other, 3)
     says(other, status="You lost")
     [row] = rows(page)
-    assert row["counts"] and not row["assisted"] and row["record"]["result"] == "won"
+    assert row["counts"]
+    assert not row["assisted"]
+    assert row["record"]["result"] == "won"
 
 
 def test_time_away_is_no_thinking(page):

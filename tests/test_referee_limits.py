@@ -31,7 +31,8 @@ def test_only_the_organiser_chooses_the_rules_and_who_cannot_start_wins_nothing(
     games = read_games("cup/games.jsonl")
     assert {game.rules for game in games} == {Rules.paper()}
     assert {game.agents[game.winner] for game in games if game.winner is not None} == {flaky, "random"}
-    assert standings.forfeits_by_cause[broken] == {"start": 4} and standings.forfeits[flaky] == 2
+    assert standings.forfeits_by_cause[broken] == {"start": 4}
+    assert standings.forfeits[flaky] == 2
     assert standings.logs[flaky].read_text().count("raise KeyError") == 1
 
 
@@ -66,7 +67,9 @@ def test_the_slowest_move_is_the_true_one_and_no_temporary_folder_stays(monkeypa
     temporary.mkdir()
     file = entry("a", "import time\nWAITS = [1.5]", f"time.sleep(WAITS.pop() if WAITS else 0)\n{FULLEST}")
     standings = cup([file], move_seconds=1)
-    assert standings.slowest_move(file) > 1 and not standings.forfeits[file] and not any(temporary.iterdir())
+    assert standings.slowest_move(file) > 1
+    assert not standings.forfeits[file]
+    assert not any(temporary.iterdir())
 
 
 def test_the_coarse_clocks_of_windows_make_nobody_late(monkeypatch):
@@ -90,7 +93,8 @@ main()
         return subprocess.run([sys.executable, "-c", as_on_windows, *arguments, *more], capture_output=True, text=True)
 
     for done in run("--traceback"), run("--resume"):
-        assert done.returncode == 0 and "warning" not in done.stderr.lower(), done.stderr
+        assert done.returncode == 0, done.stderr
+        assert "warning" not in done.stderr.lower(), done.stderr
     Path("games.csv").write_text("my own figures")
     assert "already exists" in run("--resume").stderr
 

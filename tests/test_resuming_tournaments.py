@@ -29,7 +29,8 @@ def test_only_the_games_of_the_entry_that_changed_are_played_again_and_it_says_s
     Path("entries/a/deep/weights.bin").write_text("2")
     with pytest.warns(UserWarning, match=r"the 4 games of entries.a.agent.py are played again.*has changed") as said:
         cup([mine, other], record=RECORD, resume=True)
-    assert len(said) == 1 and [game in before for game in read_games(RECORD)] == [mine not in g.agents for g in before]
+    assert len(said) == 1
+    assert [game in before for game in read_games(RECORD)] == [mine not in g.agents for g in before]
     assert read_games("cup/games-outdated.jsonl") == [game for game in before if mine in game.agents]
 
 

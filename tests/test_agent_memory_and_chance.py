@@ -45,7 +45,8 @@ def test_a_match_uses_the_object_itself_and_a_copy_for_its_other_seat():
     evaluate(follower, "random", **FEW)
     assert follower.games == 20
     both = evaluate(follower, follower, max_moves=50, **FEW)
-    assert follower.games == 40 and both.score == 0.5
+    assert follower.games == 40
+    assert both.score == 0.5
     assert not any(round_robin({"a": follower, "b": follower}, 4).forfeits.values())
     assert blunders(follower).rate == blunders(first_legal).rate
 
@@ -85,7 +86,8 @@ def test_any_kind_of_agent_takes_epsilon():
 def test_temperature_samples_the_networks_softmax(temperature):
     chances = np.array(list(make_agent("ppo").move_values(MIDGAME).values())) ** (1 / temperature)
     seen = drawn(make_agent(f"ppo:temperature={temperature}"), 2000)
-    assert seen / 2000 == pytest.approx(chances / chances.sum(), abs=0.03) and (seen > 0).sum() > 1
+    assert seen / 2000 == pytest.approx(chances / chances.sum(), abs=0.03)
+    assert (seen > 0).sum() > 1
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,8 @@ def test_an_opponent_sees_what_a_learner_in_its_seat_would(interface):
         view = as_opponent.step(first_legal(*view[:2]))
         expected.append(as_learner.step(np.flatnonzero(expected[-1][1])[-1])[:2])
     assert gym.utils.env_checker.data_equivalence(seen, expected[:-1], exact=True)
-    assert seen[0][0][5, 0, 0] == 1 and not seen[0][0][:3].any()
+    assert seen[0][0][5, 0, 0] == 1
+    assert not seen[0][0][:3].any()
 
 
 @interfaces
@@ -171,7 +172,8 @@ def test_action_mask_observation_and_picture_name_the_same_cell(interface):
     game.reset()
     blank = game.picture()
     observation, mask, *_ = game.step(1 * 5 + 4)
-    assert np.argwhere(observation[:6]).tolist() == [[5, 1, 4]] and np.flatnonzero(mask == 0).tolist() == [9]
+    assert np.argwhere(observation[:6]).tolist() == [[5, 1, 4]]
+    assert np.flatnonzero(mask == 0).tolist() == [9]
     changed = np.argwhere((game.picture() != blank).any(axis=2)).mean(axis=0) / blank.shape[:2]
     assert (changed * (3, 5)).astype(int).tolist() == [1, 4]
 
@@ -191,7 +193,8 @@ def test_a_copy_continues_identically_and_independently(interface, duplicate):
     _, view = play_on(game, game.reset(), 2)
     twin = duplicate(game)
     continued = play_on(game, view, 20)[0]
-    assert len(continued) > 3 and play_on(twin, view, 20)[0] == continued
+    assert len(continued) > 3
+    assert play_on(twin, view, 20)[0] == continued
 
 
 @interfaces

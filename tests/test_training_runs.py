@@ -41,8 +41,11 @@ def test_a_run_repeats_exactly_and_leaves_global_settings_alone(tmp_path, algo):
     first, again, other = (
         train(algo, tmp_path / name, seed=seed, **settings) for name, seed in zip("abc", (0, 0, 1), strict=True)
     )
-    assert np.array_equal(weights(first), weights(again)) and not np.array_equal(weights(first), weights(other))
-    assert globals_() == before and first.agent_path.exists() and first.curve[-1]["steps"] >= 600
+    assert np.array_equal(weights(first), weights(again))
+    assert not np.array_equal(weights(first), weights(other))
+    assert globals_() == before
+    assert first.agent_path.exists()
+    assert first.curve[-1]["steps"] >= 600
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -118,7 +121,8 @@ def test_a_run_starts_as_its_init_on_any_rules(tmp_path, algo, init, rules):
     ours, theirs = (
         evaluate(agent, "minimax:depth=1", rules=rules, **FEW) for agent in (start, f"{init}:transfer=true")
     )
-    assert [game.moves for game in ours.games] == [game.moves for game in theirs.games] and ours.score > 0.6
+    assert [game.moves for game in ours.games] == [game.moves for game in theirs.games]
+    assert ours.score > 0.6
 
 
 def test_init_brings_its_rules_and_other_rules_need_transfer(tmp_path):
@@ -162,9 +166,8 @@ def test_seeds_line_up_and_are_plotted_as_a_band(tmp_path, cli):
     assert (seeds.label, single.label) == ("value, trace=0.7 (2 seeds)", "value, trace=0.0")
     assert np.array_equal([seeds.low, seeds.mean, seeds.high], [scores.min(0), scores.mean(0), scores.max(0)])
     cli("plot", "a", "b", "c", "--by", "minutes", "--out", "curves.png")
-    assert Image.open("curves.png").width > 500 and "already exists" in cli(
-        "plot", "a", "--out", "curves.png", fails=True
-    )
+    assert Image.open("curves.png").width > 500
+    assert "already exists" in cli("plot", "a", "--out", "curves.png", fails=True)
     assert "holds no run" in cli("plot", "d", "--out", "other.png", fails=True)
 
 
@@ -236,7 +239,9 @@ def test_a_callback_sees_each_point_and_stops_a_run_that_is_then_saved(tmp_path)
 
     points, budget = [], {"rules": "3x3", "steps": 90_000, "eval_every": 3000}
     run = train("value", tmp_path, callback=lambda point: points.append(point) or len(points) < 2, **budget)
-    assert points == run.curve == Run(tmp_path, resume=True).curve and len(points) == 2 and not run.finished
+    assert points == run.curve == Run(tmp_path, resume=True).curve
+    assert len(points) == 2
+    assert not run.finished
     assert all(point["elo_low"] <= point["elo"] <= point["elo_high"] for point in points)
     with pytest.raises(LookupError):
         train(out=tmp_path, resume=True, callback=prune)
@@ -251,7 +256,8 @@ def test_a_curve_tells_weak_agents_apart_on_any_rules(tmp_path, rules):
     weak, better = (
         curve.measure(steps, spec, rules) for steps, spec in enumerate(["random", "minimax:depth=2,ties=first"])
     )
-    assert weak["elo"] + 100 < better["elo"] and bands(tmp_path, measure="elo")[0].mean.tolist() == [
+    assert weak["elo"] + 100 < better["elo"]
+    assert bands(tmp_path, measure="elo")[0].mean.tolist() == [
         weak["elo"],
         better["elo"],
     ]

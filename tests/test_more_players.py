@@ -41,7 +41,8 @@ def test_vectors(vector):
     states = [State.initial(rules)]
     for move in moves:
         states.append(states[-1].play(move))
-    assert [state.player for state in states[:-1]] == vector["movers"] and states[-1].winner == vector["winner"]
+    assert [state.player for state in states[:-1]] == vector["movers"]
+    assert states[-1].winner == vector["winner"]
     for plies, board in vector["boards"].items():
         state = states[int(plies)]
         assert {"orbs": state.orbs.ravel().tolist(), "owners": state.owners.ravel().tolist()} == board
@@ -52,15 +53,14 @@ def test_vectors(vector):
     assert reference.Party.start(rules, moves).totals == pytest.approx(vector["returns"], abs=1e-5)
     assert list(Positions.from_moves(rules, [moves, moves[:2]])) == [states[-1], states[2]]
     last = states[-2].waves(moves[-1])[-1]
-    assert (
-        np.array_equal(last.owners, states[-1].owners)
-        and pickle.loads(pickle.dumps(states[-1])).alive == states[-1].alive
-    )
+    assert np.array_equal(last.owners, states[-1].owners)
+    assert pickle.loads(pickle.dumps(states[-1])).alive == states[-1].alive
 
 
 @pytest.mark.parametrize("text", ["classic-9x6-4p", " Classic 9x6 4P", "classic-4p", "classic 9 x 6, 4 players"])
 def test_rules_as_text(text):
-    assert Rules.parse(text) == Rules.classic(players=4) and str(Rules.parse(text)) == "classic-9x6-4p"
+    assert Rules.parse(text) == Rules.classic(players=4)
+    assert str(Rules.parse(text)) == "classic-9x6-4p"
     assert str(Rules.parse("5x12-2p")) == "paper-5x12"
 
 
@@ -172,10 +172,13 @@ def test_a_match_plays_each_opening_from_every_seat_and_its_record_replays(cli):
     result = json.loads(cli("evaluate", "minimax:depth=1", "random", *flags))
     games = [game for game in read_games("g.jsonl") if game.opening]
     assert [game.agents.index("minimax:depth=1") for game in games] == [0, 1, 2, 3] * 10
-    assert len({game.moves[: game.opening] for game in games}) == result["openings"] == 10 and result["elo"] is None
+    assert len({game.moves[: game.opening] for game in games}) == result["openings"] == 10
+    assert result["elo"] is None
     totals = [reference.Party.start(SMALL, game.moves).totals[game.number % 4] for game in games]
-    assert result["score"] == pytest.approx((np.mean(totals) + 1) / 2) and len(result["book"]) == 4
-    assert "(#)" in cli("replay", "g.jsonl") and "out_at_3" in Path("g.csv").read_text()
+    assert result["score"] == pytest.approx((np.mean(totals) + 1) / 2)
+    assert len(result["book"]) == 4
+    assert "(#)" in cli("replay", "g.jsonl")
+    assert "out_at_3" in Path("g.csv").read_text()
     cli("replay", "g.jsonl", "--gif", "g.gif")
     assert Image.open("g.gif").n_frames > 10
     Path("bad").write_text(games[0]._replace(out_at=(1, 2, 3, None)).to_json())
@@ -187,7 +190,8 @@ def test_equal_agents_score_a_half_even_with_truncation():
     low, high = evaluate("random", "random", 1000, rules=SMALL, empty_games=0).interval
     assert low < 0.5 < high < low + 0.06
     data = dataset("random", games=4, rules=SMALL)
-    assert data.observations.shape[1:] == (13, 4, 4) and set(data.agents) == {0, 1}
+    assert data.observations.shape[1:] == (13, 4, 4)
+    assert set(data.agents) == {0, 1}
 
 
 def test_a_game_in_the_terminal_goes_on_until_the_person_is_out(cli, monkeypatch):
@@ -195,7 +199,8 @@ def test_a_game_in_the_terminal_goes_on_until_the_person_is_out(cli, monkeypatch
     output = cli(
         "play", "--terminal", "--rules", "classic-2x2-4p", "--seat", 2, "--agent", "minimax:depth=1,ties=first"
     )
-    assert "You are ^" in output and output.endswith("minimax:depth=1,ties=first wins.\n")
+    assert "You are ^" in output
+    assert output.endswith("minimax:depth=1,ties=first wins.\n")
 
 
 @pytest.mark.torch

@@ -87,7 +87,8 @@ def test_a_run_replaces_its_own_files_and_no_others(tmp_path, few_curve_games):
     assert train(out=tmp_path, resume=True).curve == old.curve
     new = train("value", tmp_path, overwrite=True, init=old, steps=600, threads=1)
     assert train(out=tmp_path, resume=True).curve == new.curve != old.curve
-    assert all(path.exists() for path in foreign) and len(list(tmp_path.glob("events*"))) == 2
+    assert all(path.exists() for path in foreign)
+    assert len(list(tmp_path.glob("events*"))) == 2
     assert new._repr_mimebundle_()["image/png"].startswith(PNG)
     (tmp_path / "agent.safetensors").write_text("someone else's")
     with pytest.raises(FileExistsError, match="not ours"):
@@ -156,11 +157,13 @@ def test_things_show_as_pictures(tmp_path):
     curve = LearningCurve(tmp_path, "$mine")
     assert "<table>" in curve._repr_mimebundle_()["text/html"]
     point(curve)
-    assert curve._repr_mimebundle_()["image/png"].startswith(PNG) and plot_runs([curve])._repr_png_().startswith(PNG)
+    assert curve._repr_mimebundle_()["image/png"].startswith(PNG)
+    assert plot_runs([curve])._repr_png_().startswith(PNG)
     curve.close()
     assert [path.name for path in tmp_path.iterdir()] == ["curve.json"]
     game = evaluate("random", "random", 2).games[0]._replace(agents=("<b>", "b"))
-    assert game._repr_html_().count("<img") == 6 and "&lt;b&gt; (Blue)" in game._repr_html_()
+    assert game._repr_html_().count("<img") == 6
+    assert "&lt;b&gt; (Blue)" in game._repr_html_()
     assert Book.shipped("5x5").positions("training")._repr_html_().count("<img") == 12
 
 
@@ -186,7 +189,8 @@ def test_a_module_is_the_agents_network_and_can_learn_apart_from_it(spec):
     np.testing.assert_allclose(logits.detach().numpy()[legal], expected[legal], atol=1e-3)
     logits[torch.from_numpy(legal)].sum().backward()
     torch.optim.SGD(module.parameters(), 1).step()
-    assert (agent.logits(positions) == expected).all() and evaluate(module, "random", 2).rules == module.rules
+    assert (agent.logits(positions) == expected).all()
+    assert evaluate(module, "random", 2).rules == module.rules
 
 
 def test_errors_speak_python(tmp_path):
@@ -203,4 +207,5 @@ def test_errors_speak_python(tmp_path):
 @pytest.mark.slow
 def test_exploit_beats_an_agent_that_an_ordinary_opponent_sometimes_beats():
     found = exploit("ppo-features", rules="classic-9x6", seconds=600)
-    assert found.game.state().winner == 0 and found.questions < 20_000
+    assert found.game.state().winner == 0
+    assert found.questions < 20_000

@@ -32,7 +32,8 @@ def test_a_pool_is_drawn_by_its_weights_and_each_member_is_asked_once():
     envs = gym.make_vec(ID, 8000, opponent=dict(zip(members, (1, 0, 2.5, 4.5), strict=True)), seat=1)
     drawn = envs.reset(seed=0)[1]["opponent"]
     counts = np.bincount(drawn)
-    assert counts[1] == 0 and stats.chisquare(counts[[0, 2, 3]], [1000, 2500, 4500]).pvalue > 1e-3
+    assert counts[1] == 0
+    assert stats.chisquare(counts[[0, 2, 3]], [1000, 2500, 4500]).pvalue > 1e-3
     assert [state.last_move for state in envs.states] == drawn.tolist()
     assert [member.batches for member in members] == [[count] if count else [] for count in counts]
 
@@ -73,7 +74,8 @@ def test_opponents_are_swapped_for_all_games_or_for_one(mode):
     envs.call("set_opponent", {Nth(4): 0, Nth(5): 1})
     assert openings() == [5, 5, 5]
     envs.set_attr("opponent", [one, Nth(2), one])
-    assert openings() == [1, 2, 1] and (mode == "sync" or one.batches == [2])
+    assert openings() == [1, 2, 1]
+    assert mode == "sync" or one.batches == [2]
     with pytest.raises(ValueError, match="unknown agent"):
         envs.call("set_opponent", ["random", "nobody"])
     assert openings() == [1, 2, 1]
@@ -137,7 +139,8 @@ def test_the_board_observation_is_the_references_from_the_learners_side(rules, s
     )
     (board, _), game = env.reset(), Game.start(rules)
     for _ in range(min(200, 3 * rules.cells)):
-        assert board in env.observation_space and board.nbytes == rules.cells
+        assert board in env.observation_space
+        assert board.nbytes == rules.cells
         if game.winner is not None:
             break
         assert board.ravel().tolist() == [orbs * game.sign for orbs in game.board]
@@ -159,7 +162,9 @@ def test_the_mask_is_in_the_observation_of_single_and_vector_environments_alike(
     sync = gym.make_vec(ID, 4, "sync", {"autoreset_mode": mode}, [wrap], max_moves=9)
     ours, theirs = native.reset(seed=0), sync.reset(seed=0)
     for _ in range(20):
-        assert data_equivalence(ours, theirs, exact=True) and ours[0] in native.observation_space
-        assert ours[0]["mask"].dtype == bool and np.array_equal(ours[0]["mask"], ours[-1]["action_mask"])
+        assert data_equivalence(ours, theirs, exact=True)
+        assert ours[0] in native.observation_space
+        assert ours[0]["mask"].dtype == bool
+        assert np.array_equal(ours[0]["mask"], ours[-1]["action_mask"])
         ours, theirs = (envs.step(ours[0]["mask"].argmax(axis=1)) for envs in (native, sync))
     assert copy.deepcopy(wrap(gym.make(ID))).reset()[0].keys() == {"obs", "mask"}

@@ -94,7 +94,8 @@ def own_folder(tmp_path, monkeypatch):
 def test_varied_entries_play_the_same_moves_under_the_referee_as_under_plain_python():
     files = [entry(name, top, move, **others) for name, (top, move, others) in VARIED.items()]
     standings = cup(files, record="cup/games.jsonl")
-    assert not any(standings.forfeits.values()) and len(set(standings.logs.values())) == len(files) >= 12
+    assert not any(standings.forfeits.values())
+    assert len(set(standings.logs.values())) == len(files) >= 12
     games = [game for match in standings.matches for game in match.games]
     for file in files:
         own = [(g, ply) for g in games for ply in range(g.opening, len(g.moves)) if g.agents[ply % 2] == file]
@@ -141,7 +142,8 @@ def test_an_error_shows_the_files_own_traceback_and_the_callers_folder_stays():
         evaluate(file, "random", 2)
     with pytest.raises(ValueError, match=r'(?s)line 1 of agent.py raised KeyError.*agent.py", line 1'):
         make_agent(entry("b", "{}[0]"))
-    assert (Path.cwd(), sys.path) == (here, path) and "helper" not in sys.modules
+    assert (Path.cwd(), sys.path) == (here, path)
+    assert "helper" not in sys.modules
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])

@@ -24,7 +24,8 @@ def test_mixed_starts_are_the_training_openings_their_beginnings_and_empty_board
     beginnings = {opening[:length] for opening in book.training for length in range(len(opening) + 1)}
     lengths = collections.Counter(map(len, openings))
     assert set(book.training) <= set(openings) <= beginnings
-    assert lengths[0] == 0.2 * len(openings) and min(lengths[plies] for plies in range(1, 14)) > 200
+    assert lengths[0] == 0.2 * len(openings)
+    assert min(lengths[plies] for plies in range(1, 14)) > 200
     met = set(book.mixed().canonical()) & set(book.positions("evaluation").canonical())
     assert len(met) < 0.002 * len(book.evaluation)
 
@@ -55,7 +56,8 @@ def starts_of(interface):
 def test_every_interface_starts_from_the_mix(interface):
     starts = starts_of(interface)
     assert set(starts.canonical()) <= set(Book.shipped("5x5").mixed().canonical())
-    assert 0.12 < np.mean(~starts.boards().any(axis=1)) < 0.28 and len(set(starts.canonical())) > 200
+    assert 0.12 < np.mean(~starts.boards().any(axis=1)) < 0.28
+    assert len(set(starts.canonical())) > 200
 
 
 def result_of(*by_seat):
@@ -71,7 +73,8 @@ def result_of(*by_seat):
 def test_a_repeated_game_counts_in_the_empty_score_and_does_not_narrow_its_interval():
     once, repeated = (result_of([(0, False)] * times, [(1, True)] * times) for times in (1, 500))
     assert once.empty_score == repeated.empty_score == 0.5
-    assert once.empty_interval == pytest.approx(repeated.empty_interval) and np.diff(once.empty_interval) > 0.9
+    assert once.empty_interval == pytest.approx(repeated.empty_interval)
+    assert np.diff(once.empty_interval) > 0.9
     assert result_of([(0, True)] * 9 + [(1, False)], [(2, False)] * 10).empty_score == 0.45
 
 
@@ -84,7 +87,8 @@ def test_the_empty_interval_covers_the_truth(first, second, kinds):
         truth = np.mean([math.ceil(share * kinds) / kinds for share in (first, second)])
         low, high = result_of(*(zip(*seat, strict=True) for seat in zip(drawn, wins, strict=True))).empty_interval
         covered.append(low <= truth <= high)
-    assert np.mean(covered) >= 0.93 and high - low < (0.3 if kinds > 6 else 0.8)
+    assert np.mean(covered) >= 0.93
+    assert high - low < (0.3 if kinds > 6 else 0.8)
 
 
 def test_the_report_gives_both_scores_first_and_says_when_the_opening_is_the_weakness():
@@ -97,10 +101,12 @@ def test_the_report_gives_both_scores_first_and_says_when_the_opening_is_the_wea
     sound, weak = (evaluate(agent, games=100, part="validation") for agent in ("value:depth=1", CornerFirst()))
     assert sound.empty_score == np.mean([tally.win_rate for tally in sound.empty_board])
     assert f"From the empty board  {sound.empty_score:.1%} (95%" in str(sound).splitlines()[2]
-    assert 'start="mixed"' in str(weak) and 'start="mixed"' not in str(sound)
+    assert 'start="mixed"' in str(weak)
+    assert 'start="mixed"' not in str(sound)
     assert sound.to_dict()["empty_interval"] == list(sound.empty_interval)
     none = evaluate("random", games=2, empty_games=0)
-    assert math.isnan(none.empty_score) and "empty board" not in str(none)
+    assert math.isnan(none.empty_score)
+    assert "empty board" not in str(none)
     assert json.loads(json.dumps(none.to_dict(), allow_nan=False))["empty_score"] is None
 
 
@@ -108,9 +114,11 @@ def test_only_a_hopeless_policy_on_planes_is_pointed_to_the_recipe():
     def is_pointed(agent, opponent="minimax"):
         return "README" in str(evaluate(agent, opponent, 20, empty_games=0))
 
-    assert is_pointed(first_legal) and is_pointed(PolicyAgent(lambda planes: planes[:, 0]))
+    assert is_pointed(first_legal)
+    assert is_pointed(PolicyAgent(lambda planes: planes[:, 0]))
     assert not is_pointed(PolicyAgent(lambda seen: seen[:, 0], "features-v2"))
-    assert not is_pointed("random") and not is_pointed("ppo", "random")
+    assert not is_pointed("random")
+    assert not is_pointed("ppo", "random")
 
 
 def test_a_curve_keeps_the_score_from_the_empty_board(tmp_path):
@@ -130,7 +138,8 @@ def test_a_learner_without_masks_is_warned_once(games, masked, illegal_move, war
         for _ in range(1500):
             info = env.step(info["action_mask"].argmax(axis=1) if masked else env.action_space.sample())[-1]
     messages = [str(each.message) for each in said]
-    assert len(messages) == warned and all("mask" in text and 'illegal_move="random"' in text for text in messages)
+    assert len(messages) == warned
+    assert all("mask" in text and 'illegal_move="random"' in text for text in messages)
 
 
 def test_long_chaotic_games_are_given_up_only_among_many():
@@ -143,6 +152,7 @@ def test_long_chaotic_games_are_given_up_only_among_many():
 
 def test_a_small_budget_gets_small_batches_unless_they_are_given():
     small, large = (make_settings("ladder", rules="classic-9x6", steps=steps) for steps in (75_000, 10**7))
-    assert 75_000 / small.batch > 500 and large.batch >= 4 * small.batch
+    assert 75_000 / small.batch > 500
+    assert large.batch >= 4 * small.batch
     assert make_settings("ladder", minutes=0.1).batch < make_settings("ladder").batch
     assert make_settings("ladder", steps=75_000, batch=999).batch == 999

@@ -45,7 +45,8 @@ def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(cli, tmp_path
     run = train("value", tmp_path, steps=1000, **QUICK)
     shutil.copy(tmp_path / "start" / "agent.safetensors", run.agent_path)
     (tmp_path / ".agent.safetensors.partial").touch()
-    assert train(out=tmp_path, resume=True).finished and steps_in(run.agent_path, AGENT) == run.status.steps
+    assert train(out=tmp_path, resume=True).finished
+    assert steps_in(run.agent_path, AGENT) == run.status.steps
     assert not list(tmp_path.glob(".*"))
     assert "spent its budget" in cli("selfplay", "--resume", "--out", tmp_path, fails=True)
 
@@ -56,7 +57,8 @@ def test_a_longer_budget_raises_the_rate_again(tmp_path):
     advance = longer.trainer.advance
     longer.trainer.advance = lambda *given: rates.append((done := advance(*given))[1]["learning_rate"]) or done
     longer.train()
-    assert rates[0] > 0.85 * 3 and rates[-1] < 0.05 * 3  # a new run starts at 3
+    assert rates[0] > 0.85 * 3
+    assert rates[-1] < 0.05 * 3  # a new run starts at 3
 
 
 def test_resuming_a_mistyped_tournament_is_refused(cli):
