@@ -1,11 +1,13 @@
 """The compiled-code cache, in new processes and on copies of the packages."""
 
+import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import python
+from helpers import COMMAND, python
 
 import chain_reaction_agents
 import chain_reaction_env
@@ -93,3 +95,38 @@ print(env.step(0)[1], hasattr(numba.njit(lambda: 0), "py_func"))
 def test_it_compiles_without_the_cache_if_a_private_name_goes_away(tmp_path, name):
     code = f"from numba.core import caching; del {name}\n{MOVE}"
     assert [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["3 compiled 1"] * 2
+
+
+def test_a_long_compile_says_so_once_and_a_cached_one_says_nothing(tmp_path):
+    code = f"""
+import sys
+from chain_reaction_env.kernels import notice
+notice._PATIENCE = 0
+sys.stderr = sys.stdout
+{MOVE}"""
+    first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert first.count("chain-reaction: compiling the game for this machine. This happens once") == 1
+    assert second == "3 compiled 0"
+
+
+@pytest.mark.release
+@pytest.mark.torch
+def test_after_the_compile_command_nothing_compiles(tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([*COMMAND, "compile", "--rules", "6x5"], env=os.environ | cache, check=True)
+    code = """
+import gymnasium as gym
+from numba.core import event
+from chain_reaction_agents import evaluate, train
+with event.install_recorder("numba:compile") as compiled:
+    envs = gym.make_vec("ChainReaction-5x5", 8, rules="6x5", opponent="minimax", observation="features-v2")
+    envs.step(envs.reset()[1]["action_mask"].argmax(axis=1))
+    evaluate("value", "search:depth=2", 4, rules="6x5")
+    evaluate(train(rules="6x5", steps=500, threads=1), games=4)
+print(sorted({each.data["dispatcher"].py_func.__name__ for _, each in compiled.buffer}))
+"""
+    assert python(code, tmp_path, **cache) == "[]"
+
+
+def test_the_compile_command_takes_any_rules(cli, few_curve_games):
+    assert "is compiled" in cli("compile", "--rules", "3x3-3p")

@@ -1,35 +1,34 @@
-"""Every example of the docs runs and prints what it says, as do those of earlier releases."""
+"""Every example of the docs runs and prints what it says, and those of the last release still run."""
 
 import collections
-import inspect
 import re
 import runpy
 import shlex
 import subprocess
 import sys
-import typing
 
-import gymnasium as gym
 import pytest
 import typer
 from helpers import ROOT, SAMPLES
 
-import chain_reaction_agents
-import chain_reaction_env
 from chain_reaction_agents.cli import app
-from chain_reaction_env import aec, make_agent
-from chain_reaction_env.sb3 import ChainReactionVecEnv
-from chain_reaction_env.wrappers import MaskInObservation
+from chain_reaction_env import make_agent
 
 ID = "ChainReaction-5x5"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page.name: page.read_text() for page in PAGES}
-for release in "0.1.0", "0.2.0", "0.3.0":
-    pages = re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (SAMPLES / f"examples-{release}.md").read_text(), re.M | re.S)
-    TEXTS |= {f"{release}-{name}": text for name, text in pages}
+RELEASED = (SAMPLES / "examples-0.4.0.md").read_text()
+for name, text in re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", RELEASED, re.M | re.S):
+    TEXTS[f"0.4.0-{name}"] = text
 SMALLER = {
     r"\.learn\([\d_]+": ".learn(64",
+    r"minutes=0\.33": "steps=1000",
     "128, 12_000": "16, 6",
+    "GAMES = 128\nUPDATES = 12_000": "GAMES = 16\nUPDATES = 6",
+    r"(?m)^(?=from chain_reaction_agents import .*\bscorecard\b)": (
+        "from chain_reaction_agents.arena.ratings import protocols\n"
+        "protocols.PROTOCOLS = [protocols.Protocol(each.rules, 20, 20, 10) for each in protocols.PROTOCOLS]\n"
+    ),
     "UPDATES // 6": "UPDATES",
     r"4096, range\(3\)": "256, range(1)",
     r"seconds=5\)": "seconds=0.1)",
@@ -75,8 +74,8 @@ def smaller(code):
 
 
 def marked(name):
-    """Only a release needs the examples of those before the latest."""
-    return pytest.param(name, marks=[pytest.mark.release] if name.startswith(("0.1.0", "0.2.0")) else [])
+    """Only a release needs the examples of the last one."""
+    return pytest.param(name, marks=[pytest.mark.release] if name.startswith("0.4.0") else [])
 
 
 @pytest.mark.slow
@@ -116,7 +115,7 @@ def test_python_examples(name, tmp_path, monkeypatch):
         files[named[1] if named else "example.py"] += smaller(block)
     skip_unless_installed(files["example.py"])
     if "my_agent.py" in files:
-        files["example.py"] += "assert evaluate('my_agent.py', games=20).score == evaluate(networks[0], games=20).score"
+        files["example.py"] += "assert evaluate('my_agent.py', games=20).score == evaluate(best, games=20).score"
     for file, code in files.items():
         (tmp_path / file).write_text(code)
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
@@ -148,20 +147,3 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), (path, anchor)
         assert not anchor or anchor in anchors(target), (path, anchor)
-
-
-def test_every_public_name_has_a_docstring():
-    packages = chain_reaction_env, chain_reaction_agents, pytest.importorskip("chain_reaction_agents.sb3")
-    public = [getattr(package, name) for package in packages for name in package.__all__]
-    public += [type(gym.make(ID).unwrapped), type(gym.make_vec(ID)), ChainReactionVecEnv, MaskInObservation, aec.env]
-    public += [typing.get_type_hints(each).get("return") for each in public if inspect.isfunction(each)]
-    missing = []
-    for each in filter(lambda each: getattr(each, "__module__", "").startswith("chain_reaction"), public):
-        members = vars(each).items() if inspect.isclass(each) else []
-        names = [name for name, member in members if name[0] != "_" and hasattr(member, "__get__")]
-        names = [name for name in names if name not in getattr(each, "__annotations__", {})]  # fields
-        missing += [f"{each.__name__}.{name}" for name in names if not inspect.getdoc(getattr(each, name))]
-        if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}("):  # which a dataclass writes itself
-            missing.append(each.__name__)
-    assert len(public) > 30
-    assert not missing

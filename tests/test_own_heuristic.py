@@ -222,3 +222,31 @@ def test_it_is_an_opponent_as_an_object_and_as_a_file(spec):
     expected = boards_against("minimax:depth=2,heuristic=orb")
     assert np.array_equal(boards_against(agent_of(orbs, 2)), expected)
     assert np.array_equal(boards_against(spec), expected)
+
+
+def test_it_is_an_opponent_in_jax():
+    import jax
+
+    from chain_reaction_env.jax import make_gymnax
+
+    def reply_of(opponent):
+        env, params = make_gymnax(opponent=opponent, seat=0, observation="board")
+        _, state = env.reset(jax.random.key(0), params)
+        return env.step(jax.random.key(1), state, 12, params)[0]
+
+    own = make_agent("minimax:ties=first", heuristic=lambda board, critical_mass: board.sum())
+    assert np.array_equal(reply_of(own), reply_of("minimax:heuristic=orb,ties=first"))
+
+
+def test_a_files_heuristic_is_an_analyst_on_the_page(tmp_path, monkeypatch):
+    from chain_reaction_agents.web import views
+    from chain_reaction_agents.web.roster import Roster
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("def heuristic(board, critical_mass): return board.sum()")
+    roster = Roster(["minimax:heuristic=mine.py"])
+    [name] = roster.extra
+    state = State.from_moves("5x5", [12])
+    seen = views.analysis(roster.agent(name, state.rules, 0), state, roster.known_wins)
+    assert len(seen["moves"]) == 24
+    assert seen["chosen"] in make_agent("minimax:heuristic=orb").best_moves(state)

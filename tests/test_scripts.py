@@ -43,6 +43,7 @@ def rows(printed):
     ("script", "budget"),
     [
         ("train_maskable_ppo.py", 1),
+        ("train_against_minimax.py", 1),
         ("ppo_single_file.py", 1),
         for_release("alphazero_single_file.py", 1),
         ("klent_single_file.py", 1),
@@ -147,3 +148,15 @@ def test_the_solved_boards_agree_with_the_vectors(run):
     small = [name for name in known if name.endswith("3x3")]
     table = rows(run("measure/solve_boards.py", *small)["printed"])[2:]
     assert {row[0]: row[1] for row in table} == {name: known[name] for name in small} != {}
+
+
+def test_dqn_plays_both_sides_and_is_scored(run):
+    assert "DQN against random" in run("dqn_both_sides.py", 256)["printed"]
+
+
+@pytest.mark.release
+def test_the_tuned_heuristic_is_scored_against_both_of_the_papers_agents(run):
+    found = run("tune_heuristic.py", 2)
+    assert "against minimax:heuristic=orb on" in found["printed"]
+    assert found["result"].agents[1] == "minimax"
+    assert found["result"].part == "evaluation"

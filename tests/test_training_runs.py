@@ -287,3 +287,9 @@ numba.njit(lambda: slow())()
 print(time.monotonic() - wall - (working_time() - working) >= 2)
 """
     assert python(code) == "True"
+
+
+def test_train_with_no_algorithm_does_what_the_command_does(cli, few_curve_games):
+    cli("train", "--out", "by-command", "--steps", 64, "--rules", "3x3")
+    by_command = train(out="by-command", resume=True)
+    assert train(out="in-python", steps=64, rules="3x3").settings == by_command.settings

@@ -6,7 +6,7 @@ The reply is the explosion that most lowers the mover's lead in orbs, or a pass 
 would. If several tie, their counts are averaged, so that no direction on the board is favoured. No other move is
 played: what a chain threatens is read off the board, by `chains.py`.
 
-Saved models depend on the order and the meaning of these numbers. docs/environment.md describes each.
+Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
 """
 
 from typing import Any, NamedTuple

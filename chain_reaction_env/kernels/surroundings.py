@@ -8,7 +8,7 @@ The cells near a move are counted by ring, so that no direction on the board is 
     o d b d o       o  outer
     o o t o o
 
-Saved models depend on the order and the meaning of these numbers. docs/environment.md describes each.
+Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Whether the shipped books are unseen and fair, for docs/evaluation.md:
+"""Whether the shipped books are unseen and fair, for docs/baselines.md:
 
 python scripts/measure/check_books.py [RULES]...
 """

@@ -1,4 +1,4 @@
-"""The evaluation openings that networks meet, for docs/evaluation.md:
+"""The evaluation openings that networks meet, for docs/baselines.md:
 
 python scripts/measure/check_reach.py [SPEC]...
 """

@@ -1,4 +1,4 @@
-"""How often `review` finds a planted blunder, for docs/experiments.md: python scripts/measure/check_review.py [PART]
+"""How often `review` finds a planted blunder, for docs/baselines.md: python scripts/measure/check_review.py [PART]
 
 `value` plays itself from the book. Once in each game, where its chance of winning is over a half, the first agent
 plays a random one of the moves that it knows to cost at least 30 points of that chance.

@@ -1,4 +1,4 @@
-"""A class of 60 entries, for docs/tournaments.md: python scripts/measure/measure_tournament.py [ENTRIES] [GAMES]
+"""A class of 60 entries, for docs/performance.md: python scripts/measure/measure_tournament.py [ENTRIES] [GAMES]
 
 Memory is that of the referee and all its processes, with what they share counted once. It needs Linux.
 """

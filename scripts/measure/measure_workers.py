@@ -1,4 +1,4 @@
-"""The self-play figures of docs/evaluation.md: python scripts/measure/measure_workers.py [SECONDS]
+"""The self-play figures of docs/performance.md: python scripts/measure/measure_workers.py [SECONDS]
 
 Run it on an idle machine. The caller does not learn while the workers are timed, so that two cores are enough.
 """
