@@ -79,7 +79,7 @@ def test_a_game_in_the_terminal(cli, monkeypatch):
         ("tournament random random", "enter each once"),
         ("train --out file/run", "cannot write in"),
         ("train --resume", "no run to resume"),
-        ("selfplay --algo dqn", "'value', 'alphazero', 'klent', 'ppo', 'policy'"),
+        ("selfplay --algo dqn", "'value', 'ppo', 'policy', 'alphazero', 'klent'"),
         pytest.param("selfplay --algo policy --teacher random", "teacher must be", marks=pytest.mark.torch),
         ("solve --moves 12,12", "ply 2"),
         ("replay file", "no whole game"),

@@ -120,7 +120,7 @@ def test_stepping_needs_an_episode():
         ({"illegal_move": "skip"}, "'forfeit', 'raise'"),
         ({"rows": 30}, "2 to 20"),
         ({"max_moves": 0}, "max_moves"),
-        ({"oponent": "minimax"}, "choose from opponent"),
+        ({"oponent": "minimax"}, "choose from .*opponent"),
     ],
 )
 def test_a_wrong_argument_lists_the_choices(arguments, message):

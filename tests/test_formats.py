@@ -21,7 +21,11 @@ TEXT_FORMATS = {
     "book-1.json": Book.load,
     "book-2.json": Book.load,
     "record-2.jsonl": read_games,
+    "record-3.jsonl": read_games,
+    "book-3.json": Book.load,
     "proof-1.proof": Proof.load,
+    "proof-2.proof": Proof.load,
+    "curve-4.json": lambda path: [band.mean.tolist() for band in bands([path])],
     "curve-3.json": lambda path: [band.mean.tolist() for band in bands([path], measure="empty_score")],
     "curve-2.json": lambda path: [band.mean.tolist() for band in bands([path], measure="elo")],
     "curve-1.json": lambda path: [band.mean.tolist() for band in bands([path])],
@@ -77,6 +81,25 @@ def test_the_sample_search_goes_on_to_a_proof(tmp_path):
     assert solution.proof().verify().positions > 100
 
 
+def test_the_samples_with_a_lost_surplus_open():
+    games = read_games(SAMPLES / "record-3.jsonl")
+    assert [(str(game.rules), game.winner, len(game.moves)) for game in games] == [
+        ("paper-3x3-lost", 1, 50),
+        ("paper-3x3-lost", 1, 36),
+    ]
+    assert Book.load(SAMPLES / "book-3.json").rules == Rules.paper(4, 4, surplus="lost")
+    assert Proof.load(SAMPLES / "proof-2.proof").verify().positions > 10
+    assert make_agent(SAMPLES / "value-5.safetensors").rules == Rules.paper(3, 3, surplus="lost")
+    assert bands([SAMPLES / "curve-4.json"])[0].x.tolist() == [100, 200]
+
+
+@pytest.mark.slow
+def test_the_sample_search_with_a_lost_surplus_goes_on_to_a_proof(tmp_path):
+    kept = shutil.copy(SAMPLES / "search-2.search", tmp_path)
+    solution = solve(State.initial("classic-2x4-lost"), checkpoint=kept, resume=True)
+    assert solution.proof().verify().positions > 10
+
+
 def test_a_search_above_64_cells_keeps_its_wins_and_guesses_when_loaded_and_saved(tmp_path):
     root = Positions.from_moves("5x13", [[0, 26]])
     with Output(tmp_path / "again", SEARCH.mark) as file:
@@ -101,7 +124,19 @@ def test_the_searching_sample_agent_keeps_its_simulations():
 
 
 @pytest.mark.parametrize(
-    "name", ["ladder-1", "ladder-2", "ladder-3", "ladder-4", "ppo-1", "policy-1", "value-1", "value-2", "alphazero-2"]
+    "name",
+    [
+        "ladder-1",
+        "ladder-2",
+        "ladder-3",
+        "ladder-4",
+        "ppo-1",
+        "policy-1",
+        "value-1",
+        "value-2",
+        "value-5",
+        "alphazero-2",
+    ],
 )
 def test_sample_checkpoints_resume(tmp_path, name):
     shutil.copy(SAMPLES / f"checkpoint-{name}.safetensors", tmp_path / "checkpoint.safetensors")

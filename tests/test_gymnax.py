@@ -217,7 +217,7 @@ class AgentWithReset:
         ({"players": 3}, "two players only"),
         ({"seat": 2}, "seat must be"),
         ({"shaping_scale": 2}, "need shaping"),
-        ({"oponent": "minimax"}, "choose from opponent"),
+        ({"oponent": "minimax"}, "choose from .*opponent"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -41,7 +41,7 @@ def test_nothing_is_lost_to_a_few_kills():
 
 
 def test_an_agent_left_behind_its_checkpoint_is_brought_up_to_date(cli, tmp_path):
-    Run(tmp_path / "start", steps=1000, **QUICK).save()
+    Run(tmp_path / "start", algo="value", steps=1000, **QUICK).save()
     run = train("value", tmp_path, steps=1000, **QUICK)
     shutil.copy(tmp_path / "start" / "agent.safetensors", run.agent_path)
     (tmp_path / ".agent.safetensors.partial").touch()

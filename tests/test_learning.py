@@ -327,7 +327,7 @@ def test_train_learns_from_features_and_its_agent_plays_on_a_device_and_other_bo
 
 @pytest.mark.parametrize("steps", [1e3, np.int32(1000), np.array(1000), torch.tensor(1000)])
 def test_a_budget_may_be_any_whole_number(tmp_path, steps):
-    with Run(tmp_path, steps=steps) as run:
+    with Run(tmp_path, algo="value", steps=steps) as run:
         assert repr(run.settings.steps) == "1000"
 
 

@@ -250,3 +250,12 @@ def test_a_files_heuristic_is_an_analyst_on_the_page(tmp_path, monkeypatch):
     seen = views.analysis(roster.agent(name, state.rules, 0), state, roster.known_wins)
     assert len(seen["moves"]) == 24
     assert seen["chosen"] in make_agent("minimax:heuristic=orb").best_moves(state)
+
+
+def test_abs_takes_a_board():
+    def heuristic(board, critical_mass):
+        return (abs(board) * np.sign(board)).sum() + abs(-1)
+
+    state = State.from_moves("5x5", [12])
+    own = make_agent("minimax:depth=3", heuristic=heuristic)
+    assert own.best_moves(state) == make_agent("minimax:depth=3,heuristic=orb").best_moves(state)

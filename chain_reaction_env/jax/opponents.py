@@ -50,6 +50,7 @@ class JaxOpponent:
         valid_temperature(self.temperature)
 
     def move(self, game: Game, kind: str, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
+        """Its move in one game. The environment calls this, with the weights of its parameters."""
         output = self.network(weights, game.observe(row, kind, wanted))
         if isinstance(output, tuple):
             output = output[0]

@@ -104,6 +104,7 @@ class _NumbaCopier(_Copier):
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
+        function.__globals__["abs"] = np.abs  # Numba's own `abs` takes no arrays. A user's `abs` then replaces this
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
