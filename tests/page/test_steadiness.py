@@ -108,6 +108,14 @@ def test_the_banner_of_eight_players_is_whole_on_a_phone(visit, tmp_path):
     assert page.locator("#status").evaluate("banner => banner.scrollHeight <= banner.clientHeight")
 
 
+def test_the_banner_of_eight_players_is_on_the_phones_first_screen(visit):
+    page = visit(**PHONE)
+    start(page, "", *[FIRST] * 7, variant="classic", rows=4, cols=4, players=8)
+    play_to_the_end(page, 0)
+    says(page, status=re.compile("wins|won"))
+    assert page.locator("#status").evaluate("banner => banner.offsetTop + banner.offsetHeight") <= 640
+
+
 def test_a_long_name_leaves_open_in_view(visit):
     page = visit(**PHONE)
     start(page, "", FIRST, rows=3, cols=3, name0=LONG_NAME)

@@ -65,7 +65,9 @@ function ending(game) {
   const you = game.people === 1 && !game.record ? game.sides.findIndex((side) => !side.agent) : -1;
   if (winner === null) return outAt[you] ? `You are out, ${PLACES[ranks[you]]} as ${COLOURS[you]}` : "";
   const others = [...ranks.keys()].filter((seat) => ranks[seat]).sort((a, b) => ranks[a] - ranks[b]);
-  const order = ranks.length > 2 ? ` · ${others.map((seat) => `${withColour(game, seat)} ${PLACES[ranks[seat]]}`).join(", ")}` : "";
+  // With many agents, their names would not fit. The scoreboard has them.
+  const loser = (seat) => (game.sides[seat].agent && ranks.length > 4 ? COLOURS[seat] : withColour(game, seat));
+  const order = ranks.length > 2 ? ` · ${others.map((seat) => `${loser(seat)} ${PLACES[ranks[seat]]}`).join(", ")}` : "";
   if (winner === you) return `You won, as ${COLOURS[you]}!${order}`;
   return `${you < 0 ? "" : "You lost: "}${withColour(game, winner)} ${game.name(winner) === "You" ? "won" : "wins"}${order}`;
 }
