@@ -1,4 +1,7 @@
-"""The board game Chain Reaction and its reinforcement-learning interfaces. Importing registers the ids."""
+"""The board game Chain Reaction and its reinforcement-learning interfaces.
+
+Importing this package registers its environment ids with Gymnasium.
+"""
 
 import gymnasium
 

@@ -20,11 +20,14 @@ from pettingzoo import AECEnv  # noqa: E402
 
 
 class _NotReset(AttributeError, ResetNeeded):
-    """An AttributeError, as PettingZoo's own environments raise."""
+    """The error for using the environment before `reset`. It is an AttributeError, as in PettingZoo's own games."""
 
 
 class _SetByReset:
-    """Stands for an attribute until `reset` sets it. A `__getattr__` would slow down every other one."""
+    """A placeholder that raises an error if an attribute is read before `reset` sets it.
+
+    A `__getattr__` could do the same, but it would slow down access to every other attribute.
+    """
 
     def __get__(self, env: object, owner: type) -> Any:
         if env is None:
@@ -39,8 +42,8 @@ def _game_over() -> ResetNeeded:
 class ChainReactionAEC(AECEnv):
     """The game as a PettingZoo environment. `env` is another name for this class.
 
-    The agents are "player_0", "player_1" and so on. Each observes a dict of "observation" and "action_mask", from its
-    own side, until it is out.
+    The agents are "player_0", "player_1" and so on. Until it is out, each agent observes the game from its own side,
+    as a dict of "observation" and "action_mask".
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
@@ -108,15 +111,18 @@ class ChainReactionAEC(AECEnv):
         return self._game.state
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """Return the observation space of `agent`, which is a dict of "observation" and "action_mask"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Discrete:
+        """Return the action space of `agent`, which has one action for each cell."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start a new game. `seed` seeds its random choices, and `options={"state": state}` sets its first position."""
         self._turn(*self._game.reset(seed=seed, options=options))
         self.agents = self.possible_agents.copy()
-        if self.rules.players > 2:  # a start state may have lost some
+        if self.rules.players > 2:  # some players may already be out in the starting position
             self.agents = [self.agents[seat] for seat in self.game_state.alive]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -127,6 +133,7 @@ class ChainReactionAEC(AECEnv):
         self._skip_agent_selection = None
 
     def step(self, action: Any) -> None:
+        """Play the cell `action` for the selected agent. If that agent is terminated or truncated, pass None."""
         if not self.agents:
             raise _game_over()
         mover = self.agent_selection
@@ -142,6 +149,10 @@ class ChainReactionAEC(AECEnv):
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
     def last(self, observe: bool = True) -> Any:
+        """Return the selected agent's observation, cumulative reward, termination, truncation and info.
+
+        If `observe` is false, the observation is None.
+        """
         if not self.agents:
             raise _game_over()
         agent = self.agent_selection
@@ -149,6 +160,10 @@ class ChainReactionAEC(AECEnv):
         return self.observe(agent) if observe else None, self._cumulative_rewards[agent], *ended, self.infos[agent]
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
+        """Return a dict of the "observation" and the "action_mask" of `agent`.
+
+        The mask is all zeros while the agent waits for its turn, and all ones once it is out or the game is over.
+        """
         if agent == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
         seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
@@ -159,17 +174,18 @@ class ChainReactionAEC(AECEnv):
         }
 
     def state(self) -> np.ndarray:
-        """The whole game, as `player_0` observes it."""
+        """Return the whole position, as `player_0` observes it."""
         return self.observe(self.possible_agents[0])["observation"]
 
     def render(self) -> Any:
+        """Show the position according to `render_mode`. Return text for "ansi", or a picture for "rgb_array"."""
         return self._game.render()
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, because this environment has nothing to release."""
 
     def _settle(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
-        """Pay the rewards, and let those who must leave do so first."""
+        """Record the rewards and the endings, and let the agents that must leave take their last steps first."""
         alive = self.game_state.alive
         self._over = terminated or truncated
         for agent in self.agents:
@@ -182,6 +198,7 @@ class ChainReactionAEC(AECEnv):
             self._deads_step_first()
 
     def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
+        """Select the next agent to move, and keep its observation and mask."""
         self._observation = observation
         self._mask = info["action_mask"]
         self._mover = self.possible_agents[info["seat"]]

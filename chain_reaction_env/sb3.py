@@ -26,6 +26,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 
 class _BatchWithOpponents(Batch):
+    """A `Batch` that refuses `opponent=None`, from which Stable-Baselines3 would learn nothing."""
+
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         if opponent is None:
             raise ValueError(
@@ -37,9 +39,9 @@ class _BatchWithOpponents(Batch):
 
 
 class ChainReactionVecEnv(VecEnv):
-    """Many games in one compiled call, as a Stable-Baselines3 `VecEnv`.
+    """A Stable-Baselines3 `VecEnv` that steps many games in one compiled call.
 
-    It logs episodes as a `Monitor` would, by the game's own rewards whatever the shaping.
+    It logs episodes as a `Monitor` would. The logged returns are the game's own rewards, without any shaping.
 
     Args:
         env_id: One of the four registered ids.
@@ -103,28 +105,33 @@ class ChainReactionVecEnv(VecEnv):
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # The caller still holds the last step's infos during the next, so two sets of masks take turns.
+        # The caller still holds the last step's infos during the next step, so two sets of masks alternate.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
-        self._usual_infos: list[dict[str, Any]] = [{}] * num_envs  # of a step that ends nothing, but for the mask
-        self._points = np.zeros(num_envs, np.int8)  # of each episode so far
+        # Each game's info for a step that does not end its episode. A step copies it and replaces the mask.
+        self._usual_infos: list[dict[str, Any]] = [{}] * num_envs
+        self._points = np.zeros(num_envs, np.int8)  # the points scored so far in each game's episode
         self._started = time.time()
 
     @property
     def positions(self) -> Positions:
-        """A copy of each game's position now."""
+        """A copy of every game's current position, as one `Positions`."""
         return self._batch.positions()
 
     def set_opponent(self, opponent: Opponent, indices: VecEnvIndices = None) -> None:
-        """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
+        """Replace the opponent in the games `indices` (by default all), starting with its next move.
+
+        `opponent` is an agent or a pool of agents.
+        """
         self._batch.set_opponent(opponent, self._games(indices))
 
     def action_masks(self) -> np.ndarray:
-        """int8 (games, cells), 1 where legal."""
+        """Return an int8 array of shape (games, cells), with 1 for each legal move and 0 elsewhere."""
         return self._masks.stacked.copy()
 
     def reset(self) -> np.ndarray:
+        """Start a new episode in every game, and return the observations. The infos are stored in `reset_infos`."""
         self._sub_envs.seed(self._seeds)
         given = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
         outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(given)))
@@ -140,9 +147,14 @@ class ChainReactionVecEnv(VecEnv):
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
+        """Check `actions`, which holds one cell for each game, and keep a copy for `step_wait` to play."""
         self._actions = self._batch.checked(actions).copy()
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Play the actions from `step_async`, and return the observations, rewards, dones and infos.
+
+        A game whose episode ends restarts at once, and its last observation is in its info as "terminal_observation".
+        """
         batch = self._batch
         observations, masks, signals = batch.step(self._actions)
         rewards = batch.rewards(signals).astype(np.float32)
@@ -178,24 +190,32 @@ class ChainReactionVecEnv(VecEnv):
         return observations, rewards, dones, infos
 
     def render(self, mode: str | None = None) -> Any:
-        """Every game in one picture in "rgb_array" mode; otherwise the first game."""
+        """Render in `mode`, which by default is `render_mode`.
+
+        "rgb_array" returns one picture of all the games. "ansi" returns the first game as text, and "human" prints it.
+        """
         if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
             return display.show(self._batch.state(0), self.render_mode)
         return super().render(mode)
 
     def get_images(self) -> list[Any]:
+        """Return a list with a picture of each game."""
         return [display.show(state, "rgb_array") for state in self.get_attr("state")]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Return the attribute `attr_name` of each of the games `indices` (by default all)."""
         return [self._sub_envs.get(attr_name, game) for game in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
+        """Return whether the first game has the attribute `attr_name`."""
         return self._sub_envs.call("has_wrapper_attr", [0], attr_name)[0]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set the attribute `attr_name` to `value` in the games `indices` (by default all)."""
         self._sub_envs.set(attr_name, self._games(indices), value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call `method_name` with `args` and `kwargs` on the games `indices` (by default all). Return the results."""
         if method_name == "action_masks" and indices is None:
             return self._masks.listed()
         results = self._sub_envs.call(method_name, self._games(indices), *args, **kwargs)
@@ -206,20 +226,23 @@ class ChainReactionVecEnv(VecEnv):
         return results
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        """It counts as having a `Monitor`, or `evaluate_policy` would not trust its episodes."""
+        """Return whether each of the games `indices` counts as wrapped in `wrapper_class`.
+
+        Every game counts as having a `Monitor`, because otherwise `evaluate_policy` would not trust its episodes.
+        """
         return [issubclass(Monitor, wrapper_class) for _ in self._games(indices)]
 
     def close(self) -> None:
-        """End the process of an opponent that is a `.py` file."""
+        """Release the process of any opponent that was given as a `.py` file."""
         self._batch.close()
 
     def _games(self, indices: VecEnvIndices) -> list[int]:
         games = range(self.num_envs)
-        return [
-            games[index] for index in self._get_indices(int(indices) if isinstance(indices, np.integer) else indices)
-        ]
+        wanted = int(indices) if isinstance(indices, np.integer) else indices
+        return [games[index] for index in self._get_indices(wanted)]
 
     def _note_endings(self, games: np.ndarray, last: Outcome, infos: list[Any]) -> None:
+        """Add to the infos of `games` what Stable-Baselines3 expects at the end of an episode."""
         seconds = round(time.time() - self._started, 6)
         rivals = self.rules.players - 1
         signals = last.signals.take(games, axis=1).tolist()
@@ -236,6 +259,7 @@ class ChainReactionVecEnv(VecEnv):
             info["episode"] = {"r": total / rivals, "l": length, "t": seconds}
 
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
+        """Record that `games` have started new episodes, and prepare their infos."""
         seats = signals[SEAT][games].tolist()
         opponents = self._batch.opponent_indices()[games].tolist()
         self._points[games] = 0

@@ -9,6 +9,8 @@ from .game.interface import paired
 
 
 class VecMaskInObservation(VecEnvWrapper):
+    """Makes each observation of a `VecEnv` a dict, which also holds the boolean mask of legal moves."""
+
     def __init__(self, venv: VecEnv, observation_space: spaces.Dict, keys: tuple[str, ...]) -> None:
         super().__init__(venv, observation_space)
         self.mask_keys = keys

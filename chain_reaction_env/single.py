@@ -20,15 +20,15 @@ from .kernels.episodes import SEAT, SIGNALS
 from .plumbing.checks import whole
 from .plumbing.signatures import listing_choices
 
-# Every value of an info has a dtype, for TorchRL. Its flags have no axes, since `SyncVectorEnv` would gather
-# NumPy's scalar booleans as objects.
+# TorchRL needs every value in an info to have a dtype. The flags are zero-dimensional arrays, because
+# `SyncVectorEnv` would gather NumPy's scalar booleans into an array of objects.
 _NUMBERS = tuple(np.arange(8, dtype=np.int64))
 _FLAG = np.dtype(bool)
 _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
 class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
-    """One game against an opponent, as a Gymnasium environment. `gym.make` returns one.
+    """One game against an opponent, as a Gymnasium environment. `gym.make` returns an instance of this class.
 
     A step is the learner's move and the opponent's reply. The reward is 1 for a win and -1 for a loss.
 
@@ -100,7 +100,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     @property
     def spec(self) -> EnvSpec | None:
-        """What `gym.make` made it from."""
+        """The specification from which `gym.make` made this environment, or None if it was made directly."""
         return self._spec
 
     @spec.setter
@@ -109,12 +109,12 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     @property
     def state(self) -> State:
-        """The position now. To start from one, pass `options={"state": state}` to `reset`."""
+        """The current position. To start an episode from a position, pass `options={"state": state}` to `reset`."""
         return self._batch.state(0)
 
     @property
     def opponent(self) -> Any:
-        """The agent or pool, as it was given. Setting it is `set_opponent`."""
+        """The opposing agent or pool of agents, as it was given. Assigning to this property calls `set_opponent`."""
         return self._batch.opponent_of(0)
 
     @opponent.setter
@@ -122,23 +122,30 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         self.set_opponent(opponent)
 
     def set_opponent(self, opponent: Opponent) -> None:
-        """Play an agent or a pool from its next move on."""
+        """Replace the opponent, starting with its next move. `opponent` is an agent, a pool of agents or None."""
         self._batch.set_opponent(opponent)
-        if opponent is None:  # so that a model's file says that it saw both sides
+        if opponent is None:  # relabel the spaces, so that a saved model records that it saw both sides
             self._batch.interface._replace(both_sides=True).label(self.observation_space, self.action_space)
 
     def play_both_sides(self, steps: int) -> None:
-        """Step as with `opponent=None`, for so many steps. The opponent then returns; with 0, it returns now."""
+        """Let the caller play every seat for the next `steps` steps, as with `opponent=None`.
+
+        After those steps the opponent plays again. Passing 0 brings the opponent back at once.
+        """
         self._batch.play_both_sides(whole("steps", steps, 0, 2**62))
 
     def action_masks(self) -> np.ndarray:
-        """int8 (cells,), 1 where legal."""
+        """Return an int8 array of shape (cells,), with 1 for each legal move and 0 elsewhere."""
         return self._batch.observe()[1]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Each episode takes all its chance from one number of `np_random`."""
+        """Start a new episode, and return its first observation and its info.
+
+        `seed` seeds `np_random`. Each episode draws one number from `np_random`, and derives all its random choices
+        from that number. `options={"state": state}` starts the episode from a given position.
+        """
         batch = self._batch
         if seed is not None:
             batch.seed([seed])
@@ -150,6 +157,10 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0, won=0)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Play the cell `action`, which is `row * cols + col`, and let the opponent reply.
+
+        Return the observation, the reward, `terminated`, `truncated` and the info.
+        """
         batch = self._batch
         try:
             self._action[0] = operator.index(action)
@@ -170,10 +181,11 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         )
 
     def render(self) -> Any:
+        """Show the position according to `render_mode`. Return text for "ansi", or a picture for "rgb_array"."""
         return display.show(self.state, self.render_mode)
 
     def close(self) -> None:
-        """End the process of an opponent that is a `.py` file."""
+        """Release the process of any opponent that was given as a `.py` file."""
         self._batch.close()
 
     def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float, won: int) -> dict[str, Any]:
@@ -184,7 +196,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             "illegal_move": np.ones((), _FLAG) if forfeit else np.zeros((), _FLAG),
             "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
         }
-        if batch.both_sides:  # whenever a ply pays anybody, it pays the mover
+        if batch.both_sides:  # a ply that rewards any seat also rewards the mover, so `reward` is a sufficient test
             info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(self.rules.players)
         if batch.shaping:
             info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
@@ -192,12 +204,14 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
 
 def _fixed(name: str) -> property:
+    """Return a read-only property for the constructor's argument `name`."""
+
     def refuse(env: ChainReactionEnv, value: Any) -> None:
         raise fixed_argument(name)
 
-    return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that it was made with.")
+    return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that the environment was made with.")
 
 
-# Otherwise `set_attr("seat", 1)` would seem to work.
+# Make the arguments read-only. Otherwise `set_attr("seat", 1)` would seem to work, but would change nothing.
 for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps", "rules"}:
     setattr(ChainReactionEnv, _name, _fixed(_name))

@@ -25,7 +25,7 @@ _OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that 
 
 
 class ChainReactionVectorEnv(VectorEnv):
-    """Many games in one compiled call, as a Gymnasium vector environment. `gym.make_vec` returns one.
+    """A Gymnasium vector environment that steps many games in one compiled call. `gym.make_vec` returns it.
 
     Args:
         num_envs: How many games are played at once.
@@ -66,7 +66,7 @@ class ChainReactionVectorEnv(VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
-        disable_env_checker: bool | None = None,  # there is none to disable
+        disable_env_checker: bool | None = None,  # ignored, because there is no checker
         *,
         rules: RulesLike = "paper-5x5",
         variant: str | None = None,
@@ -102,17 +102,20 @@ class ChainReactionVectorEnv(VectorEnv):
 
     @property
     def positions(self) -> Positions:
-        """A copy of each game's position now."""
+        """A copy of every game's current position, as one `Positions`."""
         return self._batch.positions()
 
     @property
     def states(self) -> list[State]:
-        """The same, one by one."""
+        """Every game's current position, as a list of `State` objects."""
         return list(self.positions)
 
     @property
     def np_random(self) -> np.random.Generator:
-        """Setting it seeds every game. Each game's own generator is in `get_attr("np_random")`."""
+        """The vector environment's random generator. Assigning a generator to it seeds every game.
+
+        `get_attr("np_random")` gives each game's own generator.
+        """
         return super().np_random
 
     @np_random.setter
@@ -122,17 +125,24 @@ class ChainReactionVectorEnv(VectorEnv):
         self._sub_envs.seed(generator.integers(2**63, size=self.num_envs).tolist())
 
     def set_opponent(self, opponent: Opponent, indices: int | Sequence[int] | None = None) -> None:
-        """Play an agent or a pool in the games `indices` (default: all), from its next move on."""
+        """Replace the opponent in the games `indices` (by default all), starting with its next move.
+
+        `opponent` is an agent, a pool of agents or None.
+        """
         self._batch.set_opponent(opponent, None if indices is None else np.atleast_1d(indices))
 
     def action_masks(self) -> np.ndarray:
-        """int8 (games, cells), 1 where legal."""
+        """Return an int8 array of shape (games, cells), with 1 for each legal move and 0 elsewhere."""
         return self._batch.observe()[1]
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """An integer seed gives game i the seed `seed + i`. The options are "state" and "reset_mask"."""
+        """Start new episodes, and return the observations and the info.
+
+        An integer `seed` gives game i the seed `seed + i`, and a sequence gives each game its own seed. In `options`,
+        "state" is a position to start from, and "reset_mask" is a bool array that selects the games to reset.
+        """
         options = options or {}
         chosen = np.asarray(options.get("reset_mask", self._everyone))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
@@ -150,6 +160,10 @@ class ChainReactionVectorEnv(VectorEnv):
         return observations, self._info(masks, signals, chosen.copy())
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Play `actions`, which holds one cell for each game, and let the opponents reply.
+
+        Return the observations, the rewards, `terminated`, `truncated` and the info.
+        """
         batch = self._batch
         observations, masks, signals = batch.step(batch.checked(actions))
         rewards = batch.rewards(signals)
@@ -164,14 +178,18 @@ class ChainReactionVectorEnv(VectorEnv):
         return observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
+        """Render every game according to `render_mode`, and return a tuple of the results."""
         return self.call("render")
 
     def close_extras(self, **_: Any) -> None:
-        """End the process of an opponent that is a `.py` file."""
+        """Release the process of any opponent that was given as a `.py` file."""
         self._batch.close()
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """A method's result, or an attribute, for each game, as `SyncVectorEnv.call` gives."""
+        """Call each game's method `name` with `args` and `kwargs`, and return a tuple of the results.
+
+        If `name` is a plain attribute, return its value for each game. `SyncVectorEnv.call` does the same.
+        """
         games = range(self.num_envs)
         if name != "opponent" and callable(self._sub_envs.get(name, 0)):
             return tuple(self._sub_envs.call(name, games, *args, **kwargs))
@@ -180,11 +198,16 @@ class ChainReactionVectorEnv(VectorEnv):
     get_attr = call
 
     def set_attr(self, name: str, values: Any) -> None:
-        """A list or tuple has a value for each game. So give a pool of opponents as a dict, or by `set_opponent`."""
+        """Set the attribute `name` of every game from `values`.
+
+        A list or tuple holds one value for each game, and any other value goes to all the games. So to set a pool of
+        opponents, pass it as a dict, or use `set_opponent`.
+        """
         if not isinstance(values, list | tuple):
             return self._sub_envs.set(name, range(self.num_envs), values)
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or one for each of the {self.num_envs} games, not {len(values)}")
+        # Group the games that get the same object, so that a shared opponent is still asked in one batch.
         alike: dict[int, list[int]] = {}
         for game, value in enumerate(values):
             alike.setdefault(id(value), []).append(game)
@@ -192,7 +215,7 @@ class ChainReactionVectorEnv(VectorEnv):
             self._sub_envs.set(name, games, values[games[0]])
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
-        """Move what the games that are `done` would have returned into the info, and start their next episodes."""
+        """Restart the games that are `done`, and move their last observations and infos to the "final" keys."""
         (games,) = done.nonzero()
         batch = self._batch
         if not len(games):
@@ -224,7 +247,7 @@ class ChainReactionVectorEnv(VectorEnv):
                 info[key][games] = 0
 
     def _info(self, masks: np.ndarray, signals: np.ndarray, present: np.ndarray) -> dict[str, Any]:
-        """Gymnasium pairs each key with one that says which games have a value."""
+        """Build the info. Gymnasium pairs each key with a `_key`, whose mask says which games have a value."""
         batch = self._batch
         info = columns(batch, masks, signals)
         info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present

@@ -1,4 +1,4 @@
-"""Wrappers for libraries that take the mask from the observation."""
+"""Wrappers for libraries that expect the action mask inside the observation."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -18,8 +18,8 @@ class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs
     """A wrapper that makes each observation a dict, which also holds the boolean mask of legal moves.
 
     Args:
-        env: An environment. For a vector environment of Gymnasium or Stable-Baselines3, the wrapper is of that kind
-            too.
+        env: An environment. If it is a vector environment of Gymnasium or Stable-Baselines3, the result is that
+            library's kind of vector wrapper.
         keys: The dict's two keys: one for the observation, and one for the mask.
 
     Example:
@@ -43,15 +43,19 @@ class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs
         self.observation_space, self.mask_keys = with_mask(env.observation_space, env.action_space, keys)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Reset the environment with `seed` and `options`. Return the observation as a dict, and the info."""
         observation, info = self.env.reset(seed=seed, options=options)
         return paired(self.mask_keys, observation, info["action_mask"]), info
 
     def step(self, action: Any) -> Any:
+        """Play `action`, and return the environment's results with the observation as a dict."""
         observation, *rest, info = self.env.step(action)
         return paired(self.mask_keys, observation, info["action_mask"]), *rest, info
 
 
 class _VectorMaskInObservation(VectorWrapper):
+    """`MaskInObservation` for a Gymnasium vector environment."""
+
     def __init__(self, env: VectorEnv, keys: Sequence[str]) -> None:
         super().__init__(env)
         self.single_observation_space, self.mask_keys = with_mask(
@@ -61,7 +65,7 @@ class _VectorMaskInObservation(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        # After a partial reset the info has the masks of only those games.
+        # After a partial reset the info holds masks only for the games that were reset.
         masks = (
             info["action_mask"]
             if info["_action_mask"].all()
@@ -81,7 +85,7 @@ class _VectorMaskInObservation(VectorWrapper):
 def with_mask(
     observation_space: spaces.Space, action_space: Any, keys: Sequence[str]
 ) -> tuple[spaces.Dict, tuple[str, ...]]:
-    """The wrapped space, and the checked keys."""
+    """Check `keys`, and return the dict space of an observation and its mask, together with the keys as a tuple."""
     if isinstance(keys, str) or len(keys) != 2 or keys[0] == keys[1]:
         raise ValueError(f"keys must be two different names, for the observation and the mask, not {keys!r}")
     mask = spaces.Box(0, 1, (int(action_space.n),), cast(Any, np.bool_))

@@ -1,1 +1,1 @@
-"""Games under way, with their seats, opponents and rewards: what all the library adapters are built on."""
+"""Games in progress, with their seats, opponents and rewards. The adapters for each library are built on this."""

@@ -1,4 +1,4 @@
-"""Many episodes against an opponent: what the Gymnasium and Stable-Baselines3 environments share."""
+"""Runs many episodes against an opponent. The Gymnasium and Stable-Baselines3 environments share this code."""
 
 import copy
 import dataclasses
@@ -32,11 +32,14 @@ from .opponents import Pool, line_up, spare_networks
 from .runner import GameRunner, as_starts
 from .shaping import GAMMA, shaping_for
 
-MAX_BYTES = 2**31  # of one step's observations
-_LEAST_BYTES_A_CELL = 28  # those of planes. Beside a smaller observation, the games themselves take most
-_CELLS_A_THREAD = 50_000  # a smaller share of a step takes less time than handing it over
+MAX_BYTES = 2**31  # the limit on the size of one step's observations
+# The bytes for each cell of a two-player "planes" observation. A smaller observation counts as this size too,
+# because the games themselves then take most of the memory.
+_LEAST_BYTES_A_CELL = 28
+# The fewest cells worth giving to a thread. A smaller share takes less time to compute than to hand over.
+_CELLS_A_THREAD = 50_000
 _CELLS_OF_FEATURES_A_THREAD = 2000
-Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same
+Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same arrays
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
@@ -44,7 +47,10 @@ RANDOM = BuiltIn("random")
 
 
 class Batch(GameRunner):
-    """Games in which the caller is the learner. A caller may keep the observations and masks that it gets."""
+    """A batch of games in which the caller is the learner.
+
+    The caller may keep the observations and masks that it receives, because later steps do not overwrite them.
+    """
 
     def __init__(
         self,
@@ -70,10 +76,12 @@ class Batch(GameRunner):
         max_episode_steps: int | None = None,
         threads: int = 1,
     ) -> None:
-        """For None `games` there is one, and its observations and masks have no batch axis. Its step's signals
-        last only until the next step.
+        """Set up `games` games. The keyword arguments are those that every environment takes.
 
-        With `restart_closed`, the step after an episode's last starts the next one.
+        If `games` is None, there is one game, and its observations and masks have no batch axis. The signals that its
+        step returns are then valid only until the next step.
+
+        With `restart_closed`, the step after the end of an episode starts the next episode.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
@@ -92,7 +100,7 @@ class Batch(GameRunner):
         )
         self._pools: list[Pool] = []
         self._nobody = Pool(None, rules, self.agent_slots)
-        self._steps_alone: int | None = None  # those that are left of `play_both_sides`
+        self._steps_alone: int | None = None  # how many steps of `play_both_sides` remain
         self.seats_change = False
         self._pool_of = np.zeros(slots, np.int64)
         self.set_opponent(opponent)
@@ -104,17 +112,20 @@ class Batch(GameRunner):
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
         self._spare_signals = np.empty(self._shapes[2], _BYTE)
-        # For features, the kernels write here what each learner sees, and `_add_features` then works them out.
+        # For features, the kernels write each learner's position here, and `_add_features` computes its features.
         self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
         self._alone = games is None
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
+        # A lenient batch refuses neither an illegal move nor a step after the end of an episode.
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if settings["illegal_move"][0] == kernels.LOSE else None
-        self._takes_any_cell = False  # known only of a lenient batch in which no game waits for its opponent
+        # True only when any cell on the board is sure to be accepted: the batch is lenient, and no game waits for
+        # its opponent.
+        self._takes_any_cell = False
 
     def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Every argument that cannot change, as it was `given` or else as it is."""
+        """Return every argument that cannot change. The rules have their final values, and the rest are as `given`."""
         arguments = given | dataclasses.asdict(self.rules) | {"rules": self.rules}
         del arguments["opponent"]
         return arguments
@@ -122,22 +133,23 @@ class Batch(GameRunner):
     # Opponents and seeds
 
     def opponent_of(self, game: int) -> Any:
-        """As it was given."""
+        """Return one game's opponent, in the form in which it was given."""
         return self._pools[self._pool_of[game]].given
 
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
-        """Play an agent or a pool in `games` (default: all), from its next move on."""
+        """Replace the opponent in `games` (by default all) with an agent or a pool, starting with its next move."""
         pool = Pool(opponent, self.rules, self.agent_slots)
         self._pool_of[self.everything if games is None else games] = len(self._pools)
+        # Drop the pools that no game uses any more, and renumber the rest.
         used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
         self._pools = [[*self._pools, pool][index] for index in used]
         self._line_up()
 
     def play_both_sides(self, steps: int) -> None:
-        """Let the caller have every seat in the next `steps` steps. Then the opponents return by themselves.
+        """Let the caller play every seat for the next `steps` steps, after which the opponents return automatically.
 
-        So a learner that is interrupted cannot leave the games without them. 0 brings them back now, and so does a
-        reset while steps are left.
+        Because the return is automatic, an interrupted learner cannot leave the games without opponents. Passing 0
+        brings the opponents back at once, and so does a reset while steps are left.
         """
         were_away = self._steps_alone is not None
         self._steps_alone = steps or None
@@ -145,15 +157,15 @@ class Batch(GameRunner):
             self._line_up()
 
     def without_opponent(self) -> np.ndarray:
-        """(games,) bool: those in which the caller has every seat."""
+        """Return a bool array of shape (games,) that flags the games in which the caller plays every seat."""
         return self._is_nobody[self._pool_of]
 
     def opponent_indices(self) -> np.ndarray:
-        """(games,) int64: each episode's opponent, as an index into its pool."""
+        """Return each episode's opponent as an index into its pool, in an int64 array of shape (games,)."""
         return self.games["opponent"].astype(np.int64) if self.pooled else np.zeros(len(self.games), np.int64)
 
     def seed(self, seeds: Sequence[int | None]) -> None:
-        """Seed each game that is given one."""
+        """Seed each game whose entry in `seeds` is not None. The first game's seed also seeds the pools."""
         for game, seed in enumerate(seeds):
             if seed is not None:
                 self.generators[game] = generators.packed(valid_seed(seed))
@@ -172,9 +184,10 @@ class Batch(GameRunner):
     def reset(
         self, games: np.ndarray | None = None, state: State | None = None, seeds: np.ndarray = _NO_SEEDS
     ) -> Outcome:
-        """Start new episodes in `games` (default: all), from `state` if given, and report on every game.
+        """Start new episodes in `games` (by default all), from `state` if it is given. Return every game's outcome.
 
-        `seeds`, a uint64 for each of them, stand in for those of the games' own generators.
+        `seeds` may hold a uint64 for each restarted game, which is used instead of a seed from the game's own
+        generator.
         """
         if self._steps_alone:
             self.play_both_sides(0)
@@ -184,28 +197,35 @@ class Batch(GameRunner):
         return outcome
 
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
-        """Start new episodes in `games`, and overwrite their part of an outcome."""
+        """Start new episodes in `games`, and overwrite those games' entries in the three arrays."""
         self._begin(self._episodes, games, _NO_SEEDS, Outcome(observations, masks, signals))
 
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
-        """`restart`, for a caller whose masks are in an `info`. What was said of `games` moves to `final`."""
+        """Restart `games`, for a caller that keeps its masks in `info`.
+
+        Those games' last observations and infos are first copied to `final`.
+        """
         self._keep_final(games, observations, info, final)
         self._begin(self._episodes, games, _NO_SEEDS, (observations, info[0], self._spare_signals))
         self._note_restarts(self.games, games, info)
 
     def observe(self) -> Outcome:
+        """Return every game's current observation, mask and signals, without making a move."""
         outcome = self._new_outcome()
         self._report(self._episodes, self.everything, self._for_kernels(outcome))
         self._add_features(self.everything, outcome[0])
         return outcome
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`actions` is int64 (games,): see `checked`. If any is refused, no game changes."""
+        """Play one action in each game and let the opponents reply. Return the observations, masks and signals.
+
+        `actions` is an int64 array of shape (games,), as `checked` returns. If any action is refused, no game changes.
+        """
         if self._steps_alone is not None:
             self._count_step_alone(self._steps_alone)
         shapes = self._shapes
         signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
-        # An `Outcome`, but naming it would cost a tenth of a single game's step
+        # This is a plain tuple, because making an `Outcome` would cost a tenth of a single game's step.
         outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), signals
         if self.shaping:
             self.shaping.before_step(self)
@@ -225,20 +245,21 @@ class Batch(GameRunner):
         return outcome
 
     def rewards(self, signals: np.ndarray) -> np.ndarray:
-        """(games,) float64, of the last step, with any shaping."""
+        """Return the last step's rewards, including any shaping, as a float64 array of shape (games,)."""
         plain = self.game_rewards(signals)
         return plain + self.shaping.bonus(self, signals[TERMINATED]) if self.shaping else plain
 
     def game_rewards(self, signals: np.ndarray) -> np.ndarray:
+        """Return the last step's rewards without shaping, as a float64 array of shape (games,)."""
         points = signals[POINTS].astype(_FLOAT)
         return points if self.rules.players == 2 else points / (self.rules.players - 1)
 
     def rewards_by_seat(self) -> np.ndarray:
-        """(games, players) float64: what the last step paid each seat, without shaping."""
+        """Return each seat's reward for the last step, without shaping, as float64 of shape (games, players)."""
         return self.games["points"][:, : self.rules.players] / (self.rules.players - 1)
 
     def checked(self, actions: Any) -> np.ndarray:
-        """A caller's actions in the form that `step` takes."""
+        """Check the shape and type of a caller's actions, and return them in the form that `step` takes."""
         actions = np.asarray(actions)
         if actions.shape != self.games.shape or actions.dtype.kind not in "iu":
             raise ValueError(
@@ -253,7 +274,7 @@ class Batch(GameRunner):
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
-        """The agents are copied. The networks that were given are not: PyTorch cannot copy one in training."""
+        """Copy the games and the agents, but share any networks, because PyTorch cannot copy a network in training."""
         for given in (self._first_opponent, *(pool.given for pool in self._pools)):
             spare_networks(given, memo)
         twin = object.__new__(type(self))
@@ -262,7 +283,7 @@ class Batch(GameRunner):
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Plain `pickle` cannot name an opponent that is a lambda."""
+        """Pickle with `cloudpickle`, because plain `pickle` cannot store an opponent that is a lambda."""
         return object.__new__, (type(self),), cloudpickle.dumps(self.__getstate__())
 
     def __setstate__(self, state: bytes) -> None:
@@ -270,7 +291,8 @@ class Batch(GameRunner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._episodes = self._episodes._replace(grids=self.rules.grid)  # read-only, as its copy is not
+        # Use the rules' own read-only grid again, because a copied array is writable.
+        self._episodes = self._episodes._replace(grids=self.rules.grid)
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
@@ -316,7 +338,9 @@ class Batch(GameRunner):
             self.play_both_sides(0)
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
-        # A look at all the games would pull the other threads' shares out of their caches.
+        """Share a step among threads. Return the number of games that wait for an opponent, or `kernels.REFUSED`."""
+        # Avoid checking every game if possible, because that would pull the other threads' games out of their caches.
+        # Viewed as unsigned, a negative action is huge, so one comparison checks both bounds.
         surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
         if not surely_fine and kernels.any_refused(self._episodes, actions):
             return kernels.REFUSED
@@ -336,6 +360,7 @@ class Batch(GameRunner):
         self._add_features(games, outcome[0])
 
     def _for_kernels(self, outcome: Arrays) -> Arrays:
+        """Return the arrays that the kernels write to. For features, `_seen` takes the place of the observations."""
         return outcome if self._seen is None else (self._seen, *outcome[1:])
 
     def _add_features(self, games: np.ndarray, observations: np.ndarray) -> None:
@@ -352,17 +377,18 @@ class Batch(GameRunner):
     def _let_opponents_move(self, among: np.ndarray, outcome: Arrays) -> None:
         for agent in range(len(self.agents)):
             slots, _ = self.ask(agent, among)
-            for _ in range(2, self.rules.players):  # it has all the other seats of its games
+            for _ in range(2, self.rules.players):  # the agent plays every seat but the learner's
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)
 
     def _line_up(self) -> None:
+        """Rebuild the kernels' table of opponents from the pools, and seat an opponent in each game."""
         pools = self._pools if self._steps_alone is None else [self._nobody] * len(self._pools)
         lineup, firsts, self.agents = line_up(pools)
         self.pooled = any(len(pool.members) > 1 for pool in pools)
         self._is_nobody = np.array([pool.is_nobody for pool in pools])
-        self.both_sides = bool(self._is_nobody.any())  # in any game
-        # Whether an episode's seat or opponent's index may differ from what it was at its start
+        self.both_sides = bool(self._is_nobody.any())  # true if any game has no opponent
+        # Whether the learner's seat or the opponent's index may change during an episode.
         self.seats_change = self.seats_change or self.pooled or self.both_sides
         self.games["pool"] = firsts[self._pool_of]
         self._episodes = self._episodes._replace(lineup=lineup)
@@ -376,6 +402,7 @@ class Batch(GameRunner):
         return as_starts(starts)
 
     def _refusal(self, actions: np.ndarray) -> Exception:
+        """Return the exception that explains why the kernels refused a step."""
         game = int(np.flatnonzero(self.games["refusal"])[0])
         reason = self.games["refusal"][game]
         action = int(actions[game])
@@ -387,20 +414,25 @@ class Batch(GameRunner):
         return ValueError(where + self.state(game).why_illegal(action))
 
 
-# What every environment takes, with the defaults
+# The keyword arguments that every environment takes, with their defaults.
 ARGUMENTS = inspect.getfullargspec(Batch.__init__).kwonlydefaults or {}
 
 
 def arguments_among(variables: dict[str, Any]) -> dict[str, Any]:
-    """Each environment names these arguments in its own signature, and passes them on from its `locals()`."""
+    """Pick out the arguments of `Batch` from an environment's `locals()`.
+
+    Each environment names these arguments in its own signature, and uses this function to pass them on.
+    """
     return {name: variables[name] for name in ARGUMENTS}
 
 
 def fixed_argument(name: str) -> AttributeError:
+    """Return the error for an attempt to change the argument `name` after the environment is made."""
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
 
 
 def _within_memory(games: int, interface: Interface) -> int:
+    """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
     rules = interface.rules
     each = max(interface.nbytes, _LEAST_BYTES_A_CELL * rules.cells)
     name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
@@ -410,10 +442,11 @@ def _within_memory(games: int, interface: Interface) -> int:
 def _settings(
     interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
 ) -> np.ndarray:
+    """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     penalty = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # The registered ids' sizes are worth kernels of their own, unless the time goes to features anyway.
+    # The board sizes of the registered ids get kernels of their own, unless features take most of the time anyway.
     is_usual = any(interface.rules.cells == rules.cells for rules in IDS.values())
     view = view_of(interface.observation, interface.rules, is_usual and not KINDS[interface.observation].features)
     own = limit, kernels.ANY_SEAT if seat == "random" else seat, penalty, restart_closed

@@ -17,7 +17,10 @@ def checked_mode(mode: str | None) -> str | None:
 
 
 def show(state: State, mode: str | None) -> str | np.ndarray | None:
-    """ "ansi" returns text and "rgb_array" a picture; "human" prints, in colour on a terminal."""
+    """Render `state`. The mode "ansi" returns text, and "rgb_array" returns a picture.
+
+    The mode "human" prints the board, in colour if the output is a terminal.
+    """
     if mode == "ansi":
         return str(state)
     if mode == "rgb_array":

@@ -1,4 +1,4 @@
-"""The `spec` of an environment. It holds the opponent, and each wrapper copies it."""
+"""An environment's `spec`. It needs special handling, because it holds the opponent and each wrapper copies it."""
 
 import copy
 import pickle
@@ -11,13 +11,15 @@ from .opponents import spare_networks
 
 
 class _Arguments(dict[str, Any]):
+    """An environment's keyword arguments. A deep copy of them shares the opponent's networks."""
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Arguments":
         spare_networks(self.get("opponent"), memo)
         return _Arguments(copy.deepcopy(dict(self), memo))
 
 
 class Spec(EnvSpec):
-    """One that can be copied and be sent from a worker, whatever the opponent and the wrappers' arguments are."""
+    """An `EnvSpec` that can be copied and sent from a worker, whatever the opponent and the wrappers' arguments are."""
 
     @classmethod
     def of(cls, spec: EnvSpec) -> "Spec":

@@ -8,7 +8,10 @@ import numpy as np
 
 
 class MaskRows:
-    """Making a row takes longer than its game's step, so the rows are used again once nobody holds them."""
+    """A batch's masks, both as one array and as a list of views of its rows.
+
+    Making a row's view takes longer than stepping its game, so the views are reused once no other code holds them.
+    """
 
     def __init__(self, masks: np.ndarray) -> None:
         self.stacked = masks.copy()
@@ -16,19 +19,21 @@ class MaskRows:
         self._own_references = self._references()
 
     def refilled(self, masks: np.ndarray) -> "MaskRows":
-        """These rows with new contents, or new rows if anyone could see the change."""
+        """Return this object with `masks` copied in, or a new object if other code still holds the old masks."""
         if self._references() != self._own_references:
             return MaskRows(masks)
         self.stacked[:] = masks
         return self
 
     def _references(self) -> int:
-        return sum(map(sys.getrefcount, self.rows), sys.getrefcount(self.stacked))  # a row's views refer to `stacked`
+        """Count the references to the array and to its rows. A view of a row counts as a reference to `stacked`."""
+        return sum(map(sys.getrefcount, self.rows), sys.getrefcount(self.stacked))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MaskRows, (self.stacked,)
 
     def listed(self) -> list[np.ndarray]:
+        """Return the rows as a list on which `np.stack` is fast. See `_FirstRow`."""
         rows = self.rows.copy()
         first = rows[0].view(_FirstRow)
         rows[0] = first
@@ -37,9 +42,10 @@ class MaskRows:
 
 
 class _FirstRow(np.ndarray):
-    """sb3-contrib calls `np.stack` on the list at every step, which row by row takes as long as all the rest.
+    """The first row in a list of masks, which makes `np.stack` on that list fast.
 
-    NumPy first offers such a call to the arrays in the list, and this one answers with a copy of them all.
+    sb3-contrib stacks the list at every step, and doing so row by row takes as long as the rest of the step. NumPy
+    first offers such a call to the arrays in the list, so this row can answer with a copy of the whole array.
     """
 
     owner: MaskRows | None = None

@@ -1,4 +1,4 @@
-"""Whom the games of a batch are played against: one opponent, or a pool to draw from for each episode."""
+"""The opponents in a batch of games: either one agent, or a pool from which each episode draws an agent."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ MAX_MEMBERS = 10_000
 
 
 class Pool:
-    """One value of `opponent`: an agent, None, a sequence of agents, or a mapping of agents to weights."""
+    """The agents that `opponent` names: an agent, None, a sequence of agents, or a mapping of agents to weights."""
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
         self._given = _copied(given)
@@ -28,6 +28,7 @@ class Pool:
         self.is_nobody = given is None
         members, weights = members_of(given)
         shares = np.cumsum(weights)
+        # The cumulative weights, scaled so that a random 32-bit number can pick a member.
         self.limits = np.ceil(shares / shares[-1] * 2**32)
         self.members: list[BatchAgent | None] = [None]
         if not self.is_nobody:
@@ -35,11 +36,14 @@ class Pool:
 
     @property
     def given(self) -> Any:
-        """As it was when the pool was made."""
+        """The value of `opponent`, as it was when the pool was made."""
         return _copied(self._given)
 
     def seed(self, seed: int) -> bool:
-        """Make anew the members from specs that may hold generators of their own. Return whether there are any."""
+        """Rebuild with `seed` each member that came from a spec and may have its own random generator.
+
+        Return whether any member was rebuilt.
+        """
         changed = False
         for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
             if member is None or not is_spec(spec):
@@ -53,7 +57,7 @@ class Pool:
         return changed
 
     def close(self) -> None:
-        """Let go of the processes of `.py` files."""
+        """Release the processes of the members that were given as `.py` files."""
         self.members = [each.asleep() if isinstance(each, RemoteAgent) else each for each in self.members]
 
 
@@ -62,12 +66,12 @@ def is_pool(given: Any) -> bool:
 
 
 def listed(given: Any) -> list[Any]:
-    """The agents of a pool, or the one agent."""
+    """Return a list of a pool's agents, or a list of one agent if `given` is not a pool."""
     return list(given) if is_pool(given) else [given]
 
 
 def _copied(given: Any) -> Any:
-    """The same agents, in a container that nobody else can change."""
+    """Return the same agents, in a container that no other code can change."""
     if isinstance(given, Mapping):
         return dict(given)
     if is_pool(given) and not isinstance(given, tuple):
@@ -76,7 +80,7 @@ def _copied(given: Any) -> Any:
 
 
 def members_of(given: Any) -> tuple[list[Any], list[float]]:
-    """The agents as they were given, and their weights."""
+    """Return the agents as they were given, and their checked weights."""
     if not is_pool(given):
         return [given], [1]
     whole("the number of opponents in a pool", len(given), 1, MAX_MEMBERS)
@@ -88,14 +92,18 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
 
 
 def spare_networks(given: Any, memo: dict[int, Any]) -> None:
-    """Tell a `deepcopy` to leave an opponent's networks as they are. PyTorch cannot copy one in training."""
+    """Mark an opponent's networks in `memo`, so that `deepcopy` shares them. PyTorch cannot copy one in training."""
     for member in listed(given):
         if is_model(member) or module_of(member) is not None:
             memo[id(member)] = member
 
 
 def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
-    """The pools as kernels take them: the lineup, each pool's first row, and the agents that it numbers."""
+    """Convert the pools to the form that the kernels take.
+
+    Return the lineup, which is a table with a row for each member of each pool. Also return the index of each pool's
+    first row, and the list of agents that the rows refer to by number.
+    """
     agents: list[BatchAgent] = []
 
     def number(member: BatchAgent | None) -> int:

@@ -20,14 +20,18 @@ _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uin
 
 
 class GameRunner:
-    """A game in each slot. It knows who has each seat, and gives each game its noise, identity and last move."""
+    """Runs many games, each in a numbered slot.
+
+    It records which agent has each seat, and gives each game its random noise, its identity and its last move.
+    """
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
         self.rules = rules
         self.threads = threads
         self.observation = "planes"  # the kind that an agent sees, unless it declares its own
-        self.agents: list[BatchAgent] = []  # each from `with_slots`. A game's `seats` are indices into this list
-        # An agent may have several seats of one game, and must then remember each apart.
+        # Each agent comes from `with_slots`. A game's `seats` are indices into this list.
+        self.agents: list[BatchAgent] = []
+        # An agent may have several seats in one game, and then needs a separate memory for each seat.
         self._slots_a_game = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots, dtype=_LONG)
         self.bitboards = np.zeros(slots, rules.dtype)
@@ -39,23 +43,23 @@ class GameRunner:
 
     @property
     def agent_slots(self) -> int:
-        """What to give an agent's `with_slots`."""
+        """The number of slots to pass to an agent's `with_slots`."""
         return len(self.games) * self._slots_a_game
 
     def moves_so_far(self, agent_slot: int) -> Sequence[int] | None:
-        """From the empty board, in the game of an agent's slot. None where they are not kept."""
+        """Return the moves from the empty board in the game of `agent_slot`, or None if this runner keeps no moves."""
         return None
 
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
-        """Start a game in each of n `slots`. `seats` is (n, players), and `seeds` (n,) uint64."""
+        """Start a game in each of the n `slots`. `seats` has the shape (n, players), and `seeds` is n uint64 values."""
         self.games["seats"][slots, : self.rules.players] = seats
         self.games["rng"][slots] = seeds
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Let an agent move in those games `among` these slots that wait for it. Return their slots and its moves.
+        """Let an agent move in each game that waits for it, out of the slots `among`. Return those slots and its moves.
 
-        If it raises or plays an illegal move, that is an AgentError and the game goes on waiting.
+        If the agent fails or plays an illegal move, this raises an AgentError, and the game goes on waiting.
         """
         slots, turns = self.turns(agent, among)
         if not len(slots):
@@ -67,7 +71,7 @@ class GameRunner:
         return slots, cells
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
-        """The slots `among` these that wait for an agent, and what it is asked about them."""
+        """Find which of the slots `among` wait for an agent. Return those slots, and the `Turns` to give the agent."""
         most = len(among)
         empty = np.empty
         slots = empty(most, _LONG)
@@ -90,7 +94,7 @@ class GameRunner:
         return slots, Turns(positions, noise, agent_slots, identities, self.observation, self.moves_so_far)
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
-        """Make an agent's moves. An illegal one forfeits its game, and is returned under its slot."""
+        """Play an agent's moves. An illegal move forfeits its game. Return each forfeit's error, keyed by slot."""
         if not self._reply(self.rules.grid, self.bitboards, self.games, _longs(slots), _longs(cells)):
             return {}
         lost = self.games["status"][slots] == kernels.FORFEITED
@@ -104,11 +108,11 @@ class GameRunner:
         return State(self.rules, self.bitboards[slot : slot + 1].copy(), int(game["player"]), over, last_move)
 
     def positions(self) -> Positions:
-        """A copy of every game's."""
+        """Return a copy of every game's position."""
         return Positions(self.rules, self.bitboards.copy(), self.games["player"].copy(), self.games["last_move"].copy())
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the kernels, which a copy specialises again."""
+        """Return the attributes without the cached kernels. A copy specialises its own kernels again."""
         cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), functools.cached_property)]
         return {name: value for name, value in vars(self).items() if name not in cached}
 
@@ -123,12 +127,15 @@ class GameRunner:
 
 
 def _longs(numbers: np.ndarray) -> np.ndarray:
-    """What a `specialised` kernel needs. On Windows, NumPy 1's integers have only 32 bits unless told otherwise."""
+    """Return `numbers` as the contiguous int64 array that a `specialised` kernel needs.
+
+    On Windows, NumPy 1's integers have only 32 bits by default.
+    """
     return np.ascontiguousarray(numbers, _LONG)
 
 
 def as_starts(positions: Positions) -> np.ndarray:
-    """Starting positions, as the kernels take them."""
+    """Return starting positions in the form that the kernels take."""
     starts = np.zeros(len(positions), kernels.start_dtype(positions.rules.dtype))
     starts["position"] = positions.bitboards
     starts["player"] = positions.players
@@ -137,13 +144,14 @@ def as_starts(positions: Positions) -> np.ndarray:
 
 
 def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:
-    """The agent's moves, and the time that they took."""
+    """Ask an agent for its moves. Return the moves, and the seconds that they took, summed over the threads."""
     count = len(turns.slots)
     if threads == 1 or not agent.thread_safe or count == 1:
         started = time.perf_counter()
         return ask(agent, turns), time.perf_counter() - started
     # Some positions take a search far longer than others, so each thread takes small shares until none is left.
-    size = -(-count // (threads if agent.games_at_once > SMALL_BATCH else 8 * threads))
+    shares = threads if agent.games_at_once > SMALL_BATCH else 8 * threads
+    size = -(-count // shares)  # division, rounded up
     cells = np.empty(count, np.int64)
     firsts = iter(range(0, count, size))
 

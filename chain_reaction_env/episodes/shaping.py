@@ -1,4 +1,4 @@
-"""Potential-based reward shaping (Ng, Harada and Russell, 1999), which leaves the best policy as it is."""
+"""Potential-based reward shaping (Ng, Harada and Russell, 1999), which does not change the optimal policy."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ GAMMA = 0.99  # the default of Stable-Baselines3 and most others
 
 
 class Shaping:
-    """The potential is `scale` times the learner's lead in orbs or cells, over the number of cells."""
+    """Computes the extra reward that a step earns by changing the position's potential.
+
+    The potential is `scale` times the learner's lead in orbs or cells, divided by the number of cells.
+    """
 
     def __init__(self, by: str, scale: float, discount: float) -> None:
         self.by_cells = one_of("shaping, unless it is None,", by, ("orbs", "cells")) == "cells"
@@ -18,13 +21,19 @@ class Shaping:
         self.discount = within("shaping_discount", discount, 0, 1)
 
     def before_step(self, runner: GameRunner) -> None:
+        """Record each game's seat and potential, which `bonus` needs after the step."""
         self._seats = runner.games["seat"].copy()
         self._before = self._potentials(runner)
 
     def bonus(self, runner: GameRunner, terminated: np.ndarray) -> np.ndarray:
-        """(games,) float64. A truncated game keeps its potential, since a learner bootstraps from it."""
+        """Return each game's extra reward for the last step, as a float64 array of shape (games,).
+
+        A terminated game has the potential 0. A truncated game keeps its potential, because a learner bootstraps from
+        it.
+        """
         after = np.where(terminated, 0, self._potentials(runner))
-        return np.where(runner.games["steps"] > 0, self.discount * after - self._before, 0)  # not on an autoreset
+        # A step that only restarts an episode (an autoreset) earns no bonus.
+        return np.where(runner.games["steps"] > 0, self.discount * after - self._before, 0)
 
     def _potentials(self, runner: GameRunner) -> np.ndarray:
         leads = np.empty(len(self._seats))
@@ -33,7 +42,7 @@ class Shaping:
 
 
 def shaping_for(by: str | None, scale: float, discount: float) -> Shaping | None:
-    """From an environment's three arguments."""
+    """Return the `Shaping` that an environment's three shaping arguments describe, or None if `by` is None."""
     if by is not None:
         return Shaping(by, scale, discount)
     if scale != 1 or discount != GAMMA:

@@ -1,4 +1,4 @@
-"""The games of a native vector environment, one by one, for `call`, `env_method`, `get_attr` and `set_attr`."""
+"""Access to each game of a native vector environment, for `call`, `env_method`, `get_attr` and `set_attr`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from .batch import Batch, fixed_argument
 
 
 class SubEnvironments:
-    """Answers for each game what a single environment in its place would."""
+    """Gives each game of a batch the attributes and methods that a single environment would have."""
 
     def __init__(self, batch: Batch, render_mode: str | None, arguments: dict[str, Any]) -> None:
         self._batch = batch
@@ -22,14 +22,14 @@ class SubEnvironments:
         self._shared = batch.fixed_arguments(arguments)
         self._shared |= {"render_mode": render_mode, "metadata": display.METADATA, "spec": None}
         self._shared |= {"observation_space": observation_space, "action_space": action_space}
-        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}  # by name, then game
+        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}  # keyed by attribute name, and then by game
 
     def seed(self, seeds: Sequence[int | None]) -> None:
         self._batch.seed(seeds)
         self._own["np_random_seed"] |= {game: seed for game, seed in enumerate(seeds) if seed is not None}
 
     def get(self, name: str, game: int) -> Any:
-        """An attribute, or a method bound to the game."""
+        """Return one game's attribute `name`. A method is returned bound to that game."""
         if name in self._shared:
             return self._shared[name]
         if name == "np_random_seed":
@@ -48,6 +48,7 @@ class SubEnvironments:
         )
 
     def set(self, name: str, games: Sequence[int], value: Any) -> None:
+        """Set the attribute `name` to `value` in `games`. Raise an AttributeError if it cannot be changed."""
         if name == "opponent":
             self._batch.set_opponent(value, games)
         elif name == "np_random":
@@ -62,7 +63,7 @@ class SubEnvironments:
             self._own.setdefault(name, {}).update(dict.fromkeys(games, value))
 
     def call(self, name: str, games: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
-        """A method's result for each game."""
+        """Call the method `name` for each of `games`, and return a list of the results."""
         if name in _METHODS:
             return getattr(self, f"_{name}")(games, *args, **kwargs)
         return [self.get(name, game)(*args, **kwargs) for game in games]
@@ -71,7 +72,7 @@ class SubEnvironments:
         return list(self._batch.observe()[1][games])
 
     def _set_opponent(self, games: Sequence[int], opponent: Opponent) -> list[None]:
-        self._batch.set_opponent(opponent, games)  # together, so that it is still asked in one batch
+        self._batch.set_opponent(opponent, games)  # one call, so the opponent is still asked in one batch
         return [None] * len(games)
 
     def _play_both_sides(self, games: Sequence[int], steps: int) -> list[None]:
@@ -108,6 +109,7 @@ class SubEnvironments:
         return done
 
 
+# The methods that each game offers. `SubEnvironments` implements each under its name with a leading underscore.
 _METHODS = (
     "action_masks",
     "set_opponent",
@@ -123,7 +125,7 @@ _METHODS = (
 
 
 def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, np.ndarray]:
-    """The single environment's info, with a row for each game."""
+    """Return an info with the single environment's keys, in which each value has a row for each game."""
     info = {
         "action_mask": masks,
         "seat": signals[SEAT].astype(np.int64),

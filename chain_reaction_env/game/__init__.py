@@ -1,1 +1,1 @@
-"""The game itself: rules, positions, opening books and pictures. It knows no agent and no episode."""
+"""The game itself: rules, positions, opening books and pictures. Agents and episodes are handled elsewhere."""

@@ -1,4 +1,4 @@
-"""Opening books: balanced positions to start from, in three parts that share none."""
+"""Opening books, which hold balanced starting positions. A book has three parts, and no position is in two parts."""
 
 import functools
 import json
@@ -20,8 +20,8 @@ from .state import State
 
 BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
-UNSEEN = 0.02  # training may meet this share of openings that are called unseen
-EMPTY_SHARE = 0.2  # of mixed starts
+UNSEEN = 0.02  # openings count as unseen if training reaches less than this share of them
+EMPTY_SHARE = 0.2  # the share of mixed starts that are the empty board
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -47,36 +47,46 @@ class Book:
     seed: int
     training: tuple[Opening, ...]
     evaluation: tuple[Opening, ...]
-    validation: tuple[Opening, ...] = ()  # a book of version 1 has none
+    validation: tuple[Opening, ...] = ()  # empty in a book of format version 1
     met: float | None = None  # the share of the evaluation part that 100,000 training games reach, if measured
 
     def openings(self, part: str) -> tuple[Opening, ...]:
-        """The "training", "validation" or "evaluation" part."""
+        """Return the openings of `part`, which is "training", "validation" or "evaluation".
+
+        Each opening is a tuple of moves from the empty board.
+        """
         if openings := getattr(self, one_of("part", part, PARTS)):
             return openings
         maker = in_callers_words("`make_book`", "`chain-reaction openings`")
         raise ValueError(f"this book has no {part} part: make a new one with {maker}")
 
     def positions(self, part: str) -> Positions:
-        """Where a part's openings lead. An environment takes them as `start`."""
+        """Return the positions that the openings of `part` lead to. An environment accepts them as its `start`."""
         return Positions.from_moves(self.rules, self.openings(part))
 
     def mixed(self, empty_share: float = EMPTY_SHARE) -> Positions:
-        """What `start="mixed"` stands for: the training part, whole and also cut short, and a share of empty boards."""
+        """Return the starting positions of `start="mixed"`.
+
+        They are each training opening in full, each training opening cut to a random length, and some empty boards.
+        `empty_share` is the fraction of the result that is empty boards.
+        """
         return Positions.from_moves(self.rules, self.mixed_openings(empty_share))
 
     def mixed_openings(self, empty_share: float = EMPTY_SHARE) -> list[Opening]:
-        """The moves that lead to those of `mixed`."""
+        """Return the sequences of moves that lead to the positions of `mixed(empty_share)`."""
         share = within("empty_share", empty_share, 0, 0.99)
         whole = self.openings("training")
         lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in whole])
         cut = [opening[:length] for opening, length in zip(whole, lengths, strict=True)]
         empty_boards = round(2 * len(whole) * share / (1 - share))
-        return [*whole, *cut, *[()] * empty_boards]
+        return [*whole, *cut, *([()] * empty_boards)]
 
     @classmethod
     def shipped(cls, rules: RulesLike) -> "Book":
-        """The book of a registered id's rules."""
+        """Return the book that comes with the package for `rules`.
+
+        Only the rules of the registered ids have such a book. Other rules raise a ValueError.
+        """
         rules = as_rules(rules)
         if book := shipped_book(rules):
             return book
@@ -86,7 +96,7 @@ class Book:
         )
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
-        """Write a new book file, or with `overwrite` replace an earlier one."""
+        """Write the book to a new file at `path`. With `overwrite`, it may replace an earlier book file."""
         parts = {part: [" ".join(map(str, opening)) for opening in getattr(self, part)] for part in PARTS}
         content = {**BOOK.header, "rules": str(self.rules), "seed": self.seed, "met": self.met, **parts}
         write_file = extension("plumbing.outputs:write_file")
@@ -94,7 +104,7 @@ class Book:
 
     @classmethod
     def load(cls, path: FilePath) -> "Book":
-        """Read a book file, and check that its parts share no position."""
+        """Read the book file at `path`, check that no position is in two parts, and return the book."""
         with reading(path):
             data = BOOK.read_json(path)
             if data["version"] == 1:
@@ -106,6 +116,7 @@ class Book:
             return book
 
     def _check(self) -> None:
+        """Raise a ValueError if a part is empty or has an unusable opening, or if two parts share a position."""
         owners: dict[bytes, str] = {}
         for part in PARTS if self.validation else ("training", "evaluation"):
             openings = getattr(self, part)
@@ -121,11 +132,12 @@ class Book:
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, part)):,} {part}" for part in PARTS)
-        return f"<Book for {self.rules}: {'; '.join(filter(None, [sizes, caution(self.met)]))}>"
+        details = "; ".join(filter(None, [sizes, caution(self.met)]))
+        return f"<Book for {self.rules}: {details}>"
 
 
 def start_positions(rules: Rules, start: Start) -> Positions:
-    """What an environment's `start` stands for."""
+    """Return the positions that an environment's `start` argument stands for."""
     if isinstance(start, str):
         name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
         if name == "empty":
@@ -147,7 +159,10 @@ def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
 
 
 def caution(met: float | None) -> str:
-    """What a reader must be told if training reaches the share `met` of the evaluation openings."""
+    """Return a warning that training reaches the share `met` of the evaluation openings.
+
+    The text is empty if that share is small or unknown.
+    """
     if met is None or met < UNSEEN:
         return ""
     return (
@@ -158,5 +173,6 @@ def caution(met: float | None) -> str:
 
 @functools.lru_cache(maxsize=8)
 def shipped_book(rules: Rules) -> Book | None:
+    """Return the package's own book for `rules`, or None if it has none."""
     path = Path(__file__).parents[1] / "books" / f"{rules}.json"
     return Book.load(path) if path.exists() else None

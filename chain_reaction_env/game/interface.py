@@ -1,4 +1,4 @@
-"""What a learner sees and does: its spaces, which also record the game for whatever saves them."""
+"""A learner's observation and action spaces. They carry a label, so a saved model records which game it played."""
 
 import math
 from collections.abc import Sequence
@@ -10,12 +10,14 @@ from gymnasium import spaces
 from .observations import KINDS, could_show, kind_name
 from .rules import Rules
 
-# Libraries save a model's spaces with it, and observation wrappers leave the action space alone. So a label
-# there tells us, for any model, which game it was trained on. Spaces compare equal without it.
+# Libraries save a model's spaces with it, and observation wrappers leave the action space alone. So a label on
+# the action space tells us which game any model was trained on. The label is ignored when spaces are compared.
 LABEL = "chain_reaction"
 
 
 class Interface(NamedTuple):
+    """How a learner meets the game: the rules, the kind of observation, and whether it plays both sides."""
+
     rules: Rules
     observation: str = "planes"  # a key of `KINDS`
     both_sides: bool = False  # whether the learner is shown every ply, and not only its own turns
@@ -30,32 +32,34 @@ class Interface(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        """Of one observation."""
+        """The size of one observation in bytes."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
-        """One game's observation space and action space."""
+        """Return the observation space and the action space of one game, both with labels."""
         box = spaces.Box(*KINDS[self.observation].bounds, self.shape, self.dtype.type)
         moves: spaces.Discrete = spaces.Discrete(self.rules.cells)
         self.label(box, moves)
         return box, moves
 
     def label(self, *labelled: Any) -> None:
+        """Record this interface on each of the spaces `labelled`."""
         for space in labelled:
             setattr(space, LABEL, self._asdict() | {"rules": str(self.rules)})
 
     @classmethod
     def from_label(cls, label: dict[str, Any] | None) -> "Interface | None":
+        """Return the interface that a space's label records, or None if there is no label."""
         if not label:
             return None
         return cls(Rules.parse(label["rules"]), kind_name(label["observation"]), bool(label["both_sides"]))
 
     def could_show(self, observations: np.ndarray) -> bool:
-        """Whether these, (n, ...) and perhaps flattened, are plain observations of this game."""
+        """Return whether this game could give these unaltered observations, which are a batch and may be flattened."""
         fits = math.prod(observations.shape[1:]) == math.prod(self.shape)
         return fits and could_show(self.observation, self.rules, observations.reshape(-1, *self.shape))
 
 
 def paired(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
-    """An observation with its mask inside, as `MaskInObservation` gives it."""
+    """Return a dict of an observation and its mask, in the form that `MaskInObservation` gives."""
     return {keys[0]: observation, keys[1]: np.array(mask, bool)}

@@ -1,4 +1,4 @@
-"""The kinds of observation. Whatever needs to know about one asks `KINDS`."""
+"""The kinds of observation. Other code looks up the facts about each kind in `KINDS`."""
 
 import functools
 import math
@@ -18,20 +18,23 @@ Contents = tuple[np.ndarray, np.ndarray]
 
 
 class Kind(NamedTuple):
-    writer: Callable[..., None]  # of `kernels/views.py`
+    """The facts about one kind of observation."""
+
+    writer: Callable[..., None]  # a function from `kernels/views.py`
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
-    could_show: Callable[[Rules, np.ndarray], bool]  # whether these rules can give a batch that is within the bounds
-    read: Callable[[np.ndarray], Contents] | None  # the way back, if there is one
+    could_show: Callable[[Rules, np.ndarray], bool]  # whether the rules can give a batch, once it is within `bounds`
+    read: Callable[[np.ndarray], Contents] | None  # recovers the boards from a batch, or None if that is impossible
     two_players_only: bool
-    features: int = 0  # how many it has, if it is made of them
+    features: int = 0  # the number of features, or 0 if the kind is not made of features
 
 
 def _read_planes(planes: np.ndarray) -> Contents:
+    """Decode a batch of planes. Each player has three planes, which flag the cells with 1, 2 and 3 orbs."""
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
-    turns_later, fewer = np.divmod(np.arange(flags.shape[1]), 3)
-    orbs = ((fewer + 1).astype(np.float32) @ flags).astype(np.int8)
+    turns_later, orbs_less_one = np.divmod(np.arange(flags.shape[1]), 3)
+    orbs = ((orbs_less_one + 1).astype(np.float32) @ flags).astype(np.int8)
     turns_later = (turns_later.astype(np.float32) @ flags).astype(np.int8)
     return orbs, turns_later
 
@@ -53,13 +56,17 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
 
 
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
-    """Features do not give their position back. But they count whole things, and some follow from others."""
+    """Return whether `seen` is plausible as a batch of "features".
+
+    The position cannot be recovered from these features. So this checks that counts are whole numbers, and that
+    features which depend on each other agree.
+    """
     legal = seen[:, features.NAMES.index("legal")]
     masses = seen[:, features.NAMES.index("mass")]
     count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
     first_board = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)
-    lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)  # with the orb that the reply adds
+    lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)  # this includes the orb that the reply adds
     own_orbs = [sum(count[f"{board}_their_threat_{n}"] for n in ("orbs", "spared")) for board in ("move", "reply")]
     own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
     return bool(
@@ -76,7 +83,7 @@ def _read_features_v2(seen: np.ndarray) -> Contents:
 
 
 def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
-    """Exactly: they must be the features of the board that they hold."""
+    """Return whether `seen` holds exactly the features of the boards that it contains."""
     boards = seen[:, features.BOARD]
     if not could_show("board", rules, boards):
         return False
@@ -148,7 +155,7 @@ def feature_names(observation: str = "features-v2") -> list[str]:
 
 
 def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
-    """(n, ...): what the mover of each stored position is shown."""
+    """Return the observations of kind `name` for the mover of each bitboard, with the shape (n, ...)."""
     kind = KINDS[name]
     out: np.ndarray = np.empty((len(bitboards), *kind.shape(rules)), kind.dtype)
     if kind.features:
@@ -160,12 +167,12 @@ def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def view_of(name: str, rules: Rules, fitted: bool = False) -> np.ndarray:
-    """What tells a kernel how to write this kind: see `views.make_view`."""
+    """Return the view, which is the array that tells a kernel how to write this kind. See `views.make_view`."""
     return views.make_view(KINDS[name].writer, rules.critical_mass, rules.words, fitted)
 
 
 def kind_name(name: str, rules: Rules | None = None) -> str:
-    """The key of `KINDS` that a user means. ValueError if there is none, or if `rules` cannot have it."""
+    """Return the key of `KINDS` that `name` means. Raise a ValueError if it is unknown or does not suit `rules`."""
     name = one_of("observation", name, KINDS)
     if rules and KINDS[name].two_players_only:
         rules.require_two_players(f'observation="{name}"')
@@ -173,13 +180,16 @@ def kind_name(name: str, rules: Rules | None = None) -> str:
 
 
 def could_show(name: str, rules: Rules, observations: np.ndarray) -> bool:
-    """Whether a batch, (n, *shape), holds nothing but observations of this kind under these rules."""
+    """Return whether a batch of shape (n, *shape) holds only observations of this kind under these rules."""
     low, high = KINDS[name].bounds
     return bool(((low <= observations) & (observations <= high)).all()) and KINDS[name].could_show(rules, observations)
 
 
 def read(rules: Rules, observations: np.ndarray) -> Contents:
-    """What a batch shows, flattened or not. No two kinds have the same size, so that says which it is."""
+    """Return the contents of the boards in a batch of observations, which may be flattened.
+
+    No two kinds have the same size, so the size identifies the kind.
+    """
     kinds = {name: kind for name, kind in KINDS.items() if rules.players == 2 or not kind.two_players_only}
     shapes = {name: kind.shape(rules) for name, kind in kinds.items()}
     if any(observations.shape == shapes[name] and could_show(name, rules, observations[None]) for name in kinds):
@@ -197,8 +207,10 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
 
 
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
-    """Whether no cell is about to explode, but on boards that one player has wholly taken."""
+    """Return whether every board either has no cell about to explode, or belongs wholly to one player."""
     unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
     owned = orbs[unstable] > 0
     owners = owners[unstable]
-    return bool((owners.min(axis=1, where=owned, initial=127) == owners.max(axis=1, where=owned, initial=-1)).all())
+    lowest_owner = owners.min(axis=1, where=owned, initial=127)
+    highest_owner = owners.max(axis=1, where=owned, initial=-1)
+    return bool((lowest_owner == highest_owner).all())

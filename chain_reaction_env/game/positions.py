@@ -1,4 +1,4 @@
-"""Many positions at once: what batched agents are asked about, and a vectorised `State`."""
+"""Many positions at once. `Positions` is the vectorised form of `State`, and batched agents choose moves for it."""
 
 import itertools
 import operator
@@ -18,7 +18,7 @@ from .rules import Rules, RulesLike, as_rules
 from .state import State, bitboards_of, cells_held
 
 NO_MOVE = -1
-_PICTURES = 12  # in a notebook
+_PICTURES = 12  # the most positions that a notebook shows
 Selection = slice | Sequence[int] | np.ndarray
 
 
@@ -48,7 +48,7 @@ class Positions:
 
     @classmethod
     def of(cls, states: Sequence[State]) -> "Positions":
-        """One or more `states` under the same rules."""
+        """Collect `states` into a `Positions`. There must be at least one state, and all must have the same rules."""
         if not isinstance(states, Sized) or not len(states) or not all(isinstance(s, State) for s in states):
             raise ValueError(f"expected a sequence of one or more State objects, not {states!r:.80}")
         rules = states[0].rules
@@ -62,14 +62,18 @@ class Positions:
 
     @classmethod
     def initial(cls, rules: RulesLike, count: int) -> "Positions":
-        """`count` empty boards."""
+        """Return `count` empty boards under `rules`."""
         rules = as_rules(rules)
         count = whole("count", count, 0, 2**31)
         return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8), np.full(count, NO_MOVE, np.int16))
 
     @classmethod
     def from_boards(cls, rules: RulesLike, boards: ArrayLike, players: ArrayLike) -> "Positions":
-        """The inverse of `boards`: (n, cells) and (n,). ValueError for a board that no game can have."""
+        """Return two-player positions under `rules`, made from signed orb counts. This is the inverse of `boards()`.
+
+        `boards` has the shape (n, cells), with positive counts for the player to move. `players` has the shape (n,),
+        and says whose move it is. A board that no game can have raises a ValueError.
+        """
         rules = as_rules(rules)
         boards = np.asarray(boards)
         players = np.asarray(players)
@@ -82,8 +86,10 @@ class Positions:
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
         orbs = np.abs(boards).astype(np.int8)
         turns_later = (boards < 0).astype(np.int8)
-        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # these have lost
-        if (((boards > 0).any(axis=1) | (players == 1)) & ~turns_later.any(axis=1)).any():
+        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # the mover has lost
+        opponent_has_moved = (boards > 0).any(axis=1) | (players == 1)
+        opponent_has_orbs = turns_later.any(axis=1)
+        if (opponent_has_moved & ~opponent_has_orbs).any():
             raise ValueError("on one of the boards the mover's opponent has no orbs: it is the other player's move")
         if (orbs[~over] >= rules.critical_mass.ravel()).any():
             raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
@@ -91,32 +97,34 @@ class Positions:
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
-        """The inverse of `observations`, for a batch of any kind but "features", as a replay buffer holds them.
+        """Return the positions under `rules` that a batch of `observations` shows, such as one from a replay buffer.
 
-        An observation does not say which seat it was shown to. After the first round the mover becomes seat 0.
+        This is the inverse of `observations()`, and works for every kind except "features". An observation does not say
+        which seat it was shown to, so after the first round the player to move becomes seat 0.
         """
         rules = as_rules(rules)
         observations = as_numpy(observations)
         orbs, turns_later = read(rules, observations)
         held = cells_held(rules, orbs, turns_later)
-        first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)  # whoever takes a last cell then has several
+        # An elimination cannot look like the first round, because whoever takes a player's last cell has several.
+        first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
         players = np.where(first_round, held.sum(axis=1), 0)
         return cls._from_sides(rules, orbs, turns_later, players)
 
     @classmethod
     def _from_sides(cls, rules: Rules, orbs: np.ndarray, turns_later: np.ndarray, players: np.ndarray) -> "Positions":
-        """`turns_later` says how long after the mover each cell's owner moves."""
+        """Build positions from each cell's orbs, and from how many turns after the mover each cell's owner moves."""
         players = players.astype(np.int8)
         bitboards = bitboards_of(rules, orbs, (turns_later + players[:, None]) % rules.players, players)
         return cls(rules, bitboards, players, np.full(len(orbs), NO_MOVE, np.int16))
 
     @classmethod
     def from_moves(cls, rules: RulesLike, games: Sequence[Sequence[int]]) -> "Positions":
-        """Where each list of moves leads from the empty board."""
+        """Play each list of moves in `games` from the empty board under `rules`, and return the final positions."""
         positions = cls.initial(rules, len(games))
         lengths = np.array([len(game) for game in games], np.int64)
         cells = np.array(list(itertools.chain.from_iterable(games)))
-        firsts = lengths.cumsum() - lengths
+        firsts = lengths.cumsum() - lengths  # where each game's moves begin in `cells`
         for ply in range(lengths.max(initial=0)):
             going = np.flatnonzero(lengths > ply)
             positions.put(going, positions.take(going).play(cells[firsts[going] + ply]))
@@ -124,7 +132,7 @@ class Positions:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Positions"]) -> "Positions":
-        """All of `parts`, in order. `a + b` joins two."""
+        """Join `parts` in order, and return them as one `Positions`. To join two, you can also write `a + b`."""
         rules = {part.rules for part in parts}
         if len(rules) != 1:
             raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, rules))}")
@@ -148,7 +156,7 @@ class Positions:
     @overload
     def __getitem__(self, which: Selection) -> "Positions": ...
     def __getitem__(self, which: int | Selection) -> "State | Positions":
-        """One `State` for an integer; otherwise as `take`."""
+        """Return one `State` if `which` is an integer, and otherwise the same as `take(which)`."""
         if isinstance(which, slice) or np.ndim(which):
             return self.take(cast(Selection, which))
         return next(iter(self.take([operator.index(cast(int, which))])))
@@ -162,12 +170,12 @@ class Positions:
         return render.gallery(f"{len(self):,} positions of {self.rules}{shown}", pictures)
 
     def take(self, which: Selection) -> "Positions":
-        """A copy of some positions, chosen by a slice, by indices or by a boolean mask."""
+        """Return a copy of the positions that `which` selects. `which` is a slice, indices or a boolean mask."""
         indices = self._indices(which)
         return Positions(self.rules, self.bitboards.take(indices), self.players[indices], self.last_moves[indices])
 
     def put(self, which: Selection, others: "Positions") -> None:
-        """Replace some positions in place."""
+        """Replace the positions that `which` selects with `others`, in place. `which` is as in `take`."""
         indices = self._indices(which)
         if others.rules != self.rules or len(others) != len(indices):
             raise ValueError(f"expected {len(indices)} positions of {self.rules}, not {len(others)} of {others.rules}")
@@ -184,12 +192,19 @@ class Positions:
         return np.arange(len(self))[which] if which.dtype == bool else which.astype(np.int64, copy=False)
 
     def accepts(self, cells: np.ndarray) -> np.ndarray:
-        """(n,) bool: whether each of the integers `cells` is a legal move in its position."""
+        """Return a bool array of shape (n,) that says whether each move in `cells` is legal in its position.
+
+        `cells` is an array with one integer for each position.
+        """
         on_board = (cells >= 0) & (cells < self.rules.cells) & ~self.over()
+        # Multiplying by `on_board` turns a rejected cell into 0, which is a safe index.
         return on_board & (self.masks()[np.arange(len(self)), cells * on_board] == 1)
 
     def play(self, cells: ArrayLike) -> "Positions":
-        """New positions, one move on. ValueError if any move is illegal."""
+        """Play the moves `cells`, one in each position, and return the results as a new `Positions`.
+
+        If any move is illegal, this raises a ValueError.
+        """
         cells = np.asarray(cells)
         if cells.shape != self.bitboards.shape or (cells.size and cells.dtype.kind not in "iu"):
             raise ValueError(f"expected {len(self)} integer moves, got {cells.dtype} of shape {cells.shape}")
@@ -201,8 +216,9 @@ class Positions:
         return Positions(self.rules, bitboards, players, cells.astype(np.int16))
 
     def transformed(self, k: ArrayLike) -> "Positions":
-        """Their images under symmetry `k` of `rules.symmetries`: one for all, or one for each.
+        """Return the positions reflected or rotated by symmetry `k`.
 
+        `k` is an index into `rules.symmetries`: either one for all the positions, or one for each.
         `rules.transform_moves(moves, k)` gives the matching moves.
         """
         rules = self.rules
@@ -213,55 +229,71 @@ class Positions:
         last_moves[self.last_moves == NO_MOVE] = NO_MOVE
         each = np.full(len(self), k, np.int64)
         for field in bitboards.dtype.names or ():
-            if bitboards[field].ndim == 2:  # a set of cells
+            if bitboards[field].ndim == 2:  # the field is a set of cells, and not a single number
                 bitboards[field] = 0
                 moves.rearrange(rules.symmetries, each, self.bitboards[field], bitboards[field])
         return Positions(rules, bitboards, self.players.copy(), last_moves)
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
-        """Every legal move of these unfinished games: the results, their parents' indices and the moves."""
+        """Play every legal move in every position. No game may be over.
+
+        Return the resulting positions, the index of each result's parent, and the move that led to each result.
+        """
         if self.over().any():
             raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
         parents, cells = self.masks().nonzero()
         return self.take(parents).play(cells), parents, cells
 
     def over(self) -> np.ndarray:
-        """(n,) bool: whether the game is over. With two players, the one to move has then lost."""
+        """Return a bool array of shape (n,) that says whether each game is over.
+
+        In a finished two-player game, the player to move is the loser.
+        """
         out = np.empty(len(self), bool)
         moves.all_over(self.bitboards, out)
         return out
 
     def observations(self, kind: str = "planes") -> np.ndarray:
-        """(n, ...): what an environment with `observation=kind` shows each mover."""
+        """Return what an environment with `observation=kind` shows each player to move, with the shape (n, ...)."""
         return observe(kind_name(kind, self.rules), self.rules, self.bitboards)
 
     def masks(self) -> np.ndarray:
-        """(n, cells) int8, 1 where legal; all ones where the game is over."""
+        """Return an int8 array of shape (n, cells), with 1 for each legal move. A finished game has all ones."""
         out = np.empty((len(self), self.rules.cells), np.int8)
         views.masks(self.rules.grid, self.bitboards, out)
         return out
 
     def boards(self) -> np.ndarray:
-        """(n, cells) int8 orb counts, positive for the mover and negative for everyone else."""
+        """Return the orb counts as an int8 array of shape (n, cells).
+
+        The counts are positive for the player to move, and negative for everyone else.
+        """
         out = np.empty((len(self), self.rules.cells), np.int8)
         views.boards(self.bitboards, out)
         return out
 
     def owners(self) -> np.ndarray:
-        """(n, cells) int8: each cell's seat, or -1 where it is empty."""
+        """Return the seat that owns each cell, as an int8 array of shape (n, cells). An empty cell has -1."""
         out = np.empty((len(self), self.rules.cells), np.int8)
         views.owners(self.rules.grid, self.bitboards, self.players, out)
         return out
 
     def alive(self) -> np.ndarray:
-        """(n, players) bool: which seats are still in."""
-        out = self.over() << self.players if self.rules.players == 2 else self.bitboards["out"]
-        return out[:, None] >> np.arange(self.rules.players) & 1 == 0
+        """Return a bool array of shape (n, players) that says which seats are still in each game."""
+        # `out` has a bit for each seat that is out. In a finished two-player game, that is the player to move.
+        out = (self.over() << self.players) if self.rules.players == 2 else self.bitboards["out"]
+        return ((out[:, None] >> np.arange(self.rules.players)) & 1) == 0
 
     def canonical(self) -> list[bytes]:
-        """A key for each position, shared by exactly its reflections, rotations and colour swaps."""
+        """Return a key for each position.
+
+        Two positions have the same key exactly when they differ only by reflection, rotation or a swap of colours.
+        """
         boards = self.boards()
         if self.rules.players > 2:
-            boards -= 8 * (boards < 0) * ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
+            # A count is below 8, so multiples of 8 can record which opponent owns the cell.
+            turns_later = ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
+            boards -= 8 * (boards < 0) * turns_later
         images = np.ascontiguousarray(boards[:, self.rules.symmetries])
+        # View each symmetric image as one string of bytes, and take the smallest image as the key.
         return list(map(min, images.view(f"V{self.rules.cells}")[..., 0].tolist()))

@@ -1,7 +1,7 @@
 """Boards as text and as pictures.
 
 Each player has a colour and a shape of their own. The colours are from Okabe and Ito's palette, which colour-blind
-people can tell apart, and the shapes say it again.
+people can tell apart, and the shapes identify the players even without colour.
 """
 
 import base64
@@ -23,12 +23,17 @@ Outline = list[tuple[float, float]]
 
 
 def _polygon(corners: int, radii: tuple[float, ...], turn: float = 0) -> Outline:
-    """Corners around the origin, the first at the top unless turned, taking `radii` in turn."""
+    """Return the corners of a polygon around the origin. Their distances from it cycle through `radii`.
+
+    The first corner is at the top. `turn` rotates the polygon by that many corners.
+    """
     angles = [2 * math.pi * (corner + turn) / corners for corner in range(corners)]
     return [(r * math.sin(angle), -r * math.cos(angle)) for angle, r in zip(angles, itertools.cycle(radii))]
 
 
 class Look(NamedTuple):
+    """How one player's orbs are drawn, in text and in pictures."""
+
     name: str
     glyph: str
     colour: Colour
@@ -37,7 +42,7 @@ class Look(NamedTuple):
 
 
 def _cross(length: float, half_width: float) -> Outline:
-    """Each arm's two outer corners, and the inner one after it."""
+    """Return the outline of a cross: for each arm, its two outer corners and then the next inner corner."""
     corners = []
     for x, y in (1, 0), (0, 1), (-1, 0), (0, -1):
         corners.append((length * x + half_width * y, length * y - half_width * x))
@@ -59,7 +64,7 @@ LOOKS = (
 _BACKGROUND = (17, 21, 31)
 _CELL = (35, 42, 58)
 _MARK = (244, 246, 252)
-_OVERSAMPLING = 3
+_OVERSAMPLING = 3  # a cell is drawn this many times too large and then shrunk, to smooth its edges
 
 
 def player_name(seat: int) -> str:
@@ -69,7 +74,10 @@ def player_name(seat: int) -> str:
 def text(
     orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, caption: str = "", colour: bool = False
 ) -> str:
-    """`3o` is three orbs of player 0, `2x` two of player 1. Margins add up to a cell's number."""
+    """Return the board as text, in which `3o` is three orbs of player 0 and `2x` is two orbs of player 1.
+
+    A cell's number is the sum of its row's label and its column's label. The last move is in square brackets.
+    """
     rows, cols = orbs.shape
     lines = ["    " + "".join(f"{f'+{col}':>3} " for col in range(cols))]
     for row in range(rows):
@@ -86,8 +94,8 @@ def text(
 def picture(
     orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()
 ) -> np.ndarray:
-    """uint8 (height, width, 3). Cells are equal squares, inside a thin border."""
-    side = max(32, min(80, 320 // max(orbs.shape) * 2))  # even, as video formats need
+    """Return the board as a uint8 image of shape (height, width, 3), with equal square cells inside a thin border."""
+    side = max(32, min(80, 320 // max(orbs.shape) * 2))  # video formats need an even number of pixels
     rows, cols = orbs.shape
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)
@@ -107,7 +115,7 @@ def png(orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None) -> b
 
 
 def svg(pngs: Sequence[bytes], scale: float) -> str:
-    """Pictures of one size, side by side."""
+    """Return an SVG image that shows the PNG pictures side by side. They must all have the same size."""
     from PIL import Image
 
     width, height = (scale * side for side in Image.open(io.BytesIO(pngs[0])).size)
@@ -119,7 +127,7 @@ def svg(pngs: Sequence[bytes], scale: float) -> str:
 
 
 def gallery(title: str, pictures: Sequence[tuple[bytes, str]]) -> str:
-    """HTML for a notebook, from PNG files and their captions."""
+    """Return HTML for a notebook. Each item of `pictures` is the bytes of a PNG file and its caption."""
     figures = "".join(
         f'<figure style="display:inline-block;margin:4px"><img width="180" alt="The board" src="{_as_url(png)}">'
         f"<figcaption>{html.escape(caption)}</figcaption></figure>"
@@ -133,11 +141,13 @@ def _as_url(png: bytes) -> str:
 
 
 def _blend(a: Colour, b: Colour, share: float) -> Colour:
+    """Return the colour that lies the fraction `share` of the way from `a` to `b`."""
     return tuple(round(x + (y - x) * share) for x, y in zip(a, b, strict=True))
 
 
 @functools.lru_cache(maxsize=256)
 def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> np.ndarray:
+    """Return the picture of one cell, which is `side` pixels square."""
     from PIL import Image, ImageDraw
 
     size = side * _OVERSAMPLING
@@ -147,6 +157,7 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     fill = _blend(_CELL, colour, 0.55 if exploding else tint)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     ImageDraw.Draw(tile).rounded_rectangle(box, 0.14 * size, fill, _MARK if marked else None, size // 28)
+    # Each orb's radius and its distance from the centre, as fractions of the cell's side.
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
@@ -160,7 +171,7 @@ def _draw_orb(tile: "Image", x: float, y: float, radius: float, look: Look) -> N
     from PIL import ImageDraw
 
     pen = ImageDraw.Draw(tile)
-    for light in np.linspace(0, 1, 16):  # ever smaller and lighter shapes, towards the top left
+    for light in np.linspace(0, 1, 16):  # shade the orb with ever smaller and lighter shapes, towards the top left
         r = radius * (1 - 0.85 * light)
         drift = 0.2 * radius * light
         shade = _blend(_blend(look.colour, _BACKGROUND, 0.2 * (1 - light) ** 3), _MARK, 0.6 * light**2)

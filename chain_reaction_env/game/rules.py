@@ -1,4 +1,4 @@
-"""Which game is played: the variant and the board."""
+"""The rules of a game: its variant, its board and its number of players."""
 
 import functools
 import re
@@ -18,6 +18,7 @@ from .variants import VARIANTS, Variant
 MIN_SIDE = 2
 MAX_SIDE = 20
 SURPLUS = "kept", "lost"
+# Matches a name such as "classic-9x6-4p-lost": variant, size, players and surplus. Each part is optional.
 _NAME = re.compile(
     f"(?P<variant>{'|'.join(VARIANTS)})?"
     r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
@@ -59,24 +60,33 @@ class Rules:
 
     @classmethod
     def paper(cls, rows: int = 5, cols: int = 5, players: int = 2, surplus: str = "kept") -> "Rules":
-        """JindoBlu's game, which the paper plays."""
+        """Return the rules of JindoBlu's game, which is the game that the paper plays.
+
+        `rows`, `cols`, `players` and `surplus` mean the same as in the constructor.
+        """
         return cls("paper", rows, cols, players, surplus)
 
     @classmethod
     def classic(cls, rows: int = 9, cols: int = 6, players: int = 2, surplus: str = "kept") -> "Rules":
-        """Buddy-Matt's game."""
+        """Return the rules of Buddy-Matt's game.
+
+        `rows`, `cols`, `players` and `surplus` mean the same as in the constructor.
+        """
         return cls("classic", rows, cols, players, surplus)
 
     @classmethod
     def parse(cls, text: str) -> "Rules":
-        """Read text such as "paper-5x5", "classic 9x6", "classic-9x6-4p" or "paper-5x5-lost", or a registered id.
+        """Return the rules that `text` names, or raise a ValueError if it cannot be read.
 
-        "classic" alone means its usual board, and "7x7" alone the paper's variant.
+        `text` is a registered id, or a name such as "paper-5x5", "classic 9x6", "classic-9x6-4p" or "paper-5x5-lost". A
+        variant alone, such as "classic", gets its usual board. A size alone, such as "7x7", gets the paper's variant.
         """
         for env_id, rules in IDS.items():
             if str(text).strip().removeprefix("chain_reaction_env:").lower() == env_id.lower():
                 return rules
-        match = _NAME.fullmatch("".join(re.sub(r"(?<=\w)\s+(?=\d+\s*p)", "-", str(text).lower()).split()))
+        # A space before the number of players becomes a hyphen, so that "9x6 4p" is not read as "9x64p".
+        hyphenated = re.sub(r"(?<=\w)\s+(?=\d+\s*p)", "-", str(text).lower())
+        match = _NAME.fullmatch("".join(hyphenated.split()))
         if not match or not any(match.groups()):
             raise ValueError(
                 f"cannot read the rules {text!r}: write them like paper-5x5, classic-9x6-4p or paper-5x5-lost, "
@@ -100,40 +110,41 @@ class Rules:
         return self.surplus == "lost"
 
     def require_two_players(self, what: str) -> None:
-        """Raise a ValueError that names `what`, if there are more."""
+        """Raise a ValueError if there are more than two players. `what` names the feature that needs two."""
         if self.players > 2:
             raise ValueError(f"{what} is for two players only, and {self} has {self.players}")
 
     def __hash__(self) -> int:
-        return self.rows + 32 * self.cols  # quick, since every search looks its memory up by the rules
+        # The hash must be quick, because every search uses the rules as the key to its memory.
+        return self.rows + 32 * self.cols
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the cached arrays."""
+        """Pickle only the constructor's arguments, and leave out the cached arrays."""
         return Rules, (self.variant, self.rows, self.cols, self.players, self.surplus)
 
     @property
     def traits(self) -> Variant:
-        """What sets this variant apart from the others."""
+        """The `Variant` record, which says how this variant differs from the others."""
         return VARIANTS[self.variant]
 
     @functools.cached_property
     def cells(self) -> int:
-        """Rows times columns, which is also the number of actions."""
+        """The number of cells on the board, which is also the number of actions."""
         return self.rows * self.cols
 
     @property
     def max_moves(self) -> int:
-        """The ply at which environments and matches truncate a game by default."""
+        """The number of plies (single moves) after which environments and matches truncate a game by default."""
         return 40 * self.cells
 
     @property
     def observation_shape(self) -> tuple[int, int, int]:
-        """Three planes for each player, and one of critical masses."""
+        """The shape of a "planes" observation: three planes for each player, and one plane of critical masses."""
         return 3 * self.players + 1, self.rows, self.cols
 
     @property
     def critical_mass(self) -> np.ndarray:
-        """int8 (rows, cols): the number of orbs at which each cell explodes."""
+        """The number of orbs at which each cell explodes, as an int8 array of shape (rows, cols)."""
         mass = np.full((self.rows, self.cols), 4, np.int8)
         if self.traits.lighter_rim:
             mass[[0, -1], :] -= 1
@@ -142,7 +153,11 @@ class Rules:
 
     @functools.cached_property
     def symmetries(self) -> np.ndarray:
-        """(4 or 8, cells), the identity first: `board.ravel()[symmetries[k]]` is an equivalent board."""
+        """The board's reflections and rotations, as permutations of the cells. The identity comes first.
+
+        The shape is (8, cells) for a square board, and (4, cells) otherwise. For each `k`,
+        `board.ravel()[symmetries[k]]` is an equivalent board.
+        """
         cells = np.arange(self.cells).reshape(self.rows, self.cols)
         views = [cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]]
         if self.rows == self.cols:
@@ -150,37 +165,45 @@ class Rules:
         return _frozen(np.array([view.ravel() for view in views], np.int64))
 
     def transform_moves(self, moves: ArrayLike, k: ArrayLike) -> np.ndarray:
-        """Where symmetry `k` takes the cells `moves`. `k` is one index into `symmetries`, or one for each move."""
+        """Return the cells to which symmetry `k` takes the cells `moves`.
+
+        `k` is either one index into `symmetries`, or one index for each move.
+        """
         moves = _indices("moves", moves, self.cells)
         k = _indices("k", k, len(self.symmetries))
         if k.ndim and moves.ndim and k.shape[-1] not in (1, moves.shape[-1]):
             raise ValueError(f"k must be one symmetry, or one for each of {moves.shape[-1]} moves, not {k.shape}")
+        # `argsort` inverts each permutation.
         return np.argsort(self.symmetries, axis=1)[k, moves]
 
-    # What kernels take
+    # The rules in the form that the compiled kernels take
 
     @property
     def words(self) -> int:
-        """64-bit words in a set of cells."""
-        return -(-self.cells // 64)
+        """The number of 64-bit words needed to hold one bit for each cell."""
+        return -(-self.cells // 64)  # division, rounded up
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
-        """Of one position's bitboard."""
+        """The NumPy type of a bitboard, which is the packed form of one position."""
         return (bitboard_dtype if self.players == 2 else party_dtype)(self.words)
 
     @functools.cached_property
     def grid(self) -> np.ndarray:
-        """The board's fixed facts: see `kernels.game.make_grid`."""
+        """The facts about the board that never change, in the form that kernels take. See `kernels.game.make_grid`."""
         return _frozen(make_grid(self.critical_mass, self.traits, self.players, self.words, self.loses_surplus))
 
 
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:
-    """Whether one more orb would explode each cell, for arrays of NumPy or PyTorch. Kernels have `game.loaded`."""
+    """Return whether one more orb would explode each cell. The arguments may be NumPy or PyTorch arrays.
+
+    Kernels use `game.loaded` instead.
+    """
     return orbs + 1 >= critical_mass
 
 
 def _indices(name: str, values: ArrayLike, limit: int) -> np.ndarray:
+    """Return `values` as an int64 array, after checking that each is a whole number from 0 to `limit - 1`."""
     array = as_numpy(values)
     if array.size and not (array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < limit):
         raise ValueError(f"{name} must be whole numbers from 0 to {limit - 1}, not {values!r:.80}")
@@ -188,7 +211,7 @@ def _indices(name: str, values: ArrayLike, limit: int) -> np.ndarray:
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
-    """Every game under these rules shares the array, so no agent may write to it."""
+    """Make an array read-only. Every game under these rules shares it, so no agent may write to it."""
     array.flags.writeable = False
     return array
 
@@ -205,10 +228,14 @@ RulesLike = Rules | str  # the rules, an id, or other text that `Rules.parse` re
 
 
 def as_rules(rules: RulesLike) -> Rules:
+    """Return `rules` as a `Rules` object, parsing it if it is text."""
     return rules if isinstance(rules, Rules) else Rules.parse(rules)
 
 
 def rules_from(rules: RulesLike, **changes: Any) -> Rules:
-    """With those of `variant`, `rows`, `cols`, `players` and `surplus` that are not None."""
+    """Return `rules` with `changes` applied. A change whose value is None is ignored.
+
+    The fields that can change are `variant`, `rows`, `cols`, `players` and `surplus`.
+    """
     given = {name: value for name, value in changes.items() if value is not None}
     return replace(as_rules(rules), **given)

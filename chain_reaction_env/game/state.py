@@ -18,22 +18,24 @@ _BYTE = np.dtype(np.int8)
 
 
 class Wave(NamedTuple):
-    """One picture of a move between two players: the board, and the cells that explode next."""
+    """One stage of a move in a two-player game: the board, and the cells that explode next."""
 
     board: np.ndarray
     exploding: list[int]
 
     @property
     def orbs(self) -> np.ndarray:
+        """The number of orbs in each cell."""
         return np.abs(self.board)
 
     @property
     def owners(self) -> np.ndarray:
+        """The seat that owns each cell, or -1 where the cell is empty."""
         return np.where(self.board, self.board < 0, -1).astype(np.int8)
 
 
 class PartyWave(NamedTuple):
-    """The same with more players."""
+    """One stage of a move in a game of more than two players: the orbs, their owners, and what explodes next."""
 
     orbs: np.ndarray
     owners: np.ndarray
@@ -41,10 +43,15 @@ class PartyWave(NamedTuple):
 
 
 def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np.ndarray) -> np.ndarray:
-    """Stored positions, from each cell's orbs and seat, both (n, cells), and whose move it is, (n,)."""
+    """Pack n positions into bitboards.
+
+    `orbs` and `owners` have the shape (n, cells), and give each cell's orbs and its owner's seat. `players` has the
+    shape (n,), and gives the seat to move.
+    """
     bitboards = np.zeros(len(orbs), rules.dtype)
     owned = orbs > 0
     mine = owners == players[:, None]
+    # Each cell's count is stored in binary, with one set of cells for each bit. With more players, so is its seat.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
     if rules.players > 2:
         sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
@@ -52,6 +59,7 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
         seats = np.arange(rules.players)
         first_round = (held == (seats < players[:, None])).all(axis=1)
         bitboards["mover"] = players
+        # `out` has a bit for each seat with no cells, except in the first round, when those seats have yet to move.
         bitboards["out"] = np.where(first_round, 0, (held == 0) @ (1 << seats))
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
@@ -59,12 +67,12 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
 
 
 def cells_held(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """(n, players): how many cells each has."""
+    """Return the number of cells that each player owns, in an array of shape (n, players)."""
     return np.column_stack([((owners == seat) & (orbs > 0)).sum(axis=1) for seat in range(rules.players)])
 
 
 class State:
-    """One position, which never changes. Two states are equal when their rules, board and player to move are.
+    """One immutable position. Two states are equal if they have the same rules, board and player to move.
 
     Make one with `initial`, `from_moves` or `from_board`. The constructor is for the package's own use.
 
@@ -95,13 +103,16 @@ class State:
 
     @classmethod
     def initial(cls, rules: RulesLike) -> "State":
-        """The empty board."""
+        """Return the empty board under `rules`, with player 0 to move."""
         rules = as_rules(rules)
         return cls(rules, np.zeros(1, rules.dtype), 0)
 
     @classmethod
     def from_moves(cls, rules: RulesLike, moves: Iterable[int]) -> "State":
-        """Where `moves` lead from the empty board. ValueError names the first illegal one."""
+        """Play `moves` from the empty board under `rules`, and return the resulting state.
+
+        If a move is illegal, a ValueError names the first such move.
+        """
         state = cls.initial(rules)
         for ply, move in enumerate(moves, 1):
             try:
@@ -112,7 +123,12 @@ class State:
 
     @classmethod
     def from_board(cls, rules: RulesLike, board: ArrayLike, player: int, owners: ArrayLike | None = None) -> "State":
-        """An unfinished game from a stable board: +orbs for player 0 and -orbs for player 1, or orbs and `owners`."""
+        """Return the unfinished game under `rules` that has this `board`, with `player` to move.
+
+        Without `owners`, `board` holds positive orb counts for player 0 and negative counts for player 1. With
+        `owners`, `board` holds plain counts, and `owners` gives each cell's seat. The board must be stable, which means
+        that every cell holds less than its critical mass.
+        """
         rules = as_rules(rules)
         orbs = _as_cells(rules, board)
         player = one_of("player", player, range(rules.players))
@@ -139,57 +155,65 @@ class State:
 
     @property
     def player(self) -> int:
-        """Whose move it is. In a finished game, the seat after the winner's."""
+        """The seat of the player to move. In a finished game, this is the seat after the winner's."""
         return self._player
 
     @property
     def winner(self) -> int | None:
-        """None until the game is over."""
+        """The winner's seat, or None if the game is not over."""
         return (self._player - 1) % self._rules.players if self._over else None
 
     @property
     def alive(self) -> list[int]:
-        """The seats that are still in, ascending."""
-        out = self._over << self._player if self._rules.players == 2 else int(self._bitboard["out"][0])
-        return [seat for seat in range(self._rules.players) if not out >> seat & 1]
+        """The seats of the players who are still in the game, in ascending order."""
+        # `out` has a bit for each seat that is out. In a finished two-player game, that is the player to move.
+        out = (self._over << self._player) if self._rules.players == 2 else int(self._bitboard["out"][0])
+        return [seat for seat in range(self._rules.players) if not (out >> seat) & 1]
 
     @property
     def last_move(self) -> int | None:
-        """The move that led here, if that is known."""
+        """The move that led to this state, or None if it is not known."""
         return self._last_move
 
     @property
     def board(self) -> np.ndarray:
-        """int8 (rows, cols): +orbs for player 0, -orbs for player 1. More players have `orbs` and `owners`."""
+        """The orb counts as an int8 array of shape (rows, cols): positive for player 0, and negative for player 1.
+
+        With more than two players, use `orbs` and `owners` instead.
+        """
         self._rules.require_two_players("`board`, unlike `orbs` and `owners`,")
         return self._board_of(self._bitboard)
 
     @property
     def orbs(self) -> np.ndarray:
-        """int8 (rows, cols): how many each cell holds."""
+        """The number of orbs in each cell, as an int8 array of shape (rows, cols)."""
         return np.abs(self._board_of(self._bitboard))
 
     @property
     def owners(self) -> np.ndarray:
-        """int8 (rows, cols): each cell's seat, or -1 where it is empty."""
+        """The seat that owns each cell, as an int8 array of shape (rows, cols). An empty cell has -1."""
         return self._owners_of(self._bitboard)
 
     def legal_moves(self) -> list[int]:
-        """Ascending, and none once the game is over."""
+        """Return the legal moves in ascending order. The list is empty once the game is over."""
         return [] if self._over else self.action_mask().nonzero()[0].tolist()
 
     def action_mask(self) -> np.ndarray:
-        """int8 (cells,), 1 where legal. All ones once the game is over, as in the environments."""
+        """Return an int8 array of shape (cells,), with 1 for each legal move and 0 elsewhere.
+
+        Once the game is over the mask is all ones, as it is in the environments.
+        """
         out = np.empty(self._rules.cells, _BYTE)
         self._kernels.masks(self._rules.grid, self._bitboard, out)
         return out
 
     def observation(self, seat: int | str | None = None, kind: str = "planes") -> np.ndarray:
-        """What an environment with `observation=kind` shows `seat`, by default the player to move.
+        """Return the array that an environment with `observation=kind` shows to `seat`.
 
-        The kind may also come alone, as in `state.observation("features-v2")`.
+        By default `seat` is the player to move. The kind may also be the only argument, as in
+        `state.observation("features-v2")`.
         """
-        if isinstance(seat, str):  # as `Positions.observations` takes it
+        if isinstance(seat, str):  # the kind came first, as it does in `Positions.observations`
             return self.observation(kind=seat)
         seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
         observe, writer, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
@@ -198,22 +222,30 @@ class State:
         return out
 
     def play(self, move: int) -> "State":
-        """The state after `move`, which is `row * cols + col`. ValueError if it is illegal."""
+        """Return the state after `move`, which is the cell number `row * cols + col`.
+
+        An illegal move raises a ValueError.
+        """
         rules = self._rules
         try:
             cell = operator.index(move)
         except TypeError:
             raise ValueError(self.why_illegal(move)) from None
         bitboard = np.frombuffer(bytearray(self._bitboard.itemsize), rules.dtype)  # quicker than np.empty
-        result = 0 <= cell < rules.cells and self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
+        # A cell off the board gives False, which equals `moves.REFUSED`.
+        result = (0 <= cell < rules.cells) and self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
         player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
         return State(rules, bitboard, player, result == moves.WON, cell)
 
     def waves(self, move: int) -> list[Wave] | list[PartyWave]:
-        """`move` picture by picture: the board once the orb has landed, then after each wave."""
-        self.play(move)
+        """Return the stages of `move`: the board once the orb has landed, and then after each wave of explosions.
+
+        Each stage is a `Wave`, or a `PartyWave` if there are more than two players. An illegal move raises a
+        ValueError.
+        """
+        self.play(move)  # only to check that the move is legal
         rules = self._rules
         bitboards = [self._bitboard.copy()]
         moves.place_orb(rules.grid, bitboards[0], int(move))
@@ -221,13 +253,14 @@ class State:
         while moves.next_wave(rules.grid, exploding):
             bitboards.append(exploding.copy())
         boards = list(map(self._board_of, bitboards))
-        full = [*(np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]), []]
+        full = [np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]]
+        full.append([])  # nothing explodes after the last stage
         if rules.players == 2:
             return list(map(Wave, boards, full))
         return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, bitboards), full))
 
     def why_illegal(self, move: object) -> str:
-        """A sentence for an error message about a move that is not legal here."""
+        """Return a sentence for an error message, which explains why `move` is illegal in this state."""
         if self._over:
             return f"move {move!r} is illegal: player {self.winner} has already won"
         fault = f"for player {self._player}" if isinstance(move, int | np.integer) else "as it is not one integer"
@@ -268,7 +301,7 @@ class State:
         return render.text(self.orbs, self.owners, self._last_move, self.caption())
 
     def caption(self) -> str:
-        """Whose move it is or who has won, in words."""
+        """Return a short phrase that says whose move it is, or who has won."""
         if (winner := self.winner) is not None:
             return f"{render.player_name(winner)} has won"
         return f"{render.player_name(self._player)} to move"
@@ -278,6 +311,7 @@ class State:
 
 
 def _as_cells(rules: Rules, board: ArrayLike) -> np.ndarray:
+    """Check a board's shape and type, and return it as a flat int64 array."""
     board = np.asarray(board)
     if board.shape not in ((rules.rows, rules.cols), (rules.cells,)) or board.dtype.kind not in "iu":
         raise ValueError(f"a board for {rules} is {rules.rows} rows of {rules.cols} integers")

@@ -1,4 +1,4 @@
-"""The kernels that a `State` calls at every ply. `specialised` to its rules, they take half the time."""
+"""The kernels that a `State` calls at every ply. They are `specialised` to its rules, which halves their time."""
 
 import functools
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from .rules import Rules
 
 
 class StateKernels:
-    """Each is compiled when it is first needed."""
+    """The kernels for one set of rules. Each kernel is compiled when it is first needed."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -30,7 +30,7 @@ class StateKernels:
         return specialised(views.masks, self._rules.grid, self._example, np.empty(1, np.int8))
 
     def observer(self, kind: str) -> tuple[Any, ...]:
-        """The kernel for a kind of observation, its first argument, and the shape and type that it fills."""
+        """Return the kernel that writes a kind of observation, its first argument, and its output's shape and dtype."""
         name = kind_name(kind, self._rules)
         chosen = KINDS[name]
         view = view_of(name, self._rules)
@@ -42,6 +42,7 @@ class StateKernels:
         return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))
 
     def _with_features(self, write_position: Callable[..., None], writer: FeatureWriter) -> Callable[..., None]:
+        """Return a function that writes the features of a position, as `seat` sees it."""
         first = np.zeros(1, np.int64)
 
         def observe(view: Any, grid: Any, bitboard: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:

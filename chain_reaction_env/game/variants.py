@@ -1,15 +1,17 @@
-"""The variants of the game. Code that depends on one asks for the trait that it means, never for its name."""
+"""The variants of the game. Code that depends on the variant tests one of these traits, and never the name."""
 
 from typing import NamedTuple
 
 
 class Variant(NamedTuple):
+    """The traits in which one variant differs from another."""
+
     any_empty_cell: bool  # whether any move may go on an empty cell, and not only a player's first
     opens_with_three: bool  # whether a player's first move places three orbs
     lighter_rim: bool  # whether a cell's critical mass is its number of neighbours, and not always 4
     usual_board: tuple[int, int]
-    shortest_opening: int  # plies. Shorter openings lead to so few positions that training meets them
-    summary: str  # these two are for the page
+    shortest_opening: int  # in plies. Shorter openings lead to so few positions that training would reach them
+    summary: str  # `summary` and `how_to_play` are shown on the web page
     how_to_play: str
 
 

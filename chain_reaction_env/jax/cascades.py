@@ -1,4 +1,4 @@
-"""Explosions under `vmap`, where a plain loop would run the whole batch for as long as its longest chain."""
+"""Resolves explosions under `vmap`. A plain loop would run the whole batch until its longest chain had ended."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,16 +9,16 @@ import jax.numpy as jnp
 from ..kernels import game
 from ..kernels.game import Bitboard, Grid
 
-_SHRINK = 8  # once only so small a part of a batch still explodes, that part goes on alone
-_SMALL_BATCH = 128
+_SHRINK = 8  # when at most one board in this many still explodes, those boards continue as a smaller batch
+_SMALL_BATCH = 128  # a batch of up to this size is not shrunk
 
 
 def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
-    """`game.settled` for this grid, for one board."""
+    """Return a function that does what `game.settled` does, for one board on this grid."""
 
     @jax.custom_batching.custom_vmap
     def settled(boards: Bitboard) -> Bitboard:
-        """Of any shape."""
+        """Resolve the explosions on boards with any batch shape."""
         shape = jax.tree.leaves(boards)[0].shape
         flat = _settled(grid, jax.tree.map(jnp.ravel, boards))
         return jax.tree.map(lambda word: word.reshape(shape), flat)
@@ -35,18 +35,20 @@ def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
 
 
 def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
+    """Resolve the explosions in a flat batch. Once few boards still explode, continue with only those boards."""
     count = len(jax.tree.leaves(boards)[0])
     if count <= _SMALL_BATCH:
         return _waves(grid, boards, until=0)
     few = count // _SHRINK
     boards = _waves(grid, boards, until=few)
+    # JAX needs a fixed size, so `which` is padded with an out-of-range index, which the next two lines ignore.
     [which] = jnp.nonzero(_going(grid, boards), size=few, fill_value=count)
     rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
     return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, _settled(grid, rest))
 
 
 def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
-    """Explode until at most so many boards are unsettled."""
+    """Run waves of explosions until at most `until` boards are unsettled."""
 
     def goes_on(boards: Bitboard) -> jax.Array:
         return jnp.count_nonzero(_going(grid, boards)) > until
@@ -54,11 +56,12 @@ def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     def wave(boards: Bitboard) -> Bitboard:
         full = game.kept_if(game.exploding(grid, boards), _going(grid, boards))
         after = game.wave(grid, boards, full)
-        # A wave drops the fours, which a board that has been won must keep.
+        # A wave clears the `fours` bits, but a board that has been won must keep them.
         return after._replace(fours=after.fours | (boards.fours & ~full))
 
     return jax.lax.while_loop(goes_on, wave, boards)
 
 
 def _going(grid: Grid, boards: Bitboard) -> Any:
+    """Return whether each board has another wave to come."""
     return game.unsettled(boards, game.exploding(grid, boards))

@@ -1,4 +1,4 @@
-"""The set of cells of `kernels/cells.py`, for JAX. Its words have 32 bits, since JAX has no more by default."""
+"""The JAX version of the cell sets in `kernels/cells.py`. Its words have 32 bits, which is JAX's default limit."""
 
 import functools
 import operator
@@ -16,25 +16,28 @@ BITS = 32
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class CellSet:
-    words: tuple[Any, ...]  # uint32, lowest first. Apart, since XLA then works on each across a whole batch
+    """A set of cells, stored as one bit for each cell."""
+
+    # The words are uint32, lowest first. They are separate arrays, so that XLA works on each across a whole batch.
+    words: tuple[Any, ...]
 
     def only(self, cell: jax.Array) -> "CellSet":
-        """Of these cells, the one with this number, if there is one."""
+        """Return a set that holds just `cell` if `cell` is in this set, and otherwise the empty set."""
         bit = jnp.uint32(1) << (cell % BITS).astype(jnp.uint32)
         return CellSet(tuple(jnp.where(cell // BITS == i, word & bit, 0) for i, word in enumerate(self.words)))
 
     def flags(self, cells: int) -> jax.Array:
-        """(cells,) bool."""
+        """Return a bool array of shape (cells,) that says which cells are in the set."""
         word_of, bit_of = np.divmod(np.arange(cells, dtype=np.uint32), BITS)
         found = [word & np.where(word_of == i, 1 << bit_of, 0).astype(np.uint32) for i, word in enumerate(self.words)]
         return functools.reduce(operator.or_, found) != 0
 
     def count(self) -> jax.Array:
-        """int32."""
+        """Return the number of cells in the set, as an int32."""
         return sum(map(jax.lax.population_count, self.words), start=jnp.uint32(0)).astype(jnp.int32)
 
     def nth(self, n: jax.Array) -> jax.Array:
-        """The number of the cell that has `n` of these below it, found by halving."""
+        """Return the number of the set's `n`th cell, counting from 0. It is found by a binary search."""
         word = self.words[0]
         cell = jnp.int32(0)
         for higher in self.words[1:]:
@@ -44,9 +47,11 @@ class CellSet:
         return cell
 
     def kept_if(self, condition: Any) -> "CellSet":
+        """Return this set if `condition` holds, and otherwise the empty set."""
         return CellSet(tuple(jnp.where(condition, word, 0) for word in self.words))
 
     def rest(self) -> "CellSet":
+        """Return the set without its lowest cell. This is `x & (x - 1)`, with the borrow carried between words."""
         words = []
         borrow = jnp.bool_(True)
         for word in self.words:
@@ -70,12 +75,12 @@ class CellSet:
         return CellSet(tuple(~word for word in self.words))
 
     def __lshift__(self, by: int) -> "CellSet":
-        below = (0, *(word >> BITS - by for word in self.words[:-1]))
-        return CellSet(tuple(word << by | carried for word, carried in zip(self.words, below, strict=True)))
+        below = (0, *(word >> (BITS - by) for word in self.words[:-1]))
+        return CellSet(tuple((word << by) | carried for word, carried in zip(self.words, below, strict=True)))
 
     def __rshift__(self, by: int) -> "CellSet":
-        above = (*(word << BITS - by for word in self.words[1:]), 0)
-        return CellSet(tuple(word >> by | carried for word, carried in zip(self.words, above, strict=True)))
+        above = (*(word << (BITS - by) for word in self.words[1:]), 0)
+        return CellSet(tuple((word >> by) | carried for word, carried in zip(self.words, above, strict=True)))
 
     def __eq__(self, other: Any) -> Any:
         return functools.reduce(operator.or_, (self ^ other).words) == 0
@@ -85,7 +90,10 @@ class CellSet:
 
 
 def _skip_if_short(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
-    """Go on in the bits `high` if the `width` bits `low` have too few cells."""
+    """Take one step of the search in `nth`, and return the bits to search next, with the new `cell` and `n`.
+
+    If the `width` bits of `low` hold too few cells, the search skips them and continues in `high`.
+    """
     held = jax.lax.population_count(low).astype(jnp.int32)
     skips = held <= n
     return jnp.where(skips, high, low), jnp.where(skips, cell + width, cell), jnp.where(skips, n - held, n)

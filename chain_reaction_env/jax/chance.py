@@ -1,18 +1,21 @@
-"""A few random numbers from a key. `jax.random` would take a sixth of a step for each."""
+"""Derives a few random numbers from a key cheaply. With `jax.random`, each number would cost a sixth of a step."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-_GOLDEN = 0x9E3779B9
+_GOLDEN = 0x9E3779B9  # 2**32 divided by the golden ratio, whose multiples are spread evenly
 
 
 def noise_of(key: jax.Array, count: int) -> list[jax.Array]:
-    """`count` random uint32. The key's own bits will not do, since those of `jax.random.key(seed)` are the seed."""
+    """Return `count` random uint32 numbers derived from `key`.
+
+    The key's bits must be scrambled first, because the bits of `jax.random.key(seed)` are just the seed.
+    """
     words = jax.random.key_data(key)
     numbers = []
     for index in range(1, count + 1):
-        number = jnp.uint32(index * _GOLDEN % 2**32)
+        number = jnp.uint32((index * _GOLDEN) % 2**32)
         for word in words:
             number = _scrambled(number ^ word)
         numbers.append(number)
@@ -20,12 +23,12 @@ def noise_of(key: jax.Array, count: int) -> list[jax.Array]:
 
 
 def below(noise: jax.Array, limit: jax.Array | int) -> jax.Array:
-    """An int32 from 0 to `limit - 1`."""
+    """Turn the random number `noise` into an int32 from 0 to `limit - 1`."""
     return (noise % jnp.asarray(limit).astype(jnp.uint32)).astype(jnp.int32)
 
 
 def _scrambled(number: jax.Array) -> jax.Array:
-    """With the constants of MurmurHash3's last step (Appleby)."""
+    """Mix the bits of a uint32, using the constants of the last step of MurmurHash3 (Appleby)."""
     number = (number ^ (number >> 16)) * np.uint32(0x85EBCA6B)
     number = (number ^ (number >> 13)) * np.uint32(0xC2B2AE35)
     return number ^ (number >> 16)

@@ -1,4 +1,4 @@
-"""One learner's episodes in JAX, with the seats, rewards and endings of `gym.make`'s."""
+"""One learner's episodes in JAX. They have the same seats, rewards and endings as the episodes of `gym.make`."""
 
 from typing import Any, NamedTuple
 
@@ -15,11 +15,11 @@ from .states import Replaceable, pytree
 
 @pytree
 class EnvState(Replaceable):
-    row: jax.Array  # see `rows.py`
-    seat: jax.Array  # the learner's. If it plays both, the mover's
+    row: jax.Array  # the position, as `rows.py` describes
+    seat: jax.Array  # the learner's seat, or the seat to move if the learner plays both sides
     opponent: jax.Array  # an index into the pool
-    plies: jax.Array  # since the starting position
-    time: jax.Array  # the learner's steps
+    plies: jax.Array  # the number of plies since the starting position
+    time: jax.Array  # the number of steps that the learner has taken
 
 
 class Outcome(NamedTuple):
@@ -31,15 +31,20 @@ class Outcome(NamedTuple):
 
 
 class Episodes(NamedTuple):
+    """The fixed settings of an environment's episodes, with the pure functions that begin and step them."""
+
     game: Game
     opponents: Opponents | None  # None if the learner plays both sides
-    seat: int | None  # None for a random one
+    seat: int | None  # the learner's seat, or None for a random seat in each episode
     max_moves: int
     replaces_illegal_moves: bool
     shaping: Shaping | None
 
     def begin(self, key: jax.Array, weights: Any, wanted: Any = True) -> EnvState:
-        """A new episode, in which the opponent has moved if it was to. Unless it is `wanted`, it may not have."""
+        """Return the first state of a new episode. If the opponent is to move first, it has already moved.
+
+        If `wanted` is false, the opponent's move may be skipped.
+        """
         start_noise, seat_noise, lot, *reply_noise = noise_of(key, 5)
         row = self.game.start(start_noise)
         zero = jnp.int32(0)
@@ -53,7 +58,10 @@ class Episodes(NamedTuple):
         return self._replied(state, reply_noise, weights, wanted)
 
     def step(self, key: jax.Array, state: EnvState, action: Any, weights: Any) -> tuple[EnvState, Outcome]:
-        """The learner's move and the reply. If the opponent ended the game at its start, this only reports that."""
+        """Play the learner's move and the opponent's reply. Return the new state and the outcome.
+
+        If the opponent's first move already ended the game, the step only reports that ending.
+        """
         replacement_noise, *reply_noise = noise_of(key, 3)
         cell = jnp.asarray(action).astype(jnp.int32)
         moves = self.is_under_way(state)
@@ -82,13 +90,14 @@ class Episodes(NamedTuple):
         return state.replace(row=row, plies=state.plies + wanted.astype(jnp.int32))
 
     def _replied(self, state: EnvState, noise: list[jax.Array], weights: Any, wanted: Any) -> EnvState:
+        """Return the state after the opponent's move, if it is the opponent's turn and the move is `wanted`."""
         assert self.opponents
         replies = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
         cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), replies, weights)
         return self._played(state, cell, replies)
 
     def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
-        """As `Shaping.bonus`."""
+        """Return the extra reward from shaping, computed as in `Shaping.bonus`."""
         shaping = self.shaping
         if not shaping:
             return 0

@@ -1,4 +1,7 @@
-"""The functions of `kernels/game.py` on one position in JAX, as a row of `rows.py`. Both environments use them."""
+"""Applies the functions of `kernels/game.py` to one position in JAX. Both JAX environments use this module.
+
+A position is stored as a row, which `rows.py` describes.
+"""
 
 import types
 from typing import Any
@@ -19,11 +22,14 @@ from .cascades import settler
 from .cells import CellSet
 from .chance import below
 
-# By 7 * critical mass + contents: nothing, 1 to 3 of the observer's orbs, or 1 to 3 of the opponent's
+# A cell's values in the seven planes, indexed by 7 * critical mass + contents. The contents are 0 for an empty cell,
+# 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs.
 _CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
 
 
 class Game:
+    """The two-player game under one set of rules, as operations on rows that JAX can trace."""
+
     def __init__(self, rules: Rules, start: Start) -> None:
         rules.require_two_players("the game in JAX")
         self.rules = rules
@@ -34,11 +40,12 @@ class Game:
         )
 
     def start(self, noise: jax.Array) -> jax.Array:
+        """Return the starting position that the random number `noise` picks."""
         starts = jnp.asarray(self.starts)
         return starts[below(noise, len(starts))] if len(starts) > 1 else starts[0]
 
     def mask(self, row: jax.Array) -> jax.Array:
-        """(cells,) bool, in a game that is not over."""
+        """Return the legal moves as a bool array of shape (cells,). The game must not be over."""
         return self._legal(row).flags(self.rules.cells)
 
     def is_legal(self, row: jax.Array, cell: jax.Array) -> Any:
@@ -50,18 +57,19 @@ class Game:
         return legal.nth(below(noise, jnp.maximum(legal.count(), 1)))
 
     def play(self, row: jax.Array, cell: jax.Array, wanted: Any) -> jax.Array:
-        """The row after a move that is legal, if it is `wanted`. Otherwise the turn passes with no move.
+        """Return the row after the legal move `cell`. If `wanted` is false, the turn passes without a move.
 
-        Under `vmap` everything runs for every game, so `wanted` spares the batch from waiting for useless chains.
+        Under `vmap` all code runs for every game, so `wanted` saves the batch from waiting for chains that nobody
+        needs.
         """
         move = self._grid.all.only(cell).kept_if(wanted)
         board = settler(self._grid)(game.place(self._grid, rows.board_of(row), move))
-        # The same cells again, which lets XLA leave `mine` out of the loop
+        # Recomputing `mine` gives the same cells, and lets XLA leave `mine` out of the loop of explosions.
         board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
         return rows.row_of(game.swapped(board), 1 - row[rows.SEAT], jnp.where(wanted, cell, NO_MOVE))
 
     def lead(self, row: jax.Array, by_cells: bool) -> jax.Array:
-        """The mover's, in cells or in orbs."""
+        """Return the lead of the player to move, counted in cells if `by_cells` is true, and otherwise in orbs."""
         board: Any = rows.board_of(row)
 
         def amount(cells: CellSet) -> jax.Array:
@@ -75,7 +83,10 @@ class Game:
         return Interface(self.rules, kind_name(observation, self.rules))
 
     def observe(self, row: jax.Array, kind: str, wanted: Any = True) -> jax.Array:
-        """What the mover is shown, with any planes last. One that is not `wanted` may be anything."""
+        """Return the observation of the player to move, with any planes on the last axis.
+
+        If `wanted` is false, the result may hold any values.
+        """
         if kind == "planes":
             return self._planes(rows.board_of(row))
         if kind == "board":
@@ -86,7 +97,7 @@ class Game:
         return game.legal(self._grid, rows.board_of(row))
 
     def _contents(self, board: Any) -> tuple[jax.Array, jax.Array]:
-        """Each cell's orbs, up to 3, and 1 where they are the opponent's."""
+        """Return two arrays: each cell's orbs, capped at 3, and 1 for each cell that the opponent owns."""
         sets = board.ones | board.fours, board.twos | board.fours, board.theirs
         low, high, theirs = (cells.flags(self.rules.cells).astype(jnp.int32) for cells in sets)
         return low + 2 * high, theirs
@@ -96,7 +107,7 @@ class Game:
         return (orbs * (1 - 2 * theirs)).astype(jnp.int8).reshape(self.rules.rows, self.rules.cols)
 
     def _planes(self, board: Bitboard) -> jax.Array:
-        """Each cell's seven numbers are looked up, which is quicker than stacking planes."""
+        """Return the planes by looking up each cell's seven values in a table, which is quicker than stacking."""
         orbs, theirs = self._contents(board)
         masses = self.rules.critical_mass.ravel().astype(np.int32)
         index = (orbs + 3 * theirs + 7 * masses).astype(jnp.uint8)

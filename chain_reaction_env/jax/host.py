@@ -1,4 +1,4 @@
-"""What JAX gets from the compiled kernels, by one callback for a whole batch: features, and agents' moves."""
+"""Callbacks from JAX to the compiled kernels on the host, for features and agents' moves. One call serves a batch."""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from . import rows
 
 
 def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
-    """What the mover is shown, with the planes last. Zeros unless it is `wanted`."""
+    """Return the features that the player to move sees, with the planes last. They are zeros if `wanted` is false."""
     planes, *board = interface.shape
     result = jax.ShapeDtypeStruct((*board, planes), interface.dtype)
 
@@ -31,7 +31,7 @@ def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
 
 
 class HostAgent:
-    """Any agent without memory."""
+    """Lets JAX code ask an ordinary agent for moves, through a callback. The agent must have no memory."""
 
     def __init__(self, agent: BatchAgent, interface: Interface, threads: int) -> None:
         if agent.has_memory:
@@ -45,7 +45,7 @@ class HostAgent:
         self._lock = threading.Lock()  # XLA may run several callbacks at once
 
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
-        """0 unless it is `wanted`. `noise` is two uint32."""
+        """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers."""
         return _called(self._select, jax.ShapeDtypeStruct((), np.int32), self._interface.rules, row, wanted, noise)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -69,7 +69,10 @@ def _called(
     wanted: Any,
     *more: Any,
 ) -> jax.Array:
-    """`function(positions, *more)` for the games that are `wanted`, whatever `vmap`s this is called under."""
+    """Call `function(positions, *more)` on the host for the games that are `wanted`, and give the others zeros.
+
+    This works under any number of nested `vmap` calls.
+    """
 
     def on_host(all_rows: Any, all_wanted: Any, *columns: Any) -> np.ndarray:
         chosen = np.asarray(all_wanted)

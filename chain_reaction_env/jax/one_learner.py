@@ -1,4 +1,4 @@
-"""Making the gymnax environment from the arguments of `gym.make`."""
+"""Makes the gymnax environment from the same arguments as `gym.make` takes."""
 
 from typing import TYPE_CHECKING
 
@@ -92,7 +92,7 @@ def make_gymnax(
         shaping=shaping_for(shaping, shaping_scale, shaping_discount),
     )
     if max_episode_steps in (None, -1):
-        max_steps = max_moves + 1  # which no episode reaches
+        max_steps = max_moves + 1  # no episode can reach this many steps
     else:
         max_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
     params = EnvParams(max_steps, opponents.weights if opponents else None)

@@ -1,4 +1,4 @@
-"""Whom a learner plays in JAX: `random` and JAX networks on the device, and every other agent on the host."""
+"""A learner's opponents in JAX. `random` and JAX networks run on the device, and all other agents run on the host."""
 
 import functools
 from collections.abc import Callable
@@ -18,21 +18,22 @@ from ..game.observations import kind_name
 from .game import Game
 from .host import HostAgent
 
-# From a row, two random uint32, whether the move is wanted, and the weights of `JaxOpponent`s
+# A function that returns a move. It takes a row, two random uint32 numbers, whether the move is wanted, and the
+# weights, which only a `JaxOpponent` uses.
 Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 
 
 @dataclass(frozen=True, eq=False)
 class JaxOpponent:
-    """An opponent for `make_gymnax` that plays by a JAX network, on the device.
+    """An opponent for `make_gymnax` whose moves are chosen by a JAX network, on the device.
 
     Args:
         network: A function of the weights and one observation, whose planes come last. It returns a score for each
             cell, or a distribution that has `logits`, alone or first in a tuple.
-        weights: The first value of `params.opponent_weights`, which can then change without compiling again.
+        weights: The initial value of `params.opponent_weights`, which can then change without compiling again.
         temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
             scores divided by this number.
-        observation: The kind of observation that the network takes. By default the learner's.
+        observation: The kind of observation that the network takes. By default it is the learner's kind.
 
     Example:
         >>> import jax.numpy as jnp
@@ -50,11 +51,15 @@ class JaxOpponent:
         valid_temperature(self.temperature)
 
     def move(self, game: Game, kind: str, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
-        """Its move in one game. The environment calls this, with the weights of its parameters."""
+        """Return the network's move in the position `row` of `game`. The environment calls this method.
+
+        `kind` is the kind of observation, `noise` holds two random uint32 numbers, and `wanted` says whether the move
+        will be used. `weights` comes from the environment's parameters.
+        """
         output = self.network(weights, game.observe(row, kind, wanted))
         if isinstance(output, tuple):
             output = output[0]
-        logits = getattr(output, "logits", output)  # a distribution has them
+        logits = getattr(output, "logits", output)  # a distribution keeps its scores in `logits`
         scores = jnp.ravel(logits).astype(jnp.float32)
         if len(scores) != game.rules.cells:
             raise ValueError(
@@ -62,15 +67,16 @@ class JaxOpponent:
                 f"{len(scores)}: return the logits of one observation, alone or first in a tuple"
             )
         if self.temperature:
+            # Adding Gumbel noise and taking the maximum samples from the softmax.
             key = jax.random.wrap_key_data(noise, impl="threefry2x32")
             scores = scores / self.temperature + jax.random.gumbel(key, scores.shape, jnp.float32)
-        # Any score of a legal move, even -inf or NaN, then beats that of an illegal one.
+        # `nan_to_num` makes every score finite, so a legal move beats an illegal move even if it scored -inf or NaN.
         scores = jnp.where(game.mask(row), jnp.nan_to_num(scores), -jnp.inf)
         return scores.argmax().astype(jnp.int32)
 
 
 class Opponents:
-    """One value of `opponent`: an agent, a sequence of agents, or a mapping of agents to weights."""
+    """The agents for one value of `opponent`: an agent, a sequence of agents, or a mapping of agents to weights."""
 
     def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
         members, weights = members_of(given)
@@ -82,11 +88,12 @@ class Opponents:
         self.weights = own if self._is_pool else own[0]
 
     def drawn(self, noise: jax.Array) -> jax.Array:
-        """The index of an episode's opponent."""
-        lot = (noise >> 8).astype(jnp.float32) / 2**24
+        """Draw an episode's opponent with the random number `noise`, and return its index in the pool."""
+        lot = (noise >> 8).astype(jnp.float32) / 2**24  # uniform in [0, 1), since a float32 holds 24 bits exactly
         return jnp.count_nonzero(self._limits <= lot).astype(jnp.int32)
 
     def move(self, index: jax.Array, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
+        """Return the move of the pool's member `index` in the position `row`."""
         if not self._is_pool:
             return self._movers[0](row, noise, wanted, weights)
         cell = jnp.int32(0)

@@ -1,6 +1,6 @@
 """A position as one row of uint32: its five sets of cells, the seat to move, and the last move.
 
-A state with one array in place of seven steps a tenth faster.
+Stepping is a tenth faster when the state holds one array instead of seven.
 """
 
 from typing import Any
@@ -14,6 +14,7 @@ from ..game.rules import Rules
 from ..kernels.game import Bitboard, lost, swapped
 from .cells import BITS, CellSet
 
+# The indices of a row's last two entries.
 SEAT = -2
 LAST_MOVE = -1
 
@@ -28,7 +29,7 @@ def board_of(row: jax.Array) -> Bitboard:
 
 
 def is_over(row: jax.Array) -> Any:
-    """Whether the mover has lost."""
+    """Return whether the game is over, which means that the player to move has lost."""
     return lost(board_of(row))
 
 
@@ -37,14 +38,18 @@ def seat_to_move(row: jax.Array) -> jax.Array:
 
 
 def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
-    """The same position, as if `seat` were to move."""
+    """Return the same position, as if `seat` were to move."""
     turned = row_of(swapped(board_of(row)), 1 - row[SEAT], row[LAST_MOVE])
     return jnp.where(seat == seat_to_move(row), row, turned)
 
 
 def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:
-    """A view of the 32-bit words that a board needs, in sets that are stored as (..., words) uint64."""
-    return stored.view("<u4")[..., : -(-rules.cells // BITS)]
+    """Return a view of stored cell sets as 32-bit words, keeping only the words that the board needs.
+
+    `stored` is a uint64 array of shape (..., words).
+    """
+    needed = -(-rules.cells // BITS)  # division, rounded up
+    return stored.view("<u4")[..., :needed]
 
 
 def from_positions(positions: Positions) -> np.ndarray:

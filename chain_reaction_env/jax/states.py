@@ -1,4 +1,4 @@
-"""The decorator of the environments' states and parameters."""
+"""The class decorator for the states and parameters of the JAX environments."""
 
 import dataclasses
 import importlib.util
@@ -7,12 +7,12 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 
 Class = TypeVar("Class", bound=type)
-STATIC = {"static": True}  # the metadata of a field that is no array
+STATIC = {"static": True}  # the metadata of a field that is not an array
 
 
 @dataclass_transform(field_specifiers=(dataclasses.field,))
 def pytree(kind: Class) -> Class:
-    """A frozen dataclass that JAX can trace, and that flax can save where it is installed.
+    """Turn a class into a frozen dataclass that JAX can trace, and that flax can save if flax is installed.
 
     `flax.struct.dataclass` would need flax, and is slower to pass to a compiled function.
     """

@@ -22,20 +22,29 @@ from .states import STATIC, pytree
 
 @pytree
 class State(pgx.State):
-    """As in all of pgx, `current_player` is one of two ids, which `init` hands to the seats at random."""
+    """The pgx state of one game or of a batch.
 
-    _row: jax.Array  # see `rows.py`
+    As in all of pgx, `current_player` is a player's id, and not a seat. `init` gives the two ids to the seats at
+    random.
+    """
+
+    _row: jax.Array  # the position, as `rows.py` describes
     _rules: Rules = dataclasses.field(metadata=STATIC)
 
     @property
     def env_id(self) -> Any:
+        """The id of the environment that this state belongs to."""
         return _id(self._rules)
 
     def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
-        """The board, or a batch of them side by side. There is one colour theme."""
+        """Return an SVG picture of the board, or of a batch of boards side by side, enlarged by `scale`.
+
+        `color_theme` is ignored, because there is only one theme.
+        """
         return render.svg([state._repr_png_() for state in rows.to_positions(self._rules, self._row)], scale or 1)
 
     def save_svg(self, filename: Any, *, color_theme: str | None = None, scale: float | None = None) -> None:
+        """Write the picture from `to_svg` to `filename`, enlarged by `scale`. `color_theme` is ignored."""
         Path(filename).write_text(self.to_svg(scale=scale), encoding="utf-8")
 
 
@@ -55,10 +64,14 @@ class ChainReaction(pgx.Env):
 
     @property
     def id(self) -> Any:
+        """The environment's id, which includes its rules."""
         return _id(self.rules)
 
     def positions(self, states: State) -> Positions:
-        """One state or a batch, flattened, as the package's agents take them. It cannot run under `jit`."""
+        """Return `states`, which is one state or a batch, as the flat `Positions` that this package's agents take.
+
+        This method cannot run under `jit`.
+        """
         return rows.to_positions(states._rules, states._row)
 
     def _init(self, key: jax.Array) -> State:
@@ -92,12 +105,16 @@ class ChainReaction(pgx.Env):
         )
 
     def _step_with_illegal_action(self, state: State, loser: jax.Array) -> State:
-        """`_step` has ended the game. It also knows a number off the board, which pgx would clip to a cell."""
+        """Return the state unchanged, because `_step` has already ended the game.
+
+        `_step` also detects an action that is off the board, which pgx would clip to a cell.
+        """
         return state
 
     def _observe(self, state: Any, player_id: jax.Array) -> jax.Array:
         row = state._row
         if player_id is not state.current_player:
+            # Ids and seats are 0 or 1, so the XOR flips the seat exactly when `player_id` is not the player to move.
             row = rows.seen_by(row, rows.seat_to_move(row) ^ state.current_player ^ player_id)
         return self._game.observe(row, self._kind)
 

@@ -1,4 +1,4 @@
-"""The game in OpenSpiel. Importing this registers it as "python_chain_reaction"."""
+"""The game in OpenSpiel. Importing this package registers the game as "python_chain_reaction"."""
 
 from ..plumbing.checks import require_extra
 

@@ -1,4 +1,4 @@
-"""OpenSpiel's bots as agents."""
+"""Lets OpenSpiel's bots play as this package's agents."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -17,18 +17,22 @@ _MEND = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make
 
 
 class _Line(NamedTuple):
-    """A game so far. It starts from the empty board unless its first moves are unknown."""
+    """The history of a game so far. `start` is the empty board, unless the game's first moves are unknown."""
 
     start: State
     moves: tuple[int, ...]
     position: State
 
     def then(self, move: int) -> "_Line":
+        """Return this line extended by `move`."""
         return _Line(self.start, (*self.moves, move), self.position.play(move))
 
 
 class _Follower:
-    """A bot, and the game that it has been told about. Asked about another, it is restarted and told that one."""
+    """A bot, together with the game that it has been told about.
+
+    When the bot must move in a different game, it is restarted and told that game's moves.
+    """
 
     def __init__(self, bot: Any, game: ChainReactionGame) -> None:
         if isinstance(bot, pyspiel.MCTSBot):
@@ -42,11 +46,12 @@ class _Follower:
         self._state: Any = None
 
     def step(self, line: _Line) -> int:
+        """Tell the bot the moves of `line` that it has not yet seen, and return the move that it chooses."""
         seat = line.position.player
         moves = list(line.moves)
         if not self._told or self._told != (line.start, seat, moves[: len(self._told[2])]):
             self._restart(line.start)
-        self._told = None  # in case the bot fails
+        self._told = None  # if the bot fails, the next call restarts it
         for move in moves[len(self._state.history()) :]:
             mover = self._state.current_player()
             if mover == seat and self.bot.provides_force_action():
@@ -74,7 +79,7 @@ class _Follower:
 
 
 class BotAgent(DeclaringAgent):
-    """An agent that plays by OpenSpiel's bots.
+    """An agent whose moves are chosen by OpenSpiel bots.
 
     A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
 
@@ -93,7 +98,7 @@ class BotAgent(DeclaringAgent):
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
         super().__init__(None, None, game.rules)
-        if type(bots) is pyspiel.Bot:  # asked for the wrong seat, a compiled one ends the process
+        if type(bots) is pyspiel.Bot:  # a compiled bot ends the process if it is asked to play the wrong seat
             raise ValueError(f"this bot was made for one seat, and does not say which: {_MEND}")
         if not hasattr(bots, "step") and not callable(bots):
             raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
@@ -101,8 +106,8 @@ class BotAgent(DeclaringAgent):
         self.bots = bots
         self.game = game
         self.name = type(bots).__name__ if self._is_one_bot else "bot"
-        self._followers: dict[int | None, _Follower] = {}  # by seat, or under None for all
-        self._lines: dict[int, _Line] = {}  # by game
+        self._followers: dict[int | None, _Follower] = {}  # keyed by seat, or by None if one bot plays every seat
+        self._lines: dict[int, _Line] = {}  # keyed by the game's number
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
@@ -113,7 +118,7 @@ class BotAgent(DeclaringAgent):
         players = self.game.rules.players
         cells = []
         for position, slot in zip(turns.positions, turns.slots.tolist(), strict=True):
-            number = slot if players == 2 else slot // players  # it may have several seats of one game
+            number = slot if players == 2 else slot // players  # the agent may have several seats in one game
             line = self._line_to(position, self._lines.get(number), turns.moves_so_far(slot))
             move = self._follower(position.player).step(line)
             cells.append(move)
@@ -121,7 +126,11 @@ class BotAgent(DeclaringAgent):
         return np.array(cells, np.int64)
 
     def _line_to(self, position: State, last: _Line | None, moves: Sequence[int] | None) -> _Line:
-        """Matches keep their moves. Elsewhere a game is followed from one `last_move` to the next."""
+        """Return a history that leads to `position`, or start a new history there if none is known.
+
+        A match records its moves, and they arrive as `moves`. Elsewhere the history is rebuilt by adding the position's
+        `last_move` to the previous line, `last`, or to the empty board.
+        """
         empty = State.initial(position.rules)
         if moves is not None:
             lines = [_Line(empty, tuple(moves), position)]
@@ -129,11 +138,12 @@ class BotAgent(DeclaringAgent):
             lines = [*filter(None, [last]), _Line(empty, (), empty)]
             move = position.last_move
             lines += [line.then(move) for line in lines if move is not None and move in line.position.legal_moves()]
-        most = self.game.max_game_length()  # at which OpenSpiel would end the game
+        most = self.game.max_game_length()  # OpenSpiel would end the game after this many moves
         fitting = (line for line in lines if line.position == position and len(line.moves) < most)
         return next(fitting, _Line(position, (), position))
 
     def _follower(self, seat: int) -> _Follower:
+        """Return the follower that plays `seat`, and make it on first use. Check that its bot can play that seat."""
         key = None if self._is_one_bot else seat
         if key not in self._followers:
             bot = self.bots if key is None else self.bots(seat)
@@ -141,6 +151,8 @@ class BotAgent(DeclaringAgent):
                 raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that was made for one: {_MEND}")
             self._followers[key] = _Follower(bot, self.game)
         own = getattr(self._followers[key].bot, "player_id", seat)
-        if (own := own() if callable(own) else own) != seat:
+        if callable(own):
+            own = own()
+        if own != seat:
             raise UnfitAgent(f"agent {self.name!r} is a bot for seat {own}, and must now play seat {seat}: {_MEND}")
         return self._followers[key]

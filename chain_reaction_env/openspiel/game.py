@@ -15,7 +15,7 @@ from ..plumbing.checks import whole
 NAME = "python_chain_reaction"
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _PARTS = "variant", "rows", "cols", "players", "surplus"  # each changes that part of `rules`
-# OpenSpiel has no None, so "" and 0 stand for what the rules themselves say.
+# OpenSpiel has no None, so "" and 0 mean that the value comes from `rules`.
 _DEFAULTS = {"rules": "paper-5x5", "variant": "", "rows": 0, "cols": 0, "players": 0, "surplus": "", "max_moves": 0}
 _TYPE = pyspiel.GameType(
     short_name=NAME,
@@ -36,7 +36,10 @@ _TYPE = pyspiel.GameType(
 
 
 class ChainReactionGame(pyspiel.Game):
-    """A game that reaches `max_moves` plies ends with no further reward. Players who are out are skipped."""
+    """Chain Reaction as an OpenSpiel game.
+
+    A game that reaches `max_moves` plies ends with no further reward. Players who are out are skipped.
+    """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given: dict[str, Any] = _DEFAULTS | (params or {})
@@ -57,19 +60,20 @@ class ChainReactionGame(pyspiel.Game):
         return ChainReactionGame, (self.get_parameters(),)
 
     def new_initial_state(self, state: State | None = None) -> "ChainReactionState":
-        """The empty board, or a game that starts from one of this package's states."""
+        """Return a new OpenSpiel state that starts from `state`, or by default from the empty board."""
         if state is not None and state.rules != self.rules:
             raise ValueError(f"the state has the rules {state.rules}, but the game has {self.rules}")
         return ChainReactionState(self, state or State.initial(self.rules))
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
+        """Return the observer for OpenSpiel's observation type `iig_obs_type`. By default it shows the planes."""
         if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
             return _Observer(self.rules)
         return IIGObserverForPublicInfoGame(iig_obs_type, params)
 
 
 class ChainReactionState(pyspiel.State):
-    """`position` is this package's `State`, which its agents take."""
+    """A game in progress, as OpenSpiel sees it. `position` is the `State` that this package's agents take."""
 
     def __init__(self, game: ChainReactionGame, position: State) -> None:
         super().__init__(game)
@@ -81,23 +85,30 @@ class ChainReactionState(pyspiel.State):
         self._out_at = [None if seat in alive else 0 for seat in range(position.rules.players)]
 
     def current_player(self) -> int:
+        """Return the seat to move, or OpenSpiel's terminal id once the game has ended."""
         return self._player
 
     def is_terminal(self) -> bool:
+        """Return whether the game has been won or has reached its limit of moves."""
         return self._player == _TERMINAL
 
     def returns(self) -> list[float]:
+        """Return each seat's total reward. The rewards are all 0 until the game ends."""
         return seats.returns(self._out_at) if self.is_terminal() else [0.0] * len(self._out_at)
 
-    # OpenSpiel's own versions of the next three call back into Python many times, and take five times as long.
+    # OpenSpiel's own versions of the next three methods call back into Python many times,
+    # and take five times as long.
 
     def legal_actions(self, player: int | None = None) -> list[int]:
+        """Return the legal moves of `player`, by default the player to move. Any other player has none."""
         return self.position.legal_moves() if self._is_to_move(player) else []
 
     def legal_actions_mask(self, player: int | None = None) -> list[int]:
+        """Return a list with 1 for each legal move of `player`, by default the player to move, and 0 elsewhere."""
         return self.position.action_mask().tolist() if self._is_to_move(player) else [0] * self.position.rules.cells
 
     def observation_tensor(self, player: int | None = None) -> list[float]:
+        """Return the planes that `player` sees, as a flat list. By default `player` is the player to move."""
         if player is None and self._player == _TERMINAL:
             raise pyspiel.SpielError("nobody is to move in a finished game: say which player observes")
         return self.position.observation(player).ravel().tolist()
@@ -125,7 +136,7 @@ class ChainReactionState(pyspiel.State):
 
 
 class _Observer:
-    """The environments' planes, from the observer's side."""
+    """An OpenSpiel observer that shows the same planes as the environments, from the observing player's side."""
 
     def __init__(self, rules: Rules) -> None:
         self.tensor = np.zeros(np.prod(rules.observation_shape), np.float32)
