@@ -1,1 +1,1 @@
-"""The compiled core: the rules, episodes, observations and features. `compiler.py` has its decorators."""
+"""The compiled core: the rules, episodes, observations and features. The decorators are in `compiler.py`."""

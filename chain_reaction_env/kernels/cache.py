@@ -1,16 +1,17 @@
-"""The disk cache of compiled code: all of the project's knowledge of Numba's private names.
+"""The disk cache of compiled code. This is the only module that uses Numba's private names.
 
-Numba's own cache stamps a function with its own file alone, so a change in a callee leaves it stale. Here the
-stamp covers the function's folder, its package's `kernels` and this one. Compiled code may use only what those hold.
+A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file, so the code
+goes stale when a callee in another file changes. Here the stamp covers three folders: the function's own, the `kernels`
+folder of its package, and this one. Compiled code may therefore use only what is defined in those folders.
 
 | Private name | Why it is needed |
 | --- | --- |
 | `FunctionCache`, a dispatcher's `_cache` | There is no public way to choose the stamp |
-| `IndexDataCacheFile`, `_load_data`, `_save_data` | Its shared index loses entries when processes compile together |
+| `IndexDataCacheFile`, `_load_data`, `_save_data` | Numba's index loses entries when processes compile at once |
 | `_load_overload` | The public method first imports all of Numba's implementations, which takes a second |
 | `FunctionIdentity._unique_ids` | Two processes could cache two widths of a kernel under one symbol |
 
-`compiler.py` does without this module if it fails in any way.
+If this module fails in any way, `compiler.py` carries on without a disk cache.
 """
 
 import contextlib
@@ -27,28 +28,37 @@ import numba
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-# Symbols are numbered by a counter of the process. Random numbers cannot clash.
+# Numba numbers its symbols with a counter, so two processes can pick the same number. Random numbers avoid that. The
+# call of `next` fails if Numba no longer has this counter.
 next(FunctionIdentity._unique_ids)
 FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(48), None)
 
 
 @functools.cache
 def _stamp(*folders: Path) -> bytes:
+    """A hash of the Python files in `folders` and of the compiler's version and settings."""
     sources = sorted({source for folder in folders for source in folder.glob("*.py")})
-    # A debugging session's slower code must not outlive it.
+    # The compiler's settings are included, so that slow code compiled for debugging is not used in later runs.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
-    program = None if sources else Path(sys.executable).stat().st_mtime_ns  # a frozen one has no sources
-    return hashlib.sha256(repr((compiler, program)).encode() + b"".join(map(Path.read_bytes, sources))).digest()
+    # A frozen program has no source files, so the modification time of its executable is used instead.
+    program = None if sources else Path(sys.executable).stat().st_mtime_ns
+    settings = repr((compiler, program)).encode()
+    contents = b"".join(map(Path.read_bytes, sources))
+    return hashlib.sha256(settings + contents).digest()
 
 
 class _Files(IndexDataCacheFile):
-    """One atomically replaced file a signature, with a checksum, since damaged machine code would crash."""
+    """Stores the code for each signature in a file of its own, which is replaced atomically.
+
+    Each file has a checksum, because damaged machine code would crash the process.
+    """
 
     def _name(self, key: tuple[Any, ...]) -> str:
         signature_and_processor = repr(key[:2]).encode()
         return f"{self._index_name[:-4]}.{hashlib.sha256(signature_and_processor).hexdigest()[:16]}.nbc"
 
     def _seal(self, code: bytes) -> bytes:
+        """The checksum of `code`. It includes the stamp, so stale code fails the check too."""
         return hashlib.sha256(self._source_stamp + code).digest()
 
     def load(self, key: tuple[Any, ...]) -> Any:
@@ -61,12 +71,13 @@ class _Files(IndexDataCacheFile):
 
 
 class _Cache(FunctionCache):
-    """Whatever goes wrong, from a missing file to a full disk, costs a compilation and not the run."""
+    """A cache that ignores its own errors. A missing file or a full disk only means compiling again."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         above = Path(function.__code__.co_filename).parents
-        stamp = _stamp(above[0], above[function.__module__.count(".") - 1] / "kernels", Path(__file__).parent)
+        package = above[function.__module__.count(".") - 1]  # the folder of the top-level package
+        stamp = _stamp(above[0], package / "kernels", Path(__file__).parent)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
@@ -80,4 +91,5 @@ class _Cache(FunctionCache):
 
 
 def keep_on_disk(dispatcher: Any) -> None:
+    """Make a function that Numba compiles use this disk cache."""
     dispatcher._cache = _Cache(dispatcher.py_func)

@@ -3,8 +3,10 @@
     bit   0  1  2        The integer has as many 64-bit words as the board needs: one for up to 64 cells.
           3  4  5        Numba compiles each kernel once for each width, so the rules are written once.
 
-Sets take `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
-Arrays store them as 64-bit words, lowest first. `jax/cells.py` is the same set for JAX.
+A set of one word is called narrow, and a set of several words is called wide.
+
+Sets support `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
+Arrays store a set as 64-bit words, with the lowest word first. `jax/cells.py` defines the same set for JAX.
 """
 
 import operator
@@ -15,13 +17,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Cells = int  # what annotations call a set
-MAX_WORDS = 7  # of the largest board
+Cells = int  # the name for a set in type annotations
+MAX_WORDS = 7  # the number of words that the largest board needs
 _WORD = ir.IntType(64)
+# The flag that tells LLVM's `cttz` (count trailing zeros) to give a defined result for 0.
 _DEFINED_AT_ZERO = ir.IntType(1)(0)
 
 
 class CellSet(types.Type):
+    """Numba's type for a set of cells that takes this many 64-bit words."""
+
     def __init__(self, words: int) -> None:
         self.words = words
         super().__init__(f"Cells{64 * words}")
@@ -29,20 +34,28 @@ class CellSet(types.Type):
 
 @register_model(CellSet)
 class _Model(models.PrimitiveModel):
+    """Tells Numba to represent a set as a single LLVM integer."""
+
     def __init__(self, manager: Any, cells: CellSet) -> None:
         super().__init__(manager, cells, ir.IntType(64 * cells.words))
 
 
 def _resized(builder: Any, value: Any, target: Any) -> Any:
+    """The integer `value`, extended with zeros or truncated to the type `target`."""
     return (builder.zext if value.type.width < target.width else builder.trunc)(value, target)
 
 
 def _words(builder: Any, cells: Any) -> list[Any]:
+    """Split a set into its 64-bit words, lowest first."""
     return [_resized(builder, builder.lshr(cells, cells.type(low)), _WORD) for low in range(0, cells.type.width, 64)]
 
 
 def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: Any = None) -> None:
-    """Teach Numba `function` on sets. `emit(builder, *values)` writes its instructions."""
+    """Define `function` in Numba for operands of the given types.
+
+    `emit(builder, *values)` writes its instructions. The result has the type `returns`, or by default the type of the
+    first operand.
+    """
 
     def result(*given: Any) -> Any:
         return (returns or given[0]) if all(map(isinstance, given, operands)) else None
@@ -53,7 +66,8 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
 
 
 def _shift(instruction: Callable[..., Any]) -> Callable[..., Any]:
-    # Shifts stay below 64, and saying so lets a wide one compile to a few instructions a word.
+    # Every shift is by less than 64. Masking the amount with 63 tells the compiler so, and a wide shift then takes only
+    # a few instructions for each word.
     return lambda b, cells, by: instruction(b, cells, _resized(b, b.and_(by, by.type(63)), cells.type))
 
 
@@ -69,7 +83,8 @@ _define(bool, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned(
 _define(operator.not_, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned("==", x, x.type(0)))
 
 
-# What the rules need beside those operators. JAX runs each function's body, and Numba the instructions below it.
+# The rules also need the next four functions. JAX runs their Python bodies. Numba ignores the bodies, and uses the
+# instructions that are registered further down.
 
 
 def nothing(like: Cells) -> Cells:
@@ -83,16 +98,17 @@ def rest(cells: Any) -> Cells:
 
 
 def kept_if(cells: Any, condition: bool) -> Cells:
-    """The set, or else the empty one. JAX cannot trace an `if`."""
+    """`cells` if `condition` holds, and otherwise the empty set. It replaces an `if`, which JAX cannot trace."""
     return cells.kept_if(condition)
 
 
 def read(words: Any) -> Cells:
-    """The set that a row's field holds."""
+    """The set that is stored in `words`, which is a field of a row in a structured array."""
     return words
 
 
 def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
+    """A pointer to the array `words`, through which all its words are read or written as one integer."""
     data = context.make_array(words)(context, builder, value).data
     return builder.bitcast(data, ir.IntType(64 * words.shape[0]).as_pointer())
 
@@ -102,7 +118,11 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
-    """As a branch, which the processor guesses and need not wait for. Only a player's first move takes it."""
+    """Write the instructions of `kept_if`.
+
+    They use a branch, because the processor predicts a branch and so need not wait for the condition. The branch is
+    taken only on a player's first move.
+    """
     usual = builder.block
     with builder.if_then(condition, likely=False):
         rare = builder.block
@@ -113,21 +133,24 @@ def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
 
 
 _define(nothing, CellSet, emit=lambda b, x: x.type(0))
+# x & (x - 1) clears the lowest set bit.
 _define(rest, CellSet, emit=lambda b, x: b.and_(x, b.sub(x, x.type(1))))
 _define(kept_if, CellSet, types.Boolean, emit=_rarely_kept)
 type_callable(read)(lambda context: lambda words: CellSet(words.shape[0]))
 lower_builtin(read, types.Array)(_load)
 
 
-# For compiled code alone
+# Only compiled code can call the remaining functions.
 
 
 def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
+    """What an intrinsic must return: its signature, and a function that writes its instructions."""
     return signature, lambda context, builder, _, values: emit(builder, *values)
 
 
 @intrinsic
 def count(_: Any, cells: Any) -> Any:
+    """The number of cells in the set."""
     return _primitive(types.int64(cells), lambda b, x: _resized(b, b.ctpop(x), _WORD))
 
 
@@ -140,6 +163,7 @@ def first_cell(_: Any, cells: Any) -> Any:
 @intrinsic
 def lowest(_: Any, cells: Any) -> Any:
     """The lowest cell, as a set."""
+    # x & -x keeps only the lowest set bit.
     return _primitive(cells(cells), lambda b, x: b.and_(x, b.neg(x)))
 
 
@@ -166,7 +190,10 @@ def word_count(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def word(_: Any, cells: Any, index: Any) -> Any:
-    """Cells 64 * index and up, as a narrow set. Loops over the cells of a wide set are quicker word by word."""
+    """The 64 cells that start at cell 64 * index, as a narrow set.
+
+    A loop over the cells of a wide set is quicker if it goes word by word.
+    """
 
     def emit(b: Any, x: Any, n: Any) -> Any:
         chosen, *parts = _words(b, x)
@@ -185,11 +212,16 @@ def bits(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def digest(_: Any, cells: Any) -> Any:
-    """The set folded into one uint64, for hashing. Saved searches hold these, with wide sets at their widest."""
+    """The set folded into one uint64, for hashing.
+
+    Saved searches contain these values. A wide set is padded to MAX_WORDS words first, so its digest does not depend
+    on its width.
+    """
 
     def emit(b: Any, x: Any) -> Any:
         folded, *parts = _words(b, x)
-        for part in parts and parts + [_WORD(0)] * (MAX_WORDS - cells.words):
+        padding = [_WORD(0)] * (MAX_WORDS - cells.words) if parts else []
+        for part in parts + padding:
             folded = b.add(b.mul(folded, _WORD(0x2545F4914F6CDD1D)), part)
         return folded
 
@@ -198,7 +230,7 @@ def digest(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def write(_: Any, words: Any, cells: Any) -> Any:
-    """Put a set into a row's field."""
+    """Store a set in `words`, which is a field of a row in a structured array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[1], _address(context, builder, words, values[0]), align=8)

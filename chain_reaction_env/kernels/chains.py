@@ -1,4 +1,9 @@
-"""Chains of loaded cells, read off the board without playing a move."""
+"""Chains of loaded cells, read off the board without playing a move.
+
+A cell is loaded if one more orb would explode it. A chain is a connected group of loaded cells, together with the
+other cells that the group would make explode. The attacker sets it off at a cell called the fuse, and the prey are
+the cells whose orbs it could take.
+"""
 
 from typing import NamedTuple
 
@@ -8,19 +13,19 @@ from .game import AnyBitboard, Grid, loaded, near_loaded, neighbours, orbs, step
 
 
 class Chain(NamedTuple):
-    """The chain that would take most orbs."""
+    """The best chain, which is the one that would take the most orbs."""
 
     exploding: Cells
-    hit: Cells  # those and their neighbours
-    orbs: int  # that it takes
-    second: int  # the orbs that the next best takes
-    reach: Cells  # holds all the prey that any of the chains would hit
-    fuse: int  # the attacker's first cell that sets it off
+    hit: Cells  # the exploding cells and their neighbours
+    orbs: int  # the orbs that the chain takes
+    second: int  # the orbs that the next best chain takes
+    reach: Cells  # includes every cell of the prey that any of the chains would hit
+    fuse: int  # the attacker's first cell that sets the chain off
 
 
 @inlined
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
-    """Those of `cells` that are one, two and three orbs short of exploding."""
+    """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
     full = loaded(grid, p)
     by_two = near_loaded(grid, p)[0]
     return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
@@ -28,8 +33,9 @@ def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cell
 
 @inlined
 def linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
-    """`cells`, and all of `full` that they reach through `full`."""
-    while True:  # two steps a turn, since most groups are small and a loop's end is costly
+    """`cells`, together with the loaded cells `full` that are connected to them through other loaded cells."""
+    # Each iteration takes two steps, because most groups are small and leaving a loop is costly.
+    while True:
         near = cells | (neighbours(grid, cells) & full)
         cells = near | (neighbours(grid, near) & full)
         if cells == near:
@@ -38,13 +44,17 @@ def linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
 
 @inlined
 def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cells:
-    """What must explode if `cells` do: a cell goes once as many neighbours have as it is orbs short."""
+    """All the cells that must explode if `cells` do, including `cells`.
+
+    A cell that is n orbs short explodes once n of its neighbours have exploded.
+    """
     by_two, by_three = near_loaded(grid, p)
     more = cells
     while more:
         east, west, south, north = steps(grid, cells)
         across = east | west
         along = south | north
+        # The cells that have at least two, and at least three, exploding neighbours
         twice = (east & west) | (south & north) | (across & along)
         thrice = (east & west & along) | (south & north & across)
         more = (((across | along) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
@@ -54,7 +64,10 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
 
 @inlined
 def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, joins_ties: bool) -> Chain:
-    """`best`, with one more chain looked at. It has no branch, since the processor could not guess it."""
+    """`best`, updated with one more chain, which takes `taken` orbs.
+
+    The code avoids branches, because the processor could not predict them.
+    """
     ties = (taken == best.orbs) & (taken > 0)
     wins_the_tie = ties & (not joins_ties) & (first_cell(fuse) < best.fuse)
     beats = (taken > best.orbs) | wins_the_tie
@@ -72,6 +85,7 @@ def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, 
 
 @inlined
 def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
+    """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest fuse wins."""
     none = nothing(full)
     best = Chain(none, none, integer(0), integer(0), none, integer(0))
     # Most loaded cells have no loaded neighbour. Each of those is a chain by itself, and drags nothing along.
@@ -94,14 +108,15 @@ def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cell
 
 @inlined
 def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
-    """Of the chains through the loaded cells `full` that `attacker` can set off, against the cells `prey`.
+    """The chain that takes the most orbs from the cells `prey`, among those that `attacker` can set off.
 
-    Chains that tie count as one, so that no direction on the board is favoured.
+    `full` is the set of loaded cells. Chains that tie are merged into one, so that no direction on the board is
+    favoured.
     """
     return _search(grid, p, full, attacker, prey, True)
 
 
 @inlined
 def first_best_chain(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
-    """The same, but of chains that tie it is the first. The value networks were trained on that."""
+    """Like `best_chains`, but a tie goes to the first chain. The value networks were trained with this rule."""
     return _search(grid, p, full, attacker, prey, False)

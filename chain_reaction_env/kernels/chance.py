@@ -1,7 +1,9 @@
-"""Random numbers for compiled code: the SplitMix64 generator of Steele, Lea and Flood.
+"""Random numbers for compiled code, from two generators.
 
-Its whole state is one uint64, so every game carries its own stream and no result depends on batch size,
-order or threads.
+Games draw from SplitMix64, the generator of Steele, Lea and Flood. Its whole state is one uint64, so every game
+carries its own stream, and no result depends on the batch size, the order of the games or the threads.
+
+The second generator is a copy of NumPy's PCG64. It gives each episode the seed of its SplitMix64 stream.
 """
 
 from typing import Any
@@ -12,12 +14,15 @@ from .cells import Cells, bits, count, word, word_count
 from .compiler import inlined, integer
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
-_BYTES = np.uint64(0x0101010101010101)
-_NTH_IN_BYTE = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int8)
+_BYTES = np.uint64(0x0101010101010101)  # multiplying a byte by this repeats it in all eight bytes
+# _NTH_IN_BYTE[byte, n] is the position of the byte's nth set bit. Each row is first filled with 0 for a set bit and 1
+# for a clear bit. A stable argsort then lists the positions of the set bits first, in rising order.
+_NTH_IN_BYTE = np.argsort((~np.arange(256)[:, None] >> np.arange(8)) & 1, kind="stable").astype(np.int8)
 
 
 @inlined
 def scramble(x: np.uint64) -> np.uint64:
+    """SplitMix64's output function, which mixes the bits of `x` so that they look random."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))
@@ -25,35 +30,45 @@ def scramble(x: np.uint64) -> np.uint64:
 
 @inlined
 def draw(stream: Any) -> np.uint64:
-    """The next random bits of a row that has an `rng` field."""
+    """Advance a SplitMix64 stream and return 64 random bits.
+
+    `stream` is a row of a structured array, such as a game, and its `rng` field holds the generator's state.
+    """
     stream.rng += STRIDE
     return scramble(stream.rng)
 
 
 @inlined
 def below(noise: np.uint64, limit: int) -> int:
-    """A uniform integer in range(limit), made from random bits."""
+    """A uniform integer in range(limit), made by scaling the top 32 of the random bits `noise`."""
     return integer(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @inlined
 def _nth_bit(x: np.uint64, n: np.uint64) -> int:
-    """Where the set bit with n others below it is. A loop of random length would cost a wrong guess each time.
+    """The position of the nth set bit of `x`, counting from 0 at the lowest set bit.
 
-    This is broadword selection (Vigna, 2008): count the bits of all eight bytes at once, and look up the last.
+    A loop of random length would cost a mispredicted branch on every call. So this uses broadword selection (Vigna,
+    2008): it counts the set bits of all eight bytes at once, finds the byte that holds the wanted bit, and looks up
+    the position within that byte in a table.
     """
-    counts = x - (x >> np.uint64(1) & np.uint64(0x55) * _BYTES)
-    counts = (counts & np.uint64(0x33) * _BYTES) + (counts >> np.uint64(2) & np.uint64(0x33) * _BYTES)
-    so_far = ((counts + (counts >> np.uint64(4))) & np.uint64(0x0F) * _BYTES) * _BYTES  # up to and including each
-    passed = ((n * _BYTES | np.uint64(0x80) * _BYTES) - so_far) >> np.uint64(7) & _BYTES
-    shift = passed * _BYTES >> np.uint64(53) & np.uint64(56)
-    n -= so_far << np.uint64(8) >> shift & np.uint64(255)
-    return integer(shift) + _NTH_IN_BYTE[x >> shift & np.uint64(255), n & np.uint64(7)]
+    # Count the set bits in each pair of bits, and then in each group of four.
+    counts = x - ((x >> np.uint64(1)) & (np.uint64(0x55) * _BYTES))
+    counts = (counts & (np.uint64(0x33) * _BYTES)) + ((counts >> np.uint64(2)) & (np.uint64(0x33) * _BYTES))
+    # Count them in each byte. The last multiplication makes running totals: byte i has the count of bytes 0 to i.
+    so_far = ((counts + (counts >> np.uint64(4))) & (np.uint64(0x0F) * _BYTES)) * _BYTES
+    # Put a 1 in each byte that lies below the wanted bit. There the total is at most n, so 128 + n - total has bit 7.
+    passed = ((((n * _BYTES) | (np.uint64(0x80) * _BYTES)) - so_far) >> np.uint64(7)) & _BYTES
+    # Sum those ones in the top byte. Shifting by 53, not 56, gives 8 times the sum, where the wanted byte starts.
+    shift = ((passed * _BYTES) >> np.uint64(53)) & np.uint64(56)
+    # Subtract the set bits of the bytes that were passed, so that n counts within the wanted byte.
+    n -= ((so_far << np.uint64(8)) >> shift) & np.uint64(255)
+    return integer(shift) + _NTH_IN_BYTE[(x >> shift) & np.uint64(255), n & np.uint64(7)]
 
 
 @inlined
 def pick(noise: np.uint64, cells: Cells) -> int:
-    """A uniform choice from a set that is not empty. Noise 0 gives the lowest cell."""
+    """A uniformly random cell of a set, which must not be empty. If `noise` is 0, it is the lowest cell."""
     skip = below(noise, count(cells))
     index = 0
     while index + 1 < word_count(cells) and skip >= count(word(cells, index)):
@@ -62,26 +77,36 @@ def pick(noise: np.uint64, cells: Cells) -> int:
     return 64 * index + _nth_bit(bits(word(cells, index)), np.uint64(skip))
 
 
-# NumPy's PCG64, so that a game in a batch draws what a single environment's `np_random` would.
+# The state of NumPy's PCG64, so that a game in a batch draws the same numbers as a single environment's `np_random`.
+# The 128-bit state and the 128-bit step (the increment) are each stored as two halves.
 PCG = np.dtype([("high", "u8"), ("low", "u8"), ("step_high", "u8"), ("step_low", "u8")], align=True)
+# The two halves of PCG64's 128-bit multiplier
 _PCG_HIGH = np.uint64(0x2360ED051FC65DA4)
 _PCG_LOW = np.uint64(0x4385DF649FCCF645)
 
 
 @inlined
 def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
+    """The top 64 bits of the 128-bit product a * b, by long multiplication of 32-bit halves."""
     half = np.uint64(32)
     low = np.uint64(0xFFFFFFFF)
-    middle = (a >> half) * (b & low) + ((a & low) * (b & low) >> half)
-    return (a >> half) * (b >> half) + (middle >> half) + (((a & low) * (b >> half) + (middle & low)) >> half)
+    # Each of the four partial products fits in 64 bits. They are added from the lowest up, with their carries.
+    low_by_low = (a & low) * (b & low)
+    middle = (a >> half) * (b & low) + (low_by_low >> half)
+    other_middle = (a & low) * (b >> half) + (middle & low)
+    high_by_high = (a >> half) * (b >> half)
+    return high_by_high + (middle >> half) + (other_middle >> half)
 
 
 @inlined
 def random_raw(pcg: Any) -> np.uint64:
-    """What `PCG64.random_raw` gives: the 128-bit state is multiplied and stepped, and its halves are folded."""
+    """Advance a `PCG` row, and return the 64 bits that NumPy's `PCG64.random_raw` would return."""
+    # Compute state = state * multiplier + step, modulo 2**128, in 64-bit halves.
     high = _high_half_of_product(pcg.low, _PCG_LOW) + pcg.low * _PCG_HIGH + pcg.high * _PCG_LOW
     pcg.low = pcg.low * _PCG_LOW + pcg.step_low
+    # The comparison is the carry: it is true if adding the step made the low half wrap round.
     pcg.high = high + pcg.step_high + np.uint64(pcg.low < pcg.step_low)
+    # The output is the XOR of the two halves, rotated right by the number in the state's top six bits.
     folded = pcg.high ^ pcg.low
     turn = pcg.high >> np.uint64(58)
-    return folded >> turn | folded << (-turn & np.uint64(63))
+    return (folded >> turn) | (folded << (-turn & np.uint64(63)))

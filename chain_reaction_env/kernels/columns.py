@@ -1,4 +1,8 @@
-"""Writing one move's features, which may lie side by side in a row or a plane apart in an observation."""
+"""Writing the features of one move into a flat array.
+
+If the array has a row for each move, the move's features are adjacent. If it is an observation with a plane for each
+feature, they are a whole plane apart. A `Column` describes either layout by a start and a stride.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,13 +13,16 @@ from numba.extending import intrinsic
 
 from .compiler import inlined
 
-# Counts are given in units of a quarter of the board, and cells count twice, so that all have a similar range.
-UNITS = 4
-CELL = 2
+# These two factors give all the features a similar range, on a board of any size.
+UNITS = 4  # a count is multiplied by UNITS / (the board's cells), so its unit is a quarter of the board
+CELL = 2  # a count of cells or of pairs, unlike a count of orbs, is multiplied by CELL as well
 
 
 class Column(NamedTuple):
-    """Where one move's features go, `out.flat[start + feature * stride]`, and what they are multiplied by."""
+    """Where one move's features go, and the weight by which they are multiplied.
+
+    Feature number `feature` is at `out.flat[start + feature * stride]`.
+    """
 
     out: np.ndarray
     start: int
@@ -25,13 +32,16 @@ class Column(NamedTuple):
 
 @inlined
 def place_of(column: Column, feature: int) -> np.uint64:
-    """Unsigned, so that Numba need not check whether it counts from the end."""
+    """The feature's flat index. It is unsigned, so Numba skips its check for negative indices."""
     return np.uint64(column.start + feature * column.stride)
 
 
 @intrinsic
 def _add_each(_: Any, out: Any, start: Any, stride: Any, weight: Any, values: Any) -> Any:
-    """Written out value by value. Numba would make a loop over a tuple jump through a table, at twice the cost."""
+    """Add `weight * values[i]` to `out.flat[start + i * stride]` for each number in the tuple `values`.
+
+    The loop is unrolled here. Numba would compile a loop over a tuple to a jump table, which takes twice as long.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, step, factor, numbers = arguments
@@ -48,5 +58,8 @@ def _add_each(_: Any, out: Any, start: Any, stride: Any, weight: Any, values: An
 
 @inlined
 def add(column: Column, first: int, values: Any) -> None:
-    """Add a tuple of numbers to the features from `first` on. `column.out` is contiguous float32."""
+    """Add a tuple of numbers, times the column's weight, to consecutive features, starting at feature `first`.
+
+    `column.out` must be a contiguous float32 array.
+    """
     _add_each(column.out, column.start + first * column.stride, column.stride, column.weight, values)

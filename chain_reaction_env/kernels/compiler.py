@@ -1,8 +1,11 @@
 """The decorators that compile kernels.
 
-They use three of Numba's undocumented options. Without `_nrt=False` each array that is passed on is reference
-counted, which takes longer than a move does. `no_cpython_wrapper` and `no_cfunc_wrapper` leave out entry points that
-nothing calls, and so shorten compiling. `cache.py` lists the private names of the disk cache.
+A kernel is a compiled function that Python calls. A routine is a compiled function that only compiled code calls.
+
+The decorators use three of Numba's undocumented options. Without `_nrt=False`, Numba counts references to each array
+that is passed to a function, which takes longer than playing a move. `no_cpython_wrapper` and `no_cfunc_wrapper`
+leave out entry points that nothing calls, which shortens compilation. `cache.py` lists the private names that the
+disk cache uses.
 """
 
 import contextlib
@@ -15,11 +18,12 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from . import notice  # noqa: F401 - it listens from here on
+from . import notice  # noqa: F401 - importing it registers its listener
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba compiles a routine anew for each literal or narrow integer that it is passed. This makes a plain one.
+# Numba compiles a routine again for each literal or narrow integer type that is passed to it. `integer` avoids that by
+# converting the value to a plain int64.
 integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Kernels allocate nothing, so they can do without reference counting and checks for division by zero.
@@ -29,7 +33,10 @@ _SWITCHING = threading.RLock()
 
 @contextlib.contextmanager
 def _jit_enabled() -> Iterator[None]:
-    """Users set NUMBA_DISABLE_JIT to debug their own code. Ours exists only compiled."""
+    """Ignore NUMBA_DISABLE_JIT inside the block.
+
+    Users set that variable to debug their own code, but our kernels work only when they are compiled.
+    """
     with _SWITCHING:
         disabled = numba.config.DISABLE_JIT
         numba.config.DISABLE_JIT = 0
@@ -49,7 +56,7 @@ def kernel(function: Function) -> Function:
     compiled = _compiled(function, nogil=True)
     if numba.config.DISABLE_JIT:
         compiled.compile = _jit_enabled()(compiled.compile)
-    with contextlib.suppress(Exception):  # no folder is writable, or Numba has changed inside
+    with contextlib.suppress(Exception):  # no folder may be writable, or Numba's internals may have changed
         from .cache import keep_on_disk
 
         keep_on_disk(compiled)
@@ -59,7 +66,7 @@ def kernel(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls.
 
-    A recursive one must call itself with the very types it was given: wrap literals in `integer`.
+    A recursive routine must call itself with exactly the types that it was given, so wrap literals in `integer`.
     """
     return _compiled(function, no_cpython_wrapper=True)
 
@@ -70,26 +77,36 @@ def inlined(function: Function) -> Function:
 
 
 def pasted(function: Function) -> Function:
-    """An `inlined` routine with no machine code of its own, which would hold a new copy of all that it calls."""
+    """Like `inlined`, but the routine gets no machine code of its own.
+
+    Such machine code would contain another copy of everything that the routine calls.
+    """
     return _compiled(function, inline="always")
 
 
 def portable(function: Function) -> Function:
-    """An `inlined` routine that stays a Python function too, so that JAX can trace it. It may not branch on cells."""
+    """Like `inlined`, but the routine also stays a Python function, so that JAX can trace it.
+
+    The routine must not branch on a set of cells.
+    """
     return register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def specialised(compiled: Function, *arguments: Any) -> Function:
-    """A kernel for arguments of exactly these types. It saves the microsecond that Numba takes to look at them.
+    """The version of a kernel for the exact types of `arguments`.
 
-    It checks nothing, so only code that makes all its own arguments may use it. A plain tuple will do for a
-    named one.
+    Calling it saves the microsecond that Numba takes to work out the types. It checks nothing, so only code that
+    builds all the arguments itself may use it. A plain tuple may be passed in place of a named tuple.
     """
     return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
 
 
 def type_has(field: str) -> Callable[[Any], bool]:
-    """A function that says whether a record has this field, which the compiler knows. JAX's stand-ins hold a bool."""
+    """Make a function that says whether a record has this field.
+
+    In compiled code the answer is a constant, since it follows from the record's type. The objects that stand in for
+    records under JAX have a bool attribute of that name instead.
+    """
 
     def has_field(record: Any) -> bool:
         return getattr(record, field)
@@ -103,7 +120,10 @@ def type_has(field: str) -> Callable[[Any], bool]:
 
 
 def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
-    """A routine that is whichever other one `choose` picks, given Numba's types of the arguments."""
+    """Make a routine whose implementation depends on the types of its arguments.
+
+    During compilation, `choose` is called with Numba's types of the arguments, and returns the routine to use.
+    """
 
     def placeholder(*arguments: Any) -> Any:
         raise NotImplementedError("only compiled code can call this")

@@ -1,4 +1,7 @@
-"""Episodes: a runner's games, seen from a learner's seat, with rewards and restarts."""
+"""Episodes: a runner's games, seen from a learner's seat, with rewards and restarts.
+
+A slot is a game's index in the batch. A game waits when Python must get a move from an opponent: see `runner.py`.
+"""
 
 from typing import NamedTuple
 
@@ -31,23 +34,25 @@ RAISE, LOSE, REPLACE = range(3)  # what an illegal move does
 ANY_SEAT = -1
 NO_LIMIT = 2**31 - 1
 
-SETTINGS = [  # and the fields of a `View`
+# The fields of the settings row. The row also has the fields of a `View`.
+SETTINGS = [
     ("max_steps", "i4"),
     ("seat", "i1"),
     ("illegal_move", "i1"),
     ("restart_closed", "?"),  # the step after an episode's last starts the next one
 ]
-# Each pool of opponents is a run of rows. An episode gets the first whose `limit` is above its lot.
+# A pool of opponents is a run of consecutive rows in the lineup. Each episode draws a random number, called its lot,
+# and gets the first opponent in its pool whose `limit` is above the lot.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
-# Rows of one int8 array, which is quicker to make and pass than several.
+# The signals are the rows of a single int8 array, which is quicker to create and pass than several arrays.
 SIGNALS = range(6)
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
 REFUSED = -1
 
 
 class Outcome(NamedTuple):
-    """What a step tells the learner of each game."""
+    """What a step tells the learner about each game."""
 
     observations: np.ndarray  # (games, ...)
     masks: np.ndarray  # int8 (games, cells)
@@ -56,24 +61,25 @@ class Outcome(NamedTuple):
 
 # The columns of a vector environment's info: masks, seats, forfeits and opponents
 Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-# The last observations of the games that have ended, one after another, and an info with their rows alone
+# The last observations of the games that have ended, packed together, and an info that is 0 for all other games
 Final = tuple[np.ndarray, Info]
 
 
 class Episodes(NamedTuple):
-    """All that lasts from step to step. The first two arrays have one element."""
+    """All the state that lasts from one step to the next. `grids` and `settings` have one element each."""
 
     grids: np.ndarray
     settings: np.ndarray
     bitboards: np.ndarray
     games: np.ndarray
-    generators: np.ndarray  # each game's, which seeds its episodes
+    generators: np.ndarray  # a PCG64 generator for each game, which seeds that game's episodes
     starts: np.ndarray
     lineup: np.ndarray
 
 
 @inlined
 def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
+    """Use the game's lot to pick an opponent from its pool, and give that opponent all seats but the learner's."""
     row = game.pool
     while game.lot >= lineup[row].limit:
         row += 1
@@ -86,6 +92,7 @@ def _seat_opponent(game: Row, lineup: np.ndarray) -> None:
 def _begin(
     grid: Grid, seat: int, starts: np.ndarray, lineup: np.ndarray, bitboard: Row, game: Row, seed: np.uint64
 ) -> None:
+    """Start an episode from `seed`: choose its starting position, the learner's seat and the opponent."""
     game.rng = seed
     game.lot = seed & np.uint64(0xFFFFFFFF)
     game.steps = 0
@@ -93,7 +100,7 @@ def _begin(
     start = starts[below(draw(game), len(starts))]
     p = load(start.position)
     game.seat = seat
-    while game.seat == ANY_SEAT or gone(p, start.player) >> game.seat & 1:
+    while game.seat == ANY_SEAT or (gone(p, start.player) >> game.seat) & 1:
         game.seat = below(draw(game), players(grid, p))
     _seat_opponent(game, lineup)
     begin(grid, bitboard, game, start)
@@ -101,6 +108,7 @@ def _begin(
 
 @inlined
 def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -> int:
+    """The reason to refuse `action` in this game, or 0 if there is none."""
     if game.closed:
         return 0 if settings.restart_closed else NEEDS_RESET
     if game.status == WAITING:  # the opponent failed or was interrupted
@@ -114,17 +122,20 @@ def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -
 
 @inlined
 def _survives(grid: Grid, game: Row) -> bool:
+    """Whether any of the caller's seats is still in the game."""
     for seat in range(grid.players):
-        if game.seats[seat] == CALLER and not game.out >> seat & 1:
+        if game.seats[seat] == CALLER and not (game.out >> seat) & 1:
             return True
     return False
 
 
 @inlined
 def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out: Outcome) -> None:
+    """Write the game's observation, mask and signals to `out`, and close the episode if it has ended."""
     signals = out.signals
     status = game.status
-    points = game.points[game.seat] if game.steps else 0  # opponents can end a game at reset: the first step reports it
+    # Opponents can end a game during a reset. That result is held back until the first step.
+    points = game.points[game.seat] if game.steps else 0
     if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
@@ -144,10 +155,13 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
 @routine
 def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
-    if settings.illegal_move != RAISE:  # then a look without branches nearly always shows that all is well
+    # Illegal moves are not refused in this mode, so a quick pass without branches nearly always clears the batch.
+    if settings.illegal_move != RAISE:
         for slot in range(len(actions)):
             game = games[slot]
+            # A negative action becomes huge when it is unsigned, so one comparison checks both ends of the range.
             outside = np.uint64(actions[slot]) >= np.uint64(grid.cells)
+            # For two bools, `a > b` means `a and not b`.
             refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
         if not refused:
             return False
@@ -161,15 +175,16 @@ def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.nda
 
 @kernel
 def any_refused(e: Episodes, actions: np.ndarray) -> bool:
-    """Whether a step must be refused. Each game's `refusal` says why."""
+    """Whether a step must be refused. If so, each game's `refusal` field says why."""
     return _any_refused(e.grids[0], e.settings[0], e.bitboards, e.games, actions)
 
 
 @kernel
 def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) -> int:
-    """Play `actions` in a range of slots, and report on the games that do not wait. Return how many do.
+    """Play `actions` in the slots `range(first, last)`, and return the number of those games that now wait.
 
-    Given all the slots, it first looks for `any_refused`, and then returns REFUSED with no game changed.
+    The games that do not wait are reported in `out`. If the range covers all the slots, the actions are first checked
+    as in `any_refused`. If one is refused, the result is REFUSED and no game is changed.
     """
     grids, all_settings, bitboards, games, generators, starts, lineup = e
     grid = grids[0]
@@ -177,7 +192,8 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
     if last - first == len(actions) and _any_refused(grid, settings, bitboards, games, actions):
         return REFUSED
     waiting = 0
-    slots = range(max(first, 0), last)  # so that no index need be checked for counting from the end
+    # `max` tells the compiler that no slot is negative, so it drops the checks for negative indices.
+    slots = range(max(first, 0), last)
     for slot in slots:
         bitboard = bitboards[slot]
         game = games[slot]
@@ -210,9 +226,9 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
 
 @kernel
 def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> int:
-    """Start new episodes in `slots`, and report on those that do not wait. Return how many do.
+    """Start new episodes in `slots`, and return the number of those games that now wait.
 
-    With no `seeds`, each game's generator gives one.
+    The games that do not wait are reported in `out`. If `seeds` is empty, each game's generator supplies its seed.
     """
     grids, all_settings, bitboards, games, generators, starts, lineup = e
     grid = grids[0]
@@ -234,7 +250,7 @@ def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> 
 
 @kernel
 def report(e: Episodes, slots: np.ndarray, out: Outcome) -> None:
-    """Fill the rows `slots` of `out`."""
+    """Write the observations, masks and signals of the games in `slots` to `out`."""
     for i in range(len(slots)):
         slot = slots[i]
         _report(e.grids[0], e.settings[0], e.bitboards[slot], e.games[slot], slot, out)
@@ -254,7 +270,7 @@ def _clear(array: np.ndarray) -> None:
 
 @kernel
 def keep_final(slots: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
-    """Copy what was said of `slots` to `final`, before they restart. NumPy would be far slower."""
+    """Copy the observations and info of `slots` to `final`, before those games restart. NumPy would be far slower."""
     masks, seats, forfeits, opponents = info
     last_observations, (last_masks, last_seats, last_forfeits, last_opponents) = final
     _clear(last_masks)
@@ -271,7 +287,7 @@ def keep_final(slots: np.ndarray, observations: np.ndarray, info: Info, final: F
 
 @kernel
 def note_restarts(games: np.ndarray, slots: np.ndarray, info: Info) -> None:
-    """Bring an info up to date, after `slots` have restarted."""
+    """Update `info` after the games in `slots` have restarted."""
     _, seats, forfeits, opponents = info
     for slot in slots:
         seats[slot] = games[slot].seat
@@ -290,7 +306,10 @@ def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
 def leads(
     grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
 ) -> None:
-    """By how many cells or orbs each of `seats` is ahead of the others' mean."""
+    """Fill `out` with the lead of each game's seat in `seats` over the mean of the other players.
+
+    The lead is counted in cells if `by_cells`, and otherwise in orbs.
+    """
     for slot, seat in enumerate(seats):
         p = seen_by(load(bitboards[slot]), games[slot].player, seat)
         out[slot] = _amount(p, p.mine, by_cells) - _amount(p, p.theirs, by_cells) / (grids[0].players - 1)
@@ -298,4 +317,5 @@ def leads(
 
 @inlined
 def _amount(p: AnyBitboard, cells: Cells, by_cells: bool) -> int:
+    """The number of `cells`, or of their orbs. `orbs` omits the fours, which a finished game can have."""
     return count(cells) if by_cells else orbs(p, cells) + 4 * count(p.fours & cells)

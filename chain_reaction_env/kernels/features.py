@@ -1,10 +1,10 @@
-"""The features of each legal move. The first 87 say what it leads to, as counts of two boards.
+"""The features of each legal move. The first 87 say what the move leads to, by counting things on two boards.
 
     the position  --the move-->  the board after the move  --the reply-->  the board after the reply
 
-The reply is the explosion that most lowers the mover's lead in orbs, or a pass if none does more than a quiet move
-would. If several tie, their counts are averaged, so that no direction on the board is favoured. No other move is
-played: what a chain threatens is read off the board, by `chains.py`.
+The reply is the explosion that most lowers the mover's lead in orbs, or a pass if no explosion does more than a quiet
+move (one that explodes nothing). If several replies tie, their counts are averaged, so that no direction on the board
+is favoured. No other move is played: `chains.py` reads the threats off the board.
 
 Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
 """
@@ -36,11 +36,13 @@ from .game import (
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
-LIMIT = 16  # there are under two pairs of neighbours for each cell. Only `reply_takes` must be held to it
+# The bound on every feature. A board has fewer than two pairs of neighbours for each cell, so the counts of pairs stay
+# below it. Only `reply_takes` has to be clipped.
+LIMIT = 16
 
 
 class Move(NamedTuple):
-    """Each runs from 0 to 1."""
+    """The features of the move itself. Each lies between 0 and 1."""
 
     legal: float
     wins: float
@@ -56,7 +58,7 @@ class Move(NamedTuple):
 
 
 class Gains(NamedTuple):
-    """In orbs."""
+    """What the move and the reply gain, counted in orbs."""
 
     move_takes: int
     move_lead: int
@@ -80,7 +82,7 @@ class Threats(NamedTuple):
 
 
 class Side(NamedTuple):
-    """One side's cells, by how many orbs they are short of exploding."""
+    """Counts of one side's cells, by how many orbs they are short of exploding."""
 
     loaded: int
     two_short: int
@@ -96,7 +98,10 @@ class Side(NamedTuple):
 
 
 class Contacts(NamedTuple):
-    """Neighbours of the two sides: the mover's cell is the first number short, and the opponent's the second."""
+    """Counts of neighbouring cells that belong to opposite sides, followed by the mover's lead.
+
+    In `contact_a_b`, the mover's cell is a orbs short of exploding, and the opponent's cell is b orbs short.
+    """
 
     contact_1_1: int
     contact_1_2: int
@@ -108,6 +113,7 @@ class Contacts(NamedTuple):
 
 
 def _named(prefix: str, group: Any) -> list[str]:
+    """The names of a group's features, first for the mover's side and then for the opponent's."""
     return [f"{side}_{prefix}{name}" for side in ("my", "their") for name in group._fields]
 
 
@@ -123,7 +129,8 @@ NAMES = (
 COUNT = len(NAMES)
 BOARD = NAMES.index("board")
 _OUTCOMES = COUNT - len(surroundings.NAMES)
-COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}  # each kind of observation has the first so many
+# The number of features in each kind of observation. Each kind takes that many from the start of NAMES.
+COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}
 _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_threat_orbs", "reply_my_threat_orbs"))
 _LOSES, _REPLY_TAKES, _SIDES = map(NAMES.index, ("loses", "reply_takes", "reply_my_loaded"))
 
@@ -136,7 +143,7 @@ def _rim(grid: Grid) -> Cells:
 
 @inlined
 def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
-    """The pairs of neighbours with a cell in each set. The sets are the same, or have no cell in common."""
+    """The number of pairs of neighbours with one cell in each set. The sets must be equal or disjoint."""
     this_east, _, this_south, _ = steps(grid, these)
     that_east, _, that_south, _ = steps(grid, those)
     across = (this_east & those) | (that_east & these)
@@ -146,12 +153,13 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
 
 @inlined
 def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
-    """Of the mover of `p`, whose best chain is `chain`. The opponent's is `other`."""
+    """The threats made by the mover of `p`. `chain` is the mover's best chain, and `other` is the opponent's."""
     full = loaded(grid, p)
     by_two = near_loaded(grid, p)[0]
     spared = p.theirs & ~chain.hit
     safe = p.theirs & ~chain.reach
-    # The cells that would then be loaded: those that were and are not spent, and those two short that are hit
+    # The cells that would be loaded after the chain: those that are loaded now, or are two short and get hit, unless
+    # they explode.
     left = (full | (chain.hit & by_two)) & ~chain.exploding
     answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
@@ -171,6 +179,7 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
 
 @routine
 def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
+    """Add the mover's `Threats` and then the opponent's, starting at feature `first`."""
     full = loaded(grid, p)
     mine = best_chains(grid, p, full, p.mine, p.theirs)
     theirs = best_chains(grid, p, full, p.theirs, p.mine)
@@ -183,6 +192,7 @@ def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
 def _side(grid: Grid, p: Bitboard) -> Side:
     one, two, three = levels(grid, p, p.mine)
     their_one, their_two, _ = levels(grid, p, p.theirs)
+    # Hot cells are beside a loaded enemy. Warm cells are beside an enemy that is loaded or two short.
     hot = neighbours(grid, their_one)
     warm = neighbours(grid, their_one | their_two)
     rim = _rim(grid)
@@ -218,6 +228,7 @@ def _contacts(grid: Grid, p: Bitboard) -> Contacts:
 
 @routine
 def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
+    """Add each player's `Side` and the `Contacts`, for the board after the reply."""
     mine = _side(grid, p)
     add(column, _SIDES, mine)
     add(column, _SIDES + len(mine), _side(grid, swapped(p)))
@@ -226,6 +237,7 @@ def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
 
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
+    """The `Move` features of a legal move."""
     explodes, loads, _ = levels(grid, p, move)
     around = neighbours(grid, move)
     full = loaded(grid, p)
@@ -234,7 +246,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     return Move(
         legal=1.0,
         wins=1.0 if wins else 0.0,
-        loses=0.0,  # until the replies are known
+        loses=0.0,  # this is filled in once the replies are known
         mass=(4 - count(move & read(grid.threes)) - 2 * count(move & read(grid.pairs))) / 4,
         rim=float(count(move & _rim(grid))),
         empty=float(count(move & ~p.mine)),
@@ -248,7 +260,11 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
 
 @pasted
 def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
-    """The mean over the replies `tied`. A sum of three is the same in any order only if they are whole numbers."""
+    """Add the features of the board after the reply, averaged over the replies `tied`.
+
+    A sum of three or more floats can depend on their order, unless they are whole numbers. So with three or more
+    replies, the raw counts are summed first and scaled afterwards.
+    """
     ties = count(tied)
     share = scaled.weight / np.float32(ties)
     scales_afterwards = ties >= 3
@@ -265,7 +281,7 @@ def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tie
 
 @pasted
 def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
-    """The board after a pass has the same threats as that after the move."""
+    """Add the features of the board after a pass. Its threats are copied from the board after the move."""
     out = scaled.out
     for i in range(_AFTER_REPLY - _AFTER_MOVE):
         out.flat[place_of(scaled, _AFTER_REPLY + i)] = out.flat[place_of(scaled, _AFTER_MOVE + i)]
@@ -274,11 +290,14 @@ def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
 
 @pasted
 def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
-    """A move that wins has only its `Move`, and one that loses has nothing about the reply."""
+    """Write the features that say what one move leads to.
+
+    A winning move gets only its `Move` features. A losing move gets no features that describe the reply.
+    """
     p = replies.position
     plain = Column(out, start, stride, np.float32(1))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
-    after = play(grid, p, move)  # from the opponent's side
+    after = play(grid, p, move)  # seen from the opponent's side
     add(plain, 0, _about(grid, p, move, lost(after)))
     if lost(after):
         return
@@ -298,11 +317,14 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
 
 @inlined
 def moves_of(grid: Grid, p: Bitboard) -> Cells:
-    """The cells that have features: none once a player has won, nor for one who waits for the other's first move."""
+    """The moves that have features, which are normally the legal moves.
+
+    There are none once a player has won, or if `p` is seen by a player who is waiting for the other's first move.
+    """
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
 
-# How many features there are, and how far each step leads in the flat array that receives them
+# The layout of the flat output array: the number of features, and the stride for a position, move, cell and feature
 LAYOUT = np.dtype([(name, "i8") for name in ("features", "next_position", "next_move", "next_cell", "next_feature")])
 
 
@@ -315,9 +337,12 @@ def write(
     wanted: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """The features of the `chosen` positions' moves, or of those in their sets `wanted`. Return how many moves.
+    """Write the features of the moves in the `chosen` positions, and return the number of moves.
 
-    No other kernel may call this, or what it calls. Numba would spend seconds on that code again for each caller.
+    If `wanted` is not empty, it holds a set of cells for each position, and only those moves are written.
+
+    No other kernel may call this function or the routines that it calls. Numba would spend seconds compiling that
+    code again for each caller.
     """
     grid = grids[0]
     layout = layouts[0]
@@ -326,8 +351,9 @@ def write(
     done = 0
     for i in chosen:
         p = load(bitboards[i])
-        moves = moves_of(grid, p) & read(wanted[i].cells) if len(wanted) else moves_of(grid, p)
+        moves = (moves_of(grid, p) & read(wanted[i].cells)) if len(wanted) else moves_of(grid, p)
         start = i * layout.next_position + done * layout.next_move
+        # Clear this position's part of the output, because the features are added to what is there.
         for at in range(start, start + layout.next_position + count(moves) * layout.next_move):
             out[np.uint64(at)] = 0
         replies = replies_in(grid, p, memo)
@@ -339,8 +365,10 @@ def write(
                 surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
             moves = rest(moves)
             done += 1
-        if layout.features > BOARD and layout.next_cell:  # that plane has the illegal cells too
+        # Unlike the other planes, the `board` plane is also filled in for illegal cells.
+        if layout.features > BOARD and layout.next_cell:
             for cell in range(grid.cells):
+                # The count is negative for the opponent's cells.
                 orbs_there = (1 - 2 * has(p.theirs, cell)) * min(orbs_at(p, cell), 3)
                 out[np.uint64(start + BOARD * stride + cell * layout.next_cell)] = orbs_there
     return done

@@ -1,4 +1,4 @@
-"""The rules of Chain Reaction on bitboards. Everything else calls these and never restates them.
+"""The rules of Chain Reaction on bitboards. All other code calls these functions and never restates the rules.
 
 A board is five sets of cells: the three binary digits of the orb counts, the mover's cells and everyone else's.
 So a wave moves all its orbs at once. Here the mover has just filled the centre of a 3x3 `paper` board, beside
@@ -10,14 +10,14 @@ three orbs of the opponent:
     .  1 .     . . .    . . .    . 1 .    . . .
 
 `wave` drops the fours, shifts that set east, west, south and north, and adds each copy to the digits as a
-binary adder does. The western orb carries 3 into 4, and the southern one 1 into 2:
+binary adder does. The cell to the west goes from 3 orbs to 4, and the cell to the south from 1 to 2:
 
     .  1 .     . . .    . . .    . 1 .    . . .
     4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the cascade stops
     .  2 .     . . .    . 1 .    . . .    . . .
 
-`party.py` adds what three or more players need, and `turns.py` serves code that takes either. JAX runs the
-`portable` functions too, so those use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
+`party.py` adds what three or more players need, and `turns.py` serves code for any number of players. JAX also runs
+the `portable` functions, so they use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
 """
 
 import functools
@@ -30,10 +30,10 @@ from .chance import scramble
 from .compiler import inlined, portable, type_has
 
 Row = Any  # one element of a structured array
-AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has its five fields and more
+AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has the same five fields and more
 Grid = Row  # the fixed facts of a board: see `make_grid`
 GRID_SETS = ("all", "has_east", "has_west", "threes", "pairs")
-GRID_TRAITS = ("any_empty_cell", "opens_with_three")  # of a `Variant`
+GRID_TRAITS = ("any_empty_cell", "opens_with_three")  # the attributes that are copied from a `Variant`
 
 
 class Bitboard(NamedTuple):
@@ -53,7 +53,7 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 @functools.cache
 def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
-    # It comes first, or Numba would take this for a longer form of the other grid.
+    # The mark is the first field. If it came last, Numba would treat this type as an extension of the unmarked type.
     mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
@@ -62,25 +62,31 @@ def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
 
 
 def pack(flags: np.ndarray, words: int) -> np.ndarray:
-    """(..., cells) flags as (..., words) uint64."""
+    """Pack flags of shape (..., cells) into sets of cells, as a uint64 array of shape (..., words)."""
     padded = np.zeros((*flags.shape[:-1], 64 * words), bool)
     padded[..., : flags.shape[-1]] = flags
     return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
 
 
 def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int, loses_surplus: bool) -> np.ndarray:
-    """An array of one Grid. `threes` and `pairs` are the cells that explode at 3 and at 2 orbs."""
+    """Make an array that holds one Grid.
+
+    `threes` and `pairs` are the cells that explode at 3 orbs and at 2 orbs. `has_east` and `has_west` are the cells
+    that have a neighbour on that side.
+    """
     cols = critical_mass.shape[1]
     masses = critical_mass.ravel()
     column = np.arange(masses.size) % cols
+    # These are in the order of GRID_SETS.
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     traits = [getattr(variant, name) for name in GRID_TRAITS]
     values = *(pack(flags, words) for flags in sets), cols, masses.size, players, *traits
     return np.array([(True, *values) if loses_surplus else values], _grid_dtype(words, loses_surplus))
 
 
-# A constant in compiled code, so the usual rules pay nothing for the other reading
-loses_surplus = type_has("loses_surplus")  # (grid)
+# Whether an exploding cell loses the orbs beyond its critical mass. This is a constant in compiled code, so supporting
+# that rule costs the usual rules nothing.
+loses_surplus = type_has("loses_surplus")  # called as loses_surplus(grid)
 
 
 @inlined
@@ -105,6 +111,7 @@ def same(a: Bitboard, b: Bitboard) -> bool:
 
 @inlined
 def fingerprint(p: Bitboard) -> np.uint64:
+    """A 64-bit hash of a stable position."""
     return scramble(scramble(scramble(digest(p.ones)) + digest(p.twos)) + digest(p.mine))
 
 
@@ -127,16 +134,21 @@ def orbs(p: AnyBitboard, cells: Cells) -> int:
 
 @portable
 def lost(p: Bitboard) -> bool:
-    """Whether the mover has lost. Before their first move the opponent has one cell; after a blast, more."""
+    """Whether the mover has lost.
+
+    The mover also owns no cell before their first move, but then the opponent has at most one cell. After a winning
+    explosion the opponent has more than one.
+    """
     none = nothing(p.mine)
     return (p.mine == none) & (rest(p.theirs) != none)
 
 
 @portable
 def legal(grid: Grid, p: AnyBitboard) -> Cells:
-    """The mover's moves, in a game that is not over."""
+    """The mover's legal moves, in a game that is not over."""
     free = read(grid.all) & ~p.theirs
-    return free if grid.any_empty_cell else p.mine | kept_if(free, p.mine == nothing(p.mine))
+    # Without `any_empty_cell`, a player may choose an empty cell only while they own none.
+    return free if grid.any_empty_cell else (p.mine | kept_if(free, p.mine == nothing(p.mine)))
 
 
 @inlined
@@ -147,7 +159,7 @@ def loaded(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
-    """The cells that two more orbs would explode, and those that three would."""
+    """Two sets: the cells that are at most two orbs short of exploding, and those that are at most three short."""
     threes = read(grid.threes)
     pairs = read(grid.pairs)
     return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
@@ -161,7 +173,7 @@ def exploding(grid: Grid, p: Bitboard) -> Cells:
 
 @portable
 def steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
-    """`cells` moved one step east, west, south and north. What leaves the board is lost."""
+    """Four copies of `cells`, moved one step east, west, south and north. Cells that leave the board are dropped."""
     east = (cells & read(grid.has_east)) << 1
     west = (cells & read(grid.has_west)) >> 1
     return east, west, (cells << grid.cols) & read(grid.all), cells >> grid.cols
@@ -175,7 +187,7 @@ def neighbours(grid: Grid, cells: Cells) -> Cells:
 
 @portable
 def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
-    """One more orb in each of `cells`, which become the mover's: a binary adder across the whole board."""
+    """Add one orb to each of `cells`, and give them to the mover. This is a binary adder across the whole board."""
     carry = p.ones & cells
     fours = p.fours | (p.twos & carry)
     return Bitboard(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
@@ -185,13 +197,14 @@ def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
 def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
     b = _add(p, move)
-    opening = kept_if(move, grid.opens_with_three & (p.mine == nothing(move)))  # 2 more orbs
+    # Under `opens_with_three`, a player's first move adds two more orbs.
+    opening = kept_if(move, grid.opens_with_three & (p.mine == nothing(move)))
     return Bitboard(b.ones, b.twos | opening, b.fours, b.mine, b.theirs)
 
 
 @portable
 def unsettled(p: Bitboard, full: Cells) -> bool:
-    """Whether the cells `full` go on to explode. They do not once the mover has taken everything."""
+    """Whether the cells `full` go on to explode. The cascade stops once the mover has taken every enemy cell."""
     return (full != nothing(full)) & (p.theirs != nothing(full))
 
 
@@ -202,7 +215,8 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
         ones = p.ones & ~full
         twos = p.twos & ~full
     else:
-        threes = full & read(grid.threes)  # taking 3 is adding 1 and dropping the fours
+        # Subtract each cell's critical mass. Subtracting 3 is the same as adding 1 and dropping the fours.
+        threes = full & read(grid.threes)
         ones = p.ones ^ threes
         twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
     emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
@@ -212,7 +226,7 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
 
 @inlined
 def settled(grid: Grid, board: Bitboard) -> Bitboard:
-    """The board once everything has exploded that is going to."""
+    """The board after all its waves of explosions have finished."""
     full = exploding(grid, board)
     while unsettled(board, full):
         board = wave(grid, board, full)

@@ -1,4 +1,4 @@
-"""Ways for a kernel to let Python run for a moment. What Python raises, Ctrl-C included, ends the kernel."""
+"""Ways for a kernel to let Python run for a moment. Any exception there, including Ctrl-C, ends the kernel."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,10 @@ from numba.extending import intrinsic
 
 
 def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
-    """`call(python)` writes the instructions that give a new reference to a float, or null after an exception."""
+    """Write the instructions that take the GIL, call into Python, and return the result as a float.
+
+    `call(python)` writes the call itself, which must give a new reference to a float, or null after an exception.
+    """
     python = context.get_python_api(builder)
     gil = python.gil_ensure()
     result = call(python)
@@ -29,7 +32,8 @@ def heartbeat(_: Any) -> Any:
         def call(python: Any) -> Any:
             name = context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
             module = python.import_module(name)
-            result = python.call_method(module, "heartbeat")  # which takes a null module for an exception
+            # If the import failed, the module is null, and `call_method` treats that as an exception.
+            result = python.call_method(module, "heartbeat")
             python.decref(module)
             return result
 

@@ -1,4 +1,4 @@
-"""A small table on the stack, in which a kernel keeps what it has worked out. Kernels allocate nothing else."""
+"""A small table on the stack, in which a kernel caches its results. Kernels allocate nothing else."""
 
 from typing import Any
 
@@ -10,12 +10,15 @@ from .cells import Cells, first_cell
 from .compiler import inlined
 
 SLOTS = 64
-Memo = Any  # what annotations call one
+Memo = Any  # the name for such a table in type annotations
 
 
 @intrinsic
 def new_memo(_: Any, example: Any) -> Any:
-    """Room for SLOTS values of the type of `example`. It holds anything at first, and ends with its caller."""
+    """Allocate room for SLOTS values of the same type as `example`.
+
+    The memory is not initialised, and it is valid only until the calling function returns.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return cgutils.alloca_once(builder, context.get_data_type(example), size=SLOTS)
@@ -25,5 +28,5 @@ def new_memo(_: Any, example: Any) -> Any:
 
 @inlined
 def slot_of(cell: Cells) -> int:
-    """On large boards cells share slots, so each entry must say whose it is."""
+    """The memo's slot for a cell. On large boards cells share slots, so each entry must record its cell."""
     return first_cell(cell) & (SLOTS - 1)

@@ -1,4 +1,4 @@
-"""The rules as Python calls them, on arrays of stored positions."""
+"""The kernels through which Python calls the rules, on arrays of stored positions."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ REFUSED, PLAYED, WON = range(3)
 
 @kernel
 def play_one(grids: np.ndarray, bitboards: np.ndarray, cell: int, out: np.ndarray) -> int:
+    """Play `cell` in one position, and store the new position in `out`. Return REFUSED, PLAYED or WON."""
     p = load(bitboards[0])
     if not accepts(grids[0], p, cell):
         return REFUSED
@@ -24,7 +25,7 @@ def play_one(grids: np.ndarray, bitboards: np.ndarray, cell: int, out: np.ndarra
 
 @kernel
 def play_all(grids: np.ndarray, bitboards: np.ndarray, cells: np.ndarray, out: np.ndarray) -> int:
-    """Play one move in each position. Return the index of the first illegal one, or -1."""
+    """Play one move in each position. Return the index of the first illegal move, or -1 if all are legal."""
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         if not accepts(grids[0], p, cells[i]):
@@ -47,7 +48,10 @@ def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, ou
 
 @kernel
 def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out: np.ndarray) -> bool:
-    """The first legal move with the highest score. False if one of those is not finite, or a legal move has NaN."""
+    """Write each position's highest-scoring legal move to `out`. A tie goes to the first move.
+
+    Return False if a position's highest score is not finite, or if a legal move's score is NaN.
+    """
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         highest = -np.inf
@@ -56,7 +60,7 @@ def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out
             cell = first_cell(moves)
             moves = rest(moves)
             out[i] = cell if scores[i, cell] > highest else out[i]
-            highest = np.maximum(highest, scores[i, cell])  # which keeps a NaN
+            highest = np.maximum(highest, scores[i, cell])  # np.maximum propagates a NaN
         if not np.isfinite(highest):
             return False
     return True
@@ -70,14 +74,14 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
-    """The first half of a legal move, in place, for pictures. `next_wave` does the rest."""
+    """Place a legal move's orb without exploding anything, in place. It is for pictures, with `next_wave`."""
     p = game.load(bitboards[0])
     game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
 
 
 @kernel
 def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
-    """Explode one wave in place. False if the cascade is over."""
+    """Explode one wave in place. Return False, and change nothing, if the cascade is already over."""
     p = game.load(bitboards[0])
     full = exploding(grids[0], p)
     if not unsettled(p, full):
@@ -88,8 +92,12 @@ def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
 
 @kernel
 def rearrange(sources: np.ndarray, chosen: np.ndarray, sets: np.ndarray, out: np.ndarray) -> None:
-    """Add to each set of `out`, (n, words), every cell c for which `sets[i]` holds `sources[chosen[i], c]`."""
+    """Permute the cells of each of `sets`, and add the result to the same row of `out`, which is (n, words).
+
+    Cell c is added to `out[i]` if `sets[i]` holds the cell `sources[chosen[i], c]`.
+    """
     for i in range(len(sets)):
         for cell, source in enumerate(sources[chosen[i]]):
-            held = sets[i, source >> 6] >> np.uint64(source & 63) & np.uint64(1)
+            # Cell c is bit `c & 63` of word `c >> 6`.
+            held = (sets[i, source >> 6] >> np.uint64(source & 63)) & np.uint64(1)
             out[i, cell >> 6] |= held << np.uint64(cell & 63)

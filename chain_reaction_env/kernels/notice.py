@@ -1,4 +1,4 @@
-"""Telling the user of a long compilation, and keeping Python's garbage collector out of it."""
+"""Tells the user when compilation takes long, and pauses Python's garbage collector during compilation."""
 
 import gc
 import sys
@@ -7,9 +7,9 @@ from typing import Any
 
 from numba.core import event
 
-_PATIENCE = 2  # seconds of compiling before anything is said
-_LULL = 10  # seconds without any, after which more is another compilation
-_PARTS = {  # by the module of a kernel
+_PATIENCE = 2  # seconds of compiling before the notice is printed
+_LULL = 10  # after this many seconds without compiling, further compiling counts as a new compilation
+_PARTS = {  # what the notice calls the code, by the name of the kernel's module
     "episodes": "the environment",
     "features": "the features",
     "minimax": "minimax",
@@ -22,12 +22,15 @@ _PARTS = {  # by the module of a kernel
 
 
 class Notice(event.Listener):
-    """It hears of each function that Numba compiles, one thread at a time, but not of those that are loaded."""
+    """A listener that Numba calls before and after it compiles a function, from one thread at a time.
+
+    It is not called for functions that are loaded from the disk cache.
+    """
 
     def __init__(self) -> None:
-        self.part: str | None = None  # that is being compiled now
-        self._depth = 0
-        self._collects = False
+        self.part: str | None = None  # the part that is being compiled now
+        self._depth = 0  # compilations nest, because compiling a function also compiles its callees
+        self._collects = False  # whether the garbage collector was on before the compilation
         self._has_told = False
         self._seconds = 0.0
         self._last = -float(_LULL)
@@ -61,7 +64,7 @@ class Notice(event.Listener):
         self._last = time.monotonic()
         self.part = part
         self._collects = gc.isenabled()
-        gc.disable()  # it would look at all of the program's objects again and again
+        gc.disable()  # the collector would scan all of the program's objects again and again
 
 
 def sentence(part: str | None) -> str:

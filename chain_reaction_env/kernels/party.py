@@ -1,4 +1,8 @@
-"""Three to eight players. The board plays as the mover's against everyone else's; this adds owners and turns."""
+"""The rules for three to eight players.
+
+A move is played as in a two-player game, with the mover against everyone else. This module adds the owner of each
+cell and the order of turns.
+"""
 
 import functools
 from typing import NamedTuple
@@ -12,7 +16,10 @@ from .game import Bitboard, Grid, Row
 
 
 class Party(NamedTuple):
-    """A `Bitboard`, and more. A cell's owner is the seat seat_ones + 2 * seat_twos + 4 * seat_fours."""
+    """A `Bitboard` with each cell's owner, the mover's seat and the seats that are out.
+
+    The owner's seat is stored as three binary digits: it is seat_ones + 2 * seat_twos + 4 * seat_fours.
+    """
 
     ones: Cells
     twos: Cells
@@ -28,7 +35,7 @@ class Party(NamedTuple):
 
 @functools.cache
 def party_dtype(words: int) -> np.dtype:
-    # The numbers come first, or Numba would take this for a longer form of a two-player row.
+    # The numbers come first. If they came last, Numba would treat this type as an extension of the two-player row.
     return np.dtype(
         [("mover", "i4"), ("out", "i4"), *((field, "<u8", (words,)) for field in Party._fields[:-2])], align=True
     )
@@ -55,12 +62,14 @@ def store(row: Row, p: Party) -> None:
 
 @inlined
 def cells_of(p: Party, seat: int) -> Cells:
+    """The cells that `seat` owns: the occupied cells whose three seat digits all match it."""
     cells = (p.mine | p.theirs) & (p.seat_ones if seat & 1 else ~p.seat_ones)
     return cells & (p.seat_twos if seat & 2 else ~p.seat_twos) & (p.seat_fours if seat & 4 else ~p.seat_fours)
 
 
 @inlined
 def seen_by(p: Party, seat: int, out: int) -> Party:
+    """The same board with `seat` as the mover, and with `out` as the seats that are out."""
     mine = cells_of(p, seat)
     theirs = (p.mine | p.theirs) & ~mine
     return Party(p.ones, p.twos, p.fours, mine, theirs, p.seat_ones, p.seat_twos, p.seat_fours, seat, out)
@@ -68,12 +77,13 @@ def seen_by(p: Party, seat: int, out: int) -> Party:
 
 @inlined
 def over(p: Party) -> bool:
-    """The turn passes to a player who is out only when there is nobody left but the last mover."""
-    return p.out >> p.mover & 1 == 1
+    """Whether the game is over. The turn passes to a player who is out only when the last mover alone is left."""
+    return ((p.out >> p.mover) & 1) == 1
 
 
 @inlined
 def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
+    """Update one seat digit after a move. Others' cells keep their digit, and the mover's cells get `bit`."""
     return (digit & board.theirs) | (board.mine if bit else nothing(digit))
 
 
@@ -85,11 +95,14 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     out = p.out
     seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
-    if b.theirs != p.theirs:  # never in the first round, so whoever has no cell has moved before
+    # No cell is captured in the first round. So after a capture, a player without cells has moved before and is out.
+    if b.theirs != p.theirs:
         for seat in range(grid.players):
             out |= (not cells_of(after, seat)) << seat
+    # Find the next seat that is still in. If that is the mover, the game is over, and the turn passes to the following
+    # seat, which is out: see `over`.
     seat = mover + 1 if mover + 1 < grid.players else 0
     following = seat
-    while out >> seat & 1:
+    while (out >> seat) & 1:
         seat = seat + 1 if seat + 1 < grid.players else 0
     return seen_by(after, following if seat == mover else seat, out)

@@ -1,8 +1,9 @@
 """The opponent's explosions in reply to each move of a position.
 
-Orbs end up in the same cells in whichever order they are added and explode. So the board after a quiet move and a
-reply is the board after the reply alone, with one more orb. Each reply is played out once for the position, and
-not once for each move. That does not hold where the surplus is lost.
+A quiet move adds one orb and explodes nothing. Orbs end up in the same cells whatever the order in which they are
+added and explode. So the board after a quiet move and a reply can be found by playing the reply alone, and then
+adding the move's orb. Each reply is therefore played out once for the position, instead of once for each move. This
+shortcut does not work under rules in which an exploding cell loses its surplus orbs.
 """
 
 from typing import NamedTuple
@@ -14,21 +15,27 @@ from .memos import Memo, slot_of
 
 
 class Reply(NamedTuple):
-    """An explosion, as it would go if the mover passed."""
+    """The result of one of the opponent's explosions, if the mover had passed."""
 
     cell: Cells
-    board: Bitboard  # from the replier's side, with every cell that it leaves alone as `theirs`, even an empty one
+    # The board is seen from the replier's side. `theirs` has every other cell that the explosion leaves alone, even an
+    # empty one.
+    board: Bitboard
 
 
 class Replies(NamedTuple):
+    """What the replies to all the moves of one position share."""
+
     position: Bitboard  # before the move
-    quiet: Cells  # the moves that add one orb and no more, if they commute with a reply
-    memo: Memo  # of `Reply`
+    quiet: Cells  # the moves that only add one orb. It is empty if a move and a reply cannot swap order
+    memo: Memo  # holds a `Reply` for each explosion that has been played out
 
 
 class Greediest(NamedTuple):
+    """The replies that gain the most orbs, and whether any reply wins."""
+
     cells: Cells  # the replies that tie for the largest gain
-    gain: int  # in the lead in orbs, over that of a quiet move
+    gain: int  # how much more they add to the replier's lead in orbs than a quiet move would
     wins: bool
 
 
@@ -39,18 +46,20 @@ def lead(p: Bitboard) -> int:
 
 @inlined
 def replies_in(grid: Grid, p: Bitboard, memo: Memo) -> Replies:
+    """Prepare the `Replies` of a position, and mark the memo's slots for the opponent's explosions as empty."""
     full = loaded(grid, p)
     explosions = full & p.theirs
     while explosions:
         memo[slot_of(explosions)] = Reply(nothing(full), p)
         explosions = rest(explosions)
-    # A player's first move may be of three orbs.
-    quiet = ~full if p.mine and not loses_surplus(grid) else nothing(full)
+    # A player's first move may place three orbs, so it never counts as quiet.
+    quiet = ~full if (p.mine and not loses_surplus(grid)) else nothing(full)
     return Replies(p, quiet, memo)
 
 
 @inlined
 def _after_a_pass(grid: Grid, replies: Replies, cell: Cells) -> Bitboard:
+    """The board if the mover passes and the opponent plays `cell`. The result is cached in the memo."""
     slot = slot_of(cell)
     if replies.memo[slot].cell != cell:
         p = replies.position
@@ -61,7 +70,10 @@ def _after_a_pass(grid: Grid, replies: Replies, cell: Cells) -> Bitboard:
 
 @inlined
 def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell: Cells) -> Bitboard:
-    """`play(grid, after, cell)`, where `after` is the position after `move`, and `cell` is loaded."""
+    """The same result as `play(grid, after, cell)`, but quicker if `move` is quiet.
+
+    `after` is the position after `move`, and `cell` must be loaded.
+    """
     if not move & replies.quiet:
         return play(grid, after, cell)
     alone = _after_a_pass(grid, replies, cell)
@@ -72,9 +84,10 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
 
 @inlined
 def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Greediest:
-    """The best explosions in `after`, which is the position after `move`."""
+    """Find the opponent's best explosions in `after`, which is the position after `move`."""
     full = loaded(grid, after)
-    candidates = after.mine & full & neighbours(grid, after.theirs | full)  # others take and set off nothing
+    # An explosion that has no enemy or loaded cell beside it takes nothing and sets off nothing.
+    candidates = after.mine & full & neighbours(grid, after.theirs | full)
     quiet_lead = lead(after) + 1
     none = nothing(full)
     best = none
@@ -86,6 +99,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         if lost(board):
             return Greediest(nothing(full), 0, True)
         gain = -lead(board) - quiet_lead
+        # A larger gain replaces the best replies, and an equal positive gain joins them.
         best = (none if gain > most else best) | (cell if (gain >= most) & (gain > 0) else none)
         most = max(most, gain)
     return Greediest(best, most, False)

@@ -16,38 +16,39 @@ from .game import AnyBitboard, Grid, Row, legal
 from .turns import accepts, gone, load, next_player, over, pay, play_cell, players, store
 
 MAX_PLAYERS = 8
-# A game's `status`. FORFEITED is by the player to move, and in an ABANDONED one only others than the caller are left.
+# The values of a game's `status`. FORFEITED means that the player to move has forfeited. ABANDONED means that all the
+# caller's seats are out, although other players are still in the game.
 PLAYING, WAITING, WON, FORFEITED, ABANDONED, TRUNCATED = range(6)
-# In `seats`, where the runner's agents are 0 and up
+# Special values in a game's `seats`. The runner's agents are numbered from 0.
 CALLER = -1
 RANDOM = -2
 
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    seats = (2 if players == 2 else MAX_PLAYERS,)  # few shapes, since each is compiled apart
+    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two shapes, since each is compiled separately
     return np.dtype(
         [
             ("rng", "u8"),
             ("identity", "i8"),  # counts the games that this slot has held
-            ("plies", "i4"),  # since its starting position
+            ("plies", "i4"),  # the moves played since the starting position
             ("max_moves", "i4"),
             ("seats", "i4", seats),
-            ("points", "i1", seats),  # since they were last cleared: see `turns.pay`
-            ("out", "u1"),  # a bit for each seat
+            ("points", "i1", seats),  # each seat's points since they were last cleared: see `turns.pay`
+            ("out", "u1"),  # a bit for each seat that is out
             ("last_move", "i2"),
-            ("random_move", "i2"),
+            ("random_move", "i2"),  # the move that the random player has chosen but not yet played
             ("player", "i1"),
             ("status", "i1"),
-            # The rest is for a learner's episodes.
+            # The remaining fields are for a learner's episodes.
             ("steps", "i4"),
-            ("pool", "i4"),  # where its opponents begin in the lineup
-            ("lot", "u4"),  # random, and fixed for the episode: it picks one of them
-            ("opponent", "i2"),  # that one's index in the pool
-            ("seat", "i1"),  # the learner's. If the caller has them all, the mover's
-            ("closed", "?"),  # the learner has been told that it is over
-            ("replaced", "?"),  # its last move was illegal, and a random one was played in its place
-            ("refusal", "i1"),
+            ("pool", "i4"),  # the row of the lineup at which this game's pool of opponents begins
+            ("lot", "u4"),  # a random number, fixed for the episode, that picks an opponent from the pool
+            ("opponent", "i2"),  # that opponent's index in the pool
+            ("seat", "i1"),  # the learner's seat, or the mover's if the caller has every seat
+            ("closed", "?"),  # the learner has been told that the episode is over
+            ("replaced", "?"),  # the learner's last move was illegal, and a random move was played instead
+            ("refusal", "i1"),  # why a step refused the action: see `episodes.any_refused`
         ],
         align=True,
     )
@@ -60,6 +61,7 @@ def start_dtype(bitboard: np.dtype) -> np.dtype:
 
 @inlined
 def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
+    """Update the game's record after the move `cell`, which led to the position `p`."""
     game.player = next_player(p, game.player)
     game.plies += 1
     game.last_move = cell
@@ -73,6 +75,7 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
 
 @routine
 def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
+    """Record that the seats `out` are now out, pay the points, and end the game if it is won or abandoned."""
     pay(game.points, seats, game.out, out)
     game.out = out
     callers = 0
@@ -80,14 +83,14 @@ def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
         callers |= (game.seats[seat] == CALLER) << seat
     if won:
         game.status = WON
-    elif callers and not callers & ~out:
+    elif callers and not (callers & ~out):
         game.status = ABANDONED
 
 
 @inlined
 def forfeit(grid: Grid, bitboard: Row, game: Row) -> None:
-    """End the game, and pay as if the player to move had gone out."""
-    pay(game.points, players(grid, load(bitboard)), game.out, game.out | 1 << game.player)
+    """End the game, and pay points as if the player to move had gone out."""
+    pay(game.points, players(grid, load(bitboard)), game.out, game.out | (1 << game.player))
     game.status = FORFEITED
 
 
@@ -99,7 +102,10 @@ def clear_points(game: Row) -> None:
 
 @inlined
 def play_ply(grid: Grid, bitboard: Row, game: Row, cell: int) -> None:
-    """Play a legal move for whoever's turn it is. If the random player is next, it chooses but does not yet move."""
+    """Play a legal move for the player to move.
+
+    If the random player is next, it chooses its move now, and `let_random_move` plays that move later.
+    """
     p = play_cell(grid, load(bitboard), cell)
     store(bitboard, p)
     _moved(grid, game, p, cell)
@@ -119,8 +125,11 @@ def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
 
 @inlined
 def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
-    """Finish what `play_ply` or `begin` left. A batch is quicker if other games come between the two, since
-    the processor then knows the move by the time that it must guess whether anything explodes."""
+    """Play the move that the random player chose in `play_ply` or `begin`, and go on while it has the turn.
+
+    A batch is quicker if other games are handled between choosing the move and playing it. The processor then already
+    knows the move when it has to predict whether anything explodes.
+    """
     while _randoms_turn(game):
         play_ply(grid, bitboard, game, integer(game.random_move))
 
@@ -142,7 +151,7 @@ def begin(grid: Grid, bitboard: Row, game: Row, start: Row) -> None:
 
 @kernel
 def deal(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.ndarray, starts: np.ndarray) -> None:
-    """Start a game in each of `slots`, from the corresponding one of `starts`."""
+    """Start a game in each of `slots`, from the corresponding row of `starts`."""
     for i, slot in enumerate(slots):
         begin(grids[0], bitboards[slot], games[slot], starts[i])
         let_random_move(grids[0], bitboards[slot], games[slot])
@@ -161,7 +170,7 @@ class Waiting(NamedTuple):
 
 @kernel
 def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: int, out: Waiting) -> int:
-    """Describe the games `among` these slots that wait for `agent`. Return how many there are."""
+    """Copy to `out` the games in the slots `among` that wait for `agent`. Return the number of those games."""
     i = 0
     for slot in among:
         game = games[slot]
@@ -178,7 +187,7 @@ def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: i
 
 @kernel
 def reply(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> int:
-    """Play an agent's moves in `slots`. An illegal one forfeits its game. Return how many do."""
+    """Play an agent's moves in `slots`. An illegal move forfeits its game. Return the number of forfeits."""
     forfeits = 0
     for i, slot in enumerate(slots):
         if accepts(grids[0], load(bitboards[slot]), cells[i]):

@@ -8,10 +8,11 @@ from numba.extending import intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), 4)
 _INDEX = ir.IntType(32)
-_ALL_FOURS = ir.ArrayType(_FLOATS, 16)
+_ALL_FOURS = ir.ArrayType(_FLOATS, 16)  # the type of a table with four floats for each pattern of four bits
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) -> Any:
+    """Write the instruction that stores `value` in the array `values[0]`, at the flat index `values[1]`."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     builder.store(value, builder.bitcast(builder.gep(data, [values[1]]), value.type.as_pointer()), align=1)
     return context.get_dummy_value()
@@ -19,10 +20,10 @@ def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) 
 
 @intrinsic
 def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
-    """The lowest four `bits` as float32 ones and zeros, from the flat index `start` on."""
+    """Write the lowest four of `bits` to `out` as float32 ones and zeros, starting at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = [_FLOATS([float(number >> bit & 1) for bit in range(4)]) for number in range(16)]
+        rows = [_FLOATS([float((number >> bit) & 1) for bit in range(4)]) for number in range(16)]
         floats = context.insert_unique_const(builder.module, "four_bits_as_floats", _ALL_FOURS(rows))
         row = builder.gep(floats, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
         return _store(context, builder, signature, values, builder.load(row))
@@ -32,7 +33,7 @@ def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
 @intrinsic
 def copy_floats(_: Any, source: Any, first: Any, out: Any, start: Any) -> Any:
-    """Four float32 of `source`, from `first` on, to `out` from the flat index `start` on."""
+    """Copy four float32 values from the flat index `first` of `source` to the flat index `start` of `out`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(source)(context, builder, values[0]).data
@@ -44,7 +45,7 @@ def copy_floats(_: Any, source: Any, first: Any, out: Any, start: Any) -> Any:
 
 @intrinsic
 def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
-    """The lowest `count` bytes of `number`, or all eight, from the flat index `start` on."""
+    """Write the lowest `count` bytes of `number`, but at most eight, to `out`, starting at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, at, rest, left = values
@@ -52,12 +53,13 @@ def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
             with whole:
                 _store(context, builder, signature, values, rest)
             with part:
+                # Write a piece of 4, 2 or 1 bytes for each bit that is set in the count.
                 for size in (4, 2, 1):
-                    before = builder.and_(left, left.type(8 - 2 * size))
-                    with builder.if_then(builder.icmp_signed("!=", builder.and_(left, left.type(size)), left.type(0))):
-                        piece = builder.trunc(
-                            builder.lshr(rest, builder.shl(before, left.type(3))), ir.IntType(8 * size)
-                        )
+                    before = builder.and_(left, left.type(8 - 2 * size))  # the bytes in the larger pieces
+                    needed = builder.icmp_signed("!=", builder.and_(left, left.type(size)), left.type(0))
+                    with builder.if_then(needed):
+                        bits_before = builder.shl(before, left.type(3))
+                        piece = builder.trunc(builder.lshr(rest, bits_before), ir.IntType(8 * size))
                         _store(context, builder, signature, (array, builder.add(at, before)), piece)
         return context.get_dummy_value()
 

@@ -1,4 +1,4 @@
-"""What `observation="features-v2"` adds to the 87 features: the board around each move, before it is played.
+"""The features that `observation="features-v2"` adds to the first 87: the board around a move, before it is played.
 
 The cells near a move are counted by ring, so that no direction on the board is favoured:
 
@@ -32,7 +32,7 @@ class Rings(NamedTuple):
 
 
 class Ring(NamedTuple):
-    """Each side's cells in one ring, by how many orbs they are short of exploding."""
+    """Counts of each side's cells in one ring, by how many orbs they are short of exploding."""
 
     my_loaded: int
     my_two_short: int
@@ -43,7 +43,7 @@ class Ring(NamedTuple):
 
 
 class Edges(NamedTuple):
-    """The cells between the move and the nearest edge, along each of the two axes."""
+    """The number of cells between the move and the nearest edge, along each axis. The smaller number is first."""
 
     edge_near: int
     edge_far: int
@@ -64,12 +64,14 @@ _EDGES, _BLAST, _FILLED = map(NAMES.index, ("edge_near", "blast_size", "filled")
 
 @inlined
 def _across(grid: Grid, cells: Cells) -> Cells:
+    """The neighbours of `cells` to the east and west."""
     east, west, _, _ = steps(grid, cells)
     return east | west
 
 
 @inlined
 def _along(grid: Grid, cells: Cells) -> Cells:
+    """The neighbours of `cells` to the south and north."""
     _, _, south, north = steps(grid, cells)
     return south | north
 
@@ -82,6 +84,7 @@ def _rings(grid: Grid, move: Cells) -> Rings:
     diagonal = _along(grid, across)
     two_across = _across(grid, across) & ~move
     two_along = _along(grid, along) & ~move
+    # The outer ring is the cells a knight's move away, and the four corners of the 5x5 square.
     knights = _along(grid, two_across) | _across(grid, two_along)
     corners = _along(grid, _along(grid, two_across)) & ~two_across
     return Rings(beside, diagonal, two_across | two_along, knights | corners)
@@ -112,7 +115,10 @@ def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
 
 @routine
 def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
-    """Add a legal move's to zeros in `out`, from the flat index `start` on and `stride` apart."""
+    """Add a legal move's surrounding features to `out`, where they must be 0 beforehand.
+
+    The first feature is at the flat index `start`, and the features are `stride` apart.
+    """
     plain = Column(out, start, stride, np.float32(1))
     halved = Column(out, start, stride, np.float32(0.5))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))

@@ -1,7 +1,8 @@
-"""Turn order, for kernels that take any number of players: whose move it is, who is out, and what that pays.
+"""Turn order, for kernels that take any number of players: whose move it is, who is out, and the points for that.
 
-Each function here is a pair, and the compiler picks one by the type of the position. So two players pay nothing.
-A two-player position does not hold its mover, and the caller passes that as `player`.
+Most functions here have two versions, one for two players and one for more. The compiler picks a version by the type
+of the position, so two-player games are no slower. A two-player position does not record its mover, so the caller
+passes the mover's seat as `player`.
 """
 
 from collections.abc import Callable
@@ -20,24 +21,26 @@ def _is_party(kind: Any) -> bool:
 
 
 def _pair(two: Callable[..., Any], more: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a routine that is `more` if any argument is a `Party` or a stored row of one, and `two` otherwise."""
     return by_type(lambda *kinds: more if any(map(_is_party, kinds)) else two)
 
 
+# The comments in brackets give each routine's arguments.
 load = _pair(game.load, party.load)  # (row)
 store = _pair(game.store, party.store)  # (row, p)
 play = _pair(game.play, party.play)  # (grid, p, move)
 over = _pair(game.lost, party.over)  # (p)
 players = _pair(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
-# Whose move it is in `p`, which follows a move of `player`
+# The seat to move in `p`, which is the position after a move by `player`
 next_player = _pair(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
 # A bit for each seat that is out
 gone = _pair(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
-# The position from the side of `seat`
+# The position as seen from the side of `seat`
 seen_by = _pair(
     inlined(lambda p, player, seat: p if seat == player else game.swapped(p)),
     inlined(lambda p, player, seat: party.seen_by(p, integer(seat), p.out)),
 )
-# The cells of the player who moves so many `turns_later` than the mover, from 1 up
+# The cells of the player who moves `turns_later` turns after the mover, where `turns_later` is at least 1
 rival = _pair(
     inlined(lambda grid, p, turns_later: p.theirs),
     inlined(lambda grid, p, turns_later: party.cells_of(p, (p.mover + turns_later) % grid.players)),
@@ -52,21 +55,22 @@ def play_cell(grid: Grid, p: AnyBitboard, cell: int) -> AnyBitboard:
 
 @inlined
 def accepts(grid: Grid, p: AnyBitboard, cell: int) -> bool:
-    """Whether any integer is a legal move."""
+    """Whether `cell` is a legal move. It may be any integer, even one that is off the board."""
     return 0 <= cell < grid.cells and not over(p) and has(legal(grid, p), cell) == 1
 
 
 @inlined
 def pay(points: np.ndarray, seats: int, before: int, after: int) -> None:
-    """Add to each seat's points, as the seats `after` are now out and `before` were.
+    """Add to each seat's points after players go out.
 
-    A survivor gains a point for each player who went out, and each of those loses one for each survivor. A
-    point is a reward of 1 / (seats - 1).
+    `before` and `after` have a bit for each seat that was out before, and that is out now. A survivor gains a point
+    for each player who has just gone out, and each of those players loses a point for each survivor. A point is worth
+    a reward of 1 / (seats - 1).
     """
     leavers = survivors = 0
     for seat in range(seats):
-        leavers += (after ^ before) >> seat & 1
-        survivors += ~after >> seat & 1
+        leavers += ((after ^ before) >> seat) & 1
+        survivors += (~after >> seat) & 1
     for seat in range(seats):
-        if not before >> seat & 1:
-            points[seat] += -survivors if after >> seat & 1 else leavers
+        if not (before >> seat) & 1:
+            points[seat] += -survivors if (after >> seat) & 1 else leavers

@@ -1,4 +1,4 @@
-"""Bitboards as arrays: observations, masks and boards. Each writer fills one row of a contiguous array."""
+"""Converts bitboards to arrays: observations, masks and boards. Each writer fills one row of a contiguous array."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,15 +13,20 @@ from .turns import load, over, players, rival, seen_by, store
 
 View = Row  # how observations are written: see `make_view`
 
+# For each value of a byte, a uint64 that has one of those eight bits at the bottom of each of its bytes
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 _WRITERS: dict[str, Callable[..., None]] = {}
 
 
 def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int, fitted: bool) -> np.ndarray:
-    """An array of one View, which stands for a writer, since a kernel that took a function could not be cached.
+    """Make an array that holds one View, which tells a kernel which writer of observations to use.
 
-    It has a field with the writer's name, so a kernel is compiled apart for each writer, when it first meets it.
-    `masses` is the last plane. If the view is `fitted`, its length makes the board's size part of the type too.
+    A kernel that took the writer itself as an argument could not be cached. Instead, the view has a field that is
+    named after the writer. Each writer thus gives a different type, and Numba compiles a kernel separately for each,
+    on first use.
+
+    The field `masses` holds the observation's last plane, which is the critical masses divided by 4. If the view is
+    `fitted`, that field has exactly one element for each cell, so the board's size is part of the type too.
     """
     _WRITERS[writer.__name__] = writer
     room = critical_mass.size if fitted else 64 * words
@@ -33,6 +38,7 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
 @inlined
 def size_of(grid: Grid, view: View) -> int:
     """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
+    # The length of an unfitted view is a multiple of 64, so any other length must be the board's size.
     return len(view.masses) if len(view.masses) % 64 else grid.cells
 
 
@@ -43,8 +49,8 @@ def _word(cells: Cells, index: int) -> np.uint64:
 
 @inlined
 def _as_bytes(part: np.uint64, cell: int) -> np.uint64:
-    """Eight bits from `cell` on, each at the bottom of a byte: 0b1011 gives 0x01000101."""
-    return _BYTES_OF[part >> np.uint64(cell) & np.uint64(255)]
+    """Spread the eight bits of `part` that start at bit `cell` over eight bytes: 0b1011 gives 0x01000101."""
+    return _BYTES_OF[(part >> np.uint64(cell)) & np.uint64(255)]
 
 
 @inlined
@@ -55,7 +61,10 @@ def _counts(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
 
 @inlined
 def _write_plane(size: int, cells: Cells, out: np.ndarray, start: int) -> None:
-    """It may run three floats into the next plane, which is written after it."""
+    """Write `cells` as a plane of float32 ones and zeros, starting at the flat index `start`.
+
+    It writes four floats at a time, so up to three may spill into the next plane. That plane must be written later.
+    """
     for index in range(word_count(cells)):
         part = _word(cells, index)
         for cell in range(0, min(64, size - 64 * index), 4):
@@ -64,7 +73,7 @@ def _write_plane(size: int, cells: Cells, out: np.ndarray, start: int) -> None:
 
 @inlined
 def write_orb_planes(size: int, p: AnyBitboard, owned: Cells, out: np.ndarray, start: int) -> None:
-    """The three planes of the cells `owned`, from the flat index `start` on."""
+    """Write three planes, starting at the flat index `start`: the `owned` cells with 1, 2, and 3 or more orbs."""
     one, two, three = _counts(p)
     _write_plane(size, one & owned, out, start)
     _write_plane(size, two & owned, out, start + size)
@@ -72,6 +81,7 @@ def write_orb_planes(size: int, p: AnyBitboard, owned: Cells, out: np.ndarray, s
 
 
 def write_planes(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
+    """Write three planes of orbs for each player, starting with the mover, and then the plane of critical masses."""
     size = size_of(grid, view)
     start = row * (3 * players(grid, p) + 1) * size
     write_orb_planes(size, p, p.mine, out, start)
@@ -80,6 +90,7 @@ def write_planes(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: i
     start += 3 * players(grid, p) * size
     for cell in range(0, size - 4, 4):
         copy_floats(view.masses, cell, out, start + cell)
+    # The last four floats may overlap the previous four, so that nothing is written past the end of the plane.
     copy_floats(view.masses, size - 4, out, start + size - 4)
 
 
@@ -89,7 +100,7 @@ def write_board(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: in
 
 
 def write_position(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
-    """For features, which a kernel of their own then works out. `out` is (positions, 1)."""
+    """Store the position itself, from which a separate kernel then computes the features. `out` is (positions, 1)."""
     store(out[row, 0], p)
 
 
@@ -103,7 +114,10 @@ write_observation = by_type(_named_writer)  # (view, grid, p, out, row)
 
 @inlined
 def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
-    """Orb counts up to 3 as int8, negative for the opponent, from the flat index `start` on."""
+    """Write the orb counts as int8, starting at the flat index `start`.
+
+    Counts are capped at 3, and the opponent's counts are negative.
+    """
     for index in range(word_count(p.mine)):
         low = _word(p.ones | p.fours, index)
         high = _word(p.twos | p.fours, index)
@@ -112,8 +126,8 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
         for cell in range(0, left, 8):
             counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
             signs = _as_bytes(theirs, cell)
-            # Negating is flipping every bit and adding 1.
-            put_bytes(out, start + 64 * index + cell, (counts ^ signs * np.uint64(255)) + signs, left - cell)
+            # Negate the opponent's bytes, by flipping every bit and adding 1.
+            put_bytes(out, start + 64 * index + cell, (counts ^ (signs * np.uint64(255))) + signs, left - cell)
 
 
 @inlined
@@ -141,7 +155,7 @@ def masks(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
-    """Fill (positions, cells) with orb counts, positive for the mover."""
+    """Fill `out`, which is (positions, cells), with orb counts. Only the mover's counts are positive."""
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         for cell in range(out.shape[1]):
@@ -152,13 +166,13 @@ def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
 def observation_for(
     views: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray
 ) -> None:
-    """What `seat` sees of one position, in which `player` is to move."""
+    """Write what `seat` observes in one position, in which `player` is to move."""
     write_observation(views[0], grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
 
 
 @kernel
 def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np.ndarray) -> None:
-    """Fill (positions, cells) with each cell's seat, or -1."""
+    """Fill `out`, which is (positions, cells), with the seat that owns each cell, or -1 for an empty cell."""
     grid = grids[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])

@@ -1,1 +1,1 @@
-"""Checks, files, threads and memory. Nothing here knows the game."""
+"""General helpers for checks, files, threads and memory. Nothing here depends on the game."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 Choice = TypeVar("Choice")
 
+# The modules that show whether each optional extra of the package is installed
 _EXTRAS = {
     "plot": ("matplotlib",),
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib"),
@@ -19,7 +20,7 @@ _EXTRAS = {
 
 
 def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
-    """The choice that `value` names, whatever its letter case and surrounding spaces."""
+    """Return the choice that `value` names, ignoring letter case and surrounding spaces, or raise ValueError."""
     cleaned = value.strip().lower() if isinstance(value, str) else value
     for choice in choices:
         if cleaned == (choice.lower() if isinstance(choice, str) else choice):
@@ -28,7 +29,7 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
-    """Also one that is written as 1e3."""
+    """Check that `value` is a whole number from `low` to `high`, and return it as an int. A float like 1e3 passes."""
     number = _plain(value)
     if not _is_number(number) or not low <= number <= high or number != int(number):
         raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
@@ -36,19 +37,21 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def positive(name: str, value: Any, high: float) -> float:
+    """Check that `value` is a number above 0 and at most `high`, and return it as a float."""
     if not _is_number(_plain(value)) or not 0 < _plain(value) <= high:
         raise ValueError(f"{name} must be a number above 0 and at most {high:,g}, not {value!r}")
     return float(value)
 
 
 def within(name: str, value: Any, low: float, high: float) -> float:
+    """Check that `value` is a number from `low` to `high`, and return it as a float."""
     if not _is_number(_plain(value)) or not low <= _plain(value) <= high:
         raise ValueError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
     return float(value)
 
 
 def _plain(value: Any) -> Any:
-    """A single number of NumPy, PyTorch or JAX as Python's own."""
+    """Convert a NumPy, PyTorch or JAX scalar to a Python number. Other values are returned unchanged."""
     return value.item() if getattr(value, "shape", None) == () else value
 
 

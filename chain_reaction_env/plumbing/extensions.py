@@ -1,4 +1,4 @@
-"""Reaching into `chain_reaction_agents`, which this package imports only when a user's call needs it."""
+"""Access to `chain_reaction_agents`, which this package imports only when a user's call needs it."""
 
 import functools
 import pkgutil
@@ -7,5 +7,5 @@ from typing import Any
 
 @functools.cache
 def extension(name: str) -> Any:
-    """The object `name`, such as "plumbing.outputs:write_file", from the agents' package."""
+    """Import and return the object `name`, such as "plumbing.outputs:write_file", from the agents' package."""
     return pkgutil.resolve_name(f"chain_reaction_agents.{name}")

@@ -1,7 +1,7 @@
-"""Keeping PyTorch from hanging in a forked worker, such as one of Gymnasium's async vector environments.
+"""Keeps PyTorch from hanging in a forked worker, such as those of Gymnasium's async vector environments.
 
-The child inherits the parent's pool of threads without the threads, and waits for them for ever. On one thread
-PyTorch never touches the pool.
+A forked child inherits the parent's thread pool but not the threads in it, so it waits for them for ever. When
+PyTorch is limited to one thread, it never uses the pool.
 """
 
 import contextlib
@@ -23,7 +23,10 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def torch_made_safe() -> Iterator[None]:
-    """Around code that may use PyTorch. It does nothing unless `forked_with_torch`."""
+    """Limit PyTorch to one thread inside the block, if this process was forked after PyTorch was imported.
+
+    Wrap it round any code that may use PyTorch. In other processes it does nothing.
+    """
     if not forked_with_torch:
         yield
         return
@@ -31,7 +34,7 @@ def torch_made_safe() -> Iterator[None]:
     threads = torch.get_num_threads()
     mkldnn = torch.backends.mkldnn.enabled
     torch.set_num_threads(1)
-    torch.backends.mkldnn.enabled = False  # it keeps its own count of threads
+    torch.backends.mkldnn.enabled = False  # MKL-DNN has a thread count of its own
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""What all stored formats share: a name, a version, a size limit, and errors that say where."""
+"""What all stored formats share: a name, a version, a size limit, and errors that say where the problem is."""
 
 import contextlib
 import json
@@ -24,10 +24,16 @@ class Format:
 
     @property
     def mark(self) -> re.Pattern[bytes]:
-        """JSON, JSON Lines and safetensors all begin with the header."""
+        """A pattern that matches the first bytes of a file in this format, and so identifies the file.
+
+        JSON, JSON Lines and safetensors files all have the header near their start.
+        """
+        # Match up to 60 bytes of anything, and then `"format": "chain-reaction-NAME`. The space is optional. The quotes
+        # may be escaped with backslashes, as they are when the header is JSON inside a JSON string.
         return re.compile(rb'.{0,60}"format\\?": ?\\?"' + self.header["format"].encode(), re.DOTALL)
 
     def check_header(self, data: Any) -> None:
+        """Raise ValueError unless `data` names this format, in a version that this release can read."""
         found = data.get("format") if isinstance(data, dict) else None
         if found != self.header["format"]:
             instead = f"its format is {found!r}" if found else "it names no format"
@@ -47,6 +53,7 @@ class Format:
 
     def read_text(self, path: FilePath) -> str:
         self.check_size(path)
+        # This encoding is UTF-8 that skips a byte order mark, if there is one.
         return Path(path).read_text("utf-8-sig")
 
     def read_json(self, path: FilePath) -> dict[str, Any]:
@@ -57,7 +64,10 @@ class Format:
 
 @contextlib.contextmanager
 def reading(where: object) -> Iterator[None]:
-    """Turn whatever damaged content raises into one ValueError that says where and why."""
+    """Catch the errors that a damaged file causes, and raise a ValueError that names the place and the reason.
+
+    Wrap it round code that reads a file. `where` is the place, such as the file's path, and it begins the message.
+    """
     try:
         yield
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""What names a file."""
+"""The type of an argument that names a file."""
 
 import os
 

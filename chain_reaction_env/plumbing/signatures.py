@@ -11,7 +11,7 @@ Returned = TypeVar("Returned")
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """Its annotations are not evaluated, since they may name what only a type checker imports."""
+    """The function's signature. Annotations are not evaluated, since they may use names only type checkers import."""
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -20,11 +20,14 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
 
 class UnknownArgument(TypeError, ValueError):
-    """A TypeError in Python's own words, since TorchRL probes for arguments by those."""
+    """The error for an unknown keyword argument.
+
+    It is a TypeError with Python's own wording, because TorchRL looks for that wording when it probes for arguments.
+    """
 
 
 def listing_choices(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Makes the error for a wrong keyword list the right ones."""
+    """Decorate a function so that its error for an unknown keyword argument lists the valid keywords."""
     known = [name for name in signature_of(function).parameters if name != "self"]
 
     @functools.wraps(function)

@@ -13,19 +13,22 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 256
-_PATIENCE = 0.1  # seconds
+_PATIENCE = 0.1  # the seconds that each wait for a result may last
 
 
 def cores() -> int:
-    """The default number of threads."""
-    return min(MAX_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    """The default number of threads: the cores that this process may use, up to MAX_THREADS."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else (os.cpu_count() or 1)
+    return min(MAX_THREADS, available)
 
 
 class Stopped(BaseException):
-    """The work is no longer wanted. Like KeyboardInterrupt, it is not an agent's failure."""
+    """Raised when the work is no longer wanted. Like KeyboardInterrupt, it does not count as an agent's failure."""
 
 
 class _Orders(threading.local):
+    """For each thread, the events that order it to stop."""
+
     stops: tuple[threading.Event, ...] = ()
 
 
@@ -33,7 +36,10 @@ _orders = _Orders()
 
 
 def heartbeat() -> float:
-    """Long kernels call this now and then, so that Python can handle signals. It returns the time."""
+    """Return the time, or raise Stopped if this thread has been told to stop.
+
+    Long kernels call this now and then, which also lets Python handle signals.
+    """
     for stop in _orders.stops:
         if stop.is_set():
             raise Stopped
@@ -41,12 +47,15 @@ def heartbeat() -> float:
 
 
 def stop_orders() -> tuple[threading.Event, ...]:
-    """What can stop this thread, for another that must act while this one is blocked."""
+    """The events that can stop this thread. Another thread can watch them while this one is blocked."""
     return _orders.stops
 
 
 def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
-    """`function` for another thread. Its heartbeats raise Stopped once `stop`, or the caller's, is set."""
+    """Wrap `function` so that it can run on another thread and be stopped.
+
+    Its heartbeats raise Stopped once `stop` is set, or once any event that stops the calling thread is set.
+    """
     stops = (*_orders.stops, stop)
 
     def run(item: Item) -> Result:
@@ -62,7 +71,7 @@ def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Call
 
 
 def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
-    """Cache `make`'s last few results, apart for each thread."""
+    """Cache the last few results of `make`, separately for each thread."""
 
     class Cache(threading.local):
         def __init__(self) -> None:
@@ -79,7 +88,10 @@ def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
 
 @per_thread
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, so that its threads keep their search memory. Nested maps and forked children get their own."""
+    """A thread pool, which is cached so that its threads keep their search memory.
+
+    The cache is per thread and `process` is part of its key, so nested maps and forked children get their own pools.
+    """
     return ThreadPoolExecutor(threads)
 
 
@@ -101,7 +113,10 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], thread
 
 @contextlib.contextmanager
 def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Callable[[], Result]]:
-    """Gives a function that waits for `function(item)`. If the block is left before that, the work is stopped."""
+    """Run `function(item)` on another thread, and yield a function that waits for the result.
+
+    If the block is left before the work is finished, the work is stopped.
+    """
     stop = threading.Event()
     future = _helper(os.getpid()).submit(stoppable(function, stop), item)
     try:
@@ -113,21 +128,24 @@ def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Ca
 
 @per_thread
 def _helper(process: int) -> ThreadPoolExecutor:
-    """Apart from the pools, which the caller may need meanwhile."""
+    """The thread for `in_background`. It is separate from the pools, which the caller may need meanwhile."""
     return ThreadPoolExecutor(1)
 
 
 def _result(future: Future[Result]) -> Result:
-    while not wait([future], _PATIENCE).done:  # on Windows, Ctrl-C cannot end an endless wait
+    while not wait([future], _PATIENCE).done:  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
         pass
     return future.result()
 
 
 def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:
-    """Short work that cannot be stopped, for each of `range(shares)` at once. The caller takes the first share."""
+    """Call `function(share)` for each share in `range(shares)` in parallel, and return the results.
+
+    This is for short work, because it cannot be stopped. The calling thread does the first share.
+    """
     others = [_pool(shares - 1, os.getpid()).submit(function, share) for share in range(1, shares)]
     try:
         return [function(0), *(other.result() for other in others)]
     except BaseException:
-        wait(others)  # after Ctrl-C, too, none may still be writing
+        wait(others)  # no thread may still be writing when this call ends, even after Ctrl-C
         raise

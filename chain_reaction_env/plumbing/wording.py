@@ -1,4 +1,4 @@
-"""Naming an argument in a message as its reader would write it: in Python, or on the command line."""
+"""Names an argument in a message as the user would write it, either in Python or on the command line."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ _on_the_command_line = False
 
 @contextlib.contextmanager
 def on_the_command_line() -> Iterator[None]:
+    """Inside the block, messages use the command line's spelling of arguments."""
     global _on_the_command_line
     _on_the_command_line = True
     try:
@@ -21,11 +22,14 @@ def in_callers_words(python: str, command: str) -> str:
 
 
 def argument(name: str) -> str:
-    """Such as `move_seconds`, or --move-seconds."""
+    """An argument's name as the user writes it: `move_seconds` in Python, or --move-seconds in a command."""
     return in_callers_words(f"`{name}`", "--" + name.replace("_", "-"))
 
 
 def setting(name: str, value: object) -> str:
-    """Such as resume=True and rules='paper-7x7', or --resume and --rules paper-7x7."""
+    """An argument with its value, as the user writes it.
+
+    Examples are resume=True and rules='paper-7x7' in Python, or --resume and --rules paper-7x7 in a command.
+    """
     command = argument(name) if value is True else f"{argument(name)} {value}"
     return in_callers_words(f"{name}={value!r}", command)
