@@ -1,6 +1,6 @@
-"""Whatever plays Chain Reaction: searches, learners, matches and the solver.
+"""The agents that play Chain Reaction, and the code that trains them, plays matches and solves positions.
 
-The names load on first use, so that the command line and each agent import only what they need.
+Each public name is imported on first use, so that the command line and each agent import only what they need.
 """
 
 import importlib
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .solving.proof import Proof
     from .solving.solver import solve
 
+# The module that defines each public name.
 _HOMES = {
     "Game": "arena.records",
     "LearningCurve": "learning.curves.learning_curve",

@@ -1,24 +1,26 @@
-"""The one list of the built-in agents. Specs, the command's help and the page all read it.
+"""The only list of the built-in agents. Agent specs, the command's help and the web page all read it.
 
-It imports none of them, so that `--help` is quick, and an environment loads only the agent that it plays.
+This module imports none of the agents, so `--help` is quick, and an environment loads only the agent that it plays.
 """
 
 from typing import NamedTuple
 
 
 class Offer(NamedTuple):
-    """One way in which the page offers an agent."""
+    """A setting of an agent that the web page offers, with the name and description that the page shows."""
 
-    parameters: str  # as a spec lists them
+    parameters: str  # written as in a spec, such as "depth=3"
     name: str
     about: str
 
 
 class Entry(NamedTuple):
-    maker: str  # where its class or function can be imported from
-    parameters: str  # the main ones, for `--help`
+    """The description of one built-in agent."""
+
+    maker: str  # the class or function that makes the agent, as "module:name"
+    parameters: str  # the main parameters, which `--help` lists
     offers: list[Offer]
-    is_learned: bool = False  # whether it needs shipped weights, which some rules lack
+    is_learned: bool = False  # whether the agent needs shipped weights, which do not exist for all rules
 
 
 _PLAYERS = "chain_reaction_agents.players"

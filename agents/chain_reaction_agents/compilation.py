@@ -1,4 +1,4 @@
-"""`compile_for`: doing now all the compiling that later programs would wait for."""
+"""`compile_for` compiles the Numba code in advance, so that later programs need not wait for it."""
 
 import tempfile
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from .reporting.progress import progress_bar
 def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> None:
     """Fill Numba's cache on disk for one set of rules: the environments, the agents, matches and the trainers.
 
-    Nothing needs this, since each part compiles when it is first used. It is for building a container, or for a
-    cluster whose workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that is set.
+    Calling this is optional, since each part compiles when it is first used. It helps when you build a container, or
+    when a cluster's workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that is set.
 
     Args:
         rules: An id, or rules such as "classic-6x5".
@@ -43,6 +43,7 @@ def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> No
 
 
 def _environments(rules: Rules) -> None:
+    """Compile the single and vector environments, by taking one step with each kind of observation."""
     any_id = next(iter(IDS))
     kinds = list(KINDS) if rules.players == 2 else ["planes"]
     for kind in kinds:
@@ -57,6 +58,7 @@ def _environments(rules: Rules) -> None:
 
 
 def _agents(rules: Rules) -> None:
+    """Compile each built-in agent that can play these rules, by playing a very short match."""
     state = State.from_moves(rules, [0])
     state.waves(state.legal_moves()[0])
     for name, entry in BUILT_IN.items():
@@ -64,11 +66,12 @@ def _agents(rules: Rules) -> None:
             continue
         if name == "perfect" and rules.players > 2:
             continue
-        agent = make_agent(f"{name}:")  # the colon says that no file of that name is meant
+        agent = make_agent(f"{name}:")  # the colon marks a built-in agent, even if a file has the same name
         evaluate(agent, "random:", 1, rules=rules, empty_games=0, max_moves=2, threads=1)
 
 
 def _trainers(rules: Rules) -> None:
+    """Compile the trainers, by running each with a budget of one step."""
     algos = []
     if rules.players == 2:
         algos.append("value")

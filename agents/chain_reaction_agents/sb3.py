@@ -1,4 +1,4 @@
-"""What the project adds to Stable-Baselines3."""
+"""The policies, callbacks and optimiser that this project adds to Stable-Baselines3."""
 
 from chain_reaction_env.plumbing.checks import require_extra
 

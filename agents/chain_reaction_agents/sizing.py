@@ -1,4 +1,4 @@
-"""Every choice that depends on the size of the board. Searches take far longer where there are many moves."""
+"""All the settings that depend on the board's size. Searches take far longer when there are many legal moves."""
 
 import math
 
@@ -6,108 +6,113 @@ from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
-PAPERS_AGENT = BuiltIn("minimax")  # Cell, at depth 5
-_CELL_STEPS_A_MINUTE = 4e7  # of `train` on one core, times the board's cells
+PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent, which searches to depth 5
+_CELL_STEPS_A_MINUTE = 4e7  # the steps that `train` takes a minute on one core, times the number of cells
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
-    """The first choice whose key is at least the number of cells."""
+    """Return the first choice whose key is at least the number of cells, or `beyond` if the board is larger."""
     return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
 
 
 def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
-    """Whether players add only to their own cells, on a board of at most so many."""
+    """Whether players may add orbs only to their own cells, and the board has at most `most_cells` cells."""
     return not rules.traits.any_empty_cell and rules.cells <= most_cells
 
 
 def yardstick_depth(rules: Rules) -> int:
+    """The search depth of the `yardstick` opponent."""
     if rules.players == 2 and _has_few_moves(rules, 49):
         return 5
     return _by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)
 
 
 def yardstick(rules: Rules) -> str:
-    """A learning curve's opponent: the paper's Cell agent, or a shallower Orb where that would outlast the training."""
+    """The spec of the opponent that a learning curve is measured against.
+
+    This is the paper's Cell agent. Where games against it would take longer than the training itself, it is a shallower
+    minimax that counts orbs.
+    """
     depth = yardstick_depth(rules)
     return PAPERS_AGENT if depth == 5 else BuiltIn(f"minimax:depth={depth},heuristic=orb")
 
 
 def curve_games(rules: Rules) -> int:
-    """For the score of each point of a learning curve."""
+    """The number of games that measure the score at each point of a learning curve."""
     return 200 if rules.cells <= 64 else rating_games(rules)
 
 
 def rating_games(rules: Rules) -> int:
-    """For its rating, which needs deeper opponents."""
+    """The number of games that measure the rating at each point of a learning curve. Ratings need deeper opponents."""
     return max(2, min(200, 200 * 25**2 // rules.cells**2))
 
 
 def measures_quickly(rules: Rules) -> bool:
-    """Whether such a point takes only about a second."""
+    """Whether measuring one point of a learning curve takes only about a second."""
     return rules.cells <= 25
 
 
 def top_of_curriculum(rules: Rules) -> int:
-    """The deepest minimax that `train` plays."""
+    """The depth of the deepest minimax opponent that `train` plays against."""
     return 5 if _has_few_moves(rules, 64) else 3
 
 
 def top_of_ladder(rules: Rules) -> int:
-    """The deepest minimax that is rated, and that `place` plays."""
+    """The depth of the deepest minimax agent that has a rating, and that `place` plays against."""
     return _by_cells(rules, {25: 9}, 7) if _has_few_moves(rules) else _by_cells(rules, {25: 7}, 6)
 
 
 def top_of_curve(rules: Rules) -> int:
-    """The deepest that rates a point of a learning curve. Any deeper would take much of a short run's time."""
+    """The greatest minimax depth used to rate a point of a learning curve. More would take much of a short run."""
     return _by_cells(rules, {25: 7}, 5)
 
 
 def network_batch(rules: Rules) -> int:
-    """The default number of games played at once, and of positions in a gradient step."""
+    """The default batch size: the number of games played at once, and of positions in a gradient step."""
     return _by_cells(rules, {64: 256}, 32)
 
 
 def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) -> int:
-    """The same for PPO on features. A small budget gets small batches, or it would end after a few updates."""
+    """The batch size for PPO on features. A small budget gets small batches, or it would end after a few updates."""
     affordable = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
     budget = min(affordable, steps or math.inf)
-    # Batches and their number grow alike.
+    # With the square root, the size of the batches and their number grow at the same rate.
     size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
-    fitting = 2 ** round(math.log2(size))
+    fitting = 2 ** round(math.log2(size))  # rounded to a power of two
     return min(max(fitting, 16), 4 * network_batch(rules))
 
 
 def is_chaotic(rules: Rules) -> bool:
-    """Whether games are long, and then turn on a few huge chains: classic rules beyond 5x5."""
+    """Whether games are long and are decided by a few huge chains, as under classic rules on boards above 25 cells."""
     return rules.traits.any_empty_cell and rules.cells > 25
 
 
 def learns_boldly(rules: Rules) -> bool:
-    """Whether a value network can take large steps, and many random moves.
+    """Whether a value network can train with large gradient steps and many random moves.
 
-    Classic games are chaotic, and on large boards many groups of cells share one lookup. Both are also long, so that
-    random moves add up.
+    It cannot in classic games, which are chaotic, or on large boards, where many groups of cells share one lookup
+    table. Games of both kinds are also long, so the random moves add up.
     """
     return _has_few_moves(rules, 25)
 
 
 def balance_depth(rules: Rules) -> int:
-    """Of the search that judges a book's openings."""
+    """The depth of the search that judges whether a book's openings are balanced."""
     return _by_cells(rules, {64: 7}, 3) if _has_few_moves(rules) else _by_cells(rules, {25: 5, 64: 3}, 1)
 
 
 def solver_horizon(rules: Rules) -> int:
-    """Wins this many plies long are left to minimax."""
+    """The solver leaves wins of up to this many plies to a minimax search."""
     return 3 if _has_few_moves(rules, 64) else 1
 
 
 def instant_depth(rules: Rules) -> int:
-    """The deepest search that answers the page at once."""
-    if rules.players > 2:  # a paranoid search prunes little
+    """The greatest search depth at which an agent still answers the web page at once."""
+    if rules.players > 2:  # the paranoid search, which is used for three or more players, prunes little
         return _by_cells(rules, {100: 3}, 2)
     return _by_cells(rules, {100: 7}, 5) if _has_few_moves(rules) else _by_cells(rules, {25: 7, 64: 5}, 3)
 
 
 def judge_depth(rules: Rules) -> int:
-    """Of the search that reviews a lost game."""
+    """The depth of the search that reviews a lost game."""
     return _by_cells(rules, {25: 5, 100: 3}, 2) if _has_few_moves(rules) else _by_cells(rules, {25: 4, 64: 3}, 2)

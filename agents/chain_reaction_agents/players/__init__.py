@@ -1,1 +1,1 @@
-"""The named agents, such as `minimax` and `value`, and those that are opened from a file."""
+"""The built-in agents, such as `minimax` and `value`, and the agents that are loaded from a file."""

@@ -1,4 +1,4 @@
-"""A user's heuristic: compiling it, and saying where it went wrong."""
+"""Compiling a user's heuristic function, and reporting the line at which it fails."""
 
 import functools
 import linecache
@@ -27,7 +27,7 @@ Function = Callable[[np.ndarray, np.ndarray], Any]
 
 
 class Heuristic:
-    """`function(board, critical_mass)`, with its variables as they are now."""
+    """A user's `function(board, critical_mass)`, with a snapshot of the variables that it reads."""
 
     def __init__(self, function: Function, compiled: bool) -> None:
         self.name = name_of(plain_function(function))
@@ -47,9 +47,13 @@ class Heuristic:
         return self
 
     def value(self, board: np.ndarray, critical_mass: np.ndarray) -> float:
-        """In plain Python, where a mistake shows its line. The compiled function comes here when it fails."""
+        """Evaluate a board in plain Python, so that an error can name its line.
+
+        The search also falls back on this method when the compiled function fails.
+        """
         try:
-            with np.errstate(divide="raise" if self.compiled else None):  # as compiled code does
+            # In compiled code, dividing by zero raises too.
+            with np.errstate(divide="raise" if self.compiled else None):
                 value = self.function(board.copy(), critical_mass.copy())
         except Exception as error:
             where = self._place(_last_line(error, self._file))
@@ -70,9 +74,11 @@ class Heuristic:
         return self._code.co_filename if self._code else ""
 
     def _compile(self) -> Any:
+        """Compile the function into a C callback for the kernels, or raise a ValueError that explains the failure."""
         try:
             function, rest = for_numba(self.function, arguments=2)
 
+            # A result of NaN tells the kernel to call `value` instead, which reports the error.
             def caught(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
                 boards = numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols))
                 arguments = boards + rest
@@ -85,10 +91,11 @@ class Heuristic:
             return numba.cfunc(COMPILED)(caught)
         except Exception as error:
             refusal = self._refusal(error)
-        self._try_on_a_board()  # a plain mistake is better told by Python than by the compiler
+        self._try_on_a_board()  # Python explains an ordinary bug better than the compiler does
         raise refusal
 
     def _try_on_a_board(self) -> None:
+        """Run the function in plain Python on a sample board, and raise a ValueError if it has a bug."""
         rules = Rules.paper()
         board = np.zeros((rules.rows, rules.cols), np.int8)
         board[1, 1] = 3
@@ -96,22 +103,25 @@ class Heuristic:
         try:
             self.value(board, rules.critical_mass)
         except AgentError as error:
-            if not isinstance(error.__cause__, IndexError | ValueError):  # which another board may not give
+            # An IndexError or a ValueError is ignored, since it may not occur on another board.
+            if not isinstance(error.__cause__, IndexError | ValueError):
                 raise ValueError(str(error)) from error.__cause__
 
     def _refusal(self, error: Exception) -> ValueError:
-        """Numba names the innermost place first, after its reason."""
-        report = re.sub(r"\x1b\[\d*m", "", str(error))
+        """Turn Numba's report into a short error. The report gives its reason first, and then the innermost place."""
+        report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
         places = re.findall(r'File "(.+)", line (\d+)', report)
         lines = [int(line) for file, line in places if Path(file).name == Path(self._file).name]
+        where = self._place(lines[0] if lines else None)
         return ValueError(
-            f"the heuristic {self.name} cannot be compiled, because of {self._place(lines[0] if lines else None)} "
+            f"the heuristic {self.name} cannot be compiled, because of {where} "
             f"({reason.strip():.200}). Use only numbers, loops and NumPy there; or pass compile=False, which runs "
             "it as plain Python, far more slowly"
         )
 
     def _returning_line(self, board: np.ndarray, critical_mass: np.ndarray) -> int | None:
+        """Run the function again under a profiler, to find the number of the line at which it returns."""
         lines = []
 
         def note(frame: Any, happening: str, _: Any) -> None:
@@ -127,6 +137,7 @@ class Heuristic:
         return lines[-1] if lines else None
 
     def _place(self, line: int | None) -> str:
+        """Describe a line of the function for an error message. The default is its first line."""
         if not self._code:
             return "its code"
         line = line or self._code.co_firstlineno
@@ -138,13 +149,17 @@ class Heuristic:
 
 
 class Judges:
-    """What the kernels take of a heuristic, for one thread under one set of rules. Hold it while they run."""
+    """The record through which kernels call a heuristic, for one thread and one set of rules.
+
+    Keep a reference to this object while the kernels run, because `array` holds only the addresses of the functions.
+    """
 
     def __init__(self, heuristic: Heuristic, rules: Rules) -> None:
         self.array = np.zeros(1, JUDGE)
         judge = self.array[0]
         board = judge["board"][: rules.cells].reshape(rules.rows, rules.cols)
-        self._plain = functools.partial(heuristic.value, board, rules.critical_mass)  # the array has only its address
+        # This attribute keeps the function alive, since the array stores only its address.
+        self._plain = functools.partial(heuristic.value, board, rules.critical_mass)
         judge["plain"] = id(self._plain)
         judge["compiled"] = heuristic.compiled.address if heuristic.compiled else 0
         judge["rows"] = rules.rows
@@ -157,5 +172,6 @@ def _unpickled(function: bytes, compiled: bool) -> Heuristic:
 
 
 def _last_line(error: Exception, file: str) -> int | None:
+    """The number of the innermost line of `file` in the error's traceback, if there is one."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return lines[-1] if lines else None

@@ -1,4 +1,4 @@
-"""What learned agents have in common: they belong to one set of rules, and are saved as one file."""
+"""The code that learned agents share. Each such agent belongs to one set of rules, and is saved as one file."""
 
 import functools
 import math
@@ -14,16 +14,19 @@ from ..plumbing.outputs import write_file
 from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"
-# The agents whose weights suit other boards, each with the most cells on which it beats depth-3 minimax.
+# These agents' weights also suit other boards. Each number is the size, in cells, of the largest board on which the
+# agent beats depth-3 minimax.
 _MOST_CELLS = {"value": 144, "ppo-features": 144}
 
 
 class Learned:
+    """A mixin for agents with trained weights. It checks the rules, and saves the agent."""
+
     kind: str
     name: str
     rules: Rules
-    transfer = False  # whether it may play other rules than it was trained for
-    file: Path | None = None  # that it was loaded from
+    transfer = False  # whether the agent may play under rules that it was not trained for
+    file: Path | None = None  # the file that the agent was loaded from
 
     def check_rules(self, rules: Rules) -> None:
         if rules != self.rules and not self.transfer:
@@ -36,25 +39,26 @@ class Learned:
         return self.file.stem if self.file and self.file.parent == DATA else None
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
-        """The weights, and the architecture that they fit."""
+        """Return the weights, and a description of the architecture that they fit."""
         raise NotImplementedError
 
     def packed(self, training: dict[str, Any] | None = None) -> bytes:
-        """The content of its file. `training` describes the run that it comes from."""
+        """Return the bytes of the agent's file. `training` describes the run that produced the agent."""
         tensors, architecture = self.contents()
         about = {"kind": self.kind, "rules": str(self.rules), "architecture": architecture, "training": training}
         return packed_tensors(AGENT, tensors, about | {"package_version": __version__})
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
-        """The path is then an agent spec."""
+        """Write the agent to a file. The file's path can then be used as an agent spec."""
         write_file(path, AGENT.mark, self.packed(), overwrite)
 
 
 @functools.cache
 def shipped(name: str) -> dict[Rules, Path]:
-    """The files of a shipped agent, by rules."""
+    """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
-    names = {path.stem.removeprefix(f"{name}-"): path for path in paths}  # `ppo` must not take `ppo-features`
+    names = {path.stem.removeprefix(f"{name}-"): path for path in paths}
+    # The pattern for `ppo` also matches the files of `ppo-features`, so keep only names that start with a variant.
     return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in VARIANTS}
 
 
@@ -66,7 +70,10 @@ def ships_for(name: str, rules: Rules) -> bool:
 
 
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
-    """The weights of the same variant whose board is nearest in size. `command` trains others."""
+    """Return the shipped weight file for the same variant whose board is nearest in size.
+
+    `command` is the subcommand that trains new weights, which the error message suggests.
+    """
     rules.require_two_players(f"agent {name!r}")
     if not transfer and not ships_for(name, rules):
         algo = "ladder" if command == "train" else name

@@ -1,4 +1,4 @@
-"""How deep a search may be."""
+"""Limits on the depth of a search."""
 
 import functools
 import math
@@ -6,16 +6,19 @@ import math
 from chain_reaction_env import Rules
 
 MAX_DEPTH = 20
-_MAX_POSITIONS = 1e11  # hours a move
+_MAX_POSITIONS = 1e11  # a search of this many positions takes hours for one move
 
 
 @functools.lru_cache(maxsize=64)
 def deepest(rules: Rules) -> int:
-    """Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions."""
+    """The greatest depth at which a search could still finish under these rules.
+
+    Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions.
+    """
     branching = rules.cells if rules.traits.any_empty_cell else rules.cells / 2
     return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))
 
 
 def check_depth(depth: int, rules: Rules) -> None:
-    if depth > 8 and depth > deepest(rules):  # every board allows 8
+    if depth > 8 and depth > deepest(rules):  # every board allows depth 8
         raise ValueError(f"a search of depth {depth} would never finish on {rules}: choose 1 to {deepest(rules)}")

@@ -10,7 +10,7 @@ from ..kernels import mcts
 
 
 class MCTS(CompiledAgent):
-    """UCT with random playouts. It plays the move that it visited most."""
+    """Monte Carlo tree search (UCT) with random playouts. It plays the move that it visited most."""
 
     name = "mcts"
 
@@ -22,12 +22,13 @@ class MCTS(CompiledAgent):
         return self._search(positions, noise)[0]
 
     def move_values(self, state: State) -> dict[int, float]:
-        """Each move's share of the visits of the search that `select_move` would make now."""
+        """Each move's share of the visits, in the search that `select_move` would run now."""
         [chosen], [visits] = self._search(Positions.of([state]), self._next_noise())
+        # The tiny bonus breaks ties in favour of the chosen move.
         return {move: float(visits[move] / self.simulations + 1e-9 * (move == chosen)) for move in state.legal_moves()}
 
     def _search(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The moves (n,), and the visits (n, cells)."""
+        """Return the chosen moves, of shape (n,), and the visit counts, of shape (n, cells)."""
         cells = blank_moves(positions, noise)
         rules = positions.rules
         searchers = np.zeros(len(noise), mcts.SEARCHER)

@@ -1,4 +1,4 @@
-"""The paper's agent. It is the yardstick of every result, so it never gets stronger or weaker."""
+"""The paper's minimax agent. Every result is measured against it, so its strength must never change."""
 
 import functools
 import math
@@ -23,18 +23,22 @@ from .limits import MAX_DEPTH, check_depth
 
 @per_thread
 def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
+    """This thread's searcher record and cache, for a built-in heuristic."""
     return minimax.workspace(rules.dtype, heuristic == "cell")
 
 
 @per_thread
 def _own_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
-    """It belongs to one `depth`, which says whose turn it is in each cached position."""
+    """This thread's searcher record, cache and judges, for a user's heuristic.
+
+    Each `depth` has its own workspace, because the depth determines whose turn it is in each cached position.
+    """
     return *minimax.workspace(rules.dtype, False), Judges(heuristic, rules)
 
 
 @per_thread
 def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
-    """A kernel for one position, and the arrays for its noise and its move."""
+    """Return a kernel that chooses a move in one position, and the arrays that hold its noise and its move."""
     fixed = rules.grid, *workspace(rules, heuristic), None
     noise = np.zeros(1, np.uint64)
     move = np.zeros(1, np.int64)
@@ -45,7 +49,7 @@ def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndar
 def minimax_values(
     positions: Positions, depth: int, heuristic: str = "orb", alpha: int = -INFINITY, beta: int = INFINITY
 ) -> np.ndarray:
-    """Each mover's minimax value, exact between alpha and beta. Wins are `WIN` and more."""
+    """Each position's minimax value for its mover. Values between alpha and beta are exact. A win is `WIN` or more."""
     rules = positions.rules
     out = np.empty(len(positions), np.int64)
     minimax.values(rules.grid, *workspace(rules, heuristic), None, positions.bitboards, depth, alpha, beta, out)
@@ -53,10 +57,13 @@ def minimax_values(
 
 
 class Minimax(CompiledAgent):
-    """Looks `depth` plies ahead, and there counts cells or orbs, or asks a function `heuristic(board, critical_mass)`.
+    """Searches `depth` plies ahead, and scores the leaves by counting cells or orbs, or with a user's function.
 
-    That function is compiled, unless `compile` is False. `threads` share out one position's moves.
-    With more players it is paranoid: all the others minimise its lead over them together.
+    A function `heuristic(board, critical_mass)` is compiled, unless `compile` is False. With several `threads`, the
+    moves of one position are searched in parallel.
+
+    With three or more players the search is paranoid: it assumes that all the opponents work together to minimise the
+    agent's lead over them.
     """
 
     name = "minimax"
@@ -101,14 +108,14 @@ class Minimax(CompiledAgent):
         return cells
 
     def select_move(self, state: State) -> int:
-        """Without the arrays of a batch, which would cost a fifth of a depth-5 search."""
+        """Choose one move without building the arrays of a batch, which would cost a fifth of a depth-5 search."""
         is_plain = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
         if state._over or not is_plain or rules.players > 2:
             return super().select_move(state)
         check_depth(self.depth, rules)
         choose, noise, move = _chooser(rules, self.heuristic)
-        noise[0] = self._random.getrandbits(64) * (self.ties == "random")
+        noise[0] = self._random.getrandbits(64) * (self.ties == "random")  # 0 if ties go to the first move
         choose(state._bitboard, self.depth, noise, move)
         return move.item()
 
@@ -125,19 +132,19 @@ class Minimax(CompiledAgent):
         return f"{value:+.0f}" if isinstance(self.heuristic, str) else f"{value:+.3g}"
 
     def prospects(self, value: float) -> float | None:
-        if isinstance(self.heuristic, Heuristic):  # its scale is unknown
+        if isinstance(self.heuristic, Heuristic):  # the scale of a user's heuristic is unknown
             return None
         return (1 + math.tanh(value / (16 if self.heuristic == "orb" else 8))) / 2
 
     def best_moves(self, state: State) -> list[int]:
-        """All the equally best moves, ascending."""
+        """All the moves that tie for the best value, in ascending order."""
         values = self._counted_values(state, only_the_best=True)
         best = max(values.values())
         return [move for move, value in values.items() if value == best]
 
     @property
     def _counted(self) -> str:
-        """What the kernels count, unless they are given a judge."""
+        """The name of the built-in heuristic for the kernels. They ignore it when they are given a user's function."""
         return self.heuristic if isinstance(self.heuristic, str) else "orb"
 
     def _workspace(self, rules: Rules) -> tuple[np.ndarray, np.ndarray, Judges | None]:
@@ -148,7 +155,11 @@ class Minimax(CompiledAgent):
         return searcher, cache, judges
 
     def _counted_values(self, state: State, only_the_best: bool = False) -> dict[int, int]:
-        """By move, as the search counts. With `only_the_best`, the others may be too high, but stay below those."""
+        """Each legal move's value, in the integers that the search uses.
+
+        With `only_the_best`, only the best moves get exact values. The values of the other moves may be too high, but
+        stay below the best value.
+        """
         rules = state.rules
         self.check_rules(rules)
         if rules.players > 2:
@@ -157,7 +168,7 @@ class Minimax(CompiledAgent):
         best = 1 - INFINITY
 
         def value(move: int) -> int:
-            # A thread may read or write an outdated bound. That is always too low, so it only prunes less.
+            # Threads share `best` without a lock. An outdated value is always too low, so it only causes less pruning.
             nonlocal best
             child = Positions.of([state.play(move)]).bitboards
             beta = 1 - best if only_the_best else INFINITY

@@ -1,4 +1,4 @@
-"""The agent that plays with one of the project's networks: by one forward pass, or inside a tree search."""
+"""The agent that plays with one of the project's networks, either by one forward pass or inside a tree search."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from .tree import MAX_SIMULATIONS, TreeSearchAgent
 
 
 def searching(network: Forward, simulations: int, considered: int = 8, value_scale: float = 0.5) -> TreeSearchAgent:
-    """The search around one of the project's networks, in training and in play."""
+    """Wrap one of the project's networks in a tree search. Both training and play use this function."""
 
     def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
         logits, values, _ = network(positions)
@@ -28,7 +28,7 @@ def searching(network: Forward, simulations: int, considered: int = 8, value_sca
 
 
 class CompiledPolicy(PolicyAgent, CompiledAgent):
-    """A policy that runs as a kernel. Its `move_values` are the probabilities that it gives the moves."""
+    """A policy that runs as a compiled kernel. Its `move_values` are the probabilities of the moves."""
 
     describe = BatchAgent.describe
 
@@ -38,7 +38,10 @@ class CompiledPolicy(PolicyAgent, CompiledAgent):
 
 
 class NetworkAgent(Learned, CompiledPolicy):
-    """Plays the legal move with the highest logit, or the search's. At a `temperature` above 0 it samples."""
+    """Plays the legal move with the highest logit or, with `simulations`, the move that a tree search chooses.
+
+    At a `temperature` above 0, the agent samples its move instead.
+    """
 
     rules: Rules
 
@@ -58,10 +61,10 @@ class NetworkAgent(Learned, CompiledPolicy):
         cls, tensors: Tensors, about: dict[str, Any], temperature: float, seed: int | None, simulations: int | None
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
-        own = architecture.pop("simulations", 0)
+        saved_simulations = architecture.pop("simulations", 0)
         network = NETWORKS[about["kind"]].load("compiled")(tensors)
         rules = Rules.parse(about["rules"])
-        agent = cls(network, rules, temperature, seed, own if simulations is None else simulations)
+        agent = cls(network, rules, temperature, seed, saved_simulations if simulations is None else simulations)
         if architecture != agent.network.architecture:
             raise ValueError(f"the weights do not fit the architecture {architecture!r:.80}")
         return agent
@@ -77,13 +80,13 @@ class NetworkAgent(Learned, CompiledPolicy):
             rules.require_two_players("tree search")
 
     def module(self) -> Any:
-        """A copy of its network as a `torch.nn.Module`, from a batch of observations to logits and values."""
+        """Return a copy of the network as a `torch.nn.Module`, which maps observations to logits and values."""
         require_extra("train")
         from ..networks.devices import as_module
 
         module: Any = as_module(self.network)
         if not self.transfer:
-            module.rules = self.rules  # which it then plays by default
+            module.rules = self.rules  # the module then plays under these rules by default
         return module
 
     def use_device(self, device: str) -> None:
@@ -102,7 +105,10 @@ class NetworkAgent(Learned, CompiledPolicy):
         return super().take_turns(turns)
 
     def _scores(self, turns: Turns) -> np.ndarray:
-        """The network's logits, or those of the search's improved policy. It reads the positions themselves."""
+        """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
+
+        The network is given the positions themselves.
+        """
         if not self.simulations:
             return self.forward(turns.positions).logits
         with np.errstate(divide="ignore"):

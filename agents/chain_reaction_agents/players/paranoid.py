@@ -1,4 +1,7 @@
-"""How `minimax` and `search` play three or more."""
+"""The paranoid search, which `minimax` and `search` use in games of three or more players.
+
+It assumes that all the opponents work together against the player who is searching.
+"""
 
 import math
 
@@ -22,6 +25,7 @@ def choose(
     seconds: float = math.inf,
     judges: np.ndarray | None = None,
 ) -> np.ndarray:
+    """Return the chosen move for each position."""
     cells = blank_moves(positions, noise)
     searcher = _searcher(heuristic, nodes, seconds)
     paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, cells)
@@ -29,7 +33,7 @@ def choose(
 
 
 def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | None = None) -> dict[int, int]:
-    """As the search counts: a win is `paranoid.WIN` or more."""
+    """Each legal move's value, in the integers that the search uses. A win is `paranoid.WIN` or more."""
     values = np.zeros(state.rules.cells, np.int64)
     searcher = _searcher(heuristic, UNLIMITED, math.inf)
     paranoid.move_values(state.rules.grid, searcher, judges, Positions.of([state]).bitboards, depth, values)
@@ -37,4 +41,5 @@ def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | N
 
 
 def _searcher(heuristic: str, nodes: int, seconds: float) -> np.ndarray:
+    # The last four fields (nodes, deadline, seat and stopped) are the search's working state.
     return np.array([(_HEURISTICS[heuristic], nodes, seconds, 0, 0, 0, False)], paranoid.SEARCHER)

@@ -1,4 +1,4 @@
-"""Opening saved agents, the shipped ones among them."""
+"""Loading saved agents, including the shipped ones."""
 
 import functools
 from pathlib import Path
@@ -29,7 +29,10 @@ def load_agent(
     device: str | None = None,
     seed: int | None = None,
 ) -> BatchAgent:
-    """`depth` is for a value agent, and `simulations`, `temperature` and `device` are for a network."""
+    """Load an agent from its file.
+
+    `depth` applies only to a value agent. `simulations`, `temperature` and `device` apply only to a neural network.
+    """
     agent: ValueAgent | NetworkAgent
     with reading(path):
         tensors, about = load_agent_file(path)
@@ -55,7 +58,7 @@ shipped_alphazero = functools.partial(load_agent, DATA / "alphazero-paper-5x5.sa
 
 
 class ShippedFeatures(CompiledPolicy):
-    """`ppo-features`: the shipped network that best suits whichever rules it is asked about."""
+    """The `ppo-features` agent. For each set of rules, it plays with the shipped network that suits them best."""
 
     name = "ppo-features"
 
@@ -74,7 +77,7 @@ class ShippedFeatures(CompiledPolicy):
         return self._file(rules).stem
 
     def module(self, rules: RulesLike = "paper-5x5") -> Any:
-        """A copy of its network for `rules` as a `torch.nn.Module`, from features to logits and values."""
+        """Return a copy of the network for `rules` as a `torch.nn.Module`, which maps features to logits and values."""
         rules = as_rules(rules)
         module = self.agent_for(rules).module()
         module.rules = None if self.transfer else rules

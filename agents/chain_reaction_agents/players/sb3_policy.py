@@ -1,4 +1,4 @@
-"""The path that models saved by 0.2.0 record for their classes. Stable-Baselines3's `load` imports it."""
+"""Models saved by version 0.2.0 name this module as the home of their classes, so Stable-Baselines3 imports it."""
 
 from ..networks.board.policy import BoardExtractor, BoardPolicy
 

@@ -1,4 +1,4 @@
-"""The `search` agent, and the alpha-beta plumbing that the `value` agent shares with it."""
+"""The `search` agent, and the alpha-beta base class that it shares with the `value` agent."""
 
 import copy
 import math
@@ -21,18 +21,21 @@ workspace = per_thread(search.workspace)
 
 
 class AlphaBeta(CompiledAgent):
-    """Deepens until `depth`, `nodes` or `seconds` runs out. Subclasses may score leaves by a network."""
+    """Alpha-beta search that deepens iteratively until it reaches the limit of `depth`, `nodes` or `seconds`.
+
+    A subclass may override `network` to score the leaves with a value network.
+    """
 
     depth: int
     nodes = paranoid.UNLIMITED
     seconds = math.inf
-    _LOGIT = search.LOGIT  # the value that means odds of e to 1
+    _LOGIT = search.LOGIT  # the value at which the odds of winning are e to 1
 
     def network(self, rules: Rules) -> ValueNetwork | None:
         return None
 
     def module(self) -> NoReturn:
-        """A ValueError: it is a search, and any network in it is made of lookup tables."""
+        """Raise a ValueError. This agent is a search, and any network in it is lookup tables, with no PyTorch form."""
         raise ValueError(f"agent {self.name!r} has no PyTorch form: take a neural one, such as klent or ppo-features")
 
     def check_rules(self, rules: Rules) -> None:
@@ -43,14 +46,14 @@ class AlphaBeta(CompiledAgent):
         return self._search(positions, self.depth, noise).moves
 
     def values(self, positions: Positions) -> np.ndarray:
-        """(n, cells): the value of every move, and -inf for illegal ones. Each move gets the whole budget."""
+        """Every move's value, of shape (n, cells), with -inf for illegal moves. Each move gets the whole budget."""
         children, parents, cells = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
         values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64)).values
         return values
 
     def position_values(self, positions: Positions) -> np.ndarray:
-        """(n,): each position's value for its mover."""
+        """Each position's value for the player to move, of shape (n,)."""
         return self._search(positions, self.depth, np.zeros(len(positions), np.uint64)).values
 
     def move_values(self, state: State) -> dict[int, float]:
@@ -66,7 +69,7 @@ class AlphaBeta(CompiledAgent):
         return (1 + math.tanh(value / self._LOGIT / 2)) / 2
 
     def _estimate(self, value: float) -> str:
-        """A network's chance of winning."""
+        """Format the value of an undecided position. By default it is shown as the network's chance of winning."""
         return f"{self.prospects(value):.0%}"
 
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> search.Found:
@@ -81,10 +84,10 @@ class AlphaBeta(CompiledAgent):
 
 
 class Search(AlphaBeta):
-    """The strongest agent that has learned nothing. With no limit given, it looks at 20,000 positions."""
+    """The strongest agent that uses no learning. If no limit is given, it searches 20,000 positions for each move."""
 
     name = "search"
-    _LOGIT = 800  # eight orbs
+    _LOGIT = 800  # a lead of eight orbs, since each orb counts 100
 
     def __init__(
         self,
@@ -109,11 +112,16 @@ class Search(AlphaBeta):
         return paranoid.choose(positions, noise, "threats", self.depth, self.nodes, self.seconds)
 
     def move_values(self, state: State) -> dict[int, float]:
-        """Led by the move that `select_move` would make now. Its search shows only that the others are no better."""
+        """Each legal move's value. The move that `select_move` would make now always gets the highest value.
+
+        The search that chooses that move shows only that the other moves are no better. So their values come from
+        separate searches, and are capped just below the chosen move's value.
+        """
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
             shared = copy.copy(self)
-            shared.seconds = self.seconds / len(state.legal_moves())  # so that all together take one move's time
+            # The moves share the time that one turn is allowed.
+            shared.seconds = self.seconds / len(state.legal_moves())
             values = AlphaBeta.move_values(shared, state)
         else:
             values = dict(paranoid.move_values(state, "threats", min(self.depth, state.rules.players)))

@@ -1,4 +1,4 @@
-"""A user's function with its variables as they are now, so that later changes to them do not reach an agent."""
+"""Copying a user's function together with its variables, so that later changes to them do not affect an agent."""
 
 import copy
 import functools
@@ -16,16 +16,21 @@ import numpy as np
 from chain_reaction_env.plumbing.signatures import signature_of
 
 Function = Callable[..., Any]
+# The folders of the standard library and of installed packages.
 _INSTALLED = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
 def frozen(function: Function) -> Function:
-    """A copy, with copies of the arrays, lists and dictionaries that it and its helpers read."""
+    """Copy `function`, together with the arrays, lists and dictionaries that it and its helpers read."""
     return _Copier(function).copy_of(function)
 
 
 def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
-    """The same with its helpers, ready for Numba. Also returns what to pass it after its first `arguments`."""
+    """Copy `function` and its helpers as `frozen` does, and prepare the copies for Numba.
+
+    The caller supplies the first `arguments` arguments. The second result holds the values to pass after those, which
+    come from the function's defaults or from a partial's keywords.
+    """
     keywords = {}
     if isinstance(function, functools.partial) and not function.args:
         keywords = function.keywords
@@ -38,7 +43,7 @@ def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, 
 
 
 def plain_function(function: Any) -> Any:
-    """The Python inside a partial, a method, a callable object or a function that Numba compiles."""
+    """Return the plain Python function inside a partial, a method, a callable object or a Numba function."""
     while isinstance(function, functools.partial):
         function = function.func
     function = getattr(function, "py_func", function)
@@ -48,13 +53,15 @@ def plain_function(function: Any) -> Any:
 
 
 class _Copier:
+    """Copies a function and, recursively, the helpers and data that it refers to. Library functions are not copied."""
+
     def __init__(self, function: Function) -> None:
         self._home = _package_of(plain_function(function))
         self._functions: dict[Function, Function] = {}
 
     def copy_of(self, value: Any) -> Any:
         if numba.extending.is_jitted(value):
-            value = value.py_func  # so that its indices are checked too
+            value = value.py_func  # take the Python source function, so that it is recompiled with bounds checks too
         if isinstance(value, functools.partial):
             keywords = {name: self.copy_of(each) for name, each in value.keywords.items()}
             return functools.partial(self.copy_of(value.func), *map(self.copy_of, value.args), **keywords)
@@ -70,10 +77,11 @@ class _Copier:
         return copy.copy(value) if isinstance(value, np.ndarray | set) else value
 
     def _finished(self, function: Function) -> Function:
+        """A hook that lets a subclass transform each copied function."""
         return function
 
     def _is_of_a_library(self, function: Function) -> bool:
-        """Such as `np.ones`, of which Numba has its own."""
+        """Whether the function belongs to another installed package, like `np.ones`, which Numba implements itself."""
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
@@ -82,8 +90,10 @@ class _Copier:
         twin = types.FunctionType(function.__code__, names, function.__name__, None, cells)
         twin.__defaults__ = self.copy_of(function.__defaults__)
         twin.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
-        self._functions[function] = self._finished(twin)  # before its variables, among which it may be itself
-        for name in set(_names(function.__code__)) & function.__globals__.keys():
+        # Record the copy before copying its variables, since a recursive function refers to itself.
+        self._functions[function] = self._finished(twin)
+        globals_used = set(_names(function.__code__)) & function.__globals__.keys()
+        for name in globals_used:
             names[name] = self.copy_of(function.__globals__[name])
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self.copy_of(original.cell_contents)
@@ -91,11 +101,15 @@ class _Copier:
 
 
 class _NumbaCopier(_Copier):
-    """Numba cannot read a global list or dictionary, so they become a tuple and a record."""
+    """A copier whose results Numba can compile.
+
+    Numba cannot read a global list or dictionary, so a list becomes a tuple, and a dictionary becomes a NumPy record.
+    """
 
     def _copy_of_data(self, value: Any) -> Any:
         if type(value) in (list, tuple):
-            if _are_numbers(value) and len(set(map(type, value))) > 1:  # only a tuple of one type can be indexed
+            # Numba can index a tuple only if all its items have the same type.
+            if _are_numbers(value) and len(set(map(type, value))) > 1:
                 return tuple(map(float, value))
             return tuple(map(self.copy_of, value))
         if type(value) is dict and value and _are_numbers(value.values()) and all(type(key) is str for key in value):
@@ -104,7 +118,8 @@ class _NumbaCopier(_Copier):
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
-        function.__globals__["abs"] = np.abs  # Numba's own `abs` takes no arrays. A user's `abs` then replaces this
+        # Numba's own `abs` takes no arrays. If the user defines an `abs`, it replaces this entry later.
+        function.__globals__["abs"] = np.abs
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
@@ -117,6 +132,7 @@ def _package_of(function: Function) -> str:
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
+    """Yield the global and attribute names that the code uses, including those in its nested functions."""
     yield from code.co_names
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):

@@ -1,4 +1,4 @@
-"""`tree_search` and its agent: Gumbel AlphaZero's search around any evaluator."""
+"""Gumbel AlphaZero's tree search around any evaluator: the function `tree_search`, and an agent that uses it."""
 
 import functools
 import math
@@ -16,21 +16,22 @@ from chain_reaction_env.plumbing.threads import heartbeat
 
 from ..kernels import gumbel
 
-# Unfinished positions to logits (n, cells), and values (n,) from -1 to 1 for the mover
+# An evaluator maps n unfinished positions to logits of shape (n, cells) and values of shape (n,). The values lie
+# between -1 and 1, and are for the player to move.
 Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
 SIMULATIONS = 128
 MAX_SIMULATIONS = 1_000_000
-_VISIT_OFFSET = 50  # as in mctx
-_BYTES_AT_ONCE = 2**30  # more games than fit are searched in turn
+_VISIT_OFFSET = 50  # added to the highest visit count when values are scaled, as in the mctx library
+_BYTES_AT_ONCE = 2**30  # the memory limit for the trees. A larger batch is searched in parts
 _NO_POSITIONS = Positions.initial("2x2", 0)
 
 
 class Found(NamedTuple):
-    """What `tree_search` found in n positions. Illegal cells hold 0."""
+    """The result of `tree_search` for n positions. The entries of illegal moves are 0."""
 
     moves: np.ndarray  # (n,) int64
     policy: np.ndarray  # (n, cells) float32: the improved policy, to train on
-    values: np.ndarray  # (n,) float32: the mean of all that was backed up, for the mover
+    values: np.ndarray  # (n,) float32: the mean of all the backed-up values, for the player to move
     visits: np.ndarray  # (n, cells) int32
     move_values: np.ndarray  # (n, cells) float32: a visited move's mean value, and an estimate for the others
 
@@ -54,8 +55,8 @@ def tree_search(
         simulations: How many positions are added to each tree.
         noise: One random uint64 for each position, from which the root samples its moves. With None the search does not
             explore.
-        considered: The most moves that are looked at in the root.
-        value_scale: Values count `value_scale * (50 + the most visits)` times as much as logits.
+        considered: The greatest number of moves that the search considers at the root.
+        value_scale: Values count `value_scale * (50 + the highest visit count)` times as much as logits.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Returns:
@@ -80,6 +81,7 @@ def tree_search(
     if noise is not None:
         check_noise(positions, noise)
         gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
+    # Besides its record, a node has a 4-byte child index and a 4-byte prior for each cell.
     bytes_a_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
     size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_a_node))
     parts = [
@@ -96,8 +98,8 @@ class TreeSearchAgent(BatchAgent):
         evaluator: A function from `Positions` to logits of shape (n, cells), and values of shape (n,) from -1 to 1 for
             the player to move.
         simulations: How many positions are added to each tree.
-        considered: The most moves that are looked at in the root.
-        value_scale: Values count `value_scale * (50 + the most visits)` times as much as logits.
+        considered: The greatest number of moves that the search considers at the root.
+        value_scale: Values count `value_scale * (50 + the highest visit count)` times as much as logits.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Example:
@@ -119,7 +121,7 @@ class TreeSearchAgent(BatchAgent):
         self.evaluator = evaluator
         self.settings: dict[str, Any] = {"considered": considered, "value_scale": value_scale, "rescale": rescale}
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
-        self.search(_NO_POSITIONS)  # a wrong setting fails now
+        self.search(_NO_POSITIONS)  # an empty search checks the settings, so that an invalid one fails here
 
     def check_rules(self, rules: Rules) -> None:
         rules.require_two_players("tree search")
@@ -132,7 +134,7 @@ class TreeSearchAgent(BatchAgent):
         return self.search(positions).moves
 
     def move_values(self, state: State) -> dict[int, float]:
-        """The improved policy."""
+        """Each legal move's probability under the search's improved policy."""
         policy = self.search(Positions.of([state])).policy[0]
         return {move: float(policy[move]) for move in state.legal_moves()}
 
@@ -140,6 +142,7 @@ class TreeSearchAgent(BatchAgent):
 def _search(
     roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: np.ndarray
 ) -> Found:
+    """Search from all the roots together, with one tree for each root."""
     rules = roots.rules
     games = len(roots)
     shape = games, simulations + 1, rules.cells
@@ -157,6 +160,7 @@ def _search(
     forest.nodes["position"][:, 0] = roots.bitboards
 
     def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
+        """Evaluate one new node in each of the trees that `among` lists, and back its value up."""
         heartbeat()
         given_logits, given_values = evaluator(positions)
         logits = np.ascontiguousarray(as_numpy(given_logits), np.float32)
@@ -187,9 +191,10 @@ def _search(
 
 @functools.lru_cache(maxsize=8)
 def _schedule(considered: int, simulations: int) -> np.ndarray:
-    """With m moves to consider, simulation s picks one that has had `schedule[m, s]` visits.
+    """Build the table for sequential halving, which decides how the root's moves share the simulations.
 
-    Each phase spends an equal part of the budget evenly on the moves still in, and then drops the worse half.
+    With m moves to consider, simulation s picks a move that has had `schedule[m, s]` visits. Each phase spreads an
+    equal part of the budget evenly over the remaining moves, and then drops the worse half of them.
     """
     schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
     for moves in range(2, considered + 1):

@@ -18,8 +18,8 @@ from .search import AlphaBeta
 from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
-_LEVELS = 32767
-_MOST_CARRIED = 4  # each takes up to 14 MB
+_LEVELS = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
+_MOST_CARRIED = 4  # how many copies for other rules an agent caches. Each copy takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -63,21 +63,26 @@ class ValueAgent(Learned, AlphaBeta):
         return ValueNetwork(tuples._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
-        """An agent for other rules, with weights borrowed from this one."""
+        """Return an agent for other rules, whose weights are adapted from this agent's weights."""
         if (carried := self._carried.get(rules)) is None:
             layout = Layout(rules, self.layout.shapes)
             carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
-            self._carried = dict([*self._carried.items(), (rules, carried)][-_MOST_CARRIED:])
+            oldest_first = [*self._carried.items(), (rules, carried)]
+            self._carried = dict(oldest_first[-_MOST_CARRIED:])
         return carried
 
 
 @per_thread
 def _blank_view(layout: Layout, units: int) -> ValueNetwork:
+    """This thread's scratch arrays for a layout, as a network with empty weights that the caller replaces."""
     return layout.network(ValueWeights(np.zeros(0, np.float32), np.zeros((0, units), np.float32)))
 
 
 class ShippedValue(AlphaBeta):
-    """The shipped network that best suits whichever rules it is asked about. With `transfer` it tries any board."""
+    """The `value` agent. For each set of rules, it plays with the shipped network that suits them best.
+
+    With `transfer`, it also plays on boards where no shipped network is known to be strong.
+    """
 
     name = "value"
 

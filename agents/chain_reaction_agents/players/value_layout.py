@@ -1,4 +1,9 @@
-"""Which groups of cells a value network looks at, which of them share a lookup, and where its weights lie."""
+"""The layout of a value network's weights.
+
+The network reads small groups of cells, and looks up one weight for the contents of each group. This module decides
+which groups there are, which of them share a lookup table (a lookup, for short), and where each table lies in the array
+of weights.
+"""
 
 import itertools
 import re
@@ -15,7 +20,8 @@ from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, 
 from ..kernels.value_lookups import CODES, TALLIES, Tuples, shown_dtype
 
 Point = tuple[int, int]
-# Each shape is a picture, with "/" between its rows. All its rotations and reflections are used.
+# Each shape is a picture in which "x" marks a cell of the group, and "/" separates the rows. All the rotations and
+# reflections of a shape are used.
 SHAPES = ("xx/xx", "xxx/xxx", ".x./xxx/.x.", "xxxxx")
 MAX_UNITS = 256
 
@@ -24,7 +30,7 @@ class Turn(NamedTuple):
     """One of the eight rotations and reflections."""
 
     down: int  # 1, or -1 to flip the rows
-    across: int
+    across: int  # 1, or -1 to flip the columns
     transposed: bool
 
     def of(self, point: Point) -> Point:
@@ -42,13 +48,13 @@ _TURNS = tuple(itertools.starmap(Turn, itertools.product((1, -1), (1, -1), (Fals
 
 
 class Place(NamedTuple):
-    """Where a cell of a group lies."""
+    """The position of one cell within its group, and its distances from the board's edges."""
 
     in_group: Point
-    margins: tuple[int, ...]  # cells to the top, bottom, left and right edges, as far as that matters
+    margins: tuple[int, ...]  # the distances to the top, bottom, left and right edges, capped where they stop mattering
 
 
-Setting = tuple[Place, ...]  # groups in one setting share a lookup
+Setting = tuple[Place, ...]  # the places of all a group's cells. Groups with the same setting share a lookup
 
 
 class ValueWeights(NamedTuple):
@@ -56,23 +62,25 @@ class ValueWeights(NamedTuple):
     hidden: np.ndarray  # float32 (hidden_rows, units)
 
     def rescaled(self, slope: float, offset: float) -> "ValueWeights":
-        """The network whose output is `slope` times this one's, plus `offset`."""
+        """Return the weights of a network whose output is `slope` times this network's output, plus `offset`."""
         lookups = self.lookups * np.float32(slope)
         hidden = self.hidden.copy()
-        lookups[:TALLIES] += offset  # each position has one entry here
+        lookups[:TALLIES] += offset  # every position uses exactly one tally entry, so the offset is added once
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope
-        hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]  # and one here
+        # Every position also uses exactly one of these rows, so this cancels the offset in the hidden layer's input.
+        hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
         return ValueWeights(lookups, hidden)
 
 
 def _at_origin(points: list[Point]) -> list[Point]:
+    """Shift the points so that their smallest row and column are 0."""
     top, left = map(min, zip(*points, strict=True))
     return [(row - top, col - left) for row, col in points]
 
 
 def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
-    """Every way to lay the shape on the board."""
+    """Yield the cells of every placement of the shape on the board, in every orientation."""
     points = []
     for row, line in enumerate(shape.split("/")):
         points += [(row, col) for col, mark in enumerate(line) if mark == "x"]
@@ -97,7 +105,7 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
 
 
 def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
-    """The setting on the turned board, and where each of its places stood before."""
+    """Return the setting as it is on the turned board, and the original index of each of its places."""
     points = _at_origin([turn.of(place.in_group) for place in setting])
     margins = [turn.of_margins(place.margins) for place in setting]
     places = list(map(Place, points, margins))
@@ -106,7 +114,10 @@ def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
 
 
 def _distance(one: Setting, other: Setting) -> int:
-    """How differently two groups of one form lie to the edges. To be on an edge or not matters most."""
+    """Measure how much two groups of the same form differ in their distances from the edges.
+
+    A difference counts three times if one of the two cells lies on that edge.
+    """
     distance = 0
     for place, other_place in zip(one, other, strict=True):
         for gap, other_gap in zip(place.margins, other_place.margins, strict=True):
@@ -116,7 +127,10 @@ def _distance(one: Setting, other: Setting) -> int:
 
 
 def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
-    """For each level of a count under `rules`, the level under `other` of the same share of the board."""
+    """Map each level of a count under `rules` to the level under `other` that means the same share of the board.
+
+    The hidden layer reads counts, such as the number of orbs. A level is the range of a count that shares one row.
+    """
     step = per_level(rules.words)
     middles = np.arange(LEVELS) * step + (step - 1) / 2
     other_step = per_level(other.words)
@@ -125,7 +139,7 @@ def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
 
 
 class Layout:
-    """The weights of a value network. Saved agents depend on this exact arrangement."""
+    """The arrangement of a value network's weights. Saved agents depend on this exact arrangement."""
 
     def __init__(self, rules: Rules, shapes: tuple[str, ...] = SHAPES) -> None:
         rules.require_two_players("a value agent")
@@ -138,10 +152,11 @@ class Layout:
         self.size = TALLIES
         self._tables: dict[Setting, slice] = {}
         self._offsets: list[int] = []  # for each group, where its lookup starts
+        # For each cell, the groups that contain it, each with the place value of the cell's digit in that group.
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
-                # Whichever way the board is turned, the least of the eight views is the same one.
+                # The smallest of the eight views is canonical: it is the same whichever way the board is turned.
                 setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
@@ -149,11 +164,12 @@ class Layout:
             if index == 0:  # the first shape also feeds the hidden layer
                 self._hidden_groups = len(self._offsets)
                 self.hidden_rows = GROUPS + self.size - TALLIES
+        # Pad the rows to the same length with links whose place value is 0.
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
 
     def fresh(self, units: int, rng: np.random.Generator) -> ValueWeights:
-        """Weights to start learning from. Each unit begins as a random slope in each count."""
+        """Return initial weights for training. Each hidden unit starts as a random linear function of each count."""
         hidden = np.zeros((self.hidden_rows, units), np.float32)
         hidden[OUTPUT] = np.resize([0.3, -0.3], units)
         hidden[OF_SUM] = rng.normal(0, 0.1, units)
@@ -163,7 +179,7 @@ class Layout:
         return ValueWeights(np.zeros(self.size, np.float32), hidden)
 
     def checked(self, lookups: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
-        """Stored arrays as weights. Those of format 1 have no hidden layer."""
+        """Check arrays that were read from a file, and return them as weights. Format 1 files have no hidden layer."""
         hidden = np.zeros((self.hidden_rows, 0)) if hidden is None else hidden
         if lookups.shape != (self.size,) or not np.isfinite(lookups).all():
             raise ValueError(f"the weights are not the {self.size:,} numbers that the architecture needs")
@@ -172,10 +188,11 @@ class Layout:
         return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (lookups, hidden)))
 
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
-        """Weights for this layout, made from `other`'s so that like positions get like values.
+        """Adapt the `weights` of the layout `other` to this layout, so that similar positions get similar values.
 
-        Each group of cells takes the lookup of the group that lies most like it to the edges. A larger board has
-        more groups, so each counts for less, and its counts of orbs and cells are read as shares of the board.
+        Each group of cells takes the lookup of the group whose distances from the edges are most similar. A larger
+        board has more groups, so each group's weights are scaled down. Counts of orbs and cells are read as shares of
+        the board.
         """
         lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
@@ -191,12 +208,12 @@ class Layout:
                 continue
             there, entries = nearest
             lookups[here] = share * weights.lookups[there][entries]
-            if _in_hidden(here).stop <= self.hidden_rows:  # only the first shape has rows there
+            if _in_hidden(here).stop <= self.hidden_rows:  # only the first shape has rows in the hidden layer
                 hidden[_in_hidden(here)] = share * weights.hidden[_in_hidden(there)][entries]
         return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
-        """A view of `weights` for one thread."""
+        """Return a network that shares `weights`, and has its own scratch arrays for use by one thread."""
         entries = np.array([*self._offsets, 0], np.uint32)
         shown = np.zeros(1, shown_dtype(self.rules.words))
         rows = np.zeros(COUNTS + self._hidden_groups, np.int64)
@@ -204,13 +221,17 @@ class Layout:
         return ValueNetwork(Tuples(weights.lookups, self._links, entries, shown), Hidden(weights.hidden, rows, units))
 
     def _lookup(self, setting: Setting) -> slice:
+        """Return the slice of the weights that holds the setting's lookup. A new setting gets a new slice."""
         if setting not in self._tables:
             self._tables[setting] = slice(self.size, self.size + CODES ** len(setting))
             self.size = self._tables[setting].stop
         return self._tables[setting]
 
     def _nearest(self, wanted: Setting) -> tuple[slice, np.ndarray] | None:
-        """The lookup whose setting is most like `wanted`, and its entry for each of `wanted`'s. None if none fits."""
+        """Find the lookup whose setting is most like `wanted`, or return None if no setting has the same form.
+
+        The result is the lookup's slice, and an array that maps each entry for `wanted` to the matching entry there.
+        """
         candidates = []
         for turn in _TURNS:
             turned, order = _turned(wanted, turn)
@@ -220,13 +241,15 @@ class Layout:
         if not candidates:
             return None
         _, order, setting = min(candidates)
+        # An entry's index has one digit in base CODES for each cell. Reorder the digits to match the turned cells.
         entries = np.arange(CODES ** len(wanted))
         like_entries = np.zeros_like(entries)
         for digit, wanted_digit in enumerate(order):
-            code = entries // CODES**wanted_digit % CODES
+            code = (entries // CODES**wanted_digit) % CODES
             like_entries += code * CODES**digit
         return self._tables[setting], like_entries
 
 
 def _in_hidden(lookup: slice) -> slice:
+    """The rows of the hidden layer that correspond to a lookup's entries."""
     return slice(lookup.start + GROUPS - TALLIES, lookup.stop + GROUPS - TALLIES)

@@ -9,11 +9,11 @@ from ..plumbing.marks import PLOT_SIGNATURE
 
 class Plot(Figure):
     def as_file(self, kind: str) -> bytes:
-        """`kind` is "png", "svg" or "pdf"."""
+        """Return the bytes of an image file of the figure. `kind` is "png", "svg" or "pdf"."""
         image = io.BytesIO()
         self.savefig(image, format=kind, dpi=110, metadata={"Creator": PLOT_SIGNATURE})
         return image.getvalue()
 
     def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once `pyplot` has been used."""
+        """Let a notebook display the figure. Without this method, it would do so only after `pyplot` has been used."""
         return self.as_file("png")

@@ -1,4 +1,4 @@
-"""Learning curves and the ratings plot."""
+"""Drawing learning curves and the plot of ratings."""
 
 import textwrap
 import warnings
@@ -15,8 +15,8 @@ from .tables import printable
 
 BLUE = "#0072b2"
 ORANGE = "#e69f00"
-Line = tuple[str, Any, Any, Any, Any]  # a label, and arrays of x, the mean, and the band's two edges
-# By a curve's measure: its name, where it is level with the opponent, and its range
+Line = tuple[str, Any, Any, Any, Any]  # a label, then arrays of x, the mean, and the band's lower and upper edges
+# For each measure: the axis label, the value at which the agent is level with its opponent, and the axis limits.
 _PANELS = {
     "elo": ("Elo", 0, None),
     "score": ("Score from the book", 0.5, (0, 1)),
@@ -25,7 +25,7 @@ _PANELS = {
 
 
 def new_axes(height: float = 4, panels: int = 1) -> Any:
-    """One `Axes`, or several, one above another."""
+    """Make a figure, and return its one `Axes`, or an array of several `Axes` stacked vertically."""
     require_extra("plot")
     from .figure import Plot
 
@@ -44,7 +44,11 @@ def save(figure: Any, path: FilePath, overwrite: bool) -> None:
 
 
 def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
-    """The picture in a run's folder. Early releases left theirs unmarked, so a resumed run draws beside such a one."""
+    """Claim the picture file in a run's folder for writing.
+
+    Early releases did not mark their pictures as this package's output. A resumed run leaves an unmarked picture alone,
+    and writes its own picture beside it.
+    """
     try:
         return Output(path, marks.PLOT, overwrite or resume)
     except NotOurs:
@@ -54,7 +58,10 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
 
 
 def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
-    """A figure with a panel for each measure of `_PANELS` that has lines. A label has one colour in all of them."""
+    """Draw a figure with one panel for each measure in `_PANELS` that has lines.
+
+    Each label has the same colour in all the panels. `across` is the label of the x axis.
+    """
     measures = [measure for measure in _PANELS if lines[measure]]
     panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
     colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
@@ -72,6 +79,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
     lengths = [line[1][-1] for line in lines["score"]]
     if max(lengths) > 20 * min(lengths):
         panels[-1].set_xscale("log")
+    # Draw a legend only if some line has a label.
     if any(colours):
         panels[measures.index("score")].legend(fontsize="small")
     return panels[0].figure
@@ -80,7 +88,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
 def ratings(
     rows: Sequence[tuple[str, float, float, float]], title: str, elo_name: str, path: FilePath, overwrite: bool
 ) -> None:
-    """`rows` are (name, Elo, low, high), best first."""
+    """Plot the ratings with their intervals, and save the picture. `rows` are (name, Elo, low, high), best first."""
     names, elos, lows, highs = zip(*reversed(rows), strict=True)
     axes = new_axes(1.2 + 0.3 * len(rows))
     axes.axvline(0, color=ORANGE, linestyle="--")
@@ -90,7 +98,8 @@ def ratings(
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
-    with warnings.catch_warnings():  # a name in a script that the font lacks is still known by its rank
+    # If the font lacks the characters of a name, the rank still identifies the agent, so the warning is not needed.
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         save(axes.figure, path, overwrite)
 

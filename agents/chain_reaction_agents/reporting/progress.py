@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def progress_bar(show: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Gives a function that takes the share done, from 0 to 1, and a line of status."""
+    """Yield a function that updates the bar. It takes the fraction done, from 0 to 1, and a line of status text."""
     if not show:
         yield lambda done, status: None
         return

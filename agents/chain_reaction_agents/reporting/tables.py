@@ -1,4 +1,7 @@
-"""Tables of results for the terminal, notebooks, Markdown and spreadsheets. Their cells stay text."""
+"""Tables of results for the terminal, notebooks, Markdown, LaTeX and spreadsheets.
+
+Cells are escaped, so that their text is not interpreted as markup or as a formula.
+"""
 
 import csv
 import html
@@ -8,7 +11,8 @@ from typing import Any, NamedTuple
 
 _IN_LATEX = str.maketrans(
     {char: "\\" + char for char in "#$%&_{}"}
-    | {char: "{" + char + "}" for char in "[*"}  # at the start of a row, they would belong to the \\ before it
+    # At the start of a row, LaTeX would read [ or * as part of the \\ that ends the previous row.
+    | {char: "{" + char + "}" for char in "[*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
@@ -16,7 +20,7 @@ _IN_MARKDOWN = str.maketrans({char: "\\" + char for char in "\\`*_[]<>&$~"})
 
 
 def printable(text: object) -> str:
-    """`text` without the control characters that a terminal would obey."""
+    """Return `text` with escape sequences in place of unprintable characters, so that a terminal cannot obey them."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
 
 
@@ -28,7 +32,7 @@ class Table(NamedTuple):
     def __str__(self) -> str:
         from rich import box, console, table, text
 
-        # A rule under the header and no other line, in ASCII for the sake of pipes and old terminals
+        # The only line is a rule under the header. It is drawn in ASCII, which suits pipes and old terminals.
         rule = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
         grid = table.Table(box=rule, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
         for column, name in enumerate(self.header):
@@ -47,7 +51,7 @@ class Table(NamedTuple):
         return f"<table><caption>{html.escape(self.title)}</caption>{rows}</table>"
 
     def escaped_markdown(self) -> str:
-        """The title and the table, with every cell as plain text."""
+        """Return the title and the table as Markdown, with every cell escaped so that it shows as plain text."""
 
         def escaped(cell: object) -> str:
             return printable(cell).translate(_IN_MARKDOWN)
@@ -57,13 +61,14 @@ class Table(NamedTuple):
         return f"**{escaped(self.title)}**\n\n{table.markdown()}"
 
     def markdown(self) -> str:
-        """The table alone, with cells that may themselves be Markdown."""
+        """Return the table as Markdown, without its title. Any Markdown in the cells is kept."""
         header = self.header or [""] * len(self.rows[0])
         lines = [header, ["---"] * len(header), *self.rows]
         return "\n".join("| " + " | ".join(printable(c).replace("|", "\\|") for c in line) + " |" for line in lines)
 
     def csv(self) -> str:
-        def inert(cell: object) -> object:  # a spreadsheet would run these as formulas
+        def inert(cell: object) -> object:
+            # A spreadsheet would run text that starts with =, +, - or @ as a formula. An apostrophe prevents that.
             return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
 
         text = io.StringIO()
@@ -71,7 +76,7 @@ class Table(NamedTuple):
         return text.getvalue()
 
     def latex(self) -> str:
-        """A `tabular` that needs no package."""
+        """Return the table as a LaTeX `tabular` that needs no extra package."""
 
         def line(cells: Sequence[object]) -> str:
             return " & ".join(printable(cell).translate(_IN_LATEX) for cell in cells) + r" \\"
@@ -95,14 +100,14 @@ class Table(NamedTuple):
 
 
 class Report:
-    """A result that prints as its tables, and shows them in a notebook."""
+    """The base class of results that are shown as tables, both when printed and in a notebook."""
 
     def tables(self) -> Iterable[Table]:
-        """What it prints."""
+        """Return the tables that are shown when the result is printed."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return the result as the dictionary that `--json` prints."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -1,4 +1,8 @@
-"""What steers the solver: at first a shipped value network, and then costs that it learns from there."""
+"""The networks that guide the solver's search.
+
+At first the guide is a shipped value network. Later, the solver trains cost networks, which start from that network's
+weights and estimate how large a proof will be.
+"""
 
 import functools
 
@@ -15,14 +19,14 @@ from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
 _SHAPES = ("xx/xx", ".x./xxx/.x.")
-_EVEN_COST = 2.0  # a cost network's first output at even odds
-_COST_OF_ODDS = 0.15  # and for each unit of log-odds
+_EVEN_COST = 2.0  # a cost network's initial output for a position with even odds
+_COST_OF_ODDS = 0.15  # how much that initial output changes for each unit of log-odds
 _RATE = 0.1
 _HIDDEN_RATE = 0.007
 
 
 def by_value(rules: Rules) -> Guides:
-    """For the calling thread."""
+    """Return guides that use the shipped value network. They are for the calling thread only."""
     network = _value_for(rules).network(rules)
     return Guides(network, network)
 
@@ -37,22 +41,28 @@ def _layout(rules: Rules) -> Layout:
 
 
 class Costs:
-    """The two networks of `kernels/cost.py`. Threads update them without locks."""
+    """The two cost networks of `kernels/cost.py`: one for the attacker's turns, and one for the defender's.
+
+    Threads update the weights without locks.
+    """
 
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
         self.layout = _layout(rules)
-        if weights is None:  # a likelier win is taken to be cheaper, until it has learned better
+        if weights is None:  # until the networks are trained, assume that a likelier win is cheaper to prove
             value = _value_for(rules)
             odds = self.layout.borrow(value.layout, value.weights)
             weights = [odds.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
         self.weights = weights
 
     def guides(self) -> Guides:
-        """For one thread."""
+        """Return guides that share these weights, for use by one thread."""
         return Guides(*map(self.layout.network, self.weights))
 
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
-        """Learn from `work` moves on a thread for each seed. The rate falls with `progress`. Return the root's cost."""
+        """Train the networks, and return the estimated cost of the root.
+
+        Each seed gets a thread, which learns from `work` moves. The learning rate falls as `progress` goes from 0 to 1.
+        """
         rules = root.rules
         share = falling(progress, last=1 / 30)
 

@@ -1,4 +1,4 @@
-"""What a small, repeatable solve can prove, and the wins that have been proved so far."""
+"""Proving wins with small, repeatable solves, and remembering the wins that have been proved."""
 
 import functools
 import threading
@@ -12,7 +12,7 @@ from .proof import Proof
 from .solver import solve
 
 QUICK_SOLVE_NODES = 1000
-_MOST_KEPT = 1_000_000  # positions, about 100 MB
+_MOST_KEPT = 1_000_000  # the most positions that are remembered for one set of rules, which take about 100 MB
 _adding = threading.Lock()
 
 
@@ -29,7 +29,7 @@ def shipped_proof(rules: Rules) -> Proof | None:
 
 @functools.lru_cache(maxsize=1024)
 def strategy(state: State, nodes: int) -> Proof | None:
-    """The winner's replies, if a solve that stores `nodes` positions finds who wins."""
+    """Return the winner's strategy, or None if a solve that stores `nodes` positions cannot tell who wins."""
     solution = solve(state, seconds=None, nodes=nodes)
     if solution.winner is None:
         return None
@@ -39,9 +39,10 @@ def strategy(state: State, nodes: int) -> Proof | None:
 
 
 class KnownWins:
-    """It keeps each win that it finds, since the next position's own solve might not find that win again.
+    """Finds winning moves with small solves, and remembers them.
 
-    A position keeps its first winning move. So whoever asks the same `KnownWins` gets the same move.
+    A win must be remembered, because a solve of the next position might not find it again. A position keeps the first
+    winning move that was found for it, so all callers of the same `KnownWins` get the same move.
     """
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
@@ -49,6 +50,7 @@ class KnownWins:
         self._kept: dict[Rules, Proof] = {}
 
     def winning_move(self, state: State) -> int | None:
+        """Return a proven winning move, or None. If no move is known yet, run a small solve first."""
         move = self.known_move(state)
         if move is None:
             self._learn(state)
@@ -56,7 +58,7 @@ class KnownWins:
         return move
 
     def known_move(self, state: State) -> int | None:
-        """The winning move that is shipped or kept, without any search."""
+        """Return a winning move from the shipped proof or from memory, or None. This method does not search."""
         for proof in shipped_proof(state.rules), self._kept.get(state.rules):
             move = proof.reply(state) if proof else None
             if move is not None:
@@ -64,14 +66,14 @@ class KnownWins:
         return None
 
     def verdict(self, state: State) -> Verdict:
-        """Who is sure to win from here by playing `winning_move`."""
+        """Say which player, if any, is sure to win from this position by following `winning_move`."""
         found = self.quick_verdict(state)
         if found.winner is None and _every_move_loses(state, self.winning_move):
             return Verdict(1 - state.player)
         return found
 
     def quick_verdict(self, state: State) -> Verdict:
-        """The same from at most one solve, and not from a further one after each move."""
+        """Like `verdict`, but with at most one solve. It does not also solve the position after each legal move."""
         if _every_move_loses(state, self.known_move):
             return Verdict(1 - state.player)
         move = self.winning_move(state)
@@ -95,6 +97,7 @@ class KnownWins:
 
 
 def _every_move_loses(state: State, winning_move: Callable[[State], int | None]) -> bool:
+    """Whether `winning_move` gives the opponent a winning reply to every legal move."""
     for move in state.legal_moves():
         after = state.play(move)
         if after.winner is not None or winning_move(after) is None:

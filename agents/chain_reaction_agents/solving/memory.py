@@ -1,4 +1,8 @@
-"""The solver's memory: guesses, which may be forgotten, and proven wins, which never are. Both grow as needed."""
+"""The solver's memory, which consists of two hash tables that grow as needed.
+
+The guesses estimate the work that is left to prove or disprove a position, and may be forgotten. The proven wins are
+never forgotten.
+"""
 
 from typing import NamedTuple
 
@@ -11,22 +15,25 @@ from ..kernels.wins import Wins, add_all, board_dtype
 
 _FIRST_SLOTS = 1 << 10
 _GROWTH = 4
-_FULLEST = 0.875  # the share of the wins' slots that may be used
+_FULLEST = 0.875  # the greatest fraction of the table of wins that may be filled
 
 
 class Findings(NamedTuple):
-    """What a search can hand to another, with no free slots."""
+    """The guesses and wins that one search can pass to another. The arrays contain no empty slots."""
 
     guesses: np.ndarray
     wins: Wins
 
 
 def slots_in(megabytes: float, rules: Rules) -> int:
-    """How many guesses fit, beside as many slots for wins."""
+    """The number of slots that each of the two tables can have within `megabytes`."""
+    # A win takes a 2-byte mark and a board.
     return int(megabytes * 2**20) // (GUESS.itemsize + 2 + board_dtype(rules.words).itemsize)
 
 
 class Memory:
+    """The tables of guesses and wins. Each has at most `max_slots` slots, and `won` counts the stored wins."""
+
     def __init__(self, rules: Rules, max_slots: int) -> None:
         self.max_slots = max(BUCKET, max_slots)
         self.won = 0
@@ -37,16 +44,19 @@ class Memory:
 
     @property
     def room(self) -> int:
-        """For further wins."""
+        """The number of further wins that fit in the table at its present size."""
         return int(_FULLEST * len(self.wins.marks)) - self.won
 
     @property
     def full(self) -> bool:
-        """Whether the wins have outgrown the limit."""
+        """Whether the proven wins need more room than `max_slots` allows."""
         return self._refused or (self.room == 0 and len(self.wins.marks) == self.max_slots)
 
     def reserve(self, guesses: int, wins: int) -> None:
-        """Grow, within the limit, to be half empty with this many guesses in all and this many further wins."""
+        """Grow the tables, up to `max_slots`, so that each will be at most half full.
+
+        `guesses` is the expected total number of guesses, and `wins` is the expected number of further wins.
+        """
         if (slots := self._grown(len(self.guesses), guesses)) > len(self.guesses):
             old = self.guesses
             self.guesses = np.zeros(slots, GUESS)
@@ -57,19 +67,24 @@ class Memory:
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
-        """All but the proofs and disproofs, which no change of guide outdates."""
+        """Forget all the guesses except proofs and disproofs, which stay valid when the guide changes."""
         self.guesses[(self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)] = 0
 
     def findings(self, most_guesses: int) -> Findings:
-        """All the wins, and the guesses that took most work."""
+        """Return all the wins, and up to about `most_guesses` of the guesses that took the most work."""
         work = self.guesses["work"]
         used = self.wins.marks != 0
-        sample = work[:: max(1, len(work) >> 20)]  # slots are filled at random, so these stand for all
+        # Sample about a million slots. Slots are filled at random, so the sample is representative.
+        sample = work[:: max(1, len(work) >> 20)]
         least = np.quantile(sample, max(0, 1 - most_guesses / len(work)))
         return Findings(self.guesses[work > least], Wins(self.wins.marks[used], self.wins.boards[used]))
 
     def absorb(self, findings: Findings) -> None:
-        """Only all of a search's wins together are sound, so if they do not fit, it is `full` without them."""
+        """Add another search's findings to this memory.
+
+        A search's wins are sound only as a complete set. If they do not all fit, nothing is added, and the memory
+        becomes `full`.
+        """
         self.reserve(len(findings.guesses), len(findings.wins.marks))
         if len(findings.wins.marks) > self.room:
             self._refused = True

@@ -15,7 +15,10 @@ from .known_wins import QUICK_SOLVE_NODES, KnownWins
 
 
 class Perfect(CompiledAgent):
-    """Plays a proven win where the shipped proof or `solve` with as many `nodes` has one; else as `search`."""
+    """Plays a proven win if it knows one, and otherwise plays like `search`.
+
+    It looks for a win in the shipped proof, and then with a `solve` that may store `nodes` positions.
+    """
 
     name = "perfect"
 
@@ -25,7 +28,8 @@ class Perfect(CompiledAgent):
         self._search = Search()
         self._slots: NewGames | None = None
         self.known_wins = KnownWins(self.nodes)
-        self._wins_by_slot: dict[int, KnownWins] = {}  # in a runner, so that no game affects another
+        # When a runner plays many games at once, each game has its own memory, so that no game affects another.
+        self._wins_by_slot: dict[int, KnownWins] = {}
 
     def check_rules(self, rules: Rules) -> None:
         rules.require_two_players("agent 'perfect'")
@@ -50,12 +54,13 @@ class Perfect(CompiledAgent):
         cells = blank_moves(positions, noise)
         proven = [wins.winning_move(state) for state, wins in zip(positions, known, strict=True)]
         cells[:] = [-1 if move is None else move for move in proven]
-        open_ = np.flatnonzero(cells < 0)
-        cells[open_] = self._search.select_moves(positions.take(open_), noise[open_])
+        unproven = np.flatnonzero(cells < 0)
+        cells[unproven] = self._search.select_moves(positions.take(unproven), noise[unproven])
         return cells
 
     def move_values(self, state: State) -> dict[int, float]:
-        self._search._random = self._random  # whose next noise `select_move` would pass on to it
+        # Share the generator, so that the search sees the noise that `select_move` would pass to it.
+        self._search._random = self._random
         values = self._search.move_values(state)
         move = self.known_wins.winning_move(state)
         return values if move is None else values | {move: WIN}

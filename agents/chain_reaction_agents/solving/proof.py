@@ -1,11 +1,11 @@
-"""Proof files: a winning strategy, and its checker. This file uses `Positions` and nothing of the search.
+"""Proof files, which hold a winning strategy, and their checker. It uses `Positions`, and none of the search's code.
 
 After a JSON header, each line is a position with the winner to move, and the winner's reply:
 
     ...../.3.../..c../...../..... 6
 
 Digits are the winner's orbs, and a, b, c are 1, 2, 3 orbs of the loser. A line also stands for the
-position's reflections and rotations.
+position's reflections and rotations, which are called its twins.
 """
 
 import itertools
@@ -25,20 +25,20 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
-_LETTERS = b"cba.123"  # for -3 to 3 orbs
-_BATCH_CELLS = 1 << 22  # bounds the memory that the children of a batch take
+_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs, where the opponent's orbs are negative
+_BATCH_CELLS = 1 << 22  # limits the memory that a batch's child positions take
 
 
 class Verified(NamedTuple):
     """The size of a proof that has passed its check."""
 
     positions: int
-    longest_game: int  # plies from the proof's start
+    longest_game: int  # in plies, counted from the proof's starting position
 
 
 @dataclass(repr=False)
 class Proof:
-    """A winning strategy, which claims that one player wins a position. Only `verify` shows that the claim is true.
+    """A strategy that claims to win a position for one player. Only `verify` shows that the claim is true.
 
     Args:
         rules: The rules of the game.
@@ -56,7 +56,8 @@ class Proof:
     rules: Rules
     moves: tuple[int, ...]
     winner: int
-    replies: dict[bytes, int] = field(default_factory=dict)  # both in the orientation that `_oriented` gives
+    # Both the positions and the moves are in the canonical orientation that `_oriented` gives.
+    replies: dict[bytes, int] = field(default_factory=dict)
 
     def reply(self, state: State) -> int | None:
         """The strategy's move, if it has one for this position."""
@@ -64,26 +65,31 @@ class Proof:
         return int(cells[self.replies[key]]) if key in self.replies else None
 
     def unanswered(self, positions: Positions) -> Positions:
-        """Those that the strategy has no move for, without twins."""
+        """Return the positions that the strategy has no move for, keeping only one from each set of symmetric twins."""
         keys = self._oriented(_letters(positions))[0]
-        return positions.take(list({key: i for i, key in enumerate(keys) if key not in self.replies}.values()))
+        index_by_key = {key: i for i, key in enumerate(keys) if key not in self.replies}
+        return positions.take(list(index_by_key.values()))
 
     def add(self, state: State, move: int) -> None:
-        """Give the winner's move for a new position."""
+        """Record the winner's move for a new position."""
         self.add_all(Positions.of([state]), np.array([move]))
 
     def add_all(self, positions: Positions, moves: np.ndarray) -> None:
-        """`add` for n positions, no two of them twins, and their (n,) moves."""
+        """Record the moves, of shape (n,), for n new positions. No two of the positions may be symmetric twins."""
         for key, move in self._entries(_letters(positions), moves):
             self._add(key, move)
 
     def verify(self) -> Verified:
-        """Play the strategy against every defence. ValueError unless it always wins and every line is used."""
+        """Play the strategy against every defence, and return the proof's size.
+
+        Raise a ValueError unless the strategy always wins and every line of the proof is used.
+        """
         start = Positions.of([State.from_moves(self.rules, self.moves)])
         if start.over()[0]:
             raise ValueError("the proof starts from a finished game")
         defender_starts = bool(start.players[0] != self.winner)
-        sources, targets, reached = self._walk(_defences(start)[0] if defender_starts else start)
+        roots = _defences(start)[0] if defender_starts else start
+        sources, targets, reached = self._walk(roots)
         turns, circling = _longest_path(sources, targets, len(self.replies))
         if circling is not None:
             raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[circling])} for ever")
@@ -120,6 +126,7 @@ class Proof:
         if not isinstance(header["moves"], list):
             raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
         proof.rules.require_two_players("a proof")
+        # Replaying the moves checks that they are legal.
         State.from_moves(proof.rules, proof.moves)
         return proof
 
@@ -130,6 +137,7 @@ class Proof:
         for number, line in lines:
             *picture, move = line.lower().split()
             letters = "".join(picture).replace("/", "").encode()
+            # `strip` leaves something only if there is a character that is not in `_LETTERS`.
             if len(letters) != cells or letters.strip(_LETTERS) or not move.isdecimal() or int(move) >= cells:
                 raise ValueError(
                     f"line {number}: expected {cells} cells out of '.123abc', a space and a move below {cells}"
@@ -141,6 +149,7 @@ class Proof:
             self._add(*entry, f"line {number}: ")
 
     def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
+        """Return the key and the move of each position, both in the canonical orientation."""
         keys, cells = self._oriented(letters)
         return zip(keys, (cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
 
@@ -150,8 +159,12 @@ class Proof:
         self.replies[key] = move
 
     def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """The first of each position's images in alphabetical order, and where each of its cells came from."""
+        """Return each position's key, and the original index of each of the key's cells.
+
+        The key is the canonical orientation: the rotation or reflection whose letters come first in alphabetical order.
+        """
         symmetries = self.rules.symmetries
+        # Each image is viewed as one byte string, so that `argmin` compares whole boards.
         images = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
         first = images.argmin(axis=1)
         return images[np.arange(len(images)), first].tolist(), symmetries.astype(np.int16)[first]
@@ -161,10 +174,15 @@ class Proof:
         return "/".join(letters[first : first + cols].decode() for first in range(0, len(letters), cols))
 
     def _walk(self, roots: Positions) -> tuple[np.ndarray, np.ndarray, int]:
-        """Every step that a reply and a defence make, from which line to which, and how many lines are reached."""
+        """Follow the strategy from `roots` against every defence, and return the graph of the proof's lines.
+
+        An edge is one reply followed by one defence. The results are the source line of each edge, the target line of
+        each edge, and the number of lines that were reached.
+        """
         line_of = {key: line for line, key in enumerate(self.replies)}
         replies = np.fromiter(self.replies.values(), np.int64)
         seen = np.zeros(len(line_of), bool)
+        # Each batch of positions comes with the lines that led to them. A root has no such line, and gets -1.
         pending = [(roots, np.full(len(roots), -1, np.int32))]
         steps = []
         while pending:
@@ -175,10 +193,12 @@ class Proof:
             if lines.min() < 0:
                 raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
             steps.append(np.stack([sources, lines])[:, sources >= 0])
+            # Expand each line only once, from the first position that reaches it.
             new = np.unique(lines, return_index=True)[1]
             new = new[~seen[lines[new]]]
             seen[lines[new]] = True
-            following, parents = _defences(positions.take(new).play(cells[new, replies[lines[new]]]))
+            moves = cells[new, replies[lines[new]]]  # the replies, turned back to each position's own orientation
+            following, parents = _defences(positions.take(new).play(moves))
             sources = lines[new][parents]
             pending += [(following[part], sources[part]) for part in _parts(following)]
         sources, targets = np.concatenate(steps, axis=1)
@@ -186,17 +206,20 @@ class Proof:
 
 
 def batches(positions: Positions) -> list[Positions]:
-    """Parts that are small enough for all their children to be made at once."""
+    """Split the positions into batches that are small enough for all their children to be generated at once."""
     return [positions[part] for part in _parts(positions)]
 
 
 def _parts(positions: Positions) -> list[slice]:
-    size = _BATCH_CELLS // positions.rules.cells**2 * 8
+    size = (_BATCH_CELLS // positions.rules.cells**2) * 8
     return [slice(first, first + size) for first in range(0, len(positions), size)]
 
 
 def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
-    """What each move leads to in the games that go on, and the index of the position that it was played in."""
+    """Play every defence in the unfinished games, and return the resulting positions and each one's parent index.
+
+    Raise a ValueError if one of those moves wins for the defender.
+    """
     going = np.flatnonzero(~positions.over())
     children, parents, moves = positions.take(going).children()
     for child in np.flatnonzero(children.over()):
@@ -205,7 +228,10 @@ def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
 
 
 def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple[int, int | None]:
-    """How many nodes it has, and a node on a cycle if there is one: peel off those that nothing leads to."""
+    """Return the number of nodes on the graph's longest path, and a node on a cycle, or None if there is no cycle.
+
+    This is a topological sort by layers: each round removes the nodes that no remaining edge leads to.
+    """
     order = sources.argsort(kind="stable")
     sources = sources[order]
     targets = targets[order]
@@ -216,6 +242,7 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     length = 0
     while len(layer):
         counts = leaving[layer]
+        # The indices of all the edges that leave this layer. After the sort, each node's edges are consecutive.
         edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times
@@ -223,7 +250,7 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
         length += 1
     if not entering.any():
         return length, None
-    # Each node that is left has a parent that is left, so going back from one must come round.
+    # Every remaining node has a remaining parent, so following the parents must lead into a cycle.
     parent = np.zeros(nodes, np.int64)
     node = int(entering.argmax())
     passed = set()
@@ -235,5 +262,5 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
 
 
 def _letters(positions: Positions) -> np.ndarray:
-    """(n, cells): the boards from the mover's side."""
+    """The boards as letters, of shape (n, cells), from the side of the player to move."""
     return np.frombuffer(_LETTERS, np.uint8)[positions.boards() + 3]

@@ -1,4 +1,4 @@
-"""The proof-number search on this machine's threads."""
+"""Running the proof-number search on this machine's threads."""
 
 import functools
 
@@ -22,7 +22,10 @@ def _images(rules: Rules) -> np.ndarray:
 
 
 class Prover:
-    """`nodes` counts the positions that it has estimated, and `work` those that it has generated."""
+    """A proof-number search and its memory.
+
+    `nodes` counts the positions that the search has estimated, and `work` counts the positions that it has generated.
+    """
 
     def __init__(self, rules: Rules, max_slots: int, costs: Costs | None = None) -> None:
         self.rules = rules
@@ -32,7 +35,10 @@ class Prover:
         self.work = 0
 
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
-        """Search on, `work` on each thread. Return the estimated work left for a proof: 0 if done, inf if given up."""
+        """Continue the search for a win by `attacker`, generating about `work` positions on each thread.
+
+        Return the estimated work that a proof still needs: 0 if the win is proved, and inf if the search has given up.
+        """
         self.memory.reserve(self.nodes + work * threads, work * threads // 16)
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared(threads)
@@ -52,19 +58,22 @@ class Prover:
                 self.memory.won += room - int(walker["room"])
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
-        """Take over what another search has found."""
+        """Add another search's findings and counts to this search."""
         self.nodes += nodes
         self.work += work
         self.memory.absorb(findings)
 
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:
-        """The stored guesses for unfinished positions with one mover. An unknown one has had no work."""
+        """Return the stored guesses for unfinished positions that all have the same player to move.
+
+        A position that is not in the table gets a default guess, whose work is 0.
+        """
         slots = np.empty(len(positions), np.int64)
         solver.recall(self._shared(1), positions.bitboards, bool(attacker == positions.players[0]), slots)
         return np.where(slots >= 0, self.memory.guesses[slots], np.array((0, 1, 1, 0), GUESS))
 
     def winning_moves(self, positions: Positions) -> np.ndarray:
-        """A proven winning move for each position, or -1. Following them always ends the game."""
+        """Return a proven winning move for each position, or -1. Following these moves always ends the game."""
         moves = np.empty(len(positions), np.int64)
         solver.winning_moves(
             self.rules.grid, self._shared(1), self._own(self._walker(0, 0, 0)), positions.bitboards, moves
@@ -72,11 +81,13 @@ class Prover:
         return moves
 
     def _shared(self, threads: int) -> solver.Shared:
+        """The data that all the search threads share."""
         paths = np.zeros((threads, solver.MAX_PLIES + 1), np.uint64)
         stop = np.zeros(1, bool)
         return solver.Shared(_images(self.rules), self.memory.guesses, self.memory.wins, paths, stop)
 
     def _walker(self, thread: int, work: int, room: int) -> np.ndarray:
+        """One thread's settings and counters. `room` is the number of wins that the thread may add."""
         walker = np.zeros(1, solver.WALKER)
         walker["thread"] = thread
         walker["max_work"] = work
@@ -86,6 +97,7 @@ class Prover:
         return walker
 
     def _own(self, walker: np.ndarray) -> solver.Own:
+        """The data that is private to the calling thread."""
         children = np.empty((solver.MAX_PLIES, self.rules.cells), solver.CHILD)
         guides = self.costs.guides() if self.costs else by_value(self.rules)
         return solver.Own(walker, children, *workspace(self.rules, "orb"), guides)

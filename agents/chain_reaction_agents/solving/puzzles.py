@@ -1,4 +1,4 @@
-"""Solved positions in which some moves are proven to win and all the others to lose."""
+"""Puzzles: solved positions in which some moves are proven to win, and all the other moves are proven to lose."""
 
 import functools
 import json
@@ -17,12 +17,13 @@ from .solver import solve
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
 PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/measure/make_puzzles.py
-# The length of the shortest forced win, in plies, and the depth of a search that finds it
+# A grade is the length of the shortest forced win, in plies. Each grade maps to the depth of a search that finds such a
+# win.
 GRADES = {"1-3": 3, "5-7": 7, "9-11": 11, "13+": None}
 
 
 class Puzzle(NamedTuple):
-    moves: tuple[int, ...]  # from the empty paper 5x5 board
+    moves: tuple[int, ...]  # the moves that lead to the puzzle from the empty paper-5x5 board
     winning: tuple[int, ...]
     grade: str
 
@@ -38,7 +39,7 @@ def grade(state: State) -> str:
 
 
 def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
-    """The moves that win, if a solve of `nodes` positions settles each legal move."""
+    """Return all the winning moves, or None if a solve of `nodes` positions cannot decide one of the legal moves."""
     winning = []
     for move in state.legal_moves():
         after = state.play(move)
@@ -55,6 +56,7 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
 def save_puzzles(puzzles: Iterable[Puzzle], path: FilePath) -> None:
     rows = [[" ".join(map(str, p.moves)), " ".join(map(str, p.winning)), p.grade] for p in puzzles]
     text = json.dumps(PUZZLES.header | {"rules": str(Rules.paper()), "puzzles": rows})
+    # The replacement puts each puzzle on its own line.
     write_file(path, PUZZLES.mark, text.replace('], ["', '],\n["') + "\n", overwrite=True)
 
 

@@ -1,4 +1,4 @@
-"""The search on a Dask cluster. Workers keep nothing: each job is a position, and its findings come back."""
+"""The search on a Dask cluster. Workers keep no state: each job takes a position, and returns its findings."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,20 +12,23 @@ from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
 
-_JOBS_A_THREAD = 2  # some end early
-_JOB_SLICES = 16  # a job is as long as this many slices of a local search, which makes seconds
+_JOBS_A_THREAD = 2  # more than one, because some jobs end early
+_JOB_SLICES = 16  # a job does the work of this many slices of a local search, which takes seconds
 _RETURNED_GUESSES = 1 << 14
 
 
 def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> tuple[Findings, int, int]:
-    """Try to win `position` for its mover."""
+    """Try to prove a win for the player to move in `position`. Return the findings, the nodes and the work."""
     prover = Prover(rules, max(2 * work, _RETURNED_GUESSES), costs)
     prover.attack(position, int(position.players[0]), work)
     return prover.memory.findings(_RETURNED_GUESSES), prover.nodes, prover.work
 
 
 class RemoteAttack:
-    """Stands in for `prover.attack`. The prover keeps the top of the search, and all that the workers prove."""
+    """A replacement for `prover.attack` that sends positions to a cluster.
+
+    The local prover keeps the top of the search tree, and everything that the workers prove.
+    """
 
     def __init__(self, prover: Prover, cluster: Cluster) -> None:
         self.prover = prover
@@ -39,19 +42,24 @@ class RemoteAttack:
         costs = cluster.share(prover.costs)
         frontier = self._frontier(root, attacker, work / 2, passed)
         positions = itertools.islice(frontier, _JOBS_A_THREAD * max(1, cluster.threads))
-        for job in [cluster.submit(_job, prover.rules, costs, position, work) for position in positions]:
+        jobs = [cluster.submit(_job, prover.rules, costs, position, work) for position in positions]
+        for job in jobs:
             prover.absorb(*cluster.result(job))
         for position in reversed(passed.values()):
-            prover.attack(position, attacker, 0)  # carry the news towards the root
+            prover.attack(position, attacker, 0)  # propagate the workers' results towards the root
         return prover.attack(root, attacker, work // _JOB_SLICES**2)
 
     def _frontier(
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
     ) -> Iterator[Positions]:
-        """Open positions of the likeliest proof that have not had `enough` work, the hardest first."""
+        """Yield the unsolved positions of the likeliest proof that have had less than `enough` work, hardest first.
+
+        `passed` collects every position that the walk visits.
+        """
         attacking = position.players[0] == attacker
         is_root = not passed
-        if (key := position.canonical()[0] + bytes(position.players)) in passed:
+        key = position.canonical()[0] + bytes(position.players)
+        if key in passed:
             return
         passed[key] = position
         if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
@@ -61,5 +69,7 @@ class RemoteAttack:
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
             order = np.argsort(guesses["fail"], kind="stable")
-            for child in order[:1] if attacking else order[guesses["succeed"][order] > 0]:
+            # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
+            followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]
+            for child in followed:
                 yield from self._frontier(children.take([child]), attacker, enough, passed)

@@ -1,4 +1,4 @@
-"""Search files: an unfinished solve, from which another can go on."""
+"""Search files, which store an unfinished solve so that it can be resumed."""
 
 import dataclasses
 import math
@@ -21,7 +21,8 @@ from .prover import Prover
 from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
-_MOST_GUESSES = 1 << 24  # those that took least work are quicker to find again than to write
+# The most guesses to save. Those that took the least work are quicker to recompute than to write.
+_MOST_GUESSES = 1 << 24
 
 
 def save_search(file: Output, schedule: SearchPlan) -> None:
@@ -56,9 +57,9 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        # A verdict is not taken on trust: the next slice finds it again.
+        # A saved proof or disproof of the root is not trusted. It is reset here, and the next slice finds it again.
         left = [each if 0 < each < math.inf else 1.0 for each in about["progress"]["left"]]
-        return SearchPlan(root, prover, Effort(**about["progress"] | {"left": left}))
+        return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
 
 
 def _position(root: Positions) -> dict[str, object]:
@@ -66,11 +67,12 @@ def _position(root: Positions) -> dict[str, object]:
 
 
 def _stored(rules: Rules) -> int:
-    """The words of a set of cells in the file."""
+    """The number of 64-bit words in which the file stores a set of cells."""
     return 1 if rules.words == 1 else MAX_WORDS
 
 
 def _resized(boards: np.ndarray, words: int) -> np.ndarray:
+    """Copy the boards, padding or cutting each set of cells to `words` words."""
     resized = np.zeros(len(boards), board_dtype(words))
     for field in resized.dtype.names or ():
         resized[field][:, : boards[field].shape[1]] = boards[field][:, :words]

@@ -1,7 +1,10 @@
-"""How a solve shares its work between learning and searching, and between the two players as attackers.
+"""How a solve divides its work between learning and searching, and between the two players as attackers.
 
-Epoch 0 searches by value, which settles small boards. Each later one learns what proofs cost and then searches by
-those costs, for twice as long as the last. All is counted in work, the positions generated, and never in time.
+The attacker is the player whose win the search is trying to prove. In epoch 0, a value network guides the search, which
+is enough to solve small boards. Each later epoch first learns what proofs cost (the study), and then searches with
+those costs as its guide. Each epoch is twice as long as the one before.
+
+All lengths are measured in work, which is the number of positions generated, and never in time.
 """
 
 import math
@@ -15,11 +18,11 @@ from chain_reaction_env import Positions
 from .guidance import Costs
 from .prover import Prover
 
-AttackFunction = Callable[[Positions, int, int, int], float]  # as `Prover.attack`
+AttackFunction = Callable[[Positions, int, int, int], float]  # the signature of `Prover.attack`
 
 _FIRST_EPOCH = 1 << 21
-_LONGEST_STUDY = 1 << 29  # the networks are small, and have then learned what they can
-# The work between looks at the clock, which is less on a wide board
+_LONGEST_STUDY = 1 << 29  # the networks are small, so they learn nothing more after this much work
+# A slice is the work done between two checks of the clock. Slices are shorter on large boards.
 _FIRST_SLICE = 1 << 8
 _LONGEST_SLICE = 1 << 18
 _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the other's work
@@ -27,14 +30,16 @@ _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the o
 
 @dataclass
 class Effort:
-    """The lists have an entry for each player as the attacker."""
+    """The progress of a solve. Each list has one entry for each player as the attacker."""
 
     seconds: float = 0
     epoch: int = 0
-    studied: int = 0  # in this epoch
-    searched: int = 0  # in this epoch
-    spent: list[int] = field(default_factory=lambda: [0, 0])  # since the last change between study and search
-    left: list[float] = field(default_factory=lambda: [1.0, 1.0])  # lower is nearer: 0 is proven, and inf given up
+    studied: int = 0  # the work spent on learning in this epoch
+    searched: int = 0  # the work spent on searching in this epoch
+    # The work spent since the last switch between study and search.
+    spent: list[int] = field(default_factory=lambda: [0, 0])
+    # An estimate of how far away a proof is: 0 means proven, and inf means that the search has given up.
+    left: list[float] = field(default_factory=lambda: [1.0, 1.0])
 
     @property
     def winner(self) -> int | None:
@@ -45,24 +50,28 @@ class Effort:
         return min(self.left) == math.inf
 
     def next_attacker(self) -> int:
-        def claim(player: int) -> float:
+        """Choose the player who has had less than their share of the work. See `_FAVOUR`."""
+
+        def weighted_work(player: int) -> float:
             favoured = self.left[player] <= self.left[1 - player]
             if self.left[player] == math.inf:
                 return math.inf
             return self.spent[player] * (1 if favoured else _FAVOUR)
 
-        return min((0, 1), key=claim)
+        return min((0, 1), key=weighted_work)
 
 
 @dataclass
 class SearchPlan:
+    """A solve in progress, which advances one slice of work at a time."""
+
     root: Positions
     prover: Prover
     effort: Effort = field(default_factory=Effort)
-    doubted: bool = False  # whether it has once looked again at giving up
+    doubted: bool = False  # whether the search has already been restarted once after giving up
 
     def advance(self, threads: int, attack: AttackFunction) -> None:
-        """One slice, of a second at most unless `attack` is a cluster's."""
+        """Do one slice of learning or searching. This takes at most a second, unless `attack` runs on a cluster."""
         effort = self.effort
         length = _FIRST_EPOCH << self.effort.epoch
         to_study = min(length, _LONGEST_STUDY)
@@ -81,12 +90,13 @@ class SearchPlan:
             self._doubt_disproofs()
 
     def search(self, threads: int, attack: AttackFunction) -> None:
-        """One slice, with no learning."""
+        """Do one slice of searching, with no learning."""
         effort = self.effort
         work = self._slice()
         before = self.prover.work
         attacker = effort.next_attacker()
-        effort.left[attacker] = attack(self.root, attacker, work, threads if work >= self._longest_slice // 64 else 1)
+        slice_threads = threads if work >= self._longest_slice // 64 else 1  # a short slice runs on one thread
+        effort.left[attacker] = attack(self.root, attacker, work, slice_threads)
         effort.spent[attacker] += self.prover.work - before
         effort.searched += self.prover.work - before
 
@@ -98,7 +108,7 @@ class SearchPlan:
         return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
 
     def _doubt_disproofs(self) -> None:
-        """Giving up rests on guesses, and a single wrong one can cause it."""
+        """Clear all the guesses if the search has given up for either player, since one wrong guess can cause that."""
         if math.inf in self.effort.left:
             self.prover.memory.guesses[:] = 0
             self.effort.left = [1.0, 1.0]

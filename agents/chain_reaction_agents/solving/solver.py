@@ -1,4 +1,4 @@
-"""`solve`: who wins a position under perfect play."""
+"""`solve`, which finds out who wins a position under perfect play."""
 
 import contextlib
 import math
@@ -21,32 +21,35 @@ from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
 from .schedule import AttackFunction, SearchPlan
 
-_WORK_A_SLOT = 50  # the budget of a solve that has no clock
-_SAVE_SECONDS = 60  # between saves, at least
-_SAVE_SHARE = 1 / 20  # of all the time, at most
+_WORK_A_SLOT = 50  # a solve with no time limit may generate this many positions for each slot of its memory
+_SAVE_SECONDS = 60  # the shortest time between two saves
+_SAVE_SHARE = 1 / 20  # the greatest fraction of the time that saving may take
 
 
 @dataclass(frozen=True)
 class Solution:
-    """What `solve` found, and how many positions and seconds that took."""
+    """The result of `solve`, with the number of positions and the time that it took."""
 
     state: State
     winner: int | None  # None if unknown
     move: int | None  # a winning move, if the player to move wins
     nodes: int
     seconds: float
-    stopped_by: str | None  # why it is unknown: "time", "memory" or "repetition"
+    stopped_by: str | None  # why the winner is unknown: "time", "memory" or "repetition"
     _prover: Prover = field(repr=False)
 
     @property
     def outcome(self) -> str:
-        """For the player to move: "win", "loss" or "unknown"."""
+        """The result for the player to move: "win", "loss" or "unknown"."""
         if self.winner is None:
             return "unknown"
         return "win" if self.winner == self.state.player else "loss"
 
     def proof(self, moves: tuple[int, ...] = ()) -> Proof:
-        """The winner's whole strategy. `moves` must lead to the solved position: the proof file names it so."""
+        """Return the winner's whole strategy.
+
+        `moves` must lead to the solved position, because a proof file identifies its position by those moves.
+        """
         if self.winner is None:
             raise ValueError("there is no proof: the position was not solved")
         if State.from_moves(self.state.rules, moves) != self.state:
@@ -56,7 +59,7 @@ class Solution:
         return proof
 
     def add_to(self, strategy: Proof) -> None:
-        """Add the winner's replies, up to the positions that `strategy` can already win."""
+        """Add the winner's replies to `strategy`, stopping at the positions for which it already has a reply."""
         root = Positions.of([self.state])
         pending = [root if self.state.player == self.winner else root.children()[0]]
         while pending:
@@ -84,14 +87,14 @@ def solve(
 
     Args:
         state: An unfinished position of a game for two players.
-        seconds: The time budget. With None there is no clock, and the search looks at 50 times `nodes` positions, so
-            the answer repeats.
+        seconds: The time budget. With None there is no time limit, and the search looks at up to 50 times `nodes`
+            positions, so the answer is reproducible.
         megabytes: The memory budget.
         nodes: How many positions may be stored, in place of `megabytes`.
         threads: How many threads search. By default one for each core, or only one with `seconds=None`.
-        cluster: The address of a Dask scheduler, to search there too.
+        cluster: The address of a Dask scheduler whose workers join in the search.
         checkpoint: A new file in which the search is saved from time to time, and on Ctrl-C.
-        resume: Whether to go on from `checkpoint`. `seconds` then includes the time that was already spent.
+        resume: Whether to continue from `checkpoint`. `seconds` then includes the time that was already spent.
         overwrite: Whether an earlier `checkpoint` may be replaced.
         progress: Whether to show a progress bar.
 
@@ -125,7 +128,7 @@ def solve(
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
             try:
                 schedule.advance(threads, attack)
-            except (ConnectionError, ImportError):  # the cluster's, which leave the search whole
+            except (ConnectionError, ImportError):  # these errors come from the cluster, and leave the search intact
                 if file:
                     save_search(file, schedule)
                 raise
@@ -150,6 +153,7 @@ def _root(state: State) -> Positions:
 
 
 def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
+    """Claim the checkpoint file for writing. An earlier search in it is refused without `resume` or `overwrite`."""
     refusal = (
         f"{checkpoint} holds an earlier search: continue it with {setting('resume', True)}, "
         f"or replace it with {setting('overwrite', True)}"

@@ -1,4 +1,4 @@
-"""The HTTP interface. It keeps no games: each request carries its own, so tabs cannot disturb each other."""
+"""The HTTP interface. It stores no games: each request carries its game, so tabs cannot disturb each other."""
 
 import dataclasses
 import functools
@@ -35,14 +35,15 @@ from .roster import Roster
 MAX_BYTES = 2**18
 MAX_RECORD_BYTES = 2**25
 MAX_PLIES = 20_000
-# Each has threads of its own, so that no analysis keeps a move waiting, and no agent a step through a game.
+# The queue for each endpoint. The other endpoints use the queue "page". Each queue has its own threads, so an analysis
+# never delays a move, and a thinking agent never delays stepping through a game.
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
-# Windows' registry can call these text/plain, which browsers refuse.
+# The Windows registry can map these suffixes to text/plain, which browsers refuse, so they are set explicitly.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 
 
 class Question(BaseModel):
-    """A game so far, and whichever details the endpoint needs."""
+    """The body of a request: the game so far, and any details that the endpoint needs."""
 
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -50,12 +51,13 @@ class Question(BaseModel):
     moves: list[int] = Field([], max_length=MAX_PLIES)
     agent: str = Field("", max_length=1000)
     first: int = Field(0, ge=0, le=MAX_PLIES)
-    seed: int = Field(0, ge=0, lt=2**53)  # an agent's analysis and its move agree if they share one
+    seed: int = Field(0, ge=0, lt=2**53)  # with the same seed, an agent's analysis and its move agree
 
     def state(self) -> State:
         return State.from_moves(self.rules, self.moves)
 
     def open_state(self) -> State:
+        """Return the position, or raise a ValueError if the game is over."""
         state = self.state()
         if state.winner is not None:
             raise ValueError(f"the game is over: {state.caption()}")
@@ -63,7 +65,11 @@ class Question(BaseModel):
 
 
 def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play") -> Starlette:
-    """`rules` are those of the first visit, and `command` starts this server again."""
+    """Build the web application.
+
+    `rules` are the rules that the page shows on the first visit, and `command` is the command that restarts this
+    server.
+    """
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
 
@@ -100,7 +106,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, "page"))
 
     facts = {
-        "id": secrets.token_hex(8),  # by which the page knows that this is another server, with other agents
+        "id": secrets.token_hex(8),  # lets the page notice a new server, which may offer different agents
         "command": command,
         "rules": dataclasses.asdict(rules),
         "variants": {name: variant._asdict() for name, variant in VARIANTS.items()},
@@ -121,12 +127,14 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
 
 
 def _games(content: bytes) -> dict[str, Any]:
+    """Parse an uploaded file of game records, and return its games and any warnings."""
     with reading("the file"):
         text = content.decode("utf-8-sig")
     warnings: list[str] = []
     try:
         games = parse_games(text, "the file", warnings.append)
-    except ValueError as error:  # a player has no use for the parser's own words, which come last in brackets
+    except ValueError as error:
+        # Remove the parser's own message, which comes last in brackets and is of no use to a player.
         raise ValueError(re.sub(r" \(.*\)$", "", str(error))) from None
     if not games:
         raise ValueError("the file holds no whole game")
@@ -143,9 +151,11 @@ async def _body(request: Request, limit: int) -> bytes:
 
 
 def _refuse(request: Request, error: Exception) -> JSONResponse:
+    """Turn an error into a JSON response that the page can show."""
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code)
     if isinstance(error, ValidationError):
         first = error.errors()[0]
-        return JSONResponse({"error": f"{'.'.join(map(str, first['loc'])) or 'the request'}: {first['msg']}"}, 400)
+        where = ".".join(map(str, first["loc"])) or "the request"
+        return JSONResponse({"error": f"{where}: {first['msg']}"}, 400)
     return JSONResponse({"error": str(error)}, 400)

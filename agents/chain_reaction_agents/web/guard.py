@@ -1,4 +1,4 @@
-"""Keeps other web sites, open in the same browser, from using the server."""
+"""Stops other websites that are open in the same browser from using the server."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
@@ -13,7 +13,14 @@ _HEADERS = {
 
 
 class LocalOnly:
-    """Refuses a foreign Host, which is how DNS rebinding shows, and any Origin but the page's own."""
+    """Middleware that refuses requests from other websites, and adds security headers to every response.
+
+    The Host header must name 127.0.0.1 or localhost. This stops DNS rebinding, in which another site points its own
+    domain name at this machine: such a request still carries that site's name as its Host.
+
+    The Origin header, if there is one, must be the address of the server's own page. This stops a page on another site
+    from calling the server directly.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -24,6 +31,7 @@ class LocalOnly:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        # A response is itself an ASGI application, so a refusal can take the place of the real application.
         app = self.app
         if scope["type"] == "http":
             headers = Headers(scope=scope)

@@ -1,4 +1,4 @@
-"""What the page calls each agent."""
+"""The names and descriptions that the web page shows for the agents."""
 
 import os
 from pathlib import Path
@@ -21,10 +21,11 @@ OFFERS = _offers_by_spec()
 
 
 def tidy_spec(spec: str) -> str:
-    """One spelling for all of an agent's, such as `run`, `./run/` and `run/agent.safetensors`."""
+    """Return the canonical spelling of a spec. For example, `./run/` and `run/agent.safetensors` both become `run`."""
     name, listed, file, gives_heuristic_to = source_of(spec)
     if file and not gives_heuristic_to:
-        path = Path(os.path.abspath(file.parent if file.name == "agent.safetensors" else file))  # noqa: PTH100
+        named = file.parent if file.name == "agent.safetensors" else file
+        path = Path(os.path.abspath(named))  # noqa: PTH100
         name = as_text(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
     return f"{name}:{listed}" if listed else name
 
@@ -34,7 +35,7 @@ def built_in(spec: str) -> dict[str, str]:
 
 
 def own_agents(specs: list[str]) -> dict[str, dict[str, str]]:
-    """Those that `--agent` gave. Any that would share a name go by their whole specs."""
+    """Describe the agents that were given with `--agent`. If two would share a name, each is named by its full spec."""
     names = list(map(_short_name, specs))
     described = {}
     for spec, name in zip(specs, names, strict=True):
@@ -45,7 +46,7 @@ def own_agents(specs: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _short_name(spec: str) -> str:
-    """A file's name or, for `entries/ann/agent.py`, its folder's."""
+    """Name an agent after its file, or after its folder if the path is like `entries/ann/agent.py`."""
     name, _, file, gives_heuristic_to = source_of(spec)
     if not file or gives_heuristic_to:
         return spec

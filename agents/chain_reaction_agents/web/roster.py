@@ -1,4 +1,4 @@
-"""The agents that the page may name, and asking them with a time limit."""
+"""The agents that the web page may choose from, and the code that runs them with a time limit."""
 
 import asyncio
 import itertools
@@ -29,11 +29,12 @@ from .names import OFFERS, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
-_MAX_THINKERS = 16
-_MOST_WATCHED = 1000  # files of a `.py` agent's folder
+_MAX_THINKERS = 16  # the most threads in each queue, and the most agents that are kept between moves
+_MOST_WATCHED = 1000  # the most files in a `.py` agent's folder that are watched for changes
 _POLL_SECONDS = 0.05
-_RANKED_AS = {"perfect": "search"}  # too slow to rate, and `search` wherever it has no proof
-# Each level reaches up to the rating of this agent on the ladder.
+# `perfect` is too slow to rate. It takes the rating of `search`, since it plays like `search` when it has no proof.
+_RANKED_AS = {"perfect": "search"}
+# The levels of difficulty. Each level covers the ratings up to that of the agent named beside it.
 _LEVELS = {
     "random": "Beginner",
     "minimax:depth=2": "Easy",
@@ -44,21 +45,28 @@ _LEVELS = {
 
 
 class Roster:
-    """The page chooses from this list by name. It can never give a spec, and so never a file's path."""
+    """The agents that this server offers.
+
+    The page can only choose from them by name. It can never supply a spec of its own, and so can never supply a file's
+    path.
+    """
 
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
-        self.extra = {tidy_spec(spec): spec for spec in extra}  # by the page's name for each, as it was given
+        # Maps the page's name for each of the user's agents to the spec as it was given.
+        self.extra = {tidy_spec(spec): spec for spec in extra}
         self.thinking_seconds = thinking_seconds
-        self.known_wins = KnownWins()  # one memory for the verdict, the hint and Solver, so that they agree
+        self.known_wins = KnownWins()  # shared by the verdict, the hint and the Solver agent, so that they agree
         self._described = own_agents(list(self.extra))
         self._thinkers = defaultdict[str, threading.Semaphore](lambda: threading.BoundedSemaphore(_MAX_THINKERS))
-        self.closing = False  # once set, nobody waits for an agent any more
+        self.closing = False  # once this is set, requests stop waiting for agents
+        # The agents of games in progress, keyed by name, rules, seat and the moves up to the agent's last move.
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
-        self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}  # each with its folder's listing then
+        # Each `.py` agent, with the listing of its folder from when the agent was started.
+        self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
-        """The user's own agents, then the built-in ones from the weakest up: those that can play `rules`."""
-        ratings = ladder(Rules.paper())  # the only one that has them all
+        """List the agents that can play `rules`: the user's own first, then the built-in ones from the weakest up."""
+        ratings = ladder(Rules.paper())  # the only ladder that rates all the agents
         elos = {
             spec: ratings[_RANKED_AS.get(spec, spec)].elo
             for spec in OFFERS
@@ -73,7 +81,10 @@ class Roster:
         return own + [built_in(spec) | {"level": level(elos[spec])} for spec in ranked]
 
     def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
-        """A new agent, so that tabs do not disturb each other. It is for analysis, unless it is `to_play` a game."""
+        """Make a new agent, so that tabs do not disturb each other.
+
+        The agent is for playing a game if `to_play` is true, and otherwise for analysis.
+        """
         if name not in self.extra and name not in OFFERS:
             raise ValueError(f"{name} is not offered by this server: start it again with --agent {name}")
         if name not in self.extra and not _suits(name, rules):
@@ -86,7 +97,10 @@ class Roster:
         return agent
 
     def _file(self, name: str, to_play: bool) -> FileAgent:
-        """Its games have a process apart from its analysis. Each is started again once a file in its folder changes."""
+        """Return the agent of a `.py` file, which has one process for games and another for analysis.
+
+        Each process is restarted when a file in the agent's folder has changed.
+        """
         if known := self._files.get((name, to_play)):
             agent, listing = known
             if _listing(agent.file.path.parent) == listing:
@@ -103,10 +117,15 @@ class Roster:
         return True
 
     def move(self, name: str, state: State, moves: Sequence[int], seed: int) -> int:
-        """The agent that made this seat's last move goes on, since it may remember the game."""
+        """Return the named agent's move.
+
+        The agent object that made this seat's last move is reused, since it may remember the game.
+        """
+        # Try each number of moves that the opponents may have made since this seat's last move.
         before = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
         going_on = (self._playing.pop(key, None) for key in before)
         agent = next(filter(None, going_on), None) or self.agent(name, state.rules, seed, to_play=True)
+        # Reseed the agent, and keep the rest of its state.
         BatchAgent.__init__(agent, seed)
         cell = agent.select_move(state)
         if cell not in state.legal_moves():
@@ -117,7 +136,11 @@ class Roster:
         return cell
 
     async def think(self, work: Callable[[], Result], abandoned: Callable[[], Awaitable[bool]], queue: str) -> Result:
-        """Run `work` on a thread of its own, which keeps neither other tabs nor the server's exit waiting."""
+        """Run `work` on its own thread, so that it delays neither other tabs nor the server's exit.
+
+        The wait ends early if the time limit passes, the server is closing, or `abandoned` says that the client has
+        gone.
+        """
         thinkers = self._thinkers[queue]
         if not thinkers.acquire(blocking=False):
             raise HTTPException(429, "too many agents are thinking at once: try again in a moment")
@@ -139,6 +162,7 @@ class Roster:
         waiting = asyncio.wrap_future(answer)
         deadline = working_time() + self.thinking_seconds
         try:
+            # `asyncio.wait` returns the finished futures first. That set is empty while the work is running.
             while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
                 if self.closing or await abandoned():
                     raise HTTPException(503, "the server is stopping")
@@ -153,6 +177,7 @@ class Roster:
 
 
 def _suits(spec: str, rules: Rules) -> bool:
+    """Whether a built-in agent can play these rules, at a depth that is quick enough for the page."""
     name, _, depth = spec.partition(":depth=")
     if BUILT_IN[name].is_learned and not ships_for(name, rules):
         return False
@@ -164,7 +189,8 @@ def _suits(spec: str, rules: Rules) -> bool:
 
 
 def _listing(folder: Path) -> dict[Path, int]:
-    """When each of the files that are nearest to the folder was changed."""
+    """The modification times of the folder's files, down to three levels, with the shallowest files first."""
+    # `[!.]*` skips the folder's hidden entries. Logs and the caches of Python and Numba are skipped too.
     paths = itertools.chain(folder.glob("[!.]*"), folder.glob("[!.]*/*"), folder.glob("[!.]*/*/*"))
     files = (path for path in paths if path.suffix not in (".log", ".pyc", ".nbi", ".nbc") and path.is_file())
     return {path: path.stat().st_mtime_ns for path in itertools.islice(files, _MOST_WATCHED)}

@@ -20,7 +20,7 @@ from .roster import Roster
 
 
 def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command: str) -> None:
-    """`command` is what started it, but for the port."""
+    """Serve the web page until Ctrl-C. `command` is the command that started the server, without its `--port`."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -43,13 +43,16 @@ class _Server(uvicorn.Server):
         self._roster = roster
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """On Ctrl-C, answer the requests that wait for an agent, which would otherwise be cancelled noisily."""
+        """On Ctrl-C, answer the requests that are waiting for an agent. Otherwise they would be cancelled noisily."""
         self._roster.closing = True
         super().handle_exit(sig, frame)
 
 
 def _warm_up(rules: Rules) -> None:
-    """Compile now, on the very first start, so that no request spends its time limit on it."""
+    """Compile the kernels before serving, so that no request spends its time limit on compiling.
+
+    Only the very first start has to compile them.
+    """
     state = State.from_moves(rules, [0])
     views.position(rules, [0])
     Minimax(depth=1).select_move(state)

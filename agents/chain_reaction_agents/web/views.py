@@ -1,4 +1,4 @@
-"""What the server tells the page about a game. The page knows no rules."""
+"""The data about a game that the server sends to the web page. The page itself knows nothing of the rules."""
 
 import itertools
 import time
@@ -17,12 +17,13 @@ from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
 from ..solving.known_wins import KnownWins, Verdict
 
-_GLANCE = 40  # nodes. The graph asks for a verdict only where so small a solve has one, or it would be slow
-_GRAPH_SECONDS = 0.25  # after which the points so far are sent
+# The nodes of a tiny trial solve. To stay quick, the graph asks for a full verdict only if this solve finds a winner.
+_GLANCE = 40
+_GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
 
 
 def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
-    """The position after `moves`, the waves of the last one, and how the game has gone."""
+    """Describe the position after `moves`, the last move's waves of explosions, and the course of the game."""
     game = Game.of(rules, [""] * rules.players, moves)
     state = game.state()
     waves = State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
@@ -39,7 +40,7 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
 
 
 def hint(state: State, known_wins: KnownWins, seed: int) -> dict[str, Any]:
-    """The same `seed` gives the same hint."""
+    """Suggest a move, and say whether it is a proven win. The same `seed` gives the same hint."""
     move = _verdict(state, known_wins).move
     if move is not None:
         return {"move": move, "proven": True}
@@ -48,7 +49,7 @@ def hint(state: State, known_wins: KnownWins, seed: int) -> dict[str, Any]:
 
 
 def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str, Any]:
-    """Each legal move's label and heat, the move that the agent would play, and what the solver has proved."""
+    """Return each legal move's label and heat-map value, the agent's own choice, and what the solver has proved."""
     winner, proven_move = _verdict(state, known_wins)
     values = agent.move_values(state)
     chosen = agent.select_move(state)
@@ -62,7 +63,12 @@ def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str
 
 
 def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Each seat's share, after one or more plies from `first` on, and what those are shares `of`."""
+    """Return the graph's points, starting at ply `first`. Each point gives every seat's share.
+
+    The key "of" says what the shares measure. With three or more players it is "orbs". With two players they are
+    chances of winning, judged by the agent itself ("own") or by the quick evaluator ("evaluator"). If time runs out,
+    only the first points are returned, but always at least one.
+    """
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
@@ -79,7 +85,7 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
 
 
 def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWins) -> dict[str, Any]:
-    """What `review` says of the loss."""
+    """Explain why the game was lost, as `review` does."""
     judge = judge_for(rules)
     game = Game.of(rules, ["", ""], moves, opening=opening)
     if game.winner is None:
@@ -88,7 +94,10 @@ def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWin
 
 
 def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, list[Any]]:
-    """From 0 to 1. The scale is "prospects", from lost to won, or "preference" among the moves."""
+    """Return the name of a scale, and each move's heat-map value from 0 to 1 on that scale.
+
+    The scale "prospects" runs from lost to won. The scale "preference" only compares the moves with each other.
+    """
     prospects = list(map(agent.prospects, values))
     has_prospects = None not in prospects
     if has_prospects and rules.players == 2:
@@ -98,8 +107,9 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
         return "preference", values
     raw = np.array(values, float)
     finite = raw[np.isfinite(raw)]
-    span = float(np.ptp(finite)) or 1 if len(finite) else 1
-    raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + span, neginf=finite.min(initial=0) - span)  # wins, losses
+    span = (float(np.ptp(finite)) or 1) if len(finite) else 1
+    # Wins and losses may be infinite, so replace them with numbers beyond the range of the finite values.
+    raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + span, neginf=finite.min(initial=0) - span)
     return "preference", softmax((raw - raw.max()) / (raw.std() or 1)).tolist()
 
 
@@ -108,6 +118,7 @@ def _picture(board: Any) -> dict[str, list[int]]:
 
 
 def _orb_shares(state: State) -> list[float]:
+    # Empty cells have the owner -1, so their bin is dropped. The tiny term avoids dividing by zero on an empty board.
     orbs = np.bincount(state.owners.ravel() + 1, state.orbs.ravel(), state.rules.players + 1)[1:] + 1e-9
     return (orbs / orbs.sum()).tolist()
 
@@ -118,7 +129,7 @@ def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownW
         winner = known_wins.verdict(state).winner
     if winner is not None:
         return float(winner == 0)
-    if isinstance(agent, AlphaBeta):  # one search, and not one for each move
+    if isinstance(agent, AlphaBeta):  # this needs only one search, instead of one for each move
         value = float(agent.position_values(Positions.of([state]))[0])
     else:
         value = max((agent.move_values(state) or {}).values())
