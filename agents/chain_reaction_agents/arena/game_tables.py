@@ -1,4 +1,4 @@
-"""Games as a CSV file."""
+"""Saving games as a CSV file."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,7 @@ from .records import Game
 
 
 def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> None:
-    """One row a game."""
+    """Write a CSV file with one row for each game."""
     games = list(games)
     players = max((game.rules.players for game in games), default=2)
 
@@ -19,13 +19,14 @@ def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> 
         return [f"{name}_{seat}" for seat in range(players)]
 
     def by_seat(values: Sequence[object]) -> list[object]:
+        """The values, padded with None for a game that has fewer players than the table."""
         return [*values, *[None] * (players - len(values))]
 
     def row(game: Game) -> list[object]:
         facts = game.seed, game.number, game.opening, len(game.moves), game.result, game.winner
         moves = " ".join(map(str, game.moves))
         cells = [game.rules, *by_seat(game.agents), *facts, *by_seat(game.seconds), moves]
-        return cells + by_seat(game.out_at) if players > 2 else cells
+        return (cells + by_seat(game.out_at)) if players > 2 else cells
 
     facts = "seed", "number", "opening", "plies", "result", "winner"
     header = ["rules", *columns("player"), *facts, *columns("seconds"), "moves"]

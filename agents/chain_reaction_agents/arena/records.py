@@ -1,4 +1,4 @@
-"""Game records: JSON Lines, one whole game a line."""
+"""Game records. A record is a JSON Lines file, with one whole game on each line."""
 
 import contextlib
 import itertools
@@ -19,13 +19,13 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..plumbing.outputs import Output
 
 RECORD = Format("record", version=3, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
-_CHECKED_AT_ONCE = 4096
+_CHECKED_AT_ONCE = 4096  # how many games are replayed in one batch, to check a record
 _OPTIONAL = "slowest", "fault", "cause", "out_at", "limits", "package_version"  # written only if they are set
-_PICTURES = 6  # of a game in a notebook
+_PICTURES = 6  # how many positions of a game a notebook shows
 
 
 class Game(NamedTuple):
-    """One recorded game. `read_games` and a match's `games` give these, and `Game.of` makes one from moves.
+    """One recorded game. Get games from `read_games` or a match's `games`, or make one with `Game.of`.
 
     Attributes:
         rules: The rules that it was played under.
@@ -69,7 +69,7 @@ class Game(NamedTuple):
 
     @classmethod
     def of(cls, rules: Rules, agents: Sequence[str], moves: Sequence[int], opening: int = 0, number: int = 0) -> "Game":
-        """The game that `moves` make: won, or else unfinished."""
+        """Make a game from its moves. Its result is "won" if the moves end the game, and otherwise "unfinished"."""
         state, out_at = _replay(rules, moves)
         return cls(
             rules,
@@ -87,12 +87,12 @@ class Game(NamedTuple):
 
     @property
     def seat(self) -> int:
-        """That of the match's first agent."""
+        """The seat of the match's first agent."""
         return self.number % self.rules.players
 
     @property
     def winner_on_the_board(self) -> int | None:
-        """None for a forfeit."""
+        """The winner's seat if the game was won by a move. None otherwise, as after a forfeit."""
         return None if self.fault else self.winner
 
     def state(self) -> State:
@@ -104,7 +104,10 @@ class Game(NamedTuple):
         return seats.movers(self.out_at or (None, None), len(self.moves))
 
     def score(self, seat: int) -> float:
-        """(The seat's total reward + 1) / 2. With two players a win is 1, and a truncation a half."""
+        """The seat's score, which is (its total reward + 1) / 2.
+
+        With two players, a win scores 1 and a truncated game 0.5.
+        """
         if self.out_at:
             return (seats.returns(self.out_at)[seat] + 1) / 2
         return 0.5 if self.winner is None else float(self.winner == seat)
@@ -125,7 +128,7 @@ class Game(NamedTuple):
         return self.movers()[self.opening :].count(seat)
 
     def to_json(self) -> str:
-        """One line of a record."""
+        """The game as one line of a record."""
         data = RECORD.header | self._asdict() | {"rules": str(self.rules)}
         for field in _OPTIONAL:
             if not data[field]:
@@ -133,7 +136,7 @@ class Game(NamedTuple):
         return json.dumps(data, separators=(",", ":"))
 
     def _repr_html_(self) -> str:
-        """Some positions, from its opening to its end."""
+        """A notebook's pictures of a few positions, evenly spaced from the end of the opening to the last move."""
         chosen = len(self.moves) - self.opening
         plies = sorted({self.opening + chosen * step // (_PICTURES - 1) for step in range(_PICTURES)})
         pictures = [(State.from_moves(self.rules, self.moves[:ply])._repr_png_(), f"Ply {ply}") for ply in plies]
@@ -143,7 +146,7 @@ class Game(NamedTuple):
 
 
 def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None, ...]]:
-    """The final position and a record's `out_at`."""
+    """Play the moves, and return the final position and the game's `out_at`."""
     state = State.from_moves(rules, moves)
     if rules.players == 2:
         return state, ()
@@ -176,6 +179,7 @@ def _parse(data: Any) -> Game:
         out_at=tuple(data["out_at"]) if rules.players > 2 else (),
         slowest=_times(data, "slowest", rules) if "slowest" in data else (),
         cause=cause,
+        # A limit of None stays None.
         limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
         package_version=str(data.get("package_version", "")),
     )
@@ -189,7 +193,10 @@ def _moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
 
 
 def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
-    """The fault and its cause. The records of 0.2.0 have no cause, and could have only two."""
+    """Return a forfeit's fault and its cause.
+
+    Records from release 0.2.0 store no cause. Only two causes were possible then, so the fault's text shows which.
+    """
     fault = data["fault"]
     mover_lost = rules.players == 2 and data["winner"] != len(data["moves"]) % 2
     if not (fault and isinstance(fault, str) and mover_lost):
@@ -212,7 +219,10 @@ def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
 
 
 def _check_moves(games: list[tuple[str, Game]]) -> None:
-    """Replay the games together, and one by one only to find where something is wrong."""
+    """Check that each game's moves give its recorded result. `games` holds pairs of (place in the file, game).
+
+    The games are replayed in one batch where possible, and otherwise one by one, which also locates an error.
+    """
     with contextlib.suppress(ValueError):
         if len({game.rules for _, game in games}) == 1 and games[0][1].rules.players == 2:
             ends = Positions.from_moves(games[0][1].rules, [game.moves for _, game in games])
@@ -228,7 +238,10 @@ def _check_moves(games: list[tuple[str, Game]]) -> None:
 
 
 def parse_games(text: str, source: object, warn: Callable[[str], None] = warnings.warn) -> list[Game]:
-    """Every game is replayed. A damaged line is a ValueError; a cut-off last line is skipped, with a warning."""
+    """Parse the text of a record, and replay every game to check it.
+
+    A damaged line raises ValueError. A last line that is cut off is skipped, with a warning.
+    """
     lines = re.split(r"\r\n?|\n", text)
     games = []
     for number, line in enumerate(lines, 1):
@@ -246,7 +259,7 @@ def parse_games(text: str, source: object, warn: Callable[[str], None] = warning
 
 
 def _is_cut_off(line: str) -> bool:
-    """Whether the line is the beginning of a record, and no more."""
+    """Whether the line starts like a record but is not complete JSON."""
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -259,7 +272,7 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 
     Args:
         path: The record, as `evaluate`, `round_robin` or the page wrote it.
-        warn: A function that is told if the last line was cut off.
+        warn: A function that is called with a warning if the last line was cut off.
 
     Returns:
         The games, in the file's order.
@@ -276,7 +289,7 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 
 
 def claim_record(path: FilePath | None, overwrite: bool, resume: bool = False) -> AbstractContextManager[Output | None]:
-    """The file that will receive a call's games, if it has one."""
+    """Claim the file that will receive a call's games. The context manager gives None if `path` is None."""
     if path is None:
         if resume:
             raise ValueError("there is nothing to resume without a record: pass `record`, the file of the games so far")

@@ -12,23 +12,28 @@ from chain_reaction_env.episodes.runner import think
 
 from ..referee.clock import OnTheClock
 
-_NO_ANSWER = -1  # an illegal move, in place of one that the agent failed to give
-_LONGEST_WAIT = 0.5  # seconds, after which the moves so far are handed on, since they may have ended games
+_NO_ANSWER = -1  # an illegal move, which stands in for a move that the agent failed to give
+_LONGEST_WAIT = 0.5  # After this many seconds, the moves collected so far are yielded, since they may have ended games.
 
 
 class Answers(NamedTuple):
-    turns: np.ndarray  # indices
+    """An agent's answers to some of the turns that it was given."""
+
+    turns: np.ndarray  # the indices of the turns that are answered
     cells: np.ndarray
-    seconds: np.ndarray  # (2, n): the thinking time, and the elapsed time. A batch's is shared equally
-    failures: dict[int, AgentError]  # by index
+    seconds: np.ndarray  # (2, n): thinking time and elapsed time. A batch's time is shared equally among its moves.
+    failures: dict[int, AgentError]  # by the turn's index
 
 
 def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Iterator[Answers]:
-    """An answer to each turn. With `forfeit`, a batch that fails or is late is asked again turn by turn."""
+    """Yield the agent's answers to all the turns.
+
+    With `forfeit`, a batch that fails or is late is asked again one turn at a time.
+    """
     everyone = np.arange(len(turns.slots))
     if len(everyone) > 1 and not agent.one_by_one:
         try:
-            asked = turns.take(everyone) if forfeit else turns  # a copy, if it may be asked again
+            asked = turns.take(everyone) if forfeit else turns  # a copy, if the turns may be needed again
             cells, seconds = _timed(agent, asked, threads)
         except AgentError:
             if not forfeit:
@@ -40,7 +45,10 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
 
 
 def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator[Answers]:
-    """With `forfeit`, one at a time. Otherwise more and more, for as long as the answers come quickly."""
+    """Ask for the moves in small groups, and yield the answers.
+
+    With `forfeit`, each group is a single turn. Otherwise the groups grow for as long as the answers come quickly.
+    """
     count = len(turns.slots)
     handed = 0
     asked = 0
@@ -62,7 +70,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             if not forfeit:
                 raise
             failures[first] = error
-            seconds[1, first] = agent.took if isinstance(agent, OnTheClock) else 0
+            seconds[1, first] = agent.answer_seconds if isinstance(agent, OnTheClock) else 0
         ends_its_game = continuing_moves is not None and (first, int(cells[first])) not in continuing_moves
         if asked == count or ends_its_game or time.monotonic() - since > _LONGEST_WAIT:
             yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[:, handed:asked], failures)
@@ -72,15 +80,15 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
 
 
 def _goes_on(positions: Positions) -> set[tuple[int, int]]:
-    """The turns and moves after which a game is not over, and so can wait for the other games' answers."""
+    """The pairs (turn, move) that do not end the game. Such a move can wait for the other games' answers."""
     children, parents, moves = positions.children()
     going = ~children.over()
     return set(zip(parents[going].tolist(), moves[going].tolist(), strict=True))
 
 
 def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """The moves, and the two times as a column."""
+    """Return the agent's moves, and a (2, 1) array of its thinking time and its elapsed time."""
     if isinstance(agent, OnTheClock):
-        return agent.take_turns(turns), np.array([[agent.thought], [agent.took]])
+        return agent.take_turns(turns), np.array([[agent.thinking_seconds], [agent.answer_seconds]])
     cells, seconds = think(agent, turns, threads)
     return cells, np.array([[seconds], [seconds]])

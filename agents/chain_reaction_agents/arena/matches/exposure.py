@@ -1,4 +1,4 @@
-"""How many of a book's evaluation openings ordinary training runs into."""
+"""Measuring how many of a book's evaluation openings an agent reaches during ordinary training."""
 
 import functools
 
@@ -11,20 +11,23 @@ from ...players.minimax import Minimax
 
 GAMES = 100_000
 _EXPLORATION = 0.1
-_LARGEST = 64  # cells. Beyond it these games take minutes, and openings are far too many to meet
+# The largest board that is measured, in cells. On larger boards the games take minutes, and there are far too many
+# possible openings for training to reach those of the book.
+_LARGEST = 64
 
 
 def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, games: int = GAMES, seed: int = 0) -> float:
     """The share of evaluation openings, in any orientation, that `agent` passes through against itself.
 
-    The games begin at random `starts`, last `plies` at most, and have one random move in ten.
+    Each game begins at a random one of `starts` and lasts at most `plies` plies. One move in ten is random.
     """
     rules = book.rules
     rng = np.random.default_rng(seed)
     random = RandomAgent()
     openings = book.positions("evaluation")
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # Nearly every position is ruled out by one look at this array, which is much quicker than a search.
+    # This table is indexed by the top 22 bits of a hash. One lookup rules out nearly every position, which is much
+    # quicker than searching `wanted`.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
     going = starts.take(rng.integers(len(starts), size=games))
@@ -40,12 +43,17 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
 
 
 def exposure(book: Book) -> float | None:
-    """The book's `met`, measured now if it has none: by greedy games from its training part and the empty board."""
+    """The share of the book's evaluation openings that training reaches, or None if it is unknown.
+
+    This is the book's `met`. If the book has none and the board is small enough, it is measured now, by greedy games
+    from the training openings and from the empty board.
+    """
     return _measured(book) if book.met is None and book.rules.cells <= _LARGEST else book.met
 
 
 @functools.lru_cache(maxsize=8)
 def _measured(book: Book) -> float:
+    # About a fifth of the starts are the empty board, whose opening is ().
     starts = Positions.from_moves(book.rules, [*book.training, *[()] * (len(book.training) // 4 + 1)])
     return share_met(book, Minimax(1, "orb"), starts, max(map(len, book.evaluation)) + 8)
 
@@ -54,5 +62,6 @@ def _keys(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
     keys = np.zeros(len(positions), np.uint64)
     for word in positions.bitboards.view(np.uint64).reshape(len(positions), positions.bitboards.itemsize // 8).T:
-        keys = (keys ^ keys >> np.uint64(31) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        # Mix in each 64-bit word with an xorshift, and multiply by 2**64 divided by the golden ratio.
+        keys = (keys ^ (keys >> np.uint64(31)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     return keys

@@ -68,7 +68,7 @@ def evaluate(
         progress: Whether to show a progress bar.
 
     Returns:
-        The result, from the side of `agent`. It prints as tables.
+        The result, from the point of view of `agent`. It prints as tables.
 
     Example:
         >>> result = evaluate("minimax:depth=3", "random", games=100)
@@ -85,7 +85,7 @@ def evaluate(
 
     with claim_record(record, overwrite) as output, Referee(move_seconds, megabytes, record) as referee:
         first, second = referee.entered_for_a_match([agent, opponent])
-        if rules is None and book is None:  # the caller has chosen these files, so what they declare counts
+        if rules is None and book is None:  # The caller chose these files, so the rules that they declare are used.
             rules = first.declared or second.declared
         pair = first, second
         conditions = Conditions.of(pair, rules, book, seed, max_moves, part)
@@ -102,7 +102,7 @@ def evaluate(
 def rounds_of(
     conditions: Conditions, pair: tuple[Entrant, Entrant], games: int, empty_games: int | None, forfeit: bool = False
 ) -> list[Round]:
-    """A match's games from the empty board, and then those from the book."""
+    """The two rounds of a match: the games from the empty board, and then the games from the book."""
     games = whole("games", games, 1, MAX_GAMES)
     if empty_games is None:
         empty_games = min(games, EMPTY_GAMES)

@@ -18,10 +18,12 @@ from ...sizing import balance_depth
 from .exposure import exposure
 
 MAX_OPENINGS = 100_000
-_TOLERANCE = 2  # orbs
-_ROUND = 512  # candidates at a time
-_PATIENCE = 10  # rounds that may find nothing new
-_FEWEST = 16  # on a board too small for this many balanced openings, the least unbalanced make up the number
+_TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
+_ROUND = 512  # how many candidate openings are generated at a time
+_PATIENCE = 10  # the search stops after this many rounds in a row without a new balanced opening
+# If a part has fewer balanced openings than this, as on a tiny board, the least unbalanced others fill the gap.
+_FEWEST = 16
+# A position's hash picks its part from this list, so the parts get positions in the ratio 2 : 2 : 1.
 _LOTS = ("training", "evaluation", "training", "evaluation", "validation")
 
 
@@ -31,7 +33,8 @@ def make_book(
     """Make a book of random openings that a search finds balanced.
 
     No two are the same position, even reflected or rotated. A position belongs to the same part whatever the seed, so
-    no book trains on what another evaluates. A small board may have fewer openings than were asked for.
+    one book's training openings are never another's evaluation openings. A small board may have fewer openings than
+    were asked for.
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
@@ -57,7 +60,8 @@ def make_book(
     sizes["validation"] = whole("validation", validation, 1, MAX_OPENINGS)
     found = _Collection(rules, sizes)
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
-    while shortest and found.lacks(_FEWEST):  # games on a tiny board are over sooner
+    # Games on a tiny board end sooner, so shorter openings are tried if too few were found.
+    while shortest and found.lacks(_FEWEST):
         found.search(shortest, rng)
         shortest //= 2
     parts = found.parts()
@@ -67,12 +71,12 @@ def make_book(
 
 @functools.lru_cache(maxsize=8)
 def book_for(rules: Rules) -> Book:
-    """The shipped book, or else the one that seed 0 makes."""
+    """The shipped book for these rules, or else a book made with seed 0."""
     return shipped_book(rules) or make_book(rules)
 
 
 class _Collection:
-    """The openings found so far."""
+    """The openings found so far, by part. `level` holds the balanced openings, and `uneven` the unbalanced reserves."""
 
     def __init__(self, rules: Rules, sizes: dict[str, int]) -> None:
         self.rules = rules
@@ -82,7 +86,7 @@ class _Collection:
         self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
     def lacks(self, most: int = MAX_OPENINGS) -> list[str]:
-        """The parts that have neither their size nor `most`."""
+        """The parts that still need balanced openings. A part needs its full size or `most`, whichever is smaller."""
         return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
@@ -101,7 +105,7 @@ class _Collection:
         return {part: tuple(openings) for part, openings in parts.items()}
 
     def _consider(self, openings: list[Opening]) -> bool:
-        """Keep what is new and wanted. Return whether any of that is level."""
+        """Keep the openings that are new and whose part needs more. Return whether any of them is balanced."""
         positions = Positions.from_moves(self.rules, openings)
         wanted = self.lacks()
         new = {}
@@ -120,7 +124,10 @@ class _Collection:
 
 
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
-    """Random games with nobody out, up to a third longer than `shortest`, and each player to move equally often."""
+    """Random openings in which no player is out.
+
+    They have from `shortest` plies to about a third more, and each player is equally likely to move next.
+    """
     lengths = shortest + rng.integers(max(1, shortest // (3 * rules.players)) * rules.players, size=_ROUND)
     positions = Positions.initial(rules, _ROUND)
     moves = np.zeros((_ROUND, lengths.max()), np.int64)
@@ -133,19 +140,25 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
 
 
 def _faults(positions: Positions) -> np.ndarray:
-    """0 for a balanced position, and more the further it is from that."""
+    """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
     boards = positions.boards()
-    if rules.players > 2:  # no search can judge these, and playing every seat makes any opening fair
+    # No search can judge these positions, and playing every seat makes any opening fair. So the only requirement is
+    # that each player has at least half the mean number of orbs.
+    if rules.players > 2:
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
     lead = _lead(positions, 1)
     hopeful = np.abs(lead) <= 3 * _TOLERANCE  # the rest are not worth the deep search
     lead[hopeful] = _lead(positions.take(hopeful), balance_depth(rules))
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
+    # Add two penalties: for a lead beyond the tolerance, and for a player who holds too few cells.
     return np.maximum(np.abs(lead) - _TOLERANCE, 0) + np.maximum(min(3, rules.cells // 6) - fewest_cells, 0)
 
 
 def _lead(positions: Positions, depth: int) -> np.ndarray:
-    """Odd depths flatter the mover and even ones the opponent, so this is the mean of two."""
+    """The mover's lead, as the mean of searches to `depth` and `depth + 1`.
+
+    Odd depths favour the mover, and even depths favour the opponent.
+    """
     return (minimax_values(positions, depth) + minimax_values(positions, depth + 1)) / 2

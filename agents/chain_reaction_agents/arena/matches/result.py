@@ -1,4 +1,4 @@
-"""The result of a match, from its first agent's side."""
+"""The result of a match, from its first agent's point of view."""
 
 import functools
 import math
@@ -22,12 +22,13 @@ from ..records import Game
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
-EMPTY = "empty"  # in place of a part of the book, where every game starts from the empty board
-# A score from the empty board is far below the book's if it is under this share of it, and is no clear lead either.
-# There the seat decides much, so even a far stronger agent may score little above a half.
+EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
+# A score from the empty board counts as far below the book score if it is under _FAR_BELOW times that score, and also
+# under _CLEAR_LEAD. From the empty board the seat matters so much that even a far stronger agent may score little
+# above a half.
 _FAR_BELOW = 0.85
 _CLEAR_LEAD = 0.55
-_HOPELESS = 0.05  # a score
+_HOPELESS = 0.05  # scores below these three thresholds may get a hint in the report
 _POOR = 0.25
 _POOR_AGAINST_RANDOM = 0.85
 _PAPERS = {
@@ -42,9 +43,9 @@ class Tally(NamedTuple):
     wins: int
     losses: int
     truncations: int
-    distinct: int  # different move sequences among these games
+    distinct: int  # the number of different move sequences among these games
     mean_plies: float
-    places: tuple[int, ...]  # how often it came first, second and so on
+    places: tuple[int, ...]  # how often the agent came first, second and so on
 
     @classmethod
     def of(cls, games: Sequence[Game], players: int) -> "Tally":
@@ -62,13 +63,13 @@ class Tally(NamedTuple):
 
     @property
     def win_rate(self) -> float:
-        """NaN if there are no games."""
+        """The share of the games that were won. NaN if there are no games."""
         return self.wins / self.games if self.games else math.nan
 
 
 @dataclass(frozen=True, repr=False)
 class MatchResult(Report):
-    """What `evaluate` found, from the first agent's side. It prints as tables.
+    """The result of `evaluate`, from the first agent's point of view. It prints as tables.
 
     Attributes:
         agents: The two agents' names.
@@ -80,7 +81,7 @@ class MatchResult(Report):
         met: The share of the evaluation openings that training reaches, if that was measured.
         logs: The files that hold what each refereed `.py` agent printed.
         observation: The kind of observation that the first agent saw, if it is a policy.
-        weights: The shipped weights that each agent played by, if any.
+        weights: The shipped weights that each agent used, if any.
         had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
         one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has `reset`.
         package_version: The release that played the match.
@@ -109,14 +110,17 @@ class MatchResult(Report):
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
-        """One sample for each opening, however often it was played."""
+        """The first agent's mean score on each opening. An opening is one sample, however often it was played."""
         if self.part == EMPTY:
             return self.empty_round_scores
         return statistics.OpeningScores().add(sorted(self.games, key=lambda game: game.number))
 
     @functools.cached_property
     def empty_round_scores(self) -> np.ndarray:
-        """From the empty board, one sample for each turn of the seats. Only chance tells them apart."""
+        """The scores from the empty board, with one sample for each rotation through the seats.
+
+        The samples differ only by chance.
+        """
         games = [game for game in self.games if not game.opening]
         games.sort(key=lambda game: game.number)
         return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
@@ -145,7 +149,7 @@ class MatchResult(Report):
 
     @property
     def elo(self) -> float:
-        """The score as a rating difference. Infinite after a sweep."""
+        """The score as a rating difference. It is infinite if one agent won every game."""
         self.rules.require_two_players("Elo")
         return statistics.elo(self.score)
 
@@ -157,7 +161,7 @@ class MatchResult(Report):
 
     @property
     def distinct_games(self) -> int:
-        """How many different games the score rests on."""
+        """How many different games the score is based on."""
         return len({game.moves for game in self.games if game.opening or self.part == EMPTY})
 
     @property
@@ -173,17 +177,17 @@ class MatchResult(Report):
 
     @property
     def book(self) -> tuple[Tally, ...]:
-        """The games from the book, by the first agent's seat."""
+        """Tallies of the games from the book, by the first agent's seat."""
         return self._by_seat([game for game in self.games if game.opening])
 
     @property
     def empty_board(self) -> tuple[Tally, ...]:
-        """The games from the empty board, by the first agent's seat. They are no part of the score."""
+        """Tallies of the games from the empty board, by the first agent's seat. They do not count towards the score."""
         return self._by_seat([game for game in self.games if not game.opening])
 
     @property
     def seconds_per_move(self) -> tuple[float, float]:
-        """Of the first agent and of the second."""
+        """The mean thinking time for a move, for the first agent and for the second."""
         own_seconds = sum(game.seconds[game.seat] for game in self.games)
         own_moves = sum(game.moves_by(game.seat) for game in self.games)
         other_seconds = sum(sum(game.seconds) for game in self.games) - own_seconds
@@ -198,11 +202,11 @@ class MatchResult(Report):
 
     @property
     def shown(self) -> str:
-        """What the first agent was shown, in words, and any shipped weights that it judged that by."""
+        """A description of what the first agent observed, and of any shipped weights that it used."""
         return shown(self.observation, self.weights[0])
 
     def cautions(self) -> list[tuple[str, str]]:
-        """Rows for a report, if the openings are not unseen ones."""
+        """Rows for a report, which warn if the games did not start from unseen openings."""
         if self.part == EMPTY:
             return [("Caution", "from the empty board the seat decides much, and agents without chance repeat a game")]
         if self.part != "evaluation":
@@ -217,7 +221,7 @@ class MatchResult(Report):
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
-        """One row a game."""
+        """Write a CSV file with one row for each game."""
         save_csv(self.games, path, overwrite)
 
     def to_dict(self) -> dict[str, Any]:
@@ -266,7 +270,7 @@ class MatchResult(Report):
             yield Table(title, ("", *places, "Truncated", "Distinct", "Mean plies"), rows)
 
     def hints(self) -> Iterator[tuple[str, str]]:
-        """Rows for a report, on the likely cause of a poor or slow result."""
+        """Rows for a report, which suggest the likely cause of a poor score or a slow match."""
         is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
         if is_far_below and self.empty_interval[1] < self.score:
             yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
@@ -325,6 +329,7 @@ class MatchResult(Report):
             yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
 
     def _mend(self) -> str:
+        """Advice for an agent that plays far worse from the empty board than from the book."""
         if self.observation == "features":
             return 'train with start="mixed", and with observation="features-v2", which sees the opening'
         return 'if it has learned, train it with start="mixed", which shows it the first moves too'
@@ -345,7 +350,7 @@ class MatchResult(Report):
 
 
 def shown(observation: str | None, weights: str | None = None) -> str:
-    """An agent's `observes()` and `shipped_weights(rules)`, in words."""
+    """Describe in words what an agent's `observes()` and `shipped_weights(rules)` returned."""
     seen = f'observation="{observation}"' if observation else "the position itself"
     return f"{seen}, with the shipped weights {weights}" if weights else seen
 
@@ -355,7 +360,7 @@ def _with_interval(score: float, interval: tuple[float, float]) -> str:
 
 
 def overview(matches: Sequence[MatchResult]) -> str:
-    """One agent's matches, a line each."""
+    """A table of one agent's matches as text, with one line for each match."""
 
     def seats(tallies: tuple[Tally, ...]) -> list[str]:
         return ["-".join(map(str, (*tally.places, tally.truncations))) for tally in tallies]

@@ -21,7 +21,7 @@ from ..referee.entrants import Entrant
 from ..referee.isolated import Isolated
 from .answers import answers
 
-REPORT_EVERY = 100  # games
+REPORT_EVERY = 100  # how many games are reported together
 OnFinish = Callable[[list[Game]], None]
 _RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
 
@@ -35,22 +35,27 @@ class Fixture(NamedTuple):
 
 
 class Round(NamedTuple):
+    """A fixed list of games between two entrants."""
+
     entrants: tuple[Entrant, Entrant]
     rules: Rules
     max_moves: int
     seed: int
-    forfeit: bool  # whether an agent's failure loses the game, where it would otherwise end the round
+    forfeit: bool  # whether an agent's failure only loses that game, instead of ending the round
     fixtures: list[Fixture]
 
     @property
     def games_at_once(self) -> int:
-        """As many as either agent would like, unless one can follow only a single game."""
+        """The larger of the two agents' batch sizes, or 1 if either agent can follow only one game at a time."""
         wishes = [entrant.agent.games_at_once for entrant in self.entrants]
         return 1 if 1 in wishes else max(wishes)
 
     @property
     def shareable(self) -> bool:
-        """Whether threads may each play a part of it. Otherwise the caller plays it, and shares out batches."""
+        """Whether each thread may play its own part of the round.
+
+        Otherwise the calling thread plays the round, and divides each batch among the threads.
+        """
         return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
 
     @property
@@ -58,7 +63,7 @@ class Round(NamedTuple):
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
-        """Parts of `most` games where large batches need them, and otherwise of REPORT_EVERY."""
+        """Split the round into parts of REPORT_EVERY games, or of `most` games where large batches need that."""
         wants_large_batches = self.games_at_once > SMALL_BATCH
         has_own_generator = any(entrant.spec for entrant in self.entrants)
         size = most if wants_large_batches and not has_own_generator else REPORT_EVERY
@@ -83,13 +88,17 @@ class Round(NamedTuple):
         )
 
     def walkover(self, fixture: Fixture) -> Game:
-        """The record of a game with an entrant that cannot start. The other is not asked, so it cannot fail."""
+        """The record of a game in which an entrant cannot start.
+
+        The other entrant is never asked to move, so it cannot fail.
+        """
         game = self.unplayed(fixture)
         faults = [self.entrants[side].cannot_start for side in self.sides(fixture.number)]
         if all(faults):
             return game._replace(result="truncated")
         state = game.state()
-        if not faults[state.player]:  # a game is forfeited by the player to move, so any move stands in before it
+        # Only the player to move can forfeit, so play a placeholder move for the entrant that did start.
+        if not faults[state.player]:
             move = state.legal_moves()[0]
             game = game._replace(moves=(*game.moves, move))
             state = state.play(move)
@@ -98,8 +107,8 @@ class Round(NamedTuple):
         return game._replace(result="forfeited", winner=1 - state.player, fault=faults[state.player], cause="start")
 
     def sides(self, number: int) -> list[int]:
-        """Which entrant has each seat, in the game of that number."""
-        return [int(seat != number % self.rules.players) for seat in range(self.rules.players)]
+        """The index of the entrant (0 or 1) in each seat, for the game with this number."""
+        return [int(seat != (number % self.rules.players)) for seat in range(self.rules.players)]
 
 
 class Played(NamedTuple):
@@ -108,12 +117,16 @@ class Played(NamedTuple):
 
 
 def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Iterator[Played]:
-    """The games in their order, REPORT_EVERY at a time. After a failure, whichever others were finished."""
+    """Yield the round's games in order, REPORT_EVERY at a time.
+
+    After a failure, yield the remaining finished games together with the error.
+    """
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     with contextlib.ExitStack() as seats:
-        for agent in sorted(round_.isolated, key=id):  # in one order, so that no two rounds wait for each other
+        # Every round takes the locks in the same order, so that two rounds cannot deadlock.
+        for agent in sorted(round_.isolated, key=id):
             seats.enter_context(agent.file.held())
         try:
             for games in _RoundRunner(round_, threads).run():
@@ -127,22 +140,23 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
 
 
 class _RoundRunner(GameRunner):
-    """As soon as a game ends, the next fixture takes its slot, so that batches stay large."""
+    """Plays one round. As soon as a game ends, the next fixture takes its slot, so that batches stay large."""
 
     def __init__(self, round_: Round, threads: int) -> None:
         slots = min(round_.games_at_once, len(round_.fixtures))
         super().__init__(round_.rules, slots, round_.max_moves, threads)
         self.round = round_
-        seed = round_.fixtures[0].seed >> 33
+        seed = round_.fixtures[0].seed >> 33  # the top 31 of its 64 bits
         self.agents = [
             each.with_slots(self.rules, self.agent_slots, seed + i) for i, each in enumerate(round_.entrants)
         ]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
-        self.fixtures = np.zeros(slots, np.int64)  # the index of each slot's
-        self.history = np.zeros((slots, 64), np.int16)
+        self.fixtures = np.zeros(slots, np.int64)  # the index of the fixture in each slot
+        self.history = np.zeros((slots, 64), np.int16)  # each slot's moves after the opening. It grows as needed
         self.seconds = np.zeros((slots, self.rules.players))  # by seat. A batch's time is shared among its moves
         self.slowest = np.zeros((slots, self.rules.players))
-        self.out_at = np.zeros((slots, self.rules.players), np.int64)  # plies after the opening, or 0 for not yet
+        # When each seat went out, in plies after the opening. It is 0 for a seat that is still in.
+        self.out_at = np.zeros((slots, self.rules.players), np.int64)
 
     def run(self) -> Iterator[dict[int, Game]]:
         """Yield games as they end, by their index in the round."""
@@ -155,8 +169,8 @@ class _RoundRunner(GameRunner):
                 with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
                     ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
         self._start(self.everything, 0)
-        going = len(self.games)
-        dealt = going
+        going = len(self.games)  # games in progress
+        dealt = going  # fixtures started so far
         while going:
             for side in range(len(self.agents)):
                 free: list[int] = []
@@ -174,6 +188,7 @@ class _RoundRunner(GameRunner):
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
 
     def _start(self, slots: np.ndarray, first: int) -> None:
+        """Start consecutive fixtures in `slots`, beginning with the fixture at index `first`."""
         if len(slots):
             self.fixtures[slots] = range(first, first + len(slots))
             self.seconds[slots] = 0
@@ -185,10 +200,10 @@ class _RoundRunner(GameRunner):
             self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
 
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
-        """Let one entrant move wherever it is to. Yield the games that end, by slot."""
+        """Let one entrant move in every game where it is to move. Yield the games that end, by slot."""
         agent = self.agents[side]
         slots, turns = self.turns(side, self.everything)
-        for some, cells, (thought, took), failures in answers(agent, turns, self.threads, self.round.forfeit):
+        for some, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[some]
             plies = self.games["plies"][moved]
             seats = (moved, self.games["player"][moved])
@@ -196,8 +211,8 @@ class _RoundRunner(GameRunner):
             if plies.max() >= self.history.shape[1]:
                 self.history = np.hstack([self.history, self.history])
             self.history[moved, plies] = cells
-            self.seconds[seats] += thought
-            self.slowest[seats] = np.maximum(self.slowest[seats], took)
+            self.seconds[seats] += thinking
+            self.slowest[seats] = np.maximum(self.slowest[seats], elapsed)
             if self.rules.players > 2:
                 self._note_who_went_out()
             faults = illegal | {int(slots[index]): failure for index, failure in failures.items()}

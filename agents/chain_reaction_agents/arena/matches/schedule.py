@@ -1,4 +1,4 @@
-"""Which games a match consists of, and playing them while keeping what is finished."""
+"""Choosing the games of a match, playing them, and keeping the finished games."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
@@ -29,7 +29,7 @@ MAX_GAMES = 1_000_000
 
 
 class Running(TypedDict, total=False):
-    """Where games are played and kept. With `resume`, those already in `record` stay."""
+    """Options for where games are played and recorded. With `resume`, the games already in `record` are kept."""
 
     threads: int | None
     cluster: str | None
@@ -67,7 +67,7 @@ class ClusterError(MatchError, ConnectionError):
 
 @dataclass(frozen=True)
 class Conditions:
-    """What all the matches of one call share."""
+    """The settings that all the matches of one call share."""
 
     book: Book
     part: str
@@ -90,14 +90,19 @@ class Conditions:
         part: str = "evaluation",
         start: str = "balanced",
     ) -> "Conditions":
-        """Without `rules`, those of the book or of a trained agent, or else the paper's. All must play them."""
+        """Check the settings, and shuffle the openings by `seed`.
+
+        Without `rules`, the rules are those of the book or of a trained agent, or else the paper's. Every entrant must
+        be able to play them.
+        """
         if book is not None and not isinstance(book, Book):
             book = Book.load(book)
         if book and not rules:
             rules = book.rules
         rules = rules_for([entrant.agent for entrant in entrants], rules)
         empty = one_of("start", start, ("balanced", "empty")) == "empty"
-        book = book or (Book(rules, 0, (), ()) if empty else book_for(rules))
+        if not book:
+            book = Book(rules, 0, (), ()) if empty else book_for(rules)
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
@@ -137,21 +142,28 @@ class Conditions:
         paired: bool = True,
         pairing: int = 0,
     ) -> Round:
-        """If `paired`, each opening is played from every seat in turn, and `games` is rounded up to that.
+        """Plan a round of `games` games between the two entrants.
 
-        Each `pairing` has its own chance. Otherwise, of agents that play alike, the same side would be lucky in all.
+        If `paired`, each opening is played from every seat in turn, and `games` is rounded up to a multiple of the
+        number of players.
+
+        Each `pairing` number gets its own random seeds. Otherwise, among agents that play alike, the same side would be
+        lucky in every pairing.
         """
         repeats = self.rules.players if paired else 1
-        games += -games % repeats
+        games += (-games) % repeats  # round up
         openings = self.openings if from_book else [()]
         chance = np.random.SeedSequence([self.seed, from_book], spawn_key=[pairing] if pairing else [])
         seeds = chance.generate_state(games, np.uint64).tolist()
-        fixtures = [Fixture(n, openings[n // repeats % len(openings)], seeds[n]) for n in range(games)]
+        fixtures = [Fixture(n, openings[(n // repeats) % len(openings)], seeds[n]) for n in range(games)]
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
 
 def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
-    """The given rules, or the agents' own, or the paper's. ValueError unless every agent can play them."""
+    """Return the given rules, or else the agents' own, or else the paper's.
+
+    Raise ValueError unless every agent can play them.
+    """
     if rules is None:
         rules = next(filter(None, [agent.own_rules() for agent in agents]), Rules.paper())
     rules = as_rules(rules)
@@ -161,7 +173,7 @@ def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
 
 
 class Schedule(contextlib.ExitStack):
-    """Plays any of `rounds`, in one or more stages, and keeps what is finished. Use it in a `with`."""
+    """Plays some or all of `rounds`, in one or more stages, and keeps the finished games. Use it in a `with` block."""
 
     def __init__(
         self,
@@ -174,20 +186,24 @@ class Schedule(contextlib.ExitStack):
         resume: bool = False,
         progress: bool = False,
     ) -> None:
-        """`expected` is how many games will be played, if not all."""
+        """`expected` is the number of games that will be played, if that is not all the games of `rounds`."""
         super().__init__()
         self._rounds = rounds
         self._record = record
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
         with contextlib.ExitStack() as opening:
-            self._workers = Workers(threads, cluster, self._finished, eager=record is not None)  # it checks these
+            # `Workers` checks its arguments, so it is created before the record is touched.
+            self._workers = Workers(threads, cluster, self._finished, eager=record is not None)
             self.scorebook = opening.enter_context(Scorebook(rounds, record, resume))
             self._show = opening.enter_context(progress_bar(progress))
             opening.enter_context(self._workers)
             self.push(opening.pop_all())
 
     def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
-        """Their games, in order, until they run out or are `decided` by the latest."""
+        """Play the rounds, and return their games in order.
+
+        Play stops early if `decided` returns True for the latest group of games.
+        """
         outcomes = self._workers.play([left for round_ in rounds for left in self._unplayed(round_)])
         played = []
         try:
@@ -198,7 +214,7 @@ class Schedule(contextlib.ExitStack):
                     if failure:
                         raise failure
                     if decided(finished):
-                        self.scorebook.keep_only(played)  # not those that happened to end ahead of their turn
+                        self.scorebook.keep_only(played)  # Drop any later games that happened to finish early.
                         return played
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
@@ -219,7 +235,11 @@ class Schedule(contextlib.ExitStack):
         self._show(len(self.scorebook) / self._total, f"{len(self.scorebook):,} of {self._total:,} games")
 
     def _unplayed(self, round_: Round) -> list[Round]:
-        """What an agent with a generator of its own plays depends on the games beside it, so its parts stay whole."""
+        """The parts of the round that remain to be played.
+
+        If an agent has its own random generator, its moves depend on the other games of the same part. An incomplete
+        part is then played again in full.
+        """
         if not len(self.scorebook):
             return [round_]
         if any(entrant.spec for entrant in round_.entrants):
@@ -231,6 +251,6 @@ class Schedule(contextlib.ExitStack):
 def play(
     rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False, **how: Unpack[Running]
 ) -> list[Game]:
-    """A schedule of one stage."""
+    """Play the rounds as a schedule with a single stage, and return their games."""
     with Schedule(rounds, **how) as schedule:
         return schedule.play(rounds, decided)

@@ -15,15 +15,19 @@ from .rounds import Round
 
 
 class Scorebook(contextlib.ExitStack):
-    """Use it in a `with`. Games end in any order, so on leaving it writes the record again in that of `rounds`."""
+    """Holds the finished games, and appends each to the record. Use it in a `with` block.
+
+    Games end in any order, so when the block ends, the record is rewritten in the order of `rounds`.
+    """
 
     def __init__(self, rounds: Sequence[Round], record: Output | None, resume: bool) -> None:
-        """`rounds` are all that may be played. With `resume`, it begins with the games of the record."""
+        """`rounds` are all the rounds that may be played. With `resume`, the games in the record are loaded first."""
         super().__init__()
         self._rounds = rounds
         self._lock = threading.Lock()
         self._games = dict[object, Game]()
-        self._open = True  # a thread that is being stopped may yet finish a game, too late
+        # Once this is False, new games are ignored. A thread that is being stopped may still finish one.
+        self._open = True
         self._record = record
         if record and resume:
             self._resume(record)
@@ -33,7 +37,7 @@ class Scorebook(contextlib.ExitStack):
         return len(self._games)
 
     def add(self, games: Iterable[Game]) -> None:
-        """From any thread. A game that is already here stays as it is."""
+        """Add finished games. Any thread may call this. A game that is already here is not replaced."""
         with self._lock:
             if not self._open:
                 return
@@ -43,7 +47,7 @@ class Scorebook(contextlib.ExitStack):
                 self._record.append("".join(map(_line, new.values())))
 
     def of(self, rounds: Sequence[Round]) -> list[Game]:
-        """Their finished games, in order."""
+        """The finished games of these rounds, in order."""
         return [game for round_ in rounds for game in self.look_up(round_) if game]
 
     def look_up(self, round_: Round) -> list[Game | None]:
@@ -58,19 +62,20 @@ class Scorebook(contextlib.ExitStack):
         return games
 
     def keep_only(self, games: Iterable[Game]) -> None:
-        """And take no more."""
+        """Discard all games except these, and accept no further games."""
         with self._lock:
             self._games = {_key(game): game for game in games}
             self._open = False
 
     def _resume(self, output: Output) -> None:
+        """Load the record's games. The games of an entrant that may have changed are moved to a separate file."""
         record = output.path
         if not record.exists():
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
         planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
         stored = read_games(record, warn=lambda _: None)
         outdated = []
-        changed = Counter[str]()  # each entrant's outdated games
+        changed = Counter[str]()  # the number of outdated games of each entrant
         for game in stored:
             plan = planned.get(_key(game))
             if not plan or (plan.rules, plan.seed) != (game.rules, game.seed):
@@ -96,7 +101,7 @@ class Scorebook(contextlib.ExitStack):
             with Output(aside, RECORD.mark, resume=True) as older:
                 earlier = read_games(aside, warn=lambda _: None) if aside.exists() else []
                 older.write("".join(map(_line, earlier + outdated)))
-        self._rewrite(output)  # without a line that a kill has cut off
+        self._rewrite(output)  # this drops a last line that was cut off when a process was killed
 
     def _close(self) -> None:
         with self._lock:
@@ -134,4 +139,5 @@ def _why_changed(entrant: Entrant) -> str:
 
 
 def _key(game: Game) -> object:
+    """What identifies a game among those of one call: its agents, its number and its opening."""
     return game.agents, game.number, game.moves[: game.opening]

@@ -23,47 +23,54 @@ CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
 
 @dataclass(frozen=True, repr=False)
 class Standings(Report):
-    """What `round_robin` found. `anchor` names the agent that is rated 0, and `logs` has what each file printed."""
+    """The result of `round_robin`.
+
+    `anchor` names the agent that is rated 0, and `logs` gives the file that holds what each `.py` entrant printed.
+    """
 
     anchor: str
     matches: Sequence[MatchResult]
     logs: Mapping[str, Path] = field(default_factory=dict)
-    observations: Mapping[str, str | None] = field(default_factory=dict)  # by name, the kind that a policy was shown
+    # The kind of observation that each policy was shown, by name.
+    observations: Mapping[str, str | None] = field(default_factory=dict)
 
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
-        """By name, the best first."""
+        """Each agent's rating by name, with the best agent first."""
         return elo_model.fit(self._samples, {self.anchor: 0})
 
     @functools.cached_property
     def ranks(self) -> dict[str, tuple[int, int]]:
-        """By name, its best and worst rank at 95%. The first is 1."""
+        """Each agent's best and worst rank at 95% confidence, by name. The top rank is 1."""
         found = elo_model.ranks(self._samples)
         return {name: found[name] for name in self.ratings}
 
     @functools.cached_property
     def scores(self) -> dict[tuple[str, str], float]:
-        """The score of the first name against the second."""
+        """For each pair of names, the first agent's score against the second."""
         reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
         return {match.agents: match.score for match in self.matches} | reverse
 
     @functools.cached_property
     def forfeits(self) -> dict[str, int]:
-        """By name, how many games each agent forfeited."""
+        """How many games each agent forfeited, by name."""
         return {name: len(self._forfeited(name)) for name in self.ratings}
 
     @functools.cached_property
     def forfeits_by_cause(self) -> dict[str, dict[str, int]]:
-        """The same by cause: "start", "time", "memory", "exit", "crash" or "illegal move"."""
+        """Each agent's forfeits, counted by cause: "start", "time", "memory", "exit", "crash" or "illegal move"."""
         return {name: dict(Counter(game.cause for game in self._forfeited(name))) for name in self.ratings}
 
     def seconds_per_move(self, name: str) -> float:
-        """The mean over that agent's matches."""
+        """The agent's time for a move, averaged over its matches."""
         times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
-        """In seconds, with first moves and late ones. A batch's time is shared equally among its moves."""
+        """The time of the agent's slowest move in seconds, including first moves and late moves.
+
+        A batch's time is shared equally among its moves.
+        """
         return max((game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest), default=0)
 
     def plot(self, path: FilePath, overwrite: bool = False) -> None:
@@ -72,7 +79,7 @@ class Standings(Report):
         plots.ratings(rows, f"Ratings on {self.matches[0].rules}", self._elo_name, path, overwrite)
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
-        """One row an agent, the best first."""
+        """Write a CSV file with one row for each agent, the best first."""
         header = ["agent", "elo", "elo_low", "elo_high", "best_rank", "worst_rank", "seconds_per_move", "slowest_move"]
         header += ["forfeits", *(f"forfeits_{cause.replace(' ', '_')}" for cause in CAUSES)]
         header.append("elo_relative_to")
@@ -156,4 +163,5 @@ class Standings(Report):
         return (game for match in self.matches if name in match.agents for game in match.games)
 
     def _forfeited(self, name: str) -> list[Game]:
+        # `game.winner == 0` serves as the loser's seat: 1 if seat 0 won, and otherwise 0.
         return [game for game in self._games(name) if game.fault and game.agents[game.winner == 0] == name]

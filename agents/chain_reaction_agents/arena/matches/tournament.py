@@ -82,8 +82,9 @@ def round_robin(
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
+    # With the anchor added, n agents make n * (n + 1) / 2 pairings.
     whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // (len(named) * (len(named) + 1) // 2))
-    if rules is not None:  # before a book is made for them
+    if rules is not None:  # check this before spending time on making a book
         as_rules(rules).require_two_players("rating")
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         resumable = record is not None
@@ -117,6 +118,7 @@ def play_pairings(
     forfeit: bool = False,
     **how: Unpack[Running],
 ) -> list[MatchResult]:
+    """Play a match for each pair of entrants, and return the results in the same order."""
     rounds = [conditions.round(pair, games, forfeit=forfeit, pairing=i) for i, pair in enumerate(pairs)]
     with Schedule(rounds, **how) as schedule:
         schedule.play(_side_by_side(rounds) if any(round_.isolated for round_ in rounds) else rounds)
@@ -124,7 +126,7 @@ def play_pairings(
 
 
 def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
-    """Only the organiser chooses the rules."""
+    """Warn about each file that declares other rules. Only the organiser chooses a tournament's rules."""
     for each in (entrant.agent for entrant in entrants):
         if isinstance(each, Isolated) and each.declared not in (None, rules):
             message = (
@@ -134,7 +136,10 @@ def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
 
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
-    """A process plays one round at a time, so neighbours in this order have no entrant in common, if they can."""
+    """Split and reorder the rounds, so that neighbouring parts share no entrant where possible.
+
+    An entrant's process plays one round at a time, so only parts with different entrants can run in parallel.
+    """
     numbers: dict[str, int] = {}
     parts = []
     for round_ in rounds:
@@ -152,7 +157,10 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
 
 
 def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:
-    """The entrant that `anchor` is, or is the name of. The default is whoever plays as it does, and not a name."""
+    """The entrant that `anchor` is or names, or None.
+
+    The default anchor is never matched by name. The caller looks for an entrant that plays the same way instead.
+    """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):
         is_named = text == entrant.name or (is_spec(agent) and text == as_text(agent).strip())
@@ -162,6 +170,7 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
 
 
 def _alike(entrant: Entrant, anchor: Entrant) -> bool:
+    """Whether the entrant is the same agent as the anchor, perhaps under another name."""
     a = entrant.agent
     b = anchor.agent
     if type(a) is Minimax and type(b) is Minimax:

@@ -16,7 +16,10 @@ _LONGEST_ROUND = 50 * REPORT_EVERY
 
 
 class Workers(contextlib.ExitStack):
-    """Use it in a `with`. If `eager`, `on_finish` hears of each game as soon as it ends, on any thread."""
+    """Plays rounds on threads or on a cluster. Use it in a `with` block.
+
+    If `eager`, `on_finish` is called as soon as a game ends, and the call may come from any thread.
+    """
 
     def __init__(self, threads: int | None, cluster: str | None, on_finish: OnFinish, eager: bool) -> None:
         super().__init__()
@@ -25,7 +28,7 @@ class Workers(contextlib.ExitStack):
         self._on_finish = on_finish if eager else None
 
     def play(self, rounds: Sequence[Round]) -> Generator[Played]:
-        """The rounds' games, in order. Closing the generator abandons the rest."""
+        """Yield the rounds' games in order. Closing the generator abandons the remaining games."""
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
@@ -47,12 +50,15 @@ class Workers(contextlib.ExitStack):
 
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
-        # Enough parts to keep every worker busy, but large ones for an agent that likes large batches
-        most = sum(len(round_.fixtures) for round_ in rounds) // (2 * dask.threads * REPORT_EVERY) * REPORT_EVERY
+        # Aim for two parts for each thread, to keep every worker busy. The parts are otherwise as large as possible,
+        # for agents that prefer large batches. Their size is a multiple of REPORT_EVERY.
+        games = sum(len(round_.fixtures) for round_ in rounds)
+        most = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
         parts = [part for round_ in rounds for part in round_.split(min(max(most, REPORT_EVERY), _LONGEST_ROUND))]
         entrants = {id(entrant): entrant for part in parts for entrant in part.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
         report = self._on_finish and dask.relay(self._on_finish)
+        # `p[1:]` is a part without its entrants, which were shared with the workers above.
         tasks = [dask.submit(_play_with, report, p[1:], *(shared[id(each)] for each in p.entrants)) for p in parts]
         for task in tasks:
             yield from dask.result(task)
@@ -63,7 +69,10 @@ def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
 
 
 def _play_with(on_finish: OnFinish | None, rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
-    """`rest` is the round without its entrants, which travel apart."""
+    """Play a round on a cluster's worker.
+
+    `rest` holds the round's fields except the entrants, which are sent separately.
+    """
     round_ = Round((first, second), *rest)
     try:
         return _play_whole(on_finish, round_)

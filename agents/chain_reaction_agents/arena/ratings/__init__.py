@@ -1,1 +1,1 @@
-"""From scores to intervals and Elo ratings."""
+"""Turning scores into intervals and Elo ratings."""

@@ -9,25 +9,29 @@ import numpy as np
 from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
-Scores = Mapping[tuple[str, str], np.ndarray]  # each pairing's score on each opening, from its first name's side
+Scores = Mapping[tuple[str, str], np.ndarray]  # For each pairing, the first agent's score on each opening.
 
 
 class Rating(NamedTuple):
     """An Elo rating, and the ends of its 95% interval."""
 
     elo: float
-    low: float  # the 95% interval
+    low: float
     high: float
 
     def __str__(self) -> str:
         return f"{self.elo:+.0f} ({self.low:+.0f} to {self.high:+.0f})"
 
 
-Fixed = Mapping[str, Rating | float]  # ratings that are known beforehand, with their intervals or exactly
+# Ratings that are known beforehand, each either a `Rating` with an interval or an exact number.
+Fixed = Mapping[str, Rating | float]
 
 
 def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
-    """Rate everyone in `scores` around the `fixed` ratings, the best first. With 0 `draws` there are no intervals."""
+    """Rate every agent in `scores` relative to the `fixed` ratings, and list the best first.
+
+    If `draws` is 0, the intervals have no width.
+    """
     names, elos = _plausible_ratings(scores, fixed, draws)
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
     rated = sorted(zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True), key=lambda row: -row[1])
@@ -35,16 +39,18 @@ def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
 
 
 def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
-    """Each name's best and worst rank at 95%, from who is surely ahead of it and who surely behind.
+    """Each agent's best and worst rank at 95% confidence, found by counting the agents surely ahead and surely behind.
 
-    Each is compared with all the others, so the 5% of error is split among those comparisons (Bonferroni).
-    A few openings may agree by luck, which misleads a bootstrap. So a lead must also hold if each game is a coin toss.
+    Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
+    A few openings may agree by luck, which misleads a bootstrap. So a lead must also hold when each game is modelled
+    as an independent toss of a biased coin.
     """
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
         names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS, as_coins)
         sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
-        # After a sweep a lead may be any size, so only the way down tells how sure it is.
+        # After a sweep a lead may be arbitrarily large, so its uncertainty is measured on the lower side only. Dividing
+        # the distance to the 2.5% quantile by 1.96 gives a standard error.
         leads = elos[0, :, None] - elos[0]
         lowest = np.array([np.quantile(elo[:, None] - elos, 0.025, axis=0) for elo in elos.T])
         beats &= leads > sure * np.maximum(0, leads - lowest) / 1.96
@@ -54,13 +60,15 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
 def _plausible_ratings(
     scores: Scores, fixed: Fixed, draws: int, as_coins: bool = False
 ) -> tuple[list[str], np.ndarray]:
-    """The names, and (1 + draws, names) ratings: the best fit, and then those of a Bayesian bootstrap.
+    """Return the names, and their ratings as an array of shape (1 + draws, names).
 
-    The pairings play the same openings in the same order, so the bootstrap draws each opening for all at once.
+    The first row is the best fit, and the other rows are draws from a Bayesian bootstrap. The pairings play the same
+    openings in the same order, so a draw gives an opening the same weight in every pairing.
     Every agent is given one made-up drawn opening, spread over its pairings, so that a clean sweep has a
     finite rating.
     """
     names = sorted({name for pairing in scores for name in pairing})
+    # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
     free = np.array([name not in fixed for name in names])
     made_up = 1 / (len(names) - 1)
@@ -73,7 +81,8 @@ def _plausible_ratings(
         (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
         for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
     ]
-    if as_coins:  # two games an opening, and a second made-up draw
+    # Model each game as a coin toss. An opening has two games, and a second made-up drawn opening is added.
+    if as_coins:
         drawn = rng.beta(2 * sizes * seen + made_up, 2 * sizes * (1 - seen) + made_up, (draws, len(sizes))).T.tolist()
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 

@@ -1,4 +1,7 @@
-"""The scorecard's protocols. A protocol never changes: a test holds each to a digest of its games and ratings."""
+"""The scorecard's protocols.
+
+A protocol never changes, and a test checks each against a digest of its games and ratings.
+"""
 
 from typing import NamedTuple
 
@@ -6,11 +9,11 @@ from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 
 OPPONENTS = {"cell": BuiltIn("minimax"), "orb": BuiltIn("minimax:heuristic=orb")}
-SEED = 0  # of every match, which chooses its openings from the shipped book's evaluation part
+SEED = 0  # The seed of every match. It chooses the openings from the shipped book's evaluation part.
 
 
 class Protocol(NamedTuple):
-    """How many games a scorecard has. Its rungs and their ratings are those of the rules' ladder."""
+    """How many games a scorecard plays. The rungs and their ratings come from the ladder for `rules`."""
 
     rules: Rules
     book_games: int  # against each opponent

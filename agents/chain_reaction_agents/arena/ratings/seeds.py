@@ -1,8 +1,8 @@
-"""Intervals for groups of agents, where each agent is one seed's, and all have played the same openings.
+"""Intervals for groups of agents, where each agent comes from one training seed and all play the same openings.
 
-A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings other scores.
-The first is met by Student's t, with each group's own degrees of freedom (Banerjee, 1960). Unlike Welch's test or a
-bootstrap, that is safe with two or three seeds, whatever their spreads.
+A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings would give other
+scores. Student's t allows for the seeds, with each group's own degrees of freedom (Banerjee, 1960). Unlike Welch's
+test or a bootstrap, this method is safe with two or three seeds, whatever their spreads.
 """
 
 import functools
@@ -20,8 +20,8 @@ from .statistics import empty_board_interval, interval
 
 GamesBySeat = Sequence[Sequence[Game]]
 
-RISK = 0.05
-_STEPS = 200_000
+RISK = 0.05  # the chance that an interval misses the true value
+_STEPS = 200_000  # the number of steps in the numerical integral of `students_t`
 
 
 class Estimate(NamedTuple):
@@ -34,9 +34,10 @@ class Estimate(NamedTuple):
 
 @functools.cache
 def students_t(degrees: int, risk: float) -> float:
-    """The value that |t| exceeds with the chance `risk`.
+    """The value that |t| exceeds with probability `risk`.
 
-    With t = sqrt(degrees) * tan(a), the density of a is in proportion to cos(a)^(degrees - 1), which is summed here.
+    With t = sqrt(degrees) * tan(a), the density of a is proportional to cos(a)^(degrees - 1). This function integrates
+    that density numerically.
     """
     edges = np.linspace(0, math.pi / 2, _STEPS + 1)
     below = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
@@ -45,7 +46,7 @@ def students_t(degrees: int, risk: float) -> float:
 
 
 def group_mean(scores: np.ndarray) -> Estimate:
-    """`scores` is (seeds, openings), in 0..1."""
+    """A group's mean score and its interval. `scores` has the shape (seeds, openings), with values in 0..1."""
     mean = float(scores.mean())
     if len(scores) < 2:
         return Estimate(mean, 0.0, 1.0)
@@ -57,7 +58,10 @@ def group_mean(scores: np.ndarray) -> Estimate:
 
 
 def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estimate:
-    """The first group's lead. The intervals of so many `comparisons` hold all together, by Bonferroni's rule."""
+    """The first group's lead over the second.
+
+    The interval is widened by Bonferroni's rule, so that the intervals of all the `comparisons` hold together.
+    """
     leads = first.mean(axis=0) - second.mean(axis=0)
     mean = float(leads.mean())
     if min(len(first), len(second)) < 2:
@@ -70,7 +74,10 @@ def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estim
 
 
 def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estimate:
-    """Of each seed's games from the empty board. As in one match, a repeated game is no news."""
+    """A group's mean score and its interval, from each seed's games from the empty board.
+
+    As in a single match, a repeated game does not narrow the interval.
+    """
     by_seed = np.array([[_mean_score(games) for games in by_seat] for by_seat in seeds])
     mean = float(by_seed.mean())
     if len(seeds) < 2:
@@ -84,7 +91,7 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
 
 
 def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesBySeat], comparisons: int) -> Estimate:
-    """The first group's lead. The two groups share no openings here, so their uncertainties add."""
+    """The first group's lead from the empty board. The groups share no openings here, so their uncertainties add."""
     ours = empty_board_mean(first, RISK / comparisons)
     theirs = empty_board_mean(second, RISK / comparisons)
     mean = ours.mean - theirs.mean
@@ -96,7 +103,10 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
 
 
 def mean_rating(ratings: Sequence[Rating]) -> Estimate:
-    """Of one rating for each seed. All have played the same openings and rungs, so that error does not average out."""
+    """The mean of the seeds' ratings, and its interval.
+
+    All the seeds played the same openings and rungs, so the error from those does not average out.
+    """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())
     by_seeds = _margin_of_seeds(elos[:, None], RISK) if len(ratings) > 1 else 0
@@ -110,5 +120,6 @@ def _mean_score(games: Sequence[Game]) -> float:
 
 
 def _margin_of_seeds(scores: np.ndarray, risk: float) -> float:
+    """The half-width of Student's interval for the mean over the seeds. `scores` has one row for each seed."""
     seeds = len(scores)
     return students_t(seeds - 1, risk) * float(scores.mean(axis=1).std(ddof=1)) / math.sqrt(seeds)

@@ -12,18 +12,18 @@ from ..records import Game
 
 ELO_PER_LOGIT = 400 / math.log(10)
 _DRAWS = 20_000
-_SPRT_BOUND = math.log(0.95 / 0.05)
+_SPRT_BOUND = math.log(0.95 / 0.05)  # Wald's bound on the log-likelihood ratio, for 5% errors of each kind
 
 
 class OpeningScores:
-    """The first agent's mean score on each opening that was played from every seat, kept up as games come in."""
+    """The first agent's mean score on each opening that was played from every seat, updated as games arrive."""
 
     def __init__(self) -> None:
         self._seats: dict[Opening, dict[int, list[float]]] = defaultdict(dict)
         self._means: dict[Opening, float] = {}
 
     def add(self, games: Iterable[Game]) -> np.ndarray:
-        """Count the book's games among these. Return the scores so far, in the order of the match."""
+        """Add those of `games` that start from the book. Return the scores so far, in the order of the match."""
         for game in games:
             if opening := game.moves[: game.opening]:
                 seats = self._seats[opening]
@@ -36,7 +36,10 @@ class OpeningScores:
 def plausible_means(
     scores: np.ndarray, losses: float, wins: float, draws: int, rng: np.random.Generator, weight: float = 1
 ) -> np.ndarray:
-    """A Bayesian bootstrap of the mean of scores that each have a `weight`, with made-up `losses` and `wins` added."""
+    """Draw plausible values of the mean score by a Bayesian bootstrap.
+
+    Each score counts `weight` times, and made-up `losses` and `wins` are added.
+    """
     values, counts = np.unique(scores, return_counts=True)
     weights = rng.gamma([*(weight * counts), losses, wins], size=(draws, len(values) + 2))
     return weights @ np.array([*values, 0, 1]) / weights.sum(axis=1)
@@ -57,7 +60,10 @@ def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
 def empty_board_interval(
     by_seat: Sequence[Sequence[Game]], draws: int = _DRAWS, risk: float = 0.05
 ) -> tuple[float, float]:
-    """The same for the mean over the seats of the first agent's games in each. A repeated game is no news."""
+    """An interval for the first agent's score from the empty board, averaged over the seats.
+
+    It is computed as in `interval`, but a repeated game does not narrow it.
+    """
     rng = np.random.default_rng(0)
     lows = [_plausible_seat_scores(games, 1, 0, draws, rng) for games in by_seat]
     highs = [_plausible_seat_scores(games, 0, 1, draws, rng) for games in by_seat]
@@ -69,7 +75,10 @@ def empty_board_interval(
 def _plausible_seat_scores(
     games: Sequence[Game], losses: float, wins: float, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """All the games say what the score is, but together they weigh only as much as the distinct ones."""
+    """Draw plausible mean scores for one seat.
+
+    Every game contributes to the mean, but the total weight is only the number of distinct games.
+    """
     repeats = Counter(game.moves for game in games)
     scores = np.array([game.score(game.seat) for game in games])
     return plausible_means(scores, losses, wins, draws, rng, weight=len(repeats) / len(games))
@@ -87,7 +96,10 @@ def expected_score(difference: float | np.ndarray) -> np.ndarray:
 
 
 def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
-    """Wald's test with 5% errors, in its normal approximation: "H0", "H1", or None to play on."""
+    """Wald's sequential test with 5% errors, in its normal approximation.
+
+    Return "H0" or "H1", or None if more games are needed.
+    """
     if not len(scores):
         return None
     variance = np.append(scores, [0, 1]).var()  # with one made-up loss and win, as in `interval`

@@ -1,1 +1,1 @@
-"""Holding agents to a clock and to limits, and telling whether one has changed."""
+"""Enforcing time and memory limits on agents, and detecting whether an agent has changed."""

@@ -10,31 +10,37 @@ from chain_reaction_env.agents.base import CompiledAgent, Turns, ask
 
 from ...plumbing.clock import own_time
 
-START_SECONDS = 50  # for an entrant to load, and to compile what its first moves need
+START_SECONDS = 50  # The start-up allowance: time for an entrant to load, and to compile the code for its first moves.
 
 
 class Clock:
-    """One entrant's. A batch gets the time of its moves. The first of about its size may also use the allowance."""
+    """The time limit of one entrant.
+
+    A batch may take `move_seconds` for each of its moves. The first batch of each size class (see `_size`) may also use
+    what is left of the start-up allowance.
+    """
 
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
         self._allowance = float(START_SECONDS)
-        self._most_needed = 0.0
+        self._most_needed = 0.0  # the most of the allowance that its moves have used after any one start
         self.start(0)
 
     def start(self, seconds: float) -> None:
-        """The entrant was made anew, which took `seconds`."""
+        """Reset the clock for an entrant that was just created again, which took `seconds`."""
         self._spare = min(self._allowance, START_SECONDS - seconds)
         self._used = 0.0
         self._sizes = set[int]()
 
     def limit(self, moves: int) -> float:
-        return moves * self.move_seconds + (0 if _size(moves) in self._sizes else max(0, self._spare - self._used))
+        """The number of seconds that a batch of `moves` moves may take."""
+        allowance = 0 if _size(moves) in self._sizes else max(0, self._spare - self._used)
+        return moves * self.move_seconds + allowance
 
     def charge(self, name: str, moves: int, seconds: float) -> float:
-        """The part of `seconds` that counts as thinking. AgentError if they are too many."""
+        """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
         if seconds > self.limit(moves):
-            # One that always hangs must not get the whole allowance in every game.
+            # An entrant that always hangs must not get the whole allowance in every game.
             self._allowance = min(self._allowance, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
         first = _size(moves) not in self._sizes
@@ -42,24 +48,28 @@ class Clock:
         self._sizes.add(_size(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
-        return 0 if first and extra else max(0.0, seconds)  # `own_time` joins two clocks, which can differ a little
+        # `own_time` combines two clocks that can differ a little, so `seconds` may be negative.
+        return 0 if first and extra else max(0.0, seconds)
 
 
 class OnTheClock(BatchAgent):
-    """An agent that is timed by itself, leaving out its waits for a core."""
+    """An agent that times its own answers. Time spent waiting for a free core is not counted."""
 
     clock: Clock
-    took = 0.0  # the seconds of its last answer, late or not
-    thought = 0.0  # the same, unless it drew on the allowance for starting
+    answer_seconds = 0.0  # How long the last answer took, even if it was late.
+    thinking_seconds = 0.0  # The same time, or 0 if the answer used the start-up allowance.
 
     def charge(self, moves: int, seconds: float) -> None:
-        """`seconds` is infinite if it was stopped at its limit."""
-        self.took = max(0.0, seconds) if seconds < math.inf else self.clock.limit(moves)
-        self.thought = self.clock.charge(self.name, moves, seconds)
+        """Record an answer's time, and charge it to the clock.
+
+        `seconds` is infinite if the agent was stopped at its limit.
+        """
+        self.answer_seconds = max(0.0, seconds) if seconds < math.inf else self.clock.limit(moves)
+        self.thinking_seconds = self.clock.charge(self.name, moves, seconds)
 
 
 class Timed(OnTheClock):
-    """An agent in this process, for one runner. It cannot be stopped, but a late move still fails."""
+    """A timed agent in this process, used by one runner. It cannot be interrupted, but a late move still fails."""
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:
         self.agent = agent
@@ -68,14 +78,15 @@ class Timed(OnTheClock):
         self.one_by_one = agent.one_by_one
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        self.took = 0
-        self.thought = 0
+        self.answer_seconds = 0
+        self.thinking_seconds = 0
         started = own_time()
         started_working = time.thread_time()
         cells = ask(self.agent, turns)
         seconds = own_time() - started
         worked = time.thread_time() - started_working
-        # A kernel never sleeps, but it may wait for the GIL. On Windows the time worked moves in steps of 16 ms.
+        # A kernel never sleeps, but it may wait for the GIL, so its processor time is the fairer measure. On Windows
+        # that time advances in steps of 16 ms, so it may be 0.
         if isinstance(self.agent, CompiledAgent) and worked:
             seconds = min(seconds, worked)
         self.charge(len(cells), seconds)
@@ -83,4 +94,5 @@ class Timed(OnTheClock):
 
 
 def _size(moves: int) -> int:
+    """The size class of a batch. The classes are 1, 2, 3 to 4, 5 to 8 moves, and so on."""
     return (moves - 1).bit_length()

@@ -24,17 +24,20 @@ from .clock import Clock, Timed
 from .isolated import Isolated
 
 MEGABYTES = 4096
-_PATIENT_SECONDS = 10  # a move, for a `.py` entrant in a tournament that sets no clock
-_LONGEST_STEM = 150  # bytes, of a log's name
+_PATIENT_SECONDS = 10  # The time limit for a move of a `.py` entrant, in a tournament that sets no clock.
+_LONGEST_STEM = 150  # the most bytes in the stem of a log file's name
 
 
 class Entrant(NamedTuple):
+    """An agent in a match, with its name, its fingerprint and its limits."""
+
     name: str
     agent: BatchAgent
-    spec: str | None  # kept for an agent with a generator of its own, which each round makes anew
-    fingerprint: str  # empty if nothing can show that it is the same as before
-    is_object: bool = False  # whether it was given as one, and not as a spec
-    clock: Clock | None = None  # of one that is not `Isolated`
+    # Set only for an agent with its own random generator, because each round creates such an agent again.
+    spec: str | None
+    fingerprint: str  # empty if there is no way to check that the agent is unchanged
+    is_object: bool = False  # whether the agent was given as an object rather than as a spec
+    clock: Clock | None = None  # only for an agent that is not `Isolated`, since that class holds its own clock
     limits: tuple[float | None, ...] = ()  # see `Game`
 
     @classmethod
@@ -51,7 +54,7 @@ class Entrant(NamedTuple):
 
     @property
     def file(self) -> AgentFile | None:
-        """The `.py` file that it lives in."""
+        """The `.py` file that defines the agent, if there is one."""
         return self.agent.file if isinstance(self.agent, FileAgent | Isolated) else None
 
     @property
@@ -61,15 +64,19 @@ class Entrant(NamedTuple):
 
     @property
     def cannot_start(self) -> str:
-        """Why, if so."""
+        """The reason why the agent cannot start, or "" if there is none."""
         return self.agent.cannot_start if isinstance(self.agent, Isolated) else ""
 
     @property
     def thread_safe(self) -> bool:
-        """Under a clock, Python code must not wait for the GIL."""
+        """Whether threads may share the agent.
+
+        Under a clock it must also be compiled, because timed Python code must not wait for the GIL.
+        """
         return self.agent.thread_safe and (not self.clock or isinstance(self.agent, CompiledAgent))
 
     def with_slots(self, rules: Rules, slots: int, seed: int) -> BatchAgent:
+        """The agent, prepared to play `slots` games at once, and timed if the entrant has a clock."""
         agent = self.agent
         if isinstance(agent, Isolated):
             agent.take_seat(rules, slots, seed)
@@ -83,7 +90,10 @@ class Entrant(NamedTuple):
 
 
 class Referee(contextlib.ExitStack):
-    """Use it in a `with`, for which each `.py` entrant's process lasts."""
+    """Turns agents into entrants with limits.
+
+    Use it in a `with` block, whose end stops each `.py` entrant's process.
+    """
 
     def __init__(self, move_seconds: float | None, megabytes: float, record: FilePath | None) -> None:
         super().__init__()
@@ -93,9 +103,12 @@ class Referee(contextlib.ExitStack):
         self._log_stems: set[str] = set()
 
     def entered(self, named: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
-        """From (name or None, agent). If the games are `resumable`, a file's fingerprint covers its folder."""
+        """Make an entrant from each pair (name or None, agent), and start the `.py` files.
+
+        If the games are `resumable`, a file's fingerprint covers its whole folder.
+        """
         entrants = [self._entrant(name, agent) for name, agent in named]
-        if resumable:  # before any file is run, since it may write there
+        if resumable:  # This must come before any file is run, since a file may write to its folder.
             entrants = _with_folders(entrants, [agent for _, agent in named])
         apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
         self.callback(_close, apart)
@@ -107,7 +120,7 @@ class Referee(contextlib.ExitStack):
         return list(map(self._under_limits, entrants))
 
     def entered_for_a_match(self, agents: Sequence[Any], resumable: bool = False) -> list[Entrant]:
-        """Unlike a tournament, a match has limits only if it has a clock."""
+        """Make the entrants of a match. Unlike a tournament, a match has limits only if it has a clock."""
         if self._seconds:
             return self.entered([(None, agent) for agent in agents], resumable)
         entrants = list(map(Entrant.of, agents))
@@ -124,7 +137,10 @@ class Referee(contextlib.ExitStack):
         return Entrant(name, isolated, None, fingerprints.of_file(isolated.file))
 
     def _under_limits(self, entrant: Entrant) -> Entrant:
-        """A failed start changes the fingerprint, so that those forfeits are played again once it starts."""
+        """Return the entrant with the referee's limits and its final fingerprint.
+
+        A failed start changes the fingerprint, so the forfeited games are played again once the entrant can start.
+        """
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
@@ -133,9 +149,10 @@ class Referee(contextlib.ExitStack):
         return entrant._replace(limits=(self._seconds, self._megabytes))
 
     def _new_log(self, name: str) -> Path | None:
-        """In the folder `logs` beside the record, if there is one."""
+        """A unique path for an entrant's log, in the folder `logs` beside the record. None if there is no record."""
         if self._record is None:
             return None
+        # Replace each run of characters that are unsafe in a file name with an underscore.
         plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name))
         stem = plain.encode()[-_LONGEST_STEM:].decode(errors="ignore").strip("._") or "entry"
         while stem.casefold() in self._log_stems:
@@ -145,7 +162,10 @@ class Referee(contextlib.ExitStack):
 
 
 def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
-    """The entrants, each `.py` file with a fingerprint of what its folder holds now. `agents` are as given."""
+    """Return the entrants, with each `.py` file's fingerprint extended to what its folder holds now.
+
+    `agents` are the same agents, as the caller gave them.
+    """
     entries = [source.file.resolve() for source in map(source_of, filter(is_spec, agents)) if source.file]
     folders = fingerprints.Folders(entries)
     return [

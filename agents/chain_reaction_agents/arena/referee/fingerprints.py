@@ -1,4 +1,7 @@
-"""Short hashes of entrants. Each covers a spec, an entry's files or a network's weights, for resuming."""
+"""Short hashes of entrants, which show on resuming whether an entrant has changed.
+
+A hash covers a spec, an entry's files or a network's weights.
+"""
 
 import functools
 import hashlib
@@ -22,28 +25,30 @@ from ...plumbing import marks
 from ...plumbing.outputs import has_mark
 from ..records import RECORD
 
-MAX_FILES = 200_000  # in an entry's folder
-# Of one folder, the smallest files are read, up to so many and so many bytes. The rest count by their size and time.
+MAX_FILES = 200_000  # the most files that an entry's folder may hold
+# A folder's files are read from the smallest up, until either of the next two limits (files, bytes) is reached. For the
+# other files, only the size and the modification time are hashed.
 _MOST_READ = 2000
 _BYTES_READ = 2**26
+# Files and folders that development tools and the system create. They are ignored.
 _OF_TOOLS = {"__pycache__", ".git", ".ipynb_checkpoints", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _OUR_MARKERS = ".lock", ".held", ".partial"
 _MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}  # by suffix
 
 
 def of_spec(spec: FilePath, name: str) -> str:
-    """Of a built-in or a saved agent, whose spec has the tidy form `name`."""
+    """The fingerprint of a built-in or a saved agent. `name` is the tidy form of its spec."""
     file = source_of(spec).file
     return _hashed([name.encode(), file.read_bytes() if file else b""])
 
 
 def of_file(file: AgentFile) -> str:
-    """Of a `.py` file alone, with its parameters."""
+    """The fingerprint of a `.py` file and its parameters, without the rest of its folder."""
     return _hashed([file.digest, file.listed.encode(errors="replace"), file.keywords])
 
 
 def of_weights(agent: BatchAgent) -> str:
-    """Of a network and how it is played. Any other object has no fingerprint, so this is empty."""
+    """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
     if type(agent) is ModelAgent and not any(way.wraps for way in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
@@ -54,29 +59,34 @@ def of_weights(agent: BatchAgent) -> str:
 
 
 def _of_module(module: Any, *settings: object) -> str:
-    """Empty if it has no weights, or any that are not plain arrays, such as those of a lazy layer."""
+    """Hash a module and `settings`.
+
+    The result is empty if the module has no weights, or if any of them is not a plain array, as in a lazy layer.
+    """
     try:
         weights = module.state_dict().values()
-        arrays = (np.ascontiguousarray(as_numpy(tensor)).data for tensor in weights)  # views, and one at a time
+        # A generator of views, so that the weights are not all copied at once.
+        arrays = (np.ascontiguousarray(as_numpy(tensor)).data for tensor in weights)
         return _hashed(itertools.chain([repr((module, settings)).encode()], arrays)) if weights else ""
     except (TypeError, ValueError, RuntimeError):
         return ""
 
 
 def joined(fingerprint: str, condition: object) -> str:
+    """A new fingerprint that covers both `fingerprint` and `condition`."""
     return _hashed([f"{fingerprint}{condition}".encode()])
 
 
 class Folders:
-    """The folders of one tournament's `.py` entries. A file that several hold is read once."""
+    """Hashes the folders of one tournament's `.py` entries. A file that is in several of them is read only once."""
 
     def __init__(self, entries: Sequence[Path]) -> None:
-        """`entries` are the files of all its agents."""
+        """`entries` are the files of all the tournament's agents."""
         self._entries = set(entries)
         self._digest = functools.cache(lambda path: hashlib.sha256(path.read_bytes()).digest())
 
     def fingerprint(self, file: AgentFile) -> str:
-        """Of all that the file's folder holds, but for other entries and our own outputs."""
+        """The fingerprint of everything in the file's folder, except other entries and this package's outputs."""
         folder = file.path.parent
         paths = [*self._files(folder, file.path), *_named_by_parameters(file)]
         by_size = sorted((path.stat().st_size, path) for path in paths)
@@ -92,6 +102,10 @@ class Folders:
         return _hashed(parts)
 
     def _files(self, folder: Path, own: Path) -> Iterator[Path]:
+        """The files under `folder` that belong to the entry `own`.
+
+        Other entries, their folders and virtual environments are skipped.
+        """
         others = self._entries - {own}
         have_folders = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
         left_out = {entry.parent for entry in have_folders} - {folder}
@@ -101,7 +115,7 @@ class Folders:
             if here.resolve() in left_out or (here != folder and "pyvenv.cfg" in names):
                 inner.clear()
                 continue
-            left_out.add(here.resolve())  # links may lead back to it
+            left_out.add(here.resolve())  # a symbolic link may lead back to this folder
             inner[:] = sorted(set(inner) - _OF_TOOLS)
             count += len(names)
             if count > MAX_FILES:
@@ -111,14 +125,14 @@ class Folders:
 
 
 def _named_by_parameters(file: AgentFile) -> list[Path]:
-    """Such as the weights of `agent.py:weights=../best.pt`."""
+    """The files that an entry's parameters name, such as the weights in `agent.py:weights=../best.pt`."""
     values = [item.partition("=")[2].strip() for item in file.listed.split(",")]
     paths = [file.path.parent / value for value in values]
     return list(filter(os.path.isfile, paths))
 
 
 def _is_output(path: Path) -> bool:
-    """Whether we wrote it, in this tournament or in another."""
+    """Whether this package wrote the file, in this tournament or in another."""
     if path.suffix == ".log" or path.name == "ratings.png":
         return True
     if path.name.startswith(".") and path.suffix in _OUR_MARKERS:

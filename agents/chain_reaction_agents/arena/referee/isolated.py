@@ -1,4 +1,4 @@
-"""A `.py` entrant under the referee. This guards against accidents, and is no sandbox."""
+"""A refereed `.py` entrant, run in its own process. This guards against accidents, but it is not a sandbox."""
 
 import time
 from collections.abc import Callable
@@ -17,12 +17,19 @@ from ...external.files.messages import TRAITS
 from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
-_GRACE_SECONDS = 0.25  # before a late one is killed. Its own measure of its time decides a close case
-_RELOADS = 10  # after so many failures it keeps its process, since a new one takes seconds and has not helped
+# Extra time before a late entrant is killed. Within it, the time measured in the entrant's own process decides.
+_GRACE_SECONDS = 0.25
+# An entrant's process is replaced after each failure, up to this many times. After that the process is kept, because
+# starting a new one takes seconds and has not helped.
+_RELOADS = 10
 
 
 class Isolated(OnTheClock):
-    """It plays one round at a time, for which its `file` must be locked. After any failure it is made afresh."""
+    """An entrant whose `.py` file runs in a separate process, under a clock and a memory limit.
+
+    It plays one round at a time, and the caller must hold the lock of its `file` during the round. After any failure,
+    the agent is created again.
+    """
 
     thread_safe = True
     games_at_once = SMALL_BATCH
@@ -32,8 +39,9 @@ class Isolated(OnTheClock):
         self.clock = clock
         self.limits = limits
         self.file = AgentFile(source._replace(name=name), {}, limits, START_SECONDS)
-        self.declared: Rules | None = None  # the rules that it says it is made for
-        self.cannot_start = ""  # why, once that has happened. It is not tried again
+        self.declared: Rules | None = None  # the rules that the file says it is made for
+        # The reason why the entrant could not start, or "" if there is none. Once it is set, no start is tried again.
+        self.cannot_start = ""
         self._seated: FileAgent | None = None
         self._observes: str | None = None
         self._failures = 0
@@ -43,20 +51,20 @@ class Isolated(OnTheClock):
         return self.limits.log
 
     def start(self) -> None:
-        """Load it, to learn how it likes to be asked."""
+        """Load the file, and read the agent's traits (such as its batch size), rules and kind of observation."""
         self._try_to_start(self._read_traits)
 
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
-        """Each round has a new agent, from the file's class or function."""
+        """Create a new agent for a round, from the file's class or function."""
         self._round = rules, slots, seed
         self._try_to_start(self._sit)
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        self.took = 0
-        self.thought = 0
+        self.answer_seconds = 0
+        self.thinking_seconds = 0
         if not self._seated:
             self._try_to_start(self._sit)
-        if not self._seated:  # that has failed too
+        if not self._seated:  # the new attempt to start has failed too
             raise AgentError(self.cannot_start, "start")
         moves = len(turns.slots)
         try:
@@ -85,6 +93,7 @@ class Isolated(OnTheClock):
         self._observes = agent.observes()
 
     def _sit(self) -> None:
+        """Create the agent for the current round, warm it up, and tell the clock how long that took."""
         rules, slots, seed = self._round
         started = time.perf_counter()
         agent = FileAgent(self.file, seed)
@@ -96,7 +105,10 @@ class Isolated(OnTheClock):
         self._seated = seated
 
     def _try_to_start(self, step: Callable[[], None]) -> None:
-        """If `step` fails, try once more in a fresh process, and then set `cannot_start`."""
+        """Run `step`, and set `cannot_start` if it fails in a fresh process.
+
+        If it fails in a process that was already running, it is tried once more in a fresh one.
+        """
         self._seated = None
         if self.cannot_start:
             return
@@ -107,6 +119,6 @@ class Isolated(OnTheClock):
             raise
         except (AgentError, ValueError) as error:
             self.file.end_process()
-            if was_running:  # what earlier games left in that process may be to blame
+            if was_running:  # state left in the process by earlier games may be the cause
                 return self._try_to_start(step)
             self.cannot_start = f"agent {self.name!r} could not start: {error}"

@@ -1,1 +1,1 @@
-"""Questions about an agent that take more than one match."""
+"""Studies of an agent that need more than a single match."""

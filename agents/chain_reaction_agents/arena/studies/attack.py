@@ -1,4 +1,4 @@
-"""The search of `exploit`: games of ordinary opponents, and a beam over the agent's own replies."""
+"""The search behind `exploit`: games against ordinary opponents, and a beam search over the agent's own replies."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,8 +18,9 @@ from ...plumbing.clock import working_time
 from ...sizing import instant_depth
 from ..referee.entrants import Entrant
 
-_SPARRING_GAMES = 32  # of each opponent
-_REPEATS = 4  # how often every question is put again, with other noise, before an agent is called unbeatable
+_SPARRING_GAMES = 32  # how many games each ordinary opponent plays
+# Before an agent is called unbeatable, it is asked about every position this many more times, with different noise.
+_REPEATS = 4
 
 
 class OutOfTime(Exception):
@@ -27,7 +28,7 @@ class OutOfTime(Exception):
 
 
 class _Lines(NamedTuple):
-    """Games of equal length."""
+    """A batch of games that all have the same number of moves."""
 
     positions: Positions
     moves: np.ndarray  # (n, plies)
@@ -43,7 +44,7 @@ class _Lines(NamedTuple):
         return _Lines(Positions.concatenate(positions), np.concatenate(moves))
 
     def winning_game(self) -> tuple[int, ...] | None:
-        """The moves of one that its last move has won."""
+        """The moves of a game that was won by its last move, or None if there is no such game."""
         won = self.positions.over()
         return tuple(self.moves[won.argmax()].tolist()) if won.any() else None
 
@@ -53,19 +54,24 @@ class _Lines(NamedTuple):
 
 
 class Attack:
+    """The state of a search for a game that beats one agent in one seat."""
+
     def __init__(self, entrant: Entrant, rules: Rules, seat: int, seconds: float) -> None:
         self.agent = entrant.agent
         self.rules = rules
         self.seat = seat
         self.seconds = seconds
         self.show: Callable[[float, str], None]
-        self.questions = 0
-        self.by_chance = False
-        self.asked: list[tuple[_Lines, np.ndarray]] | None = None  # with the replies, if the last beam was whole
-        self._sparred = defaultdict[int, list[_Lines]](list)  # by their length, with the attacker to move
+        self.questions = 0  # how many positions the agent has been asked about
+        self.by_chance = False  # whether the agent has answered one position in two ways
+        # The lines that the last beam asked about, with the agent's replies. None if that beam left out any line.
+        self.asked: list[tuple[_Lines, np.ndarray]] | None = None
+        # The lines from the games of `spar`, by their length. The attacker is to move in each.
+        self._sparred = defaultdict[int, list[_Lines]](list)
         self._evaluator = quick_evaluator(rules, depth=1)
         self._rng = np.random.default_rng(0)
-        self._noise = np.zeros(rules.max_moves + 2, np.uint64)  # by ply. At 0 an agent plays its favourite
+        # The agent's noise at each ply. With a noise of 0, an agent plays its preferred move.
+        self._noise = np.zeros(rules.max_moves + 2, np.uint64)
         self._started = working_time()
 
     @property
@@ -73,7 +79,10 @@ class Attack:
         return working_time() - self._started
 
     def spar(self) -> tuple[int, ...] | None:
-        """A game that an ordinary opponent wins. The next beam also tries every way of leaving theirs."""
+        """Let ordinary opponents play the agent, and return the moves of a game that one of them wins, or None.
+
+        The next beam also tries every deviation from these games.
+        """
         self._sparred.clear()
         deepest = min(5, instant_depth(self.rules))
         searches = [Minimax(depth, heuristic) for depth in sorted({3, deepest}) for heuristic in ("orb", "cell")]
@@ -90,7 +99,7 @@ class Attack:
                 lines = lines.take(~lines.positions.over())
                 self._sparred[ply + 1].append(lines)
             elif len(lines.moves):
-                # A random first move, or an opponent without chance would play one game many times
+                # The first move is random, or else a deterministic opponent would play the same game many times.
                 mover = RandomAgent() if ply < 2 else opponent
                 lines = lines.play(mover.select_moves(lines.positions, self._fresh_noise(len(lines.moves))))
                 if moves := lines.winning_game():
@@ -100,7 +109,10 @@ class Attack:
         return None
 
     def beam(self, width: int) -> tuple[int, ...] | None:
-        """A winning game among the `width` most promising lines of each length, and those of the sparring."""
+        """Search for a game that beats the agent, and return its moves or None.
+
+        At each length, the search keeps the `width` most promising lines, and the lines from `spar`.
+        """
         if self.by_chance:
             self._noise = self._fresh_noise(len(self._noise))
         self.asked = []
@@ -119,7 +131,7 @@ class Attack:
             if self.asked is not None:
                 self.asked.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
-            if self.asked is None:  # otherwise the beam is whole, and holds them already
+            if self.asked is None:  # otherwise the beam has left nothing out, so it holds these lines already
                 lines = lines.joined(self._sparred[plies + 1])
             lines = lines.children()
         return None
@@ -128,19 +140,22 @@ class Attack:
         return _Lines(Positions.initial(self.rules, count), np.zeros((count, 0), np.int16))
 
     def _answered(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
-        """After the agent's replies, and those."""
+        """Return the lines after the agent's replies, and the replies themselves."""
         count, plies = lines.moves.shape
         replies = self._replies(lines, np.full(count, self._noise[plies]))
         return lines.play(replies), replies
 
     def repeats_itself(self) -> bool:
-        """Whether the agent gives all the last beam's replies again, whatever its noise."""
+        """Whether the agent repeats all its replies from the last beam when it is given different noise."""
         questions = (self.asked or []) * _REPEATS
-        self.by_chance = any((self._replies(q, self._fresh_noise(len(a))) != a).any() for q, a in questions)
+        self.by_chance = any(
+            (self._replies(lines, self._fresh_noise(len(replies))) != replies).any() for lines, replies in questions
+        )
         return not self.by_chance
 
     def _best_unseen(self, lines: _Lines, width: int, seen: set[bytes]) -> _Lines:
-        # Two ways to one position are the same to an agent only if it has no memory.
+        """Return the best `width` of the lines that are not in `seen`, and add them to `seen`."""
+        # Two lines that reach the same position are equivalent only if the agent has no memory.
         keys = list(map(bytes, lines.moves if self.agent.has_memory else lines.positions.boards()))
         new = np.array(list({key: i for i, key in enumerate(keys) if key not in seen}.values()), np.int64)
         if len(new) > width:
@@ -163,7 +178,7 @@ class Attack:
 
     def _ask(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
         agent = self.agent.with_slots(len(noise)) if isinstance(self.agent, PerGameAgent) else self.agent
-        if agent.has_memory:  # it is shown each game from the start
+        if agent.has_memory:  # an agent with memory must be shown each game from the start
             positions = Positions.initial(self.rules, len(noise))
             for ply, cells in enumerate(lines.moves.T):
                 if ply % 2 == self.seat:

@@ -19,15 +19,16 @@ from ..ratings.statistics import interval
 
 @dataclass(frozen=True, repr=False)
 class Blunders(Report):
-    """What `blunders` found."""
+    """The result of `blunders`: the solved positions in which an agent threw away the win."""
 
     name: str
-    mistakes: dict[str, np.ndarray]  # by grade, and for "all": whether each position's move was a losing one
-    observation: str | None = None  # the kind that it was shown, if it is a policy
+    # For each grade, and for "all": whether the agent chose a losing move in each position.
+    mistakes: dict[str, np.ndarray]
+    observation: str | None = None  # the kind of observation that the agent was shown, if it is a policy
 
     @property
     def rate(self) -> float:
-        """The share of all the positions in which it chose a losing move."""
+        """The share of all the positions in which the agent chose a losing move."""
         return float(self.mistakes["all"].mean())
 
     def to_dict(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Scorecard(Report):
     allows only for the luck of the games.
 
     Attributes:
-        protocol: Its name, such as "paper-5x5/v1". Cards of the same protocol can be compared.
+        protocol: The protocol's name, such as "paper-5x5/v1". Cards of the same protocol can be compared.
         comparisons: By opponent, the matches that the scores come from.
         placements: For each agent, the matches that its rating comes from.
         package_version: The release that played the games.
@@ -56,12 +56,12 @@ class Scorecard(Report):
 
     @functools.cached_property
     def elo(self) -> Estimate:
-        """The rating on the id's one scale, where the paper's Cell agent is at 0."""
+        """The rating on the standard scale for these rules, where the paper's Cell agent is at 0."""
         return mean_rating([self.placements[index].rating for index in self._counted])
 
     @functools.cached_property
     def seeds(self) -> list["Scorecard"]:
-        """The card of each seed that counts. As in `compare`, a repeated agent or an unfinished run does not."""
+        """The card of each seed that counts. As in `compare`, a repeated agent or an unfinished run does not count."""
         return [self._card_of(index) for index in self._counted]
 
     @property
@@ -113,13 +113,13 @@ class Scorecard(Report):
             header = ["", f"Mean of {len(numbers)} seeds (95% interval)", *numbers]
             for seed in self.seeds:
                 for row, (_, style, figure) in zip(rows, seed._labelled(), strict=True):
-                    mean_style = style.split()[0]
+                    mean_style = style.split()[0]  # the format without its interval
                     row.append(mean_style.format(figure.mean))
         names = ", ".join(dict.fromkeys(self.agents))
         return Table(f"Scorecard {self.protocol} of {names}", header, rows)
 
     def _labelled(self) -> Iterator[tuple[str, str, Estimate]]:
-        """Each figure, after its label and its format."""
+        """Yield (label, format string, figure) for each figure."""
         for opponent, score in self.scores.items():
             yield f"Against {opponent.title()}, from the book", _SCORE, score
         for opponent, score in self.empty_scores.items():
@@ -158,7 +158,7 @@ class Scorecard(Report):
         return self.comparisons["cell"].counted(GROUP)
 
     def _matches(self, index: int | None = None) -> dict[str, MatchResult]:
-        """One agent's match against each opponent. By default the first agent that counts."""
+        """One agent's match against each opponent. By default, the agent is the first one that counts."""
         if index is None:
             index = self._counted[0]
         return {opponent: each.matches[GROUP][index] for opponent, each in self.comparisons.items()}

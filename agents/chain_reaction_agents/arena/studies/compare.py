@@ -97,9 +97,10 @@ def compare(
 
 
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
-    """The given rules, or the first that an agent has. So a mistake in the last agent need not wait for any game.
+    """Return the given rules, or else those of the first agent that has its own, and check the agents against them.
 
-    Each agent is let go of at once, since a `.py` file has a process for as long as it is held.
+    A mistake in the last agent is thus reported before any game is played. Each agent is released at once, since a
+    `.py` file keeps a process for as long as its agent is held.
     """
     for agent in map(as_batch_agent, agents):
         rules = rules or agent.own_rules()
@@ -109,7 +110,7 @@ def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike 
 
 
 def _is_unfinished(agent: AnyAgent) -> bool:
-    """Whether it comes from a run of ours that has not spent its budget."""
+    """Whether the agent comes from a training run of this package that has not spent its budget."""
     file = source_of(agent).file if is_spec(agent) else None  # type: ignore[arg-type]
     if not file or not has_mark(file, AGENT.mark):
         return False
@@ -118,7 +119,7 @@ def _is_unfinished(agent: AnyAgent) -> bool:
 
 
 def members_of(name: str, group: Any) -> list[AnyAgent]:
-    """One agent stands for a group of one."""
+    """The group's agents as a list. A single agent counts as a group of one."""
     if is_spec(group) or module_of(group) is not None or not isinstance(group, Iterable):
         return [group]
     members = list(group.values() if isinstance(group, Mapping) else group)

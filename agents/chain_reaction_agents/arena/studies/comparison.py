@@ -24,7 +24,7 @@ _STARTS = {"book": "From the book", "empty": "From the empty board"}
 
 
 class Difference(NamedTuple):
-    """One group's lead over another, with its interval and what that shows."""
+    """One group's lead over another, with its interval and the verdict that follows from it."""
 
     mean: float
     low: float
@@ -34,15 +34,19 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Report):
-    """What `compare` found. `matches` has each group's, one for each seed."""
+    """The result of `compare`. `matches` holds each group's matches, one for each seed."""
 
     matches: Mapping[str, Sequence[MatchResult]]
-    unfinished: Mapping[str, Sequence[bool]] = field(default_factory=dict)  # by group, whether each one's run is
+    # For each group, whether each agent's training run is unfinished.
+    unfinished: Mapping[str, Sequence[bool]] = field(default_factory=dict)
     package_version: str = __version__
 
     @functools.cached_property
     def seeds(self) -> dict[str, list[MatchResult]]:
-        """By group, the matches that count. One does not if it repeats another's games, or if its run is unfinished."""
+        """The matches that count, by group.
+
+        A match does not count if it repeats another's games, or if its agent's run is unfinished.
+        """
         return {name: [matches[index] for index in self.counted(name)] for name, matches in self.matches.items()}
 
     def counted(self, name: str) -> list[int]:
@@ -51,12 +55,12 @@ class Comparison(Report):
 
     @functools.cached_property
     def scores(self) -> dict[str, Estimate]:
-        """By group, the score from the book: `mean`, `low` and `high`."""
+        """Each group's score from the book, with `mean`, `low` and `high`."""
         return {name: intervals.group_mean(self._by_opening(name)) for name in self.matches}
 
     @functools.cached_property
     def empty_scores(self) -> dict[str, Estimate]:
-        """The same from the empty board. NaN if no such games were played."""
+        """Each group's score from the empty board. NaN if no such games were played."""
         if "empty" not in self._starts:
             return dict.fromkeys(self.matches, Estimate(math.nan, math.nan, math.nan))
         return {name: intervals.empty_board_mean(self._empty_games(name)) for name in self.matches}
@@ -83,7 +87,7 @@ class Comparison(Report):
         return Difference(*lead, verdict)
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
-        """A row for each score and for each difference."""
+        """Write a CSV file with a row for each score and for each difference."""
         rows: list[Sequence[object]] = []
         for start in self._starts:
             for name, score in self._scores(start).items():
@@ -96,7 +100,10 @@ class Comparison(Report):
         write_file(path, marks.COMPARISON_CSV, Table("Comparison", (*header, *conditions), rows).csv(), overwrite)
 
     def to_latex(self) -> str:
-        """The scores, each seed's, and the differences, each as a `tabular`, after comments on the games."""
+        """LaTeX `tabular`s of the groups' scores, the seeds' scores and the differences.
+
+        Comments that describe the games come first.
+        """
         tables = [table.latex() for table in self.tables() if table.header]
         remarks = [self._played(), *(text for _, text in self.cautions())]
         comments = [f"% {printable(text)}" for text in remarks]
@@ -141,7 +148,10 @@ class Comparison(Report):
         return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Shown"), rows)
 
     def _table_of_seeds(self) -> Table:
-        """An interval cannot allow for a collapse that none of the seeds has shown, so the reader sees them all."""
+        """A table of every seed's score.
+
+        It is shown because an interval cannot allow for a collapse of training that none of the seeds has shown.
+        """
 
         def cell(name: str, start: str) -> str:
             scores = [match.score if start == "book" else match.empty_score for match in self.seeds[name]]
@@ -163,14 +173,14 @@ class Comparison(Report):
 
     @functools.cached_property
     def _left_out(self) -> dict[str, dict[int, str]]:
-        """By group and index, why a match does not count as a seed."""
+        """The reason why a match does not count as a seed, by group and then by the match's index."""
         return {name: _left_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
 
     def _unfinished(self, name: str) -> Sequence[bool]:
         return self.unfinished.get(name) or [False] * len(self.matches[name])
 
     def cautions(self) -> list[tuple[str, str]]:
-        """Rows for a report, on openings that are not unseen and on agents that do not count."""
+        """Rows for a report, which warn about openings that training may have seen and agents that do not count."""
         rows = self._any.cautions()
         for name, matches in self.matches.items():
             if all(self._unfinished(name)):
@@ -209,17 +219,19 @@ class Comparison(Report):
         return self.scores if start == "book" else self.empty_scores
 
     def _by_opening(self, name: str) -> np.ndarray:
-        """(seeds, openings)."""
+        """The group's scores, as an array of shape (seeds, openings)."""
         return np.array([match.opening_scores for match in self.seeds[name]])
 
     def _empty_games(self, name: str) -> list[GamesBySeat]:
         return [match.empty_games for match in self.seeds[name]]
 
     def _has_seeds(self, *names: str) -> bool:
+        """Whether each of these groups has at least two seeds that count."""
         return all(len(self.seeds[name]) > 1 for name in names)
 
     @property
     def _any(self) -> MatchResult:
+        """One of the matches, from which to read the settings that they all share."""
         return next(iter(self.matches.values()))[0]
 
     @property
@@ -228,11 +240,15 @@ class Comparison(Report):
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
-        """Each group, and each one before it."""
+        """Every pair of groups, as (later, earlier)."""
         return [(later, earlier) for earlier, later in itertools.combinations(self.matches, 2)]
 
 
 def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
+    """The reason why each excluded match does not count, by index.
+
+    If all the runs are unfinished, none is excluded for that.
+    """
     reasons = {}
     first_to_play: dict[object, int] = {}
     for index, match in enumerate(matches):

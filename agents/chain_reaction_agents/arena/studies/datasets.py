@@ -19,13 +19,16 @@ MAX_GIGABYTES = 16
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """A row for each chosen ply, game after game, from the mover's side."""
+    """Games as arrays, with one row for each ply after the opening, game after game.
+
+    Each row is from the point of view of the player who moved.
+    """
 
     rules: Rules
     observations: np.ndarray  # (n, ...), of the kind that was asked for
     masks: np.ndarray  # (n, cells) int8
     actions: np.ndarray  # (n,) int64
-    returns: np.ndarray  # (n,) float32: the mover's total reward. Of two players, 1 for a win and -1 for a loss
+    returns: np.ndarray  # (n,) float32: the mover's total reward. With two players, 1 for a win and -1 for a loss
     games: np.ndarray  # (n,) int64: which game each row is from
     agents: np.ndarray  # (n,) int8: 0 where the first agent moved, and 1 for its opponent
 
@@ -80,8 +83,9 @@ def dataset(
     entrants = first, first if opponent is None else Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
-    row_bytes = interface.nbytes + conditions.rules.cells + 21
-    most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)  # of about two plies a cell
+    row_bytes = interface.nbytes + conditions.rules.cells + 21  # the last four arrays take 8 + 4 + 8 + 1 bytes
+    # A game has about two plies for each cell.
+    most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
     games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
     start = one_of("start", start, ("balanced", "empty", "mixed"))
     if start == "mixed":
@@ -93,9 +97,10 @@ def dataset(
 
 
 def _rows(games: list[Game], interface: Interface) -> Dataset:
+    """Replay all the games together, one ply at a time, and collect the rows of the dataset."""
     lengths = np.array([len(game.moves) - game.opening for game in games])
     actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
-    firsts = lengths.cumsum() - lengths
+    firsts = lengths.cumsum() - lengths  # each game's first row
     numbers = np.repeat(np.arange(len(games)), lengths)
     positions = Positions.initial(interface.rules, len(actions))
     positions.put(firsts, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
@@ -104,6 +109,6 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     returns = 2 * scores[numbers, positions.players] - 1
-    agents = positions.players != numbers % scores.shape[1]
+    agents = positions.players != (numbers % scores.shape[1])  # the first agent's seat is `number % players`
     observations = positions.observations(interface.observation)
     return Dataset(interface.rules, observations, positions.masks(), actions, returns, numbers, agents.astype(np.int8))

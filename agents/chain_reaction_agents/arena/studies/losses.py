@@ -1,4 +1,4 @@
-"""What `review` says of one lost game."""
+"""The explanation that `review` gives for one lost game."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ SOLVER = "the solver"
 
 
 class Mistake(NamedTuple):
-    """A move that cost a lost game, and a better one.
+    """A costly move in a lost game, together with a better move.
 
     Attributes:
         game: The lost game.
@@ -69,7 +69,7 @@ class Loss(NamedTuple):
         game: The lost game.
         judge: The spec of the agent that gave the opinions.
         mistake: The move that lost the game, or None if no move is to blame.
-        had_a_chance: Whether the loser had a chance worth the name at any of its moves.
+        had_a_chance: Whether the loser had a real chance of winning at any of its moves.
         began_lost: Whether the loser's first position is a proven loss.
         proven: Whether all of the loser's positions are proven losses.
         worst: Where no move is to blame, the move that cost most in the judge's opinion, if any cost something.
@@ -89,7 +89,7 @@ class Loss(NamedTuple):
         return _named(self.game, int(self.game.winner == 0))
 
     def facts(self) -> dict[str, Any]:
-        """The answer as plain data, without its game."""
+        """The explanation as plain data, without its game."""
         return {
             "judge": self.judge,
             "mistake": self.mistake.facts() if self.mistake else None,

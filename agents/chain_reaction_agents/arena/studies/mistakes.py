@@ -16,15 +16,16 @@ from ...solving.known_wins import KnownWins, Verdict
 from ..records import Game
 from .losses import SOLVER, Loss, Mistake
 
-_SUSPECTS = 3  # moves for which every alternative is searched, before the costliest of them is blamed
-_LEAST_COST = 0.02  # of the chance of winning. A move that costs less is no mistake
-_LEAST_CHANCE = 0.05  # a player who never had more than this had no chance
-_FEW_CELLS = 12  # on so small a board, every turn is solved
+# Suspect moves are examined this many at a time. Every alternative to them is searched, and the costliest is blamed.
+_SUSPECTS = 3
+_LEAST_COST = 0.02  # a move that lowers the chance of winning by less than this is not a mistake
+_LEAST_CHANCE = 0.05  # a player whose chance of winning never reached this is said to have had no chance
+_FEW_CELLS = 12  # on a board with at most this many cells, every turn is solved
 _NEARLY_WON = 0.8  # below this chance, the solver seldom has a proof
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
-    """`value` where it is the stronger, and otherwise `search`."""
+    """The agent that judges moves: `value` on rules where it is the stronger, and otherwise `search`."""
     rules.require_two_players("a review")
     depth = judge_depth(rules)
     judge = ShippedValue(depth) if value_is_stronger(rules) else Search(depth)
@@ -33,12 +34,16 @@ def judge_for(rules: Rules) -> AlphaBeta:
 
 
 def explain_loss(game: Game, judge: AlphaBeta, known_wins: KnownWins | None = None) -> Loss:
-    """Why a game of two was lost on the board. Proof comes first, and then the judge's opinion."""
+    """Explain a two-player game that was lost on the board. A proof is preferred to the judge's opinion."""
     return _Inquest(game, judge, known_wins or KnownWins()).answer()
 
 
 class _Inquest:
-    """The loser's turns of one game, numbered from 0. The solver is slow, so it is asked only where that matters."""
+    """Examines the loser's turns in one game, which are numbered from 0.
+
+    The solver is slow, so it is asked only where its answer matters. `last_open` is the last turn whose position is not
+    proven lost.
+    """
 
     def __init__(self, game: Game, judge: AlphaBeta, known_wins: KnownWins) -> None:
         self.game = game
@@ -81,7 +86,7 @@ class _Inquest:
         return None
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
-        """A quick test, to spare most turns a full solve."""
+        """A quick test of whether this turn may have thrown away a win. It spares most turns a full solve."""
         if self.known_wins.known_move(self.states[turn]) is not None:
             return self.known_wins.known_move(self.states[turn + 1]) is None
         if self.is_easily_solved:
@@ -89,7 +94,7 @@ class _Inquest:
         return self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5
 
     def _costliest_move(self, last_open: int) -> Mistake | None:
-        """The move that lost the largest chance which did not come back later."""
+        """The move that lost the most chance of winning, counting only what was not regained later."""
         chances = self.chances[: last_open + 1]
         best_from_here = np.maximum.accumulate(chances[::-1])[::-1]
         best_later = np.append(best_from_here[1:], 0)
@@ -107,7 +112,7 @@ class _Inquest:
         return None
 
     def _with_a_move_that_does_not_lose(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
-        """The judge's opinion, once the solver has struck out the better moves that it can refute."""
+        """The judge's opinion of this turn, after discarding each suggested move that the solver proves to lose."""
         while mistake := self._opinion(turn, is_proven_to_lose):
             if not self._loses(mistake.state, mistake.better):
                 return mistake
@@ -120,7 +125,7 @@ class _Inquest:
         return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
 
     def _opinion(self, turn: int, is_proven_to_lose: bool = False) -> Mistake | None:
-        """The judge's best move, if it rates that clearly above the one that was played."""
+        """A `Mistake` with the judge's best move, or None unless that move is clearly better than the one played."""
         if turn not in self.move_values:
             [self.move_values[turn]] = self.judge.values(Positions.of([self.states[turn]]))
         values = self.move_values[turn]
@@ -156,7 +161,7 @@ class _Inquest:
         return self._verdict(turn).winner == self.game.winner
 
     def _loses(self, state: State, move: int) -> bool:
-        """Whether the solver shows that."""
+        """Whether the solver proves that `move` loses in `state`."""
         after = state.play(move)
         return after.winner is None and self.known_wins.winning_move(after) is not None
 

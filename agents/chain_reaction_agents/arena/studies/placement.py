@@ -1,4 +1,4 @@
-"""`place`: finding an agent's rating on a ladder, by playing the rungs near it."""
+"""`place`: finding an agent's rating on a ladder, by playing the rungs (agents of known rating) near its level."""
 
 import functools
 import itertools
@@ -24,14 +24,14 @@ from ..ratings.ladder import has_ladder, ladder, rungs
 from ..records import claim_record
 from ..referee.entrants import MEGABYTES, Entrant, Referee
 
-_PROBES = 3  # short matches that find the level
-_MATCHES = 3  # whole ones after those
-_FIRST_GUESS = -700  # most newcomers are weak, and weak rungs are quick
+_PROBES = 3  # the number of short matches that find the agent's rough level
+_MATCHES = 3  # the number of full matches that follow
+_FIRST_GUESS = -700  # in Elo. Most new agents are weak, and weak rungs are quick to play
 
 
 @dataclass(frozen=True, repr=False)
 class Placement(Report):
-    """What `place` found."""
+    """The result of `place`: an agent's rating, and the matches that it comes from."""
 
     name: str
     rating: Rating
@@ -39,17 +39,17 @@ class Placement(Report):
 
     @property
     def rules(self) -> Rules:
-        """Whose ladder it is on."""
+        """The rules of the ladder on which the agent was rated."""
         return self.matches[0].rules
 
     @property
     def forfeits(self) -> int:
-        """How many of its games it lost by a crash, or by a late or illegal move."""
+        """How many games the agent lost by a crash, or by a late or illegal move."""
         return sum(match.forfeits[0] for match in self.matches)
 
     @property
     def position(self) -> str:
-        """For example "between depth 2 and depth 3"."""
+        """The agent's place on the ladder in words, such as "between depth 2 and depth 3"."""
         names = rungs(self.rules)
         rated = [(names[spec], rating.elo) for spec, rating in ladder(self.rules).items() if spec in names]
         above = [name for name, elo in rated if elo > self.rating.elo]
@@ -75,7 +75,8 @@ class Placement(Report):
         rated = ladder(self.rules)
         played = {m.agents[1]: (f"{m.score:.1%}", m.distinct_games) for m in self.matches}
         rows = [(spec, rating, *played.get(spec, ("", ""))) for spec, rating in rated.items()]
-        rows.insert(sum(r.elo > self.rating.elo for r in rated.values()), (f"> {self.name}", self.rating, "", ""))
+        stronger = sum(rating.elo > self.rating.elo for rating in rated.values())
+        rows.insert(stronger, (f"> {self.name}", self.rating, "", ""))
         yield Table(
             f"{self.name} is {self.position} on {self.rules}",
             ("", "Elo (95% interval)", "Its score", "Distinct games"),
@@ -137,9 +138,10 @@ def place(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
-        newcomer.agent.own_rules()  # a model whose rules are unknown must not be taken for one of these
+        # This raises an error for a model whose rules are unknown, so that no rules are assumed for it.
+        newcomer.agent.own_rules()
         rules = rules_for([newcomer.agent], rules or newcomer.declared)
-        ladder(rules)
+        ladder(rules)  # raises ValueError if these rules have no ladder
         conditions = Conditions.of([newcomer], rules, None, seed, part=part)
         how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         return _place(newcomer, conditions, rated_rungs(rules), games, forfeit, **how)
@@ -148,7 +150,10 @@ def place(
 def quick_rating(
     agent: AnyAgent, rules: Rules, seed: int = 0, games: int | None = None, threads: int | None = None
 ) -> Rating:
-    """For a learning curve: from about `games` of the validation part, and on any rules."""
+    """A quick rating for a learning curve, from about `games` games on the validation openings.
+
+    It works on any rules.
+    """
     newcomer = Entrant.of(agent)
     rated = rated_rungs(rules, top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
@@ -157,7 +162,10 @@ def quick_rating(
 
 
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
-    """Always play the rung nearest to the best guess so far. `play(rung, games)` gives the scores by opening."""
+    """Rate an agent by repeatedly playing the rung nearest to the current estimate of its rating.
+
+    `play(rung, games)` plays a match and returns the scores by opening. In the fit, the agent has the name "".
+    """
     scores = dict[tuple[str, str], np.ndarray]()
     guess = float(_FIRST_GUESS)
     for size, count in (_probe_size(games), _PROBES), (games, _MATCHES):
@@ -172,7 +180,11 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
 
 @functools.lru_cache(maxsize=8)
 def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
-    """Where no ladder ships, those up to the depth of the curves' opponent are rated now, with that opponent at 0."""
+    """The rungs for these rules, with their ratings.
+
+    If no ladder is shipped, the rungs up to the depth of the learning curves' opponent are rated now, with that
+    opponent at 0.
+    """
     if has_ladder(rules):
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
     specs = [*list(rungs(rules, yardstick_depth(rules)))[:-1], yardstick(rules)]

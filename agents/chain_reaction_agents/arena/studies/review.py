@@ -20,14 +20,14 @@ from ..records import Game, read_games
 from .losses import SOLVER, Loss, Mistake
 from .mistakes import explain_loss, judge_for
 
-PHASES = "opening", "middle game", "endgame"  # each is a third of the orbs that the board can hold
-_LISTED = 10
+PHASES = "opening", "middle game", "endgame"  # Each phase covers a third of the orbs that the board can hold.
+_LISTED = 10  # how many of the costliest mistakes the summary lists
 _UNBLAMED_LISTED = 3
 
 
 @dataclass(frozen=True, repr=False)
 class Review(Report, Sequence[Mistake]):
-    """What `review` found: a sequence with a `Mistake` for each game that one move lost. It prints a summary.
+    """The result of `review`: a sequence with a `Mistake` for each game lost by one move. It prints as a summary.
 
     Attributes:
         agent: The name of the agent that was reviewed.
@@ -107,7 +107,7 @@ class Review(Report, Sequence[Mistake]):
         return Table("The costliest moves", header, rows)
 
     def _numbers(self) -> dict[int, int]:
-        """Of the games, counting from 1 as `replay` does."""
+        """Each game's number, keyed by the game's `id`. The numbers count from 1, as in `replay`."""
         return {id(game): number for number, game in enumerate(self.games, 1)}
 
     def _repr_html_(self) -> str:
@@ -121,7 +121,7 @@ def review(
     threads: int | None = None,
     progress: bool = False,
 ) -> Review:
-    """Find the move that lost each game that an agent lost, by proof where the solver has one.
+    """For each game that an agent lost, find the move that lost it. The solver proves this where it can.
 
     Args:
         games: A result of `evaluate`, the path of a record, or games, on any rules for two players.
@@ -149,7 +149,7 @@ def review(
 
     played = [game for game in games if agent is None or agent in game.agents]
     seats = [_reviewed_seat(game, agent, is_alone=len(games) == 1) for game in played]
-    lost = [game for game, seat in zip(played, seats, strict=True) if game.winner == 1 - seat]
+    lost = [game for game, seat in zip(played, seats, strict=True) if game.winner == (1 - seat)]
     distinct: dict[object, Game] = {}
     for game in lost:
         if not game.fault:
@@ -182,7 +182,7 @@ def _games_of(given: Any) -> list[Game]:
 
 
 def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
-    """A name that both agents have does not tell them apart, so it counts as no name."""
+    """The seat to review in this game. If both players have the name `agent`, the name is ignored."""
     if agent is not None and game.agents.count(agent) == 1:
         return game.agents.index(agent)
     if is_alone and game.winner is not None:

@@ -1,4 +1,4 @@
-"""`scorecard`: the standard figures of an agent, which can be set beside anyone else's."""
+"""`scorecard`: an agent's standard figures, which can be compared with those of any other agent."""
 
 from collections.abc import Iterable
 
