@@ -1,4 +1,4 @@
-"""What the environments know about agents: the protocols, adapters to the batched one, and specs."""
+"""The environments' side of agents: the protocols, the adapters to `BatchAgent`, and specs."""
 
 from .random_agent import RandomAgent
 

@@ -1,4 +1,4 @@
-"""Any kind of agent object as a `BatchAgent`."""
+"""Adapters that turn any kind of agent object into a `BatchAgent`."""
 
 import functools
 import operator
@@ -22,7 +22,10 @@ from .protocols import Agent, name_of
 
 
 class OneByOne(DeclaringAgent):
-    """An object with `select_move`, or a function of the observation and the mask, asked a position at a time."""
+    """An adapter that asks a player about one position at a time.
+
+    The player is an object with `select_move`, or a function of the observation and the mask.
+    """
 
     games_at_once = SMALL_BATCH
     one_by_one = True
@@ -56,6 +59,7 @@ class OneByOne(DeclaringAgent):
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
             failure = AgentError.raised(self.name, error, f"in {state!r}")
+            # A module that fails before its first move probably expects other arguments, so it gets a hint.
             if self._has_moved or self._takes_states or module_of(self.player) is None:
                 raise failure from error
             raise UnfitAgent(
@@ -63,6 +67,7 @@ class OneByOne(DeclaringAgent):
                 "move. To play by logits, give the mask a default, as in forward(self, observations, mask=None)"
             ) from error
         try:
+            # The inner call refuses anything but an integer, and `np.int64` refuses one that is too large.
             cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):
             raise self._not_a_move(state, move) from None
@@ -70,6 +75,7 @@ class OneByOne(DeclaringAgent):
         return cell
 
     def _not_a_move(self, state: State, answer: Any) -> AgentError:
+        """The error for an answer that is not a move. A first answer with a score for each cell gets a hint."""
         first = answer[0] if isinstance(answer, tuple) and answer else answer
         shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
         if self._has_moved or np.prod(shape) != state.rules.cells:
@@ -82,25 +88,28 @@ class OneByOne(DeclaringAgent):
 
 
 class AgentWithReset(PerGameAgent):
-    """An agent with `reset()`. Each game is followed by one object, from its first turn to its last.
+    """An adapter for an agent with `reset()`. One object follows each game, from its first turn to its last.
 
-    A runner of one game uses the caller's own object, unless another is using it. All others get copies.
-    A network is copied anew for each game: the user's own stays as it is, and what it learns still reaches the games.
+    A runner of a single game uses the caller's own object, unless another runner is using it. All other games get
+    copies. A network is copied again for each game, so the user's own network stays unchanged, and what it learns still
+    reaches the games.
     """
 
     games_at_once = 1
     has_memory = True
     one_by_one = True
+    # The adapter that is using each caller's own object, keyed by that object's `id`
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
-        """`adapter` asks `player` for its moves."""
+        """Wrap `player`, which has the memory, and `adapter`, which asks `player` for its moves."""
         self.player = player
         self._adapter = adapter
         self.name = adapter.name
         self._is_network = is_module(player)
         self._slots = NewGames(slots)
         self._alone = slots == 1 and not self._is_network
+        # The player and the adapter that follow the game in each slot
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
@@ -129,10 +138,11 @@ class AgentWithReset(PerGameAgent):
         return self._adapter.observes()
 
     def move_values(self, state: State) -> dict[int, float] | None:
-        """None of a network, since asking it would change what the user's own remembers."""
+        """The player's move values, or None for a network, since asking the user's network would change its memory."""
         return None if self._is_network else self._adapter.move_values(state)
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
+        """The player and adapter for one slot: the caller's own if they may be used, and otherwise copies."""
         if self._alone:
             borrower = self._borrowers.setdefault(id(self.player), self)
             if borrower is self:
@@ -147,7 +157,10 @@ class AgentWithReset(PerGameAgent):
 
 
 def adapter_for(agent: Any) -> Callable[..., Agent]:
-    """What gives `agent` a `select_move`. Its parameters are those that `make_agent` takes for that kind of agent."""
+    """A function that returns `agent` as an object with `select_move`.
+
+    The function's parameters are the ones that `make_agent` accepts for that kind of agent.
+    """
     if is_model(agent):
         return functools.partial(extension("external.models.agent:ModelAgent"), agent, None)
     if isinstance(agent, type):
@@ -173,7 +186,7 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
 
 
 def batched(agent: Agent) -> BatchAgent:
-    """`agent`, ready to be asked about many games."""
+    """Return `agent` as a `BatchAgent`, which can be asked about many games at once."""
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         return _with_memory(module_of(agent.forward.function), agent)
     adapter = agent if isinstance(agent, BatchAgent) else OneByOne(agent)
@@ -199,9 +212,9 @@ def _of_module(
 
 
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
-    """One that has `reset()` has memory, unless it says that it has none."""
+    """Wrap `adapter` in `AgentWithReset` if the player has `reset()`, unless the player says that it has no memory."""
     inner = handling_of(player).inner()
     if not callable(getattr(inner, "reset", None)) or isinstance(player, PerGameAgent):
         return adapter
-    denies_it = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False
-    return adapter if denies_it else AgentWithReset(player, adapter)
+    denies_memory = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False
+    return adapter if denies_memory else AgentWithReset(player, adapter)

@@ -1,4 +1,4 @@
-"""Agents that answer in batches, and asking one safely."""
+"""The base classes of agents that answer in batches, and `ask`, which calls an agent safely."""
 
 import copy
 import functools
@@ -14,6 +14,7 @@ from ..game.state import State
 from ..plumbing import forks
 from .errors import AgentError
 
+# The usual values of `BatchAgent.games_at_once`
 LARGE_BATCH = 512
 SMALL_BATCH = 100
 
@@ -22,23 +23,25 @@ class Turns(NamedTuple):
     """Games in which an agent is to move. The arrays are the agent's own copies."""
 
     positions: Positions
-    noise: np.ndarray  # (n,) uint64, from each game's own stream
-    slots: np.ndarray  # (n,) int64: which of the runner's games each is and, if it has several seats there, which seat
+    noise: np.ndarray  # (n,) uint64: a random number from each game's own stream
+    slots: np.ndarray  # (n,) int64: identifies the runner's game, and also the seat if the agent has several in it
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind that an agent sees, unless it declares its own
-    moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None  # from the empty board, in a match
+    # In a match, this gives the moves of a slot's game, starting from the empty board.
+    moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None
 
     @classmethod
     def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
-        """Positions that each begin a game of their own."""
+        """Turns in which each position is treated as the start of a separate game."""
         return cls(positions, noise, np.arange(len(positions), dtype=np.int64), np.zeros(len(positions), np.int64))
 
     def take(self, which: np.ndarray) -> "Turns":
+        """A copy of the turns that `which` selects."""
         columns = self.noise[which], self.slots[which], self.identities[which]
         return Turns(self.positions.take(which), *columns, *self[4:])
 
     def part(self, start: int, stop: int) -> "Turns":
-        """Views, which are quicker to make than `take`'s copies."""
+        """The turns from `start` to `stop` as views, which are quicker to make than the copies that `take` returns."""
         some = slice(start, stop)
         p = self.positions
         positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
@@ -59,11 +62,11 @@ class BatchAgent:
         0
     """
 
-    name = "agent"  # by default, the class's own
+    name = "agent"  # a subclass that sets no name gets the name of its class
     thread_safe = False  # whether several threads may call `select_moves` at once
     games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
-    has_memory = False  # whether a move depends on how the game got there
-    one_by_one = False  # whether it only loops over a user's object, which may hold a generator of its own
+    has_memory = False  # whether its move depends on the earlier turns of the game
+    one_by_one = False  # whether it just loops over a user's object, which may have its own random generator
     needs_history = False  # whether it calls `Turns.moves_so_far`
     had_no_opponent = False  # whether it is a model of Stable-Baselines3 that was trained with `opponent=None`
 
@@ -80,19 +83,19 @@ class BatchAgent:
         return random.Random()
 
     def _next_noise(self) -> np.ndarray:
-        """What the next `select_move` will draw, so that `move_values` can describe that very move."""
+        """The noise that the next `select_move` will draw, so that `move_values` can describe that same move."""
         return np.array([copy.copy(self._random).getrandbits(64)], np.uint64)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        """An int64 move (n,) for each of n unfinished positions.
+        """Choose a move for each of n unfinished positions, and return the moves as an int64 array of shape (n,).
 
-        `noise` is one random uint64 a position. An agent that takes all its chance from there plays the
-        same games however they are batched or spread over threads and machines.
+        `noise` holds one random uint64 for each position. An agent that takes all its randomness from `noise` plays the
+        same games, however they are batched or spread over threads and machines.
         """
         raise NotImplementedError
 
     def select_move(self, state: State) -> int:
-        """A move for one unfinished position."""
+        """Choose a move for one unfinished position."""
         if state._over:
             raise ValueError(f"there is no move to select: {state.caption()}")
         last_move = NO_MOVE if state._last_move is None else state._last_move
@@ -105,36 +108,45 @@ class BatchAgent:
         """Raise ValueError if this agent cannot play under `rules`."""
 
     def own_rules(self) -> Rules | None:
-        """The rules that it was made for, if any. ValueError if it has some but cannot tell which."""
+        """The rules that the agent was made for, or None.
+
+        It raises ValueError if the agent was made for particular rules but cannot tell which.
+        """
         rules = getattr(self, "rules", None)
         return rules if isinstance(rules, Rules) else None
 
     def observes(self) -> str | None:
-        """The kind of observation that it is shown in a match. None if it reads the positions themselves."""
+        """The kind of observation that the agent is shown in a match, or None if it reads the positions directly."""
         return None
 
     def shipped_weights(self, rules: Rules) -> str | None:
-        """Which of the package's own files it plays these rules by, if any: "value-paper-7x7", for example."""
+        """The name of the package's weights that the agent uses for `rules`, such as "value-paper-7x7", or None."""
         return None
 
     def move_values(self, state: State) -> dict[int, float] | None:
-        """The agent's view of each legal move, higher being better, if it has one."""
+        """The agent's value for each legal move, where higher is better. None if the agent has no such values."""
         return None
 
     def describe(self, value: float) -> str:
-        """One of `move_values`, in a few characters for a person to read."""
+        """Format a value from `move_values` in a few characters, for a person to read."""
         return f"{value:.0%}"
 
     def prospects(self, value: float) -> float | None:
-        """One of `move_values` from 0, lost, to 1, won. None if they say only which move it prefers."""
+        """Convert a value from `move_values` to a scale from 0 (lost) to 1 (won).
+
+        It returns None if the values say only which move the agent prefers.
+        """
         return None
 
     def with_slots(self, slots: int) -> "BatchAgent":
-        """The agent to ask about `slots` games at once. One that keeps something for each game returns a fresh twin."""
+        """The agent to ask about `slots` games at once. An agent that keeps state for each game returns a new copy."""
         return self
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        """How a `GameRunner` asks. Only an agent that keeps something for each game needs more than `select_moves`."""
+        """Choose a move for each turn. This is the method that a `GameRunner` calls.
+
+        Only an agent that keeps state for each game needs to do more here than call `select_moves`.
+        """
         return self.select_moves(turns.positions, turns.noise)
 
     def __repr__(self) -> str:
@@ -142,26 +154,29 @@ class BatchAgent:
 
 
 class CompiledAgent(BatchAgent):
-    """An agent whose kernel loops over the positions: it gains from threads, and not from large batches."""
+    """An agent whose compiled kernel loops over the positions. Threads make it faster, but large batches do not."""
 
     thread_safe = True
     games_at_once = SMALL_BATCH
 
 
 def check_noise(positions: Positions, noise: np.ndarray) -> None:
-    """Kernels check no bounds."""
+    """Raise ValueError unless `noise` has one uint64 for each position. The kernels do not check array bounds."""
     if noise.shape != positions.bitboards.shape or noise.dtype != np.uint64:
         raise ValueError(f"noise must be {len(positions)} uint64 numbers, not {noise.dtype} of shape {noise.shape}")
 
 
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
-    """An array for a kernel to fill, once `noise` is known to fit."""
+    """Check `noise`, and return an empty array of moves for a kernel to fill."""
     check_noise(positions, noise)
     return np.empty(len(noise), np.int64)
 
 
 def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
-    """The agent's moves, as kernels take them. A failure becomes an AgentError that names it."""
+    """Ask an agent for its moves, and return them as the contiguous int64 array that the kernels take.
+
+    Any failure becomes an AgentError that names the agent.
+    """
     count = len(turns.slots)
     try:
         if forks.forked_with_torch:

@@ -1,4 +1,4 @@
-"""The base of the agents that play for a user's object, which may declare what it sees and plays."""
+"""The base class of the agents that play on behalf of a user's object."""
 
 from typing import Any
 
@@ -12,14 +12,18 @@ from .handling import handling_of
 
 
 class _Unstated(str):
-    """A default, which can be told from the same text given by a user."""
+    """The type of a default string, so that the default can be told from the same text given by a user."""
 
 
 UNSTATED = _Unstated("planes")
 
 
 class DeclaringAgent(BatchAgent):
-    """Plays for a user's object. That may say what it sees and plays, by attributes `observation` and `rules`."""
+    """An agent that plays on behalf of a user's object.
+
+    The object may declare what it sees in an attribute `observation`, and which rules it plays in an attribute `rules`.
+    Arguments given to the constructor take priority over those attributes.
+    """
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:
         super().__init__(seed)
@@ -39,7 +43,7 @@ class DeclaringAgent(BatchAgent):
             raise ValueError(
                 f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
             )
-        kind_name(self.observation or "planes", rules)
+        kind_name(self.observation or "planes", rules)  # raises if these rules have no such observation
 
     def observes(self) -> str | None:
         return self.observation or "planes"

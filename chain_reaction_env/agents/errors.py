@@ -21,7 +21,7 @@ class AgentError(RuntimeError):
 
     @classmethod
     def raised(cls, agent: str, error: BaseException, where: str) -> "AgentError":
-        """For an exception in the agent's own code."""
+        """Make the error that reports an exception in the agent's own code."""
         cause = "crash"
         if isinstance(error, SystemExit):
             cause = "exit"

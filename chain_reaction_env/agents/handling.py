@@ -1,4 +1,7 @@
-"""Telling the kinds of users' objects apart, and how each is called and copied. Nothing here imports PyTorch."""
+"""Recognising the kinds of objects that users pass, and calling and copying each kind.
+
+Nothing here imports PyTorch.
+"""
 
 import contextlib
 import copy
@@ -12,33 +15,33 @@ from .protocols import Agent
 
 
 def is_module(thing: object) -> bool:
-    """Whether it is a `torch.nn.Module`."""
+    """Whether `thing` is a `torch.nn.Module`."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(thing, torch.nn.Module)
 
 
 def module_of(function: Any) -> Any:
-    """The module that `function` is, or is a method of. None if there is none."""
+    """The PyTorch module that `function` either is or belongs to as a method. None if there is no such module."""
     owner = getattr(function, "__self__", function)
     return owner if is_module(owner) else None
 
 
 def is_model(thing: object) -> bool:
-    """Whether it is a model of Stable-Baselines3."""
+    """Whether `thing` is a model of Stable-Baselines3."""
     if isinstance(thing, Agent | type):
         return False
     return hasattr(thing, "predict") and hasattr(thing, "observation_space")
 
 
 class ArrayFunction:
-    """A user's `function`, made to take NumPy arrays although it takes tensors."""
+    """The base class of wrappers that let a user's function of tensors be called with NumPy arrays."""
 
     def __init__(self, function: Any) -> None:
         self.function = function
 
 
 class Handling:
-    """How a plain Python object is treated. A PyTorch module has a subclass, in the agents' package."""
+    """How to inspect, call and copy a plain Python player. The agents' package has a subclass for PyTorch modules."""
 
     def __init__(self, player: Any) -> None:
         self.player = player
@@ -57,7 +60,7 @@ class Handling:
             signature_of(self.player).bind(*range(arguments))
         except TypeError:
             return False
-        except ValueError:  # compiled code that does not say
+        except ValueError:  # compiled code may have no signature, so assume that the call fits
             pass
         return True
 
@@ -66,7 +69,7 @@ class Handling:
         return self.player
 
     def copy_of(self, holder: Any) -> Any:
-        """A deep copy of something that holds the player."""
+        """A deep copy of `holder`, which is the player or an object that contains it."""
         return copy.deepcopy(holder)
 
     def reset(self) -> None:
@@ -75,6 +78,7 @@ class Handling:
 
 
 def handling_of(player: Any) -> Handling:
+    """The `Handling` that suits this kind of player."""
     if module_of(player) is None:
         return Handling(player)
     return extension("external.modules.handling:ModuleHandling")(player)

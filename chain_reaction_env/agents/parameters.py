@@ -1,4 +1,4 @@
-"""The parameters of a spec, such as "depth=3,epsilon=0.1", and handing them to the functions that take them."""
+"""Parsing the parameters of a spec, such as "depth=3,epsilon=0.1", and passing them to functions."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,22 +7,23 @@ from typing import Any
 from ..plumbing.signatures import signature_of
 from .protocols import name_of
 
-_NO_VALUE = object()  # of an item that has no "="
+_NO_VALUE = object()  # the value of an item that has no "="
 
 
 def split_items(listed: str) -> list[str]:
-    """ "depth=3, epsilon=0.1" gives ["depth=3", "epsilon=0.1"]."""
+    """Split a list of parameters, so that "depth=3, epsilon=0.1" gives ["depth=3", "epsilon=0.1"]."""
     return [item.strip() for item in listed.split(",") if item.strip()]
 
 
 class Parameters:
-    """One spec's parameters. Each is taken by the first function that has an argument of its name."""
+    """The parameters of one spec. Each goes to the first function that has an argument with the same name."""
 
     def __init__(self, items: list[str], keywords: dict[str, Any], seed: int | None) -> None:
         self.seed = seed
-        self.left: dict[str, tuple[str, Any]] = {}  # by the key in lower case: the key as written, and the value
+        # The parameters that are not yet taken. Each lower-case key maps to the key as written and the value.
+        self.left: dict[str, tuple[str, Any]] = {}
         self._used: dict[str, Any] = {}
-        self._known: list[str] = []  # the names that any function would have taken
+        self._known: list[str] = []  # every name that a function has asked for, to list in an error
         for key, value in [*map(_parsed, items), *keywords.items()]:
             if key.lower() in self.left:
                 raise ValueError(f"it is given {key.lower()} twice: keep one")
@@ -60,17 +61,18 @@ class Parameters:
         return taken
 
     def settings(self) -> list[str]:
-        """The parameters that were taken, as a spec lists them."""
+        """The parameters that were taken, as the "key=value" items of a spec."""
         settings = []
         for key, value in self._used.items():
             if not callable(value):
                 settings.append(f"{key}={value}")
-            elif key == "heuristic":  # without it, the agent would pass for the paper's
-                function = getattr(value, "func", value)  # of a partial
+            elif key == "heuristic":  # if the name left this out, the agent could be mistaken for the paper's
+                function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings
 
     def refuse_the_rest(self) -> None:
+        """Raise ValueError if any parameter has not been taken."""
         if not self.left:
             return
         key, _ = next(iter(self.left.values()))
@@ -80,10 +82,11 @@ class Parameters:
 
 def _parsed(item: str) -> tuple[str, Any]:
     key, equals, value = item.partition("=")
-    return key.strip(), _typed(value.strip()) if equals else _NO_VALUE
+    return key.strip(), (_typed(value.strip()) if equals else _NO_VALUE)
 
 
 def _typed(value: str) -> int | float | str:
+    """Convert the text to an int, a float or a bool if it reads as one. A whole number always becomes an int."""
     with contextlib.suppress(ValueError):
         return int(value)
     with contextlib.suppress(ValueError):

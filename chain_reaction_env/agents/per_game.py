@@ -1,4 +1,4 @@
-"""Agents that keep something for each game."""
+"""Agents that keep state for each game."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from .base import BatchAgent, Turns
 
 
 class PerGameAgent(BatchAgent):
-    """An agent that keeps something for each game that it plays. Subclasses write `with_slots` and `take_turns`.
+    """An agent that keeps state for each game that it plays. Subclasses write `with_slots` and `take_turns`.
 
-    Asked directly, it follows one game, until `reset`.
+    When `select_move` is called directly, the agent follows a single game until `reset` is called.
     """
 
     _own_game: BatchAgent | None = None
@@ -29,7 +29,7 @@ class PerGameAgent(BatchAgent):
 
 
 class NewGames:
-    """Tells when the game in a slot is one that an agent has not seen before."""
+    """Tracks the game in each slot, to detect the games that an agent has not seen before."""
 
     def __init__(self, slots: int) -> None:
         self._identities = np.full(slots, -1, np.int64)
@@ -42,12 +42,12 @@ class NewGames:
 
 
 class RemoteAgent(PerGameAgent):
-    """Stands in for an agent in another process, as that of a `.py` file is."""
+    """A proxy for an agent that runs in another process, such as the agent of a `.py` file."""
 
     def made_again(self, seed: int | None) -> "RemoteAgent":
-        """Another agent from the same source, without starting a new process."""
+        """Make another agent from the same source, without starting a new process."""
         raise NotImplementedError
 
     def asleep(self) -> "RemoteAgent":
-        """The same agent, with no process until it is asked."""
+        """A copy of this agent that starts no process until it is first asked something."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""`PolicyAgent`: the one place where a policy's positions are observed, masked and sampled."""
+"""`PolicyAgent`, the only code that makes a policy's observations, masks its scores and samples its moves."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +17,7 @@ from .handling import ArrayFunction, handling_of, module_of
 from .protocols import name_of
 from .sampling import greedy, sample, valid_temperature
 
-PADDED_SIZES = 8, 32, 128, 512  # a larger batch is split
+PADDED_SIZES = 8, 32, 128, 512  # the batch sizes for `pad=True`. A larger batch is split.
 
 
 class PolicyAgent(DeclaringAgent):
@@ -25,8 +25,8 @@ class PolicyAgent(DeclaringAgent):
 
     Args:
         forward: A function from a NumPy batch of observations to scores of shape (n, cells), such as logits or action
-            values, in any framework. It may return a tuple that starts with them. A `torch.nn.Module`, or a method of
-            one, is given tensors.
+            values, in any framework. It may return a tuple that starts with the scores. A `torch.nn.Module`, or a
+            method of one, is given tensors.
         observation: The kind of observation that it takes. With None it sees what its environment's learner sees.
         rules: The only rules that it may play, which are then the default of its matches.
         temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
@@ -84,7 +84,10 @@ class PolicyAgent(DeclaringAgent):
         return np.where(turns.positions.masks().view(bool), self._scores(turns), -np.inf)
 
     def _scores(self, turns: Turns) -> np.ndarray:
-        """(n, cells). A policy that needs more than the present observation has its own."""
+        """The unmasked scores, of shape (n, cells).
+
+        A policy that needs more than the present observation overrides this method.
+        """
         positions = turns.positions
         kind = self.observation or turns.observation
         if not self.pad:
@@ -93,7 +96,8 @@ class PolicyAgent(DeclaringAgent):
         for first in range(0, len(positions), PADDED_SIZES[-1]):
             rows = np.arange(first, min(first + PADDED_SIZES[-1], len(positions)))
             size = next(size for size in PADDED_SIZES if size >= len(rows))
-            parts.append(self._call(positions.take(np.resize(rows, size)), kind)[: len(rows)])
+            padded = positions.take(np.resize(rows, size))  # `resize` repeats the rows to fill the batch
+            parts.append(self._call(padded, kind)[: len(rows)])
         return np.concatenate(parts)
 
     def _call(self, positions: Positions, kind: str) -> np.ndarray:
@@ -111,8 +115,9 @@ class PolicyAgent(DeclaringAgent):
             raise AgentError.raised(self.name, error, where) from error
         if isinstance(output, tuple) or _is_list_of_batches(output):
             output = self._first_of(output)
-        scores = as_numpy(getattr(output, "logits", output))  # a distribution has them
-        batched = scores.shape[:1] == (len(positions),) or len(positions) == 1  # `squeeze` drops a batch of one
+        scores = as_numpy(getattr(output, "logits", output))  # a distribution keeps its scores in `logits`
+        # A policy that calls `squeeze` loses the batch axis when there is only one position.
+        batched = scores.shape[:1] == (len(positions),) or len(positions) == 1
         if not batched or scores.size != len(positions) * rules.cells:
             raise UnfitAgent(
                 f"agent {self.name!r} must give a score for each cell of {rules}, of shape "
@@ -123,9 +128,12 @@ class PolicyAgent(DeclaringAgent):
         return scores.reshape(len(positions), rules.cells)
 
     def _first_of(self, outputs: Any) -> Any:
-        """Some actors give their chosen action first, and then the values that they chose it by."""
+        """The first of a policy's outputs, which must be the scores.
+
+        Some actors return their chosen action first and the scores after it, so a one-hot first output is refused.
+        """
         first = outputs[0]
-        # Only at first, or sound but very sure scores could be refused in the midst of a match.
+        # Only the first call is checked. Otherwise valid but very confident scores could be refused in mid-match.
         if not self._has_given_scores and _is_one_hot(as_numpy(first)):
             raise UnfitAgent(
                 f"agent {self.name!r} gives a one-hot action first in its tuple, where the scores must come. Pass the "
@@ -137,7 +145,7 @@ class PolicyAgent(DeclaringAgent):
 
 
 def _is_one_hot(batch: np.ndarray) -> bool:
-    """Moves that tie may all have a 1."""
+    """Whether every row holds only zeros and ones, with at least one 1. Tied moves may each have a 1."""
     if batch.ndim < 2 or batch.dtype.hasobject:
         return False
     rows = batch.reshape(len(batch), -1)

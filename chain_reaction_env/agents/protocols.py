@@ -1,4 +1,4 @@
-"""What may be given as an agent."""
+"""The types of the objects that may be given as an agent."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence

@@ -8,7 +8,7 @@ from .base import CompiledAgent, blank_moves
 
 
 class RandomAgent(CompiledAgent):
-    """Uniform over the legal moves."""
+    """An agent that chooses uniformly among the legal moves."""
 
     name = "random"
 

@@ -1,4 +1,4 @@
-"""Choosing moves by chance, from `noise` alone. Noise 0 always gives the agent's own favourite."""
+"""Choosing moves at random, with `noise` as the only randomness. A noise of 0 always gives the agent's best move."""
 
 import copy
 
@@ -22,13 +22,13 @@ def valid_temperature(temperature: object) -> float:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    """Along the last axis. A logit of -inf has no chance."""
+    """The softmax along the last axis. A logit of -inf gets a probability of 0."""
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
-    """The legal move with the highest of each position's (n, cells) scores, or the first of those that tie."""
+    """The highest-scoring legal move of each position, given (n, cells) scores. A tie goes to the first move."""
     cells = np.empty(len(positions), np.int64)
     if not best_moves(positions.rules.grid, positions.bitboards, np.array(scores, np.float64, order="C"), cells):
         raise ValueError(_DIVERGED)
@@ -36,17 +36,19 @@ def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
 
 
 def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndarray:
-    """A move from the softmax of each row of (n, cells) logits."""
+    """Sample a move from the softmax of each row of the (n, cells) logits."""
     if not np.isfinite(logits.max(axis=1)).all():
         raise ValueError(_DIVERGED)
+    # The best move comes first, so that a noise of 0 selects it.
     order = np.argsort(-logits, axis=1, kind="stable")
-    reach = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
-    drawn = (reach > _fractions(noise)[:, None] * reach[:, -1:]).argmax(axis=1)
+    cumulative = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
+    thresholds = _fractions(noise)[:, None] * cumulative[:, -1:]
+    drawn = (cumulative > thresholds).argmax(axis=1)
     return order[np.arange(len(order)), drawn]
 
 
 class EpsilonGreedy(PerGameAgent):
-    """Another agent, which plays a random move with the chance `epsilon`."""
+    """A wrapper that replaces another agent's move with a random move, with probability `epsilon`."""
 
     def __init__(self, agent: BatchAgent, epsilon: object, seed: int | None = None) -> None:
         super().__init__(seed)
@@ -65,7 +67,8 @@ class EpsilonGreedy(PerGameAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         explores, cells = self._random_moves(turns.positions, turns.noise)
-        return np.where(explores, cells, self.agent.take_turns(turns))  # which so sees every turn of its games
+        # The agent is asked even when its move is replaced, so that it sees every turn of its games.
+        return np.where(explores, cells, self.agent.take_turns(turns))
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
@@ -98,12 +101,18 @@ class EpsilonGreedy(PerGameAgent):
         return self.agent.prospects(value)
 
     def _random_moves(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where it explores, and with which moves. Both are independent of what the agent makes of the same noise."""
+        """Whether to explore in each position, and the random move to play there.
+
+        The noise is scrambled first, so both results are independent of what the wrapped agent draws from the same
+        noise.
+        """
         coin = _mixed(noise)
-        return _fractions(coin) >= 1 - self.epsilon, RandomAgent().select_moves(positions, _mixed(coin))
+        explores = _fractions(coin) >= 1 - self.epsilon
+        return explores, RandomAgent().select_moves(positions, _mixed(coin))
 
 
 def _fractions(noise: np.ndarray) -> np.ndarray:
+    """Turn each uint64 into a float in [0, 1), using its top 53 bits, which a float64 holds exactly."""
     return (noise >> np.uint64(11)) / 2**53
 
 

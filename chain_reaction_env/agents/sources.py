@@ -1,7 +1,7 @@
-"""What a spec names: a built-in agent or a file. Text that could be either is refused.
+"""Finding what a spec names: a built-in agent or a file. Text that could mean either is refused.
 
-Agents are known here only by where they can be imported from, so this package imports none until it is asked for.
-Other packages add theirs to the entry-point group `chain_reaction.agents`.
+This module knows only each agent's import path, so no agent is imported until it is asked for. Other packages add their
+agents to the entry-point group `chain_reaction.agents`.
 """
 
 import functools
@@ -17,7 +17,7 @@ from ..plumbing.paths import FilePath
 
 _GROUP = "chain_reaction.agents"
 _LOADERS = {"safetensors": "players.saved:load_agent", "zip": "external.models.zip_files:load_zip"}  # by suffix
-_PICKLES = "pt", "pth", "ckpt", "pkl"
+_PICKLES = "pt", "pth", "ckpt", "pkl"  # the suffixes of pickled weights
 
 
 class BuiltIn(str):
@@ -25,8 +25,10 @@ class BuiltIn(str):
 
 
 class Source(NamedTuple):
-    name: str  # a built-in agent's, or a path as it was written
-    listed: str  # the parameters after it
+    """Where an agent comes from, as read from its spec."""
+
+    name: str  # a built-in agent's name, or a path as it was written
+    listed: str  # the text of the parameters that follow the name
     file: Path | None
     gives_heuristic_to: str = ""  # a built-in agent's name, if the file holds only its heuristic
 
@@ -35,7 +37,7 @@ class Source(NamedTuple):
         return self.file is not None and _suffix(self.file) == "py"
 
     def factory(self) -> Callable[..., Any]:
-        """What makes a built-in or a saved agent."""
+        """The function or class that makes this built-in or saved agent."""
         if self.file and not self.gives_heuristic_to:
             loader = extension(_LOADERS[_kind(self.file) or "safetensors"])
             return functools.partial(loader, self.file)
@@ -57,7 +59,7 @@ def is_spec(agent: object) -> bool:
 
 
 def as_text(spec: FilePath) -> str:
-    """A spec as text that means the same. So a path that reads like a built-in name gets "./" before it."""
+    """Convert a spec to text with the same meaning. A path object that looks like a built-in name gets a "./"."""
     if isinstance(spec, str):
         return spec
     path = os.fspath(spec)
@@ -65,6 +67,7 @@ def as_text(spec: FilePath) -> str:
 
 
 def source_of(spec: FilePath) -> Source:
+    """Work out which agent a spec names. Raise ValueError if it names none, or if it is ambiguous."""
     text = as_text(spec).strip()
     name = _built_in_name(text)
     _, colon, listed = text.partition(":")
@@ -99,7 +102,7 @@ def is_python_file(value: object) -> bool:
 
 
 def with_heuristic(source: Source, path: FilePath) -> Source:
-    """Its heuristic is that of a `.py` file. So it is like any file's agent, and runs in a process of its own."""
+    """Give a built-in agent the heuristic in a `.py` file. Like any file's agent, it then runs in its own process."""
     files = _files(os.fspath(path).strip())
     if not files:
         raise ValueError(f"there is no file {path}: name a .py file that defines heuristic(board, critical_mass)")
@@ -107,7 +110,10 @@ def with_heuristic(source: Source, path: FilePath) -> Source:
 
 
 def _as_path_and_parameters(text: str) -> list[tuple[str, str]]:
-    """A path may hold colons, so any colon could be the one before the parameters. The longest path comes first."""
+    """Every way to split `text` into a path and parameters, with the longest path first.
+
+    A path may contain colons, so any colon could be the one that starts the parameters.
+    """
     readings = [(text, "")] if text else []
     for at in reversed(range(1, len(text))):
         if text[at] == ":":
@@ -134,7 +140,10 @@ def _built_in(name: str, listed: str) -> Source:
 
 @functools.cache
 def _named() -> dict[str, metadata.EntryPoint]:
-    """The built-in agents need no installed entry points, which a frozen program lacks."""
+    """The entry point of every named agent, by name.
+
+    The built-in agents come from the catalogue, because a frozen program has no installed entry points.
+    """
     named = {entry.name.lower(): entry for entry in metadata.entry_points(group=_GROUP)}
     for name, entry in extension("catalogue:BUILT_IN").items():
         named[name] = metadata.EntryPoint(name, entry.maker, _GROUP)
@@ -147,16 +156,19 @@ def _built_in_name(text: str) -> str | None:
 
 
 def _means_built_in(text: str) -> bool:
-    """A second colon says so, or one with nothing after it."""
+    """Whether the text explicitly asks for a built-in agent, in the form "name::parameters" or "name:"."""
     _, colon, rest = text.partition(":")
     rest = rest.strip()
     return bool(colon) and (not rest or rest.startswith(":"))
 
 
 def _files(path: str) -> list[Path]:
-    """A run's folder stands for its agent, and Stable-Baselines3 adds ".zip" to the name that `save` is given."""
+    """The existing files that `path` may refer to.
+
+    A run's folder stands for the agent in it, and Stable-Baselines3 adds ".zip" to the name that `save` is given.
+    """
     names = (os.path.expanduser(path + added) for added in ("", "/agent.safetensors", ".zip"))  # noqa: PTH111
-    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - these two take any text
+    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - `os.path` accepts any text
 
 
 def _suffix(path: FilePath) -> str:
@@ -164,14 +176,14 @@ def _suffix(path: FilePath) -> str:
 
 
 def _kind(file: Path) -> str | None:
-    """The loader that a file's suffix or, failing that, its contents ask for."""
+    """The file's key in `_LOADERS`, judged by its suffix or else by its contents. None if no loader fits."""
     if _suffix(file) in _LOADERS:
         return _suffix(file)
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             return "zip" if "policy.pth" in archive.namelist() else None
     with file.open("rb") as opened:
-        opened.seek(8)  # past the length of a safetensors file's JSON header
+        opened.seek(8)  # skip the 8 bytes that give the length of a safetensors file's JSON header
         return "safetensors" if opened.read(2) == b'{"' else None
 
 

@@ -40,7 +40,7 @@ def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Ag
 
 
 def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
-    """A spec or any kind of agent object, ready to be asked in batches."""
+    """Turn a spec, or any kind of agent object, into a `BatchAgent`."""
     agent, name = _build(spec, seed, {})
     ready = batched(agent)
     if is_spec(spec):
@@ -49,19 +49,23 @@ def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
 
 
 def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent:
-    """`as_batch_agent`, for an agent that must play `rules`."""
+    """Make a `BatchAgent` as `as_batch_agent` does, and check that it can play `rules`."""
     return fit_for(as_batch_agent(spec, seed), rules)
 
 
 def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
-    """`agent`, or ValueError if it cannot play `rules`."""
-    agent.own_rules()  # a model that cannot tell its own must not be taken for one of these
+    """Return `agent`, or raise ValueError if it cannot play `rules`."""
+    agent.own_rules()  # raises if a model cannot tell its own rules, so that they are never assumed to be `rules`
     agent.check_rules(rules)
     return agent
 
 
 def adapted(made: Any, parameters: Parameters) -> Agent:
-    """Any kind of agent object as an `Agent`, given the parameters that the function which made it did not take."""
+    """Turn any kind of agent object into an `Agent`.
+
+    The adapter receives the parameters that the object's maker did not take. Any parameter that is still left is
+    refused.
+    """
     agent = parameters.call(adapter_for(made))
     exploring = parameters.take(["epsilon"])
     if exploring:
@@ -76,6 +80,7 @@ def full_name(name: str, settings: list[str]) -> str:
 
 @contextlib.contextmanager
 def named_in_errors(name: str) -> Iterator[None]:
+    """Add the agent's name to any ValueError that is raised in this context."""
     try:
         yield
     except ValueError as error:
@@ -84,7 +89,7 @@ def named_in_errors(name: str) -> Iterator[None]:
 
 @torch_made_safe()
 def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent, str]:
-    """The agent, and the name that results give it."""
+    """Make the agent, and return it with the name that it has in results."""
     if seed is not None:
         seed = valid_seed(seed)
     if is_spec(spec):

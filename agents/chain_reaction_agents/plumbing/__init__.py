@@ -1,1 +1,1 @@
-"""Clusters, Ctrl-C, files of arrays, and knowing our own outputs. Nothing here knows the game."""
+"""Support code for clusters, Ctrl-C, files of arrays and recognising our own files. None of it knows the game."""

@@ -1,4 +1,4 @@
-"""Clocks that stand still while Numba compiles, while a curve is measured, or while a thread waits for a core."""
+"""Clocks that pause while Numba compiles, while a learning curve is measured, or while a thread waits for a core."""
 
 import contextlib
 import os
@@ -16,11 +16,14 @@ _HAS_SCHEDSTAT = Path("/proc", _THIS_THREAD, "schedstat").exists()
 
 
 def own_time(process: int | str = _THIS_THREAD) -> float:
-    """Seconds that stand still while a thread waits for a free core. Only Linux tells how long that is."""
+    """A clock, in seconds, that leaves out the time that a thread spends waiting for a free core.
+
+    Only Linux reports that waiting time. On other systems this is an ordinary clock.
+    """
     if not _HAS_SCHEDSTAT:
         return time.perf_counter()
     with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
-        while True:  # until no wait has come between the two readings
+        while True:  # retry until the thread has not had to wait between the two readings
             before = _waited(file)
             now = time.perf_counter()
             after = _waited(file)
@@ -29,11 +32,12 @@ def own_time(process: int | str = _THIS_THREAD) -> float:
 
 
 def _waited(schedstat: BinaryIO) -> int:
+    """The nanoseconds spent waiting for a core so far, which are the second field of the file."""
     return int(os.pread(schedstat.fileno(), 64, 0).split()[1])
 
 
 class _Clock:
-    """The clock `now`, but for the time in which anyone has paused it."""
+    """A clock that follows `now`, but leaves out the time during which any caller has paused it."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
@@ -44,7 +48,8 @@ class _Clock:
 
     def __call__(self) -> float:
         with self._lock:
-            return (self._paused_at if self._pauses else self._now()) - self._seconds_paused
+            now = self._paused_at if self._pauses else self._now()
+            return now - self._seconds_paused
 
     def pause(self) -> None:
         with self._lock:
@@ -59,17 +64,17 @@ class _Clock:
             self._pauses = max(0, self._pauses - 1)
 
 
-# For budgets of time, so that a first run does as much as a later one
+# Elapsed time without compiling. Time budgets use it, so that a first run does as much work as a later run.
 working_time = _Clock(time.monotonic)
-# Of all this process's threads. Other programs on the machine do not change it.
+# The processor time of all this process's threads. Other programs on the machine do not change it.
 processor_time = _Clock(time.process_time)
-# The same two, without any learning curve's measuring
+# The same two clocks, which also pause while any learning curve is measured
 _training_processor_time = _Clock(lambda: processor_time())
 _training_time = _Clock(lambda: working_time())
 
 
 class _Compiling(event.Listener):
-    """Any thread compiles, or loads what was compiled."""
+    """Pauses the clocks while Numba compiles code, or loads compiled code, on any thread."""
 
     def on_start(self, _: Any) -> None:
         working_time.pause()
@@ -85,7 +90,10 @@ event.register("numba:compiler_lock", _Compiling())
 
 @contextlib.contextmanager
 def measuring() -> Iterator[None]:
-    """This time is no training, for any run of this process: several seeds may learn side by side."""
+    """A context whose time does not count as training.
+
+    It pauses the training clocks of every run in this process, since several seeds may learn side by side.
+    """
     _finish_queued_work()
     _training_time.pause()
     _training_processor_time.pause()
@@ -97,9 +105,9 @@ def measuring() -> Iterator[None]:
 
 
 def _finish_queued_work() -> None:
-    """JAX, and PyTorch on a GPU, return before their work is done. That work is training."""
+    """Wait for the work that JAX, or PyTorch on a GPU, has queued, so that it is counted as training."""
     jax = sys.modules.get("jax")
-    # Another thread may be in a callback of the very work that it would wait for.
+    # Only the main thread waits. Another thread may be inside a callback of the very work that it would wait for.
     if jax and threading.current_thread() is threading.main_thread():
         jax.block_until_ready(jax.live_arrays())
     torch = sys.modules.get("torch")
@@ -113,7 +121,7 @@ class Elapsed(NamedTuple):
 
 
 class Stopwatch:
-    """The time of training since it was made, on top of what had `elapsed` by then."""
+    """Measures the training time since the stopwatch was made, added to the time that had already `elapsed`."""
 
     def __init__(self, elapsed: Elapsed | None = None, with_measuring: bool = False) -> None:
         self._with_measuring = with_measuring

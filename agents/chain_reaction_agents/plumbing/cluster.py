@@ -1,4 +1,7 @@
-"""A Dask cluster that runs this very package, and whose failures are one line and never a wait without end."""
+"""Running tasks on a Dask cluster that has exactly this release of the package.
+
+A failure of the cluster is reported in one line, and never causes an endless wait.
+"""
 
 import concurrent.futures
 import contextlib
@@ -22,7 +25,7 @@ import chain_reaction_env
 
 PACKAGE = "chain-reaction-env"
 CONNECT_SECONDS = 10
-WORKERLESS_SECONDS = 20  # long enough for a nanny to restart its worker
+WORKERLESS_SECONDS = 20  # long enough for Dask's supervisor (the "nanny") to restart a worker
 _POLL_SECONDS = 0.25
 
 
@@ -33,14 +36,17 @@ def release() -> str:
     for folder in (Path(chain_reaction_env.__file__).parent, Path(__file__).parents[1]):
         for path in sorted(folder.rglob("*"), key=Path.as_posix):
             if path.suffix in (".py", ".proof"):
-                digest.update(path.read_text("utf-8").encode())  # whatever its line ends
+                digest.update(path.read_text("utf-8").encode())  # read as text, so that line endings do not matter
             elif path.suffix == ".safetensors":
                 digest.update(path.read_bytes())
     return f"{metadata.version(PACKAGE)} ({digest.hexdigest()[:8]})"
 
 
 class Cluster(contextlib.ExitStack):
-    """Use it in a `with`. Dask runs a task again if its worker dies, and workers may join at any time."""
+    """A connection to a Dask cluster, for use in a `with` statement.
+
+    Dask runs a task again if its worker dies, and workers may join at any time.
+    """
 
     def __init__(self, address: str) -> None:
         super().__init__()
@@ -66,31 +72,39 @@ class Cluster(contextlib.ExitStack):
 
     @property
     def threads(self) -> int:
-        """Of all the workers that there are now."""
+        """The total number of threads on the present workers."""
         with self._explained():
             return sum(self._client.nthreads().values())
 
     def share(self, value: Any) -> distributed.Future:
-        """An argument for many tasks. It goes to each worker once, and each task gets its own copy."""
+        """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
         with self._explained():
-            # A task's result, unlike scattered data, can be made again when all its holders have died.
+            # The value is sent as a task's result. Unlike scattered data, a result can be made again if all the workers
+            # that hold it die.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
-        # As bytes, since Dask would search tuples for tasks, and the scheduler would unpickle them.
+        # The arguments go as bytes. Otherwise Dask would search tuples for tasks, and the scheduler would unpickle
+        # them.
         packed = [each if isinstance(each, distributed.Future) else cloudpickle.dumps(each) for each in arguments]
         with self._explained():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
     def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
-        """A stand-in for `function` that a task can call. Its argument comes here at once, on Dask's thread."""
+        """A proxy for `function` that a task can call.
+
+        The argument is sent to this process at once, where `function` is called on Dask's thread.
+        """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
         with self._explained():
             self._client.subscribe_topic(topic, lambda event: function(pickle.loads(event[1])))
         return functools.partial(_send, topic)
 
     def result(self, task: distributed.Future) -> Any:
-        """A finished task's worker may die before handing over its result, so no fetch may wait for ever."""
+        """Wait for a task, and return its result.
+
+        A finished task's worker may die before it hands over the result, so every fetch has a time limit.
+        """
         seconds = 2
         while True:
             self.first_done([task])
@@ -100,10 +114,10 @@ class Cluster(contextlib.ExitStack):
                 except TimeoutError:
                     if task.status == "error":
                         raise
-            seconds *= 2  # or it is only large
+            seconds *= 2  # the result may just be large, so allow more time
 
     def first_done(self, tasks: Sequence[distributed.Future]) -> distributed.Future:
-        """Wait for any of `tasks`."""
+        """Wait until any of `tasks` is done, and return that task."""
         finished = threading.Event()
         for task in tasks:
             task.add_done_callback(lambda _: finished.set())
@@ -121,7 +135,9 @@ class Cluster(contextlib.ExitStack):
         return done[0]
 
     def _check_installs(self) -> None:
-        # `metadata.version` travels by name, and so also reaches a machine that lacks this package.
+        """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
+        # The version is checked first. `metadata.version` is pickled by name, so it also runs on a machine that lacks
+        # this package.
         for ask, ours in (
             (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),
             (release, release()),
@@ -137,6 +153,7 @@ class Cluster(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn Dask's failures into one-line errors that say what to do."""
         try:
             if self._client.status != "running":
                 raise OSError
@@ -162,14 +179,14 @@ def _send(topic: str, value: Any) -> None:
 
 
 def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
-    if release() != expected:  # it joined after the check
+    if release() != expected:  # this worker joined after `_check_installs` ran
         raise _mismatch("a worker", release(), expected)
     return pickle.loads(function)(*map(pickle.loads, arguments))
 
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Dask logs pages about a lost connection, which `_explained` puts in a line."""
+    """Silence Dask's logs. Dask logs pages about a lost connection, which `_explained` reports in one line."""
     loggers = [
         logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
     ]

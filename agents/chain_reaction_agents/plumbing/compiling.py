@@ -1,4 +1,4 @@
-"""The first run on a board compiles for many seconds, which Ctrl-C should not have to wait for."""
+"""Letting Ctrl-C interrupt compilation, which takes many seconds in the first run on a board."""
 
 import contextlib
 
@@ -16,5 +16,5 @@ class _Heartbeat(event.Listener):
 
 
 def heartbeats_while_compiling() -> contextlib.AbstractContextManager[None]:
-    """Work that is `stoppable` can then be stopped after each of the compiler's passes."""
+    """A context in which `stoppable` work can be stopped after each of the compiler's passes."""
     return event.install_listener("numba:run_pass", _Heartbeat())

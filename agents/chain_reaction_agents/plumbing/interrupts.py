@@ -1,4 +1,4 @@
-"""Ctrl-C, and SIGTERM, which job schedulers and containers send before they kill."""
+"""Handling Ctrl-C and SIGTERM. Job schedulers and containers send SIGTERM before they kill a process."""
 
 import contextlib
 import signal
@@ -11,6 +11,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 @contextlib.contextmanager
 def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
+    """Use `handler` for the signals within this context. It does nothing unless it is on the main thread."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     previous = {each: signal.signal(each, handler) for each in signals if on_main_thread}
     try:
@@ -21,14 +22,16 @@ def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator
 
 
 def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
+    """A context in which SIGTERM raises KeyboardInterrupt, as Ctrl-C does."""
     return _handling(signal.default_int_handler, signal.SIGTERM)
 
 
 @contextlib.contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """The first of either only sets the event, so that work is never saved half made. A Ctrl-C after that acts.
+    """Defer Ctrl-C and SIGTERM, so that work is never saved in a half-finished state.
 
-    If the caller has a handler of its own for that signal, it is called at the end, when the work is saved.
+    The first signal only sets the yielded event. Any Ctrl-C after that interrupts at once. If the caller has its own
+    handler for a deferred signal, that handler is called at the end, when the work has been saved.
     """
     pressed = threading.Event()
     received = []

@@ -1,4 +1,4 @@
-"""The lock that keeps other programs and threads from writing a file. The system releases it after a kill."""
+"""Locks that stop other programs and threads from writing a file. The system releases a killed process's locks."""
 
 import contextlib
 import errno
@@ -8,7 +8,8 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-_NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, 524  # as network file systems say, and Cray's
+# The error numbers with which network file systems say that they have no locks. Cray's systems use 524.
+_NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, 524
 
 
 def hidden_beside(path: Path, suffix: str) -> Path:
@@ -16,16 +17,16 @@ def hidden_beside(path: Path, suffix: str) -> Path:
 
 
 class Lock:
-    """It is held for as long as anyone refers to it."""
+    """The lock on one file. It is held for as long as anything refers to this object."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.thread = threading.current_thread()
-        self.writes = 0  # so that each of those who share it can tell whether another has written
+        self.writes = 0  # a count of writes, so that writers that share the lock can detect each other's writes
         self._take()
 
     def renew(self) -> None:
-        """For a further writer. The user may have removed the folder since, and the lock with it."""
+        """Prepare the lock for another writer. It is taken again if the user has removed its folder in the meantime."""
         self.thread = threading.current_thread()
         if not self._file.exists():
             self._release()
@@ -38,12 +39,16 @@ class Lock:
         self._release = weakref.finalize(self, _unlock, lock, os.getpid())
 
 
-_locks = weakref.WeakValueDictionary[tuple[int, Path], Lock]()  # by process, since a fork inherits them
+# The locks that are held, by process id and path. The key includes the process because a fork inherits this dict.
+_locks = weakref.WeakValueDictionary[tuple[int, Path], Lock]()
 _taking = threading.RLock()
 
 
 def lock_for(path: Path) -> Lock:
-    """A thread shares the lock that it already holds, so a notebook's cell can replace what it began before."""
+    """Lock `path`, or raise FileExistsError if another run is writing it.
+
+    A thread reuses a lock that it already holds, so that a notebook's cell can replace a file that it began earlier.
+    """
     key = os.getpid(), path.resolve()
     try:
         with _taking:
@@ -61,24 +66,27 @@ def lock_for(path: Path) -> Lock:
 
 
 def _unlock(lock: Any, process: int) -> None:
+    # A fork must not release its parent's lock.
     if process != os.getpid():
         return
     if lock.lock_file.endswith(".lock"):
-        with contextlib.suppress(OSError):  # Windows removes it on release instead
+        with contextlib.suppress(OSError):  # on Windows, releasing the lock removes the file instead
             Path(lock.lock_file).unlink()
     lock.release()
 
 
 def _locked(path: Path) -> Any:
-    """Where the file system has no locks, a file that names our process and machine stands in for one.
+    """Take and return the lock for `path`. Raise BlockingIOError if another holder has it.
 
-    One folder can have locks on one machine and none on another, so each kind of holder looks for the other.
+    If the file system has no locks, a marker file that names our process and machine is used instead. The same folder
+    can support locks on one machine and not on another, so each kind of holder checks for the other kind.
     """
     import filelock
 
     lock_file = hidden_beside(path, "lock")
     marker = hidden_beside(path, "held")
-    marking = filelock.SoftFileLock(marker, timeout=0.2, thread_local=False)  # the wait clears a killed process's
+    # The short wait lets `filelock` clear a marker that a killed process has left.
+    marking = filelock.SoftFileLock(marker, timeout=0.2, thread_local=False)
     was_locked = lock_file.exists()
     try:
         if not marker.exists():

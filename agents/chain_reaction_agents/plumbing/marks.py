@@ -1,4 +1,4 @@
-"""How our own pictures and tables are told from other files. A stored `Format` has its own `mark`."""
+"""The marks that tell this package's pictures and tables from other files. Each stored `Format` has its own `mark`."""
 
 import re
 
@@ -7,6 +7,7 @@ GIF_SIGNATURE = "A game of chain-reaction-env"
 LATEX_SIGNATURE = "% chain-reaction-env"
 MARKDOWN_SIGNATURE = "<!-- chain-reaction-env -->"
 
+# A picture must start with its format's opening bytes (PNG, SVG or PDF for a plot), and contain the signature.
 PLOT = re.compile(rb"(\x89PNG|<\?xml|%PDF).*" + PLOT_SIGNATURE.encode(), re.DOTALL)
 GIF = re.compile(rb"GIF89a.*" + GIF_SIGNATURE.encode(), re.DOTALL)
 LATEX = re.compile(LATEX_SIGNATURE.encode())

@@ -1,7 +1,7 @@
-"""The one way in which this package writes a file.
+"""Writing files safely. Every file that this package writes goes through this module.
 
-A writer claims each `Output` before any work, and holds it while the work lasts. An earlier file is replaced only if
-the user asks, only if it has our mark, and only by a whole new one.
+A writer claims each `Output` before it starts work, and holds the claim until the work ends. An existing file is
+replaced only if the user asks, only if the file has our mark, and only by a complete new file.
 """
 
 import contextlib
@@ -19,30 +19,34 @@ from chain_reaction_env.plumbing.wording import setting
 from .locks import Lock, hidden_beside, lock_for
 
 Content = bytes | str | Iterable[bytes]
-Mark = re.Pattern[bytes]  # it matches every file of one kind that this package writes
+Mark = re.Pattern[bytes]  # a pattern that matches every file of one kind that this package writes
 
-_END_BYTES = 2**15  # a mark lies within so many of the start of a file or, in a PDF, of its end
+_END_BYTES = 2**15  # a mark lies within this many bytes of the start of a file or, in a PDF, of its end
 _WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
 
 
 class NotOurs(FileExistsError):
-    """A file is in the way that this package did not write, or that is of another kind."""
+    """An existing file is in the way, and it was either not written by this package or is of another kind."""
 
 
 class Output:
-    """A file that only its holder may write, until `close` or the end of a `with`."""
+    """A claim on a file. Only the holder may write the file, until `close` or the end of a `with` block."""
 
     _lock: Lock | None = None
 
     def __init__(
         self, path: FilePath, mark: Mark, overwrite: bool = False, resume: bool = False, refusal: str = ""
     ) -> None:
-        """An earlier file may be there only to `overwrite` or to `resume`. Otherwise `refusal` is the message."""
+        """Claim the file at `path`.
+
+        The file may already exist only if `overwrite` or `resume` is set. Otherwise FileExistsError is raised, with
+        `refusal` as its message if one is given.
+        """
         if resume and overwrite:
             raise ValueError(f"resuming keeps what {setting('overwrite', True)} would replace: ask for one of the two")
         self.path = Path(path)
         self.held_back = self.path.with_name(f"{self.path.name}.held-back")  # see `_replace`
-        self.is_written = False  # by this holder
+        self.is_written = False  # whether this holder has written the file yet
         self._mark = mark
         self._partial = hidden_beside(self.path, "partial")
         if self.path.is_dir():
@@ -51,7 +55,7 @@ class Output:
         self._writes = self._lock.writes
         try:
             self._check_earlier_file(overwrite or resume, refusal)
-            self._partial.unlink(missing_ok=True)  # a killed writer's
+            self._partial.unlink(missing_ok=True)  # a writer that was killed may have left one
             if resume and self.held_back.exists():
                 self._put_back()
         except BaseException:
@@ -59,25 +63,27 @@ class Output:
             raise
 
     def write(self, content: Content) -> None:
-        """Readers see the old file or the whole new one, even if the process is killed."""
+        """Replace the file's content. Readers see the old file or the whole new one, even if the process is killed."""
         write_together({self: content})
 
     def append(self, content: str) -> None:
-        """Add to what this holder has written. So the first call replaces an earlier file."""
+        """Add to what this holder has written. The first write replaces any earlier file."""
         if not self.is_written:
             return self.write(content)
         self._check_claim()
         is_in_place = not self.held_back.exists() and not self._is_foreign()
-        with writing(self.path), (self.path if is_in_place else self.held_back).open("ab") as file:
+        target = self.path if is_in_place else self.held_back
+        with writing(self.path), target.open("ab") as file:
             file.write(content.encode())
 
     def remove(self) -> None:
-        """For a file that belongs with an earlier result, which has been replaced."""
+        """Delete a file that belongs with an earlier result, after that result has been replaced."""
         if not self._is_foreign():
             self.path.unlink(missing_ok=True)
         self.held_back.unlink(missing_ok=True)
 
     def why_held_back(self) -> str:
+        """A message that explains why the new content is in the held-back file."""
         if self._is_foreign():
             return f"something else has written {self.path} meanwhile, so ours is in {self.held_back.name}"
         return (
@@ -95,7 +101,7 @@ class Output:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy holds no claim."""
+        """Leave out the lock, so that a copy holds no claim on the file."""
         return vars(self) | {"_lock": None}
 
     def _check_earlier_file(self, may_exist: bool, refusal: str) -> None:
@@ -112,9 +118,11 @@ class Output:
             raise FileExistsError(f"another run has written {self.path} since this one began: give each its own name")
 
     def _is_foreign(self) -> bool:
+        """Whether the path holds a file that lacks our mark."""
         return self.path.exists() and not has_mark(self.path, self._mark)
 
     def _write_beside(self, content: Content) -> None:
+        """Write the content to a hidden partial file, which `_replace` then moves into place."""
         self._check_claim()
         if isinstance(content, str):
             content = content.encode()
@@ -126,7 +134,11 @@ class Output:
             os.fsync(file.fileno())
 
     def _replace(self) -> None:
-        """If the file cannot be replaced, the new one is held back beside it, so that a long run can go on."""
+        """Move the partial file into place.
+
+        If the old file cannot be replaced, the new file is "held back": it is kept beside the old one under another
+        name, so that a long run can continue.
+        """
         assert self._lock
         self._lock.writes += 1
         self._writes += 1
@@ -139,13 +151,13 @@ class Output:
                 self.held_back.unlink(missing_ok=True)
 
     def _put_back(self) -> None:
-        """What was held back is the latest, and a resumed run must not go on from an older one."""
+        """Move the held-back file into place. It is the latest, and a resumed run must not start from an older file."""
         if not _moved(self.held_back, self.path):
             raise PermissionError(self.why_held_back())
 
 
 def write_together(contents: Mapping[Output, Content]) -> None:
-    """None of the files is replaced until all the new ones exist. Then they are, in this order."""
+    """Write several files. No file is replaced until all the new files exist, and then they are replaced in order."""
     try:
         for output, content in contents.items():
             output._write_beside(content)
@@ -157,13 +169,13 @@ def write_together(contents: Mapping[Output, Content]) -> None:
 
 
 def write_file(path: FilePath, mark: Mark, content: Content, overwrite: bool = False) -> None:
-    """For a result that is already there."""
+    """Claim a file and write it in one step, for content that is already complete."""
     with Output(path, mark, overwrite) as output:
         output.write(content)
 
 
 def has_mark(path: Path, mark: Mark) -> bool:
-    """An empty file counts too, since replacing it loses nothing."""
+    """Whether the file has `mark`. An empty file counts too, since replacing it loses nothing."""
     if not path.is_file():
         return False
     if not path.stat().st_size:
@@ -177,7 +189,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
 
 @contextlib.contextmanager
 def writing(path: FilePath) -> Iterator[None]:
-    """Name `path` in the errors that name no file, such as that of a full disk."""
+    """Put `path` into the system errors raised in this context, since some name no file, as when the disk is full."""
     try:
         yield
     except OSError as error:
@@ -187,7 +199,10 @@ def writing(path: FilePath) -> Iterator[None]:
 
 
 def _moved(source: Path, target: Path) -> bool:
-    """Windows cannot replace a file that another program has open."""
+    """Try several times to replace `target` with `source`, and return whether it worked.
+
+    Windows cannot replace a file while another program has it open.
+    """
     for seconds in _WAITS:
         time.sleep(seconds)
         with contextlib.suppress(PermissionError):

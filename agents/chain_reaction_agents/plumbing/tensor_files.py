@@ -1,4 +1,4 @@
-"""Arrays and a JSON description in one safetensors file: the form of saved agents and checkpoints."""
+"""The format of saved agents and checkpoints: arrays and a JSON description in one safetensors file."""
 
 import json
 import zlib
@@ -13,11 +13,11 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 Tensors = dict[str, np.ndarray]
 AGENT = Format("agent", version=5, max_megabytes=1024)
-_KEY = "chain_reaction"
+_KEY = "chain_reaction"  # the key of the JSON description in the file's metadata
 
 
 def packed_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> bytes:
-    """The content of a file."""
+    """The bytes of a file that holds `tensors`, with the description `about`."""
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     if name := _not_finite(arrays):
         raise ValueError(f"nothing was saved, since training has diverged ({name} is NaN): lower the rate")
@@ -26,6 +26,7 @@ def packed_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> byt
 
 
 def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]:
+    """Read a file's arrays and description. Raise ValueError if it is damaged or has another format."""
     form.check_size(path)
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -42,15 +43,18 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
 
 
 def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
-    """An agent of any release, as today's. Version 1 has no hidden layer, which `Layout.checked` allows."""
+    """Load an agent that any release has saved, and bring its description up to date.
+
+    Version 1 has no hidden layer, which `Layout.checked` allows.
+    """
     tensors, about = load_tensors(path, AGENT)
-    if about["kind"] == "moves" and about["version"] < 4:  # then there was only one kind of features
+    if about["kind"] == "moves" and about["version"] < 4:  # before version 4, there was only one kind of features
         about["architecture"]["observation"] = "features"
     return tensors, about
 
 
 def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    """A stored array of floats, which must have this shape."""
+    """The stored array `name` as float32. Raise ValueError unless it holds floats and has this shape."""
     if tensors[name].shape != shape or tensors[name].dtype.kind != "f":
         raise ValueError(f"{name} must be floats of shape {shape}, not {tensors[name].dtype} {tensors[name].shape}")
     return tensors[name].astype(np.float32, copy=False)
@@ -64,6 +68,8 @@ def _checksum(tensors: Tensors) -> int:
 
 
 def _not_finite(tensors: Tensors) -> str | None:
-    return next(
-        (name for name, array in tensors.items() if array.dtype.kind == "f" and not np.isfinite(array).all()), None
-    )
+    """The name of the first array that holds NaN or infinity, or None."""
+    for name, array in tensors.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            return name
+    return None

@@ -1,6 +1,6 @@
-"""An agent in a `.py` file, which runs in a process of its own, as Python would run it from its folder.
+"""An agent in a `.py` file, which runs in its own process, as if Python had been started in the file's folder.
 
 the caller's process                          the file's process
-agent.py: FileAgent stands in for it    <->   host.py answers, and loading.py imports the file
-process.py starts it, and asks                messages.py has what passes between the two
+agent.py has FileAgent, its proxy       <->   host.py answers requests, and loading.py imports the file
+process.py starts it and sends requests       messages.py has the messages that pass between the two
 """

@@ -1,4 +1,4 @@
-"""`FileAgent`: it stands in for an agent that lives in the process of its `.py` file."""
+"""`FileAgent`, the proxy for an agent that lives in the process of its `.py` file."""
 
 import contextlib
 import copy
@@ -26,29 +26,37 @@ _numbers = itertools.count()
 
 
 class FileAgent(RemoteAgent):
-    """Making one calls the file's class or function. In a new process, such as a worker's, that is done again."""
+    """A proxy for an agent in a file's process.
 
-    _home: object  # the process that holds it
+    Making a `FileAgent` calls the file's class or function. In a new process, such as a worker's, that call is made
+    again.
+    """
+
+    _home: object  # the process that holds the real agent
 
     def __init__(self, file: AgentFile, seed: int | None) -> None:
         super().__init__(seed)
         self.file = file
         self._seed = seed
-        self._origin: tuple[FileAgent, int] | None = None  # of a twin from `with_slots`, and its slots
-        self._saved: bytes | None = None  # of a copy: the agent as it was then
+        # For a proxy made by `with_slots`: the proxy that it came from, and its number of slots
+        self._origin: tuple[FileAgent, int] | None = None
+        self._saved: bytes | None = None  # for a copy: the pickled agent, as it was when it was copied
         self._take_number()
         with file.held():
             for trait, value in self._make().items():
                 setattr(self, trait, value)
 
     def made_again(self, seed: int | None) -> "FileAgent":
-        """Another agent of the file, which is not run again for that."""
+        """Make another agent from the file, without running the file again."""
         again = FileAgent(self.file, seed)
         again.name = self.name
         return again
 
     def fetched(self) -> BatchAgent:
-        """The agent itself, for a caller that needs the inside of one of the package's own. Otherwise the stand-in."""
+        """A copy of the real agent, for a caller that needs the internals of one of the package's own agents.
+
+        If the agent cannot be brought into this process, the proxy is returned instead.
+        """
         with contextlib.suppress(ImportError, AgentError, ValueError):
             return pickle.loads(self._ask("save"))
         return self
@@ -57,7 +65,10 @@ class FileAgent(RemoteAgent):
         return self._twin(self.file, (self, slots))
 
     def asleep(self) -> "FileAgent":
-        """The same agent, with no process until it is asked. Ours ends as soon as nobody else holds it."""
+        """A copy of this agent that starts no process until it is first asked something.
+
+        The present process ends as soon as nothing else refers to it.
+        """
         file = copy.copy(self.file)
         if not self._origin:
             return self._twin(file, None)
@@ -78,7 +89,10 @@ class FileAgent(RemoteAgent):
         return self.timed_turns(turns, math.inf)[0]
 
     def timed_turns(self, turns: Turns, seconds: float) -> tuple[np.ndarray, float]:
-        """The moves and its own time for them. If it had to be stopped, there are none, and the time is infinite."""
+        """The agent's moves, and its own time for choosing them.
+
+        If the agent had to be stopped, there are no moves and the time is infinite.
+        """
         request = packed(turns, self.needs_history)
         with self.file.held():
             self._be_there()
@@ -120,7 +134,7 @@ class FileAgent(RemoteAgent):
             return self.file.call(method, self._number, *arguments)
 
     def _be_there(self) -> None:
-        """In the file's present process."""
+        """Make sure that the real agent exists in the file's present process, by restoring or remaking it if needed."""
         process = self.file.process()
         if self._home is process:
             return
@@ -142,16 +156,18 @@ class FileAgent(RemoteAgent):
         return traits
 
     def _take_number(self) -> None:
+        """Take a new number, by which the host knows the agent. It is released when this proxy is collected."""
         self._number = next(_numbers)
         self._home = None
         weakref.finalize(self, functools.partial(self.file.released.append, self._number))
 
     def __getstate__(self) -> dict[str, Any]:
-        """In the midst of its games, a copy must go on from what the agent remembers."""
+        """The state to pickle. A copy made during games includes the agent's memory, so that it can continue them."""
         state = vars(self) | {"_home": None}
         if self._origin and self._home and self.has_memory:
             state["_saved"] = self._ask("save")
-        elif self._origin and self._home and self.one_by_one:  # it may hold a generator, if it can be copied at all
+        # The agent may hold a random generator, so save the agent if it can be pickled at all.
+        elif self._origin and self._home and self.one_by_one:
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
         return state
@@ -162,10 +178,13 @@ class FileAgent(RemoteAgent):
 
 
 def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> FileAgent:
-    """The agent of a `.py` spec."""
+    """Make the agent that a `.py` spec names."""
     return FileAgent(AgentFile(source, keywords), seed)
 
 
 def in_this_process(agent: BatchAgent) -> BatchAgent:
-    """For a caller that needs the inside of one of the package's agents, which a file may have made."""
+    """Bring a file's agent into this process if possible. Any other agent is returned unchanged.
+
+    This is for a caller that needs the internals of one of the package's agents, which a file may have made.
+    """
     return agent.fetched() if isinstance(agent, FileAgent) else agent

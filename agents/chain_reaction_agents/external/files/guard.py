@@ -1,6 +1,9 @@
-"""python guard.py PID COMMAND...: runs the command, and leaves nothing of it once it or the process PID has ended.
+"""A guard process, which makes sure that a command leaves no processes behind.
 
-It is run by its path, so that it stays small: it must not import the package.
+`python guard.py PID COMMAND...` runs the command. When either the command or the process PID ends, the guard kills the
+command and everything that it started.
+
+This file is run by its path so that its process stays small. It must not import the package.
 """
 
 import contextlib
@@ -14,12 +17,12 @@ import time
 
 import psutil
 
-_SET_CHILD_SUBREAPER = 36  # of Linux's prctl
+_SET_CHILD_SUBREAPER = 36  # PR_SET_CHILD_SUBREAPER, an option of Linux's `prctl`
 _POLL_SECONDS = 0.2
 
 
 def kill_descendants(root: psutil.Process) -> None:
-    """Again and again, since one may start another in the meantime."""
+    """Kill every descendant of `root`. The search is repeated, since a process may start another in the meantime."""
     killed: set[psutil.Process] = set()
     with contextlib.suppress(psutil.Error):
         while found := set(root.children(recursive=True)) - killed:
@@ -30,7 +33,10 @@ def kill_descendants(root: psutil.Process) -> None:
 
 
 def kill_group(leader: int) -> None:
-    """For those whose parent has ended. Only on Linux are they still anyone's descendants."""
+    """Kill a process group, to reach the processes whose parent has ended.
+
+    Only on Linux can such orphans still be found as descendants.
+    """
     if hasattr(os, "killpg"):
         with contextlib.suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
@@ -44,16 +50,18 @@ def _is_running(process: psutil.Process) -> bool:
 
 
 def _end_with(owner: psutil.Process) -> None:
+    """Wait for `owner` to end, and then kill this process's descendants."""
     while _is_running(owner):
         time.sleep(_POLL_SECONDS)
     kill_descendants(psutil.Process())
 
 
 def main(owner: int, command: list[str]) -> int:
-    # With handlers here, the command starts with both at their defaults, even in a job that ignores them.
+    # Because the guard handles both signals, the command starts with their default actions, even in a job that ignores
+    # them.
     for each in signal.SIGINT, signal.SIGTERM:
         signal.signal(each, lambda number, frame: sys.exit(128 + number))
-    if sys.platform == "linux":  # a process whose parent ends then stays our descendant
+    if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     watched = psutil.Process(owner)
     watch = threading.Thread(target=_end_with, args=[watched], daemon=True)
@@ -63,9 +71,9 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    if not _is_running(watched):  # otherwise the owner does this, and still gets our status
+    if not _is_running(watched):  # a living owner kills the group itself, and so still gets our exit status
         kill_group(os.getpid())
-    return 128 - status if status < 0 else status  # as a shell reports a signal
+    return 128 - status if status < 0 else status  # death by signal N becomes 128 + N, as in a shell
 
 
 if __name__ == "__main__":

@@ -22,19 +22,23 @@ from ...plumbing.outputs import writing
 from . import guard
 
 _POLL_SECONDS = 0.1
-# Finding a process's descendants takes milliseconds. So one that answers quickly is weighed only so often.
+# Finding a process's descendants takes milliseconds. So if a child answers quickly, its memory is measured ("weighed")
+# at most once in this many seconds.
 _WEIGHING_SECONDS = 5
-_LOG_BYTES = 10 * 2**20  # a longer log is emptied, or a loop that prints would fill the disk
-_TERMINATED = 128 + signal.SIGTERM
+_LOG_BYTES = 10 * 2**20  # a longer log is emptied, so that a loop that prints cannot fill the disk
+_TERMINATED = 128 + signal.SIGTERM  # the guard's exit status after a SIGTERM
 _THREAD_COUNTS = "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR", "RAYON"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREAD_COUNTS} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
 class Limits(NamedTuple):
-    """Of a child and all that it starts. Each of them also gets one thread for its numerical libraries."""
+    """The limits on a child process and all the processes that it starts.
+
+    Each of these processes is also limited to one thread for its numerical libraries.
+    """
 
     megabytes: float
-    log: Path | None  # for what they print. Otherwise that goes to our standard error
+    log: Path | None  # the file for what they print. With None, their output goes to our standard error.
 
 
 class Ended(Exception):
@@ -42,12 +46,15 @@ class Ended(Exception):
 
 
 class _Request(NamedTuple):
-    due: float  # by the child's `own_time`
-    stops: tuple[threading.Event, ...]  # any of which says that the answer is no longer wanted
+    due: float  # the deadline, on the child's `own_time` clock
+    stops: tuple[threading.Event, ...]  # if any of these is set, the answer is no longer wanted
 
 
 class Guarded:
-    """Runs the `main` of a module in `folder`. That sends its pid, and then a pickle for each one that it is sent."""
+    """A child process that runs the `main` function of a module, with `folder` as its working folder.
+
+    That function must first send its pid, and then answer each pickled request with a pickle.
+    """
 
     _guard: Any
 
@@ -55,15 +62,16 @@ class Guarded:
         self._limits = limits
         self._owner = os.getpid()
         self._request: _Request | None = None
-        self._has_worked = False  # since its memory was last weighed
-        self._why = ""
+        self._has_worked = False  # whether it has had a request since its memory was last measured
+        self._why = ""  # why the child ended (see `Ended`), or empty until then
         self._ending = threading.Lock()
         self._log_error: OSError | None = None
         log = limits.log if limits else None
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
             log.touch()
-        # Without cached code, which can miss an edit that is made within a second
+        # -B writes no cached bytecode, because the cache can miss an edit that is made within a second. -P keeps the
+        # working folder off `sys.path`, and -u turns off output buffering.
         command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
         guarding = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
@@ -73,7 +81,7 @@ class Guarded:
             stderr=subprocess.PIPE if log else None,
             cwd=folder,
             env=_environment(limits),
-            start_new_session=True,  # Ctrl-C is for us
+            start_new_session=True,  # so that Ctrl-C reaches this process and not the child
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         self._tree = psutil.Process(self._guard.pid)
@@ -94,10 +102,11 @@ class Guarded:
 
     @property
     def is_usable(self) -> bool:
-        """Not once it was closed, nor in a fork of the process that started it."""
+        """Whether the child may be called. It may not after it was closed, or from a fork of its owner's process."""
         return self._why != "closed" and self._owner == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
+        """Send a request and return the answer. Raise `Ended` if the child ends or is killed before it answers."""
         content = pickle.dumps(request)
         try:
             due = own_time(self._pid) + seconds if seconds < math.inf else math.inf
@@ -109,7 +118,7 @@ class Guarded:
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self._find_out_why()
             raise Ended(self._why) from None
-        except BaseException:  # its answer would be taken for that of the next request
+        except BaseException:  # end the child, or its answer would be mistaken for the next request's answer
             self.end()
             raise
         finally:
@@ -119,14 +128,15 @@ class Guarded:
         return answer
 
     def close(self) -> None:
-        """If it is idle, it gets a moment to end as a program does, and so to close its files."""
+        """End the child. An idle child first gets a moment to exit normally, so that it can close its files."""
         if self._owner != os.getpid():
             return
         started = []
         if not self._request and not self._why:
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired, psutil.Error):
                 self._why = "closed"
-                started = self._tree.children(recursive=True)  # only on Linux can they be found once it has ended
+                # List the descendants now, since only on Linux can they be found after the child has ended.
+                started = self._tree.children(recursive=True)
                 self._guard.stdin.write(pickle.dumps(None))
                 self._guard.stdin.flush()
                 self._guard.wait(2)
@@ -136,6 +146,7 @@ class Guarded:
         self.end()
 
     def end(self, why: str = "closed") -> None:
+        """Kill the child and all its descendants at once. Only the first reason for ending is kept."""
         with self._ending:
             was_ended = self._guard.stdout.closed
             self._why = self._why or why
@@ -155,13 +166,15 @@ class Guarded:
 
     def _find_out_why(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._guard.wait(1)  # for its own status
+            self._guard.wait(1)  # let it exit by itself, so that we get its real exit status
         self.end("exit")
-        if self.status == _TERMINATED:  # a scheduler signals every process of a job, and our turn may be yet to come
+        # A scheduler sends SIGTERM to every process of a job, so wait in case ours is still to come.
+        if self.status == _TERMINATED:
             time.sleep(1)
         heartbeat()
 
     def _watch(self) -> None:
+        """Enforce the limits of time and memory until the child ends. This runs on its own thread."""
         weighed = time.monotonic()
         earlier = None
         with contextlib.suppress(OSError, psutil.Error):
@@ -169,6 +182,7 @@ class Guarded:
                 time.sleep(_POLL_SECONDS)
                 if request := self._request:
                     self._check(request)
+                # A request is slow if it was already in progress at the previous poll.
                 is_slow = request is not None and request is earlier
                 earlier = request
                 if is_slow or (self._has_worked and time.monotonic() > weighed + _WEIGHING_SECONDS):
@@ -181,13 +195,14 @@ class Guarded:
             self.end("memory")
 
     def _check(self, request: _Request) -> None:
+        """End the child if the request in progress is no longer wanted, or is past its deadline."""
         if any(stop.is_set() for stop in request.stops) and self._request is request:
             self.end()
         elif own_time(self._pid) > request.due and self._request is request:
             self.end("time")
 
     def _keep_log(self, log: Path | None) -> None:
-        """We write it, so that a full disk is our failure and not the child's."""
+        """Copy the child's output to the log. This process writes it, so a full disk is not blamed on the child."""
         if not log:
             return
         with self._guard.stderr as printed:
@@ -201,14 +216,20 @@ class Guarded:
 
 
 def _with_our_packages(code: str) -> str:
-    """So that it finds them wherever we did, after all that Python would give it."""
+    """Prefix `code` with a statement that lets the child find our packages where this process found them.
+
+    Their folders go at the end of `sys.path`, after all the folders that Python provides.
+    """
     specs = map(importlib.util.find_spec, ("chain_reaction_env", "chain_reaction_agents"))
     homes = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
     return f"import sys; sys.path += {homes!r}; {code}"
 
 
 def _environment(limits: Limits | None) -> dict[str, str]:
-    """Our own. The child works in another folder, so relative folders in PYTHONPATH are spelled out."""
+    """The child's environment variables, which are based on ours.
+
+    The child works in another folder, so relative folders in PYTHONPATH are made absolute.
+    """
     environment = dict(os.environ)
     if environment.get("PYTHONPATH"):
         folders = environment["PYTHONPATH"].split(os.pathsep)
@@ -221,7 +242,11 @@ def _environment(limits: Limits | None) -> dict[str, str]:
 
 
 def _holds_more(root: psutil.Process, limit: float) -> bool:
-    """Of the bytes that its descendants hold. What forks share is counted once, which is slower to find out."""
+    """Whether the descendants of `root` hold more than `limit` bytes of memory.
+
+    Memory that forks share is counted once. That is slower to measure, so it is done only when the resident sizes do
+    not settle the question.
+    """
     processes = root.children(recursive=True)
     resident = [_bytes_of(process, "rss") for process in processes]
     if sum(resident) <= limit or max(resident) > limit:
@@ -230,9 +255,10 @@ def _holds_more(root: psutil.Process, limit: float) -> bool:
 
 
 def _bytes_of(process: psutil.Process, measure: str) -> int:
+    """A process's memory by one of psutil's measures: resident ("rss"), proportional ("pss") or unique ("uss")."""
     try:
         return getattr(process.memory_info() if measure == "rss" else process.memory_full_info(), measure)
-    except psutil.AccessDenied:  # macOS tells only root what another process shares
+    except psutil.AccessDenied:  # on macOS, only root may see how much memory another process shares
         return 0 if measure == "rss" else _bytes_of(process, "rss")
-    except psutil.Error:  # it has just ended
+    except psutil.Error:  # the process has just ended
         return 0

@@ -1,4 +1,4 @@
-"""The program of a file's own process. It holds agents by number, and answers pickled requests one at a time."""
+"""The program that runs in a file's process. It holds agents by number, and answers pickled requests in turn."""
 
 import faulthandler
 import functools
@@ -24,7 +24,7 @@ from .messages import TRAITS, Failure, unpacked
 
 
 class Host:
-    """A request is the name of one of these methods, and its arguments."""
+    """Holds the file's agents. Each request gives the name of one of these methods, and its arguments."""
 
     def __init__(self) -> None:
         self.agents: dict[int, BatchAgent] = {}
@@ -32,7 +32,7 @@ class Host:
         sys.meta_path.insert(0, self._generators)
 
     def load(self, file: Path, name: str, listed: str, keywords: bytes, gives_heuristic_to: str) -> None:
-        self._generators.seed(0)  # so that every process of a file starts alike
+        self._generators.seed(0)  # so that every process of a file starts from the same random state
         module = loading.imported(file)
         factory = functools.partial(loading.factory, file, module)
         if gives_heuristic_to:
@@ -40,6 +40,7 @@ class Host:
         self._make = functools.partial(loading.make_from_file, factory, name, listed, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
+        """Make an agent, store it under `number`, and return its traits."""
         self._generators.seed(seed or 0)
         agent = self._make(seed)
         self.agents[number] = agent
@@ -48,10 +49,11 @@ class Host:
         return {trait: getattr(agent, trait) for trait in TRAITS}
 
     def seat(self, number: int, origin: int, slots: int) -> None:
+        """Store under `number` a version of the agent `origin` that plays `slots` games at once."""
         self.agents[number] = self.agents[origin].with_slots(slots)
 
     def warm_up(self, number: int, rules: Rules) -> None:
-        """Loading the package's own kernels is not thinking."""
+        """Load the package's own kernels now, so that loading them does not count as the agent's thinking time."""
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
         state.legal_moves()
@@ -78,11 +80,13 @@ class Host:
 
 
 def main() -> None:
+    # Keep private copies of standard input and output for the messages, and then redirect the originals.
     requests = os.fdopen(os.dup(0), "rb")
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # whatever the file prints, even from C, stays out of our answers and of the caller's results
-    faulthandler.enable()  # which shows where a crash in compiled code happened
+    # Whatever the file prints, even from C, goes to standard error, away from our answers and the caller's results.
+    os.dup2(2, 1)
+    faulthandler.enable()  # this shows where a crash in compiled code happened
 
     def send(answer: object) -> None:
         answers.write(pickle.dumps(answer))
@@ -97,7 +101,8 @@ def main() -> None:
         released, is_timed, method, arguments = request
         for number in released:
             host.agents.pop(number, None)
-        now: Callable[[], float] = own_time if is_timed else time.perf_counter  # which is far quicker to read
+        # `perf_counter` is far quicker to read, so untimed requests use it.
+        now: Callable[[], float] = own_time if is_timed else time.perf_counter
         started = now()
         try:
             result = getattr(host, method)(*arguments)

@@ -1,4 +1,7 @@
-"""In a file's own process: importing it, finding what makes its agent, and seeding the generators that it may use."""
+"""Importing an agent's file, finding what makes its agent, and seeding the random generators that it may use.
+
+This code runs in the file's own process.
+"""
 
 import contextlib
 import importlib.util
@@ -24,7 +27,10 @@ from chain_reaction_env.plumbing.signatures import signature_of
 
 
 class Generators:
-    """The global ones of `random`, NumPy and PyTorch. In `sys.meta_path`, it seeds the last as that comes in."""
+    """Seeds the global random generators of `random`, NumPy and PyTorch.
+
+    It is also an import hook: once it is in `sys.meta_path`, it seeds PyTorch as soon as PyTorch is imported.
+    """
 
     _seed = 0
 
@@ -54,11 +60,11 @@ class Generators:
 
 
 def imported(file: Path) -> types.ModuleType:
-    """Under its own name, which pickles, caches and worker processes then find it by."""
+    """Import the file under its own name, so that pickles, caches and worker processes can find it by that name."""
     sys.path.insert(0, str(file.parent))
     sys.argv = [str(file)]
     name = file.stem.replace(".", "_")
-    if name in sys.modules:  # such as random.py, whose namesake we have already imported
+    if name in sys.modules:  # a file such as random.py has the name of a module that is already imported
         name += "_agent"
     spec: Any = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
     module = importlib.util.module_from_spec(spec)
@@ -69,7 +75,7 @@ def imported(file: Path) -> types.ModuleType:
 
 
 def factory(file: Path, module: types.ModuleType, name: str, given: Collection[str]) -> Callable[..., Any]:
-    """What makes the agent that the file calls `name`, from parameters with the `given` names."""
+    """A function that makes the agent that the file calls `name`. `given` holds the names of the spec's parameters."""
     if name not in vars(module):
         raise ValueError(
             f"{file.name} defines no `{name}`: set `agent` there to your network, function or class, "
@@ -91,7 +97,10 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
 
 
 def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
-    """What makes a built-in agent with the file's `heuristic`, in place of the path that its parameters give."""
+    """A function that makes a built-in agent with the file's `heuristic` function.
+
+    That function replaces the path that the agent's `heuristic` parameter holds.
+    """
     function = vars(module).get("heuristic")
     if not callable(function):
         raise ValueError(f"{file.name} defines no `heuristic`: write def heuristic(board, critical_mass) there")
@@ -111,7 +120,11 @@ def make_from_file(
     keywords: dict[str, Any],
     seed: int | None,
 ) -> BatchAgent:
-    """`factory(name in the file, names of the parameters)` gives the function that makes the file's agent."""
+    """Make a file's agent from the parameters of its spec.
+
+    `factory` is called with the agent's name in the file and the names of the parameters. It returns the function that
+    makes the agent.
+    """
     items = split_items(listed)
     names_another = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
     name_in_file = items.pop(0) if names_another else "agent"
@@ -129,7 +142,11 @@ def make_from_file(
 
 
 def _makes_agents(found: Any, given: Collection[str]) -> bool:
-    """A class does, and a function that needs only a seed and what is given. A policy needs an observation."""
+    """Whether `found` makes an agent, rather than being an agent itself.
+
+    A class makes agents. So does a function that needs only a seed and the `given` parameters. A function that needs an
+    observation is a policy.
+    """
     if isinstance(found, type):
         return True
     if not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
@@ -145,6 +162,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
 
 @contextlib.contextmanager
 def _blamed_on(file: Path) -> Iterator[None]:
+    """Turn an exception in the user's code into a ValueError that names the file and, if possible, the line."""
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -1,4 +1,4 @@
-"""What passes between a file's process and its caller, beside plain values."""
+"""The messages, other than plain values, that pass between a file's process and its caller."""
 
 import errno
 import functools
@@ -16,21 +16,22 @@ from chain_reaction_env.agents.errors import AgentError, UnfitAgent
 from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.game.rules import Rules
 
-# Of a `BatchAgent`
+# The attributes of a `BatchAgent` that are sent to its proxy in the caller's process
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
 _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
+# A traceback frame is ours, and not the user's, if its file name starts with one of these.
 _OUR_FRAMES = "<frozen ", *(f"{package}{os.sep}" for package in _PACKAGES)
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _parsed = functools.cache(Rules.parse)
 
 
 class Failure(NamedTuple):
-    """An exception, as text. The caller could not import the class of a user's own."""
+    """An exception, sent as text because the caller could not import an exception class that the user defined."""
 
-    kind: str
+    kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error` returns
     message: str
     cause: str  # see `AgentError`
-    trace: str  # of the user's own code, if the exception arose there
+    trace: str  # the traceback through the user's own code, if the exception arose there
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -47,6 +48,7 @@ class Failure(NamedTuple):
         return cls(kind, str(error), cause, _users_trace(causes[-1]))
 
     def error(self, with_trace: bool) -> Exception:
+        """The exception to raise in the caller's process."""
         message = f"{self.message}\n{self.trace}".rstrip() if with_trace else self.message
         if self.kind == "disk":
             return OSError(errno.ENOSPC, f"the disk is full: {self.message}")
@@ -56,7 +58,7 @@ class Failure(NamedTuple):
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
-    """The exception, and those that we have wrapped in it."""
+    """Yield the exception, and then each exception that our own code has wrapped inside it."""
     yield error
     frames = traceback.extract_tb(error.__traceback__)
     if error.__cause__ and frames and _is_ours(frames[-1]):
@@ -68,13 +70,14 @@ def _is_ours(frame: traceback.FrameSummary) -> bool:
 
 
 def _users_trace(error: BaseException) -> str:
+    """The traceback without our own frames. It is empty if no frames remain, except for a syntax error."""
     shown = traceback.TracebackException.from_exception(error)
     shown.stack[:] = [frame for frame in shown.stack if not _is_ours(frame)]
     return "".join(shown.format()) if shown.stack or isinstance(error, SyntaxError) else ""
 
 
 def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
-    """Pickling the arrays themselves would take longer than the rest of a move."""
+    """Convert turns to plain values and bytes. Pickling the arrays would take longer than the rest of a move."""
     positions = turns.positions
     arrays = positions.bitboards, positions.players, positions.last_moves, turns.noise, turns.slots, turns.identities
     histories = {slot: turns.moves_so_far(slot) for slot in turns.slots.tolist()} if with_history else {}
@@ -82,6 +85,7 @@ def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
 
 
 def unpacked(name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
+    """Rebuild the turns from the values that `packed` returned."""
     rules = _parsed(name)
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]

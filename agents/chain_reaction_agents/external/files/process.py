@@ -1,4 +1,4 @@
-"""A `.py` spec and its process, which is started again whenever the last one is gone."""
+"""A `.py` spec and the process that runs it. A new process is started whenever the previous one has gone."""
 
 import contextlib
 import hashlib
@@ -25,7 +25,11 @@ class FileChanged(ValueError):
 
 
 class AgentFile:
-    """With `limits` it is refereed: it has `seconds` for all but its moves, and its tracebacks go to its log."""
+    """An agent's `.py` file, and the process that runs it.
+
+    With `limits`, the file is refereed. Each request other than a move must then finish within `seconds`, and
+    tracebacks go to the file's log.
+    """
 
     _process: Guarded | None
 
@@ -51,7 +55,7 @@ class AgentFile:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """One thread at a time may ask."""
+        """Hold the file's lock, since only one thread at a time may send requests."""
         while not self._lock.acquire(timeout=0.05):
             heartbeat()
         try:
@@ -60,7 +64,7 @@ class AgentFile:
             self._lock.release()
 
     def process(self) -> Guarded:
-        """The one that runs the file now. What was made in an earlier one is gone."""
+        """The process that runs the file, started if necessary. Agents made in an earlier process are gone."""
         if self._process and self._process.is_usable:
             return self._process
         if self._is_closed:
@@ -81,14 +85,17 @@ class AgentFile:
         return process
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """Have a method of `Host` called."""
+        """Call a method of `Host` in the file's process, and return its result."""
         result, seconds = self.timed_call(self.seconds, method, *arguments)
         if seconds == math.inf:
             raise AgentError(f"it took more than {self.seconds:g} s", "time")
         return result
 
     def timed_call(self, seconds: float, method: str, *arguments: Any) -> tuple[Any, float]:
-        """The answer and the time that it took, which is infinite if the process had to be killed for that."""
+        """Call a method of `Host`, and return its result and the time that it took.
+
+        The time is infinite if the process was killed for taking more than `seconds`.
+        """
         process = self._process
         if not process:
             raise Stopped
@@ -111,11 +118,12 @@ class AgentFile:
             self._closer()
 
     def close(self) -> None:
-        """For good, from any thread."""
+        """End the process permanently. Any thread may call this."""
         self._is_closed = True
         self.end_process()
 
     def _after_ending(self, why: str, status: int | None) -> tuple[None, float]:
+        """Report a call during which the process ended. A timeout gives an infinite time, and anything else raises."""
         if why == "closed":
             raise Stopped from None  # the match is ending, and the agent is not at fault
         if why == "time":
@@ -131,8 +139,8 @@ class AgentFile:
         self._lock = threading.RLock()
         self._is_closed = False
         self._process = None
-        self._logged = {""}  # a traceback is logged once
-        self.released: list[int] = []  # the numbers of agents that nobody here holds any more
+        self._logged = {""}  # each traceback is logged only once, and an empty one never
+        self.released: list[int] = []  # the numbers of the agents whose proxies are gone, for the host to drop
 
     def __getstate__(self) -> dict[str, Any]:
         names = "path", "name", "listed", "gives_heuristic_to", "keywords", "limits", "seconds", "digest"
@@ -143,5 +151,5 @@ class AgentFile:
         self._forget_process()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "AgentFile":
-        """Copies of an object share its module in Python, too."""
+        """Return this same object. Copies of an agent share its file, just as copies in Python share their module."""
         return self

@@ -3,6 +3,6 @@
 agent.py          plays the model's policy
 zip_files.py      opens a saved model without running its pickles
 preprocessing.py  works out which game the model was trained on, and through which wrappers it saw that game
-live_wrappers.py  reads those wrappers off a live model's environment
-wrapper_stack.py  shows positions to the model through them
+live_wrappers.py  reads those wrappers from a live model's environment
+wrapper_stack.py  shows positions to the model through those wrappers
 """

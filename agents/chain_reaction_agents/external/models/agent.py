@@ -1,4 +1,4 @@
-"""Stable-Baselines3 models as agents, playing the game that they were trained on and seeing what they saw."""
+"""Stable-Baselines3 models as agents. A model plays the game that it was trained on, with the same observations."""
 
 import pickle
 from typing import Any
@@ -20,13 +20,16 @@ from .wrapper_stack import Wrap, WrapperStack, concatenate
 
 
 class ModelAgent(PerGameAgent, PolicyAgent):
-    """A model's policy, masked in training or not. It goes on changing as it learns, unless it is `frozen`."""
+    """An agent that plays a model's policy, whether or not the model was trained with action masks.
 
-    # Of each game: see `with_slots`
+    The agent changes as the model goes on learning, unless it is `frozen`.
+    """
+
+    # The state of each game, which `with_slots` sets up
     _slots: NewGames
-    _played: np.ndarray
+    _played: np.ndarray  # the model's previous move
     _stacks: dict[int, WrapperStack]
-    _hidden: np.ndarray
+    _hidden: np.ndarray  # the LSTM's state, if the policy has one
 
     def __init__(
         self,
@@ -39,7 +42,11 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         frozen: bool = False,
         seed: int | None = None,
     ) -> None:
-        """`rules` says which it was trained on, if it cannot. With `transfer` it may play any that fit it."""
+        """Make the agent, and work out how the model saw the game.
+
+        `rules` states which rules the model was trained on, for a model that cannot tell. With `transfer`, the model
+        may play any rules that fit its network.
+        """
         self.policy = getattr(model, "policy", model)
         if not any(hasattr(self.policy, head) for head in ("q_net", "quantile_net", "get_distribution")):
             raise ValueError(
@@ -67,7 +74,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
                 "pass an object with reset() and select_move(state) that shows it those"
             )
         if one_of("frozen", frozen, (False, True)):
-            self.__setstate__(self.__getstate__())
+            self.__setstate__(self.__getstate__())  # replaces the policy with a copy
 
     def own_rules(self) -> Rules:
         if len(self.by_rules) > 1:
@@ -85,7 +92,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
-        twin.__dict__ = dict(self.__dict__)  # `copy.copy` would go through its pickle
+        twin.__dict__ = dict(self.__dict__)  # `copy.copy` would pickle the policy, through `__getstate__`
         twin._own_game = None
         twin._slots = NewGames(slots)
         twin._played = np.zeros(slots, np.int64)
@@ -100,9 +107,10 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         return cells
 
     def __getstate__(self) -> bytes:
-        """What playing needs, in a form that any pickler can send to a worker."""
+        """The state that playing needs, as bytes, so that any pickler can send it to a worker."""
         from ..modules.calling import copy_of
 
+        # The memo maps the optimiser to None, which leaves it out of the copy.
         policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
@@ -112,6 +120,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             vars(self).update(pickle.loads(state))
 
     def _preprocessing(self, rules: Rules) -> Preprocessing:
+        """How the model is shown games under `rules`. Raise ValueError if it cannot play them."""
         if rules in self.by_rules:
             return self.by_rules[rules]
         own, way = next(iter(self.by_rules.items()))
@@ -126,7 +135,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         raise ValueError(f"{self.name} was trained for {trained_for} and cannot play {rules}: {mend}")
 
     def _fits_any_board(self, way: Preprocessing) -> bool:
-        """A policy says so by having `logits_for(positions)`."""
+        """Whether the model can play on any board. It needs a policy with `logits_for(positions)`, and no wrappers."""
         return hasattr(self.policy, "logits_for") and not way.wraps
 
     def _observations(self, turns: Turns, new: np.ndarray) -> Any:

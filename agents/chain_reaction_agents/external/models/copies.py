@@ -8,7 +8,9 @@ import cloudpickle
 
 
 def copy_with_closures(function: Any) -> Any:
-    classes = dict[int, type]()  # stay as they are: cloudpickle would give a script's own classes new methods
+    # Classes are shared and not copied, because cloudpickle would give new methods to the classes that a script
+    # defines.
+    classes = dict[int, type]()
 
     class Writer(cloudpickle.Pickler):
         def persistent_id(self, part: Any) -> int | None:

@@ -1,6 +1,7 @@
-"""Reading the wrappers off the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
+"""Reading the wrappers from the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
 
-The libraries' own are made anew. A user's is never called, since it may write logs or keep statistics.
+The libraries' own wrappers are built again. A user's wrapper is never called, since it may write logs or keep
+statistics.
 """
 
 import functools
@@ -22,7 +23,7 @@ from chain_reaction_env.wrappers import MaskInObservation
 from .copies import copy_with_closures
 from .wrapper_stack import Wrap, WrapperStack, concatenate, is_vector_wrapper, layers, vectorised
 
-# These leave observations and actions as they are.
+# These wrappers leave observations and actions unchanged.
 _TRANSPARENT = {
     "ActionMasker",
     "Autoreset",
@@ -41,7 +42,7 @@ _TRANSPARENT = {
     "VecMonitor",
     "VecVideoRecorder",
 }
-# These are made again from their arguments.
+# These wrappers are built again from their arguments.
 _REMADE = {
     "DelayObservation",
     "DtypeObservation",
@@ -55,7 +56,7 @@ _REMADE = {
     "TimeAwareObservation",
     "TransformObservation",
 }
-# What a wrapper keeps beyond its arguments
+# For each of these wrappers, the attribute that holds state which its arguments do not give
 _LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 
@@ -75,7 +76,7 @@ def is_readable(venv: Any) -> bool:
 def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wrap]:
     """The Gymnasium wrappers around each game of an unwrapped `VecEnv`, from the inside out.
 
-    Unless they are `trusted`, a user's own wrappers must be shown to leave the observations alone.
+    Unless `trusted` is set, a user's own wrappers are accepted only if a check shows that they change no observations.
     """
     if _is_in_workers(games):
         [spec] = games.get_attr("spec", 0)
@@ -99,7 +100,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
 
 
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
-    """The `VecEnvWrapper`s, from the inside out. `last` is the observation that came out of them last."""
+    """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the latest observation that they returned."""
     wraps: list[Wrap] = []
     unknown = []
     for layer in reversed(list(layers(venv))):
@@ -126,7 +127,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
 
 
 def lend_statistics(statistics: Any, env: Any) -> Any:
-    """Give a `NormalizeObservation` that the user has made anew what the one in training has learned."""
+    """Give the statistics from training to any `NormalizeObservation` in `env` that the user has newly made."""
     for layer in layers(env):
         if isinstance(layer, wrappers.NormalizeObservation) and layer.obs_rms.count < 1:
             layer.obs_rms = statistics
@@ -134,7 +135,7 @@ def lend_statistics(statistics: Any, env: Any) -> Any:
 
 
 def vector_wrap(kind: type, *settings: Any) -> Wrap:
-    """What puts the `VecEnvWrapper` `kind(env, *settings)` around an environment."""
+    """A function that puts the `VecEnvWrapper` `kind(env, *settings)` around an environment."""
     return functools.partial(_around_vector, kind, settings)
 
 
@@ -147,7 +148,10 @@ def _is_in_workers(games: Any) -> bool:
 
 
 def _may_change(layer: gymnasium.Wrapper) -> bool:
-    """Whether a user's wrapper has a `step` or a `reset` of its own. It is refused if it declares a change."""
+    """Whether a user's wrapper has its own `step` or `reset`, and so might change the observations.
+
+    It raises ValueError if the wrapper's class or spaces show that it changes observations or actions.
+    """
     is_made_to_change = isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
     has_other_observations = layer.observation_space != layer.env.observation_space
     has_other_actions = layer.action_space != layer.env.action_space
@@ -160,14 +164,14 @@ def _may_change(layer: gymnasium.Wrapper) -> bool:
 
 def _changed_nothing(games: Any, interface: Interface, wraps: list[Wrap]) -> bool:
     """Whether a `DummyVecEnv`'s last observations are those that the known `wraps` alone would give."""
-    seen = games.buf_obs.get(None, games.buf_obs)  # an observation that is no dict is kept under the key None
+    seen = games.buf_obs.get(None, games.buf_obs)  # An observation that is not a dict is stored under the key None.
     if _shows(WrapperStack(interface, wraps), games, seen):
         return True
     return not wraps and _fits_its_masks(games, interface, seen)
 
 
 def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
-    """Whether the games, as they stand, look through `stack` just as they were `seen`."""
+    """Whether passing the games' present positions through `stack` gives exactly the observations in `seen`."""
     expected = concatenate([stack.see(state) for state in venv.get_attr("state")])
     if isinstance(seen, dict):
         seen = dict(seen)  # it may be an OrderedDict
@@ -179,7 +183,7 @@ def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
 
 
 def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
-    """Of a batch of stacked frames. The older frames cannot be worked out from the present position."""
+    """The newest frame of each stack in a batch. The older frames cannot be worked out from the present position."""
     is_stacked_on_last_axis = stacked.shape[1:-1] == frame[:-1]
     if is_stacked_on_last_axis:
         return stacked[..., -frame[-1] :]
@@ -188,10 +192,13 @@ def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
 
 
 def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
-    """For games that the user has played on since: whether a `DummyVecEnv`'s last observations go with its infos."""
+    """Whether a `DummyVecEnv`'s last observations agree with the action masks in its infos.
+
+    This check is for games that the user has played further since those observations were made.
+    """
     if not interface.could_show(seen):
         return False
-    if not KINDS[interface.observation].read:  # no position can be read from this kind
+    if not KINDS[interface.observation].read:  # a position cannot be rebuilt from this kind of observation
         return True
     infos = np.where(games.buf_dones, games.reset_infos, games.buf_infos)
     masks = [info.get("action_mask") for info in infos]
@@ -208,17 +215,20 @@ def _unknown(name: str) -> ValueError:
 
 
 def _library_name(layer: Any) -> str:
-    """Empty for a user's class, which may do anything whatever it is called."""
+    """The class name of a library's wrapper. It is empty for a user's class, which may do anything under any name."""
     return type(layer).__name__ if type(layer).__module__.partition(".")[0] in _LIBRARIES else ""
 
 
 def _listed_name(listed: WrapperSpec) -> str:
-    """The same of a wrapper that an environment's spec lists."""
+    """Like `_library_name`, for a wrapper that is listed in an environment's spec."""
     return listed.name if listed.entry_point.partition(".")[0] in _LIBRARIES else ""
 
 
 def _arguments(layer: Any) -> dict[str, Any]:
-    """A user's function is copied as it is now, with whatever it counts or logs in."""
+    """The arguments that a wrapper was made with.
+
+    A user's function is copied in its present state, together with any counters or logs that it uses.
+    """
     arguments = vars(layer)["_saved_kwargs"]
     if "func" not in arguments:
         return arguments
@@ -229,13 +239,14 @@ def _arguments(layer: Any) -> dict[str, Any]:
 
 
 def _learned(layer: Any) -> dict[str, Any]:
-    """What a wrapper has beyond its arguments."""
+    """The state that a wrapper holds in addition to its arguments."""
     return {name: vars(layer)[name] for name in _LEARNED.values() if name in vars(layer)}
 
 
 def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env: Any) -> Any:
+    """Build a wrapper of the class `kind` around `env`, and give it the state in `learned`."""
     inside = env
-    if "max_timesteps" in learned:  # `TimeAwareObservation` insists on a limit while it is made
+    if "max_timesteps" in learned:  # `TimeAwareObservation` needs a time limit inside it while it is being built
         inside = wrappers.TimeLimit(env, learned["max_timesteps"])
     wrapper = kind(inside, **arguments)
     vars(wrapper).update(learned, env=env)
@@ -243,9 +254,13 @@ def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env:
 
 
 def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
-    """A wrapper cannot be fetched, since failing to pickle it would end the worker. Its plain attributes can."""
+    """A function that rebuilds a wrapper that lives in a worker process, from the wrapper's spec.
+
+    The wrapper itself is not fetched, since a failure to pickle it would end the worker. Its plain attributes are safe
+    to fetch.
+    """
     name = _listed_name(listed)
-    # The spec has a function as it was at the start, and not as it is now.
+    # The spec holds a function in its initial state, which may differ from its present state.
     if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
         raise _unknown(listed.name)
     learned = {}
@@ -256,8 +271,10 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
 
 
 def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:
+    """Put a `VecNormalize` with the given state around `env`."""
     twin = kind.__new__(kind)
-    twin.__setstate__(state)  # as `load` does. It shares the statistics, which go on changing in training
+    # This is what `load` does. The copy shares the statistics, which keep changing during training.
+    twin.__setstate__(state)
     twin.set_venv(vectorised(env))
     return twin
 

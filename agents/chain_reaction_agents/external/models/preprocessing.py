@@ -1,4 +1,4 @@
-"""Which game a Stable-Baselines3 model was trained on, and how it saw it. Nothing here is guessed."""
+"""Working out which game a Stable-Baselines3 model was trained on, and how it saw that game. Nothing is guessed."""
 
 import dataclasses
 import functools
@@ -33,14 +33,16 @@ _PERHAPS_NORMALISED = (
 
 
 class ModelFacts(NamedTuple):
-    """What a model keeps of its training, saved or not."""
+    """What a model records about its training, whether the model is live or saved."""
 
     observation_space: spaces.Space
     actions: int
-    label: Interface | None  # from its action space: of the first game that it met, and perhaps not of the last
+    # The label on the model's action space. It describes the model's first game, which may differ from its latest.
+    label: Interface | None
     trained: bool
-    last: Any  # (games, ...): what it saw last, or None
-    original: Any  # what VecNormalize was given. Off-policy algorithms keep one without it too
+    last: Any  # (games, ...): the last observations that the model saw, or None
+    # The last observations before VecNormalize changed them. Off-policy algorithms keep them even without VecNormalize.
+    original: Any
 
     @classmethod
     def of(cls, model: Any) -> "ModelFacts":
@@ -65,7 +67,10 @@ class Preprocessing(NamedTuple):
 
 
 def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated: Rules | None) -> list[Preprocessing]:
-    """One for each set of rules that the model may have been trained on. ValueError if what it saw is unknown."""
+    """Find a `Preprocessing` for each set of rules that the model may have been trained on.
+
+    It raises ValueError if the model's observations cannot be reproduced.
+    """
     venv = getattr(model, "env", None)
     is_live = venv is not None and live_wrappers.is_readable(venv)
     if is_live:
@@ -93,7 +98,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
 
 
 def _with_vector_wrappers(way: Preprocessing, venv: Any, facts: ModelFacts, trusted: bool) -> Preprocessing:
-    """Add those of the model's environment, unless the user's `wrap` already has some."""
+    """Add the vector wrappers of the model's environment, unless the user's `wrap` already includes some."""
     if any(map(is_vector_wrapper, way.stack().layers)):
         return way
     outer = live_wrappers.vector_wraps(venv, way.interface, list(way.wraps), facts.last, trusted)
@@ -101,7 +106,7 @@ def _with_vector_wrappers(way: Preprocessing, venv: Any, facts: ModelFacts, trus
 
 
 def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
-    """Read the game and its Gymnasium wrappers off the model's live environment."""
+    """Read the game and its Gymnasium wrappers from the model's live environment."""
     games = model.env.unwrapped
     present = Interface.from_label(getattr(games.action_space, LABEL, None))
     if present is None:
@@ -128,8 +133,12 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
 def _from_facts(
     facts: ModelFacts, wrap: Wrap | None, has_normaliser: bool, stated: Rules | None
 ) -> list[Preprocessing]:
-    """With no environment to read, the last observation rules games out. The user or the label settles the rest."""
-    if stated and facts.label:  # no observation shows what becomes of a surplus
+    """Work out the preprocessing from the model's records alone, when there is no environment to read.
+
+    The last observation rules out the games that could not have produced it. The user's `stated` rules, or else the
+    model's label, choose among the remaining games.
+    """
+    if stated and facts.label:  # no observation shows the `surplus` rule, so the user's statement decides it
         rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
         facts = facts._replace(label=facts.label._replace(rules=rules))
     seen = facts.original if has_normaliser or _was_normalised(facts) else facts.last
@@ -149,7 +158,7 @@ def _from_facts(
     as_stated = [way for way in found if way.interface.rules == stated]
     if as_stated:
         return as_stated
-    # A label stays that of a model's first game, and a plain board looks the same under both variants.
+    # A label always describes the model's first game, and a "board" observation looks the same under both variants.
     label_may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
     as_labelled = [way for way in found if way.interface == facts.label]
     if as_labelled and not label_may_be_stale:
@@ -158,6 +167,7 @@ def _from_facts(
 
 
 def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
+    """The plain, flattened or stacked observations that have the shape of the model's observation space."""
     ways = []
     for interface in _games(facts):
         form = _form(interface.shape, facts.observation_space.shape)
@@ -179,12 +189,14 @@ def _ways_that_could_show(facts: ModelFacts, seen: Any) -> list[Preprocessing]:
 
 
 class _Form(NamedTuple):
+    """A common way to reshape observations: leaving them plain, flattening them or stacking frames."""
+
     wraps: tuple[Wrap, ...]
     newest: Any = ...  # the index that takes the present position out of a batch
 
 
 def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None:
-    """The wrappers that turn observations of the shape `plain` into ones of `shape`, if any common ones do."""
+    """The common wrappers that turn observations of the shape `plain` into the shape `shape`, or None if none do."""
     from stable_baselines3.common.vec_env import VecFrameStack
 
     if not shape:
@@ -203,7 +215,10 @@ def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None
 
 
 def _games(facts: ModelFacts) -> list[Interface]:
-    """Both variants of the label's board, or else of every board with the model's number of cells."""
+    """The candidate games: both variants on the label's board.
+
+    Without a label, they are both variants on every board that has a cell for each of the model's actions.
+    """
     if label := facts.label:
         return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in VARIANTS]
     sides = range(MIN_SIDE, MAX_SIDE + 1)
@@ -214,7 +229,10 @@ def _games(facts: ModelFacts) -> list[Interface]:
 
 
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
-    """Whether the game, or the wrappers' `space`, can show the original observation, and cannot show the last."""
+    """Whether the model's last observation appears to have been normalised.
+
+    It was if the game, or the wrappers' `space`, can produce the original observation but not the last one.
+    """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False
     if _ways_that_could_show(facts, facts.original) and not _ways_that_could_show(facts, facts.last):
@@ -229,7 +247,7 @@ def _is_within(space: Any, seen: np.ndarray) -> bool:
 
 
 def _has_same_type_and_bounds(interface: Interface, space: Any) -> bool:
-    """Flattening and stacking keep those."""
+    """Whether `space` has the dtype and bounds of the plain observations. Flattening and stacking preserve both."""
     plain: Any = interface.spaces()[0]
     same_bounds = plain.low.min() == space.low.min() and plain.high.max() == space.high.max()
     return plain.dtype == space.dtype and same_bounds
@@ -247,4 +265,5 @@ def _shape(space: spaces.Space) -> Any:
 
 
 def _normalises(venv: Any) -> bool:
+    """Whether `venv` includes a `VecNormalize` that normalises observations."""
     return any(is_vector_wrapper(layer) and vars(layer).get("norm_obs") for layer in layers(venv))

@@ -1,7 +1,7 @@
 """Showing positions to a model through the wrappers that it was trained behind.
 
 A `StateEnv` is an environment that only presents the state that it is handed. With the training's wrappers around
-it, `reset` gives what the model saw at the start of a game, and `step` what it saw at each later turn.
+it, `reset` gives what the model saw at the start of a game, and `step` gives what it saw at each later turn.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,16 +16,19 @@ from chain_reaction_env.wrappers import MaskInObservation
 
 Wrap = Callable[[Any], Any]  # puts a wrapper, of Gymnasium or of Stable-Baselines3, around an environment
 
+# The vector wrappers that remember nothing of earlier turns
 _FORGETFUL = "VecNormalize", "VecTransposeImage", "VecMonitor", "VecMaskInObservation"
 
 
 class StateEnv(gymnasium.Env[np.ndarray, Any]):
+    """An environment that plays no moves, and only shows the observation of its `state`."""
+
     def __init__(self, interface: Interface) -> None:
         self.interface = interface
         self.rules = interface.rules
         self.observation_space, self.action_space = interface.spaces()
         self.state = State.initial(self.rules)
-        self.action: Any = None  # the last one to get through the wrappers
+        self.action: Any = None  # the last action that came through the wrappers
 
     def action_masks(self) -> np.ndarray:
         return self.state.action_mask()
@@ -59,7 +62,10 @@ class WrapperStack:
             _freeze_statistics(layer)
 
     def see(self, state: State, last_action: int | None = None) -> Any:
-        """The observation, as a batch of one. `last_action` is the model's own, or None at its first turn."""
+        """The wrapped observation of `state`, as a batch of one.
+
+        `last_action` is the model's own previous move, or None at its first turn.
+        """
         self.inner.state = state
         if last_action is None:
             self._game_so_far = [(state, None)]
@@ -71,7 +77,7 @@ class WrapperStack:
         return seen
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Wrappers do not all survive pickling, so a copy makes its own and shows them the game so far."""
+        """Some wrappers cannot be pickled, so a copy builds its own wrappers and replays the game so far to them."""
         return WrapperStack, (self.inner.interface, self._wraps), self._game_so_far
 
     def __setstate__(self, game_so_far: list[tuple[State, int | None]]) -> None:
@@ -80,7 +86,7 @@ class WrapperStack:
 
 
 def layers(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the environment. In a `DummyVecEnv`, it follows the first game."""
+    """Yield the wrappers from the outside in, and then the environment. In a `DummyVecEnv`, follow the first game."""
     while env is not None:
         yield env
         attributes = getattr(env, "__dict__", {})
@@ -93,7 +99,7 @@ def layers(env: Any) -> Iterator[Any]:
 
 
 def is_vector_wrapper(layer: Any) -> bool:
-    """Whether it is a `VecEnvWrapper` of Stable-Baselines3."""
+    """Whether `layer` is a `VecEnvWrapper` of Stable-Baselines3."""
     return "venv" in vars(layer)
 
 
@@ -105,13 +111,14 @@ def vectorised(env: Any) -> Any:
 
 
 def concatenate(observations: Sequence[Any]) -> Any:
+    """Join batches of observations, which are either arrays or dicts of arrays."""
     if isinstance(observations[0], dict):
         return {key: concatenate([each[key] for each in observations]) for key in observations[0]}
     return np.concatenate(observations)
 
 
 def _freeze_statistics(layer: Any) -> None:
-    """A match must not change what a normalising wrapper has learned."""
+    """Stop a normalising wrapper from updating its statistics, which a match must not change."""
     if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
         layer.update_running_mean = False
     elif "obs_rms" in vars(layer):

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 .zip files as agents, without running the pickles that they hold."""
+"""Loading Stable-Baselines3 .zip files as agents, without running the pickles that they hold."""
 
 import base64
 import io
@@ -25,7 +25,8 @@ from .preprocessing import ModelFacts
 from .wrapper_stack import Wrap
 
 _MAX_BYTES = 2**30
-_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # which the models of 0.2.0 record
+_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # the module path that models saved by 0.2.0 record
+# The policy classes that can be built without unpickling, by the module that a saved model names
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
@@ -35,7 +36,9 @@ _POLICIES = {
     _OLD_PATH: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
+# The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
+# The policy arguments that are plain values, and so can be read from the model's JSON
 _PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
 _PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
 _PLAIN |= {name for network in NETWORKS.values() for name in network.size}
@@ -50,6 +53,7 @@ def load_zip(
     device: str = "cpu",
     seed: int | None = None,
 ) -> ModelAgent:
+    """Load a saved model as an agent. Raise ValueError if that would mean running a pickle."""
     require_extra("train")
     import torch
 
@@ -63,6 +67,7 @@ def load_zip(
             raise _needs_pickle(path)
         facts = _facts(data)
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
+        # Building a policy draws initial weights, which must not disturb the caller's random generator.
         with torch.random.fork_rng(devices=[]):
             policy = build(facts.observation_space, spaces.Discrete(facts.actions), lambda progress: 0.0, **arguments)
         try:
@@ -70,13 +75,14 @@ def load_zip(
             policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
         except (RuntimeError, pickle.UnpicklingError):
             raise _needs_pickle(path) from None
-        if not all(weights.isfinite().all() for weights in policy.parameters()):
+        if not all(tensor.isfinite().all() for tensor in policy.parameters()):
             raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
     policy.to(find_device(device))
     return ModelAgent(policy, facts, temperature, wrap, rules, transfer, seed=seed)
 
 
 def _facts(data: dict[str, Any]) -> ModelFacts:
+    """Read what a saved model records about its training, from its JSON `data`."""
     seen = data["observation_space"]
     actions = data["action_space"]
     shape = tuple(seen["_shape"])
@@ -92,31 +98,37 @@ def _facts(data: dict[str, Any]) -> ModelFacts:
 
 
 def _fields(saved: dict[str, Any]) -> list[Any]:
-    """The plain values in a pickle, which is only scanned."""
+    """The plain values in a pickle. The pickle is only scanned, and is never run."""
     return [field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"]))]
 
 
 def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
-    """A `Box` holds four arrays of its shape, in the order in which its attributes are listed."""
+    """The `low` and `high` arrays of a pickled `Box`.
+
+    The pickle holds four arrays of the box's shape, in the order in which the box's attributes are listed.
+    """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
-    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize
+    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize  # the bytes in an array of bools, and of `dtype`
     runs = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
     arrays = dict(zip(names, runs, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
 
 
 def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A pickled batch of observations, from its type's code and its longest run of bytes."""
+    """Rebuild a pickled batch of observations from its dtype code and its longest run of bytes."""
     if not saved:
         return None
     fields = _fields(saved)
+    # A dtype code is a kind (bool, int, unsigned or float) and a size in bytes, such as "f4".
     codes = [field for field in fields if isinstance(field, str) and re.fullmatch(r"[biuf][1248]", field)]
     content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
     rows = np.frombuffer(content, codes[0])
-    return rows.reshape(games, *(shape if rows.size == games * math.prod(shape) else [-1]))
+    fits_shape = rows.size == games * math.prod(shape)
+    return rows.reshape(games, *shape) if fits_shape else rows.reshape(games, -1)
 
 
 def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
+    """Read the model's JSON `data`, and the bytes of its policy's weights, from the zip file."""
     try:
         with zipfile.ZipFile(path) as archive:
             if not {"data", "policy.pth"} <= set(archive.namelist()):
@@ -129,14 +141,17 @@ def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
 
 
 def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
-    """The policy's arguments, from the readable copy that SB3 keeps beside their pickle. None if it lacks some."""
+    """The policy's arguments, from the readable copy that Stable-Baselines3 keeps beside their pickle.
+
+    It returns None if any argument cannot be recovered from that copy.
+    """
     import torch
 
     arguments = {name: value for name, value in listed.items() if name not in _OF_NO_USE_IN_PLAY}
     activations = {str(kind): kind for kind in vars(torch.nn.modules.activation).values() if isinstance(kind, type)}
     if activation := activations.get(arguments.get("activation_fn", "")):
         arguments["activation_fn"] = activation
-    known = _PLAIN | {"activation_fn"} if activation else _PLAIN
+    known = (_PLAIN | {"activation_fn"}) if activation else _PLAIN
     if arguments.get("features_extractor_class") in _EXTRACTORS:
         arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
         known = known | {"features_extractor_class", "features_extractor_kwargs"}

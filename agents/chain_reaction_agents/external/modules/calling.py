@@ -11,24 +11,27 @@ import torch
 
 from chain_reaction_env.agents.handling import ArrayFunction, is_module, module_of
 
-_SWITCHING = threading.RLock()  # or one thread could switch dropout back on while another plays
+_SWITCHING = threading.RLock()  # Without this lock, one thread could switch dropout back on while another thread plays.
 
 
 def unwrapped(player: Any) -> Any:
-    """The network inside PyTorch's own wrappers, which declares what they do not. Any other object is itself."""
+    """The network inside PyTorch's own wrappers, which do not pass on the attributes that it declares.
+
+    Any other object is returned unchanged.
+    """
     if not is_module(player):
         return player
     wrappers = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel
     if isinstance(player, wrappers):
         return unwrapped(player.module)
-    if "_orig_mod" in player._modules:  # from `torch.compile`
+    if "_orig_mod" in player._modules:  # the wrapper that `torch.compile` adds
         return unwrapped(player._orig_mod)
     return player
 
 
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
-    """After its own `eval()`, and without gradients. Afterwards it is as it was found."""
+    """A context in which the module is in evaluation mode, without gradients. Its modes are restored afterwards."""
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
         is_plain = not any(_has_own_modes(layer) for layer, _ in modes)
@@ -36,24 +39,28 @@ def playing(module: Any) -> Iterator[None]:
             if not is_plain:
                 undoing.enter_context(_in_own_eval(module))
             elif any(training for _, training in modes):
-                with contextlib.suppress(NotImplementedError):  # an exported module has one mode for good
+                with contextlib.suppress(NotImplementedError):  # an exported module cannot change its mode
                     module.eval()
             try:
                 yield
             finally:
-                for layer, training in modes:  # from the outside in, since `train` sets all that is inside a layer
+                for layer, training in modes:  # outer layers first, since `train` also sets every layer inside
                     if getattr(layer, "training", False) != training:
                         layer.train(training)
 
 
 def _has_own_modes(layer: Any) -> bool:
+    """Whether the layer's class overrides `train` or `eval`."""
     plain = torch.nn.Module
     return type(layer).train is not plain.train or type(layer).eval is not plain.eval
 
 
 @contextlib.contextmanager
 def _in_own_eval(module: Any) -> Iterator[None]:
-    """A user's `eval` may merge weights or set attributes, and their `train` need not undo that exactly."""
+    """Call a module's own `eval`, and undo its effects at the end of the context.
+
+    A user's `eval` may merge weights or set attributes, and their `train` may not undo that exactly.
+    """
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
     weights = _weights_touched_by_eval(module)
     # Only what `eval` did is undone. What the module stores while it plays, such as its memory, stays.
@@ -75,7 +82,10 @@ def _in_own_eval(module: Any) -> Iterator[None]:
 
 
 def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
-    """Call its `eval`. Return each weight that this uses, with a copy from before. Usually there is none."""
+    """Call the module's `eval`, and return each weight that it used, paired with a copy from before that use.
+
+    Usually `eval` uses no weights, and the list is empty.
+    """
     is_lazy = torch.nn.parameter.is_lazy
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
     touched = []
@@ -95,7 +105,10 @@ def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
 
 
 def reset_memory(network: Any) -> None:
-    """Call its `reset()`. Some networks draw new weights there, and those are what it has learned, not its memory."""
+    """Call the network's `reset()` to clear its memory, but keep what it has learned.
+
+    Some networks draw new weights in `reset()`, so the weights are restored afterwards.
+    """
     learned = [tensor.detach().clone() for tensor in _learned(network)]
     unwrapped(network).reset()
     for tensor, before in zip(_learned(network), learned, strict=True):
@@ -103,7 +116,7 @@ def reset_memory(network: Any) -> None:
 
 
 def _learned(network: Any) -> list[Any]:
-    """Its parameters, and the statistics of its batch norms."""
+    """The network's parameters, and the statistics of its batch norms."""
     norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
     tensors = list(network.parameters())
     for layer in norms:
@@ -112,20 +125,23 @@ def _learned(network: Any) -> list[Any]:
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
-    """A deep copy, even of a module that keeps results from its last training step, which PyTorch cannot copy."""
+    """A deep copy that also works for a module that keeps results from its last training step.
+
+    PyTorch cannot copy those tensors, so they are detached first.
+    """
 
     class Detaching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
                 return args[0].detach().clone()
-            return function(*args, **kwargs or {})
+            return function(*args, **(kwargs or {}))
 
     with Detaching():
         return copy.deepcopy(holder, memo)
 
 
 class TorchFunction(ArrayFunction):
-    """A module, or a method of one, that takes NumPy arrays: as tensors of its own type, on its own device."""
+    """Calls a module, or a method of one, with NumPy arrays. They become tensors of the module's type and device."""
 
     def __call__(self, observations: np.ndarray) -> Any:
         module = module_of(self.function)
@@ -134,13 +150,18 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        if memo.get(id(module)) is module:  # a copied environment still names it, but plays a copy
+        # A copied environment still refers to the original module, but it must play against a copy.
+        if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
 
 
 def _as_input(observations: np.ndarray, module: Any) -> Any:
-    """Of the type of the module's matrices if they have but one, and otherwise float32. A lone scalar has no say."""
+    """Convert the observations to a tensor on the module's device.
+
+    The tensor has the dtype of the module's matrices if they all share one, and is float32 otherwise. Scalars and
+    vectors count only if the module has no matrices.
+    """
     floats = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats
     dtypes = {tensor.dtype for tensor in matrices}

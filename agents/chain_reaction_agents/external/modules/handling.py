@@ -12,6 +12,8 @@ from .calling import TorchFunction, copy_of, playing, reset_memory, unwrapped
 
 
 class ModuleHandling(Handling):
+    """How to inspect, call and copy a player that is a PyTorch module, or a method of one."""
+
     def inner(self) -> Any:
         return unwrapped(self.player)
 
@@ -20,7 +22,7 @@ class ModuleHandling(Handling):
 
     def takes(self, arguments: int) -> bool:
         function = self._forward() if is_module(self.player) else self.player
-        schema = getattr(function, "schema", None)  # TorchScript's, whose first argument is `self`
+        schema = getattr(function, "schema", None)  # TorchScript's signature, whose first argument is `self`
         if not schema:
             return Handling(function).takes(arguments)
         required = sum(not each.has_default_value() for each in schema.arguments)
