@@ -56,10 +56,12 @@ def _options(
 def main() -> None:
     from chain_reaction_env.plumbing.wording import on_the_command_line
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file gets a code page that lacks most letters
+    # On Windows, output to a file uses a code page that lacks most letters, so those are escaped.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv
-    # Typer expands a * on Windows only if it reads the arguments itself.
+    # The flag is removed from sys.argv itself, because on Windows Typer expands a * only in arguments that it reads
+    # from there.
     sys.argv[:] = [word for word in sys.argv if word != _TRACEBACK]
     if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
@@ -73,10 +75,12 @@ def main() -> None:
 
 
 def _in_one_line(error: Exception) -> str:
+    """The message to print for an error, in place of its traceback."""
     if isinstance(error, MemoryError):
         return "out of memory; ask for a smaller board, network, --megabytes or --games"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, RuntimeError) and "\n" not in str(error):  # a file's error has its traceback
+    # An error from a user's file already includes its traceback.
+    if isinstance(error, RuntimeError) and "\n" not in str(error):
         return f"{error} ({_TRACEBACK} shows where)"
     return str(error)

@@ -15,6 +15,7 @@ from ..arena.records import Game
 from ..plumbing import marks
 from ..plumbing.outputs import write_file
 
+# How long each kind of frame is shown, in milliseconds
 _MOVE_MS = 350
 _WAVE_MS = 140
 _END_MS = 2500
@@ -41,7 +42,9 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     shown = list(frames(game))
     if len(shown) > MAX_FRAMES:
         raise ValueError(f"this game takes {len(shown):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
-    # One palette for all frames, or the colours would flicker.
+    # All frames share one palette, or the colours would flicker. The palette comes from a made-up board that has one
+    # row for each player, with 0 to 4 orbs along the row. That board is drawn twice, first with no cell exploding and
+    # then with every cell exploding. Cell 0 is marked as the last move, to include that colour too.
     owners, orbs = np.indices((game.rules.players, 5))
     samples = [render.picture(orbs, owners, 0, exploding) for exploding in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)

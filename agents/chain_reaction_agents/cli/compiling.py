@@ -1,4 +1,4 @@
-"""`compile`."""
+"""The command `compile`."""
 
 import chain_reaction_agents as api
 
@@ -6,9 +6,10 @@ from .options import RulesFlag
 
 
 def compile_kernels(rules: RulesFlag = "paper-5x5") -> None:
-    """Compile everything for some rules now, so that no later program waits for it.
+    """Compile all the kernels for the given rules now, so that no later program waits for them.
 
-    It is for building containers and for clusters. The cache is in NUMBA_CACHE_DIR, if that is set.
+    This is useful when building a container or setting up a cluster. The compiled code is cached in NUMBA_CACHE_DIR, if
+    that is set.
     """
     api.compile_for(rules, progress=True)
     print(f"Everything for {rules} is compiled.")

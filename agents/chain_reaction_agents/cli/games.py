@@ -1,4 +1,4 @@
-"""`replay` and `play`."""
+"""The commands `replay` and `play`."""
 
 import json
 import sys
@@ -16,9 +16,11 @@ def replay(
     file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
     game: Annotated[int | None, Option(help="Which game of the file, counting from 1. Default: the first.")] = None,
     review: Annotated[
-        bool, Option("--review", help="Instead, find the move that lost each lost game, or that of --game.")
+        bool, Option("--review", help="Instead, find the losing move in each lost game, or only in --game.")
     ] = False,
-    agent: Annotated[str | None, Option(help="With --review: whose losses. Default: the match's first agent.")] = None,
+    agent: Annotated[
+        str | None, Option(help="With --review: the agent whose losses are reviewed. Default: the match's first agent.")
+    ] = None,
     gif: Annotated[Path | None, Option(help="Instead, write the game to this new animated GIF.")] = None,
     csv: CsvFile = None,
     overwrite: Overwrite = False,
@@ -55,7 +57,7 @@ def replay(
 
 
 def _review(games: list[Any], number: int | None, agent: str | None, as_json: bool) -> None:
-    """One game is reviewed for whoever lost it."""
+    """Review all of an agent's losses, or only game `number`. By default a single game is reviewed for its loser."""
     from ..arena.studies.review import review
     from ..reporting.tables import printable
 
@@ -77,11 +79,15 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
 
 def play(
     agent: Annotated[list[str] | None, Option(help=f"Offer this agent too; may be repeated. {AGENTS_HELP}")] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")] = 8765,
-    browser: Annotated[bool, Option(help="Open the page.")] = True,
-    terminal: Annotated[bool, Option("--terminal", help="Play here, against the first --agent or minimax.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1. 0 picks a free port.")] = 8765,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    terminal: Annotated[
+        bool, Option("--terminal", help="Play in the terminal, against the first --agent or else minimax.")
+    ] = False,
     rules: OptionalRules = None,
-    seat: Annotated[int, Option(min=0, help="With --terminal: 0 to move first, 1 to move second, and so on.")] = 1,
+    seat: Annotated[
+        int, Option(min=0, help="With --terminal: your seat. 0 moves first, 1 moves second, and so on.")
+    ] = 1,
 ) -> None:
     """Play, watch and analyse games in the browser (needs the web extra), or play in the terminal."""
     from chain_reaction_env.agents.specs import as_batch_agent
@@ -91,7 +97,8 @@ def play(
     from ..sizing import PAPERS_AGENT
 
     specs = agent or []
-    chosen = rules_for([as_batch_agent(spec) for spec in specs][:1], rules)  # a broken one is refused now
+    loaded = [as_batch_agent(spec) for spec in specs]  # load them all, so that a broken agent is refused now
+    chosen = rules_for(loaded[:1], rules)
     if terminal:
         from .terminal import play_against
 

@@ -1,4 +1,4 @@
-"""`train`, `selfplay` and `plot`. The first two have a flag for each field of their algorithms' settings."""
+"""The commands `train`, `selfplay` and `plot`. The first two have a flag for each setting of their algorithms."""
 
 import dataclasses
 import inspect
@@ -36,7 +36,10 @@ def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bo
 
 
 def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Put the algorithms' settings in place of a command's `**settings`, where Typer looks for its flags."""
+    """A decorator that gives a command one flag for each setting of the `algorithms`.
+
+    Typer finds flags in a function's signature, so the decorator replaces `**settings` there with named parameters.
+    """
     fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)
     for algo in algorithms:
         for field in dataclasses.fields(ALGORITHMS[algo]):
@@ -49,7 +52,7 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        *own, _ = inspect.signature(command).parameters.values()
+        *own, _ = inspect.signature(command).parameters.values()  # the last parameter is **settings
         everything = [*own, *(parameter(name, by_algo) for name, by_algo in fields.items())]
         command.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in everything}
@@ -68,29 +71,29 @@ def train(
 ) -> None:
     """Train a policy by PPO, against itself and ever deeper minimax.
 
-    With two players it learns from features of what each move leads to, which takes minutes. With --observation
-    planes it sees only the board, which takes hours.
+    With two players the policy sees features of the position that each move leads to, and training takes minutes.
+    With --observation planes it sees only the board, and training takes hours.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. Needs
-    the train extra.
+    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. This
+    command needs the train extra.
     """
     _run("train", "ladder", out, resume, overwrite, as_json, settings)
 
 
 @_with_settings(*_SELF_PLAY)
 def selfplay(
-    algo: Annotated[str | None, Option(help=f"{', '.join(_SELF_PLAY)}. Default: value.")] = None,
+    algo: Annotated[str | None, Option(help=f"The algorithm: {', '.join(_SELF_PLAY)}. Default: value.")] = None,
     out: Out = Path("runs/selfplay"),
     resume: Resume = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Learn from games against itself.
+    """Train an agent on games against itself.
 
-    value learns a value function for alpha-beta, and passes the paper's agents within a minute. The others
-    train a network, and need the train extra: alphazero by tree search, klent with no search, ppo against
-    its past versions, and policy from a searching teacher.
+    The algorithm `value` learns a value function for alpha-beta search, and overtakes the paper's agents within a
+    minute. The other algorithms train a neural network, and need the train extra: `alphazero` learns by tree search,
+    `klent` learns with no search, `ppo` plays its past versions, and `policy` learns from a searching teacher.
 
     Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
     """
@@ -121,6 +124,7 @@ def plot(
 def _run(
     command: str, algo: str | None, out: Path, resume: bool, overwrite: bool, as_json: bool, flags: dict[str, Any]
 ) -> None:
+    """Train a run for `train` or `selfplay`, and print a summary with the commands to try next."""
     from ..arena.ratings.ladder import elo_name, has_ladder
     from ..learning.run import Run
     from ..sizing import yardstick
@@ -149,4 +153,4 @@ def _run(
     summary = {"agent": str(run.agent_path), "finished": finished, "steps": status.steps, "seconds": status.seconds}
     show("\n".join(lines), summary | {"curve": status.curve}, as_json)
     if not finished:
-        raise Exit(130)
+        raise Exit(130)  # the usual exit status after Ctrl-C

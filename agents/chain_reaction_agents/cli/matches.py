@@ -1,4 +1,4 @@
-"""`evaluate`, `tournament` and `openings`."""
+"""The commands `evaluate`, `tournament` and `openings`."""
 
 import sys
 from pathlib import Path
@@ -33,10 +33,15 @@ from .options import (
 def evaluate(
     context: Context,
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
-    opponents: Annotated[list[str] | None, Argument(help="Default: minimax, the paper's Cell agent.")] = None,
+    opponents: Annotated[
+        list[str] | None, Argument(help="The opponents. Default: minimax, the paper's Cell agent.")
+    ] = None,
     games: Annotated[
         int | None,
-        Option(help="Book games a match. Default: 1000; 200 a rung with --ladder; with --sprt, up to the whole book."),
+        Option(
+            help="Games from the opening book in each match. Default: 1000, or 200 for each rung with --ladder, "
+            "or up to the whole book with --sprt."
+        ),
     ] = None,
     empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
     rules: OptionalRules = None,
@@ -45,7 +50,9 @@ def evaluate(
     seed: Seed = 0,
     sprt: Annotated[
         tuple[float, float] | None,
-        Option(metavar="ELO0 ELO1", help="Stop once the lead is at most ELO0 or at least ELO1."),
+        Option(
+            metavar="ELO0 ELO1", help="Stop once a sequential test finds an Elo lead of at most ELO0 or at least ELO1."
+        ),
     ] = None,
     ladder: Annotated[bool, Option("--ladder", help="Instead, rate the agent among the shipped ones.")] = False,
     blunders: Annotated[bool, Option("--blunders", help="Instead, count its mistakes in solved positions.")] = False,
@@ -59,10 +66,10 @@ def evaluate(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Play a match from balanced openings, each from both sides.
+    """Play a match from balanced openings. Each opening is played from both sides.
 
     The score counts a win as 1 and a truncated game as a half. The score from the empty board is
-    shown beside it. Several opponents give one line each.
+    shown beside it. With several opponents, one line is printed for each.
     """
     from chain_reaction_env import Rules
 
@@ -96,7 +103,8 @@ def evaluate(
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         with agents_print_aside():
-            # A mistake in the last agent should not wait for the first's games. Under a clock none is run here.
+            # Load every agent first, so that a mistake in the last is reported before any game is played. With a time
+            # limit this is skipped, because no agent may then run in this process.
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
@@ -115,8 +123,10 @@ def tournament(
     agents: Annotated[list[str], Argument(help=AGENTS_HELP)],
     games: Annotated[int, Option(help="Games for each pair.")] = 200,
     out: Annotated[Path, Option(help="The folder for the games, standings and logs.")] = Path("runs/tournament"),
-    anchor: Annotated[str | None, Option(help="Who is rated 0, and joins if missing. Default: minimax.")] = None,
-    start: Annotated[str, Option(help="balanced, from the book, or empty.")] = "balanced",
+    anchor: Annotated[
+        str | None, Option(help="The agent that is rated 0. It is added if it is not listed. Default: minimax.")
+    ] = None,
+    start: Annotated[str, Option(help="How games start: balanced (from the opening book) or empty.")] = "balanced",
     move_seconds: MoveSeconds = None,
     megabytes: Megabytes = 4096,
     resume: Annotated[
@@ -168,7 +178,7 @@ def tournament(
             cluster=cluster,
             progress=True,
             record=record,
-            resume=resume and record.exists(),  # it may have been stopped before its first game ended
+            resume=resume and record.exists(),  # the tournament may have stopped before any game ended
             overwrite=overwrite,
         )
     show(standings, standings.to_dict(), as_json)
@@ -176,7 +186,7 @@ def tournament(
     if csv:
         save_csv((game for match in standings.matches for game in match.games), csv, resume or overwrite)
     if not has_extra("plot"):
-        picture.remove()  # it shows earlier standings
+        picture.remove()  # an existing picture would show earlier standings
         ending = ". For a plot, install the plot extra and --resume"
     else:
         standings.plot(picture.path, overwrite=True)
@@ -197,7 +207,7 @@ def openings(
 ) -> None:
     """Make a book of balanced openings, in three parts that share no position.
 
-    A small board may have fewer than were asked for.
+    On a small board, the book may have fewer openings than were asked for.
     """
     from chain_reaction_env.game.book import BOOK, PARTS, caution
 
@@ -205,7 +215,8 @@ def openings(
     book = api.make_book(rules, seed, training, evaluation, validation)
     book.save(out, overwrite)
     sizes = {part: len(book.openings(part)) for part in PARTS}
-    text = f"Wrote {', '.join(f'{size:,} {part}' for part, size in sizes.items())} openings for {book.rules} to {out}"
+    counts = ", ".join(f"{size:,} {part}" for part, size in sizes.items())
+    text = f"Wrote {counts} openings for {book.rules} to {out}"
     if warning := caution(book.met):
         text += f"\nCaution: {warning}"
     show(text, {"book": str(out), "rules": str(book.rules), **sizes, "met": book.met}, as_json)

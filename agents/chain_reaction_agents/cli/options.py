@@ -21,26 +21,29 @@ AGENTS_HELP = (
     "file that sets `agent`."
 )
 _RULES = (
-    "An id, or the variant, rows x columns from 2x2 to 20x20, any players beyond two, and any lost surplus: "
-    "ChainReaction-7x7, paper-5x5, classic-9x6-4p or paper-5x5-lost."
+    "The rules: an id such as ChainReaction-7x7, or a variant and a board size such as paper-5x5. The size is rows x "
+    "columns, from 2x2 to 20x20. Add the number of players if there are more than two, as in classic-9x6-4p. Add -lost "
+    "if an exploding cell's surplus orbs are lost, as in paper-5x5-lost."
 )
 
 RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
 OptionalRules = Annotated[
-    str | None, Option("--rules", help=f"{_RULES} Default: the book's, agent's or run's own, or paper-5x5.")
+    str | None, Option("--rules", help=f"{_RULES} Default: the rules of the book, agent or run, or else paper-5x5.")
 ]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
-Threads = Annotated[int | None, Option(help="Default: all cores.")]
+Threads = Annotated[int | None, Option(help="The number of threads. Default: one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster. Needs the cluster extra.")]
 BookFile = Annotated[
     Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")
 ]
-Part = Annotated[str, Option(help="Of the book: evaluation, or validation or training for tuning.")]
-CsvFile = Annotated[Path | None, Option("--csv", help="Write one row a game to this new file.")]
-Forfeit = Annotated[bool, Option("--forfeit", help="An agent that fails loses that game, and plays on.")]
-MoveSeconds = Annotated[float | None, Option(help="The clock. A late move forfeits its game.")]
-Megabytes = Annotated[float, Option(help="The memory that a refereed .py file may use.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run of this command wrote there.")]
+Part = Annotated[
+    str, Option(help="The part of the book to play: evaluation, or else validation or training for tuning.")
+]
+CsvFile = Annotated[Path | None, Option("--csv", help="Write one row for each game to this new CSV file.")]
+Forfeit = Annotated[bool, Option("--forfeit", help="An agent that fails forfeits that game, and the match goes on.")]
+MoveSeconds = Annotated[float | None, Option(help="The time limit for each move. A late move forfeits its game.")]
+Megabytes = Annotated[float, Option(help="The memory limit for a .py agent that runs in its own process.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output of an earlier run of this command.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -49,12 +52,15 @@ def show(text: object, data: Any, as_json: bool) -> None:
 
 
 def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
-    """What an agent prints goes to standard error, and so never into the results."""
+    """A context that sends whatever agents print to standard error, so that it never mixes with the results."""
     return contextlib.redirect_stdout(sys.stderr)
 
 
 def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None, Pattern[bytes]]) -> None:
-    """Claim the files that a command was given, each with its kind's mark, until the command ends."""
+    """Reserve a command's output files until the command ends.
+
+    Each output is a path, or None if it was not asked for, and the pattern that recognises a file of its kind.
+    """
     from ..plumbing.outputs import Output
 
     given = [(path, mark) for path, mark in outputs if path]
@@ -65,5 +71,5 @@ def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None
 
 
 def quoted(path: Path | str) -> str:
-    """`path` as it must be typed in this system's shell. cmd.exe knows no single quotes."""
+    """`path` as it must be typed in this system's shell. Windows is a special case: cmd.exe has no single quotes."""
     return subprocess.list2cmdline([str(path)]) if sys.platform == "win32" else shlex.quote(str(path))

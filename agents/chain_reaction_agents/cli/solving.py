@@ -1,4 +1,4 @@
-"""`solve`."""
+"""The command `solve`."""
 
 import contextlib
 import re
@@ -16,11 +16,13 @@ _PLAYERS = "the first player (0)", "the second player (1)"
 def solve(
     context: Context,
     rules: RulesFlag = "paper-5x5",
-    moves: Annotated[str, Option(help='The moves so far, each row * columns + column, as in "12 6".')] = "",
-    seconds: Annotated[float, Option(help="The time budget, with any time already spent.")] = 60,
+    moves: Annotated[
+        str, Option(help='The moves so far, as cell numbers (row * columns + column), as in "12 6".')
+    ] = "",
+    seconds: Annotated[float, Option(help="The time budget, including any time already spent.")] = 60,
     megabytes: Annotated[float, Option(help="The memory budget of the search.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the search that is kept beside --out.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Continue the search that was saved beside --out.")] = False,
     overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster.")] = None,
@@ -42,7 +44,9 @@ def solve(
         return _verify(verify, as_json)
     kept = out and out.with_name(f"{out.name}.search")
     claim_outputs(context, overwrite, (out, PROOF.mark))
-    claim_outputs(context, True, (kept, SEARCH.mark))  # until it is removed. `solve` says whether it may be there
+    # Hold the search's file until it is removed below. The solver decides whether an existing file is allowed.
+    claim_outputs(context, True, (kept, SEARCH.mark))
+    # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):
         raise ValueError(f'--moves must be cell numbers, as in "12 6", not {moves!r}')
@@ -69,9 +73,8 @@ def solve(
         text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}"
         text += ", and add --resume." if kept and solution.stopped_by != "repetition" else "."
     else:
-        text = f"{_PLAYERS[solution.winner].capitalize()} wins" + (
-            "." if solution.move is None else f", by playing {solution.move}."
-        )
+        ending = "." if solution.move is None else f", by playing {solution.move}."
+        text = f"{_PLAYERS[solution.winner].capitalize()} wins{ending}"
     text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
     data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
     show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)

@@ -1,4 +1,4 @@
-"""`scorecard`, `compare` and `exploit`."""
+"""The commands `scorecard`, `compare` and `exploit`."""
 
 import sys
 from pathlib import Path
@@ -25,14 +25,21 @@ from .options import (
     show,
 )
 
-_RUNS_HELP = "The runs' folders. For a learner of your own, the model.zip or the .py file beside each curve."
+_RUNS_HELP = (
+    "The runs' folders. For a learner of your own, give the agent's file instead: the model.zip or .py file that is "
+    "in the same folder as the run's curve.json."
+)
 
 
 def scorecard(
     context: Context,
     agents: Annotated[list[str], Argument(help=f"One agent, or one for each training seed. {AGENTS_HELP}")],
     rules: Annotated[
-        str | None, Option(help="One of the four ids, or its rules. Default: the agent's own, or paper-5x5.")
+        str | None,
+        Option(
+            help="The rules: paper-5x5, classic-5x5, paper-7x7 or classic-9x6, or the id of one of these. "
+            "Default: the agent's own rules, or else paper-5x5."
+        ),
     ] = None,
     markdown: Annotated[Path | None, Option(help="Write the card as Markdown to this new file.")] = None,
     latex: Annotated[Path | None, Option(help="Write the card as LaTeX to this new file.")] = None,
@@ -60,8 +67,10 @@ def scorecard(
 def compare(
     context: Context,
     runs: Annotated[list[Path], Argument(help=_RUNS_HELP)],
-    opponent: Annotated[str | None, Option(help="Default: minimax, the paper's Cell agent.")] = None,
-    games: Annotated[int, Option(help="Book games for each run.")] = 1000,
+    opponent: Annotated[
+        str | None, Option(help="The opponent of every run. Default: minimax, the paper's Cell agent.")
+    ] = None,
+    games: Annotated[int, Option(help="Games from the opening book for each run.")] = 1000,
     empty_games: Annotated[int | None, Option(help="Games from the empty board. Default: --games, up to 200.")] = None,
     rules: OptionalRules = None,
     book: BookFile = None,
@@ -111,16 +120,21 @@ def compare(
 def exploit(
     context: Context,
     agent: Annotated[str, Argument(help=AGENTS_HELP)],
-    seat: Annotated[int, Option(min=0, max=1, help="The agent's: 0 to move first, 1 to move second.")] = 1,
+    seat: Annotated[int, Option(min=0, max=1, help="The agent's seat: 0 moves first, and 1 moves second.")] = 1,
     seconds: Annotated[float, Option(help="The time budget.")] = 60,
     rules: OptionalRules = None,
-    record: Annotated[Path | None, Option(help="Write the game that beats it to this new file, for `replay`.")] = None,
+    record: Annotated[
+        Path | None, Option(help="Write the game that the agent lost to this new file, for `replay`.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Find a game that beats an agent from the empty board, by ordinary opponents and by searching its replies.
+    """Search for a game from the empty board that an agent loses.
 
-    The answer is beaten, unbeatable if every line was tried, or unknown.
+    Ordinary opponents play the agent first. Then a search tries every move against the agent's own replies.
+
+    The answer is "beaten" if such a game is found, "unbeatable" if every line was tried without finding one, and
+    "unknown" otherwise.
     """
     from ..arena.records import RECORD
 

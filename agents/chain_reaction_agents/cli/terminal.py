@@ -29,7 +29,7 @@ def replay(game: Game, title: str, delay: float) -> None:
 
 
 def play_against(spec: str, rules: Rules, seat: int) -> None:
-    """The agent has every seat but the person's."""
+    """Let a person play from `seat` in the terminal. The agent `spec` plays every other seat."""
     one_of("--seat", seat, range(rules.players))
     agents = [prepare(spec, rules) for _ in range(rules.players)]
     states = [State.initial(rules)]
@@ -53,7 +53,8 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         if answer in ("u", "undo"):
             earlier = [ply for ply, each in enumerate(states[:-1]) if each.player == seat]
             states = states[: earlier[-1] + 1] if earlier else states
-            agents = [prepare(spec, rules) for _ in agents]  # they may remember the moves taken back
+            # The agents are made again, since the old ones may remember the undone moves.
+            agents = [prepare(spec, rules) for _ in agents]
         else:
             try:
                 states.append(_played(state, int(answer)))
@@ -68,6 +69,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
 
 
 def _played(state: State, move: int) -> State:
+    """Play a move, and announce any player that it puts out while the game goes on."""
     after = state.play(move)
     for seat in state.alive:
         if seat not in after.alive and after.winner is None:

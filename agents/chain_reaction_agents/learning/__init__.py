@@ -1,1 +1,1 @@
-"""The trainers, and the run that they share."""
+"""The training algorithms, and the `Run` that handles the budget, checkpoints and logs for all of them."""

@@ -1,4 +1,4 @@
-"""Who plays a self-play run's games: this machine, or the workers of a Dask cluster."""
+"""The actors, which play the games of a self-play run on this machine or on the workers of a Dask cluster."""
 
 import contextlib
 import functools
@@ -13,17 +13,21 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..networks.base import Forward
 from .rollouts import Algorithm, Games, Samples, play
 
-_SHARES = 8  # fixed, so that the games do not depend on the number of threads
+# The most shares that the games are split into. It is fixed, so that the games do not depend on the number of threads.
+_SHARES = 8
 
 
 class LocalActors:
+    """Plays the rollouts on this machine."""
+
     def __init__(self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, threads: int | None) -> None:
-        """Threads want the games in shares. A GPU, which has no `threads`, wants them whole."""
+        """Split the games into shares for the threads. For a GPU, `threads` is None and the games stay in one batch."""
         count = algorithm.settings.games
         self._algorithm = algorithm
         self._starts = starts
         self._rng = rng
-        shares = np.array_split(np.arange(count), min(_SHARES, -(-count // 64)) if threads else 1)
+        share_count = min(_SHARES, -(-count // 64)) if threads else 1  # -(-a // b) divides and rounds up
+        shares = np.array_split(np.arange(count), share_count)
         self._games = [Games(starts, len(share), rng) for share in shares]
         self._threads = threads or 1
 
@@ -34,7 +38,10 @@ class LocalActors:
 
 
 class ClusterActors:
-    """Each worker thread always has a rollout to play, with the newest network that there was when it began."""
+    """Plays the rollouts on a Dask cluster.
+
+    Each worker thread always has a rollout to play. A rollout uses the network that was the newest when it began.
+    """
 
     def __init__(
         self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, cleanup: contextlib.ExitStack
@@ -51,14 +58,15 @@ class ClusterActors:
 
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # Sharing is a task too. Sent before a worker is free, it would queue behind a whole rollout.
+        # Sharing the network is itself a task, so it is put off until a worker is free. If it were sent earlier, it
+        # would queue behind a whole rollout.
         weights = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:
             seed = int(self._rng.integers(2**63))
             self._tasks.append(cluster.submit(play, self._algorithm, weights(), self._shared_starts, games, seed))
 
-        wanted = max(1, cluster.threads)  # workers come and go
+        wanted = max(1, cluster.threads)  # read on each call, because workers may join or leave
         while len(self._tasks) < wanted:
             submit(Games(self._starts, self._algorithm.settings.games, self._rng))
         task = cluster.first_done(self._tasks)

@@ -1,4 +1,4 @@
-"""Gumbel AlphaZero (Danihelka and others, 2022): the network learns what a tree search around it finds."""
+"""Gumbel AlphaZero (Danihelka and others, 2022): the network guides a tree search, and learns from its results."""
 
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ class AlphaZero(NamedTuple):
     searches: bool = True
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
+        """Search each position. Return the moves to play, and the search's results as training targets."""
         s = self.settings
         found = searching(network, s.simulations, s.considered, s.value_scale).search(positions, noise)
         values = (found.policy * found.move_values).sum(axis=1)
@@ -25,19 +26,25 @@ class AlphaZero(NamedTuple):
         return found.moves, Samples(positions, found.policy, values, found.move_values, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
-        """Lambda-returns. The search chose to explore, so only a move's TD error counts, and not its own cost."""
+        """Turn the rollout's value targets into lambda-returns, in place.
+
+        The search plays some moves only to explore. So a position's value is corrected only by the TD error of the move
+        that was played, and is not lowered because that move was worse than the others.
+        """
         rows = np.arange(len(reached))
-        later = None
+        later = None  # the return of the next position, from the opponent's side
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
-            outcome = np.where(won, 1, expected if later is None else np.where(ended, expected, -later))
+            # At the rollout's last ply, or where a game was truncated, the search's own estimate stands.
+            unless_won = expected if later is None else np.where(ended, expected, -later)
+            outcome = np.where(won, 1, unless_won)
             change = self.settings.trace * (outcome - expected)
             later = np.clip(samples.values + change, -1, 1)
             samples.values[:] = later
             samples.move_values[rows, moves] += change
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """In a random order, and none twice before all have come."""
+        """Draw `count` samples in a random order. No sample is repeated until all have been drawn."""
         return window.take(np.resize(rng.permutation(len(window.positions)), count))
 
     def loss(self, policy: Any, value: Any, move_value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The opponents of `train`: ever deeper searches."""
+"""The opponents of `train`: minimax searches that get deeper as the learner improves."""
 
 from dataclasses import dataclass, field
 
@@ -12,22 +12,32 @@ from ..players.limits import MAX_DEPTH
 
 @dataclass
 class Curriculum:
-    """Rung 0 is `random`, and rung d is minimax at depth d. Winning most recent games climbs one."""
+    """A ladder of opponents, and the learner's place on it.
+
+    Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung, up to `top`, when its
+    wins reach the share `promotion` of the last 300 games.
+    """
 
     top: int
     rung: int = 0
-    recent: list[bool] = field(default_factory=list)
+    recent: list[bool] = field(default_factory=list)  # whether each of the latest games on this rung was won
 
     GAMES = 300
 
     def __post_init__(self) -> None:
-        whole("rung", self.rung, 0, whole("top", self.top, 0, MAX_DEPTH))
+        top = whole("top", self.top, 0, MAX_DEPTH)
+        whole("rung", self.rung, 0, top)
         self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]
 
     def opponent(self, rng: np.random.Generator) -> str:
-        return BuiltIn(f"minimax:depth={self.rung},heuristic={rng.choice(['cell', 'orb'])}" if self.rung else "random")
+        """The spec of an opponent on the current rung. Minimax gets one of its two heuristics at random."""
+        if not self.rung:
+            return BuiltIn("random")
+        heuristic = rng.choice(["cell", "orb"])
+        return BuiltIn(f"minimax:depth={self.rung},heuristic={heuristic}")
 
     def record(self, wins: list[bool], promotion: float) -> None:
+        """Add the results of finished games, and climb a rung if the learner has won enough of them."""
         self.recent = (self.recent + wins)[-self.GAMES :]
         if sum(self.recent) >= promotion * self.GAMES and self.rung < self.top:
             self.rung += 1

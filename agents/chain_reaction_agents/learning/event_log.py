@@ -14,7 +14,7 @@ Log = Callable[[int, dict[str, float]], None]
 
 @contextlib.contextmanager
 def event_log(folder: Path) -> Iterator[Log]:
-    """Gives a function that logs a step's figures for TensorBoard, if that is installed."""
+    """Yield a function that logs a step's figures for TensorBoard. Without TensorBoard, the function does nothing."""
     if not importlib.util.find_spec("tensorboard"):
         yield lambda step, figures: None
         return

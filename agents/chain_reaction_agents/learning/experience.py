@@ -11,19 +11,19 @@ from chain_reaction_env.vector import ChainReactionVectorEnv
 from ..networks.base import Forward
 from .settings import PPOSettings
 
-# A network on features works move by move. It learns nothing from moves that are less likely than this.
+# A network on features evaluates each move separately, so it skips moves less likely than this when it learns.
 _NEGLIGIBLE = 0.005
-_GIVING_UP = 0.5  # the chance, after each rollout, that a decided game is not played on
+_GIVING_UP = 0.5  # the chance, after each rollout, that a decided game is abandoned
 
 
 class Experience(NamedTuple):
-    """n steps of the learner."""
+    """The training data from n steps of the learner."""
 
     positions: Positions
-    considered: np.ndarray  # (n, cells) bool: the moves that had a chance worth learning from
+    considered: np.ndarray  # (n, cells) bool: the moves that were likely enough to learn from
     moves: np.ndarray  # (n,)
-    log_chances: np.ndarray  # (n,): of that move, among those considered
-    returns: np.ndarray  # (n,): what that move's action value should be
+    log_chances: np.ndarray  # (n,): the log-probability of the move played, among the moves considered
+    returns: np.ndarray  # (n,): the target for the action value of the move played
     advantages: np.ndarray  # (n,)
 
     def take(self, which: np.ndarray) -> "Experience":
@@ -36,22 +36,22 @@ class Experience(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """The learner's move in each game, and what its network thought."""
+    """The learner's move in each game, and its network's estimates for that position."""
 
     positions: Positions
     considered: np.ndarray
     moves: np.ndarray
     log_chances: np.ndarray
-    move_values: np.ndarray  # of the move that it plays
-    best_values: np.ndarray  # of its favourite move, which it would play in a match
-    mean_values: np.ndarray  # of all its moves, by their chances
+    move_values: np.ndarray  # the action value of the move played
+    best_values: np.ndarray  # the action value of the most likely move, which it would play in a match
+    mean_values: np.ndarray  # the mean action value of all moves, weighted by their probabilities
 
 
 class Actor:
-    """Plays a run's games. In the first `both_sides` of them, the learner is its own opponent."""
+    """Plays a run's games. In the first `both_sides` games, the learner is its own opponent."""
 
     def __init__(self, settings: PPOSettings, both_sides: int, starts: Positions, seed: int, threads: int = 1) -> None:
-        """`threads` are for the opponent's search."""
+        """Set up the games. `threads` is the number of threads for the opponent's search."""
         games = settings.games
         self._settings = settings
         self._rng = np.random.default_rng(seed)
@@ -68,7 +68,7 @@ class Actor:
             self._envs.set_opponent(opponent, np.flatnonzero(self._has_opponent).tolist())
 
     def play(self, network: Forward) -> tuple[Experience, list[bool]]:
-        """One rollout. Also returns whether each game that ended against the opponent was won."""
+        """Play one rollout. Return its experience, and whether each finished game against the opponent was won."""
         choices = []
         outcomes = []
         wins = []
@@ -85,7 +85,10 @@ class Actor:
         return self._with_returns(choices, outcomes, reached), wins
 
     def _give_up_decided(self, values: np.ndarray) -> list[bool]:
-        """Start afresh some of the games whose end is clear, since little is learned there. Others are played out."""
+        """Restart some of the games whose result is already clear, since they teach little. The rest are played out.
+
+        For each abandoned game against the opponent, return whether the learner was expected to win it.
+        """
         given_up = (np.abs(values) > self._settings.decided) & (self._rng.random(len(values)) < _GIVING_UP)
         if given_up.any():
             self._envs.reset(options={"reset_mask": given_up})
@@ -93,6 +96,7 @@ class Actor:
         return (values[given_up & self._has_opponent] > 0).tolist()
 
     def _choose(self, network: Forward) -> _Choice:
+        """Sample a move in each game from the network's policy."""
         positions = self._envs.positions
         games = np.arange(len(positions))
         logits, values, advantages = network(positions)
@@ -101,8 +105,9 @@ class Actor:
         else:
             action_values = np.tanh(values[:, None] + advantages)
         chances = softmax(np.where(positions.masks(), logits, -np.inf))
-        reach = chances.cumsum(axis=1, dtype=np.float64)
-        moves = (reach > self._rng.random((len(games), 1)) * reach[:, -1:]).argmax(axis=1)
+        cumulative = chances.cumsum(axis=1, dtype=np.float64)
+        thresholds = self._rng.random((len(games), 1)) * cumulative[:, -1:]
+        moves = (cumulative > thresholds).argmax(axis=1)  # the first move that passes its game's threshold
         considered = chances > self._negligible
         considered[games, moves] = True
         return _Choice(
@@ -116,7 +121,10 @@ class Actor:
         )
 
     def _count_wins(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
-        """With more players, a win is a finish in the better half."""
+        """Return whether the learner won each game that has just ended against the opponent.
+
+        With more than two players, a finish in the better half counts as a win.
+        """
         if self._settings.shaping:
             rewards = info["game_reward"] + info.get("final_info", {}).get("game_reward", 0)
         self._totals += rewards
@@ -125,16 +133,19 @@ class Actor:
         return wins.tolist()
 
     def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
-        """Lambda returns for action values: each is what the next position is worth, plus the surprise after it."""
-        discounts = (
-            np.where(self._has_opponent, 1, -1) * self._settings.discount
-        )  # the next mover may be the other side
+        """Build the rollout's experience, with lambda-returns as the targets for the action values.
+
+        A return is the reward plus the discounted future. The future is the next position's value, plus `trace` times
+        the surprise of the next move, which is how far that move's return exceeded its estimate.
+        """
+        # Where the learner plays both sides, the next position's value is the other side's, so it is negated.
+        discounts = np.where(self._has_opponent, 1, -1) * self._settings.discount
         steps = []
         after = reached
         surprise = 0.0
         for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
             future = after.best_values + self._settings.trace * surprise
-            returns = (rewards + ~ended * discounts * future).astype(np.float32)
+            returns = (rewards + (~ended) * discounts * future).astype(np.float32)
             advantages = returns - choice.mean_values
             steps.append(Experience(*choice[:4], returns, advantages))
             after = choice
@@ -153,6 +164,7 @@ def _environment(settings: PPOSettings, starts: Positions, threads: int) -> Chai
         rules=rules,
         start=starts,
         threads=threads,
-        observation="board" if rules.players == 2 else "planes",  # the cheapest, since networks read the positions
+        # Networks read the positions directly, so the environment makes the cheapest observation.
+        observation="board" if rules.players == 2 else "planes",
         **shaping,
     )

@@ -1,4 +1,4 @@
-"""KLENT (Ota, Osa, Omura and Harada, 2026): learn each move's value, and lean the policy towards the better moves."""
+"""KLENT (Ota, Osa, Omura and Harada, 2026): learn each move's value, and shift the policy towards better moves."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ from ..networks.base import Forward
 from .rollouts import Rollout, Samples
 from .settings import KlentSettings
 
-# Limits of a TD error: every position has a chance, and few are drawn twice.
+# For prioritised replay, the size of a TD error is clipped to this range. The lower limit gives every position a chance
+# to be drawn, and the upper limit means that few are drawn twice.
 _LEAST = 0.02
 _MOST = 0.5
 
@@ -21,7 +22,11 @@ class Klent(NamedTuple):
     searches: bool = False
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
-        """A small step, held back by the policy's entropy and by its divergence from the network's own."""
+        """Shift the policy a small step towards the better moves. Return moves sampled from it, and the targets.
+
+        Two terms keep the step small: a bonus for the new policy's entropy, and a penalty for its KL divergence from
+        the network's policy.
+        """
         logits, values, advantages = network(positions)
         s = self.settings
         q = np.tanh(values[:, None] + advantages)
@@ -33,7 +38,7 @@ class Klent(NamedTuple):
         return moves, Samples(positions, policy, (policy * q).sum(axis=1), q, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
-        """The move that was played learns its lambda-return, whose sign flips each ply."""
+        """Set each played move's target to its lambda-return, in place. The return is negated at each ply."""
         rows = np.arange(len(reached))
         trace = self.settings.trace
         later = self.improve(network, reached, np.zeros(len(rows), np.uint64))[1].values
@@ -45,14 +50,21 @@ class Klent(NamedTuple):
             later = (1 - trace) * samples.values + trace * outcome
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """Prioritised replay (Schaul and others, 2016), since playing a position costs far less than learning it."""
+        """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
+
+        It pays to be selective, because playing a position costs far less than learning from it.
+        """
         order = rng.permutation(len(window.positions))
         s = self.settings
         odds = np.abs(window.td_errors[order], dtype=np.float64).clip(_LEAST, _MOST) ** s.priority
         ends = odds.cumsum()
-        drawn = rng.permutation(ends.searchsorted((np.arange(count) + rng.random()) / count * ends[-1]))
+        # Systematic sampling: evenly spaced points along the cumulative odds, with one random offset.
+        points = (np.arange(count) + rng.random()) / count * ends[-1]
+        drawn = rng.permutation(ends.searchsorted(points))
         samples = window.take(order[drawn])
-        weights = odds[drawn] ** -(s.correction + (1 - s.correction) * progress)
+        # Importance weights undo the bias of the draw: partly at first, and fully by the end of the run.
+        beta = s.correction + (1 - s.correction) * progress
+        weights = odds[drawn] ** -beta
         return samples._replace(move_weights=samples.move_weights * (weights / weights.mean())[:, None])
 
     def loss(self, policy: Any, value: Any, move_value: Any) -> Any:

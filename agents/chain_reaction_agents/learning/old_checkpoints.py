@@ -1,4 +1,4 @@
-"""The settings and the status in the checkpoints of earlier releases, as today's."""
+"""Converting the settings and status in the checkpoints of earlier releases to the current format."""
 
 from typing import Any
 
@@ -15,16 +15,16 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
-    """Before version 4, the time of training was not told from that of measuring."""
+    """Fill in the training times. Before version 4, they were not stored apart from the time spent on measuring."""
     return {"training_seconds": stored["seconds"], "training_cpu_seconds": stored.get("cpu_seconds", 0)} | stored
 
 
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """It stored the same few for every algorithm, and had the rest built in."""
+    """Convert the settings of version 1, which stored the same few for every algorithm and hard-coded the rest."""
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
-        # That release's own threshold, which stays whatever `sizing` says now
+        # This is the threshold that release used. It must not follow later changes to `sizing`.
         rate, trace = (3.0, 0.7) if rules.variant == "paper" and rules.cells <= 25 else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}
         unused += ["channels", "blocks"]
@@ -32,7 +32,7 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_3(settings: dict[str, Any]) -> dict[str, Any]:
-    """Its runs played every game out, and `train` never played itself."""
+    """Convert the settings of version 3, in which every game was played out and `train` never used self-play."""
     if settings.get("observation") == "features":
         settings["decided"] = 1
     if settings["algo"] == "ladder":

@@ -10,13 +10,17 @@ from torch.optim.adam import adam
 
 from ..plumbing.tensor_files import Tensors, fitting
 
-_AVERAGES = "exp_avg", "exp_avg_sq"
+_AVERAGES = "exp_avg", "exp_avg_sq"  # Adam's running means of the gradient and of its square
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, with Jordan's coefficients, push all singular values towards 1."""
+    """Roughly orthogonalise a stack of matrices.
+
+    Five Newton-Schulz steps, with Jordan's coefficients, push all singular values towards 1.
+    """
     rows, cols = matrices.shape[1:]
-    # On Arm, PyTorch takes ten times as long over a small product if it is batched or its factor is transposed.
+    # On Arm, a small matrix product takes PyTorch ten times as long if it is batched or has a transposed factor. The
+    # calls of `squeeze` and `contiguous` avoid those cases where they can.
     x = matrices.squeeze(0)
     x = x.mT.contiguous() if rows > cols else x
     x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
@@ -59,6 +63,7 @@ class Muon(torch.optim.Optimizer):
             loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:
+                # Matrices of the same shape, type and device are orthogonalised together. Adam updates the rest.
                 alike = defaultdict[Any, list[Tensor]](list)
                 rest = list[Tensor]()
                 for each in group["params"]:
@@ -82,7 +87,7 @@ class Muon(torch.optim.Optimizer):
             if not state:
                 state["momentum"] = torch.zeros_like(matrix)
             momentum = state["momentum"].mul_(kept).add_(matrix.grad)
-            directions.append(matrix.grad + kept * momentum)  # Nesterov's look ahead
+            directions.append(matrix.grad + kept * momentum)  # Nesterov momentum
         for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 
@@ -111,7 +116,7 @@ class Muon(torch.optim.Optimizer):
         )
 
     def arrays(self) -> Tensors:
-        """The state, for a checkpoint."""
+        """The optimiser's state as named arrays, for a checkpoint."""
         return {
             f"optimiser.{index}.{name}": value.cpu().numpy().copy()
             for index, parameter in enumerate(self.param_groups[0]["params"])
@@ -119,10 +124,11 @@ class Muon(torch.optim.Optimizer):
         }
 
     def set_arrays(self, tensors: Tensors) -> None:
-        """Take over the state that `arrays` gave."""
+        """Restore the state from the arrays that `arrays` returned."""
         for index, parameter in enumerate(self.param_groups[0]["params"]):
             prefix = f"optimiser.{index}."
             names = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)}
+            # A parameter has no state yet, or Muon's state, or Adam's state.
             if names not in (set(), {"momentum"}, {"step", *_AVERAGES}):
                 raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
             for name in names:

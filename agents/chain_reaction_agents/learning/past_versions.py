@@ -14,19 +14,21 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 
 class PastVersions:
-    """Past versions, each drawn more often the more it still beats the learner."""
+    """A pool of past versions. The more often a version beats the learner, the more often it is drawn."""
 
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
-        """A `temperature` above 1 lets the learner meet moves that it would not play itself."""
+        """Start an empty pool. A `temperature` above 1 lets the learner meet moves that it would not play itself."""
         self._network = network
         self._rules = rules
         self._size = size
         self._temperature = temperature
         self.members: list[Tensors] = []
-        self.hardness: list[float] = []  # a running mean of the share of games that the learner fails to win
+        # For each member, a running mean of the share of games that the learner fails to win against it
+        self.hardness: list[float] = []
         self._current = 0
 
     def add_learner(self) -> None:
+        """Add a copy of the learner's current weights. If the pool is full, first drop the easiest member."""
         if len(self.members) == self._size:
             easiest = int(np.argmin(self.hardness))
             del self.members[easiest], self.hardness[easiest]
@@ -40,7 +42,7 @@ class PastVersions:
         return NetworkAgent(network, self._rules, self._temperature)
 
     def record(self, wins: list[bool]) -> None:
-        """The learner's results against the latest `opponent`."""
+        """Update the hardness of the member that `opponent` last drew, from the learner's results against it."""
         for won in wins:
             self.hardness[self._current] += ((not won) - self.hardness[self._current]) / 100
 

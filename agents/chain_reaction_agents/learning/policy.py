@@ -1,4 +1,4 @@
-"""`selfplay --algo policy`: expert iteration. A network plays itself, and a search grades every move it had."""
+"""`selfplay --algo policy`: expert iteration. A network plays itself, and a search grades all its legal moves."""
 
 import contextlib
 
@@ -20,11 +20,15 @@ from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-SURE = 6  # log-odds beyond this matter little
+SURE = 6  # A result with log-odds beyond this is almost certain, so larger values matter little.
 
 
 class PolicyTrainer(TorchTrainer):
-    """Each step learns from the current position of many games, then moves in them by the same forward pass."""
+    """Trains a network to imitate a searching teacher.
+
+    Each step learns from the current positions of many games. The same forward pass then chooses the next moves in
+    those games.
+    """
 
     def __init__(self, settings: PolicySettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
@@ -40,12 +44,17 @@ class PolicyTrainer(TorchTrainer):
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         rate = self.set_rate(progress)
         count = self.settings.games
-        batches = np.array_split(self.rng.permutation(count), -(-count // self.settings.batch))
+        batch_count = -(-count // self.settings.batch)  # rounded up
+        batches = np.array_split(self.rng.permutation(count), batch_count)
         grades = list(thread_map(self.teacher.values, map(self._games.positions.take, batches), self.threads))
         losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)
         return count, {"loss": float(np.mean(losses)), "regret": float(np.mean(regrets)), "learning_rate": rate}
 
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
+        """Take one gradient step, and play one move in each of `games`. Return the loss and the mean regret.
+
+        The regret is the chance of winning that the network's favourite move gives away, as the teacher judges it.
+        """
         positions = self._games.positions.take(games)
         targets = torch.from_numpy(grades / LOGIT).float().to(self.device)
         legal = targets.isfinite()
@@ -63,13 +72,19 @@ class PolicyTrainer(TorchTrainer):
 
 
 def _compressed(log_odds: Tensor) -> Tensor:
-    """Shrink sure results but keep their order: a clamp would tie a lost position's best move with a loss at once."""
+    """Shrink log-odds beyond `SURE` logarithmically, which keeps their order.
+
+    A clamp would give the best move of a lost position the same grade as a move that loses at once.
+    """
     within = log_odds.clamp(-SURE, SURE)
     return within + log_odds.sign() * (log_odds - within).abs().log1p()
 
 
 def _loss(settings: PolicySettings, logits: Tensor, values: Tensor, targets: Tensor, legal: Tensor) -> Tensor:
-    """Prefer what the teacher prefers, and predict every move's chance of winning, which teaches far more."""
+    """The loss for matching the teacher's preferences, plus the loss for predicting each move's chance of winning.
+
+    The second part teaches the network far more than the first.
+    """
     ours = (logits / settings.sharpness).masked_fill(~legal, -1e9)
     theirs = (targets / settings.sharpness).masked_fill(~legal, -1e9)
     chances = functional.binary_cross_entropy_with_logits((logits + values[:, None])[legal], targets.sigmoid()[legal])

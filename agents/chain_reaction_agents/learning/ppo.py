@@ -24,15 +24,19 @@ from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
-_LONGEST_GRADIENT = 0.5
-# The share of the budget in which playing and learning take turns. The policy changes fast then, and a rollout that
-# is one update old can lead it astray for good: on classic 9x6 that costs ten points of score.
+_LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
+# During this first share of the budget, playing and learning take turns and do not overlap. The policy changes fast
+# early on, and a rollout that is one update old can harm it permanently. On classic 9x6, that costs ten points of
+# score.
 _IN_TURN = 0.2
 PlayedSteps = tuple[Experience, list[bool]]
 
 
 class _PPOTrainer(TorchTrainer):
-    """With several threads, the others play the next rollout while the caller's learns from the last."""
+    """The base class of the two PPO trainers.
+
+    With several threads, the calling thread learns from the last rollout while the other threads play the next.
+    """
 
     def __init__(self, settings: PPOSettings, session: int, cleanup: contextlib.ExitStack, self_play: float) -> None:
         super().__init__(settings, session, cleanup)
@@ -41,8 +45,8 @@ class _PPOTrainer(TorchTrainer):
         both_sides = round(self_play * settings.games)
         seed = int(self.rng.integers(2**62))
         self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
-        self._free_threads = self.threads  # for the network that plays
-        self._played: PlayedSteps | None = None  # and not yet learned from
+        self._free_threads = self.threads  # the threads that the playing network may use
+        self._played: PlayedSteps | None = None  # a rollout that has been played but not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
         if settings.observation == "planes":
@@ -53,7 +57,7 @@ class _PPOTrainer(TorchTrainer):
         self._actor.set_opponent(opponent)
 
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
-        """One rollout and its gradient steps. Also returns whether each game that ended was won."""
+        """Learn from one rollout. Return the steps, the figures to log, and whether each finished game was won."""
         rate = self.settings.learning_rate * falling(progress, last=1 / 30)
         self.optimiser.param_groups[0]["lr"] = rate
         experience, wins = self._played or self._actor.play(self._player())
@@ -72,7 +76,7 @@ class _PPOTrainer(TorchTrainer):
         return len(experience.moves), figures, wins
 
     def _player(self) -> Forward:
-        """A snapshot of the network."""
+        """A snapshot of the network for playing, which later gradient steps do not change."""
         snapshot = compiled(self.network)
         if self.device.type != "cpu":
             return TorchForward.of(snapshot, str(self.device))
@@ -88,6 +92,7 @@ class _PPOTrainer(TorchTrainer):
         return dict(zip(_LOSSES, np.mean(losses, axis=0).tolist(), strict=True))
 
     def _step(self, batch: Experience) -> list[float]:
+        """Take one gradient step. Return the policy loss, the value loss and the entropy."""
         settings = self.settings
         standardised = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
         left_out = torch.as_tensor(~batch.considered, device=self.device)
@@ -110,6 +115,8 @@ class _PPOTrainer(TorchTrainer):
 
 
 class LadderTrainer(_PPOTrainer):
+    """The trainer of `train`: PPO against the opponents of a `Curriculum`, and optionally against itself."""
+
     def __init__(self, settings: LadderSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, settings.self_play)
         self.promotion = settings.promotion
@@ -130,7 +137,9 @@ class LadderTrainer(_PPOTrainer):
 
 
 class PoolTrainer(_PPOTrainer):
-    STINT = 3  # updates against one opponent
+    """The trainer of `selfplay --algo ppo`: PPO against a pool of the learner's past versions."""
+
+    STINT = 3  # the number of updates before a new opponent is drawn
 
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)
@@ -147,7 +156,8 @@ class PoolTrainer(_PPOTrainer):
             self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True
         steps, figures, wins = self.update(progress)
-        if not new_opponent:  # the first games to end were mostly played by the last one
+        # Just after a change of opponent, the games that end were mostly played by the previous opponent.
+        if not new_opponent:
             self.pool.record(wins)
         self.updates += 1
         return steps, figures | {"pool_size": len(self.pool.members)}

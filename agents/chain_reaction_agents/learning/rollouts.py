@@ -1,4 +1,4 @@
-"""Self-play's games, and the samples that they give. Workers run this, so it needs no PyTorch."""
+"""Self-play games, and the training samples that they give. Cluster workers run this, so it avoids PyTorch."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -12,9 +12,10 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 
 
 class Games:
-    """Games under way. One that ends is replaced by a random one of `starts`.
+    """A batch of games in progress. A game that ends restarts from a random position of `starts`.
 
-    This is no `GameRunner`: the learner has every seat, and each rollout's games travel to a worker as two arrays.
+    This class does not use `GameRunner`, because the learner has every seat, and the games of each rollout are sent to
+    a worker as two arrays.
     """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
@@ -22,25 +23,26 @@ class Games:
         self._plies = np.zeros(count, np.int64)
 
     def play(self, among: np.ndarray, moves: np.ndarray, starts: Positions, rng: np.random.Generator) -> Endings:
+        """Play one move in each game whose index is in `among`, and restart the games that end."""
         after = self.positions.take(among).play(moves)
         plies = self._plies[among] + 1
         won = after.over()
         ended = won | (plies >= after.rules.max_moves)
         after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
         self.positions.put(among, after)
-        self._plies[among] = plies * ~ended
+        self._plies[among] = plies * ~ended  # a restarted game counts from 0
         return won, ended
 
 
 class Samples(NamedTuple):
-    """What the network should learn to say about n positions, from the mover's side."""
+    """The training targets for n positions, from the side of the player to move."""
 
     positions: Positions
     policy: np.ndarray  # (n, cells)
     values: np.ndarray  # (n,)
     move_values: np.ndarray  # (n, cells)
     move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts
-    td_errors: np.ndarray  # (n,): how much better the move that was played turned out than was expected
+    td_errors: np.ndarray  # (n,): the outcome of the move played, minus its expected value
 
     def take(self, which: slice | np.ndarray) -> "Samples":
         return Samples(self.positions[which], *(array[which] for array in self[1:]))
@@ -55,7 +57,11 @@ Rollout = list[tuple[Samples, np.ndarray, np.ndarray, np.ndarray]]  # each ply's
 
 
 class Algorithm(Protocol):
-    """`alphazero.py` and `klent.py` are one each."""
+    """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
+
+    `improve` chooses the moves and makes the targets for one ply. `add_returns` corrects a rollout's targets by what
+    happened later. `draw` picks samples from the replay buffer, and `loss` combines the three losses.
+    """
 
     settings: Any
     searches: bool  # whether its agent plays through a tree search
@@ -67,7 +73,7 @@ class Algorithm(Protocol):
 
 
 def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games, seed: int) -> tuple[Samples, Games]:
-    """One rollout: `settings.rollout` plies of each game."""
+    """Play one rollout, which is `settings.rollout` plies of each game. Return its samples and the advanced games."""
     rng = np.random.default_rng(seed)
     everyone = np.arange(len(games.positions))
     rollout = Rollout()

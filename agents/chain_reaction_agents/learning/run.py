@@ -37,10 +37,13 @@ Callback = Callable[[Point], object]
 
 
 class Run:
-    """A training run: its `folder`, `settings` and `status`, the `agent_path` and the learning `curve`."""
+    """A training run. It holds the `folder`, `settings`, `status`, `agent_path` and learning `curve`."""
 
     def __init__(self, folder: FilePath, resume: bool = False, overwrite: bool = False, **given: Any) -> None:
-        """Open a new run, or with `resume` the one in `folder`. It owns that folder until the end of a `with`."""
+        """Open a new run, or with `resume` reopen the run in `folder`.
+
+        The run owns that folder until its `with` block ends.
+        """
         self.folder = Path(folder)
         with contextlib.ExitStack() as self._cleanup:
             self._files = RunFolder(self.folder, resume, overwrite, self._cleanup)
@@ -52,6 +55,7 @@ class Run:
                 self._resume(given)
             else:
                 self._begin(given)
+            # Opening succeeded, so the cleanup is put off until `__exit__`.
             self._cleanup = self._cleanup.pop_all()
 
     def __enter__(self) -> "Run":
@@ -61,7 +65,7 @@ class Run:
         self._cleanup.close()
 
     def __fspath__(self) -> str:
-        """So that a run can be given wherever its folder can: as an agent, as `init`, or to plot."""
+        """The folder's path, so that a run can be passed in place of its folder: as an agent, as `init`, or to plot."""
         return str(self.folder)
 
     def __str__(self) -> str:
@@ -75,7 +79,10 @@ class Run:
 
     @property
     def curve(self) -> list[dict[str, float]]:
-        """Each point has steps, minutes and wall_minutes, and score, empty_score and elo with their intervals."""
+        """The points of the learning curve.
+
+        Each point has steps, minutes and wall_minutes. It also has score, empty_score and elo, with their intervals.
+        """
         return self.status.curve
 
     @property
@@ -85,7 +92,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """Finished, and nothing stopped it before its last point was measured and its agent saved."""
+        """Whether the run is finished, its last point has been measured, and its final agent has been saved."""
         return self.finished and self._has_last_point and self._agent_steps() >= self.status.steps
 
     @property
@@ -93,12 +100,15 @@ class Run:
         return bool(self.curve) and self.curve[-1]["steps"] >= self.status.steps
 
     def train(self, progress: bool = False, callback: Callback | None = None) -> bool:
-        """Spend the budget, or stop when `callback` says so. Return False if Ctrl-C came first. It saves either way."""
+        """Train until the budget is spent or `callback` returns False.
+
+        Return False if Ctrl-C stopped the training, and True otherwise. The run is saved in either case.
+        """
         self.status.sessions += 1
         self.status.progress = self.status.spent(self.settings)
         self.save()
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
-            # Ctrl-C abandons an update or a point of the curve, which on a large board take many seconds.
+            # Ctrl-C abandons the current update or measurement, since on a large board each takes many seconds.
             with contextlib.suppress(Stopped), heartbeats_while_compiling():
                 stoppable(lambda _: self._spend(show, log, callback), interrupted)(None)
             self.save()
@@ -106,13 +116,14 @@ class Run:
         return not interrupted.is_set()
 
     def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
+        """The training loop: learn, measure a point when one is due, log, and save."""
         status = self.status
         in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
         with measuring():
             timetable = self._timetable()
         saved_at = working_time()
-        if self.finished and not self._has_last_point:  # Ctrl-C came while it was measured
+        if self.finished and not self._has_last_point:  # Ctrl-C interrupted the measuring of the last point
             self._measure(timetable)
         while not self.finished:
             heartbeat()
@@ -127,7 +138,8 @@ class Run:
                 figures |= {measure: point[measure] for measure in MEASURES}
             log(status.steps, figures)
             show(status.progress, self._describe(figures))
-            if working_time() - saved_at >= self.settings.save_every or (point and callback):  # which may raise
+            # The run is also saved before each call of the callback, because the callback may raise an error.
+            if working_time() - saved_at >= self.settings.save_every or (point and callback):
                 with unless_in_use():
                     self.save()
                 saved_at = working_time()
@@ -143,7 +155,10 @@ class Run:
         return timetable
 
     def save(self) -> None:
-        """Write the agent, the checkpoint and the picture. An earlier run stays until this one has learned."""
+        """Write the agent, the checkpoint and the picture.
+
+        A run that is being overwritten is kept until this run has made some steps.
+        """
         if self._files.holds_earlier_run and not self.status.steps:
             return
         agent = self.trainer.agent()
@@ -189,6 +204,7 @@ class Run:
             self.trainer.restore(tensors, about["trainer"])
 
     def _agent_steps(self) -> int:
+        """The number of steps that the saved agent was trained for, or -1 if its file cannot be read."""
         try:
             return int(load_tensors(self.agent_path, AGENT)[1]["training"]["status"]["steps"])
         except (OSError, ValueError, LookupError, TypeError):
@@ -221,7 +237,7 @@ class Run:
 
 
 def _is_false(answer: Any) -> bool:
-    """False itself, or that of NumPy, PyTorch or JAX. Not None, and not 0."""
+    """Whether `answer` is Python's False, or a scalar False of NumPy, PyTorch or JAX. None and 0 do not count."""
     if getattr(answer, "shape", None) == ():
         answer = answer.item()
     return answer is False

@@ -20,7 +20,7 @@ EVENTS_PREFIX = "events.out.tfevents."
 
 
 class RunFolder:
-    """They are claimed until `claims` is closed."""
+    """The checkpoint, agent and picture of a run. No other run can write these files until `claims` is closed."""
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
         self._path = path
@@ -38,12 +38,16 @@ class RunFolder:
         )
         self.agent = claims.enter_context(Output(path / AGENT_FILE, AGENT.mark, overwrite, resume, refusal))
         self.picture = claims.enter_context(claim_picture(path / CURVE_FILE, overwrite, resume))
-        # Whether it still holds the run that this one is to replace
+        # Whether the folder still holds the earlier run that this run will replace
         self.holds_earlier_run = overwrite and (self.checkpoint.path.exists() or self.agent.path.exists())
         self._earlier_logs = self._logs()
 
     def save(self, agent: Content, checkpoint: Content) -> None:
-        """The agent goes first, so that a kill never leaves it behind a checkpoint; but never before there is one."""
+        """Write the agent and the checkpoint, and remove what is left of an overwritten run.
+
+        The agent is normally written first, so that a killed process never leaves an agent older than the checkpoint.
+        The first save writes the checkpoint first, so that this run's agent never exists without a checkpoint.
+        """
         if self.checkpoint.path.exists() and not self.holds_earlier_run:
             write_together({self.agent: agent, self.checkpoint: checkpoint})
         else:
@@ -55,20 +59,23 @@ class RunFolder:
                 log.unlink(missing_ok=True)
 
     def check_in_place(self) -> None:
-        """Otherwise an old agent would be taken for the result."""
+        """Raise an error if a saved file could not replace the old one, which would then be mistaken for the result."""
         for output in self.checkpoint, self.agent:
             if output.held_back.exists():
                 raise PermissionError(f"the run is saved, but {output.why_held_back()}")
 
     def _logs(self) -> list[Path]:
-        """Ours. Those of other programs have a host's name after the number."""
+        """The TensorBoard logs that this package wrote. Other programs put a host name after the number."""
         logs = self._path.glob(f"{EVENTS_PREFIX}*")
         return [log for log in logs if log.name.removeprefix(EVENTS_PREFIX).isdecimal()]
 
 
 @contextlib.contextmanager
 def unless_in_use() -> Iterator[None]:
-    """On Windows a virus scanner can hold any file. What the run will write again later must not end it."""
+    """Turn a PermissionError into a warning, for a file that the run will write again later.
+
+    On Windows a virus scanner can hold any file open, and that must not end the run.
+    """
     try:
         yield
     except PermissionError as error:

@@ -19,11 +19,11 @@ from .settings import SelfPlaySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-CURVE_SIMULATIONS = 16
+CURVE_SIMULATIONS = 16  # simulations for each move when the learning curve measures a searching agent
 
 
 class SelfPlayTrainer(TorchTrainer):
-    OUTPUTS = 2
+    OUTPUTS = 2  # for each cell, the move's logit and its advantage
     ALGORITHM: Any
 
     def __init__(self, settings: SelfPlaySettings, session: int, cleanup: contextlib.ExitStack) -> None:
@@ -37,7 +37,7 @@ class SelfPlayTrainer(TorchTrainer):
         else:
             threads = None if self._plays_on_device else self.threads
             self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
-        self._window: list[Samples] = []  # it fills again after resuming
+        self._window: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.algorithm.settings
@@ -64,6 +64,7 @@ class SelfPlayTrainer(TorchTrainer):
         return self.agent(CURVE_SIMULATIONS)
 
     def _learn(self, batch: Samples) -> list[float]:
+        """Take one gradient step. Return the losses on the policy, the position's value and the moves' values."""
         observations = self._tensor(batch.positions.observations())
         is_illegal = self._tensor(batch.positions.masks()) == 0
         by_cell, values = self.network.heads(observations)

@@ -11,31 +11,36 @@ from typing import Any, ClassVar
 from ..networks import NETWORKS, network_for
 
 DEFAULT_MINUTES = 10
-MAX_GIGABYTES = 16  # of each of a run's buffers
-CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}  # on resuming
-_RATE = "The learning rate at its highest. It falls over the budget."
+MAX_GIGABYTES = 16  # the limit for each of a run's buffers
+# The settings that may change when a run is resumed
+CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}
+_RATE = "The peak learning rate. The rate falls as the budget is spent."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
-# PPO's defaults on features there. A game's end says little about its moves, and self-play teaches least.
+# PPO's defaults on features where the rules are chaotic (see `sizing.is_chaotic`). There, a game's result says little
+# about its moves, and self-play teaches least.
 _WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
-_FEWEST_TO_GIVE_UP = 512  # games there. With fewer, so few reach their end that hopeful values may never meet a loss
-_VALUE_WEIGHT = "The weight of the loss on values, beside 1 for the policy's."
+# On chaotic rules, decided games are given up only if at least this many games are played side by side. With fewer, so
+# few games reach their end that over-optimistic values may never be corrected by a loss.
+_FEWEST_TO_GIVE_UP = 512
+_VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 
 
 def number(default: float | None, low: float, high: float, meaning: str) -> Any:
-    """Whole if `low` and `high` are."""
+    """A numeric setting from `low` to `high`, with `meaning` as its help. It is an integer if both limits are."""
     return dataclasses.field(
         default=default, metadata={"help": meaning, "type": type(low + high), "range": (low, high)}
     )
 
 
 def by_observation(planes: float | None, features: float | None, low: float, high: float, meaning: str) -> Any:
-    """A `number` whose default depends on what the learner sees. With None it does not apply."""
+    """A `number` with one default for planes and another for features. None means that it does not apply there."""
     defaults = {"planes": planes, "features": features}
     return dataclasses.field(default=None, metadata={**number(None, low, high, meaning).metadata, "defaults": defaults})
 
 
 def text(default: str | None, meaning: str) -> Any:
+    """A text setting, with `meaning` as its help."""
     return dataclasses.field(default=default, metadata={"help": meaning, "type": str})
 
 
@@ -46,23 +51,29 @@ _empty_share = partial(number, low=0.0, high=0.99, meaning=_EMPTY_SHARE)
 _value_weight = partial(number, low=0.0, high=1e4, meaning=_VALUE_WEIGHT)
 
 
-# By name. Each settings class that has an `algo` enters itself.
+# The settings classes, by the algorithm's name. Each subclass of `Settings` that sets `algo` registers itself here.
 ALGORITHMS: dict[str, type["Settings"]] = {}
 
 
 @dataclass
 class Settings:
+    """The settings that every algorithm has."""
+
     algo: ClassVar[str]
-    trainer: ClassVar[str]  # its module and class in this folder, which are imported only when a run starts
+    trainer: ClassVar[str]  # The trainer's "module:class" in this folder. It is imported only when a run starts.
     for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
 
-    rules: str = text("paper-5x5", "An id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
-    minutes: float | None = number(None, 1e-6, 1e6, "The time budget, with any time already spent. 10 unless --steps.")
+    rules: str = text("paper-5x5", "The rules: an id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
+    minutes: float | None = number(
+        None, 1e-6, 1e6, "The time budget, including any time already spent. It is 10 unless --steps is given."
+    )
     steps: int | None = number(None, 1, 10**15, "A budget of positions, rounded up to whole updates.")
     seed: int = number(0, 0, 2**31 - 1, "Fixes every random choice.")
-    threads: int | None = number(None, 1, 256, "All cores unless given.")
+    threads: int | None = number(None, 1, 256, "The number of threads. By default one for each core.")
     init: str | None = text(None, "Start from this saved or shipped agent, which may be for other rules.")
-    eval_every: int | None = number(None, 1, 10**15, "Steps between points of the curve. Otherwise about 20 in all.")
+    eval_every: int | None = number(
+        None, 1, 10**15, "Steps between points of the learning curve. By default a run has about 20 points."
+    )
     save_every: float = number(20.0, 0.0, 1e6, "Seconds between checkpoints.")
 
     def __init_subclass__(cls) -> None:
@@ -78,7 +89,7 @@ class Settings:
             Rules.parse(self.rules).require_two_players(f"{self.algo}, unlike `train` and ppo,")
         if self.minutes is None and self.steps is None:
             self.minutes = DEFAULT_MINUTES
-        self._check_fields()  # before the defaults are worked out from them
+        self._check_fields()  # first, because the defaults below are worked out from these fields
         for name, default in self.defaults_for(Rules.parse(self.rules)).items():
             if getattr(self, name) is None:
                 setattr(self, name, default)
@@ -109,18 +120,18 @@ class Settings:
             setattr(self, field.name, value)
 
     def buffers(self, cells: int) -> dict[str, int]:
-        """Roughly the bytes of its largest arrays, by the settings that size them."""
+        """The rough sizes in bytes of the run's largest arrays. Each key names the settings that decide that size."""
         return {}
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        """Those that depend on the board."""
+        """The defaults that depend on the rules, for the settings that were left as None."""
         return {}
 
     def stored(self) -> dict[str, Any]:
         return {"algo": self.algo, **dataclasses.asdict(self)}
 
     def resumed_with(self, given: dict[str, Any]) -> "Settings":
-        """These settings with a new budget or other machines. Any other change is refused."""
+        """The settings for resuming this run. `given` may change only the settings in `CHANGEABLE`."""
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
@@ -129,10 +140,11 @@ class Settings:
             if self.algo == "ladder":
                 has = in_callers_words(has, "the algorithm of `chain-reaction train`")
             raise ValueError(f"this run has {has}, which cannot change on resuming")
+        # A new budget of either kind replaces the whole of the old budget.
         budget: dict[str, Any] = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
-        # The machines of the last time may be gone.
+        # The cluster and the device are not kept, because those of the last session may no longer exist.
         kept = {name: value for name, value in self.stored().items() if name not in ("cluster", "device")}
-        new = make_settings(**kept | budget | given)
+        new = make_settings(**(kept | budget | given))
         for name in given.keys() - CHANGEABLE - {"algo"}:
             if getattr(new, name) != getattr(self, name):
                 raise ValueError(f"this run has {setting(name, getattr(self, name))}, which cannot change on resuming")
@@ -146,7 +158,7 @@ class ValueSettings(Settings):
 
     learning_rate: float = _rate(None)
     units: int = number(32, 0, 256, "Units in the hidden layer: a multiple of 16.")
-    hidden_rate: float = number(0.1, 0.0, 100.0, "The hidden layer's learning rate at its highest.")
+    hidden_rate: float = number(0.1, 0.0, 100.0, "The hidden layer's peak learning rate.")
     trace: float = _trace(0.7)
     exploration: float = number(None, 0.0, 1.0, "Epsilon: the share of random moves.")
     empty_share: float = _empty_share(0.2)
@@ -180,7 +192,7 @@ class NetworkSettings(Settings):
         return dict.fromkeys(("games", "batch"), network_batch(rules))
 
     def _activations(self, cells: int) -> int:
-        """The bytes that the network on planes keeps of one batch."""
+        """The bytes of activations that the network on planes keeps for one batch."""
         return 16 * self.batch * cells * self.channels * self.blocks
 
 
@@ -189,7 +201,10 @@ class PPOSettings(NetworkSettings):
     for_parties = True
     usual_observation: ClassVar[str]
 
-    observation: str = text(None, "features-v2, features or planes. `train` takes the first for two players.")
+    observation: str = text(
+        None,
+        "What the network sees: features-v2, features or planes. With two players, `train` defaults to features-v2.",
+    )
     channels: int = by_observation(32, None, 4, 512, "The network's width.")
     blocks: int = by_observation(3, None, 1, 64, "The network's depth.")
     width: int = by_observation(None, 64, 4, 512, "Units in each hidden layer.")
@@ -203,10 +218,18 @@ class PPOSettings(NetworkSettings):
     clip: float = by_observation(0.2, 0.3, 1e-3, 10.0, "PPO's clip range: how far an update may move a probability.")
     value_weight: float = by_observation(0.5, 100.0, 0.0, 1e4, _VALUE_WEIGHT)
     shaping: float = by_observation(
-        5.0, 0.0, 0.0, 1e3, "The worth of leading by an orb in every cell, beside 1 for a win."
+        5.0,
+        0.0,
+        0.0,
+        1e3,
+        "The scale of reward shaping: the worth of a lead of one orb per cell, where a win is worth 1.",
     )
     decided: float = by_observation(
-        None, 0.7, 0.0, 1.0, "A game whose value is beyond this may be given up. 1 is never."
+        None,
+        0.7,
+        0.0,
+        1.0,
+        "A game may be given up once its value is further from 0 than this. With 1, none is given up.",
     )
     empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
@@ -235,7 +258,11 @@ class PPOSettings(NetworkSettings):
         return {"games and rollout": playing, "batch and network": learning}
 
     def _observation_for(self, rules: Any) -> str:
-        """The one that was given, or else that of the network whose size was."""
+        """Choose the kind of observation.
+
+        An observation that was given comes first. Otherwise, if a network's size was given, that network's observation
+        is used. Otherwise the algorithm's usual one is used, or planes with more than two players.
+        """
         from chain_reaction_env.game.observations import kind_name
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import argument
@@ -250,7 +277,8 @@ class PPOSettings(NetworkSettings):
             wanted = sized[0].observations[0]
         else:
             wanted = self.usual_observation if rules.players == 2 else "planes"
-        kind = one_of("observation", wanted, [kind for each in NETWORKS.values() for kind in each.observations])
+        known = [kind for each in NETWORKS.values() for kind in each.observations]
+        kind = one_of("observation", wanted, known)
         for other in sized:
             if kind not in other.observations:
                 given = " and ".join(map(argument, other.size))
@@ -265,9 +293,13 @@ class LadderSettings(PPOSettings):
     trainer = "ppo:LadderTrainer"
     usual_observation = "features-v2"
 
-    promotion: float = by_observation(0.85, 0.3, 0.0, 1.0, "The share of 300 games to win to meet a deeper minimax.")
-    self_play: float = by_observation(0.0, 0.75, 0.0, 1.0, "The share of games in which it plays both sides.")
-    deepest: int = number(None, 0, 20, "The deepest minimax that it plays: 5, or 3 on classic and large boards.")
+    promotion: float = by_observation(
+        0.85, 0.3, 0.0, 1.0, "The share of the last 300 games that the learner must win to face a deeper minimax."
+    )
+    self_play: float = by_observation(0.0, 0.75, 0.0, 1.0, "The share of games in which the learner plays both sides.")
+    deepest: int = number(
+        None, 0, 20, "The depth of the last minimax opponent. By default 5, or 3 on classic and large boards."
+    )
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         from ..sizing import top_of_curriculum
@@ -293,14 +325,16 @@ class PolicySettings(NetworkSettings):
     algo = "policy"
     trainer = "policy:PolicyTrainer"
 
-    teacher: str | None = text(None, "search, value or a saved value agent. Otherwise value where one ships.")
+    teacher: str | None = text(
+        None, "The teacher: search, value or a saved value agent. By default the stronger of search and value."
+    )
     temperature: float = number(0.15, 1e-3, 100.0, "The temperature at which self-play samples its moves.")
     sharpness: float = number(0.25, 1e-3, 100.0, "The temperature of the teacher's preferences, in log-odds.")
     value_weight: float = _value_weight(20.0)
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # Many more games than a batch, so that a game's positions are learned far apart
+        # There are many more games than fit in a batch, so that one game's positions are learned far apart in time.
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:
@@ -318,7 +352,7 @@ class SelfPlaySettings(NetworkSettings):
     reuse: float = number(1.5, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
 
     def buffers(self, cells: int) -> dict[str, int]:
-        sample = 100 + 24 * cells  # with its copy in the draw
+        sample = 100 + 24 * cells  # bytes for one sample, including its copy when it is drawn
         return {
             "games and rollout": self.games * self.rollout * sample,
             "window": self.window * sample,
@@ -355,7 +389,7 @@ class KlentSettings(SelfPlaySettings):
     reuse: float = number(0.35, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
     priority: float = number(1.0, 0.0, 10.0, "Alpha of prioritised replay: how much large TD errors are preferred.")
     correction: float = number(
-        0.5, 0.0, 1.0, "Its beta: the share of that bias that is undone at first. It rises to 1."
+        0.5, 0.0, 1.0, "Beta of prioritised replay: the share of its bias that is corrected at first. It rises to 1."
     )
     entropy: float = number(0.03, 1e-6, 10.0, "The weight of the policy's entropy.")
     divergence: float = number(0.1, 0.0, 10.0, "The weight of the KL divergence from the last policy.")
@@ -365,6 +399,7 @@ class KlentSettings(SelfPlaySettings):
 
 
 def make_settings(algo: str, **given: Any) -> Settings:
+    """Make the settings of the algorithm `algo`, and refuse any setting that it does not have."""
     from chain_reaction_env.plumbing.checks import one_of
 
     kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]

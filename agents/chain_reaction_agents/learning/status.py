@@ -11,12 +11,12 @@ from .settings import Settings
 @dataclass
 class Status:
     steps: int = 0
-    seconds: float = 0  # by the clock, which `minutes` limits
-    cpu_seconds: float = 0  # of all its threads
-    training_seconds: float = 0  # the same two, without the learning curve's points
+    seconds: float = 0  # elapsed time, which the setting `minutes` limits
+    cpu_seconds: float = 0  # processor time, summed over all threads
+    training_seconds: float = 0  # These two are the same times, without the time spent on measuring the learning curve.
     training_cpu_seconds: float = 0
     progress: float = 0  # the share of the budget that is spent, which sets the learning rate
-    sessions: int = 0
+    sessions: int = 0  # how many times training has been started or resumed
     curve: list[Point] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -27,7 +27,10 @@ class Status:
         self.curve = checked_points(self.curve)
 
     def spent(self, settings: Settings) -> float:
-        """The share of the budget, from 0 to 1. A larger budget lowers it, and so raises the rate again."""
+        """The share of the budget that is spent, from 0 to 1.
+
+        Resuming with a larger budget lowers this share, and so raises the learning rate again.
+        """
         by_time = self.seconds / 60 / settings.minutes if settings.minutes else 0
         by_steps = self.steps / settings.steps if settings.steps else 0
         return min(1, max(by_time, by_steps))

@@ -3,13 +3,17 @@
 from ..plumbing.clock import working_time
 from .status import Status
 
-_POINTS = 20
-_WORK_PER_MEASURING = 20  # so measuring takes at most a twentieth of the time
+_POINTS = 20  # roughly how many points a curve gets by default
+_WORK_PER_MEASURING = 20  # measuring may take at most a twentieth of the time
 _NEVER = 2**62
 
 
 class Timetable:
-    """At each multiple of `every` steps. Without that, more often at first, where a learner changes most."""
+    """Decides when the next point is due.
+
+    With `every`, a point is due at each multiple of that many steps. Otherwise the points follow the budget, and come
+    more often at first, when a learner changes most.
+    """
 
     def __init__(self, status: Status, every: int | None) -> None:
         self._status = status
@@ -27,12 +31,12 @@ class Timetable:
         return self._status.progress >= self._next_progress and working_time() >= self._next_time
 
     def allow_for(self, seconds: float, budget: float) -> None:
-        """Put the first point off if its `seconds` would take too much of a `budget` in seconds."""
+        """Delay the first point if measuring it, which takes `seconds`, would use too much of `budget` (in seconds)."""
         if _WORK_PER_MEASURING * seconds > budget:
             self.note_point(seconds)
 
     def note_point(self, seconds: float) -> None:
-        """One has just been measured, in so many `seconds`."""
+        """Schedule the next point, after a point that took `seconds` to measure."""
         steps = self._status.steps
         progress = self._status.progress
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER

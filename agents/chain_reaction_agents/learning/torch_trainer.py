@@ -1,4 +1,4 @@
-"""What the trainers of neural networks share."""
+"""The base class of the trainers that use PyTorch."""
 
 import contextlib
 import threading
@@ -22,7 +22,7 @@ from .trainer import Trainer
 
 
 class TorchTrainer(Trainer):
-    OUTPUTS = 1  # of the network, for each cell
+    OUTPUTS = 1  # the number of outputs that the network has for each cell
 
     def __init__(self, settings: NetworkSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
@@ -46,8 +46,11 @@ class TorchTrainer(Trainer):
         assert isinstance(agent, NetworkAgent)
         own = weights_of(self.network)
         given = dict(agent.network.tensors)
-        for name in own.keys() & {"logit.weight", "logit.bias"}:  # one network may have more outputs than the other
-            given[name] = np.concatenate([given[name], own[name][len(given[name]) :]])[: len(own[name])]
+        # The two networks may have different numbers of outputs. Extra outputs of the given network are dropped, and
+        # outputs that it lacks keep this network's initial weights.
+        for name in own.keys() & {"logit.weight", "logit.bias"}:
+            missing = own[name][len(given[name]) :]
+            given[name] = np.concatenate([given[name], missing])[: len(own[name])]
         set_weights(self.network, given)
 
     def set_rate(self, progress: float) -> float:
@@ -56,7 +59,8 @@ class TorchTrainer(Trainer):
         return rate
 
     def descend(self, loss: torch.Tensor, longest_gradient: float | None = None) -> None:
-        heartbeat()  # between two steps, Ctrl-C finds the weights whole
+        """Take one gradient step. If `longest_gradient` is given, the gradient's norm is clipped to it."""
+        heartbeat()  # Ctrl-C stops the run here, between two steps, so the weights are never half updated.
         self.optimiser.zero_grad()
         loss.backward()
         if longest_gradient:
@@ -72,7 +76,10 @@ class TorchTrainer(Trainer):
 
 
 class _SharedSettings:
-    """PyTorch's global settings and generator. Of runs that overlap, the first changes them and the last restores."""
+    """Changes PyTorch's global settings and random generator for a run, and restores them afterwards.
+
+    If several runs overlap, the first to start saves the original state, and the last to end restores it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -89,7 +96,7 @@ class _SharedSettings:
                 self._undoing.callback(setattr, backends.mkldnn, "enabled", backends.mkldnn.enabled)
             self._runs += 1
         try:
-            # PyTorch's threads spin as they wait for each other, so one busy core would slow all of them.
+            # PyTorch's threads busy-wait for each other, so one core that is in use elsewhere would slow them all.
             torch.set_num_threads(1)
             backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
             torch.manual_seed(seed)

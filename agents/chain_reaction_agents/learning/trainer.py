@@ -1,4 +1,4 @@
-"""What a training algorithm must provide, and what all of them start from."""
+"""The base class that every training algorithm extends."""
 
 import contextlib
 from typing import Any
@@ -16,40 +16,49 @@ Figures = dict[str, float]
 
 
 class Trainer:
-    """`Run` supplies the clock, the checkpoints and the logs."""
+    """The base class of training algorithms. A trainer only learns: `Run` handles the timing, checkpoints and logs."""
 
     def __init__(self, settings: Settings, session: int, cleanup: contextlib.ExitStack) -> None:
-        """`session` counts resumptions, so that a resumed run does not repeat its random numbers."""
+        """Set up the rules, the number of threads and the random generator.
+
+        `session` counts the earlier sessions of the run. It is part of the seed, so that a resumed run does not repeat
+        its random numbers.
+        """
         self.rules = Rules.parse(settings.rules)
         self.threads = settings.threads or cores()
         self.rng = np.random.default_rng([settings.seed, session])
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
-        """Learn for about a second, `progress` of the way from 0 to 1. Return the steps, and figures to log.
+        """Learn for about a second. Return the number of steps made, and the figures to log.
 
-        If it can, it stops after about `wanted` steps.
+        `progress` is the share of the budget that is spent, from 0 to 1. A trainer that can stop early does so after
+        about `wanted` steps.
         """
         raise NotImplementedError
 
     def agent(self) -> BatchAgent:
-        """What has been learned so far. It is also `Learned`."""
+        """Return an agent that uses what has been learned so far. It must be a `Learned`, so that it can be saved."""
         raise NotImplementedError
 
     def quick_agent(self) -> BatchAgent:
-        """The agent that the learning curve measures."""
+        """The agent that the learning curve measures. A trainer may return a faster one than `agent` does."""
         return self.agent()
 
     def start_from(self, agent: BatchAgent) -> None:
-        """Take over what another agent has learned."""
+        """Start from the weights of an agent that has already been trained."""
         raise NotImplementedError
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        """All that `restore` needs."""
+        """The trainer's state for a checkpoint: its arrays, and a dictionary of whatever else `restore` needs."""
         raise NotImplementedError
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
+        """Restore the state that `snapshot` returned."""
         raise NotImplementedError
 
     def starts(self, empty_share: float) -> Positions:
-        """Those of `start="mixed"`, on any rules."""
+        """The starting positions of `start="mixed"` for this trainer's rules.
+
+        `empty_share` is the share of them that are the empty board.
+        """
         return book_for(self.rules).mixed(empty_share)

@@ -1,4 +1,4 @@
-"""`train`: opening a run, new or old, and spending its budget."""
+"""The function `train`, which starts or resumes a run and trains until its budget is spent."""
 
 from typing import Any
 

@@ -15,7 +15,10 @@ from .settings import NetworkSettings, PPOSettings, Settings, make_settings
 
 
 def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgent, Settings]:
-    """Load `settings.init`. The settings returned have its size and, unless others are `given`, its rules."""
+    """Load the agent that `settings.init` names. Return it, and settings that fit it.
+
+    The new settings take the agent's network size. They also take its rules, unless `given` names other rules.
+    """
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
         agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
@@ -38,4 +41,4 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
     for name, own in size.items():
         if given.get(name, own) != own:
             raise ValueError(f"{settings.init} has {setting(name, own)}: leave {argument(name)} out")
-    return agent, make_settings(**{"rules": str(agent.own_rules())} | size | given)
+    return agent, make_settings(**({"rules": str(agent.own_rules())} | size | given))

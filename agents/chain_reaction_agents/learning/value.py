@@ -19,7 +19,10 @@ from .trainer import Figures, Trainer
 
 
 class ValueTrainer(Trainer):
-    """Threads update one set of weights without locks, so only a run on one thread repeats exactly."""
+    """Trains a value network by TD(lambda).
+
+    All threads update one set of weights without locks, so only a run on one thread is exactly repeatable.
+    """
 
     def __init__(self, settings: ValueSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
@@ -27,11 +30,13 @@ class ValueTrainer(Trainer):
         self.layout = Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
+        # The positions that each thread plays in one call of `advance`. There are fewer on a large board, where a
+        # position costs more, and at most about a hundredth of a budget of steps.
         self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.settings
-        positions = min(self._positions, -(-wanted // self.threads))
+        positions = min(self._positions, -(-wanted // self.threads))  # the division rounds up
         share = falling(progress, last=1 / 60)
         rate = settings.learning_rate * share
         hidden_rate = settings.hidden_rate * share
@@ -57,7 +62,7 @@ class ValueTrainer(Trainer):
         self.weights = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        """Copies, since a thread that Ctrl-C is stopping may still write."""
+        """Return copies of the weights, because a thread that Ctrl-C is stopping may still write to the originals."""
         return {"weights": self.weights.lookups.copy(), "hidden": self.weights.hidden.copy()}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:

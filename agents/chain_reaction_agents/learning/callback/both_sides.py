@@ -14,7 +14,7 @@ from .negamax import Replay, turn_rollout
 from .self_play import SelfPlayCallback
 
 _RECENT_GAMES = 1000
-# An attribute of each of Gymnasium's wrappers that show or span more than one step
+# Gymnasium's wrappers that show or span more than one step. Each is recognised by an attribute that it has.
 _SPANNING_WRAPPERS = {"obs_queue": "a frame stack", "observation_queue": "a delay", "_skip": "a frame skip"}
 
 
@@ -33,9 +33,10 @@ class BothSidesCallback(BaseCallback):
 
     def __init__(self) -> None:
         super().__init__()
-        self._call: float | None = None  # when the call of `learn` began that it has started in
-        self._replay: Replay | None = None  # of an off-policy model
-        self._rewards: list[np.ndarray] = []  # of each step that the buffer has yet to be put right for
+        self._call: float | None = None  # The start time of the `learn` call that this callback was started in
+        self._replay: Replay | None = None  # only for an off-policy model
+        # The rewards of the steps that have not yet been corrected in the model's buffer
+        self._rewards: list[np.ndarray] = []
         self._first_player_wins = deque[bool](maxlen=_RECENT_GAMES)
 
     def _on_training_start(self) -> None:
@@ -54,14 +55,16 @@ class BothSidesCallback(BaseCallback):
 
     def update_locals(self, locals_: dict[str, Any]) -> None:
         super().update_locals(locals_)
-        self._turn_stored_transition()  # before any callback's step, in which it may save the buffer
+        # This runs before any callback's step, because a callback may save the buffer in its step.
+        self._turn_stored_transition()
 
     def _on_step(self) -> bool:
         if self._call != self.model.start_time:
             raise _not_at_the_top()
         self._rewards.append(self.locals["rewards"].copy())
         self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
-        self._play_both_sides(1)  # a step at a time, since nothing tells a callback that `learn` was interrupted
+        # This is renewed one step at a time, because a callback is not told when `learn` is interrupted.
+        self._play_both_sides(1)
         return True
 
     def _on_rollout_end(self) -> None:
@@ -81,13 +84,13 @@ class BothSidesCallback(BaseCallback):
         self.training_env.env_method("play_both_sides", steps)
 
     def _turn_stored_transition(self) -> None:
-        """SB3 stores a step's transition only after it has called `_on_step`."""
+        """Correct the previous step's transition, which SB3 stores only after it has called `_on_step`."""
         if self._replay and self._rewards:
             self._replay.turn_newest()
             self._rewards.clear()
 
     def _log_endings(self, infos: list[dict[str, Any]]) -> None:
-        """Whoever wins, the model has. So SB3's figures are given from the first player's side."""
+        """Log finished games from the first player's side, in SB3's figures too, since the model wins every game."""
         for info in infos:
             reward = float(info["rewards"][0])
             self._first_player_wins.append(reward > 0)
@@ -99,6 +102,7 @@ class BothSidesCallback(BaseCallback):
             self.logger.record("selfplay/first_player_wins", share)
 
     def _check_company(self, callbacks: list[BaseCallback]) -> None:
+        """Refuse to run inside an event callback, or beside another self-play callback."""
         if self not in callbacks:
             raise _not_at_the_top()
         if sum(isinstance(each, BothSidesCallback | SelfPlayCallback) for each in callbacks) > 1:
@@ -124,7 +128,7 @@ class BothSidesCallback(BaseCallback):
             )
 
     def _memory(self) -> str | None:
-        """What makes the model's view reach beyond the present ply, if anything does."""
+        """Name whatever lets the model see more than the current ply, or return None if nothing does."""
         if hasattr(self.model.policy, "lstm_actor"):
             return "a recurrent policy"
         if is_vecenv_wrapped(self.training_env, VecFrameStack):
@@ -136,7 +140,7 @@ class BothSidesCallback(BaseCallback):
 
 
 def _flattened(callback: BaseCallback) -> list[BaseCallback]:
-    """Those that hear of every step and rollout."""
+    """The callbacks that SB3 calls at every step and rollout, with nested lists flattened."""
     if not isinstance(callback, CallbackList):
         return [callback]
     return [each for inner in callback.callbacks for each in _flattened(inner)]

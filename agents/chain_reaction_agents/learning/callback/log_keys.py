@@ -1,4 +1,4 @@
-"""Under which key each `MatchCallback` of a model logs, so that none writes over another's figures."""
+"""Gives each `MatchCallback` of a model its own log key, so that none overwrites another's figures."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -6,8 +6,10 @@ from weakref import WeakKeyDictionary
 
 
 class _Holder(NamedTuple):
-    call: float  # when that call of `learn` began
-    callback: int  # its `id`
+    """The callback that holds a key."""
+
+    call: float  # the start time of the `learn` call in which it took the key
+    callback: int  # the callback's `id`
     opponent: str
 
 
@@ -15,7 +17,7 @@ _holders: WeakKeyDictionary[Any, dict[str, _Holder]] = WeakKeyDictionary()  # by
 
 
 def take_key(model: Any, callback: object, name: str | None, opponent: str) -> str:
-    """`name`, or else the first of "match", "match_2" and so on that is free."""
+    """Reserve a log key: `name` if it is given, or else the first free one of "match", "match_2" and so on."""
     holders = _holders.setdefault(model, {})
     taker = _Holder(model.start_time, id(callback), opponent)
 
@@ -23,7 +25,8 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
         holder = holders.get(key, taker)
         if holder.call == taker.call:
             return holder.callback == taker.callback
-        # The key of an earlier call passes to an unnamed one only if that plays the same opponent.
+        # The key was taken in an earlier call of `learn`. A named callback may always take it over, but an unnamed
+        # callback may do so only if it plays the same opponent.
         return bool(name) or holder.opponent == opponent
 
     numbered = itertools.chain(["match"], (f"match_{number}" for number in itertools.count(2)))

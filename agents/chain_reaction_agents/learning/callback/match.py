@@ -1,4 +1,4 @@
-"""Honest match results while a model of Stable-Baselines3 learns."""
+"""A callback that plays evaluation matches while a Stable-Baselines3 model learns."""
 
 import math
 from typing import Any
@@ -71,7 +71,7 @@ class MatchCallback(Periodic):
         self.name = name
         self.overwrite = overwrite
         self.label = label
-        self.result: MatchResult | None = None  # the latest
+        self.result: MatchResult | None = None  # the latest match
         self.rating: Rating | None = None
         self._curve: LearningCurve | None = None
         self._has_stepped = False
@@ -82,14 +82,15 @@ class MatchCallback(Periodic):
 
     def _init_callback(self) -> None:
         self._newest = None
-        against = prepare(self.opponent, rules_for([self._learner()], None)).name  # refuse now, and not much later
+        # Preparing the opponent here refuses an unusable one now, and not at the first match.
+        against = prepare(self.opponent, rules_for([self._learner()], None)).name
         self._key = take_key(self.model, self, self.name, against)
         self._has_stepped = False
         super()._init_callback()
         self._curve = self._opened_curve(self.out, against) if self.out else None
 
     def _opened_curve(self, out: FilePath, against: str) -> LearningCurve:
-        """It is held for one call of `learn`. A model that goes on keeps its curve."""
+        """Open the learning curve for one call of `learn`. A model that continues training continues its curve."""
         settings: dict[str, Any] = {"rules": self._learner().own_rules(), "against": against}
         if self.label is None:
             settings[BY_FOLDER] = True
@@ -100,13 +101,14 @@ class MatchCallback(Periodic):
 
     def _on_step(self) -> bool:
         super()._on_step()
-        if not self._has_stepped:  # some wrappers show what they do only now
+        if not self._has_stepped:  # Check the model's wrappers again, because some show their effect only after a step.
             self._learner()
         self._has_stepped = True
         return True
 
     def _on_training_end(self) -> None:
-        if self._curve:  # even at the step of the last match, which came before that step's update
+        # Add a last point even if a match was played at this step, because that match came before the step's update.
+        if self._curve:
             self._act()
             self._acted_at = self._steps
             self._curve.close()

@@ -1,10 +1,11 @@
-"""Turning the returns in Stable-Baselines3's buffers into those of a learner that has both sides.
+"""Correcting the returns in Stable-Baselines3's buffers for a learner that plays both sides.
 
 Each step is one ply, so the next position's value is the other player's, and counts against the mover:
 
     value = reward - gamma * next value
 
-The sign goes into what the buffers hold, and never into the model's `gamma`. So no saved file can have it wrong.
+The minus sign is applied to the buffers' contents and never to the model's `gamma`, so a saved file cannot hold a
+wrong sign.
 """
 
 import numpy as np
@@ -13,7 +14,10 @@ from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
 
 
 def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.Tensor, dones: np.ndarray) -> None:
-    """Work out a full rollout's returns again. `rewards`, (steps, games), are those that the environment gave."""
+    """Recompute a full rollout's returns with the next value negated.
+
+    `rewards` has the shape (steps, games), and holds the rewards as the environment gave them.
+    """
     bootstraps = buffer.rewards - rewards  # SB3 has added the next position's value wherever a game was truncated
     buffer.rewards = rewards - bootstraps
     gamma = buffer.gamma
@@ -25,20 +29,21 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 
 
 class Replay:
-    """Rewrites each transition that a replay buffer receives.
+    """Rewrites each transition that a replay buffer receives, so that the next value is negated.
 
-    The learner's target is `reward + (1 - done) * gamma * next value`. We store the `done` that makes `1 - done` the
-    factor that we want, which for one ply is -1. Each transition so carries its own sign, and the buffer may also hold
-    games against an opponent.
+    The learner's target is `reward + (1 - done) * gamma * next value`. We choose the stored `done` so that `1 - done`
+    is the factor that we want. For one ply the factor is -1, so `done` is 2. Each transition then carries its own sign,
+    so the buffer may also hold games against an opponent.
     """
 
     def __init__(self, buffer: ReplayBuffer, gamma: float) -> None:
         self._buffer = buffer
         self._gamma = gamma
-        self._span = getattr(buffer, "n_steps", 1)  # the plies of one return
-        self._plies = np.zeros(buffer.n_envs, int)  # that are stored of each game in progress
+        self._span = getattr(buffer, "n_steps", 1)  # the number of plies that an n-step return covers
+        self._plies = np.zeros(buffer.n_envs, int)  # how many plies of each game in progress are stored
 
     def turn_newest(self) -> None:
+        """Rewrite the newest transition of each game, and extend the n-step returns that reach it."""
         buffer = self._buffer
         newest = (buffer.pos - 1) % buffer.buffer_size
         ended = buffer.dones[newest] == 1
@@ -61,5 +66,6 @@ class Replay:
     def _set_factors(self, row: int, games: np.ndarray, factors: np.ndarray) -> None:
         buffer = self._buffer
         buffer.dones[row, games] = 1 - factors
-        # A buffer of n-step returns must add nothing to ours. It stops at any `done` but 0, and at a timeout.
+        # An n-step buffer must not add later rewards to the returns computed here. It stops adding at a non-zero `done`
+        # or at a timeout, so a row whose `done` is 0 is marked as a timeout.
         buffer.timeouts[row, games] = buffer.dones[row, games] == 0

@@ -1,4 +1,4 @@
-"""The base of the callbacks that act every so many steps."""
+"""The base class of the callbacks that act at regular intervals of steps."""
 
 from typing import Any
 
@@ -11,22 +11,24 @@ from ...external.models.wrapper_stack import Wrap
 
 
 class Periodic(BaseCallback):
-    """Counts one model's steps over all its calls of `learn`. Given another model, it starts afresh.
+    """A callback that calls `_act` at intervals of `every` steps.
 
-    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. There SB3 calls only `_init_callback`
-    and `_on_step`, so nothing that is needed may wait for another call.
+    It counts one model's steps over all its calls of `learn`, and starts afresh if it is given another model.
+
+    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. SB3 then calls only `_init_callback` and
+    `_on_step`, so a subclass must not rely on any other hook for essential work.
     """
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:
         super().__init__()
         self.every = whole("every", every, 1, 10**15)
         self.wrap = wrap
-        self._followed: Any = None
+        self._followed: Any = None  # the model whose steps are counted
         self._newest: Any = None  # the observation of the last step
         self._steps = 0
         self._acted_at = 0
-        self._earlier_steps = 0
-        self._multiples = 0
+        self._earlier_steps = 0  # steps of earlier calls that the model's own count leaves out
+        self._multiples = 0  # how many multiples of `every` the model's own count has passed
 
     def _init_callback(self) -> None:
         self._newest = None
@@ -54,12 +56,16 @@ class Periodic(BaseCallback):
         return True
 
     def _is_due(self) -> bool:
-        """At each event or multiple of `every`, and after as many steps of calls that are too short to reach one."""
+        """Whether to act at this step.
+
+        Inside an event callback, the answer is always yes. Otherwise it acts at each multiple of `every`. It also acts
+        `every` steps after it last did, in case the calls of `learn` are too short to reach a multiple.
+        """
         if self.parent is not None:
             return True
         return self.num_timesteps // self.every != self._multiples or self._steps - self._acted_at >= self.every
 
     def _facts(self) -> ModelFacts:
-        """Within a step, the model has yet to store its newest observation."""
+        """The model's `ModelFacts` with the newest observation, which the model has not yet stored during a step."""
         facts = ModelFacts.of(self.model)
         return facts if self._newest is None else facts._replace(last=self._newest)

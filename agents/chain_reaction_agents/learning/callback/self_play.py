@@ -1,7 +1,7 @@
 """Self-play for Stable-Baselines3, against a pool of past versions.
 
-`learning/past_versions.py` is the pool of our own trainer. It stays apart, since it holds plain arrays, which a
-checkpoint stores and kernels play, where this holds copies of any model, with its wrappers.
+The built-in trainer has a separate pool, in `learning/past_versions.py`. That pool holds plain arrays, which a
+checkpoint can store and the kernels can play. This pool holds copies of any model, with its wrappers.
 """
 
 from collections import deque

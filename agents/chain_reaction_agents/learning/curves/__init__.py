@@ -1,1 +1,1 @@
-"""Learning curves: measuring them, storing them, and setting several side by side."""
+"""Learning curves: measuring them, storing them, and comparing several in one plot."""

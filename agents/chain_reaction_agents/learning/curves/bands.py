@@ -9,17 +9,17 @@ from .points import MEASURES, Point
 
 
 class Band(NamedTuple):
-    """Runs that differ only in their seed, over the range that all of them cover."""
+    """The line and band of runs that differ only in their seed, over the range of x that all of them cover."""
 
     label: str
     x: np.ndarray
     mean: np.ndarray
-    low: np.ndarray  # of the worst seed; for a single run, of its 95% interval
+    low: np.ndarray  # the worst seed's values or, for a single run, the lower end of its 95% interval
     high: np.ndarray
 
 
 def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> list[Band]:
-    """One band, or none if a curve lacks the `measure`."""
+    """A list that holds the curves' band, or an empty list if any curve lacks the `measure`."""
 
     def column(curve: list[Point], key: str) -> np.ndarray:
         return np.array([point[key] for point in curve])
@@ -33,6 +33,7 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     last = min(curve[-1][by] for curve in curves)
     if last < 0.8 * max(curve[-1][by] for curve in curves):
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
+    # Interpolate each curve at every curve's points, within the range that they share.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(first, last), max(first, last)))
     seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])

@@ -1,4 +1,4 @@
-"""The file of a `LearningCurve`."""
+"""Reading and writing the file that stores a `LearningCurve`."""
 
 import json
 from pathlib import Path
@@ -11,11 +11,12 @@ from .points import Point, checked_points
 
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
-BY_FOLDER = "grouped_by_folder"  # a setting of a run whose others are unknown, and whose user gave it no label
+# This setting marks a run that has no label and whose other settings are unknown. Such runs are grouped by folder name.
+BY_FOLDER = "grouped_by_folder"
 
 
 def read_curve(path: Path) -> tuple[dict[str, Any], list[Point], int]:
-    """Its settings, its points and the version of its format."""
+    """Read a curve's file. Return its settings, its points and the version of its format."""
     with reading(path):
         stored = CURVE.read_json(path)
         return dict(stored["settings"]), checked_points(stored["curve"]), stored["version"]

@@ -21,8 +21,10 @@ from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
 from .points import Point, checked_points
 
 MAX_RUNS = 1000
-_INCIDENTAL = {"seed"} | CHANGEABLE - {"minutes", "steps"}  # the budget sets the schedule, so it is not
-_CONDITIONS = "rules", "against", "part"
+# The settings that may differ within a group. The budget is not among them, because it sets the learning rate's
+# schedule.
+_INCIDENTAL = {"seed"} | (CHANGEABLE - {"minutes", "steps"})
+_CONDITIONS = "rules", "against", "part"  # what a curve was measured on
 StoredSettings = dict[str, str]
 
 
@@ -34,15 +36,17 @@ class StoredRun(NamedTuple):
 
 
 def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
-    """By a label: the algorithm, and what tells the group from the others."""
+    """Read the runs and group them. Each group's label names its algorithm and the settings that set it apart."""
     paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
     whole("the number of runs", len(paths), 1, MAX_RUNS)
     alike = defaultdict[tuple[tuple[str, str], ...], list[StoredRun]](list)
     for run in map(_read, dict.fromkeys(map(Path, paths))):
-        alike[tuple(item for item in run.settings.items() if item[0] not in _INCIDENTAL)].append(run)
+        essential = tuple(item for item in run.settings.items() if item[0] not in _INCIDENTAL)
+        alike[essential].append(run)
     groups: list[tuple[StoredSettings, list[StoredRun]]] = []
     for shared, members in alike.items():
-        if _repeats_a_seed(members):  # then they must differ in something that was not recorded
+        # Runs with the same seed must differ in something that was not recorded, so each is its own group.
+        if _repeats_a_seed(members):
             groups += [(dict(shared, run=str(run.path)), [run]) for run in members]
         else:
             groups.append((dict(shared), members))
@@ -74,12 +78,12 @@ def _read(run: Path) -> StoredRun:
 
 
 def _without_number(folder: Path) -> str:
-    """runs/ppo-3 and runs/ppo-12 both give runs/ppo-*."""
+    """Replace a folder's final number with a star, so that runs/ppo-3 and runs/ppo-12 both give runs/ppo-*."""
     return re.sub(r"\d+$", "*", str(folder))
 
 
 def _file_of(run: Path) -> Path:
-    """A model or a `.py` file stands for the run of its folder."""
+    """Find the file that holds a run's curve. A model's `.zip` or a `.py` file stands for the run in its folder."""
     is_agent = run.suffix.lower() in (".zip", ".py")
     choices = [run.with_name(POINTS_FILE)] if is_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
     for path in filter(Path.is_file, choices):
@@ -96,10 +100,15 @@ def _repeats_a_seed(runs: list[StoredRun]) -> bool:
 
 
 def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
-    """Another game or opponent is always worth saying. Another setting is, only within one algorithm."""
+    """A group's label: its algorithm, and the settings in which it differs from other groups.
+
+    The rules, the opponent and the book's part are compared with every group. The other settings are compared only with
+    groups of the same algorithm.
+    """
     rivals = [other for other in everyone if other["algo"] == own["algo"]]
 
     def differs(name: str) -> bool:
-        return any(other.get(name) != own[name] for other in (everyone if name in _CONDITIONS else rivals))
+        others = everyone if name in _CONDITIONS else rivals
+        return any(other.get(name) != own[name] for other in others)
 
     return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in filter(differs, own))])

@@ -1,4 +1,4 @@
-"""The learning curve of a learner that is not one of ours, kept so that it can be plotted beside those that are."""
+"""The learning curve of a user's own learner, stored so that it can be plotted beside the built-in trainers."""
 
 import dataclasses
 import itertools
@@ -23,7 +23,8 @@ from .curve_files import CURVE, POINTS_FILE, curve_text, read_curve
 from .plotting import in_a_notebook
 from .points import Point, measured, point_of
 
-_MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}  # when a run is resumed
+# The settings that may change when a run is resumed
+_MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}
 
 
 class LearningCurve:
@@ -116,7 +117,7 @@ class LearningCurve:
             self._add(int(steps), match, rating)
 
     def close(self) -> None:
-        """Let other programs and threads resume it, or replace it."""
+        """Release the curve's file, so that other programs and threads can resume or replace the curve."""
         self._file.close()
 
     def __enter__(self) -> "LearningCurve":
@@ -137,7 +138,7 @@ class LearningCurve:
         self.points = points
 
     def _check(self, steps: int, rules: Rules, against: str, part: str) -> None:
-        """What the curve was told, or has recorded, is never replaced."""
+        """Refuse a point whose steps go backwards, or whose conditions differ from those given or recorded earlier."""
         whole("steps", steps, 0, 2**62)
         if self.points and steps < self.points[-1]["steps"]:
             raise ValueError(f"a curve needs steps that never fall, and has a point at {self.points[-1]['steps']:,.0f}")
@@ -151,8 +152,9 @@ class LearningCurve:
                 )
 
     def _resume(self, steps: int) -> None:
+        """Load the stored curve up to `steps`. If that drops any points, first keep a copy of the whole file."""
         earlier, points, _ = read_curve(self.path)
-        for name in self.settings.keys() & earlier.keys() - _MAY_CHANGE:
+        for name in self.settings.keys() & (earlier.keys() - _MAY_CHANGE):
             if earlier[name] != self.settings[name]:
                 raise FileExistsError(
                     f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "
@@ -169,7 +171,7 @@ class LearningCurve:
             self._stopwatch = Stopwatch(Elapsed(60 * last["minutes"], 60 * last["wall_minutes"]))
 
     def __fspath__(self) -> str:
-        """So that a curve can be given to `plot_runs`."""
+        """The file's path, so that a curve can be passed to `plot_runs`."""
         return str(self.path)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:

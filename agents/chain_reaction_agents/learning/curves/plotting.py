@@ -44,13 +44,13 @@ def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
 
 
 def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
-    """Of one run."""
+    """The figure of one run's learning curve."""
     lines = {measure: band_of("", [curve], "minutes", measure) for measure in MEASURES}
     return plots.curves(lines, title, _AXES["minutes"], elo_name)
 
 
 def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, Any]:
-    """A picture, or a table while there is nothing to draw or to draw with."""
+    """What a notebook shows for a curve: a picture, or a table if there are no points or the plot extra is missing."""
     table = table_of(title, curve, elo_name)
     if curve and has_extra("plot"):
         return {"image/png": figure_of(title, curve, elo_name)._repr_png_(), "text/plain": str(table)}
@@ -58,7 +58,7 @@ def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, An
 
 
 def _other_scales(groups: dict[str, list[StoredRun]]) -> str:
-    """A line for each group whose ratings are not on a scorecard's scale."""
+    """A note with one line for each group whose ratings are not on the scorecard's Elo scale."""
     notes = []
     for label, runs in groups.items():
         rated = [run for run in runs if "elo" in run.curve[-1]]

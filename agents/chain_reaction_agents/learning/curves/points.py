@@ -18,11 +18,12 @@ _TRIAL_GAMES = 4
 SCORE_KEYS = "score", "low", "high"
 EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 ELO_KEYS = "elo", "elo_low", "elo_high"
+# For each measure, a point's keys for its value and for the two ends of its interval
 MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
 def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
-    """A match and a rating, from about `games` each of the validation part."""
+    """Play the match and the rating games for one point. Each is about `games` games from the validation part."""
     if games is None:
         games = curve_games(rules)
         for_rating = min(games, rating_games(rules))
@@ -35,7 +36,7 @@ def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | No
 
 
 def expected_seconds(agent: AnyAgent, rules: Rules, threads: int) -> float:
-    """Roughly what `measured` would take, going by a few games."""
+    """Estimate how many seconds `measured` would take, by timing a few games."""
     started = working_time()
     evaluate(agent, yardstick(rules), _TRIAL_GAMES, rules=rules, part="validation", empty_games=0, threads=threads)
     return (working_time() - started) * 2 * curve_games(rules) / _TRIAL_GAMES
@@ -52,12 +53,12 @@ def point_of(match: MatchResult, rating: Rating | None, steps: int, elapsed: Ela
 
 
 def checked_points(points: list[Point]) -> list[Point]:
-    """From a file of any release."""
+    """Validate points that were read from a file, which any release may have written."""
     return list(map(_checked, points))
 
 
 def _checked(stored: Point) -> Point:
-    stored = {"wall_minutes": stored["minutes"]} | stored  # 0.3.0 and earlier had only the wall's time
+    stored = {"wall_minutes": stored["minutes"]} | stored  # 0.3.0 and earlier stored only elapsed time
     point = {key: within(key, stored[key], 0, 2**62) for key in ("minutes", "wall_minutes", "steps", *SCORE_KEYS)}
     if "elo" in stored:
         point |= {key: within(key, stored[key], -1e6, 1e6) for key in ELO_KEYS}
