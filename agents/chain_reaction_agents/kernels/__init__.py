@@ -1,1 +1,4 @@
-"""The compiled searches, the solver and the value network. Each neural network has its kernels in its own folder."""
+"""The compiled searches, the solver and the value network.
+
+The kernels of each neural network are in that network's own folder, under `networks`.
+"""

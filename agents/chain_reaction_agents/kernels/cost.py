@@ -1,8 +1,9 @@
-"""Learning what a proof will cost, since the likeliest win is often not the smallest.
+"""Learning what a proof will cost, since the likeliest win often does not have the smallest proof.
 
-A position's cost is the logarithm of the size of the attacker's proof. The attacker needs one move, so the cost is
-that of the cheapest. Every defence needs an answer, so their sizes add up. Two value networks learn these two
-equations by TD(lambda), in games where the defender prefers what is dear.
+A position's cost is the logarithm of the size of the attacker's proof. The attacker needs only one winning move, so
+on the attacker's turn the cost is that of the cheapest move. Every defence needs an answer, so on the defender's turn
+the sizes of the moves' proofs add up. Two value networks learn these two equations by TD(lambda), from games in which
+the defender prefers costly moves.
 """
 
 from typing import NamedTuple
@@ -16,28 +17,30 @@ from chain_reaction_env.kernels.game import Bitboard, Grid, Row, legal, load, lo
 
 from .value import ValueNetwork, logit, regress
 
-HOPELESS = 60.0  # the cost where the attacker has lost
-_UNIT = 10.0  # of cost, for 1 of a network's output
-_UNSHARED = 0.3  # of the answers to all but the dearest defence, the part that is new and no transposition
-_TRACE = 0.6
-# Shares of the moves
+HOPELESS = 60.0  # the cost of a position that the attacker has lost
+_UNIT = 10.0  # a cost is a network's output times this
+# Proofs overlap through transpositions, so each defence but the costliest adds only this fraction of its proof's size.
+_UNSHARED = 0.3
+_TRACE = 0.6  # the lambda of TD(lambda)
+# The fractions of each side's moves that are played at random.
 _RANDOM_ATTACKS = 0.03
 _RANDOM_DEFENCES = 0.2
-_RELEVANT = 2.0  # what follows a move that is further than this from the best says nothing about the position
+# If a move's cost is further than this from the best move's, the play after it says nothing about the position.
+_RELEVANT = 2.0
 
 STUDENT = np.dtype([("rng", "u8"), ("rate", "f8"), ("hidden_rate", "f8"), ("work", "i8")], align=True)
 OPTION = np.dtype([("move", "i8"), ("cost", "f8")], align=True)
 
 
 class Guides(NamedTuple):
-    """For a position whose mover is the attacker, and for one whose mover is not."""
+    """Two networks: one for positions with the attacker to move, and one for those with the defender to move."""
 
     attacking: ValueNetwork
     defending: ValueNetwork
 
 
 class Workspace(NamedTuple):
-    """One thread's."""
+    """The memory that one thread learns with."""
 
     students: np.ndarray  # one STUDENT
     options: np.ndarray  # OPTION (cells,)
@@ -45,12 +48,16 @@ class Workspace(NamedTuple):
 
 
 def history_dtype(position: np.dtype) -> np.dtype:
-    """`foreseen` is the cost of the move that was played, or NaN if that was not relevant."""
+    """The dtype of one ply of a game.
+
+    `foreseen` is the predicted cost of the move that was played, or NaN if that move was not relevant (`_RELEVANT`).
+    """
     return np.dtype([("position", position), ("cost", "f8"), ("foreseen", "f8")], align=True)
 
 
 @inlined
 def cost(grid: Grid, guides: Guides, p: Bitboard, attacking: bool) -> float:
+    """The predicted cost of `p`. `attacking` says whether its mover is the attacker."""
     if lost(p):
         return HOPELESS if attacking else 0.0
     output = logit(grid, guides.attacking, p) if attacking else logit(grid, guides.defending, p)
@@ -59,12 +66,13 @@ def cost(grid: Grid, guides: Guides, p: Bitboard, attacking: bool) -> float:
 
 @inlined
 def _uniform(student: Row) -> float:
+    """A random number that is uniform in [0, 1)."""
     return below(draw(student), integer(1 << 24)) / (1 << 24)
 
 
 @routine
 def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, options: np.ndarray) -> tuple[int, int]:
-    """Return how many there are, and which is best for the mover."""
+    """Fill `options` with the legal moves and their costs. Return their number, and the index of the mover's best."""
     moves = legal(grid, p)
     found = 0
     best = 0
@@ -80,19 +88,22 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 
 @inlined
 def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
-    """A defence drawn by the size of its answer, and the cost of answering them all."""
+    """Draw a defence, with a probability proportional to the size of the proof that answers it.
+
+    Return its index, and the cost of answering all the defences. `dearest` is the highest cost among them.
+    """
     chosen = 0
     sizes = 0.0
     for option in range(found):
         size = np.exp(options[option].cost - dearest)
         sizes += size
-        chosen = option if _uniform(student) * sizes < size else chosen
+        chosen = option if _uniform(student) * sizes < size else chosen  # weighted reservoir sampling
     return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (sizes - 1)))
 
 
 @routine
 def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attacking: bool) -> int:
-    """Fill the history, and return its length."""
+    """Play one game from `p`, record it in `space.history`, and return its number of plies."""
     student = space.students[0]
     options = space.options
     plies = 0
@@ -119,14 +130,15 @@ def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attack
 def study(
     grids: np.ndarray, guides: Guides, space: Workspace, bitboards: np.ndarray, attacking: bool, work: int
 ) -> None:
-    """Play games from one position until `work` moves have been weighed, learning after each."""
+    """Play games from one position until `work` moves have been evaluated, and learn after each game."""
     grid = grids[0]
     student = space.students[0]
     while student.work < work:
         target = np.nan
-        for ply in range(_play_game(grid, guides, space, load(bitboards[0]), attacking) - 1, -1, -1):
+        plies = _play_game(grid, guides, space, load(bitboards[0]), attacking)
+        for ply in range(plies - 1, -1, -1):
             step = space.history[ply]
-            td_error = target - step.foreseen
+            td_error = target - step.foreseen  # NaN at the last move, and at a move that was not relevant
             target = step.cost + (0 if np.isnan(td_error) else _TRACE * td_error)
             network = guides.attacking if attacking == (ply % 2 == 0) else guides.defending
             regress(grid, network, load(step.position), target / _UNIT, student.rate, student.hidden_rate)

@@ -1,7 +1,8 @@
-"""The solver's proof numbers. When there is no room, those that took least work are dropped.
+"""The solver's table of proof numbers. When there is no room, the entries that took the least work are dropped.
 
-It only steers the search. Threads share it without locks and it knows positions by a hash, so an entry may be
-wrong, which costs time: `wins.py` keeps it from giving a false proof, and `Schedule` from ending a solve.
+The table only steers the search. Threads share it without locks, and it identifies positions by a hash, so an entry
+may be wrong. A wrong entry only costs time: `wins.py` keeps it from giving a false proof, and `Schedule` keeps it
+from ending a solve.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,11 @@ GUESS = np.dtype([("key", "<u8"), ("succeed", "<f4"), ("fail", "<f4"), ("work", 
 
 
 class Numbers(NamedTuple):
-    """The estimated work to show that the mover gets their way, and that they do not. 0 is shown."""
+    """A position's proof and disproof numbers, from the mover's side.
+
+    `succeed` estimates the work needed to show that the mover reaches their goal, and `fail` the work needed to show
+    that they do not. A number is 0 once that has been shown.
+    """
 
     succeed: float
     fail: float
@@ -23,12 +28,15 @@ class Numbers(NamedTuple):
 
 @inlined
 def _bucket(guesses: np.ndarray, key: np.uint64) -> int:
-    return BUCKET * integer((key >> np.uint64(32)) * np.uint64(len(guesses) // BUCKET) >> np.uint64(32))
+    """The first slot of the key's bucket."""
+    # A multiplication and a shift scale the key's top 32 bits to the number of buckets, without dividing the key.
+    scaled = (key >> np.uint64(32)) * np.uint64(len(guesses) // BUCKET)
+    return BUCKET * integer(scaled >> np.uint64(32))
 
 
 @inlined
 def find(guesses: np.ndarray, key: np.uint64) -> int:
-    """The key's slot, or -1."""
+    """The key's slot, or -1 if the key is not in the table."""
     first = _bucket(guesses, key)
     for slot in range(first, first + BUCKET):
         if guesses[slot].key == key:
@@ -38,7 +46,10 @@ def find(guesses: np.ndarray, key: np.uint64) -> int:
 
 @inlined
 def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float) -> None:
-    """`work` is added to what the position has had."""
+    """Store a position's numbers, and add `work` to the work already recorded for it.
+
+    A new key replaces the entry of its bucket that took the least work.
+    """
     slot = find(guesses, key)
     if slot >= 0:
         work += guesses[slot].work
@@ -56,6 +67,7 @@ def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float)
 
 @kernel
 def remember_all(guesses: np.ndarray, others: np.ndarray) -> None:
+    """Copy every used entry of the table `others` into `guesses`."""
     for guess in others:
         if guess.key:
             remember(guesses, guess.key, Numbers(float(guess.succeed), float(guess.fail)), float(guess.work))

@@ -1,7 +1,8 @@
-"""Gumbel AlphaZero's search (Danihelka, Guez, Schrittwieser and Silver, 2022), a tree for each game.
+"""Gumbel AlphaZero's search (Danihelka, Guez, Schrittwieser and Silver, 2022), with one tree for each game.
 
-A simulation is `descend`, which adds a leaf to every tree, then the evaluator, then `back_up`. Node 0 is the
-root, so 0 also means no child. A node's values are its own mover's, so a move is worth minus its child's value.
+A simulation has three steps: `descend` adds a leaf to every tree, the evaluator scores the leaves, and `back_up`
+records its answers. Node 0 is the root, so a child of 0 means that there is no child. A node's values are from its
+own mover's side, so a move is worth minus its child's value.
 """
 
 import functools
@@ -19,7 +20,7 @@ SETTINGS = np.dtype([("value_scale", "f8"), ("visit_offset", "f8"), ("considered
 
 @functools.cache
 def node_dtype(position: np.dtype) -> np.dtype:
-    """`raw` is the evaluator's value, and `value` the mean of all that were backed up through the node."""
+    """The dtype of a node. `raw` is the evaluator's value, and `value` is the mean of the values backed up here."""
     return np.dtype(
         [("position", position), ("raw", "f4"), ("value", "f4"), ("visits", "i4"), ("parent", "i4")], align=True
     )
@@ -38,7 +39,7 @@ class Forest(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """The new nodes that need a value, in the first rows."""
+    """The new nodes that need a value. They fill the first rows of each array."""
 
     games: np.ndarray
     bitboards: np.ndarray
@@ -54,9 +55,10 @@ def _visits(f: Forest, game: int, node: int, cell: int) -> int:
 
 @routine
 def _improve(f: Forest, game: int, node: int) -> int:
-    """Fill `worth` and `scores`, the logits of the improved policy, for the legal moves. Return the most visits.
+    """Fill `f.worth` and `f.scores` for a node's legal moves, and return the highest visit count among them.
 
-    A move that was never tried is worth a mix of the node's own value and those of the tried moves.
+    `worth` receives the action values, and `scores` the logits of the improved policy. A move that was never tried is
+    worth a mix of the node's own value and the values of the tried moves.
     """
     grid = f.grids[0]
     settings = f.settings[0]
@@ -83,8 +85,9 @@ def _improve(f: Forest, game: int, node: int) -> int:
             worth_sum += prior * worth
             low = min(low, worth)
             high = max(high, worth)
+    # The mix weighs the node's own value once, and the tried moves' mean under the prior once for each later visit.
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
-    if tried < grid.cells:  # as in mctx, where an illegal cell counts as a move that was not tried
+    if tried < grid.cells:  # as in the mctx library, where an illegal cell counts as a move that was not tried
         low = min(low, mixed)
         high = max(high, mixed)
     scale = settings.value_scale * (settings.visit_offset + most)
@@ -101,7 +104,7 @@ def _improve(f: Forest, game: int, node: int) -> int:
 
 @routine
 def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
-    """In place, over the legal moves."""
+    """Replace the legal moves' `scores` with their softmax, in place."""
     moves = legal(grid, load(here.position))
     top = -np.inf
     total = 0.0
@@ -122,7 +125,10 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 
 @routine
 def _root_move(f: Forest, game: int, visits: int) -> int:
-    """Sequential halving: of the moves with exactly so many visits, the best by `scores` with its noise."""
+    """Choose a root move by sequential halving.
+
+    Among the moves that have exactly `visits` visits, it is the move with the highest score plus Gumbel noise.
+    """
     moves = legal(f.grids[0], load(f.nodes[game, 0].position))
     best = first_cell(moves)
     highest = -np.inf
@@ -157,6 +163,7 @@ def _inner_move(f: Forest, game: int, node: int) -> int:
 
 @inlined
 def _add_value(f: Forest, game: int, node: int, value: float) -> None:
+    """Add a visit and `value` to `node` and to each of its ancestors, negating the value at each level."""
     while True:
         here = f.nodes[game, node]
         here.visits += 1
@@ -169,14 +176,18 @@ def _add_value(f: Forest, game: int, node: int, value: float) -> None:
 
 @kernel
 def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
-    """Add node `simulation + 1` to each tree, and return how many `leaves` need a value. A won game needs none."""
+    """Add node `simulation + 1` to each tree, and return how many `leaves` need a value.
+
+    A leaf where the game is over needs none, since its result is backed up at once.
+    """
     grid = f.grids[0]
     found = 0
     root = integer(0)
     for game in range(len(f.nodes)):
         p = load(f.nodes[game, root].position)
         _improve(f, game, root)
-        cell = _root_move(f, game, f.schedule[min(count(legal(grid, p)), f.settings[0].considered), simulation])
+        considered = min(count(legal(grid, p)), f.settings[0].considered)
+        cell = _root_move(f, game, f.schedule[considered, simulation])
         node = root
         depth = 1
         child = integer(f.children[game, node, cell])
@@ -204,7 +215,10 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
 
 @kernel
 def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values: np.ndarray) -> bool:
-    """Give `node` of each of `games` the evaluator's answers. Return whether those were all numbers in range."""
+    """Record the evaluator's logits and value at `node` in each of `games`, and back the value up to the root.
+
+    Return whether all the evaluator's answers were numbers in range.
+    """
     sound = True
     for i, game in enumerate(games):
         here = f.nodes[game, node]
@@ -223,7 +237,7 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
             cell = first_cell(moves)
             moves = rest(moves)
             f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
-        sound &= total >= 1 and abs(values[i]) <= 1.001  # the first fails only if the logits hold NaN
+        sound &= total >= 1 and abs(values[i]) <= 1.001  # `total >= 1` fails only if the logits hold NaN
         here.raw = values[i]
         _add_value(f, game, node, float(values[i]))
     return sound
@@ -231,11 +245,14 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
 
 @kernel
 def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
-    """Each root's move, and its legal cells' entries of the other three (games, cells) arrays."""
+    """Fill `moves` with each root's chosen move.
+
+    `policy`, `visits` and `worth` have the shape (games, cells), and only their entries for legal moves are filled.
+    """
     grid = f.grids[0]
     root = integer(0)
     for game in range(len(f.nodes)):
-        most_visits = _improve(f, game, root)  # which also fills `f.scores`
+        most_visits = _improve(f, game, root)  # this also fills `f.scores`
         moves[game] = _root_move(f, game, most_visits)
         _softmax(grid, f.nodes[game, root], f.scores)
         left = legal(grid, load(f.nodes[game, root].position))
@@ -249,8 +266,9 @@ def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarra
 
 @kernel
 def draw_gumbels(noise: np.ndarray, out: np.ndarray) -> None:
-    """Fill (games, cells) with standard Gumbel numbers, each row from its own noise."""
+    """Fill `out` (games, cells) with standard Gumbel samples. Each game's row is made from that game's noise."""
     for game in range(len(noise)):
         for cell in range(out.shape[1]):
+            # The top 52 bits, plus a half, give a uniform number that is strictly between 0 and 1.
             bits = scramble(noise[game] + STRIDE * np.uint64(cell + 1)) >> np.uint64(12)
             out[game, cell] = -np.log(-np.log((bits + 0.5) / 2.0**52))

@@ -1,7 +1,10 @@
-"""A user's heuristic inside a search. It is called through a pointer, so one compiled search serves every function.
+"""Calling a user's heuristic from inside a search. A "judge" is the record that holds the heuristic.
 
-The searches count in integers. A heuristic's float becomes the integer that has the same place in the order: its
-bits, negated if it is negative. Wins and losses lie beyond all of those, even beyond infinity.
+The heuristic is called through a pointer, so one compiled search serves every function.
+
+The searches work in integers, so the heuristic's float is converted in a way that keeps the order: the bits of its
+absolute value are read as an integer, which is negated if the float is negative. Wins and losses lie beyond all such
+integers, even those of the infinities.
 """
 
 from typing import Any
@@ -17,21 +20,22 @@ from chain_reaction_env.kernels.game import AnyBitboard, Row
 from chain_reaction_env.kernels.heartbeat import call_python
 from chain_reaction_env.kernels.views import put_board
 
+# Both are larger than the bits of a float's infinity, which are 0x7FF0 << 48.
 JUDGED_WIN = 0x7FF8 << 48
 INFINITY = 0x7FFF << 48
-_ROOM = (64 * MAX_WORDS,)
+_ROOM = (64 * MAX_WORDS,)  # the shape of an array that can hold the largest board
 
 Judge = Row
 JUDGE = np.dtype(
     [
         ("compiled", "u8"),  # the address of a function with the signature COMPILED, or 0
-        ("plain", "u8"),  # the `id` of a Python function, for where that gives NaN or there is none
+        ("plain", "u8"),  # the `id` of a Python function, used if the compiled one is missing or gives NaN
         ("rows", "i8"),
         ("cols", "i8"),
-        ("board", "i1", _ROOM),  # these two are its arguments, and are written afresh for each call
+        ("board", "i1", _ROOM),  # this field and the next are the heuristic's arguments, rewritten for each call
         ("critical_mass", "i1", _ROOM),
         ("true_critical_mass", "i1", _ROOM),
-        ("moves_last", "?"),  # whether the agent that searches makes the last move, with two players
+        ("moves_last", "?"),  # with two players, whether the searching agent makes the search's last move
     ],
     align=True,
 )
@@ -41,6 +45,8 @@ COMPILED = types.float64(_BYTES, _BYTES, types.int64, types.int64)  # board, cri
 
 @intrinsic
 def _call_compiled(_: Any, address: Any, board: Any, critical_mass: Any, rows: Any, cols: Any) -> Any:
+    """Call the function at `address`, which has the signature COMPILED."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = [context.make_array(board)(context, builder, array).data for array in values[1:3]]
         arguments = [*pointers, *values[3:]]
@@ -52,6 +58,7 @@ def _call_compiled(_: Any, address: Any, board: Any, critical_mass: Any, rows: A
 
 @inlined
 def only_judge(judges: np.ndarray | None) -> Judge | None:
+    """The single judge in the array `judges`, or None if there is no array."""
     if judges is None:
         return None
     return judges[0]
@@ -59,7 +66,7 @@ def only_judge(judges: np.ndarray | None) -> Judge | None:
 
 @inlined
 def win_for(judge: Judge | None, usual: int) -> int:
-    """The value of a win, which is the `usual` one for a built-in heuristic."""
+    """The value of a win: `usual` for a built-in heuristic, and JUDGED_WIN for a user's."""
     if judge is None:
         return usual
     return JUDGED_WIN
@@ -67,7 +74,7 @@ def win_for(judge: Judge | None, usual: int) -> int:
 
 @routine
 def judged(judge: Judge, p: AnyBitboard) -> int:
-    """The heuristic's value of a position, which is given from the side of the agent that searches."""
+    """The heuristic's value of `p`, as an integer. `p` must be seen from the searching agent's side."""
     cells = judge.rows * judge.cols
     value = np.nan
     if judge.compiled:
@@ -83,6 +90,6 @@ def judged(judge: Judge, p: AnyBitboard) -> int:
 
 
 def as_number(value: int) -> float:
-    """The heuristic's own number, from one of `judged`. A win is infinite."""
+    """Convert a value of `judged` back to the heuristic's own float. A win or a loss becomes infinite."""
     size = np.inf if abs(value) >= JUDGED_WIN else np.int64(abs(value)).view(np.float64)
     return float(-size if value < 0 else size)

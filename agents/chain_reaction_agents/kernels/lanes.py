@@ -1,4 +1,7 @@
-"""Sixteen floats as one value, for compiled code. LLVM turns each operation into the processor's own vectors."""
+"""A vector of sixteen floats (its "lanes") that compiled code treats as one value.
+
+LLVM turns each operation on it into the processor's own vector instructions.
+"""
 
 import operator
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
-Lanes = Any  # what annotations call one
+Lanes = Any  # the name of such a vector in type annotations
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 
@@ -29,8 +32,9 @@ class _Model(models.PrimitiveModel):
 
 
 def _define(function: Any, emit: Callable[..., Any]) -> None:
+    """Teach Numba the binary operator `function` for two vectors. `emit` builds its LLVM instruction."""
     type_callable(function)(lambda context: lambda a, b: _LANES if a == b == _LANES else None)
-    # "contract" lets a product and a sum become one instruction.
+    # "contract" lets LLVM fuse a multiplication and an addition into one instruction.
     lower_builtin(function, _LANES, _LANES)(lambda _, builder, __, values: emit(builder, *values, flags=["contract"]))
 
 
@@ -40,30 +44,31 @@ _define(operator.mul, ir.IRBuilder.fmul)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """A pointer into the array that is the first argument, at the flat index that is the second."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(data, [values[1]], inbounds=True)
 
 
 def _everywhere(builder: Any, number: Any) -> Any:
+    """A vector with `number` in every lane. The shuffle's mask is all zeros, so it copies lane 0."""
     first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
 
 @intrinsic
 def get(_: Any, floats: Any, start: Any) -> Any:
-    """WIDTH numbers of a contiguous float32 array, from the flat index `start` on."""
+    """Load WIDTH numbers from a contiguous float32 array, beginning at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(
-            builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer()), align=4
-        )
+        address = builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer())
+        return builder.load(address, align=4)
 
     return _LANES(floats, types.int64), emit
 
 
 @intrinsic
 def put(_: Any, floats: Any, start: Any, lanes: Any) -> Any:
-    """The reverse of `get`."""
+    """Store `lanes` in a contiguous float32 array, beginning at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer())
@@ -75,18 +80,25 @@ def put(_: Any, floats: Any, start: Any, lanes: Any) -> Any:
 
 @intrinsic
 def spread(_: Any, floats: Any, index: Any) -> Any:
-    """The number at a flat index, in every lane."""
-    return _LANES(floats, types.int64), lambda *given: _everywhere(given[1], given[1].load(_address(*given)))
+    """A vector with the array's number at the flat `index` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = builder.load(_address(context, builder, signature, values))
+        return _everywhere(builder, number)
+
+    return _LANES(floats, types.int64), emit
 
 
 @intrinsic
 def constant(_: Any, number: Any) -> Any:
-    """`number` in every lane."""
+    """A vector with `number` in every lane."""
     return _LANES(types.float32), lambda _, builder, __, values: _everywhere(builder, values[0])
 
 
 @intrinsic
 def positive_part(_: Any, lanes: Any) -> Any:
+    """The ReLU: `lanes` with each negative number replaced by 0."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", values[0], _VECTOR(None)), _VECTOR(None), values[0])
 
@@ -105,7 +117,7 @@ def where_positive(_: Any, test: Any, lanes: Any) -> Any:
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes, by halves."""
+    """The sum of the lanes. The vector's two halves are added together until one number is left."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]

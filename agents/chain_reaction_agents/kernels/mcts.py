@@ -11,21 +11,26 @@ from chain_reaction_env.kernels.runner import MAX_PLAYERS
 from chain_reaction_env.kernels.turns import gone, load, next_player, over, pay, play_cell
 
 _EXPLORATION = 2**0.5
-_PLAYOUT_PLIES = 40  # times the cells; a longer playout is truncated
+_PLAYOUT_PLIES = 40  # a playout is truncated after this many plies for each cell of the board
 _HEARTBEAT_SIMULATIONS = 16
 
 SEARCHER = np.dtype([("rng", "u8"), ("used", "i8"), ("player", "i8"), ("points", "i8", (MAX_PLAYERS,))])
 
 
 def node_dtype(words: int) -> np.dtype:
-    """`score` is that of `mover`, who made `move`. Node 0 is the root, so 0 also means no node."""
+    """The dtype of a node. `mover` is the player who made `move`, and `score` is that player's total.
+
+    Node 0 is the root, so a link of 0 means that there is no such node.
+    """
     links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "mover", "visits")]
     return np.dtype([("untried", "<u8", (words,)), ("score", "f8"), *links], align=True)
 
 
 @inlined
 def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
+    """Set up node `number` for the position `p`, and put it first in its parent's list of children."""
     node = nodes[number]
+    # When the game is over the mover has no cells, so `p.mine` serves as the empty set.
     write(node.untried, p.mine if over(p) else legal(grid, p))
     node.parent = parent
     node.move = move
@@ -43,6 +48,7 @@ def _fully_tried(node: Row) -> bool:
 
 @inlined
 def _most_promising(nodes: np.ndarray, parent: Row) -> int:
+    """The child with the highest upper confidence bound."""
     spread = _EXPLORATION * np.sqrt(np.log(parent.visits))
     best = 0
     highest = -1.0
@@ -59,7 +65,7 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 
 @inlined
 def _advance(grid: Grid, searcher: Row, p: AnyBitboard, cell: int) -> AnyBitboard:
-    """Play a move of the simulation, keeping its player and points."""
+    """Play one move of a simulation, and update the searcher's current player and points."""
     before = gone(p, searcher.player)
     p = play_cell(grid, p, cell)
     searcher.player = next_player(p, searcher.player)
@@ -78,7 +84,7 @@ def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
 
 @kernel
 def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
-    """Run one simulation for each node but the root. `visits` receives each root move's count.
+    """Run one simulation for each node except the root, and fill `visits` with each root move's visit count.
 
     Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
     were first tried in a random order.
@@ -111,6 +117,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
         _playout(grid, searcher, p)
         while number:
             nodes[number].visits += 1
+            # Points divided by (players - 1) are a reward from -1 to 1, which is rescaled here to run from 0 to 1.
             nodes[number].score += (1 + searcher.points[nodes[number].mover] / (grid.players - 1)) / 2
             number = nodes[number].parent
         nodes[0].visits += 1

@@ -1,10 +1,12 @@
 """The paper's agent: fixed-depth minimax with alpha-beta pruning and a transposition cache.
 
-A value depends on the position and the remaining depth alone, and the cache compares both in full. So
-pruning, ordering and caching save time and change nothing.
+A value depends only on the position and the remaining depth, and the cache compares both in full. So pruning, move
+ordering and caching save time without changing any result.
 
-Leaves are counted in cells or orbs where `judge` is None, and otherwise by a user's heuristic. Numba compiles the
-search once for each of the two, and leaves out the other's branches.
+If `judge` is None, a leaf is scored by counting cells or orbs. Otherwise `judge` holds a user's heuristic, which
+scores it. Numba compiles the search once for each of these two cases, and leaves out the other case's branches.
+
+A "blast" is a move on a loaded cell, which then explodes. Any other move is "quiet".
 """
 
 import functools
@@ -40,16 +42,18 @@ from chain_reaction_env.kernels.heartbeat import heartbeat
 from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .ties import turn_of
 
-WIN = 10_000  # plus the depth left when the game ends, so that sooner wins are better
-_SLOTS = 1 << 14
-_PLIES = 32  # more than any depth
-_LOOK = 3  # a deeper search first sorts the root's moves by a search of 2 plies
-_CACHED_DEPTH = 3  # shallower searches cost less than a look-up
-_HEARTBEAT_WORK = 1 << 19  # positions x cells, since a position on a large board takes longer
+WIN = 10_000  # a win is worth this plus the remaining depth, so that sooner wins are better
+_SLOTS = 1 << 14  # the size of the cache
+_PLIES = 32  # more than the depth of any search
+_LOOK = 3  # a search deeper than this first sorts the root's moves by a search of 2 plies
+_CACHED_DEPTH = 3  # the least depth that is cached, since a shallower search costs less than a look-up
+# The work between heartbeats. It is counted as positions x cells, since a position on a large board takes longer.
+_HEARTBEAT_WORK = 1 << 19
 
 
 @functools.cache
 def _memory_dtype(position: np.dtype) -> np.dtype:
+    """The dtype of a cache entry. `low` and `high` are bounds on the position's value at that depth."""
     return np.dtype([("position", position), ("depth", "i8"), ("low", "i8"), ("high", "i8")], align=True)
 
 
@@ -57,16 +61,16 @@ _SEARCHER = np.dtype(
     [
         ("by_cells", "?"),
         ("work", "i8"),
-        ("killers", "i8", (_PLIES,)),  # by the depth left: the last move that caused a cut-off
-        ("promise", "i8", (64 * MAX_WORDS,)),  # by cell: a root move's value in a shallow search
-        ("turn", "i8", (64 * MAX_WORDS,)),  # by cell: a root move's place in the order that settles ties
+        ("killers", "i8", (_PLIES,)),  # for each remaining depth, the last move that caused a cut-off
+        ("promise", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's value in a shallow search
+        ("turn", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's place in the order that breaks ties
     ],
     align=True,
 )
 
 
 def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A searcher and its cache, for one thread under one set of rules."""
+    """Make a searcher and its cache. They serve one thread under one set of rules."""
     searcher = np.zeros(1, _SEARCHER)
     searcher["by_cells"] = by_cells
     return searcher, np.zeros(_SLOTS, _memory_dtype(position))
@@ -74,6 +78,7 @@ def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarra
 
 @inlined
 def _lead(by_cells: bool, p: Bitboard) -> int:
+    """The mover's lead over the opponent, in cells or in orbs."""
     return count(p.mine) - count(p.theirs) if by_cells else orbs(p, p.mine) - orbs(p, p.theirs)
 
 
@@ -86,7 +91,7 @@ def _attacks(grid: Grid, p: Bitboard, full: Cells) -> Cells:
 
 @inlined
 def _after_blast(grid: Grid, p: Bitboard, move: Cells) -> tuple[Bitboard, Cells]:
-    """`game.cascade` of a loaded cell, and the cells that explode after its first wave."""
+    """Play a blast as `game.cascade` does. Return the board, and the cells that explode after the first wave."""
     board = place(grid, p, move)
     full = move
     later = nothing(move)
@@ -99,9 +104,12 @@ def _after_blast(grid: Grid, p: Bitboard, move: Cells) -> tuple[Bitboard, Cells]
 
 @inlined
 def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> int:
-    """`negamax` at depth 1, for cells or orbs. Moves that explode nothing are equally good, empty cells aside."""
+    """A quicker `negamax` for depth 1, when cells or orbs are counted.
+
+    Quiet moves need not be played. They are all equally good, except that a move on an empty cell gains a cell.
+    """
     by_cells = searcher.by_cells
-    if not p.mine:  # a first move, whose worth depends on the variant
+    if not p.mine:  # this is the player's first move, whose value depends on the variant
         return _lead(by_cells, place(grid, p, lowest(legal(grid, p))))
     full = loaded(grid, p)
     blasts = p.mine & full
@@ -109,10 +117,11 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     quiet = legal(grid, p) & ~blasts
     lead = _lead(by_cells, p)
     if quiet:
+        # A quiet move always gains one orb, but it gains a cell only if that cell was empty.
         best = lead + (not by_cells or bool(quiet & ~p.mine))
     if best >= beta or not blasts:
         return best
-    # A blast that takes nothing and sets nothing off gains at most one orb, or three cells.
+    # A blast that captures nothing and sets off no other cell gains at most one orb, or three cells.
     lonely = blasts & ~neighbours(grid, p.theirs | full)
     most = lead + (3 if by_cells else 1)
     if lonely and most <= max(alpha, best):
@@ -124,10 +133,11 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         blasts = blasts ^ move
         board, later = _after_blast(grid, p, move)
         value = _lead(by_cells, board) if board.theirs else WIN
-        # Where the order of explosions does not matter, the cells of one loaded group set off the very same ones,
-        # unless the added orb makes its cell explode again. So the boards differ only in where that orb lies.
+        # If the order of explosions does not matter, every move in one group of loaded cells sets off the same
+        # explosions, unless the added orb makes its cell explode a second time. The resulting boards then differ
+        # only in where that orb lies, so the group's other moves are scored here without being played.
         alike = blasts & ~loaded(grid, board)
-        if alike and board.theirs and not later & move and not loses_surplus(grid):
+        if alike and board.theirs and not (later & move) and not loses_surplus(grid):
             alike = alike & linked(grid, full, move)
             blasts = blasts ^ alike
             fills_a_gap = bool(alike & ~board.mine)
@@ -141,23 +151,28 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
 
 @inlined
 def _judged_leaf(judge: Judge, p: Bitboard) -> int:
+    """The mover's value of a leaf. The user's heuristic always sees the board from the searching agent's side."""
     return -judged(judge, swapped(p)) if judge.moves_last else judged(judge, p)
 
 
 @inlined
 def preferred(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
-    """Those of `moves` in the earliest set that has any, or else all of them."""
-    chosen = moves & fourth if moves & fourth else moves
-    chosen = moves & third if moves & third else chosen
-    chosen = moves & second if moves & second else chosen
-    return moves & first if moves & first else chosen
+    """The members of `moves` in the first of the four sets that contains any, or all of `moves` if none does."""
+    chosen = (moves & fourth) if (moves & fourth) else moves
+    chosen = (moves & third) if (moves & third) else chosen
+    chosen = (moves & second) if (moves & second) else chosen
+    return (moves & first) if (moves & first) else chosen
 
 
 @routine
 def negamax(
     grid: Grid, searcher: Row, cache: np.ndarray, judge: Judge | None, p: Bitboard, depth: int, alpha: int, beta: int
 ) -> int:
-    """The mover's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
+    """The position's value for the mover.
+
+    The value is exact if it lies between alpha and beta. Otherwise the result is an upper bound (at or below alpha)
+    or a lower bound (at or above beta).
+    """
     if lost(p):
         return -win_for(judge, integer(WIN)) - depth
     if judge is None:
@@ -184,7 +199,8 @@ def negamax(
     attacks = _attacks(grid, p, full)
     exposed = neighbours(grid, p.theirs & full)
     killer = only(moves, searcher.killers[depth])
-    # Any blast gains cells. For orbs, a quiet move out of the enemy's reach is better than one that takes nothing.
+    # `solid` holds the moves to try after the attacks. When cells are counted, any blast gains some. When orbs are
+    # counted, a quiet move out of the enemy's reach is better than a blast that captures nothing.
     solid = full if searcher.by_cells else ~(full | exposed)
     move = moves
     while moves and best < beta:
@@ -193,7 +209,7 @@ def negamax(
         child = play(grid, p, move)
         floor = max(alpha, best)
         searcher.work += grid.cells
-        if judge is None:  # the commonest cases go without the cost of a call
+        if judge is None:  # the commonest cases are handled here, to save the cost of a recursive call
             if depth == 2 and not lost(child):
                 best = max(best, -_last_ply(grid, searcher, child, -beta, -floor))
                 continue
@@ -214,19 +230,21 @@ def negamax(
 
 @inlined
 def _most_promising(searcher: Row, moves: Cells) -> Cells:
-    """Of those that promise as much, the one whose turn comes first."""
+    """The move with the best value in the shallow search. A tie goes to the earliest in the tie-breaking order."""
     best = first_cell(moves)
     others = rest(moves)
     while others:
         cell = first_cell(others)
         others = rest(others)
         comes_first = searcher.turn[cell] < searcher.turn[best]
+        # Subtracting `comes_first` turns > into >= for a move that would win a tie.
         best = cell if searcher.promise[cell] > searcher.promise[best] - comes_first else best
     return only(moves, best)
 
 
 @inlined
 def _set_plies(judge: Judge | None, plies: int) -> None:
+    """Tell the judge whether the searching agent makes the last move in a search of this depth."""
     if judge is not None:
         judge.moves_last = plies % 2 == 1
 
@@ -235,7 +253,7 @@ def _set_plies(judge: Judge | None, plies: int) -> None:
 def _best_move(
     grid: Grid, searcher: Row, cache: np.ndarray, judge: Judge | None, p: Bitboard, depth: int, noise: np.uint64
 ) -> int:
-    """Of the best moves, the one whose turn comes first: see `ties.py`."""
+    """The best move. If several are equally good, it is the earliest in the tie-breaking order of `ties.py`."""
     moves = legal(grid, p)
     chosen = first_cell(moves)
     if not rest(moves):
@@ -258,9 +276,9 @@ def _best_move(
         move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        floor = best - (turn < chosen_turn)  # an earlier move need only tie
+        floor = best - (turn < chosen_turn)  # a move that is earlier in the tie-breaking order need only tie
         child = play(grid, p, move)
-        # Most moves are no better, which the narrowest window shows soonest.
+        # Most moves are no better than the best so far, and a null-window search shows that soonest.
         is_tested = best > lowest_value and depth > _LOOK
         if is_tested and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
             continue
@@ -283,7 +301,7 @@ def choose(
     noise: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """One of each position's best moves, picked by its noise."""
+    """Fill `out` with a best move for each position. The position's `noise` breaks ties."""
     judge = only_judge(judges)
     for i in range(len(bitboards)):
         out[i] = _best_move(grids[0], searchers[0], cache, judge, load(bitboards[i]), depth, noise[i])
@@ -301,6 +319,7 @@ def values(
     beta: int,
     out: np.ndarray,
 ) -> None:
+    """Fill `out` with the `negamax` value of each position."""
     judge = only_judge(judges)
     for i in range(len(bitboards)):
         out[i] = negamax(grids[0], searchers[0], cache, judge, load(bitboards[i]), depth, alpha, beta)

@@ -1,4 +1,7 @@
-"""Alpha-beta for three or more players: one of them maximises, and all the others are taken to be against it."""
+"""Paranoid alpha-beta search, for three or more players.
+
+The searching player maximises its value, and assumes that all the others play to minimise it.
+"""
 
 import numpy as np
 
@@ -12,8 +15,8 @@ from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .threats import chains
 from .ties import turn_of
 
-WIN = 1_000_000  # plus the depth left when the game ends, so that sooner wins and later losses are better
-ORBS, CELLS, THREATS = range(3)  # what a leaf counts, unless a user's heuristic is its `judge`
+WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner wins and later losses are better
+ORBS, CELLS, THREATS = range(3)  # how a leaf is scored, unless `judge` holds a user's heuristic
 _HEARTBEAT_NODES = 4096
 
 SEARCHER = np.dtype(
@@ -32,19 +35,24 @@ SEARCHER = np.dtype(
 
 @inlined
 def _threat_score(grid: Grid, p: Party, seat: int) -> int:
-    """In hundredths of an orb. What counts most is to outlast: to have cells that no enemy chain reaches."""
+    """The position's value for `seat`, in hundredths of an orb.
+
+    Outlasting the others matters most, so the score favours cells that no enemy chain reaches.
+    """
     own = seen_by(p, seat, p.out)
     full = loaded(grid, own)
+    # This is the board with all the other players as one mover. `chains` ignores the seats, so those are dummies.
     enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, p.ones, p.ones, p.ones, seat, p.out)
     safe = own.mine & ~neighbours(grid, chains(grid, enemy))
     gone = 0
     for other in range(grid.players):
-        gone += p.out >> other & 1
+        gone += (p.out >> other) & 1
     return 40 * orbs(own, own.mine) + 60 * orbs(own, safe) + 50 * count(safe) + 30 * count(safe & full) + 1000 * gone
 
 
 @inlined
 def _score(grid: Grid, searcher: Row, judge: Judge | None, p: Party) -> int:
+    """The value of a leaf for the searching player."""
     if judge is not None:
         return judged(judge, seen_by(p, searcher.seat, p.out))
     if searcher.heuristic == THREATS:
@@ -56,7 +64,10 @@ def _score(grid: Grid, searcher: Row, judge: Judge | None, p: Party) -> int:
 
 @inlined
 def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
-    """All the legal moves. But `search` lets the others try only their blasts and one quiet move."""
+    """The moves to search, which are normally all the legal moves.
+
+    The `search` agent (THREATS) lets the other players try only their exploding moves and one quiet move.
+    """
     moves = legal(grid, p)
     if searcher.heuristic != THREATS or p.mover == searcher.seat:
         return moves
@@ -66,12 +77,16 @@ def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
 
 @routine
 def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int, alpha: int, beta: int) -> int:
-    """The searcher's exact value if it lies between alpha and beta; otherwise a bound on the side it lies."""
+    """The position's value for the searching player.
+
+    The value is exact if it lies between alpha and beta. Otherwise the result is an upper bound (at or below alpha)
+    or a lower bound (at or above beta).
+    """
     searcher.nodes += 1
     if searcher.nodes % _HEARTBEAT_NODES == 0:
         searcher.stopped |= heartbeat() > searcher.deadline
     searcher.stopped |= searcher.nodes >= searcher.max_nodes
-    if p.out >> searcher.seat & 1:
+    if (p.out >> searcher.seat) & 1:  # the searching player is out
         return -win_for(judge, integer(WIN)) - depth
     if over(p):
         return win_for(judge, integer(WIN)) + depth
@@ -81,7 +96,7 @@ def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int,
     moves = _candidates(grid, searcher, p)
     blasts = loaded(grid, p)
     while moves and alpha < beta and not searcher.stopped:
-        move = lowest(moves & blasts if moves & blasts else moves)
+        move = lowest((moves & blasts) if (moves & blasts) else moves)
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, alpha, beta)
         moves = moves ^ move
         if maximising:
@@ -95,16 +110,19 @@ def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int,
 def _best_move(
     grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int, first: Cells, noise: np.uint64
 ) -> int:
-    """Of the best moves, the one whose turn comes first: see `ties.py`. It begins with the moves `first`."""
+    """The best move. If several are equally good, it is the earliest in the tie-breaking order of `ties.py`.
+
+    The moves in `first` are searched before the others.
+    """
     best = integer(-INFINITY)
     chosen = 0
     chosen_turn = 0
     moves = legal(grid, p)
     while moves:
-        move = lowest(moves & first if moves & first else moves)
+        move = lowest((moves & first) if (moves & first) else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        floor = best - (turn < chosen_turn)  # an earlier move need only tie
+        floor = best - (turn < chosen_turn)  # a move that is earlier in the tie-breaking order need only tie
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
         if value > floor:
             best = value
@@ -118,7 +136,7 @@ def _start(searcher: Row, p: Party) -> None:
     searcher.seat = p.mover
     searcher.nodes = 0
     searcher.stopped = False
-    searcher.deadline = heartbeat() + searcher.seconds if searcher.seconds < np.inf else np.inf
+    searcher.deadline = (heartbeat() + searcher.seconds) if searcher.seconds < np.inf else np.inf
 
 
 @kernel
@@ -131,7 +149,10 @@ def choose(
     noise: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """One of each position's best moves, by its noise. `search` deepens a round at a time while its budget lasts."""
+    """Fill `out` with a best move for each position. The position's `noise` breaks ties.
+
+    The `search` agent (THREATS) deepens by one round of moves at a time, for as long as its budget lasts.
+    """
     grid = grids[0]
     searcher = searchers[0]
     judge = only_judge(judges)
@@ -141,7 +162,7 @@ def choose(
         reach = 1 if searcher.heuristic == THREATS else depth
         best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
         while reach < depth and not searcher.stopped:
-            reach = min(depth, (reach // grid.players + 1) * grid.players)
+            reach = min(depth, (reach // grid.players + 1) * grid.players)  # the end of the next round
             deeper = _best_move(grid, searcher, judge, p, reach, only(p.mine, best), noise[i])
             best = best if searcher.stopped else deeper
         out[i] = best
@@ -156,7 +177,7 @@ def move_values(
     depth: int,
     out: np.ndarray,
 ) -> None:
-    """Fill (cells,) with the value of each legal move in one position."""
+    """Fill `out`, of shape (cells,), with the value of each legal move in one position."""
     grid = grids[0]
     searcher = searchers[0]
     judge = only_judge(judges)

@@ -1,4 +1,4 @@
-"""Products of small matrices, whose rows come in whole tiles and whose columns in whole lanes."""
+"""Products of small matrices. The result's rows must be a multiple of `TILE`, and its columns of `WIDTH`."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from chain_reaction_env.kernels.compiler import inlined, routine
 
 from .lanes import WIDTH, Lanes, constant, get, put, spread
 
-TILE = 5  # rows of a product that are kept in registers together
+TILE = 5  # the number of a product's rows that are kept in registers together
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -15,12 +15,13 @@ def round_up(number: int, multiple: int) -> int:
 
 @inlined
 def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
+    """The starting value of a sum: the numbers already in `out` if `keep` is true, and otherwise zeros."""
     return get(out, at) if keep else constant(0)
 
 
 @routine
 def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
-    """out = left @ right, plus what it was if `keep`"""
+    """Compute `left @ right`. Add it to `out` if `keep` is true, and otherwise overwrite `out` with it."""
     inner = left.shape[1]
     outer = out.shape[1]
     for row in range(0, len(left), TILE):

@@ -1,6 +1,6 @@
 """Iterative-deepening alpha-beta with a transposition table and move ordering.
 
-Leaves are scored by a value network, or by the hybrid heuristic where the network is None.
+Leaves are scored by a value network, or by the hybrid heuristic if the network is None.
 """
 
 from typing import NamedTuple
@@ -28,19 +28,19 @@ from .minimax import preferred
 from .threats import hybrid
 from .value import ValueNetwork, logit
 
-WIN = 1_000_000  # less the plies until the game ends
-DECIDED = WIN - 1000
+WIN = 1_000_000  # a win is worth this minus the number of plies until the game ends
+DECIDED = WIN - 1000  # a value beyond this is a forced win or loss
 INFINITY = 2 * WIN
 LOGIT = 1000  # a network's log-odds are scaled by this
 MAX_PLIES = 64
 _HEARTBEAT_NODES = 1024
-_SLOTS = 1 << 18
+_SLOTS = 1 << 18  # the size of the transposition table
 
 _ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("move", "i2"), ("depth", "i1"), ("bound", "i1")], align=True)
 _EXACT, _AT_LEAST, _AT_MOST = range(3)
 _SEARCHER = np.dtype(
     [
-        ("salt", "u8"),  # new for each search and mixed into keys, which empties `transpositions` at no cost
+        ("salt", "u8"),  # mixed into the keys. Each search has a new salt, which empties the table at no cost
         ("noise", "u8"),
         ("nodes", "i8"),
         ("max_nodes", "i8"),
@@ -56,7 +56,7 @@ _SEARCHER = np.dtype(
 
 
 class Workspace(NamedTuple):
-    """One thread's."""
+    """The memory that one thread searches with."""
 
     searchers: np.ndarray  # one _SEARCHER
     transpositions: np.ndarray
@@ -88,6 +88,7 @@ def _score(grid: Grid, network: ValueNetwork | None, p: Bitboard) -> int:
 
 @inlined
 def _count_node(searcher: Row) -> None:
+    """Count one node, and stop the search if its nodes or its time have run out."""
     searcher.nodes += 1
     searcher.until_heartbeat -= 1
     if searcher.until_heartbeat <= 0:
@@ -98,14 +99,21 @@ def _count_node(searcher: Row) -> None:
 
 @inlined
 def _any_of(searcher: Row, moves: Cells) -> Cells:
-    """The root's moves are tried in a random order, since the first of equals is kept. Noise 0 stays 0."""
+    """A random one of `moves`, as a set.
+
+    The root's moves are tried in a random order, because the search keeps the first of several equally good moves. A
+    noise of 0 stays 0 when it is scrambled.
+    """
     searcher.noise = scramble(searcher.noise)
     return only(moves, pick(searcher.noise, moves))
 
 
 @inlined
 def _from_node(value: int, ply: int) -> int:
-    """A stored value counts a win's distance from its own position, the search from the root."""
+    """Convert a value for the transposition table. A negative `ply` converts it back.
+
+    The search counts the distance to a win from the root, but the table counts it from the stored position.
+    """
     if value > DECIDED:
         return value + ply
     if value < -DECIDED:
@@ -125,7 +133,7 @@ def _negamax(
     alpha: int,
     beta: int,
 ) -> int:
-    """The value of an unfinished position at depth 1 or more. Meaningless once `searcher.stopped`."""
+    """The value of an unfinished position, at depth 1 or more. It is meaningless once `searcher.stopped` is set."""
     hint = searcher.killers[ply]
     key = fingerprint(p)
     entry = transpositions[integer(key & np.uint64(_SLOTS - 1))]
@@ -158,8 +166,9 @@ def _negamax(
         elif depth == 1:
             value = -_score(grid, network, child)
         else:
-            # Later moves need only be shown worse. The heuristic search looks less far at late quiet ones.
-            late = network is None and depth >= 3 and tried >= 2 and not move & captures
+            # After the first move, a null-window search is enough to show that a move is no better. Without a
+            # network, late moves that are not captures get one ply less in that search.
+            late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
             value = floor + 1
             reach = depth - (2 if late else 1)
             if tried:
@@ -175,7 +184,7 @@ def _negamax(
             if ply == 0:
                 searcher.move = first_cell(move)
                 searcher.value = value
-        if network is None and depth == 1 and not move & blasts and not moves & blasts and tried >= 2:
+        if network is None and depth == 1 and not (move & blasts) and not (moves & blasts) and tried >= 2:
             break  # the heuristic sees little difference between quiet moves
 
     if best >= beta:
@@ -198,7 +207,10 @@ def _negamax(
 def think(
     grid: Grid, space: Workspace, network: ValueNetwork | None, p: Bitboard, budget: Budget, noise: np.uint64
 ) -> None:
-    """Leave the best move and its value in the searcher. Depth 1 always finishes, whatever the budget."""
+    """Search `p`, and leave the best move and its value in the searcher.
+
+    The search at depth 1 always finishes, whatever the budget.
+    """
     searcher = space.searchers[0]
     transpositions = space.transpositions
     depth, nodes, seconds = budget
@@ -206,7 +218,7 @@ def think(
     searcher.nodes = 0
     searcher.max_nodes = nodes
     searcher.stopped = False
-    searcher.deadline = heartbeat() + seconds if seconds < np.inf else np.inf
+    searcher.deadline = (heartbeat() + seconds) if seconds < np.inf else np.inf
     for ply in range(depth):
         searcher.killers[ply] = 0
     searcher.noise = noise
@@ -230,7 +242,7 @@ def choose(
     noise: np.ndarray,
     out: Found,
 ) -> None:
-    """Each position's best move and value. Depth 0, and a finished game, give the value alone."""
+    """Fill `out` with each position's best move and value. At depth 0, or in a finished game, the move is -1."""
     grid = grids[0]
     searcher = space.searchers[0]
     for i in range(len(bitboards)):

@@ -14,7 +14,7 @@ LEARNER = np.dtype(
         ("rng", "u8"),
         ("rate", "f8"),
         ("hidden_rate", "f8"),
-        ("trace", "f8"),  # lambda
+        ("trace", "f8"),  # the lambda of TD(lambda)
         ("exploration", "f8"),
         ("positions", "i8"),
         ("squared_error", "f8"),
@@ -29,6 +29,7 @@ def history_dtype(position: np.dtype) -> np.dtype:
 
 @inlined
 def _explores(learner: Row) -> bool:
+    """Whether to play a random move. This is true with probability `learner.exploration`."""
     return below(draw(learner), integer(1 << 20)) < learner.exploration * (1 << 20)
 
 
@@ -42,11 +43,14 @@ def play_and_learn(
     history: np.ndarray,
     positions: int,
 ) -> None:
-    """Play whole games from random `starts` until `positions` are seen, learning after each."""
+    """Play whole games until `positions` more positions have been seen, and learn after each game.
+
+    Each game begins from a random one of `starts`.
+    """
     grid = grids[0]
     searcher = space.searchers[0]
     learner = learners[0]
-    budget = Budget(integer(1), integer(2**62), np.inf)  # deeper targets cost more than they teach
+    budget = Budget(integer(1), integer(2**62), np.inf)  # depth 1, as deeper targets are not worth their cost
     goal = learner.positions + positions
     while learner.positions < goal:
         p = load(starts[below(draw(learner), len(starts))])
@@ -63,8 +67,9 @@ def play_and_learn(
         target = 0.0
         for ply in range(plies - 1, -1, -1):
             step = history[ply]
-            # What follows a random move says nothing about the position before it.
+            # The play after a random move says nothing about the position before that move, so the trace is cut.
             trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
+            # `target` still holds the next position's target, which is the opponent's chance of winning.
             target = (1 - trace) * step.value + trace * (1 - target)
             error = learn(grid, network, load(step.position), target, learner.rate, learner.hidden_rate)
             learner.squared_error += error**2

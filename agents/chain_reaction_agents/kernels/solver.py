@@ -1,8 +1,10 @@
-"""Depth-first proof-number search: can the attacker force a win?
+"""Depth-first proof-number search, which asks whether the attacker can force a win.
 
-A "yes" is always sound: it is given only for a position that `_certify` has put among the wins, or that a short
-minimax wins. A "no" proves nothing: a repeated position counts against the attacker, though it might be won along
-another path. To prove a loss, search again with the other player as the attacker.
+A "yes" is always sound. It is given only for a position that `_certify` has added to the proven wins, or in which a
+short minimax finds a win. A "no" proves nothing, because a repeated position counts against the attacker even though
+it might be won along another path. To prove a loss, search again with the other player as the attacker.
+
+A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`.
 """
 
 from typing import NamedTuple
@@ -25,25 +27,25 @@ from .value import logit
 from .wins import NO_WIN, Wins
 
 MAX_PLIES = 400  # a longer line counts against the attacker
-_HUGE = 1e30  # sums stop here, so that only a settled child makes one infinite
+_HUGE = 1e30  # sums are capped at this, so that only a settled child can make a sum infinite
 _UNKNOWN = Numbers(1.0, 1.0)
-_PATIENCE = 1.5  # stay in a child until it looks this much harder than the next best
-_NEARLY_WON = 8.0  # below this cost a minimax is worth trying
-# A proof of learned size s gets the numbers s to these powers.
+_PATIENCE = 1.5  # the search stays in a child until it looks this many times as hard as the next best child
+_NEARLY_WON = 8.0  # if a position's learned cost is below this, a minimax search is worth trying
+# If the learned size of a proof is s, the proof and disproof numbers start as s raised to these powers.
 _PROOF_POWER = 0.7
 _DISPROOF_POWER = -0.3
-_HEARTBEAT_WORK = 1 << 14  # positions expanded x cells
+_HEARTBEAT_WORK = 1 << 14  # the work between heartbeats, counted as positions expanded x cells
 
 WALKER = np.dtype(
     [
         ("thread", "i8"),
-        ("horizon", "i8"),  # wins this many plies long are left to minimax
-        ("by_cost", "?"),  # whether the guides give costs, or chances of winning
+        ("horizon", "i8"),  # wins within this many plies are left to minimax
+        ("by_cost", "?"),  # true if the guides predict the costs of proofs, and false if chances of winning
         ("nodes", "i8"),  # positions estimated
         ("work", "i8"),  # positions generated
         ("max_work", "i8"),
         ("since_heartbeat", "i8"),
-        ("room", "i8"),  # for further wins
+        ("room", "i8"),  # how many more wins this thread may store
     ],
     align=True,
 )
@@ -51,27 +53,27 @@ CHILD = np.dtype([("key", "u8"), ("succeed", "f8"), ("fail", "f8"), ("move", "i4
 
 
 class Shared(NamedTuple):
-    """What all threads use."""
+    """The memory that all threads share."""
 
     images: np.ndarray  # see `symmetry.image_table`
     guesses: np.ndarray
     wins: Wins
-    paths: np.ndarray  # uint64 (threads, MAX_PLIES + 1): the keys from the root to where each thread is, then 0
+    paths: np.ndarray  # uint64 (threads, MAX_PLIES + 1): the keys on each thread's path from the root, then zeros
     stop: np.ndarray  # bool (1,): set by the first thread to finish
 
 
 class Own(NamedTuple):
-    """One thread's."""
+    """The memory that belongs to one thread."""
 
     walkers: np.ndarray  # one WALKER
-    children: np.ndarray  # CHILD (MAX_PLIES, cells), of the positions on its path
+    children: np.ndarray  # CHILD (MAX_PLIES, cells): the children of each position on the thread's path
     searchers: np.ndarray  # a minimax workspace
     cache: np.ndarray
     guides: Guides
 
 
 class Choice(NamedTuple):
-    """A position's numbers, and where to work next."""
+    """A position's numbers, and the child to search next."""
 
     numbers: Numbers
     child: int
@@ -80,11 +82,13 @@ class Choice(NamedTuple):
 
 @inlined
 def _key(p: Bitboard, attacking: bool) -> np.uint64:
+    """The hash of a position, which also depends on whether its mover is the attacker."""
     return fingerprint(p) + STRIDE * np.uint64(1 + attacking)
 
 
 @inlined
 def _settled(mover_succeeds: bool) -> Numbers:
+    """The numbers of a position whose result is known."""
     return Numbers(0.0, np.inf) if mover_succeeds else Numbers(np.inf, 0.0)
 
 
@@ -100,7 +104,10 @@ def _minimax(grid: Grid, own: Own, p: Bitboard, depth: int, low: int) -> int:
 
 @inlined
 def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
-    """The minimax ends on the attacker's move."""
+    """Estimate a position's numbers from a short minimax and the value network.
+
+    The depth is chosen so that the minimax ends on the attacker's move.
+    """
     lead = _minimax(grid, own, p, own.walkers[0].horizon + (not attacking), -INFINITY)
     if abs(lead) >= WIN:
         return _settled(lead > 0)
@@ -110,11 +117,12 @@ def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Nu
 
 @inlined
 def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
-    dear = cost(grid, own.guides, p, attacking)
-    if attacking and dear < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
+    """Estimate a position's numbers from the learned cost of its proof: see `cost.py`."""
+    log_size = cost(grid, own.guides, p, attacking)
+    if attacking and log_size < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
         return _settled(True)
-    proof = np.exp(_PROOF_POWER * dear)
-    disproof = np.exp(_DISPROOF_POWER * dear)
+    proof = np.exp(_PROOF_POWER * log_size)
+    disproof = np.exp(_DISPROOF_POWER * log_size)
     return Numbers(proof, disproof) if attacking else Numbers(disproof, proof)
 
 
@@ -130,6 +138,7 @@ def _estimate(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
 
 @inlined
 def _among(children: np.ndarray, found: int, key: np.uint64) -> bool:
+    """Whether one of the first `found` children has this key."""
     for i in range(found):
         if children[i].key == key:
             return True
@@ -138,7 +147,7 @@ def _among(children: np.ndarray, found: int, key: np.uint64) -> bool:
 
 @inlined
 def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
-    """Whether a position at `ply` is too deep, or has been on the path before."""
+    """Whether the position `key` at `ply` has already occurred on the path, or is too deep."""
     for earlier in range(ply - 2, -1, -2):
         if path[earlier] == key:
             return True
@@ -147,7 +156,10 @@ def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
 
 @routine
 def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int) -> int:
-    """Fill `own.children[ply]` with the different children of `p`, and return how many there are."""
+    """Fill `own.children[ply]` with the distinct children of `p`, and return how many were stored.
+
+    It stops early at a child with which the mover is known to succeed.
+    """
     walker = own.walkers[0]
     children = own.children[ply]
     moves = legal(grid, p)
@@ -173,6 +185,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
             child.succeed, child.fail = numbers
             remember(shared.guesses, child.key, numbers, 1.0)
             walker.nodes += 1
+        # `won` means won for the attacker. Otherwise a repeated or too deep position counts as the attacker's failure.
         won = (child.fail if attacking else child.succeed) == 0
         if not won and _repeats(shared.paths[walker.thread], ply + 1, child.key):
             child.succeed, child.fail = _settled(attacking)
@@ -183,7 +196,10 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
 
 @inlined
 def _choose(children: np.ndarray, found: int) -> Choice:
-    """The mover succeeds if any one child fails, and fails only if all of them succeed."""
+    """Combine the children's numbers into their parent's, and find the most promising child.
+
+    The mover succeeds if the opponent fails in any one child, and fails only if the opponent succeeds in all of them.
+    """
     best = 0
     runner_up = np.inf
     fail = 0.0
@@ -194,11 +210,13 @@ def _choose(children: np.ndarray, found: int) -> Choice:
             best = i
         elif i != best:
             runner_up = min(runner_up, children[i].fail)
-    return Choice(Numbers(children[best].fail, fail if fail == np.inf else min(fail, _HUGE)), best, runner_up)
+    capped_fail = fail if fail == np.inf else min(fail, _HUGE)
+    return Choice(Numbers(children[best].fail, capped_fail), best, runner_up)
 
 
 @inlined
 def _is_taken(paths: np.ndarray, ply: int, key: np.uint64) -> bool:
+    """Whether any thread has the position `key` on its path at `ply`."""
     for thread in range(len(paths)):
         if paths[thread, ply] == key:
             return True
@@ -207,20 +225,24 @@ def _is_taken(paths: np.ndarray, ply: int, key: np.uint64) -> bool:
 
 @inlined
 def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: int) -> int:
-    """Every defence needs an answer, so a thread takes the best open one that no other thread is in."""
+    """Choose a defence to search, keeping the threads apart.
+
+    Every defence needs an answer, so a thread takes the best unanswered defence that no other thread is searching. If
+    there is none, it takes `best`.
+    """
     if not _is_taken(paths, ply + 1, children[best].key):
         return best
     free = -1
     for i in range(found):
-        open_ = children[i].succeed > 0 and not _is_taken(paths, ply + 1, children[i].key)
-        if open_ and (free < 0 or children[i].fail < children[free].fail):
+        is_available = children[i].succeed > 0 and not _is_taken(paths, ply + 1, children[i].key)
+        if is_available and (free < 0 or children[i].fail < children[free].fail):
             free = i
     return best if free < 0 else free
 
 
 @routine
 def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
-    """Whether every defence in `p` has a proven answer. If the guesses said so wrongly, it corrects them."""
+    """Whether every defence in `p` has a proven answer. If one has none, the wrong guesses are corrected."""
     defences = legal(grid, p)
     while defences and not lost(p):
         child = play(grid, p, lowest(defences))
@@ -236,7 +258,7 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
 
 @inlined
 def _certify(grid: Grid, shared: Shared, own: Own, p: Bitboard, move: int) -> bool:
-    """Put `p` among the wins, if `move` really wins and there is room."""
+    """Add `p` to the proven wins if `move` really wins and there is room. Return whether both were so."""
     walker = own.walkers[0]
     if walker.room == 0 or not _is_answered(grid, shared, own, play_cell(grid, p, move)):
         return False
@@ -246,30 +268,37 @@ def _certify(grid: Grid, shared: Shared, own: Own, p: Bitboard, move: int) -> bo
 
 @inlined
 def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
+    """Whether the work or the room for wins has run out, or another thread has finished."""
     walker.since_heartbeat += grid.cells
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # About half of all work finds new positions. Walking back down to them is cheap, and must not use up a slice.
-    return 2 * walker.nodes + walker.work // 8 >= walker.max_work or walker.room == 0 or shared.stop[0]
+    # About half of all generated positions are new, so each new one counts twice. Walking back down to them is cheap
+    # and must not use up the slice of work, so a generated position counts for only an eighth.
+    spent = 2 * walker.nodes + walker.work // 8
+    return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
 
 @inlined
 def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -> Numbers:
-    """Work stays in a child until its parent reaches a limit, or another child looks clearly easier."""
-    before_the_sum_does = limits.fail - choice.numbers.fail + child.succeed
+    """The limits for the search of a child.
+
+    The search stays in the child until its parent reaches a limit, or until another child looks clearly easier.
+    """
+    # The parent's `fail` is the sum of its children's `succeed`, so this is where that sum reaches its limit.
+    succeed_limit = limits.fail - choice.numbers.fail + child.succeed
     if is_best:
-        return Numbers(before_the_sum_does, min(limits.succeed, _PATIENCE * choice.runner_up))
-    return Numbers(before_the_sum_does, _PATIENCE * child.fail)
+        return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))
+    return Numbers(succeed_limit, _PATIENCE * child.fail)
 
 
 @routine
 def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int, limits: Numbers) -> Numbers:
-    """Work below a canonical position until one of its numbers reaches its limit, or the budget ends."""
+    """Search below a canonical position until one of its numbers reaches its limit, or the budget runs out."""
     walker = own.walkers[0]
     children = own.children[ply]
     key = _key(p, attacking)
-    if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine was quicker
+    if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine has already proved it
         remember(shared.guesses, key, _settled(True), 0.0)
         return _settled(True)
     shared.paths[walker.thread, ply] = key
@@ -294,34 +323,36 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
 
 @kernel
 def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, attacking: bool) -> float:
-    """Search on until `max_work`, looking at the children at least. Return the attacker's number."""
+    """Continue the search until `max_work` is spent, and return the attacker's proof number (0 for a proven win).
+
+    The root's children are always examined, however small the budget is.
+    """
     grid = grids[0]
     root = canonical(shared.images, load(bitboards[0]))
     numbers = _search(grid, shared, own, root, attacking, integer(0), Numbers(np.inf, np.inf))
     shared.stop[0] = True
     if attacking:
         return numbers.succeed
+    # The defender moves at the root. A 0 would claim a proof, so it is first checked against the proven wins.
     return numbers.fail if numbers.fail or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
 
 
 @kernel
 def recall(shared: Shared, bitboards: np.ndarray, attacking: bool, slots: np.ndarray) -> None:
-    """Where the guess of each unfinished position is, or -1."""
+    """Fill `slots` with each unfinished position's slot in the table of guesses, or with -1 if it has none."""
     for i in range(len(bitboards)):
         slots[i] = find(shared.guesses, _key(canonical(shared.images, load(bitboards[i])), attacking))
 
 
 @inlined
 def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
-    """The move of the shortest win within the horizon, or NO_WIN."""
+    """The first move of the shortest win within the horizon, or NO_WIN."""
     for depth in range(1, own.walkers[0].horizon + 1, 2):
         moves = legal(grid, p)
         while moves:
             child = play(grid, p, lowest(moves))
-            if (
-                negamax(grid, own.searchers[0], own.cache, None, child, depth - 1, integer(-WIN), integer(1 - WIN))
-                <= -WIN
-            ):
+            value = negamax(grid, own.searchers[0], own.cache, None, child, depth - 1, integer(-WIN), integer(1 - WIN))
+            if value <= -WIN:  # the opponent loses
                 return first_cell(moves)
             moves = rest(moves)
     return NO_WIN
@@ -329,7 +360,7 @@ def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
 
 @inlined
 def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
-    """The move of `p` that matches the one stored for its canonical image."""
+    """The move in `p` that matches the winning move stored for its canonical image, or NO_WIN."""
     image = canonical(shared.images, p)
     moves = legal(grid, p)
     stored = wins.move_of(shared.wins, image)
@@ -344,7 +375,7 @@ def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
 
 @kernel
 def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, moves: np.ndarray) -> None:
-    """For each position a proven winning move, or NO_WIN. Following them always ends the game."""
+    """Fill `moves` with a proven winning move for each position, or NO_WIN. Playing these always ends the game."""
     for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()

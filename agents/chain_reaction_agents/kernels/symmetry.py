@@ -1,4 +1,7 @@
-"""One image for all of a position's reflections and rotations, found eight cells at a time."""
+"""The canonical image of a position: one board that stands for all its reflections and rotations.
+
+A lookup table transforms a set of cells one byte (eight cells) at a time.
+"""
 
 import numpy as np
 
@@ -8,10 +11,14 @@ from chain_reaction_env.kernels.game import Bitboard, pack
 
 
 def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
-    """(symmetries, bytes of a set, 256) rows: where each symmetry takes the cells of each value of each byte."""
-    size = -(-symmetries.shape[1] // 8)
+    """Build the lookup table, whose shape is (symmetries, bytes in a set of cells, 256).
+
+    The entry [s, b, v] is the image under symmetry s of the cells that the value v marks in byte b.
+    """
+    size = -(-symmetries.shape[1] // 8)  # bytes in a set, rounded up
+    # `alone` holds the image of each single cell, and `present` holds the 8 bits of each value of a byte.
     alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
-    present = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint64)[:, :, None]
+    present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
     return np.bitwise_or.reduce(alone * present, axis=3).view([("cells", "<u8", (words,))])[..., 0]
 
 
@@ -19,13 +26,15 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
 def _image(images: np.ndarray, symmetry: int, cells: Cells) -> Cells:
     image = nothing(cells)
     for byte in range(images.shape[1]):
-        value = integer(bits(word(cells, byte >> 3))) >> 8 * (byte & 7) & 255
+        # A word has 8 bytes, so `byte >> 3` is the word and `byte & 7` is the byte within it.
+        value = (integer(bits(word(cells, byte >> 3))) >> (8 * (byte & 7))) & 255
         image = image | read(images[symmetry, byte, value].cells)
     return image
 
 
 @inlined
 def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
+    """The image of a stable position under one symmetry."""
     ones = _image(images, symmetry, p.ones)
     twos = _image(images, symmetry, p.twos)
     mine = _image(images, symmetry, p.mine)
@@ -34,13 +43,17 @@ def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
 
 @inlined
 def _rank(p: Bitboard) -> tuple[np.uint64, np.uint64]:
+    """The key that decides between two images whose `ones` have the same digest."""
     return digest(p.twos), digest(p.mine)
 
 
 @routine
 def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
-    """Of a stable position. The cells with an odd count nearly always decide, so the rest are seldom turned."""
-    best = integer(0)  # the symmetry that changes nothing
+    """The canonical image of a stable position, which is the image with the lowest digests.
+
+    The cells with an odd number of orbs (`ones`) nearly always decide, so the other sets seldom need transforming.
+    """
+    best = integer(0)  # symmetry 0 is the identity
     least = digest(p.ones)
     for symmetry in range(1, len(images)):
         rank = digest(_image(images, symmetry, p.ones))

@@ -1,4 +1,4 @@
-"""What the loaded cells threaten, read off the board without playing, and the heuristic of the `search` agent."""
+"""The threats of loaded cells, found without playing a move, and the `search` agent's heuristic."""
 
 from chain_reaction_env.kernels.cells import Cells, count
 from chain_reaction_env.kernels.chains import linked
@@ -15,7 +15,7 @@ def chains(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def hybrid(grid: Grid, p: Bitboard) -> int:
-    """The mover's lead, in hundredths of an orb."""
+    """The heuristic: the mover's lead in hundredths of an orb, from orbs, threats, cells and loaded cells."""
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe = p.theirs & ~threatened
     full = loaded(grid, p)

@@ -18,6 +18,7 @@ class ValueNetwork(NamedTuple):
 
 @inlined
 def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, lookups_sum: np.float32) -> np.float32:
+    """The lookups' sum plus the hidden layer's correction, if the network has a hidden layer."""
     if len(network.hidden.units) == 0:
         return lookups_sum
     return lookups_sum + correction(grid, network.hidden, network.tuples, p, lookups_sum)
@@ -36,13 +37,16 @@ def probability(log_odds: float | np.float32) -> float:
 
 @inlined
 def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
-    nudge(network.tuples, rate * error * (1 + descend(network.hidden, lookups_sum, hidden_rate * error)))
+    """Update the hidden layer and the lookups for the last position evaluated, and return `error`."""
+    slope = descend(network.hidden, lookups_sum, hidden_rate * error)
+    # The lookups' sum reaches the output both directly and through the hidden layer.
+    nudge(network.tuples, rate * error * (1 + slope))
     return error
 
 
 @inlined
 def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
-    """One gradient step of cross-entropy towards the win probability `target`. Return the error."""
+    """Take one gradient step on the cross-entropy, towards the win probability `target`. Return the error."""
     lookups_sum = look_up(grid, network.tuples, p)
     error = target - probability(_corrected(grid, network, p, lookups_sum))
     return _adjust(network, lookups_sum, error, rate, hidden_rate)
@@ -50,7 +54,7 @@ def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: f
 
 @routine
 def regress(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
-    """The same for a network whose `logit` is any number. Errors count as a half at most."""
+    """Like `learn`, for a network whose `logit` predicts a plain number. The error is clipped to [-0.5, 0.5]."""
     lookups_sum = look_up(grid, network.tuples, p)
     error = min(max(target - float(_corrected(grid, network, p, lookups_sum)), -0.5), 0.5)
     return _adjust(network, lookups_sum, error, rate, hidden_rate)

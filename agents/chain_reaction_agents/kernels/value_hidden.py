@@ -1,11 +1,11 @@
-"""The hidden layer of a value network, which corrects the lookups' sum by counts of material and threats.
+"""The hidden layer of a value network, which corrects the lookups' sum using counts of material and threats.
 
-Its input is a sum of rows of one matrix:
+All its weights are in one matrix, with a column for each unit. The units' input is a sum of some of these rows:
 
-    OUTPUT                 not an input: what each unit adds to the log-odds
-    OF_SUM                 multiplied by the lookups' sum
-    then COUNTS x LEVELS   one row for each of the counts of `_count`, by its value
-    from GROUPS on         one row for each group of the first shape, by its entry in the lookups
+    OUTPUT                 not an input, but each unit's weight in the log-odds
+    OF_SUM                 one row, which is multiplied by the lookups' sum
+    then COUNTS x LEVELS   one row for each count that `_count` returns, chosen by the count's value
+    from GROUPS on         one row for each group of cells of the first shape, chosen by its entry in the lookups
 """
 
 from typing import NamedTuple
@@ -24,16 +24,16 @@ OUTPUT, OF_SUM, FIRST_COUNT = range(3)
 COUNTS = 16
 LEVELS = 128
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
-_COARSE = 7  # boards above 64 cells count in steps of this many
-_OUTER_RATE = 0.05  # of the rate, for the two rows that every position changes
+_COARSE = 7  # on boards of more than 64 cells, this many values of a count share one level
+_OUTER_RATE = 0.05  # scales the learning rate of OUTPUT and OF_SUM, the two rows that every position changes
 
 
 class Hidden(NamedTuple):
-    """`rows` and `units` are one thread's scratch: they describe the last position evaluated."""
+    """The hidden layer. `rows` and `units` are one thread's scratch space, and describe its last position."""
 
-    weights: np.ndarray  # float32 (rows, units). An agent of format 1 has no units
+    weights: np.ndarray  # float32 (rows, units). An agent saved in format 1 has no units
     rows: np.ndarray  # int64 (COUNTS + groups of the first shape,)
-    units: np.ndarray  # float32 (units,), before they are cut off at 0
+    units: np.ndarray  # float32 (units,): the units' values before the ReLU
 
 
 def per_level(words: int) -> int:
@@ -43,7 +43,11 @@ def per_level(words: int) -> int:
 
 @inlined
 def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
-    """Material; the mover's biggest threat and what would answer it; and the opponent's if the mover waits."""
+    """The counts that the hidden layer sees.
+
+    They describe the material, the mover's biggest threat, the opponent's best answer to that threat, and the
+    opponent's biggest threat if the mover waits.
+    """
     full = loaded(grid, p)
     attack = first_best_chain(grid, p, full, p.mine, p.theirs)
     spared = p.theirs & ~attack.hit
@@ -74,7 +78,7 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
 
 @routine
 def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_sum: np.float32) -> np.float32:
-    """What the layer adds to `lookups_sum`, which `tuples` has just looked up."""
+    """The amount that the layer adds to `lookups_sum`. `tuples` must have just looked up the same position."""
     weights = hidden.weights
     rows = hidden.rows
     width = len(hidden.units)
@@ -82,7 +86,7 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // step, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
-        rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)  # the lookups begin with the tallies
+        rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)  # the tallies' lookup comes first, so skip it
     output = constant(0)
     for col in range(0, width, WIDTH):
         units = constant(lookups_sum) * get(weights, OF_SUM * width + col)
@@ -95,7 +99,10 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
 
 @routine
 def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
-    """Add `step` times the last correction's gradient to the weights. Return its slope in `lookups_sum`."""
+    """Add `step` times the gradient of the last correction to the weights.
+
+    Return the derivative of that correction with respect to `lookups_sum`.
+    """
     weights = hidden.weights
     units = hidden.units
     slope = 0.0

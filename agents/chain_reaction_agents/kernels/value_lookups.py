@@ -1,7 +1,8 @@
 """The n-tuple lookups of a value network: a sum of weights, one looked up for each small group of cells.
 
-Each cell shows one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 of the opponent; or a loaded cell of
-the opponent that the mover can set off. A group's codes are the digits of an index into its lookup.
+Each cell has one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 orbs of the opponent; or a loaded cell of the
+opponent that the mover can set off. The codes of a group's cells are the digits of an index into the group's lookup
+table.
 """
 
 from typing import NamedTuple
@@ -16,16 +17,16 @@ from .threats import chains
 
 CODES = 8
 TALLY_STEPS = 26
-TALLIES = TALLY_STEPS**3  # the first lookup is indexed by three counts of cells over the whole board
+TALLIES = TALLY_STEPS**3  # the size of the first table, whose index is three counts of cells on the whole board
 
 
 class Tuples(NamedTuple):
-    """`entries` and `shown` are one thread's scratch: they describe the last position evaluated."""
+    """The lookup tables. `entries` and `shown` are one thread's scratch space, and describe its last position."""
 
-    weights: np.ndarray  # float32, all lookups end to end
-    links: np.ndarray  # uint32 (cells, most groups a cell, 2): a group of the cell, and its digit's worth
-    entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, the tallies' last
-    shown: np.ndarray  # one row: the codes' three binary digits, as sets of cells
+    weights: np.ndarray  # float32: all the lookup tables, end to end
+    links: np.ndarray  # uint32 (cells, most groups per cell, 2): a group that has the cell, and its place value there
+    entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, and then the tallies' index
+    shown: np.ndarray  # one row: the three bits of the cells' codes, each as a set of cells
 
 
 def shown_dtype(words: int) -> np.dtype:
@@ -34,18 +35,22 @@ def shown_dtype(words: int) -> np.dtype:
 
 @inlined
 def _tally(grid: Grid, cells: int) -> int:
+    """Scale a count of cells so that it is below `TALLY_STEPS`. On a small board it is unchanged."""
     return cells if grid.cells < TALLY_STEPS else cells * (TALLY_STEPS - 1) // grid.cells
 
 
 @routine
 def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
-    """The sum of the entries of `p`. Only cells that differ from the last position cost time."""
+    """The sum of the weights that `p` selects.
+
+    The indices are updated only for the cells that differ from the previous position.
+    """
     weights = tuples.weights
     links = tuples.links
     entries = tuples.entries
     shown = tuples.shown[0]
     reached = chains(grid, p)
-    doomed = reached & p.theirs  # code 4, which would otherwise mean no orbs of the opponent
+    doomed = reached & p.theirs  # these get code 4, which is free: it would mean an opponent's cell with no orbs
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
     high = p.theirs
@@ -58,7 +63,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
         code = has(low, cell) + 2 * has(middle, cell) + 4 * has(high, cell)
         change = code - has(was_low, cell) - 2 * has(was_middle, cell) - 4 * has(was_high, cell)
         for link in range(links.shape[1]):
-            if links[cell, link, 1] == 0:
+            if links[cell, link, 1] == 0:  # the cell is in no further groups
                 break
             entries[links[cell, link, 0]] += change * links[cell, link, 1]
         changed = rest(changed)
@@ -69,7 +74,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     threatened = count(neighbours(grid, reached) & p.theirs)
     sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
     entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
-    even = np.float32(0)  # two sums, so that each addition need not wait for the last
+    even = np.float32(0)  # with two sums, an addition need not wait for the previous one
     odd = np.float32(0)
     for group in range(1, len(entries), 2):
         even += weights[entries[group - 1]]
@@ -79,7 +84,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
 
 @inlined
 def nudge(tuples: Tuples, change: float) -> None:
-    """Move the last position's sum by `change`, shared evenly among its entries."""
+    """Add `change` to the sum of the last position evaluated, sharing it evenly among that position's weights."""
     each = np.float32(change / len(tuples.entries))
     for entry in tuples.entries:
         tuples.weights[entry] += each

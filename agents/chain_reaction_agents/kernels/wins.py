@@ -1,7 +1,7 @@
-"""The solver's proven wins: positions in which the mover wins, each with its move. Nothing ever leaves.
+"""The solver's proven wins: positions in which the mover wins, each with its move. No entry is ever removed.
 
-A position is added only after all those that the opponent's replies lead to, so following the moves always ends.
-Whole positions are compared, and threads claim slots atomically, so nothing here is a guess.
+A position is added only after all the positions that the opponent's replies lead to, so following the stored moves
+always ends the game. Whole positions are compared, and threads claim slots atomically, so every entry is certain.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
 NO_WIN = -1
-# Any other mark is a move plus 1.
+# Each slot has a mark. It is one of these two, or else the winning move plus 1.
 _FREE = 0
 _BEING_WRITTEN = -1
 
@@ -28,13 +28,13 @@ class Wins(NamedTuple):
 
 
 def board_dtype(words: int) -> np.dtype:
-    """All that a stable position needs."""
+    """The dtype of a stored board. These three sets are enough to rebuild a stable position."""
     return np.dtype([(field, "<u8", (words,)) for field in ("ones", "twos", "mine")], align=True)
 
 
 @intrinsic
 def _swap_if(_: Any, marks: Any, slot: Any, expected: Any, new: Any) -> Any:
-    """Atomically: return `marks[slot]`, and make it `new` if it was `expected`."""
+    """An atomic compare-and-swap: set `marks[slot]` to `new` if it equals `expected`, and return its old value."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.gep(context.make_array(marks)(context, builder, values[0]).data, [values[1]])
@@ -50,12 +50,16 @@ def _holds(board: Row, p: Bitboard) -> bool:
 
 @inlined
 def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
-    """The position's slot and mark; or else a slot that was free, and now has the mark `claim`."""
+    """Find the position, and return its slot and mark.
+
+    If the position is absent, give the first free slot the mark `claim`, and return that slot and _FREE.
+    """
     slot = integer(fingerprint(p) % np.uint64(len(wins.marks)))
     while True:
         mark = _swap_if(wins.marks, slot, _FREE, claim)
         if mark == _FREE or (mark != _BEING_WRITTEN and _holds(wins.boards[slot], p)):
             return slot, integer(mark)
+        # A slot that another thread is writing is tried again, since it may turn out to hold this position.
         if mark != _BEING_WRITTEN:
             slot = slot + 1 if slot + 1 < len(wins.marks) else 0
 
@@ -63,13 +67,16 @@ def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
 @routine
 def move_of(wins: Wins, p: Bitboard) -> int:
     """The winning move of a canonical position, or NO_WIN."""
-    _, mark = _probe(wins, p, _FREE)  # which only reads. A free slot's mark gives NO_WIN
-    return mark - 1
+    _, mark = _probe(wins, p, _FREE)  # a claim of _FREE changes nothing
+    return mark - 1  # which is NO_WIN for a free slot
 
 
 @routine
 def add(wins: Wins, p: Bitboard, move: int) -> bool:
-    """Return whether it is new. An earlier move stays, since later wins may rest on it."""
+    """Store a win, and return whether the position is new.
+
+    A move that is already stored is kept, since later wins may depend on it.
+    """
     slot, mark = _probe(wins, p, _BEING_WRITTEN)
     if mark == _FREE:
         board = wins.boards[slot]
@@ -82,7 +89,7 @@ def add(wins: Wins, p: Bitboard, move: int) -> bool:
 
 @kernel
 def add_all(wins: Wins, others: Wins) -> int:
-    """Return how many were new."""
+    """Add every win in `others` to `wins`, and return how many were new."""
     added = 0
     for slot in range(len(others.marks)):
         if others.marks[slot] != _FREE:

@@ -1,7 +1,8 @@
-"""The project's neural networks: a folder for each, and this list, which everything else asks.
+"""The project's neural networks. Each has its own folder, and other code finds them through `NETWORKS`.
 
-A folder has three files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads its weights and
-plays without PyTorch. `policy.py` is the same as a policy for Stable-Baselines3, whose saved models record that path.
+A folder has three main files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads its weights
+and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3, whose saved models record
+that file's import path.
 """
 
 import pkgutil
@@ -10,19 +11,22 @@ from typing import Any, NamedTuple
 
 class Network(NamedTuple):
     folder: str
-    classes: dict[str, str]  # by file
-    observations: tuple[str, ...]  # the kinds that it can be made for, the usual one first
-    size: tuple[str, ...]  # its arguments, which are also settings of a training run
+    classes: dict[str, str]  # the name of the class in each of the three files
+    observations: tuple[str, ...]  # the kinds of observation that it can take, with the usual kind first
+    size: tuple[str, ...]  # the arguments that set its size, which are also settings of a training run
 
     def load(self, file: str) -> Any:
-        """The class of its "module", "compiled" or "policy". Two of those need PyTorch, so none is imported before."""
+        """Import and return the class in `file`, which is "module", "compiled" or "policy".
+
+        Two of these files need PyTorch, so none is imported until it is asked for.
+        """
         return pkgutil.resolve_name(f"{self.path(file)}:{self.classes[file]}")
 
     def path(self, file: str) -> str:
         return f"{__name__}.{self.folder}.{file}"
 
 
-# By the `kind` in a saved agent's file
+# The keys are the values of `kind` in a saved agent's file.
 NETWORKS = {
     "network": Network(
         folder="board",

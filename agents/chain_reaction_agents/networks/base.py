@@ -1,4 +1,4 @@
-"""What every network gives when it plays."""
+"""The interface that every network has when it plays."""
 
 import threading
 from collections.abc import Callable
@@ -13,26 +13,27 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
-_CELLS_A_THREAD = 1600  # of all its positions. Fewer are done before a thread has woken
+# The least work for a thread, as positions x cells. Less than this is finished sooner than a thread can wake up.
+_CELLS_A_THREAD = 1600
 
 
 class Outputs(NamedTuple):
     logits: np.ndarray  # (n, cells) float32
-    values: np.ndarray  # (n,) float32, before any squashing
-    advantages: np.ndarray | None  # (n, cells): tanh(value + advantage) is a move's worth. Not every network has them
+    values: np.ndarray  # (n,) float32, before any squashing function such as tanh
+    advantages: np.ndarray | None  # (n, cells), if the network has them: a move is worth tanh(value + advantage)
 
 
 Forward = Callable[[Positions], Outputs]
 
 
 class Compiled:
-    """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe in a fork."""
+    """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe after a fork."""
 
     kind: ClassVar[str]  # its key in `NETWORKS`
-    observation: str  # the kind that it takes
+    observation: str  # the kind of observation that it takes
 
     def __init__(self, tensors: Tensors, architecture: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> None:
-        """`tensors` go by their names in PyTorch, and `architecture` holds the module's arguments."""
+        """Check and keep the weights. `tensors` has PyTorch's names, and `architecture` the module's arguments."""
         self.architecture = architecture
         self.tensors = {name: fitting(tensors, name, shape) for name, shape in shapes.items()}
         if extra := tensors.keys() - shapes.keys():
@@ -46,12 +47,12 @@ class Compiled:
 
 
 def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs:
-    """`network(positions)`, shared out. The outputs are the same."""
+    """Compute `network(positions)` on up to `threads` threads. The outputs are the same as on one thread."""
     shares = min(threads, len(positions) * positions.rules.cells // _CELLS_A_THREAD, len(positions))
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
-    work = stoppable(network, threading.Event())  # whenever the caller is stopped
+    work = stoppable(network, threading.Event())  # the threads stop whenever the caller is stopped
     outputs = share_out(lambda share: work(parts[share]), shares)
     logits, values, advantages = zip(*outputs, strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)

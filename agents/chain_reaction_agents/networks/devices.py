@@ -1,4 +1,7 @@
-"""The networks in PyTorch: their weights as arrays, and playing on a device, which is how they reach a GPU."""
+"""Helpers for the networks in PyTorch: converting weights to and from arrays, and playing on a device.
+
+Playing through PyTorch is how a network uses a GPU.
+"""
 
 from typing import Any
 
@@ -12,11 +15,11 @@ from ..plumbing.tensor_files import Tensors, fitting
 from . import NETWORKS
 from .base import Compiled, Outputs
 
-_PAIRS_AT_ONCE = 2**24  # positions x cells x cells: bounds the memory of a forward pass
+_PAIRS_AT_ONCE = 2**24  # a limit on positions x cells x cells, which bounds the memory of a forward pass
 
 
 def find_device(name: str) -> torch.device:
-    """ "auto" is a CUDA GPU if there is one."""
+    """The device with this name, checked to be usable. "auto" means a CUDA GPU if there is one, or else the CPU."""
     name = str(name).strip().lower()
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -37,12 +40,12 @@ def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
 
 
 def compiled(module: Any) -> Compiled:
-    """A snapshot of one of the project's networks."""
+    """Make a `Compiled` snapshot of one of the project's PyTorch networks."""
     return NETWORKS[module.kind].load("compiled")(weights_of(module))
 
 
 def as_module(network: Compiled) -> nn.Module:
-    """The reverse of `compiled`. It leaves PyTorch's generator as it was."""
+    """Turn a `Compiled` network back into a PyTorch module. PyTorch's random generator is left as it was."""
     with torch.random.fork_rng(devices=[]):
         module = NETWORKS[network.kind].load("module")(**network.architecture)
     set_weights(module, network.tensors)
@@ -50,7 +53,7 @@ def as_module(network: Compiled) -> nn.Module:
 
 
 class TorchForward:
-    """Does what a `Compiled` network does, on the module's own device."""
+    """Evaluates positions as a `Compiled` network does, but with a PyTorch module on that module's device."""
 
     def __init__(self, module: Any) -> None:
         self.module = module
@@ -62,7 +65,9 @@ class TorchForward:
     @torch.no_grad()
     def __call__(self, positions: Positions) -> Outputs:
         seen = torch.from_numpy(positions.observations(self.module.observation))
-        seen = seen.to(next(self.module.parameters()))
-        parts = [self.module.heads(part) for part in seen.split(_PAIRS_AT_ONCE // positions.rules.cells**2)]
+        seen = seen.to(next(self.module.parameters()))  # the module's device and dtype
+        at_once = _PAIRS_AT_ONCE // positions.rules.cells**2
+        parts = [self.module.heads(part) for part in seen.split(at_once)]
         by_cell, values = (as_numpy(torch.cat(each)) for each in zip(*parts, strict=True))
-        return Outputs(by_cell[..., 0], values, by_cell[..., 1] if by_cell.shape[2] > 1 else None)
+        advantages = by_cell[..., 1] if by_cell.shape[2] > 1 else None
+        return Outputs(by_cell[..., 0], values, advantages)

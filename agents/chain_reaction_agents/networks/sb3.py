@@ -1,4 +1,4 @@
-"""What the networks share as policies for Stable-Baselines3."""
+"""The code that the networks' policies for Stable-Baselines3 (SB3) have in common."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ _MASKED = -1e8  # the logit of an illegal move, as in sb3-contrib
 
 
 def not_the_environments(name: str, instead: object) -> ValueError:
+    """The error for observations that are not the environment's own, such as those that a wrapper has changed."""
     return ValueError(
         f"{name} takes the environment's own observations, and not {instead}: leave out the wrappers that change "
         "them, and give VecNormalize norm_obs=False"
@@ -19,12 +20,19 @@ def not_the_environments(name: str, instead: object) -> ValueError:
 
 
 def can_look_at(observations: Tensor) -> bool:
-    """Whether these are real numbers, and not the stand-ins of an export or of a search for gradients."""
+    """Whether the observations' values can be checked.
+
+    They cannot be checked if they are placeholders in an export, or if gradients are being taken with respect to
+    them.
+    """
     return not (torch.compiler.is_compiling() or torch.jit.is_tracing() or observations.requires_grad)
 
 
 class Trunk(nn.Module):
-    """Stands where SB3 expects its two MLPs. `network` gives logits and values for what `prepared` makes."""
+    """The module that takes the place of SB3's two MLPs, the actor's and the critic's.
+
+    `prepared` converts the observations, and `network` computes logits and values from the result.
+    """
 
     network: Any
 
@@ -33,7 +41,7 @@ class Trunk(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         logits, values = self.network(self.prepared(features))
-        return logits.float(), values[:, None].float()  # SB3 hands them to NumPy, whatever the precision
+        return logits.float(), values[:, None].float()  # float32 at any precision, since SB3 passes them to NumPy
 
     def forward_actor(self, features: Tensor) -> Tensor:
         return self(features)[0]
@@ -43,7 +51,10 @@ class Trunk(nn.Module):
 
 
 def log_chances(logits: Tensor, masks: Any) -> Tensor:
-    """(n, cells), of the policy's moves. SB3's distribution takes a tenth of the training to check and give these."""
+    """The log-probabilities of the policy's moves, with the shape (n, cells).
+
+    SB3's own distribution is not used, because checking and computing these takes it a tenth of the training time.
+    """
     if masks is not None:
         legal = torch.as_tensor(masks, dtype=torch.bool, device=logits.device)
         logits = logits.where(legal.reshape(logits.shape), _MASKED)
@@ -52,7 +63,7 @@ def log_chances(logits: Tensor, masks: Any) -> Tensor:
 
 class NetworkPolicy(MaskableActorCriticPolicy):
     def __init__(self, trunk: type[Trunk], size: dict[str, int], *args: Any, **kwargs: Any) -> None:
-        if "use_sde" in kwargs:  # which only the algorithms without masks pass
+        if "use_sde" in kwargs:  # only the algorithms without action masks pass this argument
             raise ValueError(f"{type(self).__name__} needs MaskablePPO: from sb3_contrib import MaskablePPO")
         self.trunk = trunk
         self.size = size
@@ -64,7 +75,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        """The moves, the positions' values, and the logarithms of the moves' chances."""
+        """Return the chosen moves, the positions' values, and the log-probabilities of those moves."""
         logits, values = self.mlp_extractor(self.extract_features(obs))
         logarithms = log_chances(logits, action_masks)
         if deterministic:
@@ -74,7 +85,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         return moves[:, 0], values, logarithms.gather(1, moves)[:, 0]
 
     def logits_for(self, positions: Positions) -> Tensor:
-        """(n, cells), on any board. Its network has no weight that belongs to one cell."""
+        """The moves' logits, (n, cells). This works on any board, since no weight belongs to a particular cell."""
         network: Any = self.mlp_extractor.network
         return network(torch.from_numpy(positions.observations(network.observation)).to(self.device))[0]
 

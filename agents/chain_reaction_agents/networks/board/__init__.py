@@ -1,1 +1,4 @@
-"""The convolutional network that sees only the board: `module` learns, `compiled` plays, and `policy` is for SB3."""
+"""The convolutional network that sees only the board.
+
+`module` is for learning, `compiled` is for playing, and `policy` is for Stable-Baselines3.
+"""

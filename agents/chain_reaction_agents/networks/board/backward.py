@@ -1,7 +1,10 @@
-"""Learning on a CPU: one block of `BoardNetwork` for a batch, forwards and then backwards to its gradients.
+"""The kernels for learning on a CPU: the forward and backward passes of one `BoardNetwork` block, for a batch.
 
-A position's work stays in the processor's nearest cache, where PyTorch would pass over the whole batch for each
-operation. The channels must fill whole lanes.
+They finish one position at a time, so its data stays in the processor's nearest cache. PyTorch would instead pass
+over the whole batch for each operation. The number of channels must be a multiple of `WIDTH`.
+
+A "slope" is the gradient of the loss with respect to an intermediate value. `slopes` holds these in the same layout
+as `s` holds the values, and `gradient` holds the gradient with respect to the weights.
 """
 
 from typing import NamedTuple
@@ -18,7 +21,7 @@ from .links import SIDES, reversed_kind
 
 
 class Tape(NamedTuple):
-    """What the forward pass leaves for the backward one. Each is (n, cells, C)."""
+    """The arrays that the forward pass saves for the backward pass. Each has the shape (n, cells, C)."""
 
     before: np.ndarray  # the features that the block was given
     own: np.ndarray  # each cell's message to itself
@@ -27,7 +30,7 @@ class Tape(NamedTuple):
 
 @inlined
 def _copy(source: np.ndarray, target: np.ndarray, cells: int) -> None:
-    """The first rows of `source`, as far along as `target` is wide."""
+    """Copy the first `cells` rows of `source` to `target`, taking only as many columns as `target` has."""
     for cell in range(cells):
         for col in range(0, target.shape[1], WIDTH):
             put(target, cell * target.shape[1] + col, get(source, cell * source.shape[1] + col))
@@ -40,7 +43,7 @@ def _add(floats: np.ndarray, at: int, lanes: Lanes) -> None:
 
 @kernel
 def forwards(block: Block, s: Scratch, links: np.ndarray, kind: int, tape: Tape, after: np.ndarray) -> None:
-    """Fill `after` and the rest of the `tape` from `tape.before`."""
+    """Run the block on `tape.before`. Write its output to `after`, and fill in the rest of the tape."""
     cells = after.shape[1]
     for i in range(len(after)):
         _copy(tape.before[i], s.features, cells)
@@ -76,7 +79,10 @@ def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, ce
 
 @routine
 def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: Scratch, gradient: Block) -> None:
-    """From `slopes.hidden` to the slopes of the gates and of the cells' own messages. It restores `s.hidden`."""
+    """Compute the slopes of the gates and of the cells' own messages from `slopes.hidden`.
+
+    It also adds to the bias's gradient, and restores `s.hidden` to the gated messages of the forward pass.
+    """
     cells, width = own.shape
     for col in range(0, width, WIDTH):
         bias = get(gradient.bias, col)
@@ -96,7 +102,7 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
 
 @routine
 def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
-    """A message's slope comes from the gates of all who heard it."""
+    """Compute the slope of each message that a cell sends, from the gates of all the cells that received it."""
     width = len(slopes.used)
     for cell in range(len(slopes.moments)):
         sides = read(links[SIDES, cell].cells)
@@ -109,7 +115,7 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
 
 @routine
 def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Block) -> None:
-    """From `slopes.hidden` onto `slopes.features`."""
+    """Propagate `slopes.hidden` back through the LayerNorm, and add the result to `slopes.features`."""
     cells = len(s.moments)
     width = len(s.used)
     for cell in range(cells):
@@ -144,9 +150,10 @@ def backwards(
     flow: tuple[np.ndarray, np.ndarray],
     gradient: Block,
 ) -> None:
-    """Add the batch to the weights' `gradient`.
+    """Run the backward pass, and add the batch's contribution to the weights' `gradient`.
 
-    `flow` is the loss's slope in the features after the block, and room for its slope in those before.
+    `flow` is a pair of arrays. The first holds the slopes of the block's output features, and the second receives the
+    slopes of its input features.
     """
     s, slopes = scratches
     after, before = flow

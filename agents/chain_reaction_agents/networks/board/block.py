@@ -1,6 +1,7 @@
-"""One block of `BoardNetwork`, on one position.
+"""One block of `BoardNetwork`, computed for one position.
 
-Features are (cells, C) matrices. Channels are padded with zeros to C, in whole lanes, and cells to whole tiles.
+Features are (cells, C) matrices. C is the number of channels, padded with zeros to a multiple of `WIDTH`. The cells
+are padded to a multiple of `TILE`.
 """
 
 from typing import NamedTuple
@@ -21,17 +22,17 @@ class Block(NamedTuple):
     """A block's weights. Matrices are (inputs, outputs)."""
 
     norm: np.ndarray  # (2, C): scale and shift
-    bias: np.ndarray  # (C,): of the cell's own message
-    messages: np.ndarray  # (C, 3C): to the cell itself, to its sides and further
+    bias: np.ndarray  # (C,): the bias of a cell's message to itself
+    messages: np.ndarray  # (C, 3C): makes the messages to the cell itself, to its sides and along its far links
     merge: np.ndarray  # (C, C)
 
 
 class Scratch(NamedTuple):
     features: np.ndarray  # (padded cells, C)
-    hidden: np.ndarray  # the same
-    gates: np.ndarray  # the same: the sum of all that a cell hears, or 0 if that is less
+    hidden: np.ndarray  # (padded cells, C)
+    gates: np.ndarray  # (padded cells, C): the ReLU of the weighted sum of the messages that a cell receives
     messages: np.ndarray  # (padded cells, 3C)
-    moments: np.ndarray  # (cells, 2): the mean of each cell's features, and 1 over their deviation
+    moments: np.ndarray  # (cells, 2): the mean of each cell's features, and 1 over their standard deviation
     used: np.ndarray  # (C,): 1 for a real channel, 0 for padding
 
 
@@ -41,12 +42,16 @@ def new_scratch(cells: int, channels: int) -> Scratch:
     features, hidden, gates = np.zeros((3, rows, width), np.float32)
     messages = np.zeros((rows, 3 * width), np.float32)
     moments = np.zeros((cells, 2), np.float32)
-    return Scratch(features, hidden, gates, messages, moments, (np.arange(width) < channels).astype(np.float32))
+    used = (np.arange(width) < channels).astype(np.float32)
+    return Scratch(features, hidden, gates, messages, moments, used)
 
 
 @routine
 def normalise(block: Block, s: Scratch) -> None:
-    """LayerNorm from `features` to `hidden`. Each stage has its own loop, so that no cell waits for the last."""
+    """Apply LayerNorm to `s.features`, and write the result to `s.hidden`.
+
+    Each stage has its own loop, so that the processor need not finish one cell before it starts the next.
+    """
     cells = len(s.moments)
     width = len(s.used)
     channels = constant(0)
@@ -74,11 +79,13 @@ def normalise(block: Block, s: Scratch) -> None:
 
 @inlined
 def standardised(s: Scratch, cell: int, col: int) -> Lanes:
+    """WIDTH of a cell's features from `col` on, minus the cell's mean and divided by its standard deviation."""
     return (get(s.features, cell * len(s.used) + col) - spread(s.moments, 2 * cell)) * spread(s.moments, 2 * cell + 1)
 
 
 @inlined
 def sum_of(rows: np.ndarray, cells: Cells, col: int) -> Lanes:
+    """The sum of the rows that belong to `cells`, over the WIDTH columns from `col` on."""
     sums = constant(0)
     while cells:
         sums = sums + get(rows, first_cell(cells) * rows.shape[1] + col)
@@ -93,7 +100,7 @@ def far_weight(kind: int) -> Lanes:
 
 @routine
 def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
-    """Each cell's own message, gated by those that it hears, into `hidden`."""
+    """Multiply each cell's own message by its gate, which sums the messages it receives. Write to `s.hidden`."""
     width = len(s.used)
     for cell in range(len(s.moments)):
         sides = read(links[SIDES, cell].cells)
@@ -110,7 +117,7 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
 
 @routine
 def run_block(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
-    """Add the block's work to `features`. `kind` is that of its far links."""
+    """Add the block's output to `s.features`. `kind` is the kind of far link that the block uses."""
     normalise(block, s)
     add_product(s.hidden, block.messages, s.messages, False)
     _listen(block, s, links, kind)

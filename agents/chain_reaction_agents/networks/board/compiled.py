@@ -24,7 +24,9 @@ class CompiledBoardNetwork(Compiled):
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
         self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
         self.outputs = whole("outputs", len(tensors["logit.bias"]), 1, 2)
-        size = {"channels": self.channels, "blocks": self.blocks} | ({"outputs": 2} if self.outputs > 1 else {})
+        size = {"channels": self.channels, "blocks": self.blocks}
+        if self.outputs > 1:
+            size["outputs"] = 2
         super().__init__(tensors, size, self._shapes())
         self._by_rules: dict[Rules, Weights] = {}
 
@@ -42,6 +44,7 @@ class CompiledBoardNetwork(Compiled):
         return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape that each tensor must have, by its name in PyTorch."""
         c = self.channels
         block = {"norm.weight": (c,), "norm.bias": (c,), "centre.weight": (c, c), "centre.bias": (c,)}
         block |= {"spread.weight": (2 * c, c), "merge.weight": (c, c)}
@@ -53,11 +56,13 @@ class CompiledBoardNetwork(Compiled):
         )
 
     def _packed(self, rules: Rules) -> Weights:
+        """The weights in the kernel's layout, for the board of `rules`."""
         t = self.tensors
         width = round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
-            widths = [(0, (width - self.channels) * (axis - array.ndim in axes)) for axis in range(array.ndim)]
+            """Pad the channels with zeros along `axes`, which are given as negative numbers."""
+            widths = [(0, (width - self.channels) * ((axis - array.ndim) in axes)) for axis in range(array.ndim)]
             return np.ascontiguousarray(np.pad(array, widths), np.float32)
 
         def of_blocks(name: str) -> np.ndarray:
@@ -82,6 +87,9 @@ class CompiledBoardNetwork(Compiled):
 
 @functools.lru_cache(maxsize=8)
 def _fixed_inputs(rules: Rules) -> np.ndarray:
-    """(cells, 2): the observation's last plane, and half the number of sides that face off the board."""
+    """The two inputs that do not depend on the position, with the shape (cells, 2).
+
+    They are the observation's last plane, and half the number of a cell's sides that face off the board.
+    """
     sides = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
     return np.column_stack([rules.critical_mass.ravel() / 4, (4 - sides) / 2])

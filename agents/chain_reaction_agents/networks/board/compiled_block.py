@@ -1,4 +1,4 @@
-"""A block of `BoardNetwork` as one operation of PyTorch's, with compiled kernels for both of its directions."""
+"""A block of `BoardNetwork` as one PyTorch operation, with compiled kernels for its forward and backward passes."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,23 +16,29 @@ from .block import Block, new_scratch
 from .links import find_all_links, room_for_links, set_dtype
 
 Result = TypeVar("Result")
-_SHARE = 2**15  # features: fewer are not worth a thread
+_SHARE = 2**15  # the fewest features (positions x cells x channels) that are worth a thread
 
 
 def links_of(loaded: Tensor) -> np.ndarray:
-    """What the kernels need to know of boards (batch, rows, cols) whose `loaded` cells are marked."""
+    """The links that the kernels need. `loaded` flags the loaded cells, and has the shape (batch, rows, cols)."""
     grid = Rules.classic(*loaded.shape[1:]).grid
     words = grid["all"].shape[1]
     links = room_for_links(grid, len(loaded))
-    find_all_links(grid, pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0], links)
+    loaded_sets = pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0]
+    find_all_links(grid, loaded_sets, links)
     return links
 
 
 def _on_threads(work: Callable[[slice], Result], batch: np.ndarray, threads: int) -> list[Result]:
+    """Split the batch into slices, call `work` on each slice in parallel, and return the results."""
     shares = max(1, min(threads, batch.size // _SHARE))
-    return share_out(
-        lambda share: work(slice(len(batch) * share // shares, len(batch) * (share + 1) // shares)), shares
-    )
+
+    def work_on_share(share: int) -> Result:
+        start = len(batch) * share // shares
+        stop = len(batch) * (share + 1) // shares
+        return work(slice(start, stop))
+
+    return share_out(work_on_share, shares)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -40,7 +46,7 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 class CompiledBlock(torch.autograd.Function):
-    """Its weights are a `Block`'s fields, with the matrices as PyTorch has them: (outputs, inputs)."""
+    """The operation. Its `weights` are a `Block`'s fields, with matrices in PyTorch's layout: (outputs, inputs)."""
 
     @staticmethod
     def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, threads: int, *weights: Tensor) -> Tensor:
@@ -53,7 +59,9 @@ class CompiledBlock(torch.autograd.Function):
         out = after.numpy()
 
         def work(part: slice) -> None:
-            forwards(block, new_scratch(*out.shape[1:]), links[part], kind, Tape(*(a[part] for a in tape)), out[part])
+            scratch = new_scratch(*out.shape[1:])
+            tape_part = Tape(*(array[part] for array in tape))
+            forwards(block, scratch, links[part], kind, tape_part, out[part])
 
         _on_threads(work, out, threads)
         context.save_for_backward(cells, own, gates, *weights)
@@ -81,4 +89,5 @@ class CompiledBlock(torch.autograd.Function):
         shares = _on_threads(work, after, context.threads)
         total = Block(*(np.sum(parts, axis=0) for parts in zip(*shares, strict=True)))
         by_weight = total.norm, total.bias, total.messages.T, total.merge.T
+        # PyTorch expects a gradient for each argument of `forward`. `links`, `kind` and `threads` have none.
         return torch.from_numpy(before), None, None, None, *map(torch.from_numpy, by_weight)

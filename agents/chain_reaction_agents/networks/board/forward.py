@@ -1,4 +1,4 @@
-"""The forward pass of `BoardNetwork`, a position at a time, so that no result depends on the batch."""
+"""The forward pass of `BoardNetwork`. It takes one position at a time, so no result depends on the batch."""
 
 from typing import NamedTuple
 
@@ -13,23 +13,23 @@ from ...kernels.lanes import WIDTH, constant, get, put, spread, total
 from .block import Block, Scratch, run_block
 from .links import FAR_KINDS, find_links
 
-PLANES = 7  # that the network takes: the mover's three, everyone else's three, and the critical masses
+PLANES = 7  # the input planes: three for the mover, three for all the opponents, and the critical masses
 
 
 class Weights(NamedTuple):
-    """Matrices are (inputs, outputs). C is the padded number of channels."""
+    """The network's weights. Matrices are (inputs, outputs), and C is the padded number of channels."""
 
     empty: np.ndarray  # (cells, C): each cell's features when it has no orb
     orbs: np.ndarray  # (6, C): what each of the observation's planes of orbs adds
     blocks: Block  # each field has a first axis for the blocks
     overview: np.ndarray  # (C + 1, C), with the bias last
-    heads: np.ndarray  # (outputs a cell + 1, C), with the board's value last
-    head_bias: np.ndarray  # (outputs a cell + 1,)
+    heads: np.ndarray  # (outputs per cell + 1, C), with the board's value last
+    head_bias: np.ndarray  # (outputs per cell + 1,)
 
 
 @routine
 def _average(s: Scratch) -> None:
-    """The mean of all cells' features, into the first row of `hidden`."""
+    """Write the mean of all the cells' features to the first row of `s.hidden`."""
     cells = len(s.moments)
     width = len(s.used)
     for col in range(0, width, WIDTH):
@@ -41,6 +41,7 @@ def _average(s: Scratch) -> None:
 
 @routine
 def _add_overview(w: Weights, s: Scratch) -> None:
+    """Add a summary of the whole board, which is a linear function of the mean features, to every cell."""
     _average(s)
     width = len(s.used)
     for col in range(0, width, WIDTH):
@@ -53,6 +54,7 @@ def _add_overview(w: Weights, s: Scratch) -> None:
 
 @inlined
 def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
+    """The output of one head for one row of `features`."""
     width = features.shape[1]
     sums = constant(0)
     for col in range(0, width, WIDTH):
@@ -62,6 +64,7 @@ def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
 
 @routine
 def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard) -> None:
+    """Embed the position and run all the blocks, leaving the result in `s.features`."""
     width = len(s.used)
     blocks = w.blocks
     for cell in range(grid.cells):
@@ -89,7 +92,10 @@ def forward(
     by_cell: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Fill `by_cell` (outputs a cell, n, cells) and `values` (n,) for n positions. `links` is scratch too."""
+    """Fill `by_cell` (outputs per cell, n, cells) and `values` (n,) for the n positions in `rows`.
+
+    `s` and `links` are both scratch space.
+    """
     grid = grids[0]
     for i in range(len(rows)):
         if i % 256 == 255:

@@ -1,4 +1,4 @@
-"""Whom each cell of a `BoardNetwork` hears: one set of cells for each kind of link and each cell."""
+"""The links of a `BoardNetwork`: for each kind of link and each cell, the cells whose messages it receives."""
 
 import functools
 
@@ -9,7 +9,9 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Grid, neighbours
 
 CHAIN = 8  # the longest chain of loaded cells that is followed
-FAR_KINDS = 3  # blocks take them in turn, each beside the sides
+FAR_KINDS = 3  # each block uses the SIDES links and one kind of far link, and the blocks take those kinds in turn
+# The kinds are: the loaded cells whose chains would hit the cell, its diagonal neighbours, the cells that its own chain
+# would hit, and the cells at its sides.
 HIT_BY, CORNERS, HITS, SIDES = range(FAR_KINDS + 1)
 
 
@@ -19,18 +21,19 @@ def set_dtype(words: int) -> np.dtype:
 
 
 def room_for_links(grids: np.ndarray, positions: int) -> np.ndarray:
+    """An uninitialised array for the links, with the shape (positions, kinds, cells)."""
     return np.empty((positions, FAR_KINDS + 1, grids["cells"][0]), set_dtype(grids["all"].shape[1]))
 
 
 @inlined
 def reversed_kind(kind: int) -> int:
-    """The far kind that has the same links the other way round."""
+    """The far kind with the same links in the opposite direction. HIT_BY and HITS swap, and CORNERS stays."""
     return HITS - kind
 
 
 @inlined
 def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
-    """`cells` and all that their chains through the cells `full` hold or touch, within so many steps."""
+    """`cells`, and every cell that their chains include or touch within `steps` steps. `full` is the loaded cells."""
     for _ in range(steps):
         further = cells | neighbours(grid, cells & full)
         if further == cells:
@@ -45,7 +48,7 @@ def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
     for cell in range(grid.cells):
         here = only(full, cell)
         sides = neighbours(grid, here)
-        beside = sides & ~((here << grid.cols) | (here >> grid.cols))
+        beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
         write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)
         write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
         write(links[HITS, cell].cells, _reach(grid, full, here & full, integer(CHAIN)))

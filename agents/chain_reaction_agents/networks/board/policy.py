@@ -1,4 +1,4 @@
-"""`BoardNetwork` in the two shapes that Stable-Baselines3 takes."""
+"""`BoardNetwork` for Stable-Baselines3, as a policy and as a features extractor."""
 
 from typing import Any
 
@@ -32,14 +32,15 @@ class _Board(Trunk):
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
+            # `prepared` uses these to turn a board into planes: one plane for each signed count, and then the masses.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
-        self.network = BoardNetwork(
-            whole("channels", channels, 4, MAX_CHANNELS), whole("blocks", blocks, 1, MAX_BLOCKS)
-        )
+        channels = whole("channels", channels, 4, MAX_CHANNELS)
+        blocks = whole("blocks", blocks, 1, MAX_BLOCKS)
+        self.network = BoardNetwork(channels, blocks)
 
     def prepared(self, observations: Tensor) -> Tensor:
-        """As planes."""
+        """Check the observations, and return them as planes."""
         observations = observations.reshape(-1, *self.shape)
         if can_look_at(observations):
             orbs = observations if self.from_board else observations[:, :-1]  # the last plane holds no orbs
@@ -92,7 +93,7 @@ class BoardExtractor(BaseFeaturesExtractor):
         observation_space: Given by Stable-Baselines3.
         channels: The network's width.
         blocks: The network's depth.
-        features_a_cell: How many numbers it gives for each cell.
+        features_a_cell: How many features the extractor gives for each cell.
 
     Example:
         >>> from stable_baselines3 import A2C
@@ -104,12 +105,12 @@ class BoardExtractor(BaseFeaturesExtractor):
         self, observation_space: spaces.Space, channels: int = CHANNELS, blocks: int = BLOCKS, features_a_cell: int = 4
     ) -> None:
         board = _Board(observation_space, channels, blocks)
-        super().__init__(
-            observation_space,
-            board.shape[-2] * board.shape[-1] * whole("features_a_cell", features_a_cell, 1, MAX_CHANNELS),
-        )
+        cells = board.shape[-2] * board.shape[-1]
+        features = cells * whole("features_a_cell", features_a_cell, 1, MAX_CHANNELS)
+        super().__init__(observation_space, features)
         self.board = board
         self.narrow = nn.Linear(channels, features_a_cell)
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.narrow(self.board.network.features(self.board.prepared(observations))).flatten(1)
+        planes = self.board.prepared(observations)
+        return self.narrow(self.board.network.features(planes)).flatten(1)

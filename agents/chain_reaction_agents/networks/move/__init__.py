@@ -1,1 +1,4 @@
-"""The small network that scores each legal move from its features: `module` learns, and `compiled` plays."""
+"""The small network that scores each legal move from its features.
+
+`module` is for learning, `compiled` is for playing, and `policy` is for Stable-Baselines3.
+"""

@@ -1,4 +1,4 @@
-"""A `MoveNetwork`'s weights, checked and played by kernels. A move's outputs do not depend on the batch."""
+"""A `MoveNetwork`'s weights, checked and evaluated by kernels. A move's outputs do not depend on the batch."""
 
 import numpy as np
 
@@ -17,15 +17,16 @@ from ...plumbing.tensor_files import Tensors
 from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
 
 ILLEGAL = -1e4  # the logit of a cell that has no features
-KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observation that has so many features
-_CELLS_AT_ONCE = 2000  # whose features still fit in the processor's cache
-_BLOCK = 8 * TILE  # rows that go through the layers together
+KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # from a number of features to its observation
+_CELLS_AT_ONCE = 2000  # the features of this many cells still fit in the processor's cache
+_BLOCK = 8 * TILE  # the number of rows that go through the layers together
 
 
 def gains(observation: str, cells: int) -> tuple[float, float]:
-    """What a move's score and its worth are multiplied by, to make its logit. They are part of the agent format.
+    """The factors by which a move's score and its worth are multiplied before they are added to make its logit.
 
-    The gap between good and bad moves is small, and shrinks as the board grows.
+    The factors are part of the format of saved agents. They are needed because the gap between good and bad moves is
+    small, and shrinks as the board grows.
     """
     if observation == "features":
         return 4, 0
@@ -37,7 +38,7 @@ class CompiledMoveNetwork(Compiled):
 
     def __init__(self, tensors: Tensors) -> None:
         width = whole("width", len(tensors["hidden.0.bias"]), 1, MAX_CHANNELS)
-        hidden_layers = len(tensors) // 2 - 1  # each has a weight and a bias, as the head has
+        hidden_layers = len(tensors) // 2 - 1  # each hidden layer, and the head, has a weight and a bias
         layers = whole("layers", hidden_layers, 1, MAX_BLOCKS)
         self._features = one_of("the number of features", tensors["hidden.0.weight"].shape[-1], KIND_WITH)
         self.observation = KIND_WITH[self._features]
@@ -46,7 +47,7 @@ class CompiledMoveNetwork(Compiled):
         biases = {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
         architecture = {"width": width, "layers": layers, "observation": self.observation}
         super().__init__(tensors, architecture, weights | biases)
-        # Each layer as (inputs, outputs) with its bias in a last row, padded with zeros to whole lanes
+        # The kernels need each layer's width to be a multiple of WIDTH.
         padded = round_up(width, WIDTH)
         self._first = self._packed("hidden.0", self._features, padded)
         self._later = np.zeros((layers - 1, padded + 1, padded), np.float32)
@@ -55,7 +56,11 @@ class CompiledMoveNetwork(Compiled):
         self._head = self._packed("head", padded, WIDTH)
 
     def __call__(self, positions: Positions) -> Outputs:
-        """It has no head for positions: the values are 0, and the advantages hold each move's whole worth."""
+        """Evaluate the positions.
+
+        This network has no head for a position's value. So the values are 0, and the advantages hold each move's
+        whole worth.
+        """
         rules = positions.rules
         by_cell = np.zeros((2, len(positions), rules.cells), np.float32)
         at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))
@@ -76,6 +81,7 @@ class CompiledMoveNetwork(Compiled):
         return Outputs(logits, np.zeros(len(positions), np.float32), worth)
 
     def _packed(self, name: str, inputs: int, outputs: int) -> np.ndarray:
+        """One layer as an (inputs + 1, outputs) matrix, padded with zeros, with its bias in the last row."""
         weight = self.tensors[f"{name}.weight"].T
         packed = np.zeros((inputs + 1, outputs), np.float32)
         packed[: weight.shape[0], : weight.shape[1]] = weight
@@ -85,6 +91,7 @@ class CompiledMoveNetwork(Compiled):
 
 @routine
 def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, rectified: bool) -> None:
+    """Apply one packed layer to `inputs`, followed by a ReLU if `rectified` is true."""
     add_product(inputs, weights, out, False)
     width = out.shape[1]
     for row in range(len(inputs)):
@@ -103,13 +110,13 @@ def _forward(
     heads: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
-    """Fill (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for a block of rows."""
-    rectified = bool(integer(1))  # not a literal, for which Numba would compile `_layer` again
+    """Fill `outputs` (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for one block."""
+    rectified = bool(integer(1))  # a literal True would make Numba compile `_layer` again
     for start in range(0, len(inputs), _BLOCK):
         rows = min(_BLOCK, len(inputs) - start)
         _layer(inputs[start : start + rows], first, hidden[0], rectified)
         for layer in range(len(later)):
-            source = layer % 2  # the two halves of `hidden` take turns
+            source = layer % 2  # the two halves of `hidden` take turns as input and output
             _layer(hidden[source][:rows], later[layer], hidden[1 - source], rectified)
         _layer(hidden[len(later) % 2][:rows], head, heads, not rectified)
         for row in range(rows):
@@ -119,7 +126,7 @@ def _forward(
 
 @kernel
 def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, first: int) -> None:
-    """Put the moves' outputs into their cells of (2, positions, cells), from the position `first` on."""
+    """Copy each move's outputs to its cell in `by_cell` (2, positions, cells), beginning at position `first`."""
     row = 0
     for i in range(len(bitboards)):
         moves = moves_of(grids[0], load(bitboards[i]))

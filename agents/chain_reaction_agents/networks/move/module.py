@@ -1,7 +1,8 @@
 """The network of `train` and `ppo-features`: one MLP, applied to the features of each legal move, on any board.
 
-It gives each move a score and a worth, which is its action value. A move's logit is made of both, so the policy
-learns only where to differ from the values. A position's value is the mean of its moves' under the policy.
+The MLP gives each move a score and a worth. The tanh of the worth is the move's action value. A move's logit combines
+both, so the policy only has to learn where to differ from the action values. A position's value is the mean of its
+moves' action values under the policy.
 """
 
 from typing import Any
@@ -18,7 +19,7 @@ from .rows import rows_of
 
 
 class MoveNetwork(nn.Module):
-    """Features (batch, features, rows, cols) to move logits (batch, cells) and values (batch,) from -1 to 1."""
+    """Maps features (batch, features, rows, cols) to move logits (batch, cells) and values (batch,) from -1 to 1."""
 
     kind = "moves"
 
@@ -34,18 +35,19 @@ class MoveNetwork(nn.Module):
         return logits, (logits.detach().softmax(1) * worth.tanh()).sum(1)
 
     def by_move(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and worths, both (batch, cells). A move's action value is the tanh of its worth."""
+        """Return logits and worths, both (batch, cells). A move's action value is the tanh of its worth."""
         by_cell = observations.flatten(2).mT
-        legal = by_cell[..., 0].nonzero(as_tuple=True)  # most cells are not, and are spared the work
+        # The first feature flags the legal moves. Most cells are not legal moves, so the MLP skips them.
+        legal = by_cell[..., 0].nonzero(as_tuple=True)
         return self._by_cell(by_cell[legal], legal, by_cell.shape[:2])
 
     def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """What the compiled network gives: (batch, cells, 2) and (batch,)."""
+        """Return the compiled network's outputs: logits and worths (batch, cells, 2), and values of 0 (batch,)."""
         logits, worth = self.by_move(observations)
         return torch.stack([logits, worth], dim=-1), torch.zeros_like(logits[:, 0])
 
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
-        """For PPO: logits and action values, both (n, cells), of the moves that are `considered`."""
+        """Return logits and action values for PPO, both (n, cells). Only the `considered` moves are evaluated."""
         games, cells = considered.nonzero()
         rows = rows_of(positions, considered, COUNTS[self.observation])
         moves, *indices = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
@@ -53,7 +55,10 @@ class MoveNetwork(nn.Module):
         return logits, worth.tanh()
 
     def _by_cell(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        """`moves` has a row of features for each of the `indices`, which are games and cells."""
+        """Run the MLP on `moves`, and return logits and worths in arrays of the given `shape`.
+
+        `moves` has one row of features for each move, and `indices` holds the game and the cell of each row.
+        """
         moves = moves.to(self.head.weight.dtype)
         for layer in self.hidden:
             moves = _applied(layer, moves).relu_()
@@ -66,5 +71,8 @@ class MoveNetwork(nn.Module):
 
 
 def _applied(layer: Any, rows: Tensor) -> Tensor:
-    """`layer(rows)`. That multiplies by a transposed matrix, for which PyTorch on Arm takes a far slower path."""
+    """Compute `layer(rows)`, but with a contiguous copy of the transposed weights.
+
+    Calling the layer itself multiplies by a transposed matrix, for which PyTorch on Arm takes a far slower path.
+    """
     return torch.addmm(layer.bias, rows, layer.weight.T.contiguous())

@@ -69,7 +69,10 @@ class MovePolicy(NetworkPolicy):
         super().__init__(_Moves, size, observation_space, action_space, lr_schedule, **kwargs)
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
-        """What PPO learns from. The value is that of the move that was played, so that values tell moves apart."""
+        """Return the values, log-probabilities and entropies that PPO learns from.
+
+        Each value is the action value of the move that was played, so that the values learn to tell moves apart.
+        """
         trunk: Any = self.mlp_extractor
         logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
         logarithms = log_chances(logits.float(), action_masks)

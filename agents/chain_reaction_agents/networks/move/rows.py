@@ -1,4 +1,4 @@
-"""The features of many positions' moves, with a row for each move. An observation would be mostly zeros."""
+"""The features of many positions' moves, with one row for each move. A full observation would be mostly zeros."""
 
 import numpy as np
 
@@ -7,7 +7,10 @@ from chain_reaction_env.game.feature_writer import feature_writer
 
 
 def rows_of(positions: Positions, moves: np.ndarray, features: int) -> np.ndarray:
-    """(moves, features), in the order of `moves.nonzero()`. `moves` is (positions, cells), and flags legal ones."""
+    """Return a (moves, features) array, with its rows in the order of `moves.nonzero()`.
+
+    `moves` has the shape (positions, cells). It flags the moves that are wanted, which must be legal.
+    """
     rows = np.zeros((np.count_nonzero(moves), features), np.float32)
     feature_writer(positions.rules, features, "rows").write(positions.bitboards, rows, moves=moves)
     return rows
