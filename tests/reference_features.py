@@ -1,4 +1,4 @@
-"""docs/environment.md, written plainly on the reference engine. It imports nothing of the product."""
+"""docs/features.md, written plainly on the reference engine. It imports nothing of the product."""
 
 from reference import neighbours
 

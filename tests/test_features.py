@@ -120,7 +120,7 @@ def test_a_finished_game_has_no_features_from_either_side():
 
 
 def test_the_docs_name_every_feature_in_its_place():
-    text, named = (ROOT / "docs" / "environment.md").read_text(), {}
+    text, named = (ROOT / "docs" / "features.md").read_text(), {}
     for places, name in re.findall(r"^\| ([\d, ]+) \| `([\w*]+)` \|", text, re.M):
         kinds = {1: [""], 2: ["reply_my", "reply_their"], 4: ["move_my", "move_their", "reply_my", "reply_their"]}
         if int(places.split(",")[0]) >= 87 and "*" in name:

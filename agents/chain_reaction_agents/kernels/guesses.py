@@ -1,7 +1,7 @@
 """The solver's table of proof numbers. When there is no room, the entries that took the least work are dropped.
 
 The table only steers the search. Threads share it without locks, and it identifies positions by a hash, so an entry
-may be wrong. A wrong entry only costs time: `wins.py` keeps it from giving a false proof, and `Schedule` keeps it
+may be wrong. A wrong entry only costs time: `wins.py` keeps it from giving a false proof, and `SearchPlan` keeps it
 from ending a solve.
 """
 
