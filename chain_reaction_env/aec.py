@@ -1,4 +1,8 @@
-"""The PettingZoo environment, in which the caller plays both sides."""
+"""The PettingZoo environment, in which the caller plays every side.
+
+AEC stands for agent environment cycle, which is PettingZoo's interface for games in which the players take turns. A
+seat is a player's number in the turn order.
+"""
 
 import copy
 from typing import Any, ClassVar, cast
@@ -42,14 +46,15 @@ def _game_over() -> ResetNeeded:
 class ChainReactionAEC(AECEnv):
     """The game as a PettingZoo environment. `env` is another name for this class.
 
-    The agents are "player_0", "player_1" and so on. Until it is out, each agent observes the game from its own side,
-    as a dict of "observation" and "action_mask".
+    The agents are "player_0", "player_1" and so on. Each agent observes the game from its own side, as a dict of
+    "observation" and "action_mask", until that agent is out of the game.
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
         illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
         observation: "planes", "board", "features-v2" or "features".
 
@@ -145,6 +150,7 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(info["rewards"].tolist(), terminated, truncated)
+        # An illegal move either ends the game or is replaced, so no other step can have one to report.
         if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
@@ -167,11 +173,9 @@ class ChainReactionAEC(AECEnv):
         if agent == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
         seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
-        seen = self.game_state.observation(seat, self._kind)
-        return {
-            "observation": seen,
-            "action_mask": np.full_like(self._mask, self._over or self.terminations.get(agent, True)),
-        }
+        observation = self.game_state.observation(seat, self._kind)
+        is_finished = self._over or self.terminations.get(agent, True)  # an agent that has left has no entry
+        return {"observation": observation, "action_mask": np.full_like(self._mask, is_finished)}
 
     def state(self) -> np.ndarray:
         """Return the whole position, as `player_0` observes it."""
@@ -185,7 +189,11 @@ class ChainReactionAEC(AECEnv):
         """Do nothing, because this environment has nothing to release."""
 
     def _settle(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
-        """Record the rewards and the endings, and let the agents that must leave take their last steps first."""
+        """Record each agent's reward, and whether the agent is terminated or truncated.
+
+        In PettingZoo, such an agent leaves by taking one last step with the action None. Those steps come before the
+        next move.
+        """
         alive = self.game_state.alive
         self._over = terminated or truncated
         for agent in self.agents:
@@ -194,6 +202,7 @@ class ChainReactionAEC(AECEnv):
             self.terminations[agent] = terminated or seat not in alive
             self.truncations[agent] = truncated and seat in alive
         self._accumulate_rewards()
+        # Once the game is over, every agent must leave, so the selected agent can go first unless it has already left.
         if not self._over or self.agent_selection not in self.agents:
             self._deads_step_first()
 

@@ -1,4 +1,9 @@
-"""The native Stable-Baselines3 vector environment."""
+"""The Stable-Baselines3 vector environment.
+
+It holds all its games in one `Batch`, instead of wrapping a single environment for each game. The batch reports a step
+as observations, masks and signals. The signals are an int8 array with a column for each game, and with rows such as
+`TERMINATED`.
+"""
 
 import time
 from collections.abc import Sequence
@@ -48,22 +53,23 @@ class ChainReactionVecEnv(VecEnv):
         num_envs: How many games are played at once.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            id's own rules.
-        variant: "paper" or "classic", to change that part of the rules.
+            rules of `env_id`.
+        variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
         players: The number of players, from 2 to 8.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        opponent: Any agent, a list of agents to draw from, or a dict of agents and their weights. None is refused: to
-            play both sides, give `learn` a `BothSidesCallback`.
-        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        opponent: Any agent, or a pool from which each episode draws one agent: a list of agents, or a dict of agents
+            and their weights. None is refused: to play both sides, give `learn` a `BothSidesCallback`.
+        seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
         observation: "planes", "board", "features-v2" or "features".
         shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
-        shaping_scale: The size of those rewards.
+        shaping_scale: The factor by which the shaping rewards are multiplied.
         shaping_discount: The learner's discount factor, gamma, which the shaping must match.
         illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
         threads: How many threads share a step and the opponent's searches.
 
@@ -105,13 +111,15 @@ class ChainReactionVecEnv(VecEnv):
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # The caller still holds the last step's infos during the next step, so two sets of masks alternate.
+        # A set of masks can be reused only when nothing refers to it. During a step, the caller still holds the infos
+        # of the step before, which refer to that step's masks. So two sets of masks are used in turn.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
         # Each game's info for a step that does not end its episode. A step copies it and replaces the mask.
         self._usual_infos: list[dict[str, Any]] = [{}] * num_envs
-        self._points = np.zeros(num_envs, np.int8)  # the points scored so far in each game's episode
+        # The points scored so far in each game's episode. A point is a reward of 1 / (players - 1).
+        self._points = np.zeros(num_envs, np.int8)
         self._started = time.time()
 
     @property
@@ -133,6 +141,7 @@ class ChainReactionVecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         """Start a new episode in every game, and return the observations. The infos are stored in `reset_infos`."""
         self._sub_envs.seed(self._seeds)
+        # A game whose options hold a state starts from that state. The other games are reset together first.
         given = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
         outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(given)))
         for game, state in given.items():
@@ -172,8 +181,8 @@ class ChainReactionVecEnv(VecEnv):
                 info["seat"] = seat
                 info["opponent"] = opponent
         if batch.both_sides:
-            for info, paid in zip(infos, batch.rewards_by_seat(), strict=True):
-                info["rewards"] = paid
+            for info, seat_rewards in zip(infos, batch.rewards_by_seat(), strict=True):
+                info["rewards"] = seat_rewards
         if batch.shaping:
             for info, reward in zip(infos, batch.game_rewards(signals).tolist(), strict=True):
                 info["game_reward"] = reward
@@ -250,12 +259,13 @@ class ChainReactionVecEnv(VecEnv):
         steps = self._batch.games["steps"][games].tolist()
         points = self._points[games].tolist()
         columns = last.observations.take(games, axis=0), masks, steps, points, signals[VICTORY], signals[TERMINATED]
-        for game, seen, mask, length, total, won, terminated in zip(games.tolist(), *columns, strict=True):
+        for game, observation, mask, length, total, won, terminated in zip(games.tolist(), *columns, strict=True):
             info = infos[game]
-            info["terminal_observation"] = seen
+            info["terminal_observation"] = observation
             info["TimeLimit.truncated"] = not terminated
             info["action_mask"] = mask
             info["is_success"] = won == 1
+            # These are the keys of a `Monitor`: the episode's return, its length, and the time since the start.
             info["episode"] = {"r": total / rivals, "l": length, "t": seconds}
 
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:

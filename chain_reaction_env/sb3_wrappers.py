@@ -1,4 +1,4 @@
-"""`MaskInObservation` for a Stable-Baselines3 `VecEnv`."""
+"""The version of `wrappers.MaskInObservation` for a Stable-Baselines3 `VecEnv`."""
 
 from typing import Any
 

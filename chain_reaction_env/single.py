@@ -20,10 +20,12 @@ from .kernels.episodes import SEAT, SIGNALS
 from .plumbing.checks import whole
 from .plumbing.signatures import listing_choices
 
-# TorchRL needs every value in an info to have a dtype. The flags are zero-dimensional arrays, because
-# `SyncVectorEnv` would gather NumPy's scalar booleans into an array of objects.
-_NUMBERS = tuple(np.arange(8, dtype=np.int64))
+# TorchRL needs every value in an info to have a dtype, so an info holds NumPy's numbers and not Python's.
+_NUMBERS = tuple(np.arange(8, dtype=np.int64))  # 0 to 7, which covers every seat
+# An info's flags are zero-dimensional arrays of this dtype, because `SyncVectorEnv` would gather NumPy's scalar
+# booleans into an array of objects.
 _FLAG = np.dtype(bool)
+# The signals are an int8 array in which a step reports its result. This function unpacks them into Python integers.
 _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
@@ -35,22 +37,23 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     Args:
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            id's own rules.
-        variant: "paper" or "classic", to change that part of the rules.
+            rules of the id that was given to Gymnasium.
+        variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
         players: The number of players, from 2 to 8.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        opponent: Any agent, a list of agents to draw from, or a dict of agents and their weights. With None the caller
-            plays every seat.
-        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        opponent: Any agent, or a pool from which each episode draws one agent: a list of agents, or a dict of agents
+            and their weights. With None the caller plays every seat.
+        seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
         observation: "planes", "board", "features-v2" or "features".
         shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
-        shaping_scale: The size of those rewards.
+        shaping_scale: The factor by which the shaping rewards are multiplied.
         shaping_discount: The learner's discount factor, gamma, which the shaping must match.
         illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
         threads: How many threads share a step and the opponent's searches.
 
@@ -124,7 +127,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     def set_opponent(self, opponent: Opponent) -> None:
         """Replace the opponent, starting with its next move. `opponent` is an agent, a pool of agents or None."""
         self._batch.set_opponent(opponent)
-        if opponent is None:  # relabel the spaces, so that a saved model records that it saw both sides
+        if opponent is None:
+            # A saved model keeps the labels on its spaces, so these new labels record that it saw both sides.
             self._batch.interface._replace(both_sides=True).label(self.observation_space, self.action_space)
 
     def play_both_sides(self, steps: int) -> None:
@@ -170,7 +174,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         points, won, terminated, truncated, forfeit, seat = _read_signals(signals)
         if self.render_mode == "human":
             self.render()
-        reward = points / self._rivals
+        reward = points / self._rivals  # a whole win is worth one point from each of the other players
         info = self._info(mask, seat, forfeit, reward, won)
         return (
             observation,
@@ -196,7 +200,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             "illegal_move": np.ones((), _FLAG) if forfeit else np.zeros((), _FLAG),
             "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
         }
-        if batch.both_sides:  # a ply that rewards any seat also rewards the mover, so `reward` is a sufficient test
+        if batch.both_sides:
+            # A move that rewards any seat also rewards the mover. So if `reward` is 0, every seat's reward is 0.
             info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(self.rules.players)
         if batch.shaping:
             info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
@@ -212,6 +217,7 @@ def _fixed(name: str) -> property:
     return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that the environment was made with.")
 
 
-# Make the arguments read-only. Otherwise `set_attr("seat", 1)` would seem to work, but would change nothing.
+# Give the constructor's arguments read-only properties. Otherwise a vector environment's `set_attr("seat", 1)` would
+# seem to work, but would change nothing.
 for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps", "rules"}:
     setattr(ChainReactionEnv, _name, _fixed(_name))

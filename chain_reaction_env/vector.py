@@ -1,4 +1,9 @@
-"""The native Gymnasium vector environment, which `gym.make_vec` returns."""
+"""The Gymnasium vector environment that `gym.make_vec` returns.
+
+It holds all its games in one `Batch`, instead of wrapping a single environment for each game. The batch reports a step
+as observations, masks and signals. The signals are an int8 array with a column for each game, and with rows such as
+`TERMINATED`.
+"""
 
 from collections.abc import Sequence, Sized
 from typing import Any
@@ -29,26 +34,27 @@ class ChainReactionVectorEnv(VectorEnv):
 
     Args:
         num_envs: How many games are played at once.
-        autoreset_mode: "NextStep", "SameStep", "Disabled", or Gymnasium's enum of the same.
+        autoreset_mode: "NextStep", "SameStep", "Disabled", or the matching member of Gymnasium's `AutoresetMode`.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
         disable_env_checker: Ignored, since there is no checker to disable. Gymnasium may pass it.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            id's own rules.
-        variant: "paper" or "classic", to change that part of the rules.
+            rules of the id that was given to Gymnasium.
+        variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
         players: The number of players, from 2 to 8.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        opponent: Any agent, a list of agents to draw from, or a dict of agents and their weights. With None the caller
-            plays every seat.
-        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        opponent: Any agent, or a pool from which each episode draws one agent: a list of agents, or a dict of agents
+            and their weights. With None the caller plays every seat.
+        seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
         observation: "planes", "board", "features-v2" or "features".
         shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
-        shaping_scale: The size of those rewards.
+        shaping_scale: The factor by which the shaping rewards are multiplied.
         shaping_discount: The learner's discount factor, gamma, which the shaping must match.
         illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
         threads: How many threads share a step and the opponent's searches.
 
@@ -153,7 +159,7 @@ class ChainReactionVectorEnv(VectorEnv):
         if seed is not None:
             if len(seed) != self.num_envs:
                 raise ValueError(f"give one seed, or one for each of the {self.num_envs} games")
-            self._sub_envs.seed([each if wanted else None for each, wanted in zip(seed, chosen, strict=True)])
+            self._sub_envs.seed([number if wanted else None for number, wanted in zip(seed, chosen, strict=True)])
         observations, masks, signals = self._batch.reset(np.flatnonzero(chosen), options.get("state"))
         if self.render_mode == "human":
             self.render()
@@ -191,6 +197,7 @@ class ChainReactionVectorEnv(VectorEnv):
         If `name` is a plain attribute, return its value for each game. `SyncVectorEnv.call` does the same.
         """
         games = range(self.num_envs)
+        # An opponent may itself be a function, but it must be returned and not called.
         if name != "opponent" and callable(self._sub_envs.get(name, 0)):
             return tuple(self._sub_envs.call(name, games, *args, **kwargs))
         return tuple(self._sub_envs.get(name, game) for game in games)
@@ -215,18 +222,19 @@ class ChainReactionVectorEnv(VectorEnv):
             self._sub_envs.set(name, games, values[games[0]])
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
-        """Restart the games that are `done`, and move their last observations and infos to the "final" keys."""
+        """Restart the games that are `done`, and move their last results to "final_obs" and "final_info"."""
         (games,) = done.nonzero()
         batch = self._batch
         if not len(games):
             return
-        now = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
-        masks, seats, forfeits, opponents = now
+        current = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
+        masks, seats, forfeits, opponents = current
         last = np.empty_like(masks), np.empty_like(seats), np.empty_like(forfeits), np.empty_like(opponents)
-        rows = np.empty((len(games), *observations.shape[1:]), observations.dtype)
-        batch.turn_over(games, observations, now, (rows, last))
+        last_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
+        # This call fills `last_observations` and `last`, and writes the new episodes into `observations` and `current`.
+        batch.turn_over(games, observations, current, (last_observations, last))
         info["final_obs"] = np.empty(self.num_envs, object)
-        info["final_obs"][games] = np.fromiter(rows, object, len(games))
+        info["final_obs"][games] = np.fromiter(last_observations, object, len(games))
         final = {
             "action_mask": last[0],
             "seat": last[1],
@@ -247,7 +255,10 @@ class ChainReactionVectorEnv(VectorEnv):
                 info[key][games] = 0
 
     def _info(self, masks: np.ndarray, signals: np.ndarray, present: np.ndarray) -> dict[str, Any]:
-        """Build the info. Gymnasium pairs each key with a `_key`, whose mask says which games have a value."""
+        """Build the info. `present` flags the games that the info reports on.
+
+        Gymnasium pairs each key, such as "seat", with a key such as "_seat" that flags the games that have a value.
+        """
         batch = self._batch
         info = columns(batch, masks, signals)
         info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present

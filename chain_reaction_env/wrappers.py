@@ -31,7 +31,7 @@ class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs
     def __new__(cls, env: Any = None, keys: Sequence[str] = KEYS) -> Any:
         if isinstance(env, VectorEnv):
             return _VectorMaskInObservation(env, keys)
-        if hasattr(env, "env_method"):
+        if hasattr(env, "env_method"):  # this recognises a `VecEnv` without importing Stable-Baselines3
             from .sb3_wrappers import VecMaskInObservation
 
             return VecMaskInObservation(env, *with_mask(env.observation_space, env.action_space, keys))
@@ -65,16 +65,15 @@ class _VectorMaskInObservation(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        # After a partial reset the info holds masks only for the games that were reset.
-        masks = (
-            info["action_mask"]
-            if info["_action_mask"].all()
-            else np.stack(cast(Any, self.unwrapped).call("action_masks"))
-        )
+        if info["_action_mask"].all():
+            masks = info["action_mask"]
+        else:  # only some games were reset, and the info holds masks only for those games
+            masks = np.stack(cast(Any, self.unwrapped).call("action_masks"))
         return paired(self.mask_keys, observations, masks), info
 
     def step(self, actions: Any) -> Any:
         observations, *rest, info = self.env.step(actions)
+        # If a game restarted within this step, its last observation is in the info, and needs its mask too.
         for game in np.flatnonzero(info.get("_final_obs", ())):
             info["final_obs"][game] = paired(
                 self.mask_keys, info["final_obs"][game], info["final_info"]["action_mask"][game]

@@ -1,4 +1,8 @@
-"""Adapters that turn any kind of agent object into a `BatchAgent`."""
+"""Adapters that turn any kind of agent object into a `BatchAgent`.
+
+A player is the user's own object, which an adapter wraps. A module is a `torch.nn.Module`, and a model is a model of
+Stable-Baselines3. A runner (`GameRunner`) plays many games at once, each in a numbered place called a slot.
+"""
 
 import functools
 import operator
@@ -67,7 +71,7 @@ class OneByOne(DeclaringAgent):
                 "move. To play by logits, give the mask a default, as in forward(self, observations, mask=None)"
             ) from error
         try:
-            # The inner call refuses anything but an integer, and `np.int64` refuses one that is too large.
+            # The inner `operator.index` refuses anything but an integer, and `np.int64` refuses too large an integer.
             cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):
             raise self._not_a_move(state, move) from None
@@ -75,7 +79,10 @@ class OneByOne(DeclaringAgent):
         return cell
 
     def _not_a_move(self, state: State, answer: Any) -> AgentError:
-        """The error for an answer that is not a move. A first answer with a score for each cell gets a hint."""
+        """The error for an answer that is not a move.
+
+        If the player has never moved and its answer holds a score for each cell, the error says how to play by scores.
+        """
         first = answer[0] if isinstance(answer, tuple) and answer else answer
         shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
         if self._has_moved or np.prod(shape) != state.rules.cells:
@@ -90,15 +97,17 @@ class OneByOne(DeclaringAgent):
 class AgentWithReset(PerGameAgent):
     """An adapter for an agent with `reset()`. One object follows each game, from its first turn to its last.
 
-    A runner of a single game uses the caller's own object, unless another runner is using it. All other games get
-    copies. A network is copied again for each game, so the user's own network stays unchanged, and what it learns still
-    reaches the games.
+    A runner with a single slot uses the caller's own object, unless another runner is using that object. In all other
+    cases, each slot gets a copy.
+
+    A PyTorch network is always copied, and is copied afresh for each game. So playing never changes the user's own
+    network, and each new game uses whatever that network has learned since the last game began.
     """
 
     games_at_once = 1
     has_memory = True
     one_by_one = True
-    # The adapter that is using each caller's own object, keyed by that object's `id`
+    # For the `id` of each caller's object that is in use, the `AgentWithReset` that is using it
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -108,7 +117,7 @@ class AgentWithReset(PerGameAgent):
         self.name = adapter.name
         self._is_network = is_module(player)
         self._slots = NewGames(slots)
-        self._alone = slots == 1 and not self._is_network
+        self._alone = slots == 1 and not self._is_network  # whether the caller's own object may be used
         # The player and the adapter that follow the game in each slot
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
@@ -167,7 +176,7 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
         raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
     if isinstance(agent, Agent):
         return lambda: agent
-    takes = handling_of(agent).takes
+    takes = handling_of(agent).takes  # `takes(n)` says whether the agent can be called with n arguments
     if module_of(agent) is not None and takes(1):
         return functools.partial(_of_module, agent)
     if callable(agent) and takes(2):
@@ -188,6 +197,7 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
 def batched(agent: Agent) -> BatchAgent:
     """Return `agent` as a `BatchAgent`, which can be asked about many games at once."""
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
+        # The policy is a PyTorch module or one of its methods, so any `reset()` belongs to that module.
         return _with_memory(module_of(agent.forward.function), agent)
     adapter = agent if isinstance(agent, BatchAgent) else OneByOne(agent)
     return _with_memory(agent, adapter)

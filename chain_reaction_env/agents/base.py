@@ -1,4 +1,8 @@
-"""The base classes of agents that answer in batches, and `ask`, which calls an agent safely."""
+"""The base classes of agents that answer in batches, and `ask`, which calls an agent safely.
+
+A runner (`GameRunner`) plays many games at once for an environment or a match. It keeps each game in a numbered place
+called a slot, and reuses the slot for a new game when the old game ends. A kernel is a function that Numba compiles.
+"""
 
 import copy
 import functools
@@ -24,9 +28,9 @@ class Turns(NamedTuple):
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64: a random number from each game's own stream
-    slots: np.ndarray  # (n,) int64: identifies the runner's game, and also the seat if the agent has several in it
+    slots: np.ndarray  # (n,) int64: each game's slot. With three or more players, each seat has a slot of its own.
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
-    observation: str = "planes"  # the kind that an agent sees, unless it declares its own
+    observation: str = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
     # In a match, this gives the moves of a slot's game, starting from the empty board.
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None
 
@@ -38,13 +42,14 @@ class Turns(NamedTuple):
     def take(self, which: np.ndarray) -> "Turns":
         """A copy of the turns that `which` selects."""
         columns = self.noise[which], self.slots[which], self.identities[which]
-        return Turns(self.positions.take(which), *columns, *self[4:])
+        return Turns(self.positions.take(which), *columns, self.observation, self.moves_so_far)
 
     def part(self, start: int, stop: int) -> "Turns":
         """The turns from `start` to `stop` as views, which are quicker to make than the copies that `take` returns."""
         some = slice(start, stop)
         p = self.positions
         positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
+        # `self[4:]` is `observation` and `moves_so_far`, which all the turns share.
         return Turns(positions, self.noise[some], self.slots[some], self.identities[some], *self[4:])
 
 
@@ -66,7 +71,8 @@ class BatchAgent:
     thread_safe = False  # whether several threads may call `select_moves` at once
     games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
     has_memory = False  # whether its move depends on the earlier turns of the game
-    one_by_one = False  # whether it just loops over a user's object, which may have its own random generator
+    # Whether it asks a user's object about one position at a time. That object may have its own random generator.
+    one_by_one = False
     needs_history = False  # whether it calls `Turns.moves_so_far`
     had_no_opponent = False  # whether it is a model of Stable-Baselines3 that was trained with `opponent=None`
 
@@ -120,7 +126,7 @@ class BatchAgent:
         return None
 
     def shipped_weights(self, rules: Rules) -> str | None:
-        """The name of the package's weights that the agent uses for `rules`, such as "value-paper-7x7", or None."""
+        """The name of the built-in weights that the agent uses for `rules`, such as "value-paper-7x7", or None."""
         return None
 
     def move_values(self, state: State) -> dict[int, float] | None:
@@ -179,7 +185,7 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     """
     count = len(turns.slots)
     try:
-        if forks.forked_with_torch:
+        if forks.forked_with_torch:  # this process was forked from a process that had imported PyTorch
             with forks.torch_made_safe():
                 cells = np.asarray(agent.take_turns(turns))
         else:
@@ -189,6 +195,6 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     except (Exception, SystemExit) as error:
         where = f"in a batch of {count} that starts with" if count > 1 else "in"
         raise AgentError.raised(agent.name, error, f"{where} {turns.positions[0]!r}") from error
-    if cells.shape != (count,) or cells.dtype.kind not in "iu":
+    if cells.shape != (count,) or cells.dtype.kind not in "iu":  # "iu" means signed or unsigned integers
         raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}", "illegal move")
     return np.ascontiguousarray(cells, np.int64)

@@ -15,7 +15,7 @@ class _Unstated(str):
     """The type of a default string, so that the default can be told from the same text given by a user."""
 
 
-UNSTATED = _Unstated("planes")
+UNSTATED = _Unstated("planes")  # a default `observation` that gives way to the attribute of the user's object
 
 
 class DeclaringAgent(BatchAgent):
@@ -29,12 +29,12 @@ class DeclaringAgent(BatchAgent):
         super().__init__(seed)
         player = handling_of(player).inner()
         stated = observation is not None and observation is not UNSTATED
-        declared = getattr(player, "observation", None)
-        if isinstance(declared, str) and not stated:
-            observation = declared
-        declared = getattr(player, "rules", None)
-        if isinstance(declared, Rules | str) and rules is None:
-            rules = declared
+        declared_observation = getattr(player, "observation", None)
+        if isinstance(declared_observation, str) and not stated:
+            observation = declared_observation
+        declared_rules = getattr(player, "rules", None)
+        if isinstance(declared_rules, Rules | str) and rules is None:
+            rules = declared_rules
         self.observation = None if observation is None else kind_name(observation)
         self.rules = None if rules is None else as_rules(rules)
 

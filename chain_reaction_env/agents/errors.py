@@ -8,7 +8,8 @@ class AgentError(RuntimeError):
 
     Args:
         message: What went wrong, with the agent's name and the position.
-        cause: "crash", "exit", "memory" or "illegal move". Under a referee it may also be "time" or "start".
+        cause: "crash", "exit", "memory" or "illegal move". Under the referee that enforces a tournament's limits, it
+            may also be "time" if the agent was too slow, or "start" if the agent could not be started.
 
     Example:
         >>> AgentError("agent 'mine' played on the wrong cell", "illegal move").cause

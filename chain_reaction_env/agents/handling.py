@@ -1,6 +1,6 @@
 """Recognising the kinds of objects that users pass, and calling and copying each kind.
 
-Nothing here imports PyTorch.
+Such an object is called a player here. This file never imports PyTorch.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from .protocols import Agent
 
 def is_module(thing: object) -> bool:
     """Whether `thing` is a `torch.nn.Module`."""
-    torch = sys.modules.get("torch")
+    torch = sys.modules.get("torch")  # if nothing has imported PyTorch, no object can be one of its modules
     return torch is not None and isinstance(thing, torch.nn.Module)
 
 
@@ -41,7 +41,7 @@ class ArrayFunction:
 
 
 class Handling:
-    """How to inspect, call and copy a plain Python player. The agents' package has a subclass for PyTorch modules."""
+    """How to inspect, call and copy a plain Python player. `chain_reaction_agents` has a subclass for PyTorch."""
 
     def __init__(self, player: Any) -> None:
         self.player = player

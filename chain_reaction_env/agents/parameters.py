@@ -1,4 +1,7 @@
-"""Parsing the parameters of a spec, such as "depth=3,epsilon=0.1", and passing them to functions."""
+"""Parsing the parameters of a spec, and passing them to functions.
+
+A spec is text that names an agent. In the spec "minimax:depth=3,epsilon=0.1", the parameters follow the colon.
+"""
 
 import contextlib
 from collections.abc import Callable
@@ -20,7 +23,7 @@ class Parameters:
 
     def __init__(self, items: list[str], keywords: dict[str, Any], seed: int | None) -> None:
         self.seed = seed
-        # The parameters that are not yet taken. Each lower-case key maps to the key as written and the value.
+        # The parameters that are not yet taken. For example, "Depth=3" is stored as {"depth": ("Depth", 3)}.
         self.left: dict[str, tuple[str, Any]] = {}
         self._used: dict[str, Any] = {}
         self._known: list[str] = []  # every name that a function has asked for, to list in an error
@@ -66,7 +69,8 @@ class Parameters:
         for key, value in self._used.items():
             if not callable(value):
                 settings.append(f"{key}={value}")
-            elif key == "heuristic":  # if the name left this out, the agent could be mistaken for the paper's
+            elif key == "heuristic":
+                # The settings go into the agent's name. Without its heuristic, it could pass for the paper's minimax.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings

@@ -1,4 +1,7 @@
-"""Agents that keep state for each game."""
+"""Agents that keep state for each game.
+
+An agent may play many games at once. Each game has a numbered place called a slot, which a later game may reuse.
+"""
 
 import numpy as np
 
@@ -12,7 +15,7 @@ class PerGameAgent(BatchAgent):
     When `select_move` is called directly, the agent follows a single game until `reset` is called.
     """
 
-    _own_game: BatchAgent | None = None
+    _own_game: BatchAgent | None = None  # the copy of this agent that follows the game of `select_move`
 
     def reset(self) -> None:
         """Forget the game that `select_move` has been following."""
@@ -35,7 +38,7 @@ class NewGames:
         self._identities = np.full(slots, -1, np.int64)
 
     def new_games(self, turns: Turns) -> np.ndarray:
-        """(n,) bool: whether this is the agent's first turn in each game."""
+        """Return a bool for each of the `turns`: whether it is the agent's first turn in that game."""
         new = self._identities[turns.slots] != turns.identities
         self._identities[turns.slots] = turns.identities
         return new

@@ -1,4 +1,7 @@
-"""`PolicyAgent`, the only code that makes a policy's observations, masks its scores and samples its moves."""
+"""`PolicyAgent`, which makes a policy's observations, masks its scores and samples its moves.
+
+Agents that play by a policy share this code, so that none of them repeats those steps.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,10 +30,11 @@ class PolicyAgent(DeclaringAgent):
         forward: A function from a NumPy batch of observations to scores of shape (n, cells), such as logits or action
             values, in any framework. It may return a tuple that starts with the scores. A `torch.nn.Module`, or a
             method of one, is given tensors.
-        observation: The kind of observation that it takes. With None it sees what its environment's learner sees.
-        rules: The only rules that it may play, which are then the default of its matches.
-        temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
-            scores divided by this number.
+        observation: The kind of observation that `forward` takes. With None, an agent that is an environment's
+            opponent sees the same kind as the learner.
+        rules: The only rules that the agent may play. Its matches then use these rules by default.
+        temperature: At 0 the agent plays the legal move with the highest score. Above 0 it samples from the softmax of
+            the scores divided by this number.
         pad: Whether batches are padded to four fixed sizes, so that JAX compiles the policy only four times.
         seed: Fixes the moves that `select_move` samples.
 
@@ -69,8 +73,8 @@ class PolicyAgent(DeclaringAgent):
     def logits(self, positions: Positions) -> np.ndarray:
         """(n, cells): the policy's scores, with -inf for illegal moves."""
         self.check_rules(positions.rules)
-        seated: Any = self.with_slots(len(positions))
-        return seated._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
+        agent: Any = self.with_slots(len(positions))  # a subclass that keeps state for each game gives a fresh copy
+        return agent._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
 
     def move_values(self, state: State) -> dict[int, float]:
         """The logit or action value of each legal move."""
@@ -153,4 +157,5 @@ def _is_one_hot(batch: np.ndarray) -> bool:
 
 
 def _is_list_of_batches(output: Any) -> bool:
+    """Whether `output` is a list of several outputs, such as [logits, values], and not a list of rows of scores."""
     return isinstance(output, list) and len(output) > 1 and getattr(output[0], "ndim", 0) > 1

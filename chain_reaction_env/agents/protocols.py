@@ -31,9 +31,11 @@ class Model(Protocol):
     def predict(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-# A spec, a path, an agent, a model, a `torch.nn.Module` or a function (observation, mask) -> action
+# A spec such as "minimax:depth=3", a path, an agent, a model, a `torch.nn.Module`, or a function
+# (observation, mask) -> action
 AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[..., Any]
-# One agent, a pool, a pool with weights, or None for the caller to play every seat
+# One agent, a pool of agents from which each episode draws one, or None for the caller to play every side.
+# A pool is a sequence of agents, or a mapping of agents to their weights.
 Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None
 
 

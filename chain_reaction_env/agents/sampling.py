@@ -1,4 +1,8 @@
-"""Choosing moves at random, with `noise` as the only randomness. A noise of 0 always gives the agent's best move."""
+"""Choosing moves from scores, either greedily or at random.
+
+All the randomness comes from `noise`, which holds one random uint64 for each position. A noise of 0 gives the agent's
+best move, unless `epsilon` is 1.
+"""
 
 import copy
 
@@ -42,6 +46,7 @@ def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndar
     # The best move comes first, so that a noise of 0 selects it.
     order = np.argsort(-logits, axis=1, kind="stable")
     cumulative = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
+    # Draw a point along each row's total probability, and take the first move whose running total is above that point.
     thresholds = _fractions(noise)[:, None] * cumulative[:, -1:]
     drawn = (cumulative > thresholds).argmax(axis=1)
     return order[np.arange(len(order)), drawn]

@@ -1,5 +1,7 @@
 """Finding what a spec names: a built-in agent or a file. Text that could mean either is refused.
 
+A spec is a name or a path, with any parameters after a colon, such as "minimax:depth=3" or "runs/selfplay".
+
 This module knows only each agent's import path, so no agent is imported until it is asked for. Other packages add their
 agents to the entry-point group `chain_reaction.agents`.
 """
@@ -16,12 +18,13 @@ from ..plumbing.extensions import extension
 from ..plumbing.paths import FilePath
 
 _GROUP = "chain_reaction.agents"
-_LOADERS = {"safetensors": "players.saved:load_agent", "zip": "external.models.zip_files:load_zip"}  # by suffix
+# For each file suffix, the function in `chain_reaction_agents` that loads such a file
+_LOADERS = {"safetensors": "players.saved:load_agent", "zip": "external.models.zip_files:load_zip"}
 _PICKLES = "pt", "pth", "ckpt", "pkl"  # the suffixes of pickled weights
 
 
 class BuiltIn(str):
-    """A spec that the package itself chose, such as a default. No file of that name can make it ambiguous."""
+    """A spec that the package itself chose, such as a default. It means the built-in agent, whatever files exist."""
 
 
 class Source(NamedTuple):
@@ -30,7 +33,7 @@ class Source(NamedTuple):
     name: str  # a built-in agent's name, or a path as it was written
     listed: str  # the text of the parameters that follow the name
     file: Path | None
-    gives_heuristic_to: str = ""  # a built-in agent's name, if the file holds only its heuristic
+    gives_heuristic_to: str = ""  # if `file` holds only a heuristic, the name of the built-in agent that uses it
 
     @property
     def is_python(self) -> bool:
@@ -72,12 +75,12 @@ def source_of(spec: FilePath) -> Source:
     name = _built_in_name(text)
     _, colon, listed = text.partition(":")
     if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
-        return _built_in(name, listed.strip().removeprefix(":"))
+        return _built_in(name, listed.strip().removeprefix(":"))  # drop the second colon of "name::parameters"
 
     readings = _as_path_and_parameters(text)
     for path, rest in readings:
         files = _files(path)
-        if name:  # only a real agent's file can make a built-in name ambiguous
+        if name:  # a file makes a built-in name ambiguous only if that file is a saved agent
             files = [file for file in files if _kind(file)]
         if not files:
             continue
@@ -87,6 +90,7 @@ def source_of(spec: FilePath) -> Source:
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: write './{files[0]}{after}' for "
                 f"the saved one, or '{name}:{colon}{listed}' for the built-in one"
             )
+        # For example, "run" could mean either run/agent.safetensors or run.zip.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{after}' or '{files[1]}{after}'")
         _refuse_pickles(path, files[0])
@@ -102,7 +106,10 @@ def is_python_file(value: object) -> bool:
 
 
 def with_heuristic(source: Source, path: FilePath) -> Source:
-    """Give a built-in agent the heuristic in a `.py` file. Like any file's agent, it then runs in its own process."""
+    """Give a built-in agent the heuristic in a `.py` file.
+
+    The agent then runs in its own process, as any agent from a `.py` file does.
+    """
     files = _files(os.fspath(path).strip())
     if not files:
         raise ValueError(f"there is no file {path}: name a .py file that defines heuristic(board, critical_mass)")
@@ -142,7 +149,8 @@ def _built_in(name: str, listed: str) -> Source:
 def _named() -> dict[str, metadata.EntryPoint]:
     """The entry point of every named agent, by name.
 
-    The built-in agents come from the catalogue, because a frozen program has no installed entry points.
+    The built-in agents come from `chain_reaction_agents.catalogue`, because a program that has been bundled with a tool
+    such as PyInstaller has no installed entry points.
     """
     named = {entry.name.lower(): entry for entry in metadata.entry_points(group=_GROUP)}
     for name, entry in extension("catalogue:BUILT_IN").items():
@@ -165,7 +173,8 @@ def _means_built_in(text: str) -> bool:
 def _files(path: str) -> list[Path]:
     """The existing files that `path` may refer to.
 
-    A run's folder stands for the agent in it, and Stable-Baselines3 adds ".zip" to the name that `save` is given.
+    Besides `path` itself, two files are tried. A training run's folder stands for the agent.safetensors in it. A name
+    may also lack its ".zip", because Stable-Baselines3 adds that suffix to the name that `save` is given.
     """
     names = (os.path.expanduser(path + added) for added in ("", "/agent.safetensors", ".zip"))  # noqa: PTH111
     return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - `os.path` accepts any text

@@ -1,4 +1,7 @@
-"""Making an agent from a spec, such as "name:key=value,..." or a path, or from any kind of agent object."""
+"""Making an agent from a spec, or from any kind of agent object.
+
+A spec is a name or a path, with any parameters after a colon, such as "minimax:depth=3".
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -17,10 +20,10 @@ from .sources import is_python_file, is_spec, source_of, with_heuristic
 
 
 def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Agent:
-    """Make an agent from a spec, or from a module, a model or a function.
+    """Make an agent from a spec, or from a PyTorch module, a Stable-Baselines3 model or a function.
 
     Args:
-        spec: A name with any parameters, such as "minimax:depth=3", a path, or an agent object.
+        spec: A name with any parameters (such as "minimax:depth=3"), a path, or an agent object.
         seed: Fixes the agent's random choices.
         **parameters: The same parameters that a spec can list. Every agent takes `epsilon`, its chance of a random
             move. A function also takes `observation` and `rules`. A module takes those two, and `temperature`, `pad`
@@ -55,7 +58,8 @@ def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent
 
 def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
     """Return `agent`, or raise ValueError if it cannot play `rules`."""
-    agent.own_rules()  # raises if a model cannot tell its own rules, so that they are never assumed to be `rules`
+    # This call raises if a model cannot tell which rules it was made for. Such a model is not assumed to fit `rules`.
+    agent.own_rules()
     agent.check_rules(rules)
     return agent
 
@@ -63,8 +67,8 @@ def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
 def adapted(made: Any, parameters: Parameters) -> Agent:
     """Turn any kind of agent object into an `Agent`.
 
-    The adapter receives the parameters that the object's maker did not take. Any parameter that is still left is
-    refused.
+    `parameters` no longer holds any that were used to make the object `made`. The object's adapter takes those that it
+    knows, and `epsilon` adds random moves. Any parameter that is still left is refused.
     """
     agent = parameters.call(adapter_for(made))
     exploring = parameters.take(["epsilon"])

@@ -1,1 +1,1 @@
-"""Games in progress, with their seats, opponents and rewards. The adapters for each library are built on this."""
+"""Games in progress, with their players and rewards. Each library's environment is built on this package."""

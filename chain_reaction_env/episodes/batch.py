@@ -1,4 +1,15 @@
-"""Runs many episodes against an opponent. The Gymnasium and Stable-Baselines3 environments share this code."""
+"""Runs many episodes against an opponent. The Gymnasium and Stable-Baselines3 environments share this code.
+
+These words are used throughout:
+
+- A seat is a player's number in the turn order.
+- A pool is a set of opponents, from which each episode draws one. The lineup is a table of all the pools' members.
+- The kernels are the compiled functions in `kernels/episodes.py`, which play the moves. They play the `random` opponent
+  themselves. When any other opponent is to move, the game waits until Python has asked that opponent.
+- The signals are an int8 array in which the kernels report a step. It has a column for each game, and the rows
+  `POINTS`, `VICTORY`, `TERMINATED`, `TRUNCATION`, `FORFEIT` and `SEAT`. A point is a reward of 1 / (players - 1).
+- An outcome is the observations, the masks and the signals together.
+"""
 
 import copy
 import dataclasses
@@ -36,14 +47,15 @@ MAX_BYTES = 2**31  # the limit on the size of one step's observations
 # The bytes for each cell of a two-player "planes" observation. A smaller observation counts as this size too,
 # because the games themselves then take most of the memory.
 _LEAST_BYTES_A_CELL = 28
-# The fewest cells worth giving to a thread. A smaller share takes less time to compute than to hand over.
-_CELLS_A_THREAD = 50_000
-_CELLS_OF_FEATURES_A_THREAD = 2000
+# The fewest cells, summed over the games, that are worth giving to a thread. A smaller share takes less time to compute
+# than to hand over.
+_CELLS_A_THREAD = 50_000  # for playing a step
+_CELLS_OF_FEATURES_A_THREAD = 2000  # for computing the observations "features" and "features-v2"
 Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same arrays
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
-RANDOM = BuiltIn("random")
+RANDOM = BuiltIn("random")  # the default opponent
 
 
 class Batch(GameRunner):
@@ -99,33 +111,39 @@ class Batch(GameRunner):
             rules.grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
         )
         self._pools: list[Pool] = []
-        self._nobody = Pool(None, rules, self.agent_slots)
+        self._nobody = Pool(None, rules, self.agent_slots)  # stands in for every pool during `play_both_sides`
         self._steps_alone: int | None = None  # how many steps of `play_both_sides` remain
         self.seats_change = False
-        self._pool_of = np.zeros(slots, np.int64)
+        self._pool_of = np.zeros(slots, np.int64)  # each game's index into `_pools`
         self.set_opponent(opponent)
 
         axis = () if games is None else (slots,)
+        # The shapes of the observations, the masks and the signals
         self._shapes = (*axis, *self.interface.shape), (*axis, rules.cells), (len(SIGNALS), slots)
         self._dtype = self.interface.dtype
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
         self._spare_signals = np.empty(self._shapes[2], _BYTE)
-        # For features, the kernels write each learner's position here, and `_add_features` computes its features.
+        # If the observations are features, the kernels write each game's position here, from the learner's side.
+        # `_add_features` then computes the features from those positions.
         self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
-        self._alone = games is None
+        self._alone = games is None  # whether this is a single game, with no batch axis
+        # A step is split into shares, one for each thread. Share i has the games `_edges[i] : _edges[i + 1]`.
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         # A lenient batch refuses neither an illegal move nor a step after the end of an episode.
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if settings["illegal_move"][0] == kernels.LOSE else None
-        # True only when any cell on the board is sure to be accepted: the batch is lenient, and no game waits for
-        # its opponent.
+        # This is true only when the next step is sure to accept every cell of the board as an action. That requires a
+        # lenient batch in which no game waits for its opponent.
         self._takes_any_cell = False
 
     def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Return every argument that cannot change. The rules have their final values, and the rest are as `given`."""
+        """Return the arguments `given`, without `opponent`, which is the only one that can change.
+
+        `rules` and its settings, such as `rows`, are replaced with the values that are actually in use.
+        """
         arguments = given | dataclasses.asdict(self.rules) | {"rules": self.rules}
         del arguments["opponent"]
         return arguments
@@ -142,7 +160,8 @@ class Batch(GameRunner):
         self._pool_of[self.everything if games is None else games] = len(self._pools)
         # Drop the pools that no game uses any more, and renumber the rest.
         used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
-        self._pools = [[*self._pools, pool][index] for index in used]
+        pools = [*self._pools, pool]
+        self._pools = [pools[index] for index in used]
         self._line_up()
 
     def play_both_sides(self, steps: int) -> None:
@@ -201,9 +220,10 @@ class Batch(GameRunner):
         self._begin(self._episodes, games, _NO_SEEDS, Outcome(observations, masks, signals))
 
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
-        """Restart `games`, for a caller that keeps its masks in `info`.
+        """Restart `games`, and overwrite those games' entries in `observations` and `info`.
 
-        Those games' last observations and infos are first copied to `final`.
+        `info` holds four arrays: the masks, the seats, the forfeits and the opponents. Before the restart, the games'
+        last observations and their entries in `info` are copied to `final`.
         """
         self._keep_final(games, observations, info, final)
         self._begin(self._episodes, games, _NO_SEEDS, (observations, info[0], self._spare_signals))
@@ -234,7 +254,7 @@ class Batch(GameRunner):
             waiting = self._step(self._episodes, actions, 0, len(actions), written)
         else:
             waiting = self._step_on_threads(actions, Outcome(*written))
-        if waiting:
+        if waiting:  # the number of games that wait for an opponent, or `kernels.REFUSED`
             if waiting == kernels.REFUSED:
                 raise self._refusal(actions)
             self._let_opponents_move(self.everything, written)
@@ -291,8 +311,12 @@ class Batch(GameRunner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        # Use the rules' own read-only grid again, because a copied array is writable.
+        # The grid is the array that describes the board to the kernels. A copy of it is writable, so go back to the
+        # rules' own read-only grid.
         self._episodes = self._episodes._replace(grids=self.rules.grid)
+
+    # `specialised` compiles a kernel for the types of the arguments that it is shown. Their values do not matter, so
+    # the properties below show it small example arrays with the right dtypes and numbers of axes.
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
@@ -322,7 +346,8 @@ class Batch(GameRunner):
 
     def _example_outcome(self) -> Outcome:
         kinds = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
-        return Outcome(*self._for_kernels(tuple(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds)))
+        arrays = tuple(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds)
+        return Outcome(*self._for_kernels(arrays))
 
     def _example_info(self) -> Info:
         return np.empty((1, 1), _BYTE), self.everything, np.empty(1, bool), self.everything
@@ -332,6 +357,7 @@ class Batch(GameRunner):
         return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
     def _count_step_alone(self, left: int) -> None:
+        """Count one step of `play_both_sides`, or bring the opponents back if no steps are `left`."""
         if left:
             self._steps_alone = left - 1
         else:
@@ -339,7 +365,8 @@ class Batch(GameRunner):
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
         """Share a step among threads. Return the number of games that wait for an opponent, or `kernels.REFUSED`."""
-        # Avoid checking every game if possible, because that would pull the other threads' games out of their caches.
+        # `any_refused` reads every game on this thread, which pulls the games out of the other threads' processor
+        # caches. So it is skipped when it is enough to check that the actions are on the board.
         # Viewed as unsigned, a negative action is huge, so one comparison checks both bounds.
         surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
         if not surely_fine and kernels.any_refused(self._episodes, actions):
@@ -377,20 +404,21 @@ class Batch(GameRunner):
     def _let_opponents_move(self, among: np.ndarray, outcome: Arrays) -> None:
         for agent in range(len(self.agents)):
             slots, _ = self.ask(agent, among)
-            for _ in range(2, self.rules.players):  # the agent plays every seat but the learner's
+            # The agent plays every seat but the learner's, so it may have up to `players - 2` more moves to make.
+            for _ in range(2, self.rules.players):
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)
 
     def _line_up(self) -> None:
         """Rebuild the kernels' table of opponents from the pools, and seat an opponent in each game."""
         pools = self._pools if self._steps_alone is None else [self._nobody] * len(self._pools)
-        lineup, firsts, self.agents = line_up(pools)
+        lineup, first_rows, self.agents = line_up(pools)
         self.pooled = any(len(pool.members) > 1 for pool in pools)
         self._is_nobody = np.array([pool.is_nobody for pool in pools])
         self.both_sides = bool(self._is_nobody.any())  # true if any game has no opponent
         # Whether the learner's seat or the opponent's index may change during an episode.
         self.seats_change = self.seats_change or self.pooled or self.both_sides
-        self.games["pool"] = firsts[self._pool_of]
+        self.games["pool"] = first_rows[self._pool_of]
         self._episodes = self._episodes._replace(lineup=lineup)
         kernels.reseat(self.games, lineup)
 
@@ -434,9 +462,9 @@ def fixed_argument(name: str) -> AttributeError:
 def _within_memory(games: int, interface: Interface) -> int:
     """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
     rules = interface.rules
-    each = max(interface.nbytes, _LEAST_BYTES_A_CELL * rules.cells)
+    bytes_per_game = max(interface.nbytes, _LEAST_BYTES_A_CELL * rules.cells)
     name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
-    return whole(name, games, 1, MAX_BYTES // each)
+    return whole(name, games, 1, MAX_BYTES // bytes_per_game)
 
 
 def _settings(
@@ -446,8 +474,11 @@ def _settings(
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     penalty = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # The board sizes of the registered ids get kernels of their own, unless features take most of the time anyway.
+    # The view tells the kernels how to write an observation. For the board sizes of the registered ids, it makes them
+    # compile for that exact size. This is not done for features, because computing those takes most of the time anyway.
     is_usual = any(interface.rules.cells == rules.cells for rules in IDS.values())
     view = view_of(interface.observation, interface.rules, is_usual and not KINDS[interface.observation].features)
-    own = limit, kernels.ANY_SEAT if seat == "random" else seat, penalty, restart_closed
-    return np.array([own + view[0].item()], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))
+    seat_code = kernels.ANY_SEAT if seat == "random" else seat
+    values = limit, seat_code, penalty, restart_closed  # in the order of `kernels.SETTINGS`
+    # The array's one record has those fields, followed by the fields of the view.
+    return np.array([values + view[0].item()], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

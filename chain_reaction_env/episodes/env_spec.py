@@ -1,4 +1,7 @@
-"""An environment's `spec`. It needs special handling, because it holds the opponent and each wrapper copies it."""
+"""An environment's `spec`, which is Gymnasium's record of how the environment was made.
+
+Each wrapper makes a deep copy of the spec. That needs special handling here, because the spec holds the opponent.
+"""
 
 import copy
 import pickle
@@ -19,7 +22,7 @@ class _Arguments(dict[str, Any]):
 
 
 class Spec(EnvSpec):
-    """An `EnvSpec` that can be copied and sent from a worker, whatever the opponent and the wrappers' arguments are."""
+    """An `EnvSpec` that can be copied, and sent between processes, with any opponent and any wrapper arguments."""
 
     @classmethod
     def of(cls, spec: EnvSpec) -> "Spec":

@@ -6,11 +6,16 @@ import numpy as np
 
 from ..kernels.episodes import FORFEIT, TERMINATED, TRUNCATION
 
-_EPISODES = 30  # more than the libraries' environment checkers play, since they ignore the mask on purpose
+# The number of episodes to watch. The libraries' environment checkers ignore the mask on purpose, but they play fewer
+# episodes than this, so they do not cause the warning.
+_EPISODES = 30
 
 
 class ForfeitWatch:
-    """Counts the forfeits in an environment's first episodes only, so that later steps are not slowed down."""
+    """Counts the forfeits, which are the episodes lost by an illegal move.
+
+    It watches only an environment's first episodes, so that later steps are not slowed down.
+    """
 
     def __init__(self) -> None:
         self._episodes = 0

@@ -1,4 +1,8 @@
-"""Converts each game's random generator between NumPy's `Generator` and the packed form that kernels draw from."""
+"""Converts each game's random generator between NumPy's `Generator` and the packed form that compiled code uses.
+
+NumPy's default generator, PCG64, consists of a 128-bit state and a 128-bit increment, which is also called its step.
+The packed form stores each of the two as a high and a low uint64.
+"""
 
 import secrets
 
@@ -20,7 +24,8 @@ def packed(source: int | np.random.Generator) -> tuple[int, ...]:
     If `source` is a generator of another kind than PCG64, it only supplies a seed.
     """
     bits = np.random.default_rng(source).bit_generator
-    state = (bits if type(bits) is np.random.PCG64 else np.random.PCG64(int(bits.random_raw()))).state["state"]
+    pcg = bits if type(bits) is np.random.PCG64 else np.random.PCG64(int(bits.random_raw()))
+    state = pcg.state["state"]
     return *divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)
 
 

@@ -1,4 +1,4 @@
-"""A batch's masks as the list of rows that Stable-Baselines3 asks for."""
+"""The action masks of a batch of games, as the list with one row for each game that Stable-Baselines3 asks for."""
 
 import operator
 import sys
@@ -16,7 +16,7 @@ class MaskRows:
     def __init__(self, masks: np.ndarray) -> None:
         self.stacked = masks.copy()
         self.rows = list(self.stacked)
-        self._own_references = self._references()
+        self._own_references = self._references()  # the count while only this object holds the masks
 
     def refilled(self, masks: np.ndarray) -> "MaskRows":
         """Return this object with `masks` copied in, or a new object if other code still holds the old masks."""
@@ -44,8 +44,9 @@ class MaskRows:
 class _FirstRow(np.ndarray):
     """The first row in a list of masks, which makes `np.stack` on that list fast.
 
-    sb3-contrib stacks the list at every step, and doing so row by row takes as long as the rest of the step. NumPy
-    first offers such a call to the arrays in the list, so this row can answer with a copy of the whole array.
+    sb3-contrib stacks the list at every step, and doing so row by row takes as long as the rest of the step. Before
+    NumPy stacks a list, it offers the call to the `__array_function__` of the arrays in that list. So this row can
+    answer with a copy of `MaskRows.stacked`, which already holds all the rows.
     """
 
     owner: MaskRows | None = None
@@ -54,6 +55,7 @@ class _FirstRow(np.ndarray):
         if self.owner and function is np.stack and len(args) == 1 and not kwargs:
             given = args[0]
             rows = self.owner.rows
+            # The shortcut is right only if the list still holds the very same rows, in the same order.
             if len(given) == len(rows) and given[0] is self and all(map(operator.is_, given[1:], rows[1:])):
                 return self.owner.stacked.copy()
         return super().__array_function__(function, types, args, kwargs)

@@ -20,7 +20,10 @@ MAX_MEMBERS = 10_000
 
 
 class Pool:
-    """The agents that `opponent` names: an agent, None, a sequence of agents, or a mapping of agents to weights."""
+    """The agents that an environment's `opponent` argument names. They are the pool's members.
+
+    The argument is an agent, None, a sequence of agents, or a mapping of agents to weights.
+    """
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
         self._given = _copied(given)
@@ -28,11 +31,12 @@ class Pool:
         self.is_nobody = given is None
         members, weights = members_of(given)
         shares = np.cumsum(weights)
-        # The cumulative weights, scaled so that a random 32-bit number can pick a member.
+        # These are the cumulative weights, scaled to end at 2**32. An episode draws a random 32-bit number, and gets
+        # the first member whose limit is above that number.
         self.limits = np.ceil(shares / shares[-1] * 2**32)
         self.members: list[BatchAgent | None] = [None]
         if not self.is_nobody:
-            self.members = [prepare(each, rules).with_slots(slots) for each in members]
+            self.members = [prepare(member, rules).with_slots(slots) for member in members]
 
     @property
     def given(self) -> Any:
@@ -40,9 +44,9 @@ class Pool:
         return _copied(self._given)
 
     def seed(self, seed: int) -> bool:
-        """Rebuild with `seed` each member that came from a spec and may have its own random generator.
+        """Rebuild with `seed` each member that may have its own random generator. Return whether any was rebuilt.
 
-        Return whether any member was rebuilt.
+        Only a member that was given as a spec (a name or a path) can be rebuilt.
         """
         changed = False
         for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
@@ -58,7 +62,7 @@ class Pool:
 
     def close(self) -> None:
         """Release the processes of the members that were given as `.py` files."""
-        self.members = [each.asleep() if isinstance(each, RemoteAgent) else each for each in self.members]
+        self.members = [member.asleep() if isinstance(member, RemoteAgent) else member for member in self.members]
 
 
 def is_pool(given: Any) -> bool:
@@ -92,14 +96,17 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
 
 
 def spare_networks(given: Any, memo: dict[int, Any]) -> None:
-    """Mark an opponent's networks in `memo`, so that `deepcopy` shares them. PyTorch cannot copy one in training."""
+    """Mark an opponent's networks in `memo`, so that `deepcopy` shares them instead of copying them.
+
+    PyTorch cannot copy a network that is being trained.
+    """
     for member in listed(given):
         if is_model(member) or module_of(member) is not None:
             memo[id(member)] = member
 
 
 def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
-    """Convert the pools to the form that the kernels take.
+    """Convert the pools to the form that the compiled code in `kernels/episodes.py` takes.
 
     Return the lineup, which is a table with a row for each member of each pool. Also return the index of each pool's
     first row, and the list of agents that the rows refer to by number.
@@ -107,6 +114,7 @@ def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]
     agents: list[BatchAgent] = []
 
     def number(member: BatchAgent | None) -> int:
+        """Return the member's index in `agents`, or a special code if Python need not ask the member for moves."""
         if member is None:
             return CALLER
         if type(member) is RandomAgent:

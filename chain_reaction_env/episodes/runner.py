@@ -1,4 +1,8 @@
-"""The one place where games are run. Environments and matches are both built on it."""
+"""`GameRunner`, which runs the games of both environments and matches.
+
+The moves are played by the kernels, which are the compiled functions in `kernels/runner.py`. When an agent is to move,
+its game waits. The runner gathers all the games that wait for that agent, and asks the agent about them in one call.
+"""
 
 import functools
 import time
@@ -22,24 +26,27 @@ _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uin
 class GameRunner:
     """Runs many games, each in a numbered slot.
 
-    It records which agent has each seat, and gives each game its random noise, its identity and its last move.
+    The runner records which agent has each seat, that is, each place in the turn order. For each game it also keeps the
+    last move, a stream of random numbers (the noise), and an identity, which changes when a new game takes the slot.
     """
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
         self.rules = rules
         self.threads = threads
-        self.observation = "planes"  # the kind that an agent sees, unless it declares its own
+        self.observation = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
         # Each agent comes from `with_slots`. A game's `seats` are indices into this list.
         self.agents: list[BatchAgent] = []
-        # An agent may have several seats in one game, and then needs a separate memory for each seat.
+        # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
+        # seat. So the agent is shown a separate slot number for each seat, which is called an agent slot.
         self._slots_a_game = 1 if rules.players == 2 else rules.players
-        self.everything = np.arange(slots, dtype=_LONG)
-        self.bitboards = np.zeros(slots, rules.dtype)
-        self.games = np.zeros(slots, kernels.game_dtype(rules.players))
+        self.everything = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
+        self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
+        self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # a record of all else about each game
         self.games["max_moves"] = max_moves
         self.games["last_move"] = -1
+        # Until a game begins, nobody can move in it: it waits for an agent, but no agent has a seat.
         self.games["status"] = kernels.WAITING
-        self.games["seats"] = kernels.CALLER  # nobody can move yet
+        self.games["seats"] = kernels.CALLER
 
     @property
     def agent_slots(self) -> int:
@@ -57,17 +64,20 @@ class GameRunner:
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Let an agent move in each game that waits for it, out of the slots `among`. Return those slots and its moves.
+        """Let the agent with the index `agent` move in each of the slots `among` that waits for it.
+
+        Return those slots and the agent's moves.
 
         If the agent fails or plays an illegal move, this raises an AgentError, and the game goes on waiting.
         """
         slots, turns = self.turns(agent, among)
         if not len(slots):
-            return slots, slots
+            return slots, slots  # two empty arrays
         cells, _ = think(self.agents[agent], turns, self.threads)
-        if illegal := self.play(agent, slots, cells):
-            self.games["status"][list(illegal)] = kernels.WAITING
-            raise next(iter(illegal.values()))
+        errors = self.play(agent, slots, cells)
+        if errors:
+            self.games["status"][list(errors)] = kernels.WAITING  # undo the forfeits
+            raise next(iter(errors.values()))
         return slots, cells
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
@@ -81,6 +91,7 @@ class GameRunner:
         noise = empty(most, _BITS)
         identities = empty(most, _LONG)
         waiting = slots, rows, players, last_moves, noise, identities
+        # The kernel fills the first n entries of each array, one for each game that waits.
         n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
         if n < most:
             slots = slots[:n]
@@ -112,7 +123,7 @@ class GameRunner:
         return Positions(self.rules, self.bitboards.copy(), self.games["player"].copy(), self.games["last_move"].copy())
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return the attributes without the cached kernels. A copy specialises its own kernels again."""
+        """Return the attributes without the cached kernels. A copy of the runner looks its kernels up again."""
         cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), functools.cached_property)]
         return {name: value for name, value in vars(self).items() if name not in cached}
 
@@ -129,7 +140,7 @@ class GameRunner:
 def _longs(numbers: np.ndarray) -> np.ndarray:
     """Return `numbers` as the contiguous int64 array that a `specialised` kernel needs.
 
-    On Windows, NumPy 1's integers have only 32 bits by default.
+    Such a kernel does not check its arguments' types, and on Windows, NumPy 1's integers have only 32 bits by default.
     """
     return np.ascontiguousarray(numbers, _LONG)
 
@@ -149,11 +160,13 @@ def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, fl
     if threads == 1 or not agent.thread_safe or count == 1:
         started = time.perf_counter()
         return ask(agent, turns), time.perf_counter() - started
-    # Some positions take a search far longer than others, so each thread takes small shares until none is left.
+    # An agent that gains from large batches gets one share of the positions for each thread. Other agents, such as
+    # searches, may spend far longer on some positions than on others. So their shares are small, and each thread keeps
+    # taking shares until none is left.
     shares = threads if agent.games_at_once > SMALL_BATCH else 8 * threads
     size = -(-count // shares)  # division, rounded up
     cells = np.empty(count, np.int64)
-    firsts = iter(range(0, count, size))
+    firsts = iter(range(0, count, size))  # the first index of each share. All the threads draw from this iterator.
 
     def work(_: int) -> float:
         started = time.perf_counter()

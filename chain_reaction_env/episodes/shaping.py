@@ -6,7 +6,7 @@ from ..kernels import episodes as kernels
 from ..plumbing.checks import one_of, within
 from .runner import GameRunner
 
-GAMMA = 0.99  # the default of Stable-Baselines3 and most others
+GAMMA = 0.99  # the default discount factor of Stable-Baselines3 and of most other libraries
 
 
 class Shaping:
@@ -21,15 +21,15 @@ class Shaping:
         self.discount = within("shaping_discount", discount, 0, 1)
 
     def before_step(self, runner: GameRunner) -> None:
-        """Record each game's seat and potential, which `bonus` needs after the step."""
+        """Record the learner's seat and potential in each game, which `bonus` needs after the step."""
         self._seats = runner.games["seat"].copy()
         self._before = self._potentials(runner)
 
     def bonus(self, runner: GameRunner, terminated: np.ndarray) -> np.ndarray:
         """Return each game's extra reward for the last step, as a float64 array of shape (games,).
 
-        A terminated game has the potential 0. A truncated game keeps its potential, because a learner bootstraps from
-        it.
+        A terminated game has the potential 0. A truncated game keeps its potential, because a learner still uses the
+        estimated value of that game's last position.
         """
         after = np.where(terminated, 0, self._potentials(runner))
         # A step that only restarts an episode (an autoreset) earns no bonus.

@@ -1,4 +1,7 @@
-"""Access to each game of a native vector environment, for `call`, `env_method`, `get_attr` and `set_attr`."""
+"""Access to each game of this package's vector environments, for `call`, `env_method`, `get_attr` and `set_attr`.
+
+Those methods expect a separate environment for each game, but here all the games are in one `Batch`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,10 +22,11 @@ class SubEnvironments:
         self._batch = batch
         self._render_mode = render_mode
         observation_space, action_space = batch.interface.spaces()
-        self._shared = batch.fixed_arguments(arguments)
+        self._shared = batch.fixed_arguments(arguments)  # the read-only attributes that are the same in every game
         self._shared |= {"render_mode": render_mode, "metadata": display.METADATA, "spec": None}
         self._shared |= {"observation_space": observation_space, "action_space": action_space}
-        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}  # keyed by attribute name, and then by game
+        # The attributes that have been set on individual games, keyed by the attribute's name and then by game
+        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}
 
     def seed(self, seeds: Sequence[int | None]) -> None:
         self._batch.seed(seeds)
@@ -36,8 +40,10 @@ class SubEnvironments:
             return self._own[name].get(game, -1)
         if game in self._own.get(name, ()):
             return self._own[name][game]
-        if name in ("state", "opponent"):
-            return self._batch.state(game) if name == "state" else self._batch.opponent_of(game)
+        if name == "state":
+            return self._batch.state(game)
+        if name == "opponent":
+            return self._batch.opponent_of(game)
         if name == "np_random":
             return generators.unpacked(self._batch.generators[game])
         if name in _METHODS:
@@ -104,6 +110,7 @@ class SubEnvironments:
         return [known or game in self._own.get(name, ()) for game in games]
 
     def _set_wrapper_attr(self, games: Sequence[int], name: str, value: Any, force: bool = True) -> list[bool]:
+        # Without `force`, only the games that already have the attribute are changed.
         done = [force or known for known in self._has_wrapper_attr(games, name)]
         self.set(name, [game for game, wanted in zip(games, done, strict=True) if wanted], value)
         return done

@@ -1,4 +1,11 @@
-"""Resolves explosions under `vmap`. A plain loop would run the whole batch until its longest chain had ended."""
+"""Resolves the explosions of a batch of boards under `vmap`, one wave at a time.
+
+A board is settled when it has no more waves to come. A plain loop would keep working on every board until the last
+board had settled. So this module moves the few boards that are still exploding into a smaller batch.
+
+A batch is a `Bitboard` whose sets of cells are stored in 32-bit words. Each word is an array with an entry for each
+board, so `jax.tree.map` applies an operation to all the words.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,13 +30,14 @@ def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
         flat = _settled(grid, jax.tree.map(jnp.ravel, boards))
         return jax.tree.map(lambda word: word.reshape(shape), flat)
 
+    # This tells `vmap` to call `settled` once on the whole batch. `batched` says which words have the batch axis.
     @settled.def_vmap
     def _(size: int, batched: list[Any], boards: Bitboard) -> tuple[Bitboard, Any]:
         def with_batch_axis(word: jax.Array, has_it: bool) -> jax.Array:
             return word if has_it else jnp.broadcast_to(word, (size, *word.shape))
 
         boards = settled(jax.tree.map(with_batch_axis, boards, batched[0]))
-        return boards, jax.tree.map(lambda word: True, boards)
+        return boards, jax.tree.map(lambda word: True, boards)  # every word of the result has the batch axis
 
     return settled
 
@@ -41,7 +49,8 @@ def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
         return _waves(grid, boards, until=0)
     few = count // _SHRINK
     boards = _waves(grid, boards, until=few)
-    # JAX needs a fixed size, so `which` is padded with an out-of-range index, which the next two lines ignore.
+    # `which` lists the boards that are still exploding. JAX needs a fixed size, so the list is padded with an index
+    # that is out of range. Reading at that index gives an empty board, and writing to it does nothing.
     [which] = jnp.nonzero(_going(grid, boards), size=few, fill_value=count)
     rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
     return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, _settled(grid, rest))
@@ -56,7 +65,8 @@ def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     def wave(boards: Bitboard) -> Bitboard:
         full = game.kept_if(game.exploding(grid, boards), _going(grid, boards))
         after = game.wave(grid, boards, full)
-        # A wave clears the `fours` bits, but a board that has been won must keep them.
+        # `fours` is the set of cells with four or more orbs, and `game.wave` clears it. A board that has been won no
+        # longer explodes, but may still have such cells, so they are put back.
         return after._replace(fours=after.fours | (boards.fours & ~full))
 
     return jax.lax.while_loop(goes_on, wave, boards)

@@ -1,4 +1,8 @@
-"""The JAX version of the cell sets in `kernels/cells.py`. Its words have 32 bits, which is JAX's default limit."""
+"""The JAX version of the cell sets in `kernels/cells.py`.
+
+A set has one bit for each cell, and the bits are stored in integers called words. A word has 32 bits here, which is
+JAX's default limit. So cell 35, for example, is bit 3 of word 1.
+"""
 
 import functools
 import operator
@@ -18,7 +22,8 @@ BITS = 32
 class CellSet:
     """A set of cells, stored as one bit for each cell."""
 
-    # The words are uint32, lowest first. They are separate arrays, so that XLA works on each across a whole batch.
+    # The words are uint32, lowest first. They are separate arrays, so that JAX's compiler, XLA, works on each word
+    # across a whole batch.
     words: tuple[Any, ...]
 
     def only(self, cell: jax.Array) -> "CellSet":
@@ -29,6 +34,7 @@ class CellSet:
     def flags(self, cells: int) -> jax.Array:
         """Return a bool array of shape (cells,) that says which cells are in the set."""
         word_of, bit_of = np.divmod(np.arange(cells, dtype=np.uint32), BITS)
+        # For each word, make an array with an entry for each cell: that cell's bit if it is in this word, or else 0.
         found = [word & np.where(word_of == i, 1 << bit_of, 0).astype(np.uint32) for i, word in enumerate(self.words)]
         return functools.reduce(operator.or_, found) != 0
 
@@ -40,6 +46,7 @@ class CellSet:
         """Return the number of the set's `n`th cell, counting from 0. It is found by a binary search."""
         word = self.words[0]
         cell = jnp.int32(0)
+        # First find the word that holds the cell. Then halve that word until one bit is left.
         for higher in self.words[1:]:
             word, cell, n = _skip_if_short(word, higher, BITS, cell, n)
         for width in 16, 8, 4, 2, 1:
@@ -75,10 +82,12 @@ class CellSet:
         return CellSet(tuple(~word for word in self.words))
 
     def __lshift__(self, by: int) -> "CellSet":
+        # The bits that leave the top of each word are carried into the bottom of the next word.
         below = (0, *(word >> (BITS - by) for word in self.words[:-1]))
         return CellSet(tuple((word << by) | carried for word, carried in zip(self.words, below, strict=True)))
 
     def __rshift__(self, by: int) -> "CellSet":
+        # The bits that leave the bottom of each word are carried into the top of the word before.
         above = (*(word << (BITS - by) for word in self.words[1:]), 0)
         return CellSet(tuple((word >> by) | carried for word, carried in zip(self.words, above, strict=True)))
 
@@ -92,7 +101,8 @@ class CellSet:
 def _skip_if_short(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     """Take one step of the search in `nth`, and return the bits to search next, with the new `cell` and `n`.
 
-    If the `width` bits of `low` hold too few cells, the search skips them and continues in `high`.
+    `low` holds the next `width` bits, of which the first stands for `cell`, and `high` holds the bits after those. If
+    `low` has too few cells to include the `n`th, the search skips `low` and continues in `high`.
     """
     held = jax.lax.population_count(low).astype(jnp.int32)
     skips = held <= n

@@ -15,6 +15,7 @@ def noise_of(key: jax.Array, count: int) -> list[jax.Array]:
     words = jax.random.key_data(key)
     numbers = []
     for index in range(1, count + 1):
+        # Each number starts from a different constant, and then has every word of the key mixed in.
         number = jnp.uint32((index * _GOLDEN) % 2**32)
         for word in words:
             number = _scrambled(number ^ word)

@@ -1,4 +1,11 @@
-"""One learner's episodes in JAX. They have the same seats, rewards and endings as the episodes of `gym.make`."""
+"""One learner's episodes in JAX. They have the same seats, rewards and endings as the episodes of `gym.make`.
+
+A seat is a player's number in the turn order, and a ply is one player's move. Noise is a random uint32 number. The
+argument `weights` holds the parameters of any opponent that is a JAX network.
+
+Under `vmap`, every game runs the same code, so no game can skip a move with an `if`. Instead, a flag called `wanted`
+says whether the game will use the result.
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +24,7 @@ from .states import Replaceable, pytree
 class EnvState(Replaceable):
     row: jax.Array  # the position, as `rows.py` describes
     seat: jax.Array  # the learner's seat, or the seat to move if the learner plays both sides
-    opponent: jax.Array  # an index into the pool
+    opponent: jax.Array  # this episode's opponent, as an index into the pool of opponents
     plies: jax.Array  # the number of plies since the starting position
     time: jax.Array  # the number of steps that the learner has taken
 
@@ -45,15 +52,15 @@ class Episodes(NamedTuple):
 
         If `wanted` is false, the opponent's move may be skipped.
         """
-        start_noise, seat_noise, lot, *reply_noise = noise_of(key, 5)
+        start_noise, seat_noise, opponent_noise, *reply_noise = noise_of(key, 5)
         row = self.game.start(start_noise)
         zero = jnp.int32(0)
         state = EnvState(row=row, seat=rows.seat_to_move(row), opponent=zero, plies=zero, time=zero)
         if self.opponents is None:
             return state
         seat = below(seat_noise, 2) if self.seat is None else jnp.int32(self.seat)
-        state = state.replace(seat=seat, opponent=self.opponents.drawn(lot))
-        if (self.game.starts[:, rows.SEAT] == self.seat).all():  # the learner always begins
+        state = state.replace(seat=seat, opponent=self.opponents.drawn(opponent_noise))
+        if (self.game.starts[:, rows.SEAT] == self.seat).all():  # the learner is to move in every starting position
             return state
         return self._replied(state, reply_noise, weights, wanted)
 
@@ -64,19 +71,20 @@ class Episodes(NamedTuple):
         """
         replacement_noise, *reply_noise = noise_of(key, 3)
         cell = jnp.asarray(action).astype(jnp.int32)
-        moves = self.is_under_way(state)
-        is_illegal = moves & ~self.game.is_legal(state.row, cell)
+        can_move = self.is_under_way(state)
+        is_illegal = can_move & ~self.game.is_legal(state.row, cell)
         forfeits = is_illegal & (not self.replaces_illegal_moves)
         if self.replaces_illegal_moves:
             cell = jnp.where(is_illegal, self.game.random_move(state.row, replacement_noise), cell)
-        after = self._played(state, cell, moves & ~forfeits)
+        after = self._played(state, cell, can_move & ~forfeits)
         if self.opponents is not None:
             after = self._replied(after, reply_noise, weights, True)
 
         is_over = rows.is_over(after.row)
+        # In a finished game, the player to move is the loser.
         has_lost = forfeits | (is_over & (rows.seat_to_move(after.row) == state.seat))
         terminated = forfeits | is_over
-        game_reward = jnp.where(has_lost, -1, terminated.astype(jnp.float32))
+        game_reward = jnp.where(has_lost, -1, terminated.astype(jnp.float32))  # -1 for a loss, 1 for a win, or 0
         reward = game_reward + self._bonus(state, after, terminated)
         seat = rows.seat_to_move(after.row) if self.opponents is None else state.seat
         outcome = Outcome(reward, game_reward, terminated, is_illegal, mover=state.seat)

@@ -1,6 +1,8 @@
 """Applies the functions of `kernels/game.py` to one position in JAX. Both JAX environments use this module.
 
-A position is stored as a row, which `rows.py` describes.
+A position is stored as one array called a row, which `rows.py` describes. Unpacked, its board is a `Bitboard` of five
+sets of cells. A cell holds `ones + 2 * twos + 4 * fours` orbs, `mine` is the mover's cells, and `theirs` is the
+opponent's cells.
 """
 
 import types
@@ -23,7 +25,8 @@ from .cells import CellSet
 from .chance import below
 
 # A cell's values in the seven planes, indexed by 7 * critical mass + contents. The contents are 0 for an empty cell,
-# 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs.
+# 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs. The first six planes are a one-hot code of
+# the contents 1 to 6, and the last plane is the critical mass divided by 4.
 _CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
 
 
@@ -34,6 +37,7 @@ class Game:
         rules.require_two_players("the game in JAX")
         self.rules = rules
         self.starts = rows.from_positions(start_positions(rules, start))
+        # The grid holds the fixed facts of the board. This object stands in for the record that Numba is given.
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
         self._grid = types.SimpleNamespace(
             cols=rules.cols, loses_surplus=rules.loses_surplus, **sets, **rules.traits._asdict()
@@ -59,12 +63,13 @@ class Game:
     def play(self, row: jax.Array, cell: jax.Array, wanted: Any) -> jax.Array:
         """Return the row after the legal move `cell`. If `wanted` is false, the turn passes without a move.
 
-        Under `vmap` all code runs for every game, so `wanted` saves the batch from waiting for chains that nobody
-        needs.
+        Under `vmap` all code runs for every game, even for a game that will discard the result. Such a game passes
+        false for `wanted`, so it causes no explosions that the rest of the batch would have to wait for.
         """
         move = self._grid.all.only(cell).kept_if(wanted)
         board = settler(self._grid)(game.place(self._grid, rows.board_of(row), move))
-        # Recomputing `mine` gives the same cells, and lets XLA leave `mine` out of the loop of explosions.
+        # Recomputing `mine` gives the same cells. The loop of explosions then has no use for its own `mine`, so JAX's
+        # compiler can leave that set out of the loop.
         board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
         return rows.row_of(game.swapped(board), 1 - row[rows.SEAT], jnp.where(wanted, cell, NO_MOVE))
 
@@ -98,13 +103,15 @@ class Game:
 
     def _contents(self, board: Any) -> tuple[jax.Array, jax.Array]:
         """Return two arrays: each cell's orbs, capped at 3, and 1 for each cell that the opponent owns."""
+        # A cell with four or more orbs gets both the low bit and the high bit, and so counts as 3.
         sets = board.ones | board.fours, board.twos | board.fours, board.theirs
         low, high, theirs = (cells.flags(self.rules.cells).astype(jnp.int32) for cells in sets)
         return low + 2 * high, theirs
 
     def _signed_counts(self, board: Bitboard) -> jax.Array:
         orbs, theirs = self._contents(board)
-        return (orbs * (1 - 2 * theirs)).astype(jnp.int8).reshape(self.rules.rows, self.rules.cols)
+        signs = 1 - 2 * theirs  # -1 for the opponent's cells, and otherwise 1
+        return (orbs * signs).astype(jnp.int8).reshape(self.rules.rows, self.rules.cols)
 
     def _planes(self, board: Bitboard) -> jax.Array:
         """Return the planes by looking up each cell's seven values in a table, which is quicker than stacking."""

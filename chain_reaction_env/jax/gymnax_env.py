@@ -1,4 +1,11 @@
-"""The game behind gymnax's interface. gymnax restricts Gymnasium's version, so this also works without gymnax."""
+"""Chain Reaction as a gymnax environment, in which one learner plays an opponent.
+
+Installing gymnax forces an older version of Gymnasium, so gymnax is optional. Without it, the environment has no gymnax
+base class, and its spaces are Gymnasium's.
+
+A state's `row` is its position, packed into one array as `rows.py` describes. A seat is a player's number in the turn
+order, and a ply is one player's move.
+"""
 
 import functools
 import importlib.util
@@ -22,6 +29,7 @@ else:
     Environment = object
 
 Info = dict[str, jax.Array]
+# What `step` returns: the observation, the state, the reward, `terminated`, `truncated` and the info
 Step = tuple[jax.Array, EnvState, jax.Array, jax.Array, jax.Array, Info]
 
 
@@ -30,11 +38,13 @@ class EnvParams(Replaceable):
     """The parameters that may change from step to step without causing a new compilation."""
 
     max_steps_in_episode: int
-    opponent_weights: Any = None  # a `JaxOpponent`'s weights, or for a pool a list with an item for each member
+    # The network weights of a `JaxOpponent`. If episodes draw from several opponents, this is a list with an item for
+    # each opponent.
+    opponent_weights: Any = None
 
 
 class ChainReactionGymnax(Environment):
-    """The gymnax environment that `make_gymnax` returns. A step is the learner's move and the opponent's reply."""
+    """The gymnax environment that `make_gymnax` returns. A step is a move by the learner and then the opponent."""
 
     name = "ChainReaction"
 
@@ -49,7 +59,8 @@ class ChainReactionGymnax(Environment):
     def _compile(self) -> None:
         """Wrap `reset` and `step` in `jax.jit` for this object alone.
 
-        If `self` were a static argument, JAX would keep it for ever, and an opponent's process with it.
+        The usual way is to decorate the methods, with `self` as a static argument. But JAX's cache would then keep the
+        environment for ever, so an opponent that runs in its own process would never be released.
         """
         self._reset = jax.jit(self._reset_once)
         self._step = jax.jit(self._step_and_go_on)
@@ -77,6 +88,7 @@ class ChainReactionGymnax(Environment):
 
     def observation_space(self, params: EnvParams | None = None) -> Any:
         """Return the observation space, with any planes on the last axis. `params` is ignored."""
+        # (planes, rows, cols) becomes (rows, cols, planes), and (rows, cols) stays as it is.
         shape = (*self._interface.shape[-2:], *self._interface.shape[:-2])
         return spaces.Box(*KINDS[self._interface.observation].bounds, shape, self._interface.dtype.type)
 
@@ -87,11 +99,12 @@ class ChainReactionGymnax(Environment):
     def step(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None = None) -> Step:
         """Play `action` in `state` and let the opponent reply, using the random `key` and `params`.
 
-        Return the observation, the state, the reward, `terminated`, `truncated` and the info. After an episode's last
-        step, the observation, the state and the mask belong to the next episode.
+        Return the observation, the state, the reward, `terminated`, `truncated` and the info. When an episode ends,
+        the next episode begins at once. The observation, the state and the info's "action_mask" then belong to the new
+        episode, and the info's "final_observation" is the last observation of the old episode.
 
-        This replaces gymnax's own `step`, which would begin and observe a new episode at every step, and so double the
-        host's work.
+        This method replaces gymnax's own `step`, which begins and observes a new episode at every step in case it is
+        needed. That would double the work that is done outside JAX, where features and most opponents are computed.
         """
         return self._step(key, state, action, params)
 
@@ -104,6 +117,7 @@ class ChainReactionGymnax(Environment):
         last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
         truncated = self.is_truncated(last, params)
         ended = outcome.terminated | truncated
+        # Every game gets a fresh state, but only a game that has ended asks its opponent to move there, and keeps it.
         fresh = self._episodes.begin(reset_key, params.opponent_weights, ended)
         state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
         observation = self.get_obs(state)
@@ -116,7 +130,10 @@ class ChainReactionGymnax(Environment):
         return observation, state, outcome.reward, outcome.terminated, truncated, info
 
     def reset_env(self, key: jax.Array, params: EnvParams) -> tuple[jax.Array, EnvState]:
-        """Begin an episode from `key` and `params`, and return its observation and state. `reset` compiles this."""
+        """Begin an episode from `key` and `params`, and return its observation and state.
+
+        `reset` is the compiled version of this method.
+        """
         state = self._episodes.begin(key, params.opponent_weights)
         return self.get_obs(state), state
 
@@ -128,7 +145,9 @@ class ChainReactionGymnax(Environment):
         Return the observation, the state, the reward, `terminated` and the info.
         """
         state, outcome = self._episodes.step(key, state, action, params.opponent_weights)
-        info = self._info(state, outcome) | {"action_mask": self.action_mask(state) | outcome.terminated}
+        # An ended game's mask is all true. A forfeit does not show in the state, so `terminated` must be added here.
+        mask = self.action_mask(state) | outcome.terminated
+        info = self._info(state, outcome) | {"action_mask": mask}
         return self.get_obs(state), state, outcome.reward, outcome.terminated, info
 
     def get_obs(self, state: EnvState, params: EnvParams | None = None, key: jax.Array | None = None) -> jax.Array:
@@ -138,7 +157,8 @@ class ChainReactionGymnax(Environment):
     def is_terminated(self, state: EnvState, params: EnvParams) -> jax.Array:
         """Return whether the game in `state` has been won on the board. `params` is ignored.
 
-        A forfeit leaves the board unchanged, so only the step in which it happens reports it.
+        This method cannot detect a forfeit, which is a loss by an illegal move, because the board stays unchanged. Only
+        the step that plays the illegal move reports the forfeit, in its `terminated`.
         """
         return rows.is_over(state.row)
 
@@ -153,23 +173,25 @@ class ChainReactionGymnax(Environment):
         `state` is one state or a batch, and may come from a wrapper. The mask is all true once the game has ended.
         """
         state = _unwrapped(state)
-        if jnp.ndim(state.time):
+        if jnp.ndim(state.time):  # `time` is a scalar in one state, so this is a batch
             return jax.vmap(self.action_mask)(state)
         return self._game.mask(state.row) | ~self._episodes.is_under_way(state)
 
     def positions(self, states: Any) -> Positions:
-        """Return `states`, which is one state or a batch, as the flat `Positions` that this package's agents take.
+        """Return `states`, which is one state or a batch, as the `Positions` that this package's agents take.
 
-        This method cannot run under `jit`.
+        Any batch axes are flattened into one. This method cannot run under `jit`.
         """
         return rows.to_positions(self.rules, _unwrapped(states).row)
 
     def _observe(self, state: EnvState, wanted: Any) -> jax.Array:
+        """Return the learner's observation. If `wanted` is false, work may be skipped, and any values may come back."""
         return self._game.observe(rows.seen_by(state.row, state.seat), self._interface.observation, wanted)
 
     def _info(self, state: EnvState, outcome: Outcome) -> Info:
         info = {"seat": state.seat, "opponent": state.opponent, "illegal_move": outcome.illegal_move}
         if self._episodes.opponents is None:
+            # The learner plays both sides, so give each seat's reward. What the mover gains, the other seat loses.
             info["rewards"] = jnp.where(jnp.arange(2) == outcome.mover, outcome.game_reward, -outcome.game_reward)
         if self._episodes.shaping:
             info |= {"game_reward": outcome.game_reward, "is_success": outcome.game_reward > 0}

@@ -1,4 +1,9 @@
-"""Callbacks from JAX to the compiled kernels on the host, for features and agents' moves. One call serves a batch."""
+"""Callbacks from JAX to the host, which means ordinary Python and Numba code on the CPU.
+
+The host computes the feature observations, and the moves of agents that are not written in JAX. One callback serves a
+whole batch. A `row` is a position, packed into one array as `rows.py` describes. The flag `wanted` says whether a game
+will use the result, so that the host can skip the other games.
+"""
 
 import threading
 from collections.abc import Callable
@@ -42,7 +47,7 @@ class HostAgent:
         self._agent = agent
         self._interface = interface
         self._threads = threads
-        self._lock = threading.Lock()  # XLA may run several callbacks at once
+        self._lock = threading.Lock()  # JAX may run several callbacks at once
 
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
         """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers."""
@@ -52,10 +57,12 @@ class HostAgent:
         return HostAgent, (self._agent, self._interface, self._threads)
 
     def _select(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
+        # Each position's two uint32 numbers are joined into the one uint64 that an agent takes.
         turns = Turns.apart(positions, noise.view(np.uint64)[:, 0])
         turns = turns._replace(observation=self._interface.observation)
         with self._lock:
             cells, _ = think(self._agent.with_slots(len(positions)), turns, self._threads)
+        # Raise an error for the first illegal move, if there is any.
         for index in np.flatnonzero(~positions.accepts(cells)).tolist():
             raise illegal_move_error(self._agent.name, positions[index], int(cells[index]))
         return cells.astype(np.int32)
@@ -71,7 +78,7 @@ def _called(
 ) -> jax.Array:
     """Call `function(positions, *more)` on the host for the games that are `wanted`, and give the others zeros.
 
-    This works under any number of nested `vmap` calls.
+    `result` gives the shape and dtype of one game's answer. This works under any number of nested `vmap` calls.
     """
 
     def on_host(all_rows: Any, all_wanted: Any, *columns: Any) -> np.ndarray:

@@ -45,21 +45,23 @@ def make_gymnax(
     Args:
         env_id: One of the four registered ids.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            id's own rules.
-        variant: "paper" or "classic", to change that part of the rules.
+            rules of `env_id`.
+        variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
         players: Only 2 is supported.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        opponent: A `JaxOpponent`, any agent without memory, a list or dict of those, or None to play both sides.
-        seat: The learner's seat, where 0 moves first, or "random" for a new one in each episode.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
+        opponent: A `JaxOpponent`, any agent without memory, or None to play both sides. Each episode can also draw
+            its opponent from a list of opponents, or from a dict of opponents and their weights.
+        seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
         observation: "planes", "board", "features-v2" or "features".
         shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
-        shaping_scale: The size of those rewards.
+        shaping_scale: The factor by which the shaping rewards are multiplied.
         shaping_discount: The learner's discount factor, gamma, which the shaping must match.
         illegal_move: "forfeit" loses the game, and "random" plays a legal move instead.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         max_episode_steps: The number of steps after which an episode is truncated. By default there is no such limit.
         threads: How many threads share a step and the opponent's searches.
 

@@ -1,4 +1,8 @@
-"""A learner's opponents in JAX. `random` and JAX networks run on the device, and all other agents run on the host."""
+"""A learner's opponents in JAX.
+
+The `random` agent and JAX networks run on the JAX device, such as a GPU. All other agents run on the host, which means
+on the CPU and outside JAX. A `row` is a position, packed into one array as `rows.py` describes.
+"""
 
 import functools
 from collections.abc import Callable
@@ -31,8 +35,8 @@ class JaxOpponent:
         network: A function of the weights and one observation, whose planes come last. It returns a score for each
             cell, or a distribution that has `logits`, alone or first in a tuple.
         weights: The initial value of `params.opponent_weights`, which can then change without compiling again.
-        temperature: At 0 it plays the legal move with the highest score. Above 0 it samples from the softmax of the
-            scores divided by this number.
+        temperature: At 0 the opponent plays the legal move with the highest score. Above 0 it samples from the softmax
+            of the scores divided by this number.
         observation: The kind of observation that the network takes. By default it is the learner's kind.
 
     Example:
@@ -76,21 +80,27 @@ class JaxOpponent:
 
 
 class Opponents:
-    """The agents for one value of `opponent`: an agent, a sequence of agents, or a mapping of agents to weights."""
+    """The agents that an environment's `opponent` argument names.
+
+    The argument is one agent, or a pool from which each episode draws a member. A pool is a sequence of agents, or a
+    mapping of agents to their relative chances of being drawn.
+    """
 
     def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
-        members, weights = members_of(given)
+        members, chances = members_of(given)
         self._movers = [_mover(member, game, interface, threads) for member in members]
-        shares = np.cumsum(weights)
+        shares = np.cumsum(chances)
+        # The limits cut the range from 0 to 1 into an interval for each member. Chances of 1 and 3 give [0.25].
         self._limits = (shares[:-1] / shares[-1]).astype(np.float32)
         self._is_pool = is_pool(given)
-        own = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
-        self.weights = own if self._is_pool else own[0]
+        network_weights = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
+        self.weights = network_weights if self._is_pool else network_weights[0]
 
     def drawn(self, noise: jax.Array) -> jax.Array:
         """Draw an episode's opponent with the random number `noise`, and return its index in the pool."""
-        lot = (noise >> 8).astype(jnp.float32) / 2**24  # uniform in [0, 1), since a float32 holds 24 bits exactly
-        return jnp.count_nonzero(self._limits <= lot).astype(jnp.int32)
+        # Make a uniform number in [0, 1) from the top 24 bits, which a float32 holds exactly.
+        fraction = (noise >> 8).astype(jnp.float32) / 2**24
+        return jnp.count_nonzero(self._limits <= fraction).astype(jnp.int32)
 
     def move(self, index: jax.Array, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
         """Return the move of the pool's member `index` in the position `row`."""
@@ -98,9 +108,9 @@ class Opponents:
             return self._movers[0](row, noise, wanted, weights)
         cell = jnp.int32(0)
         weights = self.weights if weights is None else weights
-        for member, (mover, own) in enumerate(zip(self._movers, weights, strict=True)):
+        for member, (mover, member_weights) in enumerate(zip(self._movers, weights, strict=True)):
             is_asked = wanted & (index == member)
-            cell = jnp.where(is_asked, mover(row, noise, is_asked, own), cell)
+            cell = jnp.where(is_asked, mover(row, noise, is_asked, member_weights), cell)
         return cell
 
 
@@ -108,7 +118,7 @@ def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover
     if isinstance(member, JaxOpponent):
         kind = kind_name(member.observation or interface.observation, game.rules)
         return functools.partial(member.move, game, kind)
-    if isinstance(member, jax.stages.Wrapped):
+    if isinstance(member, jax.stages.Wrapped):  # a function that `jax.jit` has wrapped
         raise ValueError(
             "a JAX function cannot be called from the host: pass JaxOpponent(network, weights), "
             "whose network(weights, observation) gives a score for each cell"

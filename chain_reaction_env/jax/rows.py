@@ -1,6 +1,10 @@
-"""A position as one row of uint32: its five sets of cells, the seat to move, and the last move.
+"""A position as one row of uint32: its five sets of cells, the seat (the player) to move, and the last move.
 
-Stepping is a tenth faster when the state holds one array instead of seven.
+The five sets are the fields of a `Bitboard`: the three binary digits of the orb counts, the mover's cells and the
+opponent's cells. A set has a bit for each cell, and takes as many 32-bit words as the board needs. So a 5x5 row is
+[ones, twos, fours, mine, theirs, seat, last move].
+
+Stepping is a tenth faster when the state holds this one array instead of seven separate arrays.
 """
 
 from typing import Any
@@ -46,7 +50,7 @@ def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
 def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:
     """Return a view of stored cell sets as 32-bit words, keeping only the words that the board needs.
 
-    `stored` is a uint64 array of shape (..., words).
+    `stored` holds the sets as `Positions` does, in a uint64 array whose last axis runs over a set's 64-bit words.
     """
     needed = -(-rules.cells // BITS)  # division, rounded up
     return stored.view("<u4")[..., :needed]
@@ -61,5 +65,5 @@ def to_positions(rules: Rules, rows: Any) -> Positions:
     rows = np.reshape(np.asarray(rows), (-1, rows.shape[-1]))
     bitboards = np.zeros(len(rows), rules.dtype)
     for name, words in zip(Bitboard._fields, np.hsplit(rows[:, :SEAT], len(Bitboard._fields)), strict=True):
-        words_of(rules, bitboards[name])[:] = words
+        words_of(rules, bitboards[name])[:] = words  # this writes through the view into `bitboards`
     return Positions(rules, bitboards, rows[:, SEAT].astype(np.int8), rows[:, LAST_MOVE].astype(np.int16))

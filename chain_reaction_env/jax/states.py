@@ -7,7 +7,7 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 
 Class = TypeVar("Class", bound=type)
-STATIC = {"static": True}  # the metadata of a field that is not an array
+STATIC = {"static": True}  # the metadata for a dataclass field that is not an array, and that JAX must not trace
 
 
 @dataclass_transform(field_specifiers=(dataclasses.field,))
@@ -24,6 +24,8 @@ def pytree(kind: Class) -> Class:
 
 
 class Replaceable:
+    """Gives a frozen dataclass the method `replace`, which returns a copy with some fields changed."""
+
     def replace(self, **changes: Any) -> Any:
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 

@@ -1,4 +1,4 @@
-"""The game behind pgx's interface."""
+"""Chain Reaction as an environment of pgx, which is a library of board games in JAX."""
 
 import dataclasses
 from pathlib import Path
@@ -24,8 +24,8 @@ from .states import STATIC, pytree
 class State(pgx.State):
     """The pgx state of one game or of a batch.
 
-    As in all of pgx, `current_player` is a player's id, and not a seat. `init` gives the two ids to the seats at
-    random.
+    As in all of pgx, `current_player` is a player's id, 0 or 1. An id is not a seat, which is a place in the turn
+    order: `init` chooses at random which id moves first.
     """
 
     _row: jax.Array  # the position, as `rows.py` describes
@@ -49,7 +49,7 @@ class State(pgx.State):
 
 
 class ChainReaction(pgx.Env):
-    """The pgx environment that `make` returns. A step is one ply."""
+    """The pgx environment that `make` returns. A step is one player's move."""
 
     version = "v0"
     num_players = 2
@@ -68,9 +68,9 @@ class ChainReaction(pgx.Env):
         return _id(self.rules)
 
     def positions(self, states: State) -> Positions:
-        """Return `states`, which is one state or a batch, as the flat `Positions` that this package's agents take.
+        """Return `states`, which is one state or a batch, as the `Positions` that this package's agents take.
 
-        This method cannot run under `jit`.
+        Any batch axes are flattened into one. This method cannot run under `jit`.
         """
         return rows.to_positions(states._rules, states._row)
 
@@ -93,6 +93,7 @@ class ChainReaction(pgx.Env):
         cell = jnp.asarray(action).astype(jnp.int32)
         played = self._game.is_legal(state._row, cell) & ~state.terminated
         row = self._game.play(state._row, cell, played)
+        # The mover's reward is 1 for a winning move, 0 for any other legal move, and -1 for an illegal move.
         reward = jnp.where(played, rows.is_over(row).astype(jnp.float32), -1)
         out_of_moves = (state._step_count >= self.max_moves) & (reward == 0)
         return state.replace(
@@ -107,12 +108,14 @@ class ChainReaction(pgx.Env):
     def _step_with_illegal_action(self, state: State, loser: jax.Array) -> State:
         """Return the state unchanged, because `_step` has already ended the game.
 
-        `_step` also detects an action that is off the board, which pgx would clip to a cell.
+        pgx calls this method after an illegal move. `_step` does the work instead, because it also detects an action
+        that is off the board, which pgx would clip to a cell.
         """
         return state
 
     def _observe(self, state: Any, player_id: jax.Array) -> jax.Array:
         row = state._row
+        # `is` is decided when JAX traces the code. If it shows that the observer is the mover, nothing needs swapping.
         if player_id is not state.current_player:
             # Ids and seats are 0 or 1, so the XOR flips the seat exactly when `player_id` is not the player to move.
             row = rows.seen_by(row, rows.seat_to_move(row) ^ state.current_player ^ player_id)
@@ -138,14 +141,15 @@ def make(
     Args:
         env_id: One of the four registered ids.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            id's own rules.
-        variant: "paper" or "classic", to change that part of the rules.
+            rules of `env_id`.
+        variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
         players: Only 2 is supported.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        start: "empty", "mixed", "balanced", or a sequence of states to start from.
-        max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
+        start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
+            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
+        max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         observation: "planes", "board", "features-v2" or "features".
 
     Returns:

@@ -1,4 +1,8 @@
-"""Lets OpenSpiel's bots play as this package's agents."""
+"""Lets OpenSpiel's bots play as this package's agents.
+
+An agent is shown only a position, but a bot expects to be told every move of its game. So this module keeps each game's
+history, which it calls a line. A seat is a player's number in the turn order.
+"""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -13,6 +17,7 @@ from ..agents.errors import UnfitAgent
 from ..game.state import State
 from .game import ChainReactionGame
 
+# The advice with which several error messages end
 _MEND = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make_uniform_random_bot(seat, 0)"
 
 
@@ -42,13 +47,15 @@ class _Follower:
             )
         self.bot = bot
         self._game = game
-        self._told: tuple[State, int, list[int]] | None = None  # the start, the bot's seat and the moves
+        # What the bot knows of its game: the starting position, its own seat and the moves so far
+        self._told: tuple[State, int, list[int]] | None = None
         self._state: Any = None
 
     def step(self, line: _Line) -> int:
         """Tell the bot the moves of `line` that it has not yet seen, and return the move that it chooses."""
         seat = line.position.player
         moves = list(line.moves)
+        # The bot can carry on only if the start and the seat are the same, and `moves` begins with the moves it knows.
         if not self._told or self._told != (line.start, seat, moves[: len(self._told[2])]):
             self._restart(line.start)
         self._told = None  # if the bot fails, the next call restarts it
@@ -81,7 +88,8 @@ class _Follower:
 class BotAgent(DeclaringAgent):
     """An agent whose moves are chosen by OpenSpiel bots.
 
-    A bot is restarted for each game, told of each move that it did not choose, and shown states with their history.
+    A bot is restarted for each game, and is told of each move that it did not choose. The states that it is shown
+    include their history.
 
     Args:
         bots: A function from a seat to a bot, or one bot that can play every seat.
@@ -98,7 +106,8 @@ class BotAgent(DeclaringAgent):
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
         super().__init__(None, None, game.rules)
-        if type(bots) is pyspiel.Bot:  # a compiled bot ends the process if it is asked to play the wrong seat
+        # A bot of exactly this type is written in C++, and ends the process if it is asked to play the wrong seat.
+        if type(bots) is pyspiel.Bot:
             raise ValueError(f"this bot was made for one seat, and does not say which: {_MEND}")
         if not hasattr(bots, "step") and not callable(bots):
             raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
@@ -118,7 +127,8 @@ class BotAgent(DeclaringAgent):
         players = self.game.rules.players
         cells = []
         for position, slot in zip(turns.positions, turns.slots.tolist(), strict=True):
-            number = slot if players == 2 else slot // players  # the agent may have several seats in one game
+            # With three or more players, each seat of a game has its own slot, which is `game * players + seat`.
+            number = slot if players == 2 else slot // players
             line = self._line_to(position, self._lines.get(number), turns.moves_so_far(slot))
             move = self._follower(position.player).step(line)
             cells.append(move)
@@ -128,8 +138,8 @@ class BotAgent(DeclaringAgent):
     def _line_to(self, position: State, last: _Line | None, moves: Sequence[int] | None) -> _Line:
         """Return a history that leads to `position`, or start a new history there if none is known.
 
-        A match records its moves, and they arrive as `moves`. Elsewhere the history is rebuilt by adding the position's
-        `last_move` to the previous line, `last`, or to the empty board.
+        A match records its moves, and they arrive as `moves`. Otherwise the candidates are the previous line, `last`,
+        and the empty board, each with or without the position's `last_move` added.
         """
         empty = State.initial(position.rules)
         if moves is not None:
@@ -138,8 +148,8 @@ class BotAgent(DeclaringAgent):
             lines = [*filter(None, [last]), _Line(empty, (), empty)]
             move = position.last_move
             lines += [line.then(move) for line in lines if move is not None and move in line.position.legal_moves()]
-        most = self.game.max_game_length()  # OpenSpiel would end the game after this many moves
-        fitting = (line for line in lines if line.position == position and len(line.moves) < most)
+        max_length = self.game.max_game_length()  # OpenSpiel would end the game after this many moves
+        fitting = (line for line in lines if line.position == position and len(line.moves) < max_length)
         return next(fitting, _Line(position, (), position))
 
     def _follower(self, seat: int) -> _Follower:

@@ -1,4 +1,4 @@
-"""The game behind OpenSpiel's interface."""
+"""Chain Reaction as an OpenSpiel game. A seat is a player's number, and a ply is one player's move."""
 
 from typing import Any
 
@@ -14,8 +14,9 @@ from ..plumbing.checks import whole
 
 NAME = "python_chain_reaction"
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
-_PARTS = "variant", "rows", "cols", "players", "surplus"  # each changes that part of `rules`
-# OpenSpiel has no None, so "" and 0 mean that the value comes from `rules`.
+# These parameters each override one setting of the parameter "rules". For example, "paper-5x5" with rows=7 is 7x5.
+_PARTS = "variant", "rows", "cols", "players", "surplus"
+# An OpenSpiel parameter cannot be None, so "" and 0 mean that the value comes from the parameter "rules".
 _DEFAULTS = {"rules": "paper-5x5", "variant": "", "rows": 0, "cols": 0, "players": 0, "surplus": "", "max_moves": 0}
 _TYPE = pyspiel.GameType(
     short_name=NAME,
@@ -38,12 +39,17 @@ _TYPE = pyspiel.GameType(
 class ChainReactionGame(pyspiel.Game):
     """Chain Reaction as an OpenSpiel game.
 
-    A game that reaches `max_moves` plies ends with no further reward. Players who are out are skipped.
+    `params` may hold "rules", such as "classic-6x5", and any of "variant", "rows", "cols", "players" and "surplus" to
+    override one setting of those rules. It may also hold "max_moves".
+
+    A game that reaches "max_moves" plies is stopped. Stopping earns no reward, so the returns then count only the
+    players who have already gone out. A player who is out gets no more turns.
     """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given: dict[str, Any] = _DEFAULTS | (params or {})
-        rules = rules_from(given["rules"], **{name: given[name] or None for name in _PARTS})
+        overrides = {name: given[name] or None for name in _PARTS}  # `rules_from` ignores a None
+        rules = rules_from(given["rules"], **overrides)
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.cells,
             max_chance_outcomes=0,
@@ -66,7 +72,11 @@ class ChainReactionGame(pyspiel.Game):
         return ChainReactionState(self, state or State.initial(self.rules))
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
-        """Return the observer for OpenSpiel's observation type `iig_obs_type`. By default it shows the planes."""
+        """Return the observer for OpenSpiel's observation type `iig_obs_type`.
+
+        "iig" stands for imperfect-information game. The default observer shows the board as the environments' "planes"
+        observation. OpenSpiel's own observer serves the types that ask for the history or for no public information.
+        """
         if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
             return _Observer(self.rules)
         return IIGObserverForPublicInfoGame(iig_obs_type, params)
@@ -82,6 +92,7 @@ class ChainReactionState(pyspiel.State):
         self._max_plies = game.max_game_length()
         self._player = position.player if position.winner is None else _TERMINAL
         alive = position.alive
+        # For each seat, the number of plies after which it went out, or None if it is still in
         self._out_at = [None if seat in alive else 0 for seat in range(position.rules.players)]
 
     def current_player(self) -> int:
@@ -123,9 +134,10 @@ class ChainReactionState(pyspiel.State):
         position = self.position.play(action)
         self.position = position
         self._plies += 1
-        going = position.winner is None
-        self._player = position.player if going and self._plies < self._max_plies else _TERMINAL
-        if not going or len(self._out_at) > 2:
+        is_won = position.winner is not None
+        self._player = _TERMINAL if is_won or self._plies >= self._max_plies else position.player
+        # With two players, nobody goes out until the game is won. With more, somebody may go out at any move.
+        if is_won or len(self._out_at) > 2:
             self._out_at = seats.updated(self._out_at, position.alive, self._plies)
 
     def _action_to_string(self, player: int, action: int) -> str:
