@@ -1,9 +1,11 @@
 """Learning what a proof will cost, since the likeliest win often does not have the smallest proof.
 
+The attacker is the player whose win is to be proved. The other player is the defender, whose moves are "defences".
+
 A position's cost is the logarithm of the size of the attacker's proof. The attacker needs only one winning move, so
-on the attacker's turn the cost is that of the cheapest move. Every defence needs an answer, so on the defender's turn
-the sizes of the moves' proofs add up. Two value networks learn these two equations by TD(lambda), from games in which
-the defender prefers costly moves.
+on the attacker's turn the cost equals the cheapest move's cost. Every defence needs an answer, so on the defender's
+turn the sizes of the moves' proofs add up. Two value networks learn these two equations by TD(lambda), from games in
+which the defender prefers costly moves.
 """
 
 from typing import NamedTuple
@@ -19,17 +21,20 @@ from .value import ValueNetwork, logit, regress
 
 HOPELESS = 60.0  # the cost of a position that the attacker has lost
 _UNIT = 10.0  # a cost is a network's output times this
-# Proofs overlap through transpositions, so each defence but the costliest adds only this fraction of its proof's size.
+# Different defences can lead to the same positions, so their proofs overlap. Each defence but the costliest therefore
+# adds only this fraction of its proof's size.
 _UNSHARED = 0.3
 _TRACE = 0.6  # the lambda of TD(lambda)
 # The fractions of each side's moves that are played at random.
 _RANDOM_ATTACKS = 0.03
 _RANDOM_DEFENCES = 0.2
-# If a move's cost is further than this from the best move's, the play after it says nothing about the position.
+# A move is relevant if its cost is within this distance of the best move's cost. The play after any other move says
+# nothing about the position before that move.
 _RELEVANT = 2.0
 
+# A student holds one thread's random generator, its two learning rates, and the number of moves that it has evaluated.
 STUDENT = np.dtype([("rng", "u8"), ("rate", "f8"), ("hidden_rate", "f8"), ("work", "i8")], align=True)
-OPTION = np.dtype([("move", "i8"), ("cost", "f8")], align=True)
+OPTION = np.dtype([("move", "i8"), ("cost", "f8")], align=True)  # a legal move and its predicted cost
 
 
 class Guides(NamedTuple):
@@ -50,6 +55,7 @@ class Workspace(NamedTuple):
 def history_dtype(position: np.dtype) -> np.dtype:
     """The dtype of one ply of a game.
 
+    `cost` is the position's cost, as computed from the predicted costs of its moves.
     `foreseen` is the predicted cost of the move that was played, or NaN if that move was not relevant (`_RELEVANT`).
     """
     return np.dtype([("position", position), ("cost", "f8"), ("foreseen", "f8")], align=True)
@@ -76,7 +82,7 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
     moves = legal(grid, p)
     found = 0
     best = 0
-    sign = 1 if attacking else -1
+    sign = 1 if attacking else -1  # the attacker's best move is the cheapest, and the defender's is the costliest
     while moves:
         options[found].move = first_cell(moves)
         options[found].cost = cost(grid, guides, play(grid, p, lowest(moves)), not attacking)
@@ -90,12 +96,12 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
     """Draw a defence, with a probability proportional to the size of the proof that answers it.
 
-    Return its index, and the cost of answering all the defences. `dearest` is the highest cost among them.
+    Return its index, and the cost of answering all the defences. `dearest` is the highest cost of any defence.
     """
     chosen = 0
     sizes = 0.0
     for option in range(found):
-        size = np.exp(options[option].cost - dearest)
+        size = np.exp(options[option].cost - dearest)  # the costliest defence has a size of 1
         sizes += size
         chosen = option if _uniform(student) * sizes < size else chosen  # weighted reservoir sampling
     return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (sizes - 1)))
@@ -140,5 +146,6 @@ def study(
             step = space.history[ply]
             td_error = target - step.foreseen  # NaN at the last move, and at a move that was not relevant
             target = step.cost + (0 if np.isnan(td_error) else _TRACE * td_error)
+            # `attacking` describes ply 0, and the same player moves at every even ply.
             network = guides.attacking if attacking == (ply % 2 == 0) else guides.defending
             regress(grid, network, load(step.position), target / _UNIT, student.rate, student.hidden_rate)

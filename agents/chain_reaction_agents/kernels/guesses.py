@@ -1,8 +1,11 @@
 """The solver's table of proof numbers. When there is no room, the entries that took the least work are dropped.
 
+An entry is called a guess. It holds a position's hash (its key), its `Numbers`, and the work spent on searching it.
+
 The table only steers the search. Threads share it without locks, and it identifies positions by a hash, so an entry
-may be wrong. A wrong entry only costs time: `wins.py` keeps it from giving a false proof, and `SearchPlan` keeps it
-from ending a solve.
+may be wrong. A wrong entry only costs time. It cannot give a false proof, because every proof is checked against the
+exact table in `wins.py` or by minimax. To keep a wrong entry from ending a solve, `SearchPlan` in `solving/schedule.py`
+clears the guesses and tries again before it gives up.
 """
 
 from typing import NamedTuple
@@ -11,7 +14,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 
-BUCKET = 4  # a key may lie in any of this many slots
+BUCKET = 4  # a key may lie in any of this many consecutive slots, which are its bucket
 GUESS = np.dtype([("key", "<u8"), ("succeed", "<f4"), ("fail", "<f4"), ("work", "<f4")], align=True)
 
 
@@ -19,7 +22,8 @@ class Numbers(NamedTuple):
     """A position's proof and disproof numbers, from the mover's side.
 
     `succeed` estimates the work needed to show that the mover reaches their goal, and `fail` the work needed to show
-    that they do not. A number is 0 once that has been shown.
+    that they do not. A number is 0 once that has been shown. The attacker's goal is to force a win, and the other
+    player's goal is to prevent that.
     """
 
     succeed: float

@@ -1,8 +1,11 @@
 """Gumbel AlphaZero's search (Danihelka, Guez, Schrittwieser and Silver, 2022), with one tree for each game.
 
 A simulation has three steps: `descend` adds a leaf to every tree, the evaluator scores the leaves, and `back_up`
-records its answers. Node 0 is the root, so a child of 0 means that there is no child. A node's values are from its
-own mover's side, so a move is worth minus its child's value.
+records the evaluator's answers. The evaluator is the caller's function, usually a network: see `players/tree.py`.
+
+Node 0 is the root, so a child of 0 means that there is no child. A node's values are from its own mover's side. So a
+move's action value, which the code calls its "worth", is minus its child's value. The "improved policy" is the softmax
+of the evaluator's logits plus the scaled action values.
 """
 
 import functools
@@ -15,6 +18,7 @@ from chain_reaction_env.kernels.chance import STRIDE, scramble
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, Row, legal, load, lost, play_cell, store
 
+# `tree_search` in `players/tree.py` explains these settings.
 SETTINGS = np.dtype([("value_scale", "f8"), ("visit_offset", "f8"), ("considered", "i8"), ("rescale", "?")], align=True)
 
 
@@ -27,15 +31,18 @@ def node_dtype(position: np.dtype) -> np.dtype:
 
 
 class Forest(NamedTuple):
+    """The trees of all the games, and the scratch space for searching them."""
+
     grids: np.ndarray
     settings: np.ndarray
     nodes: np.ndarray  # (games, simulations + 1)
-    children: np.ndarray  # int32 (games, simulations + 1, cells)
+    children: np.ndarray  # int32 (games, simulations + 1, cells): the node that each move leads to
     priors: np.ndarray  # float32 (games, simulations + 1, cells): the logarithms of the evaluator's policy
     gumbels: np.ndarray  # (games, cells): the root's noise
-    schedule: np.ndarray  # (most moves considered + 1, simulations): the visits that the next root move must have
-    worth: np.ndarray  # (cells,): scratch for one node's completed action values
-    scores: np.ndarray  # (cells,): scratch
+    # When m root moves are considered, simulation s starts with a move that has had `schedule[m, s]` visits.
+    schedule: np.ndarray  # (most moves considered + 1, simulations)
+    worth: np.ndarray  # (cells,): scratch for one node's action values, with estimates for the untried moves
+    scores: np.ndarray  # (cells,): scratch for one node's improved policy, as logits or as probabilities
 
 
 class Leaves(NamedTuple):
@@ -85,7 +92,8 @@ def _improve(f: Forest, game: int, node: int) -> int:
             worth_sum += prior * worth
             low = min(low, worth)
             high = max(high, worth)
-    # The mix weighs the node's own value once, and the tried moves' mean under the prior once for each later visit.
+    # `mixed` is a weighted mean. The evaluator's value of the node has weight 1. The mean value of the tried moves,
+    # in which each move counts by its prior, has weight `visits - 1`.
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
     if tried < grid.cells:  # as in the mctx library, where an illegal cell counts as a move that was not tried
         low = min(low, mixed)
@@ -125,9 +133,9 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 
 @routine
 def _root_move(f: Forest, game: int, visits: int) -> int:
-    """Choose a root move by sequential halving.
+    """Choose a root move by sequential halving, which repeatedly drops the worse half of the moves.
 
-    Among the moves that have exactly `visits` visits, it is the move with the highest score plus Gumbel noise.
+    Only the moves that have exactly `visits` visits compete, and the highest score plus Gumbel noise wins.
     """
     moves = legal(f.grids[0], load(f.nodes[game, 0].position))
     best = first_cell(moves)
@@ -233,11 +241,12 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
         while left:
             total += np.exp(logits[i, first_cell(left)] - top)
             left = rest(left)
-        while moves:
+        while moves:  # store the log-softmax of the legal moves' logits
             cell = first_cell(moves)
             moves = rest(moves)
             f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
-        sound &= total >= 1 and abs(values[i]) <= 1.001  # `total >= 1` fails only if the logits hold NaN
+        # The highest logit alone adds 1 to `total`, so `total >= 1` fails only if the sum is NaN.
+        sound &= total >= 1 and abs(values[i]) <= 1.001
         here.raw = values[i]
         _add_value(f, game, node, float(values[i]))
     return sound
@@ -266,7 +275,7 @@ def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarra
 
 @kernel
 def draw_gumbels(noise: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (games, cells) with standard Gumbel samples. Each game's row is made from that game's noise."""
+    """Fill `out` (games, cells) with standard Gumbel samples. Each row is made from its game's random uint64."""
     for game in range(len(noise)):
         for cell in range(out.shape[1]):
             # The top 52 bits, plus a half, give a uniform number that is strictly between 0 and 1.

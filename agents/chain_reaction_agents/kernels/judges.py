@@ -4,7 +4,7 @@ The heuristic is called through a pointer, so one compiled search serves every f
 
 The searches work in integers, so the heuristic's float is converted in a way that keeps the order: the bits of its
 absolute value are read as an integer, which is negated if the float is negative. Wins and losses lie beyond all such
-integers, even those of the infinities.
+integers, even the integers for infinite floats.
 """
 
 from typing import Any
@@ -34,7 +34,7 @@ JUDGE = np.dtype(
         ("cols", "i8"),
         ("board", "i1", _ROOM),  # this field and the next are the heuristic's arguments, rewritten for each call
         ("critical_mass", "i1", _ROOM),
-        ("true_critical_mass", "i1", _ROOM),
+        ("true_critical_mass", "i1", _ROOM),  # restores `critical_mass`, which the heuristic might have changed
         ("moves_last", "?"),  # with two players, whether the searching agent makes the search's last move
     ],
     align=True,
@@ -83,7 +83,7 @@ def judged(judge: Judge, p: AnyBitboard) -> int:
             judge.critical_mass[cell] = judge.true_critical_mass[cell]
         value = _call_compiled(judge.compiled, judge.board, judge.critical_mass, judge.rows, judge.cols)
     if np.isnan(value):
-        put_board(cells, p, judge.board, 0)
+        put_board(cells, p, judge.board, 0)  # if the compiled function ran, it might have changed the board
         value = call_python(judge.plain)
     size = integer(np.float64(abs(value)).view(np.int64))
     return -size if value < 0 else size

@@ -1,6 +1,9 @@
-"""A vector of sixteen floats (its "lanes") that compiled code treats as one value.
+"""A vector of sixteen floats that compiled code treats as one value. Each float's place is called a "lane".
 
-LLVM turns each operation on it into the processor's own vector instructions.
+LLVM, the compiler behind Numba, turns each operation on a vector into the processor's own vector instructions.
+
+Each `@intrinsic` function below runs during compilation, and is given the types of its arguments. It returns its
+signature, and a function that emits its LLVM instructions. Callers leave out the first parameter, which Numba supplies.
 """
 
 import operator
@@ -13,8 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 16
 Lanes = Any  # the name of such a vector in type annotations
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_INDEX = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)  # `_VECTOR(None)` is a vector of zeros
+_INDEX = ir.IntType(32)  # the type of a lane's number
 
 
 class _LanesType(types.Type):
@@ -44,7 +47,7 @@ _define(operator.mul, ir.IRBuilder.fmul)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """A pointer into the array that is the first argument, at the flat index that is the second."""
+    """A pointer to one number of an array. `values[0]` is the array, and `values[1]` is the number's flat index."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(data, [values[1]], inbounds=True)
 
@@ -123,6 +126,7 @@ def total(_: Any, lanes: Any) -> Any:
         vector = values[0]
         width = WIDTH
         while width := width // 2:
+            # `halves` lists the lane numbers of the lower half and of the upper half. A shuffle picks out those lanes.
             halves = (ir.VectorType(_INDEX, width)(list(range(first, first + width))) for first in (0, width))
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
         return builder.extract_element(vector, _INDEX(0))

@@ -1,4 +1,4 @@
-"""Monte Carlo tree search: UCT with uniformly random playouts."""
+"""Monte Carlo tree search: UCT (upper confidence bounds applied to trees) with uniformly random playouts."""
 
 import numpy as np
 
@@ -12,15 +12,18 @@ from chain_reaction_env.kernels.turns import gone, load, next_player, over, pay,
 
 _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # a playout is truncated after this many plies for each cell of the board
-_HEARTBEAT_SIMULATIONS = 16
+_HEARTBEAT_SIMULATIONS = 16  # the simulations between calls of `heartbeat`, which allows Ctrl-C
 
+# The state of one search. `used` is the number of the newest node. `player` is the seat to move in the current
+# simulation, and `points` holds what each seat has won or lost in that simulation as players go out.
 SEARCHER = np.dtype([("rng", "u8"), ("used", "i8"), ("player", "i8"), ("points", "i8", (MAX_PLAYERS,))])
 
 
 def node_dtype(words: int) -> np.dtype:
-    """The dtype of a node. `mover` is the player who made `move`, and `score` is that player's total.
+    """The dtype of a node. `mover` is the player who made `move`, and `score` sums that player's results.
 
-    Node 0 is the root, so a link of 0 means that there is no such node.
+    `untried` is the set of moves that have no child yet. The children form a linked list: `child` is the first, and
+    each child's `sibling` is the next. Node 0 is the root, so a `child` or `sibling` of 0 means that there is none.
     """
     links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "mover", "visits")]
     return np.dtype([("untried", "<u8", (words,)), ("score", "f8"), *links], align=True)
@@ -66,7 +69,7 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 @inlined
 def _advance(grid: Grid, searcher: Row, p: AnyBitboard, cell: int) -> AnyBitboard:
     """Play one move of a simulation, and update the searcher's current player and points."""
-    before = gone(p, searcher.player)
+    before = gone(p, searcher.player)  # one bit for each seat that is out
     p = play_cell(grid, p, cell)
     searcher.player = next_player(p, searcher.player)
     if gone(p, searcher.player) != before:
@@ -84,7 +87,7 @@ def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
 
 @kernel
 def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
-    """Run one simulation for each node except the root, and fill `visits` with each root move's visit count.
+    """Run `len(nodes) - 1` simulations, and fill `visits` with each root move's visit count.
 
     Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
     were first tried in a random order.
@@ -93,7 +96,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     searcher = searchers[0]
     root = load(bitboards[0])
     none = integer(0)
-    _add(grid, nodes, none, none, none, root)
+    _add(grid, nodes, none, none, none, root)  # the root is node 0, and has no parent and no move
     first_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:

@@ -6,7 +6,11 @@ ordering and caching save time without changing any result.
 If `judge` is None, a leaf is scored by counting cells or orbs. Otherwise `judge` holds a user's heuristic, which
 scores it. Numba compiles the search once for each of these two cases, and leaves out the other case's branches.
 
-A "blast" is a move on a loaded cell, which then explodes. Any other move is "quiet".
+A cell is "loaded" if one more orb would explode it, and `full` is the set of loaded cells. A "blast" is a move on a
+loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
+
+`p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
+removes a move from a set. A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search.
 """
 
 import functools
@@ -59,8 +63,8 @@ def _memory_dtype(position: np.dtype) -> np.dtype:
 
 _SEARCHER = np.dtype(
     [
-        ("by_cells", "?"),
-        ("work", "i8"),
+        ("by_cells", "?"),  # true if a leaf is scored by cells, and false if by orbs
+        ("work", "i8"),  # the work since the last heartbeat
         ("killers", "i8", (_PLIES,)),  # for each remaining depth, the last move that caused a cut-off
         ("promise", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's value in a shallow search
         ("turn", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's place in the order that breaks ties
@@ -70,7 +74,7 @@ _SEARCHER = np.dtype(
 
 
 def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Make a searcher and its cache. They serve one thread under one set of rules."""
+    """Make a searcher (the record of a search's state) and its cache, for one thread under one set of rules."""
     searcher = np.zeros(1, _SEARCHER)
     searcher["by_cells"] = by_cells
     return searcher, np.zeros(_SLOTS, _memory_dtype(position))
@@ -117,14 +121,14 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     quiet = legal(grid, p) & ~blasts
     lead = _lead(by_cells, p)
     if quiet:
-        # A quiet move always gains one orb, but it gains a cell only if that cell was empty.
+        # A quiet move always gains one orb, but it gains a cell only if that cell was empty. True counts as 1.
         best = lead + (not by_cells or bool(quiet & ~p.mine))
     if best >= beta or not blasts:
         return best
     # A blast that captures nothing and sets off no other cell gains at most one orb, or three cells.
     lonely = blasts & ~neighbours(grid, p.theirs | full)
     most = lead + (3 if by_cells else 1)
-    if lonely and most <= max(alpha, best):
+    if lonely and most <= max(alpha, best):  # such blasts cannot matter, so the bound `most` stands in for them
         best = max(best, most)
         blasts = blasts ^ lonely
     killer = only(blasts, searcher.killers[1])
@@ -133,13 +137,15 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         blasts = blasts ^ move
         board, later = _after_blast(grid, p, move)
         value = _lead(by_cells, board) if board.theirs else WIN
-        # If the order of explosions does not matter, every move in one group of loaded cells sets off the same
-        # explosions, unless the added orb makes its cell explode a second time. The resulting boards then differ
-        # only in where that orb lies, so the group's other moves are scored here without being played.
+        # When the surplus is kept, the order of explosions does not matter. Then every move in one connected group of
+        # loaded cells sets off the same explosions, unless the added orb makes its cell explode a second time. The
+        # resulting boards differ only in where that orb lies, so the group's other moves (`alike`) are scored here
+        # without being played.
         alike = blasts & ~loaded(grid, board)
         if alike and board.theirs and not (later & move) and not loses_surplus(grid):
             alike = alike & linked(grid, full, move)
             blasts = blasts ^ alike
+            # Moving the orb gains a cell if it can go to an empty cell, and is not the only orb in its present cell.
             fills_a_gap = bool(alike & ~board.mine)
             leaves_a_gap = bool(move & board.ones & ~board.twos)
             value += by_cells and fills_a_gap and not leaves_a_gap
@@ -157,7 +163,10 @@ def _judged_leaf(judge: Judge, p: Bitboard) -> int:
 
 @inlined
 def preferred(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
-    """The members of `moves` in the first of the four sets that contains any, or all of `moves` if none does."""
+    """Narrow `moves` to its members in `first`. If it has none there, try `second`, `third` and `fourth` in turn.
+
+    If it has no member in any of the four sets, return all of `moves`.
+    """
     chosen = (moves & fourth) if (moves & fourth) else moves
     chosen = (moves & third) if (moves & third) else chosen
     chosen = (moves & second) if (moves & second) else chosen
@@ -184,7 +193,7 @@ def negamax(
         searcher.work = 0
         heartbeat()
 
-    entry = cache[0]
+    entry = cache[0]  # a placeholder, which is not used at the depths that are not cached
     if depth >= _CACHED_DEPTH:
         entry = cache[integer(fingerprint(p) & np.uint64(_SLOTS - 1))]
         if entry.depth == depth and same(load(entry.position), p):
@@ -197,12 +206,12 @@ def negamax(
     full = loaded(grid, p)
     moves = legal(grid, p)
     attacks = _attacks(grid, p, full)
-    exposed = neighbours(grid, p.theirs & full)
+    exposed = neighbours(grid, p.theirs & full)  # the cells beside the enemy's loaded cells
     killer = only(moves, searcher.killers[depth])
-    # `solid` holds the moves to try after the attacks. When cells are counted, any blast gains some. When orbs are
+    # `solid` holds the moves to try after the attacks. When cells are counted, any blast gains cells. When orbs are
     # counted, a quiet move out of the enemy's reach is better than a blast that captures nothing.
     solid = full if searcher.by_cells else ~(full | exposed)
-    move = moves
+    move = moves  # a placeholder, so that `move` is defined after the loop
     while moves and best < beta:
         move = lowest(preferred(moves, killer, attacks & exposed, attacks, solid))
         moves = moves ^ move
@@ -237,7 +246,7 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
         cell = first_cell(others)
         others = rest(others)
         comes_first = searcher.turn[cell] < searcher.turn[best]
-        # Subtracting `comes_first` turns > into >= for a move that would win a tie.
+        # True counts as 1, so subtracting `comes_first` turns > into >= for a move that would win a tie.
         best = cell if searcher.promise[cell] > searcher.promise[best] - comes_first else best
     return only(moves, best)
 
@@ -259,6 +268,7 @@ def _best_move(
     if not rest(moves):
         return chosen
     lowest_value = integer(-INFINITY)
+    # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
     _set_plies(judge, integer(2))
     unseen = moves if depth > _LOOK else nothing(moves)
     while unseen:
@@ -276,9 +286,10 @@ def _best_move(
         move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        floor = best - (turn < chosen_turn)  # a move that is earlier in the tie-breaking order need only tie
+        # The move must beat `floor`. A move that is earlier in the tie-breaking order need only tie, so it gets 1 off.
+        floor = best - (turn < chosen_turn)
         child = play(grid, p, move)
-        # Most moves are no better than the best so far, and a null-window search shows that soonest.
+        # Most moves are no better than the best so far, and a null-window search (beta = alpha + 1) shows that soonest.
         is_tested = best > lowest_value and depth > _LOOK
         if is_tested and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
             continue

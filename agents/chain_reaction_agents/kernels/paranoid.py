@@ -1,6 +1,9 @@
 """Paranoid alpha-beta search, for three or more players.
 
 The searching player maximises its value, and assumes that all the others play to minimise it.
+
+A cell is "loaded" if one more orb would explode it, and a "quiet" move is a move that explodes nothing. `p` is a
+position, and `p.out` has one bit for each seat that is out. A "judge" holds a user's heuristic: see `judges.py`.
 """
 
 import numpy as np
@@ -17,17 +20,17 @@ from .ties import turn_of
 
 WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner wins and later losses are better
 ORBS, CELLS, THREATS = range(3)  # how a leaf is scored, unless `judge` holds a user's heuristic
-_HEARTBEAT_NODES = 4096
+_HEARTBEAT_NODES = 4096  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
 
 SEARCHER = np.dtype(
     [
-        ("heuristic", "i8"),
+        ("heuristic", "i8"),  # ORBS, CELLS or THREATS
         ("max_nodes", "i8"),
         ("seconds", "f8"),
         ("nodes", "i8"),
         ("deadline", "f8"),
-        ("seat", "i8"),
-        ("stopped", "?"),
+        ("seat", "i8"),  # the searching player
+        ("stopped", "?"),  # whether the nodes or the time have run out
     ],
     align=True,
 )
@@ -37,14 +40,15 @@ SEARCHER = np.dtype(
 def _threat_score(grid: Grid, p: Party, seat: int) -> int:
     """The position's value for `seat`, in hundredths of an orb.
 
-    Outlasting the others matters most, so the score favours cells that no enemy chain reaches.
+    Outlasting the others matters most, so the score favours cells that no chain of enemy explosions reaches.
     """
     own = seen_by(p, seat, p.out)
     full = loaded(grid, own)
-    # This is the board with all the other players as one mover. `chains` ignores the seats, so those are dummies.
+    # This is the board with all the other players as one mover. `chains` ignores the three sets that give each cell's
+    # owner, so `p.ones` stands in for them.
     enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, p.ones, p.ones, p.ones, seat, p.out)
     safe = own.mine & ~neighbours(grid, chains(grid, enemy))
-    gone = 0
+    gone = 0  # the number of players who are out
     for other in range(grid.players):
         gone += (p.out >> other) & 1
     return 40 * orbs(own, own.mine) + 60 * orbs(own, safe) + 50 * count(safe) + 30 * count(safe & full) + 1000 * gone
@@ -122,7 +126,8 @@ def _best_move(
         move = lowest((moves & first) if (moves & first) else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        floor = best - (turn < chosen_turn)  # a move that is earlier in the tie-breaking order need only tie
+        # The move must beat `floor`. A move that is earlier in the tie-breaking order need only tie, so it gets 1 off.
+        floor = best - (turn < chosen_turn)
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
         if value > floor:
             best = value
@@ -159,12 +164,12 @@ def choose(
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         _start(searcher, p)
-        reach = 1 if searcher.heuristic == THREATS else depth
+        reach = 1 if searcher.heuristic == THREATS else depth  # the depth of the current search
         best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
         while reach < depth and not searcher.stopped:
             reach = min(depth, (reach // grid.players + 1) * grid.players)  # the end of the next round
             deeper = _best_move(grid, searcher, judge, p, reach, only(p.mine, best), noise[i])
-            best = best if searcher.stopped else deeper
+            best = best if searcher.stopped else deeper  # an unfinished search is discarded
         out[i] = best
 
 

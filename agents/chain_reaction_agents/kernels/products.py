@@ -1,4 +1,7 @@
-"""Products of small matrices. The result's rows must be a multiple of `TILE`, and its columns of `WIDTH`."""
+"""Products of small matrices, computed with the vectors of `WIDTH` floats from `lanes.py`.
+
+The result's number of rows must be a multiple of `TILE`, and its number of columns must be a multiple of `WIDTH`.
+"""
 
 import numpy as np
 
@@ -10,7 +13,7 @@ TILE = 5  # the number of a product's rows that are kept in registers together
 
 
 def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
+    return -(-number // multiple) * multiple  # negating twice makes the division round up
 
 
 @inlined
@@ -26,6 +29,8 @@ def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool
     outer = out.shape[1]
     for row in range(0, len(left), TILE):
         for col in range(0, outer, WIDTH):
+            # `a` to `e` are the running sums for TILE rows of `out`, each WIDTH columns wide. `to` and `at` are flat
+            # indices, into `out` and into `left`.
             to = row * outer + col
             a = _kept(out, to, keep)
             b = _kept(out, to + outer, keep)

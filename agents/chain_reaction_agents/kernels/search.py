@@ -1,6 +1,10 @@
 """Iterative-deepening alpha-beta with a transposition table and move ordering.
 
-Leaves are scored by a value network, or by the hybrid heuristic if the network is None.
+Leaves are scored by a value network, or by the heuristic `threats.hybrid` if the network is None.
+
+A cell is "loaded" if one more orb would explode it. A "blast" is a move on a loaded cell, and any other move is
+"quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side. Sets of moves have one
+bit for each cell, so `moves ^ move` removes a move from a set.
 """
 
 from typing import NamedTuple
@@ -33,20 +37,21 @@ DECIDED = WIN - 1000  # a value beyond this is a forced win or loss
 INFINITY = 2 * WIN
 LOGIT = 1000  # a network's log-odds are scaled by this
 MAX_PLIES = 64
-_HEARTBEAT_NODES = 1024
+_HEARTBEAT_NODES = 1024  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
 _SLOTS = 1 << 18  # the size of the transposition table
 
 _ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("move", "i2"), ("depth", "i1"), ("bound", "i1")], align=True)
-_EXACT, _AT_LEAST, _AT_MOST = range(3)
+_EXACT, _AT_LEAST, _AT_MOST = range(3)  # an entry's `bound`: how the true value relates to the stored value
+# A searcher holds the state of one thread's search.
 _SEARCHER = np.dtype(
     [
-        ("salt", "u8"),  # mixed into the keys. Each search has a new salt, which empties the table at no cost
-        ("noise", "u8"),
+        ("salt", "u8"),  # mixed into the keys. Each search has a new salt, so no older entry matches
+        ("noise", "u8"),  # random bits, which decide the order of the root's moves
         ("nodes", "i8"),
         ("max_nodes", "i8"),
         ("until_heartbeat", "i8"),
         ("deadline", "f8"),
-        ("move", "i8"),
+        ("move", "i8"),  # the best root move so far. The next field is its value
         ("value", "i8"),
         ("killers", "i2", (MAX_PLIES,)),  # for each ply, the last move that caused a cut-off
         ("stopped", "?"),
@@ -102,7 +107,7 @@ def _any_of(searcher: Row, moves: Cells) -> Cells:
     """A random one of `moves`, as a set.
 
     The root's moves are tried in a random order, because the search keeps the first of several equally good moves. A
-    noise of 0 stays 0 when it is scrambled.
+    noise of 0 stays 0 when it is scrambled, and so always gives the lowest cell.
     """
     searcher.noise = scramble(searcher.noise)
     return only(moves, pick(searcher.noise, moves))
@@ -134,7 +139,7 @@ def _negamax(
     beta: int,
 ) -> int:
     """The value of an unfinished position, at depth 1 or more. It is meaningless once `searcher.stopped` is set."""
-    hint = searcher.killers[ply]
+    hint = searcher.killers[ply]  # the move to try first
     key = fingerprint(p)
     entry = transpositions[integer(key & np.uint64(_SLOTS - 1))]
     if ply == 0:
@@ -142,6 +147,7 @@ def _negamax(
     elif depth > 1 and entry.key == key ^ searcher.salt:
         hint = entry.move
         known = _from_node(integer(entry.value), -ply)
+        # A mere bound is usable only if it puts the value outside the window from alpha to beta.
         usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
         if usable and entry.depth >= depth:
             return known
@@ -152,7 +158,7 @@ def _negamax(
     first = only(moves, hint)
     killer = only(moves, searcher.killers[ply] if ply else hint)
     best = -INFINITY
-    best_move = moves
+    best_move = moves  # a placeholder, which the first move replaces
     tried = 0
     while moves and best < beta:
         move = preferred(moves, first, captures, killer, blasts)
@@ -166,13 +172,14 @@ def _negamax(
         elif depth == 1:
             value = -_score(grid, network, child)
         else:
-            # After the first move, a null-window search is enough to show that a move is no better. Without a
-            # network, late moves that are not captures get one ply less in that search.
+            # After the first move, a null-window search (beta = alpha + 1) is enough to show that a move is no better.
+            # Without a network, late moves that are not captures get one ply less in that search.
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
-            value = floor + 1
+            value = floor + 1  # the first move has no null-window search, and this value sends it to the full search
             reach = depth - (2 if late else 1)
             if tried:
                 value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -floor - 1, -floor)
+            # A move that seems better gets the full search, unless a null window at full depth already gave a cut-off.
             if value > floor and (value < beta or late or not tried):
                 value = -_negamax(grid, searcher, transpositions, network, child, depth - 1, ply + 1, -beta, -floor)
             if searcher.stopped:
@@ -185,7 +192,7 @@ def _negamax(
                 searcher.move = first_cell(move)
                 searcher.value = value
         if network is None and depth == 1 and not (move & blasts) and not (moves & blasts) and tried >= 2:
-            break  # the heuristic sees little difference between quiet moves
+            break  # only quiet moves remain, and the heuristic sees little difference between them
 
     if best >= beta:
         searcher.killers[ply] = first_cell(best_move)

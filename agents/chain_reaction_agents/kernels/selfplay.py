@@ -9,14 +9,15 @@ from chain_reaction_env.kernels.game import Row, legal, load, lost, play_cell, s
 from .search import LOGIT, Budget, Workspace, think
 from .value import ValueNetwork, learn, probability
 
+# A learner holds one thread's random generator, settings and running totals.
 LEARNER = np.dtype(
     [
         ("rng", "u8"),
-        ("rate", "f8"),
-        ("hidden_rate", "f8"),
+        ("rate", "f8"),  # the learning rate of the network's lookup tables
+        ("hidden_rate", "f8"),  # the learning rate of its hidden layer
         ("trace", "f8"),  # the lambda of TD(lambda)
-        ("exploration", "f8"),
-        ("positions", "i8"),
+        ("exploration", "f8"),  # the probability of a random move
+        ("positions", "i8"),  # how many positions have been learned from
         ("squared_error", "f8"),
     ],
     align=True,
@@ -24,6 +25,11 @@ LEARNER = np.dtype(
 
 
 def history_dtype(position: np.dtype) -> np.dtype:
+    """The dtype of one ply of a game.
+
+    `value` is the search's estimate of the mover's chance of winning. `explored` is true if a random move was played
+    that differs from the search's move.
+    """
     return np.dtype([("position", position), ("value", "f8"), ("explored", "?")], align=True)
 
 
@@ -45,7 +51,7 @@ def play_and_learn(
 ) -> None:
     """Play whole games until `positions` more positions have been seen, and learn after each game.
 
-    Each game begins from a random one of `starts`.
+    Each game begins from a position that is drawn at random from `starts`.
     """
     grid = grids[0]
     searcher = space.searchers[0]
@@ -67,7 +73,8 @@ def play_and_learn(
         target = 0.0
         for ply in range(plies - 1, -1, -1):
             step = history[ply]
-            # The play after a random move says nothing about the position before that move, so the trace is cut.
+            # The play after a random move says nothing about the position before that move, so the later target
+            # gets no weight. The last ply has no later target.
             trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
             # `target` still holds the next position's target, which is the opponent's chance of winning.
             target = (1 - trace) * step.value + trace * (1 - target)

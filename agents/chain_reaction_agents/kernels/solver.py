@@ -1,10 +1,15 @@
 """Depth-first proof-number search, which asks whether the attacker can force a win.
 
+The attacker is the player whose win is to be proved. The other player is the defender, whose moves are "defences".
+`attacking` says whether the attacker is to move in the position `p`.
+
 A "yes" is always sound. It is given only for a position that `_certify` has added to the proven wins, or in which a
 short minimax finds a win. A "no" proves nothing, because a repeated position counts against the attacker even though
 it might be won along another path. To prove a loss, search again with the other player as the attacker.
 
-A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`.
+A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`. They are
+stored in the table of "guesses". The "guides" are the networks that estimate the numbers of a new position. A
+position's "canonical image" is the one board that stands for all its reflections and rotations.
 """
 
 from typing import NamedTuple
@@ -26,21 +31,24 @@ from .symmetry import canonical
 from .value import logit
 from .wins import NO_WIN, Wins
 
-MAX_PLIES = 400  # a longer line counts against the attacker
-_HUGE = 1e30  # sums are capped at this, so that only a settled child can make a sum infinite
+MAX_PLIES = 400  # a longer line of play counts against the attacker
+_HUGE = 1e30  # sums are capped at this, so that only a child whose result is known can make a sum infinite
 _UNKNOWN = Numbers(1.0, 1.0)
-_PATIENCE = 1.5  # the search stays in a child until it looks this many times as hard as the next best child
-_NEARLY_WON = 8.0  # if a position's learned cost is below this, a minimax search is worth trying
+_PATIENCE = 1.5  # the search stays in a child until that child looks this many times as hard as the next best child
+# A position's learned cost is the logarithm of the size of its proof. Below this cost, minimax is worth trying.
+_NEARLY_WON = 8.0
 # If the learned size of a proof is s, the proof and disproof numbers start as s raised to these powers.
 _PROOF_POWER = 0.7
 _DISPROOF_POWER = -0.3
-_HEARTBEAT_WORK = 1 << 14  # the work between heartbeats, counted as positions expanded x cells
+# The work between calls of `heartbeat`, which allows Ctrl-C. It is counted as positions expanded x cells.
+_HEARTBEAT_WORK = 1 << 14
 
+# A walker holds one thread's settings and counters.
 WALKER = np.dtype(
     [
         ("thread", "i8"),
         ("horizon", "i8"),  # wins within this many plies are left to minimax
-        ("by_cost", "?"),  # true if the guides predict the costs of proofs, and false if chances of winning
+        ("by_cost", "?"),  # true if the guides predict the costs of proofs, and false if they predict who wins
         ("nodes", "i8"),  # positions estimated
         ("work", "i8"),  # positions generated
         ("max_work", "i8"),
@@ -67,7 +75,7 @@ class Own(NamedTuple):
 
     walkers: np.ndarray  # one WALKER
     children: np.ndarray  # CHILD (MAX_PLIES, cells): the children of each position on the thread's path
-    searchers: np.ndarray  # a minimax workspace
+    searchers: np.ndarray  # this field and the next are the two results of `minimax.workspace`
     cache: np.ndarray
     guides: Guides
 
@@ -99,6 +107,7 @@ def _below(numbers: Numbers, limits: Numbers) -> bool:
 
 @inlined
 def _minimax(grid: Grid, own: Own, p: Bitboard, depth: int, low: int) -> int:
+    """The mover's minimax value. It is exact if it is above `low`, and otherwise it is an upper bound."""
     return negamax(grid, own.searchers[0], own.cache, None, p, depth, integer(low), integer(INFINITY))
 
 
@@ -106,11 +115,12 @@ def _minimax(grid: Grid, own: Own, p: Bitboard, depth: int, low: int) -> int:
 def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     """Estimate a position's numbers from a short minimax and the value network.
 
-    The depth is chosen so that the minimax ends on the attacker's move.
+    The minimax must end on the attacker's move. The horizon is odd, so one ply is added when the defender is to move.
     """
     lead = _minimax(grid, own, p, own.walkers[0].horizon + (not attacking), -INFINITY)
     if abs(lead) >= WIN:
         return _settled(lead > 0)
+    # The mover's log-odds of winning are estimated from a mix of the minimax's lead in orbs and the network's output.
     odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
     return Numbers((1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds)
 
@@ -148,7 +158,7 @@ def _among(children: np.ndarray, found: int, key: np.uint64) -> bool:
 @inlined
 def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
     """Whether the position `key` at `ply` has already occurred on the path, or is too deep."""
-    for earlier in range(ply - 2, -1, -2):
+    for earlier in range(ply - 2, -1, -2):  # only the plies that have the same mover
         if path[earlier] == key:
             return True
     return ply == MAX_PLIES
@@ -158,7 +168,7 @@ def _repeats(path: np.ndarray, ply: int, key: np.uint64) -> bool:
 def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, ply: int) -> int:
     """Fill `own.children[ply]` with the distinct children of `p`, and return how many were stored.
 
-    It stops early at a child with which the mover is known to succeed.
+    The expansion stops early at a move that is known to reach the mover's goal.
     """
     walker = own.walkers[0]
     children = own.children[ply]
@@ -185,7 +195,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
             child.succeed, child.fail = numbers
             remember(shared.guesses, child.key, numbers, 1.0)
             walker.nodes += 1
-        # `won` means won for the attacker. Otherwise a repeated or too deep position counts as the attacker's failure.
+        # A repeated or too deep position counts as the attacker's failure, unless the attacker has already `won` it.
         won = (child.fail if attacking else child.succeed) == 0
         if not won and _repeats(shared.paths[walker.thread], ply + 1, child.key):
             child.succeed, child.fail = _settled(attacking)
@@ -228,7 +238,7 @@ def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: 
     """Choose a defence to search, keeping the threads apart.
 
     Every defence needs an answer, so a thread takes the best unanswered defence that no other thread is searching. If
-    there is none, it takes `best`.
+    there is no such defence, the thread takes `best`.
     """
     if not _is_taken(paths, ply + 1, children[best].key):
         return best
@@ -242,7 +252,10 @@ def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: 
 
 @routine
 def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
-    """Whether every defence in `p` has a proven answer. If one has none, the wrong guesses are corrected."""
+    """Whether every defence in `p` has a proven answer.
+
+    If a defence has no answer, the guesses for `p` and for the position after that defence are reset.
+    """
     defences = legal(grid, p)
     while defences and not lost(p):
         child = play(grid, p, lowest(defences))
@@ -258,11 +271,11 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
 
 @inlined
 def _certify(grid: Grid, shared: Shared, own: Own, p: Bitboard, move: int) -> bool:
-    """Add `p` to the proven wins if `move` really wins and there is room. Return whether both were so."""
+    """Add `p` to the proven wins if `move` really wins and there is room. Return whether both conditions held."""
     walker = own.walkers[0]
     if walker.room == 0 or not _is_answered(grid, shared, own, play_cell(grid, p, move)):
         return False
-    walker.room -= wins.add(shared.wins, p, move)
+    walker.room -= wins.add(shared.wins, p, move)  # `add` returns True, which counts as 1, if the position is new
     return True
 
 
@@ -273,8 +286,9 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # About half of all generated positions are new, so each new one counts twice. Walking back down to them is cheap
-    # and must not use up the slice of work, so a generated position counts for only an eighth.
+    # `max_work` is measured in generated positions. About half of those are new, so each new position (`nodes`) counts
+    # twice. Walking back down the tree generates old positions again, which is cheap and must not use up the budget.
+    # So merely generating a position (`work`) counts for only an eighth.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
@@ -287,7 +301,7 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
     """
     # The parent's `fail` is the sum of its children's `succeed`, so this is where that sum reaches its limit.
     succeed_limit = limits.fail - choice.numbers.fail + child.succeed
-    if is_best:
+    if is_best:  # otherwise `_apart` chose the child, to keep away from another thread
         return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))
     return Numbers(succeed_limit, _PATIENCE * child.fail)
 
@@ -333,7 +347,8 @@ def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, a
     shared.stop[0] = True
     if attacking:
         return numbers.succeed
-    # The defender moves at the root. A 0 would claim a proof, so it is first checked against the proven wins.
+    # The defender moves at the root, so the attacker's proof number is `fail`. A 0 would mean a proof, so it is
+    # returned only if every defence has a proven answer.
     return numbers.fail if numbers.fail or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
 
 
@@ -365,6 +380,7 @@ def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
     moves = legal(grid, p)
     stored = wins.move_of(shared.wins, image)
     if stored != NO_WIN:
+        # The stored move is for the turned board, so look for a move in `p` that leads to the same canonical image.
         wanted = canonical(shared.images, play_cell(grid, image, stored))
         while moves:
             if same(canonical(shared.images, play(grid, p, lowest(moves))), wanted):
@@ -375,7 +391,7 @@ def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
 
 @kernel
 def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, moves: np.ndarray) -> None:
-    """Fill `moves` with a proven winning move for each position, or NO_WIN. Playing these always ends the game."""
+    """Fill `moves` with a proven winning move for each position, or NO_WIN. Playing them always ends the game."""
     for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()

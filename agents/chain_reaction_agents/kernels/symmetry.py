@@ -1,6 +1,7 @@
 """The canonical image of a position: one board that stands for all its reflections and rotations.
 
-A lookup table transforms a set of cells one byte (eight cells) at a time.
+An "image" is the result of one reflection or rotation. A set of cells has one bit for each cell, and a lookup table
+transforms it one byte (eight cells) at a time. The positions must be "stable", which means that no cell is exploding.
 """
 
 import numpy as np
@@ -16,9 +17,11 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     The entry [s, b, v] is the image under symmetry s of the cells that the value v marks in byte b.
     """
     size = -(-symmetries.shape[1] // 8)  # bytes in a set, rounded up
-    # `alone` holds the image of each single cell, and `present` holds the 8 bits of each value of a byte.
+    # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
     alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
+    # `present` holds the 8 bits of each value of a byte. Its axes are (value, bit of the byte, 1).
     present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
+    # The image of a value is the union of the images of its set bits. The view makes each set one record.
     return np.bitwise_or.reduce(alone * present, axis=3).view([("cells", "<u8", (words,))])[..., 0]
 
 
@@ -43,13 +46,13 @@ def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
 
 @inlined
 def _rank(p: Bitboard) -> tuple[np.uint64, np.uint64]:
-    """The key that decides between two images whose `ones` have the same digest."""
+    """The key that decides between two images when their sets `ones` have the same hash (`digest`)."""
     return digest(p.twos), digest(p.mine)
 
 
 @routine
 def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
-    """The canonical image of a stable position, which is the image with the lowest digests.
+    """The canonical image of a stable position, which is the image whose sets of cells have the lowest hashes.
 
     The cells with an odd number of orbs (`ones`) nearly always decide, so the other sets seldom need transforming.
     """
@@ -57,6 +60,7 @@ def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
     least = digest(p.ones)
     for symmetry in range(1, len(images)):
         rank = digest(_image(images, symmetry, p.ones))
+        # Only a tie in `ones` makes it necessary to transform both whole positions and compare them.
         if rank < least or (rank == least and _rank(_turned(images, symmetry, p)) < _rank(_turned(images, best, p))):
             best = symmetry
             least = rank

@@ -1,4 +1,8 @@
-"""The threats of loaded cells, found without playing a move, and the `search` agent's heuristic."""
+"""The threats of loaded cells, found without playing a move, and the `search` agent's heuristic.
+
+A cell is "loaded" if one more orb would explode it. An explosion sets off any loaded cell beside it, so loaded cells
+that touch form a "chain". An opponent's cell is threatened if it lies beside a loaded cell that the mover can set off.
+"""
 
 from chain_reaction_env.kernels.cells import Cells, count
 from chain_reaction_env.kernels.chains import linked
@@ -15,7 +19,7 @@ def chains(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def hybrid(grid: Grid, p: Bitboard) -> int:
-    """The heuristic: the mover's lead in hundredths of an orb, from orbs, threats, cells and loaded cells."""
+    """The mover's lead in hundredths of an orb. The four terms count orbs, threats, cells and loaded cells."""
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe = p.theirs & ~threatened
     full = loaded(grid, p)

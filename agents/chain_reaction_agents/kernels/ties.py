@@ -1,8 +1,8 @@
 """Choosing uniformly among the best moves, without finding them all.
 
-The noise puts the moves in a random order, and the search plays the earliest of the best moves. So for a move that
-comes later than the best so far, the search need only show that it is no better. That is far quicker than finding out
-whether it ties.
+A random 64-bit number, the "noise", puts the moves in a random order, and the search plays the earliest of the best
+moves. So if a move comes later than the best so far, the search need only show that this move is no better. That is far
+quicker than finding out whether the two moves tie.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _CELL_BITS = 9  # enough for the number of any cell
 
 @inlined
 def turn_of(noise: np.uint64, cell: int) -> int:
-    """A move's place in the order, lowest first. No two are equal, and noise 0 orders the moves by cell number."""
+    """A move's place in the order, lowest first. No two places are equal, and noise 0 orders the moves by cell."""
     shuffled = scramble(noise + STRIDE * np.uint64(cell + 1)) if noise else np.uint64(0)
     # The cell fills the low bits, which makes each place unique. One more bit is dropped to keep the sign bit clear.
     return (integer(shuffled >> np.uint64(_CELL_BITS + 1)) << _CELL_BITS) | cell

@@ -1,4 +1,8 @@
-"""A value network: n-tuple lookups, and a small hidden layer that corrects their sum."""
+"""A value network: n-tuple lookups, and a small hidden layer that corrects their sum.
+
+The lookups give one weight for the contents of each small group of cells: see `value_lookups.py`. The hidden layer is
+in `value_hidden.py`. Throughout, `p` is a position from the side of the player to move, who is called the mover.
+"""
 
 from typing import NamedTuple
 
@@ -32,6 +36,7 @@ def logit(grid: Grid, network: ValueNetwork, p: Bitboard) -> np.float32:
 
 @inlined
 def probability(log_odds: float | np.float32) -> float:
+    """Convert log-odds to a probability. They are first clipped to the range from -30 to 30."""
     return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
 
 
@@ -39,14 +44,18 @@ def probability(log_odds: float | np.float32) -> float:
 def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
     """Update the hidden layer and the lookups for the last position evaluated, and return `error`."""
     slope = descend(network.hidden, lookups_sum, hidden_rate * error)
-    # The lookups' sum reaches the output both directly and through the hidden layer.
+    # The lookups' sum reaches the output both directly, with a slope of 1, and through the hidden layer, with `slope`.
     nudge(network.tuples, rate * error * (1 + slope))
     return error
 
 
 @inlined
 def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
-    """Take one gradient step on the cross-entropy, towards the win probability `target`. Return the error."""
+    """Take one gradient step on the cross-entropy, towards the win probability `target`.
+
+    Return the error, which is `target` minus the prediction. `rate` is the learning rate of the lookups, and
+    `hidden_rate` is the learning rate of the hidden layer.
+    """
     lookups_sum = look_up(grid, network.tuples, p)
     error = target - probability(_corrected(grid, network, p, lookups_sum))
     return _adjust(network, lookups_sum, error, rate, hidden_rate)

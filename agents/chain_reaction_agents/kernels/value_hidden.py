@@ -1,11 +1,16 @@
 """The hidden layer of a value network, which corrects the lookups' sum using counts of material and threats.
 
-All its weights are in one matrix, with a column for each unit. The units' input is a sum of some of these rows:
+The lookups, in `value_lookups.py`, give one weight for the contents of each small group of cells. The groups come in
+several shapes, and this layer also reads the groups of the first shape.
 
-    OUTPUT                 not an input, but each unit's weight in the log-odds
-    OF_SUM                 one row, which is multiplied by the lookups' sum
-    then COUNTS x LEVELS   one row for each count that `_count` returns, chosen by the count's value
-    from GROUPS on         one row for each group of cells of the first shape, chosen by its entry in the lookups
+All the layer's weights are in one matrix, with a column for each unit. The matrix has these rows, in this order:
+
+    OUTPUT                each unit's weight in the log-odds
+    OF_SUM                each unit's weight for the lookups' sum
+    from FIRST_COUNT on   LEVELS rows for each count that `_count` returns. The count's value chooses one row
+    from GROUPS on        a row for each entry of the first shape's lookup tables. Each group chooses one row
+
+The units' input is the row OF_SUM times the lookups' sum, plus all the chosen rows.
 """
 
 from typing import NamedTuple
@@ -21,23 +26,23 @@ from .lanes import WIDTH, constant, get, positive_part, put, total
 from .value_lookups import TALLIES, Tuples
 
 OUTPUT, OF_SUM, FIRST_COUNT = range(3)
-COUNTS = 16
-LEVELS = 128
+COUNTS = 16  # how many counts `_count` returns
+LEVELS = 128  # the rows for each count. A count that is too high for them uses the last row
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
 _COARSE = 7  # on boards of more than 64 cells, this many values of a count share one level
 _OUTER_RATE = 0.05  # scales the learning rate of OUTPUT and OF_SUM, the two rows that every position changes
 
 
 class Hidden(NamedTuple):
-    """The hidden layer. `rows` and `units` are one thread's scratch space, and describe its last position."""
+    """The hidden layer. `rows` and `units` are one thread's scratch space, for the last position evaluated."""
 
-    weights: np.ndarray  # float32 (rows, units). An agent saved in format 1 has no units
-    rows: np.ndarray  # int64 (COUNTS + groups of the first shape,)
+    weights: np.ndarray  # float32 (rows, units). An agent from a file of format version 1 has no units
+    rows: np.ndarray  # int64 (COUNTS + groups of the first shape,): the chosen rows of `weights`
     units: np.ndarray  # float32 (units,): the units' values before the ReLU
 
 
 def per_level(words: int) -> int:
-    """How many values of a count share one level."""
+    """How many values of a count share one level, on a board whose cells fit in `words` 64-bit words."""
     return 1 if words == 1 else _COARSE
 
 
@@ -46,12 +51,13 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """The counts that the hidden layer sees.
 
     They describe the material, the mover's biggest threat, the opponent's best answer to that threat, and the
-    opponent's biggest threat if the mover waits.
+    opponent's biggest threat if the mover waits. A threat is a chain of explosions that a player could set off, and
+    its size is the number of orbs that it would take.
     """
-    full = loaded(grid, p)
+    full = loaded(grid, p)  # the cells that one more orb would explode
     attack = first_best_chain(grid, p, full, p.mine, p.theirs)
-    spared = p.theirs & ~attack.hit
-    unspent = full & ~attack.exploding
+    spared = p.theirs & ~attack.hit  # the opponent's cells that the attack does not reach
+    unspent = full & ~attack.exploding  # the loaded cells that the attack does not set off
     answer = first_best_chain(grid, p, unspent, spared, p.mine | attack.hit)
     danger = first_best_chain(grid, p, full, p.theirs, p.mine)
     mine = orbs(p, p.mine)
@@ -64,7 +70,7 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
         count(p.theirs),
         count(full),
         attack.orbs,
-        attack.second,
+        attack.second,  # the orbs that the mover's next best chain would take
         count(attack.exploding),
         count(unspent & p.mine),
         orbs(p, spared),
@@ -86,7 +92,9 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // step, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
-        rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)  # the tallies' lookup comes first, so skip it
+        # The lookups' weights begin with TALLIES entries that belong to no group and have no rows here.
+        rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)
+    # The units are computed WIDTH at a time, as vectors (see `lanes.py`). `get` indexes the matrix as a flat array.
     output = constant(0)
     for col in range(0, width, WIDTH):
         units = constant(lookups_sum) * get(weights, OF_SUM * width + col)
@@ -111,7 +119,7 @@ def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
         slope += gradient * weights[OF_SUM, unit]
         weights[OUTPUT, unit] += _OUTER_RATE * step * max(units[unit], 0)
         weights[OF_SUM, unit] += _OUTER_RATE * step * gradient * lookups_sum
-        units[unit] = step * gradient  # from here on, `units` holds the change of each input's row
+        units[unit] = step * gradient  # from here on, `units` holds the amounts to add to each chosen row
     for row in hidden.rows:
         for col in range(0, len(units), WIDTH):
             put(weights, row * len(units) + col, get(weights, row * len(units) + col) + get(units, col))

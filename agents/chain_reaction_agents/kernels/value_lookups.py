@@ -1,8 +1,17 @@
 """The n-tuple lookups of a value network: a sum of weights, one looked up for each small group of cells.
 
-Each cell has one of 8 codes: empty; 1 to 3 orbs of the mover; 1 to 3 orbs of the opponent; or a loaded cell of the
-opponent that the mover can set off. The codes of a group's cells are the digits of an index into the group's lookup
-table.
+Each cell has one of 8 codes. A cell is "loaded" if one more orb would explode it.
+
+    0        empty
+    1 to 3   that many orbs of the mover
+    4        a loaded cell of the opponent that the mover can set off
+    5 to 7   any other cell of the opponent, with 1 to 3 orbs
+
+The codes of a group's cells are the digits, in base 8, of an index into the group's lookup table. For example, the
+codes 3, 0 and 5 give the index 3 + 0 * 8 + 5 * 64. The factors 1, 8 and 64 are those cells' "place values".
+
+One more weight is chosen by the "tallies", which are three counts over the whole board: the mover's cells, the
+opponent's cells, and the opponent's cells that lie beside a loaded cell that the mover can set off.
 """
 
 from typing import NamedTuple
@@ -16,62 +25,71 @@ from chain_reaction_env.kernels.game import Bitboard, Grid, neighbours
 from .threats import chains
 
 CODES = 8
-TALLY_STEPS = 26
-TALLIES = TALLY_STEPS**3  # the size of the first table, whose index is three counts of cells on the whole board
+TALLY_STEPS = 26  # each tally is scaled to a number below this
+TALLIES = TALLY_STEPS**3  # the size of the tallies' table, which has a weight for each combination of the three
 
 
 class Tuples(NamedTuple):
-    """The lookup tables. `entries` and `shown` are one thread's scratch space, and describe its last position."""
+    """The lookup tables. `entries` and `shown` are one thread's scratch space, for the last position looked up."""
 
-    weights: np.ndarray  # float32: all the lookup tables, end to end
-    links: np.ndarray  # uint32 (cells, most groups per cell, 2): a group that has the cell, and its place value there
+    weights: np.ndarray  # float32: the tallies' table and then the groups' tables, end to end
+    # A link joins a cell to a group that contains it. `links[cell, n]` holds the number of the cell's nth group, and
+    # the cell's place value in that group. Unused links come last, and have a place value of 0.
+    links: np.ndarray  # uint32 (cells, most groups per cell, 2)
     entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, and then the tallies' index
-    shown: np.ndarray  # one row: the three bits of the cells' codes, each as a set of cells
+    shown: np.ndarray  # one `shown_dtype` record: the cells' codes in the last position that was looked up
 
 
 def shown_dtype(words: int) -> np.dtype:
+    """The dtype that holds every cell's code, as three sets of cells of `words` 64-bit words each.
+
+    `low`, `middle` and `high` are the cells whose code has the bit of value 1, 2 and 4 respectively.
+    """
     return np.dtype([(digit, "<u8", (words,)) for digit in ("low", "middle", "high")], align=True)
 
 
 @inlined
 def _tally(grid: Grid, cells: int) -> int:
-    """Scale a count of cells so that it is below `TALLY_STEPS`. On a small board it is unchanged."""
+    """Scale a count of cells so that it is below `TALLY_STEPS`. On a small board the count is unchanged."""
     return cells if grid.cells < TALLY_STEPS else cells * (TALLY_STEPS - 1) // grid.cells
 
 
 @routine
 def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
-    """The sum of the weights that `p` selects.
+    """The sum of the weights that the position `p` selects.
 
-    The indices are updated only for the cells that differ from the previous position.
+    The groups' indices are kept from the previous position, and are updated only for the cells whose code differs.
     """
     weights = tuples.weights
     links = tuples.links
     entries = tuples.entries
-    shown = tuples.shown[0]
-    reached = chains(grid, p)
+    previous = tuples.shown[0]
+    reached = chains(grid, p)  # the loaded cells that the mover can set off
     doomed = reached & p.theirs  # these get code 4, which is free: it would mean an opponent's cell with no orbs
+    # `ones` and `twos` are the binary digits of the orb counts, so they give the two low bits of each code.
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
     high = p.theirs
-    was_low = read(shown.low)
-    was_middle = read(shown.middle)
-    was_high = read(shown.high)
+    was_low = read(previous.low)
+    was_middle = read(previous.middle)
+    was_high = read(previous.high)
     changed = (low ^ was_low) | (middle ^ was_middle) | (high ^ was_high)
     while changed:
         cell = first_cell(changed)
         code = has(low, cell) + 2 * has(middle, cell) + 4 * has(high, cell)
+        # This is the cell's new code minus its old code.
         change = code - has(was_low, cell) - 2 * has(was_middle, cell) - 4 * has(was_high, cell)
         for link in range(links.shape[1]):
             if links[cell, link, 1] == 0:  # the cell is in no further groups
                 break
             entries[links[cell, link, 0]] += change * links[cell, link, 1]
         changed = rest(changed)
-    write(shown.low, low)
-    write(shown.middle, middle)
-    write(shown.high, high)
+    write(previous.low, low)
+    write(previous.middle, middle)
+    write(previous.high, high)
 
     threatened = count(neighbours(grid, reached) & p.theirs)
+    # The three tallies are the digits of their index, in base TALLY_STEPS.
     sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
     entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
     even = np.float32(0)  # with two sums, an addition need not wait for the previous one
@@ -79,12 +97,13 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     for group in range(1, len(entries), 2):
         even += weights[entries[group - 1]]
         odd += weights[entries[group]]
+    # The loop takes the entries in pairs, so an odd number of entries leaves the last one to add.
     return even + odd + (weights[entries[-1]] if len(entries) % 2 else np.float32(0))
 
 
 @inlined
 def nudge(tuples: Tuples, change: float) -> None:
     """Add `change` to the sum of the last position evaluated, sharing it evenly among that position's weights."""
-    each = np.float32(change / len(tuples.entries))
+    share = np.float32(change / len(tuples.entries))
     for entry in tuples.entries:
-        tuples.weights[entry] += each
+        tuples.weights[entry] += share

@@ -1,7 +1,10 @@
 """The solver's proven wins: positions in which the mover wins, each with its move. No entry is ever removed.
 
-A position is added only after all the positions that the opponent's replies lead to, so following the stored moves
-always ends the game. Whole positions are compared, and threads claim slots atomically, so every entry is certain.
+A position is added with its move only when each of the opponent's replies leads to a win that is already proven. So
+following the stored moves cannot go round in a circle, and always ends the game.
+
+Every entry is certain, because the table compares whole positions, and a thread reserves a slot atomically before it
+writes there.
 """
 
 from typing import Any, NamedTuple
@@ -15,20 +18,20 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
 NO_WIN = -1
-# Each slot has a mark. It is one of these two, or else the winning move plus 1.
+# Each slot has a mark. The mark is one of these two constants, or else the winning move plus 1.
 _FREE = 0
 _BEING_WRITTEN = -1
 
 
 class Wins(NamedTuple):
-    """A hash set with open addressing. Its owner must keep some slots free."""
+    """A hash set with open addressing. The caller must keep some slots free, or a look-up might never end."""
 
     marks: np.ndarray  # int16 (slots,)
     boards: np.ndarray  # (slots,) of `board_dtype`
 
 
 def board_dtype(words: int) -> np.dtype:
-    """The dtype of a stored board. These three sets are enough to rebuild a stable position."""
+    """The dtype of a stored board. These three sets are enough to rebuild a `Bitboard` with no exploding cell."""
     return np.dtype([(field, "<u8", (words,)) for field in ("ones", "twos", "mine")], align=True)
 
 
@@ -66,9 +69,9 @@ def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
 
 @routine
 def move_of(wins: Wins, p: Bitboard) -> int:
-    """The winning move of a canonical position, or NO_WIN."""
-    _, mark = _probe(wins, p, _FREE)  # a claim of _FREE changes nothing
-    return mark - 1  # which is NO_WIN for a free slot
+    """The winning move of `p`, or NO_WIN. `p` must be in the orientation that `symmetry.canonical` gives."""
+    _, mark = _probe(wins, p, _FREE)  # marking a free slot as _FREE changes nothing
+    return mark - 1  # a free slot's mark is 0, which gives NO_WIN
 
 
 @routine

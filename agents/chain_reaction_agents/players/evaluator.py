@@ -6,16 +6,16 @@ from .learned import ships_for
 from .search import AlphaBeta, Search
 from .value import ShippedValue
 
-_FEWEST_CELLS = 20
+_FEWEST_CELLS = 20  # on a smaller board, `search` sees far enough ahead to be the better choice
 
 
 def value_is_stronger(rules: Rules) -> bool:
-    """Whether the shipped `value` agent evaluates better than `search`. On the smallest boards, `search` sees far."""
+    """Whether the shipped `value` agent plays these rules, and evaluates better than the `search` agent."""
     return ships_for("value", rules) and rules.cells >= _FEWEST_CELLS
 
 
 def quick_evaluator(rules: Rules, depth: int = 3) -> AlphaBeta:
-    """Return the shipped `value` agent at `depth` if it is stronger, or else a `search` that takes about as long."""
+    """Return the shipped `value` agent at `depth` if it is stronger, or else a `search` agent of similar speed."""
     if value_is_stronger(rules):
         return ShippedValue(depth)
     return Search(depth + 1 if depth < 3 else None, nodes=2000)

@@ -27,7 +27,7 @@ Function = Callable[[np.ndarray, np.ndarray], Any]
 
 
 class Heuristic:
-    """A user's `function(board, critical_mass)`, with a snapshot of the variables that it reads."""
+    """A user's `function(board, critical_mass)`, with a copy of the variables that it reads."""
 
     def __init__(self, function: Function, compiled: bool) -> None:
         self.name = name_of(plain_function(function))
@@ -52,13 +52,13 @@ class Heuristic:
         The search also falls back on this method when the compiled function fails.
         """
         try:
-            # In compiled code, dividing by zero raises too.
+            # Dividing by zero raises an error in compiled code, so make NumPy raise here too, to show the same failure.
             with np.errstate(divide="raise" if self.compiled else None):
                 value = self.function(board.copy(), critical_mass.copy())
         except Exception as error:
             where = self._place(_last_line(error, self._file))
             raise self._failure(f"raised {error!r} at {where}", board) from error
-        if getattr(value, "shape", None) == ():
+        if getattr(value, "shape", None) == ():  # a NumPy scalar, or an array with no axes
             value = value.item()
         if not isinstance(value, numbers.Real) or math.isnan(value):
             where = self._place(self._returning_line(board, critical_mass))
@@ -76,12 +76,12 @@ class Heuristic:
     def _compile(self) -> Any:
         """Compile the function into a C callback for the kernels, or raise a ValueError that explains the failure."""
         try:
-            function, rest = for_numba(self.function, arguments=2)
+            function, extra_arguments = for_numba(self.function, arguments=2)
 
             # A result of NaN tells the kernel to call `value` instead, which reports the error.
             def caught(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
                 boards = numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols))
-                arguments = boards + rest
+                arguments = boards + extra_arguments
                 try:
                     value = function(*arguments)
                 except Exception:
@@ -108,9 +108,10 @@ class Heuristic:
                 raise ValueError(str(error)) from error.__cause__
 
     def _refusal(self, error: Exception) -> ValueError:
-        """Turn Numba's report into a short error. The report gives its reason first, and then the innermost place."""
+        """Turn Numba's report into a short error. The report gives its reason first, and then the innermost line."""
         report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
+        # Numba names each place in the form: File "example.py", line 12
         places = re.findall(r'File "(.+)", line (\d+)', report)
         lines = [int(line) for file, line in places if Path(file).name == Path(self._file).name]
         where = self._place(lines[0] if lines else None)
@@ -137,7 +138,7 @@ class Heuristic:
         return lines[-1] if lines else None
 
     def _place(self, line: int | None) -> str:
-        """Describe a line of the function for an error message. The default is its first line."""
+        """Describe a line of the function for an error message. If `line` is None, describe its first line."""
         if not self._code:
             return "its code"
         line = line or self._code.co_firstlineno
@@ -149,9 +150,11 @@ class Heuristic:
 
 
 class Judges:
-    """The record through which kernels call a heuristic, for one thread and one set of rules.
+    """The record through which compiled searches call a heuristic, for one thread and one set of rules.
 
-    Keep a reference to this object while the kernels run, because `array` holds only the addresses of the functions.
+    Such a record is called a judge (see `kernels/judges.py`), and `array` holds exactly one.
+
+    Keep a reference to this object while a search runs, because `array` holds only the addresses of the functions.
     """
 
     def __init__(self, heuristic: Heuristic, rules: Rules) -> None:

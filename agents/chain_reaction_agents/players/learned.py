@@ -14,8 +14,8 @@ from ..plumbing.outputs import write_file
 from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"
-# These agents' weights also suit other boards. Each number is the size, in cells, of the largest board on which the
-# agent beats depth-3 minimax.
+# These agents' weights also suit boards that they were not trained on. Each number is the size, in cells, of the
+# largest board on which the agent beats depth-3 minimax.
 _MOST_CELLS = {"value": 144, "ppo-features": 144}
 
 
@@ -49,7 +49,7 @@ class Learned:
         return packed_tensors(AGENT, tensors, about | {"package_version": __version__})
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
-        """Write the agent to a file. The file's path can then be used as an agent spec."""
+        """Write the agent to a file. The file's path can then be given wherever an agent is named."""
         write_file(path, AGENT.mark, self.packed(), overwrite)
 
 
@@ -70,12 +70,13 @@ def ships_for(name: str, rules: Rules) -> bool:
 
 
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
-    """Return the shipped weight file for the same variant whose board is nearest in size.
+    """Return the shipped weight file that has the variant of `rules`, and whose board is nearest in size.
 
     `command` is the subcommand that trains new weights, which the error message suggests.
     """
     rules.require_two_players(f"agent {name!r}")
     if not transfer and not ships_for(name, rules):
+        # "ladder" is the training method that the subcommand `train` runs.
         algo = "ladder" if command == "train" else name
         training = in_callers_words(f"train({algo!r}, rules='{rules}')", f"`chain-reaction {command} --rules {rules}`")
         raise ValueError(
@@ -88,5 +89,7 @@ def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
 @functools.lru_cache(maxsize=64)
 def _nearest_file(name: str, rules: Rules) -> Path:
     files = shipped(name)
-    of_the_variant = [own for own in files if own.variant == rules.variant]
-    return files[min(of_the_variant, key=lambda own: abs(math.log(own.cells / rules.cells)))]
+    of_the_variant = [trained for trained in files if trained.variant == rules.variant]
+    # Sizes are compared by their ratio, so a board of half the size is as near as a board of twice the size.
+    nearest = min(of_the_variant, key=lambda trained: abs(math.log(trained.cells / rules.cells)))
+    return files[nearest]

@@ -13,7 +13,8 @@ _MAX_POSITIONS = 1e11  # a search of this many positions takes hours for one mov
 def deepest(rules: Rules) -> int:
     """The greatest depth at which a search could still finish under these rules.
 
-    Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions.
+    Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions, where `branching` is the
+    number of legal moves. That number is taken as all the cells, or as half of them in the `paper` variant.
     """
     branching = rules.cells if rules.traits.any_empty_cell else rules.cells / 2
     return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))

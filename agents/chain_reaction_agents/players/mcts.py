@@ -10,7 +10,10 @@ from ..kernels import mcts
 
 
 class MCTS(CompiledAgent):
-    """Monte Carlo tree search (UCT) with random playouts. It plays the move that it visited most."""
+    """Monte Carlo tree search with upper confidence bounds (UCT) and random playouts.
+
+    It plays the move that it visited most.
+    """
 
     name = "mcts"
 
@@ -31,6 +34,7 @@ class MCTS(CompiledAgent):
         """Return the chosen moves, of shape (n,), and the visit counts, of shape (n, cells)."""
         cells = blank_moves(positions, noise)
         rules = positions.rules
+        # Each position gets a record for the state of its search. The position's noise seeds the random playouts.
         searchers = np.zeros(len(noise), mcts.SEARCHER)
         searchers["rng"] = noise
         searchers["player"] = positions.players

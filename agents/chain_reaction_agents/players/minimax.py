@@ -1,4 +1,8 @@
-"""The paper's minimax agent. Every result is measured against it, so its strength must never change."""
+"""The paper's minimax agent. Every result is measured against it, so its strength must never change.
+
+The search itself is in `kernels/minimax.py`. A "searcher" is the record that holds a search's state, and `judges` is
+the record through which the search calls a user's heuristic. A position's "noise" is a random number that breaks ties.
+"""
 
 import functools
 import math
@@ -31,15 +35,16 @@ def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
 def _own_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
     """This thread's searcher record, cache and judges, for a user's heuristic.
 
-    Each `depth` has its own workspace, because the depth determines whose turn it is in each cached position.
+    Each `depth` has its own workspace, because cached values cannot be shared between depths: the depth determines
+    whether the agent or its opponent is to move in a cached position.
     """
     return *minimax.workspace(rules.dtype, False), Judges(heuristic, rules)
 
 
 @per_thread
 def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
-    """Return a kernel that chooses a move in one position, and the arrays that hold its noise and its move."""
-    fixed = rules.grid, *workspace(rules, heuristic), None
+    """Return a compiled function that chooses a move in one position, and the arrays for its noise and its move."""
+    fixed = rules.grid, *workspace(rules, heuristic), None  # the arguments that never change. None means no judges
     noise = np.zeros(1, np.uint64)
     move = np.zeros(1, np.int64)
     choose = specialised(minimax.choose, *fixed, np.zeros(1, rules.dtype), 0, noise, move)
@@ -108,7 +113,7 @@ class Minimax(CompiledAgent):
         return cells
 
     def select_move(self, state: State) -> int:
-        """Choose one move without building the arrays of a batch, which would cost a fifth of a depth-5 search."""
+        """Choose one move without building the arrays of a batch, which takes a fifth as long as a depth-5 search."""
         is_plain = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
         if state._over or not is_plain or rules.players > 2:
@@ -134,7 +139,8 @@ class Minimax(CompiledAgent):
     def prospects(self, value: float) -> float | None:
         if isinstance(self.heuristic, Heuristic):  # the scale of a user's heuristic is unknown
             return None
-        return (1 + math.tanh(value / (16 if self.heuristic == "orb" else 8))) / 2
+        scale = 16 if self.heuristic == "orb" else 8
+        return (1 + math.tanh(value / scale)) / 2
 
     def best_moves(self, state: State) -> list[int]:
         """All the moves that tie for the best value, in ascending order."""
@@ -144,14 +150,14 @@ class Minimax(CompiledAgent):
 
     @property
     def _counted(self) -> str:
-        """The name of the built-in heuristic for the kernels. They ignore it when they are given a user's function."""
+        """What the search counts at a leaf: "cell" or "orb". The search ignores this if it has a user's function."""
         return self.heuristic if isinstance(self.heuristic, str) else "orb"
 
     def _workspace(self, rules: Rules) -> tuple[np.ndarray, np.ndarray, Judges | None]:
         if isinstance(self.heuristic, str):
             return *workspace(rules, self.heuristic), None
         searcher, cache, judges = _own_workspace(rules, self.heuristic, self.depth)
-        judges.array["moves_last"] = self.depth % 2
+        judges.array["moves_last"] = self.depth % 2  # at an odd depth, the agent makes the search's last move
         return searcher, cache, judges
 
     def _counted_values(self, state: State, only_the_best: bool = False) -> dict[int, int]:
@@ -171,6 +177,7 @@ class Minimax(CompiledAgent):
             # Threads share `best` without a lock. An outdated value is always too low, so it only causes less pruning.
             nonlocal best
             child = Positions.of([state.play(move)]).bitboards
+            # The child's value is the opponent's. Once it reaches `1 - best`, this move is worse than the best so far.
             beta = 1 - best if only_the_best else INFINITY
             found = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)

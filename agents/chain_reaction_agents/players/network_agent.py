@@ -53,6 +53,7 @@ class NetworkAgent(Learned, CompiledPolicy):
         self.kind = network.kind
         self.name = "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
+        # Only the networks that can guide a search have "outputs" in their architecture.
         if simulations and "outputs" not in network.architecture:
             raise ValueError("only a network from alphazero or klent has the values that a search needs")
 
@@ -75,7 +76,7 @@ class NetworkAgent(Learned, CompiledPolicy):
 
     def check_rules(self, rules: Rules) -> None:
         super().check_rules(rules)
-        kind_name(self.network.observation, rules)
+        kind_name(self.network.observation, rules)  # raises an error if these rules do not support the observation
         if self.simulations:
             rules.require_two_players("tree search")
 
@@ -107,7 +108,7 @@ class NetworkAgent(Learned, CompiledPolicy):
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
 
-        The network is given the positions themselves.
+        Unlike an ordinary policy, the network is given the positions themselves, and not their observations.
         """
         if not self.simulations:
             return self.forward(turns.positions).logits

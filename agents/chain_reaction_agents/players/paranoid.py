@@ -12,7 +12,7 @@ from chain_reaction_env.agents.base import blank_moves
 
 from ..kernels import paranoid
 
-UNLIMITED = 2**62
+UNLIMITED = 2**62  # a budget of nodes that never runs out
 _HEURISTICS = {"orb": paranoid.ORBS, "cell": paranoid.CELLS, "threats": paranoid.THREATS}
 
 
@@ -25,7 +25,11 @@ def choose(
     seconds: float = math.inf,
     judges: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the chosen move for each position."""
+    """Return the chosen move for each position.
+
+    `noise` has a random number for each position, which breaks ties. `judges`, if it is given, holds a user's
+    heuristic, which scores the leaves in place of `heuristic`.
+    """
     cells = blank_moves(positions, noise)
     searcher = _searcher(heuristic, nodes, seconds)
     paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, cells)
@@ -41,5 +45,6 @@ def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | N
 
 
 def _searcher(heuristic: str, nodes: int, seconds: float) -> np.ndarray:
+    """Make the record that holds one search's settings and state."""
     # The last four fields (nodes, deadline, seat and stopped) are the search's working state.
     return np.array([(_HEURISTICS[heuristic], nodes, seconds, 0, 0, 0, False)], paranoid.SEARCHER)

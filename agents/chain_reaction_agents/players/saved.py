@@ -1,4 +1,4 @@
-"""Loading saved agents, including the shipped ones."""
+"""Loading saved agents, including the trained agents that are shipped with the package."""
 
 import functools
 from pathlib import Path
@@ -32,6 +32,7 @@ def load_agent(
     """Load an agent from its file.
 
     `depth` applies only to a value agent. `simulations`, `temperature` and `device` apply only to a neural network.
+    With `transfer`, the agent may play under rules that it was not trained for.
     """
     agent: ValueAgent | NetworkAgent
     with reading(path):
@@ -64,7 +65,7 @@ class ShippedFeatures(CompiledPolicy):
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
         super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
-        self.name = type(self).name
+        self.name = type(self).name  # replace the name that the base class has just set
         self.transfer = one_of("transfer", transfer, (False, True))
 
     def check_rules(self, rules: Rules) -> None:

@@ -1,4 +1,4 @@
-"""Models saved by version 0.2.0 name this module as the home of their classes, so Stable-Baselines3 imports it."""
+"""Two classes that Stable-Baselines3 imports from this module when it loads a model saved by version 0.2.0."""
 
 from ..networks.board.policy import BoardExtractor, BoardPolicy
 

@@ -29,13 +29,13 @@ class AlphaBeta(CompiledAgent):
     depth: int
     nodes = paranoid.UNLIMITED
     seconds = math.inf
-    _LOGIT = search.LOGIT  # the value at which the odds of winning are e to 1
+    _LOGIT = search.LOGIT  # a value divided by this is the log-odds of winning
 
     def network(self, rules: Rules) -> ValueNetwork | None:
         return None
 
     def module(self) -> NoReturn:
-        """Raise a ValueError. This agent is a search, and any network in it is lookup tables, with no PyTorch form."""
+        """Raise a ValueError. This agent is a search, and a value network's lookup tables have no PyTorch form."""
         raise ValueError(f"agent {self.name!r} has no PyTorch form: take a neural one, such as klent or ppo-features")
 
     def check_rules(self, rules: Rules) -> None:
@@ -66,6 +66,7 @@ class AlphaBeta(CompiledAgent):
         return self._estimate(value)
 
     def prospects(self, value: float) -> float:
+        """Convert a value to a chance of winning. The formula is the logistic function, written with tanh."""
         return (1 + math.tanh(value / self._LOGIT / 2)) / 2
 
     def _estimate(self, value: float) -> str:
@@ -87,7 +88,7 @@ class Search(AlphaBeta):
     """The strongest agent that uses no learning. If no limit is given, it searches 20,000 positions for each move."""
 
     name = "search"
-    _LOGIT = 800  # a lead of eight orbs, since each orb counts 100
+    _LOGIT = 800  # each orb counts 100, so a lead of eight orbs gives log-odds of 1
 
     def __init__(
         self,
@@ -114,15 +115,15 @@ class Search(AlphaBeta):
     def move_values(self, state: State) -> dict[int, float]:
         """Each legal move's value. The move that `select_move` would make now always gets the highest value.
 
-        The search that chooses that move shows only that the other moves are no better. So their values come from
-        separate searches, and are capped just below the chosen move's value.
+        The search that chooses a move shows only that the other moves are no better. So the values come from separate
+        searches, and the other moves' values are capped just below the chosen move's value.
         """
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
-            shared = copy.copy(self)
+            hurried = copy.copy(self)
             # The moves share the time that one turn is allowed.
-            shared.seconds = self.seconds / len(state.legal_moves())
-            values = AlphaBeta.move_values(shared, state)
+            hurried.seconds = self.seconds / len(state.legal_moves())
+            values = AlphaBeta.move_values(hurried, state)
         else:
             values = dict(paranoid.move_values(state, "threats", min(self.depth, state.rules.players)))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}

@@ -28,13 +28,14 @@ def frozen(function: Function) -> Function:
 def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
     """Copy `function` and its helpers as `frozen` does, and prepare the copies for Numba.
 
-    The caller supplies the first `arguments` arguments. The second result holds the values to pass after those, which
-    come from the function's defaults or from a partial's keywords.
+    `arguments` is the number of leading arguments that the caller will supply. Return the copy, and the values of the
+    remaining arguments. Those values come from the function's defaults or from a partial's keywords.
     """
     keywords = {}
     if isinstance(function, functools.partial) and not function.args:
         keywords = function.keywords
         function = function.func
+    # The numbers 0, 1 and so on stand in for the caller's arguments.
     bound = signature_of(function).bind(*range(arguments), **keywords)
     bound.apply_defaults()
     copier = _NumbaCopier(function)
@@ -56,14 +57,14 @@ class _Copier:
     """Copies a function and, recursively, the helpers and data that it refers to. Library functions are not copied."""
 
     def __init__(self, function: Function) -> None:
-        self._home = _package_of(plain_function(function))
-        self._functions: dict[Function, Function] = {}
+        self._home = _package_of(plain_function(function))  # the user's own package, which never counts as a library
+        self._functions: dict[Function, Function] = {}  # the copy of each function that has been met so far
 
     def copy_of(self, value: Any) -> Any:
         if numba.extending.is_jitted(value):
-            value = value.py_func  # take the Python source function, so that it is recompiled with bounds checks too
+            value = value.py_func  # take the plain function, so that `_NumbaCopier` compiles it with bounds checks
         if isinstance(value, functools.partial):
-            keywords = {name: self.copy_of(each) for name, each in value.keywords.items()}
+            keywords = {name: self.copy_of(argument) for name, argument in value.keywords.items()}
             return functools.partial(self.copy_of(value.func), *map(self.copy_of, value.args), **keywords)
         if isinstance(value, types.FunctionType) and not self._is_of_a_library(value):
             return self._functions.get(value) or self._copy_of_function(value)
@@ -73,7 +74,7 @@ class _Copier:
         if type(value) in (list, tuple):
             return type(value)(map(self.copy_of, value))
         if type(value) is dict:
-            return {key: self.copy_of(each) for key, each in value.items()}
+            return {key: self.copy_of(item) for key, item in value.items()}
         return copy.copy(value) if isinstance(value, np.ndarray | set) else value
 
     def _finished(self, function: Function) -> Function:
@@ -85,6 +86,7 @@ class _Copier:
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
+        # The copy gets its own globals (`names`) and closure variables (`cells`), which are filled in below.
         names = {key: function.__globals__[key] for key in ("__name__", "__builtins__") if key in function.__globals__}
         cells = tuple(types.CellType() for _ in function.__closure__ or ())
         twin = types.FunctionType(function.__code__, names, function.__name__, None, cells)
@@ -113,18 +115,18 @@ class _NumbaCopier(_Copier):
                 return tuple(map(float, value))
             return tuple(map(self.copy_of, value))
         if type(value) is dict and value and _are_numbers(value.values()) and all(type(key) is str for key in value):
-            fields = [(key, np.asarray(each).dtype) for key, each in value.items()]
+            fields = [(key, np.asarray(number).dtype) for key, number in value.items()]
             return np.array([tuple(value.values())], fields)[0]
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
-        # Numba's own `abs` takes no arrays. If the user defines an `abs`, it replaces this entry later.
+        # Numba's own `abs` takes no arrays. If the user defines an `abs`, `_copy_of_function` replaces this entry.
         function.__globals__["abs"] = np.abs
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def _are_numbers(values: Any) -> bool:
-    return all(isinstance(each, numbers.Real) for each in values)
+    return all(isinstance(value, numbers.Real) for value in values)
 
 
 def _package_of(function: Function) -> str:

@@ -22,7 +22,7 @@ Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
 SIMULATIONS = 128
 MAX_SIMULATIONS = 1_000_000
 _VISIT_OFFSET = 50  # added to the highest visit count when values are scaled, as in the mctx library
-_BYTES_AT_ONCE = 2**30  # the memory limit for the trees. A larger batch is searched in parts
+_BYTES_AT_ONCE = 2**30  # the memory limit for the trees. A batch that needs more is searched in parts
 _NO_POSITIONS = Positions.initial("2x2", 0)
 
 
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     policy: np.ndarray  # (n, cells) float32: the improved policy, to train on
     values: np.ndarray  # (n,) float32: the mean of all the backed-up values, for the player to move
     visits: np.ndarray  # (n, cells) int32
-    move_values: np.ndarray  # (n, cells) float32: a visited move's mean value, and an estimate for the others
+    move_values: np.ndarray  # (n, cells) float32: each move's mean value, or an estimate if it was not visited
 
 
 def tree_search(
@@ -77,17 +77,18 @@ def tree_search(
     rules.require_two_players("tree search")
     if positions.over().any():
         raise ValueError("a finished game has no moves: leave out the positions that are `over()`")
-    gumbels = np.zeros((len(positions), rules.cells))
+    gumbels = np.zeros((len(positions), rules.cells))  # the random amounts that are added to the root's logits
     if noise is not None:
         check_noise(positions, noise)
         gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
     # Besides its record, a node has a 4-byte child index and a 4-byte prior for each cell.
-    bytes_a_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
-    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_a_node))
+    bytes_per_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
+    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_per_node))  # the positions in each part
     parts = [
         _search(positions[first : first + size], evaluator, simulations, gumbels[first : first + size], settings)
         for first in range(0, max(1, len(positions)), size)
     ]
+    # Join the parts field by field. An empty batch still has one part, which gives the arrays their shapes.
     return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -177,16 +178,17 @@ def _search(
         evaluate(0, np.arange(games), roots[:])
     for simulation in range(simulations if games else 0):
         leaves = gumbel.Leaves(*(np.empty(games, dtype) for dtype in (np.int64, rules.dtype, np.int64, np.int16)))
-        if found := gumbel.descend(forest, simulation, leaves):
+        found = gumbel.descend(forest, simulation, leaves)  # the number of new leaves that need a value
+        if found:
             among, bitboards, depths, last_moves = (array[:found] for array in leaves)
             players = ((roots.players[among] + depths) % 2).astype(np.int8)
             evaluate(simulation + 1, among, Positions(rules, bitboards, players, last_moves))
     policy = np.zeros(gumbels.shape, np.float32)
     visits = np.zeros(gumbels.shape, np.int32)
-    worth = np.zeros(gumbels.shape, np.float32)
+    move_values = np.zeros(gumbels.shape, np.float32)
     moves = np.empty(games, np.int64)
-    gumbel.conclude(forest, moves, policy, visits, worth)
-    return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, worth)
+    gumbel.conclude(forest, moves, policy, visits, move_values)
+    return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, move_values)
 
 
 @functools.lru_cache(maxsize=8)
@@ -194,8 +196,10 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
     """Build the table for sequential halving, which decides how the root's moves share the simulations.
 
     With m moves to consider, simulation s picks a move that has had `schedule[m, s]` visits. Each phase spreads an
-    equal part of the budget evenly over the remaining moves, and then drops the worse half of them.
+    equal part of the budget evenly over the remaining moves, and then drops the worse half of them. For example, the
+    row for 4 moves and 8 simulations is 0, 0, 0, 0, 1, 1, 2, 2: four moves get a visit, and the best two get two more.
     """
+    # The rows for fewer than two moves stay as 0, 1, 2 and so on, since a single move gets every visit.
     schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
     for moves in range(2, considered + 1):
         phases = math.ceil(math.log2(moves))

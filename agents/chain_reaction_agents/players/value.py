@@ -1,4 +1,8 @@
-"""The `value` agent: a value network inside alpha-beta. It needs no PyTorch."""
+"""The `value` agent: a value network inside alpha-beta. It needs no PyTorch.
+
+The network sums weights that it looks up in tables (the "lookups"), and a small hidden layer corrects that sum. A
+`Layout` says how those weights are arranged for one set of rules.
+"""
 
 import functools
 from pathlib import Path
@@ -19,7 +23,7 @@ from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _LEVELS = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
-_MOST_CARRIED = 4  # how many copies for other rules an agent caches. Each copy takes up to 14 MB
+_MOST_CARRIED = 4  # how many results of `carried_to` an agent caches. Each takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -64,7 +68,8 @@ class ValueAgent(Learned, AlphaBeta):
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
         """Return an agent for other rules, whose weights are adapted from this agent's weights."""
-        if (carried := self._carried.get(rules)) is None:
+        carried = self._carried.get(rules)
+        if carried is None:
             layout = Layout(rules, self.layout.shapes)
             carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
             oldest_first = [*self._carried.items(), (rules, carried)]

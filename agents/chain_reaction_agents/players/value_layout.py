@@ -3,6 +3,10 @@
 The network reads small groups of cells, and looks up one weight for the contents of each group. This module decides
 which groups there are, which of them share a lookup table (a lookup, for short), and where each table lies in the array
 of weights.
+
+The array begins with one table that belongs to no group. It has TALLIES entries, and is indexed by three counts of
+cells on the whole board, the "tallies". `kernels/value_lookups.py` explains how each table is indexed, and
+`kernels/value_hidden.py` explains the rows of the hidden layer.
 """
 
 import itertools
@@ -19,11 +23,11 @@ from ..kernels.value import ValueNetwork
 from ..kernels.value_hidden import COUNTS, FIRST_COUNT, GROUPS, LEVELS, OF_SUM, OUTPUT, Hidden, per_level
 from ..kernels.value_lookups import CODES, TALLIES, Tuples, shown_dtype
 
-Point = tuple[int, int]
+Point = tuple[int, int]  # a row and a column
 # Each shape is a picture in which "x" marks a cell of the group, and "/" separates the rows. All the rotations and
-# reflections of a shape are used.
+# reflections of a shape are used. For example, "xx/xx" is a 2x2 square, and ".x./xxx/.x." is a plus sign.
 SHAPES = ("xx/xx", "xxx/xxx", ".x./xxx/.x.", "xxxxx")
-MAX_UNITS = 256
+MAX_UNITS = 256  # the most units that the hidden layer may have
 
 
 class Turn(NamedTuple):
@@ -39,6 +43,7 @@ class Turn(NamedTuple):
         return (col, row) if self.transposed else (row, col)
 
     def of_margins(self, margins: tuple[int, ...]) -> tuple[int, ...]:
+        """Reorder a cell's distances to the top, bottom, left and right edges, to suit the turned board."""
         vertical = margins[:2][:: self.down]
         horizontal = margins[2:][:: self.across]
         return horizontal + vertical if self.transposed else vertical + horizontal
@@ -68,7 +73,8 @@ class ValueWeights(NamedTuple):
         lookups[:TALLIES] += offset  # every position uses exactly one tally entry, so the offset is added once
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope
-        # Every position also uses exactly one of these rows, so this cancels the offset in the hidden layer's input.
+        # The offset also reaches the hidden layer, through the row OF_SUM. Every position uses exactly one row of the
+        # first count, so subtracting from all those rows cancels the offset there.
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
         return ValueWeights(lookups, hidden)
 
@@ -84,24 +90,27 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
     points = []
     for row, line in enumerate(shape.split("/")):
         points += [(row, col) for col, mark in enumerate(line) if mark == "x"]
+    # A form is one orientation of the shape. The set drops the orientations that are the same.
     forms = {tuple(sorted(_at_origin([turn.of(point) for point in points]))) for turn in _TURNS}
     for form in sorted(forms):
-        height, width = map(max, zip(*form, strict=True))
-        for top, left in itertools.product(range(rules.rows - height), range(rules.cols - width)):
+        last_row, last_col = map(max, zip(*form, strict=True))
+        for top, left in itertools.product(range(rules.rows - last_row), range(rules.cols - last_col)):
             yield [(top + row, left + col) for row, col in form]
 
 
 def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
     """The group's setting on the turned board, and its cells in that setting's order."""
-    reach = 1 if rules.traits.lighter_rim else 2  # edges further away than this make no difference
+    # Distances to the edges are capped at `reach`. `lighter_rim` means that edge cells have a lower critical mass.
+    reach = 1 if rules.traits.lighter_rim else 2
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
     top, bottom = sorted((0, far_row))
     left, right = sorted((0, far_col))
     points = [turn.of(point) for point in group]
     margins = [tuple(min(gap, reach) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)
-    cells = dict(sorted(zip(places, (row * rules.cols + col for row, col in group), strict=True)))
-    return tuple(cells), tuple(cells.values())
+    cell_numbers = (row * rules.cols + col for row, col in group)
+    cell_by_place = dict(sorted(zip(places, cell_numbers, strict=True)))
+    return tuple(cell_by_place), tuple(cell_by_place.values())
 
 
 def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
@@ -129,10 +138,10 @@ def _distance(one: Setting, other: Setting) -> int:
 def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
     """Map each level of a count under `rules` to the level under `other` that means the same share of the board.
 
-    The hidden layer reads counts, such as the number of orbs. A level is the range of a count that shares one row.
+    The hidden layer reads counts, such as the number of orbs. A level is a range of values that share one row.
     """
     step = per_level(rules.words)
-    middles = np.arange(LEVELS) * step + (step - 1) / 2
+    middles = np.arange(LEVELS) * step + (step - 1) / 2  # the count in the middle of each level
     other_step = per_level(other.words)
     levels = (middles * other.cells / rules.cells - (other_step - 1) / 2) / other_step
     return np.rint(levels).astype(int).clip(0, LEVELS - 1)
@@ -152,11 +161,12 @@ class Layout:
         self.size = TALLIES
         self._tables: dict[Setting, slice] = {}
         self._offsets: list[int] = []  # for each group, where its lookup starts
-        # For each cell, the groups that contain it, each with the place value of the cell's digit in that group.
+        # Each cell of a group gives one digit, in base CODES, of the index into the group's lookup. `links` lists, for
+        # each cell, the groups that contain it, each with the place value of the cell's digit in that group.
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
-                # The smallest of the eight views is canonical: it is the same whichever way the board is turned.
+                # Take the smallest of the eight views, so that groups that mirror each other get the same setting.
                 setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
@@ -179,7 +189,7 @@ class Layout:
         return ValueWeights(np.zeros(self.size, np.float32), hidden)
 
     def checked(self, lookups: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
-        """Check arrays that were read from a file, and return them as weights. Format 1 files have no hidden layer."""
+        """Check arrays that come from a file, and return them as weights. Format version 1 has no hidden layer."""
         hidden = np.zeros((self.hidden_rows, 0)) if hidden is None else hidden
         if lookups.shape != (self.size,) or not np.isfinite(lookups).all():
             raise ValueError(f"the weights are not the {self.size:,} numbers that the architecture needs")
@@ -190,9 +200,9 @@ class Layout:
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
         """Adapt the `weights` of the layout `other` to this layout, so that similar positions get similar values.
 
-        Each group of cells takes the lookup of the group whose distances from the edges are most similar. A larger
-        board has more groups, so each group's weights are scaled down. Counts of orbs and cells are read as shares of
-        the board.
+        Each group of cells takes the lookup of the group in `other` whose distances from the edges are most similar. A
+        larger board has more groups, so each group's weights are scaled down. Counts of orbs and cells are read as
+        shares of the board.
         """
         lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
@@ -214,11 +224,12 @@ class Layout:
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
         """Return a network that shares `weights`, and has its own scratch arrays for use by one thread."""
+        # The scratch arrays start as for an empty board, on which each group uses the first entry of its lookup.
         entries = np.array([*self._offsets, 0], np.uint32)
-        shown = np.zeros(1, shown_dtype(self.rules.words))
+        codes = np.zeros(1, shown_dtype(self.rules.words))
         rows = np.zeros(COUNTS + self._hidden_groups, np.int64)
         units = np.zeros(weights.hidden.shape[1], np.float32)
-        return ValueNetwork(Tuples(weights.lookups, self._links, entries, shown), Hidden(weights.hidden, rows, units))
+        return ValueNetwork(Tuples(weights.lookups, self._links, entries, codes), Hidden(weights.hidden, rows, units))
 
     def _lookup(self, setting: Setting) -> slice:
         """Return the slice of the weights that holds the setting's lookup. A new setting gets a new slice."""
@@ -230,7 +241,7 @@ class Layout:
     def _nearest(self, wanted: Setting) -> tuple[slice, np.ndarray] | None:
         """Find the lookup whose setting is most like `wanted`, or return None if no setting has the same form.
 
-        The result is the lookup's slice, and an array that maps each entry for `wanted` to the matching entry there.
+        Return the lookup's slice, and an array that maps each entry for `wanted` to the matching entry of that lookup.
         """
         candidates = []
         for turn in _TURNS:

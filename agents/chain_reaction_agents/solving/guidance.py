@@ -1,7 +1,8 @@
 """The networks that guide the solver's search.
 
 At first the guide is a shipped value network. Later, the solver trains cost networks, which start from that network's
-weights and estimate how large a proof will be.
+weights and estimate how large a proof will be. A position's "cost" is the logarithm of that size. The "attacker" is the
+player whose win is to be proved, and the other player is the defender.
 """
 
 import functools
@@ -18,11 +19,11 @@ from ..learning_rates import falling
 from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
-_SHAPES = ("xx/xx", ".x./xxx/.x.")
+_SHAPES = ("xx/xx", ".x./xxx/.x.")  # the groups of cells that a cost network reads: a 2x2 square and a plus sign
 _EVEN_COST = 2.0  # a cost network's initial output for a position with even odds
 _COST_OF_ODDS = 0.15  # how much that initial output changes for each unit of log-odds
-_RATE = 0.1
-_HIDDEN_RATE = 0.007
+_RATE = 0.1  # the learning rate of the lookup tables
+_HIDDEN_RATE = 0.007  # the learning rate of the hidden layer
 
 
 def by_value(rules: Rules) -> Guides:
@@ -51,6 +52,7 @@ class Costs:
         if weights is None:  # until the networks are trained, assume that a likelier win is cheaper to prove
             value = _value_for(rules)
             odds = self.layout.borrow(value.layout, value.weights)
+            # Good odds for the mover lower the cost on the attacker's turn, and raise it on the defender's turn.
             weights = [odds.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
         self.weights = weights
 
@@ -64,14 +66,14 @@ class Costs:
         Each seed gets a thread, which learns from `work` moves. The learning rate falls as `progress` goes from 0 to 1.
         """
         rules = root.rules
-        share = falling(progress, last=1 / 30)
+        rate_factor = falling(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
-            student = np.array([(seed, share * _RATE, share * _HIDDEN_RATE, 0)], cost.STUDENT)
+            student = np.array([(seed, rate_factor * _RATE, rate_factor * _HIDDEN_RATE, 0)], cost.STUDENT)
             history = np.zeros(MAX_PLIES, cost.history_dtype(rules.dtype))
             space = cost.Workspace(student, np.zeros(rules.cells, cost.OPTION), history)
             cost.study(rules.grid, self.guides(), space, root.bitboards, bool(attacker == root.players[0]), work)
-            return float(history["cost"][0])
+            return float(history["cost"][0])  # every game starts at the root, so this is the root's latest cost
 
         return min(list(thread_map(one_thread, seeds, len(seeds))))
 

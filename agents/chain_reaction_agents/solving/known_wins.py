@@ -12,7 +12,7 @@ from .proof import Proof
 from .solver import solve
 
 QUICK_SOLVE_NODES = 1000
-_MOST_KEPT = 1_000_000  # the most positions that are remembered for one set of rules, which take about 100 MB
+_MOST_KEPT = 1_000_000  # the memory for one set of rules starts afresh beyond this many positions (about 100 MB)
 _adding = threading.Lock()
 
 
@@ -23,6 +23,7 @@ class Verdict(NamedTuple):
 
 @functools.lru_cache(maxsize=4)
 def shipped_proof(rules: Rules) -> Proof | None:
+    """The proof that comes with the package for these rules, if there is one."""
     path = DATA / f"{rules}.proof"
     return Proof.load(path) if path.exists() else None
 
@@ -41,12 +42,13 @@ def strategy(state: State, nodes: int) -> Proof | None:
 class KnownWins:
     """Finds winning moves with small solves, and remembers them.
 
-    A win must be remembered, because a solve of the next position might not find it again. A position keeps the first
-    winning move that was found for it, so all callers of the same `KnownWins` get the same move.
+    A win must be remembered, because a solve of the next position might not find the rest of that win. A position
+    keeps the first winning move that was found for it, so all callers of the same `KnownWins` get the same move.
     """
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
         self.nodes = nodes
+        # Each `Proof` here serves only as a table from positions to winning moves, for either player.
         self._kept: dict[Rules, Proof] = {}
 
     def winning_move(self, state: State) -> int | None:
@@ -79,7 +81,8 @@ class KnownWins:
         move = self.winning_move(state)
         if move is not None:
             return Verdict(state.player, move)
-        if _every_move_loses(state, self.known_move):  # the solve has found a loss
+        # `winning_move` ran a solve, which may have proved a loss and stored the opponent's winning moves.
+        if _every_move_loses(state, self.known_move):
             return Verdict(1 - state.player)
         return Verdict(None)
 

@@ -1,7 +1,8 @@
 """The solver's memory, which consists of two hash tables that grow as needed.
 
-The guesses estimate the work that is left to prove or disprove a position, and may be forgotten. The proven wins are
-never forgotten.
+One table holds "guesses", which estimate the work that is left to prove or disprove a position, and may be forgotten.
+The other holds the proven wins, which are never forgotten. Each slot for a win has a board and a "mark", which is 0 if
+the slot is empty, and otherwise gives the winning move.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from ..kernels.guesses import BUCKET, GUESS, remember_all
 from ..kernels.wins import Wins, add_all, board_dtype
 
 _FIRST_SLOTS = 1 << 10
-_GROWTH = 4
+_GROWTH = 4  # the factor by which a table grows
 _FULLEST = 0.875  # the greatest fraction of the table of wins that may be filled
 
 
@@ -37,7 +38,7 @@ class Memory:
     def __init__(self, rules: Rules, max_slots: int) -> None:
         self.max_slots = max(BUCKET, max_slots)
         self.won = 0
-        self._refused = False
+        self._refused = False  # whether `absorb` has turned away wins for lack of room
         slots = min(_FIRST_SLOTS, self.max_slots)
         self.guesses = np.zeros(slots, GUESS)
         self.wins = _no_wins(slots, board_dtype(rules.words))
@@ -57,17 +58,20 @@ class Memory:
 
         `guesses` is the expected total number of guesses, and `wins` is the expected number of further wins.
         """
-        if (slots := self._grown(len(self.guesses), guesses)) > len(self.guesses):
+        slots = self._grown(len(self.guesses), guesses)
+        if slots > len(self.guesses):
             old = self.guesses
             self.guesses = np.zeros(slots, GUESS)
             remember_all(self.guesses, old)
-        if (slots := self._grown(len(self.wins.marks), self.won + wins)) > len(self.wins.marks):
+        slots = self._grown(len(self.wins.marks), self.won + wins)
+        if slots > len(self.wins.marks):
             known = self.wins
             self.wins = _no_wins(slots, self.wins.boards.dtype)
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
-        """Forget all the guesses except proofs and disproofs, which stay valid when the guide changes."""
+        """Forget all the guesses except proofs and disproofs, which stay valid when the guiding networks change."""
+        # A proof or a disproof has a 0 in one of these two fields.
         self.guesses[(self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)] = 0
 
     def findings(self, most_guesses: int) -> Findings:
@@ -82,8 +86,8 @@ class Memory:
     def absorb(self, findings: Findings) -> None:
         """Add another search's findings to this memory.
 
-        A search's wins are sound only as a complete set. If they do not all fit, nothing is added, and the memory
-        becomes `full`.
+        A win relies on the wins that follow it in the game, so a search's wins are sound only as a complete set. If
+        they do not all fit, nothing is added, and the memory becomes `full`.
         """
         self.reserve(len(findings.guesses), len(findings.wins.marks))
         if len(findings.wins.marks) > self.room:
@@ -93,6 +97,7 @@ class Memory:
         remember_all(self.guesses, findings.guesses)
 
     def _grown(self, slots: int, entries: int) -> int:
+        """The size to which a table of `slots` must grow for `entries` to fill at most half, up to `max_slots`."""
         while slots < min(2 * entries, self.max_slots):
             slots *= _GROWTH
         return min(slots, self.max_slots)

@@ -17,7 +17,8 @@ from .known_wins import QUICK_SOLVE_NODES, KnownWins
 class Perfect(CompiledAgent):
     """Plays a proven win if it knows one, and otherwise plays like `search`.
 
-    It looks for a win in the shipped proof, and then with a `solve` that may store `nodes` positions.
+    It looks for a win in the proof that comes with the package. Failing that, it runs a `solve` that may store `nodes`
+    positions.
     """
 
     name = "perfect"
@@ -26,9 +27,10 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
-        self._slots: NewGames | None = None
+        self._slots: NewGames | None = None  # detects when a new game begins in a slot
         self.known_wins = KnownWins(self.nodes)
-        # When a runner plays many games at once, each game has its own memory, so that no game affects another.
+        # When many games are played at once, each is identified by a number, its slot. Each game has its own memory of
+        # wins, so that no game affects another.
         self._wins_by_slot: dict[int, KnownWins] = {}
 
     def check_rules(self, rules: Rules) -> None:
@@ -59,7 +61,7 @@ class Perfect(CompiledAgent):
         return cells
 
     def move_values(self, state: State) -> dict[int, float]:
-        # Share the generator, so that the search sees the noise that `select_move` would pass to it.
+        # Share the random generator, so that the search breaks ties as it would in `select_move`.
         self._search._random = self._random
         values = self._search.move_values(state)
         move = self.known_wins.winning_move(state)

@@ -1,11 +1,14 @@
-"""Proof files, which hold a winning strategy, and their checker. It uses `Positions`, and none of the search's code.
+"""Proof files, which hold a winning strategy, and their checker.
 
-After a JSON header, each line is a position with the winner to move, and the winner's reply:
+The checker uses `Positions`, and none of the search's code. The winner's moves are called "replies". The loser is also
+called the defender, and the loser's moves are called "defences".
+
+After a JSON header, each line of a file is a position with the winner to move, and the cell of the winner's reply:
 
     ...../.3.../..c../...../..... 6
 
-Digits are the winner's orbs, and a, b, c are 1, 2, 3 orbs of the loser. A line also stands for the
-position's reflections and rotations, which are called its twins.
+Slashes separate the rows, and a dot is an empty cell. Digits are the winner's orbs, and a, b, c are 1, 2, 3 orbs of the
+loser. A line also stands for the position's reflections and rotations, which are called its twins.
 """
 
 import itertools
@@ -25,7 +28,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
-_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs, where the opponent's orbs are negative
+_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs, where the orbs of the player who is not to move are negative
 _BATCH_CELLS = 1 << 22  # limits the memory that a batch's child positions take
 
 
@@ -56,7 +59,8 @@ class Proof:
     rules: Rules
     moves: tuple[int, ...]
     winner: int
-    # Both the positions and the moves are in the canonical orientation that `_oriented` gives.
+    # A key is a position's letters, with no slashes. Both the positions and the moves are turned to the canonical
+    # orientation, which is the one twin that `_oriented` chooses to stand for them all.
     replies: dict[bytes, int] = field(default_factory=dict)
 
     def reply(self, state: State) -> int | None:
@@ -90,11 +94,12 @@ class Proof:
         defender_starts = bool(start.players[0] != self.winner)
         roots = _defences(start)[0] if defender_starts else start
         sources, targets, reached = self._walk(roots)
-        turns, circling = _longest_path(sources, targets, len(self.replies))
-        if circling is not None:
-            raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[circling])} for ever")
+        turns, line_on_cycle = _longest_path(sources, targets, len(self.replies))
+        if line_on_cycle is not None:
+            raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[line_on_cycle])} for ever")
         if reached < len(self.replies):
             raise ValueError(f"{len(self.replies) - reached:,} of the proof's lines can never be reached")
+        # The longest game has `turns` replies, a defence between each two, and one more if the defender starts.
         return Verified(reached, 2 * turns - 1 + defender_starts)
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
@@ -110,6 +115,7 @@ class Proof:
         with Path(path).open(encoding="utf-8-sig") as file, reading(path):
             PROOF.check_size(path)
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            # An empty file is read as the header `null`, which fails the check of the header.
             proof = cls._from_header(next(lines, (0, "null"))[1])
             while batch := list(itertools.islice(lines, _BATCH_CELLS // proof.rules.cells)):
                 proof._read_lines(batch)
@@ -151,6 +157,7 @@ class Proof:
     def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
         """Return the key and the move of each position, both in the canonical orientation."""
         keys, cells = self._oriented(letters)
+        # A move's number on the turned board is the index at which it appears in its row of `cells`.
         return zip(keys, (cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
 
     def _add(self, key: bytes, move: int, where: str = "") -> None:
@@ -159,7 +166,7 @@ class Proof:
         self.replies[key] = move
 
     def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """Return each position's key, and the original index of each of the key's cells.
+        """Return each position's key, and an array (n, cells) of the original cell number of each letter of the key.
 
         The key is the canonical orientation: the rotation or reflection whose letters come first in alphabetical order.
         """
@@ -176,15 +183,16 @@ class Proof:
     def _walk(self, roots: Positions) -> tuple[np.ndarray, np.ndarray, int]:
         """Follow the strategy from `roots` against every defence, and return the graph of the proof's lines.
 
-        An edge is one reply followed by one defence. The results are the source line of each edge, the target line of
-        each edge, and the number of lines that were reached.
+        Each line of the proof is a node, numbered by its place in `replies`. An edge is one reply followed by one
+        defence. The results are the source line of each edge, the target line of each edge, and the number of lines
+        that were reached.
         """
         line_of = {key: line for line, key in enumerate(self.replies)}
         replies = np.fromiter(self.replies.values(), np.int64)
         seen = np.zeros(len(line_of), bool)
         # Each batch of positions comes with the lines that led to them. A root has no such line, and gets -1.
         pending = [(roots, np.full(len(roots), -1, np.int32))]
-        steps = []
+        edges = []
         while pending:
             positions, sources = pending.pop()
             letters = _letters(positions)
@@ -192,7 +200,7 @@ class Proof:
             lines = np.fromiter((line_of.get(key, -1) for key in keys), np.int32)
             if lines.min() < 0:
                 raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
-            steps.append(np.stack([sources, lines])[:, sources >= 0])
+            edges.append(np.stack([sources, lines])[:, sources >= 0])
             # Expand each line only once, from the first position that reaches it.
             new = np.unique(lines, return_index=True)[1]
             new = new[~seen[lines[new]]]
@@ -201,7 +209,7 @@ class Proof:
             following, parents = _defences(positions.take(new).play(moves))
             sources = lines[new][parents]
             pending += [(following[part], sources[part]) for part in _parts(following)]
-        sources, targets = np.concatenate(steps, axis=1)
+        sources, targets = np.concatenate(edges, axis=1)
         return sources, targets, int(seen.sum())
 
 
@@ -211,6 +219,7 @@ def batches(positions: Positions) -> list[Positions]:
 
 
 def _parts(positions: Positions) -> list[slice]:
+    # A position has up to `cells` children of `cells` cells each, so its children's memory grows as cells**2.
     size = (_BATCH_CELLS // positions.rules.cells**2) * 8
     return [slice(first, first + size) for first in range(0, len(positions), size)]
 
@@ -228,7 +237,9 @@ def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
 
 
 def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple[int, int | None]:
-    """Return the number of nodes on the graph's longest path, and a node on a cycle, or None if there is no cycle.
+    """Return the number of nodes on the graph's longest path, and a node that lies on a cycle.
+
+    Edge i leads from `sources[i]` to `targets[i]`. If the graph has no cycle, the second result is None.
 
     This is a topological sort by layers: each round removes the nodes that no remaining edge leads to.
     """
@@ -237,12 +248,13 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     targets = targets[order]
     leaving = np.bincount(sources, minlength=nodes)
     entering = np.bincount(targets, minlength=nodes)
-    ends = leaving.cumsum()
+    ends = leaving.cumsum()  # for each node, the index just after its last edge
     layer = np.flatnonzero(entering == 0)
     length = 0
     while len(layer):
         counts = leaving[layer]
         # The indices of all the edges that leave this layer. After the sort, each node's edges are consecutive.
+        # For example, ends of [2, 7] and counts of [2, 3] give [0, 0, 2, 2, 2] + [0, 1, 2, 3, 4] = [0, 1, 4, 5, 6].
         edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times
@@ -254,7 +266,8 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     parent = np.zeros(nodes, np.int64)
     node = int(entering.argmax())
     passed = set()
-    parent[targets[entering[sources] > 0]] = sources[entering[sources] > 0]
+    remaining = entering[sources] > 0  # the edges whose source was never removed
+    parent[targets[remaining]] = sources[remaining]
     while node not in passed:
         passed.add(node)
         node = int(parent[node])

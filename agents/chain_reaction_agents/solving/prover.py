@@ -1,4 +1,9 @@
-"""Running the proof-number search on this machine's threads."""
+"""Running the proof-number search on this machine's threads.
+
+The search, in `kernels/solver.py`, tries to prove a win for one player, the "attacker". Its memory holds the proven
+wins, and "guesses" of the work that is left to prove or disprove other positions. Networks guide the search: the cost
+networks of `guidance.py` if the prover has them, and otherwise a shipped value network.
+"""
 
 import functools
 
@@ -18,6 +23,7 @@ from .memory import Findings, Memory
 
 @functools.lru_cache(maxsize=8)
 def _images(rules: Rules) -> np.ndarray:
+    """The table with which the search reflects and rotates positions."""
     return image_table(rules.symmetries, rules.words)
 
 
@@ -40,6 +46,7 @@ class Prover:
         Return the estimated work that a proof still needs: 0 if the win is proved, and inf if the search has given up.
         """
         self.memory.reserve(self.nodes + work * threads, work * threads // 16)
+        # The threads share out the room for new wins, so there are no more threads than free slots, but at least one.
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared(threads)
         room = self.memory.room // threads
@@ -70,7 +77,8 @@ class Prover:
         """
         slots = np.empty(len(positions), np.int64)
         solver.recall(self._shared(1), positions.bitboards, bool(attacker == positions.players[0]), slots)
-        return np.where(slots >= 0, self.memory.guesses[slots], np.array((0, 1, 1, 0), GUESS))
+        default = np.array((0, 1, 1, 0), GUESS)  # the fields are key, succeed, fail and work
+        return np.where(slots >= 0, self.memory.guesses[slots], default)
 
     def winning_moves(self, positions: Positions) -> np.ndarray:
         """Return a proven winning move for each position, or -1. Following these moves always ends the game."""

@@ -18,13 +18,13 @@ from .solver import solve
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
 PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/measure/make_puzzles.py
 # A grade is the length of the shortest forced win, in plies. Each grade maps to the depth of a search that finds such a
-# win.
+# win. The last grade has no depth, and takes all the longer wins.
 GRADES = {"1-3": 3, "5-7": 7, "9-11": 11, "13+": None}
 
 
 class Puzzle(NamedTuple):
     moves: tuple[int, ...]  # the moves that lead to the puzzle from the empty paper-5x5 board
-    winning: tuple[int, ...]
+    winning: tuple[int, ...]  # all the moves that win
     grade: str
 
 
@@ -33,13 +33,14 @@ def grade(state: State) -> str:
     position = Positions.of([state])
 
     def wins_within(depth: int | None) -> bool:
+        # The narrow window from WIN - 1 to WIN asks only whether the value is a win.
         return not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN
 
     return next(name for name, depth in GRADES.items() if wins_within(depth))
 
 
 def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
-    """Return all the winning moves, or None if a solve of `nodes` positions cannot decide one of the legal moves."""
+    """Return all the winning moves, or None if a solve that stores `nodes` positions cannot decide some legal move."""
     winning = []
     for move in state.legal_moves():
         after = state.play(move)
@@ -54,6 +55,7 @@ def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
 
 
 def save_puzzles(puzzles: Iterable[Puzzle], path: FilePath) -> None:
+    # A row is three strings: the moves that lead to the puzzle, its winning moves and its grade. Spaces separate moves.
     rows = [[" ".join(map(str, p.moves)), " ".join(map(str, p.winning)), p.grade] for p in puzzles]
     text = json.dumps(PUZZLES.header | {"rules": str(Rules.paper()), "puzzles": rows})
     # The replacement puts each puzzle on its own line.

@@ -1,4 +1,9 @@
-"""The search on a Dask cluster. Workers keep no state: each job takes a position, and returns its findings."""
+"""The solver's search on a Dask cluster. Workers keep no state: each job takes a position, and returns its findings.
+
+The search tries to prove a win for one player, the "attacker". The other player's moves are "defences". The findings
+are proven wins, and "guesses" of the work that is left to prove or disprove other positions. Work is counted in
+generated positions, and a "slice" is the work that a local search does in one call.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -12,9 +17,9 @@ from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
 
-_JOBS_A_THREAD = 2  # more than one, because some jobs end early
+_JOBS_A_THREAD = 2  # the jobs for each thread of the cluster. There are several, because some jobs end early
 _JOB_SLICES = 16  # a job does the work of this many slices of a local search, which takes seconds
-_RETURNED_GUESSES = 1 << 14
+_RETURNED_GUESSES = 1 << 14  # a job returns up to about this many guesses
 
 
 def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> tuple[Findings, int, int]:
@@ -46,7 +51,9 @@ class RemoteAttack:
         for job in jobs:
             prover.absorb(*cluster.result(job))
         for position in reversed(passed.values()):
-            prover.attack(position, attacker, 0)  # propagate the workers' results towards the root
+            # Even with no work, an attack updates a position from its children. The reversed order therefore carries
+            # the workers' results towards the root.
+            prover.attack(position, attacker, 0)
         return prover.attack(root, attacker, work // _JOB_SLICES**2)
 
     def _frontier(
@@ -64,10 +71,12 @@ class RemoteAttack:
         passed[key] = position
         if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
             yield position
-        elif 0 < self.prover.attack(position, attacker, 0) < np.inf:
+        elif 0 < self.prover.attack(position, attacker, 0) < np.inf:  # the position is neither proved nor given up
             children = position.children()[0]
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
+            # A child's `fail` and `succeed` estimate the work to show that its own mover fails or succeeds. So the
+            # lowest `fail` marks the best move here, and a `succeed` of 0 marks a move that is refuted.
             order = np.argsort(guesses["fail"], kind="stable")
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
             followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]

@@ -1,4 +1,9 @@
-"""Search files, which store an unfinished solve so that it can be resumed."""
+"""Search files, which store an unfinished solve so that it can be resumed.
+
+A file holds the solve's progress, its cost networks if it has any (see `guidance.py`), and its memory. The memory
+consists of the guesses, which estimate the work left in each position, and the proven wins. Each win is stored as a
+board and a "mark", which is the winning move plus 1.
+"""
 
 import dataclasses
 import math
@@ -21,7 +26,7 @@ from .prover import Prover
 from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
-# The most guesses to save. Those that took the least work are quicker to recompute than to write.
+# The most guesses to save. The guesses that took the least work are quicker to recompute than to write.
 _MOST_GUESSES = 1 << 24
 
 
@@ -44,8 +49,8 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
     with reading(path):
         tensors, about = load_tensors(path, SEARCH)
         if any(about[name] != value for name, value in _position(root).items()):
-            mend = in_callers_words("pass its state", "give its --rules and --moves")
-            raise ValueError(f"it is the search of another position, on {about['rules']}: {mend}")
+            advice = in_callers_words("pass its state", "give its --rules and --moves")
+            raise ValueError(f"it is the search of another position, on {about['rules']}: {advice}")
         boards = tensors["boards"].view(board_dtype(_stored(root.rules)))
         wins = Wins(tensors["marks"], _resized(boards, root.rules.words))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
@@ -57,8 +62,9 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        # A saved proof or disproof of the root is not trusted. It is reset here, and the next slice finds it again.
-        left = [each if 0 < each < math.inf else 1.0 for each in about["progress"]["left"]]
+        # A saved proof or disproof of the root is not trusted. `left` holds each player's estimate of the work to a
+        # proof, so a 0 (proved) or an inf (disproved) is reset here. The resumed search then finds the result again.
+        left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
         return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
 
 

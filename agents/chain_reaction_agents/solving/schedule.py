@@ -1,8 +1,10 @@
 """How a solve divides its work between learning and searching, and between the two players as attackers.
 
-The attacker is the player whose win the search is trying to prove. In epoch 0, a value network guides the search, which
-is enough to solve small boards. Each later epoch first learns what proofs cost (the study), and then searches with
-those costs as its guide. Each epoch is twice as long as the one before.
+The attacker is the player whose win the search is trying to prove. A solve runs in stages called epochs.
+
+In epoch 0, a value network guides the search, which is enough to solve small boards. Each later epoch begins with a
+"study", in which networks learn what proofs cost, that is, how large they will be. The epoch then searches with those
+costs as its guide. Each epoch is twice as long as the one before.
 
 All lengths are measured in work, which is the number of positions generated, and never in time.
 """
@@ -20,9 +22,10 @@ from .prover import Prover
 
 AttackFunction = Callable[[Positions, int, int, int], float]  # the signature of `Prover.attack`
 
-_FIRST_EPOCH = 1 << 21
+_FIRST_EPOCH = 1 << 21  # the length of the search in epoch 0
 _LONGEST_STUDY = 1 << 29  # the networks are small, so they learn nothing more after this much work
-# A slice is the work done between two checks of the clock. Slices are shorter on large boards.
+# A slice is the work done between two checks of the clock. Slices grow as the solve goes on, and their greatest
+# length is lower on large boards.
 _FIRST_SLICE = 1 << 8
 _LONGEST_SLICE = 1 << 18
 _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the other's work
@@ -30,13 +33,13 @@ _FAVOUR = 8  # the player who seems nearer to a proof gets this many times the o
 
 @dataclass
 class Effort:
-    """The progress of a solve. Each list has one entry for each player as the attacker."""
+    """The progress of a solve. Each list is indexed by the attacker's seat."""
 
     seconds: float = 0
     epoch: int = 0
     studied: int = 0  # the work spent on learning in this epoch
     searched: int = 0  # the work spent on searching in this epoch
-    # The work spent since the last switch between study and search.
+    # The work spent on each attacker since the last switch between study and search.
     spent: list[int] = field(default_factory=lambda: [0, 0])
     # An estimate of how far away a proof is: 0 means proven, and inf means that the search has given up.
     left: list[float] = field(default_factory=lambda: [1.0, 1.0])
@@ -50,7 +53,7 @@ class Effort:
         return min(self.left) == math.inf
 
     def next_attacker(self) -> int:
-        """Choose the player who has had less than their share of the work. See `_FAVOUR`."""
+        """Choose the player who has had less than their share of the work. `_FAVOUR` sets the shares."""
 
         def weighted_work(player: int) -> float:
             favoured = self.left[player] <= self.left[1 - player]
@@ -108,7 +111,11 @@ class SearchPlan:
         return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
 
     def _doubt_disproofs(self) -> None:
-        """Clear all the guesses if the search has given up for either player, since one wrong guess can cause that."""
+        """Clear all the guesses if the search has given up for either player.
+
+        The guesses are the search's stored estimates of the work left in each position. They can be wrong, and a single
+        wrong guess can make the search give up.
+        """
         if math.inf in self.effort.left:
             self.prover.memory.guesses[:] = 0
             self.effort.left = [1.0, 1.0]
@@ -118,6 +125,7 @@ class SearchPlan:
         prover = self.prover
         prover.costs = prover.costs or Costs(prover.rules)
         seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
+        # Adding 1 keeps the estimate well clear of 0, which would mean that the win is proven.
         effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, effort.studied / length, seeds)
         effort.spent[attacker] += work * threads
         effort.studied += work * threads

@@ -21,7 +21,7 @@ from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
 from .schedule import AttackFunction, SearchPlan
 
-_WORK_A_SLOT = 50  # a solve with no time limit may generate this many positions for each slot of its memory
+_WORK_A_SLOT = 50  # a solve with no time limit may generate this many positions for each one that it may store
 _SAVE_SECONDS = 60  # the shortest time between two saves
 _SAVE_SHARE = 1 / 20  # the greatest fraction of the time that saving may take
 
@@ -33,7 +33,7 @@ class Solution:
     state: State
     winner: int | None  # None if unknown
     move: int | None  # a winning move, if the player to move wins
-    nodes: int
+    nodes: int  # the positions that the search estimated
     seconds: float
     stopped_by: str | None  # why the winner is unknown: "time", "memory" or "repetition"
     _prover: Prover = field(repr=False)
@@ -59,8 +59,9 @@ class Solution:
         return proof
 
     def add_to(self, strategy: Proof) -> None:
-        """Add the winner's replies to `strategy`, stopping at the positions for which it already has a reply."""
+        """Add the winner's moves to `strategy`, stopping at the positions for which `strategy` already has a move."""
         root = Positions.of([self.state])
+        # `pending` holds batches of positions in which the winner is to move.
         pending = [root if self.state.player == self.winner else root.children()[0]]
         while pending:
             positions = strategy.unanswered(pending.pop())
@@ -123,7 +124,7 @@ def solve(
         interrupted = cleanup.enter_context(deferred_interrupt()) if file else threading.Event()
         status = schedule.effort
         prover = schedule.prover
-        began = working_time() - status.seconds
+        began = working_time() - status.seconds  # a resumed solve counts the time that it has already spent
         save_at = working_time() + _SAVE_SECONDS
         while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
             try:
@@ -137,7 +138,8 @@ def solve(
             show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
             if file and now >= save_at:
                 save_search(file, schedule)
-                save_at = now + max(_SAVE_SECONDS, (working_time() - now) / _SAVE_SHARE)
+                saving_seconds = working_time() - now
+                save_at = now + max(_SAVE_SECONDS, saving_seconds / _SAVE_SHARE)
         if file:
             save_search(file, schedule)
         if interrupted.is_set():
@@ -153,7 +155,7 @@ def _root(state: State) -> Positions:
 
 
 def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
-    """Claim the checkpoint file for writing. An earlier search in it is refused without `resume` or `overwrite`."""
+    """Reserve the checkpoint file for writing. If it holds an earlier search, `resume` or `overwrite` is needed."""
     refusal = (
         f"{checkpoint} holds an earlier search: continue it with {setting('resume', True)}, "
         f"or replace it with {setting('overwrite', True)}"
