@@ -1,4 +1,8 @@
-"""Opening books, which hold balanced starting positions. A book has three parts, and no position is in two parts."""
+"""Opening books, which are collections of starting positions for games.
+
+An opening is a sequence of moves from the empty board. It leads to a balanced position, where neither side is ahead. A
+book has three parts: one for training, one for validation and one for evaluation. No position is in two parts.
+"""
 
 import functools
 import json
@@ -20,8 +24,8 @@ from .state import State
 
 BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
-UNSEEN = 0.02  # openings count as unseen if training reaches less than this share of them
-EMPTY_SHARE = 0.2  # the share of mixed starts that are the empty board
+UNSEEN = 0.02  # the evaluation openings count as unseen if training reaches less than this share of them
+EMPTY_SHARE = 0.2  # the share of the positions of `start="mixed"` that are the empty board
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -78,6 +82,7 @@ class Book:
         whole = self.openings("training")
         lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in whole])
         cut = [opening[:length] for opening, length in zip(whole, lengths, strict=True)]
+        # The whole and the cut openings number 2 * len(whole), and must make up 1 - share of the result.
         empty_boards = round(2 * len(whole) * share / (1 - share))
         return [*whole, *cut, *([()] * empty_boards)]
 
@@ -116,18 +121,22 @@ class Book:
             return book
 
     def _check(self) -> None:
-        """Raise a ValueError if a part is empty or has an unusable opening, or if two parts share a position."""
-        owners: dict[bytes, str] = {}
-        for part in PARTS if self.validation else ("training", "evaluation"):
+        """Raise a ValueError if a part has an unusable opening, or if two parts share a position.
+
+        An empty part is an error too, unless it is the validation part.
+        """
+        part_of: dict[bytes, str] = {}  # for each position's key, the first part in which the position was found
+        parts = PARTS if self.validation else ("training", "evaluation")
+        for part in parts:
             openings = getattr(self, part)
             positions = Positions.from_moves(self.rules, openings)
             if not openings or not all(openings) or not positions.alive().all():
                 raise ValueError(f"the {part} part must hold one or more games of one or more moves, with nobody out")
             for opening, key in zip(openings, positions.canonical(), strict=True):
-                if owners.setdefault(key, part) != part:
+                if part_of.setdefault(key, part) != part:
                     raise ValueError(
                         f"the {part} opening '{' '.join(map(str, opening))}' leads to a position of the "
-                        f"{owners[key]} part, or to its mirror image: keep each position in one part"
+                        f"{part_of[key]} part, or to its mirror image: keep each position in one part"
                     )
 
     def __repr__(self) -> str:

@@ -1,4 +1,8 @@
-"""Computes the features of moves. Environments, positions, networks and JAX all share this one kernel."""
+"""Computes the features of moves, which are numbers that describe each legal move (see docs/features.md).
+
+The work is done by one compiled function, or kernel: `write` in `kernels/features.py`. This module prepares its
+arguments. Environments, `Positions`, networks and the JAX code all share that kernel.
+"""
 
 import functools
 
@@ -9,44 +13,58 @@ from ..kernels.compiler import specialised
 from ..kernels.game import pack
 from .rules import Rules
 
-_CHOSEN = np.dtype(np.int64)
+_CHOSEN = np.dtype(np.int64)  # the type of the indices that choose which positions to write
 
 
 class FeatureWriter:
-    """Writes the features of each legal move into an array. `features` says how many, counting from the first.
+    """Writes the features of each legal move into an array.
 
-    `order` chooses the array's layout. "planes first" is (positions, features, rows, cols), and "planes last" is
-    (positions, rows, cols, features). "rows" is (moves, features), so it leaves out the cells that are not moves.
+    `features` is the number of features to write for each move. They are the first ones in `kernels.features.NAMES`.
+    `order` chooses the array's shape:
+
+        "planes first"   (positions, features, rows, cols)
+        "planes last"    (positions, rows, cols, features)
+        "rows"           (moves, features), with one row for each legal move of each position in turn
     """
 
     def __init__(self, rules: Rules, features: int, order: str) -> None:
-        size = features * rules.cells
-        # The strides in the output from one position, move, cell and feature to the next.
-        steps = {
-            "planes first": (size, 0, 1, rules.cells),
-            "planes last": (size, 0, features, 1),
+        position_size = features * rules.cells
+        # The kernel sees the output as a flat array. The four strides say how many elements lie between one position
+        # and the next, and likewise for moves, cells and features. A stride of 0 means that there is no such axis.
+        strides = {
+            "planes first": (position_size, 0, 1, rules.cells),
+            "planes last": (position_size, 0, features, 1),
             "rows": (0, features, 0, 1),
         }
-        self._words = rules.words
-        # An empty array tells the kernel to write every legal move.
+        self._words = rules.words  # the number of 64-bit words in a set of cells, which has a bit for each cell
+        # The kernel takes a set of wanted moves for each position. An array with no sets asks for every legal move.
         self._all_moves = np.zeros(0, [("cells", "<u8", (rules.words,))])
-        fixed = rules.grid, np.array([(features, *steps[order])], kernels.LAYOUT)
+        layout = np.array([(features, *strides[order])], kernels.LAYOUT)
+        fixed = rules.grid, layout  # the kernel's first two arguments, which are the same in every call
+        # `specialised` compiles the kernel for the types of its arguments, so it needs examples of the other four:
+        # the positions, the chosen indices, the wanted moves and the output.
         examples = np.zeros(1, rules.dtype), np.zeros(1, _CHOSEN), self._all_moves, np.zeros(1, np.float32)
-        self._write = functools.partial(specialised(kernels.write, *fixed, *examples), *fixed)
+        kernel = specialised(kernels.write, *fixed, *examples)
+        self._write = functools.partial(kernel, *fixed)
 
     def write(
         self, bitboards: np.ndarray, out: np.ndarray, chosen: np.ndarray | None = None, moves: np.ndarray | None = None
     ) -> int:
         """Write the features of `bitboards` into `out`, a contiguous float32 array. Return the number of moves.
 
-        If `chosen` is given, only the positions with those indices are written. If `moves` is given, it has the shape
-        (positions, cells), and only the moves that it flags are written.
+        `bitboards` holds the positions in packed form, as in `Positions.bitboards`. If `chosen` is given, only the
+        positions with those indices are written. If `moves` is given, it is a mask of shape (positions, cells), and
+        only the legal moves that it marks are written.
         """
         if not len(bitboards):
             return 0
         chosen = np.arange(len(bitboards), dtype=_CHOSEN) if chosen is None else np.ascontiguousarray(chosen, _CHOSEN)
-        wanted = self._all_moves if moves is None else pack(moves, self._words).view(self._all_moves.dtype)[:, 0]
+        if moves is None:
+            wanted = self._all_moves
+        else:
+            # Pack each row of the mask into words, and view those words as one record: (positions, 1) -> (positions,).
+            wanted = pack(moves, self._words).view(self._all_moves.dtype)[:, 0]
         return self._write(bitboards.ravel(), chosen, wanted, out.ravel())
 
 
-feature_writer = functools.cache(FeatureWriter)
+feature_writer = functools.cache(FeatureWriter)  # calls with the same arguments share one writer

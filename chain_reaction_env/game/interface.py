@@ -1,4 +1,8 @@
-"""A learner's observation and action spaces. They carry a label, so a saved model records which game it played."""
+"""A learner's observation and action spaces.
+
+The learner is the agent that is being trained. Each space carries a label, which is an extra attribute that records
+the `Interface`. So a saved model records which game it played.
+"""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +24,7 @@ class Interface(NamedTuple):
 
     rules: Rules
     observation: str = "planes"  # a key of `KINDS`
-    both_sides: bool = False  # whether the learner is shown every ply, and not only its own turns
+    both_sides: bool = False  # whether the learner is shown every turn, and not only its own turns
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,11 +59,16 @@ class Interface(NamedTuple):
         return cls(Rules.parse(label["rules"]), kind_name(label["observation"]), bool(label["both_sides"]))
 
     def could_show(self, observations: np.ndarray) -> bool:
-        """Return whether this game could give these unaltered observations, which are a batch and may be flattened."""
-        fits = math.prod(observations.shape[1:]) == math.prod(self.shape)
-        return fits and could_show(self.observation, self.rules, observations.reshape(-1, *self.shape))
+        """Return whether an environment with this interface could have produced all of `observations`.
+
+        The first axis runs over the observations. Each may be flattened, but its values must be unaltered, for example
+        not normalised.
+        """
+        right_size = math.prod(observations.shape[1:]) == math.prod(self.shape)
+        # This calls the function from `observations.py`, which has the same name as this method.
+        return right_size and could_show(self.observation, self.rules, observations.reshape(-1, *self.shape))
 
 
 def paired(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
-    """Return a dict of an observation and its mask, in the form that `MaskInObservation` gives."""
+    """Return a dict of an observation and its mask of legal moves, as `wrappers.MaskInObservation` gives them."""
     return {keys[0]: observation, keys[1]: np.array(mask, bool)}

@@ -1,4 +1,8 @@
-"""The kinds of observation. Other code looks up the facts about each kind in `KINDS`."""
+"""The kinds of observation. Other code looks up the facts about each kind in `KINDS`.
+
+A plane is one (rows, cols) layer of an observation. A bitboard is a position in the packed form that the compiled
+functions, or kernels, take. In the shapes below, n is the number of observations in a batch.
+"""
 
 import functools
 import math
@@ -13,7 +17,8 @@ from ..plumbing.checks import one_of
 from .feature_writer import feature_writer
 from .rules import Rules
 
-# Each cell's orbs, and how many turns after the observer its owner moves. Both are (n, cells).
+# Two arrays of shape (n, cells). The first has each cell's orbs. The second, called `turns_later`, has each cell's
+# owner: 0 for the player who observes, 1 for the player who moves next, and so on.
 Contents = tuple[np.ndarray, np.ndarray]
 
 
@@ -24,7 +29,8 @@ class Kind(NamedTuple):
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
-    could_show: Callable[[Rules, np.ndarray], bool]  # whether the rules can give a batch, once it is within `bounds`
+    # Says whether a game under the rules could produce a batch. It assumes that the values are within `bounds`.
+    could_show: Callable[[Rules, np.ndarray], bool]
     read: Callable[[np.ndarray], Contents] | None  # recovers the boards from a batch, or None if that is impossible
     two_players_only: bool
     features: int = 0  # the number of features, or 0 if the kind is not made of features
@@ -32,8 +38,10 @@ class Kind(NamedTuple):
 
 def _read_planes(planes: np.ndarray) -> Contents:
     """Decode a batch of planes. Each player has three planes, which flag the cells with 1, 2 and 3 orbs."""
+    # Drop the last plane, which holds the critical masses, and flatten the others to (n, planes, cells).
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
     turns_later, orbs_less_one = np.divmod(np.arange(flags.shape[1]), 3)
+    # At most one plane flags each cell, so a matrix product picks out the number that belongs to that plane.
     orbs = ((orbs_less_one + 1).astype(np.float32) @ flags).astype(np.int8)
     turns_later = (turns_later.astype(np.float32) @ flags).astype(np.int8)
     return orbs, turns_later
@@ -47,8 +55,9 @@ def _read_board(boards: np.ndarray) -> Contents:
 def _could_be_planes(rules: Rules, planes: np.ndarray) -> bool:
     flags = planes[:, :-1]
     masses = planes[:, -1]
-    one_a_cell = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
-    return bool(one_a_cell and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
+    # Every flag must be 0 or 1, and at most one plane may flag each cell.
+    flags_ok = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
+    return bool(flags_ok and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
 
 
 def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
@@ -59,20 +68,24 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """Return whether `seen` is plausible as a batch of "features".
 
     The position cannot be recovered from these features. So this checks that counts are whole numbers, and that
-    features which depend on each other agree.
+    features which depend on each other agree. docs/features.md defines each feature, and the opponent's reply.
     """
     legal = seen[:, features.NAMES.index("legal")]
     masses = seen[:, features.NAMES.index("mass")]
+    # Undo the scaling of the counts. `count` maps each feature's name to an array of shape (n, rows, cols).
     count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
-    first_board = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
-    goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)
-    lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)  # this includes the orb that the reply adds
+    # Only the counts after the move must be whole. The counts after the reply may be averages over tied replies.
+    after_move = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
+    goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)  # legal moves that neither win nor lose
+    # `reply_takes` leaves out the one orb that the reply itself adds, so add 1 wherever there is a reply.
+    lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)
+    # If the game goes on, the mover still has orbs and cells. Each such orb is threatened or spared by the opponent.
     own_orbs = [sum(count[f"{board}_their_threat_{n}"] for n in ("orbs", "spared")) for board in ("move", "reply")]
     own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
     return bool(
         (legal == legal.astype(bool)).all()
         and (masses == legal * rules.critical_mass / 4).all()
-        and np.allclose(first_board, first_board.round(), atol=0.01)
+        and np.allclose(after_move, after_move.round(), atol=0.01)
         and np.allclose((count["move_lead"] - lead_lost)[goes_on], count["reply_lead"][goes_on], atol=0.01)
         and np.array([*own_orbs, own_cells])[:, goes_on].all()
     )
@@ -89,6 +102,7 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
         return False
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
+    # Rebuild the bitboards. Each field is the set of cells at which its array here is not 0.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
@@ -167,7 +181,10 @@ def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def view_of(name: str, rules: Rules, fitted: bool = False) -> np.ndarray:
-    """Return the view, which is the array that tells a kernel how to write this kind. See `views.make_view`."""
+    """Return the view, which is the array that tells a kernel how to write observations of kind `name`.
+
+    A `fitted` view makes Numba compile the kernel for this exact board size. See `views.make_view`.
+    """
     return views.make_view(KINDS[name].writer, rules.critical_mass, rules.words, fitted)
 
 
@@ -207,10 +224,14 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
 
 
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
-    """Return whether every board either has no cell about to explode, or belongs wholly to one player."""
+    """Return whether every board either has no cell about to explode, or belongs wholly to one player.
+
+    A game can have no other boards, because explosions stop early only when one player is left.
+    """
     unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
     owned = orbs[unstable] > 0
     owners = owners[unstable]
+    # A board has a single owner if the lowest and the highest owner of its occupied cells are the same.
     lowest_owner = owners.min(axis=1, where=owned, initial=127)
     highest_owner = owners.max(axis=1, where=owned, initial=-1)
     return bool((lowest_owner == highest_owner).all())

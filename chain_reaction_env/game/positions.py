@@ -1,4 +1,7 @@
-"""Many positions at once. `Positions` is the vectorised form of `State`, and batched agents choose moves for it."""
+"""Many positions at once. `Positions` is the vectorised form of `State`, and batched agents choose moves for it.
+
+A seat is a player's number, and the mover is the player to move. A bitboard is the packed form of one position.
+"""
 
 import itertools
 import operator
@@ -86,7 +89,8 @@ class Positions:
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
         orbs = np.abs(boards).astype(np.int8)
         turns_later = (boards < 0).astype(np.int8)
-        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)  # the mover has lost
+        # A mover with no cells has lost, unless it is their first move. Then the opponent has at most one cell.
+        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)
         opponent_has_moved = (boards > 0).any(axis=1) | (players == 1)
         opponent_has_orbs = turns_later.any(axis=1)
         if (opponent_has_moved & ~opponent_has_orbs).any():
@@ -106,8 +110,10 @@ class Positions:
         observations = as_numpy(observations)
         orbs, turns_later = read(rules, observations)
         held = cells_held(rules, orbs, turns_later)
-        # An elimination cannot look like the first round, because whoever takes a player's last cell has several.
+        # In the first round nobody holds more than one cell, and somebody holds none. A later position never looks
+        # like that, because whoever takes a player's last cell then holds several cells.
         first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
+        # In that round, the number of occupied cells is the number of moves so far, and so is the seat to move.
         players = np.where(first_round, held.sum(axis=1), 0)
         return cls._from_sides(rules, orbs, turns_later, players)
 
@@ -126,7 +132,7 @@ class Positions:
         cells = np.array(list(itertools.chain.from_iterable(games)))
         firsts = lengths.cumsum() - lengths  # where each game's moves begin in `cells`
         for ply in range(lengths.max(initial=0)):
-            going = np.flatnonzero(lengths > ply)
+            going = np.flatnonzero(lengths > ply)  # the games that still have a move to play
             positions.put(going, positions.take(going).play(cells[firsts[going] + ply]))
         return positions
 
@@ -166,8 +172,8 @@ class Positions:
 
     def _repr_html_(self) -> str:
         pictures = [(state._repr_png_(), state.caption()) for state in self[:_PICTURES]]
-        shown = f", of which these are the first {_PICTURES}" if len(self) > _PICTURES else ""
-        return render.gallery(f"{len(self):,} positions of {self.rules}{shown}", pictures)
+        note = f", of which these are the first {_PICTURES}" if len(self) > _PICTURES else ""
+        return render.gallery(f"{len(self):,} positions of {self.rules}{note}", pictures)
 
     def take(self, which: Selection) -> "Positions":
         """Return a copy of the positions that `which` selects. `which` is a slice, indices or a boolean mask."""
@@ -223,15 +229,16 @@ class Positions:
         """
         rules = self.rules
         bitboards = self.bitboards.copy()
+        # NO_MOVE is not a cell, so it is transformed as cell 0 and put back afterwards.
         last_moves = rules.transform_moves(np.maximum(self.last_moves, 0), k).astype(np.int16)
         if last_moves.shape != bitboards.shape:
             raise ValueError(f"k must be one symmetry, or one for each of {len(self)} positions, not {np.shape(k)}")
         last_moves[self.last_moves == NO_MOVE] = NO_MOVE
-        each = np.full(len(self), k, np.int64)
+        symmetry_indices = np.full(len(self), k, np.int64)
         for field in bitboards.dtype.names or ():
             if bitboards[field].ndim == 2:  # the field is a set of cells, and not a single number
                 bitboards[field] = 0
-                moves.rearrange(rules.symmetries, each, self.bitboards[field], bitboards[field])
+                moves.rearrange(rules.symmetries, symmetry_indices, self.bitboards[field], bitboards[field])
         return Positions(rules, bitboards, self.players.copy(), last_moves)
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
@@ -291,9 +298,10 @@ class Positions:
         """
         boards = self.boards()
         if self.rules.players > 2:
-            # A count is below 8, so multiples of 8 can record which opponent owns the cell.
+            # A count is below 8, so multiples of 8 can record which opponent owns the cell. For example, 3 orbs of the
+            # opponent who moves two turns later become -3 - 2 * 8 = -19.
             turns_later = ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
             boards -= 8 * (boards < 0) * turns_later
-        images = np.ascontiguousarray(boards[:, self.rules.symmetries])
+        images = np.ascontiguousarray(boards[:, self.rules.symmetries])  # (n, symmetries, cells)
         # View each symmetric image as one string of bytes, and take the smallest image as the key.
         return list(map(min, images.view(f"V{self.rules.cells}")[..., 0].tolist()))

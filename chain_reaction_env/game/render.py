@@ -2,6 +2,8 @@
 
 Each player has a colour and a shape of their own. The colours are from Okabe and Ito's palette, which colour-blind
 people can tell apart, and the shapes identify the players even without colour.
+
+`orbs` and `owners` are arrays of shape (rows, cols). They give each cell's orbs, and its owner's seat (player number).
 """
 
 import base64
@@ -25,7 +27,7 @@ Outline = list[tuple[float, float]]
 def _polygon(corners: int, radii: tuple[float, ...], turn: float = 0) -> Outline:
     """Return the corners of a polygon around the origin. Their distances from it cycle through `radii`.
 
-    The first corner is at the top. `turn` rotates the polygon by that many corners.
+    The first corner is at the top. `turn` rotates the polygon, in units of the angle from one corner to the next.
     """
     angles = [2 * math.pi * (corner + turn) / corners for corner in range(corners)]
     return [(r * math.sin(angle), -r * math.cos(angle)) for angle, r in zip(angles, itertools.cycle(radii))]
@@ -35,16 +37,16 @@ class Look(NamedTuple):
     """How one player's orbs are drawn, in text and in pictures."""
 
     name: str
-    glyph: str
-    colour: Colour
-    terminal_colour: int
-    outline: Outline
+    glyph: str  # the character that marks the player's cells in text
+    colour: Colour  # red, green and blue, each from 0 to 255
+    terminal_colour: int  # a number in a terminal's palette of 256 colours
+    outline: Outline  # the corners of an orb's shape, in units of the orb's radius
 
 
 def _cross(length: float, half_width: float) -> Outline:
     """Return the outline of a cross: for each arm, its two outer corners and then the next inner corner."""
     corners = []
-    for x, y in (1, 0), (0, 1), (-1, 0), (0, -1):
+    for x, y in (1, 0), (0, 1), (-1, 0), (0, -1):  # the direction of each arm
         corners.append((length * x + half_width * y, length * y - half_width * x))
         corners.append((length * x - half_width * y, length * y + half_width * x))
         corners.append((half_width * (x - y), half_width * (x + y)))
@@ -63,7 +65,7 @@ LOOKS = (
 )
 _BACKGROUND = (17, 21, 31)
 _CELL = (35, 42, 58)
-_MARK = (244, 246, 252)
+_MARK = (244, 246, 252)  # the colour of the last move's frame, and of the highlight on an orb
 _OVERSAMPLING = 3  # a cell is drawn this many times too large and then shrunk, to smooth its edges
 
 
@@ -85,6 +87,7 @@ def text(
         for col, (count, owner) in enumerate(zip(orbs[row].tolist(), owners[row].tolist(), strict=True)):
             label = f"{count}{LOOKS[owner].glyph}" if count else " ."
             if colour and count:
+                # These terminal codes switch to bold in the player's colour, and then back to normal.
                 label = f"\x1b[1;38;5;{LOOKS[owner].terminal_colour}m{label}\x1b[0m"
             line += f"[{label}]" if row * cols + col == last_move else f" {label} "
         lines.append(line)
@@ -95,7 +98,9 @@ def picture(
     orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()
 ) -> np.ndarray:
     """Return the board as a uint8 image of shape (height, width, 3), with equal square cells inside a thin border."""
-    side = max(32, min(80, 320 // max(orbs.shape) * 2))  # video formats need an even number of pixels
+    # A cell's side is 32 to 80 pixels, and within that range the board is up to 640 pixels long. The side is even,
+    # because video formats need an even number of pixels.
+    side = max(32, min(80, 320 // max(orbs.shape) * 2))
     rows, cols = orbs.shape
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)
@@ -157,7 +162,8 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     fill = _blend(_CELL, colour, 0.55 if exploding else tint)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     ImageDraw.Draw(tile).rounded_rectangle(box, 0.14 * size, fill, _MARK if marked else None, size // 28)
-    # Each orb's radius and its distance from the centre, as fractions of the cell's side.
+    # The orbs lie on a circle. The table gives each orb's radius and its distance from the cell's centre, as fractions
+    # of the cell's side. Two orbs are turned to lie side by side, and three are moved down a little.
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)

@@ -19,6 +19,7 @@ MIN_SIDE = 2
 MAX_SIDE = 20
 SURPLUS = "kept", "lost"
 # Matches a name such as "classic-9x6-4p-lost": variant, size, players and surplus. Each part is optional.
+# The size may be written with "x" or with a multiplication sign, which is \u00d7.
 _NAME = re.compile(
     f"(?P<variant>{'|'.join(VARIANTS)})?"
     r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
@@ -51,11 +52,12 @@ class Rules:
     surplus: str = "kept"
 
     def __post_init__(self) -> None:
+        # The class is frozen, so the checked values can be stored only through `object.__setattr__`.
         object.__setattr__(self, "variant", one_of("variant", self.variant, VARIANTS))
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
-        most = min(MAX_PLAYERS, self.cells)
-        object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, most))
+        limit = min(MAX_PLAYERS, self.cells)
+        object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, limit))
         object.__setattr__(self, "surplus", one_of("surplus", self.surplus, SURPLUS))
 
     @classmethod
@@ -115,7 +117,7 @@ class Rules:
             raise ValueError(f"{what} is for two players only, and {self} has {self.players}")
 
     def __hash__(self) -> int:
-        # The hash must be quick, because every search uses the rules as the key to its memory.
+        # The hash must be quick, because every game-tree search looks up its working memory by the rules.
         return self.rows + 32 * self.cols
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,6 +149,7 @@ class Rules:
         """The number of orbs at which each cell explodes, as an int8 array of shape (rows, cols)."""
         mass = np.full((self.rows, self.cols), 4, np.int8)
         if self.traits.lighter_rim:
+            # Each edge of the board removes one neighbour, so a corner is lowered twice.
             mass[[0, -1], :] -= 1
             mass[:, [0, -1]] -= 1
         return mass
@@ -173,10 +176,10 @@ class Rules:
         k = _indices("k", k, len(self.symmetries))
         if k.ndim and moves.ndim and k.shape[-1] not in (1, moves.shape[-1]):
             raise ValueError(f"k must be one symmetry, or one for each of {moves.shape[-1]} moves, not {k.shape}")
-        # `argsort` inverts each permutation.
+        # `symmetries` says where each cell comes from. `argsort` inverts that, and so says where each cell goes.
         return np.argsort(self.symmetries, axis=1)[k, moves]
 
-    # The rules in the form that the compiled kernels take
+    # The rules in the form that kernels take. A kernel is a function that is compiled by Numba.
 
     @property
     def words(self) -> int:
@@ -197,7 +200,7 @@ class Rules:
 def is_loaded(orbs: Any, critical_mass: Any) -> Any:
     """Return whether one more orb would explode each cell. The arguments may be NumPy or PyTorch arrays.
 
-    Kernels use `game.loaded` instead.
+    Such a cell is called loaded. Kernels use `kernels.game.loaded` instead.
     """
     return orbs + 1 >= critical_mass
 
@@ -216,6 +219,7 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
+# The registered environment ids, and the rules of each
 IDS = {
     "ChainReaction-5x5": Rules.paper(5, 5),
     "ChainReaction-7x7": Rules.paper(7, 7),

@@ -1,5 +1,6 @@
 """The turn order and the rewards of a game, worked out only from when each player went out.
 
+A seat is a player's number, and a ply is one player's move. A player goes out on losing their last orb.
 `kernels/turns.py` follows the same rules during play.
 """
 
@@ -11,11 +12,11 @@ OutAt = Sequence[int | None]  # for each seat, the number of plies after which i
 
 def movers(out_at: OutAt, plies: int) -> list[int]:
     """Return the seat that made each of the first `plies` plies."""
-    last_plies = [math.inf if out is None else out for out in out_at]
+    out_after = [math.inf if out is None else out for out in out_at]
     order = []
     seat = 0
     for ply in range(plies):
-        while last_plies[seat] <= ply:
+        while out_after[seat] <= ply:  # skip the seats that are already out
             seat = (seat + 1) % len(out_at)
         order.append(seat)
         seat = (seat + 1) % len(out_at)
@@ -28,10 +29,15 @@ def returns(out_at: OutAt) -> list[float]:
     A seat gains a point for each player that it outlasted, and loses a point for each player that outlasted it. The
     total is divided by the number of other players.
     """
-    lives = [float("inf") if left is None else left for left in out_at]
-    return [sum((own > other) - (own < other) for other in lives) / (len(lives) - 1) for own in lives]
+    lifetimes = [float("inf") if out is None else out for out in out_at]
+    rewards = []
+    for own in lifetimes:
+        gained = sum(own > other for other in lifetimes)
+        lost = sum(own < other for other in lifetimes)
+        rewards.append((gained - lost) / (len(lifetimes) - 1))
+    return rewards
 
 
 def updated(out_at: OutAt, alive: Sequence[int], plies: int) -> list[int | None]:
     """Return a copy of `out_at` in which any seat that is newly missing from `alive` went out after `plies` plies."""
-    return [plies if left is None and seat not in alive else left for seat, left in enumerate(out_at)]
+    return [plies if out is None and seat not in alive else out for seat, out in enumerate(out_at)]

@@ -1,4 +1,8 @@
-"""One position of a game."""
+"""One position of a game.
+
+A seat is a player's number, counted from 0. A position is stored as a bitboard, which is a few sets of cells with one
+bit for each cell (see `kernels/game.py`). The rules are applied by kernels, which are functions compiled by Numba.
+"""
 
 import operator
 from collections.abc import Iterable
@@ -31,6 +35,7 @@ class Wave(NamedTuple):
     @property
     def owners(self) -> np.ndarray:
         """The seat that owns each cell, or -1 where the cell is empty."""
+        # Seat 1 has the negative counts, so `board < 0` is the seat of an occupied cell.
         return np.where(self.board, self.board < 0, -1).astype(np.int8)
 
 
@@ -51,15 +56,18 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
     bitboards = np.zeros(len(orbs), rules.dtype)
     owned = orbs > 0
     mine = owners == players[:, None]
-    # Each cell's count is stored in binary, with one set of cells for each bit. With more players, so is its seat.
+    # Each cell's count is stored in binary, with one set of cells for each bit.
+    # With more than two players, the seat of the cell's owner is stored in the same way.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
     if rules.players > 2:
         sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
         held = cells_held(rules, orbs, owners)
         seats = np.arange(rules.players)
+        # In the first round, each seat before the mover holds one cell (True), and the other seats hold none (False).
         first_round = (held == (seats < players[:, None])).all(axis=1)
         bitboards["mover"] = players
         # `out` has a bit for each seat with no cells, except in the first round, when those seats have yet to move.
+        # The matrix product adds up 2**seat over the seats with no cells.
         bitboards["out"] = np.where(first_round, 0, (held == 0) @ (1 << seats))
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
@@ -134,7 +142,7 @@ class State:
         player = one_of("player", player, range(rules.players))
         if owners is None:
             rules.require_two_players("a board without `owners`")
-            seats = np.where(orbs, orbs < 0, -1)
+            seats = np.where(orbs, orbs < 0, -1)  # 0 for a positive count, 1 for a negative one, and -1 if empty
             orbs = np.abs(orbs)
         else:
             seats = np.where(orbs, _as_cells(rules, owners), -1)
@@ -143,6 +151,8 @@ class State:
         if (orbs >= rules.critical_mass.ravel()).any():
             raise ValueError("the board is not stable: every cell must hold less than its critical mass")
         cells = np.bincount(seats[seats >= 0], minlength=rules.players)
+        # In the first round, each seat before `player` holds one cell, and the others hold none. After that round,
+        # `player` and at least one opponent must hold a cell.
         first_round = cells.tolist() == [1] * player + [0] * (rules.players - player)
         if not first_round and not (cells[player] and np.count_nonzero(cells) > 1):
             raise ValueError("a player has no orbs: the game is over, or it is another player's move")
@@ -216,9 +226,10 @@ class State:
         if isinstance(seat, str):  # the kind came first, as it does in `Positions.observations`
             return self.observation(kind=seat)
         seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
-        observe, writer, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
+        # `observers` is the cache that `observer` fills.
+        observe, view, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
         out = np.empty(shape, dtype)
-        observe(writer, self._rules.grid, self._bitboard, self._player, seat, out)
+        observe(view, self._rules.grid, self._bitboard, self._player, seat, out)
         return out
 
     def play(self, move: int) -> "State":
@@ -269,6 +280,7 @@ class State:
     def _board_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
         views.boards(bitboard, out)
+        # The kernel gives the mover the positive counts. In a two-player game, negating gives them to player 0.
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
 
     def _owners_of(self, bitboard: np.ndarray) -> np.ndarray:

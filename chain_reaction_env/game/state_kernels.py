@@ -1,4 +1,7 @@
-"""The kernels that a `State` calls at every ply. They are `specialised` to its rules, which halves their time."""
+"""The kernels (compiled functions) that a `State` calls at every move.
+
+`specialised` fixes each kernel's argument types for one set of rules, which halves the time that a call takes.
+"""
 
 import functools
 from collections.abc import Callable
@@ -18,8 +21,8 @@ class StateKernels:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._example = np.zeros(1, rules.dtype)
-        self.observers: dict[str, tuple[Any, ...]] = {}
+        self._example = np.zeros(1, rules.dtype)  # a packed position, of which only the type matters
+        self.observers: dict[str, tuple[Any, ...]] = {}  # the results of `observer`, by kind
 
     @functools.cached_property
     def play(self) -> Callable[..., int]:
@@ -30,11 +33,15 @@ class StateKernels:
         return specialised(views.masks, self._rules.grid, self._example, np.empty(1, np.int8))
 
     def observer(self, kind: str) -> tuple[Any, ...]:
-        """Return the kernel that writes a kind of observation, its first argument, and its output's shape and dtype."""
+        """Return what is needed to write a kind of observation: (function, view, shape, dtype).
+
+        The view is the function's first argument (see `view_of`). The shape and the dtype describe its output.
+        """
         name = kind_name(kind, self._rules)
         chosen = KINDS[name]
         view = view_of(name, self._rules)
         out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
+        # For features, this kernel writes only the position as the observer sees it. A second kernel does the rest.
         written = self._example[None] if chosen.features else out
         observe = specialised(views.observation_for, view, self._rules.grid, self._example, 0, 0, written)
         if chosen.features:
@@ -42,8 +49,8 @@ class StateKernels:
         return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))
 
     def _with_features(self, write_position: Callable[..., None], writer: FeatureWriter) -> Callable[..., None]:
-        """Return a function that writes the features of a position, as `seat` sees it."""
-        first = np.zeros(1, np.int64)
+        """Return a function that writes the features of a position, as the player `seat` sees it."""
+        first = np.zeros(1, np.int64)  # the indices of the positions to write: there is only position 0
 
         def observe(view: Any, grid: Any, bitboard: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
             if seat != player:

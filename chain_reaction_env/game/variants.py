@@ -1,4 +1,4 @@
-"""The variants of the game. Code that depends on the variant tests one of these traits, and never the name."""
+"""The variants of the game. Code that depends on the variant tests one of these traits, never the variant's name."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ class Variant(NamedTuple):
     any_empty_cell: bool  # whether any move may go on an empty cell, and not only a player's first
     opens_with_three: bool  # whether a player's first move places three orbs
     lighter_rim: bool  # whether a cell's critical mass is its number of neighbours, and not always 4
-    usual_board: tuple[int, int]
-    shortest_opening: int  # in plies. Shorter openings lead to so few positions that training would reach them
+    usual_board: tuple[int, int]  # rows and columns
+    # The fewest plies (single moves) in an opening, which is a sequence of moves that leads to a starting position.
+    # Shorter openings lead to so few positions that training would reach the ones that are kept for evaluation.
+    shortest_opening: int
     summary: str  # `summary` and `how_to_play` are shown on the web page
     how_to_play: str
 

@@ -1,15 +1,16 @@
 """The disk cache of compiled code. This is the only module that uses Numba's private names.
 
-A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file, so the code
-goes stale when a callee in another file changes. Here the stamp covers three folders: the function's own, the `kernels`
-folder of its package, and this one. Compiled code may therefore use only what is defined in those folders.
+A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file, so it
+misses a change to any function in another file that the cached code calls. Here the stamp covers the .py files in
+three folders: the function's own folder, the `kernels` folder of its package, and the folder of this module. Compiled
+code may therefore use only what is defined in those files.
 
 | Private name | Why it is needed |
 | --- | --- |
 | `FunctionCache`, a dispatcher's `_cache` | There is no public way to choose the stamp |
 | `IndexDataCacheFile`, `_load_data`, `_save_data` | Numba's index loses entries when processes compile at once |
 | `_load_overload` | The public method first imports all of Numba's implementations, which takes a second |
-| `FunctionIdentity._unique_ids` | Two processes could cache two widths of a kernel under one symbol |
+| `FunctionIdentity._unique_ids` | Two processes could give one symbol to a function's versions for two board sizes |
 
 If this module fails in any way, `compiler.py` carries on without a disk cache.
 """
@@ -31,7 +32,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 # Numba numbers its symbols with a counter, so two processes can pick the same number. Random numbers avoid that. The
 # call of `next` fails if Numba no longer has this counter.
 next(FunctionIdentity._unique_ids)
-FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(48), None)
+FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(48), None)  # an endless iterator of random numbers
 
 
 @functools.cache
@@ -48,13 +49,14 @@ def _stamp(*folders: Path) -> bytes:
 
 
 class _Files(IndexDataCacheFile):
-    """Stores the code for each signature in a file of its own, which is replaced atomically.
+    """Stores the code for each signature (list of argument types) in a file of its own, which is replaced atomically.
 
     Each file has a checksum, because damaged machine code would crash the process.
     """
 
     def _name(self, key: tuple[Any, ...]) -> str:
         signature_and_processor = repr(key[:2]).encode()
+        # Numba's index file ends in ".nbi", which is cut off here, and its files of code end in ".nbc".
         return f"{self._index_name[:-4]}.{hashlib.sha256(signature_and_processor).hexdigest()[:16]}.nbc"
 
     def _seal(self, code: bytes) -> bytes:

@@ -1,9 +1,16 @@
 """A set of cells as one machine integer, a bit per cell, for compiled code.
 
-    bit   0  1  2        The integer has as many 64-bit words as the board needs: one for up to 64 cells.
-          3  4  5        Numba compiles each kernel once for each width, so the rules are written once.
+Bit n stands for cell n. On a 2x3 board, for example, the top row is the set 0b000111:
 
-A set of one word is called narrow, and a set of several words is called wide.
+    0  1  2
+    3  4  5
+
+The integer has as many 64-bit words as the board needs: one for up to 64 cells. A set of one word is called narrow, and
+a set of several words is called wide. Numba compiles each function once for each width, so the rules are written once.
+
+Numba has no such type, so this module defines it by writing instructions for LLVM, the compiler behind Numba. An
+`intrinsic` is a function defined in that way. Its body runs during compilation, and its arguments are Numba's types.
+In the functions that write the instructions, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
 
 Sets support `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
 Arrays store a set as 64-bit words, with the lowest word first. `jax/cells.py` defines the same set for JAX.
@@ -58,6 +65,7 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
     """
 
     def result(*given: Any) -> Any:
+        # None tells Numba that this definition does not apply to the given types.
         return (returns or given[0]) if all(map(isinstance, given, operands)) else None
 
     typer = (lambda a: result(a)) if len(operands) == 1 else (lambda a, b: result(a, b))
@@ -120,13 +128,13 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
     """Write the instructions of `kept_if`.
 
-    They use a branch, because the processor predicts a branch and so need not wait for the condition. The branch is
-    taken only on a player's first move.
+    They use a branch, because the processor predicts a branch and so need not wait for the condition. The prediction is
+    easy, since the condition holds only on a player's first move.
     """
     usual = builder.block
     with builder.if_then(condition, likely=False):
         rare = builder.block
-    kept = builder.phi(cells.type)
+    kept = builder.phi(cells.type)  # a phi takes its value according to the block that was run just before it
     kept.add_incoming(cells, rare)
     kept.add_incoming(cells.type(0), usual)
     return kept
@@ -156,7 +164,7 @@ def count(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def first_cell(_: Any, cells: Any) -> Any:
-    """The number of the lowest cell."""
+    """The number of the lowest cell, which is the cell with the smallest number."""
     return _primitive(types.int64(cells), lambda b, x: _resized(b, b.cttz(x, _DEFINED_AT_ZERO), _WORD))
 
 
@@ -198,6 +206,7 @@ def word(_: Any, cells: Any, index: Any) -> Any:
     def emit(b: Any, x: Any, n: Any) -> Any:
         chosen, *parts = _words(b, x)
         for other, part in enumerate(parts, 1):
+            # Keep the word whose index equals `n`, without a branch.
             chosen = b.select(b.icmp_signed("==", n, _WORD(other)), part, chosen)
         return chosen
 
@@ -214,8 +223,8 @@ def bits(_: Any, cells: Any) -> Any:
 def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing.
 
-    Saved searches contain these values. A wide set is padded to MAX_WORDS words first, so its digest does not depend
-    on its width.
+    Searches that are saved to disk contain these values. A narrow set is its own digest. A wide set is first padded to
+    MAX_WORDS words, so its digest does not depend on how many words it has.
     """
 
     def emit(b: Any, x: Any) -> Any:

@@ -1,8 +1,11 @@
 """Chains of loaded cells, read off the board without playing a move.
 
 A cell is loaded if one more orb would explode it. A chain is a connected group of loaded cells, together with the
-other cells that the group would make explode. The attacker sets it off at a cell called the fuse, and the prey are
-the cells whose orbs it could take.
+other cells that the group would make explode. The attacker sets the chain off by playing one of its own cells in
+the group, called the fuse. The prey are the cells whose orbs the attacker could take.
+
+A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
+and at most three short. In this file, `full` is always the set of loaded cells.
 """
 
 from typing import NamedTuple
@@ -20,7 +23,7 @@ class Chain(NamedTuple):
     orbs: int  # the orbs that the chain takes
     second: int  # the orbs that the next best chain takes
     reach: Cells  # includes every cell of the prey that any of the chains would hit
-    fuse: int  # the attacker's first cell that sets the chain off
+    fuse: int  # the lowest-numbered of the attacker's cells that set the chain off
 
 
 @inlined
@@ -34,7 +37,8 @@ def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cell
 @inlined
 def linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
     """`cells`, together with the loaded cells `full` that are connected to them through other loaded cells."""
-    # Each iteration takes two steps, because most groups are small and leaving a loop is costly.
+    # Each iteration grows the group twice, so that most groups, which are small, need few iterations. The processor
+    # finds it hard to predict when a loop ends, and a wrong prediction is costly.
     while True:
         near = cells | (neighbours(grid, cells) & full)
         cells = near | (neighbours(grid, near) & full)
@@ -66,16 +70,18 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
 def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, joins_ties: bool) -> Chain:
     """`best`, updated with one more chain, which takes `taken` orbs.
 
+    If the new chain ties with `best`, the two are merged if `joins_ties`. Otherwise the lower fuse wins.
+
     The code avoids branches, because the processor could not predict them.
     """
     ties = (taken == best.orbs) & (taken > 0)
     wins_the_tie = ties & (not joins_ties) & (first_cell(fuse) < best.fuse)
     beats = (taken > best.orbs) | wins_the_tie
-    counts = beats | (ties & joins_ties)
+    included = beats | (ties & joins_ties)  # whether the new chain's cells are part of the result
     none = nothing(hit)
     return Chain(
-        exploding=(none if beats else best.exploding) | (exploding if counts else none),
-        hit=(none if beats else best.hit) | (hit if counts else none),
+        exploding=(none if beats else best.exploding) | (exploding if included else none),
+        hit=(none if beats else best.hit) | (hit if included else none),
         orbs=max(best.orbs, taken),
         second=max(best.second, min(best.orbs, taken)),
         reach=best.reach | hit,
@@ -88,13 +94,15 @@ def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cell
     """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest fuse wins."""
     none = nothing(full)
     best = Chain(none, none, integer(0), integer(0), none, integer(0))
-    # Most loaded cells have no loaded neighbour. Each of those is a chain by itself, and drags nothing along.
+    # Most loaded cells have no loaded neighbour. Each such cell is a chain by itself, and makes nothing else explode.
+    # It can take orbs only if it is beside the prey.
     lone = full & attacker & ~neighbours(grid, full) & neighbours(grid, prey)
     while lone:
         fuse = lowest(lone)
         hit = fuse | neighbours(grid, fuse)
         best = _better(best, fuse, fuse, hit, orbs(p, hit & prey), joins_ties)
         lone = rest(lone)
+    # The attacker's other loaded cells belong to larger groups. Each group is tried once, from its lowest fuse.
     fuses = full & attacker & neighbours(grid, full)
     while fuses:
         fuse = lowest(fuses)
@@ -108,7 +116,7 @@ def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cell
 
 @inlined
 def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
-    """The chain that takes the most orbs from the cells `prey`, among those that `attacker` can set off.
+    """The chain that takes the most orbs from the cells `prey`, among the chains with a fuse in `attacker`.
 
     `full` is the set of loaded cells. Chains that tie are merged into one, so that no direction on the board is
     favoured.
@@ -118,5 +126,8 @@ def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: 
 
 @inlined
 def first_best_chain(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
-    """Like `best_chains`, but a tie goes to the first chain. The value networks were trained with this rule."""
+    """Like `best_chains`, but a tie goes to the chain with the lowest fuse.
+
+    The value networks, which score positions, were trained with this rule.
+    """
     return _search(grid, p, full, attacker, prey, False)

@@ -15,8 +15,9 @@ from .compiler import inlined, integer
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
 _BYTES = np.uint64(0x0101010101010101)  # multiplying a byte by this repeats it in all eight bytes
-# _NTH_IN_BYTE[byte, n] is the position of the byte's nth set bit. Each row is first filled with 0 for a set bit and 1
-# for a clear bit. A stable argsort then lists the positions of the set bits first, in rising order.
+# _NTH_IN_BYTE[byte, n] is the position of the byte's nth set bit. For example, the row for 0b1010 begins 1, 3.
+# Each row is first filled with 0 for a set bit and 1 for a clear bit. A stable argsort then lists the positions of the
+# set bits first, in rising order.
 _NTH_IN_BYTE = np.argsort((~np.arange(256)[:, None] >> np.arange(8)) & 1, kind="stable").astype(np.int8)
 
 
@@ -41,6 +42,7 @@ def draw(stream: Any) -> np.uint64:
 @inlined
 def below(noise: np.uint64, limit: int) -> int:
     """A uniform integer in range(limit), made by scaling the top 32 of the random bits `noise`."""
+    # Those bits divided by 2**32 are a fraction from 0 up to 1. The result is that fraction of `limit`, rounded down.
     return integer(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
@@ -57,9 +59,11 @@ def _nth_bit(x: np.uint64, n: np.uint64) -> int:
     counts = (counts & (np.uint64(0x33) * _BYTES)) + ((counts >> np.uint64(2)) & (np.uint64(0x33) * _BYTES))
     # Count them in each byte. The last multiplication makes running totals: byte i has the count of bytes 0 to i.
     so_far = ((counts + (counts >> np.uint64(4))) & (np.uint64(0x0F) * _BYTES)) * _BYTES
-    # Put a 1 in each byte that lies below the wanted bit. There the total is at most n, so 128 + n - total has bit 7.
+    # Put a 1 in each byte that lies wholly below the wanted bit. Only in those bytes is the running total at most n, so
+    # only there does 128 + n - total have bit 7 set.
     passed = ((((n * _BYTES) | (np.uint64(0x80) * _BYTES)) - so_far) >> np.uint64(7)) & _BYTES
-    # Sum those ones in the top byte. Shifting by 53, not 56, gives 8 times the sum, where the wanted byte starts.
+    # The multiplication adds up those ones in the top byte, and the sum is the index of the wanted byte. Shifting by 53
+    # instead of 56 gives 8 times that index, which is the position of the byte's first bit.
     shift = ((passed * _BYTES) >> np.uint64(53)) & np.uint64(56)
     # Subtract the set bits of the bytes that were passed, so that n counts within the wanted byte.
     n -= ((so_far << np.uint64(8)) >> shift) & np.uint64(255)
@@ -69,8 +73,9 @@ def _nth_bit(x: np.uint64, n: np.uint64) -> int:
 @inlined
 def pick(noise: np.uint64, cells: Cells) -> int:
     """A uniformly random cell of a set, which must not be empty. If `noise` is 0, it is the lowest cell."""
-    skip = below(noise, count(cells))
+    skip = below(noise, count(cells))  # the number of the set's cells that come before the chosen cell
     index = 0
+    # A set is stored in 64-bit words. Find the word that holds the chosen cell.
     while index + 1 < word_count(cells) and skip >= count(word(cells, index)):
         skip -= count(word(cells, index))
         index += 1
@@ -109,4 +114,5 @@ def random_raw(pcg: Any) -> np.uint64:
     # The output is the XOR of the two halves, rotated right by the number in the state's top six bits.
     folded = pcg.high ^ pcg.low
     turn = pcg.high >> np.uint64(58)
+    # `-turn & 63` is 64 - turn, except that it is 0 when `turn` is 0.
     return (folded >> turn) | (folded << (-turn & np.uint64(63)))

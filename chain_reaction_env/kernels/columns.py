@@ -1,7 +1,8 @@
 """Writing the features of one move into a flat array.
 
-If the array has a row for each move, the move's features are adjacent. If it is an observation with a plane for each
-feature, they are a whole plane apart. A `Column` describes either layout by a start and a stride.
+If the array has a row for each move, the move's features are adjacent. If the array is an observation with a plane
+(a board-sized layer) for each feature, the move's features are a whole plane apart. A `Column` describes either layout
+by a start and a stride.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from .compiler import inlined
 
 # These two factors give all the features a similar range, on a board of any size.
 UNITS = 4  # a count is multiplied by UNITS / (the board's cells), so its unit is a quarter of the board
-CELL = 2  # a count of cells or of pairs, unlike a count of orbs, is multiplied by CELL as well
+CELL = 2  # a count of cells or of neighbouring pairs, unlike a count of orbs, is multiplied by CELL as well
 
 
 class Column(NamedTuple):
@@ -40,7 +41,8 @@ def place_of(column: Column, feature: int) -> np.uint64:
 def _add_each(_: Any, out: Any, start: Any, stride: Any, weight: Any, values: Any) -> Any:
     """Add `weight * values[i]` to `out.flat[start + i * stride]` for each number in the tuple `values`.
 
-    The loop is unrolled here. Numba would compile a loop over a tuple to a jump table, which takes twice as long.
+    The loop in `emit` runs during compilation, and writes separate instructions for each number. Numba would compile an
+    ordinary loop over a tuple to a jump table, which takes twice as long.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

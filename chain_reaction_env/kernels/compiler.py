@@ -26,9 +26,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # converting the value to a plain int64.
 integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
-# Kernels allocate nothing, so they can do without reference counting and checks for division by zero.
+# Kernels allocate no arrays, so they need no reference counting. NumPy's error model omits checks for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SWITCHING = threading.RLock()
+_SWITCHING = threading.RLock()  # lets only one thread at a time change Numba's DISABLE_JIT setting
 
 
 @contextlib.contextmanager
@@ -52,11 +52,14 @@ def _compiled(function: Callable[..., Any], **options: bool | str) -> Any:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It runs without the GIL, and is cached on disk if it can be."""
+    """Compile a function that Python calls.
+
+    The kernel releases Python's global interpreter lock (GIL) while it runs, and is cached on disk if possible.
+    """
     compiled = _compiled(function, nogil=True)
     if numba.config.DISABLE_JIT:
         compiled.compile = _jit_enabled()(compiled.compile)
-    with contextlib.suppress(Exception):  # no folder may be writable, or Numba's internals may have changed
+    with contextlib.suppress(Exception):  # there may be no writable folder, or Numba's internals may have changed
         from .cache import keep_on_disk
 
         keep_on_disk(compiled)
@@ -79,7 +82,7 @@ def inlined(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Like `inlined`, but the routine gets no machine code of its own.
 
-    Such machine code would contain another copy of everything that the routine calls.
+    `inlined` compiles the routine by itself as well, which makes another copy of everything that the routine calls.
     """
     return _compiled(function, inline="always")
 
@@ -95,14 +98,14 @@ def portable(function: Function) -> Function:
 def specialised(compiled: Function, *arguments: Any) -> Function:
     """The version of a kernel for the exact types of `arguments`.
 
-    Calling it saves the microsecond that Numba takes to work out the types. It checks nothing, so only code that
-    builds all the arguments itself may use it. A plain tuple may be passed in place of a named tuple.
+    Calling this version saves the microsecond that Numba takes to work out the types. It checks no types, so only code
+    that builds all the arguments itself may use it. A plain tuple may be passed in place of a named tuple.
     """
     return compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
 
 
 def type_has(field: str) -> Callable[[Any], bool]:
-    """Make a function that says whether a record has this field.
+    """Make a function that says whether a record (a row of a structured array) has this field.
 
     In compiled code the answer is a constant, since it follows from the record's type. The objects that stand in for
     records under JAX have a bool attribute of that name instead.

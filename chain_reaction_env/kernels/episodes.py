@@ -1,6 +1,8 @@
-"""Episodes: a runner's games, seen from a learner's seat, with rewards and restarts.
+"""Episodes: the games of `runner.py`, as the learner sees them, with rewards and restarts.
 
-A slot is a game's index in the batch. A game waits when Python must get a move from an opponent: see `runner.py`.
+The learner is the agent that is being trained. A seat is a player's number, and the learner's seats are marked CALLER.
+A slot is a game's index in the batch. A game waits when Python must get a move from an opponent. An episode is closed
+once the learner has been told that it is over. `runner.game_dtype` explains the fields of a game.
 """
 
 from typing import NamedTuple
@@ -30,25 +32,27 @@ from .views import size_of, write_mask, write_observation
 
 # Why a step refused an action
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
-RAISE, LOSE, REPLACE = range(3)  # what an illegal move does
-ANY_SEAT = -1
-NO_LIMIT = 2**31 - 1
+RAISE, LOSE, REPLACE = range(3)  # an illegal move is refused, loses the game, or is replaced by a random move
+ANY_SEAT = -1  # the learner's seat is drawn at random for each episode
+NO_LIMIT = 2**31 - 1  # the value of `max_steps` if episodes may have any length
 
-# The fields of the settings row. The row also has the fields of a `View`.
+# The fields of the settings row. The row also has the fields of a `views.View`, which say how to write observations.
 SETTINGS = [
     ("max_steps", "i4"),
     ("seat", "i1"),
     ("illegal_move", "i1"),
-    ("restart_closed", "?"),  # the step after an episode's last starts the next one
+    ("restart_closed", "?"),  # whether a step on a closed episode starts a new episode
 ]
-# A pool of opponents is a run of consecutive rows in the lineup. Each episode draws a random number, called its lot,
-# and gets the first opponent in its pool whose `limit` is above the lot.
+# The lineup is the table of all opponents. A game's pool is the run of consecutive rows from which its opponent is
+# drawn. Each episode draws a random 32-bit number, called its lot, and gets the first opponent in its pool whose
+# `limit` is above the lot. For example, the limits 2**31 and 2**32 make two opponents equally likely.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
 # The signals are the rows of a single int8 array, which is quicker to create and pass than several arrays.
+# POINTS is the learner's reward, in the units of `turns.pay`. FORFEIT also flags an illegal move that was replaced.
 SIGNALS = range(6)
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
-REFUSED = -1
+REFUSED = -1  # what `step` returns if it refuses an action
 
 
 class Outcome(NamedTuple):
@@ -61,7 +65,8 @@ class Outcome(NamedTuple):
 
 # The columns of a vector environment's info: masks, seats, forfeits and opponents
 Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-# The last observations of the games that have ended, packed together, and an info that is 0 for all other games
+# The last observations and info of the games that have ended. The observations fill the first rows of their array. The
+# info has a row for every game, which is 0 if the game has not ended.
 Final = tuple[np.ndarray, Info]
 
 
@@ -73,7 +78,7 @@ class Episodes(NamedTuple):
     bitboards: np.ndarray
     games: np.ndarray
     generators: np.ndarray  # a PCG64 generator for each game, which seeds that game's episodes
-    starts: np.ndarray
+    starts: np.ndarray  # the positions from which an episode may start
     lineup: np.ndarray
 
 
@@ -100,6 +105,7 @@ def _begin(
     start = starts[below(draw(game), len(starts))]
     p = load(start.position)
     game.seat = seat
+    # Draw seats until the learner has one that is still in. `gone` has a bit for each seat that is out.
     while game.seat == ANY_SEAT or (gone(p, start.player) >> game.seat) & 1:
         game.seat = below(draw(game), players(grid, p))
     _seat_opponent(game, lineup)
@@ -136,12 +142,12 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
     status = game.status
     # Opponents can end a game during a reset. That result is held back until the first step.
     points = game.points[game.seat] if game.steps else 0
-    if game.seats[game.player] == CALLER:
+    if game.seats[game.player] == CALLER:  # a learner that has every seat observes as the player to move
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
     write_observation(settings, grid, p, out.observations, slot)
     write_mask(size_of(grid, settings), legal(grid, p) if status == PLAYING else read(grid.all), out.masks, slot)
-    terminated = WON <= status <= ABANDONED and game.steps > 0
+    terminated = WON <= status <= ABANDONED and game.steps > 0  # the range is WON, FORFEITED and ABANDONED
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= settings.max_steps
     game.closed = terminated or truncated
     signals[POINTS, slot] = points
@@ -155,7 +161,8 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
 @routine
 def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
-    # Illegal moves are not refused in this mode, so a quick pass without branches nearly always clears the batch.
+    # Unless the mode is RAISE, an illegal move is not refused, so the boards need no checking. A quick pass without
+    # branches then nearly always shows that nothing is refused. Otherwise the second loop finds each game's reason.
     if settings.illegal_move != RAISE:
         for slot in range(len(actions)):
             game = games[slot]
@@ -200,7 +207,7 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
         if game.closed:
             _begin(grid, settings.seat, starts, lineup, bitboard, game, random_raw(generators[slot]))
         else:
-            if game.steps:
+            if game.steps:  # the first step keeps any points that were paid during the reset
                 clear_points(game)
             game.steps += 1
             if game.status == PLAYING:
@@ -213,6 +220,7 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                     action = pick(draw(game), legal(grid, load(bitboard)))
                     game.replaced = True
                 play_ply(grid, bitboard, game, action)
+    # The random player moves in a second loop, because that is quicker: see `let_random_move`.
     for slot in slots:
         bitboard = bitboards[slot]
         game = games[slot]
@@ -306,7 +314,7 @@ def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
 def leads(
     grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
 ) -> None:
-    """Fill `out` with the lead of each game's seat in `seats` over the mean of the other players.
+    """Fill `out[slot]` with the lead of the player `seats[slot]` over the mean of the other players in that game.
 
     The lead is counted in cells if `by_cells`, and otherwise in orbs.
     """
@@ -317,5 +325,6 @@ def leads(
 
 @inlined
 def _amount(p: AnyBitboard, cells: Cells, by_cells: bool) -> int:
-    """The number of `cells`, or of their orbs. `orbs` omits the fours, which a finished game can have."""
+    """The number of `cells` if `by_cells`, and otherwise the number of orbs in them."""
+    # `orbs` ignores the binary digit that is worth 4, but a finished game can have cells with 4 or more orbs.
     return count(cells) if by_cells else orbs(p, cells) + 4 * count(p.fours & cells)

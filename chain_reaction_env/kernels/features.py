@@ -2,9 +2,13 @@
 
     the position  --the move-->  the board after the move  --the reply-->  the board after the reply
 
-The reply is the explosion that most lowers the mover's lead in orbs, or a pass if no explosion does more than a quiet
-move (one that explodes nothing). If several replies tie, their counts are averaged, so that no direction on the board
-is favoured. No other move is played: `chains.py` reads the threats off the board.
+The reply is the opponent's explosion that most lowers the mover's lead in orbs. The opponent passes instead if no
+explosion does more than a quiet move (one that explodes nothing). If several replies tie, their counts are averaged, so
+that no direction on the board is favoured. No other move is played: `chains.py` reads the threats off the board.
+
+A cell is loaded if one more orb would explode it, two short if it needs two more, and three short if it needs at least
+three. A chain is a connected group of loaded cells, together with the other cells that the group would make explode.
+A chain hits its own cells and their neighbours.
 
 Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
 """
@@ -36,8 +40,8 @@ from .game import (
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
-# The bound on every feature. A board has fewer than two pairs of neighbours for each cell, so the counts of pairs stay
-# below it. Only `reply_takes` has to be clipped.
+# The bound on every feature. A board has fewer than two pairs of neighbours for each cell, so a scaled count of pairs
+# stays below 2 * CELL * UNITS = 16. Only `reply_takes` has to be clipped.
 LIMIT = 16
 
 
@@ -68,21 +72,24 @@ class Gains(NamedTuple):
 class Threats(NamedTuple):
     """What one side's chains could do to the other."""
 
-    orbs: int
-    second: int
-    cells: int
-    size: int
-    spared: int
-    wipes_out: int
-    answer: int
-    loaded_left: int
-    safe_orbs: int
-    safe_loaded: int
-    safe_front: int
+    orbs: int  # the orbs that the best chain takes
+    second: int  # the orbs that the next best chain takes
+    cells: int  # the other side's cells that the best chain hits
+    size: int  # the cells that explode in the best chain
+    spared: int  # the other side's orbs that the best chain does not hit
+    wipes_out: int  # not 0 if the best chain hits all the other side's cells
+    answer: int  # the orbs that the other side's best chain would take afterwards
+    loaded_left: int  # the other side's loaded cells that are not hit, and do not explode in the answer
+    safe_orbs: int  # the other side's orbs that are safe, which means that none of the chains hits them
+    safe_loaded: int  # the other side's loaded cells that are safe
+    safe_front: int  # the other side's two-short cells that are safe, and lie beside a cell of this side
 
 
 class Side(NamedTuple):
-    """Counts of one side's cells, by how many orbs they are short of exploding."""
+    """Counts of one side's cells, by how many orbs they are short of exploding.
+
+    The rim is the board's outermost cells. A calm cell has no dangerous enemy beside it: see `_side`.
+    """
 
     loaded: int
     two_short: int
@@ -128,15 +135,17 @@ NAMES = (
 )
 COUNT = len(NAMES)
 BOARD = NAMES.index("board")
-_OUTCOMES = COUNT - len(surroundings.NAMES)
+_OUTCOMES = COUNT - len(surroundings.NAMES)  # the number of features that say what a move leads to
 # The number of features in each kind of observation. Each kind takes that many from the start of NAMES.
 COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}
+# The index in NAMES of a single feature, or of the first feature of a group
 _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_threat_orbs", "reply_my_threat_orbs"))
 _LOSES, _REPLY_TAKES, _SIDES = map(NAMES.index, ("loses", "reply_takes", "reply_my_loaded"))
 
 
 @inlined
 def _rim(grid: Grid) -> Cells:
+    """The cells that lack a neighbour on at least one side."""
     east, west, south, north = steps(grid, read(grid.all))
     return read(grid.all) & ~(east & west & south & north)
 
@@ -146,6 +155,7 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
     """The number of pairs of neighbours with one cell in each set. The sets must be equal or disjoint."""
     this_east, _, this_south, _ = steps(grid, these)
     that_east, _, that_south, _ = steps(grid, those)
+    # Each pair is marked once: at its east cell in `across`, or at its south cell in `along`.
     across = (this_east & those) | (that_east & these)
     along = (this_south & those) | (that_south & these)
     return count(across) + count(along)
@@ -155,12 +165,13 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
 def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     """The threats made by the mover of `p`. `chain` is the mover's best chain, and `other` is the opponent's."""
     full = loaded(grid, p)
-    by_two = near_loaded(grid, p)[0]
+    by_two = near_loaded(grid, p)[0]  # the cells that are at most two short
     spared = p.theirs & ~chain.hit
     safe = p.theirs & ~chain.reach
-    # The cells that would be loaded after the chain: those that are loaded now, or are two short and get hit, unless
-    # they explode.
+    # `left` is the cells that would be loaded after the chain. Such a cell does not explode in the chain, and either is
+    # loaded now, or is two short and gets hit.
     left = (full | (chain.hit & by_two)) & ~chain.exploding
+    # The opponent answers from its spared cells, and can take the mover's cells, including those that were just hit.
     answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
         chain.orbs,
@@ -168,7 +179,7 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
         CELL * count(chain.hit & p.theirs),
         CELL * count(chain.exploding),
         orbs(p, spared),
-        0 if spared or not p.theirs else grid.cells,
+        0 if spared or not p.theirs else grid.cells,  # the scaling turns `grid.cells` into UNITS
         answer.orbs,
         CELL * count(left & spared & ~answer.exploding),
         orbs(p, safe),
@@ -190,7 +201,7 @@ def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
 
 @inlined
 def _side(grid: Grid, p: Bitboard) -> Side:
-    one, two, three = levels(grid, p, p.mine)
+    one, two, three = levels(grid, p, p.mine)  # the cells that are loaded, two short and three short
     their_one, their_two, _ = levels(grid, p, p.theirs)
     # Hot cells are beside a loaded enemy. Warm cells are beside an enemy that is loaded or two short.
     hot = neighbours(grid, their_one)
@@ -238,6 +249,8 @@ def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     """The `Move` features of a legal move."""
+    # The move explodes its cell if the cell is one orb short, and loads it if it is two short. `move` is a set of one
+    # cell, so `count(move & cells)` is 1 if the move is among `cells`, and otherwise 0.
     explodes, loads, _ = levels(grid, p, move)
     around = neighbours(grid, move)
     full = loaded(grid, p)
@@ -262,8 +275,9 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
 def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
     """Add the features of the board after the reply, averaged over the replies `tied`.
 
-    A sum of three or more floats can depend on their order, unless they are whole numbers. So with three or more
-    replies, the raw counts are summed first and scaled afterwards.
+    The result must not depend on the order of the replies, which changes when the board is rotated. A sum of three or
+    more floats can depend on their order, unless they are whole numbers. So with three or more replies, the raw counts
+    are summed first and scaled afterwards.
     """
     ties = count(tied)
     share = scaled.weight / np.float32(ties)
@@ -324,7 +338,8 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
 
-# The layout of the flat output array: the number of features, and the stride for a position, move, cell and feature
+# The layout of the flat output array: the number of features, and then four strides. A stride is the distance from one
+# position, move, cell or feature to the next. It is 0 if the array has no such axis: see `FeatureWriter`.
 LAYOUT = np.dtype([(name, "i8") for name in ("features", "next_position", "next_move", "next_cell", "next_feature")])
 
 
@@ -347,8 +362,8 @@ def write(
     grid = grids[0]
     layout = layouts[0]
     stride = layout.next_feature
-    memo = new_memo(Reply(read(grid.all), load(bitboards[0])))
-    done = 0
+    memo = new_memo(Reply(read(grid.all), load(bitboards[0])))  # a cache of replies. The argument gives only their type
+    done = 0  # the number of moves written so far
     for i in chosen:
         p = load(bitboards[i])
         moves = (moves_of(grid, p) & read(wanted[i].cells)) if len(wanted) else moves_of(grid, p)
@@ -368,7 +383,7 @@ def write(
         # Unlike the other planes, the `board` plane is also filled in for illegal cells.
         if layout.features > BOARD and layout.next_cell:
             for cell in range(grid.cells):
-                # The count is negative for the opponent's cells.
+                # The first factor is -1 for the opponent's cells, and 1 for all others.
                 orbs_there = (1 - 2 * has(p.theirs, cell)) * min(orbs_at(p, cell), 3)
                 out[np.uint64(start + BOARD * stride + cell * layout.next_cell)] = orbs_there
     return done

@@ -1,23 +1,26 @@
 """The rules of Chain Reaction on bitboards. All other code calls these functions and never restates the rules.
 
-A board is five sets of cells: the three binary digits of the orb counts, the mover's cells and everyone else's.
-So a wave moves all its orbs at once. Here the mover has just filled the centre of a 3x3 `paper` board, beside
-three orbs of the opponent:
+A bitboard is a board stored as five sets of cells, each with one bit for each cell. Three sets hold the binary digits
+of the orb counts. The other two are the cells of the mover (the player to move), and everyone else's cells. An
+operation on a set handles every cell at once, so a whole wave of explosions needs no loop.
+
+Here the mover has just filled the centre of a 3x3 `paper` board, beside three orbs of the opponent, marked x:
 
     orbs       fours    twos     ones     theirs
     .  . .     . . .    . . .    . . .    . . .
     3x 4 .     . 1 .    1 . .    1 . .    1 . .     `exploding` is the fours
     .  1 .     . . .    . . .    . 1 .    . . .
 
-`wave` drops the fours, shifts that set east, west, south and north, and adds each copy to the digits as a
+`wave` empties the fours, and shifts the exploding set east, west, south and north. It adds each copy to the digits as a
 binary adder does. The cell to the west goes from 3 orbs to 4, and the cell to the south from 1 to 2:
 
     .  1 .     . . .    . . .    . 1 .    . . .
-    4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the cascade stops
+    4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the explosions stop
     .  2 .     . . .    . 1 .    . . .    . . .
 
 `party.py` adds what three or more players need, and `turns.py` serves code for any number of players. JAX also runs
-the `portable` functions, so they use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
+the functions marked `@portable`. It cannot branch on a position, so wherever a condition depends on the position, they
+use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
 """
 
 import functools
@@ -41,7 +44,7 @@ class Bitboard(NamedTuple):
 
     ones: Cells
     twos: Cells
-    fours: Cells  # empty on a stable board
+    fours: Cells  # empty on a stable board, which is one where no cell is about to explode
     mine: Cells
     theirs: Cells
 
@@ -53,6 +56,7 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 @functools.cache
 def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
+    # The surplus rule is marked by an extra field, so that it is part of the type: see `loses_surplus` below.
     # The mark is the first field. If it came last, Numba would treat this type as an extension of the unmarked type.
     mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
@@ -105,7 +109,7 @@ def store(row: Row, p: Bitboard) -> None:
 
 @inlined
 def same(a: Bitboard, b: Bitboard) -> bool:
-    """Whether two stable positions are equal."""
+    """Whether two stable positions are equal. Their fours are empty, and so need no comparing."""
     return not ((a.ones ^ b.ones) | (a.twos ^ b.twos) | (a.mine ^ b.mine) | (a.theirs ^ b.theirs))
 
 
@@ -140,6 +144,7 @@ def lost(p: Bitboard) -> bool:
     explosion the opponent has more than one.
     """
     none = nothing(p.mine)
+    # `rest` removes one cell, so it leaves something only if the opponent has at least two.
     return (p.mine == none) & (rest(p.theirs) != none)
 
 
@@ -153,7 +158,8 @@ def legal(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def loaded(grid: Grid, p: AnyBitboard) -> Cells:
-    """The cells of either player that one more orb would explode."""
+    """The cells of either player that one more orb would explode. Such cells are called loaded."""
+    # The three terms are the cells with 3 orbs, with 2 orbs and a critical mass of 3, and with 1 and a mass of 2.
     return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
 
 
@@ -197,25 +203,29 @@ def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
 def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
     b = _add(p, move)
-    # Under `opens_with_three`, a player's first move adds two more orbs.
+    # Under `opens_with_three`, a player's first move adds two more orbs, which sets the cell's bit in `twos`.
     opening = kept_if(move, grid.opens_with_three & (p.mine == nothing(move)))
     return Bitboard(b.ones, b.twos | opening, b.fours, b.mine, b.theirs)
 
 
 @portable
 def unsettled(p: Bitboard, full: Cells) -> bool:
-    """Whether the cells `full` go on to explode. The cascade stops once the mover has taken every enemy cell."""
+    """Whether the cells `full` go on to explode. The explosions stop once the mover has taken every enemy cell."""
     return (full != nothing(full)) & (p.theirs != nothing(full))
 
 
 @portable
 def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
-    """Explode the cells `full` at once. No cell ever holds twice its critical mass, so none stays full."""
+    """Explode the cells `full` at once.
+
+    No cell ever holds twice its critical mass, so subtracting that mass once always brings a cell below it.
+    """
     if loses_surplus(grid):
         ones = p.ones & ~full
         twos = p.twos & ~full
     else:
-        # Subtract each cell's critical mass. Subtracting 3 is the same as adding 1 and dropping the fours.
+        # Subtract each cell's critical mass. Dropping the fours, in `emptied` below, subtracts 4. Subtracting 3 is the
+        # same as adding 1 and dropping the fours. Subtracting 2 flips the cell's bit in `twos`.
         threes = full & read(grid.threes)
         ones = p.ones ^ threes
         twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
@@ -236,7 +246,7 @@ def settled(grid: Grid, board: Bitboard) -> Bitboard:
 
 @inlined
 def cascade(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
-    """The board after a legal move, given as a set of one cell, still from the mover's side."""
+    """The board after a legal move and all its explosions, still from the mover's side. `move` is a set of one cell."""
     return settled(grid, place(grid, p, move))
 
 

@@ -1,4 +1,8 @@
-"""Ways for a kernel to let Python run for a moment. Any exception there, including Ctrl-C, ends the kernel."""
+"""Ways for a kernel (a compiled function) to let Python run for a moment.
+
+A kernel runs without Python's global interpreter lock (GIL), so it must take that lock first. Any exception in the
+Python code, including the one from Ctrl-C, ends the kernel.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +30,7 @@ def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -
 
 @intrinsic
 def heartbeat(_: Any) -> Any:
-    """Call `threads.heartbeat` and return the time."""
+    """Call `plumbing.threads.heartbeat`, which returns the time, or raises an exception if the work must stop."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def call(python: Any) -> Any:

@@ -1,4 +1,7 @@
-"""A small table on the stack, in which a kernel caches its results. Kernels allocate nothing else."""
+"""Memos: small tables on the stack, in which a kernel (a compiled function) caches its results.
+
+Kernels allocate no other memory.
+"""
 
 from typing import Any
 
@@ -28,5 +31,8 @@ def new_memo(_: Any, example: Any) -> Any:
 
 @inlined
 def slot_of(cell: Cells) -> int:
-    """The memo's slot for a cell. On large boards cells share slots, so each entry must record its cell."""
+    """The memo's slot for the lowest cell of the set `cell`, which is that cell's number modulo SLOTS.
+
+    On a board of more than SLOTS cells, some cells share a slot. So each entry must record its cell.
+    """
     return first_cell(cell) & (SLOTS - 1)

@@ -1,4 +1,8 @@
-"""The kernels through which Python calls the rules, on arrays of stored positions."""
+"""The kernels through which Python calls the rules, on arrays of stored positions.
+
+A kernel is a compiled function. `bitboards` holds the positions in packed form, and `grids` holds one element with the
+fixed facts of the board (see `game.py` for both). Kernels allocate no arrays, so they write their results to `out`.
+"""
 
 import numpy as np
 
@@ -42,6 +46,7 @@ def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
+    """Write a random legal move for each position to `out`. `noise` holds 64 random bits for each position."""
     for i in range(len(bitboards)):
         out[i] = pick(noise[i], legal(grids[0], load(bitboards[i])))
 
@@ -49,6 +54,8 @@ def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, ou
 @kernel
 def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out: np.ndarray) -> bool:
     """Write each position's highest-scoring legal move to `out`. A tie goes to the first move.
+
+    In a finished game, every cell counts as legal.
 
     Return False if a position's highest score is not finite, or if a legal move's score is NaN.
     """
@@ -74,14 +81,14 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
-    """Place a legal move's orb without exploding anything, in place. It is for pictures, with `next_wave`."""
+    """Add a legal move's orb to `bitboards[0]`, but explode nothing. Animations then call `next_wave` repeatedly."""
     p = game.load(bitboards[0])
     game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
 
 
 @kernel
 def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
-    """Explode one wave in place. Return False, and change nothing, if the cascade is already over."""
+    """Explode one wave in `bitboards[0]`. Return False, and change nothing, if the explosions are already over."""
     p = game.load(bitboards[0])
     full = exploding(grids[0], p)
     if not unsettled(p, full):
@@ -94,7 +101,8 @@ def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
 def rearrange(sources: np.ndarray, chosen: np.ndarray, sets: np.ndarray, out: np.ndarray) -> None:
     """Permute the cells of each of `sets`, and add the result to the same row of `out`, which is (n, words).
 
-    Cell c is added to `out[i]` if `sets[i]` holds the cell `sources[chosen[i], c]`.
+    `sources` holds the permutations, and `chosen[i]` says which one applies to `sets[i]`. A set has one bit for each
+    cell. Cell c is added to `out[i]` if `sets[i]` holds the cell `sources[chosen[i], c]`.
     """
     for i in range(len(sets)):
         for cell, source in enumerate(sources[chosen[i]]):

@@ -9,7 +9,7 @@ from numba.core import event
 
 _PATIENCE = 2  # seconds of compiling before the notice is printed
 _LULL = 10  # after this many seconds without compiling, further compiling counts as a new compilation
-_PARTS = {  # what the notice calls the code, by the name of the kernel's module
+_PARTS = {  # what the notice calls the code, by the name of the compiled function's module
     "episodes": "the environment",
     "features": "the features",
     "minimax": "minimax",
@@ -28,12 +28,12 @@ class Notice(event.Listener):
     """
 
     def __init__(self) -> None:
-        self.part: str | None = None  # the part that is being compiled now
+        self.part: str | None = None  # what the notice calls the code that is being compiled now
         self._depth = 0  # compilations nest, because compiling a function also compiles its callees
         self._collects = False  # whether the garbage collector was on before the compilation
-        self._has_told = False
-        self._seconds = 0.0
-        self._last = -float(_LULL)
+        self._has_told = False  # whether the notice has been printed for this compilation
+        self._seconds = 0.0  # the time that this compilation has taken so far
+        self._last = -float(_LULL)  # the time at which compiling was last seen to start or end
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""

@@ -1,7 +1,7 @@
 """The rules for three to eight players.
 
 A move is played as in a two-player game, with the mover against everyone else. This module adds the owner of each
-cell and the order of turns.
+cell and the order of turns. A seat is a player's number, and `Cells` is a set of cells with one bit for each cell.
 """
 
 import functools
@@ -35,7 +35,8 @@ class Party(NamedTuple):
 
 @functools.cache
 def party_dtype(words: int) -> np.dtype:
-    # The numbers come first. If they came last, Numba would treat this type as an extension of the two-player row.
+    # `mover` and `out` come first. Otherwise this type would begin with the same fields as the two-player type, and
+    # Numba would treat it as an extension of that type. `_fields[:-2]` names all the sets of cells.
     return np.dtype(
         [("mover", "i4"), ("out", "i4"), *((field, "<u8", (words,)) for field in Party._fields[:-2])], align=True
     )
@@ -77,13 +78,17 @@ def seen_by(p: Party, seat: int, out: int) -> Party:
 
 @inlined
 def over(p: Party) -> bool:
-    """Whether the game is over. The turn passes to a player who is out only when the last mover alone is left."""
+    """Whether the game is over. `play` marks a finished game by giving the turn to a seat that is out."""
     return ((p.out >> p.mover) & 1) == 1
 
 
 @inlined
 def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
-    """Update one seat digit after a move. Others' cells keep their digit, and the mover's cells get `bit`."""
+    """Update one binary digit of the owners' seats after a move.
+
+    `digit` is the set of cells in which that digit is 1. The other players' cells keep their digit. The mover's cells
+    get a 1 if `bit`, the same digit of the mover's seat, is not 0.
+    """
     return (digit & board.theirs) | (board.mine if bit else nothing(digit))
 
 
@@ -95,7 +100,8 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     out = p.out
     seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
-    # No cell is captured in the first round. So after a capture, a player without cells has moved before and is out.
+    # A player without cells is either out or yet to move. But no cell is captured in the first round. So if this move
+    # captured a cell, everyone has moved, and each player without cells gets a bit in `out`.
     if b.theirs != p.theirs:
         for seat in range(grid.players):
             out |= (not cells_of(after, seat)) << seat

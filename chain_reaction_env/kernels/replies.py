@@ -1,5 +1,8 @@
 """The opponent's explosions in reply to each move of a position.
 
+The mover is the player who makes the move, and the replier is the opponent. A reply is a move on one of the replier's
+loaded cells, which are the cells that one more orb would explode.
+
 A quiet move adds one orb and explodes nothing. Orbs end up in the same cells whatever the order in which they are
 added and explode. So the board after a quiet move and a reply can be found by playing the reply alone, and then
 adding the move's orb. Each reply is therefore played out once for the position, instead of once for each move. This
@@ -17,9 +20,9 @@ from .memos import Memo, slot_of
 class Reply(NamedTuple):
     """The result of one of the opponent's explosions, if the mover had passed."""
 
-    cell: Cells
-    # The board is seen from the replier's side. `theirs` has every other cell that the explosion leaves alone, even an
-    # empty one.
+    cell: Cells  # the reply, as a set of one cell. The empty set marks an unused slot of the memo
+    # The board is seen from the replier's side. Its `theirs` has every cell that is not the replier's and that the
+    # explosion does not reach, even if the cell is empty.
     board: Bitboard
 
 
@@ -27,8 +30,8 @@ class Replies(NamedTuple):
     """What the replies to all the moves of one position share."""
 
     position: Bitboard  # before the move
-    quiet: Cells  # the moves that only add one orb. It is empty if a move and a reply cannot swap order
-    memo: Memo  # holds a `Reply` for each explosion that has been played out
+    quiet: Cells  # the moves that only add one orb, or the empty set if the shortcut above does not work
+    memo: Memo  # a cache that holds a `Reply` for each explosion that has been played out
 
 
 class Greediest(NamedTuple):
@@ -41,6 +44,7 @@ class Greediest(NamedTuple):
 
 @inlined
 def lead(p: Bitboard) -> int:
+    """The orbs of the player to move in `p`, minus the other player's orbs."""
     return orbs(p, p.mine) - orbs(p, p.theirs)
 
 
@@ -63,6 +67,7 @@ def _after_a_pass(grid: Grid, replies: Replies, cell: Cells) -> Bitboard:
     slot = slot_of(cell)
     if replies.memo[slot].cell != cell:
         p = replies.position
+        # The empty cells count as the mover's, so that the result shows which of them the explosion reaches.
         passed = Bitboard(p.ones, p.twos, p.fours, p.theirs, read(grid.all) & ~p.theirs)
         replies.memo[slot] = Reply(cell, cascade(grid, passed, cell))
     return replies.memo[slot].board
@@ -77,7 +82,9 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
     if not move & replies.quiet:
         return play(grid, after, cell)
     alone = _after_a_pass(grid, replies, cell)
-    spared = alone.theirs & after.theirs
+    spared = alone.theirs & after.theirs  # the mover's cells that the reply alone does not reach
+    # `place` adds the move's orb, but gives its cell to the replier. The last line gives the cell back if it is spared,
+    # and plays out any explosions that the extra orb causes.
     both = place(grid, alone, move)
     return swapped(settled(grid, Bitboard(both.ones, both.twos, both.fours, both.mine & ~spared, spared)))
 
@@ -88,7 +95,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
     full = loaded(grid, after)
     # An explosion that has no enemy or loaded cell beside it takes nothing and sets off nothing.
     candidates = after.mine & full & neighbours(grid, after.theirs | full)
-    quiet_lead = lead(after) + 1
+    quiet_lead = lead(after) + 1  # the replier's lead after a quiet move
     none = nothing(full)
     best = none
     most = 0
@@ -98,7 +105,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         board = play_reply(grid, replies, move, after, cell)
         if lost(board):
             return Greediest(nothing(full), 0, True)
-        gain = -lead(board) - quiet_lead
+        gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so the replier's lead is its negative
         # A larger gain replaces the best replies, and an equal positive gain joins them.
         best = (none if gain > most else best) | (cell if (gain >= most) & (gain > 0) else none)
         most = max(most, gain)

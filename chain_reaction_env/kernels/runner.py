@@ -1,8 +1,12 @@
 """Games under way: whose turn it is, who has each seat, and how a game ends.
 
-A seat belongs to the caller, to the random player or to one of the runner's agents. The random player moves
-inside the kernels. An agent's turn leaves the game WAITING: Python gathers all such games, asks the agent about
-them at once, and hands its moves to `reply`.
+The runner is the Python code that plays a batch of games with these kernels (compiled functions). A slot is a game's
+index in the batch, and a seat is a player's number. Each seat belongs to one of three kinds of player:
+
+- The caller, such as a learner, passes its moves in. On its turn the game's status is PLAYING.
+- The random player moves inside the kernels.
+- An agent's turn leaves the game WAITING. The runner gathers all the games that wait for that agent, asks the agent
+  about them at once, and hands its moves to `reply`.
 """
 
 import functools
@@ -26,23 +30,23 @@ RANDOM = -2
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two shapes, since each is compiled separately
+    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two shapes, since each shape is compiled separately
     return np.dtype(
         [
-            ("rng", "u8"),
+            ("rng", "u8"),  # the state of this game's random numbers: see `chance.draw`
             ("identity", "i8"),  # counts the games that this slot has held
             ("plies", "i4"),  # the moves played since the starting position
             ("max_moves", "i4"),
-            ("seats", "i4", seats),
+            ("seats", "i4", seats),  # who has each seat: CALLER, RANDOM or the number of an agent
             ("points", "i1", seats),  # each seat's points since they were last cleared: see `turns.pay`
             ("out", "u1"),  # a bit for each seat that is out
             ("last_move", "i2"),
             ("random_move", "i2"),  # the move that the random player has chosen but not yet played
-            ("player", "i1"),
+            ("player", "i1"),  # the seat to move
             ("status", "i1"),
             # The remaining fields are for a learner's episodes.
-            ("steps", "i4"),
-            ("pool", "i4"),  # the row of the lineup at which this game's pool of opponents begins
+            ("steps", "i4"),  # the learner's steps in this episode
+            ("pool", "i4"),  # where this game's pool of possible opponents begins in the lineup: see `episodes.LINEUP`
             ("lot", "u4"),  # a random number, fixed for the episode, that picks an opponent from the pool
             ("opponent", "i2"),  # that opponent's index in the pool
             ("seat", "i1"),  # the learner's seat, or the mover's if the caller has every seat
@@ -69,21 +73,24 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
         game.status = TRUNCATED
     else:
         game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
-    if gone(p, game.player) != game.out:
+    if gone(p, game.player) != game.out:  # the move has put a player out
         _see_out(game, players(grid, p), gone(p, game.player), over(p))
 
 
 @routine
 def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
-    """Record that the seats `out` are now out, pay the points, and end the game if it is won or abandoned."""
+    """Record who is now out, pay the points, and end the game if it is won or abandoned.
+
+    `seats` is the number of players, and `out` has a bit for each seat that is out.
+    """
     pay(game.points, seats, game.out, out)
     game.out = out
-    callers = 0
+    callers = 0  # a bit for each of the caller's seats
     for seat in range(seats):
         callers |= (game.seats[seat] == CALLER) << seat
     if won:
         game.status = WON
-    elif callers and not (callers & ~out):
+    elif callers and not (callers & ~out):  # the caller has seats, and all of them are out
         game.status = ABANDONED
 
 
@@ -125,7 +132,7 @@ def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
 
 @inlined
 def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
-    """Play the move that the random player chose in `play_ply` or `begin`, and go on while it has the turn.
+    """Play the move that the random player chose in `play_ply` or `begin`, and repeat while it is to move.
 
     A batch is quicker if other games are handled between choosing the move and playing it. The processor then already
     knows the move when it has to predict whether anything explodes.
@@ -136,7 +143,7 @@ def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
 
 @inlined
 def begin(grid: Grid, bitboard: Row, game: Row, start: Row) -> None:
-    """Start a new game in a slot whose seats are filled."""
+    """Start a new game from `start`. `game.seats` must already say who has each seat."""
     p = load(start.position)
     store(bitboard, p)
     game.identity += 1
@@ -164,8 +171,8 @@ class Waiting(NamedTuple):
     bitboards: np.ndarray
     players: np.ndarray
     last_moves: np.ndarray
-    noise: np.ndarray
-    identities: np.ndarray
+    noise: np.ndarray  # 64 random bits for the agent to use
+    identities: np.ndarray  # each game's `identity`, which changes when a new game starts in its slot
 
 
 @kernel

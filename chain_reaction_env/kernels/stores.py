@@ -1,4 +1,8 @@
-"""Writing several cells of a contiguous array with one instruction."""
+"""Writing several cells of a contiguous array with one instruction.
+
+Each `intrinsic` here runs during compilation. Its `emit` writes instructions for LLVM, the compiler behind Numba, and
+`values` holds the call's arguments in order. `gep` is LLVM's instruction for the address of an array's element.
+"""
 
 from typing import Any
 
@@ -53,9 +57,10 @@ def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
             with whole:
                 _store(context, builder, signature, values, rest)
             with part:
-                # Write a piece of 4, 2 or 1 bytes for each bit that is set in the count.
+                # Write a piece of 4, 2 or 1 bytes for each bit that is set in the count. For example, 6 is 4 + 2.
                 for size in (4, 2, 1):
-                    before = builder.and_(left, left.type(8 - 2 * size))  # the bytes in the larger pieces
+                    # The mask is 0b000, 0b100 or 0b110, so `before` is the number of bytes in the larger pieces.
+                    before = builder.and_(left, left.type(8 - 2 * size))
                     needed = builder.icmp_signed("!=", builder.and_(left, left.type(size)), left.type(0))
                     with builder.if_then(needed):
                         bits_before = builder.shl(before, left.type(3))

@@ -8,6 +8,9 @@ The cells near a move are counted by ring, so that no direction on the board is 
     o d b d o       o  outer
     o o t o o
 
+The move is at *. A cell is loaded if one more orb would explode it, two short if it needs two more, and three short if
+it needs at least three.
+
 Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
 """
 
@@ -50,10 +53,10 @@ class Edges(NamedTuple):
 
 
 class Blast(NamedTuple):
-    """The chain that the move's cell would set off, if it exploded now."""
+    """The explosions that the move's cell would set off, if it exploded now."""
 
-    blast_size: int
-    blast_orbs: int
+    blast_size: int  # the cells that would explode
+    blast_orbs: int  # the opponent's orbs in those cells and beside them
 
 
 _RING_NAMES = tuple(f"{ring}_{name}" for ring in Rings._fields for name in Ring._fields)
@@ -82,6 +85,7 @@ def _rings(grid: Grid, move: Cells) -> Rings:
     along = _along(grid, move)
     beside = across | along
     diagonal = _along(grid, across)
+    # Two steps also lead back to the cell where they began, so that cell is removed.
     two_across = _across(grid, across) & ~move
     two_along = _along(grid, along) & ~move
     # The outer ring is the cells a knight's move away, and the four corners of the 5x5 square.
@@ -128,4 +132,5 @@ def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, st
     add(halved, _EDGES, _edges(grid, move))
     add(scaled, _BLAST, _blast(grid, p, move))
     filled = count(p.mine | p.theirs) / grid.cells
+    # The second value is the `board` feature, which is the number of orbs in the move's cell.
     add(plain, _FILLED, (filled, float(orbs(p, move))))

@@ -1,4 +1,7 @@
-"""Turn order, for kernels that take any number of players: whose move it is, who is out, and the points for that.
+"""Turn order for compiled code, with any number of players: whose move it is, who is out, and the points paid.
+
+A seat is a player's number, and the mover is the player to move. `p` is a position: a `game.Bitboard` for two players,
+or a `party.Party` for more. A routine is a compiled function that only compiled code calls.
 
 Most functions here have two versions, one for two players and one for more. The compiler picks a version by the type
 of the position, so two-player games are no slower. A two-player position does not record its mover, so the caller
@@ -17,6 +20,7 @@ from .game import AnyBitboard, Grid, legal
 
 
 def _is_party(kind: Any) -> bool:
+    """Whether the Numba type `kind` is a `Party` or a stored row of one, judging by its `mover` field."""
     return "mover" in getattr(kind, "fields", ())
 
 
@@ -30,10 +34,11 @@ load = _pair(game.load, party.load)  # (row)
 store = _pair(game.store, party.store)  # (row, p)
 play = _pair(game.play, party.play)  # (grid, p, move)
 over = _pair(game.lost, party.over)  # (p)
+# The number of players
 players = _pair(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
 # The seat to move in `p`, which is the position after a move by `player`
 next_player = _pair(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
-# A bit for each seat that is out
+# A bit for each seat that is out. In a two-player game, only the mover of a finished game is out.
 gone = _pair(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
 # The position as seen from the side of `seat`
 seen_by = _pair(
@@ -63,9 +68,9 @@ def accepts(grid: Grid, p: AnyBitboard, cell: int) -> bool:
 def pay(points: np.ndarray, seats: int, before: int, after: int) -> None:
     """Add to each seat's points after players go out.
 
-    `before` and `after` have a bit for each seat that was out before, and that is out now. A survivor gains a point
-    for each player who has just gone out, and each of those players loses a point for each survivor. A point is worth
-    a reward of 1 / (seats - 1).
+    `seats` is the number of players. `before` has a bit for each seat that was already out, and `after` has a bit for
+    each seat that is out now. A survivor gains a point for each player who has just gone out, and each of those
+    players loses a point for each survivor. A point is worth a reward of 1 / (seats - 1).
     """
     leavers = survivors = 0
     for seat in range(seats):

@@ -1,4 +1,9 @@
-"""Converts bitboards to arrays: observations, masks and boards. Each writer fills one row of a contiguous array."""
+"""Converts bitboards (packed positions: see `game.py`) to arrays: observations, masks and boards.
+
+A writer is a function that writes one kind of observation into one row of a contiguous array. A plane is a board-sized
+layer of an observation, and `size` is the number of cells. A set of cells is stored in 64-bit words, with one bit for
+each cell. A kernel is a compiled function that Python calls.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +18,7 @@ from .turns import load, over, players, rival, seen_by, store
 
 View = Row  # how observations are written: see `make_view`
 
-# For each value of a byte, a uint64 that has one of those eight bits at the bottom of each of its bytes
+# `_BYTES_OF[byte]` is a uint64 in which each of the eight bits has become a whole byte: 0b1011 gives 0x01000101.
 _BYTES_OF = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 _WRITERS: dict[str, Callable[..., None]] = {}
 
@@ -21,9 +26,9 @@ _WRITERS: dict[str, Callable[..., None]] = {}
 def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int, fitted: bool) -> np.ndarray:
     """Make an array that holds one View, which tells a kernel which writer of observations to use.
 
-    A kernel that took the writer itself as an argument could not be cached. Instead, the view has a field that is
-    named after the writer. Each writer thus gives a different type, and Numba compiles a kernel separately for each,
-    on first use.
+    A kernel that took the writer itself as an argument could not be cached on disk. Instead, the view has a field that
+    is named after the writer. Each writer thus gives the view a different type, and Numba compiles a kernel separately
+    for each type, on first use.
 
     The field `masses` holds the observation's last plane, which is the critical masses divided by 4. If the view is
     `fitted`, that field has exactly one element for each cell, so the board's size is part of the type too.
@@ -105,6 +110,7 @@ def write_position(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row:
 
 
 def _named_writer(view: Any, *_: Any) -> Callable[..., None]:
+    """Find the writer after which a field of the view is named. This runs during compilation, on the view's type."""
     [writer] = [_WRITERS[field] for field in view.fields if field in _WRITERS]
     return writer
 
@@ -119,11 +125,13 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
     Counts are capped at 3, and the opponent's counts are negative.
     """
     for index in range(word_count(p.mine)):
+        # These are the two binary digits of each count. A cell with 4 or more orbs gets both, and so shows as 3.
         low = _word(p.ones | p.fours, index)
         high = _word(p.twos | p.fours, index)
         theirs = _word(p.theirs, index)
         left = min(64, size - 64 * index)
         for cell in range(0, left, 8):
+            # Each uint64 here holds eight cells, with one byte for each.
             counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
             signs = _as_bytes(theirs, cell)
             # Negate the opponent's bytes, by flipping every bit and adding 1.
@@ -132,6 +140,7 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
 
 @inlined
 def write_mask(size: int, cells: Cells, out: np.ndarray, row: int) -> None:
+    """Fill one row of the int8 array `out` with 1 for each of `cells`, and 0 elsewhere."""
     for index in range(word_count(cells)):
         part = _word(cells, index)
         left = min(64, size - 64 * index)
@@ -159,14 +168,14 @@ def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         for cell in range(out.shape[1]):
-            out[i, cell] = orbs_at(p, cell) * (1 - 2 * has(p.theirs, cell))
+            out[i, cell] = orbs_at(p, cell) * (1 - 2 * has(p.theirs, cell))  # the factor is -1 for an opponent's cell
 
 
 @kernel
 def observation_for(
     views: np.ndarray, grids: np.ndarray, bitboards: np.ndarray, player: int, seat: int, out: np.ndarray
 ) -> None:
-    """Write what `seat` observes in one position, in which `player` is to move."""
+    """Write what player number `seat` observes in one position, in which player number `player` is to move."""
     write_observation(views[0], grids[0], seen_by(load(bitboards[0]), player, seat), out, 0)
 
 

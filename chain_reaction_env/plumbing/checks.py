@@ -1,4 +1,7 @@
-"""Checks of users' arguments, so that every mistake is reported in the same way."""
+"""Checks of users' arguments, so that every mistake is reported in the same way.
+
+In each check, `name` is what the error message calls the argument.
+"""
 
 import importlib.util
 import numbers
@@ -7,7 +10,7 @@ from typing import Any, TypeVar
 
 Choice = TypeVar("Choice")
 
-# The modules that show whether each optional extra of the package is installed
+# An extra is a group of optional dependencies. It counts as installed if all the modules listed here can be found.
 _EXTRAS = {
     "plot": ("matplotlib",),
     "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib"),

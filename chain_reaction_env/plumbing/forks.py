@@ -1,7 +1,7 @@
 """Keeps PyTorch from hanging in a forked worker, such as those of Gymnasium's async vector environments.
 
-A forked child inherits the parent's thread pool but not the threads in it, so it waits for them for ever. When
-PyTorch is limited to one thread, it never uses the pool.
+A forked child inherits PyTorch's thread pool, but not the threads in the pool. So the child would wait for ever for
+those threads. When PyTorch is limited to one thread, it never uses the pool.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ if hasattr(os, "register_at_fork"):
 def torch_made_safe() -> Iterator[None]:
     """Limit PyTorch to one thread inside the block, if this process was forked after PyTorch was imported.
 
-    Wrap it round any code that may use PyTorch. In other processes it does nothing.
+    Put any code that may use PyTorch inside this block. In other processes the block changes nothing.
     """
     if not forked_with_torch:
         yield
@@ -34,7 +34,7 @@ def torch_made_safe() -> Iterator[None]:
     threads = torch.get_num_threads()
     mkldnn = torch.backends.mkldnn.enabled
     torch.set_num_threads(1)
-    torch.backends.mkldnn.enabled = False  # MKL-DNN has a thread count of its own
+    torch.backends.mkldnn.enabled = False  # MKL-DNN, a library that PyTorch uses, has its own thread count
     try:
         yield
     finally:

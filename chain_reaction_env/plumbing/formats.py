@@ -13,10 +13,12 @@ from .paths import FilePath
 
 @dataclass(frozen=True)
 class Format:
+    """One kind of stored file, such as an opening book. `version` is the newest version that this release can read."""
+
     name: str
     version: int
     max_megabytes: int
-    if_too_large: str = "check that it is the right file"
+    if_too_large: str = "check that it is the right file"  # the advice that ends the error for a file over the limit
 
     @property
     def header(self) -> dict[str, Any]:
@@ -66,7 +68,7 @@ class Format:
 def reading(where: object) -> Iterator[None]:
     """Catch the errors that a damaged file causes, and raise a ValueError that names the place and the reason.
 
-    Wrap it round code that reads a file. `where` is the place, such as the file's path, and it begins the message.
+    Put the code that reads the file inside this block. `where` is the place, such as the file's path.
     """
     try:
         yield

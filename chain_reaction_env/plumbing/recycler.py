@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-WORTHWHILE_BYTES = 2**22  # the allocator recycles smaller blocks itself
+WORTHWHILE_BYTES = 2**22  # 4 MB. A smaller array needs no Recycler, as the allocator reuses such blocks itself
 _KEPT = 2  # the number of blocks to keep, since a caller usually still holds the previous step's array
 
 
@@ -16,14 +16,18 @@ class Recycler:
     """
 
     def __init__(self) -> None:
-        # Each block is paired with a weak reference to the array that was handed out. It is free once that array dies.
+        # Each block of memory is paired with a weak reference to the array that was handed out on that block.
         self._blocks: list[tuple[np.ndarray, weakref.ref[np.ndarray]]] = []
 
     def __call__(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-        free = [i for i, (_, holder) in enumerate(self._blocks) if holder() is None]
-        block = self._blocks.pop(free[0])[0] if free else np.empty(shape, dtype)
+        # Calling a weak reference gives None once nothing uses its array. The array's block is then free.
+        free_indices = [i for i, (_, array_ref) in enumerate(self._blocks) if array_ref() is None]
+        if free_indices:
+            block, _ = self._blocks.pop(free_indices[0])
+        else:
+            block = np.empty(shape, dtype)
         # `array` is built on a memoryview, so NumPy makes every view of it refer to `array` and not to `block`. The
-        # weak reference therefore stays alive for as long as any view does.
+        # block therefore counts as in use for as long as any view exists.
         array = np.frombuffer(block.data, dtype)
         self._blocks = [*self._blocks, (block, weakref.ref(array))][-_KEPT:]
         return array.reshape(shape)

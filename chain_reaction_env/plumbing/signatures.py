@@ -11,7 +11,7 @@ Returned = TypeVar("Returned")
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """The function's signature. Annotations are not evaluated, since they may use names only type checkers import."""
+    """Return the function's signature, even if its annotations use names that are imported only for type checkers."""
     if sys.version_info >= (3, 14):
         import annotationlib
 

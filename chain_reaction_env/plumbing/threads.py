@@ -1,4 +1,8 @@
-"""Threads for kernels, which run without the GIL. Ctrl-C in the caller stops them all."""
+"""Running work on several threads, and stopping that work when the caller is interrupted by Ctrl-C.
+
+The work is mostly kernels, which are functions compiled by Numba. They run in parallel because they release Python's
+global interpreter lock (GIL). A thread cannot be killed, so long work calls `heartbeat` to learn whether it must stop.
+"""
 
 import collections
 import contextlib
@@ -38,7 +42,7 @@ _orders = _Orders()
 def heartbeat() -> float:
     """Return the time, or raise Stopped if this thread has been told to stop.
 
-    Long kernels call this now and then, which also lets Python handle signals.
+    Long kernels call this now and then. The call also gives Python a chance to handle signals, such as Ctrl-C.
     """
     for stop in _orders.stops:
         if stop.is_set():
@@ -54,7 +58,8 @@ def stop_orders() -> tuple[threading.Event, ...]:
 def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
     """Wrap `function` so that it can run on another thread and be stopped.
 
-    Its heartbeats raise Stopped once `stop` is set, or once any event that stops the calling thread is set.
+    Inside `function`, `heartbeat` raises Stopped once `stop` is set. It also raises Stopped once the thread that called
+    `stoppable` is told to stop.
     """
     stops = (*_orders.stops, stop)
 
@@ -88,15 +93,20 @@ def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
 
 @per_thread
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """A thread pool, which is cached so that its threads keep their search memory.
+    """Return a pool of `threads` threads. `process` is the id of the current process.
 
-    The cache is per thread and `process` is part of its key, so nested maps and forked children get their own pools.
+    The pool is cached, so that its threads live on and can reuse the memory that they allocated for game-tree searches.
+    Each calling thread has its own cache, so a `thread_map` inside another `thread_map` gets a separate pool. `process`
+    serves only as part of the cache's key, so that a forked child gets a new pool and not its parent's.
     """
     return ThreadPoolExecutor(threads)
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """`map` on several threads. However the caller leaves the loop, the unfinished work is stopped."""
+    """Yield `function(item)` for each item in order, as `map` does, but compute the results on several threads.
+
+    If the caller stops iterating early, for example after an exception, the unfinished work is stopped.
+    """
     if threads == 1:
         yield from map(function, items)
         return
@@ -128,7 +138,7 @@ def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Ca
 
 @per_thread
 def _helper(process: int) -> ThreadPoolExecutor:
-    """The thread for `in_background`. It is separate from the pools, which the caller may need meanwhile."""
+    """Return the thread for `in_background`. It is not taken from `_pool`, which the caller may need meanwhile."""
     return ThreadPoolExecutor(1)
 
 
@@ -141,7 +151,7 @@ def _result(future: Future[Result]) -> Result:
 def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:
     """Call `function(share)` for each share in `range(shares)` in parallel, and return the results.
 
-    This is for short work, because it cannot be stopped. The calling thread does the first share.
+    Use this only for short work, because the calls cannot be stopped. The calling thread does share 0 itself.
     """
     others = [_pool(shares - 1, os.getpid()).submit(function, share) for share in range(1, shares)]
     try:

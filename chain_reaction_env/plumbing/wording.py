@@ -18,6 +18,7 @@ def on_the_command_line() -> Iterator[None]:
 
 
 def in_callers_words(python: str, command: str) -> str:
+    """Return the text `command` inside an `on_the_command_line` block, and the text `python` otherwise."""
     return command if _on_the_command_line else python
 
 
