@@ -1,6 +1,8 @@
 """Gumbel AlphaZero with mctx, wholly in JAX: python scripts/alphazero_jax.py [MINUTES]
 
-It needs the `jax` extra. Five times along the way it prints the Elo rating of the network, which then does not search.
+It needs the `jax` extra. A tree search plays both sides of many games, and the network learns to predict the search's
+moves and values. A ply is one player's move. After each fifth of the time, the script prints the Elo rating of the
+network alone, without the search.
 """
 
 import functools
@@ -18,23 +20,26 @@ from chain_reaction_env import PolicyAgent
 from chain_reaction_env.jax import make
 
 SECONDS = 60 * float(sys.argv[1]) if sys.argv[1:] else 600
-GAMES = 256
-PLIES = 16
-SIMULATIONS = 6
+GAMES = 256  # games that are played side by side
+PLIES = 16  # plies of each game in one call of `self_play`
+SIMULATIONS = 6  # positions that the search adds to its tree for each move
 BATCH = 128
-EPOCHS = 2
+EPOCHS = 2  # how many times each sample is learned from
 CHANNELS = 32
-BLOCKS = 4
+BLOCKS = 4  # residual layers
 LEARNING_RATE = 4e-3
-LAMBDA = 0.6
-VALUE_WEIGHT = 5
+LAMBDA = 0.6  # lambda of TD(lambda): how far a value target looks ahead
+VALUE_WEIGHT = 5  # the weight of the value loss, where the policy loss has 1
+# How the search scales the moves' values before it adds them to the logits.
 Q_TRANSFORM = functools.partial(mctx.qtransform_completed_by_mix_value, value_scale=0.2, rescale_values=False)
 
-env = make("ChainReaction-5x5", start="balanced")
+env = make("ChainReaction-5x5", start="balanced")  # games start in mid-game, with neither side ahead
 adam = optax.scale_by_adam()
 
 
 def initial_weights(key):
+    """A (kernel, bias) pair for each layer. A kernel's shape is (height, width, channels in, channels out)."""
+    # The first layer reads the observation's 7 planes. The last gives each cell a logit and a part of the value.
     shapes = [(3, 3, 7, CHANNELS), *[(3, 3, CHANNELS, CHANNELS)] * BLOCKS, (1, 1, CHANNELS, 2)]
     draw = jax.nn.initializers.lecun_normal()
     keys = jax.random.split(key, len(shapes))
@@ -57,7 +62,10 @@ def network(weights, observations):
 
 
 def expand(weights, key, actions, states):
-    """One step down mctx's tree. A discount of -1 turns the next player's value into the mover's."""
+    """Play one move in each of mctx's trees, and evaluate the new positions.
+
+    The network gives a value for the player who moves next. A discount of -1 turns it into a value for the mover.
+    """
     movers = states.current_player
     states = jax.vmap(env.step)(states, actions)
     logits, values = network(weights, states.observation)
@@ -69,7 +77,10 @@ def expand(weights, key, actions, states):
 
 @jax.jit
 def self_play(weights, states, key):
-    """Some more plies of each game. The samples are observations, masks, the search's policies and returns."""
+    """Play PLIES more plies of each game, and return the new states and the samples.
+
+    The samples are four arrays: the observations, the masks of legal moves, the search's policies and the returns.
+    """
 
     def ply(states, key):
         search_key, reset_key = jax.random.split(key)
@@ -79,19 +90,25 @@ def self_play(weights, states, key):
         found = mctx.gumbel_muzero_policy(
             weights, search_key, root, expand, SIMULATIONS, ~masks, qtransform=Q_TRANSFORM
         )
+        # The search's value of the move that it chose.
         value = found.search_tree.summary().qvalues[jnp.arange(GAMES), found.action]
         after = jax.vmap(auto_reset(env.step, env.init))(states, found.action, jax.random.split(reset_key, GAMES))
         outcome = value, after.rewards[jnp.arange(GAMES), states.current_player], after.terminated
-        # The new games are under way. Left marked as finished, they would not be searched.
+        # `auto_reset` replaces a finished game with a new one, but leaves it marked as finished. The search could not
+        # play moves in such a game, so restore the earlier marks, which are all False.
         after = after.replace(terminated=states.terminated, truncated=states.truncated)
         return after, ((states.observation, masks, found.action_weights), outcome)
 
-    def back_up(later, outcome):  # TD(lambda), with the sign flipping each ply
+    def back_up(later, outcome):
+        """A ply's TD(lambda) return. `later` is the next ply's return, which is the opponent's and so is negated."""
         value, reward, ended = outcome
-        return ((1 - LAMBDA) * value + LAMBDA * jnp.where(ended, reward, -later),) * 2
+        target = (1 - LAMBDA) * value + LAMBDA * jnp.where(ended, reward, -later)
+        return target, target  # `scan` passes the first to the ply before, and collects the second
 
     states, (samples, outcomes) = jax.lax.scan(ply, states, jax.random.split(key, PLIES))
-    returns = jax.lax.scan(back_up, -outcomes[0][-1], outcomes, reverse=True)[1]
+    # No ply follows the last, so the last ply's own value stands in for the next return, from the opponent's side.
+    last_values = outcomes[0][-1]
+    returns = jax.lax.scan(back_up, -last_values, outcomes, reverse=True)[1]
     return states, jax.tree.map(lambda x: x.reshape(PLIES * GAMES, *x.shape[2:]), (*samples, returns))
 
 
@@ -103,12 +120,14 @@ def loss(weights, observations, masks, policies, returns):
 
 @jax.jit
 def update(weights, moments, samples, rows, learning_rate):
-    directions, moments = adam.update(jax.grad(loss)(weights, *(column[rows] for column in samples)), moments)
+    """Take one step of Adam on the samples that `rows` selects. `moments` is Adam's state."""
+    batch = [column[rows] for column in samples]
+    directions, moments = adam.update(jax.grad(loss)(weights, *batch), moments)
     return jax.tree.map(lambda weight, direction: weight - learning_rate * direction, weights, directions), moments
 
 
 def trained(planes):
-    """`PolicyAgent` gives the planes first, and the network takes them last."""
+    """`PolicyAgent` passes (n, planes, rows, cols), and the network takes (n, rows, cols, planes)."""
     return network(weights, planes.transpose(0, 2, 3, 1))
 
 
@@ -119,11 +138,14 @@ moments = adam.init(weights)
 agent = PolicyAgent(trained, pad=True)
 started = time.monotonic()
 for fifth in range(1, 6):
+    # `done` is the share of the time that has been spent.
     while (done := (time.monotonic() - started) / SECONDS) < fifth / 5:
         key, play_key, shuffle_key = jax.random.split(key, 3)
         states, samples = self_play(weights, states, play_key)
+        # Each sample's index appears EPOCHS times, in a random order.
         order = jax.random.permutation(shuffle_key, EPOCHS * PLIES * GAMES) % (PLIES * GAMES)
-        for rows in order.reshape(-1, BATCH):  # under `scan`, a CPU takes ten times as long over these gradients
+        # This is a Python loop because, inside `scan`, these gradients take ten times as long on a CPU.
+        for rows in order.reshape(-1, BATCH):
             weights, moments = update(weights, moments, samples, rows, LEARNING_RATE * (1 - done))
         jax.block_until_ready(weights)
     print(f"{done * SECONDS / 60:.1f} minutes: Elo {place(agent, 100, part='validation').rating}", flush=True)

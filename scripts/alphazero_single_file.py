@@ -1,4 +1,8 @@
-"""Gumbel AlphaZero in one file, around a network of your own: python scripts/alphazero_single_file.py [ROUNDS]"""
+"""Gumbel AlphaZero in one file, around a network of your own: python scripts/alphazero_single_file.py [ROUNDS]
+
+In each round, a tree search plays both sides of many games for a few plies. A ply is one player's move. The network
+then learns to predict the search's policies and values.
+"""
 
 import sys
 from collections import deque
@@ -12,16 +16,16 @@ from chain_reaction_agents import TreeSearchAgent, evaluate, tree_search
 from chain_reaction_env import Book, Positions
 
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 100
-GAMES = 256
-PLIES = 8
-SIMULATIONS = 12
+GAMES = 256  # games that are played side by side
+PLIES = 8  # plies of each game in a round
+SIMULATIONS = 12  # positions that the search adds to its tree for each move
 BATCH = 128
-REUSE = 3
-KEPT_ROUNDS = 12
-RATE = 3e-3
-TRACE = 0.6
-VALUE_WEIGHT = 5
-SEARCH = {"considered": 6, "value_scale": 0.2, "rescale": False}
+REUSE = 3  # how many times a position is learned from, on average
+KEPT_ROUNDS = 12  # the replay buffer holds the positions of this many rounds
+RATE = 3e-3  # the first learning rate, which then falls towards 0
+TRACE = 0.6  # lambda of TD(lambda): how far a value target looks ahead
+VALUE_WEIGHT = 5  # the weight of the value loss, where the policy loss has 1
+SEARCH = {"considered": 6, "value_scale": 0.2, "rescale": False}  # see help(tree_search)
 
 
 class Network(nn.Module):
@@ -32,7 +36,7 @@ class Network(nn.Module):
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, positions: Positions) -> tuple[torch.Tensor, torch.Tensor]:
-        """Logits (n, cells) and values (n,) in -1..1, which makes it an evaluator."""
+        """Return what `tree_search` needs: logits (n, cells), and values (n,) from -1 to 1 for the player to move."""
         features = self.stem(torch.as_tensor(positions.observations(), device=device))
         for block in self.blocks:
             features = features + block(features.relu())
@@ -46,38 +50,44 @@ rng = np.random.default_rng(0)
 network = Network().to(device)
 evaluator = torch.no_grad()(network.forward)
 optimiser = torch.optim.Adam(network.parameters(), RATE)
-starts = Book.shipped("paper-5x5").positions("training")
+starts = Book.shipped("paper-5x5").positions("training")  # mid-game positions in which neither side is ahead
 games = starts[rng.integers(len(starts), size=GAMES)]
-window = deque(maxlen=KEPT_ROUNDS * PLIES)
+window = deque(maxlen=KEPT_ROUNDS * PLIES)  # the replay buffer. Each entry is one ply of all the games
 
 for round_ in range(ROUNDS):
     plies = []
     for _ in range(PLIES):
-        found = tree_search(games, evaluator, SIMULATIONS, rng.integers(2**64, size=GAMES, dtype=np.uint64), **SEARCH)
+        noise = rng.integers(2**64, size=GAMES, dtype=np.uint64)  # random numbers that make the search explore
+        found = tree_search(games, evaluator, SIMULATIONS, noise, **SEARCH)
         before = games
         games = games.play(found.moves)
         won = games.over()
-        games.put(won, starts[rng.integers(len(starts), size=won.sum())])
-        plies.append((before, found.policy, (found.policy * found.move_values).sum(axis=1), won))
+        games.put(won, starts[rng.integers(len(starts), size=won.sum())])  # a new game replaces each finished one
+        search_value = (found.policy * found.move_values).sum(axis=1)
+        plies.append((before, found.policy, search_value, won))
 
+    # Work out the TD(lambda) returns backwards. `later` is the next ply's return, which is the opponent's and so is
+    # negated. No ply follows the last, so the last ply's own search value stands in for that return.
     later = -plies[-1][2]
-    for before, policy, value, won in reversed(plies):  # TD(lambda), with the sign flipping each ply
+    for before, policy, value, won in reversed(plies):
         later = (1 - TRACE) * value + TRACE * np.where(won, 1, -later)
         window.append((before, policy, later))
 
     seen, *columns = zip(*window, strict=True)
     positions = Positions.concatenate(seen)
-    policies, targets = (torch.tensor(np.concatenate(c), device=device) for c in columns)
+    policies, targets = (torch.tensor(np.concatenate(column), device=device) for column in columns)
     optimiser.param_groups[0]["lr"] = RATE * (1 - round_ / ROUNDS)
-    for batch in rng.integers(len(positions), size=(REUSE * GAMES * PLIES // BATCH, BATCH)):
+    batch_count = REUSE * GAMES * PLIES // BATCH
+    for batch in rng.integers(len(positions), size=(batch_count, BATCH)):
         logits, values = network(positions[batch])
         logits = logits.masked_fill(torch.as_tensor(positions[batch].masks() == 0, device=device), -1e9)
-        loss = (
-            functional.cross_entropy(logits, policies[batch]) + VALUE_WEIGHT * (values - targets[batch]).square().mean()
-        )
+        policy_loss = functional.cross_entropy(logits, policies[batch])
+        value_loss = (values - targets[batch]).square().mean()
+        loss = policy_loss + VALUE_WEIGHT * value_loss
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
     print(f"round {round_}: loss {loss.item():.2f}")
 
+# The trained network plays inside a search of 32 simulations.
 print(evaluate(TreeSearchAgent(evaluator, 32, **SEARCH), "minimax:depth=3", games=2 * ROUNDS, empty_games=0))

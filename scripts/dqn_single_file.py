@@ -1,7 +1,9 @@
 """Double DQN on features, in plain PyTorch on `gym.make_vec`: python scripts/dqn_single_file.py [STEPS]
 
-A move's value depends on its own features alone. So the replay buffer keeps only those of two moves a step: the one
-that was played, and the one that the network thought best, whose value the target network gives later.
+Features are numbers that say what a move leads to (see docs/features.md). The network computes a move's value from that
+move's features alone, so the replay buffer need not keep whole observations. For each step it keeps the features of two
+moves: the move that was played, and the move that the network thought best. The target network later gives the value
+of that best move.
 """
 
 import copy
@@ -14,23 +16,23 @@ from torch import nn
 
 from chain_reaction_agents import evaluate
 
-STEPS = int(sys.argv[1]) if sys.argv[1:] else 12_000  # of each game
-GAMES = 256
-MEMORY = 256  # steps of each game
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 12_000  # in each step, the learner moves once in every game
+GAMES = 256  # games that are played side by side
+MEMORY = 256  # the replay buffer holds this many of the latest steps
 BATCH = 512
-UPDATES = 2  # a step
-TARGET_EVERY = 20  # steps
+UPDATES = 2  # gradient updates after each step
+TARGET_EVERY = 20  # steps between copies of the network to the target network
 GAMMA = 0.99
-N_STEP = 2
-EPSILON = 0.05
-RATE = 3e-3
+N_STEP = 2  # a return adds up this many rewards, and the target network estimates the rest
+EPSILON = 0.05  # the share of moves that are random
+RATE = 3e-3  # the first learning rate, which then falls towards 0
 OPPONENT = "minimax:heuristic=orb"
 
 
 class Network(nn.Module):
-    """Each move's value, from that move's features alone."""
+    """Gives each legal move a value from -1 to 1, from that move's features alone. An illegal move gets -2."""
 
-    observation = "features-v2"  # what `evaluate` must show it
+    observation = "features-v2"  # tells `evaluate` which kind of observation the network takes
 
     def __init__(self, features: int, width: int = 96) -> None:
         super().__init__()
@@ -38,7 +40,7 @@ class Network(nn.Module):
         self.value = nn.Sequential(*hidden, nn.Linear(width, 1), nn.Tanh(), nn.Flatten(0))
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        moves = observations.flatten(2).mT
+        moves = observations.flatten(2).mT  # from (games, features, rows, cols) to (games, cells, features)
         legal = moves[..., 0].nonzero(as_tuple=True)  # the first feature is 1 where a move is legal
         return moves.new_full(moves.shape[:2], -2).index_put(legal, self.value(moves[legal]))
 
@@ -58,8 +60,9 @@ network = Network(features)
 target = copy.deepcopy(network)
 optimiser = torch.optim.Adam(network.parameters(), RATE, fused=True)
 
-played, best = torch.zeros(2, MEMORY, GAMES, features)  # the replay buffer is a ring of the latest steps
-rewards, going = torch.zeros(2, MEMORY, GAMES)
+# These four arrays are the replay buffer. A step is stored in row `step % MEMORY`, over the oldest step.
+played, best = torch.zeros(2, MEMORY, GAMES, features)
+rewards, going = torch.zeros(2, MEMORY, GAMES)  # `going` is 1 where the game went on after the step
 observation, info = envs.reset(seed=0)
 
 for step in range(STEPS):
@@ -68,17 +71,19 @@ for step in range(STEPS):
     games = torch.arange(GAMES)
     with torch.no_grad():
         greedy = network(seen).argmax(1)
+    # Adding the mask lifts every legal move's random number above 1, so the highest is a random legal move.
     at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
     actions = torch.where(torch.rand(GAMES) < EPSILON, at_random, greedy)
     played[now] = seen.flatten(2)[games, :, actions]
     best[now] = seen.flatten(2)[games, :, greedy]
     observation, reward, terminated, truncated, info = envs.step(actions.numpy())
-    # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
+    # A truncated game counts as half a win, which is a reward of 0. So a return ends there too, with no bootstrapping.
     rewards[now] = torch.from_numpy(reward)
     going[now] = torch.from_numpy(~(terminated | truncated))
 
     optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
     for _ in range(UPDATES if step >= N_STEP else 0):
+        # Sample steps that are still in the buffer, and that have N_STEP stored steps after them.
         when = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,))
         game = torch.randint(GAMES, (BATCH,))
         with torch.no_grad():

@@ -1,7 +1,8 @@
 """KLENT in one file, on nothing but `gym.make_vec`: python scripts/klent_single_file.py [UPDATES]
 
 Ota, Osa, Omura and Harada, "Resource-Efficient Model-Free Reinforcement Learning for Board Games", 2026.
-One network plays both sides, with no search: it steps its policy towards its own action values.
+One network plays both sides, with no search. It learns each move's value, and shifts its policy in small steps towards
+the moves with higher values. A ply is one player's move.
 """
 
 import sys
@@ -15,14 +16,14 @@ from torch.nn import functional
 from chain_reaction_agents import evaluate
 
 UPDATES = int(sys.argv[1]) if sys.argv[1:] else 150
-GAMES = 512
-PLIES = 16
+GAMES = 512  # games that are played side by side
+PLIES = 16  # plies of each game for one update
 BATCH = 128
-RATE = 3e-3
-ENTROPY = 0.03
-DIVERGENCE = 0.1
-TRACE = 0.3
-VALUE_WEIGHT = 10
+RATE = 3e-3  # the first learning rate, which then falls towards 0
+ENTROPY = 0.03  # the weight of a bonus for the improved policy's entropy
+DIVERGENCE = 0.1  # the weight of a penalty for the improved policy's KL divergence from the network's policy
+TRACE = 0.3  # lambda of TD(lambda): how far a value target looks ahead
+VALUE_WEIGHT = 10  # the weight of the value loss, where the policy loss has 1
 
 
 class Network(nn.Module):
@@ -33,11 +34,12 @@ class Network(nn.Module):
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each cell's logit, and its action value in -1..1."""
+        """Return the logits and the action values, both (n, cells). The action values lie between -1 and 1."""
         features = self.stem(observations)
         for block in self.blocks:
             features = features + block(features.relu())
         logits, advantages, values = self.heads(features.relu()).flatten(2).unbind(1)
+        # As in a duelling network, an action value is the position's value plus the move's advantage.
         return logits.masked_fill(masks == 0, -1e9), (values.mean(1, keepdim=True) + advantages).tanh()
 
 
@@ -47,17 +49,21 @@ def tensors(*arrays: np.ndarray) -> list[torch.Tensor]:
 
 @torch.no_grad()
 def improved(observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The better policy, and the position's value under it."""
-    logits, worth = network(observations, masks)
-    policy = ((worth + DIVERGENCE * logits) / (ENTROPY + DIVERGENCE)).softmax(1)
-    return policy, (policy * worth).sum(1)
+    """Return the improved policy, and each position's value under that policy.
+
+    The improved policy maximises the expected action value, plus the entropy bonus, minus the divergence penalty.
+    """
+    logits, action_values = network(observations, masks)
+    policy = ((action_values + DIVERGENCE * logits) / (ENTROPY + DIVERGENCE)).softmax(1)
+    return policy, (policy * action_values).sum(1)
 
 
 torch.manual_seed(0)
 device = "cuda" if torch.cuda.is_available() else "cpu"
 network = Network().to(device)
 optimiser = torch.optim.Adam(network.parameters(), RATE)
-# With no opponent a step is one ply: the reward is the mover's, and the observation the next mover's.
+# With no opponent, a step is one ply. Its reward is for the player who moved, and its observation is for the player who
+# moves next.
 envs = gym.make_vec(
     "chain_reaction_env:ChainReaction-5x5", GAMES, opponent=None, start="balanced", autoreset_mode="SameStep"
 )
@@ -73,6 +79,8 @@ for update in range(UPDATES):
         plies.append((*seen, policy, action, value, *tensors(reward, terminated | truncated)))
     observations, masks, policies, actions, values, rewards, dones = map(torch.stack, zip(*plies, strict=True))
 
+    # Work out the TD(lambda) returns backwards. `later` is the value of the next position for the opponent, who moves
+    # there, so it is subtracted.
     returns = torch.zeros_like(rewards)
     later = improved(*tensors(observation, info["action_mask"]))[1]
     for t in reversed(range(PLIES)):
@@ -83,11 +91,10 @@ for update in range(UPDATES):
     optimiser.param_groups[0]["lr"] = RATE * (1 - update / UPDATES)
     for batch in torch.randperm(GAMES * PLIES).split(BATCH):
         *seen, policy, action, target = (column[batch] for column in data)
-        logits, worth = network(*seen)
-        loss = (
-            functional.cross_entropy(logits, policy)
-            + VALUE_WEIGHT * (worth.gather(1, action)[:, 0] - target).square().mean()
-        )
+        logits, action_values = network(*seen)
+        policy_loss = functional.cross_entropy(logits, policy)
+        played_values = action_values.gather(1, action)[:, 0]
+        loss = policy_loss + VALUE_WEIGHT * (played_values - target).square().mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -96,7 +103,8 @@ for update in range(UPDATES):
 
 @torch.no_grad()
 def trained(observation: np.ndarray, mask: np.ndarray) -> int:
-    return int(network(*tensors(observation[None], mask[None]))[0].argmax())
+    logits, _ = network(*tensors(observation[None], mask[None]))  # a batch of one position
+    return int(logits.argmax())
 
 
 print(evaluate(trained, "minimax:depth=1", games=2 * UPDATES, empty_games=0))

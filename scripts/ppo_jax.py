@@ -1,7 +1,10 @@
-"""Masked PPO against the paper's agent, in the style of PureJaxRL: python scripts/ppo_jax.py [UPDATES] [PART]
+"""Masked PPO against minimax, in the style of PureJaxRL: python scripts/ppo_jax.py [UPDATES] [PART]
 
 It needs the `jax` extra. The whole training is one compiled function, which `vmap` runs for three seeds at once.
-One small network gives each move a score and a value, from that move's features.
+One small network gives each move a logit and a value, from that move's features (see docs/features.md).
+
+At the end, the networks play minimax from a book of balanced openings. PART chooses the openings: "evaluation", which
+is the default, or "validation" while you tune.
 """
 
 import functools
@@ -20,16 +23,18 @@ from chain_reaction_env.jax import make_gymnax
 UPDATES = int(sys.argv[1]) if sys.argv[1:] else 500
 PART = sys.argv[2] if sys.argv[2:] else "evaluation"
 SEEDS = 3
-GAMES = 256
-STEPS = 8
+GAMES = 256  # games that each seed plays side by side
+STEPS = 8  # steps of each game for one update
 MINIBATCHES = 8
-WIDTH = 64
+WIDTH = 64  # units in each hidden layer
 LEARNING_RATE = 4e-3
-LAMBDA = 0.5
-CLIP = 0.3
-ENTROPY = 0.05
-VALUE_WEIGHT = 100
-VALUE_GAIN = 50  # the policy starts from the moves' values, and learns only where to differ
+LAMBDA = 0.5  # how far a return looks ahead
+CLIP = 0.3  # PPO's clip range
+ENTROPY = 0.05  # the weight of the entropy bonus
+VALUE_WEIGHT = 100  # the weight of the value loss, where the policy loss has 1
+# A move's logit is its own score plus VALUE_GAIN times its value. So the policy prefers moves of high value from the
+# start, and the scores need only learn where to differ from that.
+VALUE_GAIN = 50
 
 env, params = make_gymnax("ChainReaction-5x5", opponent="minimax", observation="features-v2", start="mixed")
 FEATURES = env.observation_space(params).shape[-1]
@@ -38,6 +43,8 @@ optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(schedule))
 
 
 class Sample(NamedTuple):
+    """One step of play. `action_value` is the value of the move played, and `value` is the value of the position."""
+
     observation: jax.Array
     mask: jax.Array
     action: jax.Array
@@ -57,27 +64,28 @@ def initial_weights(key):
 
 def network(weights, observations):
     """Logits and action values, both (n, cells), from observations (n, rows, cols, features)."""
-    x = observations.reshape(-1, FEATURES)
+    x = observations.reshape(-1, FEATURES)  # one row for each cell of each game
     for matrix, bias in weights[:-1]:
         x = jax.nn.relu(x @ matrix + bias)
     matrix, bias = weights[-1]
-    scores, worth = (x @ matrix + bias).T.reshape(2, len(observations), -1)
-    return scores + VALUE_GAIN * jax.lax.stop_gradient(worth), jnp.tanh(worth)
+    scores, raw_values = (x @ matrix + bias).T.reshape(2, len(observations), -1)
+    return scores + VALUE_GAIN * jax.lax.stop_gradient(raw_values), jnp.tanh(raw_values)
 
 
 def judged(weights, observations, masks):
-    """The moves' log probabilities and values, and the value of each position."""
+    """The moves' log probabilities and values, and each position's expected value under the policy."""
     logits, action_values = network(weights, observations)
     log_probs = jax.nn.log_softmax(jnp.where(masks, logits, -1e9))
     return log_probs, action_values, (jnp.exp(log_probs) * action_values).sum(axis=1)
 
 
 def chosen(by_move, actions):
+    """From an array (n, cells), take each row's entry for the move that was played."""
     return jnp.take_along_axis(by_move, actions[:, None], axis=1)[:, 0]
 
 
 def play(weights, games, key):
-    """One step of every game."""
+    """Play one step of every game. `games` is a pair: the observations and the environment's states."""
     observation, state = games
     action_key, step_key = jax.random.split(key)
     mask = env.action_mask(state)
@@ -93,7 +101,11 @@ def play(weights, games, key):
 
 
 def back_up(future, sample):
-    """The lambda return of a move. `future` is the next position's value, plus some of the surprise after it."""
+    """Work out a move's lambda return, `target`. Return the `future` for the move before it, and that target.
+
+    `future` is the next position's value plus a correction. The correction is LAMBDA times the amount by which the next
+    move's return exceeded that move's predicted value.
+    """
     target = sample.reward + jnp.where(sample.done, 0, future)
     return sample.value + LAMBDA * (target - sample.action_value), target
 
@@ -109,19 +121,21 @@ def loss(weights, sample, target):
 
 
 def learn(learner, minibatch):
+    """Take one step of the optimiser. `learner` is a pair: the weights and the optimiser's state."""
     weights, moments = learner
     changes, moments = optimiser.update(jax.grad(loss)(weights, *minibatch), moments)
     return (optax.apply_updates(weights, changes), moments), None
 
 
 def update(carried, key):
-    """A rollout, and one pass over it."""
+    """Play STEPS steps of every game, and learn from each sample once."""
     learner, games = carried
     weights = learner[0]
     games, samples = jax.lax.scan(functools.partial(play, weights), games, jax.random.split(key, STEPS))
-    last_value = judged(weights, games[0], env.action_mask(games[1]))[2]
+    observation, state = games
+    _, _, last_value = judged(weights, observation, env.action_mask(state))
     _, targets = jax.lax.scan(back_up, last_value, samples, reverse=True)
-    # The games are independent, so they need no shuffling.
+    # Each minibatch has samples from all the games, which are independent, so the samples need no shuffling.
     minibatches = jax.tree.map(lambda x: x.reshape(MINIBATCHES, -1, *x.shape[2:]), (samples, targets))
     learner, _ = jax.lax.scan(learn, learner, minibatches)
     return (learner, games), None
@@ -137,8 +151,9 @@ def train(key):
 
 
 def agent_of(seed):
-    """`PolicyAgent` gives the features first, and the network takes them last."""
-    weights = jax.tree.map(lambda each: each[seed], trained)
+    """Make an agent from the trained weights of one seed."""
+    weights = jax.tree.map(lambda by_seed: by_seed[seed], trained)
+    # `PolicyAgent` passes (n, features, rows, cols), and the network takes (n, rows, cols, features).
     forward = jax.jit(lambda features: network(weights, features.transpose(0, 2, 3, 1)))
     return PolicyAgent(forward, observation="features-v2", pad=True)
 

@@ -10,26 +10,28 @@ from torch.distributions import Categorical
 
 from chain_reaction_agents import evaluate
 
-GAMES = 256
-STEPS = 16
+GAMES = 256  # games that are played side by side
+STEPS = 16  # steps of each game for one update
 MINIBATCH = 256
 EPOCHS = 2
 GAMMA = 0.99
-LAMBDA = 0.8
-CLIP = 0.2
-ENTROPY = 0.01
-RATE = 2e-3
+LAMBDA = 0.8  # lambda of generalised advantage estimation (GAE)
+CLIP = 0.2  # PPO's clip range
+ENTROPY = 0.01  # the weight of the entropy bonus
+RATE = 2e-3  # the learning rate
 
 
 class Network(nn.Module):
     def __init__(self, channels: int = 24) -> None:
         super().__init__()
+        # Three convolutions, each followed by a ReLU. The first reads the observation's 7 planes.
         layers = [(nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()) for inputs in (7, channels, channels)]
         self.trunk = nn.Sequential(*(layer for pair in layers for layer in pair))
         self.logits = nn.Conv2d(channels, 1, 1)
         self.value = nn.Linear(channels, 1)
 
     def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
+        """Return the policy over the legal moves, and each position's value."""
         features = self.trunk(observations)
         logits = self.logits(features).flatten(1).masked_fill(masks == 0, -1e9)
         return Categorical(logits=logits), self.value(features.mean((2, 3)))[:, 0]
@@ -45,7 +47,8 @@ def tensors(*arrays: np.ndarray) -> list[torch.Tensor]:
     return [torch.as_tensor(array, dtype=torch.float32, device=device) for array in arrays]
 
 
-# With same-step autoreset every step is a real move, and after a game's end we see the next game.
+# With "SameStep", the step that ends a game also returns the first observation of the next game. So no step is spent on
+# a reset, and every step is a real move.
 envs = gym.make_vec("chain_reaction_env:ChainReaction-5x5", GAMES, opponent="random", autoreset_mode="SameStep")
 observation, info = envs.reset(seed=0)
 
@@ -57,10 +60,12 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
             policy, value = network(*seen)
             action = policy.sample()
             observation, reward, terminated, truncated, info = envs.step(action.cpu().numpy())
-            # A truncated game is worth half a point, which is a reward of 0, so it too ends the return.
+            # A truncated game counts as half a win, which is a reward of 0. So a return ends there too, with no
+            # bootstrapping.
             rollout.append((*seen, action, policy.log_prob(action), value, *tensors(reward, terminated | truncated)))
         observations, masks, actions, log_probs, values, rewards, dones = map(torch.stack, zip(*rollout, strict=True))
 
+        # Work out the advantages by GAE, from the last step backwards.
         advantages = torch.zeros_like(rewards)
         advantage = 0
         next_value = network(*tensors(observation, info["action_mask"]))[1]
@@ -70,10 +75,11 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
             advantages[t] = advantage
             next_value = values[t]
 
-    data = [x.flatten(0, 1) for x in (observations, masks, actions, log_probs, advantages, advantages + values)]
+    returns = advantages + values
+    data = [column.flatten(0, 1) for column in (observations, masks, actions, log_probs, advantages, returns)]
     for _ in range(EPOCHS):
         for batch in torch.randperm(GAMES * STEPS).split(MINIBATCH):
-            seen, mask, action, old_log_prob, advantage, target = (x[batch] for x in data)
+            seen, mask, action, old_log_prob, advantage, target = (column[batch] for column in data)
             policy, value = network(seen, mask)
             ratio = (policy.log_prob(action) - old_log_prob).exp()
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
@@ -88,7 +94,8 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
 
 @torch.no_grad()
 def trained(observation: np.ndarray, mask: np.ndarray) -> int:
-    return int(network(*tensors(observation[None], mask[None]))[0].logits.argmax())
+    policy, _ = network(*tensors(observation[None], mask[None]))  # a batch of one position
+    return int(policy.logits.argmax())
 
 
 print(evaluate(trained, "random", games=100))

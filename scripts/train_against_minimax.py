@@ -1,4 +1,4 @@
-"""The README's learner, trained against the paper's agent: python scripts/train_against_minimax.py [STEPS]"""
+"""The README's learner, trained against minimax: python scripts/train_against_minimax.py [STEPS]"""
 
 import sys
 
@@ -14,7 +14,7 @@ envs = ChainReactionVecEnv("ChainReaction-5x5", 256, observation="features-v2", 
 model = MaskablePPO(
     MovePolicy,
     envs,
-    learning_rate=lambda left: 0.01 * left,  # falls to 0
+    learning_rate=lambda left: 0.01 * left,  # `left` is the share of the training that remains
     n_steps=8,
     batch_size=256,
     n_epochs=1,

@@ -1,4 +1,4 @@
-"""Stock MaskablePPO on nothing but `gym.make`: python scripts/train_maskable_ppo.py [STEPS]"""
+"""sb3-contrib's standard MaskablePPO, on a plain `gym.make`: python scripts/train_maskable_ppo.py [STEPS]"""
 
 import sys
 

@@ -17,25 +17,29 @@ from chain_reaction_agents import evaluate
 from chain_reaction_env.wrappers import MaskInObservation
 
 STEPS = int(sys.argv[1]) if sys.argv[1:] else 40_000
-GAMES = 32
+GAMES = 32  # games that are played side by side
 GAMMA = 0.8
 
 
 class Network(nn.Module):
+    """A duelling network: a move's action value is the position's value plus the move's advantage."""
+
     def __init__(self) -> None:
         super().__init__()
         layers = [nn.Conv2d(7, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU()]
         self.layers = nn.Sequential(*layers, nn.Conv2d(24, 2, 1), nn.Flatten(2))
 
     def forward(self, planes: np.ndarray, state: None = None, info: object = None) -> tuple[torch.Tensor, None]:
+        """Return the action values (n, cells). Tianshou also expects a recurrent state back, which is unused here."""
         advantages, values = self.layers(torch.as_tensor(planes)).unbind(1)
         return advantages + values.mean(1, keepdim=True), state
 
 
 def make() -> gym.Env:
+    # Shaping adds small rewards for gaining a lead in orbs. Its discount must be the learner's.
     shaping = {"shaping": "orbs", "shaping_scale": 5, "shaping_discount": GAMMA}
     env = gym.make("ChainReaction-5x5", opponent="random", illegal_move="raise", **shaping)
-    return MaskInObservation(env, keys=("obs", "mask"))  # the only place where Tianshou looks for a mask
+    return MaskInObservation(env, keys=("obs", "mask"))  # Tianshou finds a mask only under these keys
 
 
 torch.manual_seed(0)
@@ -60,7 +64,8 @@ dqn.run_training(
 
 @torch.no_grad()
 def trained(observation: np.ndarray, mask: np.ndarray) -> int:
-    return int(np.where(mask, network(observation[None])[0][0], -np.inf).argmax())
+    action_values, _ = network(observation[None])  # a batch of one position
+    return int(np.where(mask, action_values[0], -np.inf).argmax())
 
 
 print(evaluate(trained, "random", games=200))

@@ -21,7 +21,7 @@ GAMMA = 0.9
 
 
 class Network(nn.Module):
-    """A number for each cell, or their `mean`. TorchRL's batches have any number of leading axes."""
+    """The actor's network, which gives a logit for each cell. With `mean` it is the critic's, and averages them."""
 
     def __init__(self, mean: bool) -> None:
         super().__init__()
@@ -30,11 +30,13 @@ class Network(nn.Module):
         self.mean = mean
 
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        # TorchRL's batches may have any number of leading axes, so merge those for the convolutions and restore them.
         cells = self.layers(planes.reshape(-1, *planes.shape[-3:])).view(*planes.shape[:-3], -1)
         return cells.mean(-1, keepdim=True) if self.mean else cells
 
 
 def make() -> GymWrapper:
+    # Shaping adds small rewards for gaining a lead in orbs. Its discount must be the learner's.
     shaping = {"shaping": "orbs", "shaping_scale": 5, "shaping_discount": GAMMA}
     game = gym.make("ChainReaction-5x5", opponent="random", illegal_move="raise", **shaping)
     return GymWrapper(MaskInObservation(game), categorical_action_encoding=True)
@@ -59,6 +61,7 @@ optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
 for rollout in Collector(env, actor, frames_per_batch=1024, total_frames=STEPS // 1024 * 1024):
     with torch.no_grad():
         steps = advantage(rollout).reshape(-1)
+    # Each step is learned from twice, in a random order.
     for batch in torch.randperm(2 * len(steps)).remainder(len(steps)).split(256):
         losses = loss(steps[batch])
         optimiser.zero_grad()

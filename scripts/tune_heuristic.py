@@ -1,7 +1,14 @@
 """Is there a better heuristic than the paper's two? python scripts/tune_heuristic.py [GAMES]
 
-It tunes three weights on the book's validation part, one at a time. It then scores the winner once, on the evaluation
-part, against the paper's Orb and Cell agents. Every search has the paper's depth of 5.
+The paper's two minimax agents are Orb, which counts orbs, and Cell, which counts cells. This script's heuristic counts
+orbs, and adds up to three weights for each occupied cell:
+
+- "cell", for any such cell;
+- "loaded", if one more orb would explode the cell;
+- "rim", if the cell is on the edge of the board.
+
+The script tunes one weight at a time, in games from the validation openings. It then scores the best weights once
+against Orb and Cell, from the separate evaluation openings. Every search has the paper's depth of 5.
 """
 
 import sys
@@ -12,7 +19,7 @@ from chain_reaction_env import make_agent
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 2000
 ORB = "minimax:heuristic=orb"
 CELL = "minimax"
-STEPS = 1, 0.5, 0.25  # by how much a weight is changed, beside the weight of 1 for an orb
+STEPS = 1, 0.5, 0.25  # how far each pass tries moving a weight up and down. An orb counts 1
 
 
 def agent_with(weights):
@@ -24,12 +31,12 @@ def agent_with(weights):
                 orbs = abs(board[row, col])
                 if orbs == 0:
                     continue
-                worth = orbs + weights["cell"]
+                cell_value = orbs + weights["cell"]
                 if orbs == critical_mass[row, col] - 1:  # one more orb would explode it
-                    worth += weights["loaded"]
+                    cell_value += weights["loaded"]
                 if row in (0, rows - 1) or col in (0, cols - 1):
-                    worth += weights["rim"]
-                total += worth if board[row, col] > 0 else -worth
+                    cell_value += weights["rim"]
+                total += cell_value if board[row, col] > 0 else -cell_value
         return total
 
     return make_agent("minimax", heuristic=heuristic)
@@ -39,7 +46,7 @@ def validation_score(weights):
     return evaluate(agent_with(weights), ORB, GAMES, part="validation", empty_games=0).score
 
 
-best = {"cell": 0.0, "loaded": 0.0, "rim": 0.0}  # which is Orb itself
+best = {"cell": 0.0, "loaded": 0.0, "rim": 0.0}  # with no weights, the heuristic is Orb's
 best_score = validation_score(best)
 for step in STEPS:
     for name in list(best):
