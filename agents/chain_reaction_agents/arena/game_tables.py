@@ -11,7 +11,11 @@ from .records import Game
 
 
 def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> None:
-    """Write a CSV file with one row for each game."""
+    """Write a CSV file with one row for each game.
+
+    The columns follow the fields of `Game`. A field with a value for each player gets numbered columns, such as
+    `seconds_0` and `seconds_1`.
+    """
     games = list(games)
     players = max((game.rules.players for game in games), default=2)
 

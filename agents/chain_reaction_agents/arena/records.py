@@ -1,4 +1,8 @@
-"""Game records. A record is a JSON Lines file, with one whole game on each line."""
+"""Game records. A record is a JSON Lines file, with one whole game on each line.
+
+A seat is a player's number, and seat 0 moves first. A game's opening is its first moves, if those came from a book (a
+stored list of starting positions) and were not chosen by the agents.
+"""
 
 import contextlib
 import itertools
@@ -20,7 +24,7 @@ from ..plumbing.outputs import Output
 
 RECORD = Format("record", version=3, max_megabytes=2048, if_too_large="each line is a whole game, so split it by lines")
 _CHECKED_AT_ONCE = 4096  # how many games are replayed in one batch, to check a record
-_OPTIONAL = "slowest", "fault", "cause", "out_at", "limits", "package_version"  # written only if they are set
+_OPTIONAL = "slowest", "fault", "cause", "out_at", "limits", "package_version"  # fields written only if set
 _PICTURES = 6  # how many positions of a game a notebook shows
 
 
@@ -35,14 +39,14 @@ class Game(NamedTuple):
         winner: The winner's seat, or None.
         opening: How many of the first moves came from the book.
         seed: The seed of its match.
-        number: Its index in its match. The match's first agent has the seat `number % players`.
+        number: Its index in its match. The agent that the match names first has the seat `number % players`.
         seconds: The thinking time, by seat.
-        fingerprints: A short hash of each agent, by seat, so that resuming can notice a change.
-        fault: Why the player to move forfeited, if it did.
+        fingerprints: A short hash of each agent, by seat. A resumed tournament uses it to notice a changed agent.
+        fault: After a forfeit, a message that says how the player to move failed. Otherwise it is empty.
         out_at: With three or more players, the ply at which each seat went out.
         slowest: The time of each seat's slowest move, if that was measured.
         cause: The cause of a forfeit in a word, as in `AgentError`.
-        limits: Under a referee, the seconds for a move and the megabytes.
+        limits: The referee's limits, if there were any, as (seconds for a move, megabytes of memory).
         package_version: The release that played it, if that is known.
 
     Example:
@@ -87,7 +91,7 @@ class Game(NamedTuple):
 
     @property
     def seat(self) -> int:
-        """The seat of the match's first agent."""
+        """The seat, in this game, of the agent that the match names first."""
         return self.number % self.rules.players
 
     @property
@@ -124,7 +128,7 @@ class Game(NamedTuple):
         return sum(other is None or other > went_out for other in self.out_at)
 
     def moves_by(self, seat: int) -> int:
-        """How many moves `seat` chose."""
+        """How many moves `seat` chose, which leaves out the moves of the opening."""
         return self.movers()[self.opening :].count(seat)
 
     def to_json(self) -> str:
@@ -137,8 +141,8 @@ class Game(NamedTuple):
 
     def _repr_html_(self) -> str:
         """A notebook's pictures of a few positions, evenly spaced from the end of the opening to the last move."""
-        chosen = len(self.moves) - self.opening
-        plies = sorted({self.opening + chosen * step // (_PICTURES - 1) for step in range(_PICTURES)})
+        after_opening = len(self.moves) - self.opening
+        plies = sorted({self.opening + after_opening * step // (_PICTURES - 1) for step in range(_PICTURES)})
         pictures = [(State.from_moves(self.rules, self.moves[:ply])._repr_png_(), f"Ply {ply}") for ply in plies]
         players = " against ".join(f"{name} ({render.LOOKS[seat].name})" for seat, name in enumerate(self.agents))
         ending = self.result if self.winner is None else f"{render.LOOKS[self.winner].name} won"
@@ -151,8 +155,9 @@ def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None
     if rules.players == 2:
         return state, ()
     out_at: seats.OutAt = [None] * rules.players
-    for plies, each in enumerate(itertools.accumulate(moves, State.play, initial=State.initial(rules))):
-        out_at = seats.updated(out_at, each.alive, plies)
+    positions = itertools.accumulate(moves, State.play, initial=State.initial(rules))
+    for plies, position in enumerate(positions):
+        out_at = seats.updated(out_at, position.alive, plies)
     return state, tuple(out_at)
 
 
@@ -195,9 +200,10 @@ def _moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
 def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
     """Return a forfeit's fault and its cause.
 
-    Records from release 0.2.0 store no cause. Only two causes were possible then, so the fault's text shows which.
+    Records from release 0.2.0 store no cause. Only two causes were possible then, so the fault's text shows the cause.
     """
     fault = data["fault"]
+    # With two players, the seat to move is the number of moves modulo 2.
     mover_lost = rules.players == 2 and data["winner"] != len(data["moves"]) % 2
     if not (fault and isinstance(fault, str) and mover_lost):
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
@@ -221,7 +227,8 @@ def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
 def _check_moves(games: list[tuple[str, Game]]) -> None:
     """Check that each game's moves give its recorded result. `games` holds pairs of (place in the file, game).
 
-    The games are replayed in one batch where possible, and otherwise one by one, which also locates an error.
+    Two-player games that all have the same rules are replayed in one batch. Other games are replayed one by one. So are
+    the games of a batch that fails the check, to find which of them is wrong.
     """
     with contextlib.suppress(ValueError):
         if len({game.rules for _, game in games}) == 1 and games[0][1].rules.players == 2:
@@ -263,6 +270,7 @@ def _is_cut_off(line: str) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):
+        # Every line of a record starts with these 10 characters, and the cut may fall within them.
         return '{"format":'.startswith(line.strip()[:10])
     return False
 
@@ -271,7 +279,7 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
     """Read the games of a record file. Each game is replayed, to check it.
 
     Args:
-        path: The record, as `evaluate`, `round_robin` or the page wrote it.
+        path: The record, as `evaluate`, `round_robin` or the web page wrote it.
         warn: A function that is called with a warning if the last line was cut off.
 
     Returns:
@@ -289,7 +297,10 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 
 
 def claim_record(path: FilePath | None, overwrite: bool, resume: bool = False) -> AbstractContextManager[Output | None]:
-    """Claim the file that will receive a call's games. The context manager gives None if `path` is None."""
+    """Lock the file in which games will be recorded, so that no other writer uses it during the `with` block.
+
+    The context manager gives None if `path` is None.
+    """
     if path is None:
         if resume:
             raise ValueError("there is nothing to resume without a record: pass `record`, the file of the games so far")

@@ -56,12 +56,12 @@ def _options(
 def main() -> None:
     from chain_reaction_env.plumbing.wording import on_the_command_line
 
-    # On Windows, output to a file uses a code page that lacks most letters, so those are escaped.
+    # On Windows, output to a file uses a code page that lacks most Unicode characters, so those are escaped.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv
-    # The flag is removed from sys.argv itself, because on Windows Typer expands a * only in arguments that it reads
-    # from there.
+    # The flag may come anywhere, so it is removed before Typer sees it. Typer could be given a separate list of
+    # arguments, but on Windows it expands a * only in the arguments that it reads from sys.argv.
     sys.argv[:] = [word for word in sys.argv if word != _TRACEBACK]
     if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"

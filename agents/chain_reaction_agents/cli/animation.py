@@ -1,4 +1,4 @@
-"""A recorded game as a sequence of pictures, wave by wave."""
+"""A recorded game as an animated GIF, with a picture for each move and for each wave of explosions."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -39,17 +39,18 @@ def frames(game: Game) -> Iterator[Frame]:
 
 
 def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
-    shown = list(frames(game))
-    if len(shown) > MAX_FRAMES:
-        raise ValueError(f"this game takes {len(shown):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
+    stills = list(frames(game))
+    if len(stills) > MAX_FRAMES:
+        raise ValueError(f"this game takes {len(stills):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
     # All frames share one palette, or the colours would flicker. The palette comes from a made-up board that has one
     # row for each player, with 0 to 4 orbs along the row. That board is drawn twice, first with no cell exploding and
-    # then with every cell exploding. Cell 0 is marked as the last move, to include that colour too.
+    # then with every cell exploding. Cell 0 is marked as the last move, to include that mark's colour too.
     owners, orbs = np.indices((game.rules.players, 5))
     samples = [render.picture(orbs, owners, 0, exploding) for exploding in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
-    images = (Image.fromarray(render.picture(*f)).quantize(palette=palette, dither=Image.Dither.NONE) for f in shown)
-    durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in shown[:-1]] + [_END_MS]
+    pictures = (Image.fromarray(render.picture(*frame)) for frame in stills)
+    images = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
+    durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in stills[:-1]] + [_END_MS]
     data = io.BytesIO()
     next(images).save(
         data, "GIF", save_all=True, append_images=images, duration=durations, loop=0, comment=marks.GIF_SIGNATURE

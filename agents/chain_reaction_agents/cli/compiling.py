@@ -6,7 +6,7 @@ from .options import RulesFlag
 
 
 def compile_kernels(rules: RulesFlag = "paper-5x5") -> None:
-    """Compile all the kernels for the given rules now, so that no later program waits for them.
+    """Compile all the Numba code for the given rules now, so that no later program waits for it.
 
     This is useful when building a container or setting up a cluster. The compiled code is cached in NUMBA_CACHE_DIR, if
     that is set.

@@ -16,12 +16,15 @@ def replay(
     file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
     game: Annotated[int | None, Option(help="Which game of the file, counting from 1. Default: the first.")] = None,
     review: Annotated[
-        bool, Option("--review", help="Instead, find the losing move in each lost game, or only in --game.")
+        bool,
+        Option(
+            "--review", help="Instead of showing a game, find the losing move in each lost game, or only in --game."
+        ),
     ] = False,
     agent: Annotated[
         str | None, Option(help="With --review: the agent whose losses are reviewed. Default: the match's first agent.")
     ] = None,
-    gif: Annotated[Path | None, Option(help="Instead, write the game to this new animated GIF.")] = None,
+    gif: Annotated[Path | None, Option(help="Instead of showing the game, write it to this new animated GIF.")] = None,
     csv: CsvFile = None,
     overwrite: Overwrite = False,
     delay: Annotated[float, Option(min=0, max=60, help="Seconds between moves on a terminal.")] = 0.5,
@@ -57,7 +60,7 @@ def replay(
 
 
 def _review(games: list[Any], number: int | None, agent: str | None, as_json: bool) -> None:
-    """Review all of an agent's losses, or only game `number`. By default a single game is reviewed for its loser."""
+    """Review all of an agent's losses, or only game `number`. For a single game, `agent` defaults to the loser."""
     from ..arena.studies.review import review
     from ..reporting.tables import printable
 
@@ -68,17 +71,21 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
         return show(found, found.to_dict(), as_json)
     found = review(games[number - 1], agent)
     data = found.to_dict()
+    # `review` was given one game, and so numbered it 1. Restore the game's number in the file.
     for finding in data["mistakes"] + data["unblamed"]:
         finding["game"] = number
     text: object = found
     for loss in found.explained:
-        marked = loss.mistake or loss.worst
-        text = f"{marked.state}\n{printable(loss)}" if marked else printable(loss)
+        mistake = loss.mistake or loss.worst
+        text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
     show(text, data, as_json)
 
 
 def play(
-    agent: Annotated[list[str] | None, Option(help=f"Offer this agent too; may be repeated. {AGENTS_HELP}")] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option(help=f"Add this agent to the opponents that you can choose. The flag may be repeated. {AGENTS_HELP}"),
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1. 0 picks a free port.")] = 8765,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     terminal: Annotated[
@@ -98,13 +105,13 @@ def play(
 
     specs = agent or []
     loaded = [as_batch_agent(spec) for spec in specs]  # load them all, so that a broken agent is refused now
-    chosen = rules_for(loaded[:1], rules)
+    chosen_rules = rules_for(loaded[:1], rules)
     if terminal:
         from .terminal import play_against
 
-        return play_against(specs[0] if specs else PAPERS_AGENT, chosen, seat)
+        return play_against(specs[0] if specs else PAPERS_AGENT, chosen_rules, seat)
     require_extra("web")
     from ..web.serve import serve
 
     command = " ".join(["chain-reaction play", *(f"--agent {quoted(spec)}" for spec in specs)])
-    serve(specs, chosen, port, browser, command)
+    serve(specs, chosen_rules, port, browser, command)

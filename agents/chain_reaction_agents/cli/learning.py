@@ -15,13 +15,19 @@ from .options import Json, Overwrite, claim_outputs, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
+# "ladder" is the algorithm of `train`: PPO against itself and ever deeper minimax. `selfplay` offers all the others.
 _SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 
 
 def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bool) -> str:
-    """The end of a flag's help: its default, or which algorithms have the flag and with which default."""
+    """The end of a flag's help, which gives its default.
+
+    `by_algo` holds the setting's field in each algorithm that has it, and `is_for_all` says whether all the command's
+    algorithms do. The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
+    """
     algos_by_default: dict[Any, list[str]] = defaultdict(list)
     for algo, field in by_algo.items():
+        # Some settings have a different default for each kind of observation.
         by_observation = field.metadata.get("defaults", {})
         listed = ", ".join(f"{value} on {kind}" for kind, value in by_observation.items() if value is not None)
         algos_by_default[listed or field.default].append(algo)
@@ -55,7 +61,7 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
         *own, _ = inspect.signature(command).parameters.values()  # the last parameter is **settings
         everything = [*own, *(parameter(name, by_algo) for name, by_algo in fields.items())]
         command.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in everything}
+        command.__annotations__ = {flag.name: flag.annotation for flag in everything}
         return command
 
     return decorate
@@ -74,8 +80,8 @@ def train(
     With two players the policy sees features of the position that each move leads to, and training takes minutes.
     With --observation planes it sees only the board, and training takes hours.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command. This
-    command needs the train extra.
+    Ctrl-C saves a checkpoint and stops. The trained agent is OUT/agent.safetensors, which you can give to the other
+    commands. This command needs the train extra.
     """
     _run("train", "ladder", out, resume, overwrite, as_json, settings)
 
@@ -95,7 +101,8 @@ def selfplay(
     minute. The other algorithms train a neural network, and need the train extra: `alphazero` learns by tree search,
     `klent` learns with no search, `ppo` plays its past versions, and `policy` learns from a searching teacher.
 
-    Ctrl-C saves a checkpoint and stops. OUT/agent.safetensors is an agent for every other command.
+    Ctrl-C saves a checkpoint and stops. The trained agent is OUT/agent.safetensors, which you can give to the other
+    commands.
     """
     from chain_reaction_env.plumbing.checks import one_of
 
@@ -110,10 +117,12 @@ def plot(
     context: Context,
     runs: Annotated[list[Path], Argument(help="The runs' folders.")],
     out: Annotated[Path, Option(help="The new picture: .png, .svg or .pdf.")] = Path("curves.png"),
-    by: Annotated[str, Option(help="The horizontal axis: steps, minutes of all cores, or wall_minutes.")] = "steps",
+    by: Annotated[
+        str, Option(help="The horizontal axis: steps, minutes (summed over all cores) or wall_minutes (by the clock).")
+    ] = "steps",
     overwrite: Overwrite = False,
 ) -> None:
-    """Compare runs' learning curves. Runs that differ only in their seed share a line and a band."""
+    """Compare runs' learning curves. Runs that differ only in their seed share a line and a shaded interval."""
     from ..learning.curves.plotting import plot_runs
 
     claim_outputs(context, overwrite, (out, marks.PLOT))

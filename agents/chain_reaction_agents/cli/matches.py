@@ -39,7 +39,7 @@ def evaluate(
     games: Annotated[
         int | None,
         Option(
-            help="Games from the opening book in each match. Default: 1000, or 200 for each rung with --ladder, "
+            help="Games from the opening book in each match. Default: 1000, or 200 with --ladder, "
             "or up to the whole book with --sprt."
         ),
     ] = None,
@@ -54,8 +54,12 @@ def evaluate(
             metavar="ELO0 ELO1", help="Stop once a sequential test finds an Elo lead of at most ELO0 or at least ELO1."
         ),
     ] = None,
-    ladder: Annotated[bool, Option("--ladder", help="Instead, rate the agent among the shipped ones.")] = False,
-    blunders: Annotated[bool, Option("--blunders", help="Instead, count its mistakes in solved positions.")] = False,
+    ladder: Annotated[
+        bool, Option("--ladder", help="Instead of one match, rate the agent by playing built-in agents of known Elo.")
+    ] = False,
+    blunders: Annotated[
+        bool, Option("--blunders", help="Instead of a match, count the agent's mistakes in solved positions.")
+    ] = False,
     forfeit: Forfeit = False,
     move_seconds: MoveSeconds = None,
     megabytes: Megabytes = 4096,
@@ -83,9 +87,9 @@ def evaluate(
     claim_outputs(context, overwrite, (record, RECORD.mark), (csv, marks.GAMES_CSV))
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        for_a_match = opponents or book or sprt or empty_games
-        for_games = any([ladder, record, csv, games, other_rules, forfeit, move_seconds])
-        if for_a_match or (blunders and for_games):
+        clashes_with_both = opponents or book or sprt or empty_games
+        clashes_with_blunders = any([ladder, record, csv, games, other_rules, forfeit, move_seconds])
+        if clashes_with_both or (blunders and clashes_with_blunders):
             raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
     if blunders:
         with agents_print_aside():
@@ -104,7 +108,7 @@ def evaluate(
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         with agents_print_aside():
             # Load every agent first, so that a mistake in the last is reported before any game is played. With a time
-            # limit this is skipped, because no agent may then run in this process.
+            # limit this is skipped, because a `.py` agent may then be loaded only by the referee, under its limits.
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
@@ -130,7 +134,7 @@ def tournament(
     move_seconds: MoveSeconds = None,
     megabytes: Megabytes = 4096,
     resume: Annotated[
-        bool, Option("--resume", help="Keep the games already in --out. Repeat the other arguments.")
+        bool, Option("--resume", help="Keep the games already in --out. Give the same other arguments as before.")
     ] = False,
     rules: OptionalRules = None,
     book: BookFile = None,
@@ -205,7 +209,9 @@ def openings(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Make a book of balanced openings, in three parts that share no position.
+    """Make a book of balanced openings, for matches and training to start from.
+
+    The book has three parts, for training, validation and evaluation, and no position is in two parts.
 
     On a small board, the book may have fewer openings than were asked for.
     """

@@ -34,10 +34,10 @@ Seed = Annotated[int, Option(help="Fixes every random choice.")]
 Threads = Annotated[int | None, Option(help="The number of threads. Default: one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster. Needs the cluster extra.")]
 BookFile = Annotated[
-    Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped one.")
+    Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped book.")
 ]
 Part = Annotated[
-    str, Option(help="The part of the book to play: evaluation, or else validation or training for tuning.")
+    str, Option(help="Which of the book's openings to play. Use evaluation, or for tuning use validation or training.")
 ]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row for each game to this new CSV file.")]
 Forfeit = Annotated[bool, Option("--forfeit", help="An agent that fails forfeits that game, and the match goes on.")]
@@ -59,7 +59,8 @@ def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
 def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None, Pattern[bytes]]) -> None:
     """Reserve a command's output files until the command ends.
 
-    Each output is a path, or None if it was not asked for, and the pattern that recognises a file of its kind.
+    Each output is a pair (path, mark). The path is None if that output was not asked for. The mark is a pattern that
+    recognises this package's files of that kind, because no other file may be overwritten.
     """
     from ..plumbing.outputs import Output
 

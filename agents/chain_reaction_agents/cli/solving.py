@@ -19,14 +19,16 @@ def solve(
     moves: Annotated[
         str, Option(help='The moves so far, as cell numbers (row * columns + column), as in "12 6".')
     ] = "",
-    seconds: Annotated[float, Option(help="The time budget, including any time already spent.")] = 60,
+    seconds: Annotated[float, Option(help="The time budget. With --resume, it includes the time already spent.")] = 60,
     megabytes: Annotated[float, Option(help="The memory budget of the search.")] = 1024,
     out: Annotated[Path | None, Option(help="Write the winning strategy to this new proof file.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the search that was saved beside --out.")] = False,
     overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster.")] = None,
-    verify: Annotated[Path | None, Option(help="Instead, check this proof file against every defence.")] = None,
+    verify: Annotated[
+        Path | None, Option(help="Instead of searching, check this proof file against every defence.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Find who wins with perfect play, or check a proof.
@@ -42,10 +44,11 @@ def solve(
 
     if verify:
         return _verify(verify, as_json)
-    kept = out and out.with_name(f"{out.name}.search")
+    search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
-    # Hold the search's file until it is removed below. The solver decides whether an existing file is allowed.
-    claim_outputs(context, True, (kept, SEARCH.mark))
+    # Reserve the search's file too, since it is removed below. Overwriting is allowed here, because the solver itself
+    # checks whether an existing file may be used.
+    claim_outputs(context, True, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):
@@ -59,30 +62,30 @@ def solve(
             megabytes,
             threads=threads,
             cluster=cluster,
-            checkpoint=kept,
+            checkpoint=search_file,
             resume=resume,
             overwrite=overwrite and not resume,
             progress=True,
         )
     except (KeyboardInterrupt, ConnectionError):
-        if kept and kept.exists():
-            print(f"The search is kept in {kept}: add --resume to go on.", file=sys.stderr)
+        if search_file and search_file.exists():
+            print(f"The search is kept in {search_file}: add --resume to go on.", file=sys.stderr)
         raise
     if solution.winner is None:
         reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
         text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}"
-        text += ", and add --resume." if kept and solution.stopped_by != "repetition" else "."
+        text += ", and add --resume." if search_file and solution.stopped_by != "repetition" else "."
     else:
         ending = "." if solution.move is None else f", by playing {solution.move}."
         text = f"{_PLAYERS[solution.winner].capitalize()} wins{ending}"
     text += f" Searched {solution.nodes:,} positions in {solution.seconds:.1f} s."
     data = {name: getattr(solution, name) for name in ("outcome", "winner", "move", "nodes", "seconds", "stopped_by")}
     show(text, {"rules": str(solution.state.rules), "moves": played, **data}, as_json)
-    if out and kept and solution.winner is not None:
+    if out and search_file and solution.winner is not None:
         proof = solution.proof(played)
         proof.save(out, overwrite)
         with contextlib.suppress(PermissionError):  # on Windows, if another program has it open
-            kept.unlink()
+            search_file.unlink()
         print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)
 
 

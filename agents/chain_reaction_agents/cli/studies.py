@@ -1,4 +1,4 @@
-"""The commands `scorecard`, `compare` and `exploit`."""
+"""The commands `scorecard`, `compare` and `exploit`. Typer prints each command's docstring as its help."""
 
 import sys
 from pathlib import Path
@@ -50,7 +50,7 @@ def scorecard(
 ) -> None:
     """Measure an agent's standard figures: its scores against the paper's two agents, and its Elo.
 
-    The games are fixed by a protocol, so the card can be compared with anyone else's.
+    Every scorecard for the same rules is measured in the same way, so you can compare yours with anyone else's.
     """
     from ..plumbing.outputs import write_file
 
@@ -96,7 +96,7 @@ def compare(
         if run.is_dir() and not (run / AGENT_FILE).exists():
             raise ValueError(f"{run} holds a curve but no agent: name the agent's file in it, as in runs/*/model.zip")
     with agents_print_aside():
-        table = api.compare(
+        comparison = api.compare(
             groups,
             opponent or PAPERS_AGENT,
             games,
@@ -110,11 +110,11 @@ def compare(
             cluster=cluster,
             progress=True,
         )
-    show(table, table.to_dict(), as_json)
+    show(comparison, comparison.to_dict(), as_json)
     if csv:
-        table.save_csv(csv, overwrite)
+        comparison.save_csv(csv, overwrite)
     if latex:
-        write_file(latex, marks.LATEX, table.to_latex(), overwrite)
+        write_file(latex, marks.LATEX, comparison.to_latex(), overwrite)
 
 
 def exploit(
@@ -131,10 +131,11 @@ def exploit(
 ) -> None:
     """Search for a game from the empty board that an agent loses.
 
-    Ordinary opponents play the agent first. Then a search tries every move against the agent's own replies.
+    First, some built-in agents play against the agent. If none of them wins, a search takes the opponent's side. It
+    tries every legal move, asks the agent for its answer to each, and goes on with the most promising games.
 
-    The answer is "beaten" if such a game is found, "unbeatable" if every line was tried without finding one, and
-    "unknown" otherwise.
+    The result is "beaten" if the agent loses a game, and "unbeatable" if every possible game against it was tried and
+    it lost none. If the time runs out first, the result is "unknown".
     """
     from ..arena.records import RECORD
 

@@ -29,7 +29,10 @@ def replay(game: Game, title: str, delay: float) -> None:
 
 
 def play_against(spec: str, rules: Rules, seat: int) -> None:
-    """Let a person play from `seat` in the terminal. The agent `spec` plays every other seat."""
+    """Let a person play in the terminal, as the player with the number `seat`.
+
+    Every other player is the agent that `spec` describes, such as "minimax:depth=3".
+    """
     one_of("--seat", seat, range(rules.players))
     agents = [prepare(spec, rules) for _ in range(rules.players)]
     states = [State.initial(rules)]
@@ -51,8 +54,10 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         if answer in ("q", "quit"):
             return
         if answer in ("u", "undo"):
-            earlier = [ply for ply, each in enumerate(states[:-1]) if each.player == seat]
-            states = states[: earlier[-1] + 1] if earlier else states
+            # Go back to the person's previous turn, if there was one.
+            earlier_turns = [ply for ply, position in enumerate(states[:-1]) if position.player == seat]
+            if earlier_turns:
+                states = states[: earlier_turns[-1] + 1]
             # The agents are made again, since the old ones may remember the undone moves.
             agents = [prepare(spec, rules) for _ in agents]
         else:

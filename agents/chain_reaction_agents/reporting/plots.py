@@ -17,6 +17,7 @@ BLUE = "#0072b2"
 ORANGE = "#e69f00"
 Line = tuple[str, Any, Any, Any, Any]  # a label, then arrays of x, the mean, and the band's lower and upper edges
 # For each measure: the axis label, the value at which the agent is level with its opponent, and the axis limits.
+# "The book" is the list of balanced openings from which the scored games start.
 _PANELS = {
     "elo": ("Elo", 0, None),
     "score": ("Score from the book", 0.5, (0, 1)),
@@ -30,12 +31,12 @@ def new_axes(height: float = 4, panels: int = 1) -> Any:
     from .figure import Plot
 
     figure = Plot((7.5, height), layout="constrained")
-    made = figure.subplots(panels, sharex=True)
+    subplots = figure.subplots(panels, sharex=True)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.set_axisbelow(True)
-    return made
+    return subplots
 
 
 def save(figure: Any, path: FilePath, overwrite: bool) -> None:
@@ -44,7 +45,7 @@ def save(figure: Any, path: FilePath, overwrite: bool) -> None:
 
 
 def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
-    """Claim the picture file in a run's folder for writing.
+    """Lock the picture file in a run's folder, so that only the caller may write it.
 
     Early releases did not mark their pictures as this package's output. A resumed run leaves an unmarked picture alone,
     and writes its own picture beside it.
@@ -60,10 +61,12 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
 def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
     """Draw a figure with one panel for each measure in `_PANELS` that has lines.
 
-    Each label has the same colour in all the panels. `across` is the label of the x axis.
+    Each label has the same colour in all the panels. `across` is the label of the x axis, and `elo_name` is the label
+    of the rating's axis.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
     panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
+    # "C0", "C1" and so on are Matplotlib's default colours. They are keyed here by each line's label.
     colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
     for axes, measure in zip(panels, measures, strict=True):
         for label, x, mean, low, high in lines[measure]:
@@ -76,7 +79,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
         axes.set(ylabel=name, ylim=limits)
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=across)
-    lengths = [line[1][-1] for line in lines["score"]]
+    lengths = [line[1][-1] for line in lines["score"]]  # each line's last x
     if max(lengths) > 20 * min(lengths):
         panels[-1].set_xscale("log")
     # Draw a legend only if some line has a label.
@@ -94,7 +97,8 @@ def ratings(
     axes.axvline(0, color=ORANGE, linestyle="--")
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
-    labels = [f"{len(names) - below}. {_shortened(name)}" for below, name in enumerate(names)]
+    # The rows are drawn from the bottom up, so the last row has rank 1.
+    labels = [f"{len(names) - row}. {_shortened(name)}" for row, name in enumerate(names)]
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)

@@ -1,6 +1,7 @@
 """Tables of results for the terminal, notebooks, Markdown, LaTeX and spreadsheets.
 
-Cells are escaped, so that their text is not interpreted as markup or as a formula.
+Cells are escaped, so that their text is not interpreted as markup or as a formula. The exception is `Table.markdown`,
+which keeps any Markdown in the cells.
 """
 
 import csv
@@ -33,6 +34,7 @@ class Table(NamedTuple):
         from rich import box, console, table, text
 
         # The only line is a rule under the header. It is drawn in ASCII, which suits pipes and old terminals.
+        # Rich describes a border as 8 rows of 4 characters, and the third row is the line under the header.
         rule = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
         grid = table.Table(box=rule, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
         for column, name in enumerate(self.header):
@@ -64,12 +66,17 @@ class Table(NamedTuple):
         """Return the table as Markdown, without its title. Any Markdown in the cells is kept."""
         header = self.header or [""] * len(self.rows[0])
         lines = [header, ["---"] * len(header), *self.rows]
-        return "\n".join("| " + " | ".join(printable(c).replace("|", "\\|") for c in line) + " |" for line in lines)
+
+        def row(cells: Sequence[object]) -> str:
+            return "| " + " | ".join(printable(cell).replace("|", "\\|") for cell in cells) + " |"
+
+        return "\n".join(map(row, lines))
 
     def csv(self) -> str:
         def inert(cell: object) -> object:
             # A spreadsheet would run text that starts with =, +, - or @ as a formula. An apostrophe prevents that.
-            return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+            looks_like_formula = isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@")
+            return f"'{cell}" if looks_like_formula else cell
 
         text = io.StringIO()
         csv.writer(text).writerows([self.header, *([inert(cell) for cell in row] for row in self.rows)])

@@ -1,4 +1,7 @@
-"""Asking an entrant for its moves, so that a failure costs only the games that are at fault."""
+"""Asking an agent for its moves in many games, so that a failure forfeits only the games in which it happened.
+
+A turn is one game's position in which the agent is to move.
+"""
 
 import time
 from collections.abc import Iterator
@@ -13,22 +16,26 @@ from chain_reaction_env.episodes.runner import think
 from ..referee.clock import OnTheClock
 
 _NO_ANSWER = -1  # an illegal move, which stands in for a move that the agent failed to give
-_LONGEST_WAIT = 0.5  # After this many seconds, the moves collected so far are yielded, since they may have ended games.
+# After this many seconds, the moves collected so far are yielded. They may end games, which can then be recorded.
+_LONGEST_WAIT = 0.5
 
 
 class Answers(NamedTuple):
     """An agent's answers to some of the turns that it was given."""
 
     turns: np.ndarray  # the indices of the turns that are answered
-    cells: np.ndarray
-    seconds: np.ndarray  # (2, n): thinking time and elapsed time. A batch's time is shared equally among its moves.
+    cells: np.ndarray  # the moves
+    # (2, n): each move's thinking time and elapsed time. They differ only under a clock, where an answer that is
+    # late or includes starting up counts as no thinking. A batch's time is shared equally among its moves.
+    seconds: np.ndarray
     failures: dict[int, AgentError]  # by the turn's index
 
 
 def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Iterator[Answers]:
     """Yield the agent's answers to all the turns.
 
-    With `forfeit`, a batch that fails or is late is asked again one turn at a time.
+    With `forfeit`, if a batch fails or is late, the agent is asked again one turn at a time. Without it, the error is
+    raised.
     """
     everyone = np.arange(len(turns.slots))
     if len(everyone) > 1 and not agent.one_by_one:
@@ -50,10 +57,10 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
     With `forfeit`, each group is a single turn. Otherwise the groups grow for as long as the answers come quickly.
     """
     count = len(turns.slots)
-    handed = 0
-    asked = 0
+    yielded = 0  # how many turns' answers have been yielded
+    asked = 0  # how many turns the agent has been asked about
     size = 1
-    since = time.monotonic()
+    last_yield = time.monotonic()
     cells = np.full(count, _NO_ANSWER)
     seconds = np.zeros((2, count))
     failures = dict[int, AgentError]()
@@ -72,15 +79,18 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             failures[first] = error
             seconds[1, first] = agent.answer_seconds if isinstance(agent, OnTheClock) else 0
         ends_its_game = continuing_moves is not None and (first, int(cells[first])) not in continuing_moves
-        if asked == count or ends_its_game or time.monotonic() - since > _LONGEST_WAIT:
-            yield Answers(np.arange(handed, asked), cells[handed:asked], seconds[:, handed:asked], failures)
-            handed = asked
-            since = time.monotonic()
+        if asked == count or ends_its_game or time.monotonic() - last_yield > _LONGEST_WAIT:
+            yield Answers(np.arange(yielded, asked), cells[yielded:asked], seconds[:, yielded:asked], failures)
+            yielded = asked
+            last_yield = time.monotonic()
             failures = {}
 
 
 def _goes_on(positions: Positions) -> set[tuple[int, int]]:
-    """The pairs (turn, move) that do not end the game. Such a move can wait for the other games' answers."""
+    """The legal moves that do not end their game, as pairs (index of the turn, move).
+
+    There is no hurry to yield such a move, so it can wait for the answers in the other games.
+    """
     children, parents, moves = positions.children()
     going = ~children.over()
     return set(zip(parents[going].tolist(), moves[going].tolist(), strict=True))

@@ -1,4 +1,8 @@
-"""Measuring how many of a book's evaluation openings an agent reaches during ordinary training."""
+"""Measuring how many of a book's evaluation openings an agent reaches during ordinary training.
+
+A book is a list of balanced openings. Its evaluation openings are meant to test an agent on positions that it has not
+trained on, but training games may pass through them by chance.
+"""
 
 import functools
 
@@ -10,7 +14,7 @@ from chain_reaction_env.agents.random_agent import RandomAgent
 from ...players.minimax import Minimax
 
 GAMES = 100_000
-_EXPLORATION = 0.1
+_EXPLORATION = 0.1  # the share of moves that are random
 # The largest board that is measured, in cells. On larger boards the games take minutes, and there are far too many
 # possible openings for training to reach those of the book.
 _LARGEST = 64
@@ -25,9 +29,10 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     rng = np.random.default_rng(seed)
     random = RandomAgent()
     openings = book.positions("evaluation")
+    # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # This table is indexed by the top 22 bits of a hash. One lookup rules out nearly every position, which is much
-    # quicker than searching `wanted`.
+    # `likely` says whether any wanted hash starts with the given 22 bits. A shift by 42 leaves just those bits.
+    # One lookup rules out nearly every position, which is much quicker than searching `wanted`.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
     going = starts.take(rng.integers(len(starts), size=games))
@@ -35,7 +40,8 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     for _ in range(plies):
         noise = rng.integers(0, 2**64, len(going), np.uint64)
         explores = rng.random(len(going)) < _EXPLORATION
-        going = going.play(np.where(explores, random.select_moves(going, noise), agent.select_moves(going, noise)))
+        moves = np.where(explores, random.select_moves(going, noise), agent.select_moves(going, noise))
+        going = going.play(moves)
         going = going.take(~going.over())
         keys = _keys(going)
         seen.append(keys[likely[keys >> np.uint64(42)]])
@@ -45,8 +51,8 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
 def exposure(book: Book) -> float | None:
     """The share of the book's evaluation openings that training reaches, or None if it is unknown.
 
-    This is the book's `met`. If the book has none and the board is small enough, it is measured now, by greedy games
-    from the training openings and from the empty board.
+    A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. The
+    measurement lets minimax of depth 1 play itself, from the training openings and from the empty board.
     """
     return _measured(book) if book.met is None and book.rules.cells <= _LARGEST else book.met
 
@@ -54,14 +60,17 @@ def exposure(book: Book) -> float | None:
 @functools.lru_cache(maxsize=8)
 def _measured(book: Book) -> float:
     # About a fifth of the starts are the empty board, whose opening is ().
-    starts = Positions.from_moves(book.rules, [*book.training, *[()] * (len(book.training) // 4 + 1)])
+    empty_boards = [()] * (len(book.training) // 4 + 1)
+    starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
     return share_met(book, Minimax(1, "orb"), starts, max(map(len, book.evaluation)) + 8)
 
 
 def _keys(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
     keys = np.zeros(len(positions), np.uint64)
-    for word in positions.bitboards.view(np.uint64).reshape(len(positions), positions.bitboards.itemsize // 8).T:
+    # (positions, words): each board is stored as a few 64-bit words.
+    words = positions.bitboards.view(np.uint64).reshape(len(positions), positions.bitboards.itemsize // 8)
+    for word in words.T:
         # Mix in each 64-bit word with an xorshift, and multiply by 2**64 divided by the golden ratio.
         keys = (keys ^ (keys >> np.uint64(31)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     return keys

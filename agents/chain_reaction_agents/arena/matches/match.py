@@ -1,4 +1,8 @@
-"""`evaluate`: one match between two agents."""
+"""`evaluate`: one match between two agents.
+
+The games that give the score start from a book, which is a list of balanced openings. A book has three separate parts,
+for training, validation and evaluation. A seat is a player's place in the order of moves.
+"""
 
 import dataclasses
 
@@ -44,9 +48,9 @@ def evaluate(
     With three or more players, the opponent has all the other seats.
 
     Args:
-        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
         opponent: Any agent. By default the paper's Cell agent.
-        games: How many games start from the book. By default 1,000, or with `sprt` as many as it takes.
+        games: How many games start from the book. By default 1,000, or with `sprt` up to two for each opening.
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
@@ -54,13 +58,13 @@ def evaluate(
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
-        sprt: Two Elo differences, such as (0, 20). The match stops once the agent's lead is shown to be at most the
-            first or at least the second.
+        sprt: Two Elo differences for a sequential probability ratio test. With (0, 20), for example, the match stops
+            once the agent's lead is shown to be at most 0 or at least 20.
         max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
         forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
             `MatchError`.
         move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
-        megabytes: The memory that a `.py` agent may use under a referee.
+        megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         record: A new JSON Lines file, to which each game is added as it ends.
@@ -85,7 +89,8 @@ def evaluate(
 
     with claim_record(record, overwrite) as output, Referee(move_seconds, megabytes, record) as referee:
         first, second = referee.entered_for_a_match([agent, opponent])
-        if rules is None and book is None:  # The caller chose these files, so the rules that they declare are used.
+        if rules is None and book is None:
+            # A `.py` agent may say which rules it is made for. The caller chose the agent, so those rules are used.
             rules = first.declared or second.declared
         pair = first, second
         conditions = Conditions.of(pair, rules, book, seed, max_moves, part)
@@ -95,14 +100,14 @@ def evaluate(
             games = 2 * len(conditions.openings) if sprt else GAMES
         rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
-    logs = [each.log for each in rounds[0].isolated if each.log]
+    logs = [isolated.log for isolated in rounds[0].isolated if isolated.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
 
 
 def rounds_of(
     conditions: Conditions, pair: tuple[Entrant, Entrant], games: int, empty_games: int | None, forfeit: bool = False
 ) -> list[Round]:
-    """The two rounds of a match: the games from the empty board, and then the games from the book."""
+    """Plan a match as two rounds (lists of games): first the games from the empty board, then those from the book."""
     games = whole("games", games, 1, MAX_GAMES)
     if empty_games is None:
         empty_games = min(games, EMPTY_GAMES)

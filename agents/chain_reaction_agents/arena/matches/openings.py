@@ -1,4 +1,8 @@
-"""Making balanced opening books."""
+"""Making opening books.
+
+A book is a list of balanced openings, and an opening is a sequence of moves from the empty board. A book has three
+parts, for training, validation and evaluation, and no position is in two parts.
+"""
 
 import dataclasses
 import functools
@@ -19,8 +23,8 @@ from .exposure import exposure
 
 MAX_OPENINGS = 100_000
 _TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
-_ROUND = 512  # how many candidate openings are generated at a time
-_PATIENCE = 10  # the search stops after this many rounds in a row without a new balanced opening
+_ROUND = 512  # how many candidate openings are generated in one batch
+_PATIENCE = 10  # the search stops after this many batches in a row without a new balanced opening
 # If a part has fewer balanced openings than this, as on a tiny board, the least unbalanced others fill the gap.
 _FEWEST = 16
 # A position's hash picks its part from this list, so the parts get positions in the ratio 2 : 2 : 1.
@@ -44,7 +48,7 @@ def make_book(
         validation: How many to make for tuning. By default a quarter of `evaluation`.
 
     Returns:
-        The book. Its `met` says how many of the evaluation openings training is likely to reach.
+        The book. Its `met` is the share of the evaluation openings that training is likely to reach.
 
     Example:
         >>> book = make_book("paper-4x4", training=40, evaluation=20)
@@ -59,6 +63,7 @@ def make_book(
         validation = math.ceil(evaluation / 4)
     sizes["validation"] = whole("validation", validation, 1, MAX_OPENINGS)
     found = _Collection(rules, sizes)
+    # The length of the shortest opening, in plies.
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     # Games on a tiny board end sooner, so shorter openings are tried if too few were found.
     while shortest and found.lacks(_FEWEST):
@@ -76,7 +81,10 @@ def book_for(rules: Rules) -> Book:
 
 
 class _Collection:
-    """The openings found so far, by part. `level` holds the balanced openings, and `uneven` the unbalanced reserves."""
+    """The openings found so far, by part.
+
+    `level` holds the balanced openings. `uneven` holds unbalanced openings in reserve, as pairs (imbalance, opening).
+    """
 
     def __init__(self, rules: Rules, sizes: dict[str, int]) -> None:
         self.rules = rules
@@ -90,7 +98,7 @@ class _Collection:
         return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
-        idle = 0
+        idle = 0  # the number of batches in a row without a new balanced opening
         while self.lacks() and idle < _PATIENCE:
             idle = 0 if self._consider(_random_openings(self.rules, shortest, rng)) else idle + 1
 
@@ -98,9 +106,11 @@ class _Collection:
         parts = {}
         for part, level in self.level.items():
             uneven = [opening for _, opening in sorted(self.uneven[part])]
-            parts[part] = (level + uneven[: max(0, _FEWEST - len(level))])[: self.sizes[part]]
+            shortfall = max(0, _FEWEST - len(level))
+            parts[part] = (level + uneven[:shortfall])[: self.sizes[part]]
         for openings in parts.values():
-            if not openings:  # a 2x2 board has only a handful of positions
+            # A 2x2 board has so few positions that a part may be empty. It then takes an opening from the largest part.
+            if not openings:
                 openings.append(max(parts.values(), key=len).pop())
         return {part: tuple(openings) for part, openings in parts.items()}
 
@@ -108,7 +118,8 @@ class _Collection:
         """Keep the openings that are new and whose part needs more. Return whether any of them is balanced."""
         positions = Positions.from_moves(self.rules, openings)
         wanted = self.lacks()
-        new = {}
+        new = {}  # the part of each new opening, by the opening's index
+        # A canonical key is the same for all the reflections and rotations of a position.
         for index, key in enumerate(positions.canonical()):
             part = _LOTS[zlib.crc32(key) % len(_LOTS)]
             if key not in self.seen and part in wanted:
@@ -126,9 +137,11 @@ class _Collection:
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
     """Random openings in which no player is out.
 
-    They have from `shortest` plies to about a third more, and each player is equally likely to move next.
+    They have from `shortest` plies to about a third more. The number of possible lengths is a multiple of the number of
+    players, so each player is equally likely to move next.
     """
-    lengths = shortest + rng.integers(max(1, shortest // (3 * rules.players)) * rules.players, size=_ROUND)
+    possible_lengths = max(1, shortest // (3 * rules.players)) * rules.players
+    lengths = shortest + rng.integers(possible_lengths, size=_ROUND)
     positions = Positions.initial(rules, _ROUND)
     moves = np.zeros((_ROUND, lengths.max()), np.int64)
     for ply in range(lengths.max()):
@@ -136,15 +149,17 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
         current = positions.take(going)
         moves[going, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(going), np.uint64))
         positions.put(going, current.play(moves[going, ply]))
-    return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(positions.alive().all(axis=1))]
+    nobody_is_out = positions.alive().all(axis=1)
+    return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(nobody_is_out)]
 
 
 def _faults(positions: Positions) -> np.ndarray:
     """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
     boards = positions.boards()
-    # No search can judge these positions, and playing every seat makes any opening fair. So the only requirement is
-    # that each player has at least half the mean number of orbs.
+    # No search can judge a position of three or more players. A match is fair anyway, because the agent plays each
+    # opening as every player in turn. So the only requirement is that each player has at least half the mean number of
+    # orbs.
     if rules.players > 2:
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
@@ -152,8 +167,10 @@ def _faults(positions: Positions) -> np.ndarray:
     hopeful = np.abs(lead) <= 3 * _TOLERANCE  # the rest are not worth the deep search
     lead[hopeful] = _lead(positions.take(hopeful), balance_depth(rules))
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
-    # Add two penalties: for a lead beyond the tolerance, and for a player who holds too few cells.
-    return np.maximum(np.abs(lead) - _TOLERANCE, 0) + np.maximum(min(3, rules.cells // 6) - fewest_cells, 0)
+    cells_needed = min(3, rules.cells // 6)  # by each player
+    excess_lead = np.maximum(np.abs(lead) - _TOLERANCE, 0)
+    missing_cells = np.maximum(cells_needed - fewest_cells, 0)
+    return excess_lead + missing_cells
 
 
 def _lead(positions: Positions, depth: int) -> np.ndarray:

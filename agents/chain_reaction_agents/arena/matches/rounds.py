@@ -1,6 +1,10 @@
-"""Playing a round: a fixed list of games between two agents, on one runner.
+"""Playing a round: a fixed list of games between two agents, which are called its entrants.
 
-A game's moves depend on its agents, opening and seed alone. Rounds can therefore run anywhere, in any order.
+A game's moves depend on its agents, opening and seed. Rounds can therefore run anywhere, in any order. An agent with
+its own random generator gets one seed for each round, so its moves also depend on the round's other games.
+
+A seat is a player's place in the order of moves, and a side is an entrant's index, 0 or 1. A `GameRunner` plays many
+games at once, each in a numbered slot.
 """
 
 import contextlib
@@ -47,23 +51,28 @@ class Round(NamedTuple):
     @property
     def games_at_once(self) -> int:
         """The larger of the two agents' batch sizes, or 1 if either agent can follow only one game at a time."""
-        wishes = [entrant.agent.games_at_once for entrant in self.entrants]
-        return 1 if 1 in wishes else max(wishes)
+        sizes = [entrant.agent.games_at_once for entrant in self.entrants]
+        return 1 if 1 in sizes else max(sizes)
 
     @property
     def shareable(self) -> bool:
-        """Whether each thread may play its own part of the round.
+        """Whether each thread may play its own piece of the round.
 
-        Otherwise the calling thread plays the round, and divides each batch among the threads.
+        Otherwise the calling thread plays the round. It divides each batch among the threads if the agent allows that.
         """
         return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
 
     @property
     def isolated(self) -> list[Isolated]:
+        """The agents that are `.py` files under a referee, each of which runs in its own process."""
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
-        """Split the round into parts of REPORT_EVERY games, or of `most` games where large batches need that."""
+        """Split the round into pieces of REPORT_EVERY games.
+
+        The pieces have `most` games instead if the round needs large batches and neither agent has its own random
+        generator.
+        """
         wants_large_batches = self.games_at_once > SMALL_BATCH
         has_own_generator = any(entrant.spec for entrant in self.entrants)
         size = most if wants_large_batches and not has_own_generator else REPORT_EVERY
@@ -75,14 +84,14 @@ class Round(NamedTuple):
         opening = fixture.opening
         return Game(
             self.rules,
-            agents=tuple(each.name for each in seated),
+            agents=tuple(entrant.name for entrant in seated),
             moves=opening,
             result="unfinished",
             winner=None,
             opening=len(opening),
             seed=self.seed,
             number=fixture.number,
-            fingerprints=tuple(each.fingerprint for each in seated),
+            fingerprints=tuple(entrant.fingerprint for entrant in seated),
             limits=seated[0].limits,
             package_version=__version__,
         )
@@ -108,7 +117,8 @@ class Round(NamedTuple):
 
     def sides(self, number: int) -> list[int]:
         """The index of the entrant (0 or 1) in each seat, for the game with this number."""
-        return [int(seat != (number % self.rules.players)) for seat in range(self.rules.players)]
+        first_entrants_seat = number % self.rules.players
+        return [0 if seat == first_entrants_seat else 1 for seat in range(self.rules.players)]
 
 
 class Played(NamedTuple):
@@ -123,11 +133,13 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     """
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
+    # The groups of games that are still to be yielded, each as a range of indices.
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
-    with contextlib.ExitStack() as seats:
-        # Every round takes the locks in the same order, so that two rounds cannot deadlock.
+    with contextlib.ExitStack() as locks:
+        # An agent's process serves one round at a time, so it is locked. Every round takes the locks in the same order,
+        # so that two rounds cannot deadlock.
         for agent in sorted(round_.isolated, key=id):
-            seats.enter_context(agent.file.held())
+            locks.enter_context(agent.file.held())
         try:
             for games in _RoundRunner(round_, threads).run():
                 finished |= games
@@ -148,7 +160,7 @@ class _RoundRunner(GameRunner):
         self.round = round_
         seed = round_.fixtures[0].seed >> 33  # the top 31 of its 64 bits
         self.agents = [
-            each.with_slots(self.rules, self.agent_slots, seed + i) for i, each in enumerate(round_.entrants)
+            entrant.with_slots(self.rules, self.agent_slots, seed + i) for i, entrant in enumerate(round_.entrants)
         ]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of the fixture in each slot
@@ -166,23 +178,26 @@ class _RoundRunner(GameRunner):
         for agent in self.agents:
             inner = agent.agent if isinstance(agent, Timed) else agent
             if isinstance(inner, CompiledAgent):
-                with contextlib.suppress(AgentError):  # an untimed move pays for loading and compiling
+                # Ask for one untimed move, so that loading and compiling the agent's code do not count as thinking.
+                with contextlib.suppress(AgentError):
                     ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
         self._start(self.everything, 0)
         going = len(self.games)  # games in progress
         dealt = going  # fixtures started so far
         while going:
             for side in range(len(self.agents)):
-                free: list[int] = []
+                free: list[int] = []  # the slots whose games have just ended
                 for ended in filter(None, self._moves(side)):
                     yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
                     free += ended
-                again = np.array(sorted(free)[: len(self.openings) - dealt], np.int64)
-                self._start(again, dealt)
-                dealt += len(again)
-                going += len(again) - len(free)
+                not_started = len(self.openings) - dealt
+                refilled = np.array(sorted(free)[:not_started], np.int64)
+                self._start(refilled, dealt)
+                dealt += len(refilled)
+                going += len(refilled) - len(free)
 
     def moves_so_far(self, agent_slot: int) -> Opening:
+        # With three or more players, an agent has a slot of its own for each seat of a game.
         slot = agent_slot // self._slots_a_game
         opening = self.round.fixtures[self.fixtures[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
@@ -203,10 +218,10 @@ class _RoundRunner(GameRunner):
         """Let one entrant move in every game where it is to move. Yield the games that end, by slot."""
         agent = self.agents[side]
         slots, turns = self.turns(side, self.everything)
-        for some, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
-            moved = slots[some]
+        for indices, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
+            moved = slots[indices]
             plies = self.games["plies"][moved]
-            seats = (moved, self.games["player"][moved])
+            seats = (moved, self.games["player"][moved])  # an index into the arrays of shape (slots, players)
             illegal = self.play(side, moved, cells)
             if plies.max() >= self.history.shape[1]:
                 self.history = np.hstack([self.history, self.history])
@@ -224,6 +239,7 @@ class _RoundRunner(GameRunner):
                 raise next(iter(faults.values()))
 
     def _note_who_went_out(self) -> None:
+        # A game's `out` has one bit for each seat, which is set once that seat is out.
         seat_bits = 1 << np.arange(self.rules.players)
         is_out = (self.games["out"][:, None] & seat_bits) != 0
         slots, seats = np.nonzero(is_out & (self.out_at == 0))
@@ -234,14 +250,15 @@ class _RoundRunner(GameRunner):
         plies, player, status = self.games[["plies", "player", "status"]][slot].item()
         game = self.round.unplayed(fixture)
         players = self.rules.players
-        out_at = [game.opening + left if left else None for left in self.out_at[slot].tolist()]
+        out_at = [game.opening + ply if ply else None for ply in self.out_at[slot].tolist()]
         return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),
             result=_RESULTS[status],
+            # After a win or a forfeit, the winner is the seat before the one that is to move.
             winner=None if status == TRUNCATED else (player - 1) % players,
             seconds=tuple(self.seconds[slot].round(7).tolist()),
             slowest=tuple(self.slowest[slot].round(7).tolist()),
-            fault=str(fault or "").partition("\n")[0],  # without a file's traceback
+            fault=str(fault or "").partition("\n")[0],  # the first line, without a `.py` file's traceback
             cause=fault.cause if fault else "",
             out_at=tuple(out_at) if players > 2 else (),
         )

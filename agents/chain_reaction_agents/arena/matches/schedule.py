@@ -1,4 +1,9 @@
-"""Choosing the games of a match, playing them, and keeping the finished games."""
+"""Choosing the games of a match, playing them, and keeping the finished games.
+
+An entrant is an agent that takes part. A round is a list of games between two entrants, and a fixture is one planned
+game. Games start from the empty board or from a book, which is a list of balanced openings in three parts: training,
+validation and evaluation.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
@@ -58,7 +63,7 @@ class MatchError(AgentError):
 
 
 class UnfitEntrant(MatchError, UnfitAgent):
-    pass
+    """The `MatchError` that is raised when the agent's own error was an `UnfitAgent`."""
 
 
 class ClusterError(MatchError, ConnectionError):
@@ -67,7 +72,7 @@ class ClusterError(MatchError, ConnectionError):
 
 @dataclass(frozen=True)
 class Conditions:
-    """The settings that all the matches of one call share."""
+    """The settings that a set of matches share, such as all the matches of one tournament."""
 
     book: Book
     part: str
@@ -116,6 +121,7 @@ class Conditions:
     def result(
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
     ) -> MatchResult:
+        # `met` is the share of the evaluation openings that training is likely to reach.
         met = exposure(self.book) if self.part == "evaluation" else None
         names = (entrants[0].name, entrants[1].name)
         agent = entrants[0].agent
@@ -144,17 +150,17 @@ class Conditions:
     ) -> Round:
         """Plan a round of `games` games between the two entrants.
 
-        If `paired`, each opening is played from every seat in turn, and `games` is rounded up to a multiple of the
-        number of players.
+        If `paired`, each opening is repeated so that the first entrant plays it as every player in turn, and `games` is
+        rounded up to a multiple of the number of players.
 
-        Each `pairing` number gets its own random seeds. Otherwise, among agents that play alike, the same side would be
-        lucky in every pairing.
+        `pairing` numbers this match within a tournament, and each number gets its own random seeds. With shared
+        seeds and agents that play alike, the same side would be lucky in every match.
         """
         repeats = self.rules.players if paired else 1
         games += (-games) % repeats  # round up
         openings = self.openings if from_book else [()]
-        chance = np.random.SeedSequence([self.seed, from_book], spawn_key=[pairing] if pairing else [])
-        seeds = chance.generate_state(games, np.uint64).tolist()
+        seed_sequence = np.random.SeedSequence([self.seed, from_book], spawn_key=[pairing] if pairing else [])
+        seeds = seed_sequence.generate_state(games, np.uint64).tolist()
         fixtures = [Fixture(n, openings[(n // repeats) % len(openings)], seeds[n]) for n in range(games)]
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
 
@@ -173,7 +179,10 @@ def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
 
 
 class Schedule(contextlib.ExitStack):
-    """Plays some or all of `rounds`, in one or more stages, and keeps the finished games. Use it in a `with` block."""
+    """Plays some or all of `rounds`, over one or more calls of `play`, and keeps the finished games.
+
+    Use it in a `with` block.
+    """
 
     def __init__(
         self,
@@ -191,20 +200,20 @@ class Schedule(contextlib.ExitStack):
         self._rounds = rounds
         self._record = record
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
-        with contextlib.ExitStack() as opening:
+        with contextlib.ExitStack() as stack:
             # `Workers` checks its arguments, so it is created before the record is touched.
             self._workers = Workers(threads, cluster, self._finished, eager=record is not None)
-            self.scorebook = opening.enter_context(Scorebook(rounds, record, resume))
-            self._show = opening.enter_context(progress_bar(progress))
-            opening.enter_context(self._workers)
-            self.push(opening.pop_all())
+            self.scorebook = stack.enter_context(Scorebook(rounds, record, resume))
+            self._show = stack.enter_context(progress_bar(progress))
+            stack.enter_context(self._workers)
+            self.push(stack.pop_all())  # Nothing has failed, so these stay open until the schedule itself is closed.
 
     def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
         """Play the rounds, and return their games in order.
 
         Play stops early if `decided` returns True for the latest group of games.
         """
-        outcomes = self._workers.play([left for round_ in rounds for left in self._unplayed(round_)])
+        outcomes = self._workers.play([piece for round_ in rounds for piece in self._unplayed(round_)])
         played = []
         try:
             with contextlib.closing(outcomes):
@@ -235,22 +244,24 @@ class Schedule(contextlib.ExitStack):
         self._show(len(self.scorebook) / self._total, f"{len(self.scorebook):,} of {self._total:,} games")
 
     def _unplayed(self, round_: Round) -> list[Round]:
-        """The parts of the round that remain to be played.
+        """The games of the round that remain to be played, as smaller rounds.
 
-        If an agent has its own random generator, its moves depend on the other games of the same part. An incomplete
-        part is then played again in full.
+        An entrant has a `spec` if its agent has its own random generator. Such a round is played in pieces of
+        REPORT_EVERY games, and the agent's moves depend on the other games of the same piece. So an incomplete piece is
+        played again in full.
         """
         if not len(self.scorebook):
             return [round_]
         if any(entrant.spec for entrant in round_.entrants):
-            return [part for part in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(part))]
-        left = [each for each, game in zip(round_.fixtures, self.scorebook.look_up(round_), strict=True) if not game]
-        return [round_._replace(fixtures=left)] if left else []
+            return [piece for piece in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(piece))]
+        games = self.scorebook.look_up(round_)
+        unplayed = [fixture for fixture, game in zip(round_.fixtures, games, strict=True) if not game]
+        return [round_._replace(fixtures=unplayed)] if unplayed else []
 
 
 def play(
     rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False, **how: Unpack[Running]
 ) -> list[Game]:
-    """Play the rounds as a schedule with a single stage, and return their games."""
+    """Play all the rounds with a new `Schedule`, and return their games."""
     with Schedule(rounds, **how) as schedule:
         return schedule.play(rounds, decided)

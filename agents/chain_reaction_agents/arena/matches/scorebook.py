@@ -1,4 +1,8 @@
-"""The finished games of one call, and the record in which each is kept as soon as it ends."""
+"""The finished games of a match or a tournament, and the record file to which each game is added as it ends.
+
+An entrant is an agent that takes part. A round is a list of games between two entrants, and a fixture is one planned
+game. A fingerprint is a short hash of an entrant, which shows on resuming whether the entrant has changed.
+"""
 
 import contextlib
 import threading
@@ -26,7 +30,7 @@ class Scorebook(contextlib.ExitStack):
         self._rounds = rounds
         self._lock = threading.Lock()
         self._games = dict[object, Game]()
-        # Once this is False, new games are ignored. A thread that is being stopped may still finish one.
+        # Once this is False, new games are ignored, because a thread that is being stopped may still finish a game.
         self._open = True
         self._record = record
         if record and resume:
@@ -52,7 +56,7 @@ class Scorebook(contextlib.ExitStack):
 
     def look_up(self, round_: Round) -> list[Game | None]:
         """The game of each fixture, or None if it has not been played."""
-        names = []  # by seat, for each way of seating the two entrants
+        names = []  # for each way of seating the two entrants, the players' names in the order of play
         for number in range(round_.rules.players):
             names.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
         games = []
@@ -85,6 +89,7 @@ class Scorebook(contextlib.ExitStack):
                 )
             _check_limits(record, game, plan)
             seats = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
+            # An empty fingerprint cannot show that the entrant is the same, so it counts as a change.
             names = {name for name, old, new in seats if old != new or not new}
             if names:
                 changed.update(names)
@@ -125,6 +130,7 @@ def _check_limits(record: object, stored: Game, planned: Game) -> None:
 
 
 def _tidy(number: float) -> float:
+    """Turn 2.0 into 2, for a message. Other numbers, such as 0.5, stay as they are."""
     return int(number) if number == int(number) else number
 
 
@@ -139,5 +145,5 @@ def _why_changed(entrant: Entrant) -> str:
 
 
 def _key(game: Game) -> object:
-    """What identifies a game among those of one call: its agents, its number and its opening."""
+    """What identifies a game among those of one scorebook: its agents, its number and its opening."""
     return game.agents, game.number, game.moves[: game.opening]

@@ -18,6 +18,7 @@ from ..ratings.elo_model import Rating
 from ..records import Game
 from .result import MatchResult
 
+# The reasons for which an agent can forfeit a game.
 CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
 
 
@@ -25,7 +26,7 @@ CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
 class Standings(Report):
     """The result of `round_robin`.
 
-    `anchor` names the agent that is rated 0, and `logs` gives the file that holds what each `.py` entrant printed.
+    `anchor` names the agent that is rated 0, and `logs` gives the file that holds what each `.py` agent printed.
     """
 
     anchor: str
@@ -63,18 +64,19 @@ class Standings(Report):
 
     def seconds_per_move(self, name: str) -> float:
         """The agent's time for a move, averaged over its matches."""
-        times = [m.seconds_per_move[m.agents.index(name)] for m in self.matches if name in m.agents]
+        times = [match.seconds_per_move[match.agents.index(name)] for match in self.matches if name in match.agents]
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
         """The time of the agent's slowest move in seconds, including first moves and late moves.
 
-        A batch's time is shared equally among its moves.
+        If the agent answered several positions in one call, the call's time is shared equally among those moves.
         """
-        return max((game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest), default=0)
+        times = (game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest)
+        return max(times, default=0)
 
     def plot(self, path: FilePath, overwrite: bool = False) -> None:
-        """Draw the ratings and their intervals in a new .png, .svg or .pdf file, or over an earlier plot."""
+        """Draw the ratings and their intervals in a .png, .svg or .pdf file. `overwrite` replaces an earlier plot."""
         rows = [(name, *rating) for name, rating in self.ratings.items()]
         plots.ratings(rows, f"Ratings on {self.matches[0].rules}", self._elo_name, path, overwrite)
 
@@ -129,6 +131,7 @@ class Standings(Report):
                 *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names),
             ]
 
+        # The column "Shown" says what the agent was given: a kind of observation, or the position itself.
         header = "", "Relative Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Shown"
         yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
         numbers = "", *map(str, range(1, len(names) + 1))
@@ -140,7 +143,7 @@ class Standings(Report):
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]
         facts.append(("Scale", f"{self._elo_name}, in this tournament only. It is not a scorecard's Elo"))
-        files: dict[str, str | None] = {}
+        files: dict[str, str | None] = {}  # the shipped weights that each agent used, if any
         for match in self.matches:
             files.update(zip(match.agents, match.weights, strict=True))
         facts += [("Weights", f"{name} plays by {file}") for name, file in files.items() if file]
@@ -157,11 +160,14 @@ class Standings(Report):
 
     @property
     def _samples(self) -> dict[tuple[str, str], Any]:
+        """For each match's pair of names, the first agent's score on each opening."""
         return {match.agents: match.opening_scores for match in self.matches}
 
     def _games(self, name: str) -> Iterator[Game]:
         return (game for match in self.matches if name in match.agents for game in match.games)
 
     def _forfeited(self, name: str) -> list[Game]:
-        # `game.winner == 0` serves as the loser's seat: 1 if seat 0 won, and otherwise 0.
-        return [game for game in self._games(name) if game.fault and game.agents[game.winner == 0] == name]
+        def loser(game: Game) -> str:
+            return game.agents[1 if game.winner == 0 else 0]
+
+        return [game for game in self._games(name) if game.fault and loser(game) == name]

@@ -1,4 +1,9 @@
-"""A round robin under a referee."""
+"""A round robin: a tournament in which every agent plays a match against every other.
+
+An entrant is an agent that takes part, and a pairing is two entrants that play a match. The anchor is the entrant whose
+rating is fixed at 0. A referee enforces the limits on time and memory. Games normally start from a book, which is a
+list of balanced openings.
+"""
 
 import itertools
 import warnings
@@ -61,7 +66,7 @@ def round_robin(
         start: "balanced" to start from the book, or "empty".
         anchor: The agent that is rated 0. It joins the tournament if it is not among `agents`. By default it is the
             paper's Cell agent.
-        move_seconds: A time limit for each move. Without one, only a `.py` file has a limit, of 10 seconds.
+        move_seconds: A time limit for each move. By default `.py` files get 10 seconds, and other agents no limit.
         megabytes: The memory that a `.py` agent may use under a referee.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
@@ -82,33 +87,37 @@ def round_robin(
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
     whole("the number of agents", len(named), 1, MAX_AGENTS)
-    # With the anchor added, n agents make n * (n + 1) / 2 pairings.
-    whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // (len(named) * (len(named) + 1) // 2))
+    # The anchor may join the n agents as an extra entrant, and n + 1 entrants make n * (n + 1) / 2 pairings.
+    most_pairings = len(named) * (len(named) + 1) // 2
+    whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // most_pairings)
     if rules is not None:  # check this before spending time on making a book
         as_rules(rules).require_two_players("rating")
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         resumable = record is not None
         entrants = referee.entered(named, resumable)
-        anchored = _find(anchor, named, entrants)
-        if not anchored:
-            [joining] = referee.entered([(None, anchor)], resumable)
-            anchored = next((each for each in entrants if _alike(each, joining)), joining)
-            if anchored is joining:
-                entrants.append(joining)
+        anchor_entrant = _find(anchor, named, entrants)
+        if not anchor_entrant:
+            # The anchor joins the tournament, unless one of the entrants is the same agent under another name.
+            [newcomer] = referee.entered([(None, anchor)], resumable)
+            same_as_anchor = (entrant for entrant in entrants if _alike(entrant, newcomer))
+            anchor_entrant = next(same_as_anchor, newcomer)
+            if anchor_entrant is newcomer:
+                entrants.append(newcomer)
         conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
         conditions.rules.require_two_players("rating")
         _warn_of_other_rules(entrants, conditions.rules)
         names = [entrant.name for entrant in entrants]
         if len(names) < 2:
-            raise ValueError(f"a tournament needs an agent besides {anchored.name}")
+            raise ValueError(f"a tournament needs an agent besides {anchor_entrant.name}")
         twice = [name for name in names if names.count(name) > 1]
         if twice:
             raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
         how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
-    apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
-    logs = {each.name: each.log for each in apart if each.log}
-    return Standings(anchored.name, matches, logs, {entrant.name: entrant.agent.observes() for entrant in entrants})
+    isolated = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
+    logs = {agent.name: agent.log for agent in isolated if agent.log}
+    observations = {entrant.name: entrant.agent.observes() for entrant in entrants}
+    return Standings(anchor_entrant.name, matches, logs, observations)
 
 
 def play_pairings(
@@ -118,53 +127,62 @@ def play_pairings(
     forfeit: bool = False,
     **how: Unpack[Running],
 ) -> list[MatchResult]:
-    """Play a match for each pair of entrants, and return the results in the same order."""
+    """Play a match for each pair of entrants, and return the results in the same order.
+
+    Each match is planned as one `Round`, which is a list of games between two entrants.
+    """
     rounds = [conditions.round(pair, games, forfeit=forfeit, pairing=i) for i, pair in enumerate(pairs)]
     with Schedule(rounds, **how) as schedule:
-        schedule.play(_side_by_side(rounds) if any(round_.isolated for round_ in rounds) else rounds)
+        some_have_own_process = any(round_.isolated for round_ in rounds)
+        schedule.play(_side_by_side(rounds) if some_have_own_process else rounds)
         return [conditions.result(round_.entrants, schedule.scorebook.of([round_])) for round_ in rounds]
 
 
 def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
-    """Warn about each file that declares other rules. Only the organiser chooses a tournament's rules."""
-    for each in (entrant.agent for entrant in entrants):
-        if isinstance(each, Isolated) and each.declared not in (None, rules):
+    """Warn about each `.py` file that says it is made for other rules. No file may choose a tournament's rules."""
+    for agent in (entrant.agent for entrant in entrants):
+        if isinstance(agent, Isolated) and agent.declared not in (None, rules):
             message = (
-                f"{each.name} is made for {each.declared}, and the tournament is on {rules}: see {argument('rules')}"
+                f"{agent.name} is made for {agent.declared}, and the tournament is on {rules}: see {argument('rules')}"
             )
             warnings.warn(message, stacklevel=3)
 
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
-    """Split and reorder the rounds, so that neighbouring parts share no entrant where possible.
+    """Split the rounds into pieces, and order the pieces so that neighbours share no entrant where possible.
 
-    An entrant's process plays one round at a time, so only parts with different entrants can run in parallel.
+    A `.py` entrant's process plays one piece at a time, so only pieces with different entrants can run in parallel.
     """
-    numbers: dict[str, int] = {}
-    parts = []
+    numbers: dict[str, int] = {}  # a number for each entrant, counting from 0
+    pieces = []
     for round_ in rounds:
         for entrant in round_.entrants:
             numbers.setdefault(entrant.name, len(numbers))
-        parts += round_.split(REPORT_EVERY) if round_.shareable else [round_]
+        # A round is `shareable` if several threads may play it at once. Other rounds stay whole.
+        pieces += round_.split(REPORT_EVERY) if round_.shareable else [round_]
 
-    def order(part: Round) -> tuple[bool, int, int]:
-        # Two pairings with the same sum of numbers, modulo the number of entrants, share no entrant.
-        first, second = part.entrants
+    def order(piece: Round) -> tuple[bool, int, int]:
+        # A heat is a group of pairings that can all play at once. A pairing's heat is the sum of its entrants' numbers,
+        # modulo the number of entrants. Different opponents give an entrant different sums, so it appears at most once
+        # in a heat. For example, with four entrants, heat 3 holds the pairings (0, 3) and (1, 2).
+        first, second = piece.entrants
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
-        return part.shareable, part.fixtures[0].number, heat
+        first_game = piece.fixtures[0].number
+        return piece.shareable, first_game, heat
 
-    return sorted(parts, key=order)
+    return sorted(pieces, key=order)
 
 
 def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:
-    """The entrant that `anchor` is or names, or None.
+    """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
-    The default anchor is never matched by name. The caller looks for an entrant that plays the same way instead.
+    A spec is text that describes an agent, such as "minimax:depth=3". The default anchor is never matched by name or
+    spec. For that anchor, `round_robin` uses `_alike` to look for an entrant that plays the same way.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):
-        is_named = text == entrant.name or (is_spec(agent) and text == as_text(agent).strip())
-        if agent is anchor or (is_named and anchor is not PAPERS_AGENT):
+        text_matches = text == entrant.name or (is_spec(agent) and text == as_text(agent).strip())
+        if agent is anchor or (text_matches and anchor is not PAPERS_AGENT):
             return entrant
     return None
 
@@ -175,6 +193,7 @@ def _alike(entrant: Entrant, anchor: Entrant) -> bool:
     b = anchor.agent
     if type(a) is Minimax and type(b) is Minimax:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
-    if entrant.file and anchor.file:
+    if entrant.file and anchor.file:  # `listed` holds the parameters that are written after the file's name
         return (entrant.file.path, entrant.file.listed) == (anchor.file.path, anchor.file.listed)
+    # A fingerprint is a hash of an agent. It is empty if the agent cannot be hashed, and then it proves nothing.
     return bool(anchor.fingerprint) and (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

@@ -1,4 +1,8 @@
-"""Where rounds are played: on this machine's threads, or on a Dask cluster."""
+"""Where rounds are played: on this machine's threads, or on a Dask cluster.
+
+A round is a list of games between two agents, its entrants. A long round is split into pieces, and each
+piece is itself a `Round`.
+"""
 
 import contextlib
 import functools
@@ -12,7 +16,7 @@ from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 from ..referee.entrants import Entrant
 from .rounds import REPORT_EVERY, OnFinish, Played, Round, play_round
 
-_LONGEST_ROUND = 50 * REPORT_EVERY
+_LONGEST_ROUND = 50 * REPORT_EVERY  # the most games in one piece
 
 
 class Workers(contextlib.ExitStack):
@@ -32,14 +36,15 @@ class Workers(contextlib.ExitStack):
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
-        for shareable, some in itertools.groupby(rounds, lambda round_: round_.shareable):
-            parts = [part for round_ in some for part in round_.split(_LONGEST_ROUND)]
+        # The pieces of shareable rounds run in parallel, each on one thread. Other pieces are played one at a time.
+        for shareable, group in itertools.groupby(rounds, lambda round_: round_.shareable):
+            pieces = [piece for round_ in group for piece in round_.split(_LONGEST_ROUND)]
             if shareable:
-                for outcomes in thread_map(functools.partial(_play_whole, self._on_finish), parts, self._threads):
+                for outcomes in thread_map(functools.partial(_play_whole, self._on_finish), pieces, self._threads):
                     yield from outcomes
             else:
-                for part in parts:
-                    yield from play_round(part, self._threads, self._on_finish)
+                for piece in pieces:
+                    yield from play_round(piece, self._threads, self._on_finish)
 
     @functools.cached_property
     def _dask(self) -> Any:
@@ -50,16 +55,21 @@ class Workers(contextlib.ExitStack):
 
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
-        # Aim for two parts for each thread, to keep every worker busy. The parts are otherwise as large as possible,
+        # Aim for two pieces for each thread, to keep every worker busy. The pieces are otherwise as large as possible,
         # for agents that prefer large batches. Their size is a multiple of REPORT_EVERY.
         games = sum(len(round_.fixtures) for round_ in rounds)
-        most = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
-        parts = [part for round_ in rounds for part in round_.split(min(max(most, REPORT_EVERY), _LONGEST_ROUND))]
-        entrants = {id(entrant): entrant for part in parts for entrant in part.entrants}
+        ideal_size = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
+        size = min(max(ideal_size, REPORT_EVERY), _LONGEST_ROUND)
+        pieces = [piece for round_ in rounds for piece in round_.split(size)]
+        # Each entrant is sent to the cluster once, however many pieces it plays in.
+        entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
-        report = self._on_finish and dask.relay(self._on_finish)
-        # `p[1:]` is a part without its entrants, which were shared with the workers above.
-        tasks = [dask.submit(_play_with, report, p[1:], *(shared[id(each)] for each in p.entrants)) for p in parts]
+        report = dask.relay(self._on_finish) if self._on_finish else None
+        tasks = []
+        for piece in pieces:
+            first, second = (shared[id(entrant)] for entrant in piece.entrants)
+            other_fields = piece[1:]  # the entrants are a round's first field
+            tasks.append(dask.submit(_play_with, report, other_fields, first, second))
         for task in tasks:
             yield from dask.result(task)
 

@@ -1,4 +1,7 @@
-"""Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals."""
+"""Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals.
+
+A pairing is two agents that played a match. A draw here is one random sample of the bootstrap, and never a tied game.
+"""
 
 from collections.abc import Mapping
 from statistics import NormalDist
@@ -34,7 +37,8 @@ def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
     """
     names, elos = _plausible_ratings(scores, fixed, draws)
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
-    rated = sorted(zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True), key=lambda row: -row[1])
+    rows = zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True)
+    rated = sorted(rows, key=lambda row: -row[1])
     return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in rated}
 
 
@@ -42,19 +46,23 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
     """Each agent's best and worst rank at 95% confidence, found by counting the agents surely ahead and surely behind.
 
     Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
-    A few openings may agree by luck, which misleads a bootstrap. So a lead must also hold when each game is modelled
-    as an independent toss of a biased coin.
+
+    If there are few openings, they may all give the same score by luck, and a bootstrap then finds too little spread.
+    So a lead must also hold when each game is modelled as an independent toss of a biased coin.
     """
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
-        names, elos = _plausible_ratings(scores, {next(iter(scores))[0]: 0}, _DRAWS, as_coins)
-        sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
-        # After a sweep a lead may be arbitrarily large, so its uncertainty is measured on the lower side only. Dividing
-        # the distance to the 2.5% quantile by 1.96 gives a standard error.
+        any_agent = next(iter(scores))[0]  # only differences matter here, so any agent may be fixed at 0
+        names, elos = _plausible_ratings(scores, {any_agent: 0}, _DRAWS, as_coins)
+        sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))  # how many standard errors make a lead sure
+        # If an agent won every game, its lead may be arbitrarily large. So a lead's uncertainty is measured on the
+        # lower side only. Dividing the distance to the 2.5% quantile by 1.96 gives a standard error.
         leads = elos[0, :, None] - elos[0]
         lowest = np.array([np.quantile(elo[:, None] - elos, 0.025, axis=0) for elo in elos.T])
         beats &= leads > sure * np.maximum(0, leads - lowest) / 1.96
-    return {name: (1 + int(beats[:, i].sum()), len(names) - int(beats[i].sum())) for i, name in enumerate(names)}
+    agents_ahead = beats.sum(axis=0)
+    agents_behind = beats.sum(axis=1)
+    return {name: (1 + int(agents_ahead[i]), len(names) - int(agents_behind[i])) for i, name in enumerate(names)}
 
 
 def _plausible_ratings(
@@ -64,34 +72,43 @@ def _plausible_ratings(
 
     The first row is the best fit, and the other rows are draws from a Bayesian bootstrap. The pairings play the same
     openings in the same order, so a draw gives an opening the same weight in every pairing.
-    Every agent is given one made-up drawn opening, spread over its pairings, so that a clean sweep has a
-    finite rating.
+
+    Every agent is given one made-up opening with a score of one half, spread over its pairings. That keeps the rating
+    finite for an agent that won or lost every game.
     """
     names = sorted({name for pairing in scores for name in pairing})
     # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
-    free = np.array([name not in fixed for name in names])
-    made_up = 1 / (len(names) - 1)
-    sizes = np.array([len(sample) + made_up for sample in scores.values()])
+    free = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
+    made_up = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
+    sizes = np.array([len(sample) + made_up for sample in scores.values()])  # each pairing's number of openings
     rng = np.random.default_rng(0)
+    # Each pairing's mean score, including its share of the made-up opening.
     seen = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
+    # A draw is a weighted mean of a pairing's scores. `weights`, of shape (draws, openings), is for the real openings.
+    # The made-up opening counts as half a loss and half a win, whose weights are `losses` and `wins`.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
     losses, wins = rng.gamma(made_up / 2, size=(2, len(scores), draws))
     drawn = [
         (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
         for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
     ]
-    # Model each game as a coin toss. An opening has two games, and a second made-up drawn opening is added.
     if as_coins:
-        drawn = rng.beta(2 * sizes * seen + made_up, 2 * sizes * (1 - seen) + made_up, (draws, len(sizes))).T.tolist()
+        # Model each game as a coin toss. An opening has two games, and a second made-up opening is added.
+        games_won = 2 * sizes * seen + made_up
+        games_lost = 2 * sizes * (1 - seen) + made_up
+        drawn = rng.beta(games_won, games_lost, (draws, len(sizes))).T.tolist()
     means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
-    # Neighbours on a ladder share most of their error, so each draw moves all the fixed ratings together.
+    # The fixed ratings are uncertain too. Fixed agents of similar strength share most of their error, so each draw
+    # moves all of them together. An exact rating is broadcast to (centre, low, high) with three equal values.
     centre, low, high = np.array([np.broadcast_to(fixed.get(name, 0), 3) for name in names], float).T
+    # (1 + draws, 1): an error of -1 or 1 moves a rating to an end of its 95% interval. The best fit has no error.
     errors = np.append(0, rng.normal(size=draws) / 1.96)[:, None]
     elos = centre + errors * np.where(errors > 0, high - centre, centre - low)
     elos[:, free] = centre[~free].mean()
-    for _ in range(60):  # Newton's method, in bounded steps
+    # Maximise the log-likelihood by Newton's method. A step is measured in logits, and is scaled down to at most 1.
+    for _ in range(60):
         expected = expected_score(elos @ sides.T)
         slope = (sizes * (means - expected)) @ sides[:, free]
         curvature = (sides[:, free].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, free]

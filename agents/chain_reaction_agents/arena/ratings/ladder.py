@@ -1,4 +1,8 @@
-"""The shipped ladders: built-in agents with known ratings, from `random` up."""
+"""The ladders that ship with the package. A ladder lists built-in agents with known Elo ratings, from `random` up.
+
+There is a ladder for each of the four environment ids. Its rungs are the agents that a new agent plays to get a rating.
+A ladder also lists other shipped agents, for comparison. Agents are named by their specs, such as "minimax:depth=3".
+"""
 
 import functools
 from pathlib import Path
@@ -12,8 +16,8 @@ from .elo_model import Rating
 from .statistics import elo
 
 LADDER = Format("ladder", version=1, max_megabytes=1)
-_RANDOM_SHARES = 0.7, 0.4, 0.2  # the shares of random moves in the rungs between `random` and depth 1
-_TELLING = 0.05  # a score nearer than this to 0 or 1 says little
+_RANDOM_SHARES = 0.7, 0.4, 0.2  # the shares of random moves in the rungs between `random` and depth-1 minimax
+_TELLING = 0.05  # a score nearer than this to 0 or 1 says little about the size of the lead
 
 
 def ladder_file(rules: Rules) -> Path:
@@ -25,14 +29,15 @@ def ladder_file(rules: Rules) -> Path:
 
 
 def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
-    """The agents that a newcomer may play, the weakest first.
+    """The ladder's rungs, the weakest first. `top` is the depth of the deepest minimax among them.
 
-    The dict maps each spec to its name in a placement's report.
+    The dict maps each rung's spec to the name that the report of `place` gives it.
     """
     partly_random = {
         f"minimax:depth=1,epsilon={share}": f"depth 1 with {share:.0%} random moves" for share in _RANDOM_SHARES
     }
     depths = range(1, (top_of_ladder(rules) if top is None else top) + 1)
+    # Minimax's default depth is 5, so that rung's spec is plain "minimax".
     searches = {"minimax" if depth == 5 else f"minimax:depth={depth}": f"depth {depth}" for depth in depths}
     return {"random": "random"} | partly_random | searches
 
@@ -42,7 +47,7 @@ def has_ladder(rules: Rules) -> bool:
 
 
 def elo_name(rules: Rules) -> str:
-    """What to call a learning curve's rating. Only the four ids have a standard scale."""
+    """What to call a learning curve's rating. Only rules that have a ladder have a standard scale."""
     return "Elo" if has_ladder(rules) else f"Elo relative to {yardstick(rules)}"
 
 
@@ -64,18 +69,20 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
     """
     if _TELLING <= score <= 1 - _TELLING:
         return None
-    like = rules if has_ladder(rules) else Rules.paper()  # the rungs' order is much the same on any rules
-    specs = rungs(like, None if has_ladder(rules) else instant_depth(rules))
-    rated = {spec: rating.elo for spec, rating in ladder(like).items() if spec in specs}
-    if has_ladder(rules):
-        rated |= {spec: rating.elo for spec, rating in ladder(like).items() if spec.startswith("value") and score > 0.5}
-    level = ladder(like)[opponent].elo if opponent in ladder(like) else 0
+    # Rules without a ladder borrow the ladder of paper 5x5, since the rungs' order is much the same on any rules.
+    ladder_rules = rules if has_ladder(rules) else Rules.paper()
+    specs = rungs(ladder_rules, None if has_ladder(rules) else instant_depth(rules))
+    ratings = ladder(ladder_rules)
+    rated = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
+    if has_ladder(rules) and score > 0.5:  # a winner may also be sent to the `value` agents, which are not rungs
+        rated |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
+    opponent_elo = ratings[opponent].elo if opponent in ratings else 0
     lead = min(max(elo(score), -1000), 1000)
     # The candidates are stronger than the opponent if the agent won, and weaker if it lost.
-    beyond = [spec for spec in rated if (rated[spec] - level) * lead > 0 and spec != agent]
-    guess = level + lead
-    if agent in ladder(like):
-        guess = ladder(like)[agent].elo
-    elif score == 0:  # the agent's rating may be anywhere from that guess down to the rating of `random`
-        guess = (guess + rated["random"]) / 2
-    return min(beyond, key=lambda spec: abs(rated[spec] - guess), default=None)
+    candidates = [spec for spec in rated if (rated[spec] - opponent_elo) * lead > 0 and spec != agent]
+    agent_elo = opponent_elo + lead
+    if agent in ratings:
+        agent_elo = ratings[agent].elo
+    elif score == 0:  # the agent's rating may be anywhere from that estimate down to the rating of `random`
+        agent_elo = (agent_elo + rated["random"]) / 2
+    return min(candidates, key=lambda spec: abs(rated[spec] - agent_elo), default=None)

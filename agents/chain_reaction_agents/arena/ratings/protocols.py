@@ -1,6 +1,6 @@
-"""The scorecard's protocols.
+"""The protocols of `scorecard`. A protocol fixes which games are played, so that all scorecards can be compared.
 
-A protocol never changes, and a test checks each against a digest of its games and ratings.
+A protocol never changes. A test checks each protocol against a hash of its games and ratings.
 """
 
 from typing import NamedTuple
@@ -9,16 +9,19 @@ from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 
 OPPONENTS = {"cell": BuiltIn("minimax"), "orb": BuiltIn("minimax:heuristic=orb")}
-SEED = 0  # The seed of every match. It chooses the openings from the shipped book's evaluation part.
+SEED = 0  # The seed of every match. It chooses among the evaluation openings of the shipped opening book.
 
 
 class Protocol(NamedTuple):
-    """How many games a scorecard plays. The rungs and their ratings come from the ladder for `rules`."""
+    """How many games a scorecard plays.
+
+    Besides the OPPONENTS, the agent plays rungs, which are built-in agents of known rating. See `ladder.py`.
+    """
 
     rules: Rules
-    book_games: int  # against each opponent
-    empty_games: int
-    rung_games: int  # against each of the three rungs nearest to the agent
+    book_games: int  # from the book's openings, against each of the OPPONENTS
+    empty_games: int  # from the empty board, against each of the OPPONENTS
+    rung_games: int  # against each of the three rungs nearest to the agent's rating
 
     @property
     def name(self) -> str:

@@ -3,6 +3,8 @@
 A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings would give other
 scores. Student's t allows for the seeds, with each group's own degrees of freedom (Banerjee, 1960). Unlike Welch's
 test or a bootstrap, this method is safe with two or three seeds, whatever their spreads.
+
+Independent margins of error are combined as the root of the sum of their squares, with `math.hypot`.
 """
 
 import functools
@@ -18,7 +20,7 @@ from ..records import Game
 from .elo_model import Rating
 from .statistics import empty_board_interval, interval
 
-GamesBySeat = Sequence[Sequence[Game]]
+GamesBySeat = Sequence[Sequence[Game]]  # an agent's games, grouped by whether it moved first, second and so on
 
 RISK = 0.05  # the chance that an interval misses the true value
 _STEPS = 200_000  # the number of steps in the numerical integral of `students_t`
@@ -34,7 +36,7 @@ class Estimate(NamedTuple):
 
 @functools.cache
 def students_t(degrees: int, risk: float) -> float:
-    """The value that |t| exceeds with probability `risk`.
+    """The value that |t| exceeds with probability `risk`, in Student's distribution with `degrees` degrees of freedom.
 
     With t = sqrt(degrees) * tan(a), the density of a is proportional to cos(a)^(degrees - 1). This function integrates
     that density numerically.
@@ -58,16 +60,17 @@ def group_mean(scores: np.ndarray) -> Estimate:
 
 
 def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estimate:
-    """The first group's lead over the second.
+    """The first group's lead over the second. Each array holds a group's scores, with the shape (seeds, openings).
 
     The interval is widened by Bonferroni's rule, so that the intervals of all the `comparisons` hold together.
     """
-    leads = first.mean(axis=0) - second.mean(axis=0)
+    leads = first.mean(axis=0) - second.mean(axis=0)  # for each opening
     mean = float(leads.mean())
     if min(len(first), len(second)) < 2:
         return Estimate(mean, -1.0, 1.0)
     risk = RISK / comparisons
-    spread = np.append(leads, [-1, 1]).std()  # with one made-up opening for each side, as in `interval`
+    # Each group gets one made-up opening that it wins outright, so that the spread is never 0.
+    spread = np.append(leads, [-1, 1]).std()
     by_openings = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
     margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), by_openings)
     return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
@@ -82,6 +85,7 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
     mean = float(by_seed.mean())
     if len(seeds) < 2:
         return Estimate(mean, 0.0, 1.0)
+    # Pool the games of all the seeds, still grouped by seat.
     pooled = [list(itertools.chain(*of_a_seat)) for of_a_seat in zip(*seeds, strict=True)]
     low, high = empty_board_interval(pooled, risk=risk)
     by_seeds = _margin_of_seeds(by_seed, risk)
@@ -91,7 +95,10 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
 
 
 def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesBySeat], comparisons: int) -> Estimate:
-    """The first group's lead from the empty board. The groups share no openings here, so their uncertainties add."""
+    """The first group's lead from the empty board.
+
+    There are no openings to pair the games by, so the groups' own margins of error are combined.
+    """
     ours = empty_board_mean(first, RISK / comparisons)
     theirs = empty_board_mean(second, RISK / comparisons)
     mean = ours.mean - theirs.mean
@@ -105,7 +112,8 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
 def mean_rating(ratings: Sequence[Rating]) -> Estimate:
     """The mean of the seeds' ratings, and its interval.
 
-    All the seeds played the same openings and rungs, so the error from those does not average out.
+    All the seeds were rated on the same openings and the same ladder of opponents. The error from that shared source
+    does not average out, so the seeds' mean margin is kept whole.
     """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())

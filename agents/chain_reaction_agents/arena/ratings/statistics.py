@@ -1,4 +1,9 @@
-"""Intervals, Elo and the sequential test. A sample is one opening, or one distinct game from the empty board."""
+"""Intervals for scores, Elo differences, and the sequential test that stops a match early.
+
+The statistics count one sample for each opening from the book (the stored list of balanced starting positions), however
+often it was played. From the empty board, they count one sample for each distinct game. A seat is a player's place in
+the order of moves, and "the first agent" is the agent that a match names first.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -10,8 +15,8 @@ from chain_reaction_env.game.book import Opening
 
 from ..records import Game
 
-ELO_PER_LOGIT = 400 / math.log(10)
-_DRAWS = 20_000
+ELO_PER_LOGIT = 400 / math.log(10)  # a lead of 400 Elo means odds of 10 to 1
+_DRAWS = 20_000  # how many random samples a bootstrap takes
 _SPRT_BOUND = math.log(0.95 / 0.05)  # Wald's bound on the log-likelihood ratio, for 5% errors of each kind
 
 
@@ -19,6 +24,7 @@ class OpeningScores:
     """The first agent's mean score on each opening that was played from every seat, updated as games arrive."""
 
     def __init__(self) -> None:
+        # The scores of the games so far, by opening and then by the first agent's seat.
         self._seats: dict[Opening, dict[int, list[float]]] = defaultdict(dict)
         self._means: dict[Opening, float] = {}
 
@@ -29,7 +35,8 @@ class OpeningScores:
                 seats = self._seats[opening]
                 seats.setdefault(game.seat, []).append(game.score(game.seat))
                 if len(seats) == game.rules.players:
-                    self._means[opening] = sum(sum(scores) / len(scores) for scores in seats.values()) / len(seats)
+                    seat_means = [sum(scores) / len(scores) for scores in seats.values()]
+                    self._means[opening] = sum(seat_means) / len(seats)
         return np.fromiter(self._means.values(), float, len(self._means))
 
 
@@ -41,6 +48,7 @@ def plausible_means(
     Each score counts `weight` times, and made-up `losses` and `wins` are added.
     """
     values, counts = np.unique(scores, return_counts=True)
+    # (draws, distinct scores + 2): random weights, of which the last two are for the made-up scores of 0 and 1.
     weights = rng.gamma([*(weight * counts), losses, wins], size=(draws, len(values) + 2))
     return weights @ np.array([*values, 0, 1]) / weights.sum(axis=1)
 
@@ -48,8 +56,8 @@ def plausible_means(
 def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
     """A 95% interval for the mean of scores in 0..1, whatever their distribution.
 
-    The lower end allows for one unseen loss and the upper for one unseen win, so a sample with no spread
-    still has a width. On scores of 0 and 1 it is the Clopper-Pearson interval.
+    The lower end allows for one made-up loss, and the upper end for one made-up win. So the interval has a width even
+    if all the scores are equal. If every score is 0 or 1, this is the Clopper-Pearson interval.
     """
     rng = np.random.default_rng(0)
     low = np.quantile(plausible_means(scores, 1, 0, draws, rng), 0.025)
@@ -98,13 +106,15 @@ def expected_score(difference: float | np.ndarray) -> np.ndarray:
 def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
     """Wald's sequential test with 5% errors, in its normal approximation.
 
-    Return "H0" or "H1", or None if more games are needed.
+    Return "H0" if the lead is found to be at most `elo0`, "H1" if it is at least `elo1`, or None if more games are
+    needed.
     """
     if not len(scores):
         return None
     variance = np.append(scores, [0, 1]).var()  # with one made-up loss and win, as in `interval`
     score0 = expected_score(elo0)
     score1 = expected_score(elo1)
+    # The log-likelihood ratio of H1 to H0.
     evidence = len(scores) * (score1 - score0) * (2 * scores.mean() - score0 - score1) / (2 * variance)
     if abs(evidence) < _SPRT_BOUND:
         return None

@@ -1,4 +1,7 @@
-"""The clock of a refereed match."""
+"""The clock that enforces a match's time limit for each move.
+
+An entrant is an agent that takes part in the match. It is asked for its moves in batches, one move for each game.
+"""
 
 import math
 import time
@@ -17,20 +20,20 @@ class Clock:
     """The time limit of one entrant.
 
     A batch may take `move_seconds` for each of its moves. The first batch of each size class (see `_size`) may also use
-    what is left of the start-up allowance.
+    what is left of the start-up allowance, START_SECONDS.
     """
 
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
         self._allowance = float(START_SECONDS)
-        self._most_needed = 0.0  # the most of the allowance that its moves have used after any one start
+        self._most_needed = 0.0  # the largest value that `_used` has reached
         self.start(0)
 
     def start(self, seconds: float) -> None:
-        """Reset the clock for an entrant that was just created again, which took `seconds`."""
-        self._spare = min(self._allowance, START_SECONDS - seconds)
-        self._used = 0.0
-        self._sizes = set[int]()
+        """Reset the clock after the entrant's agent has been created anew. `seconds` is how long the creation took."""
+        self._spare = min(self._allowance, START_SECONDS - seconds)  # the allowance that is left for moves
+        self._used = 0.0  # how much of `_spare` the moves have used
+        self._sizes = set[int]()  # the size classes of the batches since this start
 
     def limit(self, moves: int) -> float:
         """The number of seconds that a batch of `moves` moves may take."""
@@ -40,7 +43,8 @@ class Clock:
     def charge(self, name: str, moves: int, seconds: float) -> float:
         """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
         if seconds > self.limit(moves):
-            # An entrant that always hangs must not get the whole allowance in every game.
+            # Each restart renews the allowance, so an entrant that always hangs could waste all of it in every game. To
+            # prevent that, the allowance is cut to twice the most that the entrant has needed.
             self._allowance = min(self._allowance, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
         first = _size(moves) not in self._sizes
@@ -48,8 +52,10 @@ class Clock:
         self._sizes.add(_size(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
-        # `own_time` combines two clocks that can differ a little, so `seconds` may be negative.
-        return 0 if first and extra else max(0.0, seconds)
+        if first and extra:  # the batch used the start-up allowance, so its time is not counted as thinking
+            return 0
+        # `seconds` may be negative, because `own_time` combines two clocks that can differ a little.
+        return max(0.0, seconds)
 
 
 class OnTheClock(BatchAgent):
@@ -69,7 +75,10 @@ class OnTheClock(BatchAgent):
 
 
 class Timed(OnTheClock):
-    """A timed agent in this process, used by one runner. It cannot be interrupted, but a late move still fails."""
+    """A timed agent that runs in this process. It cannot be interrupted, but a late move still fails.
+
+    Each `GameRunner` has a `Timed` of its own.
+    """
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:
         self.agent = agent
@@ -85,8 +94,8 @@ class Timed(OnTheClock):
         cells = ask(self.agent, turns)
         seconds = own_time() - started
         worked = time.thread_time() - started_working
-        # A kernel never sleeps, but it may wait for the GIL, so its processor time is the fairer measure. On Windows
-        # that time advances in steps of 16 ms, so it may be 0.
+        # A compiled agent never sleeps, but it may wait for the GIL, so its processor time is the fairer measure. On
+        # Windows that time advances in steps of 16 ms, so `worked` may be 0, and it is then ignored.
         if isinstance(self.agent, CompiledAgent) and worked:
             seconds = min(seconds, worked)
         self.charge(len(cells), seconds)

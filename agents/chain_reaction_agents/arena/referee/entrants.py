@@ -1,4 +1,9 @@
-"""The agents of a match, and the referee who holds them to a clock."""
+"""Entrants, which are the agents that take part in a match, and the referee that limits their time and memory.
+
+A spec is text that describes an agent, such as "minimax:depth=3" or a path. A fingerprint is a short hash of an agent,
+which shows on resuming whether the agent has changed. Under a referee, a `.py` file becomes an `Isolated` agent, which
+runs in its own process.
+"""
 
 import contextlib
 import re
@@ -33,12 +38,13 @@ class Entrant(NamedTuple):
 
     name: str
     agent: BatchAgent
-    # Set only for an agent with its own random generator, because each round creates such an agent again.
+    # `spec` is set only for an agent that may have its own random generator (`one_by_one`). Such an agent is created
+    # again, with a new seed, for each round of games.
     spec: str | None
     fingerprint: str  # empty if there is no way to check that the agent is unchanged
     is_object: bool = False  # whether the agent was given as an object rather than as a spec
-    clock: Clock | None = None  # only for an agent that is not `Isolated`, since that class holds its own clock
-    limits: tuple[float | None, ...] = ()  # see `Game`
+    clock: Clock | None = None  # None without a time limit, and for an `Isolated` agent, which holds its own clock
+    limits: tuple[float | None, ...] = ()  # the referee's (seconds for a move, megabytes), or () without a referee
 
     @classmethod
     def of(cls, agent: Any, name: object = None) -> "Entrant":
@@ -71,7 +77,7 @@ class Entrant(NamedTuple):
     def thread_safe(self) -> bool:
         """Whether threads may share the agent.
 
-        Under a clock it must also be compiled, because timed Python code must not wait for the GIL.
+        A timed agent is shared only if it is compiled. Python code would lose time while it waited for the GIL.
         """
         return self.agent.thread_safe and (not self.clock or isinstance(self.agent, CompiledAgent))
 
@@ -110,17 +116,18 @@ class Referee(contextlib.ExitStack):
         entrants = [self._entrant(name, agent) for name, agent in named]
         if resumable:  # This must come before any file is run, since a file may write to its folder.
             entrants = _with_folders(entrants, [agent for _, agent in named])
-        apart = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
-        self.callback(_close, apart)
-        list(thread_map(Isolated.start, apart, max(1, min(cores(), len(apart)))))
-        for each in apart:
-            if each.cannot_start:
-                where = f". See {each.log}" if each.log else ""
-                warnings.warn(f"{each.cannot_start}. It forfeits its games{where}", stacklevel=3)
+        file_agents = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
+        self.callback(_close, file_agents)
+        threads = max(1, min(cores(), len(file_agents)))
+        list(thread_map(Isolated.start, file_agents, threads))
+        for isolated in file_agents:
+            if isolated.cannot_start:
+                where = f". See {isolated.log}" if isolated.log else ""
+                warnings.warn(f"{isolated.cannot_start}. It forfeits its games{where}", stacklevel=3)
         return list(map(self._under_limits, entrants))
 
     def entered_for_a_match(self, agents: Sequence[Any], resumable: bool = False) -> list[Entrant]:
-        """Make the entrants of a match. Unlike a tournament, a match has limits only if it has a clock."""
+        """Make the entrants of a match. Unlike a tournament, a match has limits only if `move_seconds` is set."""
         if self._seconds:
             return self.entered([(None, agent) for agent in agents], resumable)
         entrants = list(map(Entrant.of, agents))
@@ -144,7 +151,9 @@ class Referee(contextlib.ExitStack):
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
-        elif self._seconds and entrant.fingerprint:  # 0.3.0 stored the clock only in the fingerprint, so it stays there
+        elif self._seconds and entrant.fingerprint:
+            # Records from release 0.3.0 hold the time limit only as part of the fingerprint. The limit is still hashed
+            # in, so that those fingerprints still match.
             entrant = entrant._replace(fingerprint=fingerprints.joined(entrant.fingerprint, self._seconds))
         return entrant._replace(limits=(self._seconds, self._megabytes))
 
@@ -154,6 +163,7 @@ class Referee(contextlib.ExitStack):
             return None
         # Replace each run of characters that are unsafe in a file name with an underscore.
         plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name))
+        # Keep the end of a long name. The cut may fall inside a character, whose remaining bytes are then dropped.
         stem = plain.encode()[-_LONGEST_STEM:].decode(errors="ignore").strip("._") or "entry"
         while stem.casefold() in self._log_stems:
             stem += f"-{len(self._log_stems)}"
@@ -176,5 +186,5 @@ def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[En
 
 def _close(apart: Sequence[Isolated]) -> None:
     with contextlib.ExitStack() as closing:
-        for each in apart:
-            closing.callback(each.file.close)
+        for agent in apart:
+            closing.callback(agent.file.close)

@@ -1,6 +1,7 @@
-"""Short hashes of entrants, which show on resuming whether an entrant has changed.
+"""Fingerprints: short hashes of agents, which show whether an agent has changed when a tournament is resumed.
 
-A hash covers a spec, an entry's files or a network's weights.
+A fingerprint covers a spec (text such as "minimax:depth=3"), the files of an entry, or a network's weights. An entry is
+an agent that is entered in a tournament as a file.
 """
 
 import functools
@@ -32,12 +33,13 @@ _MOST_READ = 2000
 _BYTES_READ = 2**26
 # Files and folders that development tools and the system create. They are ignored.
 _OF_TOOLS = {"__pycache__", ".git", ".ipynb_checkpoints", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-_OUR_MARKERS = ".lock", ".held", ".partial"
-_MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}  # by suffix
+_OUR_MARKERS = ".lock", ".held", ".partial"  # the suffixes of hidden files that this package makes while it writes
+# For each suffix, the patterns that recognise this package's own output files by their content.
+_MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}
 
 
 def of_spec(spec: FilePath, name: str) -> str:
-    """The fingerprint of a built-in or a saved agent. `name` is the tidy form of its spec."""
+    """The fingerprint of a built-in or a saved agent. `name` is its spec, written in the standard way."""
     file = source_of(spec).file
     return _hashed([name.encode(), file.read_bytes() if file else b""])
 
@@ -49,6 +51,7 @@ def of_file(file: AgentFile) -> str:
 
 def of_weights(agent: BatchAgent) -> str:
     """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
+    # A model gets a fingerprint only if no wrappers (`wraps`) change its observations, since wrappers are not hashed.
     if type(agent) is ModelAgent and not any(way.wraps for way in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
@@ -59,7 +62,7 @@ def of_weights(agent: BatchAgent) -> str:
 
 
 def _of_module(module: Any, *settings: object) -> str:
-    """Hash a module and `settings`.
+    """Hash a PyTorch module and `settings`.
 
     The result is empty if the module has no weights, or if any of them is not a plain array, as in a lazy layer.
     """
@@ -92,10 +95,10 @@ class Folders:
         by_size = sorted((path.stat().st_size, path) for path in paths)
         parts = [of_file(file).encode()]
         room = _BYTES_READ
-        for place, (size, path) in enumerate(by_size):
+        for index, (size, path) in enumerate(by_size):
             room -= size
             parts.append(os.fsencode(os.path.relpath(path, folder)))
-            if place < _MOST_READ and room >= 0 and os.access(path, os.R_OK):
+            if index < _MOST_READ and room >= 0 and os.access(path, os.R_OK):
                 parts.append(self._digest(path))
             else:
                 parts.append(f"{size} {path.stat().st_mtime_ns}".encode())
@@ -107,16 +110,18 @@ class Folders:
         Other entries, their folders and virtual environments are skipped.
         """
         others = self._entries - {own}
+        # A `.py` file or a training run's agent owns the folder that it is in.
         have_folders = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
         left_out = {entry.parent for entry in have_folders} - {folder}
         count = 0
-        for place, inner, names in os.walk(folder, followlinks=True):
-            here = Path(place)
-            if here.resolve() in left_out or (here != folder and "pyvenv.cfg" in names):
-                inner.clear()
+        for directory, subfolders, names in os.walk(folder, followlinks=True):
+            here = Path(directory)
+            is_virtual_environment = here != folder and "pyvenv.cfg" in names
+            if here.resolve() in left_out or is_virtual_environment:
+                subfolders.clear()  # so that `os.walk` does not enter them
                 continue
             left_out.add(here.resolve())  # a symbolic link may lead back to this folder
-            inner[:] = sorted(set(inner) - _OF_TOOLS)
+            subfolders[:] = sorted(set(subfolders) - _OF_TOOLS)
             count += len(names)
             if count > MAX_FILES:
                 raise ValueError(f"{folder} holds over {MAX_FILES:,} files: give {own.name} a folder of its own")

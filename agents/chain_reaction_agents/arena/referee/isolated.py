@@ -1,4 +1,9 @@
-"""A refereed `.py` entrant, run in its own process. This guards against accidents, but it is not a sandbox."""
+"""Running an agent's `.py` file in its own process, under limits.
+
+This guards against accidents, but it is not a sandbox.
+
+An entrant is an agent that takes part in a match, and a round is a list of games between two entrants.
+"""
 
 import time
 from collections.abc import Callable
@@ -17,7 +22,8 @@ from ...external.files.messages import TRAITS
 from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
-# Extra time before a late entrant is killed. Within it, the time measured in the entrant's own process decides.
+# An entrant is killed once it is this many seconds over its limit. If it answers sooner, the time that was measured in
+# its own process decides whether the answer was late.
 _GRACE_SECONDS = 0.25
 # An entrant's process is replaced after each failure, up to this many times. After that the process is kept, because
 # starting a new one takes seconds and has not helped.
@@ -42,7 +48,7 @@ class Isolated(OnTheClock):
         self.declared: Rules | None = None  # the rules that the file says it is made for
         # The reason why the entrant could not start, or "" if there is none. Once it is set, no start is tried again.
         self.cannot_start = ""
-        self._seated: FileAgent | None = None
+        self._seated: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
         self._failures = 0
 
@@ -55,7 +61,7 @@ class Isolated(OnTheClock):
         self._try_to_start(self._read_traits)
 
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
-        """Create a new agent for a round, from the file's class or function."""
+        """Create a new agent from the file's class or function, for a round that plays `slots` games at once."""
         self._round = rules, slots, seed
         self._try_to_start(self._sit)
 
@@ -64,7 +70,7 @@ class Isolated(OnTheClock):
         self.thinking_seconds = 0
         if not self._seated:
             self._try_to_start(self._sit)
-        if not self._seated:  # the new attempt to start has failed too
+        if not self._seated:  # the agent could not be created
             raise AgentError(self.cannot_start, "start")
         moves = len(turns.slots)
         try:
@@ -107,7 +113,7 @@ class Isolated(OnTheClock):
     def _try_to_start(self, step: Callable[[], None]) -> None:
         """Run `step`, and set `cannot_start` if it fails in a fresh process.
 
-        If it fails in a process that was already running, it is tried once more in a fresh one.
+        If `step` fails in a process that was already running, it is tried once more in a fresh process.
         """
         self._seated = None
         if self.cannot_start:

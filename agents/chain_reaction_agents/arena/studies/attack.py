@@ -1,4 +1,11 @@
-"""The search behind `exploit`: games against ordinary opponents, and a beam search over the agent's own replies."""
+"""The search behind `exploit`, in which an attacker looks for a game that beats one agent.
+
+A line is a sequence of moves from the empty board, and a reply is the move that the agent plays at the end of a line.
+The attacker has two methods. `spar` lets ordinary opponents play the agent. `beam` is a beam search: it tries every
+move of the attacker, asks the agent for each reply, and goes on with the most promising lines.
+
+An agent is given a random number with each position. This is called noise, and it drives the agent's random choices.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -40,7 +47,7 @@ class _Lines(NamedTuple):
         return _Lines(self.positions.play(cells), np.column_stack([self.moves, cells.astype(np.int16)]))
 
     def joined(self, others: "list[_Lines]") -> "_Lines":
-        positions, moves = zip(self, *others, strict=True)
+        positions, moves = zip(self, *others, strict=True)  # each `_Lines` is a pair (positions, moves)
         return _Lines(Positions.concatenate(positions), np.concatenate(moves))
 
     def winning_game(self) -> tuple[int, ...] | None:
@@ -49,19 +56,20 @@ class _Lines(NamedTuple):
         return tuple(self.moves[won.argmax()].tolist()) if won.any() else None
 
     def children(self) -> "_Lines":
+        """Every line extended by each of its legal moves."""
         parents, cells = self.positions.masks().nonzero()
         return self.take(parents).play(cells)
 
 
 class Attack:
-    """The state of a search for a game that beats one agent in one seat."""
+    """The state of a search for a game that beats one agent. The agent's `seat` is 0 if it moves first."""
 
     def __init__(self, entrant: Entrant, rules: Rules, seat: int, seconds: float) -> None:
         self.agent = entrant.agent
         self.rules = rules
         self.seat = seat
         self.seconds = seconds
-        self.show: Callable[[float, str], None]
+        self.show: Callable[[float, str], None]  # updates the progress bar. `exploit` sets it
         self.questions = 0  # how many positions the agent has been asked about
         self.by_chance = False  # whether the agent has answered one position in two ways
         # The lines that the last beam asked about, with the agent's replies. None if that beam left out any line.
@@ -81,7 +89,7 @@ class Attack:
     def spar(self) -> tuple[int, ...] | None:
         """Let ordinary opponents play the agent, and return the moves of a game that one of them wins, or None.
 
-        The next beam also tries every deviation from these games.
+        The games are kept, so that the next beam search can try each of the attacker's other moves in them.
         """
         self._sparred.clear()
         deepest = min(5, instant_depth(self.rules))
@@ -118,7 +126,7 @@ class Attack:
         self.asked = []
         seen: set[bytes] = set()
         lines = self._empty_boards(1)
-        if self.seat:
+        if self.seat:  # the attacker moves first
             lines = lines.children()
         while len(lines.moves):
             if moves := lines.winning_game():
@@ -131,7 +139,7 @@ class Attack:
             if self.asked is not None:
                 self.asked.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
-            if self.asked is None:  # otherwise the beam has left nothing out, so it holds these lines already
+            if self.asked is None:  # a beam that has left nothing out holds the lines from `spar` already
                 lines = lines.joined(self._sparred[plies + 1])
             lines = lines.children()
         return None
@@ -157,10 +165,13 @@ class Attack:
         """Return the best `width` of the lines that are not in `seen`, and add them to `seen`."""
         # Two lines that reach the same position are equivalent only if the agent has no memory.
         keys = list(map(bytes, lines.moves if self.agent.has_memory else lines.positions.boards()))
-        new = np.array(list({key: i for i, key in enumerate(keys) if key not in seen}.values()), np.int64)
+        index_by_key = {key: i for i, key in enumerate(keys) if key not in seen}  # one line for each new key
+        new = np.array(list(index_by_key.values()), np.int64)
         if len(new) > width:
             self.asked = None
-            new = new[np.argsort(-self._evaluator.position_values(lines.positions.take(new)), kind="stable")[:width]]
+            values = self._evaluator.position_values(lines.positions.take(new))  # for the attacker, who is to move
+            best_first = np.argsort(-values, kind="stable")
+            new = new[best_first[:width]]
         seen.update(keys[i] for i in new)
         return lines.take(new)
 
@@ -171,8 +182,8 @@ class Attack:
             if self.elapsed > self.seconds:
                 raise OutOfTime
             self.show(self.elapsed / self.seconds, f"of the time; {self.questions:,} positions")
-            some = np.arange(first, min(first + size, len(noise)))
-            replies[some] = self._ask(lines.take(some), noise[some])
+            batch = np.arange(first, min(first + size, len(noise)))
+            replies[batch] = self._ask(lines.take(batch), noise[batch])
         self.questions += len(noise)
         return replies
 
@@ -185,7 +196,7 @@ class Attack:
                     ask(agent, Turns.apart(positions[:], np.full(len(noise), self._noise[ply])))
                 positions = positions.play(cells)
         cells = ask(agent, Turns.apart(lines.positions[:], noise))
-        for i in np.flatnonzero(~lines.positions.accepts(cells)):
+        for i in np.flatnonzero(~lines.positions.accepts(cells)):  # report the first illegal move, if there is one
             raise illegal_move_error(self.agent.name, lines.positions[int(i)], int(cells[i]))
         return cells
 

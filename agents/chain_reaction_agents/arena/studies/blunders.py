@@ -1,4 +1,8 @@
-"""How often an agent throws away a proven win."""
+"""How often an agent throws away a proven win.
+
+The agent is asked for one move in each shipped puzzle, which is a position with a proven win for the player to move. A
+puzzle's grade, such as "5-7", says how many plies the shortest forced win takes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,8 +37,13 @@ class Blunders(Report):
 
     def to_dict(self) -> dict[str, Any]:
         grades = {
-            grade: {"positions": len(m), "blunders": int(m.sum()), "rate": float(m.mean()), "interval": interval(m)}
-            for grade, m in self.mistakes.items()
+            grade: {
+                "positions": len(wrong),
+                "blunders": int(wrong.sum()),
+                "rate": float(wrong.mean()),
+                "interval": interval(wrong),
+            }
+            for grade, wrong in self.mistakes.items()
         }
         return {"agent": self.name, "observation": self.observation, "package_version": __version__, "grades": grades}
 
@@ -58,7 +67,7 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     """Count how often an agent throws away a proven win, in 1,020 solved positions of paper 5x5.
 
     Args:
-        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
         seed: Fixes the agent's random choices.
 
     Returns:
@@ -75,6 +84,7 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     runner = GameRunner(rules, len(puzzles), max_moves=1)
     runner.agents = [player.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
+    # Each puzzle becomes a game of one move. `[0, 0]` lets agent 0, the only agent, move for either player.
     runner.deal(runner.everything, positions, [0, 0], seeds)
     _, cells = runner.ask(0, runner.everything)
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)

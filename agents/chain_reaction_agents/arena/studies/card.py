@@ -1,4 +1,8 @@
-"""The result of `scorecard`."""
+"""The result of `scorecard`.
+
+A card describes one agent, or several agents that differ only in their training seed. Each of those is called a seed.
+Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
+"""
 
 import functools
 import statistics
@@ -15,7 +19,7 @@ from ..ratings.seeds import Estimate, mean_rating
 from .comparison import Comparison
 from .placement import Placement
 
-GROUP = "the scorecard"  # the name of the one group in its comparisons
+GROUP = "the scorecard"  # A scorecard calls `compare` with all its agents as one group, which has this name.
 _SCORE = "{:.1%} ({:.1%} to {:.1%})"
 _RATING = "{:+.0f} ({:+.0f} to {:+.0f})"
 
@@ -43,14 +47,14 @@ class Scorecard(Report):
     def scores(self) -> dict[str, Estimate]:
         """The scores from the book's openings, against "cell" and against "orb"."""
         if len(self.seeds) > 1:
-            return {opponent: each.scores[GROUP] for opponent, each in self.comparisons.items()}
+            return {opponent: comparison.scores[GROUP] for opponent, comparison in self.comparisons.items()}
         return {opponent: Estimate(match.score, *match.interval) for opponent, match in self._matches().items()}
 
     @functools.cached_property
     def empty_scores(self) -> dict[str, Estimate]:
-        """The scores from the empty board, against "cell" and against "orb". Each is the mean of the two seats."""
+        """The scores from the empty board, against "cell" and against "orb". Each averages moving first and second."""
         if len(self.seeds) > 1:
-            return {opponent: each.empty_scores[GROUP] for opponent, each in self.comparisons.items()}
+            return {opponent: comparison.empty_scores[GROUP] for opponent, comparison in self.comparisons.items()}
         matches = self._matches()
         return {opponent: Estimate(match.empty_score, *match.empty_interval) for opponent, match in matches.items()}
 
@@ -128,6 +132,7 @@ class Scorecard(Report):
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         against_cell = self.seeds[0]._matches()["cell"]
+        # A tally counts the games in which the agent moved first, or those in which it moved second.
         book_games = sum(tally.games for tally in against_cell.book)
         empty_games = sum(tally.games for tally in against_cell.empty_board)
         yield "Protocol", f"{self.protocol}, played by chain-reaction-env {self.package_version}"
@@ -155,13 +160,14 @@ class Scorecard(Report):
 
     @property
     def _counted(self) -> list[int]:
+        """The indices of the agents that count, which leaves out repeated agents and unfinished runs."""
         return self.comparisons["cell"].counted(GROUP)
 
     def _matches(self, index: int | None = None) -> dict[str, MatchResult]:
         """One agent's match against each opponent. By default, the agent is the first one that counts."""
         if index is None:
             index = self._counted[0]
-        return {opponent: each.matches[GROUP][index] for opponent, each in self.comparisons.items()}
+        return {opponent: comparison.matches[GROUP][index] for opponent, comparison in self.comparisons.items()}
 
     @property
     def _all_matches(self) -> list[MatchResult]:

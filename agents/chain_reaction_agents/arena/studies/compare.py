@@ -1,4 +1,8 @@
-"""`compare`: does one way of training give better agents than another?"""
+"""`compare`: does one way of training give better agents than another?
+
+Each way of training is a group of agents, one for each training seed. Every agent plays the same opponent, from the
+same book (a list of balanced openings) and from the empty board.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -41,7 +45,8 @@ def compare(
 ) -> Comparison:
     """Say which of several ways of training gives better agents. All of them play the same openings.
 
-    Agents that play exactly the same games count as one seed, and an unfinished run is left out.
+    Agents that play exactly the same games count as one seed. An agent from an unfinished training run is left out,
+    unless all the runs of its group are unfinished.
 
     Args:
         groups: A dict from a name to a list of agents, one for each training seed. A verdict needs at least two seeds
@@ -99,8 +104,8 @@ def compare(
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
     """Return the given rules, or else those of the first agent that has its own, and check the agents against them.
 
-    A mistake in the last agent is thus reported before any game is played. Each agent is released at once, since a
-    `.py` file keeps a process for as long as its agent is held.
+    Even a mistake in the last agent is thus reported before any game is played. The agents are loaded one at a time and
+    are not kept, because a loaded `.py` agent keeps a process running.
     """
     for agent in map(as_batch_agent, agents):
         rules = rules or agent.own_rules()
@@ -112,7 +117,7 @@ def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike 
 def _is_unfinished(agent: AnyAgent) -> bool:
     """Whether the agent comes from a training run of this package that has not spent its budget."""
     file = source_of(agent).file if is_spec(agent) else None  # type: ignore[arg-type]
-    if not file or not has_mark(file, AGENT.mark):
+    if not file or not has_mark(file, AGENT.mark):  # it is not an agent file that this package wrote
         return False
     training = load_agent_file(file)[1].get("training") or {}
     return training.get("status", {}).get("progress", 1) < 1

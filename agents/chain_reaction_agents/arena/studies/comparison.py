@@ -1,4 +1,9 @@
-"""The result of `compare`."""
+"""The result of `compare`.
+
+A group is one way of training. It has one agent for each training seed, so "a seed" here often means that agent. Each
+agent has played one match. A game's start is either "book", for an opening from the opening book, or "empty", for the
+empty board.
+"""
 
 import functools
 import itertools
@@ -45,7 +50,8 @@ class Comparison(Report):
     def seeds(self) -> dict[str, list[MatchResult]]:
         """The matches that count, by group.
 
-        A match does not count if it repeats another's games, or if its agent's run is unfinished.
+        A match does not count if it repeats the games of an earlier match in its group. Nor does it count if its
+        agent's training run is unfinished, unless all the group's runs are unfinished.
         """
         return {name: [matches[index] for index in self.counted(name)] for name, matches in self.matches.items()}
 
@@ -102,7 +108,7 @@ class Comparison(Report):
     def to_latex(self) -> str:
         """LaTeX `tabular`s of the groups' scores, the seeds' scores and the differences.
 
-        Comments that describe the games come first.
+        The text starts with LaTeX comments that describe the games.
         """
         tables = [table.latex() for table in self.tables() if table.header]
         remarks = [self._played(), *(text for _, text in self.cautions())]
@@ -150,7 +156,8 @@ class Comparison(Report):
     def _table_of_seeds(self) -> Table:
         """A table of every seed's score.
 
-        It is shown because an interval cannot allow for a collapse of training that none of the seeds has shown.
+        The intervals are not enough by themselves: they cannot allow for a collapse of training that happened to none
+        of these seeds.
         """
 
         def cell(name: str, start: str) -> str:
@@ -201,6 +208,7 @@ class Comparison(Report):
         )
 
     def _shown(self, name: str) -> str:
+        """The text of the column "Shown": what the group's agents observed, and any shipped weights that they used."""
         seen = [match.observation or "position" for match in self.seeds[name]]
         weights = [match.weights[0] for match in self.seeds[name] if match.weights[0]]
         return ", ".join(dict.fromkeys(seen + weights))
@@ -236,18 +244,19 @@ class Comparison(Report):
 
     @property
     def _starts(self) -> list[str]:
+        """The starts that were played: "book", and also "empty" if any game began on the empty board."""
         return list(_STARTS) if self._any.empty_games[0] else ["book"]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
-        """Every pair of groups, as (later, earlier)."""
+        """Every pair of groups. The group that was listed later comes first in its pair."""
         return [(later, earlier) for earlier, later in itertools.combinations(self.matches, 2)]
 
 
 def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
     """The reason why each excluded match does not count, by index.
 
-    If all the runs are unfinished, none is excluded for that.
+    If all the runs are unfinished, none is excluded for being unfinished.
     """
     reasons = {}
     first_to_play: dict[object, int] = {}
@@ -255,7 +264,8 @@ def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dic
         if unfinished[index] and not all(unfinished):
             reasons[index] = "its run is unfinished: resume it"
             continue
-        first = first_to_play.setdefault(tuple(game.moves for game in match.games), index)
+        all_moves = tuple(game.moves for game in match.games)
+        first = first_to_play.setdefault(all_moves, index)
         if first != index:
             reasons[index] = f"it played the very games of agent {first + 1}: give each run its own seed"
     return reasons

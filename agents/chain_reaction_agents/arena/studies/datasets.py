@@ -26,7 +26,7 @@ class Dataset:
 
     rules: Rules
     observations: np.ndarray  # (n, ...), of the kind that was asked for
-    masks: np.ndarray  # (n, cells) int8
+    masks: np.ndarray  # (n, cells) int8: 1 for each legal move
     actions: np.ndarray  # (n,) int64
     returns: np.ndarray  # (n,) float32: the mover's total reward. With two players, 1 for a win and -1 for a loss
     games: np.ndarray  # (n,) int64: which game each row is from
@@ -55,17 +55,19 @@ def dataset(
 ) -> Dataset:
     """Play games and return them as arrays, for behaviour cloning or offline reinforcement learning.
 
-    It never uses the book's evaluation openings.
+    By default the games start from a book, which is a list of balanced openings. The book's evaluation openings are
+    never used.
 
     Args:
-        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
         opponent: Any agent. By default `agent` plays itself.
         games: How many games are played.
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
         book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
-        start: "balanced" for the book's training openings, "mixed" or "empty".
+        start: "balanced" for the book's training openings, or "empty" for the empty board. "mixed" uses both, and also
+            training openings that are cut short.
         observation: "planes", "board", "features-v2" or "features".
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
@@ -83,7 +85,8 @@ def dataset(
     entrants = first, first if opponent is None else Entrant.of(opponent)
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
-    row_bytes = interface.nbytes + conditions.rules.cells + 21  # the last four arrays take 8 + 4 + 8 + 1 bytes
+    # A row holds an observation, a mask, and 8 + 4 + 8 + 1 bytes for `actions`, `returns`, `games` and `agents`.
+    row_bytes = interface.nbytes + conditions.rules.cells + 21
     # A game has about two plies for each cell.
     most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
     games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
@@ -101,14 +104,16 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     lengths = np.array([len(game.moves) - game.opening for game in games])
     actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
     firsts = lengths.cumsum() - lengths  # each game's first row
-    numbers = np.repeat(np.arange(len(games)), lengths)
+    numbers = np.repeat(np.arange(len(games)), lengths)  # each row's game
     positions = Positions.initial(interface.rules, len(actions))
     positions.put(firsts, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
     for ply in range(1, lengths.max()):
         rows = firsts[lengths > ply] + ply
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
+    # (games, players): each player's score, from 0 to 1. A return is that score rescaled to run from -1 to 1.
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     returns = 2 * scores[numbers, positions.players] - 1
-    agents = positions.players != (numbers % scores.shape[1])  # the first agent's seat is `number % players`
+    first_agents_seats = numbers % scores.shape[1]  # in game n, the first agent is player `n % players`
+    agents = positions.players != first_agents_seats
     observations = positions.observations(interface.observation)
     return Dataset(interface.rules, observations, positions.masks(), actions, returns, numbers, agents.astype(np.int8))

@@ -1,4 +1,8 @@
-"""The explanation that `review` gives for one lost game."""
+"""The explanation that `review` gives for one lost game.
+
+An explanation rests either on a proof by the solver, or on the opinion of the judge. The judge is a searching agent,
+which is named by its spec, such as "search:depth=5".
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +21,7 @@ class Mistake(NamedTuple):
         game: The lost game.
         ply: The move's index in `game.moves`.
         state: The position before the move.
-        played: The move.
+        played: The move that was played.
         better: The move that the judge prefers.
         before: The chance of winning with `better`.
         after: The chance of winning with `played`.
@@ -72,7 +76,7 @@ class Loss(NamedTuple):
         had_a_chance: Whether the loser had a real chance of winning at any of its moves.
         began_lost: Whether the loser's first position is a proven loss.
         proven: Whether all of the loser's positions are proven losses.
-        worst: Where no move is to blame, the move that cost most in the judge's opinion, if any cost something.
+        worst: Where no move is to blame, the move that cost most in the judge's opinion. It may be None.
     """
 
     game: Game
@@ -86,7 +90,8 @@ class Loss(NamedTuple):
     @property
     def player(self) -> str:
         """The loser's name and colour."""
-        return _named(self.game, int(self.game.winner == 0))
+        loser = 1 if self.game.winner == 0 else 0
+        return _named(self.game, loser)
 
     def facts(self) -> dict[str, Any]:
         """The explanation as plain data, without its game."""

@@ -1,4 +1,8 @@
-"""Finding the move that lost a game."""
+"""Finding the move that lost a game.
+
+There are two sources of evidence. The solver can prove that a position is won or lost, but it does not always find a
+proof. The judge is a searching agent, whose opinion of a position is a chance of winning.
+"""
 
 import functools
 import itertools
@@ -21,11 +25,11 @@ _SUSPECTS = 3
 _LEAST_COST = 0.02  # a move that lowers the chance of winning by less than this is not a mistake
 _LEAST_CHANCE = 0.05  # a player whose chance of winning never reached this is said to have had no chance
 _FEW_CELLS = 12  # on a board with at most this many cells, every turn is solved
-_NEARLY_WON = 0.8  # below this chance, the solver seldom has a proof
+_NEARLY_WON = 0.8  # below this chance of winning, the solver seldom proves a win
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
-    """The agent that judges moves: `value` on rules where it is the stronger, and otherwise `search`."""
+    """The agent that judges moves: the built-in `value` on rules where it is the stronger, and otherwise `search`."""
     rules.require_two_players("a review")
     depth = judge_depth(rules)
     judge = ShippedValue(depth) if value_is_stronger(rules) else Search(depth)
@@ -34,7 +38,7 @@ def judge_for(rules: Rules) -> AlphaBeta:
 
 
 def explain_loss(game: Game, judge: AlphaBeta, known_wins: KnownWins | None = None) -> Loss:
-    """Explain a two-player game that was lost on the board. A proof is preferred to the judge's opinion."""
+    """Explain a two-player game that was lost without a forfeit. A proof is preferred to the judge's opinion."""
     return _Inquest(game, judge, known_wins or KnownWins()).answer()
 
 
@@ -49,13 +53,14 @@ class _Inquest:
         self.game = game
         self.judge = judge
         self.known_wins = known_wins
-        self.loser = int(game.winner == 0)
+        self.loser = 1 if game.winner == 0 else 0
         states = list(itertools.accumulate(game.moves, State.play, initial=State.initial(game.rules)))
+        # For each of the loser's turns after the opening: the move's index in the game, and the position before it.
         self.plies = [ply for ply in range(game.opening, len(game.moves)) if states[ply].player == self.loser]
         self.states = [states[ply] for ply in self.plies]
         self.is_easily_solved = game.rules.cells <= _FEW_CELLS
-        self.verdicts: dict[int, Verdict] = {}
-        self.move_values: dict[int, np.ndarray] = {}
+        self.verdicts: dict[int, Verdict] = {}  # the solver's answers, by turn
+        self.move_values: dict[int, np.ndarray] = {}  # the judge's value of each move, by turn
 
     def answer(self) -> Loss:
         last_open = self._last_turn_not_proven_lost()
@@ -65,7 +70,8 @@ class _Inquest:
                 return Loss(self.game, self.judge.name, mistake)
         had_a_chance = last_open is not None and self._has_had_a_chance(last_open)
         began_lost = bool(self.states) and self._is_lost(0)
-        return Loss(self.game, self.judge.name, None, had_a_chance, began_lost, last_open is None, self._worst_move())
+        always_lost = last_open is None
+        return Loss(self.game, self.judge.name, None, had_a_chance, began_lost, always_lost, self._worst_move())
 
     def _last_turn_not_proven_lost(self) -> int | None:
         for turn in reversed(range(len(self.states))):
@@ -81,12 +87,14 @@ class _Inquest:
             winning = self._verdict(turn).move
             if winning is None:
                 continue
+            # The move at `last_open` needs no further check, because every later turn is proven lost.
             if turn == last_open or self._loses(self.states[turn], self._played(turn)):
                 return self._mistake(turn, winning, before=1.0, after=0.0, proven=True, judge=SOLVER)
         return None
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
         """A quick test of whether this turn may have thrown away a win. It spares most turns a full solve."""
+        # If a win was already known at this turn, the question is whether one is still known at the next turn.
         if self.known_wins.known_move(self.states[turn]) is not None:
             return self.known_wins.known_move(self.states[turn + 1]) is None
         if self.is_easily_solved:
@@ -96,6 +104,8 @@ class _Inquest:
     def _costliest_move(self, last_open: int) -> Mistake | None:
         """The move that lost the most chance of winning, counting only what was not regained later."""
         chances = self.chances[: last_open + 1]
+        # For each turn, `best_later` is the highest chance at any later turn. The suspects are the turns, ordered so
+        # that the largest lasting drop in the chance comes first.
         best_from_here = np.maximum.accumulate(chances[::-1])[::-1]
         best_later = np.append(best_from_here[1:], 0)
         suspects = np.argsort(best_later - chances, kind="stable").tolist()
@@ -120,6 +130,7 @@ class _Inquest:
         return None
 
     def _worst_move(self) -> Mistake | None:
+        """The move that cost most in the judge's opinion, even if the chance was regained later."""
         turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()
         opinions = [opinion for opinion in map(self._opinion, turns) if opinion]
         return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
@@ -133,8 +144,9 @@ class _Inquest:
         better = int(values.argmax())
         if values[better] <= values[played]:
             return None
+        # A value below -DECIDED means that the judge's own search has found a forced loss.
         proven = is_proven_to_lose or bool(values[played] < -DECIDED)
-        before = self.judge.prospects(values[better])
+        before = self.judge.prospects(values[better])  # `prospects` turns a value into a chance of winning
         after = 0.0 if proven else self.judge.prospects(values[played])
         if before - after < _LEAST_COST:
             return None

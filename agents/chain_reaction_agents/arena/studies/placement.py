@@ -1,4 +1,9 @@
-"""`place`: finding an agent's rating on a ladder, by playing the rungs (agents of known rating) near its level."""
+"""`place`: finding an agent's Elo rating by playing it against agents whose ratings are known.
+
+Those agents are called rungs, and a ladder lists them by strength. The package ships a ladder for each of its four
+environment ids. A rung is named by its spec, such as "minimax:depth=3". The games start from the opening book, which is
+a list of balanced positions.
+"""
 
 import functools
 import itertools
@@ -26,7 +31,7 @@ from ..referee.entrants import MEGABYTES, Entrant, Referee
 
 _PROBES = 3  # the number of short matches that find the agent's rough level
 _MATCHES = 3  # the number of full matches that follow
-_FIRST_GUESS = -700  # in Elo. Most new agents are weak, and weak rungs are quick to play
+_FIRST_GUESS = -700  # the first estimate, in Elo. Most new agents are weak, and weak rungs are quick to play
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +57,7 @@ class Placement(Report):
         """The agent's place on the ladder in words, such as "between depth 2 and depth 3"."""
         names = rungs(self.rules)
         rated = [(names[spec], rating.elo) for spec, rating in ladder(self.rules).items() if spec in names]
+        # `rated` has the best rung first, so the nearest rungs are `above[-1]` and `below[0]`.
         above = [name for name, elo in rated if elo > self.rating.elo]
         below = [name for name, elo in rated if elo <= self.rating.elo]
         if above and below:
@@ -73,7 +79,7 @@ class Placement(Report):
 
     def tables(self) -> Iterator[Table]:
         rated = ladder(self.rules)
-        played = {m.agents[1]: (f"{m.score:.1%}", m.distinct_games) for m in self.matches}
+        played = {match.agents[1]: (f"{match.score:.1%}", match.distinct_games) for match in self.matches}
         rows = [(spec, rating, *played.get(spec, ("", ""))) for spec, rating in rated.items()]
         stronger = sum(rating.elo > self.rating.elo for rating in rated.values())
         rows.insert(stronger, (f"> {self.name}", self.rating, "", ""))
@@ -106,21 +112,21 @@ def place(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Placement:
-    """Rate an agent in Elo, on the ladder of one of the four ids.
+    """Rate an agent in Elo, on the ladder for one of the four environment ids.
 
-    A few games find the agent's level. It then plays the three rungs of the ladder that are nearest to that level.
+    A few games find the agent's level. The agent then plays the three rungs (rated opponents) nearest to that level.
 
     Args:
-        agent: Any agent: a spec, a path, a module, a model, a function or an object.
+        agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
         games: How many games it plays against each of the three rungs.
         seed: Fixes the choice of openings and every random move.
-        rules: One of the four ids. By default a trained agent's own rules, or else paper 5x5.
+        rules: One of the four environment ids. By default a trained agent's own rules, or else paper 5x5.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
             `MatchError`.
         move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
-        megabytes: The memory that a `.py` agent may use under a referee.
+        megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         record: A new JSON Lines file, to which each game is added as it ends.
@@ -138,7 +144,7 @@ def place(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
-        # This raises an error for a model whose rules are unknown, so that no rules are assumed for it.
+        # `own_rules` is called for its error. A model whose rules are unknown is refused, even if `rules` is set.
         newcomer.agent.own_rules()
         rules = rules_for([newcomer.agent], rules or newcomer.declared)
         ladder(rules)  # raises ValueError if these rules have no ladder
@@ -152,7 +158,7 @@ def quick_rating(
 ) -> Rating:
     """A quick rating for a learning curve, from about `games` games on the validation openings.
 
-    It works on any rules.
+    Unlike `place`, it also works on rules that have no shipped ladder.
     """
     newcomer = Entrant.of(agent)
     rated = rated_rungs(rules, top_of_curve(rules))
@@ -167,14 +173,15 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
     `play(rung, games)` plays a match and returns the scores by opening. In the fit, the agent has the name "".
     """
     scores = dict[tuple[str, str], np.ndarray]()
-    guess = float(_FIRST_GUESS)
-    for size, count in (_probe_size(games), _PROBES), (games, _MATCHES):
-        left = dict(rated)
-        for _ in range(min(count, len(left))):
-            rung = min(left, key=lambda spec: abs(left[spec].elo - guess))
-            del left[rung]
-            scores["", rung] = play(rung, size)
-            guess = elo_model.fit(scores, rated, draws=0)[""].elo
+    estimate = float(_FIRST_GUESS)
+    # The short matches come first, and then the full ones. A full match replaces a short one against the same rung.
+    for games_a_match, matches in (_probe_size(games), _PROBES), (games, _MATCHES):
+        unplayed = dict(rated)
+        for _ in range(min(matches, len(unplayed))):
+            rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
+            del unplayed[rung]
+            scores["", rung] = play(rung, games_a_match)
+            estimate = elo_model.fit(scores, rated, draws=0)[""].elo
     return elo_model.fit(scores, rated)[""]
 
 
@@ -182,8 +189,8 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
 def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     """The rungs for these rules, with their ratings.
 
-    If no ladder is shipped, the rungs up to the depth of the learning curves' opponent are rated now, with that
-    opponent at 0.
+    If no ladder is shipped, the rungs are rated now, by a match between each rung and the next. The top rung is then
+    `yardstick(rules)`, the opponent that learning curves are measured against, and its rating is 0.
     """
     if has_ladder(rules):
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
@@ -215,6 +222,7 @@ def _place(
         matches[rung] = conditions.result(pairs[rung], played)
         return matches[rung].opening_scores
 
+    # The schedule must know every game that may be played, although only a few of the rungs will be chosen.
     possible = [conditions.round(pair, games) for pair in pairs.values()]
     with Schedule(possible, _PROBES * _probe_size(games) + _MATCHES * games, **how) as schedule:
         rating = find_level(rated, games, play)

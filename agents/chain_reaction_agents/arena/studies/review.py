@@ -1,4 +1,8 @@
-"""`review`: why an agent lost its games."""
+"""`review`: why an agent lost its games.
+
+A move is blamed either by the solver, which gives a proof, or by the judge, a searching agent that gives an opinion.
+A seat is a player's number, and seat 0 moves first.
+"""
 
 import functools
 import os
@@ -20,9 +24,10 @@ from ..records import Game, read_games
 from .losses import SOLVER, Loss, Mistake
 from .mistakes import explain_loss, judge_for
 
-PHASES = "opening", "middle game", "endgame"  # Each phase covers a third of the orbs that the board can hold.
+# A position's phase depends on how full the board is: under a third, under two thirds, or more.
+PHASES = "opening", "middle game", "endgame"
 _LISTED = 10  # how many of the costliest mistakes the summary lists
-_UNBLAMED_LISTED = 3
+_UNBLAMED_LISTED = 3  # how many of the lost games with no move to blame it lists
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +39,7 @@ class Review(Report, Sequence[Mistake]):
         games: All the games that `review` was given.
         played: How many of them the agent played.
         losses: How many it lost, including forfeits and repeated games.
-        explained: A `Loss` for each distinct game that it lost on the board, whether or not a move is to blame.
+        explained: A `Loss` for each distinct game that it lost without a forfeit, even if no move is to blame.
     """
 
     agent: str
@@ -56,7 +61,7 @@ class Review(Report, Sequence[Mistake]):
 
     @property
     def by_phase(self) -> dict[str, int]:
-        """How many of the mistakes were made in each part of the game."""
+        """How many of the mistakes were made in each phase of the game."""
         counts = Counter(map(_phase, self.mistakes))
         return {phase: counts[phase] for phase in PHASES}
 
@@ -103,6 +108,7 @@ class Review(Report, Sequence[Mistake]):
             basis = "proof, by the solver" if is_proof else f"opinion of {mistake.judge}"
             number = numbers[id(mistake.game)]
             rows.append((number, mistake.player, mistake.ply, mistake.played, after, mistake.better, before, basis))
+        # Each "Its chance" is the chance of winning with the move in the column before it.
         header = "Game", "Player", "Ply", "Played", "Its chance", "Better", "Its chance", "Basis"
         return Table("The costliest moves", header, rows)
 
@@ -191,6 +197,6 @@ def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
 
 
 def _phase(mistake: Mistake) -> str:
-    room = (mistake.game.rules.critical_mass - 1).sum()
+    room = (mistake.game.rules.critical_mass - 1).sum()  # the most orbs that the board holds without an explosion
     third = int(len(PHASES) * mistake.state.orbs.sum() / room)
     return PHASES[min(third, len(PHASES) - 1)]

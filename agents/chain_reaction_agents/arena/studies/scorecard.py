@@ -21,12 +21,12 @@ def scorecard(
 ) -> Scorecard:
     """Score an agent against the paper's Cell and Orb agents, and rate it, by a protocol that never changes.
 
-    No argument changes the figures. An agent that crashes or plays an illegal move loses that game, and the card
-    counts such forfeits.
+    The protocol fixes the games, so the figures depend only on the agents and the rules. An agent that crashes or plays
+    an illegal move loses that game, and the card counts such forfeits.
 
     Args:
         agents: One agent, or a list with one agent for each training seed.
-        rules: One of the four ids. By default the agent's own rules, or else paper 5x5.
+        rules: One of the four environment ids. By default the agent's own rules, or else paper 5x5.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         progress: Whether to show a progress bar.
@@ -41,7 +41,7 @@ def scorecard(
         >>> card.scores["cell"].mean < 0.05
         True
     """
-    seeds = members_of(GROUP, agents)
+    seeds = members_of(GROUP, agents)  # a list with one agent for each training seed
     rules = as_rules(checked_rules(seeds, rules) or Rules.paper())
     protocol = protocol_for(rules)
 
@@ -60,6 +60,7 @@ def scorecard(
             progress=progress,
         )
 
+    # `place` finds a rating by playing rungs, which are built-in agents whose ratings are known.
     placements = [
         place(
             agent,
