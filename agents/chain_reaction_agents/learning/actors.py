@@ -13,7 +13,8 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..networks.base import Forward
 from .rollouts import Algorithm, Games, Samples, play
 
-# The most shares that the games are split into. It is fixed, so that the games do not depend on the number of threads.
+# The games are split into at most this many groups, called shares, which the threads then play. The split ignores the
+# number of threads, so the same games are played however many threads there are.
 _SHARES = 8
 
 
@@ -26,7 +27,8 @@ class LocalActors:
         self._algorithm = algorithm
         self._starts = starts
         self._rng = rng
-        share_count = min(_SHARES, -(-count // 64)) if threads else 1  # -(-a // b) divides and rounds up
+        shares_of_64 = -(-count // 64)  # -(-a // b) divides and rounds up
+        share_count = min(_SHARES, shares_of_64) if threads else 1
         shares = np.array_split(np.arange(count), share_count)
         self._games = [Games(starts, len(share), rng) for share in shares]
         self._threads = threads or 1
@@ -58,15 +60,16 @@ class ClusterActors:
 
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # Sharing the network is itself a task, so it is put off until a worker is free. If it were sent earlier, it
-        # would queue behind a whole rollout.
+        # Sending the network to the cluster is itself a task, which would queue behind a whole rollout if every worker
+        # were busy. So the network is sent only at the first call of `weights()`, when a worker is free.
         weights = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:
             seed = int(self._rng.integers(2**63))
             self._tasks.append(cluster.submit(play, self._algorithm, weights(), self._shared_starts, games, seed))
 
-        wanted = max(1, cluster.threads)  # read on each call, because workers may join or leave
+        # One task is wanted for each worker thread. They are counted on each call, because workers may join or leave.
+        wanted = max(1, cluster.threads)
         while len(self._tasks) < wanted:
             submit(Games(self._starts, self._algorithm.settings.games, self._rng))
         task = cluster.first_done(self._tasks)

@@ -1,4 +1,7 @@
-"""Gumbel AlphaZero (Danihelka and others, 2022): the network guides a tree search, and learns from its results."""
+"""Gumbel AlphaZero (Danihelka and others, 2022): the network guides a tree search, and learns from its results.
+
+The class follows the interface `Algorithm`, which `rollouts.py` explains.
+"""
 
 from typing import Any, NamedTuple
 
@@ -18,21 +21,23 @@ class AlphaZero(NamedTuple):
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
         """Search each position. Return the moves to play, and the search's results as training targets."""
-        s = self.settings
-        found = searching(network, s.simulations, s.considered, s.value_scale).search(positions, noise)
+        settings = self.settings
+        searcher = searching(network, settings.simulations, settings.considered, settings.value_scale)
+        found = searcher.search(positions, noise)
         values = (found.policy * found.move_values).sum(axis=1)
-        tried = np.sqrt(found.visits, dtype=np.float32)
-        weights = tried / tried.sum(axis=1, keepdims=True)
+        # In the loss, each move's value counts in proportion to the square root of the move's visits.
+        root_visits = np.sqrt(found.visits, dtype=np.float32)
+        weights = root_visits / root_visits.sum(axis=1, keepdims=True)
         return found.moves, Samples(positions, found.policy, values, found.move_values, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Turn the rollout's value targets into lambda-returns, in place.
 
-        The search plays some moves only to explore. So a position's value is corrected only by the TD error of the move
-        that was played, and is not lowered because that move was worse than the others.
+        The search plays some poor moves only to explore, and such a move must not lower its position's value. So the
+        value is corrected only by the played move's TD error: how far its outcome exceeded the search's estimate of it.
         """
         rows = np.arange(len(reached))
-        later = None  # the return of the next position, from the opponent's side
+        later = None  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             # At the rollout's last ply, or where a game was truncated, the search's own estimate stands.
@@ -44,7 +49,7 @@ class AlphaZero(NamedTuple):
             samples.move_values[rows, moves] += change
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """Draw `count` samples in a random order. No sample is repeated until all have been drawn."""
+        """Draw `count` samples from the replay buffer `window`, at random. None repeats until all have been drawn."""
         return window.take(np.resize(rng.permutation(len(window.positions)), count))
 
     def loss(self, policy: Any, value: Any, move_value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The opponents of `train`: minimax searches that get deeper as the learner improves."""
+"""The opponents of `chain-reaction train`: minimax searches that get deeper as the learner improves."""
 
 from dataclasses import dataclass, field
 
@@ -12,10 +12,10 @@ from ..players.limits import MAX_DEPTH
 
 @dataclass
 class Curriculum:
-    """A ladder of opponents, and the learner's place on it.
+    """A series of ever stronger opponents, called rungs, and the rung that the learner has reached.
 
-    Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung, up to `top`, when its
-    wins reach the share `promotion` of the last 300 games.
+    Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung, up to `top`, when it
+    has won enough of its last 300 games. The share that it must win is `promotion`, an argument of `record`.
     """
 
     top: int
@@ -30,7 +30,7 @@ class Curriculum:
         self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]
 
     def opponent(self, rng: np.random.Generator) -> str:
-        """The spec of an opponent on the current rung. Minimax gets one of its two heuristics at random."""
+        """The text that names an opponent on the current rung. Minimax gets one of its two heuristics at random."""
         if not self.rung:
             return BuiltIn("random")
         heuristic = rng.choice(["cell", "orb"])

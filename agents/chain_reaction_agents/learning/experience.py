@@ -11,9 +11,10 @@ from chain_reaction_env.vector import ChainReactionVectorEnv
 from ..networks.base import Forward
 from .settings import PPOSettings
 
-# A network on features evaluates each move separately, so it skips moves less likely than this when it learns.
+# A network that sees the features observation evaluates each move separately, so it can save work by skipping moves.
+# When it learns, it skips the moves whose probability is below this.
 _NEGLIGIBLE = 0.005
-_GIVING_UP = 0.5  # the chance, after each rollout, that a decided game is abandoned
+_GIVING_UP = 0.5  # the chance, after each rollout, that a game whose result seems clear is abandoned
 
 
 class Experience(NamedTuple):
@@ -24,7 +25,7 @@ class Experience(NamedTuple):
     moves: np.ndarray  # (n,)
     log_chances: np.ndarray  # (n,): the log-probability of the move played, among the moves considered
     returns: np.ndarray  # (n,): the target for the action value of the move played
-    advantages: np.ndarray  # (n,)
+    advantages: np.ndarray  # (n,): the return, minus the mean action value of the position's moves
 
     def take(self, which: np.ndarray) -> "Experience":
         return Experience(self.positions.take(which), *(array[which] for array in self[1:]))
@@ -43,7 +44,7 @@ class _Choice(NamedTuple):
     moves: np.ndarray
     log_chances: np.ndarray
     move_values: np.ndarray  # the action value of the move played
-    best_values: np.ndarray  # the action value of the most likely move, which it would play in a match
+    best_values: np.ndarray  # the action value of the most likely move, which the learner would play in a match
     mean_values: np.ndarray  # the mean action value of all moves, weighted by their probabilities
 
 
@@ -79,7 +80,7 @@ class Actor:
             choices.append(choice)
             outcomes.append((rewards, ended))
             wins += self._count_wins(rewards, ended, info)
-        reached = self._choose(network)
+        reached = self._choose(network)  # Only its values are used. Its moves are not played.
         if self._settings.decided is not None:
             wins += self._give_up_decided(reached.best_values)
         return self._with_returns(choices, outcomes, reached), wins
@@ -89,7 +90,8 @@ class Actor:
 
         For each abandoned game against the opponent, return whether the learner was expected to win it.
         """
-        given_up = (np.abs(values) > self._settings.decided) & (self._rng.random(len(values)) < _GIVING_UP)
+        is_decided = np.abs(values) > self._settings.decided
+        given_up = is_decided & (self._rng.random(len(values)) < _GIVING_UP)
         if given_up.any():
             self._envs.reset(options={"reset_mask": given_up})
             self._totals[given_up] = 0
@@ -100,7 +102,7 @@ class Actor:
         positions = self._envs.positions
         games = np.arange(len(positions))
         logits, values, advantages = network(positions)
-        if advantages is None:
+        if advantages is None:  # The network values only the position, so every move is given that value.
             action_values = np.broadcast_to(values[:, None], logits.shape)
         else:
             action_values = np.tanh(values[:, None] + advantages)
@@ -126,6 +128,7 @@ class Actor:
         With more than two players, a finish in the better half counts as a win.
         """
         if self._settings.shaping:
+            # Use the rewards without shaping. A game that has just restarted reports its last one in "final_info".
             rewards = info["game_reward"] + info.get("final_info", {}).get("game_reward", 0)
         self._totals += rewards
         wins = self._totals[ended & self._has_opponent] > 0
@@ -137,6 +140,9 @@ class Actor:
 
         A return is the reward plus the discounted future. The future is the next position's value, plus `trace` times
         the surprise of the next move, which is how far that move's return exceeded its estimate.
+
+        `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
+        the last step.
         """
         # Where the learner plays both sides, the next position's value is the other side's, so it is negated.
         discounts = np.where(self._has_opponent, 1, -1) * self._settings.discount
@@ -145,9 +151,12 @@ class Actor:
         surprise = 0.0
         for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
             future = after.best_values + self._settings.trace * surprise
-            returns = (rewards + (~ended) * discounts * future).astype(np.float32)
+            continues = ~ended  # As a factor, this removes the future of a game that has ended.
+            returns = (rewards + continues * discounts * future).astype(np.float32)
             advantages = returns - choice.mean_values
-            steps.append(Experience(*choice[:4], returns, advantages))
+            steps.append(
+                Experience(choice.positions, choice.considered, choice.moves, choice.log_chances, returns, advantages)
+            )
             after = choice
             surprise = returns - choice.move_values
         return Experience.join(steps)
@@ -160,7 +169,7 @@ def _environment(settings: PPOSettings, starts: Positions, threads: int) -> Chai
         shaping = {"shaping": "orbs", "shaping_scale": settings.shaping, "shaping_discount": settings.discount}
     return ChainReactionVectorEnv(
         settings.games,
-        "SameStep",
+        "SameStep",  # A game that ends is restarted within the same step.
         rules=rules,
         start=starts,
         threads=threads,

@@ -1,4 +1,7 @@
-"""KLENT (Ota, Osa, Omura and Harada, 2026): learn each move's value, and shift the policy towards better moves."""
+"""KLENT (Ota, Osa, Omura and Harada, 2026): learn each move's value, and shift the policy towards better moves.
+
+The class follows the interface `Algorithm`, which `rollouts.py` explains.
+"""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +15,7 @@ from .rollouts import Rollout, Samples
 from .settings import KlentSettings
 
 # For prioritised replay, the size of a TD error is clipped to this range. The lower limit gives every position a chance
-# to be drawn, and the upper limit means that few are drawn twice.
+# to be drawn, and the upper limit means that few positions are drawn twice.
 _LEAST = 0.02
 _MOST = 0.5
 
@@ -28,23 +31,29 @@ class Klent(NamedTuple):
         the network's policy.
         """
         logits, values, advantages = network(positions)
-        s = self.settings
-        q = np.tanh(values[:, None] + advantages)
-        improved = np.where(positions.masks(), (q + s.divergence * logits) / (s.entropy + s.divergence), -np.inf)
+        settings = self.settings
+        q = np.tanh(values[:, None] + advantages)  # each move's value, from -1 to 1
+        shifted = (q + settings.divergence * logits) / (settings.entropy + settings.divergence)
+        improved = np.where(positions.masks(), shifted, -np.inf)  # the new policy's logits
         moves = sample(improved, 1, noise)
         policy = softmax(improved)
-        weights = np.zeros_like(q)
+        weights = np.zeros_like(q)  # Of the moves' values, only the played move's counts in the loss.
         weights[np.arange(len(moves)), moves] = 1
         return moves, Samples(positions, policy, (policy * q).sum(axis=1), q, weights, np.zeros_like(values))
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
-        """Set each played move's target to its lambda-return, in place. The return is negated at each ply."""
+        """Set each played move's target to its lambda-return, in place.
+
+        The players take turns, so the return is negated at each ply.
+        """
         rows = np.arange(len(reached))
         trace = self.settings.trace
-        later = self.improve(network, reached, np.zeros(len(rows), np.uint64))[1].values
+        _, reached_samples = self.improve(network, reached, np.zeros(len(rows), np.uint64))
+        later = reached_samples.values  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
-            outcome = np.where(won, 1, np.where(ended, expected, -later))
+            unless_won = np.where(ended, expected, -later)  # Where a game was truncated, the estimate stands.
+            outcome = np.where(won, 1, unless_won)
             samples.move_values[rows, moves] = outcome
             samples.td_errors[:] = outcome - expected
             later = (1 - trace) * samples.values + trace * outcome
@@ -52,18 +61,19 @@ class Klent(NamedTuple):
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        It pays to be selective, because playing a position costs far less than learning from it.
+        `window` is the replay buffer. It pays to be selective, because playing a position costs far less than
+        learning from it.
         """
         order = rng.permutation(len(window.positions))
-        s = self.settings
-        odds = np.abs(window.td_errors[order], dtype=np.float64).clip(_LEAST, _MOST) ** s.priority
-        ends = odds.cumsum()
+        settings = self.settings
+        odds = np.abs(window.td_errors[order], dtype=np.float64).clip(_LEAST, _MOST) ** settings.priority
+        cumulative = odds.cumsum()
         # Systematic sampling: evenly spaced points along the cumulative odds, with one random offset.
-        points = (np.arange(count) + rng.random()) / count * ends[-1]
-        drawn = rng.permutation(ends.searchsorted(points))
+        points = (np.arange(count) + rng.random()) / count * cumulative[-1]
+        drawn = rng.permutation(cumulative.searchsorted(points))
         samples = window.take(order[drawn])
         # Importance weights undo the bias of the draw: partly at first, and fully by the end of the run.
-        beta = s.correction + (1 - s.correction) * progress
+        beta = settings.correction + (1 - settings.correction) * progress
         weights = odds[drawn] ** -beta
         return samples._replace(move_weights=samples.move_weights * (weights / weights.mean())[:, None])
 

@@ -15,7 +15,7 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
-    """Fill in the training times. Before version 4, they were not stored apart from the time spent on measuring."""
+    """Fill in the training times. Before version 4, only the total times, with measuring, were stored."""
     return {"training_seconds": stored["seconds"], "training_cpu_seconds": stored.get("cpu_seconds", 0)} | stored
 
 
@@ -24,8 +24,9 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
-        # This is the threshold that release used. It must not follow later changes to `sizing`.
-        rate, trace = (3.0, 0.7) if rules.variant == "paper" and rules.cells <= 25 else (0.4, 0.4)
+        # Version 1 chose its rates by this test. It is written out here, so that changes to `sizing` cannot alter it.
+        is_small_paper_board = rules.variant == "paper" and rules.cells <= 25
+        rate, trace = (3.0, 0.7) if is_small_paper_board else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}
         unused += ["channels", "blocks"]
     return {name: value for name, value in settings.items() if name not in unused}
@@ -34,7 +35,7 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
 def _from_version_3(settings: dict[str, Any]) -> dict[str, Any]:
     """Convert the settings of version 3, in which every game was played out and `train` never used self-play."""
     if settings.get("observation") == "features":
-        settings["decided"] = 1
-    if settings["algo"] == "ladder":
+        settings["decided"] = 1  # With 1, no game is given up.
+    if settings["algo"] == "ladder":  # the algorithm of `train`
         settings["self_play"] = 0
     return settings

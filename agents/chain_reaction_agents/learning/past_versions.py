@@ -17,7 +17,10 @@ class PastVersions:
     """A pool of past versions. The more often a version beats the learner, the more often it is drawn."""
 
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
-        """Start an empty pool. A `temperature` above 1 lets the learner meet moves that it would not play itself."""
+        """Start an empty pool.
+
+        The members sample their moves at `temperature`. Above 1, the learner meets moves that it would not play itself.
+        """
         self._network = network
         self._rules = rules
         self._size = size
@@ -25,7 +28,7 @@ class PastVersions:
         self.members: list[Tensors] = []
         # For each member, a running mean of the share of games that the learner fails to win against it
         self.hardness: list[float] = []
-        self._current = 0
+        self._current = 0  # the index of the member that `opponent` last drew
 
     def add_learner(self) -> None:
         """Add a copy of the learner's current weights. If the pool is full, first drop the easiest member."""
@@ -36,7 +39,7 @@ class PastVersions:
         self.hardness.append(0.5)
 
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
-        odds = np.square(self.hardness) + 1e-3
+        odds = np.square(self.hardness) + 1e-3  # The small addition gives every member a chance.
         self._current = int(rng.choice(len(odds), p=odds / odds.sum()))
         network = NETWORKS[self._network.kind].load("compiled")(self.members[self._current])
         return NetworkAgent(network, self._rules, self._temperature)
@@ -44,16 +47,19 @@ class PastVersions:
     def record(self, wins: list[bool]) -> None:
         """Update the hardness of the member that `opponent` last drew, from the learner's results against it."""
         for won in wins:
-            self.hardness[self._current] += ((not won) - self.hardness[self._current]) / 100
+            failure = 0 if won else 1
+            self.hardness[self._current] += (failure - self.hardness[self._current]) / 100
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        tensors = {f"pool.{i}.{name}": array for i, member in enumerate(self.members) for name, array in member.items()}
+        tensors: Tensors = {}
+        for i, member in enumerate(self.members):
+            tensors |= {f"pool.{i}.{name}": array for name, array in member.items()}
         return tensors, {"hardness": self.hardness}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         self.hardness = [within("hardness", hardness, 0, 1) for hardness in state["hardness"]]
-        like = weights_of(self._network)
+        learners_weights = weights_of(self._network)  # Every member has the same names and shapes.
         self.members = [
-            {name: fitting(tensors, f"pool.{i}.{name}", array.shape) for name, array in like.items()}
+            {name: fitting(tensors, f"pool.{i}.{name}", array.shape) for name, array in learners_weights.items()}
             for i in range(len(self.hardness))
         ]

@@ -1,4 +1,4 @@
-"""`selfplay --algo policy`: expert iteration. A network plays itself, and a search grades all its legal moves."""
+"""`selfplay --algo policy`: expert iteration. A network plays itself, and a search grades every legal move."""
 
 import contextlib
 
@@ -20,7 +20,7 @@ from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-SURE = 6  # A result with log-odds beyond this is almost certain, so larger values matter little.
+SURE = 6  # Log-odds of winning beyond plus or minus this mean an almost certain result, so the excess matters little.
 
 
 class PolicyTrainer(TorchTrainer):
@@ -53,6 +53,9 @@ class PolicyTrainer(TorchTrainer):
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         """Take one gradient step, and play one move in each of `games`. Return the loss and the mean regret.
 
+        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by `LOGIT`,
+        and -inf for illegal moves.
+
         The regret is the chance of winning that the network's favourite move gives away, as the teacher judges it.
         """
         positions = self._games.positions.take(games)
@@ -67,7 +70,8 @@ class PolicyTrainer(TorchTrainer):
         moves = torch.multinomial((logits / self.settings.temperature).softmax(1), 1)[:, 0].cpu().numpy()
         self._games.play(games, moves, self._starts, self.rng)
         chances = targets.sigmoid()
-        regret = chances.amax(1) - chances.gather(1, logits.argmax(1, keepdim=True))[:, 0]
+        favourites = logits.argmax(1, keepdim=True)
+        regret = chances.amax(1) - chances.gather(1, favourites)[:, 0]
         return loss.item(), regret.mean().item()
 
 
@@ -83,9 +87,11 @@ def _compressed(log_odds: Tensor) -> Tensor:
 def _loss(settings: PolicySettings, logits: Tensor, values: Tensor, targets: Tensor, legal: Tensor) -> Tensor:
     """The loss for matching the teacher's preferences, plus the loss for predicting each move's chance of winning.
 
-    The second part teaches the network far more than the first.
+    The second loss teaches the network far more than the first.
     """
-    ours = (logits / settings.sharpness).masked_fill(~legal, -1e9)
-    theirs = (targets / settings.sharpness).masked_fill(~legal, -1e9)
-    chances = functional.binary_cross_entropy_with_logits((logits + values[:, None])[legal], targets.sigmoid()[legal])
-    return functional.cross_entropy(ours, theirs.softmax(1)) + settings.value_weight * chances
+    network_logits = (logits / settings.sharpness).masked_fill(~legal, -1e9)
+    teacher_logits = (targets / settings.sharpness).masked_fill(~legal, -1e9)
+    log_odds = logits + values[:, None]  # the network's log-odds of winning after each move
+    chance_loss = functional.binary_cross_entropy_with_logits(log_odds[legal], targets.sigmoid()[legal])
+    preference_loss = functional.cross_entropy(network_logits, teacher_logits.softmax(1))
+    return preference_loss + settings.value_weight * chance_loss

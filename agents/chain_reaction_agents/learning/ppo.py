@@ -1,4 +1,7 @@
-"""`train` and `selfplay --algo ppo`: PPO (Schulman and others, 2017), with a critic of action values."""
+"""The trainers of the commands `train` and `selfplay --algo ppo`.
+
+Both use PPO (Schulman and others, 2017), with a critic of action values. `experience.py` plays the games.
+"""
 
 import contextlib
 import dataclasses
@@ -25,11 +28,11 @@ from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
-# During this first share of the budget, playing and learning take turns and do not overlap. The policy changes fast
-# early on, and a rollout that is one update old can harm it permanently. On classic 9x6, that costs ten points of
-# score.
+# During this first share of the budget, playing and learning take turns. When they overlap, each rollout is played by a
+# policy that is one update old. Early on the policy changes fast, so learning from such a rollout can harm it
+# permanently. On classic 9x6, that harm costs ten points of score.
 _IN_TURN = 0.2
-PlayedSteps = tuple[Experience, list[bool]]
+PlayedSteps = tuple[Experience, list[bool]]  # a rollout, and whether each finished game against the opponent was won
 
 
 class _PPOTrainer(TorchTrainer):
@@ -42,7 +45,7 @@ class _PPOTrainer(TorchTrainer):
         super().__init__(settings, session, cleanup)
         self.settings = settings
         starts = self.starts(settings.empty_share)
-        both_sides = round(self_play * settings.games)
+        both_sides = round(self_play * settings.games)  # the number of games in which the learner plays itself
         seed = int(self.rng.integers(2**62))
         self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
         self._free_threads = self.threads  # the threads that the playing network may use
@@ -66,10 +69,10 @@ class _PPOTrainer(TorchTrainer):
             figures = self._learn(experience)
         else:
             self._free_threads = self.threads - 1
-            with in_background(self._actor.play, self._player()) as playing:
+            with in_background(self._actor.play, self._player()) as wait_for_rollout:
                 figures = self._learn(experience)
-                self._free_threads = self.threads
-                self._played = playing()
+                self._free_threads = self.threads  # Learning is over, so the rest of the rollout may use every core.
+                self._played = wait_for_rollout()
         figures["learning_rate"] = rate
         if wins:
             figures["win_rate"] = float(np.mean(wins))
@@ -139,7 +142,7 @@ class LadderTrainer(_PPOTrainer):
 class PoolTrainer(_PPOTrainer):
     """The trainer of `selfplay --algo ppo`: PPO against a pool of the learner's past versions."""
 
-    STINT = 3  # the number of updates before a new opponent is drawn
+    STINT = 3  # the number of updates that are played against one opponent before the next is drawn
 
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)
@@ -151,12 +154,14 @@ class PoolTrainer(_PPOTrainer):
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         if self.updates % self.pool_every == 0:
             self.pool.add_learner()
+        # A resumed run has no opponent yet, even in the middle of a stint.
         new_opponent = self.updates % self.STINT == 0 or not self._has_opponent
         if new_opponent:
             self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True
         steps, figures, wins = self.update(progress)
-        # Just after a change of opponent, the games that end were mostly played by the previous opponent.
+        # Just after a change of opponent, the games that end were mostly played by the previous opponent. So their
+        # results are not recorded against the new opponent.
         if not new_opponent:
             self.pool.record(wins)
         self.updates += 1

@@ -1,4 +1,7 @@
-"""Self-play games, and the training samples that they give. Cluster workers run this, so it avoids PyTorch."""
+"""Self-play games, and the training samples that they give.
+
+The workers of a cluster run this module, so it avoids PyTorch.
+"""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -14,8 +17,8 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 class Games:
     """A batch of games in progress. A game that ends restarts from a random position of `starts`.
 
-    This class does not use `GameRunner`, because the learner has every seat, and the games of each rollout are sent to
-    a worker as two arrays.
+    The environments run their games with `GameRunner`, but this class does not, for two reasons. The learner makes
+    every player's moves. And the games must be sent to a worker for each rollout, so they are kept as just two arrays.
     """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
@@ -30,18 +33,18 @@ class Games:
         ended = won | (plies >= after.rules.max_moves)
         after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
         self.positions.put(among, after)
-        self._plies[among] = plies * ~ended  # a restarted game counts from 0
+        self._plies[among] = plies * ~ended  # The factor is 0 for a restarted game, and 1 for the others.
         return won, ended
 
 
 class Samples(NamedTuple):
-    """The training targets for n positions, from the side of the player to move."""
+    """The training targets for n positions, from the point of view of the player to move."""
 
     positions: Positions
-    policy: np.ndarray  # (n, cells)
-    values: np.ndarray  # (n,)
-    move_values: np.ndarray  # (n, cells)
-    move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts
+    policy: np.ndarray  # (n, cells): each move's probability
+    values: np.ndarray  # (n,): each position's value
+    move_values: np.ndarray  # (n, cells): each move's value
+    move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts in the loss
     td_errors: np.ndarray  # (n,): the outcome of the move played, minus its expected value
 
     def take(self, which: slice | np.ndarray) -> "Samples":
@@ -53,14 +56,17 @@ class Samples(NamedTuple):
         return cls(Positions.concatenate(positions), *map(np.concatenate, arrays))
 
 
-Rollout = list[tuple[Samples, np.ndarray, np.ndarray, np.ndarray]]  # each ply's samples, moves, wins and endings
+# For each ply: the samples, the moves played, whether each mover won, and whether each game ended
+Rollout = list[tuple[Samples, np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Algorithm(Protocol):
     """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
 
-    `improve` chooses the moves and makes the targets for one ply. `add_returns` corrects a rollout's targets by what
-    happened later. `draw` picks samples from the replay buffer, and `loss` combines the three losses.
+    - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
+    - `add_returns` corrects a rollout's targets by what happened later. `reached` is the positions after its last ply.
+    - `draw` picks samples from the replay buffer, `window`. `progress` is the share of the budget that is spent.
+    - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """
 
     settings: Any
@@ -75,11 +81,13 @@ class Algorithm(Protocol):
 def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games, seed: int) -> tuple[Samples, Games]:
     """Play one rollout, which is `settings.rollout` plies of each game. Return its samples and the advanced games."""
     rng = np.random.default_rng(seed)
-    everyone = np.arange(len(games.positions))
+    all_games = np.arange(len(games.positions))
     rollout = Rollout()
     for _ in range(algorithm.settings.rollout):
-        noise = rng.integers(2**64, size=len(everyone), dtype=np.uint64)
+        noise = rng.integers(2**64, size=len(all_games), dtype=np.uint64)
+        # The samples get a copy of the positions, because `games.play` changes the originals.
         moves, samples = algorithm.improve(network, games.positions[:], noise)
-        rollout.append((samples, moves, *games.play(everyone, moves, starts, rng)))
+        won, ended = games.play(all_games, moves, starts, rng)
+        rollout.append((samples, moves, won, ended))
     algorithm.add_returns(network, rollout, games.positions)
     return Samples.join([samples for samples, *_ in rollout]), games

@@ -81,7 +81,8 @@ class Run:
     def curve(self) -> list[dict[str, float]]:
         """The points of the learning curve.
 
-        Each point has steps, minutes and wall_minutes. It also has score, empty_score and elo, with their intervals.
+        Each point has `steps`, `minutes` of all cores together, and `wall_minutes` by the clock. It also has `score`,
+        `empty_score` (the score from the empty board) and `elo`, with their intervals.
         """
         return self.status.curve
 
@@ -92,7 +93,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """Whether the run is finished, its last point has been measured, and its final agent has been saved."""
+        """Whether the run is finished, its curve's last point has been measured, and its final agent is saved."""
         return self.finished and self._has_last_point and self._agent_steps() >= self.status.steps
 
     @property
@@ -110,13 +111,15 @@ class Run:
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
             # Ctrl-C abandons the current update or measurement, since on a large board each takes many seconds.
             with contextlib.suppress(Stopped), heartbeats_while_compiling():
-                stoppable(lambda _: self._spend(show, log, callback), interrupted)(None)
+                # After Ctrl-C, the next `heartbeat()` inside `spend` raises Stopped. The argument of `spend` is unused.
+                spend = stoppable(lambda _: self._spend(show, log, callback), interrupted)
+                spend(None)
             self.save()
         self._files.check_in_place()
         return not interrupted.is_set()
 
     def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
-        """The training loop: learn, measure a point when one is due, log, and save."""
+        """The training loop: learn, measure a point of the learning curve when one is due, log, and save."""
         status = self.status
         in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
@@ -147,6 +150,7 @@ class Run:
                 return
 
     def _timetable(self) -> Timetable:
+        """Make the timetable of the curve's points. Where measuring is slow, the first point may be put off."""
         timetable = Timetable(self.status, self.settings.eval_every)
         rules = self.trainer.rules
         if self.settings.minutes and not self.settings.eval_every and not measures_quickly(rules):
@@ -157,7 +161,7 @@ class Run:
     def save(self) -> None:
         """Write the agent, the checkpoint and the picture.
 
-        A run that is being overwritten is kept until this run has made some steps.
+        If this run overwrites an earlier run, nothing is written until this run has made some steps.
         """
         if self._files.holds_earlier_run and not self.status.steps:
             return
@@ -181,12 +185,12 @@ class Run:
     def _begin(self, given: dict[str, Any]) -> None:
         self.settings = make_settings(**given)
         self.status = Status()
-        first = None
+        initial_agent = None
         if self.settings.init:
-            first, self.settings = starting_agent(self.settings, given)
+            initial_agent, self.settings = starting_agent(self.settings, given)
         self.trainer = self._new_trainer()
-        if first:
-            self.trainer.start_from(first)
+        if initial_agent:
+            self.trainer.start_from(initial_agent)
 
     def _resume(self, given: dict[str, Any]) -> None:
         with reading(self._checkpoint):
@@ -196,6 +200,7 @@ class Run:
         self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
         self.settings = stored.resumed_with(given)
         teacher = getattr(self.settings, "teacher", None)
+        # A teacher may name Python code, which loading the teacher would run. So the user must name it again.
         if teacher and "teacher" not in given and source_of(teacher).is_python:
             trusting = setting("teacher", teacher)
             raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {trusting}")
@@ -206,7 +211,8 @@ class Run:
     def _agent_steps(self) -> int:
         """The number of steps that the saved agent was trained for, or -1 if its file cannot be read."""
         try:
-            return int(load_tensors(self.agent_path, AGENT)[1]["training"]["status"]["steps"])
+            _, about = load_tensors(self.agent_path, AGENT)
+            return int(about["training"]["status"]["steps"])
         except (OSError, ValueError, LookupError, TypeError):
             return -1
 
@@ -229,7 +235,7 @@ class Run:
         if "opponent_depth" in figures:
             depth = figures["opponent_depth"]
             parts.append(f"facing depth {depth:.0f}" if depth else "facing random")
-        for point in self.status.curve[-1:]:
+        for point in self.status.curve[-1:]:  # the latest point, if there is one
             if "elo" in point:
                 parts.append(f"{elo_name(self.trainer.rules)} {point['elo']:+.0f}")
             parts.append(f"scores {point['score']:.0%} against {yardstick(self.trainer.rules)}")

@@ -20,7 +20,11 @@ EVENTS_PREFIX = "events.out.tfevents."
 
 
 class RunFolder:
-    """The checkpoint, agent and picture of a run. No other run can write these files until `claims` is closed."""
+    """The checkpoint, the agent and the picture of a run's learning curve.
+
+    Each file is locked, and the locks are put on the stack `claims`. No other run can write these files until that
+    stack is closed.
+    """
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
         self._path = path
@@ -45,8 +49,9 @@ class RunFolder:
     def save(self, agent: Content, checkpoint: Content) -> None:
         """Write the agent and the checkpoint, and remove what is left of an overwritten run.
 
-        The agent is normally written first, so that a killed process never leaves an agent older than the checkpoint.
-        The first save writes the checkpoint first, so that this run's agent never exists without a checkpoint.
+        The process may be killed between the two writes, so their order matters. A run's first save begins with the
+        checkpoint, so that the agent never exists without one. Later saves begin with the agent, so that the agent is
+        never older than the checkpoint.
         """
         if self.checkpoint.path.exists() and not self.holds_earlier_run:
             write_together({self.agent: agent, self.checkpoint: checkpoint})
@@ -59,13 +64,19 @@ class RunFolder:
                 log.unlink(missing_ok=True)
 
     def check_in_place(self) -> None:
-        """Raise an error if a saved file could not replace the old one, which would then be mistaken for the result."""
+        """Raise an error if a new file could not replace the old file, and was "held back" under another name.
+
+        Without the error, the old file would be mistaken for the run's result.
+        """
         for output in self.checkpoint, self.agent:
             if output.held_back.exists():
                 raise PermissionError(f"the run is saved, but {output.why_held_back()}")
 
     def _logs(self) -> list[Path]:
-        """The TensorBoard logs that this package wrote. Other programs put a host name after the number."""
+        """The TensorBoard logs that this package wrote.
+
+        Their names have only a number after `EVENTS_PREFIX`. Other programs add the computer's name after the number.
+        """
         logs = self._path.glob(f"{EVENTS_PREFIX}*")
         return [log for log in logs if log.name.removeprefix(EVENTS_PREFIX).isdecimal()]
 

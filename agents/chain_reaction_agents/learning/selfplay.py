@@ -23,6 +23,8 @@ CURVE_SIMULATIONS = 16  # simulations for each move when the learning curve meas
 
 
 class SelfPlayTrainer(TorchTrainer):
+    """The training loop. Each subclass sets `ALGORITHM`, the class that chooses the moves and makes the targets."""
+
     OUTPUTS = 2  # for each cell, the move's logit and its advantage
     ALGORITHM: Any
 
@@ -43,10 +45,10 @@ class SelfPlayTrainer(TorchTrainer):
         settings = self.algorithm.settings
         rate = self.set_rate(progress)
         network = TorchForward(self.network) if self._plays_on_device else compiled(self.network)
-        new = self._actors.collect(network)
-        self._window.append(new)
-        steps = len(new.positions)
-        count = max(1, round(settings.reuse * len(new.positions)))
+        new_samples = self._actors.collect(network)
+        self._window.append(new_samples)
+        steps = len(new_samples.positions)
+        count = max(1, round(settings.reuse * steps))  # how many samples to learn from
         rollouts_kept = max(1, settings.window // steps)
         self._window = self._window[-rollouts_kept:]
         samples = self.algorithm.draw(Samples.join(self._window), count, self.rng, progress)
@@ -67,7 +69,7 @@ class SelfPlayTrainer(TorchTrainer):
         """Take one gradient step. Return the losses on the policy, the position's value and the moves' values."""
         observations = self._tensor(batch.positions.observations())
         is_illegal = self._tensor(batch.positions.masks()) == 0
-        by_cell, values = self.network.heads(observations)
+        by_cell, values = self.network.heads(observations)  # `by_cell` is (batch, cells, OUTPUTS)
         logits = by_cell[..., 0].masked_fill(is_illegal, -1e9)
         policy_loss = functional.cross_entropy(logits, self._tensor(batch.policy))
         value_loss = (values.tanh() - self._tensor(batch.values)).square().mean()

@@ -1,6 +1,9 @@
 """The settings of a training run: one class for each algorithm. Each field is also a flag, and is stored in the run.
 
-The command line reads this module to write its help, so it imports nothing heavy at the top.
+The command line reads this module to write its help, so this module imports nothing heavy at the top.
+
+The neural networks see one of two sorts of observation: "planes", which show only the board, or "features", which
+describe each move. The "book" is the stored list of mid-game positions from which games may start.
 """
 
 import dataclasses
@@ -11,17 +14,18 @@ from typing import Any, ClassVar
 from ..networks import NETWORKS, network_for
 
 DEFAULT_MINUTES = 10
-MAX_GIGABYTES = 16  # the limit for each of a run's buffers
+MAX_GIGABYTES = 16  # the limit for each of a run's largest arrays (see `Settings.buffers`)
 # The settings that may change when a run is resumed
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}
 _RATE = "The peak learning rate. The rate falls as the budget is spent."
 _EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
-# PPO's defaults on features where the rules are chaotic (see `sizing.is_chaotic`). There, a game's result says little
-# about its moves, and self-play teaches least.
+# Rules are "chaotic" if games are long and are decided by a few huge chain reactions (see `sizing.is_chaotic`). There,
+# a game's result says little about its moves, and self-play teaches least. So PPO on features has these defaults.
 _WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
-# On chaotic rules, decided games are given up only if at least this many games are played side by side. With fewer, so
-# few games reach their end that over-optimistic values may never be corrected by a loss.
+# PPO may give up a game whose result seems clear (the setting `decided`). On chaotic rules, it does so by default only
+# if at least this many games are played side by side. With fewer, so few games reach their end that over-optimistic
+# values may never be corrected by a lost game.
 _FEWEST_TO_GIVE_UP = 512
 _VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 
@@ -34,7 +38,10 @@ def number(default: float | None, low: float, high: float, meaning: str) -> Any:
 
 
 def by_observation(planes: float | None, features: float | None, low: float, high: float, meaning: str) -> Any:
-    """A `number` with one default for planes and another for features. None means that it does not apply there."""
+    """A `number` with one default for planes and another for features.
+
+    A default of None means that the setting does not apply to that observation.
+    """
     defaults = {"planes": planes, "features": features}
     return dataclasses.field(default=None, metadata={**number(None, low, high, meaning).metadata, "defaults": defaults})
 
@@ -136,13 +143,13 @@ class Settings:
         from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
         if one_of("algo", given.get("algo", self.algo), ALGORITHMS) != self.algo:
-            has = setting("algo", self.algo)
+            own_algo = setting("algo", self.algo)
             if self.algo == "ladder":
-                has = in_callers_words(has, "the algorithm of `chain-reaction train`")
-            raise ValueError(f"this run has {has}, which cannot change on resuming")
-        # A new budget of either kind replaces the whole of the old budget.
+                own_algo = in_callers_words(own_algo, "the algorithm of `chain-reaction train`")
+            raise ValueError(f"this run has {own_algo}, which cannot change on resuming")
+        # A new budget, in minutes or in steps, replaces both of the old limits.
         budget: dict[str, Any] = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
-        # The cluster and the device are not kept, because those of the last session may no longer exist.
+        # The cluster and the device are not kept, because those that the run last used may no longer exist.
         kept = {name: value for name, value in self.stored().items() if name not in ("cluster", "device")}
         new = make_settings(**(kept | budget | given))
         for name in given.keys() - CHANGEABLE - {"algo"}:
@@ -199,7 +206,7 @@ class NetworkSettings(Settings):
 @dataclass
 class PPOSettings(NetworkSettings):
     for_parties = True
-    usual_observation: ClassVar[str]
+    usual_observation: ClassVar[str]  # the default observation with two players
 
     observation: str = text(
         None,
@@ -239,7 +246,8 @@ class PPOSettings(NetworkSettings):
         self.observation = self._observation_for(rules)
         seen = "planes" if self.observation == "planes" else "features"
         fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
-        defaults = super().defaults_for(rules) | {field.name: field.metadata["defaults"][seen] for field in fields}
+        defaults = super().defaults_for(rules)
+        defaults |= {field.name: field.metadata["defaults"][seen] for field in fields}  # see `by_observation`
         if seen == "features":
             size = batch_on_features(rules, self.steps, self.minutes)
             defaults |= {"games": size, "batch": size}
@@ -260,8 +268,9 @@ class PPOSettings(NetworkSettings):
     def _observation_for(self, rules: Any) -> str:
         """Choose the kind of observation.
 
-        An observation that was given comes first. Otherwise, if a network's size was given, that network's observation
-        is used. Otherwise the algorithm's usual one is used, or planes with more than two players.
+        An observation that was given comes first. Otherwise a size that was given decides: `channels` and `blocks`
+        belong to the network for planes, and `width` and `layers` to the network for features. Otherwise the choice is
+        `usual_observation`, or planes if there are more than two players.
         """
         from chain_reaction_env.game.observations import kind_name
         from chain_reaction_env.plumbing.checks import one_of
@@ -277,7 +286,7 @@ class PPOSettings(NetworkSettings):
             wanted = sized[0].observations[0]
         else:
             wanted = self.usual_observation if rules.players == 2 else "planes"
-        known = [kind for each in NETWORKS.values() for kind in each.observations]
+        known = [kind for network in NETWORKS.values() for kind in network.observations]
         kind = one_of("observation", wanted, known)
         for other in sized:
             if kind not in other.observations:
@@ -289,6 +298,8 @@ class PPOSettings(NetworkSettings):
 
 @dataclass
 class LadderSettings(PPOSettings):
+    """The settings of `chain-reaction train`: PPO against a "ladder" of ever deeper minimax opponents."""
+
     algo = "ladder"
     trainer = "ppo:LadderTrainer"
     usual_observation = "features-v2"
@@ -311,6 +322,8 @@ class LadderSettings(PPOSettings):
 
 @dataclass
 class PoolSettings(PPOSettings):
+    """The settings of PPO against a pool of the learner's own past versions."""
+
     algo = "ppo"
     trainer = "ppo:PoolTrainer"
     usual_observation = "planes"
@@ -334,7 +347,8 @@ class PolicySettings(NetworkSettings):
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # There are many more games than fit in a batch, so that one game's positions are learned far apart in time.
+        # There are enough games to fill 16 batches, and each game gives one position at a time. So the positions of one
+        # game are learned far apart in time.
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:
@@ -343,6 +357,8 @@ class PolicySettings(NetworkSettings):
 
 @dataclass
 class SelfPlaySettings(NetworkSettings):
+    """The settings that AlphaZero and KLENT share."""
+
     cluster: str | None = text(None, "The address of a Dask scheduler, whose workers then play.")
     rollout: int = number(8, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.6)

@@ -4,8 +4,8 @@ from ..plumbing.clock import working_time
 from .status import Status
 
 _POINTS = 20  # roughly how many points a curve gets by default
-_WORK_PER_MEASURING = 20  # measuring may take at most a twentieth of the time
-_NEVER = 2**62
+_WORK_PER_MEASURING = 20  # By default, measuring may take at most a twentieth of the time.
+_NEVER = 2**62  # a number of steps that no run reaches
 
 
 class Timetable:
@@ -22,6 +22,7 @@ class Timetable:
 
     @property
     def steps_left(self) -> int:
+        """The steps until the next point is due. Without `every`, this is a huge number."""
         return self._next_steps - self._status.steps
 
     @property
@@ -40,5 +41,6 @@ class Timetable:
         steps = self._status.steps
         progress = self._status.progress
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
+        # The share of the budget that is spent doubles from point to point, until the gap reaches 1 / _POINTS.
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
         self._next_time = working_time() + (_WORK_PER_MEASURING - 1) * seconds

@@ -47,13 +47,14 @@ class TorchTrainer(Trainer):
         own = weights_of(self.network)
         given = dict(agent.network.tensors)
         # The two networks may have different numbers of outputs. Extra outputs of the given network are dropped, and
-        # outputs that it lacks keep this network's initial weights.
+        # outputs that the given network lacks keep their initial weights.
         for name in own.keys() & {"logit.weight", "logit.bias"}:
             missing = own[name][len(given[name]) :]
             given[name] = np.concatenate([given[name], missing])[: len(own[name])]
         set_weights(self.network, given)
 
     def set_rate(self, progress: float) -> float:
+        """Set and return the learning rate for `progress`, which is the share of the budget that is spent."""
         rate = self._highest_rate * held_then_falling(progress)
         self.optimiser.param_groups[0]["lr"] = rate
         return rate
@@ -90,15 +91,15 @@ class _SharedSettings:
     def for_a_run(self, seed: int, device: torch.device) -> Iterator[None]:
         backends: Any = torch.backends
         with self._lock:
-            if not self._runs:
+            if not self._runs:  # This is the first run, so record how to undo the changes below.
                 self._undoing.enter_context(torch.random.fork_rng(devices=[device] if device.type == "cuda" else []))
                 self._undoing.callback(torch.set_num_threads, torch.get_num_threads())
                 self._undoing.callback(setattr, backends.mkldnn, "enabled", backends.mkldnn.enabled)
             self._runs += 1
         try:
-            # PyTorch's threads busy-wait for each other, so one core that is in use elsewhere would slow them all.
+            # PyTorch's threads busy-wait for each other, so all would be slowed if another program took one core.
             torch.set_num_threads(1)
-            backends.mkldnn.enabled = False  # on Arm it slows small layers by 40%
+            backends.mkldnn.enabled = False  # On Arm, this library slows small layers by 40%.
             torch.manual_seed(seed)
             yield
         finally:

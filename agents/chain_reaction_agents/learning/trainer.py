@@ -21,8 +21,8 @@ class Trainer:
     def __init__(self, settings: Settings, session: int, cleanup: contextlib.ExitStack) -> None:
         """Set up the rules, the number of threads and the random generator.
 
-        `session` counts the earlier sessions of the run. It is part of the seed, so that a resumed run does not repeat
-        its random numbers.
+        `session` is how many times the run has already been started or resumed. It is part of the seed, so that a
+        resumed run does not repeat its random numbers. Whatever is put on `cleanup` is closed when the run is closed.
         """
         self.rules = Rules.parse(settings.rules)
         self.threads = settings.threads or cores()
@@ -37,7 +37,7 @@ class Trainer:
         raise NotImplementedError
 
     def agent(self) -> BatchAgent:
-        """Return an agent that uses what has been learned so far. It must be a `Learned`, so that it can be saved."""
+        """Return an agent that uses what has been learned so far. It must subclass `Learned`, which can be saved."""
         raise NotImplementedError
 
     def quick_agent(self) -> BatchAgent:
@@ -57,8 +57,8 @@ class Trainer:
         raise NotImplementedError
 
     def starts(self, empty_share: float) -> Positions:
-        """The starting positions of `start="mixed"` for this trainer's rules.
+        """The positions from which training games start, as with an environment's `start="mixed"`.
 
-        `empty_share` is the share of them that are the empty board.
+        The share `empty_share` of them are the empty board. The rest are stored openings, whole or cut short.
         """
         return book_for(self.rules).mixed(empty_share)

@@ -27,8 +27,9 @@ def train(
     """Train an agent with one of the built-in trainers. Ctrl-C saves the run before it ends the program.
 
     Args:
-        algo: "ladder", "value", "alphazero", "klent", "ppo" or "policy". The default is "ladder", which is what the
-            command `chain-reaction train` runs. A resumed run keeps its own.
+        algo: "ladder", "value", "alphazero", "klent", "ppo" or "policy". The default is "ladder", which is PPO
+            against ever deeper minimax opponents, as the command `chain-reaction train` runs it. A resumed run keeps
+            its own algorithm.
         out: The run's folder, for the agent, the checkpoint, the learning curve and the logs.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default paper 5x5.
         minutes: The time budget. It is 10 unless `steps` is given.
@@ -36,7 +37,7 @@ def train(
         seed: Fixes every random choice. By default 0.
         threads: How many threads work. By default one for each core.
         init: A saved or shipped agent to start from, which may be for other rules.
-        resume: Whether to go on with the run in `out`. A finished run is only opened.
+        resume: Whether to go on with the run in `out`. A finished run is returned with no more training.
         overwrite: Whether an earlier run in `out` may be replaced.
         progress: Whether to show a progress bar.
         callback: A function that is given each new point of the learning curve. If it returns False, the run is saved
@@ -67,6 +68,8 @@ def train(
     }
     settings |= {name: value for name, value in common.items() if value is not None}
     with Run(out, resume, overwrite, **settings) as run:
-        if not run.complete and not run.train(progress, callback):
-            raise KeyboardInterrupt
+        if not run.complete:
+            was_interrupted = not run.train(progress, callback)
+            if was_interrupted:
+                raise KeyboardInterrupt
     return run

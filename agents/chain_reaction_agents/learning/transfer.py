@@ -17,10 +17,12 @@ from .settings import NetworkSettings, PPOSettings, Settings, make_settings
 def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgent, Settings]:
     """Load the agent that `settings.init` names. Return it, and settings that fit it.
 
-    The new settings take the agent's network size. They also take its rules, unless `given` names other rules.
+    `given` holds the settings that the user chose. The new settings take the agent's network size. They also take the
+    agent's rules, unless `given` names other rules.
     """
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
+        # These agents hold several networks. Pick the one for these rules, even if it was trained on other rules.
         agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)
     if not isinstance(agent, NetworkAgent if neural else ValueAgent):
@@ -38,7 +40,8 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
             )
     else:
         size = {"units": agent.weights.hidden.shape[1]}
-    for name, own in size.items():
-        if given.get(name, own) != own:
-            raise ValueError(f"{settings.init} has {setting(name, own)}: leave {argument(name)} out")
-    return agent, make_settings(**({"rules": str(agent.own_rules())} | size | given))
+    for name, agents_value in size.items():
+        if given.get(name, agents_value) != agents_value:
+            raise ValueError(f"{settings.init} has {setting(name, agents_value)}: leave {argument(name)} out")
+    from_agent = {"rules": str(agent.own_rules())} | size
+    return agent, make_settings(**(from_agent | given))

@@ -30,18 +30,19 @@ class ValueTrainer(Trainer):
         self.layout = Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
-        # The positions that each thread plays in one call of `advance`. There are fewer on a large board, where a
-        # position costs more, and at most about a hundredth of a budget of steps.
+        # How many positions each thread plays in one call of `advance`. The number is smaller on a large board, where a
+        # position costs more. If the budget is in steps, the number is also at most about a hundredth of that budget.
         self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.settings
         positions = min(self._positions, -(-wanted // self.threads))  # the division rounds up
-        share = falling(progress, last=1 / 60)
-        rate = settings.learning_rate * share
-        hidden_rate = settings.hidden_rate * share
+        share_of_peak = falling(progress, last=1 / 60)
+        rate = settings.learning_rate * share_of_peak
+        hidden_rate = settings.hidden_rate * share_of_peak
 
         def work(seed: int) -> np.ndarray:
+            # The kernel adds to the last two fields of this record: the positions played, and their squared error.
             learner = np.array(
                 [(seed, rate, hidden_rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER
             )
@@ -50,7 +51,8 @@ class ValueTrainer(Trainer):
             selfplay.play_and_learn(self.rules.grid, workspace(), network, learner, self._starts, history, positions)
             return learner
 
-        learners = np.concatenate(list(thread_map(work, self.rng.integers(2**63, size=self.threads), self.threads)))
+        seeds = self.rng.integers(2**63, size=self.threads)
+        learners = np.concatenate(list(thread_map(work, seeds, self.threads)))
         steps = int(learners["positions"].sum())
         return steps, {"error": float(np.sqrt(learners["squared_error"].sum() / steps)), "learning_rate": rate}
 

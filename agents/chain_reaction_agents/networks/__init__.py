@@ -1,8 +1,8 @@
 """The project's neural networks. Each has its own folder, and other code finds them through `NETWORKS`.
 
 A folder has three main files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads its weights
-and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3, whose saved models record
-that file's import path.
+and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3. A saved Stable-Baselines3
+model records the import path of that `policy.py`.
 """
 
 import pkgutil
@@ -18,11 +18,12 @@ class Network(NamedTuple):
     def load(self, file: str) -> Any:
         """Import and return the class in `file`, which is "module", "compiled" or "policy".
 
-        Two of these files need PyTorch, so none is imported until it is asked for.
+        "module" and "policy" need PyTorch, so no file is imported until it is asked for.
         """
         return pkgutil.resolve_name(f"{self.path(file)}:{self.classes[file]}")
 
     def path(self, file: str) -> str:
+        """The import path of `file`, such as "chain_reaction_agents.networks.board.policy"."""
         return f"{__name__}.{self.folder}.{file}"
 
 

@@ -13,27 +13,32 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
-# The least work for a thread, as positions x cells. Less than this is finished sooner than a thread can wake up.
+# The least work that is given to a thread, as positions x cells. Less work takes less time than waking the thread.
 _CELLS_A_THREAD = 1600
 
 
 class Outputs(NamedTuple):
+    """A network's outputs for n positions."""
+
     logits: np.ndarray  # (n, cells) float32
     values: np.ndarray  # (n,) float32, before any squashing function such as tanh
-    advantages: np.ndarray | None  # (n, cells), if the network has them: a move is worth tanh(value + advantage)
+    advantages: np.ndarray | None  # (n, cells), if the network has them. A move's value is tanh(value + advantage).
 
 
 Forward = Callable[[Positions], Outputs]
 
 
 class Compiled:
-    """A snapshot of a network's weights, evaluated by a kernel. It needs no PyTorch, and is safe after a fork."""
+    """A snapshot of a network's weights, evaluated by compiled code. It needs no PyTorch, and is safe after a fork."""
 
     kind: ClassVar[str]  # its key in `NETWORKS`
     observation: str  # the kind of observation that it takes
 
     def __init__(self, tensors: Tensors, architecture: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> None:
-        """Check and keep the weights. `tensors` has PyTorch's names, and `architecture` the module's arguments."""
+        """Check the weights against `shapes`, and keep them.
+
+        `tensors` holds the weights under their names in PyTorch. `architecture` holds the PyTorch module's arguments.
+        """
         self.architecture = architecture
         self.tensors = {name: fitting(tensors, name, shape) for name, shape in shapes.items()}
         if extra := tensors.keys() - shapes.keys():
@@ -48,7 +53,8 @@ class Compiled:
 
 def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs:
     """Compute `network(positions)` on up to `threads` threads. The outputs are the same as on one thread."""
-    shares = min(threads, len(positions) * positions.rules.cells // _CELLS_A_THREAD, len(positions))
+    useful_threads = len(positions) * positions.rules.cells // _CELLS_A_THREAD
+    shares = min(threads, useful_threads, len(positions))
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]

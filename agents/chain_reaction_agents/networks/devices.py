@@ -1,6 +1,6 @@
 """Helpers for the networks in PyTorch: converting weights to and from arrays, and playing on a device.
 
-Playing through PyTorch is how a network uses a GPU.
+A `Compiled` network runs only on the CPU. To play on a GPU, a network goes through PyTorch, with `TorchForward`.
 """
 
 from typing import Any
@@ -64,10 +64,11 @@ class TorchForward:
 
     @torch.no_grad()
     def __call__(self, positions: Positions) -> Outputs:
-        seen = torch.from_numpy(positions.observations(self.module.observation))
-        seen = seen.to(next(self.module.parameters()))  # the module's device and dtype
-        at_once = _PAIRS_AT_ONCE // positions.rules.cells**2
-        parts = [self.module.heads(part) for part in seen.split(at_once)]
-        by_cell, values = (as_numpy(torch.cat(each)) for each in zip(*parts, strict=True))
+        observations = torch.from_numpy(positions.observations(self.module.observation))
+        observations = observations.to(next(self.module.parameters()))  # to the module's device and dtype
+        positions_at_once = _PAIRS_AT_ONCE // positions.rules.cells**2
+        parts = [self.module.heads(part) for part in observations.split(positions_at_once)]
+        by_cell, values = (as_numpy(torch.cat(pieces)) for pieces in zip(*parts, strict=True))
+        # `by_cell` is (n, cells, outputs). Output 0 is a move's logit, and output 1, if there is one, its advantage.
         advantages = by_cell[..., 1] if by_cell.shape[2] > 1 else None
         return Outputs(by_cell[..., 0], values, advantages)

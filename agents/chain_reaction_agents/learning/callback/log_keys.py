@@ -10,10 +10,11 @@ class _Holder(NamedTuple):
 
     call: float  # the start time of the `learn` call in which it took the key
     callback: int  # the callback's `id`
-    opponent: str
+    opponent: str  # the name of the agent that the callback plays against
 
 
-_holders: WeakKeyDictionary[Any, dict[str, _Holder]] = WeakKeyDictionary()  # by model and key
+# `_holders[model][key]` is the callback that logs under that key.
+_holders: WeakKeyDictionary[Any, dict[str, _Holder]] = WeakKeyDictionary()
 
 
 def take_key(model: Any, callback: object, name: str | None, opponent: str) -> str:
@@ -22,7 +23,7 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
     taker = _Holder(model.start_time, id(callback), opponent)
 
     def is_free(key: str) -> bool:
-        holder = holders.get(key, taker)
+        holder = holders.get(key, taker)  # A key that nobody holds counts as this callback's own.
         if holder.call == taker.call:
             return holder.callback == taker.callback
         # The key was taken in an earlier call of `learn`. A named callback may always take it over, but an unnamed
@@ -30,7 +31,9 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
         return bool(name) or holder.opponent == opponent
 
     numbered = itertools.chain(["match"], (f"match_{number}" for number in itertools.count(2)))
-    for key in filter(is_free, [name] if name else numbered):
-        holders[key] = taker
-        return key
+    candidates = [name] if name else numbered
+    for key in candidates:
+        if is_free(key):
+            holders[key] = taker
+            return key
     raise ValueError(f"two MatchCallbacks log under {name!r}: give each its own name")

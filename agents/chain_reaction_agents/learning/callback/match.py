@@ -28,7 +28,8 @@ from .periodic import Periodic
 class MatchCallback(Periodic):
     """A callback that scores and rates the model at intervals, and logs the figures under "match/".
 
-    It plays the book's validation part, which neither training nor `evaluate` uses.
+    Its games start from the validation part of the opening book. Training does not use those openings, and by default
+    neither does `evaluate`.
 
     Args:
         opponent: Any agent. By default the paper's Cell agent.
@@ -38,11 +39,11 @@ class MatchCallback(Periodic):
         wrap: A function that puts the training's observation wrappers around an environment, as in `make_agent`. It is
             needed only for wrappers that cannot be read off the model's environment.
         out: A folder in which to keep the learning curve for `plot_runs`. A last point is added when training ends.
-        name: The prefix of its logs, in place of "match". Without one, a model's second callback logs under "match_2",
-            and so on.
+        name: The prefix of its logs, in place of "match". Without a name, a model's second `MatchCallback` logs under
+            "match_2", and so on.
         overwrite: Whether the curve of an earlier run in `out` may be replaced.
-        label: The name of the experiment, which its seeds share. Without one, runs are seeds of one experiment if their
-            folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
+        label: The experiment's name in a plot. Give the same label to runs that differ only in their seed. Runs with no
+            label are grouped if their folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
 
     Example:
         >>> from sb3_contrib import MaskablePPO
@@ -82,7 +83,7 @@ class MatchCallback(Periodic):
 
     def _init_callback(self) -> None:
         self._newest = None
-        # Preparing the opponent here refuses an unusable one now, and not at the first match.
+        # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
         against = prepare(self.opponent, rules_for([self._learner()], None)).name
         self._key = take_key(self.model, self, self.name, against)
         self._has_stepped = False
@@ -97,11 +98,13 @@ class MatchCallback(Periodic):
         if self.model.seed is not None:
             settings["seed"] = self.model.seed
         algo = type(self.model).__name__ if self.label is None else str(self.label)
-        return LearningCurve(out, algo, self._steps, overwrite=self.overwrite and not self._steps, **settings)
+        overwrite = self.overwrite and not self._steps  # A model that has already made steps resumes the curve.
+        return LearningCurve(out, algo, self._steps, overwrite=overwrite, **settings)
 
     def _on_step(self) -> bool:
         super()._on_step()
-        if not self._has_stepped:  # Check the model's wrappers again, because some show their effect only after a step.
+        if not self._has_stepped:
+            # Making the agent checks the model's wrappers again. Some wrappers show their effect only after a step.
             self._learner()
         self._has_stepped = True
         return True
@@ -140,5 +143,5 @@ class MatchCallback(Periodic):
         for name, figure in figures.items():
             if math.isfinite(figure):
                 self.logger.record(f"{self._key}/{name}", figure)
-        if not has_ladder(result.rules):
+        if not has_ladder(result.rules):  # These rules have no standard Elo scale, so name the reference opponent.
             self.logger.record(f"{self._key}/elo_relative_to", yardstick(result.rules))

@@ -4,8 +4,8 @@ Each step is one ply, so the next position's value is the other player's, and co
 
     value = reward - gamma * next value
 
-The minus sign is applied to the buffers' contents and never to the model's `gamma`, so a saved file cannot hold a
-wrong sign.
+To "turn" a rollout or a transition is to give it this minus sign. Only the buffers are changed, and never the model's
+own `gamma`, so a saved file cannot hold a wrong sign.
 """
 
 import numpy as np
@@ -18,7 +18,8 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 
     `rewards` has the shape (steps, games), and holds the rewards as the environment gave them.
     """
-    bootstraps = buffer.rewards - rewards  # SB3 has added the next position's value wherever a game was truncated
+    # Wherever a game was truncated, SB3 has added the next position's value to the reward. Subtract that value instead.
+    bootstraps = buffer.rewards - rewards
     buffer.rewards = rewards - bootstraps
     gamma = buffer.gamma
     try:
@@ -31,9 +32,11 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 class Replay:
     """Rewrites each transition that a replay buffer receives, so that the next value is negated.
 
-    The learner's target is `reward + (1 - done) * gamma * next value`. We choose the stored `done` so that `1 - done`
-    is the factor that we want. For one ply the factor is -1, so `done` is 2. Each transition then carries its own sign,
-    so the buffer may also hold games against an opponent.
+    The learner's target is `reward + (1 - done) * gamma * next value`. This class stores whichever `done` makes
+    `1 - done` the right factor. For one ply the factor is -1, so `done` is 2. Each transition then carries its own
+    sign, so the buffer may also hold games against an opponent.
+
+    The buffer's arrays have a row for each step, and a column for each game.
     """
 
     def __init__(self, buffer: ReplayBuffer, gamma: float) -> None:
@@ -56,8 +59,9 @@ class Replay:
         self._plies = np.where(ended, 0, self._plies + 1)
 
     def _extend(self, row: int, newest: int, games: np.ndarray) -> None:
-        """Add the newest ply to the returns that began in an earlier row."""
+        """Add the ply in the row `newest` to the n-step returns that began in the earlier `row`, for these games."""
         buffer = self._buffer
+        # The newest ply's reward takes the place of the old "next value", so it gets the same weight.
         weights = self._gamma * (1 - buffer.dones[row, games])
         buffer.rewards[row, games] += weights * buffer.rewards[newest, games]
         buffer.next_observations[row, games] = buffer.next_observations[newest, games]
@@ -66,6 +70,6 @@ class Replay:
     def _set_factors(self, row: int, games: np.ndarray, factors: np.ndarray) -> None:
         buffer = self._buffer
         buffer.dones[row, games] = 1 - factors
-        # An n-step buffer must not add later rewards to the returns computed here. It stops adding at a non-zero `done`
-        # or at a timeout, so a row whose `done` is 0 is marked as a timeout.
+        # SB3's n-step buffer adds up later rewards when it is sampled, but the returns here already include them. That
+        # buffer stops adding at a non-zero `done` or at a timeout. So a row whose `done` is 0 is marked as a timeout.
         buffer.timeouts[row, games] = buffer.dones[row, games] == 0

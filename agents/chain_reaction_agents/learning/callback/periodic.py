@@ -13,7 +13,7 @@ from ...external.models.wrapper_stack import Wrap
 class Periodic(BaseCallback):
     """A callback that calls `_act` at intervals of `every` steps.
 
-    It counts one model's steps over all its calls of `learn`, and starts afresh if it is given another model.
+    The callback counts one model's steps over all the calls of `learn`. It starts afresh if it is given another model.
 
     Inside an event callback, such as `EveryNTimesteps`, it acts at each event. SB3 then calls only `_init_callback` and
     `_on_step`, so a subclass must not rely on any other hook for essential work.
@@ -25,9 +25,9 @@ class Periodic(BaseCallback):
         self.wrap = wrap
         self._followed: Any = None  # the model whose steps are counted
         self._newest: Any = None  # the observation of the last step
-        self._steps = 0
-        self._acted_at = 0
-        self._earlier_steps = 0  # steps of earlier calls that the model's own count leaves out
+        self._steps = 0  # the model's steps over all the calls of `learn`
+        self._acted_at = 0  # the value of `_steps` when the callback last acted
+        self._earlier_steps = 0  # the steps of earlier calls that the model's own count, `num_timesteps`, leaves out
         self._multiples = 0  # how many multiples of `every` the model's own count has passed
 
     def _init_callback(self) -> None:
@@ -58,14 +58,19 @@ class Periodic(BaseCallback):
     def _is_due(self) -> bool:
         """Whether to act at this step.
 
-        Inside an event callback, the answer is always yes. Otherwise it acts at each multiple of `every`. It also acts
-        `every` steps after it last did, in case the calls of `learn` are too short to reach a multiple.
+        Inside an event callback, the answer is always yes. Otherwise the callback acts whenever the model's own count
+        passes a multiple of `every`. That count may restart at each call of `learn`, so short calls might never reach a
+        multiple. The callback therefore also acts `every` steps after it last acted.
         """
         if self.parent is not None:
             return True
-        return self.num_timesteps // self.every != self._multiples or self._steps - self._acted_at >= self.every
+        passed_a_multiple = self.num_timesteps // self.every != self._multiples
+        return passed_a_multiple or self._steps - self._acted_at >= self.every
 
     def _facts(self) -> ModelFacts:
-        """The model's `ModelFacts` with the newest observation, which the model has not yet stored during a step."""
+        """What the model records about its training, with its last observation brought up to date.
+
+        SB3 calls a callback before it stores the step's new observation in the model.
+        """
         facts = ModelFacts.of(self.model)
         return facts if self._newest is None else facts._replace(last=self._newest)

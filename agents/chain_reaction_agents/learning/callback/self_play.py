@@ -1,7 +1,7 @@
 """Self-play for Stable-Baselines3, against a pool of past versions.
 
 The built-in trainer has a separate pool, in `learning/past_versions.py`. That pool holds plain arrays, which a
-checkpoint can store and the kernels can play. This pool holds copies of any model, with its wrappers.
+checkpoint can store and compiled code can play. The pool in this file holds copies of any model, with its wrappers.
 """
 
 from collections import deque
@@ -23,8 +23,8 @@ class SelfPlayCallback(Periodic):
     Args:
         every: The number of steps between versions.
         size: How many of the latest versions are kept.
-        temperature: The temperature at which they sample their moves.
-        others: Agents that stay in the pool beside them.
+        temperature: The temperature at which the past versions sample their moves.
+        others: Agents that stay in the pool beside the past versions.
         wrap: A function that puts the training's observation wrappers around an environment, as in `make_agent`. It is
             needed only for wrappers that cannot be read off the model's environment.
 
@@ -54,7 +54,7 @@ class SelfPlayCallback(Periodic):
     def _init_callback(self) -> None:
         super()._init_callback()
         if self.versions and self.versions[-1].own_rules() != self.training_env.get_attr("rules", 0)[0]:
-            self._start_afresh()
+            self._start_afresh()  # The past versions were made for other rules.
         if self.versions:
             self._seat_versions()  # the environment may be a new one
         else:
@@ -65,5 +65,6 @@ class SelfPlayCallback(Periodic):
         self._seat_versions()
 
     def _seat_versions(self) -> None:
+        """Make the pool the opponent in every game of the environment."""
         self.training_env.env_method("set_opponent", [*self.others, *self.versions])
         self.logger.record("selfplay/versions", len(self.versions))

@@ -12,14 +12,17 @@ class Band(NamedTuple):
     """The line and band of runs that differ only in their seed, over the range of x that all of them cover."""
 
     label: str
-    x: np.ndarray
+    x: np.ndarray  # the steps or the minutes of training
     mean: np.ndarray
     low: np.ndarray  # the worst seed's values or, for a single run, the lower end of its 95% interval
-    high: np.ndarray
+    high: np.ndarray  # the best seed's values, or the upper end of that interval
 
 
 def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> list[Band]:
-    """A list that holds the curves' band, or an empty list if any curve lacks the `measure`."""
+    """A list that holds the curves' band, or an empty list if any curve lacks the `measure`.
+
+    `by` is the points' key for the horizontal axis, such as "steps". `measure` is their key for the vertical axis.
+    """
 
     def column(curve: list[Point], key: str) -> np.ndarray:
         return np.array([point[key] for point in curve])
@@ -28,7 +31,8 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     if not all(curves):
         return []
     if len(curves) == 1:
-        return [Band(label, *(column(curves[0], key) for key in (by, *MEASURES[measure])))]
+        keys = by, *MEASURES[measure]  # the keys for x, the value, and the two ends of the value's interval
+        return [Band(label, *(column(curves[0], key) for key in keys))]
     first = max(curve[0][by] for curve in curves)
     last = min(curve[-1][by] for curve in curves)
     if last < 0.8 * max(curve[-1][by] for curve in curves):
@@ -36,5 +40,5 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     # Interpolate each curve at every curve's points, within the range that they share.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(first, last), max(first, last)))
-    seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])
+    seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)
     return [Band(f"{label} ({len(curves)} seeds)", x, seeds.mean(axis=0), seeds.min(axis=0), seeds.max(axis=0))]

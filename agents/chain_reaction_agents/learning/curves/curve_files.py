@@ -11,7 +11,8 @@ from .points import Point, checked_points
 
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
-# This setting marks a run that has no label and whose other settings are unknown. Such runs are grouped by folder name.
+# `MatchCallback` stores this setting if it was given no `label`. It does not know the model's other settings, so a plot
+# groups such runs by the names of their folders.
 BY_FOLDER = "grouped_by_folder"
 
 

@@ -21,18 +21,19 @@ from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
 from .points import Point, checked_points
 
 MAX_RUNS = 1000
-# The settings that may differ within a group. The budget is not among them, because it sets the learning rate's
-# schedule.
+# The settings that may differ within a group: the seed, and those such as `threads` that may change on resuming. The
+# budget (minutes or steps) is not among them, because it sets the learning rate's schedule.
 _INCIDENTAL = {"seed"} | (CHANGEABLE - {"minutes", "steps"})
-_CONDITIONS = "rules", "against", "part"  # what a curve was measured on
+# What a curve was measured on: the rules, the opponent, and the part of the opening book, such as "validation"
+_CONDITIONS = "rules", "against", "part"
 StoredSettings = dict[str, str]
 
 
 class StoredRun(NamedTuple):
-    path: Path  # as it was given
+    path: Path  # the path as the caller gave it
     settings: StoredSettings
     curve: list[Point]
-    elo_name: str
+    elo_name: str  # the name of the scale that the curve's ratings are on
 
 
 def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
@@ -40,31 +41,34 @@ def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
     paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
     whole("the number of runs", len(paths), 1, MAX_RUNS)
     alike = defaultdict[tuple[tuple[str, str], ...], list[StoredRun]](list)
-    for run in map(_read, dict.fromkeys(map(Path, paths))):
-        essential = tuple(item for item in run.settings.items() if item[0] not in _INCIDENTAL)
+    distinct_paths = dict.fromkeys(map(Path, paths))
+    for run in map(_read, distinct_paths):
+        essential = tuple((name, value) for name, value in run.settings.items() if name not in _INCIDENTAL)
         alike[essential].append(run)
     groups: list[tuple[StoredSettings, list[StoredRun]]] = []
     for shared, members in alike.items():
-        # Runs with the same seed must differ in something that was not recorded, so each is its own group.
+        # If two runs have the same settings and the same seed, they must differ in something that was not recorded.
+        # So these runs cannot be treated as seeds of one experiment, and each becomes its own group.
         if _repeats_a_seed(members):
             groups += [(dict(shared, run=str(run.path)), [run]) for run in members]
         else:
             groups.append((dict(shared), members))
-    everyone = [settings for settings, _ in groups]
-    return {_label(settings, everyone): members for settings, members in groups}
+    all_settings = [settings for settings, _ in groups]
+    return {_label(settings, all_settings): members for settings, members in groups}
 
 
 def _read(run: Path) -> StoredRun:
+    """Read a run from the JSON file of a `LearningCurve`, or from the agent file of a built-in trainer."""
     path = _file_of(run)
     if path.suffix.lower() == ".json":
         settings, curve, version = read_curve(path)
-        is_on_todays_ladder = version >= 3
+        has_current_elo_scale = version >= 3
         if settings.pop(BY_FOLDER, None):
             settings["run"] = _without_number(path.parent)
     else:
         with reading(path):
             about = load_tensors(path, AGENT)[1]
-            is_on_todays_ladder = about["version"] >= 4
+            has_current_elo_scale = about["version"] >= 4
             stored = about["training"]
             curve = checked_points(stored["status"]["curve"])
             against = yardstick(Rules.parse(stored["settings"]["rules"]))
@@ -72,7 +76,7 @@ def _read(run: Path) -> StoredRun:
     with reading(path):
         as_text = {name: str(settings[name]) for name in ["algo", *sorted(settings)]}
         scale = elo_name(Rules.parse(as_text["rules"]))
-    if not is_on_todays_ladder:
+    if not has_current_elo_scale:
         scale = "Elo on the scale of an older release"
     return StoredRun(run, as_text, curve, scale)
 
@@ -86,8 +90,9 @@ def _file_of(run: Path) -> Path:
     """Find the file that holds a run's curve. A model's `.zip` or a `.py` file stands for the run in its folder."""
     is_agent = run.suffix.lower() in (".zip", ".py")
     choices = [run.with_name(POINTS_FILE)] if is_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
-    for path in filter(Path.is_file, choices):
-        return path
+    for path in choices:
+        if path.is_file():
+            return path
     raise FileNotFoundError(
         f"{run} holds no run: list each run's own folder, "
         "the `out` of `train`, `selfplay`, a `LearningCurve` or a `MatchCallback`"
@@ -102,8 +107,8 @@ def _repeats_a_seed(runs: list[StoredRun]) -> bool:
 def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
     """A group's label: its algorithm, and the settings in which it differs from other groups.
 
-    The rules, the opponent and the book's part are compared with every group. The other settings are compared only with
-    groups of the same algorithm.
+    `own` is this group's settings, and `everyone` holds the settings of all the groups. The `_CONDITIONS` are compared
+    with every group. The other settings are compared only with groups of the same algorithm.
     """
     rivals = [other for other in everyone if other["algo"] == own["algo"]]
 
@@ -111,4 +116,5 @@ def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
         others = everyone if name in _CONDITIONS else rivals
         return any(other.get(name) != own[name] for other in others)
 
-    return ", ".join([own["algo"], *(f"{name}={own[name]}" for name in filter(differs, own))])
+    differences = [f"{name}={own[name]}" for name in own if differs(name)]
+    return ", ".join([own["algo"], *differences])

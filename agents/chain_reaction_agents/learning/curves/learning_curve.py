@@ -30,15 +30,15 @@ _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learnin
 class LearningCurve:
     """The learning curve of a learner of your own, kept in a folder for `plot_runs`. Its clock starts when it is made.
 
-    No other program or thread can write the curve until it is closed, by `close`, by the end of a `with`, or by the end
-    of its program.
+    No other program or thread can write the curve until it is closed. It is closed by `close`, at the end of a `with`
+    block, or when the program ends.
 
     Args:
-        out: The folder, in which it writes curve.json.
-        algo: The name of its line in a plot.
+        out: The folder in which curve.json is written.
+        algo: The name of the curve's line in a plot.
         resumed_at: To go on with the curve in `out`, the number of steps that the learner has already made. If the
             curve has later points, it is first copied to curve-1.json, or to the next free number.
-        overwrite: Whether its first point may replace the curve of an earlier run.
+        overwrite: Whether the first point may replace the curve of an earlier run.
         **settings: Whatever describes the run, such as `lr=0.01`. Runs that differ only in `seed` share a line. The
             setting `rules` also says which game is measured.
 
@@ -82,13 +82,14 @@ class LearningCurve:
         games: int | None = None,
         threads: int | None = None,
     ) -> Point:
-        """Score and rate the agent as the project's trainers do theirs, add that point to the curve, and save it.
+        """Score and rate the agent in the same way as the built-in trainers. Add the point, and save the curve.
 
         Args:
-            steps: How many steps it has trained for.
-            agent: Any agent: a spec, a path, a module, a model, a function or an object.
+            steps: How many steps the agent has trained for.
+            agent: Any agent: a text spec such as "minimax", a path, a module, a model, a function or an object.
             rules: By default the curve's rules, or else the agent's own, or paper 5x5.
-            games: How many games give the score, and as many the rating. By default 200, and fewer on large boards.
+            games: How many games are played for the score. About as many again are played for the rating. By default
+                200, and fewer on large boards.
             threads: How many threads play. By default one for each core.
 
         Returns:
@@ -108,8 +109,8 @@ class LearningCurve:
         Args:
             steps: How many steps the agent has trained for.
             match: What `evaluate(..., part="validation")` returned.
-            rating: The agent's rating. By default it is the rough one that this match gives, if the opponent is on a
-                ladder.
+            rating: The agent's rating. By default a rough rating is worked out from this match, if the package ships a
+                rating for the opponent under these rules.
         """
         opponent = match.agents[1]
         self._check(steps, match.rules, opponent, match.part)
@@ -129,6 +130,7 @@ class LearningCurve:
     def _add(self, steps: int, match: MatchResult, rating: Rating | None) -> None:
         opponent = match.agents[1]
         if not rating and has_ladder(match.rules) and opponent in ladder(match.rules):
+            # The ladder holds the shipped agents' ratings. The learner, named "" here, is rated relative to them.
             rating = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))[""]
         settings = self.settings | {"rules": str(match.rules), "against": opponent, "part": match.part}
         points = [point for point in self.points if point["steps"] < steps]
@@ -138,7 +140,11 @@ class LearningCurve:
         self.points = points
 
     def _check(self, steps: int, rules: Rules, against: str, part: str) -> None:
-        """Refuse a point whose steps go backwards, or whose conditions differ from those given or recorded earlier."""
+        """Refuse a point whose steps go backwards, or whose conditions differ from the curve's settings.
+
+        The conditions are the rules, the opponent (`against`) and the `part` of the opening book that was played. Each
+        field of the rules, such as `rows`, is checked too, if the curve has a setting of that name.
+        """
         whole("steps", steps, 0, 2**62)
         if self.points and steps < self.points[-1]["steps"]:
             raise ValueError(f"a curve needs steps that never fall, and has a point at {self.points[-1]['steps']:,.0f}")

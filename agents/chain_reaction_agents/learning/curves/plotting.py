@@ -21,7 +21,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
     Args:
         runs: The runs' folders, or the runs themselves.
         out: A new .png, .svg or .pdf file to save the picture in.
-        by: The horizontal axis: "steps", "minutes" of all cores together, or "wall_minutes" by the clock.
+        by: The horizontal axis: "steps", "minutes" (summed over all cores) or "wall_minutes" (by the clock).
         overwrite: Whether an earlier plot may be replaced.
 
     Returns:
@@ -50,7 +50,10 @@ def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
 
 
 def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, Any]:
-    """What a notebook shows for a curve: a picture, or a table if there are no points or the plot extra is missing."""
+    """What a notebook shows for a curve: a picture.
+
+    It shows a table instead if the curve has no points, or if the `plot` extra is not installed.
+    """
     table = table_of(title, curve, elo_name)
     if curve and has_extra("plot"):
         return {"image/png": figure_of(title, curve, elo_name)._repr_png_(), "text/plain": str(table)}
@@ -63,7 +66,7 @@ def _other_scales(groups: dict[str, list[StoredRun]]) -> str:
     for label, runs in groups.items():
         rated = [run for run in runs if "elo" in run.curve[-1]]
         notes += [f"{label}: {run.elo_name}" for run in rated if run.elo_name != "Elo"]
-    return "\n".join(dict.fromkeys(notes))
+    return "\n".join(dict.fromkeys(notes))  # `fromkeys` drops repeated lines
 
 
 def _bands(groups: dict[str, list[StoredRun]], by: str, measure: str) -> list[Band]:

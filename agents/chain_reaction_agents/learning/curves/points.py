@@ -1,4 +1,9 @@
-"""The points of a learning curve, and the games that they come from."""
+"""The points of a learning curve, and the games that they come from.
+
+A point's `score` comes from games that start at openings from the "validation" part of the opening book, which training
+never uses. Its `empty_score` comes from games that start at the empty board. Its `minutes` are processor time, summed
+over all cores, and its `wall_minutes` are time by the clock.
+"""
 
 import math
 
@@ -14,7 +19,7 @@ from ...reporting.tables import Table
 from ...sizing import curve_games, rating_games, yardstick
 
 Point = dict[str, float]
-_TRIAL_GAMES = 4
+_TRIAL_GAMES = 4  # the games that `expected_seconds` times
 SCORE_KEYS = "score", "low", "high"
 EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 ELO_KEYS = "elo", "elo_low", "elo_high"
@@ -23,7 +28,10 @@ MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
 def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
-    """Play the match and the rating games for one point. Each is about `games` games from the validation part."""
+    """Play the games for one point: a match against the standard opponent, `yardstick`, and games for a rating.
+
+    The match and the rating each take about `games` games.
+    """
     if games is None:
         games = curve_games(rules)
         for_rating = min(games, rating_games(rules))
@@ -39,6 +47,7 @@ def expected_seconds(agent: AnyAgent, rules: Rules, threads: int) -> float:
     """Estimate how many seconds `measured` would take, by timing a few games."""
     started = working_time()
     evaluate(agent, yardstick(rules), _TRIAL_GAMES, rules=rules, part="validation", empty_games=0, threads=threads)
+    # The factor 2 allows for the rating games as well as the match.
     return (working_time() - started) * 2 * curve_games(rules) / _TRIAL_GAMES
 
 
@@ -58,7 +67,7 @@ def checked_points(points: list[Point]) -> list[Point]:
 
 
 def _checked(stored: Point) -> Point:
-    stored = {"wall_minutes": stored["minutes"]} | stored  # 0.3.0 and earlier stored only elapsed time
+    stored = {"wall_minutes": stored["minutes"]} | stored  # Up to release 0.3.0, only "minutes" was stored.
     point = {key: within(key, stored[key], 0, 2**62) for key in ("minutes", "wall_minutes", "steps", *SCORE_KEYS)}
     if "elo" in stored:
         point |= {key: within(key, stored[key], -1e6, 1e6) for key in ELO_KEYS}

@@ -3,8 +3,10 @@
 They finish one position at a time, so its data stays in the processor's nearest cache. PyTorch would instead pass
 over the whole batch for each operation. The number of channels must be a multiple of `WIDTH`.
 
-A "slope" is the gradient of the loss with respect to an intermediate value. `slopes` holds these in the same layout
-as `s` holds the values, and `gradient` holds the gradient with respect to the weights.
+A "slope" is the gradient of the loss with respect to an intermediate value. `s` holds the values, and `slopes` holds
+their slopes in the same layout. `gradient` holds the gradient with respect to the weights.
+
+`block.py` explains the messages, the gates, and the vector operations `get`, `put`, `spread` and `total`.
 """
 
 from typing import NamedTuple
@@ -21,11 +23,11 @@ from .links import SIDES, reversed_kind
 
 
 class Tape(NamedTuple):
-    """The arrays that the forward pass saves for the backward pass. Each has the shape (n, cells, C)."""
+    """The arrays that the forward pass saves for the backward pass. Each is (positions, cells, channels)."""
 
     before: np.ndarray  # the features that the block was given
     own: np.ndarray  # each cell's message to itself
-    gates: np.ndarray
+    gates: np.ndarray  # the factors by which those messages were multiplied
 
 
 @inlined
@@ -49,13 +51,13 @@ def forwards(block: Block, s: Scratch, links: np.ndarray, kind: int, tape: Tape,
         _copy(tape.before[i], s.features, cells)
         run_block(block, s, links[i], kind)
         _copy(s.features, after[i], cells)
-        _copy(s.messages, tape.own[i], cells)
+        _copy(s.messages, tape.own[i], cells)  # only the first of each cell's three messages
         _copy(s.gates, tape.gates[i], cells)
 
 
 @routine
 def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, cells: int) -> None:
-    """out += left[:cells].T @ right[:cells]"""
+    """Compute `out += left[:cells].T @ right[:cells]`. Four rows of `out` are summed at a time, in a, b, c and d."""
     height, width = out.shape
     for row in range(0, height, 4):
         for col in range(0, width, WIDTH):
@@ -91,8 +93,8 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
             mine = get(own, at)
             gate = get(gates, at)
             slope = get(slopes.hidden, at)
-            of_gate = where_positive(gate, slope * mine)
-            of_own = slope * gate + of_gate
+            of_gate = where_positive(gate, slope * mine)  # the slope of the sum inside the gate's ReLU
+            of_own = slope * gate + of_gate  # The own message counts twice: it is gated, and it is part of that sum.
             bias = bias + of_own
             put(s.hidden, at, gate * mine)
             put(slopes.gates, at, of_gate)
@@ -106,7 +108,7 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
     width = len(slopes.used)
     for cell in range(len(slopes.moments)):
         sides = read(links[SIDES, cell].cells)
-        far = read(links[reversed_kind(kind), cell].cells)
+        far = read(links[reversed_kind(kind), cell].cells)  # the cells that receive this cell's far message
         for col in range(0, width, WIDTH):
             at = 3 * cell * width + col
             put(slopes.messages, at + width, constant(SIDE_WEIGHT) * sum_of(slopes.gates, sides, col))
@@ -115,7 +117,12 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
 
 @routine
 def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Block) -> None:
-    """Propagate `slopes.hidden` back through the LayerNorm, and add the result to `slopes.features`."""
+    """Propagate `slopes.hidden` back through the LayerNorm, and add the result to `slopes.features`.
+
+    Let x be a cell's standardised features, and g their slopes. The slope of the input is then
+    (g - mean(g) - x * mean(g * x)) / standard deviation. The first loop stores the two means in `slopes.moments`, and
+    the second loop reads them as `mean` and `lean`.
+    """
     cells = len(s.moments)
     width = len(s.used)
     for cell in range(cells):
@@ -152,6 +159,8 @@ def backwards(
 ) -> None:
     """Run the backward pass, and add the batch's contribution to the weights' `gradient`.
 
+    `transposed` is the block's weights, with each matrix as (outputs, inputs).
+
     `flow` is a pair of arrays. The first holds the slopes of the block's output features, and the second receives the
     slopes of its input features.
     """
@@ -165,7 +174,7 @@ def backwards(
         _back_through_gates(tape.own[i], tape.gates[i], s, slopes, gradient)
         _add_outer_products(s.hidden, slopes.features, gradient.merge, cells)
         _back_through_links(slopes, links[i], kind)
-        normalise(transposed, s)
+        normalise(transposed, s)  # The normalised features are not on the tape, so they are computed again.
         _add_outer_products(s.hidden, slopes.messages, gradient.messages, cells)
         add_product(slopes.messages, transposed.messages, slopes.hidden, False)
         _back_through_norm(transposed, s, slopes, gradient)

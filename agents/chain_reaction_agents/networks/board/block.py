@@ -2,6 +2,12 @@
 
 Features are (cells, C) matrices. C is the number of channels, padded with zeros to a multiple of `WIDTH`. The cells
 are padded to a multiple of `TILE`.
+
+Each cell makes three messages: one for itself, one for the cells at its sides, and one for farther cells, along its
+"far links" (see `links.py`). `_Block` in `module.py` is the same computation in a few lines of PyTorch.
+
+The code works on `Lanes`, which are vectors of `WIDTH` floats. `get` and `put` load and store such a vector at a flat
+index, such as `row * width + col`. `spread` fills a vector with one number of an array, and `total` sums a vector.
 """
 
 from typing import NamedTuple
@@ -15,7 +21,7 @@ from ...kernels.lanes import WIDTH, Lanes, constant, get, positive_part, put, sp
 from ...kernels.products import TILE, add_product, round_up
 from .links import HITS, SIDES
 
-SIDE_WEIGHT = 1 / 2
+SIDE_WEIGHT = 1 / 2  # the weight of each message that a cell receives from the cells at its sides
 
 
 class Block(NamedTuple):
@@ -24,14 +30,16 @@ class Block(NamedTuple):
     norm: np.ndarray  # (2, C): scale and shift
     bias: np.ndarray  # (C,): the bias of a cell's message to itself
     messages: np.ndarray  # (C, 3C): makes the messages to the cell itself, to its sides and along its far links
-    merge: np.ndarray  # (C, C)
+    merge: np.ndarray  # (C, C): turns the gated messages into the block's output
 
 
 class Scratch(NamedTuple):
-    features: np.ndarray  # (padded cells, C)
-    hidden: np.ndarray  # (padded cells, C)
+    """The working arrays for one position, which the kernels call `s`."""
+
+    features: np.ndarray  # (padded cells, C): the block's input, to which its output is added
+    hidden: np.ndarray  # (padded cells, C): first the normalised features, and later the gated messages
     gates: np.ndarray  # (padded cells, C): the ReLU of the weighted sum of the messages that a cell receives
-    messages: np.ndarray  # (padded cells, 3C)
+    messages: np.ndarray  # (padded cells, 3C): each cell's three messages, side by side
     moments: np.ndarray  # (cells, 2): the mean of each cell's features, and 1 over their standard deviation
     used: np.ndarray  # (C,): 1 for a real channel, 0 for padding
 
@@ -57,14 +65,14 @@ def normalise(block: Block, s: Scratch) -> None:
     channels = constant(0)
     for col in range(0, width, WIDTH):
         channels = channels + get(s.used, col)
-    share = np.float32(1) / total(channels)
+    share = np.float32(1) / total(channels)  # 1 over the number of real channels
     for cell in range(cells):
         sums = constant(0)
         for at in range(cell * width, (cell + 1) * width, WIDTH):
             sums = sums + get(s.features, at)
         s.moments[cell, 0] = total(sums) * share
     for cell in range(cells):
-        mean = spread(s.moments, 2 * cell)
+        mean = spread(s.moments, 2 * cell)  # the flat index of s.moments[cell, 0]
         squares = constant(0)
         for col in range(0, width, WIDTH):
             centred = get(s.features, cell * width + col) - mean * get(s.used, col)
@@ -95,12 +103,16 @@ def sum_of(rows: np.ndarray, cells: Cells, col: int) -> Lanes:
 
 @inlined
 def far_weight(kind: int) -> Lanes:
+    """The weight of each message that a cell receives along a far link of this kind."""
     return constant(1 / 3 if kind == HITS else 1 / 2)
 
 
 @routine
 def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
-    """Multiply each cell's own message by its gate, which sums the messages it receives. Write to `s.hidden`."""
+    """Multiply each cell's message to itself by the cell's gate, and write the result to `s.hidden`.
+
+    The gate is the ReLU of a weighted sum of the messages that the cell receives, including its own.
+    """
     width = len(s.used)
     for cell in range(len(s.moments)):
         sides = read(links[SIDES, cell].cells)

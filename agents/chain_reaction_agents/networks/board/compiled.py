@@ -56,27 +56,34 @@ class CompiledBoardNetwork(Compiled):
         )
 
     def _packed(self, rules: Rules) -> Weights:
-        """The weights in the kernel's layout, for the board of `rules`."""
+        """The weights in the layout that `forward.Weights` describes, for the board of `rules`.
+
+        The kernel works on WIDTH channels at a time, so the channels are padded to a multiple of WIDTH. PyTorch stores
+        a matrix as (outputs, inputs) and the kernel wants (inputs, outputs), so most matrices are transposed.
+        """
         t = self.tensors
         width = round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
             """Pad the channels with zeros along `axes`, which are given as negative numbers."""
-            widths = [(0, (width - self.channels) * ((axis - array.ndim) in axes)) for axis in range(array.ndim)]
+            extra = width - self.channels
+            widths = [(0, extra if axis in axes else 0) for axis in range(-array.ndim, 0)]
             return np.ascontiguousarray(np.pad(array, widths), np.float32)
 
         def of_blocks(name: str) -> np.ndarray:
+            """Every block's tensor of this name, stacked along a new first axis."""
             return np.stack([t[f"blocks.{i}.{name}"] for i in range(self.blocks)])
 
+        # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
         senders = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
-        embed = t["embed.weight"].T
+        embed = t["embed.weight"].T  # one row for each of the six planes of orbs, then two for `_fixed_inputs`
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
             orbs=padded(embed[: PLANES - 1], -1),
             blocks=Block(
                 norm=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
                 bias=padded(of_blocks("centre.bias"), -1),
-                messages=np.concatenate([padded(each.swapaxes(1, 2), -1, -2) for each in senders], axis=2),
+                messages=np.concatenate([padded(sender.swapaxes(1, 2), -1, -2) for sender in senders], axis=2),
                 merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
             ),
             overview=np.vstack([padded(t["overview.weight"].T, -1, -2), padded(t["overview.bias"], -1)]),
@@ -89,7 +96,9 @@ class CompiledBoardNetwork(Compiled):
 def _fixed_inputs(rules: Rules) -> np.ndarray:
     """The two inputs that do not depend on the position, with the shape (cells, 2).
 
-    They are the observation's last plane, and half the number of a cell's sides that face off the board.
+    The first is the observation's last plane, which is the critical mass divided by 4. The second is half the number of
+    a cell's sides that face off the board.
     """
-    sides = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
-    return np.column_stack([rules.critical_mass.ravel() / 4, (4 - sides) / 2])
+    # Under classic rules, a cell's critical mass is its number of neighbours.
+    neighbours = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
+    return np.column_stack([rules.critical_mass.ravel() / 4, (4 - neighbours) / 2])

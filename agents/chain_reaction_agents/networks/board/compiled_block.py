@@ -16,13 +16,16 @@ from .block import Block, new_scratch
 from .links import find_all_links, room_for_links, set_dtype
 
 Result = TypeVar("Result")
-_SHARE = 2**15  # the fewest features (positions x cells x channels) that are worth a thread
+_SHARE = 2**15  # the least work that is given to a thread, as positions x cells x channels
 
 
 def links_of(loaded: Tensor) -> np.ndarray:
-    """The links that the kernels need. `loaded` flags the loaded cells, and has the shape (batch, rows, cols)."""
-    grid = Rules.classic(*loaded.shape[1:]).grid
-    words = grid["all"].shape[1]
+    """The links that the kernels need, which say whose messages each cell receives (see `links.py`).
+
+    `loaded` flags the cells that one more orb would explode, and has the shape (batch, rows, cols).
+    """
+    grid = Rules.classic(*loaded.shape[1:]).grid  # Only the board's shape matters here, and not the variant.
+    words = grid["all"].shape[1]  # the number of 64-bit words in a set of cells
     links = room_for_links(grid, len(loaded))
     loaded_sets = pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0]
     find_all_links(grid, loaded_sets, links)
@@ -46,7 +49,11 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 class CompiledBlock(torch.autograd.Function):
-    """The operation. Its `weights` are a `Block`'s fields, with matrices in PyTorch's layout: (outputs, inputs)."""
+    """One block, as an operation that PyTorch can differentiate.
+
+    `cells` holds the features, with the shape (batch, cells, channels). `kind` is the kind of far link that the block
+    uses (see `links.py`). The `weights` are a `Block`'s fields, with matrices in PyTorch's layout: (outputs, inputs).
+    """
 
     @staticmethod
     def forward(context: Any, cells: Tensor, links: np.ndarray, kind: int, threads: int, *weights: Tensor) -> Tensor:
@@ -74,9 +81,9 @@ class CompiledBlock(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         cells, own, gates, norm, bias, messages, merge = map(_array, context.saved_tensors)
-        block = Block(norm, bias, messages, merge)
-        after = _array(slopes[0])
-        before = np.empty_like(after)
+        block = Block(norm, bias, messages, merge)  # The backward kernel wants its matrices in PyTorch's layout.
+        after = _array(slopes[0])  # the gradient of the loss with respect to the block's output
+        before = np.empty_like(after)  # receives the gradient with respect to the block's input
 
         def work(part: slice) -> Block:
             gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
@@ -86,8 +93,8 @@ class CompiledBlock(torch.autograd.Function):
             backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 
-        shares = _on_threads(work, after, context.threads)
-        total = Block(*(np.sum(parts, axis=0) for parts in zip(*shares, strict=True)))
+        gradients = _on_threads(work, after, context.threads)  # one `Block` of gradients from each thread
+        total = Block(*(np.sum(parts, axis=0) for parts in zip(*gradients, strict=True)))
         by_weight = total.norm, total.bias, total.messages.T, total.merge.T
         # PyTorch expects a gradient for each argument of `forward`. `links`, `kind` and `threads` have none.
         return torch.from_numpy(before), None, None, None, *map(torch.from_numpy, by_weight)

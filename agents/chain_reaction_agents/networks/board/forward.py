@@ -1,4 +1,7 @@
-"""The forward pass of `BoardNetwork`. It takes one position at a time, so no result depends on the batch."""
+"""The forward pass of `BoardNetwork`. It takes one position at a time, so no result depends on the batch.
+
+`block.py` explains the vector operations (`get`, `put`, `spread` and `total`) and the working arrays `s`.
+"""
 
 from typing import NamedTuple
 
@@ -20,10 +23,10 @@ class Weights(NamedTuple):
     """The network's weights. Matrices are (inputs, outputs), and C is the padded number of channels."""
 
     empty: np.ndarray  # (cells, C): each cell's features when it has no orb
-    orbs: np.ndarray  # (6, C): what each of the observation's planes of orbs adds
+    orbs: np.ndarray  # (6, C): what 1, 2 or 3 of the mover's orbs add to those features, and then the opponents' orbs
     blocks: Block  # each field has a first axis for the blocks
-    overview: np.ndarray  # (C + 1, C), with the bias last
-    heads: np.ndarray  # (outputs per cell + 1, C), with the board's value last
+    overview: np.ndarray  # (C + 1, C): makes the summary of the whole board. The last row is the bias.
+    heads: np.ndarray  # (outputs per cell + 1, C): one row for each output. The last row gives the position's value.
     head_bias: np.ndarray  # (outputs per cell + 1,)
 
 
@@ -54,7 +57,7 @@ def _add_overview(w: Weights, s: Scratch) -> None:
 
 @inlined
 def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
-    """The output of one head for one row of `features`."""
+    """One of the network's outputs: the product of row `head` of `w.heads` and one row of `features`, plus a bias."""
     width = features.shape[1]
     sums = constant(0)
     for col in range(0, width, WIDTH):
@@ -69,14 +72,15 @@ def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard
     blocks = w.blocks
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)
-        plane = max(orbs - 1, 0) + 3 * has(p.theirs, cell)
-        present = constant(orbs > 0)
+        plane = max(orbs - 1, 0) + 3 * has(p.theirs, cell)  # 0 to 2 for the mover, and 3 to 5 for an opponent
+        present = constant(orbs > 0)  # 0 for an empty cell, so that nothing is added, and otherwise 1
         for col in range(0, width, WIDTH):
             at = cell * width + col
             put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))
+    # The links follow the cells that one more orb would explode. Only a final board also has `fours`: 4 orbs or more.
     find_links(grid, loaded(grid, p) | p.fours, links)
     for i in range(len(blocks.merge)):
-        if i == max(0, len(blocks.merge) - 2):
+        if i == max(0, len(blocks.merge) - 2):  # before the last two blocks
             _add_overview(w, s)
         block = Block(blocks.norm[i], blocks.bias[i], blocks.messages[i], blocks.merge[i])
         run_block(block, s, links, integer(i % FAR_KINDS))
@@ -99,7 +103,7 @@ def forward(
     grid = grids[0]
     for i in range(len(rows)):
         if i % 256 == 255:
-            heartbeat()
+            heartbeat()  # lets Ctrl-C stop a long batch
         _features(grid, w, s, links, load(rows[i]))
         for head in range(len(by_cell)):
             for cell in range(grid.cells):

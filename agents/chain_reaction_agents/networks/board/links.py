@@ -1,4 +1,10 @@
-"""The links of a `BoardNetwork`: for each kind of link and each cell, the cells whose messages it receives."""
+"""The links of a `BoardNetwork`: for each kind of link and each cell, the cells whose messages that cell receives.
+
+A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
+so that they explode together. A chain "hits" its own cells and the cells beside them.
+
+A set of cells is an integer with one bit for each cell. So a shift by `grid.cols` moves the set up or down one row.
+"""
 
 import functools
 
@@ -9,14 +15,18 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Grid, neighbours
 
 CHAIN = 8  # the longest chain of loaded cells that is followed
-FAR_KINDS = 3  # each block uses the SIDES links and one kind of far link, and the blocks take those kinds in turn
-# The kinds are: the loaded cells whose chains would hit the cell, its diagonal neighbours, the cells that its own chain
-# would hit, and the cells at its sides.
+FAR_KINDS = 3  # Each block of the network uses SIDES and one "far" kind. The blocks take the far kinds in turn.
+# The kinds of link, of which the first three are the far kinds:
+#   HIT_BY: the loaded cells whose chains would hit the cell
+#   CORNERS: the cell's diagonal neighbours
+#   HITS: the cells that the cell's own chain would hit
+#   SIDES: the cells at its four sides
 HIT_BY, CORNERS, HITS, SIDES = range(FAR_KINDS + 1)
 
 
 @functools.cache
 def set_dtype(words: int) -> np.dtype:
+    """The dtype of one set of cells that takes this many 64-bit words."""
     return np.dtype([("cells", "<u8", (words,))], align=True)
 
 
@@ -46,7 +56,7 @@ def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
 def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
     """Fill `links` (kinds, cells) for a position whose loaded cells are `full`."""
     for cell in range(grid.cells):
-        here = only(full, cell)
+        here = only(full, cell)  # the set of just this cell. `full` only says how many bits a set has.
         sides = neighbours(grid, here)
         beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
         write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)
@@ -57,5 +67,6 @@ def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
 
 @kernel
 def find_all_links(grids: np.ndarray, full: np.ndarray, links: np.ndarray) -> None:
+    """Run `find_links` for a batch. `full` holds each position's set of loaded cells."""
     for i in range(len(full)):
         find_links(grids[0], read(full[i].cells), links[i])

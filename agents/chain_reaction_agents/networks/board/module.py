@@ -1,10 +1,19 @@
-"""The convolutional network of `train`, `ppo` and `policy`. It gives one logit for each cell, on any board.
+"""The convolutional network that sees only the board. It gives one logit for each cell, on any board.
 
-Each block is a convolution whose weights are tied across rotations and reflections, so the network treats all of a
-board's symmetries alike. In every block a cell receives messages from ("hears") the four cells at its sides. It also
-hears one kind of far link, and the blocks take the three kinds in turn: the chains of loaded cells that would hit the
-cell, its four diagonal neighbours, and the cells that its own chain would hit. A 3x3 window would need many layers to
-see that far. No move is played inside the network.
+The trainers `train`, `ppo` and `policy` use it. The network is a stack of blocks. Each block is a convolution whose
+weights are tied across rotations and reflections, so the network treats all of a board's symmetries alike.
+
+A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
+so that they explode together. A chain "hits" its own cells and the cells beside them.
+
+In every block, a cell receives messages from ("hears") the four cells at its sides. It also hears a second set of
+cells, along its "far links". There are three kinds of far link, and the blocks take them in turn:
+
+1. the loaded cells whose chains would hit the cell;
+2. the cell's four diagonal neighbours;
+3. the cells that the cell's own chain would hit.
+
+A 3x3 window would need many layers to see along a chain. No move is played inside the network.
 
 This PyTorch module is used for learning. `forward.py` computes the same network for playing.
 """
@@ -42,7 +51,8 @@ def _loaded(observations: Tensor) -> Tensor:
 
 
 def _blast_zones(loaded: Tensor, sides: Tensor) -> Tensor:
-    """A (batch, cells, cells) array: 1 where the first cell is loaded and its chain includes or touches the second."""
+    """A (batch, cells, cells) array, in which [b, i, j] is 1 if cell i is loaded and its chain hits cell j."""
+    # At first, each loaded cell reaches only itself and the cells at its sides.
     reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides)).to(sides))
     for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
         reach = (reach @ reach).clamp(max=1)
@@ -53,11 +63,12 @@ def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tenso
     """One (batch, cells, 2 * cells) matrix for each kind of far link.
 
     Each cell sends two messages, one to its sides and one along its far links. A row of the matrix holds the weights
-    with which one cell hears all these messages.
+    with which one cell hears all these messages. Column 2j is for cell j's message to its sides, and column 2j + 1 is
+    for its message along its far links.
     """
     zones = _blast_zones(loaded, sides)
-    farther = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3  # HIT_BY, CORNERS and HITS in `links.py`
-    return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in farther]
+    far_weights = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3  # HIT_BY, CORNERS and HITS in `links.py`
+    return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in far_weights]
 
 
 class _Block(nn.Module):
@@ -69,13 +80,15 @@ class _Block(nn.Module):
         self.merge = nn.Linear(channels, channels, bias=False)
 
     def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int, threads: int) -> Tensor:
+        """Update `cells`, the features (batch, cells, channels). `kind` is the kind of far link that is used."""
         if isinstance(links, np.ndarray):  # the links were made for the compiled kernels
             norm = torch.stack([self.norm.weight, self.norm.bias])
             messages = torch.cat([self.centre.weight, self.spread.weight])
             return CompiledBlock.apply(cells, links, kind, threads, norm, self.centre.bias, messages, self.merge.weight)
         normed = self.norm(cells)
-        heard = links[kind] @ self.spread(normed).unflatten(2, (2, -1)).flatten(1, 2)
-        own = self.centre(normed)
+        sent = self.spread(normed).unflatten(2, (2, -1)).flatten(1, 2)  # (batch, 2 * cells, channels)
+        heard = links[kind] @ sent
+        own = self.centre(normed)  # each cell's message to itself
         return cells + self.merge(torch.relu(own + heard) * own)
 
 
@@ -85,7 +98,7 @@ class BoardNetwork(nn.Module):
     kind = "network"
     observation = "planes"
     # If this is above 0, then on a CPU the blocks run as compiled kernels on this many threads. The kernels make
-    # learning quicker, but cannot be exported.
+    # learning quicker, but PyTorch cannot export a network that uses them.
     kernel_threads = 0
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
@@ -107,7 +120,10 @@ class BoardNetwork(nn.Module):
         return self.logit(cells), self.value(cells.mean(1)).squeeze(-1)
 
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return logits and action values for PPO, both (n, cells). Every move is given its position's value."""
+        """Return logits and action values for PPO, both (n, cells). Every move is given its position's value.
+
+        `considered` marks the moves that PPO learns from. This network evaluates all moves at once, so it is unused.
+        """
         logits, values = self(torch.from_numpy(positions.observations()).to(self.embed.weight.device))
         return logits, values[:, None].expand_as(logits)
 
@@ -118,12 +134,13 @@ class BoardNetwork(nn.Module):
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
         weights = self.embed.weight
         observations = observations.to(weights.dtype)
-        plain = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        is_cpu_float32 = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         loaded = _loaded(observations)
         sides, corners = _windows(observations)
-        by_kernels = self.kernel_threads and plain and len(weights) % WIDTH == 0
+        # The kernels work on WIDTH channels at a time. `len(weights)` is the number of channels.
+        by_kernels = self.kernel_threads and is_cpu_float32 and len(weights) % WIDTH == 0
         links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
-        planes = observations.flatten(2).mT
+        planes = observations.flatten(2).mT  # (batch, cells, planes)
         # This extra input is half the number of a cell's sides that face off the board.
         edges = (2 - sides.sum(1, keepdim=True) / 2).expand(planes.shape[0], -1, -1)
         cells = self.embed(torch.cat([planes, edges], dim=-1))

@@ -20,11 +20,12 @@ BLOCKS = 3
 
 
 class _Board(Trunk):
-    """A `BoardNetwork` that takes planes or boards, flattened or not."""
+    """A `BoardNetwork` that takes the observation "planes" or the observation "board", flattened or not."""
 
     def __init__(self, space: spaces.Space, channels: int, blocks: int) -> None:
         super().__init__()
         self.shape = space.shape or ()
+        # The environment labels its observation space with the rules and the kind of observation.
         label = Interface.from_label(getattr(space, LABEL, None))
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
         planes = label.shape[0] if label else PLANES
@@ -32,7 +33,8 @@ class _Board(Trunk):
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
-            # `prepared` uses these to turn a board into planes: one plane for each signed count, and then the masses.
+            # `prepared` uses these two buffers to turn a board into planes. Each of the six `counts` gives a plane that
+            # marks the cells with that many orbs (negative for the opponent). The last plane is the critical masses.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
         channels = whole("channels", channels, 4, MAX_CHANNELS)
@@ -43,6 +45,7 @@ class _Board(Trunk):
         """Check the observations, and return them as planes."""
         observations = observations.reshape(-1, *self.shape)
         if can_look_at(observations):
+            # Values that are not whole numbers in the expected range show that a wrapper has rescaled them.
             orbs = observations if self.from_board else observations[:, :-1]  # the last plane holds no orbs
             low, high = (-3, 3) if self.from_board else (0, 1)
             if not torch.equal(orbs, orbs.round().clamp(low, high)):
@@ -50,7 +53,8 @@ class _Board(Trunk):
         if not self.from_board:
             return observations
         masses = self.get_buffer("masses").expand_as(observations)
-        return torch.cat([observations[:, None] == self.get_buffer("counts"), masses[:, None]], dim=1)
+        orb_planes = observations[:, None] == self.get_buffer("counts")  # (batch, 6, rows, cols)
+        return torch.cat([orb_planes, masses[:, None]], dim=1)
 
 
 class BoardPolicy(NetworkPolicy):
