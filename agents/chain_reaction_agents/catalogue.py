@@ -1,13 +1,15 @@
 """The only list of the built-in agents. Agent specs, the command's help and the web page all read it.
 
-This module imports none of the agents, so `--help` is quick, and an environment loads only the agent that it plays.
+A spec is the text that names an agent and its parameters, such as "minimax:depth=3".
+
+This module imports none of the agents. So `--help` is quick, and an environment loads only its own opponent.
 """
 
 from typing import NamedTuple
 
 
 class Offer(NamedTuple):
-    """A setting of an agent that the web page offers, with the name and description that the page shows."""
+    """One choice in the web page's list of agents: an agent's parameters, and the name and description shown."""
 
     parameters: str  # written as in a spec, such as "depth=3"
     name: str
@@ -20,7 +22,7 @@ class Entry(NamedTuple):
     maker: str  # the class or function that makes the agent, as "module:name"
     parameters: str  # the main parameters, which `--help` lists
     offers: list[Offer]
-    is_learned: bool = False  # whether the agent needs shipped weights, which do not exist for all rules
+    is_learned: bool = False  # whether the agent needs trained weights, which the package has only for some rules
 
 
 _PLAYERS = "chain_reaction_agents.players"

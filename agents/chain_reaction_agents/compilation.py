@@ -20,11 +20,12 @@ from .reporting.progress import progress_bar
 def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> None:
     """Fill Numba's cache on disk for one set of rules: the environments, the agents, matches and the trainers.
 
-    Calling this is optional, since each part compiles when it is first used. It helps when you build a container, or
-    when a cluster's workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that is set.
+    Calling this is optional, since each part compiles when it is first used. Compiling in advance helps when you build
+    a container, or when a cluster's workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that
+    is set.
 
     Args:
-        rules: An id, or rules such as "classic-6x5".
+        rules: An environment's id, or rules such as "classic-6x5".
         progress: Whether to show a progress bar.
 
     Example:
@@ -37,14 +38,14 @@ def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> No
         "the trainers": _trainers,
     }
     with progress_bar(progress) as show:
-        for done, (name, use) in enumerate(parts.items()):
+        for done, (name, compile_part) in enumerate(parts.items()):
             show(done / len(parts), name)
-            use(rules)
+            compile_part(rules)
 
 
 def _environments(rules: Rules) -> None:
     """Compile the single and vector environments, by taking one step with each kind of observation."""
-    any_id = next(iter(IDS))
+    any_id = next(iter(IDS))  # any id will do, since the `rules` argument replaces its rules
     kinds = list(KINDS) if rules.players == 2 else ["planes"]
     for kind in kinds:
         arguments = {"rules": rules, "observation": kind, "opponent": "minimax:depth=1", "shaping": "orbs"}
@@ -60,7 +61,7 @@ def _environments(rules: Rules) -> None:
 def _agents(rules: Rules) -> None:
     """Compile each built-in agent that can play these rules, by playing a very short match."""
     state = State.from_moves(rules, [0])
-    state.waves(state.legal_moves()[0])
+    state.waves(state.legal_moves()[0])  # compiles the code that lists a move's waves of explosions
     for name, entry in BUILT_IN.items():
         if entry.is_learned and not ships_for(name, rules):
             continue
@@ -76,7 +77,7 @@ def _trainers(rules: Rules) -> None:
     if rules.players == 2:
         algos.append("value")
     if has_extra("train"):
-        algos.append("ladder")
+        algos.append("ladder")  # PPO against itself and against minimax of increasing depth
     for algo in algos:
         with tempfile.TemporaryDirectory() as folder:
             train(algo, folder, rules=rules, steps=1, threads=1)

@@ -1,7 +1,7 @@
 """Learning-rate schedules.
 
-Each function takes `progress`, the fraction of the budget that is spent, and returns the fraction of the highest
-learning rate to use.
+Each function takes `progress`, the fraction of the training budget that is spent. It returns the learning rate to use,
+as a fraction of the highest rate.
 """
 
 
@@ -12,6 +12,6 @@ def falling(progress: float, last: float) -> float:
 
 def held_then_falling(progress: float) -> float:
     """The schedule for neural networks: a short warm-up, the full rate until 30% is spent, then a linear fall."""
-    warm_up = 0.1 + progress / 0.01
-    decay = max(0.01, (1 - progress) / 0.7)
+    warm_up = 0.1 + progress / 0.01  # rises from 0.1, and passes 1 just before 1% is spent
+    decay = max(0.01, (1 - progress) / 0.7)  # above 1 until 30% is spent, and then falls to 0.01
     return min(warm_up, 1, decay)

@@ -1,4 +1,8 @@
-"""All the settings that depend on the board's size. Searches take far longer when there are many legal moves."""
+"""All the settings that depend on the board's size. Searches take far longer when there are many legal moves.
+
+A depth is a number of plies, where a ply is one move by one player. A learning curve records an agent's strength at
+several points of its training, as a score against one opponent or as an Elo rating.
+"""
 
 import math
 
@@ -7,16 +11,20 @@ from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
 PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent, which searches to depth 5
-_CELL_STEPS_A_MINUTE = 4e7  # the steps that `train` takes a minute on one core, times the number of cells
+# Divided by the number of cells, this gives the steps that `train` takes in a minute on one core.
+_CELL_STEPS_A_MINUTE = 4e7
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
-    """Return the first choice whose key is at least the number of cells, or `beyond` if the board is larger."""
+    """Return the first choice whose key is at least the number of cells, or `beyond` if the board is larger.
+
+    For example, `_by_cells(rules, {25: 5, 64: 3}, 1)` is 5 for up to 25 cells, 3 for up to 64, and otherwise 1.
+    """
     return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
 
 
 def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
-    """Whether players may add orbs only to their own cells, and the board has at most `most_cells` cells."""
+    """Whether a player's moves after the first must be on their own cells, and there are at most `most_cells` cells."""
     return not rules.traits.any_empty_cell and rules.cells <= most_cells
 
 
@@ -24,14 +32,15 @@ def yardstick_depth(rules: Rules) -> int:
     """The search depth of the `yardstick` opponent."""
     if rules.players == 2 and _has_few_moves(rules, 49):
         return 5
-    return _by_cells(rules, {64: 3 if rules.players == 2 else 2}, 1)
+    on_small_boards = 3 if rules.players == 2 else 2
+    return _by_cells(rules, {64: on_small_boards}, 1)
 
 
 def yardstick(rules: Rules) -> str:
-    """The spec of the opponent that a learning curve is measured against.
+    """The opponent that a learning curve is measured against, as a spec such as "minimax".
 
-    This is the paper's Cell agent. Where games against it would take longer than the training itself, it is a shallower
-    minimax that counts orbs.
+    This is the paper's Cell agent, unless games against Cell would take longer than the training itself. In that case
+    the opponent is a shallower minimax that counts orbs.
     """
     depth = yardstick_depth(rules)
     return PAPERS_AGENT if depth == 5 else BuiltIn(f"minimax:depth={depth},heuristic=orb")
@@ -43,7 +52,10 @@ def curve_games(rules: Rules) -> int:
 
 
 def rating_games(rules: Rules) -> int:
-    """The number of games that measure the rating at each point of a learning curve. Ratings need deeper opponents."""
+    """The number of games that measure the rating at each point of a learning curve.
+
+    Ratings need deeper opponents than scores do. So above 25 cells, the number falls with the square of the cells.
+    """
     return max(2, min(200, 200 * 25**2 // rules.cells**2))
 
 
@@ -58,12 +70,15 @@ def top_of_curriculum(rules: Rules) -> int:
 
 
 def top_of_ladder(rules: Rules) -> int:
-    """The depth of the deepest minimax agent that has a rating, and that `place` plays against."""
+    """The depth of the deepest minimax agent in the ladder.
+
+    The ladder is the list of built-in agents with known ratings. `place` rates an agent by playing it against them.
+    """
     return _by_cells(rules, {25: 9}, 7) if _has_few_moves(rules) else _by_cells(rules, {25: 7}, 6)
 
 
 def top_of_curve(rules: Rules) -> int:
-    """The greatest minimax depth used to rate a point of a learning curve. More would take much of a short run."""
+    """The greatest minimax depth used to rate a point of a learning curve. More would slow a short run greatly."""
     return _by_cells(rules, {25: 7}, 5)
 
 
@@ -73,17 +88,20 @@ def network_batch(rules: Rules) -> int:
 
 
 def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) -> int:
-    """The batch size for PPO on features. A small budget gets small batches, or it would end after a few updates."""
-    affordable = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
-    budget = min(affordable, steps or math.inf)
-    # With the square root, the size of the batches and their number grow at the same rate.
+    """The batch size for PPO on the "features" observations, given a budget in steps, in minutes or in both.
+
+    A small budget gets small batches, or the run would end after a few updates.
+    """
+    steps_in_time = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
+    budget = min(steps_in_time, steps or math.inf)
+    # With the square root, the size of the batches and their number grow at the same rate as the budget rises.
     size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
     fitting = 2 ** round(math.log2(size))  # rounded to a power of two
     return min(max(fitting, 16), 4 * network_batch(rules))
 
 
 def is_chaotic(rules: Rules) -> bool:
-    """Whether games are long and are decided by a few huge chains, as under classic rules on boards above 25 cells."""
+    """Whether games are long and are decided by a few huge chain reactions, as in classic games above 25 cells."""
     return rules.traits.any_empty_cell and rules.cells > 25
 
 
@@ -97,18 +115,18 @@ def learns_boldly(rules: Rules) -> bool:
 
 
 def balance_depth(rules: Rules) -> int:
-    """The depth of the search that judges whether a book's openings are balanced."""
+    """The depth of the search that judges whether an opening, a position from which games start, is balanced."""
     return _by_cells(rules, {64: 7}, 3) if _has_few_moves(rules) else _by_cells(rules, {25: 5, 64: 3}, 1)
 
 
 def solver_horizon(rules: Rules) -> int:
-    """The solver leaves wins of up to this many plies to a minimax search."""
+    """The length, in plies, of the longest wins that the solver leaves to a plain minimax search."""
     return 3 if _has_few_moves(rules, 64) else 1
 
 
 def instant_depth(rules: Rules) -> int:
     """The greatest search depth at which an agent still answers the web page at once."""
-    if rules.players > 2:  # the paranoid search, which is used for three or more players, prunes little
+    if rules.players > 2:  # the search for three or more players prunes few moves, so it is slower
         return _by_cells(rules, {100: 3}, 2)
     return _by_cells(rules, {100: 7}, 5) if _has_few_moves(rules) else _by_cells(rules, {25: 7, 64: 5}, 3)
 

@@ -18,7 +18,8 @@ _HAS_SCHEDSTAT = Path("/proc", _THIS_THREAD, "schedstat").exists()
 def own_time(process: int | str = _THIS_THREAD) -> float:
     """A clock, in seconds, that leaves out the time that a thread spends waiting for a free core.
 
-    Only Linux reports that waiting time. On other systems this is an ordinary clock.
+    The thread is the calling thread or, if `process` is a process id, that process's main thread. Only Linux reports
+    the waiting time. On other systems this is an ordinary clock.
     """
     if not _HAS_SCHEDSTAT:
         return time.perf_counter()
@@ -42,7 +43,7 @@ class _Clock:
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         self._lock = threading.Lock()
-        self._pauses = 0
+        self._pauses = 0  # how many callers have paused the clock and not yet let it go on
         self._paused_at = 0.0
         self._seconds_paused = 0.0
 
@@ -68,7 +69,7 @@ class _Clock:
 working_time = _Clock(time.monotonic)
 # The processor time of all this process's threads. Other programs on the machine do not change it.
 processor_time = _Clock(time.process_time)
-# The same two clocks, which also pause while any learning curve is measured
+# These follow the two clocks above, and also pause while any learning curve is measured (see `measuring`).
 _training_processor_time = _Clock(lambda: processor_time())
 _training_time = _Clock(lambda: working_time())
 
@@ -90,9 +91,9 @@ event.register("numba:compiler_lock", _Compiling())
 
 @contextlib.contextmanager
 def measuring() -> Iterator[None]:
-    """A context whose time does not count as training.
+    """A context for measuring an agent's strength. The time spent in it does not count as training.
 
-    It pauses the training clocks of every run in this process, since several seeds may learn side by side.
+    It pauses the training clocks of every run in this process, since runs with several seeds may learn side by side.
     """
     _finish_queued_work()
     _training_time.pause()
@@ -107,7 +108,7 @@ def measuring() -> Iterator[None]:
 def _finish_queued_work() -> None:
     """Wait for the work that JAX, or PyTorch on a GPU, has queued, so that it is counted as training."""
     jax = sys.modules.get("jax")
-    # Only the main thread waits. Another thread may be inside a callback of the very work that it would wait for.
+    # Only the main thread waits. Another thread may be in a callback from JAX's work, and would wait for itself.
     if jax and threading.current_thread() is threading.main_thread():
         jax.block_until_ready(jax.live_arrays())
     torch = sys.modules.get("torch")
@@ -116,12 +117,15 @@ def _finish_queued_work() -> None:
 
 
 class Elapsed(NamedTuple):
-    processor: float = 0  # seconds
-    wall: float = 0
+    processor: float = 0  # seconds of processor time
+    wall: float = 0  # seconds on the wall clock
 
 
 class Stopwatch:
-    """Measures the training time since the stopwatch was made, added to the time that had already `elapsed`."""
+    """Measures the training time since the stopwatch was made, added to the time that had already `elapsed`.
+
+    Time spent in the `measuring` context is left out, unless `with_measuring` is set.
+    """
 
     def __init__(self, elapsed: Elapsed | None = None, with_measuring: bool = False) -> None:
         self._with_measuring = with_measuring

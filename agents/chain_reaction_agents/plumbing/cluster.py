@@ -51,7 +51,8 @@ class Cluster(contextlib.ExitStack):
     def __init__(self, address: str) -> None:
         super().__init__()
         self.address = address
-        self._last_worker = time.monotonic()
+        self._last_worker = time.monotonic()  # when the cluster was last known to have a worker
+        # If connecting fails, `opening` undoes the steps so far. Otherwise its clean-up passes to this object.
         with contextlib.ExitStack() as opening:
             opening.enter_context(_quiet())
             try:
@@ -79,21 +80,22 @@ class Cluster(contextlib.ExitStack):
     def share(self, value: Any) -> distributed.Future:
         """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
         with self._explained():
-            # The value is sent as a task's result. Unlike scattered data, a result can be made again if all the workers
-            # that hold it die.
+            # The value becomes the result of a task that only returns its bytes. Dask can make a result again if all
+            # the workers that hold it die, which it cannot do for data sent with `scatter`.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
-        # The arguments go as bytes. Otherwise Dask would search tuples for tasks, and the scheduler would unpickle
-        # them.
-        packed = [each if isinstance(each, distributed.Future) else cloudpickle.dumps(each) for each in arguments]
+        # The arguments go as bytes. Otherwise Dask would search any tuples among them for tasks, and the scheduler
+        # would unpickle the arguments. A future, such as `share` returns, goes as it is.
+        packed = [value if isinstance(value, distributed.Future) else cloudpickle.dumps(value) for value in arguments]
         with self._explained():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
     def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
         """A proxy for `function` that a task can call.
 
-        The argument is sent to this process at once, where `function` is called on Dask's thread.
+        When a task calls the proxy, the argument is sent at once to this process, which calls `function` on Dask's
+        thread.
         """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
         with self._explained():
@@ -136,8 +138,8 @@ class Cluster(contextlib.ExitStack):
 
     def _check_installs(self) -> None:
         """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
-        # The version is checked first. `metadata.version` is pickled by name, so it also runs on a machine that lacks
-        # this package.
+        # The version is checked before `release`, which cannot run on a machine that lacks this package.
+        # `metadata.version` can run there, since it is in the standard library and is pickled by name.
         for ask, ours in (
             (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),
             (release, release()),
@@ -156,7 +158,7 @@ class Cluster(contextlib.ExitStack):
         """Turn Dask's failures into one-line errors that say what to do."""
         try:
             if self._client.status != "running":
-                raise OSError
+                raise OSError  # reported below as a scheduler that has gone
             yield
         except distributed.KilledWorker:
             raise ConnectionError("one task has killed several workers in turn: look in their logs") from None
@@ -179,6 +181,7 @@ def _send(topic: str, value: Any) -> None:
 
 
 def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
+    """Run a task on a worker, which must have the release `expected`."""
     if release() != expected:  # this worker joined after `_check_installs` ran
         raise _mismatch("a worker", release(), expected)
     return pickle.loads(function)(*map(pickle.loads, arguments))
@@ -186,7 +189,7 @@ def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Silence Dask's logs. Dask logs pages about a lost connection, which `_explained` reports in one line."""
+    """Silence Dask's logs. They fill pages about a lost connection, which `_explained` reports in one line."""
     loggers = [
         logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
     ]

@@ -16,5 +16,8 @@ class _Heartbeat(event.Listener):
 
 
 def heartbeats_while_compiling() -> contextlib.AbstractContextManager[None]:
-    """A context in which `stoppable` work can be stopped after each of the compiler's passes."""
+    """A context in which `stoppable` work can be stopped after each of the compiler's passes.
+
+    After each pass, `heartbeat` raises Stopped if this thread has been told to stop.
+    """
     return event.install_listener("numba:run_pass", _Heartbeat())

@@ -11,14 +11,14 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 @contextlib.contextmanager
 def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
-    """Use `handler` for the signals within this context. It does nothing unless it is on the main thread."""
+    """Use `handler` for the signals within this context. Off the main thread, the context does nothing."""
     on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {each: signal.signal(each, handler) for each in signals if on_main_thread}
+    previous = {number: signal.signal(number, handler) for number in signals if on_main_thread}
     try:
         yield
     finally:
-        for each, earlier in previous.items():
-            signal.signal(each, earlier)
+        for number, earlier_handler in previous.items():
+            signal.signal(number, earlier_handler)
 
 
 def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
@@ -45,7 +45,7 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         with _handling(note, *_SIGNALS):
             yield pressed
     finally:
-        for number in dict.fromkeys(received):
+        for number in dict.fromkeys(received):  # each signal once, in the order of arrival
             handler = signal.getsignal(number)
             if callable(handler) and handler is not signal.default_int_handler:
                 signal.raise_signal(number)

@@ -26,7 +26,7 @@ class Lock:
         self._take()
 
     def renew(self) -> None:
-        """Prepare the lock for another writer. It is taken again if the user has removed its folder in the meantime."""
+        """Prepare the lock for another writer. If the user has since removed its folder, take the lock again."""
         self.thread = threading.current_thread()
         if not self._file.exists():
             self._release()
@@ -39,7 +39,7 @@ class Lock:
         self._release = weakref.finalize(self, _unlock, lock, os.getpid())
 
 
-# The locks that are held, by process id and path. The key includes the process because a fork inherits this dict.
+# The locks that are held, by process id and path. A fork inherits this dict, and must not reuse its parent's locks.
 _locks = weakref.WeakValueDictionary[tuple[int, Path], Lock]()
 _taking = threading.RLock()
 
@@ -69,7 +69,7 @@ def _unlock(lock: Any, process: int) -> None:
     # A fork must not release its parent's lock.
     if process != os.getpid():
         return
-    if lock.lock_file.endswith(".lock"):
+    if lock.lock_file.endswith(".lock"):  # a marker file (see `_locked`) is removed by `release`
         with contextlib.suppress(OSError):  # on Windows, releasing the lock removes the file instead
             Path(lock.lock_file).unlink()
     lock.release()
@@ -78,8 +78,9 @@ def _unlock(lock: Any, process: int) -> None:
 def _locked(path: Path) -> Any:
     """Take and return the lock for `path`. Raise BlockingIOError if another holder has it.
 
-    If the file system has no locks, a marker file that names our process and machine is used instead. The same folder
-    can support locks on one machine and not on another, so each kind of holder checks for the other kind.
+    The lock is normally the system's lock on the file `.NAME.lock`. If the file system has no locks, a marker file,
+    `.NAME.held`, that names our process and machine is used instead. The same folder can support locks on one machine
+    and not on another, so a process that uses either file first checks for the other.
     """
     import filelock
 
@@ -96,7 +97,7 @@ def _locked(path: Path) -> Any:
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-        if was_locked:
+        if was_locked:  # a machine that does have locks may be holding the lock
             raise BlockingIOError(f"wait for it or, if it was killed, remove {lock_file}") from None
         lock_file.unlink(missing_ok=True)
     try:

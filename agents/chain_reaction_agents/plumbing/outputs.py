@@ -1,7 +1,13 @@
 """Writing files safely. Every file that this package writes goes through this module.
 
-A writer claims each `Output` before it starts work, and holds the claim until the work ends. An existing file is
-replaced only if the user asks, only if the file has our mark, and only by a complete new file.
+Before it starts work, a writer claims each of its files by making an `Output`. The claim is a lock that keeps other
+threads and programs away until the work ends.
+
+An existing file is replaced only if the user asks, only if the file has our mark, and only by a complete new file. A
+mark is a pattern of bytes which shows that this package wrote the file (see marks.py).
+
+If the old file cannot be replaced when the time comes, the new file is "held back": it is kept beside the old one as
+NAME.held-back, so that a long run can continue.
 """
 
 import contextlib
@@ -45,17 +51,18 @@ class Output:
         if resume and overwrite:
             raise ValueError(f"resuming keeps what {setting('overwrite', True)} would replace: ask for one of the two")
         self.path = Path(path)
-        self.held_back = self.path.with_name(f"{self.path.name}.held-back")  # see `_replace`
+        self.held_back = self.path.with_name(f"{self.path.name}.held-back")
         self.is_written = False  # whether this holder has written the file yet
         self._mark = mark
         self._partial = hidden_beside(self.path, "partial")
         if self.path.is_dir():
             raise IsADirectoryError(f"{path} is a folder: give a file name")
         self._lock = lock_for(self.path)
+        # Holders in one thread share a lock. If its count of writes moves away from ours, another holder has written.
         self._writes = self._lock.writes
         try:
             self._check_earlier_file(overwrite or resume, refusal)
-            self._partial.unlink(missing_ok=True)  # a writer that was killed may have left one
+            self._partial.unlink(missing_ok=True)  # a writer that was killed may have left a partial file
             if resume and self.held_back.exists():
                 self._put_back()
         except BaseException:
@@ -77,7 +84,7 @@ class Output:
             file.write(content.encode())
 
     def remove(self) -> None:
-        """Delete a file that belongs with an earlier result, after that result has been replaced."""
+        """Delete the file, unless it lacks our mark. This is for a file that went with a result now replaced."""
         if not self._is_foreign():
             self.path.unlink(missing_ok=True)
         self.held_back.unlink(missing_ok=True)
@@ -134,11 +141,7 @@ class Output:
             os.fsync(file.fileno())
 
     def _replace(self) -> None:
-        """Move the partial file into place.
-
-        If the old file cannot be replaced, the new file is "held back": it is kept beside the old one under another
-        name, so that a long run can continue.
-        """
+        """Move the partial file into place, or hold it back if the old file cannot be replaced."""
         assert self._lock
         self._lock.writes += 1
         self._writes += 1
@@ -151,7 +154,7 @@ class Output:
                 self.held_back.unlink(missing_ok=True)
 
     def _put_back(self) -> None:
-        """Move the held-back file into place. It is the latest, and a resumed run must not start from an older file."""
+        """Move the held-back file into place, since it is the newer file and a resumed run must start from it."""
         if not _moved(self.held_back, self.path):
             raise PermissionError(self.why_held_back())
 
@@ -181,6 +184,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
     if not path.stat().st_size:
         return True
     with path.open("rb") as file:
+        # Join the start of the file to its end, without reading any byte twice.
         ends = file.read(_END_BYTES)
         file.seek(max(file.tell(), path.stat().st_size - _END_BYTES))
         ends += file.read()
@@ -189,7 +193,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
 
 @contextlib.contextmanager
 def writing(path: FilePath) -> Iterator[None]:
-    """Put `path` into the system errors raised in this context, since some name no file, as when the disk is full."""
+    """Put `path` into the system errors raised in this context, since some, such as a full disk, name no file."""
     try:
         yield
     except OSError as error:

@@ -45,10 +45,12 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
 def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
     """Load an agent that any release has saved, and bring its description up to date.
 
-    Version 1 has no hidden layer, which `Layout.checked` allows.
+    A value network in version 1 of the format has no hidden layer. That needs no change here, since `Layout.checked` in
+    players/value_layout.py accepts such weights.
     """
     tensors, about = load_tensors(path, AGENT)
-    if about["kind"] == "moves" and about["version"] < 4:  # before version 4, there was only one kind of features
+    # A "moves" network reads features of each move. Before version 4, "features" was the only such observation.
+    if about["kind"] == "moves" and about["version"] < 4:
         about["architecture"]["observation"] = "features"
     return tensors, about
 

@@ -1,4 +1,4 @@
-"""The HTTP interface. It stores no games: each request carries its game, so tabs cannot disturb each other."""
+"""The HTTP interface. It stores no games: each request carries its game, so browser tabs never disturb each other."""
 
 import dataclasses
 import functools
@@ -32,9 +32,9 @@ from .guard import LocalOnly
 from .names import OFFERS
 from .roster import Roster
 
-MAX_BYTES = 2**18
-MAX_RECORD_BYTES = 2**25
-MAX_PLIES = 20_000
+MAX_BYTES = 2**18  # the largest request, other than an upload
+MAX_RECORD_BYTES = 2**25  # the largest uploaded file of games
+MAX_PLIES = 20_000  # a ply is one move by one player
 # The queue for each endpoint. The other endpoints use the queue "page". Each queue has its own threads, so an analysis
 # never delays a move, and a thinking agent never delays stepping through a game.
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
@@ -50,6 +50,7 @@ class Question(BaseModel):
     rules: str = Field(max_length=40)
     moves: list[int] = Field([], max_length=MAX_PLIES)
     agent: str = Field("", max_length=1000)
+    # For "graph", the ply of the first point wanted. For "review", how many opening moves were given and not chosen.
     first: int = Field(0, ge=0, le=MAX_PLIES)
     seed: int = Field(0, ge=0, lt=2**53)  # with the same seed, an agent's analysis and its move agree
 
@@ -80,6 +81,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         return {"move": cell, "seconds": time.perf_counter() - started}
 
     def analyst(question: Question) -> BatchAgent:
+        """The agent that judges positions: the page's choice, or else the best quick agent."""
         rules = Rules.parse(question.rules)
         return roster.agent(question.agent, rules, question.seed) if question.agent else quick_evaluator(rules)
 
@@ -114,6 +116,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
     }
 
     async def about(request: Request) -> JSONResponse:
+        # If Numba is compiling some part of the package just now, the page says which part.
         compiling = sentence(notice.part) if notice.part else ""
         return JSONResponse(facts | {"compiling": compiling})
 
@@ -129,7 +132,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
 def _games(content: bytes) -> dict[str, Any]:
     """Parse an uploaded file of game records, and return its games and any warnings."""
     with reading("the file"):
-        text = content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig")  # UTF-8, with or without a byte order mark
     warnings: list[str] = []
     try:
         games = parse_games(text, "the file", warnings.append)

@@ -1,4 +1,7 @@
-"""The names and descriptions that the web page shows for the agents."""
+"""The names and descriptions that the web page shows for the agents.
+
+A spec is the text that names an agent, such as "minimax:depth=3" or a file's path.
+"""
 
 import os
 from pathlib import Path
@@ -23,14 +26,17 @@ OFFERS = _offers_by_spec()
 def tidy_spec(spec: str) -> str:
     """Return the canonical spelling of a spec. For example, `./run/` and `run/agent.safetensors` both become `run`."""
     name, listed, file, gives_heuristic_to = source_of(spec)
-    if file and not gives_heuristic_to:
+    if file and not gives_heuristic_to:  # a file that holds only a heuristic is a parameter of a built-in agent
         named = file.parent if file.name == "agent.safetensors" else file
         path = Path(os.path.abspath(named))  # noqa: PTH100
-        name = as_text(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
+        if Path.cwd() in path.parents:
+            path = path.relative_to(Path.cwd())
+        name = as_text(path)
     return f"{name}:{listed}" if listed else name
 
 
 def built_in(spec: str) -> dict[str, str]:
+    """Describe a built-in agent for the page."""
     return {"id": spec, "name": OFFERS[spec].name, "about": OFFERS[spec].about}
 
 

@@ -1,4 +1,8 @@
-"""The agents that the web page may choose from, and the code that runs them with a time limit."""
+"""The agents that the web page may choose from, and the code that runs them with a time limit.
+
+A spec is the text that names an agent, such as "minimax:depth=3" or a file's path. A seat is a player's place in the
+order of turns, counted from 0.
+"""
 
 import asyncio
 import itertools
@@ -29,12 +33,12 @@ from .names import OFFERS, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
-_MAX_THINKERS = 16  # the most threads in each queue, and the most agents that are kept between moves
+_MAX_THINKERS = 16  # the most threads in each of `think`'s queues, and the most agents kept between moves
 _MOST_WATCHED = 1000  # the most files in a `.py` agent's folder that are watched for changes
 _POLL_SECONDS = 0.05
 # `perfect` is too slow to rate. It takes the rating of `search`, since it plays like `search` when it has no proof.
 _RANKED_AS = {"perfect": "search"}
-# The levels of difficulty. Each level covers the ratings up to that of the agent named beside it.
+# The levels of difficulty. Each covers ratings up to the rating of the agent beside it. Anything higher is "Master".
 _LEVELS = {
     "random": "Beginner",
     "minimax:depth=2": "Easy",
@@ -48,25 +52,28 @@ class Roster:
     """The agents that this server offers.
 
     The page can only choose from them by name. It can never supply a spec of its own, and so can never supply a file's
-    path.
+    path. `extra` holds the specs of the user's own agents, which were given with `--agent`.
     """
 
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
         # Maps the page's name for each of the user's agents to the spec as it was given.
         self.extra = {tidy_spec(spec): spec for spec in extra}
         self.thinking_seconds = thinking_seconds
-        self.known_wins = KnownWins()  # shared by the verdict, the hint and the Solver agent, so that they agree
+        # The wins proved so far. The analysis, the hint and the `perfect` agent share them, so that all three agree.
+        self.known_wins = KnownWins()
         self._described = own_agents(list(self.extra))
+        # For each queue, a semaphore that counts its running threads.
         self._thinkers = defaultdict[str, threading.Semaphore](lambda: threading.BoundedSemaphore(_MAX_THINKERS))
         self.closing = False  # once this is set, requests stop waiting for agents
         # The agents of games in progress, keyed by name, rules, seat and the moves up to the agent's last move.
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
-        # Each `.py` agent, with the listing of its folder from when the agent was started.
+        # Each `.py` agent, keyed by name and `to_play`, with the `_listing` of its folder from when it was started.
         self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """List the agents that can play `rules`: the user's own first, then the built-in ones from the weakest up."""
-        ratings = ladder(Rules.paper())  # the only ladder that rates all the agents
+        # A ladder is a shipped table of Elo ratings. Only the ladder for the paper's rules rates all the agents.
+        ratings = ladder(Rules.paper())
         elos = {
             spec: ratings[_RANKED_AS.get(spec, spec)].elo
             for spec in OFFERS
@@ -81,7 +88,7 @@ class Roster:
         return own + [built_in(spec) | {"level": level(elos[spec])} for spec in ranked]
 
     def agent(self, name: str, rules: Rules, seed: int, to_play: bool = False) -> BatchAgent:
-        """Make a new agent, so that tabs do not disturb each other.
+        """Make a new agent, so that browser tabs do not disturb each other.
 
         The agent is for playing a game if `to_play` is true, and otherwise for analysis.
         """
@@ -122,16 +129,17 @@ class Roster:
         The agent object that made this seat's last move is reused, since it may remember the game.
         """
         # Try each number of moves that the opponents may have made since this seat's last move.
-        before = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
-        going_on = (self._playing.pop(key, None) for key in before)
-        agent = next(filter(None, going_on), None) or self.agent(name, state.rules, seed, to_play=True)
+        earlier_keys = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
+        kept_agents = (self._playing.pop(key, None) for key in earlier_keys)
+        kept_agent = next(filter(None, kept_agents), None)
+        agent = kept_agent or self.agent(name, state.rules, seed, to_play=True)
         # Reseed the agent, and keep the rest of its state.
         BatchAgent.__init__(agent, seed)
         cell = agent.select_move(state)
         if cell not in state.legal_moves():
             raise illegal_move_error(agent.name, state, cell)
         self._playing[name, state.rules, state.player, *moves, cell] = agent
-        for abandoned in list(self._playing)[:-_MAX_THINKERS]:
+        for abandoned in list(self._playing)[:-_MAX_THINKERS]:  # all but the most recently used agents
             self._playing.pop(abandoned, None)
         return cell
 
@@ -139,7 +147,7 @@ class Roster:
         """Run `work` on its own thread, so that it delays neither other tabs nor the server's exit.
 
         The wait ends early if the time limit passes, the server is closing, or `abandoned` says that the client has
-        gone.
+        gone. `queue` names a group of requests that share a limit on threads. At that limit, `work` is refused.
         """
         thinkers = self._thinkers[queue]
         if not thinkers.acquire(blocking=False):
@@ -162,7 +170,7 @@ class Roster:
         waiting = asyncio.wrap_future(answer)
         deadline = working_time() + self.thinking_seconds
         try:
-            # `asyncio.wait` returns the finished futures first. That set is empty while the work is running.
+            # `asyncio.wait` returns two sets, (finished, pending). The first is empty while the work is running.
             while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
                 if self.closing or await abandoned():
                     raise HTTPException(503, "the server is stopping")
@@ -184,7 +192,7 @@ def _suits(spec: str, rules: Rules) -> bool:
     if rules.players > 2 and name == "perfect":
         return False
     if spec == "minimax":
-        depth = "5"
+        depth = "5"  # its default depth
     return not depth or int(depth) <= instant_depth(rules)
 
 

@@ -49,9 +49,9 @@ class _Server(uvicorn.Server):
 
 
 def _warm_up(rules: Rules) -> None:
-    """Compile the kernels before serving, so that no request spends its time limit on compiling.
+    """Compile the Numba code before serving, so that no request spends its time limit on compiling.
 
-    Only the very first start has to compile them.
+    Only the very first start has to compile it. Later starts load it from Numba's cache.
     """
     state = State.from_moves(rules, [0])
     views.position(rules, [0])

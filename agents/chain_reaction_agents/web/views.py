@@ -1,4 +1,8 @@
-"""The data about a game that the server sends to the web page. The page itself knows nothing of the rules."""
+"""The data about a game that the server sends to the web page. The page itself knows nothing of the rules.
+
+A seat is a player's place in the order of turns, counted from 0, and a ply is one move by one player. A verdict says
+who wins a position, if the solver can prove it. A player's prospects run from 0 (lost) to 1 (won).
+"""
 
 import itertools
 import time
@@ -17,7 +21,8 @@ from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
 from ..solving.known_wins import KnownWins, Verdict
 
-# The nodes of a tiny trial solve. To stay quick, the graph asks for a full verdict only if this solve finds a winner.
+# The number of positions that a tiny trial solve may store. To stay quick, the graph asks for a full verdict only if
+# this trial finds a winner.
 _GLANCE = 40
 _GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
 
@@ -30,11 +35,12 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     return _picture(state) | {
         "player": state.player,
         "winner": state.winner,
+        # The ply at which each seat went out, or None. `Game` records this only for three or more players.
         "outAt": game.out_at or [None if seat in state.alive else len(moves) for seat in range(2)],
-        "movers": game.movers(),
+        "movers": game.movers(),  # the seat that made each move
         "last": state.last_move,
         "legal": state.legal_moves(),
-        "loaded": np.flatnonzero(is_loaded(state.orbs, rules.critical_mass)).tolist(),
+        "loaded": np.flatnonzero(is_loaded(state.orbs, rules.critical_mass)).tolist(),  # one orb short of exploding
         "waves": [_picture(wave) | {"exploding": wave.exploding} for wave in waves],
     }
 
@@ -53,7 +59,8 @@ def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str
     winner, proven_move = _verdict(state, known_wins)
     values = agent.move_values(state)
     chosen = agent.select_move(state)
-    values = values or {move: float(move == chosen) for move in state.legal_moves()}
+    if not values:  # the agent does not value moves, so its choice gets 1 and the other moves get 0
+        values = {move: float(move == chosen) for move in state.legal_moves()}
     scale, heats = _heats(agent, list(values.values()), state.rules)
     moves = [
         {"move": move, "heat": heat, "label": agent.describe(value)}
@@ -63,11 +70,11 @@ def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str
 
 
 def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Return the graph's points, starting at ply `first`. Each point gives every seat's share.
+    """Return the points of the graph of who is ahead, from ply `first` on. Each point gives every seat's share.
 
-    The key "of" says what the shares measure. With three or more players it is "orbs". With two players they are
-    chances of winning, judged by the agent itself ("own") or by the quick evaluator ("evaluator"). If time runs out,
-    only the first points are returned, but always at least one.
+    The key "of" says what the shares measure. With three or more players it is "orbs". With two players the shares
+    are chances of winning, judged by the agent itself ("own") or, if it cannot judge them, by `quick_evaluator`
+    ("evaluator"). If time runs out, only the first points are returned, but always at least one.
     """
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
@@ -85,7 +92,7 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
 
 
 def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Explain why the game was lost, as `review` does."""
+    """Explain why the game was lost, as `review` does. The first `opening` moves were given, and not chosen."""
     judge = judge_for(rules)
     game = Game.of(rules, ["", ""], moves, opening=opening)
     if game.winner is None:
@@ -102,14 +109,16 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
     has_prospects = None not in prospects
     if has_prospects and rules.players == 2:
         return "prospects", prospects
-    are_chances = not has_prospects and 0 <= min(values) <= max(values) <= 1.001
+    are_chances = not has_prospects and 0 <= min(values) <= max(values) <= 1.001  # with room for rounding
     if are_chances:
         return "preference", values
     raw = np.array(values, float)
     finite = raw[np.isfinite(raw)]
-    span = (float(np.ptp(finite)) or 1) if len(finite) else 1
+    finite_range = float(np.ptp(finite)) if len(finite) else 0.0
+    span = finite_range or 1
     # Wins and losses may be infinite, so replace them with numbers beyond the range of the finite values.
     raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + span, neginf=finite.min(initial=0) - span)
+    # Dividing by the standard deviation makes the heats independent of the units of the values.
     return "preference", softmax((raw - raw.max()) / (raw.std() or 1)).tolist()
 
 
@@ -118,7 +127,8 @@ def _picture(board: Any) -> dict[str, list[int]]:
 
 
 def _orb_shares(state: State) -> list[float]:
-    # Empty cells have the owner -1, so their bin is dropped. The tiny term avoids dividing by zero on an empty board.
+    # `bincount` adds up the orbs of each owner. Empty cells have the owner -1, so they fall in bin 0, which is dropped.
+    # The tiny term avoids dividing by zero on an empty board.
     orbs = np.bincount(state.owners.ravel() + 1, state.orbs.ravel(), state.rules.players + 1)[1:] + 1e-9
     return (orbs / orbs.sum()).tolist()
 
@@ -133,8 +143,8 @@ def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownW
         value = float(agent.position_values(Positions.of([state]))[0])
     else:
         value = max((agent.move_values(state) or {}).values())
-    mover = agent.prospects(value) or 0
-    return 1 - mover if state.player else mover
+    movers_prospects = agent.prospects(value) or 0
+    return movers_prospects if state.player == 0 else 1 - movers_prospects
 
 
 def _verdict(state: State, known_wins: KnownWins) -> Verdict:

@@ -1,4 +1,7 @@
-"""`FileAgent`, the proxy for an agent that lives in the process of its `.py` file."""
+"""`FileAgent`, the proxy for an agent that lives in the process of its `.py` file.
+
+The proxy passes each call on to the real agent, which a `Host` (see host.py) holds under a number in that process.
+"""
 
 import contextlib
 import copy
@@ -28,8 +31,8 @@ _numbers = itertools.count()
 class FileAgent(RemoteAgent):
     """A proxy for an agent in a file's process.
 
-    Making a `FileAgent` calls the file's class or function. In a new process, such as a worker's, that call is made
-    again.
+    Making a `FileAgent` calls the file's class or function. If the file later gets a new process, as when the proxy is
+    sent to a cluster's worker, that call is made again.
     """
 
     _home: object  # the process that holds the real agent
@@ -38,7 +41,7 @@ class FileAgent(RemoteAgent):
         super().__init__(seed)
         self.file = file
         self._seed = seed
-        # For a proxy made by `with_slots`: the proxy that it came from, and its number of slots
+        # For a proxy made by `with_slots`: the proxy that it came from, and how many games it plays at once
         self._origin: tuple[FileAgent, int] | None = None
         self._saved: bytes | None = None  # for a copy: the pickled agent, as it was when it was copied
         self._take_number()
@@ -53,7 +56,7 @@ class FileAgent(RemoteAgent):
         return again
 
     def fetched(self) -> BatchAgent:
-        """A copy of the real agent, for a caller that needs the internals of one of the package's own agents.
+        """A copy of the real agent in this process. `in_this_process` says why a caller may need it.
 
         If the agent cannot be brought into this process, the proxy is returned instead.
         """
@@ -69,13 +72,14 @@ class FileAgent(RemoteAgent):
 
         The present process ends as soon as nothing else refers to it.
         """
-        file = copy.copy(self.file)
+        file = copy.copy(self.file)  # a shallow copy of an `AgentFile` has no process
         if not self._origin:
             return self._twin(file, None)
         origin, slots = self._origin
         return self._twin(file, (origin._twin(file, None), slots))
 
     def _twin(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
+        """A new proxy with this proxy's attributes. Its real agent is made only when it is first needed."""
         twin = object.__new__(FileAgent)
         for name in *TRAITS, "_seed":
             setattr(twin, name, getattr(self, name))
@@ -89,7 +93,7 @@ class FileAgent(RemoteAgent):
         return self.timed_turns(turns, math.inf)[0]
 
     def timed_turns(self, turns: Turns, seconds: float) -> tuple[np.ndarray, float]:
-        """The agent's moves, and its own time for choosing them.
+        """The agent's moves, and the seconds that it took to choose them, as measured in the file's process.
 
         If the agent had to be stopped, there are no moves and the time is infinite.
         """
@@ -156,7 +160,7 @@ class FileAgent(RemoteAgent):
         return traits
 
     def _take_number(self) -> None:
-        """Take a new number, by which the host knows the agent. It is released when this proxy is collected."""
+        """Take a new number, by which the `Host` knows the agent. It is released once this proxy is gone."""
         self._number = next(_numbers)
         self._home = None
         weakref.finalize(self, functools.partial(self.file.released.append, self._number))
@@ -166,7 +170,7 @@ class FileAgent(RemoteAgent):
         state = vars(self) | {"_home": None}
         if self._origin and self._home and self.has_memory:
             state["_saved"] = self._ask("save")
-        # The agent may hold a random generator, so save the agent if it can be pickled at all.
+        # A `one_by_one` agent calls a user's object, which may hold a random generator. So save it if that is possible.
         elif self._origin and self._home and self.one_by_one:
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
@@ -178,13 +182,14 @@ class FileAgent(RemoteAgent):
 
 
 def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> FileAgent:
-    """Make the agent that a `.py` spec names."""
+    """Make the agent that `source` names, which comes from a `.py` file."""
     return FileAgent(AgentFile(source, keywords), seed)
 
 
 def in_this_process(agent: BatchAgent) -> BatchAgent:
     """Bring a file's agent into this process if possible. Any other agent is returned unchanged.
 
-    This is for a caller that needs the internals of one of the package's agents, which a file may have made.
+    A file may make one of the package's own agents. A caller that needs such an agent's internals cannot reach them
+    through the proxy.
     """
     return agent.fetched() if isinstance(agent, FileAgent) else agent

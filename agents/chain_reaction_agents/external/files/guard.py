@@ -1,7 +1,7 @@
 """A guard process, which makes sure that a command leaves no processes behind.
 
-`python guard.py PID COMMAND...` runs the command. When either the command or the process PID ends, the guard kills the
-command and everything that it started.
+`python guard.py PID COMMAND...` runs the command. PID is the owner, the process that started the guard. When either
+the command or the owner ends, the guard kills the command and everything that the command started.
 
 This file is run by its path so that its process stays small. It must not import the package.
 """
@@ -35,7 +35,7 @@ def kill_descendants(root: psutil.Process) -> None:
 def kill_group(leader: int) -> None:
     """Kill a process group, to reach the processes whose parent has ended.
 
-    Only on Linux can such orphans still be found as descendants.
+    `kill_descendants` finds such orphans only on Linux, where the guard adopts them.
     """
     if hasattr(os, "killpg"):
         with contextlib.suppress(OSError):
@@ -57,10 +57,10 @@ def _end_with(owner: psutil.Process) -> None:
 
 
 def main(owner: int, command: list[str]) -> int:
-    # Because the guard handles both signals, the command starts with their default actions, even in a job that ignores
-    # them.
-    for each in signal.SIGINT, signal.SIGTERM:
-        signal.signal(each, lambda number, frame: sys.exit(128 + number))
+    # A child inherits an ignored signal, but a handled signal returns to its default action. So with these handlers the
+    # command starts with the default actions, even in a job that ignores both signals.
+    for stop_signal in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     watched = psutil.Process(owner)
@@ -71,9 +71,11 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    if not _is_running(watched):  # a living owner kills the group itself, and so still gets our exit status
+    # Killing the group also kills the guard, whose exit status is then lost. So a living owner kills the group itself.
+    if not _is_running(watched):
         kill_group(os.getpid())
-    return 128 - status if status < 0 else status  # death by signal N becomes 128 + N, as in a shell
+    # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.
+    return 128 - status if status < 0 else status
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""A child process that answers requests, within limits of time and memory, and that cannot outlive this one."""
+"""A child process that answers requests, within limits of time and memory, and that cannot outlive this process.
+
+The child is started through a guard (see guard.py), a small process that kills the child if this process dies.
+"""
 
 import contextlib
 import importlib.util
@@ -27,6 +30,7 @@ _POLL_SECONDS = 0.1
 _WEIGHING_SECONDS = 5
 _LOG_BYTES = 10 * 2**20  # a longer log is emptied, so that a loop that prints cannot fill the disk
 _TERMINATED = 128 + signal.SIGTERM  # the guard's exit status after a SIGTERM
+# The prefixes of the environment variables that set how many threads a numerical library uses
 _THREAD_COUNTS = "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR", "RAYON"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREAD_COUNTS} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
@@ -46,14 +50,14 @@ class Ended(Exception):
 
 
 class _Request(NamedTuple):
-    due: float  # the deadline, on the child's `own_time` clock
+    due: float  # the deadline, on the child's `own_time` clock, which leaves out any wait for a free core
     stops: tuple[threading.Event, ...]  # if any of these is set, the answer is no longer wanted
 
 
 class Guarded:
     """A child process that runs the `main` function of a module, with `folder` as its working folder.
 
-    That function must first send its pid, and then answer each pickled request with a pickle.
+    That function must first send its pid, and then answer each pickled request with a pickled value.
     """
 
     _guard: Any
@@ -62,7 +66,7 @@ class Guarded:
         self._limits = limits
         self._owner = os.getpid()
         self._request: _Request | None = None
-        self._has_worked = False  # whether it has had a request since its memory was last measured
+        self._has_worked = False  # whether the child has had a request since its memory was last measured
         self._why = ""  # why the child ended (see `Ended`), or empty until then
         self._ending = threading.Lock()
         self._log_error: OSError | None = None
@@ -102,7 +106,7 @@ class Guarded:
 
     @property
     def is_usable(self) -> bool:
-        """Whether the child may be called. It may not after it was closed, or from a fork of its owner's process."""
+        """Whether the child may be called. Only the process that started it may call it, until it is closed."""
         return self._why != "closed" and self._owner == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
@@ -168,14 +172,15 @@ class Guarded:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._guard.wait(1)  # let it exit by itself, so that we get its real exit status
         self.end("exit")
-        # A scheduler sends SIGTERM to every process of a job, so wait in case ours is still to come.
+        # A job scheduler sends SIGTERM to every process of a job. If the child got that signal, this process may be
+        # about to get it too, so wait before blaming the child.
         if self.status == _TERMINATED:
             time.sleep(1)
-        heartbeat()
+        heartbeat()  # raises Stopped if this thread has been told to stop
 
     def _watch(self) -> None:
         """Enforce the limits of time and memory until the child ends. This runs on its own thread."""
-        weighed = time.monotonic()
+        last_weighed = time.monotonic()
         earlier = None
         with contextlib.suppress(OSError, psutil.Error):
             while not self._why and self._guard.returncode is None:
@@ -185,8 +190,8 @@ class Guarded:
                 # A request is slow if it was already in progress at the previous poll.
                 is_slow = request is not None and request is earlier
                 earlier = request
-                if is_slow or (self._has_worked and time.monotonic() > weighed + _WEIGHING_SECONDS):
-                    weighed = time.monotonic()
+                if is_slow or (self._has_worked and time.monotonic() > last_weighed + _WEIGHING_SECONDS):
+                    last_weighed = time.monotonic()
                     self._has_worked = False
                     self._weigh()
 
@@ -196,6 +201,7 @@ class Guarded:
 
     def _check(self, request: _Request) -> None:
         """End the child if the request in progress is no longer wanted, or is past its deadline."""
+        # Each test ends with `self._request is request`, because the child may have answered in the meantime.
         if any(stop.is_set() for stop in request.stops) and self._request is request:
             self.end()
         elif own_time(self._pid) > request.due and self._request is request:
@@ -244,8 +250,9 @@ def _environment(limits: Limits | None) -> dict[str, str]:
 def _holds_more(root: psutil.Process, limit: float) -> bool:
     """Whether the descendants of `root` hold more than `limit` bytes of memory.
 
-    Memory that forks share is counted once. That is slower to measure, so it is done only when the resident sizes do
-    not settle the question.
+    A process's resident size includes the memory that it shares with its forks, so the sum of these sizes may be too
+    high. Counting shared memory only once is slower, and is done only when the resident sizes do not settle the
+    question.
     """
     processes = root.children(recursive=True)
     resident = [_bytes_of(process, "rss") for process in processes]
@@ -257,7 +264,8 @@ def _holds_more(root: psutil.Process, limit: float) -> bool:
 def _bytes_of(process: psutil.Process, measure: str) -> int:
     """A process's memory by one of psutil's measures: resident ("rss"), proportional ("pss") or unique ("uss")."""
     try:
-        return getattr(process.memory_info() if measure == "rss" else process.memory_full_info(), measure)
+        sizes: Any = process.memory_info() if measure == "rss" else process.memory_full_info()
+        return getattr(sizes, measure)
     except psutil.AccessDenied:  # on macOS, only root may see how much memory another process shares
         return 0 if measure == "rss" else _bytes_of(process, "rss")
     except psutil.Error:  # the process has just ended

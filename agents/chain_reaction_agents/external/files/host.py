@@ -1,4 +1,8 @@
-"""The program that runs in a file's process. It holds agents by number, and answers pickled requests in turn."""
+"""The program that runs in the process of an agent's `.py` file.
+
+It holds the agents that the file makes, each under a number that the caller chooses, and answers the caller's pickled
+requests in turn. process.py sends those requests.
+"""
 
 import faulthandler
 import functools
@@ -32,6 +36,11 @@ class Host:
         sys.meta_path.insert(0, self._generators)
 
     def load(self, file: Path, name: str, listed: str, keywords: bytes, gives_heuristic_to: str) -> None:
+        """Import the file, and prepare to make its agents.
+
+        `listed` is the text of the agent's parameters, such as "depth=3", and `keywords` is a pickled dict of further
+        parameters. If the file holds only a heuristic, `gives_heuristic_to` names the built-in agent that uses it.
+        """
         self._generators.seed(0)  # so that every process of a file starts from the same random state
         module = loading.imported(file)
         factory = functools.partial(loading.factory, file, module)
@@ -40,20 +49,20 @@ class Host:
         self._make = functools.partial(loading.make_from_file, factory, name, listed, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
-        """Make an agent, store it under `number`, and return its traits."""
+        """Make an agent, store it under `number`, and return the attributes that `TRAITS` names."""
         self._generators.seed(seed or 0)
         agent = self._make(seed)
         self.agents[number] = agent
-        if seed is None:
+        if seed is None:  # the agent was made with the seed 0, but its play must differ from run to run
             self._generators.seed(secrets.randbits(32))
         return {trait: getattr(agent, trait) for trait in TRAITS}
 
     def seat(self, number: int, origin: int, slots: int) -> None:
-        """Store under `number` a version of the agent `origin` that plays `slots` games at once."""
+        """Store under `number` a version of the agent with the number `origin` that plays `slots` games at once."""
         self.agents[number] = self.agents[origin].with_slots(slots)
 
     def warm_up(self, number: int, rules: Rules) -> None:
-        """Load the package's own kernels now, so that loading them does not count as the agent's thinking time."""
+        """Load the package's own compiled code now, so that loading it does not count as the agent's thinking time."""
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
         state.legal_moves()
@@ -63,6 +72,7 @@ class Host:
             self.agents[number].select_moves(Positions.initial(rules, 0), np.zeros(0, np.uint64))
 
     def move(self, number: int, name: str, *turns: Any) -> bytes:
+        """Return the agent's moves as the bytes of an array. `turns` holds the values from `messages.packed`."""
         self.agents[number].name = name
         return ask(self.agents[number], unpacked(*turns)).tobytes()
 
@@ -96,12 +106,12 @@ def main() -> None:
     send(os.getpid())
     while requests.peek(1):
         request = pickle.load(requests)
-        if not request:
+        if not request:  # the caller sends None to end this process
             break
         released, is_timed, method, arguments = request
-        for number in released:
+        for number in released:  # the agents that the caller no longer needs
             host.agents.pop(number, None)
-        # `perf_counter` is far quicker to read, so untimed requests use it.
+        # `own_time` leaves out any wait for a free core. It is far slower to read, so only timed requests use it.
         now: Callable[[], float] = own_time if is_timed else time.perf_counter
         started = now()
         try:

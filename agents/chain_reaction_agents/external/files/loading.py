@@ -1,6 +1,7 @@
 """Importing an agent's file, finding what makes its agent, and seeding the random generators that it may use.
 
-This code runs in the file's own process.
+This code runs in the file's own process. A spec is the text that names the file and the agent's parameters, such as
+"my_agent.py:depth=3".
 """
 
 import contextlib
@@ -44,8 +45,9 @@ class Generators:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != "torch":
             return None
+        # Let Python's other finders locate PyTorch, and then make its loader seed it after running it.
         others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, others), None)
+        spec = next(filter(None, others), None)  # Python's description of a module, not an agent's spec
         if not spec:
             return None
         loader: Any = spec.loader
@@ -64,7 +66,7 @@ def imported(file: Path) -> types.ModuleType:
     sys.path.insert(0, str(file.parent))
     sys.argv = [str(file)]
     name = file.stem.replace(".", "_")
-    if name in sys.modules:  # a file such as random.py has the name of a module that is already imported
+    if name in sys.modules:  # a file such as random.py must not replace a module that is already imported
         name += "_agent"
     spec: Any = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
     module = importlib.util.module_from_spec(spec)
@@ -99,7 +101,8 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
 def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
     """A function that makes a built-in agent with the file's `heuristic` function.
 
-    That function replaces the path that the agent's `heuristic` parameter holds.
+    In a spec such as "minimax:heuristic=mine.py", the parameter is a path. The agent is given the file's function in
+    place of that path.
     """
     function = vars(module).get("heuristic")
     if not callable(function):
@@ -107,7 +110,7 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
     built_in = Source(agent, "", None).factory()
 
     def make(**parameters: Any) -> Any:
-        return built_in(**parameters | {"heuristic": function})
+        return built_in(**(parameters | {"heuristic": function}))
 
     make.__signature__ = signature_of(built_in)  # type: ignore[attr-defined]
     return make
@@ -120,7 +123,7 @@ def make_from_file(
     keywords: dict[str, Any],
     seed: int | None,
 ) -> BatchAgent:
-    """Make a file's agent from the parameters of its spec.
+    """Make a file's agent from the parameters of its spec. `listed` is their text, such as "Net,depth=3".
 
     `factory` is called with the agent's name in the file and the names of the parameters. It returns the function that
     makes the agent.
@@ -145,7 +148,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """Whether `found` makes an agent, rather than being an agent itself.
 
     A class makes agents. So does a function that needs only a seed and the `given` parameters. A function that needs an
-    observation is a policy.
+    observation is a policy, and so is an agent itself.
     """
     if isinstance(found, type):
         return True
@@ -168,5 +171,5 @@ def _blamed_on(file: Path) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         where = f"line {lines[-1]} of {file.name}" if lines else file.name
-        mend = f". Its working folder is {file.parent}" if isinstance(error, FileNotFoundError) else ""
-        raise ValueError(f"{where} raised {type(error).__name__}: {error}{mend}") from error
+        hint = f". Its working folder is {file.parent}" if isinstance(error, FileNotFoundError) else ""
+        raise ValueError(f"{where} raised {type(error).__name__}: {error}{hint}") from error

@@ -1,4 +1,7 @@
-"""The messages, other than plain values, that pass between a file's process and its caller."""
+"""The messages, other than plain values, that pass between the process of an agent's `.py` file and its caller.
+
+"Our" code means this project's two packages, as opposed to the user's file.
+"""
 
 import errno
 import functools
@@ -16,12 +19,12 @@ from chain_reaction_env.agents.errors import AgentError, UnfitAgent
 from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.game.rules import Rules
 
-# The attributes of a `BatchAgent` that are sent to its proxy in the caller's process
+# The attributes of a `BatchAgent` that are sent to the `FileAgent` that stands for it in the caller's process
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
 _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
 # A traceback frame is ours, and not the user's, if its file name starts with one of these.
 _OUR_FRAMES = "<frozen ", *(f"{package}{os.sep}" for package in _PACKAGES)
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT  # the disk is full, or the user's quota is used up
 _parsed = functools.cache(Rules.parse)
 
 
@@ -30,14 +33,14 @@ class Failure(NamedTuple):
 
     kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error` returns
     message: str
-    cause: str  # see `AgentError`
+    cause: str  # the `cause` of an `AgentError`, such as "crash" or "illegal move"
     trace: str  # the traceback through the user's own code, if the exception arose there
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         causes = list(_causes(error))
         cause = error.cause if isinstance(error, AgentError) else "crash"
-        if any(isinstance(each, OSError) and each.errno in _NO_ROOM for each in causes):
+        if any(isinstance(raised, OSError) and raised.errno in _NO_ROOM for raised in causes):
             kind = "disk"
         elif isinstance(error, UnfitAgent):
             kind = "unfit"
@@ -54,7 +57,8 @@ class Failure(NamedTuple):
             return OSError(errno.ENOSPC, f"the disk is full: {self.message}")
         if self.kind == "value":
             return ValueError(message)
-        return (UnfitAgent if self.kind == "unfit" else AgentError)(message, self.cause)
+        error_class = UnfitAgent if self.kind == "unfit" else AgentError
+        return error_class(message, self.cause)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
@@ -71,13 +75,16 @@ def _is_ours(frame: traceback.FrameSummary) -> bool:
 
 def _users_trace(error: BaseException) -> str:
     """The traceback without our own frames. It is empty if no frames remain, except for a syntax error."""
-    shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [frame for frame in shown.stack if not _is_ours(frame)]
-    return "".join(shown.format()) if shown.stack or isinstance(error, SyntaxError) else ""
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if not _is_ours(frame)]
+    return "".join(trace.format()) if trace.stack or isinstance(error, SyntaxError) else ""
 
 
 def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
-    """Convert turns to plain values and bytes. Pickling the arrays would take longer than the rest of a move."""
+    """Convert `turns`, the games in which the agent is to move, to plain values and bytes.
+
+    Pickling the arrays would take longer than the rest of a move.
+    """
     positions = turns.positions
     arrays = positions.bitboards, positions.players, positions.last_moves, turns.noise, turns.slots, turns.identities
     histories = {slot: turns.moves_so_far(slot) for slot in turns.slots.tolist()} if with_history else {}
@@ -85,7 +92,7 @@ def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
 
 
 def unpacked(name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
-    """Rebuild the turns from the values that `packed` returned."""
+    """Rebuild the turns from the values that `packed` returned. `name` is the name of the rules."""
     rules = _parsed(name)
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]

@@ -1,4 +1,7 @@
-"""A `.py` spec and the process that runs it. A new process is started whenever the previous one has gone."""
+"""An agent's `.py` file and the process that runs it. A new process is started whenever the previous one has gone.
+
+In that process a `Host` (see host.py) holds the file's agents and answers requests.
+"""
 
 import contextlib
 import hashlib
@@ -27,8 +30,8 @@ class FileChanged(ValueError):
 class AgentFile:
     """An agent's `.py` file, and the process that runs it.
 
-    With `limits`, the file is refereed. Each request other than a move must then finish within `seconds`, and
-    tracebacks go to the file's log.
+    A tournament's referee passes `limits` and `seconds`. With `limits`, tracebacks go to the file's log and are left
+    out of error messages. `seconds` is the time limit for each request other than a move.
     """
 
     _process: Guarded | None
@@ -37,7 +40,8 @@ class AgentFile:
         self, source: Source, keywords: dict[str, Any], limits: Limits | None = None, seconds: float = math.inf
     ) -> None:
         assert source.file
-        if getattr(sys, "frozen", False):  # `sys.executable` would start the program itself again
+        # A frozen program is bundled with Python into one executable, so `sys.executable` would start it again.
+        if getattr(sys, "frozen", False):
             raise ValueError(f"a frozen program cannot run {source.name}: import it, and pass its agent")
         self.path = source.file.resolve()
         self.name = source.name
@@ -57,7 +61,7 @@ class AgentFile:
     def held(self) -> Iterator[None]:
         """Hold the file's lock, since only one thread at a time may send requests."""
         while not self._lock.acquire(timeout=0.05):
-            heartbeat()
+            heartbeat()  # raises Stopped if this thread has been told to stop
         try:
             yield
         finally:
@@ -99,9 +103,11 @@ class AgentFile:
         process = self._process
         if not process:
             raise Stopped
+        # The numbers are popped one by one, because the garbage collector may add another at any moment.
         released = [self.released.pop() for _ in range(len(self.released))]
+        is_timed = seconds < math.inf
         try:
-            result, failure, took = process.call((released, seconds < math.inf, method, arguments), seconds)
+            result, failure, took = process.call((released, is_timed, method, arguments), seconds)
         except Ended as ended:
             self.end_process()
             return self._after_ending(ended.args[0], process.status)
@@ -123,7 +129,7 @@ class AgentFile:
         self.end_process()
 
     def _after_ending(self, why: str, status: int | None) -> tuple[None, float]:
-        """Report a call during which the process ended. A timeout gives an infinite time, and anything else raises."""
+        """Report a call during which the process ended. Return an infinite time for a timeout, or else raise."""
         if why == "closed":
             raise Stopped from None  # the match is ending, and the agent is not at fault
         if why == "time":
@@ -140,7 +146,8 @@ class AgentFile:
         self._is_closed = False
         self._process = None
         self._logged = {""}  # each traceback is logged only once, and an empty one never
-        self.released: list[int] = []  # the numbers of the agents whose proxies are gone, for the host to drop
+        # The numbers of the agents whose `FileAgent`s are gone. The next request tells the `Host` to drop them.
+        self.released: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:
         names = "path", "name", "listed", "gives_heuristic_to", "keywords", "limits", "seconds", "digest"
@@ -151,5 +158,5 @@ class AgentFile:
         self._forget_process()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "AgentFile":
-        """Return this same object. Copies of an agent share its file, just as copies in Python share their module."""
+        """Return this same object. Copies of an agent share its file, as copies of any object share its module."""
         return self

@@ -25,11 +25,11 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     The agent changes as the model goes on learning, unless it is `frozen`.
     """
 
-    # The state of each game, which `with_slots` sets up
+    # `with_slots` sets up this state. A slot is the index of one of the games that the agent plays at once.
     _slots: NewGames
-    _played: np.ndarray  # the model's previous move
-    _stacks: dict[int, WrapperStack]
-    _hidden: np.ndarray  # the LSTM's state, if the policy has one
+    _played: np.ndarray  # the model's previous move in each slot
+    _stacks: dict[int, WrapperStack]  # each slot's own observation wrappers
+    _hidden: np.ndarray  # (2, layers, slots, units): the hidden state and the cell state, if the policy has an LSTM
 
     def __init__(
         self,
@@ -44,8 +44,11 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     ) -> None:
         """Make the agent, and work out how the model saw the game.
 
-        `rules` states which rules the model was trained on, for a model that cannot tell. With `transfer`, the model
-        may play any rules that fit its network.
+        `facts` is what a saved model records about its training. With None, they are read from `model`. `wrap(env)`
+        puts the observation wrappers of the training around an environment, and "none" says that there were none.
+
+        `rules` states which rules the model was trained on, for a model whose records leave that open. With `transfer`,
+        the model may play any rules that fit its network.
         """
         self.policy = getattr(model, "policy", model)
         if not any(hasattr(self.policy, head) for head in ("q_net", "quantile_net", "get_distribution")):
@@ -60,13 +63,13 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         self.name = type(model).__name__
         self.transfer = one_of("transfer", transfer, (False, True))
         stated = None if rules is None else as_rules(rules)
+        # Each way is a `Preprocessing`: rules that the model may have been trained on, and how it saw that game.
         ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
         self.by_rules = {way.interface.rules: way for way in ways}
         if stated:
             self.by_rules = {stated: self._preprocessing(stated)}
-        self.has_memory = hasattr(self.policy, "lstm_actor") or any(
-            way.stack().has_memory for way in self.by_rules.values()
-        )
+        has_lstm = hasattr(self.policy, "lstm_actor")
+        self.has_memory = has_lstm or any(way.stack().has_memory for way in self.by_rules.values())
         self.had_no_opponent = any(way.interface.both_sides for way in self.by_rules.values())
         if self.has_memory and self.had_no_opponent:
             raise ValueError(
@@ -123,22 +126,23 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         """How the model is shown games under `rules`. Raise ValueError if it cannot play them."""
         if rules in self.by_rules:
             return self.by_rules[rules]
-        own, way = next(iter(self.by_rules.items()))
-        kind_name(way.interface.observation, rules)
-        if own.observation_shape != rules.observation_shape and not self._fits_any_board(way):
-            mend = "its network takes only that board. MovePolicy and BoardPolicy, with no wrappers, take any"
+        own_rules, way = next(iter(self.by_rules.items()))
+        kind_name(way.interface.observation, rules)  # raises ValueError if these rules lack that kind of observation
+        if own_rules.observation_shape != rules.observation_shape and not self._fits_any_board(way):
+            advice = "its network takes only that board. MovePolicy and BoardPolicy, with no wrappers, take any"
         elif not self.transfer:
-            mend = "use the rules that it was trained on, or pass transfer=true"
+            advice = "use the rules that it was trained on, or pass transfer=true"
         else:
             return Preprocessing(way.interface._replace(rules=rules), way.wraps)
         trained_for = " or ".join(map(str, self.by_rules))
-        raise ValueError(f"{self.name} was trained for {trained_for} and cannot play {rules}: {mend}")
+        raise ValueError(f"{self.name} was trained for {trained_for} and cannot play {rules}: {advice}")
 
     def _fits_any_board(self, way: Preprocessing) -> bool:
         """Whether the model can play on any board. It needs a policy with `logits_for(positions)`, and no wrappers."""
         return hasattr(self.policy, "logits_for") and not way.wraps
 
     def _observations(self, turns: Turns, new: np.ndarray) -> Any:
+        """The batch of observations for the model. `new` marks the games in which this is the model's first turn."""
         way = self._preprocessing(turns.positions.rules)
         if not way.wraps:
             return turns.positions.observations(way.interface.observation)
@@ -150,6 +154,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         return concatenate(seen)
 
     def _scores(self, turns: Turns) -> np.ndarray:
+        """(games, cells): the policy's logits or action values."""
         import torch
 
         from ..modules.calling import playing
@@ -162,9 +167,9 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         new = self._slots.new_games(turns)
         observations, _ = policy.obs_to_tensor(self._observations(turns, new))
         with playing(policy):
-            if hasattr(policy, "q_net"):
+            if hasattr(policy, "q_net"):  # DQN
                 return as_numpy(policy.q_net(observations))
-            if hasattr(policy, "quantile_net"):
+            if hasattr(policy, "quantile_net"):  # QR-DQN, where a move's value is the mean of its quantiles
                 return as_numpy(policy.quantile_net(observations).mean(dim=1))
             if not hasattr(policy, "lstm_actor"):
                 return as_numpy(policy.get_distribution(observations).distribution.logits)

@@ -8,13 +8,16 @@ import cloudpickle
 
 
 def copy_with_closures(function: Any) -> Any:
-    # Classes are shared and not copied, because cloudpickle would give new methods to the classes that a script
-    # defines.
+    # The function is copied by pickling and unpickling it. Classes are left out of the pickle and shared, because
+    # unpickling a class that a script defines would give the original class new methods.
     classes = dict[int, type]()
 
     class Writer(cloudpickle.Pickler):
         def persistent_id(self, part: Any) -> int | None:
-            return id(classes.setdefault(id(part), part)) if isinstance(part, type) else None
+            if not isinstance(part, type):
+                return None  # pickle it as usual
+            classes[id(part)] = part
+            return id(part)
 
     class Reader(pickle.Unpickler):
         def persistent_load(self, key: int) -> type:

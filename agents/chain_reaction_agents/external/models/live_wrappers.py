@@ -1,7 +1,13 @@
 """Reading the wrappers from the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
 
-The libraries' own wrappers are built again. A user's wrapper is never called, since it may write logs or keep
-statistics.
+A live model is one that is in memory with its environment. A `StateEnv` (see wrapper_stack.py) only shows the position
+that it is handed, so through the same wrappers the model sees that position as it would have in training.
+
+The wrappers of Gymnasium, Stable-Baselines3 and this project are built again. A user's own wrapper is never called,
+since it may write logs or keep statistics.
+
+Below, `venv` is the model's vector environment, and `games` is that environment without its vector wrappers. A `Wrap`
+is a function that puts one wrapper around an environment. An `Interface` holds the rules and the kind of observation.
 """
 
 import functools
@@ -56,13 +62,13 @@ _REMADE = {
     "TimeAwareObservation",
     "TransformObservation",
 }
-# For each of these wrappers, the attribute that holds state which its arguments do not give
+# For each of these wrappers, the attribute that must be copied because its arguments do not determine it
 _LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 
 
 def is_readable(venv: Any) -> bool:
-    """Whether the model's environment is this game, and is still there to be asked."""
+    """Whether the model's environment is this game, and can still be read. Closed worker processes cannot be."""
     games = venv.unwrapped
     if not _is_in_workers(games):
         *_, innermost = layers(venv)
@@ -100,7 +106,11 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
 
 
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
-    """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the latest observation that they returned."""
+    """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the latest observation that they returned.
+
+    `inner` holds the wrappers that go inside them. Unless `trusted` is set, an unknown wrapper is accepted only if the
+    known wrappers alone reproduce `last`.
+    """
     wraps: list[Wrap] = []
     unknown = []
     for layer in reversed(list(layers(venv))):
@@ -129,6 +139,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
 def lend_statistics(statistics: Any, env: Any) -> Any:
     """Give the statistics from training to any `NormalizeObservation` in `env` that the user has newly made."""
     for layer in layers(env):
+        # A count below 1 means that the wrapper has seen no observations.
         if isinstance(layer, wrappers.NormalizeObservation) and layer.obs_rms.count < 1:
             layer.obs_rms = statistics
     return env
@@ -176,6 +187,7 @@ def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
     if isinstance(seen, dict):
         seen = dict(seen)  # it may be an OrderedDict
     elif stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == expected.shape:
+        # The wrappers remember earlier turns, as when they stack frames, so only the newest frame is compared.
         frame = stack.inner.interface.shape
         expected = _newest_frame(expected, frame)
         seen = _newest_frame(seen, frame)
@@ -194,12 +206,14 @@ def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
 def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     """Whether a `DummyVecEnv`'s last observations agree with the action masks in its infos.
 
-    This check is for games that the user has played further since those observations were made.
+    This check is for games that the user has played further since those observations were made, so that their present
+    positions no longer match the observations.
     """
     if not interface.could_show(seen):
         return False
     if not KINDS[interface.observation].read:  # a position cannot be rebuilt from this kind of observation
         return True
+    # A game that has just ended was reset, so its observation belongs with the info from that reset.
     infos = np.where(games.buf_dones, games.reset_infos, games.buf_infos)
     masks = [info.get("action_mask") for info in infos]
     positions = Positions.from_observations(interface.rules, seen)
@@ -220,7 +234,7 @@ def _library_name(layer: Any) -> str:
 
 
 def _listed_name(listed: WrapperSpec) -> str:
-    """Like `_library_name`, for a wrapper that is listed in an environment's spec."""
+    """Like `_library_name`, for a wrapper in an `EnvSpec`, Gymnasium's record of how an environment was made."""
     return listed.name if listed.entry_point.partition(".")[0] in _LIBRARIES else ""
 
 
@@ -249,7 +263,7 @@ def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env:
     if "max_timesteps" in learned:  # `TimeAwareObservation` needs a time limit inside it while it is being built
         inside = wrappers.TimeLimit(env, learned["max_timesteps"])
     wrapper = kind(inside, **arguments)
-    vars(wrapper).update(learned, env=env)
+    vars(wrapper).update(learned, env=env)  # setting `env` takes any added time limit out again
     return wrapper
 
 
@@ -260,7 +274,7 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
     to fetch.
     """
     name = _listed_name(listed)
-    # The spec holds a function in its initial state, which may differ from its present state.
+    # A "func" argument is refused, since the spec holds that function in its initial state, which may have changed.
     if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
         raise _unknown(listed.name)
     learned = {}
@@ -273,13 +287,14 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
 def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:
     """Put a `VecNormalize` with the given state around `env`."""
     twin = kind.__new__(kind)
-    # This is what `load` does. The copy shares the statistics, which keep changing during training.
+    # `VecNormalize.load` takes the same steps. The twin shares the original's statistics, which change during training.
     twin.__setstate__(state)
     twin.set_venv(vectorised(env))
     return twin
 
 
 def _channel_order(stacker: Any) -> Any:
+    """The axis on which a `VecFrameStack` stacks, "first" or "last". Dict observations have an axis for each key."""
     if parts := getattr(stacker, "sub_stacked_observations", None):
         return {key: _channel_order(part) for key, part in parts.items()}
     return "first" if stacker.channels_first else "last"

@@ -1,4 +1,13 @@
-"""Working out which game a Stable-Baselines3 model was trained on, and how it saw that game. Nothing is guessed."""
+"""Working out which game a Stable-Baselines3 model was trained on, and how it saw that game.
+
+Nothing is guessed: where the evidence is not enough, an error tells the user what to pass. The evidence is the model's
+environment, if that can still be read, and otherwise what the model records. These words are used below:
+
+- An *interface* is the rules and the kind of observation.
+- A *label* is an interface that our environments store on their spaces, so that it is saved with a model.
+- A *way* is a `Preprocessing`: an interface and the wrappers around it.
+- `wrap` is a function, given by the user, that puts the training's observation wrappers around an environment.
+"""
 
 import dataclasses
 import functools
@@ -33,11 +42,11 @@ _PERHAPS_NORMALISED = (
 
 
 class ModelFacts(NamedTuple):
-    """What a model records about its training, whether the model is live or saved."""
+    """What a model records about its training, whether the model is in memory or in a file."""
 
     observation_space: spaces.Space
     actions: int
-    # The label on the model's action space. It describes the model's first game, which may differ from its latest.
+    # The label on the model's action space. It describes the model's first environment, which may not be its latest.
     label: Interface | None
     trained: bool
     last: Any  # (games, ...): the last observations that the model saw, or None
@@ -78,6 +87,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     else:
         found = _from_facts(facts, wrap, _normalises(venv), stated)
     if venv is not None:
+        # Unknown vector wrappers are checked only for a trained model, with a readable environment and no `wrap`.
         trusted = wrap is not None or not is_live or not facts.trained
         found = [_with_vector_wrappers(way, venv, facts, trusted) for way in found]
 
@@ -113,10 +123,12 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
         [rules] = games.get_attr("rules", 0)
         present = Interface(rules)
     interfaces = [present]
+    # A model forgets its last observation when it gets a new environment, so its label may name the true game.
     has_not_trained_here = facts.trained and facts.last is None
     if has_not_trained_here:
         if facts.label:
             interfaces.append(facts.label)
+        # With no last observation to compare it with, the original one cannot show whether it was normalised.
         if facts.original is not None and model.get_vec_normalize_env() is None and not wrap:
             raise ValueError(_PERHAPS_NORMALISED)
 
@@ -124,7 +136,7 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
         wraps = live_wrappers.gymnasium_wraps(games, present, trusted=not facts.trained)
     else:
         wraps = [wrap]
-        if games.has_attr("obs_rms"):
+        if games.has_attr("obs_rms"):  # the running statistics of a `NormalizeObservation`
             [statistics] = games.get_attr("obs_rms", 0)
             wraps.append(functools.partial(live_wrappers.lend_statistics, statistics))
     return [Preprocessing(interface, tuple(wraps)) for interface in interfaces]
@@ -138,10 +150,12 @@ def _from_facts(
     The last observation rules out the games that could not have produced it. The user's `stated` rules, or else the
     model's label, choose among the remaining games.
     """
-    if stated and facts.label:  # no observation shows the `surplus` rule, so the user's statement decides it
+    # No observation shows the `surplus` rule (whether a cell's extra orbs are kept or lost), so the user decides it.
+    if stated and facts.label:
         rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
         facts = facts._replace(label=facts.label._replace(rules=rules))
-    seen = facts.original if has_normaliser or _was_normalised(facts) else facts.last
+    is_normalised = has_normaliser or _was_normalised(facts)
+    seen = facts.original if is_normalised else facts.last
     if seen is None and not facts.trained:
         found = _ways_of_its_shape(facts)
     else:
@@ -158,7 +172,8 @@ def _from_facts(
     as_stated = [way for way in found if way.interface.rules == stated]
     if as_stated:
         return as_stated
-    # A label always describes the model's first game, and a "board" observation looks the same under both variants.
+    # A label describes the model's first environment, and the model may since have trained on the other variant. A
+    # "board" observation looks the same under both variants, so it cannot confirm the label.
     label_may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
     as_labelled = [way for way in found if way.interface == facts.label]
     if as_labelled and not label_may_be_stale:
@@ -167,7 +182,7 @@ def _from_facts(
 
 
 def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
-    """The plain, flattened or stacked observations that have the shape of the model's observation space."""
+    """The ways, with plain, flattened or stacked observations, that fit the shape of the model's observation space."""
     ways = []
     for interface in _games(facts):
         form = _form(interface.shape, facts.observation_space.shape)
@@ -177,7 +192,7 @@ def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
 
 
 def _ways_that_could_show(facts: ModelFacts, seen: Any) -> list[Preprocessing]:
-    """The plain, flattened or stacked observations that can give the batch `seen`."""
+    """The ways, with plain, flattened or stacked observations, that could have given the batch `seen`."""
     if not isinstance(seen, np.ndarray):
         return []
     ways = []
@@ -192,7 +207,7 @@ class _Form(NamedTuple):
     """A common way to reshape observations: leaving them plain, flattening them or stacking frames."""
 
     wraps: tuple[Wrap, ...]
-    newest: Any = ...  # the index that takes the present position out of a batch
+    newest: Any = ...  # `batch[newest]` drops the older frames of each stack. The default, `...`, keeps everything.
 
 
 def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None:
@@ -205,19 +220,19 @@ def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None
         return _Form(())
     if shape == (math.prod(plain),):
         return _Form((wrappers.FlattenObservation,))
-    if shape[1:] == plain[1:] and shape[0] % plain[0] == 0:
+    if shape[1:] == plain[1:] and shape[0] % plain[0] == 0:  # frames stacked along the first axis
         stacking = live_wrappers.vector_wrap(VecFrameStack, shape[0] // plain[0], "first")
         return _Form((stacking,), np.s_[:, -plain[0] :])
-    if shape[:-1] == plain[:-1] and shape[-1] % plain[-1] == 0:
+    if shape[:-1] == plain[:-1] and shape[-1] % plain[-1] == 0:  # frames stacked along the last axis
         stacking = live_wrappers.vector_wrap(VecFrameStack, shape[-1] // plain[-1], "last")
         return _Form((stacking,), np.s_[..., -plain[-1] :])
     return None
 
 
 def _games(facts: ModelFacts) -> list[Interface]:
-    """The candidate games: both variants on the label's board.
+    """The candidate games: both variants, paper and classic, on the label's board.
 
-    Without a label, they are both variants on every board that has a cell for each of the model's actions.
+    Without a label, the candidates are both variants on every board with as many cells as the model has actions.
     """
     if label := facts.label:
         return [label._replace(rules=dataclasses.replace(label.rules, variant=variant)) for variant in VARIANTS]
@@ -231,7 +246,8 @@ def _games(facts: ModelFacts) -> list[Interface]:
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the model's last observation appears to have been normalised.
 
-    It was if the game, or the wrappers' `space`, can produce the original observation but not the last one.
+    The sign is that `facts.original` is a possible observation and `facts.last` is not. An observation is judged first
+    by whether the game could give it, and then by whether it lies within the bounds of the wrappers' `space`.
     """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False

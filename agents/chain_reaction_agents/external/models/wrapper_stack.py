@@ -1,7 +1,7 @@
-"""Showing positions to a model through the wrappers that it was trained behind.
+"""Showing positions to a model through the wrappers that its environment had in training.
 
-A `StateEnv` is an environment that only presents the state that it is handed. With the training's wrappers around
-it, `reset` gives what the model saw at the start of a game, and `step` gives what it saw at each later turn.
+A `StateEnv` is an environment that only presents the state that it is handed. With those wrappers around it,
+`reset` gives what the model would see at the start of a game, and `step` gives what it would see at each later turn.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +49,7 @@ class WrapperStack:
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
         self.inner = StateEnv(interface)
         self._wraps = wraps
-        self._game_so_far: list[tuple[State, int | None]] = []
+        self._game_so_far: list[tuple[State, int | None]] = []  # the arguments of each call of `see` in this game
         env: Any = self.inner
         for wrap in wraps:
             env = wrap(env)
@@ -113,7 +113,7 @@ def vectorised(env: Any) -> Any:
 def concatenate(observations: Sequence[Any]) -> Any:
     """Join batches of observations, which are either arrays or dicts of arrays."""
     if isinstance(observations[0], dict):
-        return {key: concatenate([each[key] for each in observations]) for key in observations[0]}
+        return {key: concatenate([batch[key] for batch in observations]) for key in observations[0]}
     return np.concatenate(observations)
 
 
@@ -121,12 +121,12 @@ def _freeze_statistics(layer: Any) -> None:
     """Stop a normalising wrapper from updating its statistics, which a match must not change."""
     if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
         layer.update_running_mean = False
-    elif "obs_rms" in vars(layer):
+    elif "obs_rms" in vars(layer):  # as in a `VecNormalize`
         layer.training = False
 
 
 def _may_remember(layer: Any) -> bool:
-    """Whether a wrapper may show more than the present position."""
+    """Whether a wrapper's observations may depend on earlier turns, and not only on the present position."""
     if isinstance(layer, MaskInObservation):
         return False
     if isinstance(layer, gymnasium.Wrapper):

@@ -1,4 +1,8 @@
-"""Loading Stable-Baselines3 .zip files as agents, without running the pickles that they hold."""
+"""Loading Stable-Baselines3 .zip files as agents, without running the pickles that they hold.
+
+Unpickling can run any code. But the file's JSON keeps a readable copy of most values beside each pickle, and the few
+arrays that are also needed can be found by scanning a pickle's bytes.
+"""
 
 import base64
 import io
@@ -25,7 +29,7 @@ from .preprocessing import ModelFacts
 from .wrapper_stack import Wrap
 
 _MAX_BYTES = 2**30
-_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # the module path that models saved by 0.2.0 record
+_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # the module path in models that release 0.2.0 saved
 # The policy classes that can be built without unpickling, by the module that a saved model names
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
@@ -35,6 +39,7 @@ _POLICIES = {
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
     _OLD_PATH: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
+# The ways in which the JSON may spell this package's features extractor
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
@@ -83,13 +88,14 @@ def load_zip(
 
 def _facts(data: dict[str, Any]) -> ModelFacts:
     """Read what a saved model records about its training, from its JSON `data`."""
-    seen = data["observation_space"]
+    box = data["observation_space"]
     actions = data["action_space"]
-    shape = tuple(seen["_shape"])
-    dtype = np.dtype(seen["dtype"])
-    low, high = _bounds(seen, shape, dtype)
+    shape = tuple(box["_shape"])
+    dtype = np.dtype(box["dtype"])
+    low, high = _bounds(box, shape, dtype)
     space = spaces.Box(low, high, shape, dtype.type)
-    setattr(space, LABEL, seen.get(LABEL))
+    # A label is an attribute that our environments put on their spaces, to record the rules and the observation.
+    setattr(space, LABEL, box.get(LABEL))
     label = Interface.from_label(actions.get(LABEL))
     trained = data["num_timesteps"] > 0
     last = _array(data.get("_last_obs"), data["n_envs"], shape)
@@ -105,17 +111,17 @@ def _fields(saved: dict[str, Any]) -> list[Any]:
 def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
     """The `low` and `high` arrays of a pickled `Box`.
 
-    The pickle holds four arrays of the box's shape, in the order in which the box's attributes are listed.
+    The pickle holds four arrays of the box's shape, in the order in which the JSON lists the box's attributes.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
     sizes = math.prod(shape), math.prod(shape) * dtype.itemsize  # the bytes in an array of bools, and of `dtype`
-    runs = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
-    arrays = dict(zip(names, runs, strict=False))
+    contents = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
+    arrays = dict(zip(names, contents, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
 
 
 def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Rebuild a pickled batch of observations from its dtype code and its longest run of bytes."""
+    """Rebuild a pickled batch of observations from the pickle's dtype code and its longest string of bytes."""
     if not saved:
         return None
     fields = _fields(saved)
@@ -155,6 +161,7 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     if arguments.get("features_extractor_class") in _EXTRACTORS:
         arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
         known = known | {"features_extractor_class", "features_extractor_kwargs"}
+    # Where a value does not fit in JSON, the readable copy holds only a string that describes it.
     unreadable = any(isinstance(arguments.get(name), str) for name in ("net_arch", "features_extractor_kwargs"))
     return arguments if arguments.keys() <= known and not unreadable else None
 

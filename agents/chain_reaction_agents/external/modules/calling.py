@@ -11,13 +11,15 @@ import torch
 
 from chain_reaction_env.agents.handling import ArrayFunction, is_module, module_of
 
-_SWITCHING = threading.RLock()  # Without this lock, one thread could switch dropout back on while another thread plays.
+# This lock is held while a module plays. Without it, one thread could restore training mode, and so switch dropout
+# back on, while another thread is still playing.
+_SWITCHING = threading.RLock()
 
 
 def unwrapped(player: Any) -> Any:
-    """The network inside PyTorch's own wrappers, which do not pass on the attributes that it declares.
+    """The network inside PyTorch's own wrappers, such as `DataParallel`. Any other object is returned unchanged.
 
-    Any other object is returned unchanged.
+    The wrappers do not pass on the attributes that the network declares, so those must be read from the network itself.
     """
     if not is_module(player):
         return player
@@ -31,7 +33,7 @@ def unwrapped(player: Any) -> Any:
 
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
-    """A context in which the module is in evaluation mode, without gradients. Its modes are restored afterwards."""
+    """A context in which the module is in evaluation mode, without gradients. Each layer's mode is then restored."""
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
         is_plain = not any(_has_own_modes(layer) for layer, _ in modes)
@@ -59,10 +61,11 @@ def _has_own_modes(layer: Any) -> bool:
 def _in_own_eval(module: Any) -> Iterator[None]:
     """Call a module's own `eval`, and undo its effects at the end of the context.
 
-    A user's `eval` may merge weights or set attributes, and their `train` may not undo that exactly.
+    A user's `eval` may merge weights or set attributes, and their `train` might not undo that exactly.
     """
+    # For each layer, this holds the live dict of its attributes, and a copy from before `eval` is called.
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
-    weights = _weights_touched_by_eval(module)
+    weights = _weights_touched_by_eval(module)  # this calls `eval`
     # Only what `eval` did is undone. What the module stores while it plays, such as its memory, stays.
     changes = []
     for now, before in attributes:
@@ -82,14 +85,15 @@ def _in_own_eval(module: Any) -> Iterator[None]:
 
 
 def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
-    """Call the module's `eval`, and return each weight that it used, paired with a copy from before that use.
+    """Call the module's `eval`, and return each weight that `eval` used, paired with a copy from before that use.
 
     Usually `eval` uses no weights, and the list is empty.
     """
-    is_lazy = torch.nn.parameter.is_lazy
+    is_lazy = torch.nn.parameter.is_lazy  # a lazy tensor has no values until the module's first call
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
     touched = []
 
+    # While this mode is active, every PyTorch operation goes through `__torch_function__`.
     class Watching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = kwargs or {}
@@ -125,9 +129,10 @@ def _learned(network: Any) -> list[Any]:
 
 
 def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
-    """A deep copy that also works for a module that keeps results from its last training step.
+    """A deep copy of `holder`, which is a module or an object that contains a module.
 
-    PyTorch cannot copy those tensors, so they are detached first.
+    A module may keep tensors that its last training step computed. PyTorch cannot copy a tensor that is still part of a
+    graph of gradients, so such tensors are detached first.
     """
 
     class Detaching(torch.overrides.TorchFunctionMode):
@@ -141,7 +146,7 @@ def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
 
 
 class TorchFunction(ArrayFunction):
-    """Calls a module, or a method of one, with NumPy arrays. They become tensors of the module's type and device."""
+    """Calls a module, or a method of one, with NumPy arrays, which become tensors of its dtype on its device."""
 
     def __call__(self, observations: np.ndarray) -> Any:
         module = module_of(self.function)
@@ -150,7 +155,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # A copied environment still refers to the original module, but it must play against a copy.
+        # When an environment is copied, the memo may map the module to itself, so that the module is shared. The new
+        # environment must still play against a copy, so such a memo is dropped.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
@@ -159,8 +165,8 @@ class TorchFunction(ArrayFunction):
 def _as_input(observations: np.ndarray, module: Any) -> Any:
     """Convert the observations to a tensor on the module's device.
 
-    The tensor has the dtype of the module's matrices if they all share one, and is float32 otherwise. Scalars and
-    vectors count only if the module has no matrices.
+    The tensor has the dtype of the module's weight matrices if they all have the same dtype, and is float32 otherwise.
+    If the module has no matrices, its scalars and vectors are used in their place.
     """
     floats = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats

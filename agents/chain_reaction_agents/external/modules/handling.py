@@ -1,4 +1,7 @@
-"""What the environment's adapters need to know about a PyTorch module, or about a method of one."""
+"""What the environment needs to know to turn a PyTorch module, or a module's method, into an agent.
+
+The base class, `Handling`, describes each method.
+"""
 
 import contextlib
 from typing import Any
@@ -25,7 +28,7 @@ class ModuleHandling(Handling):
         schema = getattr(function, "schema", None)  # TorchScript's signature, whose first argument is `self`
         if not schema:
             return Handling(function).takes(arguments)
-        required = sum(not each.has_default_value() for each in schema.arguments)
+        required = len([argument for argument in schema.arguments if not argument.has_default_value()])
         return required <= 1 + arguments <= len(schema.arguments)
 
     def on_arrays(self) -> TorchFunction:

@@ -1,4 +1,5 @@
 // The analysis: the heat map and the solver's verdict for the position on show, and the graph for its game.
+// The analyst is the agent that judges the moves. The verdict says who wins, if the solver can prove it.
 import { agentsFor, ask, server } from "./api.js";
 import { $, element } from "./dom.js";
 import { Graph } from "./graph.js";
@@ -12,17 +13,20 @@ const HEAT_LEGENDS = {
   preference: "How much the agent prefers a move, which says nothing of who is winning. The ring marks its choice.",
 };
 
-/** Work on one subject. With another subject it is abandoned, and so is its failure. */
+/**
+ * Background work on one subject, which is a string that names what is being analysed. When the subject changes, the
+ * work is abandoned and any message about its failure is cleared. An empty subject means that there is nothing to do.
+ */
 class Job {
   #subject = "";
   #stop = new AbortController();
   status = "idle"; // or "working", "done" or "refused"
 
   constructor(source) {
-    this.source = source; // of its problems
+    this.source = source; // the name under which problems.js shows this job's failures
   }
 
-  /** Returns whether the subject is a new one. */
+  /** Switch to `subject`, and return whether it differs from the previous subject. */
   turnTo(subject) {
     if (subject === this.#subject) return false;
     this.#stop.abort();
@@ -43,7 +47,7 @@ class Job {
       if (!signal.aborted) this.status = status;
     } catch (error) {
       if (signal.aborted) return;
-      this.status = error.refused ? "refused" : "idle"; // without an answer, it asks again when the server is back
+      this.status = error.refused ? "refused" : "idle"; // an idle job runs again when the server is back
       throw error;
     }
   }
@@ -60,7 +64,7 @@ const graphJob = new Job("graph");
 let graph = new Graph();
 let analysts = null;
 
-/** The chosen analyst, if this server offers it under the game's rules. Otherwise the page says who stands in. */
+/** The chosen analyst, if this server offers it under the game's rules. Otherwise "", for the best quick agent. */
 async function analystFor({ game, analyst, analystName }, signal) {
   const agents = await agentsFor(game.rules);
   signal.throwIfAborted();
@@ -91,7 +95,7 @@ async function judgePosition(board, signal) {
   return verdictOf(game, seen);
 }
 
-/** Take away at once whatever is not true of the game on show. Call it after each change of the state. */
+/** Clear at once any analysis that does not belong to the game on show. Call this after each change of the state. */
 export function dropOldAnalysis(board) {
   const { game, analyse, analyst } = state;
   const subject = analyse ? `${server.id} ${game.id} ${analyst}` : "";
@@ -115,7 +119,10 @@ export function analysePosition(board) {
   });
 }
 
-/** It goes on through the moves of a quick game, which leave no time for any one position. */
+/**
+ * Fetch the graph's missing points. This job is tied to the game and not to one position, so it carries on when moves
+ * come too quickly for any one position to be analysed.
+ */
 export function extendGraph() {
   return graphJob.run(async (signal) => {
     while (!graph.isWhole(state.game)) {

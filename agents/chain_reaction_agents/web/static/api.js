@@ -2,22 +2,24 @@
 import { $, sleep } from "./dom.js";
 
 const KEY = "chain-reaction-server-1";
+// The pause between checks on the server, the wait after which it counts as silent, and the wait after which a request
+// shows the progress bar.
 const [BEAT_MS, SILENCE_MS, LONG_WAIT_MS] = [700, 4000, 500];
 
 /** What the server last said of itself. `id` changes when it is restarted, and `away` is set while it is silent. */
 export const server = { command: `chain-reaction play --port ${location.port}`, ...JSON.parse(sessionStorage.getItem(KEY)), away: false };
 let silence = new AbortController();
-let longWaits = 0;
+let longWaits = 0; // how many requests have been waiting for longer than LONG_WAIT_MS
 
-/** The server did not answer, or could not just now. The page says so in one place, and asks again by itself. */
+/** The server did not answer, or is busy or stopping. The page says so in one place, and asks again by itself. */
 export class NoAnswer extends Error {}
 
-/** Aborts when the server falls silent, so that a click is not carried out long after it was made. */
+/** A signal that aborts when the server falls silent, so that a click is not carried out long after it was made. */
 export const untilSilence = () => silence.signal;
 
 /** `question` is an object, or the bytes of a file. An aborted `signal` also ends the server's work. */
 export async function ask(endpoint, question = {}, signal = untilSilence()) {
-  let long = false;
+  let long = false; // used as a number below: a long wait adds 1 to the count, and takes 1 away when it ends
   const timer = setTimeout(() => countLongWaits(+(long = true)), LONG_WAIT_MS);
   try {
     const body = question instanceof ArrayBuffer ? question : JSON.stringify(question);
@@ -43,7 +45,7 @@ function countLongWaits(more) {
   $("waiting").hidden = !longWaits;
 }
 
-/** Ask after the server for as long as the page is open. `onBeat` hears of each try, and whether the server is new. */
+/** Check on the server for as long as the page is open. After each try, `onBeat` is told whether the server is new. */
 export async function watchServer(onBeat) {
   for (;;) {
     const known = server.id;
@@ -60,7 +62,7 @@ export async function watchServer(onBeat) {
   }
 }
 
-let offers = { about: "" };
+let offers = { about: "" }; // the last answer to `agentsFor`, and the server and rules that it is about
 
 /** The agents that this server offers under these rules: the user's own, and then the rest from the weakest up. */
 export async function agentsFor(rules) {

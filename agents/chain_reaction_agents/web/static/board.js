@@ -1,16 +1,16 @@
-// Draws the positions and waves that the server sends.
+// Draws the positions that the server sends, and animates each move's waves of explosions.
 import { $, element, sleep } from "./dom.js";
 import { COLOURS, placeOf } from "./words.js";
 
 const WAVE_MS = 260;
-const STEPS = [[1, 0], [-1, 0], [0, 1], [0, -1]];
+const STEPS = [[1, 0], [-1, 0], [0, 1], [0, -1]]; // [x, y] from a cell to each of its neighbours
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Board {
   #cells = [];
   #cols = 0;
 
-  /** `onPlay` is told the cell and the click. */
+  /** When a cell is clicked, `onPlay` is called with the cell's number and the event. */
   constructor(onPlay) {
     this.onPlay = onPlay;
     $("board").addEventListener("keydown", (event) => this.#moveFocus(event));
@@ -32,6 +32,7 @@ export class Board {
     $("board").replaceChildren(...this.#cells);
   }
 
+  /** Draw a position. `last` is the last move's cell, and the `loaded` cells are one orb short of exploding. */
   draw({ orbs, owners, last, player = 0, loaded = [], exploding = [] }, playable = []) {
     $("board").style.setProperty("--mover", `var(--${COLOURS[player].toLowerCase()})`);
     this.#cells.forEach((node, cell) => {
@@ -52,9 +53,9 @@ export class Board {
     });
   }
 
-  /** Show a move's explosions, until `signal` is aborted. `onWave` is told each picture. */
+  /** Show a move's explosions, until `signal` is aborted. `onWave` is called with the board of each wave. */
   async animate({ waves, last }, speed, onWave, signal) {
-    const duration = (WAVE_MS / speed) * Math.min(1, 12 / waves.length);
+    const duration = (WAVE_MS / speed) * Math.min(1, 12 / waves.length); // beyond 12 waves, each wave gets shorter
     for (const wave of waves.slice(0, -1)) {
       if (signal.aborted) return;
       onWave(wave);
@@ -69,7 +70,7 @@ export class Board {
     $("board").scrollIntoView({ block: "nearest" });
   }
 
-  /** `word` is "Hint", "Better" or "Played". It lasts until the next `draw`, or the next mark of its kind. */
+  /** Mark a cell with "Hint", "Better" or "Played", until the next `draw` or the next mark of the same `kind`. */
   mark(cell, word) {
     const kind = word === "Played" ? "blamed" : "hinted";
     for (const marked of $("board").querySelectorAll(`.${kind}`)) {
@@ -80,6 +81,7 @@ export class Board {
     this.#cells[cell].firstChild.dataset.word = word;
   }
 
+  /** Show the heat map, which colours and labels each move by its value to the analysing agent. */
   heat({ moves, scale, chosen, provenMove }) {
     $("board").dataset.scale = scale;
     this.#cells.forEach((node, cell) => {
@@ -90,11 +92,12 @@ export class Board {
     });
     for (const { move, heat, label } of moves) {
       this.#cells[move].dataset.label = label;
-      this.#cells[move].title = label; // a small cell has no room for it
+      this.#cells[move].title = label; // a small cell has no room for the label, so it is also a tooltip
       this.#cells[move].style.setProperty("--heat", heat);
     }
   }
 
+  /** Fly an exploding cell's orbs outwards, to real neighbours first. An orb that leaves the board fades out. */
   #burst(cell, cells, duration) {
     const [row, col] = [Math.floor(cell / this.#cols), cell % this.#cols];
     const stays = ([x, y]) => col + x >= 0 && col + x < this.#cols && row + y >= 0 && (row + y) * this.#cols < cells;
@@ -116,6 +119,7 @@ export class Board {
   }
 }
 
+/** The elements of a cell's orbs. A single orb is in the centre, and several are spaced evenly around a circle. */
 function cluster(count) {
   return Array.from({ length: count }, (_, index) => {
     const angle = (2 * Math.PI * index) / count + (count === 2 ? Math.PI / 2 : 0);

@@ -1,6 +1,6 @@
 export const $ = (id) => document.getElementById(id);
 
-/** A new element. Strings among `children` stay text. */
+/** A new element. Strings among `children` are added as text, and are never read as HTML. */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);

@@ -1,15 +1,20 @@
-// A game, as a value that never changes: each method returns a new one.
+// A game, as a value that never changes: a method that alters the game returns a new `Game`.
+// A seat is a place in the order of turns, counted from 0. A ply is one move by one player. A record is a saved game.
 import { presentTime } from "./clock.js";
 import { nameOf } from "./words.js";
 
 export class Game {
   /**
-   * sides: by seat, {agent, title, typed, player}. No agent means a person. `player` stays the same in a rematch.
-   * series: the id of the first game of these rematches.
-   * counted: the `ending` that counts, once it has had one. blame: the server's account of the move that lost it.
-   * opening: how many of the moves were given. times: the seconds that each later move took.
-   * record: set if this is a replay, which nobody plays. assisted: undo, hints or analysis were used.
-   * position: the server's account of the position on show. latest: that of the last position.
+   * sides: for each seat, {agent, title, typed, player}. `agent` is an agent's id, and is empty for a person. `title`
+   *   is the agent's name, and `typed` is a person's name. `player` is a number that stays the same in a rematch.
+   * series: the id of the first game in this series of rematches.
+   * shown: how many moves lead to the position on show, which is fewer than all when the user looks back.
+   * opening: how many of the first moves were given, and not chosen. times: the seconds that each later move took.
+   * counted: the game's first `ending`, or null. After an undo a game can end again, but only its first ending counts.
+   * blame: the server's account of the move that lost the game.
+   * record: set if this is a replay, which nobody plays. assisted: whether undo, hints or analysis were used.
+   * position: the server's description of the position on show (see `position` in ../views.py).
+   * latest: the same description of the position after the last move.
    */
   constructor({ moves = [], sides, ...fields }) {
     const id = Math.floor(Math.random() * 2 ** 48);
@@ -19,7 +24,7 @@ export class Game {
     Object.freeze(this);
   }
 
-  /** Without `sides` among the fields, the record's agents are only names. */
+  /** A replay of a record. Unless `fields` gives `sides`, the record's agents become people with typed names. */
   static fromRecord(record, fields) {
     const [variant, rows, cols] = record.rules.match(/(\w+)-(\d+)x(\d+)/).slice(1);
     const sides = record.agents.map((typed) => ({ agent: "", typed }));
@@ -59,8 +64,8 @@ export class Game {
   }
 
   /**
-   * Once every person's place is settled, a hash of the moves until then. Otherwise null.
-   * Agents may play on after that, and it stays the same ending.
+   * An id for the way in which the game ended, or null if it has not. The game has ended once it is won, or once every
+   * person is out. The id is a hash of the moves until then, so it stays the same if agents play on.
    */
   get ending() {
     if (this.record) return null;
@@ -71,23 +76,23 @@ export class Game {
     return String(moves.reduce((hash, move) => (hash * 401 + move + 1) % (2 ** 31 - 1), 0));
   }
 
-  /** Whether it has ended, and in the way that it first did. */
+  /** Whether the game has ended, and in the same way as when it first ended. */
   get counts() {
     return this.ending !== null && this.ending === this.counted;
   }
 
-  /** Whether one of two players has lost it on the board. */
+  /** Whether the game has two players, and was lost on the board and not by forfeit. */
   get reviewable() {
     return this.sides.length === 2 && (this.record ? this.record.result === "won" : this.finished);
   }
 
-  /** Whether it is a rematch in which no person has moved yet. */
+  /** Whether this is a rematch in which no person has moved yet. */
   get freshRematch() {
     if (this.series === this.id) return false;
     return this.people ? this.latest.movers.every((seat) => this.sides[seat].agent) : !this.moves.length;
   }
 
-  /** Whether leaving it would lose something. */
+  /** Whether any move has been played here, so that leaving the game would lose something. */
   get played() {
     return !this.record && this.moves.length > this.opening;
   }
@@ -100,12 +105,12 @@ export class Game {
     return this.sides.filter((side) => !side.agent).length;
   }
 
-  /** Whether nobody is left to click. */
+  /** Whether no person has moves to make: this is a replay, or only agents are still in the game. */
   get watching() {
     return Boolean(this.record) || this.sides.every((side, seat) => side.agent || (this.winner === null && this.latest.outAt[seat]));
   }
 
-  /** The last ply at which a person chose, or -1. */
+  /** The ply that an undo returns to: the last move by a person or, if no person plays, by an agent. -1 if none. */
   get undoTarget() {
     const chosen = (seat, ply) => ply >= this.opening && !(this.people && this.sides[seat].agent);
     return this.record || !this.atEnd ? -1 : this.latest.movers.findLastIndex(chosen);
@@ -131,15 +136,17 @@ export class Game {
     return this.with({ ...kept, shown, turnBegan: presentTime(), assisted: true, blame: null, paused: !this.people });
   }
 
+  /** A new game in which the player from the last seat takes the first seat. */
   rematch() {
     const { variant, rows, cols, surplus, series, sides } = this;
     return new Game({ variant, rows, cols, surplus, series, sides: [sides.at(-1), ...sides.slice(0, -1)] });
   }
 
-  /** As a line of a record. It needs no server. */
+  /** The game as a record, which is one line of a .jsonl file. Making it needs no server. */
   toRecord() {
     if (this.record) return this.record;
     const { rules, moves, opening, winner, sides, latest } = this;
+    // A seat's thinking time. Multiplying by the comparison keeps only the times of that seat's own moves.
     const spent = (seat) => this.times.reduce((sum, time, i) => sum + time * (latest.movers[opening + i] === seat), 0);
     return {
       format: "chain-reaction-record",
@@ -153,6 +160,7 @@ export class Game {
   }
 }
 
+/** The name of the rules, such as "classic-9x6-4p-lost". */
 export function rulesOf({ variant, rows, cols, surplus, sides }) {
   const parts = [variant, `${rows}x${cols}`];
   if (sides.length > 2) parts.push(`${sides.length}p`);
@@ -160,7 +168,10 @@ export function rulesOf({ variant, rows, cols, surplus, sides }) {
   return parts.join("-");
 }
 
-/** Each seat's place, from 0: the number of players who outlasted it. */
+/**
+ * Each seat's place, from 0: the number of players who outlasted it.
+ * `outAt` holds the ply at which each seat went out, or null for a seat that is still in.
+ */
 export function places(outAt) {
   return outAt.map((own) => outAt.filter((other) => (other ?? Infinity) > (own ?? Infinity)).length);
 }

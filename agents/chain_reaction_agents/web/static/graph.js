@@ -1,4 +1,5 @@
-// The graph of a game. Its points belong to one game and one analyst, and are drawn as they come.
+// The graph of who is ahead through a game. Its points belong to one game and to the one agent that analyses it. They
+// are drawn as they arrive from the server. A seat is a player's place in the order of turns, counted from 0.
 import { ask } from "./api.js";
 import { $ } from "./dom.js";
 
@@ -10,17 +11,17 @@ const LEGENDS = {
 };
 
 export class Graph {
-  #moves = []; // that the points are of
-  #shares = []; // of each seat, before the first move and after each
-  #of = "";
-  #winners = new Map(); // by the moves that lead to a position whose verdict was a proof
+  #moves = []; // the moves of the game that the points describe
+  #shares = []; // the points: each seat's share before the first move, and after each move
+  #of = ""; // what the shares measure, as a key of LEGENDS
+  #winners = new Map(); // the winner of each position that the solver has proved, keyed by the moves that lead to it
 
-  /** The points are quick estimates, which the verdict on a position overrules. */
+  /** Record the proven winner of a game's position on show. A proof overrules the point, which is a quick estimate. */
   prove({ question }, winner) {
     this.#winners.set(`${question.moves}`, winner);
   }
 
-  /** Those that still hold. An undo ends them at the first move that differs. */
+  /** The points that still hold for this game. After an undo, they end at the first move that differs. */
   #pointsFor({ moves }) {
     const changed = moves.findIndex((move, ply) => move !== this.#moves[ply]);
     return this.#shares.slice(0, 1 + (changed < 0 ? moves.length : changed));
@@ -43,10 +44,12 @@ export class Graph {
   draw(game) {
     const points = this.#pointsFor(game).map((point, ply) => {
       const winner = this.#winners.get(`${game.moves.slice(0, ply)}`);
-      return winner === undefined ? point : [1 - winner, winner];
+      return winner === undefined ? point : [1 - winner, winner]; // the winner's share is 1, and the loser's is 0
     });
     const x = (ply) => (WIDTH * ply) / Math.max(1, game.moves.length);
     const end = this.isWhole(game) ? WIDTH : x(points.length - 1);
+    // The areas are stacked. Each runs from the bottom up to the sum of the shares of this seat and the seats before
+    // it, and the earlier seats are painted on top.
     const area = (seat) => {
       const y = (point) => HEIGHT * (1 - point.slice(0, seat + 1).reduce((sum, share) => sum + share));
       const line = points.map((point, ply) => `L${x(ply)},${y(point)}`).join("");

@@ -1,13 +1,14 @@
-// The record that is open: its list of games, which outlives a reload and "Play on from here".
+// The library: the list of games from the record, a file of saved games, that the user has opened.
+// The list survives a reload, and stays when the user presses "Play on from here".
 import { ask } from "./api.js";
 import { $, element } from "./dom.js";
 import { Game } from "./game.js";
 
 const KEY = "chain-reaction-record-2";
 const FILTER_KEY = "chain-reaction-record-filter-1";
-const MOST_KEPT = 3e6; // characters, which leaves the game its share of sessionStorage
+const MOST_KEPT = 3e6; // the most characters that are stored, which leaves room in sessionStorage for the present game
 let library = JSON.parse(sessionStorage.getItem(KEY));
-let listed = [];
+let listed = []; // the library and the filter's test with which the list was last drawn
 
 export const chosenRecord = (index, { games } = library) => Game.fromRecord(games[index], { index });
 
@@ -24,7 +25,7 @@ export async function readRecord(file) {
   return { name: file.name, ...answer };
 }
 
-/** Make it the open record, once its first game is on the board. Returns any warning. */
+/** Make this the open record. Call it once the record's first game is on the board. It returns a warning, or "". */
 export function keepRecord({ name, games, warnings }) {
   library = { name, games };
   sessionStorage.removeItem(FILTER_KEY);
@@ -36,6 +37,7 @@ export function keepRecord({ name, games, warnings }) {
 
 export const keepFilter = () => sessionStorage.setItem(FILTER_KEY, $("record-filter").selectedIndex);
 
+/** The choices for filtering the list, each as [label, a test of one game]. */
 function filters() {
   const names = new Set(library.games.flatMap((game) => game.agents));
   const lost = (name) => ({ agents, winner }) => winner !== null && agents.some((each, seat) => each === name && seat !== winner);
@@ -64,6 +66,6 @@ export function showLibrary(game) {
     $("record-game").replaceChildren(options);
     listed = [library, test];
   }
-  const value = `${game.index ?? ""}`; // set only if it differs, which would disturb an open list
+  const value = `${game.index ?? ""}`; // set only if it differs, since setting it would disturb an open list
   if ($("record-game").value !== value) $("record-game").value = value;
 }

@@ -1,4 +1,5 @@
-// Turns the user's actions into changes of the state, and draws the page from that.
+// Turns the user's actions into changes of the state, and draws the page from that state.
+// store.js holds the state, and `Game` in game.js explains a game's fields.
 import { analysePosition, dropOldAnalysis, extendGraph, retryAnalysis } from "./analysis.js";
 import { ask, server, untilSilence, watchServer } from "./api.js";
 import { Board } from "./board.js";
@@ -17,11 +18,13 @@ import { goTo, plyAskedFor } from "./timeline.js";
 import { forgetOthers, forgetRefusal, goOn } from "./turns.js";
 import { placeOf } from "./words.js";
 
-const ENDED_BEFORE = "before"; // as a game's `counted`: no ending of it counts
+// A game's `counted` is set to this when the game continues one that already ended. It equals no real ending, so no
+// new ending counts as a result.
+const ENDED_BEFORE = "before";
 const board = new Board((cell, click) => act(() => playCell(cell, click)));
 let view = new AbortController(); // aborted when the position on show is replaced
-let exploding = false;
-let greeted = false;
+let exploding = false; // whether a move's explosions are being animated
+let greeted = false; // whether the page has had its one chance to open the "New game" dialog by itself
 
 const samePosition = (a, b) => a?.id === b.id && a.position === b.position;
 
@@ -37,7 +40,7 @@ function showControls() {
   showLibrary(state.game);
 }
 
-/** Draw the state, animating a single move on from `before`. */
+/** Draw the state. If the game is exactly one move on from the state `before`, animate that move. */
 async function show(before) {
   const { game } = state;
   document.body.classList.remove("loading");
@@ -61,9 +64,12 @@ async function show(before) {
   showControls();
 }
 
-/** Do whatever the state says is owed. It runs after each change and each sign of the server, and may run twice. */
+/**
+ * Start any work that the state calls for: the graph, the analysis and an agent's move.
+ * This runs after each change and each successful check on the server, so running it twice must do no harm.
+ */
 function catchUp() {
-  dropOldAnalysis(board); // the server may be another
+  dropOldAnalysis(board); // the server may have been restarted
   attempt("graph", extendGraph).then(showControls);
   if (exploding) return;
   attempt("analysis", () => analysePosition(board)).then(showControls);
@@ -77,6 +83,7 @@ async function advance(how) {
   await going.finally(showControls);
 }
 
+/** Called after each of the regular checks on the server. */
 async function onBeat(restarted) {
   showProblems();
   const compiling = server.away ? "" : server.compiling;
@@ -105,18 +112,20 @@ async function act(action) {
   showControls();
 }
 
-/** Help counts for as long as a person is playing. */
+/** Mark the game as played with help. Help is ignored in a replay, and once the game has an ending. */
 const markAssisted = () => updateGame((game) => !game.assisted && !game.record && !game.ending && game.with({ assisted: true }));
 
 function playCell(cell, click) {
   const { game } = state;
-  // Against an agent one cell may be tapped again and again. Between people, a second click would play for the other.
+  // `detail` is 2 or more for a repeated click. Against an agent, a person may well tap one cell again and again.
+  // Between people, a second click would play the other person's move, so it is ignored.
   if (exploding || rushed(click) || (click.detail > 1 && game.people > 1)) return;
   const legal = game.open && !game.mover.agent && game.position.legal.includes(cell);
   if (legal) return updateGame((now) => samePosition(now, game) && now.play(cell));
   if (click.detail < 2) showNotice(whyIllegal(game, cell));
 }
 
+/** Open the "New game" dialog. If `moves` is given, the new game plays on from those moves, under the same rules. */
 async function setUp(moves) {
   const { game } = state;
   const sides = game.record && game.people === game.sides.length ? await usualSides(game) : game.sides;
@@ -170,13 +179,16 @@ async function upload(file) {
   if (await replaceGame(() => chosenRecord(0, record))) report("click", keepRecord(record));
 }
 
-/** `action` gets the control's value as it was, since the page is drawn from the state again if it fails. */
+/**
+ * Run `action` on an event of a control, unless the control is disabled. The control's value is read at once and passed
+ * to `action`, because redrawing the page from the state may put the old value back.
+ */
 const on = (id, type, action) =>
   $(id).addEventListener(type, (event) => {
     const { value, checked } = event.target;
     if (state.game && event.currentTarget.getAttribute("aria-disabled") !== "true") act(() => action({ value, checked }, event));
   });
-/** For a button that starts or resumes play. A double click is one, and the focus goes to the board. */
+/** Like `on`, for a button that starts or resumes play. A double click acts once, and the board gets the focus. */
 const onResume = (id, action) =>
   on(id, "click", async (_, { detail }) => {
     if (detail < 2) await action();
@@ -190,7 +202,7 @@ onResume("return", () => returnToGame(false));
 onResume("return-finished", () => returnToGame(true));
 onResume("latest", () => goTo(Infinity));
 onResume("retry", retry);
-// It keeps the focus, so that it can be pressed again.
+// The undo button keeps the focus, so that it can be pressed again.
 on("undo", "click", (_, click) => rushed(click) || updateGame((game) => game.undoTarget >= 0 && game.undo()));
 on("hint", "click", hint);
 on("review", "click", review);

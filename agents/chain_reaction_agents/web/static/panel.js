@@ -1,4 +1,5 @@
-// The scoreboard, the status line and which controls apply.
+// Draws the scoreboard and the status line, and shows or enables the controls that apply.
+// `Game` in game.js explains a game's fields. Here a `party` is a game of three or more players.
 import { analysisRefused } from "./analysis.js";
 import { server } from "./api.js";
 import { $, element } from "./dom.js";
@@ -50,7 +51,7 @@ function showSides(game, won) {
   showCounts(game.position);
 }
 
-/** What is worth saying of the position on show, until a click has something else to say. */
+/** The notice for the position on show. It stands until a click replaces it with another notice. */
 export function standingNotice(game) {
   if (showsBlame(game)) return describeBlame(game);
   if (game.freshRematch) return `New colours: ${game.sides.map((_, seat) => withColour(game, seat)).join(", then ")}.`;
@@ -58,10 +59,11 @@ export function standingNotice(game) {
   return "";
 }
 
-/** What is said once the game has ended, or has for its only person. Otherwise nothing. */
+/** The text for a game that has ended, or whose only person is out. Otherwise "". */
 function ending(game) {
   const { winner, outAt } = game.position;
   const ranks = places(outAt);
+  // The seat of the only person who plays, or -1 if there is no such person.
   const you = game.people === 1 && !game.record ? game.sides.findIndex((side) => !side.agent) : -1;
   if (winner === null) return outAt[you] ? `You are out, ${PLACES[ranks[you]]} as ${COLOURS[you]}` : "";
   const others = [...ranks.keys()].filter((seat) => ranks[seat]).sort((a, b) => ranks[a] - ranks[b]);
@@ -83,10 +85,13 @@ function status(game) {
   return `${game.paused ? "Paused: " : ""}${who} to move`;
 }
 
-/** Only a match has a book, and only a match's record has fingerprints. */
+/**
+ * The label of a move that was given, and not chosen. In a match between agents, such moves come from a book of
+ * openings. Only a match's record has fingerprints (hashes of its agents), so they show that the game is from a match.
+ */
 const givenMove = ({ record }) => (record?.fingerprints.some(Boolean) ? "Book move" : "Given move");
 
-/** While the last move is `exploding`, its outcome is not yet told. */
+/** Draw the panel. While the last move is `exploding` on the board, the panel does not yet give away its outcome. */
 export function showPanel(state, exploding) {
   const { game, setAside, speed, analyse } = state;
   const end = exploding || !game.atEnd ? "" : ending(game);
@@ -94,7 +99,7 @@ export function showPanel(state, exploding) {
   const next = end && !game.open ? "" : status(game);
   const text = [end, uncounted, next].filter(Boolean).join(" · ");
   if (!exploding) showSides(game, gamesWon(state));
-  // Only a change is written, or a screen reader would say it again and again.
+  // The status is written only when it changes, or a screen reader would say it again and again.
   if ($("status").textContent !== (exploding ? "" : text)) $("status").textContent = exploding ? "" : text;
   $("status").className = end ? `ended p${game.position.winner ?? game.sides.findIndex((side) => !side.agent)}` : "";
   const surplus = game.surplus === "lost" ? " An exploding cell loses any extra orbs." : "";
@@ -117,10 +122,10 @@ export function showPanel(state, exploding) {
   enable("play-on", exploding || game.position.winner === null);
 }
 
-/** A button that is really disabled would lose the keyboard's focus. */
+/** This uses `aria-disabled`, because a button with the `disabled` attribute would lose the keyboard's focus. */
 const enable = (id, enabled) => $(id).setAttribute("aria-disabled", !enabled);
 
-/** A button that this game can ever need has a place from the start, so that none moves under the pointer. */
+/** A button that this game may need keeps its space while invisible, so that no button moves under the pointer. */
 function place(id, everNeeded, neededNow = true) {
   $(id).hidden = !everNeeded;
   $(id).classList.toggle("vacant", !neededNow);

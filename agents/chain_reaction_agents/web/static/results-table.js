@@ -1,4 +1,4 @@
-// "Your results": a table for each opponent and rules, set out like the paper's Tables I and III.
+// "Your results": a table for each opponent under each set of rules, set out like the paper's Tables I and III.
 import { $, element } from "./dom.js";
 import { results } from "./results.js";
 import { PLACES } from "./words.js";
@@ -8,7 +8,7 @@ const LEGEND = [
   "* Played with undo, hints, analysis or a given start.",
   "† Another ending of a game that had already ended. It is not counted.",
 ];
-let drawn = null;
+let drawn = null; // the keys of localStorage when the tables were last drawn
 
 function outcome({ winner, places, assisted, counts }) {
   const text = places?.map(([person, place]) => `${person} ${place === null ? "still in" : PLACES[place]}`).join(", ") ?? winner;
@@ -40,7 +40,10 @@ function table(match, games, open) {
   );
 }
 
-/** The opponent that was played last comes first, and is open. `open` is given the result whose game is to be shown. */
+/**
+ * Draw the tables. The table of the opponent that was played last comes first, and is unfolded.
+ * When the user presses "Open" beside a result, `open` is called with that result.
+ */
 export function showResults(open) {
   const signature = Object.keys(localStorage).sort().join();
   if (signature === drawn) return;

@@ -1,13 +1,17 @@
-// People's games against agents, kept in this browser. Each has a key of its own, so tabs never overwrite each other.
+// The results of people's games against agents, kept in this browser's localStorage. Each result has its own key, so
+// tabs never overwrite each other. A result's `record` holds its game's moves, so that the game can be replayed.
 import { places } from "./game.js";
 
 const PREFIX = "chain-reaction-result-2 ";
-const EARLIER = "chain-reaction-results-1"; // one list, as 0.1.0 and 0.2.0 kept them
-const [KEPT, MOST_CHARACTERS] = [2000, 2e6];
+const EARLIER = "chain-reaction-results-1"; // the key of the single list in which releases 0.1.0 and 0.2.0 kept results
+const [KEPT, MOST_CHARACTERS] = [2000, 2e6]; // the limits on the number of results and on their size: see `makeRoom`
 
 const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
 
-/** All of them, the oldest first. A `place` counts from 0. In those of 0.3.0 it is null for a person who was still playing. */
+/**
+ * All the results, the oldest first. With three or more players, `places` holds [name, place] for each person, and the
+ * winner's place is 0. In results from release 0.3.0, the place is null for a person who was still playing.
+ */
 export function results() {
   const earlier = JSON.parse(localStorage.getItem(EARLIER) ?? "[]").map(({ person, first, won, ...rest }) => (
     { ...rest, first: first ? person : "Agent", winner: won ? person : "Agent", won, counts: true }
@@ -16,7 +20,7 @@ export function results() {
   return [...earlier, ...stored.sort((a, b) => a.time - b.time)];
 }
 
-/** As it is stored now. Its record may have grown since the table was drawn. */
+/** The result as it is stored now. Its record may have grown since the table was drawn. */
 export const latestOf = (result) => JSON.parse(localStorage.getItem(result.key)) ?? result;
 
 export function forgetResults() {
@@ -24,8 +28,9 @@ export function forgetResults() {
 }
 
 /**
- * Call it after each move of a game that has an ending. Each ending has one row, however often or in however many
- * tabs it is reached. If agents play on, only its record grows.
+ * Store a game's result. Call this after each move of a game that has an `ending`, which means that every person's
+ * place is settled. Each ending has one result, however often or in however many tabs it is reached. If agents play
+ * on after the ending, only the result's record grows.
  */
 export function keepResult(game) {
   if (game.people === 0 || game.people === game.sides.length) return;
@@ -39,7 +44,7 @@ export function keepResult(game) {
   }
 }
 
-/** Who played a result's game. Those of 0.3.0 name only their agents, in `match`. */
+/** Who played a result's game. Results from release 0.3.0 lack `sides`, and name only their agents, in `match`. */
 export function sidesOf({ sides, record, match }) {
   const agents = match.slice(0, match.lastIndexOf(" on ")).split(" and ");
   return sides ?? record.agents.map((name) => (agents.includes(name) ? { agent: name } : { agent: "", typed: name }));
@@ -68,7 +73,7 @@ function resultOf(game) {
   };
 }
 
-/** The oldest results lose their moves, and in the end their place. */
+/** Going from the newest result back, drop the records beyond MOST_CHARACTERS, and delete the results beyond KEPT. */
 function makeRoom() {
   let characters = 0;
   results().filter(({ key }) => key).reverse().forEach(({ key, ...result }, newer) => {

@@ -1,4 +1,4 @@
-// "Why lost?" in words. `blame` is the server's answer, as `review` gives it.
+// Puts the answer to the "Why lost?" button into words. `blame` is that answer, from `blame` in ../views.py.
 import { placeOf, withColour } from "./words.js";
 
 const percent = (chance) => `${Math.round(100 * chance)}%`;
@@ -6,7 +6,7 @@ const percent = (chance) => `${Math.round(100 * chance)}%`;
 /** The move that is marked on the board: the one that lost the game, or else the worst. */
 export const markedMove = (blame) => blame?.mistake ?? blame?.worst ?? null;
 
-/** The ply at which the answer is shown. */
+/** The number of moves made in the position at which the answer is shown. */
 export const plyOfBlame = ({ blame, opening }) => markedMove(blame)?.ply ?? opening;
 
 function describeMove(game, { seat, played, better, before, after, proven, judge }) {
@@ -33,5 +33,8 @@ export function describeBlame(game) {
   return sentences.join(" ");
 }
 
-/** Whether the position on show is the one that the answer is about. A game from an older page may hold another kind. */
+/**
+ * Whether the answer is about the position on show. A game stored by an older version of the page may hold an answer
+ * of another form, which has no `judge` and is not shown.
+ */
 export const showsBlame = (game) => Boolean(game.blame?.judge) && plyOfBlame(game) === game.shown;

@@ -1,4 +1,4 @@
-// The "New game" dialog.
+// The "New game" dialog. A seat is a place in the order of turns, and a side is the person or agent in a seat.
 import { agentsFor, NoAnswer, server } from "./api.js";
 import { $, element } from "./dom.js";
 import { rulesOf } from "./game.js";
@@ -10,12 +10,14 @@ const USUAL_OPPONENT = "minimax:depth=2";
 const form = $("setup").querySelector("form");
 const fields = form.elements;
 
-let seats = []; // {agent, title, typed}, also of seats that are hidden while there are fewer players
+// For each seat, {agent, title, typed}: an agent's id and name, or a person's typed name. Seats beyond the number of
+// players are hidden but remembered.
+let seats = [];
 let players = 2;
-let spareName = ""; // of a person who has just given up their seat
-let sizeTyped = false;
+let spareName = ""; // the name of a person whose seat has just been given to an agent
+let sizeTyped = false; // whether the user has typed a board size, which a change of variant must then leave alone
 let offered = { rules: "", agents: [] };
-let failure = null; // of the last question to the server
+let failure = null; // the error from the last request to the server, if it failed
 
 function agentOption(agent) {
   const option = element("option", { value: agent.id }, `${agent.level}: ${fullName(agent)}`);
@@ -36,7 +38,7 @@ const chosen = () => ({
 const offer = (id) => offered.agents.find((agent) => agent.id === id);
 const sideOf = ({ id, name }) => ({ agent: id, title: name });
 
-/** A person against the user's own agent, or else an easy one. */
+/** The default sides: a person against the user's own agent or, if there is none, against an easy agent. */
 export async function usualSides(rules) {
   const agents = await agentsFor(rulesOf(rules));
   const opponent = agents.find(({ level }) => level === "Yours") ?? agents.find(({ id }) => id === USUAL_OPPONENT);
@@ -50,6 +52,7 @@ function seatFields(seat) {
   return element("fieldset", { className: `fields p${seat}` }, legend, player, name, element("p"));
 }
 
+/** Why the chosen game cannot start, or "" if nothing is known to be wrong. */
 function problem() {
   if (failure) return failure instanceof NoAnswer ? serverIsAway() : failure.message;
   const { agent, title = agent } = sides().find((side) => side.agent && !offer(side.agent)) ?? {};
@@ -58,7 +61,7 @@ function problem() {
   return `This server was started without ${title}: choose another player, or start it again with --agent ${agent}.`;
 }
 
-/** An agent that cannot play stays chosen, so that nobody is given another without knowing. */
+/** Draw the seats. An agent that cannot play these rules stays chosen, so that it is never replaced unnoticed. */
 function draw() {
   $("swap").textContent = players > 2 ? "Next seats" : "Swap seats";
   if ($("seats").children.length !== players) $("seats").replaceChildren(...sides().map((_, seat) => seatFields(seat)));
@@ -93,7 +96,7 @@ export async function refreshSetup() {
   draw();
 }
 
-/** A typed name belongs to a person, and follows them to the next seat that is made a person's. */
+/** Put an agent in a seat, or a person if `agent` is empty. A person's typed name follows them to their next seat. */
 function seatPlayer(seat, agent) {
   if (agent && seats[seat].typed) spareName = seats[seat].typed;
   seats[seat] = agent ? { agent, title: offer(agent)?.name } : { agent, typed: spareName };
@@ -111,7 +114,7 @@ form.oninput = ({ target: { name, value } }) => {
   }
 };
 $("swap").onclick = (click) => {
-  if (!rushed(click)) seats.unshift(...seats.splice(players - 1, 1));
+  if (!rushed(click)) seats.unshift(...seats.splice(players - 1, 1)); // the last player moves to the first seat
   draw();
 };
 $("cancel").onclick = () => $("setup").close();
@@ -122,7 +125,10 @@ function showVariants() {
   $("setup-rules").replaceChildren(...variants.map(([, name, summary]) => element("p", {}, element("b", {}, `${name}: `), summary)));
 }
 
-/** Resolves once the dialog is closed. `start` is given {variant, rows, cols, surplus, sides}, and says whether it started. */
+/**
+ * Open the dialog with the settings of `game`, and resolve once it is closed. With `fixedRules`, only the sides can be
+ * changed. `start` is given {variant, rows, cols, surplus, sides}, and says whether the game started.
+ */
 export function chooseGame(game, fixedRules, start) {
   if (!server.variants) throw new NoAnswer();
   showVariants();
@@ -139,7 +145,7 @@ export function chooseGame(game, fixedRules, start) {
     event.preventDefault();
     if (starting) return;
     starting = true;
-    const asked = JSON.stringify(chosen()); // it may change while we wait
+    const asked = JSON.stringify(chosen()); // the user may change the form while we wait for the server
     await refreshSetup();
     try {
       if ($("setup").open && !problem() && asked === JSON.stringify(chosen())) {

@@ -1,23 +1,27 @@
-// The one state of a tab. The screen, the count, the results and what a reload finds all follow from it, and a game
-// changes only once the server has answered. It lives in sessionStorage, so another tab has its own.
+// The whole state of one browser tab. The screen, the count of games won and the results all follow from this state.
+// It is kept in sessionStorage, so it survives a reload and each tab has its own.
+// A change to a game takes effect only once the server has described the new position.
 import { ask } from "./api.js";
 import { presentTime } from "./clock.js";
 import { Game } from "./game.js";
 import { keepResult } from "./results.js";
 
 const KEY = "chain-reaction-state-2";
-const SET_ASIDE = 10; // of the unfinished games, and as many of the finished
-const STALE_MS = 500;
+const SET_ASIDE = 10; // the most unfinished games that are kept after being replaced, and the most finished games
+const STALE_MS = 500; // a change that has waited this long is dropped: see `update`
 
 /**
- * setAside: games that another took the place of, the latest last. started: whether one has been chosen.
- * winners: by a game's id, its series of rematches and the player who won it.
+ * setAside: the games that were replaced by another game, with the latest last.
+ * winners: maps a game's id to [the id of its series of rematches, the player who won it].
+ * started: whether the user has chosen a game yet.
+ * speed: each step up doubles the speed of animations and of automatic moves.
+ * analyse: whether the analysis is shown. analyst: the agent that analyses, or "" for the best quick agent.
  */
 export let state = { game: null, setAside: [], winners: {}, started: false, speed: 0, analyse: false, analyst: "" };
 let queue = Promise.resolve();
 let listener = () => {};
 
-/** Load what was stored. From now on `onChange` hears of each change, with the state before it. */
+/** Load what was stored. From now on, `onChange` is called after each change, with the previous state. */
 export function restore(onChange) {
   const stored = JSON.parse(sessionStorage.getItem(KEY));
   if (stored?.game) state = { ...state, ...stored, game: new Game(stored.game), setAside: stored.setAside.map((game) => new Game(game)) };
@@ -33,8 +37,9 @@ export function set(changes) {
 }
 
 /**
- * `change(state)` gives a new `game` and any other fields, or nothing. Resolves to whether the state changed.
- * Changes run in turn. One that has waited long for its turn is dropped, since it was meant for what was then on show.
+ * Change the game. `change(state)` returns a new `game` and any other fields, or a falsy value to change nothing.
+ * The promise resolves to whether the state changed. Changes run one at a time. A change that has waited long for its
+ * turn is dropped, since it was meant for what the page showed when it was asked for.
  */
 export function update(change) {
   const asked = performance.now();
@@ -55,7 +60,7 @@ export function update(change) {
   return done;
 }
 
-/** `change(game)` gives the changed game, or nothing. */
+/** Like `update`, but `change(game)` returns only the changed game, or a falsy value to change nothing. */
 export function updateGame(change) {
   return update(({ game }) => {
     const next = change(game);
@@ -63,12 +68,15 @@ export function updateGame(change) {
   });
 }
 
-/** Put `choose(game)` in the place of the game, which is set aside. */
+/** Replace the present game with `choose(game)`, and set the present game aside. */
 export function replaceGame(choose) {
   return update(({ game, setAside }) => ({ game: choose(game), setAside: withGame(setAside, game), started: true }));
 }
 
-/** Bring back the latest game that was set aside `finished`, or not. Asking again goes through the others. */
+/**
+ * Bring back the latest of the finished games that were set aside or, if `finished` is false, of the unfinished games.
+ * A present game of the same kind goes to the start of the list, so that asking again goes through all the others.
+ */
 export function returnToGame(finished) {
   return update(({ game, setAside }) => {
     const found = setAside.findLast((each) => each.finished === finished);
@@ -78,17 +86,19 @@ export function returnToGame(finished) {
   });
 }
 
-/** The games that each seat's player has won, of this one and its rematches. */
+/** How many games each player has won in this series of rematches, listed in the present order of turns. */
 export function gamesWon({ game, winners }) {
   const won = Object.values(winners).filter(([series]) => series === game.series);
   return game.sides.map((side) => won.filter(([, player]) => player === side.player).length);
 }
 
+/** Add `game` to the games set aside, if it was played, and keep only the latest of each kind. */
 function withGame(setAside, game) {
   const games = game.played ? [...setAside, game] : setAside;
   return [false, true].flatMap((finished) => games.filter((each) => each.finished === finished).slice(-SET_ASIDE));
 }
 
+/** The game with the server's description of the position on show. It is fetched only if the game lacks it. */
 async function described(game) {
   if (game.position?.movers.length === game.shown) return game;
   const position = await ask("position", game.question);

@@ -1,24 +1,24 @@
-// Lets the game go on by itself: agents move, and a record plays on.
+// Lets the game go on by itself: agents make their moves, and the replay of a saved game steps forward.
 import { ask } from "./api.js";
 import { sleep } from "./dom.js";
 import { report } from "./problems.js";
 import { state, updateGame } from "./store.js";
 
 const PAUSE_MS = 450;
-/** The agent's answer for one position. It outlives pauses and redrawing, so that it is asked for only once. */
+/** The request for an agent's move in one position. It survives pauses and redrawing, so it is sent only once. */
 let thought = null;
 
 const keyOf = (game) => `${game.id} ${game.moves}`;
 
-/** "thinking", "refused" by the server, "unanswered", or nothing. */
+/** The state of this game's request: "thinking", "refused" by the server, "unanswered", or else a falsy value. */
 export const thinking = (game) => thought?.key === keyOf(game) && thought.status;
 
-/** Stop an agent that is thinking about any other position than this game's. */
+/** Stop an agent that is thinking about any position other than this game's. */
 export function forgetOthers(game) {
   if (thought && thought.key !== keyOf(game)) forget();
 }
 
-/** So that the agent is asked again. */
+/** Forget a request that the server refused, so that the agent is asked again. */
 export function forgetRefusal() {
   if (thought?.status === "refused") forget();
 }
@@ -26,7 +26,7 @@ export function forgetRefusal() {
 function forget() {
   thought.stop.abort();
   thought = null;
-  report("agent");
+  report("agent"); // with no message, this clears the agent's problem
 }
 
 function think(game) {
@@ -38,7 +38,7 @@ function think(game) {
   return thought.answer;
 }
 
-/** Make the next move that is not a person's, if one is owed. `once` makes it at once, even if the game is paused. */
+/** Make the next move, if it is an agent's or a replay's. With `once`, do so without delay and even when paused. */
 export async function goOn({ once = false } = {}) {
   const { game, speed } = state;
   const agentsTurn = game.open && game.mover.agent;

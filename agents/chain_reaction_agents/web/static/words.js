@@ -1,4 +1,4 @@
-// What things are called.
+// The words that the page uses for colours, places, cells and players.
 export const COLOURS = ["Blue", "Orange", "Green", "Pink", "Yellow", "Red", "Indigo", "Grey"];
 export const PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"];
 
@@ -6,7 +6,7 @@ export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"
 
 export const placeOf = (cell, cols) => `row ${Math.floor(cell / cols) + 1}, column ${(cell % cols) + 1}`;
 
-/** A person without a typed name is "You" if alone, and otherwise has a number that stays with them in a rematch. */
+/** A person with no typed name is "You" if no other person plays, or else has a number that a rematch keeps. */
 export function nameOf(sides, seat) {
   const { agent, title, typed, player = seat } = sides[seat];
   if (agent) return title ?? agent;
@@ -15,5 +15,5 @@ export function nameOf(sides, seat) {
 
 export const withColour = (game, seat) => `${game.name(seat)} (${COLOURS[seat]})`;
 
-/** An agent's plain name, and then its spec. */
+/** An agent's plain name and then its id, as in "Two moves ahead (minimax:depth=2)". */
 export const fullName = ({ id, name }) => (name === id ? id : `${name} (${id})`);
