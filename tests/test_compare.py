@@ -83,7 +83,7 @@ def fixed_policy(seed):
 def test_agents_that_play_the_same_games_are_one_seed():
     table = compare({"a": [fixed_policy(0), fixed_policy(0)], "b": STRONG}, OPPONENT, 40, empty_games=0)
     assert table.difference("a", "b").verdict == "no verdict from one seed"
-    assert "very games of agent 1" in str(table)
+    assert "same games as agent 1" in str(table)
     assert len(table.matches["a"]) == 2
     assert math.isnan(table.empty_scores["a"].mean)
 

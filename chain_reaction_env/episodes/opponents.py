@@ -91,7 +91,7 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
     stated = given.values() if isinstance(given, Mapping) else [1] * len(given)
     weights = [within("an opponent's weight", weight, 0, 1e300) for weight in stated]
     if not any(weights):
-        raise ValueError("every opponent of the pool has the weight 0: give one a weight above it")
+        raise ValueError("every opponent of the pool has the weight 0: give at least one a positive weight")
     return list(given), weights
 
 

@@ -49,8 +49,8 @@ class SubEnvironments:
         if name in _METHODS:
             return lambda *args, **kwargs: self.call(name, [game], *args, **kwargs)[0]
         raise AttributeError(
-            f"a game of the native vector environment has no {name!r}. "
-            "For wrappers or whole single environments, vectorise those with the library's own class"
+            f"a game of the native vector environment has no {name!r}. If you need a whole environment for each game, "
+            "with its own wrappers, use Gymnasium's SyncVectorEnv or Stable-Baselines3's DummyVecEnv"
         )
 
     def set(self, name: str, games: Sequence[int], value: Any) -> None:

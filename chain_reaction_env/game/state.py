@@ -147,7 +147,10 @@ class State:
         else:
             seats = np.where(orbs, _as_cells(rules, owners), -1)
             if (orbs < 0).any() or ((seats < 0) & (orbs > 0)).any() or seats.max() >= rules.players:
-                raise ValueError(f"each cell needs 0 orbs, or more and an owner from 0 to {rules.players - 1}")
+                last_seat = rules.players - 1
+                raise ValueError(
+                    f"no cell may have under 0 orbs, and each cell with orbs needs an owner from 0 to {last_seat}"
+                )
         if (orbs >= rules.critical_mass.ravel()).any():
             raise ValueError("the board is not stable: every cell must hold less than its critical mass")
         cells = np.bincount(seats[seats >= 0], minlength=rules.players)

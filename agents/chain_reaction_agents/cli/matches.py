@@ -87,10 +87,17 @@ def evaluate(
     claim_outputs(context, overwrite, (record, RECORD.mark), (csv, marks.GAMES_CSV))
     if ladder or blunders:
         other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
-        clashes_with_both = opponents or book or sprt or empty_games
-        clashes_with_blunders = any([ladder, record, csv, games, other_rules, forfeit, move_seconds])
-        if clashes_with_both or (blunders and clashes_with_blunders):
-            raise ValueError("use either --ladder or, on paper-5x5, --blunders, for one agent, and leave out the rest")
+        if opponents or book or sprt or empty_games:
+            raise ValueError(
+                "--ladder and --blunders choose their own opponents and positions: "
+                "leave out the opponents, --book, --sprt and --empty-games"
+            )
+        other_part = part != "evaluation"
+        if blunders and any([ladder, record, csv, games, other_rules, other_part, forfeit, move_seconds, cluster]):
+            raise ValueError(
+                "--blunders plays no match, and its positions are for paper-5x5: "
+                "leave out every other option but --seed and --json"
+            )
     if blunders:
         with agents_print_aside():
             mistakes = api.blunders(agent, seed)

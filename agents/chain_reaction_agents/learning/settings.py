@@ -18,7 +18,7 @@ MAX_GIGABYTES = 16  # the limit for each of a run's largest arrays (see `Setting
 # The settings that may change when a run is resumed
 CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device", "cluster"}
 _RATE = "The peak learning rate. The rate falls as the budget is spent."
-_EMPTY_SHARE = "The share of games that start from the empty board, not from the book."
+_EMPTY_SHARE = "The share of games that start from the empty board. The others start from balanced openings."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
 # Rules are "chaotic" if games are long and are decided by a few huge chain reactions (see `sizing.is_chaotic`). There,
 # a game's result says little about its moves, and self-play teaches least. So PPO on features has these defaults.
@@ -103,8 +103,8 @@ class Settings:
         for names, size in self.buffers(Rules.parse(self.rules).cells).items():
             if size > MAX_GIGABYTES * 2**30:
                 raise ValueError(
-                    f"with these {names}, a run on {self.rules} would hold {size / 2**30:,.0f} GB, "
-                    f"and may hold {MAX_GIGABYTES}: choose smaller ones"
+                    f"with these {names}, a run on {self.rules} would need {size / 2**30:,.0f} GB, "
+                    f"and the limit is {MAX_GIGABYTES} GB: choose smaller ones"
                 )
 
     def _check_fields(self) -> None:
@@ -236,7 +236,7 @@ class PPOSettings(NetworkSettings):
         0.7,
         0.0,
         1.0,
-        "A game may be given up once its value is further from 0 than this. With 1, none is given up.",
+        "A game may be stopped once the network values it further from 0 than this. With 1, none is stopped.",
     )
     empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
@@ -382,7 +382,7 @@ class AlphaZeroSettings(SelfPlaySettings):
     trainer = "selfplay:AlphaZeroTrainer"
 
     simulations: int = number(16, 1, 10**5, "The search's simulations for each move of self-play.")
-    considered: int = number(8, 1, 400, "The most moves that the search looks at.")
+    considered: int = number(8, 1, 400, "The most moves that the search looks at in its root position.")
     value_scale: float = number(0.5, 0.0, 100.0, "How much the search trusts values over the policy.")
     move_weight: float = number(0.0, 0.0, 1e4, "The weight of the loss on the values of visited moves.")
 

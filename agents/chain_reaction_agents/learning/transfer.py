@@ -36,7 +36,8 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
             size["observation"] = agent.observation
         elif agent.observation != "planes":
             raise ValueError(
-                f"{settings.algo} sees planes, and {settings.init} {agent.observation}: start from another"
+                f"{settings.algo} sees planes, but {settings.init} sees {agent.observation}: "
+                "start from an agent that sees planes"
             )
     else:
         size = {"units": agent.weights.hidden.shape[1]}

@@ -39,7 +39,7 @@ def load_agent(
         tensors, about = load_agent_file(path)
         if one_of("kind", about["kind"], ("value", *NETWORKS)) == "value":
             if temperature or simulations is not None:
-                raise ValueError("a value agent takes a depth and an epsilon, and no temperature or simulations")
+                raise ValueError("a value agent has no temperature or simulations: give it a depth instead")
             agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
         elif depth is not None:
             raise ValueError("a network takes no depth: one from alphazero or klent takes simulations")

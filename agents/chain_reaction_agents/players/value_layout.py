@@ -194,7 +194,10 @@ class Layout:
         if lookups.shape != (self.size,) or not np.isfinite(lookups).all():
             raise ValueError(f"the weights are not the {self.size:,} numbers that the architecture needs")
         if hidden.shape[:-1] != (self.hidden_rows,) or hidden.shape[1] % WIDTH or hidden.shape[1] > MAX_UNITS:
-            raise ValueError(f"the hidden layer must have {self.hidden_rows:,} rows of {WIDTH}n, not {hidden.shape}")
+            raise ValueError(
+                f"the hidden layer has the shape {hidden.shape}, but it needs {self.hidden_rows:,} rows, and a width "
+                f"that is a multiple of {WIDTH} and at most {MAX_UNITS}"
+            )
         return ValueWeights(*(np.ascontiguousarray(array, np.float32) for array in (lookups, hidden)))
 
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:

@@ -94,8 +94,8 @@ class Output:
         if self._is_foreign():
             return f"something else has written {self.path} meanwhile, so ours is in {self.held_back.name}"
         return (
-            f"another program has {self.path} open, so it is out of date: close it, and rename "
-            f"{self.held_back.name} to it"
+            f"another program has {self.path} open, so the file was not updated: close that program, and "
+            f"rename {self.held_back.name} to {self.path.name}"
         )
 
     def close(self) -> None:

@@ -1,4 +1,8 @@
-"""The result of a match, from its first agent's point of view."""
+"""The result of a match, from its first agent's point of view.
+
+Most games start from the *book*, a collection of balanced mid-game positions that are called openings. A *seat* is a
+player's place in the turn order.
+"""
 
 import functools
 import math
@@ -23,12 +27,13 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# A score from the empty board counts as far below the book score if it is under _FAR_BELOW times that score, and also
-# under _CLEAR_LEAD. From the empty board the seat matters so much that even a far stronger agent may score little
-# above a half.
+# The report warns if the score from the empty board is below both _FAR_BELOW times the book score and _CLEAR_LEAD.
+# The second limit prevents false alarms: from the empty board one seat usually wins, so even a far stronger agent may
+# score only a little over 50%.
 _FAR_BELOW = 0.85
 _CLEAR_LEAD = 0.55
-_HOPELESS = 0.05  # scores below these three thresholds may get a hint in the report
+# A score below one of these three limits may get a hint about its cause.
+_HOPELESS = 0.05
 _POOR = 0.25
 _POOR_AGAINST_RANDOM = 0.85
 _PAPERS = {
@@ -49,7 +54,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, games: Sequence[Game], players: int) -> "Tally":
-        """Count the games. Going out is a loss, even if the others' game is then truncated."""
+        """Count the games. Being knocked out is a loss, even if the other players' game is later truncated."""
         counts = Counter(game.place(game.seat) for game in games)
         places = tuple(counts[place] for place in range(players))
         distinct = len({game.moves for game in games})
@@ -76,10 +81,11 @@ class MatchResult(Report):
         rules: The rules of the match.
         seed: The match's seed.
         games: Every game, as a `Game`.
-        sprt: The two Elo differences of the sequential test, if there was one.
-        part: The part of the book that was played.
-        met: The share of the evaluation openings that training reaches, if that was measured.
-        logs: The files that hold what each refereed `.py` agent printed.
+        sprt: The two Elo differences that a sequential test was to decide between, if there was such a test.
+        part: The part of the book that was played: "training", "validation" or "evaluation". It is "empty" if every
+            game started from the empty board.
+        met: The share of the evaluation openings that training games pass through, if that was measured.
+        logs: The files that hold what each `.py` agent printed in its own process.
         observation: The kind of observation that the first agent saw, if it is a policy.
         weights: The shipped weights that each agent used, if any.
         had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
@@ -117,9 +123,9 @@ class MatchResult(Report):
 
     @functools.cached_property
     def empty_round_scores(self) -> np.ndarray:
-        """The scores from the empty board, with one sample for each rotation through the seats.
+        """The first agent's mean score in each round from the empty board. A round has one game in each seat.
 
-        The samples differ only by chance.
+        Every round starts from the same position, so rounds differ only by the agents' random choices.
         """
         games = [game for game in self.games if not game.opening]
         games.sort(key=lambda game: game.number)
@@ -172,7 +178,10 @@ class MatchResult(Report):
 
     @property
     def verdict(self) -> str | None:
-        """The sequential test's "H0" or "H1"; None if there was no test or it stayed undecided."""
+        """The sequential test's verdict: "H0" for the lower Elo difference of `sprt`, and "H1" for the higher.
+
+        It is None if there was no test, or if the test did not reach a decision.
+        """
         return statistics.sprt_verdict(self.opening_scores, *self.sprt) if self.sprt else None
 
     @property
@@ -208,7 +217,7 @@ class MatchResult(Report):
     def cautions(self) -> list[tuple[str, str]]:
         """Rows for a report, which warn if the games did not start from unseen openings."""
         if self.part == EMPTY:
-            return [("Caution", "from the empty board the seat decides much, and agents without chance repeat a game")]
+            return [("Caution", "from the empty board the seat matters a lot, and deterministic agents repeat a game")]
         if self.part != "evaluation":
             return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
         text = caution(self.met)
@@ -216,7 +225,7 @@ class MatchResult(Report):
 
     @property
     def fingerprints(self) -> tuple[str, str]:
-        """Short hashes of the two agents' specs, files or weights. An object that is no network may have none."""
+        """Short hashes of the two agents' specs, files or weights. An agent with none of those may have no hash."""
         game = self.games[0]
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
@@ -290,8 +299,8 @@ class MatchResult(Report):
         elif self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
             yield (
                 "Hint",
-                f'learning from observation="{self.observation}" takes hours. The README\'s recipe takes a minute: '
-                'MaskablePPO with MovePolicy, observation="features-v2" and start="mixed"',
+                f'learning from observation="{self.observation}" takes hours. The README\'s example needs less than a '
+                'minute. It uses MaskablePPO with MovePolicy, observation="features-v2" and start="mixed"',
             )
 
     def _summary(self) -> Iterator[tuple[str, str]]:
@@ -308,7 +317,7 @@ class MatchResult(Report):
         yield "Time a move", " against ".join(map(duration, self.seconds_per_move))
         faults = [game.fault for game in self.games if game.fault]
         if faults:
-            yield "Forfeits", "{:,} against {:,}, the first as {}".format(*self.forfeits, faults[0])
+            yield "Forfeits", "{:,} against {:,}. The first forfeit: {}".format(*self.forfeits, faults[0])
         for log in self.logs:
             yield "Log", str(log)
         if self.agents[1] in _PAPERS:
@@ -321,18 +330,23 @@ class MatchResult(Report):
         yield from self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
-            yield "SPRT", verdicts.get(self.verdict or "", "undecided: allow more games, openings or Elo")
+            yield (
+                "SPRT",
+                verdicts.get(self.verdict or "", "undecided: play more games or openings, or test a wider Elo gap"),
+            )
 
     def _next_opponent(self) -> Iterator[tuple[str, str]]:
-        if other := more_telling(self.rules, self.agents[0], self.agents[1], self.score):
+        """A row that suggests a more evenly matched opponent, if this match was one-sided."""
+        other = more_telling(self.rules, self.agents[0], self.agents[1], self.score)
+        if other:
             rating = ", or the Elo of a `scorecard`," if has_ladder(self.rules) else ""
-            yield "Next", f"so one-sided a match says little: {other}{rating} would tell more"
+            yield "Next", f"this match is too one-sided to say much: {other}{rating} would tell you more"
 
     def _mend(self) -> str:
         """Advice for an agent that plays far worse from the empty board than from the book."""
         if self.observation == "features":
             return 'train with start="mixed", and with observation="features-v2", which sees the opening'
-        return 'if it has learned, train it with start="mixed", which shows it the first moves too'
+        return 'if it is a learned agent, train it with start="mixed", which shows it the first moves too'
 
     @property
     def _scored_games(self) -> int:

@@ -267,5 +267,5 @@ def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dic
         all_moves = tuple(game.moves for game in match.games)
         first = first_to_play.setdefault(all_moves, index)
         if first != index:
-            reasons[index] = f"it played the very games of agent {first + 1}: give each run its own seed"
+            reasons[index] = f"it played exactly the same games as agent {first + 1}: give each run its own seed"
     return reasons

@@ -83,7 +83,7 @@ class Review(Report, Sequence[Mistake]):
         unblamed = [loss for loss in self.explained if not loss.mistake]
         hopeless = sum(not loss.had_a_chance for loss in unblamed)
         others = {
-            "With never a chance": hopeless,
+            "With no chance at any move": hopeless,
             "With no one move to blame": len(unblamed) - hopeless,
             "By forfeit, or as a repeat of another game": self.losses - len(self.explained),
         }
@@ -108,8 +108,7 @@ class Review(Report, Sequence[Mistake]):
             basis = "proof, by the solver" if is_proof else f"opinion of {mistake.judge}"
             number = numbers[id(mistake.game)]
             rows.append((number, mistake.player, mistake.ply, mistake.played, after, mistake.better, before, basis))
-        # Each "Its chance" is the chance of winning with the move in the column before it.
-        header = "Game", "Player", "Ply", "Played", "Its chance", "Better", "Its chance", "Basis"
+        header = "Game", "Player", "Ply", "Played", "Win chance", "Better", "Win chance", "Basis"
         return Table("The costliest moves", header, rows)
 
     def _numbers(self) -> dict[int, int]:
@@ -150,7 +149,9 @@ def review(
     judges = {rules: judge_for(rules) for rules in {game.rules for game in games}}
     names = sorted({name for game in games for name in game.agents})
     if agent is not None and agent not in names:
-        raise ValueError(f"no game is of {agent!r}: give {argument('agent')} one of {', '.join(map(repr, names))}")
+        raise ValueError(
+            f"{agent!r} played none of these games: give {argument('agent')} one of {', '.join(map(repr, names))}"
+        )
     threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
 
     played = [game for game in games if agent is None or agent in game.agents]

@@ -75,7 +75,7 @@ class AgentFile:
             raise Stopped
         if not self.path.is_file() or self._digest_now() != self.digest:
             raise FileChanged(
-                f"{self.path} has changed or gone since its agent was made: make that again, or resume the "
+                f"{self.path} has changed or gone since its agent was made: make the agent again, or resume the "
                 "tournament. On a cluster, put the same folder at that path on every machine"
             )
         process = Guarded(_HOST, self.path.parent, self.limits)

@@ -222,7 +222,7 @@ def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
 
 def _unknown(name: str) -> ValueError:
     return ValueError(
-        f"the model was trained behind {name}, and what that shows it cannot be known. Pass "
+        f"the model was trained with {name}, whose effect on its observations is unknown. Pass "
         "make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
         "training; wrap=lambda env: env if there were none"
     )

@@ -32,7 +32,7 @@ _HOW_TO_NORMALISE = (
     'make_agent(model, wrap=lambda env: VecNormalize.load("vecnormalize.pkl", DummyVecEnv([lambda: env])))'
 )
 _NORMALISED = (
-    f"the model was trained behind VecNormalize, whose statistics are saved apart from it. Pass {_HOW_TO_NORMALISE}"
+    f"the model was trained with VecNormalize, whose statistics are saved separately. Pass {_HOW_TO_NORMALISE}"
 )
 _PERHAPS_NORMALISED = (
     "the model has not trained in its present environment, and no longer shows whether VecNormalize changed its "
@@ -167,7 +167,7 @@ def _from_facts(
     else:
         found = [way for way in found if _has_same_type_and_bounds(way.interface, facts.observation_space)]
     if not found:
-        raise ValueError(f"the model does not record which wrappers it was trained behind. {_HOW_TO_WRAP}")
+        raise ValueError(f"the model does not record which wrappers it was trained with. {_HOW_TO_WRAP}")
 
     as_stated = [way for way in found if way.interface.rules == stated]
     if as_stated:

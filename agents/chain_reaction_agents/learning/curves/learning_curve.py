@@ -62,8 +62,8 @@ class LearningCurve:
         self._stopwatch = Stopwatch()
         refusal = (
             f"{out} already holds a learning curve: choose another folder, or replace it with overwrite=True. "
-            "To go on with it, pass LearningCurve resumed_at=steps, or an SB3 model's `learn` "
-            "reset_num_timesteps=False"
+            "To go on with it, pass resumed_at=steps to LearningCurve, or pass reset_num_timesteps=False to an SB3 "
+            "model's `learn`"
         )
         self._file = Output(self.path, CURVE.mark, overwrite, resumed_at > 0, refusal)
         try:

@@ -6,7 +6,7 @@ import { $ } from "./dom.js";
 const [WIDTH, HEIGHT] = [300, 90];
 const LEGENDS = {
   own: "Each player's prospects, in their colour, move by move. A proven win fills the height.",
-  evaluator: "This agent does not judge who is winning, so these are the best quick agent's prospects, move by move.",
+  evaluator: "This agent does not judge who is winning, so the best quick agent estimates the chances here.",
   orbs: "Each player's share of the orbs, in their colour, move by move.",
 };
 
