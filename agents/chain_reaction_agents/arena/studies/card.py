@@ -100,7 +100,7 @@ class Scorecard(Report):
         return "\n\n".join([marks.MARKDOWN_SIGNATURE, *tables]) + "\n"
 
     def to_latex(self) -> str:
-        """The card as LaTeX `tabular`s, which need no package."""
+        """The card as LaTeX tables, which need no package."""
         tables = [table.latex() for table in self.tables()]
         return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *tables])
 

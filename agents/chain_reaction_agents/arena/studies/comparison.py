@@ -106,7 +106,7 @@ class Comparison(Report):
         write_file(path, marks.COMPARISON_CSV, Table("Comparison", (*header, *conditions), rows).csv(), overwrite)
 
     def to_latex(self) -> str:
-        """LaTeX `tabular`s of the groups' scores, the seeds' scores and the differences.
+        """LaTeX tables of the groups' scores, the seeds' scores and the differences.
 
         The text starts with LaTeX comments that describe the games.
         """
