@@ -360,12 +360,31 @@ def test_the_default_shaping_is_neutral_for_the_default_gamma():
     assert bonuses @ gamma ** np.arange(len(bonuses)) == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize(("control_variate", "weight_of_the_move"), [(0, 0), (4, 0.8)])
+def test_the_control_variate_turns_ppos_returns_into_expected_sarsas(control_variate, weight_of_the_move):
+    """With lambda 0.8, a return is r + gamma * (V' + 0.8 * (G' - B')), where B is V for PPO, and Q for SARSA."""
+    envs = ChainReactionVecEnv(ID, 1, observation="features-v2", start="balanced")
+    settings = {"control_variate": control_variate}
+    model = MaskablePPO(MovePolicy, envs, 0, n_steps=4, batch_size=4, gae_lambda=0.8, policy_kwargs=settings, seed=0)
+    buffer = model.learn(4).rollout_buffer
+    observations = torch.as_tensor(buffer.observations)
+    with torch.no_grad():
+        values = model.policy.predict_values(observations).numpy().ravel()
+        action_values = model.policy.evaluate_actions(observations, torch.as_tensor(buffer.actions))[0].numpy().ravel()
+    returns = buffer.returns.ravel()
+    assert not buffer.rewards.any()
+    assert not np.allclose(values, action_values, atol=1e-4)
+    expected = values + 0.8 * (returns - values) - weight_of_the_move * (action_values - values)
+    assert returns[:-1] == pytest.approx(model.gamma * expected[1:], abs=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["features", "features-v2"])
 def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path, monkeypatch, kind):
     def envs(**arguments):
         return ChainReactionVecEnv(ID, 8, observation=kind, rows=3, cols=4, variant="classic", **arguments)
 
-    model = small_ppo(envs(max_moves=9), MovePolicy, policy_kwargs={"width": 12, "layers": 3, "optimizer_class": Muon})
+    settings = {"width": 12, "layers": 3, "optimizer_class": Muon, "control_variate": 4}
+    model = small_ppo(envs(max_moves=9), MovePolicy, policy_kwargs=settings)
     model.learn(128).save(tmp_path / "model")
     loaded = MaskablePPO.load(tmp_path / "model")
     with pytest.raises(ValueError, match="norm_obs=False"):

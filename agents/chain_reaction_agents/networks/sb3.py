@@ -61,6 +61,13 @@ def log_chances(logits: Tensor, masks: Any) -> Tensor:
     return logits.log_softmax(1)
 
 
+def chosen_moves(logarithms: Tensor, deterministic: bool) -> Tensor:
+    """The likeliest move of each position, or else one drawn by its log-probability. The shape is (n, 1)."""
+    if deterministic:
+        return logarithms.argmax(1, keepdim=True)
+    return torch.multinomial(logarithms.exp(), 1)
+
+
 class NetworkPolicy(MaskableActorCriticPolicy):
     def __init__(self, trunk: type[Trunk], size: dict[str, int], *args: Any, **kwargs: Any) -> None:
         if "use_sde" in kwargs:  # only the algorithms without action masks pass this argument
@@ -78,10 +85,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         """Return the chosen moves, the positions' values, and the log-probabilities of those moves."""
         logits, values = self.mlp_extractor(self.extract_features(obs))
         logarithms = log_chances(logits, action_masks)
-        if deterministic:
-            moves = logarithms.argmax(1, keepdim=True)
-        else:
-            moves = torch.multinomial(logarithms.exp(), 1)
+        moves = chosen_moves(logarithms, deterministic)
         return moves[:, 0], values, logarithms.gather(1, moves)[:, 0]
 
     def logits_for(self, positions: Positions) -> Tensor:

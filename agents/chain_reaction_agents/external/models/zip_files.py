@@ -42,7 +42,7 @@ _POLICIES = {
 # The ways in which the JSON may spell this package's features extractor
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
-_OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init"}
+_OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init", "control_variate"}
 # The policy arguments that are plain values, and so can be read from the model's JSON
 _PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
 _PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}

@@ -6,10 +6,10 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from chain_reaction_env.plumbing.checks import whole
+from chain_reaction_env.plumbing.checks import whole, within
 
 from ..base import MAX_BLOCKS, MAX_CHANNELS
-from ..sb3 import NetworkPolicy, Trunk, can_look_at, log_chances, not_the_environments
+from ..sb3 import NetworkPolicy, Trunk, can_look_at, chosen_moves, log_chances, not_the_environments
 from .compiled import KIND_WITH
 from .module import MoveNetwork
 
@@ -46,6 +46,8 @@ class MovePolicy(NetworkPolicy):
         lr_schedule: Given by Stable-Baselines3.
         width: The number of units in each hidden layer.
         layers: The number of hidden layers.
+        control_variate: How much of the luck in exploring is taken out of the returns, from 0 to 100. With
+            `gae_lambda / (1 - gae_lambda)`, they are the returns of Expected SARSA(lambda). With 0, they are PPO's own.
         **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
 
     Example:
@@ -63,19 +65,41 @@ class MovePolicy(NetworkPolicy):
         *,
         width: int = 64,
         layers: int = 2,
+        control_variate: float = 0,
         **kwargs: Any,
     ) -> None:
         size = {"width": width, "layers": layers}
         super().__init__(_Moves, size, observation_space, action_space, lr_schedule, **kwargs)
+        self.control_variate = within("control_variate", control_variate, 0, 100)
+
+    def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the chosen moves, the values that SB3 builds its returns from, and the moves' log-probabilities.
+
+        A move that is drawn at random may be better or worse than the policy's average move. That is luck, for which
+        the earlier moves of the game should get no credit or blame. So the luck, times `control_variate`, is
+        subtracted from the position's value. Its mean under the policy is 0, so the returns keep their mean.
+        """
+        logarithms, action_values = self._by_move(obs, action_masks)
+        moves = chosen_moves(logarithms, deterministic)
+        values = (logarithms.detach().exp() * action_values).sum(1, keepdim=True)
+        luck = action_values.gather(1, moves) - values
+        return moves[:, 0], values - self.control_variate * luck, logarithms.gather(1, moves)[:, 0]
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
         """Return the values, log-probabilities and entropies that PPO learns from.
 
         Each value is the action value of the move that was played, so that the values learn to tell moves apart.
         """
-        trunk: Any = self.mlp_extractor
-        logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
-        logarithms = log_chances(logits.float(), action_masks)
+        logarithms, action_values = self._by_move(obs, action_masks)
         moves = actions.long().reshape(-1, 1)
         entropy = -(logarithms.exp() * logarithms).sum(1)
-        return worth.gather(1, moves).tanh().float(), logarithms.gather(1, moves)[:, 0], entropy
+        return action_values.gather(1, moves), logarithms.gather(1, moves)[:, 0], entropy
+
+    def _by_move(self, obs: Any, action_masks: Any) -> tuple[Tensor, Tensor]:
+        """Return each move's log-probability and action value, both with the shape (n, cells)."""
+        trunk: Any = self.mlp_extractor
+        logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
+        return log_chances(logits.float(), action_masks), worth.tanh().float()
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"control_variate": self.control_variate}
