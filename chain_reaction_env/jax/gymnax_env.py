@@ -117,7 +117,8 @@ class ChainReactionGymnax(Environment):
         last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
         truncated = self.is_truncated(last, params)
         ended = outcome.terminated | truncated
-        # Every game gets a fresh state, but only a game that has ended asks its opponent to move there, and keeps it.
+        # A fresh state is computed for every game, but it is kept only if the game has ended. Only then is the opponent
+        # asked for its opening move, if it moves first.
         fresh = self._episodes.begin(reset_key, params.opponent_weights, ended)
         state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
         observation = self.get_obs(state)
@@ -145,7 +146,8 @@ class ChainReactionGymnax(Environment):
         Return the observation, the state, the reward, `terminated` and the info.
         """
         state, outcome = self._episodes.step(key, state, action, params.opponent_weights)
-        # An ended game's mask is all true. A forfeit does not show in the state, so `terminated` must be added here.
+        # An ended game's mask must be all true. `action_mask` cannot see a loss by an illegal move, so we set every
+        # entry when `terminated` is true.
         mask = self.action_mask(state) | outcome.terminated
         info = self._info(state, outcome) | {"action_mask": mask}
         return self.get_obs(state), state, outcome.reward, outcome.terminated, info

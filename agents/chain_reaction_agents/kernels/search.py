@@ -35,7 +35,7 @@ from .value import ValueNetwork, logit
 WIN = 1_000_000  # a win is worth this minus the number of plies until the game ends
 DECIDED = WIN - 1000  # a value beyond this is a forced win or loss
 INFINITY = 2 * WIN
-LOGIT = 1000  # a network's log-odds are scaled by this
+SCORE_PER_LOGIT = 1000  # a network's log-odds are scaled by this
 MAX_PLIES = 64
 _HEARTBEAT_NODES = 1024  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
 _SLOTS = 1 << 18  # the size of the transposition table
@@ -88,7 +88,7 @@ def workspace() -> Workspace:
 def _score(grid: Grid, network: ValueNetwork | None, p: Bitboard) -> int:
     if network is None:
         return hybrid(grid, p)
-    return integer(LOGIT * logit(grid, network, p))
+    return integer(SCORE_PER_LOGIT * logit(grid, network, p))
 
 
 @inlined

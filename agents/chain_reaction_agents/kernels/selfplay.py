@@ -6,7 +6,7 @@ from chain_reaction_env.kernels.chance import below, draw, pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import Row, legal, load, lost, play_cell, store
 
-from .search import LOGIT, Budget, Workspace, think
+from .search import SCORE_PER_LOGIT, Budget, Workspace, think
 from .value import ValueNetwork, learn, probability
 
 # A learner holds one thread's random generator, settings and running totals.
@@ -65,7 +65,7 @@ def play_and_learn(
             think(grid, space, network, p, budget, draw(learner))
             move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
             store(history[plies].position, p)
-            history[plies].value = probability(searcher.value / LOGIT)
+            history[plies].value = probability(searcher.value / SCORE_PER_LOGIT)
             history[plies].explored = move != searcher.move
             p = play_cell(grid, p, move)
             plies += 1

@@ -37,9 +37,16 @@ class Klent(NamedTuple):
         improved = np.where(positions.masks(), shifted, -np.inf)  # the new policy's logits
         moves = sample(improved, 1, noise)
         policy = softmax(improved)
-        weights = np.zeros_like(q)  # Of the moves' values, only the played move's counts in the loss.
+        weights = np.zeros_like(q)  # The move-value loss uses only the move that was played.
         weights[np.arange(len(moves)), moves] = 1
-        return moves, Samples(positions, policy, (policy * q).sum(axis=1), q, weights, np.zeros_like(values))
+        return moves, Samples(
+            positions,
+            policy,
+            values=(policy * q).sum(axis=1),
+            move_values=q,
+            move_weights=weights,
+            td_errors=np.zeros_like(values),
+        )
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Set each played move's target to its lambda-return, in place.

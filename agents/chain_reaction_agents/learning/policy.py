@@ -12,7 +12,7 @@ from chain_reaction_env.agents.specs import prepare
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..external.files.agent import in_this_process
-from ..kernels.search import LOGIT
+from ..kernels.search import SCORE_PER_LOGIT
 from ..players.evaluator import value_is_stronger
 from ..players.search import AlphaBeta
 from .rollouts import Games
@@ -53,13 +53,13 @@ class PolicyTrainer(TorchTrainer):
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         """Take one gradient step, and play one move in each of `games`. Return the loss and the mean regret.
 
-        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by `LOGIT`,
+        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by `SCORE_PER_LOGIT`,
         and -inf for illegal moves.
 
         The regret is the chance of winning that the network's favourite move gives away, as the teacher judges it.
         """
         positions = self._games.positions.take(games)
-        targets = torch.from_numpy(grades / LOGIT).float().to(self.device)
+        targets = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
         legal = targets.isfinite()
         targets = _compressed(targets.nan_to_num())
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))

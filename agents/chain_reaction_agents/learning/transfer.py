@@ -41,8 +41,8 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
             )
     else:
         size = {"units": agent.weights.hidden.shape[1]}
-    for name, agents_value in size.items():
-        if given.get(name, agents_value) != agents_value:
-            raise ValueError(f"{settings.init} has {setting(name, agents_value)}: leave {argument(name)} out")
+    for name, required in size.items():
+        if name in given and given[name] != required:
+            raise ValueError(f"{settings.init} has {setting(name, required)}: leave {argument(name)} out")
     from_agent = {"rules": str(agent.own_rules())} | size
     return agent, make_settings(**(from_agent | given))

@@ -29,7 +29,7 @@ class AlphaBeta(CompiledAgent):
     depth: int
     nodes = paranoid.UNLIMITED
     seconds = math.inf
-    _LOGIT = search.LOGIT  # a value divided by this is the log-odds of winning
+    _SCORE_PER_LOGIT = search.SCORE_PER_LOGIT  # a value divided by this is the log-odds of winning
 
     def network(self, rules: Rules) -> ValueNetwork | None:
         return None
@@ -67,7 +67,7 @@ class AlphaBeta(CompiledAgent):
 
     def prospects(self, value: float) -> float:
         """Convert a value to a chance of winning. The formula is the logistic function, written with tanh."""
-        return (1 + math.tanh(value / self._LOGIT / 2)) / 2
+        return (1 + math.tanh(value / self._SCORE_PER_LOGIT / 2)) / 2
 
     def _estimate(self, value: float) -> str:
         """Format the value of an undecided position. By default it is shown as the network's chance of winning."""
@@ -88,7 +88,7 @@ class Search(AlphaBeta):
     """The strongest agent that uses no learning. If no limit is given, it searches 20,000 positions for each move."""
 
     name = "search"
-    _LOGIT = 800  # each orb counts 100, so a lead of eight orbs gives log-odds of 1
+    _SCORE_PER_LOGIT = 800  # each orb counts 100, so a lead of eight orbs gives log-odds of 1
 
     def __init__(
         self,

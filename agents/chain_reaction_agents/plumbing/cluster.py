@@ -138,7 +138,7 @@ class Cluster(contextlib.ExitStack):
 
     def _check_installs(self) -> None:
         """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
-        # The version is checked before `release`, which cannot run on a machine that lacks this package.
+        # Ask for `metadata.version` first, because `release()` cannot run on a machine that lacks this package.
         # `metadata.version` can run there, since it is in the standard library and is pickled by name.
         for ask, ours in (
             (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),

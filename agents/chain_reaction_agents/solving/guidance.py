@@ -51,9 +51,9 @@ class Costs:
         self.layout = _layout(rules)
         if weights is None:  # until the networks are trained, assume that a likelier win is cheaper to prove
             value = _value_for(rules)
-            odds = self.layout.borrow(value.layout, value.weights)
+            value_weights = self.layout.borrow(value.layout, value.weights)  # copied into this layout
             # Good odds for the mover lower the cost on the attacker's turn, and raise it on the defender's turn.
-            weights = [odds.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
+            weights = [value_weights.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
         self.weights = weights
 
     def guides(self) -> Guides:
