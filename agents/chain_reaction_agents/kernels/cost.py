@@ -28,8 +28,8 @@ _TRACE = 0.6  # the lambda of TD(lambda)
 # The fractions of each side's moves that are played at random.
 _RANDOM_ATTACKS = 0.03
 _RANDOM_DEFENCES = 0.2
-# A move is relevant if its cost is within this distance of the best move's cost. The play after any other move says
-# nothing about the position before that move.
+# A move is relevant if its cost is within this distance of the best move's cost. TD(lambda) carries no error back
+# through an irrelevant move, since the play after such a move says nothing about the position before it.
 _RELEVANT = 2.0
 
 # A student holds one thread's random generator, its two learning rates, and the number of moves that it has evaluated.
@@ -49,7 +49,7 @@ class Workspace(NamedTuple):
 
     students: np.ndarray  # one STUDENT
     options: np.ndarray  # OPTION (cells,)
-    history: np.ndarray  # `history_dtype` (most plies,)
+    history: np.ndarray  # `history_dtype` (the most plies that a game may have,)
 
 
 def history_dtype(position: np.dtype) -> np.dtype:
@@ -78,7 +78,7 @@ def _uniform(student: Row) -> float:
 
 @routine
 def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, options: np.ndarray) -> tuple[int, int]:
-    """Fill `options` with the legal moves and their costs. Return their number, and the index of the mover's best."""
+    """Fill `options` with the legal moves and their costs. Return how many there are, and the best one's index."""
     moves = legal(grid, p)
     found = 0
     best = 0
@@ -94,7 +94,7 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 
 @inlined
 def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
-    """Draw a defence, with a probability proportional to the size of the proof that answers it.
+    """Pick a defence at random, with a probability proportional to the size of the proof that answers it.
 
     Return its index, and the cost of answering all the defences. `dearest` is the highest cost of any defence.
     """

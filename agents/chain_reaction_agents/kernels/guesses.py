@@ -21,9 +21,9 @@ GUESS = np.dtype([("key", "<u8"), ("succeed", "<f4"), ("fail", "<f4"), ("work", 
 class Numbers(NamedTuple):
     """A position's proof and disproof numbers, from the mover's side.
 
-    `succeed` estimates the work needed to show that the mover reaches their goal, and `fail` the work needed to show
-    that they do not. A number is 0 once that has been shown. The attacker's goal is to force a win, and the other
-    player's goal is to prevent that.
+    One player, the attacker, has the goal of forcing a win. The other player's goal is to prevent that. `succeed`
+    estimates the work needed to show that the mover reaches their goal, and `fail` estimates the work needed to show
+    that they do not. A number is 0 once its work is done.
     """
 
     succeed: float

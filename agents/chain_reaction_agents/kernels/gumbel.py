@@ -3,7 +3,7 @@
 A simulation has three steps: `descend` adds a leaf to every tree, the evaluator scores the leaves, and `back_up`
 records the evaluator's answers. The evaluator is the caller's function, usually a network: see `players/tree.py`.
 
-Node 0 is the root, so a child of 0 means that there is no child. A node's values are from its own mover's side. So a
+Node 0 is the root, so a 0 in `children` means no child. A node's values are from its own mover's side. So a
 move's action value, which the code calls its "worth", is minus its child's value. The "improved policy" is the softmax
 of the evaluator's logits plus the scaled action values.
 """
@@ -39,7 +39,7 @@ class Forest(NamedTuple):
     children: np.ndarray  # int32 (games, simulations + 1, cells): the node that each move leads to
     priors: np.ndarray  # float32 (games, simulations + 1, cells): the logarithms of the evaluator's policy
     gumbels: np.ndarray  # (games, cells): the root's noise
-    # When m root moves are considered, simulation s starts with a move that has had `schedule[m, s]` visits.
+    # If the root considers m moves, simulation number s starts with a move that has had `schedule[m, s]` visits.
     schedule: np.ndarray  # (most moves considered + 1, simulations)
     worth: np.ndarray  # (cells,): scratch for one node's action values, with estimates for the untried moves
     scores: np.ndarray  # (cells,): scratch for one node's improved policy, as logits or as probabilities
@@ -93,9 +93,10 @@ def _improve(f: Forest, game: int, node: int) -> int:
             low = min(low, worth)
             high = max(high, worth)
     # `mixed` is a weighted mean. The evaluator's value of the node has weight 1. The mean value of the tried moves,
-    # in which each move counts by its prior, has weight `visits - 1`.
+    # which is itself weighted by their priors, has weight `visits - 1`.
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
-    if tried < grid.cells:  # as in the mctx library, where an illegal cell counts as a move that was not tried
+    # `mixed` joins the range of values if any move is untried. As in the mctx library, illegal moves count as untried.
+    if tried < grid.cells:
         low = min(low, mixed)
         high = max(high, mixed)
     scale = settings.value_scale * (settings.visit_offset + most)

@@ -20,7 +20,7 @@ from chain_reaction_env.kernels.game import AnyBitboard, Row
 from chain_reaction_env.kernels.heartbeat import call_python
 from chain_reaction_env.kernels.views import put_board
 
-# Both are larger than the bits of a float's infinity, which are 0x7FF0 << 48.
+# An infinite float becomes the integer 0x7FF0 << 48, and both these constants are larger.
 JUDGED_WIN = 0x7FF8 << 48
 INFINITY = 0x7FFF << 48
 _ROOM = (64 * MAX_WORDS,)  # the shape of an array that can hold the largest board
@@ -32,7 +32,7 @@ JUDGE = np.dtype(
         ("plain", "u8"),  # the `id` of a Python function, used if the compiled one is missing or gives NaN
         ("rows", "i8"),
         ("cols", "i8"),
-        ("board", "i1", _ROOM),  # this field and the next are the heuristic's arguments, rewritten for each call
+        ("board", "i1", _ROOM),  # `board` and `critical_mass` are the heuristic's arguments, rewritten for each call
         ("critical_mass", "i1", _ROOM),
         ("true_critical_mass", "i1", _ROOM),  # restores `critical_mass`, which the heuristic might have changed
         ("moves_last", "?"),  # with two players, whether the searching agent makes the search's last move

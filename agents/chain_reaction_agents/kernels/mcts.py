@@ -23,7 +23,7 @@ def node_dtype(words: int) -> np.dtype:
     """The dtype of a node. `mover` is the player who made `move`, and `score` sums that player's results.
 
     `untried` is the set of moves that have no child yet. The children form a linked list: `child` is the first, and
-    each child's `sibling` is the next. Node 0 is the root, so a `child` or `sibling` of 0 means that there is none.
+    each child's `sibling` is the next. Node 0 is the root, so a 0 in `child` or `sibling` means no such node.
     """
     links = [(field, "i4") for field in ("parent", "child", "sibling", "move", "mover", "visits")]
     return np.dtype([("untried", "<u8", (words,)), ("score", "f8"), *links], align=True)
@@ -33,7 +33,7 @@ def node_dtype(words: int) -> np.dtype:
 def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
     """Set up node `number` for the position `p`, and put it first in its parent's list of children."""
     node = nodes[number]
-    # When the game is over the mover has no cells, so `p.mine` serves as the empty set.
+    # A finished game has no moves to try. Its mover has no cells, so `p.mine` serves as the empty set.
     write(node.untried, p.mine if over(p) else legal(grid, p))
     node.parent = parent
     node.move = move

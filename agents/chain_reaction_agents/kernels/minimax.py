@@ -10,7 +10,9 @@ A cell is "loaded" if one more orb would explode it, and `full` is the set of lo
 loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
 
 `p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
-removes a move from a set. A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search.
+removes a move from a set. `only(moves, cell)` is the set that holds just `cell`, whether or not it is in `moves`.
+
+A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search.
 """
 
 import functools
@@ -49,7 +51,7 @@ from .ties import turn_of
 WIN = 10_000  # a win is worth this plus the remaining depth, so that sooner wins are better
 _SLOTS = 1 << 14  # the size of the cache
 _PLIES = 32  # more than the depth of any search
-_LOOK = 3  # a search deeper than this first sorts the root's moves by a search of 2 plies
+_UNSORTED_DEPTH = 3  # a search deeper than this first sorts the root's moves by a search of 2 plies
 _CACHED_DEPTH = 3  # the least depth that is cached, since a shallower search costs less than a look-up
 # The work between heartbeats. It is counted as positions x cells, since a position on a large board takes longer.
 _HEARTBEAT_WORK = 1 << 19
@@ -128,7 +130,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     # A blast that captures nothing and sets off no other cell gains at most one orb, or three cells.
     lonely = blasts & ~neighbours(grid, p.theirs | full)
     most = lead + (3 if by_cells else 1)
-    if lonely and most <= max(alpha, best):  # such blasts cannot matter, so the bound `most` stands in for them
+    if lonely and most <= max(alpha, best):  # they cannot beat alpha or `best`, so their bound stands in for them
         best = max(best, most)
         blasts = blasts ^ lonely
     killer = only(blasts, searcher.killers[1])
@@ -137,15 +139,16 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         blasts = blasts ^ move
         board, later = _after_blast(grid, p, move)
         value = _lead(by_cells, board) if board.theirs else WIN
-        # When the surplus is kept, the order of explosions does not matter. Then every move in one connected group of
-        # loaded cells sets off the same explosions, unless the added orb makes its cell explode a second time. The
-        # resulting boards differ only in where that orb lies, so the group's other moves (`alike`) are scored here
-        # without being played.
+        # If the rules keep the surplus (a cell's orbs beyond its critical mass), the order of explosions does not
+        # matter. Then every move in one connected group of loaded cells sets off the same explosions, unless the added
+        # orb makes its cell explode a second time. The resulting boards differ only in where that orb lies, so the
+        # group's other moves (`alike`) are scored here without being played.
         alike = blasts & ~loaded(grid, board)
         if alike and board.theirs and not (later & move) and not loses_surplus(grid):
             alike = alike & linked(grid, full, move)
             blasts = blasts ^ alike
-            # Moving the orb gains a cell if it can go to an empty cell, and is not the only orb in its present cell.
+            # Another move of the group gains one more cell if the added orb would then fill an empty cell, and if
+            # taking that orb from the cell of `move` would not leave that cell empty.
             fills_a_gap = bool(alike & ~board.mine)
             leaves_a_gap = bool(move & board.ones & ~board.twos)
             value += by_cells and fills_a_gap and not leaves_a_gap
@@ -270,7 +273,7 @@ def _best_move(
     lowest_value = integer(-INFINITY)
     # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
     _set_plies(judge, integer(2))
-    unseen = moves if depth > _LOOK else nothing(moves)
+    unseen = moves if depth > _UNSORTED_DEPTH else nothing(moves)
     while unseen:
         cell = first_cell(unseen)
         child = play(grid, p, lowest(unseen))
@@ -283,14 +286,14 @@ def _best_move(
     chosen_turn = 0
     while moves:
         blasts = moves & loaded(grid, p)
-        move = _most_promising(searcher, moves) if depth > _LOOK else lowest(blasts if blasts else moves)
+        move = _most_promising(searcher, moves) if depth > _UNSORTED_DEPTH else lowest(blasts if blasts else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        # The move must beat `floor`. A move that is earlier in the tie-breaking order need only tie, so it gets 1 off.
+        # The move must beat `floor`. If it precedes `chosen` in the tie-breaking order, a tie is enough, so subtract 1.
         floor = best - (turn < chosen_turn)
         child = play(grid, p, move)
         # Most moves are no better than the best so far, and a null-window search (beta = alpha + 1) shows that soonest.
-        is_tested = best > lowest_value and depth > _LOOK
+        is_tested = best > lowest_value and depth > _UNSORTED_DEPTH
         if is_tested and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
             continue
         value = -negamax(grid, searcher, cache, judge, child, depth - 1, lowest_value, -floor)

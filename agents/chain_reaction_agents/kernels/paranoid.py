@@ -19,7 +19,8 @@ from .threats import chains
 from .ties import turn_of
 
 WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner wins and later losses are better
-ORBS, CELLS, THREATS = range(3)  # how a leaf is scored, unless `judge` holds a user's heuristic
+# How a leaf is scored, unless `judge` holds a user's heuristic. THREATS is the heuristic of the `search` agent.
+ORBS, CELLS, THREATS = range(3)
 _HEARTBEAT_NODES = 4096  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
 
 SEARCHER = np.dtype(
@@ -44,8 +45,8 @@ def _threat_score(grid: Grid, p: Party, seat: int) -> int:
     """
     own = seen_by(p, seat, p.out)
     full = loaded(grid, own)
-    # This is the board with all the other players as one mover. `chains` ignores the three sets that give each cell's
-    # owner, so `p.ones` stands in for them.
+    # `enemy` is the board with all the other players merged into one mover. The last three sets of a `Party` give each
+    # cell's owner. `chains` ignores them, so `p.ones` is passed three times as a placeholder.
     enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, p.ones, p.ones, p.ones, seat, p.out)
     safe = own.mine & ~neighbours(grid, chains(grid, enemy))
     gone = 0  # the number of players who are out
@@ -70,7 +71,7 @@ def _score(grid: Grid, searcher: Row, judge: Judge | None, p: Party) -> int:
 def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
     """The moves to search, which are normally all the legal moves.
 
-    The `search` agent (THREATS) lets the other players try only their exploding moves and one quiet move.
+    With the heuristic THREATS, the other players try only their exploding moves and one quiet move.
     """
     moves = legal(grid, p)
     if searcher.heuristic != THREATS or p.mover == searcher.seat:
@@ -126,7 +127,7 @@ def _best_move(
         move = lowest((moves & first) if (moves & first) else moves)
         moves = moves ^ move
         turn = turn_of(noise, first_cell(move))
-        # The move must beat `floor`. A move that is earlier in the tie-breaking order need only tie, so it gets 1 off.
+        # The move must beat `floor`. If it precedes `chosen` in the tie-breaking order, a tie is enough, so subtract 1.
         floor = best - (turn < chosen_turn)
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
         if value > floor:
@@ -156,7 +157,7 @@ def choose(
 ) -> None:
     """Fill `out` with a best move for each position. The position's `noise` breaks ties.
 
-    The `search` agent (THREATS) deepens by one round of moves at a time, for as long as its budget lasts.
+    With the heuristic THREATS, the search deepens by one round of moves at a time, for as long as its budget lasts.
     """
     grid = grids[0]
     searcher = searchers[0]
@@ -168,7 +169,8 @@ def choose(
         best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
         while reach < depth and not searcher.stopped:
             reach = min(depth, (reach // grid.players + 1) * grid.players)  # the end of the next round
-            deeper = _best_move(grid, searcher, judge, p, reach, only(p.mine, best), noise[i])
+            previous_best = only(p.mine, best)  # the set of that one cell. `p.mine` gives only the set's width
+            deeper = _best_move(grid, searcher, judge, p, reach, previous_best, noise[i])
             best = best if searcher.stopped else deeper  # an unfinished search is discarded
         out[i] = best
 

@@ -9,7 +9,7 @@ from chain_reaction_env.kernels.compiler import inlined, routine
 
 from .lanes import WIDTH, Lanes, constant, get, put, spread
 
-TILE = 5  # the number of a product's rows that are kept in registers together
+TILE = 5  # how many rows of the result are computed together, in the processor's registers
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -17,7 +17,7 @@ def round_up(number: int, multiple: int) -> int:
 
 
 @inlined
-def _kept(out: np.ndarray, at: int, keep: bool) -> Lanes:
+def _initial_sum(out: np.ndarray, at: int, keep: bool) -> Lanes:
     """The starting value of a sum: the numbers already in `out` if `keep` is true, and otherwise zeros."""
     return get(out, at) if keep else constant(0)
 
@@ -32,11 +32,11 @@ def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool
             # `a` to `e` are the running sums for TILE rows of `out`, each WIDTH columns wide. `to` and `at` are flat
             # indices, into `out` and into `left`.
             to = row * outer + col
-            a = _kept(out, to, keep)
-            b = _kept(out, to + outer, keep)
-            c = _kept(out, to + 2 * outer, keep)
-            d = _kept(out, to + 3 * outer, keep)
-            e = _kept(out, to + 4 * outer, keep)
+            a = _initial_sum(out, to, keep)
+            b = _initial_sum(out, to + outer, keep)
+            c = _initial_sum(out, to + 2 * outer, keep)
+            d = _initial_sum(out, to + 3 * outer, keep)
+            e = _initial_sum(out, to + 4 * outer, keep)
             for k in range(inner):
                 column = get(right, k * outer + col)
                 at = row * inner + k

@@ -4,7 +4,8 @@ Leaves are scored by a value network, or by the heuristic `threats.hybrid` if th
 
 A cell is "loaded" if one more orb would explode it. A "blast" is a move on a loaded cell, and any other move is
 "quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side. Sets of moves have one
-bit for each cell, so `moves ^ move` removes a move from a set.
+bit for each cell, so `moves ^ move` removes a move from a set. `only(moves, cell)` is the set that holds just `cell`,
+whether or not it is in `moves`.
 """
 
 from typing import NamedTuple
@@ -51,8 +52,8 @@ _SEARCHER = np.dtype(
         ("max_nodes", "i8"),
         ("until_heartbeat", "i8"),
         ("deadline", "f8"),
-        ("move", "i8"),  # the best root move so far. The next field is its value
-        ("value", "i8"),
+        ("move", "i8"),  # the best root move so far
+        ("value", "i8"),  # that move's value
         ("killers", "i2", (MAX_PLIES,)),  # for each ply, the last move that caused a cut-off
         ("stopped", "?"),
     ],
@@ -106,8 +107,8 @@ def _count_node(searcher: Row) -> None:
 def _any_of(searcher: Row, moves: Cells) -> Cells:
     """A random one of `moves`, as a set.
 
-    The root's moves are tried in a random order, because the search keeps the first of several equally good moves. A
-    noise of 0 stays 0 when it is scrambled, and so always gives the lowest cell.
+    The root's moves are tried in a random order, because the search keeps the first of several equally good moves.
+    If `searcher.noise` is 0, scrambling leaves it at 0, and the choice is always the lowest cell.
     """
     searcher.noise = scramble(searcher.noise)
     return only(moves, pick(searcher.noise, moves))
@@ -147,7 +148,7 @@ def _negamax(
     elif depth > 1 and entry.key == key ^ searcher.salt:
         hint = entry.move
         known = _from_node(integer(entry.value), -ply)
-        # A mere bound is usable only if it puts the value outside the window from alpha to beta.
+        # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
         usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
         if usable and entry.depth >= depth:
             return known
@@ -173,7 +174,7 @@ def _negamax(
             value = -_score(grid, network, child)
         else:
             # After the first move, a null-window search (beta = alpha + 1) is enough to show that a move is no better.
-            # Without a network, late moves that are not captures get one ply less in that search.
+            # Without a network, that search is one ply shallower for a `late` move: a non-capture tried third or later.
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
             value = floor + 1  # the first move has no null-window search, and this value sends it to the full search
             reach = depth - (2 if late else 1)

@@ -56,7 +56,7 @@ def play_and_learn(
     grid = grids[0]
     searcher = space.searchers[0]
     learner = learners[0]
-    budget = Budget(integer(1), integer(2**62), np.inf)  # depth 1, as deeper targets are not worth their cost
+    budget = Budget(integer(1), integer(2**62), np.inf)  # only depth 1, as a deeper search is not worth its cost
     goal = learner.positions + positions
     while learner.positions < goal:
         p = load(starts[below(draw(learner), len(starts))])
@@ -65,16 +65,18 @@ def play_and_learn(
             think(grid, space, network, p, budget, draw(learner))
             move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
             store(history[plies].position, p)
+            # The search's value is the log-odds of winning, multiplied by SCORE_PER_LOGIT.
             history[plies].value = probability(searcher.value / SCORE_PER_LOGIT)
             history[plies].explored = move != searcher.move
             p = play_cell(grid, p, move)
             plies += 1
 
+        # Learn backwards from the end of the game. A position's target mixes its own value with the next ply's target.
         target = 0.0
         for ply in range(plies - 1, -1, -1):
             step = history[ply]
-            # The play after a random move says nothing about the position before that move, so the later target
-            # gets no weight. The last ply has no later target.
+            # The play after a random move says nothing about the position before that move, so the next ply's
+            # target gets no weight. The last ply has no next ply.
             trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
             # `target` still holds the next position's target, which is the opponent's chance of winning.
             target = (1 - trace) * step.value + trace * (1 - target)

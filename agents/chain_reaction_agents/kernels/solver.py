@@ -4,8 +4,8 @@ The attacker is the player whose win is to be proved. The other player is the de
 `attacking` says whether the attacker is to move in the position `p`.
 
 A "yes" is always sound. It is given only for a position that `_certify` has added to the proven wins, or in which a
-short minimax finds a win. A "no" proves nothing, because a repeated position counts against the attacker even though
-it might be won along another path. To prove a loss, search again with the other player as the attacker.
+short minimax finds a win. A "no" proves nothing, because a repeated position is treated as the attacker's failure, even
+though it might be won along another path. To prove a loss, search again with the other player as the attacker.
 
 A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`. They are
 stored in the table of "guesses". The "guides" are the networks that estimate the numbers of a new position. A
@@ -31,7 +31,7 @@ from .symmetry import canonical
 from .value import logit
 from .wins import NO_WIN, Wins
 
-MAX_PLIES = 400  # a longer line of play counts against the attacker
+MAX_PLIES = 400  # a longer line of play is treated as the attacker's failure
 _HUGE = 1e30  # sums are capped at this, so that only a child whose result is known can make a sum infinite
 _UNKNOWN = Numbers(1.0, 1.0)
 _PATIENCE = 1.5  # the search stays in a child until that child looks this many times as hard as the next best child
@@ -75,7 +75,7 @@ class Own(NamedTuple):
 
     walkers: np.ndarray  # one WALKER
     children: np.ndarray  # CHILD (MAX_PLIES, cells): the children of each position on the thread's path
-    searchers: np.ndarray  # this field and the next are the two results of `minimax.workspace`
+    searchers: np.ndarray  # `searchers` and `cache` come from `minimax.workspace`
     cache: np.ndarray
     guides: Guides
 
@@ -195,7 +195,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
             child.succeed, child.fail = numbers
             remember(shared.guesses, child.key, numbers, 1.0)
             walker.nodes += 1
-        # A repeated or too deep position counts as the attacker's failure, unless the attacker has already `won` it.
+        # A position that is repeated, or is too deep, counts as the attacker's failure unless it is already won.
         won = (child.fail if attacking else child.succeed) == 0
         if not won and _repeats(shared.paths[walker.thread], ply + 1, child.key):
             child.succeed, child.fail = _settled(attacking)
@@ -286,9 +286,9 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # `max_work` is measured in generated positions. About half of those are new, so each new position (`nodes`) counts
-    # twice. Walking back down the tree generates old positions again, which is cheap and must not use up the budget.
-    # So merely generating a position (`work`) counts for only an eighth.
+    # `max_work` is a number of generated positions. But walking back down the tree generates old positions again, which
+    # is cheap and must not use up the budget. So `spent` rests mainly on the new positions (`nodes`), doubled because
+    # about half of all generated positions are new. Each generated position (`work`) adds only an eighth.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
@@ -299,7 +299,8 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
 
     The search stays in the child until its parent reaches a limit, or until another child looks clearly easier.
     """
-    # The parent's `fail` is the sum of its children's `succeed`, so this is where that sum reaches its limit.
+    # The parent's `fail` is the sum of its children's `succeed`, so it reaches its limit when this child's `succeed`
+    # reaches `succeed_limit`.
     succeed_limit = limits.fail - choice.numbers.fail + child.succeed
     if is_best:  # otherwise `_apart` chose the child, to keep away from another thread
         return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))
@@ -349,7 +350,7 @@ def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, a
         return numbers.succeed
     # The defender moves at the root, so the attacker's proof number is `fail`. A 0 would mean a proof, so it is
     # returned only if every defence has a proven answer.
-    return numbers.fail if numbers.fail or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
+    return numbers.fail if numbers.fail != 0 or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
 
 
 @kernel
@@ -380,7 +381,7 @@ def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
     moves = legal(grid, p)
     stored = wins.move_of(shared.wins, image)
     if stored != NO_WIN:
-        # The stored move is for the turned board, so look for a move in `p` that leads to the same canonical image.
+        # The stored move is a cell of `image`. Find the move in `p` that gives the same position, up to symmetry.
         wanted = canonical(shared.images, play_cell(grid, image, stored))
         while moves:
             if same(canonical(shared.images, play(grid, p, lowest(moves))), wanted):

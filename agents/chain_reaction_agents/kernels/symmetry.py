@@ -14,7 +14,7 @@ from chain_reaction_env.kernels.game import Bitboard, pack
 def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     """Build the lookup table, whose shape is (symmetries, bytes in a set of cells, 256).
 
-    The entry [s, b, v] is the image under symmetry s of the cells that the value v marks in byte b.
+    The entry [s, b, v] is the image, under symmetry s, of the set whose byte b equals v and whose other bytes are 0.
     """
     size = -(-symmetries.shape[1] // 8)  # bytes in a set, rounded up
     # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
@@ -41,7 +41,8 @@ def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
     ones = _image(images, symmetry, p.ones)
     twos = _image(images, symmetry, p.twos)
     mine = _image(images, symmetry, p.mine)
-    return Bitboard(ones, twos, p.fours, mine, (ones | twos) & ~mine)
+    theirs = (ones | twos) & ~mine
+    return Bitboard(ones, twos, p.fours, mine, theirs)  # `fours` is empty in a stable position, so it needs no turning
 
 
 @inlined

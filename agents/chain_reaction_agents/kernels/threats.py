@@ -1,4 +1,4 @@
-"""The threats of loaded cells, found without playing a move, and the `search` agent's heuristic.
+"""Finding threatened cells without playing a move, and the `search` agent's heuristic, which uses them.
 
 A cell is "loaded" if one more orb would explode it. An explosion sets off any loaded cell beside it, so loaded cells
 that touch form a "chain". An opponent's cell is threatened if it lies beside a loaded cell that the mover can set off.

@@ -1,4 +1,4 @@
-"""The hidden layer of a value network, which corrects the lookups' sum using counts of material and threats.
+"""The hidden layer of a value network, which uses counts of material and threats to correct the lookups' sum.
 
 The lookups, in `value_lookups.py`, give one weight for the contents of each small group of cells. The groups come in
 several shapes, and this layer also reads the groups of the first shape.
@@ -7,7 +7,7 @@ All the layer's weights are in one matrix, with a column for each unit. The matr
 
     OUTPUT                each unit's weight in the log-odds
     OF_SUM                each unit's weight for the lookups' sum
-    from FIRST_COUNT on   LEVELS rows for each count that `_count` returns. The count's value chooses one row
+    from FIRST_COUNT on   LEVELS rows, or "levels", for each count that `_count` returns. Its value chooses one row
     from GROUPS on        a row for each entry of the first shape's lookup tables. Each group chooses one row
 
 The units' input is the row OF_SUM times the lookups' sum, plus all the chosen rows.

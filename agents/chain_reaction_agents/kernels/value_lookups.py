@@ -65,7 +65,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     entries = tuples.entries
     previous = tuples.shown[0]
     reached = chains(grid, p)  # the loaded cells that the mover can set off
-    doomed = reached & p.theirs  # these get code 4, which is free: it would mean an opponent's cell with no orbs
+    doomed = reached & p.theirs  # these get code 4, which is spare, as no opponent's cell has 0 orbs
     # `ones` and `twos` are the binary digits of the orb counts, so they give the two low bits of each code.
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
@@ -92,7 +92,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     # The three tallies are the digits of their index, in base TALLY_STEPS.
     sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
     entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
-    even = np.float32(0)  # with two sums, an addition need not wait for the previous one
+    even = np.float32(0)  # two running sums are quicker, as an addition need not wait for the previous one
     odd = np.float32(0)
     for group in range(1, len(entries), 2):
         even += weights[entries[group - 1]]

@@ -70,7 +70,7 @@ def _probe(wins: Wins, p: Bitboard, claim: int) -> tuple[int, int]:
 @routine
 def move_of(wins: Wins, p: Bitboard) -> int:
     """The winning move of `p`, or NO_WIN. `p` must be in the orientation that `symmetry.canonical` gives."""
-    _, mark = _probe(wins, p, _FREE)  # marking a free slot as _FREE changes nothing
+    _, mark = _probe(wins, p, _FREE)  # with _FREE as the `claim`, the probe changes nothing
     return mark - 1  # a free slot's mark is 0, which gives NO_WIN
 
 
@@ -100,6 +100,8 @@ def add_all(wins: Wins, others: Wins) -> int:
             ones = read(board.ones)
             twos = read(board.twos)
             mine = read(board.mine)
-            position = Bitboard(ones, twos, nothing(ones), mine, (ones | twos) & ~mine)
+            fours = nothing(ones)  # the empty set
+            theirs = (ones | twos) & ~mine
+            position = Bitboard(ones, twos, fours, mine, theirs)
             added += add(wins, position, others.marks[slot] - 1)
     return added

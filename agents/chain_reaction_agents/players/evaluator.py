@@ -18,4 +18,5 @@ def quick_evaluator(rules: Rules, depth: int = 3) -> AlphaBeta:
     """Return the shipped `value` agent at `depth` if it is stronger, or else a `search` agent of similar speed."""
     if value_is_stronger(rules):
         return ShippedValue(depth)
-    return Search(depth + 1 if depth < 3 else None, nodes=2000)
+    search_depth = depth + 1 if depth < 3 else None  # with None, only the budget of nodes limits the search
+    return Search(search_depth, nodes=2000)

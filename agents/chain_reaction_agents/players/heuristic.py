@@ -103,12 +103,12 @@ class Heuristic:
         try:
             self.value(board, rules.critical_mass)
         except AgentError as error:
-            # An IndexError or a ValueError is ignored, since it may not occur on another board.
+            # An IndexError or a ValueError is ignored, since the function may be meant for a different board.
             if not isinstance(error.__cause__, IndexError | ValueError):
                 raise ValueError(str(error)) from error.__cause__
 
     def _refusal(self, error: Exception) -> ValueError:
-        """Turn Numba's report into a short error. The report gives its reason first, and then the innermost line."""
+        """Turn Numba's report into a short error. Numba gives the reason, and then source lines, innermost first."""
         report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
         # Numba names each place in the form: File "example.py", line 12

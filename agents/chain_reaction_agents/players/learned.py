@@ -57,9 +57,9 @@ class Learned:
 def shipped(name: str) -> dict[Rules, Path]:
     """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
-    names = {path.stem.removeprefix(f"{name}-"): path for path in paths}
-    # The pattern for `ppo` also matches the files of `ppo-features`, so keep only names that start with a variant.
-    return {Rules.parse(rules): path for rules, path in names.items() if rules.partition("-")[0] in VARIANTS}
+    paths_by_rules = {path.stem.removeprefix(f"{name}-"): path for path in paths}
+    # The pattern for `ppo` also matches the files of `ppo-features`, so keep only rules that start with a variant.
+    return {Rules.parse(rules): path for rules, path in paths_by_rules.items() if rules.partition("-")[0] in VARIANTS}
 
 
 def ships_for(name: str, rules: Rules) -> bool:
@@ -70,7 +70,7 @@ def ships_for(name: str, rules: Rules) -> bool:
 
 
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
-    """Return the shipped weight file that has the variant of `rules`, and whose board is nearest in size.
+    """Among the shipped weight files for the variant of `rules`, return the one whose board is nearest in size.
 
     `command` is the subcommand that trains new weights, which the error message suggests.
     """

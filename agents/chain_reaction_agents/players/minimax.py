@@ -28,17 +28,17 @@ from .limits import MAX_DEPTH, check_depth
 @per_thread
 def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
     """This thread's searcher record and cache, for a built-in heuristic."""
-    return minimax.workspace(rules.dtype, heuristic == "cell")
+    return minimax.workspace(rules.dtype, by_cells=heuristic == "cell")
 
 
 @per_thread
-def _own_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
+def _user_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
     """This thread's searcher record, cache and judges, for a user's heuristic.
 
     Each `depth` has its own workspace, because cached values cannot be shared between depths: the depth determines
     whether the agent or its opponent is to move in a cached position.
     """
-    return *minimax.workspace(rules.dtype, False), Judges(heuristic, rules)
+    return *minimax.workspace(rules.dtype, by_cells=False), Judges(heuristic, rules)
 
 
 @per_thread
@@ -47,7 +47,10 @@ def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndar
     fixed = rules.grid, *workspace(rules, heuristic), None  # the arguments that never change. None means no judges
     noise = np.zeros(1, np.uint64)
     move = np.zeros(1, np.int64)
-    choose = specialised(minimax.choose, *fixed, np.zeros(1, rules.dtype), 0, noise, move)
+    # `specialised` reads only the types of the arguments, so any position and any depth will do.
+    any_position = np.zeros(1, rules.dtype)
+    any_depth = 0
+    choose = specialised(minimax.choose, *fixed, any_position, any_depth, noise, move)
     return functools.partial(choose, *fixed), noise, move
 
 
@@ -104,7 +107,7 @@ class Minimax(CompiledAgent):
             noise = np.zeros_like(noise)
         searcher, cache, judges = self._workspace(rules)
         if rules.players > 2:
-            return paranoid.choose(positions, noise, self._counted, self.depth, judges=_array(judges))
+            return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_array(judges))
         if self.threads > 1:
             for i, state in enumerate(positions):
                 cells[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
@@ -113,7 +116,7 @@ class Minimax(CompiledAgent):
         return cells
 
     def select_move(self, state: State) -> int:
-        """Choose one move without building the arrays of a batch, which takes a fifth as long as a depth-5 search."""
+        """Choose one move without the arrays of a batch. Building them takes a fifth as long as a depth-5 search."""
         is_plain = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
         if state._over or not is_plain or rules.players > 2:
@@ -126,7 +129,7 @@ class Minimax(CompiledAgent):
 
     def move_values(self, state: State) -> dict[int, float]:
         """The exact value of every legal move. With a heuristic of your own, wins and losses are infinite."""
-        values = self._counted_values(state)
+        values = self._integer_values(state)
         if isinstance(self.heuristic, str):
             return dict(values)
         return {move: as_number(value) for move, value in values.items()}
@@ -139,28 +142,28 @@ class Minimax(CompiledAgent):
     def prospects(self, value: float) -> float | None:
         if isinstance(self.heuristic, Heuristic):  # the scale of a user's heuristic is unknown
             return None
-        scale = 16 if self.heuristic == "orb" else 8
+        scale = 16 if self.heuristic == "orb" else 8  # a lead of this size gives a winning chance of about 88%
         return (1 + math.tanh(value / scale)) / 2
 
     def best_moves(self, state: State) -> list[int]:
         """All the moves that tie for the best value, in ascending order."""
-        values = self._counted_values(state, only_the_best=True)
+        values = self._integer_values(state, only_the_best=True)
         best = max(values.values())
         return [move for move, value in values.items() if value == best]
 
     @property
-    def _counted(self) -> str:
+    def _counted_unit(self) -> str:
         """What the search counts at a leaf: "cell" or "orb". The search ignores this if it has a user's function."""
         return self.heuristic if isinstance(self.heuristic, str) else "orb"
 
     def _workspace(self, rules: Rules) -> tuple[np.ndarray, np.ndarray, Judges | None]:
         if isinstance(self.heuristic, str):
             return *workspace(rules, self.heuristic), None
-        searcher, cache, judges = _own_workspace(rules, self.heuristic, self.depth)
+        searcher, cache, judges = _user_workspace(rules, self.heuristic, self.depth)
         judges.array["moves_last"] = self.depth % 2  # at an odd depth, the agent makes the search's last move
         return searcher, cache, judges
 
-    def _counted_values(self, state: State, only_the_best: bool = False) -> dict[int, int]:
+    def _integer_values(self, state: State, only_the_best: bool = False) -> dict[int, int]:
         """Each legal move's value, in the integers that the search uses.
 
         With `only_the_best`, only the best moves get exact values. The values of the other moves may be too high, but
@@ -170,14 +173,14 @@ class Minimax(CompiledAgent):
         self.check_rules(rules)
         if rules.players > 2:
             judges = self._workspace(rules)[2]
-            return paranoid.move_values(state, self._counted, self.depth, _array(judges))
+            return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
         best = 1 - INFINITY
 
         def value(move: int) -> int:
             # Threads share `best` without a lock. An outdated value is always too low, so it only causes less pruning.
             nonlocal best
             child = Positions.of([state.play(move)]).bitboards
-            # The child's value is the opponent's. Once it reaches `1 - best`, this move is worse than the best so far.
+            # The child is valued from the opponent's side, so at `1 - best` or above this move is worse than the best.
             beta = 1 - best if only_the_best else INFINITY
             found = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)

@@ -65,7 +65,9 @@ class NetworkAgent(Learned, CompiledPolicy):
         saved_simulations = architecture.pop("simulations", 0)
         network = NETWORKS[about["kind"]].load("compiled")(tensors)
         rules = Rules.parse(about["rules"])
-        agent = cls(network, rules, temperature, seed, saved_simulations if simulations is None else simulations)
+        if simulations is None:
+            simulations = saved_simulations
+        agent = cls(network, rules, temperature, seed, simulations)
         if architecture != agent.network.architecture:
             raise ValueError(f"the weights do not fit the architecture {architecture!r:.80}")
         return agent
@@ -108,7 +110,7 @@ class NetworkAgent(Learned, CompiledPolicy):
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
 
-        Unlike an ordinary policy, the network is given the positions themselves, and not their observations.
+        An ordinary policy is given observations, but this network is given the positions themselves.
         """
         if not self.simulations:
             return self.forward(turns.positions).logits

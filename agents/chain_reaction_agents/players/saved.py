@@ -85,7 +85,7 @@ class ShippedFeatures(CompiledPolicy):
         return module
 
     def _file(self, rules: Rules) -> Path:
-        return shipped_file("ppo-features", rules, self.transfer, "train")
+        return shipped_file("ppo-features", rules, self.transfer, command="train")
 
     def _scores(self, turns: Turns) -> np.ndarray:
         return self.agent_for(turns.positions.rules).network(turns.positions).logits
@@ -93,4 +93,4 @@ class ShippedFeatures(CompiledPolicy):
 
 @functools.cache
 def _shipped_features(path: FilePath) -> NetworkAgent:
-    return NetworkAgent.from_contents(*load_agent_file(path), 0, None, None)
+    return NetworkAgent.from_contents(*load_agent_file(path), temperature=0, seed=None, simulations=None)

@@ -49,12 +49,13 @@ class AlphaBeta(CompiledAgent):
         """Every move's value, of shape (n, cells), with -inf for illegal moves. Each move gets the whole budget."""
         children, parents, cells = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
-        values[parents, cells] = -self._search(children, self.depth - 1, np.zeros(len(cells), np.uint64)).values
+        no_noise = np.zeros(len(cells), np.uint64)
+        values[parents, cells] = -self._search(children, self.depth - 1, no_noise).values
         return values
 
     def position_values(self, positions: Positions) -> np.ndarray:
         """Each position's value for the player to move, of shape (n,)."""
-        return self._search(positions, self.depth, np.zeros(len(positions), np.uint64)).values
+        return self._search(positions, self.depth, noise=np.zeros(len(positions), np.uint64)).values
 
     def move_values(self, state: State) -> dict[int, float]:
         values = self.values(Positions.of([state]))[0]
@@ -88,7 +89,7 @@ class Search(AlphaBeta):
     """The strongest agent that uses no learning. If no limit is given, it searches 20,000 positions for each move."""
 
     name = "search"
-    _SCORE_PER_LOGIT = 800  # each orb counts 100, so a lead of eight orbs gives log-odds of 1
+    _SCORE_PER_LOGIT = 800  # an orb is worth 100, so a lead of eight orbs gives log-odds of 1
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class Search(AlphaBeta):
             hurried.seconds = self.seconds / len(state.legal_moves())
             values = AlphaBeta.move_values(hurried, state)
         else:
-            values = dict(paranoid.move_values(state, "threats", min(self.depth, state.rules.players)))
+            values = dict(paranoid.move_values(state, "threats", depth=min(self.depth, state.rules.players)))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
     def _estimate(self, value: float) -> str:

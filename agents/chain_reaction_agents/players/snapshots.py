@@ -82,7 +82,10 @@ class _Copier:
         return function
 
     def _is_of_a_library(self, function: Function) -> bool:
-        """Whether the function belongs to another installed package, like `np.ones`, which Numba implements itself."""
+        """Whether the function is from an installed package other than the user's.
+
+        An example is `np.ones`, which Numba implements itself.
+        """
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
@@ -110,7 +113,7 @@ class _NumbaCopier(_Copier):
 
     def _copy_of_data(self, value: Any) -> Any:
         if type(value) in (list, tuple):
-            # Numba can index a tuple only if all its items have the same type.
+            # Numba can index a tuple only if all its items have the same type, so mixed numbers all become floats.
             if _are_numbers(value) and len(set(map(type, value))) > 1:
                 return tuple(map(float, value))
             return tuple(map(self.copy_of, value))
@@ -120,7 +123,8 @@ class _NumbaCopier(_Copier):
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
-        # Numba's own `abs` takes no arrays. If the user defines an `abs`, `_copy_of_function` replaces this entry.
+        # Numba's own `abs` takes no arrays, so use NumPy's. If the user defines an `abs`, `_copy_of_function` puts that
+        # here afterwards.
         function.__globals__["abs"] = np.abs
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 

@@ -177,7 +177,12 @@ def _search(
     if games:
         evaluate(0, np.arange(games), roots[:])
     for simulation in range(simulations if games else 0):
-        leaves = gumbel.Leaves(*(np.empty(games, dtype) for dtype in (np.int64, rules.dtype, np.int64, np.int16)))
+        leaves = gumbel.Leaves(
+            games=np.empty(games, np.int64),
+            bitboards=np.empty(games, rules.dtype),
+            depths=np.empty(games, np.int64),
+            last_moves=np.empty(games, np.int16),
+        )
         found = gumbel.descend(forest, simulation, leaves)  # the number of new leaves that need a value
         if found:
             among, bitboards, depths, last_moves = (array[:found] for array in leaves)
@@ -195,7 +200,7 @@ def _search(
 def _schedule(considered: int, simulations: int) -> np.ndarray:
     """Build the table for sequential halving, which decides how the root's moves share the simulations.
 
-    With m moves to consider, simulation s picks a move that has had `schedule[m, s]` visits. Each phase spreads an
+    If there are m moves, simulation number s picks a move that has had `schedule[m, s]` visits. Each phase spreads an
     equal part of the budget evenly over the remaining moves, and then drops the worse half of them. For example, the
     row for 4 moves and 8 simulations is 0, 0, 0, 0, 1, 1, 2, 2: four moves get a visit, and the best two get two more.
     """

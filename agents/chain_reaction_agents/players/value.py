@@ -22,7 +22,7 @@ from .search import AlphaBeta
 from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
-_LEVELS = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
+_INT16_MAX = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
 _MOST_CARRIED = 4  # how many results of `carried_to` an agent caches. Each takes up to 14 MB
 
 
@@ -51,7 +51,7 @@ class ValueAgent(Learned, AlphaBeta):
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         lookups, hidden = self.weights
-        scale = max(float(np.abs(lookups).max()), 1e-6) / _LEVELS
+        scale = max(float(np.abs(lookups).max()), 1e-6) / _INT16_MAX
         tensors = {"weights": np.rint(lookups / scale).astype(np.int16), "hidden": hidden.astype(np.float16)}
         return tensors, {"shapes": self.layout.shapes, "scale": scale}
 
@@ -111,9 +111,9 @@ class ShippedValue(AlphaBeta):
         return self._file(rules).stem
 
     def _file(self, rules: Rules) -> Path:
-        return shipped_file("value", rules, self.transfer, "selfplay")
+        return shipped_file("value", rules, self.transfer, command="selfplay")
 
 
 @functools.lru_cache(maxsize=4)
 def _shipped(path: Path) -> ValueAgent:
-    return ValueAgent.from_contents(*load_agent_file(path), DEFAULT_DEPTH, None)
+    return ValueAgent.from_contents(*load_agent_file(path), DEFAULT_DEPTH, seed=None)

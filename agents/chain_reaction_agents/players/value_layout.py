@@ -73,8 +73,8 @@ class ValueWeights(NamedTuple):
         lookups[:TALLIES] += offset  # every position uses exactly one tally entry, so the offset is added once
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope
-        # The offset also reaches the hidden layer, through the row OF_SUM. Every position uses exactly one row of the
-        # first count, so subtracting from all those rows cancels the offset there.
+        # The offset also reaches the hidden layer, through the row OF_SUM, and must be cancelled there. Every position
+        # uses exactly one of the LEVELS rows that start at FIRST_COUNT, so subtract it from all of those rows.
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
         return ValueWeights(lookups, hidden)
 
@@ -136,9 +136,9 @@ def _distance(one: Setting, other: Setting) -> int:
 
 
 def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
-    """Map each level of a count under `rules` to the level under `other` that means the same share of the board.
+    """For each level under `rules`, find the level under `other` that stands for the same share of the board.
 
-    The hidden layer reads counts, such as the number of orbs. A level is a range of values that share one row.
+    The hidden layer reads counts, such as the number of orbs. A level is a range of counts that use the same row.
     """
     step = per_level(rules.words)
     middles = np.arange(LEVELS) * step + (step - 1) / 2  # the count in the middle of each level
@@ -166,7 +166,7 @@ class Layout:
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
-                # Take the smallest of the eight views, so that groups that mirror each other get the same setting.
+                # Of the group's eight turned settings, take the one that sorts first, so that mirror images share it.
                 setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
@@ -214,15 +214,15 @@ class Layout:
         counts = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
         hidden[FIRST_COUNT:GROUPS] = counts[:, _like_levels(self.rules, other.rules)].reshape(COUNTS * LEVELS, -1)
         groups_here = sum(1 for shape in other.shapes for _ in _groups(self.rules, shape))
-        share = len(other._offsets) / max(groups_here, 1)
+        scale = len(other._offsets) / max(groups_here, 1)  # the groups on the other board for each group on this one
         for setting, here in self._tables.items():
             nearest = other._nearest(setting)
             if nearest is None:
                 continue
             there, entries = nearest
-            lookups[here] = share * weights.lookups[there][entries]
+            lookups[here] = scale * weights.lookups[there][entries]
             if _in_hidden(here).stop <= self.hidden_rows:  # only the first shape has rows in the hidden layer
-                hidden[_in_hidden(here)] = share * weights.hidden[_in_hidden(there)][entries]
+                hidden[_in_hidden(here)] = scale * weights.hidden[_in_hidden(there)][entries]
         return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:

@@ -69,10 +69,12 @@ class Costs:
         rate_factor = falling(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
+            # The fields are rng, rate, hidden_rate and work.
             student = np.array([(seed, rate_factor * _RATE, rate_factor * _HIDDEN_RATE, 0)], cost.STUDENT)
             history = np.zeros(MAX_PLIES, cost.history_dtype(rules.dtype))
             space = cost.Workspace(student, np.zeros(rules.cells, cost.OPTION), history)
-            cost.study(rules.grid, self.guides(), space, root.bitboards, bool(attacker == root.players[0]), work)
+            attacking = bool(attacker == root.players[0])
+            cost.study(rules.grid, self.guides(), space, root.bitboards, attacking, work)
             return float(history["cost"][0])  # every game starts at the root, so this is the root's latest cost
 
         return min(list(thread_map(one_thread, seeds, len(seeds))))

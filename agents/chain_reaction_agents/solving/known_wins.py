@@ -34,7 +34,7 @@ def strategy(state: State, nodes: int) -> Proof | None:
     solution = solve(state, seconds=None, nodes=nodes)
     if solution.winner is None:
         return None
-    found = Proof(state.rules, (), solution.winner)
+    found = Proof(state.rules, moves=(), winner=solution.winner)
     solution.add_to(found)
     return found
 
@@ -42,7 +42,7 @@ def strategy(state: State, nodes: int) -> Proof | None:
 class KnownWins:
     """Finds winning moves with small solves, and remembers them.
 
-    A win must be remembered, because a solve of the next position might not find the rest of that win. A position
+    The whole winning strategy is remembered, because a new solve later in the game might not find it again. A position
     keeps the first winning move that was found for it, so all callers of the same `KnownWins` get the same move.
     """
 
@@ -93,7 +93,7 @@ class KnownWins:
         with _adding:
             kept = self._kept.get(state.rules)
             if kept is None or len(kept.replies) > _MOST_KEPT:
-                kept = Proof(state.rules, (), 0)
+                kept = Proof(state.rules, moves=(), winner=0)
                 self._kept[state.rules] = kept
             for position, move in found.replies.items():
                 kept.replies.setdefault(position, move)

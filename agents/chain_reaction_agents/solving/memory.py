@@ -97,7 +97,7 @@ class Memory:
         remember_all(self.guesses, findings.guesses)
 
     def _grown(self, slots: int, entries: int) -> int:
-        """The size to which a table of `slots` must grow for `entries` to fill at most half, up to `max_slots`."""
+        """The table size, grown from `slots`, at which `entries` fill at most half. It is capped at `max_slots`."""
         while slots < min(2 * entries, self.max_slots):
             slots *= _GROWTH
         return min(slots, self.max_slots)

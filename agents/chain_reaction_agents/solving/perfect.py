@@ -27,10 +27,10 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
+        # When many games are played at once, each is identified by a number, its slot.
         self._slots: NewGames | None = None  # detects when a new game begins in a slot
         self.known_wins = KnownWins(self.nodes)
-        # When many games are played at once, each is identified by a number, its slot. Each game has its own memory of
-        # wins, so that no game affects another.
+        # The game in each slot has its own memory of wins, so that no game affects another.
         self._wins_by_slot: dict[int, KnownWins] = {}
 
     def check_rules(self, rules: Rules) -> None:
@@ -65,6 +65,7 @@ class Perfect(CompiledAgent):
         self._search._random = self._random
         values = self._search.move_values(state)
         move = self.known_wins.winning_move(state)
+        # WIN is the highest value on the search's scale.
         return values if move is None else values | {move: WIN}
 
     def describe(self, value: float) -> str:

@@ -7,8 +7,9 @@ After a JSON header, each line of a file is a position with the winner to move, 
 
     ...../.3.../..c../...../..... 6
 
-Slashes separate the rows, and a dot is an empty cell. Digits are the winner's orbs, and a, b, c are 1, 2, 3 orbs of the
-loser. A line also stands for the position's reflections and rotations, which are called its twins.
+Slashes separate the rows, and a dot is an empty cell. Digits are the winner's orbs. The letters "a", "b" and "c" mean
+1, 2 and 3 of the loser's orbs. A line also stands for the position's reflections and rotations, which are called its
+twins.
 """
 
 import itertools
@@ -99,7 +100,7 @@ class Proof:
             raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[line_on_cycle])} for ever")
         if reached < len(self.replies):
             raise ValueError(f"{len(self.replies) - reached:,} of the proof's lines can never be reached")
-        # The longest game has `turns` replies, a defence between each two, and one more if the defender starts.
+        # The longest game has `turns` replies, a defence between each two, and an extra defence if the defender starts.
         return Verified(reached, 2 * turns - 1 + defender_starts)
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
@@ -166,7 +167,7 @@ class Proof:
         self.replies[key] = move
 
     def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """Return each position's key, and an array (n, cells) of the original cell number of each letter of the key.
+        """Return each position's key, and an array (n, cells) that says which cell each letter of the key came from.
 
         The key is the canonical orientation: the rotation or reflection whose letters come first in alphabetical order.
         """
@@ -254,7 +255,8 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     while len(layer):
         counts = leaving[layer]
         # The indices of all the edges that leave this layer. After the sort, each node's edges are consecutive.
-        # For example, ends of [2, 7] and counts of [2, 3] give [0, 0, 2, 2, 2] + [0, 1, 2, 3, 4] = [0, 1, 4, 5, 6].
+        # For example, if `ends[layer]` is [2, 7] and `counts` is [2, 3], the indices are
+        # [0, 0, 2, 2, 2] + [0, 1, 2, 3, 4] = [0, 1, 4, 5, 6].
         edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times

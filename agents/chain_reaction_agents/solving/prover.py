@@ -45,8 +45,8 @@ class Prover:
 
         Return the estimated work that a proof still needs: 0 if the win is proved, and inf if the search has given up.
         """
-        self.memory.reserve(self.nodes + work * threads, work * threads // 16)
-        # The threads share out the room for new wins, so there are no more threads than free slots, but at least one.
+        self.memory.reserve(guesses=self.nodes + work * threads, wins=work * threads // 16)
+        # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared(threads)
         room = self.memory.room // threads
@@ -76,16 +76,18 @@ class Prover:
         A position that is not in the table gets a default guess, whose work is 0.
         """
         slots = np.empty(len(positions), np.int64)
-        solver.recall(self._shared(1), positions.bitboards, bool(attacker == positions.players[0]), slots)
+        shared = self._shared(threads=1)
+        attacking = bool(attacker == positions.players[0])
+        solver.recall(shared, positions.bitboards, attacking, slots)
         default = np.array((0, 1, 1, 0), GUESS)  # the fields are key, succeed, fail and work
         return np.where(slots >= 0, self.memory.guesses[slots], default)
 
     def winning_moves(self, positions: Positions) -> np.ndarray:
         """Return a proven winning move for each position, or -1. Following these moves always ends the game."""
         moves = np.empty(len(positions), np.int64)
-        solver.winning_moves(
-            self.rules.grid, self._shared(1), self._own(self._walker(0, 0, 0)), positions.bitboards, moves
-        )
+        shared = self._shared(threads=1)
+        own = self._own(self._walker(thread=0, work=0, room=0))
+        solver.winning_moves(self.rules.grid, shared, own, positions.bitboards, moves)
         return moves
 
     def _shared(self, threads: int) -> solver.Shared:

@@ -33,8 +33,8 @@ def grade(state: State) -> str:
     position = Positions.of([state])
 
     def wins_within(depth: int | None) -> bool:
-        # The narrow window from WIN - 1 to WIN asks only whether the value is a win.
-        return not depth or minimax_values(position, depth, "orb", WIN - 1, WIN)[0] >= WIN
+        # Any value of WIN or more is a win, so this narrow window asks only whether the position is won.
+        return depth is None or minimax_values(position, depth, "orb", alpha=WIN - 1, beta=WIN)[0] >= WIN
 
     return next(name for name, depth in GRADES.items() if wins_within(depth))
 

@@ -17,15 +17,15 @@ from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
 
-_JOBS_A_THREAD = 2  # the jobs for each thread of the cluster. There are several, because some jobs end early
+_JOBS_PER_THREAD = 2  # the jobs for each thread of the cluster. There are several, because some jobs end early
 _JOB_SLICES = 16  # a job does the work of this many slices of a local search, which takes seconds
 _RETURNED_GUESSES = 1 << 14  # a job returns up to about this many guesses
 
 
 def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> tuple[Findings, int, int]:
     """Try to prove a win for the player to move in `position`. Return the findings, the nodes and the work."""
-    prover = Prover(rules, max(2 * work, _RETURNED_GUESSES), costs)
-    prover.attack(position, int(position.players[0]), work)
+    prover = Prover(rules, max_slots=max(2 * work, _RETURNED_GUESSES), costs=costs)
+    prover.attack(position, attacker=int(position.players[0]), work=work)
     return prover.memory.findings(_RETURNED_GUESSES), prover.nodes, prover.work
 
 
@@ -45,21 +45,21 @@ class RemoteAttack:
         passed = dict[bytes, Positions]()
         work = _JOB_SLICES * work
         costs = cluster.share(prover.costs)
-        frontier = self._frontier(root, attacker, work / 2, passed)
-        positions = itertools.islice(frontier, _JOBS_A_THREAD * max(1, cluster.threads))
+        frontier = self._frontier(root, attacker, enough=work / 2, passed=passed)
+        positions = itertools.islice(frontier, _JOBS_PER_THREAD * max(1, cluster.threads))
         jobs = [cluster.submit(_job, prover.rules, costs, position, work) for position in positions]
         for job in jobs:
             prover.absorb(*cluster.result(job))
         for position in reversed(passed.values()):
             # Even with no work, an attack updates a position from its children. The reversed order therefore carries
             # the workers' results towards the root.
-            prover.attack(position, attacker, 0)
+            prover.attack(position, attacker, work=0)
         return prover.attack(root, attacker, work // _JOB_SLICES**2)
 
     def _frontier(
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
     ) -> Iterator[Positions]:
-        """Yield the unsolved positions of the likeliest proof that have had less than `enough` work, hardest first.
+        """Walk the likeliest proof, and yield unsolved positions that have had less than `enough` work, hardest first.
 
         `passed` collects every position that the walk visits.
         """
@@ -71,7 +71,7 @@ class RemoteAttack:
         passed[key] = position
         if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
             yield position
-        elif 0 < self.prover.attack(position, attacker, 0) < np.inf:  # the position is neither proved nor given up
+        elif 0 < self.prover.attack(position, attacker, work=0) < np.inf:  # it is neither proved nor given up
             children = position.children()[0]
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)

@@ -26,7 +26,7 @@ from .prover import Prover
 from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
-# The most guesses to save. The guesses that took the least work are quicker to recompute than to write.
+# At most this many guesses are saved. Those that took the least work are quicker to recompute than to write.
 _MOST_GUESSES = 1 << 24
 
 
@@ -36,7 +36,7 @@ def save_search(file: Output, schedule: SearchPlan) -> None:
     tensors = {
         "guesses": guesses.view(np.uint8),
         "marks": marks,
-        "boards": _resized(boards, _stored(prover.rules)).view(np.uint8),
+        "boards": _resized(boards, _stored_words(prover.rules)).view(np.uint8),
     }
     for number, (lookups, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": lookups, f"costs.{number}.hidden": hidden}
@@ -51,7 +51,7 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
         if any(about[name] != value for name, value in _position(root).items()):
             advice = in_callers_words("pass its state", "give its --rules and --moves")
             raise ValueError(f"it is the search of another position, on {about['rules']}: {advice}")
-        boards = tensors["boards"].view(board_dtype(_stored(root.rules)))
+        boards = tensors["boards"].view(board_dtype(_stored_words(root.rules)))
         wins = Wins(tensors["marks"], _resized(boards, root.rules.words))
         prover.absorb(Findings(tensors["guesses"].view(GUESS), wins), about["nodes"], about["work"])
         if prover.memory.full:
@@ -72,7 +72,7 @@ def _position(root: Positions) -> dict[str, object]:
     return {"rules": str(root.rules), "board": root.boards()[0].tolist(), "player": int(root.players[0])}
 
 
-def _stored(rules: Rules) -> int:
+def _stored_words(rules: Rules) -> int:
     """The number of 64-bit words in which the file stores a set of cells."""
     return 1 if rules.words == 1 else MAX_WORDS
 

@@ -28,7 +28,7 @@ _LONGEST_STUDY = 1 << 29  # the networks are small, so they learn nothing more a
 # length is lower on large boards.
 _FIRST_SLICE = 1 << 8
 _LONGEST_SLICE = 1 << 18
-_FAVOUR = 8  # the player who seems nearer to a proof gets this many times the other's work
+_FAVOUR = 8  # the player who seems nearer to a proof gets this many times as much work as the other
 
 
 @dataclass
@@ -79,7 +79,7 @@ class SearchPlan:
         length = _FIRST_EPOCH << self.effort.epoch
         to_study = min(length, _LONGEST_STUDY)
         if effort.epoch and effort.studied < to_study:
-            self._study(effort.next_attacker(), self._slice() // 4, threads, to_study)
+            self._study(effort.next_attacker(), work=self._slice() // 4, threads=threads, length=to_study)
             return
         self.search(threads, attack)
         if effort.given_up and not self.doubted:
@@ -125,8 +125,9 @@ class SearchPlan:
         prover = self.prover
         prover.costs = prover.costs or Costs(prover.rules)
         seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
+        progress = effort.studied / length
         # Adding 1 keeps the estimate well clear of 0, which would mean that the win is proven.
-        effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, effort.studied / length, seeds)
+        effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, progress, seeds)
         effort.spent[attacker] += work * threads
         effort.studied += work * threads
         if effort.studied >= length:

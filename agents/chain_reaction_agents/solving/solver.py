@@ -21,7 +21,7 @@ from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
 from .schedule import AttackFunction, SearchPlan
 
-_WORK_A_SLOT = 50  # a solve with no time limit may generate this many positions for each one that it may store
+_WORK_PER_SLOT = 50  # a solve with no time limit may generate this many positions for each one that it may store
 _SAVE_SECONDS = 60  # the shortest time between two saves
 _SAVE_SHARE = 1 / 20  # the greatest fraction of the time that saving may take
 
@@ -91,7 +91,7 @@ def solve(
         seconds: The time budget. With None there is no time limit, and the search looks at up to 50 times `nodes`
             positions, so the answer is reproducible.
         megabytes: The memory budget.
-        nodes: How many positions may be stored, in place of `megabytes`.
+        nodes: How many positions may be stored. If this is given, `megabytes` is ignored.
         threads: How many threads search. By default one for each core, or only one with `seconds=None`.
         cluster: The address of a Dask scheduler whose workers join in the search.
         checkpoint: A new file in which the search is saved from time to time, and on Ctrl-C.
@@ -119,7 +119,7 @@ def solve(
         file = cleanup.enter_context(_claimed(checkpoint, resume, overwrite)) if checkpoint else None
         schedule = _resumed(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
-        max_work = math.inf if seconds else _WORK_A_SLOT * slots
+        max_work = math.inf if seconds else _WORK_PER_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if file else threading.Event()
         status = schedule.effort
