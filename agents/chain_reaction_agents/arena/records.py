@@ -1,7 +1,7 @@
 """Game records. A record is a JSON Lines file, with one whole game on each line.
 
-A seat is a player's number, and seat 0 moves first. A game's opening is its first moves, if those came from a book (a
-stored list of starting positions) and were not chosen by the agents.
+A seat is a player's number, and seat 0 moves first. A game may begin with an opening, which is a few moves that the
+agents did not choose. Openings come from a stored list, called a book.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ _PICTURES = 6  # how many positions of a game a notebook shows
 
 
 class Game(NamedTuple):
-    """One recorded game. Get games from `read_games` or a match's `games`, or make one with `Game.of`.
+    """One recorded game. Games come from `read_games`, from a match's `games`, or from `Game.of`.
 
     Attributes:
         rules: The rules that it was played under.
@@ -47,7 +47,7 @@ class Game(NamedTuple):
         slowest: The time of each seat's slowest move, if that was measured.
         cause: The cause of a forfeit in a word, as in `AgentError`.
         limits: The referee's limits, if there were any, as (seconds for a move, megabytes of memory).
-        package_version: The release that played it, if that is known.
+        package_version: The release of this package that played the game, if that is known.
 
     Example:
         >>> Game.of(Rules.paper(), ["ann", "bob"], [6, 7, 6]).winner
@@ -105,22 +105,23 @@ class Game(NamedTuple):
 
     def movers(self) -> list[int]:
         """The seat that made each move."""
-        return seats.movers(self.out_at or (None, None), len(self.moves))
+        out_at = self.out_at or (None, None)  # with two players, nobody goes out before the end
+        return seats.movers(out_at, len(self.moves))
 
     def score(self, seat: int) -> float:
-        """The seat's score, which is (its total reward + 1) / 2.
+        """The score of the player in `seat`, which is (its total reward + 1) / 2.
 
         With two players, a win scores 1 and a truncated game 0.5.
         """
-        if self.out_at:
+        if self.out_at:  # three or more players
             return (seats.returns(self.out_at)[seat] + 1) / 2
         return 0.5 if self.winner is None else float(self.winner == seat)
 
     def place(self, seat: int) -> int | None:
-        """How many players outlasted `seat`, so 0 for the winner. None if it was still in when the game stopped."""
+        """How many players outlasted `seat`: 0 for the winner, and None if the game stopped with `seat` still in."""
         if seat == self.winner:
             return 0
-        if not self.out_at:
+        if not self.out_at:  # two players
             return None if self.winner is None else 1
         went_out = self.out_at[seat]
         if went_out is None:
@@ -184,7 +185,7 @@ def _parse(data: Any) -> Game:
         out_at=tuple(data["out_at"]) if rules.players > 2 else (),
         slowest=_times(data, "slowest", rules) if "slowest" in data else (),
         cause=cause,
-        # A limit of None stays None.
+        # Each limit becomes a float, except that None (no limit) stays None.
         limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
         package_version=str(data.get("package_version", "")),
     )
@@ -219,16 +220,17 @@ def _times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
 
 
 def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
-    if not isinstance(data[field], list) or list(map(type, data[field])) != [str] * rules.players:
+    texts = data[field]
+    if not isinstance(texts, list) or len(texts) != rules.players or not all(type(text) is str for text in texts):
         raise ValueError(f"{field} must be {rules.players} strings")
-    return tuple(data[field])
+    return tuple(texts)
 
 
 def _check_moves(games: list[tuple[str, Game]]) -> None:
     """Check that each game's moves give its recorded result. `games` holds pairs of (place in the file, game).
 
-    Two-player games that all have the same rules are replayed in one batch. Other games are replayed one by one. So are
-    the games of a batch that fails the check, to find which of them is wrong.
+    Two-player games that all have the same rules are replayed in one batch. Other games are replayed one by one. If a
+    batch fails the check, its games are replayed again one by one, to find the game that is wrong.
     """
     with contextlib.suppress(ValueError):
         if len({game.rules for _, game in games}) == 1 and games[0][1].rules.players == 2:
@@ -299,7 +301,7 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 def claim_record(path: FilePath | None, overwrite: bool, resume: bool = False) -> AbstractContextManager[Output | None]:
     """Lock the file in which games will be recorded, so that no other writer uses it during the `with` block.
 
-    The context manager gives None if `path` is None.
+    If `path` is None, nothing is locked, and the `with` statement's target is None.
     """
     if path is None:
         if resume:

@@ -60,8 +60,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv
-    # The flag may come anywhere, so it is removed before Typer sees it. Typer could be given a separate list of
-    # arguments, but on Windows it expands a * only in the arguments that it reads from sys.argv.
+    # Typer would accept --traceback only before the command's name. It may come anywhere, so it is removed here.
+    # sys.argv itself is edited, because on Windows Typer expands a * only in arguments that it reads from sys.argv.
     sys.argv[:] = [word for word in sys.argv if word != _TRACEBACK]
     if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
@@ -80,7 +80,7 @@ def _in_one_line(error: Exception) -> str:
         return "out of memory; ask for a smaller board, network, --megabytes or --games"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    # An error from a user's file already includes its traceback.
+    # A message of several lines comes from a user's file and already includes its traceback, so it needs no hint.
     if isinstance(error, RuntimeError) and "\n" not in str(error):
         return f"{error} ({_TRACEBACK} shows where)"
     return str(error)

@@ -31,7 +31,7 @@ class Frame(NamedTuple):
 
 def frames(game: Game) -> Iterator[Frame]:
     state = State.initial(game.rules)
-    yield Frame(state.orbs, state.owners, None, ())
+    yield Frame(state.orbs, state.owners, move=None, exploding=())
     for move in game.moves:
         for wave in state.waves(move):
             yield Frame(wave.orbs, wave.owners, move, wave.exploding)
@@ -46,7 +46,7 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     # row for each player, with 0 to 4 orbs along the row. That board is drawn twice, first with no cell exploding and
     # then with every cell exploding. Cell 0 is marked as the last move, to include that mark's colour too.
     owners, orbs = np.indices((game.rules.players, 5))
-    samples = [render.picture(orbs, owners, 0, exploding) for exploding in ((), range(orbs.size))]
+    samples = [render.picture(orbs, owners, last_move=0, exploding=cells) for cells in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
     pictures = (Image.fromarray(render.picture(*frame)) for frame in stills)
     images = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)

@@ -75,7 +75,7 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
     for finding in data["mistakes"] + data["unblamed"]:
         finding["game"] = number
     text: object = found
-    for loss in found.explained:
+    for loss in found.explained:  # one game has at most one loss
         mistake = loss.mistake or loss.worst
         text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
     show(text, data, as_json)

@@ -15,15 +15,18 @@ from .options import Json, Overwrite, claim_outputs, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
-# "ladder" is the algorithm of `train`: PPO against itself and ever deeper minimax. `selfplay` offers all the others.
+# "ladder" is the algorithm of `train`. It is PPO, played against itself and against ever deeper minimax.
+# `selfplay` offers all the other algorithms.
 _SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 
 
 def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bool) -> str:
     """The end of a flag's help, which gives its default.
 
-    `by_algo` holds the setting's field in each algorithm that has it, and `is_for_all` says whether all the command's
-    algorithms do. The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
+    `by_algo` maps each algorithm that has this setting to the setting's dataclass field. `is_for_all` says whether all
+    the command's algorithms have the setting.
+
+    The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
     """
     algos_by_default: dict[Any, list[str]] = defaultdict(list)
     for algo, field in by_algo.items():
@@ -52,9 +55,10 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
             fields[field.name][algo] = field
 
     def parameter(name: str, by_algo: dict[str, dataclasses.Field[Any]]) -> inspect.Parameter:
-        about = next(iter(by_algo.values())).metadata
+        metadata = next(iter(by_algo.values())).metadata
         note = _note_on_defaults(by_algo, is_for_all=len(by_algo) == len(algorithms))
-        annotation = Annotated[about["type"] | None, Option(help=about["help"] + note)]  # type: ignore[valid-type]
+        option = Option(help=metadata["help"] + note)
+        annotation = Annotated[metadata["type"] | None, option]  # type: ignore[valid-type]
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -133,7 +137,7 @@ def plot(
 def _run(
     command: str, algo: str | None, out: Path, resume: bool, overwrite: bool, as_json: bool, flags: dict[str, Any]
 ) -> None:
-    """Train a run for `train` or `selfplay`, and print a summary with the commands to try next."""
+    """Do the training for `train` or `selfplay`, and print a summary with the commands to try next."""
     from ..arena.ratings.ladder import elo_name, has_ladder
     from ..learning.run import Run
     from ..sizing import yardstick
@@ -149,14 +153,14 @@ def _run(
     point = status.curve[-1] if status.curve else {}
     if "elo" in point:
         against = yardstick(run.trainer.rules)
-        elo = elo_name(run.trainer.rules)
-        lines.append(f"In practice games: {elo} {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
+        scale = elo_name(run.trainer.rules)
+        lines.append(f"In practice games: {scale} {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
         if "empty_score" in point:
             lines.append(f"From the empty board: {point['empty_score']:.0%}.")
-    measure = "scorecard" if has_ladder(run.trainer.rules) else "evaluate"
+    next_command = "scorecard" if has_ladder(run.trainer.rules) else "evaluate"
     if run.picture_path.exists():
         lines.append(f"Learning curve: {run.picture_path}")
-    lines.append(f"Evaluate it:    chain-reaction {measure} {quoted(run.agent_path)}")
+    lines.append(f"Evaluate it:    chain-reaction {next_command} {quoted(run.agent_path)}")
     if not finished:
         lines.append(f"Continue:       chain-reaction {command} --resume --out {quoted(out)}")
     summary = {"agent": str(run.agent_path), "finished": finished, "steps": status.steps, "seconds": status.seconds}

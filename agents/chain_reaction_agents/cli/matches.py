@@ -105,8 +105,9 @@ def evaluate(
     how: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
     how |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
     if ladder:
+        games_per_opponent = 200 if games is None else games
         with agents_print_aside():
-            placement = api.place(agent, 200 if games is None else games, seed, rules=rules, part=part, **how)
+            placement = api.place(agent, games_per_opponent, seed, rules=rules, part=part, **how)
         matches = placement.matches
         show(placement, placement.to_dict(), as_json)
     else:
@@ -114,8 +115,8 @@ def evaluate(
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         with agents_print_aside():
-            # Load every agent first, so that a mistake in the last is reported before any game is played. With a time
-            # limit this is skipped, because a `.py` agent may then be loaded only by the referee, under its limits.
+            # Load every agent first, so that a mistake in any of them is reported before a game is played. This is
+            # skipped if there is a time limit, because only the referee may then load a `.py` agent, under its limits.
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
@@ -163,7 +164,7 @@ def tournament(
     from ..sizing import PAPERS_AGENT
 
     record = out / "games.jsonl"
-    table = out / "standings.csv"
+    standings_file = out / "standings.csv"
     if resume and not out.is_dir():
         raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
     refusal = (
@@ -171,7 +172,7 @@ def tournament(
         "or choose another --out"
     )
     context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal))
-    claim_outputs(context, resume or overwrite, (table, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
+    claim_outputs(context, resume or overwrite, (standings_file, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
     picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
     with agents_print_aside():
         standings = api.round_robin(
@@ -193,7 +194,7 @@ def tournament(
             overwrite=overwrite,
         )
     show(standings, standings.to_dict(), as_json)
-    standings.save_csv(table, overwrite=True)
+    standings.save_csv(standings_file, overwrite=True)
     if csv:
         save_csv((game for match in standings.matches for game in match.games), csv, resume or overwrite)
     if not has_extra("plot"):

@@ -60,7 +60,7 @@ def claim_outputs(context: Context, overwrite: bool, *outputs: tuple[Path | None
     """Reserve a command's output files until the command ends.
 
     Each output is a pair (path, mark). The path is None if that output was not asked for. The mark is a pattern that
-    recognises this package's files of that kind, because no other file may be overwritten.
+    recognises this package's files of that kind. A file that does not match the mark is never overwritten.
     """
     from ..plumbing.outputs import Output
 

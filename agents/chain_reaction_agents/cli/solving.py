@@ -46,8 +46,8 @@ def solve(
         return _verify(verify, as_json)
     search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
-    # Reserve the search's file too, since it is removed below. Overwriting is allowed here, because the solver itself
-    # checks whether an existing file may be used.
+    # Reserve `search_file` too, since this command deletes it once there is a proof. `True` allows overwriting, because
+    # the solver itself checks whether an existing file may be used.
     claim_outputs(context, True, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
     words = re.findall(r"[^\s,;\[\]]+", moves)
@@ -72,8 +72,8 @@ def solve(
             print(f"The search is kept in {search_file}: add --resume to go on.", file=sys.stderr)
         raise
     if solution.winner is None:
-        reasons = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
-        text = f"Unknown: stopped by {solution.stopped_by}; {reasons[solution.stopped_by or '']}"
+        advice = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
+        text = f"Unknown: stopped by {solution.stopped_by}; {advice[solution.stopped_by or '']}"
         text += ", and add --resume." if search_file and solution.stopped_by != "repetition" else "."
     else:
         ending = "." if solution.move is None else f", by playing {solution.move}."

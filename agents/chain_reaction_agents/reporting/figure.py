@@ -15,5 +15,5 @@ class Plot(Figure):
         return image.getvalue()
 
     def _repr_png_(self) -> bytes:
-        """Let a notebook display the figure. Without this method, it would do so only after `pyplot` has been used."""
+        """Let a notebook display the figure. Otherwise a notebook shows figures only once `pyplot` has been used."""
         return self.as_file("png")

@@ -47,8 +47,8 @@ def save(figure: Any, path: FilePath, overwrite: bool) -> None:
 def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
     """Lock the picture file in a run's folder, so that only the caller may write it.
 
-    Early releases did not mark their pictures as this package's output. A resumed run leaves an unmarked picture alone,
-    and writes its own picture beside it.
+    This package puts a mark in its pictures, and overwrites only marked files. Pictures from early releases have no
+    mark. So a resumed run leaves an unmarked picture alone, and writes its own picture beside it.
     """
     try:
         return Output(path, marks.PLOT, overwrite or resume)
@@ -61,7 +61,7 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
 def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
     """Draw a figure with one panel for each measure in `_PANELS` that has lines.
 
-    Each label has the same colour in all the panels. `across` is the label of the x axis, and `elo_name` is the label
+    Each line has the same colour in all the panels. `across` is the label of the x axis, and `elo_name` is the label
     of the rating's axis.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
@@ -79,11 +79,11 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
         axes.set(ylabel=name, ylim=limits)
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=across)
-    lengths = [line[1][-1] for line in lines["score"]]  # each line's last x
-    if max(lengths) > 20 * min(lengths):
+    last_xs = [x[-1] for _, x, *_ in lines["score"]]
+    if max(last_xs) > 20 * min(last_xs):
         panels[-1].set_xscale("log")
     # Draw a legend only if some line has a label.
-    if any(colours):
+    if any(label for label in colours):
         panels[measures.index("score")].legend(fontsize="small")
     return panels[0].figure
 
@@ -102,7 +102,7 @@ def ratings(
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
-    # If the font lacks the characters of a name, the rank still identifies the agent, so the warning is not needed.
+    # Matplotlib warns if the font lacks a character of a name. The rank still identifies the agent, so hide that.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         save(axes.figure, path, overwrite)

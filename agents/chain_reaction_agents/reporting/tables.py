@@ -21,7 +21,7 @@ _IN_MARKDOWN = str.maketrans({char: "\\" + char for char in "\\`*_[]<>&$~"})
 
 
 def printable(text: object) -> str:
-    """Return `text` with escape sequences in place of unprintable characters, so that a terminal cannot obey them."""
+    """Return `text` with its unprintable characters escaped as in `repr`, so that they cannot control a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
 
 

@@ -25,8 +25,8 @@ class Answers(NamedTuple):
 
     turns: np.ndarray  # the indices of the turns that are answered
     cells: np.ndarray  # the moves
-    # (2, n): each move's thinking time and elapsed time. They differ only under a clock, where an answer that is
-    # late or includes starting up counts as no thinking. A batch's time is shared equally among its moves.
+    # (2, n): each move's thinking time and elapsed time. They differ only under a time limit. There, the thinking time
+    # is 0 if the answer was late or included starting up. A batch's time is shared equally among its moves.
     seconds: np.ndarray
     failures: dict[int, AgentError]  # by the turn's index
 
@@ -34,19 +34,20 @@ class Answers(NamedTuple):
 def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Iterator[Answers]:
     """Yield the agent's answers to all the turns.
 
-    With `forfeit`, if a batch fails or is late, the agent is asked again one turn at a time. Without it, the error is
-    raised.
+    A batch may fail or be late. With `forfeit`, the agent is then asked again, one turn at a time. Without `forfeit`,
+    the error is raised.
     """
-    everyone = np.arange(len(turns.slots))
-    if len(everyone) > 1 and not agent.one_by_one:
+    all_turns = np.arange(len(turns.slots))
+    if len(all_turns) > 1 and not agent.one_by_one:
         try:
-            asked = turns.take(everyone) if forfeit else turns  # a copy, if the turns may be needed again
+            asked = turns.take(all_turns) if forfeit else turns  # a copy, if the turns may be needed again
             cells, seconds = _timed(agent, asked, threads)
         except AgentError:
             if not forfeit:
                 raise
         else:
-            yield Answers(everyone, cells, np.full((2, len(everyone)), seconds / len(everyone)), {})
+            seconds_by_move = np.full((2, len(all_turns)), seconds / len(all_turns))
+            yield Answers(all_turns, cells, seconds_by_move, failures={})
             return
     yield from _a_few_at_a_time(agent, turns, forfeit)
 
@@ -64,12 +65,12 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
     cells = np.full(count, _NO_ANSWER)
     seconds = np.zeros((2, count))
     failures = dict[int, AgentError]()
-    continuing_moves = _goes_on(turns.positions) if forfeit and count > 1 else None
+    continuing_moves = _continuing_moves(turns.positions) if forfeit and count > 1 else None
     while asked < count:
         first = asked
         asked = min(asked + size, count)
         try:
-            cells[first:asked], spent = _timed(agent, turns.part(first, asked), 1)
+            cells[first:asked], spent = _timed(agent, turns.part(first, asked), threads=1)
             seconds[:, first:asked] = spent / (asked - first)
             if not forfeit and spent.max() < _LONGEST_WAIT / 4:
                 size *= 4
@@ -86,10 +87,10 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             failures = {}
 
 
-def _goes_on(positions: Positions) -> set[tuple[int, int]]:
+def _continuing_moves(positions: Positions) -> set[tuple[int, int]]:
     """The legal moves that do not end their game, as pairs (index of the turn, move).
 
-    There is no hurry to yield such a move, so it can wait for the answers in the other games.
+    A move that ends a game is yielded at once. These moves can wait for the answers in the other games.
     """
     children, parents, moves = positions.children()
     going = ~children.over()

@@ -21,7 +21,7 @@ _LARGEST = 64
 
 
 def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, games: int = GAMES, seed: int = 0) -> float:
-    """The share of evaluation openings, in any orientation, that `agent` passes through against itself.
+    """The share of evaluation openings that arise, in any orientation, when `agent` plays against itself.
 
     Each game begins at a random one of `starts` and lasts at most `plies` plies. One move in ten is random.
     """
@@ -31,7 +31,7 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     openings = book.positions("evaluation")
     # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # `likely` says whether any wanted hash starts with the given 22 bits. A shift by 42 leaves just those bits.
+    # `likely` is a table indexed by a hash's top 22 bits (hash >> 42). It says whether any wanted hash starts that way.
     # One lookup rules out nearly every position, which is much quicker than searching `wanted`.
     likely = np.zeros(2**22, bool)
     likely[wanted >> np.uint64(42)] = True
@@ -51,8 +51,8 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
 def exposure(book: Book) -> float | None:
     """The share of the book's evaluation openings that training reaches, or None if it is unknown.
 
-    A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. The
-    measurement lets minimax of depth 1 play itself, from the training openings and from the empty board.
+    A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. In
+    the measurement, depth-1 minimax plays against itself, from the training openings and from the empty board.
     """
     return _measured(book) if book.met is None and book.rules.cells <= _LARGEST else book.met
 
@@ -62,7 +62,7 @@ def _measured(book: Book) -> float:
     # About a fifth of the starts are the empty board, whose opening is ().
     empty_boards = [()] * (len(book.training) // 4 + 1)
     starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
-    return share_met(book, Minimax(1, "orb"), starts, max(map(len, book.evaluation)) + 8)
+    return share_met(book, Minimax(depth=1, heuristic="orb"), starts, plies=max(map(len, book.evaluation)) + 8)
 
 
 def _keys(positions: Positions) -> np.ndarray:

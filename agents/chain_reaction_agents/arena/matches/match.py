@@ -50,7 +50,8 @@ def evaluate(
     Args:
         agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
         opponent: Any agent. By default the paper's Cell agent.
-        games: How many games start from the book. By default 1,000, or with `sprt` up to two for each opening.
+        games: How many games start from the book. By default 1,000. With `sprt`, the default is two for each
+            opening, and the test may stop the match sooner.
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
@@ -90,7 +91,7 @@ def evaluate(
     with claim_record(record, overwrite) as output, Referee(move_seconds, megabytes, record) as referee:
         first, second = referee.entered_for_a_match([agent, opponent])
         if rules is None and book is None:
-            # A `.py` agent may say which rules it is made for. The caller chose the agent, so those rules are used.
+            # A `.py` agent may declare which rules it is made for. If it does, the match is played on those rules.
             rules = first.declared or second.declared
         pair = first, second
         conditions = Conditions.of(pair, rules, book, seed, max_moves, part)

@@ -23,9 +23,9 @@ from .exposure import exposure
 
 MAX_OPENINGS = 100_000
 _TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
-_ROUND = 512  # how many candidate openings are generated in one batch
+_BATCH_SIZE = 512  # how many candidate openings are generated in one batch
 _PATIENCE = 10  # the search stops after this many batches in a row without a new balanced opening
-# If a part has fewer balanced openings than this, as on a tiny board, the least unbalanced others fill the gap.
+# On a tiny board, a part may have fewer balanced openings than this. The nearest to balanced of the rest fill the gap.
 _FEWEST = 16
 # A position's hash picks its part from this list, so the parts get positions in the ratio 2 : 2 : 1.
 _LOTS = ("training", "evaluation", "training", "evaluation", "validation")
@@ -36,9 +36,9 @@ def make_book(
 ) -> Book:
     """Make a book of random openings that a search finds balanced.
 
-    No two are the same position, even reflected or rotated. A position belongs to the same part whatever the seed, so
-    one book's training openings are never another's evaluation openings. A small board may have fewer openings than
-    were asked for.
+    No two give the same position, even after a reflection or a rotation. A position belongs to the same part whatever
+    the seed, so one book's training openings are never another's evaluation openings. A small board may have fewer
+    openings than were asked for.
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
@@ -48,7 +48,7 @@ def make_book(
         validation: How many to make for tuning. By default a quarter of `evaluation`.
 
     Returns:
-        The book. Its `met` is the share of the evaluation openings that training is likely to reach.
+        The book. Its attribute `met` is the share of the evaluation openings that training is likely to reach.
 
     Example:
         >>> book = make_book("paper-4x4", training=40, evaluation=20)
@@ -94,13 +94,14 @@ class _Collection:
         self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
     def lacks(self, most: int = MAX_OPENINGS) -> list[str]:
-        """The parts that still need balanced openings. A part needs its full size or `most`, whichever is smaller."""
+        """The parts whose number of balanced openings is below both the part's full size and `most`."""
         return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
         idle = 0  # the number of batches in a row without a new balanced opening
         while self.lacks() and idle < _PATIENCE:
-            idle = 0 if self._consider(_random_openings(self.rules, shortest, rng)) else idle + 1
+            found_balanced = self._consider(_random_openings(self.rules, shortest, rng))
+            idle = 0 if found_balanced else idle + 1
 
     def parts(self) -> dict[str, tuple[Opening, ...]]:
         parts = {}
@@ -115,7 +116,7 @@ class _Collection:
         return {part: tuple(openings) for part, openings in parts.items()}
 
     def _consider(self, openings: list[Opening]) -> bool:
-        """Keep the openings that are new and whose part needs more. Return whether any of them is balanced."""
+        """Keep each new opening whose part is not yet full. Return whether any of the kept openings is balanced."""
         positions = Positions.from_moves(self.rules, openings)
         wanted = self.lacks()
         new = {}  # the part of each new opening, by the opening's index
@@ -125,25 +126,25 @@ class _Collection:
             if key not in self.seen and part in wanted:
                 self.seen.add(key)
                 new[index] = part
-        faults = _faults(positions.take(list(new)))
-        for (index, part), fault in zip(new.items(), faults, strict=True):
-            if not fault:
+        imbalances = _imbalances(positions.take(list(new)))
+        for (index, part), imbalance in zip(new.items(), imbalances, strict=True):
+            if imbalance == 0:
                 self.level[part].append(openings[index])
             elif len(self.level[part]) < _FEWEST:
-                self.uneven[part].append((fault, openings[index]))
-        return not faults.all()
+                self.uneven[part].append((imbalance, openings[index]))
+        return bool((imbalances == 0).any())
 
 
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
     """Random openings in which no player is out.
 
-    They have from `shortest` plies to about a third more. The number of possible lengths is a multiple of the number of
-    players, so each player is equally likely to move next.
+    Their lengths run from `shortest` plies to about a third more than that. The number of possible lengths is a
+    multiple of the number of players, so each player is equally likely to move next.
     """
     possible_lengths = max(1, shortest // (3 * rules.players)) * rules.players
-    lengths = shortest + rng.integers(possible_lengths, size=_ROUND)
-    positions = Positions.initial(rules, _ROUND)
-    moves = np.zeros((_ROUND, lengths.max()), np.int64)
+    lengths = shortest + rng.integers(possible_lengths, size=_BATCH_SIZE)
+    positions = Positions.initial(rules, _BATCH_SIZE)
+    moves = np.zeros((_BATCH_SIZE, lengths.max()), np.int64)
     for ply in range(lengths.max()):
         going = np.flatnonzero((lengths > ply) & ~positions.over())
         current = positions.take(going)
@@ -153,7 +154,7 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
     return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(nobody_is_out)]
 
 
-def _faults(positions: Positions) -> np.ndarray:
+def _imbalances(positions: Positions) -> np.ndarray:
     """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
     boards = positions.boards()
@@ -163,11 +164,12 @@ def _faults(positions: Positions) -> np.ndarray:
     if rules.players > 2:
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
-    lead = _lead(positions, 1)
-    hopeful = np.abs(lead) <= 3 * _TOLERANCE  # the rest are not worth the deep search
+    # A shallow search comes first. Only the positions that it finds roughly balanced are worth a deep search.
+    lead = _lead(positions, depth=1)
+    hopeful = np.abs(lead) <= 3 * _TOLERANCE
     lead[hopeful] = _lead(positions.take(hopeful), balance_depth(rules))
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
-    cells_needed = min(3, rules.cells // 6)  # by each player
+    cells_needed = min(3, rules.cells // 6)  # how many cells each player must hold
     excess_lead = np.maximum(np.abs(lead) - _TOLERANCE, 0)
     missing_cells = np.maximum(cells_needed - fewest_cells, 0)
     return excess_lead + missing_cells

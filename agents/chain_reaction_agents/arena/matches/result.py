@@ -27,16 +27,16 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns if the score from the empty board is below both _FAR_BELOW times the book score and _CLEAR_LEAD.
-# The second limit prevents false alarms: from the empty board one seat usually wins, so even a far stronger agent may
-# score only a little over 50%.
+# The report warns if the score from the empty board is below _FAR_BELOW times the score from the book. It does not warn
+# if the score from the empty board reaches _CLEAR_LEAD. One seat usually wins those games, so even a far stronger agent
+# may score only a little over 50%.
 _FAR_BELOW = 0.85
 _CLEAR_LEAD = 0.55
-# A score below one of these three limits may get a hint about its cause.
+# If the score is below one of these three limits, the report may give a hint about the cause.
 _HOPELESS = 0.05
 _POOR = 0.25
 _POOR_AGAINST_RANDOM = 0.85
-_PAPERS = {
+_NOTES_ON_PAPERS_AGENTS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
     "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
 }
@@ -54,12 +54,15 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, games: Sequence[Game], players: int) -> "Tally":
-        """Count the games. Being knocked out is a loss, even if the other players' game is later truncated."""
+        """Count the games. Being knocked out is a loss, even if the game goes on and is later truncated."""
         counts = Counter(game.place(game.seat) for game in games)
         places = tuple(counts[place] for place in range(players))
         distinct = len({game.moves for game in games})
         mean_plies = sum(len(game.moves) for game in games) / max(1, len(games))
-        return cls(places[0], sum(places[1:]), counts[None], distinct, mean_plies, places)
+        wins = places[0]
+        losses = sum(places[1:])
+        truncations = counts[None]  # the agent has no place if it was still in when the game stopped
+        return cls(wins, losses, truncations, distinct, mean_plies, places)
 
     @property
     def games(self) -> int:
@@ -89,7 +92,8 @@ class MatchResult(Report):
         observation: The kind of observation that the first agent saw, if it is a policy.
         weights: The shipped weights that each agent used, if any.
         had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
-        one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has `reset`.
+        one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has a `reset()`
+            method.
         package_version: The release that played the match.
 
     Example:
@@ -148,7 +152,7 @@ class MatchResult(Report):
 
     @functools.cached_property
     def empty_interval(self) -> tuple[float, float]:
-        """The 95% interval of `empty_score`. Repeated games do not narrow it."""
+        """The 95% interval of `empty_score`. Playing an identical game again does not narrow the interval."""
         if math.isnan(self.empty_score):
             return math.nan, math.nan
         return statistics.empty_board_interval(self.empty_games)
@@ -227,6 +231,7 @@ class MatchResult(Report):
     def fingerprints(self) -> tuple[str, str]:
         """Short hashes of the two agents' specs, files or weights. An agent with none of those may have no hash."""
         game = self.games[0]
+        # The opponent has every other seat, including the one before the first agent's. Index -1 is the last seat.
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
@@ -282,15 +287,15 @@ class MatchResult(Report):
         """Rows for a report, which suggest the likely cause of a poor score or a slow match."""
         is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
         if is_far_below and self.empty_interval[1] < self.score:
-            yield "Caution", f"it plays far worse from the empty board than from the book: {self._mend()}"
+            yield "Caution", f"it plays far worse from the empty board than from the book: {self._training_advice()}"
         if self.one_game_at_a_time:
             yield (
                 "Speed",
                 "it has reset(), so it is taken to have memory, and plays one game at a time. If it remembers "
                 "nothing from move to move, give it the attribute has_memory = False, which is far quicker",
             )
-        poor = _POOR_AGAINST_RANDOM if self.agents[1] == "random" else _POOR
-        if self.had_no_opponent and self.score < poor:
+        poor_score = _POOR_AGAINST_RANDOM if self.agents[1] == "random" else _POOR
+        if self.had_no_opponent and self.score < poor_score:
             yield (
                 "Hint",
                 "it was trained with opponent=None. Unless `learn` is given callback=BothSidesCallback(), "
@@ -320,8 +325,8 @@ class MatchResult(Report):
             yield "Forfeits", "{:,} against {:,}. The first forfeit: {}".format(*self.forfeits, faults[0])
         for log in self.logs:
             yield "Log", str(log)
-        if self.agents[1] in _PAPERS:
-            yield "Opponent", _PAPERS[self.agents[1]]
+        if self.agents[1] in _NOTES_ON_PAPERS_AGENTS:
+            yield "Opponent", _NOTES_ON_PAPERS_AGENTS[self.agents[1]]
         elif self.weights[1]:
             yield "Opponent", f"with the shipped weights {self.weights[1]}"
         if not faults:
@@ -330,10 +335,8 @@ class MatchResult(Report):
         yield from self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
-            yield (
-                "SPRT",
-                verdicts.get(self.verdict or "", "undecided: play more games or openings, or test a wider Elo gap"),
-            )
+            undecided = "undecided: play more games or openings, or test a wider Elo gap"
+            yield "SPRT", verdicts[self.verdict] if self.verdict else undecided
 
     def _next_opponent(self) -> Iterator[tuple[str, str]]:
         """A row that suggests a more evenly matched opponent, if this match was one-sided."""
@@ -342,7 +345,7 @@ class MatchResult(Report):
             rating = ", or the Elo of a `scorecard`," if has_ladder(self.rules) else ""
             yield "Next", f"this match is too one-sided to say much: {other}{rating} would tell you more"
 
-    def _mend(self) -> str:
+    def _training_advice(self) -> str:
         """Advice for an agent that plays far worse from the empty board than from the book."""
         if self.observation == "features":
             return 'train with start="mixed", and with observation="features-v2", which sees the opening'
@@ -376,7 +379,7 @@ def _with_interval(score: float, interval: tuple[float, float]) -> str:
 def overview(matches: Sequence[MatchResult]) -> str:
     """A table of one agent's matches as text, with one line for each match."""
 
-    def seats(tallies: tuple[Tally, ...]) -> list[str]:
+    def counts(tallies: tuple[Tally, ...]) -> list[str]:
         return ["-".join(map(str, (*tally.places, tally.truncations))) for tally in tallies]
 
     def row(match: MatchResult) -> tuple[object, ...]:
@@ -384,7 +387,7 @@ def overview(matches: Sequence[MatchResult]) -> str:
         empty = f"{match.empty_score:.1%}", "{:.0%}-{:.0%}".format(*match.empty_interval)
         if math.isnan(match.empty_score):
             empty = "", ""
-        by_seat = *seats(match.book), *seats(match.empty_board)
+        by_seat = *counts(match.book), *counts(match.empty_board)
         distinct_from_empty = sum(tally.distinct for tally in match.empty_board)
         return match.agents[1], *book, *empty, match.distinct_games, *by_seat, distinct_from_empty
 

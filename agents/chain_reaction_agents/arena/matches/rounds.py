@@ -1,7 +1,8 @@
 """Playing a round: a fixed list of games between two agents, which are called its entrants.
 
-A game's moves depend on its agents, opening and seed. Rounds can therefore run anywhere, in any order. An agent with
-its own random generator gets one seed for each round, so its moves also depend on the round's other games.
+A game's moves normally depend only on its agents, opening and seed. Rounds can therefore run anywhere, in any order.
+An agent with its own random generator is seeded once for each round, so its moves also depend on the round's other
+games.
 
 A seat is a player's place in the order of moves, and a side is an entrant's index, 0 or 1. A `GameRunner` plays many
 games at once, each in a numbered slot.
@@ -58,20 +59,19 @@ class Round(NamedTuple):
     def shareable(self) -> bool:
         """Whether each thread may play its own piece of the round.
 
-        Otherwise the calling thread plays the round. It divides each batch among the threads if the agent allows that.
+        If not, the calling thread plays the round, and divides each batch among the threads if the agent allows that.
         """
         return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
 
     @property
     def isolated(self) -> list[Isolated]:
-        """The agents that are `.py` files under a referee, each of which runs in its own process."""
+        """The round's `.py` agents that a referee runs, each in its own process."""
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
-        """Split the round into pieces of REPORT_EVERY games.
+        """Split the round into pieces, which normally have REPORT_EVERY games.
 
-        The pieces have `most` games instead if the round needs large batches and neither agent has its own random
-        generator.
+        If the round needs large batches and neither agent has its own random generator, the size is `most` instead.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
         has_own_generator = any(entrant.spec for entrant in self.entrants)
@@ -79,7 +79,7 @@ class Round(NamedTuple):
         return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
 
     def unplayed(self, fixture: Fixture) -> Game:
-        """The fixture's record before its first move."""
+        """The fixture as a `Game` in which only the opening has been played."""
         seated = [self.entrants[side] for side in self.sides(fixture.number)]
         opening = fixture.opening
         return Game(
@@ -99,7 +99,7 @@ class Round(NamedTuple):
     def walkover(self, fixture: Fixture) -> Game:
         """The record of a game in which an entrant cannot start.
 
-        The other entrant is never asked to move, so it cannot fail.
+        An entrant that did start is never asked to move, so it cannot fail in this game.
         """
         game = self.unplayed(fixture)
         faults = [self.entrants[side].cannot_start for side in self.sides(fixture.number)]
@@ -136,8 +136,8 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     # The groups of games that are still to be yielded, each as a range of indices.
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     with contextlib.ExitStack() as locks:
-        # An agent's process serves one round at a time, so it is locked. Every round takes the locks in the same order,
-        # so that two rounds cannot deadlock.
+        # A `.py` agent's process serves one round at a time, so this round locks it. Every round takes the locks in the
+        # same order, so that two rounds cannot deadlock.
         for agent in sorted(round_.isolated, key=id):
             locks.enter_context(agent.file.held())
         try:
@@ -164,8 +164,8 @@ class _RoundRunner(GameRunner):
         ]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
         self.fixtures = np.zeros(slots, np.int64)  # the index of the fixture in each slot
-        self.history = np.zeros((slots, 64), np.int16)  # each slot's moves after the opening. It grows as needed
-        self.seconds = np.zeros((slots, self.rules.players))  # by seat. A batch's time is shared among its moves
+        self.history = np.zeros((slots, 64), np.int16)  # each slot's moves after the opening; widened as needed
+        self.seconds = np.zeros((slots, self.rules.players))  # by seat. Moves in a batch share its time equally
         self.slowest = np.zeros((slots, self.rules.players))
         # When each seat went out, in plies after the opening. It is 0 for a seat that is still in.
         self.out_at = np.zeros((slots, self.rules.players), np.int64)
@@ -180,8 +180,8 @@ class _RoundRunner(GameRunner):
             if isinstance(inner, CompiledAgent):
                 # Ask for one untimed move, so that loading and compiling the agent's code do not count as thinking.
                 with contextlib.suppress(AgentError):
-                    ask(inner, Turns.apart(self.openings.take([0]), np.zeros(1, np.uint64)))
-        self._start(self.everything, 0)
+                    ask(inner, Turns.apart(self.openings.take([0]), noise=np.zeros(1, np.uint64)))
+        self._start(self.everything, first=0)  # `everything` lists all the slots
         going = len(self.games)  # games in progress
         dealt = going  # fixtures started so far
         while going:
@@ -197,7 +197,7 @@ class _RoundRunner(GameRunner):
                 going += len(refilled) - len(free)
 
     def moves_so_far(self, agent_slot: int) -> Opening:
-        # With three or more players, an agent has a slot of its own for each seat of a game.
+        # With three or more players, each seat of a game has its own `agent_slot`. Find the slot of the game itself.
         slot = agent_slot // self._slots_a_game
         opening = self.round.fixtures[self.fixtures[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
@@ -210,12 +210,13 @@ class _RoundRunner(GameRunner):
             self.slowest[slots] = 0
             self.out_at[slots] = 0
             fixtures = self.round.fixtures[first : first + len(slots)]
-            seats = np.array([self.round.sides(fixture.number) for fixture in fixtures])
+            sides = np.array([self.round.sides(fixture.number) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
-            self.deal(slots, self.openings.take(self.fixtures[slots]), seats, seeds)
+            starts = self.openings.take(self.fixtures[slots])
+            self.deal(slots, starts, sides, seeds)
 
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
-        """Let one entrant move in every game where it is to move. Yield the games that end, by slot."""
+        """Play one entrant's move in every game where it has the turn. Yield the games that end, by slot."""
         agent = self.agents[side]
         slots, turns = self.turns(side, self.everything)
         for indices, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):

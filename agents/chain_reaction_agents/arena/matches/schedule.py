@@ -44,7 +44,7 @@ class Running(TypedDict, total=False):
 
 
 class MatchError(AgentError):
-    """An agent has failed during a match. The error's `games` are those that were finished by then.
+    """An agent has failed during a match. The error's `games` attribute holds the games finished by then.
 
     Args:
         message: What went wrong, with the agent's name and the position.
@@ -72,7 +72,7 @@ class ClusterError(MatchError, ConnectionError):
 
 @dataclass(frozen=True)
 class Conditions:
-    """The settings that a set of matches share, such as all the matches of one tournament."""
+    """The settings that several matches share, as all the matches of a tournament do."""
 
     book: Book
     part: str
@@ -107,16 +107,16 @@ class Conditions:
         rules = rules_for([entrant.agent for entrant in entrants], rules)
         empty = one_of("start", start, ("balanced", "empty")) == "empty"
         if not book:
-            book = Book(rules, 0, (), ()) if empty else book_for(rules)
+            book = Book(rules, seed=0, training=(), evaluation=()) if empty else book_for(rules)
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
         if empty:
-            return cls(book, EMPTY, [()], valid_seed(seed), max_moves)
+            return cls(book, part=EMPTY, openings=[()], seed=valid_seed(seed), max_moves=max_moves)
         part = one_of("part", part, PARTS)
         openings = book.openings(part)
         order = np.random.default_rng(valid_seed(seed)).permutation(len(openings))
-        return cls(book, part, [openings[i] for i in order], int(seed), max_moves)
+        return cls(book, part, openings=[openings[i] for i in order], seed=int(seed), max_moves=max_moves)
 
     def result(
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
@@ -153,8 +153,8 @@ class Conditions:
         If `paired`, each opening is repeated so that the first entrant plays it as every player in turn, and `games` is
         rounded up to a multiple of the number of players.
 
-        `pairing` numbers this match within a tournament, and each number gets its own random seeds. With shared
-        seeds and agents that play alike, the same side would be lucky in every match.
+        `pairing` numbers this match within a tournament, and each number gets its own random seeds. If the matches
+        shared their seeds, and the agents played alike, the same side would be lucky in every match.
         """
         repeats = self.rules.players if paired else 1
         games += (-games) % repeats  # round up
@@ -166,7 +166,7 @@ class Conditions:
 
 
 def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
-    """Return the given rules, or else the agents' own, or else the paper's.
+    """Return the given rules, or else those of the first agent that has its own, or else the paper's.
 
     Raise ValueError unless every agent can play them.
     """
@@ -227,13 +227,13 @@ class Schedule(contextlib.ExitStack):
                         return played
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
-            kept = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
+            note = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
             kind: type[MatchError] = MatchError
             if isinstance(failure, UnfitAgent):
                 kind = UnfitEntrant
             elif not isinstance(failure, AgentError):
                 kind = ClusterError
-            error = kind(f"{failure}{kept}")
+            error = kind(f"{failure}{note}")
             error.games = games
             self.scorebook.keep_only(games)
             raise error from failure
@@ -246,13 +246,13 @@ class Schedule(contextlib.ExitStack):
     def _unplayed(self, round_: Round) -> list[Round]:
         """The games of the round that remain to be played, as smaller rounds.
 
-        An entrant has a `spec` if its agent has its own random generator. Such a round is played in pieces of
-        REPORT_EVERY games, and the agent's moves depend on the other games of the same piece. So an incomplete piece is
-        played again in full.
+        A round is played in pieces of REPORT_EVERY games if either agent has its own random generator. That agent's
+        moves depend on the other games of the same piece, so an incomplete piece is played again in full.
         """
         if not len(self.scorebook):
             return [round_]
-        if any(entrant.spec for entrant in round_.entrants):
+        has_own_generator = any(entrant.spec for entrant in round_.entrants)  # only such an entrant has a `spec`
+        if has_own_generator:
             return [piece for piece in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(piece))]
         games = self.scorebook.look_up(round_)
         unplayed = [fixture for fixture, game in zip(round_.fixtures, games, strict=True) if not game]

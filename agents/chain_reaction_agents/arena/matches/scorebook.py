@@ -1,7 +1,7 @@
 """The finished games of a match or a tournament, and the record file to which each game is added as it ends.
 
 An entrant is an agent that takes part. A round is a list of games between two entrants, and a fixture is one planned
-game. A fingerprint is a short hash of an entrant, which shows on resuming whether the entrant has changed.
+game. A fingerprint is a short hash of an entrant, which is used to notice a changed entrant on resuming.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ class Scorebook(contextlib.ExitStack):
         self._rounds = rounds
         self._lock = threading.Lock()
         self._games = dict[object, Game]()
-        # Once this is False, new games are ignored, because a thread that is being stopped may still finish a game.
+        # A thread that is being stopped may still finish a game. Once `_open` is False, `add` ignores such games.
         self._open = True
         self._record = record
         if record and resume:
@@ -56,12 +56,12 @@ class Scorebook(contextlib.ExitStack):
 
     def look_up(self, round_: Round) -> list[Game | None]:
         """The game of each fixture, or None if it has not been played."""
-        names = []  # for each way of seating the two entrants, the players' names in the order of play
+        seatings = []  # for each way of seating the two entrants, the players' names in the order of play
         for number in range(round_.rules.players):
-            names.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
+            seatings.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
         games = []
         for number, opening, _ in round_.fixtures:
-            agents = names[number % round_.rules.players]
+            agents = seatings[number % round_.rules.players]
             games.append(self._games.get((agents, number, opening)))
         return games
 
@@ -88,11 +88,11 @@ class Scorebook(contextlib.ExitStack):
                     "the same rules, book and seed, and no fewer games"
                 )
             _check_limits(record, game, plan)
-            seats = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
+            fingerprints = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
             # An empty fingerprint cannot show that the entrant is the same, so it counts as a change.
-            names = {name for name, old, new in seats if old != new or not new}
-            if names:
-                changed.update(names)
+            changed_names = {name for name, old, new in fingerprints if old != new or not new}
+            if changed_names:
+                changed.update(changed_names)
                 outdated.append(game)
             else:
                 self._games[_key(game)] = game
@@ -125,8 +125,8 @@ def _line(game: Game) -> str:
 def _check_limits(record: object, stored: Game, planned: Game) -> None:
     for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
         if old != new:
-            mend = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"
-            raise ValueError(f"{record} was played under other limits: resume it {mend}, or start anew")
+            advice = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"
+            raise ValueError(f"{record} was played under other limits: resume it {advice}, or start anew")
 
 
 def _tidy(number: float) -> float:

@@ -26,13 +26,13 @@ CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
 class Standings(Report):
     """The result of `round_robin`.
 
-    `anchor` names the agent that is rated 0, and `logs` gives the file that holds what each `.py` agent printed.
+    `anchor` names the agent that is rated 0, and `logs` gives each `.py` agent's file of printed output.
     """
 
     anchor: str
     matches: Sequence[MatchResult]
     logs: Mapping[str, Path] = field(default_factory=dict)
-    # The kind of observation that each policy was shown, by name.
+    # By the agent's name, the kind of observation that it was shown. It is None if the agent is not a policy.
     observations: Mapping[str, str | None] = field(default_factory=dict)
 
     @functools.cached_property
@@ -68,7 +68,7 @@ class Standings(Report):
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
-        """The time of the agent's slowest move in seconds, including first moves and late moves.
+        """The time of the agent's slowest move in seconds, even if that move was late or included starting up.
 
         If the agent answered several positions in one call, the call's time is shared equally among those moves.
         """

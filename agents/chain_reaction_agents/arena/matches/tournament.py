@@ -83,6 +83,7 @@ def round_robin(
         >>> list(standings.ratings)
         ['minimax:depth=2', 'random']
     """
+    # A string and a PyTorch module can be iterable, yet each is a single agent.
     if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
     named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
@@ -109,9 +110,9 @@ def round_robin(
         names = [entrant.name for entrant in entrants]
         if len(names) < 2:
             raise ValueError(f"a tournament needs an agent besides {anchor_entrant.name}")
-        twice = [name for name in names if names.count(name) > 1]
-        if twice:
-            raise ValueError(f"two agents are called {twice[0]!r}: enter each once, or name them with a dict")
+        repeated = [name for name in names if names.count(name) > 1]
+        if repeated:
+            raise ValueError(f"two agents are called {repeated[0]!r}: enter each once, or name them with a dict")
         how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
     isolated = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
@@ -139,7 +140,7 @@ def play_pairings(
 
 
 def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
-    """Warn about each `.py` file that says it is made for other rules. No file may choose a tournament's rules."""
+    """Warn about each `.py` file that declares other rules. Such a file cannot change the tournament's rules."""
     for agent in (entrant.agent for entrant in entrants):
         if isinstance(agent, Isolated) and agent.declared not in (None, rules):
             message = (
@@ -163,7 +164,7 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
 
     def order(piece: Round) -> tuple[bool, int, int]:
         # A heat is a group of pairings that can all play at once. A pairing's heat is the sum of its entrants' numbers,
-        # modulo the number of entrants. Different opponents give an entrant different sums, so it appears at most once
+        # modulo the number of entrants. An entrant gets a different sum with each opponent, so it appears at most once
         # in a heat. For example, with four entrants, heat 3 holds the pairings (0, 3) and (1, 2).
         first, second = piece.entrants
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
@@ -177,7 +178,7 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
     """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
     A spec is text that describes an agent, such as "minimax:depth=3". The default anchor is never matched by name or
-    spec. For that anchor, `round_robin` uses `_alike` to look for an entrant that plays the same way.
+    spec. Instead, `round_robin` uses `_alike` to look for an entrant that plays the same way.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):

@@ -1,7 +1,7 @@
 """Where rounds are played: on this machine's threads, or on a Dask cluster.
 
-A round is a list of games between two agents, its entrants. A long round is split into pieces, and each
-piece is itself a `Round`.
+A round is a list of games between two agents, which are called its entrants. A long round is split into pieces, and
+each piece is itself a `Round`.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 from ..referee.entrants import Entrant
 from .rounds import REPORT_EVERY, OnFinish, Played, Round, play_round
 
-_LONGEST_ROUND = 50 * REPORT_EVERY  # the most games in one piece
+_LARGEST_PIECE = 50 * REPORT_EVERY  # the most games in one piece
 
 
 class Workers(contextlib.ExitStack):
@@ -36,9 +36,9 @@ class Workers(contextlib.ExitStack):
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
-        # The pieces of shareable rounds run in parallel, each on one thread. Other pieces are played one at a time.
+        # If a round is `shareable`, its pieces run in parallel, each on one thread. Otherwise they run one at a time.
         for shareable, group in itertools.groupby(rounds, lambda round_: round_.shareable):
-            pieces = [piece for round_ in group for piece in round_.split(_LONGEST_ROUND)]
+            pieces = [piece for round_ in group for piece in round_.split(_LARGEST_PIECE)]
             if shareable:
                 for outcomes in thread_map(functools.partial(_play_whole, self._on_finish), pieces, self._threads):
                     yield from outcomes
@@ -55,11 +55,11 @@ class Workers(contextlib.ExitStack):
 
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
-        # Aim for two pieces for each thread, to keep every worker busy. The pieces are otherwise as large as possible,
-        # for agents that prefer large batches. Their size is a multiple of REPORT_EVERY.
+        # Some agents prefer large batches, but every worker must be kept busy. So the pieces are as large as they can
+        # be while each thread still gets two of them. Their size is a multiple of REPORT_EVERY.
         games = sum(len(round_.fixtures) for round_ in rounds)
         ideal_size = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
-        size = min(max(ideal_size, REPORT_EVERY), _LONGEST_ROUND)
+        size = min(max(ideal_size, REPORT_EVERY), _LARGEST_PIECE)
         pieces = [piece for round_ in rounds for piece in round_.split(size)]
         # Each entrant is sent to the cluster once, however many pieces it plays in.
         entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}

@@ -47,19 +47,21 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
 
     Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
 
-    If there are few openings, they may all give the same score by luck, and a bootstrap then finds too little spread.
-    So a lead must also hold when each game is modelled as an independent toss of a biased coin.
+    A lead must be sure under two models. The first is the bootstrap. But a few openings may all give the same score by
+    luck, and the bootstrap then finds too little spread. So the second treats each game as a toss of a biased coin,
+    independent of the other games.
     """
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
         any_agent = next(iter(scores))[0]  # only differences matter here, so any agent may be fixed at 0
         names, elos = _plausible_ratings(scores, {any_agent: 0}, _DRAWS, as_coins)
-        sure = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))  # how many standard errors make a lead sure
+        # A lead is sure if it exceeds this many standard errors.
+        errors_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
         # If an agent won every game, its lead may be arbitrarily large. So a lead's uncertainty is measured on the
         # lower side only. Dividing the distance to the 2.5% quantile by 1.96 gives a standard error.
         leads = elos[0, :, None] - elos[0]
         lowest = np.array([np.quantile(elo[:, None] - elos, 0.025, axis=0) for elo in elos.T])
-        beats &= leads > sure * np.maximum(0, leads - lowest) / 1.96
+        beats &= leads > errors_needed * np.maximum(0, leads - lowest) / 1.96
     agents_ahead = beats.sum(axis=0)
     agents_behind = beats.sum(axis=1)
     return {name: (1 + int(agents_ahead[i]), len(names) - int(agents_behind[i])) for i, name in enumerate(names)}
@@ -84,21 +86,21 @@ def _plausible_ratings(
     sizes = np.array([len(sample) + made_up for sample in scores.values()])  # each pairing's number of openings
     rng = np.random.default_rng(0)
     # Each pairing's mean score, including its share of the made-up opening.
-    seen = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
+    observed = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
     # A draw is a weighted mean of a pairing's scores. `weights`, of shape (draws, openings), is for the real openings.
-    # The made-up opening counts as half a loss and half a win, whose weights are `losses` and `wins`.
+    # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
-    losses, wins = rng.gamma(made_up / 2, size=(2, len(scores), draws))
+    loss_weights, win_weights = rng.gamma(made_up / 2, size=(2, len(scores), draws))
     drawn = [
-        (weights[:, : len(sample)] @ sample + won) / (weights[:, : len(sample)].sum(axis=1) + won + lost)
-        for sample, won, lost in zip(scores.values(), wins, losses, strict=True)
+        (weights[:, : len(sample)] @ sample + win) / (weights[:, : len(sample)].sum(axis=1) + win + loss)
+        for sample, win, loss in zip(scores.values(), win_weights, loss_weights, strict=True)
     ]
     if as_coins:
         # Model each game as a coin toss. An opening has two games, and a second made-up opening is added.
-        games_won = 2 * sizes * seen + made_up
-        games_lost = 2 * sizes * (1 - seen) + made_up
+        games_won = 2 * sizes * observed + made_up
+        games_lost = 2 * sizes * (1 - observed) + made_up
         drawn = rng.beta(games_won, games_lost, (draws, len(sizes))).T.tolist()
-    means = np.vstack([seen, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
+    means = np.vstack([observed, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     # The fixed ratings are uncertain too. Fixed agents of similar strength share most of their error, so each draw
     # moves all of them together. An exact rating is broadcast to (centre, low, high) with three equal values.

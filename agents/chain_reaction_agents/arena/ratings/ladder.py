@@ -1,7 +1,8 @@
 """The ladders that ship with the package. A ladder lists built-in agents with known Elo ratings, from `random` up.
 
-There is a ladder for each of the four environment ids. Its rungs are the agents that a new agent plays to get a rating.
-A ladder also lists other shipped agents, for comparison. Agents are named by their specs, such as "minimax:depth=3".
+There is a ladder for each of the four environment ids. A new agent gets its rating by playing against the ladder's
+rungs. A ladder also lists some shipped agents that are not rungs, for comparison. Agents are named by their specs, such
+as "minimax:depth=3".
 """
 
 import functools
@@ -17,7 +18,7 @@ from .statistics import elo
 
 LADDER = Format("ladder", version=1, max_megabytes=1)
 _RANDOM_SHARES = 0.7, 0.4, 0.2  # the shares of random moves in the rungs between `random` and depth-1 minimax
-_TELLING = 0.05  # a score nearer than this to 0 or 1 says little about the size of the lead
+_ONE_SIDED = 0.05  # a score nearer than this to 0 or 1 says little about the size of the lead
 
 
 def ladder_file(rules: Rules) -> Path:
@@ -67,18 +68,18 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
 
     Otherwise return None.
     """
-    if _TELLING <= score <= 1 - _TELLING:
+    if _ONE_SIDED <= score <= 1 - _ONE_SIDED:
         return None
     # Rules without a ladder borrow the ladder of paper 5x5, since the rungs' order is much the same on any rules.
     ladder_rules = rules if has_ladder(rules) else Rules.paper()
     specs = rungs(ladder_rules, None if has_ladder(rules) else instant_depth(rules))
     ratings = ladder(ladder_rules)
     rated = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
-    if has_ladder(rules) and score > 0.5:  # a winner may also be sent to the `value` agents, which are not rungs
+    if has_ladder(rules) and score > 0.5:  # after a win, a `value` agent may be suggested, though it is not a rung
         rated |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
     opponent_elo = ratings[opponent].elo if opponent in ratings else 0
     lead = min(max(elo(score), -1000), 1000)
-    # The candidates are stronger than the opponent if the agent won, and weaker if it lost.
+    # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
     candidates = [spec for spec in rated if (rated[spec] - opponent_elo) * lead > 0 and spec != agent]
     agent_elo = opponent_elo + lead
     if agent in ratings:

@@ -15,7 +15,7 @@ SEED = 0  # The seed of every match. It chooses among the evaluation openings of
 class Protocol(NamedTuple):
     """How many games a scorecard plays.
 
-    Besides the OPPONENTS, the agent plays rungs, which are built-in agents of known rating. See `ladder.py`.
+    Besides the OPPONENTS, the agent plays against rungs, which are built-in agents of known rating. See `ladder.py`.
     """
 
     rules: Rules

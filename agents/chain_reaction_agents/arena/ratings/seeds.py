@@ -1,8 +1,8 @@
 """Intervals for groups of agents, where each agent comes from one training seed and all play the same openings.
 
 A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings would give other
-scores. Student's t allows for the seeds, with each group's own degrees of freedom (Banerjee, 1960). Unlike Welch's
-test or a bootstrap, this method is safe with two or three seeds, whatever their spreads.
+scores. The margin of error for the seeds comes from Student's t, with each group's own degrees of freedom (Banerjee,
+1960). Unlike Welch's test or a bootstrap, this method is safe with two or three seeds, whatever their spreads.
 
 Independent margins of error are combined as the root of the sum of their squares, with `math.hypot`.
 """
@@ -42,8 +42,9 @@ def students_t(degrees: int, risk: float) -> float:
     that density numerically.
     """
     edges = np.linspace(0, math.pi / 2, _STEPS + 1)
-    below = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
-    angle = np.interp((1 - risk) * below[-1], below, edges[1:])
+    midpoints = (edges[:-1] + edges[1:]) / 2
+    integral = np.cumsum(np.cos(midpoints) ** (degrees - 1))
+    angle = np.interp((1 - risk) * integral[-1], integral, edges[1:])
     return math.sqrt(degrees) * math.tan(angle)
 
 
@@ -52,17 +53,18 @@ def group_mean(scores: np.ndarray) -> Estimate:
     mean = float(scores.mean())
     if len(scores) < 2:
         return Estimate(mean, 0.0, 1.0)
-    by_seeds = _margin_of_seeds(scores, RISK)
+    seed_margin = _margin_of_seeds(scores, RISK)
     low, high = interval(scores.mean(axis=0).round(3))  # resampling is quicker with few distinct values
-    low = mean - math.hypot(by_seeds, mean - low)
-    high = mean + math.hypot(by_seeds, high - mean)
+    low = mean - math.hypot(seed_margin, mean - low)
+    high = mean + math.hypot(seed_margin, high - mean)
     return Estimate(mean, max(0.0, low), min(1.0, high))
 
 
 def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estimate:
     """The first group's lead over the second. Each array holds a group's scores, with the shape (seeds, openings).
 
-    The interval is widened by Bonferroni's rule, so that the intervals of all the `comparisons` hold together.
+    `comparisons` is how many such leads are reported. The interval is widened by Bonferroni's rule, so that there is
+    95% confidence in all their intervals at once.
     """
     leads = first.mean(axis=0) - second.mean(axis=0)  # for each opening
     mean = float(leads.mean())
@@ -71,8 +73,8 @@ def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estim
     risk = RISK / comparisons
     # Each group gets one made-up opening that it wins outright, so that the spread is never 0.
     spread = np.append(leads, [-1, 1]).std()
-    by_openings = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
-    margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), by_openings)
+    opening_margin = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
+    margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), opening_margin)
     return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
 
 
@@ -88,9 +90,9 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
     # Pool the games of all the seeds, still grouped by seat.
     pooled = [list(itertools.chain(*of_a_seat)) for of_a_seat in zip(*seeds, strict=True)]
     low, high = empty_board_interval(pooled, risk=risk)
-    by_seeds = _margin_of_seeds(by_seed, risk)
-    low = mean - math.hypot(by_seeds, mean - low)
-    high = mean + math.hypot(by_seeds, high - mean)
+    seed_margin = _margin_of_seeds(by_seed, risk)
+    low = mean - math.hypot(seed_margin, mean - low)
+    high = mean + math.hypot(seed_margin, high - mean)
     return Estimate(mean, max(0.0, low), min(1.0, high))
 
 
@@ -113,13 +115,13 @@ def mean_rating(ratings: Sequence[Rating]) -> Estimate:
     """The mean of the seeds' ratings, and its interval.
 
     All the seeds were rated on the same openings and the same ladder of opponents. The error from that shared source
-    does not average out, so the seeds' mean margin is kept whole.
+    does not average out. So the mean of the ratings' own margins is used, and it does not shrink with more seeds.
     """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())
-    by_seeds = _margin_of_seeds(elos[:, None], RISK) if len(ratings) > 1 else 0
-    low = mean - math.hypot(by_seeds, mean - lows.mean())
-    high = mean + math.hypot(by_seeds, highs.mean() - mean)
+    seed_margin = _margin_of_seeds(elos[:, None], RISK) if len(ratings) > 1 else 0
+    low = mean - math.hypot(seed_margin, mean - lows.mean())
+    high = mean + math.hypot(seed_margin, highs.mean() - mean)
     return Estimate(mean, low, high)
 
 

@@ -21,7 +21,10 @@ _SPRT_BOUND = math.log(0.95 / 0.05)  # Wald's bound on the log-likelihood ratio,
 
 
 class OpeningScores:
-    """The first agent's mean score on each opening that was played from every seat, updated as games arrive."""
+    """The first agent's mean score on each opening, updated as games arrive.
+
+    An opening is included once the agent has played it from every seat.
+    """
 
     def __init__(self) -> None:
         # The scores of the games so far, by opening and then by the first agent's seat.
@@ -60,8 +63,8 @@ def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:
     if all the scores are equal. If every score is 0 or 1, this is the Clopper-Pearson interval.
     """
     rng = np.random.default_rng(0)
-    low = np.quantile(plausible_means(scores, 1, 0, draws, rng), 0.025)
-    high = np.quantile(plausible_means(scores, 0, 1, draws, rng), 0.975)
+    low = np.quantile(plausible_means(scores, losses=1, wins=0, draws=draws, rng=rng), 0.025)
+    high = np.quantile(plausible_means(scores, losses=0, wins=1, draws=draws, rng=rng), 0.975)
     return max(0.0, float(low)), min(1.0, float(high))
 
 
@@ -73,8 +76,8 @@ def empty_board_interval(
     It is computed as in `interval`, but a repeated game does not narrow it.
     """
     rng = np.random.default_rng(0)
-    lows = [_plausible_seat_scores(games, 1, 0, draws, rng) for games in by_seat]
-    highs = [_plausible_seat_scores(games, 0, 1, draws, rng) for games in by_seat]
+    lows = [_plausible_seat_scores(games, losses=1, wins=0, draws=draws, rng=rng) for games in by_seat]
+    highs = [_plausible_seat_scores(games, losses=0, wins=1, draws=draws, rng=rng) for games in by_seat]
     low = np.quantile(np.mean(lows, axis=0), risk / 2)
     high = np.quantile(np.mean(highs, axis=0), 1 - risk / 2)
     return max(0.0, float(low)), min(1.0, float(high))

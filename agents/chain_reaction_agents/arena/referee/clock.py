@@ -19,8 +19,8 @@ START_SECONDS = 50  # The start-up allowance: time for an entrant to load, and t
 class Clock:
     """The time limit of one entrant.
 
-    A batch may take `move_seconds` for each of its moves. The first batch of each size class (see `_size`) may also use
-    what is left of the start-up allowance, START_SECONDS.
+    A batch may take `move_seconds` for each of its moves. Batches are grouped into classes by their size. The first
+    batch of each class may also use what is left of the start-up allowance, START_SECONDS.
     """
 
     def __init__(self, move_seconds: float) -> None:
@@ -36,24 +36,24 @@ class Clock:
         self._sizes = set[int]()  # the size classes of the batches since this start
 
     def limit(self, moves: int) -> float:
-        """The number of seconds that a batch of `moves` moves may take."""
-        allowance = 0 if _size(moves) in self._sizes else max(0, self._spare - self._used)
+        """The number of seconds that a batch may take. `moves` is the number of moves in it."""
+        allowance = 0 if _size_class(moves) in self._sizes else max(0, self._spare - self._used)
         return moves * self.move_seconds + allowance
 
     def charge(self, name: str, moves: int, seconds: float) -> float:
         """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
         if seconds > self.limit(moves):
             # Each restart renews the allowance, so an entrant that always hangs could waste all of it in every game. To
-            # prevent that, the allowance is cut to twice the most that the entrant has needed.
+            # prevent that, the allowance is cut to twice the largest amount that the entrant has needed so far.
             self._allowance = min(self._allowance, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
-        first = _size(moves) not in self._sizes
+        is_first_of_its_class = _size_class(moves) not in self._sizes
         extra = max(0.0, seconds - moves * self.move_seconds)
-        self._sizes.add(_size(moves))
+        self._sizes.add(_size_class(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
-        if first and extra:  # the batch used the start-up allowance, so its time is not counted as thinking
-            return 0
+        if is_first_of_its_class and extra:
+            return 0  # the batch used the start-up allowance, so its time is not counted as thinking
         # `seconds` may be negative, because `own_time` combines two clocks that can differ a little.
         return max(0.0, seconds)
 
@@ -90,18 +90,18 @@ class Timed(OnTheClock):
         self.answer_seconds = 0
         self.thinking_seconds = 0
         started = own_time()
-        started_working = time.thread_time()
+        cpu_started = time.thread_time()
         cells = ask(self.agent, turns)
         seconds = own_time() - started
-        worked = time.thread_time() - started_working
+        cpu_seconds = time.thread_time() - cpu_started
         # A compiled agent never sleeps, but it may wait for the GIL, so its processor time is the fairer measure. On
-        # Windows that time advances in steps of 16 ms, so `worked` may be 0, and it is then ignored.
-        if isinstance(self.agent, CompiledAgent) and worked:
-            seconds = min(seconds, worked)
+        # Windows that time advances in steps of 16 ms, so `cpu_seconds` may be 0, and it is then ignored.
+        if isinstance(self.agent, CompiledAgent) and cpu_seconds:
+            seconds = min(seconds, cpu_seconds)
         self.charge(len(cells), seconds)
         return cells
 
 
-def _size(moves: int) -> int:
+def _size_class(moves: int) -> int:
     """The size class of a batch. The classes are 1, 2, 3 to 4, 5 to 8 moves, and so on."""
     return (moves - 1).bit_length()

@@ -1,7 +1,7 @@
 """Entrants, which are the agents that take part in a match, and the referee that limits their time and memory.
 
 A spec is text that describes an agent, such as "minimax:depth=3" or a path. A fingerprint is a short hash of an agent,
-which shows on resuming whether the agent has changed. Under a referee, a `.py` file becomes an `Isolated` agent, which
+which is used to notice a changed agent on resuming. Under a referee, a `.py` file becomes an `Isolated` agent, which
 runs in its own process.
 """
 
@@ -29,7 +29,7 @@ from .clock import Clock, Timed
 from .isolated import Isolated
 
 MEGABYTES = 4096
-_PATIENT_SECONDS = 10  # The time limit for a move of a `.py` entrant, in a tournament that sets no clock.
+_DEFAULT_MOVE_SECONDS = 10  # The time limit of a `.py` entrant, in a tournament that sets no limit of its own.
 _LONGEST_STEM = 150  # the most bytes in the stem of a log file's name
 
 
@@ -54,7 +54,7 @@ class Entrant(NamedTuple):
             spec = ready.name if ready.one_by_one else None
             return cls(name, ready, spec, fingerprints.of_file(ready.file))
         if not is_spec(agent):
-            return cls(name, ready, None, fingerprints.of_weights(ready), is_object=True)
+            return cls(name, ready, spec=None, fingerprint=fingerprints.of_weights(ready), is_object=True)
         spec = as_text(agent) if ready.one_by_one else None
         return cls(name, ready, spec, fingerprints.of_spec(agent, ready.name))
 
@@ -65,7 +65,7 @@ class Entrant(NamedTuple):
 
     @property
     def declared(self) -> Rules | None:
-        """The rules that a refereed file says it is made for."""
+        """The rules that an `Isolated` agent's file says it is made for. Otherwise None."""
         return self.agent.declared if isinstance(self.agent, Isolated) else None
 
     @property
@@ -77,7 +77,7 @@ class Entrant(NamedTuple):
     def thread_safe(self) -> bool:
         """Whether threads may share the agent.
 
-        A timed agent is shared only if it is compiled. Python code would lose time while it waited for the GIL.
+        A timed agent is shared only if it is compiled. Python code would be charged for its waits for the GIL.
         """
         return self.agent.thread_safe and (not self.clock or isinstance(self.agent, CompiledAgent))
 
@@ -98,7 +98,7 @@ class Entrant(NamedTuple):
 class Referee(contextlib.ExitStack):
     """Turns agents into entrants with limits.
 
-    Use it in a `with` block, whose end stops each `.py` entrant's process.
+    Use it in a `with` block. When the block ends, each `.py` entrant's process is stopped.
     """
 
     def __init__(self, move_seconds: float | None, megabytes: float, record: FilePath | None) -> None:
@@ -140,8 +140,8 @@ class Referee(contextlib.ExitStack):
             return entrant._replace(clock=Clock(self._seconds) if self._seconds else None)
         name = as_text(agent).strip() if name is None else str(name)
         limits = Limits(self._megabytes, self._new_log(name))
-        isolated = Isolated(source, name, Clock(self._seconds or _PATIENT_SECONDS), limits)
-        return Entrant(name, isolated, None, fingerprints.of_file(isolated.file))
+        isolated = Isolated(source, name, Clock(self._seconds or _DEFAULT_MOVE_SECONDS), limits)
+        return Entrant(name, isolated, spec=None, fingerprint=fingerprints.of_file(isolated.file))
 
     def _under_limits(self, entrant: Entrant) -> Entrant:
         """Return the entrant with the referee's limits and its final fingerprint.
@@ -174,7 +174,7 @@ class Referee(contextlib.ExitStack):
 def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
     """Return the entrants, with each `.py` file's fingerprint extended to what its folder holds now.
 
-    `agents` are the same agents, as the caller gave them.
+    `agents` holds the entrants' agents in the form in which the caller gave them, such as specs or objects.
     """
     entries = [source.file.resolve() for source in map(source_of, filter(is_spec, agents)) if source.file]
     folders = fingerprints.Folders(entries)
@@ -184,7 +184,7 @@ def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[En
     ]
 
 
-def _close(apart: Sequence[Isolated]) -> None:
+def _close(agents: Sequence[Isolated]) -> None:
     with contextlib.ExitStack() as closing:
-        for agent in apart:
+        for agent in agents:
             closing.callback(agent.file.close)

@@ -27,12 +27,20 @@ from ...plumbing.outputs import has_mark
 from ..records import RECORD
 
 MAX_FILES = 200_000  # the most files that an entry's folder may hold
-# A folder's files are read from the smallest up, until either of the next two limits (files, bytes) is reached. For the
+# A folder's files are read from the smallest up, until _MOST_READ files or _BYTES_READ bytes have been read. For the
 # other files, only the size and the modification time are hashed.
 _MOST_READ = 2000
 _BYTES_READ = 2**26
-# Files and folders that development tools and the system create. They are ignored.
-_OF_TOOLS = {"__pycache__", ".git", ".ipynb_checkpoints", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+# Files and folders that are created by development tools or by the operating system.
+_IGNORED_NAMES = {
+    "__pycache__",
+    ".git",
+    ".ipynb_checkpoints",
+    ".DS_Store",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+}
 _OUR_MARKERS = ".lock", ".held", ".partial"  # the suffixes of hidden files that this package makes while it writes
 # For each suffix, the patterns that recognise this package's own output files by their content.
 _MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}
@@ -68,7 +76,7 @@ def _of_module(module: Any, *settings: object) -> str:
     """
     try:
         weights = module.state_dict().values()
-        # A generator of views, so that the weights are not all copied at once.
+        # This is a generator, so the weights are not all copied at once.
         arrays = (np.ascontiguousarray(as_numpy(tensor)).data for tensor in weights)
         return _hashed(itertools.chain([repr((module, settings)).encode()], arrays)) if weights else ""
     except (TypeError, ValueError, RuntimeError):
@@ -110,9 +118,9 @@ class Folders:
         Other entries, their folders and virtual environments are skipped.
         """
         others = self._entries - {own}
-        # A `.py` file or a training run's agent owns the folder that it is in.
-        have_folders = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
-        left_out = {entry.parent for entry in have_folders} - {folder}
+        # If another entry is a `.py` file or a training run's agent, its whole folder belongs to that entry.
+        owners = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
+        left_out = {entry.parent for entry in owners} - {folder}
         count = 0
         for directory, subfolders, names in os.walk(folder, followlinks=True):
             here = Path(directory)
@@ -120,17 +128,17 @@ class Folders:
             if here.resolve() in left_out or is_virtual_environment:
                 subfolders.clear()  # so that `os.walk` does not enter them
                 continue
-            left_out.add(here.resolve())  # a symbolic link may lead back to this folder
-            subfolders[:] = sorted(set(subfolders) - _OF_TOOLS)
+            left_out.add(here.resolve())  # never enter it twice, even if a symbolic link leads back to it
+            subfolders[:] = sorted(set(subfolders) - _IGNORED_NAMES)
             count += len(names)
             if count > MAX_FILES:
                 raise ValueError(f"{folder} holds over {MAX_FILES:,} files: give {own.name} a folder of its own")
-            paths = [here / name for name in names if name not in _OF_TOOLS]
+            paths = [here / name for name in names if name not in _IGNORED_NAMES]
             yield from (path for path in paths if path not in others and path.is_file() and not _is_output(path))
 
 
 def _named_by_parameters(file: AgentFile) -> list[Path]:
-    """The files that an entry's parameters name, such as the weights in `agent.py:weights=../best.pt`."""
+    """The files that are named in an entry's parameters, such as the weights in `agent.py:weights=../best.pt`."""
     values = [item.partition("=")[2].strip() for item in file.listed.split(",")]
     paths = [file.path.parent / value for value in values]
     return list(filter(os.path.isfile, paths))

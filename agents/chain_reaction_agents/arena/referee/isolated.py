@@ -22,8 +22,8 @@ from ...external.files.messages import TRAITS
 from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
-# An entrant is killed once it is this many seconds over its limit. If it answers sooner, the time that was measured in
-# its own process decides whether the answer was late.
+# An entrant is killed once it is this many seconds over its limit. If it answers before then, the answer may still be
+# late. That is judged by the time measured inside the entrant's own process.
 _GRACE_SECONDS = 0.25
 # An entrant's process is replaced after each failure, up to this many times. After that the process is kept, because
 # starting a new one takes seconds and has not helped.
@@ -44,9 +44,9 @@ class Isolated(OnTheClock):
         self.name = name
         self.clock = clock
         self.limits = limits
-        self.file = AgentFile(source._replace(name=name), {}, limits, START_SECONDS)
+        self.file = AgentFile(source._replace(name=name), keywords={}, limits=limits, seconds=START_SECONDS)
         self.declared: Rules | None = None  # the rules that the file says it is made for
-        # The reason why the entrant could not start, or "" if there is none. Once it is set, no start is tried again.
+        # The reason why the entrant could not start, or "" if there is none. Once it is set, starting is never retried.
         self.cannot_start = ""
         self._seated: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
@@ -63,13 +63,13 @@ class Isolated(OnTheClock):
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
         """Create a new agent from the file's class or function, for a round that plays `slots` games at once."""
         self._round = rules, slots, seed
-        self._try_to_start(self._sit)
+        self._try_to_start(self._create_agent)
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.answer_seconds = 0
         self.thinking_seconds = 0
         if not self._seated:
-            self._try_to_start(self._sit)
+            self._try_to_start(self._create_agent)
         if not self._seated:  # the agent could not be created
             raise AgentError(self.cannot_start, "start")
         moves = len(turns.slots)
@@ -98,7 +98,7 @@ class Isolated(OnTheClock):
         self.declared = agent.own_rules()
         self._observes = agent.observes()
 
-    def _sit(self) -> None:
+    def _create_agent(self) -> None:
         """Create the agent for the current round, warm it up, and tell the clock how long that took."""
         rules, slots, seed = self._round
         started = time.perf_counter()
@@ -111,9 +111,10 @@ class Isolated(OnTheClock):
         self._seated = seated
 
     def _try_to_start(self, step: Callable[[], None]) -> None:
-        """Run `step`, and set `cannot_start` if it fails in a fresh process.
+        """Run `step`, which is a part of starting the agent.
 
-        If `step` fails in a process that was already running, it is tried once more in a fresh process.
+        If it fails in a process that was already running, it is tried once more in a fresh process. A failure in a
+        fresh process is final, and sets `cannot_start`.
         """
         self._seated = None
         if self.cannot_start:

@@ -1,8 +1,8 @@
 """The search behind `exploit`, in which an attacker looks for a game that beats one agent.
 
 A line is a sequence of moves from the empty board, and a reply is the move that the agent plays at the end of a line.
-The attacker has two methods. `spar` lets ordinary opponents play the agent. `beam` is a beam search: it tries every
-move of the attacker, asks the agent for each reply, and goes on with the most promising lines.
+The attacker has two methods. `spar` has built-in opponents play against the agent. `beam` is a beam search: it tries
+every move of the attacker, asks the agent for each reply, and goes on with the most promising lines.
 
 An agent is given a random number with each position. This is called noise, and it drives the agent's random choices.
 """
@@ -25,7 +25,7 @@ from ...plumbing.clock import working_time
 from ...sizing import instant_depth
 from ..referee.entrants import Entrant
 
-_SPARRING_GAMES = 32  # how many games each ordinary opponent plays
+_SPARRING_GAMES = 32  # how many games each built-in opponent plays
 # Before an agent is called unbeatable, it is asked about every position this many more times, with different noise.
 _REPEATS = 4
 
@@ -72,7 +72,8 @@ class Attack:
         self.show: Callable[[float, str], None]  # updates the progress bar. `exploit` sets it
         self.questions = 0  # how many positions the agent has been asked about
         self.by_chance = False  # whether the agent has answered one position in two ways
-        # The lines that the last beam asked about, with the agent's replies. None if that beam left out any line.
+        # The lines that the last beam search asked about, with the agent's replies. It is None if that search had to
+        # drop any line, and so was not exhaustive.
         self.asked: list[tuple[_Lines, np.ndarray]] | None = None
         # The lines from the games of `spar`, by their length. The attacker is to move in each.
         self._sparred = defaultdict[int, list[_Lines]](list)
@@ -87,9 +88,9 @@ class Attack:
         return working_time() - self._started
 
     def spar(self) -> tuple[int, ...] | None:
-        """Let ordinary opponents play the agent, and return the moves of a game that one of them wins, or None.
+        """Have built-in opponents play against the agent. Return the moves of a game that the agent loses, or None.
 
-        The games are kept, so that the next beam search can try each of the attacker's other moves in them.
+        The games are kept, so that the next beam search can branch off from them at each of the attacker's turns.
         """
         self._sparred.clear()
         deepest = min(5, instant_depth(self.rules))
@@ -107,7 +108,7 @@ class Attack:
                 lines = lines.take(~lines.positions.over())
                 self._sparred[ply + 1].append(lines)
             elif len(lines.moves):
-                # The first move is random, or else a deterministic opponent would play the same game many times.
+                # The opponent's first move is random. Otherwise a deterministic opponent would repeat the same game.
                 mover = RandomAgent() if ply < 2 else opponent
                 lines = lines.play(mover.select_moves(lines.positions, self._fresh_noise(len(lines.moves))))
                 if moves := lines.winning_game():
@@ -126,7 +127,7 @@ class Attack:
         self.asked = []
         seen: set[bytes] = set()
         lines = self._empty_boards(1)
-        if self.seat:  # the attacker moves first
+        if self.seat == 1:  # the attacker moves first
             lines = lines.children()
         while len(lines.moves):
             if moves := lines.winning_game():
@@ -139,7 +140,8 @@ class Attack:
             if self.asked is not None:
                 self.asked.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
-            if self.asked is None:  # a beam that has left nothing out holds the lines from `spar` already
+            # Once the search has dropped any line, the lines from `spar` may be missing, so they are added.
+            if self.asked is None:
                 lines = lines.joined(self._sparred[plies + 1])
             lines = lines.children()
         return None
@@ -154,7 +156,7 @@ class Attack:
         return lines.play(replies), replies
 
     def repeats_itself(self) -> bool:
-        """Whether the agent repeats all its replies from the last beam when it is given different noise."""
+        """Whether the agent repeats all its replies from the last beam search when it is given different noise."""
         questions = (self.asked or []) * _REPEATS
         self.by_chance = any(
             (self._replies(lines, self._fresh_noise(len(replies))) != replies).any() for lines, replies in questions
@@ -168,7 +170,7 @@ class Attack:
         index_by_key = {key: i for i, key in enumerate(keys) if key not in seen}  # one line for each new key
         new = np.array(list(index_by_key.values()), np.int64)
         if len(new) > width:
-            self.asked = None
+            self.asked = None  # some lines are about to be dropped
             values = self._evaluator.position_values(lines.positions.take(new))  # for the attacker, who is to move
             best_first = np.argsort(-values, kind="stable")
             new = new[best_first[:width]]

@@ -71,7 +71,7 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
         seed: Fixes the agent's random choices.
 
     Returns:
-        The share of losing moves, by how long the win takes. It prints as a table.
+        The share of losing moves, with the positions grouped by how long the win takes. It prints as a table.
 
     Example:
         >>> blunders("random").rate > 0.5

@@ -1,6 +1,6 @@
 """The result of `scorecard`.
 
-A card describes one agent, or several agents that differ only in their training seed. Each of those is called a seed.
+A card describes one agent, or several agents that differ only in their training seed. Each agent is called a seed.
 Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
 """
 
@@ -52,7 +52,7 @@ class Scorecard(Report):
 
     @functools.cached_property
     def empty_scores(self) -> dict[str, Estimate]:
-        """The scores from the empty board, against "cell" and against "orb". Each averages moving first and second."""
+        """The scores from the empty board, against "cell" and against "orb". Each is the mean over both seats."""
         if len(self.seeds) > 1:
             return {opponent: comparison.empty_scores[GROUP] for opponent, comparison in self.comparisons.items()}
         matches = self._matches()
@@ -75,7 +75,7 @@ class Scorecard(Report):
 
     @property
     def forfeits(self) -> int:
-        """How many games were lost by a crash or an illegal move."""
+        """How many games the card's agents lost by a crash or an illegal move."""
         return sum(match.forfeits[0] for match in self._all_matches)
 
     @property

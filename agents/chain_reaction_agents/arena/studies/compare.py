@@ -1,7 +1,7 @@
 """`compare`: does one way of training give better agents than another?
 
-Each way of training is a group of agents, one for each training seed. Every agent plays the same opponent, from the
-same book (a list of balanced openings) and from the empty board.
+Each way of training is represented by a group of agents, one for each training seed. Every agent plays the same
+opponent, from the same book (a list of balanced openings) and from the empty board.
 """
 
 from collections.abc import Iterable, Mapping
@@ -98,14 +98,15 @@ def compare(
         return conditions.result((entrant, rival), play(rounds, threads=threads, cluster=cluster, progress=progress))
 
     matches = {name: list(map(match, members)) for name, members in agents.items()}
-    return Comparison(matches, {name: list(map(_is_unfinished, members)) for name, members in agents.items()})
+    unfinished = {name: list(map(_is_unfinished, members)) for name, members in agents.items()}
+    return Comparison(matches, unfinished)
 
 
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
     """Return the given rules, or else those of the first agent that has its own, and check the agents against them.
 
-    Even a mistake in the last agent is thus reported before any game is played. The agents are loaded one at a time and
-    are not kept, because a loaded `.py` agent keeps a process running.
+    Checking them all now means that a mistake in any agent is reported before a game is played. The agents are loaded
+    one at a time and then dropped, because a loaded `.py` agent keeps a process running.
     """
     for agent in map(as_batch_agent, agents):
         rules = rules or agent.own_rules()
@@ -115,11 +116,12 @@ def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike 
 
 
 def _is_unfinished(agent: AnyAgent) -> bool:
-    """Whether the agent comes from a training run of this package that has not spent its budget."""
+    """Whether this package trained the agent, in a run that has not yet spent its budget of time or steps."""
     file = source_of(agent).file if is_spec(agent) else None  # type: ignore[arg-type]
     if not file or not has_mark(file, AGENT.mark):  # it is not an agent file that this package wrote
         return False
-    training = load_agent_file(file)[1].get("training") or {}
+    _, description = load_agent_file(file)
+    training = description.get("training") or {}
     return training.get("status", {}).get("progress", 1) < 1
 
 

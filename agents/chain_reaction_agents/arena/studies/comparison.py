@@ -72,7 +72,7 @@ class Comparison(Report):
         return {name: intervals.empty_board_mean(self._empty_games(name)) for name in self.matches}
 
     def difference(self, first: str, second: str, start: str = "book") -> Difference:
-        """The first group's lead over the second, from the "book" or from the "empty" board."""
+        """The first group's lead over the second. `start` chooses the games: "book", or "empty" for the empty board."""
         for name in first, second:
             if name not in self.matches:
                 raise ValueError(f"there is no group {name!r}: choose from {', '.join(map(repr, self.matches))}")
@@ -82,7 +82,7 @@ class Comparison(Report):
             lead = intervals.difference(self._by_opening(first), self._by_opening(second), comparisons)
         else:
             lead = intervals.empty_board_difference(self._empty_games(first), self._empty_games(second), comparisons)
-        if not self._has_seeds(first, second):
+        if not self._has_several_seeds(first, second):
             verdict = "no verdict from one seed"
         elif lead.low > 0:
             verdict = f"{first} is better"
@@ -144,20 +144,20 @@ class Comparison(Report):
     def _table_of_scores(self) -> Table:
         def cell(name: str, start: str) -> str:
             score = self._scores(start)[name]
-            return "{:.1%} ({:.1%} to {:.1%})".format(*score) if self._has_seeds(name) else f"{score.mean:.1%}"
+            return "{:.1%} ({:.1%} to {:.1%})".format(*score) if self._has_several_seeds(name) else f"{score.mean:.1%}"
 
         rows = [
             (name, len(self.seeds[name]), *(cell(name, start) for start in self._starts), self._shown(name))
             for name in self.matches
         ]
-        title = f"Scores against {self._any.agents[1]} on {self._any.rules}, with 95% intervals"
+        title = f"Scores against {self._any_match.agents[1]} on {self._any_match.rules}, with 95% intervals"
         return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Shown"), rows)
 
     def _table_of_seeds(self) -> Table:
         """A table of every seed's score.
 
-        The intervals are not enough by themselves: they cannot allow for a collapse of training that happened to none
-        of these seeds.
+        The intervals are not enough by themselves. Training sometimes collapses, and an interval cannot allow for that
+        if none of these seeds collapsed.
         """
 
         def cell(name: str, start: str) -> str:
@@ -172,7 +172,7 @@ class Comparison(Report):
         for (first, second), start in itertools.product(self._pairs, self._starts):
             lead = self.difference(first, second, start)
             points = f"{100 * lead.mean:+.1f}"
-            if self._has_seeds(first, second):
+            if self._has_several_seeds(first, second):
                 points += f" ({100 * lead.low:+.1f} to {100 * lead.high:+.1f})"
             rows.append((f"{first} minus {second}", _STARTS[start], points, lead.verdict))
         allowance = f", allowing for {len(self._pairs)} comparisons" if len(self._pairs) > 1 else ""
@@ -187,8 +187,8 @@ class Comparison(Report):
         return self.unfinished.get(name) or [False] * len(self.matches[name])
 
     def cautions(self) -> list[tuple[str, str]]:
-        """Rows for a report, which warn about openings that training may have seen and agents that do not count."""
-        rows = self._any.cautions()
+        """Warnings, as rows for a report: about openings that training may have seen, and about agents left out."""
+        rows = self._any_match.cautions()
         for name, matches in self.matches.items():
             if all(self._unfinished(name)):
                 rows.append(("Caution", f"no run of {name} has spent its budget: resume them for a fair figure"))
@@ -199,7 +199,7 @@ class Comparison(Report):
         return rows
 
     def _played(self) -> str:
-        match = self._any
+        match = self._any_match
         from_book = sum(tally.games for tally in match.book)
         from_empty = sum(tally.games for tally in match.empty_board)
         return (
@@ -215,11 +215,11 @@ class Comparison(Report):
 
     def _conditions(self) -> dict[str, Any]:
         return {
-            "opponent": self._any.agents[1],
-            "rules": str(self._any.rules),
-            "part": self._any.part,
-            "openings": len(self._any.opening_scores),
-            "match_seed": self._any.seed,
+            "opponent": self._any_match.agents[1],
+            "rules": str(self._any_match.rules),
+            "part": self._any_match.part,
+            "openings": len(self._any_match.opening_scores),
+            "match_seed": self._any_match.seed,
             "package_version": self.package_version,
         }
 
@@ -233,19 +233,19 @@ class Comparison(Report):
     def _empty_games(self, name: str) -> list[GamesBySeat]:
         return [match.empty_games for match in self.seeds[name]]
 
-    def _has_seeds(self, *names: str) -> bool:
+    def _has_several_seeds(self, *names: str) -> bool:
         """Whether each of these groups has at least two seeds that count."""
         return all(len(self.seeds[name]) > 1 for name in names)
 
     @property
-    def _any(self) -> MatchResult:
+    def _any_match(self) -> MatchResult:
         """One of the matches, from which to read the settings that they all share."""
         return next(iter(self.matches.values()))[0]
 
     @property
     def _starts(self) -> list[str]:
         """The starts that were played: "book", and also "empty" if any game began on the empty board."""
-        return list(_STARTS) if self._any.empty_games[0] else ["book"]
+        return list(_STARTS) if self._any_match.empty_games[0] else ["book"]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:

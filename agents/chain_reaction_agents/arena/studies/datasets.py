@@ -82,7 +82,8 @@ def dataset(
         (7, 5, 5)
     """
     first = Entrant.of(agent)
-    entrants = first, first if opponent is None else Entrant.of(opponent)
+    second = first if opponent is None else Entrant.of(opponent)
+    entrants = first, second
     conditions = Conditions.of(entrants, rules, book, seed, part="training")
     interface = Interface(conditions.rules, kind_name(observation, conditions.rules))
     # A row holds an observation, a mask, and 8 + 4 + 8 + 1 bytes for `actions`, `returns`, `games` and `agents`.
@@ -114,6 +115,7 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     returns = 2 * scores[numbers, positions.players] - 1
     first_agents_seats = numbers % scores.shape[1]  # in game n, the first agent is player `n % players`
-    agents = positions.players != first_agents_seats
+    agents = (positions.players != first_agents_seats).astype(np.int8)  # 1 where the opponent moved
     observations = positions.observations(interface.observation)
-    return Dataset(interface.rules, observations, positions.masks(), actions, returns, numbers, agents.astype(np.int8))
+    masks = positions.masks()
+    return Dataset(interface.rules, observations, masks, actions, returns, games=numbers, agents=agents)

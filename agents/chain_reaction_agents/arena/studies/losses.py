@@ -76,7 +76,8 @@ class Loss(NamedTuple):
         had_a_chance: Whether the loser had a real chance of winning at any of its moves.
         began_lost: Whether the loser's first position is a proven loss.
         proven: Whether all of the loser's positions are proven losses.
-        worst: Where no move is to blame, the move that cost most in the judge's opinion. It may be None.
+        worst: The move that cost most in the judge's opinion, even though it did not lose the game. It is set only if
+            `mistake` is None, and even then there may be no such move.
     """
 
     game: Game

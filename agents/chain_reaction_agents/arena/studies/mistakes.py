@@ -20,7 +20,8 @@ from ...solving.known_wins import KnownWins, Verdict
 from ..records import Game
 from .losses import SOLVER, Loss, Mistake
 
-# Suspect moves are examined this many at a time. Every alternative to them is searched, and the costliest is blamed.
+# Suspect moves are examined this many at a time. The judge searches every alternative to each of them, and the suspect
+# that cost most is blamed.
 _SUSPECTS = 3
 _LEAST_COST = 0.02  # a move that lowers the chance of winning by less than this is not a mistake
 _LEAST_CHANCE = 0.05  # a player whose chance of winning never reached this is said to have had no chance
@@ -29,7 +30,7 @@ _NEARLY_WON = 0.8  # below this chance of winning, the solver seldom proves a wi
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
-    """The agent that judges moves: the built-in `value` on rules where it is the stronger, and otherwise `search`."""
+    """The agent that judges moves: whichever of the built-in agents "value" and "search" is stronger here."""
     rules.require_two_players("a review")
     depth = judge_depth(rules)
     judge = ShippedValue(depth) if value_is_stronger(rules) else Search(depth)
@@ -45,8 +46,9 @@ def explain_loss(game: Game, judge: AlphaBeta, known_wins: KnownWins | None = No
 class _Inquest:
     """Examines the loser's turns in one game, which are numbered from 0.
 
-    The solver is slow, so it is asked only where its answer matters. `last_open` is the last turn whose position is not
-    proven lost.
+    The solver is slow, so it is asked only where its answer matters.
+
+    In the methods, `last_open` is the last turn whose position is not proven lost.
     """
 
     def __init__(self, game: Game, judge: AlphaBeta, known_wins: KnownWins) -> None:
@@ -71,7 +73,15 @@ class _Inquest:
         had_a_chance = last_open is not None and self._has_had_a_chance(last_open)
         began_lost = bool(self.states) and self._is_lost(0)
         always_lost = last_open is None
-        return Loss(self.game, self.judge.name, None, had_a_chance, began_lost, always_lost, self._worst_move())
+        return Loss(
+            self.game,
+            self.judge.name,
+            mistake=None,
+            had_a_chance=had_a_chance,
+            began_lost=began_lost,
+            proven=always_lost,
+            worst=self._worst_move(),
+        )
 
     def _last_turn_not_proven_lost(self) -> int | None:
         for turn in reversed(range(len(self.states))):
@@ -93,7 +103,7 @@ class _Inquest:
         return None
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
-        """A quick test of whether this turn may have thrown away a win. It spares most turns a full solve."""
+        """A quick test of whether this turn may have thrown away a win. Most turns then need no full solve."""
         # If a win was already known at this turn, the question is whether one is still known at the next turn.
         if self.known_wins.known_move(self.states[turn]) is not None:
             return self.known_wins.known_move(self.states[turn + 1]) is None
@@ -102,7 +112,7 @@ class _Inquest:
         return self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5
 
     def _costliest_move(self, last_open: int) -> Mistake | None:
-        """The move that lost the most chance of winning, counting only what was not regained later."""
+        """The move that most reduced the chance of winning. Any chance that was regained later is not counted."""
         chances = self.chances[: last_open + 1]
         # For each turn, `best_later` is the highest chance at any later turn. The suspects are the turns, ordered so
         # that the largest lasting drop in the chance comes first.
@@ -112,17 +122,17 @@ class _Inquest:
         for first in range(0, len(suspects), _SUSPECTS):
             costs = {}
             for turn in suspects[first : first + _SUSPECTS]:
-                if opinion := self._opinion(turn, is_proven_to_lose=turn == last_open):
+                if opinion := self._opinion(turn, is_proven_to_lose=(turn == last_open)):
                     costs[turn] = opinion.before - max(opinion.after, best_later[turn])
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
                 if costs[turn] < _LEAST_COST or self._is_lost(turn):
                     continue
-                if mistake := self._with_a_move_that_does_not_lose(turn, turn == last_open):
+                if mistake := self._with_a_move_that_does_not_lose(turn, is_proven_to_lose=(turn == last_open)):
                     return mistake
         return None
 
     def _with_a_move_that_does_not_lose(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
-        """The judge's opinion of this turn, after discarding each suggested move that the solver proves to lose."""
+        """Like `_opinion`, but if the solver proves that the judge's move loses, the next best move is tried."""
         while mistake := self._opinion(turn, is_proven_to_lose):
             if not self._loses(mistake.state, mistake.better):
                 return mistake
@@ -136,7 +146,7 @@ class _Inquest:
         return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
 
     def _opinion(self, turn: int, is_proven_to_lose: bool = False) -> Mistake | None:
-        """A `Mistake` with the judge's best move, or None unless that move is clearly better than the one played."""
+        """A `Mistake` if the judge's best move is clearly better than the move that was played, and otherwise None."""
         if turn not in self.move_values:
             [self.move_values[turn]] = self.judge.values(Positions.of([self.states[turn]]))
         values = self.move_values[turn]

@@ -144,11 +144,11 @@ def place(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
-        # `own_rules` is called for its error. A model whose rules are unknown is refused, even if `rules` is set.
+        # `own_rules()` raises ValueError for a model whose rules are unknown. That applies even if `rules` is given.
         newcomer.agent.own_rules()
         rules = rules_for([newcomer.agent], rules or newcomer.declared)
         ladder(rules)  # raises ValueError if these rules have no ladder
-        conditions = Conditions.of([newcomer], rules, None, seed, part=part)
+        conditions = Conditions.of([newcomer], rules, book=None, seed=seed, part=part)
         how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
         return _place(newcomer, conditions, rated_rungs(rules), games, forfeit, **how)
 
@@ -161,44 +161,48 @@ def quick_rating(
     Unlike `place`, it also works on rules that have no shipped ladder.
     """
     newcomer = Entrant.of(agent)
-    rated = rated_rungs(rules, top_of_curve(rules))
-    conditions = Conditions.of([newcomer], rules, None, seed, part="validation")
-    games_a_rung = max(2, (games or rating_games(rules)) // _MATCHES)
-    return _place(newcomer, conditions, rated, games_a_rung, threads=threads).rating
+    rated = rated_rungs(rules, top=top_of_curve(rules))
+    conditions = Conditions.of([newcomer], rules, book=None, seed=seed, part="validation")
+    games_per_rung = max(2, (games or rating_games(rules)) // _MATCHES)
+    return _place(newcomer, conditions, rated, games_per_rung, threads=threads).rating
 
 
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
     """Rate an agent by repeatedly playing the rung nearest to the current estimate of its rating.
 
-    `play(rung, games)` plays a match and returns the scores by opening. In the fit, the agent has the name "".
+    `play(rung, games)` plays a match and returns the scores by opening. `elo_model.fit` needs a name for the agent,
+    which is the empty string here.
     """
     scores = dict[tuple[str, str], np.ndarray]()
     estimate = float(_FIRST_GUESS)
     # The short matches come first, and then the full ones. A full match replaces a short one against the same rung.
-    for games_a_match, matches in (_probe_size(games), _PROBES), (games, _MATCHES):
+    stages = [(_probe_size(games), _PROBES), (games, _MATCHES)]
+    for games_per_match, match_count in stages:
         unplayed = dict(rated)
-        for _ in range(min(matches, len(unplayed))):
+        for _ in range(min(match_count, len(unplayed))):
             rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
             del unplayed[rung]
-            scores["", rung] = play(rung, games_a_match)
+            scores["", rung] = play(rung, games_per_match)
             estimate = elo_model.fit(scores, rated, draws=0)[""].elo
     return elo_model.fit(scores, rated)[""]
 
 
 @functools.lru_cache(maxsize=8)
 def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
-    """The rungs for these rules, with their ratings.
+    """The rungs for these rules, with their ratings. `top` limits the minimax depth on a shipped ladder.
 
     If no ladder is shipped, the rungs are rated now, by a match between each rung and the next. The top rung is then
     `yardstick(rules)`, the opponent that learning curves are measured against, and its rating is 0.
     """
     if has_ladder(rules):
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
-    specs = [*list(rungs(rules, yardstick_depth(rules)))[:-1], yardstick(rules)]
+    lower_rungs = list(rungs(rules, yardstick_depth(rules)))[:-1]
+    specs = [*lower_rungs, yardstick(rules)]
     entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
-    conditions = Conditions.of(entrants, rules, None, 0, part="validation")
-    matches = play_pairings(conditions, list(itertools.pairwise(entrants)), rating_games(rules), threads=1)
-    return elo_model.fit({match.agents: match.opening_scores for match in matches}, {specs[-1]: 0})
+    conditions = Conditions.of(entrants, rules, book=None, seed=0, part="validation")
+    neighbours = list(itertools.pairwise(entrants))
+    matches = play_pairings(conditions, neighbours, games=rating_games(rules), threads=1)
+    return elo_model.fit({match.agents: match.opening_scores for match in matches}, fixed={specs[-1]: 0})
 
 
 def _probe_size(games: int) -> int:
@@ -224,6 +228,7 @@ def _place(
 
     # The schedule must know every game that may be played, although only a few of the rungs will be chosen.
     possible = [conditions.round(pair, games) for pair in pairs.values()]
-    with Schedule(possible, _PROBES * _probe_size(games) + _MATCHES * games, **how) as schedule:
+    expected_games = _PROBES * _probe_size(games) + _MATCHES * games
+    with Schedule(possible, expected_games, **how) as schedule:
         rating = find_level(rated, games, play)
     return Placement(newcomer.name, rating, [matches[spec] for spec in rated if spec in matches])

@@ -1,7 +1,7 @@
 """`review`: why an agent lost its games.
 
-A move is blamed either by the solver, which gives a proof, or by the judge, a searching agent that gives an opinion.
-A seat is a player's number, and seat 0 moves first.
+A move is blamed either by the solver or by the judge. The solver gives a proof. The judge is a searching agent, and
+gives only an opinion. A seat is a player's number, and seat 0 moves first.
 """
 
 import functools
@@ -27,12 +27,14 @@ from .mistakes import explain_loss, judge_for
 # A position's phase depends on how full the board is: under a third, under two thirds, or more.
 PHASES = "opening", "middle game", "endgame"
 _LISTED = 10  # how many of the costliest mistakes the summary lists
-_UNBLAMED_LISTED = 3  # how many of the lost games with no move to blame it lists
+_UNBLAMED_LISTED = 3  # how many losses the summary lists in which no move is to blame
 
 
 @dataclass(frozen=True, repr=False)
 class Review(Report, Sequence[Mistake]):
-    """The result of `review`: a sequence with a `Mistake` for each game lost by one move. It prints as a summary.
+    """The result of `review`: a sequence with a `Mistake` for each loss that can be blamed on one move.
+
+    It prints as a summary.
 
     Attributes:
         agent: The name of the agent that was reviewed.
@@ -56,7 +58,7 @@ class Review(Report, Sequence[Mistake]):
 
     @functools.cached_property
     def mistakes(self) -> list[Mistake]:
-        """The move that lost each game, where one is to blame."""
+        """The move that lost each game. Games with no move to blame are left out."""
         return [loss.mistake for loss in self.explained if loss.mistake]
 
     @property
@@ -129,7 +131,7 @@ def review(
     """For each game that an agent lost, find the move that lost it. The solver proves this where it can.
 
     Args:
-        games: A result of `evaluate`, the path of a record, or games, on any rules for two players.
+        games: A result of `evaluate`, the path of a record, or one or more games. The rules must be for two players.
         agent: The name of the agent to review. By default it is the first agent of each game's match, or the loser
             if there is only one game.
         threads: How many games are reviewed at once. By default one for each core.
@@ -172,7 +174,7 @@ def review(
             show(len(explained) / len(distinct), f"{len(explained):,} of {len(distinct):,} lost games")
     reviewed = {game.agents[seat] for game, seat in zip(played, seats, strict=True)}
     name = reviewed.pop() if len(reviewed) == 1 else "The first agent of each match"
-    return Review(name, games, len(played), len(lost), explained)
+    return Review(name, games, played=len(played), losses=len(lost), explained=explained)
 
 
 def _games_of(given: Any) -> list[Game]:
@@ -199,5 +201,5 @@ def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
 
 def _phase(mistake: Mistake) -> str:
     room = (mistake.game.rules.critical_mass - 1).sum()  # the most orbs that the board holds without an explosion
-    third = int(len(PHASES) * mistake.state.orbs.sum() / room)
-    return PHASES[min(third, len(PHASES) - 1)]
+    thirds_filled = int(len(PHASES) * mistake.state.orbs.sum() / room)
+    return PHASES[min(thirds_filled, len(PHASES) - 1)]

@@ -21,8 +21,8 @@ def scorecard(
 ) -> Scorecard:
     """Score an agent against the paper's Cell and Orb agents, and rate it, by a protocol that never changes.
 
-    The protocol fixes the games, so the figures depend only on the agents and the rules. An agent that crashes or plays
-    an illegal move loses that game, and the card counts such forfeits.
+    The protocol fixes which games are played, so the figures depend only on the agents and the rules. An agent that
+    crashes or plays an illegal move loses that game, and the card counts such forfeits.
 
     Args:
         agents: One agent, or a list with one agent for each training seed.
