@@ -39,7 +39,8 @@ for _id, _rules in IDS.items():
         entry_point="chain_reaction_env.single:ChainReactionEnv",
         vector_entry_point="chain_reaction_env.vector:ChainReactionVectorEnv",
         kwargs={"rules": str(_rules)},
-        # The environment enforces the order of calls itself, and wrappers would hide its methods.
+        # These two settings turn off Gymnasium's wrappers, which would hide the environment's methods.
+        # The environment itself checks that `reset()` is called before `step()`.
         order_enforce=False,
         disable_env_checker=True,
     )

@@ -125,7 +125,8 @@ class ChainReactionAEC(AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game. `seed` seeds its random choices, and `options={"state": state}` sets its first position."""
-        self._turn(*self._game.reset(seed=seed, options=options))
+        observation, info = self._game.reset(seed=seed, options=options)
+        self._turn(observation, info)
         self.agents = self.possible_agents.copy()
         if self.rules.players > 2:  # some players may already be out in the starting position
             self.agents = [self.agents[seat] for seat in self.game_state.alive]
@@ -150,7 +151,7 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(info["rewards"].tolist(), terminated, truncated)
-        # An illegal move either ends the game or is replaced, so no other step can have one to report.
+        # An illegal move either ends the game or is replaced. So the info needs updating only in these cases.
         if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
@@ -162,8 +163,10 @@ class ChainReactionAEC(AECEnv):
         if not self.agents:
             raise _game_over()
         agent = self.agent_selection
-        ended = self.terminations[agent], self.truncations[agent]
-        return self.observe(agent) if observe else None, self._cumulative_rewards[agent], *ended, self.infos[agent]
+        terminated = self.terminations[agent]
+        truncated = self.truncations[agent]
+        observation = self.observe(agent) if observe else None
+        return observation, self._cumulative_rewards[agent], terminated, truncated, self.infos[agent]
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """Return a dict of the "observation" and the "action_mask" of `agent`.
@@ -202,7 +205,8 @@ class ChainReactionAEC(AECEnv):
             self.terminations[agent] = terminated or seat not in alive
             self.truncations[agent] = truncated and seat in alive
         self._accumulate_rewards()
-        # Once the game is over, every agent must leave, so the selected agent can go first unless it has already left.
+        # `_deads_step_first` selects an agent that must leave. Once the game is over, every agent must leave, so the
+        # agent that is already selected will do, unless it left earlier.
         if not self._over or self.agent_selection not in self.agents:
             self._deads_step_first()
 

@@ -106,13 +106,14 @@ class ChainReactionVecEnv(VecEnv):
     ) -> None:
         rules = rules or env_id
         arguments = arguments_among(locals())
+        # `Batch` would take None to mean a single game, so None is turned into 0, which it refuses.
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # A set of masks can be reused only when nothing refers to it. During a step, the caller still holds the infos
-        # of the step before, which refer to that step's masks. So two sets of masks are used in turn.
+        # To save time, a step refills an old `MaskRows`, but it may do so only if nothing else refers to those masks.
+        # The caller still holds the previous step's masks in that step's infos, so two `MaskRows` are used in turn.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
@@ -142,9 +143,9 @@ class ChainReactionVecEnv(VecEnv):
         """Start a new episode in every game, and return the observations. The infos are stored in `reset_infos`."""
         self._sub_envs.seed(self._seeds)
         # A game whose options hold a state starts from that state. The other games are reset together first.
-        given = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
-        outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(given)))
-        for game, state in given.items():
+        start_states = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
+        outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(start_states)))
+        for game, state in start_states.items():
             outcome = self._batch.reset(np.array([game]), state)
         self._reset_seeds()
         self._reset_options()
@@ -258,15 +259,16 @@ class ChainReactionVecEnv(VecEnv):
         masks = last.masks.take(games, axis=0)
         steps = self._batch.games["steps"][games].tolist()
         points = self._points[games].tolist()
-        columns = last.observations.take(games, axis=0), masks, steps, points, signals[VICTORY], signals[TERMINATED]
-        for game, observation, mask, length, total, won, terminated in zip(games.tolist(), *columns, strict=True):
+        observations = last.observations.take(games, axis=0)
+        columns = observations, masks, steps, points, signals[VICTORY], signals[TERMINATED]
+        for game, observation, mask, length, scored, won, terminated in zip(games.tolist(), *columns, strict=True):
             info = infos[game]
             info["terminal_observation"] = observation
             info["TimeLimit.truncated"] = not terminated
             info["action_mask"] = mask
             info["is_success"] = won == 1
             # These are the keys of a `Monitor`: the episode's return, its length, and the time since the start.
-            info["episode"] = {"r": total / rivals, "l": length, "t": seconds}
+            info["episode"] = {"r": scored / rivals, "l": length, "t": seconds}
 
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
         """Record that `games` have started new episodes, and prepare their infos."""

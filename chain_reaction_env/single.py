@@ -25,7 +25,7 @@ _NUMBERS = tuple(np.arange(8, dtype=np.int64))  # 0 to 7, which covers every sea
 # An info's flags are zero-dimensional arrays of this dtype, because `SyncVectorEnv` would gather NumPy's scalar
 # booleans into an array of objects.
 _FLAG = np.dtype(bool)
-# The signals are an int8 array in which a step reports its result. This function unpacks them into Python integers.
+# The signals are an int8 array in which a step reports its result. `_read_signals` unpacks them into Python integers.
 _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
@@ -93,7 +93,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
     ) -> None:
         arguments = arguments_among(locals())
         self.render_mode = display.checked_mode(render_mode)
-        self._batch = Batch(None, **arguments)
+        self._batch = Batch(None, **arguments)  # None asks for a single game, with no batch axis
         self._arguments = self._batch.fixed_arguments(arguments)
         self.rules = self._batch.rules
         self._rivals = self.rules.players - 1
@@ -128,7 +128,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         """Replace the opponent, starting with its next move. `opponent` is an agent, a pool of agents or None."""
         self._batch.set_opponent(opponent)
         if opponent is None:
-            # A saved model keeps the labels on its spaces, so these new labels record that it saw both sides.
+            # Each space carries a label that describes the game, and a model is saved with its spaces. Updating the
+            # labels lets a saved model record that it played both sides.
             self._batch.interface._replace(both_sides=True).label(self.observation_space, self.action_space)
 
     def play_both_sides(self, steps: int) -> None:
@@ -140,7 +141,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     def action_masks(self) -> np.ndarray:
         """Return an int8 array of shape (cells,), with 1 for each legal move and 0 elsewhere."""
-        return self._batch.observe()[1]
+        return self._batch.observe().masks
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -155,7 +156,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             batch.seed([seed])
             super().reset(seed=int(seed))
         self._seed[0] = self.np_random.bit_generator.random_raw()
-        observation, mask, signals = batch.reset(None, options.get("state") if options else None, self._seed)
+        start_state = options.get("state") if options else None
+        observation, mask, signals = batch.reset(games=None, state=start_state, seeds=self._seed)
         if self.render_mode == "human":
             self.render()
         return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0, won=0)

@@ -26,7 +26,7 @@ from .plumbing.checks import one_of, valid_seed
 from .plumbing.signatures import listing_choices
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
-_OF_A_STEP = "rewards", "game_reward", "is_success"  # the keys of an info that are 0 at the start of an episode
+_STEP_RESULT_KEYS = "rewards", "game_reward", "is_success"  # info entries that are 0 at the start of an episode
 
 
 class ChainReactionVectorEnv(VectorEnv):
@@ -97,7 +97,9 @@ class ChainReactionVectorEnv(VectorEnv):
         self.autoreset_mode = _MODES[one_of("autoreset_mode", name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.checked_mode(render_mode)
-        self._batch = Batch(num_envs or 0, self.autoreset_mode is AutoresetMode.NEXT_STEP, **arguments)
+        restarts_on_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        # `Batch` would take None to mean a single game, so None is turned into 0, which it refuses.
+        self._batch = Batch(num_envs or 0, restarts_on_next_step, **arguments)
         self._sub_envs = SubEnvironments(self._batch, self.render_mode, arguments)
         self.num_envs = int(num_envs)
         self.rules = self._batch.rules
@@ -127,7 +129,7 @@ class ChainReactionVectorEnv(VectorEnv):
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self._np_random = generator
-        self._np_random_seed = -1
+        self._np_random_seed = -1  # Gymnasium's value for an unknown seed
         self._sub_envs.seed(generator.integers(2**63, size=self.num_envs).tolist())
 
     def set_opponent(self, opponent: Opponent, indices: int | Sequence[int] | None = None) -> None:
@@ -139,7 +141,7 @@ class ChainReactionVectorEnv(VectorEnv):
 
     def action_masks(self) -> np.ndarray:
         """Return an int8 array of shape (games, cells), with 1 for each legal move and 0 elsewhere."""
-        return self._batch.observe()[1]
+        return self._batch.observe().masks
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -197,7 +199,7 @@ class ChainReactionVectorEnv(VectorEnv):
         If `name` is a plain attribute, return its value for each game. `SyncVectorEnv.call` does the same.
         """
         games = range(self.num_envs)
-        # An opponent may itself be a function, but it must be returned and not called.
+        # The attribute "opponent" may hold a function, but it is not a method, so it is returned and not called.
         if name != "opponent" and callable(self._sub_envs.get(name, 0)):
             return tuple(self._sub_envs.call(name, games, *args, **kwargs))
         return tuple(self._sub_envs.get(name, game) for game in games)
@@ -215,31 +217,35 @@ class ChainReactionVectorEnv(VectorEnv):
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or one for each of the {self.num_envs} games, not {len(values)}")
         # Group the games that get the same object, so that a shared opponent is still asked in one batch.
-        alike: dict[int, list[int]] = {}
+        games_by_object: dict[int, list[int]] = {}
         for game, value in enumerate(values):
-            alike.setdefault(id(value), []).append(game)
-        for games in alike.values():
+            games_by_object.setdefault(id(value), []).append(game)
+        for games in games_by_object.values():
             self._sub_envs.set(name, games, values[games[0]])
 
     def _restart(self, done: np.ndarray, observations: np.ndarray, info: dict[str, Any]) -> None:
-        """Restart the games that are `done`, and move their last results to "final_obs" and "final_info"."""
+        """Restart the games that are `done`, and keep their last results in `info` as "final_obs" and "final_info"."""
         (games,) = done.nonzero()
         batch = self._batch
         if not len(games):
             return
         current = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
         masks, seats, forfeits, opponents = current
-        last = np.empty_like(masks), np.empty_like(seats), np.empty_like(forfeits), np.empty_like(opponents)
+        last_masks = np.empty_like(masks)
+        last_seats = np.empty_like(seats)
+        last_forfeits = np.empty_like(forfeits)
+        last_opponents = np.empty_like(opponents)
+        last = last_masks, last_seats, last_forfeits, last_opponents
         last_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
         # This call fills `last_observations` and `last`, and writes the new episodes into `observations` and `current`.
         batch.turn_over(games, observations, current, (last_observations, last))
         info["final_obs"] = np.empty(self.num_envs, object)
         info["final_obs"][games] = np.fromiter(last_observations, object, len(games))
         final = {
-            "action_mask": last[0],
-            "seat": last[1],
-            "illegal_move": last[2],
-            "opponent": last[3],
+            "action_mask": last_masks,
+            "seat": last_seats,
+            "illegal_move": last_forfeits,
+            "opponent": last_opponents,
             "_action_mask": done,
             "_seat": done,
             "_illegal_move": done,
@@ -247,7 +253,7 @@ class ChainReactionVectorEnv(VectorEnv):
         }
         info["final_info"] = final
         info["_final_obs"] = info["_final_info"] = done
-        for key in _OF_A_STEP:
+        for key in _STEP_RESULT_KEYS:
             if key in info:
                 final[key] = np.zeros_like(info[key])
                 final[key][games] = info[key][games]

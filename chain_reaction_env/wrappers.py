@@ -34,7 +34,8 @@ class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs
         if hasattr(env, "env_method"):  # this recognises a `VecEnv` without importing Stable-Baselines3
             from .sb3_wrappers import VecMaskInObservation
 
-            return VecMaskInObservation(env, *with_mask(env.observation_space, env.action_space, keys))
+            observation_space, mask_keys = with_mask(env.observation_space, env.action_space, keys)
+            return VecMaskInObservation(env, observation_space, mask_keys)
         return super().__new__(cls)
 
     def __init__(self, env: gymnasium.Env, keys: Sequence[str] = KEYS) -> None:

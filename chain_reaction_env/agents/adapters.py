@@ -72,6 +72,7 @@ class OneByOne(DeclaringAgent):
             ) from error
         try:
             # The inner `operator.index` refuses anything but an integer, and `np.int64` refuses too large an integer.
+            # The outer `operator.index` gives back a Python int.
             cell = operator.index(np.int64(operator.index(move)))
         except (TypeError, OverflowError):
             raise self._not_a_move(state, move) from None
@@ -107,7 +108,7 @@ class AgentWithReset(PerGameAgent):
     games_at_once = 1
     has_memory = True
     one_by_one = True
-    # For the `id` of each caller's object that is in use, the `AgentWithReset` that is using it
+    # Records which `AgentWithReset` is using a caller's own object. The key is the `id` of that object.
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -128,11 +129,13 @@ class AgentWithReset(PerGameAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         cells = np.empty(len(turns.slots), np.int64)
-        for i, (slot, new) in enumerate(zip(turns.slots.tolist(), self._slots.new_games(turns), strict=True)):
-            if slot not in self._followers or (new and self._is_network):
+        slots = turns.slots.tolist()
+        new_games = self._slots.new_games(turns)
+        for i, (slot, is_new_game) in enumerate(zip(slots, new_games, strict=True)):
+            if slot not in self._followers or (is_new_game and self._is_network):
                 self._followers[slot] = self._borrow()
             player, adapter = self._followers[slot]
-            if new:
+            if is_new_game:
                 handling_of(player).reset()
             cells[i] = ask(adapter, turns.take(np.array([i])))[0]
         return cells
@@ -171,6 +174,7 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
     The function's parameters are the ones that `make_agent` accepts for that kind of agent.
     """
     if is_model(agent):
+        # The None is for `facts`, so the agent reads the facts about the model's training from the model itself.
         return functools.partial(extension("external.models.agent:ModelAgent"), agent, None)
     if isinstance(agent, type):
         raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
@@ -216,7 +220,8 @@ def _of_module(
     frozen: bool = False,
     seed: int | None = None,
 ) -> BatchAgent:
-    if one_of("frozen", frozen, (False, True)):
+    frozen = one_of("frozen", frozen, (False, True))
+    if frozen:
         module = handling_of(module).copy_of(module)
     return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
 

@@ -37,7 +37,9 @@ class Turns(NamedTuple):
     @classmethod
     def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
         """Turns in which each position is treated as the start of a separate game."""
-        return cls(positions, noise, np.arange(len(positions), dtype=np.int64), np.zeros(len(positions), np.int64))
+        slots = np.arange(len(positions), dtype=np.int64)
+        identities = np.zeros(len(positions), np.int64)
+        return cls(positions, noise, slots, identities)
 
     def take(self, which: np.ndarray) -> "Turns":
         """A copy of the turns that `which` selects."""
@@ -49,8 +51,8 @@ class Turns(NamedTuple):
         some = slice(start, stop)
         p = self.positions
         positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
-        # `self[4:]` is `observation` and `moves_so_far`, which all the turns share.
-        return Turns(positions, self.noise[some], self.slots[some], self.identities[some], *self[4:])
+        noise = self.noise[some]
+        return Turns(positions, noise, self.slots[some], self.identities[some], self.observation, self.moves_so_far)
 
 
 class BatchAgent:
@@ -145,7 +147,10 @@ class BatchAgent:
         return None
 
     def with_slots(self, slots: int) -> "BatchAgent":
-        """The agent to ask about `slots` games at once. An agent that keeps state for each game returns a new copy."""
+        """Return an agent that can play `slots` games at once.
+
+        An agent that keeps state for each game returns a new copy. Any other agent returns itself.
+        """
         return self
 
     def take_turns(self, turns: Turns) -> np.ndarray:

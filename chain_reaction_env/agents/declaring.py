@@ -12,10 +12,11 @@ from .handling import handling_of
 
 
 class _Unstated(str):
-    """The type of a default string, so that the default can be told from the same text given by a user."""
+    """The type of a default string, which distinguishes the default from the same text passed by a user."""
 
 
-UNSTATED = _Unstated("planes")  # a default `observation` that gives way to the attribute of the user's object
+# A default for the argument `observation`. It means "planes", unless the user's object declares another kind.
+UNSTATED = _Unstated("planes")
 
 
 class DeclaringAgent(BatchAgent):
@@ -39,7 +40,7 @@ class DeclaringAgent(BatchAgent):
         self.rules = None if rules is None else as_rules(rules)
 
     def check_rules(self, rules: Rules) -> None:
-        if self.rules not in (None, rules):
+        if self.rules is not None and self.rules != rules:
             raise ValueError(
                 f"agent {self.name!r} is made for {self.rules} and cannot play {rules}: change its `rules`"
             )

@@ -21,7 +21,7 @@ def is_module(thing: object) -> bool:
 
 
 def module_of(function: Any) -> Any:
-    """The PyTorch module that `function` either is or belongs to as a method. None if there is no such module."""
+    """The PyTorch module behind `function`, which may be the module itself or one of its methods. Otherwise None."""
     owner = getattr(function, "__self__", function)
     return owner if is_module(owner) else None
 

@@ -56,7 +56,9 @@ class Parameters:
         self._known += names
         taken = {}
         for name in names:
-            _, value = self.left.get(name.lower(), (name, _NO_VALUE))
+            if name.lower() not in self.left:
+                continue
+            _, value = self.left[name.lower()]
             if value is not _NO_VALUE:
                 taken[name] = value
                 del self.left[name.lower()]
@@ -70,7 +72,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # The settings go into the agent's name. Without its heuristic, it could pass for the paper's minimax.
+                # The settings go into the agent's name. If the name left out the heuristic, the agent could be mistaken
+                # for the paper's minimax.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings

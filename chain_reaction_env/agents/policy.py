@@ -1,4 +1,4 @@
-"""`PolicyAgent`, which makes a policy's observations, masks its scores and samples its moves.
+"""`PolicyAgent`, which gives a policy its observations, masks the policy's scores, and chooses moves from them.
 
 Agents that play by a policy share this code, so that none of them repeats those steps.
 """
@@ -30,8 +30,8 @@ class PolicyAgent(DeclaringAgent):
         forward: A function from a NumPy batch of observations to scores of shape (n, cells), such as logits or action
             values, in any framework. It may return a tuple that starts with the scores. A `torch.nn.Module`, or a
             method of one, is given tensors.
-        observation: The kind of observation that `forward` takes. With None, an agent that is an environment's
-            opponent sees the same kind as the learner.
+        observation: The kind of observation that `forward` takes. If it is None and the agent is an environment's
+            opponent, the agent sees the same kind as the learner.
         rules: The only rules that the agent may play. Its matches then use these rules by default.
         temperature: At 0 the agent plays the legal move with the highest score. Above 0 it samples from the softmax of
             the scores divided by this number.

@@ -1,7 +1,7 @@
 """Choosing moves from scores, either greedily or at random.
 
 All the randomness comes from `noise`, which holds one random uint64 for each position. A noise of 0 gives the agent's
-best move, unless `epsilon` is 1.
+best move, unless the agent is an `EpsilonGreedy` with `epsilon=1`, which always moves at random.
 """
 
 import copy
@@ -27,14 +27,15 @@ def valid_temperature(temperature: object) -> float:
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """The softmax along the last axis. A logit of -inf gets a probability of 0."""
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
     """The highest-scoring legal move of each position, given (n, cells) scores. A tie goes to the first move."""
     cells = np.empty(len(positions), np.int64)
-    if not best_moves(positions.rules.grid, positions.bitboards, np.array(scores, np.float64, order="C"), cells):
+    float_scores = np.array(scores, np.float64, order="C")
+    if not best_moves(positions.rules.grid, positions.bitboards, float_scores, cells):
         raise ValueError(_DIVERGED)
     return cells
 
@@ -45,7 +46,8 @@ def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndar
         raise ValueError(_DIVERGED)
     # The best move comes first, so that a noise of 0 selects it.
     order = np.argsort(-logits, axis=1, kind="stable")
-    cumulative = softmax(np.take_along_axis(logits, order, axis=1).astype(float) / temperature).cumsum(axis=1)
+    sorted_logits = np.take_along_axis(logits, order, axis=1).astype(float)
+    cumulative = softmax(sorted_logits / temperature).cumsum(axis=1)
     # Draw a point along each row's total probability, and take the first move whose running total is above that point.
     thresholds = _fractions(noise)[:, None] * cumulative[:, -1:]
     drawn = (cumulative > thresholds).argmax(axis=1)

@@ -1,4 +1,4 @@
-"""Finding what a spec names: a built-in agent or a file. Text that could mean either is refused.
+"""Finding what a spec names: a built-in agent or a file. A spec that could mean both is refused.
 
 A spec is a name or a path, with any parameters after a colon, such as "minimax:depth=3" or "runs/selfplay".
 
@@ -84,15 +84,17 @@ def source_of(spec: FilePath) -> Source:
             files = [file for file in files if _kind(file)]
         if not files:
             continue
-        after = f":{rest}" if rest else ""
+        parameters = f":{rest}" if rest else ""
         if name:
             raise ValueError(
-                f"{text!r} is both a built-in agent and the saved agent {files[0]}: write './{files[0]}{after}' for "
-                f"the saved one, or '{name}:{colon}{listed}' for the built-in one"
+                f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
+                f"write './{files[0]}{parameters}' for the saved one, or '{name}:{colon}{listed}' for the built-in one"
             )
         # For example, "run" could mean either run/agent.safetensors or run.zip.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
-            raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{after}' or '{files[1]}{after}'")
+            raise ValueError(
+                f"{path!r} names two saved agents: write '{files[0]}{parameters}' or '{files[1]}{parameters}'"
+            )
         _refuse_pickles(path, files[0])
         return Source(path, rest, files[0])
 
@@ -201,8 +203,11 @@ def _not_found(spec: FilePath, paths: list[str]) -> ValueError:
     folder = next(filter(os.path.isdir, paths), None)
     if folder:
         inside = sorted(str(file) for file in Path(folder).iterdir() if _suffix(file) in suffixes)
-        mend = f"name a file in it, such as {inside[0]}" if inside else "give a run's folder, a model.zip or a .py file"
-        return ValueError(f"{folder} is a folder with no agent.safetensors in it: {mend}")
+        if inside:
+            advice = f"name a file in it, such as {inside[0]}"
+        else:
+            advice = "give a run's folder, a model.zip or a .py file"
+        return ValueError(f"{folder} is a folder with no agent.safetensors in it: {advice}")
     has_a_suffix = any(_suffix(path) in (*suffixes, *_PICKLES) for path in paths)
     has_a_folder = any(Path(path).name != path for path in paths)
     if has_a_suffix or has_a_folder or not isinstance(spec, str):

@@ -44,7 +44,7 @@ def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Ag
 
 def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
     """Turn a spec, or any kind of agent object, into a `BatchAgent`."""
-    agent, name = _build(spec, seed, {})
+    agent, name = _build(spec, seed, keywords={})
     ready = batched(agent)
     if is_spec(spec):
         ready.name = name
@@ -67,8 +67,8 @@ def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
 def adapted(made: Any, parameters: Parameters) -> Agent:
     """Turn any kind of agent object into an `Agent`.
 
-    `parameters` no longer holds any that were used to make the object `made`. The object's adapter takes those that it
-    knows, and `epsilon` adds random moves. Any parameter that is still left is refused.
+    `made` is the object, and `parameters` holds the parameters that were not used to make it. The object's adapter
+    takes the parameters that it knows, and `epsilon` adds random moves. Any parameter that is still left is refused.
     """
     agent = parameters.call(adapter_for(made))
     exploring = parameters.take(["epsilon"])
@@ -98,7 +98,7 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
         seed = valid_seed(seed)
     if is_spec(spec):
         return _from_spec(spec, seed, keywords)
-    parameters = Parameters([], keywords, seed)
+    parameters = Parameters(items=[], keywords=keywords, seed=seed)
     agent = adapted(spec, parameters)
     name = _tidy_name(name_of(spec), parameters)
     if isinstance(agent, BatchAgent) and keywords:

@@ -44,13 +44,13 @@ from .runner import GameRunner, as_starts
 from .shaping import GAMMA, shaping_for
 
 MAX_BYTES = 2**31  # the limit on the size of one step's observations
-# The bytes for each cell of a two-player "planes" observation. A smaller observation counts as this size too,
-# because the games themselves then take most of the memory.
-_LEAST_BYTES_A_CELL = 28
+# The check against `MAX_BYTES` counts at least this many bytes for each cell, as in a two-player "planes" observation.
+# If the observations are smaller than that, the games themselves take most of the memory.
+_MIN_BYTES_PER_CELL = 28
 # The fewest cells, summed over the games, that are worth giving to a thread. A smaller share takes less time to compute
 # than to hand over.
-_CELLS_A_THREAD = 50_000  # for playing a step
-_CELLS_OF_FEATURES_A_THREAD = 2000  # for computing the observations "features" and "features-v2"
+_CELLS_PER_THREAD = 50_000  # for playing a step
+_FEATURE_CELLS_PER_THREAD = 2000  # for computing the observations "features" and "features-v2"
 Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same arrays
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
@@ -96,22 +96,23 @@ class Batch(GameRunner):
         With `restart_closed`, the step after the end of an episode starts the next episode.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
-        self.interface = Interface(rules, kind_name(observation, rules), opponent is None)
+        self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
         slots = 1 if games is None else _within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
-        super().__init__(rules, slots, max_moves, whole("threads", threads, 1, MAX_THREADS))
+        threads = whole("threads", threads, 1, MAX_THREADS)
+        super().__init__(rules, slots, max_moves, threads)
         self.observation = self.interface.observation
         self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         self._settings = settings
-        lineup = np.zeros(0, kernels.LINEUP)
+        lineup = np.zeros(0, kernels.LINEUP)  # empty until `set_opponent` is called below
         self.generators = generators.unseeded(slots)
-        self._episodes = Episodes(
-            rules.grid, settings, self.bitboards, self.games, self.generators, self._starts(start), lineup
-        )
+        starts = self._starts(start)
+        self._episodes = Episodes(rules.grid, settings, self.bitboards, self.games, self.generators, starts, lineup)
         self._pools: list[Pool] = []
-        self._nobody = Pool(None, rules, self.agent_slots)  # stands in for every pool during `play_both_sides`
+        # This pool has no opponent. It stands in for every other pool during `play_both_sides`.
+        self._nobody = Pool(None, rules, self.agent_slots)
         self._steps_alone: int | None = None  # how many steps of `play_both_sides` remain
         self.seats_change = False
         self._pool_of = np.zeros(slots, np.int64)  # each game's index into `_pools`
@@ -121,6 +122,7 @@ class Batch(GameRunner):
         # The shapes of the observations, the masks and the signals
         self._shapes = (*axis, *self.interface.shape), (*axis, rules.cells), (len(SIGNALS), slots)
         self._dtype = self.interface.dtype
+        # A `Recycler` is called like `np.empty`, but reuses the memory of large arrays.
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
@@ -130,7 +132,7 @@ class Batch(GameRunner):
         self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
         self._alone = games is None  # whether this is a single game, with no batch axis
         # A step is split into shares, one for each thread. Share i has the games `_edges[i] : _edges[i + 1]`.
-        self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_A_THREAD))
+        self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_PER_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         # A lenient batch refuses neither an illegal move nor a step after the end of an episode.
         self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
@@ -157,7 +159,7 @@ class Batch(GameRunner):
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Replace the opponent in `games` (by default all) with an agent or a pool, starting with its next move."""
         pool = Pool(opponent, self.rules, self.agent_slots)
-        self._pool_of[self.everything if games is None else games] = len(self._pools)
+        self._pool_of[self.everything if games is None else games] = len(self._pools)  # the new pool's index
         # Drop the pools that no game uses any more, and renumber the rest.
         used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
         pools = [*self._pools, pool]
@@ -168,11 +170,12 @@ class Batch(GameRunner):
         """Let the caller play every seat for the next `steps` steps, after which the opponents return automatically.
 
         Because the return is automatic, an interrupted learner cannot leave the games without opponents. Passing 0
-        brings the opponents back at once, and so does a reset while steps are left.
+        brings the opponents back at once. So does a reset before the `steps` steps are used up.
         """
         were_away = self._steps_alone is not None
         self._steps_alone = steps or None
-        if were_away != bool(steps):
+        are_away = self._steps_alone is not None
+        if are_away != were_away:
             self._line_up()
 
     def without_opponent(self) -> np.ndarray:
@@ -212,7 +215,8 @@ class Batch(GameRunner):
             self.play_both_sides(0)
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
-        self._begin(episodes, self.everything if games is None else games.astype(_LONG), seeds, outcome)
+        restarting = self.everything if games is None else games.astype(_LONG)
+        self._begin(episodes, restarting, seeds, outcome)
         return outcome
 
     def restart(self, games: np.ndarray, observations: np.ndarray, masks: np.ndarray, signals: np.ndarray) -> None:
@@ -226,7 +230,8 @@ class Batch(GameRunner):
         last observations and their entries in `info` are copied to `final`.
         """
         self._keep_final(games, observations, info, final)
-        self._begin(self._episodes, games, _NO_SEEDS, (observations, info[0], self._spare_signals))
+        masks = info[0]
+        self._begin(self._episodes, games, _NO_SEEDS, (observations, masks, self._spare_signals))
         self._note_restarts(self.games, games, info)
 
     def observe(self) -> Outcome:
@@ -258,7 +263,7 @@ class Batch(GameRunner):
             if waiting == kernels.REFUSED:
                 raise self._refusal(actions)
             self._let_opponents_move(self.everything, written)
-        if written is not outcome:
+        if written is not outcome:  # the observations are features, which are still to be computed
             self._add_features(self.everything, outcome[0])
         if self._forfeit_watch and self._forfeit_watch.has_seen_enough(signals):
             self._forfeit_watch = None
@@ -345,11 +350,12 @@ class Batch(GameRunner):
         return specialised(kernels.report, self._episodes, self.everything, self._example_outcome())
 
     def _example_outcome(self) -> Outcome:
-        kinds = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
-        arrays = tuple(np.empty((1,) * len(shape), dtype) for shape, dtype in kinds)
+        shapes_and_dtypes = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
+        arrays = tuple(np.empty((1,) * len(shape), dtype) for shape, dtype in shapes_and_dtypes)
         return Outcome(*self._for_kernels(arrays))
 
     def _example_info(self) -> Info:
+        # The masks, the seats, the forfeits and the opponents. `everything` serves as an example of an int64 array.
         return np.empty((1, 1), _BYTE), self.everything, np.empty(1, bool), self.everything
 
     def _new_outcome(self) -> Outcome:
@@ -394,7 +400,7 @@ class Batch(GameRunner):
         seen = self._seen
         if seen is None:
             return
-        shares = min(self.threads, len(games) * self.rules.cells // _CELLS_OF_FEATURES_A_THREAD)
+        shares = min(self.threads, len(games) * self.rules.cells // _FEATURE_CELLS_PER_THREAD)
         if shares <= 1:
             self._features.write(seen, observations, games)
         else:
@@ -462,7 +468,7 @@ def fixed_argument(name: str) -> AttributeError:
 def _within_memory(games: int, interface: Interface) -> int:
     """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
     rules = interface.rules
-    bytes_per_game = max(interface.nbytes, _LEAST_BYTES_A_CELL * rules.cells)
+    bytes_per_game = max(interface.nbytes, _MIN_BYTES_PER_CELL * rules.cells)
     name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
     return whole(name, games, 1, MAX_BYTES // bytes_per_game)
 
@@ -472,13 +478,15 @@ def _settings(
 ) -> np.ndarray:
     """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
-    penalty = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
+    illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
+    # As in `gym.make`, -1 means no limit.
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # The view tells the kernels how to write an observation. For the board sizes of the registered ids, it makes them
-    # compile for that exact size. This is not done for features, because computing those takes most of the time anyway.
+    # The view tells the kernels how to write an observation. A fitted view makes them compile for one exact board size.
+    # It is used for the sizes of the registered ids, but not with features, whose computation takes most of the time.
     is_usual = any(interface.rules.cells == rules.cells for rules in IDS.values())
-    view = view_of(interface.observation, interface.rules, is_usual and not KINDS[interface.observation].features)
+    fitted = is_usual and not KINDS[interface.observation].features
+    view = view_of(interface.observation, interface.rules, fitted)
     seat_code = kernels.ANY_SEAT if seat == "random" else seat
-    values = limit, seat_code, penalty, restart_closed  # in the order of `kernels.SETTINGS`
+    values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
     # The array's one record has those fields, followed by the fields of the view.
     return np.array([values + view[0].item()], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

@@ -26,5 +26,6 @@ def show(state: State, mode: str | None) -> str | np.ndarray | None:
     if mode == "rgb_array":
         return render.picture(state.orbs, state.owners, state.last_move)
     if mode == "human":
-        print(render.text(state.orbs, state.owners, state.last_move, state.caption(), sys.stdout.isatty()), end="\n\n")
+        text = render.text(state.orbs, state.owners, state.last_move, state.caption(), colour=sys.stdout.isatty())
+        print(text, end="\n\n")
     return None

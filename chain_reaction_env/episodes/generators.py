@@ -26,7 +26,9 @@ def packed(source: int | np.random.Generator) -> tuple[int, ...]:
     bits = np.random.default_rng(source).bit_generator
     pcg = bits if type(bits) is np.random.PCG64 else np.random.PCG64(int(bits.random_raw()))
     state = pcg.state["state"]
-    return *divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)
+    high, low = divmod(state["state"], 2**64)
+    step_high, step_low = divmod(state["inc"], 2**64)
+    return high, low, step_high, step_low
 
 
 def unpacked(element: np.void) -> np.random.Generator:

@@ -1,4 +1,4 @@
-"""The action masks of a batch of games, as the list with one row for each game that Stable-Baselines3 asks for."""
+"""The action masks of a batch of games, in the form that Stable-Baselines3 asks for: a list with a row per game."""
 
 import operator
 import sys
@@ -16,7 +16,7 @@ class MaskRows:
     def __init__(self, masks: np.ndarray) -> None:
         self.stacked = masks.copy()
         self.rows = list(self.stacked)
-        self._own_references = self._references()  # the count while only this object holds the masks
+        self._own_references = self._references()  # how many there are when no other code holds the masks
 
     def refilled(self, masks: np.ndarray) -> "MaskRows":
         """Return this object with `masks` copied in, or a new object if other code still holds the old masks."""

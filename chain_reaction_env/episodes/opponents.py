@@ -30,10 +30,10 @@ class Pool:
         self._slots = slots
         self.is_nobody = given is None
         members, weights = members_of(given)
-        shares = np.cumsum(weights)
-        # These are the cumulative weights, scaled to end at 2**32. An episode draws a random 32-bit number, and gets
-        # the first member whose limit is above that number.
-        self.limits = np.ceil(shares / shares[-1] * 2**32)
+        cumulative = np.cumsum(weights)
+        # The limits are the cumulative weights, scaled to end at 2**32. An episode draws a random 32-bit number, and
+        # gets the first member whose limit is above that number.
+        self.limits = np.ceil(cumulative / cumulative[-1] * 2**32)
         self.members: list[BatchAgent | None] = [None]
         if not self.is_nobody:
             self.members = [prepare(member, rules).with_slots(slots) for member in members]
@@ -44,7 +44,7 @@ class Pool:
         return _copied(self._given)
 
     def seed(self, seed: int) -> bool:
-        """Rebuild with `seed` each member that may have its own random generator. Return whether any was rebuilt.
+        """Seed each member that may have its own random generator, by rebuilding it. Return whether any was rebuilt.
 
         Only a member that was given as a spec (a name or a path) can be rebuilt.
         """

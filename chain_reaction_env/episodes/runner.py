@@ -1,4 +1,4 @@
-"""`GameRunner`, which runs the games of both environments and matches.
+"""`GameRunner`, which runs the games for an environment or for a match.
 
 The moves are played by the kernels, which are the compiled functions in `kernels/runner.py`. When an agent is to move,
 its game waits. The runner gathers all the games that wait for that agent, and asks the agent about them in one call.
@@ -34,7 +34,7 @@ class GameRunner:
         self.rules = rules
         self.threads = threads
         self.observation = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
-        # Each agent comes from `with_slots`. A game's `seats` are indices into this list.
+        # The agents, as `BatchAgent.with_slots` returned them. A game's "seats" are indices into this list.
         self.agents: list[BatchAgent] = []
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
         # seat. So the agent is shown a separate slot number for each seat, which is called an agent slot.
@@ -43,10 +43,10 @@ class GameRunner:
         self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # a record of all else about each game
         self.games["max_moves"] = max_moves
-        self.games["last_move"] = -1
+        self.games["last_move"] = -1  # no move yet
         # Until a game begins, nobody can move in it: it waits for an agent, but no agent has a seat.
         self.games["status"] = kernels.WAITING
-        self.games["seats"] = kernels.CALLER
+        self.games["seats"] = kernels.CALLER  # the mark of a seat that the caller plays, in place of an agent
 
     @property
     def agent_slots(self) -> int:
@@ -64,9 +64,9 @@ class GameRunner:
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Let the agent with the index `agent` move in each of the slots `among` that waits for it.
+        """Let an agent move in the games that wait for it. Return those games' slots and the agent's moves.
 
-        Return those slots and the agent's moves.
+        `agent` is an index into `agents`, and `among` lists the slots to consider.
 
         If the agent fails or plays an illegal move, this raises an AgentError, and the game goes on waiting.
         """
@@ -85,23 +85,23 @@ class GameRunner:
         most = len(among)
         empty = np.empty
         slots = empty(most, _LONG)
-        rows = empty(most, self.rules.dtype)
+        bitboards = empty(most, self.rules.dtype)
         players = empty(most, _BYTE)
         last_moves = empty(most, _SHORT)
         noise = empty(most, _BITS)
         identities = empty(most, _LONG)
-        waiting = slots, rows, players, last_moves, noise, identities
+        waiting = slots, bitboards, players, last_moves, noise, identities
         # The kernel fills the first n entries of each array, one for each game that waits.
         n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
         if n < most:
             slots = slots[:n]
-            rows = rows[:n]
+            bitboards = bitboards[:n]
             players = players[:n]
             last_moves = last_moves[:n]
             noise = noise[:n]
             identities = identities[:n]
         agent_slots = slots if self._slots_a_game == 1 else slots * self._slots_a_game + players
-        positions = Positions(self.rules, rows, players, last_moves)
+        positions = Positions(self.rules, bitboards, players, last_moves)
         return slots, Turns(positions, noise, agent_slots, identities, self.observation, self.moves_so_far)
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
@@ -116,7 +116,8 @@ class GameRunner:
         game = self.games[slot]
         last_move = None if game["last_move"] < 0 else int(game["last_move"])
         over = bool(game["status"] == kernels.WON)
-        return State(self.rules, self.bitboards[slot : slot + 1].copy(), int(game["player"]), over, last_move)
+        bitboard = self.bitboards[slot : slot + 1].copy()
+        return State(self.rules, bitboard, int(game["player"]), over, last_move)
 
     def positions(self) -> Positions:
         """Return a copy of every game's position."""
@@ -126,6 +127,9 @@ class GameRunner:
         """Return the attributes without the cached kernels. A copy of the runner looks its kernels up again."""
         cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), functools.cached_property)]
         return {name: value for name, value in vars(self).items() if name not in cached}
+
+    # `specialised` compiles a kernel for the types of the arguments that it is shown. Their values do not matter, so
+    # `everything` serves below as an example of an int64 array.
 
     @functools.cached_property
     def _gather(self) -> Callable[..., int]:

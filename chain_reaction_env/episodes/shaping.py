@@ -16,7 +16,9 @@ class Shaping:
     """
 
     def __init__(self, by: str, scale: float, discount: float) -> None:
-        self.by_cells = one_of("shaping, unless it is None,", by, ("orbs", "cells")) == "cells"
+        # The first argument of `one_of` is how its error message names the setting.
+        measure = one_of("shaping, unless it is None,", by, ("orbs", "cells"))
+        self.by_cells = measure == "cells"
         self.scale = within("shaping_scale", scale, 0, 1e6)
         self.discount = within("shaping_discount", discount, 0, 1)
 

@@ -1,4 +1,4 @@
-"""Access to each game of this package's vector environments, for `call`, `env_method`, `get_attr` and `set_attr`.
+"""Lets a vector environment's `call`, `env_method`, `get_attr` and `set_attr` reach each of its games.
 
 Those methods expect a separate environment for each game, but here all the games are in one `Batch`.
 """
@@ -37,7 +37,7 @@ class SubEnvironments:
         if name in self._shared:
             return self._shared[name]
         if name == "np_random_seed":
-            return self._own[name].get(game, -1)
+            return self._own[name].get(game, -1)  # -1 is Gymnasium's value for an unknown seed
         if game in self._own.get(name, ()):
             return self._own[name][game]
         if name == "state":
@@ -58,8 +58,8 @@ class SubEnvironments:
         if name == "opponent":
             self._batch.set_opponent(value, games)
         elif name == "np_random":
-            seeds = [value] if len(games) == 1 else value.spawn(len(games))
-            self._batch.generators[games] = [generators.packed(seed) for seed in seeds]
+            sources = [value] if len(games) == 1 else value.spawn(len(games))
+            self._batch.generators[games] = [generators.packed(source) for source in sources]
             self._own["np_random_seed"] |= dict.fromkeys(games, -1)
         elif name == "state":
             raise AttributeError('a state cannot be set: pass options={"state": state} to reset')
@@ -75,7 +75,7 @@ class SubEnvironments:
         return [self.get(name, game)(*args, **kwargs) for game in games]
 
     def _action_masks(self, games: Sequence[int]) -> list[np.ndarray]:
-        return list(self._batch.observe()[1][games])
+        return list(self._batch.observe().masks[games])
 
     def _set_opponent(self, games: Sequence[int], opponent: Opponent) -> list[None]:
         self._batch.set_opponent(opponent, games)  # one call, so the opponent is still asked in one batch
@@ -92,7 +92,8 @@ class SubEnvironments:
 
     def _reset(self, games: Sequence[int], seed: int | None = None, options: Any = None) -> list[Any]:
         self.seed([seed if game in games else None for game in range(len(self._batch.games))])
-        observations, masks, signals = self._batch.reset(np.array(games, np.int64), (options or {}).get("state"))
+        start_state = options.get("state") if options else None
+        observations, masks, signals = self._batch.reset(np.array(games, np.int64), start_state)
         info = columns(self._batch, masks, signals)
         return [(observations[game], {key: column[game] for key, column in info.items()}) for game in games]
 
@@ -111,9 +112,9 @@ class SubEnvironments:
 
     def _set_wrapper_attr(self, games: Sequence[int], name: str, value: Any, force: bool = True) -> list[bool]:
         # Without `force`, only the games that already have the attribute are changed.
-        done = [force or known for known in self._has_wrapper_attr(games, name)]
-        self.set(name, [game for game, wanted in zip(games, done, strict=True) if wanted], value)
-        return done
+        should_set = [force or known for known in self._has_wrapper_attr(games, name)]
+        self.set(name, [game for game, wanted in zip(games, should_set, strict=True) if wanted], value)
+        return should_set
 
 
 # The methods that each game offers. `SubEnvironments` implements each under its name with a leading underscore.

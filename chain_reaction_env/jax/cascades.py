@@ -51,7 +51,7 @@ def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
     boards = _waves(grid, boards, until=few)
     # `which` lists the boards that are still exploding. JAX needs a fixed size, so the list is padded with an index
     # that is out of range. Reading at that index gives an empty board, and writing to it does nothing.
-    [which] = jnp.nonzero(_going(grid, boards), size=few, fill_value=count)
+    [which] = jnp.nonzero(_is_unsettled(grid, boards), size=few, fill_value=count)
     rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
     return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, _settled(grid, rest))
 
@@ -60,18 +60,18 @@ def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     """Run waves of explosions until at most `until` boards are unsettled."""
 
     def goes_on(boards: Bitboard) -> jax.Array:
-        return jnp.count_nonzero(_going(grid, boards)) > until
+        return jnp.count_nonzero(_is_unsettled(grid, boards)) > until
 
     def wave(boards: Bitboard) -> Bitboard:
-        full = game.kept_if(game.exploding(grid, boards), _going(grid, boards))
-        after = game.wave(grid, boards, full)
+        exploding = game.kept_if(game.exploding(grid, boards), _is_unsettled(grid, boards))
+        after = game.wave(grid, boards, exploding)
         # `fours` is the set of cells with four or more orbs, and `game.wave` clears it. A board that has been won no
-        # longer explodes, but may still have such cells, so they are put back.
-        return after._replace(fours=after.fours | (boards.fours & ~full))
+        # longer explodes, but may still have such cells, so those cells are put back.
+        return after._replace(fours=after.fours | (boards.fours & ~exploding))
 
     return jax.lax.while_loop(goes_on, wave, boards)
 
 
-def _going(grid: Grid, boards: Bitboard) -> Any:
+def _is_unsettled(grid: Grid, boards: Bitboard) -> Any:
     """Return whether each board has another wave to come."""
     return game.unsettled(boards, game.exploding(grid, boards))

@@ -76,9 +76,9 @@ class Episodes(NamedTuple):
         forfeits = is_illegal & (not self.replaces_illegal_moves)
         if self.replaces_illegal_moves:
             cell = jnp.where(is_illegal, self.game.random_move(state.row, replacement_noise), cell)
-        after = self._played(state, cell, can_move & ~forfeits)
+        after = self._played(state, cell, wanted=can_move & ~forfeits)
         if self.opponents is not None:
-            after = self._replied(after, reply_noise, weights, True)
+            after = self._replied(after, reply_noise, weights, wanted=True)
 
         is_over = rows.is_over(after.row)
         # In a finished game, the player to move is the loser.
@@ -102,7 +102,7 @@ class Episodes(NamedTuple):
         assert self.opponents
         replies = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
         cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), replies, weights)
-        return self._played(state, cell, replies)
+        return self._played(state, cell, wanted=replies)
 
     def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
         """Return the extra reward from shaping, computed as in `Shaping.bonus`."""

@@ -27,7 +27,7 @@ from .chance import below
 # A cell's values in the seven planes, indexed by 7 * critical mass + contents. The contents are 0 for an empty cell,
 # 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs. The first six planes are a one-hot code of
 # the contents 1 to 6, and the last plane is the critical mass divided by 4.
-_CELL_PLANES = np.array([[*row[1:], mass / 4] for mass in range(5) for row in np.eye(7)], np.float32)
+_CELL_PLANES = np.array([[*one_hot[1:], mass / 4] for mass in range(5) for one_hot in np.eye(7)], np.float32)
 
 
 class Game:
@@ -54,7 +54,7 @@ class Game:
 
     def is_legal(self, row: jax.Array, cell: jax.Array) -> Any:
         move = self._legal(row).only(cell)
-        return move != game.nothing(move)
+        return move != game.nothing(move)  # `nothing` gives an empty set of the same kind
 
     def random_move(self, row: jax.Array, noise: jax.Array) -> jax.Array:
         legal = self._legal(row)
@@ -67,11 +67,12 @@ class Game:
         false for `wanted`, so it causes no explosions that the rest of the batch would have to wait for.
         """
         move = self._grid.all.only(cell).kept_if(wanted)
-        board = settler(self._grid)(game.place(self._grid, rows.board_of(row), move))
-        # Recomputing `mine` gives the same cells. The loop of explosions then has no use for its own `mine`, so JAX's
-        # compiler can leave that set out of the loop.
+        settle = settler(self._grid)
+        board = settle(game.place(self._grid, rows.board_of(row), move))
+        # `mine` is already right. But recomputing it here makes the old value unused, so JAX's compiler can leave that
+        # set out of the loop of explosions.
         board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
-        return rows.row_of(game.swapped(board), 1 - row[rows.SEAT], jnp.where(wanted, cell, NO_MOVE))
+        return rows.row_of(game.swapped(board), seat=1 - row[rows.SEAT], last_move=jnp.where(wanted, cell, NO_MOVE))
 
     def lead(self, row: jax.Array, by_cells: bool) -> jax.Array:
         """Return the lead of the player to move, counted in cells if `by_cells` is true, and otherwise in orbs."""
@@ -102,7 +103,7 @@ class Game:
         return game.legal(self._grid, rows.board_of(row))
 
     def _contents(self, board: Any) -> tuple[jax.Array, jax.Array]:
-        """Return two arrays: each cell's orbs, capped at 3, and 1 for each cell that the opponent owns."""
+        """Return each cell's number of orbs (capped at 3), and a second array that is 1 in the opponent's cells."""
         # A cell with four or more orbs gets both the low bit and the high bit, and so counts as 3.
         sets = board.ones | board.fours, board.twos | board.fours, board.theirs
         low, high, theirs = (cells.flags(self.rules.cells).astype(jnp.int32) for cells in sets)

@@ -90,7 +90,8 @@ class ChainReactionGymnax(Environment):
         """Return the observation space, with any planes on the last axis. `params` is ignored."""
         # (planes, rows, cols) becomes (rows, cols, planes), and (rows, cols) stays as it is.
         shape = (*self._interface.shape[-2:], *self._interface.shape[:-2])
-        return spaces.Box(*KINDS[self._interface.observation].bounds, shape, self._interface.dtype.type)
+        low, high = KINDS[self._interface.observation].bounds
+        return spaces.Box(low, high, shape, self._interface.dtype.type)
 
     def reset(self, key: jax.Array, params: EnvParams | None = None) -> tuple[jax.Array, EnvState]:
         """Begin an episode with the random `key` and `params`, and return its first observation and state."""
@@ -119,14 +120,14 @@ class ChainReactionGymnax(Environment):
         ended = outcome.terminated | truncated
         # A fresh state is computed for every game, but it is kept only if the game has ended. Only then is the opponent
         # asked for its opening move, if it moves first.
-        fresh = self._episodes.begin(reset_key, params.opponent_weights, ended)
+        fresh = self._episodes.begin(reset_key, params.opponent_weights, wanted=ended)
         state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
         observation = self.get_obs(state)
         info = self._info(last, outcome) | {
             "action_mask": self.action_mask(state),
             "terminated": outcome.terminated,
             "truncated": truncated,
-            "final_observation": jnp.where(ended, self._observe(last, ended), observation),
+            "final_observation": jnp.where(ended, self._observe(last, wanted=ended), observation),
         }
         return observation, state, outcome.reward, outcome.terminated, truncated, info
 
@@ -154,7 +155,7 @@ class ChainReactionGymnax(Environment):
 
     def get_obs(self, state: EnvState, params: EnvParams | None = None, key: jax.Array | None = None) -> jax.Array:
         """Return the learner's observation of `state`. `params` and `key` are ignored."""
-        return self._observe(state, True)
+        return self._observe(state, wanted=True)
 
     def is_terminated(self, state: EnvState, params: EnvParams) -> jax.Array:
         """Return whether the game in `state` has been won on the board. `params` is ignored.
@@ -165,7 +166,7 @@ class ChainReactionGymnax(Environment):
         return rows.is_over(state.row)
 
     def is_truncated(self, state: EnvState, params: EnvParams) -> jax.Array:
-        """Return whether `state` has reached the limit of plies without a winner, or the limit of steps in `params`."""
+        """Return whether `state` is out of plies with no winner yet, or has reached the step limit in `params`."""
         out_of_moves = (state.plies >= self._episodes.max_moves) & ~rows.is_over(state.row)
         return out_of_moves | (state.time >= params.max_steps_in_episode)
 

@@ -24,15 +24,15 @@ from . import rows
 
 def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
     """Return the features that the player to move sees, with the planes last. They are zeros if `wanted` is false."""
-    planes, *board = interface.shape
-    result = jax.ShapeDtypeStruct((*board, planes), interface.dtype)
+    planes, *board_shape = interface.shape
+    result = jax.ShapeDtypeStruct((*board_shape, planes), interface.dtype)
 
     def observe(positions: Positions) -> np.ndarray:
         out = np.empty((len(positions), *result.shape), result.dtype)
         feature_writer(interface.rules, planes, "planes last").write(positions.bitboards, out)
         return out
 
-    return _called(observe, result, interface.rules, row, wanted)
+    return _call_on_host(observe, result, interface.rules, row, wanted)
 
 
 class HostAgent:
@@ -51,7 +51,8 @@ class HostAgent:
 
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
         """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers."""
-        return _called(self._select, jax.ShapeDtypeStruct((), np.int32), self._interface.rules, row, wanted, noise)
+        result = jax.ShapeDtypeStruct((), np.int32)
+        return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HostAgent, (self._agent, self._interface, self._threads)
@@ -68,7 +69,7 @@ class HostAgent:
         return cells.astype(np.int32)
 
 
-def _called(
+def _call_on_host(
     function: Callable[..., np.ndarray],
     result: jax.ShapeDtypeStruct,
     rules: Rules,

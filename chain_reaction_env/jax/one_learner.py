@@ -83,6 +83,7 @@ def make_gymnax(
     threads = whole("threads", threads, 1, MAX_THREADS)
     opponents = None if opponent is None else Opponents(opponent, game, interface, threads)
     own_seat = one_of("seat", seat, ("random", 0, 1))
+    # The first argument of `one_of` is how its error message names the setting.
     illegal_move = one_of("illegal_move, since JAX cannot raise,", illegal_move, ("forfeit", "random"))
     max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
     episodes = Episodes(
@@ -93,9 +94,9 @@ def make_gymnax(
         replaces_illegal_moves=illegal_move == "random",
         shaping=shaping_for(shaping, shaping_scale, shaping_discount),
     )
-    if max_episode_steps in (None, -1):
+    if max_episode_steps in (None, -1):  # as in `gym.make`, -1 means no limit
         max_steps = max_moves + 1  # no episode can reach this many steps
     else:
         max_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
-    params = EnvParams(max_steps, opponents.weights if opponents else None)
+    params = EnvParams(max_steps, opponent_weights=opponents.weights if opponents else None)
     return ChainReactionGymnax(episodes, interface.observation, params), params

@@ -74,7 +74,7 @@ class JaxOpponent:
             # Adding Gumbel noise and taking the maximum samples from the softmax.
             key = jax.random.wrap_key_data(noise, impl="threefry2x32")
             scores = scores / self.temperature + jax.random.gumbel(key, scores.shape, jnp.float32)
-        # `nan_to_num` makes every score finite, so a legal move beats an illegal move even if it scored -inf or NaN.
+        # `nan_to_num` makes every score finite, so even a legal move that scored -inf or NaN beats an illegal move.
         scores = jnp.where(game.mask(row), jnp.nan_to_num(scores), -jnp.inf)
         return scores.argmax().astype(jnp.int32)
 
@@ -89,9 +89,9 @@ class Opponents:
     def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
         members, chances = members_of(given)
         self._movers = [_mover(member, game, interface, threads) for member in members]
-        shares = np.cumsum(chances)
+        cumulative = np.cumsum(chances)
         # The limits cut the range from 0 to 1 into an interval for each member. Chances of 1 and 3 give [0.25].
-        self._limits = (shares[:-1] / shares[-1]).astype(np.float32)
+        self._limits = (cumulative[:-1] / cumulative[-1]).astype(np.float32)
         self._is_pool = is_pool(given)
         network_weights = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
         self.weights = network_weights if self._is_pool else network_weights[0]

@@ -43,7 +43,7 @@ def seat_to_move(row: jax.Array) -> jax.Array:
 
 def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
     """Return the same position, as if `seat` were to move."""
-    turned = row_of(swapped(board_of(row)), 1 - row[SEAT], row[LAST_MOVE])
+    turned = row_of(swapped(board_of(row)), seat=1 - row[SEAT], last_move=row[LAST_MOVE])
     return jnp.where(seat == seat_to_move(row), row, turned)
 
 
@@ -66,4 +66,6 @@ def to_positions(rules: Rules, rows: Any) -> Positions:
     bitboards = np.zeros(len(rows), rules.dtype)
     for name, words in zip(Bitboard._fields, np.hsplit(rows[:, :SEAT], len(Bitboard._fields)), strict=True):
         words_of(rules, bitboards[name])[:] = words  # this writes through the view into `bitboards`
-    return Positions(rules, bitboards, rows[:, SEAT].astype(np.int8), rows[:, LAST_MOVE].astype(np.int16))
+    players = rows[:, SEAT].astype(np.int8)
+    last_moves = rows[:, LAST_MOVE].astype(np.int16)
+    return Positions(rules, bitboards, players, last_moves)

@@ -91,10 +91,10 @@ class ChainReaction(pgx.Env):
 
     def _step(self, state: Any, action: jax.Array, key: Any) -> State:
         cell = jnp.asarray(action).astype(jnp.int32)
-        played = self._game.is_legal(state._row, cell) & ~state.terminated
-        row = self._game.play(state._row, cell, played)
+        can_play = self._game.is_legal(state._row, cell) & ~state.terminated
+        row = self._game.play(state._row, cell, wanted=can_play)
         # The mover's reward is 1 for a winning move, 0 for any other legal move, and -1 for an illegal move.
-        reward = jnp.where(played, rows.is_over(row).astype(jnp.float32), -1)
+        reward = jnp.where(can_play, rows.is_over(row).astype(jnp.float32), -1)
         out_of_moves = (state._step_count >= self.max_moves) & (reward == 0)
         return state.replace(
             current_player=1 - state.current_player,
@@ -108,14 +108,15 @@ class ChainReaction(pgx.Env):
     def _step_with_illegal_action(self, state: State, loser: jax.Array) -> State:
         """Return the state unchanged, because `_step` has already ended the game.
 
-        pgx calls this method after an illegal move. `_step` does the work instead, because it also detects an action
-        that is off the board, which pgx would clip to a cell.
+        pgx calls this method to end the game after an illegal move. Here `_step` ends the game instead, because `_step`
+        also detects an action that is off the board, which pgx would clip to a cell.
         """
         return state
 
     def _observe(self, state: Any, player_id: jax.Array) -> jax.Array:
         row = state._row
-        # `is` is decided when JAX traces the code. If it shows that the observer is the mover, nothing needs swapping.
+        # This test runs while JAX traces the code. If both are the same object, the observer is sure to be the mover,
+        # and the sides need no swapping.
         if player_id is not state.current_player:
             # Ids and seats are 0 or 1, so the XOR flips the seat exactly when `player_id` is not the player to move.
             row = rows.seen_by(row, rows.seat_to_move(row) ^ state.current_player ^ player_id)

@@ -18,7 +18,7 @@ from ..game.state import State
 from .game import ChainReactionGame
 
 # The advice with which several error messages end
-_MEND = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make_uniform_random_bot(seat, 0)"
+_ADVICE = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make_uniform_random_bot(seat, 0)"
 
 
 class _Line(NamedTuple):
@@ -56,7 +56,11 @@ class _Follower:
         seat = line.position.player
         moves = list(line.moves)
         # The bot can carry on only if the start and the seat are the same, and `moves` begins with the moves it knows.
-        if not self._told or self._told != (line.start, seat, moves[: len(self._told[2])]):
+        can_carry_on = False
+        if self._told:
+            _, _, known_moves = self._told
+            can_carry_on = self._told == (line.start, seat, moves[: len(known_moves)])
+        if not can_carry_on:
             self._restart(line.start)
         self._told = None  # if the bot fails, the next call restarts it
         for move in moves[len(self._state.history()) :]:
@@ -105,18 +109,18 @@ class BotAgent(DeclaringAgent):
     needs_history = True
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
-        super().__init__(None, None, game.rules)
+        super().__init__(player=None, observation=None, rules=game.rules)
         # A bot of exactly this type is written in C++, and ends the process if it is asked to play the wrong seat.
         if type(bots) is pyspiel.Bot:
-            raise ValueError(f"this bot was made for one seat, and does not say which: {_MEND}")
+            raise ValueError(f"this bot was made for one seat, and does not say which: {_ADVICE}")
         if not hasattr(bots, "step") and not callable(bots):
-            raise ValueError(f"{bots!r:.80} is not a bot: {_MEND}")
+            raise ValueError(f"{bots!r:.80} is not a bot: {_ADVICE}")
         self._is_one_bot = hasattr(bots, "step") and not isinstance(bots, type)
         self.bots = bots
         self.game = game
         self.name = type(bots).__name__ if self._is_one_bot else "bot"
         self._followers: dict[int | None, _Follower] = {}  # keyed by seat, or by None if one bot plays every seat
-        self._lines: dict[int, _Line] = {}  # keyed by the game's number
+        self._lines: dict[int, _Line] = {}  # each game's history, keyed by the game's number
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
@@ -145,7 +149,8 @@ class BotAgent(DeclaringAgent):
         if moves is not None:
             lines = [_Line(empty, tuple(moves), position)]
         else:
-            lines = [*filter(None, [last]), _Line(empty, (), empty)]
+            lines = [] if last is None else [last]
+            lines.append(_Line(empty, (), empty))
             move = position.last_move
             lines += [line.then(move) for line in lines if move is not None and move in line.position.legal_moves()]
         max_length = self.game.max_game_length()  # OpenSpiel would end the game after this many moves
@@ -158,11 +163,13 @@ class BotAgent(DeclaringAgent):
         if key not in self._followers:
             bot = self.bots if key is None else self.bots(seat)
             if type(bot) is pyspiel.Bot and any(bot is other.bot for other in self._followers.values()):
-                raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that was made for one: {_MEND}")
+                raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that was made for one: {_ADVICE}")
             self._followers[key] = _Follower(bot, self.game)
-        own = getattr(self._followers[key].bot, "player_id", seat)
-        if callable(own):
-            own = own()
-        if own != seat:
-            raise UnfitAgent(f"agent {self.name!r} is a bot for seat {own}, and must now play seat {seat}: {_MEND}")
+        bot_seat = getattr(self._followers[key].bot, "player_id", seat)
+        if callable(bot_seat):
+            bot_seat = bot_seat()
+        if bot_seat != seat:
+            raise UnfitAgent(
+                f"agent {self.name!r} is a bot for seat {bot_seat}, and must now play seat {seat}: {_ADVICE}"
+            )
         return self._followers[key]

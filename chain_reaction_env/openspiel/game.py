@@ -15,7 +15,7 @@ from ..plumbing.checks import whole
 NAME = "python_chain_reaction"
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 # These parameters each override one setting of the parameter "rules". For example, "paper-5x5" with rows=7 is 7x5.
-_PARTS = "variant", "rows", "cols", "players", "surplus"
+_RULE_SETTINGS = "variant", "rows", "cols", "players", "surplus"
 # An OpenSpiel parameter cannot be None, so "" and 0 mean that the value comes from the parameter "rules".
 _DEFAULTS = {"rules": "paper-5x5", "variant": "", "rows": 0, "cols": 0, "players": 0, "surplus": "", "max_moves": 0}
 _TYPE = pyspiel.GameType(
@@ -42,13 +42,13 @@ class ChainReactionGame(pyspiel.Game):
     `params` may hold "rules", such as "classic-6x5", and any of "variant", "rows", "cols", "players" and "surplus" to
     override one setting of those rules. It may also hold "max_moves".
 
-    A game that reaches "max_moves" plies is stopped. Stopping earns no reward, so the returns then count only the
-    players who have already gone out. A player who is out gets no more turns.
+    A game that reaches "max_moves" plies is stopped. Stopping earns no reward, so the returns then depend only on
+    which players have already gone out, and when. A player who is out gets no more turns.
     """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given: dict[str, Any] = _DEFAULTS | (params or {})
-        overrides = {name: given[name] or None for name in _PARTS}  # `rules_from` ignores a None
+        overrides = {name: given[name] or None for name in _RULE_SETTINGS}  # `rules_from` ignores a None
         rules = rules_from(given["rules"], **overrides)
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.cells,
