@@ -13,8 +13,8 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..networks.base import Forward
 from .rollouts import Algorithm, Games, Samples, play
 
-# The games are split into at most this many groups, called shares, which the threads then play. The split ignores the
-# number of threads, so the same games are played however many threads there are.
+# The games are split into at most this many groups, called shares, which the threads then play. The split does not
+# depend on the number of threads, so the same games are played on any number of them.
 _SHARES = 8
 
 
@@ -27,7 +27,7 @@ class LocalActors:
         self._algorithm = algorithm
         self._starts = starts
         self._rng = rng
-        shares_of_64 = -(-count // 64)  # -(-a // b) divides and rounds up
+        shares_of_64 = -(-count // 64)  # how many shares of 64 games are needed: count / 64, rounded up
         share_count = min(_SHARES, shares_of_64) if threads else 1
         shares = np.array_split(np.arange(count), share_count)
         self._games = [Games(starts, len(share), rng) for share in shares]
@@ -61,14 +61,15 @@ class ClusterActors:
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
         # Sending the network to the cluster is itself a task, which would queue behind a whole rollout if every worker
-        # were busy. So the network is sent only at the first call of `weights()`, when a worker is free.
-        weights = functools.cache(lambda: cluster.share(network))
+        # were busy. So the sending waits for the first call of `shared_network()`, when a worker is free.
+        shared_network = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:
             seed = int(self._rng.integers(2**63))
-            self._tasks.append(cluster.submit(play, self._algorithm, weights(), self._shared_starts, games, seed))
+            new_task = cluster.submit(play, self._algorithm, shared_network(), self._shared_starts, games, seed)
+            self._tasks.append(new_task)
 
-        # One task is wanted for each worker thread. They are counted on each call, because workers may join or leave.
+        # One task is wanted for each worker thread. The threads are counted anew, as workers may join or leave.
         wanted = max(1, cluster.threads)
         while len(self._tasks) < wanted:
             submit(Games(self._starts, self._algorithm.settings.games, self._rng))

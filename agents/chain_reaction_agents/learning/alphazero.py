@@ -25,10 +25,17 @@ class AlphaZero(NamedTuple):
         searcher = searching(network, settings.simulations, settings.considered, settings.value_scale)
         found = searcher.search(positions, noise)
         values = (found.policy * found.move_values).sum(axis=1)
-        # In the loss, each move's value counts in proportion to the square root of the move's visits.
-        root_visits = np.sqrt(found.visits, dtype=np.float32)
-        weights = root_visits / root_visits.sum(axis=1, keepdims=True)
-        return found.moves, Samples(positions, found.policy, values, found.move_values, weights, np.zeros_like(values))
+        # In the loss, each move's value is weighted by the square root of how often the search visited the move.
+        sqrt_visits = np.sqrt(found.visits, dtype=np.float32)
+        weights = sqrt_visits / sqrt_visits.sum(axis=1, keepdims=True)
+        return found.moves, Samples(
+            positions,
+            found.policy,
+            values=values,
+            move_values=found.move_values,
+            move_weights=weights,
+            td_errors=np.zeros_like(values),
+        )
 
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Turn the rollout's value targets into lambda-returns, in place.
@@ -41,16 +48,19 @@ class AlphaZero(NamedTuple):
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             # At the rollout's last ply, or where a game was truncated, the search's own estimate stands.
-            unless_won = expected if later is None else np.where(ended, expected, -later)
-            outcome = np.where(won, 1, unless_won)
+            outcome_if_not_won = expected if later is None else np.where(ended, expected, -later)
+            outcome = np.where(won, 1, outcome_if_not_won)
             change = self.settings.trace * (outcome - expected)
             later = np.clip(samples.values + change, -1, 1)
             samples.values[:] = later
             samples.move_values[rows, moves] += change
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """Draw `count` samples from the replay buffer `window`, at random. None repeats until all have been drawn."""
+        """Draw `count` samples from the replay buffer `window`, at random.
+
+        No sample is drawn twice until every sample has been drawn once.
+        """
         return window.take(np.resize(rng.permutation(len(window.positions)), count))
 
-    def loss(self, policy: Any, value: Any, move_value: Any) -> Any:
-        return policy + self.settings.value_weight * value + self.settings.move_weight * move_value
+    def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any:
+        return policy_loss + self.settings.value_weight * value_loss + self.settings.move_weight * move_loss

@@ -15,7 +15,7 @@ class Curriculum:
     """A series of ever stronger opponents, called rungs, and the rung that the learner has reached.
 
     Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung, up to `top`, when it
-    has won enough of its last 300 games. The share that it must win is `promotion`, an argument of `record`.
+    has won enough of its last 300 games.
     """
 
     top: int
@@ -37,7 +37,10 @@ class Curriculum:
         return BuiltIn(f"minimax:depth={self.rung},heuristic={heuristic}")
 
     def record(self, wins: list[bool], promotion: float) -> None:
-        """Add the results of finished games, and climb a rung if the learner has won enough of them."""
+        """Add the results of finished games.
+
+        Climb a rung if the learner has won at least the share `promotion` of its last 300 games.
+        """
         self.recent = (self.recent + wins)[-self.GAMES :]
         if sum(self.recent) >= promotion * self.GAMES and self.rung < self.top:
             self.rung += 1

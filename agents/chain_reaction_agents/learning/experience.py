@@ -11,10 +11,10 @@ from chain_reaction_env.vector import ChainReactionVectorEnv
 from ..networks.base import Forward
 from .settings import PPOSettings
 
-# A network that sees the features observation evaluates each move separately, so it can save work by skipping moves.
-# When it learns, it skips the moves whose probability is below this.
+# On "features" observations, the network evaluates each move separately. So while it learns, it saves work by skipping
+# the moves whose probability is below this.
 _NEGLIGIBLE = 0.005
-_GIVING_UP = 0.5  # the chance, after each rollout, that a game whose result seems clear is abandoned
+_GIVE_UP_CHANCE = 0.5  # the chance, after each rollout, that a game whose result seems clear is abandoned
 
 
 class Experience(NamedTuple):
@@ -49,7 +49,10 @@ class _Choice(NamedTuple):
 
 
 class Actor:
-    """Plays a run's games. In the first `both_sides` games, the learner is its own opponent."""
+    """Plays a run's games side by side.
+
+    `both_sides` is the number of these games in which the learner is its own opponent. They come first in the batch.
+    """
 
     def __init__(self, settings: PPOSettings, both_sides: int, starts: Positions, seed: int, threads: int = 1) -> None:
         """Set up the games. `threads` is the number of threads for the opponent's search."""
@@ -69,7 +72,10 @@ class Actor:
             self._envs.set_opponent(opponent, np.flatnonzero(self._has_opponent).tolist())
 
     def play(self, network: Forward) -> tuple[Experience, list[bool]]:
-        """Play one rollout. Return its experience, and whether each finished game against the opponent was won."""
+        """Play one rollout. Return its experience, and whether the learner won each game that ended.
+
+        Games in which the learner plays both sides are left out of those results.
+        """
         choices = []
         outcomes = []
         wins = []
@@ -91,7 +97,7 @@ class Actor:
         For each abandoned game against the opponent, return whether the learner was expected to win it.
         """
         is_decided = np.abs(values) > self._settings.decided
-        given_up = is_decided & (self._rng.random(len(values)) < _GIVING_UP)
+        given_up = is_decided & (self._rng.random(len(values)) < _GIVE_UP_CHANCE)
         if given_up.any():
             self._envs.reset(options={"reset_mask": given_up})
             self._totals[given_up] = 0
@@ -109,7 +115,7 @@ class Actor:
         chances = softmax(np.where(positions.masks(), logits, -np.inf))
         cumulative = chances.cumsum(axis=1, dtype=np.float64)
         thresholds = self._rng.random((len(games), 1)) * cumulative[:, -1:]
-        moves = (cumulative > thresholds).argmax(axis=1)  # the first move that passes its game's threshold
+        moves = (cumulative > thresholds).argmax(axis=1)  # the first move whose running total passes the threshold
         considered = chances > self._negligible
         considered[games, moves] = True
         return _Choice(
@@ -128,7 +134,7 @@ class Actor:
         With more than two players, a finish in the better half counts as a win.
         """
         if self._settings.shaping:
-            # Use the rewards without shaping. A game that has just restarted reports its last one in "final_info".
+            # Use the rewards without shaping. If a game has just restarted, its final reward is in "final_info".
             rewards = info["game_reward"] + info.get("final_info", {}).get("game_reward", 0)
         self._totals += rewards
         wins = self._totals[ended & self._has_opponent] > 0
@@ -138,8 +144,9 @@ class Actor:
     def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
         """Build the rollout's experience, with lambda-returns as the targets for the action values.
 
-        A return is the reward plus the discounted future. The future is the next position's value, plus `trace` times
-        the surprise of the next move, which is how far that move's return exceeded its estimate.
+        A return is the reward plus the discounted future. The future is the action value of the likeliest next move,
+        plus `trace` times the "surprise". The surprise is how far the return of the next move that was really played
+        exceeded that move's action value.
 
         `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
         the last step.

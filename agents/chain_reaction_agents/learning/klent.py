@@ -16,8 +16,8 @@ from .settings import KlentSettings
 
 # For prioritised replay, the size of a TD error is clipped to this range. The lower limit gives every position a chance
 # to be drawn, and the upper limit means that few positions are drawn twice.
-_LEAST = 0.02
-_MOST = 0.5
+_MIN_TD_ERROR = 0.02
+_MAX_TD_ERROR = 0.5
 
 
 class Klent(NamedTuple):
@@ -33,6 +33,7 @@ class Klent(NamedTuple):
         logits, values, advantages = network(positions)
         settings = self.settings
         q = np.tanh(values[:, None] + advantages)  # each move's value, from -1 to 1
+        # `settings.entropy` is the weight of the bonus, and `settings.divergence` is the weight of the penalty.
         shifted = (q + settings.divergence * logits) / (settings.entropy + settings.divergence)
         improved = np.where(positions.masks(), shifted, -np.inf)  # the new policy's logits
         moves = sample(improved, 1, noise)
@@ -55,12 +56,13 @@ class Klent(NamedTuple):
         """
         rows = np.arange(len(reached))
         trace = self.settings.trace
-        _, reached_samples = self.improve(network, reached, np.zeros(len(rows), np.uint64))
+        _, reached_samples = self.improve(network, reached, noise=np.zeros(len(rows), np.uint64))
         later = reached_samples.values  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
-            unless_won = np.where(ended, expected, -later)  # Where a game was truncated, the estimate stands.
-            outcome = np.where(won, 1, unless_won)
+            # A game that ended without a win was truncated. There, the network's own estimate is kept.
+            outcome_if_not_won = np.where(ended, expected, -later)
+            outcome = np.where(won, 1, outcome_if_not_won)
             samples.move_values[rows, moves] = outcome
             samples.td_errors[:] = outcome - expected
             later = (1 - trace) * samples.values + trace * outcome
@@ -73,16 +75,22 @@ class Klent(NamedTuple):
         """
         order = rng.permutation(len(window.positions))
         settings = self.settings
-        odds = np.abs(window.td_errors[order], dtype=np.float64).clip(_LEAST, _MOST) ** settings.priority
-        cumulative = odds.cumsum()
-        # Systematic sampling: evenly spaced points along the cumulative odds, with one random offset.
+        error_sizes = np.abs(window.td_errors[order], dtype=np.float64).clip(_MIN_TD_ERROR, _MAX_TD_ERROR)
+        priorities = error_sizes**settings.priority
+        cumulative = priorities.cumsum()
+        # Systematic sampling: evenly spaced points along the cumulative priorities, with one random offset.
         points = (np.arange(count) + rng.random()) / count * cumulative[-1]
         drawn = rng.permutation(cumulative.searchsorted(points))
         samples = window.take(order[drawn])
         # Importance weights undo the bias of the draw: partly at first, and fully by the end of the run.
         beta = settings.correction + (1 - settings.correction) * progress
-        weights = odds[drawn] ** -beta
+        weights = priorities[drawn] ** -beta
         return samples._replace(move_weights=samples.move_weights * (weights / weights.mean())[:, None])
 
-    def loss(self, policy: Any, value: Any, move_value: Any) -> Any:
-        return policy + self.settings.value_weight * move_value + value
+    def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any:
+        """Combine the three losses.
+
+        `value_weight` scales the loss on the moves' values, because `improve` builds the new policy from those values.
+        The position's value is only the base to which each move's advantage is added, so its loss has weight 1.
+        """
+        return policy_loss + self.settings.value_weight * move_loss + value_loss

@@ -15,12 +15,18 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
-    """Fill in the training times. Before version 4, only the total times, with measuring, were stored."""
+    """Fill in the training times.
+
+    Before version 4, only the total times were stored. They include the time spent on measuring the learning curve.
+    """
     return {"training_seconds": stored["seconds"], "training_cpu_seconds": stored.get("cpu_seconds", 0)} | stored
 
 
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """Convert the settings of version 1, which stored the same few for every algorithm and hard-coded the rest."""
+    """Convert the settings of version 1, which stored only a few settings, the same for every algorithm.
+
+    The other settings were hard-coded.
+    """
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])

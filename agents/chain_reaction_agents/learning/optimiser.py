@@ -34,8 +34,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """The optimiser Muon (Jordan and others, 2024) for the hidden layers' matrices, with Adam for all other weights.
 
-    PyTorch's own Muon works on one matrix at a time in bfloat16. On a CPU that takes longer than the gradients of these
-    small networks do.
+    PyTorch's own Muon works on one matrix at a time in bfloat16. On a CPU, that is slower than computing the gradients
+    of these small networks.
 
     Args:
         params: The weights, or groups of them, as for any PyTorch optimiser.
@@ -55,7 +55,7 @@ class Muon(torch.optim.Optimizer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         for group in self.param_groups:
-            if "momentum" not in group:  # a model saved by 0.2.0 has Adam's settings here
+            if "momentum" not in group:  # a model saved by release 0.2.0 has Adam's settings here
                 group |= {name: self.defaults[name] for name in ("momentum", "weight_decay")}
 
     def step(self, closure: Any = None) -> Any:
@@ -66,13 +66,13 @@ class Muon(torch.optim.Optimizer):
                 # Matrices of the same shape, type and device are orthogonalised together. Adam updates the rest.
                 alike = defaultdict[Any, list[Tensor]](list)
                 rest = list[Tensor]()
-                for each in group["params"]:
-                    if each.grad is None:
+                for parameter in group["params"]:
+                    if parameter.grad is None:
                         continue
-                    if each.ndim == 2 and min(each.shape) > 8:
-                        alike[each.shape, each.dtype, each.device].append(each)
+                    if parameter.ndim == 2 and min(parameter.shape) > 8:
+                        alike[parameter.shape, parameter.dtype, parameter.device].append(parameter)
                     else:
-                        rest.append(each)
+                        rest.append(parameter)
                 for matrices in alike.values():
                     self._muon(matrices, group)
                 self._adam(rest, group)
@@ -80,31 +80,31 @@ class Muon(torch.optim.Optimizer):
 
     def _muon(self, matrices: list[Any], group: dict[str, Any]) -> None:
         rate = group["lr"]
-        kept = group["momentum"]
+        share_kept = group["momentum"]
         directions = []
         for matrix in matrices:
             state = self.state[matrix]
             if not state:
                 state["momentum"] = torch.zeros_like(matrix)
-            momentum = state["momentum"].mul_(kept).add_(matrix.grad)
-            directions.append(matrix.grad + kept * momentum)  # Nesterov momentum
+            momentum = state["momentum"].mul_(share_kept).add_(matrix.grad)
+            directions.append(matrix.grad + share_kept * momentum)  # Nesterov momentum
         for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 
     def _adam(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        for each in parameters:
-            if not self.state[each]:
-                self.state[each] = {name: torch.zeros_like(each) for name in _AVERAGES}
-                self.state[each]["step"] = torch.tensor(0.0)
-        means = [self.state[each]["exp_avg"] for each in parameters]
-        squares = [self.state[each]["exp_avg_sq"] for each in parameters]
-        steps = [self.state[each]["step"] for each in parameters]
+        for parameter in parameters:
+            if not self.state[parameter]:
+                self.state[parameter] = {name: torch.zeros_like(parameter) for name in _AVERAGES}
+                self.state[parameter]["step"] = torch.tensor(0.0)
+        means = [self.state[parameter]["exp_avg"] for parameter in parameters]
+        squares = [self.state[parameter]["exp_avg_sq"] for parameter in parameters]
+        steps = [self.state[parameter]["step"] for parameter in parameters]
         adam(
             parameters,
-            [each.grad for each in parameters],
+            [parameter.grad for parameter in parameters],
             means,
             squares,
-            [],
+            [],  # the running maxima of `squares`, which only AMSGrad uses
             steps,
             amsgrad=False,
             beta1=0.9,
@@ -124,11 +124,11 @@ class Muon(torch.optim.Optimizer):
         }
 
     def set_arrays(self, tensors: Tensors) -> None:
-        """Restore the state from the arrays that `arrays` returned."""
+        """Restore the state from the result of `arrays()`."""
         for index, parameter in enumerate(self.param_groups[0]["params"]):
             prefix = f"optimiser.{index}."
             names = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)}
-            # A parameter has no state yet, or Muon's state, or Adam's state.
+            # Three cases are valid: no state yet, Muon's state, and Adam's state.
             if names not in (set(), {"momentum"}, {"step", *_AVERAGES}):
                 raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
             for name in names:

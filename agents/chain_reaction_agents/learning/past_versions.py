@@ -39,8 +39,8 @@ class PastVersions:
         self.hardness.append(0.5)
 
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
-        odds = np.square(self.hardness) + 1e-3  # The small addition gives every member a chance.
-        self._current = int(rng.choice(len(odds), p=odds / odds.sum()))
+        draw_weights = np.square(self.hardness) + 1e-3  # The small addition gives every member a chance.
+        self._current = int(rng.choice(len(draw_weights), p=draw_weights / draw_weights.sum()))
         network = NETWORKS[self._network.kind].load("compiled")(self.members[self._current])
         return NetworkAgent(network, self._rules, self._temperature)
 

@@ -20,7 +20,9 @@ from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-SURE = 6  # Log-odds of winning beyond plus or minus this mean an almost certain result, so the excess matters little.
+# When the log-odds of winning are above SURE or below -SURE, the result is almost certain, and any excess
+# matters little.
+SURE = 6
 
 
 class PolicyTrainer(TorchTrainer):
@@ -46,17 +48,19 @@ class PolicyTrainer(TorchTrainer):
         count = self.settings.games
         batch_count = -(-count // self.settings.batch)  # rounded up
         batches = np.array_split(self.rng.permutation(count), batch_count)
-        grades = list(thread_map(self.teacher.values, map(self._games.positions.take, batches), self.threads))
+        positions_by_batch = map(self._games.positions.take, batches)
+        grades = list(thread_map(self.teacher.values, positions_by_batch, self.threads))
         losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)
         return count, {"loss": float(np.mean(losses)), "regret": float(np.mean(regrets)), "learning_rate": rate}
 
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         """Take one gradient step, and play one move in each of `games`. Return the loss and the mean regret.
 
-        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by `SCORE_PER_LOGIT`,
-        and -inf for illegal moves.
+        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by
+        `SCORE_PER_LOGIT`. An illegal move's grade is -inf.
 
-        The regret is the chance of winning that the network's favourite move gives away, as the teacher judges it.
+        The regret is how much lower the chance of winning is after the network's favourite move than after the best
+        move, as the teacher judges them.
         """
         positions = self._games.positions.take(games)
         targets = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
@@ -78,7 +82,7 @@ class PolicyTrainer(TorchTrainer):
 def _compressed(log_odds: Tensor) -> Tensor:
     """Shrink log-odds beyond `SURE` logarithmically, which keeps their order.
 
-    A clamp would give the best move of a lost position the same grade as a move that loses at once.
+    Simply clamping them would give the best move of a lost position the same grade as a move that loses at once.
     """
     within = log_odds.clamp(-SURE, SURE)
     return within + log_odds.sign() * (log_odds - within).abs().log1p()

@@ -28,10 +28,10 @@ from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
-# During this first share of the budget, playing and learning take turns. When they overlap, each rollout is played by a
-# policy that is one update old. Early on the policy changes fast, so learning from such a rollout can harm it
-# permanently. On classic 9x6, that harm costs ten points of score.
-_IN_TURN = 0.2
+# Playing and learning take turns until this share of the budget is spent, and only then run at the same time. Once they
+# overlap, each rollout is played by a policy that is one update old. Early in a run the policy changes fast, so
+# learning from such a rollout could harm it permanently. On classic 9x6, that harm would cost ten points of score.
+_OVERLAP_FROM = 0.2
 PlayedSteps = tuple[Experience, list[bool]]  # a rollout, and whether each finished game against the opponent was won
 
 
@@ -48,7 +48,7 @@ class _PPOTrainer(TorchTrainer):
         both_sides = round(self_play * settings.games)  # the number of games in which the learner plays itself
         seed = int(self.rng.integers(2**62))
         self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
-        self._free_threads = self.threads  # the threads that the playing network may use
+        self._free_threads = self.threads  # how many threads the network may use while it plays a rollout
         self._played: PlayedSteps | None = None  # a rollout that has been played but not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
@@ -65,7 +65,7 @@ class _PPOTrainer(TorchTrainer):
         self.optimiser.param_groups[0]["lr"] = rate
         experience, wins = self._played or self._actor.play(self._player())
         self._played = None
-        if self.threads == 1 or progress < _IN_TURN:
+        if self.threads == 1 or progress < _OVERLAP_FROM:
             figures = self._learn(experience)
         else:
             self._free_threads = self.threads - 1
@@ -160,8 +160,8 @@ class PoolTrainer(_PPOTrainer):
             self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True
         steps, figures, wins = self.update(progress)
-        # Just after a change of opponent, the games that end were mostly played by the previous opponent. So their
-        # results are not recorded against the new opponent.
+        # Just after a change of opponent, the games that end were played mostly against the previous opponent. So
+        # their results are not recorded against the new opponent.
         if not new_opponent:
             self.pool.record(wins)
         self.updates += 1

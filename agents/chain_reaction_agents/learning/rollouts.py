@@ -17,8 +17,8 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 class Games:
     """A batch of games in progress. A game that ends restarts from a random position of `starts`.
 
-    The environments run their games with `GameRunner`, but this class does not, for two reasons. The learner makes
-    every player's moves. And the games must be sent to a worker for each rollout, so they are kept as just two arrays.
+    This class is simpler than the environments' `GameRunner`. It needs no opponent, because the learner makes every
+    player's moves. It holds just two arrays, because the games must be sent to a worker for each rollout.
     """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
@@ -44,7 +44,7 @@ class Samples(NamedTuple):
     policy: np.ndarray  # (n, cells): each move's probability
     values: np.ndarray  # (n,): each position's value
     move_values: np.ndarray  # (n, cells): each move's value
-    move_weights: np.ndarray  # (n, cells): how much each of `move_values` counts in the loss
+    move_weights: np.ndarray  # (n, cells): the weight that each of `move_values` has in the loss
     td_errors: np.ndarray  # (n,): the outcome of the move played, minus its expected value
 
     def take(self, which: slice | np.ndarray) -> "Samples":
@@ -64,18 +64,18 @@ class Algorithm(Protocol):
     """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
 
     - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
-    - `add_returns` corrects a rollout's targets by what happened later. `reached` is the positions after its last ply.
+    - `add_returns` corrects a rollout's targets by what happened later. `reached` holds the rollout's final positions.
     - `draw` picks samples from the replay buffer, `window`. `progress` is the share of the budget that is spent.
     - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """
 
     settings: Any
-    searches: bool  # whether its agent plays through a tree search
+    searches: bool  # whether the trained agent chooses its moves by a tree search
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]: ...
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None: ...
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples: ...
-    def loss(self, policy: Any, value: Any, move_value: Any) -> Any: ...
+    def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any: ...
 
 
 def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games, seed: int) -> tuple[Samples, Games]:

@@ -65,7 +65,7 @@ class Run:
         self._cleanup.close()
 
     def __fspath__(self) -> str:
-        """The folder's path, so that a run can be passed in place of its folder: as an agent, as `init`, or to plot."""
+        """The folder's path, so that a run can be passed as an agent, as `init`, or to `plot_runs`."""
         return str(self.folder)
 
     def __str__(self) -> str:
@@ -81,8 +81,8 @@ class Run:
     def curve(self) -> list[dict[str, float]]:
         """The points of the learning curve.
 
-        Each point has `steps`, `minutes` of all cores together, and `wall_minutes` by the clock. It also has `score`,
-        `empty_score` (the score from the empty board) and `elo`, with their intervals.
+        Each point has `steps`, `minutes` (summed over all cores) and `wall_minutes` (by the clock). It also has
+        `score`, `empty_score` (the score from the empty board) and `elo`, with their intervals.
         """
         return self.status.curve
 
@@ -121,18 +121,18 @@ class Run:
     def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
         """The training loop: learn, measure a point of the learning curve when one is due, log, and save."""
         status = self.status
-        in_all = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
+        total = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
         with measuring():
             timetable = self._timetable()
         saved_at = working_time()
-        if self.finished and not self._has_last_point:  # Ctrl-C interrupted the measuring of the last point
+        if self.finished and not self._has_last_point:  # An earlier session stopped before measuring its last point.
             self._measure(timetable)
         while not self.finished:
             heartbeat()
             steps, figures = self.trainer.advance(status.progress, timetable.steps_left)
             status.steps += steps
-            status.cpu_seconds, status.seconds = in_all.read()
+            status.cpu_seconds, status.seconds = total.read()
             status.training_cpu_seconds, status.training_seconds = training.read()
             status.progress = status.spent(self.settings)
             point = None
@@ -200,7 +200,8 @@ class Run:
         self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
         self.settings = stored.resumed_with(given)
         teacher = getattr(self.settings, "teacher", None)
-        # A teacher may name Python code, which loading the teacher would run. So the user must name it again.
+        # The setting `teacher` may name Python code, which would run when the teacher is loaded. A checkpoint is not
+        # trusted with that, so the user must give the setting again.
         if teacher and "teacher" not in given and source_of(teacher).is_python:
             trusting = setting("teacher", teacher)
             raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {trusting}")
@@ -222,7 +223,8 @@ class Run:
         started = working_time()
         training = Elapsed(status.training_cpu_seconds, status.training_seconds)
         with measuring():
-            match, rating = measured(self.trainer.quick_agent(), self.trainer.rules, None, self.trainer.threads)
+            agent = self.trainer.quick_agent()
+            match, rating = measured(agent, self.trainer.rules, games=None, threads=self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))
         timetable.note_point(working_time() - started)
         return status.curve[-1]

@@ -22,8 +22,8 @@ EVENTS_PREFIX = "events.out.tfevents."
 class RunFolder:
     """The checkpoint, the agent and the picture of a run's learning curve.
 
-    Each file is locked, and the locks are put on the stack `claims`. No other run can write these files until that
-    stack is closed.
+    Each file is locked, and the locks are put on `claims`, an `ExitStack`. No other run can write these files
+    until `claims` is closed.
     """
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
@@ -49,9 +49,9 @@ class RunFolder:
     def save(self, agent: Content, checkpoint: Content) -> None:
         """Write the agent and the checkpoint, and remove what is left of an overwritten run.
 
-        The process may be killed between the two writes, so their order matters. A run's first save begins with the
-        checkpoint, so that the agent never exists without one. Later saves begin with the agent, so that the agent is
-        never older than the checkpoint.
+        The process may be killed between the two writes, so their order matters. A run's first save writes the
+        checkpoint first, so that the agent never exists without a checkpoint. Later saves write the agent first, so
+        that the agent is never older than the checkpoint.
         """
         if self.checkpoint.path.exists() and not self.holds_earlier_run:
             write_together({self.agent: agent, self.checkpoint: checkpoint})
@@ -75,7 +75,7 @@ class RunFolder:
     def _logs(self) -> list[Path]:
         """The TensorBoard logs that this package wrote.
 
-        Their names have only a number after `EVENTS_PREFIX`. Other programs add the computer's name after the number.
+        Their names have only a number after `EVENTS_PREFIX`. In other programs' logs, the computer's name follows it.
         """
         logs = self._path.glob(f"{EVENTS_PREFIX}*")
         return [log for log in logs if log.name.removeprefix(EVENTS_PREFIX).isdecimal()]

@@ -19,7 +19,7 @@ from .settings import SelfPlaySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-CURVE_SIMULATIONS = 16  # simulations for each move when the learning curve measures a searching agent
+CURVE_SIMULATIONS = 16  # the search's simulations per move, in the games that are played for the learning curve
 
 
 class SelfPlayTrainer(TorchTrainer):
@@ -54,8 +54,9 @@ class SelfPlayTrainer(TorchTrainer):
         samples = self.algorithm.draw(Samples.join(self._window), count, self.rng, progress)
         batches = np.array_split(np.arange(count), math.ceil(count / settings.batch))
         losses = [self._learn(samples.take(batch)) for batch in batches]
-        policy, value, moves = np.mean(losses, axis=0).tolist()
-        return steps, {"policy_loss": policy, "value_loss": value, "move_loss": moves, "learning_rate": rate}
+        policy_loss, value_loss, move_loss = np.mean(losses, axis=0).tolist()
+        figures = {"policy_loss": policy_loss, "value_loss": value_loss, "move_loss": move_loss, "learning_rate": rate}
+        return steps, figures
 
     def agent(self, simulations: int = SIMULATIONS) -> NetworkAgent:
         if not self.algorithm.searches:

@@ -3,7 +3,7 @@
 The command line reads this module to write its help, so this module imports nothing heavy at the top.
 
 The neural networks see one of two sorts of observation: "planes", which show only the board, or "features", which
-describe each move. The "book" is the stored list of mid-game positions from which games may start.
+describe each move.
 """
 
 import dataclasses
@@ -20,8 +20,9 @@ CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device
 _RATE = "The peak learning rate. The rate falls as the budget is spent."
 _EMPTY_SHARE = "The share of games that start from the empty board. The others start from balanced openings."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
-# Rules are "chaotic" if games are long and are decided by a few huge chain reactions (see `sizing.is_chaotic`). There,
-# a game's result says little about its moves, and self-play teaches least. So PPO on features has these defaults.
+# The defaults of PPO on features when the rules are "chaotic", which means that games are long and are decided by a few
+# huge chain reactions (see `sizing.is_chaotic`). Such a game's result says little about its moves, and self-play
+# teaches least on such rules.
 _WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
 # PPO may give up a game whose result seems clear (the setting `decided`). On chaotic rules, it does so by default only
 # if at least this many games are played side by side. With fewer, so few games reach their end that over-optimistic
@@ -31,7 +32,10 @@ _VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 
 
 def number(default: float | None, low: float, high: float, meaning: str) -> Any:
-    """A numeric setting from `low` to `high`, with `meaning` as its help. It is an integer if both limits are."""
+    """A numeric setting from `low` to `high`, with `meaning` as its help.
+
+    The setting is an integer if both limits are integers.
+    """
     return dataclasses.field(
         default=default, metadata={"help": meaning, "type": type(low + high), "range": (low, high)}
     )
@@ -71,6 +75,7 @@ class Settings:
     for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
 
     rules: str = text("paper-5x5", "The rules: an id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
+    # Each `number` takes the default, the lowest and highest values that are allowed, and the help.
     minutes: float | None = number(
         None, 1e-6, 1e6, "The time budget, including any time already spent. It is 10 unless --steps is given."
     )
@@ -142,14 +147,14 @@ class Settings:
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import in_callers_words, setting
 
-        if one_of("algo", given.get("algo", self.algo), ALGORITHMS) != self.algo:
+        if "algo" in given and one_of("algo", given["algo"], ALGORITHMS) != self.algo:
             own_algo = setting("algo", self.algo)
             if self.algo == "ladder":
                 own_algo = in_callers_words(own_algo, "the algorithm of `chain-reaction train`")
             raise ValueError(f"this run has {own_algo}, which cannot change on resuming")
         # A new budget, in minutes or in steps, replaces both of the old limits.
         budget: dict[str, Any] = {"minutes": None, "steps": None} if given.keys() & {"minutes", "steps"} else {}
-        # The cluster and the device are not kept, because those that the run last used may no longer exist.
+        # The stored cluster and device are dropped, because they may no longer exist.
         kept = {name: value for name, value in self.stored().items() if name not in ("cluster", "device")}
         new = make_settings(**(kept | budget | given))
         for name in given.keys() - CHANGEABLE - {"algo"}:
@@ -212,6 +217,7 @@ class PPOSettings(NetworkSettings):
         None,
         "What the network sees: features-v2, features or planes. With two players, `train` defaults to features-v2.",
     )
+    # Each `by_observation` takes the default for planes, the default for features, the two limits, and the help.
     channels: int = by_observation(32, None, 4, 512, "The network's width.")
     blocks: int = by_observation(3, None, 1, 64, "The network's depth.")
     width: int = by_observation(None, 64, 4, 512, "Units in each hidden layer.")
@@ -268,8 +274,8 @@ class PPOSettings(NetworkSettings):
     def _observation_for(self, rules: Any) -> str:
         """Choose the kind of observation.
 
-        An observation that was given comes first. Otherwise a size that was given decides: `channels` and `blocks`
-        belong to the network for planes, and `width` and `layers` to the network for features. Otherwise the choice is
+        If the user set `observation`, that is the choice. If the user set only the network's size, then `channels` or
+        `blocks` means planes, and `width` or `layers` means features. If the user set neither, the choice is
         `usual_observation`, or planes if there are more than two players.
         """
         from chain_reaction_env.game.observations import kind_name
@@ -347,8 +353,8 @@ class PolicySettings(NetworkSettings):
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # There are enough games to fill 16 batches, and each game gives one position at a time. So the positions of one
-        # game are learned far apart in time.
+        # Each game gives one position at a time, and there are enough games to fill 16 batches. So many gradient steps
+        # pass between one position of a game and the next.
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:

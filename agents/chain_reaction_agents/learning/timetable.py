@@ -4,15 +4,15 @@ from ..plumbing.clock import working_time
 from .status import Status
 
 _POINTS = 20  # roughly how many points a curve gets by default
-_WORK_PER_MEASURING = 20  # By default, measuring may take at most a twentieth of the time.
+_TIME_PER_MEASURING = 20  # By default, measuring may take at most a twentieth of the time.
 _NEVER = 2**62  # a number of steps that no run reaches
 
 
 class Timetable:
     """Decides when the next point is due.
 
-    With `every`, a point is due at each multiple of that many steps. Otherwise the points follow the budget, and come
-    more often at first, when a learner changes most.
+    With `every`, a point is due at each multiple of that many steps. Otherwise the points are spread over the budget.
+    They come more often at first, when a learner changes most.
     """
 
     def __init__(self, status: Status, every: int | None) -> None:
@@ -32,8 +32,11 @@ class Timetable:
         return self._status.progress >= self._next_progress and working_time() >= self._next_time
 
     def allow_for(self, seconds: float, budget: float) -> None:
-        """Delay the first point if measuring it, which takes `seconds`, would use too much of `budget` (in seconds)."""
-        if _WORK_PER_MEASURING * seconds > budget:
+        """Delay the first point if measuring it would use too much of the budget.
+
+        `seconds` is how long one point takes to measure, and `budget` is the run's length in seconds.
+        """
+        if _TIME_PER_MEASURING * seconds > budget:
             self.note_point(seconds)
 
     def note_point(self, seconds: float) -> None:
@@ -43,4 +46,4 @@ class Timetable:
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
         # The share of the budget that is spent doubles from point to point, until the gap reaches 1 / _POINTS.
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
-        self._next_time = working_time() + (_WORK_PER_MEASURING - 1) * seconds
+        self._next_time = working_time() + (_TIME_PER_MEASURING - 1) * seconds

@@ -28,7 +28,8 @@ class TorchTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.device = find_device(settings.device)
         self._highest_rate = settings.learning_rate
-        cleanup.enter_context(_settings.for_a_run(int(self.rng.integers(2**31)), self.device))
+        seed = int(self.rng.integers(2**31))
+        cleanup.enter_context(_torch_settings.for_a_run(seed, self.device))
         self.network = self._new_network(settings).to(self.device)
         self.optimiser = Muon(
             self.network.parameters(), settings.learning_rate, settings.momentum, settings.weight_decay
@@ -46,8 +47,8 @@ class TorchTrainer(Trainer):
         assert isinstance(agent, NetworkAgent)
         own = weights_of(self.network)
         given = dict(agent.network.tensors)
-        # The two networks may have different numbers of outputs. Extra outputs of the given network are dropped, and
-        # outputs that the given network lacks keep their initial weights.
+        # The agent's network may have more outputs than this trainer's, or fewer. Extra outputs are dropped. Where an
+        # output is missing, this trainer's network keeps its initial weights.
         for name in own.keys() & {"logit.weight", "logit.bias"}:
             missing = own[name][len(given[name]) :]
             given[name] = np.concatenate([given[name], missing])[: len(own[name])]
@@ -97,7 +98,8 @@ class _SharedSettings:
                 self._undoing.callback(setattr, backends.mkldnn, "enabled", backends.mkldnn.enabled)
             self._runs += 1
         try:
-            # PyTorch's threads busy-wait for each other, so all would be slowed if another program took one core.
+            # PyTorch gets only one thread. Several threads would busy-wait for each other, so all of them would be
+            # slowed if another program took one core.
             torch.set_num_threads(1)
             backends.mkldnn.enabled = False  # On Arm, this library slows small layers by 40%.
             torch.manual_seed(seed)
@@ -109,4 +111,4 @@ class _SharedSettings:
                     self._undoing.close()
 
 
-_settings = _SharedSettings()
+_torch_settings = _SharedSettings()

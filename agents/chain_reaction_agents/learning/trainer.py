@@ -37,11 +37,14 @@ class Trainer:
         raise NotImplementedError
 
     def agent(self) -> BatchAgent:
-        """Return an agent that uses what has been learned so far. It must subclass `Learned`, which can be saved."""
+        """Return an agent that uses what has been learned so far.
+
+        Its class must extend `Learned`, so that the agent can be saved.
+        """
         raise NotImplementedError
 
     def quick_agent(self) -> BatchAgent:
-        """The agent that the learning curve measures. A trainer may return a faster one than `agent` does."""
+        """The agent that the learning curve measures. It may be a faster version of what `agent()` returns."""
         return self.agent()
 
     def start_from(self, agent: BatchAgent) -> None:

@@ -28,12 +28,12 @@ def train(
 
     Args:
         algo: "ladder", "value", "alphazero", "klent", "ppo" or "policy". The default is "ladder", which is PPO
-            against ever deeper minimax opponents, as the command `chain-reaction train` runs it. A resumed run keeps
+            against ever deeper minimax opponents, as in the command `chain-reaction train`. A resumed run keeps
             its own algorithm.
         out: The run's folder, for the agent, the checkpoint, the learning curve and the logs.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default paper 5x5.
         minutes: The time budget. It is 10 unless `steps` is given.
-        steps: A budget of positions.
+        steps: The budget, as a number of positions to play.
         seed: Fixes every random choice. By default 0.
         threads: How many threads work. By default one for each core.
         init: A saved or shipped agent to start from, which may be for other rules.

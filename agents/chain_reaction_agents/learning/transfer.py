@@ -15,14 +15,15 @@ from .settings import NetworkSettings, PPOSettings, Settings, make_settings
 
 
 def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgent, Settings]:
-    """Load the agent that `settings.init` names. Return it, and settings that fit it.
+    """Load the agent that `settings.init` names. Return the agent, and new settings that suit it.
 
     `given` holds the settings that the user chose. The new settings take the agent's network size. They also take the
     agent's rules, unless `given` names other rules.
     """
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
-        # These agents hold several networks. Pick the one for these rules, even if it was trained on other rules.
+        # These agents hold several networks. With `transfer`, the one that is picked may have been trained on rules
+        # other than this run's.
         agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)
     if not isinstance(agent, NetworkAgent if neural else ValueAgent):

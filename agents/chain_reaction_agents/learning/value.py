@@ -36,7 +36,8 @@ class ValueTrainer(Trainer):
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.settings
-        positions = min(self._positions, -(-wanted // self.threads))  # the division rounds up
+        wanted_per_thread = -(-wanted // self.threads)  # rounded up
+        positions = min(self._positions, wanted_per_thread)
         share_of_peak = falling(progress, last=1 / 60)
         rate = settings.learning_rate * share_of_peak
         hidden_rate = settings.hidden_rate * share_of_peak
@@ -64,7 +65,7 @@ class ValueTrainer(Trainer):
         self.weights = self.layout.borrow(agent.layout, agent.weights)
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        """Return copies of the weights, because a thread that Ctrl-C is stopping may still write to the originals."""
+        """Return copies of the weights, because after Ctrl-C a thread may still be writing to the originals."""
         return {"weights": self.weights.lookups.copy(), "hidden": self.weights.hidden.copy()}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:

@@ -1,8 +1,8 @@
 """The project's neural networks. Each has its own folder, and other code finds them through `NETWORKS`.
 
-A folder has three main files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads its weights
-and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3. A saved Stable-Baselines3
-model records the import path of that `policy.py`.
+A folder has three main files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads the
+network's weights and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3. A saved
+Stable-Baselines3 model records the import path of that `policy.py`.
 """
 
 import pkgutil

@@ -13,7 +13,7 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
-# The least work that is given to a thread, as positions x cells. Less work takes less time than waking the thread.
+# The least work that is given to a thread, as positions x cells. A smaller job is quicker than waking a thread.
 _CELLS_A_THREAD = 1600
 
 
@@ -58,7 +58,7 @@ def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
-    work = stoppable(network, threading.Event())  # the threads stop whenever the caller is stopped
+    work = stoppable(network, threading.Event())  # If the calling thread is stopped, these threads stop too.
     outputs = share_out(lambda share: work(parts[share]), shares)
     logits, values, advantages = zip(*outputs, strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)

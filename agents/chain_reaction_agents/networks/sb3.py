@@ -31,7 +31,7 @@ def can_look_at(observations: Tensor) -> bool:
 class Trunk(nn.Module):
     """The module that takes the place of SB3's two MLPs, the actor's and the critic's.
 
-    `prepared` converts the observations, and `network` computes logits and values from the result.
+    `prepared()` converts the observations, and `network` computes logits and values from the result.
     """
 
     network: Any
@@ -53,7 +53,7 @@ class Trunk(nn.Module):
 def log_chances(logits: Tensor, masks: Any) -> Tensor:
     """The log-probabilities of the policy's moves, with the shape (n, cells).
 
-    SB3's own distribution is not used, because checking and computing these takes it a tenth of the training time.
+    SB3's own distribution class is not used, because its checks and calculations take a tenth of the training time.
     """
     if masks is not None:
         legal = torch.as_tensor(masks, dtype=torch.bool, device=logits.device)
@@ -62,7 +62,10 @@ def log_chances(logits: Tensor, masks: Any) -> Tensor:
 
 
 def chosen_moves(logarithms: Tensor, deterministic: bool) -> Tensor:
-    """The likeliest move of each position, or else one drawn by its log-probability. The shape is (n, 1)."""
+    """Choose a move for each position from `logarithms`, the moves' log-probabilities. The result is (n, 1).
+
+    The move is the likeliest one if `deterministic` is true, and is otherwise drawn at random.
+    """
     if deterministic:
         return logarithms.argmax(1, keepdim=True)
     return torch.multinomial(logarithms.exp(), 1)

@@ -14,7 +14,7 @@ from .negamax import Replay, turn_rollout
 from .self_play import SelfPlayCallback
 
 _RECENT_GAMES = 1000
-# Gymnasium's wrappers that show or span more than one step. Each is recognised by an attribute that it has.
+# Gymnasium's wrappers that mix several steps. Each key is an attribute by which the wrapper is recognised.
 _SPANNING_WRAPPERS = {"obs_queue": "a frame stack", "observation_queue": "a delay", "_skip": "a frame skip"}
 
 
@@ -33,14 +33,14 @@ class BothSidesCallback(BaseCallback):
 
     def __init__(self) -> None:
         super().__init__()
-        self._call: float | None = None  # The start time of the `learn` call that this callback was started in
+        self._call: float | None = None  # the start time of the `learn()` call that started this callback
         self._replay: Replay | None = None  # only for an off-policy model
         # The rewards of the steps that have not yet been corrected in the model's buffer
         self._rewards: list[np.ndarray] = []
         self._first_player_wins = deque[bool](maxlen=_RECENT_GAMES)
 
     def _on_training_start(self) -> None:
-        self._check_company(_flattened(self.locals["callback"]))
+        self._check_other_callbacks(_flattened(self.locals["callback"]))
         self._check_game()
         self._call = self.model.start_time
         self._replay = None
@@ -51,11 +51,12 @@ class BothSidesCallback(BaseCallback):
         self._first_player_wins.clear()
         assert self.model.ep_success_buffer is not None
         self.model.ep_success_buffer.clear()
-        self._play_both_sides(1)
+        self._play_both_sides(steps=1)
 
     def update_locals(self, locals_: dict[str, Any]) -> None:
         super().update_locals(locals_)
-        # This runs before any callback's step, because a callback may save the buffer in its step.
+        # SB3 calls this method before any callback's `_on_step`. The buffer is corrected here, because another callback
+        # may save the buffer in its `_on_step`.
         self._turn_stored_transition()
 
     def _on_step(self) -> bool:
@@ -63,8 +64,9 @@ class BothSidesCallback(BaseCallback):
             raise _not_at_the_top()
         self._rewards.append(self.locals["rewards"].copy())
         self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
-        # This is renewed one step at a time, because a callback is not told when `learn` is interrupted.
-        self._play_both_sides(1)
+        # The opponent is sent away for only one step at a time. A callback is not told when `learn()` is interrupted,
+        # so it would have no chance to bring the opponent back.
+        self._play_both_sides(steps=1)
         return True
 
     def _on_rollout_end(self) -> None:
@@ -78,7 +80,7 @@ class BothSidesCallback(BaseCallback):
         self._rewards.clear()
 
     def _on_training_end(self) -> None:
-        self._play_both_sides(0)
+        self._play_both_sides(steps=0)
 
     def _play_both_sides(self, steps: int) -> None:
         self.training_env.env_method("play_both_sides", steps)
@@ -90,7 +92,10 @@ class BothSidesCallback(BaseCallback):
             self._rewards.clear()
 
     def _log_endings(self, infos: list[dict[str, Any]]) -> None:
-        """Log finished games from the first player's side, in SB3's figures too, since the model wins every game."""
+        """Log finished games from the first player's point of view, and make SB3's own figures do the same.
+
+        The model plays both sides, so from its own point of view it would win every game.
+        """
         for info in infos:
             reward = float(info["rewards"][0])
             self._first_player_wins.append(reward > 0)
@@ -101,7 +106,7 @@ class BothSidesCallback(BaseCallback):
             share = sum(self._first_player_wins) / len(self._first_player_wins)
             self.logger.record("selfplay/first_player_wins", share)
 
-    def _check_company(self, callbacks: list[BaseCallback]) -> None:
+    def _check_other_callbacks(self, callbacks: list[BaseCallback]) -> None:
         """Refuse to run inside an event callback, or beside another self-play callback."""
         if self not in callbacks:
             raise _not_at_the_top()

@@ -23,7 +23,9 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
     taker = _Holder(model.start_time, id(callback), opponent)
 
     def is_free(key: str) -> bool:
-        holder = holders.get(key, taker)  # A key that nobody holds counts as this callback's own.
+        if key not in holders:
+            return True
+        holder = holders[key]
         if holder.call == taker.call:
             return holder.callback == taker.callback
         # The key was taken in an earlier call of `learn`. A named callback may always take it over, but an unnamed

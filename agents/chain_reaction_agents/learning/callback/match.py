@@ -28,11 +28,11 @@ from .periodic import Periodic
 class MatchCallback(Periodic):
     """A callback that scores and rates the model at intervals, and logs the figures under "match/".
 
-    Its games start from the validation part of the opening book. Training does not use those openings, and by default
-    neither does `evaluate`.
+    Its games start from the "validation" part of the opening book. Training does not use those openings, and by
+    default neither does `evaluate`.
 
     Args:
-        opponent: Any agent. By default the paper's Cell agent.
+        opponent: Any agent. By default the paper's minimax agent, Cell.
         every: The number of steps between matches.
         games: How many games each match has.
         seed: Fixes the choice of openings and every random move.
@@ -94,7 +94,7 @@ class MatchCallback(Periodic):
         """Open the learning curve for one call of `learn`. A model that continues training continues its curve."""
         settings: dict[str, Any] = {"rules": self._learner().own_rules(), "against": against}
         if self.label is None:
-            settings[BY_FOLDER] = True
+            settings[BY_FOLDER] = True  # A plot then groups the runs by their folders' names.
         if self.model.seed is not None:
             settings["seed"] = self.model.seed
         algo = type(self.model).__name__ if self.label is None else str(self.label)
@@ -104,13 +104,13 @@ class MatchCallback(Periodic):
     def _on_step(self) -> bool:
         super()._on_step()
         if not self._has_stepped:
-            # Making the agent checks the model's wrappers again. Some wrappers show their effect only after a step.
+            # Some wrappers show their effect only after a step. So the agent is made once more, which checks them.
             self._learner()
         self._has_stepped = True
         return True
 
     def _on_training_end(self) -> None:
-        # Add a last point even if a match was played at this step, because that match came before the step's update.
+        # Add a last point even if a match was played at this step, because the model has been updated since then.
         if self._curve:
             self._act()
             self._acted_at = self._steps

@@ -5,7 +5,7 @@ Each step is one ply, so the next position's value is the other player's, and co
     value = reward - gamma * next value
 
 To "turn" a rollout or a transition is to give it this minus sign. Only the buffers are changed, and never the model's
-own `gamma`, so a saved file cannot hold a wrong sign.
+own `gamma`, so a saved model cannot have a negative `gamma`.
 """
 
 import numpy as np
@@ -32,9 +32,9 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 class Replay:
     """Rewrites each transition that a replay buffer receives, so that the next value is negated.
 
-    The learner's target is `reward + (1 - done) * gamma * next value`. This class stores whichever `done` makes
-    `1 - done` the right factor. For one ply the factor is -1, so `done` is 2. Each transition then carries its own
-    sign, so the buffer may also hold games against an opponent.
+    The learner's target is `reward + (1 - done) * gamma * next value`. So this class can give the next value any
+    factor, by storing `done = 1 - factor`. For one ply the factor is -1, so `done` is 2. Each transition then
+    carries its own sign, so the buffer may also hold games against an opponent.
 
     The buffer's arrays have a row for each step, and a column for each game.
     """
@@ -70,6 +70,6 @@ class Replay:
     def _set_factors(self, row: int, games: np.ndarray, factors: np.ndarray) -> None:
         buffer = self._buffer
         buffer.dones[row, games] = 1 - factors
-        # SB3's n-step buffer adds up later rewards when it is sampled, but the returns here already include them. That
-        # buffer stops adding at a non-zero `done` or at a timeout. So a row whose `done` is 0 is marked as a timeout.
+        # SB3's n-step buffer adds up later rewards when it is sampled. It must not, because these rows already include
+        # them. It stops adding at a non-zero `done` or at a timeout, so a row whose `done` is 0 is marked as a timeout.
         buffer.timeouts[row, games] = buffer.dones[row, games] == 0

@@ -27,8 +27,8 @@ class Periodic(BaseCallback):
         self._newest: Any = None  # the observation of the last step
         self._steps = 0  # the model's steps over all the calls of `learn`
         self._acted_at = 0  # the value of `_steps` when the callback last acted
-        self._earlier_steps = 0  # the steps of earlier calls that the model's own count, `num_timesteps`, leaves out
-        self._multiples = 0  # how many multiples of `every` the model's own count has passed
+        self._earlier_steps = 0  # the steps of earlier calls that are missing from the model's `num_timesteps`
+        self._multiples = 0  # how many multiples of `every` the model's `num_timesteps` has passed
 
     def _init_callback(self) -> None:
         self._newest = None
@@ -58,9 +58,9 @@ class Periodic(BaseCallback):
     def _is_due(self) -> bool:
         """Whether to act at this step.
 
-        Inside an event callback, the answer is always yes. Otherwise the callback acts whenever the model's own count
-        passes a multiple of `every`. That count may restart at each call of `learn`, so short calls might never reach a
-        multiple. The callback therefore also acts `every` steps after it last acted.
+        Inside an event callback, the answer is always yes. Otherwise the callback acts whenever the model's
+        `num_timesteps` passes a multiple of `every`. That count may restart at each call of `learn`, so short calls
+        might never reach a multiple. The callback therefore also acts `every` steps after it last acted.
         """
         if self.parent is not None:
             return True
@@ -70,7 +70,7 @@ class Periodic(BaseCallback):
     def _facts(self) -> ModelFacts:
         """What the model records about its training, with its last observation brought up to date.
 
-        SB3 calls a callback before it stores the step's new observation in the model.
+        The model's own copy is one step old, because SB3 stores the new observation only after calling the callbacks.
         """
         facts = ModelFacts.of(self.model)
         return facts if self._newest is None else facts._replace(last=self._newest)

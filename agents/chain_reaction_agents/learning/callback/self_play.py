@@ -56,15 +56,16 @@ class SelfPlayCallback(Periodic):
         if self.versions and self.versions[-1].own_rules() != self.training_env.get_attr("rules", 0)[0]:
             self._start_afresh()  # The past versions were made for other rules.
         if self.versions:
-            self._seat_versions()  # the environment may be a new one
+            self._set_opponents()  # the environment may be a new one
         else:
             self._act()
 
     def _act(self) -> None:
-        self.versions.append(ModelAgent(self.model, self._facts(), self.temperature, self.wrap, frozen=True))
-        self._seat_versions()
+        version = ModelAgent(self.model, self._facts(), temperature=self.temperature, wrap=self.wrap, frozen=True)
+        self.versions.append(version)
+        self._set_opponents()
 
-    def _seat_versions(self) -> None:
+    def _set_opponents(self) -> None:
         """Make the pool the opponent in every game of the environment."""
         self.training_env.env_method("set_opponent", [*self.others, *self.versions])
         self.logger.record("selfplay/versions", len(self.versions))

@@ -21,7 +21,8 @@ class Band(NamedTuple):
 def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> list[Band]:
     """A list that holds the curves' band, or an empty list if any curve lacks the `measure`.
 
-    `by` is the points' key for the horizontal axis, such as "steps". `measure` is their key for the vertical axis.
+    `by` and `measure` are keys of a point: `by` for the horizontal axis, such as "steps", and `measure` for the
+    vertical axis, such as "score".
     """
 
     def column(curve: list[Point], key: str) -> np.ndarray:
@@ -37,7 +38,7 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     last = min(curve[-1][by] for curve in curves)
     if last < 0.8 * max(curve[-1][by] for curve in curves):
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
-    # Interpolate each curve at every curve's points, within the range that they share.
+    # Pool the x values of all the curves, within the range that they share, and interpolate each curve there.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(first, last), max(first, last)))
     seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)

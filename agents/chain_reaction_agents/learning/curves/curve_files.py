@@ -11,8 +11,8 @@ from .points import Point, checked_points
 
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
-# `MatchCallback` stores this setting if it was given no `label`. It does not know the model's other settings, so a plot
-# groups such runs by the names of their folders.
+# `MatchCallback` stores this setting if it was given no `label`. The callback does not know the model's other
+# settings, so a plot cannot group such runs by their settings. It groups them by the names of their folders instead.
 BY_FOLDER = "grouped_by_folder"
 
 

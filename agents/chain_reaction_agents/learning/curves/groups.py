@@ -21,8 +21,8 @@ from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
 from .points import Point, checked_points
 
 MAX_RUNS = 1000
-# The settings that may differ within a group: the seed, and those such as `threads` that may change on resuming. The
-# budget (minutes or steps) is not among them, because it sets the learning rate's schedule.
+# The settings that may differ within a group: the seed, and any that may change on resuming, such as `threads`.
+# The budget (minutes or steps) is an exception. It must be the same, because it sets the learning rate's schedule.
 _INCIDENTAL = {"seed"} | (CHANGEABLE - {"minutes", "steps"})
 # What a curve was measured on: the rules, the opponent, and the part of the opening book, such as "validation"
 _CONDITIONS = "rules", "against", "part"
@@ -87,7 +87,10 @@ def _without_number(folder: Path) -> str:
 
 
 def _file_of(run: Path) -> Path:
-    """Find the file that holds a run's curve. A model's `.zip` or a `.py` file stands for the run in its folder."""
+    """Find the file that holds a run's curve.
+
+    If `run` is an agent's `.zip` or `.py` file, the curve is looked for in that file's folder.
+    """
     is_agent = run.suffix.lower() in (".zip", ".py")
     choices = [run.with_name(POINTS_FILE)] if is_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
     for path in choices:
@@ -107,8 +110,8 @@ def _repeats_a_seed(runs: list[StoredRun]) -> bool:
 def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
     """A group's label: its algorithm, and the settings in which it differs from other groups.
 
-    `own` is this group's settings, and `everyone` holds the settings of all the groups. The `_CONDITIONS` are compared
-    with every group. The other settings are compared only with groups of the same algorithm.
+    `own` is this group's settings, and `everyone` holds the settings of all the groups. The settings in `_CONDITIONS`
+    are compared across all groups. The other settings are compared only across groups of the same algorithm.
     """
     rivals = [other for other in everyone if other["algo"] == own["algo"]]
 

@@ -30,14 +30,14 @@ _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learnin
 class LearningCurve:
     """The learning curve of a learner of your own, kept in a folder for `plot_runs`. Its clock starts when it is made.
 
-    No other program or thread can write the curve until it is closed. It is closed by `close`, at the end of a `with`
-    block, or when the program ends.
+    No other program or thread can write the curve until it is closed. It is closed when you call `close()`, when its
+    `with` block ends, or when the program ends.
 
     Args:
         out: The folder in which curve.json is written.
         algo: The name of the curve's line in a plot.
-        resumed_at: To go on with the curve in `out`, the number of steps that the learner has already made. If the
-            curve has later points, it is first copied to curve-1.json, or to the next free number.
+        resumed_at: The number of steps that the learner has already made. Give it to continue the curve in `out`. Any
+            later points are dropped, but the whole curve is first copied to curve-1.json, or to the next free number.
         overwrite: Whether the first point may replace the curve of an earlier run.
         **settings: Whatever describes the run, such as `lr=0.01`. Runs that differ only in `seed` share a line. The
             setting `rules` also says which game is measured.
@@ -65,7 +65,7 @@ class LearningCurve:
             "To go on with it, pass resumed_at=steps to LearningCurve, or pass reset_num_timesteps=False to an SB3 "
             "model's `learn`"
         )
-        self._file = Output(self.path, CURVE.mark, overwrite, resumed_at > 0, refusal)
+        self._file = Output(self.path, CURVE.mark, overwrite=overwrite, resume=resumed_at > 0, refusal=refusal)
         try:
             if resumed_at and self.path.exists():
                 self._resume(resumed_at)
@@ -87,7 +87,7 @@ class LearningCurve:
         Args:
             steps: How many steps the agent has trained for.
             agent: Any agent: a text spec such as "minimax", a path, a module, a model, a function or an object.
-            rules: By default the curve's rules, or else the agent's own, or paper 5x5.
+            rules: By default the curve's rules, or else the agent's own rules, or else paper 5x5.
             games: How many games are played for the score. About as many again are played for the rating. By default
                 200, and fewer on large boards.
             threads: How many threads play. By default one for each core.
@@ -98,7 +98,7 @@ class LearningCurve:
         with measuring():
             ready = as_batch_agent(agent)
             rules = rules_for([ready], self.settings.get("rules") if rules is None else rules)
-            self._check(steps, rules, yardstick(rules), "validation")
+            self._check(steps, rules, against=yardstick(rules), part="validation")
             match, rating = measured(ready, rules, games, threads)
             self.add(steps, match, rating)
         return dict(self.points[-1])
@@ -150,7 +150,7 @@ class LearningCurve:
             raise ValueError(f"a curve needs steps that never fall, and has a point at {self.points[-1]['steps']:,.0f}")
         conditions = {"rules": rules, "against": against, "part": part} | dataclasses.asdict(rules)
         for name, value in conditions.items():
-            own = self.settings.get(name, str(value))
+            own = self.settings.get(name, str(value))  # If the curve has no such setting, the value is accepted.
             if own.strip().lower() != str(value).lower():
                 raise ValueError(
                     f"this curve has {name}={own}, and the point would have {value}. Its points need the same rules, "
@@ -160,7 +160,8 @@ class LearningCurve:
     def _resume(self, steps: int) -> None:
         """Load the stored curve up to `steps`. If that drops any points, first keep a copy of the whole file."""
         earlier, points, _ = read_curve(self.path)
-        for name in self.settings.keys() & (earlier.keys() - _MAY_CHANGE):
+        must_match = self.settings.keys() & (earlier.keys() - _MAY_CHANGE)
+        for name in must_match:
             if earlier[name] != self.settings[name]:
                 raise FileExistsError(
                     f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "

@@ -33,7 +33,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
     by = one_of("by", by, _AXES)
     groups = grouped(runs)
     lines = {measure: _bands(groups, by, measure) for measure in MEASURES}
-    figure = plots.curves(lines, _other_scales(groups), _AXES[by], "Elo")
+    figure = plots.curves(lines, title=_other_scales(groups), across=_AXES[by], elo_name="Elo")
     if out is not None:
         plots.save(figure, out, overwrite)
     return figure
@@ -45,14 +45,14 @@ def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
 
 def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
     """The figure of one run's learning curve."""
-    lines = {measure: band_of("", [curve], "minutes", measure) for measure in MEASURES}
+    lines = {measure: band_of("", [curve], by="minutes", measure=measure) for measure in MEASURES}
     return plots.curves(lines, title, _AXES["minutes"], elo_name)
 
 
 def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, Any]:
-    """What a notebook shows for a curve: a picture.
+    """Return a curve's picture in the form that a notebook shows.
 
-    It shows a table instead if the curve has no points, or if the `plot` extra is not installed.
+    Return a table instead if the curve has no points, or if the `plot` extra is not installed.
     """
     table = table_of(title, curve, elo_name)
     if curve and has_extra("plot"):
@@ -61,7 +61,7 @@ def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, An
 
 
 def _other_scales(groups: dict[str, list[StoredRun]]) -> str:
-    """A note with one line for each group whose ratings are not on the scorecard's Elo scale."""
+    """A note with one line for each group whose ratings are not on the package's standard Elo scale."""
     notes = []
     for label, runs in groups.items():
         rated = [run for run in runs if "elo" in run.curve[-1]]

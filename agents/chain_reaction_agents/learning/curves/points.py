@@ -1,8 +1,8 @@
 """The points of a learning curve, and the games that they come from.
 
-A point's `score` comes from games that start at openings from the "validation" part of the opening book, which training
-never uses. Its `empty_score` comes from games that start at the empty board. Its `minutes` are processor time, summed
-over all cores, and its `wall_minutes` are time by the clock.
+A point's `score` comes from games that start at the opening book's "validation" openings. Training never uses those
+openings. A point's `empty_score` comes from games that start at the empty board. Its `minutes` are processor time,
+summed over all cores, and its `wall_minutes` are time by the clock.
 """
 
 import math
@@ -19,7 +19,7 @@ from ...reporting.tables import Table
 from ...sizing import curve_games, rating_games, yardstick
 
 Point = dict[str, float]
-_TRIAL_GAMES = 4  # the games that `expected_seconds` times
+_TRIAL_GAMES = 4  # how many games `expected_seconds` plays to make its estimate
 SCORE_KEYS = "score", "low", "high"
 EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 ELO_KEYS = "elo", "elo_low", "elo_high"
@@ -28,7 +28,7 @@ MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
 def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
-    """Play the games for one point: a match against the standard opponent, `yardstick`, and games for a rating.
+    """Play the games for one point: a match against the standard opponent (`yardstick`), and games for a rating.
 
     The match and the rating each take about `games` games.
     """
@@ -44,7 +44,7 @@ def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | No
 
 
 def expected_seconds(agent: AnyAgent, rules: Rules, threads: int) -> float:
-    """Estimate how many seconds `measured` would take, by timing a few games."""
+    """Estimate how many seconds `measured()` would take, by timing a few games."""
     started = working_time()
     evaluate(agent, yardstick(rules), _TRIAL_GAMES, rules=rules, part="validation", empty_games=0, threads=threads)
     # The factor 2 allows for the rating games as well as the match.

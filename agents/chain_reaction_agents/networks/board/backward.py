@@ -94,7 +94,8 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
             gate = get(gates, at)
             slope = get(slopes.hidden, at)
             of_gate = where_positive(gate, slope * mine)  # the slope of the sum inside the gate's ReLU
-            of_own = slope * gate + of_gate  # The own message counts twice: it is gated, and it is part of that sum.
+            # A cell's message to itself is used twice: it is multiplied by the gate, and it is part of that sum.
+            of_own = slope * gate + of_gate
             bias = bias + of_own
             put(s.hidden, at, gate * mine)
             put(slopes.gates, at, of_gate)
@@ -121,7 +122,7 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
 
     Let x be a cell's standardised features, and g their slopes. The slope of the input is then
     (g - mean(g) - x * mean(g * x)) / standard deviation. The first loop stores the two means in `slopes.moments`, and
-    the second loop reads them as `mean` and `lean`.
+    the second loop applies the formula.
     """
     cells = len(s.moments)
     width = len(s.used)
@@ -139,11 +140,11 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
         slopes.moments[cell, 0] = total(sums) / width
         slopes.moments[cell, 1] = total(products) / width
     for cell in range(cells):
-        mean = spread(slopes.moments, 2 * cell)
-        lean = spread(slopes.moments, 2 * cell + 1)
+        mean_g = spread(slopes.moments, 2 * cell)
+        mean_gx = spread(slopes.moments, 2 * cell + 1)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col) * get(block.norm, col)
-            slope = slope - mean - lean * standardised(s, cell, col)
+            slope = slope - mean_g - mean_gx * standardised(s, cell, col)
             _add(slopes.features, cell * width + col, slope * spread(s.moments, 2 * cell + 1))
 
 
@@ -165,11 +166,11 @@ def backwards(
     slopes of its input features.
     """
     s, slopes = scratches
-    after, before = flow
-    cells = after.shape[1]
-    for i in range(len(after)):
+    output_slopes, input_slopes = flow
+    cells = output_slopes.shape[1]
+    for i in range(len(output_slopes)):
         _copy(tape.before[i], s.features, cells)
-        _copy(after[i], slopes.features, cells)
+        _copy(output_slopes[i], slopes.features, cells)
         add_product(slopes.features, transposed.merge, slopes.hidden, False)
         _back_through_gates(tape.own[i], tape.gates[i], s, slopes, gradient)
         _add_outer_products(s.hidden, slopes.features, gradient.merge, cells)
@@ -178,4 +179,4 @@ def backwards(
         _add_outer_products(s.hidden, slopes.messages, gradient.messages, cells)
         add_product(slopes.messages, transposed.messages, slopes.hidden, False)
         _back_through_norm(transposed, s, slopes, gradient)
-        _copy(slopes.features, before[i], cells)
+        _copy(slopes.features, input_slopes[i], cells)

@@ -1,13 +1,14 @@
 """One block of `BoardNetwork`, computed for one position.
 
-Features are (cells, C) matrices. C is the number of channels, padded with zeros to a multiple of `WIDTH`. The cells
-are padded to a multiple of `TILE`.
+Features are (cells, C) matrices. C is the number of channels, padded with zeros to a multiple of `WIDTH`. The number
+of cells is padded to a multiple of `TILE`, because matrix products take that many rows at a time.
 
 Each cell makes three messages: one for itself, one for the cells at its sides, and one for farther cells, along its
 "far links" (see `links.py`). `_Block` in `module.py` is the same computation in a few lines of PyTorch.
 
 The code works on `Lanes`, which are vectors of `WIDTH` floats. `get` and `put` load and store such a vector at a flat
-index, such as `row * width + col`. `spread` fills a vector with one number of an array, and `total` sums a vector.
+index, such as `row * width + col`. `spread` fills a vector with copies of one element of an array, and `total` sums
+a vector.
 """
 
 from typing import NamedTuple
@@ -34,7 +35,7 @@ class Block(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The working arrays for one position, which the kernels call `s`."""
+    """The working arrays for one position. In the kernels, a `Scratch` is named `s`."""
 
     features: np.ndarray  # (padded cells, C): the block's input, to which its output is added
     hidden: np.ndarray  # (padded cells, C): first the normalised features, and later the gated messages

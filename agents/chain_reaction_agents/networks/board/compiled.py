@@ -76,7 +76,8 @@ class CompiledBoardNetwork(Compiled):
 
         # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
         senders = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
-        embed = t["embed.weight"].T  # one row for each of the six planes of orbs, then two for `_fixed_inputs`
+        # `embed` has PLANES - 1 = 6 rows for the planes of orbs, and then two rows for `_fixed_inputs`.
+        embed = t["embed.weight"].T
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
             orbs=padded(embed[: PLANES - 1], -1),
@@ -99,6 +100,6 @@ def _fixed_inputs(rules: Rules) -> np.ndarray:
     The first is the observation's last plane, which is the critical mass divided by 4. The second is half the number of
     a cell's sides that face off the board.
     """
-    # Under classic rules, a cell's critical mass is its number of neighbours.
+    # Count each cell's neighbours. Under classic rules, that number is the cell's critical mass.
     neighbours = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()
     return np.column_stack([rules.critical_mass.ravel() / 4, (4 - neighbours) / 2])

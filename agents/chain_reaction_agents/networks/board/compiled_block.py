@@ -62,6 +62,7 @@ class CompiledBlock(torch.autograd.Function):
         after = cells.new_empty(cells.shape)
         own = cells.new_empty(cells.shape)
         gates = cells.new_empty(cells.shape)
+        # The tape is what the backward pass needs: the block's input, each cell's message to itself, and its gates.
         tape = Tape(*map(_array, (cells, own, gates)))
         out = after.numpy()
 
@@ -82,19 +83,19 @@ class CompiledBlock(torch.autograd.Function):
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         cells, own, gates, norm, bias, messages, merge = map(_array, context.saved_tensors)
         block = Block(norm, bias, messages, merge)  # The backward kernel wants its matrices in PyTorch's layout.
-        after = _array(slopes[0])  # the gradient of the loss with respect to the block's output
-        before = np.empty_like(after)  # receives the gradient with respect to the block's input
+        output_slopes = _array(slopes[0])  # the gradient of the loss with respect to the block's output
+        input_slopes = np.empty_like(output_slopes)  # receives the gradient with respect to the block's input
 
         def work(part: slice) -> Block:
             gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
-            scratches = new_scratch(*after.shape[1:]), new_scratch(*after.shape[1:])
+            scratches = new_scratch(*output_slopes.shape[1:]), new_scratch(*output_slopes.shape[1:])
             tape = Tape(cells[part], own[part], gates[part])
-            flow = (after[part], before[part])
+            flow = (output_slopes[part], input_slopes[part])
             backwards(block, scratches, context.links[part], context.kind, tape, flow, gradient)
             return gradient
 
-        gradients = _on_threads(work, after, context.threads)  # one `Block` of gradients from each thread
+        gradients = _on_threads(work, output_slopes, context.threads)  # one `Block` of gradients from each thread
         total = Block(*(np.sum(parts, axis=0) for parts in zip(*gradients, strict=True)))
         by_weight = total.norm, total.bias, total.messages.T, total.merge.T
         # PyTorch expects a gradient for each argument of `forward`. `links`, `kind` and `threads` have none.
-        return torch.from_numpy(before), None, None, None, *map(torch.from_numpy, by_weight)
+        return torch.from_numpy(input_slopes), None, None, None, *map(torch.from_numpy, by_weight)

@@ -23,7 +23,7 @@ class Weights(NamedTuple):
     """The network's weights. Matrices are (inputs, outputs), and C is the padded number of channels."""
 
     empty: np.ndarray  # (cells, C): each cell's features when it has no orb
-    orbs: np.ndarray  # (6, C): what 1, 2 or 3 of the mover's orbs add to those features, and then the opponents' orbs
+    orbs: np.ndarray  # (6, C): what 1, 2 or 3 orbs add to those features. The mover's three rows come first.
     blocks: Block  # each field has a first axis for the blocks
     overview: np.ndarray  # (C + 1, C): makes the summary of the whole board. The last row is the bias.
     heads: np.ndarray  # (outputs per cell + 1, C): one row for each output. The last row gives the position's value.
@@ -48,11 +48,11 @@ def _add_overview(w: Weights, s: Scratch) -> None:
     _average(s)
     width = len(s.used)
     for col in range(0, width, WIDTH):
-        view = get(w.overview, width * width + col)
+        summary = get(w.overview, width * width + col)  # starts as the bias, in the last row
         for k in range(width):
-            view = view + spread(s.hidden, k) * get(w.overview, k * width + col)
+            summary = summary + spread(s.hidden, k) * get(w.overview, k * width + col)
         for at in range(col, len(s.moments) * width, width):
-            put(s.features, at, get(s.features, at) + view)
+            put(s.features, at, get(s.features, at) + summary)
 
 
 @inlined
@@ -77,7 +77,8 @@ def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard
         for col in range(0, width, WIDTH):
             at = cell * width + col
             put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))
-    # The links follow the cells that one more orb would explode. Only a final board also has `fours`: 4 orbs or more.
+    # The links follow the cells that one more orb would explode. They include `p.fours`, the cells with 4 orbs or more,
+    # which occur only when a game is over.
     find_links(grid, loaded(grid, p) | p.fours, links)
     for i in range(len(blocks.merge)):
         if i == max(0, len(blocks.merge) - 2):  # before the last two blocks

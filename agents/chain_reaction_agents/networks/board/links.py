@@ -15,7 +15,9 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routin
 from chain_reaction_env.kernels.game import Grid, neighbours
 
 CHAIN = 8  # the longest chain of loaded cells that is followed
-FAR_KINDS = 3  # Each block of the network uses SIDES and one "far" kind. The blocks take the far kinds in turn.
+# Each block of the network uses the links to a cell's sides, and one "far" kind of link. The blocks cycle through the
+# far kinds.
+FAR_KINDS = 3
 # The kinds of link, of which the first three are the far kinds:
 #   HIT_BY: the loaded cells whose chains would hit the cell
 #   CORNERS: the cell's diagonal neighbours
@@ -43,7 +45,7 @@ def reversed_kind(kind: int) -> int:
 
 @inlined
 def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
-    """`cells`, and every cell that their chains include or touch within `steps` steps. `full` is the loaded cells."""
+    """Return `cells`, and every cell that their chains hit within `steps` steps. `full` is the set of loaded cells."""
     for _ in range(steps):
         further = cells | neighbours(grid, cells & full)
         if further == cells:
@@ -56,7 +58,7 @@ def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
 def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
     """Fill `links` (kinds, cells) for a position whose loaded cells are `full`."""
     for cell in range(grid.cells):
-        here = only(full, cell)  # the set of just this cell. `full` only says how many bits a set has.
+        here = only(full, cell)  # The set of just this cell. `full` is passed only to give the set's size in bits.
         sides = neighbours(grid, here)
         beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
         write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)

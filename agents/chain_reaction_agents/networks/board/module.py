@@ -1,19 +1,21 @@
 """The convolutional network that sees only the board. It gives one logit for each cell, on any board.
 
-The trainers `train`, `ppo` and `policy` use it. The network is a stack of blocks. Each block is a convolution whose
-weights are tied across rotations and reflections, so the network treats all of a board's symmetries alike.
+Every trainer that works on the observation "planes" uses it. The network is a stack of blocks. Each block is a
+convolution whose weights are tied across rotations and reflections, so the network treats all of a board's symmetries
+alike.
 
 A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
 so that they explode together. A chain "hits" its own cells and the cells beside them.
 
 In every block, a cell receives messages from ("hears") the four cells at its sides. It also hears a second set of
-cells, along its "far links". There are three kinds of far link, and the blocks take them in turn:
+cells, along its "far links". There are three kinds of far link, and successive blocks cycle through them:
 
 1. the loaded cells whose chains would hit the cell;
 2. the cell's four diagonal neighbours;
 3. the cells that the cell's own chain would hit.
 
-A 3x3 window would need many layers to see along a chain. No move is played inside the network.
+The far links are there because an ordinary 3x3 convolution would need many layers to see along a chain. The links are
+found from the position as it stands: the network never plays a move to see its result.
 
 This PyTorch module is used for learning. `forward.py` computes the same network for playing.
 """
@@ -32,7 +34,10 @@ from .links import FAR_KINDS
 
 
 def _windows(like: Tensor) -> tuple[Tensor, Tensor]:
-    """Two (cells, cells) matrices for the board of `like`: which cells share a side, and which only a corner."""
+    """Two (cells, cells) matrices that flag the pairs of cells that share a side, and that share only a corner.
+
+    The board's size, the dtype and the device are taken from the tensor `like`.
+    """
     rows, cols = like.shape[-2:]
     cells = torch.arange(rows * cols, device=like.device)
     row = cells // cols
@@ -67,7 +72,8 @@ def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tenso
     for its message along its far links.
     """
     zones = _blast_zones(loaded, sides)
-    far_weights = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3  # HIT_BY, CORNERS and HITS in `links.py`
+    # The three kinds of far link, in the order of this module's docstring
+    far_weights = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
     return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in far_weights]
 
 
@@ -81,7 +87,7 @@ class _Block(nn.Module):
 
     def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int, threads: int) -> Tensor:
         """Update `cells`, the features (batch, cells, channels). `kind` is the kind of far link that is used."""
-        if isinstance(links, np.ndarray):  # the links were made for the compiled kernels
+        if isinstance(links, np.ndarray):  # Links in a NumPy array mean that the compiled kernels are to be used.
             norm = torch.stack([self.norm.weight, self.norm.bias])
             messages = torch.cat([self.centre.weight, self.spread.weight])
             return CompiledBlock.apply(cells, links, kind, threads, norm, self.centre.bias, messages, self.merge.weight)
@@ -122,7 +128,7 @@ class BoardNetwork(nn.Module):
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
         """Return logits and action values for PPO, both (n, cells). Every move is given its position's value.
 
-        `considered` marks the moves that PPO learns from. This network evaluates all moves at once, so it is unused.
+        `considered` marks the moves that PPO learns from. It is unused, since this network evaluates all moves.
         """
         logits, values = self(torch.from_numpy(positions.observations()).to(self.embed.weight.device))
         return logits, values[:, None].expand_as(logits)

@@ -33,8 +33,8 @@ class _Board(Trunk):
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
-            # `prepared` uses these two buffers to turn a board into planes. Each of the six `counts` gives a plane that
-            # marks the cells with that many orbs (negative for the opponent). The last plane is the critical masses.
+            # `prepared()` uses these two buffers to turn a board into planes. Each number in "counts" gives a plane
+            # that marks the cells with that many orbs (negative for the opponent). "masses" is the last plane.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
         channels = whole("channels", channels, 4, MAX_CHANNELS)
@@ -45,7 +45,7 @@ class _Board(Trunk):
         """Check the observations, and return them as planes."""
         observations = observations.reshape(-1, *self.shape)
         if can_look_at(observations):
-            # Values that are not whole numbers in the expected range show that a wrapper has rescaled them.
+            # The environment gives whole numbers in a small range. Any other value shows that a wrapper rescaled them.
             orbs = observations if self.from_board else observations[:, :-1]  # the last plane holds no orbs
             low, high = (-3, 3) if self.from_board else (0, 1)
             if not torch.equal(orbs, orbs.round().clamp(low, high)):

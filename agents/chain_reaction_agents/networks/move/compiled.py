@@ -1,4 +1,7 @@
-"""A `MoveNetwork`'s weights, checked and evaluated by kernels. A move's outputs do not depend on the batch."""
+"""A `MoveNetwork` that is evaluated by compiled kernels. A move's outputs do not depend on the rest of the batch.
+
+The network gives each move a "score" and a "worth". The tanh of the worth is the move's action value.
+"""
 
 import numpy as np
 
@@ -16,10 +19,11 @@ from ...kernels.products import TILE, add_product, round_up
 from ...plumbing.tensor_files import Tensors
 from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
 
-ILLEGAL = -1e4  # the logit of a cell that has no features
-KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # from a number of features to its observation
+ILLEGAL = -1e4  # the logit of an illegal move, for which there are no features
+KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observation's name, for each number of features
 _CELLS_AT_ONCE = 2000  # the features of this many cells still fit in the processor's cache
-_BLOCK = 8 * TILE  # the number of rows that go through the layers together
+# The number of rows, one for each move, that go through the layers together. Matrix products take TILE rows at a time.
+_BLOCK = 8 * TILE
 
 
 def gains(observation: str, cells: int) -> tuple[float, float]:
@@ -47,7 +51,7 @@ class CompiledMoveNetwork(Compiled):
         biases = {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
         architecture = {"width": width, "layers": layers, "observation": self.observation}
         super().__init__(tensors, architecture, weights | biases)
-        # The kernels need each layer's width to be a multiple of WIDTH.
+        # The kernels work on WIDTH floats at a time, so each layer's width is padded to a multiple of WIDTH.
         padded = round_up(width, WIDTH)
         self._first = self._packed("hidden.0", self._features, padded)
         self._later = np.zeros((layers - 1, padded + 1, padded), np.float32)
@@ -72,8 +76,9 @@ class CompiledMoveNetwork(Compiled):
         for first in range(0, len(positions), at_once):
             heartbeat()
             bitboards = positions.bitboards[first : first + at_once]
-            moves = writer.write(bitboards, inputs)
-            _forward(inputs[: round_up(moves, TILE)], self._first, self._later, self._head, hidden, heads, outputs)
+            move_count = writer.write(bitboards, inputs)
+            rows = inputs[: round_up(move_count, TILE)]
+            _forward(rows, self._first, self._later, self._head, hidden, heads, outputs)
             _spread(rules.grid, bitboards, outputs, by_cell, first)
         scores, worth = by_cell
         score_gain, worth_gain = gains(self.observation, rules.cells)
@@ -111,7 +116,7 @@ def _forward(
     outputs: np.ndarray,
 ) -> None:
     """Fill `outputs` (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for one block."""
-    rectified = bool(integer(1))  # a literal True would make Numba compile `_layer` again
+    rectified = bool(integer(1))  # This is True. For a literal True, Numba would compile `_layer` again.
     for start in range(0, len(inputs), _BLOCK):
         rows = min(_BLOCK, len(inputs) - start)
         _layer(inputs[start : start + rows], first, hidden[0], rectified)

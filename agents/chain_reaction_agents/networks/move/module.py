@@ -1,8 +1,8 @@
 """The network of `train` and `ppo-features`: one MLP, applied to the features of each legal move, on any board.
 
-The MLP gives each move a score and a worth. The tanh of the worth is the move's action value. A move's logit combines
-both, so the policy only has to learn where to differ from the action values. A position's value is the mean of its
-moves' action values under the policy.
+The MLP gives each move a "score" and a "worth". The tanh of the worth is the move's action value. A move's logit
+combines the score and the worth, so the policy only has to learn where to differ from the action values. A position's
+value is the mean of its moves' action values under the policy.
 """
 
 from typing import Any
@@ -42,7 +42,10 @@ class MoveNetwork(nn.Module):
         return self._by_cell(by_cell[legal], legal, by_cell.shape[:2])
 
     def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the compiled network's outputs: logits and worths (batch, cells, 2), and values of 0 (batch,)."""
+        """Return the same outputs as `CompiledMoveNetwork`.
+
+        They are the logits and worths, stacked as (batch, cells, 2), and the positions' values (batch,), which are 0.
+        """
         logits, worth = self.by_move(observations)
         return torch.stack([logits, worth], dim=-1), torch.zeros_like(logits[:, 0])
 
@@ -50,8 +53,10 @@ class MoveNetwork(nn.Module):
         """Return logits and action values for PPO, both (n, cells). Only the `considered` moves are evaluated."""
         games, cells = considered.nonzero()
         rows = rows_of(positions, considered, COUNTS[self.observation])
-        moves, *indices = (torch.from_numpy(array).to(self.head.weight.device) for array in (rows, games, cells))
-        logits, worth = self._by_cell(moves, tuple(indices), considered.shape)
+        device = self.head.weight.device
+        moves = torch.from_numpy(rows).to(device)
+        indices = torch.from_numpy(games).to(device), torch.from_numpy(cells).to(device)
+        logits, worth = self._by_cell(moves, indices, considered.shape)
         return logits, worth.tanh()
 
     def _by_cell(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:

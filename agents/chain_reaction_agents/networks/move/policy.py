@@ -46,8 +46,9 @@ class MovePolicy(NetworkPolicy):
         lr_schedule: Given by Stable-Baselines3.
         width: The number of units in each hidden layer.
         layers: The number of hidden layers.
-        control_variate: How much of the luck in exploring is taken out of the returns, from 0 to 100. With
-            `gae_lambda / (1 - gae_lambda)`, they are the returns of Expected SARSA(lambda). With 0, they are PPO's own.
+        control_variate: How much of the luck in exploring is taken out of the returns, from 0 to 100. The value
+            0 leaves PPO's own returns. The value `gae_lambda / (1 - gae_lambda)` gives the returns of Expected
+            SARSA(lambda).
         **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
 
     Example:
@@ -77,23 +78,23 @@ class MovePolicy(NetworkPolicy):
 
         A move that is drawn at random may be better or worse than the policy's average move. That is luck, for which
         the earlier moves of the game should get no credit or blame. So the luck, times `control_variate`, is
-        subtracted from the position's value. Its mean under the policy is 0, so the returns keep their mean.
+        subtracted from the position's value. The luck averages 0 under the policy, so the mean return is unchanged.
         """
-        logarithms, action_values = self._by_move(obs, action_masks)
-        moves = chosen_moves(logarithms, deterministic)
-        values = (logarithms.detach().exp() * action_values).sum(1, keepdim=True)
+        log_probabilities, action_values = self._by_move(obs, action_masks)
+        moves = chosen_moves(log_probabilities, deterministic)
+        values = (log_probabilities.detach().exp() * action_values).sum(1, keepdim=True)
         luck = action_values.gather(1, moves) - values
-        return moves[:, 0], values - self.control_variate * luck, logarithms.gather(1, moves)[:, 0]
+        return moves[:, 0], values - self.control_variate * luck, log_probabilities.gather(1, moves)[:, 0]
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
         """Return the values, log-probabilities and entropies that PPO learns from.
 
         Each value is the action value of the move that was played, so that the values learn to tell moves apart.
         """
-        logarithms, action_values = self._by_move(obs, action_masks)
+        log_probabilities, action_values = self._by_move(obs, action_masks)
         moves = actions.long().reshape(-1, 1)
-        entropy = -(logarithms.exp() * logarithms).sum(1)
-        return action_values.gather(1, moves), logarithms.gather(1, moves)[:, 0], entropy
+        entropy = -(log_probabilities.exp() * log_probabilities).sum(1)
+        return action_values.gather(1, moves), log_probabilities.gather(1, moves)[:, 0], entropy
 
     def _by_move(self, obs: Any, action_masks: Any) -> tuple[Tensor, Tensor]:
         """Return each move's log-probability and action value, both with the shape (n, cells)."""
