@@ -224,7 +224,8 @@ class Run:
         training = Elapsed(status.training_cpu_seconds, status.training_seconds)
         with measuring():
             agent = self.trainer.quick_agent()
-            match, rating = measured(agent, self.trainer.rules, games=None, threads=self.trainer.threads)
+            games = None  # `measured` then chooses the number of games to suit the rules.
+            match, rating = measured(agent, self.trainer.rules, games, self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))
         timetable.note_point(working_time() - started)
         return status.curve[-1]
