@@ -2,7 +2,7 @@
 
 A spec is the text that names an agent and its parameters, such as "minimax:depth=3".
 
-This module imports none of the agents. So `--help` is quick, and an environment loads only its own opponent.
+This module imports none of the agents, so that `--help` is quick and an environment loads only its own opponent.
 """
 
 from typing import NamedTuple

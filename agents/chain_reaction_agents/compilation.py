@@ -21,8 +21,8 @@ def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> No
     """Fill Numba's cache on disk for one set of rules: the environments, the agents, matches and the trainers.
 
     Calling this is optional, since each part compiles when it is first used. Compiling in advance helps when you build
-    a container, or when a cluster's workers should not all compile at once. The cache is in `NUMBA_CACHE_DIR`, if that
-    is set.
+    a container, or when a cluster's workers should not all compile at once. If the environment variable
+    `NUMBA_CACHE_DIR` is set, it names the cache's folder.
 
     Args:
         rules: An environment's id, or rules such as "classic-6x5".
@@ -52,7 +52,7 @@ def _environments(rules: Rules) -> None:
         env = gymnasium.make(any_id, start="mixed", **arguments)  # type: ignore[arg-type]
         _, info = env.reset(seed=0)
         env.step(info["action_mask"].argmax())
-        envs = gymnasium.make_vec(any_id, 2, max_moves=1, autoreset_mode="SameStep", **arguments)  # type: ignore[arg-type]
+        envs = gymnasium.make_vec(any_id, num_envs=2, max_moves=1, autoreset_mode="SameStep", **arguments)  # type: ignore[arg-type]
         _, info = envs.reset(seed=0)
         envs.step(info["action_mask"].argmax(axis=1))
         State.initial(rules).observation(kind=kind)
@@ -68,7 +68,7 @@ def _agents(rules: Rules) -> None:
         if name == "perfect" and rules.players > 2:
             continue
         agent = make_agent(f"{name}:")  # the colon marks a built-in agent, even if a file has the same name
-        evaluate(agent, "random:", 1, rules=rules, empty_games=0, max_moves=2, threads=1)
+        evaluate(agent, "random:", games=1, rules=rules, empty_games=0, max_moves=2, threads=1)
 
 
 def _trainers(rules: Rules) -> None:

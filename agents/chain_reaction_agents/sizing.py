@@ -1,4 +1,4 @@
-"""All the settings that depend on the board's size. Searches take far longer when there are many legal moves.
+"""All the settings that depend on the board's size. Size matters because more legal moves make searches far slower.
 
 A depth is a number of plies, where a ply is one move by one player. A learning curve records an agent's strength at
 several points of its training, as a score against one opponent or as an Elo rating.
@@ -11,14 +11,14 @@ from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
 PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent, which searches to depth 5
-# Divided by the number of cells, this gives the steps that `train` takes in a minute on one core.
+# On one core, `train` takes about `_CELL_STEPS_A_MINUTE / rules.cells` steps in a minute.
 _CELL_STEPS_A_MINUTE = 4e7
 
 
 def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
-    """Return the first choice whose key is at least the number of cells, or `beyond` if the board is larger.
+    """Choose a value by the board's size. `choices` maps a limit on cells to a value, and larger boards get `beyond`.
 
-    For example, `_by_cells(rules, {25: 5, 64: 3}, 1)` is 5 for up to 25 cells, 3 for up to 64, and otherwise 1.
+    For example, `_by_cells(rules, {25: 5, 64: 3}, beyond=1)` is 5 for up to 25 cells, 3 for up to 64, and otherwise 1.
     """
     return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
 
@@ -30,10 +30,10 @@ def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
 
 def yardstick_depth(rules: Rules) -> int:
     """The search depth of the `yardstick` opponent."""
-    if rules.players == 2 and _has_few_moves(rules, 49):
+    if rules.players == 2 and _has_few_moves(rules, most_cells=49):
         return 5
     on_small_boards = 3 if rules.players == 2 else 2
-    return _by_cells(rules, {64: on_small_boards}, 1)
+    return _by_cells(rules, {64: on_small_boards}, beyond=1)
 
 
 def yardstick(rules: Rules) -> str:
@@ -54,7 +54,8 @@ def curve_games(rules: Rules) -> int:
 def rating_games(rules: Rules) -> int:
     """The number of games that measure the rating at each point of a learning curve.
 
-    Ratings need deeper opponents than scores do. So above 25 cells, the number falls with the square of the cells.
+    Ratings need deeper opponents than scores do. So above 25 cells, a board with twice the cells gets a quarter of the
+    games.
     """
     return max(2, min(200, 200 * 25**2 // rules.cells**2))
 
@@ -65,39 +66,41 @@ def measures_quickly(rules: Rules) -> bool:
 
 
 def top_of_curriculum(rules: Rules) -> int:
-    """The depth of the deepest minimax opponent that `train` plays against."""
-    return 5 if _has_few_moves(rules, 64) else 3
+    """The search depth of the strongest minimax opponent that `train` plays against."""
+    return 5 if _has_few_moves(rules, most_cells=64) else 3
 
 
 def top_of_ladder(rules: Rules) -> int:
-    """The depth of the deepest minimax agent in the ladder.
+    """The search depth of the strongest minimax agent in the ladder.
 
     The ladder is the list of built-in agents with known ratings. `place` rates an agent by playing it against them.
     """
-    return _by_cells(rules, {25: 9}, 7) if _has_few_moves(rules) else _by_cells(rules, {25: 7}, 6)
+    if _has_few_moves(rules):
+        return _by_cells(rules, {25: 9}, beyond=7)
+    return _by_cells(rules, {25: 7}, beyond=6)
 
 
 def top_of_curve(rules: Rules) -> int:
-    """The greatest minimax depth used to rate a point of a learning curve. More would slow a short run greatly."""
-    return _by_cells(rules, {25: 7}, 5)
+    """The greatest minimax depth for rating a learning curve's points. Going deeper would greatly slow a short run."""
+    return _by_cells(rules, {25: 7}, beyond=5)
 
 
 def network_batch(rules: Rules) -> int:
-    """The default batch size: the number of games played at once, and of positions in a gradient step."""
-    return _by_cells(rules, {64: 256}, 32)
+    """The default batch size. This many games are played at once, and a gradient step uses this many positions."""
+    return _by_cells(rules, {64: 256}, beyond=32)
 
 
 def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) -> int:
     """The batch size for PPO on the "features" observations, given a budget in steps, in minutes or in both.
 
-    A small budget gets small batches, or the run would end after a few updates.
+    A small budget gets small batches, since otherwise the run would end after a few updates.
     """
     steps_in_time = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
     budget = min(steps_in_time, steps or math.inf)
     # With the square root, the size of the batches and their number grow at the same rate as the budget rises.
     size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
-    fitting = 2 ** round(math.log2(size))  # rounded to a power of two
-    return min(max(fitting, 16), 4 * network_batch(rules))
+    nearest_power_of_two = 2 ** round(math.log2(size))
+    return min(max(nearest_power_of_two, 16), 4 * network_batch(rules))
 
 
 def is_chaotic(rules: Rules) -> bool:
@@ -108,29 +111,35 @@ def is_chaotic(rules: Rules) -> bool:
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can train with large gradient steps and many random moves.
 
-    It cannot in classic games, which are chaotic, or on large boards, where many groups of cells share one lookup
-    table. Games of both kinds are also long, so the random moves add up.
+    It cannot do so in classic games, which are chaotic. Nor can it on large boards, where many groups of cells share
+    one of the network's lookup tables. In both cases games are also long, so the random moves add up.
     """
-    return _has_few_moves(rules, 25)
+    return _has_few_moves(rules, most_cells=25)
 
 
 def balance_depth(rules: Rules) -> int:
-    """The depth of the search that judges whether an opening, a position from which games start, is balanced."""
-    return _by_cells(rules, {64: 7}, 3) if _has_few_moves(rules) else _by_cells(rules, {25: 5, 64: 3}, 1)
+    """The depth of the search that judges whether an opening (a position from which games start) is balanced."""
+    if _has_few_moves(rules):
+        return _by_cells(rules, {64: 7}, beyond=3)
+    return _by_cells(rules, {25: 5, 64: 3}, beyond=1)
 
 
 def solver_horizon(rules: Rules) -> int:
-    """The length, in plies, of the longest wins that the solver leaves to a plain minimax search."""
-    return 3 if _has_few_moves(rules, 64) else 1
+    """The solver uses a plain minimax search to find any win that takes at most this many plies."""
+    return 3 if _has_few_moves(rules, most_cells=64) else 1
 
 
 def instant_depth(rules: Rules) -> int:
     """The greatest search depth at which an agent still answers the web page at once."""
     if rules.players > 2:  # the search for three or more players prunes few moves, so it is slower
-        return _by_cells(rules, {100: 3}, 2)
-    return _by_cells(rules, {100: 7}, 5) if _has_few_moves(rules) else _by_cells(rules, {25: 7, 64: 5}, 3)
+        return _by_cells(rules, {100: 3}, beyond=2)
+    if _has_few_moves(rules):
+        return _by_cells(rules, {100: 7}, beyond=5)
+    return _by_cells(rules, {25: 7, 64: 5}, beyond=3)
 
 
 def judge_depth(rules: Rules) -> int:
     """The depth of the search that reviews a lost game."""
-    return _by_cells(rules, {25: 5, 100: 3}, 2) if _has_few_moves(rules) else _by_cells(rules, {25: 4, 64: 3}, 2)
+    if _has_few_moves(rules):
+        return _by_cells(rules, {25: 5, 100: 3}, beyond=2)
+    return _by_cells(rules, {25: 4, 64: 3}, beyond=2)

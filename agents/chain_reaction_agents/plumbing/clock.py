@@ -24,7 +24,7 @@ def own_time(process: int | str = _THIS_THREAD) -> float:
     if not _HAS_SCHEDSTAT:
         return time.perf_counter()
     with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
-        while True:  # retry until the thread has not had to wait between the two readings
+        while True:  # try again if the thread had to wait for a core between the two readings
             before = _waited(file)
             now = time.perf_counter()
             after = _waited(file)
@@ -65,7 +65,7 @@ class _Clock:
             self._pauses = max(0, self._pauses - 1)
 
 
-# Elapsed time without compiling. Time budgets use it, so that a first run does as much work as a later run.
+# Elapsed time, leaving out compilation. Time budgets use it, so that a first run does as much work as a later run.
 working_time = _Clock(time.monotonic)
 # The processor time of all this process's threads. Other programs on the machine do not change it.
 processor_time = _Clock(time.process_time)
@@ -122,7 +122,7 @@ class Elapsed(NamedTuple):
 
 
 class Stopwatch:
-    """Measures the training time since the stopwatch was made, added to the time that had already `elapsed`.
+    """Measures the training time since the stopwatch was made, plus any earlier time that is given as `elapsed`.
 
     Time spent in the `measuring` context is left out, unless `with_measuring` is set.
     """

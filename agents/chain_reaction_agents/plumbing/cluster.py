@@ -80,13 +80,13 @@ class Cluster(contextlib.ExitStack):
     def share(self, value: Any) -> distributed.Future:
         """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
         with self._explained():
-            # The value becomes the result of a task that only returns its bytes. Dask can make a result again if all
-            # the workers that hold it die, which it cannot do for data sent with `scatter`.
+            # The value becomes the result of a task that only returns its bytes. If all the workers that hold a
+            # result die, Dask can compute it again. Data sent with `scatter()` would be lost.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
         # The arguments go as bytes. Otherwise Dask would search any tuples among them for tasks, and the scheduler
-        # would unpickle the arguments. A future, such as `share` returns, goes as it is.
+        # would unpickle the arguments. A future, such as one from `share()`, is passed unchanged.
         packed = [value if isinstance(value, distributed.Future) else cloudpickle.dumps(value) for value in arguments]
         with self._explained():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
@@ -138,8 +138,8 @@ class Cluster(contextlib.ExitStack):
 
     def _check_installs(self) -> None:
         """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
-        # Ask for `metadata.version` first, because `release()` cannot run on a machine that lacks this package.
-        # `metadata.version` can run there, since it is in the standard library and is pickled by name.
+        # Each machine runs `metadata.version()` first, and then `release()`. Only the first of these can run on a
+        # machine that lacks this package, since it is in the standard library and is pickled by name.
         for ask, ours in (
             (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),
             (release, release()),

@@ -26,7 +26,7 @@ class Lock:
         self._take()
 
     def renew(self) -> None:
-        """Prepare the lock for another writer. If the user has since removed its folder, take the lock again."""
+        """Prepare the lock for another writer. If the user has removed the file's folder, take the lock again."""
         self.thread = threading.current_thread()
         if not self._file.exists():
             self._release()
@@ -69,8 +69,9 @@ def _unlock(lock: Any, process: int) -> None:
     # A fork must not release its parent's lock.
     if process != os.getpid():
         return
-    if lock.lock_file.endswith(".lock"):  # a marker file (see `_locked`) is removed by `release`
-        with contextlib.suppress(OSError):  # on Windows, releasing the lock removes the file instead
+    # Only a ".lock" file needs removing here, since `lock.release()` removes a ".held" file (see `_locked`).
+    if lock.lock_file.endswith(".lock"):
+        with contextlib.suppress(OSError):  # this fails on Windows, where `lock.release()` removes either file
             Path(lock.lock_file).unlink()
     lock.release()
 
@@ -78,17 +79,17 @@ def _unlock(lock: Any, process: int) -> None:
 def _locked(path: Path) -> Any:
     """Take and return the lock for `path`. Raise BlockingIOError if another holder has it.
 
-    The lock is normally the system's lock on the file `.NAME.lock`. If the file system has no locks, a marker file,
-    `.NAME.held`, that names our process and machine is used instead. The same folder can support locks on one machine
-    and not on another, so a process that uses either file first checks for the other.
+    The lock is normally the system's lock on the file `.NAME.lock`. If the file system has no locks, we create the
+    marker file `.NAME.held` instead, which names our process and machine. The same folder can support locks on one
+    machine and not on another. So before a process uses either file, it checks whether the other file exists.
     """
     import filelock
 
     lock_file = hidden_beside(path, "lock")
     marker = hidden_beside(path, "held")
     # The short wait lets `filelock` clear a marker that a killed process has left.
-    marking = filelock.SoftFileLock(marker, timeout=0.2, thread_local=False)
-    was_locked = lock_file.exists()
+    marker_lock = filelock.SoftFileLock(marker, timeout=0.2, thread_local=False)
+    had_lock_file = lock_file.exists()
     try:
         if not marker.exists():
             return filelock.FileLock(lock_file, timeout=0, thread_local=False).acquire().lock
@@ -97,10 +98,10 @@ def _locked(path: Path) -> Any:
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-        if was_locked:  # a machine that does have locks may be holding the lock
+        if had_lock_file:  # a machine that does have locks may be holding the lock
             raise BlockingIOError(f"wait for it or, if it was killed, remove {lock_file}") from None
         lock_file.unlink(missing_ok=True)
     try:
-        return marking.acquire().lock
+        return marker_lock.acquire().lock
     except filelock.Timeout:
         raise BlockingIOError(f"wait for it or, if it was killed on another machine, remove {marker}") from None

@@ -27,7 +27,7 @@ from .locks import Lock, hidden_beside, lock_for
 Content = bytes | str | Iterable[bytes]
 Mark = re.Pattern[bytes]  # a pattern that matches every file of one kind that this package writes
 
-_END_BYTES = 2**15  # a mark lies within this many bytes of the start of a file or, in a PDF, of its end
+_END_BYTES = 2**15  # a mark lies within this many bytes of a file's start, or of its end in the case of a PDF
 _WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
 
 
@@ -36,7 +36,7 @@ class NotOurs(FileExistsError):
 
 
 class Output:
-    """A claim on a file. Only the holder may write the file, until `close` or the end of a `with` block."""
+    """A claim on a file. Only the holder may write the file, until `close()` or the end of a `with` block."""
 
     _lock: Lock | None = None
 
@@ -58,7 +58,8 @@ class Output:
         if self.path.is_dir():
             raise IsADirectoryError(f"{path} is a folder: give a file name")
         self._lock = lock_for(self.path)
-        # Holders in one thread share a lock. If its count of writes moves away from ours, another holder has written.
+        # Within one thread, all holders of a file share one lock, which counts their writes. If that count later
+        # differs from `self._writes`, another holder has written the file.
         self._writes = self._lock.writes
         try:
             self._check_earlier_file(overwrite or resume, refusal)
@@ -84,7 +85,7 @@ class Output:
             file.write(content.encode())
 
     def remove(self) -> None:
-        """Delete the file, unless it lacks our mark. This is for a file that went with a result now replaced."""
+        """Delete the file, unless it lacks our mark. This is for a stale file, such as an earlier run's plot."""
         if not self._is_foreign():
             self.path.unlink(missing_ok=True)
         self.held_back.unlink(missing_ok=True)
@@ -160,7 +161,7 @@ class Output:
 
 
 def write_together(contents: Mapping[Output, Content]) -> None:
-    """Write several files. No file is replaced until all the new files exist, and then they are replaced in order."""
+    """Write several files. All the new files are written first, and only then replace the old ones, in order."""
     try:
         for output, content in contents.items():
             output._write_beside(content)

@@ -35,7 +35,7 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"damaged, cut off or not a safetensors file ({error})") from None
-    if "crc32" in about and about["crc32"] != _checksum(tensors):  # older agents and checkpoints have none
+    if "crc32" in about and about["crc32"] != _checksum(tensors):  # older files have no checksum
         raise ValueError("it is damaged or was copied only in part, since its checksum is wrong: copy it again")
     if name := _not_finite(tensors):
         raise ValueError(f"{name} holds NaN or infinity: the file is damaged, or its training diverged")
@@ -43,7 +43,7 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
 
 
 def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
-    """Load an agent that any release has saved, and bring its description up to date.
+    """Load an agent saved by any release of this package, and bring its description up to date.
 
     A value network in version 1 of the format has no hidden layer. That needs no change here, since `Layout.checked` in
     players/value_layout.py accepts such weights.

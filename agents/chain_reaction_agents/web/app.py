@@ -35,7 +35,7 @@ from .roster import Roster
 MAX_BYTES = 2**18  # the largest request, other than an upload
 MAX_RECORD_BYTES = 2**25  # the largest uploaded file of games
 MAX_PLIES = 20_000  # a ply is one move by one player
-# The queue for each endpoint. The other endpoints use the queue "page". Each queue has its own threads, so an analysis
+# The queues of three endpoints. All other endpoints use the queue "page". Each queue has its own threads, so analysis
 # never delays a move, and a thinking agent never delays stepping through a game.
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
 # The Windows registry can map these suffixes to text/plain, which browsers refuse, so they are set explicitly.
@@ -50,7 +50,8 @@ class Question(BaseModel):
     rules: str = Field(max_length=40)
     moves: list[int] = Field([], max_length=MAX_PLIES)
     agent: str = Field("", max_length=1000)
-    # For "graph", the ply of the first point wanted. For "review", how many opening moves were given and not chosen.
+    # For the "graph" endpoint, this is the ply of the first point wanted. For "review", it is the number of opening
+    # moves that were set in advance, which the players did not choose.
     first: int = Field(0, ge=0, le=MAX_PLIES)
     seed: int = Field(0, ge=0, lt=2**53)  # with the same seed, an agent's analysis and its move agree
 
@@ -99,13 +100,14 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         async def respond(request: Request) -> JSONResponse:
             question = Question.model_validate_json(await _body(request, MAX_BYTES))
             work = functools.partial(answers[name], question)
-            return JSONResponse(await roster.think(work, request.is_disconnected, _QUEUES.get(name, "page")))
+            queue = _QUEUES.get(name, "page")
+            return JSONResponse(await roster.think(work, request.is_disconnected, queue))
 
         return respond
 
     async def upload(request: Request) -> JSONResponse:
         content = await _body(request, MAX_RECORD_BYTES)
-        return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, "page"))
+        return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, queue="page"))
 
     facts = {
         "id": secrets.token_hex(8),  # lets the page notice a new server, which may offer different agents

@@ -38,6 +38,6 @@ class LocalOnly:
             host = headers.get("host", "").lower()
             if host.partition(":")[0] not in _LOCAL_NAMES:
                 app = JSONResponse({"error": "foreign Host: open the page at 127.0.0.1"}, 403)
-            elif headers.get("origin", f"http://{host}").lower() != f"http://{host}":
+            elif "origin" in headers and headers["origin"].lower() != f"http://{host}":
                 app = JSONResponse({"error": "foreign Origin: only the server's own page may call it"}, 403)
         await app(scope, receive, send_with_headers)

@@ -38,7 +38,7 @@ _MOST_WATCHED = 1000  # the most files in a `.py` agent's folder that are watche
 _POLL_SECONDS = 0.05
 # `perfect` is too slow to rate. It takes the rating of `search`, since it plays like `search` when it has no proof.
 _RANKED_AS = {"perfect": "search"}
-# The levels of difficulty. Each covers ratings up to the rating of the agent beside it. Anything higher is "Master".
+# Each level of difficulty, keyed by the agent whose rating is the top of that level. Anything higher is "Master".
 _LEVELS = {
     "random": "Beginner",
     "minimax:depth=2": "Easy",
@@ -118,7 +118,7 @@ class Roster:
 
     def _plays(self, name: str, rules: Rules) -> bool:
         try:
-            self.agent(name, rules, 0)
+            self.agent(name, rules, seed=0)
         except (ValueError, AgentError):
             return False
         return True
@@ -128,7 +128,8 @@ class Roster:
 
         The agent object that made this seat's last move is reused, since it may remember the game.
         """
-        # Try each number of moves that the opponents may have made since this seat's last move.
+        # That object is stored under the moves up to and including its last one. Since then the opponents have made
+        # `back` moves. Some opponents may be out of the game, so each possible number is tried.
         earlier_keys = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
         kept_agents = (self._playing.pop(key, None) for key in earlier_keys)
         kept_agent = next(filter(None, kept_agents), None)
@@ -147,7 +148,7 @@ class Roster:
         """Run `work` on its own thread, so that it delays neither other tabs nor the server's exit.
 
         The wait ends early if the time limit passes, the server is closing, or `abandoned` says that the client has
-        gone. `queue` names a group of requests that share a limit on threads. At that limit, `work` is refused.
+        gone. `queue` names a group of requests that share a limit on threads. If none is free, `work` is refused.
         """
         thinkers = self._thinkers[queue]
         if not thinkers.acquire(blocking=False):
@@ -158,7 +159,8 @@ class Roster:
         def run() -> None:
             try:
                 if answer.set_running_or_notify_cancel():
-                    answer.set_result(stoppable(lambda _: work(), stop)(None))
+                    stoppable_work = stoppable(lambda _: work(), stop)  # `stoppable` needs a function of one argument
+                    answer.set_result(stoppable_work(None))
             except Stopped:
                 pass
             except Exception as error:

@@ -43,7 +43,7 @@ class _Server(uvicorn.Server):
         self._roster = roster
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """On Ctrl-C, answer the requests that are waiting for an agent. Otherwise they would be cancelled noisily."""
+        """On Ctrl-C, refuse the requests that are waiting for an agent. Otherwise they would be cancelled noisily."""
         self._roster.closing = True
         super().handle_exit(sig, frame)
 

@@ -21,9 +21,9 @@ from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
 from ..solving.known_wins import KnownWins, Verdict
 
-# The number of positions that a tiny trial solve may store. To stay quick, the graph asks for a full verdict only if
-# this trial finds a winner.
-_GLANCE = 40
+# To stay quick, the graph of who is ahead first runs a tiny trial of the solver, which may store only this many
+# positions. The graph asks for a full verdict only if that trial finds a winner.
+_TRIAL_NODES = 40
 _GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
 
 
@@ -50,7 +50,8 @@ def hint(state: State, known_wins: KnownWins, seed: int) -> dict[str, Any]:
     move = _verdict(state, known_wins).move
     if move is not None:
         return {"move": move, "proven": True}
-    [move] = quick_evaluator(state.rules).select_moves(Positions.of([state]), np.array([seed], np.uint64)).tolist()
+    noise = np.array([seed], np.uint64)  # the random number for the agent's choice
+    [move] = quick_evaluator(state.rules).select_moves(Positions.of([state]), noise).tolist()
     return {"move": move, "proven": False}
 
 
@@ -59,7 +60,7 @@ def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str
     winner, proven_move = _verdict(state, known_wins)
     values = agent.move_values(state)
     chosen = agent.select_move(state)
-    if not values:  # the agent does not value moves, so its choice gets 1 and the other moves get 0
+    if not values:  # the agent gives no values for moves, so its choice gets 1 and the other moves get 0
         values = {move: float(move == chosen) for move in state.legal_moves()}
     scale, heats = _heats(agent, list(values.values()), state.rules)
     moves = [
@@ -79,8 +80,8 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
-    judges_itself = agent.prospects(0) is not None
-    judge = agent if judges_itself else quick_evaluator(rules)
+    can_judge = agent.prospects(0) is not None
+    judge = agent if can_judge else quick_evaluator(rules)
     shares = []
     deadline = time.monotonic() + _GRAPH_SECONDS
     for state in states:
@@ -88,11 +89,11 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
         shares.append([chance, 1 - chance])
         if time.monotonic() > deadline:
             break
-    return {"of": "own" if judges_itself else "evaluator", "shares": shares}
+    return {"of": "own" if can_judge else "evaluator", "shares": shares}
 
 
 def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Explain why the game was lost, as `review` does. The first `opening` moves were given, and not chosen."""
+    """Explain why the game was lost, as `review` does. The players did not choose the first `opening` moves."""
     judge = judge_for(rules)
     game = Game.of(rules, ["", ""], moves, opening=opening)
     if game.winner is None:
@@ -128,14 +129,14 @@ def _picture(board: Any) -> dict[str, list[int]]:
 
 def _orb_shares(state: State) -> list[float]:
     # `bincount` adds up the orbs of each owner. Empty cells have the owner -1, so they fall in bin 0, which is dropped.
-    # The tiny term avoids dividing by zero on an empty board.
-    orbs = np.bincount(state.owners.ravel() + 1, state.orbs.ravel(), state.rules.players + 1)[1:] + 1e-9
+    bins = np.bincount(state.owners.ravel() + 1, weights=state.orbs.ravel(), minlength=state.rules.players + 1)
+    orbs = bins[1:] + 1e-9  # the tiny term avoids dividing by zero on an empty board
     return (orbs / orbs.sum()).tolist()
 
 
 def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownWins) -> float:
     winner = state.winner
-    if winner is None and KnownWins(_GLANCE).verdict(state).winner is not None:
+    if winner is None and KnownWins(_TRIAL_NODES).verdict(state).winner is not None:
         winner = known_wins.verdict(state).winner
     if winner is not None:
         return float(winner == 0)

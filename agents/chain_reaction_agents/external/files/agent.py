@@ -32,7 +32,7 @@ class FileAgent(RemoteAgent):
     """A proxy for an agent in a file's process.
 
     Making a `FileAgent` calls the file's class or function. If the file later gets a new process, as when the proxy is
-    sent to a cluster's worker, that call is made again.
+    sent to a cluster's worker, the class or function is called again in that process.
     """
 
     _home: object  # the process that holds the real agent
@@ -41,7 +41,7 @@ class FileAgent(RemoteAgent):
         super().__init__(seed)
         self.file = file
         self._seed = seed
-        # For a proxy made by `with_slots`: the proxy that it came from, and how many games it plays at once
+        # For a proxy made by `with_slots`: the proxy that it came from, and the number of slots (games played at once)
         self._origin: tuple[FileAgent, int] | None = None
         self._saved: bytes | None = None  # for a copy: the pickled agent, as it was when it was copied
         self._take_number()
@@ -65,7 +65,7 @@ class FileAgent(RemoteAgent):
         return self
 
     def with_slots(self, slots: int) -> "FileAgent":
-        return self._twin(self.file, (self, slots))
+        return self._twin(self.file, origin=(self, slots))
 
     def asleep(self) -> "FileAgent":
         """A copy of this agent that starts no process until it is first asked something.
@@ -74,9 +74,10 @@ class FileAgent(RemoteAgent):
         """
         file = copy.copy(self.file)  # a shallow copy of an `AgentFile` has no process
         if not self._origin:
-            return self._twin(file, None)
+            return self._twin(file, origin=None)
         origin, slots = self._origin
-        return self._twin(file, (origin._twin(file, None), slots))
+        twin_of_origin = origin._twin(file, origin=None)
+        return self._twin(file, origin=(twin_of_origin, slots))
 
     def _twin(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
         """A new proxy with this proxy's attributes. Its real agent is made only when it is first needed."""
@@ -99,7 +100,7 @@ class FileAgent(RemoteAgent):
         """
         request = packed(turns, self.needs_history)
         with self.file.held():
-            self._be_there()
+            self._ensure_real_agent()
             cells, took = self.file.timed_call(seconds, "move", self._number, self.name, *request)
         return np.frombuffer(bytearray(cells or b""), np.int64), took
 
@@ -134,10 +135,10 @@ class FileAgent(RemoteAgent):
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         with self.file.held():
-            self._be_there()
+            self._ensure_real_agent()
             return self.file.call(method, self._number, *arguments)
 
-    def _be_there(self) -> None:
+    def _ensure_real_agent(self) -> None:
         """Make sure that the real agent exists in the file's present process, by restoring or remaking it if needed."""
         process = self.file.process()
         if self._home is process:
@@ -146,7 +147,7 @@ class FileAgent(RemoteAgent):
             self.file.call("restore", self._number, self._saved)
         elif self._origin:
             origin, slots = self._origin
-            origin._be_there()
+            origin._ensure_real_agent()
             self.file.call("seat", self._number, origin._number, slots)
         else:
             self._make()
@@ -160,7 +161,7 @@ class FileAgent(RemoteAgent):
         return traits
 
     def _take_number(self) -> None:
-        """Take a new number, by which the `Host` knows the agent. It is released once this proxy is gone."""
+        """Take a new number for the real agent. The `Host` drops that agent once this proxy is gone."""
         self._number = next(_numbers)
         self._home = None
         weakref.finalize(self, functools.partial(self.file.released.append, self._number))
@@ -170,7 +171,7 @@ class FileAgent(RemoteAgent):
         state = vars(self) | {"_home": None}
         if self._origin and self._home and self.has_memory:
             state["_saved"] = self._ask("save")
-        # A `one_by_one` agent calls a user's object, which may hold a random generator. So save it if that is possible.
+        # A `one_by_one` agent calls a user's object, which may hold a random generator. So try to save that agent too.
         elif self._origin and self._home and self.one_by_one:
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
@@ -189,7 +190,7 @@ def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> Fil
 def in_this_process(agent: BatchAgent) -> BatchAgent:
     """Bring a file's agent into this process if possible. Any other agent is returned unchanged.
 
-    A file may make one of the package's own agents. A caller that needs such an agent's internals cannot reach them
-    through the proxy.
+    This is needed when the file makes one of the package's own agents, and the caller wants that agent's internals,
+    which the proxy does not offer.
     """
     return agent.fetched() if isinstance(agent, FileAgent) else agent

@@ -57,8 +57,8 @@ def _end_with(owner: psutil.Process) -> None:
 
 
 def main(owner: int, command: list[str]) -> int:
-    # A child inherits an ignored signal, but a handled signal returns to its default action. So with these handlers the
-    # command starts with the default actions, even in a job that ignores both signals.
+    # A job may be set to ignore SIGINT and SIGTERM, and the command would inherit that setting. Handlers prevent this,
+    # because a signal that has a handler here returns to its default action in the command.
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
@@ -71,7 +71,8 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    # Killing the group also kills the guard, whose exit status is then lost. So a living owner kills the group itself.
+    # Killing the process group also kills this guard, whose exit status is then lost. So the guard kills the group only
+    # if the owner has ended. Otherwise the owner kills it.
     if not _is_running(watched):
         kill_group(os.getpid())
     # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.

@@ -25,9 +25,9 @@ from ...plumbing.outputs import writing
 from . import guard
 
 _POLL_SECONDS = 0.1
-# Finding a process's descendants takes milliseconds. So if a child answers quickly, its memory is measured ("weighed")
-# at most once in this many seconds.
-_WEIGHING_SECONDS = 5
+# Finding a process's descendants takes milliseconds. So if a child answers quickly, its memory is measured at most
+# once in this many seconds.
+_MEMORY_CHECK_SECONDS = 5
 _LOG_BYTES = 10 * 2**20  # a longer log is emptied, so that a loop that prints cannot fill the disk
 _TERMINATED = 128 + signal.SIGTERM  # the guard's exit status after a SIGTERM
 # The prefixes of the environment variables that set how many threads a numerical library uses
@@ -67,7 +67,7 @@ class Guarded:
         self._owner = os.getpid()
         self._request: _Request | None = None
         self._has_worked = False  # whether the child has had a request since its memory was last measured
-        self._why = ""  # why the child ended (see `Ended`), or empty until then
+        self._why = ""  # why the child ended (see `Ended`). It is empty while the child runs.
         self._ending = threading.Lock()
         self._log_error: OSError | None = None
         log = limits.log if limits else None
@@ -77,9 +77,9 @@ class Guarded:
         # -B writes no cached bytecode, because the cache can miss an edit that is made within a second. -P keeps the
         # working folder off `sys.path`, and -u turns off output buffering.
         command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
-        guarding = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
+        guard_code = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
-            [sys.executable, "-P", "-c", guarding, str(self._owner), *command],
+            [sys.executable, "-P", "-c", guard_code, str(self._owner), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if log else None,
@@ -106,7 +106,7 @@ class Guarded:
 
     @property
     def is_usable(self) -> bool:
-        """Whether the child may be called. Only the process that started it may call it, until it is closed."""
+        """Whether the child may be called: it has not been closed, and this is the process that started it."""
         return self._why != "closed" and self._owner == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
@@ -135,16 +135,16 @@ class Guarded:
         """End the child. An idle child first gets a moment to exit normally, so that it can close its files."""
         if self._owner != os.getpid():
             return
-        started = []
+        descendants = []
         if not self._request and not self._why:
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired, psutil.Error):
                 self._why = "closed"
                 # List the descendants now, since only on Linux can they be found after the child has ended.
-                started = self._tree.children(recursive=True)
+                descendants = self._tree.children(recursive=True)
                 self._guard.stdin.write(pickle.dumps(None))
                 self._guard.stdin.flush()
                 self._guard.wait(2)
-        for process in started:
+        for process in descendants:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self.end()
@@ -180,26 +180,26 @@ class Guarded:
 
     def _watch(self) -> None:
         """Enforce the limits of time and memory until the child ends. This runs on its own thread."""
-        last_weighed = time.monotonic()
-        earlier = None
+        last_memory_check = time.monotonic()
+        previous_request = None
         with contextlib.suppress(OSError, psutil.Error):
             while not self._why and self._guard.returncode is None:
                 time.sleep(_POLL_SECONDS)
                 if request := self._request:
-                    self._check(request)
+                    self._check_request(request)
                 # A request is slow if it was already in progress at the previous poll.
-                is_slow = request is not None and request is earlier
-                earlier = request
-                if is_slow or (self._has_worked and time.monotonic() > last_weighed + _WEIGHING_SECONDS):
-                    last_weighed = time.monotonic()
+                is_slow = request is not None and request is previous_request
+                previous_request = request
+                if is_slow or (self._has_worked and time.monotonic() > last_memory_check + _MEMORY_CHECK_SECONDS):
+                    last_memory_check = time.monotonic()
                     self._has_worked = False
-                    self._weigh()
+                    self._check_memory()
 
-    def _weigh(self) -> None:
+    def _check_memory(self) -> None:
         if self._limits and _holds_more(self._tree, self._limits.megabytes * 2**20):
             self.end("memory")
 
-    def _check(self, request: _Request) -> None:
+    def _check_request(self, request: _Request) -> None:
         """End the child if the request in progress is no longer wanted, or is past its deadline."""
         # Each test ends with `self._request is request`, because the child may have answered in the meantime.
         if any(stop.is_set() for stop in request.stops) and self._request is request:
@@ -208,7 +208,7 @@ class Guarded:
             self.end("time")
 
     def _keep_log(self, log: Path | None) -> None:
-        """Copy the child's output to the log. This process writes it, so a full disk is not blamed on the child."""
+        """Copy the child's output to the log. The child does not write the log, so it is not blamed for a full disk."""
         if not log:
             return
         with self._guard.stderr as printed:
@@ -256,8 +256,10 @@ def _holds_more(root: psutil.Process, limit: float) -> bool:
     """
     processes = root.children(recursive=True)
     resident = [_bytes_of(process, "rss") for process in processes]
-    if sum(resident) <= limit or max(resident) > limit:
-        return sum(resident) > limit
+    if sum(resident) <= limit:
+        return False
+    if max(resident) > limit:
+        return True
     return sum(_bytes_of(process, "pss" if psutil.LINUX else "uss") for process in processes) > limit
 
 

@@ -58,7 +58,7 @@ class Host:
         return {trait: getattr(agent, trait) for trait in TRAITS}
 
     def seat(self, number: int, origin: int, slots: int) -> None:
-        """Store under `number` a version of the agent with the number `origin` that plays `slots` games at once."""
+        """Make a version of agent number `origin` that plays `slots` games at once, and store it under `number`."""
         self.agents[number] = self.agents[origin].with_slots(slots)
 
     def warm_up(self, number: int, rules: Rules) -> None:
@@ -68,7 +68,7 @@ class Host:
         state.legal_moves()
         state.action_mask()
         _ = state.orbs, state.owners
-        if isinstance(self.agents[number], CompiledAgent):
+        if isinstance(self.agents[number], CompiledAgent):  # an empty batch of positions is enough to load its code
             self.agents[number].select_moves(Positions.initial(rules, 0), np.zeros(0, np.uint64))
 
     def move(self, number: int, name: str, *turns: Any) -> bytes:
@@ -111,7 +111,7 @@ def main() -> None:
         released, is_timed, method, arguments = request
         for number in released:  # the agents that the caller no longer needs
             host.agents.pop(number, None)
-        # `own_time` leaves out any wait for a free core. It is far slower to read, so only timed requests use it.
+        # `own_time` leaves out any wait for a free core. That clock is slow to read, so only timed requests use it.
         now: Callable[[], float] = own_time if is_timed else time.perf_counter
         started = now()
         try:

@@ -45,9 +45,9 @@ class Generators:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != "torch":
             return None
-        # Let Python's other finders locate PyTorch, and then make its loader seed it after running it.
-        others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, others), None)  # Python's description of a module, not an agent's spec
+        # Let Python's other finders locate PyTorch, and then wrap its loader so that seeding follows the import.
+        specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, specs), None)  # Python's description of a module, not an agent's spec
         if not spec:
             return None
         loader: Any = spec.loader
@@ -77,7 +77,7 @@ def imported(file: Path) -> types.ModuleType:
 
 
 def factory(file: Path, module: types.ModuleType, name: str, given: Collection[str]) -> Callable[..., Any]:
-    """A function that makes the agent that the file calls `name`. `given` holds the names of the spec's parameters."""
+    """A function that makes the agent named `name` in the file. `given` holds the names of the spec's parameters."""
     if name not in vars(module):
         raise ValueError(
             f"{file.name} defines no `{name}`: set `agent` there to your network, function or class, "
@@ -107,7 +107,7 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
     function = vars(module).get("heuristic")
     if not callable(function):
         raise ValueError(f"{file.name} defines no `heuristic`: write def heuristic(board, critical_mass) there")
-    built_in = Source(agent, "", None).factory()
+    built_in = Source(agent, listed="", file=None).factory()
 
     def make(**parameters: Any) -> Any:
         return built_in(**(parameters | {"heuristic": function}))
@@ -133,7 +133,7 @@ def make_from_file(
     name_in_file = items.pop(0) if names_another else "agent"
     with named_in_errors(name):
         parameters = Parameters(items, keywords, seed)
-        made = parameters.call(factory(name_in_file, parameters.left))
+        made = parameters.call(factory(name_in_file, parameters.left))  # `left` holds the parameters not yet used
         if is_spec(made):
             made = make_agent(made, seed)
         ready = batched(adapted(made, parameters))
@@ -148,7 +148,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """Whether `found` makes an agent, rather than being an agent itself.
 
     A class makes agents. So does a function that needs only a seed and the `given` parameters. A function that needs an
-    observation is a policy, and so is an agent itself.
+    observation is a policy, which means that it is itself the agent.
     """
     if isinstance(found, type):
         return True

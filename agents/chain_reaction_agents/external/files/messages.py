@@ -1,4 +1,4 @@
-"""The messages, other than plain values, that pass between the process of an agent's `.py` file and its caller.
+"""The messages, other than plain values, that pass between the caller and the process that runs a `.py` agent.
 
 "Our" code means this project's two packages, as opposed to the user's file.
 """
@@ -19,7 +19,7 @@ from chain_reaction_env.agents.errors import AgentError, UnfitAgent
 from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.game.rules import Rules
 
-# The attributes of a `BatchAgent` that are sent to the `FileAgent` that stands for it in the caller's process
+# These attributes of the real agent are copied to its proxy, the `FileAgent` in the caller's process.
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
 _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
 # A traceback frame is ours, and not the user's, if its file name starts with one of these.
@@ -31,7 +31,7 @@ _parsed = functools.cache(Rules.parse)
 class Failure(NamedTuple):
     """An exception, sent as text because the caller could not import an exception class that the user defined."""
 
-    kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error` returns
+    kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error()` returns
     message: str
     cause: str  # the `cause` of an `AgentError`, such as "crash" or "illegal move"
     trace: str  # the traceback through the user's own code, if the exception arose there
@@ -74,7 +74,7 @@ def _is_ours(frame: traceback.FrameSummary) -> bool:
 
 
 def _users_trace(error: BaseException) -> str:
-    """The traceback without our own frames. It is empty if no frames remain, except for a syntax error."""
+    """The traceback without our own frames. It is empty if no frames remain and the error is not a SyntaxError."""
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not _is_ours(frame)]
     return "".join(trace.format()) if trace.stack or isinstance(error, SyntaxError) else ""
@@ -97,4 +97,5 @@ def unpacked(name: str, observation: str, histories: dict[int, Any], contents: l
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]
     bitboards, players, last_moves, noise, slots, identities = arrays
-    return Turns(Positions(rules, bitboards, players, last_moves), noise, slots, identities, observation, histories.get)
+    positions = Positions(rules, bitboards, players, last_moves)
+    return Turns(positions, noise, slots, identities, observation, moves_so_far=histories.get)

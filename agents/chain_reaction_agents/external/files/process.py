@@ -103,7 +103,8 @@ class AgentFile:
         process = self._process
         if not process:
             raise Stopped
-        # The numbers are popped one by one, because the garbage collector may add another at any moment.
+        # Each request also lists, by number, the agents that the `Host` may drop. The numbers are popped one by one,
+        # because the garbage collector may add another at any moment.
         released = [self.released.pop() for _ in range(len(self.released))]
         is_timed = seconds < math.inf
         try:
@@ -129,7 +130,7 @@ class AgentFile:
         self.end_process()
 
     def _after_ending(self, why: str, status: int | None) -> tuple[None, float]:
-        """Report a call during which the process ended. Return an infinite time for a timeout, or else raise."""
+        """Handle a process that ended during a call. Return an infinite time for a timeout, and otherwise raise."""
         if why == "closed":
             raise Stopped from None  # the match is ending, and the agent is not at fault
         if why == "time":
@@ -158,5 +159,5 @@ class AgentFile:
         self._forget_process()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "AgentFile":
-        """Return this same object. Copies of an agent share its file, as copies of any object share its module."""
+        """Return this same object. Copies of an agent share one file, just as copies of an object share one class."""
         return self

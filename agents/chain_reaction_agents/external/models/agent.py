@@ -25,7 +25,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     The agent changes as the model goes on learning, unless it is `frozen`.
     """
 
-    # `with_slots` sets up this state. A slot is the index of one of the games that the agent plays at once.
+    # `with_slots` sets up these attributes. A slot is the index of one of the games that the agent plays at once.
     _slots: NewGames
     _played: np.ndarray  # the model's previous move in each slot
     _stacks: dict[int, WrapperStack]  # each slot's own observation wrappers
@@ -45,7 +45,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         """Make the agent, and work out how the model saw the game.
 
         `facts` is what a saved model records about its training. With None, they are read from `model`. `wrap(env)`
-        puts the observation wrappers of the training around an environment, and "none" says that there were none.
+        returns `env` inside the observation wrappers used in training. If there were none, `wrap` may be "none".
 
         `rules` states which rules the model was trained on, for a model whose records leave that open. With `transfer`,
         the model may play any rules that fit its network.
@@ -63,7 +63,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         self.name = type(model).__name__
         self.transfer = one_of("transfer", transfer, (False, True))
         stated = None if rules is None else as_rules(rules)
-        # Each way is a `Preprocessing`: rules that the model may have been trained on, and how it saw that game.
+        # A "way" is a `Preprocessing`: rules that the model may have been trained on, and how it saw that game.
         ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
         self.by_rules = {way.interface.rules: way for way in ways}
         if stated:
@@ -150,11 +150,12 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         for state, slot, first in zip(turns.positions, turns.slots.tolist(), new.tolist(), strict=True):
             if slot not in self._stacks:
                 self._stacks[slot] = way.stack()
-            seen.append(self._stacks[slot].see(state, None if first else int(self._played[slot])))
+            last_action = None if first else int(self._played[slot])
+            seen.append(self._stacks[slot].see(state, last_action))
         return concatenate(seen)
 
     def _scores(self, turns: Turns) -> np.ndarray:
-        """(games, cells): the policy's logits or action values."""
+        """The policy's logits or action values, in an array of shape (games, cells)."""
         import torch
 
         from ..modules.calling import playing

@@ -1,4 +1,4 @@
-"""Copying a function together with the variables that it uses, which `copy.deepcopy` leaves shared."""
+"""Copying a function together with the variables that it uses. `copy.deepcopy` would not copy those variables."""
 
 import io
 import pickle
@@ -9,7 +9,7 @@ import cloudpickle
 
 def copy_with_closures(function: Any) -> Any:
     # The function is copied by pickling and unpickling it. Classes are left out of the pickle and shared, because
-    # unpickling a class that a script defines would give the original class new methods.
+    # unpickling a class that a script defines would replace the methods of the original class.
     classes = dict[int, type]()
 
     class Writer(cloudpickle.Pickler):

@@ -1,7 +1,7 @@
 """Reading the wrappers from the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
 
 A live model is one that is in memory with its environment. A `StateEnv` (see wrapper_stack.py) only shows the position
-that it is handed, so through the same wrappers the model sees that position as it would have in training.
+that it is handed. With the same wrappers around it, the model sees that position as it would have in training.
 
 The wrappers of Gymnasium, Stable-Baselines3 and this project are built again. A user's own wrapper is never called,
 since it may write logs or keep statistics.
@@ -68,7 +68,7 @@ _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_e
 
 
 def is_readable(venv: Any) -> bool:
-    """Whether the model's environment is this game, and can still be read. Closed worker processes cannot be."""
+    """Whether the model's environment is this game, and can still be read. It cannot be read once its workers close."""
     games = venv.unwrapped
     if not _is_in_workers(games):
         *_, innermost = layers(venv)
@@ -108,8 +108,8 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
     """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the latest observation that they returned.
 
-    `inner` holds the wrappers that go inside them. Unless `trusted` is set, an unknown wrapper is accepted only if the
-    known wrappers alone reproduce `last`.
+    `inner` holds the Gymnasium wrappers, which go inside these vector wrappers. Unless `trusted` is set, an unknown
+    wrapper is accepted only if the known wrappers alone reproduce `last`.
     """
     wraps: list[Wrap] = []
     unknown = []
@@ -206,8 +206,8 @@ def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
 def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     """Whether a `DummyVecEnv`'s last observations agree with the action masks in its infos.
 
-    This check is for games that the user has played further since those observations were made, so that their present
-    positions no longer match the observations.
+    This check is a fallback. The user may have played further moves since those observations were made, and then the
+    games' present positions no longer match the observations.
     """
     if not interface.could_show(seen):
         return False
@@ -260,7 +260,7 @@ def _learned(layer: Any) -> dict[str, Any]:
 def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env: Any) -> Any:
     """Build a wrapper of the class `kind` around `env`, and give it the state in `learned`."""
     inside = env
-    if "max_timesteps" in learned:  # `TimeAwareObservation` needs a time limit inside it while it is being built
+    if "max_timesteps" in learned:  # `TimeAwareObservation` can be built only around an environment with a time limit
         inside = wrappers.TimeLimit(env, learned["max_timesteps"])
     wrapper = kind(inside, **arguments)
     vars(wrapper).update(learned, env=env)  # setting `env` takes any added time limit out again
@@ -274,7 +274,7 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
     to fetch.
     """
     name = _listed_name(listed)
-    # A "func" argument is refused, since the spec holds that function in its initial state, which may have changed.
+    # A "func" argument is refused, because the function's state may have changed since the spec recorded it.
     if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
         raise _unknown(listed.name)
     learned = {}

@@ -85,7 +85,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     if is_live:
         found = _from_environment(facts, model, wrap)
     else:
-        found = _from_facts(facts, wrap, _normalises(venv), stated)
+        found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated=stated)
     if venv is not None:
         # Unknown vector wrappers are checked only for a trained model, with a readable environment and no `wrap`.
         trusted = wrap is not None or not is_live or not facts.trained
@@ -100,8 +100,8 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     stack = fitting[0].stack()
     if facts.trained and any(map(_has_empty_statistics, stack.layers)):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
-    has_its_own_wrappers = is_live and not wrap and bool(fitting[0].wraps)
-    may_lack_a_normaliser = not has_its_own_wrappers and not _normalises(stack.env)
+    has_wrappers_from_env = is_live and not wrap and bool(fitting[0].wraps)
+    may_lack_a_normaliser = not has_wrappers_from_env and not _normalises(stack.env)
     if may_lack_a_normaliser and _was_normalised(facts, stack.env.observation_space):
         raise ValueError(_NORMALISED)
     return fitting
@@ -123,12 +123,13 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
         [rules] = games.get_attr("rules", 0)
         present = Interface(rules)
     interfaces = [present]
-    # A model forgets its last observation when it gets a new environment, so its label may name the true game.
+    # A model forgets its last observation when it gets a new environment. So a trained model that has none was trained
+    # elsewhere, and its label may name the game that it learned.
     has_not_trained_here = facts.trained and facts.last is None
     if has_not_trained_here:
         if facts.label:
             interfaces.append(facts.label)
-        # With no last observation to compare it with, the original one cannot show whether it was normalised.
+        # Normalising is detected by comparing `facts.original` with `facts.last`, which is missing here.
         if facts.original is not None and model.get_vec_normalize_env() is None and not wrap:
             raise ValueError(_PERHAPS_NORMALISED)
 
@@ -147,7 +148,7 @@ def _from_facts(
 ) -> list[Preprocessing]:
     """Work out the preprocessing from the model's records alone, when there is no environment to read.
 
-    The last observation rules out the games that could not have produced it. The user's `stated` rules, or else the
+    The last observation excludes the games that could not have produced it. The user's `stated` rules, or else the
     model's label, choose among the remaining games.
     """
     # No observation shows the `surplus` rule (whether a cell's extra orbs are kept or lost), so the user decides it.
@@ -172,8 +173,8 @@ def _from_facts(
     as_stated = [way for way in found if way.interface.rules == stated]
     if as_stated:
         return as_stated
-    # A label describes the model's first environment, and the model may since have trained on the other variant. A
-    # "board" observation looks the same under both variants, so it cannot confirm the label.
+    # A label describes the model's first environment, and the model may since have trained on the other variant
+    # (paper or classic). A "board" observation looks the same under both variants, so it cannot confirm the label.
     label_may_be_stale = facts.trained and facts.label is not None and facts.label.observation == "board"
     as_labelled = [way for way in found if way.interface == facts.label]
     if as_labelled and not label_may_be_stale:
@@ -211,21 +212,23 @@ class _Form(NamedTuple):
 
 
 def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None:
-    """The common wrappers that turn observations of the shape `plain` into the shape `shape`, or None if none do."""
+    """The common wrappers that change an observation's shape from `plain` to `shape`, or None if none do."""
     from stable_baselines3.common.vec_env import VecFrameStack
 
     if not shape:
         return None
     if shape == plain:
-        return _Form(())
+        return _Form(wraps=())
     if shape == (math.prod(plain),):
-        return _Form((wrappers.FlattenObservation,))
+        return _Form(wraps=(wrappers.FlattenObservation,))
     if shape[1:] == plain[1:] and shape[0] % plain[0] == 0:  # frames stacked along the first axis
-        stacking = live_wrappers.vector_wrap(VecFrameStack, shape[0] // plain[0], "first")
-        return _Form((stacking,), np.s_[:, -plain[0] :])
+        frames = shape[0] // plain[0]
+        stacking = live_wrappers.vector_wrap(VecFrameStack, frames, "first")
+        return _Form(wraps=(stacking,), newest=np.s_[:, -plain[0] :])
     if shape[:-1] == plain[:-1] and shape[-1] % plain[-1] == 0:  # frames stacked along the last axis
-        stacking = live_wrappers.vector_wrap(VecFrameStack, shape[-1] // plain[-1], "last")
-        return _Form((stacking,), np.s_[..., -plain[-1] :])
+        frames = shape[-1] // plain[-1]
+        stacking = live_wrappers.vector_wrap(VecFrameStack, frames, "last")
+        return _Form(wraps=(stacking,), newest=np.s_[..., -plain[-1] :])
     return None
 
 
@@ -246,8 +249,8 @@ def _games(facts: ModelFacts) -> list[Interface]:
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the model's last observation appears to have been normalised.
 
-    The sign is that `facts.original` is a possible observation and `facts.last` is not. An observation is judged first
-    by whether the game could give it, and then by whether it lies within the bounds of the wrappers' `space`.
+    It appears so if `facts.original` passes a test that `facts.last` fails. One test is whether the game could give the
+    observation. The other is whether the observation lies within the bounds of the wrappers' `space`.
     """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False

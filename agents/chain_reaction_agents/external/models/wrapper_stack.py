@@ -1,7 +1,7 @@
 """Showing positions to a model through the wrappers that its environment had in training.
 
 A `StateEnv` is an environment that only presents the state that it is handed. With those wrappers around it,
-`reset` gives what the model would see at the start of a game, and `step` gives what it would see at each later turn.
+`reset()` gives what the model would see at the start of a game, and `step()` gives what it would see at later turns.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +49,7 @@ class WrapperStack:
     def __init__(self, interface: Interface, wraps: Sequence[Wrap]) -> None:
         self.inner = StateEnv(interface)
         self._wraps = wraps
-        self._game_so_far: list[tuple[State, int | None]] = []  # the arguments of each call of `see` in this game
+        self._game_so_far: list[tuple[State, int | None]] = []  # the arguments of each call of `see()` in this game
         env: Any = self.inner
         for wrap in wraps:
             env = wrap(env)
@@ -77,7 +77,7 @@ class WrapperStack:
         return seen
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Some wrappers cannot be pickled, so a copy builds its own wrappers and replays the game so far to them."""
+        """Some wrappers cannot be pickled, so a copy builds its own wrappers and shows them the game so far."""
         return WrapperStack, (self.inner.interface, self._wraps), self._game_so_far
 
     def __setstate__(self, game_so_far: list[tuple[State, int | None]]) -> None:

@@ -30,7 +30,7 @@ from .wrapper_stack import Wrap
 
 _MAX_BYTES = 2**30
 _OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # the module path in models that release 0.2.0 saved
-# The policy classes that can be built without unpickling, by the module that a saved model names
+# The policy classes that can be built without unpickling. Each key is the class's module, as a saved model records it.
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
     "stable_baselines3.dqn.policies": "DQNPolicy",
@@ -74,6 +74,7 @@ def load_zip(
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
         # Building a policy draws initial weights, which must not disturb the caller's random generator.
         with torch.random.fork_rng(devices=[]):
+            # The lambda is the learning-rate schedule, which playing does not use.
             policy = build(facts.observation_space, spaces.Discrete(facts.actions), lambda progress: 0.0, **arguments)
         try:
             # `weights_only` reads tensors and refuses everything that could run code.
@@ -98,8 +99,8 @@ def _facts(data: dict[str, Any]) -> ModelFacts:
     setattr(space, LABEL, box.get(LABEL))
     label = Interface.from_label(actions.get(LABEL))
     trained = data["num_timesteps"] > 0
-    last = _array(data.get("_last_obs"), data["n_envs"], shape)
-    original = _array(data.get("_last_original_obs"), data["n_envs"], shape)
+    last = _array(data.get("_last_obs"), games=data["n_envs"], shape=shape)
+    original = _array(data.get("_last_original_obs"), games=data["n_envs"], shape=shape)  # before any normalising
     return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 
 
@@ -114,7 +115,7 @@ def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> lis
     The pickle holds four arrays of the box's shape, in the order in which the JSON lists the box's attributes.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
-    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize  # the bytes in an array of bools, and of `dtype`
+    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize  # an array's bytes, for bools and for `dtype`
     contents = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
     arrays = dict(zip(names, contents, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
@@ -147,7 +148,7 @@ def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
 
 
 def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
-    """The policy's arguments, from the readable copy that Stable-Baselines3 keeps beside their pickle.
+    """The policy's arguments. Stable-Baselines3 pickles them, but also keeps a readable copy, which is `listed`.
 
     It returns None if any argument cannot be recovered from that copy.
     """

@@ -33,12 +33,12 @@ def unwrapped(player: Any) -> Any:
 
 @contextlib.contextmanager
 def playing(module: Any) -> Iterator[None]:
-    """A context in which the module is in evaluation mode, without gradients. Each layer's mode is then restored."""
+    """A context with the module in evaluation mode and gradients off. At its end, each layer's mode is restored."""
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
-        is_plain = not any(_has_own_modes(layer) for layer, _ in modes)
+        has_own_modes = any(_has_own_modes(layer) for layer, _ in modes)
         with contextlib.ExitStack() as undoing:
-            if not is_plain:
+            if has_own_modes:
                 undoing.enter_context(_in_own_eval(module))
             elif any(training for _, training in modes):
                 with contextlib.suppress(NotImplementedError):  # an exported module cannot change its mode
@@ -66,19 +66,20 @@ def _in_own_eval(module: Any) -> Iterator[None]:
     # For each layer, this holds the live dict of its attributes, and a copy from before `eval` is called.
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
     weights = _weights_touched_by_eval(module)  # this calls `eval`
-    # Only what `eval` did is undone. What the module stores while it plays, such as its memory, stays.
+    # List the changes now, so that only those made by `eval` are undone. What the module stores in play, such as its
+    # memory, is kept.
     changes = []
-    for now, before in attributes:
-        replaced = {name: value for name, value in before.items() if now.get(name) is not value}
-        added = now.keys() - before.keys()
-        changes.append((now, replaced, added))
+    for live, before in attributes:
+        replaced = {name: value for name, value in before.items() if live.get(name) is not value}
+        added = live.keys() - before.keys()
+        changes.append((live, replaced, added))
     try:
         yield
     finally:
-        for now, replaced, added in changes:
-            now.update(replaced)
+        for live, replaced, added in changes:
+            live.update(replaced)
             for name in added:
-                now.pop(name, None)
+                live.pop(name, None)
         for tensor, before in weights:
             if not tensor.equal(before):
                 tensor.data = before
@@ -93,7 +94,7 @@ def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
     touched = []
 
-    # While this mode is active, every PyTorch operation goes through `__torch_function__`.
+    # Inside `with Watching()`, every PyTorch operation goes through `__torch_function__`.
     class Watching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = kwargs or {}
@@ -146,7 +147,7 @@ def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
 
 
 class TorchFunction(ArrayFunction):
-    """Calls a module, or a method of one, with NumPy arrays, which become tensors of its dtype on its device."""
+    """Calls a module, or a method of one, with NumPy arrays. They become tensors with the module's dtype and device."""
 
     def __call__(self, observations: np.ndarray) -> Any:
         module = module_of(self.function)
@@ -155,8 +156,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # When an environment is copied, the memo may map the module to itself, so that the module is shared. The new
-        # environment must still play against a copy, so such a memo is dropped.
+        # When an environment is copied, `memo` may map the module to itself, which tells `deepcopy` to share it. But
+        # the new environment must play against its own copy of the module, so such a memo is ignored.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
@@ -172,4 +173,5 @@ def _as_input(observations: np.ndarray, module: Any) -> Any:
     matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats
     dtypes = {tensor.dtype for tensor in matrices}
     dtype = dtypes.pop() if len(dtypes) == 1 else torch.float32
-    return torch.from_numpy(observations).to(matrices[0].device if matrices else "cpu", dtype)
+    device = matrices[0].device if matrices else "cpu"
+    return torch.from_numpy(observations).to(device, dtype)
