@@ -24,8 +24,8 @@ from .state import State
 
 BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
-UNSEEN = 0.02  # the evaluation openings count as unseen if training reaches less than this share of them
-EMPTY_SHARE = 0.2  # the share of the positions of `start="mixed"` that are the empty board
+UNSEEN = 0.02  # the evaluation openings count as unseen if training games reach less than this share of them
+EMPTY_SHARE = 0.2  # the share of empty boards among the starting positions of `start="mixed"`
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
 
@@ -71,8 +71,8 @@ class Book:
     def mixed(self, empty_share: float = EMPTY_SHARE) -> Positions:
         """Return the starting positions of `start="mixed"`.
 
-        They are each training opening in full, each training opening cut to a random length, and some empty boards.
-        `empty_share` is the fraction of the result that is empty boards.
+        Each training opening is used twice: once in full, and once cut to a random length. Empty boards are then added,
+        until they make up the fraction `empty_share` of the result.
         """
         return Positions.from_moves(self.rules, self.mixed_openings(empty_share))
 
@@ -82,7 +82,7 @@ class Book:
         whole = self.openings("training")
         lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in whole])
         cut = [opening[:length] for opening, length in zip(whole, lengths, strict=True)]
-        # The whole and the cut openings number 2 * len(whole), and must make up 1 - share of the result.
+        # There are 2 * len(whole) openings in `whole` and `cut`. They must make up 1 - share of the result.
         empty_boards = round(2 * len(whole) * share / (1 - share))
         return [*whole, *cut, *([()] * empty_boards)]
 
@@ -90,7 +90,7 @@ class Book:
     def shipped(cls, rules: RulesLike) -> "Book":
         """Return the book that comes with the package for `rules`.
 
-        Only the rules of the registered ids have such a book. Other rules raise a ValueError.
+        Such a book exists only for the rules of the registered environment ids. Other rules raise a ValueError.
         """
         rules = as_rules(rules)
         if book := shipped_book(rules):
@@ -133,7 +133,8 @@ class Book:
             if not openings or not all(openings) or not positions.alive().all():
                 raise ValueError(f"the {part} part must hold one or more games of one or more moves, with nobody out")
             for opening, key in zip(openings, positions.canonical(), strict=True):
-                if part_of.setdefault(key, part) != part:
+                first_part = part_of.setdefault(key, part)
+                if first_part != part:
                     raise ValueError(
                         f"the {part} opening '{' '.join(map(str, opening))}' leads to a position of the "
                         f"{part_of[key]} part, or to its mirror image: keep each position in one part"
@@ -151,6 +152,7 @@ def start_positions(rules: Rules, start: Start) -> Positions:
         name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
         if name == "empty":
             return Positions.initial(rules, 1)
+        # If this package has no book for the rules, the agents' package makes one.
         book = shipped_book(rules) or extension("arena.matches.openings:book_for")(rules)
         return book.mixed() if name == "mixed" else book.positions("training")
     starts = start if isinstance(start, Positions) else Positions.of(start)
@@ -168,9 +170,9 @@ def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
 
 
 def caution(met: float | None) -> str:
-    """Return a warning that training reaches the share `met` of the evaluation openings.
+    """Return a warning that training games reach too many of the evaluation openings.
 
-    The text is empty if that share is small or unknown.
+    `met` is the share of those openings that are reached. The text is empty if that share is small or unknown.
     """
     if met is None or met < UNSEEN:
         return ""

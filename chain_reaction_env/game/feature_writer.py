@@ -37,7 +37,7 @@ class FeatureWriter:
             "rows": (0, features, 0, 1),
         }
         self._words = rules.words  # the number of 64-bit words in a set of cells, which has a bit for each cell
-        # The kernel takes a set of wanted moves for each position. An array with no sets asks for every legal move.
+        # The kernel takes an array with a set of wanted moves for each position. An empty array means every legal move.
         self._all_moves = np.zeros(0, [("cells", "<u8", (rules.words,))])
         layout = np.array([(features, *strides[order])], kernels.LAYOUT)
         fixed = rules.grid, layout  # the kernel's first two arguments, which are the same in every call

@@ -1,7 +1,7 @@
 """A learner's observation and action spaces.
 
 The learner is the agent that is being trained. Each space carries a label, which is an extra attribute that records
-the `Interface`. So a saved model records which game it played.
+the rules, the kind of observation, and the rest of the `Interface`.
 """
 
 import math
@@ -14,9 +14,9 @@ from gymnasium import spaces
 from .observations import KINDS, could_show, kind_name
 from .rules import Rules
 
-# Libraries save a model's spaces with it, and observation wrappers leave the action space alone. So a label on
-# the action space tells us which game any model was trained on. The label is ignored when spaces are compared.
-LABEL = "chain_reaction"
+# Libraries save a model's spaces with it, so the label tells which game a saved model was trained on. An observation
+# wrapper may replace the observation space, but the action space keeps its label. Comparisons of spaces ignore labels.
+LABEL = "chain_reaction"  # the name of the label's attribute
 
 
 class Interface(NamedTuple):
@@ -41,13 +41,14 @@ class Interface(NamedTuple):
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         """Return the observation space and the action space of one game, both with labels."""
-        box = spaces.Box(*KINDS[self.observation].bounds, self.shape, self.dtype.type)
+        low, high = KINDS[self.observation].bounds
+        box = spaces.Box(low, high, self.shape, self.dtype.type)
         moves: spaces.Discrete = spaces.Discrete(self.rules.cells)
         self.label(box, moves)
         return box, moves
 
     def label(self, *labelled: Any) -> None:
-        """Record this interface on each of the spaces `labelled`."""
+        """Record this interface on each space that is passed in."""
         for space in labelled:
             setattr(space, LABEL, self._asdict() | {"rules": str(self.rules)})
 
@@ -61,8 +62,8 @@ class Interface(NamedTuple):
     def could_show(self, observations: np.ndarray) -> bool:
         """Return whether an environment with this interface could have produced all of `observations`.
 
-        The first axis runs over the observations. Each may be flattened, but its values must be unaltered, for example
-        not normalised.
+        The first axis runs over the observations. Each may be flattened, but its values must not have been
+        normalised or otherwise altered.
         """
         right_size = math.prod(observations.shape[1:]) == math.prod(self.shape)
         # This calls the function from `observations.py`, which has the same name as this method.

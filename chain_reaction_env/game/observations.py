@@ -29,9 +29,9 @@ class Kind(NamedTuple):
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
-    # Says whether a game under the rules could produce a batch. It assumes that the values are within `bounds`.
+    # Says whether games under the given rules could produce the given batch, whose values must be within `bounds`.
     could_show: Callable[[Rules, np.ndarray], bool]
-    read: Callable[[np.ndarray], Contents] | None  # recovers the boards from a batch, or None if that is impossible
+    read: Callable[[np.ndarray], Contents] | None  # recovers the boards from a batch, if this kind allows that
     two_players_only: bool
     features: int = 0  # the number of features, or 0 if the kind is not made of features
 
@@ -40,10 +40,11 @@ def _read_planes(planes: np.ndarray) -> Contents:
     """Decode a batch of planes. Each player has three planes, which flag the cells with 1, 2 and 3 orbs."""
     # Drop the last plane, which holds the critical masses, and flatten the others to (n, planes, cells).
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
-    turns_later, orbs_less_one = np.divmod(np.arange(flags.shape[1]), 3)
-    # At most one plane flags each cell, so a matrix product picks out the number that belongs to that plane.
-    orbs = ((orbs_less_one + 1).astype(np.float32) @ flags).astype(np.int8)
-    turns_later = (turns_later.astype(np.float32) @ flags).astype(np.int8)
+    # Plane number i stands for the owner i // 3, and for i % 3 + 1 orbs.
+    plane_owner, plane_orbs_less_one = np.divmod(np.arange(flags.shape[1]), 3)
+    # Each cell is flagged in at most one plane, so a matrix product picks out that plane's orbs or owner.
+    orbs = ((plane_orbs_less_one + 1).astype(np.float32) @ flags).astype(np.int8)
+    turns_later = (plane_owner.astype(np.float32) @ flags).astype(np.int8)
     return orbs, turns_later
 
 
@@ -68,7 +69,7 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """Return whether `seen` is plausible as a batch of "features".
 
     The position cannot be recovered from these features. So this checks that counts are whole numbers, and that
-    features which depend on each other agree. docs/features.md defines each feature, and the opponent's reply.
+    features which depend on each other agree. docs/features.md defines the features and the opponent's reply.
     """
     legal = seen[:, features.NAMES.index("legal")]
     masses = seen[:, features.NAMES.index("mass")]
@@ -79,8 +80,11 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)  # legal moves that neither win nor lose
     # `reply_takes` leaves out the one orb that the reply itself adds, so add 1 wherever there is a reply.
     lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)
-    # If the game goes on, the mover still has orbs and cells. Each such orb is threatened or spared by the opponent.
-    own_orbs = [sum(count[f"{board}_their_threat_{n}"] for n in ("orbs", "spared")) for board in ("move", "reply")]
+    # If the game goes on, the mover still has orbs and cells. The opponent's threat either takes or spares each of the
+    # mover's orbs, so those two counts add up to all of them.
+    own_orbs = [
+        count[f"{board}_their_threat_orbs"] + count[f"{board}_their_threat_spared"] for board in ("move", "reply")
+    ]
     own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
     return bool(
         (legal == legal.astype(bool)).all()
@@ -96,13 +100,13 @@ def _read_features_v2(seen: np.ndarray) -> Contents:
 
 
 def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
-    """Return whether `seen` holds exactly the features of the boards that it contains."""
+    """Return whether `seen` equals the features that are computed afresh from its own "board" plane."""
     boards = seen[:, features.BOARD]
     if not could_show("board", rules, boards):
         return False
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
-    # Rebuild the bitboards. Each field is the set of cells at which its array here is not 0.
+    # Rebuild the bitboards. Each field is a set of cells, and holds the cells at which its array in `sets` is not 0.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
@@ -209,8 +213,9 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
     """
     kinds = {name: kind for name, kind in KINDS.items() if rules.players == 2 or not kind.two_players_only}
     shapes = {name: kind.shape(rules) for name, kind in kinds.items()}
-    if any(observations.shape == shapes[name] and could_show(name, rules, observations[None]) for name in kinds):
-        raise ValueError("this is one observation, and a batch is needed: pass observation[None]")
+    for name in kinds:
+        if observations.shape == shapes[name] and could_show(name, rules, observations[None]):
+            raise ValueError("this is one observation, and a batch is needed: pass observation[None]")
     for name, kind in kinds.items():
         if kind.read and observations.shape[1:] in (shapes[name], (math.prod(shapes[name]),)):
             batch = observations.reshape(-1, *shapes[name])

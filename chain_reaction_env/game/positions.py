@@ -1,4 +1,4 @@
-"""Many positions at once. `Positions` is the vectorised form of `State`, and batched agents choose moves for it.
+"""Many positions at once. `Positions` is the vectorised form of `State`, and is what batched agents are given.
 
 A seat is a player's number, and the mover is the player to move. A bitboard is the packed form of one position.
 """
@@ -59,16 +59,18 @@ class Positions:
             raise ValueError(f"the states must all have the same rules; the first has {rules}")
         bitboards = np.frombuffer(bytearray().join(state._bitboard.tobytes() for state in states), rules.dtype)
         last_moves = [NO_MOVE if state.last_move is None else state.last_move for state in states]
-        return cls(
-            rules, bitboards, np.array([state.player for state in states], np.int8), np.array(last_moves, np.int16)
-        )
+        players = np.array([state.player for state in states], np.int8)
+        return cls(rules, bitboards, players, np.array(last_moves, np.int16))
 
     @classmethod
     def initial(cls, rules: RulesLike, count: int) -> "Positions":
         """Return `count` empty boards under `rules`."""
         rules = as_rules(rules)
         count = whole("count", count, 0, 2**31)
-        return cls(rules, np.zeros(count, rules.dtype), np.zeros(count, np.int8), np.full(count, NO_MOVE, np.int16))
+        bitboards = np.zeros(count, rules.dtype)
+        players = np.zeros(count, np.int8)
+        last_moves = np.full(count, NO_MOVE, np.int16)
+        return cls(rules, bitboards, players, last_moves)
 
     @classmethod
     def from_boards(cls, rules: RulesLike, boards: ArrayLike, players: ArrayLike) -> "Positions":
@@ -88,8 +90,8 @@ class Positions:
         if not ((boards >= -7) & (boards <= 7) & (boards == np.floor(boards))).all():
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
         orbs = np.abs(boards).astype(np.int8)
-        turns_later = (boards < 0).astype(np.int8)
-        # A mover with no cells has lost, unless it is their first move. Then the opponent has at most one cell.
+        turns_later = (boards < 0).astype(np.int8)  # 1 in the opponent's cells, and 0 elsewhere
+        # A mover with no cells has lost, unless it is their first move, when the opponent has at most one cell.
         over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)
         opponent_has_moved = (boards > 0).any(axis=1) | (players == 1)
         opponent_has_orbs = turns_later.any(axis=1)
@@ -101,10 +103,10 @@ class Positions:
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
-        """Return the positions under `rules` that a batch of `observations` shows, such as one from a replay buffer.
+        """Recover the positions under `rules` from a batch of `observations`, such as a sample from a replay buffer.
 
         This is the inverse of `observations()`, and works for every kind except "features". An observation does not say
-        which seat it was shown to, so after the first round the player to move becomes seat 0.
+        which seat it was shown to, so after the first round the player to move is taken to be seat 0.
         """
         rules = as_rules(rules)
         observations = as_numpy(observations)
@@ -113,15 +115,19 @@ class Positions:
         # In the first round nobody holds more than one cell, and somebody holds none. A later position never looks
         # like that, because whoever takes a player's last cell then holds several cells.
         first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
-        # In that round, the number of occupied cells is the number of moves so far, and so is the seat to move.
+        # In that round, the number of occupied cells is the number of moves so far, which equals the seat to move.
         players = np.where(first_round, held.sum(axis=1), 0)
         return cls._from_sides(rules, orbs, turns_later, players)
 
     @classmethod
     def _from_sides(cls, rules: Rules, orbs: np.ndarray, turns_later: np.ndarray, players: np.ndarray) -> "Positions":
-        """Build positions from each cell's orbs, and from how many turns after the mover each cell's owner moves."""
+        """Build positions from each cell's orbs and owner.
+
+        `turns_later` gives each cell's owner: 0 for the mover, 1 for the player who moves next, and so on.
+        """
         players = players.astype(np.int8)
-        bitboards = bitboards_of(rules, orbs, (turns_later + players[:, None]) % rules.players, players)
+        owners = (turns_later + players[:, None]) % rules.players
+        bitboards = bitboards_of(rules, orbs, owners, players)
         return cls(rules, bitboards, players, np.full(len(orbs), NO_MOVE, np.int16))
 
     @classmethod
@@ -133,7 +139,8 @@ class Positions:
         firsts = lengths.cumsum() - lengths  # where each game's moves begin in `cells`
         for ply in range(lengths.max(initial=0)):
             going = np.flatnonzero(lengths > ply)  # the games that still have a move to play
-            positions.put(going, positions.take(going).play(cells[firsts[going] + ply]))
+            next_moves = cells[firsts[going] + ply]
+            positions.put(going, positions.take(going).play(next_moves))
         return positions
 
     @classmethod
@@ -153,9 +160,8 @@ class Positions:
     def __iter__(self) -> Iterator[State]:
         details = zip(self.players.tolist(), self.over().tolist(), self.last_moves.tolist(), strict=True)
         for i, (player, over, last_move) in enumerate(details):
-            yield State(
-                self.rules, self.bitboards[i : i + 1].copy(), player, over, None if last_move < 0 else last_move
-            )
+            bitboard = self.bitboards[i : i + 1].copy()
+            yield State(self.rules, bitboard, player, over, None if last_move < 0 else last_move)
 
     @overload
     def __getitem__(self, which: int) -> State: ...
@@ -202,9 +208,9 @@ class Positions:
 
         `cells` is an array with one integer for each position.
         """
-        on_board = (cells >= 0) & (cells < self.rules.cells) & ~self.over()
-        # Multiplying by `on_board` turns a rejected cell into 0, which is a safe index.
-        return on_board & (self.masks()[np.arange(len(self)), cells * on_board] == 1)
+        possible = (cells >= 0) & (cells < self.rules.cells) & ~self.over()
+        # Multiplying by `possible` turns a rejected cell into 0, which is a safe index.
+        return possible & (self.masks()[np.arange(len(self)), cells * possible] == 1)
 
     def play(self, cells: ArrayLike) -> "Positions":
         """Play the moves `cells`, one in each position, and return the results as a new `Positions`.
@@ -215,6 +221,7 @@ class Positions:
         if cells.shape != self.bitboards.shape or (cells.size and cells.dtype.kind not in "iu"):
             raise ValueError(f"expected {len(self)} integer moves, got {cells.dtype} of shape {cells.shape}")
         bitboards = np.empty_like(self.bitboards)
+        # The kernel returns the index of the first illegal move, or -1 if all are legal.
         illegal = moves.play_all(self.rules.grid, self.bitboards, cells.astype(np.int64), bitboards)
         if illegal >= 0:
             raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")

@@ -98,8 +98,8 @@ def picture(
     orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()
 ) -> np.ndarray:
     """Return the board as a uint8 image of shape (height, width, 3), with equal square cells inside a thin border."""
-    # A cell's side is 32 to 80 pixels, and within that range the board is up to 640 pixels long. The side is even,
-    # because video formats need an even number of pixels.
+    # Choose a cell's side so that the board is at most 640 pixels long, and then limit the side to between 32 and 80.
+    # The side is even, because video formats need an even number of pixels.
     side = max(32, min(80, 320 // max(orbs.shape) * 2))
     rows, cols = orbs.shape
     border = side // 10
@@ -107,7 +107,8 @@ def picture(
     for cell, (count, owner) in enumerate(zip(orbs.ravel().tolist(), owners.ravel().tolist(), strict=True)):
         top = border + side * (cell // cols)
         left = border + side * (cell % cols)
-        image[top : top + side, left : left + side] = _tile(count, owner, cell == last_move, cell in exploding, side)
+        tile = _tile(count, owner, marked=cell == last_move, exploding=cell in exploding, side=side)
+        image[top : top + side, left : left + side] = tile
     return image
 
 
@@ -161,15 +162,16 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     tint = 0.16 if count else 0
     fill = _blend(_CELL, colour, 0.55 if exploding else tint)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
-    ImageDraw.Draw(tile).rounded_rectangle(box, 0.14 * size, fill, _MARK if marked else None, size // 28)
-    # The orbs lie on a circle. The table gives each orb's radius and its distance from the cell's centre, as fractions
-    # of the cell's side. Two orbs are turned to lie side by side, and three are moved down a little.
+    frame = _MARK if marked else None
+    ImageDraw.Draw(tile).rounded_rectangle(box, radius=0.14 * size, fill=fill, outline=frame, width=size // 28)
+    # The orbs lie on a circle. For each count, the table gives an orb's radius and its distance from the cell's centre,
+    # as fractions of the cell's side. Two orbs are turned to lie side by side, and three are moved down a little.
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
         x = 0.5 + spread * math.sin(angle)
         y = 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)
-        _draw_orb(tile, x * size, y * size, radius * size, LOOKS[owner])
+        _draw_orb(tile, x=x * size, y=y * size, radius=radius * size, look=LOOKS[owner])
     return np.asarray(tile.reduce(_OVERSAMPLING))
 
 

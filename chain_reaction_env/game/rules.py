@@ -62,7 +62,7 @@ class Rules:
 
     @classmethod
     def paper(cls, rows: int = 5, cols: int = 5, players: int = 2, surplus: str = "kept") -> "Rules":
-        """Return the rules of JindoBlu's game, which is the game that the paper plays.
+        """Return the rules of the "paper" variant, which is JindoBlu's game as the paper describes it.
 
         `rows`, `cols`, `players` and `surplus` mean the same as in the constructor.
         """
@@ -70,7 +70,7 @@ class Rules:
 
     @classmethod
     def classic(cls, rows: int = 9, cols: int = 6, players: int = 2, surplus: str = "kept") -> "Rules":
-        """Return the rules of Buddy-Matt's game.
+        """Return the rules of the "classic" variant, which is Buddy-Matt's game.
 
         `rows`, `cols`, `players` and `surplus` mean the same as in the constructor.
         """
@@ -81,7 +81,7 @@ class Rules:
         """Return the rules that `text` names, or raise a ValueError if it cannot be read.
 
         `text` is a registered id, or a name such as "paper-5x5", "classic 9x6", "classic-9x6-4p" or "paper-5x5-lost". A
-        variant alone, such as "classic", gets its usual board. A size alone, such as "7x7", gets the paper's variant.
+        variant alone, such as "classic", gets its usual board. A size alone, such as "7x7", gets the "paper" variant.
         """
         for env_id, rules in IDS.items():
             if str(text).strip().removeprefix("chain_reaction_env:").lower() == env_id.lower():
@@ -96,7 +96,7 @@ class Rules:
             )
         variant = match["variant"] or "paper"
         size = (int(match["rows"]), int(match["cols"])) if match["rows"] else VARIANTS[variant].usual_board
-        return cls(variant, *size, int(match["players"] or 2), match["surplus"] or "kept")
+        return cls(variant, *size, players=int(match["players"] or 2), surplus=match["surplus"] or "kept")
 
     def __str__(self) -> str:
         parts = [self.variant, f"{self.rows}x{self.cols}"]
@@ -108,7 +108,7 @@ class Rules:
 
     @property
     def loses_surplus(self) -> bool:
-        """Whether an exploding cell is emptied, so that the order of explosions matters."""
+        """Whether an exploding cell loses all its orbs. If it does, the order of explosions matters."""
         return self.surplus == "lost"
 
     def require_two_players(self, what: str) -> None:
@@ -117,7 +117,7 @@ class Rules:
             raise ValueError(f"{what} is for two players only, and {self} has {self.players}")
 
     def __hash__(self) -> int:
-        # The hash must be quick, because every game-tree search looks up its working memory by the rules.
+        # The hash must be quick, because every game-tree search uses the rules as a key to find its working memory.
         return self.rows + 32 * self.cols
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -168,7 +168,7 @@ class Rules:
         return _frozen(np.array([view.ravel() for view in views], np.int64))
 
     def transform_moves(self, moves: ArrayLike, k: ArrayLike) -> np.ndarray:
-        """Return the cells to which symmetry `k` takes the cells `moves`.
+        """Return where each cell in `moves` ends up when the board is reflected or rotated by symmetry `k`.
 
         `k` is either one index into `symmetries`, or one index for each move.
         """
@@ -179,7 +179,7 @@ class Rules:
         # `symmetries` says where each cell comes from. `argsort` inverts that, and so says where each cell goes.
         return np.argsort(self.symmetries, axis=1)[k, moves]
 
-    # The rules in the form that kernels take. A kernel is a function that is compiled by Numba.
+    # The remaining properties describe the rules for kernels, which are functions compiled by Numba.
 
     @property
     def words(self) -> int:

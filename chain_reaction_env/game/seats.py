@@ -7,11 +7,11 @@ A seat is a player's number, and a ply is one player's move. A player goes out o
 import math
 from collections.abc import Sequence
 
-OutAt = Sequence[int | None]  # for each seat, the number of plies after which it was out, or None if it is still in
+OutAt = Sequence[int | None]  # for each seat, the number of plies after which it was out, or None if it is not out
 
 
 def movers(out_at: OutAt, plies: int) -> list[int]:
-    """Return the seat that made each of the first `plies` plies."""
+    """Return the seat that moved at each ply, from the start of the game. `plies` is the number of plies to list."""
     out_after = [math.inf if out is None else out for out in out_at]
     order = []
     seat = 0
@@ -39,5 +39,8 @@ def returns(out_at: OutAt) -> list[float]:
 
 
 def updated(out_at: OutAt, alive: Sequence[int], plies: int) -> list[int | None]:
-    """Return a copy of `out_at` in which any seat that is newly missing from `alive` went out after `plies` plies."""
+    """Return a copy of `out_at` that also records the seats that have just gone out.
+
+    `alive` lists the seats that are still in the game, and `plies` is the number of plies played so far.
+    """
     return [plies if out is None and seat not in alive else out for seat, out in enumerate(out_at)]

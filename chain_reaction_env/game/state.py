@@ -63,8 +63,9 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
         sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
         held = cells_held(rules, orbs, owners)
         seats = np.arange(rules.players)
-        # In the first round, each seat before the mover holds one cell (True), and the other seats hold none (False).
-        first_round = (held == (seats < players[:, None])).all(axis=1)
+        # In the first round, each seat before the mover holds one cell, and the other seats hold none.
+        held_in_first_round = np.where(seats < players[:, None], 1, 0)
+        first_round = (held == held_in_first_round).all(axis=1)
         bitboards["mover"] = players
         # `out` has a bit for each seat with no cells, except in the first round, when those seats have yet to move.
         # The matrix product adds up 2**seat over the seats with no cells.
@@ -153,11 +154,11 @@ class State:
                 )
         if (orbs >= rules.critical_mass.ravel()).any():
             raise ValueError("the board is not stable: every cell must hold less than its critical mass")
-        cells = np.bincount(seats[seats >= 0], minlength=rules.players)
+        held = np.bincount(seats[seats >= 0], minlength=rules.players)  # the number of cells that each seat holds
         # In the first round, each seat before `player` holds one cell, and the others hold none. After that round,
         # `player` and at least one opponent must hold a cell.
-        first_round = cells.tolist() == [1] * player + [0] * (rules.players - player)
-        if not first_round and not (cells[player] and np.count_nonzero(cells) > 1):
+        first_round = held.tolist() == [1] * player + [0] * (rules.players - player)
+        if not first_round and not (held[player] and np.count_nonzero(held) > 1):
             raise ValueError("a player has no orbs: the game is over, or it is another player's move")
         return cls(rules, bitboards_of(rules, orbs[None], seats[None], np.array([player])), player)
 
@@ -229,7 +230,7 @@ class State:
         if isinstance(seat, str):  # the kind came first, as it does in `Positions.observations`
             return self.observation(kind=seat)
         seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
-        # `observers` is the cache that `observer` fills.
+        # Look in the cache `observers` first. If the kind is missing, `observer()` makes the entry and caches it.
         observe, view, shape, dtype = self._kernels.observers.get(kind) or self._kernels.observer(kind)
         out = np.empty(shape, dtype)
         observe(view, self._rules.grid, self._bitboard, self._player, seat, out)
@@ -251,7 +252,8 @@ class State:
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
         player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
-        return State(rules, bitboard, player, result == moves.WON, cell)
+        over = result == moves.WON
+        return State(rules, bitboard, player, over, cell)
 
     def waves(self, move: int) -> list[Wave] | list[PartyWave]:
         """Return the stages of `move`: the board once the orb has landed, and then after each wave of explosions.
@@ -263,15 +265,17 @@ class State:
         rules = self._rules
         bitboards = [self._bitboard.copy()]
         moves.place_orb(rules.grid, bitboards[0], int(move))
-        exploding = bitboards[0].copy()
-        while moves.next_wave(rules.grid, exploding):
-            bitboards.append(exploding.copy())
+        current = bitboards[0].copy()
+        while moves.next_wave(rules.grid, current):
+            bitboards.append(current.copy())
         boards = list(map(self._board_of, bitboards))
-        full = [np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]]
-        full.append([])  # nothing explodes after the last stage
+        exploding = [np.flatnonzero(np.abs(board) >= rules.critical_mass).tolist() for board in boards[:-1]]
+        exploding.append([])  # nothing explodes after the last stage
         if rules.players == 2:
-            return list(map(Wave, boards, full))
-        return list(map(PartyWave, map(np.abs, boards), map(self._owners_of, bitboards), full))
+            return list(map(Wave, boards, exploding))
+        orbs = map(np.abs, boards)
+        owners = map(self._owners_of, bitboards)
+        return list(map(PartyWave, orbs, owners, exploding))
 
     def why_illegal(self, move: object) -> str:
         """Return a sentence for an error message, which explains why `move` is illegal in this state."""
@@ -283,7 +287,7 @@ class State:
     def _board_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
         views.boards(bitboard, out)
-        # The kernel gives the mover the positive counts. In a two-player game, negating gives them to player 0.
+        # The kernel makes the mover's counts positive. With two players, the result has player 0's counts positive.
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
 
     def _owners_of(self, bitboard: np.ndarray) -> np.ndarray:

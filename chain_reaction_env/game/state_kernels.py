@@ -26,6 +26,7 @@ class StateKernels:
 
     @functools.cached_property
     def play(self) -> Callable[..., int]:
+        # The kernel's arguments are the grid, the position, the cell to play, and the output.
         return specialised(moves.play_one, self._rules.grid, self._example, 0, self._example)
 
     @functools.cached_property
@@ -33,9 +34,9 @@ class StateKernels:
         return specialised(views.masks, self._rules.grid, self._example, np.empty(1, np.int8))
 
     def observer(self, kind: str) -> tuple[Any, ...]:
-        """Return what is needed to write a kind of observation: (function, view, shape, dtype).
+        """Return what is needed to write an observation of this `kind`: (function, view, shape, dtype).
 
-        The view is the function's first argument (see `view_of`). The shape and the dtype describe its output.
+        The view is the function's first argument (see `view_of`). The shape and dtype describe the function's output.
         """
         name = kind_name(kind, self._rules)
         chosen = KINDS[name]
@@ -43,7 +44,8 @@ class StateKernels:
         out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
         # For features, this kernel writes only the position as the observer sees it. A second kernel does the rest.
         written = self._example[None] if chosen.features else out
-        observe = specialised(views.observation_for, view, self._rules.grid, self._example, 0, 0, written)
+        player = seat = 0  # only the types of these arguments matter
+        observe = specialised(views.observation_for, view, self._rules.grid, self._example, player, seat, written)
         if chosen.features:
             observe = self._with_features(observe, feature_writer(self._rules, chosen.features, "planes first"))
         return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))

@@ -1,4 +1,4 @@
-"""The variants of the game. Code that depends on the variant tests one of these traits, never the variant's name."""
+"""The variants of the game. Other code checks a variant's traits, which are listed here, and never its name."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ from typing import NamedTuple
 class Variant(NamedTuple):
     """The traits in which one variant differs from another."""
 
-    any_empty_cell: bool  # whether any move may go on an empty cell, and not only a player's first
+    any_empty_cell: bool  # whether a player may still choose an empty cell after their first move
     opens_with_three: bool  # whether a player's first move places three orbs
     lighter_rim: bool  # whether a cell's critical mass is its number of neighbours, and not always 4
     usual_board: tuple[int, int]  # rows and columns
     # The fewest plies (single moves) in an opening, which is a sequence of moves that leads to a starting position.
-    # Shorter openings lead to so few positions that training would reach the ones that are kept for evaluation.
+    # Shorter openings lead to so few positions that training games would reach the positions kept for evaluation.
     shortest_opening: int
     summary: str  # `summary` and `how_to_play` are shown on the web page
     how_to_play: str

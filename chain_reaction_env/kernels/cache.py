@@ -1,16 +1,16 @@
 """The disk cache of compiled code. This is the only module that uses Numba's private names.
 
-A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file, so it
-misses a change to any function in another file that the cached code calls. Here the stamp covers the .py files in
-three folders: the function's own folder, the `kernels` folder of its package, and the folder of this module. Compiled
-code may therefore use only what is defined in those files.
+A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file. So if the
+function calls code in another file, Numba misses any change to that code. Here the stamp covers the .py files in three
+folders: the function's own folder, the `kernels` folder of its package, and the folder of this module. Compiled code
+may therefore use only what is defined in those files.
 
 | Private name | Why it is needed |
 | --- | --- |
 | `FunctionCache`, a dispatcher's `_cache` | There is no public way to choose the stamp |
 | `IndexDataCacheFile`, `_load_data`, `_save_data` | Numba's index loses entries when processes compile at once |
 | `_load_overload` | The public method first imports all of Numba's implementations, which takes a second |
-| `FunctionIdentity._unique_ids` | Two processes could give one symbol to a function's versions for two board sizes |
+| `FunctionIdentity._unique_ids` | Two processes could give the same symbol name to code for different board sizes |
 
 If this module fails in any way, `compiler.py` carries on without a disk cache.
 """
@@ -29,8 +29,8 @@ import numba
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-# Numba numbers its symbols with a counter, so two processes can pick the same number. Random numbers avoid that. The
-# call of `next` fails if Numba no longer has this counter.
+# Numba numbers its symbols with a counter, so two processes can pick the same number. Random numbers avoid that.
+# `next` is called only as a check: it raises an error if Numba no longer has this counter.
 next(FunctionIdentity._unique_ids)
 FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(48), None)  # an endless iterator of random numbers
 
@@ -41,7 +41,7 @@ def _stamp(*folders: Path) -> bytes:
     sources = sorted({source for folder in folders for source in folder.glob("*.py")})
     # The compiler's settings are included, so that slow code compiled for debugging is not used in later runs.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
-    # A frozen program has no source files, so the modification time of its executable is used instead.
+    # A program that is bundled as an executable has no source files, so its modification time is used instead.
     program = None if sources else Path(sys.executable).stat().st_mtime_ns
     settings = repr((compiler, program)).encode()
     contents = b"".join(map(Path.read_bytes, sources))
@@ -77,9 +77,9 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        above = Path(function.__code__.co_filename).parents
-        package = above[function.__module__.count(".") - 1]  # the folder of the top-level package
-        stamp = _stamp(above[0], package / "kernels", Path(__file__).parent)
+        parents = Path(function.__code__.co_filename).parents
+        package = parents[function.__module__.count(".") - 1]  # the folder of the top-level package
+        stamp = _stamp(parents[0], package / "kernels", Path(__file__).parent)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:

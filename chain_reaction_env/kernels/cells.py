@@ -6,7 +6,7 @@ Bit n stands for cell n. On a 2x3 board, for example, the top row is the set 0b0
     3  4  5
 
 The integer has as many 64-bit words as the board needs: one for up to 64 cells. A set of one word is called narrow, and
-a set of several words is called wide. Numba compiles each function once for each width, so the rules are written once.
+a set of several words is called wide. Numba compiles the same source separately for each width of set.
 
 Numba has no such type, so this module defines it by writing instructions for LLVM, the compiler behind Numba. An
 `intrinsic` is a function defined in that way. Its body runs during compilation, and its arguments are Numba's types.
@@ -91,17 +91,17 @@ _define(bool, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned(
 _define(operator.not_, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_unsigned("==", x, x.type(0)))
 
 
-# The rules also need the next four functions. JAX runs their Python bodies. Numba ignores the bodies, and uses the
-# instructions that are registered further down.
+# The game's rules run under both JAX and Numba, and call the next four functions. JAX runs the Python bodies of these
+# functions. Numba ignores the bodies, and uses the instructions that are registered further down.
 
 
 def nothing(like: Cells) -> Cells:
-    """The empty set, as wide as `like`."""
+    """The empty set, with the same width as the set `like`."""
     return like ^ like
 
 
 def rest(cells: Any) -> Cells:
-    """The set without its lowest cell."""
+    """The set without its lowest-numbered cell."""
     return cells.rest()
 
 
@@ -128,8 +128,8 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
     """Write the instructions of `kept_if`.
 
-    They use a branch, because the processor predicts a branch and so need not wait for the condition. The prediction is
-    easy, since the condition holds only on a player's first move.
+    The instructions use a branch, because the processor then guesses the condition and need not wait for it. The guess
+    is easy, since the condition holds only on a player's first move.
     """
     usual = builder.block
     with builder.if_then(condition, likely=False):
@@ -164,20 +164,20 @@ def count(_: Any, cells: Any) -> Any:
 
 @intrinsic
 def first_cell(_: Any, cells: Any) -> Any:
-    """The number of the lowest cell, which is the cell with the smallest number."""
+    """The smallest cell number in the set."""
     return _primitive(types.int64(cells), lambda b, x: _resized(b, b.cttz(x, _DEFINED_AT_ZERO), _WORD))
 
 
 @intrinsic
 def lowest(_: Any, cells: Any) -> Any:
-    """The lowest cell, as a set."""
+    """The lowest-numbered cell, as a set of one cell."""
     # x & -x keeps only the lowest set bit.
     return _primitive(cells(cells), lambda b, x: b.and_(x, b.neg(x)))
 
 
 @intrinsic
 def only(_: Any, like: Any, cell: Any) -> Any:
-    """The set of one cell, as wide as `like`."""
+    """The set that holds only `cell`, with the same width as the set `like`."""
     return _primitive(like(like, types.int64), lambda b, x, n: b.shl(x.type(1), _resized(b, n, x.type)))
 
 
@@ -223,8 +223,8 @@ def bits(_: Any, cells: Any) -> Any:
 def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing.
 
-    Searches that are saved to disk contain these values. A narrow set is its own digest. A wide set is first padded to
-    MAX_WORDS words, so its digest does not depend on how many words it has.
+    A narrow set is its own digest. A wide set is first padded to MAX_WORDS words, so its digest does not depend on how
+    many words it has. Digests are part of the game-tree searches that are saved to disk.
     """
 
     def emit(b: Any, x: Any) -> Any:

@@ -2,7 +2,7 @@
 
 A cell is loaded if one more orb would explode it. A chain is a connected group of loaded cells, together with the
 other cells that the group would make explode. The attacker sets the chain off by playing one of its own cells in
-the group, called the fuse. The prey are the cells whose orbs the attacker could take.
+the group. That cell is called the fuse. The prey are the cells whose orbs the attacker could take.
 
 A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
 and at most three short. In this file, `full` is always the set of loaded cells.
@@ -22,7 +22,7 @@ class Chain(NamedTuple):
     hit: Cells  # the exploding cells and their neighbours
     orbs: int  # the orbs that the chain takes
     second: int  # the orbs that the next best chain takes
-    reach: Cells  # includes every cell of the prey that any of the chains would hit
+    reach: Cells  # includes all the prey that would be hit by any of the attacker's chains, and not only by the best
     fuse: int  # the lowest-numbered of the attacker's cells that set the chain off
 
 
@@ -36,9 +36,9 @@ def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cell
 
 @inlined
 def linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
-    """`cells`, together with the loaded cells `full` that are connected to them through other loaded cells."""
-    # Each iteration grows the group twice, so that most groups, which are small, need few iterations. The processor
-    # finds it hard to predict when a loop ends, and a wrong prediction is costly.
+    """Return `cells`, together with every loaded cell that is connected to them through loaded cells."""
+    # Each iteration grows the group by two steps. Most groups are small, and so need few iterations. That matters
+    # because the processor finds it hard to predict when a loop ends, and a wrong prediction is costly.
     while True:
         near = cells | (neighbours(grid, cells) & full)
         cells = near | (neighbours(grid, near) & full)
@@ -68,9 +68,10 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
 
 @inlined
 def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, joins_ties: bool) -> Chain:
-    """`best`, updated with one more chain, which takes `taken` orbs.
+    """Return `best`, updated with one more chain. `taken` is the number of orbs that the new chain takes.
 
-    If the new chain ties with `best`, the two are merged if `joins_ties`. Otherwise the lower fuse wins.
+    When the new chain ties with `best`, `joins_ties` says whether the two are merged. If they are not merged, the chain
+    with the lower-numbered fuse wins.
 
     The code avoids branches, because the processor could not predict them.
     """
@@ -91,7 +92,7 @@ def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, 
 
 @inlined
 def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
-    """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest fuse wins."""
+    """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest-numbered fuse wins."""
     none = nothing(full)
     best = Chain(none, none, integer(0), integer(0), none, integer(0))
     # Most loaded cells have no loaded neighbour. Each such cell is a chain by itself, and makes nothing else explode.
@@ -126,7 +127,7 @@ def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: 
 
 @inlined
 def first_best_chain(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
-    """Like `best_chains`, but a tie goes to the chain with the lowest fuse.
+    """Like `best_chains`, but a tie goes to the chain with the lowest-numbered fuse.
 
     The value networks, which score positions, were trained with this rule.
     """

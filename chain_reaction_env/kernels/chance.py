@@ -1,7 +1,7 @@
 """Random numbers for compiled code, from two generators.
 
 Games draw from SplitMix64, the generator of Steele, Lea and Flood. Its whole state is one uint64, so every game
-carries its own stream, and no result depends on the batch size, the order of the games or the threads.
+carries its own stream. No result therefore depends on the batch size, on the order of the games, or on the threads.
 
 The second generator is a copy of NumPy's PCG64. It gives each episode the seed of its SplitMix64 stream.
 """
@@ -41,8 +41,8 @@ def draw(stream: Any) -> np.uint64:
 
 @inlined
 def below(noise: np.uint64, limit: int) -> int:
-    """A uniform integer in range(limit), made by scaling the top 32 of the random bits `noise`."""
-    # Those bits divided by 2**32 are a fraction from 0 up to 1. The result is that fraction of `limit`, rounded down.
+    """A uniform integer in range(limit), made by scaling the top 32 bits of the random number `noise`."""
+    # Dividing those bits by 2**32 gives a fraction below 1. The result is that fraction of `limit`, rounded down.
     return integer(((noise >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
@@ -59,11 +59,11 @@ def _nth_bit(x: np.uint64, n: np.uint64) -> int:
     counts = (counts & (np.uint64(0x33) * _BYTES)) + ((counts >> np.uint64(2)) & (np.uint64(0x33) * _BYTES))
     # Count them in each byte. The last multiplication makes running totals: byte i has the count of bytes 0 to i.
     so_far = ((counts + (counts >> np.uint64(4))) & (np.uint64(0x0F) * _BYTES)) * _BYTES
-    # Put a 1 in each byte that lies wholly below the wanted bit. Only in those bytes is the running total at most n, so
-    # only there does 128 + n - total have bit 7 set.
+    # Put a 1 in each byte that lies wholly below the wanted bit. Those are the bytes whose running total is at most
+    # n, and so the bytes in which 128 + n - total has bit 7 set.
     passed = ((((n * _BYTES) | (np.uint64(0x80) * _BYTES)) - so_far) >> np.uint64(7)) & _BYTES
-    # The multiplication adds up those ones in the top byte, and the sum is the index of the wanted byte. Shifting by 53
-    # instead of 56 gives 8 times that index, which is the position of the byte's first bit.
+    # The multiplication puts the sum of those 1s in the top byte. That sum is the index of the wanted byte. Shifting
+    # by 53 instead of 56 gives 8 times that index, which is the position of the byte's first bit.
     shift = ((passed * _BYTES) >> np.uint64(53)) & np.uint64(56)
     # Subtract the set bits of the bytes that were passed, so that n counts within the wanted byte.
     n -= ((so_far << np.uint64(8)) >> shift) & np.uint64(255)

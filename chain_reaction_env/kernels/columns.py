@@ -15,8 +15,8 @@ from numba.extending import intrinsic
 from .compiler import inlined
 
 # These two factors give all the features a similar range, on a board of any size.
-UNITS = 4  # a count is multiplied by UNITS / (the board's cells), so its unit is a quarter of the board
-CELL = 2  # a count of cells or of neighbouring pairs, unlike a count of orbs, is multiplied by CELL as well
+UNITS = 4  # a count is multiplied by UNITS / (the number of cells), so its unit is a quarter of the board
+CELL = 2  # an extra factor for counts of cells and counts of neighbouring pairs, but not for counts of orbs
 
 
 class Column(NamedTuple):

@@ -2,10 +2,10 @@
 
 A kernel is a compiled function that Python calls. A routine is a compiled function that only compiled code calls.
 
-The decorators use three of Numba's undocumented options. Without `_nrt=False`, Numba counts references to each array
-that is passed to a function, which takes longer than playing a move. `no_cpython_wrapper` and `no_cfunc_wrapper`
-leave out entry points that nothing calls, which shortens compilation. `cache.py` lists the private names that the
-disk cache uses.
+The decorators use three of Numba's undocumented options. `_nrt=False` stops Numba from counting references to each
+array that is passed to a function. That counting takes longer than playing a move. `no_cpython_wrapper` and
+`no_cfunc_wrapper` leave out entry points that nothing calls, which shortens compilation. `cache.py` lists the private
+names of Numba that the disk cache uses.
 """
 
 import contextlib
@@ -82,7 +82,7 @@ def inlined(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Like `inlined`, but the routine gets no machine code of its own.
 
-    `inlined` compiles the routine by itself as well, which makes another copy of everything that the routine calls.
+    `inlined` also compiles a standalone version of the routine, with another copy of everything that the routine calls.
     """
     return _compiled(function, inline="always")
 
@@ -107,8 +107,8 @@ def specialised(compiled: Function, *arguments: Any) -> Function:
 def type_has(field: str) -> Callable[[Any], bool]:
     """Make a function that says whether a record (a row of a structured array) has this field.
 
-    In compiled code the answer is a constant, since it follows from the record's type. The objects that stand in for
-    records under JAX have a bool attribute of that name instead.
+    In compiled code the answer is a constant, since it follows from the record's type. JAX uses Python objects in place
+    of records, and there the answer is the object's bool attribute with the field's name.
     """
 
     def has_field(record: Any) -> bool:

@@ -36,11 +36,12 @@ RAISE, LOSE, REPLACE = range(3)  # an illegal move is refused, loses the game, o
 ANY_SEAT = -1  # the learner's seat is drawn at random for each episode
 NO_LIMIT = 2**31 - 1  # the value of `max_steps` if episodes may have any length
 
-# The fields of the settings row. The row also has the fields of a `views.View`, which say how to write observations.
+# The fields of the record `Episodes.settings[0]`. That record also has the fields of a `views.View`, which say how to
+# write observations.
 SETTINGS = [
     ("max_steps", "i4"),
-    ("seat", "i1"),
-    ("illegal_move", "i1"),
+    ("seat", "i1"),  # the learner's seat, or ANY_SEAT
+    ("illegal_move", "i1"),  # RAISE, LOSE or REPLACE
     ("restart_closed", "?"),  # whether a step on a closed episode starts a new episode
 ]
 # The lineup is the table of all opponents. A game's pool is the run of consecutive rows from which its opponent is
@@ -48,8 +49,9 @@ SETTINGS = [
 # `limit` is above the lot. For example, the limits 2**31 and 2**32 make two opponents equally likely.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
-# The signals are the rows of a single int8 array, which is quicker to create and pass than several arrays.
-# POINTS is the learner's reward, in the units of `turns.pay`. FORFEIT also flags an illegal move that was replaced.
+# Signals are the small numbers that a step reports about each game. They are the rows of a single int8 array, which is
+# quicker to create and pass than several arrays. POINTS is the learner's reward times (players - 1): see `turns.pay`.
+# FORFEIT is 1 if the game was forfeited, or if the learner's illegal move was replaced.
 SIGNALS = range(6)
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
 REFUSED = -1  # what `step` returns if it refuses an action
@@ -66,7 +68,7 @@ class Outcome(NamedTuple):
 # The columns of a vector environment's info: masks, seats, forfeits and opponents
 Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 # The last observations and info of the games that have ended. The observations fill the first rows of their array. The
-# info has a row for every game, which is 0 if the game has not ended.
+# info has a row for every game, with zeros for the games that have not ended.
 Final = tuple[np.ndarray, Info]
 
 
@@ -105,7 +107,7 @@ def _begin(
     start = starts[below(draw(game), len(starts))]
     p = load(start.position)
     game.seat = seat
-    # Draw seats until the learner has one that is still in. `gone` has a bit for each seat that is out.
+    # Draw seats until the learner has one that is still in the game. `gone` gives a bit for each seat that is out.
     while game.seat == ANY_SEAT or (gone(p, start.player) >> game.seat) & 1:
         game.seat = below(draw(game), players(grid, p))
     _seat_opponent(game, lineup)
@@ -128,7 +130,7 @@ def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -
 
 @inlined
 def _survives(grid: Grid, game: Row) -> bool:
-    """Whether any of the caller's seats is still in the game."""
+    """Whether any of the learner's seats is still in the game."""
     for seat in range(grid.players):
         if game.seats[seat] == CALLER and not (game.out >> seat) & 1:
             return True
@@ -140,12 +142,13 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
     """Write the game's observation, mask and signals to `out`, and close the episode if it has ended."""
     signals = out.signals
     status = game.status
-    # Opponents can end a game during a reset. That result is held back until the first step.
+    # Opponents who move first can end a game during a reset. That result is not reported while `game.steps` is 0.
     points = game.points[game.seat] if game.steps else 0
     if game.seats[game.player] == CALLER:  # a learner that has every seat observes as the player to move
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
     write_observation(settings, grid, p, out.observations, slot)
+    # The mask is all ones unless it is the learner's turn. `size_of` gives the number of cells.
     write_mask(size_of(grid, settings), legal(grid, p) if status == PLAYING else read(grid.all), out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0  # the range is WON, FORFEITED and ABANDONED
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= settings.max_steps
@@ -161,8 +164,8 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
 @routine
 def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
-    # Unless the mode is RAISE, an illegal move is not refused, so the boards need no checking. A quick pass without
-    # branches then nearly always shows that nothing is refused. Otherwise the second loop finds each game's reason.
+    # Only the mode RAISE refuses illegal moves, so the other modes need not look at the boards. For them, a quick loop
+    # without branches nearly always shows that nothing is refused. The second loop handles all remaining cases.
     if settings.illegal_move != RAISE:
         for slot in range(len(actions)):
             game = games[slot]
@@ -188,10 +191,10 @@ def any_refused(e: Episodes, actions: np.ndarray) -> bool:
 
 @kernel
 def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) -> int:
-    """Play `actions` in the slots `range(first, last)`, and return the number of those games that now wait.
+    """Play `actions` in the slots `range(first, last)`, and return how many of those games now wait for an opponent.
 
     The games that do not wait are reported in `out`. If the range covers all the slots, the actions are first checked
-    as in `any_refused`. If one is refused, the result is REFUSED and no game is changed.
+    as in `any_refused`. If any action is refused, the result is REFUSED and no game is changed.
     """
     grids, all_settings, bitboards, games, generators, starts, lineup = e
     grid = grids[0]
@@ -234,7 +237,7 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
 
 @kernel
 def restart(e: Episodes, slots: np.ndarray, seeds: np.ndarray, out: Outcome) -> int:
-    """Start new episodes in `slots`, and return the number of those games that now wait.
+    """Start new episodes in `slots`, and return how many of those games now wait for an opponent.
 
     The games that do not wait are reported in `out`. If `seeds` is empty, each game's generator supplies its seed.
     """
@@ -305,7 +308,7 @@ def note_restarts(games: np.ndarray, slots: np.ndarray, info: Info) -> None:
 
 @kernel
 def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
-    """Give each game the opponent that its lot picks from a new lineup."""
+    """Pick each game's opponent again from a new lineup, using the game's existing lot."""
     for game in games:
         _seat_opponent(game, lineup)
 
@@ -314,9 +317,9 @@ def reseat(games: np.ndarray, lineup: np.ndarray) -> None:
 def leads(
     grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, seats: np.ndarray, by_cells: bool, out: np.ndarray
 ) -> None:
-    """Fill `out[slot]` with the lead of the player `seats[slot]` over the mean of the other players in that game.
+    """Fill `out[slot]` with how far the player `seats[slot]` is ahead in that game.
 
-    The lead is counted in cells if `by_cells`, and otherwise in orbs.
+    This lead is the player's orbs minus the other players' mean. If `by_cells`, cells are counted in place of orbs.
     """
     for slot, seat in enumerate(seats):
         p = seen_by(load(bitboards[slot]), games[slot].player, seat)

@@ -2,9 +2,10 @@
 
     the position  --the move-->  the board after the move  --the reply-->  the board after the reply
 
-The reply is the opponent's explosion that most lowers the mover's lead in orbs. The opponent passes instead if no
-explosion does more than a quiet move (one that explodes nothing). If several replies tie, their counts are averaged, so
-that no direction on the board is favoured. No other move is played: `chains.py` reads the threats off the board.
+The reply is the opponent's explosion that most lowers the mover's lead in orbs. If no explosion lowers it more than a
+quiet move (one that explodes nothing) would, the opponent is taken to pass. If several replies tie, their counts are
+averaged, so that no direction on the board is favoured. The threats on each of the two boards are found without playing
+any further move: see `chains.py`.
 
 A cell is loaded if one more orb would explode it, two short if it needs two more, and three short if it needs at least
 three. A chain is a connected group of loaded cells, together with the other cells that the group would make explode.
@@ -40,8 +41,11 @@ from .game import (
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
-# The bound on every feature. A board has fewer than two pairs of neighbours for each cell, so a scaled count of pairs
-# stays below 2 * CELL * UNITS = 16. Only `reply_takes` has to be clipped.
+# Counts are scaled to suit any board: each is multiplied by UNITS / (the number of cells). A count of cells or of pairs
+# of neighbours is also multiplied by the constant CELL.
+#
+# LIMIT is the bound on every feature. A board has fewer than two pairs of neighbours for each cell, so a scaled count
+# of pairs stays below 2 * CELL * UNITS = 16. Only `reply_takes` has to be clipped.
 LIMIT = 16
 
 
@@ -78,15 +82,15 @@ class Threats(NamedTuple):
     size: int  # the cells that explode in the best chain
     spared: int  # the other side's orbs that the best chain does not hit
     wipes_out: int  # not 0 if the best chain hits all the other side's cells
-    answer: int  # the orbs that the other side's best chain would take afterwards
+    answer: int  # the orbs that the other side's best chain (its answer) would take afterwards
     loaded_left: int  # the other side's loaded cells that are not hit, and do not explode in the answer
-    safe_orbs: int  # the other side's orbs that are safe, which means that none of the chains hits them
+    safe_orbs: int  # the other side's orbs that are safe, which means that none of this side's chains hits them
     safe_loaded: int  # the other side's loaded cells that are safe
     safe_front: int  # the other side's two-short cells that are safe, and lie beside a cell of this side
 
 
 class Side(NamedTuple):
-    """Counts of one side's cells, by how many orbs they are short of exploding.
+    """How many of one side's cells are loaded, two short and three short.
 
     The rim is the board's outermost cells. A calm cell has no dangerous enemy beside it: see `_side`.
     """
@@ -107,7 +111,7 @@ class Side(NamedTuple):
 class Contacts(NamedTuple):
     """Counts of neighbouring cells that belong to opposite sides, followed by the mover's lead.
 
-    In `contact_a_b`, the mover's cell is a orbs short of exploding, and the opponent's cell is b orbs short.
+    In `contact_1_2`, for example, the mover's cell is one orb short of exploding, and the opponent's cell is two short.
     """
 
     contact_1_1: int
@@ -174,17 +178,17 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     # The opponent answers from its spared cells, and can take the mover's cells, including those that were just hit.
     answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
-        chain.orbs,
-        chain.second,
-        CELL * count(chain.hit & p.theirs),
-        CELL * count(chain.exploding),
-        orbs(p, spared),
-        0 if spared or not p.theirs else grid.cells,  # the scaling turns `grid.cells` into UNITS
-        answer.orbs,
-        CELL * count(left & spared & ~answer.exploding),
-        orbs(p, safe),
-        CELL * count(safe & full),
-        CELL * count(safe & by_two & ~full & neighbours(grid, p.mine)),
+        chain.orbs,  # orbs
+        chain.second,  # second
+        CELL * count(chain.hit & p.theirs),  # cells
+        CELL * count(chain.exploding),  # size
+        orbs(p, spared),  # spared
+        0 if spared or not p.theirs else grid.cells,  # wipes_out: the scaling turns `grid.cells` into UNITS
+        answer.orbs,  # answer
+        CELL * count(left & spared & ~answer.exploding),  # loaded_left
+        orbs(p, safe),  # safe_orbs
+        CELL * count(safe & full),  # safe_loaded
+        CELL * count(safe & by_two & ~full & neighbours(grid, p.mine)),  # safe_front
     )
 
 
@@ -260,6 +264,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
         legal=1.0,
         wins=1.0 if wins else 0.0,
         loses=0.0,  # this is filled in once the replies are known
+        # `threes` and `pairs` are the cells with a critical mass of 3 and of 2.
         mass=(4 - count(move & read(grid.threes)) - 2 * count(move & read(grid.pairs))) / 4,
         rim=float(count(move & _rim(grid))),
         empty=float(count(move & ~p.mine)),
@@ -273,7 +278,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
 
 @pasted
 def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
-    """Add the features of the board after the reply, averaged over the replies `tied`.
+    """Add the features of the board after the reply, averaged over `tied`, the set of equally good replies.
 
     The result must not depend on the order of the replies, which changes when the board is rotated. A sum of three or
     more floats can depend on their order, unless they are whole numbers. So with three or more replies, the raw counts
@@ -333,7 +338,8 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
 def moves_of(grid: Grid, p: Bitboard) -> Cells:
     """The moves that have features, which are normally the legal moves.
 
-    There are none once a player has won, or if `p` is seen by a player who is waiting for the other's first move.
+    There are none once a player has won. There are also none if `p` is seen from the side of a player who has moved,
+    and whose opponent has yet to make a first move.
     """
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
@@ -362,7 +368,8 @@ def write(
     grid = grids[0]
     layout = layouts[0]
     stride = layout.next_feature
-    memo = new_memo(Reply(read(grid.all), load(bitboards[0])))  # a cache of replies. The argument gives only their type
+    # `memo` is a cache of replies. The argument is a dummy `Reply`, of which only the type matters.
+    memo = new_memo(Reply(read(grid.all), load(bitboards[0])))
     done = 0  # the number of moves written so far
     for i in chosen:
         p = load(bitboards[i])
@@ -380,7 +387,7 @@ def write(
                 surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
             moves = rest(moves)
             done += 1
-        # Unlike the other planes, the `board` plane is also filled in for illegal cells.
+        # If the output has an axis of cells, write the `board` feature for every cell, and not only for legal moves.
         if layout.features > BOARD and layout.next_cell:
             for cell in range(grid.cells):
                 # The first factor is -1 for the opponent's cells, and 1 for all others.

@@ -8,19 +8,20 @@ Here the mover has just filled the centre of a 3x3 `paper` board, beside three o
 
     orbs       fours    twos     ones     theirs
     .  . .     . . .    . . .    . . .    . . .
-    3x 4 .     . 1 .    1 . .    1 . .    1 . .     `exploding` is the fours
+    3x 4 .     . 1 .    1 . .    1 . .    1 . .     the exploding cells are those in `fours`
     .  1 .     . . .    . . .    . 1 .    . . .
 
-`wave` empties the fours, and shifts the exploding set east, west, south and north. It adds each copy to the digits as a
-binary adder does. The cell to the west goes from 3 orbs to 4, and the cell to the south from 1 to 2:
+`wave` empties the set `fours`, and makes four copies of the exploding set, shifted east, west, south and north. It adds
+each copy to the digits as a binary adder does. The cell to the west goes from 3 orbs to 4, and the cell to the south
+from 1 to 2:
 
     .  1 .     . . .    . . .    . 1 .    . . .
     4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the explosions stop
     .  2 .     . . .    . 1 .    . . .    . . .
 
 `party.py` adds what three or more players need, and `turns.py` serves code for any number of players. JAX also runs
-the functions marked `@portable`. It cannot branch on a position, so wherever a condition depends on the position, they
-use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
+the functions marked `@portable`, but JAX cannot branch on a position. So wherever a condition depends on the position,
+those functions use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
 """
 
 import functools
@@ -56,7 +57,8 @@ def bitboard_dtype(words: int) -> np.dtype:
 
 @functools.cache
 def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
-    # The surplus rule is marked by an extra field, so that it is part of the type: see `loses_surplus` below.
+    # Under some rules, an exploding cell loses its surplus orbs. An extra field marks those rules, so that Numba can
+    # recognise them from the type alone: see `loses_surplus` below.
     # The mark is the first field. If it came last, Numba would treat this type as an extension of the unmarked type.
     mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
@@ -84,12 +86,13 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
     # These are in the order of GRID_SETS.
     sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
     traits = [getattr(variant, name) for name in GRID_TRAITS]
-    values = *(pack(flags, words) for flags in sets), cols, masses.size, players, *traits
+    packed_sets = [pack(flags, words) for flags in sets]
+    values = *packed_sets, cols, masses.size, players, *traits
     return np.array([(True, *values) if loses_surplus else values], _grid_dtype(words, loses_surplus))
 
 
-# Whether an exploding cell loses the orbs beyond its critical mass. This is a constant in compiled code, so supporting
-# that rule costs the usual rules nothing.
+# Whether an exploding cell loses the orbs beyond its critical mass. This is a constant in compiled code, so testing it
+# takes no time during play.
 loses_surplus = type_has("loses_surplus")  # called as loses_surplus(grid)
 
 
@@ -140,8 +143,8 @@ def orbs(p: AnyBitboard, cells: Cells) -> int:
 def lost(p: Bitboard) -> bool:
     """Whether the mover has lost.
 
-    The mover also owns no cell before their first move, but then the opponent has at most one cell. After a winning
-    explosion the opponent has more than one.
+    A loser owns no cell, but neither does a player before their first move. The opponent's cells tell the two cases
+    apart: the opponent has at most one before that first move, and more than one after a winning explosion.
     """
     none = nothing(p.mine)
     # `rest` removes one cell, so it leaves something only if the opponent has at least two.
@@ -159,7 +162,7 @@ def legal(grid: Grid, p: AnyBitboard) -> Cells:
 @inlined
 def loaded(grid: Grid, p: AnyBitboard) -> Cells:
     """The cells of either player that one more orb would explode. Such cells are called loaded."""
-    # The three terms are the cells with 3 orbs, with 2 orbs and a critical mass of 3, and with 1 and a mass of 2.
+    # The three terms are: cells with 3 orbs; cells with 2 orbs that explode at 3; cells with 1 orb that explode at 2.
     return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
 
 
@@ -193,7 +196,7 @@ def neighbours(grid: Grid, cells: Cells) -> Cells:
 
 @portable
 def _add(p: AnyBitboard, cells: Cells) -> Bitboard:
-    """Add one orb to each of `cells`, and give them to the mover. This is a binary adder across the whole board."""
+    """Add one orb to each of `cells`, and give those cells to the mover. This is a binary adder for all the cells."""
     carry = p.ones & cells
     fours = p.fours | (p.twos & carry)
     return Bitboard(p.ones ^ cells, p.twos ^ carry, fours, p.mine | cells, p.theirs & ~cells)
@@ -210,13 +213,16 @@ def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
 
 @portable
 def unsettled(p: Bitboard, full: Cells) -> bool:
-    """Whether the cells `full` go on to explode. The explosions stop once the mover has taken every enemy cell."""
+    """Whether another wave follows. `full` is the set of cells at or above their critical mass.
+
+    The explosions stop once the mover has taken every enemy cell.
+    """
     return (full != nothing(full)) & (p.theirs != nothing(full))
 
 
 @portable
 def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
-    """Explode the cells `full` at once.
+    """Explode all the cells in the set `full` at once.
 
     No cell ever holds twice its critical mass, so subtracting that mass once always brings a cell below it.
     """

@@ -1,7 +1,7 @@
 """Ways for a kernel (a compiled function) to let Python run for a moment.
 
-A kernel runs without Python's global interpreter lock (GIL), so it must take that lock first. Any exception in the
-Python code, including the one from Ctrl-C, ends the kernel.
+A kernel runs without Python's global interpreter lock (GIL), so it must take that lock before it calls Python. Any
+exception in the Python code, including the KeyboardInterrupt from Ctrl-C, ends the kernel.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,8 @@ from numba.extending import intrinsic
 def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
     """Write the instructions that take the GIL, call into Python, and return the result as a float.
 
-    `call(python)` writes the call itself, which must give a new reference to a float, or null after an exception.
+    The argument `call` writes the instructions of the call itself, and is given Numba's interface to Python's C API.
+    Those instructions must produce a new reference to a float, or null after an exception.
     """
     python = context.get_python_api(builder)
     gil = python.gil_ensure()

@@ -1,6 +1,6 @@
 """Memos: small tables on the stack, in which a kernel (a compiled function) caches its results.
 
-Kernels allocate no other memory.
+Memos are the only memory that kernels allocate.
 """
 
 from typing import Any
@@ -31,7 +31,7 @@ def new_memo(_: Any, example: Any) -> Any:
 
 @inlined
 def slot_of(cell: Cells) -> int:
-    """The memo's slot for the lowest cell of the set `cell`, which is that cell's number modulo SLOTS.
+    """The memo's slot for a cell: its number modulo SLOTS. `cell` is a set, and only its lowest cell is used.
 
     On a board of more than SLOTS cells, some cells share a slot. So each entry must record its cell.
     """

@@ -53,9 +53,9 @@ def random_moves(grids: np.ndarray, bitboards: np.ndarray, noise: np.ndarray, ou
 
 @kernel
 def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out: np.ndarray) -> bool:
-    """Write each position's highest-scoring legal move to `out`. A tie goes to the first move.
+    """Write each position's highest-scoring legal move to `out`. A tie goes to the lowest-numbered cell.
 
-    In a finished game, every cell counts as legal.
+    `scores` has the shape (positions, cells). In a finished game, every cell counts as legal.
 
     Return False if a position's highest score is not finite, or if a legal move's score is NaN.
     """
@@ -65,7 +65,7 @@ def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out
         moves = read(grids[0].all) if over(p) else legal(grids[0], p)
         while moves:
             cell = first_cell(moves)
-            moves = rest(moves)
+            moves = rest(moves)  # the set without `cell`
             out[i] = cell if scores[i, cell] > highest else out[i]
             highest = np.maximum(highest, scores[i, cell])  # np.maximum propagates a NaN
         if not np.isfinite(highest):
@@ -99,10 +99,11 @@ def next_wave(grids: np.ndarray, bitboards: np.ndarray) -> bool:
 
 @kernel
 def rearrange(sources: np.ndarray, chosen: np.ndarray, sets: np.ndarray, out: np.ndarray) -> None:
-    """Permute the cells of each of `sets`, and add the result to the same row of `out`, which is (n, words).
+    """Permute the cells of each set in `sets`, and add the permuted cells to the same row of `out`.
 
-    `sources` holds the permutations, and `chosen[i]` says which one applies to `sets[i]`. A set has one bit for each
-    cell. Cell c is added to `out[i]` if `sets[i]` holds the cell `sources[chosen[i], c]`.
+    A set has one bit for each cell, in 64-bit words, so `sets` and `out` have the shape (n, words). `sources` holds the
+    permutations, and `chosen[i]` says which one applies to `sets[i]`. Cell c is added to `out[i]` if `sets[i]` holds
+    the cell `sources[chosen[i], c]`.
     """
     for i in range(len(sets)):
         for cell, source in enumerate(sources[chosen[i]]):

@@ -8,8 +8,8 @@ from typing import Any
 from numba.core import event
 
 _PATIENCE = 2  # seconds of compiling before the notice is printed
-_LULL = 10  # after this many seconds without compiling, further compiling counts as a new compilation
-_PARTS = {  # what the notice calls the code, by the name of the compiled function's module
+_LULL = 10  # a pause of more than this many seconds separates one compilation from the next
+_PARTS = {  # for each module's name, the words that the notice uses for that module's code
     "episodes": "the environment",
     "features": "the features",
     "minimax": "minimax",
@@ -28,7 +28,7 @@ class Notice(event.Listener):
     """
 
     def __init__(self) -> None:
-        self.part: str | None = None  # what the notice calls the code that is being compiled now
+        self.part: str | None = None  # the notice's words for the code that is being compiled now
         self._depth = 0  # compilations nest, because compiling a function also compiles its callees
         self._collects = False  # whether the garbage collector was on before the compilation
         self._has_told = False  # whether the notice has been printed for this compilation
@@ -64,7 +64,7 @@ class Notice(event.Listener):
         self._last = time.monotonic()
         self.part = part
         self._collects = gc.isenabled()
-        gc.disable()  # the collector would scan all of the program's objects again and again
+        gc.disable()  # if left on, the collector would scan all of the program's objects again and again
 
 
 def sentence(part: str | None) -> str:

@@ -1,7 +1,8 @@
 """The rules for three to eight players.
 
-A move is played as in a two-player game, with the mover against everyone else. This module adds the owner of each
-cell and the order of turns. A seat is a player's number, and `Cells` is a set of cells with one bit for each cell.
+A move is played as in a two-player game, with the mover (the player to move) against everyone else. This module adds
+the owner of each cell and the order of turns. A seat is a player's number. `Cells` is a set of cells, stored with one
+bit for each cell.
 """
 
 import functools
@@ -36,7 +37,7 @@ class Party(NamedTuple):
 @functools.cache
 def party_dtype(words: int) -> np.dtype:
     # `mover` and `out` come first. Otherwise this type would begin with the same fields as the two-player type, and
-    # Numba would treat it as an extension of that type. `_fields[:-2]` names all the sets of cells.
+    # Numba would treat it as an extension of that type. `Party._fields[:-2]` is the other fields, all sets of cells.
     return np.dtype(
         [("mover", "i4"), ("out", "i4"), *((field, "<u8", (words,)) for field in Party._fields[:-2])], align=True
     )
@@ -63,7 +64,7 @@ def store(row: Row, p: Party) -> None:
 
 @inlined
 def cells_of(p: Party, seat: int) -> Cells:
-    """The cells that `seat` owns: the occupied cells whose three seat digits all match it."""
+    """The cells that `seat` owns: the occupied cells whose three owner digits match the digits of `seat`."""
     cells = (p.mine | p.theirs) & (p.seat_ones if seat & 1 else ~p.seat_ones)
     return cells & (p.seat_twos if seat & 2 else ~p.seat_twos) & (p.seat_fours if seat & 4 else ~p.seat_fours)
 
@@ -87,7 +88,7 @@ def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
     """Update one binary digit of the owners' seats after a move.
 
     `digit` is the set of cells in which that digit is 1. The other players' cells keep their digit. The mover's cells
-    get a 1 if `bit`, the same digit of the mover's seat, is not 0.
+    get the matching digit of the mover's seat, which is 1 if `bit` is not 0.
     """
     return (digit & board.theirs) | (board.mine if bit else nothing(digit))
 
@@ -100,13 +101,13 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     out = p.out
     seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
-    # A player without cells is either out or yet to move. But no cell is captured in the first round. So if this move
-    # captured a cell, everyone has moved, and each player without cells gets a bit in `out`.
+    # Mark the players without cells as out, but only if this move captured a cell. That spares the players who have
+    # yet to make their first move, because no cell is captured in the first round.
     if b.theirs != p.theirs:
         for seat in range(grid.players):
             out |= (not cells_of(after, seat)) << seat
-    # Find the next seat that is still in. If that is the mover, the game is over, and the turn passes to the following
-    # seat, which is out: see `over`.
+    # Find the next seat that is still in the game. If only the mover is left, the game is over. The turn then passes
+    # to the seat after the mover's, although that seat is out: see `over`.
     seat = mover + 1 if mover + 1 < grid.players else 0
     following = seat
     while (out >> seat) & 1:

@@ -3,10 +3,10 @@
 The mover is the player who makes the move, and the replier is the opponent. A reply is a move on one of the replier's
 loaded cells, which are the cells that one more orb would explode.
 
-A quiet move adds one orb and explodes nothing. Orbs end up in the same cells whatever the order in which they are
-added and explode. So the board after a quiet move and a reply can be found by playing the reply alone, and then
-adding the move's orb. Each reply is therefore played out once for the position, instead of once for each move. This
-shortcut does not work under rules in which an exploding cell loses its surplus orbs.
+A quiet move adds one orb and explodes nothing. The order of additions and explosions does not affect where the orbs
+end up. So the board after a quiet move and a reply can be found by playing the reply alone, and then adding the move's
+orb. Each reply is therefore played out once for the position, instead of once for each move. This shortcut does not
+work under rules in which an exploding cell loses its surplus orbs.
 """
 
 from typing import NamedTuple
@@ -21,8 +21,8 @@ class Reply(NamedTuple):
     """The result of one of the opponent's explosions, if the mover had passed."""
 
     cell: Cells  # the reply, as a set of one cell. The empty set marks an unused slot of the memo
-    # The board is seen from the replier's side. Its `theirs` has every cell that is not the replier's and that the
-    # explosion does not reach, even if the cell is empty.
+    # The board is seen from the replier's side. Its set `theirs` holds the mover's cells and also the empty cells,
+    # except for those that the explosion reaches.
     board: Bitboard
 
 
@@ -38,7 +38,7 @@ class Greediest(NamedTuple):
     """The replies that gain the most orbs, and whether any reply wins."""
 
     cells: Cells  # the replies that tie for the largest gain
-    gain: int  # how much more they add to the replier's lead in orbs than a quiet move would
+    gain: int  # the replier's lead in orbs after such a reply, minus its lead after a quiet move
     wins: bool
 
 
@@ -83,8 +83,8 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
         return play(grid, after, cell)
     alone = _after_a_pass(grid, replies, cell)
     spared = alone.theirs & after.theirs  # the mover's cells that the reply alone does not reach
-    # `place` adds the move's orb, but gives its cell to the replier. The last line gives the cell back if it is spared,
-    # and plays out any explosions that the extra orb causes.
+    # `place` adds the move's orb, but gives the move's cell to the replier. The last line returns that cell to the
+    # mover if it is in `spared`, and plays out any explosions that the extra orb causes.
     both = place(grid, alone, move)
     return swapped(settled(grid, Bitboard(both.ones, both.twos, both.fours, both.mine & ~spared, spared)))
 
@@ -105,7 +105,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         board = play_reply(grid, replies, move, after, cell)
         if lost(board):
             return Greediest(nothing(full), 0, True)
-        gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so the replier's lead is its negative
+        gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
         # A larger gain replaces the best replies, and an equal positive gain joins them.
         best = (none if gain > most else best) | (cell if (gain >= most) & (gain > 0) else none)
         most = max(most, gain)

@@ -30,7 +30,7 @@ RANDOM = -2
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two shapes, since each shape is compiled separately
+    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two lengths, since Numba compiles for each length
     return np.dtype(
         [
             ("rng", "u8"),  # the state of this game's random numbers: see `chance.draw`
@@ -38,7 +38,7 @@ def game_dtype(players: int) -> np.dtype:
             ("plies", "i4"),  # the moves played since the starting position
             ("max_moves", "i4"),
             ("seats", "i4", seats),  # who has each seat: CALLER, RANDOM or the number of an agent
-            ("points", "i1", seats),  # each seat's points since they were last cleared: see `turns.pay`
+            ("points", "i1", seats),  # each seat's reward, in points, since `clear_points`: see `turns.pay`
             ("out", "u1"),  # a bit for each seat that is out
             ("last_move", "i2"),
             ("random_move", "i2"),  # the move that the random player has chosen but not yet played
@@ -46,10 +46,10 @@ def game_dtype(players: int) -> np.dtype:
             ("status", "i1"),
             # The remaining fields are for a learner's episodes.
             ("steps", "i4"),  # the learner's steps in this episode
-            ("pool", "i4"),  # where this game's pool of possible opponents begins in the lineup: see `episodes.LINEUP`
+            ("pool", "i4"),  # the row at which this game's pool of possible opponents begins: see `episodes.LINEUP`
             ("lot", "u4"),  # a random number, fixed for the episode, that picks an opponent from the pool
             ("opponent", "i2"),  # that opponent's index in the pool
-            ("seat", "i1"),  # the learner's seat, or the mover's if the caller has every seat
+            ("seat", "i1"),  # the learner's seat. If the learner has every seat, this is the seat to move
             ("closed", "?"),  # the learner has been told that the episode is over
             ("replaced", "?"),  # the learner's last move was illegal, and a random move was played instead
             ("refusal", "i1"),  # why a step refused the action: see `episodes.any_refused`
@@ -74,11 +74,11 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
     else:
         game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
     if gone(p, game.player) != game.out:  # the move has put a player out
-        _see_out(game, players(grid, p), gone(p, game.player), over(p))
+        _record_players_out(game, players(grid, p), gone(p, game.player), over(p))
 
 
 @routine
-def _see_out(game: Row, seats: int, out: int, won: bool) -> None:
+def _record_players_out(game: Row, seats: int, out: int, won: bool) -> None:
     """Record who is now out, pay the points, and end the game if it is won or abandoned.
 
     `seats` is the number of players, and `out` has a bit for each seat that is out.
@@ -132,10 +132,10 @@ def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
 
 @inlined
 def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
-    """Play the move that the random player chose in `play_ply` or `begin`, and repeat while it is to move.
+    """Play the move that the random player chose in `play_ply` or `begin`. Repeat while it is the random player's turn.
 
-    A batch is quicker if other games are handled between choosing the move and playing it. The processor then already
-    knows the move when it has to predict whether anything explodes.
+    Choosing and playing are separate steps, because a batch is quicker if other games are handled between the two. The
+    processor then already knows the move when it has to predict whether anything explodes.
     """
     while _randoms_turn(game):
         play_ply(grid, bitboard, game, integer(game.random_move))
@@ -177,7 +177,7 @@ class Waiting(NamedTuple):
 
 @kernel
 def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: int, out: Waiting) -> int:
-    """Copy to `out` the games in the slots `among` that wait for `agent`. Return the number of those games."""
+    """Look at the slots listed in `among`, and copy each game that waits for `agent` to `out`. Return their number."""
     i = 0
     for slot in among:
         game = games[slot]

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), 4)
 _INDEX = ir.IntType(32)
-_ALL_FOURS = ir.ArrayType(_FLOATS, 16)  # the type of a table with four floats for each pattern of four bits
+_FLOAT_TABLE = ir.ArrayType(_FLOATS, 16)  # the type of a table with four floats for each pattern of four bits
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) -> Any:
@@ -24,11 +24,11 @@ def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) 
 
 @intrinsic
 def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
-    """Write the lowest four of `bits` to `out` as float32 ones and zeros, starting at the flat index `start`."""
+    """Write the four lowest bits of `bits` to `out` as float32 ones and zeros, starting at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = [_FLOATS([float((number >> bit) & 1) for bit in range(4)]) for number in range(16)]
-        floats = context.insert_unique_const(builder.module, "four_bits_as_floats", _ALL_FOURS(rows))
+        floats = context.insert_unique_const(builder.module, "four_bits_as_floats", _FLOAT_TABLE(rows))
         row = builder.gep(floats, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
         return _store(context, builder, signature, values, builder.load(row))
 
@@ -52,19 +52,19 @@ def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
     """Write the lowest `count` bytes of `number`, but at most eight, to `out`, starting at the flat index `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, at, rest, left = values
-        with builder.if_else(builder.icmp_signed(">=", left, left.type(8))) as (whole, part):
+        array, at, word, length = values
+        with builder.if_else(builder.icmp_signed(">=", length, length.type(8))) as (whole, part):
             with whole:
-                _store(context, builder, signature, values, rest)
+                _store(context, builder, signature, values, word)
             with part:
                 # Write a piece of 4, 2 or 1 bytes for each bit that is set in the count. For example, 6 is 4 + 2.
                 for size in (4, 2, 1):
-                    # The mask is 0b000, 0b100 or 0b110, so `before` is the number of bytes in the larger pieces.
-                    before = builder.and_(left, left.type(8 - 2 * size))
-                    needed = builder.icmp_signed("!=", builder.and_(left, left.type(size)), left.type(0))
+                    # `8 - 2 * size` is 0b000, 0b100 or 0b110, so `before` is the number of bytes in the larger pieces.
+                    before = builder.and_(length, length.type(8 - 2 * size))
+                    needed = builder.icmp_signed("!=", builder.and_(length, length.type(size)), length.type(0))
                     with builder.if_then(needed):
-                        bits_before = builder.shl(before, left.type(3))
-                        piece = builder.trunc(builder.lshr(rest, bits_before), ir.IntType(8 * size))
+                        bits_before = builder.shl(before, length.type(3))
+                        piece = builder.trunc(builder.lshr(word, bits_before), ir.IntType(8 * size))
                         _store(context, builder, signature, (array, builder.add(at, before)), piece)
         return context.get_dummy_value()
 

@@ -1,6 +1,7 @@
-"""The features that `observation="features-v2"` adds to the first 87: the board around a move, before it is played.
+"""The features that `observation="features-v2"` adds to the 87 of `observation="features"`.
 
-The cells near a move are counted by ring, so that no direction on the board is favoured:
+They describe the board around a move, before the move is played. The cells near the move are counted by ring, so
+that no direction on the board is favoured:
 
     o o t o o       b  beside
     o d b d o       d  diagonal
@@ -35,7 +36,7 @@ class Rings(NamedTuple):
 
 
 class Ring(NamedTuple):
-    """Counts of each side's cells in one ring, by how many orbs they are short of exploding."""
+    """How many of each side's cells in one ring are loaded, two short and three short."""
 
     my_loaded: int
     my_two_short: int
@@ -114,6 +115,7 @@ def _edges(grid: Grid, move: Cells) -> Edges:
 def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
     exploding = dragged_along(grid, p, loaded(grid, p), move)
     hit = exploding | neighbours(grid, exploding)
+    # CELL is a constant factor, which gives a count of cells a similar range to a count of orbs.
     return Blast(CELL * count(exploding), orbs(p, hit & p.theirs))
 
 
@@ -123,6 +125,7 @@ def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, st
 
     The first feature is at the flat index `start`, and the features are `stride` apart.
     """
+    # A `Column` multiplies the features by a weight. UNITS is 4, so `scaled` counts in quarters of the board.
     plain = Column(out, start, stride, np.float32(1))
     halved = Column(out, start, stride, np.float32(0.5))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))

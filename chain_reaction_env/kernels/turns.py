@@ -4,8 +4,8 @@ A seat is a player's number, and the mover is the player to move. `p` is a posit
 or a `party.Party` for more. A routine is a compiled function that only compiled code calls.
 
 Most functions here have two versions, one for two players and one for more. The compiler picks a version by the type
-of the position, so two-player games are no slower. A two-player position does not record its mover, so the caller
-passes the mover's seat as `player`.
+of the position, so the choice costs no time during play. A two-player position does not record its mover, so the
+caller passes the mover's seat as `player`.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def _is_party(kind: Any) -> bool:
 
 
 def _pair(two: Callable[..., Any], more: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a routine that is `more` if any argument is a `Party` or a stored row of one, and `two` otherwise."""
+    """Make a routine that runs `more` if any argument is a `Party` (stored or loaded), and otherwise runs `two`."""
     return by_type(lambda *kinds: more if any(map(_is_party, kinds)) else two)
 
 
@@ -66,7 +66,7 @@ def accepts(grid: Grid, p: AnyBitboard, cell: int) -> bool:
 
 @inlined
 def pay(points: np.ndarray, seats: int, before: int, after: int) -> None:
-    """Add to each seat's points after players go out.
+    """Update each seat's entry in `points` when players go out of the game.
 
     `seats` is the number of players. `before` has a bit for each seat that was already out, and `after` has a bit for
     each seat that is out now. A survivor gains a point for each player who has just gone out, and each of those

@@ -24,7 +24,7 @@ _WRITERS: dict[str, Callable[..., None]] = {}
 
 
 def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int, fitted: bool) -> np.ndarray:
-    """Make an array that holds one View, which tells a kernel which writer of observations to use.
+    """Make an array that holds one View, the record that tells a kernel which writer to use.
 
     A kernel that took the writer itself as an argument could not be cached on disk. Instead, the view has a field that
     is named after the writer. Each writer thus gives the view a different type, and Numba compiles a kernel separately
@@ -43,7 +43,7 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
 @inlined
 def size_of(grid: Grid, view: View) -> int:
     """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
-    # The length of an unfitted view is a multiple of 64, so any other length must be the board's size.
+    # In a view that is not fitted, the length of `masses` is a multiple of 64. Any other length is the board's size.
     return len(view.masses) if len(view.masses) % 64 else grid.cells
 
 
@@ -105,12 +105,12 @@ def write_board(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: in
 
 
 def write_position(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: int) -> None:
-    """Store the position itself, from which a separate kernel then computes the features. `out` is (positions, 1)."""
+    """Store the position itself in `out`, of shape (positions, 1). A separate kernel then computes its features."""
     store(out[row, 0], p)
 
 
 def _named_writer(view: Any, *_: Any) -> Callable[..., None]:
-    """Find the writer after which a field of the view is named. This runs during compilation, on the view's type."""
+    """Find the writer whose name is one of the view's fields. This runs during compilation, on the view's type."""
     [writer] = [_WRITERS[field] for field in view.fields if field in _WRITERS]
     return writer
 
@@ -125,7 +125,7 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
     Counts are capped at 3, and the opponent's counts are negative.
     """
     for index in range(word_count(p.mine)):
-        # These are the two binary digits of each count. A cell with 4 or more orbs gets both, and so shows as 3.
+        # These are the two binary digits of each count. With 4 or more orbs both are set, so the cell shows as 3.
         low = _word(p.ones | p.fours, index)
         high = _word(p.twos | p.fours, index)
         theirs = _word(p.theirs, index)
@@ -164,7 +164,7 @@ def masks(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def boards(bitboards: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out`, which is (positions, cells), with orb counts. Only the mover's counts are positive."""
+    """Fill `out`, of shape (positions, cells), with orb counts. Only the mover's counts are positive."""
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         for cell in range(out.shape[1]):
@@ -181,7 +181,7 @@ def observation_for(
 
 @kernel
 def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out`, which is (positions, cells), with the seat that owns each cell, or -1 for an empty cell."""
+    """Fill `out`, of shape (positions, cells), with the number of each cell's owner, or -1 for an empty cell."""
     grid = grids[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])

@@ -1,7 +1,7 @@
-"""Keeps PyTorch from hanging in a forked worker, such as those of Gymnasium's async vector environments.
+"""Keeps PyTorch from hanging in a forked worker, such as a worker of Gymnasium's async vector environments.
 
-A forked child inherits PyTorch's thread pool, but not the threads in the pool. So the child would wait for ever for
-those threads. When PyTorch is limited to one thread, it never uses the pool.
+A forked child inherits PyTorch's thread pool, but not the threads in the pool. So the child would wait for those
+threads for ever. When PyTorch is limited to one thread, it never uses the pool.
 """
 
 import contextlib

@@ -55,7 +55,7 @@ class Format:
 
     def read_text(self, path: FilePath) -> str:
         self.check_size(path)
-        # This encoding is UTF-8 that skips a byte order mark, if there is one.
+        # "utf-8-sig" reads UTF-8, and skips a byte order mark if there is one.
         return Path(path).read_text("utf-8-sig")
 
     def read_json(self, path: FilePath) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-WORTHWHILE_BYTES = 2**22  # 4 MB. A smaller array needs no Recycler, as the allocator reuses such blocks itself
-_KEPT = 2  # the number of blocks to keep, since a caller usually still holds the previous step's array
+WORTHWHILE_BYTES = 2**22  # 4 MB. A smaller array needs no Recycler, as the allocator reuses small blocks itself
+_KEPT = 2  # how many blocks to keep. One is too few, as a caller usually still holds its previous array
 
 
 class Recycler:
@@ -26,8 +26,8 @@ class Recycler:
             block, _ = self._blocks.pop(free_indices[0])
         else:
             block = np.empty(shape, dtype)
-        # `array` is built on a memoryview, so NumPy makes every view of it refer to `array` and not to `block`. The
-        # block therefore counts as in use for as long as any view exists.
+        # `array` is built on the memoryview `block.data`, so every NumPy view of `array` refers to `array` itself and
+        # not to `block`. The block therefore counts as in use for as long as any such view exists.
         array = np.frombuffer(block.data, dtype)
         self._blocks = [*self._blocks, (block, weakref.ref(array))][-_KEPT:]
         return array.reshape(shape)

@@ -1,7 +1,7 @@
 """Running work on several threads, and stopping that work when the caller is interrupted by Ctrl-C.
 
 The work is mostly kernels, which are functions compiled by Numba. They run in parallel because they release Python's
-global interpreter lock (GIL). A thread cannot be killed, so long work calls `heartbeat` to learn whether it must stop.
+global interpreter lock (GIL). A thread cannot be killed, so a long task calls `heartbeat` to learn if it must stop.
 """
 
 import collections
@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 256
-_PATIENCE = 0.1  # the seconds that each wait for a result may last
+_POLL_SECONDS = 0.1  # waiting for a result is split into waits of this length
 
 
 def cores() -> int:
@@ -42,7 +42,7 @@ _orders = _Orders()
 def heartbeat() -> float:
     """Return the time, or raise Stopped if this thread has been told to stop.
 
-    Long kernels call this now and then. The call also gives Python a chance to handle signals, such as Ctrl-C.
+    Long-running kernels call this now and then. The call also gives Python a chance to handle signals, such as Ctrl-C.
     """
     for stop in _orders.stops:
         if stop.is_set():
@@ -58,8 +58,8 @@ def stop_orders() -> tuple[threading.Event, ...]:
 def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
     """Wrap `function` so that it can run on another thread and be stopped.
 
-    Inside `function`, `heartbeat` raises Stopped once `stop` is set. It also raises Stopped once the thread that called
-    `stoppable` is told to stop.
+    Inside `function`, `heartbeat()` raises Stopped in two cases: once the event `stop` is set, or once the thread that
+    called `stoppable()` is itself told to stop.
     """
     stops = (*_orders.stops, stop)
 
@@ -76,7 +76,7 @@ def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Call
 
 
 def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
-    """Cache the last few results of `make`, separately for each thread."""
+    """Cache the last few results of the function `make`, separately for each thread."""
 
     class Cache(threading.local):
         def __init__(self) -> None:
@@ -143,15 +143,15 @@ def _helper(process: int) -> ThreadPoolExecutor:
 
 
 def _result(future: Future[Result]) -> Result:
-    while not wait([future], _PATIENCE).done:  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
+    while not wait([future], _POLL_SECONDS).done:  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
         pass
     return future.result()
 
 
 def share_out(function: Callable[[int], Result], shares: int) -> list[Result]:
-    """Call `function(share)` for each share in `range(shares)` in parallel, and return the results.
+    """Call `function(0)` up to `function(shares - 1)` in parallel, one for each share of the work. Return the results.
 
-    Use this only for short work, because the calls cannot be stopped. The calling thread does share 0 itself.
+    Use this only for short work, because the calls cannot be stopped. The calling thread runs `function(0)` itself.
     """
     others = [_pool(shares - 1, os.getpid()).submit(function, share) for share in range(1, shares)]
     try:
