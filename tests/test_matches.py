@@ -283,7 +283,7 @@ def test_a_placement_orders_agents_that_never_beat_the_papers_and_plays_near_the
 
 def test_a_one_sided_report_names_a_closer_opponent():
     def closer(agent, opponent):
-        [other] = re.findall(r"says little: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
+        [other] = re.findall(r"to say much: ([\w:=,.]+), or", str(evaluate(agent, opponent, 100, empty_games=0)))
         return other
 
     for agent, opponent in (

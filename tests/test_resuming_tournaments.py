@@ -131,7 +131,7 @@ def test_a_live_networks_games_are_kept_only_if_it_is_the_same(make):
 @pytest.mark.parametrize("clock", [{}, {"move_seconds": 5}])
 def test_any_other_object_is_played_again(make, clock):
     cup({"mine": make(0)}, record=RECORD, **clock)
-    with pytest.warns(UserWarning, match="games of mine are played again, since an object that is no network"):
+    with pytest.warns(UserWarning, match="games of mine are played again, since a plain Python object"):
         cup({"mine": make(0)}, record=RECORD, resume=True, **clock)
 
 

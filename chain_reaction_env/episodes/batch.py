@@ -113,7 +113,7 @@ class Batch(GameRunner):
         self._pools: list[Pool] = []
         # This pool has no opponent. It stands in for every other pool during `play_both_sides`.
         self._nobody = Pool(None, rules, self.agent_slots)
-        self._steps_alone: int | None = None  # how many steps of `play_both_sides` remain
+        self._steps_without_opponent: int | None = None  # how many steps of `play_both_sides` remain
         self.seats_change = False
         self._pool_of = np.zeros(slots, np.int64)  # each game's index into `_pools`
         self.set_opponent(opponent)
@@ -172,9 +172,9 @@ class Batch(GameRunner):
         Because the return is automatic, an interrupted learner cannot leave the games without opponents. Passing 0
         brings the opponents back at once. So does a reset before the `steps` steps are used up.
         """
-        were_away = self._steps_alone is not None
-        self._steps_alone = steps or None
-        are_away = self._steps_alone is not None
+        were_away = self._steps_without_opponent is not None
+        self._steps_without_opponent = steps or None
+        are_away = self._steps_without_opponent is not None
         if are_away != were_away:
             self._line_up()
 
@@ -211,7 +211,7 @@ class Batch(GameRunner):
         `seeds` may hold a uint64 for each restarted game, which is used instead of a seed from the game's own
         generator.
         """
-        if self._steps_alone:
+        if self._steps_without_opponent:
             self.play_both_sides(0)
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
@@ -246,8 +246,8 @@ class Batch(GameRunner):
 
         `actions` is an int64 array of shape (games,), as `checked` returns. If any action is refused, no game changes.
         """
-        if self._steps_alone is not None:
-            self._count_step_alone(self._steps_alone)
+        if self._steps_without_opponent is not None:
+            self._count_step_alone(self._steps_without_opponent)
         shapes = self._shapes
         signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
         # This is a plain tuple, because making an `Outcome` would cost a tenth of a single game's step.
@@ -365,7 +365,7 @@ class Batch(GameRunner):
     def _count_step_alone(self, left: int) -> None:
         """Count one step of `play_both_sides`, or bring the opponents back if no steps are `left`."""
         if left:
-            self._steps_alone = left - 1
+            self._steps_without_opponent = left - 1
         else:
             self.play_both_sides(0)
 
@@ -417,7 +417,7 @@ class Batch(GameRunner):
 
     def _line_up(self) -> None:
         """Rebuild the kernels' table of opponents from the pools, and seat an opponent in each game."""
-        pools = self._pools if self._steps_alone is None else [self._nobody] * len(self._pools)
+        pools = self._pools if self._steps_without_opponent is None else [self._nobody] * len(self._pools)
         lineup, first_rows, self.agents = line_up(pools)
         self.pooled = any(len(pool.members) > 1 for pool in pools)
         self._is_nobody = np.array([pool.is_nobody for pool in pools])

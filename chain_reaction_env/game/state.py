@@ -150,7 +150,7 @@ class State:
             if (orbs < 0).any() or ((seats < 0) & (orbs > 0)).any() or seats.max() >= rules.players:
                 last_seat = rules.players - 1
                 raise ValueError(
-                    f"no cell may have under 0 orbs, and each cell with orbs needs an owner from 0 to {last_seat}"
+                    f"orbs cannot be negative, and each cell with orbs needs an owner from 0 to {last_seat}"
                 )
         if (orbs >= rules.critical_mass.ravel()).any():
             raise ValueError("the board is not stable: every cell must hold less than its critical mass")

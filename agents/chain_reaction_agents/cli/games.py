@@ -38,7 +38,7 @@ def replay(
     from . import animation, terminal
 
     if (review and gif) or (agent and not review):
-        raise ValueError("--agent goes with --review, and --gif does not: leave one out")
+        raise ValueError("--agent needs --review, and --gif cannot be used with --review: leave one out")
     claim_outputs(context, overwrite, (gif, marks.GIF), (csv, marks.GAMES_CSV))
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:

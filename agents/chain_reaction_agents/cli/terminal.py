@@ -36,7 +36,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
     one_of("--seat", seat, range(rules.players))
     agents = [prepare(spec, rules) for _ in range(rules.players)]
     states = [State.initial(rules)]
-    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}. A cell's number is its row's plus its column's.")
+    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}. To name a cell, add its row and column labels.")
     print("Type a cell's number, u to undo or q to quit.\n")
     while states[-1].winner is None and seat in states[-1].alive:
         state = states[-1]

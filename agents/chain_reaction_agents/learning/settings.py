@@ -242,7 +242,7 @@ class PPOSettings(NetworkSettings):
         0.7,
         0.0,
         1.0,
-        "A game may be stopped once the network values it further from 0 than this. With 1, none is stopped.",
+        "A game may be stopped early once its estimated value is above this, or below minus this. 1 stops no game.",
     )
     empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
@@ -349,7 +349,9 @@ class PolicySettings(NetworkSettings):
     )
     temperature: float = number(0.15, 1e-3, 100.0, "The temperature at which self-play samples its moves.")
     sharpness: float = number(0.25, 1e-3, 100.0, "The temperature of the teacher's preferences, in log-odds.")
-    value_weight: float = _value_weight(20.0)
+    value_weight: float = number(
+        20.0, 0.0, 1e4, "The weight of the loss on the moves' values. The other losses have 1."
+    )
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def load_agent(
                 raise ValueError("a value agent has no temperature or simulations: give it a depth instead")
             agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
         elif depth is not None:
-            raise ValueError("a network takes no depth: one from alphazero or klent takes simulations")
+            raise ValueError("a network takes no depth: to let one from alphazero or klent search, pass simulations")
         else:
             agent = NetworkAgent.from_contents(tensors, about, temperature, seed, simulations)
             if device is not None:

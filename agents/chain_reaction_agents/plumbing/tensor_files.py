@@ -20,7 +20,7 @@ def packed_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> byt
     """The bytes of a file that holds `tensors`, with the description `about`."""
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     if name := _not_finite(arrays):
-        raise ValueError(f"nothing was saved, since training has diverged ({name} is NaN): lower the rate")
+        raise ValueError(f"nothing was saved, as training diverged ({name} is not finite): lower the learning rate")
     text = json.dumps(form.header | about | {"crc32": _checksum(arrays)})
     return safetensors.numpy.save(arrays, {_KEY: text})
 

@@ -138,7 +138,7 @@ def _why_changed(entrant: Entrant) -> str:
     if entrant.file:
         return f"something in {entrant.file.path.parent} has changed, or its parameters, or whether it can start"
     if not entrant.fingerprint:
-        return "an object that is no network cannot be shown to be the same: name it by a spec or a .py file"
+        return "a plain Python object cannot be checked for changes: name it by a spec or a .py file"
     if entrant.is_object:
         return "its weights have changed"
     return "its spec or its file has changed"
