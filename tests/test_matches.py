@@ -293,7 +293,7 @@ def test_a_one_sided_report_names_a_closer_opponent():
         ("minimax:depth=4", "random"),
     ):
         assert 0.02 < evaluate(agent, closer(agent, opponent), 200, empty_games=0).score < 0.98
-    assert "says little" not in str(evaluate("random", "random", 20))
+    assert "one-sided" not in str(evaluate("random", "random", 20))
 
 
 @pytest.mark.parametrize("openings", [2, 5, 10])

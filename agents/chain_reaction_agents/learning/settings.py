@@ -408,7 +408,7 @@ class KlentSettings(SelfPlaySettings):
 
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.3)
-    value_weight: float = _value_weight(30.0)
+    value_weight: float = number(30.0, 0.0, 1e4, "The weight of the move-value loss. The other losses have weight 1.")
     window: int = number(1, 1, 10**8, "The replay buffer's size, in positions.")
     reuse: float = number(0.35, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
     priority: float = number(1.0, 0.0, 10.0, "Alpha of prioritised replay: how much large TD errors are preferred.")
