@@ -349,9 +349,7 @@ class PolicySettings(NetworkSettings):
     )
     temperature: float = number(0.15, 1e-3, 100.0, "The temperature at which self-play samples its moves.")
     sharpness: float = number(0.25, 1e-3, 100.0, "The temperature of the teacher's preferences, in log-odds.")
-    value_weight: float = number(
-        20.0, 0.0, 1e4, "The weight of the loss on the moves' values. The other losses have 1."
-    )
+    value_weight: float = _value_weight(20.0)
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
