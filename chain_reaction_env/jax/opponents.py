@@ -23,7 +23,8 @@ from .game import Game
 from .host import HostAgent
 
 # A function that returns a move. It takes a row, two random uint32 numbers, whether the move is wanted, and the
-# weights, which only a `JaxOpponent` uses.
+# weights, which only a `JaxOpponent` uses. A move may be unwanted because, under `vmap`, every game in the batch calls
+# the function, even a game in which it is not this opponent's turn.
 Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 
 
@@ -32,8 +33,8 @@ class JaxOpponent:
     """An opponent for `make_gymnax` whose moves are chosen by a JAX network, on the device.
 
     Args:
-        network: A function of the weights and one observation, whose planes come last. It returns a score for each
-            cell, or a distribution that has `logits`, alone or first in a tuple.
+        network: A function of the weights and one observation, which has its planes on the last axis. It returns a
+            score for each cell, or a distribution that has `logits`. If it returns a tuple, the first item is used.
         weights: The initial value of `params.opponent_weights`, which can then change without compiling again.
         temperature: At 0 the opponent plays the legal move with the highest score. Above 0 it samples from the softmax
             of the scores divided by this number.

@@ -28,17 +28,18 @@ def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bo
 
     The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
     """
-    algos_by_default: dict[Any, list[str]] = defaultdict(list)
+    algos_with_default: dict[Any, list[str]] = defaultdict(list)
     for algo, field in by_algo.items():
         # Some settings have a different default for each kind of observation.
         by_observation = field.metadata.get("defaults", {})
         listed = ", ".join(f"{value} on {kind}" for kind, value in by_observation.items() if value is not None)
-        algos_by_default[listed or field.default].append(algo)
-    if is_for_all and len(algos_by_default) == 1:
-        [default] = algos_by_default
+        default = listed or field.default
+        algos_with_default[default].append(algo)
+    if is_for_all and len(algos_with_default) == 1:
+        [default] = algos_with_default
         return "" if default is None else f" Default: {default}."
     note = ""
-    for default, algos in algos_by_default.items():
+    for default, algos in algos_with_default.items():
         note += f" For {', '.join(algos)}"
         note += "." if default is None else f": {default}."
     return note

@@ -14,7 +14,7 @@ _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # a playout is truncated after this many plies for each cell of the board
 _HEARTBEAT_SIMULATIONS = 16  # the simulations between calls of `heartbeat`, which allows Ctrl-C
 
-# The state of one search. `used` is the number of the newest node. `player` is the seat to move in the current
+# The state of one search. `used` is the newest node's index in `nodes`. `player` is the seat to move in the current
 # simulation, and `points` holds what each seat has won or lost in that simulation as players go out.
 SEARCHER = np.dtype([("rng", "u8"), ("used", "i8"), ("player", "i8"), ("points", "i8", (MAX_PLAYERS,))])
 
@@ -46,6 +46,7 @@ def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: 
 
 @inlined
 def _fully_tried(node: Row) -> bool:
+    """Whether every move has a child. This is false for a finished game, which has no child to go down to."""
     return node.child != 0 and not read(node.untried)
 
 
@@ -95,8 +96,8 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     grid = grids[0]
     searcher = searchers[0]
     root = load(bitboards[0])
-    none = integer(0)
-    _add(grid, nodes, none, none, none, root)  # the root is node 0, and has no parent and no move
+    zero = integer(0)
+    _add(grid, nodes, zero, zero, zero, root)  # The root is node 0. It has no parent and no move, so those are 0 too.
     first_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:

@@ -65,8 +65,9 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     entries = tuples.entries
     previous = tuples.shown[0]
     reached = chains(grid, p)  # the loaded cells that the mover can set off
-    doomed = reached & p.theirs  # these get code 4, which is spare, as no opponent's cell has 0 orbs
-    # `ones` and `twos` are the binary digits of the orb counts, so they give the two low bits of each code.
+    doomed = reached & p.theirs
+    # A code's two low bits are the cell's orb count, whose binary digits are `ones` and `twos`. Its high bit marks an
+    # opponent's cell. Clearing a doomed cell's low bits gives code 4, which is spare as no owned cell has 0 orbs.
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
     high = p.theirs
@@ -80,9 +81,11 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
         # This is the cell's new code minus its old code.
         change = code - has(was_low, cell) - 2 * has(was_middle, cell) - 4 * has(was_high, cell)
         for link in range(links.shape[1]):
-            if links[cell, link, 1] == 0:  # the cell is in no further groups
+            place_value = links[cell, link, 1]
+            if place_value == 0:  # the cell is in no further groups
                 break
-            entries[links[cell, link, 0]] += change * links[cell, link, 1]
+            linked_group = links[cell, link, 0]
+            entries[linked_group] += change * place_value
         changed = rest(changed)
     write(previous.low, low)
     write(previous.middle, middle)

@@ -15,7 +15,7 @@ from .rollouts import Rollout, Samples
 from .settings import KlentSettings
 
 # For prioritised replay, the size of a TD error is clipped to this range. The lower limit gives every position a chance
-# to be drawn, and the upper limit means that few positions are drawn twice.
+# to be drawn, and the upper limit keeps any one position's chance small, so that few are drawn twice.
 _MIN_TD_ERROR = 0.02
 _MAX_TD_ERROR = 0.5
 
@@ -52,20 +52,20 @@ class Klent(NamedTuple):
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Set each played move's target to its lambda-return, in place.
 
-        The players take turns, so the return is negated at each ply.
+        `reached` holds the rollout's final positions. The players take turns, so the return is negated at each ply.
         """
         rows = np.arange(len(reached))
         trace = self.settings.trace
         _, reached_samples = self.improve(network, reached, noise=np.zeros(len(rows), np.uint64))
-        later = reached_samples.values  # the return of the next position, from the opponent's point of view
+        next_return = reached_samples.values  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             # A game that ended without a win was truncated. There, the network's own estimate is kept.
-            outcome_if_not_won = np.where(ended, expected, -later)
+            outcome_if_not_won = np.where(ended, expected, -next_return)
             outcome = np.where(won, 1, outcome_if_not_won)
             samples.move_values[rows, moves] = outcome
             samples.td_errors[:] = outcome - expected
-            later = (1 - trace) * samples.values + trace * outcome
+            next_return = (1 - trace) * samples.values + trace * outcome
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.

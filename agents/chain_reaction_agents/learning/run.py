@@ -89,7 +89,8 @@ class Run:
     @property
     def finished(self) -> bool:
         """Whether the budget is spent. Ctrl-C leaves a run unfinished."""
-        return self.status.spent(self.settings) == 1
+        share_spent = self.status.spent(self.settings)
+        return share_spent == 1
 
     @property
     def complete(self) -> bool:
@@ -111,15 +112,15 @@ class Run:
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
             # Ctrl-C abandons the current update or measurement, since on a large board each takes many seconds.
             with contextlib.suppress(Stopped), heartbeats_while_compiling():
-                # After Ctrl-C, the next `heartbeat()` inside `spend` raises Stopped. The argument of `spend` is unused.
-                spend = stoppable(lambda _: self._spend(show, log, callback), interrupted)
-                spend(None)
+                # After Ctrl-C, the next `heartbeat()` inside `loop` raises Stopped. The argument of `loop` is unused.
+                loop = stoppable(lambda _: self._training_loop(show, log, callback), interrupted)
+                loop(None)
             self.save()
         self._files.check_in_place()
         return not interrupted.is_set()
 
-    def _spend(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
-        """The training loop: learn, measure a point of the learning curve when one is due, log, and save."""
+    def _training_loop(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
+        """Repeatedly learn, measure a point of the learning curve when one is due, log, and save."""
         status = self.status
         total = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
         training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))

@@ -13,8 +13,8 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
-# The least work that is given to a thread, as positions x cells. A smaller job is quicker than waking a thread.
-_CELLS_A_THREAD = 1600
+# Each thread gets at least this many cells, summed over its positions. A smaller job is quicker than waking a thread.
+_MIN_CELLS_PER_THREAD = 1600
 
 
 class Outputs(NamedTuple):
@@ -53,12 +53,13 @@ class Compiled:
 
 def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs:
     """Compute `network(positions)` on up to `threads` threads. The outputs are the same as on one thread."""
-    useful_threads = len(positions) * positions.rules.cells // _CELLS_A_THREAD
+    useful_threads = len(positions) * positions.rules.cells // _MIN_CELLS_PER_THREAD
     shares = min(threads, useful_threads, len(positions))
     if shares < 2:
         return network(positions)
     parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
-    work = stoppable(network, threading.Event())  # If the calling thread is stopped, these threads stop too.
+    never_set = threading.Event()
+    work = stoppable(network, never_set)  # The threads stop early only if the calling thread is stopped.
     outputs = share_out(lambda share: work(parts[share]), shares)
     logits, values, advantages = zip(*outputs, strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)

@@ -36,7 +36,7 @@ class Heuristic:
         except TypeError:
             raise ValueError(f"a heuristic takes two arguments: write def {self.name}(board, critical_mass)") from None
         self.function = frozen(function)
-        self.compiled: Any = None
+        self.compiled: Any = None  # the compiled function, if there is one
         if compiled:
             self.compiled = self._compile()
 
@@ -80,8 +80,8 @@ class Heuristic:
 
             # A result of NaN tells the kernel to call `value` instead, which reports the error.
             def caught(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
-                boards = numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols))
-                arguments = boards + extra_arguments
+                usual_arguments = (numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols)))
+                arguments = usual_arguments + extra_arguments
                 try:
                     value = function(*arguments)
                 except Exception:

@@ -30,7 +30,7 @@ def searching(network: Forward, simulations: int, considered: int = 8, value_sca
 class CompiledPolicy(PolicyAgent, CompiledAgent):
     """A policy that runs as a compiled kernel. Its `move_values` are the probabilities of the moves."""
 
-    describe = BatchAgent.describe
+    describe = BatchAgent.describe  # shows a move's value as a percentage, where `PolicyAgent` shows a plain number
 
     def move_values(self, state: State) -> dict[int, float]:
         chances = softmax(self.logits(Positions.of([state]))[0])
@@ -88,7 +88,7 @@ class NetworkAgent(Learned, CompiledPolicy):
         from ..networks.devices import as_module
 
         module: Any = as_module(self.network)
-        if not self.transfer:
+        if not self.transfer:  # `transfer` lets an agent play under rules that it was not trained for
             module.rules = self.rules  # the module then plays under these rules by default
         return module
 

@@ -1,7 +1,8 @@
 """The result of `scorecard`.
 
-A card describes one agent, or several agents that differ only in their training seed. Each agent is called a seed.
-Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
+A card describes one agent, or several agents that were trained alike with different random seeds. "A seed" is short for
+one of those agents. Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced
+openings.
 """
 
 import functools
@@ -65,12 +66,12 @@ class Scorecard(Report):
 
     @functools.cached_property
     def seeds(self) -> list["Scorecard"]:
-        """The card of each seed that counts. As in `compare`, a repeated agent or an unfinished run does not count."""
+        """A separate card for each agent. As in `compare`, a repeated agent or an unfinished run is left out."""
         return [self._card_of(index) for index in self._counted]
 
     @property
     def agents(self) -> list[str]:
-        """The names of the agents that count."""
+        """The agents' names, leaving out repeated agents and unfinished runs."""
         return [self.placements[index].name for index in self._counted]
 
     @property

@@ -144,7 +144,7 @@ def place(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
-        # `own_rules()` raises ValueError for a model whose rules are unknown. That applies even if `rules` is given.
+        # This call is only a check. It raises ValueError for a model whose rules are unknown, even if `rules` is given.
         newcomer.agent.own_rules()
         rules = rules_for([newcomer.agent], rules or newcomer.declared)
         ladder(rules)  # raises ValueError if these rules have no ladder
@@ -170,9 +170,9 @@ def quick_rating(
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
     """Rate an agent by repeatedly playing the rung nearest to the current estimate of its rating.
 
-    `play(rung, games)` plays a match and returns the scores by opening. `elo_model.fit` needs a name for the agent,
-    which is the empty string here.
+    `play(rung, games)` plays a match and returns the scores by opening.
     """
+    newcomer = ""  # the agent's name for `elo_model.fit`, which must differ from every rung's name
     scores = dict[tuple[str, str], np.ndarray]()
     estimate = float(_FIRST_GUESS)
     # The short matches come first, and then the full ones. A full match replaces a short one against the same rung.
@@ -182,9 +182,9 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
         for _ in range(min(match_count, len(unplayed))):
             rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
             del unplayed[rung]
-            scores["", rung] = play(rung, games_per_match)
-            estimate = elo_model.fit(scores, rated, draws=0)[""].elo
-    return elo_model.fit(scores, rated)[""]
+            scores[newcomer, rung] = play(rung, games_per_match)
+            estimate = elo_model.fit(scores, rated, draws=0)[newcomer].elo  # draws=0 skips the bootstrap
+    return elo_model.fit(scores, rated)[newcomer]
 
 
 @functools.lru_cache(maxsize=8)

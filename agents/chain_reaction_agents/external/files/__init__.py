@@ -3,7 +3,7 @@
 In the caller's process:
     agent.py     has `FileAgent`, a proxy that passes each call on to the real agent
     process.py   starts the file's process when it is needed, and sends it requests
-    guarded.py   keeps that process within its limits of time and memory
+    guarded.py   starts that process through guard.py (below), and keeps it within its limits of time and memory
 In the file's process:
     host.py      holds the real agents, and answers the requests
     loading.py   imports the file
