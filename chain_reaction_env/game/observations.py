@@ -78,7 +78,8 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     # Only the counts after the move must be whole. The counts after the reply may be averages over tied replies.
     after_move = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)  # legal moves that neither win nor lose
-    # `reply_takes` leaves out the one orb that the reply itself adds, so add 1 wherever there is a reply.
+    # The reply lowers the mover's lead by `reply_takes`, and by 1 more for the orb that the reply places.
+    # `reply_takes` is 0 where there is no reply.
     lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)
     # If the game goes on, the mover still has orbs and cells. The opponent's threat either takes or spares each of the
     # mover's orbs, so those two counts add up to all of them.
@@ -91,7 +92,7 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
         and (masses == legal * rules.critical_mass / 4).all()
         and np.allclose(after_move, after_move.round(), atol=0.01)
         and np.allclose((count["move_lead"] - lead_lost)[goes_on], count["reply_lead"][goes_on], atol=0.01)
-        and np.array([*own_orbs, own_cells])[:, goes_on].all()
+        and (np.array([*own_orbs, own_cells])[:, goes_on] != 0).all()
     )
 
 
@@ -106,7 +107,7 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
         return False
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
-    # Rebuild the bitboards. Each field is a set of cells, and holds the cells at which its array in `sets` is not 0.
+    # Rebuild the bitboards. Each field has one bit for each cell, which `pack` sets wherever the array below is not 0.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)

@@ -50,7 +50,10 @@ class HostAgent:
         self._lock = threading.Lock()  # JAX may run several callbacks at once
 
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
-        """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers."""
+        """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers.
+
+        `weights` is unused. It is there because every opponent is called with the same arguments as a JAX network.
+        """
         result = jax.ShapeDtypeStruct((), np.int32)
         return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)
 
@@ -63,9 +66,10 @@ class HostAgent:
         turns = turns._replace(observation=self._interface.observation)
         with self._lock:
             cells, _ = think(self._agent.with_slots(len(positions)), turns, self._threads)
-        # Raise an error for the first illegal move, if there is any.
-        for index in np.flatnonzero(~positions.accepts(cells)).tolist():
-            raise illegal_move_error(self._agent.name, positions[index], int(cells[index]))
+        illegal = np.flatnonzero(~positions.accepts(cells)).tolist()
+        if illegal:
+            first = illegal[0]
+            raise illegal_move_error(self._agent.name, positions[first], int(cells[first]))
         return cells.astype(np.int32)
 
 
@@ -82,13 +86,13 @@ def _call_on_host(
     `result` gives the shape and dtype of one game's answer. This works under any number of nested `vmap` calls.
     """
 
-    def on_host(all_rows: Any, all_wanted: Any, *columns: Any) -> np.ndarray:
+    def on_host(all_rows: Any, all_wanted: Any, *all_more: Any) -> np.ndarray:
         chosen = np.asarray(all_wanted)
         shape = (*chosen.shape, *result.shape)
         if not chosen.any():
             return np.zeros(shape, result.dtype)
         positions = rows.to_positions(rules, np.asarray(all_rows)[chosen])
-        answers = function(positions, *(np.asarray(column)[chosen] for column in columns))
+        answers = function(positions, *(np.asarray(array)[chosen] for array in all_more))
         if chosen.all():
             return answers.reshape(shape)
         out = np.zeros(shape, result.dtype)

@@ -14,13 +14,14 @@ from numba.extending import intrinsic
 def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
     """Write the instructions that take the GIL, call into Python, and return the result as a float.
 
-    The argument `call` writes the instructions of the call itself, and is given Numba's interface to Python's C API.
-    Those instructions must produce a new reference to a float, or null after an exception.
+    `call` is a function that writes the middle step, the call into Python. It is given Numba's interface to Python's
+    C API. Its instructions must produce a new reference to a float, or null after an exception.
     """
     python = context.get_python_api(builder)
     gil = python.gil_ensure()
     result = call(python)
-    with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), likely=False):
+    is_null = builder.icmp_unsigned("==", result, result.type(None))
+    with builder.if_then(is_null, likely=False):
         python.gil_release(gil)
         context.call_conv.return_exc(builder)
     number = python.float_as_double(result)

@@ -28,13 +28,13 @@ class RunFolder:
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
         self._path = path
-        resuming = setting("resume", True)
+        resume_option = setting("resume", True)  # for messages: "resume=True", or "--resume" in a command
         if resume and not (path / CHECKPOINT_FILE).exists():
             raise FileNotFoundError(
-                f"{path} holds no run to resume: check {argument('out')}, or start one without {resuming}"
+                f"{path} holds no run to resume: check {argument('out')}, or start one without {resume_option}"
             )
         refusal = (
-            f"{path} already holds a run: continue it with {resuming}, replace it with "
+            f"{path} already holds a run: continue it with {resume_option}, replace it with "
             f"{setting('overwrite', True)}, or choose another {argument('out')}"
         )
         self.checkpoint = claims.enter_context(
@@ -64,9 +64,10 @@ class RunFolder:
                 log.unlink(missing_ok=True)
 
     def check_in_place(self) -> None:
-        """Raise an error if a new file could not replace the old file, and was "held back" under another name.
+        """Raise an error if a save could not replace an old file.
 
-        Without the error, the old file would be mistaken for the run's result.
+        The new content is then in a "held-back" file with another name. Without the error, the old file would be
+        mistaken for the run's result.
         """
         for output in self.checkpoint, self.agent:
             if output.held_back.exists():

@@ -40,7 +40,10 @@ def grade(state: State) -> str:
 
 
 def winning_moves(state: State, nodes: int) -> tuple[int, ...] | None:
-    """Return all the winning moves, or None if a solve that stores `nodes` positions cannot decide some legal move."""
+    """Return all the winning moves, or None if the solver leaves any legal move undecided.
+
+    The solver may store up to `nodes` positions for each move.
+    """
     winning = []
     for move in state.legal_moves():
         after = state.play(move)

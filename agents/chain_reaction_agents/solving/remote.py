@@ -42,19 +42,19 @@ class RemoteAttack:
     def __call__(self, root: Positions, attacker: int, work: int, threads: int) -> float:
         prover = self.prover
         cluster = self.cluster
-        passed = dict[bytes, Positions]()
-        work = _JOB_SLICES * work
+        passed = dict[bytes, Positions]()  # the positions that `_frontier` passes through, starting with the root
+        job_work = _JOB_SLICES * work  # `work` is one slice
         costs = cluster.share(prover.costs)
-        frontier = self._frontier(root, attacker, enough=work / 2, passed=passed)
+        frontier = self._frontier(root, attacker, enough=job_work / 2, passed=passed)
         positions = itertools.islice(frontier, _JOBS_PER_THREAD * max(1, cluster.threads))
-        jobs = [cluster.submit(_job, prover.rules, costs, position, work) for position in positions]
+        jobs = [cluster.submit(_job, prover.rules, costs, position, job_work) for position in positions]
         for job in jobs:
             prover.absorb(*cluster.result(job))
         for position in reversed(passed.values()):
             # Even with no work, an attack updates a position from its children. The reversed order therefore carries
             # the workers' results towards the root.
             prover.attack(position, attacker, work=0)
-        return prover.attack(root, attacker, work // _JOB_SLICES**2)
+        return prover.attack(root, attacker, work // _JOB_SLICES)
 
     def _frontier(
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]

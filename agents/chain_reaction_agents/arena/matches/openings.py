@@ -25,7 +25,7 @@ MAX_OPENINGS = 100_000
 _TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
 _BATCH_SIZE = 512  # how many candidate openings are generated in one batch
 _PATIENCE = 10  # the search stops after this many batches in a row without a new balanced opening
-# On a tiny board, a part may have fewer balanced openings than this. The nearest to balanced of the rest fill the gap.
+# On a tiny board, a part may have fewer balanced openings than this. The least unbalanced openings then fill the gap.
 _FEWEST = 16
 # A position's hash picks its part from this list, so the parts get positions in the ratio 2 : 2 : 1.
 _LOTS = ("training", "evaluation", "training", "evaluation", "validation")
@@ -94,7 +94,7 @@ class _Collection:
         self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
     def lacks(self, most: int = MAX_OPENINGS) -> list[str]:
-        """The parts whose number of balanced openings is below both the part's full size and `most`."""
+        """The parts that need more balanced openings. A part needs its full size, or only `most` if that is less."""
         return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
@@ -105,10 +105,10 @@ class _Collection:
 
     def parts(self) -> dict[str, tuple[Opening, ...]]:
         parts = {}
-        for part, level in self.level.items():
+        for part, balanced in self.level.items():
             uneven = [opening for _, opening in sorted(self.uneven[part])]
-            shortfall = max(0, _FEWEST - len(level))
-            parts[part] = (level + uneven[:shortfall])[: self.sizes[part]]
+            shortfall = max(0, _FEWEST - len(balanced))
+            parts[part] = (balanced + uneven[:shortfall])[: self.sizes[part]]
         for openings in parts.values():
             # A 2x2 board has so few positions that a part may be empty. It then takes an opening from the largest part.
             if not openings:

@@ -137,7 +137,8 @@ class Comparison(Report):
             yield self._table_of_differences()
         facts = [("Played", self._played())]
         for name, seeds in self.seeds.items():
-            if forfeits := sum(match.forfeits[0] for match in seeds):
+            forfeits = sum(match.forfeits[0] for match in seeds)  # 0 is the group's agent, and 1 is its opponent
+            if forfeits:
                 facts.append(("Forfeits", f"{name} forfeited {forfeits:,} games, which count as losses"))
         yield Table("Games", (), facts + self.cautions())
 
@@ -181,7 +182,7 @@ class Comparison(Report):
     @functools.cached_property
     def _left_out(self) -> dict[str, dict[int, str]]:
         """The reason why a match does not count as a seed, by group and then by the match's index."""
-        return {name: _left_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
+        return {name: _reasons_to_leave_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
 
     def _unfinished(self, name: str) -> Sequence[bool]:
         return self.unfinished.get(name) or [False] * len(self.matches[name])
@@ -245,7 +246,8 @@ class Comparison(Report):
     @property
     def _starts(self) -> list[str]:
         """The starts that were played: "book", and also "empty" if any game began on the empty board."""
-        return list(_STARTS) if self._any_match.empty_games[0] else ["book"]
+        empty_games_as_first_player = self._any_match.empty_games[0]
+        return list(_STARTS) if empty_games_as_first_player else ["book"]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
@@ -253,7 +255,7 @@ class Comparison(Report):
         return [(later, earlier) for earlier, later in itertools.combinations(self.matches, 2)]
 
 
-def _left_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
+def _reasons_to_leave_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
     """The reason why each excluded match does not count, by index.
 
     If all the runs are unfinished, none is excluded for being unfinished.

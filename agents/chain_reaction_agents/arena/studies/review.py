@@ -101,6 +101,7 @@ class Review(Report, Sequence[Mistake]):
 
     def _table_of_costliest(self) -> Table:
         numbers = self._numbers()
+        # `before` is the chance of winning with the better move, and `after` is the chance with the move played.
         costliest = sorted(self.mistakes, key=lambda mistake: mistake.after - mistake.before)[:_LISTED]
         rows = []
         for mistake in costliest:
@@ -196,7 +197,7 @@ def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
         return game.agents.index(agent)
     if is_alone and game.winner is not None:
         return 1 - game.winner
-    return game.seat
+    return game.seat  # the seat of the agent that the game's match names first
 
 
 def _phase(mistake: Mistake) -> str:

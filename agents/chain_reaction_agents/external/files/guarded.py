@@ -25,8 +25,8 @@ from ...plumbing.outputs import writing
 from . import guard
 
 _POLL_SECONDS = 0.1
-# Finding a process's descendants takes milliseconds. So if a child answers quickly, its memory is measured at most
-# once in this many seconds.
+# The shortest time between measurements of a child's memory, while the child answers quickly. Each measurement must
+# find the child's descendants, which takes milliseconds.
 _MEMORY_CHECK_SECONDS = 5
 _LOG_BYTES = 10 * 2**20  # a longer log is emptied, so that a loop that prints cannot fill the disk
 _TERMINATED = 128 + signal.SIGTERM  # the guard's exit status after a SIGTERM
@@ -152,7 +152,7 @@ class Guarded:
     def end(self, why: str = "closed") -> None:
         """Kill the child and all its descendants at once. Only the first reason for ending is kept."""
         with self._ending:
-            was_ended = self._guard.stdout.closed
+            was_ended = self._guard.stdout.closed  # an earlier call of `end` closed the pipes
             self._why = self._why or why
             if self._guard.poll() is None:
                 guard.kill_descendants(self._tree)
@@ -201,7 +201,7 @@ class Guarded:
 
     def _check_request(self, request: _Request) -> None:
         """End the child if the request in progress is no longer wanted, or is past its deadline."""
-        # Each test ends with `self._request is request`, because the child may have answered in the meantime.
+        # Each condition ends with `self._request is request`, because the child may have answered in the meantime.
         if any(stop.is_set() for stop in request.stops) and self._request is request:
             self.end()
         elif own_time(self._pid) > request.due and self._request is request:

@@ -11,8 +11,8 @@ from .points import Point, checked_points
 
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
-# `MatchCallback` stores this setting if it was given no `label`. The callback does not know the model's other
-# settings, so a plot cannot group such runs by their settings. It groups them by the names of their folders instead.
+# A key in a curve's settings, which tells a plot to group runs by their folders' names instead of by their settings.
+# `MatchCallback` sets it if it was given no `label`, because the callback does not know all of the model's settings.
 BY_FOLDER = "grouped_by_folder"
 
 

@@ -33,7 +33,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
     by = one_of("by", by, _AXES)
     groups = grouped(runs)
     lines = {measure: _bands(groups, by, measure) for measure in MEASURES}
-    figure = plots.curves(lines, title=_other_scales(groups), across=_AXES[by], elo_name="Elo")
+    figure = plots.curves(lines, title=_note_on_elo_scales(groups), across=_AXES[by], elo_name="Elo")
     if out is not None:
         plots.save(figure, out, overwrite)
     return figure
@@ -44,7 +44,7 @@ def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
 
 
 def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
-    """The figure of one run's learning curve."""
+    """The figure of one run's learning curve. `elo_name` names the scale of its ratings, such as "Elo"."""
     lines = {measure: band_of("", [curve], by="minutes", measure=measure) for measure in MEASURES}
     return plots.curves(lines, title, _AXES["minutes"], elo_name)
 
@@ -60,7 +60,7 @@ def in_a_notebook(title: str, curve: list[Point], elo_name: str) -> dict[str, An
     return {"text/html": table.html(), "text/plain": str(table)}
 
 
-def _other_scales(groups: dict[str, list[StoredRun]]) -> str:
+def _note_on_elo_scales(groups: dict[str, list[StoredRun]]) -> str:
     """A note with one line for each group whose ratings are not on the package's standard Elo scale."""
     notes = []
     for label, runs in groups.items():

@@ -33,8 +33,8 @@ class Weights(NamedTuple):
 @routine
 def _average(s: Scratch) -> None:
     """Write the mean of all the cells' features to the first row of `s.hidden`."""
-    cells = len(s.moments)
-    width = len(s.used)
+    cells = len(s.moments)  # `moments` has one row for each cell, whereas `features` also has rows of padding
+    width = s.features.shape[1]
     for col in range(0, width, WIDTH):
         sums = constant(0)
         for cell in range(cells):
@@ -46,12 +46,13 @@ def _average(s: Scratch) -> None:
 def _add_overview(w: Weights, s: Scratch) -> None:
     """Add a summary of the whole board, which is a linear function of the mean features, to every cell."""
     _average(s)
-    width = len(s.used)
+    cells = len(s.moments)
+    width = s.features.shape[1]
     for col in range(0, width, WIDTH):
         summary = get(w.overview, width * width + col)  # starts as the bias, in the last row
         for k in range(width):
             summary = summary + spread(s.hidden, k) * get(w.overview, k * width + col)
-        for at in range(col, len(s.moments) * width, width):
+        for at in range(col, cells * width, width):
             put(s.features, at, get(s.features, at) + summary)
 
 
@@ -68,7 +69,7 @@ def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
 @routine
 def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard) -> None:
     """Embed the position and run all the blocks, leaving the result in `s.features`."""
-    width = len(s.used)
+    width = s.features.shape[1]
     blocks = w.blocks
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)
@@ -77,8 +78,8 @@ def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard
         for col in range(0, width, WIDTH):
             at = cell * width + col
             put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))
-    # The links follow the cells that one more orb would explode. They include `p.fours`, the cells with 4 orbs or more,
-    # which occur only when a game is over.
+    # The links depend on which cells are loaded, which means that one more orb would explode them. The cells with
+    # 4 orbs or more (`p.fours`) count as loaded too. They occur only when a game is over.
     find_links(grid, loaded(grid, p) | p.fours, links)
     for i in range(len(blocks.merge)):
         if i == max(0, len(blocks.merge) - 2):  # before the last two blocks
@@ -102,6 +103,7 @@ def forward(
     `s` and `links` are both scratch space.
     """
     grid = grids[0]
+    value_head = len(by_cell)  # in `w.heads`, the value's row comes after the rows of the outputs per cell
     for i in range(len(rows)):
         if i % 256 == 255:
             heartbeat()  # lets Ctrl-C stop a long batch
@@ -110,4 +112,4 @@ def forward(
             for cell in range(grid.cells):
                 by_cell[head, i, cell] = _head(w, head, s.features, cell)
         _average(s)
-        values[i] = _head(w, len(by_cell), s.hidden, 0)
+        values[i] = _head(w, value_head, s.hidden, 0)
