@@ -100,9 +100,9 @@ class Episodes(NamedTuple):
     def _replied(self, state: EnvState, noise: list[jax.Array], weights: Any, wanted: Any) -> EnvState:
         """Return the state after the opponent's move, if it is the opponent's turn and the move is `wanted`."""
         assert self.opponents
-        replies = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
-        cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), replies, weights)
-        return self._played(state, cell, wanted=replies)
+        should_reply = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
+        cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), should_reply, weights)
+        return self._played(state, cell, wanted=should_reply)
 
     def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
         """Return the extra reward from shaping, computed as in `Shaping.bonus`."""

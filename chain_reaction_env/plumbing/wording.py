@@ -1,4 +1,4 @@
-"""Helps messages to spell an argument as the user would write it, either in Python or on the command line."""
+"""Spells an argument in a message as the user would write it, either in Python or on the command line."""
 
 import contextlib
 from collections.abc import Iterator

@@ -102,12 +102,12 @@ def evaluate(
         with agents_print_aside():
             mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
-    how: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
-    how |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
+    options: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
+    options |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
     if ladder:
         games_per_opponent = 200 if games is None else games
         with agents_print_aside():
-            placement = api.place(agent, games_per_opponent, seed, rules=rules, part=part, **how)
+            placement = api.place(agent, games_per_opponent, seed, rules=rules, part=part, **options)
         matches = placement.matches
         show(placement, placement.to_dict(), as_json)
     else:
@@ -120,8 +120,8 @@ def evaluate(
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
-            how |= {"rules": rules, "book": book, "part": part, "empty_games": empty_games, "sprt": sprt}
-            matches = [api.evaluate(agent, opponent, games, seed, **how) for opponent in opponents]
+            options |= {"rules": rules, "book": book, "part": part, "empty_games": empty_games, "sprt": sprt}
+            matches = [api.evaluate(agent, opponent, games, seed, **options) for opponent in opponents]
         if len(matches) == 1:
             show(matches[0], matches[0].to_dict(), as_json)
         else:
@@ -167,11 +167,12 @@ def tournament(
     standings_file = out / "standings.csv"
     if resume and not out.is_dir():
         raise FileNotFoundError(f"{out} holds no tournament to resume: check --out, or start one without --resume")
-    refusal = (
+    message_if_exists = (
         f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
         "or choose another --out"
     )
-    context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal))
+    # Reserve the file of games until the command ends.
+    context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal=message_if_exists))
     claim_outputs(context, resume or overwrite, (standings_file, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
     picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
     with agents_print_aside():
@@ -231,6 +232,6 @@ def openings(
     sizes = {part: len(book.openings(part)) for part in PARTS}
     counts = ", ".join(f"{size:,} {part}" for part, size in sizes.items())
     text = f"Wrote {counts} openings for {book.rules} to {out}"
-    if warning := caution(book.met):
+    if warning := caution(book.met):  # `met` is the share of the evaluation openings that training games reach
         text += f"\nCaution: {warning}"
     show(text, {"book": str(out), "rules": str(book.rules), **sizes, "met": book.met}, as_json)

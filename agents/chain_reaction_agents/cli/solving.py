@@ -46,9 +46,9 @@ def solve(
         return _verify(verify, as_json)
     search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
-    # Reserve `search_file` too, since this command deletes it once there is a proof. `True` allows overwriting, because
-    # the solver itself checks whether an existing file may be used.
-    claim_outputs(context, True, (search_file, SEARCH.mark))
+    # Reserve `search_file` too, since this command deletes it once there is a proof.
+    may_exist = True  # the solver decides later whether to resume, replace or refuse an existing search
+    claim_outputs(context, may_exist, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):
@@ -73,7 +73,8 @@ def solve(
         raise
     if solution.winner is None:
         advice = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
-        text = f"Unknown: stopped by {solution.stopped_by}; {advice[solution.stopped_by or '']}"
+        assert solution.stopped_by  # a search that finds no winner always gives the reason
+        text = f"Unknown: stopped by {solution.stopped_by}; {advice[solution.stopped_by]}"
         text += ", and add --resume." if search_file and solution.stopped_by != "repetition" else "."
     else:
         ending = "." if solution.move is None else f", by playing {solution.move}."

@@ -190,15 +190,17 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
             child.succeed = shared.guesses[slot].succeed
             child.fail = shared.guesses[slot].fail
         else:
+            # The stored wins are positions with the attacker to move, so only a defender's move can lead to one.
             proven = not attacking and not lost(after) and wins.move_of(shared.wins, image) != NO_WIN
             numbers = _settled(True) if proven else _estimate(grid, own, after, not attacking)
             child.succeed, child.fail = numbers
             remember(shared.guesses, child.key, numbers, 1.0)
             walker.nodes += 1
         # A position that is repeated, or is too deep, counts as the attacker's failure unless it is already won.
-        won = (child.fail if attacking else child.succeed) == 0
-        if not won and _repeats(shared.paths[walker.thread], ply + 1, child.key):
-            child.succeed, child.fail = _settled(attacking)
+        attackers_proof_number = child.fail if attacking else child.succeed
+        if attackers_proof_number != 0 and _repeats(shared.paths[walker.thread], ply + 1, child.key):
+            defender_moves_in_child = attacking
+            child.succeed, child.fail = _settled(defender_moves_in_child)
         if child.fail == 0:
             break
     return found
@@ -256,8 +258,10 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
 
     If a defence has no answer, the guesses for `p` and for the position after that defence are reset.
     """
+    if lost(p):
+        return True
     defences = legal(grid, p)
-    while defences and not lost(p):
+    while defences:
         child = play(grid, p, lowest(defences))
         defences = rest(defences)
         image = child if lost(child) else canonical(shared.images, child)
@@ -286,9 +290,9 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # `max_work` is a number of generated positions. But walking back down the tree generates old positions again, which
-    # is cheap and must not use up the budget. So `spent` rests mainly on the new positions (`nodes`), doubled because
-    # about half of all generated positions are new. Each generated position (`work`) adds only an eighth.
+    # `spent` estimates the positions generated, mainly from the new ones (`nodes`), which are about half of them.
+    # The exact count (`work`) has a weight of only an eighth, because it includes the old positions that are generated
+    # again on each walk down the tree. Those are cheap, and must not use up the budget.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
@@ -348,9 +352,10 @@ def attack(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, a
     shared.stop[0] = True
     if attacking:
         return numbers.succeed
-    # The defender moves at the root, so the attacker's proof number is `fail`. A 0 would mean a proof, so it is
-    # returned only if every defence has a proven answer.
-    return numbers.fail if numbers.fail != 0 or _is_answered(grid, shared, own, root) else _UNKNOWN.fail
+    # The defender moves at the root, so the attacker's proof number is `fail`.
+    if numbers.fail == 0 and not _is_answered(grid, shared, own, root):
+        return _UNKNOWN.fail  # a 0 would claim a proof, but some defence has no proven answer
+    return numbers.fail
 
 
 @kernel

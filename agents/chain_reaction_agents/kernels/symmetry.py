@@ -16,12 +16,13 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
 
     The entry [s, b, v] is the image, under symmetry s, of the set whose byte b equals v and whose other bytes are 0.
     """
-    size = -(-symmetries.shape[1] // 8)  # bytes in a set, rounded up
+    cells = symmetries.shape[1]
+    size = (cells + 7) // 8  # bytes in a set, rounded up
     # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
     alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
     # `present` holds the 8 bits of each value of a byte. Its axes are (value, bit of the byte, 1).
     present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
-    # The image of a value is the union of the images of its set bits. The view makes each set one record.
+    # The image of a value is the union of the images of its 1 bits. The view joins an image's words into one record.
     return np.bitwise_or.reduce(alone * present, axis=3).view([("cells", "<u8", (words,))])[..., 0]
 
 
@@ -46,7 +47,7 @@ def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
 
 
 @inlined
-def _rank(p: Bitboard) -> tuple[np.uint64, np.uint64]:
+def _tie_break(p: Bitboard) -> tuple[np.uint64, np.uint64]:
     """The key that decides between two images when their sets `ones` have the same hash (`digest`)."""
     return digest(p.twos), digest(p.mine)
 
@@ -60,9 +61,11 @@ def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
     best = integer(0)  # symmetry 0 is the identity
     least = digest(p.ones)
     for symmetry in range(1, len(images)):
-        rank = digest(_image(images, symmetry, p.ones))
+        ones_hash = digest(_image(images, symmetry, p.ones))
+        if ones_hash > least:
+            continue
         # Only a tie in `ones` makes it necessary to transform both whole positions and compare them.
-        if rank < least or (rank == least and _rank(_turned(images, symmetry, p)) < _rank(_turned(images, best, p))):
+        if ones_hash < least or _tie_break(_turned(images, symmetry, p)) < _tie_break(_turned(images, best, p)):
             best = symmetry
-            least = rank
+            least = ones_hash
     return _turned(images, best, p) if best else p

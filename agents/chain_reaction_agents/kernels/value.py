@@ -42,7 +42,10 @@ def probability(log_odds: float | np.float32) -> float:
 
 @inlined
 def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
-    """Update the hidden layer and the lookups for the last position evaluated, and return `error`."""
+    """Update the hidden layer and the lookups for the last position evaluated.
+
+    `error` is returned unchanged, for `learn` and `regress` to pass on.
+    """
     slope = descend(network.hidden, lookups_sum, hidden_rate * error)
     # The lookups' sum reaches the output both directly, with a slope of 1, and through the hidden layer, with `slope`.
     nudge(network.tuples, rate * error * (1 + slope))

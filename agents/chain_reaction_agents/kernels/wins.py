@@ -31,7 +31,7 @@ class Wins(NamedTuple):
 
 
 def board_dtype(words: int) -> np.dtype:
-    """The dtype of a stored board. These three sets are enough to rebuild a `Bitboard` with no exploding cell."""
+    """The dtype of a stored board: three of a `Bitboard`'s sets of cells, which are enough if no cell is exploding."""
     return np.dtype([(field, "<u8", (words,)) for field in ("ones", "twos", "mine")], align=True)
 
 

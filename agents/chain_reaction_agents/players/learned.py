@@ -36,6 +36,7 @@ class Learned:
             )
 
     def shipped_weights(self, rules: Rules) -> str | None:
+        """The name of the agent's weight file if that file comes with the package, or else None."""
         return self.file.stem if self.file and self.file.parent == DATA else None
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
@@ -57,9 +58,10 @@ class Learned:
 def shipped(name: str) -> dict[Rules, Path]:
     """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
-    paths_by_rules = {path.stem.removeprefix(f"{name}-"): path for path in paths}
-    # The pattern for `ppo` also matches the files of `ppo-features`, so keep only rules that start with a variant.
-    return {Rules.parse(rules): path for rules, path in paths_by_rules.items() if rules.partition("-")[0] in VARIANTS}
+    paths_by_suffix = {path.stem.removeprefix(f"{name}-"): path for path in paths}
+    # For `ppo`, a suffix may be "paper-5x5", but also "features-paper-5x5", which belongs to the agent `ppo-features`.
+    # So keep only the suffixes that start with a variant.
+    return {Rules.parse(text): path for text, path in paths_by_suffix.items() if text.partition("-")[0] in VARIANTS}
 
 
 def ships_for(name: str, rules: Rules) -> bool:

@@ -17,8 +17,8 @@ from .known_wins import QUICK_SOLVE_NODES, KnownWins
 class Perfect(CompiledAgent):
     """Plays a proven win if it knows one, and otherwise plays like `search`.
 
-    It looks for a win in the proof that comes with the package. Failing that, it runs a `solve` that may store `nodes`
-    positions.
+    It looks for a win in the proof that comes with the package. Failing that, it runs the solver. `nodes` is the
+    number of positions that the solver may store.
     """
 
     name = "perfect"
@@ -53,12 +53,12 @@ class Perfect(CompiledAgent):
         return self._play(turns.positions, turns.noise, [self._wins_by_slot[slot] for slot in turns.slots.tolist()])
 
     def _play(self, positions: Positions, noise: np.ndarray, known: list[KnownWins]) -> np.ndarray:
-        cells = blank_moves(positions, noise)
+        moves = blank_moves(positions, noise)
         proven = [wins.winning_move(state) for state, wins in zip(positions, known, strict=True)]
-        cells[:] = [-1 if move is None else move for move in proven]
-        unproven = np.flatnonzero(cells < 0)
-        cells[unproven] = self._search.select_moves(positions.take(unproven), noise[unproven])
-        return cells
+        moves[:] = [-1 if move is None else move for move in proven]
+        unproven = np.flatnonzero(moves < 0)
+        moves[unproven] = self._search.select_moves(positions.take(unproven), noise[unproven])
+        return moves
 
     def move_values(self, state: State) -> dict[int, float]:
         # Share the random generator, so that the search breaks ties as it would in `select_move`.

@@ -32,9 +32,9 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 class Replay:
     """Rewrites each transition that a replay buffer receives, so that the next value is negated.
 
-    The learner's target is `reward + (1 - done) * gamma * next value`. So this class can give the next value any
-    factor, by storing `done = 1 - factor`. For one ply the factor is -1, so `done` is 2. Each transition then
-    carries its own sign, so the buffer may also hold games against an opponent.
+    The learner's target is `reward + (1 - done) * gamma * next value`. Storing `done = 1 - factor` therefore
+    multiplies the next value by `factor`. For one ply the factor is -1, and `done` is 2. Because each transition
+    carries its own sign, the buffer may also hold games against an opponent.
 
     The buffer's arrays have a row for each step, and a column for each game.
     """
@@ -70,6 +70,6 @@ class Replay:
     def _set_factors(self, row: int, games: np.ndarray, factors: np.ndarray) -> None:
         buffer = self._buffer
         buffer.dones[row, games] = 1 - factors
-        # SB3's n-step buffer adds up later rewards when it is sampled. It must not, because these rows already include
-        # them. It stops adding at a non-zero `done` or at a timeout, so a row whose `done` is 0 is marked as a timeout.
+        # These rows already include the later rewards, so SB3's n-step buffer must not add those again when sampled.
+        # SB3 adds nothing after a non-zero `done` or a timeout, so mark each row whose `done` is 0 as a timeout.
         buffer.timeouts[row, games] = buffer.dones[row, games] == 0

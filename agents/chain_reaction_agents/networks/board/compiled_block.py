@@ -34,14 +34,14 @@ def links_of(loaded: Tensor) -> np.ndarray:
 
 def _on_threads(work: Callable[[slice], Result], batch: np.ndarray, threads: int) -> list[Result]:
     """Split the batch into slices, call `work` on each slice in parallel, and return the results."""
-    shares = max(1, min(threads, batch.size // _SHARE))
+    slice_count = max(1, min(threads, batch.size // _SHARE))
 
-    def work_on_share(share: int) -> Result:
-        start = len(batch) * share // shares
-        stop = len(batch) * (share + 1) // shares
+    def work_on_slice(index: int) -> Result:
+        start = len(batch) * index // slice_count
+        stop = len(batch) * (index + 1) // slice_count
         return work(slice(start, stop))
 
-    return share_out(work_on_share, shares)
+    return share_out(work_on_slice, slice_count)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -96,6 +96,6 @@ class CompiledBlock(torch.autograd.Function):
 
         gradients = _on_threads(work, output_slopes, context.threads)  # one `Block` of gradients from each thread
         total = Block(*(np.sum(parts, axis=0) for parts in zip(*gradients, strict=True)))
-        by_weight = total.norm, total.bias, total.messages.T, total.merge.T
+        weight_slopes = total.norm, total.bias, total.messages.T, total.merge.T
         # PyTorch expects a gradient for each argument of `forward`. `links`, `kind` and `threads` have none.
-        return torch.from_numpy(input_slopes), None, None, None, *map(torch.from_numpy, by_weight)
+        return torch.from_numpy(input_slopes), None, None, None, *map(torch.from_numpy, weight_slopes)
