@@ -26,8 +26,9 @@ def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Ag
         spec: A name with any parameters (such as "minimax:depth=3"), a path, or an agent object.
         seed: Fixes the agent's random choices.
         **parameters: The same parameters that a spec can list. Every agent takes `epsilon`, its chance of a random
-            move. A function also takes `observation` and `rules`. A module takes those two, and `temperature`, `pad`
-            and `frozen`. A model takes `temperature`, `wrap`, `rules`, `transfer` and `frozen`.
+            move. If `spec` is a function, you can also give `observation` and `rules`. For a module, you can give those
+            two, and `temperature`, `pad` and `frozen`. For a model, you can give `temperature`, `wrap`, `rules`,
+            `transfer` and `frozen`.
 
     Returns:
         An object with `select_move(state)`.
@@ -58,7 +59,7 @@ def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent
 
 def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
     """Return `agent`, or raise ValueError if it cannot play `rules`."""
-    # This call raises if a model cannot tell which rules it was made for. Such a model is not assumed to fit `rules`.
+    # `own_rules()` is called only for its error, which refuses a model that cannot tell which rules it was made for.
     agent.own_rules()
     agent.check_rules(rules)
     return agent

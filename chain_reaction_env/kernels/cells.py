@@ -68,6 +68,7 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
         # None tells Numba that this definition does not apply to the given types.
         return (returns or given[0]) if all(map(isinstance, given, operands)) else None
 
+    # Numba reads the typer's parameter list, so the typer needs one parameter for each operand, and not `*given`.
     typer = (lambda a: result(a)) if len(operands) == 1 else (lambda a, b: result(a, b))
     type_callable(function)(lambda context: typer)
     lower_builtin(function, *operands)(lambda context, builder, signature, values: emit(builder, *values))
@@ -152,7 +153,10 @@ lower_builtin(read, types.Array)(_load)
 
 
 def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
-    """What an intrinsic must return: its signature, and a function that writes its instructions."""
+    """What an intrinsic must return: its signature, and a function that writes its instructions.
+
+    Numba writes a signature as `result_type(*argument_types)`. So `cells(cells)` takes a set and returns a set.
+    """
     return signature, lambda context, builder, _, values: emit(builder, *values)
 
 
@@ -204,10 +208,10 @@ def word(_: Any, cells: Any, index: Any) -> Any:
     """
 
     def emit(b: Any, x: Any, n: Any) -> Any:
-        chosen, *parts = _words(b, x)
-        for other, part in enumerate(parts, 1):
+        chosen, *later_words = _words(b, x)
+        for word_index, later_word in enumerate(later_words, 1):
             # Keep the word whose index equals `n`, without a branch.
-            chosen = b.select(b.icmp_signed("==", n, _WORD(other)), part, chosen)
+            chosen = b.select(b.icmp_signed("==", n, _WORD(word_index)), later_word, chosen)
         return chosen
 
     return _primitive(CellSet(1)(cells, types.int64), emit)
@@ -228,9 +232,10 @@ def digest(_: Any, cells: Any) -> Any:
     """
 
     def emit(b: Any, x: Any) -> Any:
-        folded, *parts = _words(b, x)
-        padding = [_WORD(0)] * (MAX_WORDS - cells.words) if parts else []
-        for part in parts + padding:
+        folded, *later_words = _words(b, x)
+        is_wide = cells.words > 1
+        padding = [_WORD(0)] * (MAX_WORDS - cells.words) if is_wide else []
+        for part in later_words + padding:
             folded = b.add(b.mul(folded, _WORD(0x2545F4914F6CDD1D)), part)
         return folded
 

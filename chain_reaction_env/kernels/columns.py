@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from .compiler import inlined
 
 # These two factors give all the features a similar range, on a board of any size.
-UNITS = 4  # a count is multiplied by UNITS / (the number of cells), so its unit is a quarter of the board
+UNITS = 4  # a count is multiplied by UNITS / (the number of cells), so a quarter of the board becomes 1
 CELL = 2  # an extra factor for counts of cells and counts of neighbouring pairs, but not for counts of orbs
 
 

@@ -58,7 +58,9 @@ def kernel(function: Function) -> Function:
     """
     compiled = _compiled(function, nogil=True)
     if numba.config.DISABLE_JIT:
-        compiled.compile = _jit_enabled()(compiled.compile)
+        # Numba compiles the kernel later, at its first call, so the setting must be ignored then too.
+        with_jit_enabled = _jit_enabled()  # this context manager also works as a decorator
+        compiled.compile = with_jit_enabled(compiled.compile)
     with contextlib.suppress(Exception):  # there may be no writable folder, or Numba's internals may have changed
         from .cache import keep_on_disk
 
@@ -90,7 +92,7 @@ def pasted(function: Function) -> Function:
 def portable(function: Function) -> Function:
     """Like `inlined`, but the routine also stays a Python function, so that JAX can trace it.
 
-    The routine must not branch on a set of cells.
+    JAX cannot trace an `if` whose condition depends on the position, so the routine must not contain one.
     """
     return register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
@@ -108,7 +110,7 @@ def type_has(field: str) -> Callable[[Any], bool]:
     """Make a function that says whether a record (a row of a structured array) has this field.
 
     In compiled code the answer is a constant, since it follows from the record's type. JAX uses Python objects in place
-    of records, and there the answer is the object's bool attribute with the field's name.
+    of records. Such an object stores the answer as a bool, in an attribute that is named after the field.
     """
 
     def has_field(record: Any) -> bool:

@@ -26,27 +26,27 @@ def _initial_sum(out: np.ndarray, at: int, keep: bool) -> Lanes:
 def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: bool) -> None:
     """Compute `left @ right`. Add it to `out` if `keep` is true, and otherwise overwrite `out` with it."""
     inner = left.shape[1]
-    outer = out.shape[1]
+    cols = out.shape[1]
     for row in range(0, len(left), TILE):
-        for col in range(0, outer, WIDTH):
-            # `a` to `e` are the running sums for TILE rows of `out`, each WIDTH columns wide. `to` and `at` are flat
-            # indices, into `out` and into `left`.
-            to = row * outer + col
-            a = _initial_sum(out, to, keep)
-            b = _initial_sum(out, to + outer, keep)
-            c = _initial_sum(out, to + 2 * outer, keep)
-            d = _initial_sum(out, to + 3 * outer, keep)
-            e = _initial_sum(out, to + 4 * outer, keep)
+        for col in range(0, cols, WIDTH):
+            # `a` to `e` are the running sums for TILE rows of `out`, each WIDTH columns wide. `out_at` and `left_at`
+            # are flat indices. `get` loads WIDTH consecutive numbers, and `spread` repeats one number WIDTH times.
+            out_at = row * cols + col
+            a = _initial_sum(out, out_at, keep)
+            b = _initial_sum(out, out_at + cols, keep)
+            c = _initial_sum(out, out_at + 2 * cols, keep)
+            d = _initial_sum(out, out_at + 3 * cols, keep)
+            e = _initial_sum(out, out_at + 4 * cols, keep)
             for k in range(inner):
-                column = get(right, k * outer + col)
-                at = row * inner + k
-                a = a + spread(left, at) * column
-                b = b + spread(left, at + inner) * column
-                c = c + spread(left, at + 2 * inner) * column
-                d = d + spread(left, at + 3 * inner) * column
-                e = e + spread(left, at + 4 * inner) * column
-            put(out, to, a)
-            put(out, to + outer, b)
-            put(out, to + 2 * outer, c)
-            put(out, to + 3 * outer, d)
-            put(out, to + 4 * outer, e)
+                right_row = get(right, k * cols + col)
+                left_at = row * inner + k
+                a = a + spread(left, left_at) * right_row
+                b = b + spread(left, left_at + inner) * right_row
+                c = c + spread(left, left_at + 2 * inner) * right_row
+                d = d + spread(left, left_at + 3 * inner) * right_row
+                e = e + spread(left, left_at + 4 * inner) * right_row
+            put(out, out_at, a)
+            put(out, out_at + cols, b)
+            put(out, out_at + 2 * cols, c)
+            put(out, out_at + 3 * cols, d)
+            put(out, out_at + 4 * cols, e)

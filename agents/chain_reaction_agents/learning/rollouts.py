@@ -33,7 +33,7 @@ class Games:
         ended = won | (plies >= after.rules.max_moves)
         after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
         self.positions.put(among, after)
-        self._plies[among] = plies * ~ended  # The factor is 0 for a restarted game, and 1 for the others.
+        self._plies[among] = np.where(ended, 0, plies)
         return won, ended
 
 
@@ -82,7 +82,7 @@ def play(algorithm: Algorithm, network: Forward, starts: Positions, games: Games
     """Play one rollout, which is `settings.rollout` plies of each game. Return its samples and the advanced games."""
     rng = np.random.default_rng(seed)
     all_games = np.arange(len(games.positions))
-    rollout = Rollout()
+    rollout: Rollout = []
     for _ in range(algorithm.settings.rollout):
         noise = rng.integers(2**64, size=len(all_games), dtype=np.uint64)
         # The samples get a copy of the positions, because `games.play` changes the originals.

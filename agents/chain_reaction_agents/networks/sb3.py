@@ -80,7 +80,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
-        self.mlp_extractor = self.trunk(self.observation_space, **self.size)  # type: ignore[assignment]
+        trunk_class = self.trunk
+        self.mlp_extractor = trunk_class(self.observation_space, **self.size)  # type: ignore[assignment]
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 

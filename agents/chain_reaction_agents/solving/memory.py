@@ -1,8 +1,8 @@
 """The solver's memory, which consists of two hash tables that grow as needed.
 
-One table holds "guesses", which estimate the work that is left to prove or disprove a position, and may be forgotten.
-The other holds the proven wins, which are never forgotten. Each slot for a win has a board and a "mark", which is 0 if
-the slot is empty, and otherwise gives the winning move.
+One table holds "guesses", which estimate how much more work it will take to prove or disprove a position. A guess may
+be forgotten. The other table holds the proven wins, which are never forgotten. Each slot for a win has a board and a
+"mark", which is 0 if the slot is empty, and otherwise gives the winning move.
 """
 
 from typing import NamedTuple
@@ -71,8 +71,9 @@ class Memory:
 
     def forget_open_guesses(self) -> None:
         """Forget all the guesses except proofs and disproofs, which stay valid when the guiding networks change."""
-        # A proof or a disproof has a 0 in one of these two fields.
-        self.guesses[(self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)] = 0
+        # A guess is open until one of these two fields reaches 0, which makes it a proof or a disproof.
+        is_open = (self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)
+        self.guesses[is_open] = 0
 
     def findings(self, most_guesses: int) -> Findings:
         """Return all the wins, and up to about `most_guesses` of the guesses that took the most work."""

@@ -25,14 +25,14 @@ OFFERS = _offers_by_spec()
 
 def tidy_spec(spec: str) -> str:
     """Return the canonical spelling of a spec. For example, `./run/` and `run/agent.safetensors` both become `run`."""
-    name, listed, file, gives_heuristic_to = source_of(spec)
-    if file and not gives_heuristic_to:  # a file that holds only a heuristic is a parameter of a built-in agent
+    name, parameters, file, gives_heuristic_to = source_of(spec)
+    if file and not gives_heuristic_to:  # the file holds a whole agent, and not just a heuristic for a built-in agent
         named = file.parent if file.name == "agent.safetensors" else file
         path = Path(os.path.abspath(named))  # noqa: PTH100
         if Path.cwd() in path.parents:
             path = path.relative_to(Path.cwd())
         name = as_text(path)
-    return f"{name}:{listed}" if listed else name
+    return f"{name}:{parameters}" if parameters else name
 
 
 def built_in(spec: str) -> dict[str, str]:

@@ -60,7 +60,7 @@ def compare(
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
-        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise the failure raises
             `MatchError`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.

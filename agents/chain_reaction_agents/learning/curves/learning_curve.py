@@ -147,14 +147,16 @@ class LearningCurve:
         """
         whole("steps", steps, 0, 2**62)
         if self.points and steps < self.points[-1]["steps"]:
-            raise ValueError(f"a curve needs steps that never fall, and has a point at {self.points[-1]['steps']:,.0f}")
+            latest = self.points[-1]["steps"]
+            raise ValueError(f"a curve needs steps that never fall, and this one is already at {latest:,.0f} steps")
         conditions = {"rules": rules, "against": against, "part": part} | dataclasses.asdict(rules)
         for name, value in conditions.items():
             own = self.settings.get(name, str(value))  # If the curve has no such setting, the value is accepted.
             if own.strip().lower() != str(value).lower():
                 raise ValueError(
                     f"this curve has {name}={own}, and the point would have {value}. Its points need the same rules, "
-                    "opponent and part: pass `rules`, `add` a match that fits, or give the setting another name"
+                    "opponent and part: pass `rules`, call add() with a match that fits, or give the setting "
+                    "another name"
                 )
 
     def _resume(self, steps: int) -> None:

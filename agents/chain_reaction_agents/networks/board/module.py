@@ -33,7 +33,7 @@ from .forward import PLANES
 from .links import FAR_KINDS
 
 
-def _windows(like: Tensor) -> tuple[Tensor, Tensor]:
+def _sides_and_corners(like: Tensor) -> tuple[Tensor, Tensor]:
     """Two (cells, cells) matrices that flag the pairs of cells that share a side, and that share only a corner.
 
     The board's size, the dtype and the device are taken from the tensor `like`.
@@ -142,13 +142,13 @@ class BoardNetwork(nn.Module):
         observations = observations.to(weights.dtype)
         is_cpu_float32 = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         loaded = _loaded(observations)
-        sides, corners = _windows(observations)
-        # The kernels work on WIDTH channels at a time. `len(weights)` is the number of channels.
-        by_kernels = self.kernel_threads and is_cpu_float32 and len(weights) % WIDTH == 0
+        sides, corners = _sides_and_corners(observations)
+        # The kernels work on WIDTH channels at a time.
+        by_kernels = self.kernel_threads and is_cpu_float32 and self.embed.out_features % WIDTH == 0
         links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT  # (batch, cells, planes)
-        # This extra input is half the number of a cell's sides that face off the board.
-        edges = (2 - sides.sum(1, keepdim=True) / 2).expand(planes.shape[0], -1, -1)
+        outer_sides = 4 - sides.sum(1, keepdim=True)  # how many of each cell's sides lie on the board's edge
+        edges = (outer_sides / 2).expand(planes.shape[0], -1, -1)
         cells = self.embed(torch.cat([planes, edges], dim=-1))
         for index, block in enumerate(self.blocks):
             # Before the last two blocks, every cell receives a summary of the whole board.
