@@ -10,7 +10,7 @@ import numpy as np
 class MaskRows:
     """A batch's masks, both as one array and as a list of views of its rows.
 
-    Making a row's view takes longer than stepping its game, so the views are reused once no other code holds them.
+    Making a row's view takes longer than stepping its game, so the views are reused if no other code holds them.
     """
 
     def __init__(self, masks: np.ndarray) -> None:
@@ -27,7 +27,7 @@ class MaskRows:
 
     def _references(self) -> int:
         """Count the references to the array and to its rows. A view of a row counts as a reference to `stacked`."""
-        return sum(map(sys.getrefcount, self.rows), sys.getrefcount(self.stacked))
+        return sys.getrefcount(self.stacked) + sum(map(sys.getrefcount, self.rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MaskRows, (self.stacked,)

@@ -10,7 +10,7 @@ class Variant(NamedTuple):
     opens_with_three: bool  # whether a player's first move places three orbs
     lighter_rim: bool  # whether a cell's critical mass is its number of neighbours, and not always 4
     usual_board: tuple[int, int]  # rows and columns
-    # The fewest plies (single moves) in an opening, which is a sequence of moves that leads to a starting position.
+    # An opening is a sequence of moves that leads to a starting position. This is the fewest moves that it may have.
     # Shorter openings lead to so few positions that training games would reach the positions kept for evaluation.
     shortest_opening: int
     summary: str  # `summary` and `how_to_play` are shown on the web page

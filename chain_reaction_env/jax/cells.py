@@ -22,8 +22,8 @@ BITS = 32
 class CellSet:
     """A set of cells, stored as one bit for each cell."""
 
-    # The words are uint32, lowest first. They are separate arrays, so that JAX's compiler, XLA, works on each word
-    # across a whole batch.
+    # The words are uint32, lowest first. Each word is a separate array. So when `jax.vmap` runs a batch of games, each
+    # operation works on the same word of every game at once.
     words: tuple[Any, ...]
 
     def only(self, cell: jax.Array) -> "CellSet":
@@ -83,13 +83,13 @@ class CellSet:
 
     def __lshift__(self, by: int) -> "CellSet":
         # The bits that leave the top of each word are carried into the bottom of the next word.
-        below = (0, *(word >> (BITS - by) for word in self.words[:-1]))
-        return CellSet(tuple((word << by) | carried for word, carried in zip(self.words, below, strict=True)))
+        carries = (0, *(word >> (BITS - by) for word in self.words[:-1]))
+        return CellSet(tuple((word << by) | carried for word, carried in zip(self.words, carries, strict=True)))
 
     def __rshift__(self, by: int) -> "CellSet":
         # The bits that leave the bottom of each word are carried into the top of the word before.
-        above = (*(word << (BITS - by) for word in self.words[1:]), 0)
-        return CellSet(tuple((word >> by) | carried for word, carried in zip(self.words, above, strict=True)))
+        carries = (*(word << (BITS - by) for word in self.words[1:]), 0)
+        return CellSet(tuple((word >> by) | carried for word, carried in zip(self.words, carries, strict=True)))
 
     def __eq__(self, other: Any) -> Any:
         return functools.reduce(operator.or_, (self ^ other).words) == 0

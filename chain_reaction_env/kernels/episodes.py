@@ -144,11 +144,12 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
     status = game.status
     # Opponents who move first can end a game during a reset. That result is not reported while `game.steps` is 0.
     points = game.points[game.seat] if game.steps else 0
-    if game.seats[game.player] == CALLER:  # a learner that has every seat observes as the player to move
+    # If the learner has the seat to move, it observes from that seat. This matters when the learner has every seat.
+    if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
     write_observation(settings, grid, p, out.observations, slot)
-    # The mask is all ones unless it is the learner's turn. `size_of` gives the number of cells.
+    # The status PLAYING means that the learner is to move. Otherwise the mask is all ones. `size_of` counts the cells.
     write_mask(size_of(grid, settings), legal(grid, p) if status == PLAYING else read(grid.all), out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0  # the range is WON, FORFEITED and ABANDONED
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= settings.max_steps
@@ -199,7 +200,8 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
     grids, all_settings, bitboards, games, generators, starts, lineup = e
     grid = grids[0]
     settings = all_settings[0]
-    if last - first == len(actions) and _any_refused(grid, settings, bitboards, games, actions):
+    covers_all_slots = last - first == len(actions)
+    if covers_all_slots and _any_refused(grid, settings, bitboards, games, actions):
         return REFUSED
     waiting = 0
     # `max` tells the compiler that no slot is negative, so it drops the checks for negative indices.

@@ -59,7 +59,8 @@ def bitboard_dtype(words: int) -> np.dtype:
 def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
     # Under some rules, an exploding cell loses its surplus orbs. An extra field marks those rules, so that Numba can
     # recognise them from the type alone: see `loses_surplus` below.
-    # The mark is the first field. If it came last, Numba would treat this type as an extension of the unmarked type.
+    # The mark is the first field. If it came last, this type would begin with all the fields of the unmarked type, and
+    # Numba could accept it in code that was compiled for the unmarked type.
     mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
@@ -83,8 +84,10 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
     cols = critical_mass.shape[1]
     masses = critical_mass.ravel()
     column = np.arange(masses.size) % cols
-    # These are in the order of GRID_SETS.
-    sets = (column >= 0, column < cols - 1, column > 0, masses == 3, masses == 2)
+    every_cell = np.ones(masses.size, bool)
+    has_east = column < cols - 1
+    has_west = column > 0
+    sets = (every_cell, has_east, has_west, masses == 3, masses == 2)  # in the order of GRID_SETS
     traits = [getattr(variant, name) for name in GRID_TRAITS]
     packed_sets = [pack(flags, words) for flags in sets]
     values = *packed_sets, cols, masses.size, players, *traits
@@ -143,8 +146,8 @@ def orbs(p: AnyBitboard, cells: Cells) -> int:
 def lost(p: Bitboard) -> bool:
     """Whether the mover has lost.
 
-    A loser owns no cell, but neither does a player before their first move. The opponent's cells tell the two cases
-    apart: the opponent has at most one before that first move, and more than one after a winning explosion.
+    A mover who owns no cell has either lost or not yet moved. If the mover has not yet moved, the opponent owns at most
+    one cell. After a winning explosion, the opponent owns at least two.
     """
     none = nothing(p.mine)
     # `rest` removes one cell, so it leaves something only if the opponent has at least two.
@@ -171,7 +174,9 @@ def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
     """Two sets: the cells that are at most two orbs short of exploding, and those that are at most three short."""
     threes = read(grid.threes)
     pairs = read(grid.pairs)
-    return p.twos | (threes & p.ones) | pairs, p.ones | p.twos | threes | pairs
+    within_two = p.twos | (threes & p.ones) | pairs
+    within_three = p.ones | p.twos | threes | pairs
+    return within_two, within_three
 
 
 @portable

@@ -8,7 +8,8 @@ from typing import Any
 from numba.core import event
 
 _PATIENCE = 2  # seconds of compiling before the notice is printed
-_LULL = 10  # a pause of more than this many seconds separates one compilation from the next
+# Compilations that follow each other closely form a burst, which gets at most one notice.
+_LULL = 10  # a pause of more than this many seconds ends a burst
 _PARTS = {  # for each module's name, the words that the notice uses for that module's code
     "episodes": "the environment",
     "features": "the features",
@@ -31,15 +32,15 @@ class Notice(event.Listener):
         self.part: str | None = None  # the notice's words for the code that is being compiled now
         self._depth = 0  # compilations nest, because compiling a function also compiles its callees
         self._collects = False  # whether the garbage collector was on before the compilation
-        self._has_told = False  # whether the notice has been printed for this compilation
-        self._seconds = 0.0  # the time that this compilation has taken so far
-        self._last = -float(_LULL)  # the time at which compiling was last seen to start or end
+        self._has_told = False  # whether the notice has been printed in this burst
+        self._seconds = 0.0  # the time spent on compiling in this burst
+        self._last = -float(_LULL)  # when compiling last started or ended; the initial value stands for long ago
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
-        if self._depth:
+        if self._depth:  # Numba is compiling a callee of one of this project's functions
             self._depth += 1
-        elif module.startswith("chain_reaction_"):
+        elif module.startswith("chain_reaction_"):  # other projects' compilations are ignored
             self._depth = 1
             self._begin(_PARTS.get(module.rpartition(".")[2], "the game"))
 

@@ -43,8 +43,9 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
 @inlined
 def size_of(grid: Grid, view: View) -> int:
     """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
-    # In a view that is not fitted, the length of `masses` is a multiple of 64. Any other length is the board's size.
-    return len(view.masses) if len(view.masses) % 64 else grid.cells
+    # In a view that is not fitted, `masses` is padded to a multiple of 64.
+    may_be_padded = len(view.masses) % 64 == 0
+    return grid.cells if may_be_padded else len(view.masses)
 
 
 @inlined
@@ -61,7 +62,10 @@ def _as_bytes(part: np.uint64, cell: int) -> np.uint64:
 @inlined
 def _counts(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
     """The cells with 1, with 2, and with 3 or more orbs."""
-    return p.ones & ~(p.twos | p.fours), p.twos & ~(p.ones | p.fours), (p.ones & p.twos) | p.fours
+    one = p.ones & ~(p.twos | p.fours)
+    two = p.twos & ~(p.ones | p.fours)
+    three_or_more = (p.ones & p.twos) | p.fours
+    return one, two, three_or_more
 
 
 @inlined
@@ -129,13 +133,13 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
         low = _word(p.ones | p.fours, index)
         high = _word(p.twos | p.fours, index)
         theirs = _word(p.theirs, index)
-        left = min(64, size - 64 * index)
-        for cell in range(0, left, 8):
+        in_word = min(64, size - 64 * index)  # the number of cells in this word
+        for cell in range(0, in_word, 8):
             # Each uint64 here holds eight cells, with one byte for each.
             counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
             signs = _as_bytes(theirs, cell)
             # Negate the opponent's bytes, by flipping every bit and adding 1.
-            put_bytes(out, start + 64 * index + cell, (counts ^ (signs * np.uint64(255))) + signs, left - cell)
+            put_bytes(out, start + 64 * index + cell, (counts ^ (signs * np.uint64(255))) + signs, in_word - cell)
 
 
 @inlined
@@ -143,9 +147,9 @@ def write_mask(size: int, cells: Cells, out: np.ndarray, row: int) -> None:
     """Fill one row of the int8 array `out` with 1 for each of `cells`, and 0 elsewhere."""
     for index in range(word_count(cells)):
         part = _word(cells, index)
-        left = min(64, size - 64 * index)
-        for cell in range(0, left, 8):
-            put_bytes(out, row * size + 64 * index + cell, _as_bytes(part, cell), left - cell)
+        in_word = min(64, size - 64 * index)  # the number of cells in this word
+        for cell in range(0, in_word, 8):
+            put_bytes(out, row * size + 64 * index + cell, _as_bytes(part, cell), in_word - cell)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,18 @@ class LocalActors:
         self._algorithm = algorithm
         self._starts = starts
         self._rng = rng
-        shares_of_64 = -(-count // 64)  # how many shares of 64 games are needed: count / 64, rounded up
-        share_count = min(_SHARES, shares_of_64) if threads else 1
+        share_count = min(_SHARES, math.ceil(count / 64)) if threads else 1  # one share for every 64 games
         shares = np.array_split(np.arange(count), share_count)
         self._games = [Games(starts, len(share), rng) for share in shares]
         self._threads = threads or 1
 
     def collect(self, network: Forward) -> Samples:
+        def play_share(task: tuple[Games, int]) -> tuple[Samples, Games]:
+            games, seed = task
+            return play(self._algorithm, network, self._starts, games, seed)
+
         tasks = [(games, int(self._rng.integers(2**63))) for games in self._games]
-        played = thread_map(lambda task: play(self._algorithm, network, self._starts, *task), tasks, self._threads)
+        played = thread_map(play_share, tasks, self._threads)
         return Samples.join([samples for samples, _ in played])
 
 
@@ -61,7 +65,7 @@ class ClusterActors:
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
         # Sending the network to the cluster is itself a task, which would queue behind a whole rollout if every worker
-        # were busy. So the sending waits for the first call of `shared_network()`, when a worker is free.
+        # were busy. So the network is not sent until `submit` first needs it, by which time a worker is free.
         shared_network = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:

@@ -16,18 +16,21 @@ _AVERAGES = "exp_avg", "exp_avg_sq"  # Adam's running means of the gradient and 
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Roughly orthogonalise a stack of matrices.
 
-    Five Newton-Schulz steps, with Jordan's coefficients, push all singular values towards 1.
+    Five Newton-Schulz steps push all singular values towards 1. The coefficients are those of Muon's authors.
     """
     rows, cols = matrices.shape[1:]
     # On Arm, a small matrix product takes PyTorch ten times as long if it is batched or has a transposed factor. The
     # calls of `squeeze` and `contiguous` avoid those cases where they can.
     x = matrices.squeeze(0)
-    x = x.mT.contiguous() if rows > cols else x
+    is_tall = rows > cols
+    if is_tall:
+        x = x.mT.contiguous()  # so that `gram` is the smaller of the two possible squares
     x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT.contiguous()
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    x = x.mT * (rows / cols) ** 0.5 if rows > cols else x
+    if is_tall:
+        x = x.mT * (rows / cols) ** 0.5  # transpose back, and scale each row to a length of about 1
     return x.reshape(matrices.shape)
 
 
@@ -69,6 +72,7 @@ class Muon(torch.optim.Optimizer):
                 for parameter in group["params"]:
                     if parameter.grad is None:
                         continue
+                    # A narrow matrix, such as that of an output layer, is left to Adam.
                     if parameter.ndim == 2 and min(parameter.shape) > 8:
                         alike[parameter.shape, parameter.dtype, parameter.device].append(parameter)
                     else:

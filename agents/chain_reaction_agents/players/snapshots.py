@@ -94,7 +94,8 @@ class _Copier:
         cells = tuple(types.CellType() for _ in function.__closure__ or ())
         twin = types.FunctionType(function.__code__, names, function.__name__, None, cells)
         twin.__defaults__ = self.copy_of(function.__defaults__)
-        twin.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
+        if function.__kwdefaults__ is not None:
+            twin.__kwdefaults__ = dict(function.__kwdefaults__)
         # Record the copy before copying its variables, since a recursive function refers to itself.
         self._functions[function] = self._finished(twin)
         globals_used = set(_names(function.__code__)) & function.__globals__.keys()
@@ -123,8 +124,8 @@ class _NumbaCopier(_Copier):
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
-        # Numba's own `abs` takes no arrays, so use NumPy's. If the user defines an `abs`, `_copy_of_function` puts that
-        # here afterwards.
+        # Numba's own `abs` takes no arrays, so use NumPy's. A user's own `abs` still wins, because `_copy_of_function`
+        # copies the user's globals after this call.
         function.__globals__["abs"] = np.abs
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 

@@ -98,11 +98,10 @@ def round_robin(
         entrants = referee.entered(named, resumable)
         anchor_entrant = _find(anchor, named, entrants)
         if not anchor_entrant:
-            # The anchor joins the tournament, unless one of the entrants is the same agent under another name.
             [newcomer] = referee.entered([(None, anchor)], resumable)
-            same_as_anchor = (entrant for entrant in entrants if _alike(entrant, newcomer))
-            anchor_entrant = next(same_as_anchor, newcomer)
-            if anchor_entrant is newcomer:
+            anchor_entrant = _find_alike(newcomer, entrants)  # the anchor may have been entered under another name
+            if not anchor_entrant:
+                anchor_entrant = newcomer
                 entrants.append(newcomer)
         conditions = Conditions.of(entrants, rules, book, seed, part=part, start=start)
         conditions.rules.require_two_players("rating")
@@ -169,6 +168,7 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
         first, second = piece.entrants
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
         first_game = piece.fixtures[0].number
+        # The whole rounds come first, then each split round's first piece, then each one's second piece, and so on.
         return piece.shareable, first_game, heat
 
     return sorted(pieces, key=order)
@@ -177,8 +177,8 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
 def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:
     """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
-    A spec is text that describes an agent, such as "minimax:depth=3". The default anchor is never matched by name or
-    spec. Instead, `round_robin` uses `_alike` to look for an entrant that plays the same way.
+    A spec is text that describes an agent, such as "minimax:depth=3". The default anchor, `PAPERS_AGENT`, is never
+    matched by name or spec. Instead, `round_robin` looks for it with `_find_alike`.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):
@@ -186,6 +186,11 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
         if agent is anchor or (text_matches and anchor is not PAPERS_AGENT):
             return entrant
     return None
+
+
+def _find_alike(anchor: Entrant, entrants: Sequence[Entrant]) -> Entrant | None:
+    """Return the first entrant that is the same agent as the anchor, or None if there is none."""
+    return next((entrant for entrant in entrants if _alike(entrant, anchor)), None)
 
 
 def _alike(entrant: Entrant, anchor: Entrant) -> bool:

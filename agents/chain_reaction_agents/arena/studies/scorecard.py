@@ -41,14 +41,14 @@ def scorecard(
         >>> card.scores["cell"].mean < 0.05
         True
     """
-    seeds = members_of(GROUP, agents)  # a list with one agent for each training seed
-    rules = as_rules(checked_rules(seeds, rules) or Rules.paper())
+    members = members_of(GROUP, agents)  # a list with one agent for each training seed
+    rules = as_rules(checked_rules(members, rules) or Rules.paper())
     protocol = protocol_for(rules)
 
     comparisons = {}
     for name, opponent in OPPONENTS.items():
         comparisons[name] = compare(
-            {GROUP: seeds},
+            {GROUP: members},
             opponent,
             protocol.book_games,
             SEED,
@@ -60,7 +60,7 @@ def scorecard(
             progress=progress,
         )
 
-    # `place` finds a rating by playing rungs, which are built-in agents whose ratings are known.
+    # `place` rates an agent by matches against built-in agents of known rating, which are called rungs.
     placements = [
         place(
             agent,
@@ -72,6 +72,6 @@ def scorecard(
             cluster=cluster,
             progress=progress,
         )
-        for agent in seeds
+        for agent in members
     ]
     return Scorecard(protocol.name, comparisons, placements)

@@ -27,15 +27,16 @@ class _Board(Trunk):
         self.shape = space.shape or ()
         # The environment labels its observation space with the rules and the kind of observation.
         label = Interface.from_label(getattr(space, LABEL, None))
+        # `from_board` is True if the observations are boards, which must be turned into planes.
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
         planes = label.shape[0] if label else PLANES
         is_planes = len(self.shape) == 3 and self.shape[0] == planes
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
-            # `prepared()` uses these two buffers to turn a board into planes. Each number in "counts" gives a plane
-            # that marks the cells with that many orbs (negative for the opponent). "masses" is the last plane.
+            # The last plane holds the critical masses.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
+            # Each other plane marks the cells that have one of these orb counts. The opponent's counts are negative.
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
         channels = whole("channels", channels, 4, MAX_CHANNELS)
         blocks = whole("blocks", blocks, 1, MAX_BLOCKS)

@@ -1,4 +1,6 @@
-"""The network of `train` and `ppo-features`: one MLP, applied to the features of each legal move, on any board.
+"""A network for any board: one MLP, applied to the features of each legal move.
+
+The function `train` and the shipped agent `ppo-features` use this network.
 
 The MLP gives each move a "score" and a "worth". The tanh of the worth is the move's action value. A move's logit
 combines the score and the worth, so the policy only has to learn where to differ from the action values. A position's
@@ -26,7 +28,7 @@ class MoveNetwork(nn.Module):
     def __init__(self, width: int, layers: int, observation: str = "features-v2") -> None:
         super().__init__()
         self.observation = observation
-        inputs = [COUNTS[observation], *[width] * (layers - 1)]
+        inputs = [COUNTS[observation]] + [width] * (layers - 1)  # each hidden layer's number of inputs
         self.hidden = nn.ModuleList(nn.Linear(size, width) for size in inputs)
         self.head = nn.Linear(width, 2)
 
@@ -44,7 +46,8 @@ class MoveNetwork(nn.Module):
     def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Return the same outputs as `CompiledMoveNetwork`.
 
-        They are the logits and worths, stacked as (batch, cells, 2), and the positions' values (batch,), which are 0.
+        The first output is the logits and worths, stacked as (batch, cells, 2). The second, of shape (batch,), is all
+        zeros, because this network has no separate head for a position's value.
         """
         logits, worth = self.by_move(observations)
         return torch.stack([logits, worth], dim=-1), torch.zeros_like(logits[:, 0])

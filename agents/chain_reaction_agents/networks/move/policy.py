@@ -18,6 +18,7 @@ class _Moves(Trunk):
     def __init__(self, space: spaces.Space, width: int, layers: int) -> None:
         super().__init__()
         self.shape = space.shape or ()
+        # The shape must be (features, rows, cols). KIND_WITH maps a number of features to the observation's name.
         if len(self.shape) != 3 or self.shape[0] not in KIND_WITH:
             raise ValueError(
                 f'MovePolicy takes observation="features-v2", and not {space!r:.60}: pass that to the environment, '
@@ -29,7 +30,7 @@ class _Moves(Trunk):
 
     def prepared(self, observations: Tensor) -> Tensor:
         observations = observations.reshape(-1, *self.shape)
-        legal = observations[:, 0]
+        legal = observations[:, 0]  # this plane holds only 0 and 1, unless a wrapper has rescaled the observations
         if can_look_at(observations) and not torch.equal(legal, legal.round().clamp(0, 1)):
             raise not_the_environments("MovePolicy", "normalised or rescaled ones")
         return observations
@@ -46,9 +47,9 @@ class MovePolicy(NetworkPolicy):
         lr_schedule: Given by Stable-Baselines3.
         width: The number of units in each hidden layer.
         layers: The number of hidden layers.
-        control_variate: How much of the luck in exploring is taken out of the returns, from 0 to 100. The value
-            0 leaves PPO's own returns. The value `gae_lambda / (1 - gae_lambda)` gives the returns of Expected
-            SARSA(lambda).
+        control_variate: The weight of a correction that takes the luck of randomly drawn moves out of the returns. The
+            value 0 leaves PPO's own returns, and `gae_lambda / (1 - gae_lambda)` gives the returns of Expected
+            SARSA(lambda). It can be at most 100.
         **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
 
     Example:
