@@ -151,7 +151,8 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(info["rewards"].tolist(), terminated, truncated)
-        # An illegal move either ends the game or is replaced. So the info needs updating only in these cases.
+        # An illegal move either forfeits, which makes `reward` negative, or is replaced by a random move. On any other
+        # step the move was legal, so the info needs no update.
         if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
@@ -205,10 +206,9 @@ class ChainReactionAEC(AECEnv):
             self.terminations[agent] = terminated or seat not in alive
             self.truncations[agent] = truncated and seat in alive
         self._accumulate_rewards()
-        # `_deads_step_first` selects an agent that must leave. Once the game is over, every agent must leave, so the
-        # agent that is already selected will do, unless it left earlier.
-        if not self._over or self.agent_selection not in self.agents:
-            self._deads_step_first()
+        if self._over and self.agent_selection in self.agents:
+            return  # every remaining agent must leave, so the one that is already selected can go first
+        self._deads_step_first()  # PettingZoo's method, which selects an agent that must leave
 
     def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
         """Select the next agent to move, and keep its observation and mask."""

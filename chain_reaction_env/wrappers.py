@@ -66,7 +66,8 @@ class _VectorMaskInObservation(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        if info["_action_mask"].all():
+        has_mask = info["_action_mask"]  # in Gymnasium, info["_key"] says which games have a value in info["key"]
+        if has_mask.all():
             masks = info["action_mask"]
         else:  # only some games were reset, and the info holds masks only for those games
             masks = np.stack(cast(Any, self.unwrapped).call("action_masks"))
@@ -75,7 +76,8 @@ class _VectorMaskInObservation(VectorWrapper):
     def step(self, actions: Any) -> Any:
         observations, *rest, info = self.env.step(actions)
         # If a game restarted within this step, its last observation is in the info, and needs its mask too.
-        for game in np.flatnonzero(info.get("_final_obs", ())):
+        has_final_obs = info.get("_final_obs", ())
+        for game in np.flatnonzero(has_final_obs):
             info["final_obs"][game] = paired(
                 self.mask_keys, info["final_obs"][game], info["final_info"]["action_mask"][game]
             )

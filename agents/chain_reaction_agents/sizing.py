@@ -24,7 +24,10 @@ def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
 
 
 def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
-    """Whether a player's moves after the first must be on their own cells, and there are at most `most_cells` cells."""
+    """Whether a position has few legal moves, and the board has at most `most_cells` cells.
+
+    Legal moves are few when players may play only on their own cells after their first move, as in the paper's rules.
+    """
     return not rules.traits.any_empty_cell and rules.cells <= most_cells
 
 
@@ -54,8 +57,8 @@ def curve_games(rules: Rules) -> int:
 def rating_games(rules: Rules) -> int:
     """The number of games that measure the rating at each point of a learning curve.
 
-    Ratings need deeper opponents than scores do. So above 25 cells, a board with twice the cells gets a quarter of the
-    games.
+    A rating needs opponents that search deeply, and those are slow on large boards. So above 25 cells, a board with
+    twice the cells gets a quarter of the games.
     """
     return max(2, min(200, 200 * 25**2 // rules.cells**2))
 
@@ -111,8 +114,9 @@ def is_chaotic(rules: Rules) -> bool:
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can train with large gradient steps and many random moves.
 
-    It cannot do so in classic games, which are chaotic. Nor can it on large boards, where many groups of cells share
-    one of the network's lookup tables. In both cases games are also long, so the random moves add up.
+    It cannot in classic games, because they are chaotic. Nor can it on large boards, because there each of the
+    network's lookup tables serves many groups of cells. Both kinds of game are also long, so a high rate of random
+    moves would put too many of them in one game.
     """
     return _has_few_moves(rules, most_cells=25)
 

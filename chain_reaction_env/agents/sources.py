@@ -72,34 +72,33 @@ def as_text(spec: FilePath) -> str:
 def source_of(spec: FilePath) -> Source:
     """Work out which agent a spec names. Raise ValueError if it names none, or if it is ambiguous."""
     text = as_text(spec).strip()
-    name = _built_in_name(text)
+    built_in_name = _built_in_name(text)
     _, colon, listed = text.partition(":")
-    if name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
-        return _built_in(name, listed.strip().removeprefix(":"))  # drop the second colon of "name::parameters"
+    if built_in_name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
+        return _built_in(built_in_name, listed.strip().removeprefix(":"))  # "name::parameters" has a second colon
 
     readings = _as_path_and_parameters(text)
-    for path, rest in readings:
+    for path, parameters in readings:
         files = _files(path)
-        if name:  # a file makes a built-in name ambiguous only if that file is a saved agent
+        if built_in_name:  # a file makes a built-in name ambiguous only if that file is a saved agent
             files = [file for file in files if _kind(file)]
         if not files:
             continue
-        parameters = f":{rest}" if rest else ""
-        if name:
+        ending = f":{parameters}" if parameters else ""
+        if built_in_name:
+            explicit_spec = f"{built_in_name}::{listed}" if colon else f"{built_in_name}:"  # see `_means_built_in`
             raise ValueError(
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
-                f"write './{files[0]}{parameters}' for the saved one, or '{name}:{colon}{listed}' for the built-in one"
+                f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
             )
         # For example, "run" could mean either run/agent.safetensors or run.zip.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
-            raise ValueError(
-                f"{path!r} names two saved agents: write '{files[0]}{parameters}' or '{files[1]}{parameters}'"
-            )
+            raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{ending}' or '{files[1]}{ending}'")
         _refuse_pickles(path, files[0])
-        return Source(path, rest, files[0])
+        return Source(path, parameters, files[0])
 
-    if name:
-        return _built_in(name, listed)
+    if built_in_name:
+        return _built_in(built_in_name, listed)
     raise _not_found(spec, [path for path, _ in readings])
 
 

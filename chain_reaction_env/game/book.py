@@ -24,7 +24,7 @@ from .state import State
 
 BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
-UNSEEN = 0.02  # the evaluation openings count as unseen if training games reach less than this share of them
+UNSEEN = 0.02  # `caution()` warns if training games reach at least this share of the evaluation openings
 EMPTY_SHARE = 0.2  # the share of empty boards among the starting positions of `start="mixed"`
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
@@ -79,12 +79,12 @@ class Book:
     def mixed_openings(self, empty_share: float = EMPTY_SHARE) -> list[Opening]:
         """Return the sequences of moves that lead to the positions of `mixed(empty_share)`."""
         share = within("empty_share", empty_share, 0, 0.99)
-        whole = self.openings("training")
-        lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in whole])
-        cut = [opening[:length] for opening, length in zip(whole, lengths, strict=True)]
-        # There are 2 * len(whole) openings in `whole` and `cut`. They must make up 1 - share of the result.
-        empty_boards = round(2 * len(whole) * share / (1 - share))
-        return [*whole, *cut, *([()] * empty_boards)]
+        uncut = self.openings("training")
+        lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in uncut])
+        cut = [opening[:length] for opening, length in zip(uncut, lengths, strict=True)]
+        # There are 2 * len(uncut) openings in `uncut` and `cut`. They must make up 1 - share of the result.
+        empty_boards = round(2 * len(uncut) * share / (1 - share))
+        return [*uncut, *cut, *([()] * empty_boards)]
 
     @classmethod
     def shipped(cls, rules: RulesLike) -> "Book":

@@ -91,11 +91,12 @@ class Positions:
             raise ValueError("a board holds whole numbers of orbs, and no cell can have more than 7")
         orbs = np.abs(boards).astype(np.int8)
         turns_later = (boards < 0).astype(np.int8)  # 1 in the opponent's cells, and 0 elsewhere
-        # A mover with no cells has lost, unless it is their first move, when the opponent has at most one cell.
-        over = ~(boards > 0).any(axis=1) & ((boards < 0).sum(axis=1) > 1)
-        opponent_has_moved = (boards > 0).any(axis=1) | (players == 1)
-        opponent_has_orbs = turns_later.any(axis=1)
-        if (opponent_has_moved & ~opponent_has_orbs).any():
+        mover_cells = (boards > 0).sum(axis=1)
+        opponent_cells = (boards < 0).sum(axis=1)
+        # A mover with no cells has lost, or has yet to move. In the second case the opponent has at most one cell.
+        over = (mover_cells == 0) & (opponent_cells > 1)
+        opponent_has_moved = (mover_cells > 0) | (players == 1)
+        if (opponent_has_moved & (opponent_cells == 0)).any():
             raise ValueError("on one of the boards the mover's opponent has no orbs: it is the other player's move")
         if (orbs[~over] >= rules.critical_mass.ravel()).any():
             raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
@@ -294,9 +295,9 @@ class Positions:
 
     def alive(self) -> np.ndarray:
         """Return a bool array of shape (n, players) that says which seats are still in each game."""
-        # `out` has a bit for each seat that is out. In a finished two-player game, that is the player to move.
-        out = (self.over() << self.players) if self.rules.players == 2 else self.bitboards["out"]
-        return ((out[:, None] >> np.arange(self.rules.players)) & 1) == 0
+        # Bit s of `seats_out` is set if seat s is out. In a finished two-player game, the player to move is out.
+        seats_out = np.where(self.over(), 1 << self.players, 0) if self.rules.players == 2 else self.bitboards["out"]
+        return ((seats_out[:, None] >> np.arange(self.rules.players)) & 1) == 0
 
     def canonical(self) -> list[bytes]:
         """Return a key for each position.

@@ -180,9 +180,10 @@ class State:
     @property
     def alive(self) -> list[int]:
         """The seats of the players who are still in the game, in ascending order."""
-        # `out` has a bit for each seat that is out. In a finished two-player game, that is the player to move.
-        out = (self._over << self._player) if self._rules.players == 2 else int(self._bitboard["out"][0])
-        return [seat for seat in range(self._rules.players) if not (out >> seat) & 1]
+        if self._rules.players == 2:
+            return [1 - self._player] if self._over else [0, 1]  # in a finished game, the player to move has lost
+        seats_out = int(self._bitboard["out"][0])  # bit s is set if seat s is out
+        return [seat for seat in range(self._rules.players) if not (seats_out >> seat) & 1]
 
     @property
     def last_move(self) -> int | None:
@@ -247,8 +248,9 @@ class State:
         except TypeError:
             raise ValueError(self.why_illegal(move)) from None
         bitboard = np.frombuffer(bytearray(self._bitboard.itemsize), rules.dtype)  # quicker than np.empty
-        # A cell off the board gives False, which equals `moves.REFUSED`.
-        result = (0 <= cell < rules.cells) and self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
+        if not 0 <= cell < rules.cells:
+            raise ValueError(self.why_illegal(cell))
+        result = self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
         player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
@@ -287,7 +289,7 @@ class State:
     def _board_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
         views.boards(bitboard, out)
-        # The kernel makes the mover's counts positive. With two players, the result has player 0's counts positive.
+        # The kernel makes the mover's counts positive. `board` needs player 0's positive, so negate on other turns.
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
 
     def _owners_of(self, bitboard: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A position as one row of uint32: its five sets of cells, the seat (the player) to move, and the last move.
+"""A position as one row of uint32: its five sets of cells, the seat to move (0 or 1), and the last move.
 
 The five sets are the fields of a `Bitboard`: the three binary digits of the orb counts, the mover's cells and the
 opponent's cells. A set has a bit for each cell, and takes as many 32-bit words as the board needs. So a 5x5 row is
@@ -21,6 +21,7 @@ from .cells import BITS, CellSet
 # The indices of a row's last two entries.
 SEAT = -2
 LAST_MOVE = -1
+_SETS = slice(0, SEAT)  # the entries before those two, which hold the five sets
 
 
 def row_of(board: Bitboard, seat: jax.Array, last_move: jax.Array) -> jax.Array:
@@ -28,7 +29,7 @@ def row_of(board: Bitboard, seat: jax.Array, last_move: jax.Array) -> jax.Array:
 
 
 def board_of(row: jax.Array) -> Bitboard:
-    sets: list[Any] = [CellSet(tuple(words)) for words in row[:SEAT].reshape(len(Bitboard._fields), -1)]
+    sets: list[Any] = [CellSet(tuple(words)) for words in row[_SETS].reshape(len(Bitboard._fields), -1)]
     return Bitboard(*sets)
 
 
@@ -64,7 +65,7 @@ def from_positions(positions: Positions) -> np.ndarray:
 def to_positions(rules: Rules, rows: Any) -> Positions:
     rows = np.reshape(np.asarray(rows), (-1, rows.shape[-1]))
     bitboards = np.zeros(len(rows), rules.dtype)
-    for name, words in zip(Bitboard._fields, np.hsplit(rows[:, :SEAT], len(Bitboard._fields)), strict=True):
+    for name, words in zip(Bitboard._fields, np.hsplit(rows[:, _SETS], len(Bitboard._fields)), strict=True):
         words_of(rules, bitboards[name])[:] = words  # this writes through the view into `bitboards`
     players = rows[:, SEAT].astype(np.int8)
     last_moves = rows[:, LAST_MOVE].astype(np.int16)

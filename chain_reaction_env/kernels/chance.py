@@ -15,10 +15,10 @@ from .compiler import inlined, integer
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # added to a stream's state between draws
 _BYTES = np.uint64(0x0101010101010101)  # multiplying a byte by this repeats it in all eight bytes
+_IS_CLEAR = (~np.arange(256)[:, None] >> np.arange(8)) & 1  # _IS_CLEAR[byte, i] is 1 if bit i of the byte is 0
 # _NTH_IN_BYTE[byte, n] is the position of the byte's nth set bit. For example, the row for 0b1010 begins 1, 3.
-# Each row is first filled with 0 for a set bit and 1 for a clear bit. A stable argsort then lists the positions of the
-# set bits first, in rising order.
-_NTH_IN_BYTE = np.argsort((~np.arange(256)[:, None] >> np.arange(8)) & 1, kind="stable").astype(np.int8)
+# Set bits have 0 in `_IS_CLEAR`, so a stable argsort lists their positions first, in rising order.
+_NTH_IN_BYTE = np.argsort(_IS_CLEAR, kind="stable").astype(np.int8)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """The solver's table of proof numbers. When there is no room, the entries that took the least work are dropped.
 
-An entry is called a guess. It holds a position's hash (its key), its `Numbers`, and the work spent on searching it.
+An entry is called a guess. It holds a position's hash (its key), the work spent on searching the position, and two
+estimates of the work that is left (see `Numbers`).
 
 The table only steers the search. Threads share it without locks, and it identifies positions by a hash, so an entry
 may be wrong. A wrong entry only costs time. It cannot give a false proof, because every proof is checked against the
@@ -23,7 +24,7 @@ class Numbers(NamedTuple):
 
     One player, the attacker, has the goal of forcing a win. The other player's goal is to prevent that. `succeed`
     estimates the work needed to show that the mover reaches their goal, and `fail` estimates the work needed to show
-    that they do not. A number is 0 once its work is done.
+    that they do not. Each becomes 0 once that outcome has been shown.
     """
 
     succeed: float

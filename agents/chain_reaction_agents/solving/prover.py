@@ -30,7 +30,8 @@ def _images(rules: Rules) -> np.ndarray:
 class Prover:
     """A proof-number search and its memory.
 
-    `nodes` counts the positions that the search has estimated, and `work` counts the positions that it has generated.
+    `work` counts every position that the search generates, including repeats. `nodes` counts only the new positions,
+    for which the search had to make a first guess.
     """
 
     def __init__(self, rules: Rules, max_slots: int, costs: Costs | None = None) -> None:
@@ -59,10 +60,11 @@ class Prover:
         try:
             return min(list(thread_map(search, walkers, threads)))
         finally:
-            for [walker] in walkers:
-                self.nodes += int(walker["nodes"])
-                self.work += int(walker["work"])
-                self.memory.won += room - int(walker["room"])
+            for walker in walkers:
+                counters = walker[0]  # a walker is an array of one record
+                self.nodes += int(counters["nodes"])
+                self.work += int(counters["work"])
+                self.memory.won += room - int(counters["room"])  # each new win used up one slot of the thread's room
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
         """Add another search's findings and counts to this search."""

@@ -31,20 +31,20 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     openings = book.positions("evaluation")
     # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # `likely` is a table indexed by a hash's top 22 bits (hash >> 42). It says whether any wanted hash starts that way.
+    # This table is indexed by a hash's top 22 bits (hash >> 42). It says whether any wanted hash starts that way.
     # One lookup rules out nearly every position, which is much quicker than searching `wanted`.
-    likely = np.zeros(2**22, bool)
-    likely[wanted >> np.uint64(42)] = True
-    going = starts.take(rng.integers(len(starts), size=games))
+    may_be_wanted = np.zeros(2**22, bool)
+    may_be_wanted[wanted >> np.uint64(42)] = True
+    unfinished = starts.take(rng.integers(len(starts), size=games))
     seen = [_keys(starts)]
     for _ in range(plies):
-        noise = rng.integers(0, 2**64, len(going), np.uint64)
-        explores = rng.random(len(going)) < _EXPLORATION
-        moves = np.where(explores, random.select_moves(going, noise), agent.select_moves(going, noise))
-        going = going.play(moves)
-        going = going.take(~going.over())
-        keys = _keys(going)
-        seen.append(keys[likely[keys >> np.uint64(42)]])
+        noise = rng.integers(0, 2**64, len(unfinished), np.uint64)
+        explores = rng.random(len(unfinished)) < _EXPLORATION
+        moves = np.where(explores, random.select_moves(unfinished, noise), agent.select_moves(unfinished, noise))
+        unfinished = unfinished.play(moves)
+        unfinished = unfinished.take(~unfinished.over())
+        keys = _keys(unfinished)
+        seen.append(keys[may_be_wanted[keys >> np.uint64(42)]])
     return float(np.isin(wanted, np.concatenate(seen)).any(axis=1).mean())
 
 

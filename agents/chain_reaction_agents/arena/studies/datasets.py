@@ -90,7 +90,8 @@ def dataset(
     row_bytes = interface.nbytes + conditions.rules.cells + 21
     # A game has about two plies for each cell.
     most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
-    games = whole(f"games, to fit in {MAX_GIGABYTES} GB,", games, 1, min(MAX_GAMES, most_games))
+    name_in_errors = f"games, to fit in {MAX_GIGABYTES} GB,"
+    games = whole(name_in_errors, games, 1, min(MAX_GAMES, most_games))
     start = one_of("start", start, ("balanced", "empty", "mixed"))
     if start == "mixed":
         openings = conditions.book.mixed_openings()
@@ -104,18 +105,18 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     """Replay all the games together, one ply at a time, and collect the rows of the dataset."""
     lengths = np.array([len(game.moves) - game.opening for game in games])
     actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
-    firsts = lengths.cumsum() - lengths  # each game's first row
-    numbers = np.repeat(np.arange(len(games)), lengths)  # each row's game
+    first_rows = lengths.cumsum() - lengths  # where each game begins
+    game_of_row = np.repeat(np.arange(len(games)), lengths)
     positions = Positions.initial(interface.rules, len(actions))
-    positions.put(firsts, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
+    positions.put(first_rows, Positions.from_moves(interface.rules, [game.moves[: game.opening] for game in games]))
     for ply in range(1, lengths.max()):
-        rows = firsts[lengths > ply] + ply
+        rows = first_rows[lengths > ply] + ply
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
     # (games, players): each player's score, from 0 to 1. A return is that score rescaled to run from -1 to 1.
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
-    returns = 2 * scores[numbers, positions.players] - 1
-    first_agents_seats = numbers % scores.shape[1]  # in game n, the first agent is player `n % players`
+    returns = 2 * scores[game_of_row, positions.players] - 1
+    first_agents_seats = game_of_row % scores.shape[1]  # in game n, the first agent is player `n % players`
     agents = (positions.players != first_agents_seats).astype(np.int8)  # 1 where the opponent moved
     observations = positions.observations(interface.observation)
     masks = positions.masks()
-    return Dataset(interface.rules, observations, masks, actions, returns, games=numbers, agents=agents)
+    return Dataset(interface.rules, observations, masks, actions, returns, games=game_of_row, agents=agents)

@@ -115,7 +115,8 @@ def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> lis
     The pickle holds four arrays of the box's shape, in the order in which the JSON lists the box's attributes.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
-    sizes = math.prod(shape), math.prod(shape) * dtype.itemsize  # an array's bytes, for bools and for `dtype`
+    entries = math.prod(shape)
+    sizes = entries, entries * dtype.itemsize  # in bytes: the `bounded_` arrays hold bools, and the others hold `dtype`
     contents = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
     arrays = dict(zip(names, contents, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
@@ -156,9 +157,10 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
 
     arguments = {name: value for name, value in listed.items() if name not in _OF_NO_USE_IN_PLAY}
     activations = {str(kind): kind for kind in vars(torch.nn.modules.activation).values() if isinstance(kind, type)}
+    known = _PLAIN  # the names of the arguments that can be recovered
     if activation := activations.get(arguments.get("activation_fn", "")):
         arguments["activation_fn"] = activation
-    known = (_PLAIN | {"activation_fn"}) if activation else _PLAIN
+        known = known | {"activation_fn"}
     if arguments.get("features_extractor_class") in _EXTRACTORS:
         arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
         known = known | {"features_extractor_class", "features_extractor_kwargs"}

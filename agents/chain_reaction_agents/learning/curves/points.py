@@ -23,7 +23,7 @@ _TRIAL_GAMES = 4  # how many games `expected_seconds` plays to make its estimate
 SCORE_KEYS = "score", "low", "high"
 EMPTY_KEYS = "empty_score", "empty_low", "empty_high"
 ELO_KEYS = "elo", "elo_low", "elo_high"
-# For each measure, a point's keys for its value and for the two ends of its interval
+# A point stores each measure under three keys: the value, and the low and high ends of its confidence interval.
 MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
