@@ -28,7 +28,7 @@ def module_of(function: Any) -> Any:
 
 def is_model(thing: object) -> bool:
     """Whether `thing` is a model of Stable-Baselines3."""
-    if isinstance(thing, Agent | type):
+    if isinstance(thing, Agent | type):  # an agent or a class is not a model, even if it has the attributes below
         return False
     return hasattr(thing, "predict") and hasattr(thing, "observation_space")
 
@@ -47,7 +47,7 @@ class Handling:
         self.player = player
 
     def inner(self) -> Any:
-        """The object whose attributes say what the player sees, and whether it has memory."""
+        """The object on which to look up the player's attributes, such as `observation` and `has_memory`."""
         return self.player
 
     def playing(self) -> contextlib.AbstractContextManager[None]:

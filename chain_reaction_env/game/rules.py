@@ -174,7 +174,8 @@ class Rules:
         """
         moves = _indices("moves", moves, self.cells)
         k = _indices("k", k, len(self.symmetries))
-        if k.ndim and moves.ndim and k.shape[-1] not in (1, moves.shape[-1]):
+        neither_is_scalar = k.ndim > 0 and moves.ndim > 0
+        if neither_is_scalar and k.shape[-1] not in (1, moves.shape[-1]):
             raise ValueError(f"k must be one symmetry, or one for each of {moves.shape[-1]} moves, not {k.shape}")
         # `symmetries` says where each cell comes from. `argsort` inverts that, and so says where each cell goes.
         return np.argsort(self.symmetries, axis=1)[k, moves]

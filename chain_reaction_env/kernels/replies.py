@@ -21,8 +21,8 @@ class Reply(NamedTuple):
     """The result of one of the opponent's explosions, if the mover had passed."""
 
     cell: Cells  # the reply, as a set of one cell. The empty set marks an unused slot of the memo
-    # The board is seen from the replier's side. Its set `theirs` holds the mover's cells and also the empty cells,
-    # except for those that the explosion reaches.
+    # The board is seen from the replier's side. Its set `theirs` holds every cell that the explosion does not reach
+    # and that is either the mover's or empty.
     board: Bitboard
 
 
@@ -38,7 +38,7 @@ class Greediest(NamedTuple):
     """The replies that gain the most orbs, and whether any reply wins."""
 
     cells: Cells  # the replies that tie for the largest gain
-    gain: int  # the replier's lead in orbs after such a reply, minus its lead after a quiet move
+    gain: int  # the replier's lead in orbs after such a reply, minus its lead if it made a quiet move instead
     wins: bool
 
 
@@ -95,7 +95,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
     full = loaded(grid, after)
     # An explosion that has no enemy or loaded cell beside it takes nothing and sets off nothing.
     candidates = after.mine & full & neighbours(grid, after.theirs | full)
-    quiet_lead = lead(after) + 1  # the replier's lead after a quiet move
+    quiet_lead = lead(after) + 1  # the replier's lead if it makes a quiet move
     none = nothing(full)
     best = none
     most = 0
@@ -107,6 +107,8 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
             return Greediest(nothing(full), 0, True)
         gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
         # A larger gain replaces the best replies, and an equal positive gain joins them.
-        best = (none if gain > most else best) | (cell if (gain >= most) & (gain > 0) else none)
+        still_best = none if gain > most else best
+        is_among_best = (gain >= most) & (gain > 0)
+        best = still_best | (cell if is_among_best else none)
         most = max(most, gain)
     return Greediest(best, most, False)

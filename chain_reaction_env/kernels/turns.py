@@ -38,7 +38,7 @@ over = _pair(game.lost, party.over)  # (p)
 players = _pair(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
 # The seat to move in `p`, which is the position after a move by `player`
 next_player = _pair(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
-# A bit for each seat that is out. In a two-player game, only the mover of a finished game is out.
+# A bit for each seat that is out. With two players that is the loser, who is to move in the final position.
 gone = _pair(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
 # The position as seen from the side of `seat`
 seen_by = _pair(
@@ -73,8 +73,9 @@ def pay(points: np.ndarray, seats: int, before: int, after: int) -> None:
     players loses a point for each survivor. A point is worth a reward of 1 / (seats - 1).
     """
     leavers = survivors = 0
+    just_out = after ^ before
     for seat in range(seats):
-        leavers += ((after ^ before) >> seat) & 1
+        leavers += (just_out >> seat) & 1
         survivors += (~after >> seat) & 1
     for seat in range(seats):
         if not (before >> seat) & 1:

@@ -93,11 +93,12 @@ def per_thread(make: Callable[..., Result]) -> Callable[..., Result]:
 
 @per_thread
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Return a pool of `threads` threads. `process` is the id of the current process.
+    """Return a pool of `threads` threads.
 
     The pool is cached, so that its threads live on and can reuse the memory that they allocated for game-tree searches.
-    Each calling thread has its own cache, so a `thread_map` inside another `thread_map` gets a separate pool. `process`
-    serves only as part of the cache's key, so that a forked child gets a new pool and not its parent's.
+    Each calling thread has its own cache, so a `thread_map` inside another `thread_map` gets a separate pool.
+
+    `process` is the process id. It is only part of the cache's key, so that a forked child gets a pool of its own.
     """
     return ThreadPoolExecutor(threads)
 

@@ -10,7 +10,7 @@ A cell is "loaded" if one more orb would explode it, and `full` is the set of lo
 loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
 
 `p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
-removes a move from a set. `only(moves, cell)` is the set that holds just `cell`, whether or not it is in `moves`.
+removes a move from a set. `only(moves, cell)` is the set that holds just `cell`. It uses `moves` only for its type.
 
 A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search.
 """
@@ -99,12 +99,12 @@ def _attacks(grid: Grid, p: Bitboard, full: Cells) -> Cells:
 def _after_blast(grid: Grid, p: Bitboard, move: Cells) -> tuple[Bitboard, Cells]:
     """Play a blast as `game.cascade` does. Return the board, and the cells that explode after the first wave."""
     board = place(grid, p, move)
-    full = move
+    next_wave = move
     later = nothing(move)
-    while unsettled(board, full):
-        board = wave(grid, board, full)
-        full = exploding(grid, board)
-        later = later | full
+    while unsettled(board, next_wave):
+        board = wave(grid, board, next_wave)
+        next_wave = exploding(grid, board)
+        later = later | next_wave
     return board, later
 
 
@@ -123,34 +123,35 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     quiet = legal(grid, p) & ~blasts
     lead = _lead(by_cells, p)
     if quiet:
-        # A quiet move always gains one orb, but it gains a cell only if that cell was empty. True counts as 1.
-        best = lead + (not by_cells or bool(quiet & ~p.mine))
+        # A quiet move always gains one orb, but it gains a cell only if that cell was empty.
+        gains_one = not by_cells or bool(quiet & ~p.mine)
+        best = lead + gains_one
     if best >= beta or not blasts:
         return best
-    # A blast that captures nothing and sets off no other cell gains at most one orb, or three cells.
+    # A lonely blast captures nothing and sets off no other cell, so it gains at most one orb, or three cells.
     lonely = blasts & ~neighbours(grid, p.theirs | full)
-    most = lead + (3 if by_cells else 1)
-    if lonely and most <= max(alpha, best):  # they cannot beat alpha or `best`, so their bound stands in for them
-        best = max(best, most)
+    lonely_bound = lead + (3 if by_cells else 1)
+    if lonely and lonely_bound <= max(alpha, best):  # too low to matter, so use the bound and skip these blasts
+        best = max(best, lonely_bound)
         blasts = blasts ^ lonely
     killer = only(blasts, searcher.killers[1])
     while blasts and best < beta:
         move = killer if killer & blasts else lowest(blasts)
         blasts = blasts ^ move
-        board, later = _after_blast(grid, p, move)
+        board, later_waves = _after_blast(grid, p, move)
         value = _lead(by_cells, board) if board.theirs else WIN
         # If the rules keep the surplus (a cell's orbs beyond its critical mass), the order of explosions does not
         # matter. Then every move in one connected group of loaded cells sets off the same explosions, unless the added
         # orb makes its cell explode a second time. The resulting boards differ only in where that orb lies, so the
         # group's other moves (`alike`) are scored here without being played.
-        alike = blasts & ~loaded(grid, board)
-        if alike and board.theirs and not (later & move) and not loses_surplus(grid):
+        alike = blasts & ~loaded(grid, board)  # a quick first filter: the blasts whose cells are no longer loaded
+        if alike and board.theirs and not (later_waves & move) and not loses_surplus(grid):
             alike = alike & linked(grid, full, move)
             blasts = blasts ^ alike
-            # Another move of the group gains one more cell if the added orb would then fill an empty cell, and if
-            # taking that orb from the cell of `move` would not leave that cell empty.
+            # To get another move's board, shift one orb from the cell of `move` to that other move's cell. The shift
+            # gains a cell if the orb lands on an empty cell, and does not leave an empty cell behind.
             fills_a_gap = bool(alike & ~board.mine)
-            leaves_a_gap = bool(move & board.ones & ~board.twos)
+            leaves_a_gap = bool(move & board.ones & ~board.twos)  # the cell of `move` holds exactly one orb
             value += by_cells and fills_a_gap and not leaves_a_gap
         best = max(best, value)
         if best >= beta:
@@ -248,9 +249,9 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
     while others:
         cell = first_cell(others)
         others = rest(others)
-        comes_first = searcher.turn[cell] < searcher.turn[best]
-        # True counts as 1, so subtracting `comes_first` turns > into >= for a move that would win a tie.
-        best = cell if searcher.promise[cell] > searcher.promise[best] - comes_first else best
+        wins_a_tie = searcher.turn[cell] < searcher.turn[best]
+        value_to_beat = searcher.promise[best] - wins_a_tie  # 1 lower if an equal value is enough
+        best = cell if searcher.promise[cell] > value_to_beat else best
     return only(moves, best)
 
 
@@ -293,8 +294,8 @@ def _best_move(
         floor = best - (turn < chosen_turn)
         child = play(grid, p, move)
         # Most moves are no better than the best so far, and a null-window search (beta = alpha + 1) shows that soonest.
-        is_tested = best > lowest_value and depth > _UNSORTED_DEPTH
-        if is_tested and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
+        test_first = best > lowest_value and depth > _UNSORTED_DEPTH
+        if test_first and -negamax(grid, searcher, cache, judge, child, depth - 1, -floor - 1, -floor) <= floor:
             continue
         value = -negamax(grid, searcher, cache, judge, child, depth - 1, lowest_value, -floor)
         if value > floor:

@@ -4,7 +4,7 @@ from ..plumbing.clock import working_time
 from .status import Status
 
 _POINTS = 20  # roughly how many points a curve gets by default
-_TIME_PER_MEASURING = 20  # By default, measuring may take at most a twentieth of the time.
+_RUN_TO_MEASURING_RATIO = 20  # By default, measuring may take at most a twentieth of the time.
 _NEVER = 2**62  # a number of steps that no run reaches
 
 
@@ -36,7 +36,7 @@ class Timetable:
 
         `seconds` is how long one point takes to measure, and `budget` is the run's length in seconds.
         """
-        if _TIME_PER_MEASURING * seconds > budget:
+        if _RUN_TO_MEASURING_RATIO * seconds > budget:
             self.note_point(seconds)
 
     def note_point(self, seconds: float) -> None:
@@ -46,4 +46,5 @@ class Timetable:
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
         # The share of the budget that is spent doubles from point to point, until the gap reaches 1 / _POINTS.
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
-        self._next_time = working_time() + (_TIME_PER_MEASURING - 1) * seconds
+        # Measuring took one part of the time, so learning gets the other parts before the next point.
+        self._next_time = working_time() + (_RUN_TO_MEASURING_RATIO - 1) * seconds

@@ -30,7 +30,7 @@ def choose(
     `noise` has a random number for each position, which breaks ties. `judges`, if it is given, holds a user's
     heuristic, which scores the leaves in place of `heuristic`.
     """
-    cells = blank_moves(positions, noise)
+    cells = blank_moves(positions, noise)  # the kernel fills this array
     searcher = _searcher(heuristic, nodes, seconds)
     paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, cells)
     return cells
@@ -46,5 +46,5 @@ def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | N
 
 def _searcher(heuristic: str, nodes: int, seconds: float) -> np.ndarray:
     """Make the record that holds one search's settings and state."""
-    # The last four fields (nodes, deadline, seat and stopped) are the search's working state.
+    # The first three fields are the settings. The other four are the search's working state, which starts at zero.
     return np.array([(_HEURISTICS[heuristic], nodes, seconds, 0, 0, 0, False)], paranoid.SEARCHER)

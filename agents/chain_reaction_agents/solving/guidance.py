@@ -53,7 +53,9 @@ class Costs:
             value = _value_for(rules)
             value_weights = self.layout.borrow(value.layout, value.weights)  # copied into this layout
             # Good odds for the mover lower the cost on the attacker's turn, and raise it on the defender's turn.
-            weights = [value_weights.rescaled(slope, _EVEN_COST) for slope in (-_COST_OF_ODDS, _COST_OF_ODDS)]
+            attacking = value_weights.rescaled(slope=-_COST_OF_ODDS, offset=_EVEN_COST)
+            defending = value_weights.rescaled(slope=_COST_OF_ODDS, offset=_EVEN_COST)
+            weights = [attacking, defending]
         self.weights = weights
 
     def guides(self) -> Guides:
@@ -63,7 +65,8 @@ class Costs:
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
         """Train the networks, and return the estimated cost of the root.
 
-        Each seed gets a thread, which learns from `work` moves. The learning rate falls as `progress` goes from 0 to 1.
+        Each seed gets a thread, and `work` is the number of moves that each thread evaluates. The learning rate falls
+        as `progress` goes from 0 to 1.
         """
         rules = root.rules
         rate_factor = falling(progress, last=1 / 30)

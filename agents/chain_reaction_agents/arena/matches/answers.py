@@ -25,8 +25,8 @@ class Answers(NamedTuple):
 
     turns: np.ndarray  # the indices of the turns that are answered
     cells: np.ndarray  # the moves
-    # (2, n): each move's thinking time and elapsed time. They differ only under a time limit. There, the thinking time
-    # is 0 if the answer was late or included starting up. A batch's time is shared equally among its moves.
+    # (2, n): each move's thinking time and elapsed time. A batch's time is shared equally among its moves. The two
+    # times are equal, except that under a time limit the thinking time is 0 if the agent was late or was starting up.
     seconds: np.ndarray
     failures: dict[int, AgentError]  # by the turn's index
 
@@ -79,7 +79,9 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
                 raise
             failures[first] = error
             seconds[1, first] = agent.answer_seconds if isinstance(agent, OnTheClock) else 0
-        ends_its_game = continuing_moves is not None and (first, int(cells[first])) not in continuing_moves
+        ends_its_game = False
+        if continuing_moves is not None:  # `forfeit` is on, so the group was the single turn `first`
+            ends_its_game = (first, int(cells[first])) not in continuing_moves
         if asked == count or ends_its_game or time.monotonic() - last_yield > _LONGEST_WAIT:
             yield Answers(np.arange(yielded, asked), cells[yielded:asked], seconds[:, yielded:asked], failures)
             yielded = asked
@@ -90,7 +92,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
 def _continuing_moves(positions: Positions) -> set[tuple[int, int]]:
     """The legal moves that do not end their game, as pairs (index of the turn, move).
 
-    A move that ends a game is yielded at once. These moves can wait for the answers in the other games.
+    These moves can wait for the answers in the other games, whereas a move that ends a game is yielded at once.
     """
     children, parents, moves = positions.children()
     going = ~children.over()

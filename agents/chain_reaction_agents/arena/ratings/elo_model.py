@@ -56,12 +56,12 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
         any_agent = next(iter(scores))[0]  # only differences matter here, so any agent may be fixed at 0
         names, elos = _plausible_ratings(scores, {any_agent: 0}, _DRAWS, as_coins)
         # A lead is sure if it exceeds this many standard errors.
-        errors_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
+        z_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
+        leads = elos[0, :, None] - elos[0]  # (names, names): the row's lead over the column, in the best fit
         # If an agent won every game, its lead may be arbitrarily large. So a lead's uncertainty is measured on the
         # lower side only. Dividing the distance to the 2.5% quantile by 1.96 gives a standard error.
-        leads = elos[0, :, None] - elos[0]
-        lowest = np.array([np.quantile(elo[:, None] - elos, 0.025, axis=0) for elo in elos.T])
-        beats &= leads > errors_needed * np.maximum(0, leads - lowest) / 1.96
+        low_leads = np.array([np.quantile(agent_elos[:, None] - elos, 0.025, axis=0) for agent_elos in elos.T])
+        beats &= leads > z_needed * np.maximum(0, leads - low_leads) / 1.96
     agents_ahead = beats.sum(axis=0)
     agents_behind = beats.sum(axis=1)
     return {name: (1 + int(agents_ahead[i]), len(names) - int(agents_behind[i])) for i, name in enumerate(names)}
@@ -82,32 +82,32 @@ def _plausible_ratings(
     # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
     free = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
-    made_up = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
-    sizes = np.array([len(sample) + made_up for sample in scores.values()])  # each pairing's number of openings
+    made_up_share = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
+    sizes = np.array([len(sample) + made_up_share for sample in scores.values()])  # each pairing's number of openings
     rng = np.random.default_rng(0)
     # Each pairing's mean score, including its share of the made-up opening.
-    observed = np.array([sample.sum() + made_up / 2 for sample in scores.values()]) / sizes
+    observed = np.array([sample.sum() + made_up_share / 2 for sample in scores.values()]) / sizes
     # A draw is a weighted mean of a pairing's scores. `weights`, of shape (draws, openings), is for the real openings.
     # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
-    loss_weights, win_weights = rng.gamma(made_up / 2, size=(2, len(scores), draws))
+    loss_weights, win_weights = rng.gamma(made_up_share / 2, size=(2, len(scores), draws))
     drawn = [
         (weights[:, : len(sample)] @ sample + win) / (weights[:, : len(sample)].sum(axis=1) + win + loss)
         for sample, win, loss in zip(scores.values(), win_weights, loss_weights, strict=True)
     ]
     if as_coins:
         # Model each game as a coin toss. An opening has two games, and a second made-up opening is added.
-        games_won = 2 * sizes * observed + made_up
-        games_lost = 2 * sizes * (1 - observed) + made_up
+        games_won = 2 * sizes * observed + made_up_share
+        games_lost = 2 * sizes * (1 - observed) + made_up_share
         drawn = rng.beta(games_won, games_lost, (draws, len(sizes))).T.tolist()
     means = np.vstack([observed, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     # The fixed ratings are uncertain too. Fixed agents of similar strength share most of their error, so each draw
     # moves all of them together. An exact rating is broadcast to (centre, low, high) with three equal values.
     centre, low, high = np.array([np.broadcast_to(fixed.get(name, 0), 3) for name in names], float).T
-    # (1 + draws, 1): an error of -1 or 1 moves a rating to an end of its 95% interval. The best fit has no error.
-    errors = np.append(0, rng.normal(size=draws) / 1.96)[:, None]
-    elos = centre + errors * np.where(errors > 0, high - centre, centre - low)
+    # A shift of -1 moves a rating to `low`, and a shift of 1 moves it to `high`. Row 0, the best fit, is not shifted.
+    shifts = np.append(0, rng.normal(size=draws) / 1.96)[:, None]  # (1 + draws, 1)
+    elos = centre + shifts * np.where(shifts > 0, high - centre, centre - low)
     elos[:, free] = centre[~free].mean()
     # Maximise the log-likelihood by Newton's method. A step is measured in logits, and is scaled down to at most 1.
     for _ in range(60):

@@ -23,8 +23,8 @@ class Mistake(NamedTuple):
         state: The position before the move.
         played: The move that was played.
         better: The move that the judge prefers.
-        before: The chance of winning with `better`.
-        after: The chance of winning with `played`.
+        before: The chance of winning before the mistake, if `better` is played.
+        after: The chance of winning after the mistake.
         proven: Whether `played` is proven to lose.
         judge: Who gave the chances: "the solver" if `better` is proven to win, and otherwise an agent's spec.
     """

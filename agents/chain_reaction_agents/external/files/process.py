@@ -51,7 +51,7 @@ class AgentFile:
         self.limits = limits
         self.seconds = seconds
         self.digest = self._digest_now()
-        self._forget_process()
+        self._init_without_process()
 
     @property
     def is_running(self) -> bool:
@@ -90,8 +90,8 @@ class AgentFile:
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Call a method of `Host` in the file's process, and return its result."""
-        result, seconds = self.timed_call(self.seconds, method, *arguments)
-        if seconds == math.inf:
+        result, took = self.timed_call(self.seconds, method, *arguments)
+        if took == math.inf:  # the process was killed at the time limit
             raise AgentError(f"it took more than {self.seconds:g} s", "time")
         return result
 
@@ -142,11 +142,11 @@ class AgentFile:
     def _digest_now(self) -> bytes:
         return hashlib.sha256(self.path.read_bytes()).digest()
 
-    def _forget_process(self) -> None:
+    def _init_without_process(self) -> None:
         self._lock = threading.RLock()
         self._is_closed = False
         self._process = None
-        self._logged = {""}  # each traceback is logged only once, and an empty one never
+        self._logged = {""}  # the tracebacks already logged. "" is included so that an empty one is never logged
         # The numbers of the agents whose `FileAgent`s are gone. The next request tells the `Host` to drop them.
         self.released: list[int] = []
 
@@ -156,7 +156,7 @@ class AgentFile:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._forget_process()
+        self._init_without_process()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "AgentFile":
         """Return this same object. Copies of an agent share one file, just as copies of an object share one class."""
