@@ -28,7 +28,7 @@ class Pool:
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
         self._given = _copied(given)
         self._slots = slots
-        self.is_nobody = given is None
+        self.is_nobody = given is None  # whether there is no opponent, so that the caller plays every side
         members, weights = members_of(given)
         cumulative = np.cumsum(weights)
         # The limits are the cumulative weights, scaled to end at 2**32. An episode draws a random 32-bit number, and
@@ -55,7 +55,7 @@ class Pool:
             if isinstance(member, RemoteAgent):
                 self.members[i] = member.made_again(seed).with_slots(self._slots)
                 changed = True
-            elif member.one_by_one:
+            elif member.one_by_one:  # such an agent calls a user's object, which may have its own generator
                 self.members[i] = as_batch_agent(spec, seed).with_slots(self._slots)
                 changed = True
         return changed
@@ -96,7 +96,7 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
 
 
 def spare_networks(given: Any, memo: dict[int, Any]) -> None:
-    """Mark an opponent's networks in `memo`, so that `deepcopy` shares them instead of copying them.
+    """Spare an opponent's networks from being copied: mark them in `memo`, so that `deepcopy` shares them.
 
     PyTorch cannot copy a network that is being trained.
     """

@@ -37,8 +37,10 @@ def replay(
     from ..arena.records import read_games
     from . import animation, terminal
 
-    if (review and gif) or (agent and not review):
-        raise ValueError("--agent needs --review, and --gif cannot be used with --review: leave one out")
+    if review and gif:
+        raise ValueError("--gif cannot be used with --review: leave one out")
+    if agent and not review:
+        raise ValueError("--agent needs --review: add --review, or leave out --agent")
     claim_outputs(context, overwrite, (gif, marks.GIF), (csv, marks.GAMES_CSV))
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:
@@ -74,10 +76,11 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
     # `review` was given one game, and so numbered it 1. Restore the game's number in the file.
     for finding in data["mistakes"] + data["unblamed"]:
         finding["game"] = number
-    text: object = found
-    for loss in found.explained:  # one game has at most one loss
-        mistake = loss.mistake or loss.worst
-        text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
+    if not found.explained:  # the agent did not lose this game, or lost it by forfeit
+        return show(found, data, as_json)
+    loss = found.explained[0]
+    mistake = loss.mistake or loss.worst  # the move that lost the game, or else the costliest move
+    text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
     show(text, data, as_json)
 
 

@@ -44,15 +44,16 @@ def _threat_score(grid: Grid, p: Party, seat: int) -> int:
     Outlasting the others matters most, so the score favours cells that no chain of enemy explosions reaches.
     """
     own = seen_by(p, seat, p.out)
-    full = loaded(grid, own)
-    # `enemy` is the board with all the other players merged into one mover. The last three sets of a `Party` give each
-    # cell's owner. `chains` ignores them, so `p.ones` is passed three times as a placeholder.
-    enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, p.ones, p.ones, p.ones, seat, p.out)
+    loaded_cells = loaded(grid, own)
+    # `enemy` is the board with all the other players merged into one mover.
+    unused = p.ones  # a placeholder for the three sets that give each cell's owner, which `chains` ignores
+    enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, unused, unused, unused, seat, p.out)
     safe = own.mine & ~neighbours(grid, chains(grid, enemy))
     gone = 0  # the number of players who are out
     for other in range(grid.players):
         gone += (p.out >> other) & 1
-    return 40 * orbs(own, own.mine) + 60 * orbs(own, safe) + 50 * count(safe) + 30 * count(safe & full) + 1000 * gone
+    safe_loaded = safe & loaded_cells
+    return 40 * orbs(own, own.mine) + 60 * orbs(own, safe) + 50 * count(safe) + 30 * count(safe_loaded) + 1000 * gone
 
 
 @inlined
@@ -76,8 +77,8 @@ def _candidates(grid: Grid, searcher: Row, p: Party) -> Cells:
     moves = legal(grid, p)
     if searcher.heuristic != THREATS or p.mover == searcher.seat:
         return moves
-    full = loaded(grid, p)
-    return (moves & full) | lowest(moves & ~full)
+    loaded_cells = loaded(grid, p)
+    return (moves & loaded_cells) | lowest(moves & ~loaded_cells)
 
 
 @routine
@@ -99,9 +100,9 @@ def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int,
         return _score(grid, searcher, judge, p)
     maximising = p.mover == searcher.seat
     moves = _candidates(grid, searcher, p)
-    blasts = loaded(grid, p)
+    loaded_cells = loaded(grid, p)
     while moves and alpha < beta and not searcher.stopped:
-        move = lowest((moves & blasts) if (moves & blasts) else moves)
+        move = lowest((moves & loaded_cells) if (moves & loaded_cells) else moves)
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, alpha, beta)
         moves = moves ^ move
         if maximising:
@@ -121,19 +122,19 @@ def _best_move(
     """
     best = integer(-INFINITY)
     chosen = 0
-    chosen_turn = 0
+    chosen_rank = 0
     moves = legal(grid, p)
     while moves:
         move = lowest((moves & first) if (moves & first) else moves)
         moves = moves ^ move
-        turn = turn_of(noise, first_cell(move))
-        # The move must beat `floor`. If it precedes `chosen` in the tie-breaking order, a tie is enough, so subtract 1.
-        floor = best - (turn < chosen_turn)
+        rank = turn_of(noise, first_cell(move))  # the move's place in the tie-breaking order
+        # The move must beat `floor`. If it precedes `chosen` in that order, a tie with `best` is enough.
+        floor = (best - 1) if rank < chosen_rank else best
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
         if value > floor:
             best = value
             chosen = first_cell(move)
-            chosen_turn = turn
+            chosen_rank = rank
     return chosen
 
 
@@ -169,7 +170,7 @@ def choose(
         best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
         while reach < depth and not searcher.stopped:
             reach = min(depth, (reach // grid.players + 1) * grid.players)  # the end of the next round
-            previous_best = only(p.mine, best)  # the set of that one cell. `p.mine` gives only the set's width
+            previous_best = only(p.mine, best)  # the set {best}, of the same Numba type as `p.mine`
             deeper = _best_move(grid, searcher, judge, p, reach, previous_best, noise[i])
             best = best if searcher.stopped else deeper  # an unfinished search is discarded
         out[i] = best

@@ -10,7 +10,7 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 2:
         settings = _from_version_1(settings)
     if version < 4:
-        settings = _from_version_3(settings)
+        settings = _from_version_2_or_3(settings)
     return settings
 
 
@@ -38,10 +38,11 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def _from_version_3(settings: dict[str, Any]) -> dict[str, Any]:
-    """Convert the settings of version 3, in which every game was played out and `train` never used self-play."""
+def _from_version_2_or_3(settings: dict[str, Any]) -> dict[str, Any]:
+    """Convert the settings of version 2 or 3, in which every game was played out and `train` never used self-play."""
     if settings.get("observation") == "features":
-        settings["decided"] = 1  # With 1, no game is given up.
+        # Training may give up a game whose estimated value is beyond +-`decided`. With 1, no game is given up.
+        settings["decided"] = 1
     if settings["algo"] == "ladder":  # the algorithm of `train`
         settings["self_play"] = 0
     return settings

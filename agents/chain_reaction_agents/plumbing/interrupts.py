@@ -47,5 +47,6 @@ def deferred_interrupt() -> Iterator[threading.Event]:
     finally:
         for number in dict.fromkeys(received):  # each signal once, in the order of arrival
             handler = signal.getsignal(number)
-            if callable(handler) and handler is not signal.default_int_handler:
+            is_callers_own = callable(handler) and handler is not signal.default_int_handler
+            if is_callers_own:
                 signal.raise_signal(number)

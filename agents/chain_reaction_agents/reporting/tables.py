@@ -33,10 +33,10 @@ class Table(NamedTuple):
     def __str__(self) -> str:
         from rich import box, console, table, text
 
-        # The only line is a rule under the header. It is drawn in ASCII, which suits pipes and old terminals.
-        # Rich describes a border as 8 rows of 4 characters, and the third row is the line under the header.
-        rule = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
-        grid = table.Table(box=rule, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
+        # The only border is a line under the header. It is drawn in ASCII, which suits pipes and old terminals.
+        # Rich describes borders as 8 rows of 4 characters, and the third row is the line under the header.
+        borders = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
+        grid = table.Table(box=borders, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
         for column, name in enumerate(self.header):
             grid.add_column(text.Text(printable(name)), justify="right" if column else "left")
         for row in self.rows:

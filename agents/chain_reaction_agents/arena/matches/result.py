@@ -27,9 +27,9 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns if the score from the empty board is below _FAR_BELOW times the score from the book. It does not warn
-# if the score from the empty board reaches _CLEAR_LEAD. One seat usually wins those games, so even a far stronger agent
-# may score only a little over 50%.
+# The report warns if the score from the empty board is below both _FAR_BELOW times the book's score and _CLEAR_LEAD.
+# The second limit is needed because games from the empty board are usually won by the same seat, so even a far stronger
+# agent may score only a little over 50% in them.
 _FAR_BELOW = 0.85
 _CLEAR_LEAD = 0.55
 # If the score is below one of these three limits, the report may give a hint about the cause.
@@ -177,8 +177,9 @@ class MatchResult(Report):
     @property
     def forfeits(self) -> tuple[int, int]:
         """How many games the first agent and the second forfeited, by a crash or by a late or illegal move."""
-        lost = [game.winner != game.seat for game in self.games if game.fault]
-        return lost.count(True), lost.count(False)
+        forfeited = [game for game in self.games if game.fault]
+        by_first_agent = sum(game.winner != game.seat for game in forfeited)
+        return by_first_agent, len(forfeited) - by_first_agent
 
     @property
     def verdict(self) -> str | None:
@@ -396,6 +397,6 @@ def overview(matches: Sequence[MatchResult]) -> str:
     by_seat = [f"{start} {seat}" for start in ("Book", "Empty") for seat in seat_names]
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
     first = matches[0]
-    counted = "wins-losses" if first.rules.players == 2 else "-".join(seat_names) + " places"
-    table = Table(f"{first.agents[0]} on {first.rules}: {counted}-truncations by seat", header, rows)
+    counted = "wins-losses-truncations" if first.rules.players == 2 else "-".join(seat_names) + " places-truncations"
+    table = Table(f"{first.agents[0]} on {first.rules}: {counted} by seat", header, rows)
     return "\n".join([str(table), f"Shown: {first.shown}", *map(": ".join, first.cautions())])

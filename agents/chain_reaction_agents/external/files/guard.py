@@ -49,7 +49,7 @@ def _is_running(process: psutil.Process) -> bool:
         return False
 
 
-def _end_with(owner: psutil.Process) -> None:
+def _kill_descendants_after(owner: psutil.Process) -> None:
     """Wait for `owner` to end, and then kill this process's descendants."""
     while _is_running(owner):
         time.sleep(_POLL_SECONDS)
@@ -57,14 +57,14 @@ def _end_with(owner: psutil.Process) -> None:
 
 
 def main(owner: int, command: list[str]) -> int:
-    # A job may be set to ignore SIGINT and SIGTERM, and the command would inherit that setting. Handlers prevent this,
-    # because a signal that has a handler here returns to its default action in the command.
+    # This process may have been started with SIGINT and SIGTERM ignored, and the command would then ignore them too.
+    # So set handlers for them. A handler is not inherited, and the command gets the signal's default action instead.
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     watched = psutil.Process(owner)
-    watch = threading.Thread(target=_end_with, args=[watched], daemon=True)
+    watch = threading.Thread(target=_kill_descendants_after, args=[watched], daemon=True)
     try:
         child = subprocess.Popen(command)
         watch.start()

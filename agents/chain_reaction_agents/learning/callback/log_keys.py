@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 class _Holder(NamedTuple):
     """The callback that holds a key."""
 
-    call: float  # the start time of the `learn` call in which it took the key
+    learn_start: float  # the start time of the `learn` call in which it took the key
     callback: int  # the callback's `id`
     opponent: str  # the name of the agent that the callback plays against
 
@@ -26,7 +26,7 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
         if key not in holders:
             return True
         holder = holders[key]
-        if holder.call == taker.call:
+        if holder.learn_start == taker.learn_start:
             return holder.callback == taker.callback
         # The key was taken in an earlier call of `learn`. A named callback may always take it over, but an unnamed
         # callback may do so only if it plays the same opponent.

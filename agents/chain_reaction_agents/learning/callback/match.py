@@ -98,13 +98,15 @@ class MatchCallback(Periodic):
         if self.model.seed is not None:
             settings["seed"] = self.model.seed
         algo = type(self.model).__name__ if self.label is None else str(self.label)
-        overwrite = self.overwrite and not self._steps  # A model that has already made steps resumes the curve.
+        is_resuming = self._steps > 0
+        overwrite = self.overwrite and not is_resuming
         return LearningCurve(out, algo, self._steps, overwrite=overwrite, **settings)
 
     def _on_step(self) -> bool:
         super()._on_step()
         if not self._has_stepped:
-            # Some wrappers show their effect only after a step. So the agent is made once more, which checks them.
+            # Making the agent checks the model's wrappers. Check again now, since some show their effect only after
+            # the first step.
             self._learner()
         self._has_stepped = True
         return True

@@ -40,6 +40,6 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
     # Pool the x values of all the curves, within the range that they share, and interpolate each curve there.
     every_x = np.concatenate([column(curve, by) for curve in curves])
-    x = np.unique(every_x.clip(min(first, last), max(first, last)))
+    x = np.unique(every_x.clip(min(first, last), max(first, last)))  # first > last if the curves do not overlap
     seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)
     return [Band(f"{label} ({len(curves)} seeds)", x, seeds.mean(axis=0), seeds.min(axis=0), seeds.max(axis=0))]

@@ -61,12 +61,12 @@ def normalise(block: Block, s: Scratch) -> None:
 
     Each stage has its own loop, so that the processor need not finish one cell before it starts the next.
     """
-    cells = len(s.moments)
-    width = len(s.used)
-    channels = constant(0)
+    cells = len(s.moments)  # without the padding
+    width = len(s.used)  # C, the number of channels with the padding
+    used_counts = constant(0)
     for col in range(0, width, WIDTH):
-        channels = channels + get(s.used, col)
-    share = np.float32(1) / total(channels)  # 1 over the number of real channels
+        used_counts = used_counts + get(s.used, col)
+    share = np.float32(1) / total(used_counts)  # 1 over the number of real channels
     for cell in range(cells):
         sums = constant(0)
         for at in range(cell * width, (cell + 1) * width, WIDTH):
@@ -89,7 +89,11 @@ def normalise(block: Block, s: Scratch) -> None:
 @inlined
 def standardised(s: Scratch, cell: int, col: int) -> Lanes:
     """WIDTH of a cell's features from `col` on, minus the cell's mean and divided by its standard deviation."""
-    return (get(s.features, cell * len(s.used) + col) - spread(s.moments, 2 * cell)) * spread(s.moments, 2 * cell + 1)
+    width = len(s.used)
+    features = get(s.features, cell * width + col)
+    mean = spread(s.moments, 2 * cell)
+    inverse_std = spread(s.moments, 2 * cell + 1)
+    return (features - mean) * inverse_std
 
 
 @inlined
@@ -115,7 +119,8 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
     The gate is the ReLU of a weighted sum of the messages that the cell receives, including its own.
     """
     width = len(s.used)
-    for cell in range(len(s.moments)):
+    cells = len(s.moments)
+    for cell in range(cells):
         sides = read(links[SIDES, cell].cells)
         far = read(links[kind, cell].cells)
         for col in range(0, width, WIDTH):
