@@ -93,12 +93,13 @@ class ChainReactionVectorEnv(VectorEnv):
         threads: int = 1,
     ) -> None:
         arguments = arguments_among(locals())
-        name = str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
-        self.autoreset_mode = _MODES[one_of("autoreset_mode", name, _MODES)]
+        mode_name = str(getattr(autoreset_mode, "value", autoreset_mode))  # from an `AutoresetMode` or from text
+        mode_name = mode_name.replace("_", "").replace("-", "")
+        self.autoreset_mode = _MODES[one_of("autoreset_mode", mode_name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.checked_mode(render_mode)
         restarts_on_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        # `Batch` would take None to mean a single game, so None is turned into 0, which it refuses.
+        # `num_envs=None` must be an error. `Batch` would accept None as a single game, but it refuses 0.
         self._batch = Batch(num_envs or 0, restarts_on_next_step, **arguments)
         self._sub_envs = SubEnvironments(self._batch, self.render_mode, arguments)
         self.num_envs = int(num_envs)
@@ -200,7 +201,7 @@ class ChainReactionVectorEnv(VectorEnv):
         """
         games = range(self.num_envs)
         # The attribute "opponent" may hold a function, but it is not a method, so it is returned and not called.
-        if name != "opponent" and callable(self._sub_envs.get(name, 0)):
+        if name != "opponent" and callable(self._sub_envs.get(name, game=0)):
             return tuple(self._sub_envs.call(name, games, *args, **kwargs))
         return tuple(self._sub_envs.get(name, game) for game in games)
 

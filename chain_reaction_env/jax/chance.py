@@ -1,4 +1,7 @@
-"""Derives a few random numbers from a key cheaply. With `jax.random`, each number would cost a sixth of a step."""
+"""Derives a few random numbers from a key cheaply.
+
+With `jax.random`, each number would take a sixth as long as a whole step of the environment.
+"""
 
 import jax
 import jax.numpy as jnp

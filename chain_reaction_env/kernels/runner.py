@@ -46,7 +46,7 @@ def game_dtype(players: int) -> np.dtype:
             ("status", "i1"),
             # The remaining fields are for a learner's episodes.
             ("steps", "i4"),  # the learner's steps in this episode
-            ("pool", "i4"),  # the row at which this game's pool of possible opponents begins: see `episodes.LINEUP`
+            ("pool", "i4"),  # where this game's pool begins in the table of all opponents: see `episodes.LINEUP`
             ("lot", "u4"),  # a random number, fixed for the episode, that picks an opponent from the pool
             ("opponent", "i2"),  # that opponent's index in the pool
             ("seat", "i1"),  # the learner's seat. If the learner has every seat, this is the seat to move

@@ -75,7 +75,7 @@ class ChainReactionGame(pyspiel.Game):
         """Return the observer for OpenSpiel's observation type `iig_obs_type`.
 
         "iig" stands for imperfect-information game. The default observer shows the board as the environments' "planes"
-        observation. OpenSpiel's own observer serves the types that ask for the history or for no public information.
+        observation. If the type asks for the history, or leaves out public information, OpenSpiel's observer is used.
         """
         if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
             return _Observer(self.rules)

@@ -49,7 +49,7 @@ class Workspace(NamedTuple):
 
     students: np.ndarray  # one STUDENT
     options: np.ndarray  # OPTION (cells,)
-    history: np.ndarray  # `history_dtype` (the most plies that a game may have,)
+    history: np.ndarray  # a `history_dtype` record for each ply, up to the most plies that a game may have
 
 
 def history_dtype(position: np.dtype) -> np.dtype:
@@ -96,15 +96,16 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
     """Pick a defence at random, with a probability proportional to the size of the proof that answers it.
 
-    Return its index, and the cost of answering all the defences. `dearest` is the highest cost of any defence.
+    The defences are `options[:found]`, and `dearest` is their highest cost. Return the picked defence's index, and the
+    cost of answering all the defences.
     """
     chosen = 0
-    sizes = 0.0
+    total_size = 0.0
     for option in range(found):
         size = np.exp(options[option].cost - dearest)  # the costliest defence has a size of 1
-        sizes += size
-        chosen = option if _uniform(student) * sizes < size else chosen  # weighted reservoir sampling
-    return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (sizes - 1)))
+        total_size += size
+        chosen = option if _uniform(student) * total_size < size else chosen  # weighted reservoir sampling
+    return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (total_size - 1)))
 
 
 @routine

@@ -85,11 +85,11 @@ def judged(judge: Judge, p: AnyBitboard) -> int:
     if np.isnan(value):
         put_board(cells, p, judge.board, 0)  # if the compiled function ran, it might have changed the board
         value = call_python(judge.plain)
-    size = integer(np.float64(abs(value)).view(np.int64))
-    return -size if value < 0 else size
+    magnitude = integer(np.float64(abs(value)).view(np.int64))
+    return -magnitude if value < 0 else magnitude
 
 
 def as_number(value: int) -> float:
     """Convert a value of `judged` back to the heuristic's own float. A win or a loss becomes infinite."""
-    size = np.inf if abs(value) >= JUDGED_WIN else np.int64(abs(value)).view(np.float64)
-    return float(-size if value < 0 else size)
+    magnitude = np.inf if abs(value) >= JUDGED_WIN else np.int64(abs(value)).view(np.float64)
+    return float(-magnitude if value < 0 else magnitude)

@@ -13,8 +13,8 @@ from chain_reaction_env.kernels.game import AnyBitboard, Bitboard, Grid, loaded,
 @inlined
 def chains(grid: Grid, p: AnyBitboard) -> Cells:
     """The loaded cells, of either player, that the mover can set off through loaded cells alone."""
-    full = loaded(grid, p)
-    return linked(grid, full, full & p.mine)
+    loaded_cells = loaded(grid, p)
+    return linked(grid, loaded_cells, loaded_cells & p.mine)
 
 
 @inlined
@@ -22,10 +22,10 @@ def hybrid(grid: Grid, p: Bitboard) -> int:
     """The mover's lead in hundredths of an orb. The four terms count orbs, threats, cells and loaded cells."""
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe = p.theirs & ~threatened
-    full = loaded(grid, p)
+    loaded_cells = loaded(grid, p)
     return (
         100 * (orbs(p, p.mine) - orbs(p, safe))
         + 20 * orbs(p, threatened)
         + 30 * (count(p.mine) - count(p.theirs))
-        + 20 * (count(p.mine & full) - count(safe & full))
+        + 20 * (count(p.mine & loaded_cells) - count(safe & loaded_cells))
     )

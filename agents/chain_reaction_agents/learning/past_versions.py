@@ -19,7 +19,8 @@ class PastVersions:
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
         """Start an empty pool.
 
-        The members sample their moves at `temperature`. Above 1, the learner meets moves that it would not play itself.
+        The members sample their moves at `temperature`. A temperature above 1 lets the learner meet moves that it would
+        not play itself.
         """
         self._network = network
         self._rules = rules
@@ -41,7 +42,8 @@ class PastVersions:
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
         draw_weights = np.square(self.hardness) + 1e-3  # The small addition gives every member a chance.
         self._current = int(rng.choice(len(draw_weights), p=draw_weights / draw_weights.sum()))
-        network = NETWORKS[self._network.kind].load("compiled")(self.members[self._current])
+        network_class = NETWORKS[self._network.kind].load("compiled")
+        network = network_class(self.members[self._current])
         return NetworkAgent(network, self._rules, self._temperature)
 
     def record(self, wins: list[bool]) -> None:

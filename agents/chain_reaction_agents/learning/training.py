@@ -24,7 +24,7 @@ def train(
     callback: Callback | None = None,
     **settings: Any,
 ) -> Run:
-    """Train an agent with one of the built-in trainers. Ctrl-C saves the run before it ends the program.
+    """Train an agent with one of the built-in trainers. Ctrl-C saves the run and then ends the program.
 
     Args:
         algo: "ladder", "value", "alphazero", "klent", "ppo" or "policy". The default is "ladder", which is PPO

@@ -76,7 +76,7 @@ class AlphaBeta(CompiledAgent):
 
     def _search(self, positions: Positions, depth: int, noise: np.ndarray) -> search.Found:
         rules = positions.rules
-        rules.require_two_players(f"the value of a position, by {self.name},")
+        rules.require_two_players(f"evaluating positions with {self.name}")
         self.check_rules(rules)
         moves = blank_moves(positions, noise)
         found = search.Found(moves, np.empty_like(moves))
@@ -116,8 +116,8 @@ class Search(AlphaBeta):
     def move_values(self, state: State) -> dict[int, float]:
         """Each legal move's value. The move that `select_move` would make now always gets the highest value.
 
-        The search that chooses a move shows only that the other moves are no better. So the values come from separate
-        searches, and the other moves' values are capped just below the chosen move's value.
+        The search that chooses a move shows only that the other moves are no better, so the values come from separate
+        searches. These may prefer another move, so every other move's value is capped just below the chosen move's.
         """
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:

@@ -41,7 +41,7 @@ class Effort:
     searched: int = 0  # the work spent on searching in this epoch
     # The work spent on each attacker since the last switch between study and search.
     spent: list[int] = field(default_factory=lambda: [0, 0])
-    # An estimate of how far away a proof is: 0 means proven, and inf means that the search has given up.
+    # An estimate of how much is left to prove: 0 means proven, and inf means that the search has given up.
     left: list[float] = field(default_factory=lambda: [1.0, 1.0])
 
     @property
@@ -84,13 +84,13 @@ class SearchPlan:
         self.search(threads, attack)
         if effort.given_up and not self.doubted:
             self.doubted = True
-            self._doubt_disproofs()
+            self._restart_if_either_gave_up()
         if effort.searched >= length and effort.winner is None and not effort.given_up:
             effort.epoch += 1
             effort.studied = 0
             effort.searched = 0
             effort.spent = [0, 0]
-            self._doubt_disproofs()
+            self._restart_if_either_gave_up()
 
     def search(self, threads: int, attack: AttackFunction) -> None:
         """Do one slice of searching, with no learning."""
@@ -110,7 +110,7 @@ class SearchPlan:
     def _slice(self) -> int:
         return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
 
-    def _doubt_disproofs(self) -> None:
+    def _restart_if_either_gave_up(self) -> None:
         """Clear all the guesses if the search has given up for either player.
 
         The guesses are the search's stored estimates of the work left in each position. They can be wrong, and a single
