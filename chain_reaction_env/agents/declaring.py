@@ -12,7 +12,7 @@ from .handling import handling_of
 
 
 class _Unstated(str):
-    """The type of a default string, which distinguishes the default from the same text passed by a user."""
+    """The type of `UNSTATED` below. It lets us tell the default "planes" from a "planes" that the user passed."""
 
 
 # A default for the argument `observation`. It means "planes", unless the user's object declares another kind.

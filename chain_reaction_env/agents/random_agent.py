@@ -14,5 +14,5 @@ class RandomAgent(CompiledAgent):
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         cells = blank_moves(positions, noise)
-        moves.random_moves(positions.rules.grid, positions.bitboards, noise, cells)
+        moves.random_moves(positions.rules.grid, positions.bitboards, noise, cells)  # fills `cells`
         return cells

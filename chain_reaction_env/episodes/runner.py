@@ -38,7 +38,7 @@ class GameRunner:
         self.agents: list[BatchAgent] = []
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
         # seat. So the agent is shown a separate slot number for each seat, which is called an agent slot.
-        self._slots_a_game = 1 if rules.players == 2 else rules.players
+        self._slots_a_game = 1 if rules.players == 2 else rules.players  # agent slots per game
         self.everything = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
         self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # a record of all else about each game
@@ -82,18 +82,18 @@ class GameRunner:
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
         """Find which of the slots `among` wait for an agent. Return those slots, and the `Turns` to give the agent."""
-        most = len(among)
+        capacity = len(among)
         empty = np.empty
-        slots = empty(most, _LONG)
-        bitboards = empty(most, self.rules.dtype)
-        players = empty(most, _BYTE)
-        last_moves = empty(most, _SHORT)
-        noise = empty(most, _BITS)
-        identities = empty(most, _LONG)
+        slots = empty(capacity, _LONG)
+        bitboards = empty(capacity, self.rules.dtype)
+        players = empty(capacity, _BYTE)
+        last_moves = empty(capacity, _SHORT)
+        noise = empty(capacity, _BITS)
+        identities = empty(capacity, _LONG)
         waiting = slots, bitboards, players, last_moves, noise, identities
         # The kernel fills the first n entries of each array, one for each game that waits.
         n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
-        if n < most:
+        if n < capacity:
             slots = slots[:n]
             bitboards = bitboards[:n]
             players = players[:n]
@@ -106,11 +106,12 @@ class GameRunner:
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
         """Play an agent's moves. An illegal move forfeits its game. Return each forfeit's error, keyed by slot."""
-        if not self._reply(self.rules.grid, self.bitboards, self.games, _longs(slots), _longs(cells)):
+        forfeits = self._reply(self.rules.grid, self.bitboards, self.games, _longs(slots), _longs(cells))
+        if not forfeits:
             return {}
         lost = self.games["status"][slots] == kernels.FORFEITED
-        moves = zip(slots[lost].tolist(), cells[lost].tolist(), strict=True)
-        return {slot: illegal_move_error(self.agents[agent].name, self.state(slot), cell) for slot, cell in moves}
+        illegal = zip(slots[lost].tolist(), cells[lost].tolist(), strict=True)
+        return {slot: illegal_move_error(self.agents[agent].name, self.state(slot), cell) for slot, cell in illegal}
 
     def state(self, slot: int) -> State:
         game = self.games[slot]

@@ -16,7 +16,7 @@ def pytree(kind: Class) -> Class:
 
     `flax.struct.dataclass` would need flax, and is slower to pass to a compiled function.
     """
-    dataclasses.dataclass(frozen=True)(kind)
+    dataclasses.dataclass(frozen=True)(kind)  # this changes the class in place
     jax.tree_util.register_dataclass(kind)
     if importlib.util.find_spec("flax"):
         _register_with_flax(kind)

@@ -16,7 +16,7 @@ class Recycler:
     """
 
     def __init__(self) -> None:
-        # Each block of memory is paired with a weak reference to the array that was handed out on that block.
+        # Each block of memory is paired with a weak reference to the caller's array that uses the block.
         self._blocks: list[tuple[np.ndarray, weakref.ref[np.ndarray]]] = []
 
     def __call__(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

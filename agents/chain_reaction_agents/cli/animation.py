@@ -39,20 +39,22 @@ def frames(game: Game) -> Iterator[Frame]:
 
 
 def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
-    stills = list(frames(game))
-    if len(stills) > MAX_FRAMES:
-        raise ValueError(f"this game takes {len(stills):,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
+    all_frames = list(frames(game))
+    count = len(all_frames)
+    if count > MAX_FRAMES:
+        raise ValueError(f"this game takes {count:,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
     # All frames share one palette, or the colours would flicker. The palette comes from a made-up board that has one
     # row for each player, with 0 to 4 orbs along the row. That board is drawn twice, first with no cell exploding and
     # then with every cell exploding. Cell 0 is marked as the last move, to include that mark's colour too.
     owners, orbs = np.indices((game.rules.players, 5))
     samples = [render.picture(orbs, owners, last_move=0, exploding=cells) for cells in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
-    pictures = (Image.fromarray(render.picture(*frame)) for frame in stills)
-    images = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
-    durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in stills[:-1]] + [_END_MS]
+    rgb_images = (Image.fromarray(render.picture(*frame)) for frame in all_frames)
+    images = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in rgb_images)
+    durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in all_frames[:-1]] + [_END_MS]
     data = io.BytesIO()
-    next(images).save(
+    first_image = next(images)  # Pillow saves an animation as its first image, with the others appended
+    first_image.save(
         data, "GIF", save_all=True, append_images=images, duration=durations, loop=0, comment=marks.GIF_SIGNATURE
     )
     write_file(path, marks.GIF, data.getvalue(), overwrite)

@@ -15,7 +15,10 @@ _CELL_BITS = 9  # enough for the number of any cell
 
 @inlined
 def turn_of(noise: np.uint64, cell: int) -> int:
-    """A move's place in the order, lowest first. No two places are equal, and noise 0 orders the moves by cell."""
+    """A move's "turn", which is its place in the random order. A lower number comes earlier.
+
+    No two places are equal, and noise 0 orders the moves by cell.
+    """
     shuffled = scramble(noise + STRIDE * np.uint64(cell + 1)) if noise else np.uint64(0)
     # The cell fills the low bits, which makes each place unique. One more bit is dropped to keep the sign bit clear.
     return (integer(shuffled >> np.uint64(_CELL_BITS + 1)) << _CELL_BITS) | cell

@@ -70,8 +70,8 @@ working_time = _Clock(time.monotonic)
 # The processor time of all this process's threads. Other programs on the machine do not change it.
 processor_time = _Clock(time.process_time)
 # These follow the two clocks above, and also pause while any learning curve is measured (see `measuring`).
-_training_processor_time = _Clock(lambda: processor_time())
-_training_time = _Clock(lambda: working_time())
+_training_processor_time = _Clock(processor_time)
+_training_time = _Clock(working_time)
 
 
 class _Compiling(event.Listener):

@@ -3,8 +3,8 @@
 Before it starts work, a writer claims each of its files by making an `Output`. The claim is a lock that keeps other
 threads and programs away until the work ends.
 
-An existing file is replaced only if the user asks, only if the file has our mark, and only by a complete new file. A
-mark is a pattern of bytes which shows that this package wrote the file (see marks.py).
+An existing file is replaced only if the user asks and the file has our mark. A mark is a pattern of bytes which shows
+that this package wrote the file (see marks.py). The old file stays in place until the new one is complete.
 
 If the old file cannot be replaced when the time comes, the new file is "held back": it is kept beside the old one as
 NAME.held-back, so that a long run can continue.
@@ -79,8 +79,8 @@ class Output:
         if not self.is_written:
             return self.write(content)
         self._check_claim()
-        is_in_place = not self.held_back.exists() and not self._is_foreign()
-        target = self.path if is_in_place else self.held_back
+        must_hold_back = self.held_back.exists() or self._is_foreign()
+        target = self.held_back if must_hold_back else self.path
         with writing(self.path), target.open("ab") as file:
             file.write(content.encode())
 
@@ -100,7 +100,7 @@ class Output:
         )
 
     def close(self) -> None:
-        self._lock = None
+        self._lock = None  # a lock is released once nothing refers to it
 
     def __enter__(self) -> "Output":
         return self
@@ -116,8 +116,10 @@ class Output:
         if self._is_foreign():
             raise NotOurs(f"{self.path} already exists, and is not ours to replace: choose another name, or remove it")
         if self.path.exists() and not may_exist:
-            usual = f"{self.path} already exists: choose another name, or replace it with {setting('overwrite', True)}"
-            raise FileExistsError(refusal or usual)
+            message = (
+                f"{self.path} already exists: choose another name, or replace it with {setting('overwrite', True)}"
+            )
+            raise FileExistsError(refusal or message)
 
     def _check_claim(self) -> None:
         if not self._lock:

@@ -22,8 +22,8 @@ from ...external.files.messages import TRAITS
 from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
-# An entrant is killed once it is this many seconds over its limit. If it answers before then, the answer may still be
-# late. That is judged by the time measured inside the entrant's own process.
+# An entrant is killed once it is this many seconds over its time limit. These seconds are not extra thinking time: an
+# answer is late if the time measured inside the entrant's own process is over the limit.
 _GRACE_SECONDS = 0.25
 # An entrant's process is replaced after each failure, up to this many times. After that the process is kept, because
 # starting a new one takes seconds and has not helped.
@@ -72,10 +72,10 @@ class Isolated(OnTheClock):
             self._try_to_start(self._create_agent)
         if not self._seated:  # the agent could not be created
             raise AgentError(self.cannot_start, "start")
-        moves = len(turns.slots)
+        move_count = len(turns.slots)
         try:
-            cells, seconds = self._seated.timed_turns(turns, self.clock.limit(moves) + _GRACE_SECONDS)
-            self.charge(moves, seconds)
+            cells, seconds = self._seated.timed_turns(turns, self.clock.limit(move_count) + _GRACE_SECONDS)
+            self.charge(move_count, seconds)
         except AgentError:
             self._seated = None
             self._failures += 1

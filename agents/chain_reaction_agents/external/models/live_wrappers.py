@@ -87,7 +87,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
     if _is_in_workers(games):
         [spec] = games.get_attr("spec", 0)
         changing = [listed for listed in spec.additional_wrappers if _listed_name(listed) not in _TRANSPARENT]
-        return [_in_a_worker(listed, games) for listed in changing]
+        return [_wrap_from_spec(listed, games) for listed in changing]
 
     wraps: list[Wrap] = []
     users_own = []
@@ -100,7 +100,8 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
         else:
             users_own.append(layer)
     for layer in users_own:
-        if _may_change(layer) and not trusted and not _changed_nothing(games, interface, wraps):
+        needs_checking = _may_change(layer) and not trusted
+        if needs_checking and not _explains_observations(games, interface, wraps):
             raise _unknown(type(layer).__name__)
     return wraps
 
@@ -131,7 +132,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
             wraps.append(vector_wrap(type(layer), layer.key))
         elif name not in _TRANSPARENT and not trusted:
             unknown.append(type(layer).__name__)
-    if unknown and not _shows(WrapperStack(interface, inner + wraps), venv, last):
+    if unknown and not _reproduces(WrapperStack(interface, inner + wraps), venv, last):
         raise _unknown(unknown[0])
     return wraps
 
@@ -173,15 +174,15 @@ def _may_change(layer: gymnasium.Wrapper) -> bool:
     return has_own_step or has_own_reset
 
 
-def _changed_nothing(games: Any, interface: Interface, wraps: list[Wrap]) -> bool:
-    """Whether a `DummyVecEnv`'s last observations are those that the known `wraps` alone would give."""
+def _explains_observations(games: Any, interface: Interface, wraps: list[Wrap]) -> bool:
+    """Whether the known `wraps` alone would give a `DummyVecEnv`'s last observations."""
     seen = games.buf_obs.get(None, games.buf_obs)  # An observation that is not a dict is stored under the key None.
-    if _shows(WrapperStack(interface, wraps), games, seen):
+    if _reproduces(WrapperStack(interface, wraps), games, seen):
         return True
     return not wraps and _fits_its_masks(games, interface, seen)
 
 
-def _shows(stack: WrapperStack, venv: Any, seen: Any) -> bool:
+def _reproduces(stack: WrapperStack, venv: Any, seen: Any) -> bool:
     """Whether passing the games' present positions through `stack` gives exactly the observations in `seen`."""
     expected = concatenate([stack.see(state) for state in venv.get_attr("state")])
     if isinstance(seen, dict):
@@ -263,11 +264,12 @@ def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env:
     if "max_timesteps" in learned:  # `TimeAwareObservation` can be built only around an environment with a time limit
         inside = wrappers.TimeLimit(env, learned["max_timesteps"])
     wrapper = kind(inside, **arguments)
-    vars(wrapper).update(learned, env=env)  # setting `env` takes any added time limit out again
+    vars(wrapper).update(learned)
+    vars(wrapper)["env"] = env  # this takes any added time limit out again
     return wrapper
 
 
-def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
+def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
     """A function that rebuilds a wrapper that lives in a worker process, from the wrapper's spec.
 
     The wrapper itself is not fetched, since a failure to pickle it would end the worker. Its plain attributes are safe
@@ -280,7 +282,8 @@ def _in_a_worker(listed: WrapperSpec, workers: Any) -> Wrap:
     learned = {}
     if name in _LEARNED:
         attribute = _LEARNED[name]
-        [learned[attribute]] = workers.get_attr(attribute, 0)
+        [value] = workers.get_attr(attribute, 0)  # a list of one value, from worker 0
+        learned[attribute] = value
     return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, learned)
 
 

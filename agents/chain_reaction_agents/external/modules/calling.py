@@ -65,9 +65,9 @@ def _in_own_eval(module: Any) -> Iterator[None]:
     """
     # For each layer, this holds the live dict of its attributes, and a copy from before `eval` is called.
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
-    weights = _weights_touched_by_eval(module)  # this calls `eval`
-    # List the changes now, so that only those made by `eval` are undone. What the module stores in play, such as its
-    # memory, is kept.
+    weights = _eval_and_back_up_weights(module)
+    # List the changes now, so that only those made by `eval` are undone. Anything that the module stores while it
+    # plays, such as its memory, is kept.
     changes = []
     for live, before in attributes:
         replaced = {name: value for name, value in before.items() if live.get(name) is not value}
@@ -85,7 +85,7 @@ def _in_own_eval(module: Any) -> Iterator[None]:
                 tensor.data = before
 
 
-def _weights_touched_by_eval(module: Any) -> list[tuple[Any, Any]]:
+def _eval_and_back_up_weights(module: Any) -> list[tuple[Any, Any]]:
     """Call the module's `eval`, and return each weight that `eval` used, paired with a copy from before that use.
 
     Usually `eval` uses no weights, and the list is empty.
@@ -170,8 +170,9 @@ def _as_input(observations: np.ndarray, module: Any) -> Any:
     If the module has no matrices, its scalars and vectors are used in their place.
     """
     floats = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
-    matrices = [tensor for tensor in floats if tensor.ndim > 1] or floats
-    dtypes = {tensor.dtype for tensor in matrices}
+    matrices = [tensor for tensor in floats if tensor.ndim > 1]
+    weights = matrices or floats
+    dtypes = {tensor.dtype for tensor in weights}
     dtype = dtypes.pop() if len(dtypes) == 1 else torch.float32
-    device = matrices[0].device if matrices else "cpu"
+    device = weights[0].device if weights else "cpu"
     return torch.from_numpy(observations).to(device, dtype)
