@@ -25,7 +25,7 @@ _NUMBERS = tuple(np.arange(8, dtype=np.int64))  # 0 to 7, which covers every sea
 # An info's flags are zero-dimensional arrays of this dtype, because `SyncVectorEnv` would gather NumPy's scalar
 # booleans into an array of objects.
 _FLAG = np.dtype(bool)
-# The signals are an int8 array in which a step reports its result. `_read_signals` unpacks them into Python integers.
+# A step reports its result in an int8 array called `signals`. This function unpacks that array into Python integers.
 _read_signals: Any = struct.Struct(f"{len(SIGNALS)}b").unpack
 
 
@@ -130,7 +130,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         if opponent is None:
             # Each space carries a label that describes the game, and a model is saved with its spaces. Updating the
             # labels lets a saved model record that it played both sides.
-            self._batch.interface._replace(both_sides=True).label(self.observation_space, self.action_space)
+            interface = self._batch.interface._replace(both_sides=True)
+            interface.label(self.observation_space, self.action_space)
 
     def play_both_sides(self, steps: int) -> None:
         """Let the caller play every seat for the next `steps` steps, as with `opponent=None`.

@@ -15,7 +15,8 @@ class PerGameAgent(BatchAgent):
     When `select_move` is called directly, the agent follows a single game until `reset` is called.
     """
 
-    _own_game: BatchAgent | None = None  # the copy of this agent that follows the game of `select_move`
+    # A copy of this agent with one slot. It remembers the game that is played through direct calls of `select_move`.
+    _own_game: BatchAgent | None = None
 
     def reset(self) -> None:
         """Forget the game that `select_move` has been following."""

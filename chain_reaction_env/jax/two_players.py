@@ -95,12 +95,12 @@ class ChainReaction(pgx.Env):
         row = self._game.play(state._row, cell, wanted=can_play)
         # The mover's reward is 1 for a winning move, 0 for any other legal move, and -1 for an illegal move.
         reward = jnp.where(can_play, rows.is_over(row).astype(jnp.float32), -1)
-        out_of_moves = (state._step_count >= self.max_moves) & (reward == 0)
+        at_move_limit = (state._step_count >= self.max_moves) & (reward == 0)
         return state.replace(
             current_player=1 - state.current_player,
             rewards=jnp.where(jnp.arange(2, dtype=jnp.int32) == state.current_player, reward, -reward),
-            terminated=(reward != 0) | out_of_moves,
-            truncated=out_of_moves,
+            terminated=(reward != 0) | at_move_limit,
+            truncated=at_move_limit,
             legal_action_mask=self._game.mask(row),
             _row=row,
         )
@@ -115,8 +115,8 @@ class ChainReaction(pgx.Env):
 
     def _observe(self, state: Any, player_id: jax.Array) -> jax.Array:
         row = state._row
-        # This test runs while JAX traces the code. If both are the same object, the observer is sure to be the mover,
-        # and the sides need no swapping.
+        # If `player_id` is the very same object as `current_player`, the observer is sure to be the mover, and the
+        # sides need no swapping. JAX makes this check once, while it traces the code.
         if player_id is not state.current_player:
             # Ids and seats are 0 or 1, so the XOR flips the seat exactly when `player_id` is not the player to move.
             row = rows.seen_by(row, rows.seat_to_move(row) ^ state.current_player ^ player_id)

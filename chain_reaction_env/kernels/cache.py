@@ -59,17 +59,17 @@ class _Files(IndexDataCacheFile):
         # Numba's index file ends in ".nbi", which is cut off here, and its files of code end in ".nbc".
         return f"{self._index_name[:-4]}.{hashlib.sha256(signature_and_processor).hexdigest()[:16]}.nbc"
 
-    def _seal(self, code: bytes) -> bytes:
+    def _checksum(self, code: bytes) -> bytes:
         """The checksum of `code`. It includes the stamp, so stale code fails the check too."""
         return hashlib.sha256(self._source_stamp + code).digest()
 
     def load(self, key: tuple[Any, ...]) -> Any:
-        seal, code = self._load_data(self._name(key))
-        return pickle.loads(code) if seal == self._seal(code) else None
+        checksum, code = self._load_data(self._name(key))
+        return pickle.loads(code) if checksum == self._checksum(code) else None
 
     def save(self, key: tuple[Any, ...], data: Any) -> None:
         code = self._dump(data)
-        self._save_data(self._name(key), (self._seal(code), code))
+        self._save_data(self._name(key), (self._checksum(code), code))
 
 
 class _Cache(FunctionCache):

@@ -58,8 +58,8 @@ class _Follower:
         # The bot can carry on only if the start and the seat are the same, and `moves` begins with the moves it knows.
         can_carry_on = False
         if self._told:
-            _, _, known_moves = self._told
-            can_carry_on = self._told == (line.start, seat, moves[: len(known_moves)])
+            known_start, known_seat, known_moves = self._told
+            can_carry_on = known_start == line.start and known_seat == seat and known_moves == moves[: len(known_moves)]
         if not can_carry_on:
             self._restart(line.start)
         self._told = None  # if the bot fails, the next call restarts it
@@ -163,7 +163,7 @@ class BotAgent(DeclaringAgent):
         if key not in self._followers:
             bot = self.bots if key is None else self.bots(seat)
             if type(bot) is pyspiel.Bot and any(bot is other.bot for other in self._followers.values()):
-                raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that was made for one: {_ADVICE}")
+                raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that can play only one seat: {_ADVICE}")
             self._followers[key] = _Follower(bot, self.game)
         bot_seat = getattr(self._followers[key].bot, "player_id", seat)
         if callable(bot_seat):

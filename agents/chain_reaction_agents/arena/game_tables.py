@@ -29,11 +29,11 @@ def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> 
     def row(game: Game) -> list[object]:
         facts = game.seed, game.number, game.opening, len(game.moves), game.result, game.winner
         moves = " ".join(map(str, game.moves))
-        cells = [game.rules, *by_seat(game.agents), *facts, *by_seat(game.seconds), moves]
-        return (cells + by_seat(game.out_at)) if players > 2 else cells
+        values = [game.rules, *by_seat(game.agents), *facts, *by_seat(game.seconds), moves]
+        return (values + by_seat(game.out_at)) if players > 2 else values
 
-    facts = "seed", "number", "opening", "plies", "result", "winner"
-    header = ["rules", *columns("player"), *facts, *columns("seconds"), "moves"]
+    fact_names = "seed", "number", "opening", "plies", "result", "winner"
+    header = ["rules", *columns("player"), *fact_names, *columns("seconds"), "moves"]
     if players > 2:
         header += columns("out_at")
     write_file(path, marks.GAMES_CSV, Table("Games", header, list(map(row, games))).csv(), overwrite)

@@ -36,9 +36,16 @@ class _Model(models.PrimitiveModel):
 
 def _define(function: Any, emit: Callable[..., Any]) -> None:
     """Teach Numba the binary operator `function` for two vectors. `emit` builds its LLVM instruction."""
-    type_callable(function)(lambda context: lambda a, b: _LANES if a == b == _LANES else None)
-    # "contract" lets LLVM fuse a multiplication and an addition into one instruction.
-    lower_builtin(function, _LANES, _LANES)(lambda _, builder, __, values: emit(builder, *values, flags=["contract"]))
+
+    @type_callable(function)
+    def typing_rule(context: Any) -> Any:
+        """Return a function from the operands' types to the result's type. None means that the rule does not apply."""
+        return lambda a, b: _LANES if a == b == _LANES else None
+
+    @lower_builtin(function, _LANES, _LANES)
+    def instruction(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # "contract" lets LLVM fuse a multiplication and an addition into one instruction.
+        return emit(builder, *values, flags=["contract"])
 
 
 _define(operator.add, ir.IRBuilder.fadd)
@@ -125,7 +132,8 @@ def total(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
         width = WIDTH
-        while width := width // 2:
+        while width > 1:
+            width //= 2
             # `halves` lists the lane numbers of the lower half and of the upper half. A shuffle picks out those lanes.
             halves = (ir.VectorType(_INDEX, width)(list(range(first, first + width))) for first in (0, width))
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))

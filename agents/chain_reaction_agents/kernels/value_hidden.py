@@ -7,7 +7,7 @@ All the layer's weights are in one matrix, with a column for each unit. The matr
 
     OUTPUT                each unit's weight in the log-odds
     OF_SUM                each unit's weight for the lookups' sum
-    from FIRST_COUNT on   LEVELS rows, or "levels", for each count that `_count` returns. Its value chooses one row
+    from FIRST_COUNT on   LEVELS rows for each count that `_count` returns. The count chooses one row, its "level"
     from GROUPS on        a row for each entry of the first shape's lookup tables. Each group chooses one row
 
 The units' input is the row OF_SUM times the lookups' sum, plus all the chosen rows.
@@ -88,9 +88,9 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     weights = hidden.weights
     rows = hidden.rows
     width = len(hidden.units)
-    step = 1 if word_count(p.mine) == 1 else _COARSE
+    values_per_level = 1 if word_count(p.mine) == 1 else _COARSE
     for which, number in enumerate(_count(grid, p)):
-        rows[which] = FIRST_COUNT + which * LEVELS + min(number // step, LEVELS - 1)
+        rows[which] = FIRST_COUNT + which * LEVELS + min(number // values_per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
         # The lookups' weights begin with TALLIES entries that belong to no group and have no rows here.
         rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)

@@ -29,7 +29,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
-_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs, where the orbs of the player who is not to move are negative
+_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs. The mover's orbs are positive, and the opponent's are negative
 _BATCH_CELLS = 1 << 22  # limits the memory that a batch's child positions take
 
 
@@ -221,6 +221,7 @@ def batches(positions: Positions) -> list[Positions]:
 
 def _parts(positions: Positions) -> list[slice]:
     # A position has up to `cells` children of `cells` cells each, so its children's memory grows as cells**2.
+    # With this size, the children of one batch have at most 8 * _BATCH_CELLS cells in all.
     size = (_BATCH_CELLS // positions.rules.cells**2) * 8
     return [slice(first, first + size) for first in range(0, len(positions), size)]
 
@@ -232,7 +233,9 @@ def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
     """
     going = np.flatnonzero(~positions.over())
     children, parents, moves = positions.take(going).children()
-    for child in np.flatnonzero(children.over()):
+    defender_won = children.over()
+    if defender_won.any():
+        child = defender_won.argmax()
         raise ValueError(f"the defender wins by playing {moves[child]} in {positions[going[parents[child]]]!r}")
     return children, going[parents]
 

@@ -62,9 +62,9 @@ def evaluate(
         sprt: Two Elo differences for a sequential probability ratio test. With (0, 20), for example, the match stops
             once the agent's lead is shown to be at most 0 or at least 20.
         max_moves: The number of plies after which a game is truncated. By default 40 for each cell.
-        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
-            `MatchError`.
-        move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. If False, such a failure
+            raises `MatchError`.
+        move_seconds: A time limit for each move. If it is set, a late move or any other failure forfeits the game.
         megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.

@@ -71,9 +71,10 @@ class Round(NamedTuple):
     def split(self, most: int) -> list["Round"]:
         """Split the round into pieces, which normally have REPORT_EVERY games.
 
-        If the round needs large batches and neither agent has its own random generator, the size is `most` instead.
+        If the round needs large batches and neither agent has its own random generator, they have up to `most` games.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
+        # An entrant's `spec` is set only if its agent may have its own random generator.
         has_own_generator = any(entrant.spec for entrant in self.entrants)
         size = most if wants_large_batches and not has_own_generator else REPORT_EVERY
         return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
@@ -187,9 +188,10 @@ class _RoundRunner(GameRunner):
         while going:
             for side in range(len(self.agents)):
                 free: list[int] = []  # the slots whose games have just ended
-                for ended in filter(None, self._moves(side)):
-                    yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
-                    free += ended
+                for ended in self._moves(side):
+                    if ended:
+                        yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
+                        free.extend(ended.keys())
                 not_started = len(self.openings) - dealt
                 refilled = np.array(sorted(free)[:not_started], np.int64)
                 self._start(refilled, dealt)
@@ -255,7 +257,8 @@ class _RoundRunner(GameRunner):
         return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),
             result=_RESULTS[status],
-            # After a win or a forfeit, the winner is the seat before the one that is to move.
+            # A winning move passes the turn to the next seat, and a player who forfeits keeps the turn. In both cases
+            # the winner is the seat before `player`.
             winner=None if status == TRUNCATED else (player - 1) % players,
             seconds=tuple(self.seconds[slot].round(7).tolist()),
             slowest=tuple(self.slowest[slot].round(7).tolist()),

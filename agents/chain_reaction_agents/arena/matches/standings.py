@@ -32,7 +32,7 @@ class Standings(Report):
     anchor: str
     matches: Sequence[MatchResult]
     logs: Mapping[str, Path] = field(default_factory=dict)
-    # By the agent's name, the kind of observation that it was shown. It is None if the agent is not a policy.
+    # Maps each agent's name to the kind of observation that it was shown, or to None if the agent is not a policy.
     observations: Mapping[str, str | None] = field(default_factory=dict)
 
     @functools.cached_property

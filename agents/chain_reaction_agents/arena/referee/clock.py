@@ -25,31 +25,31 @@ class Clock:
 
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
-        self._allowance = float(START_SECONDS)
+        self._allowance_cap = float(START_SECONDS)  # `charge` lowers this after a late batch
         self._most_needed = 0.0  # the largest value that `_used` has reached
         self.start(0)
 
     def start(self, seconds: float) -> None:
         """Reset the clock after the entrant's agent has been created anew. `seconds` is how long the creation took."""
-        self._spare = min(self._allowance, START_SECONDS - seconds)  # the allowance that is left for moves
-        self._used = 0.0  # how much of `_spare` the moves have used
-        self._sizes = set[int]()  # the size classes of the batches since this start
+        self._allowance = min(self._allowance_cap, START_SECONDS - seconds)  # what the creation has left for moves
+        self._used = 0.0  # how much of `_allowance` the moves have used
+        self._classes_seen = set[int]()  # the size classes of the batches since this start
 
     def limit(self, moves: int) -> float:
         """The number of seconds that a batch may take. `moves` is the number of moves in it."""
-        allowance = 0 if _size_class(moves) in self._sizes else max(0, self._spare - self._used)
-        return moves * self.move_seconds + allowance
+        extra = 0 if _size_class(moves) in self._classes_seen else max(0, self._allowance - self._used)
+        return moves * self.move_seconds + extra
 
     def charge(self, name: str, moves: int, seconds: float) -> float:
         """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
         if seconds > self.limit(moves):
             # Each restart renews the allowance, so an entrant that always hangs could waste all of it in every game. To
             # prevent that, the allowance is cut to twice the largest amount that the entrant has needed so far.
-            self._allowance = min(self._allowance, 2 * self._most_needed)
+            self._allowance_cap = min(self._allowance_cap, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
-        is_first_of_its_class = _size_class(moves) not in self._sizes
+        is_first_of_its_class = _size_class(moves) not in self._classes_seen
         extra = max(0.0, seconds - moves * self.move_seconds)
-        self._sizes.add(_size_class(moves))
+        self._classes_seen.add(_size_class(moves))
         self._used += extra
         self._most_needed = max(self._most_needed, self._used)
         if is_first_of_its_class and extra:

@@ -59,8 +59,8 @@ def of_file(file: AgentFile) -> str:
 
 def of_weights(agent: BatchAgent) -> str:
     """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
-    # A model gets a fingerprint only if no wrappers (`wraps`) change its observations, since wrappers are not hashed.
-    if type(agent) is ModelAgent and not any(way.wraps for way in agent.by_rules.values()):
+    # A model gets a fingerprint only if no wrappers change its observations, since wrappers are not hashed.
+    if type(agent) is ModelAgent and not any(preprocessing.wraps for preprocessing in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         function = agent.forward.function
@@ -84,7 +84,7 @@ def _of_module(module: Any, *settings: object) -> str:
 
 
 def joined(fingerprint: str, condition: object) -> str:
-    """A new fingerprint that covers both `fingerprint` and `condition`."""
+    """A new fingerprint that covers both `fingerprint` and a `condition` of play, such as the time limit."""
     return _hashed([f"{fingerprint}{condition}".encode()])
 
 

@@ -140,8 +140,8 @@ class Attack:
             if self.asked is not None:
                 self.asked.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
-            # Once the search has dropped any line, the lines from `spar` may be missing, so they are added.
-            if self.asked is None:
+            has_dropped_lines = self.asked is None
+            if has_dropped_lines:  # the lines from `spar` may have been among them, so add those back
                 lines = lines.joined(self._sparred[plies + 1])
             lines = lines.children()
         return None
@@ -179,10 +179,13 @@ class Attack:
 
     def _replies(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
         replies = np.empty(len(noise), np.int64)
-        size = LARGE_BATCH if self.agent.games_at_once > SMALL_BATCH else 16
+        # The time limit is checked only between batches, so they are small unless the agent wants large ones.
+        wants_large_batches = self.agent.games_at_once > SMALL_BATCH
+        size = LARGE_BATCH if wants_large_batches else 16
         for first in range(0, len(noise), size):
             if self.elapsed > self.seconds:
                 raise OutOfTime
+            # The progress bar prints this text after the percentage and the elapsed time.
             self.show(self.elapsed / self.seconds, f"of the time; {self.questions:,} positions")
             batch = np.arange(first, min(first + size, len(noise)))
             replies[batch] = self._ask(lines.take(batch), noise[batch])
@@ -198,8 +201,10 @@ class Attack:
                     ask(agent, Turns.apart(positions[:], np.full(len(noise), self._noise[ply])))
                 positions = positions.play(cells)
         cells = ask(agent, Turns.apart(lines.positions[:], noise))
-        for i in np.flatnonzero(~lines.positions.accepts(cells)):  # report the first illegal move, if there is one
-            raise illegal_move_error(self.agent.name, lines.positions[int(i)], int(cells[i]))
+        illegal = ~lines.positions.accepts(cells)
+        if illegal.any():
+            first = int(illegal.argmax())
+            raise illegal_move_error(self.agent.name, lines.positions[first], int(cells[first]))
         return cells
 
     def _fresh_noise(self, count: int) -> np.ndarray:

@@ -62,13 +62,13 @@ class CompiledBoardNetwork(Compiled):
         a matrix as (outputs, inputs) and the kernel wants (inputs, outputs), so most matrices are transposed.
         """
         t = self.tensors
-        width = round_up(self.channels, WIDTH)
+        padded_channels = round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
             """Pad the channels with zeros along `axes`, which are given as negative numbers."""
-            extra = width - self.channels
-            widths = [(0, extra if axis in axes else 0) for axis in range(-array.ndim, 0)]
-            return np.ascontiguousarray(np.pad(array, widths), np.float32)
+            extra = padded_channels - self.channels
+            padding = [(0, extra if axis in axes else 0) for axis in range(-array.ndim, 0)]
+            return np.ascontiguousarray(np.pad(array, padding), np.float32)
 
         def of_blocks(name: str) -> np.ndarray:
             """Every block's tensor of this name, stacked along a new first axis."""
@@ -76,7 +76,7 @@ class CompiledBoardNetwork(Compiled):
 
         # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
         senders = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
-        # `embed` has PLANES - 1 = 6 rows for the planes of orbs, and then two rows for `_fixed_inputs`.
+        # The first six rows of `embed` (PLANES - 1) are for the planes of orbs. The last two are for `_fixed_inputs`.
         embed = t["embed.weight"].T
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),

@@ -7,9 +7,10 @@ from chain_reaction_env.game.feature_writer import feature_writer
 
 
 def rows_of(positions: Positions, moves: np.ndarray, features: int) -> np.ndarray:
-    """Return a (moves, features) array, with its rows in the order of `moves.nonzero()`.
+    """Return an array with one row of `features` numbers for each wanted move.
 
-    `moves` has the shape (positions, cells). It flags the moves that are wanted, which must be legal.
+    `moves` is a mask of shape (positions, cells) that flags the wanted moves, which must be legal. The rows are in the
+    order of `moves.nonzero()`.
     """
     rows = np.zeros((np.count_nonzero(moves), features), np.float32)
     feature_writer(positions.rules, features, "rows").write(positions.bitboards, rows, moves=moves)
