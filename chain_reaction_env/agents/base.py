@@ -28,7 +28,9 @@ class Turns(NamedTuple):
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64: a random number from each game's own stream
-    slots: np.ndarray  # (n,) int64: each game's slot. With three or more players, each seat has a slot of its own.
+    # (n,) int64: the slot under which an agent can keep its memory of each game. With three or more players, one agent
+    # may play several seats of a game, so it is shown a different slot number for each seat.
+    slots: np.ndarray
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
     # In a match, this gives the moves of a slot's game, starting from the empty board.
@@ -73,7 +75,8 @@ class BatchAgent:
     thread_safe = False  # whether several threads may call `select_moves` at once
     games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
     has_memory = False  # whether its move depends on the earlier turns of the game
-    # Whether it asks a user's object about one position at a time. That object may have its own random generator.
+    # Whether it gets its moves by calling a user's own player, once for each position. Such a player may use a random
+    # generator of its own instead of `noise`.
     one_by_one = False
     needs_history = False  # whether it calls `Turns.moves_so_far`
     had_no_opponent = False  # whether it is a model of Stable-Baselines3 that was trained with `opponent=None`

@@ -93,7 +93,7 @@ class Batch(GameRunner):
         If `games` is None, there is one game, and its observations and masks have no batch axis. The signals that its
         step returns are then valid only until the next step.
 
-        With `restart_closed`, the step after the end of an episode starts the next episode.
+        An episode is closed once a step has reported its end. With `restart_closed`, the next step starts a new one.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
@@ -247,7 +247,7 @@ class Batch(GameRunner):
         `actions` is an int64 array of shape (games,), as `checked` returns. If any action is refused, no game changes.
         """
         if self._steps_without_opponent is not None:
-            self._count_step_alone(self._steps_without_opponent)
+            self._count_step_without_opponent(self._steps_without_opponent)
         shapes = self._shapes
         signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
         # This is a plain tuple, because making an `Outcome` would cost a tenth of a single game's step.
@@ -316,8 +316,8 @@ class Batch(GameRunner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        # The grid is the array that describes the board to the kernels. A copy of it is writable, so go back to the
-        # rules' own read-only grid.
+        # The grid is the array that describes the board to the kernels. The rules' own grid is read-only, but a copy is
+        # writable, which Numba treats as a different type. So go back to the rules' own grid.
         self._episodes = self._episodes._replace(grids=self.rules.grid)
 
     # `specialised` compiles a kernel for the types of the arguments that it is shown. Their values do not matter, so
@@ -362,7 +362,7 @@ class Batch(GameRunner):
         observations, masks, signals = self._shapes
         return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
-    def _count_step_alone(self, left: int) -> None:
+    def _count_step_without_opponent(self, left: int) -> None:
         """Count one step of `play_both_sides`, or bring the opponents back if no steps are `left`."""
         if left:
             self._steps_without_opponent = left - 1
@@ -411,7 +411,7 @@ class Batch(GameRunner):
         for agent in range(len(self.agents)):
             slots, _ = self.ask(agent, among)
             # The agent plays every seat but the learner's, so it may have up to `players - 2` more moves to make.
-            for _ in range(2, self.rules.players):
+            for _ in range(self.rules.players - 2):
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)
 
@@ -488,5 +488,5 @@ def _settings(
     view = view_of(interface.observation, interface.rules, fitted)
     seat_code = kernels.ANY_SEAT if seat == "random" else seat
     values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
-    # The array's one record has those fields, followed by the fields of the view.
-    return np.array([values + view[0].item()], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))
+    record = (*values, *view[0].item())  # those fields, followed by the fields of the view
+    return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

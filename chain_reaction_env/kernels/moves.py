@@ -66,7 +66,7 @@ def best_moves(grids: np.ndarray, bitboards: np.ndarray, scores: np.ndarray, out
         while moves:
             cell = first_cell(moves)
             moves = rest(moves)  # the set without `cell`
-            out[i] = cell if scores[i, cell] > highest else out[i]
+            out[i] = cell if scores[i, cell] > highest else out[i]  # the best cell so far
             highest = np.maximum(highest, scores[i, cell])  # np.maximum propagates a NaN
         if not np.isfinite(highest):
             return False

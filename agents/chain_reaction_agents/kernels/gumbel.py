@@ -77,10 +77,10 @@ def _improve(f: Forest, game: int, node: int) -> int:
     worth_sum = 0.0
     low = np.inf
     high = -np.inf
-    left = moves
-    while left:
-        cell = first_cell(left)
-        left = rest(left)
+    remaining = moves
+    while remaining:
+        cell = first_cell(remaining)
+        remaining = rest(remaining)
         child = f.children[game, node, cell]
         if child:
             worth = -f.nodes[game, child].value
@@ -95,7 +95,8 @@ def _improve(f: Forest, game: int, node: int) -> int:
     # `mixed` is a weighted mean. The evaluator's value of the node has weight 1. The mean value of the tried moves,
     # which is itself weighted by their priors, has weight `visits - 1`.
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
-    # `mixed` joins the range of values if any move is untried. As in the mctx library, illegal moves count as untried.
+    # `low` and `high` are the lowest and highest worth of any move, and an untried move is worth `mixed`. As in the
+    # mctx library, illegal moves count as untried.
     if tried < grid.cells:
         low = min(low, mixed)
         high = max(high, mixed)
@@ -117,14 +118,14 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
     moves = legal(grid, load(here.position))
     top = -np.inf
     total = 0.0
-    left = moves
-    while left:
-        top = max(top, scores[first_cell(left)])
-        left = rest(left)
-    left = moves
-    while left:
-        cell = first_cell(left)
-        left = rest(left)
+    remaining = moves
+    while remaining:
+        top = max(top, scores[first_cell(remaining)])
+        remaining = rest(remaining)
+    remaining = moves
+    while remaining:
+        cell = first_cell(remaining)
+        remaining = rest(remaining)
         scores[cell] = np.exp(scores[cell] - top)
         total += scores[cell]
     while moves:
@@ -234,14 +235,14 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
         moves = legal(f.grids[0], load(here.position))
         top = -np.inf
         total = 0.0
-        left = moves
-        while left:
-            top = max(top, logits[i, first_cell(left)])
-            left = rest(left)
-        left = moves
-        while left:
-            total += np.exp(logits[i, first_cell(left)] - top)
-            left = rest(left)
+        remaining = moves
+        while remaining:
+            top = max(top, logits[i, first_cell(remaining)])
+            remaining = rest(remaining)
+        remaining = moves
+        while remaining:
+            total += np.exp(logits[i, first_cell(remaining)] - top)
+            remaining = rest(remaining)
         while moves:  # store the log-softmax of the legal moves' logits
             cell = first_cell(moves)
             moves = rest(moves)
@@ -265,10 +266,10 @@ def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarra
         most_visits = _improve(f, game, root)  # this also fills `f.scores`
         moves[game] = _root_move(f, game, most_visits)
         _softmax(grid, f.nodes[game, root], f.scores)
-        left = legal(grid, load(f.nodes[game, root].position))
-        while left:
-            cell = first_cell(left)
-            left = rest(left)
+        remaining = legal(grid, load(f.nodes[game, root].position))
+        while remaining:
+            cell = first_cell(remaining)
+            remaining = rest(remaining)
             policy[game, cell] = f.scores[cell]
             worth[game, cell] = f.worth[cell]
             visits[game, cell] = _visits(f, game, root, cell)

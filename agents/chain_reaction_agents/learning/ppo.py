@@ -61,7 +61,7 @@ class _PPOTrainer(TorchTrainer):
 
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
         """Learn from one rollout. Return the steps, the figures to log, and whether each finished game was won."""
-        rate = self.settings.learning_rate * falling(progress, last=1 / 30)
+        rate = self.settings.learning_rate * falling(progress, last=1 / 30)  # ends at 1/30 of the first rate
         self.optimiser.param_groups[0]["lr"] = rate
         experience, wins = self._played or self._actor.play(self._player())
         self._played = None
@@ -132,7 +132,8 @@ class LadderTrainer(_PPOTrainer):
         return steps, figures | {"opponent_depth": self.curriculum.rung}
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        return super().snapshot()[0], dataclasses.asdict(self.curriculum)
+        tensors, _ = super().snapshot()
+        return tensors, dataclasses.asdict(self.curriculum)
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         super().restore(tensors, state)
@@ -168,8 +169,10 @@ class PoolTrainer(_PPOTrainer):
         return steps, figures | {"pool_size": len(self.pool.members)}
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:
-        tensors, state = self.pool.snapshot()
-        return super().snapshot()[0] | tensors, state | {"updates": self.updates}
+        pool_tensors, pool_state = self.pool.snapshot()
+        learner_tensors, _ = super().snapshot()
+        state = pool_state | {"updates": self.updates}
+        return learner_tensors | pool_tensors, state
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
         super().restore(tensors, state)

@@ -14,7 +14,7 @@ class Status:
     seconds: float = 0  # elapsed time, which the setting `minutes` limits
     cpu_seconds: float = 0  # processor time, summed over all threads
     training_seconds: float = 0  # `seconds`, without the time spent on measuring the learning curve
-    training_cpu_seconds: float = 0  # `cpu_seconds`, without that time
+    training_cpu_seconds: float = 0  # `cpu_seconds`, without the time spent on measuring the learning curve
     progress: float = 0  # the share of the budget that is spent, which sets the learning rate
     sessions: int = 0  # how many times training has been started or resumed
     curve: list[Point] = field(default_factory=list)

@@ -50,8 +50,9 @@ class TorchTrainer(Trainer):
         # The agent's network may have more outputs than this trainer's, or fewer. Extra outputs are dropped. Where an
         # output is missing, this trainer's network keeps its initial weights.
         for name in own.keys() & {"logit.weight", "logit.bias"}:
-            missing = own[name][len(given[name]) :]
-            given[name] = np.concatenate([given[name], missing])[: len(own[name])]
+            given_rows = given[name][: len(own[name])]  # one row for each output
+            initial_rows = own[name][len(given_rows) :]
+            given[name] = np.concatenate([given_rows, initial_rows])
         set_weights(self.network, given)
 
     def set_rate(self, progress: float) -> float:

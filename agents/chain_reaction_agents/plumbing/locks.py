@@ -42,6 +42,8 @@ class Lock:
 # The locks that are held, by process id and path. A fork inherits this dict, and must not reuse its parent's locks.
 _locks = weakref.WeakValueDictionary[tuple[int, Path], Lock]()
 _taking = threading.RLock()
+# The text of each BlockingIOError in this file is advice, which `lock_for` puts after "another run is writing PATH: ".
+_WAIT_OR_RENAME = "wait for it, or give this one its own name"
 
 
 def lock_for(path: Path) -> Lock:
@@ -53,9 +55,11 @@ def lock_for(path: Path) -> Lock:
     try:
         with _taking:
             if key not in _locks:
-                return _locks.setdefault(key, Lock(path.resolve()))
+                lock = Lock(path.resolve())  # `_locks` holds it only weakly, so this variable keeps it alive
+                _locks[key] = lock
+                return lock
             if _locks[key].thread is not threading.current_thread() and _locks[key].thread.is_alive():
-                raise BlockingIOError("wait for it, or give this one its own name")
+                raise BlockingIOError(_WAIT_OR_RENAME)
             _locks[key].renew()
             return _locks[key]
     except BlockingIOError as error:
@@ -94,7 +98,7 @@ def _locked(path: Path) -> Any:
         if not marker.exists():
             return filelock.FileLock(lock_file, timeout=0, thread_local=False).acquire().lock
     except filelock.Timeout:
-        raise BlockingIOError("wait for it, or give this one its own name") from None
+        raise BlockingIOError(_WAIT_OR_RENAME) from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise

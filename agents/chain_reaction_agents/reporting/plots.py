@@ -65,7 +65,8 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
     of the rating's axis.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
-    panels = new_axes(2 + 2 * len(measures), len(measures)) if len(measures) > 1 else [new_axes()]
+    count = len(measures)
+    panels = new_axes(height=2 + 2 * count, panels=count) if count > 1 else [new_axes()]
     # "C0", "C1" and so on are Matplotlib's default colours. They are keyed here by each line's label.
     colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
     for axes, measure in zip(panels, measures, strict=True):
@@ -82,8 +83,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
     last_xs = [x[-1] for _, x, *_ in lines["score"]]
     if max(last_xs) > 20 * min(last_xs):
         panels[-1].set_xscale("log")
-    # Draw a legend only if some line has a label.
-    if any(label for label in colours):
+    if any(label for label, *_ in lines["score"]):
         panels[measures.index("score")].legend(fontsize="small")
     return panels[0].figure
 

@@ -12,7 +12,7 @@ from .proof import Proof
 from .solver import solve
 
 QUICK_SOLVE_NODES = 1000
-_MOST_KEPT = 1_000_000  # the memory for one set of rules starts afresh beyond this many positions (about 100 MB)
+_MOST_KEPT = 1_000_000  # a table of wins is emptied when it holds more positions than this (about 100 MB)
 _adding = threading.Lock()
 
 

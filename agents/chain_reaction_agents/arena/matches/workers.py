@@ -22,7 +22,8 @@ _LARGEST_PIECE = 50 * REPORT_EVERY  # the most games in one piece
 class Workers(contextlib.ExitStack):
     """Plays rounds on threads or on a cluster. Use it in a `with` block.
 
-    If `eager`, `on_finish` is called as soon as a game ends, and the call may come from any thread.
+    If `eager`, `on_finish` is called as soon as a game ends, and the call may come from any thread. Otherwise
+    `on_finish` is never called, and the caller learns of the games only when `play` yields them.
     """
 
     def __init__(self, threads: int | None, cluster: str | None, on_finish: OnFinish, eager: bool) -> None:
@@ -69,7 +70,7 @@ class Workers(contextlib.ExitStack):
         for piece in pieces:
             first, second = (shared[id(entrant)] for entrant in piece.entrants)
             other_fields = piece[1:]  # the entrants are a round's first field
-            tasks.append(dask.submit(_play_with, report, other_fields, first, second))
+            tasks.append(dask.submit(_play_on_worker, report, other_fields, first, second))
         for task in tasks:
             yield from dask.result(task)
 
@@ -78,12 +79,14 @@ def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
     return list(play_round(round_, 1, on_finish))
 
 
-def _play_with(on_finish: OnFinish | None, rest: tuple[Any, ...], first: Entrant, second: Entrant) -> list[Played]:
+def _play_on_worker(
+    on_finish: OnFinish | None, other_fields: tuple[Any, ...], first: Entrant, second: Entrant
+) -> list[Played]:
     """Play a round on a cluster's worker.
 
-    `rest` holds the round's fields except the entrants, which are sent separately.
+    `other_fields` holds the round's fields except the entrants, which are sent separately.
     """
-    round_ = Round((first, second), *rest)
+    round_ = Round((first, second), *other_fields)
     try:
         return _play_whole(on_finish, round_)
     finally:

@@ -88,7 +88,8 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
     if len(seeds) < 2:
         return Estimate(mean, 0.0, 1.0)
     # Pool the games of all the seeds, still grouped by seat.
-    pooled = [list(itertools.chain(*of_a_seat)) for of_a_seat in zip(*seeds, strict=True)]
+    seats = zip(*seeds, strict=True)  # for each seat, one list of games from each seed
+    pooled = [list(itertools.chain.from_iterable(game_lists)) for game_lists in seats]
     low, high = empty_board_interval(pooled, risk=risk)
     seed_margin = _margin_of_seeds(by_seed, risk)
     low = mean - math.hypot(seed_margin, mean - low)
@@ -114,8 +115,8 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
 def mean_rating(ratings: Sequence[Rating]) -> Estimate:
     """The mean of the seeds' ratings, and its interval.
 
-    All the seeds were rated on the same openings and the same ladder of opponents. The error from that shared source
-    does not average out. So the mean of the ratings' own margins is used, and it does not shrink with more seeds.
+    All the seeds were rated on the same openings and the same ladder of opponents, so more seeds do not reduce the
+    error that those cause. The margin for that error is therefore the mean of the ratings' own margins.
     """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())

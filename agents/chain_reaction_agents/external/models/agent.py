@@ -47,8 +47,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         `facts` is what a saved model records about its training. With None, they are read from `model`. `wrap(env)`
         returns `env` inside the observation wrappers used in training. If there were none, `wrap` may be "none".
 
-        `rules` states which rules the model was trained on, for a model whose records leave that open. With `transfer`,
-        the model may play any rules that fit its network.
+        Pass `rules` if the model does not record which rules it was trained on. With `transfer`, the model may play any
+        rules that fit its network.
         """
         self.policy = getattr(model, "policy", model)
         if not any(hasattr(self.policy, head) for head in ("q_net", "quantile_net", "get_distribution")):
@@ -74,7 +74,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         if self.has_memory and self.had_no_opponent:
             raise ValueError(
                 "the model has memory and was trained with opponent=None, so it saw both players' turns: "
-                "pass an object with reset() and select_move(state) that shows it those"
+                "pass an object with reset() and select_move(state) that shows the model all those turns"
             )
         if one_of("frozen", frozen, (False, True)):
             self.__setstate__(self.__getstate__())  # replaces the policy with a copy

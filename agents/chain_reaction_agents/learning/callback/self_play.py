@@ -58,9 +58,10 @@ class SelfPlayCallback(Periodic):
         if self.versions:
             self._set_opponents()  # the environment may be a new one
         else:
-            self._act()
+            self._act()  # adds the first version
 
     def _act(self) -> None:
+        """Add the model's current version to the pool. `Periodic` calls this at intervals of `every` steps."""
         version = ModelAgent(self.model, self._facts(), temperature=self.temperature, wrap=self.wrap, frozen=True)
         self.versions.append(version)
         self._set_opponents()

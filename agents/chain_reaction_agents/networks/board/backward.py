@@ -106,8 +106,9 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
 @routine
 def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
     """Compute the slope of each message that a cell sends, from the gates of all the cells that received it."""
-    width = len(slopes.used)
-    for cell in range(len(slopes.moments)):
+    cells = len(slopes.moments)  # `moments` has one row for each cell, and no padding
+    width = len(slopes.used)  # `used` has one entry for each channel, including the padding
+    for cell in range(cells):
         sides = read(links[SIDES, cell].cells)
         far = read(links[reversed_kind(kind), cell].cells)  # the cells that receive this cell's far message
         for col in range(0, width, WIDTH):
@@ -124,8 +125,8 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
     (g - mean(g) - x * mean(g * x)) / standard deviation. The first loop stores the two means in `slopes.moments`, and
     the second loop applies the formula.
     """
-    cells = len(s.moments)
-    width = len(s.used)
+    cells = len(s.moments)  # `moments` has one row for each cell, and no padding
+    width = len(s.used)  # `used` has one entry for each channel, including the padding
     for cell in range(cells):
         sums = constant(0)
         products = constant(0)
@@ -140,12 +141,13 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
         slopes.moments[cell, 0] = total(sums) / width
         slopes.moments[cell, 1] = total(products) / width
     for cell in range(cells):
-        mean_g = spread(slopes.moments, 2 * cell)
+        mean_g = spread(slopes.moments, 2 * cell)  # the flat index of slopes.moments[cell, 0]
         mean_gx = spread(slopes.moments, 2 * cell + 1)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col) * get(block.norm, col)
             slope = slope - mean_g - mean_gx * standardised(s, cell, col)
-            _add(slopes.features, cell * width + col, slope * spread(s.moments, 2 * cell + 1))
+            inverse_std = spread(s.moments, 2 * cell + 1)  # 1 over the standard deviation, stored by `normalise`
+            _add(slopes.features, cell * width + col, slope * inverse_std)
 
 
 @kernel
