@@ -112,8 +112,8 @@ class ChainReactionVecEnv(VecEnv):
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # To save time, a step refills an old `MaskRows`, but it may do so only if nothing else refers to those masks.
-        # The caller still holds the previous step's masks in that step's infos, so two `MaskRows` are used in turn.
+        # A `MaskRows` holds every game's action mask. To save time, a step overwrites an old one if no other code
+        # refers to it. The previous step's infos still refer to the latest one, so a step reuses the one before that.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
@@ -257,18 +257,18 @@ class ChainReactionVecEnv(VecEnv):
         rivals = self.rules.players - 1
         signals = last.signals.take(games, axis=1).tolist()
         masks = last.masks.take(games, axis=0)
-        steps = self._batch.games["steps"][games].tolist()
-        points = self._points[games].tolist()
+        lengths = self._batch.games["steps"][games].tolist()
+        point_totals = self._points[games].tolist()
         observations = last.observations.take(games, axis=0)
-        columns = observations, masks, steps, points, signals[VICTORY], signals[TERMINATED]
-        for game, observation, mask, length, scored, won, terminated in zip(games.tolist(), *columns, strict=True):
+        columns = observations, masks, lengths, point_totals, signals[VICTORY], signals[TERMINATED]
+        for game, observation, mask, length, points, won, terminated in zip(games.tolist(), *columns, strict=True):
             info = infos[game]
             info["terminal_observation"] = observation
             info["TimeLimit.truncated"] = not terminated
             info["action_mask"] = mask
             info["is_success"] = won == 1
             # These are the keys of a `Monitor`: the episode's return, its length, and the time since the start.
-            info["episode"] = {"r": scored / rivals, "l": length, "t": seconds}
+            info["episode"] = {"r": points / rivals, "l": length, "t": seconds}
 
     def _note_resets(self, games: np.ndarray, signals: np.ndarray) -> None:
         """Record that `games` have started new episodes, and prepare their infos."""

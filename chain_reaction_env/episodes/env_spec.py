@@ -17,7 +17,7 @@ class _Arguments(dict[str, Any]):
     """An environment's keyword arguments. A deep copy of them shares the opponent's networks."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Arguments":
-        spare_networks(self.get("opponent"), memo)
+        spare_networks(self.get("opponent"), memo)  # marks the networks in `memo` as already copied
         return _Arguments(copy.deepcopy(dict(self), memo))
 
 
@@ -26,23 +26,23 @@ class Spec(EnvSpec):
 
     @classmethod
     def of(cls, spec: EnvSpec) -> "Spec":
-        return _made_of(vars(spec) | {"kwargs": _Arguments(spec.kwargs)})
+        return _spec_from_fields(vars(spec) | {"kwargs": _Arguments(spec.kwargs)})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, EnvSpec) and vars(self) == vars(other)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Spec":
-        return _made_of(copy.deepcopy(vars(self), memo))
+        return _spec_from_fields(copy.deepcopy(vars(self), memo))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (cloudpickle.dumps(vars(self)),)
 
 
-def _made_of(fields: dict[str, Any]) -> Spec:
+def _spec_from_fields(fields: dict[str, Any]) -> Spec:
     spec = object.__new__(Spec)
     vars(spec).update(fields)
     return spec
 
 
 def _unpickled(fields: bytes) -> Spec:
-    return _made_of(pickle.loads(fields))
+    return _spec_from_fields(pickle.loads(fields))

@@ -38,7 +38,7 @@ class SubEnvironments:
             return self._shared[name]
         if name == "np_random_seed":
             return self._own[name].get(game, -1)  # -1 is Gymnasium's value for an unknown seed
-        if game in self._own.get(name, ()):
+        if game in self._own.get(name, ()):  # the attribute has been set on this game
             return self._own[name][game]
         if name == "state":
             return self._batch.state(game)
@@ -78,7 +78,8 @@ class SubEnvironments:
         return list(self._batch.observe().masks[games])
 
     def _set_opponent(self, games: Sequence[int], opponent: Opponent) -> list[None]:
-        self._batch.set_opponent(opponent, games)  # one call, so the opponent is still asked in one batch
+        # Setting all the games in one call lets the opponent choose its moves for all of them in one batch.
+        self._batch.set_opponent(opponent, games)
         return [None] * len(games)
 
     def _play_both_sides(self, games: Sequence[int], steps: int) -> list[None]:

@@ -48,7 +48,7 @@ class Interface(NamedTuple):
         return box, moves
 
     def label(self, *labelled: Any) -> None:
-        """Record this interface on each space that is passed in."""
+        """Record this interface in a label on each space. `labelled` holds the spaces that are to get the label."""
         for space in labelled:
             setattr(space, LABEL, self._asdict() | {"rules": str(self.rules)})
 
@@ -71,5 +71,8 @@ class Interface(NamedTuple):
 
 
 def paired(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
-    """Return a dict of an observation and its mask of legal moves, as `wrappers.MaskInObservation` gives them."""
+    """Return a dict of an observation and its mask of legal moves, as `wrappers.MaskInObservation` gives them.
+
+    `keys` holds the dict's two keys, such as ("observation", "action_mask").
+    """
     return {keys[0]: observation, keys[1]: np.array(mask, bool)}

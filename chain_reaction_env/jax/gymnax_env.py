@@ -118,8 +118,8 @@ class ChainReactionGymnax(Environment):
         last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
         truncated = self.is_truncated(last, params)
         ended = outcome.terminated | truncated
-        # A fresh state is computed for every game, but it is kept only if the game has ended. Only then is the opponent
-        # asked for its opening move, if it moves first.
+        # A fresh state is always computed, but is kept only if the game has ended. With `wanted`, the other games can
+        # skip the costly part, which is asking the opponent for its opening move.
         fresh = self._episodes.begin(reset_key, params.opponent_weights, wanted=ended)
         state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
         observation = self.get_obs(state)
@@ -147,8 +147,8 @@ class ChainReactionGymnax(Environment):
         Return the observation, the state, the reward, `terminated` and the info.
         """
         state, outcome = self._episodes.step(key, state, action, params.opponent_weights)
-        # An ended game's mask must be all true. `action_mask` cannot see a loss by an illegal move, so we set every
-        # entry when `terminated` is true.
+        # An ended game's mask must be all true. If an illegal move ended the game, the board does not show that, so
+        # `action_mask` alone is not enough.
         mask = self.action_mask(state) | outcome.terminated
         info = self._info(state, outcome) | {"action_mask": mask}
         return self.get_obs(state), state, outcome.reward, outcome.terminated, info

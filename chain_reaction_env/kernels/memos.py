@@ -31,7 +31,9 @@ def new_memo(_: Any, example: Any) -> Any:
 
 @inlined
 def slot_of(cell: Cells) -> int:
-    """The memo's slot for a cell: its number modulo SLOTS. `cell` is a set, and only its lowest cell is used.
+    """The memo's slot for a cell, which is the cell's number modulo SLOTS.
+
+    The cell is passed as a set of cells (`Cells`). If the set holds several, the one with the lowest number is used.
 
     On a board of more than SLOTS cells, some cells share a slot. So each entry must record its cell.
     """

@@ -42,7 +42,10 @@ def copy_floats(_: Any, source: Any, first: Any, out: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(source)(context, builder, values[0]).data
         four = builder.load(builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer()), align=4)
-        return _store(context, builder, types.none(out), values[2:], four)
+        # `_store` expects the array to be the first argument, so describe a call whose arguments begin at `out`.
+        out_signature = types.none(out)
+        out_and_start = values[2:]
+        return _store(context, builder, out_signature, out_and_start, four)
 
     return types.none(source, types.int64, out, types.int64), emit
 
@@ -59,8 +62,8 @@ def put_bytes(_: Any, out: Any, start: Any, number: Any, count: Any) -> Any:
             with part:
                 # Write a piece of 4, 2 or 1 bytes for each bit that is set in the count. For example, 6 is 4 + 2.
                 for size in (4, 2, 1):
-                    # `8 - 2 * size` is 0b000, 0b100 or 0b110, so `before` is the number of bytes in the larger pieces.
-                    before = builder.and_(length, length.type(8 - 2 * size))
+                    larger_sizes = 8 - 2 * size  # a mask of the bits above `size`: 0b000, 0b100 or 0b110
+                    before = builder.and_(length, length.type(larger_sizes))  # the number of bytes already written
                     needed = builder.icmp_signed("!=", builder.and_(length, length.type(size)), length.type(0))
                     with builder.if_then(needed):
                         bits_before = builder.shl(before, length.type(3))

@@ -67,14 +67,14 @@ _EDGES, _BLAST, _FILLED = map(NAMES.index, ("edge_near", "blast_size", "filled")
 
 
 @inlined
-def _across(grid: Grid, cells: Cells) -> Cells:
+def _step_sideways(grid: Grid, cells: Cells) -> Cells:
     """The neighbours of `cells` to the east and west."""
     east, west, _, _ = steps(grid, cells)
     return east | west
 
 
 @inlined
-def _along(grid: Grid, cells: Cells) -> Cells:
+def _step_vertically(grid: Grid, cells: Cells) -> Cells:
     """The neighbours of `cells` to the south and north."""
     _, _, south, north = steps(grid, cells)
     return south | north
@@ -82,17 +82,17 @@ def _along(grid: Grid, cells: Cells) -> Cells:
 
 @inlined
 def _rings(grid: Grid, move: Cells) -> Rings:
-    across = _across(grid, move)
-    along = _along(grid, move)
-    beside = across | along
-    diagonal = _along(grid, across)
+    sideways = _step_sideways(grid, move)
+    vertical = _step_vertically(grid, move)
+    beside = sideways | vertical
+    diagonal = _step_vertically(grid, sideways)
     # Two steps also lead back to the cell where they began, so that cell is removed.
-    two_across = _across(grid, across) & ~move
-    two_along = _along(grid, along) & ~move
+    two_sideways = _step_sideways(grid, sideways) & ~move
+    two_vertical = _step_vertically(grid, vertical) & ~move
     # The outer ring is the cells a knight's move away, and the four corners of the 5x5 square.
-    knights = _along(grid, two_across) | _across(grid, two_along)
-    corners = _along(grid, _along(grid, two_across)) & ~two_across
-    return Rings(beside, diagonal, two_across | two_along, knights | corners)
+    knights = _step_vertically(grid, two_sideways) | _step_sideways(grid, two_vertical)
+    corners = _step_vertically(grid, _step_vertically(grid, two_sideways)) & ~two_sideways
+    return Rings(beside, diagonal, two_sideways | two_vertical, knights | corners)
 
 
 @inlined
@@ -125,15 +125,15 @@ def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, st
 
     The first feature is at the flat index `start`, and the features are `stride` apart.
     """
-    # A `Column` multiplies the features by a weight. UNITS is 4, so `scaled` counts in quarters of the board.
+    # The last argument of a `Column` is a weight, by which `add` multiplies the features.
     plain = Column(out, start, stride, np.float32(1))
     halved = Column(out, start, stride, np.float32(0.5))
-    scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
+    in_quarter_boards = Column(out, start, stride, np.float32(UNITS / grid.cells))  # UNITS is 4
     rings = _rings(grid, move)
     for i in range(len(rings)):
         add(halved, i * _RING_SIZE, _ring(grid, p, rings[i]))
     add(halved, _EDGES, _edges(grid, move))
-    add(scaled, _BLAST, _blast(grid, p, move))
+    add(in_quarter_boards, _BLAST, _blast(grid, p, move))
     filled = count(p.mine | p.theirs) / grid.cells
     # The second value is the `board` feature, which is the number of orbs in the move's cell.
     add(plain, _FILLED, (filled, float(orbs(p, move))))

@@ -49,9 +49,10 @@ def play_and_learn(
     history: np.ndarray,
     positions: int,
 ) -> None:
-    """Play whole games until `positions` more positions have been seen, and learn after each game.
+    """Play whole games, and learn after each game.
 
-    Each game begins from a position that is drawn at random from `starts`.
+    `positions` is how many positions to learn from in this call. The last game is played out even if it passes that
+    number. Each game begins from a position that is drawn at random from `starts`.
     """
     grid = grids[0]
     searcher = space.searchers[0]

@@ -22,10 +22,12 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
     """
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
-        # These agents hold several networks. With `transfer`, the one that is picked may have been trained on rules
-        # other than this run's.
-        agent = type(agent)(transfer=True).agent_for(Rules.parse(settings.rules))
+        # These agents hold several networks, so pick the network for this run's rules. `transfer=True` also allows a
+        # network that was trained on other rules.
+        shipped = type(agent)(transfer=True)
+        agent = shipped.agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)
+    # A neural trainer must start from a network, and any other trainer from a value agent.
     if not isinstance(agent, NetworkAgent if neural else ValueAgent):
         kind = "a network of this package, such as policy" if neural else "a value agent, such as value"
         raise ValueError(

@@ -102,7 +102,7 @@ class Minimax(CompiledAgent):
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         rules = positions.rules
         check_depth(self.depth, rules)
-        cells = blank_moves(positions, noise)
+        moves = blank_moves(positions, noise)
         if self.ties == "first":
             noise = np.zeros_like(noise)
         searcher, cache, judges = self._workspace(rules)
@@ -110,10 +110,10 @@ class Minimax(CompiledAgent):
             return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_array(judges))
         if self.threads > 1:
             for i, state in enumerate(positions):
-                cells[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
+                moves[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
         else:
-            minimax.choose(rules.grid, searcher, cache, _array(judges), positions.bitboards, self.depth, noise, cells)
-        return cells
+            minimax.choose(rules.grid, searcher, cache, _array(judges), positions.bitboards, self.depth, noise, moves)
+        return moves
 
     def select_move(self, state: State) -> int:
         """Choose one move without the arrays of a batch. Building them takes a fifth as long as a depth-5 search."""
@@ -123,7 +123,8 @@ class Minimax(CompiledAgent):
             return super().select_move(state)
         check_depth(self.depth, rules)
         choose, noise, move = _chooser(rules, self.heuristic)
-        noise[0] = self._random.getrandbits(64) * (self.ties == "random")  # 0 if ties go to the first move
+        random_bits = self._random.getrandbits(64)
+        noise[0] = random_bits if self.ties == "random" else 0  # with 0, ties go to the first move
         choose(state._bitboard, self.depth, noise, move)
         return move.item()
 
@@ -174,13 +175,14 @@ class Minimax(CompiledAgent):
         if rules.players > 2:
             judges = self._workspace(rules)[2]
             return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
-        best = 1 - INFINITY
+        best = 1 - INFINITY  # the best value so far. The 1 makes `beta` below start at exactly INFINITY
 
         def value(move: int) -> int:
             # Threads share `best` without a lock. An outdated value is always too low, so it only causes less pruning.
             nonlocal best
             child = Positions.of([state.play(move)]).bitboards
-            # The child is valued from the opponent's side, so at `1 - best` or above this move is worse than the best.
+            # The search values the child for the opponent, so a move that ties with the best gives `-best`. Values are
+            # integers, so the search can stop once it reaches `-best + 1`: this move is then worse than the best.
             beta = 1 - best if only_the_best else INFINITY
             found = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)

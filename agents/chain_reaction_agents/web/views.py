@@ -21,9 +21,7 @@ from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
 from ..solving.known_wins import KnownWins, Verdict
 
-# To stay quick, the graph of who is ahead first runs a tiny trial of the solver, which may store only this many
-# positions. The graph asks for a full verdict only if that trial finds a winner.
-_TRIAL_NODES = 40
+_TRIAL_NODES = 40  # how many positions the solver may store in a trial run for the graph of who is ahead
 _GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
 
 
@@ -35,7 +33,8 @@ def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     return _picture(state) | {
         "player": state.player,
         "winner": state.winner,
-        # The ply at which each seat went out, or None. `Game` records this only for three or more players.
+        # The ply at which each seat went out, or None. `Game` records this only for three or more players. With two
+        # players, a seat can go out only on the last move.
         "outAt": game.out_at or [None if seat in state.alive else len(moves) for seat in range(2)],
         "movers": game.movers(),  # the seat that made each move
         "last": state.last_move,
@@ -136,6 +135,7 @@ def _orb_shares(state: State) -> list[float]:
 
 def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownWins) -> float:
     winner = state.winner
+    # A full verdict is slow, so ask for it only if a tiny trial of the solver finds a winner.
     if winner is None and KnownWins(_TRIAL_NODES).verdict(state).winner is not None:
         winner = known_wins.verdict(state).winner
     if winner is not None:

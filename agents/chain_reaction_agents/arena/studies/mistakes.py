@@ -104,7 +104,8 @@ class _Inquest:
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
         """A quick test of whether this turn may have thrown away a win. Most turns then need no full solve."""
-        # If a win was already known at this turn, the question is whether one is still known at the next turn.
+        # `known_move` looks up a winning move without searching. If it has one for this turn but none for the next
+        # turn, the win may have been thrown away.
         if self.known_wins.known_move(self.states[turn]) is not None:
             return self.known_wins.known_move(self.states[turn + 1]) is None
         if self.is_easily_solved:
@@ -114,11 +115,10 @@ class _Inquest:
     def _costliest_move(self, last_open: int) -> Mistake | None:
         """The move that most reduced the chance of winning. Any chance that was regained later is not counted."""
         chances = self.chances[: last_open + 1]
-        # For each turn, `best_later` is the highest chance at any later turn. The suspects are the turns, ordered so
-        # that the largest lasting drop in the chance comes first.
         best_from_here = np.maximum.accumulate(chances[::-1])[::-1]
-        best_later = np.append(best_from_here[1:], 0)
-        suspects = np.argsort(best_later - chances, kind="stable").tolist()
+        best_later = np.append(best_from_here[1:], 0)  # for each turn, the highest chance at any later turn
+        lasting_drops = chances - best_later
+        suspects = np.argsort(-lasting_drops, kind="stable").tolist()  # the turns, with the largest drop first
         for first in range(0, len(suspects), _SUSPECTS):
             costs = {}
             for turn in suspects[first : first + _SUSPECTS]:
@@ -127,11 +127,11 @@ class _Inquest:
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
                 if costs[turn] < _LEAST_COST or self._is_lost(turn):
                     continue
-                if mistake := self._with_a_move_that_does_not_lose(turn, is_proven_to_lose=(turn == last_open)):
+                if mistake := self._checked_opinion(turn, is_proven_to_lose=(turn == last_open)):
                     return mistake
         return None
 
-    def _with_a_move_that_does_not_lose(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
+    def _checked_opinion(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
         """Like `_opinion`, but if the solver proves that the judge's move loses, the next best move is tried."""
         while mistake := self._opinion(turn, is_proven_to_lose):
             if not self._loses(mistake.state, mistake.better):

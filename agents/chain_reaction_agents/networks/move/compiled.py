@@ -46,7 +46,9 @@ class CompiledMoveNetwork(Compiled):
         layers = whole("layers", hidden_layers, 1, MAX_BLOCKS)
         self._features = one_of("the number of features", tensors["hidden.0.weight"].shape[-1], KIND_WITH)
         self.observation = KIND_WITH[self._features]
-        shapes = {f"hidden.{i}": (width, width if i else self._features) for i in range(layers)} | {"head": (2, width)}
+        shapes = {"hidden.0": (width, self._features)}  # each layer's (outputs, inputs)
+        shapes |= {f"hidden.{i}": (width, width) for i in range(1, layers)}
+        shapes["head"] = (2, width)
         weights: dict[str, tuple[int, ...]] = {f"{name}.weight": shape for name, shape in shapes.items()}
         biases = {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
         architecture = {"width": width, "layers": layers, "observation": self.observation}
@@ -99,9 +101,10 @@ def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, rectified: 
     """Apply one packed layer to `inputs`, followed by a ReLU if `rectified` is true."""
     add_product(inputs, weights, out, False)
     width = out.shape[1]
+    bias_start = (len(weights) - 1) * width  # the flat index of the last row, which holds the bias
     for row in range(len(inputs)):
         for col in range(0, width, WIDTH):
-            sums = get(out, row * width + col) + get(weights, (len(weights) - 1) * width + col)
+            sums = get(out, row * width + col) + get(weights, bias_start + col)
             put(out, row * width + col, positive_part(sums) if rectified else sums)
 
 
@@ -116,14 +119,16 @@ def _forward(
     outputs: np.ndarray,
 ) -> None:
     """Fill `outputs` (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for one block."""
-    rectified = bool(integer(1))  # This is True. For a literal True, Numba would compile `_layer` again.
+    # These two are just True and False. If they were written as literals, Numba would compile `_layer` again for each.
+    with_relu = bool(integer(1))
+    without_relu = not with_relu
     for start in range(0, len(inputs), _BLOCK):
         rows = min(_BLOCK, len(inputs) - start)
-        _layer(inputs[start : start + rows], first, hidden[0], rectified)
+        _layer(inputs[start : start + rows], first, hidden[0], with_relu)
         for layer in range(len(later)):
             source = layer % 2  # the two halves of `hidden` take turns as input and output
-            _layer(hidden[source][:rows], later[layer], hidden[1 - source], rectified)
-        _layer(hidden[len(later) % 2][:rows], head, heads, not rectified)
+            _layer(hidden[source][:rows], later[layer], hidden[1 - source], with_relu)
+        _layer(hidden[len(later) % 2][:rows], head, heads, without_relu)
         for row in range(rows):
             outputs[0, start + row] = heads[row, 0]
             outputs[1, start + row] = heads[row, 1]
