@@ -13,7 +13,7 @@ class VecMaskInObservation(VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, observation_space: spaces.Dict, keys: tuple[str, ...]) -> None:
         super().__init__(venv, observation_space)
-        self.mask_keys = keys
+        self.mask_keys = keys  # the dict's two keys: first the observation's, and then the mask's
 
     def reset(self) -> Any:
         return paired(self.mask_keys, self.venv.reset(), self.venv.env_method("action_masks"))

@@ -71,9 +71,8 @@ class OneByOne(DeclaringAgent):
                 "move. To play by logits, give the mask a default, as in forward(self, observations, mask=None)"
             ) from error
         try:
-            # The inner `operator.index` refuses anything but an integer, and `np.int64` refuses too large an integer.
-            # The outer `operator.index` gives back a Python int.
-            cell = operator.index(np.int64(operator.index(move)))
+            integer = operator.index(move)  # raises TypeError for anything but an integer
+            cell = int(np.int64(integer))  # raises OverflowError if the integer is too large
         except (TypeError, OverflowError):
             raise self._not_a_move(state, move) from None
         self._has_moved = True
@@ -118,7 +117,7 @@ class AgentWithReset(PerGameAgent):
         self.name = adapter.name
         self._is_network = is_module(player)
         self._slots = NewGames(slots)
-        self._alone = slots == 1 and not self._is_network  # whether the caller's own object may be used
+        self._may_use_original = slots == 1 and not self._is_network  # the original is the caller's own object
         # The player and the adapter that follow the game in each slot
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
@@ -155,7 +154,7 @@ class AgentWithReset(PerGameAgent):
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
         """The player and adapter for one slot: the caller's own if they may be used, and otherwise copies."""
-        if self._alone:
+        if self._may_use_original:
             borrower = self._borrowers.setdefault(id(self.player), self)
             if borrower is self:
                 return self.player, self._adapter

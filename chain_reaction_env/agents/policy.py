@@ -97,10 +97,11 @@ class PolicyAgent(DeclaringAgent):
         if not self.pad:
             return self._call(positions, kind)
         parts = []
-        for first in range(0, len(positions), PADDED_SIZES[-1]):
-            rows = np.arange(first, min(first + PADDED_SIZES[-1], len(positions)))
-            size = next(size for size in PADDED_SIZES if size >= len(rows))
-            padded = positions.take(np.resize(rows, size))  # `resize` repeats the rows to fill the batch
+        largest = PADDED_SIZES[-1]
+        for first in range(0, len(positions), largest):
+            rows = np.arange(first, min(first + largest, len(positions)))
+            padded_size = min(size for size in PADDED_SIZES if size >= len(rows))
+            padded = positions.take(np.resize(rows, padded_size))  # `resize` repeats the rows to fill the batch
             parts.append(self._call(padded, kind)[: len(rows)])
         return np.concatenate(parts)
 

@@ -98,9 +98,9 @@ def picture(
     orbs: np.ndarray, owners: np.ndarray, last_move: int | None = None, exploding: Collection[int] = ()
 ) -> np.ndarray:
     """Return the board as a uint8 image of shape (height, width, 3), with equal square cells inside a thin border."""
-    # Choose a cell's side so that the board is at most 640 pixels long, and then limit the side to between 32 and 80.
-    # The side is even, because video formats need an even number of pixels.
-    side = max(32, min(80, 320 // max(orbs.shape) * 2))
+    side = 640 // max(orbs.shape)  # a cell's side in pixels, so that the board is at most 640 pixels long
+    side -= side % 2  # video formats need an even number of pixels
+    side = max(32, min(80, side))
     rows, cols = orbs.shape
     border = side // 10
     image = np.full((rows * side + 2 * border, cols * side + 2 * border, 3), _BACKGROUND, np.uint8)

@@ -42,7 +42,8 @@ class StateKernels:
         chosen = KINDS[name]
         view = view_of(name, self._rules)
         out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
-        # For features, this kernel writes only the position as the observer sees it. A second kernel does the rest.
+        # `observation_for` normally writes the whole observation. For features it writes only a packed position, as the
+        # observer sees it, and `_with_features` adds the step that turns this position into features.
         written = self._example[None] if chosen.features else out
         player = seat = 0  # only the types of these arguments matter
         observe = specialised(views.observation_for, view, self._rules.grid, self._example, player, seat, written)
@@ -55,7 +56,7 @@ class StateKernels:
         first = np.zeros(1, np.int64)  # the indices of the positions to write: there is only position 0
 
         def observe(view: Any, grid: Any, bitboard: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
-            if seat != player:
+            if seat != player:  # `bitboard` shows the position from the mover's side, so convert it for `seat`
                 seen = np.empty((1, 1), bitboard.dtype)
                 write_position(view, grid, bitboard, player, seat, seen)
                 bitboard = seen

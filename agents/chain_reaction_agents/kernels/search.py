@@ -115,7 +115,7 @@ def _any_of(searcher: Row, moves: Cells) -> Cells:
 
 
 @inlined
-def _from_node(value: int, ply: int) -> int:
+def _for_table(value: int, ply: int) -> int:
     """Convert a value for the transposition table. A negative `ply` converts it back.
 
     The search counts the distance to a win from the root, but the table counts it from the stored position.
@@ -147,7 +147,7 @@ def _negamax(
         hint = searcher.move
     elif depth > 1 and entry.key == key ^ searcher.salt:
         hint = entry.move
-        known = _from_node(integer(entry.value), -ply)
+        known = _for_table(integer(entry.value), -ply)  # `-ply` undoes the conversion
         # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
         usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
         if usable and entry.depth >= depth:
@@ -157,7 +157,7 @@ def _negamax(
     blasts = p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
     first = only(moves, hint)
-    killer = only(moves, searcher.killers[ply] if ply else hint)
+    killer = only(moves, searcher.killers[ply] if ply else hint)  # the root uses no killer move, only its hint
     best = -INFINITY
     best_move = moves  # a placeholder, which the first move replaces
     tried = 0
@@ -176,9 +176,9 @@ def _negamax(
             # After the first move, a null-window search (beta = alpha + 1) is enough to show that a move is no better.
             # Without a network, that search is one ply shallower for a `late` move: a non-capture tried third or later.
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
-            value = floor + 1  # the first move has no null-window search, and this value sends it to the full search
+            value = floor + 1  # the first move keeps this value, so it seems better and gets the full search below
             reach = depth - (2 if late else 1)
-            if tried:
+            if tried:  # this is not the first move
                 value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -floor - 1, -floor)
             # A move that seems better gets the full search, unless a null window at full depth already gave a cut-off.
             if value > floor and (value < beta or late or not tried):
@@ -199,7 +199,7 @@ def _negamax(
         searcher.killers[ply] = first_cell(best_move)
     if depth > 1:
         entry.key = key ^ searcher.salt
-        entry.value = _from_node(best, ply)
+        entry.value = _for_table(best, ply)
         entry.depth = depth
         entry.move = first_cell(best_move)
         if best >= beta:

@@ -145,8 +145,8 @@ class Actor:
         """Build the rollout's experience, with lambda-returns as the targets for the action values.
 
         A return is the reward plus the discounted future. The future is the action value of the likeliest next move,
-        plus `trace` times the "surprise". The surprise is how far the return of the next move that was really played
-        exceeded that move's action value.
+        plus `trace` times the "surprise". The surprise belongs to the move that was really played next: it is that
+        move's return minus its action value.
 
         `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
         the last step.

@@ -30,14 +30,14 @@ class ValueTrainer(Trainer):
         self.layout = Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
-        # How many positions each thread plays in one call of `advance`. The number is smaller on a large board, where a
-        # position costs more. If the budget is in steps, the number is also at most about a hundredth of that budget.
-        self._positions = min(5 * 10**7 // self.rules.cells**2, (settings.steps or 10**9) // 100 + 1)
+        limit_for_board = 5 * 10**7 // self.rules.cells**2  # lower on a large board, where a position costs more
+        hundredth_of_budget = (settings.steps or 10**9) // 100 + 1  # 10**9 stands in if the budget is not in steps
+        self._max_positions = min(limit_for_board, hundredth_of_budget)  # for each thread, in one call of `advance`
 
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.settings
         wanted_per_thread = -(-wanted // self.threads)  # rounded up
-        positions = min(self._positions, wanted_per_thread)
+        positions = min(self._max_positions, wanted_per_thread)
         share_of_peak = falling(progress, last=1 / 60)
         rate = settings.learning_rate * share_of_peak
         hidden_rate = settings.hidden_rate * share_of_peak

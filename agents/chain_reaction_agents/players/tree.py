@@ -56,7 +56,7 @@ def tree_search(
         noise: One random uint64 for each position, from which the root samples its moves. With None the search does not
             explore.
         considered: The greatest number of moves that the search considers at the root.
-        value_scale: Values count `value_scale * (50 + the highest visit count)` times as much as logits.
+        value_scale: A value is given `value_scale * (50 + the highest visit count)` times the weight of a logit.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Returns:
@@ -100,7 +100,7 @@ class TreeSearchAgent(BatchAgent):
             the player to move.
         simulations: How many positions are added to each tree.
         considered: The greatest number of moves that the search considers at the root.
-        value_scale: Values count `value_scale * (50 + the highest visit count)` times as much as logits.
+        value_scale: A value is given `value_scale * (50 + the highest visit count)` times the weight of a logit.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Example:
@@ -176,16 +176,16 @@ def _search(
 
     if games:
         evaluate(0, np.arange(games), roots[:])
-    for simulation in range(simulations if games else 0):
+    for simulation in range(simulations if games else 0):  # an empty batch needs no simulations
         leaves = gumbel.Leaves(
             games=np.empty(games, np.int64),
             bitboards=np.empty(games, rules.dtype),
             depths=np.empty(games, np.int64),
             last_moves=np.empty(games, np.int16),
         )
-        found = gumbel.descend(forest, simulation, leaves)  # the number of new leaves that need a value
-        if found:
-            among, bitboards, depths, last_moves = (array[:found] for array in leaves)
+        leaf_count = gumbel.descend(forest, simulation, leaves)  # the number of new leaves that need a value
+        if leaf_count:
+            among, bitboards, depths, last_moves = (array[:leaf_count] for array in leaves)
             players = ((roots.players[among] + depths) % 2).astype(np.int8)
             evaluate(simulation + 1, among, Positions(rules, bitboards, players, last_moves))
     policy = np.zeros(gumbels.shape, np.float32)

@@ -138,12 +138,10 @@ class Cluster(contextlib.ExitStack):
 
     def _check_installs(self) -> None:
         """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
-        # Each machine runs `metadata.version()` first, and then `release()`. Only the first of these can run on a
-        # machine that lacks this package, since it is in the standard library and is pickled by name.
-        for ask, ours in (
-            (functools.partial(metadata.version, PACKAGE), metadata.version(PACKAGE)),
-            (release, release()),
-        ):
+        # A function is sent to a machine by name, so a machine that lacks this package cannot run `release()`. Each
+        # machine is therefore asked first for the version, which needs only the standard library.
+        version = functools.partial(metadata.version, PACKAGE)
+        for ask, ours in (version, version()), (release, release()):
             found = self._client.run(ask, on_error="return")
             try:
                 found["the scheduler"] = self._client.run_on_scheduler(ask)

@@ -88,8 +88,8 @@ def solve(
 
     Args:
         state: An unfinished position of a game for two players.
-        seconds: The time budget. With None there is no time limit, and the search looks at up to 50 times `nodes`
-            positions, so the answer is reproducible.
+        seconds: The time budget. With None the budget is `50 * nodes` positions instead of a time, so the answer is
+            reproducible.
         megabytes: The memory budget.
         nodes: How many positions may be stored. If this is given, `megabytes` is ignored.
         threads: How many threads search. By default one for each core, or only one with `seconds=None`.
@@ -122,11 +122,11 @@ def solve(
         max_work = math.inf if seconds else _WORK_PER_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if file else threading.Event()
-        status = schedule.effort
+        effort = schedule.effort
         prover = schedule.prover
-        began = working_time() - status.seconds  # a resumed solve counts the time that it has already spent
+        began = working_time() - effort.seconds  # a resumed solve counts the time that it has already spent
         save_at = working_time() + _SAVE_SECONDS
-        while not (_is_over(schedule) or status.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
+        while not (_is_over(schedule) or effort.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
             try:
                 schedule.advance(threads, attack)
             except (ConnectionError, ImportError):  # these errors come from the cluster, and leave the search intact
@@ -134,8 +134,8 @@ def solve(
                     save_search(file, schedule)
                 raise
             now = working_time()
-            status.seconds = now - began
-            show(max(status.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
+            effort.seconds = now - began
+            show(max(effort.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
             if file and now >= save_at:
                 save_search(file, schedule)
                 saving_seconds = working_time() - now
@@ -164,10 +164,10 @@ def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
 
 
 def _resumed(root: Positions, slots: int, file: Output | None) -> SearchPlan:
-    if not file or not file.path.exists():
-        subject = file.path if file else "no file was named, so there"
-        raise FileNotFoundError(f"{subject} is no search to resume: check {in_callers_words('`checkpoint`', '--out')}")
-    return load_search(file.path, root, slots)
+    if file and file.path.exists():
+        return load_search(file.path, root, slots)
+    problem = f"{file.path} is no search to resume" if file else "no file was named, so there is no search to resume"
+    raise FileNotFoundError(f"{problem}: check {in_callers_words('`checkpoint`', '--out')}")
 
 
 def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> AttackFunction:
@@ -184,11 +184,11 @@ def _is_over(schedule: SearchPlan) -> bool:
 
 def _solution(state: State, schedule: SearchPlan) -> Solution:
     prover = schedule.prover
-    status = schedule.effort
-    move = int(prover.winning_moves(schedule.root)[0]) if status.winner == state.player else None
-    if status.given_up:
+    effort = schedule.effort
+    move = int(prover.winning_moves(schedule.root)[0]) if effort.winner == state.player else None
+    if effort.given_up:
         reason = "repetition"
     else:
         reason = "memory" if prover.memory.full else "time"
-    stopped_by = reason if status.winner is None else None
-    return Solution(state, status.winner, move, prover.nodes, status.seconds, stopped_by, prover)
+    stopped_by = reason if effort.winner is None else None
+    return Solution(state, effort.winner, move, prover.nodes, effort.seconds, stopped_by, prover)

@@ -35,8 +35,8 @@ from .roster import Roster
 MAX_BYTES = 2**18  # the largest request, other than an upload
 MAX_RECORD_BYTES = 2**25  # the largest uploaded file of games
 MAX_PLIES = 20_000  # a ply is one move by one player
-# The queues of three endpoints. All other endpoints use the queue "page". Each queue has its own threads, so analysis
-# never delays a move, and a thinking agent never delays stepping through a game.
+# Requests are sorted into queues, each with its own threads. So analysis never delays a move, and a thinking agent
+# never delays stepping through a game. This maps an endpoint to its queue. All other endpoints use the queue "page".
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
 # The Windows registry can map these suffixes to text/plain, which browsers refuse, so they are set explicitly.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
@@ -58,7 +58,7 @@ class Question(BaseModel):
     def state(self) -> State:
         return State.from_moves(self.rules, self.moves)
 
-    def open_state(self) -> State:
+    def unfinished_state(self) -> State:
         """Return the position, or raise a ValueError if the game is over."""
         state = self.state()
         if state.winner is not None:
@@ -76,7 +76,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         mimetypes.add_type(media_type, suffix)
 
     def move(question: Question) -> dict[str, Any]:
-        state = question.open_state()
+        state = question.unfinished_state()
         started = time.perf_counter()
         cell = roster.move(question.agent, state, question.moves, question.seed)
         return {"move": cell, "seconds": time.perf_counter() - started}
@@ -90,8 +90,8 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),
         "position": lambda q: views.position(Rules.parse(q.rules), q.moves),
         "move": move,
-        "hint": lambda q: views.hint(q.open_state(), roster.known_wins, q.seed),
-        "analysis": lambda q: views.analysis(analyst(q), q.open_state(), roster.known_wins),
+        "hint": lambda q: views.hint(q.unfinished_state(), roster.known_wins, q.seed),
+        "analysis": lambda q: views.analysis(analyst(q), q.unfinished_state(), roster.known_wins),
         "graph": lambda q: views.graph(analyst(q), Rules.parse(q.rules), q.moves, q.first, roster.known_wins),
         "review": lambda q: views.blame(Rules.parse(q.rules), q.moves, q.first, roster.known_wins),
     }

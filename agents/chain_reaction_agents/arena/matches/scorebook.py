@@ -56,7 +56,9 @@ class Scorebook(contextlib.ExitStack):
 
     def look_up(self, round_: Round) -> list[Game | None]:
         """The game of each fixture, or None if it has not been played."""
-        seatings = []  # for each way of seating the two entrants, the players' names in the order of play
+        # A seating is the players' names in the order of play. The seatings repeat, so with n players, the games
+        # numbered 0 to n - 1 show them all.
+        seatings = []
         for number in range(round_.rules.players):
             seatings.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
         games = []

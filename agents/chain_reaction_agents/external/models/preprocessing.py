@@ -87,9 +87,8 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     else:
         found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated=stated)
     if venv is not None:
-        # Unknown vector wrappers are checked only for a trained model, with a readable environment and no `wrap`.
-        trusted = wrap is not None or not is_live or not facts.trained
-        found = [_with_vector_wrappers(way, venv, facts, trusted) for way in found]
+        check_unknown_wrappers = wrap is None and is_live and facts.trained
+        found = [_with_vector_wrappers(way, venv, facts, trusted=not check_unknown_wrappers) for way in found]
 
     wanted = _shape(facts.observation_space)
     fitting = [way for way in found if _shape(way.stack().env.observation_space) == wanted]
@@ -100,6 +99,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     stack = fitting[0].stack()
     if facts.trained and any(map(_has_empty_statistics, stack.layers)):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
+    # Wrappers that were read from the model's environment are taken to be complete, so no normaliser can be missing.
     has_wrappers_from_env = is_live and not wrap and bool(fitting[0].wraps)
     may_lack_a_normaliser = not has_wrappers_from_env and not _normalises(stack.env)
     if may_lack_a_normaliser and _was_normalised(facts, stack.env.observation_space):
@@ -163,7 +163,7 @@ def _from_facts(
         found = _ways_that_could_show(facts, seen)
 
     if wrap:
-        interfaces = [way.interface for way in found] or _games(facts)
+        interfaces = [way.interface for way in found] or _candidate_interfaces(facts)
         found = [Preprocessing(interface, (wrap,)) for interface in interfaces]
     else:
         found = [way for way in found if _has_same_type_and_bounds(way.interface, facts.observation_space)]
@@ -185,7 +185,7 @@ def _from_facts(
 def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
     """The ways, with plain, flattened or stacked observations, that fit the shape of the model's observation space."""
     ways = []
-    for interface in _games(facts):
+    for interface in _candidate_interfaces(facts):
         form = _form(interface.shape, facts.observation_space.shape)
         if form:
             ways.append(Preprocessing(interface, form.wraps))
@@ -197,7 +197,7 @@ def _ways_that_could_show(facts: ModelFacts, seen: Any) -> list[Preprocessing]:
     if not isinstance(seen, np.ndarray):
         return []
     ways = []
-    for interface in _games(facts):
+    for interface in _candidate_interfaces(facts):
         form = _form(interface.shape, seen.shape[1:])
         if form and interface.could_show(seen[form.newest]):
             ways.append(Preprocessing(interface, form.wraps))
@@ -232,7 +232,7 @@ def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None
     return None
 
 
-def _games(facts: ModelFacts) -> list[Interface]:
+def _candidate_interfaces(facts: ModelFacts) -> list[Interface]:
     """The candidate games: both variants, paper and classic, on the label's board.
 
     Without a label, the candidates are both variants on every board with as many cells as the model has actions.

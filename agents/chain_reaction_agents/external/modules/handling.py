@@ -25,11 +25,12 @@ class ModuleHandling(Handling):
 
     def takes(self, arguments: int) -> bool:
         function = self._forward() if is_module(self.player) else self.player
-        schema = getattr(function, "schema", None)  # TorchScript's signature, whose first argument is `self`
+        schema = getattr(function, "schema", None)  # TorchScript's signature
         if not schema:
             return Handling(function).takes(arguments)
         required = len([argument for argument in schema.arguments if not argument.has_default_value()])
-        return required <= 1 + arguments <= len(schema.arguments)
+        given = 1 + arguments  # the schema also counts `self`
+        return required <= given <= len(schema.arguments)
 
     def on_arrays(self) -> TorchFunction:
         return TorchFunction(self.player)
