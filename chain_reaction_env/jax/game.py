@@ -37,7 +37,7 @@ class Game:
         rules.require_two_players("the game in JAX")
         self.rules = rules
         self.starts = rows.from_positions(start_positions(rules, start))
-        # The grid holds the fixed facts of the board. This object stands in for the record that Numba is given.
+        # The kernels read the board's fixed facts from a grid. `self._grid` is a version of `rules.grid` for JAX.
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
         self._grid = types.SimpleNamespace(
             cols=rules.cols, loses_surplus=rules.loses_surplus, **sets, **rules.traits._asdict()
@@ -69,8 +69,8 @@ class Game:
         move = self._grid.all.only(cell).kept_if(wanted)
         settle = settler(self._grid)
         board = settle(game.place(self._grid, rows.board_of(row), move))
-        # `mine` is already right. But recomputing it here makes the old value unused, so JAX's compiler can leave that
-        # set out of the loop of explosions.
+        # For speed, work out `mine` from the other sets, although `settle` returns it too. JAX's compiler then sees
+        # that the `mine` from `settle` is unused, and need not update it in every wave.
         board = board._replace(mine=(board.ones | board.twos | board.fours) & ~board.theirs)
         return rows.row_of(game.swapped(board), seat=1 - row[rows.SEAT], last_move=jnp.where(wanted, cell, NO_MOVE))
 

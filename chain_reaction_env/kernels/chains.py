@@ -5,7 +5,8 @@ other cells that the group would make explode. The attacker sets the chain off b
 the group. That cell is called the fuse. The prey are the cells whose orbs the attacker could take.
 
 A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
-and at most three short. In this file, `full` is always the set of loaded cells.
+and at most three short. `full` is the set of loaded cells. They are one short, unlike the "full" cells of
+docs/rules.md.
 """
 
 from typing import NamedTuple
@@ -22,7 +23,7 @@ class Chain(NamedTuple):
     hit: Cells  # the exploding cells and their neighbours
     orbs: int  # the orbs that the chain takes
     second: int  # the orbs that the next best chain takes
-    reach: Cells  # includes all the prey that would be hit by any of the attacker's chains, and not only by the best
+    reach: Cells  # the `hit` cells of all the attacker's chains together. A chain that takes no orbs may be left out
     fuse: int  # the lowest-numbered of the attacker's cells that set the chain off
 
 
@@ -56,12 +57,12 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
     more = cells
     while more:
         east, west, south, north = steps(grid, cells)
-        across = east | west
-        along = south | north
+        horizontal = east | west
+        vertical = south | north
         # The cells that have at least two, and at least three, exploding neighbours
-        twice = (east & west) | (south & north) | (across & along)
-        thrice = (east & west & along) | (south & north & across)
-        more = (((across | along) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
+        twice = (east & west) | (south & north) | (horizontal & vertical)
+        thrice = (east & west & vertical) | (south & north & horizontal)
+        more = (((horizontal | vertical) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
         cells = cells | more
     return cells
 

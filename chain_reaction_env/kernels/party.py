@@ -37,10 +37,9 @@ class Party(NamedTuple):
 @functools.cache
 def party_dtype(words: int) -> np.dtype:
     # `mover` and `out` come first. Otherwise this type would begin with the same fields as the two-player type, and
-    # Numba would treat it as an extension of that type. `Party._fields[:-2]` is the other fields, all sets of cells.
-    return np.dtype(
-        [("mover", "i4"), ("out", "i4"), *((field, "<u8", (words,)) for field in Party._fields[:-2])], align=True
-    )
+    # Numba would treat it as an extension of that type.
+    cell_sets = [(field, "<u8", (words,)) for field in Party._fields[:-2]]  # every field but `mover` and `out`
+    return np.dtype([("mover", "i4"), ("out", "i4"), *cell_sets], align=True)
 
 
 @inlined
@@ -105,11 +104,12 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     # yet to make their first move, because no cell is captured in the first round.
     if b.theirs != p.theirs:
         for seat in range(grid.players):
-            out |= (not cells_of(after, seat)) << seat
+            has_no_cells = not cells_of(after, seat)
+            out |= has_no_cells << seat  # sets the seat's bit if it has no cells
     # Find the next seat that is still in the game. If only the mover is left, the game is over. The turn then passes
     # to the seat after the mover's, although that seat is out: see `over`.
-    seat = mover + 1 if mover + 1 < grid.players else 0
-    following = seat
+    seat_after_mover = mover + 1 if mover + 1 < grid.players else 0
+    seat = seat_after_mover
     while (out >> seat) & 1:
         seat = seat + 1 if seat + 1 < grid.players else 0
-    return seen_by(after, following if seat == mover else seat, out)
+    return seen_by(after, seat_after_mover if seat == mover else seat, out)

@@ -185,7 +185,7 @@ def _parse(data: Any) -> Game:
         out_at=tuple(data["out_at"]) if rules.players > 2 else (),
         slowest=_times(data, "slowest", rules) if "slowest" in data else (),
         cause=cause,
-        # Each limit becomes a float, except that None (no limit) stays None.
+        # None means no limit. The `and` keeps a None, which `float` would refuse.
         limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
         package_version=str(data.get("package_version", "")),
     )
@@ -204,9 +204,9 @@ def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
     Records from release 0.2.0 store no cause. Only two causes were possible then, so the fault's text shows the cause.
     """
     fault = data["fault"]
-    # With two players, the seat to move is the number of moves modulo 2.
-    mover_lost = rules.players == 2 and data["winner"] != len(data["moves"]) % 2
-    if not (fault and isinstance(fault, str) and mover_lost):
+    seat_to_move = len(data["moves"]) % 2  # only a game of two players can be forfeited
+    mover_lost = data["winner"] != seat_to_move
+    if not (fault and isinstance(fault, str) and rules.players == 2 and mover_lost):
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
     implied = "crash" if " raised " in fault else "illegal move"
     return fault, str(data.get("cause", implied))
@@ -272,8 +272,9 @@ def _is_cut_off(line: str) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):
-        # Every line of a record starts with these 10 characters, and the cut may fall within them.
-        return '{"format":'.startswith(line.strip()[:10])
+        prefix = '{"format":'  # every line of a record starts with this
+        start = line.strip()[: len(prefix)]
+        return prefix.startswith(start)  # the line may be cut inside the prefix, as in '{"for'
     return False
 
 

@@ -56,7 +56,7 @@ def _options(
 def main() -> None:
     from chain_reaction_env.plumbing.wording import on_the_command_line
 
-    # On Windows, output to a file uses a code page that lacks most Unicode characters, so those are escaped.
+    # When output goes to a file, Windows uses an encoding that lacks most Unicode characters. Escape those characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv

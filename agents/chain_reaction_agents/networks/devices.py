@@ -15,7 +15,7 @@ from ..plumbing.tensor_files import Tensors, fitting
 from . import NETWORKS
 from .base import Compiled, Outputs
 
-_PAIRS_AT_ONCE = 2**24  # a limit on positions x cells x cells, which bounds the memory of a forward pass
+_CELL_PAIRS_AT_ONCE = 2**24  # a limit on positions x cells x cells, which bounds the memory of a forward pass
 
 
 def find_device(name: str) -> torch.device:
@@ -41,13 +41,15 @@ def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
 
 def compiled(module: Any) -> Compiled:
     """Make a `Compiled` snapshot of one of the project's PyTorch networks."""
-    return NETWORKS[module.kind].load("compiled")(weights_of(module))
+    compiled_class = NETWORKS[module.kind].load("compiled")
+    return compiled_class(weights_of(module))
 
 
 def as_module(network: Compiled) -> nn.Module:
     """Turn a `Compiled` network back into a PyTorch module. PyTorch's random generator is left as it was."""
     with torch.random.fork_rng(devices=[]):
-        module = NETWORKS[network.kind].load("module")(**network.architecture)
+        module_class = NETWORKS[network.kind].load("module")
+        module = module_class(**network.architecture)
     set_weights(module, network.tensors)
     return module.eval()
 
@@ -66,7 +68,7 @@ class TorchForward:
     def __call__(self, positions: Positions) -> Outputs:
         observations = torch.from_numpy(positions.observations(self.module.observation))
         observations = observations.to(next(self.module.parameters()))  # to the module's device and dtype
-        positions_at_once = _PAIRS_AT_ONCE // positions.rules.cells**2
+        positions_at_once = _CELL_PAIRS_AT_ONCE // positions.rules.cells**2
         parts = [self.module.heads(part) for part in observations.split(positions_at_once)]
         by_cell, values = (as_numpy(torch.cat(pieces)) for pieces in zip(*parts, strict=True))
         # `by_cell` is (n, cells, outputs). Output 0 is a move's logit, and output 1, if there is one, its advantage.

@@ -31,7 +31,7 @@ MAX_UNITS = 256  # the most units that the hidden layer may have
 
 
 class Turn(NamedTuple):
-    """One of the eight rotations and reflections."""
+    """A way to turn the board (not a player's turn): one of the eight rotations and reflections."""
 
     down: int  # 1, or -1 to flip the rows
     across: int  # 1, or -1 to flip the columns
@@ -100,17 +100,19 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
 
 def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
     """The group's setting on the turned board, and its cells in that setting's order."""
-    # Distances to the edges are capped at `reach`. `lighter_rim` means that edge cells have a lower critical mass.
-    reach = 1 if rules.traits.lighter_rim else 2
+    edges_explode_sooner = rules.traits.lighter_rim
+    max_gap = 1 if edges_explode_sooner else 2  # a greater distance from an edge counts as this distance
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
     top, bottom = sorted((0, far_row))
     left, right = sorted((0, far_col))
     points = [turn.of(point) for point in group]
-    margins = [tuple(min(gap, reach) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
+    margins = [tuple(min(gap, max_gap) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)
     cell_numbers = (row * rules.cols + col for row, col in group)
-    cell_by_place = dict(sorted(zip(places, cell_numbers, strict=True)))
-    return tuple(cell_by_place), tuple(cell_by_place.values())
+    pairs = sorted(zip(places, cell_numbers, strict=True))
+    setting = tuple(place for place, _ in pairs)
+    cells = tuple(cell for _, cell in pairs)
+    return setting, cells
 
 
 def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
@@ -135,7 +137,7 @@ def _distance(one: Setting, other: Setting) -> int:
     return distance
 
 
-def _like_levels(rules: Rules, other: Rules) -> np.ndarray:
+def _matching_levels(rules: Rules, other: Rules) -> np.ndarray:
     """For each level under `rules`, find the level under `other` that stands for the same share of the board.
 
     The hidden layer reads counts, such as the number of orbs. A level is a range of counts that use the same row.
@@ -173,7 +175,8 @@ class Layout:
                 self._offsets.append(self._lookup(setting).start)
             if index == 0:  # the first shape also feeds the hidden layer
                 self._hidden_groups = len(self._offsets)
-                self.hidden_rows = GROUPS + self.size - TALLIES
+                # GROUPS is a row number. From that row on, there is a row for each entry of this shape's lookups.
+                self.hidden_rows = GROUPS + (self.size - TALLIES)
         # Pad the rows to the same length with links whose place value is 0.
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
@@ -212,9 +215,11 @@ class Layout:
         lookups[:TALLIES] = weights.lookups[:TALLIES]
         hidden[:FIRST_COUNT] = weights.hidden[:FIRST_COUNT]
         counts = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
-        hidden[FIRST_COUNT:GROUPS] = counts[:, _like_levels(self.rules, other.rules)].reshape(COUNTS * LEVELS, -1)
+        levels = _matching_levels(self.rules, other.rules)
+        hidden[FIRST_COUNT:GROUPS] = counts[:, levels].reshape(COUNTS * LEVELS, -1)
         groups_here = sum(1 for shape in other.shapes for _ in _groups(self.rules, shape))
-        scale = len(other._offsets) / max(groups_here, 1)  # the groups on the other board for each group on this one
+        groups_there = len(other._offsets)
+        scale = groups_there / max(groups_here, 1)
         for setting, here in self._tables.items():
             nearest = other._nearest(setting)
             if nearest is None:
@@ -257,11 +262,11 @@ class Layout:
         _, order, setting = min(candidates)
         # An entry's index has one digit in base CODES for each cell. Reorder the digits to match the turned cells.
         entries = np.arange(CODES ** len(wanted))
-        like_entries = np.zeros_like(entries)
+        matching_entries = np.zeros_like(entries)
         for digit, wanted_digit in enumerate(order):
             code = (entries // CODES**wanted_digit) % CODES
-            like_entries += code * CODES**digit
-        return self._tables[setting], like_entries
+            matching_entries += code * CODES**digit
+        return self._tables[setting], matching_entries
 
 
 def _in_hidden(lookup: slice) -> slice:

@@ -49,7 +49,7 @@ def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
     players/value_layout.py accepts such weights.
     """
     tensors, about = load_tensors(path, AGENT)
-    # A "moves" network reads features of each move. Before version 4, "features" was the only such observation.
+    # Before version 4, a network of the kind "moves" always took the observation "features".
     if about["kind"] == "moves" and about["version"] < 4:
         about["architecture"]["observation"] = "features"
     return tensors, about

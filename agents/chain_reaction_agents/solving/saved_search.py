@@ -26,7 +26,7 @@ from .prover import Prover
 from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
-# At most this many guesses are saved. Those that took the least work are quicker to recompute than to write.
+# At most this many guesses are saved. The cheapest are dropped, since they are quicker to recompute than to write.
 _MOST_GUESSES = 1 << 24
 
 
@@ -62,8 +62,8 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        # A saved proof or disproof of the root is not trusted. `left` holds each player's estimate of the work to a
-        # proof, so a 0 (proved) or an inf (disproved) is reset here. The resumed search then finds the result again.
+        # `left` estimates, for each player, the work that is left to prove a win. 0 means proved, and inf disproved.
+        # A saved result is not trusted, so those two values are reset. The resumed search then finds the result again.
         left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
         return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
 

@@ -1,8 +1,8 @@
 """Intervals for scores, Elo differences, and the sequential test that stops a match early.
 
-The statistics count one sample for each opening from the book (the stored list of balanced starting positions), however
-often it was played. From the empty board, they count one sample for each distinct game. A seat is a player's place in
-the order of moves, and "the first agent" is the agent that a match names first.
+A game starts either on the empty board or from an opening in the book (the stored list of balanced starting positions).
+Each opening counts as one sample, however often it was played. So does each distinct game that starts on the empty
+board. A seat is a player's place in the order of moves, and "the first agent" is the agent that a match names first.
 """
 
 import math
@@ -51,9 +51,9 @@ def plausible_means(
     Each score counts `weight` times, and made-up `losses` and `wins` are added.
     """
     values, counts = np.unique(scores, return_counts=True)
-    # (draws, distinct scores + 2): random weights, of which the last two are for the made-up scores of 0 and 1.
-    weights = rng.gamma([*(weight * counts), losses, wins], size=(draws, len(values) + 2))
-    return weights @ np.array([*values, 0, 1]) / weights.sum(axis=1)
+    # Each row is one draw. It has a random weight for each distinct score, and then for the made-up scores 0 and 1.
+    random_weights = rng.gamma([*(weight * counts), losses, wins], size=(draws, len(values) + 2))
+    return random_weights @ np.array([*values, 0, 1]) / random_weights.sum(axis=1)
 
 
 def interval(scores: np.ndarray, draws: int = _DRAWS) -> tuple[float, float]:

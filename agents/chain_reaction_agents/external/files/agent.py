@@ -148,7 +148,7 @@ class FileAgent(RemoteAgent):
         elif self._origin:
             origin, slots = self._origin
             origin._ensure_real_agent()
-            self.file.call("seat", self._number, origin._number, slots)
+            self.file.call("seat", self._number, origin._number, slots)  # calls `with_slots` on the real origin
         else:
             self._make()
         self._home = process
@@ -169,10 +169,11 @@ class FileAgent(RemoteAgent):
     def __getstate__(self) -> dict[str, Any]:
         """The state to pickle. A copy made during games includes the agent's memory, so that it can continue them."""
         state = vars(self) | {"_home": None}
-        if self._origin and self._home and self.has_memory:
+        in_play = self._origin and self._home  # the proxy came from `with_slots`, and its real agent has been made
+        if in_play and self.has_memory:
             state["_saved"] = self._ask("save")
-        # A `one_by_one` agent calls a user's object, which may hold a random generator. So try to save that agent too.
-        elif self._origin and self._home and self.one_by_one:
+        elif in_play and self.one_by_one:
+            # Such an agent calls a user's object, which may hold a random generator. So try to save the agent too.
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
         return state

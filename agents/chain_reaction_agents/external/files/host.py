@@ -43,9 +43,10 @@ class Host:
         """
         self._generators.seed(0)  # so that every process of a file starts from the same random state
         module = loading.imported(file)
-        factory = functools.partial(loading.factory, file, module)
         if gives_heuristic_to:
             factory = functools.partial(loading.around_heuristic, file, module, gives_heuristic_to)
+        else:
+            factory = functools.partial(loading.factory, file, module)
         self._make = functools.partial(loading.make_from_file, factory, name, listed, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
@@ -63,6 +64,7 @@ class Host:
 
     def warm_up(self, number: int, rules: Rules) -> None:
         """Load the package's own compiled code now, so that loading it does not count as the agent's thinking time."""
+        # Using these members of `State` once loads their code. The results are not needed.
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
         state.legal_moves()
