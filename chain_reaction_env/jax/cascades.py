@@ -53,7 +53,8 @@ def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
     # that is out of range. Reading at that index gives an empty board, and writing to it does nothing.
     [which] = jnp.nonzero(_is_unsettled(grid, boards), size=few, fill_value=count)
     rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
-    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, _settled(grid, rest))
+    settled_rest = _settled(grid, rest)
+    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, settled_rest)
 
 
 def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:

@@ -159,24 +159,23 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
     """The number of pairs of neighbours with one cell in each set. The sets must be equal or disjoint."""
     this_east, _, this_south, _ = steps(grid, these)
     that_east, _, that_south, _ = steps(grid, those)
-    # Each pair is marked once: at its east cell in `across`, or at its south cell in `along`.
-    across = (this_east & those) | (that_east & these)
-    along = (this_south & those) | (that_south & these)
-    return count(across) + count(along)
+    # Each pair is marked once: a pair in a row at its east cell, and a pair in a column at its south cell.
+    in_rows = (this_east & those) | (that_east & these)
+    in_columns = (this_south & those) | (that_south & these)
+    return count(in_rows) + count(in_columns)
 
 
 @inlined
 def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     """The threats made by the mover of `p`. `chain` is the mover's best chain, and `other` is the opponent's."""
-    full = loaded(grid, p)
-    by_two = near_loaded(grid, p)[0]  # the cells that are at most two short
+    all_loaded = loaded(grid, p)
+    within_two = near_loaded(grid, p)[0]  # the cells that are at most two short
     spared = p.theirs & ~chain.hit
     safe = p.theirs & ~chain.reach
-    # `left` is the cells that would be loaded after the chain. Such a cell does not explode in the chain, and either is
-    # loaded now, or is two short and gets hit.
-    left = (full | (chain.hit & by_two)) & ~chain.exploding
+    # A cell is loaded after the chain if it does not explode, and either is loaded now or is two short and gets hit.
+    loaded_after = (all_loaded | (chain.hit & within_two)) & ~chain.exploding
     # The opponent answers from its spared cells, and can take the mover's cells, including those that were just hit.
-    answer = best_chains(grid, p, left, spared, p.mine | chain.hit) if chain.orbs else other
+    answer = best_chains(grid, p, loaded_after, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
         chain.orbs,  # orbs
         chain.second,  # second
@@ -185,19 +184,19 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
         orbs(p, spared),  # spared
         0 if spared or not p.theirs else grid.cells,  # wipes_out: the scaling turns `grid.cells` into UNITS
         answer.orbs,  # answer
-        CELL * count(left & spared & ~answer.exploding),  # loaded_left
+        CELL * count(loaded_after & spared & ~answer.exploding),  # loaded_left
         orbs(p, safe),  # safe_orbs
-        CELL * count(safe & full),  # safe_loaded
-        CELL * count(safe & by_two & ~full & neighbours(grid, p.mine)),  # safe_front
+        CELL * count(safe & all_loaded),  # safe_loaded
+        CELL * count(safe & within_two & ~all_loaded & neighbours(grid, p.mine)),  # safe_front
     )
 
 
 @routine
 def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
     """Add the mover's `Threats` and then the opponent's, starting at feature `first`."""
-    full = loaded(grid, p)
-    mine = best_chains(grid, p, full, p.mine, p.theirs)
-    theirs = best_chains(grid, p, full, p.theirs, p.mine)
+    all_loaded = loaded(grid, p)
+    mine = best_chains(grid, p, all_loaded, p.mine, p.theirs)
+    theirs = best_chains(grid, p, all_loaded, p.theirs, p.mine)
     threats = _threats(grid, p, mine, theirs)
     add(column, first, threats)
     add(column, first + len(threats), _threats(grid, swapped(p), theirs, mine))
@@ -257,7 +256,7 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     # cell, so `count(move & cells)` is 1 if the move is among `cells`, and otherwise 0.
     explodes, loads, _ = levels(grid, p, move)
     around = neighbours(grid, move)
-    full = loaded(grid, p)
+    all_loaded = loaded(grid, p)
     if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell
         loads = move
     return Move(
@@ -271,8 +270,8 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
         loads=float(count(loads)),
         explodes=float(count(explodes)),
         enemies=count(around & p.theirs) / 4,
-        loaded_enemies=count(around & p.theirs & full) / 4,
-        loaded_friends=count(around & p.mine & full) / 4,
+        loaded_enemies=count(around & p.theirs & all_loaded) / 4,
+        loaded_friends=count(around & p.mine & all_loaded) / 4,
     )
 
 

@@ -51,9 +51,10 @@ class AlphaZero(NamedTuple):
             outcome_if_not_won = expected if later is None else np.where(ended, expected, -later)
             outcome = np.where(won, 1, outcome_if_not_won)
             change = self.settings.trace * (outcome - expected)
-            later = np.clip(samples.values + change, -1, 1)
-            samples.values[:] = later
+            returns = np.clip(samples.values + change, -1, 1)
+            samples.values[:] = returns
             samples.move_values[rows, moves] += change
+            later = returns
 
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples from the replay buffer `window`, at random.

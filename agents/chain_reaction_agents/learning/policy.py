@@ -50,7 +50,11 @@ class PolicyTrainer(TorchTrainer):
         batches = np.array_split(self.rng.permutation(count), batch_count)
         positions_by_batch = map(self._games.positions.take, batches)
         grades = list(thread_map(self.teacher.values, positions_by_batch, self.threads))
-        losses, regrets = zip(*map(self._learn_and_move, batches, grades), strict=True)
+        losses, regrets = [], []
+        for batch, batch_grades in zip(batches, grades, strict=True):
+            loss, regret = self._learn_and_move(batch, batch_grades)
+            losses.append(loss)
+            regrets.append(regret)
         return count, {"loss": float(np.mean(losses)), "regret": float(np.mean(regrets)), "learning_rate": rate}
 
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:

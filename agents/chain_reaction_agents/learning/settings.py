@@ -36,9 +36,8 @@ def number(default: float | None, low: float, high: float, meaning: str) -> Any:
 
     The setting is an integer if both limits are integers.
     """
-    return dataclasses.field(
-        default=default, metadata={"help": meaning, "type": type(low + high), "range": (low, high)}
-    )
+    kind = int if isinstance(low, int) and isinstance(high, int) else float
+    return dataclasses.field(default=default, metadata={"help": meaning, "type": kind, "range": (low, high)})
 
 
 def by_observation(planes: float | None, features: float | None, low: float, high: float, meaning: str) -> Any:
@@ -72,7 +71,7 @@ class Settings:
 
     algo: ClassVar[str]
     trainer: ClassVar[str]  # The trainer's "module:class" in this folder. It is imported only when a run starts.
-    for_parties: ClassVar[bool] = False  # whether it can learn with three or more players
+    for_parties: ClassVar[bool] = False  # whether it can learn "party" games, which have three or more players
 
     rules: str = text("paper-5x5", "The rules: an id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
     # Each `number` takes the default, the lowest and highest values that are allowed, and the help.
@@ -294,11 +293,14 @@ class PPOSettings(NetworkSettings):
             wanted = self.usual_observation if rules.players == 2 else "planes"
         known = [kind for network in NETWORKS.values() for kind in network.observations]
         kind = one_of("observation", wanted, known)
-        for other in sized:
-            if kind not in other.observations:
-                given = " and ".join(map(argument, other.size))
-                own = " and ".join(map(argument, network_for(kind).size))
-                raise ValueError(f"{given} size the network for {other.observations[0]}: for {kind}, use {own}")
+        for network in sized:
+            if kind not in network.observations:
+                wrong_settings = " and ".join(map(argument, network.size))
+                right_settings = " and ".join(map(argument, network_for(kind).size))
+                raise ValueError(
+                    f"{wrong_settings} set the size of the network for {network.observations[0]}: "
+                    f"for {kind}, use {right_settings}"
+                )
         return kind_name(kind, rules)
 
 
@@ -353,8 +355,8 @@ class PolicySettings(NetworkSettings):
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # Each game gives one position at a time, and there are enough games to fill 16 batches. So many gradient steps
-        # pass between one position of a game and the next.
+        # Each game gives one position at a time, and there are enough games to fill 16 batches. This puts about 16
+        # gradient steps between one position of a game and the next.
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:

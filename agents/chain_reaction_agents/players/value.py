@@ -23,7 +23,7 @@ from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _INT16_MAX = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
-_MOST_CARRIED = 4  # how many results of `carried_to` an agent caches. Each takes up to 14 MB
+_MOST_CARRIED = 4  # how many copies of itself, adapted to other rules, an agent keeps. Each takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -63,8 +63,8 @@ class ValueAgent(Learned, AlphaBeta):
     def network(self, rules: Rules) -> ValueNetwork:
         if rules != self.rules:
             return self.carried_to(rules).network(rules)
-        tuples, hidden = _blank_view(self.layout, self.weights.hidden.shape[1])
-        return ValueNetwork(tuples._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
+        tables, hidden = _blank_view(self.layout, self.weights.hidden.shape[1])
+        return ValueNetwork(tables._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
         """Return an agent for other rules, whose weights are adapted from this agent's weights."""

@@ -33,7 +33,8 @@ from .names import OFFERS, built_in, own_agents, tidy_spec
 
 Result = TypeVar("Result")
 THINKING_SECONDS = 20
-_MAX_THINKERS = 16  # the most threads in each of `think`'s queues, and the most agents kept between moves
+_MAX_THINKERS = 16  # the most threads in each of `think`'s queues
+_MOST_KEPT = 16  # the most agents that are kept between moves
 _MOST_WATCHED = 1000  # the most files in a `.py` agent's folder that are watched for changes
 _POLL_SECONDS = 0.05
 # `perfect` is too slow to rate. It takes the rating of `search`, since it plays like `search` when it has no proof.
@@ -67,7 +68,8 @@ class Roster:
         self.closing = False  # once this is set, requests stop waiting for agents
         # The agents of games in progress, keyed by name, rules, seat and the moves up to the agent's last move.
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
-        # Each `.py` agent, keyed by name and `to_play`, with the `_listing` of its folder from when it was started.
+        # The running `.py` agents. The key is the agent's name, and True for playing or False for analysis. The value
+        # is the agent, and the modification times that the files in its folder had when it was started.
         self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
@@ -128,11 +130,14 @@ class Roster:
 
         The agent object that made this seat's last move is reused, since it may remember the game.
         """
-        # That object is stored under the moves up to and including its last one. Since then the opponents have made
-        # `back` moves. Some opponents may be out of the game, so each possible number is tried.
-        earlier_keys = ((name, state.rules, state.player, *moves[:-back]) for back in range(1, state.rules.players))
-        kept_agents = (self._playing.pop(key, None) for key in earlier_keys)
-        kept_agent = next(filter(None, kept_agents), None)
+        # That object is stored under the game's moves up to its own last move. Each opponent that is still in the game
+        # has moved once since then, so try every possible number of opponents.
+        kept_agent = None
+        for opponents in range(1, state.rules.players):
+            earlier_moves = moves[:-opponents]
+            kept_agent = self._playing.pop((name, state.rules, state.player, *earlier_moves), None)
+            if kept_agent:
+                break
         agent = kept_agent or self.agent(name, state.rules, seed, to_play=True)
         # Reseed the agent, and keep the rest of its state.
         BatchAgent.__init__(agent, seed)
@@ -140,7 +145,7 @@ class Roster:
         if cell not in state.legal_moves():
             raise illegal_move_error(agent.name, state, cell)
         self._playing[name, state.rules, state.player, *moves, cell] = agent
-        for abandoned in list(self._playing)[:-_MAX_THINKERS]:  # all but the most recently used agents
+        for abandoned in list(self._playing)[:-_MOST_KEPT]:  # all but the most recently used agents
             self._playing.pop(abandoned, None)
         return cell
 

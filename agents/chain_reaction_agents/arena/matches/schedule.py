@@ -121,8 +121,7 @@ class Conditions:
     def result(
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
     ) -> MatchResult:
-        # `met` is the share of the evaluation openings that training is likely to reach.
-        met = exposure(self.book) if self.part == "evaluation" else None
+        share_reached_in_training = exposure(self.book) if self.part == "evaluation" else None
         names = (entrants[0].name, entrants[1].name)
         agent = entrants[0].agent
         return MatchResult(
@@ -132,7 +131,7 @@ class Conditions:
             games,
             sprt,
             self.part,
-            met,
+            met=share_reached_in_training,
             observation=agent.observes(),
             weights=(agent.shipped_weights(self.rules), entrants[1].agent.shipped_weights(self.rules)),
             had_no_opponent=agent.had_no_opponent,
@@ -159,7 +158,9 @@ class Conditions:
         repeats = self.rules.players if paired else 1
         games += (-games) % repeats  # round up
         openings = self.openings if from_book else [()]
-        seed_sequence = np.random.SeedSequence([self.seed, from_book], spawn_key=[pairing] if pairing else [])
+        # `from_book` is part of the seed, so that games from the book and from the empty board get different seeds.
+        spawn_key = [pairing] if pairing else []  # pairing 0 gets the same seeds as a match outside a tournament
+        seed_sequence = np.random.SeedSequence([self.seed, from_book], spawn_key=spawn_key)
         seeds = seed_sequence.generate_state(games, np.uint64).tolist()
         fixtures = [Fixture(n, openings[(n // repeats) % len(openings)], seeds[n]) for n in range(games)]
         return Round(entrants, self.rules, self.max_moves, self.seed, forfeit, fixtures)
@@ -228,12 +229,14 @@ class Schedule(contextlib.ExitStack):
         except (AgentError, ConnectionError) as failure:
             games = self.scorebook.of(self._rounds)
             note = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
-            kind: type[MatchError] = MatchError
+            error_class: type[MatchError]
             if isinstance(failure, UnfitAgent):
-                kind = UnfitEntrant
-            elif not isinstance(failure, AgentError):
-                kind = ClusterError
-            error = kind(f"{failure}{note}")
+                error_class = UnfitEntrant
+            elif isinstance(failure, AgentError):
+                error_class = MatchError
+            else:
+                error_class = ClusterError
+            error = error_class(f"{failure}{note}")
             error.games = games
             self.scorebook.keep_only(games)
             raise error from failure

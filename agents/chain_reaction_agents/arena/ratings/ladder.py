@@ -74,16 +74,17 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
     ladder_rules = rules if has_ladder(rules) else Rules.paper()
     specs = rungs(ladder_rules, None if has_ladder(rules) else instant_depth(rules))
     ratings = ladder(ladder_rules)
-    rated = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
+    elos = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
     if has_ladder(rules) and score > 0.5:  # after a win, a `value` agent may be suggested, though it is not a rung
-        rated |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
+        elos |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
     opponent_elo = ratings[opponent].elo if opponent in ratings else 0
     lead = min(max(elo(score), -1000), 1000)
     # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
-    candidates = [spec for spec in rated if (rated[spec] - opponent_elo) * lead > 0 and spec != agent]
+    # So a candidate's lead over the opponent has the same sign as `lead`, and their product is positive.
+    candidates = [spec for spec in elos if (elos[spec] - opponent_elo) * lead > 0 and spec != agent]
     agent_elo = opponent_elo + lead
     if agent in ratings:
         agent_elo = ratings[agent].elo
     elif score == 0:  # the agent's rating may be anywhere from that estimate down to the rating of `random`
-        agent_elo = (agent_elo + rated["random"]) / 2
-    return min(candidates, key=lambda spec: abs(rated[spec] - agent_elo), default=None)
+        agent_elo = (agent_elo + elos["random"]) / 2
+    return min(candidates, key=lambda spec: abs(elos[spec] - agent_elo), default=None)

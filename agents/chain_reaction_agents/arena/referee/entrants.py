@@ -28,7 +28,7 @@ from . import fingerprints
 from .clock import Clock, Timed
 from .isolated import Isolated
 
-MEGABYTES = 4096
+MEGABYTES = 4096  # the default limit on the memory of a `.py` entrant
 _DEFAULT_MOVE_SECONDS = 10  # The time limit of a `.py` entrant, in a tournament that sets no limit of its own.
 _LONGEST_STEM = 150  # the most bytes in the stem of a log file's name
 
@@ -176,8 +176,9 @@ def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[En
 
     `agents` holds the entrants' agents in the form in which the caller gave them, such as specs or objects.
     """
-    entries = [source.file.resolve() for source in map(source_of, filter(is_spec, agents)) if source.file]
-    folders = fingerprints.Folders(entries)
+    sources = (source_of(agent) for agent in agents if is_spec(agent))
+    entrant_files = [source.file.resolve() for source in sources if source.file]
+    folders = fingerprints.Folders(entrant_files)
     return [
         entrant._replace(fingerprint=folders.fingerprint(entrant.file)) if entrant.file else entrant
         for entrant in entrants

@@ -102,7 +102,7 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
     """A function that makes a built-in agent with the file's `heuristic` function.
 
     In a spec such as "minimax:heuristic=mine.py", the parameter is a path. The agent is given the file's function in
-    place of that path.
+    place of that path. `*_` takes the two arguments that `make_from_file` passes to any factory, and ignores them.
     """
     function = vars(module).get("heuristic")
     if not callable(function):
@@ -154,11 +154,11 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
         return True
     if not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return False
-    known = {"seed", *given} - {"observation"}
+    can_be_supplied = {"seed", *given} - {"observation"}
     for parameter in signature_of(found).parameters.values():
         is_positional = parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
         is_required = parameter.default is parameter.empty
-        if is_positional and is_required and parameter.name.lower() not in known:
+        if is_positional and is_required and parameter.name.lower() not in can_be_supplied:
             return False
     return True
 

@@ -25,7 +25,7 @@ _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
 # A traceback frame is ours, and not the user's, if its file name starts with one of these.
 _OUR_FRAMES = "<frozen ", *(f"{package}{os.sep}" for package in _PACKAGES)
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT  # the disk is full, or the user's quota is used up
-_parsed = functools.cache(Rules.parse)
+_parse_rules = functools.cache(Rules.parse)
 
 
 class Failure(NamedTuple):
@@ -92,8 +92,8 @@ def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
 
 
 def unpacked(name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
-    """Rebuild the turns from the values that `packed` returned. `name` is the name of the rules."""
-    rules = _parsed(name)
+    """Rebuild the turns from the values that `packed` returned. `name` names the rules, as in "paper-5x5"."""
+    rules = _parse_rules(name)
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]
     bitboards, players, last_moves, noise, slots, identities = arrays

@@ -1,4 +1,8 @@
-"""Self-play for Stable-Baselines3, in which one model plays both sides and learns from both."""
+"""Self-play for Stable-Baselines3, in which one model plays both sides and learns from both.
+
+The next position's value belongs to the other player, so it must count against the mover. The callback corrects the
+model's buffer by giving that value a minus sign, which `negamax.py` calls "turning" a rollout or a transition.
+"""
 
 from collections import deque
 from typing import Any
@@ -57,11 +61,12 @@ class BothSidesCallback(BaseCallback):
         super().update_locals(locals_)
         # SB3 calls this method before any callback's `_on_step`. The buffer is corrected here, because another callback
         # may save the buffer in its `_on_step`.
-        self._turn_stored_transition()
+        self._correct_stored_transition()
 
     def _on_step(self) -> bool:
+        # The times differ if this `learn()` skipped `_on_training_start`, as SB3 does for some nested callbacks.
         if self._call != self.model.start_time:
-            raise _not_at_the_top()
+            raise _nested_callback_error()
         self._rewards.append(self.locals["rewards"].copy())
         self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
         # The opponent is sent away for only one step at a time. A callback is not told when `learn()` is interrupted,
@@ -71,7 +76,7 @@ class BothSidesCallback(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         if self._replay:
-            self._turn_stored_transition()
+            self._correct_stored_transition()
             return
         model: Any = self.model
         with torch.no_grad():
@@ -80,12 +85,12 @@ class BothSidesCallback(BaseCallback):
         self._rewards.clear()
 
     def _on_training_end(self) -> None:
-        self._play_both_sides(steps=0)
+        self._play_both_sides(steps=0)  # brings the opponent back at once
 
     def _play_both_sides(self, steps: int) -> None:
         self.training_env.env_method("play_both_sides", steps)
 
-    def _turn_stored_transition(self) -> None:
+    def _correct_stored_transition(self) -> None:
         """Correct the previous step's transition, which SB3 stores only after it has called `_on_step`."""
         if self._replay and self._rewards:
             self._replay.turn_newest()
@@ -109,7 +114,7 @@ class BothSidesCallback(BaseCallback):
     def _check_other_callbacks(self, callbacks: list[BaseCallback]) -> None:
         """Refuse to run inside an event callback, or beside another self-play callback."""
         if self not in callbacks:
-            raise _not_at_the_top()
+            raise _nested_callback_error()
         if sum(isinstance(each, BothSidesCallback | SelfPlayCallback) for each in callbacks) > 1:
             raise ValueError(
                 "BothSidesCallback plays with no opponent, so it cannot be combined with SelfPlayCallback or with "
@@ -151,7 +156,7 @@ def _flattened(callback: BaseCallback) -> list[BaseCallback]:
     return [each for inner in callback.callbacks for each in _flattened(inner)]
 
 
-def _not_at_the_top() -> ValueError:
+def _nested_callback_error() -> ValueError:
     return ValueError(
         "BothSidesCallback must see every step, so it cannot be inside another callback such as EveryNTimesteps: "
         "pass it to `learn` itself, alone or in a list"

@@ -73,4 +73,5 @@ class Periodic(BaseCallback):
         The model's own copy is one step old, because SB3 stores the new observation only after calling the callbacks.
         """
         facts = ModelFacts.of(self.model)
-        return facts if self._newest is None else facts._replace(last=self._newest)
+        newest_observation = self._newest
+        return facts if newest_observation is None else facts._replace(last=newest_observation)

@@ -63,6 +63,7 @@ def _read(run: Path) -> StoredRun:
     if path.suffix.lower() == ".json":
         settings, curve, version = read_curve(path)
         has_current_elo_scale = version >= 3
+        # A curve that does not know all of its model's settings asks to be grouped by its folder's name.
         if settings.pop(BY_FOLDER, None):
             settings["run"] = _without_number(path.parent)
     else:
