@@ -298,8 +298,7 @@ class PPOSettings(NetworkSettings):
                 wrong_settings = " and ".join(map(argument, network.size))
                 right_settings = " and ".join(map(argument, network_for(kind).size))
                 raise ValueError(
-                    f"{wrong_settings} set the size of the network for {network.observations[0]}: "
-                    f"for {kind}, use {right_settings}"
+                    f"{wrong_settings} size the network for {network.observations[0]}: for {kind}, use {right_settings}"
                 )
         return kind_name(kind, rules)
 
