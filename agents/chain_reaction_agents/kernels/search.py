@@ -14,7 +14,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
 from chain_reaction_env.kernels.chance import STRIDE, pick, scramble
-from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
+from chain_reaction_env.kernels.compiler import inlined, integer, kernel, pasted, routine
 from chain_reaction_env.kernels.game import (
     Bitboard,
     Grid,
@@ -85,7 +85,7 @@ def workspace() -> Workspace:
     return Workspace(np.zeros(1, _SEARCHER), np.zeros(_SLOTS, _ENTRY))
 
 
-@inlined
+@pasted
 def _score(grid: Grid, network: ValueNetwork | None, p: Bitboard) -> int:
     if network is None:
         return hybrid(grid, p)
@@ -211,7 +211,7 @@ def _negamax(
     return best
 
 
-@routine
+@pasted
 def think(
     grid: Grid, space: Workspace, network: ValueNetwork | None, p: Bitboard, budget: Budget, noise: np.uint64
 ) -> None:

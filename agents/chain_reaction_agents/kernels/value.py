@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.compiler import inlined, pasted, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid
 
 from .value_hidden import Hidden, correction, descend
@@ -20,7 +20,7 @@ class ValueNetwork(NamedTuple):
     hidden: Hidden
 
 
-@inlined
+@pasted
 def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, lookups_sum: np.float32) -> np.float32:
     """The lookups' sum plus the hidden layer's correction, if the network has a hidden layer."""
     if len(network.hidden.units) == 0:
@@ -40,7 +40,7 @@ def probability(log_odds: float | np.float32) -> float:
     return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
 
 
-@inlined
+@pasted
 def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: float, hidden_rate: float) -> float:
     """Update the hidden layer and the lookups for the last position evaluated.
 
@@ -52,7 +52,7 @@ def _adjust(network: ValueNetwork, lookups_sum: np.float32, error: float, rate: 
     return error
 
 
-@inlined
+@pasted
 def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """Take one gradient step on the cross-entropy, towards the win probability `target`.
 

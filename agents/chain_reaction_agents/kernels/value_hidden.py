@@ -19,7 +19,7 @@ import numpy as np
 
 from chain_reaction_env.kernels.cells import count, word_count
 from chain_reaction_env.kernels.chains import first_best_chain
-from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.compiler import pasted, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid, loaded, orbs
 
 from .lanes import WIDTH, constant, get, positive_part, put, total
@@ -46,7 +46,7 @@ def per_level(words: int) -> int:
     return 1 if words == 1 else _COARSE
 
 
-@inlined
+@pasted
 def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """The counts that the hidden layer sees.
 
@@ -82,7 +82,7 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     )
 
 
-@routine
+@pasted
 def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_sum: np.float32) -> np.float32:
     """The amount that the layer adds to `lookups_sum`. `tuples` must have just looked up the same position."""
     weights = hidden.weights
