@@ -205,7 +205,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         }
         if batch.both_sides:
             # A move that rewards any seat also rewards the mover. So if `reward` is 0, every seat's reward is 0.
-            info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(self.rules.players)
+            info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(batch.rules.players)
         if batch.shaping:
             info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
         return info

@@ -177,8 +177,8 @@ def caution(met: float | None) -> str:
     if met is None or met < UNSEEN:
         return ""
     return (
-        f"training meets {met:.0%} of the evaluation openings, since the board is too small or they are too "
-        "short, so a learned agent may score by memory"
+        f"training reaches {met:.0%} of the evaluation openings, since the board is too small or the openings are "
+        "too short, so a learned agent may score by memory"
     )
 
 

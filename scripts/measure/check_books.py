@@ -26,6 +26,6 @@ for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
         games = evaluate(agent, agent, 2 * len(book.evaluation), rules=rules, empty_games=0).games
         movers.append(f"{np.mean([game.score(game.opening % 2) for game in games]):.1%}")
     rows.append((rules, f"{min(lengths)} to {max(lengths)}", f"`{learner}`", *met, *movers))
-met_from = [f"Met from {start}" for start in ("training", "empty", "mixed")]
-header = "Book", "Plies", "Self-play by", *met_from, "Mover, Orb", "Mover, Cell"
+reached = "Reached from training openings", "Reached from the empty board", 'Reached with `start="mixed"`'
+header = "Book", "Plies", "Self-play by", *reached, "Mover, Orb", "Mover, Cell"
 print(Table("", header, rows).markdown())

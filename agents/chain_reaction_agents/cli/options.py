@@ -37,7 +37,7 @@ BookFile = Annotated[
     Path | None, Option("--book", help="An opening book made by `openings`. Default: the shipped book.")
 ]
 Part = Annotated[
-    str, Option(help="Which of the book's openings to play. Use evaluation, or for tuning use validation or training.")
+    str, Option(help="Which part of the book to play: evaluation for results, validation or training to tune.")
 ]
 CsvFile = Annotated[Path | None, Option("--csv", help="Write one row for each game to this new CSV file.")]
 Forfeit = Annotated[bool, Option("--forfeit", help="An agent that fails forfeits that game, and the match goes on.")]

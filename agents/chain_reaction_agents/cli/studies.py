@@ -129,7 +129,7 @@ def exploit(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Search for a game from the empty board that an agent loses.
+    """Search for a way to beat an agent, starting from the empty board.
 
     First, some built-in agents play against the agent. If none of them wins, a search takes the opponent's side. It
     tries every legal move, asks the agent for its answer to each, and goes on with the most promising games.

@@ -36,7 +36,8 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
     one_of("--seat", seat, range(rules.players))
     agents = [prepare(spec, rules) for _ in range(rules.players)]
     states = [State.initial(rules)]
-    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}. To name a cell, add its row and column labels.")
+    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}.")
+    print("A cell's number is the number beside its row plus the number above its column.")
     print("Type a cell's number, u to undo or q to quit.\n")
     while states[-1].winner is None and seat in states[-1].alive:
         state = states[-1]

@@ -138,7 +138,7 @@ class Standings(Report):
         yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))
         forfeits = [row for name in names for row in self._forfeit_rows(name)]
         if forfeits:
-            yield Table("Games forfeited: by whom, why, how many, and the first", (), forfeits)
+            yield Table("Games forfeited: by whom, why, how many, and the first error", (), forfeits)
         played = sum(len(match.games) for match in self.matches)
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]

@@ -111,7 +111,7 @@ class Loss(NamedTuple):
         if self.proven:
             sentences = [f"{self.player} never had a chance: the solver has proved each of its positions lost."]
         elif self.had_a_chance:
-            sentences = [f"No one move of {self.player} lost this game, in the opinion of {self.judge}."]
+            sentences = [f"No single move of {self.player} lost this game, in the opinion of {self.judge}."]
         else:
             sentences = [f"{self.player} never had a chance, in the opinion of {self.judge}."]
         if self.began_lost:

@@ -123,9 +123,9 @@ def place(
         rules: One of the four environment ids. By default a trained agent's own rules, or else paper 5x5.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
-        forfeit: Whether an agent that crashes or plays an illegal move loses that game. Otherwise that raises
+        forfeit: Whether an agent that crashes or plays an illegal move loses that game. If false, the failure raises
             `MatchError`.
-        move_seconds: A time limit for each move. With one, a late move or any other failure forfeits the game.
+        move_seconds: A time limit for each move. If it is set, a late move or any other failure forfeits.
         megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.

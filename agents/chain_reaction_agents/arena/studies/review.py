@@ -86,7 +86,7 @@ class Review(Report, Sequence[Mistake]):
         hopeless = sum(not loss.had_a_chance for loss in unblamed)
         others = {
             "With no chance at any move": hopeless,
-            "With no one move to blame": len(unblamed) - hopeless,
+            "With no single move to blame": len(unblamed) - hopeless,
             "By forfeit, or as a repeat of another game": self.losses - len(self.explained),
         }
         rows = [(f"By a move in the {phase}", f"{count:,}") for phase, count in self.by_phase.items()]

@@ -15,8 +15,8 @@ class Periodic(BaseCallback):
 
     The callback counts one model's steps over all the calls of `learn`. It starts afresh if it is given another model.
 
-    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. SB3 then calls only `_init_callback` and
-    `_on_step`, so a subclass must not rely on any other hook for essential work.
+    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. SB3 is then sure to call only
+    `_init_callback` and `_on_step`, so a subclass must not rely on any other hook for essential work.
     """
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:

@@ -20,7 +20,7 @@ function describeMove(game, { seat, played, better, before, after, proven, judge
 function describeHopes(game, { loser, judge, proven, had_a_chance: hadAChance }) {
   const who = withColour(game, loser);
   if (proven) return `${who} never had a chance: the solver has proved each of those positions lost.`;
-  if (hadAChance) return `No one move of ${who} lost this game, in the opinion of ${judge}.`;
+  if (hadAChance) return `No single move of ${who} lost this game, in the opinion of ${judge}.`;
   return `${who} never had a chance, in the opinion of ${judge}.`;
 }
 
