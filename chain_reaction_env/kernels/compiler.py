@@ -9,14 +9,15 @@ names of Numba that the disk cache uses.
 """
 
 import contextlib
+import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import overload, typeof_impl
 
 from . import notice  # noqa: F401 - importing it registers its listener
 
@@ -89,12 +90,31 @@ def pasted(function: Function) -> Function:
     return _compiled(function, inline="always")
 
 
+class _Portable:
+    """A Python function that compiled code sees as an `inlined` routine.
+
+    Numba's own `register_jitable` does the same, but compiles the function again for each kind of caller.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.compiled = inlined(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+@typeof_impl.register(_Portable)
+def _type_of_portable(value: _Portable, context: Any) -> Any:
+    return typeof_impl(value.compiled, context)
+
+
 def portable(function: Function) -> Function:
     """Like `inlined`, but the routine also stays a Python function, so that JAX can trace it.
 
     JAX cannot trace an `if` whose condition depends on the position, so the routine must not contain one.
     """
-    return register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(Function, functools.update_wrapper(_Portable(function), function))
 
 
 def specialised(compiled: Function, *arguments: Any) -> Function:
