@@ -20,18 +20,20 @@ class ValueNetwork(NamedTuple):
     hidden: Hidden
 
 
-@pasted
-def _corrected(grid: Grid, network: ValueNetwork, p: Bitboard, lookups_sum: np.float32) -> np.float32:
-    """The lookups' sum plus the hidden layer's correction, if the network has a hidden layer."""
-    if len(network.hidden.units) == 0:
-        return lookups_sum
-    return lookups_sum + correction(grid, network.hidden, network.tuples, p, lookups_sum)
-
-
 @routine
+def _forward(grid: Grid, network: ValueNetwork, p: Bitboard) -> tuple[np.float32, np.float32]:
+    """The lookups' sum, and the network's output, which adds the hidden layer's correction if there is such a layer."""
+    lookups_sum = look_up(grid, network.tuples, p)
+    if len(network.hidden.units) == 0:
+        return lookups_sum, lookups_sum
+    return lookups_sum, lookups_sum + correction(grid, network.hidden, network.tuples, p, lookups_sum)
+
+
+@pasted
 def logit(grid: Grid, network: ValueNetwork, p: Bitboard) -> np.float32:
     """The log-odds that the mover wins."""
-    return _corrected(grid, network, p, look_up(grid, network.tuples, p))
+    _, output = _forward(grid, network, p)
+    return output
 
 
 @inlined
@@ -59,14 +61,14 @@ def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: f
     Return the error, which is `target` minus the prediction. `rate` is the learning rate of the lookups, and
     `hidden_rate` is the learning rate of the hidden layer.
     """
-    lookups_sum = look_up(grid, network.tuples, p)
-    error = target - probability(_corrected(grid, network, p, lookups_sum))
+    lookups_sum, output = _forward(grid, network, p)
+    error = target - probability(output)
     return _adjust(network, lookups_sum, error, rate, hidden_rate)
 
 
 @routine
 def regress(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
     """Like `learn`, for a network whose `logit` predicts a plain number. The error is clipped to [-0.5, 0.5]."""
-    lookups_sum = look_up(grid, network.tuples, p)
-    error = min(max(target - float(_corrected(grid, network, p, lookups_sum)), -0.5), 0.5)
+    lookups_sum, output = _forward(grid, network, p)
+    error = min(max(target - float(output), -0.5), 0.5)
     return _adjust(network, lookups_sum, error, rate, hidden_rate)

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chain_reaction_env.kernels.cells import count, first_cell, has, read, rest, write
-from chain_reaction_env.kernels.compiler import inlined, routine
+from chain_reaction_env.kernels.compiler import inlined, pasted
 from chain_reaction_env.kernels.game import Bitboard, Grid, neighbours
 
 from .threats import chains
@@ -54,7 +54,7 @@ def _tally(grid: Grid, cells: int) -> int:
     return cells if grid.cells < TALLY_STEPS else cells * (TALLY_STEPS - 1) // grid.cells
 
 
-@routine
+@pasted
 def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     """The sum of the weights that the position `p` selects.
 
