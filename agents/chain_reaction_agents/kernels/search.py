@@ -36,6 +36,7 @@ from .value import ValueNetwork, logit
 WIN = 1_000_000  # a win is worth this minus the number of plies until the game ends
 DECIDED = WIN - 1000  # a value beyond this is a forced win or loss
 INFINITY = 2 * WIN
+_UNKNOWN = 2 * INFINITY  # stands for a value that is not in the transposition table
 SCORE_PER_LOGIT = 1000  # a network's log-odds are scaled by this
 MAX_PLIES = 64
 _HEARTBEAT_NODES = 1024  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
@@ -104,14 +105,16 @@ def _count_node(searcher: Row) -> None:
 
 
 @inlined
-def _any_of(searcher: Row, moves: Cells) -> Cells:
-    """A random one of `moves`, as a set.
+def _next_move(searcher: Row, candidates: Cells, ply: int) -> Cells:
+    """The one of `candidates` to try next, as a set.
 
     The root's moves are tried in a random order, because the search keeps the first of several equally good moves.
     If `searcher.noise` is 0, scrambling leaves it at 0, and the choice is always the lowest cell.
     """
+    if ply:
+        return lowest(candidates)
     searcher.noise = scramble(searcher.noise)
-    return only(moves, pick(searcher.noise, moves))
+    return only(candidates, pick(searcher.noise, candidates))
 
 
 @inlined
@@ -127,6 +130,35 @@ def _for_table(value: int, ply: int) -> int:
     return value
 
 
+@inlined
+def _recall(searcher: Row, entry: Row, key: np.uint64, depth: int, ply: int, alpha: int, beta: int) -> tuple[int, int]:
+    """Return the move to try first, and the position's value if the table settles it. Otherwise that is _UNKNOWN."""
+    if ply == 0:
+        return searcher.move, _UNKNOWN
+    if depth == 1 or entry.key != key:
+        return integer(searcher.killers[ply]), _UNKNOWN
+    value = _for_table(integer(entry.value), -ply)  # `-ply` undoes the conversion
+    # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
+    is_outside = value >= beta if entry.bound == _AT_LEAST else value <= alpha
+    is_usable = entry.depth >= depth and (entry.bound == _EXACT or is_outside)
+    return integer(entry.move), value if is_usable else _UNKNOWN
+
+
+@inlined
+def _remember(entry: Row, key: np.uint64, move: int, value: int, depth: int, ply: int, alpha: int, beta: int) -> None:
+    """Store the best move and the value that a search between alpha and beta has found."""
+    entry.key = key
+    entry.move = move
+    entry.value = _for_table(value, ply)
+    entry.depth = depth
+    if value >= beta:
+        entry.bound = _AT_LEAST
+    elif value <= alpha:
+        entry.bound = _AT_MOST
+    else:
+        entry.bound = _EXACT
+
+
 @routine
 def _negamax(
     grid: Grid,
@@ -139,50 +171,47 @@ def _negamax(
     alpha: int,
     beta: int,
 ) -> int:
-    """The value of an unfinished position, at depth 1 or more. It is meaningless once `searcher.stopped` is set."""
-    hint = searcher.killers[ply]  # the move to try first
-    key = fingerprint(p)
-    entry = transpositions[integer(key & np.uint64(_SLOTS - 1))]
-    if ply == 0:
-        hint = searcher.move
-    elif depth > 1 and entry.key == key ^ searcher.salt:
-        hint = entry.move
-        known = _for_table(integer(entry.value), -ply)  # `-ply` undoes the conversion
-        # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
-        usable = entry.bound == _EXACT or (known >= beta if entry.bound == _AT_LEAST else known <= alpha)
-        if usable and entry.depth >= depth:
-            return known
+    """The value of an unfinished position, at depth 1 or more. It is meaningless once `searcher.stopped` is set.
+
+    Numba works out this function's types again for each recursive call in it. So it is short, and has one such call.
+    """
+    digest = fingerprint(p)
+    entry = transpositions[integer(digest & np.uint64(_SLOTS - 1))]
+    key = digest ^ searcher.salt
+    hint, known = _recall(searcher, entry, key, depth, ply, alpha, beta)
+    if known != _UNKNOWN:
+        return known
 
     moves = legal(grid, p)
     blasts = p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
     first = only(moves, hint)
-    killer = only(moves, searcher.killers[ply] if ply else hint)  # the root uses no killer move, only its hint
-    best = -INFINITY
+    killer = only(moves, searcher.killers[ply]) if ply else first  # the root uses no killer move, only its hint
+    best = integer(-INFINITY)
     best_move = moves  # a placeholder, which the first move replaces
-    tried = 0
+    tried = integer(0)
     while moves and best < beta:
-        move = preferred(moves, first, captures, killer, blasts)
-        move = lowest(move) if ply else _any_of(searcher, move)
+        move = _next_move(searcher, preferred(moves, first, captures, killer, blasts), ply)
         moves = moves ^ move
         child = play(grid, p, move)
-        floor = max(alpha, best)
         _count_node(searcher)
         if lost(child):
             value = WIN - ply - 1
         elif depth == 1:
             value = -_score(grid, network, child)
         else:
-            # After the first move, a null-window search (beta = alpha + 1) is enough to show that a move is no better.
-            # Without a network, that search is one ply shallower for a `late` move: a non-capture tried third or later.
+            # After the first move, a probe with a null window (beta = alpha + 1) can show that a move is no better.
+            # Without a network, the probe is one ply shallower for a `late` move: a non-capture tried third or later.
+            floor = alpha if alpha > best else best
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
-            value = floor + 1  # the first move keeps this value, so it seems better and gets the full search below
-            reach = depth - (2 if late else 1)
-            if tried:  # this is not the first move
-                value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -floor - 1, -floor)
-            # A move that seems better gets the full search, unless a null window at full depth already gave a cut-off.
-            if value > floor and (value < beta or late or not tried):
-                value = -_negamax(grid, searcher, transpositions, network, child, depth - 1, ply + 1, -beta, -floor)
+            is_probe = tried > 0
+            while True:
+                reach = depth - 2 if is_probe and late else depth - 1
+                ceiling = floor + 1 if is_probe else beta
+                value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -ceiling, -floor)
+                if not is_probe or value <= floor or (value >= beta and not late):
+                    break
+                is_probe = False  # the move seems better, so it is searched again with the whole window
             if searcher.stopped:
                 return best
         tried += 1
@@ -192,22 +221,13 @@ def _negamax(
             if ply == 0:
                 searcher.move = first_cell(move)
                 searcher.value = value
-        if network is None and depth == 1 and not (move & blasts) and not (moves & blasts) and tried >= 2:
+        if network is None and depth == 1 and tried >= 2 and not ((move | moves) & blasts):
             break  # only quiet moves remain, and the heuristic sees little difference between them
 
     if best >= beta:
         searcher.killers[ply] = first_cell(best_move)
     if depth > 1:
-        entry.key = key ^ searcher.salt
-        entry.value = _for_table(best, ply)
-        entry.depth = depth
-        entry.move = first_cell(best_move)
-        if best >= beta:
-            entry.bound = _AT_LEAST
-        elif best <= alpha:
-            entry.bound = _AT_MOST
-        else:
-            entry.bound = _EXACT
+        _remember(entry, key, first_cell(best_move), best, depth, ply, alpha, beta)
     return best
 
 
