@@ -1,9 +1,12 @@
 import importlib.util
 import os
+import random
 import re
 import signal
 import sys
+import types
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -12,6 +15,19 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # they compile muc
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_chance(monkeypatch):
+    """What a test leaves unseeded draws the same numbers in every run, so that the test cannot fail now and then."""
+    entropy = random.Random(0)
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", entropy.getrandbits)
+    seeded_secrets = types.SimpleNamespace(token_bytes=entropy.randbytes)
+    monkeypatch.setattr("chain_reaction_env.episodes.generators.secrets", seeded_secrets)
+    random.seed(0)
+    np.random.seed(0)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)
 
 
 @pytest.fixture

@@ -181,9 +181,9 @@ def test_the_opponent_returns_after_ctrl_c_too(kind, resets):
 
 
 def test_every_checkpoint_can_go_on_against_an_opponent(tmp_path):
-    model = DQN("MlpPolicy", ChainReactionVecEnv(ID, 1, illegal_move="random"), buffer_size=50, learning_starts=2)
+    model = scripted_dqn(ChainReactionVecEnv(ID, 1, variant="classic"), script=range(8))  # nothing explodes
     model.learn(8, [CheckpointCallback(3, tmp_path, save_replay_buffer=True), BothSidesCallback()])
-    loaded = DQN.load(tmp_path / "rl_model_6_steps", ChainReactionVecEnv(ID, 1))
+    loaded = DQN.load(tmp_path / "rl_model_6_steps", ChainReactionVecEnv(ID, 1, variant="classic"))
     loaded.load_replay_buffer(tmp_path / "rl_model_replay_buffer_6_steps.pkl")
     assert loaded.gamma == 0.99
     assert targets_by_row(loaded, 5)[0] == pytest.approx([-0.99 * VALUE] * 5)
