@@ -19,9 +19,14 @@ from 1 to 2:
     4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the explosions stop
     .  2 .     . . .    . 1 .    . . .    . . .
 
-`party.py` adds what three or more players need, and `turns.py` serves code for any number of players. JAX also runs
-the functions marked `@portable`, but JAX cannot branch on a position. So wherever a condition depends on the position,
-those functions use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
+A larger board needs wider sets. So the functions that make a set take an existing one, only to copy its width:
+`nothing(p.mine)` is the empty set, and `only(p.mine, cell)` is the set that holds just `cell`.
+
+This file covers two players, and `party.py` covers three or more. Code that must work with any number of players calls
+`turns.py`, which chooses between the two.
+
+JAX also runs the functions marked `@portable`, but JAX cannot branch on a position. So wherever a condition depends on
+the position, those functions use `&`, `|` and `kept_if` in place of `and`, `or` and `if`.
 """
 
 import functools
@@ -269,4 +274,5 @@ def play(grid: Grid, p: Bitboard, move: Cells) -> Bitboard:
 
 @inlined
 def play_cell(grid: Grid, p: Bitboard, cell: int) -> Bitboard:
+    """Like `play`, but the move is a cell's number instead of a set that holds the cell."""
     return play(grid, p, only(p.mine, cell))

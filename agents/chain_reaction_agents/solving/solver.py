@@ -33,7 +33,7 @@ class Solution:
     state: State
     winner: int | None  # None if unknown
     move: int | None  # a winning move, if the player to move wins
-    nodes: int  # the positions that the search estimated
+    nodes: int  # how many positions the search looked at
     seconds: float
     stopped_by: str | None  # why the winner is unknown: "time", "memory" or "repetition"
     _prover: Prover = field(repr=False)
@@ -118,6 +118,7 @@ def solve(
     with contextlib.ExitStack() as cleanup:
         file = cleanup.enter_context(_claimed(checkpoint, resume, overwrite)) if checkpoint else None
         schedule = _resumed(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
+        # `attack` is the function that tries to prove one position, either on the cluster or in this process.
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
         max_work = math.inf if seconds else _WORK_PER_SLOT * slots
         show = cleanup.enter_context(progress_bar(progress))

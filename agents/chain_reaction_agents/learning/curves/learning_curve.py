@@ -155,8 +155,8 @@ class LearningCurve:
             if own.strip().lower() != str(value).lower():
                 raise ValueError(
                     f"this curve has {name}={own}, and the point would have {value}. Its points need the same rules, "
-                    "opponent and part: pass `rules`, call add() with a match that fits, or give the setting "
-                    "another name"
+                    "opponent and part: pass `rules`, or call add() with a match that fits. If your own setting "
+                    f"{name!r} means something else, rename it"
                 )
 
     def _resume(self, steps: int) -> None:
