@@ -33,8 +33,8 @@ def solve(
 ) -> None:
     """Find who wins with perfect play, or check a proof.
 
-    The answer is a win, a loss, or unknown if the budget runs out. With --out, the search is kept in OUT.search
-    until there is a proof.
+    The answer is a win, a loss, or unknown if the search ends without a proof. With --out, the search is kept in
+    OUT.search until there is a proof.
     """
     from chain_reaction_env import State
 
@@ -47,8 +47,9 @@ def solve(
     search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
     # Reserve `search_file` too, since this command deletes it once there is a proof.
-    may_exist = True  # the solver decides later whether to resume, replace or refuse an existing search
-    claim_outputs(context, may_exist, (search_file, SEARCH.mark))
+    # An existing search is not refused here. The solver decides whether to resume, replace or refuse it.
+    overwrite_search = True
+    claim_outputs(context, overwrite_search, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
     words = re.findall(r"[^\s,;\[\]]+", moves)
     if not all(word.isdecimal() for word in words):

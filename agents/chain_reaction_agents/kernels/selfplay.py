@@ -54,10 +54,12 @@ def play_and_learn(
     `positions` is how many positions to learn from in this call. The last game is played out even if it passes that
     number. Each game begins from a position that is drawn at random from `starts`.
     """
+    # Each of these arrays holds just one record, because Python passes a record to a kernel inside an array.
     grid = grids[0]
     searcher = space.searchers[0]
     learner = learners[0]
-    budget = Budget(integer(1), integer(2**62), np.inf)  # only depth 1, as a deeper search is not worth its cost
+    # Depth 1, with no limit on positions or time. A deeper search is not worth its cost.
+    budget = Budget(integer(1), integer(2**62), np.inf)
     goal = learner.positions + positions
     while learner.positions < goal:
         p = load(starts[below(draw(learner), len(starts))])

@@ -41,7 +41,8 @@ class AlphaZero(NamedTuple):
         """Turn the rollout's value targets into lambda-returns, in place.
 
         The search plays some poor moves only to explore, and such a move must not lower its position's value. So the
-        value is corrected only by the played move's TD error: how far its outcome exceeded the search's estimate of it.
+        value is corrected only by the TD error of the move played. That error is the return that followed the move,
+        minus the value that the search gave the move. The setting `trace` is the lambda.
         """
         rows = np.arange(len(reached))
         later = None  # the return of the next position, from the opponent's point of view

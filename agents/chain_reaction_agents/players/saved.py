@@ -42,7 +42,7 @@ def load_agent(
                 raise ValueError("a value agent has no temperature or simulations: give it a depth instead")
             agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
         elif depth is not None:
-            raise ValueError("a network takes no depth: if alphazero or klent trained it, pass simulations to search")
+            raise ValueError("a network takes no depth: one from alphazero or klent looks ahead if you set simulations")
         else:
             agent = NetworkAgent.from_contents(tensors, about, temperature, seed, simulations)
             if device is not None:
@@ -64,7 +64,7 @@ class ShippedFeatures(CompiledPolicy):
     name = "ppo-features"
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
-        # The first argument only fills the base class's `forward`, which is never called since `_scores` is overridden.
+        # The base class requires a `forward` function. `_scores` below never calls it, so we pass a placeholder.
         super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
         self.name = type(self).name  # replace the name that the base class has just set
         self.transfer = one_of("transfer", transfer, (False, True))

@@ -45,8 +45,8 @@ def compare(
 ) -> Comparison:
     """Say which of several ways of training gives better agents. All of them play the same openings.
 
-    Agents that play exactly the same games count as one seed. An agent from an unfinished training run is left out,
-    unless all the runs of its group are unfinished.
+    If two agents of a group make identical moves in every game, they are treated as copies, and count as one seed. An
+    agent from an unfinished training run is left out, unless all the runs of its group are unfinished.
 
     Args:
         groups: A dict from a name to a list of agents, one for each training seed. A verdict needs at least two seeds
@@ -56,7 +56,8 @@ def compare(
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        book: A `Book` or the path of one. By default the shipped book for the rules. If there is none, a book is
+            generated, and it is the same whatever `seed` is.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
@@ -103,10 +104,11 @@ def compare(
 
 
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
-    """Return the given rules, or else those of the first agent that has its own, and check the agents against them.
+    """Return the given rules, or else those of the first agent that has its own.
 
-    Checking them all now means that a mistake in any agent is reported before a game is played. The agents are loaded
-    one at a time and then dropped, because a loaded `.py` agent keeps a process running.
+    Every agent is loaded here, so that a missing or broken one is reported before a game is played. Once the rules are
+    known, each further agent is also checked against them. The agents are loaded one at a time and then dropped,
+    because a loaded `.py` agent keeps a process running.
     """
     for agent in map(as_batch_agent, agents):
         rules = rules or agent.own_rules()

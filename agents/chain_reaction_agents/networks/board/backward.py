@@ -107,7 +107,7 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
 def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
     """Compute the slope of each message that a cell sends, from the gates of all the cells that received it."""
     cells = len(slopes.moments)  # `moments` has one row for each cell, and no padding
-    width = len(slopes.used)  # `used` has one entry for each channel, including the padding
+    width = len(slopes.used)  # `used` has one entry for each channel
     for cell in range(cells):
         sides = read(links[SIDES, cell].cells)
         far = read(links[reversed_kind(kind), cell].cells)  # the cells that receive this cell's far message
@@ -123,29 +123,29 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
 
     Let x be a cell's standardised features, and g their slopes. The slope of the input is then
     (g - mean(g) - x * mean(g * x)) / standard deviation. The first loop stores the two means in `slopes.moments`, and
-    the second loop applies the formula.
+    also adds to the gradient of the LayerNorm's weights. The second loop applies the formula.
     """
     cells = len(s.moments)  # `moments` has one row for each cell, and no padding
-    width = len(s.used)  # `used` has one entry for each channel, including the padding
+    width = len(s.used)  # `used` has one entry for each channel
     for cell in range(cells):
         sums = constant(0)
         products = constant(0)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col)
             standard = standardised(s, cell, col)
-            _add(gradient.norm, col, slope * standard)
-            _add(gradient.norm, width + col, slope)
-            slope = slope * get(block.norm, col)
-            sums = sums + slope
-            products = products + slope * standard
+            _add(gradient.norm, col, slope * standard)  # the first row of `norm` is the LayerNorm's scale
+            _add(gradient.norm, width + col, slope)  # the second row is its shift
+            g = slope * get(block.norm, col)
+            sums = sums + g
+            products = products + g * standard
         slopes.moments[cell, 0] = total(sums) / width
         slopes.moments[cell, 1] = total(products) / width
     for cell in range(cells):
         mean_g = spread(slopes.moments, 2 * cell)  # the flat index of slopes.moments[cell, 0]
         mean_gx = spread(slopes.moments, 2 * cell + 1)
         for col in range(0, width, WIDTH):
-            slope = get(slopes.hidden, cell * width + col) * get(block.norm, col)
-            slope = slope - mean_g - mean_gx * standardised(s, cell, col)
+            g = get(slopes.hidden, cell * width + col) * get(block.norm, col)
+            slope = g - mean_g - mean_gx * standardised(s, cell, col)
             inverse_std = spread(s.moments, 2 * cell + 1)  # 1 over the standard deviation, stored by `normalise`
             _add(slopes.features, cell * width + col, slope * inverse_std)
 
@@ -173,12 +173,12 @@ def backwards(
     for i in range(len(output_slopes)):
         _copy(tape.before[i], s.features, cells)
         _copy(output_slopes[i], slopes.features, cells)
-        add_product(slopes.features, transposed.merge, slopes.hidden, False)
+        add_product(slopes.features, transposed.merge, slopes.hidden, False)  # overwrites `slopes.hidden`
         _back_through_gates(tape.own[i], tape.gates[i], s, slopes, gradient)
         _add_outer_products(s.hidden, slopes.features, gradient.merge, cells)
         _back_through_links(slopes, links[i], kind)
         normalise(transposed, s)  # The normalised features are not on the tape, so they are computed again.
         _add_outer_products(s.hidden, slopes.messages, gradient.messages, cells)
-        add_product(slopes.messages, transposed.messages, slopes.hidden, False)
+        add_product(slopes.messages, transposed.messages, slopes.hidden, False)  # overwrites `slopes.hidden`
         _back_through_norm(transposed, s, slopes, gradient)
         _copy(slopes.features, input_slopes[i], cells)
