@@ -10,7 +10,7 @@ from chain_reaction_env import Rules
 from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
-PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent, which searches to depth 5
+PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent: minimax at depth 5, which scores a leaf by counting cells
 # On one core, `train` takes about `_CELL_STEPS_A_MINUTE / rules.cells` steps in a minute.
 _CELL_STEPS_A_MINUTE = 4e7
 
@@ -76,7 +76,8 @@ def top_of_curriculum(rules: Rules) -> int:
 def top_of_ladder(rules: Rules) -> int:
     """The search depth of the strongest minimax agent in the ladder.
 
-    The ladder is the list of built-in agents with known ratings. `place` rates an agent by playing it against them.
+    The ladder is the list of built-in agents with known ratings. The function `place` rates a new agent from its games
+    against the ladder's agents.
     """
     if _has_few_moves(rules):
         return _by_cells(rules, {25: 9}, beyond=7)
@@ -84,7 +85,10 @@ def top_of_ladder(rules: Rules) -> int:
 
 
 def top_of_curve(rules: Rules) -> int:
-    """The greatest minimax depth for rating a learning curve's points. Going deeper would greatly slow a short run."""
+    """The greatest search depth that a minimax opponent may have in the games that rate the points of a learning curve.
+
+    A deeper opponent would greatly slow a short run.
+    """
     return _by_cells(rules, {25: 7}, beyond=5)
 
 
@@ -114,9 +118,9 @@ def is_chaotic(rules: Rules) -> bool:
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can train with large gradient steps and many random moves.
 
-    It cannot in classic games, because they are chaotic. Nor can it on large boards, because there each of the
-    network's lookup tables serves many groups of cells. Both kinds of game are also long, so a high rate of random
-    moves would put too many of them in one game.
+    It cannot in classic games, whose chain reactions make results hard to predict. Nor can it on large boards, because
+    there each of the network's lookup tables serves many groups of cells. Both kinds of game are also long, so a high
+    rate of random moves would put too many random moves in one game.
     """
     return _has_few_moves(rules, most_cells=25)
 

@@ -1,6 +1,7 @@
 """Helpers for the networks in PyTorch: converting weights to and from arrays, and playing on a device.
 
-A `Compiled` network runs only on the CPU. To play on a GPU, a network goes through PyTorch, with `TorchForward`.
+A `Compiled` network is a snapshot of the weights that is evaluated without PyTorch, and only on the CPU. To play on a
+GPU, a network goes through PyTorch, with `TorchForward`.
 """
 
 from typing import Any

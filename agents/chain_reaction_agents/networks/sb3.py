@@ -72,6 +72,8 @@ def chosen_moves(logarithms: Tensor, deterministic: bool) -> Tensor:
 
 
 class NetworkPolicy(MaskableActorCriticPolicy):
+    """A policy whose logits and values both come from one `Trunk`, made as `trunk(observation_space, **size)`."""
+
     def __init__(self, trunk: type[Trunk], size: dict[str, int], *args: Any, **kwargs: Any) -> None:
         if "use_sde" in kwargs:  # only the algorithms without action masks pass this argument
             raise ValueError(f"{type(self).__name__} needs MaskablePPO: from sb3_contrib import MaskablePPO")
@@ -82,20 +84,24 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Any) -> None:
         trunk_class = self.trunk
         self.mlp_extractor = trunk_class(self.observation_space, **self.size)  # type: ignore[assignment]
+        # The trunk already gives logits and values, so SB3's two output layers have nothing to do.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
+        # `lr_schedule` takes the fraction of training that remains, so 1 gives the initial rate.
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         """Return the chosen moves, the positions' values, and the log-probabilities of those moves."""
         logits, values = self.mlp_extractor(self.extract_features(obs))
-        logarithms = log_chances(logits, action_masks)
-        moves = chosen_moves(logarithms, deterministic)
-        return moves[:, 0], values, logarithms.gather(1, moves)[:, 0]
+        log_probabilities = log_chances(logits, action_masks)
+        moves = chosen_moves(log_probabilities, deterministic)
+        return moves[:, 0], values, log_probabilities.gather(1, moves)[:, 0]
 
     def logits_for(self, positions: Positions) -> Tensor:
         """The moves' logits, (n, cells). This works on any board, since no weight belongs to a particular cell."""
         network: Any = self.mlp_extractor.network
-        return network(torch.from_numpy(positions.observations(network.observation)).to(self.device))[0]
+        observations = torch.from_numpy(positions.observations(network.observation)).to(self.device)
+        logits, _ = network(observations)
+        return logits
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self.size

@@ -1,4 +1,8 @@
-"""Choosing an agent that evaluates positions quickly under any rules."""
+"""Choosing an agent that evaluates positions quickly under any rules.
+
+The choice is between two built-in agents, which both use alpha-beta search. The agent `value` scores the leaves with a
+learned network, and the agent `search` scores them with a hand-written heuristic.
+"""
 
 from chain_reaction_env import Rules
 

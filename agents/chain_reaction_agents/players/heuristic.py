@@ -1,4 +1,7 @@
-"""Compiling a user's heuristic function, and reporting the line at which it fails."""
+"""Compiling a user's heuristic function, and reporting the line at which it fails.
+
+The `minimax` agent calls the heuristic to score the positions at the leaves of its search.
+"""
 
 import functools
 import linecache
@@ -76,6 +79,7 @@ class Heuristic:
     def _compile(self) -> Any:
         """Compile the function into a C callback for the kernels, or raise a ValueError that explains the failure."""
         try:
+            # `extra_arguments` are the values of any parameters after the first two, such as their defaults.
             function, extra_arguments = for_numba(self.function, arguments=2)
 
             # A result of NaN tells the kernel to call `value` instead, which reports the error.
@@ -160,6 +164,7 @@ class Judges:
     def __init__(self, heuristic: Heuristic, rules: Rules) -> None:
         self.array = np.zeros(1, JUDGE)
         judge = self.array[0]
+        # `board` is a view of the record, into which the search writes each position that it wants scored.
         board = judge["board"][: rules.cells].reshape(rules.rows, rules.cols)
         # This attribute keeps the function alive, since the array stores only its address.
         self._plain = functools.partial(heuristic.value, board, rules.critical_mass)

@@ -22,7 +22,8 @@ class MCTS(CompiledAgent):
         self.simulations = whole("simulations", simulations, 1, 10**7)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self._search(positions, noise)[0]
+        moves, _ = self._search(positions, noise)
+        return moves
 
     def move_values(self, state: State) -> dict[int, float]:
         """Each move's share of the visits, in the search that `select_move` would run now."""
@@ -32,14 +33,15 @@ class MCTS(CompiledAgent):
 
     def _search(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the chosen moves, of shape (n,), and the visit counts, of shape (n, cells)."""
-        cells = blank_moves(positions, noise)
+        moves = blank_moves(positions, noise)
         rules = positions.rules
         # Each position gets a record for the state of its search. The position's noise seeds the random playouts.
         searchers = np.zeros(len(noise), mcts.SEARCHER)
         searchers["rng"] = noise
         searchers["player"] = positions.players
+        # A tree has its root and at most one node for each simulation. All the searches reuse this one array.
         nodes = np.empty(self.simulations + 1, mcts.node_dtype(rules.words))
         visits = np.zeros((len(positions), rules.cells), np.int64)
         for i in range(len(positions)):
-            cells[i] = mcts.grow(rules.grid, positions.bitboards[i : i + 1], searchers[i : i + 1], nodes, visits[i])
-        return cells, visits
+            moves[i] = mcts.grow(rules.grid, positions.bitboards[i : i + 1], searchers[i : i + 1], nodes, visits[i])
+        return moves, visits

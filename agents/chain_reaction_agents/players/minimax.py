@@ -60,7 +60,9 @@ def minimax_values(
     """Each position's minimax value for its mover. Values between alpha and beta are exact. A win is `WIN` or more."""
     rules = positions.rules
     out = np.empty(len(positions), np.int64)
-    minimax.values(rules.grid, *workspace(rules, heuristic), None, positions.bitboards, depth, alpha, beta, out)
+    searcher, cache = workspace(rules, heuristic)
+    no_judges = None
+    minimax.values(rules.grid, searcher, cache, no_judges, positions.bitboards, depth, alpha, beta, out)
     return out
 
 
@@ -110,6 +112,7 @@ class Minimax(CompiledAgent):
             return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_array(judges))
         if self.threads > 1:
             for i, state in enumerate(positions):
+                # `earliest` breaks the tie between the best moves in the same way as the search on one thread.
                 moves[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
         else:
             minimax.choose(rules.grid, searcher, cache, _array(judges), positions.bitboards, self.depth, noise, moves)
@@ -173,7 +176,7 @@ class Minimax(CompiledAgent):
         rules = state.rules
         self.check_rules(rules)
         if rules.players > 2:
-            judges = self._workspace(rules)[2]
+            _, _, judges = self._workspace(rules)
             return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
         best = 1 - INFINITY  # the best value so far. The 1 makes `beta` below start at exactly INFINITY
 

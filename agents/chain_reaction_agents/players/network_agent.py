@@ -105,7 +105,7 @@ class NetworkAgent(Learned, CompiledPolicy):
         self.check_rules(turns.positions.rules)
         if self.simulations and not self.temperature:
             return searching(self.forward, self.simulations).select_moves(turns.positions, turns.noise)
-        return super().take_turns(turns)
+        return super().take_turns(turns)  # chooses or samples a move from `_scores`
 
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
@@ -114,5 +114,5 @@ class NetworkAgent(Learned, CompiledPolicy):
         """
         if not self.simulations:
             return self.forward(turns.positions).logits
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore"):  # an illegal move has the probability 0, whose logarithm is -inf
             return np.log(searching(self.forward, self.simulations).search(turns.positions).policy)

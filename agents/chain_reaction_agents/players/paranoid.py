@@ -1,4 +1,4 @@
-"""The paranoid search, which `minimax` and `search` use in games of three or more players.
+"""The paranoid search, which the agents `minimax` and `search` use in games of three or more players.
 
 It assumes that all the opponents work together against the player who is searching.
 """
@@ -13,6 +13,7 @@ from chain_reaction_env.agents.base import blank_moves
 from ..kernels import paranoid
 
 UNLIMITED = 2**62  # a budget of nodes that never runs out
+# The ways to score a leaf. The agent `minimax` counts orbs or cells, and "threats" is the agent `search`'s heuristic.
 _HEURISTICS = {"orb": paranoid.ORBS, "cell": paranoid.CELLS, "threats": paranoid.THREATS}
 
 
@@ -30,10 +31,10 @@ def choose(
     `noise` has a random number for each position, which breaks ties. `judges`, if it is given, holds a user's
     heuristic, which scores the leaves in place of `heuristic`.
     """
-    cells = blank_moves(positions, noise)  # the kernel fills this array
+    moves = blank_moves(positions, noise)  # the kernel fills this array
     searcher = _searcher(heuristic, nodes, seconds)
-    paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, cells)
-    return cells
+    paranoid.choose(positions.rules.grid, searcher, judges, positions.bitboards, depth, noise, moves)
+    return moves
 
 
 def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | None = None) -> dict[int, int]:

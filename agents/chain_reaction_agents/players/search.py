@@ -1,4 +1,8 @@
-"""The `search` agent, and the alpha-beta base class that it shares with the `value` agent."""
+"""The `search` agent, and the alpha-beta base class that it shares with the `value` agent.
+
+The `search` agent scores the leaves with a hand-written heuristic, and the `value` agent with a learned network. A
+position's "noise" is a random number that breaks ties between moves.
+"""
 
 import copy
 import math
@@ -39,6 +43,7 @@ class AlphaBeta(CompiledAgent):
         raise ValueError(f"agent {self.name!r} has no PyTorch form: take a neural one, such as klent or ppo-features")
 
     def check_rules(self, rules: Rules) -> None:
+        # A budget of nodes or seconds ends a search of any depth. Without one, too deep a search would never finish.
         if self.nodes == paranoid.UNLIMITED and self.seconds == math.inf:
             check_depth(self.depth, rules)
 
@@ -50,7 +55,8 @@ class AlphaBeta(CompiledAgent):
         children, parents, cells = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
         no_noise = np.zeros(len(cells), np.uint64)
-        values[parents, cells] = -self._search(children, self.depth - 1, no_noise).values
+        opponents_values = self._search(children, self.depth - 1, no_noise).values
+        values[parents, cells] = -opponents_values
         return values
 
     def position_values(self, positions: Positions) -> np.ndarray:
@@ -130,4 +136,4 @@ class Search(AlphaBeta):
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
     def _estimate(self, value: float) -> str:
-        return f"{value / 100:+.1f}"
+        return f"{value / 100:+.1f}"  # the lead in orbs

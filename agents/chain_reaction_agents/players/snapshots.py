@@ -92,7 +92,7 @@ class _Copier:
         # The copy gets its own globals (`names`) and closure variables (`cells`), which are filled in below.
         names = {key: function.__globals__[key] for key in ("__name__", "__builtins__") if key in function.__globals__}
         cells = tuple(types.CellType() for _ in function.__closure__ or ())
-        twin = types.FunctionType(function.__code__, names, function.__name__, None, cells)
+        twin = types.FunctionType(function.__code__, names, function.__name__, closure=cells)
         twin.__defaults__ = self.copy_of(function.__defaults__)
         if function.__kwdefaults__ is not None:
             twin.__kwdefaults__ = dict(function.__kwdefaults__)
@@ -120,7 +120,8 @@ class _NumbaCopier(_Copier):
             return tuple(map(self.copy_of, value))
         if type(value) is dict and value and _are_numbers(value.values()) and all(type(key) is str for key in value):
             fields = [(key, np.asarray(number).dtype) for key, number in value.items()]
-            return np.array([tuple(value.values())], fields)[0]
+            [record] = np.array([tuple(value.values())], fields)
+            return record
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:

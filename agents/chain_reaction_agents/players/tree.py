@@ -56,7 +56,8 @@ def tree_search(
         noise: One random uint64 for each position, from which the root samples its moves. With None the search does not
             explore.
         considered: The greatest number of moves that the search considers at the root.
-        value_scale: A value is given `value_scale * (50 + the highest visit count)` times the weight of a logit.
+        value_scale: How much values count against logits. A move's value is multiplied by
+            `value_scale * (50 + the highest visit count)`, and is then added to the move's logit.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Returns:
@@ -100,7 +101,8 @@ class TreeSearchAgent(BatchAgent):
             the player to move.
         simulations: How many positions are added to each tree.
         considered: The greatest number of moves that the search considers at the root.
-        value_scale: A value is given `value_scale * (50 + the highest visit count)` times the weight of a logit.
+        value_scale: How much values count against logits. A move's value is multiplied by
+            `value_scale * (50 + the highest visit count)`, and is then added to the move's logit.
         rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
 
     Example:
@@ -143,7 +145,10 @@ class TreeSearchAgent(BatchAgent):
 def _search(
     roots: Positions, evaluator: Evaluator, simulations: int, gumbels: np.ndarray, settings: np.ndarray
 ) -> Found:
-    """Search from all the roots together, with one tree for each root."""
+    """Search from all the roots together, with one tree for each root.
+
+    In each tree, node 0 is the root, and simulation number s may add node s + 1. `settings` is an array of one record.
+    """
     rules = roots.rules
     games = len(roots)
     shape = games, simulations + 1, rules.cells
@@ -175,7 +180,7 @@ def _search(
             raise ValueError("the evaluator must give finite logits, and values from -1 to 1: squash them with tanh")
 
     if games:
-        evaluate(0, np.arange(games), roots[:])
+        evaluate(node=0, among=np.arange(games), positions=roots[:])  # the evaluator gets a copy of the roots
     for simulation in range(simulations if games else 0):  # an empty batch needs no simulations
         leaves = gumbel.Leaves(
             games=np.empty(games, np.int64),

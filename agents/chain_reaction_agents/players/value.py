@@ -63,7 +63,8 @@ class ValueAgent(Learned, AlphaBeta):
     def network(self, rules: Rules) -> ValueNetwork:
         if rules != self.rules:
             return self.carried_to(rules).network(rules)
-        tables, hidden = _blank_view(self.layout, self.weights.hidden.shape[1])
+        units = self.weights.hidden.shape[1]
+        tables, hidden = _blank_view(self.layout, units)
         return ValueNetwork(tables._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
@@ -97,7 +98,7 @@ class ShippedValue(AlphaBeta):
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
 
     def check_rules(self, rules: Rules) -> None:
-        self._file(rules)
+        self._file(rules)  # raises a ValueError if no shipped network may play these rules
         super().check_rules(rules)
 
     def network(self, rules: Rules) -> ValueNetwork:

@@ -5,8 +5,13 @@ which groups there are, which of them share a lookup table (a lookup, for short)
 of weights.
 
 The array begins with one table that belongs to no group. It has TALLIES entries, and is indexed by three counts of
-cells on the whole board, the "tallies". `kernels/value_lookups.py` explains how each table is indexed, and
-`kernels/value_hidden.py` explains the rows of the hidden layer.
+cells on the whole board, the "tallies". In a group, each cell's contents are given by a code, of which there are CODES.
+`kernels/value_lookups.py` explains how each table is indexed.
+
+A small hidden layer adds a correction to the sum of the weights that were looked up. The layer is one matrix, with a
+column for each unit. The row OUTPUT holds the units' output weights, and the row OF_SUM their weights for that sum. The
+rows from FIRST_COUNT on are for counts, such as the number of orbs, and the rows from GROUPS on are for groups of
+cells. `kernels/value_hidden.py` has the details.
 """
 
 import itertools
@@ -72,7 +77,7 @@ class ValueWeights(NamedTuple):
         hidden = self.hidden.copy()
         lookups[:TALLIES] += offset  # every position uses exactly one tally entry, so the offset is added once
         hidden[OUTPUT] *= slope
-        hidden[OF_SUM] /= slope
+        hidden[OF_SUM] /= slope  # the lookups' sum has been scaled, but the hidden units' inputs must stay the same
         # The offset also reaches the hidden layer, through the row OF_SUM, and must be cancelled there. Every position
         # uses exactly one of the LEVELS rows that start at FIRST_COUNT, so subtract it from all of those rows.
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
@@ -102,6 +107,7 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
     """The group's setting on the turned board, and its cells in that setting's order."""
     edges_explode_sooner = rules.traits.lighter_rim
     max_gap = 1 if edges_explode_sooner else 2  # a greater distance from an edge counts as this distance
+    # Find the edges of the turned board. The corner (0, 0) stays put, and a flip makes the far corner's index negative.
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
     top, bottom = sorted((0, far_row))
     left, right = sorted((0, far_col))
@@ -214,9 +220,9 @@ class Layout:
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
         lookups[:TALLIES] = weights.lookups[:TALLIES]
         hidden[:FIRST_COUNT] = weights.hidden[:FIRST_COUNT]
-        counts = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
+        count_rows = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
         levels = _matching_levels(self.rules, other.rules)
-        hidden[FIRST_COUNT:GROUPS] = counts[:, levels].reshape(COUNTS * LEVELS, -1)
+        hidden[FIRST_COUNT:GROUPS] = count_rows[:, levels].reshape(COUNTS * LEVELS, -1)
         groups_here = sum(1 for shape in other.shapes for _ in _groups(self.rules, shape))
         groups_there = len(other._offsets)
         scale = groups_there / max(groups_here, 1)
@@ -233,7 +239,7 @@ class Layout:
     def network(self, weights: ValueWeights) -> ValueNetwork:
         """Return a network that shares `weights`, and has its own scratch arrays for use by one thread."""
         # The scratch arrays start as for an empty board, on which each group uses the first entry of its lookup.
-        entries = np.array([*self._offsets, 0], np.uint32)
+        entries = np.array([*self._offsets, 0], np.uint32)  # the last item is the index into the tallies' table
         codes = np.zeros(1, shown_dtype(self.rules.words))
         rows = np.zeros(COUNTS + self._hidden_groups, np.int64)
         units = np.zeros(weights.hidden.shape[1], np.float32)

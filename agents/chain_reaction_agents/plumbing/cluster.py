@@ -99,6 +99,7 @@ class Cluster(contextlib.ExitStack):
         """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
         with self._explained():
+            # An event is a pair: a timestamp, and the bytes that `_send` logged.
             self._client.subscribe_topic(topic, lambda event: function(pickle.loads(event[1])))
         return functools.partial(_send, topic)
 
@@ -114,7 +115,7 @@ class Cluster(contextlib.ExitStack):
                 try:
                     return task.result(seconds)
                 except TimeoutError:
-                    if task.status == "error":
+                    if task.status == "error":  # the task itself raised the TimeoutError
                         raise
             seconds *= 2  # the result may just be large, so allow more time
 
@@ -141,7 +142,8 @@ class Cluster(contextlib.ExitStack):
         # A function is sent to a machine by name, so a machine that lacks this package cannot run `release()`. Each
         # machine is therefore asked first for the version, which needs only the standard library.
         version = functools.partial(metadata.version, PACKAGE)
-        for ask, ours in (version, version()), (release, release()):
+        checks = [(version, version()), (release, release())]  # a function to run there, and its result here
+        for ask, ours in checks:
             found = self._client.run(ask, on_error="return")
             try:
                 found["the scheduler"] = self._client.run_on_scheduler(ask)

@@ -16,7 +16,7 @@ class _Heartbeat(event.Listener):
 
 
 def heartbeats_while_compiling() -> contextlib.AbstractContextManager[None]:
-    """A context in which `stoppable` work can be stopped after each of the compiler's passes.
+    """A context in which a function that was wrapped by `threads.stoppable` can be stopped between compiler passes.
 
     After each pass, `heartbeat` raises Stopped if this thread has been told to stop.
     """

@@ -81,7 +81,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=across)
     last_xs = [x[-1] for _, x, *_ in lines["score"]]
-    if max(last_xs) > 20 * min(last_xs):
+    if max(last_xs) > 20 * min(last_xs):  # on a linear axis, the shortest line would be too short to read
         panels[-1].set_xscale("log")
     if any(label for label, *_ in lines["score"]):
         panels[measures.index("score")].legend(fontsize="small")
@@ -92,17 +92,18 @@ def ratings(
     rows: Sequence[tuple[str, float, float, float]], title: str, elo_name: str, path: FilePath, overwrite: bool
 ) -> None:
     """Plot the ratings with their intervals, and save the picture. `rows` are (name, Elo, low, high), best first."""
+    # The y axis runs upwards, so the rows are reversed to put the best agent at the top.
     names, elos, lows, highs = zip(*reversed(rows), strict=True)
-    axes = new_axes(1.2 + 0.3 * len(rows))
+    axes = new_axes(height=1.2 + 0.3 * len(rows))
     axes.axvline(0, color=ORANGE, linestyle="--")
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
-    # The rows are drawn from the bottom up, so the last row has rank 1.
+    # Each label starts with the agent's rank. The last of `names` has rank 1.
     labels = [f"{len(names) - row}. {_shortened(name)}" for row, name in enumerate(names)]
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
-    # Matplotlib warns if the font lacks a character of a name. The rank still identifies the agent, so hide that.
+    # Hide Matplotlib's warning that the font lacks a character of a name, since the rank still identifies the agent.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         save(axes.figure, path, overwrite)

@@ -1,8 +1,9 @@
 """The networks that guide the solver's search.
 
-At first the guide is a shipped value network. Later, the solver trains cost networks, which start from that network's
-weights and estimate how large a proof will be. A position's "cost" is the logarithm of that size. The "attacker" is the
-player whose win is to be proved, and the other player is the defender.
+At first the guide is a shipped value network, which estimates the mover's odds of winning. Later, the solver trains
+cost networks, which start from the value network's weights and estimate how large a proof will be. A position's "cost"
+is the logarithm of that size. The "attacker" is the player whose win is to be proved, and the other player is the
+defender.
 """
 
 import functools
@@ -29,7 +30,7 @@ _HIDDEN_RATE = 0.007  # the learning rate of the hidden layer
 def by_value(rules: Rules) -> Guides:
     """Return guides that use the shipped value network. They are for the calling thread only."""
     network = _value_for(rules).network(rules)
-    return Guides(network, network)
+    return Guides(attacking=network, defending=network)
 
 
 def _value_for(rules: Rules) -> ValueAgent:
@@ -63,7 +64,7 @@ class Costs:
         return Guides(*map(self.layout.network, self.weights))
 
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
-        """Train the networks, and return the estimated cost of the root.
+        """Train the networks on games played from `root`, which holds one position, and return its estimated cost.
 
         Each seed gets a thread, and `work` is the number of moves that each thread evaluates. The learning rate falls
         as `progress` goes from 0 to 1.

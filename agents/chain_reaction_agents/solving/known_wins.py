@@ -48,7 +48,8 @@ class KnownWins:
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
         self.nodes = nodes
-        # Each `Proof` here serves only as a table from positions to winning moves, for either player.
+        # Each `Proof` here serves only for its `replies`, a table from positions to winning moves. The table holds both
+        # players' wins, so the proof's `moves` and `winner` are mere placeholders.
         self._kept: dict[Rules, Proof] = {}
 
     def winning_move(self, state: State) -> int | None:

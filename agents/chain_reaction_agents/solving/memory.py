@@ -58,15 +58,15 @@ class Memory:
 
         `guesses` is the expected total number of guesses, and `wins` is the expected number of further wins.
         """
-        slots = self._grown(len(self.guesses), guesses)
-        if slots > len(self.guesses):
+        guess_slots = self._grown(len(self.guesses), guesses)
+        if guess_slots > len(self.guesses):
             old = self.guesses
-            self.guesses = np.zeros(slots, GUESS)
+            self.guesses = np.zeros(guess_slots, GUESS)
             remember_all(self.guesses, old)
-        slots = self._grown(len(self.wins.marks), self.won + wins)
-        if slots > len(self.wins.marks):
+        win_slots = self._grown(len(self.wins.marks), self.won + wins)
+        if win_slots > len(self.wins.marks):
             known = self.wins
-            self.wins = _no_wins(slots, self.wins.boards.dtype)
+            self.wins = _no_wins(win_slots, self.wins.boards.dtype)
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
@@ -78,11 +78,12 @@ class Memory:
     def findings(self, most_guesses: int) -> Findings:
         """Return all the wins, and up to about `most_guesses` of the guesses that took the most work."""
         work = self.guesses["work"]
-        used = self.wins.marks != 0
-        # Sample about a million slots. Slots are filled at random, so the sample is representative.
+        # Find the amount of work that about `most_guesses` guesses exceed, from a sample of about a million slots.
+        # Slots are filled at random, so the sample is representative.
         sample = work[:: max(1, len(work) >> 20)]
-        least = np.quantile(sample, max(0, 1 - most_guesses / len(work)))
-        return Findings(self.guesses[work > least], Wins(self.wins.marks[used], self.wins.boards[used]))
+        threshold = np.quantile(sample, max(0, 1 - most_guesses / len(work)))
+        used = self.wins.marks != 0
+        return Findings(self.guesses[work > threshold], Wins(self.wins.marks[used], self.wins.boards[used]))
 
     def absorb(self, findings: Findings) -> None:
         """Add another search's findings to this memory.

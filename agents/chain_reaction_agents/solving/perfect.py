@@ -15,7 +15,7 @@ from .known_wins import QUICK_SOLVE_NODES, KnownWins
 
 
 class Perfect(CompiledAgent):
-    """Plays a proven win if it knows one, and otherwise plays like `search`.
+    """Plays a proven win if it knows one, and otherwise plays like the alpha-beta agent `search`.
 
     It looks for a win in the proof that comes with the package. Failing that, it runs the solver. `nodes` is the
     number of positions that the solver may store.

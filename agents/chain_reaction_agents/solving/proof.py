@@ -66,12 +66,12 @@ class Proof:
 
     def reply(self, state: State) -> int | None:
         """The strategy's move, if it has one for this position."""
-        [key], [cells] = self._oriented(_letters(Positions.of([state])))
-        return int(cells[self.replies[key]]) if key in self.replies else None
+        [key], [original_cells] = self._oriented(_letters(Positions.of([state])))
+        return int(original_cells[self.replies[key]]) if key in self.replies else None
 
     def unanswered(self, positions: Positions) -> Positions:
         """Return the positions that the strategy has no move for, keeping only one from each set of symmetric twins."""
-        keys = self._oriented(_letters(positions))[0]
+        keys, _ = self._oriented(_letters(positions))
         index_by_key = {key: i for i, key in enumerate(keys) if key not in self.replies}
         return positions.take(list(index_by_key.values()))
 
@@ -93,7 +93,9 @@ class Proof:
         if start.over()[0]:
             raise ValueError("the proof starts from a finished game")
         defender_starts = bool(start.players[0] != self.winner)
-        roots = _defences(start)[0] if defender_starts else start
+        roots = start  # the first positions in which the winner is to move
+        if defender_starts:
+            roots, _ = _defences(start)
         sources, targets, reached = self._walk(roots)
         turns, line_on_cycle = _longest_path(sources, targets, len(self.replies))
         if line_on_cycle is not None:
@@ -117,7 +119,8 @@ class Proof:
             PROOF.check_size(path)
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
             # An empty file is read as the header `null`, which fails the check of the header.
-            proof = cls._from_header(next(lines, (0, "null"))[1])
+            _, header = next(lines, (0, "null"))
+            proof = cls._from_header(header)
             while batch := list(itertools.islice(lines, _BATCH_CELLS // proof.rules.cells)):
                 proof._read_lines(batch)
         return proof
@@ -157,9 +160,9 @@ class Proof:
 
     def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
         """Return the key and the move of each position, both in the canonical orientation."""
-        keys, cells = self._oriented(letters)
-        # A move's number on the turned board is the index at which it appears in its row of `cells`.
-        return zip(keys, (cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
+        keys, original_cells = self._oriented(letters)
+        # A move's number on the turned board is the index at which it appears in its row of `original_cells`.
+        return zip(keys, (original_cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
 
     def _add(self, key: bytes, move: int, where: str = "") -> None:
         if key in self.replies:
@@ -172,7 +175,8 @@ class Proof:
         The key is the canonical orientation: the rotation or reflection whose letters come first in alphabetical order.
         """
         symmetries = self.rules.symmetries
-        # Each image is viewed as one byte string, so that `argmin` compares whole boards.
+        # `images` is (n, symmetries), and holds each turned board as one byte string, so that `argmin` compares whole
+        # boards.
         images = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
         first = images.argmin(axis=1)
         return images[np.arange(len(images)), first].tolist(), symmetries.astype(np.int16)[first]
@@ -197,19 +201,20 @@ class Proof:
         while pending:
             positions, sources = pending.pop()
             letters = _letters(positions)
-            keys, cells = self._oriented(letters)
+            keys, original_cells = self._oriented(letters)
             lines = np.fromiter((line_of.get(key, -1) for key in keys), np.int32)
             if lines.min() < 0:
                 raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
-            edges.append(np.stack([sources, lines])[:, sources >= 0])
+            edges.append(np.stack([sources, lines])[:, sources >= 0])  # each column is an edge: a source and a target
             # Expand each line only once, from the first position that reaches it.
-            new = np.unique(lines, return_index=True)[1]
-            new = new[~seen[lines[new]]]
-            seen[lines[new]] = True
-            moves = cells[new, replies[lines[new]]]  # the replies, turned back to each position's own orientation
+            distinct_lines, first_indices = np.unique(lines, return_index=True)
+            new = first_indices[~seen[distinct_lines]]  # the indices of the positions to expand
+            new_lines = lines[new]
+            seen[new_lines] = True
+            moves = original_cells[new, replies[new_lines]]  # the replies, turned back to each position's orientation
             following, parents = _defences(positions.take(new).play(moves))
-            sources = lines[new][parents]
-            pending += [(following[part], sources[part]) for part in _parts(following)]
+            following_sources = new_lines[parents]
+            pending += [(following[part], following_sources[part]) for part in _parts(following)]
         sources, targets = np.concatenate(edges, axis=1)
         return sources, targets, int(seen.sum())
 

@@ -44,13 +44,15 @@ class Prover:
     def attack(self, root: Positions, attacker: int, work: int, threads: int = 1) -> float:
         """Continue the search for a win by `attacker`, generating about `work` positions on each thread.
 
-        Return the estimated work that a proof still needs: 0 if the win is proved, and inf if the search has given up.
+        `root` holds the one position that is to be proved. Return the estimated work that a proof still needs: 0 if the
+        win is proved, and inf if the search has given up.
         """
         self.memory.reserve(guesses=self.nodes + work * threads, wins=work * threads // 16)
         # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared(threads)
         room = self.memory.room // threads
+        # A walker is an array of one record, which holds one thread's settings and counters.
         walkers = [self._walker(thread, work, room) for thread in range(threads)]
 
         def search(walker: np.ndarray) -> float:
@@ -61,7 +63,7 @@ class Prover:
             return min(list(thread_map(search, walkers, threads)))
         finally:
             for walker in walkers:
-                counters = walker[0]  # a walker is an array of one record
+                counters = walker[0]
                 self.nodes += int(counters["nodes"])
                 self.work += int(counters["work"])
                 self.memory.won += room - int(counters["room"])  # each new win used up one slot of the thread's room
@@ -112,4 +114,5 @@ class Prover:
         """The data that is private to the calling thread."""
         children = np.empty((solver.MAX_PLIES, self.rules.cells), solver.CHILD)
         guides = self.costs.guides() if self.costs else by_value(self.rules)
-        return solver.Own(walker, children, *workspace(self.rules, "orb"), guides)
+        searcher, cache = workspace(self.rules, "orb")  # for the shallow minimax that finds short wins
+        return solver.Own(walker, children, searcher, cache, guides)

@@ -18,12 +18,15 @@ from .memory import Findings
 from .prover import Prover
 
 _JOBS_PER_THREAD = 2  # the jobs for each thread of the cluster. There are several, because some jobs end early
-_JOB_SLICES = 16  # a job does the work of this many slices of a local search, which takes seconds
+_JOB_SLICES = 16  # a job does the work of this many slices, and so takes seconds
 _RETURNED_GUESSES = 1 << 14  # a job returns up to about this many guesses
 
 
 def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> tuple[Findings, int, int]:
-    """Try to prove a win for the player to move in `position`. Return the findings, the nodes and the work."""
+    """Try to prove a win for the player to move in `position`, which holds one position.
+
+    Return the findings, the number of new positions that the search met, and the work that it did.
+    """
     prover = Prover(rules, max_slots=max(2 * work, _RETURNED_GUESSES), costs=costs)
     prover.attack(position, attacker=int(position.players[0]), work=work)
     return prover.memory.findings(_RETURNED_GUESSES), prover.nodes, prover.work
@@ -65,6 +68,7 @@ class RemoteAttack:
         """
         attacking = position.players[0] == attacker
         is_root = not passed
+        # `position` holds one position. Its canonical key ignores which seat is to move, so the seat is appended.
         key = position.canonical()[0] + bytes(position.players)
         if key in passed:
             return
@@ -72,7 +76,7 @@ class RemoteAttack:
         if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
             yield position
         elif 0 < self.prover.attack(position, attacker, work=0) < np.inf:  # it is neither proved nor given up
-            children = position.children()[0]
+            children, _, _ = position.children()
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
             # A child's `fail` and `succeed` estimate the work to show that its own mover fails or succeeds. So the

@@ -2,7 +2,8 @@
 
 A file holds the solve's progress, its cost networks if it has any (see `guidance.py`), and its memory. The memory
 consists of the guesses, which estimate the work left in each position, and the proven wins. Each win is stored as a
-board and a "mark", which is the winning move plus 1.
+board and a "mark", which is the winning move plus 1. The "attacker" is the player whose win is to be proved, and the
+other player is the defender.
 """
 
 import dataclasses
@@ -38,6 +39,7 @@ def save_search(file: Output, schedule: SearchPlan) -> None:
         "marks": marks,
         "boards": _resized(boards, _stored_words(prover.rules)).view(np.uint8),
     }
+    # Cost network 0 is for the attacker's turns, and network 1 is for the defender's.
     for number, (lookups, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": lookups, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
@@ -62,7 +64,7 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        # `left` estimates, for each player, the work that is left to prove a win. 0 means proved, and inf disproved.
+        # `left` estimates, for each player, the work that is left to prove a win. 0 means proved, and inf given up.
         # A saved result is not trusted, so those two values are reset. The resumed search then finds the result again.
         left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
         return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))

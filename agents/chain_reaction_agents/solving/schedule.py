@@ -76,16 +76,16 @@ class SearchPlan:
     def advance(self, threads: int, attack: AttackFunction) -> None:
         """Do one slice of learning or searching. This takes at most a second, unless `attack` runs on a cluster."""
         effort = self.effort
-        length = _FIRST_EPOCH << self.effort.epoch
-        to_study = min(length, _LONGEST_STUDY)
-        if effort.epoch and effort.studied < to_study:
+        to_search = _FIRST_EPOCH << self.effort.epoch  # the length of this epoch's search
+        to_study = min(to_search, _LONGEST_STUDY)
+        if effort.epoch and effort.studied < to_study:  # epoch 0 has no study
             self._study(effort.next_attacker(), work=self._slice() // 4, threads=threads, length=to_study)
             return
         self.search(threads, attack)
         if effort.given_up and not self.doubted:
             self.doubted = True
             self._restart_if_either_gave_up()
-        if effort.searched >= length and effort.winner is None and not effort.given_up:
+        if effort.searched >= to_search and effort.winner is None and not effort.given_up:
             effort.epoch += 1
             effort.studied = 0
             effort.searched = 0
@@ -126,7 +126,7 @@ class SearchPlan:
         prover.costs = prover.costs or Costs(prover.rules)
         seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
         progress = effort.studied / length
-        # Adding 1 keeps the estimate well clear of 0, which would mean that the win is proven.
+        # During a study, `left` holds the root's estimated cost. Adding 1 keeps it well clear of 0, which means proven.
         effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, progress, seeds)
         effort.spent[attacker] += work * threads
         effort.studied += work * threads

@@ -62,13 +62,19 @@ class Solution:
         """Add the winner's moves to `strategy`, stopping at the positions for which `strategy` already has a move."""
         root = Positions.of([self.state])
         # `pending` holds batches of positions in which the winner is to move.
-        pending = [root if self.state.player == self.winner else root.children()[0]]
+        if self.state.player == self.winner:
+            pending = [root]
+        else:
+            children, _, _ = root.children()
+            pending = [children]
         while pending:
             positions = strategy.unanswered(pending.pop())
             moves = self._prover.winning_moves(positions)
             strategy.add_all(positions, moves)
             after = positions.play(moves)
-            pending += batches(after.take(~after.over()).children()[0])
+            unfinished = after.take(~after.over())
+            children, _, _ = unfinished.children()  # the position after each of the loser's moves
+            pending += batches(children)
 
 
 def solve(
@@ -187,7 +193,7 @@ def _solution(state: State, schedule: SearchPlan) -> Solution:
     prover = schedule.prover
     effort = schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if effort.winner == state.player else None
-    if effort.given_up:
+    if effort.given_up:  # the search counts a repeated position as a failure, so it can give up for both players
         reason = "repetition"
     else:
         reason = "memory" if prover.memory.full else "time"

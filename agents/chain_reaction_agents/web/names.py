@@ -20,7 +20,7 @@ def _offers_by_spec() -> dict[str, Offer]:
     return offers
 
 
-OFFERS = _offers_by_spec()
+OFFERS = _offers_by_spec()  # the built-in agents that the page lists: each one's name and description, keyed by spec
 
 
 def tidy_spec(spec: str) -> str:

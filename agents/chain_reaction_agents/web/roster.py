@@ -37,7 +37,8 @@ _MAX_THINKERS = 16  # the most threads in each of `think`'s queues
 _MOST_KEPT = 16  # the most agents that are kept between moves
 _MOST_WATCHED = 1000  # the most files in a `.py` agent's folder that are watched for changes
 _POLL_SECONDS = 0.05
-# `perfect` is too slow to rate. It takes the rating of `search`, since it plays like `search` when it has no proof.
+# The agent `perfect`, which looks for proven wins, is too slow to rate. It takes the rating of the agent `search`,
+# since it plays like that agent when it has no proof.
 _RANKED_AS = {"perfect": "search"}
 # Each level of difficulty, keyed by the agent whose rating is the top of that level. Anything higher is "Master".
 _LEVELS = {

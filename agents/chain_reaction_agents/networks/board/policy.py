@@ -29,12 +29,12 @@ class _Board(Trunk):
         label = Interface.from_label(getattr(space, LABEL, None))
         # `from_board` is True if the observations are boards, which must be turned into planes.
         self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
-        planes = label.shape[0] if label else PLANES
-        is_planes = len(self.shape) == 3 and self.shape[0] == planes
+        plane_count = label.shape[0] if label else PLANES  # with no label, assume the planes of a two-player game
+        is_planes = len(self.shape) == 3 and self.shape[0] == plane_count
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
-            # The last plane holds the critical masses.
+            # The last plane holds the critical masses, divided by 4 as in the environment's own planes.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
             # Each other plane marks the cells that have one of these orb counts. The opponent's counts are negative.
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)

@@ -1,6 +1,7 @@
 """A `MoveNetwork` that is evaluated by compiled kernels. A move's outputs do not depend on the rest of the batch.
 
-The network gives each move a "score" and a "worth". The tanh of the worth is the move's action value.
+The network gives each move a "score" and a "worth". The tanh of the worth is the move's action value, and a weighted
+sum of the score and the worth is the move's logit.
 """
 
 import numpy as np
@@ -64,24 +65,25 @@ class CompiledMoveNetwork(Compiled):
     def __call__(self, positions: Positions) -> Outputs:
         """Evaluate the positions.
 
-        This network has no head for a position's value. So the values are 0, and the advantages hold each move's
-        whole worth.
+        In `Outputs`, a move's action value is tanh(value + advantage). This network has no head for a position's value,
+        so each value is 0, and each advantage is the move's worth.
         """
         rules = positions.rules
-        by_cell = np.zeros((2, len(positions), rules.cells), np.float32)
-        at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))
+        by_cell = np.zeros((2, len(positions), rules.cells), np.float32)  # the scores, and then the worths
+        at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))  # the positions in each batch
+        # `inputs` has a row of features for each move of a batch, and spare rows for rounding up to a multiple of TILE.
         inputs = np.zeros((at_once * rules.cells + TILE, self._features), np.float32)
         heads = np.zeros((_BLOCK, WIDTH), np.float32)
         hidden = np.zeros((2, _BLOCK, self._first.shape[1]), np.float32)
         outputs = np.empty((2, len(inputs)), np.float32)
         writer = feature_writer(rules, self._features, "rows")
-        for first in range(0, len(positions), at_once):
+        for start in range(0, len(positions), at_once):
             heartbeat()
-            bitboards = positions.bitboards[first : first + at_once]
+            bitboards = positions.bitboards[start : start + at_once]
             move_count = writer.write(bitboards, inputs)
             rows = inputs[: round_up(move_count, TILE)]
             _forward(rows, self._first, self._later, self._head, hidden, heads, outputs)
-            _spread(rules.grid, bitboards, outputs, by_cell, first)
+            _spread(rules.grid, bitboards, outputs, by_cell, start)
         scores, worth = by_cell
         score_gain, worth_gain = gains(self.observation, rules.cells)
         logits = np.where(positions.masks(), score_gain * scores + worth_gain * worth, np.float32(ILLEGAL))
@@ -99,7 +101,7 @@ class CompiledMoveNetwork(Compiled):
 @routine
 def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, rectified: bool) -> None:
     """Apply one packed layer to `inputs`, followed by a ReLU if `rectified` is true."""
-    add_product(inputs, weights, out, False)
+    add_product(inputs, weights, out, False)  # with False, the product overwrites `out` instead of being added to it
     width = out.shape[1]
     bias_start = (len(weights) - 1) * width  # the flat index of the last row, which holds the bias
     for row in range(len(inputs)):
@@ -118,7 +120,11 @@ def _forward(
     heads: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
-    """Fill `outputs` (2, moves) with each row's score and worth. `hidden` and `heads` are scratch for one block."""
+    """Fill `outputs` (2, moves) with the score and the worth of each row of `inputs`.
+
+    `first`, `later` and `head` are the packed weights of the first hidden layer, the other hidden layers and the output
+    layer. `hidden` and `heads` are scratch space for the results of those layers, for one block of rows.
+    """
     # These two are just True and False. If they were written as literals, Numba would compile `_layer` again for each.
     with_relu = bool(integer(1))
     without_relu = not with_relu
@@ -139,7 +145,7 @@ def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_ce
     """Copy each move's outputs to its cell in `by_cell` (2, positions, cells), beginning at position `first`."""
     row = 0
     for i in range(len(bitboards)):
-        moves = moves_of(grids[0], load(bitboards[i]))
+        moves = moves_of(grids[0], load(bitboards[i]))  # `grids` has one record, which describes the board
         while moves:
             by_cell[0, first + i, first_cell(moves)] = outputs[0, row]
             by_cell[1, first + i, first_cell(moves)] = outputs[1, row]

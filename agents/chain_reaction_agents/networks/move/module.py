@@ -2,9 +2,9 @@
 
 The function `train` and the shipped agent `ppo-features` use this network.
 
-The MLP gives each move a "score" and a "worth". The tanh of the worth is the move's action value. A move's logit
-combines the score and the worth, so the policy only has to learn where to differ from the action values. A position's
-value is the mean of its moves' action values under the policy.
+The MLP gives each move a "score" and a "worth". The tanh of the worth is the move's action value. A move's logit is a
+weighted sum of the score and the worth, so the score only has to learn where the policy should depart from the action
+values. A position's value is the mean of its moves' action values under the policy.
 """
 
 from typing import Any
@@ -53,7 +53,10 @@ class MoveNetwork(nn.Module):
         return torch.stack([logits, worth], dim=-1), torch.zeros_like(logits[:, 0])
 
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return logits and action values for PPO, both (n, cells). Only the `considered` moves are evaluated."""
+        """Return logits and action values for PPO, both (n, cells).
+
+        `considered` is a mask of the same shape. Only the moves that it flags are evaluated.
+        """
         games, cells = considered.nonzero()
         rows = rows_of(positions, considered, COUNTS[self.observation])
         device = self.head.weight.device
@@ -67,11 +70,12 @@ class MoveNetwork(nn.Module):
 
         `moves` has one row of features for each move, and `indices` holds the game and the cell of each row.
         """
-        moves = moves.to(self.head.weight.dtype)
+        activations = moves.to(self.head.weight.dtype)
         for layer in self.hidden:
-            moves = _applied(layer, moves).relu_()
-        scores, worth = _applied(self.head, moves).unbind(1)
+            activations = _applied(layer, activations).relu_()
+        scores, worth = _applied(self.head, activations).unbind(1)
         score_gain, worth_gain = gains(self.observation, cells=shape[1])
+        # The worth is detached, so that the policy's loss does not train it and it remains an estimate of value.
         logits = score_gain * scores + worth_gain * worth.detach()
         all_logits = logits.new_full(shape, ILLEGAL).index_put(indices, logits)
         all_worth = worth.new_zeros(shape).index_put(indices, worth)

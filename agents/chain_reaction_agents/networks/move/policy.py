@@ -78,8 +78,10 @@ class MovePolicy(NetworkPolicy):
         """Return the chosen moves, the values that SB3 builds its returns from, and the moves' log-probabilities.
 
         A move that is drawn at random may be better or worse than the policy's average move. That is luck, for which
-        the earlier moves of the game should get no credit or blame. So the luck, times `control_variate`, is
-        subtracted from the position's value. The luck averages 0 under the policy, so the mean return is unchanged.
+        the earlier moves of the game should get no credit or blame. SB3 computes the previous step's return from a mix
+        of this position's value and this move's return, which contains the luck. To offset that, the luck, times
+        `control_variate`, is subtracted from the value. The luck averages 0 under the policy, so the mean return is
+        unchanged.
         """
         log_probabilities, action_values = self._by_move(obs, action_masks)
         moves = chosen_moves(log_probabilities, deterministic)
