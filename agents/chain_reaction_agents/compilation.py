@@ -51,7 +51,8 @@ def _environments(rules: Rules) -> None:
         arguments = {"rules": rules, "observation": kind, "opponent": "minimax:depth=1", "shaping": "orbs"}
         env = gymnasium.make(any_id, start="mixed", **arguments)  # type: ignore[arg-type]
         _, info = env.reset(seed=0)
-        env.step(info["action_mask"].argmax())
+        env.step(info["action_mask"].argmax())  # the first legal move
+        # With these settings the first step ends each game and starts another, so that code is compiled too.
         envs = gymnasium.make_vec(any_id, num_envs=2, max_moves=1, autoreset_mode="SameStep", **arguments)  # type: ignore[arg-type]
         _, info = envs.reset(seed=0)
         envs.step(info["action_mask"].argmax(axis=1))
@@ -65,7 +66,7 @@ def _agents(rules: Rules) -> None:
     for name, entry in BUILT_IN.items():
         if entry.is_learned and not ships_for(name, rules):
             continue
-        if name == "perfect" and rules.players > 2:
+        if name == "perfect" and rules.players > 2:  # this agent uses the solver, which is only for two players
             continue
         agent = make_agent(f"{name}:")  # the colon marks a built-in agent, even if a file has the same name
         evaluate(agent, "random:", games=1, rules=rules, empty_games=0, max_moves=2, threads=1)
@@ -75,7 +76,7 @@ def _trainers(rules: Rules) -> None:
     """Compile the trainers, by running each with a budget of one step."""
     algos = []
     if rules.players == 2:
-        algos.append("value")
+        algos.append("value")  # learns a value function for alpha-beta search, by self-play
     if has_extra("train"):
         algos.append("ladder")  # PPO against itself and against minimax of increasing depth
     for algo in algos:

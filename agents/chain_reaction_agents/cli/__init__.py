@@ -51,6 +51,7 @@ def _options(
     traceback: Annotated[bool, typer.Option(_TRACEBACK, help="With any command: show where an error arose.")] = False,
 ) -> None:
     """Train, rate, solve and play agents for the board game Chain Reaction."""
+    # --traceback is declared here only so that the help lists it. `main` handles that flag.
 
 
 def main() -> None:

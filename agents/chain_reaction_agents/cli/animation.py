@@ -23,10 +23,12 @@ MAX_FRAMES = 3000
 
 
 class Frame(NamedTuple):
+    """What one picture shows. The fields are the arguments of `render.picture`, in order."""
+
     orbs: np.ndarray
     owners: np.ndarray
-    move: int | None
-    exploding: Sequence[int]
+    move: int | None  # the cell to mark as the last move
+    exploding: Sequence[int]  # the cells to draw as exploding
 
 
 def frames(game: Game) -> Iterator[Frame]:
@@ -48,7 +50,7 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     # then with every cell exploding. Cell 0 is marked as the last move, to include that mark's colour too.
     owners, orbs = np.indices((game.rules.players, 5))
     samples = [render.picture(orbs, owners, last_move=0, exploding=cells) for cells in ((), range(orbs.size))]
-    palette = Image.fromarray(np.hstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = Image.fromarray(np.hstack(samples)).quantize(colors=255, method=Image.Quantize.MAXCOVERAGE)
     rgb_images = (Image.fromarray(render.picture(*frame)) for frame in all_frames)
     images = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in rgb_images)
     durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in all_frames[:-1]] + [_END_MS]

@@ -45,7 +45,7 @@ def replay(
     games = read_games(file, lambda warning: print(f"warning: {warning}", file=sys.stderr))
     if not games:
         raise ValueError(f"{file} holds no whole game")
-    number = 1 if game is None else whole("--game", game, 1, len(games))
+    number = 1 if game is None else whole("--game", game, low=1, high=len(games))
     chosen = games[number - 1]
     if gif:
         animation.save_gif(chosen, gif, overwrite)
@@ -54,7 +54,7 @@ def replay(
         save_csv(games, csv, overwrite)
         print(f"Wrote {len(games):,} games to {csv}", file=sys.stderr)
     if review:
-        _review(games, game, agent, as_json)
+        _review(games, number=game, agent=agent, as_json=as_json)  # without --game, every lost game is reviewed
     elif as_json:
         print(json.dumps(json.loads(chosen.to_json()), indent=2))
     elif not gif and not csv:
@@ -74,11 +74,11 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
     found = review(games[number - 1], agent)
     data = found.to_dict()
     # `review` was given one game, and so numbered it 1. Restore the game's number in the file.
-    for finding in data["mistakes"] + data["unblamed"]:
+    for finding in data["mistakes"] + data["unblamed"]:  # "unblamed" lists the losses in which no move is to blame
         finding["game"] = number
     if not found.explained:  # the agent did not lose this game, or lost it by forfeit
         return show(found, data, as_json)
-    loss = found.explained[0]
+    loss = found.explained[0]  # the only one, since one game was reviewed
     mistake = loss.mistake or loss.worst  # the move that lost the game, or else the costliest move
     text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
     show(text, data, as_json)
@@ -108,7 +108,7 @@ def play(
 
     specs = agent or []
     loaded = [as_batch_agent(spec) for spec in specs]  # load them all, so that a broken agent is refused now
-    chosen_rules = rules_for(loaded[:1], rules)
+    chosen_rules = rules_for(loaded[:1], rules)  # only the first agent has to be able to play these rules
     if terminal:
         from .terminal import play_against
 

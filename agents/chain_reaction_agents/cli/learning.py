@@ -56,10 +56,12 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
             fields[field.name][algo] = field
 
     def parameter(name: str, by_algo: dict[str, dataclasses.Field[Any]]) -> inspect.Parameter:
+        # The flag takes its help text and its type from the first algorithm that has the setting.
         metadata = next(iter(by_algo.values())).metadata
         note = _note_on_defaults(by_algo, is_for_all=len(by_algo) == len(algorithms))
         option = Option(help=metadata["help"] + note)
         annotation = Annotated[metadata["type"] | None, option]  # type: ignore[valid-type]
+        # A flag that is left out is None, and `_run` does not pass it on. So the algorithm's own default applies.
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,7 +115,7 @@ def selfplay(
 
     if algo is not None:
         algo = one_of("--algo", algo, _SELF_PLAY)
-    elif not resume:
+    elif not resume:  # a resumed run keeps its own algorithm
         algo = "value"
     _run("selfplay", algo, out, resume, overwrite, as_json, settings)
 
@@ -151,13 +153,14 @@ def _run(
         finished = run.train(progress=True)
     status = run.status
     lines = [f"{'Trained' if finished else 'Stopped after'} {status.steps:,} steps in {status.seconds:,.0f} seconds."]
-    point = status.curve[-1] if status.curve else {}
-    if "elo" in point:
-        against = yardstick(run.trainer.rules)
+    latest = status.curve[-1] if status.curve else {}  # the last point of the learning curve
+    if "elo" in latest:
+        against = yardstick(run.trainer.rules)  # the opponent that the curve is measured against
         scale = elo_name(run.trainer.rules)
-        lines.append(f"In practice games: {scale} {point['elo']:+.0f}, and {point['score']:.0%} against {against}.")
-        if "empty_score" in point:
-            lines.append(f"From the empty board: {point['empty_score']:.0%}.")
+        lines.append(f"In practice games: {scale} {latest['elo']:+.0f}, and {latest['score']:.0%} against {against}.")
+        if "empty_score" in latest:
+            lines.append(f"From the empty board: {latest['empty_score']:.0%}.")
+    # A scorecard needs built-in agents of known Elo, and `has_ladder` says whether these rules have them.
     next_command = "scorecard" if has_ladder(run.trainer.rules) else "evaluate"
     if run.picture_path.exists():
         lines.append(f"Learning curve: {run.picture_path}")

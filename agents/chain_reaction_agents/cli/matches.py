@@ -115,8 +115,9 @@ def evaluate(
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         with agents_print_aside():
-            # Load every agent first, so that a mistake in any of them is reported before a game is played. This is
-            # skipped if there is a time limit, because only the referee may then load a `.py` agent, under its limits.
+            # Load every agent first, so that a mistake in any of them is reported before a game is played, and choose
+            # one set of rules for all the matches. This is skipped if there is a time limit, because a `.py` agent may
+            # then be loaded only by the match itself, which enforces the limits of time and memory.
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
@@ -171,7 +172,8 @@ def tournament(
         f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
         "or choose another --out"
     )
-    # Reserve the file of games until the command ends.
+    # Reserve the output files until the command ends. Reserving refuses any file that must not be replaced, so the
+    # standings and the plot can be written with `overwrite=True` below.
     context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal=message_if_exists))
     claim_outputs(context, resume or overwrite, (standings_file, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
     picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
@@ -200,7 +202,7 @@ def tournament(
         save_csv((game for match in standings.matches for game in match.games), csv, resume or overwrite)
     if not has_extra("plot"):
         picture.remove()  # an existing picture would show earlier standings
-        ending = ". For a plot, install the plot extra and --resume"
+        ending = ". For a plot, install the plot extra and run again with --resume"
     else:
         standings.plot(picture.path, overwrite=True)
         ending = ", with a plot"

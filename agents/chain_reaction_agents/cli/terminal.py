@@ -34,9 +34,10 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
     Every other player is the agent that `spec` describes, such as "minimax:depth=3".
     """
     one_of("--seat", seat, range(rules.players))
-    agents = [prepare(spec, rules) for _ in range(rules.players)]
+    agents = [prepare(spec, rules) for _ in range(rules.players)]  # one for each seat. The person's is never used.
+    opponent_name = agents[0].name  # all the agents have the same name
     states = [State.initial(rules)]
-    print(f"You are {LOOKS[seat].glyph}, against {agents[0].name}.")
+    print(f"You are {LOOKS[seat].glyph}, against {opponent_name}.")
     print("A cell's number is the number beside its row plus the number above its column.")
     print("Type a cell's number, u to undo or q to quit.\n")
     while states[-1].winner is None and seat in states[-1].alive:
@@ -44,7 +45,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         if state.player != seat:
             move = agents[state.player].select_move(state)
             glyph = f" ({LOOKS[state.player].glyph})" if rules.players > 2 else ""
-            print(f"{agents[0].name}{glyph} plays {move}")
+            print(f"{opponent_name}{glyph} plays {move}")
             states.append(_played(state, move))
             continue
         show(state, "human")
@@ -71,7 +72,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
     if state.winner is None:
         print("You are out.")
     else:
-        print("You win!" if state.winner == seat else f"{agents[0].name} wins.")
+        print("You win!" if state.winner == seat else f"{opponent_name} wins.")
 
 
 def _played(state: State, move: int) -> State:

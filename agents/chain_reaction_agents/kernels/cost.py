@@ -6,6 +6,8 @@ A position's cost is the logarithm of the size of the attacker's proof. The atta
 on the attacker's turn the cost equals the cheapest move's cost. Every defence needs an answer, so on the defender's
 turn the sizes of the moves' proofs add up. Two value networks learn these two equations by TD(lambda), from games in
 which the defender prefers costly moves.
+
+`p` is a position from the side of its mover, the player to move. `lost(p)` says whether that player has lost.
 """
 
 from typing import NamedTuple
@@ -137,7 +139,11 @@ def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attack
 def study(
     grids: np.ndarray, guides: Guides, space: Workspace, bitboards: np.ndarray, attacking: bool, work: int
 ) -> None:
-    """Play games from one position until `work` moves have been evaluated, and learn after each game."""
+    """Play games from one position until `work` moves have been evaluated, and learn after each game.
+
+    `bitboards` holds just that position, and `attacking` says whether its mover is the attacker. `grids` holds just one
+    Grid, which describes the board.
+    """
     grid = grids[0]
     student = space.students[0]
     while student.work < work:
@@ -145,6 +151,7 @@ def study(
         plies = _play_game(grid, guides, space, load(bitboards[0]), attacking)
         for ply in range(plies - 1, -1, -1):
             step = space.history[ply]
+            # The loop runs backwards, so `target` still holds the target of ply + 1.
             td_error = target - step.foreseen  # NaN at the last move, and at a move that was not relevant
             target = step.cost + (0 if np.isnan(td_error) else _TRACE * td_error)
             # `attacking` describes ply 0, and the same player moves at every even ply.

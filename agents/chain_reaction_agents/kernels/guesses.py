@@ -74,5 +74,5 @@ def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float)
 def remember_all(guesses: np.ndarray, others: np.ndarray) -> None:
     """Copy every used entry of the table `others` into `guesses`."""
     for guess in others:
-        if guess.key:
+        if guess.key:  # an unused entry has the key 0
             remember(guesses, guess.key, Numbers(float(guess.succeed), float(guess.fail)), float(guess.work))

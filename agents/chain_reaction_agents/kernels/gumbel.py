@@ -33,13 +33,13 @@ def node_dtype(position: np.dtype) -> np.dtype:
 class Forest(NamedTuple):
     """The trees of all the games, and the scratch space for searching them."""
 
-    grids: np.ndarray
-    settings: np.ndarray
+    grids: np.ndarray  # one Grid, which describes the board
+    settings: np.ndarray  # one SETTINGS
     nodes: np.ndarray  # (games, simulations + 1)
     children: np.ndarray  # int32 (games, simulations + 1, cells): the node that each move leads to
     priors: np.ndarray  # float32 (games, simulations + 1, cells): the logarithms of the evaluator's policy
-    gumbels: np.ndarray  # (games, cells): the root's noise
-    # If the root considers m moves, simulation number s starts with a move that has had `schedule[m, s]` visits.
+    gumbels: np.ndarray  # (games, cells): the Gumbel noise that is added to the score of each root move
+    # If m root moves are considered, simulation number s starts with a move that has had `schedule[m, s]` visits.
     schedule: np.ndarray  # (most moves considered + 1, simulations)
     worth: np.ndarray  # (cells,): scratch for one node's action values, with estimates for the untried moves
     scores: np.ndarray  # (cells,): scratch for one node's improved policy, as logits or as probabilities
@@ -65,14 +65,14 @@ def _improve(f: Forest, game: int, node: int) -> int:
     """Fill `f.worth` and `f.scores` for a node's legal moves, and return the highest visit count among them.
 
     `worth` receives the action values, and `scores` the logits of the improved policy. A move that was never tried is
-    worth a mix of the node's own value and the values of the tried moves.
+    worth a mix of the evaluator's value of the node and the values of the tried moves.
     """
     grid = f.grids[0]
     settings = f.settings[0]
     here = f.nodes[game, node]
     moves = legal(grid, load(here.position))
     tried = 0
-    most = 0
+    most_visits = 0
     prior_sum = 0.0
     worth_sum = 0.0
     low = np.inf
@@ -85,9 +85,9 @@ def _improve(f: Forest, game: int, node: int) -> int:
         if child:
             worth = -f.nodes[game, child].value
             f.worth[cell] = worth
-            prior = max(np.exp(f.priors[game, node, cell]), 1e-38)
+            prior = max(np.exp(f.priors[game, node, cell]), 1e-38)  # never 0, since `prior_sum` is a divisor below
             tried += 1
-            most = max(most, f.nodes[game, child].visits)
+            most_visits = max(most_visits, f.nodes[game, child].visits)
             prior_sum += prior
             worth_sum += prior * worth
             low = min(low, worth)
@@ -100,7 +100,7 @@ def _improve(f: Forest, game: int, node: int) -> int:
     if tried < grid.cells:
         low = min(low, mixed)
         high = max(high, mixed)
-    scale = settings.value_scale * (settings.visit_offset + most)
+    scale = settings.value_scale * (settings.visit_offset + most_visits)
     if settings.rescale:
         scale /= max(high - low, 1e-8)
     while moves:
@@ -108,8 +108,9 @@ def _improve(f: Forest, game: int, node: int) -> int:
         moves = rest(moves)
         if not f.children[game, node, cell]:
             f.worth[cell] = mixed
+        # Subtracting `high` from every move's worth does not change the softmax, and keeps the scaled values small.
         f.scores[cell] = f.priors[game, node, cell] + scale * (f.worth[cell] - high)
-    return most
+    return most_visits
 
 
 @routine
@@ -137,7 +138,8 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 def _root_move(f: Forest, game: int, visits: int) -> int:
     """Choose a root move by sequential halving, which repeatedly drops the worse half of the moves.
 
-    Only the moves that have exactly `visits` visits compete, and the highest score plus Gumbel noise wins.
+    Only the moves that have exactly `visits` visits compete, and the highest score plus Gumbel noise wins. The caller
+    must first fill `f.scores`, by calling `_improve` for the root.
     """
     moves = legal(f.grids[0], load(f.nodes[game, 0].position))
     best = first_cell(moves)
@@ -145,7 +147,7 @@ def _root_move(f: Forest, game: int, visits: int) -> int:
     while moves:
         cell = first_cell(moves)
         moves = rest(moves)
-        score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)
+        score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)  # never -inf, so that any move can beat `highest`
         if _visits(f, game, 0, cell) == visits and score > highest:
             best = cell
             highest = score
@@ -213,7 +215,7 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
             f.nodes[game, child].parent = node
         p = load(f.nodes[game, child].position)
         if lost(p):
-            _add_value(f, game, child, -1.0)
+            _add_value(f, game, child, -1.0)  # -1 is the value of a loss for the child's mover
         else:
             store(leaves.bitboards[found], p)
             leaves.games[found] = game
@@ -227,7 +229,7 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
 def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values: np.ndarray) -> bool:
     """Record the evaluator's logits and value at `node` in each of `games`, and back the value up to the root.
 
-    Return whether all the evaluator's answers were numbers in range.
+    Return whether all the evaluator's answers were valid: logits that give a policy, and values from -1 to 1.
     """
     sound = True
     for i, game in enumerate(games):
@@ -258,7 +260,8 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
 def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
     """Fill `moves` with each root's chosen move.
 
-    `policy`, `visits` and `worth` have the shape (games, cells), and only their entries for legal moves are filled.
+    `policy`, `visits` and `worth` receive each root move's probability under the improved policy, its visit count and
+    its action value. They have the shape (games, cells), and only their entries for legal moves are filled.
     """
     grid = f.grids[0]
     root = integer(0)

@@ -48,6 +48,7 @@ def _call_compiled(_: Any, address: Any, board: Any, critical_mass: Any, rows: A
     """Call the function at `address`, which has the signature COMPILED."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # `values` holds the five arguments from `address` to `cols`. The two arrays are passed on as pointers.
         pointers = [context.make_array(board)(context, builder, array).data for array in values[1:3]]
         arguments = [*pointers, *values[3:]]
         kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
@@ -78,13 +79,13 @@ def judged(judge: Judge, p: AnyBitboard) -> int:
     cells = judge.rows * judge.cols
     value = np.nan
     if judge.compiled:
-        put_board(cells, p, judge.board, 0)
+        put_board(cells, p, judge.board, 0)  # writes the orb counts of `p` into `judge.board`, starting at index 0
         for cell in range(cells):
             judge.critical_mass[cell] = judge.true_critical_mass[cell]
         value = _call_compiled(judge.compiled, judge.board, judge.critical_mass, judge.rows, judge.cols)
     if np.isnan(value):
         put_board(cells, p, judge.board, 0)  # if the compiled function ran, it might have changed the board
-        value = call_python(judge.plain)
+        value = call_python(judge.plain)  # this function takes no arguments, and reads `judge.board` itself
     magnitude = integer(np.float64(abs(value)).view(np.int64))
     return -magnitude if value < 0 else magnitude
 

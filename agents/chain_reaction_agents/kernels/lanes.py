@@ -4,6 +4,7 @@ LLVM, the compiler behind Numba, turns each operation on a vector into the proce
 
 Each `@intrinsic` function below runs during compilation, and is given the types of its arguments. It returns its
 signature, and a function that emits its LLVM instructions. Callers leave out the first parameter, which Numba supplies.
+In the emitting function, `values` holds the arguments that a caller does pass, in order.
 """
 
 import operator

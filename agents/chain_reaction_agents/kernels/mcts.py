@@ -90,6 +90,9 @@ def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
 def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
     """Run `len(nodes) - 1` simulations, and fill `visits` with each root move's visit count.
 
+    `grids`, `bitboards` and `searchers` each hold one record: the facts of the board, the root's position and a
+    SEARCHER.
+
     Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
     were first tried in a random order.
     """
@@ -103,7 +106,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
         p = root
-        number = integer(0)
+        number = integer(0)  # the index in `nodes` of the node that the simulation has reached
         searcher.player = first_player
         searcher.points[:] = 0
         while _fully_tried(nodes[number]):
@@ -112,14 +115,14 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
         untried = read(nodes[number].untried)
         if untried:
             move = pick(draw(searcher), untried)
-            write(nodes[number].untried, untried ^ only(untried, move))
+            write(nodes[number].untried, untried ^ only(untried, move))  # removes `move` from the set
             searcher.used += 1
             nodes[searcher.used].mover = searcher.player
             p = _advance(grid, searcher, p, move)
             _add(grid, nodes, searcher.used, number, move, p)
             number = searcher.used
         _playout(grid, searcher, p)
-        while number:
+        while number:  # back the result up through every node of the path but the root
             nodes[number].visits += 1
             # Points divided by (players - 1) are a reward from -1 to 1, which is rescaled here to run from 0 to 1.
             nodes[number].score += (1 + searcher.points[nodes[number].mover] / (grid.players - 1)) / 2

@@ -12,7 +12,8 @@ loaded cell. Any other move is "quiet". A "killer" is a move that recently cause
 `p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
 removes a move from a set. `only(moves, cell)` is the set that holds just `cell`. It uses `moves` only for its type.
 
-A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search.
+A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search. The arrays `grids` and `searchers` each
+hold just one record.
 """
 
 import functools
@@ -161,7 +162,10 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
 
 @inlined
 def _judged_leaf(judge: Judge, p: Bitboard) -> int:
-    """The mover's value of a leaf. The user's heuristic always sees the board from the searching agent's side."""
+    """The mover's value of a leaf. The user's heuristic always sees the board from the searching agent's side.
+
+    If that agent made the last move, the leaf's mover is its opponent, so the sides are swapped and the value negated.
+    """
     return -judged(judge, swapped(p)) if judge.moves_last else judged(judge, p)
 
 
@@ -269,10 +273,11 @@ def _best_move(
     """The best move. If several are equally good, it is the earliest in the tie-breaking order of `ties.py`."""
     moves = legal(grid, p)
     chosen = first_cell(moves)
-    if not rest(moves):
+    if not rest(moves):  # there is only one legal move
         return chosen
     lowest_value = integer(-INFINITY)
     # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
+    # The move itself is the first ply, so its child is searched to depth 1.
     _set_plies(judge, integer(2))
     unseen = moves if depth > _UNSORTED_DEPTH else nothing(moves)
     while unseen:

@@ -4,6 +4,7 @@ The searching player maximises its value, and assumes that all the others play t
 
 A cell is "loaded" if one more orb would explode it, and a "quiet" move is a move that explodes nothing. `p` is a
 position, and `p.out` has one bit for each seat that is out. A "judge" holds a user's heuristic: see `judges.py`.
+The arrays `grids` and `searchers` each hold just one record.
 """
 
 import numpy as np
@@ -19,7 +20,8 @@ from .threats import chains
 from .ties import turn_of
 
 WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner wins and later losses are better
-# How a leaf is scored, unless `judge` holds a user's heuristic. THREATS is the heuristic of the `search` agent.
+# How a leaf is scored, unless `judge` holds a user's heuristic: by the lead in orbs, by the lead in cells, or by
+# `_threat_score`. The built-in agent named "search" uses THREATS.
 ORBS, CELLS, THREATS = range(3)
 _HEARTBEAT_NODES = 4096  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
 
@@ -158,7 +160,8 @@ def choose(
 ) -> None:
     """Fill `out` with a best move for each position. The position's `noise` breaks ties.
 
-    With the heuristic THREATS, the search deepens by one round of moves at a time, for as long as its budget lasts.
+    With the heuristic THREATS, the search deepens by one round (a move for each player) at a time, until it reaches
+    `depth` or runs out of nodes or time. With any other heuristic, there is a single search to `depth`.
     """
     grid = grids[0]
     searcher = searchers[0]

@@ -6,6 +6,10 @@ A cell is "loaded" if one more orb would explode it. A "blast" is a move on a lo
 "quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side. Sets of moves have one
 bit for each cell, so `moves ^ move` removes a move from a set. `only(moves, cell)` is the set that holds just `cell`,
 whether or not it is in `moves`.
+
+`ply` counts the moves from the root to a position, and `depth` counts the moves that are left to search below it. A
+"killer" is a move that recently caused a cut-off, and so is tried early. The arrays `grids` and `searchers` each hold
+just one record.
 """
 
 from typing import NamedTuple
@@ -106,7 +110,7 @@ def _count_node(searcher: Row) -> None:
 
 @inlined
 def _next_move(searcher: Row, candidates: Cells, ply: int) -> Cells:
-    """The one of `candidates` to try next, as a set.
+    """Choose which of the `candidates` to try next, and return a set that holds just that move.
 
     The root's moves are tried in a random order, because the search keeps the first of several equally good moves.
     If `searcher.noise` is 0, scrambling leaves it at 0, and the choice is always the lowest cell.
@@ -121,7 +125,8 @@ def _next_move(searcher: Row, candidates: Cells, ply: int) -> Cells:
 def _for_table(value: int, ply: int) -> int:
     """Convert a value for the transposition table. A negative `ply` converts it back.
 
-    The search counts the distance to a win from the root, but the table counts it from the stored position.
+    A win's value depends on how many plies away it is. The search counts those plies from the root, but the table
+    counts them from the stored position.
     """
     if value > DECIDED:
         return value + ply
@@ -132,10 +137,10 @@ def _for_table(value: int, ply: int) -> int:
 
 @inlined
 def _recall(searcher: Row, entry: Row, key: np.uint64, depth: int, ply: int, alpha: int, beta: int) -> tuple[int, int]:
-    """Return the move to try first, and the position's value if the table settles it. Otherwise that is _UNKNOWN."""
+    """Return the move to try first, and the position's value. The value is _UNKNOWN unless the table settles it."""
     if ply == 0:
         return searcher.move, _UNKNOWN
-    if depth == 1 or entry.key != key:
+    if depth == 1 or entry.key != key:  # the table is not used at depth 1
         return integer(searcher.killers[ply]), _UNKNOWN
     value = _for_table(integer(entry.value), -ply)  # `-ply` undoes the conversion
     # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
@@ -209,6 +214,7 @@ def _negamax(
                 reach = depth - 2 if is_probe and late else depth - 1
                 ceiling = floor + 1 if is_probe else beta
                 value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -ceiling, -floor)
+                # A probe that reaches beta is a cut-off, unless the probe was made shallower.
                 if not is_probe or value <= floor or (value >= beta and not late):
                     break
                 is_probe = False  # the move seems better, so it is searched again with the whole window

@@ -10,6 +10,8 @@ though it might be won along another path. To prove a loss, search again with th
 A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`. They are
 stored in the table of "guesses". The "guides" are the networks that estimate the numbers of a new position. A
 position's "canonical image" is the one board that stands for all its reflections and rotations.
+
+The "horizon" is the depth of the short minimax. The arrays `grids`, `walkers` and `searchers` each hold one record.
 """
 
 from typing import NamedTuple
@@ -33,7 +35,7 @@ from .wins import NO_WIN, Wins
 
 MAX_PLIES = 400  # a longer line of play is treated as the attacker's failure
 _HUGE = 1e30  # sums are capped at this, so that only a child whose result is known can make a sum infinite
-_UNKNOWN = Numbers(1.0, 1.0)
+_UNKNOWN = Numbers(1.0, 1.0)  # given to a position whose proof has failed its check, so that it is searched again
 _PATIENCE = 1.5  # the search stays in a child until that child looks this many times as hard as the next best child
 # A position's learned cost is the logarithm of the size of its proof. Below this cost, minimax is worth trying.
 _NEARLY_WON = 8.0
@@ -49,8 +51,8 @@ WALKER = np.dtype(
         ("thread", "i8"),
         ("horizon", "i8"),  # wins within this many plies are left to minimax
         ("by_cost", "?"),  # true if the guides predict the costs of proofs, and false if they predict who wins
-        ("nodes", "i8"),  # positions estimated
-        ("work", "i8"),  # positions generated
+        ("nodes", "i8"),  # the new positions, which had no entry in the table of guesses
+        ("work", "i8"),  # all the positions generated, whether new or not
         ("max_work", "i8"),
         ("since_heartbeat", "i8"),
         ("room", "i8"),  # how many more wins this thread may store
@@ -121,7 +123,10 @@ def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Nu
     if abs(lead) >= WIN:
         return _settled(lead > 0)
     # The mover's log-odds of winning are estimated from a mix of the minimax's lead in orbs and the network's output.
+    # Both guides are the same value network here, so `guides.attacking` serves for either mover.
     odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
+    # Good odds make success easier to show, and failure harder. Showing that a player is beaten is also harder if that
+    # player owns many cells, since each cell is a move that needs an answer.
     return Numbers((1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds)
 
 
@@ -130,7 +135,7 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Num
     """Estimate a position's numbers from the learned cost of its proof: see `cost.py`."""
     log_size = cost(grid, own.guides, p, attacking)
     if attacking and log_size < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
-        return _settled(True)
+        return _settled(True)  # the mover, who is the attacker, succeeds
     proof = np.exp(_PROOF_POWER * log_size)
     disproof = np.exp(_DISPROOF_POWER * log_size)
     return Numbers(proof, disproof) if attacking else Numbers(disproof, proof)
@@ -140,7 +145,7 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Num
 def _estimate(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     """Settle a new position by a short minimax, or guess how hard it is."""
     if lost(p):
-        return _settled(False)
+        return _settled(False)  # the mover fails
     if own.walkers[0].by_cost:
         return _estimate_by_cost(grid, own, p, attacking)
     return _estimate_by_value(grid, own, p, attacking)
@@ -194,14 +199,14 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
             proven = not attacking and not lost(after) and wins.move_of(shared.wins, image) != NO_WIN
             numbers = _settled(True) if proven else _estimate(grid, own, after, not attacking)
             child.succeed, child.fail = numbers
-            remember(shared.guesses, child.key, numbers, 1.0)
+            remember(shared.guesses, child.key, numbers, 1.0)  # the work spent so far is this one position
             walker.nodes += 1
         # A position that is repeated, or is too deep, counts as the attacker's failure unless it is already won.
         attackers_proof_number = child.fail if attacking else child.succeed
         if attackers_proof_number != 0 and _repeats(shared.paths[walker.thread], ply + 1, child.key):
             defender_moves_in_child = attacking
             child.succeed, child.fail = _settled(defender_moves_in_child)
-        if child.fail == 0:
+        if child.fail == 0:  # the opponent is known to fail after this move
             break
     return found
 
@@ -267,6 +272,7 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
         image = child if lost(child) else canonical(shared.images, child)
         stored = not lost(child) and wins.move_of(shared.wins, image) != NO_WIN
         if not stored and _minimax(grid, own, child, own.walkers[0].horizon, WIN - 1) < WIN:
+            # The attacker moves in `child` (True), and the defender in `p` (False). No work (0.0) is added to either.
             remember(shared.guesses, _key(image, True), _estimate(grid, own, child, True), 0.0)
             remember(shared.guesses, _key(canonical(shared.images, p), False), _UNKNOWN, 0.0)
             return False
@@ -290,9 +296,9 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # `spent` estimates the positions generated, mainly from the new ones (`nodes`), which are about half of them.
+    # `spent` estimates the number of positions generated. About half of those are new, so it is mainly twice `nodes`.
     # The exact count (`work`) has a weight of only an eighth, because it includes the old positions that are generated
-    # again on each walk down the tree. Those are cheap, and must not use up the budget.
+    # again on each walk down the tree. Old positions are cheap, and must not use up the budget.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
@@ -333,6 +339,7 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         choice = _choose(children, found)
 
     numbers = choice.numbers
+    # The numbers may rest on a wrong guess, so the attacker's win counts only once `_certify` has checked it.
     if attacking and numbers.succeed == 0 and not _certify(grid, shared, own, p, integer(children[choice.child].move)):
         numbers = _UNKNOWN
     remember(shared.guesses, key, numbers, float(walker.work - work_before))
@@ -372,6 +379,7 @@ def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
         moves = legal(grid, p)
         while moves:
             child = play(grid, p, lowest(moves))
+            # The window from -WIN to 1 - WIN asks only whether the opponent, who moves in `child`, loses.
             value = negamax(grid, own.searchers[0], own.cache, None, child, depth - 1, integer(-WIN), integer(1 - WIN))
             if value <= -WIN:  # the opponent loses
                 return first_cell(moves)
@@ -397,7 +405,10 @@ def _stored_win(grid: Grid, shared: Shared, p: Bitboard) -> int:
 
 @kernel
 def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.ndarray, moves: np.ndarray) -> None:
-    """Fill `moves` with a proven winning move for each position, or NO_WIN. Playing them always ends the game."""
+    """Fill `moves` with a proven winning move for each position, or NO_WIN.
+
+    A player who plays such a move at every turn never goes round in a circle, and so does reach the win.
+    """
     for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()

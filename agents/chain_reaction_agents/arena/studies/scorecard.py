@@ -21,8 +21,9 @@ def scorecard(
 ) -> Scorecard:
     """Score an agent against the paper's Cell and Orb agents, and rate it, by a protocol that never changes.
 
-    The protocol fixes which games are played, so the figures depend only on the agents and the rules. An agent that
-    crashes or plays an illegal move loses that game, and the card counts such forfeits.
+    Cell and Orb are minimax agents, which judge a position by counting cells and by counting orbs. The protocol fixes
+    which games are played, so the figures depend only on the agents and the rules. An agent that crashes or plays an
+    illegal move loses that game, and the card counts such forfeits.
 
     Args:
         agents: One agent, or a list with one agent for each training seed.
@@ -41,6 +42,7 @@ def scorecard(
         >>> card.scores["cell"].mean < 0.05
         True
     """
+    # `compare` scores named groups of agents. A scorecard has just one group, whose name is GROUP.
     members = members_of(GROUP, agents)  # a list with one agent for each training seed
     rules = as_rules(checked_rules(members, rules) or Rules.paper())
     protocol = protocol_for(rules)

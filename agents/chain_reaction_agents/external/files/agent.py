@@ -35,7 +35,7 @@ class FileAgent(RemoteAgent):
     sent to a cluster's worker, the class or function is called again in that process.
     """
 
-    _home: object  # the process that holds the real agent
+    _home: object  # the process that holds the real agent, or None if the real agent has not been made yet
 
     def __init__(self, file: AgentFile, seed: int | None) -> None:
         super().__init__(seed)
@@ -91,7 +91,8 @@ class FileAgent(RemoteAgent):
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        return self.timed_turns(turns, math.inf)[0]
+        moves, _ = self.timed_turns(turns, seconds=math.inf)
+        return moves
 
     def timed_turns(self, turns: Turns, seconds: float) -> tuple[np.ndarray, float]:
         """The agent's moves, and the seconds that it took to choose them, as measured in the file's process.
@@ -101,11 +102,11 @@ class FileAgent(RemoteAgent):
         request = packed(turns, self.needs_history)
         with self.file.held():
             self._ensure_real_agent()
-            cells, took = self.file.timed_call(seconds, "move", self._number, self.name, *request)
-        return np.frombuffer(bytearray(cells or b""), np.int64), took
+            move_bytes, took = self.file.timed_call(seconds, "move", self._number, self.name, *request)
+        return np.frombuffer(bytearray(move_bytes or b""), np.int64), took
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        if self.has_memory:
+        if self.has_memory:  # the base class follows a single game, and asks for its moves through `take_turns`
             return super().select_moves(positions, noise)
         return self._ask("call", "select_moves", positions, noise)
 
@@ -134,6 +135,7 @@ class FileAgent(RemoteAgent):
         return self._ask("call", "prospects", value)
 
     def _ask(self, method: str, *arguments: Any) -> Any:
+        """Call a method of `Host` for the real agent. The method "call" in turn calls a named method of that agent."""
         with self.file.held():
             self._ensure_real_agent()
             return self.file.call(method, self._number, *arguments)
@@ -155,6 +157,7 @@ class FileAgent(RemoteAgent):
         self._saved = None
 
     def _make(self) -> dict[str, Any]:
+        """Make the real agent, and return those of its attributes that the proxy copies (`TRAITS`)."""
         process = self.file.process()
         traits = self.file.call("make", self._number, self._seed)
         self._home = process
@@ -173,7 +176,8 @@ class FileAgent(RemoteAgent):
         if in_play and self.has_memory:
             state["_saved"] = self._ask("save")
         elif in_play and self.one_by_one:
-            # Such an agent calls a user's object, which may hold a random generator. So try to save the agent too.
+            # A `one_by_one` agent gets each move from a user's object, which may hold a random generator. So try to
+            # save the agent, even though it has no memory.
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
         return state

@@ -62,7 +62,7 @@ def main(owner: int, command: list[str]) -> int:
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # 1 turns the option on, and the zeros are unused
     watched = psutil.Process(owner)
     watch = threading.Thread(target=_kill_descendants_after, args=[watched], daemon=True)
     try:
@@ -71,8 +71,8 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    # Killing the process group also kills this guard, whose exit status is then lost. So the guard kills the group only
-    # if the owner has ended. Otherwise the owner kills it.
+    # This guard leads the command's process group. Killing the group also kills the guard, whose exit status is then
+    # lost. So the guard kills the group only if the owner has ended. Otherwise the owner kills the group.
     if not _is_running(watched):
         kill_group(os.getpid())
     # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.

@@ -1,6 +1,7 @@
 """A child process that answers requests, within limits of time and memory, and that cannot outlive this process.
 
 The child is started through a guard (see guard.py), a small process that kills the child if this process dies.
+The child inherits the guard's standard input and output, so requests and answers pass through the guard's pipes.
 """
 
 import contextlib
@@ -57,7 +58,8 @@ class _Request(NamedTuple):
 class Guarded:
     """A child process that runs the `main` function of a module, with `folder` as its working folder.
 
-    That function must first send its pid, and then answer each pickled request with a pickled value.
+    That function must first send its pid, and then answer each pickled request with a pickled value. The request None
+    asks it to exit.
     """
 
     _guard: Any
@@ -74,8 +76,8 @@ class Guarded:
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
             log.touch()
-        # -B writes no cached bytecode, because the cache can miss an edit that is made within a second. -P keeps the
-        # working folder off `sys.path`, and -u turns off output buffering.
+        # -B writes no cached bytecode, because the cache can miss an edit that is made within a second of the previous
+        # edit. -P keeps the working folder off `sys.path`, and -u turns off output buffering.
         command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
         guard_code = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
@@ -88,7 +90,7 @@ class Guarded:
             start_new_session=True,  # so that Ctrl-C reaches this process and not the child
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
-        self._tree = psutil.Process(self._guard.pid)
+        self._tree = psutil.Process(self._guard.pid)  # the root of the child's tree of processes
         self._logger = threading.Thread(target=self._keep_log, args=[log], daemon=True)
         self._logger.start()
         try:
@@ -141,9 +143,9 @@ class Guarded:
                 self._why = "closed"
                 # List the descendants now, since only on Linux can they be found after the child has ended.
                 descendants = self._tree.children(recursive=True)
-                self._guard.stdin.write(pickle.dumps(None))
+                self._guard.stdin.write(pickle.dumps(None))  # asks the child to exit
                 self._guard.stdin.flush()
-                self._guard.wait(2)
+                self._guard.wait(timeout=2)
         for process in descendants:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -160,7 +162,7 @@ class Guarded:
             if not was_ended:
                 guard.kill_group(self._guard.pid)
             self._guard.wait()
-            self._logger.join(1)
+            self._logger.join(timeout=1)
             for pipe in self._guard.stdin, self._guard.stdout:
                 with contextlib.suppress(OSError):
                     pipe.close()
@@ -170,7 +172,7 @@ class Guarded:
 
     def _find_out_why(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._guard.wait(1)  # let it exit by itself, so that we get its real exit status
+            self._guard.wait(timeout=1)  # let the guard exit by itself, so that it reports the child's real exit status
         self.end("exit")
         # A job scheduler sends SIGTERM to every process of a job. If the child got that signal, this process may be
         # about to get it too, so wait before blaming the child.

@@ -38,8 +38,9 @@ class Host:
     def load(self, file: Path, name: str, listed: str, keywords: bytes, gives_heuristic_to: str) -> None:
         """Import the file, and prepare to make its agents.
 
-        `listed` is the text of the agent's parameters, such as "depth=3", and `keywords` is a pickled dict of further
-        parameters. If the file holds only a heuristic, `gives_heuristic_to` names the built-in agent that uses it.
+        For the agent "my_agent.py:depth=3", `name` is "my_agent.py" and `listed` is "depth=3". `keywords` is a pickled
+        dict of further parameters. If the file holds only a heuristic, `gives_heuristic_to` names the built-in agent
+        that uses the heuristic.
         """
         self._generators.seed(0)  # so that every process of a file starts from the same random state
         module = loading.imported(file)
@@ -75,10 +76,11 @@ class Host:
 
     def move(self, number: int, name: str, *turns: Any) -> bytes:
         """Return the agent's moves as the bytes of an array. `turns` holds the values from `messages.packed`."""
-        self.agents[number].name = name
+        self.agents[number].name = name  # the caller may have renamed the agent since it was made
         return ask(self.agents[number], unpacked(*turns)).tobytes()
 
     def log(self, text: str) -> None:
+        """Write to standard error (file descriptor 2), which the caller copies to the file's log."""
         os.write(2, text.encode(errors="backslashreplace"))
 
     def call(self, number: int, method: str, *arguments: Any) -> Any:
@@ -92,7 +94,8 @@ class Host:
 
 
 def main() -> None:
-    # Keep private copies of standard input and output for the messages, and then redirect the originals.
+    # The file descriptors 0, 1 and 2 are standard input, output and error. Keep private copies of 0 and 1 for the
+    # messages, and then redirect the originals.
     requests = os.fdopen(os.dup(0), "rb")
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -106,7 +109,7 @@ def main() -> None:
 
     host = Host()
     send(os.getpid())
-    while requests.peek(1):
+    while requests.peek(1):  # this waits for a request, and is empty if the caller has closed the pipe
         request = pickle.load(requests)
         if not request:  # the caller sends None to end this process
             break

@@ -123,10 +123,11 @@ def make_from_file(
     keywords: dict[str, Any],
     seed: int | None,
 ) -> BatchAgent:
-    """Make a file's agent from the parameters of its spec. `listed` is their text, such as "Net,depth=3".
+    """Make a file's agent from the parameters of its spec.
 
-    `factory` is called with the agent's name in the file and the names of the parameters. It returns the function that
-    makes the agent.
+    In the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py", `listed` is "Net,depth=3", and the agent's name in
+    the file is "Net". `factory` is called with that last name and the names of the parameters. It returns the function
+    that makes the agent.
     """
     items = split_items(listed)
     names_another = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
@@ -134,7 +135,7 @@ def make_from_file(
     with named_in_errors(name):
         parameters = Parameters(items, keywords, seed)
         made = parameters.call(factory(name_in_file, parameters.left))  # `left` holds the parameters not yet used
-        if is_spec(made):
+        if is_spec(made):  # the file may give a spec in place of an agent, as in agent = "minimax:depth=3"
             made = make_agent(made, seed)
         ready = batched(adapted(made, parameters))
     settings = parameters.settings()
@@ -152,6 +153,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
     """
     if isinstance(found, type):
         return True
+    # `module_of` recognises a PyTorch network or one of its methods. Those can be called, but are agents themselves.
     if not callable(found) or isinstance(found, Agent) or module_of(found) is not None:
         return False
     can_be_supplied = {"seed", *given} - {"observation"}

@@ -22,7 +22,8 @@ from chain_reaction_env.game.rules import Rules
 # These attributes of the real agent are copied to its proxy, the `FileAgent` in the caller's process.
 TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
 _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
-# A traceback frame is ours, and not the user's, if its file name starts with one of these.
+# A traceback frame is ours, and not the user's, if its file name starts with one of these. "<frozen " marks the modules
+# that are built into Python, such as the one that imports the user's file.
 _OUR_FRAMES = "<frozen ", *(f"{package}{os.sep}" for package in _PACKAGES)
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT  # the disk is full, or the user's quota is used up
 _parse_rules = functools.cache(Rules.parse)
@@ -38,9 +39,10 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
-        causes = list(_causes(error))
+        nested_errors = list(_causes(error))
+        innermost = nested_errors[-1]
         cause = error.cause if isinstance(error, AgentError) else "crash"
-        if any(isinstance(raised, OSError) and raised.errno in _NO_ROOM for raised in causes):
+        if any(isinstance(raised, OSError) and raised.errno in _NO_ROOM for raised in nested_errors):
             kind = "disk"
         elif isinstance(error, UnfitAgent):
             kind = "unfit"
@@ -48,7 +50,7 @@ class Failure(NamedTuple):
             kind = "value"
         else:
             kind = "agent"
-        return cls(kind, str(error), cause, _users_trace(causes[-1]))
+        return cls(kind, str(error), cause, _users_trace(innermost))
 
     def error(self, with_trace: bool) -> Exception:
         """The exception to raise in the caller's process."""
@@ -65,7 +67,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
     """Yield the exception, and then each exception that our own code has wrapped inside it."""
     yield error
     frames = traceback.extract_tb(error.__traceback__)
-    if error.__cause__ and frames and _is_ours(frames[-1]):
+    if error.__cause__ and frames and _is_ours(frames[-1]):  # the last frame is the one that raised `error`
         yield from _causes(error.__cause__)
 
 

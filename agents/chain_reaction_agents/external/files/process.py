@@ -30,8 +30,10 @@ class FileChanged(ValueError):
 class AgentFile:
     """An agent's `.py` file, and the process that runs it.
 
-    A tournament's referee passes `limits` and `seconds`. With `limits`, tracebacks go to the file's log and are left
-    out of error messages. `seconds` is the time limit for each request other than a move.
+    `source` names the file and the agent's parameters, and `keywords` holds any further parameters.
+
+    A match that enforces limits, as in a tournament, passes `limits` and `seconds`. With `limits`, tracebacks go to the
+    file's log and are left out of error messages. `seconds` is the time limit for each request other than a move.
     """
 
     _process: Guarded | None
@@ -50,7 +52,7 @@ class AgentFile:
         self.keywords = cloudpickle.dumps(keywords)
         self.limits = limits
         self.seconds = seconds
-        self.digest = self._digest_now()
+        self.digest = self._digest_now()  # a hash of the file, to detect a change before a new process runs it
         self._init_without_process()
 
     @property
@@ -72,7 +74,7 @@ class AgentFile:
         if self._process and self._process.is_usable:
             return self._process
         if self._is_closed:
-            raise Stopped
+            raise Stopped  # this exception means that the work is no longer wanted, and blames no agent
         if not self.path.is_file() or self._digest_now() != self.digest:
             raise FileChanged(
                 f"{self.path} has changed or gone since its agent was made: make the agent again, or resume the "
@@ -111,7 +113,7 @@ class AgentFile:
             result, failure, took = process.call((released, is_timed, method, arguments), seconds)
         except Ended as ended:
             self.end_process()
-            return self._after_ending(ended.args[0], process.status)
+            return self._after_ending(why=ended.args[0], status=process.status)
         if not failure:
             return result, took
         if self.limits and failure.trace not in self._logged:

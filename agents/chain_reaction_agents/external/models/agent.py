@@ -96,7 +96,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
         twin.__dict__ = dict(self.__dict__)  # `copy.copy` would pickle the policy, through `__getstate__`
-        twin._own_game = None
+        twin._own_game = None  # the twin does not share the game that `select_move` has been following
         twin._slots = NewGames(slots)
         twin._played = np.zeros(slots, np.int64)
         twin._stacks = {}
@@ -116,6 +116,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         # The memo maps the optimiser to None, which leaves it out of the copy.
         policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
+        # The `forward` of the base class is never used here, and it would bring the original policy into the pickle.
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
 
     def __setstate__(self, state: bytes) -> None:
@@ -162,6 +163,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
         policy = self.policy
         rules = turns.positions.rules
+        # On other rules the board may not fit the policy's observation space, so pass the positions themselves.
         if rules not in self.by_rules and self._fits_any_board(self._preprocessing(rules)):
             with playing(policy):
                 return as_numpy(policy.logits_for(turns.positions))

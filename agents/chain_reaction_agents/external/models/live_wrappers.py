@@ -8,6 +8,7 @@ since it may write logs or keep statistics.
 
 Below, `venv` is the model's vector environment, and `games` is that environment without its vector wrappers. A `Wrap`
 is a function that puts one wrapper around an environment. An `Interface` holds the rules and the kind of observation.
+A "layer" is one of the nested wrappers, or the environment inside them all.
 """
 
 import functools
@@ -65,6 +66,7 @@ _REMADE = {
 # For each of these wrappers, the attribute that must be copied because its arguments do not determine it
 _LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
+_FIRST_GAME = 0  # `venv.get_attr(name, _FIRST_GAME)` reads an attribute from just that game, and returns a list of one
 
 
 def is_readable(venv: Any) -> bool:
@@ -73,9 +75,10 @@ def is_readable(venv: Any) -> bool:
     if not _is_in_workers(games):
         *_, innermost = layers(venv)
         return type(innermost).__name__ in ("ChainReactionEnv", "ChainReactionVecEnv")
+    # The games are in other processes. Our environments are recognised by the attribute LABEL on their action space.
     if not hasattr(games.action_space, LABEL) or games.closed:
         return False
-    [spec] = venv.get_attr("spec", 0)
+    [spec] = venv.get_attr("spec", _FIRST_GAME)  # Gymnasium's record of how the game was made, which lists its wrappers
     return spec is not None
 
 
@@ -85,7 +88,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
     Unless `trusted` is set, a user's own wrappers are accepted only if a check shows that they change no observations.
     """
     if _is_in_workers(games):
-        [spec] = games.get_attr("spec", 0)
+        [spec] = games.get_attr("spec", _FIRST_GAME)
         changing = [listed for listed in spec.additional_wrappers if _listed_name(listed) not in _TRANSPARENT]
         return [_wrap_from_spec(listed, games) for listed in changing]
 
@@ -200,6 +203,7 @@ def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
     is_stacked_on_last_axis = stacked.shape[1:-1] == frame[:-1]
     if is_stacked_on_last_axis:
         return stacked[..., -frame[-1] :]
+    # The frames are stacked on the first axis, so the newest frame is the end of each flattened observation.
     flat = stacked.reshape(len(stacked), -1)
     return flat[:, -math.prod(frame) :]
 
@@ -282,7 +286,7 @@ def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
     learned = {}
     if name in _LEARNED:
         attribute = _LEARNED[name]
-        [value] = workers.get_attr(attribute, 0)  # a list of one value, from worker 0
+        [value] = workers.get_attr(attribute, _FIRST_GAME)
         learned[attribute] = value
     return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, learned)
 

@@ -78,7 +78,8 @@ class Preprocessing(NamedTuple):
 def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated: Rules | None) -> list[Preprocessing]:
     """Find a `Preprocessing` for each set of rules that the model may have been trained on.
 
-    It raises ValueError if the model's observations cannot be reproduced.
+    `stated` holds the rules that the user has named, if any. Raise ValueError if the model's observations cannot be
+    reproduced.
     """
     venv = getattr(model, "env", None)
     is_live = venv is not None and live_wrappers.is_readable(venv)
@@ -87,8 +88,10 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     else:
         found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated=stated)
     if venv is not None:
-        check_unknown_wrappers = wrap is None and is_live and facts.trained
-        found = [_with_vector_wrappers(way, venv, facts, trusted=not check_unknown_wrappers) for way in found]
+        # Unknown wrappers are taken on trust if the user has given `wrap`, or if there is nothing to check them with.
+        # The check needs an environment that can be read, and an observation from training.
+        trusted = wrap is not None or not is_live or not facts.trained
+        found = [_with_vector_wrappers(way, venv, facts, trusted) for way in found]
 
     wanted = _shape(facts.observation_space)
     fitting = [way for way in found if _shape(way.stack().env.observation_space) == wanted]
@@ -96,7 +99,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
         given = _shape(found[0].stack().env.observation_space)
         raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
 
-    stack = fitting[0].stack()
+    stack = fitting[0].stack()  # the remaining checks, of the normalising wrappers, look at only the first way
     if facts.trained and any(map(_has_empty_statistics, stack.layers)):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
     # Wrappers that were read from the model's environment are taken to be complete, so no normaliser can be missing.
@@ -118,9 +121,10 @@ def _with_vector_wrappers(way: Preprocessing, venv: Any, facts: ModelFacts, trus
 def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
     """Read the game and its Gymnasium wrappers from the model's live environment."""
     games = model.env.unwrapped
+    first_game = 0  # `get_attr` reads from just this game, and returns a list of one
     present = Interface.from_label(getattr(games.action_space, LABEL, None))
     if present is None:
-        [rules] = games.get_attr("rules", 0)
+        [rules] = games.get_attr("rules", first_game)
         present = Interface(rules)
     interfaces = [present]
     # A model forgets its last observation when it gets a new environment. So a trained model that has none was trained
@@ -138,7 +142,7 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
     else:
         wraps = [wrap]
         if games.has_attr("obs_rms"):  # the running statistics of a `NormalizeObservation`
-            [statistics] = games.get_attr("obs_rms", 0)
+            [statistics] = games.get_attr("obs_rms", first_game)
             wraps.append(functools.partial(live_wrappers.lend_statistics, statistics))
     return [Preprocessing(interface, tuple(wraps)) for interface in interfaces]
 
@@ -148,8 +152,8 @@ def _from_facts(
 ) -> list[Preprocessing]:
     """Work out the preprocessing from the model's records alone, when there is no environment to read.
 
-    The last observation excludes the games that could not have produced it. The user's `stated` rules, or else the
-    model's label, choose among the remaining games.
+    A way is ruled out if it could not have produced the model's last observation. The user's `stated` rules, or else
+    the model's label, choose among the remaining ways.
     """
     # No observation shows the `surplus` rule (whether a cell's extra orbs are kept or lost), so the user decides it.
     if stated and facts.label:
@@ -233,7 +237,7 @@ def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None
 
 
 def _candidate_interfaces(facts: ModelFacts) -> list[Interface]:
-    """The candidate games: both variants, paper and classic, on the label's board.
+    """The interfaces that the model may have been trained on: both variants, paper and classic, on the label's board.
 
     Without a label, the candidates are both variants on every board with as many cells as the model has actions.
     """
@@ -267,12 +271,13 @@ def _is_within(space: Any, seen: np.ndarray) -> bool:
 
 def _has_same_type_and_bounds(interface: Interface, space: Any) -> bool:
     """Whether `space` has the dtype and bounds of the plain observations. Flattening and stacking preserve both."""
-    plain: Any = interface.spaces()[0]
+    plain: Any = interface.spaces()[0]  # the observation space, which comes before the action space
     same_bounds = plain.low.min() == space.low.min() and plain.high.max() == space.high.max()
     return plain.dtype == space.dtype and same_bounds
 
 
 def _has_empty_statistics(layer: Any) -> bool:
+    """Whether `layer` normalises with statistics that have seen no observation, as a count below 1 shows."""
     statistics = vars(layer).get("obs_rms")
     return getattr(statistics, "count", 1) < 1
 

@@ -39,8 +39,9 @@ class StateEnv(gymnasium.Env[np.ndarray, Any]):
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self.action = action
-        observation, info = self.reset()
-        return observation, 0.0, False, False, info
+        observation, info = self.reset()  # this only shows `self.state`, and changes nothing
+        reward, terminated, truncated = 0.0, False, False
+        return observation, reward, terminated, truncated, info
 
 
 class WrapperStack:

@@ -39,7 +39,7 @@ _POLICIES = {
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
     _OLD_PATH: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
-# The ways in which the JSON may spell this package's features extractor
+# The ways in which the JSON may spell this package's features extractor. "network" is the key of `BoardNetwork`.
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init", "control_variate"}
@@ -68,6 +68,7 @@ def load_zip(
         data, weights = _members(path)
         module = data["policy_class"].get("__module__")
         arguments = _arguments(data["policy_kwargs"])
+        # A space such as a `Dict` has no shape, and its parts cannot be read without unpickling.
         if module not in _POLICIES or arguments is None or data["observation_space"]["_shape"] is None:
             raise _needs_pickle(path)
         facts = _facts(data)
@@ -78,7 +79,7 @@ def load_zip(
             policy = build(facts.observation_space, spaces.Discrete(facts.actions), lambda progress: 0.0, **arguments)
         try:
             # `weights_only` reads tensors and refuses everything that could run code.
-            policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
+            policy.load_state_dict(torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True))
         except (RuntimeError, pickle.UnpicklingError):
             raise _needs_pickle(path) from None
         if not all(tensor.isfinite().all() for tensor in policy.parameters()):
@@ -123,16 +124,19 @@ def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> lis
 
 
 def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Rebuild a pickled batch of observations from the pickle's dtype code and its longest string of bytes."""
+    """Rebuild a pickled batch of observations from the pickle's dtype code and its longest string of bytes.
+
+    The result has the shape (games, *shape). If the observations do not fit `shape`, each is left as a flat row.
+    """
     if not saved:
         return None
     fields = _fields(saved)
     # A dtype code is a kind (bool, int, unsigned or float) and a size in bytes, such as "f4".
     codes = [field for field in fields if isinstance(field, str) and re.fullmatch(r"[biuf][1248]", field)]
     content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
-    rows = np.frombuffer(content, codes[0])
-    fits_shape = rows.size == games * math.prod(shape)
-    return rows.reshape(games, *shape) if fits_shape else rows.reshape(games, -1)
+    numbers = np.frombuffer(content, dtype=codes[0])  # the pickle of one array has just one code
+    fits_shape = numbers.size == games * math.prod(shape)
+    return numbers.reshape(games, *shape) if fits_shape else numbers.reshape(games, -1)
 
 
 def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:

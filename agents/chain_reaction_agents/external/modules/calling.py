@@ -138,6 +138,7 @@ def copy_of(holder: Any, memo: dict[int, Any] | None = None) -> Any:
 
     class Detaching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            # `args[0]` is the tensor that is being copied. It is not a leaf if it was computed within a graph.
             if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
                 return args[0].detach().clone()
             return function(*args, **(kwargs or {}))
