@@ -2,6 +2,9 @@
 
 An "image" is the result of one reflection or rotation. A set of cells has one bit for each cell, and a lookup table
 transforms it one byte (eight cells) at a time. The positions must be "stable", which means that no cell is exploding.
+
+Throughout, `images` is that lookup table, and `p` is a position. `p.ones`, `p.twos` and `p.fours` are the sets of cells
+whose orb count has the bit of value 1, 2 and 4. `p.mine` and `p.theirs` are the mover's and the opponent's cells.
 """
 
 import numpy as np
@@ -15,6 +18,8 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     """Build the lookup table, whose shape is (symmetries, bytes in a set of cells, 256).
 
     The entry [s, b, v] is the image, under symmetry s, of the set whose byte b equals v and whose other bytes are 0.
+
+    `symmetries[s, c]` is the cell that symmetry s moves to cell c. `words` is the number of 64-bit words in a set.
     """
     cells = symmetries.shape[1]
     size = (cells + 7) // 8  # bytes in a set, rounded up

@@ -1,4 +1,4 @@
-"""Finding threatened cells without playing a move, and the `search` agent's heuristic, which uses them.
+"""Finding threatened cells without playing a move. The heuristic of the built-in agent `search` uses these cells.
 
 A cell is "loaded" if one more orb would explode it. An explosion sets off any loaded cell beside it, so loaded cells
 that touch form a "chain". An opponent's cell is threatened if it lies beside a loaded cell that the mover can set off.
@@ -19,7 +19,11 @@ def chains(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def hybrid(grid: Grid, p: Bitboard) -> int:
-    """The mover's lead in hundredths of an orb. The four terms count orbs, threats, cells and loaded cells."""
+    """The heuristic of `search`: the lead of the player to move, in hundredths of an orb.
+
+    The four terms count orbs, threatened orbs, cells and loaded cells. The opponent's threatened cells are treated as
+    nearly lost, so only the opponent's `safe` cells count in the first and last terms.
+    """
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe = p.theirs & ~threatened
     loaded_cells = loaded(grid, p)

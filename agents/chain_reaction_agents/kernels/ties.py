@@ -1,8 +1,8 @@
 """Choosing uniformly among the best moves, without finding them all.
 
 A random 64-bit number, the "noise", puts the moves in a random order, and the search plays the earliest of the best
-moves. So if a move comes later than the best so far, the search need only show that this move is no better. That is far
-quicker than finding out whether the two moves tie.
+moves. So if a move comes later in that order than the best move so far, the search need only show that the later move
+is no better. That is far quicker than finding out whether the two moves tie.
 """
 
 import numpy as np

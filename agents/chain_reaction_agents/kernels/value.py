@@ -68,7 +68,10 @@ def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: f
 
 @routine
 def regress(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: float, hidden_rate: float) -> float:
-    """Like `learn`, for a network whose `logit` predicts a plain number. The error is clipped to [-0.5, 0.5]."""
+    """Like `learn`, but the network's output predicts `target` itself, and is not read as log-odds.
+
+    The error is clipped to [-0.5, 0.5].
+    """
     lookups_sum, output = _forward(grid, network, p)
     error = min(max(target - float(output), -0.5), 0.5)
     return _adjust(network, lookups_sum, error, rate, hidden_rate)

@@ -54,12 +54,13 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     opponent's biggest threat if the mover waits. A threat is a chain of explosions that a player could set off, and
     its size is the number of orbs that it would take.
     """
-    full = loaded(grid, p)  # the cells that one more orb would explode
-    attack = first_best_chain(grid, p, full, p.mine, p.theirs)
+    loaded_cells = loaded(grid, p)  # the cells that one more orb would explode
+    # The last three arguments of `first_best_chain` are the loaded cells, the attacker's cells and the victim's cells.
+    attack = first_best_chain(grid, p, loaded_cells, p.mine, p.theirs)
     spared = p.theirs & ~attack.hit  # the opponent's cells that the attack does not reach
-    unspent = full & ~attack.exploding  # the loaded cells that the attack does not set off
+    unspent = loaded_cells & ~attack.exploding  # the loaded cells that the attack does not set off
     answer = first_best_chain(grid, p, unspent, spared, p.mine | attack.hit)
-    danger = first_best_chain(grid, p, full, p.theirs, p.mine)
+    danger = first_best_chain(grid, p, loaded_cells, p.theirs, p.mine)
     mine = orbs(p, p.mine)
     theirs = orbs(p, p.theirs)
     return (
@@ -68,14 +69,14 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
         mine + theirs,
         count(p.mine),
         count(p.theirs),
-        count(full),
+        count(loaded_cells),
         attack.orbs,
         attack.second,  # the orbs that the mover's next best chain would take
         count(attack.exploding),
         count(unspent & p.mine),
         orbs(p, spared),
         count(spared),
-        count(full & spared),
+        count(loaded_cells & spared),
         answer.orbs,
         danger.orbs,
         count(p.mine & ~danger.hit),
@@ -92,7 +93,8 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // values_per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
-        # The lookups' weights begin with TALLIES entries that belong to no group and have no rows here.
+        # `tuples.entries[group]` is the group's index into the lookups' weights. Those weights begin with TALLIES
+        # entries that belong to no group and have no rows here.
         rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)
     # The units are computed WIDTH at a time, as vectors (see `lanes.py`). `get` indexes the matrix as a flat array.
     output = constant(0)
@@ -115,6 +117,7 @@ def descend(hidden: Hidden, lookups_sum: np.float32, step: float) -> float:
     units = hidden.units
     slope = 0.0
     for unit in range(len(units)):
+        # This is the derivative of the correction with respect to the unit's value before the ReLU.
         gradient = weights[OUTPUT, unit] if units[unit] > 0 else 0
         slope += gradient * weights[OF_SUM, unit]
         weights[OUTPUT, unit] += _OUTER_RATE * step * max(units[unit], 0)

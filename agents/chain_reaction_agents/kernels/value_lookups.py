@@ -65,9 +65,10 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     entries = tuples.entries
     previous = tuples.shown[0]
     reached = chains(grid, p)  # the loaded cells that the mover can set off
-    doomed = reached & p.theirs
+    doomed = reached & p.theirs  # the cells that get code 4
     # A code's two low bits are the cell's orb count, whose binary digits are `ones` and `twos`. Its high bit marks an
-    # opponent's cell. Clearing a doomed cell's low bits gives code 4, which is spare as no owned cell has 0 orbs.
+    # opponent's cell. Clearing a doomed cell's low bits gives code 4. No other cell has that code, because it would
+    # mean an opponent's cell with 0 orbs.
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
     high = p.theirs
@@ -93,8 +94,8 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
 
     threatened = count(neighbours(grid, reached) & p.theirs)
     # The three tallies are the digits of their index, in base TALLY_STEPS.
-    sides = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
-    entries[-1] = sides * TALLY_STEPS + _tally(grid, threatened)
+    first_two_digits = _tally(grid, count(p.mine)) * TALLY_STEPS + _tally(grid, count(p.theirs))
+    entries[-1] = first_two_digits * TALLY_STEPS + _tally(grid, threatened)
     even = np.float32(0)  # two running sums are quicker, as an addition need not wait for the previous one
     odd = np.float32(0)
     for group in range(1, len(entries), 2):

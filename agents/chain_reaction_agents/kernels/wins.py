@@ -3,8 +3,8 @@
 A position is added with its move only when each of the opponent's replies leads to a win that is already proven. So
 following the stored moves cannot go round in a circle, and always ends the game.
 
-Every entry is certain, because the table compares whole positions, and a thread reserves a slot atomically before it
-writes there.
+Every entry can be trusted, for two reasons. The table compares whole positions, and not just their hashes. And a thread
+reserves a slot atomically before it writes there.
 """
 
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ def _swap_if(_: Any, marks: Any, slot: Any, expected: Any, new: Any) -> Any:
     """An atomic compare-and-swap: set `marks[slot]` to `new` if it equals `expected`, and return its old value."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # `values` holds the compiler's values for `marks`, `slot`, `expected` and `new`, in that order.
         address = builder.gep(context.make_array(marks)(context, builder, values[0]).data, [values[1]])
         return builder.extract_value(builder.cmpxchg(address, values[2], values[3], "seq_cst"), 0)
 

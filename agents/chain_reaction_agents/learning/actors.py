@@ -15,7 +15,7 @@ from ..networks.base import Forward
 from .rollouts import Algorithm, Games, Samples, play
 
 # The games are split into at most this many groups, called shares, which the threads then play. The split does not
-# depend on the number of threads, so the same games are played on any number of them.
+# depend on the number of threads, so a given network plays the same games on any number of threads.
 _SHARES = 8
 
 
@@ -40,6 +40,7 @@ class LocalActors:
 
         tasks = [(games, int(self._rng.integers(2**63))) for games in self._games]
         played = thread_map(play_share, tasks, self._threads)
+        # `play` advances each share's games in place, so only its samples need to be kept.
         return Samples.join([samples for samples, _ in played])
 
 
@@ -81,5 +82,5 @@ class ClusterActors:
         self._tasks.remove(task)
         samples, games = cluster.result(task)
         if len(self._tasks) < wanted:
-            submit(games)
+            submit(games)  # These games go on from where their last rollout stopped.
         return samples

@@ -22,7 +22,7 @@ class Curriculum:
     rung: int = 0
     recent: list[bool] = field(default_factory=list)  # whether each of the latest games on this rung was won
 
-    GAMES = 300
+    GAMES = 300  # the most results that `recent` keeps
 
     def __post_init__(self) -> None:
         top = whole("top", self.top, 0, MAX_DEPTH)
@@ -30,7 +30,7 @@ class Curriculum:
         self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]
 
     def opponent(self, rng: np.random.Generator) -> str:
-        """The text that names an opponent on the current rung. Minimax gets one of its two heuristics at random."""
+        """The text that names an opponent on the current rung. Minimax counts either cells or orbs, at random."""
         if not self.rung:
             return BuiltIn("random")
         heuristic = rng.choice(["cell", "orb"])

@@ -92,9 +92,10 @@ class Actor:
         return self._with_returns(choices, outcomes, reached), wins
 
     def _give_up_decided(self, values: np.ndarray) -> list[bool]:
-        """Restart some of the games whose result is already clear, since they teach little. The rest are played out.
+        """Restart some of the games whose result is already clear, since they teach little. The other games go on.
 
-        For each abandoned game against the opponent, return whether the learner was expected to win it.
+        `values` holds the learner's estimate of each game's result. For each abandoned game against the opponent,
+        return whether the learner was expected to win it.
         """
         is_decided = np.abs(values) > self._settings.decided
         given_up = is_decided & (self._rng.random(len(values)) < _GIVE_UP_CHANCE)
@@ -107,11 +108,12 @@ class Actor:
         """Sample a move in each game from the network's policy."""
         positions = self._envs.positions
         games = np.arange(len(positions))
-        logits, values, advantages = network(positions)
-        if advantages is None:  # The network values only the position, so every move is given that value.
+        # `move_offsets` is the network's own estimate of each move's advantage, unlike `Experience.advantages`.
+        logits, values, move_offsets = network(positions)
+        if move_offsets is None:  # The network values only the position, so every move is given that value.
             action_values = np.broadcast_to(values[:, None], logits.shape)
         else:
-            action_values = np.tanh(values[:, None] + advantages)
+            action_values = np.tanh(values[:, None] + move_offsets)
         chances = softmax(np.where(positions.masks(), logits, -np.inf))
         cumulative = chances.cumsum(axis=1, dtype=np.float64)
         thresholds = self._rng.random((len(games), 1)) * cumulative[:, -1:]
@@ -131,7 +133,8 @@ class Actor:
     def _count_wins(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
         """Return whether the learner won each game that has just ended against the opponent.
 
-        With more than two players, a finish in the better half counts as a win.
+        A game counts as won if its rewards add up to more than 0. With more than two players, that means a finish in
+        the better half.
         """
         if self._settings.shaping:
             # Use the rewards without shaping. If a game has just restarted, its final reward is in "final_info".

@@ -22,21 +22,22 @@ _MAX_TD_ERROR = 0.5
 
 class Klent(NamedTuple):
     settings: KlentSettings
-    searches: bool = False
+    searches: bool = False  # The trained agent plays from its policy, with no tree search.
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
-        """Shift the policy a small step towards the better moves. Return moves sampled from it, and the targets.
+        """Shift the policy a small step towards the better moves, and sample a move from each new policy.
 
-        Two terms keep the step small: a bonus for the new policy's entropy, and a penalty for its KL divergence from
-        the network's policy.
+        Return those moves and the training targets. Two terms keep the step small: a bonus for the new policy's
+        entropy, and a penalty for its KL divergence from the network's policy.
         """
         logits, values, advantages = network(positions)
         settings = self.settings
         q = np.tanh(values[:, None] + advantages)  # each move's value, from -1 to 1
+        # These logits give the policy that maximises the expected `q`, plus the bonus, minus the penalty.
         # `settings.entropy` is the weight of the bonus, and `settings.divergence` is the weight of the penalty.
         shifted = (q + settings.divergence * logits) / (settings.entropy + settings.divergence)
         improved = np.where(positions.masks(), shifted, -np.inf)  # the new policy's logits
-        moves = sample(improved, 1, noise)
+        moves = sample(improved, temperature=1, noise=noise)
         policy = softmax(improved)
         weights = np.zeros_like(q)  # The move-value loss uses only the move that was played.
         weights[np.arange(len(moves)), moves] = 1
@@ -56,6 +57,7 @@ class Klent(NamedTuple):
         """
         rows = np.arange(len(reached))
         trace = self.settings.trace
+        # Only the final positions' values are needed, and not their moves, so the noise does not matter.
         _, reached_samples = self.improve(network, reached, noise=np.zeros(len(rows), np.uint64))
         next_return = reached_samples.values  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
@@ -70,8 +72,8 @@ class Klent(NamedTuple):
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        `window` is the replay buffer. It pays to be selective, because playing a position costs far less than
-        learning from it.
+        `window` is the replay buffer, and `progress` is the share of the run's budget that is spent. Being selective
+        pays, because playing a position costs far less than learning from it.
         """
         order = rng.permutation(len(window.positions))
         settings = self.settings
@@ -80,7 +82,7 @@ class Klent(NamedTuple):
         cumulative = priorities.cumsum()
         # Systematic sampling: evenly spaced points along the cumulative priorities, with one random offset.
         points = (np.arange(count) + rng.random()) / count * cumulative[-1]
-        drawn = rng.permutation(cumulative.searchsorted(points))
+        drawn = rng.permutation(cumulative.searchsorted(points))  # indices into `order` and `priorities`
         samples = window.take(order[drawn])
         # Importance weights undo the bias of the draw: partly at first, and fully by the end of the run.
         beta = settings.correction + (1 - settings.correction) * progress

@@ -23,9 +23,9 @@ def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """Convert the settings of version 1, which stored only a few settings, the same for every algorithm.
+    """Convert the settings of version 1, which stored the same few setting names for every algorithm.
 
-    The other settings were hard-coded.
+    The names that this run's algorithm does not use are dropped. All other settings were hard-coded in version 1.
     """
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":

@@ -21,10 +21,10 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     rows, cols = matrices.shape[1:]
     # On Arm, a small matrix product takes PyTorch ten times as long if it is batched or has a transposed factor. The
     # calls of `squeeze` and `contiguous` avoid those cases where they can.
-    x = matrices.squeeze(0)
+    x = matrices.squeeze(0)  # A stack of one becomes a plain matrix. Any other stack is unchanged.
     is_tall = rows > cols
     if is_tall:
-        x = x.mT.contiguous()  # so that `gram` is the smaller of the two possible squares
+        x = x.mT.contiguous()  # `gram` has a row and a column for each row of `x`, so a wide `x` keeps it small.
     x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT.contiguous()
@@ -120,7 +120,10 @@ class Muon(torch.optim.Optimizer):
         )
 
     def arrays(self) -> Tensors:
-        """The optimiser's state as named arrays, for a checkpoint."""
+        """The optimiser's state as named arrays, for a checkpoint.
+
+        Only the first group of weights is covered, because the built-in trainers have just one group.
+        """
         return {
             f"optimiser.{index}.{name}": value.cpu().numpy().copy()
             for index, parameter in enumerate(self.param_groups[0]["params"])

@@ -37,12 +37,12 @@ class PastVersions:
             easiest = int(np.argmin(self.hardness))
             del self.members[easiest], self.hardness[easiest]
         self.members.append(weights_of(self._network))
-        self.hardness.append(0.5)
+        self.hardness.append(0.5)  # A copy of the learner is about as strong as the learner.
 
     def opponent(self, rng: np.random.Generator) -> NetworkAgent:
         draw_weights = np.square(self.hardness) + 1e-3  # The small addition gives every member a chance.
         self._current = int(rng.choice(len(draw_weights), p=draw_weights / draw_weights.sum()))
-        network_class = NETWORKS[self._network.kind].load("compiled")
+        network_class = NETWORKS[self._network.kind].load("compiled")  # the form that plays without PyTorch
         network = network_class(self.members[self._current])
         return NetworkAgent(network, self._rules, self._temperature)
 
@@ -50,6 +50,7 @@ class PastVersions:
         """Update the hardness of the member that `opponent` last drew, from the learner's results against it."""
         for won in wins:
             failure = 0 if won else 1
+            # Each result moves the running mean a hundredth of the way towards that result.
             self.hardness[self._current] += (failure - self.hardness[self._current]) / 100
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:

@@ -26,7 +26,7 @@ SURE = 6
 
 
 class PolicyTrainer(TorchTrainer):
-    """Trains a network to imitate a searching teacher.
+    """Trains a network to imitate a "teacher", which is an agent that grades moves by alpha-beta search.
 
     Each step learns from the current positions of many games. The same forward pass then chooses the next moves in
     those games.
@@ -35,6 +35,7 @@ class PolicyTrainer(TorchTrainer):
     def __init__(self, settings: PolicySettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup)
         self.settings = settings
+        # The built-in agent `value` scores positions with a learned network, and `search` with a fixed heuristic.
         name = settings.teacher or BuiltIn("value:depth=3" if value_is_stronger(self.rules) else "search:depth=3")
         teacher = in_this_process(prepare(name, self.rules))
         if not isinstance(teacher, AlphaBeta):
@@ -67,19 +68,20 @@ class PolicyTrainer(TorchTrainer):
         move, as the teacher judges them.
         """
         positions = self._games.positions.take(games)
-        targets = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
-        legal = targets.isfinite()
-        targets = _compressed(targets.nan_to_num())
+        teachers_log_odds = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
+        legal = teachers_log_odds.isfinite()
+        targets = _compressed(teachers_log_odds.nan_to_num())  # `nan_to_num` makes -inf finite
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))
         loss = _loss(self.settings, logits, values, targets, legal)
         self.descend(loss)
 
-        logits = logits.detach().masked_fill(~legal, -torch.inf)
-        moves = torch.multinomial((logits / self.settings.temperature).softmax(1), 1)[:, 0].cpu().numpy()
+        legal_logits = logits.detach().masked_fill(~legal, -torch.inf)
+        policy = (legal_logits / self.settings.temperature).softmax(1)
+        moves = torch.multinomial(policy, num_samples=1)[:, 0].cpu().numpy()
         self._games.play(games, moves, self._starts, self.rng)
-        chances = targets.sigmoid()
-        favourites = logits.argmax(1, keepdim=True)
-        regret = chances.amax(1) - chances.gather(1, favourites)[:, 0]
+        win_chances = targets.sigmoid()
+        favourites = legal_logits.argmax(1, keepdim=True)
+        regret = win_chances.amax(1) - win_chances.gather(1, favourites)[:, 0]
         return loss.item(), regret.mean().item()
 
 

@@ -60,7 +60,10 @@ class _PPOTrainer(TorchTrainer):
         self._actor.set_opponent(opponent)
 
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
-        """Learn from one rollout. Return the steps, the figures to log, and whether each finished game was won."""
+        """Learn from one rollout. Return its number of steps, the figures to log, and whether each game was won.
+
+        Only finished games against the opponent are reported. `progress` is the share of the budget that is spent.
+        """
         rate = self.settings.learning_rate * falling(progress, last=1 / 30)  # ends at 1/30 of the first rate
         self.optimiser.param_groups[0]["lr"] = rate
         experience, wins = self._played or self._actor.play(self._player())
@@ -79,11 +82,11 @@ class _PPOTrainer(TorchTrainer):
         return len(experience.moves), figures, wins
 
     def _player(self) -> Forward:
-        """A snapshot of the network for playing, which later gradient steps do not change."""
-        snapshot = compiled(self.network)
+        """A copy of the network for playing, which later gradient steps do not change."""
+        frozen = compiled(self.network)
         if self.device.type != "cpu":
-            return TorchForward.of(snapshot, str(self.device))
-        return lambda positions: on_threads(snapshot, positions, self._free_threads)
+            return TorchForward.of(frozen, str(self.device))
+        return lambda positions: on_threads(frozen, positions, self._free_threads)
 
     def _learn(self, experience: Experience) -> Figures:
         count = len(experience.moves)
@@ -156,14 +159,14 @@ class PoolTrainer(_PPOTrainer):
         if self.updates % self.pool_every == 0:
             self.pool.add_learner()
         # A resumed run has no opponent yet, even in the middle of a stint.
-        new_opponent = self.updates % self.STINT == 0 or not self._has_opponent
-        if new_opponent:
+        changes_opponent = self.updates % self.STINT == 0 or not self._has_opponent
+        if changes_opponent:
             self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True
         steps, figures, wins = self.update(progress)
         # Just after a change of opponent, the games that end were played mostly against the previous opponent. So
         # their results are not recorded against the new opponent.
-        if not new_opponent:
+        if not changes_opponent:
             self.pool.record(wins)
         self.updates += 1
         return steps, figures | {"pool_size": len(self.pool.members)}

@@ -29,7 +29,7 @@ class Games:
         """Play one move in each game whose index is in `among`, and restart the games that end."""
         after = self.positions.take(among).play(moves)
         plies = self._plies[among] + 1
-        won = after.over()
+        won = after.over()  # There are no draws, and only the player who moved can have won.
         ended = won | (plies >= after.rules.max_moves)
         after.put(ended, starts.take(rng.integers(len(starts), size=ended.sum())))
         self.positions.put(among, after)

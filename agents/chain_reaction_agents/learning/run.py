@@ -42,7 +42,7 @@ class Run:
     def __init__(self, folder: FilePath, resume: bool = False, overwrite: bool = False, **given: Any) -> None:
         """Open a new run, or with `resume` reopen the run in `folder`.
 
-        The run owns that folder until its `with` block ends.
+        The run owns that folder until its `with` block ends. `given` holds the settings that the user chose.
         """
         self.folder = Path(folder)
         with contextlib.ExitStack() as self._cleanup:
@@ -122,8 +122,9 @@ class Run:
     def _training_loop(self, show: Callable[[float, str], None], log: Log, callback: Callback | None) -> None:
         """Repeatedly learn, measure a point of the learning curve when one is due, log, and save."""
         status = self.status
-        total = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
-        training = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
+        # Both clocks go on from the times in `status`. The training clock pauses inside `with measuring()`.
+        total_clock = Stopwatch(Elapsed(status.cpu_seconds, status.seconds), with_measuring=True)
+        training_clock = Stopwatch(Elapsed(status.training_cpu_seconds, status.training_seconds))
         with measuring():
             timetable = self._timetable()
         saved_at = working_time()
@@ -133,8 +134,8 @@ class Run:
             heartbeat()
             steps, figures = self.trainer.advance(status.progress, timetable.steps_left)
             status.steps += steps
-            status.cpu_seconds, status.seconds = total.read()
-            status.training_cpu_seconds, status.training_seconds = training.read()
+            status.cpu_seconds, status.seconds = total_clock.read()
+            status.training_cpu_seconds, status.training_seconds = training_clock.read()
             status.progress = status.spent(self.settings)
             point = None
             if timetable.is_due or self.finished:
@@ -178,7 +179,7 @@ class Run:
                 self._points_drawn = len(self.curve)
 
     def _new_trainer(self) -> Trainer:
-        if self.settings.algo != "value":
+        if self.settings.algo != "value":  # Every algorithm except "value" needs PyTorch.
             require_extra("train")
         trainer = pkgutil.resolve_name(f"{__package__}.{self.settings.trainer}")
         return trainer(self.settings, self.status.sessions, self._cleanup)

@@ -76,7 +76,7 @@ class RunFolder:
     def _logs(self) -> list[Path]:
         """The TensorBoard logs that this package wrote.
 
-        Their names have only a number after `EVENTS_PREFIX`. In other programs' logs, the computer's name follows it.
+        Their names have only a number after `EVENTS_PREFIX`. Other programs add the computer's name after that number.
         """
         logs = self._path.glob(f"{EVENTS_PREFIX}*")
         return [log for log in logs if log.name.removeprefix(EVENTS_PREFIX).isdecimal()]

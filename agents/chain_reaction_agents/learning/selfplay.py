@@ -37,7 +37,7 @@ class SelfPlayTrainer(TorchTrainer):
         if settings.cluster:
             self._actors = ClusterActors(self.algorithm, starts, self.rng, cleanup)
         else:
-            threads = None if self._plays_on_device else self.threads
+            threads = None if self._plays_on_device else self.threads  # None keeps all games in one batch for the GPU.
             self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
         self._window: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
 
@@ -60,7 +60,7 @@ class SelfPlayTrainer(TorchTrainer):
 
     def agent(self, simulations: int = SIMULATIONS) -> NetworkAgent:
         if not self.algorithm.searches:
-            simulations = 0
+            simulations = 0  # The agent then plays straight from the network's policy.
         return NetworkAgent(compiled(self.network), self.rules, simulations=simulations)
 
     def quick_agent(self) -> NetworkAgent:
@@ -72,9 +72,10 @@ class SelfPlayTrainer(TorchTrainer):
         is_illegal = self._tensor(batch.positions.masks()) == 0
         by_cell, values = self.network.heads(observations)  # `by_cell` is (batch, cells, OUTPUTS)
         logits = by_cell[..., 0].masked_fill(is_illegal, -1e9)
+        advantages = by_cell[..., 1]
         policy_loss = functional.cross_entropy(logits, self._tensor(batch.policy))
         value_loss = (values.tanh() - self._tensor(batch.values)).square().mean()
-        move_values = (values[:, None] + by_cell[..., 1]).tanh()
+        move_values = (values[:, None] + advantages).tanh()
         move_errors = (move_values - self._tensor(batch.move_values)).square()
         move_loss = (self._tensor(batch.move_weights) * move_errors).sum(1).mean()
         self.descend(self.algorithm.loss(policy_loss, value_loss, move_loss))

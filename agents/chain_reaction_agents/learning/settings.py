@@ -54,7 +54,7 @@ def text(default: str | None, meaning: str) -> Any:
     return dataclasses.field(default=default, metadata={"help": meaning, "type": str})
 
 
-# Settings that several algorithms have, each with its own default
+# Settings that several algorithms have. Each algorithm passes its own default, as in `_rate(0.01)`.
 _rate = partial(number, low=0.0, high=100.0, meaning=_RATE)
 _trace = partial(number, low=0.0, high=1.0, meaning=_TRACE)
 _empty_share = partial(number, low=0.0, high=0.99, meaning=_EMPTY_SHARE)
@@ -74,7 +74,8 @@ class Settings:
     for_parties: ClassVar[bool] = False  # whether it can learn "party" games, which have three or more players
 
     rules: str = text("paper-5x5", "The rules: an id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
-    # Each `number` takes the default, the lowest and highest values that are allowed, and the help.
+    # Each `number` takes the default, the lowest and highest values that are allowed, and the help. A default of None
+    # means that the setting is optional, or that its default is worked out later, usually by `defaults_for`.
     minutes: float | None = number(
         None, 1e-6, 1e6, "The time budget, including any time already spent. It is 10 unless --steps is given."
     )
@@ -164,6 +165,8 @@ class Settings:
 
 @dataclass
 class ValueSettings(Settings):
+    """The settings for a value network, which learns by TD(lambda) from games against itself."""
+
     algo = "value"
     trainer = "value:ValueTrainer"
 
@@ -182,7 +185,7 @@ class ValueSettings(Settings):
     def defaults_for(self, rules: Any) -> dict[str, Any]:
         from ..sizing import learns_boldly
 
-        bold = learns_boldly(rules)
+        bold = learns_boldly(rules)  # whether these rules allow large gradient steps and many random moves
         return {"learning_rate": 3.0 if bold else 1.0, "exploration": 0.1 if bold else 0.03}
 
 
@@ -259,7 +262,7 @@ class PPOSettings(NetworkSettings):
         if seen == "features" and is_chaotic(rules):
             defaults |= {name: value for name, value in _WHERE_CHAOTIC.items() if name in defaults}
             if (self.games or defaults["games"]) < _FEWEST_TO_GIVE_UP:
-                defaults["decided"] = 1.0
+                defaults["decided"] = 1.0  # No game is given up.
         return defaults
 
     def buffers(self, cells: int) -> dict[str, int]:
@@ -288,6 +291,7 @@ class PPOSettings(NetworkSettings):
         if self.observation:
             wanted = self.observation
         elif sized:
+            # Take that network's usual observation. If both networks were sized, the loop below raises an error.
             wanted = sized[0].observations[0]
         else:
             wanted = self.usual_observation if rules.players == 2 else "planes"
@@ -342,6 +346,8 @@ class PoolSettings(PPOSettings):
 
 @dataclass
 class PolicySettings(NetworkSettings):
+    """The settings for a network that learns to imitate a "teacher", which is an agent that grades moves by search."""
+
     algo = "policy"
     trainer = "policy:PolicyTrainer"
 
@@ -408,6 +414,7 @@ class KlentSettings(SelfPlaySettings):
     rollout: int = number(16, 1, 10**4, "Steps of each game between updates, often called n_steps.")
     trace: float = _trace(0.3)
     value_weight: float = number(30.0, 0.0, 1e4, "The weight of the move-value loss. The other losses have weight 1.")
+    # The buffer always keeps the latest rollout, so a `window` of 1 means that rollout alone.
     window: int = number(1, 1, 10**8, "The replay buffer's size, in positions.")
     reuse: float = number(0.35, 0.01, 1e3, "The replay ratio: how often each position is learned from.")
     priority: float = number(1.0, 0.0, 10.0, "Alpha of prioritised replay: how much large TD errors are preferred.")

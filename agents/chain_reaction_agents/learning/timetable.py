@@ -18,7 +18,7 @@ class Timetable:
     def __init__(self, status: Status, every: int | None) -> None:
         self._status = status
         self._every = every
-        self.note_point(seconds=0)
+        self.note_point(seconds=0)  # schedules the first point
 
     @property
     def steps_left(self) -> int:
@@ -37,7 +37,7 @@ class Timetable:
         `seconds` is how long one point takes to measure, and `budget` is the run's length in seconds.
         """
         if _RUN_TO_MEASURING_RATIO * seconds > budget:
-            self.note_point(seconds)
+            self.note_point(seconds)  # Wait as long as if a point had just been measured.
 
     def note_point(self, seconds: float) -> None:
         """Schedule the next point, after a point that took `seconds` to measure."""
@@ -46,5 +46,5 @@ class Timetable:
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
         # The share of the budget that is spent doubles from point to point, until the gap reaches 1 / _POINTS.
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
-        # Measuring took one part of the time, so learning gets the other parts before the next point.
+        # Measuring may take only a twentieth of the time, so 19 times `seconds` must pass before the next point.
         self._next_time = working_time() + (_RUN_TO_MEASURING_RATIO - 1) * seconds

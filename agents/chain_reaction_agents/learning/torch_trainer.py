@@ -47,8 +47,8 @@ class TorchTrainer(Trainer):
         assert isinstance(agent, NetworkAgent)
         own = weights_of(self.network)
         given = dict(agent.network.tensors)
-        # The agent's network may have more outputs than this trainer's, or fewer. Extra outputs are dropped. Where an
-        # output is missing, this trainer's network keeps its initial weights.
+        # The layer `logit` makes each cell's outputs. The agent's network may have more of these outputs than this
+        # trainer's, or fewer. Extra outputs are dropped. For a missing output, this trainer keeps its initial weights.
         for name in own.keys() & {"logit.weight", "logit.bias"}:
             given_rows = given[name][: len(own[name])]  # one row for each output
             initial_rows = own[name][len(given_rows) :]

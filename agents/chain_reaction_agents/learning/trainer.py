@@ -31,8 +31,9 @@ class Trainer:
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         """Learn for about a second. Return the number of steps made, and the figures to log.
 
-        `progress` is the share of the budget that is spent, from 0 to 1. If the trainer can cut this call short, it
-        returns after about `wanted` steps.
+        `progress` is the share of the budget that is spent, from 0 to 1. `wanted` is the number of steps until the
+        learning curve's next point is due, or a huge number if the points are not at fixed steps. A trainer that can
+        stop early makes no more than about `wanted` steps.
         """
         raise NotImplementedError
 

@@ -22,8 +22,8 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
     """
     agent = in_this_process(as_batch_agent(str(settings.init)))
     if isinstance(agent, ShippedValue | ShippedFeatures):
-        # These agents hold several networks, so pick the network for this run's rules. `transfer=True` also allows a
-        # network that was trained on other rules.
+        # Each of these shipped agents holds several networks, so pick the network for this run's rules. The agent is
+        # made again with `transfer=True`, which also allows a network that was trained on other rules.
         shipped = type(agent)(transfer=True)
         agent = shipped.agent_for(Rules.parse(settings.rules))
     neural = isinstance(settings, NetworkSettings)
@@ -33,19 +33,20 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
         raise ValueError(
             f"{settings.algo} can start only from {kind} or a run's agent.safetensors, not {settings.init!r}"
         )
+    # `fixed` holds the settings that the agent's weights dictate.
     if isinstance(agent, NetworkAgent):
-        size: dict[str, Any] = {name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size}
+        fixed: dict[str, Any] = {name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size}
         if isinstance(settings, PPOSettings):
-            size["observation"] = agent.observation
+            fixed["observation"] = agent.observation
         elif agent.observation != "planes":
             raise ValueError(
                 f"{settings.algo} sees planes, but {settings.init} sees {agent.observation}: "
                 "start from an agent that sees planes"
             )
     else:
-        size = {"units": agent.weights.hidden.shape[1]}
-    for name, required in size.items():
+        fixed = {"units": agent.weights.hidden.shape[1]}  # The hidden layer has a column for each unit.
+    for name, required in fixed.items():
         if name in given and given[name] != required:
             raise ValueError(f"{settings.init} has {setting(name, required)}: leave {argument(name)} out")
-    from_agent = {"rules": str(agent.own_rules())} | size
+    from_agent = {"rules": str(agent.own_rules())} | fixed
     return agent, make_settings(**(from_agent | given))

@@ -19,7 +19,7 @@ from .trainer import Figures, Trainer
 
 
 class ValueTrainer(Trainer):
-    """Trains a value network by TD(lambda).
+    """Trains a value network by TD(lambda). The network is described in `kernels/value.py`.
 
     All threads update one set of weights without locks, so only a run on one thread is exactly repeatable.
     """
@@ -37,19 +37,20 @@ class ValueTrainer(Trainer):
     def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
         settings = self.settings
         wanted_per_thread = -(-wanted // self.threads)  # rounded up
-        positions = min(self._max_positions, wanted_per_thread)
+        per_thread = min(self._max_positions, wanted_per_thread)  # how many positions each thread learns from
         share_of_peak = falling(progress, last=1 / 60)
         rate = settings.learning_rate * share_of_peak
         hidden_rate = settings.hidden_rate * share_of_peak
 
         def work(seed: int) -> np.ndarray:
-            # The kernel adds to the last two fields of this record: the positions played, and their squared error.
+            # This record holds one thread's settings. Its last two fields start at 0, and the kernel sums into them the
+            # number of positions played and their squared errors.
             learner = np.array(
                 [(seed, rate, hidden_rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER
             )
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
-            selfplay.play_and_learn(self.rules.grid, workspace(), network, learner, self._starts, history, positions)
+            selfplay.play_and_learn(self.rules.grid, workspace(), network, learner, self._starts, history, per_thread)
             return learner
 
         seeds = self.rng.integers(2**63, size=self.threads)

@@ -2,7 +2,7 @@
 
 A folder has three main files. `module.py` is the network in PyTorch, for learning. `compiled.py` loads the
 network's weights and plays without PyTorch. `policy.py` wraps the network as a policy for Stable-Baselines3. A saved
-Stable-Baselines3 model records the import path of that `policy.py`.
+Stable-Baselines3 model records the import path of that `policy.py`, and needs the same path in order to load.
 """
 
 import pkgutil

@@ -25,7 +25,7 @@ class Outputs(NamedTuple):
     advantages: np.ndarray | None  # (n, cells), if the network has them. A move's value is tanh(value + advantage).
 
 
-Forward = Callable[[Positions], Outputs]
+Forward = Callable[[Positions], Outputs]  # a network's forward pass, whether compiled or in PyTorch
 
 
 class Compiled:
@@ -48,6 +48,7 @@ class Compiled:
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle only the weights. Each subclass is built from `tensors` alone."""
         return type(self), (self.tensors,)
 
 

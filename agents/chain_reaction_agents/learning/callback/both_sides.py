@@ -1,4 +1,4 @@
-"""Self-play for Stable-Baselines3, in which one model plays both sides and learns from both.
+"""Self-play for Stable-Baselines3 (SB3), in which one model plays both sides and learns from both.
 
 The next position's value belongs to the other player, so it must count against the mover. The callback corrects the
 model's buffer by giving that value a minus sign, which `negamax.py` calls "turning" a rollout or a transition.
@@ -54,6 +54,7 @@ class BothSidesCallback(BaseCallback):
         self._rewards.clear()
         self._first_player_wins.clear()
         assert self.model.ep_success_buffer is not None
+        # No successes are recorded in self-play (see `_log_endings`), so SB3 would go on logging the old ones.
         self.model.ep_success_buffer.clear()
         self._play_both_sides(steps=1)
 
@@ -69,8 +70,8 @@ class BothSidesCallback(BaseCallback):
             raise _nested_callback_error()
         self._rewards.append(self.locals["rewards"].copy())
         self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
-        # The opponent is sent away for only one step at a time. A callback is not told when `learn()` is interrupted,
-        # so it would have no chance to bring the opponent back.
+        # The opponent is sent away for only one step at a time, and then returns by itself. A callback is not told when
+        # `learn()` is interrupted, so it could not be relied on to bring the opponent back.
         self._play_both_sides(steps=1)
         return True
 
@@ -102,11 +103,11 @@ class BothSidesCallback(BaseCallback):
         The model plays both sides, so from its own point of view it would win every game.
         """
         for info in infos:
-            reward = float(info["rewards"][0])
-            self._first_player_wins.append(reward > 0)
+            first_players_reward = float(info["rewards"][0])
+            self._first_player_wins.append(first_players_reward > 0)
             info.pop("is_success", None)
             if "episode" in info:
-                info["episode"]["r"] = reward
+                info["episode"]["r"] = first_players_reward  # SB3 logs "r" as the episode's return
         if infos:
             share = sum(self._first_player_wins) / len(self._first_player_wins)
             self.logger.record("selfplay/first_player_wins", share)
@@ -125,7 +126,7 @@ class BothSidesCallback(BaseCallback):
         envs = self.training_env
         if not envs.has_attr("play_both_sides"):
             raise ValueError("BothSidesCallback needs Chain Reaction: use ChainReactionVecEnv, or gym.make")
-        players = envs.get_attr("rules", 0)[0].players
+        players = envs.get_attr("rules", 0)[0].players  # asks only game 0, and gets a list of one answer
         if players != 2:
             raise ValueError(
                 f"BothSidesCallback needs two players, since with {players} one player's gain is not the next one's "

@@ -39,8 +39,8 @@ class MatchCallback(Periodic):
         wrap: A function that puts the training's observation wrappers around an environment, as in `make_agent`. It is
             needed only for wrappers that cannot be read off the model's environment.
         out: A folder in which to keep the learning curve for `plot_runs`. A last point is added when training ends.
-        name: The prefix of its logs, in place of "match". Without a name, a model's second `MatchCallback` logs under
-            "match_2", and so on.
+        name: The prefix of the logged figures, in place of "match". Without a name, a model's second `MatchCallback`
+            logs under "match_2", and so on.
         overwrite: Whether the curve of an earlier run in `out` may be replaced.
         label: The experiment's name in a plot. Give the same label to runs that differ only in their seed. Runs with no
             label are grouped if their folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
@@ -82,9 +82,9 @@ class MatchCallback(Periodic):
         self.rating = None
 
     def _init_callback(self) -> None:
-        self._newest = None
+        self._newest = None  # `_learner` must not see an observation from an earlier call of `learn`.
         # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
-        against = prepare(self.opponent, rules_for([self._learner()], None)).name
+        against = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
         self._key = take_key(self.model, self, self.name, against)
         self._has_stepped = False
         super()._init_callback()
@@ -105,8 +105,8 @@ class MatchCallback(Periodic):
     def _on_step(self) -> bool:
         super()._on_step()
         if not self._has_stepped:
-            # Making the agent checks the model's wrappers. Check again now, since some show their effect only after
-            # the first step.
+            # `_learner` is called only because it checks the model's wrappers. The check is repeated now, since some
+            # wrappers show their effect only after the first step.
             self._learner()
         self._has_stepped = True
         return True
@@ -122,6 +122,7 @@ class MatchCallback(Periodic):
         return ModelAgent(self.model, self._facts(), wrap=self.wrap)
 
     def _act(self) -> None:
+        """Score and rate the model as it is now. `Periodic` calls this at intervals of `every` steps."""
         learner = self._learner()
         with measuring():
             self.result = evaluate(learner, self.opponent, self.games, self.seed, part="validation")
@@ -139,6 +140,7 @@ class MatchCallback(Periodic):
             **dict(zip(ELO_KEYS, rating, strict=True)),
             "elo_difference": result.elo if result.rules.players == 2 else math.nan,
             "distinct_games": result.distinct_games,
+            # `empty_board` has a tally for each seat that the model played.
             "empty_board_wins_first": result.empty_board[0].win_rate,
             "empty_board_wins_second": result.empty_board[1].win_rate,
         }

@@ -1,4 +1,4 @@
-"""Correcting the returns in Stable-Baselines3's buffers for a learner that plays both sides.
+"""Correcting the returns in the buffers of Stable-Baselines3 (SB3), for a learner that plays both sides.
 
 Each step is one ply, so the next position's value is the other player's, and counts against the mover:
 
@@ -16,7 +16,8 @@ from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
 def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.Tensor, dones: np.ndarray) -> None:
     """Recompute a full rollout's returns with the next value negated.
 
-    `rewards` has the shape (steps, games), and holds the rewards as the environment gave them.
+    `rewards` has the shape (steps, games), and holds the rewards as the environment gave them. For each game,
+    `last_values` is the value of the position after the last step, and `dones` says whether that step ended the game.
     """
     # Wherever a game was truncated, SB3 has added the next position's value to the reward. Subtract that value instead.
     bootstraps = buffer.rewards - rewards
@@ -51,7 +52,7 @@ class Replay:
         newest = (buffer.pos - 1) % buffer.buffer_size
         ended = buffer.dones[newest] == 1
         terminated = ended & (buffer.timeouts[newest] == 0)
-        factors = np.where(terminated, 0, -1)
+        factors = np.where(terminated, 0, -1)  # A game that was won has no next value, but a truncated game has one.
         self._set_factors(newest, np.arange(buffer.n_envs), factors)
         for plies_back in range(1, min(self._span, buffer.buffer_size)):
             games = np.flatnonzero(self._plies >= plies_back)

@@ -15,8 +15,8 @@ class Periodic(BaseCallback):
 
     The callback counts one model's steps over all the calls of `learn`. It starts afresh if it is given another model.
 
-    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. SB3 is then sure to call only
-    `_init_callback` and `_on_step`, so a subclass must not rely on any other hook for essential work.
+    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. Stable-Baselines3 (SB3) may then skip
+    every hook except `_init_callback` and `_on_step`, so a subclass must do all its essential work in those two.
     """
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:
@@ -41,6 +41,7 @@ class Periodic(BaseCallback):
         self._earlier_steps = max(0, self._steps - self.model.num_timesteps)  # `learn` may count from 0 again
 
     def _start_afresh(self) -> None:
+        """Forget whatever was kept about the previous model."""
         raise NotImplementedError
 
     def _act(self) -> None:
@@ -48,6 +49,7 @@ class Periodic(BaseCallback):
 
     def _on_step(self) -> bool:
         self._steps = self._earlier_steps + self.num_timesteps
+        # `parent` is the event callback that holds this callback, or None.
         self._newest = (self.parent or self).locals.get("new_obs")
         if self._is_due():
             self._multiples = self.num_timesteps // self.every

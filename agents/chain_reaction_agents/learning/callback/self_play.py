@@ -53,6 +53,7 @@ class SelfPlayCallback(Periodic):
 
     def _init_callback(self) -> None:
         super()._init_callback()
+        # `get_attr("rules", 0)` asks only game 0 of the environment, and returns a list of one answer.
         if self.versions and self.versions[-1].own_rules() != self.training_env.get_attr("rules", 0)[0]:
             self._start_afresh()  # The past versions were made for other rules.
         if self.versions:

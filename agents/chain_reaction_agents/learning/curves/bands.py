@@ -9,7 +9,10 @@ from .points import MEASURES, Point
 
 
 class Band(NamedTuple):
-    """The line and band of runs that differ only in their seed, over the range of x that all of them cover."""
+    """A mean line and the band around it, for runs that differ only in their seed.
+
+    Both cover only the range of x that all the runs share.
+    """
 
     label: str
     x: np.ndarray  # the steps or the minutes of training
@@ -36,10 +39,11 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
         return [Band(label, *(column(curves[0], key) for key in keys))]
     first = max(curve[0][by] for curve in curves)
     last = min(curve[-1][by] for curve in curves)
-    if last < 0.8 * max(curve[-1][by] for curve in curves):
+    end_of_longest = max(curve[-1][by] for curve in curves)
+    if last < 0.8 * end_of_longest:
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
     # Pool the x values of all the curves, within the range that they share, and interpolate each curve there.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(first, last), max(first, last)))  # first > last if the curves do not overlap
-    seeds = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)
-    return [Band(f"{label} ({len(curves)} seeds)", x, seeds.mean(axis=0), seeds.min(axis=0), seeds.max(axis=0))]
+    values = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)
+    return [Band(f"{label} ({len(curves)} seeds)", x, values.mean(axis=0), values.min(axis=0), values.max(axis=0))]

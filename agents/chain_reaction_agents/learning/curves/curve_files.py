@@ -12,7 +12,7 @@ from .points import Point, checked_points
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
 # A key in a curve's settings, which tells a plot to group runs by their folders' names instead of by their settings.
-# `MatchCallback` sets it if it was given no `label`, because the callback does not know all of the model's settings.
+# A `MatchCallback` with no `label` sets this key, because the callback does not know all of the model's settings.
 BY_FOLDER = "grouped_by_folder"
 
 

@@ -40,6 +40,7 @@ def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
     """Read the runs and group them. Each group's label names its algorithm and the settings that set it apart."""
     paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
     whole("the number of runs", len(paths), 1, MAX_RUNS)
+    # Runs are alike if all their settings match, apart from those in `_INCIDENTAL`. Each key holds (name, value) pairs.
     alike = defaultdict[tuple[tuple[str, str], ...], list[StoredRun]](list)
     distinct_paths = dict.fromkeys(map(Path, paths))
     for run in map(_read, distinct_paths):
@@ -63,16 +64,16 @@ def _read(run: Path) -> StoredRun:
     if path.suffix.lower() == ".json":
         settings, curve, version = read_curve(path)
         has_current_elo_scale = version >= 3
-        # A curve that does not know all of its model's settings asks to be grouped by its folder's name.
+        # BY_FOLDER marks a curve that lacks some of its model's settings. The folder's name then counts as a setting.
         if settings.pop(BY_FOLDER, None):
             settings["run"] = _without_number(path.parent)
     else:
         with reading(path):
-            about = load_tensors(path, AGENT)[1]
+            _, about = load_tensors(path, AGENT)
             has_current_elo_scale = about["version"] >= 4
             stored = about["training"]
             curve = checked_points(stored["status"]["curve"])
-            against = yardstick(Rules.parse(stored["settings"]["rules"]))
+            against = yardstick(Rules.parse(stored["settings"]["rules"]))  # the built-in trainers' standard opponent
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):
         as_text = {name: str(settings[name]) for name in ["algo", *sorted(settings)]}
@@ -104,6 +105,7 @@ def _file_of(run: Path) -> Path:
 
 
 def _repeats_a_seed(runs: list[StoredRun]) -> bool:
+    """Whether two of the runs have the same seed. Settings are text here, so the seed "None" means no seed."""
     seeds = [run.settings["seed"] for run in runs if run.settings.get("seed", "None") != "None"]
     return len(set(seeds)) < len(seeds)
 
@@ -114,10 +116,10 @@ def _label(own: StoredSettings, everyone: list[StoredSettings]) -> str:
     `own` is this group's settings, and `everyone` holds the settings of all the groups. The settings in `_CONDITIONS`
     are compared across all groups. The other settings are compared only across groups of the same algorithm.
     """
-    rivals = [other for other in everyone if other["algo"] == own["algo"]]
+    same_algorithm = [other for other in everyone if other["algo"] == own["algo"]]
 
     def differs(name: str) -> bool:
-        others = everyone if name in _CONDITIONS else rivals
+        others = everyone if name in _CONDITIONS else same_algorithm
         return any(other.get(name) != own[name] for other in others)
 
     differences = [f"{name}={own[name]}" for name in own if differs(name)]

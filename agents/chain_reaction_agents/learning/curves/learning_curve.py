@@ -36,8 +36,9 @@ class LearningCurve:
     Args:
         out: The folder in which curve.json is written.
         algo: The name of the curve's line in a plot.
-        resumed_at: The number of steps that the learner has already made. Give it to continue the curve in `out`. Any
-            later points are dropped, but the whole curve is first copied to curve-1.json, or to the next free number.
+        resumed_at: The number of steps that the learner has already made. If this is above 0, the curve in `out` is
+            continued. Any later points are dropped, but the whole curve is first copied to curve-1.json, or to the
+            next free number.
         overwrite: Whether the first point may replace the curve of an earlier run.
         **settings: Whatever describes the run, such as `lr=0.01`. Runs that differ only in `seed` share a line. The
             setting `rules` also says which game is measured.
@@ -112,7 +113,7 @@ class LearningCurve:
             rating: The agent's rating. By default a rough rating is worked out from this match, if the package ships a
                 rating for the opponent under these rules.
         """
-        opponent = match.agents[1]
+        _, opponent = match.agents  # The learner comes first.
         self._check(steps, match.rules, opponent, match.part)
         with measuring():
             self._add(int(steps), match, rating)
@@ -128,12 +129,12 @@ class LearningCurve:
         self.close()
 
     def _add(self, steps: int, match: MatchResult, rating: Rating | None) -> None:
-        opponent = match.agents[1]
+        _, opponent = match.agents
         if not rating and has_ladder(match.rules) and opponent in ladder(match.rules):
             # The ladder holds the shipped agents' ratings. The learner, named "" here, is rated relative to them.
             rating = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))[""]
         settings = self.settings | {"rules": str(match.rules), "against": opponent, "part": match.part}
-        points = [point for point in self.points if point["steps"] < steps]
+        points = [point for point in self.points if point["steps"] < steps]  # A point at the same step is replaced.
         points.append(point_of(match, rating, steps, self._stopwatch.read()))
         self._file.write(curve_text(settings, points))
         self.settings = settings

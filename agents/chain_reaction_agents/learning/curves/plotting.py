@@ -40,6 +40,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
 
 
 def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
+    """What `plot_runs` draws for one `measure`: each group of runs gives a line with a band around it."""
     return _bands(grouped(runs), one_of("by", by, _AXES), measure)
 
 

@@ -4,7 +4,8 @@ Features are (cells, C) matrices. C is the number of channels, padded with zeros
 of cells is padded to a multiple of `TILE`, because matrix products take that many rows at a time.
 
 Each cell makes three messages: one for itself, one for the cells at its sides, and one for farther cells, along its
-"far links" (see `links.py`). `_Block` in `module.py` is the same computation in a few lines of PyTorch.
+"far links" (see `links.py`). `links[kind, cell]` is the set of cells whose messages the cell receives along that kind
+of link. `_Block` in `module.py` is the same computation in a few lines of PyTorch.
 
 The code works on `Lanes`, which are vectors of `WIDTH` floats. `get` and `put` load and store such a vector at a flat
 index, such as `row * width + col`. `spread` fills a vector with copies of one element of an array, and `total` sums
@@ -124,11 +125,12 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
         sides = read(links[SIDES, cell].cells)
         far = read(links[kind, cell].cells)
         for col in range(0, width, WIDTH):
+            # A row of `s.messages` has three parts, each `width` long: to the cell itself, to its sides, and far.
             near = sum_of(s.messages, sides, width + col)
             distant = sum_of(s.messages, far, 2 * width + col)
             own = get(s.messages, 3 * cell * width + col) + get(block.bias, col)
             gate = positive_part(own + constant(SIDE_WEIGHT) * near + far_weight(kind) * distant)
-            put(s.messages, 3 * cell * width + col, own)
+            put(s.messages, 3 * cell * width + col, own)  # `own` and `gate` are kept for the backward pass
             put(s.gates, cell * width + col, gate)
             put(s.hidden, cell * width + col, gate * own)
 
@@ -137,6 +139,6 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
 def run_block(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
     """Add the block's output to `s.features`. `kind` is the kind of far link that the block uses."""
     normalise(block, s)
-    add_product(s.hidden, block.messages, s.messages, False)
+    add_product(s.hidden, block.messages, s.messages, False)  # s.messages = s.hidden @ block.messages
     _listen(block, s, links, kind)
-    add_product(s.hidden, block.merge, s.features, True)
+    add_product(s.hidden, block.merge, s.features, True)  # s.features += s.hidden @ block.merge

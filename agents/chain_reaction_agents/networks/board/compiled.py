@@ -21,6 +21,7 @@ class CompiledBoardNetwork(Compiled):
     observation = "planes"
 
     def __init__(self, tensors: Tensors) -> None:
+        """Work out the network's size from `tensors`, which holds the weights under their names in PyTorch."""
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
         self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
         self.outputs = whole("outputs", len(tensors["logit.bias"]), 1, 2)
@@ -37,11 +38,13 @@ class CompiledBoardNetwork(Compiled):
             self._by_rules[rules] = self._packed(rules)
         weights = self._by_rules[rules]
         scratch = new_scratch(rules.cells, self.channels)
-        links = room_for_links(rules.grid, 1)[0]
+        links = room_for_links(rules.grid, positions=1)[0]  # The kernel reuses this space for each position.
         by_cell = np.zeros((self.outputs, count, rules.cells), np.float32)
         values = np.zeros(count, np.float32)
         forward(rules.grid, weights, scratch, links, positions.bitboards, by_cell, values)
-        return Outputs(by_cell[0], values, by_cell[1] if self.outputs > 1 else None)
+        logits = by_cell[0]
+        advantages = by_cell[1] if self.outputs > 1 else None
+        return Outputs(logits, values, advantages)
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape that each tensor must have, by its name in PyTorch."""
@@ -65,7 +68,7 @@ class CompiledBoardNetwork(Compiled):
         padded_channels = round_up(self.channels, WIDTH)
 
         def padded(array: np.ndarray, *axes: int) -> np.ndarray:
-            """Pad the channels with zeros along `axes`, which are given as negative numbers."""
+            """Pad the channels with zeros along `axes`, where -1 is the last axis and -2 is the one before."""
             extra = padded_channels - self.channels
             padding = [(0, extra if axis in axes else 0) for axis in range(-array.ndim, 0)]
             return np.ascontiguousarray(np.pad(array, padding), np.float32)

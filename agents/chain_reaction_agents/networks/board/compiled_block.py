@@ -27,6 +27,7 @@ def links_of(loaded: Tensor) -> np.ndarray:
     grid = Rules.classic(*loaded.shape[1:]).grid  # Only the board's shape matters here, and not the variant.
     words = grid["all"].shape[1]  # the number of 64-bit words in a set of cells
     links = room_for_links(grid, len(loaded))
+    # The view joins each position's words into one record, and `[:, 0]` drops the axis of length 1 that is left.
     loaded_sets = pack(loaded.flatten(1).numpy(), words).view(set_dtype(words))[:, 0]
     find_all_links(grid, loaded_sets, links)
     return links
@@ -53,6 +54,7 @@ class CompiledBlock(torch.autograd.Function):
 
     `cells` holds the features, with the shape (batch, cells, channels). `kind` is the kind of far link that the block
     uses (see `links.py`). The `weights` are a `Block`'s fields, with matrices in PyTorch's layout: (outputs, inputs).
+    `block.py` explains the block's messages and gates.
     """
 
     @staticmethod
@@ -87,6 +89,7 @@ class CompiledBlock(torch.autograd.Function):
         input_slopes = np.empty_like(output_slopes)  # receives the gradient with respect to the block's input
 
         def work(part: slice) -> Block:
+            # The kernel gives the matrices' gradients as (inputs, outputs), so they are transposed back below.
             gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
             scratches = new_scratch(*output_slopes.shape[1:]), new_scratch(*output_slopes.shape[1:])
             tape = Tape(cells[part], own[part], gates[part])

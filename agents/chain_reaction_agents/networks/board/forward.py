@@ -100,9 +100,9 @@ def forward(
 ) -> None:
     """Fill `by_cell` (outputs per cell, n, cells) and `values` (n,) for the n positions in `rows`.
 
-    `s` and `links` are both scratch space.
+    Each element of `rows` is a stored `Bitboard`. `s` and `links` are both scratch space.
     """
-    grid = grids[0]
+    grid = grids[0]  # Python can pass a record to a kernel only inside an array.
     value_head = len(by_cell)  # in `w.heads`, the value's row comes after the rows of the outputs per cell
     for i in range(len(rows)):
         if i % 256 == 255:
@@ -112,4 +112,4 @@ def forward(
             for cell in range(grid.cells):
                 by_cell[head, i, cell] = _head(w, head, s.features, cell)
         _average(s)
-        values[i] = _head(w, value_head, s.hidden, 0)
+        values[i] = _head(w, value_head, s.hidden, 0)  # row 0 of `s.hidden` now holds the mean features

@@ -4,6 +4,7 @@ A cell is "loaded" if one more orb would explode it. A "chain" is a group of loa
 so that they explode together. A chain "hits" its own cells and the cells beside them.
 
 A set of cells is an integer with one bit for each cell. So a shift by `grid.cols` moves the set up or down one row.
+A `Grid` holds the fixed facts of a board, and `grids` is an array that holds just one `Grid`.
 """
 
 import functools
@@ -61,6 +62,7 @@ def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
         here = only(full, cell)  # The set of just this cell. `full` is passed only to give the set's size in bits.
         sides = neighbours(grid, here)
         beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
+        # Starting from `sides` takes one of the CHAIN steps, so CHAIN - 1 are left.
         write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)
         write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
         write(links[HITS, cell].cells, _reach(grid, full, here & full, integer(CHAIN)))

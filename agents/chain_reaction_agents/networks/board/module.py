@@ -72,7 +72,8 @@ def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tenso
     for its message along its far links.
     """
     zones = _blast_zones(loaded, sides)
-    # The three kinds of far link, in the order of this module's docstring
+    # The three kinds of far link, in the order of this module's docstring. Each message that is heard has the weight
+    # 1/2, except along the third kind, where it has 1/3.
     far_weights = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
     return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in far_weights]
 
@@ -81,8 +82,8 @@ class _Block(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(channels)
-        self.centre = nn.Linear(channels, channels)
-        self.spread = nn.Linear(channels, 2 * channels, bias=False)
+        self.centre = nn.Linear(channels, channels)  # makes a cell's message to itself
+        self.spread = nn.Linear(channels, 2 * channels, bias=False)  # makes its messages to its sides and far links
         self.merge = nn.Linear(channels, channels, bias=False)
 
     def forward(self, cells: Tensor, links: list[Tensor] | np.ndarray, kind: int, threads: int) -> Tensor:
@@ -95,7 +96,8 @@ class _Block(nn.Module):
         sent = self.spread(normed).unflatten(2, (2, -1)).flatten(1, 2)  # (batch, 2 * cells, channels)
         heard = links[kind] @ sent
         own = self.centre(normed)  # each cell's message to itself
-        return cells + self.merge(torch.relu(own + heard) * own)
+        gates = torch.relu(own + heard)
+        return cells + self.merge(gates * own)
 
 
 class BoardNetwork(nn.Module):
@@ -110,7 +112,7 @@ class BoardNetwork(nn.Module):
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
         """If `outputs` is 2, a cell's second output is its move's advantage over the position's value."""
         super().__init__()
-        self.embed = nn.Linear(PLANES + 1, channels)
+        self.embed = nn.Linear(PLANES + 1, channels)  # The extra input says how much of a cell is on the board's edge.
         self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
         self.overview = nn.Linear(channels, channels)
         self.logit = nn.Linear(channels, outputs)
@@ -135,6 +137,7 @@ class BoardNetwork(nn.Module):
 
     def features(self, observations: Tensor) -> Tensor:
         """Return each cell's features after the last block, with the shape (batch, cells, channels)."""
+        # An observation has three planes for the mover, three for each opponent, and one for the critical masses.
         if observations.shape[1] > PLANES:  # with more than two players, the opponents' planes are added together
             others = observations[:, 3:-1].unflatten(1, (-1, 3)).sum(1)
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
