@@ -72,7 +72,7 @@ class ChainReactionAEC(AECEnv):
     terminations = cast(Any, _SetByReset())
     truncations = cast(Any, _SetByReset())
     infos = cast(Any, _SetByReset())
-    _mover = cast(Any, _SetByReset())
+    _mover = cast(Any, _SetByReset())  # the agent to move. `agent_selection` may instead name an agent that must leave
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class ChainReactionAEC(AECEnv):
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: {} for agent in self.agents}
         self._over = False
-        self._skip_agent_selection = None
+        self._skip_agent_selection = None  # where PettingZoo keeps the agent to move while other agents leave
 
     def step(self, action: Any) -> None:
         """Play the cell `action` for the selected agent. If that agent is terminated or truncated, pass None."""
@@ -148,7 +148,7 @@ class ChainReactionAEC(AECEnv):
             return
         observation, reward, terminated, truncated, info = self._game.step(action)
         self._turn(observation, info)
-        self._cumulative_rewards[mover] = 0.0
+        self._cumulative_rewards[mover] = 0.0  # in PettingZoo, this total counts from the agent's own last move
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(info["rewards"].tolist(), terminated, truncated)
         # An illegal move either forfeits, which makes `reward` negative, or is replaced by a random move. On any other

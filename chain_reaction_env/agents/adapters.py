@@ -63,9 +63,9 @@ class OneByOne(DeclaringAgent):
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
             failure = AgentError.raised(self.name, error, f"in {state!r}")
-            # A module that fails before its first move probably expects other arguments, so it gets a hint.
             if self._has_moved or self._takes_states or module_of(self.player) is None:
                 raise failure from error
+            # A module has failed before its first move. It probably expects other arguments, so the error gives a hint.
             raise UnfitAgent(
                 f"{failure}. A module that needs the mask is given NumPy arrays of one position, and must return a "
                 "move. To play by logits, give the mask a default, as in forward(self, observations, mask=None)"
@@ -83,7 +83,7 @@ class OneByOne(DeclaringAgent):
 
         If the player has never moved and its answer holds a score for each cell, the error says how to play by scores.
         """
-        first = answer[0] if isinstance(answer, tuple) and answer else answer
+        first = answer[0] if isinstance(answer, tuple) and answer else answer  # a tuple may be (scores, value)
         shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
         if self._has_moved or np.prod(shape) != state.rules.cells:
             return illegal_move_error(self.name, state, answer)
@@ -97,7 +97,7 @@ class OneByOne(DeclaringAgent):
 class AgentWithReset(PerGameAgent):
     """An adapter for an agent with `reset()`. One object follows each game, from its first turn to its last.
 
-    A runner with a single slot uses the caller's own object, unless another runner is using that object. In all other
+    A runner with a single slot uses the user's own object, unless another runner is using that object. In all other
     cases, each slot gets a copy.
 
     A PyTorch network is always copied, and is copied afresh for each game. So playing never changes the user's own
@@ -107,7 +107,7 @@ class AgentWithReset(PerGameAgent):
     games_at_once = 1
     has_memory = True
     one_by_one = True
-    # Records which `AgentWithReset` is using a caller's own object. The key is the `id` of that object.
+    # Records which `AgentWithReset` is using a user's own object. The key is the `id` of that object.
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -117,7 +117,7 @@ class AgentWithReset(PerGameAgent):
         self.name = adapter.name
         self._is_network = is_module(player)
         self._slots = NewGames(slots)
-        self._may_use_original = slots == 1 and not self._is_network  # the original is the caller's own object
+        self._may_use_original = slots == 1 and not self._is_network  # the original is the user's own object
         # The player and the adapter that follow the game in each slot
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
@@ -153,7 +153,7 @@ class AgentWithReset(PerGameAgent):
         return None if self._is_network else self._adapter.move_values(state)
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
-        """The player and adapter for one slot: the caller's own if they may be used, and otherwise copies."""
+        """The player and adapter for one slot: the originals if they may be used, and otherwise copies."""
         if self._may_use_original:
             borrower = self._borrowers.setdefault(id(self.player), self)
             if borrower is self:
@@ -228,7 +228,9 @@ def _of_module(
 def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
     """Wrap `adapter` in `AgentWithReset` if the player has `reset()`, unless the player says that it has no memory."""
     inner = handling_of(player).inner()
+    # A `PerGameAgent` has `reset()`, but needs no wrapper because it keeps its games apart by itself.
     if not callable(getattr(inner, "reset", None)) or isinstance(player, PerGameAgent):
         return adapter
+    # Every `BatchAgent` inherits `has_memory = False`, so only other objects can deny having memory in that way.
     denies_memory = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False
     return adapter if denies_memory else AgentWithReset(player, adapter)

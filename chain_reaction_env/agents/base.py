@@ -2,6 +2,7 @@
 
 A runner (`GameRunner`) plays many games at once for an environment or a match. It keeps each game in a numbered place
 called a slot, and reuses the slot for a new game when the old game ends. A kernel is a function that Numba compiles.
+A seat is a player's number in the turn order.
 """
 
 import copy
@@ -33,7 +34,7 @@ class Turns(NamedTuple):
     slots: np.ndarray
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
-    # In a match, this gives the moves of a slot's game, starting from the empty board.
+    # In a match, this gives the moves of a slot's game, starting from the empty board. Elsewhere it gives None.
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None
 
     @classmethod
@@ -193,7 +194,7 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
     """
     count = len(turns.slots)
     try:
-        if forks.forked_with_torch:  # this process was forked from a process that had imported PyTorch
+        if forks.forked_with_torch:  # PyTorch can hang in a process that was forked after PyTorch was imported
             with forks.torch_made_safe():
                 cells = np.asarray(agent.take_turns(turns))
         else:

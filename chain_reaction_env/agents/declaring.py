@@ -24,6 +24,9 @@ class DeclaringAgent(BatchAgent):
 
     The object may declare what it sees in an attribute `observation`, and which rules it plays in an attribute `rules`.
     Arguments given to the constructor take priority over those attributes.
+
+    If `self.observation` ends up as None, the agent sees the kind that `Turns.observation` names. If `self.rules` ends
+    up as None, the agent is not tied to one set of rules.
     """
 
     def __init__(self, player: Any, observation: str | None, rules: RulesLike | None, seed: int | None = None) -> None:

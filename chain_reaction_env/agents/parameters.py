@@ -19,7 +19,11 @@ def split_items(listed: str) -> list[str]:
 
 
 class Parameters:
-    """The parameters of one spec. Each goes to the first function that has an argument with the same name."""
+    """The parameters of one spec.
+
+    Making an agent may take several functions, which are passed to `call` in turn. Each parameter goes to the first of
+    those functions that has an argument with the same name. In the error messages, "it" is the agent.
+    """
 
     def __init__(self, items: list[str], keywords: dict[str, Any], seed: int | None) -> None:
         self.seed = seed
@@ -59,7 +63,7 @@ class Parameters:
             if name.lower() not in self.left:
                 continue
             _, value = self.left[name.lower()]
-            if value is not _NO_VALUE:
+            if value is not _NO_VALUE:  # an item without a value stays in `left`, so that `refuse_the_rest` reports it
                 taken[name] = value
                 del self.left[name.lower()]
         self._used |= taken
@@ -72,8 +76,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # The settings go into the agent's name. If the name left out the heuristic, the agent could be mistaken
-                # for the paper's minimax.
+                # The settings go into the agent's name, which leaves out every function except the heuristic. Without
+                # the heuristic in its name, the agent could be mistaken for minimax with a built-in heuristic.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings

@@ -23,7 +23,7 @@ class PerGameAgent(BatchAgent):
         self._own_game = None
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        if not self.has_memory:
+        if not self.has_memory:  # earlier turns do not affect the move, so each position can be a separate game
             return self.with_slots(len(positions)).take_turns(Turns.apart(positions, noise))
         if len(positions) != 1:
             raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
@@ -36,7 +36,7 @@ class NewGames:
     """Tracks the game in each slot, to detect the games that an agent has not seen before."""
 
     def __init__(self, slots: int) -> None:
-        self._identities = np.full(slots, -1, np.int64)
+        self._identities = np.full(slots, -1, np.int64)  # the identity of the last game seen in each slot, or -1
 
     def new_games(self, turns: Turns) -> np.ndarray:
         """Return a bool for each of the `turns`: whether it is the agent's first turn in that game."""

@@ -58,7 +58,7 @@ class PolicyAgent(DeclaringAgent):
         if isinstance(forward, type) or not callable(forward):
             raise ValueError(f"forward must be a function or a network object, such as Net(), not {forward!r:.80}")
         module = module_of(forward)
-        player = forward if module is None else module
+        player = forward if module is None else module  # the object that has the name and any declared attributes
         super().__init__(player, observation, rules, seed)
         self.name = name_of(player)
         self.forward = handling_of(forward).on_arrays()
@@ -135,7 +135,7 @@ class PolicyAgent(DeclaringAgent):
     def _first_of(self, outputs: Any) -> Any:
         """The first of a policy's outputs, which must be the scores.
 
-        Some actors return their chosen action first and the scores after it, so a one-hot first output is refused.
+        Some policies return their chosen action first and the scores after it, so a one-hot first output is refused.
         """
         first = outputs[0]
         # Only the first call is checked. Otherwise valid but very confident scores could be refused in mid-match.

@@ -35,7 +35,8 @@ def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
     """The highest-scoring legal move of each position, given (n, cells) scores. A tie goes to the first move."""
     cells = np.empty(len(positions), np.int64)
     float_scores = np.array(scores, np.float64, order="C")
-    if not best_moves(positions.rules.grid, positions.bitboards, float_scores, cells):
+    best_are_finite = best_moves(positions.rules.grid, positions.bitboards, float_scores, cells)  # fills `cells`
+    if not best_are_finite:
         raise ValueError(_DIVERGED)
     return cells
 
@@ -114,6 +115,7 @@ class EpsilonGreedy(PerGameAgent):
         noise.
         """
         coin = _mixed(noise)
+        # The high fractions are the ones that explore, so that a noise of 0, which scrambles to 0, keeps the best move.
         explores = _fractions(coin) >= 1 - self.epsilon
         return explores, RandomAgent().select_moves(positions, _mixed(coin))
 

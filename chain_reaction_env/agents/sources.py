@@ -42,6 +42,7 @@ class Source(NamedTuple):
     def factory(self) -> Callable[..., Any]:
         """The function or class that makes this built-in or saved agent."""
         if self.file and not self.gives_heuristic_to:
+            # A file of no known kind goes to the safetensors loader, which reports what is wrong with the file.
             loader = extension(_LOADERS[_kind(self.file) or "safetensors"])
             return functools.partial(loader, self.file)
         entry = _named()[self.name]
@@ -91,7 +92,8 @@ def source_of(spec: FilePath) -> Source:
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
                 f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
             )
-        # For example, "run" could mean either run/agent.safetensors or run.zip.
+        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. In any other case with two files,
+        # such as a file named exactly "run" beside run.zip, the first file is used.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{ending}' or '{files[1]}{ending}'")
         _refuse_pickles(path, files[0])
@@ -172,7 +174,7 @@ def _means_built_in(text: str) -> bool:
 
 
 def _files(path: str) -> list[Path]:
-    """The existing files that `path` may refer to.
+    """The existing files that `path` may refer to, in order of preference.
 
     Besides `path` itself, two files are tried. A training run's folder stands for the agent.safetensors in it. A name
     may also lack its ".zip", because Stable-Baselines3 adds that suffix to the name that `save` is given.

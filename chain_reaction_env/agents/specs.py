@@ -102,6 +102,7 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
     parameters = Parameters(items=[], keywords=keywords, seed=seed)
     agent = adapted(spec, parameters)
     name = _tidy_name(name_of(spec), parameters)
+    # Without keywords, `agent` may be the user's own object, which must keep its name.
     if isinstance(agent, BatchAgent) and keywords:
         agent.name = name
     return agent, name

@@ -9,6 +9,9 @@ These words are used throughout:
 - The signals are an int8 array in which the kernels report a step. It has a column for each game, and the rows
   `POINTS`, `VICTORY`, `TERMINATED`, `TRUNCATION`, `FORFEIT` and `SEAT`. A point is a reward of 1 / (players - 1).
 - An outcome is the observations, the masks and the signals together.
+
+`Batch` inherits `self.games`, an array with a record for each game, and `self.everything`, the indices of all the
+games. Except in the constructor, a method's argument `games` holds the indices of some of the games.
 """
 
 import copy
@@ -102,7 +105,7 @@ class Batch(GameRunner):
         threads = whole("threads", threads, 1, MAX_THREADS)
         super().__init__(rules, slots, max_moves, threads)
         self.observation = self.interface.observation
-        self._first_opponent = opponent
+        self._first_opponent = opponent  # kept so that `__deepcopy__` shares its networks even after it is replaced
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         self._settings = settings
@@ -126,7 +129,8 @@ class Batch(GameRunner):
         self._allocate: Callable[..., np.ndarray] = (
             Recycler() if slots * self.interface.nbytes >= WORTHWHILE_BYTES else np.empty
         )
-        self._spare_signals = np.empty(self._shapes[2], _BYTE)
+        # This array is reused for a single game's signals, and for signals that nobody will read.
+        self._spare_signals = np.empty((len(SIGNALS), slots), _BYTE)
         # If the observations are features, the kernels write each game's position here, from the learner's side.
         # `_add_features` then computes the features from those positions.
         self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
@@ -134,9 +138,10 @@ class Batch(GameRunner):
         # A step is split into shares, one for each thread. Share i has the games `_edges[i] : _edges[i + 1]`.
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_PER_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
+        on_illegal_move = settings["illegal_move"][0]  # `settings` is an array of one record
         # A lenient batch refuses neither an illegal move nor a step after the end of an episode.
-        self._lenient = restart_closed and settings["illegal_move"][0] != kernels.RAISE
-        self._forfeit_watch = ForfeitWatch() if settings["illegal_move"][0] == kernels.LOSE else None
+        self._lenient = restart_closed and on_illegal_move != kernels.RAISE
+        self._forfeit_watch = ForfeitWatch() if on_illegal_move == kernels.LOSE else None
         # This is true only when the next step is sure to accept every cell of the board as an action. That requires a
         # lenient batch in which no game waits for its opponent.
         self._takes_any_cell = False
@@ -213,6 +218,7 @@ class Batch(GameRunner):
         """
         if self._steps_without_opponent:
             self.play_both_sides(0)
+        # Restarting writes only the restarted games' entries, so `observe` must fill in those of any other games.
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
         restarting = self.everything if games is None else games.astype(_LONG)
@@ -238,7 +244,7 @@ class Batch(GameRunner):
         """Return every game's current observation, mask and signals, without making a move."""
         outcome = self._new_outcome()
         self._report(self._episodes, self.everything, self._for_kernels(outcome))
-        self._add_features(self.everything, outcome[0])
+        self._add_features(self.everything, outcome.observations)
         return outcome
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -248,10 +254,11 @@ class Batch(GameRunner):
         """
         if self._steps_without_opponent is not None:
             self._count_step_without_opponent(self._steps_without_opponent)
-        shapes = self._shapes
-        signals = self._spare_signals if self._alone else np.empty(shapes[2], _BYTE)
+        observations_shape, masks_shape, signals_shape = self._shapes
+        signals = self._spare_signals if self._alone else np.empty(signals_shape, _BYTE)
+        observations = self._allocate(observations_shape, self._dtype)
         # This is a plain tuple, because making an `Outcome` would cost a tenth of a single game's step.
-        outcome = self._allocate(shapes[0], self._dtype), np.empty(shapes[1], _BYTE), signals
+        outcome = observations, np.empty(masks_shape, _BYTE), signals
         if self.shaping:
             self.shaping.before_step(self)
         written = outcome if self._seen is None else self._for_kernels(outcome)
@@ -264,7 +271,7 @@ class Batch(GameRunner):
                 raise self._refusal(actions)
             self._let_opponents_move(self.everything, written)
         if written is not outcome:  # the observations are features, which are still to be computed
-            self._add_features(self.everything, outcome[0])
+            self._add_features(self.everything, observations)
         if self._forfeit_watch and self._forfeit_watch.has_seen_enough(signals):
             self._forfeit_watch = None
         return outcome
@@ -388,9 +395,10 @@ class Batch(GameRunner):
     def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Arrays) -> None:
         self._takes_any_cell = False
         written = self._for_kernels(outcome)
-        if self._restart(episodes, games, seeds, written):
+        waiting = self._restart(episodes, games, seeds, written)  # the number of games that wait for an opponent
+        if waiting:
             self._let_opponents_move(games, written)
-        self._add_features(games, outcome[0])
+        self._add_features(games, observations=outcome[0])
 
     def _for_kernels(self, outcome: Arrays) -> Arrays:
         """Return the arrays that the kernels write to. For features, `_seen` takes the place of the observations."""
@@ -422,7 +430,7 @@ class Batch(GameRunner):
         self.pooled = any(len(pool.members) > 1 for pool in pools)
         self._is_nobody = np.array([pool.is_nobody for pool in pools])
         self.both_sides = bool(self._is_nobody.any())  # true if any game has no opponent
-        # Whether the learner's seat or the opponent's index may change during an episode.
+        # Whether the learner's seat or the opponent's index may change during an episode. Once true, this stays true.
         self.seats_change = self.seats_change or self.pooled or self.both_sides
         self.games["pool"] = first_rows[self._pool_of]
         self._episodes = self._episodes._replace(lineup=lineup)

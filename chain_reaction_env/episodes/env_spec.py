@@ -1,6 +1,7 @@
 """An environment's `spec`, which is Gymnasium's record of how the environment was made.
 
-Each wrapper makes a deep copy of the spec. That needs special handling here, because the spec holds the opponent.
+Each wrapper makes a deep copy of the spec. That needs special handling here, because the spec holds the opponent, and
+PyTorch cannot copy a network that is being trained.
 """
 
 import copy

@@ -24,7 +24,8 @@ class ForfeitWatch:
     def has_seen_enough(self, signals: np.ndarray) -> bool:
         """Count the episodes that a step ended, and return whether enough have now been seen.
 
-        Once there are enough, warn if most of them were forfeits.
+        Once there are enough, warn if most of them were forfeits. `signals` is the step's report, with a column for
+        each game and a row for each kind of signal, such as `FORFEIT`.
         """
         self._episodes += int(np.count_nonzero(signals[TERMINATED] | signals[TRUNCATION]))
         self._forfeits += int(np.count_nonzero(signals[FORFEIT]))

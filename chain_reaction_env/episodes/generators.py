@@ -34,6 +34,6 @@ def packed(source: int | np.random.Generator) -> tuple[int, ...]:
 def unpacked(element: np.void) -> np.random.Generator:
     """Return a NumPy copy of a packed generator. Drawing from the copy does not affect any game."""
     high, low, step_high, step_low = element.item()
-    bits = np.random.PCG64(0)
+    bits = np.random.PCG64(0)  # any seed would do, because the next line replaces the state
     bits.state = {**bits.state, "state": {"state": (high << 64) | low, "inc": (step_high << 64) | step_low}}
     return np.random.Generator(bits)

@@ -22,7 +22,8 @@ MAX_MEMBERS = 10_000
 class Pool:
     """The agents that an environment's `opponent` argument names. They are the pool's members.
 
-    The argument is an agent, None, a sequence of agents, or a mapping of agents to weights.
+    `given` is that argument: an agent, None, a sequence of agents, or a mapping of agents to weights. `slots` is the
+    number of games that each member must be able to follow at once (see `BatchAgent.with_slots`).
     """
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
@@ -108,17 +109,17 @@ def spare_networks(given: Any, memo: dict[int, Any]) -> None:
 def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
     """Convert the pools to the form that the compiled code in `kernels/episodes.py` takes.
 
-    Return the lineup, which is a table with a row for each member of each pool. Also return the index of each pool's
-    first row, and the list of agents that the rows refer to by number.
+    Return the lineup, which is a table with a row (limit, agent's number) for each member of each pool. Also return the
+    index of each pool's first row, and the list of agents that the rows refer to by number.
     """
     agents: list[BatchAgent] = []
 
     def number(member: BatchAgent | None) -> int:
         """Return the member's index in `agents`, or a special code if Python need not ask the member for moves."""
         if member is None:
-            return CALLER
+            return CALLER  # there is no opponent, so the environment's caller moves
         if type(member) is RandomAgent:
-            return RANDOM
+            return RANDOM  # the compiled code plays the random moves itself
         agents.append(member)
         return len(agents) - 1
 

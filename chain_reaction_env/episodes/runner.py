@@ -58,7 +58,11 @@ class GameRunner:
         return None
 
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
-        """Start a game in each of the n `slots`. `seats` has the shape (n, players), and `seeds` is n uint64 values."""
+        """Start a game in each of the n `slots`.
+
+        `seats` has the shape (n, players), and gives each seat's agent as an index into `agents`, or as a code such as
+        `kernels.CALLER`. `seeds` is n uint64 values.
+        """
         self.games["seats"][slots, : self.rules.players] = seats
         self.games["rng"][slots] = seeds
         kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
@@ -76,7 +80,7 @@ class GameRunner:
         cells, _ = think(self.agents[agent], turns, self.threads)
         errors = self.play(agent, slots, cells)
         if errors:
-            self.games["status"][list(errors)] = kernels.WAITING  # undo the forfeits
+            self.games["status"][list(errors)] = kernels.WAITING  # `play` marked these games as forfeited, so undo that
             raise next(iter(errors.values()))
         return slots, cells
 

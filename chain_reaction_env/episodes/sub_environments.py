@@ -58,9 +58,10 @@ class SubEnvironments:
         if name == "opponent":
             self._batch.set_opponent(value, games)
         elif name == "np_random":
+            # Copies of one generator would all draw the same numbers, so several games each get a child of it instead.
             sources = [value] if len(games) == 1 else value.spawn(len(games))
             self._batch.generators[games] = [generators.packed(source) for source in sources]
-            self._own["np_random_seed"] |= dict.fromkeys(games, -1)
+            self._own["np_random_seed"] |= dict.fromkeys(games, -1)  # the seeds are now unknown
         elif name == "state":
             raise AttributeError('a state cannot be set: pass options={"state": state} to reset')
         elif name in self._shared or name in _METHODS:
@@ -142,6 +143,7 @@ def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, n
         "opponent": batch.opponent_indices(),
     }
     if batch.both_sides:
+        # Each seat's reward, in the games in which the caller plays every seat. The other games' rows are 0.
         info["rewards"] = batch.rewards_by_seat() * batch.without_opponent()[:, None]
     if batch.shaping:
         info |= {

@@ -38,7 +38,7 @@ class Book:
         rules: The rules that the openings are for.
         seed: The seed that `make_book` made them from.
         training: The openings to train from.
-        evaluation: The openings for the figure that you report.
+        evaluation: The openings for measuring the score that you report.
         validation: The openings for watching a run and choosing between settings.
         met: The share of the evaluation openings that 100,000 training games reach, if that was measured.
 
@@ -80,6 +80,7 @@ class Book:
         """Return the sequences of moves that lead to the positions of `mixed(empty_share)`."""
         share = within("empty_share", empty_share, 0, 0.99)
         uncut = self.openings("training")
+        # Each length is from 1 to the opening's full length. The seed is fixed, so every call gives the same result.
         lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in uncut])
         cut = [opening[:length] for opening, length in zip(uncut, lengths, strict=True)]
         # There are 2 * len(uncut) openings in `uncut` and `cut`. They must make up 1 - share of the result.
@@ -125,7 +126,8 @@ class Book:
 
         An empty part is an error too, unless it is the validation part.
         """
-        part_of: dict[bytes, str] = {}  # for each position's key, the first part in which the position was found
+        # For each position's key, the first part in which the position was found. Mirror images have the same key.
+        part_of: dict[bytes, str] = {}
         parts = PARTS if self.validation else ("training", "evaluation")
         for part in parts:
             openings = getattr(self, part)

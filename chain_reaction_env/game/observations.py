@@ -25,7 +25,9 @@ Contents = tuple[np.ndarray, np.ndarray]
 class Kind(NamedTuple):
     """The facts about one kind of observation."""
 
-    writer: Callable[..., None]  # a function from `kernels/views.py`
+    # The function in `kernels/views.py` that writes one observation. For features it writes only the position, from
+    # which a `FeatureWriter` then computes the features.
+    writer: Callable[..., None]
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
@@ -55,7 +57,7 @@ def _read_board(boards: np.ndarray) -> Contents:
 
 def _could_be_planes(rules: Rules, planes: np.ndarray) -> bool:
     flags = planes[:, :-1]
-    masses = planes[:, -1]
+    masses = planes[:, -1]  # the critical masses divided by 4
     # Every flag must be 0 or 1, and at most one plane may flag each cell.
     flags_ok = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
     return bool(flags_ok and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
@@ -84,7 +86,7 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     # If the game goes on, the mover still has orbs and cells. The opponent's threat either takes or spares each of the
     # mover's orbs, so those two counts add up to all of them.
     own_orbs = [
-        count[f"{board}_their_threat_orbs"] + count[f"{board}_their_threat_spared"] for board in ("move", "reply")
+        count[f"{stage}_their_threat_orbs"] + count[f"{stage}_their_threat_spared"] for stage in ("move", "reply")
     ]
     own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
     return bool(
@@ -108,6 +110,7 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
     # Rebuild the bitboards. Each field has one bit for each cell, which `pack` sets wherever the array below is not 0.
+    # "ones" and "twos" are the binary digits of a cell's orbs. "mine" and "theirs" say who owns the cell.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
@@ -232,12 +235,13 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
     """Return whether every board either has no cell about to explode, or belongs wholly to one player.
 
-    A game can have no other boards, because explosions stop early only when one player is left.
+    A game can have no other boards, because explosions stop early only when one player is left. `orbs` and `owners`
+    have the shape (n, cells).
     """
     unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
     owned = orbs[unstable] > 0
-    owners = owners[unstable]
+    unstable_owners = owners[unstable]
     # A board has a single owner if the lowest and the highest owner of its occupied cells are the same.
-    lowest_owner = owners.min(axis=1, where=owned, initial=127)
-    highest_owner = owners.max(axis=1, where=owned, initial=-1)
+    lowest_owner = unstable_owners.min(axis=1, where=owned, initial=127)  # 127 is the largest int8
+    highest_owner = unstable_owners.max(axis=1, where=owned, initial=-1)
     return bool((lowest_owner == highest_owner).all())

@@ -112,7 +112,7 @@ class Positions:
         rules = as_rules(rules)
         observations = as_numpy(observations)
         orbs, turns_later = read(rules, observations)
-        held = cells_held(rules, orbs, turns_later)
+        held = cells_held(rules, orbs, turns_later)  # (n, players): each player's number of cells, the mover's first
         # In the first round nobody holds more than one cell, and somebody holds none. A later position never looks
         # like that, because whoever takes a player's last cell then holds several cells.
         first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
@@ -147,13 +147,14 @@ class Positions:
     @classmethod
     def concatenate(cls, parts: Sequence["Positions"]) -> "Positions":
         """Join `parts` in order, and return them as one `Positions`. To join two, you can also write `a + b`."""
-        rules = {part.rules for part in parts}
-        if len(rules) != 1:
-            raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, rules))}")
-        bitboards = np.concatenate([part.bitboards for part in parts], dtype=parts[0].rules.dtype)
-        players = np.concatenate([p.players for p in parts])
-        last_moves = np.concatenate([p.last_moves for p in parts])
-        return cls(rules.pop(), bitboards, players, last_moves)
+        all_rules = {part.rules for part in parts}
+        if len(all_rules) != 1:
+            raise ValueError(f"expected one or more Positions under the same rules, not {sorted(map(str, all_rules))}")
+        [rules] = all_rules
+        bitboards = np.concatenate([part.bitboards for part in parts], dtype=rules.dtype)
+        players = np.concatenate([part.players for part in parts])
+        last_moves = np.concatenate([part.last_moves for part in parts])
+        return cls(rules, bitboards, players, last_moves)
 
     def __len__(self) -> int:
         return len(self.bitboards)

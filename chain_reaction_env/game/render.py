@@ -54,14 +54,14 @@ def _cross(length: float, half_width: float) -> Outline:
 
 
 LOOKS = (
-    Look("Blue", "o", (86, 180, 233), 75, _polygon(48, (1,))),
-    Look("Orange", "x", (230, 159, 0), 214, _polygon(4, (1.15,))),
-    Look("Green", "^", (0, 178, 130), 42, _polygon(3, (1.25,))),
-    Look("Pink", "#", (214, 131, 177), 175, _polygon(4, (1.2,), 0.5)),
-    Look("Yellow", "*", (240, 228, 66), 227, _polygon(10, (1.3, 0.58))),
-    Look("Red", "+", (223, 84, 20), 202, _cross(1.1, 0.4)),
-    Look("Indigo", "v", (100, 110, 245), 63, _polygon(3, (1.25,), 1.5)),
-    Look("Grey", "=", (200, 204, 214), 251, [(-1.15, -0.5), (1.15, -0.5), (1.15, 0.5), (-1.15, 0.5)]),
+    Look("Blue", "o", (86, 180, 233), 75, _polygon(48, (1,))),  # a circle
+    Look("Orange", "x", (230, 159, 0), 214, _polygon(4, (1.15,))),  # a diamond
+    Look("Green", "^", (0, 178, 130), 42, _polygon(3, (1.25,))),  # a triangle that points up
+    Look("Pink", "#", (214, 131, 177), 175, _polygon(4, (1.2,), turn=0.5)),  # a square
+    Look("Yellow", "*", (240, 228, 66), 227, _polygon(10, (1.3, 0.58))),  # a star
+    Look("Red", "+", (223, 84, 20), 202, _cross(length=1.1, half_width=0.4)),
+    Look("Indigo", "v", (100, 110, 245), 63, _polygon(3, (1.25,), turn=1.5)),  # a triangle that points down
+    Look("Grey", "=", (200, 204, 214), 251, [(-1.15, -0.5), (1.15, -0.5), (1.15, 0.5), (-1.15, 0.5)]),  # a bar
 )
 _BACKGROUND = (17, 21, 31)
 _CELL = (35, 42, 58)
@@ -165,7 +165,8 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     frame = _MARK if marked else None
     ImageDraw.Draw(tile).rounded_rectangle(box, radius=0.14 * size, fill=fill, outline=frame, width=size // 28)
     # The orbs lie on a circle. For each count, the table gives an orb's radius and its distance from the cell's centre,
-    # as fractions of the cell's side. Two orbs are turned to lie side by side, and three are moved down a little.
+    # as fractions of the cell's side. The default is for four or more orbs. Two orbs are turned to lie side by side,
+    # and three are moved down a little.
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
         angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
@@ -182,5 +183,6 @@ def _draw_orb(tile: "Image", x: float, y: float, radius: float, look: Look) -> N
     for light in np.linspace(0, 1, 16):  # shade the orb with ever smaller and lighter shapes, towards the top left
         r = radius * (1 - 0.85 * light)
         drift = 0.2 * radius * light
-        shade = _blend(_blend(look.colour, _BACKGROUND, 0.2 * (1 - light) ** 3), _MARK, 0.6 * light**2)
+        shadowed = _blend(look.colour, _BACKGROUND, 0.2 * (1 - light) ** 3)
+        shade = _blend(shadowed, _MARK, 0.6 * light**2)
         pen.polygon([(x - drift + r * across, y - drift + r * down) for across, down in look.outline], shade)

@@ -114,7 +114,7 @@ class State:
     def initial(cls, rules: RulesLike) -> "State":
         """Return the empty board under `rules`, with player 0 to move."""
         rules = as_rules(rules)
-        return cls(rules, np.zeros(1, rules.dtype), 0)
+        return cls(rules, np.zeros(1, rules.dtype), player=0)
 
     @classmethod
     def from_moves(cls, rules: RulesLike, moves: Iterable[int]) -> "State":
@@ -265,9 +265,9 @@ class State:
         """
         self.play(move)  # only to check that the move is legal
         rules = self._rules
-        bitboards = [self._bitboard.copy()]
-        moves.place_orb(rules.grid, bitboards[0], int(move))
-        current = bitboards[0].copy()
+        current = self._bitboard.copy()  # the two kernels below change this bitboard in place
+        moves.place_orb(rules.grid, current, int(move))
+        bitboards = [current.copy()]
         while moves.next_wave(rules.grid, current):
             bitboards.append(current.copy())
         boards = list(map(self._board_of, bitboards))

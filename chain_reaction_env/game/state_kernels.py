@@ -1,6 +1,7 @@
 """The kernels (compiled functions) that a `State` calls at every move.
 
 `specialised` fixes each kernel's argument types for one set of rules, which halves the time that a call takes.
+The grid is the array that describes the board to a kernel, and a bitboard is a position in packed form.
 """
 
 import functools

@@ -4,7 +4,8 @@ A board is settled when it has no more waves to come. A plain loop would keep wo
 board had settled. So this module moves the few boards that are still exploding into a smaller batch.
 
 A batch is a `Bitboard` whose sets of cells are stored in 32-bit words. Each word is an array with an entry for each
-board, so `jax.tree.map` applies an operation to all the words.
+board, so `jax.tree.map` applies an operation to all the words. A `Grid` holds the facts that the rules fix, such as the
+board's shape.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,8 @@ def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
         flat = _settled(grid, jax.tree.map(jnp.ravel, boards))
         return jax.tree.map(lambda word: word.reshape(shape), flat)
 
-    # This tells `vmap` to call `settled` once on the whole batch. `batched` says which words have the batch axis.
+    # This tells `vmap` to call `settled` once on the whole batch. `batched` has an item for each argument of `settled`,
+    # so its only item says which words of `boards` have the batch axis.
     @settled.def_vmap
     def _(size: int, batched: list[Any], boards: Bitboard) -> tuple[Bitboard, Any]:
         def with_batch_axis(word: jax.Array, has_it: bool) -> jax.Array:

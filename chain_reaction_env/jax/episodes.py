@@ -52,7 +52,7 @@ class Episodes(NamedTuple):
 
         If `wanted` is false, the opponent's move may be skipped.
         """
-        start_noise, seat_noise, opponent_noise, *reply_noise = noise_of(key, 5)
+        start_noise, seat_noise, opponent_noise, *reply_noise = noise_of(key, 5)  # a reply takes two numbers
         row = self.game.start(start_noise)
         zero = jnp.int32(0)
         state = EnvState(row=row, seat=rows.seat_to_move(row), opponent=zero, plies=zero, time=zero)
@@ -69,7 +69,7 @@ class Episodes(NamedTuple):
 
         If the opponent's first move already ended the game, the step only reports that ending.
         """
-        replacement_noise, *reply_noise = noise_of(key, 3)
+        replacement_noise, *reply_noise = noise_of(key, 3)  # one number for replacing an illegal move, two for a reply
         cell = jnp.asarray(action).astype(jnp.int32)
         can_move = self.is_under_way(state)
         is_illegal = can_move & ~self.game.is_legal(state.row, cell)

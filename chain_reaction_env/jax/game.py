@@ -37,7 +37,8 @@ class Game:
         rules.require_two_players("the game in JAX")
         self.rules = rules
         self.starts = rows.from_positions(start_positions(rules, start))
-        # The kernels read the board's fixed facts from a grid. `self._grid` is a version of `rules.grid` for JAX.
+        # The functions of `kernels/game.py` read the board's fixed facts from a grid. `rules.grid` is an array that
+        # holds the grid as its only record, and `self._grid` is a version of that record for JAX.
         sets = {name: CellSet(tuple(rows.words_of(rules, rules.grid[name][0]))) for name in GRID_SETS}
         self._grid = types.SimpleNamespace(
             cols=rules.cols, loses_surplus=rules.loses_surplus, **sets, **rules.traits._asdict()
@@ -58,7 +59,8 @@ class Game:
 
     def random_move(self, row: jax.Array, noise: jax.Array) -> jax.Array:
         legal = self._legal(row)
-        return legal.nth(below(noise, jnp.maximum(legal.count(), 1)))
+        choices = jnp.maximum(legal.count(), 1)  # a finished game may have no legal move, and `below` cannot take 0
+        return legal.nth(below(noise, choices))
 
     def play(self, row: jax.Array, cell: jax.Array, wanted: Any) -> jax.Array:
         """Return the row after the legal move `cell`. If `wanted` is false, the turn passes without a move.
@@ -97,7 +99,7 @@ class Game:
             return self._planes(rows.board_of(row))
         if kind == "board":
             return self._signed_counts(rows.board_of(row))
-        return host.features(self.interface(kind), row, wanted)
+        return host.features(self.interface(kind), row, wanted)  # features are computed outside JAX
 
     def _legal(self, row: jax.Array) -> Any:
         return game.legal(self._grid, rows.board_of(row))

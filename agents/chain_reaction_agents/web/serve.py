@@ -20,7 +20,10 @@ from .roster import Roster
 
 
 def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command: str) -> None:
-    """Serve the web page until Ctrl-C. `command` is the command that started the server, without its `--port`."""
+    """Serve the web page until Ctrl-C.
+
+    `command` is the command that started the server, without its `--port`. The page shows it if the server stops.
+    """
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -28,7 +31,7 @@ def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command
         raise OSError(f"port {port} {reason}: choose another with --port, or any free one with --port 0") from None
     with listener:
         _warm_up(rules)
-        port = listener.getsockname()[1]
+        port = listener.getsockname()[1]  # if port 0 was asked for, the system has chosen a free port
         address = f"http://127.0.0.1:{port}/"
         print(f"Chain Reaction is at {address} (Ctrl-C stops it)", flush=True)
         if browser:
@@ -53,7 +56,8 @@ def _warm_up(rules: Rules) -> None:
 
     Only the very first start has to compile it. Later starts load it from Numba's cache.
     """
-    state = State.from_moves(rules, [0])
-    views.position(rules, [0])
+    first_move, reply = 0, 1  # any two different cells would do
+    state = State.from_moves(rules, [first_move])
+    views.position(rules, [first_move])
     Minimax(depth=1).select_move(state)
-    views.analysis(quick_evaluator(rules), state.play(1), KnownWins())
+    views.analysis(quick_evaluator(rules), state.play(reply), KnownWins())

@@ -2,6 +2,7 @@
 
 A seat is a player's place in the order of turns, counted from 0, and a ply is one move by one player. A verdict says
 who wins a position, if the solver can prove it. A player's prospects run from 0 (lost) to 1 (won).
+`quick_evaluator` makes a built-in agent whose search is short enough to judge positions while the user waits.
 """
 
 import itertools
@@ -27,7 +28,7 @@ _GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
 
 def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
     """Describe the position after `moves`, the last move's waves of explosions, and the course of the game."""
-    game = Game.of(rules, [""] * rules.players, moves)
+    game = Game.of(rules, agents=[""] * rules.players, moves=moves)  # the agents' names do not matter here
     state = game.state()
     waves = State.from_moves(rules, moves[:-1]).waves(moves[-1]) if moves else []
     return _picture(state) | {
@@ -79,7 +80,7 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
         return {"of": "orbs", "shares": [_orb_shares(state) for state in states]}
-    can_judge = agent.prospects(0) is not None
+    can_judge = agent.prospects(0) is not None  # an agent that cannot judge gives None for any value, so try 0
     judge = agent if can_judge else quick_evaluator(rules)
     shares = []
     deadline = time.monotonic() + _GRAPH_SECONDS
@@ -92,9 +93,12 @@ def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, kno
 
 
 def blame(rules: Rules, moves: Sequence[int], opening: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Explain why the game was lost, as `review` does. The players did not choose the first `opening` moves."""
+    """Explain why the game was lost, as the command `review` does.
+
+    `opening` is the number of moves at the start of the game that the players did not choose.
+    """
     judge = judge_for(rules)
-    game = Game.of(rules, ["", ""], moves, opening=opening)
+    game = Game.of(rules, agents=["", ""], moves=moves, opening=opening)
     if game.winner is None:
         raise ValueError("nobody has lost this game: play it to its end first")
     return {"loser": 1 - game.winner} | explain_loss(game, judge, known_wins).facts()
@@ -109,8 +113,9 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
     has_prospects = None not in prospects
     if has_prospects and rules.players == 2:
         return "prospects", prospects
-    are_chances = not has_prospects and 0 <= min(values) <= max(values) <= 1.001  # with room for rounding
-    if are_chances:
+    # Values from 0 to 1, such as a policy's probabilities, can serve as heats unchanged.
+    are_probabilities = not has_prospects and 0 <= min(values) <= max(values) <= 1.001  # with room for rounding
+    if are_probabilities:
         return "preference", values
     raw = np.array(values, float)
     finite = raw[np.isfinite(raw)]
@@ -123,6 +128,7 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
 
 
 def _picture(board: Any) -> dict[str, list[int]]:
+    """Return the orbs and the owner of each cell of `board`, which is a `State` or one of a move's waves."""
     return {"orbs": board.orbs.ravel().tolist(), "owners": board.owners.ravel().tolist()}
 
 
