@@ -106,14 +106,14 @@ class ChainReactionVecEnv(VecEnv):
     ) -> None:
         rules = rules or env_id
         arguments = arguments_among(locals())
-        # `Batch` would take None to mean a single game, so None is turned into 0, which it refuses.
+        # `num_envs=None` must be an error. `Batch` would accept None as a single game, but it refuses 0.
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # A `MaskRows` holds every game's action mask. To save time, a step overwrites an old one if no other code
-        # refers to it. The previous step's infos still refer to the latest one, so a step reuses the one before that.
+        # A `MaskRows` holds every game's action mask. To save time, a step overwrites an old `MaskRows` if no other
+        # code refers to it. The previous step's infos still refer to `_masks`, so a step reuses `_earlier_masks`.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
@@ -141,8 +141,10 @@ class ChainReactionVecEnv(VecEnv):
 
     def reset(self) -> np.ndarray:
         """Start a new episode in every game, and return the observations. The infos are stored in `reset_infos`."""
+        # `_seeds` and `_options` have an entry for each game. `VecEnv.seed` and `VecEnv.set_options` fill them.
         self._sub_envs.seed(self._seeds)
         # A game whose options hold a state starts from that state. The other games are reset together first.
+        # Each reset returns the outcome of every game, so only the last outcome is needed.
         start_states = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
         outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(start_states)))
         for game, state in start_states.items():
@@ -175,7 +177,7 @@ class ChainReactionVecEnv(VecEnv):
         infos = list(map(dict.copy, self._usual_infos))
         for info, mask in zip(infos, self._masks.rows, strict=True):
             info["action_mask"] = mask
-        if batch.seats_change:
+        if batch.seats_change:  # the learner's seat or the opponent may have changed since `_usual_infos` was made
             for info, seat, opponent in zip(
                 infos, signals[SEAT].tolist(), batch.opponent_indices().tolist(), strict=True
             ):

@@ -22,5 +22,6 @@ class VecMaskInObservation(VecEnvWrapper):
         observations, rewards, dones, infos = self.venv.step_wait()
         for info in infos:
             if "terminal_observation" in info:
+                # The game has restarted, but its info still holds the mask of the episode that ended.
                 info["terminal_observation"] = paired(self.mask_keys, info["terminal_observation"], info["action_mask"])
         return paired(self.mask_keys, observations, self.venv.env_method("action_masks")), rewards, dones, infos

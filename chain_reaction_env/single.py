@@ -1,4 +1,7 @@
-"""The Gymnasium environment."""
+"""The Gymnasium environment.
+
+It plays through a `Batch`, as the vector environments do. Here the batch holds only one game, whose index is 0.
+"""
 
 import operator
 import struct
@@ -98,6 +101,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         self.rules = self._batch.rules
         self._rivals = self.rules.players - 1
         self.observation_space, self.action_space = self._batch.interface.spaces()
+        # The batch takes its actions and seeds as arrays. These two arrays are reused in every call.
         self._action = np.zeros(1, np.int64)
         self._seed = np.zeros(1, np.uint64)
 

@@ -107,7 +107,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self._everyone = np.ones(num_envs, bool)
+        self._everyone = np.ones(num_envs, bool)  # flags that select every game
 
     @property
     def positions(self) -> Positions:
@@ -158,7 +158,7 @@ class ChainReactionVectorEnv(VectorEnv):
             raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
         if seed is not None and not isinstance(seed, Sized):
             super().reset(seed=valid_seed(seed))
-            seed = range(int(seed), int(seed) + self.num_envs)
+            seed = range(int(seed), int(seed) + self.num_envs)  # the one seed becomes a seed for each game
         if seed is not None:
             if len(seed) != self.num_envs:
                 raise ValueError(f"give one seed, or one for each of the {self.num_envs} games")
@@ -240,6 +240,7 @@ class ChainReactionVectorEnv(VectorEnv):
         last_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
         # This call fills `last_observations` and `last`, and writes the new episodes into `observations` and `current`.
         batch.turn_over(games, observations, current, (last_observations, last))
+        # Gymnasium expects an array of objects, in which a game that has not ended has None.
         info["final_obs"] = np.empty(self.num_envs, object)
         info["final_obs"][games] = np.fromiter(last_observations, object, len(games))
         final = {
@@ -247,6 +248,7 @@ class ChainReactionVectorEnv(VectorEnv):
             "seat": last_seats,
             "illegal_move": last_forfeits,
             "opponent": last_opponents,
+            # A key such as "_seat" flags the games that have a value under "seat".
             "_action_mask": done,
             "_seat": done,
             "_illegal_move": done,
@@ -254,6 +256,7 @@ class ChainReactionVectorEnv(VectorEnv):
         }
         info["final_info"] = final
         info["_final_obs"] = info["_final_info"] = done
+        # Move the ended episodes' results to `final`, because `info` now describes the new episodes.
         for key in _STEP_RESULT_KEYS:
             if key in info:
                 final[key] = np.zeros_like(info[key])

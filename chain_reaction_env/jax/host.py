@@ -58,6 +58,7 @@ class HostAgent:
         return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # A lock cannot be pickled, so a copy is built from the constructor's arguments.
         return HostAgent, (self._agent, self._interface, self._threads)
 
     def _select(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
@@ -87,6 +88,7 @@ def _call_on_host(
     """
 
     def on_host(all_rows: Any, all_wanted: Any, *all_more: Any) -> np.ndarray:
+        # Each array begins with the same batch axes, one for each `vmap`. Indexing with `chosen` flattens those axes.
         chosen = np.asarray(all_wanted)
         shape = (*chosen.shape, *result.shape)
         if not chosen.any():

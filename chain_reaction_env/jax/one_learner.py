@@ -1,4 +1,4 @@
-"""Makes the gymnax environment from the same arguments as `gym.make` takes."""
+"""Makes the environment for gymnax, a library of environments in JAX, from the same arguments as `gym.make` takes."""
 
 from typing import TYPE_CHECKING
 
@@ -52,7 +52,7 @@ def make_gymnax(
         players: Only 2 is supported.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
         opponent: A `JaxOpponent`, any agent without memory, or None to play both sides. Each episode can also draw
-            its opponent from a list of opponents, or from a dict of opponents and their weights.
+            its opponent from a list of opponents, or from a dict of opponents and their relative chances.
         seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
         start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
             is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
@@ -89,7 +89,7 @@ def make_gymnax(
     episodes = Episodes(
         game,
         opponents,
-        seat=own_seat if isinstance(own_seat, int) else None,
+        seat=own_seat if isinstance(own_seat, int) else None,  # None stands for "random"
         max_moves=max_moves,
         replaces_illegal_moves=illegal_move == "random",
         shaping=shaping_for(shaping, shaping_scale, shaping_discount),

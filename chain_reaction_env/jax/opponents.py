@@ -22,7 +22,7 @@ from ..game.observations import kind_name
 from .game import Game
 from .host import HostAgent
 
-# A function that returns a move. It takes a row, two random uint32 numbers, whether the move is wanted, and the
+# A function that returns a move. It takes a row, two random uint32 numbers, whether the move is wanted, and a network's
 # weights, which only a `JaxOpponent` uses. A move may be unwanted because, under `vmap`, every game in the batch calls
 # the function, even a game in which it is not this opponent's turn.
 Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
@@ -95,6 +95,7 @@ class Opponents:
         self._limits = (cumulative[:-1] / cumulative[-1]).astype(np.float32)
         self._is_pool = is_pool(given)
         network_weights = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
+        # A pool has a list with each member's network weights. A single opponent's weights are not put in a list.
         self.weights = network_weights if self._is_pool else network_weights[0]
 
     def drawn(self, noise: jax.Array) -> jax.Array:
@@ -131,4 +132,4 @@ def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover
 
 
 def _random_move(game: Game, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
-    return game.random_move(row, noise[0])
+    return game.random_move(row, noise[0])  # one of the two random numbers is enough

@@ -78,7 +78,7 @@ class ChainReaction(pgx.Env):
         start_noise, player_noise = noise_of(key, 2)
         row = self._game.start(start_noise)
         return State(
-            current_player=below(player_noise, 2),
+            current_player=below(player_noise, 2),  # 0 or 1, at random
             observation=None,  # pgx fills it in
             rewards=jnp.zeros(2, jnp.float32),
             terminated=jnp.bool_(False),

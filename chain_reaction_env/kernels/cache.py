@@ -5,6 +5,9 @@ function calls code in another file, Numba misses any change to that code. Here 
 folders: the function's own folder, the `kernels` folder of its package, and the folder of this module. Compiled code
 may therefore use only what is defined in those files.
 
+A dispatcher is the object that Numba puts in place of a function that it compiles. A symbol is the name of a piece of
+machine code.
+
 | Private name | Why it is needed |
 | --- | --- |
 | `FunctionCache`, a dispatcher's `_cache` | There is no public way to choose the stamp |
@@ -78,8 +81,9 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         parents = Path(function.__code__.co_filename).parents
+        own_folder = parents[0]
         package = parents[function.__module__.count(".") - 1]  # the folder of the top-level package
-        stamp = _stamp(parents[0], package / "kernels", Path(__file__).parent)
+        stamp = _stamp(own_folder, package / "kernels", Path(__file__).parent)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:

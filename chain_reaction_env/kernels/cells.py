@@ -9,8 +9,9 @@ The integer has as many 64-bit words as the board needs: one for up to 64 cells.
 a set of several words is called wide. Numba compiles the same source separately for each width of set.
 
 Numba has no such type, so this module defines it by writing instructions for LLVM, the compiler behind Numba. An
-`intrinsic` is a function defined in that way. Its body runs during compilation, and its arguments are Numba's types.
-In the functions that write the instructions, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
+`intrinsic` is a function defined in that way. Its body runs during compilation, so each parameter holds the Numba type
+of an argument, and not its value. An extra first parameter, `_`, is supplied by Numba and not by the caller. In the
+functions that write the instructions, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
 
 Sets support `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
 Arrays store a set as 64-bit words, with the lowest word first. `jax/cells.py` defines the same set for JAX.
@@ -68,7 +69,8 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
         # None tells Numba that this definition does not apply to the given types.
         return (returns or given[0]) if all(map(isinstance, given, operands)) else None
 
-    # Numba reads the typer's parameter list, so the typer needs one parameter for each operand, and not `*given`.
+    # A typer tells Numba the result's type. Numba reads the typer's parameter list, so the typer needs one parameter
+    # for each operand, and not `*given`.
     typer = (lambda a: result(a)) if len(operands) == 1 else (lambda a, b: result(a, b))
     type_callable(function)(lambda context: typer)
     lower_builtin(function, *operands)(lambda context, builder, signature, values: emit(builder, *values))
@@ -117,7 +119,10 @@ def read(words: Any) -> Cells:
 
 
 def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
-    """A pointer to the array `words`, through which all its words are read or written as one integer."""
+    """A pointer through which all the words of an array are read or written as one integer.
+
+    `value` is the array, and `words` is its Numba type.
+    """
     data = context.make_array(words)(context, builder, value).data
     return builder.bitcast(data, ir.IntType(64 * words.shape[0]).as_pointer())
 
@@ -228,7 +233,7 @@ def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing.
 
     A narrow set is its own digest. A wide set is first padded to MAX_WORDS words, so its digest does not depend on how
-    many words it has. Digests are part of the game-tree searches that are saved to disk.
+    many words it has. Game-tree searches that are saved to disk depend on digests, so the formula must not change.
     """
 
     def emit(b: Any, x: Any) -> Any:
@@ -247,7 +252,8 @@ def write(_: Any, words: Any, cells: Any) -> Any:
     """Store a set in `words`, which is a field of a row in a structured array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[1], _address(context, builder, words, values[0]), align=8)
+        array, cell_set = values
+        builder.store(cell_set, _address(context, builder, words, array), align=8)
         return context.get_dummy_value()
 
     return types.none(words, cells), emit

@@ -5,8 +5,10 @@ other cells that the group would make explode. The attacker sets the chain off b
 the group. That cell is called the fuse. The prey are the cells whose orbs the attacker could take.
 
 A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
-and at most three short. `full` is the set of loaded cells. They are one short, unlike the "full" cells of
-docs/rules.md.
+and at most three short. In this file, `full` is the set of loaded cells, which are one short. In docs/rules.md and
+`game.py`, "full" means something else: a cell that already has enough orbs to explode.
+
+`p` is the position, and `grid` holds the fixed facts of the board. `Cells` is a set of cells, with a bit for each cell.
 """
 
 from typing import NamedTuple
@@ -31,7 +33,7 @@ class Chain(NamedTuple):
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
     full = loaded(grid, p)
-    by_two = near_loaded(grid, p)[0]
+    by_two = near_loaded(grid, p)[0]  # the second set, `by_three`, is not needed
     return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
 
 
@@ -54,7 +56,7 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
     A cell that is n orbs short explodes once n of its neighbours have exploded.
     """
     by_two, by_three = near_loaded(grid, p)
-    more = cells
+    more = cells  # the cells that were most recently found to explode
     while more:
         east, west, south, north = steps(grid, cells)
         horizontal = east | west
@@ -95,7 +97,7 @@ def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, 
 def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
     """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest-numbered fuse wins."""
     none = nothing(full)
-    best = Chain(none, none, integer(0), integer(0), none, integer(0))
+    best = Chain(none, none, integer(0), integer(0), none, integer(0))  # an empty chain, which takes no orbs
     # Most loaded cells have no loaded neighbour. Each such cell is a chain by itself, and makes nothing else explode.
     # It can take orbs only if it is beside the prey.
     lone = full & attacker & ~neighbours(grid, full) & neighbours(grid, prey)
@@ -123,7 +125,7 @@ def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: 
     `full` is the set of loaded cells. Chains that tie are merged into one, so that no direction on the board is
     favoured.
     """
-    return _search(grid, p, full, attacker, prey, True)
+    return _search(grid, p, full, attacker, prey, True)  # the last argument is `joins_ties`
 
 
 @inlined
@@ -132,4 +134,4 @@ def first_best_chain(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, p
 
     The value networks, which score positions, were trained with this rule.
     """
-    return _search(grid, p, full, attacker, prey, False)
+    return _search(grid, p, full, attacker, prey, False)  # the last argument is `joins_ties`

@@ -46,10 +46,11 @@ def _add_each(_: Any, out: Any, start: Any, stride: Any, weight: Any, values: An
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # `arguments` holds the data of the call. The parameters of `_add_each`, such as `values`, hold only the types.
         array, index, step, factor, numbers = arguments
         floats = context.make_array(out)(context, builder, array).data
         for number, kind in zip(cgutils.unpack_tuple(builder, numbers), values, strict=True):
-            address = builder.gep(floats, [index], inbounds=True)
+            address = builder.gep(floats, [index], inbounds=True)  # the address of `floats[index]`
             weighted = builder.fmul(factor, context.cast(builder, number, kind, types.float32))
             builder.store(builder.fadd(builder.load(address), weighted), address)
             index = builder.add(index, step)

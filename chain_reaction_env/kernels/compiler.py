@@ -85,7 +85,8 @@ def inlined(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Like `inlined`, but the routine gets no machine code of its own.
 
-    `inlined` also compiles a standalone version of the routine, with another copy of everything that the routine calls.
+    With `inlined`, Numba compiles a standalone version of the routine as well as the copies in its callers. That
+    version holds one more copy of everything that the routine calls.
     """
     return _compiled(function, inline="always")
 
@@ -154,5 +155,6 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
         raise NotImplementedError("only compiled code can call this")
 
     options = {"forceinline": True, **_OPTIONS}
+    # `overload` needs a plain Python function, so `unwrap` strips any compiling decorator from the chosen routine.
     overload(placeholder, jit_options=options, strict=False)(lambda *kinds: inspect.unwrap(choose(*kinds)))
     return placeholder

@@ -1,8 +1,8 @@
 """Episodes: the games of `runner.py`, as the learner sees them, with rewards and restarts.
 
 The learner is the agent that is being trained. A seat is a player's number, and the learner's seats are marked CALLER.
-A slot is a game's index in the batch. A game waits when Python must get a move from an opponent. An episode is closed
-once the learner has been told that it is over. `runner.game_dtype` explains the fields of a game.
+A slot is a game's index in the batch. A game "waits" when Python must get a move from an opponent. An episode is
+"closed" once the learner has been told that it is over. `runner.game_dtype` explains the fields of a game.
 """
 
 from typing import NamedTuple
@@ -51,7 +51,8 @@ LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
 # Signals are the small numbers that a step reports about each game. They are the rows of a single int8 array, which is
 # quicker to create and pass than several arrays. POINTS is the learner's reward times (players - 1): see `turns.pay`.
-# FORFEIT is 1 if the game was forfeited, or if the learner's illegal move was replaced.
+# VICTORY is 1 if the learner has won. FORFEIT is 1 if the game was forfeited, or if the learner's illegal move was
+# replaced. SEAT is the learner's seat.
 SIGNALS = range(6)
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
 REFUSED = -1  # what `step` returns if it refuses an action
@@ -65,7 +66,7 @@ class Outcome(NamedTuple):
     signals: np.ndarray  # int8 (len(SIGNALS), games)
 
 
-# The columns of a vector environment's info: masks, seats, forfeits and opponents
+# The arrays in a vector environment's info, each with a row for every game: masks, seats, forfeits and opponents
 Info = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 # The last observations and info of the games that have ended. The observations fill the first rows of their array. The
 # info has a row for every game, with zeros for the games that have not ended.
@@ -75,10 +76,10 @@ Final = tuple[np.ndarray, Info]
 class Episodes(NamedTuple):
     """All the state that lasts from one step to the next. `grids` and `settings` have one element each."""
 
-    grids: np.ndarray
+    grids: np.ndarray  # the fixed facts of the board: see `game.make_grid`
     settings: np.ndarray
-    bitboards: np.ndarray
-    games: np.ndarray
+    bitboards: np.ndarray  # each game's position, in packed form
+    games: np.ndarray  # each game's record, with its seats, points and status
     generators: np.ndarray  # a PCG64 generator for each game, which seeds that game's episodes
     starts: np.ndarray  # the positions from which an episode may start
     lineup: np.ndarray
@@ -142,14 +143,15 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
     """Write the game's observation, mask and signals to `out`, and close the episode if it has ended."""
     signals = out.signals
     status = game.status
-    # Opponents who move first can end a game during a reset. That result is not reported while `game.steps` is 0.
+    # Opponents who move first can end a game during a reset, when `game.steps` is 0. The first step reports the result.
     points = game.points[game.seat] if game.steps else 0
     # If the learner has the seat to move, it observes from that seat. This matters when the learner has every seat.
     if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
     write_observation(settings, grid, p, out.observations, slot)
-    # The status PLAYING means that the learner is to move. Otherwise the mask is all ones. `size_of` counts the cells.
+    # The mask holds the legal moves if the learner is to move (the status PLAYING), and otherwise it holds every cell.
+    # `size_of` gives the number of cells.
     write_mask(size_of(grid, settings), legal(grid, p) if status == PLAYING else read(grid.all), out.masks, slot)
     terminated = WON <= status <= ABANDONED and game.steps > 0  # the range is WON, FORFEITED and ABANDONED
     truncated = (status == TRUNCATED and game.steps > 0) or game.steps >= settings.max_steps
@@ -222,6 +224,7 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                     if settings.illegal_move == LOSE:
                         forfeit(grid, bitboard, game)
                         continue
+                    # The mode is REPLACE, because under RAISE the step would have been refused.
                     action = pick(draw(game), legal(grid, load(bitboard)))
                     game.replaced = True
                 play_ply(grid, bitboard, game, action)

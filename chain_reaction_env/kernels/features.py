@@ -11,7 +11,8 @@ A cell is loaded if one more orb would explode it, two short if it needs two mor
 three. A chain is a connected group of loaded cells, together with the other cells that the group would make explode.
 A chain hits its own cells and their neighbours.
 
-Saved models depend on the order and the meaning of these numbers. docs/features.md describes each.
+The features after the first 87 describe the board around the move: see `surroundings.py`. Saved models depend on the
+order and the meaning of all the features. docs/features.md describes each.
 """
 
 from typing import Any, NamedTuple
@@ -175,6 +176,7 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
     # A cell is loaded after the chain if it does not explode, and either is loaded now or is two short and gets hit.
     loaded_after = (all_loaded | (chain.hit & within_two)) & ~chain.exploding
     # The opponent answers from its spared cells, and can take the mover's cells, including those that were just hit.
+    # If the mover's chain takes no orbs, the answer is simply the opponent's best chain on the present board.
     answer = best_chains(grid, p, loaded_after, spared, p.mine | chain.hit) if chain.orbs else other
     return Threats(
         chain.orbs,  # orbs
@@ -279,6 +281,8 @@ def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
 def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tied: Cells, scaled: Column) -> None:
     """Add the features of the board after the reply, averaged over `tied`, the set of equally good replies.
 
+    `after` is the position after `move`. `scaled` is the move's column, whose weight scales counts to the board's size.
+
     The result must not depend on the order of the replies, which changes when the board is rotated. A sum of three or
     more floats can depend on their order, unless they are whole numbers. So with three or more replies, the raw counts
     are summed first and scaled afterwards.
@@ -316,10 +320,10 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
     plain = Column(out, start, stride, np.float32(1))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
     after = play(grid, p, move)  # seen from the opponent's side
-    add(plain, 0, _about(grid, p, move, lost(after)))
-    if lost(after):
+    add(plain, 0, _about(grid, p, move, lost(after)))  # the `Move` features begin at feature 0
+    if lost(after):  # the opponent has lost, so the move wins
         return
-    board = swapped(after)
+    board = swapped(after)  # the same board, seen from the mover's side
     reply = greediest(grid, replies, move, after)
     taken = orbs(p, p.theirs) - orbs(board, board.theirs)
     out.flat[place_of(plain, _LOSES)] = reply.wins
@@ -375,8 +379,9 @@ def write(
         moves = (moves_of(grid, p) & read(wanted[i].cells)) if len(wanted) else moves_of(grid, p)
         start = i * layout.next_position + done * layout.next_move
         # Clear this position's part of the output, because the features are added to what is there.
-        for at in range(start, start + layout.next_position + count(moves) * layout.next_move):
-            out[np.uint64(at)] = 0
+        # The output has either an axis of positions or an axis of moves, so one of the two strides here is 0.
+        for index in range(start, start + layout.next_position + count(moves) * layout.next_move):
+            out[np.uint64(index)] = 0
         replies = replies_in(grid, p, memo)
         while moves:
             move = lowest(moves)

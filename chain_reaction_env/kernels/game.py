@@ -42,7 +42,9 @@ Row = Any  # one element of a structured array
 AnyBitboard = Any  # a `Bitboard`, or a `party.Party`, which has the same five fields and more
 Grid = Row  # the fixed facts of a board: see `make_grid`
 GRID_SETS = ("all", "has_east", "has_west", "threes", "pairs")
-GRID_TRAITS = ("any_empty_cell", "opens_with_three")  # the attributes that are copied from a `Variant`
+# The attributes that are copied from a `Variant`. They say whether a player may still choose an empty cell after their
+# first move, and whether a first move places three orbs.
+GRID_TRAITS = ("any_empty_cell", "opens_with_three")
 
 
 class Bitboard(NamedTuple):
@@ -84,7 +86,7 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
     """Make an array that holds one Grid.
 
     `threes` and `pairs` are the cells that explode at 3 orbs and at 2 orbs. `has_east` and `has_west` are the cells
-    that have a neighbour on that side.
+    that have a neighbour on that side. `words` is the number of 64-bit words in a set of cells.
     """
     cols = critical_mass.shape[1]
     masses = critical_mass.ravel()
@@ -95,8 +97,9 @@ def make_grid(critical_mass: np.ndarray, variant: Any, players: int, words: int,
     sets = (every_cell, has_east, has_west, masses == 3, masses == 2)  # in the order of GRID_SETS
     traits = [getattr(variant, name) for name in GRID_TRAITS]
     packed_sets = [pack(flags, words) for flags in sets]
-    values = *packed_sets, cols, masses.size, players, *traits
-    return np.array([(True, *values) if loses_surplus else values], _grid_dtype(words, loses_surplus))
+    mark = [True] if loses_surplus else []  # the value of the extra field: see `_grid_dtype`
+    values = *mark, *packed_sets, cols, masses.size, players, *traits
+    return np.array([values], _grid_dtype(words, loses_surplus))
 
 
 # Whether an exploding cell loses the orbs beyond its critical mass. This is a constant in compiled code, so testing it
@@ -163,7 +166,7 @@ def lost(p: Bitboard) -> bool:
 def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's legal moves, in a game that is not over."""
     free = read(grid.all) & ~p.theirs
-    # Without `any_empty_cell`, a player may choose an empty cell only while they own none.
+    # Without `any_empty_cell`, a player may choose an empty cell only while they own no cell at all.
     return free if grid.any_empty_cell else (p.mine | kept_if(free, p.mine == nothing(p.mine)))
 
 
@@ -187,6 +190,7 @@ def near_loaded(grid: Grid, p: AnyBitboard) -> tuple[Cells, Cells]:
 @portable
 def exploding(grid: Grid, p: Bitboard) -> Cells:
     """The cells at or above their critical mass."""
+    # The terms are: cells with 4 or more orbs; cells with 3 that explode at 3; cells with 2 or 3 that explode at 2.
     return p.fours | (read(grid.threes) & p.ones & p.twos) | (read(grid.pairs) & p.twos)
 
 

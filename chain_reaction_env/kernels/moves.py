@@ -18,7 +18,7 @@ REFUSED, PLAYED, WON = range(3)
 
 @kernel
 def play_one(grids: np.ndarray, bitboards: np.ndarray, cell: int, out: np.ndarray) -> int:
-    """Play `cell` in one position, and store the new position in `out`. Return REFUSED, PLAYED or WON."""
+    """Play `cell` in `bitboards[0]`, and store the new position in `out[0]`. Return REFUSED, PLAYED or WON."""
     p = load(bitboards[0])
     if not accepts(grids[0], p, cell):
         return REFUSED
@@ -40,6 +40,7 @@ def play_all(grids: np.ndarray, bitboards: np.ndarray, cells: np.ndarray, out: n
 
 @kernel
 def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
+    """Write to `out`, for each position, whether its game is over."""
     for i in range(len(bitboards)):
         out[i] = over(load(bitboards[i]))
 
@@ -82,6 +83,7 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
     """Add a legal move's orb to `bitboards[0]`, but explode nothing. Animations then call `next_wave` repeatedly."""
+    # The two-player `load` and `store` serve any number of players here, as a move treats all opponents as one side.
     p = game.load(bitboards[0])
     game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
 

@@ -1,8 +1,8 @@
 """The rules for three to eight players.
 
 A move is played as in a two-player game, with the mover (the player to move) against everyone else. This module adds
-the owner of each cell and the order of turns. A seat is a player's number. `Cells` is a set of cells, stored with one
-bit for each cell.
+the owner of each cell and the order of turns. A seat is a player's number, and a seat is out once its player has lost
+all their orbs. `Cells` is a set of cells, stored with one bit for each cell.
 """
 
 import functools
@@ -45,9 +45,9 @@ def party_dtype(words: int) -> np.dtype:
 @inlined
 def load(row: Row) -> Party:
     p = game.load(row)
-    seats = read(row.seat_ones), read(row.seat_twos), read(row.seat_fours)
+    digits = read(row.seat_ones), read(row.seat_twos), read(row.seat_fours)  # the binary digits of the owners' seats
     return Party(
-        p.ones, p.twos, p.fours, p.mine, p.theirs, seats[0], seats[1], seats[2], integer(row.mover), integer(row.out)
+        p.ones, p.twos, p.fours, p.mine, p.theirs, digits[0], digits[1], digits[2], integer(row.mover), integer(row.out)
     )
 
 
@@ -98,8 +98,8 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     b = game.cascade(grid, p, move)
     mover = p.mover
     out = p.out
-    seats = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
-    after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, seats[0], seats[1], seats[2], mover, out)
+    digits = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
+    after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, digits[0], digits[1], digits[2], mover, out)
     # Mark the players without cells as out, but only if this move captured a cell. That spares the players who have
     # yet to make their first move, because no cell is captured in the first round.
     if b.theirs != p.theirs:

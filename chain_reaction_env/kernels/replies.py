@@ -51,13 +51,13 @@ def lead(p: Bitboard) -> int:
 @inlined
 def replies_in(grid: Grid, p: Bitboard, memo: Memo) -> Replies:
     """Prepare the `Replies` of a position, and mark the memo's slots for the opponent's explosions as empty."""
-    full = loaded(grid, p)
-    explosions = full & p.theirs
+    all_loaded = loaded(grid, p)
+    explosions = all_loaded & p.theirs
     while explosions:
-        memo[slot_of(explosions)] = Reply(nothing(full), p)
+        memo[slot_of(explosions)] = Reply(nothing(all_loaded), p)  # `p` is only a placeholder
         explosions = rest(explosions)
-    # A player's first move may place three orbs, so it never counts as quiet.
-    quiet = ~full if (p.mine and not loses_surplus(grid)) else nothing(full)
+    # `p.mine` is empty before a player's first move. That move may place three orbs, so it never counts as quiet.
+    quiet = ~all_loaded if (p.mine and not loses_surplus(grid)) else nothing(all_loaded)
     return Replies(p, quiet, memo)
 
 
@@ -67,7 +67,8 @@ def _after_a_pass(grid: Grid, replies: Replies, cell: Cells) -> Bitboard:
     slot = slot_of(cell)
     if replies.memo[slot].cell != cell:
         p = replies.position
-        # The empty cells count as the mover's, so that the result shows which of them the explosion reaches.
+        # `passed` is seen from the replier's side. The empty cells count as the mover's, so that the result shows which
+        # of them the explosion reaches.
         passed = Bitboard(p.ones, p.twos, p.fours, p.theirs, read(grid.all) & ~p.theirs)
         replies.memo[slot] = Reply(cell, cascade(grid, passed, cell))
     return replies.memo[slot].board
@@ -77,13 +78,13 @@ def _after_a_pass(grid: Grid, replies: Replies, cell: Cells) -> Bitboard:
 def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell: Cells) -> Bitboard:
     """The same result as `play(grid, after, cell)`, but quicker if `move` is quiet.
 
-    `after` is the position after `move`, and `cell` must be loaded.
+    `after` is the position after `move`. `cell` is the reply, and must be a loaded cell.
     """
     if not move & replies.quiet:
         return play(grid, after, cell)
     alone = _after_a_pass(grid, replies, cell)
     spared = alone.theirs & after.theirs  # the mover's cells that the reply alone does not reach
-    # `place` adds the move's orb, but gives the move's cell to the replier. The last line returns that cell to the
+    # `place` adds the move's orb, but gives the move's cell to the replier. The last line gives that cell back to the
     # mover if it is in `spared`, and plays out any explosions that the extra orb causes.
     both = place(grid, alone, move)
     return swapped(settled(grid, Bitboard(both.ones, both.twos, both.fours, both.mine & ~spared, spared)))
@@ -91,12 +92,12 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
 
 @inlined
 def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Greediest:
-    """Find the opponent's best explosions in `after`, which is the position after `move`."""
-    full = loaded(grid, after)
+    """Find the replier's best explosions. `after` is the position after `move`, seen from the replier's side."""
+    all_loaded = loaded(grid, after)
     # An explosion that has no enemy or loaded cell beside it takes nothing and sets off nothing.
-    candidates = after.mine & full & neighbours(grid, after.theirs | full)
+    candidates = after.mine & all_loaded & neighbours(grid, after.theirs | all_loaded)
     quiet_lead = lead(after) + 1  # the replier's lead if it makes a quiet move
-    none = nothing(full)
+    none = nothing(all_loaded)
     best = none
     most = 0
     while candidates:
@@ -104,7 +105,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         candidates = rest(candidates)
         board = play_reply(grid, replies, move, after, cell)
         if lost(board):
-            return Greediest(nothing(full), 0, True)
+            return Greediest(nothing(all_loaded), 0, True)  # the reply wins, so no gain is counted
         gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
         # A larger gain replaces the best replies, and an equal positive gain joins them.
         still_best = none if gain > most else best

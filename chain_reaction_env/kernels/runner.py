@@ -4,7 +4,7 @@ The runner is the Python code that plays a batch of games with these kernels (co
 index in the batch, and a seat is a player's number. Each seat belongs to one of three kinds of player:
 
 - The caller, such as a learner, passes its moves in. On its turn the game's status is PLAYING.
-- The random player moves inside the kernels.
+- The random player moves inside the kernels. On its turn the game is WAITING, but only until `let_random_move` has run.
 - An agent's turn leaves the game WAITING. The runner gathers all the games that wait for that agent, asks the agent
   about them at once, and hands its moves to `reply`.
 """
@@ -30,16 +30,17 @@ RANDOM = -2
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    seats = (2 if players == 2 else MAX_PLAYERS,)  # only two lengths, since Numba compiles for each length
+    # The shape of a field with an entry for each seat. Only two lengths are used, since Numba compiles for each length.
+    per_seat = (2 if players == 2 else MAX_PLAYERS,)
     return np.dtype(
         [
             ("rng", "u8"),  # the state of this game's random numbers: see `chance.draw`
             ("identity", "i8"),  # counts the games that this slot has held
             ("plies", "i4"),  # the moves played since the starting position
             ("max_moves", "i4"),
-            ("seats", "i4", seats),  # who has each seat: CALLER, RANDOM or the number of an agent
-            ("points", "i1", seats),  # each seat's reward, in points, since `clear_points`: see `turns.pay`
-            ("out", "u1"),  # a bit for each seat that is out
+            ("seats", "i4", per_seat),  # who has each seat: CALLER, RANDOM or the number of an agent
+            ("points", "i1", per_seat),  # each seat's reward, in points, since `clear_points`: see `turns.pay`
+            ("out", "u1"),  # a bit for each seat that is out, which means that it has lost all its orbs
             ("last_move", "i2"),
             ("random_move", "i2"),  # the move that the random player has chosen but not yet played
             ("player", "i1"),  # the seat to move

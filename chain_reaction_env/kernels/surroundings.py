@@ -128,7 +128,8 @@ def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, st
     # The last argument of a `Column` is a weight, by which `add` multiplies the features.
     plain = Column(out, start, stride, np.float32(1))
     halved = Column(out, start, stride, np.float32(0.5))
-    in_quarter_boards = Column(out, start, stride, np.float32(UNITS / grid.cells))  # UNITS is 4
+    # UNITS is 4, so this weight divides a count by a quarter of the number of cells.
+    in_quarter_boards = Column(out, start, stride, np.float32(UNITS / grid.cells))
     rings = _rings(grid, move)
     for i in range(len(rings)):
         add(halved, i * _RING_SIZE, _ring(grid, p, rings[i]))

@@ -45,7 +45,7 @@ seen_by = _pair(
     inlined(lambda p, player, seat: p if seat == player else game.swapped(p)),
     inlined(lambda p, player, seat: party.seen_by(p, integer(seat), p.out)),
 )
-# The cells of the player who moves `turns_later` turns after the mover, where `turns_later` is at least 1
+# The cells of the player who sits `turns_later` seats after the mover, where `turns_later` is at least 1
 rival = _pair(
     inlined(lambda grid, p, turns_later: p.theirs),
     inlined(lambda grid, p, turns_later: party.cells_of(p, (p.mover + turns_later) % grid.players)),

@@ -30,8 +30,9 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
     is named after the writer. Each writer thus gives the view a different type, and Numba compiles a kernel separately
     for each type, on first use.
 
-    The field `masses` holds the observation's last plane, which is the critical masses divided by 4. If the view is
-    `fitted`, that field has exactly one element for each cell, so the board's size is part of the type too.
+    The field `masses` holds the critical masses divided by 4, which are the last plane of a "planes" observation. If
+    the view is `fitted`, that field has exactly one element for each cell, so the board's size is part of the type too.
+    Otherwise the field has `64 * words` elements, one for each bit in a set of cells.
     """
     _WRITERS[writer.__name__] = writer
     room = critical_mass.size if fitted else 64 * words
@@ -43,7 +44,7 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
 @inlined
 def size_of(grid: Grid, view: View) -> int:
     """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
-    # In a view that is not fitted, `masses` is padded to a multiple of 64.
+    # In a view that is not fitted, `masses` is padded to a multiple of 64. So any other length is the number of cells.
     may_be_padded = len(view.masses) % 64 == 0
     return grid.cells if may_be_padded else len(view.masses)
 

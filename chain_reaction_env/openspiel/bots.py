@@ -63,13 +63,13 @@ class _Follower:
         if not can_carry_on:
             self._restart(line.start)
         self._told = None  # if the bot fails, the next call restarts it
-        for move in moves[len(self._state.history()) :]:
+        for unseen_move in moves[len(self._state.history()) :]:
             mover = self._state.current_player()
             if mover == seat and self.bot.provides_force_action():
-                self.bot.force_action(self._state.clone(), move)
+                self.bot.force_action(self._state.clone(), unseen_move)
             else:
-                self.bot.inform_action(self._state.clone(), mover, move)
-            self._state.apply_action(move)
+                self.bot.inform_action(self._state.clone(), mover, unseen_move)
+            self._state.apply_action(unseen_move)
         move = int(self.bot.step(self._state.clone()))
         if move in self._state.legal_actions():
             self._state.apply_action(move)
@@ -104,8 +104,8 @@ class BotAgent(DeclaringAgent):
         >>> agent = BotAgent(lambda seat: pyspiel.make_uniform_random_bot(seat, 0), game)
     """
 
-    games_at_once = 1
-    one_by_one = True
+    games_at_once = 1  # a bot follows only one game at a time
+    one_by_one = True  # a bot is called once for each position, and may use a random generator of its own
     needs_history = True
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
@@ -131,19 +131,20 @@ class BotAgent(DeclaringAgent):
         players = self.game.rules.players
         cells = []
         for position, slot in zip(turns.positions, turns.slots.tolist(), strict=True):
-            # With three or more players, each seat of a game has its own slot, which is `game * players + seat`.
-            number = slot if players == 2 else slot // players
-            line = self._line_to(position, self._lines.get(number), turns.moves_so_far(slot))
+            # With two players, a slot is a game's number. With more, each seat of a game has its own slot, which is
+            # `game_number * players + seat`.
+            game_number = slot if players == 2 else slot // players
+            line = self._line_to(position, self._lines.get(game_number), turns.moves_so_far(slot))
             move = self._follower(position.player).step(line)
             cells.append(move)
-            self._lines[number] = line.then(move) if move in position.legal_moves() else line
+            self._lines[game_number] = line.then(move) if move in position.legal_moves() else line
         return np.array(cells, np.int64)
 
     def _line_to(self, position: State, last: _Line | None, moves: Sequence[int] | None) -> _Line:
         """Return a history that leads to `position`, or start a new history there if none is known.
 
-        A match records its moves, and they arrive as `moves`. Otherwise the candidates are the previous line, `last`,
-        and the empty board, each with or without the position's `last_move` added.
+        In a match, `moves` holds the game's moves from the empty board. If `moves` is None, two histories are tried:
+        the game's previous line (`last`), and the empty board. Each is also tried with `position.last_move` added.
         """
         empty = State.initial(position.rules)
         if moves is not None:

@@ -139,7 +139,10 @@ def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Ca
 
 @per_thread
 def _helper(process: int) -> ThreadPoolExecutor:
-    """Return the thread for `in_background`. It is not taken from `_pool`, which the caller may need meanwhile."""
+    """Return the thread for `in_background`. It is not taken from `_pool`, which the caller may need meanwhile.
+
+    As in `_pool`, `process` is the process id, and is only the cache's key.
+    """
     return ThreadPoolExecutor(1)
 
 
