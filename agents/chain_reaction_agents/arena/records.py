@@ -43,7 +43,7 @@ class Game(NamedTuple):
         seconds: The thinking time, by seat.
         fingerprints: A short hash of each agent, by seat. A resumed tournament uses it to notice a changed agent.
         fault: After a forfeit, a message that says how the player to move failed. Otherwise it is empty.
-        out_at: With three or more players, the ply at which each seat went out.
+        out_at: With three or more players, the ply at which each seat went out, or None for a seat that is still in.
         slowest: The time of each seat's slowest move, if that was measured.
         cause: The cause of a forfeit in a word, as in `AgentError`.
         limits: The referee's limits, if there were any, as (seconds for a move, megabytes of memory).
@@ -232,9 +232,10 @@ def _check_moves(games: list[tuple[str, Game]]) -> None:
     Two-player games that all have the same rules are replayed in one batch. Other games are replayed one by one. If a
     batch fails the check, its games are replayed again one by one, to find the game that is wrong.
     """
+    rules, *other_rules = {game.rules for _, game in games}
     with contextlib.suppress(ValueError):
-        if len({game.rules for _, game in games}) == 1 and games[0][1].rules.players == 2:
-            ends = Positions.from_moves(games[0][1].rules, [game.moves for _, game in games])
+        if not other_rules and rules.players == 2:
+            ends = Positions.from_moves(rules, [game.moves for _, game in games])
             if [end.winner for end in ends] == [game.winner_on_the_board for _, game in games]:
                 return
     for where, game in games:

@@ -25,8 +25,9 @@ class Answers(NamedTuple):
 
     turns: np.ndarray  # the indices of the turns that are answered
     cells: np.ndarray  # the moves
-    # (2, n): each move's thinking time and elapsed time. A batch's time is shared equally among its moves. The two
-    # times are equal, except that under a time limit the thinking time is 0 if the agent was late or was starting up.
+    # (2, n): row 0 is each move's thinking time, and row 1 is its elapsed time. A batch's time is shared equally among
+    # its moves. The two rows are equal, except that under a time limit the thinking time is 0 if the agent was late or
+    # was starting up.
     seconds: np.ndarray
     failures: dict[int, AgentError]  # by the turn's index
 
@@ -38,9 +39,10 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
     the error is raised.
     """
     all_turns = np.arange(len(turns.slots))
-    if len(all_turns) > 1 and not agent.one_by_one:
+    if len(all_turns) > 1 and not agent.one_by_one:  # a `one_by_one` agent handles one position at a time anyway
         try:
-            asked = turns.take(all_turns) if forfeit else turns  # a copy, if the turns may be needed again
+            # The agent may change the arrays that it is given, so it gets a copy if the turns may be needed again.
+            asked = turns.take(all_turns) if forfeit else turns
             cells, seconds = _timed(agent, asked, threads)
         except AgentError:
             if not forfeit:
@@ -78,6 +80,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             if not forfeit:
                 raise
             failures[first] = error
+            # A failed move has only an elapsed time (row 1), and only an agent with a time limit has measured it.
             seconds[1, first] = agent.answer_seconds if isinstance(agent, OnTheClock) else 0
         ends_its_game = False
         if continuing_moves is not None:  # `forfeit` is on, so the group was the single turn `first`

@@ -62,7 +62,9 @@ def _measured(book: Book) -> float:
     # About a fifth of the starts are the empty board, whose opening is ().
     empty_boards = [()] * (len(book.training) // 4 + 1)
     starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
-    return share_met(book, Minimax(depth=1, heuristic="orb"), starts, plies=max(map(len, book.evaluation)) + 8)
+    # A game may reach an opening's position by a longer route, so the games run a few plies past the longest opening.
+    plies = max(map(len, book.evaluation)) + 8
+    return share_met(book, Minimax(depth=1, heuristic="orb"), starts, plies)
 
 
 def _keys(positions: Positions) -> np.ndarray:

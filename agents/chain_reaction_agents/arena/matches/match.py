@@ -49,13 +49,13 @@ def evaluate(
 
     Args:
         agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
-        opponent: Any agent. By default the paper's Cell agent.
+        opponent: Any agent. By default the paper's Cell agent, a depth-5 minimax that counts cells.
         games: How many games start from the book. By default 1,000. With `sprt`, the default is two for each
             opening, and the test may stop the match sooner.
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
@@ -65,7 +65,7 @@ def evaluate(
         forfeit: Whether an agent that crashes or plays an illegal move loses that game. If False, such a failure
             raises `MatchError`.
         move_seconds: A time limit for each move. If it is set, a late move or any other failure forfeits the game.
-        megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
+        megabytes: The memory that an agent in a `.py` file may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         record: A new JSON Lines file, to which each game is added as it ends.
@@ -101,6 +101,7 @@ def evaluate(
             games = 2 * len(conditions.openings) if sprt else GAMES
         rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
+    # Both rounds have the same agents, so either round can list the agents that ran in a process of their own.
     logs = [isolated.log for isolated in rounds[0].isolated if isolated.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
 

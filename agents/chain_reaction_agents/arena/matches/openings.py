@@ -157,11 +157,12 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
 def _imbalances(positions: Positions) -> np.ndarray:
     """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
-    boards = positions.boards()
+    boards = positions.boards()  # (positions, cells): orb counts, positive for the mover and negative for the others
     # No search can judge a position of three or more players. A match is fair anyway, because the agent plays each
     # opening as every player in turn. So the only requirement is that each player has at least half the mean number of
     # orbs.
     if rules.players > 2:
+        # (players, positions): how many orbs each player has.
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
     # A shallow search comes first. Only the positions that it finds roughly balanced are worth a deep search.
@@ -176,8 +177,8 @@ def _imbalances(positions: Positions) -> np.ndarray:
 
 
 def _lead(positions: Positions, depth: int) -> np.ndarray:
-    """The mover's lead, as the mean of searches to `depth` and `depth + 1`.
+    """The mover's lead in orbs, as the mean of searches to `depth` and `depth + 1`.
 
-    Odd depths favour the mover, and even depths favour the opponent.
+    Odd depths favour the mover, and even depths favour the opponent, so the mean is fairer than either search.
     """
     return (minimax_values(positions, depth) + minimax_values(positions, depth + 1)) / 2

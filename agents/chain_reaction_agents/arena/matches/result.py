@@ -1,7 +1,8 @@
 """The result of a match, from its first agent's point of view.
 
-Most games start from the *book*, a collection of balanced mid-game positions that are called openings. A *seat* is a
-player's place in the turn order.
+Most games start from the *book*, a collection of balanced mid-game positions that are called openings. `Game.opening`
+is the number of moves that came from the book, so it is 0 for a game from the empty board. A *seat* is a player's place
+in the turn order, and `Game.seat` is the first agent's seat.
 """
 
 import functools
@@ -27,7 +28,7 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns if the score from the empty board is below both _FAR_BELOW times the book's score and _CLEAR_LEAD.
+# The report warns if the score from the empty board is below two limits: _FAR_BELOW * score, and _CLEAR_LEAD.
 # The second limit is needed because games from the empty board are usually won by the same seat, so even a far stronger
 # agent may score only a little over 50% in them.
 _FAR_BELOW = 0.85
@@ -90,7 +91,7 @@ class MatchResult(Report):
         met: The share of the evaluation openings that training games pass through, if that was measured.
         logs: The files that hold what each `.py` agent printed in its own process.
         observation: The kind of observation that the first agent saw, if it is a policy.
-        weights: The shipped weights that each agent used, if any.
+        weights: For each agent, the name of the shipped network weights that it used, or None.
         had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
         one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has a `reset()`
             method.
@@ -230,8 +231,8 @@ class MatchResult(Report):
 
     @property
     def fingerprints(self) -> tuple[str, str]:
-        """Short hashes of the two agents' specs, files or weights. An agent with none of those may have no hash."""
-        game = self.games[0]
+        """Short hashes of the two agents' specs, files or weights. The hash is "" if an agent cannot be hashed."""
+        game = self.games[0]  # every game holds the same two hashes
         # The opponent has every other seat, including the one before the first agent's. Index -1 is the last seat.
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
@@ -341,10 +342,11 @@ class MatchResult(Report):
 
     def _next_opponent(self) -> Iterator[tuple[str, str]]:
         """A row that suggests a more evenly matched opponent, if this match was one-sided."""
-        other = more_telling(self.rules, self.agents[0], self.agents[1], self.score)
-        if other:
+        agent, opponent = self.agents
+        suggested = more_telling(self.rules, agent, opponent, self.score)
+        if suggested:
             rating = ", or the Elo of a `scorecard`," if has_ladder(self.rules) else ""
-            yield "Next", f"this match is too one-sided to say much: {other}{rating} would tell you more"
+            yield "Next", f"this match is too one-sided to say much: {suggested}{rating} would tell you more"
 
     def _training_advice(self) -> str:
         """Advice for an agent that plays far worse from the empty board than from the book."""
@@ -393,10 +395,10 @@ def overview(matches: Sequence[MatchResult]) -> str:
         return match.agents[1], *book, *empty, match.distinct_games, *by_seat, distinct_from_empty
 
     rows = list(map(row, matches))
-    seat_names = ORDINALS[: matches[0].rules.players]
+    first = matches[0]  # the matches share their first agent and their rules
+    seat_names = ORDINALS[: first.rules.players]
     by_seat = [f"{start} {seat}" for start in ("Book", "Empty") for seat in seat_names]
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
-    first = matches[0]
     counted = "wins-losses-truncations" if first.rules.players == 2 else "-".join(seat_names) + " places-truncations"
     table = Table(f"{first.agents[0]} on {first.rules}: {counted} by seat", header, rows)
     return "\n".join([str(table), f"Shown: {first.shown}", *map(": ".join, first.cautions())])

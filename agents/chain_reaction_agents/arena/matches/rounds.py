@@ -65,13 +65,13 @@ class Round(NamedTuple):
 
     @property
     def isolated(self) -> list[Isolated]:
-        """The round's `.py` agents that a referee runs, each in its own process."""
+        """The round's agents that are `.py` files under limits on time and memory. Each runs in its own process."""
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
         """Split the round into pieces, which normally have REPORT_EVERY games.
 
-        If the round needs large batches and neither agent has its own random generator, they have up to `most` games.
+        A piece has up to `most` games if the round needs large batches and neither agent has its own random generator.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
         # An entrant's `spec` is set only if its agent may have its own random generator.
@@ -98,7 +98,7 @@ class Round(NamedTuple):
         )
 
     def walkover(self, fixture: Fixture) -> Game:
-        """The record of a game in which an entrant cannot start.
+        """The record of a game that is not played, because one or both of the entrants cannot start.
 
         An entrant that did start is never asked to move, so it cannot fail in this game.
         """
@@ -153,13 +153,18 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
 
 
 class _RoundRunner(GameRunner):
-    """Plays one round. As soon as a game ends, the next fixture takes its slot, so that batches stay large."""
+    """Plays one round. As soon as a game ends, the next fixture takes its slot, so that batches stay large.
+
+    `self.games` comes from `GameRunner`, and holds no `Game` objects. It is a structured array with a row for each
+    slot, and with fields such as "plies" (the moves since the opening), "player" (the seat to move) and "status".
+    """
 
     def __init__(self, round_: Round, threads: int) -> None:
         slots = min(round_.games_at_once, len(round_.fixtures))
         super().__init__(round_.rules, slots, round_.max_moves, threads)
         self.round = round_
-        seed = round_.fixtures[0].seed >> 33  # the top 31 of its 64 bits
+        # The seed for an agent that has its own random generator: the top 31 bits of the first fixture's 64-bit seed.
+        seed = round_.fixtures[0].seed >> 33
         self.agents = [
             entrant.with_slots(self.rules, self.agent_slots, seed + i) for i, entrant in enumerate(round_.entrants)
         ]
@@ -167,7 +172,7 @@ class _RoundRunner(GameRunner):
         self.fixtures = np.zeros(slots, np.int64)  # the index of the fixture in each slot
         self.history = np.zeros((slots, 64), np.int16)  # each slot's moves after the opening; widened as needed
         self.seconds = np.zeros((slots, self.rules.players))  # by seat. Moves in a batch share its time equally
-        self.slowest = np.zeros((slots, self.rules.players))
+        self.slowest = np.zeros((slots, self.rules.players))  # the seconds of each seat's slowest move
         # When each seat went out, in plies after the opening. It is 0 for a seat that is still in.
         self.out_at = np.zeros((slots, self.rules.players), np.int64)
 
@@ -223,7 +228,7 @@ class _RoundRunner(GameRunner):
         slots, turns = self.turns(side, self.everything)
         for indices, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[indices]
-            plies = self.games["plies"][moved]
+            plies = self.games["plies"][moved]  # counted before the move, so this is the move's column in `history`
             seats = (moved, self.games["player"][moved])  # an index into the arrays of shape (slots, players)
             illegal = self.play(side, moved, cells)
             if plies.max() >= self.history.shape[1]:
@@ -235,7 +240,7 @@ class _RoundRunner(GameRunner):
                 self._note_who_went_out()
             faults = illegal | {int(slots[index]): failure for index, failure in failures.items()}
             ended = moved[self.games["status"][moved] != WAITING].tolist()
-            if not self.round.forfeit:
+            if not self.round.forfeit:  # a fault is then raised below, and its game is not recorded
                 ended = [slot for slot in ended if slot not in faults]
             yield {slot: self._record(slot, faults.get(slot)) for slot in ended}
             if faults and not self.round.forfeit:

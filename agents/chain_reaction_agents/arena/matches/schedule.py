@@ -63,7 +63,7 @@ class MatchError(AgentError):
 
 
 class UnfitEntrant(MatchError, UnfitAgent):
-    """The `MatchError` that is raised when the agent's own error was an `UnfitAgent`."""
+    """The `MatchError` that replaces an `UnfitAgent` error, which means that an agent's answers have the wrong form."""
 
 
 class ClusterError(MatchError, ConnectionError):
@@ -97,8 +97,8 @@ class Conditions:
     ) -> "Conditions":
         """Check the settings, and shuffle the openings by `seed`.
 
-        Without `rules`, the rules are those of the book or of a trained agent, or else the paper's. Every entrant must
-        be able to play them.
+        If `rules` is None, the book's rules are used. If there is no book either, `rules_for` chooses the rules. Every
+        entrant must be able to play them.
         """
         if book is not None and not isinstance(book, Book):
             book = Book.load(book)
@@ -157,7 +157,7 @@ class Conditions:
         """
         repeats = self.rules.players if paired else 1
         games += (-games) % repeats  # round up
-        openings = self.openings if from_book else [()]
+        openings = self.openings if from_book else [()]  # an opening with no moves is the empty board
         # `from_book` is part of the seed, so that games from the book and from the empty board get different seeds.
         spawn_key = [pairing] if pairing else []  # pairing 0 gets the same seeds as a match outside a tournament
         seed_sequence = np.random.SeedSequence([self.seed, from_book], spawn_key=spawn_key)
@@ -167,9 +167,9 @@ class Conditions:
 
 
 def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
-    """Return the given rules, or else those of the first agent that has its own, or else the paper's.
+    """Choose the rules for these agents, and raise ValueError unless every agent can play them.
 
-    Raise ValueError unless every agent can play them.
+    If `rules` is None, the first agent that was made for particular rules decides. If no agent was, paper 5x5 is used.
     """
     if rules is None:
         rules = next(filter(None, [agent.own_rules() for agent in agents]), Rules.paper())

@@ -1,7 +1,8 @@
 """The finished games of a match or a tournament, and the record file to which each game is added as it ends.
 
 An entrant is an agent that takes part. A round is a list of games between two entrants, and a fixture is one planned
-game. A fingerprint is a short hash of an entrant, which is used to notice a changed entrant on resuming.
+game. A fingerprint is a short hash of an entrant. When play is resumed from a record, the fingerprints show whether an
+entrant has changed.
 """
 
 import contextlib
@@ -125,6 +126,7 @@ def _line(game: Game) -> str:
 
 
 def _check_limits(record: object, stored: Game, planned: Game) -> None:
+    """Raise ValueError if the games' limits on time or memory differ. Nothing is checked if either has no `limits`."""
     for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
         if old != new:
             advice = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"

@@ -26,11 +26,12 @@ CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
 class Standings(Report):
     """The result of `round_robin`.
 
-    `anchor` names the agent that is rated 0, and `logs` gives each `.py` agent's file of printed output.
+    `anchor` names the agent that is rated 0. For each agent that is a `.py` file, `logs` gives the path of the log that
+    holds what the agent printed.
     """
 
     anchor: str
-    matches: Sequence[MatchResult]
+    matches: Sequence[MatchResult]  # the settings that they share, such as the rules, are read from `matches[0]`
     logs: Mapping[str, Path] = field(default_factory=dict)
     # Maps each agent's name to the kind of observation that it was shown, or to None if the agent is not a policy.
     observations: Mapping[str, str | None] = field(default_factory=dict)
@@ -87,7 +88,7 @@ class Standings(Report):
         header.append("elo_relative_to")
 
         def row(name: str) -> list[object]:
-            elos = map(round, self.ratings[name])
+            elos = map(round, self.ratings[name])  # the rating, and the two ends of its interval
             times = self.seconds_per_move(name), self.slowest_move(name)
             by_cause = [self.forfeits_by_cause[name].get(cause, 0) for cause in CAUSES]
             return [name, *elos, *self.ranks[name], *times, self.forfeits[name], *by_cause, self.anchor]
@@ -143,10 +144,10 @@ class Standings(Report):
         distinct = sum(match.distinct_games for match in self.matches)
         facts = [("Played", f"{played:,}"), ("Distinct", f"{distinct:,}")]
         facts.append(("Scale", f"{self._elo_name}, in this tournament only. It is not a scorecard's Elo"))
-        files: dict[str, str | None] = {}  # the shipped weights that each agent used, if any
+        weights_of: dict[str, str | None] = {}  # the name of the shipped network weights that each agent used, if any
         for match in self.matches:
-            files.update(zip(match.agents, match.weights, strict=True))
-        facts += [("Weights", f"{name} plays by {file}") for name, file in files.items() if file]
+            weights_of.update(zip(match.agents, match.weights, strict=True))
+        facts += [("Weights", f"{name} plays by {weights}") for name, weights in weights_of.items() if weights]
         yield Table("Games", (), facts + self.matches[0].cautions())
 
     def _forfeit_rows(self, name: str) -> Iterator[tuple[str, ...]]:

@@ -60,14 +60,14 @@ def round_robin(
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         start: "balanced" to start from the book, or "empty".
         anchor: The agent that is rated 0. It joins the tournament if it is not among `agents`. By default it is the
-            paper's Cell agent.
+            paper's Cell agent, a depth-5 minimax that counts cells.
         move_seconds: A time limit for each move. By default `.py` files get 10 seconds, and other agents no limit.
-        megabytes: The memory that a `.py` agent may use under a referee.
+        megabytes: The memory that an agent in a `.py` file may use.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         record: A new JSON Lines file, to which each game is added as it ends.
@@ -178,7 +178,8 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
     """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
     A spec is text that describes an agent, such as "minimax:depth=3". The default anchor, `PAPERS_AGENT`, is never
-    matched by name or spec. Instead, `round_robin` looks for it with `_find_alike`.
+    matched by name or spec, since a user's own agent may also be called "minimax". Instead, `round_robin` looks for the
+    default anchor with `_find_alike`.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):

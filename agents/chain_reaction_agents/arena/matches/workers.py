@@ -37,7 +37,8 @@ class Workers(contextlib.ExitStack):
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
-        # If a round is `shareable`, its pieces run in parallel, each on one thread. Otherwise they run one at a time.
+        # A round is `shareable` if its agents are thread-safe and need no large batches. Its pieces then run in
+        # parallel, each on one thread. The pieces of any other round run one at a time.
         for shareable, group in itertools.groupby(rounds, lambda round_: round_.shareable):
             pieces = [piece for round_ in group for piece in round_.split(_LARGEST_PIECE)]
             if shareable:
@@ -65,7 +66,7 @@ class Workers(contextlib.ExitStack):
         # Each entrant is sent to the cluster once, however many pieces it plays in.
         entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
-        report = dask.relay(self._on_finish) if self._on_finish else None
+        report = dask.relay(self._on_finish) if self._on_finish else None  # lets a worker call `on_finish` here
         tasks = []
         for piece in pieces:
             first, second = (shared[id(entrant)] for entrant in piece.entrants)
@@ -76,7 +77,7 @@ class Workers(contextlib.ExitStack):
 
 
 def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
-    return list(play_round(round_, 1, on_finish))
+    return list(play_round(round_, threads=1, on_finish=on_finish))
 
 
 def _play_on_worker(
@@ -90,5 +91,5 @@ def _play_on_worker(
     try:
         return _play_whole(on_finish, round_)
     finally:
-        for agent in round_.isolated:
+        for agent in round_.isolated:  # stop the processes that were started on this worker for `.py` agents
             agent.file.close()

@@ -1,6 +1,7 @@
 """Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals.
 
-A pairing is two agents that played a match. A draw here is one random sample of the bootstrap, and never a tied game.
+A pairing is two agents that played a match. An opening is a starting position, from which a pairing plays two games,
+one with each agent to move. A draw here is one random sample of the bootstrap, and never a tied game.
 """
 
 from collections.abc import Mapping
@@ -37,7 +38,8 @@ def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
     """
     names, elos = _plausible_ratings(scores, fixed, draws)
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
-    rows = zip(names, elos[0].tolist(), lows.tolist(), highs.tolist(), strict=True)
+    best_fit = elos[0]
+    rows = zip(names, best_fit.tolist(), lows.tolist(), highs.tolist(), strict=True)
     rated = sorted(rows, key=lambda row: -row[1])
     return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in rated}
 
@@ -47,9 +49,9 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
 
     Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
 
-    A lead must be sure under two models. The first is the bootstrap. But a few openings may all give the same score by
-    luck, and the bootstrap then finds too little spread. So the second treats each game as a toss of a biased coin,
-    independent of the other games.
+    A lead must be sure under two models. The first is the bootstrap. But if there are only a few openings, they may all
+    give the same score by luck, and the bootstrap then finds too little spread. So the second model treats each game as
+    a toss of a biased coin, independent of the other games.
     """
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
@@ -59,7 +61,8 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
         z_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
         leads = elos[0, :, None] - elos[0]  # (names, names): the row's lead over the column, in the best fit
         # If an agent won every game, its lead may be arbitrarily large. So a lead's uncertainty is measured on the
-        # lower side only. Dividing the distance to the 2.5% quantile by 1.96 gives a standard error.
+        # lower side only. `low_leads`, also (names, names), holds each lead's 2.5% quantile over the draws. Dividing a
+        # lead's distance from that quantile by 1.96 gives a standard error.
         low_leads = np.array([np.quantile(agent_elos[:, None] - elos, 0.025, axis=0) for agent_elos in elos.T])
         beats &= leads > z_needed * np.maximum(0, leads - low_leads) / 1.96
     agents_ahead = beats.sum(axis=0)
@@ -73,7 +76,8 @@ def _plausible_ratings(
     """Return the names, and their ratings as an array of shape (1 + draws, names).
 
     The first row is the best fit, and the other rows are draws from a Bayesian bootstrap. The pairings play the same
-    openings in the same order, so a draw gives an opening the same weight in every pairing.
+    openings in the same order, so a draw gives an opening the same weight in every pairing. With `as_coins`, the draws
+    come instead from a model in which every game is an independent toss of a biased coin.
 
     Every agent is given one made-up opening with a score of one half, spread over its pairings. That keeps the rating
     finite for an agent that won or lost every game.
@@ -91,7 +95,7 @@ def _plausible_ratings(
     # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
     loss_weights, win_weights = rng.gamma(made_up_share / 2, size=(2, len(scores), draws))
-    drawn = [
+    drawn = [  # (pairings, draws)
         (weights[:, : len(sample)] @ sample + win) / (weights[:, : len(sample)].sum(axis=1) + win + loss)
         for sample, win, loss in zip(scores.values(), win_weights, loss_weights, strict=True)
     ]
@@ -108,10 +112,11 @@ def _plausible_ratings(
     # A shift of -1 moves a rating to `low`, and a shift of 1 moves it to `high`. Row 0, the best fit, is not shifted.
     shifts = np.append(0, rng.normal(size=draws) / 1.96)[:, None]  # (1 + draws, 1)
     elos = centre + shifts * np.where(shifts > 0, high - centre, centre - low)
-    elos[:, free] = centre[~free].mean()
+    elos[:, free] = centre[~free].mean()  # the starting point for the ratings that are to be fitted
     # Maximise the log-likelihood by Newton's method. A step is measured in logits, and is scaled down to at most 1.
     for _ in range(60):
-        expected = expected_score(elos @ sides.T)
+        expected = expected_score(elos @ sides.T)  # (1 + draws, pairings)
+        # For each row of `elos`, `slope` is the gradient in the free ratings, and `curvature` is minus the Hessian.
         slope = (sizes * (means - expected)) @ sides[:, free]
         curvature = (sides[:, free].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, free]
         step = np.linalg.solve(curvature + 1e-9 * np.eye(free.sum()), slope[..., None])[..., 0]

@@ -1,8 +1,8 @@
 """The ladders that ship with the package. A ladder lists built-in agents with known Elo ratings, from `random` up.
 
-There is a ladder for each of the four environment ids. A new agent gets its rating by playing against the ladder's
-rungs. A ladder also lists some shipped agents that are not rungs, for comparison. Agents are named by their specs, such
-as "minimax:depth=3".
+There is a ladder for each of the four environment ids. Its rungs are `random` and minimax agents of rising strength,
+and a new agent gets its rating by playing against them. A ladder also lists some shipped agents that are not rungs, for
+comparison. Agents are named by their specs, such as "minimax:depth=3".
 """
 
 import functools
@@ -48,7 +48,11 @@ def has_ladder(rules: Rules) -> bool:
 
 
 def elo_name(rules: Rules) -> str:
-    """What to call a learning curve's rating. Only rules that have a ladder have a standard scale."""
+    """What to call a learning curve's rating.
+
+    Only rules that have a ladder have a standard scale. On other rules, a rating is relative to `yardstick(rules)`, the
+    opponent that learning curves are measured against.
+    """
     return "Elo" if has_ladder(rules) else f"Elo relative to {yardstick(rules)}"
 
 
@@ -64,27 +68,29 @@ def ladder(rules: Rules) -> dict[str, Rating]:
 
 
 def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str | None:
-    """Suggest the spec of an opponent that should give a closer match, if `score` is near 0 or 1.
+    """Suggest the spec of an opponent that should give `agent` a closer match than `opponent` did.
 
-    Otherwise return None.
+    `score` is the agent's score against `opponent`. Return None if it is not near 0 or 1, or if no opponent suits.
     """
     if _ONE_SIDED <= score <= 1 - _ONE_SIDED:
         return None
     # Rules without a ladder borrow the ladder of paper 5x5, since the rungs' order is much the same on any rules.
     ladder_rules = rules if has_ladder(rules) else Rules.paper()
-    specs = rungs(ladder_rules, None if has_ladder(rules) else instant_depth(rules))
+    deepest = None if has_ladder(rules) else instant_depth(rules)  # on a borrowed ladder, leave out the slow searches
+    specs = rungs(ladder_rules, top=deepest)
     ratings = ladder(ladder_rules)
     elos = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
-    if has_ladder(rules) and score > 0.5:  # after a win, a `value` agent may be suggested, though it is not a rung
+    # After a win, the shipped learned agent `value` may be suggested too, though it is not a rung.
+    if has_ladder(rules) and score > 0.5:
         elos |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
     opponent_elo = ratings[opponent].elo if opponent in ratings else 0
-    lead = min(max(elo(score), -1000), 1000)
+    lead = min(max(elo(score), -1000), 1000)  # clipped, since a score of 0 or 1 gives an infinite lead
     # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
     # So a candidate's lead over the opponent has the same sign as `lead`, and their product is positive.
     candidates = [spec for spec in elos if (elos[spec] - opponent_elo) * lead > 0 and spec != agent]
     agent_elo = opponent_elo + lead
     if agent in ratings:
         agent_elo = ratings[agent].elo
-    elif score == 0:  # the agent's rating may be anywhere from that estimate down to the rating of `random`
+    elif score == 0:  # the true rating may be anywhere from `agent_elo` down to the rating of `random`
         agent_elo = (agent_elo + elos["random"]) / 2
     return min(candidates, key=lambda spec: abs(elos[spec] - agent_elo), default=None)

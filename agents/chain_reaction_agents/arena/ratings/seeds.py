@@ -54,9 +54,10 @@ def group_mean(scores: np.ndarray) -> Estimate:
     if len(scores) < 2:
         return Estimate(mean, 0.0, 1.0)
     seed_margin = _margin_of_seeds(scores, RISK)
-    low, high = interval(scores.mean(axis=0).round(3))  # resampling is quicker with few distinct values
-    low = mean - math.hypot(seed_margin, mean - low)
-    high = mean + math.hypot(seed_margin, high - mean)
+    by_opening = scores.mean(axis=0).round(3)  # rounded, since resampling is quicker with few distinct values
+    openings_low, openings_high = interval(by_opening)
+    low = mean - math.hypot(seed_margin, mean - openings_low)
+    high = mean + math.hypot(seed_margin, openings_high - mean)
     return Estimate(mean, max(0.0, low), min(1.0, high))
 
 
@@ -83,17 +84,17 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
 
     As in a single match, a repeated game does not narrow the interval.
     """
-    by_seed = np.array([[_mean_score(games) for games in by_seat] for by_seat in seeds])
+    by_seed = np.array([[_mean_score(games) for games in by_seat] for by_seat in seeds])  # (seeds, seats)
     mean = float(by_seed.mean())
     if len(seeds) < 2:
         return Estimate(mean, 0.0, 1.0)
     # Pool the games of all the seeds, still grouped by seat.
     seats = zip(*seeds, strict=True)  # for each seat, one list of games from each seed
     pooled = [list(itertools.chain.from_iterable(game_lists)) for game_lists in seats]
-    low, high = empty_board_interval(pooled, risk=risk)
+    pooled_low, pooled_high = empty_board_interval(pooled, risk=risk)
     seed_margin = _margin_of_seeds(by_seed, risk)
-    low = mean - math.hypot(seed_margin, mean - low)
-    high = mean + math.hypot(seed_margin, high - mean)
+    low = mean - math.hypot(seed_margin, mean - pooled_low)
+    high = mean + math.hypot(seed_margin, pooled_high - mean)
     return Estimate(mean, max(0.0, low), min(1.0, high))
 
 
@@ -115,8 +116,8 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
 def mean_rating(ratings: Sequence[Rating]) -> Estimate:
     """The mean of the seeds' ratings, and its interval.
 
-    All the seeds were rated on the same openings and the same ladder of opponents, so more seeds do not reduce the
-    error that those cause. The margin for that error is therefore the mean of the ratings' own margins.
+    A rating has an error that comes from the choice of openings and from the opponents' ratings. All the seeds share
+    that error, so more seeds do not reduce it. Its margin is therefore the mean of the seeds' own margins.
     """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())

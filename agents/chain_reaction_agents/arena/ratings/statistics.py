@@ -6,7 +6,7 @@ board. A seat is a player's place in the order of moves, and "the first agent" i
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -73,7 +73,8 @@ def empty_board_interval(
 ) -> tuple[float, float]:
     """An interval for the first agent's score from the empty board, averaged over the seats.
 
-    It is computed as in `interval`, but a repeated game does not narrow it.
+    `by_seat` holds the games, grouped by that agent's seat. `risk` is the chance that the interval misses the true
+    score. The method is that of `interval`, except that a repeated game does not narrow the result.
     """
     rng = np.random.default_rng(0)
     lows = [_plausible_seat_scores(games, losses=1, wins=0, draws=draws, rng=rng) for games in by_seat]
@@ -90,9 +91,9 @@ def _plausible_seat_scores(
 
     Every game contributes to the mean, but the total weight is only the number of distinct games.
     """
-    repeats = Counter(game.moves for game in games)
+    distinct = {game.moves for game in games}
     scores = np.array([game.score(game.seat) for game in games])
-    return plausible_means(scores, losses, wins, draws, rng, weight=len(repeats) / len(games))
+    return plausible_means(scores, losses, wins, draws, rng, weight=len(distinct) / len(games))
 
 
 def elo(score: float) -> float:
@@ -109,8 +110,8 @@ def expected_score(difference: float | np.ndarray) -> np.ndarray:
 def sprt_verdict(scores: np.ndarray, elo0: float, elo1: float) -> str | None:
     """Wald's sequential test with 5% errors, in its normal approximation.
 
-    Return "H0" if the lead is found to be at most `elo0`, "H1" if it is at least `elo1`, or None if more games are
-    needed.
+    `scores` holds the first agent's score on each opening. Return "H0" if that agent's lead in Elo is found to be at
+    most `elo0`, "H1" if it is at least `elo1`, or None if more games are needed.
     """
     if not len(scores):
         return None

@@ -19,19 +19,20 @@ START_SECONDS = 50  # The start-up allowance: time for an entrant to load, and t
 class Clock:
     """The time limit of one entrant.
 
-    A batch may take `move_seconds` for each of its moves. Batches are grouped into classes by their size. The first
-    batch of each class may also use what is left of the start-up allowance, START_SECONDS.
+    A batch may take `move_seconds` for each of its moves. A network may be compiled again for each new batch size, so
+    batches are grouped into classes by their size. The first batch of each class may also use what is left of the
+    start-up allowance, START_SECONDS.
     """
 
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
         self._allowance_cap = float(START_SECONDS)  # `charge` lowers this after a late batch
         self._most_needed = 0.0  # the largest value that `_used` has reached
-        self.start(0)
+        self.start(seconds=0)
 
     def start(self, seconds: float) -> None:
         """Reset the clock after the entrant's agent has been created anew. `seconds` is how long the creation took."""
-        self._allowance = min(self._allowance_cap, START_SECONDS - seconds)  # what the creation has left for moves
+        self._allowance = min(self._allowance_cap, START_SECONDS - seconds)  # the allowance that remains for moves
         self._used = 0.0  # how much of `_allowance` the moves have used
         self._classes_seen = set[int]()  # the size classes of the batches since this start
 
@@ -46,7 +47,7 @@ class Clock:
             # Each restart renews the allowance, so an entrant that always hangs could waste all of it in every game. To
             # prevent that, the allowance is cut to twice the largest amount that the entrant has needed so far.
             self._allowance_cap = min(self._allowance_cap, 2 * self._most_needed)
-            raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", "time")
+            raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", cause="time")
         is_first_of_its_class = _size_class(moves) not in self._classes_seen
         extra = max(0.0, seconds - moves * self.move_seconds)
         self._classes_seen.add(_size_class(moves))
@@ -54,7 +55,7 @@ class Clock:
         self._most_needed = max(self._most_needed, self._used)
         if is_first_of_its_class and extra:
             return 0  # the batch used the start-up allowance, so its time is not counted as thinking
-        # `seconds` may be negative, because `own_time` combines two clocks that can differ a little.
+        # `seconds` may be negative. It is elapsed time minus waits for a core, and those two clocks differ a little.
         return max(0.0, seconds)
 
 

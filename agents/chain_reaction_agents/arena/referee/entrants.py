@@ -1,8 +1,8 @@
 """Entrants, which are the agents that take part in a match, and the referee that limits their time and memory.
 
-A spec is text that describes an agent, such as "minimax:depth=3" or a path. A fingerprint is a short hash of an agent,
-which is used to notice a changed agent on resuming. Under a referee, a `.py` file becomes an `Isolated` agent, which
-runs in its own process.
+A spec is text that describes an agent, such as "minimax:depth=3" or a path. A fingerprint is a short hash of an agent.
+When a tournament is resumed, the fingerprints show whether an agent has changed. Under a referee, a `.py` file becomes
+an `Isolated` agent, which runs in its own process.
 """
 
 import contextlib
@@ -77,7 +77,8 @@ class Entrant(NamedTuple):
     def thread_safe(self) -> bool:
         """Whether threads may share the agent.
 
-        A timed agent is shared only if it is compiled. Python code would be charged for its waits for the GIL.
+        A timed agent is shared only if it is compiled. An agent in plain Python would wait for the GIL while other
+        threads run, and those waits would count as its thinking time.
         """
         return self.agent.thread_safe and (not self.clock or isinstance(self.agent, CompiledAgent))
 
@@ -111,7 +112,7 @@ class Referee(contextlib.ExitStack):
     def entered(self, named: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
         """Make an entrant from each pair (name or None, agent), and start the `.py` files.
 
-        If the games are `resumable`, a file's fingerprint covers its whole folder.
+        If the games are `resumable`, a `.py` file's fingerprint covers its whole folder, and not only the file.
         """
         entrants = [self._entrant(name, agent) for name, agent in named]
         if resumable:  # This must come before any file is run, since a file may write to its folder.
@@ -186,6 +187,7 @@ def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[En
 
 
 def _close(agents: Sequence[Isolated]) -> None:
+    """Stop every agent's process, even if stopping one of them raises an error."""
     with contextlib.ExitStack() as closing:
         for agent in agents:
             closing.callback(agent.file.close)

@@ -54,17 +54,19 @@ def of_spec(spec: FilePath, name: str) -> str:
 
 def of_file(file: AgentFile) -> str:
     """The fingerprint of a `.py` file and its parameters, without the rest of its folder."""
+    # `listed` holds the parameters that are written after the file's name, and `keywords` those passed from Python.
     return _hashed([file.digest, file.listed.encode(errors="replace"), file.keywords])
 
 
 def of_weights(agent: BatchAgent) -> str:
     """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
-    # A model gets a fingerprint only if no wrappers change its observations, since wrappers are not hashed.
+    # A Stable-Baselines3 model gets a fingerprint only if no wrappers change its observations, since wrappers are not
+    # hashed. `by_rules` maps each set of rules that the model may be meant for to the preprocessing of observations.
     if type(agent) is ModelAgent and not any(preprocessing.wraps for preprocessing in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         function = agent.forward.function
-        method = getattr(function, "__name__", "")
+        method = getattr(function, "__name__", "")  # two methods of the same module are different agents
         return _of_module(module_of(function), agent.temperature, agent.observation, method)
     return ""
 
@@ -113,7 +115,7 @@ class Folders:
         return _hashed(parts)
 
     def _files(self, folder: Path, own: Path) -> Iterator[Path]:
-        """The files under `folder` that belong to the entry `own`.
+        """The files under `folder` that belong to one entry. `own` is the path of that entry's file.
 
         Other entries, their folders and virtual environments are skipped.
         """

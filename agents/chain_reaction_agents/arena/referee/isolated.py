@@ -71,7 +71,7 @@ class Isolated(OnTheClock):
         if not self._seated:
             self._try_to_start(self._create_agent)
         if not self._seated:  # the agent could not be created
-            raise AgentError(self.cannot_start, "start")
+            raise AgentError(self.cannot_start, cause="start")
         move_count = len(turns.slots)
         try:
             cells, seconds = self._seated.timed_turns(turns, self.clock.limit(move_count) + _GRACE_SECONDS)
@@ -91,9 +91,9 @@ class Isolated(OnTheClock):
         return vars(self) | {"_seated": None}
 
     def _read_traits(self) -> None:
-        agent = FileAgent(self.file, 0)
+        agent = FileAgent(self.file, seed=0)
         for trait in TRAITS:
-            if trait != "name":
+            if trait != "name":  # the entrant keeps the name under which it was entered
                 setattr(self, trait, getattr(agent, trait))
         self.declared = agent.own_rules()
         self._observes = agent.observes()
@@ -122,7 +122,7 @@ class Isolated(OnTheClock):
         was_running = self.file.is_running
         try:
             step()
-        except FileChanged:
+        except FileChanged:  # the file was edited after it was entered, which is an error and not a failure to start
             raise
         except (AgentError, ValueError) as error:
             self.file.end_process()

@@ -1,7 +1,7 @@
 """The search behind `exploit`, in which an attacker looks for a game that beats one agent.
 
 A line is a sequence of moves from the empty board, and a reply is the move that the agent plays at the end of a line.
-The attacker has two methods. `spar` has built-in opponents play against the agent. `beam` is a beam search: it tries
+The attacker has two methods. In `spar`, built-in opponents play against the agent. `beam` is a beam search: it tries
 every move of the attacker, asks the agent for each reply, and goes on with the most promising lines.
 
 An agent is given a random number with each position. This is called noise, and it drives the agent's random choices.
@@ -77,7 +77,7 @@ class Attack:
         self.asked: list[tuple[_Lines, np.ndarray]] | None = None
         # The lines from the games of `spar`, by their length. The attacker is to move in each.
         self._sparred = defaultdict[int, list[_Lines]](list)
-        self._evaluator = quick_evaluator(rules, depth=1)
+        self._evaluator = quick_evaluator(rules, depth=1)  # a shallow search, which ranks the lines of the beam
         self._rng = np.random.default_rng(0)
         # The agent's noise at each ply. With a noise of 0, an agent plays its preferred move.
         self._noise = np.zeros(rules.max_moves + 2, np.uint64)
@@ -104,7 +104,7 @@ class Attack:
         lines = self._empty_boards(_SPARRING_GAMES)
         for ply in range(self.rules.max_moves):
             if ply % 2 == self.seat:
-                lines = self._answered(lines)[0]
+                lines, _ = self._answered(lines)
                 lines = lines.take(~lines.positions.over())
                 self._sparred[ply + 1].append(lines)
             elif len(lines.moves):
@@ -122,19 +122,19 @@ class Attack:
 
         At each length, the search keeps the `width` most promising lines, and the lines from `spar`.
         """
-        if self.by_chance:
+        if self.by_chance:  # with new noise, the agent may make a mistake that it did not make in the last search
             self._noise = self._fresh_noise(len(self._noise))
         self.asked = []
         seen: set[bytes] = set()
         lines = self._empty_boards(1)
         if self.seat == 1:  # the attacker moves first
             lines = lines.children()
-        while len(lines.moves):
+        while len(lines.moves):  # in each of `lines`, the agent is to move, unless the attacker has just won
             if moves := lines.winning_game():
                 return moves
             plies = lines.moves.shape[1]
             if plies >= self.rules.max_moves:
-                self.asked = None
+                self.asked = None  # the lines are cut off here, so the search is not exhaustive
                 break
             answered, replies = self._answered(lines)
             if self.asked is not None:
@@ -194,6 +194,7 @@ class Attack:
 
     def _ask(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
         agent = self.agent.with_slots(len(noise)) if isinstance(self.agent, PerGameAgent) else self.agent
+        # The agent may change the positions that it is given, so it gets copies, which `[:]` makes.
         if agent.has_memory:  # an agent with memory must be shown each game from the start
             positions = Positions.initial(self.rules, len(noise))
             for ply, cells in enumerate(lines.moves.T):

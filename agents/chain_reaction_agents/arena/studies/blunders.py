@@ -84,9 +84,10 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     runner = GameRunner(rules, len(puzzles), max_moves=1)
     runner.agents = [player.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
-    # Each puzzle becomes a game of one move. `[0, 0]` lets agent 0, the only agent, move for either player.
-    runner.deal(runner.everything, positions, [0, 0], seeds)
-    _, cells = runner.ask(0, runner.everything)
+    all_games = runner.everything
+    # Each puzzle becomes a game of one move. `seats=[0, 0]` lets agent 0, the only agent, move for either player.
+    runner.deal(all_games, positions, seats=[0, 0], seeds=seeds)
+    _, cells = runner.ask(agent=0, among=all_games)
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     mistakes = {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong}

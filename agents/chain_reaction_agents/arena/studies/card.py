@@ -1,8 +1,9 @@
 """The result of `scorecard`.
 
 A card describes one agent, or several agents that were trained alike with different random seeds. "A seed" is short for
-one of those agents. Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced
-openings.
+one of those agents. Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
+
+A match gives some figures as pairs, such as `forfeits`. Index 0 is the card's agent, and index 1 is its opponent.
 """
 
 import functools
@@ -33,7 +34,8 @@ class Scorecard(Report):
     allows only for the luck of the games.
 
     Attributes:
-        protocol: The protocol's name, such as "paper-5x5/v1". Cards of the same protocol can be compared.
+        protocol: The name of the fixed set of games that was played, such as "paper-5x5/v1". Cards of the same protocol
+            can be compared.
         comparisons: By opponent, the matches that the scores come from.
         placements: For each agent, the matches that its rating comes from.
         package_version: The release that played the games.
@@ -66,7 +68,7 @@ class Scorecard(Report):
 
     @functools.cached_property
     def seeds(self) -> list["Scorecard"]:
-        """A separate card for each agent. As in `compare`, a repeated agent or an unfinished run is left out."""
+        """A separate card for each agent. As in `compare`, repeated agents and unfinished training runs get none."""
         return [self._card_of(index) for index in self._counted]
 
     @property
@@ -132,8 +134,8 @@ class Scorecard(Report):
         yield "Elo, with Cell at 0", _RATING, self.elo
 
     def _facts(self) -> Iterator[tuple[str, str]]:
-        against_cell = self.seeds[0]._matches()["cell"]
-        # A tally counts the games in which the agent moved first, or those in which it moved second.
+        against_cell = self.seeds[0]._matches()["cell"]  # every match against Cell or Orb has the same number of games
+        # A match has two tallies for each start: one of the agent's games as first player, and one as second player.
         book_games = sum(tally.games for tally in against_cell.book)
         empty_games = sum(tally.games for tally in against_cell.empty_board)
         yield "Protocol", f"{self.protocol}, played by chain-reaction-env {self.package_version}"
@@ -162,7 +164,7 @@ class Scorecard(Report):
     @property
     def _counted(self) -> list[int]:
         """The indices of the agents that count, which leaves out repeated agents and unfinished runs."""
-        return self.comparisons["cell"].counted(GROUP)
+        return self.comparisons["cell"].counted(GROUP)  # the matches against Cell decide this for the whole card
 
     def _matches(self, index: int | None = None) -> dict[str, MatchResult]:
         """One agent's match against each opponent. By default, the agent is the first one that counts."""

@@ -1,8 +1,10 @@
 """The result of `compare`.
 
 A group is one way of training. It has one agent for each training seed, so "a seed" here often means that agent. Each
-agent has played one match. A game's start is either "book", for an opening from the opening book, or "empty", for the
-empty board.
+agent has played one match, and all the matches are against the same opponent. A game's start is either "book", for one
+of the balanced positions in the opening book, or "empty", for the empty board.
+
+A match gives some facts as pairs, such as `agents` and `weights`. Index 0 is the group's agent, and 1 is the opponent.
 """
 
 import functools
@@ -110,7 +112,7 @@ class Comparison(Report):
 
         The text starts with LaTeX comments that describe the games.
         """
-        tables = [table.latex() for table in self.tables() if table.header]
+        tables = [table.latex() for table in self.tables() if table.header]  # the table "Games" has no header
         remarks = [self._played(), *(text for _, text in self.cautions())]
         comments = [f"% {printable(text)}" for text in remarks]
         return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *comments, *tables])
@@ -137,7 +139,7 @@ class Comparison(Report):
             yield self._table_of_differences()
         facts = [("Played", self._played())]
         for name, seeds in self.seeds.items():
-            forfeits = sum(match.forfeits[0] for match in seeds)  # 0 is the group's agent, and 1 is its opponent
+            forfeits = sum(match.forfeits[0] for match in seeds)
             if forfeits:
                 facts.append(("Forfeits", f"{name} forfeited {forfeits:,} games, which count as losses"))
         yield Table("Games", (), facts + self.cautions())
@@ -261,7 +263,7 @@ def _reasons_to_leave_out(matches: Sequence[MatchResult], unfinished: Sequence[b
     If all the runs are unfinished, none is excluded for being unfinished.
     """
     reasons = {}
-    first_to_play: dict[object, int] = {}
+    first_to_play: dict[object, int] = {}  # maps the moves of a whole match to the index of the first match with them
     for index, match in enumerate(matches):
         if unfinished[index] and not all(unfinished):
             reasons[index] = "its run is unfinished: resume it"

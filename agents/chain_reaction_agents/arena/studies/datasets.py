@@ -65,7 +65,7 @@ def dataset(
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book, or one made from seed 0.
+        book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
         start: "balanced" for the book's training openings, or "empty" for the empty board. "mixed" uses both, and also
             training openings that are cut short.
         observation: "planes", "board", "features-v2" or "features".
@@ -97,12 +97,14 @@ def dataset(
         openings = conditions.book.mixed_openings()
         order = np.random.default_rng(conditions.seed).permutation(len(openings))
         conditions = replace(conditions, openings=[openings[i] for i in order])
+    # With `paired=False`, each game takes the next opening. A match would repeat the opening with the players swapped.
     round_ = conditions.round(entrants, games, from_book=start != "empty", paired=False)
     return _rows(play([round_], threads=threads, cluster=cluster, progress=progress), interface)
 
 
 def _rows(games: list[Game], interface: Interface) -> Dataset:
     """Replay all the games together, one ply at a time, and collect the rows of the dataset."""
+    # `game.opening` is the number of moves in the game's opening. Those moves get no rows.
     lengths = np.array([len(game.moves) - game.opening for game in games])
     actions = np.concatenate([game.moves[game.opening :] for game in games]).astype(np.int64)
     first_rows = lengths.cumsum() - lengths  # where each game begins
@@ -114,9 +116,10 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
     # (games, players): each player's score, from 0 to 1. A return is that score rescaled to run from -1 to 1.
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
-    returns = 2 * scores[game_of_row, positions.players] - 1
-    first_agents_seats = game_of_row % scores.shape[1]  # in game n, the first agent is player `n % players`
-    agents = (positions.players != first_agents_seats).astype(np.int8)  # 1 where the opponent moved
+    movers = positions.players  # the player who moves in each row
+    returns = 2 * scores[game_of_row, movers] - 1
+    first_agents_seats = game_of_row % interface.rules.players  # in game n, the first agent is player `n % players`
+    agents = (movers != first_agents_seats).astype(np.int8)  # 1 where the opponent moved
     observations = positions.observations(interface.observation)
     masks = positions.masks()
     return Dataset(interface.rules, observations, masks, actions, returns, games=game_of_row, agents=agents)

@@ -22,9 +22,9 @@ class Mistake(NamedTuple):
         ply: The move's index in `game.moves`.
         state: The position before the move.
         played: The move that was played.
-        better: The move that the judge prefers.
-        before: The chance of winning before the mistake, if `better` is played.
-        after: The chance of winning after the mistake.
+        better: The move that `judge` prefers.
+        before: The chance of winning if `better` had been played.
+        after: The chance of winning after `played`.
         proven: Whether `played` is proven to lose.
         judge: Who gave the chances: "the solver" if `better` is proven to win, and otherwise an agent's spec.
     """

@@ -30,7 +30,10 @@ _NEARLY_WON = 0.8  # below this chance of winning, the solver seldom proves a wi
 
 
 def judge_for(rules: Rules) -> AlphaBeta:
-    """The agent that judges moves: whichever of the built-in agents "value" and "search" is stronger here."""
+    """The agent that judges moves: whichever of the built-in agents "value" and "search" is stronger on these rules.
+
+    Both are alpha-beta searches. "value" scores positions with a learned network, and "search" uses no learning.
+    """
     rules.require_two_players("a review")
     depth = judge_depth(rules)
     judge = ShippedValue(depth) if value_is_stronger(rules) else Search(depth)
@@ -113,10 +116,11 @@ class _Inquest:
         return self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5
 
     def _costliest_move(self, last_open: int) -> Mistake | None:
-        """The move that most reduced the chance of winning. Any chance that was regained later is not counted."""
+        """The move with the largest drop in the chance of winning, counting only what the loser never regained."""
         chances = self.chances[: last_open + 1]
-        best_from_here = np.maximum.accumulate(chances[::-1])[::-1]
-        best_later = np.append(best_from_here[1:], 0)  # for each turn, the highest chance at any later turn
+        best_from_here = np.maximum.accumulate(chances[::-1])[::-1]  # a running maximum, from the last turn backwards
+        # For each turn, the highest chance at any later turn. After `last_open` the game is lost, so the chance is 0.
+        best_later = np.append(best_from_here[1:], 0)
         lasting_drops = chances - best_later
         suspects = np.argsort(-lasting_drops, kind="stable").tolist()  # the turns, with the largest drop first
         for first in range(0, len(suspects), _SUSPECTS):
@@ -136,12 +140,12 @@ class _Inquest:
         while mistake := self._opinion(turn, is_proven_to_lose):
             if not self._loses(mistake.state, mistake.better):
                 return mistake
-            self.move_values[turn][mistake.better] = -np.inf
+            self.move_values[turn][mistake.better] = -np.inf  # so that `_opinion` does not suggest this move again
         return None
 
     def _worst_move(self) -> Mistake | None:
         """The move that cost most in the judge's opinion, even if the chance was regained later."""
-        turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()
+        turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()  # a move cannot cost more than the whole chance
         opinions = [opinion for opinion in map(self._opinion, turns) if opinion]
         return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
 
@@ -184,7 +188,7 @@ class _Inquest:
 
     def _loses(self, state: State, move: int) -> bool:
         """Whether the solver proves that `move` loses in `state`."""
-        after = state.play(move)
+        after = state.play(move)  # the opponent is now to move, so a winning move here is the opponent's
         return after.winner is None and self.known_wins.winning_move(after) is not None
 
     def _played(self, turn: int) -> int:

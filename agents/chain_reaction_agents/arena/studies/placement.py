@@ -31,7 +31,8 @@ from ..referee.entrants import MEGABYTES, Entrant, Referee
 
 _PROBES = 3  # the number of short matches that find the agent's rough level
 _MATCHES = 3  # the number of full matches that follow
-_FIRST_GUESS = -700  # the first estimate, in Elo. Most new agents are weak, and weak rungs are quick to play
+# The first estimate of an agent's Elo. It is low because most new agents are weak, and weak rungs are quick to play.
+_FIRST_GUESS = -700
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +41,7 @@ class Placement(Report):
 
     name: str
     rating: Rating
+    # In each match, the agent has index 0 and a rung has index 1. What the matches share is read from `matches[0]`.
     matches: Sequence[MatchResult]
 
     @property
@@ -126,7 +128,7 @@ def place(
         forfeit: Whether an agent that crashes or plays an illegal move loses that game. If false, the failure raises
             `MatchError`.
         move_seconds: A time limit for each move. If it is set, a late move or any other failure forfeits.
-        megabytes: The memory that a `.py` agent may use. This limit applies only with `move_seconds`.
+        megabytes: The memory that an agent in a `.py` file may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
         record: A new JSON Lines file, to which each game is added as it ends.
@@ -198,7 +200,7 @@ def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
     lower_rungs = list(rungs(rules, yardstick_depth(rules)))[:-1]
     specs = [*lower_rungs, yardstick(rules)]
-    entrants = [Entrant.of(BuiltIn(spec), spec) for spec in specs]
+    entrants = [Entrant.of(BuiltIn(spec), name=spec) for spec in specs]
     conditions = Conditions.of(entrants, rules, book=None, seed=0, part="validation")
     neighbours = list(itertools.pairwise(entrants))
     matches = play_pairings(conditions, neighbours, games=rating_games(rules), threads=1)
@@ -218,7 +220,8 @@ def _place(
     **how: Unpack[Running],
 ) -> Placement:
     games = whole("games", games, 1, 100_000)
-    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), spec)._replace(limits=newcomer.limits)) for spec in rated}
+    # A game's record takes its limits on time and memory from whoever moves first, so the rungs carry them too.
+    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rated}
     matches: dict[str, MatchResult] = {}
 
     def play(rung: str, size: int) -> np.ndarray:

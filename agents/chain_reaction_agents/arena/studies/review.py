@@ -101,7 +101,8 @@ class Review(Report, Sequence[Mistake]):
 
     def _table_of_costliest(self) -> Table:
         numbers = self._numbers()
-        # `before` is the chance of winning with the better move, and `after` is the chance with the move played.
+        # `before` is the chance of winning with the better move, and `after` is the chance with the move played. The
+        # largest drop has the most negative key, so it comes first.
         costliest = sorted(self.mistakes, key=lambda mistake: mistake.after - mistake.before)[:_LISTED]
         rows = []
         for mistake in costliest:
@@ -115,7 +116,7 @@ class Review(Report, Sequence[Mistake]):
         return Table("The costliest moves", header, rows)
 
     def _numbers(self) -> dict[int, int]:
-        """Each game's number, keyed by the game's `id`. The numbers count from 1, as in `replay`."""
+        """Each game's number, keyed by `id(game)`. The numbers count from 1, as in the command `replay`."""
         return {id(game): number for number, game in enumerate(self.games, 1)}
 
     def _repr_html_(self) -> str:
@@ -160,7 +161,7 @@ def review(
     played = [game for game in games if agent is None or agent in game.agents]
     seats = [_reviewed_seat(game, agent, is_alone=len(games) == 1) for game in played]
     lost = [game for game, seat in zip(played, seats, strict=True) if game.winner == (1 - seat)]
-    distinct: dict[object, Game] = {}
+    distinct: dict[object, Game] = {}  # the lost games, leaving out forfeits and repeats
     for game in lost:
         if not game.fault:
             distinct.setdefault((game.rules, game.moves, game.opening), game)
@@ -192,7 +193,10 @@ def _games_of(given: Any) -> list[Game]:
 
 
 def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
-    """The seat to review in this game. If both players have the name `agent`, the name is ignored."""
+    """The seat to review in this game. `is_alone` says whether this is the only game that `review` was given.
+
+    If both players have the name `agent`, the name is ignored.
+    """
     if agent is not None and game.agents.count(agent) == 1:
         return game.agents.index(agent)
     if is_alone and game.winner is not None:
