@@ -5,8 +5,7 @@ other cells that the group would make explode. The attacker sets the chain off b
 the group. That cell is called the fuse. The prey are the cells whose orbs the attacker could take.
 
 A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
-and at most three short. In this file, `full` is the set of loaded cells, which are one short. In docs/rules.md and
-`game.py`, "full" means something else: a cell that already has enough orbs to explode.
+and at most three short. `all_loaded` is the set of every player's loaded cells, which are one short.
 
 `p` is the position, and `grid` holds the fixed facts of the board. `Cells` is a set of cells, with a bit for each cell.
 """
@@ -32,25 +31,25 @@ class Chain(NamedTuple):
 @inlined
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
-    full = loaded(grid, p)
+    all_loaded = loaded(grid, p)
     by_two = near_loaded(grid, p)[0]  # the second set, `by_three`, is not needed
-    return cells & full, cells & by_two & ~full, cells & ~by_two & ~full
+    return cells & all_loaded, cells & by_two & ~all_loaded, cells & ~by_two & ~all_loaded
 
 
 @inlined
-def linked(grid: Grid, full: Cells, cells: Cells) -> Cells:
+def linked(grid: Grid, all_loaded: Cells, cells: Cells) -> Cells:
     """Return `cells`, together with every loaded cell that is connected to them through loaded cells."""
     # Each iteration grows the group by two steps. Most groups are small, and so need few iterations. That matters
     # because the processor finds it hard to predict when a loop ends, and a wrong prediction is costly.
     while True:
-        near = cells | (neighbours(grid, cells) & full)
-        cells = near | (neighbours(grid, near) & full)
+        near = cells | (neighbours(grid, cells) & all_loaded)
+        cells = near | (neighbours(grid, near) & all_loaded)
         if cells == near:
             return cells
 
 
 @inlined
-def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cells:
+def dragged_along(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -> Cells:
     """All the cells that must explode if `cells` do, including `cells`.
 
     A cell that is n orbs short explodes once n of its neighbours have exploded.
@@ -64,7 +63,7 @@ def dragged_along(grid: Grid, p: AnyBitboard, full: Cells, cells: Cells) -> Cell
         # The cells that have at least two, and at least three, exploding neighbours
         twice = (east & west) | (south & north) | (horizontal & vertical)
         thrice = (east & west & vertical) | (south & north & horizontal)
-        more = (((horizontal | vertical) & full) | (twice & by_two) | (thrice & by_three)) & ~cells
+        more = (((horizontal | vertical) & all_loaded) | (twice & by_two) | (thrice & by_three)) & ~cells
         cells = cells | more
     return cells
 
@@ -94,24 +93,24 @@ def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, 
 
 
 @inlined
-def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
+def _search(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
     """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest-numbered fuse wins."""
-    none = nothing(full)
+    none = nothing(all_loaded)
     best = Chain(none, none, integer(0), integer(0), none, integer(0))  # an empty chain, which takes no orbs
     # Most loaded cells have no loaded neighbour. Each such cell is a chain by itself, and makes nothing else explode.
     # It can take orbs only if it is beside the prey.
-    lone = full & attacker & ~neighbours(grid, full) & neighbours(grid, prey)
+    lone = all_loaded & attacker & ~neighbours(grid, all_loaded) & neighbours(grid, prey)
     while lone:
         fuse = lowest(lone)
         hit = fuse | neighbours(grid, fuse)
         best = _better(best, fuse, fuse, hit, orbs(p, hit & prey), joins_ties)
         lone = rest(lone)
     # The attacker's other loaded cells belong to larger groups. Each group is tried once, from its lowest fuse.
-    fuses = full & attacker & neighbours(grid, full)
+    fuses = all_loaded & attacker & neighbours(grid, all_loaded)
     while fuses:
         fuse = lowest(fuses)
-        group = linked(grid, full, fuse)
-        exploding = dragged_along(grid, p, full, group)
+        group = linked(grid, all_loaded, fuse)
+        exploding = dragged_along(grid, p, all_loaded, group)
         hit = exploding | neighbours(grid, exploding)
         best = _better(best, fuse, exploding, hit, orbs(p, hit & prey), joins_ties)
         fuses = fuses & ~group
@@ -119,19 +118,19 @@ def _search(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cell
 
 
 @inlined
-def best_chains(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
+def best_chains(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells) -> Chain:
     """The chain that takes the most orbs from the cells `prey`, among the chains with a fuse in `attacker`.
 
-    `full` is the set of loaded cells. Chains that tie are merged into one, so that no direction on the board is
+    `all_loaded` is the set of loaded cells. Chains that tie are merged into one, so that no direction on the board is
     favoured.
     """
-    return _search(grid, p, full, attacker, prey, True)  # the last argument is `joins_ties`
+    return _search(grid, p, all_loaded, attacker, prey, True)  # the last argument is `joins_ties`
 
 
 @inlined
-def first_best_chain(grid: Grid, p: AnyBitboard, full: Cells, attacker: Cells, prey: Cells) -> Chain:
+def first_best_chain(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells) -> Chain:
     """Like `best_chains`, but a tie goes to the chain with the lowest-numbered fuse.
 
     The value networks, which score positions, were trained with this rule.
     """
-    return _search(grid, p, full, attacker, prey, False)  # the last argument is `joins_ties`
+    return _search(grid, p, all_loaded, attacker, prey, False)  # the last argument is `joins_ties`

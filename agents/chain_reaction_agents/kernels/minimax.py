@@ -6,8 +6,8 @@ ordering and caching save time without changing any result.
 If `judge` is None, a leaf is scored by counting cells or orbs. Otherwise `judge` holds a user's heuristic, which
 scores it. Numba compiles the search once for each of these two cases, and leaves out the other case's branches.
 
-A cell is "loaded" if one more orb would explode it, and `full` is the set of loaded cells. A "blast" is a move on a
-loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
+A cell is "loaded" if one more orb would explode it, and `all_loaded` is the set of loaded cells. A "blast" is a move
+on a loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
 
 `p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
 removes a move from a set. `only(moves, cell)` is the set that holds just `cell`. It uses `moves` only for its type.
@@ -90,10 +90,10 @@ def _lead(by_cells: bool, p: Bitboard) -> int:
 
 
 @inlined
-def _attacks(grid: Grid, p: Bitboard, full: Cells) -> Cells:
+def _attacks(grid: Grid, p: Bitboard, all_loaded: Cells) -> Cells:
     """The mover's blasts that reach the enemy, directly or through one more loaded cell."""
-    touching = neighbours(grid, p.theirs) & full
-    return p.mine & (touching | (neighbours(grid, touching) & full))
+    touching = neighbours(grid, p.theirs) & all_loaded
+    return p.mine & (touching | (neighbours(grid, touching) & all_loaded))
 
 
 @inlined
@@ -118,8 +118,8 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     by_cells = searcher.by_cells
     if not p.mine:  # this is the player's first move, whose value depends on the variant
         return _lead(by_cells, place(grid, p, lowest(legal(grid, p))))
-    full = loaded(grid, p)
-    blasts = p.mine & full
+    all_loaded = loaded(grid, p)
+    blasts = p.mine & all_loaded
     best = -INFINITY
     quiet = legal(grid, p) & ~blasts
     lead = _lead(by_cells, p)
@@ -130,7 +130,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     if best >= beta or not blasts:
         return best
     # A lonely blast captures nothing and sets off no other cell, so it gains at most one orb, or three cells.
-    lonely = blasts & ~neighbours(grid, p.theirs | full)
+    lonely = blasts & ~neighbours(grid, p.theirs | all_loaded)
     lonely_bound = lead + (3 if by_cells else 1)
     if lonely and lonely_bound <= max(alpha, best):  # too low to matter, so use the bound and skip these blasts
         best = max(best, lonely_bound)
@@ -147,7 +147,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         # group's other moves (`alike`) are scored here without being played.
         alike = blasts & ~loaded(grid, board)  # a quick first filter: the blasts whose cells are no longer loaded
         if alike and board.theirs and not (later_waves & move) and not loses_surplus(grid):
-            alike = alike & linked(grid, full, move)
+            alike = alike & linked(grid, all_loaded, move)
             blasts = blasts ^ alike
             # To get another move's board, shift one orb from the cell of `move` to that other move's cell. The shift
             # gains a cell if the orb lands on an empty cell, and does not leave an empty cell behind.
@@ -211,14 +211,14 @@ def negamax(
                 return entry.high
 
     best = -INFINITY
-    full = loaded(grid, p)
+    all_loaded = loaded(grid, p)
     moves = legal(grid, p)
-    attacks = _attacks(grid, p, full)
-    exposed = neighbours(grid, p.theirs & full)  # the cells beside the enemy's loaded cells
+    attacks = _attacks(grid, p, all_loaded)
+    exposed = neighbours(grid, p.theirs & all_loaded)  # the cells beside the enemy's loaded cells
     killer = only(moves, searcher.killers[depth])
     # `solid` holds the moves to try after the attacks. When cells are counted, any blast gains cells. When orbs are
     # counted, a quiet move out of the enemy's reach is better than a blast that captures nothing.
-    solid = full if searcher.by_cells else ~(full | exposed)
+    solid = all_loaded if searcher.by_cells else ~(all_loaded | exposed)
     move = moves  # a placeholder, so that `move` is defined after the loop
     while moves and best < beta:
         move = lowest(preferred(moves, killer, attacks & exposed, attacks, solid))

@@ -35,7 +35,8 @@ class Solution:
     move: int | None  # a winning move, if the player to move wins
     nodes: int  # how many positions the search looked at
     seconds: float
-    stopped_by: str | None  # why the winner is unknown: "time", "memory" or "repetition"
+    # Why the winner is unknown: "memory", "repetition", or "time", which also covers the budget of `seconds=None`.
+    stopped_by: str | None
     _prover: Prover = field(repr=False)
 
     @property

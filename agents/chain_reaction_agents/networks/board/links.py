@@ -45,10 +45,10 @@ def reversed_kind(kind: int) -> int:
 
 
 @inlined
-def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
-    """Return `cells`, and every cell that their chains hit within `steps` steps. `full` is the set of loaded cells."""
+def _reach(grid: Grid, all_loaded: Cells, cells: Cells, steps: int) -> Cells:
+    """Return `cells`, and every cell that their chains hit within `steps` steps."""
     for _ in range(steps):
-        further = cells | neighbours(grid, cells & full)
+        further = cells | neighbours(grid, cells & all_loaded)
         if further == cells:
             break
         cells = further
@@ -56,21 +56,23 @@ def _reach(grid: Grid, full: Cells, cells: Cells, steps: int) -> Cells:
 
 
 @routine
-def find_links(grid: Grid, full: Cells, links: np.ndarray) -> None:
-    """Fill `links` (kinds, cells) for a position whose loaded cells are `full`."""
+def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
+    """Fill `links` (kinds, cells) for a position whose loaded cells are `all_loaded`."""
     for cell in range(grid.cells):
-        here = only(full, cell)  # The set of just this cell. `full` is passed only to give the set's size in bits.
+        here = only(
+            all_loaded, cell
+        )  # The set of just this cell. `all_loaded` is passed only to give the set's size in bits.
         sides = neighbours(grid, here)
         beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
         # Starting from `sides` takes one of the CHAIN steps, so CHAIN - 1 are left.
-        write(links[HIT_BY, cell].cells, _reach(grid, full, here | sides, integer(CHAIN - 1)) & full)
+        write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(CHAIN - 1)) & all_loaded)
         write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
-        write(links[HITS, cell].cells, _reach(grid, full, here & full, integer(CHAIN)))
+        write(links[HITS, cell].cells, _reach(grid, all_loaded, here & all_loaded, integer(CHAIN)))
         write(links[SIDES, cell].cells, sides)
 
 
 @kernel
-def find_all_links(grids: np.ndarray, full: np.ndarray, links: np.ndarray) -> None:
-    """Run `find_links` for a batch. `full` holds each position's set of loaded cells."""
-    for i in range(len(full)):
-        find_links(grids[0], read(full[i].cells), links[i])
+def find_all_links(grids: np.ndarray, all_loaded: np.ndarray, links: np.ndarray) -> None:
+    """Run `find_links` for a batch. `all_loaded` holds each position's set of loaded cells."""
+    for i in range(len(all_loaded)):
+        find_links(grids[0], read(all_loaded[i].cells), links[i])
