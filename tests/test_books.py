@@ -33,6 +33,13 @@ def test_shipped_books_are_large_and_their_parts_share_nothing(rules):
     assert len(set(everything)) == len(everything)
 
 
+@pytest.mark.parametrize("rules", IDS.values(), ids=str)
+def test_shipped_books_pass_the_checks_of_a_users_book(rules, tmp_path):
+    book = Book.shipped(rules)
+    book.save(tmp_path / "book.json")
+    assert Book.load(tmp_path / "book.json") == book
+
+
 @pytest.mark.slow
 def test_the_5x5_book_is_fair_to_the_mover():
     games = evaluate("minimax", "minimax", 2000, empty_games=0).games
@@ -98,7 +105,7 @@ def test_a_book_of_version_1_says_that_it_has_no_validation_part():
 def parts_read(monkeypatch):
     """Which parts of a book are read from now on."""
     read = set()
-    Book.shipped("5x5")  # loading checks every part
+    Book.shipped("5x5")  # loading it is not a use of its parts
 
     def spy(self, name):
         if name in PARTS:  # of any book: caches may hold several copies of this one

@@ -112,14 +112,18 @@ class Book:
     def load(cls, path: FilePath) -> "Book":
         """Read the book file at `path`, check that no position is in two parts, and return the book."""
         with reading(path):
-            data = BOOK.read_json(path)
-            if data["version"] == 1:
-                data |= {"validation": [], "met": None}
-            met = None if data["met"] is None else within("met", data["met"], 0, 1)
-            parts = {part: _openings(data, part) for part in PARTS}
-            book = cls(Rules.parse(data["rules"]), valid_seed(data["seed"]), met=met, **parts)
+            book = cls._read(path)
             book._check()
             return book
+
+    @classmethod
+    def _read(cls, path: FilePath) -> "Book":
+        data = BOOK.read_json(path)
+        if data["version"] == 1:
+            data |= {"validation": [], "met": None}
+        met = None if data["met"] is None else within("met", data["met"], 0, 1)
+        parts = {part: _openings(data, part) for part in PARTS}
+        return cls(Rules.parse(data["rules"]), valid_seed(data["seed"]), met=met, **parts)
 
     def _check(self) -> None:
         """Raise a ValueError if a part has an unusable opening, or if two parts share a position.
@@ -188,4 +192,5 @@ def caution(met: float | None) -> str:
 def shipped_book(rules: Rules) -> Book | None:
     """Return the package's own book for `rules`, or None if it has none."""
     path = Path(__file__).parents[1] / "books" / f"{rules}.json"
-    return Book.load(path) if path.exists() else None
+    # The tests check the shipped books. Checking them here too would make every program play all their openings.
+    return Book._read(path) if path.exists() else None

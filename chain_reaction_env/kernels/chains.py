@@ -13,7 +13,7 @@ and at most three short. `all_loaded` is the set of every player's loaded cells,
 from typing import NamedTuple
 
 from .cells import Cells, first_cell, lowest, nothing, rest
-from .compiler import inlined, integer
+from .compiler import inlined, integer, pasted, routine
 from .game import AnyBitboard, Grid, loaded, near_loaded, neighbours, orbs, steps
 
 
@@ -92,7 +92,7 @@ def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, 
     )
 
 
-@inlined
+@pasted
 def _search(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
     """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest-numbered fuse wins."""
     none = nothing(all_loaded)
@@ -127,7 +127,7 @@ def best_chains(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, 
     return _search(grid, p, all_loaded, attacker, prey, True)  # the last argument is `joins_ties`
 
 
-@inlined
+@routine
 def first_best_chain(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells) -> Chain:
     """Like `best_chains`, but a tie goes to the chain with the lowest-numbered fuse.
 

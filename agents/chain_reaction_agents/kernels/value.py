@@ -37,9 +37,9 @@ def logit(grid: Grid, network: ValueNetwork, p: Bitboard) -> np.float32:
 
 
 @inlined
-def probability(log_odds: float | np.float32) -> float:
+def probability(log_odds: float) -> float:
     """Convert log-odds to a probability. They are first clipped to the range from -30 to 30."""
-    return 1 / (1 + np.exp(-min(max(float(log_odds), -30), 30)))
+    return 1 / (1 + np.exp(-min(max(log_odds, -30.0), 30.0)))
 
 
 @pasted
@@ -62,7 +62,7 @@ def learn(grid: Grid, network: ValueNetwork, p: Bitboard, target: float, rate: f
     `hidden_rate` is the learning rate of the hidden layer.
     """
     lookups_sum, output = _forward(grid, network, p)
-    error = target - probability(output)
+    error = target - probability(np.float64(output))
     return _adjust(network, lookups_sum, error, rate, hidden_rate)
 
 
