@@ -318,6 +318,17 @@ def test_ranks_cover_the_true_rank(gap):
     assert gap < 60 or np.mean(widths) < 1.5
 
 
+def test_repeating_a_game_from_the_empty_board_does_not_make_a_tournament_surer():
+    weak, strong = "minimax:depth=1,ties=first", "minimax:depth=4,ties=first"
+    once = round_robin([strong, weak], 2, start="empty", anchor=weak)
+    often = round_robin([strong, weak], 400, start="empty", anchor=weak)
+    assert often.matches[0].distinct_games == 2
+    assert often.matches[0].interval == pytest.approx(once.matches[0].interval)
+    assert often.ranks == once.ranks == {strong: (1, 2), weak: (1, 2)}
+    assert often.ratings[strong].elo == pytest.approx(once.ratings[strong].elo)
+    assert often.ratings[strong].low < 0
+
+
 @pytest.mark.parametrize("how", [{"forfeit": True}, {"move_seconds": 5}])
 def test_a_player_that_sometimes_fails_is_rated_with_its_forfeits_counted_apart(how):
     moves = itertools.count()

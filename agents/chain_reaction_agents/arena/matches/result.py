@@ -28,10 +28,10 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns if the score from the empty board is below two limits: _FAR_BELOW * score, and _CLEAR_LEAD.
-# The second limit is needed because games from the empty board are usually won by the same seat, so even a far stronger
-# agent may score only a little over 50% in them.
+# The report warns if the score from the empty board is less than this share of the score from the book.
 _FAR_BELOW = 0.85
+# It does not warn if the score from the empty board reaches this. The seat decides most of those games, so even a far
+# stronger agent may win only a little over half of them.
 _CLEAR_LEAD = 0.55
 # If the score is below one of these three limits, the report may give a hint about the cause.
 _HOPELESS = 0.05
@@ -121,29 +121,26 @@ class MatchResult(Report):
 
     @functools.cached_property
     def opening_scores(self) -> np.ndarray:
-        """The first agent's mean score on each opening. An opening is one sample, however often it was played."""
-        if self.part == EMPTY:
-            return self.empty_round_scores
-        return statistics.OpeningScores().add(sorted(self.games, key=lambda game: game.number))
+        """The first agent's mean score on each opening. An opening is one sample, however often it was played.
 
-    @functools.cached_property
-    def empty_round_scores(self) -> np.ndarray:
-        """The first agent's mean score in each round from the empty board. A round has one game in each seat.
-
-        Every round starts from the same position, so rounds differ only by the agents' random choices.
+        If the match uses no book, there is one score for each round instead. A round has one game in each seat.
         """
-        games = [game for game in self.games if not game.opening]
-        games.sort(key=lambda game: game.number)
-        return np.reshape([game.score(game.seat) for game in games], (-1, self.rules.players)).mean(axis=1)
+        games = sorted(self.games, key=lambda game: game.number)
+        if self.part != EMPTY:
+            return statistics.OpeningScores().add(games)
+        scores = [game.score(game.seat) for game in games]
+        return np.reshape(scores, (-1, self.rules.players)).mean(axis=1)
 
     @property
     def score(self) -> float:
-        """The mean score over the book's openings, in 0..1. A truncated game is half a point."""
+        """The mean of `opening_scores`, from 0 to 1. A truncated game is half a point."""
         return float(self.opening_scores.mean())
 
     @functools.cached_property
     def interval(self) -> tuple[float, float]:
         """The score's 95% interval."""
+        if self.part == EMPTY:
+            return self.empty_interval
         return statistics.interval(self.opening_scores)
 
     @property
@@ -197,7 +194,7 @@ class MatchResult(Report):
 
     @property
     def empty_board(self) -> tuple[Tally, ...]:
-        """Tallies of the games from the empty board, by the first agent's seat. They do not count towards the score."""
+        """Tallies of the games from the empty board, by the first agent's seat."""
         return self._by_seat([game for game in self.games if not game.opening])
 
     @property
@@ -233,7 +230,7 @@ class MatchResult(Report):
     def fingerprints(self) -> tuple[str, str]:
         """Short hashes of the two agents' specs, files or weights. The hash is "" if an agent cannot be hashed."""
         game = self.games[0]  # every game holds the same two hashes
-        # The opponent has every other seat, including the one before the first agent's. Index -1 is the last seat.
+        # The opponent plays all the remaining seats. Take the seat before the first agent's, where -1 is the last seat.
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
@@ -318,8 +315,8 @@ class MatchResult(Report):
             yield "Elo difference", "{:+.0f} ({:+.0f} to {:+.0f})".format(self.elo, *self.elo_interval)
         else:
             yield "Scoring", "first place is 100% and last place 0%, in even steps. Equal agents score 50%"
-        openings = len(self.opening_scores)
-        yield "Games", f"{self._scored_games:,} from {openings:,} openings, {self.distinct_games:,} distinct"
+        starts = "the empty board" if self.part == EMPTY else f"{len(self.opening_scores):,} openings"
+        yield "Games", f"{self._scored_games:,} from {starts}, {self.distinct_games:,} distinct"
         yield "Shown", self.shown
         yield "Time a move", " against ".join(map(duration, self.seconds_per_move))
         faults = [game.fault for game in self.games if game.fault]
@@ -351,7 +348,7 @@ class MatchResult(Report):
     def _training_advice(self) -> str:
         """Advice for an agent that plays far worse from the empty board than from the book."""
         if self.observation == "features":
-            return 'train with start="mixed", and with observation="features-v2", which sees the opening'
+            return 'train with start="mixed", and with observation="features-v2", which tells the first moves apart'
         return 'if it is a learned agent, train it with start="mixed", which shows it the first moves too'
 
     @property

@@ -16,7 +16,7 @@ from ...reporting.tables import Report, Table, duration, printable
 from ..ratings import elo_model
 from ..ratings.elo_model import Rating
 from ..records import Game
-from .result import MatchResult
+from .result import EMPTY, MatchResult
 
 # The reasons for which an agent can forfeit a game.
 CAUSES = "start", "time", "memory", "exit", "crash", "illegal move"
@@ -39,12 +39,12 @@ class Standings(Report):
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
         """Each agent's rating by name, with the best agent first."""
-        return elo_model.fit(self._samples, {self.anchor: 0})
+        return elo_model.fit(self._samples, {self.anchor: 0}, distinct=self._distinct_shares)
 
     @functools.cached_property
     def ranks(self) -> dict[str, tuple[int, int]]:
         """Each agent's best and worst rank at 95% confidence, by name. The top rank is 1."""
-        found = elo_model.ranks(self._samples)
+        found = elo_model.ranks(self._samples, self._distinct_shares)
         return {name: found[name] for name in self.ratings}
 
     @functools.cached_property
@@ -163,6 +163,12 @@ class Standings(Report):
     def _samples(self) -> dict[tuple[str, str], Any]:
         """For each match's pair of names, the first agent's score on each opening."""
         return {match.agents: match.opening_scores for match in self.matches}
+
+    @property
+    def _distinct_shares(self) -> dict[tuple[str, str], float]:
+        """For each match from the empty board, the share of its games that are distinct."""
+        from_empty = [match for match in self.matches if match.part == EMPTY]
+        return {match.agents: match.distinct_games / len(match.games) for match in from_empty}
 
     def _games(self, name: str) -> Iterator[Game]:
         return (game for match in self.matches if name in match.agents for game in match.games)

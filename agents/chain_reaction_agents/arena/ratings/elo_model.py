@@ -14,6 +14,8 @@ from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
 Scores = Mapping[tuple[str, str], np.ndarray]  # For each pairing, the first agent's score on each opening.
+# For each pairing that repeated its games, the share of them that are distinct. Each of its scores gets that weight.
+DistinctShares = Mapping[tuple[str, str], float]
 
 
 class Rating(NamedTuple):
@@ -31,12 +33,12 @@ class Rating(NamedTuple):
 Fixed = Mapping[str, Rating | float]
 
 
-def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
+def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS, distinct: DistinctShares | None = None) -> dict[str, Rating]:
     """Rate every agent in `scores` relative to the `fixed` ratings, and list the best first.
 
     If `draws` is 0, the intervals have no width.
     """
-    names, elos = _plausible_ratings(scores, fixed, draws)
+    names, elos = _plausible_ratings(scores, distinct or {}, fixed, draws)
     lows, highs = np.quantile(elos, [0.025, 0.975], axis=0)
     best_fit = elos[0]
     rows = zip(names, best_fit.tolist(), lows.tolist(), highs.tolist(), strict=True)
@@ -44,7 +46,7 @@ def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS) -> dict[str, Rating]:
     return {name: Rating(elo, min(low, elo), max(high, elo)) for name, elo, low, high in rated}
 
 
-def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
+def ranks(scores: Scores, distinct: DistinctShares | None = None) -> dict[str, tuple[int, int]]:
     """Each agent's best and worst rank at 95% confidence, found by counting the agents surely ahead and surely behind.
 
     Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
@@ -56,7 +58,7 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
         any_agent = next(iter(scores))[0]  # only differences matter here, so any agent may be fixed at 0
-        names, elos = _plausible_ratings(scores, {any_agent: 0}, _DRAWS, as_coins)
+        names, elos = _plausible_ratings(scores, distinct or {}, {any_agent: 0}, _DRAWS, as_coins)
         # A lead is sure if it exceeds this many standard errors.
         z_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
         leads = elos[0, :, None] - elos[0]  # (names, names): the row's lead over the column, in the best fit
@@ -71,7 +73,7 @@ def ranks(scores: Scores) -> dict[str, tuple[int, int]]:
 
 
 def _plausible_ratings(
-    scores: Scores, fixed: Fixed, draws: int, as_coins: bool = False
+    scores: Scores, distinct: DistinctShares, fixed: Fixed, draws: int, as_coins: bool = False
 ) -> tuple[list[str], np.ndarray]:
     """Return the names, and their ratings as an array of shape (1 + draws, names).
 
@@ -87,18 +89,22 @@ def _plausible_ratings(
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
     free = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
     made_up_share = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
-    sizes = np.array([len(sample) + made_up_share for sample in scores.values()])  # each pairing's number of openings
+    shares = np.array([distinct.get(pairing, 1) for pairing in scores])
+    sizes = shares * [len(sample) for sample in scores.values()] + made_up_share  # each pairing's number of openings
     rng = np.random.default_rng(0)
     # Each pairing's mean score, including its share of the made-up opening.
-    observed = np.array([sample.sum() + made_up_share / 2 for sample in scores.values()]) / sizes
+    totals = shares * [sample.sum() for sample in scores.values()]
+    observed = (totals + made_up_share / 2) / sizes
     # A draw is a weighted mean of a pairing's scores. `weights`, of shape (draws, openings), is for the real openings.
     # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
     loss_weights, win_weights = rng.gamma(made_up_share / 2, size=(2, len(scores), draws))
-    drawn = [  # (pairings, draws)
-        (weights[:, : len(sample)] @ sample + win) / (weights[:, : len(sample)].sum(axis=1) + win + loss)
-        for sample, win, loss in zip(scores.values(), win_weights, loss_weights, strict=True)
-    ]
+    drawn = []  # (pairings, draws)
+    for sample, share, win, loss in zip(scores.values(), shares, win_weights, loss_weights, strict=True):
+        own_weights = weights[:, : len(sample)]
+        if share < 1:
+            own_weights = rng.gamma(share, size=own_weights.shape)
+        drawn.append((own_weights @ sample + win) / (own_weights.sum(axis=1) + win + loss))
     if as_coins:
         # Model each game as a coin toss. An opening has two games, and a second made-up opening is added.
         games_won = 2 * sizes * observed + made_up_share
