@@ -118,8 +118,8 @@ class ChainReactionGymnax(Environment):
         last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
         truncated = self.is_truncated(last, params)
         ended = outcome.terminated | truncated
-        # A fresh state is always computed, but is kept only if the game has ended. With `wanted`, the other games can
-        # skip the costly part, which is asking the opponent for its opening move.
+        # A fresh state is always computed, but is kept only if the game has ended. Where `wanted` is false, `begin`
+        # skips its costly part, which is the opponent's first move.
         fresh = self._episodes.begin(reset_key, params.opponent_weights, wanted=ended)
         state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
         observation = self.get_obs(state)
@@ -176,7 +176,8 @@ class ChainReactionGymnax(Environment):
         `state` is one state or a batch, and may come from a wrapper. The mask is all true once the game has ended.
         """
         state = _unwrapped(state)
-        if jnp.ndim(state.time):  # `time` is a scalar in one state, so this is a batch
+        is_batch = jnp.ndim(state.time) > 0
+        if is_batch:
             return jax.vmap(self.action_mask)(state)
         return self._game.mask(state.row) | ~self._episodes.is_under_way(state)
 

@@ -1,8 +1,8 @@
 """The solver's search on a Dask cluster. Workers keep no state: each job takes a position, and returns its findings.
 
 The search tries to prove a win for one player, the "attacker". The other player's moves are "defences". The findings
-are proven wins, and "guesses" of the work that is left to prove or disprove other positions. Work is counted in
-generated positions, and a "slice" is the work that a local search does in one call.
+are proven wins, and "guesses" of the work that is left to prove or disprove other positions. Work is the number of
+positions generated. The solver searches in "slices", which are short runs with a fixed amount of work.
 """
 
 import itertools
@@ -57,13 +57,16 @@ class RemoteAttack:
             # Even with no work, an attack updates a position from its children. The reversed order therefore carries
             # the workers' results towards the root.
             prover.attack(position, attacker, work=0)
-        return prover.attack(root, attacker, work // _JOB_SLICES)
+        # A short local search grows the top of the tree, so that the next call has new positions to send out.
+        local_work = work // _JOB_SLICES
+        return prover.attack(root, attacker, local_work)
 
     def _frontier(
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
     ) -> Iterator[Positions]:
-        """Walk the likeliest proof, and yield unsolved positions that have had less than `enough` work, hardest first.
+        """Yield unsolved positions that have had less than `enough` work, hardest first.
 
+        The walk follows the attacker's most promising move, and every defence that is still open.
         `passed` collects every position that the walk visits.
         """
         attacking = position.players[0] == attacker
@@ -79,8 +82,9 @@ class RemoteAttack:
             children, _, _ = position.children()
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
-            # A child's `fail` and `succeed` estimate the work to show that its own mover fails or succeeds. So the
-            # lowest `fail` marks the best move here, and a `succeed` of 0 marks a move that is refuted.
+            # In a child position, the other player is to move. `fail` estimates the work to show that this player
+            # fails, so the child with the lowest `fail` is the best move here. `succeed` estimates the work to show
+            # that this player succeeds, so a `succeed` of 0 means that the move is already refuted.
             order = np.argsort(guesses["fail"], kind="stable")
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
             followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]

@@ -22,7 +22,7 @@ from .roster import Roster
 def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command: str) -> None:
     """Serve the web page until Ctrl-C.
 
-    `command` is the command that started the server, without its `--port`. The page shows it if the server stops.
+    If the server stops, the page tells the user to restart it with `command`, to which it adds the `--port` flag.
     """
     try:
         listener = socket.create_server(("127.0.0.1", port))

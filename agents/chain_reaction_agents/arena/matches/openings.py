@@ -93,9 +93,9 @@ class _Collection:
         self.level: dict[str, list[Opening]] = {part: [] for part in PARTS}
         self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
-    def lacks(self, most: int = MAX_OPENINGS) -> list[str]:
-        """The parts that need more balanced openings. A part needs its full size, or only `most` if that is less."""
-        return [part for part in PARTS if len(self.level[part]) < min(most, self.sizes[part])]
+    def lacks(self, enough: int = MAX_OPENINGS) -> list[str]:
+        """The parts that are not complete, and have fewer than `enough` balanced openings."""
+        return [part for part in PARTS if len(self.level[part]) < min(enough, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
         idle = 0  # the number of batches in a row without a new balanced opening
@@ -116,7 +116,7 @@ class _Collection:
         return {part: tuple(openings) for part, openings in parts.items()}
 
     def _consider(self, openings: list[Opening]) -> bool:
-        """Keep each new opening whose part is not yet full. Return whether any of the kept openings is balanced."""
+        """Add the new openings to the parts that still need some. Return whether a balanced opening was added."""
         positions = Positions.from_moves(self.rules, openings)
         wanted = self.lacks()
         new = {}  # the part of each new opening, by the opening's index
@@ -138,11 +138,11 @@ class _Collection:
 def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
     """Random openings in which no player is out.
 
-    Their lengths run from `shortest` plies to about a third more than that. The number of possible lengths is a
-    multiple of the number of players, so each player is equally likely to move next.
+    Their lengths run from `shortest` plies to about a third more than that.
     """
-    possible_lengths = max(1, shortest // (3 * rules.players)) * rules.players
-    lengths = shortest + rng.integers(possible_lengths, size=_BATCH_SIZE)
+    # The lengths vary over whole rounds of play, so that each player is equally likely to move next.
+    extra_rounds = max(1, shortest // 3 // rules.players)
+    lengths = shortest + rng.integers(extra_rounds * rules.players, size=_BATCH_SIZE)
     positions = Positions.initial(rules, _BATCH_SIZE)
     moves = np.zeros((_BATCH_SIZE, lengths.max()), np.int64)
     for ply in range(lengths.max()):
@@ -158,9 +158,8 @@ def _imbalances(positions: Positions) -> np.ndarray:
     """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
     boards = positions.boards()  # (positions, cells): orb counts, positive for the mover and negative for the others
-    # No search can judge a position of three or more players. A match is fair anyway, because the agent plays each
-    # opening as every player in turn. So the only requirement is that each player has at least half the mean number of
-    # orbs.
+    # With three or more players, minimax cannot predict who leads. So it is only required that each player has at least
+    # half the mean number of orbs. Matches are still fair, because the agent plays each opening from every seat.
     if rules.players > 2:
         # (players, positions): how many orbs each player has.
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])

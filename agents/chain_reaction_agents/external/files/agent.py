@@ -1,6 +1,7 @@
-"""`FileAgent`, the proxy for an agent that lives in the process of its `.py` file.
+"""`FileAgent`, the proxy for an agent that is defined in a user's `.py` file.
 
-The proxy passes each call on to the real agent, which a `Host` (see host.py) holds under a number in that process.
+The file runs in a child process. There, a `Host` (see host.py) keeps the real agents, and knows each by a number. The
+proxy sends each call to the `Host`, together with the number of its real agent.
 """
 
 import contextlib
@@ -56,10 +57,7 @@ class FileAgent(RemoteAgent):
         return again
 
     def fetched(self) -> BatchAgent:
-        """A copy of the real agent in this process. `in_this_process` says why a caller may need it.
-
-        If the agent cannot be brought into this process, the proxy is returned instead.
-        """
+        """Copy the real agent from the child process into this one. If it cannot be copied, return the proxy."""
         with contextlib.suppress(ImportError, AgentError, ValueError):
             return pickle.loads(self._ask("save"))
         return self
@@ -106,7 +104,8 @@ class FileAgent(RemoteAgent):
         return np.frombuffer(bytearray(move_bytes or b""), np.int64), took
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        if self.has_memory:  # the base class follows a single game, and asks for its moves through `take_turns`
+        if self.has_memory:
+            # Such an agent must be told which game it is playing. The base class does that, by calling `take_turns`.
             return super().select_moves(positions, noise)
         return self._ask("call", "select_moves", positions, noise)
 
@@ -150,7 +149,7 @@ class FileAgent(RemoteAgent):
         elif self._origin:
             origin, slots = self._origin
             origin._ensure_real_agent()
-            self.file.call("seat", self._number, origin._number, slots)  # calls `with_slots` on the real origin
+            self.file.call("with_slots", self._number, origin._number, slots)
         else:
             self._make()
         self._home = process
@@ -176,8 +175,8 @@ class FileAgent(RemoteAgent):
         if in_play and self.has_memory:
             state["_saved"] = self._ask("save")
         elif in_play and self.one_by_one:
-            # A `one_by_one` agent gets each move from a user's object, which may hold a random generator. So try to
-            # save the agent, even though it has no memory.
+            # The agent has no memory of the game, but it wraps a user's object, which may hold a random generator.
+            # Saving the agent keeps that generator's state.
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
         return state

@@ -59,7 +59,7 @@ class Host:
             self._generators.seed(secrets.randbits(32))
         return {trait: getattr(agent, trait) for trait in TRAITS}
 
-    def seat(self, number: int, origin: int, slots: int) -> None:
+    def with_slots(self, number: int, origin: int, slots: int) -> None:
         """Make a version of agent number `origin` that plays `slots` games at once, and store it under `number`."""
         self.agents[number] = self.agents[origin].with_slots(slots)
 

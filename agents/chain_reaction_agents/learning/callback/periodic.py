@@ -27,7 +27,8 @@ class Periodic(BaseCallback):
         self._newest: Any = None  # the observation of the last step
         self._steps = 0  # the model's steps over all the calls of `learn`
         self._acted_at = 0  # the value of `_steps` when the callback last acted
-        self._earlier_steps = 0  # the steps of earlier calls that are missing from the model's `num_timesteps`
+        # `learn` usually resets the model's `num_timesteps` to 0. These steps were taken before that reset.
+        self._earlier_steps = 0
         self._multiples = 0  # how many multiples of `every` the model's `num_timesteps` has passed
 
     def _init_callback(self) -> None:
@@ -38,7 +39,7 @@ class Periodic(BaseCallback):
             self._start_afresh()
             self._followed = self.model
         self._multiples = self.model.num_timesteps // self.every
-        self._earlier_steps = max(0, self._steps - self.model.num_timesteps)  # `learn` may count from 0 again
+        self._earlier_steps = max(0, self._steps - self.model.num_timesteps)
 
     def _start_afresh(self) -> None:
         """Forget whatever was kept about the previous model."""
@@ -70,9 +71,9 @@ class Periodic(BaseCallback):
         return passed_a_multiple or self._steps - self._acted_at >= self.every
 
     def _facts(self) -> ModelFacts:
-        """What the model records about its training, with its last observation brought up to date.
+        """The model's `ModelFacts`, with the observation of the current step.
 
-        The model's own copy is one step old, because SB3 stores the new observation only after calling the callbacks.
+        The model itself still holds the previous step's observation, because SB3 updates it after the callbacks run.
         """
         facts = ModelFacts.of(self.model)
         newest_observation = self._newest
