@@ -1,4 +1,4 @@
-"""The rules of Chain Reaction on bitboards. All other code calls these functions and never restates the rules.
+"""The rules of Chain Reaction on bitboards. The environments, the searches and the solver use this module.
 
 A bitboard is a board stored as five sets of cells, each with one bit for each cell. Three sets hold the binary digits
 of the orb counts. The other two are the cells of the mover (the player to move), and everyone else's cells. An
@@ -52,7 +52,7 @@ class Bitboard(NamedTuple):
 
     ones: Cells
     twos: Cells
-    fours: Cells  # empty on a stable board, which is one where no cell is about to explode
+    fours: Cells  # empty on a stable board, which is one where no cell has reached its critical mass
     mine: Cells
     theirs: Cells
 

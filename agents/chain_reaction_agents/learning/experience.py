@@ -108,7 +108,7 @@ class Actor:
         """Sample a move in each game from the network's policy."""
         positions = self._envs.positions
         games = np.arange(len(positions))
-        # `move_offsets` is the network's own estimate of each move's advantage, unlike `Experience.advantages`.
+        # `move_offsets` is how much the network expects each move to add to the position's value.
         logits, values, move_offsets = network(positions)
         if move_offsets is None:  # The network values only the position, so every move is given that value.
             action_values = np.broadcast_to(values[:, None], logits.shape)
@@ -147,9 +147,10 @@ class Actor:
     def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
         """Build the rollout's experience, with lambda-returns as the targets for the action values.
 
-        A return is the reward plus the discounted future. The future is the action value of the likeliest next move,
-        plus `trace` times the "surprise". The surprise belongs to the move that was really played next: it is that
-        move's return minus its action value.
+        With Q for the network's action value:
+
+            surprise[t] = return[t] - Q(the move played at t)
+            return[t] = reward[t] + discount * (Q(the likeliest move at t + 1) + trace * surprise[t + 1])
 
         `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
         the last step.

@@ -70,18 +70,18 @@ class Memory:
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
-        """Forget all the guesses except proofs and disproofs, which stay valid when the guiding networks change."""
-        # A guess is open until one of these two fields reaches 0, which makes it a proof or a disproof.
+        """Forget the guesses that are still estimates. Call this when the networks that make the estimates change."""
+        # A guess becomes a definite answer when one of these two fields reaches 0.
         is_open = (self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)
         self.guesses[is_open] = 0
 
-    def findings(self, most_guesses: int) -> Findings:
-        """Return all the wins, and up to about `most_guesses` of the guesses that took the most work."""
+    def findings(self, max_guesses: int) -> Findings:
+        """Return all the wins, and up to about `max_guesses` of the guesses that took the most work."""
         work = self.guesses["work"]
-        # Find the amount of work that about `most_guesses` guesses exceed, from a sample of about a million slots.
-        # Slots are filled at random, so the sample is representative.
+        # Choose a threshold of work so that roughly `max_guesses` entries lie above it. Slots are filled at random, so
+        # a sample of a million of them is enough for that.
         sample = work[:: max(1, len(work) >> 20)]
-        threshold = np.quantile(sample, max(0, 1 - most_guesses / len(work)))
+        threshold = np.quantile(sample, max(0, 1 - max_guesses / len(work)))
         used = self.wins.marks != 0
         return Findings(self.guesses[work > threshold], Wins(self.wins.marks[used], self.wins.boards[used]))
 

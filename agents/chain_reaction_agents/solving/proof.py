@@ -30,7 +30,7 @@ from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
 _LETTERS = b"cba.123"  # the letters for -3 to 3 orbs. The mover's orbs are positive, and the opponent's are negative
-_BATCH_CELLS = 1 << 22  # limits the memory that a batch's child positions take
+_BATCH_CELLS = 1 << 22  # positions are handled in batches of about this many cells, which limits the memory
 
 
 class Verified(NamedTuple):
@@ -60,8 +60,8 @@ class Proof:
     rules: Rules
     moves: tuple[int, ...]
     winner: int
-    # A key is a position's letters, with no slashes. Both the positions and the moves are turned to the canonical
-    # orientation, which is the one twin that `_oriented` chooses to stand for them all.
+    # `_oriented` picks one of a position's twins to represent them all. A key is the letters of that twin, with no
+    # slashes, and its value is the winning move on that twin's board.
     replies: dict[bytes, int] = field(default_factory=dict)
 
     def reply(self, state: State) -> int | None:
@@ -132,9 +132,9 @@ class Proof:
     def _from_header(cls, line: str) -> "Proof":
         header = json.loads(line)
         PROOF.check_header(header)
-        proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
         if not isinstance(header["moves"], list):
             raise ValueError(f"moves must be a list such as [12, 6], not {header['moves']!r:.40}")
+        proof = cls(Rules.parse(header["rules"]), tuple(header["moves"]), whole("winner", header["winner"], 0, 1))
         proof.rules.require_two_players("a proof")
         # Replaying the moves checks that they are legal.
         State.from_moves(proof.rules, proof.moves)
@@ -262,10 +262,10 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     length = 0
     while len(layer):
         counts = leaving[layer]
-        # The indices of all the edges that leave this layer. After the sort, each node's edges are consecutive.
-        # For example, if `ends[layer]` is [2, 7] and `counts` is [2, 3], the indices are
-        # [0, 0, 2, 2, 2] + [0, 1, 2, 3, 4] = [0, 1, 4, 5, 6].
-        edges = np.repeat(ends[layer] - counts.cumsum(), counts) + np.arange(counts.sum())
+        # List the edges that leave this layer. Suppose that one node has edges 0 and 1, and the next has 4, 5 and 6.
+        # Counting them gives [0, 1, 2, 3, 4]. The two nodes' offsets, 0 and 2, turn that into [0, 1, 4, 5, 6].
+        offsets = ends[layer] - counts.cumsum()
+        edges = np.arange(counts.sum()) + np.repeat(offsets, counts)
         reached, times = np.unique(targets[edges], return_counts=True)
         entering[reached] -= times
         layer = reached[entering[reached] == 0]

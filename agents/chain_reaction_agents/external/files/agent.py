@@ -68,9 +68,9 @@ class FileAgent(RemoteAgent):
     def asleep(self) -> "FileAgent":
         """A copy of this agent that starts no process until it is first asked something.
 
-        The present process ends as soon as nothing else refers to it.
+        This agent's own child process ends once no proxy uses it.
         """
-        file = copy.copy(self.file)  # a shallow copy of an `AgentFile` has no process
+        file = copy.copy(self.file)  # `AgentFile.__getstate__` leaves the process out of the copy
         if not self._origin:
             return self._twin(file, origin=None)
         origin, slots = self._origin

@@ -38,10 +38,10 @@ class MoveNetwork(nn.Module):
 
     def by_move(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Return logits and worths, both (batch, cells). A move's action value is the tanh of its worth."""
-        by_cell = observations.flatten(2).mT
+        features = observations.flatten(2).mT  # (batch, cells, features)
         # The first feature flags the legal moves. Most cells are not legal moves, so the MLP skips them.
-        legal = by_cell[..., 0].nonzero(as_tuple=True)
-        return self._by_cell(by_cell[legal], legal, by_cell.shape[:2])
+        legal_indices = features[..., 0].nonzero(as_tuple=True)
+        return self._run_mlp(features[legal_indices], legal_indices, features.shape[:2])
 
     def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Return the same outputs as `CompiledMoveNetwork`.
@@ -62,10 +62,10 @@ class MoveNetwork(nn.Module):
         device = self.head.weight.device
         moves = torch.from_numpy(rows).to(device)
         indices = torch.from_numpy(games).to(device), torch.from_numpy(cells).to(device)
-        logits, worth = self._by_cell(moves, indices, considered.shape)
+        logits, worth = self._run_mlp(moves, indices, considered.shape)
         return logits, worth.tanh()
 
-    def _by_cell(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    def _run_mlp(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
         """Run the MLP on `moves`, and return logits and worths in arrays of the given `shape`.
 
         `moves` has one row of features for each move, and `indices` holds the game and the cell of each row.
