@@ -1,4 +1,4 @@
-"""The only list of the built-in agents. Agent specs, the command's help and the web page all read it.
+"""The only list of the built-in agents. It is used to look up specs, and to fill in `--help` and the web page.
 
 A spec is the text that names an agent and its parameters, such as "minimax:depth=3".
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Offer(NamedTuple):
-    """One choice in the web page's list of agents: an agent's parameters, and the name and description shown."""
+    """One choice in the web page's list of agents: the agent's parameters, and the text that the page shows."""
 
     parameters: str  # written as in a spec, such as "depth=3"
     name: str

@@ -45,9 +45,9 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     count = len(all_frames)
     if count > MAX_FRAMES:
         raise ValueError(f"this game takes {count:,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
-    # All frames share one palette, or the colours would flicker. The palette comes from a made-up board that has one
-    # row for each player, with 0 to 4 orbs along the row. That board is drawn twice, first with no cell exploding and
-    # then with every cell exploding. Cell 0 is marked as the last move, to include that mark's colour too.
+    # All frames share one palette, since otherwise the colours would flicker. It is taken from two pictures of a
+    # made-up board, which together show every colour. The board has one row for each player, with 0 to 4 orbs along
+    # the row, and cell 0 is marked as the last move. No cell explodes in the first picture, and all do in the second.
     owners, orbs = np.indices((game.rules.players, 5))
     samples = [render.picture(orbs, owners, last_move=0, exploding=cells) for cells in ((), range(orbs.size))]
     palette = Image.fromarray(np.hstack(samples)).quantize(colors=255, method=Image.Quantize.MAXCOVERAGE)

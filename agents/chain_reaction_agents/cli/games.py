@@ -108,7 +108,7 @@ def play(
 
     specs = agent or []
     loaded = [as_batch_agent(spec) for spec in specs]  # load them all, so that a broken agent is refused now
-    chosen_rules = rules_for(loaded[:1], rules)  # only the first agent has to be able to play these rules
+    chosen_rules = rules_for(loaded[:1], rules)  # the rules are checked against the first agent only
     if terminal:
         from .terminal import play_against
 

@@ -1,4 +1,4 @@
-"""The commands `train`, `selfplay` and `plot`. The first two have a flag for each setting of their algorithms."""
+"""The commands `train`, `selfplay` and `plot`. Each setting of an algorithm is a flag of `train` or `selfplay`."""
 
 import dataclasses
 import inspect
@@ -15,7 +15,7 @@ from .options import Json, Overwrite, claim_outputs, quoted, show
 
 Out = Annotated[Path, Option(help="The run's folder: agent, checkpoint, learning curve and TensorBoard logs.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out with its own settings.")]
-# "ladder" is the algorithm of `train`. It is PPO, played against itself and against ever deeper minimax.
+# "ladder" is the algorithm of `train`. It is PPO, in which the policy plays itself and ever deeper minimax.
 # `selfplay` offers all the other algorithms.
 _SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 
@@ -23,8 +23,8 @@ _SELF_PLAY = [algo for algo in ALGORITHMS if algo != "ladder"]
 def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bool) -> str:
     """The end of a flag's help, which gives its default.
 
-    `by_algo` maps each algorithm that has this setting to the setting's dataclass field. `is_for_all` says whether all
-    the command's algorithms have the setting.
+    `by_algo` is {algorithm: dataclass field}, for the algorithms that have this setting. `is_for_all` says whether all
+    the command's algorithms have it.
 
     The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
     """
@@ -48,7 +48,8 @@ def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bo
 def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """A decorator that gives a command one flag for each setting of the `algorithms`.
 
-    Typer finds flags in a function's signature, so the decorator replaces `**settings` there with named parameters.
+    Typer makes a flag for each parameter in a function's signature. So the decorator edits the signature, and replaces
+    `**settings` with one named parameter for each setting.
     """
     fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)
     for algo in algorithms:

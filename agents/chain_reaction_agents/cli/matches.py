@@ -115,9 +115,9 @@ def evaluate(
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
         with agents_print_aside():
-            # Load every agent first, so that a mistake in any of them is reported before a game is played, and choose
-            # one set of rules for all the matches. This is skipped if there is a time limit, because a `.py` agent may
-            # then be loaded only by the match itself, which enforces the limits of time and memory.
+            # Load every agent first, to choose one set of rules for all the matches. A broken agent is then also
+            # reported before any game is played. With a time limit this step is skipped, because loading a `.py` agent
+            # here would run its code without the limits on time and memory.
             if len(opponents) > 1 and move_seconds is None:
                 everyone = [Entrant.of(spec) for spec in (agent, *opponents)]
                 rules = str(Conditions.of(everyone, rules, book, seed).rules)
@@ -172,8 +172,8 @@ def tournament(
         f"{out} already holds a tournament: continue it with --resume, replace it with --overwrite, "
         "or choose another --out"
     )
-    # Reserve the output files until the command ends. Reserving refuses any file that must not be replaced, so the
-    # standings and the plot can be written with `overwrite=True` below.
+    # Reserve the output files until the command ends. This raises an error if a file exists and must not be replaced.
+    # So it is safe to write the standings and the plot with `overwrite=True` below.
     context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal=message_if_exists))
     claim_outputs(context, resume or overwrite, (standings_file, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
     picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
@@ -234,6 +234,6 @@ def openings(
     sizes = {part: len(book.openings(part)) for part in PARTS}
     counts = ", ".join(f"{size:,} {part}" for part, size in sizes.items())
     text = f"Wrote {counts} openings for {book.rules} to {out}"
-    if warning := caution(book.met):  # `met` is the share of the evaluation openings that training games reach
+    if warning := caution(book.met):  # `met` is the share of the evaluation openings that arise in training games
         text += f"\nCaution: {warning}"
     show(text, {"book": str(out), "rules": str(book.rules), **sizes, "met": book.met}, as_json)

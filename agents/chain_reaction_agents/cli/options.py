@@ -1,4 +1,4 @@
-"""Flags and output that several commands share."""
+"""The flags that several commands share, and helpers for their output."""
 
 import contextlib
 import json
@@ -52,7 +52,7 @@ def show(text: object, data: Any, as_json: bool) -> None:
 
 
 def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
-    """A context that sends whatever agents print to standard error, so that it never mixes with the results."""
+    """Inside this context, `print` goes to standard error, so that agents' messages never mix with the results."""
     return contextlib.redirect_stdout(sys.stderr)
 
 

@@ -47,7 +47,7 @@ def solve(
     search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
     # Reserve `search_file` too, since this command deletes it once there is a proof.
-    # An existing search is not refused here. The solver decides whether to resume, replace or refuse it.
+    # If the file holds an earlier search, the solver decides whether to resume, replace or refuse it. So allow it here.
     overwrite_search = True
     claim_outputs(context, overwrite_search, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.
@@ -86,7 +86,7 @@ def solve(
     if out and search_file and solution.winner is not None:
         proof = solution.proof(played)
         proof.save(out, overwrite)
-        with contextlib.suppress(PermissionError):  # on Windows, if another program has it open
+        with contextlib.suppress(PermissionError):  # Windows raises this if another program has the file open
             search_file.unlink()
         print(f"Wrote a strategy of {len(proof.replies):,} positions to {out}", file=sys.stderr)
 

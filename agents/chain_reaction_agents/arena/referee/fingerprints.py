@@ -1,7 +1,7 @@
 """Fingerprints: short hashes of agents, which show whether an agent has changed when a tournament is resumed.
 
-A fingerprint covers a spec (text such as "minimax:depth=3"), the files of an entry, or a network's weights. An entry is
-an agent that is entered in a tournament as a file.
+An entry is an agent that is entered in a tournament as a file. A fingerprint is made from the files of an entry, from a
+network's weights, or from a spec (text such as "minimax:depth=3").
 """
 
 import functools
@@ -41,7 +41,7 @@ _IGNORED_NAMES = {
     ".pytest_cache",
     ".ruff_cache",
 }
-_OUR_MARKERS = ".lock", ".held", ".partial"  # the suffixes of hidden files that this package makes while it writes
+_TEMPORARY_SUFFIXES = ".lock", ".held", ".partial"  # this package makes such hidden files while it writes
 # For each suffix, the patterns that recognise this package's own output files by their content.
 _MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], ".jsonl": [RECORD.mark]}
 
@@ -61,7 +61,7 @@ def of_file(file: AgentFile) -> str:
 def of_weights(agent: BatchAgent) -> str:
     """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
     # A Stable-Baselines3 model gets a fingerprint only if no wrappers change its observations, since wrappers are not
-    # hashed. `by_rules` maps each set of rules that the model may be meant for to the preprocessing of observations.
+    # hashed. The keys of `by_rules` are the rules that the model may have been trained on.
     if type(agent) is ModelAgent and not any(preprocessing.wraps for preprocessing in agent.by_rules.values()):
         return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
@@ -74,7 +74,7 @@ def of_weights(agent: BatchAgent) -> str:
 def _of_module(module: Any, *settings: object) -> str:
     """Hash a PyTorch module and `settings`.
 
-    The result is empty if the module has no weights, or if any of them is not a plain array, as in a lazy layer.
+    The result is empty if the module has no weights, or if a weight is not a plain array, as in a lazy layer.
     """
     try:
         weights = module.state_dict().values()
@@ -91,7 +91,7 @@ def joined(fingerprint: str, condition: object) -> str:
 
 
 class Folders:
-    """Hashes the folders of one tournament's `.py` entries. A file that is in several of them is read only once."""
+    """Hashes the folders of one tournament's `.py` entries. Each file is read at most once."""
 
     def __init__(self, entries: Sequence[Path]) -> None:
         """`entries` are the files of all the tournament's agents."""
@@ -104,11 +104,11 @@ class Folders:
         paths = [*self._files(folder, file.path), *_named_by_parameters(file)]
         by_size = sorted((path.stat().st_size, path) for path in paths)
         parts = [of_file(file).encode()]
-        room = _BYTES_READ
+        bytes_left = _BYTES_READ
         for index, (size, path) in enumerate(by_size):
-            room -= size
+            bytes_left -= size
             parts.append(os.fsencode(os.path.relpath(path, folder)))
-            if index < _MOST_READ and room >= 0 and os.access(path, os.R_OK):
+            if index < _MOST_READ and bytes_left >= 0 and os.access(path, os.R_OK):
                 parts.append(self._digest(path))
             else:
                 parts.append(f"{size} {path.stat().st_mtime_ns}".encode())
@@ -120,7 +120,7 @@ class Folders:
         Other entries, their folders and virtual environments are skipped.
         """
         others = self._entries - {own}
-        # If another entry is a `.py` file or a training run's agent, its whole folder belongs to that entry.
+        # An entry owns its whole folder if it is a `.py` file or the agent saved by a training run.
         owners = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
         left_out = {entry.parent for entry in owners} - {folder}
         count = 0
@@ -130,7 +130,7 @@ class Folders:
             if here.resolve() in left_out or is_virtual_environment:
                 subfolders.clear()  # so that `os.walk` does not enter them
                 continue
-            left_out.add(here.resolve())  # never enter it twice, even if a symbolic link leads back to it
+            left_out.add(here.resolve())  # skip this folder if a symbolic link leads back to it
             subfolders[:] = sorted(set(subfolders) - _IGNORED_NAMES)
             count += len(names)
             if count > MAX_FILES:
@@ -150,7 +150,7 @@ def _is_output(path: Path) -> bool:
     """Whether this package wrote the file, in this tournament or in another."""
     if path.suffix == ".log" or path.name == "ratings.png":
         return True
-    if path.name.startswith(".") and path.suffix in _OUR_MARKERS:
+    if path.name.startswith(".") and path.suffix in _TEMPORARY_SUFFIXES:
         return True
     return any(has_mark(path, mark) for mark in _MARKS.get(path.suffix, ()))
 

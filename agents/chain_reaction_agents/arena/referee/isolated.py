@@ -22,19 +22,19 @@ from ...external.files.messages import TRAITS
 from ...external.files.process import AgentFile, FileChanged
 from .clock import START_SECONDS, Clock, OnTheClock
 
-# An entrant is killed once it is this many seconds over its time limit. These seconds are not extra thinking time: an
-# answer is late if the time measured inside the entrant's own process is over the limit.
+# An entrant is killed once it is this many seconds over its time limit. This is not extra thinking time. Thinking is
+# timed inside the entrant's own process, and an answer that took longer than the limit is still late.
 _GRACE_SECONDS = 0.25
-# An entrant's process is replaced after each failure, up to this many times. After that the process is kept, because
-# starting a new one takes seconds and has not helped.
+# An entrant's process is replaced after each failure, up to this many times. After that, replacing it has clearly not
+# helped, and it takes seconds, so the process is kept.
 _RELOADS = 10
 
 
 class Isolated(OnTheClock):
     """An entrant whose `.py` file runs in a separate process, under a clock and a memory limit.
 
-    It plays one round at a time, and the caller must hold the lock of its `file` during the round. After any failure,
-    the agent is created again.
+    It plays one round at a time. During the round, the caller must hold the lock of `self.file`. After any failure, the
+    agent is created again.
     """
 
     thread_safe = True
@@ -46,7 +46,7 @@ class Isolated(OnTheClock):
         self.limits = limits
         self.file = AgentFile(source._replace(name=name), keywords={}, limits=limits, seconds=START_SECONDS)
         self.declared: Rules | None = None  # the rules that the file says it is made for
-        # The reason why the entrant could not start, or "" if there is none. Once it is set, starting is never retried.
+        # Empty, unless the entrant has failed to start. Then it holds the reason, and starting is never retried.
         self.cannot_start = ""
         self._seated: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
@@ -122,7 +122,7 @@ class Isolated(OnTheClock):
         was_running = self.file.is_running
         try:
             step()
-        except FileChanged:  # the file was edited after it was entered, which is an error and not a failure to start
+        except FileChanged:  # editing the file after it was entered is the user's error, not the agent's failure
             raise
         except (AgentError, ValueError) as error:
             self.file.end_process()

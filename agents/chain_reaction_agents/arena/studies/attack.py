@@ -4,7 +4,7 @@ A line is a sequence of moves from the empty board, and a reply is the move that
 The attacker has two methods. In `spar`, built-in opponents play against the agent. `beam` is a beam search: it tries
 every move of the attacker, asks the agent for each reply, and goes on with the most promising lines.
 
-An agent is given a random number with each position. This is called noise, and it drives the agent's random choices.
+With each position, the agent is given a random number, called its noise, which drives the agent's random choices.
 """
 
 from collections import defaultdict
@@ -26,7 +26,7 @@ from ...sizing import instant_depth
 from ..referee.entrants import Entrant
 
 _SPARRING_GAMES = 32  # how many games each built-in opponent plays
-# Before an agent is called unbeatable, it is asked about every position this many more times, with different noise.
+# Before an agent is declared unbeatable, each position is put to it this many more times, with different noise.
 _REPEATS = 4
 
 
@@ -51,7 +51,7 @@ class _Lines(NamedTuple):
         return _Lines(Positions.concatenate(positions), np.concatenate(moves))
 
     def winning_game(self) -> tuple[int, ...] | None:
-        """The moves of a game that was won by its last move, or None if there is no such game."""
+        """The moves of a game that has just been won, or None if none of the games is over."""
         won = self.positions.over()
         return tuple(self.moves[won.argmax()].tolist()) if won.any() else None
 
@@ -71,9 +71,9 @@ class Attack:
         self.seconds = seconds
         self.show: Callable[[float, str], None]  # updates the progress bar. `exploit` sets it
         self.questions = 0  # how many positions the agent has been asked about
-        self.by_chance = False  # whether the agent has answered one position in two ways
-        # The lines that the last beam search asked about, with the agent's replies. It is None if that search had to
-        # drop any line, and so was not exhaustive.
+        self.by_chance = False  # whether the agent has given two different replies to the same position
+        # Every line that the last beam search tried, with the agent's replies. If that search had to drop any line,
+        # this is None instead.
         self.asked: list[tuple[_Lines, np.ndarray]] | None = None
         # The lines from the games of `spar`, by their length. The attacker is to move in each.
         self._sparred = defaultdict[int, list[_Lines]](list)
@@ -120,7 +120,7 @@ class Attack:
     def beam(self, width: int) -> tuple[int, ...] | None:
         """Search for a game that beats the agent, and return its moves or None.
 
-        At each length, the search keeps the `width` most promising lines, and the lines from `spar`.
+        After each reply of the agent, the search keeps the `width` most promising lines, plus the lines from `spar`.
         """
         if self.by_chance:  # with new noise, the agent may make a mistake that it did not make in the last search
             self._noise = self._fresh_noise(len(self._noise))
@@ -141,7 +141,7 @@ class Attack:
                 self.asked.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
             has_dropped_lines = self.asked is None
-            if has_dropped_lines:  # the lines from `spar` may have been among them, so add those back
+            if has_dropped_lines:  # the lines from `spar` may have been dropped too, so add them back
                 lines = lines.joined(self._sparred[plies + 1])
             lines = lines.children()
         return None
@@ -164,7 +164,7 @@ class Attack:
         return not self.by_chance
 
     def _best_unseen(self, lines: _Lines, width: int, seen: set[bytes]) -> _Lines:
-        """Return the best `width` of the lines that are not in `seen`, and add them to `seen`."""
+        """Return at most `width` lines that are not in `seen`, choosing the best, and add them to `seen`."""
         # Two lines that reach the same position are equivalent only if the agent has no memory.
         keys = list(map(bytes, lines.moves if self.agent.has_memory else lines.positions.boards()))
         index_by_key = {key: i for i, key in enumerate(keys) if key not in seen}  # one line for each new key
@@ -179,7 +179,7 @@ class Attack:
 
     def _replies(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
         replies = np.empty(len(noise), np.int64)
-        # The time limit is checked only between batches, so they are small unless the agent wants large ones.
+        # The time limit is checked only between batches, so a batch is small unless the agent wants large ones.
         wants_large_batches = self.agent.games_at_once > SMALL_BATCH
         size = LARGE_BATCH if wants_large_batches else 16
         for first in range(0, len(noise), size):

@@ -1,6 +1,6 @@
 """How often an agent throws away a proven win.
 
-The agent is asked for one move in each shipped puzzle, which is a position with a proven win for the player to move. A
+A puzzle is a position with a proven win for the player to move. The agent makes one move in each shipped puzzle. A
 puzzle's grade, such as "5-7", says how many plies the shortest forced win takes.
 """
 

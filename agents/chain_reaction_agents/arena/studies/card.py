@@ -3,7 +3,7 @@
 A card describes one agent, or several agents that were trained alike with different random seeds. "A seed" is short for
 one of those agents. Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
 
-A match gives some figures as pairs, such as `forfeits`. Index 0 is the card's agent, and index 1 is its opponent.
+Some of a match's figures are pairs: `forfeits[0]` is for the card's agent, and `forfeits[1]` is for its opponent.
 """
 
 import functools
@@ -21,7 +21,7 @@ from ..ratings.seeds import Estimate, mean_rating
 from .comparison import Comparison
 from .placement import Placement
 
-GROUP = "the scorecard"  # A scorecard calls `compare` with all its agents as one group, which has this name.
+GROUP = "the scorecard"  # the name of the group in which `scorecard` passes all its agents to `compare`
 _SCORE = "{:.1%} ({:.1%} to {:.1%})"
 _RATING = "{:+.0f} ({:+.0f} to {:+.0f})"
 
@@ -30,13 +30,13 @@ _RATING = "{:+.0f} ({:+.0f} to {:+.0f})"
 class Scorecard(Report):
     """An agent's standard figures. Each is an `Estimate`, with a `mean` and the 95% interval's `low` and `high`.
 
-    With several seeds, a figure is their mean, and its interval allows for their spread. With one seed, the interval
-    allows only for the luck of the games.
+    With several training seeds, a figure is the mean over the seeds, and its interval allows for how much they differ.
+    With one seed, the interval allows only for the luck of the games.
 
     Attributes:
         protocol: The name of the fixed set of games that was played, such as "paper-5x5/v1". Cards of the same protocol
             can be compared.
-        comparisons: By opponent, the matches that the scores come from.
+        comparisons: For each opponent, the matches that the scores come from.
         placements: For each agent, the matches that its rating comes from.
         package_version: The release that played the games.
     """
@@ -135,7 +135,7 @@ class Scorecard(Report):
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         against_cell = self.seeds[0]._matches()["cell"]  # every match against Cell or Orb has the same number of games
-        # A match has two tallies for each start: one of the agent's games as first player, and one as second player.
+        # `book` and `empty_board` each hold two tallies: the agent's games as first player, and as second player.
         book_games = sum(tally.games for tally in against_cell.book)
         empty_games = sum(tally.games for tally in against_cell.empty_board)
         yield "Protocol", f"{self.protocol}, played by chain-reaction-env {self.package_version}"
@@ -163,7 +163,7 @@ class Scorecard(Report):
 
     @property
     def _counted(self) -> list[int]:
-        """The indices of the agents that count, which leaves out repeated agents and unfinished runs."""
+        """The indices of the agents that count: all except repeated agents and unfinished runs."""
         return self.comparisons["cell"].counted(GROUP)  # the matches against Cell decide this for the whole card
 
     def _matches(self, index: int | None = None) -> dict[str, MatchResult]:

@@ -1,7 +1,7 @@
 """`compare`: does one way of training give better agents than another?
 
 Each way of training is represented by a group of agents, one for each training seed. Every agent plays the same
-opponent, from the same book (a list of balanced openings) and from the empty board.
+opponent. Some games start from a book (a list of balanced openings), and the others from the empty board.
 """
 
 from collections.abc import Iterable, Mapping
@@ -43,7 +43,7 @@ def compare(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Comparison:
-    """Say which of several ways of training gives better agents. All of them play the same openings.
+    """Say which of several ways of training gives better agents. Every agent plays the same openings.
 
     If two agents of a group make identical moves in every game, they are treated as copies, and count as one seed. An
     agent from an unfinished training run is left out, unless all the runs of its group are unfinished.
@@ -57,7 +57,7 @@ def compare(
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
         book: A `Book` or the path of one. By default the shipped book for the rules. If there is none, a book is
-            generated, and it is the same whatever `seed` is.
+            generated. `seed` has no effect on that book.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
@@ -104,7 +104,7 @@ def compare(
 
 
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
-    """Return the given rules, or else those of the first agent that has its own.
+    """Return `rules`. If that is None, use the first agent that has rules of its own, and return those.
 
     Every agent is loaded here, so that a missing or broken one is reported before a game is played. Once the rules are
     known, each further agent is also checked against them. The agents are loaded one at a time and then dropped,
@@ -118,7 +118,7 @@ def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike 
 
 
 def _is_unfinished(agent: AnyAgent) -> bool:
-    """Whether this package trained the agent, in a run that has not yet spent its budget of time or steps."""
+    """Whether the agent comes from one of this package's training runs, and that run has time or steps left."""
     file = source_of(agent).file if is_spec(agent) else None  # type: ignore[arg-type]
     if not file or not has_mark(file, AGENT.mark):  # it is not an agent file that this package wrote
         return False

@@ -4,7 +4,7 @@ A group is one way of training. It has one agent for each training seed, so "a s
 agent has played one match, and all the matches are against the same opponent. A game's start is either "book", for one
 of the balanced positions in the opening book, or "empty", for the empty board.
 
-A match gives some facts as pairs, such as `agents` and `weights`. Index 0 is the group's agent, and 1 is the opponent.
+Some of a match's facts are pairs: `agents[0]` is the group's agent, and `agents[1]` is the opponent.
 """
 
 import functools
@@ -79,11 +79,11 @@ class Comparison(Report):
             if name not in self.matches:
                 raise ValueError(f"there is no group {name!r}: choose from {', '.join(map(repr, self.matches))}")
         start = one_of("start", start, self._starts)
-        comparisons = max(1, len(self._pairs))
+        pair_count = max(1, len(self._pairs))  # the more pairs are compared, the wider each interval is
         if start == "book":
-            lead = intervals.difference(self._by_opening(first), self._by_opening(second), comparisons)
+            lead = intervals.difference(self._by_opening(first), self._by_opening(second), pair_count)
         else:
-            lead = intervals.empty_board_difference(self._empty_games(first), self._empty_games(second), comparisons)
+            lead = intervals.empty_board_difference(self._empty_games(first), self._empty_games(second), pair_count)
         if not self._has_several_seeds(first, second):
             verdict = "no verdict from one seed"
         elif lead.low > 0:
@@ -159,8 +159,8 @@ class Comparison(Report):
     def _table_of_seeds(self) -> Table:
         """A table of every seed's score.
 
-        The intervals are not enough by themselves. Training sometimes collapses, and an interval cannot allow for that
-        if none of these seeds collapsed.
+        The intervals are not enough by themselves. A training run sometimes collapses, and an interval shows that risk
+        only if it happened to one of these seeds.
         """
 
         def cell(name: str, start: str) -> str:
@@ -183,14 +183,14 @@ class Comparison(Report):
 
     @functools.cached_property
     def _left_out(self) -> dict[str, dict[int, str]]:
-        """The reason why a match does not count as a seed, by group and then by the match's index."""
+        """The matches that do not count, as {group: {index of the match: reason}}."""
         return {name: _reasons_to_leave_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
 
     def _unfinished(self, name: str) -> Sequence[bool]:
         return self.unfinished.get(name) or [False] * len(self.matches[name])
 
     def cautions(self) -> list[tuple[str, str]]:
-        """Warnings, as rows for a report: about openings that training may have seen, and about agents left out."""
+        """Warnings for a report. They name any agents left out, and say if training may have seen the openings."""
         rows = self._any_match.cautions()
         for name, matches in self.matches.items():
             if all(self._unfinished(name)):
@@ -258,12 +258,12 @@ class Comparison(Report):
 
 
 def _reasons_to_leave_out(matches: Sequence[MatchResult], unfinished: Sequence[bool]) -> dict[int, str]:
-    """The reason why each excluded match does not count, by index.
+    """The matches that do not count, as {index of the match: reason}.
 
     If all the runs are unfinished, none is excluded for being unfinished.
     """
     reasons = {}
-    first_to_play: dict[object, int] = {}  # maps the moves of a whole match to the index of the first match with them
+    first_to_play: dict[object, int] = {}  # {all the moves of a match: index of the first match that played them}
     for index, match in enumerate(matches):
         if unfinished[index] and not all(unfinished):
             reasons[index] = "its run is unfinished: resume it"

@@ -19,7 +19,7 @@ MAX_GIGABYTES = 16
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """Games as arrays, with one row for each ply after the opening, game after game.
+    """Games as arrays, with one row for each ply after the opening. The games follow one another.
 
     Each row is from the point of view of the player who moved.
     """
@@ -67,7 +67,7 @@ def dataset(
             book or of a trained agent, or else paper 5x5.
         book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
         start: "balanced" for the book's training openings, or "empty" for the empty board. "mixed" uses both, and also
-            training openings that are cut short.
+            the first few moves of training openings.
         observation: "planes", "board", "features-v2" or "features".
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
@@ -89,15 +89,15 @@ def dataset(
     # A row holds an observation, a mask, and 8 + 4 + 8 + 1 bytes for `actions`, `returns`, `games` and `agents`.
     row_bytes = interface.nbytes + conditions.rules.cells + 21
     # A game has about two plies for each cell.
-    most_games = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
+    games_that_fit = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
     name_in_errors = f"games, to fit in {MAX_GIGABYTES} GB,"
-    games = whole(name_in_errors, games, 1, min(MAX_GAMES, most_games))
+    games = whole(name_in_errors, games, 1, min(MAX_GAMES, games_that_fit))
     start = one_of("start", start, ("balanced", "empty", "mixed"))
     if start == "mixed":
         openings = conditions.book.mixed_openings()
         order = np.random.default_rng(conditions.seed).permutation(len(openings))
         conditions = replace(conditions, openings=[openings[i] for i in order])
-    # With `paired=False`, each game takes the next opening. A match would repeat the opening with the players swapped.
+    # With `paired=False`, each game takes the next opening, instead of every opening being played from both sides.
     round_ = conditions.round(entrants, games, from_book=start != "empty", paired=False)
     return _rows(play([round_], threads=threads, cluster=cluster, progress=progress), interface)
 
@@ -114,7 +114,7 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     for ply in range(1, lengths.max()):
         rows = first_rows[lengths > ply] + ply
         positions.put(rows, positions.take(rows - 1).play(actions[rows - 1]))
-    # (games, players): each player's score, from 0 to 1. A return is that score rescaled to run from -1 to 1.
+    # (games, players): each player's score, from 0 to 1. The return is 2 * score - 1, which runs from -1 to 1.
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     movers = positions.players  # the player who moves in each row
     returns = 2 * scores[game_of_row, movers] - 1

@@ -1,7 +1,7 @@
 """The explanation that `review` gives for one lost game.
 
-An explanation rests either on a proof by the solver, or on the opinion of the judge. The judge is a searching agent,
-which is named by its spec, such as "search:depth=5".
+An explanation rests either on a proof by the solver, or on the opinion of the judge. The judge is an agent that
+searches ahead. Reports name it by its spec, which is text such as "search:depth=5".
 """
 
 from typing import Any, NamedTuple
@@ -76,8 +76,8 @@ class Loss(NamedTuple):
         had_a_chance: Whether the loser had a real chance of winning at any of its moves.
         began_lost: Whether the loser's first position is a proven loss.
         proven: Whether all of the loser's positions are proven losses.
-        worst: The move that cost most in the judge's opinion, even though it did not lose the game. It is set only if
-            `mistake` is None, and even then there may be no such move.
+        worst: If no move is to blame, the move that cost most in the judge's opinion. It is None if `mistake` is set,
+            or if no move cost enough to count.
     """
 
     game: Game

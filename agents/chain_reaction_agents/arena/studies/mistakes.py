@@ -1,7 +1,7 @@
 """Finding the move that lost a game.
 
 There are two sources of evidence. The solver can prove that a position is won or lost, but it does not always find a
-proof. The judge is a searching agent, whose opinion of a position is a chance of winning.
+proof. The judge is an agent that searches ahead. It only estimates the chance of winning.
 """
 
 import functools
@@ -20,11 +20,11 @@ from ...solving.known_wins import KnownWins, Verdict
 from ..records import Game
 from .losses import SOLVER, Loss, Mistake
 
-# Suspect moves are examined this many at a time. The judge searches every alternative to each of them, and the suspect
-# that cost most is blamed.
+# A suspect is a move that may have lost the game. Suspects are examined in batches of this size. The judge compares
+# each suspect with the other legal moves, and the costliest suspect in the batch is blamed.
 _SUSPECTS = 3
 _LEAST_COST = 0.02  # a move that lowers the chance of winning by less than this is not a mistake
-_LEAST_CHANCE = 0.05  # a player whose chance of winning never reached this is said to have had no chance
+_LEAST_CHANCE = 0.05  # a player "had no chance" if its chance of winning always stayed below this
 _FEW_CELLS = 12  # on a board with at most this many cells, every turn is solved
 _NEARLY_WON = 0.8  # below this chance of winning, the solver seldom proves a win
 
@@ -47,11 +47,11 @@ def explain_loss(game: Game, judge: AlphaBeta, known_wins: KnownWins | None = No
 
 
 class _Inquest:
-    """Examines the loser's turns in one game, which are numbered from 0.
+    """Examines the loser's turns in one game. The turns are numbered from 0.
 
     The solver is slow, so it is asked only where its answer matters.
 
-    In the methods, `last_open` is the last turn whose position is not proven lost.
+    In the methods, `last_hope` is the last turn whose position is not proven lost.
     """
 
     def __init__(self, game: Game, judge: AlphaBeta, known_wins: KnownWins) -> None:
@@ -68,14 +68,14 @@ class _Inquest:
         self.move_values: dict[int, np.ndarray] = {}  # the judge's value of each move, by turn
 
     def answer(self) -> Loss:
-        last_open = self._last_turn_not_proven_lost()
-        if last_open is not None:
-            mistake = self._thrown_win(last_open) or self._costliest_move(last_open)
+        last_hope = self._last_turn_not_proven_lost()
+        if last_hope is not None:
+            mistake = self._thrown_win(last_hope) or self._costliest_move(last_hope)
             if mistake:
                 return Loss(self.game, self.judge.name, mistake)
-        had_a_chance = last_open is not None and self._has_had_a_chance(last_open)
+        had_a_chance = last_hope is not None and self._has_had_a_chance(last_hope)
         began_lost = bool(self.states) and self._is_lost(0)
-        always_lost = last_open is None
+        always_lost = last_hope is None
         return Loss(
             self.game,
             self.judge.name,
@@ -92,22 +92,22 @@ class _Inquest:
                 return turn
         return None
 
-    def _thrown_win(self, last_open: int) -> Mistake | None:
+    def _thrown_win(self, last_hope: int) -> Mistake | None:
         """The last move that turned a proven win into a proven loss."""
-        for turn in range(last_open, -1, -1):
-            if turn < last_open and not self._may_have_thrown_a_win(turn):
+        for turn in range(last_hope, -1, -1):
+            if turn < last_hope and not self._may_have_thrown_a_win(turn):
                 continue
             winning = self._verdict(turn).move
             if winning is None:
                 continue
-            # The move at `last_open` needs no further check, because every later turn is proven lost.
-            if turn == last_open or self._loses(self.states[turn], self._played(turn)):
+            # The move at `last_hope` needs no further check, because every later turn is proven lost.
+            if turn == last_hope or self._loses(self.states[turn], self._played(turn)):
                 return self._mistake(turn, winning, before=1.0, after=0.0, proven=True, judge=SOLVER)
         return None
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
-        """A quick test of whether this turn may have thrown away a win. Most turns then need no full solve."""
-        # `known_move` looks up a winning move without searching. If it has one for this turn but none for the next
+        """Whether this turn may have thrown away a win. This quick test saves solving most turns."""
+        # `known_move` looks up a winning move without searching. If it finds one for this turn but not for the next
         # turn, the win may have been thrown away.
         if self.known_wins.known_move(self.states[turn]) is not None:
             return self.known_wins.known_move(self.states[turn + 1]) is None
@@ -115,28 +115,32 @@ class _Inquest:
             return True
         return self.chances[turn] > _NEARLY_WON and self.chances[turn + 1] < 0.5
 
-    def _costliest_move(self, last_open: int) -> Mistake | None:
-        """The move with the largest drop in the chance of winning, counting only what the loser never regained."""
-        chances = self.chances[: last_open + 1]
+    def _costliest_move(self, last_hope: int) -> Mistake | None:
+        """The move with the largest lasting drop in the chance of winning.
+
+        A move's lasting drop is the chance at its turn minus the highest chance at any later turn. If the chances are
+        0.9, 0.2, 0.6 and 0.1, the first move's lasting drop is 0.9 - 0.6 = 0.3.
+        """
+        chances = self.chances[: last_hope + 1]
         best_from_here = np.maximum.accumulate(chances[::-1])[::-1]  # a running maximum, from the last turn backwards
-        # For each turn, the highest chance at any later turn. After `last_open` the game is lost, so the chance is 0.
+        # For each turn, the highest chance at any later turn. After `last_hope` the game is lost, so the chance is 0.
         best_later = np.append(best_from_here[1:], 0)
         lasting_drops = chances - best_later
         suspects = np.argsort(-lasting_drops, kind="stable").tolist()  # the turns, with the largest drop first
         for first in range(0, len(suspects), _SUSPECTS):
             costs = {}
             for turn in suspects[first : first + _SUSPECTS]:
-                if opinion := self._opinion(turn, is_proven_to_lose=(turn == last_open)):
+                if opinion := self._opinion(turn, is_proven_to_lose=(turn == last_hope)):
                     costs[turn] = opinion.before - max(opinion.after, best_later[turn])
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
                 if costs[turn] < _LEAST_COST or self._is_lost(turn):
                     continue
-                if mistake := self._checked_opinion(turn, is_proven_to_lose=(turn == last_open)):
+                if mistake := self._checked_opinion(turn, is_proven_to_lose=(turn == last_hope)):
                     return mistake
         return None
 
     def _checked_opinion(self, turn: int, is_proven_to_lose: bool) -> Mistake | None:
-        """Like `_opinion`, but if the solver proves that the judge's move loses, the next best move is tried."""
+        """Like `_opinion`, but a move is not suggested if the solver proves that it loses. The next best is tried."""
         while mistake := self._opinion(turn, is_proven_to_lose):
             if not self._loses(mistake.state, mistake.better):
                 return mistake
@@ -145,7 +149,7 @@ class _Inquest:
 
     def _worst_move(self) -> Mistake | None:
         """The move that cost most in the judge's opinion, even if the chance was regained later."""
-        turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()  # a move cannot cost more than the whole chance
+        turns = np.flatnonzero(self.chances >= _LEAST_COST).tolist()  # at other turns, there was too little to lose
         opinions = [opinion for opinion in map(self._opinion, turns) if opinion]
         return max(opinions, key=lambda opinion: opinion.before - opinion.after, default=None)
 
@@ -166,8 +170,8 @@ class _Inquest:
             return None
         return self._mistake(turn, better, before, after, proven, self.judge.name)
 
-    def _has_had_a_chance(self, last_open: int) -> bool:
-        hopeful = [turn for turn in range(last_open + 1) if self.chances[turn] >= _LEAST_CHANCE]
+    def _has_had_a_chance(self, last_hope: int) -> bool:
+        hopeful = [turn for turn in range(last_hope + 1) if self.chances[turn] >= _LEAST_CHANCE]
         return not all(map(self._is_lost, hopeful))
 
     @functools.cached_property

@@ -41,7 +41,7 @@ class Placement(Report):
 
     name: str
     rating: Rating
-    # In each match, the agent has index 0 and a rung has index 1. What the matches share is read from `matches[0]`.
+    # In each match, `agents[0]` is the agent and `agents[1]` is a rung. Shared settings are read from `matches[0]`.
     matches: Sequence[MatchResult]
 
     @property
@@ -116,7 +116,8 @@ def place(
 ) -> Placement:
     """Rate an agent in Elo, on the ladder for one of the four environment ids.
 
-    A few games find the agent's level. The agent then plays the three rungs (rated opponents) nearest to that level.
+    The ladder is a list of opponents with known ratings, called rungs. A few short matches give a rough rating. The
+    agent then plays the three rungs nearest to that rating.
 
     Args:
         agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
@@ -127,7 +128,7 @@ def place(
             figure that you report.
         forfeit: Whether an agent that crashes or plays an illegal move loses that game. If false, the failure raises
             `MatchError`.
-        move_seconds: A time limit for each move. If it is set, a late move or any other failure forfeits.
+        move_seconds: A time limit for each move. If it is set, a late move or any other failure loses the game.
         megabytes: The memory that an agent in a `.py` file may use. This limit applies only with `move_seconds`.
         threads: How many threads play. By default one for each core.
         cluster: The address of a Dask scheduler, to play there instead.
@@ -146,7 +147,7 @@ def place(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
-        # This call is only a check. It raises ValueError for a model whose rules are unknown, even if `rules` is given.
+        # This call is only a check. It raises ValueError if it is unclear which rules a model was trained on.
         newcomer.agent.own_rules()
         rules = rules_for([newcomer.agent], rules or newcomer.declared)
         ladder(rules)  # raises ValueError if these rules have no ladder
@@ -158,7 +159,7 @@ def place(
 def quick_rating(
     agent: AnyAgent, rules: Rules, seed: int = 0, games: int | None = None, threads: int | None = None
 ) -> Rating:
-    """A quick rating for a learning curve, from about `games` games on the validation openings.
+    """A quick rating for a learning curve. About `games` games are played, from the validation openings.
 
     Unlike `place`, it also works on rules that have no shipped ladder.
     """
@@ -172,7 +173,7 @@ def quick_rating(
 def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
     """Rate an agent by repeatedly playing the rung nearest to the current estimate of its rating.
 
-    `play(rung, games)` plays a match and returns the scores by opening.
+    `play(rung, games)` plays a match and returns the agent's score in each opening.
     """
     newcomer = ""  # the agent's name for `elo_model.fit`, which must differ from every rung's name
     scores = dict[tuple[str, str], np.ndarray]()
@@ -185,7 +186,7 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
             rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
             del unplayed[rung]
             scores[newcomer, rung] = play(rung, games_per_match)
-            estimate = elo_model.fit(scores, rated, draws=0)[newcomer].elo  # draws=0 skips the bootstrap
+            estimate = elo_model.fit(scores, rated, draws=0)[newcomer].elo  # draws=0 skips computing the interval
     return elo_model.fit(scores, rated)[newcomer]
 
 
@@ -194,7 +195,7 @@ def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     """The rungs for these rules, with their ratings. `top` limits the minimax depth on a shipped ladder.
 
     If no ladder is shipped, the rungs are rated now, by a match between each rung and the next. The top rung is then
-    `yardstick(rules)`, the opponent that learning curves are measured against, and its rating is 0.
+    given the rating 0. It is `yardstick(rules)`, the opponent that learning curves are measured against.
     """
     if has_ladder(rules):
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
@@ -220,7 +221,7 @@ def _place(
     **how: Unpack[Running],
 ) -> Placement:
     games = whole("games", games, 1, 100_000)
-    # A game's record takes its limits on time and memory from whoever moves first, so the rungs carry them too.
+    # A game's record stores the time and memory limits of whoever moves first, so the rungs get the agent's limits.
     pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rated}
     matches: dict[str, MatchResult] = {}
 

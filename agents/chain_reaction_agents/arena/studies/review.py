@@ -1,7 +1,7 @@
 """`review`: why an agent lost its games.
 
-A move is blamed either by the solver or by the judge. The solver gives a proof. The judge is a searching agent, and
-gives only an opinion. A seat is a player's number, and seat 0 moves first.
+A move is blamed either by the solver or by the judge. The solver gives a proof. The judge, an agent that searches
+ahead, gives only an opinion. A seat is a player's number, and seat 0 moves first.
 """
 
 import functools
@@ -27,7 +27,7 @@ from .mistakes import explain_loss, judge_for
 # A position's phase depends on how full the board is: under a third, under two thirds, or more.
 PHASES = "opening", "middle game", "endgame"
 _LISTED = 10  # how many of the costliest mistakes the summary lists
-_UNBLAMED_LISTED = 3  # how many losses the summary lists in which no move is to blame
+_UNBLAMED_LISTED = 3  # the summary also lists this many losses in which no move is to blame
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +41,7 @@ class Review(Report, Sequence[Mistake]):
         games: All the games that `review` was given.
         played: How many of them the agent played.
         losses: How many it lost, including forfeits and repeated games.
-        explained: A `Loss` for each distinct game that it lost without a forfeit, even if no move is to blame.
+        explained: A `Loss` for each lost game, even if no move is to blame. Forfeits and repeated games are left out.
     """
 
     agent: str
@@ -134,8 +134,8 @@ def review(
 
     Args:
         games: A result of `evaluate`, the path of a record, or one or more games. The rules must be for two players.
-        agent: The name of the agent to review. By default it is the first agent of each game's match, or the loser
-            if there is only one game.
+        agent: The name of the agent to review. By default it is the agent that was named first in the match. If there
+            is only one game, the default is its loser.
         threads: How many games are reviewed at once. By default one for each core.
         progress: Whether to show a progress bar.
 
@@ -201,7 +201,7 @@ def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
         return game.agents.index(agent)
     if is_alone and game.winner is not None:
         return 1 - game.winner
-    return game.seat  # the seat of the agent that the game's match names first
+    return game.seat  # the seat of the agent that was named first in the match
 
 
 def _phase(mistake: Mistake) -> str:

@@ -19,11 +19,11 @@ def scorecard(
     cluster: str | None = None,
     progress: bool = False,
 ) -> Scorecard:
-    """Score an agent against the paper's Cell and Orb agents, and rate it, by a protocol that never changes.
+    """Score an agent against the paper's Cell and Orb agents, and find its Elo rating.
 
-    Cell and Orb are minimax agents, which judge a position by counting cells and by counting orbs. The protocol fixes
-    which games are played, so the figures depend only on the agents and the rules. An agent that crashes or plays an
-    illegal move loses that game, and the card counts such forfeits.
+    Cell and Orb are minimax agents, which judge a position by counting cells and by counting orbs. The games are fixed
+    by a protocol that never changes, so the figures depend only on the agents and the rules. An agent that crashes or
+    plays an illegal move loses that game, and the card counts such forfeits.
 
     Args:
         agents: One agent, or a list with one agent for each training seed.
