@@ -118,7 +118,7 @@ class Game(NamedTuple):
         return 0.5 if self.winner is None else float(self.winner == seat)
 
     def place(self, seat: int) -> int | None:
-        """How many players outlasted `seat`: 0 for the winner, and None if the game stopped with `seat` still in."""
+        """How many players outlasted `seat`: 0 for the winner. None if the game stopped before `seat` won or lost."""
         if seat == self.winner:
             return 0
         if not self.out_at:  # two players
@@ -129,7 +129,7 @@ class Game(NamedTuple):
         return sum(other is None or other > went_out for other in self.out_at)
 
     def moves_by(self, seat: int) -> int:
-        """How many moves `seat` chose, which leaves out the moves of the opening."""
+        """How many moves `seat` made after the opening."""
         return self.movers()[self.opening :].count(seat)
 
     def to_json(self) -> str:
@@ -141,7 +141,7 @@ class Game(NamedTuple):
         return json.dumps(data, separators=(",", ":"))
 
     def _repr_html_(self) -> str:
-        """A notebook's pictures of a few positions, evenly spaced from the end of the opening to the last move."""
+        """Pictures for a notebook: a few positions, evenly spaced from the end of the opening to the last move."""
         after_opening = len(self.moves) - self.opening
         plies = sorted({self.opening + after_opening * step // (_PICTURES - 1) for step in range(_PICTURES)})
         pictures = [(State.from_moves(self.rules, self.moves[:ply])._repr_png_(), f"Ply {ply}") for ply in plies]
@@ -185,7 +185,7 @@ def _parse(data: Any) -> Game:
         out_at=tuple(data["out_at"]) if rules.players > 2 else (),
         slowest=_times(data, "slowest", rules) if "slowest" in data else (),
         cause=cause,
-        # None means no limit. The `and` keeps a None, which `float` would refuse.
+        # A limit may be None, for no limit. The `and` leaves None as it is, since `float(None)` would fail.
         limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
         package_version=str(data.get("package_version", "")),
     )
@@ -199,9 +199,9 @@ def _moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
 
 
 def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
-    """Return a forfeit's fault and its cause.
+    """Return a forfeit's `fault` (the error message) and its `cause` (a word).
 
-    Records from release 0.2.0 store no cause. Only two causes were possible then, so the fault's text shows the cause.
+    Records from release 0.2.0 store no cause. It was a crash or an illegal move, and the text in `fault` shows which.
     """
     fault = data["fault"]
     seat_to_move = len(data["moves"]) % 2  # only a game of two players can be forfeited
@@ -229,8 +229,8 @@ def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
 def _check_moves(games: list[tuple[str, Game]]) -> None:
     """Check that each game's moves give its recorded result. `games` holds pairs of (place in the file, game).
 
-    Two-player games that all have the same rules are replayed in one batch. Other games are replayed one by one. If a
-    batch fails the check, its games are replayed again one by one, to find the game that is wrong.
+    If the games all have the same two-player rules, they are first replayed in one batch, which is quicker. If they do
+    not, or if the batch fails the check, they are replayed one by one, so that an error can name the faulty line.
     """
     rules, *other_rules = {game.rules for _, game in games}
     with contextlib.suppress(ValueError):
@@ -269,7 +269,7 @@ def parse_games(text: str, source: object, warn: Callable[[str], None] = warning
 
 
 def _is_cut_off(line: str) -> bool:
-    """Whether the line starts like a record but is not complete JSON."""
+    """Whether the line starts like a recorded game but is not complete JSON."""
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -303,7 +303,7 @@ def read_games(path: FilePath, warn: Callable[[str], None] = warnings.warn) -> l
 def claim_record(path: FilePath | None, overwrite: bool, resume: bool = False) -> AbstractContextManager[Output | None]:
     """Lock the file in which games will be recorded, so that no other writer uses it during the `with` block.
 
-    If `path` is None, nothing is locked, and the `with` statement's target is None.
+    If `path` is None, nothing is locked, and `with claim_record(...) as output` sets `output` to None.
     """
     if path is None:
         if resume:

@@ -16,7 +16,7 @@ from chain_reaction_env.episodes.runner import think
 from ..referee.clock import OnTheClock
 
 _NO_ANSWER = -1  # an illegal move, which stands in for a move that the agent failed to give
-# After this many seconds, the moves collected so far are yielded. They may end games, which can then be recorded.
+# With a slow agent, the answers collected so far are yielded after this many seconds, without waiting for the rest.
 _LONGEST_WAIT = 0.5
 
 
@@ -25,9 +25,8 @@ class Answers(NamedTuple):
 
     turns: np.ndarray  # the indices of the turns that are answered
     cells: np.ndarray  # the moves
-    # (2, n): row 0 is each move's thinking time, and row 1 is its elapsed time. A batch's time is shared equally among
-    # its moves. The two rows are equal, except that under a time limit the thinking time is 0 if the agent was late or
-    # was starting up.
+    # (2, n): row 0 is each move's thinking time, and row 1 is its elapsed time. The two differ only under a time limit,
+    # where the thinking time is 0 if the agent was late or starting up. A batch's time is split equally over its moves.
     seconds: np.ndarray
     failures: dict[int, AgentError]  # by the turn's index
 
@@ -35,8 +34,8 @@ class Answers(NamedTuple):
 def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Iterator[Answers]:
     """Yield the agent's answers to all the turns.
 
-    A batch may fail or be late. With `forfeit`, the agent is then asked again, one turn at a time. Without `forfeit`,
-    the error is raised.
+    The turns are normally sent as one batch. If the agent fails or is late, the error is raised. But with `forfeit`,
+    the agent is asked again instead, one turn at a time, to find the games in which it fails.
     """
     all_turns = np.arange(len(turns.slots))
     if len(all_turns) > 1 and not agent.one_by_one:  # a `one_by_one` agent handles one position at a time anyway
@@ -80,7 +79,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
             if not forfeit:
                 raise
             failures[first] = error
-            # A failed move has only an elapsed time (row 1), and only an agent with a time limit has measured it.
+            # A failed move has no thinking time. Its elapsed time (row 1) is known only if there is a time limit.
             seconds[1, first] = agent.answer_seconds if isinstance(agent, OnTheClock) else 0
         ends_its_game = False
         if continuing_moves is not None:  # `forfeit` is on, so the group was the single turn `first`
@@ -95,7 +94,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
 def _continuing_moves(positions: Positions) -> set[tuple[int, int]]:
     """The legal moves that do not end their game, as pairs (index of the turn, move).
 
-    These moves can wait for the answers in the other games, whereas a move that ends a game is yielded at once.
+    Any other move ends its game, and is yielded at once so that the game can be recorded.
     """
     children, parents, moves = positions.children()
     going = ~children.over()

@@ -15,15 +15,15 @@ from ...players.minimax import Minimax
 
 GAMES = 100_000
 _EXPLORATION = 0.1  # the share of moves that are random
-# The largest board that is measured, in cells. On larger boards the games take minutes, and there are far too many
-# possible openings for training to reach those of the book.
-_LARGEST = 64
+# Larger boards than this are not measured. Their games take minutes, and they have so many possible openings that
+# training will not reach the few in the book.
+_MAX_CELLS = 64
 
 
 def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, games: int = GAMES, seed: int = 0) -> float:
     """The share of evaluation openings that arise, in any orientation, when `agent` plays against itself.
 
-    Each game begins at a random one of `starts` and lasts at most `plies` plies. One move in ten is random.
+    Each game begins at a position drawn from `starts`, and lasts at most `plies` moves. One move in ten is random.
     """
     rules = book.rules
     rng = np.random.default_rng(seed)
@@ -31,8 +31,8 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     openings = book.positions("evaluation")
     # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
     wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # This table is indexed by a hash's top 22 bits (hash >> 42). It says whether any wanted hash starts that way.
-    # One lookup rules out nearly every position, which is much quicker than searching `wanted`.
+    # A quick filter: `may_be_wanted[h >> 42]` says whether any wanted hash has the same top 22 bits as the hash h.
+    # This one lookup rules out nearly every position, and is much quicker than searching `wanted`.
     may_be_wanted = np.zeros(2**22, bool)
     may_be_wanted[wanted >> np.uint64(42)] = True
     unfinished = starts.take(rng.integers(len(starts), size=games))
@@ -54,12 +54,12 @@ def exposure(book: Book) -> float | None:
     A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. In
     the measurement, depth-1 minimax plays against itself, from the training openings and from the empty board.
     """
-    return _measured(book) if book.met is None and book.rules.cells <= _LARGEST else book.met
+    return _measured(book) if book.met is None and book.rules.cells <= _MAX_CELLS else book.met
 
 
 @functools.lru_cache(maxsize=8)
 def _measured(book: Book) -> float:
-    # About a fifth of the starts are the empty board, whose opening is ().
+    # Add one empty board for every four training openings. The empty board is the opening with no moves, ().
     empty_boards = [()] * (len(book.training) // 4 + 1)
     starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
     # A game may reach an opening's position by a longer route, so the games run a few plies past the longest opening.

@@ -1,7 +1,7 @@
 """`evaluate`: one match between two agents.
 
-The games that give the score start from a book, which is a list of balanced openings. A book has three separate parts,
-for training, validation and evaluation. A seat is a player's place in the order of moves.
+The match's score comes from games that start from a book, which is a list of balanced openings. A book has three
+separate parts, for training, validation and evaluation. A seat is a player's place in the order of moves.
 """
 
 import dataclasses
@@ -43,9 +43,9 @@ def evaluate(
     overwrite: bool = False,
     progress: bool = False,
 ) -> MatchResult:
-    """Play a match between two agents from balanced openings, each opening from every seat.
+    """Play a match between two agents from balanced openings.
 
-    With three or more players, the opponent has all the other seats.
+    `agent` plays each opening from every seat. With three or more players, the opponent has all the other seats.
 
     Args:
         agent: Any agent: a spec such as "minimax:depth=3", a path, a module, a model, a function or an object.
@@ -55,7 +55,7 @@ def evaluate(
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
+        book: A `Book` or the path of one. By default the book shipped for the rules, or else one made with seed 0.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         empty_games: How many further games start from the empty board. By default as many as `games`, up to 200.
@@ -101,7 +101,7 @@ def evaluate(
             games = 2 * len(conditions.openings) if sprt else GAMES
         rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
-    # Both rounds have the same agents, so either round can list the agents that ran in a process of their own.
+    # An isolated agent ran in its own process, and may have a log. Both rounds have the same agents.
     logs = [isolated.log for isolated in rounds[0].isolated if isolated.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
 

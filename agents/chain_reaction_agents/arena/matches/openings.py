@@ -25,10 +25,10 @@ MAX_OPENINGS = 100_000
 _TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
 _BATCH_SIZE = 512  # how many candidate openings are generated in one batch
 _PATIENCE = 10  # the search stops after this many batches in a row without a new balanced opening
-# On a tiny board, a part may have fewer balanced openings than this. The least unbalanced openings then fill the gap.
+# On a tiny board, a part may have fewer balanced openings than this. Nearly balanced ones then fill the gap.
 _FEWEST = 16
-# A position's hash picks its part from this list, so the parts get positions in the ratio 2 : 2 : 1.
-_LOTS = ("training", "evaluation", "training", "evaluation", "validation")
+# A position's hash, modulo 5, picks its part from this list. So a fifth of the positions go to validation.
+_PART_BY_HASH = ("training", "evaluation", "training", "evaluation", "validation")
 
 
 def make_book(
@@ -36,9 +36,9 @@ def make_book(
 ) -> Book:
     """Make a book of random openings that a search finds balanced.
 
-    No two give the same position, even after a reflection or a rotation. A position belongs to the same part whatever
-    the seed, so one book's training openings are never another's evaluation openings. A small board may have fewer
-    openings than were asked for.
+    No two openings give the same position, even after a reflection or a rotation. A position belongs to the same part
+    whatever the seed, so one book's training openings are never another's evaluation openings. A small board may have
+    fewer openings than were asked for.
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
@@ -66,7 +66,7 @@ def make_book(
     # The length of the shortest opening, in plies.
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     # Games on a tiny board end sooner, so shorter openings are tried if too few were found.
-    while shortest and found.lacks(_FEWEST):
+    while shortest and found.short_parts(_FEWEST):
         found.search(shortest, rng)
         shortest //= 2
     parts = found.parts()
@@ -83,32 +83,32 @@ def book_for(rules: Rules) -> Book:
 class _Collection:
     """The openings found so far, by part.
 
-    `level` holds the balanced openings. `uneven` holds unbalanced openings in reserve, as pairs (imbalance, opening).
+    `unbalanced` holds pairs (imbalance, opening), as a reserve for a part that has too few `balanced` openings.
     """
 
     def __init__(self, rules: Rules, sizes: dict[str, int]) -> None:
         self.rules = rules
         self.sizes = sizes
         self.seen: set[bytes] = set()
-        self.level: dict[str, list[Opening]] = {part: [] for part in PARTS}
-        self.uneven: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
+        self.balanced: dict[str, list[Opening]] = {part: [] for part in PARTS}
+        self.unbalanced: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
-    def lacks(self, enough: int = MAX_OPENINGS) -> list[str]:
-        """The parts that are not complete, and have fewer than `enough` balanced openings."""
-        return [part for part in PARTS if len(self.level[part]) < min(enough, self.sizes[part])]
+    def short_parts(self, enough: int = MAX_OPENINGS) -> list[str]:
+        """The parts that need more balanced openings. A part needs its requested size, or `enough` if that is less."""
+        return [part for part in PARTS if len(self.balanced[part]) < min(enough, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
         idle = 0  # the number of batches in a row without a new balanced opening
-        while self.lacks() and idle < _PATIENCE:
+        while self.short_parts() and idle < _PATIENCE:
             found_balanced = self._consider(_random_openings(self.rules, shortest, rng))
             idle = 0 if found_balanced else idle + 1
 
     def parts(self) -> dict[str, tuple[Opening, ...]]:
         parts = {}
-        for part, balanced in self.level.items():
-            uneven = [opening for _, opening in sorted(self.uneven[part])]
+        for part, balanced in self.balanced.items():
+            reserve = [opening for _, opening in sorted(self.unbalanced[part])]
             shortfall = max(0, _FEWEST - len(balanced))
-            parts[part] = (balanced + uneven[:shortfall])[: self.sizes[part]]
+            parts[part] = (balanced + reserve[:shortfall])[: self.sizes[part]]
         for openings in parts.values():
             # A 2x2 board has so few positions that a part may be empty. It then takes an opening from the largest part.
             if not openings:
@@ -118,20 +118,20 @@ class _Collection:
     def _consider(self, openings: list[Opening]) -> bool:
         """Add the new openings to the parts that still need some. Return whether a balanced opening was added."""
         positions = Positions.from_moves(self.rules, openings)
-        wanted = self.lacks()
+        wanted = self.short_parts()
         new = {}  # the part of each new opening, by the opening's index
         # A canonical key is the same for all the reflections and rotations of a position.
         for index, key in enumerate(positions.canonical()):
-            part = _LOTS[zlib.crc32(key) % len(_LOTS)]
+            part = _PART_BY_HASH[zlib.crc32(key) % len(_PART_BY_HASH)]
             if key not in self.seen and part in wanted:
                 self.seen.add(key)
                 new[index] = part
         imbalances = _imbalances(positions.take(list(new)))
         for (index, part), imbalance in zip(new.items(), imbalances, strict=True):
             if imbalance == 0:
-                self.level[part].append(openings[index])
-            elif len(self.level[part]) < _FEWEST:
-                self.uneven[part].append((imbalance, openings[index]))
+                self.balanced[part].append(openings[index])
+            elif len(self.balanced[part]) < _FEWEST:
+                self.unbalanced[part].append((imbalance, openings[index]))
         return bool((imbalances == 0).any())
 
 
@@ -158,8 +158,8 @@ def _imbalances(positions: Positions) -> np.ndarray:
     """How unbalanced each position is. A balanced position gets 0."""
     rules = positions.rules
     boards = positions.boards()  # (positions, cells): orb counts, positive for the mover and negative for the others
-    # With three or more players, minimax cannot predict who leads. So it is only required that each player has at least
-    # half the mean number of orbs. Matches are still fair, because the agent plays each opening from every seat.
+    # With three or more players, minimax cannot predict who leads. So a position counts as balanced if every player has
+    # at least half the mean number of orbs. Matches are still fair, since the agent plays each opening from every seat.
     if rules.players > 2:
         # (players, positions): how many orbs each player has.
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])
@@ -176,7 +176,7 @@ def _imbalances(positions: Positions) -> np.ndarray:
 
 
 def _lead(positions: Positions, depth: int) -> np.ndarray:
-    """The mover's lead in orbs, as the mean of searches to `depth` and `depth + 1`.
+    """The mover's lead in orbs: the mean of the minimax values at `depth` and at `depth + 1`.
 
     Odd depths favour the mover, and even depths favour the opponent, so the mean is fairer than either search.
     """

@@ -28,12 +28,11 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns if the score from the empty board is less than this share of the score from the book.
+# The report warns of poor play from the empty board if empty_score < _FAR_BELOW * score and empty_score < _CLEAR_LEAD.
 _FAR_BELOW = 0.85
-# It does not warn if the score from the empty board reaches this. The seat decides most of those games, so even a far
-# stronger agent may win only a little over half of them.
+# From the empty board, the seat decides most games, so even a far stronger agent may win only a little over half.
 _CLEAR_LEAD = 0.55
-# If the score is below one of these three limits, the report may give a hint about the cause.
+# If the match's score is below one of these three limits, the report may give a hint about the cause.
 _HOPELESS = 0.05
 _POOR = 0.25
 _POOR_AGAINST_RANDOM = 0.85
@@ -62,7 +61,7 @@ class Tally(NamedTuple):
         mean_plies = sum(len(game.moves) for game in games) / max(1, len(games))
         wins = places[0]
         losses = sum(places[1:])
-        truncations = counts[None]  # the agent has no place if it was still in when the game stopped
+        truncations = counts[None]  # `place` is None if the game stopped before the agent won or went out
         return cls(wins, losses, truncations, distinct, mean_plies, places)
 
     @property
@@ -123,7 +122,7 @@ class MatchResult(Report):
     def opening_scores(self) -> np.ndarray:
         """The first agent's mean score on each opening. An opening is one sample, however often it was played.
 
-        If the match uses no book, there is one score for each round instead. A round has one game in each seat.
+        If the match uses no book, each score is instead the mean of consecutive games, one in each seat.
         """
         games = sorted(self.games, key=lambda game: game.number)
         if self.part != EMPTY:
@@ -174,7 +173,7 @@ class MatchResult(Report):
 
     @property
     def forfeits(self) -> tuple[int, int]:
-        """How many games the first agent and the second forfeited, by a crash or by a late or illegal move."""
+        """How many games each of the two agents forfeited, by a crash or by a late or illegal move."""
         forfeited = [game for game in self.games if game.fault]
         by_first_agent = sum(game.winner != game.seat for game in forfeited)
         return by_first_agent, len(forfeited) - by_first_agent
@@ -218,7 +217,7 @@ class MatchResult(Report):
         return shown(self.observation, self.weights[0])
 
     def cautions(self) -> list[tuple[str, str]]:
-        """Rows for a report, which warn if the games did not start from unseen openings."""
+        """Warning rows for a report, if the games began from positions that the agent may have seen in training."""
         if self.part == EMPTY:
             return [("Caution", "from the empty board the seat matters a lot, and deterministic agents repeat a game")]
         if self.part != "evaluation":
@@ -230,7 +229,7 @@ class MatchResult(Report):
     def fingerprints(self) -> tuple[str, str]:
         """Short hashes of the two agents' specs, files or weights. The hash is "" if an agent cannot be hashed."""
         game = self.games[0]  # every game holds the same two hashes
-        # The opponent plays all the remaining seats. Take the seat before the first agent's, where -1 is the last seat.
+        # The opponent has all the other seats, so `game.seat - 1` is one of its seats. Index -1 is the last seat.
         return game.fingerprints[game.seat], game.fingerprints[game.seat - 1]
 
     def save_csv(self, path: FilePath, overwrite: bool = False) -> None:
@@ -367,7 +366,7 @@ class MatchResult(Report):
 
 
 def shown(observation: str | None, weights: str | None = None) -> str:
-    """Describe in words what an agent's `observes()` and `shipped_weights(rules)` returned."""
+    """Describe what an agent was shown, given the results of its methods `observes` and `shipped_weights`."""
     seen = f'observation="{observation}"' if observation else "the position itself"
     return f"{seen}, with the shipped weights {weights}" if weights else seen
 

@@ -1,8 +1,8 @@
 """Playing a round: a fixed list of games between two agents, which are called its entrants.
 
 A game's moves normally depend only on its agents, opening and seed. Rounds can therefore run anywhere, in any order.
-An agent with its own random generator is seeded once for each round, so its moves also depend on the round's other
-games.
+The exception is an agent with its own random generator. It is seeded once for each round, so its moves also depend on
+the round's other games.
 
 A seat is a player's place in the order of moves, and a side is an entrant's index, 0 or 1. A `GameRunner` plays many
 games at once, each in a numbered slot.
@@ -26,7 +26,7 @@ from ..referee.entrants import Entrant
 from ..referee.isolated import Isolated
 from .answers import answers
 
-REPORT_EVERY = 100  # how many games are reported together
+REPORT_EVERY = 100  # how many games `play_round` yields at a time
 OnFinish = Callable[[list[Game]], None]
 _RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
 
@@ -57,9 +57,9 @@ class Round(NamedTuple):
 
     @property
     def shareable(self) -> bool:
-        """Whether each thread may play its own piece of the round.
+        """Whether several threads may play the round at once, each taking some of its games.
 
-        If not, the calling thread plays the round, and divides each batch among the threads if the agent allows that.
+        If not, one thread runs all the games. It may still split a batch of positions among several threads.
         """
         return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
 
@@ -69,9 +69,9 @@ class Round(NamedTuple):
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
     def split(self, most: int) -> list["Round"]:
-        """Split the round into pieces, which normally have REPORT_EVERY games.
+        """Split the round into smaller rounds, called pieces, of REPORT_EVERY games each.
 
-        A piece has up to `most` games if the round needs large batches and neither agent has its own random generator.
+        The size is `most` instead if the round needs large batches and neither agent has its own random generator.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
         # An entrant's `spec` is set only if its agent may have its own random generator.
@@ -100,14 +100,14 @@ class Round(NamedTuple):
     def walkover(self, fixture: Fixture) -> Game:
         """The record of a game that is not played, because one or both of the entrants cannot start.
 
-        An entrant that did start is never asked to move, so it cannot fail in this game.
+        If only one entrant can start, it wins without being asked for a move. If neither can, the game is truncated.
         """
         game = self.unplayed(fixture)
         faults = [self.entrants[side].cannot_start for side in self.sides(fixture.number)]
         if all(faults):
             return game._replace(result="truncated")
         state = game.state()
-        # Only the player to move can forfeit, so play a placeholder move for the entrant that did start.
+        # Only the player to move can forfeit. If that is the working entrant, play any move for it, to pass the turn.
         if not faults[state.player]:
             move = state.legal_moves()[0]
             game = game._replace(moves=(*game.moves, move))
@@ -134,7 +134,7 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     """
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
-    # The groups of games that are still to be yielded, each as a range of indices.
+    # The groups of games that are still to be yielded, such as [range(0, 100), range(100, 200)].
     due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
     with contextlib.ExitStack() as locks:
         # A `.py` agent's process serves one round at a time, so this round locks it. Every round takes the locks in the
@@ -155,8 +155,8 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
 class _RoundRunner(GameRunner):
     """Plays one round. As soon as a game ends, the next fixture takes its slot, so that batches stay large.
 
-    `self.games` comes from `GameRunner`, and holds no `Game` objects. It is a structured array with a row for each
-    slot, and with fields such as "plies" (the moves since the opening), "player" (the seat to move) and "status".
+    The inherited `self.games` is a NumPy structured array with a row for each slot. Its fields include "plies" (the
+    number of moves since the opening), "player" (the seat to move) and "status".
     """
 
     def __init__(self, round_: Round, threads: int) -> None:
@@ -204,7 +204,7 @@ class _RoundRunner(GameRunner):
                 going += len(refilled) - len(free)
 
     def moves_so_far(self, agent_slot: int) -> Opening:
-        # With three or more players, each seat of a game has its own `agent_slot`. Find the slot of the game itself.
+        # With three or more players, agent_slot = slot * players + seat. With two, it is simply the game's slot.
         slot = agent_slot // self._slots_a_game
         opening = self.round.fixtures[self.fixtures[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
@@ -262,8 +262,8 @@ class _RoundRunner(GameRunner):
         return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),
             result=_RESULTS[status],
-            # A winning move passes the turn to the next seat, and a player who forfeits keeps the turn. In both cases
-            # the winner is the seat before `player`.
+            # The winner is the seat before `player`. After a winning move, the turn has passed to the next seat. After
+            # a forfeit, which needs a two-player game, the turn is still the loser's.
             winner=None if status == TRUNCATED else (player - 1) % players,
             seconds=tuple(self.seconds[slot].round(7).tolist()),
             slowest=tuple(self.slowest[slot].round(7).tolist()),

@@ -63,7 +63,7 @@ class MatchError(AgentError):
 
 
 class UnfitEntrant(MatchError, UnfitAgent):
-    """The `MatchError` that replaces an `UnfitAgent` error, which means that an agent's answers have the wrong form."""
+    """An agent's answers have the wrong form. A match raises this in place of `UnfitAgent`."""
 
 
 class ClusterError(MatchError, ConnectionError):
@@ -72,7 +72,7 @@ class ClusterError(MatchError, ConnectionError):
 
 @dataclass(frozen=True)
 class Conditions:
-    """The settings that several matches share, as all the matches of a tournament do."""
+    """The settings of a match. All the matches of a tournament share them."""
 
     book: Book
     part: str
@@ -149,17 +149,17 @@ class Conditions:
     ) -> Round:
         """Plan a round of `games` games between the two entrants.
 
-        If `paired`, each opening is repeated so that the first entrant plays it as every player in turn, and `games` is
-        rounded up to a multiple of the number of players.
+        If `paired`, the first entrant plays each opening from every seat, so `games` is rounded up to a multiple of the
+        number of players.
 
-        `pairing` numbers this match within a tournament, and each number gets its own random seeds. If the matches
-        shared their seeds, and the agents played alike, the same side would be lucky in every match.
+        `pairing` is this match's index in a tournament. Each index gets its own random seeds. Otherwise, matches
+        between similar agents would all repeat the same luck.
         """
         repeats = self.rules.players if paired else 1
         games += (-games) % repeats  # round up
         openings = self.openings if from_book else [()]  # an opening with no moves is the empty board
-        # `from_book` is part of the seed, so that games from the book and from the empty board get different seeds.
         spawn_key = [pairing] if pairing else []  # pairing 0 gets the same seeds as a match outside a tournament
+        # `from_book` is part of the seed, so that games from the book and from the empty board get different seeds.
         seed_sequence = np.random.SeedSequence([self.seed, from_book], spawn_key=spawn_key)
         seeds = seed_sequence.generate_state(games, np.uint64).tolist()
         fixtures = [Fixture(n, openings[(n // repeats) % len(openings)], seeds[n]) for n in range(games)]
@@ -169,7 +169,7 @@ class Conditions:
 def rules_for(agents: Sequence[BatchAgent], rules: RulesLike | None) -> Rules:
     """Choose the rules for these agents, and raise ValueError unless every agent can play them.
 
-    If `rules` is None, the first agent that was made for particular rules decides. If no agent was, paper 5x5 is used.
+    If `rules` is None, use the `own_rules()` of the first agent that has any, or else paper 5x5.
     """
     if rules is None:
         rules = next(filter(None, [agent.own_rules() for agent in agents]), Rules.paper())
@@ -207,7 +207,7 @@ class Schedule(contextlib.ExitStack):
             self.scorebook = stack.enter_context(Scorebook(rounds, record, resume))
             self._show = stack.enter_context(progress_bar(progress))
             stack.enter_context(self._workers)
-            self.push(stack.pop_all())  # Nothing has failed, so these stay open until the schedule itself is closed.
+            self.push(stack.pop_all())  # Nothing has failed, so keep all three open until the schedule is closed.
 
     def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
         """Play the rounds, and return their games in order.
@@ -249,8 +249,8 @@ class Schedule(contextlib.ExitStack):
     def _unplayed(self, round_: Round) -> list[Round]:
         """The games of the round that remain to be played, as smaller rounds.
 
-        A round is played in pieces of REPORT_EVERY games if either agent has its own random generator. That agent's
-        moves depend on the other games of the same piece, so an incomplete piece is played again in full.
+        An agent with its own random generator is seeded once for each piece of REPORT_EVERY games. Its moves depend on
+        the piece's other games, so with such an agent an incomplete piece is played again in full.
         """
         if not len(self.scorebook):
             return [round_]

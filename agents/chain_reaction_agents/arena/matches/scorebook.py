@@ -57,8 +57,8 @@ class Scorebook(contextlib.ExitStack):
 
     def look_up(self, round_: Round) -> list[Game | None]:
         """The game of each fixture, or None if it has not been played."""
-        # A seating is the players' names in the order of play. The seatings repeat, so with n players, the games
-        # numbered 0 to n - 1 show them all.
+        # A seating lists the entrants' names by seat. With two players, games 0, 2, 4... have the seating (A, B), and
+        # games 1, 3, 5... have (B, A).
         seatings = []
         for number in range(round_.rules.players):
             seatings.append(tuple(round_.entrants[side].name for side in round_.sides(number)))
@@ -75,7 +75,7 @@ class Scorebook(contextlib.ExitStack):
             self._open = False
 
     def _resume(self, output: Output) -> None:
-        """Load the record's games. The games of an entrant that may have changed are moved to a separate file."""
+        """Load the record's games. If an entrant may have changed, its games are moved to a separate file instead."""
         record = output.path
         if not record.exists():
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
@@ -92,7 +92,7 @@ class Scorebook(contextlib.ExitStack):
                 )
             _check_limits(record, game, plan)
             fingerprints = zip(game.agents, game.fingerprints, plan.fingerprints, strict=True)
-            # An empty fingerprint cannot show that the entrant is the same, so it counts as a change.
+            # An entrant with an empty fingerprint cannot be checked, so it is assumed to have changed.
             changed_names = {name for name, old, new in fingerprints if old != new or not new}
             if changed_names:
                 changed.update(changed_names)
@@ -106,9 +106,9 @@ class Scorebook(contextlib.ExitStack):
                 why = _why_changed(entrants[name])
                 message = f"the {count:,} games of {name} are played again, since {why}. The old ones go to {aside}"
                 warnings.warn(message, stacklevel=2)
-            with Output(aside, RECORD.mark, resume=True) as older:
+            with Output(aside, RECORD.mark, resume=True) as aside_output:
                 earlier = read_games(aside, warn=lambda _: None) if aside.exists() else []
-                older.write("".join(map(_line, earlier + outdated)))
+                aside_output.write("".join(map(_line, earlier + outdated)))
         self._rewrite(output)  # this drops a last line that was cut off when a process was killed
 
     def _close(self) -> None:

@@ -39,17 +39,17 @@ class Standings(Report):
     @functools.cached_property
     def ratings(self) -> dict[str, Rating]:
         """Each agent's rating by name, with the best agent first."""
-        return elo_model.fit(self._samples, {self.anchor: 0}, distinct=self._distinct_shares)
+        return elo_model.fit(self._opening_scores, {self.anchor: 0}, distinct=self._distinct_shares)
 
     @functools.cached_property
     def ranks(self) -> dict[str, tuple[int, int]]:
         """Each agent's best and worst rank at 95% confidence, by name. The top rank is 1."""
-        found = elo_model.ranks(self._samples, self._distinct_shares)
+        found = elo_model.ranks(self._opening_scores, self._distinct_shares)
         return {name: found[name] for name in self.ratings}
 
     @functools.cached_property
     def scores(self) -> dict[tuple[str, str], float]:
-        """For each pair of names, the first agent's score against the second."""
+        """`scores[a, b]` is the score of the agent named a against the agent named b."""
         reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
         return {match.agents: match.score for match in self.matches} | reverse
 
@@ -69,7 +69,7 @@ class Standings(Report):
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
-        """The time of the agent's slowest move in seconds, even if that move was late or included starting up.
+        """The time of the agent's slowest move, in seconds. Late moves count, and so does start-up time within a move.
 
         If the agent answered several positions in one call, the call's time is shared equally among those moves.
         """
@@ -160,13 +160,13 @@ class Standings(Report):
         return f"Elo relative to {printable(self.anchor)}"
 
     @property
-    def _samples(self) -> dict[tuple[str, str], Any]:
+    def _opening_scores(self) -> dict[tuple[str, str], Any]:
         """For each match's pair of names, the first agent's score on each opening."""
         return {match.agents: match.opening_scores for match in self.matches}
 
     @property
     def _distinct_shares(self) -> dict[tuple[str, str], float]:
-        """For each match from the empty board, the share of its games that are distinct."""
+        """For each match from the empty board, its number of distinct games divided by its number of games."""
         from_empty = [match for match in self.matches if match.part == EMPTY]
         return {match.agents: match.distinct_games / len(match.games) for match in from_empty}
 

@@ -60,7 +60,7 @@ def round_robin(
         seed: Fixes the choice of openings and every random move.
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. By default the rules of the
             book or of a trained agent, or else paper 5x5.
-        book: A `Book` or the path of one. By default the shipped book. If the rules have none, one is made from seed 0.
+        book: A `Book` or the path of one. By default the book shipped for the rules, or else one made with seed 0.
         part: Which openings of the book are played. Tune on "validation" or "training", and keep "evaluation" for the
             figure that you report.
         start: "balanced" to start from the book, or "empty".
@@ -139,7 +139,7 @@ def play_pairings(
 
 
 def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
-    """Warn about each `.py` file that declares other rules. Such a file cannot change the tournament's rules."""
+    """Warn about each `.py` file that declares different rules from the tournament's."""
     for agent in (entrant.agent for entrant in entrants):
         if isinstance(agent, Isolated) and agent.declared not in (None, rules):
             message = (
@@ -149,7 +149,7 @@ def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
 
 
 def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
-    """Split the rounds into pieces, and order the pieces so that neighbours share no entrant where possible.
+    """Split the rounds into pieces, and order them so that, where possible, consecutive pieces share no entrant.
 
     A `.py` entrant's process plays one piece at a time, so only pieces with different entrants can run in parallel.
     """
@@ -162,13 +162,13 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
         pieces += round_.split(REPORT_EVERY) if round_.shareable else [round_]
 
     def order(piece: Round) -> tuple[bool, int, int]:
-        # A heat is a group of pairings that can all play at once. A pairing's heat is the sum of its entrants' numbers,
-        # modulo the number of entrants. An entrant gets a different sum with each opponent, so it appears at most once
-        # in a heat. For example, with four entrants, heat 3 holds the pairings (0, 3) and (1, 2).
+        # A heat is a group of pairings that can all play at once. With n entrants, the pairing (i, j) is in heat
+        # (i + j) % n. Entrant i gets a different heat with each j, so it plays at most once in each heat. For example,
+        # with four entrants, heat 3 holds the pairings (0, 3) and (1, 2).
         first, second = piece.entrants
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
         first_game = piece.fixtures[0].number
-        # The whole rounds come first, then each split round's first piece, then each one's second piece, and so on.
+        # Rounds that were not split come first. Then come all the first pieces, all the second pieces, and so on.
         return piece.shareable, first_game, heat
 
     return sorted(pieces, key=order)
@@ -178,8 +178,8 @@ def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[E
     """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
     A spec is text that describes an agent, such as "minimax:depth=3". The default anchor, `PAPERS_AGENT`, is never
-    matched by name or spec, since a user's own agent may also be called "minimax". Instead, `round_robin` looks for the
-    default anchor with `_find_alike`.
+    matched by name or spec, since a user's own agent may share its name, "minimax". Instead, `round_robin` looks for
+    the default anchor with `_find_alike`.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
     for (_, agent), entrant in zip(named, entrants, strict=True):

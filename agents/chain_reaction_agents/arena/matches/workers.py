@@ -42,7 +42,7 @@ class Workers(contextlib.ExitStack):
         for shareable, group in itertools.groupby(rounds, lambda round_: round_.shareable):
             pieces = [piece for round_ in group for piece in round_.split(_LARGEST_PIECE)]
             if shareable:
-                for outcomes in thread_map(functools.partial(_play_whole, self._on_finish), pieces, self._threads):
+                for outcomes in thread_map(functools.partial(_play_to_the_end, self._on_finish), pieces, self._threads):
                     yield from outcomes
             else:
                 for piece in pieces:
@@ -57,8 +57,8 @@ class Workers(contextlib.ExitStack):
 
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
-        # Some agents prefer large batches, but every worker must be kept busy. So the pieces are as large as they can
-        # be while each thread still gets two of them. Their size is a multiple of REPORT_EVERY.
+        # Some agents prefer large pieces, but every worker must be kept busy. So aim for two pieces for each thread:
+        # games / (2 * threads) games in a piece, rounded down to a multiple of REPORT_EVERY.
         games = sum(len(round_.fixtures) for round_ in rounds)
         ideal_size = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
         size = min(max(ideal_size, REPORT_EVERY), _LARGEST_PIECE)
@@ -66,7 +66,7 @@ class Workers(contextlib.ExitStack):
         # Each entrant is sent to the cluster once, however many pieces it plays in.
         entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
-        report = dask.relay(self._on_finish) if self._on_finish else None  # lets a worker call `on_finish` here
+        report = dask.relay(self._on_finish) if self._on_finish else None  # passes games back to this process
         tasks = []
         for piece in pieces:
             first, second = (shared[id(entrant)] for entrant in piece.entrants)
@@ -76,7 +76,7 @@ class Workers(contextlib.ExitStack):
             yield from dask.result(task)
 
 
-def _play_whole(on_finish: OnFinish | None, round_: Round) -> list[Played]:
+def _play_to_the_end(on_finish: OnFinish | None, round_: Round) -> list[Played]:
     return list(play_round(round_, threads=1, on_finish=on_finish))
 
 
@@ -89,7 +89,7 @@ def _play_on_worker(
     """
     round_ = Round((first, second), *other_fields)
     try:
-        return _play_whole(on_finish, round_)
+        return _play_to_the_end(on_finish, round_)
     finally:
         for agent in round_.isolated:  # stop the processes that were started on this worker for `.py` agents
             agent.file.close()

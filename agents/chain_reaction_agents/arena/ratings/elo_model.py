@@ -1,7 +1,8 @@
 """Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals.
 
-A pairing is two agents that played a match. An opening is a starting position, from which a pairing plays two games,
-one with each agent to move. A draw here is one random sample of the bootstrap, and never a tied game.
+A pairing is two agents that played a match. An opening is a starting position, which a pairing plays twice, with the
+agents swapping sides. To see how uncertain the ratings are, the bootstrap fits them many times, each time with random
+weights on the openings. Each set of random weights is called a draw. The word never means a tied game here.
 """
 
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
 Scores = Mapping[tuple[str, str], np.ndarray]  # For each pairing, the first agent's score on each opening.
-# For each pairing that repeated its games, the share of them that are distinct. Each of its scores gets that weight.
+# For a pairing that may have played identical games: distinct games / all games. Each of its scores gets this weight.
 DistinctShares = Mapping[tuple[str, str], float]
 
 
@@ -47,13 +48,14 @@ def fit(scores: Scores, fixed: Fixed, draws: int = _DRAWS, distinct: DistinctSha
 
 
 def ranks(scores: Scores, distinct: DistinctShares | None = None) -> dict[str, tuple[int, int]]:
-    """Each agent's best and worst rank at 95% confidence, found by counting the agents surely ahead and surely behind.
+    """Each agent's best and worst rank at 95% confidence.
 
+    For example, if 2 of 10 agents are surely ahead of an agent and 3 are surely behind it, its rank is from 3 to 7.
     Each agent is compared with all the others, so the 5% risk of error is split among those comparisons (Bonferroni).
 
-    A lead must be sure under two models. The first is the bootstrap. But if there are only a few openings, they may all
-    give the same score by luck, and the bootstrap then finds too little spread. So the second model treats each game as
-    a toss of a biased coin, independent of the other games.
+    One agent is surely ahead of another only if two models agree. The first is the bootstrap, which finds too little
+    spread if a few openings all give the same score by luck. The second model treats each game as an independent toss
+    of a biased coin.
     """
     beats: Any = True  # (names, names): whether the row is surely ahead of the column
     for as_coins in False, True:
@@ -62,9 +64,8 @@ def ranks(scores: Scores, distinct: DistinctShares | None = None) -> dict[str, t
         # A lead is sure if it exceeds this many standard errors.
         z_needed = NormalDist().inv_cdf(1 - 0.025 / (len(names) - 1))
         leads = elos[0, :, None] - elos[0]  # (names, names): the row's lead over the column, in the best fit
-        # If an agent won every game, its lead may be arbitrarily large. So a lead's uncertainty is measured on the
-        # lower side only. `low_leads`, also (names, names), holds each lead's 2.5% quantile over the draws. Dividing a
-        # lead's distance from that quantile by 1.96 gives a standard error.
+        # (names, names): each lead's 2.5% quantile over the draws. A lead's standard error is (lead - quantile) / 1.96.
+        # The upper quantile is not used, because the lead of an agent that won every game may be arbitrarily large.
         low_leads = np.array([np.quantile(agent_elos[:, None] - elos, 0.025, axis=0) for agent_elos in elos.T])
         beats &= leads > z_needed * np.maximum(0, leads - low_leads) / 1.96
     agents_ahead = beats.sum(axis=0)
@@ -81,45 +82,47 @@ def _plausible_ratings(
     openings in the same order, so a draw gives an opening the same weight in every pairing. With `as_coins`, the draws
     come instead from a model in which every game is an independent toss of a biased coin.
 
-    Every agent is given one made-up opening with a score of one half, spread over its pairings. That keeps the rating
-    finite for an agent that won or lost every game.
+    An agent that won or lost every game would have an infinite rating. So every agent is given one made-up opening with
+    a score of one half. If the agent has four opponents, each of its pairings gets a quarter of that opening.
     """
     names = sorted({name for pairing in scores for name in pairing})
     # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
     free = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
     made_up_share = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
-    shares = np.array([distinct.get(pairing, 1) for pairing in scores])
-    sizes = shares * [len(sample) for sample in scores.values()] + made_up_share  # each pairing's number of openings
+    distinct_shares = np.array([distinct.get(pairing, 1) for pairing in scores])
+    # Each pairing's number of openings, discounted for repeated games, plus its share of the made-up opening.
+    sizes = distinct_shares * [len(sample) for sample in scores.values()] + made_up_share
     rng = np.random.default_rng(0)
     # Each pairing's mean score, including its share of the made-up opening.
-    totals = shares * [sample.sum() for sample in scores.values()]
+    totals = distinct_shares * [sample.sum() for sample in scores.values()]
     observed = (totals + made_up_share / 2) / sizes
-    # A draw is a weighted mean of a pairing's scores. `weights`, of shape (draws, openings), is for the real openings.
+    # Each draw takes a weighted mean of each pairing's scores. `weights` (draws, openings) is for the real openings.
     # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
     loss_weights, win_weights = rng.gamma(made_up_share / 2, size=(2, len(scores), draws))
     drawn = []  # (pairings, draws)
-    for sample, share, win, loss in zip(scores.values(), shares, win_weights, loss_weights, strict=True):
+    for sample, share, win, loss in zip(scores.values(), distinct_shares, win_weights, loss_weights, strict=True):
         own_weights = weights[:, : len(sample)]
-        if share < 1:
+        if share < 1:  # some games were repeats, so use weights whose mean is `share` instead of 1
             own_weights = rng.gamma(share, size=own_weights.shape)
         drawn.append((own_weights @ sample + win) / (own_weights.sum(axis=1) + win + loss))
     if as_coins:
-        # Model each game as a coin toss. An opening has two games, and a second made-up opening is added.
+        # Draw each pairing's score from Beta(games won, games lost). The factor 2 turns openings into games.
+        # Adding `made_up_share` to both counts gives each agent a second made-up opening.
         games_won = 2 * sizes * observed + made_up_share
         games_lost = 2 * sizes * (1 - observed) + made_up_share
         drawn = rng.beta(games_won, games_lost, (draws, len(sizes))).T.tolist()
     means = np.vstack([observed, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
-    # The fixed ratings are uncertain too. Fixed agents of similar strength share most of their error, so each draw
-    # moves all of them together. An exact rating is broadcast to (centre, low, high) with three equal values.
+    # The fixed ratings are uncertain too. Agents of similar strength tend to be misrated in the same direction, so each
+    # draw shifts all the fixed ratings together. For an exact rating, centre = low = high.
     centre, low, high = np.array([np.broadcast_to(fixed.get(name, 0), 3) for name in names], float).T
     # A shift of -1 moves a rating to `low`, and a shift of 1 moves it to `high`. Row 0, the best fit, is not shifted.
     shifts = np.append(0, rng.normal(size=draws) / 1.96)[:, None]  # (1 + draws, 1)
     elos = centre + shifts * np.where(shifts > 0, high - centre, centre - low)
     elos[:, free] = centre[~free].mean()  # the starting point for the ratings that are to be fitted
-    # Maximise the log-likelihood by Newton's method. A step is measured in logits, and is scaled down to at most 1.
+    # Maximise the log-likelihood by Newton's method. A step is in logits (about 174 Elo each), and is capped at 1.
     for _ in range(60):
         expected = expected_score(elos @ sides.T)  # (1 + draws, pairings)
         # For each row of `elos`, `slope` is the gradient in the free ratings, and `curvature` is minus the Hessian.

@@ -24,7 +24,7 @@ _ONE_SIDED = 0.05  # a score nearer than this to 0 or 1 says little about the si
 def ladder_file(rules: Rules) -> Path:
     """The path of the ladder for these rules.
 
-    The ratings of its rungs never change. The other agents' ratings come from scripts/measure/scoreboard.py.
+    The rungs' ratings never change. The ladder's other ratings come from scripts/measure/scoreboard.py.
     """
     return DATA / f"ladder-{rules}.json"
 
@@ -32,7 +32,7 @@ def ladder_file(rules: Rules) -> Path:
 def rungs(rules: Rules, top: int | None = None) -> dict[str, str]:
     """The ladder's rungs, the weakest first. `top` is the depth of the deepest minimax among them.
 
-    The dict maps each rung's spec to the name that the report of `place` gives it.
+    The dict maps each rung's spec to its name in reports, such as "depth 3".
     """
     partly_random = {
         f"minimax:depth=1,epsilon={share}": f"depth 1 with {share:.0%} random moves" for share in _RANDOM_SHARES
@@ -70,7 +70,7 @@ def ladder(rules: Rules) -> dict[str, Rating]:
 def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str | None:
     """Suggest the spec of an opponent that should give `agent` a closer match than `opponent` did.
 
-    `score` is the agent's score against `opponent`. Return None if it is not near 0 or 1, or if no opponent suits.
+    `score` is the agent's score against `opponent`. Return None if that match was not one-sided, or if no agent suits.
     """
     if _ONE_SIDED <= score <= 1 - _ONE_SIDED:
         return None
@@ -86,11 +86,11 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
     opponent_elo = ratings[opponent].elo if opponent in ratings else 0
     lead = min(max(elo(score), -1000), 1000)  # clipped, since a score of 0 or 1 gives an infinite lead
     # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
-    # So a candidate's lead over the opponent has the same sign as `lead`, and their product is positive.
+    # In both cases, (candidate's Elo - opponent's Elo) * lead > 0.
     candidates = [spec for spec in elos if (elos[spec] - opponent_elo) * lead > 0 and spec != agent]
     agent_elo = opponent_elo + lead
     if agent in ratings:
         agent_elo = ratings[agent].elo
-    elif score == 0:  # the true rating may be anywhere from `agent_elo` down to the rating of `random`
+    elif score == 0:  # the true rating may be anywhere from `agent_elo` down to that of `random`, so take the middle
         agent_elo = (agent_elo + elos["random"]) / 2
     return min(candidates, key=lambda spec: abs(elos[spec] - agent_elo), default=None)

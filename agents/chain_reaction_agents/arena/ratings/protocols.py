@@ -1,6 +1,6 @@
 """The protocols of `scorecard`. A protocol fixes which games are played, so that all scorecards can be compared.
 
-A protocol never changes. A test checks each protocol against a hash of its games and ratings.
+A protocol never changes. To make sure of that, a test compares its games and ratings with a stored hash.
 """
 
 from typing import NamedTuple

@@ -1,10 +1,11 @@
 """Intervals for groups of agents, where each agent comes from one training seed and all play the same openings.
 
 A group's mean is uncertain for two reasons: other seeds would give other agents, and other openings would give other
-scores. The margin of error for the seeds comes from Student's t, with each group's own degrees of freedom (Banerjee,
-1960). Unlike Welch's test or a bootstrap, this method is safe with two or three seeds, whatever their spreads.
+scores. Each reason gives a margin of error. Independent margins a and b combine as sqrt(a**2 + b**2), which is
+`math.hypot(a, b)`.
 
-Independent margins of error are combined as the root of the sum of their squares, with `math.hypot`.
+The margin for the seeds comes from Student's t, with each group's own degrees of freedom (Banerjee, 1960). This method
+is safe even with two or three seeds, however much their scores vary. Welch's test and the bootstrap are not.
 """
 
 import functools
@@ -38,8 +39,8 @@ class Estimate(NamedTuple):
 def students_t(degrees: int, risk: float) -> float:
     """The value that |t| exceeds with probability `risk`, in Student's distribution with `degrees` degrees of freedom.
 
-    With t = sqrt(degrees) * tan(a), the density of a is proportional to cos(a)^(degrees - 1). This function integrates
-    that density numerically.
+    With t = sqrt(degrees) * tan(angle), the density of `angle` is proportional to cos(angle)^(degrees - 1). This
+    function integrates that density numerically.
     """
     edges = np.linspace(0, math.pi / 2, _STEPS + 1)
     midpoints = (edges[:-1] + edges[1:]) / 2
@@ -72,7 +73,7 @@ def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estim
     if min(len(first), len(second)) < 2:
         return Estimate(mean, -1.0, 1.0)
     risk = RISK / comparisons
-    # Each group gets one made-up opening that it wins outright, so that the spread is never 0.
+    # Add two made-up leads, one outright win for each group, so that the spread is never 0.
     spread = np.append(leads, [-1, 1]).std()
     opening_margin = NormalDist().inv_cdf(1 - risk / 2) * spread / math.sqrt(len(leads))
     margin = math.hypot(_margin_of_seeds(first, risk), _margin_of_seeds(second, risk), opening_margin)
@@ -101,7 +102,7 @@ def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estima
 def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesBySeat], comparisons: int) -> Estimate:
     """The first group's lead from the empty board.
 
-    There are no openings to pair the games by, so the groups' own margins of error are combined.
+    These games cannot be compared opening by opening. So each group gets its own interval, and the two are combined.
     """
     ours = empty_board_mean(first, RISK / comparisons)
     theirs = empty_board_mean(second, RISK / comparisons)
@@ -116,8 +117,9 @@ def empty_board_difference(first: Sequence[GamesBySeat], second: Sequence[GamesB
 def mean_rating(ratings: Sequence[Rating]) -> Estimate:
     """The mean of the seeds' ratings, and its interval.
 
-    A rating has an error that comes from the choice of openings and from the opponents' ratings. All the seeds share
-    that error, so more seeds do not reduce it. Its margin is therefore the mean of the seeds' own margins.
+    Each rating's own interval comes from the choice of openings and from the opponents' ratings. Those are the same for
+    every seed, so more seeds do not narrow it. The seeds' intervals are therefore averaged, and the average is then
+    widened by the margin for the seeds.
     """
     elos, lows, highs = np.transpose(ratings)
     mean = float(elos.mean())

@@ -1,8 +1,8 @@
 """Intervals for scores, Elo differences, and the sequential test that stops a match early.
 
 A game starts either on the empty board or from an opening in the book (the stored list of balanced starting positions).
-Each opening counts as one sample, however often it was played. So does each distinct game that starts on the empty
-board. A seat is a player's place in the order of moves, and "the first agent" is the agent that a match names first.
+An opening counts as one sample, however often it was played. From the empty board, each distinct game counts as one
+sample. A seat is a player's place in the order of moves, and "the first agent" is the agent that a match names first.
 """
 
 import math
@@ -32,7 +32,7 @@ class OpeningScores:
         self._means: dict[Opening, float] = {}
 
     def add(self, games: Iterable[Game]) -> np.ndarray:
-        """Add those of `games` that start from the book. Return the scores so far, in the order of the match."""
+        """Add the games, ignoring any from the empty board. Return the mean score on each opening so far, in order."""
         for game in games:
             if opening := game.moves[: game.opening]:
                 seats = self._seats[opening]
@@ -48,7 +48,8 @@ def plausible_means(
 ) -> np.ndarray:
     """Draw plausible values of the mean score by a Bayesian bootstrap.
 
-    Each score counts `weight` times, and made-up `losses` and `wins` are added.
+    Each draw is a mean of the scores with random weights, and a score's expected weight is `weight`. `losses` and
+    `wins` are the numbers of made-up scores of 0 and of 1 to add.
     """
     values, counts = np.unique(scores, return_counts=True)
     # Each row is one draw. It has a random weight for each distinct score, and then for the made-up scores 0 and 1.
@@ -89,7 +90,7 @@ def _plausible_seat_scores(
 ) -> np.ndarray:
     """Draw plausible mean scores for one seat.
 
-    Every game contributes to the mean, but the total weight is only the number of distinct games.
+    Repeated games count for less. If 100 games include only 20 distinct ones, each game has the weight 20 / 100.
     """
     distinct = {game.moves for game in games}
     scores = np.array([game.score(game.seat) for game in games])

@@ -19,15 +19,15 @@ START_SECONDS = 50  # The start-up allowance: time for an entrant to load, and t
 class Clock:
     """The time limit of one entrant.
 
-    A batch may take `move_seconds` for each of its moves. A network may be compiled again for each new batch size, so
-    batches are grouped into classes by their size. The first batch of each class may also use what is left of the
-    start-up allowance, START_SECONDS.
+    A batch of n moves may take n * `move_seconds`. But a network may be compiled again for each new batch size, which
+    takes extra time. So the sizes are grouped into classes (1, 2, 3 to 4, 5 to 8, and so on), and the first batch in
+    each class may also use what is left of the start-up allowance, START_SECONDS.
     """
 
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
         self._allowance_cap = float(START_SECONDS)  # `charge` lowers this after a late batch
-        self._most_needed = 0.0  # the largest value that `_used` has reached
+        self._most_needed = 0.0  # the most of the allowance that the moves have used after any one start
         self.start(seconds=0)
 
     def start(self, seconds: float) -> None:
@@ -44,8 +44,8 @@ class Clock:
     def charge(self, name: str, moves: int, seconds: float) -> float:
         """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
         if seconds > self.limit(moves):
-            # Each restart renews the allowance, so an entrant that always hangs could waste all of it in every game. To
-            # prevent that, the allowance is cut to twice the largest amount that the entrant has needed so far.
+            # After a failure, `start` may renew the allowance. An entrant that always hangs could then waste all of it
+            # in every game. So the allowance is cut to twice the most that the entrant has needed so far.
             self._allowance_cap = min(self._allowance_cap, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", cause="time")
         is_first_of_its_class = _size_class(moves) not in self._classes_seen
@@ -55,7 +55,8 @@ class Clock:
         self._most_needed = max(self._most_needed, self._used)
         if is_first_of_its_class and extra:
             return 0  # the batch used the start-up allowance, so its time is not counted as thinking
-        # `seconds` may be negative. It is elapsed time minus waits for a core, and those two clocks differ a little.
+        # `seconds` is elapsed time minus time spent waiting for a core. Two different clocks measure these, so the
+        # difference can be slightly negative.
         return max(0.0, seconds)
 
 
@@ -64,7 +65,7 @@ class OnTheClock(BatchAgent):
 
     clock: Clock
     answer_seconds = 0.0  # How long the last answer took, even if it was late.
-    thinking_seconds = 0.0  # The same time, or 0 if the answer used the start-up allowance.
+    thinking_seconds = 0.0  # Equal to `answer_seconds`, or 0 if the answer was late or used the start-up allowance.
 
     def charge(self, moves: int, seconds: float) -> None:
         """Record an answer's time, and charge it to the clock.
@@ -76,7 +77,7 @@ class OnTheClock(BatchAgent):
 
 
 class Timed(OnTheClock):
-    """A timed agent that runs in this process. It cannot be interrupted, but a late move still fails.
+    """A timed agent that runs in this process. It cannot be interrupted, so a late move fails only once it arrives.
 
     Each `GameRunner` has a `Timed` of its own.
     """
@@ -95,8 +96,8 @@ class Timed(OnTheClock):
         cells = ask(self.agent, turns)
         seconds = own_time() - started
         cpu_seconds = time.thread_time() - cpu_started
-        # A compiled agent never sleeps, but it may wait for the GIL, so its processor time is the fairer measure. On
-        # Windows that time advances in steps of 16 ms, so `cpu_seconds` may be 0, and it is then ignored.
+        # `seconds` includes waits for Python's global lock (the GIL). A compiled agent does nothing but compute, so its
+        # processor time is fairer. Windows counts processor time in steps of 16 ms, so a reading of 0 is ignored.
         if isinstance(self.agent, CompiledAgent) and cpu_seconds:
             seconds = min(seconds, cpu_seconds)
         self.charge(len(cells), seconds)

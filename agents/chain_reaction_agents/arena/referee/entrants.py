@@ -38,8 +38,8 @@ class Entrant(NamedTuple):
 
     name: str
     agent: BatchAgent
-    # `spec` is set only for an agent that may have its own random generator (`one_by_one`). Such an agent is created
-    # again, with a new seed, for each round of games.
+    # `spec` is kept only for a `one_by_one` agent, which may have its own random generator. For each round of games,
+    # such an agent is created again from its spec, with a new seed.
     spec: str | None
     fingerprint: str  # empty if there is no way to check that the agent is unchanged
     is_object: bool = False  # whether the agent was given as an object rather than as a spec
@@ -112,7 +112,8 @@ class Referee(contextlib.ExitStack):
     def entered(self, named: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
         """Make an entrant from each pair (name or None, agent), and start the `.py` files.
 
-        If the games are `resumable`, a `.py` file's fingerprint covers its whole folder, and not only the file.
+        `resumable` says whether play may later resume from a record. If so, a `.py` file's fingerprint covers its whole
+        folder, and not only the file.
         """
         entrants = [self._entrant(name, agent) for name, agent in named]
         if resumable:  # This must come before any file is run, since a file may write to its folder.
@@ -147,14 +148,15 @@ class Referee(contextlib.ExitStack):
     def _under_limits(self, entrant: Entrant) -> Entrant:
         """Return the entrant with the referee's limits and its final fingerprint.
 
-        A failed start changes the fingerprint, so the forfeited games are played again once the entrant can start.
+        The fingerprint includes whether the entrant could start. So if it cannot start at first but later can, a
+        resumed tournament plays its forfeited games again.
         """
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
         elif self._seconds and entrant.fingerprint:
-            # Records from release 0.3.0 hold the time limit only as part of the fingerprint. The limit is still hashed
-            # in, so that those fingerprints still match.
+            # The fingerprint includes the time limit, so that it matches the fingerprints in records from release
+            # 0.3.0. Those records store the limit nowhere else.
             entrant = entrant._replace(fingerprint=fingerprints.joined(entrant.fingerprint, self._seconds))
         return entrant._replace(limits=(self._seconds, self._megabytes))
 
@@ -175,7 +177,7 @@ class Referee(contextlib.ExitStack):
 def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
     """Return the entrants, with each `.py` file's fingerprint extended to what its folder holds now.
 
-    `agents` holds the entrants' agents in the form in which the caller gave them, such as specs or objects.
+    `agents` holds the same agents as the user gave them: as specs or as objects.
     """
     sources = (source_of(agent) for agent in agents if is_spec(agent))
     entrant_files = [source.file.resolve() for source in sources if source.file]
