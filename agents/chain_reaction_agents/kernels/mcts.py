@@ -33,7 +33,7 @@ def node_dtype(words: int) -> np.dtype:
 def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
     """Set up node `number` for the position `p`, and put it first in its parent's list of children."""
     node = nodes[number]
-    # A finished game has no moves to try. Its mover has no cells, so `p.mine` serves as the empty set.
+    # A finished game has no moves to try. The player to move then has no cells, so `p.mine` serves as the empty set.
     write(node.untried, p.mine if over(p) else legal(grid, p))
     node.parent = parent
     node.move = move
@@ -46,13 +46,16 @@ def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: 
 
 @inlined
 def _fully_tried(node: Row) -> bool:
-    """Whether every move has a child. This is false for a finished game, which has no child to go down to."""
+    """Whether the node has children, and no untried move. A finished game has no children, so it gives False."""
     return node.child != 0 and not read(node.untried)
 
 
 @inlined
 def _most_promising(nodes: np.ndarray, parent: Row) -> int:
-    """The child with the highest upper confidence bound."""
+    """The child with the highest upper confidence bound.
+
+    The bound is `mean score + _EXPLORATION * sqrt(log(parent.visits) / child.visits)`.
+    """
     spread = _EXPLORATION * np.sqrt(np.log(parent.visits))
     best = 0
     highest = -1.0
@@ -90,11 +93,11 @@ def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
 def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
     """Run `len(nodes) - 1` simulations, and fill `visits` with each root move's visit count.
 
-    `grids`, `bitboards` and `searchers` each hold one record: the facts of the board, the root's position and a
-    SEARCHER.
+    Three of the arrays hold just one record: `grids` the board's fixed facts, `bitboards` the root's position, and
+    `searchers` a SEARCHER.
 
-    Return the most visited move. A tie goes to the better score, and then to chance, since the root's moves
-    were first tried in a random order.
+    Return the most visited move. A tie goes to the better score. Any tie that remains is broken at random, because
+    the root's children were added in a random order.
     """
     grid = grids[0]
     searcher = searchers[0]
@@ -124,7 +127,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
         _playout(grid, searcher, p)
         while number:  # back the result up through every node of the path but the root
             nodes[number].visits += 1
-            # Points divided by (players - 1) are a reward from -1 to 1, which is rescaled here to run from 0 to 1.
+            # The reward, points / (players - 1), runs from -1 to 1. So (1 + reward) / 2 runs from 0 to 1.
             nodes[number].score += (1 + searcher.points[nodes[number].mover] / (grid.players - 1)) / 2
             number = nodes[number].parent
         nodes[0].visits += 1

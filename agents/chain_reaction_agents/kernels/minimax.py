@@ -1,16 +1,16 @@
 """The paper's agent: fixed-depth minimax with alpha-beta pruning and a transposition cache.
 
-A value depends only on the position and the remaining depth, and the cache compares both in full. So pruning, move
-ordering and caching save time without changing any result.
+A value depends only on the position and the remaining depth. A cache entry is used only if both match exactly. So
+pruning, move ordering and caching save time without changing any result.
 
-If `judge` is None, a leaf is scored by counting cells or orbs. Otherwise `judge` holds a user's heuristic, which
-scores it. Numba compiles the search once for each of these two cases, and leaves out the other case's branches.
+A leaf is scored by the user's heuristic in `judge`, or by counting cells or orbs if `judge` is None. Numba compiles a
+separate search for each case, so the tests of `judge is None` take no time.
 
 A cell is "loaded" if one more orb would explode it, and `all_loaded` is the set of loaded cells. A "blast" is a move
 on a loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
 
-`p` is a position from the mover's side. Sets of cells and of moves have one bit for each cell, so `moves ^ move`
-removes a move from a set. `only(moves, cell)` is the set that holds just `cell`. It uses `moves` only for its type.
+`p` is a position from the mover's side. A set of cells or moves has one bit for each cell. A single `move` is a set of
+one cell, so `moves ^ move` removes it from `moves`. `only(moves, cell)` makes the set {cell}, with the type of `moves`.
 
 A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search. The arrays `grids` and `searchers` each
 hold just one record.
@@ -91,8 +91,8 @@ def _lead(by_cells: bool, p: Bitboard) -> int:
 
 @inlined
 def _attacks(grid: Grid, p: Bitboard, all_loaded: Cells) -> Cells:
-    """The mover's blasts that reach the enemy, directly or through one more loaded cell."""
-    touching = neighbours(grid, p.theirs) & all_loaded
+    """The mover's blasts that hit an enemy cell, either directly or by setting off one loaded cell in between."""
+    touching = neighbours(grid, p.theirs) & all_loaded  # the loaded cells beside an enemy cell
     return p.mine & (touching | (neighbours(grid, touching) & all_loaded))
 
 
@@ -116,7 +116,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     Quiet moves need not be played. They are all equally good, except that a move on an empty cell gains a cell.
     """
     by_cells = searcher.by_cells
-    if not p.mine:  # this is the player's first move, whose value depends on the variant
+    if not p.mine:  # the player's first move: the variant decides how many orbs it places, so play one to see
         return _lead(by_cells, place(grid, p, lowest(legal(grid, p))))
     all_loaded = loaded(grid, p)
     blasts = p.mine & all_loaded
@@ -141,16 +141,16 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
         blasts = blasts ^ move
         board, later_waves = _after_blast(grid, p, move)
         value = _lead(by_cells, board) if board.theirs else WIN
-        # If the rules keep the surplus (a cell's orbs beyond its critical mass), the order of explosions does not
-        # matter. Then every move in one connected group of loaded cells sets off the same explosions, unless the added
-        # orb makes its cell explode a second time. The resulting boards differ only in where that orb lies, so the
-        # group's other moves (`alike`) are scored here without being played.
+        # `alike` will hold the other blasts in the same connected group of loaded cells as `move`. They set off the
+        # same explosions, so their boards differ only in where the added orb lies, and they need not be played.
+        # This shortcut has two conditions. The cell of `move` must not have exploded twice. And the rules must keep
+        # the surplus (a cell's orbs beyond its critical mass), so that the order of explosions does not matter.
         alike = blasts & ~loaded(grid, board)  # a quick first filter: the blasts whose cells are no longer loaded
         if alike and board.theirs and not (later_waves & move) and not loses_surplus(grid):
             alike = alike & linked(grid, all_loaded, move)
             blasts = blasts ^ alike
-            # To get another move's board, shift one orb from the cell of `move` to that other move's cell. The shift
-            # gains a cell if the orb lands on an empty cell, and does not leave an empty cell behind.
+            # Playing cell c of `alike` would give `board` with one orb shifted from the cell of `move` to c. The shift
+            # gains a cell if the orb lands on an empty cell without leaving an empty cell behind.
             fills_a_gap = bool(alike & ~board.mine)
             leaves_a_gap = bool(move & board.ones & ~board.twos)  # the cell of `move` holds exactly one orb
             value += by_cells and fills_a_gap and not leaves_a_gap
@@ -171,9 +171,9 @@ def _judged_leaf(judge: Judge, p: Bitboard) -> int:
 
 @inlined
 def preferred(moves: Cells, first: Cells, second: Cells, third: Cells, fourth: Cells) -> Cells:
-    """Narrow `moves` to its members in `first`. If it has none there, try `second`, `third` and `fourth` in turn.
+    """Return `moves & first`. If that is empty, try `moves & second`, and so on.
 
-    If it has no member in any of the four sets, return all of `moves`.
+    If all four are empty, return `moves`.
     """
     chosen = (moves & fourth) if (moves & fourth) else moves
     chosen = (moves & third) if (moves & third) else chosen
@@ -216,8 +216,8 @@ def negamax(
     attacks = _attacks(grid, p, all_loaded)
     exposed = neighbours(grid, p.theirs & all_loaded)  # the cells beside the enemy's loaded cells
     killer = only(moves, searcher.killers[depth])
-    # `solid` holds the moves to try after the attacks. When cells are counted, any blast gains cells. When orbs are
-    # counted, a quiet move out of the enemy's reach is better than a blast that captures nothing.
+    # `solid` holds the moves to try after the attacks. When cells are counted, these are the blasts, which gain cells.
+    # When orbs are counted, they are the quiet moves on cells that are not `exposed`.
     solid = all_loaded if searcher.by_cells else ~(all_loaded | exposed)
     move = moves  # a placeholder, so that `move` is defined after the loop
     while moves and best < beta:
@@ -254,7 +254,7 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
         cell = first_cell(others)
         others = rest(others)
         wins_a_tie = searcher.turn[cell] < searcher.turn[best]
-        value_to_beat = searcher.promise[best] - wins_a_tie  # 1 lower if an equal value is enough
+        value_to_beat = searcher.promise[best] - wins_a_tie  # subtracting True (1) lets an equal value win
         best = cell if searcher.promise[cell] > value_to_beat else best
     return only(moves, best)
 
@@ -279,24 +279,24 @@ def _best_move(
     # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
     # The move itself is the first ply, so its child is searched to depth 1.
     _set_plies(judge, integer(2))
-    unseen = moves if depth > _UNSORTED_DEPTH else nothing(moves)
-    while unseen:
-        cell = first_cell(unseen)
-        child = play(grid, p, lowest(unseen))
+    unscored = moves if depth > _UNSORTED_DEPTH else nothing(moves)
+    while unscored:
+        cell = first_cell(unscored)
+        child = play(grid, p, lowest(unscored))
         searcher.promise[cell] = -negamax(grid, searcher, cache, judge, child, integer(1), lowest_value, -lowest_value)
         searcher.turn[cell] = turn_of(noise, cell)
-        unseen = rest(unseen)
+        unscored = rest(unscored)
 
     _set_plies(judge, depth)
     best = lowest_value
-    chosen_turn = 0
+    chosen_rank = 0
     while moves:
         blasts = moves & loaded(grid, p)
         move = _most_promising(searcher, moves) if depth > _UNSORTED_DEPTH else lowest(blasts if blasts else moves)
         moves = moves ^ move
-        turn = turn_of(noise, first_cell(move))
-        # The move must beat `floor`. If it precedes `chosen` in the tie-breaking order, a tie is enough, so subtract 1.
-        floor = best - (turn < chosen_turn)
+        rank = turn_of(noise, first_cell(move))  # the move's place in the tie-breaking order
+        # The move must beat `floor`. If it precedes `chosen` in that order, a tie with `best` is enough.
+        floor = best - (rank < chosen_rank)
         child = play(grid, p, move)
         # Most moves are no better than the best so far, and a null-window search (beta = alpha + 1) shows that soonest.
         test_first = best > lowest_value and depth > _UNSORTED_DEPTH
@@ -306,7 +306,7 @@ def _best_move(
         if value > floor:
             best = value
             chosen = first_cell(move)
-            chosen_turn = turn
+            chosen_rank = rank
     return chosen
 
 

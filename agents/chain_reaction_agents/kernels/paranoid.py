@@ -45,10 +45,10 @@ def _threat_score(grid: Grid, p: Party, seat: int) -> int:
 
     Outlasting the others matters most, so the score favours cells that no chain of enemy explosions reaches.
     """
-    own = seen_by(p, seat, p.out)
+    own = seen_by(p, seat, p.out)  # the same board, with the cells of `seat` as `mine`
     loaded_cells = loaded(grid, own)
-    # `enemy` is the board with all the other players merged into one mover.
-    unused = p.ones  # a placeholder for the three sets that give each cell's owner, which `chains` ignores
+    unused = p.ones  # stands in for the three sets that record each cell's owner, since `chains` does not read them
+    # `enemy` is `own` with `mine` and `theirs` swapped, as if all the other players were one player, about to move.
     enemy = Party(p.ones, p.twos, p.fours, own.theirs, own.mine, unused, unused, unused, seat, p.out)
     safe = own.mine & ~neighbours(grid, chains(grid, enemy))
     gone = 0  # the number of players who are out
@@ -160,8 +160,9 @@ def choose(
 ) -> None:
     """Fill `out` with a best move for each position. The position's `noise` breaks ties.
 
-    With the heuristic THREATS, the search deepens by one round (a move for each player) at a time, until it reaches
-    `depth` or runs out of nodes or time. With any other heuristic, there is a single search to `depth`.
+    With the heuristic THREATS, the search starts at depth 1 and is then repeated to the end of each round. With three
+    players, the depths are 1, 3, 6 and so on. It stops at `depth`, or when the nodes or the time run out. With any
+    other heuristic, there is a single search to `depth`.
     """
     grid = grids[0]
     searcher = searchers[0]

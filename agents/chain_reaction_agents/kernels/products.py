@@ -1,4 +1,4 @@
-"""Products of small matrices, computed with the vectors of `WIDTH` floats from `lanes.py`.
+"""Products of small matrices. They are computed `WIDTH` floats at a time, with the vector type in `lanes.py`.
 
 The result's number of rows must be a multiple of `TILE`, and its number of columns must be a multiple of `WIDTH`.
 """

@@ -3,9 +3,10 @@
 Leaves are scored by a value network, or by the heuristic `threats.hybrid` if the network is None.
 
 A cell is "loaded" if one more orb would explode it. A "blast" is a move on a loaded cell, and any other move is
-"quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side. Sets of moves have one
-bit for each cell, so `moves ^ move` removes a move from a set. `only(moves, cell)` is the set that holds just `cell`,
-whether or not it is in `moves`.
+"quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side.
+
+A set of moves has one bit for each cell. A single `move` is a set of one cell, so `moves ^ move` removes it from
+`moves`. `only(moves, cell)` makes the set {cell}, with the type of `moves`.
 
 `ply` counts the moves from the root to a position, and `depth` counts the moves that are left to search below it. A
 "killer" is a move that recently caused a cut-off, and so is tried early. The arrays `grids` and `searchers` each hold
@@ -38,7 +39,7 @@ from .threats import hybrid
 from .value import ValueNetwork, logit
 
 WIN = 1_000_000  # a win is worth this minus the number of plies until the game ends
-DECIDED = WIN - 1000  # a value beyond this is a forced win or loss
+DECIDED = WIN - 1000  # a value above this is a forced win, and a value below -DECIDED is a forced loss
 INFINITY = 2 * WIN
 _UNKNOWN = 2 * INFINITY  # stands for a value that is not in the transposition table
 SCORE_PER_LOGIT = 1000  # a network's log-odds are scaled by this
@@ -112,8 +113,8 @@ def _count_node(searcher: Row) -> None:
 def _next_move(searcher: Row, candidates: Cells, ply: int) -> Cells:
     """Choose which of the `candidates` to try next, and return a set that holds just that move.
 
-    The root's moves are tried in a random order, because the search keeps the first of several equally good moves.
-    If `searcher.noise` is 0, scrambling leaves it at 0, and the choice is always the lowest cell.
+    The search keeps the first of several equally good moves. So to break ties at random, the root's moves are tried in
+    a random order. If `searcher.noise` is 0, it stays 0, and the choice is always the lowest cell.
     """
     if ply:
         return lowest(candidates)
@@ -178,7 +179,8 @@ def _negamax(
 ) -> int:
     """The value of an unfinished position, at depth 1 or more. It is meaningless once `searcher.stopped` is set.
 
-    Numba works out this function's types again for each recursive call in it. So it is short, and has one such call.
+    Each recursive call in the code makes Numba infer this function's types again, which slows compilation. So the
+    code has only one such call, and leaves what it can to helpers.
     """
     digest = fingerprint(p)
     entry = transpositions[integer(digest & np.uint64(_SLOTS - 1))]
@@ -205,8 +207,9 @@ def _negamax(
         elif depth == 1:
             value = -_score(grid, network, child)
         else:
-            # After the first move, a probe with a null window (beta = alpha + 1) can show that a move is no better.
-            # Without a network, the probe is one ply shallower for a `late` move: a non-capture tried third or later.
+            # Every move but the first starts with a "probe": a quick search with a null window (beta = alpha + 1),
+            # which asks only whether the move beats `floor`. Without a network, a non-capture tried third or later is
+            # `late`, and its probe is one ply shallower.
             floor = alpha if alpha > best else best
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
             is_probe = tried > 0
@@ -214,7 +217,7 @@ def _negamax(
                 reach = depth - 2 if is_probe and late else depth - 1
                 ceiling = floor + 1 if is_probe else beta
                 value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -ceiling, -floor)
-                # A probe that reaches beta is a cut-off, unless the probe was made shallower.
+                # A probe is enough if the move does not beat `floor`, or if it reaches beta at the full depth.
                 if not is_probe or value <= floor or (value >= beta and not late):
                     break
                 is_probe = False  # the move seems better, so it is searched again with the whole window

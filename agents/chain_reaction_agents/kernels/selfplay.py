@@ -51,14 +51,14 @@ def play_and_learn(
 ) -> None:
     """Play whole games, and learn after each game.
 
-    `positions` is how many positions to learn from in this call. The last game is played out even if it passes that
-    number. Each game begins from a position that is drawn at random from `starts`.
+    No new game starts once this call has learned from `positions` positions. Each game begins at a random position
+    from `starts`, and is truncated after `len(history)` plies.
     """
     # Each of these arrays holds just one record, because Python passes a record to a kernel inside an array.
     grid = grids[0]
     searcher = space.searchers[0]
     learner = learners[0]
-    # Depth 1, with no limit on positions or time. A deeper search is not worth its cost.
+    # Depth 1, with no limit on nodes or time. A deeper search is not worth its cost.
     budget = Budget(integer(1), integer(2**62), np.inf)
     goal = learner.positions + positions
     while learner.positions < goal:
@@ -78,8 +78,8 @@ def play_and_learn(
         target = 0.0
         for ply in range(plies - 1, -1, -1):
             step = history[ply]
-            # The play after a random move says nothing about the position before that move, so the next ply's
-            # target gets no weight. The last ply has no next ply.
+            # `trace` is the weight of the next ply's target. It is 0 at the last ply. It is also 0 if this ply's move
+            # was random, since what followed then says nothing about this position.
             trace = 0.0 if step.explored or ply == plies - 1 else learner.trace
             # `target` still holds the next position's target, which is the opponent's chance of winning.
             target = (1 - trace) * step.value + trace * (1 - target)

@@ -3,13 +3,17 @@
 The attacker is the player whose win is to be proved. The other player is the defender, whose moves are "defences".
 `attacking` says whether the attacker is to move in the position `p`.
 
-A "yes" is always sound. It is given only for a position that `_certify` has added to the proven wins, or in which a
-short minimax finds a win. A "no" proves nothing, because a repeated position is treated as the attacker's failure, even
-though it might be won along another path. To prove a loss, search again with the other player as the attacker.
+A "yes" can always be trusted: either `_certify` has checked the win, or a short minimax has found it. A "no" proves
+nothing, because a repeated position is treated as the attacker's failure, even though it might be won along another
+path. To prove a loss, search again with the other player as the attacker.
 
-A position's "numbers" are its proof and disproof numbers, from the mover's side: see `guesses.Numbers`. They are
-stored in the table of "guesses". The "guides" are the networks that estimate the numbers of a new position. A
-position's "canonical image" is the one board that stands for all its reflections and rotations.
+A position has two "numbers". `succeed` estimates the work needed to show that the mover reaches their goal, and `fail`
+the work needed to show that they do not. Each falls to 0 once its outcome is shown. The attacker's goal is to win, and
+the defender's is to prevent that. The "proof number" is whichever of the two stands for the attacker's win, and the
+"disproof number" is the other.
+
+The numbers are stored in the table of "guesses". The "guides" are the networks that estimate the numbers of a new
+position. A position's "canonical image" is the one board that stands for all its reflections and rotations.
 
 The "horizon" is the depth of the short minimax. The arrays `grids`, `walkers` and `searchers` each hold one record.
 """
@@ -34,12 +38,13 @@ from .value import logit
 from .wins import NO_WIN, Wins
 
 MAX_PLIES = 400  # a longer line of play is treated as the attacker's failure
-_HUGE = 1e30  # sums are capped at this, so that only a child whose result is known can make a sum infinite
+_HUGE = 1e30  # the cap on a finite sum of numbers, since infinity is reserved for results that are known
 _UNKNOWN = Numbers(1.0, 1.0)  # given to a position whose proof has failed its check, so that it is searched again
 _PATIENCE = 1.5  # the search stays in a child until that child looks this many times as hard as the next best child
 # A position's learned cost is the logarithm of the size of its proof. Below this cost, minimax is worth trying.
 _NEARLY_WON = 8.0
-# If the learned size of a proof is s, the proof and disproof numbers start as s raised to these powers.
+# A new position's proof number is size ** _PROOF_POWER, where `size` is the predicted size of its proof. Its disproof
+# number is size ** _DISPROOF_POWER.
 _PROOF_POWER = 0.7
 _DISPROOF_POWER = -0.3
 # The work between calls of `heartbeat`, which allows Ctrl-C. It is counted as positions expanded x cells.
@@ -87,7 +92,7 @@ class Choice(NamedTuple):
 
     numbers: Numbers
     child: int
-    runner_up: float  # the least `fail` of the other children
+    runner_up: float  # the smallest `fail` among the other children
 
 
 @inlined
@@ -125,8 +130,8 @@ def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Nu
     # The mover's log-odds of winning are estimated from a mix of the minimax's lead in orbs and the network's output.
     # Both guides are the same value network here, so `guides.attacking` serves for either mover.
     odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
-    # Good odds make success easier to show, and failure harder. Showing that a player is beaten is also harder if that
-    # player owns many cells, since each cell is a move that needs an answer.
+    # High odds lower `succeed` and raise `fail`. Each number also grows with the cells of the player who would be
+    # beaten, since each of those cells is a move that needs an answer.
     return Numbers((1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds)
 
 
@@ -261,7 +266,7 @@ def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: 
 def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
     """Whether every defence in `p` has a proven answer.
 
-    If a defence has no answer, the guesses for `p` and for the position after that defence are reset.
+    If some defence has none, the guesses are reset for two positions: `p`, and the position after that defence.
     """
     if lost(p):
         return True
@@ -272,7 +277,7 @@ def _is_answered(grid: Grid, shared: Shared, own: Own, p: Bitboard) -> bool:
         image = child if lost(child) else canonical(shared.images, child)
         stored = not lost(child) and wins.move_of(shared.wins, image) != NO_WIN
         if not stored and _minimax(grid, own, child, own.walkers[0].horizon, WIN - 1) < WIN:
-            # The attacker moves in `child` (True), and the defender in `p` (False). No work (0.0) is added to either.
+            # True and False are `attacking`: the attacker moves in `child`, but not in `p`. 0.0 is the work to add.
             remember(shared.guesses, _key(image, True), _estimate(grid, own, child, True), 0.0)
             remember(shared.guesses, _key(canonical(shared.images, p), False), _UNKNOWN, 0.0)
             return False
@@ -296,9 +301,9 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # `spent` estimates the number of positions generated. About half of those are new, so it is mainly twice `nodes`.
-    # The exact count (`work`) has a weight of only an eighth, because it includes the old positions that are generated
-    # again on each walk down the tree. Old positions are cheap, and must not use up the budget.
+    # The budget counts generated positions, but not simply by `work`. Each walk down the tree generates old positions
+    # again, and these are cheap, so `work` gets a weight of only an eighth. The main term is twice the new positions
+    # (`nodes`), because about half of the generated positions are new.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 
@@ -309,8 +314,8 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
 
     The search stays in the child until its parent reaches a limit, or until another child looks clearly easier.
     """
-    # The parent's `fail` is the sum of its children's `succeed`, so it reaches its limit when this child's `succeed`
-    # reaches `succeed_limit`.
+    # The parent's `fail` is the sum of its children's `succeed`. So this child's `succeed` may grow by as much as the
+    # parent's `fail` may, which is `limits.fail - choice.numbers.fail`.
     succeed_limit = limits.fail - choice.numbers.fail + child.succeed
     if is_best:  # otherwise `_apart` chose the child, to keep away from another thread
         return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))

@@ -3,8 +3,9 @@
 An "image" is the result of one reflection or rotation. A set of cells has one bit for each cell, and a lookup table
 transforms it one byte (eight cells) at a time. The positions must be "stable", which means that no cell is exploding.
 
-Throughout, `images` is that lookup table, and `p` is a position. `p.ones`, `p.twos` and `p.fours` are the sets of cells
-whose orb count has the bit of value 1, 2 and 4. `p.mine` and `p.theirs` are the mover's and the opponent's cells.
+Throughout, `images` is that lookup table, and `p` is a position. The sets `p.ones`, `p.twos` and `p.fours` hold the
+orb counts in binary, so a cell with 3 orbs is in `ones` and `twos`. `p.mine` and `p.theirs` are the mover's and the
+opponent's cells.
 """
 
 import numpy as np
@@ -18,6 +19,7 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     """Build the lookup table, whose shape is (symmetries, bytes in a set of cells, 256).
 
     The entry [s, b, v] is the image, under symmetry s, of the set whose byte b equals v and whose other bytes are 0.
+    For example, byte 1 holds cells 8 to 15, so the entry [s, 1, 0b101] is the image of the set {8, 10}.
 
     `symmetries[s, c]` is the cell that symmetry s moves to cell c. `words` is the number of 64-bit words in a set.
     """
@@ -25,9 +27,9 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     size = (cells + 7) // 8  # bytes in a set, rounded up
     # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
     alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
-    # `present` holds the 8 bits of each value of a byte. Its axes are (value, bit of the byte, 1).
+    # `present` holds the 8 bits of each number from 0 to 255. Its axes are (number, bit of the byte, 1).
     present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
-    # The image of a value is the union of the images of its 1 bits. The view joins an image's words into one record.
+    # A set's image is the union of its cells' images. `view` then joins each image's words into one record.
     return np.bitwise_or.reduce(alone * present, axis=3).view([("cells", "<u8", (words,))])[..., 0]
 
 
@@ -61,7 +63,7 @@ def _tie_break(p: Bitboard) -> tuple[np.uint64, np.uint64]:
 def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
     """The canonical image of a stable position, which is the image whose sets of cells have the lowest hashes.
 
-    The cells with an odd number of orbs (`ones`) nearly always decide, so the other sets seldom need transforming.
+    The hash of `ones` is compared first. It nearly always decides, so the other sets seldom need transforming.
     """
     best = integer(0)  # symmetry 0 is the identity
     least = digest(p.ones)

@@ -21,8 +21,8 @@ def chains(grid: Grid, p: AnyBitboard) -> Cells:
 def hybrid(grid: Grid, p: Bitboard) -> int:
     """The heuristic of `search`: the lead of the player to move, in hundredths of an orb.
 
-    The four terms count orbs, threatened orbs, cells and loaded cells. The opponent's threatened cells are treated as
-    nearly lost, so only the opponent's `safe` cells count in the first and last terms.
+    The four terms count orbs, threatened orbs, cells and loaded cells. The opponent will probably lose its threatened
+    cells, so the first and last terms count only its other cells, which are `safe`.
     """
     threatened = neighbours(grid, chains(grid, p)) & p.theirs
     safe = p.theirs & ~threatened

@@ -1,8 +1,8 @@
 """Choosing uniformly among the best moves, without finding them all.
 
-A random 64-bit number, the "noise", puts the moves in a random order, and the search plays the earliest of the best
-moves. So if a move comes later in that order than the best move so far, the search need only show that the later move
-is no better. That is far quicker than finding out whether the two moves tie.
+A random 64-bit number, the "noise", puts the moves in a random order, and a tie goes to the move that comes earlier.
+Suppose that A is the best move so far, and that B comes after A in the order. To reject B, the search need only show
+that B is no better than A. That is far quicker than finding out whether they tie.
 """
 
 import numpy as np

@@ -22,7 +22,7 @@ class ValueNetwork(NamedTuple):
 
 @routine
 def _forward(grid: Grid, network: ValueNetwork, p: Bitboard) -> tuple[np.float32, np.float32]:
-    """The lookups' sum, and the network's output, which adds the hidden layer's correction if there is such a layer."""
+    """Return the lookups' sum and the network's output. The output is that sum plus any hidden layer's correction."""
     lookups_sum = look_up(grid, network.tuples, p)
     if len(network.hidden.units) == 0:
         return lookups_sum, lookups_sum

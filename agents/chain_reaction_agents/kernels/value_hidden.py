@@ -3,14 +3,15 @@
 The lookups, in `value_lookups.py`, give one weight for the contents of each small group of cells. The groups come in
 several shapes, and this layer also reads the groups of the first shape.
 
-All the layer's weights are in one matrix, with a column for each unit. The matrix has these rows, in this order:
+All the layer's weights are in one matrix, with a column for each hidden unit. The layer computes:
 
-    OUTPUT                each unit's weight in the log-odds
-    OF_SUM                each unit's weight for the lookups' sum
-    from FIRST_COUNT on   LEVELS rows for each count that `_count` returns. The count chooses one row, its "level"
-    from GROUPS on        a row for each entry of the first shape's lookup tables. Each group chooses one row
+    units = weights[OF_SUM] * lookups_sum + the sum of the chosen rows
+    correction = weights[OUTPUT] @ relu(units)
 
-The units' input is the row OF_SUM times the lookups' sum, plus all the chosen rows.
+The position chooses rows from two blocks of the matrix:
+
+    from row FIRST_COUNT   LEVELS rows for each count that `_count` returns. The count's value chooses one, its "level"
+    from row GROUPS        a row for each entry of the first shape's lookup tables. Each group's contents choose one
 """
 
 from typing import NamedTuple
@@ -29,7 +30,7 @@ OUTPUT, OF_SUM, FIRST_COUNT = range(3)
 COUNTS = 16  # how many counts `_count` returns
 LEVELS = 128  # the rows for each count. A count that is too high for them uses the last row
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
-_COARSE = 7  # on boards of more than 64 cells, this many values of a count share one level
+_COARSE = 7  # on boards of more than 64 cells, a count's level is count // _COARSE
 _OUTER_RATE = 0.05  # scales the learning rate of OUTPUT and OF_SUM, the two rows that every position changes
 
 
@@ -93,8 +94,8 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     for which, number in enumerate(_count(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // values_per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
-        # `tuples.entries[group]` is the group's index into the lookups' weights. Those weights begin with TALLIES
-        # entries that belong to no group and have no rows here.
+        # `tuples.entries[group]` is the group's index into the lookups' weights. The first TALLIES of those weights
+        # belong to no group, so they have no rows here.
         rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)
     # The units are computed WIDTH at a time, as vectors (see `lanes.py`). `get` indexes the matrix as a flat array.
     output = constant(0)

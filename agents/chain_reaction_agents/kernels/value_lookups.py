@@ -11,7 +11,7 @@ The codes of a group's cells are the digits, in base 8, of an index into the gro
 codes 3, 0 and 5 give the index 3 + 0 * 8 + 5 * 64. The factors 1, 8 and 64 are those cells' "place values".
 
 One more weight is chosen by the "tallies", which are three counts over the whole board: the mover's cells, the
-opponent's cells, and the opponent's cells that lie beside a loaded cell that the mover can set off.
+opponent's cells, and the opponent's threatened cells (see `threats.py`).
 """
 
 from typing import NamedTuple
@@ -33,8 +33,8 @@ class Tuples(NamedTuple):
     """The lookup tables. `entries` and `shown` are one thread's scratch space, for the last position looked up."""
 
     weights: np.ndarray  # float32: the tallies' table and then the groups' tables, end to end
-    # A link joins a cell to a group that contains it. `links[cell, n]` holds the number of the cell's nth group, and
-    # the cell's place value in that group. Unused links come last, and have a place value of 0.
+    # `links[cell]` has a pair for each group that contains the cell: (the group's number, the cell's place value in
+    # the group). It is padded at the end with pairs whose place value is 0.
     links: np.ndarray  # uint32 (cells, most groups per cell, 2)
     entries: np.ndarray  # uint32 (groups + 1,): each group's index into `weights`, and then the tallies' index
     shown: np.ndarray  # one `shown_dtype` record: the cells' codes in the last position that was looked up
@@ -43,7 +43,8 @@ class Tuples(NamedTuple):
 def shown_dtype(words: int) -> np.dtype:
     """The dtype that holds every cell's code, as three sets of cells of `words` 64-bit words each.
 
-    `low`, `middle` and `high` are the cells whose code has the bit of value 1, 2 and 4 respectively.
+    The sets hold the codes' binary digits. A cell's code is `low + 2 * middle + 4 * high`, where each name stands for
+    1 if the cell is in that set, and for 0 if not.
     """
     return np.dtype([(digit, "<u8", (words,)) for digit in ("low", "middle", "high")], align=True)
 
@@ -66,9 +67,8 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
     previous = tuples.shown[0]
     reached = chains(grid, p)  # the loaded cells that the mover can set off
     doomed = reached & p.theirs  # the cells that get code 4
-    # A code's two low bits are the cell's orb count, whose binary digits are `ones` and `twos`. Its high bit marks an
-    # opponent's cell. Clearing a doomed cell's low bits gives code 4. No other cell has that code, because it would
-    # mean an opponent's cell with 0 orbs.
+    # A code is the cell's orb count (`ones` + 2 * `twos`), plus 4 if the cell is the opponent's. A doomed cell's orbs
+    # are left out, which gives code 4. No other cell has that code, since an opponent's cell always has an orb.
     low = p.ones & ~doomed
     middle = p.twos & ~doomed
     high = p.theirs
@@ -107,7 +107,7 @@ def look_up(grid: Grid, tuples: Tuples, p: Bitboard) -> np.float32:
 
 @inlined
 def nudge(tuples: Tuples, change: float) -> None:
-    """Add `change` to the sum of the last position evaluated, sharing it evenly among that position's weights."""
+    """Share `change` evenly among the weights that the last `look_up` summed, so that their sum moves by `change`."""
     share = np.float32(change / len(tuples.entries))
     for entry in tuples.entries:
         tuples.weights[entry] += share

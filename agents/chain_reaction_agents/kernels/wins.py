@@ -79,7 +79,7 @@ def move_of(wins: Wins, p: Bitboard) -> int:
 def add(wins: Wins, p: Bitboard, move: int) -> bool:
     """Store a win, and return whether the position is new.
 
-    A move that is already stored is kept, since later wins may depend on it.
+    If the position is already stored, its old move is kept, since wins that were added later may depend on that move.
     """
     slot, mark = _probe(wins, p, _BEING_WRITTEN)
     if mark == _FREE:

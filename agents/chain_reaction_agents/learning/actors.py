@@ -65,8 +65,8 @@ class ClusterActors:
 
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # Sending the network to the cluster is itself a task, which would queue behind a whole rollout if every worker
-        # were busy. So the network is not sent until `submit` first needs it, by which time a worker is free.
+        # Sending the network to the cluster needs a free worker, so it could have to wait for a whole rollout. The
+        # network is therefore sent only when `submit` first needs it, by which time a worker is free.
         shared_network = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:

@@ -40,9 +40,12 @@ class AlphaZero(NamedTuple):
     def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
         """Turn the rollout's value targets into lambda-returns, in place.
 
-        The search plays some poor moves only to explore, and such a move must not lower its position's value. So the
-        value is corrected only by the TD error of the move played. That error is the return that followed the move,
-        minus the value that the search gave the move. The setting `trace` is the lambda.
+        For each position, with the setting `trace` as the lambda:
+
+            return = value + lambda * (outcome - expected)
+
+        `outcome` is the return that followed the move played, and `expected` is the search's value for that move. So a
+        poor move that was played only to explore lowers the position's value only if it did worse than expected.
         """
         rows = np.arange(len(reached))
         later = None  # the return of the next position, from the opponent's point of view

@@ -14,8 +14,8 @@ from ..players.limits import MAX_DEPTH
 class Curriculum:
     """A series of ever stronger opponents, called rungs, and the rung that the learner has reached.
 
-    Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung, up to `top`, when it
-    has won enough of its last 300 games.
+    Rung 0 is the `random` agent, and rung d is minimax at depth d. The learner climbs one rung when it has won enough
+    of its last 300 games. The highest rung is `top`.
     """
 
     top: int
@@ -39,7 +39,7 @@ class Curriculum:
     def record(self, wins: list[bool], promotion: float) -> None:
         """Add the results of finished games.
 
-        Climb a rung if the learner has won at least the share `promotion` of its last 300 games.
+        Climb a rung if the learner has won at least `promotion * 300` of its last 300 games.
         """
         self.recent = (self.recent + wins)[-self.GAMES :]
         if sum(self.recent) >= promotion * self.GAMES and self.rung < self.top:

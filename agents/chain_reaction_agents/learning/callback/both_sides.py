@@ -18,7 +18,7 @@ from .negamax import Replay, turn_rollout
 from .self_play import SelfPlayCallback
 
 _RECENT_GAMES = 1000
-# Gymnasium's wrappers that mix several steps. Each key is an attribute by which the wrapper is recognised.
+# Gymnasium's wrappers that mix several steps. Each is recognised by an attribute, whose name is the key here.
 _SPANNING_WRAPPERS = {"obs_queue": "a frame stack", "observation_queue": "a delay", "_skip": "a frame skip"}
 
 
@@ -37,7 +37,7 @@ class BothSidesCallback(BaseCallback):
 
     def __init__(self) -> None:
         super().__init__()
-        self._call: float | None = None  # the start time of the `learn()` call that started this callback
+        self._learn_start: float | None = None  # the model's `start_time` when `_on_training_start` last ran
         self._replay: Replay | None = None  # only for an off-policy model
         # The rewards of the steps that have not yet been corrected in the model's buffer
         self._rewards: list[np.ndarray] = []
@@ -46,7 +46,7 @@ class BothSidesCallback(BaseCallback):
     def _on_training_start(self) -> None:
         self._check_other_callbacks(_flattened(self.locals["callback"]))
         self._check_game()
-        self._call = self.model.start_time
+        self._learn_start = self.model.start_time
         self._replay = None
         if isinstance(self.model, OffPolicyAlgorithm):
             assert self.model.replay_buffer
@@ -54,7 +54,7 @@ class BothSidesCallback(BaseCallback):
         self._rewards.clear()
         self._first_player_wins.clear()
         assert self.model.ep_success_buffer is not None
-        # No successes are recorded in self-play (see `_log_endings`), so SB3 would go on logging the old ones.
+        # Self-play records no successes (see `_log_endings`). Clear any old ones, or SB3 would go on logging them.
         self.model.ep_success_buffer.clear()
         self._play_both_sides(steps=1)
 
@@ -65,13 +65,13 @@ class BothSidesCallback(BaseCallback):
         self._correct_stored_transition()
 
     def _on_step(self) -> bool:
-        # The times differ if this `learn()` skipped `_on_training_start`, as SB3 does for some nested callbacks.
-        if self._call != self.model.start_time:
+        # SB3 skips `_on_training_start` for some nested callbacks, which leaves `_learn_start` out of date.
+        if self._learn_start != self.model.start_time:
             raise _nested_callback_error()
         self._rewards.append(self.locals["rewards"].copy())
         self._log_endings([self.locals["infos"][game] for game in np.flatnonzero(self.locals["dones"])])
-        # The opponent is sent away for only one step at a time, and then returns by itself. A callback is not told when
-        # `learn()` is interrupted, so it could not be relied on to bring the opponent back.
+        # The opponent sits out for only one step at a time, and then returns by itself. So it returns even if `learn()`
+        # is interrupted, in which case SB3 never calls `_on_training_end`.
         self._play_both_sides(steps=1)
         return True
 

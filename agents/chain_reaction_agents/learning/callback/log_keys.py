@@ -28,8 +28,8 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
         holder = holders[key]
         if holder.learn_start == taker.learn_start:  # Within one call of `learn`, only the holder may use the key.
             return holder.callback == taker.callback
-        # The key was taken in an earlier call of `learn`. A named callback may always take it over, but an unnamed
-        # callback may do so only if it plays the same opponent as the holder did.
+        # The key was taken in an earlier call of `learn`. A callback that was given a `name` may always take it over.
+        # Any other callback must have the same opponent as the holder.
         return bool(name) or holder.opponent == opponent
 
     numbered = itertools.chain(["match"], (f"match_{number}" for number in itertools.count(2)))

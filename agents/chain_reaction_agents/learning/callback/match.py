@@ -28,8 +28,8 @@ from .periodic import Periodic
 class MatchCallback(Periodic):
     """A callback that scores and rates the model at intervals, and logs the figures under "match/".
 
-    Its games start from the "validation" part of the opening book. Training does not use those openings, and by
-    default neither does `evaluate`.
+    Its games start from the "validation" part of the opening book. Training does not use those openings, and
+    `evaluate` uses them only if you ask it to.
 
     Args:
         opponent: Any agent. By default the paper's minimax agent, Cell.
@@ -43,7 +43,7 @@ class MatchCallback(Periodic):
             logs under "match_2", and so on.
         overwrite: Whether the curve of an earlier run in `out` may be replaced.
         label: The experiment's name in a plot. Give the same label to runs that differ only in their seed. Runs with no
-            label are grouped if their folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
+            label share a line if their folders differ only in a final number, as runs/ppo-0 and runs/ppo-1 do.
 
     Example:
         >>> from sb3_contrib import MaskablePPO
@@ -82,7 +82,7 @@ class MatchCallback(Periodic):
         self.rating = None
 
     def _init_callback(self) -> None:
-        self._newest = None  # `_learner` must not see an observation from an earlier call of `learn`.
+        self._newest = None  # Forget the last observation of any earlier `learn`, which `_learner` would use.
         # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
         against = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
         self._key = take_key(self.model, self, self.name, against)
@@ -105,8 +105,8 @@ class MatchCallback(Periodic):
     def _on_step(self) -> bool:
         super()._on_step()
         if not self._has_stepped:
-            # `_learner` is called only because it checks the model's wrappers. The check is repeated now, since some
-            # wrappers show their effect only after the first step.
+            # `_learner` checks the model's wrappers, and is called here only for that. The check in `_init_callback` is
+            # not enough, since some wrappers show their effect only after the first step.
             self._learner()
         self._has_stepped = True
         return True

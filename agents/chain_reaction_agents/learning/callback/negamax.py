@@ -4,8 +4,8 @@ Each step is one ply, so the next position's value is the other player's, and co
 
     value = reward - gamma * next value
 
-To "turn" a rollout or a transition is to give it this minus sign. Only the buffers are changed, and never the model's
-own `gamma`, so a saved model cannot have a negative `gamma`.
+To "turn" a rollout or a transition is to give it this minus sign. The sign goes into the buffers, and not into the
+model's `gamma`, so that a model is never saved with a negative `gamma`.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
     `rewards` has the shape (steps, games), and holds the rewards as the environment gave them. For each game,
     `last_values` is the value of the position after the last step, and `dones` says whether that step ended the game.
     """
-    # Wherever a game was truncated, SB3 has added the next position's value to the reward. Subtract that value instead.
+    # Wherever a game was truncated, SB3 has stored `reward + gamma * next value`. Change that plus to a minus.
     bootstraps = buffer.rewards - rewards
     buffer.rewards = rewards - bootstraps
     gamma = buffer.gamma
@@ -33,9 +33,9 @@ def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.
 class Replay:
     """Rewrites each transition that a replay buffer receives, so that the next value is negated.
 
-    The learner's target is `reward + (1 - done) * gamma * next value`. Storing `done = 1 - factor` therefore
-    multiplies the next value by `factor`. For one ply the factor is -1, and `done` is 2. Because each transition
-    carries its own sign, the buffer may also hold games against an opponent.
+    The learner's target is `reward + (1 - done) * gamma * next value`. So storing `done = 2` multiplies the next value
+    by -1, and storing `done = 1 - factor` multiplies it by any `factor`. Because each transition carries its own sign,
+    the buffer may also hold games against an opponent.
 
     The buffer's arrays have a row for each step, and a column for each game.
     """
@@ -44,7 +44,7 @@ class Replay:
         self._buffer = buffer
         self._gamma = gamma
         self._span = getattr(buffer, "n_steps", 1)  # the number of plies that an n-step return covers
-        self._plies = np.zeros(buffer.n_envs, int)  # how many plies of each game in progress are stored
+        self._plies = np.zeros(buffer.n_envs, int)  # for each game, how many of its plies have been stored
 
     def turn_newest(self) -> None:
         """Rewrite the newest transition of each game, and extend the n-step returns that reach it."""
@@ -62,7 +62,8 @@ class Replay:
     def _extend(self, row: int, newest: int, games: np.ndarray) -> None:
         """Add the ply in the row `newest` to the n-step returns that began in the earlier `row`, for these games."""
         buffer = self._buffer
-        # The newest ply's reward takes the place of the old "next value", so it gets the same weight.
+        # The row's target is `reward + weight * next value`. Replace that next value with the newest ply's own target,
+        # which is `newest reward + (1 - newest done) * gamma * newest next value`.
         weights = self._gamma * (1 - buffer.dones[row, games])
         buffer.rewards[row, games] += weights * buffer.rewards[newest, games]
         buffer.next_observations[row, games] = buffer.next_observations[newest, games]
@@ -71,6 +72,6 @@ class Replay:
     def _set_factors(self, row: int, games: np.ndarray, factors: np.ndarray) -> None:
         buffer = self._buffer
         buffer.dones[row, games] = 1 - factors
-        # These rows already include the later rewards, so SB3's n-step buffer must not add those again when sampled.
-        # SB3 adds nothing after a non-zero `done` or a timeout, so mark each row whose `done` is 0 as a timeout.
+        # When SB3 samples an n-step return, it adds up later rewards until it meets a non-zero `done` or a timeout.
+        # `_extend` adds those rewards already, so stop SB3 at once: where `done` is 0, mark a timeout.
         buffer.timeouts[row, games] = buffer.dones[row, games] == 0

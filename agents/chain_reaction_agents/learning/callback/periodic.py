@@ -15,8 +15,8 @@ class Periodic(BaseCallback):
 
     The callback counts one model's steps over all the calls of `learn`. It starts afresh if it is given another model.
 
-    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. Stable-Baselines3 (SB3) may then skip
-    every hook except `_init_callback` and `_on_step`, so a subclass must do all its essential work in those two.
+    Inside an event callback, such as `EveryNTimesteps`, it acts at each event. Stable-Baselines3 (SB3) may then call
+    only `_init_callback` and `_on_step`, so a subclass must do all its essential work in those two methods.
     """
 
     def __init__(self, every: int, wrap: Wrap | None) -> None:
@@ -27,7 +27,7 @@ class Periodic(BaseCallback):
         self._newest: Any = None  # the observation of the last step
         self._steps = 0  # the model's steps over all the calls of `learn`
         self._acted_at = 0  # the value of `_steps` when the callback last acted
-        # `learn` usually resets the model's `num_timesteps` to 0. These steps were taken before that reset.
+        # The steps that the model's `num_timesteps` leaves out, because `learn` usually resets it to 0
         self._earlier_steps = 0
         self._multiples = 0  # how many multiples of `every` the model's `num_timesteps` has passed
 

@@ -1,7 +1,7 @@
 """Self-play for Stable-Baselines3, against a pool of past versions.
 
-The built-in trainer has a separate pool, in `learning/past_versions.py`. That pool holds plain arrays, which a
-checkpoint can store and compiled code can play. The pool in this file holds copies of any model, with its wrappers.
+This pool holds copies of the model, with its wrappers, so it works for any model. The built-in trainer has its own
+pool, in `learning/past_versions.py`, because its checkpoints and its compiled code need plain arrays.
 """
 
 from collections import deque

@@ -11,14 +11,15 @@ from .points import MEASURES, Point
 class Band(NamedTuple):
     """A mean line and the band around it, for runs that differ only in their seed.
 
-    Both cover only the range of x that all the runs share.
+    The band reaches from the worst seed to the best. For a single run, it is that run's 95% confidence interval.
+    The line and the band cover only the range of x that all the runs share.
     """
 
     label: str
     x: np.ndarray  # the steps or the minutes of training
     mean: np.ndarray
-    low: np.ndarray  # the worst seed's values or, for a single run, the lower end of its 95% interval
-    high: np.ndarray  # the best seed's values, or the upper end of that interval
+    low: np.ndarray  # the band's lower edge
+    high: np.ndarray  # the band's upper edge
 
 
 def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> list[Band]:
@@ -42,7 +43,7 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     end_of_longest = max(curve[-1][by] for curve in curves)
     if last < 0.8 * end_of_longest:
         warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
-    # Pool the x values of all the curves, within the range that they share, and interpolate each curve there.
+    # Collect the x values of all the curves, within their shared range. Interpolate every curve at each of them.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(first, last), max(first, last)))  # first > last if the curves do not overlap
     values = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)

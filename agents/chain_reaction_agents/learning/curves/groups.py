@@ -21,8 +21,8 @@ from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
 from .points import Point, checked_points
 
 MAX_RUNS = 1000
-# The settings that may differ within a group: the seed, and any that may change on resuming, such as `threads`.
-# The budget (minutes or steps) is an exception. It must be the same, because it sets the learning rate's schedule.
+# The settings that may differ within a group: the seed, and those that a resumed run may change, such as `threads`.
+# But `minutes` and `steps` must match, because they set the learning rate's schedule.
 _INCIDENTAL = {"seed"} | (CHANGEABLE - {"minutes", "steps"})
 # What a curve was measured on: the rules, the opponent, and the part of the opening book, such as "validation"
 _CONDITIONS = "rules", "against", "part"
@@ -48,8 +48,8 @@ def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
         alike[essential].append(run)
     groups: list[tuple[StoredSettings, list[StoredRun]]] = []
     for shared, members in alike.items():
-        # If two runs have the same settings and the same seed, they must differ in something that was not recorded.
-        # So these runs cannot be treated as seeds of one experiment, and each becomes its own group.
+        # Two runs with the same settings and the same seed presumably differ in something that was not recorded.
+        # The members may then come from different experiments, so each becomes its own group.
         if _repeats_a_seed(members):
             groups += [(dict(shared, run=str(run.path)), [run]) for run in members]
         else:

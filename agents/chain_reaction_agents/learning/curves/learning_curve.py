@@ -37,9 +37,9 @@ class LearningCurve:
         out: The folder in which curve.json is written.
         algo: The name of the curve's line in a plot.
         resumed_at: The number of steps that the learner has already made. If this is above 0, the curve in `out` is
-            continued. Any later points are dropped, but the whole curve is first copied to curve-1.json, or to the
-            next free number.
-        overwrite: Whether the first point may replace the curve of an earlier run.
+            continued. If it has points after that step, they are dropped, but the whole curve is first copied to
+            curve-1.json (or curve-2.json if that exists, and so on).
+        overwrite: Whether an earlier run's curve in `out` may be replaced. That happens when the first point is added.
         **settings: Whatever describes the run, such as `lr=0.01`. Runs that differ only in `seed` share a line. The
             setting `rules` also says which game is measured.
 
@@ -110,8 +110,8 @@ class LearningCurve:
         Args:
             steps: How many steps the agent has trained for.
             match: What `evaluate(..., part="validation")` returned.
-            rating: The agent's rating. By default a rough rating is worked out from this match, if the package ships a
-                rating for the opponent under these rules.
+            rating: The agent's rating. By default it is estimated roughly from this match, provided that the
+                package knows the opponent's rating under these rules.
         """
         _, opponent = match.agents  # The learner comes first.
         self._check(steps, match.rules, opponent, match.part)
@@ -143,8 +143,8 @@ class LearningCurve:
     def _check(self, steps: int, rules: Rules, against: str, part: str) -> None:
         """Refuse a point whose steps go backwards, or whose conditions differ from the curve's settings.
 
-        The conditions are the rules, the opponent (`against`) and the `part` of the opening book that was played. Each
-        field of the rules, such as `rows`, is checked too, if the curve has a setting of that name.
+        The conditions are the rules, the opponent (`against`) and the `part` of the opening book that was played. If
+        the curve has a setting that is named after a field of the rules, such as `rows`, that must match too.
         """
         whole("steps", steps, 0, 2**62)
         if self.points and steps < self.points[-1]["steps"]:

@@ -62,12 +62,12 @@ def point_of(match: MatchResult, rating: Rating | None, steps: int, elapsed: Ela
 
 
 def checked_points(points: list[Point]) -> list[Point]:
-    """Validate points that were read from a file, which any release may have written."""
+    """Validate points that were read from a file. The file may come from an older release."""
     return list(map(_checked, points))
 
 
 def _checked(stored: Point) -> Point:
-    stored = {"wall_minutes": stored["minutes"]} | stored  # Up to release 0.3.0, only "minutes" was stored.
+    stored = {"wall_minutes": stored["minutes"]} | stored  # Files up to release 0.3.0 lack "wall_minutes".
     point = {key: within(key, stored[key], 0, 2**62) for key in ("minutes", "wall_minutes", "steps", *SCORE_KEYS)}
     if "elo" in stored:
         point |= {key: within(key, stored[key], -1e6, 1e6) for key in ELO_KEYS}
