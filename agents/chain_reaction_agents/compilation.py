@@ -18,7 +18,7 @@ from .reporting.progress import progress_bar
 
 
 def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> None:
-    """Fill Numba's cache on disk for one set of rules: the environments, the agents, matches and the trainers.
+    """Compile the environments, agents, matches and trainers for one set of rules, into Numba's cache on disk.
 
     Calling this is optional, since each part compiles when it is first used. Compiling in advance helps when you build
     a container, or when a cluster's workers should not all compile at once. If the environment variable
@@ -52,7 +52,7 @@ def _environments(rules: Rules) -> None:
         env = gymnasium.make(any_id, start="mixed", **arguments)  # type: ignore[arg-type]
         _, info = env.reset(seed=0)
         env.step(info["action_mask"].argmax())  # the first legal move
-        # With these settings the first step ends each game and starts another, so that code is compiled too.
+        # With `max_moves=1` and "SameStep", the first step also resets each game, which compiles the resetting code.
         envs = gymnasium.make_vec(any_id, num_envs=2, max_moves=1, autoreset_mode="SameStep", **arguments)  # type: ignore[arg-type]
         _, info = envs.reset(seed=0)
         envs.step(info["action_mask"].argmax(axis=1))

@@ -76,7 +76,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
 
 
 def _played(state: State, move: int) -> State:
-    """Play a move, and announce any player that it puts out while the game goes on."""
+    """Play a move. Unless the move ends the game, announce any player who has just gone out."""
     after = state.play(move)
     for seat in state.alive:
         if seat not in after.alive and after.winner is None:

@@ -1,11 +1,15 @@
-"""Learning what a proof will cost, since the likeliest win often does not have the smallest proof.
+"""Learning to predict the size of a proof. The move that is likeliest to win often does not have the smallest proof.
 
 The attacker is the player whose win is to be proved. The other player is the defender, whose moves are "defences".
 
-A position's cost is the logarithm of the size of the attacker's proof. The attacker needs only one winning move, so
-on the attacker's turn the cost equals the cheapest move's cost. Every defence needs an answer, so on the defender's
-turn the sizes of the moves' proofs add up. Two value networks learn these two equations by TD(lambda), from games in
-which the defender prefers costly moves.
+A position's cost is log(size of the attacker's proof), and a move's cost is the cost of the position that it leads to.
+The attacker needs only one winning move, but must answer every defence. So a position's proof has this size:
+
+    attacker to move:  size = the smallest of the moves' sizes
+    defender to move:  size = the largest of the moves' sizes + _UNSHARED * (the sum of the others)
+
+`_UNSHARED` is below 1 because the proofs overlap. Two value networks, one for each equation, learn the costs by
+TD(lambda). They learn from games in which the defender prefers costly moves.
 
 `p` is a position from the side of its mover, the player to move. `lost(p)` says whether that player has lost.
 """
@@ -34,7 +38,7 @@ _RANDOM_DEFENCES = 0.2
 # through an irrelevant move, since the play after such a move says nothing about the position before it.
 _RELEVANT = 2.0
 
-# A student holds one thread's random generator, its two learning rates, and the number of moves that it has evaluated.
+# A student is one thread's record: its random generator, two learning rates, and `work`, its count of evaluated moves.
 STUDENT = np.dtype([("rng", "u8"), ("rate", "f8"), ("hidden_rate", "f8"), ("work", "i8")], align=True)
 OPTION = np.dtype([("move", "i8"), ("cost", "f8")], align=True)  # a legal move and its predicted cost
 
@@ -104,9 +108,10 @@ def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tu
     chosen = 0
     total_size = 0.0
     for option in range(found):
-        size = np.exp(options[option].cost - dearest)  # the costliest defence has a size of 1
+        size = np.exp(options[option].cost - dearest)  # relative to the costliest defence, whose size is 1
         total_size += size
-        chosen = option if _uniform(student) * total_size < size else chosen  # weighted reservoir sampling
+        # Switching with probability size / total_size keeps each defence's chance proportional to its size.
+        chosen = option if _uniform(student) * total_size < size else chosen
     return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (total_size - 1)))
 
 

@@ -1,12 +1,13 @@
-"""The solver's table of proof numbers. When there is no room, the entries that took the least work are dropped.
+"""The solver's table of estimates of how hard positions are to solve.
 
 An entry is called a guess. It holds a position's hash (its key), the work spent on searching the position, and two
-estimates of the work that is left (see `Numbers`).
+estimates of the work that is left (see `Numbers`). When there is no room, the entries that took the least work are
+dropped.
 
 The table only steers the search. Threads share it without locks, and it identifies positions by a hash, so an entry
 may be wrong. A wrong entry only costs time. It cannot give a false proof, because every proof is checked against the
-exact table in `wins.py` or by minimax. To keep a wrong entry from ending a solve, `SearchPlan` in `solving/schedule.py`
-clears the guesses and tries again before it gives up.
+exact table in `wins.py` or by minimax. If the search seems to have failed, `SearchPlan` in `solving/schedule.py` clears
+the guesses and tries again, in case a wrong entry was the cause.
 """
 
 from typing import NamedTuple
@@ -34,7 +35,7 @@ class Numbers(NamedTuple):
 @inlined
 def _bucket(guesses: np.ndarray, key: np.uint64) -> int:
     """The first slot of the key's bucket."""
-    # A multiplication and a shift scale the key's top 32 bits to the number of buckets, without dividing the key.
+    # bucket number = (the key's top 32 bits * the number of buckets) >> 32. This avoids a slow `key % buckets`.
     scaled = (key >> np.uint64(32)) * np.uint64(len(guesses) // BUCKET)
     return BUCKET * integer(scaled >> np.uint64(32))
 
@@ -53,7 +54,7 @@ def find(guesses: np.ndarray, key: np.uint64) -> int:
 def remember(guesses: np.ndarray, key: np.uint64, numbers: Numbers, work: float) -> None:
     """Store a position's numbers, and add `work` to the work already recorded for it.
 
-    A new key replaces the entry of its bucket that took the least work.
+    If the key is new, it replaces whichever entry in its bucket took the least work.
     """
     slot = find(guesses, key)
     if slot >= 0:

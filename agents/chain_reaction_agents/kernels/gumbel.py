@@ -3,9 +3,11 @@
 A simulation has three steps: `descend` adds a leaf to every tree, the evaluator scores the leaves, and `back_up`
 records the evaluator's answers. The evaluator is the caller's function, usually a network: see `players/tree.py`.
 
-Node 0 is the root, so a 0 in `children` means no child. A node's values are from its own mover's side. So a
-move's action value, which the code calls its "worth", is minus its child's value. The "improved policy" is the softmax
-of the evaluator's logits plus the scaled action values.
+Node 0 is the root, which is nobody's child, so a 0 in `children` means no child. A node's value is for the player to
+move at that node. The code calls a move's action value its "worth":
+
+    worth           = -(the value of the child that the move leads to)
+    improved policy = softmax(the evaluator's logits + scale * worth)
 """
 
 import functools
@@ -40,7 +42,8 @@ class Forest(NamedTuple):
     priors: np.ndarray  # float32 (games, simulations + 1, cells): the logarithms of the evaluator's policy
     gumbels: np.ndarray  # (games, cells): the Gumbel noise that is added to the score of each root move
     # If m root moves are considered, simulation number s starts with a move that has had `schedule[m, s]` visits.
-    schedule: np.ndarray  # (most moves considered + 1, simulations)
+    # `_schedule` in `players/tree.py` gives an example.
+    schedule: np.ndarray  # (the largest m + 1, simulations)
     worth: np.ndarray  # (cells,): scratch for one node's action values, with estimates for the untried moves
     scores: np.ndarray  # (cells,): scratch for one node's improved policy, as logits or as probabilities
 
@@ -64,8 +67,8 @@ def _visits(f: Forest, game: int, node: int, cell: int) -> int:
 def _improve(f: Forest, game: int, node: int) -> int:
     """Fill `f.worth` and `f.scores` for a node's legal moves, and return the highest visit count among them.
 
-    `worth` receives the action values, and `scores` the logits of the improved policy. A move that was never tried is
-    worth a mix of the evaluator's value of the node and the values of the tried moves.
+    `worth` receives the action values, and `scores` the logits of the improved policy. A move that was never tried has
+    no child, so its worth is estimated (see `mixed` below).
     """
     grid = f.grids[0]
     settings = f.settings[0]
@@ -92,11 +95,12 @@ def _improve(f: Forest, game: int, node: int) -> int:
             worth_sum += prior * worth
             low = min(low, worth)
             high = max(high, worth)
-    # `mixed` is a weighted mean. The evaluator's value of the node has weight 1. The mean value of the tried moves,
-    # which is itself weighted by their priors, has weight `visits - 1`.
+    # `mixed` is the estimate for untried moves. It is a weighted mean of two values:
+    # - `raw`, the evaluator's value of the node, with weight 1
+    # - `worth_sum / prior_sum`, the tried moves' average worth, with weight `visits - 1`
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
-    # `low` and `high` are the lowest and highest worth of any move, and an untried move is worth `mixed`. As in the
-    # mctx library, illegal moves count as untried.
+    # If any move is untried, widen the range from `low` to `high` to include `mixed`. As in the mctx library, illegal
+    # moves count as untried.
     if tried < grid.cells:
         low = min(low, mixed)
         high = max(high, mixed)
@@ -136,10 +140,10 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 
 @routine
 def _root_move(f: Forest, game: int, visits: int) -> int:
-    """Choose a root move by sequential halving, which repeatedly drops the worse half of the moves.
+    """Among the root moves with exactly `visits` visits, choose the one with the highest score plus Gumbel noise.
 
-    Only the moves that have exactly `visits` visits compete, and the highest score plus Gumbel noise wins. The caller
-    must first fill `f.scores`, by calling `_improve` for the root.
+    With `visits` taken from `f.schedule`, this performs sequential halving: the worse half of the moves is repeatedly
+    dropped. The caller must first fill `f.scores`, by calling `_improve` for the root.
     """
     moves = legal(f.grids[0], load(f.nodes[game, 0].position))
     best = first_cell(moves)
@@ -156,7 +160,7 @@ def _root_move(f: Forest, game: int, visits: int) -> int:
 
 @routine
 def _inner_move(f: Forest, game: int, node: int) -> int:
-    """The move whose share of the visits lags furthest behind the improved policy."""
+    """The move whose share of the visits is furthest below its probability under the improved policy."""
     here = f.nodes[game, node]
     _improve(f, game, node)
     _softmax(f.grids[0], here, f.scores)
@@ -231,7 +235,7 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
 
     Return whether all the evaluator's answers were valid: logits that give a policy, and values from -1 to 1.
     """
-    sound = True
+    all_valid = True
     for i, game in enumerate(games):
         here = f.nodes[game, node]
         moves = legal(f.grids[0], load(here.position))
@@ -249,11 +253,11 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
             cell = first_cell(moves)
             moves = rest(moves)
             f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
-        # The highest logit alone adds 1 to `total`, so `total >= 1` fails only if the sum is NaN.
-        sound &= total >= 1 and abs(values[i]) <= 1.001
+        # The highest logit adds exp(0) = 1 to `total`, so `total >= 1` fails only if the sum is NaN.
+        all_valid &= total >= 1 and abs(values[i]) <= 1.001
         here.raw = values[i]
         _add_value(f, game, node, float(values[i]))
-    return sound
+    return all_valid
 
 
 @kernel
@@ -283,6 +287,6 @@ def draw_gumbels(noise: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` (games, cells) with standard Gumbel samples. Each row is made from its game's random uint64."""
     for game in range(len(noise)):
         for cell in range(out.shape[1]):
-            # The top 52 bits, plus a half, give a uniform number that is strictly between 0 and 1.
+            # `bits` is a random 52-bit integer, so (bits + 0.5) / 2**52 is uniform and strictly between 0 and 1.
             bits = scramble(noise[game] + STRIDE * np.uint64(cell + 1)) >> np.uint64(12)
             out[game, cell] = -np.log(-np.log((bits + 0.5) / 2.0**52))

@@ -2,9 +2,9 @@
 
 The heuristic is called through a pointer, so one compiled search serves every function.
 
-The searches work in integers, so the heuristic's float is converted in a way that keeps the order: the bits of its
-absolute value are read as an integer, which is negated if the float is negative. Wins and losses lie beyond all such
-integers, even the integers for infinite floats.
+The searches work in integers, so the heuristic's float x becomes sign(x) * (the 64 bits of abs(x), read as an integer).
+A larger float always gives a larger integer. A win's value is above all these integers, and a loss's is below them all,
+even if x is infinite.
 """
 
 from typing import Any
@@ -29,12 +29,12 @@ Judge = Row
 JUDGE = np.dtype(
     [
         ("compiled", "u8"),  # the address of a function with the signature COMPILED, or 0
-        ("plain", "u8"),  # the `id` of a Python function, used if the compiled one is missing or gives NaN
+        ("plain", "u8"),  # the `id` of a Python function. It is called if `compiled` is 0 or gives NaN.
         ("rows", "i8"),
         ("cols", "i8"),
         ("board", "i1", _ROOM),  # `board` and `critical_mass` are the heuristic's arguments, rewritten for each call
         ("critical_mass", "i1", _ROOM),
-        ("true_critical_mass", "i1", _ROOM),  # restores `critical_mass`, which the heuristic might have changed
+        ("true_critical_mass", "i1", _ROOM),  # a spare copy, in case the heuristic changes `critical_mass`
         ("moves_last", "?"),  # with two players, whether the searching agent makes the search's last move
     ],
     align=True,
@@ -85,7 +85,7 @@ def judged(judge: Judge, p: AnyBitboard) -> int:
         value = _call_compiled(judge.compiled, judge.board, judge.critical_mass, judge.rows, judge.cols)
     if np.isnan(value):
         put_board(cells, p, judge.board, 0)  # if the compiled function ran, it might have changed the board
-        value = call_python(judge.plain)  # this function takes no arguments, and reads `judge.board` itself
+        value = call_python(judge.plain)  # the Python function gets no arguments, and reads `judge.board` itself
     magnitude = integer(np.float64(abs(value)).view(np.int64))
     return -magnitude if value < 0 else magnitude
 

@@ -2,9 +2,9 @@
 
 LLVM, the compiler behind Numba, turns each operation on a vector into the processor's own vector instructions.
 
-Each `@intrinsic` function below runs during compilation, and is given the types of its arguments. It returns its
-signature, and a function that emits its LLVM instructions. Callers leave out the first parameter, which Numba supplies.
-In the emitting function, `values` holds the arguments that a caller does pass, in order.
+Each `@intrinsic` function below tells Numba how to compile a call, such as `get(floats, start)`. It runs during
+compilation, and receives Numba's context (`_`) and the types of the call's arguments. It returns the call's signature
+and a function, `emit`, that writes the LLVM instructions. In `emit`, `values` holds the call's arguments in order.
 """
 
 import operator
@@ -61,8 +61,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _everywhere(builder: Any, number: Any) -> Any:
-    """A vector with `number` in every lane. The shuffle's mask is all zeros, so it copies lane 0."""
+    """A vector with `number` in every lane."""
     first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
+    # A shuffle's last argument says which lane each result comes from. Here it is all zeros, so lane 0 is repeated.
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
 
@@ -91,7 +92,7 @@ def put(_: Any, floats: Any, start: Any, lanes: Any) -> Any:
 
 @intrinsic
 def spread(_: Any, floats: Any, index: Any) -> Any:
-    """A vector with the array's number at the flat `index` in every lane."""
+    """A vector with `floats.flat[index]` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = builder.load(_address(context, builder, signature, values))
@@ -128,7 +129,7 @@ def where_positive(_: Any, test: Any, lanes: Any) -> Any:
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes. The vector's two halves are added together until one number is left."""
+    """The sum of the lanes. Adding the vector's two halves gives 8 numbers, and repeating that gives 4, 2 and 1."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]

@@ -32,19 +32,19 @@ _numbers = itertools.count()
 class FileAgent(RemoteAgent):
     """A proxy for an agent in a file's process.
 
-    Making a `FileAgent` calls the file's class or function. If the file later gets a new process, as when the proxy is
-    sent to a cluster's worker, the class or function is called again in that process.
+    The real agent is made along with the proxy, by calling the file's class or function. The file may later run in a
+    new process, as when the proxy is sent to a cluster's worker. The real agent is then made again in the new process.
     """
 
-    _home: object  # the process that holds the real agent, or None if the real agent has not been made yet
+    _host_process: object  # the process that holds the real agent, or None until that agent is made
 
     def __init__(self, file: AgentFile, seed: int | None) -> None:
         super().__init__(seed)
         self.file = file
         self._seed = seed
-        # For a proxy made by `with_slots`: the proxy that it came from, and the number of slots (games played at once)
+        # `parent.with_slots(slots)` gives a proxy that plays `slots` games at once. Its origin is (parent, slots).
         self._origin: tuple[FileAgent, int] | None = None
-        self._saved: bytes | None = None  # for a copy: the pickled agent, as it was when it was copied
+        self._saved: bytes | None = None  # in a copy of a proxy: the pickled real agent, waiting to be restored
         self._take_number()
         with file.held():
             for trait, value in self._make().items():
@@ -68,7 +68,7 @@ class FileAgent(RemoteAgent):
     def asleep(self) -> "FileAgent":
         """A copy of this agent that starts no process until it is first asked something.
 
-        This agent's own child process ends once no proxy uses it.
+        The original agent's child process keeps running until no proxy uses it.
         """
         file = copy.copy(self.file)  # `AgentFile.__getstate__` leaves the process out of the copy
         if not self._origin:
@@ -134,15 +134,15 @@ class FileAgent(RemoteAgent):
         return self._ask("call", "prospects", value)
 
     def _ask(self, method: str, *arguments: Any) -> Any:
-        """Call a method of `Host` for the real agent. The method "call" in turn calls a named method of that agent."""
+        """Call `Host.<method>` for the real agent. `Host.call` reaches the agent's own methods, by their names."""
         with self.file.held():
             self._ensure_real_agent()
             return self.file.call(method, self._number, *arguments)
 
     def _ensure_real_agent(self) -> None:
-        """Make sure that the real agent exists in the file's present process, by restoring or remaking it if needed."""
+        """Restore or remake the real agent, unless the process that is running the file already holds it."""
         process = self.file.process()
-        if self._home is process:
+        if self._host_process is process:
             return
         if self._saved is not None:
             self.file.call("restore", self._number, self._saved)
@@ -152,26 +152,27 @@ class FileAgent(RemoteAgent):
             self.file.call("with_slots", self._number, origin._number, slots)
         else:
             self._make()
-        self._home = process
+        self._host_process = process
         self._saved = None
 
     def _make(self) -> dict[str, Any]:
         """Make the real agent, and return those of its attributes that the proxy copies (`TRAITS`)."""
         process = self.file.process()
         traits = self.file.call("make", self._number, self._seed)
-        self._home = process
+        self._host_process = process
         return traits
 
     def _take_number(self) -> None:
         """Take a new number for the real agent. The `Host` drops that agent once this proxy is gone."""
         self._number = next(_numbers)
-        self._home = None
+        self._host_process = None
         weakref.finalize(self, functools.partial(self.file.released.append, self._number))
 
     def __getstate__(self) -> dict[str, Any]:
         """The state to pickle. A copy made during games includes the agent's memory, so that it can continue them."""
-        state = vars(self) | {"_home": None}
-        in_play = self._origin and self._home  # the proxy came from `with_slots`, and its real agent has been made
+        state = vars(self) | {"_host_process": None}
+        # A proxy is in play if it came from `with_slots` and its real agent has been made.
+        in_play = self._origin and self._host_process
         if in_play and self.has_memory:
             state["_saved"] = self._ask("save")
         elif in_play and self.one_by_one:
@@ -194,7 +195,6 @@ def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> Fil
 def in_this_process(agent: BatchAgent) -> BatchAgent:
     """Bring a file's agent into this process if possible. Any other agent is returned unchanged.
 
-    This is needed when the file makes one of the package's own agents, and the caller wants that agent's internals,
-    which the proxy does not offer.
+    A file may make one of this package's own agents. The proxy hides that agent's internals, which some callers need.
     """
     return agent.fetched() if isinstance(agent, FileAgent) else agent

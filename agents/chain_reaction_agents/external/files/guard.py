@@ -1,9 +1,9 @@
 """A guard process, which makes sure that a command leaves no processes behind.
 
-`python guard.py PID COMMAND...` runs the command. PID is the owner, the process that started the guard. When either
-the command or the owner ends, the guard kills the command and everything that the command started.
+`python guard.py PID COMMAND...` runs the command. PID identifies the owner, which is the process that started the
+guard. When either the command or the owner ends, the guard kills the command and everything that the command started.
 
-This file is run by its path so that its process stays small. It must not import the package.
+To keep the guard's memory use small, this file is run as a script and must not import the rest of the package.
 """
 
 import contextlib
@@ -33,9 +33,9 @@ def kill_descendants(root: psutil.Process) -> None:
 
 
 def kill_group(leader: int) -> None:
-    """Kill a process group, to reach the processes whose parent has ended.
+    """Kill every process in the group that `leader` leads, including any orphan (a process whose parent has ended).
 
-    `kill_descendants` finds such orphans only on Linux, where the guard adopts them.
+    `kill_descendants` finds orphans only on Linux, where the guard becomes their new parent.
     """
     if hasattr(os, "killpg"):
         with contextlib.suppress(OSError):
@@ -57,8 +57,8 @@ def _kill_descendants_after(owner: psutil.Process) -> None:
 
 
 def main(owner: int, command: list[str]) -> int:
-    # This process may have been started with SIGINT and SIGTERM ignored, and the command would then ignore them too.
-    # So set handlers for them. A handler is not inherited, and the command gets the signal's default action instead.
+    # The guard may have been started with SIGINT and SIGTERM ignored, and the command would inherit that setting.
+    # Handlers are not inherited, so setting them here gives the command each signal's default action.
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
@@ -71,8 +71,8 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    # This guard leads the command's process group. Killing the group also kills the guard, whose exit status is then
-    # lost. So the guard kills the group only if the owner has ended. Otherwise the owner kills the group.
+    # The guard leads the command's process group, so killing the group kills the guard before it can report the exit
+    # status. A running owner needs that status, and kills the group itself afterwards.
     if not _is_running(watched):
         kill_group(os.getpid())
     # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.

@@ -1,6 +1,7 @@
-"""A child process that answers requests, within limits of time and memory, and that cannot outlive this process.
+"""A child process that answers requests, within limits of time and memory.
 
-The child is started through a guard (see guard.py), a small process that kills the child if this process dies.
+The process that uses the child is its owner. The owner starts a guard (see guard.py), and the guard starts the child.
+The guard is a small process that kills the child if the owner dies.
 The child inherits the guard's standard input and output, so requests and answers pass through the guard's pipes.
 """
 
@@ -26,14 +27,14 @@ from ...plumbing.outputs import writing
 from . import guard
 
 _POLL_SECONDS = 0.1
-# The shortest time between measurements of a child's memory, while the child answers quickly. Each measurement must
-# find the child's descendants, which takes milliseconds.
+# Measuring a child's memory takes milliseconds, since all its descendants must be found. So it is measured at most this
+# often, except during a slow request, when it is measured at every poll.
 _MEMORY_CHECK_SECONDS = 5
 _LOG_BYTES = 10 * 2**20  # a longer log is emptied, so that a loop that prints cannot fill the disk
 _TERMINATED = 128 + signal.SIGTERM  # the guard's exit status after a SIGTERM
 # The prefixes of the environment variables that set how many threads a numerical library uses
-_THREAD_COUNTS = "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR", "RAYON"
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREAD_COUNTS} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_LIBRARY_PREFIXES = "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR", "RAYON"
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _LIBRARY_PREFIXES} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
 class Limits(NamedTuple):
@@ -43,7 +44,7 @@ class Limits(NamedTuple):
     """
 
     megabytes: float
-    log: Path | None  # the file for what they print. With None, their output goes to our standard error.
+    log: Path | None  # the file for these processes' output. With None, it goes to the owner's standard error.
 
 
 class Ended(Exception):
@@ -51,7 +52,7 @@ class Ended(Exception):
 
 
 class _Request(NamedTuple):
-    due: float  # the deadline, on the child's `own_time` clock, which leaves out any wait for a free core
+    due: float  # the deadline, by the child's `own_time`. That clock stops while the child waits for a free core.
     stops: tuple[threading.Event, ...]  # if any of these is set, the answer is no longer wanted
 
 
@@ -76,8 +77,8 @@ class Guarded:
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
             log.touch()
-        # -B writes no cached bytecode, because the cache can miss an edit that is made within a second of the previous
-        # edit. -P keeps the working folder off `sys.path`, and -u turns off output buffering.
+        # -P keeps the working folder off `sys.path`, and -u turns off output buffering. -B turns off the caching of
+        # bytecode, which can be out of date if a file is edited twice within a second.
         command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
         guard_code = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
@@ -87,7 +88,7 @@ class Guarded:
             stderr=subprocess.PIPE if log else None,
             cwd=folder,
             env=_environment(limits),
-            start_new_session=True,  # so that Ctrl-C reaches this process and not the child
+            start_new_session=True,  # so that Ctrl-C reaches the owner and not the child
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         self._tree = psutil.Process(self._guard.pid)  # the root of the child's tree of processes
@@ -108,7 +109,7 @@ class Guarded:
 
     @property
     def is_usable(self) -> bool:
-        """Whether the child may be called: it has not been closed, and this is the process that started it."""
+        """Whether the child may be called: it has not been closed, and the calling process is its owner."""
         return self._why != "closed" and self._owner == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
@@ -124,7 +125,7 @@ class Guarded:
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self._find_out_why()
             raise Ended(self._why) from None
-        except BaseException:  # end the child, or its answer would be mistaken for the next request's answer
+        except BaseException:  # such as Ctrl-C. If the child lived on, the next request would receive this answer.
             self.end()
             raise
         finally:
@@ -174,7 +175,7 @@ class Guarded:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._guard.wait(timeout=1)  # let the guard exit by itself, so that it reports the child's real exit status
         self.end("exit")
-        # A job scheduler sends SIGTERM to every process of a job. If the child got that signal, this process may be
+        # A job scheduler sends SIGTERM to every process of a job. If the child got that signal, the owner may be
         # about to get it too, so wait before blaming the child.
         if self.status == _TERMINATED:
             time.sleep(1)
@@ -224,9 +225,9 @@ class Guarded:
 
 
 def _with_our_packages(code: str) -> str:
-    """Prefix `code` with a statement that lets the child find our packages where this process found them.
+    """Prefix `code` with a statement that lets the child import our two packages from the same folders as the owner.
 
-    Their folders go at the end of `sys.path`, after all the folders that Python provides.
+    Those folders go at the end of `sys.path`, after all the folders that Python provides.
     """
     specs = map(importlib.util.find_spec, ("chain_reaction_env", "chain_reaction_agents"))
     homes = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
@@ -252,9 +253,8 @@ def _environment(limits: Limits | None) -> dict[str, str]:
 def _holds_more(root: psutil.Process, limit: float) -> bool:
     """Whether the descendants of `root` hold more than `limit` bytes of memory.
 
-    A process's resident size includes the memory that it shares with its forks, so the sum of these sizes may be too
-    high. Counting shared memory only once is slower, and is done only when the resident sizes do not settle the
-    question.
+    A process's resident size is quick to read, but it includes memory that is shared with other processes. So the sum
+    of these sizes may count the same memory twice. A slower measure avoids that, and is used only in cases of doubt.
     """
     processes = root.children(recursive=True)
     resident = [_bytes_of(process, "rss") for process in processes]

@@ -1,7 +1,7 @@
 """The program that runs in the process of an agent's `.py` file.
 
-It holds the agents that the file makes, each under a number that the caller chooses, and answers the caller's pickled
-requests in turn. process.py sends those requests.
+The "caller" is the process that uses the file's agents. It sends pickled requests (see process.py), and this program
+answers them in turn. Each agent is stored under a number that the caller chooses.
 """
 
 import faulthandler
@@ -55,7 +55,7 @@ class Host:
         self._generators.seed(seed or 0)
         agent = self._make(seed)
         self.agents[number] = agent
-        if seed is None:  # the agent was made with the seed 0, but its play must differ from run to run
+        if seed is None:  # the generators were seeded with 0 above, but an unseeded agent must vary from run to run
             self._generators.seed(secrets.randbits(32))
         return {trait: getattr(agent, trait) for trait in TRAITS}
 
@@ -64,8 +64,8 @@ class Host:
         self.agents[number] = self.agents[origin].with_slots(slots)
 
     def warm_up(self, number: int, rules: Rules) -> None:
-        """Load the package's own compiled code now, so that loading it does not count as the agent's thinking time."""
-        # Using these members of `State` once loads their code. The results are not needed.
+        """Load this project's compiled code in advance, so that loading it does not count as thinking time."""
+        # The first use of each of these members of `State` loads its code. The results are not needed.
         state = Positions.initial(rules, 1)[0]
         state.play(0).observation(kind=self.agents[number].observes() or "planes")
         state.legal_moves()
@@ -99,7 +99,7 @@ def main() -> None:
     requests = os.fdopen(os.dup(0), "rb")
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # Whatever the file prints, even from C, goes to standard error, away from our answers and the caller's results.
+    # Whatever the file prints, even from C, goes to standard error, so it cannot mix with the answers.
     os.dup2(2, 1)
     faulthandler.enable()  # this shows where a crash in compiled code happened
 

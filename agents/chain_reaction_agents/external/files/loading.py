@@ -1,4 +1,4 @@
-"""Importing an agent's file, finding what makes its agent, and seeding the random generators that it may use.
+"""Importing an agent's file, making the agent from it, and seeding the random generators that the agent may use.
 
 This code runs in the file's own process. A spec is the text that names the file and the agent's parameters, such as
 "my_agent.py:depth=3".
@@ -30,7 +30,8 @@ from chain_reaction_env.plumbing.signatures import signature_of
 class Generators:
     """Seeds the global random generators of `random`, NumPy and PyTorch.
 
-    It is also an import hook: once it is in `sys.meta_path`, it seeds PyTorch as soon as PyTorch is imported.
+    PyTorch may not have been imported yet. So this object also goes into `sys.meta_path`, where Python calls its
+    `find_spec` for each new import. That lets it seed PyTorch as soon as PyTorch is imported.
     """
 
     _seed = 0
@@ -99,10 +100,10 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
 
 
 def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
-    """A function that makes a built-in agent with the file's `heuristic` function.
+    """A function that makes the built-in agent named `agent`, and gives it the file's `heuristic` function.
 
-    In a spec such as "minimax:heuristic=mine.py", the parameter is a path. The agent is given the file's function in
-    place of that path. `*_` takes the two arguments that `make_from_file` passes to any factory, and ignores them.
+    In a spec such as "minimax:heuristic=mine.py", the value of `heuristic` is a path. The file's function replaces that
+    path. `*_` ignores the two arguments that `make_from_file` passes to any factory.
     """
     function = vars(module).get("heuristic")
     if not callable(function):
@@ -125,13 +126,12 @@ def make_from_file(
 ) -> BatchAgent:
     """Make a file's agent from the parameters of its spec.
 
-    In the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py", `listed` is "Net,depth=3", and the agent's name in
-    the file is "Net". `factory` is called with that last name and the names of the parameters. It returns the function
-    that makes the agent.
+    For the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py" and `listed` is "Net,depth=3". `factory` is then
+    given "Net" and the names of the parameters, such as "depth". It returns the function that makes the agent.
     """
     items = split_items(listed)
-    names_another = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
-    name_in_file = items.pop(0) if names_another else "agent"
+    starts_with_name = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
+    name_in_file = items.pop(0) if starts_with_name else "agent"
     with named_in_errors(name):
         parameters = Parameters(items, keywords, seed)
         made = parameters.call(factory(name_in_file, parameters.left))  # `left` holds the parameters not yet used
@@ -139,7 +139,7 @@ def make_from_file(
             made = make_agent(made, seed)
         ready = batched(adapted(made, parameters))
     settings = parameters.settings()
-    if names_another:
+    if starts_with_name:
         settings.insert(0, name_in_file)
     ready.name = full_name(name, settings)
     return ready

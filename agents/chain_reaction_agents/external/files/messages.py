@@ -1,4 +1,4 @@
-"""The messages, other than plain values, that pass between the caller and the process that runs a `.py` agent.
+"""How exceptions and turns are packed, to travel between the caller's process and the process of a `.py` agent.
 
 "Our" code means this project's two packages, as opposed to the user's file.
 """
@@ -34,12 +34,12 @@ class Failure(NamedTuple):
 
     kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error()` returns
     message: str
-    cause: str  # the `cause` of an `AgentError`, such as "crash" or "illegal move"
+    cause: str  # `AgentError.cause`, such as "crash" or "illegal move". It is unrelated to Python's `__cause__`.
     trace: str  # the traceback through the user's own code, if the exception arose there
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
-        nested_errors = list(_causes(error))
+        nested_errors = list(_nested_errors(error))
         innermost = nested_errors[-1]
         cause = error.cause if isinstance(error, AgentError) else "crash"
         if any(isinstance(raised, OSError) and raised.errno in _NO_ROOM for raised in nested_errors):
@@ -63,12 +63,12 @@ class Failure(NamedTuple):
         return error_class(message, self.cause)
 
 
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    """Yield the exception, and then each exception that our own code has wrapped inside it."""
+def _nested_errors(error: BaseException) -> Iterator[BaseException]:
+    """Yield `error`. If our code raised it with `raise error from inner`, go on to `inner`, and so on."""
     yield error
     frames = traceback.extract_tb(error.__traceback__)
     if error.__cause__ and frames and _is_ours(frames[-1]):  # the last frame is the one that raised `error`
-        yield from _causes(error.__cause__)
+        yield from _nested_errors(error.__cause__)
 
 
 def _is_ours(frame: traceback.FrameSummary) -> bool:
@@ -85,7 +85,7 @@ def _users_trace(error: BaseException) -> str:
 def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
     """Convert `turns`, the games in which the agent is to move, to plain values and bytes.
 
-    Pickling the arrays would take longer than the rest of a move.
+    Arrays are sent as bytes, because pickling them would take longer than all the other work of a move.
     """
     positions = turns.positions
     arrays = positions.bitboards, positions.players, positions.last_moves, turns.noise, turns.slots, turns.identities
@@ -93,9 +93,9 @@ def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
     return str(positions.rules), turns.observation, histories, [array.tobytes() for array in arrays]
 
 
-def unpacked(name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
-    """Rebuild the turns from the values that `packed` returned. `name` names the rules, as in "paper-5x5"."""
-    rules = _parse_rules(name)
+def unpacked(rules_name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
+    """Rebuild the turns from the values that `packed` returned. `rules_name` is text such as "paper-5x5"."""
+    rules = _parse_rules(rules_name)
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]
     bitboards, players, last_moves, noise, slots, identities = arrays

@@ -24,7 +24,7 @@ _HOST = f"{__package__}.host"
 
 
 class FileChanged(ValueError):
-    """The file is no longer the one that the agent was made from."""
+    """The file has changed or gone since the agent was made from it."""
 
 
 class AgentFile:
@@ -32,8 +32,9 @@ class AgentFile:
 
     `source` names the file and the agent's parameters, and `keywords` holds any further parameters.
 
-    A match that enforces limits, as in a tournament, passes `limits` and `seconds`. With `limits`, tracebacks go to the
-    file's log and are left out of error messages. `seconds` is the time limit for each request other than a move.
+    A match that enforces limits, as in a tournament, passes `limits` and `seconds`. `limits` caps the memory and may
+    name a log. With `limits`, tracebacks are logged and are left out of error messages. `seconds` is the time limit for
+    each request other than a move.
     """
 
     _process: Guarded | None
@@ -42,7 +43,7 @@ class AgentFile:
         self, source: Source, keywords: dict[str, Any], limits: Limits | None = None, seconds: float = math.inf
     ) -> None:
         assert source.file
-        # A frozen program is bundled with Python into one executable, so `sys.executable` would start it again.
+        # In a frozen program (one bundled into an executable), `sys.executable` is the program itself and not Python.
         if getattr(sys, "frozen", False):
             raise ValueError(f"a frozen program cannot run {source.name}: import it, and pass its agent")
         self.path = source.file.resolve()
@@ -70,7 +71,7 @@ class AgentFile:
             self._lock.release()
 
     def process(self) -> Guarded:
-        """The process that runs the file, started if necessary. Agents made in an earlier process are gone."""
+        """The process that runs the file, started if necessary. A new process holds none of the earlier agents."""
         if self._process and self._process.is_usable:
             return self._process
         if self._is_closed:
@@ -105,8 +106,8 @@ class AgentFile:
         process = self._process
         if not process:
             raise Stopped
-        # Each request also lists, by number, the agents that the `Host` may drop. The numbers are popped one by one,
-        # because the garbage collector may add another at any moment.
+        # Each request also carries the numbers of the agents that the `Host` may drop. The garbage collector may add a
+        # number at any moment, so copying the list and then clearing it could lose one. Popping cannot.
         released = [self.released.pop() for _ in range(len(self.released))]
         is_timed = seconds < math.inf
         try:

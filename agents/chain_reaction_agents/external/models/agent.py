@@ -44,8 +44,9 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     ) -> None:
         """Make the agent, and work out how the model saw the game.
 
-        `facts` is what a saved model records about its training. With None, they are read from `model`. `wrap(env)`
-        returns `env` inside the observation wrappers used in training. If there were none, `wrap` may be "none".
+        `facts` holds what a saved model records about its training. If it is None, the facts are read from `model`.
+        `wrap(env)` returns `env` inside the observation wrappers used in training. If there were none, `wrap` may be
+        "none".
 
         Pass `rules` if the model does not record which rules it was trained on. With `transfer`, the model may play any
         rules that fit its network.
@@ -63,7 +64,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         self.name = type(model).__name__
         self.transfer = one_of("transfer", transfer, (False, True))
         stated = None if rules is None else as_rules(rules)
-        # A "way" is a `Preprocessing`: rules that the model may have been trained on, and how it saw that game.
+        # Each "way" is a `Preprocessing`, one possible combination of the training's rules, observation and wrappers.
         ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
         self.by_rules = {way.interface.rules: way for way in ways}
         if stated:
@@ -113,10 +114,10 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         """The state that playing needs, as bytes, so that any pickler can send it to a worker."""
         from ..modules.calling import copy_of
 
-        # The memo maps the optimiser to None, which leaves it out of the copy.
+        # The dict is a memo for `deepcopy`. It makes the copy hold None in place of the optimiser.
         policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
-        # The `forward` of the base class is never used here, and it would bring the original policy into the pickle.
+        # `self.forward`, set by `PolicyAgent`, is dropped. This class never calls it, and it holds the original policy.
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
 
     def __setstate__(self, state: bytes) -> None:
@@ -163,7 +164,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
         policy = self.policy
         rules = turns.positions.rules
-        # On other rules the board may not fit the policy's observation space, so pass the positions themselves.
+        # Under rules that the model was not trained on, observations may have the wrong shape. So pass the positions.
         if rules not in self.by_rules and self._fits_any_board(self._preprocessing(rules)):
             with playing(policy):
                 return as_numpy(policy.logits_for(turns.positions))

@@ -8,8 +8,8 @@ import cloudpickle
 
 
 def copy_with_closures(function: Any) -> Any:
-    # The function is copied by pickling and unpickling it. Classes are left out of the pickle and shared, because
-    # unpickling a class that a script defines would replace the methods of the original class.
+    # The function is copied by pickling and unpickling it. Classes are not copied: the pickle holds only their ids.
+    # If a class from a script were pickled in full, unpickling it would overwrite the original class's methods.
     classes = dict[int, type]()
 
     class Writer(cloudpickle.Pickler):

@@ -1,10 +1,10 @@
 """Reading the wrappers from the environment of a live Stable-Baselines3 model, to put them around a `StateEnv`.
 
-A live model is one that is in memory with its environment. A `StateEnv` (see wrapper_stack.py) only shows the position
-that it is handed. With the same wrappers around it, the model sees that position as it would have in training.
+A live model is one that is in memory with its environment. A `StateEnv` (see wrapper_stack.py) plays no moves, and just
+shows a given position. Inside the training's wrappers, it shows that position as the model saw positions in training.
 
-The wrappers of Gymnasium, Stable-Baselines3 and this project are built again. A user's own wrapper is never called,
-since it may write logs or keep statistics.
+Wrappers from Gymnasium, Stable-Baselines3 and this project are rebuilt around the `StateEnv`. A user's own wrapper is
+never rebuilt or called, since it may write logs or keep statistics.
 
 Below, `venv` is the model's vector environment, and `games` is that environment without its vector wrappers. A `Wrap`
 is a function that puts one wrapper around an environment. An `Interface` holds the rules and the kind of observation.
@@ -63,14 +63,14 @@ _REMADE = {
     "TimeAwareObservation",
     "TransformObservation",
 }
-# For each of these wrappers, the attribute that must be copied because its arguments do not determine it
+# The arguments alone are not enough to rebuild these wrappers. The named attribute must be copied too.
 _LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 _FIRST_GAME = 0  # `venv.get_attr(name, _FIRST_GAME)` reads an attribute from just that game, and returns a list of one
 
 
 def is_readable(venv: Any) -> bool:
-    """Whether the model's environment is this game, and can still be read. It cannot be read once its workers close."""
+    """Whether the model's environment is Chain Reaction, and any worker processes that run it are still open."""
     games = venv.unwrapped
     if not _is_in_workers(games):
         *_, innermost = layers(venv)
@@ -110,7 +110,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
 
 
 def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, trusted: bool) -> list[Wrap]:
-    """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the latest observation that they returned.
+    """The `VecEnvWrapper`s around `venv`, from the inside out. `last` is the model's latest batch of observations.
 
     `inner` holds the Gymnasium wrappers, which go inside these vector wrappers. Unless `trusted` is set, an unknown
     wrapper is accepted only if the known wrappers alone reproduce `last`.
@@ -141,7 +141,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
 
 
 def lend_statistics(statistics: Any, env: Any) -> Any:
-    """Give the statistics from training to any `NormalizeObservation` in `env` that the user has newly made."""
+    """Give the statistics from training to any `NormalizeObservation` in `env` that has none of its own yet."""
     for layer in layers(env):
         # A count below 1 means that the wrapper has seen no observations.
         if isinstance(layer, wrappers.NormalizeObservation) and layer.obs_rms.count < 1:
@@ -165,7 +165,7 @@ def _is_in_workers(games: Any) -> bool:
 def _may_change(layer: gymnasium.Wrapper) -> bool:
     """Whether a user's wrapper has its own `step` or `reset`, and so might change the observations.
 
-    It raises ValueError if the wrapper's class or spaces show that it changes observations or actions.
+    Raise ValueError if the wrapper's class or spaces already show that it changes observations or actions.
     """
     is_made_to_change = isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
     has_other_observations = layer.observation_space != layer.env.observation_space
@@ -186,12 +186,12 @@ def _explains_observations(games: Any, interface: Interface, wraps: list[Wrap]) 
 
 
 def _reproduces(stack: WrapperStack, venv: Any, seen: Any) -> bool:
-    """Whether passing the games' present positions through `stack` gives exactly the observations in `seen`."""
+    """Whether passing the games' current positions through `stack` gives exactly the observations in `seen`."""
     expected = concatenate([stack.see(state) for state in venv.get_attr("state")])
     if isinstance(seen, dict):
         seen = dict(seen)  # it may be an OrderedDict
     elif stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == expected.shape:
-        # The wrappers remember earlier turns, as when they stack frames, so only the newest frame is compared.
+        # The wrappers may join several turns' observations, or "frames". Only the newest frame is compared.
         frame = stack.inner.interface.shape
         expected = _newest_frame(expected, frame)
         seen = _newest_frame(seen, frame)
@@ -199,7 +199,7 @@ def _reproduces(stack: WrapperStack, venv: Any, seen: Any) -> bool:
 
 
 def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
-    """The newest frame of each stack in a batch. The older frames cannot be worked out from the present position."""
+    """The newest frame of each observation in a batch. Older frames cannot be worked out from the current position."""
     is_stacked_on_last_axis = stacked.shape[1:-1] == frame[:-1]
     if is_stacked_on_last_axis:
         return stacked[..., -frame[-1] :]
@@ -211,8 +211,8 @@ def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
 def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     """Whether a `DummyVecEnv`'s last observations agree with the action masks in its infos.
 
-    This check is a fallback. The user may have played further moves since those observations were made, and then the
-    games' present positions no longer match the observations.
+    This is the fallback for `_reproduces`. That check fails if the user has played further moves since the observations
+    were made, because the games are then in other positions.
     """
     if not interface.could_show(seen):
         return False
@@ -234,7 +234,7 @@ def _unknown(name: str) -> ValueError:
 
 
 def _library_name(layer: Any) -> str:
-    """The class name of a library's wrapper. It is empty for a user's class, which may do anything under any name."""
+    """The layer's class name, or "" if the class is a user's. A user's class may do anything, whatever its name."""
     return type(layer).__name__ if type(layer).__module__.partition(".")[0] in _LIBRARIES else ""
 
 
@@ -246,7 +246,7 @@ def _listed_name(listed: WrapperSpec) -> str:
 def _arguments(layer: Any) -> dict[str, Any]:
     """The arguments that a wrapper was made with.
 
-    A user's function is copied in its present state, together with any counters or logs that it uses.
+    If the argument "func" holds a user's function, it is copied together with any counters or logs that it uses.
     """
     arguments = vars(layer)["_saved_kwargs"]
     if "func" not in arguments:
@@ -269,12 +269,12 @@ def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env:
         inside = wrappers.TimeLimit(env, learned["max_timesteps"])
     wrapper = kind(inside, **arguments)
     vars(wrapper).update(learned)
-    vars(wrapper)["env"] = env  # this takes any added time limit out again
+    vars(wrapper)["env"] = env  # bypasses the `TimeLimit`, if one was added above
     return wrapper
 
 
 def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
-    """A function that rebuilds a wrapper that lives in a worker process, from the wrapper's spec.
+    """A function that rebuilds one of a worker process's wrappers from its spec.
 
     The wrapper itself is not fetched, since a failure to pickle it would end the worker. Its plain attributes are safe
     to fetch.

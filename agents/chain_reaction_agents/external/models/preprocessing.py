@@ -4,7 +4,7 @@ Nothing is guessed: where the evidence is not enough, an error tells the user wh
 environment, if that can still be read, and otherwise what the model records. These words are used below:
 
 - An *interface* is the rules and the kind of observation.
-- A *label* is an interface that our environments store on their spaces, so that it is saved with a model.
+- A *label* is a record of an interface. Our environments attach one to their spaces, so it is saved with a model.
 - A *way* is a `Preprocessing`: an interface and the wrappers around it.
 - `wrap` is a function, given by the user, that puts the training's observation wrappers around an environment.
 """
@@ -88,8 +88,8 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
     else:
         found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated=stated)
     if venv is not None:
-        # Unknown wrappers are taken on trust if the user has given `wrap`, or if there is nothing to check them with.
-        # The check needs an environment that can be read, and an observation from training.
+        # Checking an unknown wrapper needs an environment that can be read, and an observation from training.
+        # Without both, or if the user has given `wrap`, unknown wrappers are taken on trust.
         trusted = wrap is not None or not is_live or not facts.trained
         found = [_with_vector_wrappers(way, venv, facts, trusted) for way in found]
 
@@ -99,7 +99,7 @@ def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated:
         given = _shape(found[0].stack().env.observation_space)
         raise ValueError(f"the model takes observations of shape {wanted}, and is given {given}. {_HOW_TO_WRAP}")
 
-    stack = fitting[0].stack()  # the remaining checks, of the normalising wrappers, look at only the first way
+    stack = fitting[0].stack()  # the checks below concern normalising, and use only the first way
     if facts.trained and any(map(_has_empty_statistics, stack.layers)):
         raise ValueError("wrap normalises with empty statistics: give that wrapper the `obs_rms` of the training")
     # Wrappers that were read from the model's environment are taken to be complete, so no normaliser can be missing.
@@ -122,23 +122,23 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
     """Read the game and its Gymnasium wrappers from the model's live environment."""
     games = model.env.unwrapped
     first_game = 0  # `get_attr` reads from just this game, and returns a list of one
-    present = Interface.from_label(getattr(games.action_space, LABEL, None))
-    if present is None:
+    env_interface = Interface.from_label(getattr(games.action_space, LABEL, None))
+    if env_interface is None:
         [rules] = games.get_attr("rules", first_game)
-        present = Interface(rules)
-    interfaces = [present]
-    # A model forgets its last observation when it gets a new environment. So a trained model that has none was trained
-    # elsewhere, and its label may name the game that it learned.
+        env_interface = Interface(rules)
+    interfaces = [env_interface]
+    # A model forgets its last observation when it gets a new environment. So a trained model with no last observation
+    # was trained in an earlier environment, which its label may describe.
     has_not_trained_here = facts.trained and facts.last is None
     if has_not_trained_here:
         if facts.label:
             interfaces.append(facts.label)
-        # Normalising is detected by comparing `facts.original` with `facts.last`, which is missing here.
+        # Without `facts.last` to compare with `facts.original`, there is no telling whether VecNormalize was used.
         if facts.original is not None and model.get_vec_normalize_env() is None and not wrap:
             raise ValueError(_PERHAPS_NORMALISED)
 
     if not wrap:
-        wraps = live_wrappers.gymnasium_wraps(games, present, trusted=not facts.trained)
+        wraps = live_wrappers.gymnasium_wraps(games, env_interface, trusted=not facts.trained)
     else:
         wraps = [wrap]
         if games.has_attr("obs_rms"):  # the running statistics of a `NormalizeObservation`
@@ -152,17 +152,17 @@ def _from_facts(
 ) -> list[Preprocessing]:
     """Work out the preprocessing from the model's records alone, when there is no environment to read.
 
-    A way is ruled out if it could not have produced the model's last observation. The user's `stated` rules, or else
-    the model's label, choose among the remaining ways.
+    A way is ruled out if it could not have produced the model's last observation. Among the remaining ways, those with
+    the user's `stated` rules are preferred, and then those that match the model's label.
     """
-    # No observation shows the `surplus` rule (whether a cell's extra orbs are kept or lost), so the user decides it.
+    # Observations do not reveal the `surplus` rule (whether extra orbs are kept or lost), so the stated rule is used.
     if stated and facts.label:
         rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
         facts = facts._replace(label=facts.label._replace(rules=rules))
     is_normalised = has_normaliser or _was_normalised(facts)
     seen = facts.original if is_normalised else facts.last
     if seen is None and not facts.trained:
-        found = _ways_of_its_shape(facts)
+        found = _ways_that_fit_the_shape(facts)
     else:
         found = _ways_that_could_show(facts, seen)
 
@@ -186,7 +186,7 @@ def _from_facts(
     return found
 
 
-def _ways_of_its_shape(facts: ModelFacts) -> list[Preprocessing]:
+def _ways_that_fit_the_shape(facts: ModelFacts) -> list[Preprocessing]:
     """The ways, with plain, flattened or stacked observations, that fit the shape of the model's observation space."""
     ways = []
     for interface in _candidate_interfaces(facts):
@@ -209,14 +209,14 @@ def _ways_that_could_show(facts: ModelFacts, seen: Any) -> list[Preprocessing]:
 
 
 class _Form(NamedTuple):
-    """A common way to reshape observations: leaving them plain, flattening them or stacking frames."""
+    """A common form of observations: plain, flattened or stacked. Stacking joins "frames" from several turns."""
 
     wraps: tuple[Wrap, ...]
-    newest: Any = ...  # `batch[newest]` drops the older frames of each stack. The default, `...`, keeps everything.
+    newest: Any = ...  # an index: `batch[newest]` keeps just the newest frames. The default, `...`, keeps everything.
 
 
 def _form(plain: tuple[int, ...], shape: tuple[int, ...] | None) -> _Form | None:
-    """The common wrappers that change an observation's shape from `plain` to `shape`, or None if none do."""
+    """The form that changes an observation's shape from `plain` to `shape`, or None if there is no such form."""
     from stable_baselines3.common.vec_env import VecFrameStack
 
     if not shape:
@@ -253,8 +253,8 @@ def _candidate_interfaces(facts: ModelFacts) -> list[Interface]:
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the model's last observation appears to have been normalised.
 
-    It appears so if `facts.original` passes a test that `facts.last` fails. One test is whether the game could give the
-    observation. The other is whether the observation lies within the bounds of the wrappers' `space`.
+    It does if `facts.original` looks valid and `facts.last` does not. Two meanings of "valid" are tried: the game could
+    give the observation, or the observation lies within the bounds of `space`, the wrappers' observation space.
     """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False
@@ -277,7 +277,7 @@ def _has_same_type_and_bounds(interface: Interface, space: Any) -> bool:
 
 
 def _has_empty_statistics(layer: Any) -> bool:
-    """Whether `layer` normalises with statistics that have seen no observation, as a count below 1 shows."""
+    """Whether `layer` is a normaliser that has seen no observations. Its statistics then have a count below 1."""
     statistics = vars(layer).get("obs_rms")
     return getattr(statistics, "count", 1) < 1
 

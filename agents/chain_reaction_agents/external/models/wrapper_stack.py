@@ -1,7 +1,7 @@
 """Showing positions to a model through the wrappers that its environment had in training.
 
-A `StateEnv` is an environment that only presents the state that it is handed. With those wrappers around it,
-`reset()` gives what the model would see at the start of a game, and `step()` gives what it would see at later turns.
+The wrappers are put around a `StateEnv`, an environment that plays no moves and just shows a given state. Then
+`reset()` gives what the model would see at its first turn, and `step()` gives what it would see at later turns.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -127,7 +127,7 @@ def _freeze_statistics(layer: Any) -> None:
 
 
 def _may_remember(layer: Any) -> bool:
-    """Whether a wrapper's observations may depend on earlier turns, and not only on the present position."""
+    """Whether a wrapper's observations may depend on earlier turns, and not only on the current position."""
     if isinstance(layer, MaskInObservation):
         return False
     if isinstance(layer, gymnasium.Wrapper):

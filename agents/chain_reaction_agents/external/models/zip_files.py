@@ -1,7 +1,7 @@
 """Loading Stable-Baselines3 .zip files as agents, without running the pickles that they hold.
 
-Unpickling can run any code. But the file's JSON keeps a readable copy of most values beside each pickle, and the few
-arrays that are also needed can be found by scanning a pickle's bytes.
+Unpickling can run any code, so it is avoided. The zip holds a JSON file, in which each pickle comes with a readable
+copy of most of its values. The few arrays that are needed as well are found by scanning a pickle's bytes.
 """
 
 import base64
@@ -39,7 +39,7 @@ _POLICIES = {
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
     _OLD_PATH: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
-# The ways in which the JSON may spell this package's features extractor. "network" is the key of `BoardNetwork`.
+# The JSON may name this package's `BoardExtractor` by either of two paths. `NETWORKS["network"]` is `BoardNetwork`.
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init", "control_variate"}
@@ -113,11 +113,12 @@ def _fields(saved: dict[str, Any]) -> list[Any]:
 def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
     """The `low` and `high` arrays of a pickled `Box`.
 
-    The pickle holds four arrays of the box's shape, in the order in which the JSON lists the box's attributes.
+    The pickle holds four arrays of the box's shape. The JSON, `box`, lists their names in the same order.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
     entries = math.prod(shape)
-    sizes = entries, entries * dtype.itemsize  # in bytes: the `bounded_` arrays hold bools, and the others hold `dtype`
+    # The possible sizes in bytes. The two `bounded_` arrays hold one-byte bools, and `low` and `high` hold `dtype`.
+    sizes = entries, entries * dtype.itemsize
     contents = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
     arrays = dict(zip(names, contents, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
@@ -155,7 +156,7 @@ def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
 def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     """The policy's arguments. Stable-Baselines3 pickles them, but also keeps a readable copy, which is `listed`.
 
-    It returns None if any argument cannot be recovered from that copy.
+    Return None if any argument cannot be recovered from that copy.
     """
     import torch
 

@@ -19,7 +19,7 @@ _SWITCHING = threading.RLock()
 def unwrapped(player: Any) -> Any:
     """The network inside PyTorch's own wrappers, such as `DataParallel`. Any other object is returned unchanged.
 
-    The wrappers do not pass on the attributes that the network declares, so those must be read from the network itself.
+    The wrappers do not pass on the attributes that the network declares, such as `observation`.
     """
     if not is_module(player):
         return player
@@ -36,9 +36,9 @@ def playing(module: Any) -> Iterator[None]:
     """A context with the module in evaluation mode and gradients off. At its end, each layer's mode is restored."""
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
-        has_own_modes = any(_has_own_modes(layer) for layer, _ in modes)
+        overrides_modes = any(_overrides_train_or_eval(layer) for layer, _ in modes)
         with contextlib.ExitStack() as undoing:
-            if has_own_modes:
+            if overrides_modes:
                 undoing.enter_context(_in_own_eval(module))
             elif any(training for _, training in modes):
                 with contextlib.suppress(NotImplementedError):  # an exported module cannot change its mode
@@ -51,7 +51,7 @@ def playing(module: Any) -> Iterator[None]:
                         layer.train(training)
 
 
-def _has_own_modes(layer: Any) -> bool:
+def _overrides_train_or_eval(layer: Any) -> bool:
     """Whether the layer's class overrides `train` or `eval`."""
     plain = torch.nn.Module
     return type(layer).train is not plain.train or type(layer).eval is not plain.eval
@@ -61,13 +61,13 @@ def _has_own_modes(layer: Any) -> bool:
 def _in_own_eval(module: Any) -> Iterator[None]:
     """Call a module's own `eval`, and undo its effects at the end of the context.
 
-    A user's `eval` may merge weights or set attributes, and their `train` might not undo that exactly.
+    A user's `eval` may change weights or set attributes, and calling `train` might not undo that exactly.
     """
     # For each layer, this holds the live dict of its attributes, and a copy from before `eval` is called.
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
     weights = _eval_and_back_up_weights(module)
-    # List the changes now, so that only those made by `eval` are undone. Anything that the module stores while it
-    # plays, such as its memory, is kept.
+    # List the changes before the module plays, so that only those made by `eval` are undone. Anything that the module
+    # stores while it plays, such as its memory, is kept.
     changes = []
     for live, before in attributes:
         replaced = {name: value for name, value in before.items() if live.get(name) is not value}
@@ -86,9 +86,9 @@ def _in_own_eval(module: Any) -> Iterator[None]:
 
 
 def _eval_and_back_up_weights(module: Any) -> list[tuple[Any, Any]]:
-    """Call the module's `eval`, and return each weight that `eval` used, paired with a copy from before that use.
+    """Call the module's `eval`. Return a pair (weight, copy from before `eval`) for each weight that `eval` touched.
 
-    Usually `eval` uses no weights, and the list is empty.
+    Usually `eval` touches no weights, and the list is empty.
     """
     is_lazy = torch.nn.parameter.is_lazy  # a lazy tensor has no values until the module's first call
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
@@ -157,8 +157,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # When an environment is copied, `memo` may map the module to itself, which tells `deepcopy` to share it. But
-        # the new environment must play against its own copy of the module, so such a memo is ignored.
+        # While an environment is being copied, `memo` may map the module to itself, so that `deepcopy` shares the
+        # module. Such a memo is ignored here, because the new environment's opponent needs its own copy of the module.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))

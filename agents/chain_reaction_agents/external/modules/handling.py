@@ -1,6 +1,6 @@
 """What the environment needs to know to turn a PyTorch module, or a module's method, into an agent.
 
-The base class, `Handling`, describes each method.
+The methods of `ModuleHandling` are documented in its base class, `Handling`.
 """
 
 import contextlib
