@@ -145,10 +145,10 @@ def one_learner_in_jax(pgx_form_plies: float) -> dict[str, str]:
     in_batch = vector(ID, autoreset_mode="SameStep", **hard)[0]
     with_host = [in_gymnax(scanned=scanned, **hard)[0] / in_batch for scanned in (True, False)]
     return {
-        "`make_gymnax` against depth 5 with features, steps over `make_vec`'s: under `scan`, and a call a step": (
+        "Speed of `make_gymnax` relative to `gym.make_vec`: inside `jax.lax.scan`, and in a Python loop": (
             "{:.2f}x, {:.2f}x".format(*with_host)
         ),
-        "`make_gymnax` wholly on the device, plies over the pgx form's": f"{in_gymnax()[1] / pgx_form_plies:.2f}x",
+        "Speed of `make_gymnax` relative to this game's pgx interface": f"{in_gymnax()[1] / pgx_form_plies:.2f}x",
     }
 
 
@@ -295,42 +295,42 @@ def one_core(two_threads: float, many: list[float]) -> None:
         "Chain Reaction through PettingZoo, plies": turn_based(aec_env()),
         "PettingZoo Connect Four, plies": turn_based(connect_four.env()),
     }
-    print_rows({name: f"{rate:,.0f}" for name, rate in rates.items()}, ("Environment", "A second"))
+    print_rows({name: f"{rate:,.0f}" for name, rate in rates.items()}, ("Environment", "Per second"))
     if "--picture" in sys.argv:
         draw(rates)
 
     classic = vector(CLASSIC)
     ratios = {
-        "One game, over CartPole": f"{one / pole:.2f}x",
-        "1,024 games, plies over pgx's": f"{plies / pgx:.1f}x",
-        "The same in JAX: 5x5, with balanced starts, and classic 9x6": ", ".join(
+        "Speed of one game, relative to CartPole": f"{one / pole:.2f}x",
+        "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx:.1f}x",
+        "The same for this game in JAX: on 5x5, on 5x5 with balanced starts, and on classic 9x6": ", ".join(
             f"{rate / pgx:.2f}x" for rate in (jax_plies, in_jax(ID, start="balanced"), in_jax(CLASSIC))
         ),
         **one_learner_in_jax(jax_plies),
-        "1,024 games, steps over vector CartPole's": f"{steps / poles:.2f}x",
+        "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / poles:.2f}x",
         'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
-        "Cost of same-step autoreset over next-step": f"{steps / same_step:.2f}x",
-        "Two threads over one, 16,384 games": f"{many[1] / many[0]:.2f}x",
-        "Two threads over one, against depth 5": f"{two_threads / deep:.2f}x",
-        "Cost of a classic 9x6 step over 5x5, one game": f"{one / single(CLASSIC):.2f}x",
-        "Cost of a classic 9x6 step over 5x5, 1,024 games": f"{steps / classic[0]:.2f}x",
-        "Plies a second on classic 9x6, four players over two": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
-        "Cost of a game's step at 65,536 games over 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
-        "Cost of a cell's step over 8x8's: 9x9, classic 15x10, 20x20": ", ".join(
+        "Time of a step with same-step autoreset, relative to next-step": f"{steps / same_step:.2f}x",
+        "Speed-up from a second thread, with 16,384 games": f"{many[1] / many[0]:.2f}x",
+        "Speed-up from a second thread, against depth 5": f"{two_threads / deep:.2f}x",
+        "Time of a step on classic 9x6 relative to 5x5, with one game": f"{one / single(CLASSIC):.2f}x",
+        "The same with 1,024 games": f"{steps / classic[0]:.2f}x",
+        "Speed with four players relative to two, on classic 9x6": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
+        "Time per game in a batch of 65,536, relative to a batch of 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
+        "Time per cell relative to 8x8: on 9x9, on classic 15x10 and on 20x20": ", ".join(
             f"{cell_seconds(rules) / cell_seconds('8x8'):.2f}x" for rules in ("9x9", "classic-15x10", "20x20")
         ),
-        "Bytes a game at 1,024 and 65,536 games": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
-        "Bytes a cell at 10x10 and 20x20": ", ".join(
+        "Bytes per game, in batches of 1,024 and 65,536": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
+        "Bytes per cell, on 10x10 and 20x20": ", ".join(
             f"{bytes_a_game(1024, rows=n, cols=n) / n**2:.0f}" for n in (10, 20)
         ),
         "Growth of resident memory over 100 million steps": f"{memory_growth():,} bytes",
         **{
-            f'`"{kind}"` of a position on 5x5, 7x7, classic 5x5 and 9x6': ", ".join(
+            f'Time to compute `"{kind}"` for a position on 5x5, 7x7, classic 5x5 and 9x6': ", ".join(
                 duration(features(each, kind)) for each in IDS
             )
             for kind in ("features", "features-v2")
         },
-        'A game\'s step with `observation="features"`, 1,024 games': duration(
+        'Time per game of a step with `observation="features"`, in a batch of 1,024': duration(
             1 / vector(ID, steps=60, observation="features")[0]
         ),
     }

@@ -61,7 +61,7 @@ def policy_overhead() -> str:
 
     torch.set_num_threads(1)
     network = Timed(torch.nn.Flatten(), torch.nn.Linear(175, 128), torch.nn.ReLU(), torch.nn.Linear(128, 25))
-    return " beside ".join(map(duration, min(once() for _ in range(REPEATS))))
+    return ", ".join(map(duration, min(once() for _ in range(REPEATS))))
 
 
 def placing() -> float:
@@ -135,10 +135,10 @@ def own_heuristic() -> dict[str, str]:
     ready = time.perf_counter() - started
     times = in_whole_games(agent, "paper-5x5", 200), in_whole_games(agent, "classic-9x6", 2)
     return {
-        "The same with the heuristic `board.sum()` of your own: paper 5x5, classic 9x6": ", ".join(
+        "The same with your own heuristic `board.sum()`: on paper 5x5, and on classic 9x6": ", ".join(
             map(duration, times)
         ),
-        "A new heuristic, until its first move": f"{ready:.2f} s",
+        "From making an agent with a new heuristic to its first move": f"{ready:.2f} s",
     }
 
 
@@ -152,13 +152,13 @@ def minimax_rows() -> dict[str, str]:
 
 def match_rows() -> dict[str, str]:
     return {
-        "Depth-5 `select_move`, Orb and Cell": ", ".join(
+        "One call of `select_move` at depth 5: for Orb, and for Cell": ", ".join(
             duration(seconds_a_move(f"minimax:heuristic={h}")) for h in ("orb", "cell")
         ),
-        "A 1,000-game depth-5 match over its search time": f"{match_overhead():.2f}x",
-        "`PolicyAgent`'s own work a move, beside a two-layer MLP's": policy_overhead(),
-        '`place("ppo")` over a 1,000-game match': f"{placing():.2f}x",
-        "A network's match from its file, over the same from the object": f"{file_over_object():.2f}x",
+        "Time of a 1,000-game match at depth 5, relative to its agents' thinking time": f"{match_overhead():.2f}x",
+        "What `PolicyAgent` adds to a move, and what a two-layer MLP itself takes": policy_overhead(),
+        'Time of `place("ppo")`, relative to a 1,000-game match': f"{placing():.2f}x",
+        "Time of a match with a network in a `.py` file, relative to passing the network itself": f"{file_over_object():.2f}x",
         "What the referee adds to a move": duration(refereeing()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
     }

@@ -107,16 +107,18 @@ def training_on_threads() -> dict[str, str]:
         costs = {a: timed_run(a, steps, 1)[0] / timed_run(a, steps, 2)[0] for a, steps in budgets.items()}
     return {
         "Steps a second of `train` on one core: 5x5, classic 9x6": ", ".join(rates),
-        "The same on two cores, over one": ", ".join(gains),
-        "Their scores on one core and on two": ", ".join(scores),
-        "Time on two threads over one, with one core held": ", ".join(f"`{a}` {c:.2f}x" for a, c in costs.items()),
+        "Speed-up from a second core: 5x5, classic 9x6": ", ".join(gains),
+        "Scores after training on one core and on two: 5x5, classic 9x6": ", ".join(scores),
+        "Time on two threads relative to one, while another program keeps a core busy": ", ".join(
+            f"`{a}` {c:.2f}x" for a, c in costs.items()
+        ),
     }
 
 
 def main() -> None:
     with on_one_core():
         rows = {
-            "Time of `train` in environment, search and network": training_split("ladder"),
+            "Shares of the time of `train`: environment, search and network": training_split("ladder"),
             "The same for `selfplay --algo alphazero`": training_split("alphazero"),
         }
     print_rows(rows | training_on_threads())
