@@ -52,8 +52,8 @@ class ChainReactionVecEnv(VecEnv):
         env_id: One of the four registered ids.
         num_envs: How many games are played at once.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
-        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            rules of `env_id`.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It overrides the rules of
+            `env_id`.
         variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
@@ -106,14 +106,14 @@ class ChainReactionVecEnv(VecEnv):
     ) -> None:
         rules = rules or env_id
         arguments = arguments_among(locals())
-        # `num_envs=None` must be an error. `Batch` would accept None as a single game, but it refuses 0.
+        # `Batch` would take None to mean a single game. `or 0` turns None into 0, which `Batch` refuses with an error.
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
         self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
-        # A `MaskRows` holds every game's action mask. To save time, a step overwrites an old `MaskRows` if no other
-        # code refers to it. The previous step's infos still refer to `_masks`, so a step reuses `_earlier_masks`.
+        # A `MaskRows` holds every game's action mask. Overwriting one is quicker than making a new one. But the caller
+        # may still hold the previous step's masks, so there are two, and each step reuses the older one.
         all_legal = np.ones((num_envs, self.rules.cells), np.int8)
         self._masks = MaskRows(all_legal)
         self._earlier_masks = MaskRows(all_legal)
@@ -143,8 +143,8 @@ class ChainReactionVecEnv(VecEnv):
         """Start a new episode in every game, and return the observations. The infos are stored in `reset_infos`."""
         # `_seeds` and `_options` have an entry for each game. `VecEnv.seed` and `VecEnv.set_options` fill them.
         self._sub_envs.seed(self._seeds)
-        # A game whose options hold a state starts from that state. The other games are reset together first.
-        # Each reset returns the outcome of every game, so only the last outcome is needed.
+        # First reset together the games that have no "state" in their options. Then start each of the others from its
+        # state. Each reset returns the outcome of every game, so only the last outcome is needed.
         start_states = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
         outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(start_states)))
         for game, state in start_states.items():
@@ -240,12 +240,12 @@ class ChainReactionVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Return whether each of the games `indices` counts as wrapped in `wrapper_class`.
 
-        Every game counts as having a `Monitor`, because otherwise `evaluate_policy` would not trust its episodes.
+        Every game counts as having a `Monitor`, so that `evaluate_policy` uses the logged returns and lengths.
         """
         return [issubclass(Monitor, wrapper_class) for _ in self._games(indices)]
 
     def close(self) -> None:
-        """Release the process of any opponent that was given as a `.py` file."""
+        """Release the opponents' processes. Only an opponent that was given as a `.py` file has one."""
         self._batch.close()
 
     def _games(self, indices: VecEnvIndices) -> list[int]:

@@ -24,7 +24,7 @@ from .plumbing.checks import whole
 from .plumbing.signatures import listing_choices
 
 # TorchRL needs every value in an info to have a dtype, so an info holds NumPy's numbers and not Python's.
-_NUMBERS = tuple(np.arange(8, dtype=np.int64))  # 0 to 7, which covers every seat
+_NUMPY_INTS = tuple(np.arange(8, dtype=np.int64))  # 0 to 7, which covers every seat
 # An info's flags are zero-dimensional arrays of this dtype, because `SyncVectorEnv` would gather NumPy's scalar
 # booleans into an array of objects.
 _FLAG = np.dtype(bool)
@@ -39,8 +39,8 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     Args:
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
-        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            rules of the id that was given to Gymnasium.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It overrides the rules of
+            the id that was passed to `gym.make`.
         variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
@@ -165,7 +165,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         observation, mask, signals = batch.reset(games=None, state=start_state, seeds=self._seed)
         if self.render_mode == "human":
             self.render()
-        return observation, self._info(mask, signals.item(SEAT), forfeit=0, reward=0, won=0)
+        return observation, self._info(mask, signals.item(SEAT), forfeit=0, game_reward=0, won=0)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Play the cell `action`, which is `row * cols + col`, and let the opponent reply.
@@ -181,11 +181,11 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         points, won, terminated, truncated, forfeit, seat = _read_signals(signals)
         if self.render_mode == "human":
             self.render()
-        reward = points / self._rivals  # a whole win is worth one point from each of the other players
-        info = self._info(mask, seat, forfeit, reward, won)
+        game_reward = points / self._rivals  # the winner gets a point from each of the other players, so a win gives 1
+        info = self._info(mask, seat, forfeit, game_reward, won)
         return (
             observation,
-            batch.rewards(signals).item() if batch.shaping else reward,
+            batch.rewards(signals).item() if batch.shaping else game_reward,
             terminated == 1,
             truncated == 1,
             info,
@@ -196,22 +196,22 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         return display.show(self.state, self.render_mode)
 
     def close(self) -> None:
-        """Release the process of any opponent that was given as a `.py` file."""
+        """Release the opponents' processes. Only an opponent that was given as a `.py` file has one."""
         self._batch.close()
 
-    def _info(self, mask: np.ndarray, seat: int, forfeit: int, reward: float, won: int) -> dict[str, Any]:
+    def _info(self, mask: np.ndarray, seat: int, forfeit: int, game_reward: float, won: int) -> dict[str, Any]:
         batch = self._batch
         info = {
             "action_mask": mask,
-            "seat": _NUMBERS[seat],
+            "seat": _NUMPY_INTS[seat],
             "illegal_move": np.ones((), _FLAG) if forfeit else np.zeros((), _FLAG),
-            "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMBERS[0],
+            "opponent": batch.opponent_indices()[0] if batch.pooled else _NUMPY_INTS[0],
         }
         if batch.both_sides:
-            # A move that rewards any seat also rewards the mover. So if `reward` is 0, every seat's reward is 0.
-            info["rewards"] = batch.rewards_by_seat()[0] if reward else np.zeros(batch.rules.players)
+            # `game_reward` is the mover's reward. If it is 0, nobody has just gone out, so every seat gets 0.
+            info["rewards"] = batch.rewards_by_seat()[0] if game_reward else np.zeros(batch.rules.players)
         if batch.shaping:
-            info |= {"game_reward": np.float64(reward), "is_success": np.array(won == 1)}
+            info |= {"game_reward": np.float64(game_reward), "is_success": np.array(won == 1)}
         return info
 
 

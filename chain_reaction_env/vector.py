@@ -37,8 +37,8 @@ class ChainReactionVectorEnv(VectorEnv):
         autoreset_mode: "NextStep", "SameStep", "Disabled", or the matching member of Gymnasium's `AutoresetMode`.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.
         disable_env_checker: Ignored, since there is no checker to disable. Gymnasium may pass it.
-        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It takes the place of the
-            rules of the id that was given to Gymnasium.
+        rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`. It overrides the rules of
+            the id that was passed to `gym.make_vec`.
         variant: "paper" or "classic". This and the next four arguments each override one setting of the rules.
         rows: The board's height, from 2 to 20.
         cols: The board's width, from 2 to 20.
@@ -99,7 +99,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.checked_mode(render_mode)
         restarts_on_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        # `num_envs=None` must be an error. `Batch` would accept None as a single game, but it refuses 0.
+        # `Batch` would take None to mean a single game. `or 0` turns None into 0, which `Batch` refuses with an error.
         self._batch = Batch(num_envs or 0, restarts_on_next_step, **arguments)
         self._sub_envs = SubEnvironments(self._batch, self.render_mode, arguments)
         self.num_envs = int(num_envs)
@@ -107,7 +107,7 @@ class ChainReactionVectorEnv(VectorEnv):
         self.single_observation_space, self.single_action_space = self._batch.interface.spaces()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self._everyone = np.ones(num_envs, bool)  # flags that select every game
+        self._every_game = np.ones(num_envs, bool)  # flags that select every game
 
     @property
     def positions(self) -> Positions:
@@ -153,7 +153,7 @@ class ChainReactionVectorEnv(VectorEnv):
         "state" is a position to start from, and "reset_mask" is a bool array that selects the games to reset.
         """
         options = options or {}
-        chosen = np.asarray(options.get("reset_mask", self._everyone))
+        chosen = np.asarray(options.get("reset_mask", self._every_game))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
         if seed is not None and not isinstance(seed, Sized):
@@ -179,7 +179,7 @@ class ChainReactionVectorEnv(VectorEnv):
         flags = signals.view(bool)
         terminated = flags[TERMINATED]
         truncated = flags[TRUNCATION]
-        info = self._info(masks, signals, self._everyone.copy())
+        info = self._info(masks, signals, self._every_game.copy())
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._restart(terminated | truncated, observations, info)
         if self.render_mode == "human":
@@ -191,7 +191,7 @@ class ChainReactionVectorEnv(VectorEnv):
         return self.call("render")
 
     def close_extras(self, **_: Any) -> None:
-        """Release the process of any opponent that was given as a `.py` file."""
+        """Release the opponents' processes. Only an opponent that was given as a `.py` file has one."""
         self._batch.close()
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -210,14 +210,14 @@ class ChainReactionVectorEnv(VectorEnv):
     def set_attr(self, name: str, values: Any) -> None:
         """Set the attribute `name` of every game from `values`.
 
-        A list or tuple holds one value for each game, and any other value goes to all the games. So to set a pool of
-        opponents, pass it as a dict, or use `set_opponent`.
+        A list or tuple holds one value for each game, and any other value goes to all the games. So a list of opponents
+        is not taken as a pool. To set a pool, pass it as a dict, or use `set_opponent`.
         """
         if not isinstance(values, list | tuple):
             return self._sub_envs.set(name, range(self.num_envs), values)
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or one for each of the {self.num_envs} games, not {len(values)}")
-        # Group the games that get the same object, so that a shared opponent is still asked in one batch.
+        # Group the games that get the same object, so that a shared opponent moves in all of them in one call.
         games_by_object: dict[int, list[int]] = {}
         for game, value in enumerate(values):
             games_by_object.setdefault(id(value), []).append(game)

@@ -87,7 +87,7 @@ class _VectorMaskInObservation(VectorWrapper):
 def with_mask(
     observation_space: spaces.Space, action_space: Any, keys: Sequence[str]
 ) -> tuple[spaces.Dict, tuple[str, ...]]:
-    """Check `keys`, and return the dict space of an observation and its mask, together with the keys as a tuple."""
+    """Check `keys`. Return a `Dict` space that holds an observation and its mask, and also `keys` as a tuple."""
     if isinstance(keys, str) or len(keys) != 2 or keys[0] == keys[1]:
         raise ValueError(f"keys must be two different names, for the observation and the mask, not {keys!r}")
     mask = spaces.Box(0, 1, (int(action_space.n),), cast(Any, np.bool_))

@@ -4,12 +4,12 @@
 
 The reply is the opponent's explosion that most lowers the mover's lead in orbs. If no explosion lowers it more than a
 quiet move (one that explodes nothing) would, the opponent is taken to pass. If several replies tie, their counts are
-averaged, so that no direction on the board is favoured. The threats on each of the two boards are found without playing
-any further move: see `chains.py`.
+averaged, so that no direction on the board is favoured.
 
 A cell is loaded if one more orb would explode it, two short if it needs two more, and three short if it needs at least
 three. A chain is a connected group of loaded cells, together with the other cells that the group would make explode.
-A chain hits its own cells and their neighbours.
+A chain hits its own cells and their neighbours. A side's threats are the chains that it could set off. They are read
+off the board without playing a move: see `chains.py`.
 
 The features after the first 87 describe the board around the move: see `surroundings.py`. Saved models depend on the
 order and the meaning of all the features. docs/features.md describes each.
@@ -42,8 +42,9 @@ from .game import (
 from .memos import new_memo
 from .replies import Replies, Reply, greediest, lead, play_reply, replies_in
 
-# Counts are scaled to suit any board: each is multiplied by UNITS / (the number of cells). A count of cells or of pairs
-# of neighbours is also multiplied by the constant CELL.
+# Counts are scaled to suit any board. With UNITS = 4 and CELL = 2, on a board of n cells:
+#     a count of orbs                              becomes  count * UNITS / n
+#     a count of cells, or of pairs of neighbours  becomes  count * CELL * UNITS / n
 #
 # LIMIT is the bound on every feature. A board has fewer than two pairs of neighbours for each cell, so a scaled count
 # of pairs stays below 2 * CELL * UNITS = 16. Only `reply_takes` has to be clipped.
@@ -85,7 +86,7 @@ class Threats(NamedTuple):
     wipes_out: int  # not 0 if the best chain hits all the other side's cells
     answer: int  # the orbs that the other side's best chain (its answer) would take afterwards
     loaded_left: int  # the other side's loaded cells that are not hit, and do not explode in the answer
-    safe_orbs: int  # the other side's orbs that are safe, which means that none of this side's chains hits them
+    safe_orbs: int  # the other side's orbs in safe cells. A cell is safe if none of this side's chains hits it
     safe_loaded: int  # the other side's loaded cells that are safe
     safe_front: int  # the other side's two-short cells that are safe, and lie beside a cell of this side
 
@@ -167,24 +168,24 @@ def _pairs(grid: Grid, these: Cells, those: Cells) -> int:
 
 
 @inlined
-def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
-    """The threats made by the mover of `p`. `chain` is the mover's best chain, and `other` is the opponent's."""
+def _threats(grid: Grid, p: Bitboard, chain: Chain, their_chain: Chain) -> Threats:
+    """The threats made by the mover of `p`. `chain` is the mover's best chain, and `their_chain` the opponent's."""
     all_loaded = loaded(grid, p)
     within_two = near_loaded(grid, p)[0]  # the cells that are at most two short
     spared = p.theirs & ~chain.hit
     safe = p.theirs & ~chain.reach
-    # A cell is loaded after the chain if it does not explode, and either is loaded now or is two short and gets hit.
+    # After the chain, the loaded cells stay loaded and the two-short cells that are hit join them, unless they explode.
     loaded_after = (all_loaded | (chain.hit & within_two)) & ~chain.exploding
-    # The opponent answers from its spared cells, and can take the mover's cells, including those that were just hit.
+    # The opponent's answer starts in a spared cell. It can take the mover's cells, which by then include `chain.hit`.
     # If the mover's chain takes no orbs, the answer is simply the opponent's best chain on the present board.
-    answer = best_chains(grid, p, loaded_after, spared, p.mine | chain.hit) if chain.orbs else other
+    answer = best_chains(grid, p, loaded_after, spared, p.mine | chain.hit) if chain.orbs else their_chain
     return Threats(
         chain.orbs,  # orbs
         chain.second,  # second
         CELL * count(chain.hit & p.theirs),  # cells
         CELL * count(chain.exploding),  # size
         orbs(p, spared),  # spared
-        0 if spared or not p.theirs else grid.cells,  # wipes_out: the scaling turns `grid.cells` into UNITS
+        0 if spared or not p.theirs else grid.cells,  # wipes_out: once scaled, it is 0 or UNITS
         answer.orbs,  # answer
         CELL * count(loaded_after & spared & ~answer.exploding),  # loaded_left
         orbs(p, safe),  # safe_orbs
@@ -195,7 +196,7 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, other: Chain) -> Threats:
 
 @routine
 def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
-    """Add the mover's `Threats` and then the opponent's, starting at feature `first`."""
+    """Add the mover's `Threats` and then the opponent's, starting at feature number `first`."""
     all_loaded = loaded(grid, p)
     mine = best_chains(grid, p, all_loaded, p.mine, p.theirs)
     theirs = best_chains(grid, p, all_loaded, p.theirs, p.mine)
@@ -254,13 +255,13 @@ def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
 @inlined
 def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     """The `Move` features of a legal move."""
-    # The move explodes its cell if the cell is one orb short, and loads it if it is two short. `move` is a set of one
-    # cell, so `count(move & cells)` is 1 if the move is among `cells`, and otherwise 0.
+    # The move explodes its cell if the cell is one orb short, and loads it if it is two short.
     explodes, loads, _ = levels(grid, p, move)
     around = neighbours(grid, move)
     all_loaded = loaded(grid, p)
     if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell
         loads = move
+    # `move` is a set of one cell, so `count(move & cells)` is 1 if the move is among `cells`, and otherwise 0.
     return Move(
         legal=1.0,
         wins=1.0 if wins else 0.0,
@@ -303,7 +304,7 @@ def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tie
 
 @pasted
 def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
-    """Add the features of the board after a pass. Its threats are copied from the board after the move."""
+    """Add the features of the board after a pass. A pass changes nothing, so the threats are simply copied."""
     out = scaled.out
     for i in range(_AFTER_REPLY - _AFTER_MOVE):
         out.flat[place_of(scaled, _AFTER_REPLY + i)] = out.flat[place_of(scaled, _AFTER_MOVE + i)]
@@ -341,8 +342,8 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
 def moves_of(grid: Grid, p: Bitboard) -> Cells:
     """The moves that have features, which are normally the legal moves.
 
-    There are none once a player has won. There are also none if `p` is seen from the side of a player who has moved,
-    and whose opponent has yet to make a first move.
+    There are none once a player has won. There are also none if the mover has cells and the opponent has none. That
+    is the case when the first player looks at the board before the second player's first move.
     """
     return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
@@ -379,7 +380,7 @@ def write(
         moves = (moves_of(grid, p) & read(wanted[i].cells)) if len(wanted) else moves_of(grid, p)
         start = i * layout.next_position + done * layout.next_move
         # Clear this position's part of the output, because the features are added to what is there.
-        # The output has either an axis of positions or an axis of moves, so one of the two strides here is 0.
+        # The output has either an axis of positions or an axis of moves, so `next_position` or `next_move` is 0.
         for index in range(start, start + layout.next_position + count(moves) * layout.next_move):
             out[np.uint64(index)] = 0
         replies = replies_in(grid, p, memo)

@@ -4,22 +4,22 @@ A bitboard is a board stored as five sets of cells, each with one bit for each c
 of the orb counts. The other two are the cells of the mover (the player to move), and everyone else's cells. An
 operation on a set handles every cell at once, so a whole wave of explosions needs no loop.
 
-Here the mover has just filled the centre of a 3x3 `paper` board, beside three orbs of the opponent, marked x:
+Here the mover has just put a fourth orb in the centre of a 3x3 `paper` board. The opponent owns the cell marked x:
 
     orbs       fours    twos     ones     theirs
     .  . .     . . .    . . .    . . .    . . .
     3x 4 .     . 1 .    1 . .    1 . .    1 . .     the exploding cells are those in `fours`
     .  1 .     . . .    . . .    . 1 .    . . .
 
-`wave` empties the set `fours`, and makes four copies of the exploding set, shifted east, west, south and north. It adds
-each copy to the digits as a binary adder does. The cell to the west goes from 3 orbs to 4, and the cell to the south
-from 1 to 2:
+`wave` empties `fours`. It then shifts the set of exploding cells one step east, and adds an orb to each cell of the
+shifted set by binary addition. It does the same for west, south and north. The cell to the west is captured and goes
+from 3 orbs to 4, and the cell to the south goes from 1 to 2:
 
     .  1 .     . . .    . . .    . 1 .    . . .
     4  . 1     1 . .    . . .    . . 1    . . .     nobody else has an orb, so the explosions stop
     .  2 .     . . .    . 1 .    . . .    . . .
 
-A larger board needs wider sets. So the functions that make a set take an existing one, only to copy its width:
+A larger board needs wider sets. So a function that makes a set is given an existing set, whose width it copies:
 `nothing(p.mine)` is the empty set, and `only(p.mine, cell)` is the set that holds just `cell`.
 
 This file covers two players, and `party.py` covers three or more. Code that must work with any number of players calls
@@ -66,8 +66,8 @@ def bitboard_dtype(words: int) -> np.dtype:
 def _grid_dtype(words: int, loses_surplus: bool) -> np.dtype:
     # Under some rules, an exploding cell loses its surplus orbs. An extra field marks those rules, so that Numba can
     # recognise them from the type alone: see `loses_surplus` below.
-    # The mark is the first field. If it came last, this type would begin with all the fields of the unmarked type, and
-    # Numba could accept it in code that was compiled for the unmarked type.
+    # The extra field comes first. If it came last, the marked type would begin with all the fields of the unmarked
+    # type, and Numba could confuse the two.
     mark = [("loses_surplus", "?")] if loses_surplus else []
     sets = [(field, "<u8", (words,)) for field in GRID_SETS]
     sizes = [("cols", "i8"), ("cells", "i8"), ("players", "i8")]
@@ -172,7 +172,7 @@ def legal(grid: Grid, p: AnyBitboard) -> Cells:
 
 @inlined
 def loaded(grid: Grid, p: AnyBitboard) -> Cells:
-    """The cells of either player that one more orb would explode. Such cells are called loaded."""
+    """The loaded cells of every player. A cell is loaded if one more orb would explode it."""
     # The three terms are: cells with 3 orbs; cells with 2 orbs that explode at 3; cells with 1 orb that explode at 2.
     return (p.ones & p.twos) | (read(grid.threes) & p.twos) | (read(grid.pairs) & p.ones)
 
@@ -244,8 +244,10 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
         ones = p.ones & ~full
         twos = p.twos & ~full
     else:
-        # Subtract each cell's critical mass. Dropping the fours, in `emptied` below, subtracts 4. Subtracting 3 is the
-        # same as adding 1 and dropping the fours. Subtracting 2 flips the cell's bit in `twos`.
+        # Subtract each full cell's critical mass:
+        #     4: clear its bit in `fours`, which `emptied` does below
+        #     3: add 1, which may carry into `twos`, and then subtract 4
+        #     2: flip its bit in `twos`
         threes = full & read(grid.threes)
         ones = p.ones ^ threes
         twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))

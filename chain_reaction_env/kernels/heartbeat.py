@@ -12,10 +12,10 @@ from numba.extending import intrinsic
 
 
 def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
-    """Write the instructions that take the GIL, call into Python, and return the result as a float.
+    """During compilation, generate code that takes the GIL, calls into Python, and returns the result as a float.
 
-    `call` is a function that writes the middle step, the call into Python. It is given Numba's interface to Python's
-    C API. Its instructions must produce a new reference to a float, or null after an exception.
+    `call(python)` generates the call into Python, where `python` is Numba's interface to Python's C API. That call
+    must give a new reference to a float, or null after an exception.
     """
     python = context.get_python_api(builder)
     gil = python.gil_ensure()
@@ -38,7 +38,7 @@ def heartbeat(_: Any) -> Any:
         def call(python: Any) -> Any:
             name = context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
             module = python.import_module(name)
-            # If the import failed, the module is null, and `call_method` treats that as an exception.
+            # If the import failed, `module` is null. Then `result` is null too, as after any other exception.
             result = python.call_method(module, "heartbeat")
             python.decref(module)
             return result

@@ -31,10 +31,10 @@ class Notice(event.Listener):
     def __init__(self) -> None:
         self.part: str | None = None  # the notice's words for the code that is being compiled now
         self._depth = 0  # compilations nest, because compiling a function also compiles its callees
-        self._collects = False  # whether the garbage collector was on before the compilation
+        self._gc_was_on = False  # whether the garbage collector was on before the compilation began
         self._has_told = False  # whether the notice has been printed in this burst
         self._seconds = 0.0  # the time spent on compiling in this burst
-        self._last = -float(_LULL)  # when compiling last started or ended; the initial value stands for long ago
+        self._last = -float(_LULL)  # when a compilation most recently started or ended. At first, long ago
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
@@ -55,7 +55,7 @@ class Notice(event.Listener):
             print(f"chain-reaction: {sentence(self.part)}", file=sys.stderr, flush=True)
         if not self._depth:
             self.part = None
-            if self._collects:
+            if self._gc_was_on:
                 gc.enable()
 
     def _begin(self, part: str) -> None:
@@ -64,7 +64,7 @@ class Notice(event.Listener):
             self._has_told = False
         self._last = time.monotonic()
         self.part = part
-        self._collects = gc.isenabled()
+        self._gc_was_on = gc.isenabled()
         gc.disable()  # if left on, the collector would scan all of the program's objects again and again
 
 

@@ -37,7 +37,7 @@ class Party(NamedTuple):
 @functools.cache
 def party_dtype(words: int) -> np.dtype:
     # `mover` and `out` come first. Otherwise this type would begin with the same fields as the two-player type, and
-    # Numba would treat it as an extension of that type.
+    # Numba could confuse the two.
     cell_sets = [(field, "<u8", (words,)) for field in Party._fields[:-2]]  # every field but `mover` and `out`
     return np.dtype([("mover", "i4"), ("out", "i4"), *cell_sets], align=True)
 
@@ -100,8 +100,8 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     out = p.out
     digits = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, digits[0], digits[1], digits[2], mover, out)
-    # Mark the players without cells as out, but only if this move captured a cell. That spares the players who have
-    # yet to make their first move, because no cell is captured in the first round.
+    # A player with no cells is out, unless they have yet to make their first move. So look for such players only after
+    # a capture, which cannot happen in the first round.
     if b.theirs != p.theirs:
         for seat in range(grid.players):
             has_no_cells = not cells_of(after, seat)

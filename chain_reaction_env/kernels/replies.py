@@ -21,8 +21,8 @@ class Reply(NamedTuple):
     """The result of one of the opponent's explosions, if the mover had passed."""
 
     cell: Cells  # the reply, as a set of one cell. The empty set marks an unused slot of the memo
-    # The board is seen from the replier's side. Its set `theirs` holds every cell that the explosion does not reach
-    # and that is either the mover's or empty.
+    # The board is seen from the replier's side. Its set `theirs` holds the mover's cells and the empty cells, except
+    # those that the explosion reaches.
     board: Bitboard
 
 
@@ -82,7 +82,7 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
     """
     if not move & replies.quiet:
         return play(grid, after, cell)
-    alone = _after_a_pass(grid, replies, cell)
+    alone = _after_a_pass(grid, replies, cell)  # the board after the reply alone, without the move
     spared = alone.theirs & after.theirs  # the mover's cells that the reply alone does not reach
     # `place` adds the move's orb, but gives the move's cell to the replier. The last line gives that cell back to the
     # mover if it is in `spared`, and plays out any explosions that the extra orb causes.
@@ -94,7 +94,7 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
 def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Greediest:
     """Find the replier's best explosions. `after` is the position after `move`, seen from the replier's side."""
     all_loaded = loaded(grid, after)
-    # An explosion that has no enemy or loaded cell beside it takes nothing and sets off nothing.
+    # An explosion can take orbs only if it starts beside one of the mover's cells, or beside another loaded cell.
     candidates = after.mine & all_loaded & neighbours(grid, after.theirs | all_loaded)
     quiet_lead = lead(after) + 1  # the replier's lead if it makes a quiet move
     none = nothing(all_loaded)
@@ -107,7 +107,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         if lost(board):
             return Greediest(nothing(all_loaded), 0, True)  # the reply wins, so no gain is counted
         gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
-        # A larger gain replaces the best replies, and an equal positive gain joins them.
+        # A reply that gains more than `most` replaces `best`. A reply that ties joins `best`, unless its gain is 0.
         still_best = none if gain > most else best
         is_among_best = (gain >= most) & (gain > 0)
         best = still_best | (cell if is_among_best else none)

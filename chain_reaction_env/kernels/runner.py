@@ -5,8 +5,8 @@ index in the batch, and a seat is a player's number. Each seat belongs to one of
 
 - The caller, such as a learner, passes its moves in. On its turn the game's status is PLAYING.
 - The random player moves inside the kernels. On its turn the game is WAITING, but only until `let_random_move` has run.
-- An agent's turn leaves the game WAITING. The runner gathers all the games that wait for that agent, asks the agent
-  about them at once, and hands its moves to `reply`.
+- An agent's turn leaves the game WAITING. The runner gathers all the games that wait for that agent. The agent chooses
+  a move for each of them in one call, and the runner passes those moves to `reply`.
 """
 
 import functools
@@ -30,7 +30,7 @@ RANDOM = -2
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    # The shape of a field with an entry for each seat. Only two lengths are used, since Numba compiles for each length.
+    # The shape of a field with an entry for each seat. Numba compiles again for each length, so only 2 and 8 occur.
     per_seat = (2 if players == 2 else MAX_PLAYERS,)
     return np.dtype(
         [
@@ -47,7 +47,7 @@ def game_dtype(players: int) -> np.dtype:
             ("status", "i1"),
             # The remaining fields are for a learner's episodes.
             ("steps", "i4"),  # the learner's steps in this episode
-            ("pool", "i4"),  # where this game's pool begins in the table of all opponents: see `episodes.LINEUP`
+            ("pool", "i4"),  # the first row of this game's pool of opponents: see `episodes.LINEUP`
             ("lot", "u4"),  # a random number, fixed for the episode, that picks an opponent from the pool
             ("opponent", "i2"),  # that opponent's index in the pool
             ("seat", "i1"),  # the learner's seat. If the learner has every seat, this is the seat to move
@@ -79,15 +79,15 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
 
 
 @routine
-def _record_players_out(game: Row, seats: int, out: int, won: bool) -> None:
+def _record_players_out(game: Row, seat_count: int, out: int, won: bool) -> None:
     """Record who is now out, pay the points, and end the game if it is won or abandoned.
 
-    `seats` is the number of players, and `out` has a bit for each seat that is out.
+    `out` has a bit for each seat that is out.
     """
-    pay(game.points, seats, game.out, out)
+    pay(game.points, seat_count, game.out, out)
     game.out = out
     callers = 0  # a bit for each of the caller's seats
-    for seat in range(seats):
+    for seat in range(seat_count):
         callers |= (game.seats[seat] == CALLER) << seat
     if won:
         game.status = WON
@@ -135,8 +135,8 @@ def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
 def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
     """Play the move that the random player chose in `play_ply` or `begin`. Repeat while it is the random player's turn.
 
-    Choosing and playing are separate steps, because a batch is quicker if other games are handled between the two. The
-    processor then already knows the move when it has to predict whether anything explodes.
+    Choosing and playing are separate steps for speed. A batch handles other games between the two steps, so the
+    processor has finished computing the move before it needs to know whether that move explodes.
     """
     while _randoms_turn(game):
         play_ply(grid, bitboard, game, integer(game.random_move))

@@ -1,4 +1,4 @@
-"""Writing several cells of a contiguous array with one instruction.
+"""Writing several elements of a contiguous array with one instruction.
 
 Each `intrinsic` here runs during compilation. Its `emit` writes instructions for LLVM, the compiler behind Numba, and
 `values` holds the call's arguments in order. `gep` is LLVM's instruction for the address of an array's element.
@@ -42,7 +42,7 @@ def copy_floats(_: Any, source: Any, first: Any, out: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(source)(context, builder, values[0]).data
         four = builder.load(builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer()), align=4)
-        # `_store` expects the array to be the first argument, so describe a call whose arguments begin at `out`.
+        # `_store` writes to a call's first argument, so pretend that `source` and `first` were not passed.
         out_signature = types.none(out)
         out_and_start = values[2:]
         return _store(context, builder, out_signature, out_and_start, four)

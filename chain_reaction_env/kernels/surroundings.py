@@ -121,7 +121,7 @@ def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
 
 @routine
 def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, start: int, stride: int) -> None:
-    """Add a legal move's surrounding features to `out`, where they must be 0 beforehand.
+    """Add the features of a legal move's surroundings to `out`. Their places in `out` must hold 0 beforehand.
 
     The first feature is at the flat index `start`, and the features are `stride` apart.
     """
@@ -136,5 +136,5 @@ def write_surroundings(grid: Grid, p: Bitboard, move: Cells, out: np.ndarray, st
     add(halved, _EDGES, _edges(grid, move))
     add(in_quarter_boards, _BLAST, _blast(grid, p, move))
     filled = count(p.mine | p.theirs) / grid.cells
-    # The second value is the `board` feature, which is the number of orbs in the move's cell.
+    # The last two features are `filled` and `board`. `board` is the number of orbs in the move's cell.
     add(plain, _FILLED, (filled, float(orbs(p, move))))

@@ -38,7 +38,7 @@ over = _pair(game.lost, party.over)  # (p)
 players = _pair(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
 # The seat to move in `p`, which is the position after a move by `player`
 next_player = _pair(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
-# A bit for each seat that is out. With two players that is the loser, who is to move in the final position.
+# A bit for each seat that is out. With two players, only the loser is ever out, and it is then the loser's turn.
 gone = _pair(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
 # The position as seen from the side of `seat`
 seen_by = _pair(

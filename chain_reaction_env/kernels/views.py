@@ -43,7 +43,7 @@ def make_view(writer: Callable[..., None], critical_mass: np.ndarray, words: int
 
 @inlined
 def size_of(grid: Grid, view: View) -> int:
-    """The number of cells. For a fitted view it is a constant, so the loops below unroll into plain stores."""
+    """The number of cells. With a fitted view the compiler knows it, and so can unroll the loops over the cells."""
     # In a view that is not fitted, `masses` is padded to a multiple of 64. So any other length is the number of cells.
     may_be_padded = len(view.masses) % 64 == 0
     return grid.cells if may_be_padded else len(view.masses)
@@ -164,6 +164,7 @@ def masks(grids: np.ndarray, bitboards: np.ndarray, out: np.ndarray) -> None:
     grid = grids[0]
     for i in range(len(bitboards)):
         p = load(bitboards[i])
+        # In a finished game, every cell counts as legal.
         write_mask(grid.cells, read(grid.all) if over(p) else legal(grid, p), out, i)
 
 

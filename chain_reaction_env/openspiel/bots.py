@@ -17,7 +17,7 @@ from ..agents.errors import UnfitAgent
 from ..game.state import State
 from .game import ChainReactionGame
 
-# The advice with which several error messages end
+# Several error messages end with this advice.
 _ADVICE = "pass a function from a seat to a bot, such as lambda seat: pyspiel.make_uniform_random_bot(seat, 0)"
 
 
@@ -110,7 +110,7 @@ class BotAgent(DeclaringAgent):
 
     def __init__(self, bots: Callable[[int], Any] | Any, game: ChainReactionGame) -> None:
         super().__init__(player=None, observation=None, rules=game.rules)
-        # A bot of exactly this type is written in C++, and ends the process if it is asked to play the wrong seat.
+        # A plain `pyspiel.Bot` is written in C++, and kills the process if it is asked to play the wrong seat.
         if type(bots) is pyspiel.Bot:
             raise ValueError(f"this bot was made for one seat, and does not say which: {_ADVICE}")
         if not hasattr(bots, "step") and not callable(bots):
@@ -140,17 +140,17 @@ class BotAgent(DeclaringAgent):
             self._lines[game_number] = line.then(move) if move in position.legal_moves() else line
         return np.array(cells, np.int64)
 
-    def _line_to(self, position: State, last: _Line | None, moves: Sequence[int] | None) -> _Line:
+    def _line_to(self, position: State, previous: _Line | None, moves: Sequence[int] | None) -> _Line:
         """Return a history that leads to `position`, or start a new history there if none is known.
 
-        In a match, `moves` holds the game's moves from the empty board. If `moves` is None, two histories are tried:
-        the game's previous line (`last`), and the empty board. Each is also tried with `position.last_move` added.
+        In a match, `moves` holds the game's moves from the empty board. If `moves` is None, the history is guessed.
+        The guesses are the game's `previous` line, a line with no moves, and each of those plus `position.last_move`.
         """
         empty = State.initial(position.rules)
         if moves is not None:
             lines = [_Line(empty, tuple(moves), position)]
         else:
-            lines = [] if last is None else [last]
+            lines = [] if previous is None else [previous]
             lines.append(_Line(empty, (), empty))
             move = position.last_move
             lines += [line.then(move) for line in lines if move is not None and move in line.position.legal_moves()]

@@ -25,7 +25,7 @@ if hasattr(os, "register_at_fork"):
 def torch_made_safe() -> Iterator[None]:
     """Limit PyTorch to one thread inside the block, if this process was forked after PyTorch was imported.
 
-    Put any code that may use PyTorch inside this block. In other processes the block changes nothing.
+    In any other process, nothing changes. Wrap this block around any code that may use PyTorch.
     """
     if not forked_with_torch:
         yield

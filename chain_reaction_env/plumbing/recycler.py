@@ -26,8 +26,8 @@ class Recycler:
             block, _ = self._blocks.pop(free_indices[0])
         else:
             block = np.empty(shape, dtype)
-        # `array` is built on the memoryview `block.data`, so every NumPy view of `array` refers to `array` itself and
-        # not to `block`. The block therefore counts as in use for as long as any such view exists.
+        # Every view that the caller takes must keep `array` alive, or the block would look free. Building `array` on
+        # the memoryview `block.data` ensures that. Otherwise NumPy would link each view straight to `block`.
         array = np.frombuffer(block.data, dtype)
         self._blocks = [*self._blocks, (block, weakref.ref(array))][-_KEPT:]
         return array.reshape(shape)

@@ -22,7 +22,8 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 class UnknownArgument(TypeError, ValueError):
     """The error for an unknown keyword argument.
 
-    It is a TypeError with Python's own wording, because TorchRL looks for that wording when it probes for arguments.
+    TorchRL finds out whether an argument is accepted by passing it and looking for Python's usual TypeError. So this
+    error is a TypeError too, and has the same wording.
     """
 
 

@@ -27,7 +27,7 @@ def cores() -> int:
 
 
 class Stopped(BaseException):
-    """Raised when the work is no longer wanted. Like KeyboardInterrupt, it does not count as an agent's failure."""
+    """Raised when the work is no longer wanted. It is not an `Exception`, so it is not taken for an agent's error."""
 
 
 class _Orders(threading.local):
@@ -98,7 +98,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     The pool is cached, so that its threads live on and can reuse the memory that they allocated for game-tree searches.
     Each calling thread has its own cache, so a `thread_map` inside another `thread_map` gets a separate pool.
 
-    `process` is the process id. It is only part of the cache's key, so that a forked child gets a pool of its own.
+    `process` is the process id. Its only use is in the cache's key, so that a forked child gets a pool of its own.
     """
     return ThreadPoolExecutor(threads)
 
@@ -129,7 +129,7 @@ def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Ca
     If the block is left before the work is finished, the work is stopped.
     """
     stop = threading.Event()
-    future = _helper(os.getpid()).submit(stoppable(function, stop), item)
+    future = _background_pool(os.getpid()).submit(stoppable(function, stop), item)
     try:
         yield functools.partial(_result, future)
     finally:
@@ -138,10 +138,10 @@ def in_background(function: Callable[[Item], Result], item: Item) -> Iterator[Ca
 
 
 @per_thread
-def _helper(process: int) -> ThreadPoolExecutor:
-    """Return the thread for `in_background`. It is not taken from `_pool`, which the caller may need meanwhile.
+def _background_pool(process: int) -> ThreadPoolExecutor:
+    """Return a pool of one thread for `in_background`. This leaves `_pool` free for the caller to use meanwhile.
 
-    As in `_pool`, `process` is the process id, and is only the cache's key.
+    As in `_pool`, `process` is the process id, whose only use is as the cache's key.
     """
     return ThreadPoolExecutor(1)
 
