@@ -44,7 +44,7 @@ class _Choice(NamedTuple):
     moves: np.ndarray
     log_chances: np.ndarray
     move_values: np.ndarray  # the action value of the move played
-    best_values: np.ndarray  # the action value of the most likely move, which the learner would play in a match
+    likeliest_values: np.ndarray  # the action value of the likeliest move, which the learner plays in a match
     mean_values: np.ndarray  # the mean action value of all moves, weighted by their probabilities
 
 
@@ -86,9 +86,10 @@ class Actor:
             choices.append(choice)
             outcomes.append((rewards, ended))
             wins += self._count_wins(rewards, ended, info)
-        reached = self._choose(network)  # Only its values are used. Its moves are not played.
+        # The returns need the values of the final positions. The moves chosen here are not played.
+        reached = self._choose(network)
         if self._settings.decided is not None:
-            wins += self._give_up_decided(reached.best_values)
+            wins += self._give_up_decided(reached.likeliest_values)
         return self._with_returns(choices, outcomes, reached), wins
 
     def _give_up_decided(self, values: np.ndarray) -> list[bool]:
@@ -126,12 +127,12 @@ class Actor:
             moves,
             log_chances=np.log(chances[games, moves] / chances.sum(axis=1, where=considered)),
             move_values=action_values[games, moves],
-            best_values=action_values[games, chances.argmax(axis=1)],
+            likeliest_values=action_values[games, chances.argmax(axis=1)],
             mean_values=(chances * action_values).sum(axis=1),
         )
 
     def _count_wins(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
-        """Return whether the learner won each game that has just ended against the opponent.
+        """For each game against the opponent that has just ended, return whether the learner won.
 
         A game counts as won if its rewards add up to more than 0. With more than two players, that means a finish in
         the better half.
@@ -155,14 +156,14 @@ class Actor:
         `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
         the last step.
         """
-        # Where the learner plays both sides, the next position's value is the other side's, so it is negated.
+        # In self-play games, the other side moves in the next position, so that position's value is negated.
         discounts = np.where(self._has_opponent, 1, -1) * self._settings.discount
         steps = []
         after = reached
         surprise = 0.0
         for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
-            future = after.best_values + self._settings.trace * surprise
-            continues = ~ended  # As a factor, this removes the future of a game that has ended.
+            future = after.likeliest_values + self._settings.trace * surprise
+            continues = ~ended  # A game that has ended gets no future value.
             returns = (rewards + continues * discounts * future).astype(np.float32)
             advantages = returns - choice.mean_values
             steps.append(
@@ -184,7 +185,7 @@ def _environment(settings: PPOSettings, starts: Positions, threads: int) -> Chai
         rules=rules,
         start=starts,
         threads=threads,
-        # Networks read the positions directly, so the environment makes the cheapest observation.
+        # The observations go unused, because the network reads `envs.positions`. So the cheapest kind is chosen.
         observation="board" if rules.players == 2 else "planes",
         **shaping,
     )

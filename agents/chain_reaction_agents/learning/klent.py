@@ -25,16 +25,16 @@ class Klent(NamedTuple):
     searches: bool = False  # The trained agent plays from its policy, with no tree search.
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
-        """Shift the policy a small step towards the better moves, and sample a move from each new policy.
+        """In each position, shift the policy a small step towards the better moves, and then sample a move from it.
 
-        Return those moves and the training targets. Two terms keep the step small: a bonus for the new policy's
-        entropy, and a penalty for its KL divergence from the network's policy.
+        Return the sampled moves and the training targets. Two terms keep the step small: a bonus for the new
+        policy's entropy, and a penalty for its KL divergence from the network's policy.
         """
         logits, values, advantages = network(positions)
         settings = self.settings
         q = np.tanh(values[:, None] + advantages)  # each move's value, from -1 to 1
-        # These logits give the policy that maximises the expected `q`, plus the bonus, minus the penalty.
-        # `settings.entropy` is the weight of the bonus, and `settings.divergence` is the weight of the penalty.
+        # The softmax of `shifted` is the policy p that maximises
+        #     sum(p * q) + settings.entropy * entropy(p) - settings.divergence * KL(p || the network's policy)
         shifted = (q + settings.divergence * logits) / (settings.entropy + settings.divergence)
         improved = np.where(positions.masks(), shifted, -np.inf)  # the new policy's logits
         moves = sample(improved, temperature=1, noise=noise)
@@ -72,8 +72,8 @@ class Klent(NamedTuple):
     def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        `window` is the replay buffer, and `progress` is the share of the run's budget that is spent. Being selective
-        pays, because playing a position costs far less than learning from it.
+        `window` is the replay buffer, and `progress` is the share of the run's budget that is spent. Playing a position
+        costs far less than learning from it, so it pays to play many and favour the most useful.
         """
         order = rng.permutation(len(window.positions))
         settings = self.settings
@@ -92,7 +92,7 @@ class Klent(NamedTuple):
     def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any:
         """Combine the three losses.
 
-        `value_weight` scales the loss on the moves' values, because `improve` builds the new policy from those values.
-        The position's value is only the base to which each move's advantage is added, so its loss has weight 1.
+        Despite its name, `value_weight` scales `move_loss` and not `value_loss`. The moves' values matter most, because
+        `improve` builds the new policy from them.
         """
         return policy_loss + self.settings.value_weight * move_loss + value_loss

@@ -15,9 +15,9 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
-    """Fill in the training times.
+    """Fill in the training times, which were not stored before version 4.
 
-    Before version 4, only the total times were stored. They include the time spent on measuring the learning curve.
+    The total times stand in for them, although the totals include the time spent on measuring the learning curve.
     """
     return {"training_seconds": stored["seconds"], "training_cpu_seconds": stored.get("cpu_seconds", 0)} | stored
 
@@ -25,12 +25,12 @@ def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     """Convert the settings of version 1, which stored the same few setting names for every algorithm.
 
-    The names that this run's algorithm does not use are dropped. All other settings were hard-coded in version 1.
+    Drop the names that this run's algorithm does not use. For "value", add the settings that version 1 hard-coded.
     """
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
-        # Version 1 chose its rates by this test. It is written out here, so that changes to `sizing` cannot alter it.
+        # This is version 1's own condition. It does not call `sizing.learns_boldly`, because that function may change.
         is_small_paper_board = rules.variant == "paper" and rules.cells <= 25
         rate, trace = (3.0, 0.7) if is_small_paper_board else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}

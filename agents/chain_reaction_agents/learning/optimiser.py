@@ -24,7 +24,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     x = matrices.squeeze(0)  # A stack of one becomes a plain matrix. Any other stack is unchanged.
     is_tall = rows > cols
     if is_tall:
-        x = x.mT.contiguous()  # `gram` has a row and a column for each row of `x`, so a wide `x` keeps it small.
+        x = x.mT.contiguous()  # This makes `gram`, below, (cols, cols) instead of the larger (rows, rows).
     x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT.contiguous()

@@ -19,15 +19,15 @@ class PastVersions:
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
         """Start an empty pool.
 
-        The members sample their moves at `temperature`. A temperature above 1 lets the learner meet moves that it would
-        not play itself.
+        The members sample their moves at `temperature`. Above 1, they often try moves that the learner would rarely
+        choose, so the learner meets more varied play.
         """
         self._network = network
         self._rules = rules
         self._size = size
         self._temperature = temperature
         self.members: list[Tensors] = []
-        # For each member, a running mean of the share of games that the learner fails to win against it
+        # For each member, how often the learner fails to beat that member, as a running mean from 0 to 1
         self.hardness: list[float] = []
         self._current = 0  # the index of the member that `opponent` last drew
 

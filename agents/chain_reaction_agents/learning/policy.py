@@ -20,8 +20,7 @@ from .settings import PolicySettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-# When the log-odds of winning are above SURE or below -SURE, the result is almost certain, and any excess
-# matters little.
+# Log-odds of 6 are a 99.8% chance of winning. So above SURE or below -SURE, the exact log-odds matter little.
 SURE = 6
 
 
@@ -64,8 +63,9 @@ class PolicyTrainer(TorchTrainer):
         `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by
         `SCORE_PER_LOGIT`. An illegal move's grade is -inf.
 
-        The regret is how much lower the chance of winning is after the network's favourite move than after the best
-        move, as the teacher judges them.
+        With P for the teacher's estimate of the chance of winning after a move:
+
+            regret = P(the teacher's best move) - P(the network's favourite move)
         """
         positions = self._games.positions.take(games)
         teachers_log_odds = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
@@ -86,9 +86,9 @@ class PolicyTrainer(TorchTrainer):
 
 
 def _compressed(log_odds: Tensor) -> Tensor:
-    """Shrink log-odds beyond `SURE` logarithmically, which keeps their order.
+    """Shrink log-odds beyond `SURE` logarithmically, which keeps their order. So 10 becomes 6 + log(1 + 4) = 7.6.
 
-    Simply clamping them would give the best move of a lost position the same grade as a move that loses at once.
+    Simply clamping the log-odds would grade the best move of a lost position no higher than a move that loses at once.
     """
     within = log_odds.clamp(-SURE, SURE)
     return within + log_odds.sign() * (log_odds - within).abs().log1p()

@@ -1,6 +1,6 @@
 """The trainers of the commands `train` and `selfplay --algo ppo`.
 
-Both use PPO (Schulman and others, 2017), with a critic of action values. `experience.py` plays the games.
+Both use PPO (Schulman and others, 2017), and their critic estimates action values. `experience.py` plays the games.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
 # Playing and learning take turns until this share of the budget is spent, and only then run at the same time. Once they
 # overlap, each rollout is played by a policy that is one update old. Early in a run the policy changes fast, so
-# learning from such a rollout could harm it permanently. On classic 9x6, that harm would cost ten points of score.
+# learning from such a rollout could harm it permanently. On classic 9x6, the score would fall by ten points.
 _OVERLAP_FROM = 0.2
 PlayedSteps = tuple[Experience, list[bool]]  # a rollout, and whether each finished game against the opponent was won
 
@@ -49,7 +49,7 @@ class _PPOTrainer(TorchTrainer):
         seed = int(self.rng.integers(2**62))
         self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
         self._free_threads = self.threads  # how many threads the network may use while it plays a rollout
-        self._played: PlayedSteps | None = None  # a rollout that has been played but not yet learned from
+        self._next_rollout: PlayedSteps | None = None  # a rollout that has been played but not yet learned from
 
     def _new_network(self, settings: PPOSettings) -> Any:
         if settings.observation == "planes":
@@ -66,22 +66,22 @@ class _PPOTrainer(TorchTrainer):
         """
         rate = self.settings.learning_rate * falling(progress, last=1 / 30)  # ends at 1/30 of the first rate
         self.optimiser.param_groups[0]["lr"] = rate
-        experience, wins = self._played or self._actor.play(self._player())
-        self._played = None
+        experience, wins = self._next_rollout or self._actor.play(self._frozen_network())
+        self._next_rollout = None
         if self.threads == 1 or progress < _OVERLAP_FROM:
             figures = self._learn(experience)
         else:
             self._free_threads = self.threads - 1
-            with in_background(self._actor.play, self._player()) as wait_for_rollout:
+            with in_background(self._actor.play, self._frozen_network()) as wait_for_rollout:
                 figures = self._learn(experience)
                 self._free_threads = self.threads  # Learning is over, so the rest of the rollout may use every core.
-                self._played = wait_for_rollout()
+                self._next_rollout = wait_for_rollout()
         figures["learning_rate"] = rate
         if wins:
             figures["win_rate"] = float(np.mean(wins))
         return len(experience.moves), figures, wins
 
-    def _player(self) -> Forward:
+    def _frozen_network(self) -> Forward:
         """A copy of the network for playing, which later gradient steps do not change."""
         frozen = compiled(self.network)
         if self.device.type != "cpu":
@@ -146,7 +146,7 @@ class LadderTrainer(_PPOTrainer):
 class PoolTrainer(_PPOTrainer):
     """The trainer of `selfplay --algo ppo`: PPO against a pool of the learner's past versions."""
 
-    STINT = 3  # the number of updates that are played against one opponent before the next is drawn
+    STINT = 3  # A new opponent is drawn after this many updates.
 
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)

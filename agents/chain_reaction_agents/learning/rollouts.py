@@ -17,8 +17,8 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 class Games:
     """A batch of games in progress. A game that ends restarts from a random position of `starts`.
 
-    This class is simpler than the environments' `GameRunner`. It needs no opponent, because the learner makes every
-    player's moves. It holds just two arrays, because the games must be sent to a worker for each rollout.
+    There is no opponent, because the learner makes every player's moves. Only the positions and their numbers of plies
+    are stored, because on a cluster this object is sent to a worker for each rollout.
     """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
@@ -64,7 +64,7 @@ class Algorithm(Protocol):
     """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
 
     - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
-    - `add_returns` corrects a rollout's targets by what happened later. `reached` holds the rollout's final positions.
+    - `add_returns` updates each ply's targets from the later plies. `reached` holds the rollout's final positions.
     - `draw` picks samples from the replay buffer, `window`. `progress` is the share of the budget that is spent.
     - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """

@@ -55,7 +55,7 @@ class Run:
                 self._resume(given)
             else:
                 self._begin(given)
-            # Opening succeeded, so the cleanup is put off until `__exit__`.
+            # Nothing above failed, so keep the files locked after this `with` block. `__exit__` cleans up instead.
             self._cleanup = self._cleanup.pop_all()
 
     def __enter__(self) -> "Run":
@@ -112,9 +112,9 @@ class Run:
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
             # Ctrl-C abandons the current update or measurement, since on a large board each takes many seconds.
             with contextlib.suppress(Stopped), heartbeats_while_compiling():
-                # After Ctrl-C, the next `heartbeat()` inside `loop` raises Stopped. The argument of `loop` is unused.
+                # After Ctrl-C, the next `heartbeat()` inside `loop` raises Stopped.
                 loop = stoppable(lambda _: self._training_loop(show, log, callback), interrupted)
-                loop(None)
+                loop(None)  # `stoppable` wraps a function of one argument, so a dummy is passed.
             self.save()
         self._files.check_in_place()
         return not interrupted.is_set()
@@ -202,8 +202,8 @@ class Run:
         self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
         self.settings = stored.resumed_with(given)
         teacher = getattr(self.settings, "teacher", None)
-        # The setting `teacher` may name Python code, which would run when the teacher is loaded. A checkpoint is not
-        # trusted with that, so the user must give the setting again.
+        # The setting `teacher` may name Python code, which would run when the teacher is loaded. A checkpoint may
+        # come from anyone, so the user must confirm such a teacher by giving the setting again.
         if teacher and "teacher" not in given and source_of(teacher).is_python:
             trusting = setting("teacher", teacher)
             raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {trusting}")

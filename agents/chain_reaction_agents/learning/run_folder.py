@@ -20,10 +20,9 @@ EVENTS_PREFIX = "events.out.tfevents."
 
 
 class RunFolder:
-    """The checkpoint, the agent and the picture of a run's learning curve.
+    """A run's three files: its checkpoint, its agent, and a picture of its learning curve.
 
-    Each file is locked, and the locks are put on `claims`, an `ExitStack`. No other run can write these files
-    until `claims` is closed.
+    The files are locked, so that no other run can write them. Closing the argument `claims` releases the locks.
     """
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:

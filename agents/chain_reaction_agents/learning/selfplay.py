@@ -37,7 +37,7 @@ class SelfPlayTrainer(TorchTrainer):
         if settings.cluster:
             self._actors = ClusterActors(self.algorithm, starts, self.rng, cleanup)
         else:
-            threads = None if self._plays_on_device else self.threads  # None keeps all games in one batch for the GPU.
+            threads = None if self._plays_on_device else self.threads  # With None, the GPU gets all games at once.
             self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
         self._window: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
 

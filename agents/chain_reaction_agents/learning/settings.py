@@ -1,6 +1,6 @@
-"""The settings of a training run: one class for each algorithm. Each field is also a flag, and is stored in the run.
+"""The settings that a training run saves: one class for each algorithm. Each field is also a command-line flag.
 
-The command line reads this module to write its help, so this module imports nothing heavy at the top.
+This module imports nothing heavy at the top, because it is loaded just to print the help of a command.
 
 The neural networks see one of two sorts of observation: "planes", which show only the board, or "features", which
 describe each move.
@@ -21,13 +21,13 @@ _RATE = "The peak learning rate. The rate falls as the budget is spent."
 _EMPTY_SHARE = "The share of games that start from the empty board. The others start from balanced openings."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
 # The defaults of PPO on features when the rules are "chaotic", which means that games are long and are decided by a few
-# huge chain reactions (see `sizing.is_chaotic`). Such a game's result says little about its moves, and self-play
-# teaches least on such rules.
-_WHERE_CHAOTIC = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
+# huge chain reactions (see `sizing.is_chaotic`). The result then says little about how good each move was, and
+# self-play teaches less than on other rules.
+_CHAOTIC_DEFAULTS = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
 # PPO may give up a game whose result seems clear (the setting `decided`). On chaotic rules, it does so by default only
-# if at least this many games are played side by side. With fewer, so few games reach their end that over-optimistic
-# values may never be corrected by a lost game.
-_FEWEST_TO_GIVE_UP = 512
+# if at least this many games are played side by side. Otherwise too few games would be played to the end, and the
+# learner might never see the losses that correct its over-optimistic values.
+_MIN_GAMES_FOR_GIVING_UP = 512
 _VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 
 
@@ -260,8 +260,8 @@ class PPOSettings(NetworkSettings):
             size = batch_on_features(rules, self.steps, self.minutes)
             defaults |= {"games": size, "batch": size}
         if seen == "features" and is_chaotic(rules):
-            defaults |= {name: value for name, value in _WHERE_CHAOTIC.items() if name in defaults}
-            if (self.games or defaults["games"]) < _FEWEST_TO_GIVE_UP:
+            defaults |= {name: value for name, value in _CHAOTIC_DEFAULTS.items() if name in defaults}
+            if (self.games or defaults["games"]) < _MIN_GAMES_FOR_GIVING_UP:
                 defaults["decided"] = 1.0  # No game is given up.
         return defaults
 
@@ -360,8 +360,8 @@ class PolicySettings(NetworkSettings):
     empty_share: float = _empty_share(0.1)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        # Each game gives one position at a time, and there are enough games to fill 16 batches. This puts about 16
-        # gradient steps between one position of a game and the next.
+        # A gradient step takes one position from each of `batch` games. With 16 times that many games, each game is
+        # used in only one step out of 16.
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:

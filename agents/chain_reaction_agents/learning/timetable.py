@@ -44,7 +44,7 @@ class Timetable:
         steps = self._status.steps
         progress = self._status.progress
         self._next_steps = (steps // self._every + 1) * self._every if self._every else _NEVER
-        # The share of the budget that is spent doubles from point to point, until the gap reaches 1 / _POINTS.
+        # Progress doubles from point to point, until the gap reaches 1 / _POINTS: say 1%, 2%, 4%, 8%, 13%, 18%, ...
         self._next_progress = min(progress + 1 / _POINTS, 2 * progress)
         # Measuring may take only a twentieth of the time, so 19 times `seconds` must pass before the next point.
         self._next_time = working_time() + (_RUN_TO_MEASURING_RATIO - 1) * seconds

@@ -30,6 +30,7 @@ class ValueTrainer(Trainer):
         self.layout = Layout(self.rules)
         self.weights = self.layout.fresh(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
+        # Two limits keep each call of `advance` short.
         limit_for_board = 5 * 10**7 // self.rules.cells**2  # lower on a large board, where a position costs more
         hundredth_of_budget = (settings.steps or 10**9) // 100 + 1  # 10**9 stands in if the budget is not in steps
         self._max_positions = min(limit_for_board, hundredth_of_budget)  # for each thread, in one call of `advance`
@@ -43,8 +44,8 @@ class ValueTrainer(Trainer):
         hidden_rate = settings.hidden_rate * share_of_peak
 
         def work(seed: int) -> np.ndarray:
-            # This record holds one thread's settings. Its last two fields start at 0, and the kernel sums into them the
-            # number of positions played and their squared errors.
+            # This record holds one thread's settings. The last two fields, `positions` and `squared_error`, are
+            # totals that start at 0. The kernel adds to them.
             learner = np.array(
                 [(seed, rate, hidden_rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER
             )

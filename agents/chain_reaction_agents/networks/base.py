@@ -13,7 +13,7 @@ from ..plumbing.tensor_files import Tensors, fitting
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
-# Each thread gets at least this many cells, summed over its positions. A smaller job is quicker than waking a thread.
+# The least work that is given to a thread, as positions x cells. Waking a thread for less work would save no time.
 _MIN_CELLS_PER_THREAD = 1600
 
 

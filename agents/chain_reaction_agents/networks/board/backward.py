@@ -83,29 +83,30 @@ def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, ce
 def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: Scratch, gradient: Block) -> None:
     """Compute the slopes of the gates and of the cells' own messages from `slopes.hidden`.
 
-    It also adds to the bias's gradient, and restores `s.hidden` to the gated messages of the forward pass.
+    The forward pass computed `hidden = gate * own`, where `gate = relu(own + the weighted messages from other cells)`.
+    This function also adds to the bias's gradient, and writes `gate * own` to `s.hidden` again.
     """
     cells, width = own.shape
     for col in range(0, width, WIDTH):
-        bias = get(gradient.bias, col)
+        bias_gradient = get(gradient.bias, col)
         for cell in range(cells):
             at = cell * width + col
-            mine = get(own, at)
+            own_message = get(own, at)
             gate = get(gates, at)
             slope = get(slopes.hidden, at)
-            of_gate = where_positive(gate, slope * mine)  # the slope of the sum inside the gate's ReLU
+            gate_slope = where_positive(gate, slope * own_message)  # the slope of the sum inside the gate's ReLU
             # A cell's message to itself is used twice: it is multiplied by the gate, and it is part of that sum.
-            of_own = slope * gate + of_gate
-            bias = bias + of_own
-            put(s.hidden, at, gate * mine)
-            put(slopes.gates, at, of_gate)
-            put(slopes.messages, 3 * cell * width + col, of_own)
-        put(gradient.bias, col, bias)
+            own_slope = slope * gate + gate_slope
+            bias_gradient = bias_gradient + own_slope
+            put(s.hidden, at, gate * own_message)
+            put(slopes.gates, at, gate_slope)
+            put(slopes.messages, 3 * cell * width + col, own_slope)
+        put(gradient.bias, col, bias_gradient)
 
 
 @routine
 def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
-    """Compute the slope of each message that a cell sends, from the gates of all the cells that received it."""
+    """Compute the slope of each message that a cell sends, from `slopes.gates` of the cells that received it."""
     cells = len(slopes.moments)  # `moments` has one row for each cell, and no padding
     width = len(slopes.used)  # `used` has one entry for each channel
     for cell in range(cells):
@@ -128,18 +129,18 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
     cells = len(s.moments)  # `moments` has one row for each cell, and no padding
     width = len(s.used)  # `used` has one entry for each channel
     for cell in range(cells):
-        sums = constant(0)
-        products = constant(0)
+        sum_g = constant(0)
+        sum_gx = constant(0)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col)
-            standard = standardised(s, cell, col)
-            _add(gradient.norm, col, slope * standard)  # the first row of `norm` is the LayerNorm's scale
+            x = standardised(s, cell, col)
+            _add(gradient.norm, col, slope * x)  # the first row of `norm` is the LayerNorm's scale
             _add(gradient.norm, width + col, slope)  # the second row is its shift
             g = slope * get(block.norm, col)
-            sums = sums + g
-            products = products + g * standard
-        slopes.moments[cell, 0] = total(sums) / width
-        slopes.moments[cell, 1] = total(products) / width
+            sum_g = sum_g + g
+            sum_gx = sum_gx + g * x
+        slopes.moments[cell, 0] = total(sum_g) / width
+        slopes.moments[cell, 1] = total(sum_gx) / width
     for cell in range(cells):
         mean_g = spread(slopes.moments, 2 * cell)  # the flat index of slopes.moments[cell, 0]
         mean_gx = spread(slopes.moments, 2 * cell + 1)

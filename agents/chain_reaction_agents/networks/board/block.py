@@ -81,15 +81,15 @@ def normalise(block: Block, s: Scratch) -> None:
             squares = squares + centred * centred
         s.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
     for col in range(0, width, WIDTH):
-        gain = get(block.norm, col)
+        scale = get(block.norm, col)
         shift = get(block.norm, width + col)
         for cell in range(cells):
-            put(s.hidden, cell * width + col, standardised(s, cell, col) * gain + shift)
+            put(s.hidden, cell * width + col, standardised(s, cell, col) * scale + shift)
 
 
 @inlined
 def standardised(s: Scratch, cell: int, col: int) -> Lanes:
-    """WIDTH of a cell's features from `col` on, minus the cell's mean and divided by its standard deviation."""
+    """Compute (features - mean) / standard deviation for one cell, in the columns `col : col + WIDTH`."""
     width = len(s.used)
     features = get(s.features, cell * width + col)
     mean = spread(s.moments, 2 * cell)
@@ -99,7 +99,7 @@ def standardised(s: Scratch, cell: int, col: int) -> Lanes:
 
 @inlined
 def sum_of(rows: np.ndarray, cells: Cells, col: int) -> Lanes:
-    """The sum of the rows that belong to `cells`, over the WIDTH columns from `col` on."""
+    """Add up `rows[cell, col : col + WIDTH]` for every cell in the set `cells`."""
     sums = constant(0)
     while cells:
         sums = sums + get(rows, first_cell(cells) * rows.shape[1] + col)
@@ -125,11 +125,11 @@ def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
         sides = read(links[SIDES, cell].cells)
         far = read(links[kind, cell].cells)
         for col in range(0, width, WIDTH):
-            # A row of `s.messages` has three parts, each `width` long: to the cell itself, to its sides, and far.
-            near = sum_of(s.messages, sides, width + col)
-            distant = sum_of(s.messages, far, 2 * width + col)
+            # A row of `s.messages` holds one cell's three messages, each `width` long: own, side and far.
+            from_sides = sum_of(s.messages, sides, width + col)
+            from_far = sum_of(s.messages, far, 2 * width + col)
             own = get(s.messages, 3 * cell * width + col) + get(block.bias, col)
-            gate = positive_part(own + constant(SIDE_WEIGHT) * near + far_weight(kind) * distant)
+            gate = positive_part(own + constant(SIDE_WEIGHT) * from_sides + far_weight(kind) * from_far)
             put(s.messages, 3 * cell * width + col, own)  # `own` and `gate` are kept for the backward pass
             put(s.gates, cell * width + col, gate)
             put(s.hidden, cell * width + col, gate * own)

@@ -78,8 +78,8 @@ class CompiledBoardNetwork(Compiled):
             return np.stack([t[f"blocks.{i}.{name}"] for i in range(self.blocks)])
 
         # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
-        senders = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
-        # The first six rows of `embed` (PLANES - 1) are for the planes of orbs. The last two are for `_fixed_inputs`.
+        message_weights = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
+        # `embed` has a row for each input: six (PLANES - 1) for the planes of orbs, and then two for `_fixed_inputs`.
         embed = t["embed.weight"].T
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
@@ -87,7 +87,7 @@ class CompiledBoardNetwork(Compiled):
             blocks=Block(
                 norm=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
                 bias=padded(of_blocks("centre.bias"), -1),
-                messages=np.concatenate([padded(sender.swapaxes(1, 2), -1, -2) for sender in senders], axis=2),
+                messages=np.concatenate([padded(matrix.swapaxes(1, 2), -1, -2) for matrix in message_weights], axis=2),
                 merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
             ),
             overview=np.vstack([padded(t["overview.weight"].T, -1, -2), padded(t["overview.bias"], -1)]),
@@ -101,7 +101,7 @@ def _fixed_inputs(rules: Rules) -> np.ndarray:
     """The two inputs that do not depend on the position, with the shape (cells, 2).
 
     The first is the observation's last plane, which is the critical mass divided by 4. The second is half the number of
-    a cell's sides that face off the board.
+    a cell's sides that lie on the board's edge.
     """
     # Count each cell's neighbours. Under classic rules, that number is the cell's critical mass.
     neighbours = Rules.classic(rules.rows, rules.cols).critical_mass.ravel()

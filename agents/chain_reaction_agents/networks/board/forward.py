@@ -74,12 +74,12 @@ def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)
         plane = max(orbs - 1, 0) + 3 * has(p.theirs, cell)  # 0 to 2 for the mover, and 3 to 5 for an opponent
-        present = constant(orbs > 0)  # 0 for an empty cell, so that nothing is added, and otherwise 1
+        present = constant(orbs > 0)  # 1, or 0 for an empty cell so that nothing is added
         for col in range(0, width, WIDTH):
             at = cell * width + col
             put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))
-    # The links depend on which cells are loaded, which means that one more orb would explode them. The cells with
-    # 4 orbs or more (`p.fours`) count as loaded too. They occur only when a game is over.
+    # A cell is "loaded" if one more orb would explode it. Cells with 4 orbs or more (`p.fours`) count as loaded too,
+    # but they occur only when a game is over.
     find_links(grid, loaded(grid, p) | p.fours, links)
     for i in range(len(blocks.merge)):
         if i == max(0, len(blocks.merge) - 2):  # before the last two blocks
@@ -94,20 +94,20 @@ def forward(
     w: Weights,
     s: Scratch,
     links: np.ndarray,
-    rows: np.ndarray,
+    bitboards: np.ndarray,
     by_cell: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Fill `by_cell` (outputs per cell, n, cells) and `values` (n,) for the n positions in `rows`.
+    """Fill `by_cell` (outputs per cell, n, cells) and `values` (n,) for the n positions in `bitboards`.
 
-    Each element of `rows` is a stored `Bitboard`. `s` and `links` are both scratch space.
+    `s` and `links` are both scratch space.
     """
     grid = grids[0]  # Python can pass a record to a kernel only inside an array.
     value_head = len(by_cell)  # in `w.heads`, the value's row comes after the rows of the outputs per cell
-    for i in range(len(rows)):
+    for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()  # lets Ctrl-C stop a long batch
-        _features(grid, w, s, links, load(rows[i]))
+        _features(grid, w, s, links, load(bitboards[i]))
         for head in range(len(by_cell)):
             for cell in range(grid.cells):
                 by_cell[head, i, cell] = _head(w, head, s.features, cell)

@@ -1,7 +1,7 @@
 """The links of a `BoardNetwork`: for each kind of link and each cell, the cells whose messages that cell receives.
 
 A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
-so that they explode together. A chain "hits" its own cells and the cells beside them.
+so that they explode together. A chain "hits" its own cells and the cells at their sides.
 
 A set of cells is an integer with one bit for each cell. So a shift by `grid.cols` moves the set up or down one row.
 A `Grid` holds the fixed facts of a board, and `grids` is an array that holds just one `Grid`.
@@ -59,14 +59,14 @@ def _reach(grid: Grid, all_loaded: Cells, cells: Cells, steps: int) -> Cells:
 def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
     """Fill `links` (kinds, cells) for a position whose loaded cells are `all_loaded`."""
     for cell in range(grid.cells):
-        here = only(
-            all_loaded, cell
-        )  # The set of just this cell. `all_loaded` is passed only to give the set's size in bits.
+        # The set of just this cell. `all_loaded` is passed merely to show how many bits a set has.
+        here = only(all_loaded, cell)
         sides = neighbours(grid, here)
-        beside = sides & ~((here << grid.cols) | (here >> grid.cols))  # the left and right neighbours
+        left_and_right = sides & ~((here << grid.cols) | (here >> grid.cols))
         # Starting from `sides` takes one of the CHAIN steps, so CHAIN - 1 are left.
         write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(CHAIN - 1)) & all_loaded)
-        write(links[CORNERS, cell].cells, ((beside << grid.cols) | (beside >> grid.cols)) & read(grid.all))
+        corners = (left_and_right << grid.cols) | (left_and_right >> grid.cols)
+        write(links[CORNERS, cell].cells, corners & read(grid.all))
         write(links[HITS, cell].cells, _reach(grid, all_loaded, here & all_loaded, integer(CHAIN)))
         write(links[SIDES, cell].cells, sides)
 

@@ -5,10 +5,10 @@ convolution whose weights are tied across rotations and reflections, so the netw
 alike.
 
 A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
-so that they explode together. A chain "hits" its own cells and the cells beside them.
+so that they explode together. A chain "hits" its own cells and the cells at their sides.
 
-In every block, a cell receives messages from ("hears") the four cells at its sides. It also hears a second set of
-cells, along its "far links". There are three kinds of far link, and successive blocks cycle through them:
+In every block, a cell "hears" the four cells at its sides: it receives a message from each. It also hears a second set
+of cells, along its "far links". There are three kinds of far link, and successive blocks cycle through them:
 
 1. the loaded cells whose chains would hit the cell;
 2. the cell's four diagonal neighbours;
@@ -34,7 +34,7 @@ from .links import FAR_KINDS
 
 
 def _sides_and_corners(like: Tensor) -> tuple[Tensor, Tensor]:
-    """Two (cells, cells) matrices that flag the pairs of cells that share a side, and that share only a corner.
+    """Two (cells, cells) matrices of flags. The first marks cells that share a side, the second diagonal neighbours.
 
     The board's size, the dtype and the device are taken from the tensor `like`.
     """
@@ -55,7 +55,7 @@ def _loaded(observations: Tensor) -> Tensor:
     return is_loaded(orbs, 4 * observations[:, 6])
 
 
-def _blast_zones(loaded: Tensor, sides: Tensor) -> Tensor:
+def _chain_hits(loaded: Tensor, sides: Tensor) -> Tensor:
     """A (batch, cells, cells) array, in which [b, i, j] is 1 if cell i is loaded and its chain hits cell j."""
     # At first, each loaded cell reaches only itself and the cells at its sides.
     reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides)).to(sides))
@@ -67,15 +67,15 @@ def _blast_zones(loaded: Tensor, sides: Tensor) -> Tensor:
 def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tensor]:
     """One (batch, cells, 2 * cells) matrix for each kind of far link.
 
-    Each cell sends two messages, one to its sides and one along its far links. A row of the matrix holds the weights
-    with which one cell hears all these messages. Column 2j is for cell j's message to its sides, and column 2j + 1 is
-    for its message along its far links.
+    Each cell sends two messages to other cells: one to its sides and one along its far links. In each position,
+    entry [i, 2j] is the weight that cell i gives to cell j's side message, and entry [i, 2j + 1] is the weight that it
+    gives to cell j's far message.
     """
-    zones = _blast_zones(loaded, sides)
+    hits = _chain_hits(loaded, sides)
     # The three kinds of far link, in the order of this module's docstring. Each message that is heard has the weight
     # 1/2, except along the third kind, where it has 1/3.
-    far_weights = zones.mT / 2, corners.expand_as(zones) / 2, zones / 3
-    return [torch.stack([sides.expand_as(zones) / 2, far], dim=-1).flatten(2) for far in far_weights]
+    far_weights = hits.mT / 2, corners.expand_as(hits) / 2, hits / 3
+    return [torch.stack([sides.expand_as(hits) / 2, far], dim=-1).flatten(2) for far in far_weights]
 
 
 class _Block(nn.Module):
@@ -112,7 +112,7 @@ class BoardNetwork(nn.Module):
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
         """If `outputs` is 2, a cell's second output is its move's advantage over the position's value."""
         super().__init__()
-        self.embed = nn.Linear(PLANES + 1, channels)  # The extra input says how much of a cell is on the board's edge.
+        self.embed = nn.Linear(PLANES + 1, channels)  # The extra input is `edges`, in the method `features`.
         self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
         self.overview = nn.Linear(channels, channels)
         self.logit = nn.Linear(channels, outputs)
