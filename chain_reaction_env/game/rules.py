@@ -57,6 +57,7 @@ class Rules:
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
         limit = min(MAX_PLAYERS, self.cells)
+        # An error message will begin, for example, "players, on 4 cells, must be".
         object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, limit))
         object.__setattr__(self, "surplus", one_of("surplus", self.surplus, SURPLUS))
 
@@ -108,7 +109,7 @@ class Rules:
 
     @property
     def loses_surplus(self) -> bool:
-        """Whether an exploding cell loses all its orbs. If it does, the order of explosions matters."""
+        """Whether an exploding cell loses all its orbs, surplus included. If so, the order of explosions matters."""
         return self.surplus == "lost"
 
     def require_two_players(self, what: str) -> None:
@@ -118,6 +119,7 @@ class Rules:
 
     def __hash__(self) -> int:
         # The hash must be quick, because every game-tree search uses the rules as a key to find its working memory.
+        # So it uses only the board's size. Different rules may share a hash, since `==` still tells them apart.
         return self.rows + 32 * self.cols
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,11 +7,12 @@ A seat is a player's number, and a ply is one player's move. A player goes out o
 import math
 from collections.abc import Sequence
 
-OutAt = Sequence[int | None]  # for each seat, the number of plies after which it was out, or None if it is not out
+# When each seat went out. [None, 9, None] means that seat 1 went out on the 9th ply, and the others are still in.
+OutAt = Sequence[int | None]
 
 
 def movers(out_at: OutAt, plies: int) -> list[int]:
-    """Return the seat that moved at each ply, from the start of the game. `plies` is the number of plies to list."""
+    """Return the seat that moved at each of the game's first `plies` plies."""
     out_after = [math.inf if out is None else out for out in out_at]
     order = []
     seat = 0

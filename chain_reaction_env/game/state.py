@@ -35,7 +35,7 @@ class Wave(NamedTuple):
     @property
     def owners(self) -> np.ndarray:
         """The seat that owns each cell, or -1 where the cell is empty."""
-        # Seat 1 has the negative counts, so `board < 0` is the seat of an occupied cell.
+        # As a number, `board < 0` is 1 for seat 1's negative counts, and 0 for seat 0's positive counts.
         return np.where(self.board, self.board < 0, -1).astype(np.int8)
 
 
@@ -67,9 +67,9 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
         held_in_first_round = np.where(seats < players[:, None], 1, 0)
         first_round = (held == held_in_first_round).all(axis=1)
         bitboards["mover"] = players
-        # `out` has a bit for each seat with no cells, except in the first round, when those seats have yet to move.
-        # The matrix product adds up 2**seat over the seats with no cells.
-        bitboards["out"] = np.where(first_round, 0, (held == 0) @ (1 << seats))
+        seats_without_cells = (held == 0) @ (1 << seats)  # the sum of 2**seat over those seats, so a bit for each
+        # A seat without cells is out of the game, except in the first round, when it has yet to move.
+        bitboards["out"] = np.where(first_round, 0, seats_without_cells)
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)
     return bitboards
@@ -157,8 +157,10 @@ class State:
         held = np.bincount(seats[seats >= 0], minlength=rules.players)  # the number of cells that each seat holds
         # In the first round, each seat before `player` holds one cell, and the others hold none. After that round,
         # `player` and at least one opponent must hold a cell.
-        first_round = held.tolist() == [1] * player + [0] * (rules.players - player)
-        if not first_round and not (held[player] and np.count_nonzero(held) > 1):
+        held_in_first_round = [1] * player + [0] * (rules.players - player)
+        first_round = held.tolist() == held_in_first_round
+        later_round = held[player] > 0 and np.count_nonzero(held) > 1
+        if not (first_round or later_round):
             raise ValueError("a player has no orbs: the game is over, or it is another player's move")
         return cls(rules, bitboards_of(rules, orbs[None], seats[None], np.array([player])), player)
 
@@ -228,7 +230,7 @@ class State:
         By default `seat` is the player to move. The kind may also be the only argument, as in
         `state.observation("features-v2")`.
         """
-        if isinstance(seat, str):  # the kind came first, as it does in `Positions.observations`
+        if isinstance(seat, str):  # the caller gave the kind as the first argument
             return self.observation(kind=seat)
         seat = self._player if seat is None else one_of("seat", seat, range(self._rules.players))
         # Look in the cache `observers` first. If the kind is missing, `observer()` makes the entry and caches it.
@@ -289,7 +291,7 @@ class State:
     def _board_of(self, bitboard: np.ndarray) -> np.ndarray:
         out = np.empty((1, self._rules.cells), np.int8)
         views.boards(bitboard, out)
-        # The kernel makes the mover's counts positive. `board` needs player 0's positive, so negate on other turns.
+        # In `out`, the mover's counts are positive. Negate it unless player 0 is the mover.
         return (-out if self._player else out).reshape(self._rules.rows, self._rules.cols)
 
     def _owners_of(self, bitboard: np.ndarray) -> np.ndarray:

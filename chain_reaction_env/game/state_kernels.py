@@ -37,31 +37,32 @@ class StateKernels:
     def observer(self, kind: str) -> tuple[Any, ...]:
         """Return what is needed to write an observation of this `kind`: (function, view, shape, dtype).
 
-        The view is the function's first argument (see `view_of`). The shape and dtype describe the function's output.
+        The view is an array that tells the function how to write the observation, and is passed as its first argument.
+        The shape and dtype describe the function's output.
         """
         name = kind_name(kind, self._rules)
         chosen = KINDS[name]
         view = view_of(name, self._rules)
         out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
-        # `observation_for` normally writes the whole observation. For features it writes only a packed position, as the
-        # observer sees it, and `_with_features` adds the step that turns this position into features.
-        written = self._example[None] if chosen.features else out
+        # `observation_for` normally writes the whole observation. For features, it writes only the packed position from
+        # the observing player's side. `_with_features` then turns that position into features.
+        output = self._example[None] if chosen.features else out
         player = seat = 0  # only the types of these arguments matter
-        observe = specialised(views.observation_for, view, self._rules.grid, self._example, player, seat, written)
+        observe = specialised(views.observation_for, view, self._rules.grid, self._example, player, seat, output)
         if chosen.features:
             observe = self._with_features(observe, feature_writer(self._rules, chosen.features, "planes first"))
         return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))
 
     def _with_features(self, write_position: Callable[..., None], writer: FeatureWriter) -> Callable[..., None]:
         """Return a function that writes the features of a position, as the player `seat` sees it."""
-        first = np.zeros(1, np.int64)  # the indices of the positions to write: there is only position 0
+        indices = np.zeros(1, np.int64)  # which positions to write: there is only position 0
 
         def observe(view: Any, grid: Any, bitboard: np.ndarray, player: int, seat: int, out: np.ndarray) -> None:
             if seat != player:  # `bitboard` shows the position from the mover's side, so convert it for `seat`
                 seen = np.empty((1, 1), bitboard.dtype)
                 write_position(view, grid, bitboard, player, seat, seen)
                 bitboard = seen
-            writer.write(bitboard, out, first)
+            writer.write(bitboard, out, indices)
 
         return observe
 

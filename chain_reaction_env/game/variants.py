@@ -1,4 +1,4 @@
-"""The variants of the game. Other code checks a variant's traits, which are listed here, and never its name."""
+"""The variants of the game. Other code never checks a variant's name, only the traits that are listed here."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,10 @@ class Variant(NamedTuple):
 
     any_empty_cell: bool  # whether a player may still choose an empty cell after their first move
     opens_with_three: bool  # whether a player's first move places three orbs
-    lighter_rim: bool  # whether a cell's critical mass is its number of neighbours, and not always 4
+    lighter_rim: bool  # whether a cell's critical mass is its number of neighbours. Otherwise it is always 4
     usual_board: tuple[int, int]  # rows and columns
-    # An opening is a sequence of moves that leads to a starting position. This is the fewest moves that it may have.
-    # Shorter openings lead to so few positions that training games would reach the positions kept for evaluation.
+    # The fewest moves in an opening, which is a sequence of moves that leads to a starting position. Shorter openings
+    # give too few different positions, so training games would reach the positions that are kept for evaluation.
     shortest_opening: int
     summary: str  # `summary` and `how_to_play` are shown on the web page
     how_to_play: str

@@ -3,9 +3,9 @@
 A board is settled when it has no more waves to come. A plain loop would keep working on every board until the last
 board had settled. So this module moves the few boards that are still exploding into a smaller batch.
 
-A batch is a `Bitboard` whose sets of cells are stored in 32-bit words. Each word is an array with an entry for each
-board, so `jax.tree.map` applies an operation to all the words. A `Grid` holds the facts that the rules fix, such as the
-board's shape.
+A `Bitboard` stores one board as several 32-bit integers, called words. In a batch, each word is replaced by an array
+with an entry for each board. `jax.tree.map` applies a function to each of those arrays, and `jax.tree.leaves` lists
+them. A `Grid` holds the fixed facts of the board, such as its shape.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _SMALL_BATCH = 128  # a batch of up to this size is not shrunk
 
 
 def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
-    """Return a function that does what `game.settled` does, for one board on this grid."""
+    """Return a function that resolves one board's explosions, as `game.settled` does. `vmap` runs it on a batch."""
 
     @jax.custom_batching.custom_vmap
     def settled(boards: Bitboard) -> Bitboard:
@@ -31,8 +31,8 @@ def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
         flat = _settled(grid, jax.tree.map(jnp.ravel, boards))
         return jax.tree.map(lambda word: word.reshape(shape), flat)
 
-    # This tells `vmap` to call `settled` once on the whole batch. `batched` has an item for each argument of `settled`,
-    # so its only item says which words of `boards` have the batch axis.
+    # This tells `vmap` to call `settled` once on the whole batch, which has `size` boards. `batched[0]` has a bool for
+    # each word of `boards`, which says whether that word has the batch axis.
     @settled.def_vmap
     def _(size: int, batched: list[Any], boards: Bitboard) -> tuple[Bitboard, Any]:
         def with_batch_axis(word: jax.Array, has_it: bool) -> jax.Array:
@@ -62,17 +62,17 @@ def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
 def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     """Run waves of explosions until at most `until` boards are unsettled."""
 
-    def goes_on(boards: Bitboard) -> jax.Array:
+    def too_many_unsettled(boards: Bitboard) -> jax.Array:
         return jnp.count_nonzero(_is_unsettled(grid, boards)) > until
 
     def wave(boards: Bitboard) -> Bitboard:
         exploding = game.kept_if(game.exploding(grid, boards), _is_unsettled(grid, boards))
         after = game.wave(grid, boards, exploding)
-        # `fours` is the set of cells with four or more orbs, and `game.wave` clears it. A board that has been won no
-        # longer explodes, but may still have such cells, so those cells are put back.
+        # `fours` is the set of cells with four or more orbs. `game.wave` assumes that they all explode, and clears it.
+        # But on a board that has been won, nothing explodes. So the cells that did not explode are put back.
         return after._replace(fours=after.fours | (boards.fours & ~exploding))
 
-    return jax.lax.while_loop(goes_on, wave, boards)
+    return jax.lax.while_loop(too_many_unsettled, wave, boards)
 
 
 def _is_unsettled(grid: Grid, boards: Bitboard) -> Any:

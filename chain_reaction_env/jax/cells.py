@@ -34,7 +34,7 @@ class CellSet:
     def flags(self, cells: int) -> jax.Array:
         """Return a bool array of shape (cells,) that says which cells are in the set."""
         word_of, bit_of = np.divmod(np.arange(cells, dtype=np.uint32), BITS)
-        # For each word, make an array with an entry for each cell: that cell's bit if it is in this word, or else 0.
+        # found[i][cell] is not 0 if word i holds the cell's bit and that bit is set.
         found = [word & np.where(word_of == i, 1 << bit_of, 0).astype(np.uint32) for i, word in enumerate(self.words)]
         return functools.reduce(operator.or_, found) != 0
 
@@ -101,8 +101,8 @@ class CellSet:
 def _skip_if_short(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     """Take one step of the search in `nth`, and return the bits to search next, with the new `cell` and `n`.
 
-    `low` holds the next `width` bits, of which the first stands for `cell`, and `high` holds the bits after those. If
-    `low` has too few cells to include the `n`th, the search skips `low` and continues in `high`.
+    `low` holds the bits of `width` cells, starting at cell number `cell`. `high` holds the bits of the next cells. If
+    `low` has at most `n` set bits, the wanted cell lies beyond it, so the search continues in `high`.
     """
     held = jax.lax.population_count(low).astype(jnp.int32)
     skips = held <= n

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-_GOLDEN = 0x9E3779B9  # 2**32 divided by the golden ratio, whose multiples are spread evenly
+_GOLDEN = 0x9E3779B9  # 2**32 / the golden ratio. Modulo 2**32, the multiples of this number are spread evenly
 
 
 def noise_of(key: jax.Array, count: int) -> list[jax.Array]:
     """Return `count` random uint32 numbers derived from `key`.
 
-    The key's bits must be scrambled first, because the bits of `jax.random.key(seed)` are just the seed.
+    The function scrambles the key's bits, because `jax.random.key(seed)` holds just the seed, which is not random.
     """
     words = jax.random.key_data(key)
     numbers = []

@@ -4,7 +4,7 @@ A seat is a player's number in the turn order, and a ply is one player's move. N
 argument `weights` holds the parameters of any opponent that is a JAX network.
 
 Under `vmap`, every game runs the same code, so no game can skip a move with an `if`. Instead, a flag called `wanted`
-says whether the game will use the result.
+says whether the game will use the move. If it will not, the costly parts, such as explosions, are left out.
 """
 
 from typing import Any, NamedTuple
@@ -50,9 +50,9 @@ class Episodes(NamedTuple):
     def begin(self, key: jax.Array, weights: Any, wanted: Any = True) -> EnvState:
         """Return the first state of a new episode. If the opponent is to move first, it has already moved.
 
-        If `wanted` is false, the opponent's move may be skipped.
+        Pass false for `wanted` if the state will be discarded. The opponent then does not move.
         """
-        start_noise, seat_noise, opponent_noise, *reply_noise = noise_of(key, 5)  # a reply takes two numbers
+        start_noise, seat_noise, opponent_noise, *reply_noise = noise_of(key, 5)  # an opponent's move needs two numbers
         row = self.game.start(start_noise)
         zero = jnp.int32(0)
         state = EnvState(row=row, seat=rows.seat_to_move(row), opponent=zero, plies=zero, time=zero)

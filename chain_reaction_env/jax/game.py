@@ -24,9 +24,9 @@ from .cascades import settler
 from .cells import CellSet
 from .chance import below
 
-# A cell's values in the seven planes, indexed by 7 * critical mass + contents. The contents are 0 for an empty cell,
-# 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs. The first six planes are a one-hot code of
-# the contents 1 to 6, and the last plane is the critical mass divided by 4.
+# _CELL_PLANES[7 * critical_mass + contents] holds a cell's values in the seven planes of an observation. `contents` is
+# 0 for an empty cell, 1 to 3 for the observer's orbs, and 4 to 6 for the opponent's 1 to 3 orbs. The first six values
+# are a one-hot code of `contents`, and are all 0 for an empty cell. The last value is critical_mass / 4.
 _CELL_PLANES = np.array([[*one_hot[1:], mass / 4] for mass in range(5) for one_hot in np.eye(7)], np.float32)
 
 
@@ -104,7 +104,7 @@ class Game:
     def _legal(self, row: jax.Array) -> Any:
         return game.legal(self._grid, rows.board_of(row))
 
-    def _contents(self, board: Any) -> tuple[jax.Array, jax.Array]:
+    def _orbs_and_theirs(self, board: Any) -> tuple[jax.Array, jax.Array]:
         """Return each cell's number of orbs (capped at 3), and a second array that is 1 in the opponent's cells."""
         # A cell with four or more orbs gets both the low bit and the high bit, and so counts as 3.
         sets = board.ones | board.fours, board.twos | board.fours, board.theirs
@@ -112,13 +112,13 @@ class Game:
         return low + 2 * high, theirs
 
     def _signed_counts(self, board: Bitboard) -> jax.Array:
-        orbs, theirs = self._contents(board)
+        orbs, theirs = self._orbs_and_theirs(board)
         signs = 1 - 2 * theirs  # -1 for the opponent's cells, and otherwise 1
         return (orbs * signs).astype(jnp.int8).reshape(self.rules.rows, self.rules.cols)
 
     def _planes(self, board: Bitboard) -> jax.Array:
-        """Return the planes by looking up each cell's seven values in a table, which is quicker than stacking."""
-        orbs, theirs = self._contents(board)
+        """Look up each cell's seven values in a table, which is quicker than building seven separate planes."""
+        orbs, theirs = self._orbs_and_theirs(board)
         masses = self.rules.critical_mass.ravel().astype(np.int32)
         index = (orbs + 3 * theirs + 7 * masses).astype(jnp.uint8)
         planes = jnp.asarray(_CELL_PLANES).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -1,7 +1,7 @@
 """Chain Reaction as a gymnax environment, in which one learner plays an opponent.
 
-Installing gymnax forces an older version of Gymnasium, so gymnax is optional. Without it, the environment has no gymnax
-base class, and its spaces are Gymnasium's.
+Installing gymnax forces an older version of Gymnasium, so gymnax is optional. Without gymnax, the environment has no
+base class, and uses Gymnasium's spaces.
 
 A state's `row` is its position, packed into one array as `rows.py` describes. A seat is a player's number in the turn
 order, and a ply is one player's move.
@@ -104,8 +104,8 @@ class ChainReactionGymnax(Environment):
         the next episode begins at once. The observation, the state and the info's "action_mask" then belong to the new
         episode, and the info's "final_observation" is the last observation of the old episode.
 
-        This method replaces gymnax's own `step`, which begins and observes a new episode at every step in case it is
-        needed. That would double the work that is done outside JAX, where features and most opponents are computed.
+        This method replaces gymnax's own `step`, which prepares a new episode at every step, in case the old one ends.
+        That would double the work done outside JAX, which is to compute features and most opponents' moves.
         """
         return self._step(key, state, action, params)
 
@@ -115,19 +115,19 @@ class ChainReactionGymnax(Environment):
     def _step_and_go_on(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None) -> Step:
         params = params or self._params
         step_key, reset_key = jax.random.split(key)
-        last, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
-        truncated = self.is_truncated(last, params)
+        stepped, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
+        truncated = self.is_truncated(stepped, params)
         ended = outcome.terminated | truncated
         # A fresh state is always computed, but is kept only if the game has ended. Where `wanted` is false, `begin`
         # skips its costly part, which is the opponent's first move.
         fresh = self._episodes.begin(reset_key, params.opponent_weights, wanted=ended)
-        state = jax.tree.map(functools.partial(jnp.where, ended), fresh, last)
+        state = jax.tree.map(functools.partial(jnp.where, ended), fresh, stepped)  # `fresh if ended else stepped`
         observation = self.get_obs(state)
-        info = self._info(last, outcome) | {
+        info = self._info(stepped, outcome) | {
             "action_mask": self.action_mask(state),
             "terminated": outcome.terminated,
             "truncated": truncated,
-            "final_observation": jnp.where(ended, self._observe(last, wanted=ended), observation),
+            "final_observation": jnp.where(ended, self._observe(stepped, wanted=ended), observation),
         }
         return observation, state, outcome.reward, outcome.terminated, truncated, info
 
@@ -166,7 +166,7 @@ class ChainReactionGymnax(Environment):
         return rows.is_over(state.row)
 
     def is_truncated(self, state: EnvState, params: EnvParams) -> jax.Array:
-        """Return whether `state` is out of plies with no winner yet, or has reached the step limit in `params`."""
+        """Return whether `state` has reached either `max_moves` with no winner, or the step limit in `params`."""
         out_of_moves = (state.plies >= self._episodes.max_moves) & ~rows.is_over(state.row)
         return out_of_moves | (state.time >= params.max_steps_in_episode)
 

@@ -36,7 +36,7 @@ def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
 
 
 class HostAgent:
-    """Lets JAX code ask an ordinary agent for moves, through a callback. The agent must have no memory."""
+    """Lets JAX code get an ordinary agent's moves through a callback. The agent must remember nothing between moves."""
 
     def __init__(self, agent: BatchAgent, interface: Interface, threads: int) -> None:
         if agent.has_memory:
@@ -52,7 +52,7 @@ class HostAgent:
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
         """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers.
 
-        `weights` is unused. It is there because every opponent is called with the same arguments as a JAX network.
+        `weights` is unused. Every kind of opponent is called with the same arguments, and a JAX network needs weights.
         """
         result = jax.ShapeDtypeStruct((), np.int32)
         return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)
@@ -88,7 +88,7 @@ def _call_on_host(
     """
 
     def on_host(all_rows: Any, all_wanted: Any, *all_more: Any) -> np.ndarray:
-        # Each array begins with the same batch axes, one for each `vmap`. Indexing with `chosen` flattens those axes.
+        # Each array starts with one batch axis for each `vmap`. `array[chosen]` lists the wanted games along one axis.
         chosen = np.asarray(all_wanted)
         shape = (*chosen.shape, *result.shape)
         if not chosen.any():

@@ -51,8 +51,8 @@ def make_gymnax(
         cols: The board's width, from 2 to 20.
         players: Only 2 is supported.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
-        opponent: A `JaxOpponent`, any agent without memory, or None to play both sides. Each episode can also draw
-            its opponent from a list of opponents, or from a dict of opponents and their relative chances.
+        opponent: A `JaxOpponent`, any agent that remembers nothing between moves, or None to play both sides. Give a
+            list of opponents to draw one for each episode, or a dict that maps each opponent to its relative chance.
         seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
         start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
             is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.

@@ -22,9 +22,9 @@ from ..game.observations import kind_name
 from .game import Game
 from .host import HostAgent
 
-# A function that returns a move. It takes a row, two random uint32 numbers, whether the move is wanted, and a network's
-# weights, which only a `JaxOpponent` uses. A move may be unwanted because, under `vmap`, every game in the batch calls
-# the function, even a game in which it is not this opponent's turn.
+# A function `mover(row, noise, wanted, weights)` that returns a move. `noise` holds two random uint32 numbers, and only
+# a `JaxOpponent` uses `weights`. Under `vmap`, every game in the batch calls the function, even when it is not this
+# opponent's turn. So `wanted` says whether the game will use the move.
 Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 
 
@@ -75,7 +75,7 @@ class JaxOpponent:
             # Adding Gumbel noise and taking the maximum samples from the softmax.
             key = jax.random.wrap_key_data(noise, impl="threefry2x32")
             scores = scores / self.temperature + jax.random.gumbel(key, scores.shape, jnp.float32)
-        # `nan_to_num` makes every score finite, so even a legal move that scored -inf or NaN beats an illegal move.
+        # Illegal moves get -inf. `nan_to_num` makes the other scores finite, so a legal move is always chosen.
         scores = jnp.where(game.mask(row), jnp.nan_to_num(scores), -jnp.inf)
         return scores.argmax().astype(jnp.int32)
 
@@ -91,7 +91,8 @@ class Opponents:
         members, chances = members_of(given)
         self._movers = [_mover(member, game, interface, threads) for member in members]
         cumulative = np.cumsum(chances)
-        # The limits cut the range from 0 to 1 into an interval for each member. Chances of 1 and 3 give [0.25].
+        # The limits cut the range from 0 to 1 into an interval for each member. For example, the chances 1 and 3 give
+        # the single limit 0.25.
         self._limits = (cumulative[:-1] / cumulative[-1]).astype(np.float32)
         self._is_pool = is_pool(given)
         network_weights = [member.weights if isinstance(member, JaxOpponent) else None for member in members]

@@ -4,7 +4,7 @@ The five sets are the fields of a `Bitboard`: the three binary digits of the orb
 opponent's cells. A set has a bit for each cell, and takes as many 32-bit words as the board needs. So a 5x5 row is
 [ones, twos, fours, mine, theirs, seat, last move].
 
-Stepping is a tenth faster when the state holds this one array instead of seven separate arrays.
+A step of the environment is a tenth faster when the state holds this one array instead of seven separate arrays.
 """
 
 from typing import Any
@@ -51,7 +51,7 @@ def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
 def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:
     """Return a view of stored cell sets as 32-bit words, keeping only the words that the board needs.
 
-    `stored` holds the sets as `Positions` does, in a uint64 array whose last axis runs over a set's 64-bit words.
+    `stored` is a uint64 array of shape (..., 64-bit words in a set), which is how `Positions` stores its sets.
     """
     needed = -(-rules.cells // BITS)  # division, rounded up
     return stored.view("<u4")[..., :needed]

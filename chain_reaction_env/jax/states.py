@@ -12,9 +12,10 @@ STATIC = {"static": True}  # the metadata for a dataclass field that is not an a
 
 @dataclass_transform(field_specifiers=(dataclasses.field,))
 def pytree(kind: Class) -> Class:
-    """Turn a class into a frozen dataclass that JAX can trace, and that flax can save if flax is installed.
+    """Turn a class into a frozen dataclass that JAX can trace.
 
-    `flax.struct.dataclass` would need flax, and is slower to pass to a compiled function.
+    If the neural-network library flax is installed, it can save the class's objects. flax has a similar decorator,
+    `flax.struct.dataclass`, but using it would make flax a requirement, and slow down calls of compiled functions.
     """
     dataclasses.dataclass(frozen=True)(kind)  # this changes the class in place
     jax.tree_util.register_dataclass(kind)

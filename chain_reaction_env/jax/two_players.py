@@ -24,8 +24,8 @@ from .states import STATIC, pytree
 class State(pgx.State):
     """The pgx state of one game or of a batch.
 
-    As in all of pgx, `current_player` is a player's id, 0 or 1. An id is not a seat, which is a place in the turn
-    order: `init` chooses at random which id moves first.
+    As in all of pgx, `current_player` is a player's id, 0 or 1. `init` chooses at random which id moves first. So a
+    player's id may differ from their seat, which is their place in the turn order.
     """
 
     _row: jax.Array  # the position, as `rows.py` describes
@@ -108,8 +108,8 @@ class ChainReaction(pgx.Env):
     def _step_with_illegal_action(self, state: State, loser: jax.Array) -> State:
         """Return the state unchanged, because `_step` has already ended the game.
 
-        pgx calls this method to end the game after an illegal move. Here `_step` ends the game instead, because `_step`
-        also detects an action that is off the board, which pgx would clip to a cell.
+        pgx calls this method to end the game after an illegal move. But pgx's check can miss an action that is off the
+        board, because it treats the action as one of the cells. So `_step` handles all illegal moves itself.
         """
         return state
 

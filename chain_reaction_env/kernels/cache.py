@@ -1,19 +1,19 @@
 """The disk cache of compiled code. This is the only module that uses Numba's private names.
 
-A stamp tells whether cached code is still up to date. Numba's own stamp covers only the function's file. So if the
-function calls code in another file, Numba misses any change to that code. Here the stamp covers the .py files in three
-folders: the function's own folder, the `kernels` folder of its package, and the folder of this module. Compiled code
-may therefore use only what is defined in those files.
+A stamp is a value that changes whenever the source code does, and so shows whether cached code is out of date. Numba's
+own stamp covers only the file of the compiled function, and misses changes to any code that it calls in other files.
+Our stamp covers the .py files in three folders: the function's own folder, the `kernels` folder of its package, and the
+folder of this module. Compiled code must therefore use only what is defined in those files.
 
-A dispatcher is the object that Numba puts in place of a function that it compiles. A symbol is the name of a piece of
-machine code.
+The table lists the private names. A dispatcher is the object that `numba.njit` returns in place of a function. A symbol
+is the name of a piece of machine code. Numba's index is a file that lists a function's cached versions.
 
 | Private name | Why it is needed |
 | --- | --- |
 | `FunctionCache`, a dispatcher's `_cache` | There is no public way to choose the stamp |
 | `IndexDataCacheFile`, `_load_data`, `_save_data` | Numba's index loses entries when processes compile at once |
-| `_load_overload` | The public method first imports all of Numba's implementations, which takes a second |
-| `FunctionIdentity._unique_ids` | Two processes could give the same symbol name to code for different board sizes |
+| `_load_overload` | `load_overload` first imports all of Numba's built-in operations, which takes a second |
+| `FunctionIdentity._unique_ids` | Two processes could give the same symbol to code for different board sizes |
 
 If this module fails in any way, `compiler.py` carries on without a disk cache.
 """
@@ -44,7 +44,7 @@ def _stamp(*folders: Path) -> bytes:
     sources = sorted({source for folder in folders for source in folder.glob("*.py")})
     # The compiler's settings are included, so that slow code compiled for debugging is not used in later runs.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
-    # A program that is bundled as an executable has no source files, so its modification time is used instead.
+    # A program that is bundled as an executable has no source files, so the executable's modification time is hashed.
     program = None if sources else Path(sys.executable).stat().st_mtime_ns
     settings = repr((compiler, program)).encode()
     contents = b"".join(map(Path.read_bytes, sources))
@@ -59,7 +59,7 @@ class _Files(IndexDataCacheFile):
 
     def _name(self, key: tuple[Any, ...]) -> str:
         signature_and_processor = repr(key[:2]).encode()
-        # Numba's index file ends in ".nbi", which is cut off here, and its files of code end in ".nbc".
+        # `[:-4]` removes ".nbi" from the name of Numba's index. ".nbc" is Numba's ending for a file of code.
         return f"{self._index_name[:-4]}.{hashlib.sha256(signature_and_processor).hexdigest()[:16]}.nbc"
 
     def _checksum(self, code: bytes) -> bytes:

@@ -8,10 +8,11 @@ Bit n stands for cell n. On a 2x3 board, for example, the top row is the set 0b0
 The integer has as many 64-bit words as the board needs: one for up to 64 cells. A set of one word is called narrow, and
 a set of several words is called wide. Numba compiles the same source separately for each width of set.
 
-Numba has no such type, so this module defines it by writing instructions for LLVM, the compiler behind Numba. An
-`intrinsic` is a function defined in that way. Its body runs during compilation, so each parameter holds the Numba type
-of an argument, and not its value. An extra first parameter, `_`, is supplied by Numba and not by the caller. In the
-functions that write the instructions, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
+Numba has no integer type that wide, so this module defines one by writing instructions for LLVM, the compiler behind
+Numba. In the functions that write them, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
+
+A function marked `@intrinsic` is also defined by LLVM instructions. Its body runs during compilation, so each parameter
+holds the Numba type of an argument, and not its value. Its first parameter, `_`, is supplied by Numba.
 
 Sets support `& | ^ ~ << >> == !=` and are true when not empty. They never mix with ordinary integers.
 Arrays store a set as 64-bit words, with the lowest word first. `jax/cells.py` defines the same set for JAX.
@@ -118,13 +119,10 @@ def read(words: Any) -> Cells:
     return words
 
 
-def _address(context: Any, builder: Any, words: Any, value: Any) -> Any:
-    """A pointer through which all the words of an array are read or written as one integer.
-
-    `value` is the array, and `words` is its Numba type.
-    """
-    data = context.make_array(words)(context, builder, value).data
-    return builder.bitcast(data, ir.IntType(64 * words.shape[0]).as_pointer())
+def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    """A pointer through which all the words of `array` are read or written as one integer."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(data, ir.IntType(64 * array_type.shape[0]).as_pointer())
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -140,7 +138,7 @@ def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
     usual = builder.block
     with builder.if_then(condition, likely=False):
         rare = builder.block
-    kept = builder.phi(cells.type)  # a phi takes its value according to the block that was run just before it
+    kept = builder.phi(cells.type)  # a phi picks a value by the path taken: `cells` after the branch, or else 0
     kept.add_incoming(cells, rare)
     kept.add_incoming(cells.type(0), usual)
     return kept
@@ -160,7 +158,8 @@ lower_builtin(read, types.Array)(_load)
 def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
     """What an intrinsic must return: its signature, and a function that writes its instructions.
 
-    Numba writes a signature as `result_type(*argument_types)`. So `cells(cells)` takes a set and returns a set.
+    Numba writes a signature as `result_type(*argument_types)`. In the intrinsics below, the parameter `cells` holds a
+    type. So `types.int64(cells)` takes a set and returns an int64, and `cells(cells)` takes a set and returns a set.
     """
     return signature, lambda context, builder, _, values: emit(builder, *values)
 
@@ -232,8 +231,10 @@ def bits(_: Any, cells: Any) -> Any:
 def digest(_: Any, cells: Any) -> Any:
     """The set folded into one uint64, for hashing.
 
-    A narrow set is its own digest. A wide set is first padded to MAX_WORDS words, so its digest does not depend on how
-    many words it has. Game-tree searches that are saved to disk depend on digests, so the formula must not change.
+    A narrow set is its own digest. A wide set is first padded with zeros to MAX_WORDS words, so the same cells give the
+    same digest in every wide set.
+
+    Game-tree searches that are saved to disk depend on digests, so the formula must not change.
     """
 
     def emit(b: Any, x: Any) -> Any:

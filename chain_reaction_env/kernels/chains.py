@@ -4,8 +4,8 @@ A cell is loaded if one more orb would explode it. A chain is a connected group 
 other cells that the group would make explode. The attacker sets the chain off by playing one of its own cells in
 the group. That cell is called the fuse. The prey are the cells whose orbs the attacker could take.
 
-A cell is n short if it needs n more orbs to explode. `by_two` and `by_three` are the cells that are at most two short
-and at most three short. `all_loaded` is the set of every player's loaded cells, which are one short.
+A cell is "two short" if it needs two more orbs to explode, and so on. `within_two` and `within_three` are the cells
+that are at most two short and at most three short. `all_loaded` is the set of every player's loaded cells.
 
 `p` is the position, and `grid` holds the fixed facts of the board. `Cells` is a set of cells, with a bit for each cell.
 """
@@ -25,22 +25,22 @@ class Chain(NamedTuple):
     orbs: int  # the orbs that the chain takes
     second: int  # the orbs that the next best chain takes
     reach: Cells  # the `hit` cells of all the attacker's chains together. A chain that takes no orbs may be left out
-    fuse: int  # the lowest-numbered of the attacker's cells that set the chain off
+    fuse: int  # the cell that sets the chain off. If several cells can, this is the lowest-numbered
 
 
 @inlined
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
     all_loaded = loaded(grid, p)
-    by_two = near_loaded(grid, p)[0]  # the second set, `by_three`, is not needed
-    return cells & all_loaded, cells & by_two & ~all_loaded, cells & ~by_two & ~all_loaded
+    within_two = near_loaded(grid, p)[0]  # the second set, `within_three`, is not needed
+    return cells & all_loaded, cells & within_two & ~all_loaded, cells & ~within_two & ~all_loaded
 
 
 @inlined
 def linked(grid: Grid, all_loaded: Cells, cells: Cells) -> Cells:
     """Return `cells`, together with every loaded cell that is connected to them through loaded cells."""
-    # Each iteration grows the group by two steps. Most groups are small, and so need few iterations. That matters
-    # because the processor finds it hard to predict when a loop ends, and a wrong prediction is costly.
+    # Each iteration adds neighbours twice, so most groups need very few iterations. That helps the processor to predict
+    # when the loop ends. A wrong prediction is costly.
     while True:
         near = cells | (neighbours(grid, cells) & all_loaded)
         cells = near | (neighbours(grid, near) & all_loaded)
@@ -54,7 +54,7 @@ def dragged_along(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -
 
     A cell that is n orbs short explodes once n of its neighbours have exploded.
     """
-    by_two, by_three = near_loaded(grid, p)
+    within_two, within_three = near_loaded(grid, p)
     more = cells  # the cells that were most recently found to explode
     while more:
         east, west, south, north = steps(grid, cells)
@@ -63,7 +63,7 @@ def dragged_along(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -
         # The cells that have at least two, and at least three, exploding neighbours
         twice = (east & west) | (south & north) | (horizontal & vertical)
         thrice = (east & west & vertical) | (south & north & horizontal)
-        more = (((horizontal | vertical) & all_loaded) | (twice & by_two) | (thrice & by_three)) & ~cells
+        more = (((horizontal | vertical) & all_loaded) | (twice & within_two) | (thrice & within_three)) & ~cells
         cells = cells | more
     return cells
 

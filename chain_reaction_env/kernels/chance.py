@@ -1,7 +1,7 @@
 """Random numbers for compiled code, from two generators.
 
 Games draw from SplitMix64, the generator of Steele, Lea and Flood. Its whole state is one uint64, so every game
-carries its own stream. No result therefore depends on the batch size, on the order of the games, or on the threads.
+carries its own stream. So results do not depend on the batch size, on the order of the games, or on the threads.
 
 The second generator is a copy of NumPy's PCG64. It gives each episode the seed of its SplitMix64 stream.
 """
@@ -53,14 +53,18 @@ def _nth_bit(x: np.uint64, n: np.uint64) -> int:
     A loop of random length would cost a mispredicted branch on every call. So this uses broadword selection (Vigna,
     2008): it counts the set bits of all eight bytes at once, finds the byte that holds the wanted bit, and looks up
     the position within that byte in a table.
+
+    For example, take n = 3 and an `x` with bits 0, 2, 8 and 9 set. From the lowest byte up, `so_far` holds 2, 4, 4, ...
+    and `passed` holds 1, 0, 0, ... So byte 1 is wanted, `shift` is 8, and n becomes 3 - 2 = 1. The table gives 1 for
+    that byte and that n, so the result is 8 + 1 = 9.
     """
     # Count the set bits in each pair of bits, and then in each group of four.
     counts = x - ((x >> np.uint64(1)) & (np.uint64(0x55) * _BYTES))
     counts = (counts & (np.uint64(0x33) * _BYTES)) + ((counts >> np.uint64(2)) & (np.uint64(0x33) * _BYTES))
     # Count them in each byte. The last multiplication makes running totals: byte i has the count of bytes 0 to i.
     so_far = ((counts + (counts >> np.uint64(4))) & (np.uint64(0x0F) * _BYTES)) * _BYTES
-    # Put a 1 in each byte that lies wholly below the wanted bit. Those are the bytes whose running total is at most
-    # n, and so the bytes in which 128 + n - total has bit 7 set.
+    # Put a 1 in each byte that lies wholly below the wanted bit, which means that its running total is at most n.
+    # To test that, each byte computes 128 + n - total, which has bit 7 set exactly when total <= n.
     passed = ((((n * _BYTES) | (np.uint64(0x80) * _BYTES)) - so_far) >> np.uint64(7)) & _BYTES
     # The multiplication puts the sum of those 1s in the top byte. That sum is the index of the wanted byte. Shifting
     # by 53 instead of 56 gives 8 times that index, which is the position of the byte's first bit.

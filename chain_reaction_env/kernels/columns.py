@@ -2,7 +2,7 @@
 
 If the array has a row for each move, the move's features are adjacent. If the array is an observation with a plane
 (a board-sized layer) for each feature, the move's features are a whole plane apart. A `Column` describes either layout
-by a start and a stride.
+by the index of the move's first feature (the start) and the distance from one feature to the next (the stride).
 """
 
 from typing import Any, NamedTuple
@@ -41,8 +41,8 @@ def place_of(column: Column, feature: int) -> np.uint64:
 def _add_each(_: Any, out: Any, start: Any, stride: Any, weight: Any, values: Any) -> Any:
     """Add `weight * values[i]` to `out.flat[start + i * stride]` for each number in the tuple `values`.
 
-    The loop in `emit` runs during compilation, and writes separate instructions for each number. Numba would compile an
-    ordinary loop over a tuple to a jump table, which takes twice as long.
+    This is an intrinsic: see `cells.py`. The loop in `emit` runs during compilation, and writes separate instructions
+    for each number. An ordinary loop over the tuple would branch to fetch each number, and take twice as long.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -23,8 +23,8 @@ from . import notice  # noqa: F401 - importing it registers its listener
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba compiles a routine again for each literal or narrow integer type that is passed to it. `integer` avoids that by
-# converting the value to a plain int64.
+# Numba compiles a routine again for each new type of argument. Each literal, such as 0 or 1, counts as a separate type,
+# and so do int8, int16 and the like. Passing `integer(x)`, which is always an int64, avoids the extra compilations.
 integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Kernels allocate no arrays, so they need no reference counting. NumPy's error model omits checks for division by zero.
@@ -85,8 +85,8 @@ def inlined(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Like `inlined`, but the routine gets no machine code of its own.
 
-    With `inlined`, Numba compiles a standalone version of the routine as well as the copies in its callers. That
-    version holds one more copy of everything that the routine calls.
+    With `inlined`, Numba copies the routine into its callers, but also compiles a standalone version. That is wasteful
+    for a large routine, because the standalone version holds its own copy of everything that the routine calls.
     """
     return _compiled(function, inline="always")
 
@@ -130,8 +130,8 @@ def specialised(compiled: Function, *arguments: Any) -> Function:
 def type_has(field: str) -> Callable[[Any], bool]:
     """Make a function that says whether a record (a row of a structured array) has this field.
 
-    In compiled code the answer is a constant, since it follows from the record's type. JAX uses Python objects in place
-    of records. Such an object stores the answer as a bool, in an attribute that is named after the field.
+    In compiled code the answer is a constant, since it follows from the record's type. Under JAX, the record is an
+    ordinary Python object, and the answer is a bool attribute with the field's name, such as `grid.loses_surplus`.
     """
 
     def has_field(record: Any) -> bool:

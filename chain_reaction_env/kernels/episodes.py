@@ -44,15 +44,18 @@ SETTINGS = [
     ("illegal_move", "i1"),  # RAISE, LOSE or REPLACE
     ("restart_closed", "?"),  # whether a step on a closed episode starts a new episode
 ]
-# The lineup is the table of all opponents. A game's pool is the run of consecutive rows from which its opponent is
-# drawn. Each episode draws a random 32-bit number, called its lot, and gets the first opponent in its pool whose
-# `limit` is above the lot. For example, the limits 2**31 and 2**32 make two opponents equally likely.
+# The lineup is the table of all opponents. A game draws its opponent from its pool, which is a slice of that table.
+# Each episode has a random 32-bit number, `game.lot`, and gets the first opponent in the pool with `lot < limit`.
+# For example, the limits 2**31 and 2**32 make two opponents equally likely.
 LINEUP = np.dtype([("limit", "u8"), ("agent", "i8")], align=True)
 
 # Signals are the small numbers that a step reports about each game. They are the rows of a single int8 array, which is
-# quicker to create and pass than several arrays. POINTS is the learner's reward times (players - 1): see `turns.pay`.
-# VICTORY is 1 if the learner has won. FORFEIT is 1 if the game was forfeited, or if the learner's illegal move was
-# replaced. SEAT is the learner's seat.
+# quicker to create and pass than several arrays.
+# - POINTS is the learner's reward times (players - 1), which is always a whole number: see `turns.pay`.
+# - VICTORY is 1 if the learner has won.
+# - TERMINATED and TRUNCATION are Gymnasium's `terminated` and `truncated`.
+# - FORFEIT is 1 if the game was forfeited, or if the learner's illegal move was replaced.
+# - SEAT is the learner's seat.
 SIGNALS = range(6)
 POINTS, VICTORY, TERMINATED, TRUNCATION, FORFEIT, SEAT = SIGNALS
 REFUSED = -1  # what `step` returns if it refuses an action
@@ -131,7 +134,7 @@ def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -
 
 @inlined
 def _survives(grid: Grid, game: Row) -> bool:
-    """Whether any of the learner's seats is still in the game."""
+    """Whether any of the learner's seats is still in the game. `game.out` has a bit for each seat that is not."""
     for seat in range(grid.players):
         if game.seats[seat] == CALLER and not (game.out >> seat) & 1:
             return True
@@ -143,9 +146,10 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
     """Write the game's observation, mask and signals to `out`, and close the episode if it has ended."""
     signals = out.signals
     status = game.status
-    # Opponents who move first can end a game during a reset, when `game.steps` is 0. The first step reports the result.
+    # Opponents who move first can end a game during a reset, when `game.steps` is 0. A reset cannot report points or an
+    # ending, so both are held back until the first step.
     points = game.points[game.seat] if game.steps else 0
-    # If the learner has the seat to move, it observes from that seat. This matters when the learner has every seat.
+    # A learner that plays every seat observes from the seat whose turn it is.
     if game.seats[game.player] == CALLER:
         game.seat = game.player
     p = seen_by(load(bitboard), game.player, game.seat)
@@ -167,8 +171,8 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
 @routine
 def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
-    # Only the mode RAISE refuses illegal moves, so the other modes need not look at the boards. For them, a quick loop
-    # without branches nearly always shows that nothing is refused. The second loop handles all remaining cases.
+    # Only the mode RAISE refuses illegal moves, so the other modes can start with a quick loop that ignores the boards.
+    # That loop nearly always finds nothing to refuse. Otherwise, and under RAISE, the second loop checks in full.
     if settings.illegal_move != RAISE:
         for slot in range(len(actions)):
             game = games[slot]
@@ -228,7 +232,7 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
                     action = pick(draw(game), legal(grid, load(bitboard)))
                     game.replaced = True
                 play_ply(grid, bitboard, game, action)
-    # The random player moves in a second loop, because that is quicker: see `let_random_move`.
+    # The opponent `random` makes its moves in a second loop, because that is quicker: see `let_random_move`.
     for slot in slots:
         bitboard = bitboards[slot]
         game = games[slot]
@@ -334,5 +338,5 @@ def leads(
 @inlined
 def _amount(p: AnyBitboard, cells: Cells, by_cells: bool) -> int:
     """The number of `cells` if `by_cells`, and otherwise the number of orbs in them."""
-    # `orbs` ignores the binary digit that is worth 4, but a finished game can have cells with 4 or more orbs.
+    # `orbs` adds up only `p.ones` and `p.twos`, but a finished game can also have cells in `p.fours`.
     return count(cells) if by_cells else orbs(p, cells) + 4 * count(p.fours & cells)
