@@ -1,6 +1,6 @@
-"""Recognising the kinds of objects that users pass, and calling and copying each kind.
+"""Recognising, calling and copying the objects that users give as agents, such as functions and networks.
 
-Such an object is called a player here. This file never imports PyTorch.
+Here, a "player" is one of these objects. This file never imports PyTorch.
 """
 
 import contextlib
@@ -34,7 +34,7 @@ def is_model(thing: object) -> bool:
 
 
 class ArrayFunction:
-    """The base class of wrappers that let a user's function of tensors be called with NumPy arrays."""
+    """The base class of wrappers that let a user's PyTorch function be called with NumPy arrays."""
 
     def __init__(self, function: Any) -> None:
         self.function = function
@@ -65,7 +65,7 @@ class Handling:
         return True
 
     def on_arrays(self) -> Callable[[Any], Any]:
-        """The player as a function of a NumPy batch."""
+        """The player, as a function that takes a batch in a NumPy array."""
         return self.player
 
     def copy_of(self, holder: Any) -> Any:

@@ -22,7 +22,9 @@ class Parameters:
     """The parameters of one spec.
 
     Making an agent may take several functions, which are passed to `call` in turn. Each parameter goes to the first of
-    those functions that has an argument with the same name. In the error messages, "it" is the agent.
+    those functions that has an argument with the same name.
+
+    In the error messages, "it" is the agent.
     """
 
     def __init__(self, items: list[str], keywords: dict[str, Any], seed: int | None) -> None:
@@ -76,8 +78,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # The settings go into the agent's name, which leaves out every function except the heuristic. Without
-                # the heuristic in its name, the agent could be mistaken for minimax with a built-in heuristic.
+                # The settings become part of the agent's name. Functions are left out, except for a heuristic, which
+                # tells this agent apart from minimax with a built-in heuristic.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings
@@ -97,7 +99,7 @@ def _parsed(item: str) -> tuple[str, Any]:
 
 
 def _typed(value: str) -> int | float | str:
-    """Convert the text to an int, a float or a bool if it reads as one. A whole number always becomes an int."""
+    """Convert the text to an int, a float or a bool if possible. Whole numbers, even "3.0", become ints."""
     with contextlib.suppress(ValueError):
         return int(value)
     with contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Agents that keep state for each game.
+"""Agents that keep separate data, such as a memory, for each game.
 
 An agent may play many games at once. Each game has a numbered place called a slot, which a later game may reuse.
 """
@@ -10,7 +10,7 @@ from .base import BatchAgent, Turns
 
 
 class PerGameAgent(BatchAgent):
-    """An agent that keeps state for each game that it plays. Subclasses write `with_slots` and `take_turns`.
+    """An agent that keeps separate data for each game. Subclasses implement `with_slots` and `take_turns`.
 
     When `select_move` is called directly, the agent follows a single game until `reset` is called.
     """
@@ -36,7 +36,7 @@ class NewGames:
     """Tracks the game in each slot, to detect the games that an agent has not seen before."""
 
     def __init__(self, slots: int) -> None:
-        self._identities = np.full(slots, -1, np.int64)  # the identity of the last game seen in each slot, or -1
+        self._identities = np.full(slots, -1, np.int64)  # the id number of each slot's latest game, or -1
 
     def new_games(self, turns: Turns) -> np.ndarray:
         """Return a bool for each of the `turns`: whether it is the agent's first turn in that game."""

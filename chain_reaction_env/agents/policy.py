@@ -1,6 +1,6 @@
 """`PolicyAgent`, which gives a policy its observations, masks the policy's scores, and chooses moves from them.
 
-Agents that play by a policy share this code, so that none of them repeats those steps.
+All the agents that play by a policy share this code.
 """
 
 from collections.abc import Callable
@@ -27,14 +27,14 @@ class PolicyAgent(DeclaringAgent):
     """An agent that plays by a policy's scores for the cells. It leaves out the illegal moves for you.
 
     Args:
-        forward: A function from a NumPy batch of observations to scores of shape (n, cells), such as logits or action
-            values, in any framework. It may return a tuple that starts with the scores. A `torch.nn.Module`, or a
-            method of one, is given tensors.
+        forward: A function that takes a NumPy batch of n observations and returns scores of shape (n, cells), such as
+            logits or action values. It may use any framework, and may return a tuple that starts with the scores. A
+            `torch.nn.Module`, or one of its methods, is given tensors instead of NumPy arrays.
         observation: The kind of observation that `forward` takes. If it is None and the agent is an environment's
             opponent, the agent sees the same kind as the learner.
         rules: The only rules that the agent may play. Its matches then use these rules by default.
-        temperature: At 0 the agent plays the legal move with the highest score. Above 0 it samples from the softmax of
-            the scores divided by this number.
+        temperature: At 0 the agent plays the legal move with the highest score. Above 0 it samples from
+            `softmax(scores / temperature)`.
         pad: Whether batches are padded to four fixed sizes, so that JAX compiles the policy only four times.
         seed: Fixes the moves that `select_move` samples.
 
@@ -73,7 +73,7 @@ class PolicyAgent(DeclaringAgent):
     def logits(self, positions: Positions) -> np.ndarray:
         """(n, cells): the policy's scores, with -inf for illegal moves."""
         self.check_rules(positions.rules)
-        agent: Any = self.with_slots(len(positions))  # a subclass that keeps state for each game gives a fresh copy
+        agent: Any = self.with_slots(len(positions))  # `self`, or a fresh copy if it keeps data for each game
         return agent._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
 
     def move_values(self, state: State) -> dict[int, float]:
@@ -90,7 +90,7 @@ class PolicyAgent(DeclaringAgent):
     def _scores(self, turns: Turns) -> np.ndarray:
         """The unmasked scores, of shape (n, cells).
 
-        A policy that needs more than the present observation overrides this method.
+        A subclass overrides this method if its policy needs more than the current observation.
         """
         positions = turns.positions
         kind = self.observation or turns.observation
@@ -121,9 +121,9 @@ class PolicyAgent(DeclaringAgent):
         if isinstance(output, tuple) or _is_list_of_batches(output):
             output = self._first_of(output)
         scores = as_numpy(getattr(output, "logits", output))  # a distribution keeps its scores in `logits`
-        # A policy that calls `squeeze` loses the batch axis when there is only one position.
-        batched = scores.shape[:1] == (len(positions),) or len(positions) == 1
-        if not batched or scores.size != len(positions) * rules.cells:
+        # With only one position, the batch axis may be missing, because the policy may have called `squeeze`.
+        batch_axis_ok = scores.shape[:1] == (len(positions),) or len(positions) == 1
+        if not batch_axis_ok or scores.size != len(positions) * rules.cells:
             raise UnfitAgent(
                 f"agent {self.name!r} must give a score for each cell of {rules}, of shape "
                 f"{len(positions), rules.cells}, and gave a {type(output).__name__} of shape {scores.shape}. "
@@ -135,10 +135,10 @@ class PolicyAgent(DeclaringAgent):
     def _first_of(self, outputs: Any) -> Any:
         """The first of a policy's outputs, which must be the scores.
 
-        Some policies return their chosen action first and the scores after it, so a one-hot first output is refused.
+        A one-hot first output is refused, because it is probably the policy's chosen action and not its scores.
         """
         first = outputs[0]
-        # Only the first call is checked. Otherwise valid but very confident scores could be refused in mid-match.
+        # Only the first call is checked. Very confident scores can look one-hot, and must not stop a match halfway.
         if not self._has_given_scores and _is_one_hot(as_numpy(first)):
             raise UnfitAgent(
                 f"agent {self.name!r} gives a one-hot action first in its tuple, where the scores must come. Pass the "

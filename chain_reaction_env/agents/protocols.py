@@ -34,6 +34,7 @@ class Model(Protocol):
 # A spec such as "minimax:depth=3", a path, an agent, a model, a `torch.nn.Module`, or a function
 # (observation, mask) -> action
 AnyAgent = str | os.PathLike[str] | Agent | Model | Callable[..., Any]
+
 # One agent, a pool of agents, or None. With None, the caller plays every side.
 # A pool is a sequence of agents, or a mapping of agents to their weights. Each episode draws one agent from it.
 Opponent = AnyAgent | Sequence[AnyAgent] | Mapping[Any, float] | None

@@ -1,7 +1,7 @@
 """Choosing moves from scores, either greedily or at random.
 
-All the randomness comes from `noise`, which holds one random uint64 for each position. A noise of 0 gives the agent's
-best move, unless the agent is an `EpsilonGreedy` with `epsilon=1`, which always moves at random.
+All the randomness comes from `noise`, which holds one random uint64 for each position. When that number is 0, the
+agent plays its best move. The one exception is `EpsilonGreedy` with `epsilon=1`, which always moves at random.
 """
 
 import copy
@@ -32,7 +32,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def greedy(positions: Positions, scores: np.ndarray) -> np.ndarray:
-    """The highest-scoring legal move of each position, given (n, cells) scores. A tie goes to the first move."""
+    """The highest-scoring legal move of each position, given (n, cells) scores. Ties go to the lowest cell."""
     cells = np.empty(len(positions), np.int64)
     float_scores = np.array(scores, np.float64, order="C")
     best_are_finite = best_moves(positions.rules.grid, positions.bitboards, float_scores, cells)  # fills `cells`
@@ -45,11 +45,12 @@ def sample(logits: np.ndarray, temperature: float, noise: np.ndarray) -> np.ndar
     """Sample a move from the softmax of each row of the (n, cells) logits."""
     if not np.isfinite(logits.max(axis=1)).all():
         raise ValueError(_DIVERGED)
-    # The best move comes first, so that a noise of 0 selects it.
+    # Sort the moves from best to worst, so that a noise of 0 selects the best.
     order = np.argsort(-logits, axis=1, kind="stable")
     sorted_logits = np.take_along_axis(logits, order, axis=1).astype(float)
     cumulative = softmax(sorted_logits / temperature).cumsum(axis=1)
-    # Draw a point along each row's total probability, and take the first move whose running total is above that point.
+    # Take the first move whose cumulative probability is above a random threshold. The threshold is scaled by
+    # the row's total, which rounding may leave just below 1.
     thresholds = _fractions(noise)[:, None] * cumulative[:, -1:]
     drawn = (cumulative > thresholds).argmax(axis=1)
     return order[np.arange(len(order)), drawn]
@@ -75,7 +76,7 @@ class EpsilonGreedy(PerGameAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         explores, cells = self._random_moves(turns.positions, turns.noise)
-        # The agent is asked even when its move is replaced, so that it sees every turn of its games.
+        # The wrapped agent is asked even when its move is replaced, so that it sees every turn of its games.
         return np.where(explores, cells, self.agent.take_turns(turns))
 
     def with_slots(self, slots: int) -> BatchAgent:
@@ -111,13 +112,12 @@ class EpsilonGreedy(PerGameAgent):
     def _random_moves(self, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether to explore in each position, and the random move to play there.
 
-        The noise is scrambled first, so both results are independent of what the wrapped agent draws from the same
-        noise.
+        The wrapped agent uses the same noise. Scrambling it first makes these choices independent of that agent's.
         """
-        coin = _mixed(noise)
-        # The high fractions are the ones that explore, so that a noise of 0, which scrambles to 0, keeps the best move.
+        coin = _scrambled(noise)
+        # A noise of 0 scrambles to 0, and must give the best move. So the test is not the usual `fraction < epsilon`.
         explores = _fractions(coin) >= 1 - self.epsilon
-        return explores, RandomAgent().select_moves(positions, _mixed(coin))
+        return explores, RandomAgent().select_moves(positions, _scrambled(coin))
 
 
 def _fractions(noise: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _fractions(noise: np.ndarray) -> np.ndarray:
     return (noise >> np.uint64(11)) / 2**53
 
 
-def _mixed(noise: np.ndarray) -> np.ndarray:
-    mixed = np.empty_like(noise)
-    scramble_all(noise, mixed)
-    return mixed
+def _scrambled(noise: np.ndarray) -> np.ndarray:
+    scrambled = np.empty_like(noise)
+    scramble_all(noise, scrambled)
+    return scrambled

@@ -24,7 +24,7 @@ _PICKLES = "pt", "pth", "ckpt", "pkl"  # the suffixes of pickled weights
 
 
 class BuiltIn(str):
-    """A spec that the package itself chose, such as a default. It means the built-in agent, whatever files exist."""
+    """A spec that the package itself chose, such as a default. It always names a built-in agent, never a file."""
 
 
 class Source(NamedTuple):
@@ -45,7 +45,7 @@ class Source(NamedTuple):
             # A file of no known kind goes to the safetensors loader, which reports what is wrong with the file.
             loader = extension(_LOADERS[_kind(self.file) or "safetensors"])
             return functools.partial(loader, self.file)
-        entry = _named()[self.name]
+        entry = _entry_points()[self.name]
         try:
             return entry.load()
         except (ImportError, AttributeError) as error:
@@ -55,7 +55,7 @@ class Source(NamedTuple):
 
 
 def agent_names() -> list[str]:
-    return sorted(_named())
+    return sorted(_entry_points())
 
 
 def is_spec(agent: object) -> bool:
@@ -63,7 +63,7 @@ def is_spec(agent: object) -> bool:
 
 
 def as_text(spec: FilePath) -> str:
-    """Convert a spec to text with the same meaning. A path object that looks like a built-in name gets a "./"."""
+    """Convert a spec to text with the same meaning. For example, Path("minimax") gives "./minimax"."""
     if isinstance(spec, str):
         return spec
     path = os.fspath(spec)
@@ -75,7 +75,7 @@ def source_of(spec: FilePath) -> Source:
     text = as_text(spec).strip()
     built_in_name = _built_in_name(text)
     _, colon, listed = text.partition(":")
-    if built_in_name and (isinstance(spec, BuiltIn) or _means_built_in(text)):
+    if built_in_name and (isinstance(spec, BuiltIn) or _insists_on_built_in(text)):
         return _built_in(built_in_name, listed.strip().removeprefix(":"))  # "name::parameters" has a second colon
 
     readings = _as_path_and_parameters(text)
@@ -87,13 +87,13 @@ def source_of(spec: FilePath) -> Source:
             continue
         ending = f":{parameters}" if parameters else ""
         if built_in_name:
-            explicit_spec = f"{built_in_name}::{listed}" if colon else f"{built_in_name}:"  # see `_means_built_in`
+            explicit_spec = f"{built_in_name}::{listed}" if colon else f"{built_in_name}:"  # see `_insists_on_built_in`
             raise ValueError(
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
                 f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
             )
-        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. In any other case with two files,
-        # such as a file named exactly "run" beside run.zip, the first file is used.
+        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. Otherwise the first file found
+        # is used, so a file named exactly "run" is preferred to run.zip.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{ending}' or '{files[1]}{ending}'")
         _refuse_pickles(path, files[0])
@@ -109,7 +109,7 @@ def is_python_file(value: object) -> bool:
 
 
 def with_heuristic(source: Source, path: FilePath) -> Source:
-    """Give a built-in agent the heuristic in a `.py` file.
+    """Make a built-in agent use the heuristic that is defined in the `.py` file at `path`.
 
     The agent then runs in its own process, as any agent from a `.py` file does.
     """
@@ -149,11 +149,11 @@ def _built_in(name: str, listed: str) -> Source:
 
 
 @functools.cache
-def _named() -> dict[str, metadata.EntryPoint]:
+def _entry_points() -> dict[str, metadata.EntryPoint]:
     """The entry point of every named agent, by name.
 
-    The built-in agents come from `chain_reaction_agents.catalogue`, because a program that has been bundled with a tool
-    such as PyInstaller has no installed entry points.
+    The built-in agents' entry points are made here, from `chain_reaction_agents.catalogue`. They cannot be looked up
+    like the others, because a program that is bundled by a tool such as PyInstaller has no installed entry points.
     """
     named = {entry.name.lower(): entry for entry in metadata.entry_points(group=_GROUP)}
     for name, entry in extension("catalogue:BUILT_IN").items():
@@ -163,10 +163,10 @@ def _named() -> dict[str, metadata.EntryPoint]:
 
 def _built_in_name(text: str) -> str | None:
     name = text.partition(":")[0].strip().lower()
-    return name if name in _named() else None
+    return name if name in _entry_points() else None
 
 
-def _means_built_in(text: str) -> bool:
+def _insists_on_built_in(text: str) -> bool:
     """Whether the text explicitly asks for a built-in agent, in the form "name::parameters" or "name:"."""
     _, colon, rest = text.partition(":")
     rest = rest.strip()
@@ -176,8 +176,8 @@ def _means_built_in(text: str) -> bool:
 def _files(path: str) -> list[Path]:
     """The existing files that `path` may refer to, in order of preference.
 
-    Besides `path` itself, two files are tried. A training run's folder stands for the agent.safetensors in it. A name
-    may also lack its ".zip", because Stable-Baselines3 adds that suffix to the name that `save` is given.
+    For the path "run", these files are tried: run itself, run/agent.safetensors (a training run's agent), and run.zip
+    (what `model.save("run")` writes in Stable-Baselines3).
     """
     names = (os.path.expanduser(path + added) for added in ("", "/agent.safetensors", ".zip"))  # noqa: PTH111
     return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - `os.path` accepts any text

@@ -59,7 +59,7 @@ def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent
 
 def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
     """Return `agent`, or raise ValueError if it cannot play `rules`."""
-    # `own_rules()` is called only for its error, which refuses a model that cannot tell which rules it was made for.
+    # The result of `own_rules()` is unused. The call raises ValueError if a model's training rules are ambiguous.
     agent.own_rules()
     agent.check_rules(rules)
     return agent
@@ -68,8 +68,8 @@ def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
 def adapted(made: Any, parameters: Parameters) -> Agent:
     """Turn any kind of agent object into an `Agent`.
 
-    `made` is the object, and `parameters` holds the parameters that were not used to make it. The object's adapter
-    takes the parameters that it knows, and `epsilon` adds random moves. Any parameter that is still left is refused.
+    `made` is the object. An adapter gives it the methods of an `Agent`, and takes any of the remaining `parameters`
+    that it accepts. The parameter `epsilon` then adds random moves. Any other parameter is refused.
     """
     agent = parameters.call(adapter_for(made))
     exploring = parameters.take(["epsilon"])

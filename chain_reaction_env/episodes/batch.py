@@ -3,15 +3,15 @@
 These words are used throughout:
 
 - A seat is a player's number in the turn order.
-- A pool is a set of opponents, from which each episode draws one. The lineup is a table of all the pools' members.
+- A pool is a set of opponents, from which each episode draws one. The lineup is a table of every pool's opponents.
 - The kernels are the compiled functions in `kernels/episodes.py`, which play the moves. They play the `random` opponent
   themselves. When any other opponent is to move, the game waits until Python has asked that opponent.
 - The signals are an int8 array in which the kernels report a step. It has a column for each game, and the rows
-  `POINTS`, `VICTORY`, `TERMINATED`, `TRUNCATION`, `FORFEIT` and `SEAT`. A point is a reward of 1 / (players - 1).
+  `POINTS`, `VICTORY`, `TERMINATED`, `TRUNCATION`, `FORFEIT` and `SEAT`. The reward is points / (players - 1).
 - An outcome is the observations, the masks and the signals together.
 
 `Batch` inherits `self.games`, an array with a record for each game, and `self.everything`, the indices of all the
-games. Except in the constructor, a method's argument `games` holds the indices of some of the games.
+games. In the constructor, the argument `games` is a count. In the other methods, it holds the indices of some games.
 """
 
 import copy
@@ -47,11 +47,11 @@ from .runner import GameRunner, as_starts
 from .shaping import GAMMA, shaping_for
 
 MAX_BYTES = 2**31  # the limit on the size of one step's observations
-# The check against `MAX_BYTES` counts at least this many bytes for each cell, as in a two-player "planes" observation.
-# If the observations are smaller than that, the games themselves take most of the memory.
+# With small observations, the games themselves take most of the memory. So the check against `MAX_BYTES` counts at
+# least this many bytes for each cell, which is what a two-player "planes" observation takes.
 _MIN_BYTES_PER_CELL = 28
-# The fewest cells, summed over the games, that are worth giving to a thread. A smaller share takes less time to compute
-# than to hand over.
+# The least work, measured as games * cells, that is worth giving to a thread. Anything less is quicker to compute than
+# to hand over.
 _CELLS_PER_THREAD = 50_000  # for playing a step
 _FEATURE_CELLS_PER_THREAD = 2000  # for computing the observations "features" and "features-v2"
 Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same arrays
@@ -93,10 +93,11 @@ class Batch(GameRunner):
     ) -> None:
         """Set up `games` games. The keyword arguments are those that every environment takes.
 
-        If `games` is None, there is one game, and its observations and masks have no batch axis. The signals that its
-        step returns are then valid only until the next step.
+        If `games` is None, there is one game, and its observations and masks have no batch axis. Every step then reuses
+        the same array for its signals.
 
-        An episode is closed once a step has reported its end. With `restart_closed`, the next step starts a new one.
+        An episode is "closed" once a step has reported its end. If `restart_closed` is true, the next step then starts
+        a new episode.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
@@ -105,7 +106,8 @@ class Batch(GameRunner):
         threads = whole("threads", threads, 1, MAX_THREADS)
         super().__init__(rules, slots, max_moves, threads)
         self.observation = self.interface.observation
-        self._first_opponent = opponent  # kept so that `__deepcopy__` shares its networks even after it is replaced
+        # `__deepcopy__` must not copy this opponent's networks, even after `set_opponent` has replaced it.
+        self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         self._settings = settings
@@ -117,13 +119,13 @@ class Batch(GameRunner):
         # This pool has no opponent. It stands in for every other pool during `play_both_sides`.
         self._nobody = Pool(None, rules, self.agent_slots)
         self._steps_without_opponent: int | None = None  # how many steps of `play_both_sides` remain
-        self.seats_change = False
+        self.seats_change = False  # see `_line_up`
         self._pool_of = np.zeros(slots, np.int64)  # each game's index into `_pools`
         self.set_opponent(opponent)
 
-        axis = () if games is None else (slots,)
+        batch_axis = () if games is None else (slots,)
         # The shapes of the observations, the masks and the signals
-        self._shapes = (*axis, *self.interface.shape), (*axis, rules.cells), (len(SIGNALS), slots)
+        self._shapes = (*batch_axis, *self.interface.shape), (*batch_axis, rules.cells), (len(SIGNALS), slots)
         self._dtype = self.interface.dtype
         # A `Recycler` is called like `np.empty`, but reuses the memory of large arrays.
         self._allocate: Callable[..., np.ndarray] = (
@@ -133,23 +135,23 @@ class Batch(GameRunner):
         self._spare_signals = np.empty((len(SIGNALS), slots), _BYTE)
         # If the observations are features, the kernels write each game's position here, from the learner's side.
         # `_add_features` then computes the features from those positions.
-        self._seen = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
+        self._feature_positions = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
         self._alone = games is None  # whether this is a single game, with no batch axis
         # A step is split into shares, one for each thread. Share i has the games `_edges[i] : _edges[i + 1]`.
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_PER_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         on_illegal_move = settings["illegal_move"][0]  # `settings` is an array of one record
-        # A lenient batch refuses neither an illegal move nor a step after the end of an episode.
+        # Whether `step` accepts illegal moves, and also accepts actions for episodes that have ended
         self._lenient = restart_closed and on_illegal_move != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if on_illegal_move == kernels.LOSE else None
-        # This is true only when the next step is sure to accept every cell of the board as an action. That requires a
-        # lenient batch in which no game waits for its opponent.
+        # Whether the next step is sure to accept any cell of the board as an action. This can be true only if
+        # `_lenient` is true and no game is waiting for its opponent.
         self._takes_any_cell = False
 
     def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Return the arguments `given`, without `opponent`, which is the only one that can change.
+        """Return the environment's arguments that cannot change: everything in `given` except `opponent`.
 
-        `rules` and its settings, such as `rows`, are replaced with the values that are actually in use.
+        The values of `rules`, `rows`, `cols` and so on are replaced with the ones that are actually in use.
         """
         arguments = given | dataclasses.asdict(self.rules) | {"rules": self.rules}
         del arguments["opponent"]
@@ -162,7 +164,7 @@ class Batch(GameRunner):
         return self._pools[self._pool_of[game]].given
 
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
-        """Replace the opponent in `games` (by default all) with an agent or a pool, starting with its next move."""
+        """Make an agent or a pool the opponent in `games` (by default all). It takes over from the next move."""
         pool = Pool(opponent, self.rules, self.agent_slots)
         self._pool_of[self.everything if games is None else games] = len(self._pools)  # the new pool's index
         # Drop the pools that no game uses any more, and renumber the rest.
@@ -174,8 +176,8 @@ class Batch(GameRunner):
     def play_both_sides(self, steps: int) -> None:
         """Let the caller play every seat for the next `steps` steps, after which the opponents return automatically.
 
-        Because the return is automatic, an interrupted learner cannot leave the games without opponents. Passing 0
-        brings the opponents back at once. So does a reset before the `steps` steps are used up.
+        The games therefore get their opponents back even if training is interrupted. To bring the opponents back early,
+        pass `steps=0` or call `reset`.
         """
         were_away = self._steps_without_opponent is not None
         self._steps_without_opponent = steps or None
@@ -218,7 +220,7 @@ class Batch(GameRunner):
         """
         if self._steps_without_opponent:
             self.play_both_sides(0)
-        # Restarting writes only the restarted games' entries, so `observe` must fill in those of any other games.
+        # `_begin` writes only the restarted games' entries. If only some games restart, `observe` fills in the rest.
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
         restarting = self.everything if games is None else games.astype(_LONG)
@@ -232,8 +234,8 @@ class Batch(GameRunner):
     def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
         """Restart `games`, and overwrite those games' entries in `observations` and `info`.
 
-        `info` holds four arrays: the masks, the seats, the forfeits and the opponents. Before the restart, the games'
-        last observations and their entries in `info` are copied to `final`.
+        `info` holds four arrays: the masks, the seats, the forfeits and the opponents. The entries that will be
+        overwritten are first copied to `final`.
         """
         self._keep_final(games, observations, info, final)
         masks = info[0]
@@ -257,11 +259,11 @@ class Batch(GameRunner):
         observations_shape, masks_shape, signals_shape = self._shapes
         signals = self._spare_signals if self._alone else np.empty(signals_shape, _BYTE)
         observations = self._allocate(observations_shape, self._dtype)
-        # This is a plain tuple, because making an `Outcome` would cost a tenth of a single game's step.
+        # This is a plain tuple, because making an `Outcome` would slow a single game's step by about a tenth.
         outcome = observations, np.empty(masks_shape, _BYTE), signals
         if self.shaping:
             self.shaping.before_step(self)
-        written = outcome if self._seen is None else self._for_kernels(outcome)
+        written = outcome if self._feature_positions is None else self._for_kernels(outcome)
         if self._shares == 1:
             waiting = self._step(self._episodes, actions, 0, len(actions), written)
         else:
@@ -323,8 +325,8 @@ class Batch(GameRunner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        # The grid is the array that describes the board to the kernels. The rules' own grid is read-only, but a copy is
-        # writable, which Numba treats as a different type. So go back to the rules' own grid.
+        # `rules.grid` is a read-only array that describes the board to the kernels. Copying made it writable, and
+        # Numba treats a writable array as a different type. So put the read-only array back.
         self._episodes = self._episodes._replace(grids=self.rules.grid)
 
     # `specialised` compiles a kernel for the types of the arguments that it is shown. Their values do not matter, so
@@ -369,17 +371,17 @@ class Batch(GameRunner):
         observations, masks, signals = self._shapes
         return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
 
-    def _count_step_without_opponent(self, left: int) -> None:
-        """Count one step of `play_both_sides`, or bring the opponents back if no steps are `left`."""
-        if left:
-            self._steps_without_opponent = left - 1
+    def _count_step_without_opponent(self, steps_left: int) -> None:
+        """Count one step of `play_both_sides`, or bring the opponents back if `steps_left` is 0."""
+        if steps_left:
+            self._steps_without_opponent = steps_left - 1
         else:
             self.play_both_sides(0)
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
         """Share a step among threads. Return the number of games that wait for an opponent, or `kernels.REFUSED`."""
-        # `any_refused` reads every game on this thread, which pulls the games out of the other threads' processor
-        # caches. So it is skipped when it is enough to check that the actions are on the board.
+        # `any_refused` is slow here, because reading every game from one thread pulls the games out of the other
+        # cores' caches. If `_takes_any_cell` is true, it is enough to check that the actions are on the board.
         # Viewed as unsigned, a negative action is huge, so one comparison checks both bounds.
         surely_fine = self._takes_any_cell and actions.view(np.uint64).max() < self.rules.cells
         if not surely_fine and kernels.any_refused(self._episodes, actions):
@@ -401,24 +403,24 @@ class Batch(GameRunner):
         self._add_features(games, observations=outcome[0])
 
     def _for_kernels(self, outcome: Arrays) -> Arrays:
-        """Return the arrays that the kernels write to. For features, `_seen` takes the place of the observations."""
-        return outcome if self._seen is None else (self._seen, *outcome[1:])
+        """Return the arrays that the kernels write to. For features, they write positions instead of observations."""
+        return outcome if self._feature_positions is None else (self._feature_positions, *outcome[1:])
 
     def _add_features(self, games: np.ndarray, observations: np.ndarray) -> None:
-        seen = self._seen
-        if seen is None:
+        positions = self._feature_positions
+        if positions is None:
             return
         shares = min(self.threads, len(games) * self.rules.cells // _FEATURE_CELLS_PER_THREAD)
         if shares <= 1:
-            self._features.write(seen, observations, games)
+            self._features.write(positions, observations, games)
         else:
             parts = np.array_split(games, shares)
-            share_out(lambda i: self._features.write(seen, observations, parts[i]), shares)
+            share_out(lambda i: self._features.write(positions, observations, parts[i]), shares)
 
     def _let_opponents_move(self, among: np.ndarray, outcome: Arrays) -> None:
         for agent in range(len(self.agents)):
             slots, _ = self.ask(agent, among)
-            # The agent plays every seat but the learner's, so it may have up to `players - 2` more moves to make.
+            # The agent plays `players - 1` seats and has moved once, so up to `players - 2` more moves remain.
             for _ in range(self.rules.players - 2):
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)
@@ -489,12 +491,13 @@ def _settings(
     illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     # As in `gym.make`, -1 means no limit.
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # The view tells the kernels how to write an observation. A fitted view makes them compile for one exact board size.
-    # It is used for the sizes of the registered ids, but not with features, whose computation takes most of the time.
-    is_usual = any(interface.rules.cells == rules.cells for rules in IDS.values())
-    fitted = is_usual and not KINDS[interface.observation].features
+    # A "view" is a record that tells the kernels how to write an observation. If it is `fitted`, they are compiled for
+    # one board size and run faster. That is done only for the board sizes of the registered environments. With
+    # features it would gain little, because computing the features takes most of the time.
+    is_registered_size = any(interface.rules.cells == rules.cells for rules in IDS.values())
+    fitted = is_registered_size and not KINDS[interface.observation].features
     view = view_of(interface.observation, interface.rules, fitted)
     seat_code = kernels.ANY_SEAT if seat == "random" else seat
     values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
-    record = (*values, *view[0].item())  # those fields, followed by the fields of the view
+    record = (*values, *view[0].item())  # `values`, followed by the fields of the view
     return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

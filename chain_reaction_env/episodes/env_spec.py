@@ -15,7 +15,7 @@ from .opponents import spare_networks
 
 
 class _Arguments(dict[str, Any]):
-    """An environment's keyword arguments. A deep copy of them shares the opponent's networks."""
+    """An environment's keyword arguments. `deepcopy` copies everything in them except the opponent's networks."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Arguments":
         spare_networks(self.get("opponent"), memo)  # marks the networks in `memo` as already copied

@@ -22,10 +22,10 @@ class ForfeitWatch:
         self._forfeits = 0
 
     def has_seen_enough(self, signals: np.ndarray) -> bool:
-        """Count the episodes that a step ended, and return whether enough have now been seen.
+        """Count the episodes that ended in this step, and return whether the total has reached `_EPISODES`.
 
-        Once there are enough, warn if most of them were forfeits. `signals` is the step's report, with a column for
-        each game and a row for each kind of signal, such as `FORFEIT`.
+        If it has, warn if most of the episodes were forfeits. `signals` is the step's report, with a column for each
+        game and a row for each kind of signal, such as `FORFEIT`.
         """
         self._episodes += int(np.count_nonzero(signals[TERMINATED] | signals[TRUNCATION]))
         self._forfeits += int(np.count_nonzero(signals[FORFEIT]))

@@ -1,7 +1,7 @@
 """Converts each game's random generator between NumPy's `Generator` and the packed form that compiled code uses.
 
-NumPy's default generator, PCG64, consists of a 128-bit state and a 128-bit increment, which is also called its step.
-The packed form stores each of the two as a high and a low uint64.
+NumPy's default generator, PCG64, consists of a 128-bit state and a 128-bit increment. The packed form splits each into
+two uint64 halves. The halves of the increment are named `step_high` and `step_low`.
 """
 
 import secrets
@@ -21,7 +21,7 @@ def unseeded(count: int) -> np.ndarray:
 def packed(source: int | np.random.Generator) -> tuple[int, ...]:
     """Return a packed generator that draws the same numbers as `default_rng(source)`.
 
-    If `source` is a generator of another kind than PCG64, it only supplies a seed.
+    The exception is a generator that is not a PCG64. One number is drawn from it, and seeds a new PCG64.
     """
     bits = np.random.default_rng(source).bit_generator
     pcg = bits if type(bits) is np.random.PCG64 else np.random.PCG64(int(bits.random_raw()))

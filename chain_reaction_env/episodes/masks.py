@@ -10,7 +10,8 @@ import numpy as np
 class MaskRows:
     """A batch's masks, both as one array and as a list of views of its rows.
 
-    Making a row's view takes longer than stepping its game, so the views are reused if no other code holds them.
+    Making a NumPy view of one row takes longer than playing a step of one game. So the views are reused if no other
+    code holds them.
     """
 
     def __init__(self, masks: np.ndarray) -> None:
@@ -26,7 +27,7 @@ class MaskRows:
         return self
 
     def _references(self) -> int:
-        """Count the references to the array and to its rows. A view of a row counts as a reference to `stacked`."""
+        """Count the references to the array and to its rows. Any new view of a row adds a reference to `stacked`."""
         return sys.getrefcount(self.stacked) + sum(map(sys.getrefcount, self.rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -44,9 +45,9 @@ class MaskRows:
 class _FirstRow(np.ndarray):
     """The first row in a list of masks, which makes `np.stack` on that list fast.
 
-    sb3-contrib stacks the list at every step, and doing so row by row takes as long as the rest of the step. Before
-    NumPy stacks a list, it offers the call to the `__array_function__` of the arrays in that list. So this row can
-    answer with a copy of `MaskRows.stacked`, which already holds all the rows.
+    sb3-contrib stacks the list at every step, and doing so row by row takes as long as the rest of the step. But an
+    array in the list can take over `np.stack`, by defining `__array_function__`. This row does so, and returns a copy
+    of `MaskRows.stacked`, which already holds all the rows.
     """
 
     owner: MaskRows | None = None

@@ -20,7 +20,7 @@ MAX_MEMBERS = 10_000
 
 
 class Pool:
-    """The agents that an environment's `opponent` argument names. They are the pool's members.
+    """The agents in an environment's `opponent` argument, which are called the pool's members.
 
     `given` is that argument: an agent, None, a sequence of agents, or a mapping of agents to weights. `slots` is the
     number of games that each member must be able to follow at once (see `BatchAgent.with_slots`).
@@ -32,8 +32,8 @@ class Pool:
         self.is_nobody = given is None  # whether there is no opponent, so that the caller plays every side
         members, weights = members_of(given)
         cumulative = np.cumsum(weights)
-        # The limits are the cumulative weights, scaled to end at 2**32. An episode draws a random 32-bit number, and
-        # gets the first member whose limit is above that number.
+        # An episode draws a random 32-bit number, and gets the first member whose limit is above that number. For
+        # example, the weights 1 and 3 give the limits 2**32 / 4 and 2**32.
         self.limits = np.ceil(cumulative / cumulative[-1] * 2**32)
         self.members: list[BatchAgent | None] = [None]
         if not self.is_nobody:
@@ -45,9 +45,9 @@ class Pool:
         return _copied(self._given)
 
     def seed(self, seed: int) -> bool:
-        """Seed each member that may have its own random generator, by rebuilding it. Return whether any was rebuilt.
+        """Seed the members that may have their own random generators. Return whether there were any.
 
-        Only a member that was given as a spec (a name or a path) can be rebuilt.
+        A member is seeded by making it again. This is possible only if it was given as a spec (a name or a path).
         """
         changed = False
         for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
@@ -97,7 +97,7 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
 
 
 def spare_networks(given: Any, memo: dict[int, Any]) -> None:
-    """Spare an opponent's networks from being copied: mark them in `memo`, so that `deepcopy` shares them.
+    """Stop `deepcopy` from copying an opponent's networks, by marking them in its `memo` as already copied.
 
     PyTorch cannot copy a network that is being trained.
     """
@@ -109,8 +109,11 @@ def spare_networks(given: Any, memo: dict[int, Any]) -> None:
 def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
     """Convert the pools to the form that the compiled code in `kernels/episodes.py` takes.
 
-    Return the lineup, which is a table with a row (limit, agent's number) for each member of each pool. Also return the
-    index of each pool's first row, and the list of agents that the rows refer to by number.
+    Return three things:
+
+    - the lineup, a table in which each member of each pool has a row: (its limit, its number);
+    - the index of each pool's first row;
+    - the list of agents that those numbers refer to.
     """
     agents: list[BatchAgent] = []
 

@@ -26,8 +26,9 @@ _BYTE, _SHORT, _LONG, _BITS = map(np.dtype, (np.int8, np.int16, np.int64, np.uin
 class GameRunner:
     """Runs many games, each in a numbered slot.
 
-    The runner records which agent has each seat, that is, each place in the turn order. For each game it also keeps the
-    last move, a stream of random numbers (the noise), and an identity, which changes when a new game takes the slot.
+    For each game, the runner records the last move, and which agent has each seat (place in the turn order). Each game
+    also has a stream of random numbers, called its noise. A number called the identity tells a game apart from earlier
+    games in the same slot.
     """
 
     def __init__(self, rules: Rules, slots: int, max_moves: int, threads: int = 1) -> None:
@@ -37,16 +38,16 @@ class GameRunner:
         # The agents, as `BatchAgent.with_slots` returned them. A game's "seats" are indices into this list.
         self.agents: list[BatchAgent] = []
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
-        # seat. So the agent is shown a separate slot number for each seat, which is called an agent slot.
+        # seat. So agents number their memories by "agent slot", which is then `slot * players + seat`.
         self._slots_a_game = 1 if rules.players == 2 else rules.players  # agent slots per game
         self.everything = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
         self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
-        self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # a record of all else about each game
+        self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # the rest of each game's data
         self.games["max_moves"] = max_moves
         self.games["last_move"] = -1  # no move yet
-        # Until a game begins, nobody can move in it: it waits for an agent, but no agent has a seat.
+        # Nobody may move in a game that has not begun. So it is marked as waiting for an agent, but none is seated.
         self.games["status"] = kernels.WAITING
-        self.games["seats"] = kernels.CALLER  # the mark of a seat that the caller plays, in place of an agent
+        self.games["seats"] = kernels.CALLER  # the code for a seat that has no agent, and is left to the caller
 
     @property
     def agent_slots(self) -> int:
@@ -54,7 +55,7 @@ class GameRunner:
         return len(self.games) * self._slots_a_game
 
     def moves_so_far(self, agent_slot: int) -> Sequence[int] | None:
-        """Return the moves from the empty board in the game of `agent_slot`, or None if this runner keeps no moves."""
+        """Return all the moves of the game in `agent_slot`, or None if this runner does not record moves."""
         return None
 
     def deal(self, slots: np.ndarray, starts: Positions, seats: np.ndarray | Sequence[int], seeds: np.ndarray) -> None:
@@ -85,7 +86,7 @@ class GameRunner:
         return slots, cells
 
     def turns(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, Turns]:
-        """Find which of the slots `among` wait for an agent. Return those slots, and the `Turns` to give the agent."""
+        """Find the slots in `among` whose games wait for `agent`. Return those slots, and the `Turns` to give it."""
         capacity = len(among)
         empty = np.empty
         slots = empty(capacity, _LONG)
@@ -164,14 +165,14 @@ def as_starts(positions: Positions) -> np.ndarray:
 
 
 def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, float]:
-    """Ask an agent for its moves. Return the moves, and the seconds that they took, summed over the threads."""
+    """Ask an agent for its moves. Return the moves, and its thinking time in seconds, summed over the threads."""
     count = len(turns.slots)
     if threads == 1 or not agent.thread_safe or count == 1:
         started = time.perf_counter()
         return ask(agent, turns), time.perf_counter() - started
-    # An agent that gains from large batches gets one share of the positions for each thread. Other agents, such as
-    # searches, may spend far longer on some positions than on others. So their shares are small, and each thread keeps
-    # taking shares until none is left.
+    # The positions are split into shares, and each thread keeps taking shares until none is left. If the agent is
+    # faster on large batches, there is one share per thread. Otherwise small shares spread the work more evenly,
+    # because a search may spend far longer on some positions than on others.
     shares = threads if agent.games_at_once > SMALL_BATCH else 8 * threads
     size = -(-count // shares)  # division, rounded up
     cells = np.empty(count, np.int64)

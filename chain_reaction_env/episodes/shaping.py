@@ -12,11 +12,11 @@ GAMMA = 0.99  # the default discount factor of Stable-Baselines3 and of most oth
 class Shaping:
     """Computes the extra reward that a step earns by changing the position's potential.
 
-    The potential is `scale` times the learner's lead in orbs or cells, divided by the number of cells.
+    The potential is `scale * lead / rules.cells`, where `lead` is the learner's lead in orbs or in cells owned.
     """
 
     def __init__(self, by: str, scale: float, discount: float) -> None:
-        # The first argument of `one_of` is how its error message names the setting.
+        # The text below is the start of the error message that `one_of` raises.
         measure = one_of("shaping, unless it is None,", by, ("orbs", "cells"))
         self.by_cells = measure == "cells"
         self.scale = within("shaping_scale", scale, 0, 1e6)

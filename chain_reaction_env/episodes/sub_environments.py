@@ -26,20 +26,20 @@ class SubEnvironments:
         self._shared |= {"render_mode": render_mode, "metadata": display.METADATA, "spec": None}
         self._shared |= {"observation_space": observation_space, "action_space": action_space}
         # The attributes that have been set on individual games, keyed by the attribute's name and then by game
-        self._own: dict[str, dict[int, Any]] = {"np_random_seed": {}}
+        self._per_game: dict[str, dict[int, Any]] = {"np_random_seed": {}}
 
     def seed(self, seeds: Sequence[int | None]) -> None:
         self._batch.seed(seeds)
-        self._own["np_random_seed"] |= {game: seed for game, seed in enumerate(seeds) if seed is not None}
+        self._per_game["np_random_seed"] |= {game: seed for game, seed in enumerate(seeds) if seed is not None}
 
     def get(self, name: str, game: int) -> Any:
         """Return one game's attribute `name`. A method is returned bound to that game."""
         if name in self._shared:
             return self._shared[name]
         if name == "np_random_seed":
-            return self._own[name].get(game, -1)  # -1 is Gymnasium's value for an unknown seed
-        if game in self._own.get(name, ()):  # the attribute has been set on this game
-            return self._own[name][game]
+            return self._per_game[name].get(game, -1)  # -1 is Gymnasium's value for an unknown seed
+        if game in self._per_game.get(name, ()):  # the attribute has been set on this game
+            return self._per_game[name][game]
         if name == "state":
             return self._batch.state(game)
         if name == "opponent":
@@ -58,16 +58,16 @@ class SubEnvironments:
         if name == "opponent":
             self._batch.set_opponent(value, games)
         elif name == "np_random":
-            # Copies of one generator would all draw the same numbers, so several games each get a child of it instead.
+            # Copies of one generator would all draw the same numbers, so `spawn` makes a new one for each game.
             sources = [value] if len(games) == 1 else value.spawn(len(games))
             self._batch.generators[games] = [generators.packed(source) for source in sources]
-            self._own["np_random_seed"] |= dict.fromkeys(games, -1)  # the seeds are now unknown
+            self._per_game["np_random_seed"] |= dict.fromkeys(games, -1)  # the seeds are now unknown
         elif name == "state":
             raise AttributeError('a state cannot be set: pass options={"state": state} to reset')
         elif name in self._shared or name in _METHODS:
             raise fixed_argument(name)
         else:
-            self._own.setdefault(name, {}).update(dict.fromkeys(games, value))
+            self._per_game.setdefault(name, {}).update(dict.fromkeys(games, value))
 
     def call(self, name: str, games: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call the method `name` for each of `games`, and return a list of the results."""
@@ -110,7 +110,7 @@ class SubEnvironments:
 
     def _has_wrapper_attr(self, games: Sequence[int], name: str) -> list[bool]:
         known = name in (*self._shared, *_METHODS, "state", "opponent", "np_random", "np_random_seed")
-        return [known or game in self._own.get(name, ()) for game in games]
+        return [known or game in self._per_game.get(name, ()) for game in games]
 
     def _set_wrapper_attr(self, games: Sequence[int], name: str, value: Any, force: bool = True) -> list[bool]:
         # Without `force`, only the games that already have the attribute are changed.
@@ -119,7 +119,7 @@ class SubEnvironments:
         return should_set
 
 
-# The methods that each game offers. `SubEnvironments` implements each under its name with a leading underscore.
+# The methods that each game offers. For example, "reset" is implemented by `SubEnvironments._reset`.
 _METHODS = (
     "action_masks",
     "set_opponent",
@@ -135,7 +135,7 @@ _METHODS = (
 
 
 def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, np.ndarray]:
-    """Return an info with the single environment's keys, in which each value has a row for each game."""
+    """Return an info dict with the same keys as a single environment's. Each value has a row for each game."""
     info = {
         "action_mask": masks,
         "seat": signals[SEAT].astype(np.int64),

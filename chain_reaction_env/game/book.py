@@ -36,11 +36,11 @@ class Book:
 
     Args:
         rules: The rules that the openings are for.
-        seed: The seed that `make_book` made them from.
+        seed: The seed that `make_book` used to make the openings.
         training: The openings to train from.
         evaluation: The openings for measuring the score that you report.
         validation: The openings for watching a run and choosing between settings.
-        met: The share of the evaluation openings that 100,000 training games reach, if that was measured.
+        met: The share of the evaluation openings that are met in 100,000 training games, or None if it is unknown.
 
     Example:
         >>> len(Book.shipped("paper-5x5").positions("validation"))
@@ -52,7 +52,7 @@ class Book:
     training: tuple[Opening, ...]
     evaluation: tuple[Opening, ...]
     validation: tuple[Opening, ...] = ()  # empty in a book of format version 1
-    met: float | None = None  # the share of the evaluation part that 100,000 training games reach, if measured
+    met: float | None = None
 
     def openings(self, part: str) -> tuple[Opening, ...]:
         """Return the openings of `part`, which is "training", "validation" or "evaluation".
@@ -83,7 +83,7 @@ class Book:
         # Each length is from 1 to the opening's full length. The seed is fixed, so every call gives the same result.
         lengths = np.random.default_rng(0).integers(1, [len(opening) + 1 for opening in uncut])
         cut = [opening[:length] for opening, length in zip(uncut, lengths, strict=True)]
-        # There are 2 * len(uncut) openings in `uncut` and `cut`. They must make up 1 - share of the result.
+        # This solves the equation: share = empty_boards / (empty_boards + len(uncut) + len(cut)).
         empty_boards = round(2 * len(uncut) * share / (1 - share))
         return [*uncut, *cut, *([()] * empty_boards)]
 
@@ -91,7 +91,7 @@ class Book:
     def shipped(cls, rules: RulesLike) -> "Book":
         """Return the book that comes with the package for `rules`.
 
-        Such a book exists only for the rules of the registered environment ids. Other rules raise a ValueError.
+        Only the environments that are registered with Gymnasium have such books. Other rules raise a ValueError.
         """
         rules = as_rules(rules)
         if book := shipped_book(rules):
@@ -158,7 +158,7 @@ def start_positions(rules: Rules, start: Start) -> Positions:
         name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
         if name == "empty":
             return Positions.initial(rules, 1)
-        # If this package has no book for the rules, the agents' package makes one.
+        # If no book is shipped for these rules, `chain_reaction_agents` makes one.
         book = shipped_book(rules) or extension("arena.matches.openings:book_for")(rules)
         return book.mixed() if name == "mixed" else book.positions("training")
     starts = start if isinstance(start, Positions) else Positions.of(start)
@@ -176,9 +176,9 @@ def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
 
 
 def caution(met: float | None) -> str:
-    """Return a warning that training games reach too many of the evaluation openings.
+    """Return a warning if too many of the evaluation openings also arise in training games, and otherwise "".
 
-    `met` is the share of those openings that are reached. The text is empty if that share is small or unknown.
+    `met` is the share of the evaluation openings that arise in training games, or None if it is unknown.
     """
     if met is None or met < UNSEEN:
         return ""
@@ -192,5 +192,5 @@ def caution(met: float | None) -> str:
 def shipped_book(rules: Rules) -> Book | None:
     """Return the package's own book for `rules`, or None if it has none."""
     path = Path(__file__).parents[1] / "books" / f"{rules}.json"
-    # The tests check the shipped books. Checking them here too would make every program play all their openings.
+    # `_read` skips the check in `Book.load`, which replays every opening. The tests check the shipped books instead.
     return Book._read(path) if path.exists() else None

@@ -13,13 +13,13 @@ from ..kernels.compiler import specialised
 from ..kernels.game import pack
 from .rules import Rules
 
-_CHOSEN = np.dtype(np.int64)  # the type of the indices that choose which positions to write
+_INDEX = np.dtype(np.int64)  # the dtype that the kernel needs for the indices of positions
 
 
 class FeatureWriter:
     """Writes the features of each legal move into an array.
 
-    `features` is the number of features to write for each move. They are the first ones in `kernels.features.NAMES`.
+    `features` is the number of features to write for each move. Their names are `kernels.features.NAMES[:features]`.
     `order` chooses the array's shape:
 
         "planes first"   (positions, features, rows, cols)
@@ -29,21 +29,22 @@ class FeatureWriter:
 
     def __init__(self, rules: Rules, features: int, order: str) -> None:
         position_size = features * rules.cells
-        # The kernel sees the output as a flat array. The four strides say how many elements lie between one position
-        # and the next, and likewise for moves, cells and features. A stride of 0 means that there is no such axis.
+        # The kernel sees the output as a flat array. Each order has four strides: (position, move, cell, feature).
+        # A stride is the distance in that array between neighbours along one axis, or 0 if there is no such axis.
         strides = {
             "planes first": (position_size, 0, 1, rules.cells),
             "planes last": (position_size, 0, features, 1),
             "rows": (0, features, 0, 1),
         }
-        self._words = rules.words  # the number of 64-bit words in a set of cells, which has a bit for each cell
-        # The kernel takes an array with a set of wanted moves for each position. An empty array means every legal move.
+        self._words = rules.words  # how many 64-bit words it takes to store one bit for each cell
+        # The kernel takes an array that marks the wanted moves of each position. If that array is empty, as this one
+        # is, every legal move is wanted.
         self._all_moves = np.zeros(0, [("cells", "<u8", (rules.words,))])
         layout = np.array([(features, *strides[order])], kernels.LAYOUT)
         fixed = rules.grid, layout  # the kernel's first two arguments, which are the same in every call
         # `specialised` compiles the kernel for the types of its arguments, so it needs examples of the other four:
         # the positions, the chosen indices, the wanted moves and the output.
-        examples = np.zeros(1, rules.dtype), np.zeros(1, _CHOSEN), self._all_moves, np.zeros(1, np.float32)
+        examples = np.zeros(1, rules.dtype), np.zeros(1, _INDEX), self._all_moves, np.zeros(1, np.float32)
         kernel = specialised(kernels.write, *fixed, *examples)
         self._write = functools.partial(kernel, *fixed)
 
@@ -58,7 +59,7 @@ class FeatureWriter:
         """
         if not len(bitboards):
             return 0
-        chosen = np.arange(len(bitboards), dtype=_CHOSEN) if chosen is None else np.ascontiguousarray(chosen, _CHOSEN)
+        chosen = np.arange(len(bitboards), dtype=_INDEX) if chosen is None else np.ascontiguousarray(chosen, _INDEX)
         if moves is None:
             wanted = self._all_moves
         else:

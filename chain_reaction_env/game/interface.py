@@ -1,7 +1,7 @@
 """A learner's observation and action spaces.
 
-The learner is the agent that is being trained. Each space carries a label, which is an extra attribute that records
-the rules, the kind of observation, and the rest of the `Interface`.
+The learner is the agent that is being trained. Each space carries a label: an extra attribute that records the fields
+of the `Interface` below, such as the rules and the kind of observation.
 """
 
 import math
@@ -14,13 +14,13 @@ from gymnasium import spaces
 from .observations import KINDS, could_show, kind_name
 from .rules import Rules
 
-# Libraries save a model's spaces with it, so the label tells which game a saved model was trained on. An observation
-# wrapper may replace the observation space, but the action space keeps its label. Comparisons of spaces ignore labels.
+# Libraries save a model's spaces with it, so the label tells which game a saved model was trained on. Both spaces are
+# labelled, because a wrapper may replace the observation space. Comparisons of spaces ignore labels.
 LABEL = "chain_reaction"  # the name of the label's attribute
 
 
 class Interface(NamedTuple):
-    """How a learner meets the game: the rules, the kind of observation, and whether it plays both sides."""
+    """What a learner is set up for: the rules, the kind of observation, and whether it plays both sides."""
 
     rules: Rules
     observation: str = "planes"  # a key of `KINDS`
@@ -48,7 +48,7 @@ class Interface(NamedTuple):
         return box, moves
 
     def label(self, *labelled: Any) -> None:
-        """Record this interface in a label on each space. `labelled` holds the spaces that are to get the label."""
+        """Attach a label that records this interface to each space in `labelled`."""
         for space in labelled:
             setattr(space, LABEL, self._asdict() | {"rules": str(self.rules)})
 

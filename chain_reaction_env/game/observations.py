@@ -1,7 +1,7 @@
 """The kinds of observation. Other code looks up the facts about each kind in `KINDS`.
 
-A plane is one (rows, cols) layer of an observation. A bitboard is a position in the packed form that the compiled
-functions, or kernels, take. In the shapes below, n is the number of observations in a batch.
+A plane is one (rows, cols) layer of an observation. A kernel is a compiled function, and a bitboard is a position in
+the packed form that kernels take. In the shapes below, n is the number of observations in a batch.
 """
 
 import functools
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
     dtype: type
     bounds: tuple[float, float]
     shape: Callable[[Rules], tuple[int, ...]]
-    # Says whether games under the given rules could produce the given batch, whose values must be within `bounds`.
+    # Says whether games under these rules could produce a batch. It assumes that the values are within `bounds`.
     could_show: Callable[[Rules, np.ndarray], bool]
     read: Callable[[np.ndarray], Contents] | None  # recovers the boards from a batch, if this kind allows that
     two_players_only: bool
@@ -42,7 +42,7 @@ def _read_planes(planes: np.ndarray) -> Contents:
     """Decode a batch of planes. Each player has three planes, which flag the cells with 1, 2 and 3 orbs."""
     # Drop the last plane, which holds the critical masses, and flatten the others to (n, planes, cells).
     flags = planes[:, :-1].reshape(len(planes), planes.shape[1] - 1, planes.shape[2] * planes.shape[3])
-    # Plane number i stands for the owner i // 3, and for i % 3 + 1 orbs.
+    # Plane i flags the cells in which the owner `i // 3` has `(i % 3) + 1` orbs.
     plane_owner, plane_orbs_less_one = np.divmod(np.arange(flags.shape[1]), 3)
     # Each cell is flagged in at most one plane, so a matrix product picks out that plane's orbs or owner.
     orbs = ((plane_orbs_less_one + 1).astype(np.float32) @ flags).astype(np.int8)
@@ -70,24 +70,26 @@ def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """Return whether `seen` is plausible as a batch of "features".
 
-    The position cannot be recovered from these features. So this checks that counts are whole numbers, and that
-    features which depend on each other agree. docs/features.md defines the features and the opponent's reply.
+    The position cannot be recovered from these features. So this checks only that counts are whole numbers, and that
+    related features agree. Some features describe the board after the mover's move, and others describe it after the
+    opponent's reply: see docs/features.md.
     """
     legal = seen[:, features.NAMES.index("legal")]
     masses = seen[:, features.NAMES.index("mass")]
     # Undo the scaling of the counts. `count` maps each feature's name to an array of shape (n, rows, cols).
     count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
-    # Only the counts after the move must be whole. The counts after the reply may be averages over tied replies.
+    # Only the counts after the move must be whole. If several replies are equally good, their counts are averaged.
     after_move = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)  # legal moves that neither win nor lose
     # The reply lowers the mover's lead by `reply_takes`, and by 1 more for the orb that the reply places.
     # `reply_takes` is 0 where there is no reply.
     lead_lost = count["reply_takes"] + (count["reply_takes"] > 0)
-    # If the game goes on, the mover still has orbs and cells. The opponent's threat either takes or spares each of the
-    # mover's orbs, so those two counts add up to all of them.
+    # If the game goes on, the mover must still have orbs and cells. The mover's orbs are those that the opponent's best
+    # chain of explosions would take, plus those that it would spare.
     own_orbs = [
         count[f"{stage}_their_threat_orbs"] + count[f"{stage}_their_threat_spared"] for stage in ("move", "reply")
     ]
+    # The mover's cells are those that are 1 ("loaded"), 2 or 3 orbs short of exploding.
     own_cells = sum(count[f"reply_my_{level}"] for level in ("loaded", "two_short", "three_short"))
     return bool(
         (legal == legal.astype(bool)).all()
@@ -103,13 +105,13 @@ def _read_features_v2(seen: np.ndarray) -> Contents:
 
 
 def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
-    """Return whether `seen` equals the features that are computed afresh from its own "board" plane."""
+    """Recompute all the features from the "board" plane of `seen`, and return whether they equal `seen`."""
     boards = seen[:, features.BOARD]
     if not could_show("board", rules, boards):
         return False
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
-    # Rebuild the bitboards. Each field has one bit for each cell, which `pack` sets wherever the array below is not 0.
+    # Rebuild the bitboards. Each field has one bit for each cell, which `pack` sets wherever `flags` is not 0.
     # "ones" and "twos" are the binary digits of a cell's orbs. "mine" and "theirs" say who owns the cell.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
@@ -160,7 +162,7 @@ KINDS = {
 
 
 def feature_names(observation: str = "features-v2") -> list[str]:
-    """Name the planes of an observation of features.
+    """Return the names of the planes in a "features-v2" or "features" observation.
 
     Args:
         observation: "features-v2" or "features".
@@ -189,7 +191,7 @@ def observe(name: str, rules: Rules, bitboards: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def view_of(name: str, rules: Rules, fitted: bool = False) -> np.ndarray:
-    """Return the view, which is the array that tells a kernel how to write observations of kind `name`.
+    """Return a "view": a record that tells a kernel how to write observations of kind `name`.
 
     A `fitted` view makes Numba compile the kernel for this exact board size. See `views.make_view`.
     """
@@ -233,10 +235,10 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
 
 
 def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
-    """Return whether every board either has no cell about to explode, or belongs wholly to one player.
+    """Return whether the explosions have ended on every board.
 
-    A game can have no other boards, because explosions stop early only when one player is left. `orbs` and `owners`
-    have the shape (n, cells).
+    They end when every cell is below its critical mass, or when only one player is left. `orbs` and `owners` have the
+    shape (n, cells).
     """
     unstable = (orbs >= rules.critical_mass.ravel()).any(axis=1)
     owned = orbs[unstable] > 0

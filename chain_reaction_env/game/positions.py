@@ -27,15 +27,15 @@ Selection = slice | Sequence[int] | np.ndarray
 
 @dataclass(slots=True, eq=False)
 class Positions:
-    """Many positions under one set of rules, held in arrays. Iterating over it gives each as a `State`.
+    """Many positions under one set of rules, held in arrays. Iterating gives a `State` for each position.
 
     Make one with `initial`, `of`, `from_moves` or `from_observations`. In the shapes below, n is the number of
     positions.
 
     Args:
         rules: The rules of all the positions.
-        bitboards: The boards in the package's own packed form, each from the side of the player to move.
-        players: An int8 array of whose move it is in each position.
+        bitboards: The boards in the package's own packed form, each as seen by the player to move.
+        players: An int8 array of the seat to move in each position.
         last_moves: An int16 array of the move that led to each position, with -1 where that is unknown.
 
     Example:
@@ -93,21 +93,23 @@ class Positions:
         turns_later = (boards < 0).astype(np.int8)  # 1 in the opponent's cells, and 0 elsewhere
         mover_cells = (boards > 0).sum(axis=1)
         opponent_cells = (boards < 0).sum(axis=1)
-        # A mover with no cells has lost, or has yet to move. In the second case the opponent has at most one cell.
+        # A mover with no cells has either lost or not yet moved. Before the mover's first move, the opponent has at
+        # most one cell. So if the opponent has more, the mover has lost.
         over = (mover_cells == 0) & (opponent_cells > 1)
         opponent_has_moved = (mover_cells > 0) | (players == 1)
         if (opponent_has_moved & (opponent_cells == 0)).any():
             raise ValueError("on one of the boards the mover's opponent has no orbs: it is the other player's move")
         if (orbs[~over] >= rules.critical_mass.ravel()).any():
             raise ValueError("a board is not stable: until a game is over, each cell holds less than its critical mass")
-        return cls._from_sides(rules, orbs, turns_later, players)
+        return cls._from_cells(rules, orbs, turns_later, players)
 
     @classmethod
     def from_observations(cls, rules: RulesLike, observations: ArrayLike) -> "Positions":
         """Recover the positions under `rules` from a batch of `observations`, such as a sample from a replay buffer.
 
         This is the inverse of `observations()`, and works for every kind except "features". An observation does not say
-        which seat it was shown to, so after the first round the player to move is taken to be seat 0.
+        which seat it was shown to, so the player to move is taken to be seat 0. The exception is the first round, in
+        which the number of occupied cells gives the seat.
         """
         rules = as_rules(rules)
         observations = as_numpy(observations)
@@ -116,12 +118,12 @@ class Positions:
         # In the first round nobody holds more than one cell, and somebody holds none. A later position never looks
         # like that, because whoever takes a player's last cell then holds several cells.
         first_round = (held.max(axis=1) <= 1) & (held.min(axis=1) == 0)
-        # In that round, the number of occupied cells is the number of moves so far, which equals the seat to move.
+        # In the first round, the number of occupied cells is the number of moves so far, which equals the seat to move.
         players = np.where(first_round, held.sum(axis=1), 0)
-        return cls._from_sides(rules, orbs, turns_later, players)
+        return cls._from_cells(rules, orbs, turns_later, players)
 
     @classmethod
-    def _from_sides(cls, rules: Rules, orbs: np.ndarray, turns_later: np.ndarray, players: np.ndarray) -> "Positions":
+    def _from_cells(cls, rules: Rules, orbs: np.ndarray, turns_later: np.ndarray, players: np.ndarray) -> "Positions":
         """Build positions from each cell's orbs and owner.
 
         `turns_later` gives each cell's owner: 0 for the mover, 1 for the player who moves next, and so on.
@@ -227,6 +229,7 @@ class Positions:
         illegal = moves.play_all(self.rules.grid, self.bitboards, cells.astype(np.int64), bitboards)
         if illegal >= 0:
             raise ValueError(f"{self[illegal].why_illegal(int(cells[illegal]))} in {self[illegal]!r}")
+        # With three or more players, seats that are out are skipped, so the bitboard records who moves next.
         players = 1 - self.players if self.rules.players == 2 else bitboards["mover"].astype(np.int8)
         return Positions(self.rules, bitboards, players, cells.astype(np.int16))
 
@@ -245,13 +248,13 @@ class Positions:
         last_moves[self.last_moves == NO_MOVE] = NO_MOVE
         symmetry_indices = np.full(len(self), k, np.int64)
         for field in bitboards.dtype.names or ():
-            if bitboards[field].ndim == 2:  # the field is a set of cells, and not a single number
+            if bitboards[field].ndim == 2:  # only the fields with a bit for each cell need rearranging
                 bitboards[field] = 0
                 moves.rearrange(rules.symmetries, symmetry_indices, self.bitboards[field], bitboards[field])
         return Positions(rules, bitboards, self.players.copy(), last_moves)
 
     def children(self) -> tuple["Positions", np.ndarray, np.ndarray]:
-        """Play every legal move in every position. No game may be over.
+        """Play every legal move in every position. The games must all be unfinished.
 
         Return the resulting positions, the index of each result's parent, and the move that led to each result.
         """
@@ -311,6 +314,7 @@ class Positions:
             # opponent who moves two turns later become -3 - 2 * 8 = -19.
             turns_later = ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
             boards -= 8 * (boards < 0) * turns_later
-        images = np.ascontiguousarray(boards[:, self.rules.symmetries])  # (n, symmetries, cells)
-        # View each symmetric image as one string of bytes, and take the smallest image as the key.
-        return list(map(min, images.view(f"V{self.rules.cells}")[..., 0].tolist()))
+        variants = np.ascontiguousarray(boards[:, self.rules.symmetries])  # (n, symmetries, cells)
+        # Turn each reflected or rotated board into one string of bytes. A position's key is its smallest string.
+        strings = variants.view(f"V{self.rules.cells}")[..., 0].tolist()
+        return list(map(min, strings))

@@ -25,9 +25,9 @@ Outline = list[tuple[float, float]]
 
 
 def _polygon(corners: int, radii: tuple[float, ...], turn: float = 0) -> Outline:
-    """Return the corners of a polygon around the origin. Their distances from it cycle through `radii`.
+    """Return the corners of a polygon around the origin. Their distances from the origin cycle through `radii`.
 
-    The first corner is at the top. `turn` rotates the polygon, in units of the angle from one corner to the next.
+    The first corner is at the top. `turn` rotates the polygon clockwise by `turn / corners` of a full circle.
     """
     angles = [2 * math.pi * (corner + turn) / corners for corner in range(corners)]
     return [(r * math.sin(angle), -r * math.cos(angle)) for angle, r in zip(angles, itertools.cycle(radii))]
@@ -164,14 +164,13 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     frame = _MARK if marked else None
     ImageDraw.Draw(tile).rounded_rectangle(box, radius=0.14 * size, fill=fill, outline=frame, width=size // 28)
-    # The orbs lie on a circle. For each count, the table gives an orb's radius and its distance from the cell's centre,
-    # as fractions of the cell's side. The default is for four or more orbs. Two orbs are turned to lie side by side,
-    # and three are moved down a little.
+    # The orbs lie on a circle. `radius` is an orb's radius, and `spread` is its distance from the cell's centre. Both
+    # are fractions of the cell's side. The default is for four or more orbs.
     radius, spread = {1: (0.19, 0), 2: (0.16, 0.18), 3: (0.15, 0.2)}.get(count, (0.125, 0.24))
     for orb in range(count):
-        angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)
+        angle = 2 * math.pi * orb / count + (math.pi / 2 if count == 2 else 0)  # two orbs lie side by side
         x = 0.5 + spread * math.sin(angle)
-        y = 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)
+        y = 0.5 - spread * math.cos(angle) + (0.04 if count == 3 else 0)  # three orbs sit a little lower
         _draw_orb(tile, x=x * size, y=y * size, radius=radius * size, look=LOOKS[owner])
     return np.asarray(tile.reduce(_OVERSAMPLING))
 
