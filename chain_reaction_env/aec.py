@@ -46,8 +46,8 @@ def _game_over() -> ResetNeeded:
 class ChainReactionAEC(AECEnv):
     """The game as a PettingZoo environment. `env` is another name for this class.
 
-    The agents are "player_0", "player_1" and so on. Each agent observes the game from its own side, as a dict of
-    "observation" and "action_mask", until that agent is out of the game.
+    The agents are "player_0", "player_1" and so on. Until it is out, each agent observes the game from its own side.
+    It gets a dict with the keys "observation" and "action_mask".
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
@@ -72,7 +72,9 @@ class ChainReactionAEC(AECEnv):
     terminations = cast(Any, _SetByReset())
     truncations = cast(Any, _SetByReset())
     infos = cast(Any, _SetByReset())
-    _mover = cast(Any, _SetByReset())  # the agent to move. `agent_selection` may instead name an agent that must leave
+    # The agent to move. It is not always `agent_selection`, because PettingZoo also selects each agent that is
+    # terminated or truncated. Such an agent takes one last step, with the action None, and then leaves `agents`.
+    _mover = cast(Any, _SetByReset())
 
     def __init__(
         self,
@@ -151,8 +153,8 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0  # in PettingZoo, this total counts from the agent's own last move
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._settle(info["rewards"].tolist(), terminated, truncated)
-        # An illegal move either forfeits, which makes `reward` negative, or is replaced by a random move. On any other
-        # step the move was legal, so the info needs no update.
+        # Update the info only if the move could have been illegal. An illegal move either forfeits, which makes
+        # `reward` negative, or is replaced by a random move.
         if reward or terminated or truncated or self._replaces_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
@@ -195,8 +197,7 @@ class ChainReactionAEC(AECEnv):
     def _settle(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
         """Record each agent's reward, and whether the agent is terminated or truncated.
 
-        In PettingZoo, such an agent leaves by taking one last step with the action None. Those steps come before the
-        next move.
+        Each terminated or truncated agent must leave, by a step with the action None, before the next move is played.
         """
         alive = self.game_state.alive
         self._over = terminated or truncated

@@ -1,7 +1,8 @@
 """All the settings that depend on the board's size. Size matters because more legal moves make searches far slower.
 
 A depth is a number of plies, where a ply is one move by one player. A learning curve records an agent's strength at
-several points of its training, as a score against one opponent or as an Elo rating.
+several points of its training. Strength is measured as an Elo rating, or as a score against one fixed opponent, the
+"yardstick".
 """
 
 import math
@@ -11,7 +12,7 @@ from chain_reaction_env.agents.sources import BuiltIn
 from chain_reaction_env.game.rules import MAX_SIDE
 
 PAPERS_AGENT = BuiltIn("minimax")  # the paper's Cell agent: minimax at depth 5, which scores a leaf by counting cells
-# On one core, `train` takes about `_CELL_STEPS_A_MINUTE / rules.cells` steps in a minute.
+# The speed of `train` on one core: steps per minute = _CELL_STEPS_A_MINUTE / rules.cells, roughly.
 _CELL_STEPS_A_MINUTE = 4e7
 
 
@@ -23,17 +24,17 @@ def _by_cells(rules: Rules, choices: dict[int, int], beyond: int) -> int:
     return next((choice for cells, choice in choices.items() if rules.cells <= cells), beyond)
 
 
-def _has_few_moves(rules: Rules, most_cells: int = MAX_SIDE**2) -> bool:
-    """Whether a position has few legal moves, and the board has at most `most_cells` cells.
+def _has_few_moves(rules: Rules, max_cells: int = MAX_SIDE**2) -> bool:
+    """Whether these rules allow few legal moves, and the board has at most `max_cells` cells.
 
-    Legal moves are few when players may play only on their own cells after their first move, as in the paper's rules.
+    The paper's rules allow few, because after the first move a player may play only on their own cells.
     """
-    return not rules.traits.any_empty_cell and rules.cells <= most_cells
+    return not rules.traits.any_empty_cell and rules.cells <= max_cells
 
 
 def yardstick_depth(rules: Rules) -> int:
     """The search depth of the `yardstick` opponent."""
-    if rules.players == 2 and _has_few_moves(rules, most_cells=49):
+    if rules.players == 2 and _has_few_moves(rules, max_cells=49):
         return 5
     on_small_boards = 3 if rules.players == 2 else 2
     return _by_cells(rules, {64: on_small_boards}, beyond=1)
@@ -70,14 +71,14 @@ def measures_quickly(rules: Rules) -> bool:
 
 def top_of_curriculum(rules: Rules) -> int:
     """The search depth of the strongest minimax opponent that `train` plays against."""
-    return 5 if _has_few_moves(rules, most_cells=64) else 3
+    return 5 if _has_few_moves(rules, max_cells=64) else 3
 
 
 def top_of_ladder(rules: Rules) -> int:
     """The search depth of the strongest minimax agent in the ladder.
 
-    The ladder is the list of built-in agents with known ratings. The function `place` rates a new agent from its games
-    against the ladder's agents.
+    The ladder is the list of built-in agents with known ratings. The function `place` rates a new agent by playing it
+    against them.
     """
     if _has_few_moves(rules):
         return _by_cells(rules, {25: 9}, beyond=7)
@@ -85,7 +86,7 @@ def top_of_ladder(rules: Rules) -> int:
 
 
 def top_of_curve(rules: Rules) -> int:
-    """The greatest search depth that a minimax opponent may have in the games that rate the points of a learning curve.
+    """The depth limit for minimax opponents when a rating is measured for a learning curve.
 
     A deeper opponent would greatly slow a short run.
     """
@@ -93,7 +94,7 @@ def top_of_curve(rules: Rules) -> int:
 
 
 def network_batch(rules: Rules) -> int:
-    """The default batch size. This many games are played at once, and a gradient step uses this many positions."""
+    """The default batch size: both the number of games played at once and the positions in each gradient step."""
     return _by_cells(rules, {64: 256}, beyond=32)
 
 
@@ -104,7 +105,7 @@ def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) ->
     """
     steps_in_time = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
     budget = min(steps_in_time, steps or math.inf)
-    # With the square root, the size of the batches and their number grow at the same rate as the budget rises.
+    # With the square root, 4 times the budget gives twice as many batches, each twice as large.
     size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
     nearest_power_of_two = 2 ** round(math.log2(size))
     return min(max(nearest_power_of_two, 16), 4 * network_batch(rules))
@@ -118,11 +119,11 @@ def is_chaotic(rules: Rules) -> bool:
 def learns_boldly(rules: Rules) -> bool:
     """Whether a value network can train with large gradient steps and many random moves.
 
-    It cannot in classic games, whose chain reactions make results hard to predict. Nor can it on large boards, because
-    there each of the network's lookup tables serves many groups of cells. Both kinds of game are also long, so a high
-    rate of random moves would put too many random moves in one game.
+    Large steps do not suit classic games, where chain reactions make results hard to predict. Nor do they suit large
+    boards, where many groups of cells share each of the network's lookup tables. In both cases games are also long, so
+    a high rate of random moves would put too many of them in one game.
     """
-    return _has_few_moves(rules, most_cells=25)
+    return _has_few_moves(rules, max_cells=25)
 
 
 def balance_depth(rules: Rules) -> int:
@@ -133,8 +134,8 @@ def balance_depth(rules: Rules) -> int:
 
 
 def solver_horizon(rules: Rules) -> int:
-    """The solver uses a plain minimax search to find any win that takes at most this many plies."""
-    return 3 if _has_few_moves(rules, most_cells=64) else 1
+    """The depth of the plain minimax search with which the solver finds short wins."""
+    return 3 if _has_few_moves(rules, max_cells=64) else 1
 
 
 def instant_depth(rules: Rules) -> int:

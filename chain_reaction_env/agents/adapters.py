@@ -1,7 +1,7 @@
 """Adapters that turn any kind of agent object into a `BatchAgent`.
 
-A player is the user's own object, which an adapter wraps. A module is a `torch.nn.Module`, and a model is a model of
-Stable-Baselines3. A runner (`GameRunner`) plays many games at once, each in a numbered place called a slot.
+Here a "player" is the user's own object, which an adapter wraps. A "module" is a `torch.nn.Module`, and a "model" comes
+from Stable-Baselines3. A runner (`GameRunner`) plays many games at once, each in a numbered place called a slot.
 """
 
 import functools
@@ -28,7 +28,7 @@ from .protocols import Agent, name_of
 class OneByOne(DeclaringAgent):
     """An adapter that asks a player about one position at a time.
 
-    The player is an object with `select_move`, or a function of the observation and the mask.
+    The player is either an object with a `select_move` method, or a function `(observation, mask) -> action`.
     """
 
     games_at_once = SMALL_BATCH
@@ -81,7 +81,7 @@ class OneByOne(DeclaringAgent):
     def _not_a_move(self, state: State, answer: Any) -> AgentError:
         """The error for an answer that is not a move.
 
-        If the player has never moved and its answer holds a score for each cell, the error says how to play by scores.
+        If the player's first answer holds a score for each cell, the error explains how to use `PolicyAgent` instead.
         """
         first = answer[0] if isinstance(answer, tuple) and answer else answer  # a tuple may be (scores, value)
         shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
@@ -95,7 +95,7 @@ class OneByOne(DeclaringAgent):
 
 
 class AgentWithReset(PerGameAgent):
-    """An adapter for an agent with `reset()`. One object follows each game, from its first turn to its last.
+    """An adapter for a player that has `reset()`, and so may remember a game. The same object plays a whole game.
 
     A runner with a single slot uses the user's own object, unless another runner is using that object. In all other
     cases, each slot gets a copy.
@@ -107,7 +107,7 @@ class AgentWithReset(PerGameAgent):
     games_at_once = 1
     has_memory = True
     one_by_one = True
-    # Records which `AgentWithReset` is using a user's own object. The key is the `id` of that object.
+    # Maps `id(player)` to the `AgentWithReset` that is using that player itself, and not a copy.
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -118,7 +118,7 @@ class AgentWithReset(PerGameAgent):
         self._is_network = is_module(player)
         self._slots = NewGames(slots)
         self._may_use_original = slots == 1 and not self._is_network  # the original is the user's own object
-        # The player and the adapter that follow the game in each slot
+        # For each slot, the (player, adapter) that plays the slot's game
         self._followers: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
@@ -149,7 +149,7 @@ class AgentWithReset(PerGameAgent):
         return self._adapter.observes()
 
     def move_values(self, state: State) -> dict[int, float] | None:
-        """The player's move values, or None for a network, since asking the user's network would change its memory."""
+        """The player's move values. For a network this is None, because asking the network would change its memory."""
         return None if self._is_network else self._adapter.move_values(state)
 
     def _borrow(self) -> tuple[Any, BatchAgent]:
@@ -168,12 +168,12 @@ class AgentWithReset(PerGameAgent):
 
 
 def adapter_for(agent: Any) -> Callable[..., Agent]:
-    """A function that returns `agent` as an object with `select_move`.
+    """Return a function that, when called, gives `agent` as an object with `select_move`.
 
-    The function's parameters are the ones that `make_agent` accepts for that kind of agent.
+    That function takes the options that `make_agent` accepts for this kind of agent.
     """
     if is_model(agent):
-        # The None is for `facts`, so the agent reads the facts about the model's training from the model itself.
+        # The None is the argument `facts`. It makes `ModelAgent` read the details of training from the model itself.
         return functools.partial(extension("external.models.agent:ModelAgent"), agent, None)
     if isinstance(agent, type):
         raise ValueError(f"{agent.__name__} is a class, and an agent is an object: pass {agent.__name__}()")
@@ -231,6 +231,6 @@ def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
     # A `PerGameAgent` has `reset()`, but needs no wrapper because it keeps its games apart by itself.
     if not callable(getattr(inner, "reset", None)) or isinstance(player, PerGameAgent):
         return adapter
-    # Every `BatchAgent` inherits `has_memory = False`, so only other objects can deny having memory in that way.
+    # `has_memory = False` says that the player has no memory. Ignore it on a `BatchAgent`, where it is the default.
     denies_memory = not isinstance(inner, BatchAgent) and getattr(inner, "has_memory", True) is False
     return adapter if denies_memory else AgentWithReset(player, adapter)

@@ -1,4 +1,4 @@
-"""The base classes of agents that answer in batches, and `ask`, which calls an agent safely.
+"""The base classes of agents that answer in batches, and the function `ask`, which calls an agent safely.
 
 A runner (`GameRunner`) plays many games at once for an environment or a match. It keeps each game in a numbered place
 called a slot, and reuses the slot for a new game when the old game ends. A kernel is a function that Numba compiles.
@@ -25,16 +25,16 @@ SMALL_BATCH = 100
 
 
 class Turns(NamedTuple):
-    """Games in which an agent is to move. The arrays are the agent's own copies."""
+    """A batch of n games in which an agent is to move. The arrays are copies, made for that agent alone."""
 
     positions: Positions
     noise: np.ndarray  # (n,) uint64: a random number from each game's own stream
-    # (n,) int64: the slot under which an agent can keep its memory of each game. With three or more players, one agent
-    # may play several seats of a game, so it is shown a different slot number for each seat.
+    # (n,) int64: each game's slot, which an agent can use as the key to its memory of that game. With three or more
+    # players, one agent may play several seats of a game, so it is shown a different slot number for each seat.
     slots: np.ndarray
     identities: np.ndarray  # (n,) int64: changes whenever a new game begins in that slot
     observation: str = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
-    # In a match, this gives the moves of a slot's game, starting from the empty board. Elsewhere it gives None.
+    # In a match, `moves_so_far(slot)` returns that game's moves from the empty board. Elsewhere it returns None.
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None
 
     @classmethod
@@ -76,11 +76,11 @@ class BatchAgent:
     thread_safe = False  # whether several threads may call `select_moves` at once
     games_at_once = LARGE_BATCH  # how many games a match keeps going, so that its batches are large
     has_memory = False  # whether its move depends on the earlier turns of the game
-    # Whether it gets its moves by calling a user's own player, once for each position. Such a player may use a random
-    # generator of its own instead of `noise`.
+    # Whether it gets its moves by calling a user's object, once for each position. That object may ignore the runner's
+    # random numbers (`noise`), and use a generator of its own.
     one_by_one = False
     needs_history = False  # whether it calls `Turns.moves_so_far`
-    had_no_opponent = False  # whether it is a model of Stable-Baselines3 that was trained with `opponent=None`
+    had_no_opponent = False  # whether it is a Stable-Baselines3 model that was trained with `opponent=None`
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and isinstance(cls.name, str):
@@ -95,7 +95,7 @@ class BatchAgent:
         return random.Random()
 
     def _next_noise(self) -> np.ndarray:
-        """The noise that the next `select_move` will draw, so that `move_values` can describe that same move."""
+        """Peek at the noise that the next `select_move` will draw. With it, `move_values` can agree with that move."""
         return np.array([copy.copy(self._random).getrandbits(64)], np.uint64)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
@@ -169,7 +169,7 @@ class BatchAgent:
 
 
 class CompiledAgent(BatchAgent):
-    """An agent whose compiled kernel loops over the positions. Threads make it faster, but large batches do not."""
+    """An agent whose compiled kernel loops over the positions. It gains from threads, but not from large batches."""
 
     thread_safe = True
     games_at_once = SMALL_BATCH

@@ -12,7 +12,7 @@ from .handling import handling_of
 
 
 class _Unstated(str):
-    """The type of `UNSTATED` below. It lets us tell the default "planes" from a "planes" that the user passed."""
+    """The type of `UNSTATED` below. It makes the default "planes" distinct from a "planes" that the user passed."""
 
 
 # A default for the argument `observation`. It means "planes", unless the user's object declares another kind.
@@ -22,8 +22,8 @@ UNSTATED = _Unstated("planes")
 class DeclaringAgent(BatchAgent):
     """An agent that plays on behalf of a user's object.
 
-    The object may declare what it sees in an attribute `observation`, and which rules it plays in an attribute `rules`.
-    Arguments given to the constructor take priority over those attributes.
+    The object may have an attribute `observation`, which declares the kind of observation that it needs, and an
+    attribute `rules`. Arguments given to the constructor take priority over those attributes.
 
     If `self.observation` ends up as None, the agent sees the kind that `Turns.observation` names. If `self.rules` ends
     up as None, the agent is not tied to one set of rules.

@@ -8,8 +8,8 @@ class AgentError(RuntimeError):
 
     Args:
         message: What went wrong, with the agent's name and the position.
-        cause: "crash", "exit", "memory" or "illegal move". Under the referee that enforces a tournament's limits, it
-            may also be "time" if the agent was too slow, or "start" if the agent could not be started.
+        cause: "crash", "exit", "memory" or "illegal move". A tournament's referee adds two more causes: "time" if the
+            agent was too slow, and "start" if the agent could not be started.
 
     Example:
         >>> AgentError("agent 'mine' played on the wrong cell", "illegal move").cause
@@ -32,7 +32,7 @@ class AgentError(RuntimeError):
 
 
 class UnfitAgent(AgentError, ValueError):
-    """An agent's answers have the wrong form, so no game with it could mean anything."""
+    """An agent's answers have the wrong form, so there is no point in playing any games with it."""
 
 
 def illegal_move_error(agent: str, state: State, move: object) -> AgentError:

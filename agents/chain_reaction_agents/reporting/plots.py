@@ -16,8 +16,8 @@ from .tables import printable
 BLUE = "#0072b2"
 ORANGE = "#e69f00"
 Line = tuple[str, Any, Any, Any, Any]  # a label, then arrays of x, the mean, and the band's lower and upper edges
-# For each measure: the axis label, the value at which the agent is level with its opponent, and the axis limits.
-# "The book" is the list of balanced openings from which the scored games start.
+# Each measure of strength maps to (axis label, value at which the agent and its opponent are equal, axis limits).
+# Games "from the book" start from a stored list of balanced openings.
 _PANELS = {
     "elo": ("Elo", 0, None),
     "score": ("Score from the book", 0.5, (0, 1)),
@@ -47,8 +47,8 @@ def save(figure: Any, path: FilePath, overwrite: bool) -> None:
 def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
     """Lock the picture file in a run's folder, so that only the caller may write it.
 
-    This package puts a mark in its pictures, and overwrites only marked files. Pictures from early releases have no
-    mark. So a resumed run leaves an unmarked picture alone, and writes its own picture beside it.
+    This package puts a mark in its pictures, and overwrites only marked files. But a resumed run may find an unmarked
+    picture, drawn by an early release. The run then writes to a second file, whose name has "-resumed" added.
     """
     try:
         return Output(path, marks.PLOT, overwrite or resume)
@@ -61,8 +61,8 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
 def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
     """Draw a figure with one panel for each measure in `_PANELS` that has lines.
 
-    Each line has the same colour in all the panels. `across` is the label of the x axis, and `elo_name` is the label
-    of the rating's axis.
+    Lines with the same label have the same colour in every panel. `across` labels the x axis, and `elo_name` labels the
+    y axis of the Elo panel.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
     count = len(measures)
@@ -103,7 +103,7 @@ def ratings(
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
-    # Hide Matplotlib's warning that the font lacks a character of a name, since the rank still identifies the agent.
+    # A name may contain a character that the font lacks. The rank still identifies the agent, so hide the warning.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         save(axes.figure, path, overwrite)

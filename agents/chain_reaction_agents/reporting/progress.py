@@ -1,4 +1,4 @@
-"""The progress bar of long jobs. It goes to standard error, and only to a terminal or a notebook."""
+"""The progress bar of long jobs. It is written to standard error, and is shown only in a terminal or a notebook."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def progress_bar(show: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Yield a function that updates the bar. It takes the fraction done, from 0 to 1, and a line of status text."""
+    """Yield a function `update(done, status)` that moves the bar. `done` is from 0 to 1, and `status` is text."""
     if not show:
         yield lambda done, status: None
         return

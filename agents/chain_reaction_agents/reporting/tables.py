@@ -34,7 +34,7 @@ class Table(NamedTuple):
         from rich import box, console, table, text
 
         # The only border is a line under the header. It is drawn in ASCII, which suits pipes and old terminals.
-        # Rich describes borders as 8 rows of 4 characters, and the third row is the line under the header.
+        # Rich's `Box` takes a template of 8 rows of 4 characters, whose third row draws that line.
         borders = box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
         grid = table.Table(box=borders, show_header=bool(self.header), show_edge=False, padding=(0, 0, 0, 1))
         for column, name in enumerate(self.header):

@@ -1,9 +1,10 @@
 """The networks that guide the solver's search.
 
+The "attacker" is the player whose win is to be proved, and the other player is the defender. A position's "cost" is
+log(size of the attacker's proof from that position).
+
 At first the guide is a shipped value network, which estimates the mover's odds of winning. Later, the solver trains
-cost networks, which start from the value network's weights and estimate how large a proof will be. A position's "cost"
-is the logarithm of that size. The "attacker" is the player whose win is to be proved, and the other player is the
-defender.
+networks that estimate the cost. These cost networks start from the value network's weights.
 """
 
 import functools
@@ -28,7 +29,7 @@ _HIDDEN_RATE = 0.007  # the learning rate of the hidden layer
 
 
 def by_value(rules: Rules) -> Guides:
-    """Return guides that use the shipped value network. They are for the calling thread only."""
+    """Return guides that use the shipped value network. Only the calling thread may use these guides."""
     network = _value_for(rules).network(rules)
     return Guides(attacking=network, defending=network)
 
@@ -45,7 +46,7 @@ def _layout(rules: Rules) -> Layout:
 class Costs:
     """The two cost networks of `kernels/cost.py`: one for the attacker's turns, and one for the defender's.
 
-    Threads update the weights without locks.
+    All threads share the weights, and update them without locks.
     """
 
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
@@ -64,16 +65,16 @@ class Costs:
         return Guides(*map(self.layout.network, self.weights))
 
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
-        """Train the networks on games played from `root`, which holds one position, and return its estimated cost.
+        """Train the networks on games that start from the one position in `root`. Return the root's estimated cost.
 
-        Each seed gets a thread, and `work` is the number of moves that each thread evaluates. The learning rate falls
-        as `progress` goes from 0 to 1.
+        One thread runs for each seed, and evaluates `work` moves. The learning rate falls as `progress` goes from 0
+        to 1.
         """
         rules = root.rules
         rate_factor = falling(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
-            # The fields are rng, rate, hidden_rate and work.
+            # `student` holds this thread's settings and counters. Its fields are rng, rate, hidden_rate and work.
             student = np.array([(seed, rate_factor * _RATE, rate_factor * _HIDDEN_RATE, 0)], cost.STUDENT)
             history = np.zeros(MAX_PLIES, cost.history_dtype(rules.dtype))
             space = cost.Workspace(student, np.zeros(rules.cells, cost.OPTION), history)

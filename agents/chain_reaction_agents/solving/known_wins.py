@@ -1,4 +1,4 @@
-"""Proving wins with small, repeatable solves, and remembering the wins that have been proved."""
+"""Proving wins with short, repeatable runs of the solver ("solves"), and remembering the wins that were proved."""
 
 import functools
 import threading
@@ -30,7 +30,7 @@ def shipped_proof(rules: Rules) -> Proof | None:
 
 @functools.lru_cache(maxsize=1024)
 def strategy(state: State, nodes: int) -> Proof | None:
-    """Return the winner's strategy, or None if a solve that stores `nodes` positions cannot tell who wins."""
+    """Return the winner's strategy, or None if the solver cannot find the winner with room for `nodes` positions."""
     solution = solve(state, seconds=None, nodes=nodes)
     if solution.winner is None:
         return None
@@ -42,8 +42,8 @@ def strategy(state: State, nodes: int) -> Proof | None:
 class KnownWins:
     """Finds winning moves with small solves, and remembers them.
 
-    The whole winning strategy is remembered, because a new solve later in the game might not find it again. A position
-    keeps the first winning move that was found for it, so all callers of the same `KnownWins` get the same move.
+    The whole winning strategy is remembered, because a new solve later in the game might not find it again. A stored
+    move is never replaced by another winning move, so all callers of the same `KnownWins` get the same move.
     """
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
@@ -69,20 +69,20 @@ class KnownWins:
         return None
 
     def verdict(self, state: State) -> Verdict:
-        """Say which player, if any, is sure to win from this position by following `winning_move`."""
+        """Say which player, if any, is sure to win if they play the moves that `winning_move` gives."""
         found = self.quick_verdict(state)
         if found.winner is None and _every_move_loses(state, self.winning_move):
             return Verdict(1 - state.player)
         return found
 
     def quick_verdict(self, state: State) -> Verdict:
-        """Like `verdict`, but with at most one solve. It does not also solve the position after each legal move."""
+        """Like `verdict`, but solve only this position, and not the positions after its legal moves."""
         if _every_move_loses(state, self.known_move):
             return Verdict(1 - state.player)
         move = self.winning_move(state)
         if move is not None:
             return Verdict(state.player, move)
-        # `winning_move` ran a solve, which may have proved a loss and stored the opponent's winning moves.
+        # Check again, because the solve in `winning_move` may have stored winning moves for the opponent.
         if _every_move_loses(state, self.known_move):
             return Verdict(1 - state.player)
         return Verdict(None)

@@ -1,8 +1,8 @@
 """The solver's memory, which consists of two hash tables that grow as needed.
 
 One table holds "guesses", which estimate how much more work it will take to prove or disprove a position. A guess may
-be forgotten. The other table holds the proven wins, which are never forgotten. Each slot for a win has a board and a
-"mark", which is 0 if the slot is empty, and otherwise gives the winning move.
+be forgotten. The other table holds the proven wins, which are never forgotten. Each of its slots has a board and a
+"mark". The mark is the winning move plus 1, or 0 if the slot is empty.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ..kernels.wins import Wins, add_all, board_dtype
 
 _FIRST_SLOTS = 1 << 10
 _GROWTH = 4  # the factor by which a table grows
-_FULLEST = 0.875  # the greatest fraction of the table of wins that may be filled
+_FULLEST = 0.875  # wins may fill at most this fraction of their table
 
 
 class Findings(NamedTuple):
@@ -33,7 +33,7 @@ def slots_in(megabytes: float, rules: Rules) -> int:
 
 
 class Memory:
-    """The tables of guesses and wins. Each has at most `max_slots` slots, and `won` counts the stored wins."""
+    """The tables of guesses and wins. Each has at most `max_slots` slots, and `won` is the number of stored wins."""
 
     def __init__(self, rules: Rules, max_slots: int) -> None:
         self.max_slots = max(BUCKET, max_slots)
@@ -76,10 +76,10 @@ class Memory:
         self.guesses[is_open] = 0
 
     def findings(self, max_guesses: int) -> Findings:
-        """Return all the wins, and up to about `max_guesses` of the guesses that took the most work."""
+        """Return all the wins, and the guesses that took the most work (at most about `max_guesses` of them)."""
         work = self.guesses["work"]
-        # Choose a threshold of work so that roughly `max_guesses` entries lie above it. Slots are filled at random, so
-        # a sample of a million of them is enough for that.
+        # Choose a threshold of work so that roughly `max_guesses` entries lie above it. Hashing scatters the entries
+        # at random, so a sample of about a million slots is enough.
         sample = work[:: max(1, len(work) >> 20)]
         threshold = np.quantile(sample, max(0, 1 - max_guesses / len(work)))
         used = self.wins.marks != 0
@@ -88,8 +88,8 @@ class Memory:
     def absorb(self, findings: Findings) -> None:
         """Add another search's findings to this memory.
 
-        A win relies on the wins that follow it in the game, so a search's wins are sound only as a complete set. If
-        they do not all fit, nothing is added, and the memory becomes `full`.
+        The proof of a win relies on other wins, later in the game, so none may be left out. If the wins do not all fit,
+        nothing is added, and the memory becomes `full`.
         """
         self.reserve(len(findings.guesses), len(findings.wins.marks))
         if len(findings.wins.marks) > self.room:
@@ -99,7 +99,7 @@ class Memory:
         remember_all(self.guesses, findings.guesses)
 
     def _grown(self, slots: int, entries: int) -> int:
-        """The table size, grown from `slots`, at which `entries` fill at most half. It is capped at `max_slots`."""
+        """Multiply `slots` by `_GROWTH` until it is at least `2 * entries`, and cap the result at `max_slots`."""
         while slots < min(2 * entries, self.max_slots):
             slots *= _GROWTH
         return min(slots, self.max_slots)

@@ -27,10 +27,10 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
-        # When many games are played at once, each is identified by a number, its slot.
+        # When many games are played at once, each game has a numbered place called a slot.
         self._slots: NewGames | None = None  # detects when a new game begins in a slot
         self.known_wins = KnownWins(self.nodes)
-        # The game in each slot has its own memory of wins, so that no game affects another.
+        # Games in slots do not use `known_wins`. Each has its own `KnownWins`, so that no game affects another.
         self._wins_by_slot: dict[int, KnownWins] = {}
 
     def check_rules(self, rules: Rules) -> None:

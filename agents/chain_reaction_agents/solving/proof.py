@@ -1,15 +1,15 @@
 """Proof files, which hold a winning strategy, and their checker.
 
-The checker uses `Positions`, and none of the search's code. The winner's moves are called "replies". The loser is also
-called the defender, and the loser's moves are called "defences".
+The checker plays moves with `Positions`, and uses none of the solver's search code.
 
-After a JSON header, each line of a file is a position with the winner to move, and the cell of the winner's reply:
+The winner's moves are called "replies". The loser is also called the defender, and the loser's moves are "defences".
+After a JSON header, each line of a file gives a position with the winner to move, followed by the winner's reply:
 
     ...../.3.../..c../...../..... 6
 
 Slashes separate the rows, and a dot is an empty cell. Digits are the winner's orbs. The letters "a", "b" and "c" mean
-1, 2 and 3 of the loser's orbs. A line also stands for the position's reflections and rotations, which are called its
-twins.
+1, 2 and 3 of the loser's orbs. A position's reflections and rotations are called its "twins", and one line stands for
+all of them.
 """
 
 import itertools
@@ -29,7 +29,9 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ..plumbing.outputs import write_file
 
 PROOF = Format("proof", version=2, max_megabytes=8192)
-_LETTERS = b"cba.123"  # the letters for -3 to 3 orbs. The mover's orbs are positive, and the opponent's are negative
+# The characters for cells with -3 to 3 orbs, where the mover's orbs are positive and the opponent's are negative.
+# All seven are called "letters" below.
+_LETTERS = b"cba.123"
 _BATCH_CELLS = 1 << 22  # positions are handled in batches of about this many cells, which limits the memory
 
 
@@ -60,8 +62,8 @@ class Proof:
     rules: Rules
     moves: tuple[int, ...]
     winner: int
-    # `_oriented` picks one of a position's twins to represent them all. A key is the letters of that twin, with no
-    # slashes, and its value is the winning move on that twin's board.
+    # `_oriented` picks one of a position's twins, the "canonical" twin, to represent them all. A key is the canonical
+    # twin's letters, with no slashes. The value is the winning move on that twin's board.
     replies: dict[bytes, int] = field(default_factory=dict)
 
     def reply(self, state: State) -> int | None:
@@ -70,7 +72,7 @@ class Proof:
         return int(original_cells[self.replies[key]]) if key in self.replies else None
 
     def unanswered(self, positions: Positions) -> Positions:
-        """Return the positions that the strategy has no move for, keeping only one from each set of symmetric twins."""
+        """Return the positions for which the strategy has no move. If several are twins, return only one of them."""
         keys, _ = self._oriented(_letters(positions))
         index_by_key = {key: i for i, key in enumerate(keys) if key not in self.replies}
         return positions.take(list(index_by_key.values()))
@@ -87,7 +89,7 @@ class Proof:
     def verify(self) -> Verified:
         """Play the strategy against every defence, and return the proof's size.
 
-        Raise a ValueError unless the strategy always wins and every line of the proof is used.
+        Raise a ValueError if the strategy can fail to win, or if some entry of `replies` is never used.
         """
         start = Positions.of([State.from_moves(self.rules, self.moves)])
         if start.over()[0]:
@@ -102,7 +104,7 @@ class Proof:
             raise ValueError(f"the defender can repeat {self._picture(list(self.replies)[line_on_cycle])} for ever")
         if reached < len(self.replies):
             raise ValueError(f"{len(self.replies) - reached:,} of the proof's lines can never be reached")
-        # The longest game has `turns` replies, a defence between each two, and an extra defence if the defender starts.
+        # The longest game has `turns` replies and `turns - 1` defences, plus one more defence if the defender starts.
         return Verified(reached, 2 * turns - 1 + defender_starts)
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
@@ -159,9 +161,9 @@ class Proof:
             self._add(*entry, f"line {number}: ")
 
     def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
-        """Return the key and the move of each position, both in the canonical orientation."""
+        """Return each position's key, and the matching move on its canonical twin."""
         keys, original_cells = self._oriented(letters)
-        # A move's number on the turned board is the index at which it appears in its row of `original_cells`.
+        # If original_cells[i, j] == moves[i], then j is that move's cell on the canonical twin of position i.
         return zip(keys, (original_cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
 
     def _add(self, key: bytes, move: int, where: str = "") -> None:
@@ -170,32 +172,31 @@ class Proof:
         self.replies[key] = move
 
     def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """Return each position's key, and an array (n, cells) that says which cell each letter of the key came from.
+        """Return each position's key, and an array `original_cells` of shape (n, cells).
 
-        The key is the canonical orientation: the rotation or reflection whose letters come first in alphabetical order.
+        The key is the letters of the canonical twin, which is the twin that comes first when sorted as text. Letter j
+        of position i's key came from the cell `original_cells[i, j]`.
         """
         symmetries = self.rules.symmetries
-        # `images` is (n, symmetries), and holds each turned board as one byte string, so that `argmin` compares whole
-        # boards.
-        images = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
-        first = images.argmin(axis=1)
-        return images[np.arange(len(images)), first].tolist(), symmetries.astype(np.int16)[first]
+        # `twins` has the shape (n, symmetries). Each twin is one byte string, so that `argmin` compares whole boards.
+        twins = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
+        first = twins.argmin(axis=1)
+        return twins[np.arange(len(twins)), first].tolist(), symmetries.astype(np.int16)[first]
 
     def _picture(self, letters: bytes) -> str:
         cols = self.rules.cols
         return "/".join(letters[first : first + cols].decode() for first in range(0, len(letters), cols))
 
     def _walk(self, roots: Positions) -> tuple[np.ndarray, np.ndarray, int]:
-        """Follow the strategy from `roots` against every defence, and return the graph of the proof's lines.
+        """Follow the strategy from `roots` against every defence, and return the games as a graph.
 
-        Each line of the proof is a node, numbered by its place in `replies`. An edge is one reply followed by one
-        defence. The results are the source line of each edge, the target line of each edge, and the number of lines
-        that were reached.
+        Each node is a "line": an entry of `replies`, numbered in order. An edge is one reply followed by one defence.
+        Return the source line of each edge, the target line of each edge, and the number of lines that were reached.
         """
         line_of = {key: line for line, key in enumerate(self.replies)}
         replies = np.fromiter(self.replies.values(), np.int64)
         seen = np.zeros(len(line_of), bool)
-        # Each batch of positions comes with the lines that led to them. A root has no such line, and gets -1.
+        # `pending` holds pairs (positions, sources). A position's source is the line that led to it, or -1 for a root.
         pending = [(roots, np.full(len(roots), -1, np.int32))]
         edges = []
         while pending:
@@ -225,8 +226,8 @@ def batches(positions: Positions) -> list[Positions]:
 
 
 def _parts(positions: Positions) -> list[slice]:
-    # A position has up to `cells` children of `cells` cells each, so its children's memory grows as cells**2.
-    # With this size, the children of one batch have at most 8 * _BATCH_CELLS cells in all.
+    # A position has at most one child for each cell, so its children have at most cells**2 cells in all.
+    # The children of `size` positions therefore have at most 8 * _BATCH_CELLS cells.
     size = (_BATCH_CELLS // positions.rules.cells**2) * 8
     return [slice(first, first + size) for first in range(0, len(positions), size)]
 
@@ -262,8 +263,9 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
     length = 0
     while len(layer):
         counts = leaving[layer]
-        # List the edges that leave this layer. Suppose that one node has edges 0 and 1, and the next has 4, 5 and 6.
-        # Counting them gives [0, 1, 2, 3, 4]. The two nodes' offsets, 0 and 2, turn that into [0, 1, 4, 5, 6].
+        # List the edges that leave this layer. Suppose that it has two nodes, with the edges [0, 1] and [4, 5, 6]:
+        #     counts = [2, 3] and ends[layer] = [2, 7], so offsets = [2, 7] - [2, 5] = [0, 2]
+        #     edges = [0, 1, 2, 3, 4] + [0, 0, 2, 2, 2] = [0, 1, 4, 5, 6]
         offsets = ends[layer] - counts.cumsum()
         edges = np.arange(counts.sum()) + np.repeat(offsets, counts)
         reached, times = np.unique(targets[edges], return_counts=True)

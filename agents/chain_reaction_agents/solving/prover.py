@@ -1,8 +1,10 @@
 """Running the proof-number search on this machine's threads.
 
 The search, in `kernels/solver.py`, tries to prove a win for one player, the "attacker". Its memory holds the proven
-wins, and "guesses" of the work that is left to prove or disprove other positions. Networks guide the search: the cost
-networks of `guidance.py` if the prover has them, and otherwise a shipped value network.
+wins. For other positions it holds "guesses", which estimate the work that is left to prove or disprove them.
+
+The search is guided by the cost networks of `guidance.py` if the prover has them, and otherwise by a shipped value
+network.
 """
 
 import functools
@@ -47,6 +49,7 @@ class Prover:
         `root` holds the one position that is to be proved. Return the estimated work that a proof still needs: 0 if the
         win is proved, and inf if the search has given up.
         """
+        # Allow for one new guess for each position generated, and one new win for every 16.
         self.memory.reserve(guesses=self.nodes + work * threads, wins=work * threads // 16)
         # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
@@ -87,7 +90,7 @@ class Prover:
         return np.where(slots >= 0, self.memory.guesses[slots], default)
 
     def winning_moves(self, positions: Positions) -> np.ndarray:
-        """Return a proven winning move for each position, or -1. Following these moves always ends the game."""
+        """Return a proven winning move for each position, or -1. Playing these moves never leads round in a circle."""
         moves = np.empty(len(positions), np.int64)
         shared = self._shared(threads=1)
         own = self._own(self._walker(thread=0, work=0, room=0))

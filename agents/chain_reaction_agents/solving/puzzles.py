@@ -17,8 +17,8 @@ from .solver import solve
 
 PUZZLES = Format("puzzles", version=1, max_megabytes=16)
 PUZZLE_FILE = DATA / "puzzles.json"  # written by scripts/measure/make_puzzles.py
-# A grade is the length of the shortest forced win, in plies. Each grade maps to the depth of a search that finds such a
-# win. The last grade has no depth, and takes all the longer wins.
+# A puzzle's grade says how many plies its shortest forced win takes. Each grade maps to the search depth that is enough
+# to find such a win. The last grade covers all longer wins, so it has no depth.
 GRADES = {"1-3": 3, "5-7": 7, "9-11": 11, "13+": None}
 
 
@@ -33,7 +33,7 @@ def grade(state: State) -> str:
     position = Positions.of([state])
 
     def wins_within(depth: int | None) -> bool:
-        # Any value of WIN or more is a win, so this narrow window asks only whether the position is won.
+        # Any value of WIN or more is a win, so this narrow alpha-beta window asks only whether the mover wins.
         return depth is None or minimax_values(position, depth, "orb", alpha=WIN - 1, beta=WIN)[0] >= WIN
 
     return next(name for name, depth in GRADES.items() if wins_within(depth))

@@ -1,8 +1,9 @@
 """The solver's search on a Dask cluster. Workers keep no state: each job takes a position, and returns its findings.
 
-The search tries to prove a win for one player, the "attacker". The other player's moves are "defences". The findings
-are proven wins, and "guesses" of the work that is left to prove or disprove other positions. Work is the number of
-positions generated. The solver searches in "slices", which are short runs with a fixed amount of work.
+The search tries to prove a win for one player, the "attacker". The other player's moves are "defences". "Work" is the
+number of positions generated, and a "slice" is a short run of the search with a fixed amount of work.
+
+A job's findings are its proven wins and its "guesses", which estimate the work that is left in unsolved positions.
 """
 
 import itertools
@@ -17,13 +18,13 @@ from .guidance import Costs
 from .memory import Findings
 from .prover import Prover
 
-_JOBS_PER_THREAD = 2  # the jobs for each thread of the cluster. There are several, because some jobs end early
-_JOB_SLICES = 16  # a job does the work of this many slices, and so takes seconds
+_JOBS_PER_THREAD = 2  # each thread of the cluster gets more than one job, because some jobs end early
+_JOB_SLICES = 16  # a job does the work of this many slices, which makes it last some seconds
 _RETURNED_GUESSES = 1 << 14  # a job returns up to about this many guesses
 
 
 def _job(rules: Rules, costs: Costs | None, position: Positions, work: int) -> tuple[Findings, int, int]:
-    """Try to prove a win for the player to move in `position`, which holds one position.
+    """Try to prove a win for the player to move. `position` is a batch of one.
 
     Return the findings, the number of new positions that the search met, and the work that it did.
     """
@@ -54,8 +55,8 @@ class RemoteAttack:
         for job in jobs:
             prover.absorb(*cluster.result(job))
         for position in reversed(passed.values()):
-            # Even with no work, an attack updates a position from its children. The reversed order therefore carries
-            # the workers' results towards the root.
+            # An attack with `work=0` recomputes a position's guess from its children's guesses. Doing this in reverse
+            # order carries the workers' results towards the root.
             prover.attack(position, attacker, work=0)
         # A short local search grows the top of the tree, so that the next call has new positions to send out.
         local_work = work // _JOB_SLICES
@@ -64,14 +65,14 @@ class RemoteAttack:
     def _frontier(
         self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
     ) -> Iterator[Positions]:
-        """Yield unsolved positions that have had less than `enough` work, hardest first.
+        """Walk down the tree, and yield the positions to send out. `passed` collects every position that is visited.
 
-        The walk follows the attacker's most promising move, and every defence that is still open.
-        `passed` collects every position that the walk visits.
+        The walk follows the attacker's most promising move, and every defence that is not yet refuted, strongest first.
+        Below the root, it yields a position if the attacker is to move and less than `enough` work was spent there.
         """
         attacking = position.players[0] == attacker
         is_root = not passed
-        # `position` holds one position. Its canonical key ignores which seat is to move, so the seat is appended.
+        # `position` is a batch of one. Its canonical key ignores which seat is to move, so the seat is appended.
         key = position.canonical()[0] + bytes(position.players)
         if key in passed:
             return
@@ -82,9 +83,9 @@ class RemoteAttack:
             children, _, _ = position.children()
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
-            # In a child position, the other player is to move. `fail` estimates the work to show that this player
-            # fails, so the child with the lowest `fail` is the best move here. `succeed` estimates the work to show
-            # that this player succeeds, so a `succeed` of 0 means that the move is already refuted.
+            # A child's guess is from the side of the opponent, who moves next. `fail` estimates the work to show that
+            # the opponent fails, so the best move here has the lowest `fail`. `succeed` estimates the work to show that
+            # the opponent succeeds, so a `succeed` of 0 means that the move is already refuted.
             order = np.argsort(guesses["fail"], kind="stable")
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
             followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]

@@ -1,9 +1,8 @@
 """Search files, which store an unfinished solve so that it can be resumed.
 
 A file holds the solve's progress, its cost networks if it has any (see `guidance.py`), and its memory. The memory
-consists of the guesses, which estimate the work left in each position, and the proven wins. Each win is stored as a
-board and a "mark", which is the winning move plus 1. The "attacker" is the player whose win is to be proved, and the
-other player is the defender.
+consists of proven wins and of "guesses", which estimate the work left in each position. Each win is stored as a board
+and a "mark", which is the winning move plus 1.
 """
 
 import dataclasses
@@ -27,19 +26,20 @@ from .prover import Prover
 from .schedule import Effort, SearchPlan
 
 SEARCH = Format("search", version=2, max_megabytes=100_000)
-# At most this many guesses are saved. The cheapest are dropped, since they are quicker to recompute than to write.
-_MOST_GUESSES = 1 << 24
+# At most this many guesses are saved. Those that took the least work are dropped, since they are quicker to
+# recompute than to write.
+_MAX_SAVED_GUESSES = 1 << 24
 
 
 def save_search(file: Output, schedule: SearchPlan) -> None:
     prover = schedule.prover
-    guesses, (marks, boards) = prover.memory.findings(min(_MOST_GUESSES, prover.memory.max_slots // 8))
+    guesses, (marks, boards) = prover.memory.findings(min(_MAX_SAVED_GUESSES, prover.memory.max_slots // 8))
     tensors = {
         "guesses": guesses.view(np.uint8),
         "marks": marks,
         "boards": _resized(boards, _stored_words(prover.rules)).view(np.uint8),
     }
-    # Cost network 0 is for the attacker's turns, and network 1 is for the defender's.
+    # Cost network 0 is for the turns of the player whose win is to be proved. Network 1 is for the opponent's turns.
     for number, (lookups, hidden) in enumerate(prover.costs.weights if prover.costs else []):
         tensors |= {f"costs.{number}.tables": lookups, f"costs.{number}.hidden": hidden}
     about = {"nodes": prover.nodes, "work": prover.work, "progress": dataclasses.asdict(schedule.effort)}
@@ -65,7 +65,7 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
         # `left` estimates, for each player, the work that is left to prove a win. 0 means proved, and inf given up.
-        # A saved result is not trusted, so those two values are reset. The resumed search then finds the result again.
+        # A saved result is not trusted, so 0 and inf are reset to 1. The resumed search then finds the result again.
         left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
         return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
 
@@ -75,7 +75,7 @@ def _position(root: Positions) -> dict[str, object]:
 
 
 def _stored_words(rules: Rules) -> int:
-    """The number of 64-bit words in which the file stores a set of cells."""
+    """The number of 64-bit words that the file uses for a set of cells, which is stored as one bit for each cell."""
     return 1 if rules.words == 1 else MAX_WORDS
 
 

@@ -1,10 +1,11 @@
-"""How a solve divides its work between learning and searching, and between the two players as attackers.
+"""How the solver divides its work between learning and searching, and between the two players.
 
-The attacker is the player whose win the search is trying to prove. A solve runs in stages called epochs.
+The search tries to prove a win for one player, the "attacker". The winner is not known in advance, so the solver
+switches between the two possible attackers.
 
-In epoch 0, a value network guides the search, which is enough to solve small boards. Each later epoch begins with a
-"study", in which networks learn what proofs cost, that is, how large they will be. The epoch then searches with those
-costs as its guide. Each epoch is twice as long as the one before.
+A solve runs in stages called epochs. In epoch 0, a value network guides the search. That is enough for small boards.
+Each later epoch begins with a "study", in which networks learn to predict a proof's size, or "cost". These networks
+then guide the epoch's search. Each epoch searches for twice as long as the one before.
 
 All lengths are measured in work, which is the number of positions generated, and never in time.
 """
@@ -39,7 +40,7 @@ class Effort:
     epoch: int = 0
     studied: int = 0  # the work spent on learning in this epoch
     searched: int = 0  # the work spent on searching in this epoch
-    # The work spent on each attacker since the last switch between study and search.
+    # The work spent on each attacker since the current study or search began.
     spent: list[int] = field(default_factory=lambda: [0, 0])
     # An estimate of how much is left to prove: 0 means proven, and inf means that the search has given up.
     left: list[float] = field(default_factory=lambda: [1.0, 1.0])
@@ -53,7 +54,7 @@ class Effort:
         return min(self.left) == math.inf
 
     def next_attacker(self) -> int:
-        """Choose the player who has had less than their share of the work. `_FAVOUR` sets the shares."""
+        """Choose the player who has had less than their share of the work. The shares are `_FAVOUR` to 1."""
 
         def weighted_work(player: int) -> float:
             favoured = self.left[player] <= self.left[1 - player]
@@ -74,7 +75,7 @@ class SearchPlan:
     doubted: bool = False  # whether the search has already been restarted once after giving up
 
     def advance(self, threads: int, attack: AttackFunction) -> None:
-        """Do one slice of learning or searching. This takes at most a second, unless `attack` runs on a cluster."""
+        """Do one slice of learning or searching. A slice takes at most a second, unless `attack` runs on a cluster."""
         effort = self.effort
         to_search = _FIRST_EPOCH << self.effort.epoch  # the length of this epoch's search
         to_study = min(to_search, _LONGEST_STUDY)
@@ -126,7 +127,7 @@ class SearchPlan:
         prover.costs = prover.costs or Costs(prover.rules)
         seeds = np.random.default_rng([effort.epoch, effort.studied]).integers(2**63, size=threads)
         progress = effort.studied / length
-        # During a study, `left` holds the root's estimated cost. Adding 1 keeps it well clear of 0, which means proven.
+        # During a study, `left` holds the root's estimated cost. The 1 is added because 0 would mean proven.
         effort.left[attacker] = 1 + prover.costs.study(self.root, attacker, work, progress, seeds)
         effort.spent[attacker] += work * threads
         effort.studied += work * threads

@@ -21,7 +21,7 @@ from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
 from .schedule import AttackFunction, SearchPlan
 
-_WORK_PER_SLOT = 50  # a solve with no time limit may generate this many positions for each one that it may store
+_WORK_PER_SLOT = 50  # with `seconds=None`, a solve may generate up to `_WORK_PER_SLOT * nodes` positions
 _SAVE_SECONDS = 60  # the shortest time between two saves
 _SAVE_SHARE = 1 / 20  # the greatest fraction of the time that saving may take
 
@@ -35,7 +35,8 @@ class Solution:
     move: int | None  # a winning move, if the player to move wins
     nodes: int  # how many positions the search looked at
     seconds: float
-    # Why the winner is unknown: "memory", "repetition", or "time", which also covers the budget of `seconds=None`.
+    # Why the winner is unknown: "memory", "repetition" or "time". With `seconds=None`, "time" means that the budget of
+    # positions ran out.
     stopped_by: str | None
     _prover: Prover = field(repr=False)
 
@@ -60,7 +61,7 @@ class Solution:
         return proof
 
     def add_to(self, strategy: Proof) -> None:
-        """Add the winner's moves to `strategy`, stopping at the positions for which `strategy` already has a move."""
+        """Add the winner's moves to `strategy`. Do not go past a position for which `strategy` already has a move."""
         root = Positions.of([self.state])
         # `pending` holds batches of positions in which the winner is to move.
         if self.state.player == self.winner:
@@ -95,11 +96,11 @@ def solve(
 
     Args:
         state: An unfinished position of a game for two players.
-        seconds: The time budget. With None the budget is `50 * nodes` positions instead of a time, so the answer is
-            reproducible.
+        seconds: The time budget. If it is None, the search instead stops after generating `50 * nodes` positions, so
+            the answer is reproducible.
         megabytes: The memory budget.
         nodes: How many positions may be stored. If this is given, `megabytes` is ignored.
-        threads: How many threads search. By default one for each core, or only one with `seconds=None`.
+        threads: The number of search threads. The default is one for each core, or just one if `seconds` is None.
         cluster: The address of a Dask scheduler whose workers join in the search.
         checkpoint: A new file in which the search is saved from time to time, and on Ctrl-C.
         resume: Whether to continue from `checkpoint`. `seconds` then includes the time that was already spent.

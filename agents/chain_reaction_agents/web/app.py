@@ -35,8 +35,8 @@ from .roster import Roster
 MAX_BYTES = 2**18  # the largest request, other than an upload
 MAX_RECORD_BYTES = 2**25  # the largest uploaded file of games
 MAX_PLIES = 20_000  # a ply is one move by one player
-# Requests are sorted into queues, each with its own threads. So analysis never delays a move, and a thinking agent
-# never delays stepping through a game. This maps an endpoint to its queue. All other endpoints use the queue "page".
+# The queue for each endpoint's requests. Endpoints that are not listed use the queue "page". Each queue has its own
+# threads, so analysis never delays a move, and the user can step through a game while an agent thinks.
 _QUEUES = {"move": "agents", "analysis": "analysis", "graph": "analysis"}
 # The Windows registry can map these suffixes to text/plain, which browsers refuse, so they are set explicitly.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
@@ -50,10 +50,10 @@ class Question(BaseModel):
     rules: str = Field(max_length=40)
     moves: list[int] = Field([], max_length=MAX_PLIES)
     agent: str = Field("", max_length=1000)
-    # For the "graph" endpoint, this is the ply of the first point wanted. For "review", it is the number of opening
-    # moves that were set in advance, which the players did not choose.
+    # For the "graph" endpoint, `first` is the ply at which the returned points begin. For "review", it is the number of
+    # opening moves that the players did not choose.
     first: int = Field(0, ge=0, le=MAX_PLIES)
-    seed: int = Field(0, ge=0, lt=2**53)  # with the same seed, an agent's analysis and its move agree
+    seed: int = Field(0, ge=0, lt=2**53)  # given the same seed, an agent plays the move that its analysis showed
 
     def state(self) -> State:
         return State.from_moves(self.rules, self.moves)
@@ -82,7 +82,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         return {"move": cell, "seconds": time.perf_counter() - started}
 
     def analyst(question: Question) -> BatchAgent:
-        """The agent that judges positions: the page's choice, or else the best quick agent."""
+        """The agent that judges positions: the one that the request names, or else `quick_evaluator`."""
         rules = Rules.parse(question.rules)
         return roster.agent(question.agent, rules, question.seed) if question.agent else quick_evaluator(rules)
 
@@ -110,7 +110,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, queue="page"))
 
     facts = {
-        "id": secrets.token_hex(8),  # lets the page notice a new server, which may offer different agents
+        "id": secrets.token_hex(8),  # lets the page notice a restart, after which the agents may differ
         "command": command,
         "rules": dataclasses.asdict(rules),
         "variants": {name: variant._asdict() for name, variant in VARIANTS.items()},
@@ -139,7 +139,7 @@ def _games(content: bytes) -> dict[str, Any]:
     try:
         games = parse_games(text, "the file", warnings.append)
     except ValueError as error:
-        # Remove the parser's own message, which comes last in brackets and is of no use to a player.
+        # The message may end with the parser's details in brackets. Remove them, as they are of no use to a player.
         raise ValueError(re.sub(r" \(.*\)$", "", str(error))) from None
     if not games:
         raise ValueError("the file holds no whole game")

@@ -1,4 +1,4 @@
-"""Stops other websites that are open in the same browser from using the server."""
+"""Protecting the server from other websites that are open in the user's browser."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse

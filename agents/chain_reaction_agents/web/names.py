@@ -20,13 +20,14 @@ def _offers_by_spec() -> dict[str, Offer]:
     return offers
 
 
-OFFERS = _offers_by_spec()  # the built-in agents that the page lists: each one's name and description, keyed by spec
+OFFERS = _offers_by_spec()  # maps the spec of each built-in agent on the page to its name and description
 
 
 def tidy_spec(spec: str) -> str:
     """Return the canonical spelling of a spec. For example, `./run/` and `run/agent.safetensors` both become `run`."""
     name, parameters, file, gives_heuristic_to = source_of(spec)
-    if file and not gives_heuristic_to:  # the file holds a whole agent, and not just a heuristic for a built-in agent
+    # A spec's file holds either a whole agent or a heuristic for a built-in agent. Only an agent's path is tidied.
+    if file and not gives_heuristic_to:
         named = file.parent if file.name == "agent.safetensors" else file
         path = Path(os.path.abspath(named))  # noqa: PTH100
         if Path.cwd() in path.parents:

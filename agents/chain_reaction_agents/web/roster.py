@@ -40,7 +40,8 @@ _POLL_SECONDS = 0.05
 # The agent `perfect`, which looks for proven wins, is too slow to rate. It takes the rating of the agent `search`,
 # since it plays like that agent when it has no proof.
 _RANKED_AS = {"perfect": "search"}
-# Each level of difficulty, keyed by the agent whose rating is the top of that level. Anything higher is "Master".
+# The levels of difficulty. An agent is "Beginner" if it is rated no higher than `random`, "Easy" if no higher than
+# `minimax:depth=2`, and so on. Above the last entry it is "Master".
 _LEVELS = {
     "random": "Beginner",
     "minimax:depth=2": "Easy",
@@ -53,12 +54,12 @@ _LEVELS = {
 class Roster:
     """The agents that this server offers.
 
-    The page can only choose from them by name. It can never supply a spec of its own, and so can never supply a file's
-    path. `extra` holds the specs of the user's own agents, which were given with `--agent`.
+    The page can only choose from them by name. It cannot supply a new spec, so it cannot make the server open a file of
+    its choice. `extra` holds the specs of the user's own agents, which were given with `--agent`.
     """
 
     def __init__(self, extra: Sequence[str], thinking_seconds: float = THINKING_SECONDS) -> None:
-        # Maps the page's name for each of the user's agents to the spec as it was given.
+        # Each key is a tidied spec, by which the page names the agent. The value is the spec as the user typed it.
         self.extra = {tidy_spec(spec): spec for spec in extra}
         self.thinking_seconds = thinking_seconds
         # The wins proved so far. The analysis, the hint and the `perfect` agent share them, so that all three agree.
@@ -69,8 +70,8 @@ class Roster:
         self.closing = False  # once this is set, requests stop waiting for agents
         # The agents of games in progress, keyed by name, rules, seat and the moves up to the agent's last move.
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
-        # The running `.py` agents. The key is the agent's name, and True for playing or False for analysis. The value
-        # is the agent, and the modification times that the files in its folder had when it was started.
+        # The running `.py` agents, as {(name, to_play): (agent, listing)}. `to_play` is False for analysis. `listing`
+        # holds the modification times of the files in the agent's folder, taken when the agent started.
         self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
@@ -107,9 +108,10 @@ class Roster:
         return agent
 
     def _file(self, name: str, to_play: bool) -> FileAgent:
-        """Return the agent of a `.py` file, which has one process for games and another for analysis.
+        """Return the agent that a `.py` file defines.
 
-        Each process is restarted when a file in the agent's folder has changed.
+        It runs in one process for games and in another for analysis. Each process is restarted when a file in the
+        agent's folder has changed.
         """
         if known := self._files.get((name, to_play)):
             agent, listing = known
@@ -131,8 +133,8 @@ class Roster:
 
         The agent object that made this seat's last move is reused, since it may remember the game.
         """
-        # That object is stored under the game's moves up to its own last move. Each opponent that is still in the game
-        # has moved once since then, so try every possible number of opponents.
+        # That object's key ends with its own last move. Since then, each opponent still in the game has moved once.
+        # Some opponents may be out, so try dropping the last 1, 2, ... moves to find the key.
         kept_agent = None
         for opponents in range(1, state.rules.players):
             earlier_moves = moves[:-opponents]
@@ -154,7 +156,7 @@ class Roster:
         """Run `work` on its own thread, so that it delays neither other tabs nor the server's exit.
 
         The wait ends early if the time limit passes, the server is closing, or `abandoned` says that the client has
-        gone. `queue` names a group of requests that share a limit on threads. If none is free, `work` is refused.
+        gone. `queue` names a group of requests that share a limit on threads. At that limit, `work` is refused.
         """
         thinkers = self._thinkers[queue]
         if not thinkers.acquire(blocking=False):

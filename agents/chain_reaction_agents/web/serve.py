@@ -22,7 +22,7 @@ from .roster import Roster
 def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command: str) -> None:
     """Serve the web page until Ctrl-C.
 
-    If the server stops, the page tells the user to restart it with `command`, to which it adds the `--port` flag.
+    If the server stops, the page tells the user to restart it by running `command` with the same `--port`.
     """
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -46,7 +46,7 @@ class _Server(uvicorn.Server):
         self._roster = roster
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """On Ctrl-C, refuse the requests that are waiting for an agent. Otherwise they would be cancelled noisily."""
+        """On Ctrl-C, refuse the requests that are waiting for an agent. Otherwise Uvicorn would log errors for them."""
         self._roster.closing = True
         super().handle_exit(sig, frame)
 

@@ -22,8 +22,8 @@ from ..players.evaluator import quick_evaluator
 from ..players.search import AlphaBeta
 from ..solving.known_wins import KnownWins, Verdict
 
-_TRIAL_NODES = 40  # how many positions the solver may store in a trial run for the graph of who is ahead
-_GRAPH_SECONDS = 0.25  # after this time, the graph's points so far are sent
+_TRIAL_NODES = 40  # the solver may store this many positions in the trial run of `_first_players_prospects`
+_GRAPH_SECONDS = 0.25  # after this time, `graph` returns the points that it has so far
 
 
 def position(rules: Rules, moves: Sequence[int]) -> dict[str, Any]:
@@ -71,11 +71,15 @@ def analysis(agent: BatchAgent, state: State, known_wins: KnownWins) -> dict[str
 
 
 def graph(agent: BatchAgent, rules: Rules, moves: Sequence[int], first: int, known_wins: KnownWins) -> dict[str, Any]:
-    """Return the points of the graph of who is ahead, from ply `first` on. Each point gives every seat's share.
+    """Return the points of the graph of who is ahead, from ply `first` on.
 
-    The key "of" says what the shares measure. With three or more players it is "orbs". With two players the shares
-    are chances of winning, judged by the agent itself ("own") or, if it cannot judge them, by `quick_evaluator`
-    ("evaluator"). If time runs out, only the first points are returned, but always at least one.
+    Each point has one share for each seat, and the shares add up to 1. The key "of" says what they measure:
+
+    - "orbs": shares of the orbs on the board, for three or more players;
+    - "own": chances of winning, as `agent` judges them;
+    - "evaluator": chances of winning, as `quick_evaluator` judges them when `agent` cannot.
+
+    If time runs out, only the earliest points are returned, but always at least one.
     """
     states = itertools.accumulate(moves[first:], State.play, initial=State.from_moves(rules, moves[:first]))
     if rules.players > 2:
@@ -146,7 +150,7 @@ def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownW
         winner = known_wins.verdict(state).winner
     if winner is not None:
         return float(winner == 0)
-    if isinstance(agent, AlphaBeta):  # this needs only one search, instead of one for each move
+    if isinstance(agent, AlphaBeta):  # such an agent can value the position in one search, not one for each move
         value = float(agent.position_values(Positions.of([state]))[0])
     else:
         value = max((agent.move_values(state) or {}).values())
