@@ -16,7 +16,8 @@ from ..plumbing.tensor_files import Tensors, fitting
 from . import NETWORKS
 from .base import Compiled, Outputs
 
-_CELL_PAIRS_AT_ONCE = 2**24  # a limit on positions x cells x cells, which bounds the memory of a forward pass
+# The board network builds arrays of shape (positions, cells, cells). Limiting their size limits its use of memory.
+_CELL_PAIRS_AT_ONCE = 2**24
 
 
 def find_device(name: str) -> torch.device:
@@ -71,7 +72,9 @@ class TorchForward:
         observations = observations.to(next(self.module.parameters()))  # to the module's device and dtype
         positions_at_once = _CELL_PAIRS_AT_ONCE // positions.rules.cells**2
         parts = [self.module.heads(part) for part in observations.split(positions_at_once)]
-        by_cell, values = (as_numpy(torch.cat(pieces)) for pieces in zip(*parts, strict=True))
+        by_cell_parts, value_parts = zip(*parts, strict=True)
+        by_cell = as_numpy(torch.cat(by_cell_parts))
+        values = as_numpy(torch.cat(value_parts))
         # `by_cell` is (n, cells, outputs). Output 0 is a move's logit, and output 1, if there is one, its advantage.
         advantages = by_cell[..., 1] if by_cell.shape[2] > 1 else None
         return Outputs(by_cell[..., 0], values, advantages)

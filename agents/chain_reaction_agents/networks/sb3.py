@@ -12,7 +12,10 @@ _MASKED = -1e8  # the logit of an illegal move, as in sb3-contrib
 
 
 def not_the_environments(name: str, instead: object) -> ValueError:
-    """The error for observations that are not the environment's own, such as those that a wrapper has changed."""
+    """The error for observations that are not the environment's own, such as those that a wrapper has changed.
+
+    `name` says which network is complaining, and `instead` describes what it was given.
+    """
     return ValueError(
         f"{name} takes the environment's own observations, and not {instead}: leave out the wrappers that change "
         "them, and give VecNormalize norm_obs=False"
@@ -22,8 +25,8 @@ def not_the_environments(name: str, instead: object) -> ValueError:
 def can_look_at(observations: Tensor) -> bool:
     """Whether the observations' values can be checked.
 
-    They cannot be checked if they are placeholders in an export, or if gradients are being taken with respect to
-    them.
+    They cannot be checked while PyTorch is exporting or compiling the model, because they are then only placeholders.
+    Nor are they checked if gradients are being taken with respect to them.
     """
     return not (torch.compiler.is_compiling() or torch.jit.is_tracing() or observations.requires_grad)
 
@@ -41,7 +44,8 @@ class Trunk(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         logits, values = self.network(self.prepared(features))
-        return logits.float(), values[:, None].float()  # float32 at any precision, since SB3 passes them to NumPy
+        # SB3 passes these to NumPy, so make them float32 even if the network computes in another precision.
+        return logits.float(), values[:, None].float()
 
     def forward_actor(self, features: Tensor) -> Tensor:
         return self(features)[0]

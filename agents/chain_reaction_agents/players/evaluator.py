@@ -19,7 +19,7 @@ def value_is_stronger(rules: Rules) -> bool:
 
 
 def quick_evaluator(rules: Rules, depth: int = 3) -> AlphaBeta:
-    """Return the shipped `value` agent at `depth` if it is stronger, or else a `search` agent of similar speed."""
+    """Return the `value` agent at `depth` if `value_is_stronger(rules)`, or else a `search` agent of similar speed."""
     if value_is_stronger(rules):
         return ShippedValue(depth)
     search_depth = depth + 1 if depth < 3 else None  # with None, only the budget of nodes limits the search

@@ -30,7 +30,7 @@ Function = Callable[[np.ndarray, np.ndarray], Any]
 
 
 class Heuristic:
-    """A user's `function(board, critical_mass)`, with a copy of the variables that it reads."""
+    """A user's `function(board, critical_mass)`, with a copy of the outside variables that the function reads."""
 
     def __init__(self, function: Function, compiled: bool) -> None:
         self.name = name_of(plain_function(function))
@@ -50,12 +50,12 @@ class Heuristic:
         return self
 
     def value(self, board: np.ndarray, critical_mass: np.ndarray) -> float:
-        """Evaluate a board in plain Python, so that an error can name its line.
+        """Evaluate a board in plain Python, so that an error message can say which line failed.
 
         The search also falls back on this method when the compiled function fails.
         """
         try:
-            # Dividing by zero raises an error in compiled code, so make NumPy raise here too, to show the same failure.
+            # Compiled code raises an error on dividing by zero. To reproduce that error here, NumPy must raise too.
             with np.errstate(divide="raise" if self.compiled else None):
                 value = self.function(board.copy(), critical_mass.copy())
         except Exception as error:
@@ -79,10 +79,10 @@ class Heuristic:
     def _compile(self) -> Any:
         """Compile the function into a C callback for the kernels, or raise a ValueError that explains the failure."""
         try:
-            # `extra_arguments` are the values of any parameters after the first two, such as their defaults.
+            # If the function has more than two parameters, `extra_arguments` holds the values of the others.
             function, extra_arguments = for_numba(self.function, arguments=2)
 
-            # A result of NaN tells the kernel to call `value` instead, which reports the error.
+            # On failure this returns NaN. The kernel then calls `Heuristic.value`, which reports the error.
             def caught(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
                 usual_arguments = (numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols)))
                 arguments = usual_arguments + extra_arguments
@@ -112,10 +112,10 @@ class Heuristic:
                 raise ValueError(str(error)) from error.__cause__
 
     def _refusal(self, error: Exception) -> ValueError:
-        """Turn Numba's report into a short error. Numba gives the reason, and then source lines, innermost first."""
+        """Turn Numba's long report into a short error."""
         report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
-        # Numba names each place in the form: File "example.py", line 12
+        # After the reason, the report lists places, innermost call first, in the form: File "example.py", line 12
         places = re.findall(r'File "(.+)", line (\d+)', report)
         lines = [int(line) for file, line in places if Path(file).name == Path(self._file).name]
         where = self._place(lines[0] if lines else None)
@@ -154,9 +154,9 @@ class Heuristic:
 
 
 class Judges:
-    """The record through which compiled searches call a heuristic, for one thread and one set of rules.
+    """Lets compiled searches call a heuristic, on one thread and under one set of rules.
 
-    Such a record is called a judge (see `kernels/judges.py`), and `array` holds exactly one.
+    A search calls the heuristic through a NumPy record, the "judge" (see `kernels/judges.py`). `array` holds one judge.
 
     Keep a reference to this object while a search runs, because `array` holds only the addresses of the functions.
     """
@@ -164,7 +164,7 @@ class Judges:
     def __init__(self, heuristic: Heuristic, rules: Rules) -> None:
         self.array = np.zeros(1, JUDGE)
         judge = self.array[0]
-        # `board` is a view of the record, into which the search writes each position that it wants scored.
+        # The search writes each position that it wants scored into `judge["board"]`. `board` is a view of it.
         board = judge["board"][: rules.cells].reshape(rules.rows, rules.cols)
         # This attribute keeps the function alive, since the array stores only its address.
         self._plain = functools.partial(heuristic.value, board, rules.critical_mass)

@@ -14,7 +14,7 @@ from ..plumbing.outputs import write_file
 from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
 
 DATA = Path(__file__).parents[1] / "data"
-# These agents' weights also suit boards that they were not trained on. Each number is the size, in cells, of the
+# The two agents below can also play boards that they were not trained on. Each number is the size, in cells, of the
 # largest board on which the agent beats depth-3 minimax.
 _MOST_CELLS = {"value": 144, "ppo-features": 144}
 
@@ -59,8 +59,8 @@ def shipped(name: str) -> dict[Rules, Path]:
     """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
     paths_by_suffix = {path.stem.removeprefix(f"{name}-"): path for path in paths}
-    # For `ppo`, a suffix may be "paper-5x5", but also "features-paper-5x5", which belongs to the agent `ppo-features`.
-    # So keep only the suffixes that start with a variant.
+    # The pattern "ppo-*" also matches the files of `ppo-features`, giving suffixes such as "features-paper-5x5".
+    # So keep only the suffixes that start with a variant, such as "paper-5x5".
     return {Rules.parse(text): path for text, path in paths_by_suffix.items() if text.partition("-")[0] in VARIANTS}
 
 
@@ -74,7 +74,7 @@ def ships_for(name: str, rules: Rules) -> bool:
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
     """Among the shipped weight files for the variant of `rules`, return the one whose board is nearest in size.
 
-    `command` is the subcommand that trains new weights, which the error message suggests.
+    If the board is too large, the error suggests training new weights with the subcommand `command`.
     """
     rules.require_two_players(f"agent {name!r}")
     if not transfer and not ships_for(name, rules):

@@ -14,12 +14,12 @@ def deepest(rules: Rules) -> int:
     """The greatest depth at which a search could still finish under these rules.
 
     Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions, where `branching` is the
-    number of legal moves. That number is taken as all the cells, or as half of them in the `paper` variant.
+    number of legal moves. It is estimated as the number of cells, or half of that in the `paper` variant.
     """
     branching = rules.cells if rules.traits.any_empty_cell else rules.cells / 2
     return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))
 
 
 def check_depth(depth: int, rules: Rules) -> None:
-    if depth > 8 and depth > deepest(rules):  # every board allows depth 8
+    if depth > 8 and depth > deepest(rules):  # `deepest` is never below 8, so shallow searches can skip calling it
         raise ValueError(f"a search of depth {depth} would never finish on {rules}: choose 1 to {deepest(rules)}")

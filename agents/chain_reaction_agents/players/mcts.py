@@ -35,7 +35,7 @@ class MCTS(CompiledAgent):
         """Return the chosen moves, of shape (n,), and the visit counts, of shape (n, cells)."""
         moves = blank_moves(positions, noise)
         rules = positions.rules
-        # Each position gets a record for the state of its search. The position's noise seeds the random playouts.
+        # Each position gets a record for the state of its search. `noise` holds the seeds of the random playouts.
         searchers = np.zeros(len(noise), mcts.SEARCHER)
         searchers["rng"] = noise
         searchers["player"] = positions.players

@@ -35,19 +35,19 @@ def workspace(rules: Rules, heuristic: str) -> tuple[np.ndarray, np.ndarray]:
 def _user_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.ndarray, np.ndarray, Judges]:
     """This thread's searcher record, cache and judges, for a user's heuristic.
 
-    Each `depth` has its own workspace, because cached values cannot be shared between depths: the depth determines
-    whether the agent or its opponent is to move in a cached position.
+    Each `depth` has its own cache. A user's heuristic scores a leaf from the agent's side, and whether the agent is to
+    move at a leaf depends on `depth`. So a value that is cached at one depth may be wrong at another.
     """
     return *minimax.workspace(rules.dtype, by_cells=False), Judges(heuristic, rules)
 
 
 @per_thread
 def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
-    """Return a compiled function that chooses a move in one position, and the arrays for its noise and its move."""
+    """Return `choose`, a compiled search of one position, with its input array `noise` and its output array `move`."""
     fixed = rules.grid, *workspace(rules, heuristic), None  # the arguments that never change. None means no judges
     noise = np.zeros(1, np.uint64)
     move = np.zeros(1, np.int64)
-    # `specialised` reads only the types of the arguments, so any position and any depth will do.
+    # `specialised` compiles for these arguments' types and ignores their values, so any position and depth will do.
     any_position = np.zeros(1, rules.dtype)
     any_depth = 0
     choose = specialised(minimax.choose, *fixed, any_position, any_depth, noise, move)
@@ -119,10 +119,10 @@ class Minimax(CompiledAgent):
         return moves
 
     def select_move(self, state: State) -> int:
-        """Choose one move without the arrays of a batch. Building them takes a fifth as long as a depth-5 search."""
-        is_plain = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
+        """Choose one move. This avoids building a batch, which takes a fifth as long as a depth-5 search."""
+        shortcut_applies = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
-        if state._over or not is_plain or rules.players > 2:
+        if state._over or not shortcut_applies or rules.players > 2:
             return super().select_move(state)
         check_depth(self.depth, rules)
         choose, noise, move = _chooser(rules, self.heuristic)
@@ -178,14 +178,14 @@ class Minimax(CompiledAgent):
         if rules.players > 2:
             _, _, judges = self._workspace(rules)
             return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
-        best = 1 - INFINITY  # the best value so far. The 1 makes `beta` below start at exactly INFINITY
+        best = 1 - INFINITY  # the best value so far. It starts so that `beta`, which is 1 - best, is INFINITY
 
         def value(move: int) -> int:
-            # Threads share `best` without a lock. An outdated value is always too low, so it only causes less pruning.
+            # Threads share `best` without a lock. An outdated `best` can only be too low, which just prunes less.
             nonlocal best
             child = Positions.of([state.play(move)]).bitboards
-            # The search values the child for the opponent, so a move that ties with the best gives `-best`. Values are
-            # integers, so the search can stop once it reaches `-best + 1`: this move is then worse than the best.
+            # The search finds the child's value for the opponent. If `best` is 5, a move that ties gives -5. Values are
+            # integers, so -4 or more means that this move is worse, and the search can stop there.
             beta = 1 - best if only_the_best else INFINITY
             found = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)

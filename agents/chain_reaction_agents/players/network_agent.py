@@ -30,7 +30,7 @@ def searching(network: Forward, simulations: int, considered: int = 8, value_sca
 class CompiledPolicy(PolicyAgent, CompiledAgent):
     """A policy that runs as a compiled kernel. Its `move_values` are the probabilities of the moves."""
 
-    describe = BatchAgent.describe  # shows a move's value as a percentage, where `PolicyAgent` shows a plain number
+    describe = BatchAgent.describe  # show the probabilities as percentages, not as plain numbers
 
     def move_values(self, state: State) -> dict[int, float]:
         chances = softmax(self.logits(Positions.of([state]))[0])
@@ -53,7 +53,7 @@ class NetworkAgent(Learned, CompiledPolicy):
         self.kind = network.kind
         self.name = "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
-        # Only the networks that can guide a search have "outputs" in their architecture.
+        # A network can guide a search only if its `architecture` dict has the key "outputs".
         if simulations and "outputs" not in network.architecture:
             raise ValueError("only a network from alphazero or klent has the values that a search needs")
 
@@ -63,7 +63,8 @@ class NetworkAgent(Learned, CompiledPolicy):
     ) -> "NetworkAgent":
         architecture = dict(about["architecture"])
         saved_simulations = architecture.pop("simulations", 0)
-        network = NETWORKS[about["kind"]].load("compiled")(tensors)
+        compiled_class = NETWORKS[about["kind"]].load("compiled")
+        network = compiled_class(tensors)
         rules = Rules.parse(about["rules"])
         if simulations is None:
             simulations = saved_simulations
@@ -110,7 +111,7 @@ class NetworkAgent(Learned, CompiledPolicy):
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
 
-        An ordinary policy is given observations, but this network is given the positions themselves.
+        `self.forward` takes positions here, so the inherited method, which passes it observations, cannot be used.
         """
         if not self.simulations:
             return self.forward(turns.positions).logits

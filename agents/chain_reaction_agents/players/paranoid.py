@@ -13,7 +13,7 @@ from chain_reaction_env.agents.base import blank_moves
 from ..kernels import paranoid
 
 UNLIMITED = 2**62  # a budget of nodes that never runs out
-# The ways to score a leaf. The agent `minimax` counts orbs or cells, and "threats" is the agent `search`'s heuristic.
+# The ways to score a leaf. The agent `minimax` uses "orb" or "cell", and the agent `search` uses "threats".
 _HEURISTICS = {"orb": paranoid.ORBS, "cell": paranoid.CELLS, "threats": paranoid.THREATS}
 
 

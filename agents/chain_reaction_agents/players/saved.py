@@ -64,7 +64,7 @@ class ShippedFeatures(CompiledPolicy):
     name = "ppo-features"
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
-        # The base class requires a `forward` function. `_scores` below never calls it, so we pass a placeholder.
+        # The base class requires a `forward` function. `_scores` below never calls `forward`, so any function will do.
         super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
         self.name = type(self).name  # replace the name that the base class has just set
         self.transfer = one_of("transfer", transfer, (False, True))

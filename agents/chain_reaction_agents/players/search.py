@@ -51,7 +51,10 @@ class AlphaBeta(CompiledAgent):
         return self._search(positions, self.depth, noise).moves
 
     def values(self, positions: Positions) -> np.ndarray:
-        """Every move's value, of shape (n, cells), with -inf for illegal moves. Each move gets the whole budget."""
+        """Every move's value, of shape (n, cells), with -inf for illegal moves.
+
+        Each move is searched separately, with the full allowance of `nodes` and `seconds`.
+        """
         children, parents, cells = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
         no_noise = np.zeros(len(cells), np.uint64)
@@ -122,13 +125,14 @@ class Search(AlphaBeta):
     def move_values(self, state: State) -> dict[int, float]:
         """Each legal move's value. The move that `select_move` would make now always gets the highest value.
 
-        The search that chooses a move shows only that the other moves are no better, so the values come from separate
-        searches. These may prefer another move, so every other move's value is capped just below the chosen move's.
+        The search in `select_move` does not find the value of every move, so each move is searched again on its own.
+        The new searches might prefer a different move. To prevent that, the values of the moves that were not chosen
+        are capped just below the chosen move's value.
         """
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
             hurried = copy.copy(self)
-            # The moves share the time that one turn is allowed.
+            # Divide the time limit among the moves, since each move gets its own search.
             hurried.seconds = self.seconds / len(state.legal_moves())
             values = AlphaBeta.move_values(hurried, state)
         else:

@@ -28,8 +28,9 @@ def frozen(function: Function) -> Function:
 def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
     """Copy `function` and its helpers as `frozen` does, and prepare the copies for Numba.
 
-    `arguments` is the number of leading arguments that the caller will supply. Return the copy, and the values of the
-    remaining arguments. Those values come from the function's defaults or from a partial's keywords.
+    The caller will supply the first few arguments, and `arguments` says how many. Return the copy, and the values of
+    the other parameters, which come from their defaults or from the keywords of a `functools.partial`. For example,
+    with `def f(board, mass, weight=3)` and `arguments=2`, those values are `(3,)`.
     """
     keywords = {}
     if isinstance(function, functools.partial) and not function.args:
@@ -62,7 +63,7 @@ class _Copier:
 
     def copy_of(self, value: Any) -> Any:
         if numba.extending.is_jitted(value):
-            value = value.py_func  # take the plain function, so that `_NumbaCopier` compiles it with bounds checks
+            value = value.py_func  # undo the user's `njit`, so that `_NumbaCopier` can compile with bounds checks
         if isinstance(value, functools.partial):
             keywords = {name: self.copy_of(argument) for name, argument in value.keywords.items()}
             return functools.partial(self.copy_of(value.func), *map(self.copy_of, value.args), **keywords)
@@ -84,25 +85,26 @@ class _Copier:
     def _is_of_a_library(self, function: Function) -> bool:
         """Whether the function is from an installed package other than the user's.
 
-        An example is `np.ones`, which Numba implements itself.
+        Such functions must not be copied. For example, Numba has its own `np.ones`, and would not recognise a copy.
         """
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
-        # The copy gets its own globals (`names`) and closure variables (`cells`), which are filled in below.
-        names = {key: function.__globals__[key] for key in ("__name__", "__builtins__") if key in function.__globals__}
-        cells = tuple(types.CellType() for _ in function.__closure__ or ())
-        twin = types.FunctionType(function.__code__, names, function.__name__, closure=cells)
+        # The copy, `twin`, gets its own globals and closure variables, which are filled in below.
+        old_globals = function.__globals__
+        new_globals = {key: old_globals[key] for key in ("__name__", "__builtins__") if key in old_globals}
+        new_closure = tuple(types.CellType() for _ in function.__closure__ or ())
+        twin = types.FunctionType(function.__code__, new_globals, function.__name__, closure=new_closure)
         twin.__defaults__ = self.copy_of(function.__defaults__)
         if function.__kwdefaults__ is not None:
             twin.__kwdefaults__ = dict(function.__kwdefaults__)
         # Record the copy before copying its variables, since a recursive function refers to itself.
         self._functions[function] = self._finished(twin)
-        globals_used = set(_names(function.__code__)) & function.__globals__.keys()
+        globals_used = set(_names(function.__code__)) & old_globals.keys()
         for name in globals_used:
-            names[name] = self.copy_of(function.__globals__[name])
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = self.copy_of(original.cell_contents)
+            new_globals[name] = self.copy_of(old_globals[name])
+        for variable, original in zip(new_closure, function.__closure__ or (), strict=True):
+            variable.cell_contents = self.copy_of(original.cell_contents)
         return self._functions[function]
 
 
@@ -125,8 +127,8 @@ class _NumbaCopier(_Copier):
         return super()._copy_of_data(value)
 
     def _finished(self, function: Function) -> Function:
-        # Numba's own `abs` takes no arrays, so use NumPy's. A user's own `abs` still wins, because `_copy_of_function`
-        # copies the user's globals after this call.
+        # Numba's own `abs` takes no arrays, so use NumPy's. If the user has defined an `abs`, `_copy_of_function`
+        # overwrites this entry with it later.
         function.__globals__["abs"] = np.abs
         return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 

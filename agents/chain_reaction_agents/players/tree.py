@@ -1,4 +1,4 @@
-"""Gumbel AlphaZero's tree search around any evaluator: the function `tree_search`, and an agent that uses it."""
+"""Gumbel AlphaZero's tree search, guided by any evaluator, as the function `tree_search` and as an agent."""
 
 import functools
 import math
@@ -21,7 +21,7 @@ from ..kernels import gumbel
 Evaluator = Callable[[Positions], tuple[ArrayLike, ArrayLike]]
 SIMULATIONS = 128
 MAX_SIMULATIONS = 1_000_000
-_VISIT_OFFSET = 50  # added to the highest visit count when values are scaled, as in the mctx library
+_VISIT_OFFSET = 50  # the 50 in the formula for `value_scale` in `tree_search`, as in the mctx library
 _BYTES_AT_ONCE = 2**30  # the memory limit for the trees. A batch that needs more is searched in parts
 _NO_POSITIONS = Positions.initial("2x2", 0)
 
@@ -53,12 +53,12 @@ def tree_search(
         evaluator: A function from `Positions` to logits of shape (n, cells), and values of shape (n,) from -1 to 1 for
             the player to move.
         simulations: How many positions are added to each tree.
-        noise: One random uint64 for each position, from which the root samples its moves. With None the search does not
-            explore.
+        noise: One random uint64 for each position, which seeds the random choice of moves at the root. With None,
+            nothing is random.
         considered: The greatest number of moves that the search considers at the root.
         value_scale: How much values count against logits. A move's value is multiplied by
             `value_scale * (50 + the highest visit count)`, and is then added to the move's logit.
-        rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
+        rescale: Whether the values of a node's moves are stretched to the range from 0 to 1 before being multiplied.
 
     Returns:
         For each position, the chosen move, the improved policy and the value.
@@ -82,19 +82,20 @@ def tree_search(
     if noise is not None:
         check_noise(positions, noise)
         gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
-    # Besides its record, a node has a 4-byte child index and a 4-byte prior for each cell.
+    # A node takes one record, plus 8 bytes for each cell: 4 for a child's index and 4 for a prior probability.
     bytes_per_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
     size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_per_node))  # the positions in each part
+    # An empty batch is searched as one empty part, so that the result's arrays have the right shapes.
     parts = [
         _search(positions[first : first + size], evaluator, simulations, gumbels[first : first + size], settings)
         for first in range(0, max(1, len(positions)), size)
     ]
-    # Join the parts field by field. An empty batch still has one part, which gives the arrays their shapes.
+    # Join the parts field by field.
     return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class TreeSearchAgent(BatchAgent):
-    """An agent that plays the move of `tree_search`, without exploring.
+    """An agent that plays the move that `tree_search` chooses, with no random noise.
 
     Args:
         evaluator: A function from `Positions` to logits of shape (n, cells), and values of shape (n,) from -1 to 1 for
@@ -103,7 +104,7 @@ class TreeSearchAgent(BatchAgent):
         considered: The greatest number of moves that the search considers at the root.
         value_scale: How much values count against logits. A move's value is multiplied by
             `value_scale * (50 + the highest visit count)`, and is then added to the move's logit.
-        rescale: Whether each node first stretches the values of its moves to the range from 0 to 1.
+        rescale: Whether the values of a node's moves are stretched to the range from 0 to 1 before being multiplied.
 
     Example:
         >>> def no_opinion(positions):
@@ -165,22 +166,22 @@ def _search(
     )
     forest.nodes["position"][:, 0] = roots.bitboards
 
-    def evaluate(node: int, among: np.ndarray, positions: Positions) -> None:
-        """Evaluate one new node in each of the trees that `among` lists, and back its value up."""
+    def evaluate(node: int, trees: np.ndarray, positions: Positions) -> None:
+        """Evaluate node number `node` in each of `trees`, and back its value up."""
         heartbeat()
         given_logits, given_values = evaluator(positions)
         logits = np.ascontiguousarray(as_numpy(given_logits), np.float32)
         values = np.ascontiguousarray(as_numpy(given_values), np.float32)
-        if logits.shape != (len(among), rules.cells) or values.shape not in ((len(among),), (len(among), 1)):
+        if logits.shape != (len(trees), rules.cells) or values.shape not in ((len(trees),), (len(trees), 1)):
             raise ValueError(
-                f"the evaluator must give logits {len(among), rules.cells} and values {(len(among),)}, "
+                f"the evaluator must give logits {len(trees), rules.cells} and values {(len(trees),)}, "
                 f"not {logits.shape} and {values.shape}"
             )
-        if not gumbel.back_up(forest, node, among, logits, values.ravel()):
+        if not gumbel.back_up(forest, node, trees, logits, values.ravel()):
             raise ValueError("the evaluator must give finite logits, and values from -1 to 1: squash them with tanh")
 
     if games:
-        evaluate(node=0, among=np.arange(games), positions=roots[:])  # the evaluator gets a copy of the roots
+        evaluate(node=0, trees=np.arange(games), positions=roots[:])  # the evaluator gets a copy of the roots
     for simulation in range(simulations if games else 0):  # an empty batch needs no simulations
         leaves = gumbel.Leaves(
             games=np.empty(games, np.int64),
@@ -190,9 +191,9 @@ def _search(
         )
         leaf_count = gumbel.descend(forest, simulation, leaves)  # the number of new leaves that need a value
         if leaf_count:
-            among, bitboards, depths, last_moves = (array[:leaf_count] for array in leaves)
-            players = ((roots.players[among] + depths) % 2).astype(np.int8)
-            evaluate(simulation + 1, among, Positions(rules, bitboards, players, last_moves))
+            trees, bitboards, depths, last_moves = (array[:leaf_count] for array in leaves)
+            players = ((roots.players[trees] + depths) % 2).astype(np.int8)
+            evaluate(simulation + 1, trees, Positions(rules, bitboards, players, last_moves))
     policy = np.zeros(gumbels.shape, np.float32)
     visits = np.zeros(gumbels.shape, np.int32)
     move_values = np.zeros(gumbels.shape, np.float32)
@@ -205,21 +206,24 @@ def _search(
 def _schedule(considered: int, simulations: int) -> np.ndarray:
     """Build the table for sequential halving, which decides how the root's moves share the simulations.
 
-    If there are m moves, simulation number s picks a move that has had `schedule[m, s]` visits. Each phase spreads an
-    equal part of the budget evenly over the remaining moves, and then drops the worse half of them. For example, the
-    row for 4 moves and 8 simulations is 0, 0, 0, 0, 1, 1, 2, 2: four moves get a visit, and the best two get two more.
+    The simulations are split into equal phases. Each phase visits the remaining moves equally often, and then drops the
+    worse half of those moves. With 4 moves and 8 simulations, phase 1 visits all four moves once, and phase 2 visits
+    the best two moves twice more.
+
+    If there are m moves, simulation number s picks a move that has had `schedule[m, s]` visits so far. In the example,
+    `schedule[4]` is 0, 0, 0, 0, 1, 1, 2, 2.
     """
     # The rows for fewer than two moves stay as 0, 1, 2 and so on, since a single move gets every visit.
     schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
     for moves in range(2, considered + 1):
         phases = math.ceil(math.log2(moves))
-        left = moves
-        visits = 0
+        moves_left = moves
+        visits = 0  # the visits that each remaining move has had
         row: list[int] = []
         while len(row) < simulations:
-            rounds = max(1, simulations // (phases * left))
-            row += [count for count in range(visits, visits + rounds) for _ in range(left)]
+            rounds = max(1, simulations // (phases * moves_left))  # a round visits each remaining move once
+            row += [count for count in range(visits, visits + rounds) for _ in range(moves_left)]
             visits += rounds
-            left = max(2, left // 2)
+            moves_left = max(2, moves_left // 2)
         schedule[moves] = row[:simulations]
     return schedule

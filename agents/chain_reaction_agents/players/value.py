@@ -23,7 +23,7 @@ from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _INT16_MAX = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
-_MOST_CARRIED = 4  # how many copies of itself, adapted to other rules, an agent keeps. Each takes up to 14 MB
+_MOST_CARRIED = 4  # how many results of `carried_to` an agent caches. Each takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -40,7 +40,7 @@ class ValueAgent(Learned, AlphaBeta):
         self.layout = layout
         self.weights = weights
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
-        self._carried: dict[Rules, ValueAgent] = {}
+        self._carried: dict[Rules, ValueAgent] = {}  # copies of this agent that are adapted to other rules
 
     @classmethod
     def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
@@ -64,7 +64,7 @@ class ValueAgent(Learned, AlphaBeta):
         if rules != self.rules:
             return self.carried_to(rules).network(rules)
         units = self.weights.hidden.shape[1]
-        tables, hidden = _blank_view(self.layout, units)
+        tables, hidden = _scratch_network(self.layout, units)
         return ValueNetwork(tables._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
     def carried_to(self, rules: Rules) -> "ValueAgent":
@@ -79,8 +79,8 @@ class ValueAgent(Learned, AlphaBeta):
 
 
 @per_thread
-def _blank_view(layout: Layout, units: int) -> ValueNetwork:
-    """This thread's scratch arrays for a layout, as a network with empty weights that the caller replaces."""
+def _scratch_network(layout: Layout, units: int) -> ValueNetwork:
+    """A network that holds this thread's scratch arrays. Its weights are empty, and the caller replaces them."""
     return layout.network(ValueWeights(np.zeros(0, np.float32), np.zeros((0, units), np.float32)))
 
 

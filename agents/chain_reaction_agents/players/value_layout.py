@@ -4,14 +4,17 @@ The network reads small groups of cells, and looks up one weight for the content
 which groups there are, which of them share a lookup table (a lookup, for short), and where each table lies in the array
 of weights.
 
-The array begins with one table that belongs to no group. It has TALLIES entries, and is indexed by three counts of
-cells on the whole board, the "tallies". In a group, each cell's contents are given by a code, of which there are CODES.
-`kernels/value_lookups.py` explains how each table is indexed.
+A cell's contents are written as a code from 0 to CODES - 1, so a group of k cells has a lookup of CODES**k entries.
+Before the groups' lookups comes one table of TALLIES entries. It is indexed by the "tallies", which are three counts of
+cells on the whole board. `kernels/value_lookups.py` explains how each table is indexed.
 
-A small hidden layer adds a correction to the sum of the weights that were looked up. The layer is one matrix, with a
-column for each unit. The row OUTPUT holds the units' output weights, and the row OF_SUM their weights for that sum. The
-rows from FIRST_COUNT on are for counts, such as the number of orbs, and the rows from GROUPS on are for groups of
-cells. `kernels/value_hidden.py` has the details.
+A small hidden layer adds a correction to the sum of the weights that were looked up. The layer's weights are one
+matrix, with a column for each unit and these rows (see `kernels/value_hidden.py`):
+
+    row OUTPUT             each unit's weight in the correction
+    row OF_SUM             the weight with which each unit reads the lookups' sum
+    from row FIRST_COUNT   LEVELS rows for each count, such as the number of orbs. The count's value chooses one row
+    from row GROUPS        a row for each entry of the lookups of the first shape in SHAPES
 """
 
 import itertools
@@ -64,7 +67,9 @@ class Place(NamedTuple):
     margins: tuple[int, ...]  # the distances to the top, bottom, left and right edges, capped where they stop mattering
 
 
-Setting = tuple[Place, ...]  # the places of all a group's cells. Groups with the same setting share a lookup
+# A group's "setting" is the places of all its cells, so it gives the group's shape and its distances from the edges.
+# Groups with the same setting share a lookup.
+Setting = tuple[Place, ...]
 
 
 class ValueWeights(NamedTuple):
@@ -78,8 +83,8 @@ class ValueWeights(NamedTuple):
         lookups[:TALLIES] += offset  # every position uses exactly one tally entry, so the offset is added once
         hidden[OUTPUT] *= slope
         hidden[OF_SUM] /= slope  # the lookups' sum has been scaled, but the hidden units' inputs must stay the same
-        # The offset also reaches the hidden layer, through the row OF_SUM, and must be cancelled there. Every position
-        # uses exactly one of the LEVELS rows that start at FIRST_COUNT, so subtract it from all of those rows.
+        # The offset adds `offset * hidden[OF_SUM]` to the hidden units' inputs. To cancel that amount, subtract it from
+        # the LEVELS rows that start at FIRST_COUNT, since every position uses exactly one of those rows.
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
         return ValueWeights(lookups, hidden)
 
@@ -95,7 +100,7 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
     points = []
     for row, line in enumerate(shape.split("/")):
         points += [(row, col) for col, mark in enumerate(line) if mark == "x"]
-    # A form is one orientation of the shape. The set drops the orientations that are the same.
+    # A form is one orientation of the shape. Using a set removes duplicates.
     forms = {tuple(sorted(_at_origin([turn.of(point) for point in points]))) for turn in _TURNS}
     for form in sorted(forms):
         last_row, last_col = map(max, zip(*form, strict=True))
@@ -104,9 +109,9 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
 
 
 def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
-    """The group's setting on the turned board, and its cells in that setting's order."""
+    """Return the group's setting on the turned board, and the original cell number of each place in that setting."""
     edges_explode_sooner = rules.traits.lighter_rim
-    max_gap = 1 if edges_explode_sooner else 2  # a greater distance from an edge counts as this distance
+    max_gap = 1 if edges_explode_sooner else 2  # distances from an edge are capped at this
     # Find the edges of the turned board. The corner (0, 0) stays put, and a flip makes the far corner's index negative.
     far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
     top, bottom = sorted((0, far_row))
@@ -131,9 +136,9 @@ def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
 
 
 def _distance(one: Setting, other: Setting) -> int:
-    """Measure how much two groups of the same form differ in their distances from the edges.
+    """Measure how much the margins differ between two settings of the same shape and orientation.
 
-    A difference counts three times if one of the two cells lies on that edge.
+    A difference between two margins counts three times if either margin is 0, that is, if a cell is on the edge.
     """
     distance = 0
     for place, other_place in zip(one, other, strict=True):
@@ -144,14 +149,16 @@ def _distance(one: Setting, other: Setting) -> int:
 
 
 def _matching_levels(rules: Rules, other: Rules) -> np.ndarray:
-    """For each level under `rules`, find the level under `other` that stands for the same share of the board.
+    """Map each level under `rules` to a level under `other`.
 
-    The hidden layer reads counts, such as the number of orbs. A level is a range of counts that use the same row.
+    The hidden layer reads counts, such as the number of orbs. A "level" is a range of counts that use the same row.
+    Counts are matched in proportion to the boards' sizes: 20 orbs on 50 cells match 10 orbs on 25 cells.
     """
     step = per_level(rules.words)
     middles = np.arange(LEVELS) * step + (step - 1) / 2  # the count in the middle of each level
     other_step = per_level(other.words)
-    levels = (middles * other.cells / rules.cells - (other_step - 1) / 2) / other_step
+    other_counts = middles * other.cells / rules.cells
+    levels = (other_counts - (other_step - 1) / 2) / other_step  # the inverse of the formula for `middles`
     return np.rint(levels).astype(int).clip(0, LEVELS - 1)
 
 
@@ -169,21 +176,22 @@ class Layout:
         self.size = TALLIES
         self._tables: dict[Setting, slice] = {}
         self._offsets: list[int] = []  # for each group, where its lookup starts
-        # Each cell of a group gives one digit, in base CODES, of the index into the group's lookup. `links` lists, for
-        # each cell, the groups that contain it, each with the place value of the cell's digit in that group.
+        # The index into a group's lookup is code_0 + code_1 * CODES + code_2 * CODES**2 + ..., with a code for each
+        # cell. `links[cell]` has a pair for each group that contains the cell: (the group's number, the cell's factor
+        # in that sum).
         links: list[list[tuple[int, int]]] = [[] for _ in range(rules.cells)]
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
-                # Of the group's eight turned settings, take the one that sorts first, so that mirror images share it.
+                # Turn the board in all eight ways and take the smallest setting, so that mirror images share a lookup.
                 setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
                 self._offsets.append(self._lookup(setting).start)
             if index == 0:  # the first shape also feeds the hidden layer
                 self._hidden_groups = len(self._offsets)
-                # GROUPS is a row number. From that row on, there is a row for each entry of this shape's lookups.
-                self.hidden_rows = GROUPS + (self.size - TALLIES)
-        # Pad the rows to the same length with links whose place value is 0.
+                first_shape_entries = self.size - TALLIES
+                self.hidden_rows = GROUPS + first_shape_entries  # each entry has a row, starting at row GROUPS
+        # Pad every cell's list to the same length, with links whose factor is 0.
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
 
@@ -212,9 +220,9 @@ class Layout:
     def borrow(self, other: "Layout", weights: ValueWeights) -> ValueWeights:
         """Adapt the `weights` of the layout `other` to this layout, so that similar positions get similar values.
 
-        Each group of cells takes the lookup of the group in `other` whose distances from the edges are most similar. A
-        larger board has more groups, so each group's weights are scaled down. Counts of orbs and cells are read as
-        shares of the board.
+        Each group of cells takes the lookup of the group in `other` whose distances from the edges are most similar.
+        The weights are multiplied by (groups in `other`) / (groups here), so that the sum over all groups stays about
+        as large. Counts of orbs and cells are matched in proportion to the boards' sizes.
         """
         lookups = np.zeros(self.size, np.float32)
         hidden = np.zeros((self.hidden_rows, weights.hidden.shape[1]), np.float32)
@@ -253,7 +261,7 @@ class Layout:
         return self._tables[setting]
 
     def _nearest(self, wanted: Setting) -> tuple[slice, np.ndarray] | None:
-        """Find the lookup whose setting is most like `wanted`, or return None if no setting has the same form.
+        """Find the lookup whose setting is most like `wanted`, or return None if no setting has the same shape.
 
         Return the lookup's slice, and an array that maps each entry for `wanted` to the matching entry of that lookup.
         """

@@ -1,4 +1,4 @@
-"""Clocks that pause while Numba compiles, while a learning curve is measured, or while a thread waits for a core."""
+"""Clocks that pause while Numba compiles, while an agent's strength is measured, or while a thread awaits a core."""
 
 import contextlib
 import os
@@ -69,7 +69,7 @@ class _Clock:
 working_time = _Clock(time.monotonic)
 # The processor time of all this process's threads. Other programs on the machine do not change it.
 processor_time = _Clock(time.process_time)
-# These follow the two clocks above, and also pause while any learning curve is measured (see `measuring`).
+# These two run like the clocks above, but also pause while an agent's strength is measured (see `measuring`).
 _training_processor_time = _Clock(processor_time)
 _training_time = _Clock(working_time)
 
@@ -108,7 +108,7 @@ def measuring() -> Iterator[None]:
 def _finish_queued_work() -> None:
     """Wait for the work that JAX, or PyTorch on a GPU, has queued, so that it is counted as training."""
     jax = sys.modules.get("jax")
-    # Only the main thread waits. Another thread may be in a callback from JAX's work, and would wait for itself.
+    # Only the main thread waits. Another thread might itself be part of JAX's work, as a callback, and wait for ever.
     if jax and threading.current_thread() is threading.main_thread():
         jax.block_until_ready(jax.live_arrays())
     torch = sys.modules.get("torch")

@@ -1,4 +1,4 @@
-"""Running tasks on a Dask cluster that has exactly this release of the package.
+"""Running tasks on a Dask cluster. Every machine in the cluster must have the same code and weights as this one.
 
 A failure of the cluster is reported in one line, and never causes an endless wait.
 """
@@ -52,7 +52,7 @@ class Cluster(contextlib.ExitStack):
         super().__init__()
         self.address = address
         self._last_worker = time.monotonic()  # when the cluster was last known to have a worker
-        # If connecting fails, `opening` undoes the steps so far. Otherwise its clean-up passes to this object.
+        # `opening` collects the clean-up steps. It runs them if connecting fails, and otherwise hands them to `self`.
         with contextlib.ExitStack() as opening:
             opening.enter_context(_quiet())
             try:
@@ -73,20 +73,20 @@ class Cluster(contextlib.ExitStack):
 
     @property
     def threads(self) -> int:
-        """The total number of threads on the present workers."""
+        """The total number of threads on the workers that are connected at the moment."""
         with self._explained():
             return sum(self._client.nthreads().values())
 
     def share(self, value: Any) -> distributed.Future:
         """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
         with self._explained():
-            # The value becomes the result of a task that only returns its bytes. If all the workers that hold a
-            # result die, Dask can compute it again. Data sent with `scatter()` would be lost.
+            # Submit a task that just returns the pickled value. If the workers that hold the value die, Dask can run
+            # the task again. Dask's usual way to share data, `scatter()`, would lose the value.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
-        # The arguments go as bytes. Otherwise Dask would search any tuples among them for tasks, and the scheduler
-        # would unpickle the arguments. A future, such as one from `share()`, is passed unchanged.
+        # The arguments are sent as bytes, so that the scheduler does not unpickle them, and so that Dask cannot mistake
+        # a tuple for a task. A future, such as one from `share()`, is passed unchanged.
         packed = [value if isinstance(value, distributed.Future) else cloudpickle.dumps(value) for value in arguments]
         with self._explained():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
@@ -94,8 +94,8 @@ class Cluster(contextlib.ExitStack):
     def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
         """A proxy for `function` that a task can call.
 
-        When a task calls the proxy, the argument is sent at once to this process, which calls `function` on Dask's
-        thread.
+        When a task calls the proxy, the argument is sent back at once to the process that called `relay`. There, one of
+        Dask's threads calls `function` with it.
         """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
         with self._explained():
@@ -139,10 +139,10 @@ class Cluster(contextlib.ExitStack):
 
     def _check_installs(self) -> None:
         """Raise ImportError unless the scheduler and every worker have the same release as this machine."""
-        # A function is sent to a machine by name, so a machine that lacks this package cannot run `release()`. Each
-        # machine is therefore asked first for the version, which needs only the standard library.
+        # Dask sends only a function's name, so a machine that lacks this package cannot run `release()`. Each machine
+        # is therefore asked first for the package's version number, which needs only the standard library.
         version = functools.partial(metadata.version, PACKAGE)
-        checks = [(version, version()), (release, release())]  # a function to run there, and its result here
+        checks = [(version, version()), (release, release())]  # pairs of (function, result on this machine)
         for ask, ours in checks:
             found = self._client.run(ask, on_error="return")
             try:
@@ -189,7 +189,7 @@ def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Silence Dask's logs. They fill pages about a lost connection, which `_explained` reports in one line."""
+    """Silence Dask, which logs pages of text about a lost connection. `_explained` reports that in one line."""
     loggers = [
         logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
     ]

@@ -16,8 +16,8 @@ class _Heartbeat(event.Listener):
 
 
 def heartbeats_while_compiling() -> contextlib.AbstractContextManager[None]:
-    """A context in which a function that was wrapped by `threads.stoppable` can be stopped between compiler passes.
+    """A context in which compilation can be stopped between two of Numba's passes.
 
-    After each pass, `heartbeat` raises Stopped if this thread has been told to stop.
+    After each pass, `heartbeat` raises Stopped if this thread has been told to stop (see `threads.stoppable`).
     """
     return event.install_listener("numba:run_pass", _Heartbeat())

@@ -11,7 +11,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 @contextlib.contextmanager
 def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
-    """Use `handler` for the signals within this context. Off the main thread, the context does nothing."""
+    """Use `handler` for the signals within this context. This has an effect only on the main thread."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, handler) for number in signals if on_main_thread}
     try:
@@ -30,8 +30,8 @@ def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
 def deferred_interrupt() -> Iterator[threading.Event]:
     """Defer Ctrl-C and SIGTERM, so that work is never saved in a half-finished state.
 
-    The first signal only sets the yielded event. Any Ctrl-C after that interrupts at once. If the caller has its own
-    handler for a deferred signal, that handler is called at the end, when the work has been saved.
+    The first signal only sets the yielded event. Any Ctrl-C after that interrupts at once. If the program has installed
+    its own handler for a deferred signal, that handler is called when the `with` block ends.
     """
     pressed = threading.Event()
     received = []

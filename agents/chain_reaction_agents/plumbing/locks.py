@@ -1,4 +1,4 @@
-"""Locks that stop other programs and threads from writing a file. The system releases a killed process's locks."""
+"""Locks that stop other programs and threads from writing a file. If a process is killed, its locks are freed."""
 
 import contextlib
 import errno
@@ -26,7 +26,7 @@ class Lock:
         self._take()
 
     def renew(self) -> None:
-        """Prepare the lock for another writer. If the user has removed the file's folder, take the lock again."""
+        """Prepare the lock for another writer. If the lock file has been deleted, take the lock again."""
         self.thread = threading.current_thread()
         if not self._file.exists():
             self._release()
@@ -49,7 +49,8 @@ _WAIT_OR_RENAME = "wait for it, or give this one its own name"
 def lock_for(path: Path) -> Lock:
     """Lock `path`, or raise FileExistsError if another run is writing it.
 
-    A thread reuses a lock that it already holds, so that a notebook's cell can replace a file that it began earlier.
+    If this thread already holds the lock, the lock is reused. So a notebook's cell can be run again, even if its
+    earlier run still holds the lock.
     """
     key = os.getpid(), path.resolve()
     try:
@@ -83,9 +84,11 @@ def _unlock(lock: Any, process: int) -> None:
 def _locked(path: Path) -> Any:
     """Take and return the lock for `path`. Raise BlockingIOError if another holder has it.
 
-    The lock is normally the system's lock on the file `.NAME.lock`. If the file system has no locks, we create the
-    marker file `.NAME.held` instead, which names our process and machine. The same folder can support locks on one
-    machine and not on another. So before a process uses either file, it checks whether the other file exists.
+    Normally the operating system locks the file `.NAME.lock` for us. If the file system has no locks, we create the
+    marker file `.NAME.held` instead, and write our process id and machine's name in it.
+
+    A shared folder can support locks on one machine and not on another. So before a process uses either file, it checks
+    whether the other file exists.
     """
     import filelock
 
@@ -102,7 +105,7 @@ def _locked(path: Path) -> Any:
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-        if had_lock_file:  # a machine that does have locks may be holding the lock
+        if had_lock_file:  # another machine, on which locks do work, may be writing the file
             raise BlockingIOError(f"wait for it or, if it was killed, remove {lock_file}") from None
         lock_file.unlink(missing_ok=True)
     try:

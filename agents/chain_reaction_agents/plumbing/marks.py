@@ -1,7 +1,8 @@
 """The marks that distinguish this package's pictures and tables from other files.
 
-A mark is a pattern that is matched against a file's bytes. outputs.py replaces a file only if it has the right mark.
-The marks of stored data, such as agents and game records, are not here: each `Format` has its own `mark`.
+A mark is a pattern that is matched against a file's bytes. Only a file with the right mark may be replaced
+(see outputs.py). The marks of stored data, such as agents and game records, are not here: each `Format` has its own
+`mark`.
 """
 
 import re

@@ -6,8 +6,8 @@ threads and programs away until the work ends.
 An existing file is replaced only if the user asks and the file has our mark. A mark is a pattern of bytes which shows
 that this package wrote the file (see marks.py). The old file stays in place until the new one is complete.
 
-If the old file cannot be replaced when the time comes, the new file is "held back": it is kept beside the old one as
-NAME.held-back, so that a long run can continue.
+Sometimes the old file cannot be replaced, for example because another program has it open. So that a long run need not
+fail, the new file is then "held back": it is kept beside the old one as NAME.held-back.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ from .locks import Lock, hidden_beside, lock_for
 Content = bytes | str | Iterable[bytes]
 Mark = re.Pattern[bytes]  # a pattern that matches every file of one kind that this package writes
 
-_END_BYTES = 2**15  # a mark lies within this many bytes of a file's start, or of its end in the case of a PDF
+_END_BYTES = 2**15  # a mark lies within this many bytes of a file's start or, in a PDF, of the file's end
 _WAITS = 0, 0.01, 0.03, 0.1, 0.3, 0.6  # seconds before each try at replacing a file
 
 
@@ -58,8 +58,8 @@ class Output:
         if self.path.is_dir():
             raise IsADirectoryError(f"{path} is a folder: give a file name")
         self._lock = lock_for(self.path)
-        # Within one thread, all holders of a file share one lock, which counts their writes. If that count later
-        # differs from `self._writes`, another holder has written the file.
+        # One thread may make several Outputs for the same file. They share one lock, which counts their writes. If that
+        # count later differs from `self._writes`, one of the other Outputs has written the file.
         self._writes = self._lock.writes
         try:
             self._check_earlier_file(overwrite or resume, refusal)
@@ -85,7 +85,7 @@ class Output:
             file.write(content.encode())
 
     def remove(self) -> None:
-        """Delete the file, unless it lacks our mark. This is for a stale file, such as an earlier run's plot."""
+        """Delete the file if it has our mark. This is for a stale file, such as an earlier run's plot."""
         if not self._is_foreign():
             self.path.unlink(missing_ok=True)
         self.held_back.unlink(missing_ok=True)
@@ -163,7 +163,7 @@ class Output:
 
 
 def write_together(contents: Mapping[Output, Content]) -> None:
-    """Write several files. All the new files are written first, and only then replace the old ones, in order."""
+    """Write several files. The old files are replaced, in order, only after all the new ones have been written."""
     try:
         for output, content in contents.items():
             output._write_beside(content)
@@ -187,7 +187,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
     if not path.stat().st_size:
         return True
     with path.open("rb") as file:
-        # Join the start of the file to its end, without reading any byte twice.
+        # Read the first and the last _END_BYTES bytes. If the two parts overlap, the overlap is read only once.
         ends = file.read(_END_BYTES)
         file.seek(max(file.tell(), path.stat().st_size - _END_BYTES))
         ends += file.read()
@@ -196,7 +196,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
 
 @contextlib.contextmanager
 def writing(path: FilePath) -> Iterator[None]:
-    """Put `path` into the system errors raised in this context, since some, such as a full disk, name no file."""
+    """Add `path` to any system error in this context. Some errors, such as a full disk, do not name the file."""
     try:
         yield
     except OSError as error:

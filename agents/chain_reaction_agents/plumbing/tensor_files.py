@@ -45,8 +45,8 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
 def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
     """Load an agent saved by any release of this package, and bring its description up to date.
 
-    A value network in version 1 of the format has no hidden layer. That needs no change here, since `Layout.checked` in
-    players/value_layout.py accepts such weights.
+    The weights need no converting. In version 1 of the format, a value network has no hidden layer, but
+    `Layout.checked` in players/value_layout.py allows for that.
     """
     tensors, about = load_tensors(path, AGENT)
     # Before version 4, a network of the kind "moves" always took the observation "features".

@@ -34,9 +34,9 @@ class _Board(Trunk):
         if not self.from_board and not is_planes:
             raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
-            # The last plane holds the critical masses, divided by 4 as in the environment's own planes.
+            # `masses` will be the last plane. It holds critical mass / 4, as in the environment's own planes.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
-            # Each other plane marks the cells that have one of these orb counts. The opponent's counts are negative.
+            # Plane i, for i from 0 to 5, will mark the cells that hold `counts[i]`. The opponent's orbs are negative.
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
         channels = whole("channels", channels, 4, MAX_CHANNELS)
         blocks = whole("blocks", blocks, 1, MAX_BLOCKS)

@@ -1,7 +1,9 @@
 """A `MoveNetwork` that is evaluated by compiled kernels. A move's outputs do not depend on the rest of the batch.
 
-The network gives each move a "score" and a "worth". The tanh of the worth is the move's action value, and a weighted
-sum of the score and the worth is the move's logit.
+The network gives each move two numbers, a "score" and a "worth". With the two factors from `gains`:
+
+    action value = tanh(worth)
+    logit        = score_gain * score + worth_gain * worth
 """
 
 import numpy as np
@@ -23,15 +25,15 @@ from ..base import MAX_BLOCKS, MAX_CHANNELS, Compiled, Outputs
 ILLEGAL = -1e4  # the logit of an illegal move, for which there are no features
 KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observation's name, for each number of features
 _CELLS_AT_ONCE = 2000  # the features of this many cells still fit in the processor's cache
-# The number of rows, one for each move, that go through the layers together. Matrix products take TILE rows at a time.
+# How many moves go through the layers together. Each move is one row, and a matrix product takes TILE rows at a time.
 _BLOCK = 8 * TILE
 
 
 def gains(observation: str, cells: int) -> tuple[float, float]:
-    """The factors by which a move's score and its worth are multiplied before they are added to make its logit.
+    """Return `score_gain` and `worth_gain`, the factors in the formula for a move's logit.
 
-    The factors are part of the format of saved agents. They are needed because the gap between good and bad moves is
-    small, and shrinks as the board grows.
+    They magnify the gap between good and bad moves, which is small, and shrinks as the board grows. Saved agents depend
+    on these exact factors.
     """
     if observation == "features":
         return 4, 0
@@ -73,12 +75,12 @@ class CompiledMoveNetwork(Compiled):
         at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))  # the positions in each batch
         # `inputs` has a row of features for each move of a batch, and spare rows for rounding up to a multiple of TILE.
         inputs = np.zeros((at_once * rules.cells + TILE, self._features), np.float32)
-        heads = np.zeros((_BLOCK, WIDTH), np.float32)
+        heads = np.zeros((_BLOCK, WIDTH), np.float32)  # scratch space for `_forward`, as is `hidden`
         hidden = np.zeros((2, _BLOCK, self._first.shape[1]), np.float32)
-        outputs = np.empty((2, len(inputs)), np.float32)
+        outputs = np.empty((2, len(inputs)), np.float32)  # a score and a worth for each row of `inputs`
         writer = feature_writer(rules, self._features, "rows")
         for start in range(0, len(positions), at_once):
-            heartbeat()
+            heartbeat()  # lets Ctrl-C stop a long job
             bitboards = positions.bitboards[start : start + at_once]
             move_count = writer.write(bitboards, inputs)
             rows = inputs[: round_up(move_count, TILE)]
@@ -125,7 +127,7 @@ def _forward(
     `first`, `later` and `head` are the packed weights of the first hidden layer, the other hidden layers and the output
     layer. `hidden` and `heads` are scratch space for the results of those layers, for one block of rows.
     """
-    # These two are just True and False. If they were written as literals, Numba would compile `_layer` again for each.
+    # These two are just True and False. With literals, Numba would compile a separate `_layer` for each value.
     with_relu = bool(integer(1))
     without_relu = not with_relu
     for start in range(0, len(inputs), _BLOCK):
@@ -141,13 +143,13 @@ def _forward(
 
 
 @kernel
-def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, first: int) -> None:
-    """Copy each move's outputs to its cell in `by_cell` (2, positions, cells), beginning at position `first`."""
+def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, start: int) -> None:
+    """Copy each move's outputs to its cell in `by_cell` (2, positions, cells), beginning at position `start`."""
     row = 0
     for i in range(len(bitboards)):
         moves = moves_of(grids[0], load(bitboards[i]))  # `grids` has one record, which describes the board
         while moves:
-            by_cell[0, first + i, first_cell(moves)] = outputs[0, row]
-            by_cell[1, first + i, first_cell(moves)] = outputs[1, row]
+            by_cell[0, start + i, first_cell(moves)] = outputs[0, row]
+            by_cell[1, start + i, first_cell(moves)] = outputs[1, row]
             moves = rest(moves)
             row += 1

@@ -2,9 +2,13 @@
 
 The function `train` and the shipped agent `ppo-features` use this network.
 
-The MLP gives each move a "score" and a "worth". The tanh of the worth is the move's action value. A move's logit is a
-weighted sum of the score and the worth, so the score only has to learn where the policy should depart from the action
-values. A position's value is the mean of its moves' action values under the policy.
+The MLP gives each move two numbers, a "score" and a "worth". With the two factors from `gains`:
+
+    a move's action value = tanh(worth)
+    a move's logit        = score_gain * score + worth_gain * worth
+    a position's value    = the sum over its moves of probability * action value
+
+The worth already favours good moves, so the score only has to learn a correction to the logit.
 """
 
 from typing import Any
@@ -34,7 +38,8 @@ class MoveNetwork(nn.Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         logits, worth = self.by_move(observations)
-        return logits, (logits.detach().softmax(1) * worth.tanh()).sum(1)
+        probabilities = logits.detach().softmax(1)
+        return logits, (probabilities * worth.tanh()).sum(1)
 
     def by_move(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Return logits and worths, both (batch, cells). A move's action value is the tanh of its worth."""
@@ -55,22 +60,22 @@ class MoveNetwork(nn.Module):
     def judge(self, positions: Positions, considered: np.ndarray) -> tuple[Tensor, Tensor]:
         """Return logits and action values for PPO, both (n, cells).
 
-        `considered` is a mask of the same shape. Only the moves that it flags are evaluated.
+        Only the moves that are flagged in `considered`, a mask of shape (n, cells), are evaluated.
         """
         games, cells = considered.nonzero()
         rows = rows_of(positions, considered, COUNTS[self.observation])
         device = self.head.weight.device
-        moves = torch.from_numpy(rows).to(device)
+        rows_on_device = torch.from_numpy(rows).to(device)
         indices = torch.from_numpy(games).to(device), torch.from_numpy(cells).to(device)
-        logits, worth = self._run_mlp(moves, indices, considered.shape)
+        logits, worth = self._run_mlp(rows_on_device, indices, considered.shape)
         return logits, worth.tanh()
 
-    def _run_mlp(self, moves: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        """Run the MLP on `moves`, and return logits and worths in arrays of the given `shape`.
+    def _run_mlp(self, rows: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """Run the MLP on `rows`, and return logits and worths in arrays of the given `shape`.
 
-        `moves` has one row of features for each move, and `indices` holds the game and the cell of each row.
+        Each row holds one move's features, and `indices` holds the game and the cell of each row.
         """
-        activations = moves.to(self.head.weight.dtype)
+        activations = rows.to(self.head.weight.dtype)
         for layer in self.hidden:
             activations = _applied(layer, activations).relu_()
         scores, worth = _applied(self.head, activations).unbind(1)

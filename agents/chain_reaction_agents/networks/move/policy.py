@@ -47,9 +47,9 @@ class MovePolicy(NetworkPolicy):
         lr_schedule: Given by Stable-Baselines3.
         width: The number of units in each hidden layer.
         layers: The number of hidden layers.
-        control_variate: The weight of a correction that takes the luck of randomly drawn moves out of the returns. The
-            value 0 leaves PPO's own returns, and `gae_lambda / (1 - gae_lambda)` gives the returns of Expected
-            SARSA(lambda). It can be at most 100.
+        control_variate: Drawing moves at random makes the returns noisy. This is the weight, from 0 to 100, of a
+            correction for that noise. With 0 you get PPO's usual returns, and with `gae_lambda / (1 - gae_lambda)` the
+            returns of Expected SARSA(lambda).
         **kwargs: The other arguments of a Stable-Baselines3 policy, such as `optimizer_class`.
 
     Example:
@@ -77,11 +77,13 @@ class MovePolicy(NetworkPolicy):
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         """Return the chosen moves, the values that SB3 builds its returns from, and the moves' log-probabilities.
 
-        A move that is drawn at random may be better or worse than the policy's average move. That is luck, for which
-        the earlier moves of the game should get no credit or blame. SB3 computes the previous step's return from a mix
-        of this position's value and this move's return, which contains the luck. To offset that, the luck, times
-        `control_variate`, is subtracted from the value. The luck averages 0 under the policy, so the mean return is
-        unchanged.
+        A move that is drawn at random may be better or worse than the policy's average move. The difference is luck,
+        for which the earlier moves should get no credit or blame. But apart from rewards and discounting, SB3 computes
+
+            the previous move's return = (1 - gae_lambda) * this position's value + gae_lambda * this move's return
+
+        and this move's return contains the luck. To offset it, SB3 is given `value - control_variate * luck` in place
+        of the value. The luck averages 0 under the policy, so the mean return is unchanged.
         """
         log_probabilities, action_values = self._by_move(obs, action_masks)
         moves = chosen_moves(log_probabilities, deterministic)
@@ -92,7 +94,8 @@ class MovePolicy(NetworkPolicy):
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Any]:
         """Return the values, log-probabilities and entropies that PPO learns from.
 
-        Each value is the action value of the move that was played, so that the values learn to tell moves apart.
+        In place of a position's value, this gives the action value of the move that was played. PPO's value loss then
+        trains that one move's action value.
         """
         log_probabilities, action_values = self._by_move(obs, action_masks)
         moves = actions.long().reshape(-1, 1)
