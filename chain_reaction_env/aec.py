@@ -52,7 +52,7 @@ class ChainReactionAEC(AECEnv):
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.
         start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
-            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
+            is ahead, "mixed" for anything from the empty board up to such a position, or a sequence of states.
         illegal_move: "forfeit" loses the game, "random" plays a legal move instead, and "raise" raises ValueError.
         max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         render_mode: None, "ansi" for text, "rgb_array" for a picture, or "human" to print each step.

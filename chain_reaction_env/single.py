@@ -50,7 +50,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
             and their weights. With None the caller plays every seat.
         seat: The learner's place in the turn order, where 0 moves first, or "random" to draw it in each episode.
         start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
-            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
+            is ahead, "mixed" for anything from the empty board up to such a position, or a sequence of states.
         observation: "planes", "board", "features-v2" or "features".
         shaping: "orbs" or "cells" to add rewards for gaining a lead, or None for only the game's own rewards.
         shaping_scale: The factor by which the shaping rewards are multiplied.

@@ -39,7 +39,7 @@ class GameRunner:
         self.agents: list[BatchAgent] = []
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
         # seat. So agents number their memories by "agent slot", which is then `slot * players + seat`.
-        self._slots_a_game = 1 if rules.players == 2 else rules.players  # agent slots per game
+        self._agent_slots_per_game = 1 if rules.players == 2 else rules.players
         self.everything = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
         self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # the rest of each game's data
@@ -52,7 +52,7 @@ class GameRunner:
     @property
     def agent_slots(self) -> int:
         """The number of slots to pass to an agent's `with_slots`."""
-        return len(self.games) * self._slots_a_game
+        return len(self.games) * self._agent_slots_per_game
 
     def moves_so_far(self, agent_slot: int) -> Sequence[int] | None:
         """Return all the moves of the game in `agent_slot`, or None if this runner does not record moves."""
@@ -105,7 +105,7 @@ class GameRunner:
             last_moves = last_moves[:n]
             noise = noise[:n]
             identities = identities[:n]
-        agent_slots = slots if self._slots_a_game == 1 else slots * self._slots_a_game + players
+        agent_slots = slots if self._agent_slots_per_game == 1 else slots * self._agent_slots_per_game + players
         positions = Positions(self.rules, bitboards, players, last_moves)
         return slots, Turns(positions, noise, agent_slots, identities, self.observation, self.moves_so_far)
 

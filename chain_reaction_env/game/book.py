@@ -24,7 +24,7 @@ from .state import State
 
 BOOK = Format("book", version=3, max_megabytes=64)
 PARTS = ("training", "validation", "evaluation")
-UNSEEN = 0.02  # `caution()` warns if training games reach at least this share of the evaluation openings
+_CAUTION_SHARE = 0.02  # `caution()` warns if training games reach at least this share of the evaluation openings
 EMPTY_SHARE = 0.2  # the share of empty boards among the starting positions of `start="mixed"`
 Opening = tuple[int, ...]
 Start = str | Sequence[State] | Positions
@@ -180,7 +180,7 @@ def caution(met: float | None) -> str:
 
     `met` is the share of the evaluation openings that arise in training games, or None if it is unknown.
     """
-    if met is None or met < UNSEEN:
+    if met is None or met < _CAUTION_SHARE:
         return ""
     return (
         f"training reaches {met:.0%} of the evaluation openings, since the board is too small or the openings are "

@@ -149,7 +149,7 @@ def make(
         players: Only 2 is supported.
         surplus: "kept" or "lost": what becomes of the extra orbs in an exploding cell.
         start: Where games begin: "empty" for the empty board, "balanced" for mid-game positions in which neither side
-            is ahead, "mixed" for both kinds and the positions in between, or a sequence of states.
+            is ahead, "mixed" for anything from the empty board up to such a position, or a sequence of states.
         max_moves: The number of moves, by all players, after which a game is truncated. By default 40 for each cell.
         observation: "planes", "board", "features-v2" or "features".
 

@@ -158,7 +158,7 @@ def match_rows() -> dict[str, str]:
         "Time of a 1,000-game match at depth 5, relative to its agents' thinking time": f"{match_overhead():.2f}x",
         "What `PolicyAgent` adds to a move, and what a two-layer MLP itself takes": policy_overhead(),
         'Time of `place("ppo")`, relative to a 1,000-game match': f"{placing():.2f}x",
-        "Time of a match with a network in a `.py` file, relative to passing the network itself": f"{file_over_object():.2f}x",
+        "Time of a match with a network in a `.py` file, relative to the plain network": f"{file_over_object():.2f}x",
         "What the referee adds to a move": duration(refereeing()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
     }

@@ -205,7 +205,7 @@ class _RoundRunner(GameRunner):
 
     def moves_so_far(self, agent_slot: int) -> Opening:
         # With three or more players, agent_slot = slot * players + seat. With two, it is simply the game's slot.
-        slot = agent_slot // self._slots_a_game
+        slot = agent_slot // self._agent_slots_per_game
         opening = self.round.fixtures[self.fixtures[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
 
