@@ -83,7 +83,7 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
     """Add a legal move's orb to `bitboards[0]`, but explode nothing. Animations then call `next_wave` repeatedly."""
-    # A move treats all the opponents as one side, so the two-player `load` and `store` work for any number of players.
+    # `game.load` and `game.store` know only two sides. That is enough here, because no other player's cell changes.
     p = game.load(bitboards[0])
     game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
 

@@ -30,7 +30,7 @@ RANDOM = -2
 
 @functools.cache
 def game_dtype(players: int) -> np.dtype:
-    # The shape of a field with an entry for each seat. Numba compiles again for each length, so only 2 and 8 occur.
+    # The shape of a field with an entry for each seat. Numba compiles again for each shape, so we use only two shapes.
     per_seat = (2 if players == 2 else MAX_PLAYERS,)
     return np.dtype(
         [
@@ -135,8 +135,8 @@ def _let_random_choose(grid: Grid, game: Row, p: AnyBitboard) -> None:
 def let_random_move(grid: Grid, bitboard: Row, game: Row) -> None:
     """Play the move that the random player chose in `play_ply` or `begin`. Repeat while it is the random player's turn.
 
-    Choosing and playing are separate steps for speed. A batch handles other games between the two steps, so the
-    processor has finished computing the move before it needs to know whether that move explodes.
+    Choosing and playing are separate steps for speed. If a move were played at once, the processor would have to wait
+    for the choice. A batch hides that wait by handling other games between the two steps.
     """
     while _randoms_turn(game):
         play_ply(grid, bitboard, game, integer(game.random_move))
@@ -195,7 +195,7 @@ def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: i
 
 @kernel
 def reply(grids: np.ndarray, bitboards: np.ndarray, games: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> int:
-    """Play an agent's moves in `slots`. An illegal move forfeits its game. Return the number of forfeits."""
+    """Play an agent's moves in `slots`. Mark a game as forfeited if its move is illegal, and count those games."""
     forfeits = 0
     for i, slot in enumerate(slots):
         if accepts(grids[0], load(bitboards[slot]), cells[i]):

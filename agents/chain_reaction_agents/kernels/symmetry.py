@@ -25,8 +25,10 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     """
     cells = symmetries.shape[1]
     size = (cells + 7) // 8  # bytes in a set, rounded up
+    # `lands_on[s, a, c]` says whether symmetry s moves cell a to cell c.
+    lands_on = symmetries[:, None, :] == np.arange(8 * size)[:, None]
     # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
-    alone = pack(symmetries[:, None, :] == np.arange(8 * size)[:, None], words).reshape(-1, size, 1, 8, words)
+    alone = pack(lands_on, words).reshape(-1, size, 1, 8, words)
     # `present` holds the 8 bits of each number from 0 to 255. Its axes are (number, bit of the byte, 1).
     present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
     # A set's image is the union of its cells' images. `view` then joins each image's words into one record.

@@ -43,7 +43,8 @@ class KnownWins:
     """Finds winning moves with small solves, and remembers them.
 
     The whole winning strategy is remembered, because a new solve later in the game might not find it again. A stored
-    move is never replaced by another winning move, so all callers of the same `KnownWins` get the same move.
+    move is never replaced by another winning move, so all callers of the same `KnownWins` get the same move. To
+    limit the memory, the stored moves are dropped once there are more than `_MOST_KEPT` of them.
     """
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:

@@ -1,7 +1,7 @@
 """Loading Stable-Baselines3 .zip files as agents, without running the pickles that they hold.
 
 Unpickling can run any code, so it is avoided. The zip holds a JSON file, in which each pickle comes with a readable
-copy of most of its values. The few arrays that are needed as well are found by scanning a pickle's bytes.
+copy of most of its values. That copy lacks a few arrays, which are found by scanning the pickle's bytes.
 """
 
 import base64
@@ -39,7 +39,7 @@ _POLICIES = {
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
     _OLD_PATH: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
-# The JSON may name this package's `BoardExtractor` by either of two paths. `NETWORKS["network"]` is `BoardNetwork`.
+# A saved model may name this package's `BoardExtractor` by the path of its old module or of its present one.
 _EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init", "control_variate"}

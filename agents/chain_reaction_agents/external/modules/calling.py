@@ -86,9 +86,9 @@ def _in_own_eval(module: Any) -> Iterator[None]:
 
 
 def _eval_and_back_up_weights(module: Any) -> list[tuple[Any, Any]]:
-    """Call the module's `eval`. Return a pair (weight, copy from before `eval`) for each weight that `eval` touched.
+    """Call the module's `eval`, and return a pair (weight, earlier copy) for each weight that it may have changed.
 
-    Usually `eval` touches no weights, and the list is empty.
+    Those are the weights that `eval` passes to a PyTorch operation. Usually there are none.
     """
     is_lazy = torch.nn.parameter.is_lazy  # a lazy tensor has no values until the module's first call
     untouched = {id(tensor) for tensor in (*module.parameters(), *module.buffers()) if not is_lazy(tensor)}
@@ -157,8 +157,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # While an environment is being copied, `memo` may map the module to itself, so that `deepcopy` shares the
-        # module. Such a memo is ignored here, because the new environment's opponent needs its own copy of the module.
+        # `spare_networks` marks a module in `memo` so that it is shared, and not copied. That mark is meant for the
+        # environment's stored arguments. The opponent that really plays needs its own copy, so it ignores the mark.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
