@@ -224,7 +224,7 @@ def _fixed(name: str) -> property:
     return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that the environment was made with.")
 
 
-# Give the constructor's arguments read-only properties. Otherwise a vector environment's `set_attr("seat", 1)` would
-# seem to work, but would change nothing.
+# Expose the constructor's arguments as read-only properties. Otherwise a vector environment's `set_attr("seat", 1)`
+# would seem to work, but would change nothing.
 for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps", "rules"}:
     setattr(ChainReactionEnv, _name, _fixed(_name))

@@ -78,8 +78,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # The settings become part of the agent's name. Functions are left out, except for a heuristic, which
-                # tells this agent apart from minimax with a built-in heuristic.
+                # A heuristic is the only function that is listed. The settings become part of the agent's name, and
+                # without the heuristic that name would be the same as the built-in minimax's.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings

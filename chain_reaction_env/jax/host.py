@@ -52,7 +52,7 @@ class HostAgent:
     def move(self, row: jax.Array, noise: jax.Array, wanted: Any, weights: None) -> jax.Array:
         """Return the agent's move in `row`, or 0 if `wanted` is false. `noise` holds two random uint32 numbers.
 
-        `weights` is unused. Every kind of opponent is called with the same arguments, and a JAX network needs weights.
+        `weights` is unused. It is here so that this agent can be called in the same way as a JAX network.
         """
         result = jax.ShapeDtypeStruct((), np.int32)
         return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)

@@ -172,7 +172,7 @@ def _report(grid: Grid, settings: Row, bitboard: Row, game: Row, slot: int, out:
 def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.ndarray, actions: np.ndarray) -> bool:
     refused = False
     # Only the mode RAISE refuses illegal moves, so the other modes can start with a quick loop that ignores the boards.
-    # That loop nearly always finds nothing to refuse. Otherwise, and under RAISE, the second loop checks in full.
+    # The second loop is the full check. It runs only under RAISE, or if the quick loop finds something to refuse.
     if settings.illegal_move != RAISE:
         for slot in range(len(actions)):
             game = games[slot]

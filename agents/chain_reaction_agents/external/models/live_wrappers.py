@@ -292,9 +292,9 @@ def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
 
 
 def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:
-    """Put a `VecNormalize` with the given state around `env`."""
+    """Put a `VecNormalize` with the given state around `env`, in the same way as `VecNormalize.load`."""
     twin = kind.__new__(kind)
-    # `VecNormalize.load` takes the same steps. The twin shares the original's statistics, which change during training.
+    # The twin shares the original's statistics, which change during training.
     twin.__setstate__(state)
     twin.set_venv(vectorised(env))
     return twin

@@ -253,8 +253,8 @@ def _candidate_interfaces(facts: ModelFacts) -> list[Interface]:
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the model's last observation appears to have been normalised.
 
-    It does if `facts.original` looks valid and `facts.last` does not. Two meanings of "valid" are tried: the game could
-    give the observation, or the observation lies within the bounds of `space`, the wrappers' observation space.
+    The sign of this is a test that `facts.original` passes and `facts.last` fails. One test is whether the game could
+    give the observation. The other is whether it lies within the bounds of `space`, the wrappers' observation space.
     """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False

@@ -79,7 +79,7 @@ class CompiledBoardNetwork(Compiled):
 
         # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
         message_weights = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
-        # `embed` has a row for each input: six (PLANES - 1) for the planes of orbs, and then two for `_fixed_inputs`.
+        # `embed` has a row for each input. The PLANES - 1 planes of orbs come first, and then the two `_fixed_inputs`.
         embed = t["embed.weight"].T
         return Weights(
             empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
