@@ -45,7 +45,7 @@ class GameRunner:
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # the rest of each game's data
         self.games["max_moves"] = max_moves
         self.games["last_move"] = -1  # no move yet
-        # Nobody may move in a game that has not begun. So it is marked as waiting for an agent, but none is seated.
+        # Nobody can move until `deal` starts a game: WAITING blocks the caller, and no agent has a seat yet.
         self.games["status"] = kernels.WAITING
         self.games["seats"] = kernels.CALLER  # the code for a seat that has no agent, and is left to the caller
 

@@ -111,8 +111,8 @@ def _could_be_features_v2(rules: Rules, seen: np.ndarray) -> bool:
         return False
     orbs, turns_later = _read_board(boards)
     bitboards = np.zeros(len(seen), rules.dtype)
-    # Rebuild the bitboards. Each field has one bit for each cell, which `pack` sets wherever `flags` is not 0.
-    # "ones" and "twos" are the binary digits of a cell's orbs. "mine" and "theirs" say who owns the cell.
+    # Rebuild the bitboards, whose fields have one bit for each cell. "ones" and "twos" are the binary digits of a
+    # cell's orbs. "mine" and "theirs" say who owns the cell. `pack` turns every non-zero value into a 1 bit.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "mine": orbs * (turns_later == 0), "theirs": turns_later}
     for name, flags in sets.items():
         bitboards[name] = pack(flags, rules.words)

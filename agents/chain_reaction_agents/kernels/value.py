@@ -22,7 +22,7 @@ class ValueNetwork(NamedTuple):
 
 @routine
 def _forward(grid: Grid, network: ValueNetwork, p: Bitboard) -> tuple[np.float32, np.float32]:
-    """Return the lookups' sum and the network's output. The output is that sum plus any hidden layer's correction."""
+    """Return the lookups' sum and the network's output. A hidden layer, if present, adds a correction to the sum."""
     lookups_sum = look_up(grid, network.tuples, p)
     if len(network.hidden.units) == 0:
         return lookups_sum, lookups_sum

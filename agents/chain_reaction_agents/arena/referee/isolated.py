@@ -25,8 +25,8 @@ from .clock import START_SECONDS, Clock, OnTheClock
 # An entrant is killed once it is this many seconds over its time limit. This is not extra thinking time. Thinking is
 # timed inside the entrant's own process, and an answer that took longer than the limit is still late.
 _GRACE_SECONDS = 0.25
-# An entrant's process is replaced after each failure, up to this many times. After that, replacing it has clearly not
-# helped, and it takes seconds, so the process is kept.
+# An entrant's process is replaced after each failure, up to this many times. There is a limit because each replacement
+# takes seconds, and does not help an agent that keeps failing.
 _RELOADS = 10
 
 

@@ -82,7 +82,7 @@ class MatchCallback(Periodic):
         self.rating = None
 
     def _init_callback(self) -> None:
-        self._newest = None  # Forget the last observation of any earlier `learn`, which `_learner` would use.
+        self._newest = None  # Otherwise `_learner` would use an observation from an earlier call of `learn`.
         # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
         against = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
         self._key = take_key(self.model, self, self.name, against)
