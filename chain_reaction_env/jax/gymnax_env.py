@@ -105,7 +105,7 @@ class ChainReactionGymnax(Environment):
         episode, and the info's "final_observation" is the last observation of the old episode.
 
         This method replaces gymnax's own `step`, which prepares a new episode at every step, in case the old one ends.
-        That would double the work done outside JAX, which is to compute features and most opponents' moves.
+        That would double the work of computing features and most opponents' moves, which is done outside JAX.
         """
         return self._step(key, state, action, params)
 
@@ -189,7 +189,7 @@ class ChainReactionGymnax(Environment):
         return rows.to_positions(self.rules, _unwrapped(states).row)
 
     def _observe(self, state: EnvState, wanted: Any) -> jax.Array:
-        """Return the learner's observation. If `wanted` is false, work may be skipped, and any values may come back."""
+        """Return the learner's observation. If `wanted` is false, the work may be skipped, so ignore the result."""
         return self._game.observe(rows.seen_by(state.row, state.seat), self._interface.observation, wanted)
 
     def _info(self, state: EnvState, outcome: Outcome) -> Info:

@@ -47,7 +47,7 @@ def solve(
     search_file = out.with_name(f"{out.name}.search") if out else None
     claim_outputs(context, overwrite, (out, PROOF.mark))
     # Reserve `search_file` too, since this command deletes it once there is a proof.
-    # If the file holds an earlier search, the solver decides whether to resume, replace or refuse it. So allow it here.
+    # An earlier search in that file is not an error here. The solver decides whether to resume, replace or refuse it.
     overwrite_search = True
     claim_outputs(context, overwrite_search, (search_file, SEARCH.mark))
     # The moves may be separated by spaces, commas or semicolons, and may be in square brackets.

@@ -93,8 +93,8 @@ def _playout(grid: Grid, searcher: Row, p: AnyBitboard) -> None:
 def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes: np.ndarray, visits: np.ndarray) -> int:
     """Run `len(nodes) - 1` simulations, and fill `visits` with each root move's visit count.
 
-    Three of the arrays hold just one record: `grids` the board's fixed facts, `bitboards` the root's position, and
-    `searchers` a SEARCHER.
+    `grids`, `bitboards` and `searchers` each hold just one record. These are the board's fixed facts, the root's
+    position and a SEARCHER.
 
     Return the most visited move. A tie goes to the better score. Any tie that remains is broken at random, because
     the root's children were added in a random order.

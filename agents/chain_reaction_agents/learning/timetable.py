@@ -1,4 +1,4 @@
-"""When a run measures a point of its learning curve."""
+"""The timetable for measuring the points of a run's learning curve."""
 
 from ..plumbing.clock import working_time
 from .status import Status

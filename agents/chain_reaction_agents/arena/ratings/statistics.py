@@ -32,7 +32,10 @@ class OpeningScores:
         self._means: dict[Opening, float] = {}
 
     def add(self, games: Iterable[Game]) -> np.ndarray:
-        """Add the games, ignoring any from the empty board. Return the mean score on each opening so far, in order."""
+        """Add the games, ignoring any from the empty board.
+
+        Return the mean score on each opening so far, in the order in which the openings were included.
+        """
         for game in games:
             if opening := game.moves[: game.opening]:
                 seats = self._seats[opening]

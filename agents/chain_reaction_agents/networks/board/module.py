@@ -59,7 +59,7 @@ def _chain_hits(loaded: Tensor, sides: Tensor) -> Tensor:
     """A (batch, cells, cells) array, in which [b, i, j] is 1 if cell i is loaded and its chain hits cell j."""
     # At first, each loaded cell reaches only itself and the cells at its sides.
     reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides)).to(sides))
-    for _ in range(3):  # each round doubles the length of the chains that are followed, to 8 cells
+    for _ in range(3):  # each round doubles how far a cell reaches along its chain: 2, 4, then 8 steps
         reach = (reach @ reach).clamp(max=1)
     return reach
 
