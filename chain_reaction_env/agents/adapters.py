@@ -119,7 +119,7 @@ class AgentWithReset(PerGameAgent):
         self._slots = NewGames(slots)
         self._may_use_original = slots == 1 and not self._is_network  # the original is the user's own object
         # For each slot, the (player, adapter) that plays the slot's game
-        self._followers: dict[int, tuple[Any, BatchAgent]] = {}
+        self._players_by_slot: dict[int, tuple[Any, BatchAgent]] = {}
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = AgentWithReset(self.player, self._adapter, slots)
@@ -131,9 +131,9 @@ class AgentWithReset(PerGameAgent):
         slots = turns.slots.tolist()
         new_games = self._slots.new_games(turns)
         for i, (slot, is_new_game) in enumerate(zip(slots, new_games, strict=True)):
-            if slot not in self._followers or (is_new_game and self._is_network):
-                self._followers[slot] = self._borrow()
-            player, adapter = self._followers[slot]
+            if slot not in self._players_by_slot or (is_new_game and self._is_network):
+                self._players_by_slot[slot] = self._borrow()
+            player, adapter = self._players_by_slot[slot]
             if is_new_game:
                 handling_of(player).reset()
             cells[i] = ask(adapter, turns.take(np.array([i])))[0]

@@ -28,15 +28,15 @@ def frozen(function: Function) -> Function:
 def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
     """Copy `function` and its helpers as `frozen` does, and prepare the copies for Numba.
 
-    The caller will supply the first few arguments, and `arguments` says how many. Return the copy, and the values of
-    the other parameters, which come from their defaults or from the keywords of a `functools.partial`. For example,
-    with `def f(board, mass, weight=3)` and `arguments=2`, those values are `(3,)`.
+    Return the copy, and the values of the extra parameters. `arguments` is the number of ordinary parameters, and any
+    after those are extra. Their values come from their defaults, or from the keywords of a `functools.partial`. For
+    example, with `def f(board, mass, weight=3)` and `arguments=2`, `weight` is extra and the values are `(3,)`.
     """
     keywords = {}
     if isinstance(function, functools.partial) and not function.args:
         keywords = function.keywords
         function = function.func
-    # The numbers 0, 1 and so on stand in for the caller's arguments.
+    # The numbers 0, 1 and so on stand in for the ordinary arguments.
     bound = signature_of(function).bind(*range(arguments), **keywords)
     bound.apply_defaults()
     copier = _NumbaCopier(function)

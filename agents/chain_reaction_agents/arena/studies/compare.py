@@ -104,7 +104,7 @@ def compare(
 
 
 def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
-    """Return `rules`. If that is None, use the first agent that has rules of its own, and return those.
+    """Return `rules` if it is given, or else the rules of the first agent that has its own, or else None.
 
     Every agent is loaded here, so that a missing or broken one is reported before a game is played. Once the rules are
     known, each further agent is also checked against them. The agents are loaded one at a time and then dropped,

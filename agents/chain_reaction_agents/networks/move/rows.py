@@ -1,4 +1,7 @@
-"""The features of many positions' moves, with one row for each move. A full observation would be mostly zeros."""
+"""The features of many positions' moves, with one row for each move.
+
+This is more compact than a full observation, which has features for every cell and is mostly zeros.
+"""
 
 import numpy as np
 
