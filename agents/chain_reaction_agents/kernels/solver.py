@@ -47,7 +47,7 @@ _NEARLY_WON = 8.0
 # number is size ** _DISPROOF_POWER.
 _PROOF_POWER = 0.7
 _DISPROOF_POWER = -0.3
-# The work between calls of `heartbeat`, which allows Ctrl-C. It is counted as positions expanded x cells.
+# Ctrl-C is noticed only in `heartbeat`. The search calls it about once every _HEARTBEAT_WORK / cells positions.
 _HEARTBEAT_WORK = 1 << 14
 
 # A walker holds one thread's settings and counters.
@@ -209,8 +209,8 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         # A position that is repeated, or is too deep, counts as the attacker's failure unless it is already won.
         attackers_proof_number = child.fail if attacking else child.succeed
         if attackers_proof_number != 0 and _repeats(shared.paths[walker.thread], ply + 1, child.key):
-            defender_moves_in_child = attacking
-            child.succeed, child.fail = _settled(defender_moves_in_child)
+            childs_mover_succeeds = attacking  # if the attacker moves in `p`, then the defender moves in the child
+            child.succeed, child.fail = _settled(childs_mover_succeeds)
         if child.fail == 0:  # the opponent is known to fail after this move
             break
     return found
@@ -301,9 +301,8 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     if walker.since_heartbeat > _HEARTBEAT_WORK:
         walker.since_heartbeat = 0
         heartbeat()
-    # The budget counts generated positions, but not simply by `work`. Each walk down the tree generates old positions
-    # again, and these are cheap, so `work` gets a weight of only an eighth. The main term is twice the new positions
-    # (`nodes`), because about half of the generated positions are new.
+    # The budget is mostly spent on new positions (`nodes`), because generating an old position again is cheap.
+    # About half of all generated positions are new, so `2 * nodes` is on the same scale as `max_work`.
     spent = 2 * walker.nodes + walker.work // 8
     return spent >= walker.max_work or walker.room == 0 or shared.stop[0]
 

@@ -80,7 +80,7 @@ class Prover:
     def guesses(self, positions: Positions, attacker: int) -> np.ndarray:
         """Return the stored guesses for unfinished positions that all have the same player to move.
 
-        A position that is not in the table gets a default guess, whose work is 0.
+        A position with no stored guess gets a default one. Its field `work`, the work already spent on it, is 0.
         """
         slots = np.empty(len(positions), np.int64)
         shared = self._shared(threads=1)

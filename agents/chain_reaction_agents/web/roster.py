@@ -133,8 +133,8 @@ class Roster:
 
         The agent object that made this seat's last move is reused, since it may remember the game.
         """
-        # That object's key ends with its own last move. Since then, each opponent still in the game has moved once.
-        # Some opponents may be out, so try dropping the last 1, 2, ... moves to find the key.
+        # `_playing` stores that agent under the moves as they stood after its last turn. Since then, each opponent has
+        # moved once, unless that opponent is out. So try dropping the last 1, 2, ... moves until the agent is found.
         kept_agent = None
         for opponents in range(1, state.rules.players):
             earlier_moves = moves[:-opponents]

@@ -101,7 +101,7 @@ def evaluate(
             games = 2 * len(conditions.openings) if sprt else GAMES
         rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
         played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
-    # An isolated agent ran in its own process, and may have a log. Both rounds have the same agents.
+    # An isolated agent ran in its own process, and may have a log. Any round will do, as all have the same agents.
     logs = [isolated.log for isolated in rounds[0].isolated if isolated.log]
     return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
 

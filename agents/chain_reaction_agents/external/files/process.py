@@ -1,6 +1,6 @@
 """An agent's `.py` file and the process that runs it. A new process is started whenever the previous one has gone.
 
-In that process a `Host` (see host.py) holds the file's agents and answers requests.
+In that process a `Host` (see host.py) holds the file's agents and answers requests. It knows each agent by a number.
 """
 
 import contextlib
@@ -106,8 +106,8 @@ class AgentFile:
         process = self._process
         if not process:
             raise Stopped
-        # Each request also carries the numbers of the agents that the `Host` may drop. The garbage collector may add a
-        # number at any moment, so copying the list and then clearing it could lose one. Popping cannot.
+        # Each request also tells the `Host` which agents it may drop. The garbage collector may append to
+        # `self.released` at any moment, so copying the list and then clearing it could lose an entry. Popping cannot.
         released = [self.released.pop() for _ in range(len(self.released))]
         is_timed = seconds < math.inf
         try:
@@ -150,7 +150,7 @@ class AgentFile:
         self._is_closed = False
         self._process = None
         self._logged = {""}  # the tracebacks already logged. "" is included so that an empty one is never logged
-        # The numbers of the agents whose `FileAgent`s are gone. The next request tells the `Host` to drop them.
+        # The numbers of the agents that are no longer in use. The next request tells the `Host` to drop them.
         self.released: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:

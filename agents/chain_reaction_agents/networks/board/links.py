@@ -1,4 +1,4 @@
-"""The links of a `BoardNetwork`: for each kind of link and each cell, the cells whose messages that cell receives.
+"""The links of a `BoardNetwork`. Each cell receives messages from the cells that it is linked to.
 
 A cell is "loaded" if one more orb would explode it. A "chain" is a group of loaded cells that are joined side to side,
 so that they explode together. A chain "hits" its own cells and the cells at their sides.
@@ -63,7 +63,7 @@ def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
         here = only(all_loaded, cell)
         sides = neighbours(grid, here)
         left_and_right = sides & ~((here << grid.cols) | (here >> grid.cols))
-        # Starting from `sides` takes one of the CHAIN steps, so CHAIN - 1 are left.
+        # `sides` is already one step away from the cell, so only CHAIN - 1 steps are left.
         write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(CHAIN - 1)) & all_loaded)
         corners = (left_and_right << grid.cols) | (left_and_right >> grid.cols)
         write(links[CORNERS, cell].cells, corners & read(grid.all))
