@@ -92,8 +92,8 @@ def source_of(spec: FilePath) -> Source:
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
                 f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
             )
-        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. Otherwise the first file found
-        # is used, so a file named exactly "run" is preferred to run.zip.
+        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. Those are in different folders.
+        # Two files in the same folder are "run" itself and run.zip, and then the exact name is used.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{ending}' or '{files[1]}{ending}'")
         _refuse_pickles(path, files[0])

@@ -4,7 +4,7 @@ A seat is a player's number in the turn order, and a ply is one player's move. N
 argument `weights` holds the parameters of any opponent that is a JAX network.
 
 Under `vmap`, every game runs the same code, so no game can skip a move with an `if`. Instead, a flag called `wanted`
-says whether the game will use the move. If it will not, the costly parts, such as explosions, are left out.
+says whether the game will use the move. An unwanted move places no orb, so the batch never waits for its explosions.
 """
 
 from typing import Any, NamedTuple

@@ -131,7 +131,7 @@ def type_has(field: str) -> Callable[[Any], bool]:
     """Make a function that says whether a record (a row of a structured array) has this field.
 
     In compiled code the answer is a constant, since it follows from the record's type. Under JAX, the record is an
-    ordinary Python object, and the answer is a bool attribute with the field's name, such as `grid.loses_surplus`.
+    ordinary Python object, so the function returns the attribute of that name, which must be True or False.
     """
 
     def has_field(record: Any) -> bool:

@@ -115,7 +115,7 @@ def _edges(grid: Grid, move: Cells) -> Edges:
 def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
     exploding = dragged_along(grid, p, loaded(grid, p), move)
     hit = exploding | neighbours(grid, exploding)
-    # CELL is a constant factor, which gives a count of cells a similar range to a count of orbs.
+    # The factor CELL puts the number of cells on about the same scale as the number of orbs.
     return Blast(CELL * count(exploding), orbs(p, hit & p.theirs))
 
 

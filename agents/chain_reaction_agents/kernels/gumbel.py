@@ -99,8 +99,7 @@ def _improve(f: Forest, game: int, node: int) -> int:
     # - `raw`, the evaluator's value of the node, with weight 1
     # - `worth_sum / prior_sum`, the tried moves' average worth, with weight `visits - 1`
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
-    # If any move is untried, widen the range from `low` to `high` to include `mixed`. As in the mctx library, illegal
-    # moves count as untried.
+    # `low` and `high` must cover the untried moves too. As in the mctx library, illegal moves count as untried.
     if tried < grid.cells:
         low = min(low, mixed)
         high = max(high, mixed)

@@ -145,9 +145,9 @@ def _recall(searcher: Row, entry: Row, key: np.uint64, depth: int, ply: int, alp
         return integer(searcher.killers[ply]), _UNKNOWN
     value = _for_table(integer(entry.value), -ply)  # `-ply` undoes the conversion
     # An entry that is not exact is usable only if its bound puts the value outside the window from alpha to beta.
-    is_outside = value >= beta if entry.bound == _AT_LEAST else value <= alpha
+    is_outside = (value >= beta) if entry.bound == _AT_LEAST else (value <= alpha)
     is_usable = entry.depth >= depth and (entry.bound == _EXACT or is_outside)
-    return integer(entry.move), value if is_usable else _UNKNOWN
+    return integer(entry.move), (value if is_usable else _UNKNOWN)
 
 
 @inlined

@@ -64,8 +64,9 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
             costs.weights = [
                 costs.layout.checked(tensors[f"costs.{n}.tables"], tensors[f"costs.{n}.hidden"]) for n in (0, 1)
             ]
-        # `left` estimates, for each player, the work that is left to prove a win. 0 means proved, and inf given up.
-        # A saved result is not trusted, so 0 and inf are reset to 1. The resumed search then finds the result again.
+        # `left` estimates, for each player, the work that is left to prove a win. It is 0 if the win is proved, and inf
+        # if the search has given up. A saved result is not trusted, so 0 and inf are reset to 1. The resumed search
+        # then finds the result again.
         left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
         return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
 

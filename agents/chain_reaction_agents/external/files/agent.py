@@ -73,9 +73,9 @@ class FileAgent(RemoteAgent):
         file = copy.copy(self.file)  # `AgentFile.__getstate__` leaves the process out of the copy
         if not self._origin:
             return self._twin(file, origin=None)
-        origin, slots = self._origin
-        twin_of_origin = origin._twin(file, origin=None)
-        return self._twin(file, origin=(twin_of_origin, slots))
+        parent, slots = self._origin
+        twin_of_parent = parent._twin(file, origin=None)
+        return self._twin(file, origin=(twin_of_parent, slots))
 
     def _twin(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
         """A new proxy with this proxy's attributes. Its real agent is made only when it is first needed."""
@@ -134,7 +134,7 @@ class FileAgent(RemoteAgent):
         return self._ask("call", "prospects", value)
 
     def _ask(self, method: str, *arguments: Any) -> Any:
-        """Call `Host.<method>` for the real agent. `Host.call` reaches the agent's own methods, by their names."""
+        """Call `Host.<method>` for the real agent. To call one of the agent's own methods, pass "call" and its name."""
         with self.file.held():
             self._ensure_real_agent()
             return self.file.call(method, self._number, *arguments)
@@ -147,9 +147,9 @@ class FileAgent(RemoteAgent):
         if self._saved is not None:
             self.file.call("restore", self._number, self._saved)
         elif self._origin:
-            origin, slots = self._origin
-            origin._ensure_real_agent()
-            self.file.call("with_slots", self._number, origin._number, slots)
+            parent, slots = self._origin
+            parent._ensure_real_agent()
+            self.file.call("with_slots", self._number, parent._number, slots)
         else:
             self._make()
         self._host_process = process
