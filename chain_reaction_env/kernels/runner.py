@@ -39,7 +39,7 @@ def game_dtype(players: int) -> np.dtype:
             ("plies", "i4"),  # the moves played since the starting position
             ("max_moves", "i4"),
             ("seats", "i4", per_seat),  # who has each seat: CALLER, RANDOM or the number of an agent
-            ("points", "i1", per_seat),  # each seat's reward, in points, since `clear_points`: see `turns.pay`
+            ("points", "i1", per_seat),  # each seat's rewards since `clear_points` last ran: see `turns.pay`
             ("out", "u1"),  # a bit for each seat that is out, which means that it has lost all its orbs
             ("last_move", "i2"),
             ("random_move", "i2"),  # the move that the random player has chosen but not yet played
@@ -178,7 +178,10 @@ class Waiting(NamedTuple):
 
 @kernel
 def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: int, out: Waiting) -> int:
-    """Look at the slots listed in `among`, and copy each game that waits for `agent` to `out`. Return their number."""
+    """Fill `out` with the games that wait for `agent`, and return how many there are.
+
+    Only the slots listed in `among` are looked at.
+    """
     i = 0
     for slot in among:
         game = games[slot]

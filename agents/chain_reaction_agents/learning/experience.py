@@ -148,7 +148,7 @@ class Actor:
     def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
         """Build the rollout's experience, with lambda-returns as the targets for the action values.
 
-        With Q for the network's action value:
+        Here Q is the network's action value, and `trace` is lambda:
 
             surprise[t] = return[t] - Q(the move played at t)
             return[t] = reward[t] + discount * (Q(the likeliest move at t + 1) + trace * surprise[t + 1])

@@ -145,7 +145,8 @@ def _orb_shares(state: State) -> list[float]:
 
 def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownWins) -> float:
     winner = state.winner
-    # A full verdict is slow, so ask for it only if a tiny trial of the solver finds a winner.
+    # `known_wins` is slow when it finds no winner. So it is asked only if a far smaller trial run has found one.
+    # The trial's own answer is not used, because the graph must agree with the hints and the analysis.
     if winner is None and KnownWins(_TRIAL_NODES).verdict(state).winner is not None:
         winner = known_wins.verdict(state).winner
     if winner is not None:

@@ -66,7 +66,7 @@ def make_book(
     # The length of the shortest opening, in plies.
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     # Games on a tiny board end sooner, so shorter openings are tried if too few were found.
-    while shortest and found.short_parts(_FEWEST):
+    while shortest and found.unfilled_parts(_FEWEST):
         found.search(shortest, rng)
         shortest //= 2
     parts = found.parts()
@@ -93,13 +93,13 @@ class _Collection:
         self.balanced: dict[str, list[Opening]] = {part: [] for part in PARTS}
         self.unbalanced: dict[str, list[tuple[float, Opening]]] = {part: [] for part in PARTS}
 
-    def short_parts(self, enough: int = MAX_OPENINGS) -> list[str]:
+    def unfilled_parts(self, enough: int = MAX_OPENINGS) -> list[str]:
         """The parts that need more balanced openings. A part needs its requested size, or `enough` if that is less."""
         return [part for part in PARTS if len(self.balanced[part]) < min(enough, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
         idle = 0  # the number of batches in a row without a new balanced opening
-        while self.short_parts() and idle < _PATIENCE:
+        while self.unfilled_parts() and idle < _PATIENCE:
             found_balanced = self._consider(_random_openings(self.rules, shortest, rng))
             idle = 0 if found_balanced else idle + 1
 
@@ -118,7 +118,7 @@ class _Collection:
     def _consider(self, openings: list[Opening]) -> bool:
         """Add the new openings to the parts that still need some. Return whether a balanced opening was added."""
         positions = Positions.from_moves(self.rules, openings)
-        wanted = self.short_parts()
+        wanted = self.unfilled_parts()
         new = {}  # the part of each new opening, by the opening's index
         # A canonical key is the same for all the reflections and rotations of a position.
         for index, key in enumerate(positions.canonical()):

@@ -194,8 +194,8 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
 def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     """The rungs for these rules, with their ratings. `top` limits the minimax depth on a shipped ladder.
 
-    If no ladder is shipped, the rungs are rated now, by a match between each rung and the next. The top rung is then
-    given the rating 0. It is `yardstick(rules)`, the opponent that learning curves are measured against.
+    If no ladder is shipped, the rungs are rated now, by a match between each rung and the next. The highest rung is
+    then `yardstick(rules)`, the opponent that learning curves are measured against, and its rating is fixed at 0.
     """
     if has_ladder(rules):
         return {spec: ladder(rules)[spec] for spec in rungs(rules, top)}
@@ -221,7 +221,8 @@ def _place(
     **how: Unpack[Running],
 ) -> Placement:
     games = whole("games", games, 1, 100_000)
-    # A game's record stores the time and memory limits of whoever moves first, so the rungs get the agent's limits.
+    # Each rung is given the agent's time and memory limits, so that every game's record shows those limits. A record
+    # takes its limits from the player in seat 0, who may be the rung.
     pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rated}
     matches: dict[str, MatchResult] = {}
 
