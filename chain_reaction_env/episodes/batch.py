@@ -106,7 +106,8 @@ class Batch(GameRunner):
         threads = whole("threads", threads, 1, MAX_THREADS)
         super().__init__(rules, slots, max_moves, threads)
         self.observation = self.interface.observation
-        # `__deepcopy__` must not copy this opponent's networks, even after `set_opponent` has replaced it.
+        # The environment's stored arguments keep this opponent even after `set_opponent` replaces it. It is remembered
+        # here so that `__deepcopy__` can avoid copying its networks.
         self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
         settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
@@ -368,8 +369,9 @@ class Batch(GameRunner):
         return np.empty((1, 1), _BYTE), self.everything, np.empty(1, bool), self.everything
 
     def _new_outcome(self) -> Outcome:
-        observations, masks, signals = self._shapes
-        return Outcome(self._allocate(observations, self._dtype), np.empty(masks, _BYTE), np.empty(signals, _BYTE))
+        observations_shape, masks_shape, signals_shape = self._shapes
+        observations = self._allocate(observations_shape, self._dtype)
+        return Outcome(observations, np.empty(masks_shape, _BYTE), np.empty(signals_shape, _BYTE))
 
     def _count_step_without_opponent(self, steps_left: int) -> None:
         """Count one step of `play_both_sides`, or bring the opponents back if `steps_left` is 0."""
@@ -491,9 +493,9 @@ def _settings(
     illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     # As in `gym.make`, -1 means no limit.
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # A "view" is a record that tells the kernels how to write an observation. If it is `fitted`, they are compiled for
-    # one board size and run faster. That is done only for the board sizes of the registered environments. With
-    # features it would gain little, because computing the features takes most of the time.
+    # A "view" is a record that tells the kernels how to write an observation. A `fitted` view has the kernels
+    # compiled for one board size, which makes them faster. Only the registered environments' board sizes get a fitted
+    # view. Features never get one, because computing the features takes most of the time anyway.
     is_registered_size = any(interface.rules.cells == rules.cells for rules in IDS.values())
     fitted = is_registered_size and not KINDS[interface.observation].features
     view = view_of(interface.observation, interface.rules, fitted)

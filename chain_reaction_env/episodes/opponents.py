@@ -111,9 +111,10 @@ def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]
 
     Return three things:
 
-    - the lineup, a table in which each member of each pool has a row: (its limit, its number);
+    - the lineup, a table with a row for each member of each pool. The row holds the member's entry in `Pool.limits`
+      and the result of `number` below;
     - the index of each pool's first row;
-    - the list of agents that those numbers refer to.
+    - `agents`, the list of the members that Python must ask for moves.
     """
     agents: list[BatchAgent] = []
 

@@ -1,7 +1,8 @@
 """Turn order for compiled code, with any number of players: whose move it is, who is out, and the points paid.
 
 A seat is a player's number, and the mover is the player to move. `p` is a position: a `game.Bitboard` for two players,
-or a `party.Party` for more. A routine is a compiled function that only compiled code calls.
+or a `party.Party` for more. A row is a position that is stored in an array. A routine is a compiled function that only
+compiled code calls.
 
 Most functions here have two versions, one for two players and one for more. The compiler picks a version by the type
 of the position, so the choice costs no time during play. A two-player position does not record its mover, so the
@@ -20,12 +21,12 @@ from .game import AnyBitboard, Grid, legal
 
 
 def _is_party(kind: Any) -> bool:
-    """Whether the Numba type `kind` is a `Party` or a stored row of one, judging by its `mover` field."""
+    """Whether the Numba type `kind` is a `Party`, or a row that stores a `Party`. Both have a `mover` field."""
     return "mover" in getattr(kind, "fields", ())
 
 
 def _pair(two: Callable[..., Any], more: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a routine that runs `more` if any argument is a `Party` (stored or loaded), and otherwise runs `two`."""
+    """Make a routine that runs `more` if any argument is a `Party` or a `Party`'s row, and otherwise runs `two`."""
     return by_type(lambda *kinds: more if any(map(_is_party, kinds)) else two)
 
 
