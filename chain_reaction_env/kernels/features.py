@@ -174,7 +174,7 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, their_chain: Chain) -> Threa
     within_two = near_loaded(grid, p)[0]  # the cells that are at most two short
     spared = p.theirs & ~chain.hit
     safe = p.theirs & ~chain.reach
-    # After the chain, the loaded cells stay loaded and the two-short cells that are hit join them, unless they explode.
+    # The chain loads the two-short cells that it hits. The cells that explode in it are no longer loaded.
     loaded_after = (all_loaded | (chain.hit & within_two)) & ~chain.exploding
     # The opponent's answer starts in a spared cell. It can take the mover's cells, which by then include `chain.hit`.
     # If the mover's chain takes no orbs, the answer is simply the opponent's best chain on the present board.

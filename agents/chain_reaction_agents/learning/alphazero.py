@@ -44,8 +44,8 @@ class AlphaZero(NamedTuple):
 
             return = value + lambda * (outcome - expected)
 
-        `outcome` is the return that followed the move played, and `expected` is the search's value for that move. So a
-        poor move that was played only to explore lowers the position's value only if it did worse than expected.
+        `outcome` is the return that followed the move played, and `expected` is the search's value for that move. So
+        exploring with a poor move does not lower the position's value, unless the move did even worse than expected.
         """
         rows = np.arange(len(reached))
         later = None  # the return of the next position, from the opponent's point of view

@@ -83,9 +83,8 @@ class RemoteAttack:
             children, _, _ = position.children()
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
-            # A child's guess is from the side of the opponent, who moves next. `fail` estimates the work to show that
-            # the opponent fails, so the best move here has the lowest `fail`. `succeed` estimates the work to show that
-            # the opponent succeeds, so a `succeed` of 0 means that the move is already refuted.
+            # The best move has the lowest `fail`, and a move whose `succeed` is 0 is already refuted. These two fields
+            # estimate the work needed to show that the player who replies to the move will fail, or will succeed.
             order = np.argsort(guesses["fail"], kind="stable")
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
             followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]

@@ -83,7 +83,7 @@ def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estim
 def empty_board_mean(seeds: Sequence[GamesBySeat], risk: float = RISK) -> Estimate:
     """A group's mean score and its interval, from each seed's games from the empty board.
 
-    As in a single match, a repeated game does not narrow the interval.
+    Several of these games may be identical. The copies do not narrow the interval.
     """
     by_seed = np.array([[_mean_score(games) for games in by_seat] for by_seat in seeds])  # (seeds, seats)
     mean = float(by_seed.mean())

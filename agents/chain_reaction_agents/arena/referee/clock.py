@@ -27,7 +27,7 @@ class Clock:
     def __init__(self, move_seconds: float) -> None:
         self.move_seconds = move_seconds
         self._allowance_cap = float(START_SECONDS)  # `charge` lowers this after a late batch
-        self._most_needed = 0.0  # the most of the allowance that the moves have used after any one start
+        self._most_needed = 0.0  # the highest value that `_used` has ever reached
         self.start(seconds=0)
 
     def start(self, seconds: float) -> None:
