@@ -100,8 +100,8 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     out = p.out
     digits = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
     after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, digits[0], digits[1], digits[2], mover, out)
-    # A player with no cells is out, unless they have yet to make their first move. So look for such players only after
-    # a capture, which cannot happen in the first round.
+    # After a capture, any player with no cells is out. Nothing can be captured in the first round, so a player who has
+    # not moved yet is safe.
     if b.theirs != p.theirs:
         for seat in range(grid.players):
             has_no_cells = not cells_of(after, seat)

@@ -19,8 +19,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     Five Newton-Schulz steps push all singular values towards 1. The coefficients are those of Muon's authors.
     """
     rows, cols = matrices.shape[1:]
-    # On Arm, a small matrix product takes PyTorch ten times as long if it is batched or has a transposed factor. The
-    # calls of `squeeze` and `contiguous` avoid those cases where they can.
+    # On Arm, a small matrix product takes PyTorch ten times as long if it is batched or has a transposed factor.
+    # Where possible, the calls of `squeeze` and `contiguous` avoid both cases.
     x = matrices.squeeze(0)  # A stack of one becomes a plain matrix. Any other stack is unchanged.
     is_tall = rows > cols
     if is_tall:

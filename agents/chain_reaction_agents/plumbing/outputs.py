@@ -6,8 +6,8 @@ threads and programs away until the work ends.
 An existing file is replaced only if the user asks and the file has our mark. A mark is a pattern of bytes which shows
 that this package wrote the file (see marks.py). The old file stays in place until the new one is complete.
 
-Sometimes the old file cannot be replaced, for example because another program has it open. So that a long run need not
-fail, the new file is then "held back": it is kept beside the old one as NAME.held-back.
+Sometimes the old file cannot be replaced, for example because another program has it open. The new file is then
+"held back": it is kept beside the old one as NAME.held-back. That way, a long run does not have to fail.
 """
 
 import contextlib

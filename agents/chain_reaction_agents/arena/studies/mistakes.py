@@ -106,7 +106,7 @@ class _Inquest:
         return None
 
     def _may_have_thrown_a_win(self, turn: int) -> bool:
-        """Whether this turn may have thrown away a win. This quick test saves solving most turns."""
+        """Whether this turn may have thrown away a win. This quick test lets the solver skip most turns."""
         # `known_move` looks up a winning move without searching. If it finds one for this turn but not for the next
         # turn, the win may have been thrown away.
         if self.known_wins.known_move(self.states[turn]) is not None:
@@ -156,7 +156,7 @@ class _Inquest:
     def _opinion(self, turn: int, is_proven_to_lose: bool = False) -> Mistake | None:
         """A `Mistake` if the judge's best move is clearly better than the move that was played, and otherwise None."""
         if turn not in self.move_values:
-            [self.move_values[turn]] = self.judge.values(Positions.of([self.states[turn]]))
+            self.move_values[turn] = self.judge.values(Positions.of([self.states[turn]]))[0]
         values = self.move_values[turn]
         played = self._played(turn)
         better = int(values.argmax())

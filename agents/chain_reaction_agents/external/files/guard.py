@@ -57,8 +57,8 @@ def _kill_descendants_after(owner: psutil.Process) -> None:
 
 
 def main(owner: int, command: list[str]) -> int:
-    # The guard may have been started with SIGINT and SIGTERM ignored, and the command would inherit that setting.
-    # Handlers are not inherited, so setting them here gives the command each signal's default action.
+    # Set handlers for SIGINT and SIGTERM, so that the command does not ignore those signals. If the guard ignored them,
+    # the command would inherit that setting. A handler is not inherited, so the command gets the default action.
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
@@ -71,8 +71,8 @@ def main(owner: int, command: list[str]) -> int:
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
-    # The guard leads the command's process group, so killing the group kills the guard before it can report the exit
-    # status. A running owner needs that status, and kills the group itself afterwards.
+    # Kill the process group only if the owner has ended. The guard is in that group, so it would die without reporting
+    # the exit status. An owner that is still running needs that status, and kills the group itself afterwards.
     if not _is_running(watched):
         kill_group(os.getpid())
     # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.
