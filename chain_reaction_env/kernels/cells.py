@@ -8,8 +8,9 @@ Bit n stands for cell n. On a 2x3 board, for example, the top row is the set 0b0
 The integer has as many 64-bit words as the board needs: one for up to 64 cells. A set of one word is called narrow, and
 a set of several words is called wide. Numba compiles the same source separately for each width of set.
 
-Numba has no integer type that wide, so this module defines one by writing instructions for LLVM, the compiler behind
-Numba. In the functions that write them, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the operands.
+Numba's own integers have at most 64 bits. So this module defines a new type, by writing instructions for LLVM, the
+compiler behind Numba. In the functions that write them, `b` is LLVM's instruction builder, and `x`, `y` and `n` are the
+operands.
 
 A function marked `@intrinsic` is also defined by LLVM instructions. Its body runs during compilation, so each parameter
 holds the Numba type of an argument, and not its value. Its first parameter, `_`, is supplied by Numba.
@@ -138,7 +139,8 @@ def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
     usual = builder.block
     with builder.if_then(condition, likely=False):
         rare = builder.block
-    kept = builder.phi(cells.type)  # a phi picks a value by the path taken: `cells` after the branch, or else 0
+    # A phi picks a value according to which block ran last: `cells` if it was `rare`, and 0 if it was `usual`.
+    kept = builder.phi(cells.type)
     kept.add_incoming(cells, rare)
     kept.add_incoming(cells.type(0), usual)
     return kept

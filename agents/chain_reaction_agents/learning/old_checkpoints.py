@@ -30,7 +30,7 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
-        # This is version 1's own condition. It does not call `sizing.learns_boldly`, because that function may change.
+        # Do not replace this with `sizing.learns_boldly`. That function may change, but version 1's rule must not.
         is_small_paper_board = rules.variant == "paper" and rules.cells <= 25
         rate, trace = (3.0, 0.7) if is_small_paper_board else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}

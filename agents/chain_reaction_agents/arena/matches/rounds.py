@@ -169,9 +169,9 @@ class _RoundRunner(GameRunner):
             entrant.with_slots(self.rules, self.agent_slots, seed + i) for i, entrant in enumerate(round_.entrants)
         ]
         self.openings = Positions.from_moves(self.rules, [fixture.opening for fixture in round_.fixtures])
-        self.fixtures = np.zeros(slots, np.int64)  # the index of the fixture in each slot
+        self.fixture_indices = np.zeros(slots, np.int64)  # which of the round's fixtures is in each slot
         self.history = np.zeros((slots, 64), np.int16)  # each slot's moves after the opening; widened as needed
-        self.seconds = np.zeros((slots, self.rules.players))  # by seat. Moves in a batch share its time equally
+        self.seconds = np.zeros((slots, self.rules.players))  # each seat's total thinking time
         self.slowest = np.zeros((slots, self.rules.players))  # the seconds of each seat's slowest move
         # When each seat went out, in plies after the opening. It is 0 for a seat that is still in.
         self.out_at = np.zeros((slots, self.rules.players), np.int64)
@@ -195,7 +195,7 @@ class _RoundRunner(GameRunner):
                 free: list[int] = []  # the slots whose games have just ended
                 for ended in self._moves(side):
                     if ended:
-                        yield {int(self.fixtures[slot]): game for slot, game in ended.items()}
+                        yield {int(self.fixture_indices[slot]): game for slot, game in ended.items()}
                         free.extend(ended.keys())
                 not_started = len(self.openings) - dealt
                 refilled = np.array(sorted(free)[:not_started], np.int64)
@@ -206,20 +206,20 @@ class _RoundRunner(GameRunner):
     def moves_so_far(self, agent_slot: int) -> Opening:
         # With three or more players, agent_slot = slot * players + seat. With two, it is simply the game's slot.
         slot = agent_slot // self._agent_slots_per_game
-        opening = self.round.fixtures[self.fixtures[slot]].opening
+        opening = self.round.fixtures[self.fixture_indices[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
 
     def _start(self, slots: np.ndarray, first: int) -> None:
         """Start consecutive fixtures in `slots`, beginning with the fixture at index `first`."""
         if len(slots):
-            self.fixtures[slots] = range(first, first + len(slots))
+            self.fixture_indices[slots] = range(first, first + len(slots))
             self.seconds[slots] = 0
             self.slowest[slots] = 0
             self.out_at[slots] = 0
             fixtures = self.round.fixtures[first : first + len(slots)]
             sides = np.array([self.round.sides(fixture.number) for fixture in fixtures])
             seeds = np.array([fixture.seed for fixture in fixtures], np.uint64)
-            starts = self.openings.take(self.fixtures[slots])
+            starts = self.openings.take(self.fixture_indices[slots])
             self.deal(slots, starts, sides, seeds)
 
     def _moves(self, side: int) -> Iterator[dict[int, Game]]:
@@ -254,7 +254,7 @@ class _RoundRunner(GameRunner):
         self.out_at[slots, seats] = self.games["plies"][slots]
 
     def _record(self, slot: int, fault: AgentError | None) -> Game:
-        fixture = self.round.fixtures[self.fixtures[slot]]
+        fixture = self.round.fixtures[self.fixture_indices[slot]]
         plies, player, status = self.games[["plies", "player", "status"]][slot].item()
         game = self.round.unplayed(fixture)
         players = self.rules.players

@@ -117,7 +117,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         # The dict is a memo for `deepcopy`. It makes the copy hold None in place of the optimiser.
         policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
         policy.zero_grad()
-        # `self.forward`, set by `PolicyAgent`, is dropped. This class never calls it, and it holds the original policy.
+        # Leave out the inherited `forward`, which holds the original policy. `ModelAgent` never calls `forward`.
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
 
     def __setstate__(self, state: bytes) -> None:
