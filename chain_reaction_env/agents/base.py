@@ -95,7 +95,7 @@ class BatchAgent:
         return random.Random()
 
     def _next_noise(self) -> np.ndarray:
-        """Peek at the noise that the next `select_move` will draw. With it, `move_values` can agree with that move."""
+        """Peek at the noise of the next `select_move`, so that `move_values` can find the move that will be chosen."""
         return np.array([copy.copy(self._random).getrandbits(64)], np.uint64)
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:

@@ -28,9 +28,9 @@ from .trainer import Figures
 
 _LOSSES = "policy_loss", "value_loss", "entropy"
 _LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
-# Playing and learning take turns until this share of the budget is spent, and only then run at the same time. Once they
-# overlap, each rollout is played by a policy that is one update old. Early in a run the policy changes fast, so
-# learning from such a rollout could harm it permanently. On classic 9x6, the score would fall by ten points.
+# Playing and learning take turns until this share of the budget is spent. After that they overlap, so each rollout is
+# played by a policy that is one update old. Early in a run the policy changes fast, and such a stale rollout can do
+# lasting harm: on classic 9x6, overlapping from the start lowers the score by ten points.
 _OVERLAP_FROM = 0.2
 PlayedSteps = tuple[Experience, list[bool]]  # a rollout, and whether each finished game against the opponent was won
 

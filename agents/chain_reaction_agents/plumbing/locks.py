@@ -74,9 +74,9 @@ def _unlock(lock: Any, process: int) -> None:
     # A fork must not release its parent's lock.
     if process != os.getpid():
         return
-    # Only a ".lock" file needs removing here, since `lock.release()` removes a ".held" file (see `_locked`).
+    # Remove a ".lock" file, which `lock.release()` would leave behind.
     if lock.lock_file.endswith(".lock"):
-        with contextlib.suppress(OSError):  # this fails on Windows, where `lock.release()` removes either file
+        with contextlib.suppress(OSError):  # Windows refuses, but there `lock.release()` does remove the file
             Path(lock.lock_file).unlink()
     lock.release()
 

@@ -57,8 +57,8 @@ class Scorebook(contextlib.ExitStack):
 
     def look_up(self, round_: Round) -> list[Game | None]:
         """The game of each fixture, or None if it has not been played."""
-        # A seating lists the entrants' names by seat. With two players, games 0, 2, 4... have the seating (A, B), and
-        # games 1, 3, 5... have (B, A).
+        # A seating lists the entrants' names by seat. With n players, the seatings repeat every n games. So with two,
+        # games 0, 2, 4... have the seating (A, B), and games 1, 3, 5... have (B, A).
         seatings = []
         for number in range(round_.rules.players):
             seatings.append(tuple(round_.entrants[side].name for side in round_.sides(number)))

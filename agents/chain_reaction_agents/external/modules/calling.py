@@ -157,8 +157,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # `spare_networks` marks a module in `memo` so that it is shared, and not copied. That mark is meant for the
-        # environment's stored arguments. The opponent that really plays needs its own copy, so it ignores the mark.
+        # A copied agent needs its own module. If `spare_networks` has marked the module as already copied, `deepcopy`
+        # would share it, so start from an empty `memo`.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))
