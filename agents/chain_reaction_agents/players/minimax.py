@@ -119,7 +119,7 @@ class Minimax(CompiledAgent):
         return moves
 
     def select_move(self, state: State) -> int:
-        """Choose one move. This avoids building a batch, which takes a fifth as long as a depth-5 search."""
+        """Choose one move without building a batch. Building one would add a fifth to the time of a depth-5 search."""
         shortcut_applies = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
         if state._over or not shortcut_applies or rules.players > 2:
@@ -178,7 +178,7 @@ class Minimax(CompiledAgent):
         if rules.players > 2:
             _, _, judges = self._workspace(rules)
             return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
-        best = 1 - INFINITY  # the best value so far. It starts so that `beta`, which is 1 - best, is INFINITY
+        best = 1 - INFINITY  # the best value so far. This starting value gives the first search beta = INFINITY
 
         def value(move: int) -> int:
             # Threads share `best` without a lock. An outdated `best` can only be too low, which just prunes less.

@@ -28,9 +28,10 @@ from ..records import Game
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report warns of poor play from the empty board if empty_score < _FAR_BELOW * score and empty_score < _CLEAR_LEAD.
+# The report may warn of poor play if the score from the empty board is below this fraction of the score from the book.
 _FAR_BELOW = 0.85
-# From the empty board, the seat decides most games, so even a far stronger agent may win only a little over half.
+# There is no such warning if the score from the empty board is at least this. The seat decides most of those games, so
+# even a far stronger agent may win only a little over half.
 _CLEAR_LEAD = 0.55
 # If the match's score is below one of these three limits, the report may give a hint about the cause.
 _HOPELESS = 0.05

@@ -148,8 +148,8 @@ class Referee(contextlib.ExitStack):
     def _under_limits(self, entrant: Entrant) -> Entrant:
         """Return the entrant with the referee's limits and its final fingerprint.
 
-        The fingerprint includes whether the entrant could start. So if it cannot start at first but later can, a
-        resumed tournament plays its forfeited games again.
+        The fingerprint includes whether the entrant could start. If an entrant that failed to start is able to start
+        later, its fingerprint changes, so a resumed tournament plays its forfeited games again.
         """
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
@@ -177,7 +177,7 @@ class Referee(contextlib.ExitStack):
 def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
     """Return the entrants, with each `.py` file's fingerprint extended to what its folder holds now.
 
-    `agents` holds the same agents as the user gave them: as specs or as objects.
+    `agents` holds the specs or objects from which the entrants were made.
     """
     sources = (source_of(agent) for agent in agents if is_spec(agent))
     entrant_files = [source.file.resolve() for source in sources if source.file]

@@ -4,7 +4,7 @@ A group is one way of training. It has one agent for each training seed, so "a s
 agent has played one match, and all the matches are against the same opponent. A game's start is either "book", for one
 of the balanced positions in the opening book, or "empty", for the empty board.
 
-Some of a match's facts are pairs: `agents[0]` is the group's agent, and `agents[1]` is the opponent.
+In a match's `agents`, `weights` and `forfeits`, index 0 is for the group's agent and index 1 is for the opponent.
 """
 
 import functools
@@ -157,11 +157,7 @@ class Comparison(Report):
         return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Shown"), rows)
 
     def _table_of_seeds(self) -> Table:
-        """A table of every seed's score.
-
-        The intervals are not enough by themselves. A training run sometimes collapses, and an interval shows that risk
-        only if it happened to one of these seeds.
-        """
+        """A table of every seed's score. A training run that collapsed stands out here, but is hidden in a mean."""
 
         def cell(name: str, start: str) -> str:
             scores = [match.score if start == "book" else match.empty_score for match in self.seeds[name]]

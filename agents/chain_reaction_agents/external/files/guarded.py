@@ -89,7 +89,7 @@ class Guarded:
             cwd=folder,
             env=_environment(limits),
             start_new_session=True,  # so that Ctrl-C reaches the owner and not the child
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # does the same job on Windows
         )
         self._tree = psutil.Process(self._guard.pid)  # the root of the child's tree of processes
         self._logger = threading.Thread(target=self._keep_log, args=[log], daemon=True)
