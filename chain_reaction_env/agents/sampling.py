@@ -115,7 +115,7 @@ class EpsilonGreedy(PerGameAgent):
         The wrapped agent uses the same noise. Scrambling it first makes these choices independent of that agent's.
         """
         coin = _scrambled(noise)
-        # A noise of 0 scrambles to 0, and must give the best move. So the test is not the usual `fraction < epsilon`.
+        # Explore on high fractions rather than low ones. A noise of 0 gives the fraction 0, and must not explore.
         explores = _fractions(coin) >= 1 - self.epsilon
         return explores, RandomAgent().select_moves(positions, _scrambled(coin))
 

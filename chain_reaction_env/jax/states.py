@@ -14,8 +14,9 @@ STATIC = {"static": True}  # the metadata for a dataclass field that is not an a
 def pytree(kind: Class) -> Class:
     """Turn a class into a frozen dataclass that JAX can trace.
 
-    If the neural-network library flax is installed, it can save the class's objects. flax has a similar decorator,
-    `flax.struct.dataclass`, but using it would make flax a requirement, and slow down calls of compiled functions.
+    If the neural-network library flax is installed, the class is registered with it, so that flax can save instances.
+    The similar decorator `flax.struct.dataclass` is not used, because it would make flax a requirement and slow down
+    calls of compiled functions.
     """
     dataclasses.dataclass(frozen=True)(kind)  # this changes the class in place
     jax.tree_util.register_dataclass(kind)

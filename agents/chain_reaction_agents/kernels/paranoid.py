@@ -160,9 +160,9 @@ def choose(
 ) -> None:
     """Fill `out` with a best move for each position. The position's `noise` breaks ties.
 
-    With the heuristic THREATS, the search starts at depth 1 and is then repeated to the end of each round. With three
-    players, the depths are 1, 3, 6 and so on. It stops at `depth`, or when the nodes or the time run out. With any
-    other heuristic, there is a single search to `depth`.
+    With the heuristic THREATS, each position is searched to depth 1, then one round deep, then two rounds deep, and so
+    on. With three players, those depths are 1, 3 and 6. The deepening stops at `depth`, or when the nodes or the time
+    run out. With any other heuristic, there is a single search to `depth`.
     """
     grid = grids[0]
     searcher = searchers[0]

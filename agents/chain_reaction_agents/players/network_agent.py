@@ -53,7 +53,7 @@ class NetworkAgent(Learned, CompiledPolicy):
         self.kind = network.kind
         self.name = "network"
         self.simulations = whole("simulations", simulations, 0, MAX_SIMULATIONS)
-        # A network can guide a search only if its `architecture` dict has the key "outputs".
+        # Only the networks that alphazero and klent train have the key "outputs" in their architecture.
         if simulations and "outputs" not in network.architecture:
             raise ValueError("only a network from alphazero or klent has the values that a search needs")
 

@@ -69,9 +69,10 @@ class Standings(Report):
         return sum(times) / len(times)
 
     def slowest_move(self, name: str) -> float:
-        """The time of the agent's slowest move, in seconds. Late moves count, and so does start-up time within a move.
+        """The time of the agent's slowest move, in seconds, even if that move was over the time limit.
 
-        If the agent answered several positions in one call, the call's time is shared equally among those moves.
+        A move's time includes any loading or compiling that the agent did during it. If the agent answered several
+        positions in one call, the call's time is shared equally among those moves.
         """
         times = (game.slowest[game.agents.index(name)] for game in self._games(name) if game.slowest)
         return max(times, default=0)

@@ -130,7 +130,7 @@ class Folders:
             if here.resolve() in left_out or is_virtual_environment:
                 subfolders.clear()  # so that `os.walk` does not enter them
                 continue
-            left_out.add(here.resolve())  # skip this folder if a symbolic link leads back to it
+            left_out.add(here.resolve())  # so that a symbolic link cannot lead here a second time
             subfolders[:] = sorted(set(subfolders) - _IGNORED_NAMES)
             count += len(names)
             if count > MAX_FILES:

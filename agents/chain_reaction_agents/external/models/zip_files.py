@@ -113,7 +113,7 @@ def _fields(saved: dict[str, Any]) -> list[Any]:
 def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
     """The `low` and `high` arrays of a pickled `Box`.
 
-    The pickle holds four arrays of the box's shape. The JSON, `box`, lists their names in the same order.
+    `box` is the space's entry in the model's JSON. Its pickle holds four arrays, and its keys name them in that order.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
     entries = math.prod(shape)

@@ -78,12 +78,13 @@ class MovePolicy(NetworkPolicy):
         """Return the chosen moves, the values that SB3 builds its returns from, and the moves' log-probabilities.
 
         A move that is drawn at random may be better or worse than the policy's average move. The difference is luck,
-        for which the earlier moves should get no credit or blame. But apart from rewards and discounting, SB3 computes
+        for which the earlier moves should get no credit or blame. But SB3 passes it back to them, with this formula
+        (rewards and discounting are left out):
 
             the previous move's return = (1 - gae_lambda) * this position's value + gae_lambda * this move's return
 
-        and this move's return contains the luck. To offset it, SB3 is given `value - control_variate * luck` in place
-        of the value. The luck averages 0 under the policy, so the mean return is unchanged.
+        The luck is part of this move's return. To offset it, SB3 is given `value - control_variate * luck` in place of
+        the value. The luck averages 0 under the policy, so the mean return is unchanged.
         """
         log_probabilities, action_values = self._by_move(obs, action_masks)
         moves = chosen_moves(log_probabilities, deterministic)
