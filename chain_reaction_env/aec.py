@@ -46,8 +46,8 @@ def _game_over() -> ResetNeeded:
 class ChainReactionAEC(AECEnv):
     """The game as a PettingZoo environment. `env` is another name for this class.
 
-    The agents are "player_0", "player_1" and so on. Until it is out, each agent observes the game from its own side.
-    It gets a dict with the keys "observation" and "action_mask".
+    The agents are "player_0", "player_1" and so on. Each agent observes the game from its own side, as a dict with the
+    keys "observation" and "action_mask".
 
     Args:
         rules: An id such as "ChainReaction-7x7", text such as "classic-6x5", or a `Rules`.

@@ -68,8 +68,8 @@ def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     def wave(boards: Bitboard) -> Bitboard:
         exploding = game.kept_if(game.exploding(grid, boards), _is_unsettled(grid, boards))
         after = game.wave(grid, boards, exploding)
-        # `fours` is the set of cells with four or more orbs. `game.wave` assumes that they all explode, and clears it.
-        # But on a board that has been won, nothing explodes. So the cells that did not explode are put back.
+        # `fours` is the set of cells with four or more orbs. `game.wave` assumes that they all explode, and removes
+        # them from the set. But nothing explodes on a board that has been won, so that board's cells are put back.
         return after._replace(fours=after.fours | (boards.fours & ~exploding))
 
     return jax.lax.while_loop(too_many_unsettled, wave, boards)

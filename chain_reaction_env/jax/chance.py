@@ -1,6 +1,6 @@
 """Derives a few random numbers from a key cheaply.
 
-With `jax.random`, each number would take a sixth as long as a whole step of the environment.
+`jax.random` is too slow here: each number would cost a sixth of the time of a whole environment step.
 """
 
 import jax

@@ -32,7 +32,7 @@ class Chain(NamedTuple):
 def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
     all_loaded = loaded(grid, p)
-    within_two = near_loaded(grid, p)[0]  # the second set, `within_three`, is not needed
+    within_two = near_loaded(grid, p)[0]
     return cells & all_loaded, cells & within_two & ~all_loaded, cells & ~within_two & ~all_loaded
 
 

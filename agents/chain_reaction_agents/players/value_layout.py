@@ -14,7 +14,7 @@ matrix, with a column for each unit and these rows (see `kernels/value_hidden.py
     row OUTPUT             each unit's weight in the correction
     row OF_SUM             the weight with which each unit reads the lookups' sum
     from row FIRST_COUNT   LEVELS rows for each count, such as the number of orbs. The count's value chooses one row
-    from row GROUPS        a row for each entry of the lookups of the first shape in SHAPES
+    from row GROUPS        a row for each lookup entry, but only for groups that have the first shape in SHAPES
 """
 
 import itertools
@@ -87,6 +87,10 @@ class ValueWeights(NamedTuple):
         # the LEVELS rows that start at FIRST_COUNT, since every position uses exactly one of those rows.
         hidden[FIRST_COUNT : FIRST_COUNT + LEVELS] -= offset * hidden[OF_SUM]
         return ValueWeights(lookups, hidden)
+
+
+def _is_valid_shape(shape: str) -> bool:
+    return bool(re.fullmatch(r"[x./]{1,40}", shape)) and 0 < shape.count("x") <= 7
 
 
 def _at_origin(points: list[Point]) -> list[Point]:
@@ -167,9 +171,7 @@ class Layout:
 
     def __init__(self, rules: Rules, shapes: tuple[str, ...] = SHAPES) -> None:
         rules.require_two_players("a value agent")
-        if not 0 < len(shapes) <= 16 or not all(
-            re.fullmatch(r"[x./]{1,40}", shape) and 0 < shape.count("x") <= 7 for shape in shapes
-        ):
+        if not (0 < len(shapes) <= 16 and all(_is_valid_shape(shape) for shape in shapes)):
             raise ValueError("a network has 1 to 16 shapes, of 1 to 7 cells each")
         self.rules = rules
         self.shapes = shapes
@@ -231,6 +233,7 @@ class Layout:
         count_rows = weights.hidden[FIRST_COUNT:GROUPS].reshape(COUNTS, LEVELS, -1)
         levels = _matching_levels(self.rules, other.rules)
         hidden[FIRST_COUNT:GROUPS] = count_rows[:, levels].reshape(COUNTS * LEVELS, -1)
+        # Count this board's groups for the shapes of `other` only. Any extra shape here keeps weights of 0.
         groups_here = sum(1 for shape in other.shapes for _ in _groups(self.rules, shape))
         groups_there = len(other._offsets)
         scale = groups_there / max(groups_here, 1)
