@@ -66,10 +66,10 @@ def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
 
 
 def adapted(made: Any, parameters: Parameters) -> Agent:
-    """Turn any kind of agent object into an `Agent`.
+    """Turn `made`, which is any kind of agent object, into an `Agent`. If necessary, wrap it in an adapter.
 
-    `made` is the object. An adapter gives it the methods of an `Agent`, and takes any of the remaining `parameters`
-    that it accepts. The parameter `epsilon` then adds random moves. Any other parameter is refused.
+    The adapter takes the `parameters` that it knows, and `epsilon` adds random moves. Any parameter that is left over
+    is refused.
     """
     agent = parameters.call(adapter_for(made))
     exploring = parameters.take(["epsilon"])

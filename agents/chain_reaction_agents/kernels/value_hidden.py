@@ -1,17 +1,20 @@
-"""The hidden layer of a value network, which uses counts of material and threats to correct the lookups' sum.
+"""The hidden layer of a value network.
 
-The lookups, in `value_lookups.py`, give one weight for the contents of each small group of cells. The groups come in
-several shapes, and this layer also reads the groups of the first shape.
+The network first looks up a weight for each small group of cells, and adds these weights up (see `value_lookups.py`).
+This layer computes a correction to that sum. It sees the sum, some counts of material and threats, and the contents
+of some of the groups. The groups come in several shapes, and the layer sees only those of the first shape.
 
 All the layer's weights are in one matrix, with a column for each hidden unit. The layer computes:
 
     units = weights[OF_SUM] * lookups_sum + the sum of the chosen rows
     correction = weights[OUTPUT] @ relu(units)
 
-The position chooses rows from two blocks of the matrix:
+Each count and each group chooses one row:
 
-    from row FIRST_COUNT   LEVELS rows for each count that `_count` returns. The count's value chooses one, its "level"
-    from row GROUPS        a row for each entry of the first shape's lookup tables. Each group's contents choose one
+- Each count has LEVELS rows, and its value decides which of them is chosen. That row is the count's "level". The
+  counts' rows start at row FIRST_COUNT.
+- Each group chooses a row by the contents of its cells. The groups' rows start at row GROUPS, and there is one for each
+  entry of the first shape's lookup tables.
 """
 
 from typing import NamedTuple

@@ -195,7 +195,8 @@ def _solution(state: State, schedule: SearchPlan) -> Solution:
     prover = schedule.prover
     effort = schedule.effort
     move = int(prover.winning_moves(schedule.root)[0]) if effort.winner == state.player else None
-    if effort.given_up:  # the search counts a repeated position as a failure, so it can give up for both players
+    # A line of play that repeats a position wins for nobody, so the search may give up with no winner.
+    if effort.given_up:
         reason = "repetition"
     else:
         reason = "memory" if prover.memory.full else "time"

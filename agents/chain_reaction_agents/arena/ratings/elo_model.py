@@ -15,7 +15,8 @@ from .statistics import ELO_PER_LOGIT, expected_score
 
 _DRAWS = 1000
 Scores = Mapping[tuple[str, str], np.ndarray]  # For each pairing, the first agent's score on each opening.
-# For a pairing that may have played identical games: distinct games / all games. Each of its scores gets this weight.
+# Repeated games count for less. If a pairing's 100 games include only 20 distinct ones, its "distinct share" is 0.2,
+# and each of its scores gets that weight. A pairing that is not listed has a share of 1.
 DistinctShares = Mapping[tuple[str, str], float]
 
 
