@@ -309,7 +309,7 @@ class Batch(GameRunner):
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
-        """Copy the games and the agents, but share any networks, because PyTorch cannot copy a network in training."""
+        """Copy the games and the agents. The networks that the user passed in are shared (see `spare_networks`)."""
         for given in (self._first_opponent, *(pool.given for pool in self._pools)):
             spare_networks(given, memo)
         twin = object.__new__(type(self))
