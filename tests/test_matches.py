@@ -296,6 +296,12 @@ def test_a_one_sided_report_names_a_closer_opponent():
     assert "one-sided" not in str(evaluate("random", "random", 20))
 
 
+def test_no_closer_opponent_is_guessed_if_neither_agent_has_a_rating():
+    match = evaluate("search:depth=2", first_legal, 20, empty_games=0)
+    assert match.score > 0.95
+    assert "one-sided" not in str(match)
+
+
 @pytest.mark.parametrize("openings", [2, 5, 10])
 def test_equals_are_rarely_told_apart_even_by_a_few_games(openings):
     rng, pairs = np.random.default_rng(0), list(itertools.combinations("abcd", 2))

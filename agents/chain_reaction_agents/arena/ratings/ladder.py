@@ -83,8 +83,13 @@ def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str |
     # After a win, the shipped learned agent `value` may be suggested too, though it is not a rung.
     if has_ladder(rules) and score > 0.5:
         elos |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
-    opponent_elo = ratings[opponent].elo if opponent in ratings else 0
     lead = min(max(elo(score), -1000), 1000)  # clipped, since a score of 0 or 1 gives an infinite lead
+    if opponent in ratings:
+        opponent_elo = ratings[opponent].elo
+    elif agent in ratings:
+        opponent_elo = ratings[agent].elo - lead
+    else:  # nothing ties this match to the ladder
+        return None
     # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
     # In both cases, (candidate's Elo - opponent's Elo) * lead > 0.
     candidates = [spec for spec in elos if (elos[spec] - opponent_elo) * lead > 0 and spec != agent]
