@@ -31,6 +31,7 @@ MIDGAME = State.from_moves("paper", random_moves(Rules.paper(), 40, 1))
         ("", "unknown agent"),
         ("minimax:dept=3", "depth, heuristic, ties, threads"),
         ("minimax:3", "write key=value"),
+        ("minimax:depth", "'depth' needs a value"),
         ("minimax:depth=two", "depth must be a whole number"),
         ("minimax:depth=0", "from 1 to 20"),
         ("minimax:depth=1,depth=2", "twice"),

@@ -78,8 +78,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # A heuristic is the only function that is listed. The settings become part of the agent's name, and
-                # without the heuristic that name would be the same as the built-in minimax's.
+                # Other functions are left out. But the settings become part of the agent's name, and without its
+                # heuristic, this agent would have the same name as the built-in minimax.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings
@@ -89,8 +89,10 @@ class Parameters:
         if not self.left:
             return
         key, _ = next(iter(self.left.values()))
-        known = ", ".join(dict.fromkeys(name.lower() for name in self._known))
-        raise ValueError(f"it has no parameter {key!r}: write key=value with a key from {known}")
+        known = dict.fromkeys(name.lower() for name in self._known)
+        if key.lower() in known:
+            raise ValueError(f"its parameter {key!r} needs a value: write {key}=VALUE")
+        raise ValueError(f"it has no parameter {key!r}: write key=value with a key from {', '.join(known)}")
 
 
 def _parsed(item: str) -> tuple[str, Any]:
