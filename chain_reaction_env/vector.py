@@ -230,24 +230,20 @@ class ChainReactionVectorEnv(VectorEnv):
         batch = self._batch
         if not len(games):
             return
-        current = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
-        masks, seats, forfeits, opponents = current
-        last_masks = np.empty_like(masks)
-        last_seats = np.empty_like(seats)
-        last_forfeits = np.empty_like(forfeits)
-        last_opponents = np.empty_like(opponents)
-        last = last_masks, last_seats, last_forfeits, last_opponents
-        last_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
-        # This call fills `last_observations` and `last`, and writes the new episodes into `observations` and `current`.
-        batch.turn_over(games, observations, current, (last_observations, last))
+        info_arrays = info["action_mask"], info["seat"], info["illegal_move"], info["opponent"]
+        final_arrays = tuple(map(np.empty_like, info_arrays))
+        final_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
+        # This copies the ended episodes to the final arrays, and then overwrites the originals with new episodes.
+        batch.turn_over(games, observations, info_arrays, (final_observations, final_arrays))
         # Gymnasium expects an array of objects, in which a game that has not ended has None.
         info["final_obs"] = np.empty(self.num_envs, object)
-        info["final_obs"][games] = np.fromiter(last_observations, object, len(games))
+        info["final_obs"][games] = np.fromiter(final_observations, object, len(games))
+        masks, seats, illegal_moves, opponents = final_arrays
         final = {
-            "action_mask": last_masks,
-            "seat": last_seats,
-            "illegal_move": last_forfeits,
-            "opponent": last_opponents,
+            "action_mask": masks,
+            "seat": seats,
+            "illegal_move": illegal_moves,
+            "opponent": opponents,
             # A key such as "_seat" flags the games that have a value under "seat".
             "_action_mask": done,
             "_seat": done,

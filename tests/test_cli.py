@@ -31,7 +31,7 @@ def test_evaluate_record_and_replay(cli):
 
 def test_several_opponents_give_a_line_each(cli):
     lines = cli("evaluate", "minimax:depth=2", "random", "minimax", "--games", 4).splitlines()
-    assert [line.split()[0] for line in lines[-3:]] == ["random", "minimax", "Shown:"]
+    assert [line.split()[0] for line in lines[-3:]] == ["random", "minimax", "Observes:"]
 
 
 def test_openings_and_tournament(cli):

@@ -358,5 +358,5 @@ def test_every_report_says_what_its_agent_was_shown():
         exploit(agent),
     ]
     for report in reports:
-        assert "Shown" in str(report)
+        assert "Observes" in str(report)
         assert '"board"' in json.dumps(report.to_dict())

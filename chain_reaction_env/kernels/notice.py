@@ -1,6 +1,7 @@
 """Tells the user when compilation takes long, and pauses Python's garbage collector during compilation."""
 
 import gc
+import math
 import sys
 import time
 from typing import Any
@@ -34,7 +35,7 @@ class Notice(event.Listener):
         self._gc_was_on = False  # whether the garbage collector was on before the compilation began
         self._has_told = False  # whether the notice has been printed in this burst
         self._seconds = 0.0  # the time spent on compiling in this burst
-        self._last = -float(_LULL)  # when a compilation most recently started or ended. At first, long ago
+        self._last = -math.inf  # when a compilation most recently started or ended
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""

@@ -18,7 +18,7 @@ def replay(
     review: Annotated[
         bool,
         Option(
-            "--review", help="Instead of showing a game, find the losing move in each lost game, or only in --game."
+            "--review", help="Instead of showing a game, find the losing move of each lost game. --game picks one game."
         ),
     ] = False,
     agent: Annotated[

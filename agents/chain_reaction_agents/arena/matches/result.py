@@ -317,7 +317,7 @@ class MatchResult(Report):
             yield "Scoring", "first place is 100% and last place 0%, in even steps. Equal agents score 50%"
         starts = "the empty board" if self.part == EMPTY else f"{len(self.opening_scores):,} openings"
         yield "Games", f"{self._scored_games:,} from {starts}, {self.distinct_games:,} distinct"
-        yield "Shown", self.shown
+        yield "Observes", self.shown
         yield "Time a move", " against ".join(map(duration, self.seconds_per_move))
         faults = [game.fault for game in self.games if game.fault]
         if faults:
@@ -398,4 +398,4 @@ def overview(matches: Sequence[MatchResult]) -> str:
     header = "Against", "Score", "95%", "Empty", "95%", "Distinct", *by_seat, "Distinct"
     counted = "wins-losses-truncations" if first.rules.players == 2 else "-".join(seat_names) + " places-truncations"
     table = Table(f"{first.agents[0]} on {first.rules}: {counted} by seat", header, rows)
-    return "\n".join([str(table), f"Shown: {first.shown}", *map(": ".join, first.cautions())])
+    return "\n".join([str(table), f"Observes: {first.shown}", *map(": ".join, first.cautions())])

@@ -133,8 +133,7 @@ class Standings(Report):
                 *("" if name == other else f"{100 * self.scores[name, other]:.0f}" for other in names),
             ]
 
-        # The column "Shown" says what the agent was given: a kind of observation, or the position itself.
-        header = "", "Relative Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Shown"
+        header = "", "Relative Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Observes"
         yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
         numbers = "", *map(str, range(1, len(names) + 1))
         yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))

@@ -62,7 +62,7 @@ def ladder(rules: Rules) -> dict[str, Rating]:
     if not has_ladder(rules):
         raise ValueError(
             f"ladders ship for {', '.join(map(str, IDS.values()))}, not for {rules}: "
-            "rate agents in a tournament, or with more than two players compare their scores"
+            "use a tournament to rate agents. If the game has more than two players, compare their scores instead"
         )
     return {spec: Rating(**rating) for spec, rating in LADDER.read_json(ladder_file(rules))["ratings"].items()}
 

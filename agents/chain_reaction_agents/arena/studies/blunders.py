@@ -60,7 +60,7 @@ class Blunders(Report):
         ]
         header = ("Plies to win", "Positions", "Blunders", "Rate", "95% interval")
         yield Table(f"{self.name} on solved paper-5x5 positions", header, rows)
-        yield Table("Positions", (), [("Shown", shown(self.observation))])
+        yield Table("Positions", (), [("Observes", shown(self.observation))])
 
 
 def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:

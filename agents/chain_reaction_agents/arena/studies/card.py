@@ -140,7 +140,7 @@ class Scorecard(Report):
         empty_games = sum(tally.games for tally in against_cell.empty_board)
         yield "Protocol", f"{self.protocol}, played by chain-reaction-env {self.package_version}"
         yield "Games", f"{book_games:,} from the book and {empty_games:,} from the empty board, against each opponent"
-        yield "Shown", self.shown
+        yield "Observes", self.shown
         yield "Time a move", duration(self.seconds_per_move)
         games = [game for match in self._all_matches for game in match.games]
         faults = [game.fault for game in games if game.fault]

@@ -137,7 +137,7 @@ class Comparison(Report):
         yield self._table_of_seeds()
         if self._pairs:
             yield self._table_of_differences()
-        facts = [("Played", self._played())]
+        facts = [("Method", self._played())]
         for name, seeds in self.seeds.items():
             forfeits = sum(match.forfeits[0] for match in seeds)
             if forfeits:
@@ -154,7 +154,7 @@ class Comparison(Report):
             for name in self.matches
         ]
         title = f"Scores against {self._any_match.agents[1]} on {self._any_match.rules}, with 95% intervals"
-        return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Shown"), rows)
+        return Table(title, ("", "Seeds", *(_STARTS[start] for start in self._starts), "Observes"), rows)
 
     def _table_of_seeds(self) -> Table:
         """A table of every seed's score. A training run that collapsed stands out here, but is hidden in a mean."""
@@ -202,12 +202,12 @@ class Comparison(Report):
         from_book = sum(tally.games for tally in match.book)
         from_empty = sum(tally.games for tally in match.empty_board)
         return (
-            f"by each agent, {from_book:,} games from the book's {match.part} part and {from_empty:,} from the "
+            f"Each agent played {from_book:,} games from the book's {match.part} part and {from_empty:,} from the "
             f"empty board, with seed {match.seed}"
         )
 
     def _shown(self, name: str) -> str:
-        """The text of the column "Shown": what the group's agents observed, and any shipped weights that they used."""
+        """What the group's agents observed, and any shipped weights that they used."""
         seen = [match.observation or "position" for match in self.seeds[name]]
         weights = [match.weights[0] for match in self.seeds[name] if match.weights[0]]
         return ", ".join(dict.fromkeys(seen + weights))
@@ -244,8 +244,7 @@ class Comparison(Report):
     @property
     def _starts(self) -> list[str]:
         """The starts that were played: "book", and also "empty" if any game began on the empty board."""
-        empty_games_as_first_player = self._any_match.empty_games[0]
-        return list(_STARTS) if empty_games_as_first_player else ["book"]
+        return list(_STARTS) if any(self._any_match.empty_games) else ["book"]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:

@@ -90,7 +90,7 @@ class Placement(Report):
             ("", "Elo (95% interval)", "Its score", "Distinct games"),
             rows,
         )
-        facts = [("Shown", self.matches[0].shown)]
+        facts = [("Observes", self.matches[0].shown)]
         if self.forfeits:
             played_games = sum(len(match.games) for match in self.matches)
             facts.append(("Forfeits", f"{self.forfeits:,} of {played_games:,} games, which count as losses"))

@@ -15,7 +15,7 @@ from chain_reaction_env.kernels.cells import Cells, only, read, write
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, neighbours
 
-CHAIN = 8  # the longest chain of loaded cells that is followed
+MAX_STEPS = 8  # an explosion is followed for at most this many steps from the cell where it starts
 # Each block of the network uses the links to a cell's sides, and one "far" kind of link. The blocks cycle through the
 # far kinds.
 FAR_KINDS = 3
@@ -41,7 +41,7 @@ def room_for_links(grids: np.ndarray, positions: int) -> np.ndarray:
 @inlined
 def reversed_kind(kind: int) -> int:
     """The far kind with the same links in the opposite direction. HIT_BY and HITS swap, and CORNERS stays."""
-    return HITS - kind
+    return HITS - kind  # HIT_BY, CORNERS and HITS are 0, 1 and 2
 
 
 @inlined
@@ -63,11 +63,11 @@ def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
         here = only(all_loaded, cell)
         sides = neighbours(grid, here)
         left_and_right = sides & ~((here << grid.cols) | (here >> grid.cols))
-        # `sides` is already one step away from the cell, so only CHAIN - 1 steps are left.
-        write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(CHAIN - 1)) & all_loaded)
+        # `sides` is already one step away from the cell, so only MAX_STEPS - 1 steps are left.
+        write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(MAX_STEPS - 1)) & all_loaded)
         corners = (left_and_right << grid.cols) | (left_and_right >> grid.cols)
         write(links[CORNERS, cell].cells, corners & read(grid.all))
-        write(links[HITS, cell].cells, _reach(grid, all_loaded, here & all_loaded, integer(CHAIN)))
+        write(links[HITS, cell].cells, _reach(grid, all_loaded, here & all_loaded, integer(MAX_STEPS)))
         write(links[SIDES, cell].cells, sides)
 
 
