@@ -173,7 +173,7 @@ def test_a_rung_is_placed_beside_itself(rules):
     placement = place("minimax:depth=2,ties=first", games=20, rules=rules)
     assert placement.position in ("between depth 1 and depth 2", "between depth 2 and depth 3")
     assert str(placement.rules) == (rules or "paper-5x5")
-    with pytest.raises(ValueError, match="not for paper-4x4: rate agents in a tournament"):
+    with pytest.raises(ValueError, match="not for paper-4x4: use a tournament"):
         place("random", rules="4x4")
 
 
