@@ -66,7 +66,7 @@ _REMADE = {
 # The arguments alone are not enough to rebuild these wrappers. The named attribute must be copied too.
 _LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
-_FIRST_GAME = 0  # `venv.get_attr(name, _FIRST_GAME)` reads an attribute from just that game, and returns a list of one
+FIRST_GAME = 0  # `venv.get_attr(name, FIRST_GAME)` reads an attribute from just that game, and returns a list of one
 
 
 def is_readable(venv: Any) -> bool:
@@ -78,7 +78,7 @@ def is_readable(venv: Any) -> bool:
     # The games are in other processes. Our environments are recognised by the attribute LABEL on their action space.
     if not hasattr(games.action_space, LABEL) or games.closed:
         return False
-    [spec] = venv.get_attr("spec", _FIRST_GAME)  # Gymnasium's record of how the game was made, which lists its wrappers
+    [spec] = venv.get_attr("spec", FIRST_GAME)  # Gymnasium's record of how the game was made, which lists its wrappers
     return spec is not None
 
 
@@ -88,7 +88,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
     Unless `trusted` is set, a user's own wrappers are accepted only if a check shows that they change no observations.
     """
     if _is_in_workers(games):
-        [spec] = games.get_attr("spec", _FIRST_GAME)
+        [spec] = games.get_attr("spec", FIRST_GAME)
         changing = [listed for listed in spec.additional_wrappers if _listed_name(listed) not in _TRANSPARENT]
         return [_wrap_from_spec(listed, games) for listed in changing]
 
@@ -286,7 +286,7 @@ def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
     learned = {}
     if name in _LEARNED:
         attribute = _LEARNED[name]
-        [value] = workers.get_attr(attribute, _FIRST_GAME)
+        [value] = workers.get_attr(attribute, FIRST_GAME)
         learned[attribute] = value
     return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, learned)
 

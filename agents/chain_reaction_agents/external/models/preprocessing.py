@@ -121,10 +121,9 @@ def _with_vector_wrappers(way: Preprocessing, venv: Any, facts: ModelFacts, trus
 def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[Preprocessing]:
     """Read the game and its Gymnasium wrappers from the model's live environment."""
     games = model.env.unwrapped
-    first_game = 0  # `get_attr` reads from just this game, and returns a list of one
     env_interface = Interface.from_label(getattr(games.action_space, LABEL, None))
     if env_interface is None:
-        [rules] = games.get_attr("rules", first_game)
+        [rules] = games.get_attr("rules", live_wrappers.FIRST_GAME)
         env_interface = Interface(rules)
     interfaces = [env_interface]
     # A model forgets its last observation when it gets a new environment. So a trained model with no last observation
@@ -142,7 +141,7 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
     else:
         wraps = [wrap]
         if games.has_attr("obs_rms"):  # the running statistics of a `NormalizeObservation`
-            [statistics] = games.get_attr("obs_rms", first_game)
+            [statistics] = games.get_attr("obs_rms", live_wrappers.FIRST_GAME)
             wraps.append(functools.partial(live_wrappers.lend_statistics, statistics))
     return [Preprocessing(interface, tuple(wraps)) for interface in interfaces]
 
