@@ -78,7 +78,7 @@ def evaluate(
     from chain_reaction_env import Rules
 
     from ..arena.game_tables import save_csv
-    from ..arena.matches.result import overview
+    from ..arena.matches.overview import overview
     from ..arena.matches.schedule import Conditions
     from ..arena.records import RECORD
     from ..arena.referee.entrants import Entrant
