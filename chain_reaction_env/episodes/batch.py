@@ -31,25 +31,22 @@ from ..agents.sources import BuiltIn
 from ..game.book import Start, start_positions
 from ..game.feature_writer import FeatureWriter, feature_writer
 from ..game.interface import Interface
-from ..game.observations import KINDS, kind_name, view_of
-from ..game.rules import IDS, RulesLike, rules_from
+from ..game.observations import KINDS, kind_name
+from ..game.rules import RulesLike, rules_from
 from ..game.state import State
 from ..kernels import episodes as kernels
 from ..kernels.compiler import specialised
 from ..kernels.episodes import POINTS, SIGNALS, TERMINATED, Episodes, Final, Info, Outcome
-from ..plumbing.checks import one_of, valid_seed, whole
+from ..plumbing.checks import valid_seed, whole
 from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
 from .forfeits import ForfeitWatch
 from .opponents import Pool, line_up, spare_networks
 from .runner import GameRunner, as_starts
+from .settings import packed_settings, within_memory
 from .shaping import GAMMA, shaping_for
 
-MAX_BYTES = 2**31  # the limit on the size of one step's observations
-# With small observations, the games themselves take most of the memory. So the check against `MAX_BYTES` counts at
-# least this many bytes for each cell, which is what a two-player "planes" observation takes.
-_MIN_BYTES_PER_CELL = 28
 # The least work, measured as games * cells, that is worth giving to a thread. Anything less is quicker to compute than
 # to hand over.
 _CELLS_PER_THREAD = 50_000  # for playing a step
@@ -57,7 +54,6 @@ _FEATURE_CELLS_PER_THREAD = 2000  # for computing the observations "features" an
 Arrays = tuple[np.ndarray, ...]  # an `Outcome`, or a plain tuple of the same arrays
 _BYTE, _LONG, _FLOAT = map(np.dtype, (np.int8, np.int64, np.float64))
 _NO_SEEDS = np.zeros(0, np.uint64)
-_ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
 RANDOM = BuiltIn("random")  # the default opponent
 
 
@@ -101,7 +97,7 @@ class Batch(GameRunner):
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
-        slots = 1 if games is None else _within_memory(games, self.interface)
+        slots = 1 if games is None else within_memory(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         threads = whole("threads", threads, 1, MAX_THREADS)
         super().__init__(rules, slots, max_moves, threads)
@@ -110,7 +106,7 @@ class Batch(GameRunner):
         # here so that `__deepcopy__` can avoid copying its networks.
         self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
-        settings = _settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
+        settings = packed_settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         self._settings = settings
         lineup = np.zeros(0, kernels.LINEUP)  # empty until `set_opponent` is called below
         self.generators = generators.unseeded(slots)
@@ -475,31 +471,3 @@ def arguments_among(variables: dict[str, Any]) -> dict[str, Any]:
 def fixed_argument(name: str) -> AttributeError:
     """Return the error for an attempt to change the argument `name` after the environment is made."""
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")
-
-
-def _within_memory(games: int, interface: Interface) -> int:
-    """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
-    rules = interface.rules
-    bytes_per_game = max(interface.nbytes, _MIN_BYTES_PER_CELL * rules.cells)
-    name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
-    return whole(name, games, 1, MAX_BYTES // bytes_per_game)
-
-
-def _settings(
-    interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
-) -> np.ndarray:
-    """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
-    seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
-    illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
-    # As in `gym.make`, -1 means no limit.
-    limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # A "view" is a record that tells the kernels how to write an observation. A `fitted` view has the kernels
-    # compiled for one board size, which makes them faster. Only the registered environments' board sizes get a fitted
-    # view. Features never get one, because computing the features takes most of the time anyway.
-    is_registered_size = any(interface.rules.cells == rules.cells for rules in IDS.values())
-    fitted = is_registered_size and not KINDS[interface.observation].features
-    view = view_of(interface.observation, interface.rules, fitted)
-    seat_code = kernels.ANY_SEAT if seat == "random" else seat
-    values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
-    record = (*values, *view[0].item())  # `values`, followed by the fields of the view
-    return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

@@ -1,0 +1,43 @@
+"""Checks the settings of a batch of episodes, and packs them for the kernels."""
+
+import numpy as np
+
+from ..game.interface import Interface
+from ..game.observations import KINDS, view_of
+from ..game.rules import IDS
+from ..kernels import episodes as kernels
+from ..plumbing.checks import one_of, whole
+
+MAX_BYTES = 2**31  # the limit on the size of one step's observations
+# With small observations, the games themselves take most of the memory. So the check against `MAX_BYTES` counts at
+# least this many bytes for each cell, which is what a two-player "planes" observation takes.
+_MIN_BYTES_PER_CELL = 28
+_ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
+
+
+def within_memory(games: int, interface: Interface) -> int:
+    """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
+    rules = interface.rules
+    bytes_per_game = max(interface.nbytes, _MIN_BYTES_PER_CELL * rules.cells)
+    name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
+    return whole(name, games, 1, MAX_BYTES // bytes_per_game)
+
+
+def packed_settings(
+    interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
+) -> np.ndarray:
+    """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
+    seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
+    illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
+    # As in `gym.make`, -1 means no limit.
+    limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
+    # A "view" is a record that tells the kernels how to write an observation. A `fitted` view has the kernels
+    # compiled for one board size, which makes them faster. Only the registered environments' board sizes get a fitted
+    # view. Features never get one, because computing the features takes most of the time anyway.
+    is_registered_size = any(interface.rules.cells == rules.cells for rules in IDS.values())
+    fitted = is_registered_size and not KINDS[interface.observation].features
+    view = view_of(interface.observation, interface.rules, fitted)
+    seat_code = kernels.ANY_SEAT if seat == "random" else seat
+    values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
+    record = (*values, *view[0].item())  # `values`, followed by the fields of the view
+    return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))
