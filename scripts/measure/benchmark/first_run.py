@@ -25,12 +25,14 @@ def short_run(algo: str) -> str:
 
 
 def programs(readme: str) -> dict[str, str]:
-    example = re.search(r"```python\n(.*?)\nprint\(", readme, re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    training, _ = example.split("\nprint(")
     return {
         "The first step against `random`": first_step("opponent='random'"),
         "The first step against minimax": first_step("opponent='minimax'"),
         "The same with `features-v2`": first_step("opponent='minimax', observation='features-v2'"),
-        "The README's training, for 2,048 steps": re.sub(r"learn\([\d_]+", "learn(2048", example),
+        "The README's training, for 2,048 steps": re.sub(r"learn\([\d_]+", "learn(2048", training),
+        "The README's whole program": example,
         "`train`, for 2,000 steps": short_run("ladder"),
         "`selfplay`, for 2,000 steps": short_run("value"),
         '`evaluate("value")`, for 10 games': "from chain_reaction_agents import evaluate\nevaluate('value', games=10)",
