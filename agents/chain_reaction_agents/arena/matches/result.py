@@ -22,21 +22,12 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ...reporting.tables import Report, Table, duration
 from ..game_tables import save_csv
 from ..ratings import statistics
-from ..ratings.ladder import has_ladder, more_telling
 from ..records import Game
+from . import hints
 
 SEATS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"
 ORDINALS = "1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"
 EMPTY = "empty"  # used instead of a book part's name when every game starts from the empty board
-# The report may warn of poor play if the score from the empty board is below this fraction of the score from the book.
-_FAR_BELOW = 0.85
-# There is no such warning if the score from the empty board is at least this. The seat decides most of those games, so
-# even a far stronger agent may win only a little over half.
-_CLEAR_LEAD = 0.55
-# If the match's score is below one of these three limits, the report may give a hint about the cause.
-_HOPELESS = 0.05
-_POOR = 0.25
-_POOR_AGAINST_RANDOM = 0.85
 _NOTES_ON_PAPERS_AGENTS = {
     "minimax": "the paper's Cell agent, at depth 5. Its Orb agent is minimax:heuristic=orb",
     "minimax:heuristic=orb": "the paper's Orb agent, at depth 5. Its Cell agent is minimax",
@@ -284,28 +275,10 @@ class MatchResult(Report):
 
     def hints(self) -> Iterator[tuple[str, str]]:
         """Rows for a report, which suggest the likely cause of a poor score or a slow match."""
-        is_far_below = self.empty_score < min(_FAR_BELOW * self.score, _CLEAR_LEAD)
-        if is_far_below and self.empty_interval[1] < self.score:
-            yield "Caution", f"it plays far worse from the empty board than from the book: {self._training_advice()}"
-        if self.one_game_at_a_time:
-            yield (
-                "Speed",
-                "it has reset(), so it is taken to have memory, and plays one game at a time. If it remembers "
-                "nothing from move to move, give it the attribute has_memory = False, which is far quicker",
-            )
-        poor_score = _POOR_AGAINST_RANDOM if self.agents[1] == "random" else _POOR
-        if self.had_no_opponent and self.score < poor_score:
-            yield (
-                "Hint",
-                "it was trained with opponent=None. Unless `learn` is given callback=BothSidesCallback(), "
-                "Stable-Baselines3 then takes the other side's gains for its own, and learns nothing",
-            )
-        elif self.score < _HOPELESS and self.observation in ("planes", "board") and self.rules.players == 2:
-            yield (
-                "Hint",
-                f'learning from observation="{self.observation}" takes hours. The README\'s example needs less than a '
-                'minute. It uses MaskablePPO with MovePolicy, observation="features-v2" and start="mixed"',
-            )
+        _, empty_upper = self.empty_interval
+        yield from hints.on_the_empty_board(self.score, self.empty_score, empty_upper, self.observation)
+        yield from hints.on_speed(self.one_game_at_a_time)
+        yield from hints.on_training(self.rules, self.agents[1], self.score, self.observation, self.had_no_opponent)
 
     def _summary(self) -> Iterator[tuple[str, str]]:
         yield "Score", _with_interval(self.score, self.interval)
@@ -329,27 +302,13 @@ class MatchResult(Report):
         elif self.weights[1]:
             yield "Opponent", f"with the shipped weights {self.weights[1]}"
         if not faults:
-            yield from self._next_opponent()
+            yield from hints.on_the_next_opponent(self.rules, *self.agents, self.score)
             yield from self.hints()
         yield from self.cautions()
         if self.sprt:
             verdicts = {"H0": f"H0: at most {self.sprt[0]:+g} Elo", "H1": f"H1: at least {self.sprt[1]:+g} Elo"}
             undecided = "undecided: play more games or openings, or test a wider Elo gap"
             yield "SPRT", verdicts[self.verdict] if self.verdict else undecided
-
-    def _next_opponent(self) -> Iterator[tuple[str, str]]:
-        """A row that suggests a more evenly matched opponent, if this match was one-sided."""
-        agent, opponent = self.agents
-        suggested = more_telling(self.rules, agent, opponent, self.score)
-        if suggested:
-            rating = ", or the Elo of a `scorecard`," if has_ladder(self.rules) else ""
-            yield "Next", f"this match is too one-sided to say much: {suggested}{rating} would tell you more"
-
-    def _training_advice(self) -> str:
-        """Advice for an agent that plays far worse from the empty board than from the book."""
-        if self.observation == "features":
-            return 'train with start="mixed", and with observation="features-v2", which tells the first moves apart'
-        return 'if it is a learned agent, train it with start="mixed", which shows it the first moves too'
 
     @property
     def _scored_games(self) -> int:
