@@ -269,7 +269,7 @@ class ChainReactionVectorEnv(VectorEnv):
         info = columns(batch, masks, signals)
         info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present
         if batch.both_sides:
-            info["_rewards"] = present & batch.without_opponent()
+            info["_rewards"] = present & batch.without_opponent
         if batch.shaping:
             info["_game_reward"] = info["_is_success"] = present
         return info

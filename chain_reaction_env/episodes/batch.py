@@ -42,7 +42,7 @@ from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
 from .forfeits import ForfeitWatch
-from .opponents import Pool, line_up, spare_networks
+from .opponents import Pools, spare_networks
 from .runner import GameRunner, as_starts
 from .settings import packed_settings, within_memory
 from .shaping import GAMMA, shaping_for
@@ -112,12 +112,9 @@ class Batch(GameRunner):
         self.generators = generators.unseeded(slots)
         starts = self._starts(start)
         self._episodes = Episodes(rules.grid, settings, self.bitboards, self.games, self.generators, starts, lineup)
-        self._pools: list[Pool] = []
-        # This pool has no opponent. It stands in for every other pool during `play_both_sides`.
-        self._nobody = Pool(None, rules, self.agent_slots)
+        self._pools = Pools(slots, rules, self.agent_slots)
         self._steps_without_opponent: int | None = None  # how many steps of `play_both_sides` remain
         self.seats_change = False  # see `_line_up`
-        self._pool_of = np.zeros(slots, np.int64)  # each game's index into `_pools`
         self.set_opponent(opponent)
 
         batch_axis = () if games is None else (slots,)
@@ -158,16 +155,11 @@ class Batch(GameRunner):
 
     def opponent_of(self, game: int) -> Any:
         """Return one game's opponent, in the form in which it was given."""
-        return self._pools[self._pool_of[game]].given
+        return self._pools.given(game)
 
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Make an agent or a pool the opponent in `games` (by default all). It takes over from the next move."""
-        pool = Pool(opponent, self.rules, self.agent_slots)
-        self._pool_of[self.everything if games is None else games] = len(self._pools)  # the new pool's index
-        # Drop the pools that no game uses any more, and renumber the rest.
-        used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
-        pools = [*self._pools, pool]
-        self._pools = [pools[index] for index in used]
+        self._pools.assign(opponent, self.everything if games is None else games)
         self._line_up()
 
     def play_both_sides(self, steps: int) -> None:
@@ -182,10 +174,6 @@ class Batch(GameRunner):
         if are_away != were_away:
             self._line_up()
 
-    def without_opponent(self) -> np.ndarray:
-        """Return a bool array of shape (games,) that flags the games in which the caller plays every seat."""
-        return self._is_nobody[self._pool_of]
-
     def opponent_indices(self) -> np.ndarray:
         """Return each episode's opponent as an index into its pool, in an int64 array of shape (games,)."""
         return self.games["opponent"].astype(np.int64) if self.pooled else np.zeros(len(self.games), np.int64)
@@ -195,14 +183,11 @@ class Batch(GameRunner):
         for game, seed in enumerate(seeds):
             if seed is not None:
                 self.generators[game] = generators.packed(valid_seed(seed))
-        if seeds[0] is not None:
-            changed = [pool.seed(seeds[0]) for pool in self._pools]
-            if any(changed):
-                self._line_up()
+        if seeds[0] is not None and self._pools.seed(seeds[0]):
+            self._line_up()
 
     def close(self) -> None:
-        for pool in self._pools:
-            pool.close()
+        self._pools.close()
         self._line_up()
 
     # Playing
@@ -306,7 +291,7 @@ class Batch(GameRunner):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
         """Copy the games and the agents. The networks that the user passed in are shared (see `spare_networks`)."""
-        for given in (self._first_opponent, *(pool.given for pool in self._pools)):
+        for given in (self._first_opponent, *self._pools.all_given()):
             spare_networks(given, memo)
         twin = object.__new__(type(self))
         memo[id(self)] = twin
@@ -425,16 +410,16 @@ class Batch(GameRunner):
 
     def _line_up(self) -> None:
         """Rebuild the kernels' table of opponents from the pools, and seat an opponent in each game."""
-        pools = self._pools if self._steps_without_opponent is None else [self._nobody] * len(self._pools)
-        lineup, first_rows, self.agents = line_up(pools)
-        self.pooled = any(len(pool.members) > 1 for pool in pools)
-        self._is_nobody = np.array([pool.is_nobody for pool in pools])
-        self.both_sides = bool(self._is_nobody.any())  # true if any game has no opponent
+        lineup = self._pools.line_up(sitting_out=self._steps_without_opponent is not None)
+        self.agents = lineup.agents
+        self.pooled = lineup.pooled
+        self.without_opponent = lineup.without_opponent
+        self.both_sides = bool(lineup.without_opponent.any())
         # Whether the learner's seat or the opponent's index may change during an episode. Once true, this stays true.
         self.seats_change = self.seats_change or self.pooled or self.both_sides
-        self.games["pool"] = first_rows[self._pool_of]
-        self._episodes = self._episodes._replace(lineup=lineup)
-        kernels.reseat(self.games, lineup)
+        self.games["pool"] = lineup.first_rows
+        self._episodes = self._episodes._replace(lineup=lineup.table)
+        kernels.reseat(self.games, lineup.table)
 
     def _starts(self, start: Start) -> np.ndarray:
         starts = start_positions(self.rules, start)

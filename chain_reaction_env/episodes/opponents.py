@@ -1,7 +1,7 @@
 """The opponents in a batch of games: either one agent, or a pool from which each episode draws an agent."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,16 @@ from ..kernels.runner import CALLER, RANDOM
 from ..plumbing.checks import whole, within
 
 MAX_MEMBERS = 10_000
+
+
+class Lineup(NamedTuple):
+    """The opponents of a batch, in the form that the compiled code in `kernels/episodes.py` takes."""
+
+    table: np.ndarray  # a row for each member of each pool: its entry in `Pool.limits`, and who makes its moves
+    first_rows: np.ndarray  # for each game, the row of `table` at which its pool begins
+    without_opponent: np.ndarray  # for each game, whether the caller plays every seat
+    agents: list[BatchAgent]  # the members that Python must ask for moves
+    pooled: bool  # whether any pool has several members
 
 
 class Pool:
@@ -66,6 +76,49 @@ class Pool:
         self.members = [member.asleep() if isinstance(member, RemoteAgent) else member for member in self.members]
 
 
+class Pools:
+    """The pools of a batch of games. Each game has one pool, and games may share a pool."""
+
+    def __init__(self, games: int, rules: Rules, slots: int) -> None:
+        self._rules = rules
+        self._slots = slots
+        self._pools: list[Pool] = []
+        self._pool_of = np.zeros(games, np.int64)  # each game's index into `_pools`
+        self._nobody = Pool(None, rules, slots)
+
+    def given(self, game: int) -> Any:
+        """Return one game's opponent, in the form in which it was given."""
+        return self._pools[self._pool_of[game]].given
+
+    def all_given(self) -> list[Any]:
+        return [pool.given for pool in self._pools]
+
+    def assign(self, opponent: Any, games: Sequence[int] | np.ndarray) -> None:
+        """Make a pool from `opponent`, and give it to `games`."""
+        pools = [*self._pools, Pool(opponent, self._rules, self._slots)]
+        self._pool_of[games] = len(pools) - 1
+        # Drop the pools that no game uses any more, and renumber the rest.
+        used, self._pool_of = np.unique(self._pool_of, return_inverse=True)
+        self._pools = [pools[index] for index in used]
+
+    def seed(self, seed: int) -> bool:
+        """Seed every pool. Return whether any member was replaced."""
+        changed = [pool.seed(seed) for pool in self._pools]
+        return any(changed)
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+
+    def line_up(self, sitting_out: bool) -> Lineup:
+        """Describe the pools for the compiled code. If `sitting_out` is true, no game gets an opponent."""
+        pools = [self._nobody] * len(self._pools) if sitting_out else self._pools
+        table, first_rows, agents = _line_up(pools)
+        is_nobody = np.array([pool.is_nobody for pool in pools])
+        pooled = any(len(pool.members) > 1 for pool in pools)
+        return Lineup(table, first_rows[self._pool_of], is_nobody[self._pool_of], agents, pooled)
+
+
 def is_pool(given: Any) -> bool:
     return isinstance(given, Mapping | Sequence | np.ndarray) and not isinstance(given, str | bytes)
 
@@ -106,16 +159,8 @@ def spare_networks(given: Any, memo: dict[int, Any]) -> None:
             memo[id(member)] = member
 
 
-def line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
-    """Convert the pools to the form that the compiled code in `kernels/episodes.py` takes.
-
-    Return three things:
-
-    - the lineup, a table with a row for each member of each pool. The row holds the member's entry in `Pool.limits`
-      and the result of `number` below;
-    - the index of each pool's first row;
-    - `agents`, the list of the members that Python must ask for moves.
-    """
+def _line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
+    """Return the lineup, the row at which each pool begins in it, and the agents that Python must ask for moves."""
     agents: list[BatchAgent] = []
 
     def number(member: BatchAgent | None) -> int:

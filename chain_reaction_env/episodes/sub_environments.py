@@ -144,7 +144,7 @@ def columns(batch: Batch, masks: np.ndarray, signals: np.ndarray) -> dict[str, n
     }
     if batch.both_sides:
         # Each seat's reward, in the games in which the caller plays every seat. The other games' rows are 0.
-        info["rewards"] = batch.rewards_by_seat() * batch.without_opponent()[:, None]
+        info["rewards"] = batch.rewards_by_seat() * batch.without_opponent[:, None]
     if batch.shaping:
         info |= {
             "game_reward": batch.game_rewards(signals),
