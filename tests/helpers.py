@@ -94,3 +94,12 @@ def play_against(opponent, place, steps=60, games=3, variant="paper", start="emp
 
 def mostly_legal(masks, rng):
     return (masks + 1.01 * rng.random(masks.shape) * (1 + 3 * (rng.random((len(masks), 1)) < 0.05))).argmax(axis=1)
+
+
+def small_ppo(envs=None, policy="MlpPolicy", **arguments):
+    from sb3_contrib import MaskablePPO
+
+    from chain_reaction_env.sb3 import ChainReactionVecEnv
+
+    envs = envs or ChainReactionVecEnv(ID, 8, rows=3, cols=3)
+    return MaskablePPO(policy, envs, n_steps=8, batch_size=32, n_epochs=1, seed=0, **arguments)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from browsing import FIRST, beats, cell, downloaded, play, says, start
+from browsing import FIRST, beats, cell, downloaded, hold_the_explosion, play, says, start
 from helpers import SAMPLES
 from playwright.sync_api import expect
 from serving import served
@@ -115,3 +115,73 @@ def test_a_lost_game_goes_to_the_move_that_review_blames(page, tmp_path):
     beats(page, 1)
     assert marked(page, "hinted") == -1
     assert page.inner_text("#notice") == ""
+
+
+def test_hint_undo_analysis_and_their_settings_outlive_a_reload(page):
+    start(page, "minimax:depth=1", "", speed=3)
+    says(page, status="Your move")
+    page.click("#hint")
+    says(page, notice="a proven win")
+    page.click(".hinted")
+    says(page, ply="3 of 3")
+    page.check("#analyse")
+    page.select_option("#analyst", "minimax")
+    says(page, verdict="Proven win for You (Orange), by the starred move")
+    page.reload()
+    says(
+        page,
+        ply="3 of 3",
+        verdict="Proven win for You (Orange)",
+        graph_legend="prospects",
+        heat_legend="from lost to won",
+    )
+    assert (page.input_value("#speed"), page.input_value("#analyst")) == ("3", "minimax")
+    assert page.locator("[data-label]").count() == page.locator(".legal").count() > 0
+    page.click("#undo")
+    says(page, ply="1 of 1")
+
+
+def test_no_hint_is_offered_while_a_move_explodes(page):
+    start(page, "", "minimax", speed=-1)
+    play(page, 12)
+    hold_the_explosion(page)
+    play(page, 12)
+    assert page.locator(".exploding").count()
+    assert page.is_disabled("#hint")
+
+
+@pytest.mark.parametrize("agent", ["search", "mcts"])
+def test_the_heat_map_is_hottest_where_the_agent_plays(page, agent):
+    hottest = "cells => cells.map(cell => 'label' in cell.dataset ? +cell.style.getPropertyValue('--heat') : -1)"
+    start(page, agent, agent, speed=-1, variant="classic", rows=4, cols=4)
+    page.click("#pause")
+    page.locator("#speed").fill("4")
+    page.check("#analyse")
+    page.select_option("#analyst", agent)
+    for _ in range(8):
+        says(page, verdict=re.compile("solved|Proven"))
+        heats, ply = page.locator(".cell").evaluate_all(hottest), page.inner_text("#ply")
+        page.click("#step")
+        expect(page.locator("#ply")).not_to_have_text(ply)
+        says(page, status="Paused")
+        assert heats[downloaded(page).moves[-1]] == max(heats)
+
+
+def test_heat_is_absolute_and_the_graph_follows_the_proof_and_the_analyst(page):
+    def first_players_heights():
+        says(page, verdict=re.compile("solved|Proven"))
+        expect(page.locator("#graph .p0")).to_have_attribute("d", re.compile("H300V"))
+        return [90 - float(y) for y in re.findall(r"L[^,]+,([-\d.e]+)", page.get_attribute("#graph .p0", "d"))]
+
+    start(page, "", "")
+    play(page, 12, 6)
+    page.check("#analyse")
+    assert first_players_heights() == [0, 0, 0]
+    assert page.inner_text("#verdict") == "Proven win for Player 2 (Orange)."
+    assert float(cell(page, 12).evaluate("cell => cell.style.getPropertyValue('--heat')")) < 0.5
+    page.click("#new-game")
+    start(page, "", "", variant="classic")
+    play(page, 0, 9, 20)
+    by_judge = first_players_heights()
+    page.select_option("#analyst", "minimax:depth=1")
+    assert first_players_heights() != by_judge

@@ -4,7 +4,18 @@ import json
 import re
 
 import pytest
-from browsing import FIRST, QUIET, beats, cell, play, play_to_the_end, says, start
+from browsing import (
+    FIRST,
+    QUIET,
+    beats,
+    cell,
+    hold_the_explosion,
+    play,
+    play_to_the_end,
+    says,
+    start,
+)
+from helpers import SAMPLES
 from playwright.sync_api import expect
 
 from chain_reaction_agents import Game
@@ -152,3 +163,44 @@ def test_heat_labels_show_only_where_they_fit(page):
         assert (cell(page, 0).evaluate(label) != "none") == shown
         page.uncheck("#analyse")
         page.click("#new-game")
+
+
+def test_the_rules_an_illegal_click_and_looking_back_are_explained(page):
+    page.reload()
+    says(page, setup_rules=re.compile("Paper: .*your own cells.*Classic: .*Corners"))
+    expect(page.locator("[name=agent1] option[value='minimax:depth=2']")).to_have_text(
+        "Easy: Two moves ahead (minimax:depth=2)"
+    )
+    start(page, "", "")
+    play(page, 6, 18)
+    for number, reason in (18, "Orange's"), (0, "only to your own cells"):
+        cell(page, number).click()
+        says(page, notice=reason, rules="leave the board")
+    page.click("#back")
+    says(page, status="Looking back")
+    page.click("#latest")
+    says(page, status="Player 1 (Blue) to move")
+
+
+@pytest.mark.parametrize("size", [(320, 500), (740, 360)])
+def test_a_small_screen_shows_the_title_the_whole_board_and_any_message(visit, size):
+    page = visit(viewport={"width": size[0], "height": size[1]})
+    for part in ("#setup-title", "#start"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    start(page, "", "", variant="classic")
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator("#board")).to_be_in_viewport(ratio=0.99)
+    page.set_input_files("#record-file", SAMPLES / "book-1.json")
+    says(page, error=re.compile(r"book-1\.json cannot be opened.*Choose a \.jsonl file"))
+    expect(page.locator("#error")).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+
+
+@pytest.mark.parametrize(("motion", "moves"), [("reduce", False), ("no-preference", True)])
+def test_nothing_moves_under_reduced_motion(visit, motion, moves):
+    page = visit(reduced_motion=motion)
+    start(page, "", "", speed=-1)
+    hold_the_explosion(page)
+    play(page, 6, 18, 6)
+    page.wait_for_selector(".exploding", state="attached")
+    assert bool(page.evaluate("document.getAnimations().length")) == moves

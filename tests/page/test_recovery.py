@@ -1,12 +1,13 @@
 """Whatever the server does, the page says so, and goes on by itself once it answers again."""
 
+import json
 import re
 import shutil
 import signal
 
 import pytest
-from browsing import SLOW, beats, cell, cut_off, play, says, start
-from helpers import SAMPLES
+from browsing import QUIET, SLOW, beats, cell, cut_off, downloaded, play, says, start
+from helpers import SAMPLES, posix_only
 from playwright.sync_api import expect
 from serving import served
 
@@ -151,3 +152,98 @@ def test_a_replay_that_goes_on_takes_its_message_away(page):
     says(page, error="the server failed")
     page.unroute("**/api/position")
     expect(page.locator("#error")).to_be_hidden()
+
+
+def test_what_is_shown_is_what_is_kept_while_the_server_is_away(page):
+    start(page, "", "")
+    play(page, *QUIET)
+    cut_off(page)
+    for control in ("#undo", "#undo", "#undo", "#rematch"):
+        page.click(control)
+        says(page, error="does not answer")
+    assert list(downloaded(page).moves) == QUIET
+    page.unroute("**/api/*")
+    page.reload()
+    says(page, ply="10 of 10")
+
+
+def test_every_control_with_the_server_stopped(visit):
+    with served() as server:
+        page = visit(server.address)
+        start(page, "", "")
+        play(page, *QUIET[:3])
+        page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
+        says(page, status="to move", ply="0 of")
+        page.click("#play-on")
+        start(page, "", "")
+        play(page, *QUIET)
+        page.click("#back")
+        page.check("#analyse")
+        says(page, ply="9 of 10", graph_legend="prospects")
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    for control in [cell(page, 23), *page.locator("main button:not(.cell, #return, #dismiss)").all()]:
+        control.dispatch_event("click")
+        if control.get_attribute("id") == "play-on":
+            page.click("#start")
+            page.keyboard.press("Escape")
+    page.click("#new-game")
+    page.fill("[name=rows]", "6")
+    page.click("#start")
+    says(page, setup_problem="does not answer")
+    page.click("#cancel")
+    page.locator("#timeline").fill("2")
+    page.select_option("#record-game", index=1)
+    page.select_option("#analyst", "random")
+    page.set_input_files("#record-file", SAMPLES / "record-1.jsonl")
+    page.locator("#graph").dispatch_event("click")
+    says(page, error="does not answer", ply="9 of 10")
+    assert (
+        list(downloaded(page).moves)
+        == QUIET
+        == json.loads(page.evaluate("sessionStorage['chain-reaction-state-2']"))["game"]["moves"]
+    )
+    page.locator("#return").dispatch_event("click")
+    says(page, ply="3 of 3")
+
+
+def test_an_agents_failure_stays_on_show_until_it_is_tried_again(page):
+    start(page, "", "random")
+    page.route("**/api/move", lambda route: route.fulfill(status=400, json={"error": "it raised KeyError"}))
+    play(page, 12)
+    says(page, error="raised KeyError", status="Random (Orange) has not moved")
+    page.unroute("**/api/move")
+    page.set_input_files("#record-file", SAMPLES / "book-1.json")
+    says(page, error="cannot be opened")
+    page.click("#dismiss")
+    beats(page)
+    says(page, error="raised KeyError", ply="1 of 1")
+    page.click("#retry")
+    says(page, ply="2 of 2")
+    expect(page.locator("#error")).to_be_hidden()
+
+
+def test_an_abandoned_games_time_out_stays_out_of_the_next(page):
+    held = []
+    page.route("**/api/move", lambda route: held.append(route))
+    start(page, "random", "")
+    says(page, status="thinking")
+    page.click("#new-game")
+    start(page, "", "")
+    held[0].fulfill(status=422, json={"error": "the agent thought for too long"})
+    beats(page)
+    expect(page.locator("#error")).to_be_hidden()
+
+
+@posix_only
+def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
+    with served("--agent", SLOW, "--rules", "classic") as server:
+        page, asked = visit(server.address), []
+        page.on("request", lambda request: request.url.endswith("/move") and asked.append(1))
+        start(page, SLOW, SLOW)
+        for _ in range(3):
+            page.click("#step")
+        says(page, status="thinking")
+        server.process.send_signal(signal.SIGINT)
+        says(page, error="does not answer")
+        assert len(asked) == 1
+        assert "Traceback" not in server.process.communicate(timeout=30)[1]

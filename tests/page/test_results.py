@@ -4,7 +4,17 @@ import json
 import re
 
 import pytest
-from browsing import FIRST, beats, downloaded, duplicate, play, play_to_the_end, says, start
+from browsing import (
+    FIRST,
+    beats,
+    downloaded,
+    duplicate,
+    hold_the_explosion,
+    play,
+    play_to_the_end,
+    says,
+    start,
+)
 from helpers import SAMPLES
 from playwright.sync_api import expect
 from serving import served
@@ -115,3 +125,47 @@ def test_results_stored_by_the_third_release_are_listed_and_open(page):
     page.click("#play-on")
     beats(page, 1)
     assert page.input_value("[name=agent2]") == "minimax:depth=1"
+
+
+def test_a_game_counts_as_it_first_ended_whatever_is_undone(page):
+    start(page, "", FIRST, variant="classic", rows=2, cols=2)
+    play(page, 3, 3)  # the agent answers 0, and then takes the board
+    says(page, status="You lost", games_won="0 : 1", results="won 0 of 1")
+    for ply in ("2 of 2", "0 of 0"):
+        page.click("#undo")
+        says(page, ply=ply, games_won="0 : 1", results="won 0 of 1")
+    play(page, 1, 1)
+    says(page, status="You won, as Blue", games_won="0 : 1", results=re.compile(r"won 0 of 1.*Agent.*You\*†"))
+    page.click("#rematch")
+    says(page, games_won="1 : 0", results="won 0 of 1")
+
+
+def test_a_rematch_during_the_winning_chain_keeps_the_win_and_a_double_click_is_one(page):
+    start(page, "", "", name0="Ann", speed=-1)
+    hold_the_explosion(page)
+    play(page, 6, 7, 6)
+    page.wait_for_selector(".exploding", state="attached")
+    page.dblclick("#rematch")
+    beats(page, 1)
+    says(page, ply="0 of 0", games_won="0 : 1", side_1="Ann")
+
+
+def test_a_reload_keeps_the_time_of_the_turn(page):
+    start(page, "", "")
+    page.clock.set_fixed_time(page.evaluate("Date.now()") / 1000 + 100)
+    page.reload()
+    play(page, 6)
+    assert downloaded(page).seconds[0] >= 100
+
+
+def test_results_stored_by_the_first_release_show_and_can_be_cleared(page):
+    page.evaluate(
+        "text => localStorage['chain-reaction-results-1'] = text", (SAMPLES / "page-results-1.json").read_text()
+    )
+    page.reload()
+    page.click("#cancel")
+    says(page, results="You won 1 of 2 against minimax on paper-5x5")
+    expect(page.locator("#results tr").last).to_have_text("Agent2395 sAnn*")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.click("#clear-results")
+    says(page, results="Finish a game")
