@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 from importlib import metadata
@@ -27,6 +28,15 @@ def test_evaluate_record_and_replay(cli):
     cli("replay", "g.jsonl", "--game", 3, "--gif", "g.gif")
     assert Image.open("g.gif").n_frames > len(game.moves)
     assert "already exists" in cli("replay", "g.jsonl", "--gif", "g.gif", fails=True)
+
+
+@pytest.mark.parametrize(("flags", "numbers"), [((), [0, 1, 2, 3]), (("--game", 3), [2])])
+def test_replay_exports_the_chosen_game_or_else_all(cli, flags, numbers):
+    cli("evaluate", "random", "random", "--games", 4, "--empty-games", 0, "--record", "g.jsonl")
+    cli("replay", "g.jsonl", "--csv", "g.csv", *flags)
+    games = read_games("g.jsonl")
+    rows = csv.DictReader(Path("g.csv").read_text().splitlines())
+    assert [int(row["number"]) for row in rows] == [games[number].number for number in numbers]
 
 
 def test_several_opponents_give_a_line_each(cli):

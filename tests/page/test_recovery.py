@@ -244,6 +244,6 @@ def test_stepping_again_does_not_restart_an_agent_and_ctrl_c_is_quiet(visit):
             page.click("#step")
         says(page, status="thinking")
         server.process.send_signal(signal.SIGINT)
-        says(page, error="does not answer")
+        says(page, error=re.compile(f"does not answer.*--rules classic-9x6 --port {server.port}"))
         assert len(asked) == 1
         assert "Traceback" not in server.process.communicate(timeout=30)[1]

@@ -14,7 +14,10 @@ from .options import AGENTS_HELP, CsvFile, Json, OptionalRules, Overwrite, claim
 def replay(
     context: Context,
     file: Annotated[Path, Argument(help="A record from `evaluate --record`, `tournament` or the browser.")],
-    game: Annotated[int | None, Option(help="Which game of the file, counting from 1. Default: the first.")] = None,
+    game: Annotated[
+        int | None,
+        Option(help="Which game of the file, counting from 1. Default: the first, or all with --csv or --review."),
+    ] = None,
     review: Annotated[
         bool,
         Option(
@@ -51,8 +54,9 @@ def replay(
         animation.save_gif(chosen, gif, overwrite)
         print(f"Wrote game {number} to {gif}", file=sys.stderr)
     if csv:
-        save_csv(games, csv, overwrite)
-        print(f"Wrote {len(games):,} games to {csv}", file=sys.stderr)
+        save_csv(games if game is None else [chosen], csv, overwrite)
+        exported = f"{len(games):,} games" if game is None else f"game {number}"
+        print(f"Wrote {exported} to {csv}", file=sys.stderr)
     if review:
         _review(games, number=game, agent=agent, as_json=as_json)  # without --game, every lost game is reviewed
     elif as_json:
@@ -116,5 +120,9 @@ def play(
     require_extra("web")
     from ..web.serve import serve
 
-    command = " ".join(["chain-reaction play", *(f"--agent {quoted(spec)}" for spec in specs)])
-    serve(specs, chosen_rules, port, browser, command)
+    restart_command = "chain-reaction play"
+    for spec in specs:
+        restart_command += f" --agent {quoted(spec)}"
+    if rules:
+        restart_command += f" --rules {chosen_rules}"
+    serve(specs, chosen_rules, port, browser, restart_command)
