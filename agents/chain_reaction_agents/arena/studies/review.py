@@ -112,7 +112,7 @@ class Review(Report, Sequence[Mistake]):
             basis = "proof, by the solver" if is_proof else f"opinion of {mistake.judge}"
             number = numbers[id(mistake.game)]
             rows.append((number, mistake.player, mistake.ply, mistake.played, after, mistake.better, before, basis))
-        header = "Game", "Player", "Ply", "Played", "Win chance", "Better", "Win chance", "Basis"
+        header = "Game", "Player", "Ply", "Played", "Win chance (played)", "Better", "Win chance (better)", "Basis"
         return Table("The costliest moves", header, rows)
 
     def _numbers(self) -> dict[int, int]:
