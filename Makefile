@@ -4,9 +4,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt
 CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://download.pytorch.org/whl/cpu)
 DATA := agents/chain_reaction_agents/data
+# Many tests wait for a browser or for another process, so it takes three workers to keep two cores busy.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test quick release lowest wheels x86-64 benchmark docs \
+.PHONY: demo test lint quick release lowest wheels x86-64 benchmark docs \
 	books proof value value-7x7 value-classic-5x5 value-classic alphazero klent policy ppo \
 	ppo-features ppo-features-7x7 ppo-features-classic-5x5 ppo-features-classic
 
@@ -16,25 +19,28 @@ demo: .venv/.train
 	$(BIN)/chain-reaction scorecard $(RUN)/ppo
 	$(BIN)/chain-reaction scorecard $(RUN)/value
 
-test: .venv/.test docs
+test: .venv/.test
+	$(MAKE) --jobs 2 lint docs
+	$(BIN)/python -m compileall -q chain_reaction_env agents  # once, for the hundreds of processes that tests start
+	$(PYTEST)
+
+lint: .venv/.test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m compileall -q chain_reaction_env agents  # once, for the hundreds of processes that tests start
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The site is then at build/docs/index.html. A warning or a broken link fails the build.
 docs: .venv/.test
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
 
 quick: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow and not release"
+	$(PYTEST) -m "not slow and not release"
 
 # What only a release needs: cold caches, the wheel, kills, and the slowest of similar cases.
 # Then each documented target runs in a clone of its own, so that none relies on what another has installed.
 release: test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m release
+	$(PYTEST) -m release
 	for target in demo docs quick benchmark; do \
 		rm -rf build/fresh && git clone --quiet . build/fresh && $(MAKE) -C build/fresh $$target || exit; done
 

@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import random
@@ -12,6 +13,7 @@ from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # they compile much, and run little
+gc.set_threshold(100_000)  # by default, a twentieth of the time goes on scanning the objects of Numba, JAX and PyTorch
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
