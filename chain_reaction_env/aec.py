@@ -39,7 +39,7 @@ class _SetByReset:
         raise _NotReset("no game is under way: call reset() first")
 
 
-def _game_over() -> ResetNeeded:
+def _game_over_error() -> ResetNeeded:
     return ResetNeeded("the game is over and every agent has left: call reset() first")
 
 
@@ -128,7 +128,7 @@ class ChainReactionAEC(AECEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game. `seed` seeds its random choices, and `options={"state": state}` sets its first position."""
         observation, info = self._game.reset(seed=seed, options=options)
-        self._turn(observation, info)
+        self._select_next_agent(observation, info)
         self.agents = self.possible_agents.copy()
         if self.rules.players > 2:  # some players may already be out in the starting position
             self.agents = [self.agents[seat] for seat in self.game_state.alive]
@@ -143,16 +143,16 @@ class ChainReactionAEC(AECEnv):
     def step(self, action: Any) -> None:
         """Play the cell `action` for the selected agent. If that agent is terminated or truncated, pass None."""
         if not self.agents:
-            raise _game_over()
+            raise _game_over_error()
         mover = self.agent_selection
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
         observation, reward, terminated, truncated, info = self._game.step(action)
-        self._turn(observation, info)
+        self._select_next_agent(observation, info)
         self._cumulative_rewards[mover] = 0.0  # in PettingZoo, this total counts from the agent's own last move
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
-            self._settle(info["rewards"].tolist(), terminated, truncated)
+            self._record_rewards(info["rewards"].tolist(), terminated, truncated)
         # Update the info only if the move could have been illegal. An illegal move either forfeits, which makes
         # `reward` negative, or is replaced by a random move.
         if reward or terminated or truncated or self._replaces_moves:
@@ -164,7 +164,7 @@ class ChainReactionAEC(AECEnv):
         If `observe` is false, the observation is None.
         """
         if not self.agents:
-            raise _game_over()
+            raise _game_over_error()
         agent = self.agent_selection
         terminated = self.terminations[agent]
         truncated = self.truncations[agent]
@@ -194,7 +194,7 @@ class ChainReactionAEC(AECEnv):
     def close(self) -> None:
         """Do nothing, because this environment has nothing to release."""
 
-    def _settle(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
+    def _record_rewards(self, rewards: list[float], terminated: bool, truncated: bool) -> None:
         """Record each agent's reward, and whether the agent is terminated or truncated.
 
         Each terminated or truncated agent must leave, by a step with the action None, before the next move is played.
@@ -211,7 +211,7 @@ class ChainReactionAEC(AECEnv):
             return  # every remaining agent must leave, so the one that is already selected can go first
         self._deads_step_first()  # PettingZoo's method, which selects an agent that must leave
 
-    def _turn(self, observation: np.ndarray, info: dict[str, Any]) -> None:
+    def _select_next_agent(self, observation: np.ndarray, info: dict[str, Any]) -> None:
         """Select the next agent to move, and keep its observation and mask."""
         self._observation = observation
         self._mask = info["action_mask"]

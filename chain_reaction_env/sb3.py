@@ -108,7 +108,7 @@ class ChainReactionVecEnv(VecEnv):
         arguments = arguments_among(locals())
         # `Batch` would take None to mean a single game. `or 0` turns None into 0, which `Batch` refuses with an error.
         self._batch = _BatchWithOpponents(num_envs or 0, **arguments)
-        self._sub_envs = SubEnvironments(self._batch, display.checked_mode(render_mode), arguments)
+        self._sub_envs = SubEnvironments(self._batch, display.check_render_mode(render_mode), arguments)
         self.rules = self._batch.rules
         super().__init__(num_envs, *self._batch.interface.spaces())
         self.metadata = display.METADATA
@@ -146,21 +146,21 @@ class ChainReactionVecEnv(VecEnv):
         # First reset together the games that have no "state" in their options. Then start each of the others from its
         # state. Each reset returns the outcome of every game, so only the last outcome is needed.
         start_states = {game: options["state"] for game, options in enumerate(self._options) if options.get("state")}
-        outcome = self._batch.reset(np.setdiff1d(self._batch.everything, list(start_states)))
+        outcome = self._batch.reset(np.setdiff1d(self._batch.all_slots, list(start_states)))
         for game, state in start_states.items():
             outcome = self._batch.reset(np.array([game]), state)
         self._reset_seeds()
         self._reset_options()
         observations, masks, signals = outcome
         self._masks = MaskRows(masks)
-        self._note_resets(self._batch.everything, signals)
+        self._note_resets(self._batch.all_slots, signals)
         if self.render_mode == "human":
             self.render()
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
         """Check `actions`, which holds one cell for each game, and keep a copy for `step_wait` to play."""
-        self._actions = self._batch.checked(actions).copy()
+        self._actions = self._batch.check_actions(actions).copy()
 
     def step_wait(self) -> VecEnvStepReturn:
         """Play the actions from `step_async`, and return the observations, rewards, dones and infos.
@@ -171,7 +171,7 @@ class ChainReactionVecEnv(VecEnv):
         observations, masks, signals = batch.step(self._actions)
         rewards = batch.rewards(signals).astype(np.float32)
         dones = (signals[TERMINATED] | signals[TRUNCATION]).view(bool)
-        refilled = self._earlier_masks.refilled(masks)
+        refilled = self._earlier_masks.refill(masks)
         self._earlier_masks = self._masks
         self._masks = refilled
         infos = list(map(dict.copy, self._usual_infos))
@@ -229,7 +229,7 @@ class ChainReactionVecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call `method_name` with `args` and `kwargs` on the games `indices` (by default all). Return the results."""
         if method_name == "action_masks" and indices is None:
-            return self._masks.listed()
+            return self._masks.as_list()
         results = self._sub_envs.call(method_name, self._games(indices), *args, **kwargs)
         if method_name == "reset":
             _, masks, signals = self._batch.observe()

@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from .agents.protocols import Opponent
 from .episodes import display
-from .episodes.batch import ARGUMENTS, RANDOM, Batch, arguments_among, fixed_argument
+from .episodes.batch import ARGUMENTS, RANDOM, Batch, arguments_among, fixed_argument_error
 from .episodes.env_spec import Spec
 from .episodes.shaping import GAMMA
 from .game.book import Start
@@ -95,7 +95,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         threads: int = 1,
     ) -> None:
         arguments = arguments_among(locals())
-        self.render_mode = display.checked_mode(render_mode)
+        self.render_mode = display.check_render_mode(render_mode)
         self._batch = Batch(None, **arguments)  # None asks for a single game, with no batch axis
         self._arguments = self._batch.fixed_arguments(arguments)
         self.rules = self._batch.rules
@@ -176,7 +176,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
         try:
             self._action[0] = operator.index(action)
         except (TypeError, OverflowError):
-            raise batch.out_of_range(action) from None
+            raise batch.out_of_range_error(action) from None
         observation, mask, signals = batch.step(self._action)
         points, won, terminated, truncated, forfeit, seat = _read_signals(signals)
         if self.render_mode == "human":
@@ -219,7 +219,7 @@ def _fixed(name: str) -> property:
     """Return a read-only property for the constructor's argument `name`."""
 
     def refuse(env: ChainReactionEnv, value: Any) -> None:
-        raise fixed_argument(name)
+        raise fixed_argument_error(name)
 
     return property(lambda env: env._arguments[name], refuse, doc=f"The `{name}` that the environment was made with.")
 

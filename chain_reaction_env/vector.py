@@ -97,7 +97,7 @@ class ChainReactionVectorEnv(VectorEnv):
         mode_name = mode_name.replace("_", "").replace("-", "")
         self.autoreset_mode = _MODES[one_of("autoreset_mode", mode_name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = display.checked_mode(render_mode)
+        self.render_mode = display.check_render_mode(render_mode)
         restarts_on_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
         # `Batch` would take None to mean a single game. `or 0` turns None into 0, which `Batch` refuses with an error.
         self._batch = Batch(num_envs or 0, restarts_on_next_step, **arguments)
@@ -174,7 +174,7 @@ class ChainReactionVectorEnv(VectorEnv):
         Return the observations, the rewards, `terminated`, `truncated` and the info.
         """
         batch = self._batch
-        observations, masks, signals = batch.step(batch.checked(actions))
+        observations, masks, signals = batch.step(batch.check_actions(actions))
         rewards = batch.rewards(signals)
         flags = signals.view(bool)
         terminated = flags[TERMINATED]
@@ -234,7 +234,7 @@ class ChainReactionVectorEnv(VectorEnv):
         final_arrays = tuple(map(np.empty_like, info_arrays))
         final_observations = np.empty((len(games), *observations.shape[1:]), observations.dtype)
         # This copies the ended episodes to the final arrays, and then overwrites the originals with new episodes.
-        batch.turn_over(games, observations, info_arrays, (final_observations, final_arrays))
+        batch.autoreset(games, observations, info_arrays, (final_observations, final_arrays))
         # Gymnasium expects an array of objects, in which a game that has not ended has None.
         info["final_obs"] = np.empty(self.num_envs, object)
         info["final_obs"][games] = np.fromiter(final_observations, object, len(games))

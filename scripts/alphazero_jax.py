@@ -99,16 +99,17 @@ def self_play(weights, states, key):
         after = after.replace(terminated=states.terminated, truncated=states.truncated)
         return after, ((states.observation, masks, found.action_weights), outcome)
 
-    def back_up(later, outcome):
-        """A ply's TD(lambda) return. `later` is the next ply's return, which is the opponent's and so is negated."""
+    def back_up(next_return, outcome):
+        """A ply's TD(lambda) return. `next_return` is the opponent's return at the next ply, so it is negated."""
         value, reward, ended = outcome
-        target = (1 - LAMBDA) * value + LAMBDA * jnp.where(ended, reward, -later)
+        target = (1 - LAMBDA) * value + LAMBDA * jnp.where(ended, reward, -next_return)
         return target, target  # `scan` passes the first to the ply before, and collects the second
 
     states, (samples, outcomes) = jax.lax.scan(ply, states, jax.random.split(key, PLIES))
-    # No ply follows the last, so the last ply's own value stands in for the next return, from the opponent's side.
-    last_values = outcomes[0][-1]
-    returns = jax.lax.scan(back_up, -last_values, outcomes, reverse=True)[1]
+    # No ply follows the last one, so the opponent's return after it is estimated from the last search.
+    values, _, _ = outcomes
+    opponents_return = -values[-1]
+    _, returns = jax.lax.scan(back_up, opponents_return, outcomes, reverse=True)
     return states, jax.tree.map(lambda x: x.reshape(PLIES * GAMES, *x.shape[2:]), (*samples, returns))
 
 
@@ -126,7 +127,7 @@ def update(weights, moments, samples, rows, learning_rate):
     return jax.tree.map(lambda weight, direction: weight - learning_rate * direction, weights, directions), moments
 
 
-def trained(planes):
+def trained_network(planes):
     """`PolicyAgent` passes (n, planes, rows, cols), and the network takes (n, rows, cols, planes)."""
     return network(weights, planes.transpose(0, 2, 3, 1))
 
@@ -135,7 +136,7 @@ key, weights_key, games_key = jax.random.split(jax.random.key(0), 3)
 weights = initial_weights(weights_key)
 states = jax.vmap(env.init)(jax.random.split(games_key, GAMES))
 moments = adam.init(weights)
-agent = PolicyAgent(trained, pad=True)
+agent = PolicyAgent(trained_network, pad=True)
 started = time.monotonic()
 for fifth in range(1, 6):
     # `done` is the share of the time that has been spent.

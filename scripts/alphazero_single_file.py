@@ -66,12 +66,13 @@ for round_ in range(ROUNDS):
         search_value = (found.policy * found.move_values).sum(axis=1)
         plies.append((before, found.policy, search_value, won))
 
-    # Work out the TD(lambda) returns backwards. `later` is the next ply's return, which is the opponent's and so is
-    # negated. No ply follows the last, so the last ply's own search value stands in for that return.
-    later = -plies[-1][2]
+    # Work out the TD(lambda) targets, going backwards. `outcome` is what the mover got from the move, if it did not win
+    # at once. No ply follows the last one, so there the outcome is estimated by the last search.
+    outcome = search_value
     for before, policy, value, won in reversed(plies):
-        later = (1 - TRACE) * value + TRACE * np.where(won, 1, -later)
-        window.append((before, policy, later))
+        target = (1 - TRACE) * value + TRACE * np.where(won, 1, outcome)
+        window.append((before, policy, target))
+        outcome = -target  # the previous ply was the other player's
 
     seen, *columns = zip(*window, strict=True)
     positions = Positions.concatenate(seen)

@@ -62,7 +62,7 @@ optimiser = torch.optim.Adam(network.parameters(), RATE, fused=True)
 
 # These four arrays are the replay buffer. A step is stored in row `step % MEMORY`, over the oldest step.
 played, best = torch.zeros(2, MEMORY, GAMES, features)
-rewards, going = torch.zeros(2, MEMORY, GAMES)  # `going` is 1 where the game went on after the step
+rewards, continues = torch.zeros(2, MEMORY, GAMES)  # `continues` is 1 where the game went on after the step
 observation, info = envs.reset(seed=0)
 
 for step in range(STEPS):
@@ -71,7 +71,7 @@ for step in range(STEPS):
     games = torch.arange(GAMES)
     with torch.no_grad():
         greedy = network(seen).argmax(1)
-    # Adding the mask lifts every legal move's random number above 1, so the highest is a random legal move.
+    # Give each cell a random number below 1, and add 1 to the legal cells. The highest is then a random legal move.
     at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
     actions = torch.where(torch.rand(GAMES) < EPSILON, at_random, greedy)
     played[now] = seen.flatten(2)[games, :, actions]
@@ -79,25 +79,25 @@ for step in range(STEPS):
     observation, reward, terminated, truncated, info = envs.step(actions.numpy())
     # A truncated game counts as half a win, which is a reward of 0. So a return ends there too, with no bootstrapping.
     rewards[now] = torch.from_numpy(reward)
-    going[now] = torch.from_numpy(~(terminated | truncated))
+    continues[now] = torch.from_numpy(~(terminated | truncated))
 
     optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
     for _ in range(UPDATES if step >= N_STEP else 0):
         # Sample steps that are still in the buffer, and that have N_STEP stored steps after them.
-        when = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,))
+        sampled_steps = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,))
         game = torch.randint(GAMES, (BATCH,))
         with torch.no_grad():
-            returns = target.value(best[(when + N_STEP) % MEMORY, game])
-        for later in reversed(range(N_STEP)):
-            at = (when + later) % MEMORY, game
-            returns = rewards[at] + GAMMA * going[at] * returns
+            returns = target.value(best[(sampled_steps + N_STEP) % MEMORY, game])
+        for offset in reversed(range(N_STEP)):
+            at = (sampled_steps + offset) % MEMORY, game
+            returns = rewards[at] + GAMMA * continues[at] * returns
         optimiser.zero_grad()
-        nn.functional.mse_loss(network.value(played[when % MEMORY, game]), returns).backward()
+        nn.functional.mse_loss(network.value(played[sampled_steps % MEMORY, game]), returns).backward()
         optimiser.step()
     if step % TARGET_EVERY == 0:
         target.load_state_dict(network.state_dict())
     if step % 1000 == 0:
-        print(f"step {step}: won {(rewards > 0).sum() / (1 - going).sum():.0%} of the latest games", flush=True)
+        print(f"step {step}: won {(rewards > 0).sum() / (1 - continues).sum():.0%} of the latest games", flush=True)
 
 print(f"Trained for {time.process_time() / 60:.1f} minutes of one core\n")
 print(evaluate(network, OPPONENT, games=min(1000, STEPS)))

@@ -48,7 +48,7 @@ def tensors(*arrays: np.ndarray) -> list[torch.Tensor]:
 
 
 @torch.no_grad()
-def improved(observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def improve_policy(observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the improved policy, and each position's value under that policy.
 
     The improved policy maximises the expected action value, plus the entropy bonus, minus the divergence penalty.
@@ -73,19 +73,19 @@ for update in range(UPDATES):
     plies = []
     for _ in range(PLIES):
         seen = tensors(observation, info["action_mask"])
-        policy, value = improved(*seen)
+        policy, value = improve_policy(*seen)
         action = policy.multinomial(1)
         observation, reward, terminated, truncated, info = envs.step(action[:, 0].cpu().numpy())
         plies.append((*seen, policy, action, value, *tensors(reward, terminated | truncated)))
     observations, masks, policies, actions, values, rewards, dones = map(torch.stack, zip(*plies, strict=True))
 
-    # Work out the TD(lambda) returns backwards. `later` is the value of the next position for the opponent, who moves
-    # there, so it is subtracted.
+    # Work out the TD(lambda) returns backwards. `next_value` is the value of the next position for the opponent, who
+    # moves there, so it is subtracted.
     returns = torch.zeros_like(rewards)
-    later = improved(*tensors(observation, info["action_mask"]))[1]
+    _, next_value = improve_policy(*tensors(observation, info["action_mask"]))
     for t in reversed(range(PLIES)):
-        returns[t] = rewards[t] - (1 - dones[t]) * later
-        later = (1 - TRACE) * values[t] + TRACE * returns[t]
+        returns[t] = rewards[t] - (1 - dones[t]) * next_value
+        next_value = (1 - TRACE) * values[t] + TRACE * returns[t]
 
     data = [column.flatten(0, 1) for column in (observations, masks, policies, actions, returns)]
     optimiser.param_groups[0]["lr"] = RATE * (1 - update / UPDATES)
@@ -102,9 +102,9 @@ for update in range(UPDATES):
 
 
 @torch.no_grad()
-def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+def choose_move(observation: np.ndarray, mask: np.ndarray) -> int:
     logits, _ = network(*tensors(observation[None], mask[None]))  # a batch of one position
     return int(logits.argmax())
 
 
-print(evaluate(trained, "minimax:depth=1", games=2 * UPDATES, empty_games=0))
+print(evaluate(choose_move, "minimax:depth=1", games=2 * UPDATES, empty_games=0))

@@ -72,14 +72,14 @@ def network(weights, observations):
     return scores + VALUE_GAIN * jax.lax.stop_gradient(raw_values), jnp.tanh(raw_values)
 
 
-def judged(weights, observations, masks):
+def evaluate_positions(weights, observations, masks):
     """The moves' log probabilities and values, and each position's expected value under the policy."""
     logits, action_values = network(weights, observations)
     log_probs = jax.nn.log_softmax(jnp.where(masks, logits, -1e9))
     return log_probs, action_values, (jnp.exp(log_probs) * action_values).sum(axis=1)
 
 
-def chosen(by_move, actions):
+def of_played_moves(by_move, actions):
     """From an array (n, cells), take each row's entry for the move that was played."""
     return jnp.take_along_axis(by_move, actions[:, None], axis=1)[:, 0]
 
@@ -89,33 +89,33 @@ def play(weights, games, key):
     observation, state = games
     action_key, step_key = jax.random.split(key)
     mask = env.action_mask(state)
-    log_probs, action_values, value = judged(weights, observation, mask)
+    log_probs, action_values, value = evaluate_positions(weights, observation, mask)
     action = jax.random.categorical(action_key, log_probs)
     step = jax.vmap(env.step, in_axes=(0, 0, 0, None))
     *games, reward, terminated, truncated, _ = step(jax.random.split(step_key, GAMES), state, action, params)
-    log_prob = chosen(log_probs, action)
-    action_value = chosen(action_values, action)
-    return tuple(games), Sample(
-        observation, mask, action, log_prob, action_value, value, reward, terminated | truncated
-    )
+    log_prob = of_played_moves(log_probs, action)
+    action_value = of_played_moves(action_values, action)
+    done = terminated | truncated
+    return tuple(games), Sample(observation, mask, action, log_prob, action_value, value, reward, done)
 
 
 def back_up(future, sample):
-    """Work out a move's lambda return, `target`. Return the `future` for the move before it, and that target.
+    """Work out one move's lambda return. `scan` calls this for each step, from the last to the first.
 
     `future` is the next position's value plus a correction. The correction is LAMBDA times the amount by which the next
     move's return exceeded that move's predicted value.
     """
     target = sample.reward + jnp.where(sample.done, 0, future)
-    return sample.value + LAMBDA * (target - sample.action_value), target
+    previous_future = sample.value + LAMBDA * (target - sample.action_value)  # the `future` of the move before
+    return previous_future, target
 
 
 def loss(weights, sample, target):
-    log_probs, action_values, _ = judged(weights, sample.observation, sample.mask)
+    log_probs, action_values, _ = evaluate_positions(weights, sample.observation, sample.mask)
     advantage = jax.nn.standardize(target - sample.value, epsilon=1e-12)
-    ratio = jnp.exp(chosen(log_probs, sample.action) - sample.log_prob)
+    ratio = jnp.exp(of_played_moves(log_probs, sample.action) - sample.log_prob)
     gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
-    error = chosen(action_values, sample.action) - target
+    error = of_played_moves(action_values, sample.action) - target
     entropy = -(jnp.exp(log_probs) * log_probs).sum(axis=1)
     return (VALUE_WEIGHT * error**2 - gain - ENTROPY * entropy).mean()
 
@@ -127,13 +127,13 @@ def learn(learner, minibatch):
     return (optax.apply_updates(weights, changes), moments), None
 
 
-def update(carried, key):
+def update(carry, key):
     """Play STEPS steps of every game, and learn from each sample once."""
-    learner, games = carried
+    learner, games = carry
     weights = learner[0]
     games, samples = jax.lax.scan(functools.partial(play, weights), games, jax.random.split(key, STEPS))
     observation, state = games
-    _, _, last_value = judged(weights, observation, env.action_mask(state))
+    _, _, last_value = evaluate_positions(weights, observation, env.action_mask(state))
     _, targets = jax.lax.scan(back_up, last_value, samples, reverse=True)
     # Each minibatch has samples from all the games, which are independent, so the samples need no shuffling.
     minibatches = jax.tree.map(lambda x: x.reshape(MINIBATCHES, -1, *x.shape[2:]), (samples, targets))
@@ -152,14 +152,14 @@ def train(key):
 
 def agent_of(seed):
     """Make an agent from the trained weights of one seed."""
-    weights = jax.tree.map(lambda by_seed: by_seed[seed], trained)
+    weights = jax.tree.map(lambda by_seed: by_seed[seed], trained_weights)
     # `PolicyAgent` passes (n, features, rows, cols), and the network takes (n, rows, cols, features).
     forward = jax.jit(lambda features: network(weights, features.transpose(0, 2, 3, 1)))
     return PolicyAgent(forward, observation="features-v2", pad=True)
 
 
 started = time.process_time()
-trained = jax.block_until_ready(jax.jit(jax.vmap(train))(jax.random.split(jax.random.key(0), SEEDS)))
+trained_weights = jax.block_until_ready(jax.jit(jax.vmap(train))(jax.random.split(jax.random.key(0), SEEDS)))
 print(f"{UPDATES * STEPS * GAMES:,} steps in {(time.process_time() - started) / SEEDS:.0f} core-seconds a seed")
 table = compare({"PPO in JAX": [agent_of(seed) for seed in range(SEEDS)]}, "minimax", part=PART, empty_games=1000)
 print(table)

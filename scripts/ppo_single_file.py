@@ -24,9 +24,10 @@ RATE = 2e-3  # the learning rate
 class Network(nn.Module):
     def __init__(self, channels: int = 24) -> None:
         super().__init__()
-        # Three convolutions, each followed by a ReLU. The first reads the observation's 7 planes.
-        layers = [(nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()) for inputs in (7, channels, channels)]
-        self.trunk = nn.Sequential(*(layer for pair in layers for layer in pair))
+        self.trunk = nn.Sequential()
+        for inputs in 7, channels, channels:  # the first convolution reads the observation's 7 planes
+            self.trunk.append(nn.Conv2d(inputs, channels, 3, padding=1))
+            self.trunk.append(nn.ReLU())
         self.logits = nn.Conv2d(channels, 1, 1)
         self.value = nn.Linear(channels, 1)
 
@@ -93,9 +94,9 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
 
 
 @torch.no_grad()
-def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+def choose_move(observation: np.ndarray, mask: np.ndarray) -> int:
     policy, _ = network(*tensors(observation[None], mask[None]))  # a batch of one position
     return int(policy.logits.argmax())
 
 
-print(evaluate(trained, "random", games=100))
+print(evaluate(choose_move, "random", games=100))

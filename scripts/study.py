@@ -12,13 +12,13 @@ STEPS = int(sys.argv[1]) if sys.argv[1:] else 100_000
 SELF_PLAY = {"against minimax": 0, "against itself too": 0.75}
 
 
-def trained(share, seed):
+def train_one(share, seed):
     settings = {"rules": "classic-9x6", "steps": STEPS, "eval_every": STEPS // 2, "threads": 1}
     # The trainer called "ladder" is PPO against ever deeper minimax.
     return train("ladder", f"runs/study/{share}-{seed}", overwrite=True, self_play=share, seed=seed, **settings)
 
 
-groups = {name: [trained(share, seed) for seed in range(3)] for name, share in SELF_PLAY.items()}
+groups = {name: [train_one(share, seed) for seed in range(3)] for name, share in SELF_PLAY.items()}
 table = compare(groups, "minimax:depth=3,heuristic=orb")
 print(table)
 table.save_csv("runs/study/table.csv", overwrite=True)

@@ -63,9 +63,9 @@ dqn.run_training(
 
 
 @torch.no_grad()
-def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+def choose_move(observation: np.ndarray, mask: np.ndarray) -> int:
     action_values, _ = network(observation[None])  # a batch of one position
     return int(np.where(mask, action_values[0], -np.inf).argmax())
 
 
-print(evaluate(trained, "random", games=200))
+print(evaluate(choose_move, "random", games=200))

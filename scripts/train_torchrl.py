@@ -21,18 +21,18 @@ GAMMA = 0.9
 
 
 class Network(nn.Module):
-    """The actor's network, which gives a logit for each cell. With `mean` it is the critic's, and averages them."""
+    """Gives a number for each cell. The actor uses these as logits, and the critic takes their mean as the value."""
 
-    def __init__(self, mean: bool) -> None:
+    def __init__(self, is_critic: bool) -> None:
         super().__init__()
         layers = [nn.Conv2d(7, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU()]
         self.layers = nn.Sequential(*layers, nn.Conv2d(24, 1, 1))
-        self.mean = mean
+        self.is_critic = is_critic
 
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
         # TorchRL's batches may have any number of leading axes, so merge those for the convolutions and restore them.
         cells = self.layers(planes.reshape(-1, *planes.shape[-3:])).view(*planes.shape[:-3], -1)
-        return cells.mean(-1, keepdim=True) if self.mean else cells
+        return cells.mean(-1, keepdim=True) if self.is_critic else cells
 
 
 def make() -> GymWrapper:
@@ -46,14 +46,14 @@ torch.manual_seed(0)
 env = SerialEnv(16, make)
 env.set_seed(0)
 
-network = Network(mean=False)
+network = Network(is_critic=False)
 actor = ProbabilisticActor(
     TensorDictModule(network, ["observation"], ["logits"]),
     in_keys={"logits": "logits", "mask": "action_mask"},
     distribution_class=MaskedCategorical,
     return_log_prob=True,
 )
-critic = ValueOperator(Network(mean=True), ["observation"])
+critic = ValueOperator(Network(is_critic=True), ["observation"])
 advantage = GAE(gamma=GAMMA, lmbda=0.6, value_network=critic)
 loss = ClipPPOLoss(actor, critic, normalize_advantage=True)
 optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
@@ -70,8 +70,8 @@ for rollout in Collector(env, actor, frames_per_batch=1024, total_frames=STEPS /
 
 
 @torch.no_grad()
-def trained(observation: np.ndarray, mask: np.ndarray) -> int:
+def choose_move(observation: np.ndarray, mask: np.ndarray) -> int:
     return int(np.where(mask, network(torch.from_numpy(observation)), -np.inf).argmax())
 
 
-print(evaluate(trained, "random", games=200))
+print(evaluate(choose_move, "random", games=200))

@@ -7,7 +7,7 @@ import pytest
 from helpers import ID, SAMPLES
 
 from chain_reaction_agents import evaluate, make_book, round_robin
-from chain_reaction_agents.arena.matches.exposure import share_met
+from chain_reaction_agents.arena.matches.exposure import share_reached
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.settings import ALGORITHMS
 from chain_reaction_env import IDS, Book, Rules, make_agent
@@ -50,7 +50,7 @@ def test_the_5x5_book_is_fair_to_the_mover():
 def test_self_play_seldom_meets_the_evaluation_openings_and_often_meets_short_ones():
     book, value = Book.shipped("5x5"), make_agent("value:depth=1")
     short = Book(book.rules, 0, tuple(o[:8] for o in book.training), tuple(o[:11] for o in book.evaluation))
-    long_met, short_met = (share_met(b, value, b.positions("training"), 24, games=20_000) for b in (book, short))
+    long_met, short_met = (share_reached(b, value, b.positions("training"), 24, games=20_000) for b in (book, short))
     assert long_met < 0.005
     assert short_met > 0.2
 
@@ -58,7 +58,7 @@ def test_self_play_seldom_meets_the_evaluation_openings_and_often_meets_short_on
 def test_the_share_met_counts_reflections_and_nothing_else():
     # Under the paper's rules the only move after [6, 18] is 6, which is also [8, 16, 8] in a mirror.
     book = Book(Rules.paper(), 0, ((6, 18),), ((8, 16, 8), (6, 18, 6), (6, 19, 6), (7, 18, 7)))
-    assert share_met(book, make_agent("random"), book.positions("training"), plies=1, games=10) == 0.5
+    assert share_reached(book, make_agent("random"), book.positions("training"), plies=1, games=10) == 0.5
 
 
 @pytest.mark.parametrize("rules", ["paper-2x2", "classic-2x2", "paper-3x4", "classic-6x6"])

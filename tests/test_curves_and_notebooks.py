@@ -101,12 +101,12 @@ def test_a_run_spares_a_picture_of_the_users_and_measures_the_point_that_ctrl_c_
         train("value", tmp_path, steps=1)
     (tmp_path / "curve.png").unlink()
 
-    def interrupted(*_):
+    def interrupted(*_, **__):
         signal.raise_signal(signal.SIGINT)
         heartbeat()
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("chain_reaction_agents.learning.run.measured", interrupted)
+        patch.setattr("chain_reaction_agents.learning.run.play_for_point", interrupted)
         train("value", tmp_path, steps=1)
     assert len(train(out=tmp_path, resume=True).curve) == 1
 

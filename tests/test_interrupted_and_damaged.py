@@ -18,7 +18,7 @@ from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
 from chain_reaction_agents.plumbing.compiling import heartbeats_while_compiling
 from chain_reaction_agents.plumbing.interrupts import deferred_interrupt
-from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, packed_tensors
+from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, pack_tensors
 from chain_reaction_env import Book, make_agent
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
@@ -84,7 +84,7 @@ def test_nan_is_neither_loaded_nor_saved_over_good_weights(tmp_path):
     with pytest.raises(ValueError, match=r"nan.safetensors: logit.bias holds NaN"):
         make_agent(bad)
     with pytest.raises(ValueError, match="diverged"):
-        packed_tensors(AGENT, {"weights": np.array([np.inf])}, {})
+        pack_tensors(AGENT, {"weights": np.array([np.inf])}, {})
 
 
 @pytest.mark.torch

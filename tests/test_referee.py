@@ -241,7 +241,7 @@ def test_a_file_that_can_run_only_once_in_a_process_plays_the_rules_that_it_decl
 @pytest.mark.skipif(not clocks._HAS_SCHEDSTAT, reason="only Linux tells how long a thread waits")
 def test_a_wait_for_a_core_while_the_clock_is_read_is_not_counted(monkeypatch):
     waits, times = iter([0, 3 * 10**9, 3 * 10**9, 3 * 10**9]), iter([10, 13])
-    monkeypatch.setattr(clocks, "_waited", lambda _: next(waits))
+    monkeypatch.setattr(clocks, "_nanoseconds_waited", lambda _: next(waits))
     monkeypatch.setattr(clocks, "time", types.SimpleNamespace(perf_counter=lambda: next(times)))
     assert clocks.own_time() == 10
     assert clock.Clock(1).charge("a", 1, -1e-6) == 0

@@ -6,7 +6,7 @@ import pytest
 from helpers import SAMPLES
 
 from chain_reaction_agents import LearningCurve, evaluate, place, plot_runs, round_robin, scorecard
-from chain_reaction_agents.arena.matches.match import rounds_of
+from chain_reaction_agents.arena.matches.match import plan_rounds
 from chain_reaction_agents.arena.matches.schedule import Conditions
 from chain_reaction_agents.arena.ratings.protocols import OPPONENTS, PROTOCOLS, SEED
 from chain_reaction_agents.arena.referee.entrants import Entrant
@@ -40,7 +40,7 @@ def test_each_id_has_a_protocol():
 def test_a_protocol_keeps_its_openings_opponents_and_ratings(protocol):
     pair = Entrant.of("random"), Entrant.of("random")
     conditions = Conditions.of(pair, protocol.rules, None, SEED)
-    rounds = rounds_of(conditions, pair, protocol.book_games, protocol.empty_games)
+    rounds = plan_rounds(conditions, pair, protocol.book_games, protocol.empty_games)
     opponents = {name: make_agent(spec) for name, spec in OPPONENTS.items()}
     content = {
         "games": [round_.fixtures for round_ in rounds],

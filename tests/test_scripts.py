@@ -108,7 +108,7 @@ def test_ppo_in_jax_trains_three_different_networks_and_scores_those(run, monkey
         chain_reaction_agents, "compare", lambda groups, *_, **__: compare(groups, "random", 40), raising=False
     )
     found = run("ppo_jax.py", 4)
-    first_layers = np.asarray(found["trained"][0][0])
+    first_layers = np.asarray(found["trained_weights"][0][0])
     assert np.isfinite(first_layers).all()
     assert len({layer.tobytes() for layer in first_layers}) == 3
     assert f"{found['table'].scores['PPO in JAX'].mean:.1%}" in found["printed"]

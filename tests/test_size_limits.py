@@ -10,7 +10,7 @@ from chain_reaction_agents import train
     ("observation", "players", "games"), [("features", 2, 300_000), ("features-v2", 2, 200_000), ("planes", 8, 10**6)]
 )
 def test_a_batch_is_limited_by_the_bytes_of_its_observations(observation, players, games):
-    with pytest.raises(ValueError, match=f'observation="{observation}" to fit in 2 GB'):
+    with pytest.raises(ValueError, match=f'observation="{observation}" must fit in 2 GB'):
         gym.make_vec("chain_reaction_env:ChainReaction-5x5", games, observation=observation, players=players)
 
 

@@ -13,7 +13,7 @@ from helpers import COMMAND, SIGKILL, for_release, posix_only, rules_of, vectors
 
 from chain_reaction_agents import Proof, blunders, evaluate, solve
 from chain_reaction_agents.players.minimax import minimax_values
-from chain_reaction_agents.plumbing.tensor_files import load_tensors, packed_tensors
+from chain_reaction_agents.plumbing.tensor_files import load_tensors, pack_tensors
 from chain_reaction_agents.solving import known_wins, perfect, schedule
 from chain_reaction_agents.solving.known_wins import KnownWins, shipped_proof
 from chain_reaction_agents.solving.prover import Prover
@@ -100,7 +100,7 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     assert solve(start, None, nodes=200, checkpoint=kept).winner is None
     tensors, about = load_tensors(kept, SEARCH)
     about["progress"]["left"] = [0, 1]
-    kept.write_bytes(packed_tensors(SEARCH, tensors, about))
+    kept.write_bytes(pack_tensors(SEARCH, tensors, about))
     assert solve(start, checkpoint=kept, resume=True).winner == 1
 
     plan = schedule.SearchPlan(Positions.of([start]), Prover(start.rules, 1 << 20))
@@ -109,7 +109,7 @@ def test_a_wrong_disproof_or_an_edited_verdict_does_not_end_a_solve(tmp_path):
     plan.prover.memory.guesses["succeed"], plan.prover.memory.guesses["fail"] = np.inf, 0
     while plan.effort.winner is None and not plan.effort.given_up:
         plan.advance(1, plan.prover.attack)
-    assert plan.doubted
+    assert plan.has_restarted
     assert plan.effort.winner == 1
 
 
@@ -237,7 +237,7 @@ def test_perfect_keeps_hold_of_a_win_that_its_next_solve_cannot_find(monkeypatch
     direct, with_slots = make_agent("perfect:nodes=100"), make_agent("perfect:nodes=100").with_slots(1)
 
     def seated(state):
-        return with_slots.take_turns(Turns.apart(Positions.of([state]), np.zeros(1, np.uint64)))[0]
+        return with_slots.take_turns(Turns.of_separate_games(Positions.of([state]), np.zeros(1, np.uint64)))[0]
 
     for choose in (direct.select_move, seated):
         pending, seen = [start], set()

@@ -193,7 +193,7 @@ def test_a_point_stands_at_the_steps_that_were_really_taken_and_a_finished_run_o
 
 
 def test_ctrl_c_saves_a_run_and_ends_the_program(tmp_path, monkeypatch):
-    monkeypatch.setattr(Run, "_describe", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Run, "_describe_progress", lambda *_: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         train("value", tmp_path, rules="3x3", minutes=10)
     assert Run(tmp_path, resume=True).status.steps > 0

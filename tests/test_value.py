@@ -29,7 +29,9 @@ def teach(grids, network, records, target, rate, hidden_rate):
 
 def random_weights(layout, seed):
     rng = np.random.default_rng(seed)
-    return ValueWeights(*(each + rng.normal(0, 0.05, each.shape).astype("f4") for each in layout.fresh(32, rng)))
+    return ValueWeights(
+        *(each + rng.normal(0, 0.05, each.shape).astype("f4") for each in layout.initial_weights(32, rng))
+    )
 
 
 def threatened_orbs(state):
@@ -99,7 +101,7 @@ def test_a_saved_value_agent_sees_what_it_learned_and_carries_it_to_a_larger_boa
     positions = Positions.from_moves("4x4", [random_moves(Rules.paper(4, 4), 20, seed) for seed in range(50)])
     saved = make_agent(run.agent_path)
     assert saved.position_values(positions) == pytest.approx(run.trainer.agent().position_values(positions), abs=20)
-    larger = saved.carried_to(Rules.paper(6, 6))
+    larger = saved.adapt_to(Rules.paper(6, 6))
     larger.depth = 1
     assert evaluate(larger, "minimax:depth=1", 100, empty_games=0).score > 0.7
 

@@ -116,7 +116,7 @@ def is_chaotic(rules: Rules) -> bool:
     return rules.traits.any_empty_cell and rules.cells > 25
 
 
-def learns_boldly(rules: Rules) -> bool:
+def allows_large_steps(rules: Rules) -> bool:
     """Whether a value network can train with large gradient steps and many random moves.
 
     Large steps do not suit classic games, where chain reactions make results hard to predict. Nor do they suit large

@@ -62,7 +62,7 @@ class OneByOne(DeclaringAgent):
             else:
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
-            failure = AgentError.raised(self.name, error, f"in {state!r}")
+            failure = AgentError.from_exception(self.name, error, f"in {state!r}")
             if self._has_moved or self._takes_states or module_of(self.player) is None:
                 raise failure from error
             # A module has failed before its first move. It probably expects other arguments, so the error gives a hint.
@@ -74,11 +74,11 @@ class OneByOne(DeclaringAgent):
             integer = operator.index(move)  # raises TypeError for anything but an integer
             cell = int(np.int64(integer))  # raises OverflowError if the integer is too large
         except (TypeError, OverflowError):
-            raise self._not_a_move(state, move) from None
+            raise self._not_a_move_error(state, move) from None
         self._has_moved = True
         return cell
 
-    def _not_a_move(self, state: State, answer: Any) -> AgentError:
+    def _not_a_move_error(self, state: State, answer: Any) -> AgentError:
         """The error for an answer that is not a move.
 
         If the player's first answer holds a score for each cell, the error explains how to use `PolicyAgent` instead.
@@ -132,7 +132,7 @@ class AgentWithReset(PerGameAgent):
         new_games = self._slots.new_games(turns)
         for i, (slot, is_new_game) in enumerate(zip(slots, new_games, strict=True)):
             if slot not in self._players_by_slot or (is_new_game and self._is_network):
-                self._players_by_slot[slot] = self._borrow()
+                self._players_by_slot[slot] = self._player_for_a_slot()
             player, adapter = self._players_by_slot[slot]
             if is_new_game:
                 handling_of(player).reset()
@@ -152,7 +152,7 @@ class AgentWithReset(PerGameAgent):
         """The player's move values. For a network this is None, because asking the network would change its memory."""
         return None if self._is_network else self._adapter.move_values(state)
 
-    def _borrow(self) -> tuple[Any, BatchAgent]:
+    def _player_for_a_slot(self) -> tuple[Any, BatchAgent]:
         """The player and adapter for one slot: the originals if they may be used, and otherwise copies."""
         if self._may_use_original:
             borrower = self._borrowers.setdefault(id(self.player), self)
@@ -181,9 +181,9 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
         return lambda: agent
     takes = handling_of(agent).takes  # `takes(n)` says whether the agent can be called with n arguments
     if module_of(agent) is not None and takes(1):
-        return functools.partial(_of_module, agent)
+        return functools.partial(_adapt_module, agent)
     if callable(agent) and takes(2):
-        return functools.partial(_of_function, agent)
+        return functools.partial(_adapt_function, agent)
     if callable(agent) and takes(1):
         raise ValueError(
             f"{name_of(agent)} takes one argument. If it gives logits for a NumPy batch of observations, pass "
@@ -197,20 +197,20 @@ def adapter_for(agent: Any) -> Callable[..., Agent]:
     )
 
 
-def batched(agent: Agent) -> BatchAgent:
+def to_batch_agent(agent: Agent) -> BatchAgent:
     """Return `agent` as a `BatchAgent`, which can be asked about many games at once."""
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         # The policy is a PyTorch module or one of its methods, so any `reset()` belongs to that module.
-        return _with_memory(module_of(agent.forward.function), agent)
+        return _wrap_if_it_has_memory(module_of(agent.forward.function), agent)
     adapter = agent if isinstance(agent, BatchAgent) else OneByOne(agent)
-    return _with_memory(agent, adapter)
+    return _wrap_if_it_has_memory(agent, adapter)
 
 
-def _of_function(function: Any, observation: str | None = None, rules: RulesLike | None = None) -> BatchAgent:
-    return _with_memory(function, OneByOne(function, observation, rules))
+def _adapt_function(function: Any, observation: str | None = None, rules: RulesLike | None = None) -> BatchAgent:
+    return _wrap_if_it_has_memory(function, OneByOne(function, observation, rules))
 
 
-def _of_module(
+def _adapt_module(
     module: Any,
     observation: str | None = None,
     rules: RulesLike | None = None,
@@ -222,10 +222,10 @@ def _of_module(
     frozen = one_of("frozen", frozen, (False, True))
     if frozen:
         module = handling_of(module).copy_of(module)
-    return _with_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
+    return _wrap_if_it_has_memory(module, PolicyAgent(module, observation, rules, temperature, pad, seed))
 
 
-def _with_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
+def _wrap_if_it_has_memory(player: Any, adapter: BatchAgent) -> BatchAgent:
     """Wrap `adapter` in `AgentWithReset` if the player has `reset()`, unless the player says that it has no memory."""
     inner = handling_of(player).inner()
     # A `PerGameAgent` has `reset()`, but needs no wrapper because it keeps its games apart by itself.

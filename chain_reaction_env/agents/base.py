@@ -38,7 +38,7 @@ class Turns(NamedTuple):
     moves_so_far: Callable[[int], Sequence[int] | None] = lambda slot: None
 
     @classmethod
-    def apart(cls, positions: Positions, noise: np.ndarray) -> "Turns":
+    def of_separate_games(cls, positions: Positions, noise: np.ndarray) -> "Turns":
         """Turns in which each position is treated as the start of a separate game."""
         slots = np.arange(len(positions), dtype=np.int64)
         identities = np.zeros(len(positions), np.int64)
@@ -52,8 +52,8 @@ class Turns(NamedTuple):
     def part(self, start: int, stop: int) -> "Turns":
         """The turns from `start` to `stop` as views, which are quicker to make than the copies that `take` returns."""
         some = slice(start, stop)
-        p = self.positions
-        positions = Positions(p.rules, p.bitboards[some], p.players[some], p.last_moves[some])
+        whole = self.positions
+        positions = Positions(whole.rules, whole.bitboards[some], whole.players[some], whole.last_moves[some])
         noise = self.noise[some]
         return Turns(positions, noise, self.slots[some], self.identities[some], self.observation, self.moves_so_far)
 
@@ -203,7 +203,7 @@ def ask(agent: BatchAgent, turns: Turns) -> np.ndarray:
         raise
     except (Exception, SystemExit) as error:
         where = f"in a batch of {count} that starts with" if count > 1 else "in"
-        raise AgentError.raised(agent.name, error, f"{where} {turns.positions[0]!r}") from error
+        raise AgentError.from_exception(agent.name, error, f"{where} {turns.positions[0]!r}") from error
     if cells.shape != (count,) or cells.dtype.kind not in "iu":  # "iu" means signed or unsigned integers
         raise AgentError(f"agent {agent.name!r} must return {count} integers, not {cells!r}", "illegal move")
     return np.ascontiguousarray(cells, np.int64)

@@ -53,4 +53,4 @@ class DeclaringAgent(BatchAgent):
         return self.observation or "planes"
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
-        return self.take_turns(Turns.apart(positions, noise))
+        return self.take_turns(Turns.of_separate_games(positions, noise))

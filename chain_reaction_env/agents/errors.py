@@ -21,7 +21,7 @@ class AgentError(RuntimeError):
         self.cause = cause
 
     @classmethod
-    def raised(cls, agent: str, error: BaseException, where: str) -> "AgentError":
+    def from_exception(cls, agent: str, error: BaseException, where: str) -> "AgentError":
         """Make the error that reports an exception in the agent's own code."""
         cause = "crash"
         if isinstance(error, SystemExit):

@@ -13,9 +13,9 @@ from .protocols import name_of
 _NO_VALUE = object()  # the value of an item that has no "="
 
 
-def split_items(listed: str) -> list[str]:
+def split_items(parameter_text: str) -> list[str]:
     """Split a list of parameters, so that "depth=3, epsilon=0.1" gives ["depth=3", "epsilon=0.1"]."""
-    return [item.strip() for item in listed.split(",") if item.strip()]
+    return [item.strip() for item in parameter_text.split(",") if item.strip()]
 
 
 class Parameters:
@@ -30,13 +30,13 @@ class Parameters:
     def __init__(self, items: list[str], keywords: dict[str, Any], seed: int | None) -> None:
         self.seed = seed
         # The parameters that are not yet taken. For example, "Depth=3" is stored as {"depth": ("Depth", 3)}.
-        self.left: dict[str, tuple[str, Any]] = {}
+        self.unused: dict[str, tuple[str, Any]] = {}
         self._used: dict[str, Any] = {}
         self._known: list[str] = []  # every name that a function has asked for, to list in an error
-        for key, value in [*map(_parsed, items), *keywords.items()]:
-            if key.lower() in self.left:
+        for key, value in [*map(_parse_item, items), *keywords.items()]:
+            if key.lower() in self.unused:
                 raise ValueError(f"it is given {key.lower()} twice: keep one")
-            self.left[key.lower()] = key, value
+            self.unused[key.lower()] = key, value
 
     def call(self, function: Callable[..., Any]) -> Any:
         """Call `function` with the parameters that it takes, and with the seed if it takes one."""
@@ -62,12 +62,14 @@ class Parameters:
         self._known += names
         taken = {}
         for name in names:
-            if name.lower() not in self.left:
+            if name.lower() not in self.unused:
                 continue
-            _, value = self.left[name.lower()]
-            if value is not _NO_VALUE:  # an item without a value stays in `left`, so that `refuse_the_rest` reports it
+            _, value = self.unused[name.lower()]
+            if (
+                value is not _NO_VALUE
+            ):  # an item without a value stays in `unused`, so that `refuse_the_rest` reports it
                 taken[name] = value
-                del self.left[name.lower()]
+                del self.unused[name.lower()]
         self._used |= taken
         return taken
 
@@ -86,21 +88,21 @@ class Parameters:
 
     def refuse_the_rest(self) -> None:
         """Raise ValueError if any parameter has not been taken."""
-        if not self.left:
+        if not self.unused:
             return
-        key, _ = next(iter(self.left.values()))
+        key, _ = next(iter(self.unused.values()))
         known = dict.fromkeys(name.lower() for name in self._known)
         if key.lower() in known:
             raise ValueError(f"its parameter {key!r} needs a value: write {key}=VALUE")
         raise ValueError(f"it has no parameter {key!r}: write key=value with a key from {', '.join(known)}")
 
 
-def _parsed(item: str) -> tuple[str, Any]:
+def _parse_item(item: str) -> tuple[str, Any]:
     key, equals, value = item.partition("=")
-    return key.strip(), (_typed(value.strip()) if equals else _NO_VALUE)
+    return key.strip(), (_parse_value(value.strip()) if equals else _NO_VALUE)
 
 
-def _typed(value: str) -> int | float | str:
+def _parse_value(value: str) -> int | float | str:
     """Convert the text to an int, a float or a bool if possible. Whole numbers, even "3.0", become ints."""
     with contextlib.suppress(ValueError):
         return int(value)

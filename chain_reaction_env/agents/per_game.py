@@ -24,12 +24,12 @@ class PerGameAgent(BatchAgent):
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         if not self.has_memory:  # earlier turns do not affect the move, so each position can be a separate game
-            return self.with_slots(len(positions)).take_turns(Turns.apart(positions, noise))
+            return self.with_slots(len(positions)).take_turns(Turns.of_separate_games(positions, noise))
         if len(positions) != 1:
             raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
         if self._own_game is None:
             self._own_game = self.with_slots(1)
-        return self._own_game.take_turns(Turns.apart(positions, noise))
+        return self._own_game.take_turns(Turns.of_separate_games(positions, noise))
 
 
 class NewGames:
@@ -48,10 +48,10 @@ class NewGames:
 class RemoteAgent(PerGameAgent):
     """A proxy for an agent that runs in another process, such as the agent of a `.py` file."""
 
-    def made_again(self, seed: int | None) -> "RemoteAgent":
+    def make_again(self, seed: int | None) -> "RemoteAgent":
         """Make another agent from the same source, without starting a new process."""
         raise NotImplementedError
 
-    def asleep(self) -> "RemoteAgent":
+    def without_process(self) -> "RemoteAgent":
         """A copy of this agent that starts no process until it is first asked something."""
         raise NotImplementedError

@@ -67,14 +67,14 @@ class PolicyAgent(DeclaringAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         if self.temperature:
-            return sample(self._masked(turns), self.temperature, turns.noise)
+            return sample(self._masked_scores(turns), self.temperature, turns.noise)
         return greedy(turns.positions, self._scores(turns))
 
     def logits(self, positions: Positions) -> np.ndarray:
         """(n, cells): the policy's scores, with -inf for illegal moves."""
         self.check_rules(positions.rules)
         agent: Any = self.with_slots(len(positions))  # `self`, or a fresh copy if it keeps data for each game
-        return agent._masked(Turns.apart(positions, np.zeros(len(positions), np.uint64)))
+        return agent._masked_scores(Turns.of_separate_games(positions, np.zeros(len(positions), np.uint64)))
 
     def move_values(self, state: State) -> dict[int, float]:
         """The logit or action value of each legal move."""
@@ -84,7 +84,7 @@ class PolicyAgent(DeclaringAgent):
     def describe(self, value: float) -> str:
         return f"{value:.2f}"
 
-    def _masked(self, turns: Turns) -> np.ndarray:
+    def _masked_scores(self, turns: Turns) -> np.ndarray:
         return np.where(turns.positions.masks().view(bool), self._scores(turns), -np.inf)
 
     def _scores(self, turns: Turns) -> np.ndarray:
@@ -117,7 +117,7 @@ class PolicyAgent(DeclaringAgent):
                 'If it takes another observation or board, give it the attribute `observation`, such as "features-v2", '
                 "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features-v2"
             )
-            raise AgentError.raised(self.name, error, where) from error
+            raise AgentError.from_exception(self.name, error, where) from error
         if isinstance(output, tuple) or _is_list_of_batches(output):
             output = self._first_of(output)
         scores = as_numpy(getattr(output, "logits", output))  # a distribution keeps its scores in `logits`

@@ -114,10 +114,10 @@ class EpsilonGreedy(PerGameAgent):
 
         The wrapped agent uses the same noise. Scrambling it first makes these choices independent of that agent's.
         """
-        coin = _scrambled(noise)
+        coin = _scramble(noise)
         # Explore on high fractions rather than low ones. A noise of 0 gives the fraction 0, and must not explore.
         explores = _fractions(coin) >= 1 - self.epsilon
-        return explores, RandomAgent().select_moves(positions, _scrambled(coin))
+        return explores, RandomAgent().select_moves(positions, _scramble(coin))
 
 
 def _fractions(noise: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _fractions(noise: np.ndarray) -> np.ndarray:
     return (noise >> np.uint64(11)) / 2**53
 
 
-def _scrambled(noise: np.ndarray) -> np.ndarray:
+def _scramble(noise: np.ndarray) -> np.ndarray:
     scrambled = np.empty_like(noise)
     scramble_all(noise, scrambled)
     return scrambled

@@ -31,7 +31,7 @@ class Source(NamedTuple):
     """Where an agent comes from, as read from its spec."""
 
     name: str  # a built-in agent's name, or a path as it was written
-    listed: str  # the text of the parameters that follow the name
+    parameter_text: str  # the text of the parameters that follow the name
     file: Path | None
     gives_heuristic_to: str = ""  # if `file` holds only a heuristic, the name of the built-in agent that uses it
 
@@ -43,7 +43,7 @@ class Source(NamedTuple):
         """The function or class that makes this built-in or saved agent."""
         if self.file and not self.gives_heuristic_to:
             # A file of no known kind goes to the safetensors loader, which reports what is wrong with the file.
-            loader = extension(_LOADERS[_kind(self.file) or "safetensors"])
+            loader = extension(_LOADERS[_loader_key(self.file) or "safetensors"])
             return functools.partial(loader, self.file)
         entry = _entry_points()[self.name]
         try:
@@ -74,20 +74,24 @@ def source_of(spec: FilePath) -> Source:
     """Work out which agent a spec names. Raise ValueError if it names none, or if it is ambiguous."""
     text = as_text(spec).strip()
     built_in_name = _built_in_name(text)
-    _, colon, listed = text.partition(":")
+    _, colon, parameter_text = text.partition(":")
     if built_in_name and (isinstance(spec, BuiltIn) or _insists_on_built_in(text)):
-        return _built_in(built_in_name, listed.strip().removeprefix(":"))  # "name::parameters" has a second colon
+        return _built_in(
+            built_in_name, parameter_text.strip().removeprefix(":")
+        )  # "name::parameters" has a second colon
 
     readings = _as_path_and_parameters(text)
     for path, parameters in readings:
-        files = _files(path)
+        files = _existing_files(path)
         if built_in_name:  # a file makes a built-in name ambiguous only if that file is a saved agent
-            files = [file for file in files if _kind(file)]
+            files = [file for file in files if _loader_key(file)]
         if not files:
             continue
         ending = f":{parameters}" if parameters else ""
         if built_in_name:
-            explicit_spec = f"{built_in_name}::{listed}" if colon else f"{built_in_name}:"  # see `_insists_on_built_in`
+            explicit_spec = (
+                f"{built_in_name}::{parameter_text}" if colon else f"{built_in_name}:"
+            )  # see `_insists_on_built_in`
             raise ValueError(
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
                 f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
@@ -100,8 +104,8 @@ def source_of(spec: FilePath) -> Source:
         return Source(path, parameters, files[0])
 
     if built_in_name:
-        return _built_in(built_in_name, listed)
-    raise _not_found(spec, [path for path, _ in readings])
+        return _built_in(built_in_name, parameter_text)
+    raise _not_found_error(spec, [path for path, _ in readings])
 
 
 def is_python_file(value: object) -> bool:
@@ -113,7 +117,7 @@ def with_heuristic(source: Source, path: FilePath) -> Source:
 
     The agent then runs in its own process, as any agent from a `.py` file does.
     """
-    files = _files(os.fspath(path).strip())
+    files = _existing_files(os.fspath(path).strip())
     if not files:
         raise ValueError(f"there is no file {path}: name a .py file that defines heuristic(board, critical_mass)")
     return source._replace(file=files[0], gives_heuristic_to=source.name)
@@ -132,16 +136,16 @@ def _as_path_and_parameters(text: str) -> list[tuple[str, str]]:
 
 
 def _refuse_pickles(path: str, file: Path) -> None:
-    if _suffix(file) in _PICKLES and not _kind(file):
+    if _suffix(file) in _PICKLES and not _loader_key(file):
         raise ValueError(
             f"{path} holds pickled weights, which do not say what their network is, and could run code. Load "
             "them yourself and pass the network; or do so in a my_agent.py that sets `agent`, and name that file"
         )
 
 
-def _built_in(name: str, listed: str) -> Source:
-    source = Source(name, listed, None)
-    for item in listed.split(","):
+def _built_in(name: str, parameter_text: str) -> Source:
+    source = Source(name, parameter_text, None)
+    for item in parameter_text.split(","):
         key, _, value = item.partition("=")
         if key.strip().lower() == "heuristic" and is_python_file(value):
             return with_heuristic(source, value.strip())
@@ -173,7 +177,7 @@ def _insists_on_built_in(text: str) -> bool:
     return bool(colon) and (not rest or rest.startswith(":"))
 
 
-def _files(path: str) -> list[Path]:
+def _existing_files(path: str) -> list[Path]:
     """The existing files that `path` may refer to, in order of preference.
 
     For the path "run", these files are tried: run itself, run/agent.safetensors (a training run's agent), and run.zip
@@ -187,7 +191,7 @@ def _suffix(path: FilePath) -> str:
     return Path(path).suffix[1:].lower()
 
 
-def _kind(file: Path) -> str | None:
+def _loader_key(file: Path) -> str | None:
     """The file's key in `_LOADERS`, judged by its suffix or else by its contents. None if no loader fits."""
     if _suffix(file) in _LOADERS:
         return _suffix(file)
@@ -199,7 +203,7 @@ def _kind(file: Path) -> str | None:
         return "safetensors" if opened.read(2) == b'{"' else None
 
 
-def _not_found(spec: FilePath, paths: list[str]) -> ValueError:
+def _not_found_error(spec: FilePath, paths: list[str]) -> ValueError:
     suffixes = [*_LOADERS, "py"]
     folder = next(filter(os.path.isdir, paths), None)
     if folder:

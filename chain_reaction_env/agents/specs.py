@@ -11,7 +11,7 @@ from ..game.rules import Rules
 from ..plumbing.checks import valid_seed
 from ..plumbing.extensions import extension
 from ..plumbing.forks import torch_made_safe
-from .adapters import adapter_for, batched
+from .adapters import adapter_for, to_batch_agent
 from .base import BatchAgent
 from .parameters import Parameters, split_items
 from .protocols import Agent, AnyAgent, name_of
@@ -46,7 +46,7 @@ def make_agent(spec: AnyAgent, seed: int | None = None, **parameters: Any) -> Ag
 def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
     """Turn a spec, or any kind of agent object, into a `BatchAgent`."""
     agent, name = _build(spec, seed, keywords={})
-    ready = batched(agent)
+    ready = to_batch_agent(agent)
     if is_spec(spec):
         ready.name = name
     return ready
@@ -54,10 +54,10 @@ def as_batch_agent(spec: AnyAgent, seed: int | None = None) -> BatchAgent:
 
 def prepare(spec: AnyAgent, rules: Rules, seed: int | None = None) -> BatchAgent:
     """Make a `BatchAgent` as `as_batch_agent` does, and check that it can play `rules`."""
-    return fit_for(as_batch_agent(spec, seed), rules)
+    return check_can_play(as_batch_agent(spec, seed), rules)
 
 
-def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
+def check_can_play(agent: BatchAgent, rules: Rules) -> BatchAgent:
     """Return `agent`, or raise ValueError if it cannot play `rules`."""
     # The result of `own_rules()` is unused. The call raises ValueError if a model's training rules are ambiguous.
     agent.own_rules()
@@ -65,16 +65,16 @@ def fit_for(agent: BatchAgent, rules: Rules) -> BatchAgent:
     return agent
 
 
-def adapted(made: Any, parameters: Parameters) -> Agent:
-    """Turn `made`, which is any kind of agent object, into an `Agent`. If necessary, wrap it in an adapter.
+def adapt(agent_object: Any, parameters: Parameters) -> Agent:
+    """Turn `agent_object`, which is any kind of agent object, into an `Agent`. If necessary, wrap it in an adapter.
 
     The adapter takes the `parameters` that it knows, and `epsilon` adds random moves. Any parameter that is left over
     is refused.
     """
-    agent = parameters.call(adapter_for(made))
-    exploring = parameters.take(["epsilon"])
-    if exploring:
-        agent = EpsilonGreedy(batched(agent), exploring["epsilon"], parameters.seed)
+    agent = parameters.call(adapter_for(agent_object))
+    epsilon_parameter = parameters.take(["epsilon"])
+    if epsilon_parameter:
+        agent = EpsilonGreedy(to_batch_agent(agent), epsilon_parameter["epsilon"], parameters.seed)
     parameters.refuse_the_rest()
     return agent
 
@@ -84,7 +84,7 @@ def full_name(name: str, settings: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def named_in_errors(name: str) -> Iterator[None]:
+def name_agent_in_errors(name: str) -> Iterator[None]:
     """Add the agent's name to any ValueError that is raised in this context."""
     try:
         yield
@@ -100,7 +100,7 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
     if is_spec(spec):
         return _from_spec(spec, seed, keywords)
     parameters = Parameters(items=[], keywords=keywords, seed=seed)
-    agent = adapted(spec, parameters)
+    agent = adapt(spec, parameters)
     name = _tidy_name(name_of(spec), parameters)
     # Without keywords, `agent` may be the user's own object, which must keep its name.
     if isinstance(agent, BatchAgent) and keywords:
@@ -115,10 +115,10 @@ def _from_spec(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[A
     if source.is_python:
         remote = extension("external.files.agent:open_file")(source, keywords, seed)
         return remote, remote.name
-    with named_in_errors(source.name):
-        parameters = Parameters(split_items(source.listed), keywords, seed)
-        made = parameters.call(source.factory())
-        agent = adapted(made, parameters)
+    with name_agent_in_errors(source.name):
+        parameters = Parameters(split_items(source.parameter_text), keywords, seed)
+        agent_object = parameters.call(source.factory())
+        agent = adapt(agent_object, parameters)
     name = _tidy_name(source.name, parameters)
     if isinstance(agent, BatchAgent):
         agent.name = name

@@ -10,7 +10,7 @@ These words are used throughout:
   `POINTS`, `VICTORY`, `TERMINATED`, `TRUNCATION`, `FORFEIT` and `SEAT`. The reward is points / (players - 1).
 - An outcome is the observations, the masks and the signals together.
 
-`Batch` inherits `self.games`, an array with a record for each game, and `self.everything`, the indices of all the
+`Batch` inherits `self.games`, an array with a record for each game, and `self.all_slots`, the indices of all the
 games. In the constructor, the argument `games` is a count. In the other methods, it holds the indices of some games.
 """
 
@@ -42,9 +42,9 @@ from ..plumbing.recycler import WORTHWHILE_BYTES, Recycler
 from ..plumbing.threads import MAX_THREADS, share_out
 from . import generators
 from .forfeits import ForfeitWatch
-from .opponents import Pools, spare_networks
+from .opponents import Pools, share_networks
 from .runner import GameRunner, as_starts
-from .settings import packed_settings, within_memory
+from .settings import check_game_count, pack_settings
 from .shaping import GAMMA, shaping_for
 
 # The least work, measured as games * cells, that is worth giving to a thread. Anything less is quicker to compute than
@@ -97,7 +97,7 @@ class Batch(GameRunner):
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
-        slots = 1 if games is None else within_memory(games, self.interface)
+        slots = 1 if games is None else check_game_count(games, self.interface)
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
         threads = whole("threads", threads, 1, MAX_THREADS)
         super().__init__(rules, slots, max_moves, threads)
@@ -106,7 +106,7 @@ class Batch(GameRunner):
         # here so that `__deepcopy__` can avoid copying its networks.
         self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
-        settings = packed_settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
+        settings = pack_settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
         self._settings = settings
         lineup = np.zeros(0, kernels.LINEUP)  # empty until `set_opponent` is called below
         self.generators = generators.unseeded(slots)
@@ -114,7 +114,7 @@ class Batch(GameRunner):
         self._episodes = Episodes(rules.grid, settings, self.bitboards, self.games, self.generators, starts, lineup)
         self._pools = Pools(slots, rules, self.agent_slots)
         self._steps_without_opponent: int | None = None  # how many steps of `play_both_sides` remain
-        self.seats_change = False  # see `_line_up`
+        self.seats_change = False  # see `_seat_opponents`
         self.set_opponent(opponent)
 
         batch_axis = () if games is None else (slots,)
@@ -130,16 +130,16 @@ class Batch(GameRunner):
         # If the observations are features, the kernels write each game's position here, from the learner's side.
         # `_add_features` then computes the features from those positions.
         self._feature_positions = np.zeros((slots, 1), rules.dtype) if KINDS[self.observation].features else None
-        self._alone = games is None  # whether this is a single game, with no batch axis
+        self._is_single_game = games is None  # whether this is a single game, with no batch axis
         # A step is split into shares, one for each thread. Share i has the games `_edges[i] : _edges[i + 1]`.
         self._shares = max(1, min(self.threads, slots * rules.cells // _CELLS_PER_THREAD))
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         on_illegal_move = settings["illegal_move"][0]  # `settings` is an array of one record
         # Whether `step` accepts illegal moves, and also accepts actions for episodes that have ended
-        self._lenient = restart_closed and on_illegal_move != kernels.RAISE
+        self._accepts_bad_moves = restart_closed and on_illegal_move != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if on_illegal_move == kernels.LOSE else None
         # Whether the next step is sure to accept any cell of the board as an action. This can be true only if
-        # `_lenient` is true and no game is waiting for its opponent.
+        # `_accepts_bad_moves` is true and no game is waiting for its opponent.
         self._takes_any_cell = False
 
     def fixed_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -159,8 +159,8 @@ class Batch(GameRunner):
 
     def set_opponent(self, opponent: Opponent, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Make an agent or a pool the opponent in `games` (by default all). It takes over from the next move."""
-        self._pools.assign(opponent, self.everything if games is None else games)
-        self._line_up()
+        self._pools.assign(opponent, self.all_slots if games is None else games)
+        self._seat_opponents()
 
     def play_both_sides(self, steps: int) -> None:
         """Let the caller play every seat for the next `steps` steps, after which the opponents return automatically.
@@ -168,11 +168,11 @@ class Batch(GameRunner):
         The games therefore get their opponents back even if training is interrupted. To bring the opponents back early,
         pass `steps=0` or call `reset`.
         """
-        were_away = self._steps_without_opponent is not None
+        was_playing_both = self._steps_without_opponent is not None
         self._steps_without_opponent = steps or None
-        are_away = self._steps_without_opponent is not None
-        if are_away != were_away:
-            self._line_up()
+        is_playing_both = self._steps_without_opponent is not None
+        if is_playing_both != was_playing_both:
+            self._seat_opponents()
 
     def opponent_indices(self) -> np.ndarray:
         """Return each episode's opponent as an index into its pool, in an int64 array of shape (games,)."""
@@ -182,13 +182,13 @@ class Batch(GameRunner):
         """Seed each game whose entry in `seeds` is not None. The first game's seed also seeds the pools."""
         for game, seed in enumerate(seeds):
             if seed is not None:
-                self.generators[game] = generators.packed(valid_seed(seed))
+                self.generators[game] = generators.pack(valid_seed(seed))
         if seeds[0] is not None and self._pools.seed(seeds[0]):
-            self._line_up()
+            self._seat_opponents()
 
     def close(self) -> None:
         self._pools.close()
-        self._line_up()
+        self._seat_opponents()
 
     # Playing
 
@@ -205,7 +205,7 @@ class Batch(GameRunner):
         # `_begin` writes only the restarted games' entries. If only some games restart, `observe` fills in the rest.
         outcome = self._new_outcome() if games is None else self.observe()
         episodes = self._episodes if state is None else self._episodes._replace(starts=self._starts([state]))
-        restarting = self.everything if games is None else games.astype(_LONG)
+        restarting = self.all_slots if games is None else games.astype(_LONG)
         self._begin(episodes, restarting, seeds, outcome)
         return outcome
 
@@ -213,7 +213,7 @@ class Batch(GameRunner):
         """Start new episodes in `games`, and overwrite those games' entries in the three arrays."""
         self._begin(self._episodes, games, _NO_SEEDS, Outcome(observations, masks, signals))
 
-    def turn_over(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
+    def autoreset(self, games: np.ndarray, observations: np.ndarray, info: Info, final: Final) -> None:
         """Restart `games`, and overwrite those games' entries in `observations` and `info`.
 
         `info` holds four arrays: the masks, the seats, the forfeits and the opponents. The entries that will be
@@ -227,19 +227,20 @@ class Batch(GameRunner):
     def observe(self) -> Outcome:
         """Return every game's current observation, mask and signals, without making a move."""
         outcome = self._new_outcome()
-        self._report(self._episodes, self.everything, self._for_kernels(outcome))
-        self._add_features(self.everything, outcome.observations)
+        self._report(self._episodes, self.all_slots, self._for_kernels(outcome))
+        self._add_features(self.all_slots, outcome.observations)
         return outcome
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Play one action in each game and let the opponents reply. Return the observations, masks and signals.
 
-        `actions` is an int64 array of shape (games,), as `checked` returns. If any action is refused, no game changes.
+        `actions` is an int64 array of shape (games,), as `check_actions` returns. If any action is refused, no game
+        changes.
         """
         if self._steps_without_opponent is not None:
             self._count_step_without_opponent(self._steps_without_opponent)
         observations_shape, masks_shape, signals_shape = self._shapes
-        signals = self._spare_signals if self._alone else np.empty(signals_shape, _BYTE)
+        signals = self._spare_signals if self._is_single_game else np.empty(signals_shape, _BYTE)
         observations = self._allocate(observations_shape, self._dtype)
         # This is a plain tuple, because making an `Outcome` would slow a single game's step by about a tenth.
         outcome = observations, np.empty(masks_shape, _BYTE), signals
@@ -252,10 +253,10 @@ class Batch(GameRunner):
             waiting = self._step_on_threads(actions, Outcome(*written))
         if waiting:  # the number of games that wait for an opponent, or `kernels.REFUSED`
             if waiting == kernels.REFUSED:
-                raise self._refusal(actions)
-            self._let_opponents_move(self.everything, written)
+                raise self._refusal_error(actions)
+            self._let_opponents_move(self.all_slots, written)
         if written is not outcome:  # the observations are features, which are still to be computed
-            self._add_features(self.everything, observations)
+            self._add_features(self.all_slots, observations)
         if self._forfeit_watch and self._forfeit_watch.has_seen_enough(signals):
             self._forfeit_watch = None
         return outcome
@@ -274,7 +275,7 @@ class Batch(GameRunner):
         """Return each seat's reward for the last step, without shaping, as float64 of shape (games, players)."""
         return self.games["points"][:, : self.rules.players] / (self.rules.players - 1)
 
-    def checked(self, actions: Any) -> np.ndarray:
+    def check_actions(self, actions: Any) -> np.ndarray:
         """Check the shape and type of a caller's actions, and return them in the form that `step` takes."""
         actions = np.asarray(actions)
         if actions.shape != self.games.shape or actions.dtype.kind not in "iu":
@@ -284,15 +285,15 @@ class Batch(GameRunner):
             )
         return np.ascontiguousarray(actions, _LONG)
 
-    def out_of_range(self, action: object) -> ValueError:
+    def out_of_range_error(self, action: object) -> ValueError:
         return ValueError(
             f"action {action!r} is outside the action space: give an integer from 0 to {self.rules.cells - 1}"
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
-        """Copy the games and the agents. The networks that the user passed in are shared (see `spare_networks`)."""
+        """Copy the games and the agents. The networks that the user passed in are shared (see `share_networks`)."""
         for given in (self._first_opponent, *self._pools.all_given()):
-            spare_networks(given, memo)
+            share_networks(given, memo)
         twin = object.__new__(type(self))
         memo[id(self)] = twin
         twin._restore(copy.deepcopy(self.__getstate__(), memo))
@@ -316,21 +317,21 @@ class Batch(GameRunner):
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
-        return specialised(kernels.step, self._episodes, self.everything, 0, 0, self._example_outcome())
+        return specialised(kernels.step, self._episodes, self.all_slots, 0, 0, self._example_outcome())
 
     @functools.cached_property
     def _restart(self) -> Callable[..., int]:
-        return specialised(kernels.restart, self._episodes, self.everything, _NO_SEEDS, self._example_outcome())
+        return specialised(kernels.restart, self._episodes, self.all_slots, _NO_SEEDS, self._example_outcome())
 
     @functools.cached_property
     def _keep_final(self) -> Callable[..., None]:
         observations = np.empty((1,) * len(self._shapes[0]), self._dtype)
         info = self._example_info()
-        return specialised(kernels.keep_final, self.everything, observations, info, (observations, info))
+        return specialised(kernels.keep_final, self.all_slots, observations, info, (observations, info))
 
     @functools.cached_property
     def _note_restarts(self) -> Callable[..., None]:
-        return specialised(kernels.note_restarts, self.games, self.everything, self._example_info())
+        return specialised(kernels.note_restarts, self.games, self.all_slots, self._example_info())
 
     @functools.cached_property
     def _features(self) -> FeatureWriter:
@@ -338,7 +339,7 @@ class Batch(GameRunner):
 
     @functools.cached_property
     def _report(self) -> Callable[..., None]:
-        return specialised(kernels.report, self._episodes, self.everything, self._example_outcome())
+        return specialised(kernels.report, self._episodes, self.all_slots, self._example_outcome())
 
     def _example_outcome(self) -> Outcome:
         shapes_and_dtypes = zip(self._shapes, (self._dtype, _BYTE, _BYTE), strict=True)
@@ -346,8 +347,8 @@ class Batch(GameRunner):
         return Outcome(*self._for_kernels(arrays))
 
     def _example_info(self) -> Info:
-        # The masks, the seats, the forfeits and the opponents. `everything` serves as an example of an int64 array.
-        return np.empty((1, 1), _BYTE), self.everything, np.empty(1, bool), self.everything
+        # The masks, the seats, the forfeits and the opponents. `all_slots` serves as an example of an int64 array.
+        return np.empty((1, 1), _BYTE), self.all_slots, np.empty(1, bool), self.all_slots
 
     def _new_outcome(self) -> Outcome:
         observations_shape, masks_shape, signals_shape = self._shapes
@@ -374,7 +375,7 @@ class Batch(GameRunner):
         edges = self._edges
         self._takes_any_cell = False
         waiting = sum(share_out(lambda i: step(episodes, actions, edges[i], edges[i + 1], outcome), self._shares))
-        self._takes_any_cell = self._lenient and not waiting
+        self._takes_any_cell = self._accepts_bad_moves and not waiting
         return waiting
 
     def _begin(self, episodes: Episodes, games: np.ndarray, seeds: np.ndarray, outcome: Arrays) -> None:
@@ -408,7 +409,7 @@ class Batch(GameRunner):
                 self.ask(agent, slots)
             self._report(self._episodes, slots, outcome)
 
-    def _line_up(self) -> None:
+    def _seat_opponents(self) -> None:
         """Rebuild the kernels' table of opponents from the pools, and seat an opponent in each game."""
         lineup = self._pools.line_up(sitting_out=self._steps_without_opponent is not None)
         self.agents = lineup.agents
@@ -428,7 +429,7 @@ class Batch(GameRunner):
             raise ValueError(f"seat {seat} is already out in a start state: leave that state out, or use seat='random'")
         return as_starts(starts)
 
-    def _refusal(self, actions: np.ndarray) -> Exception:
+    def _refusal_error(self, actions: np.ndarray) -> Exception:
         """Return the exception that explains why the kernels refused a step."""
         game = int(np.flatnonzero(self.games["refusal"])[0])
         reason = self.games["refusal"][game]
@@ -436,7 +437,7 @@ class Batch(GameRunner):
         if reason == kernels.NEEDS_RESET:
             return ResetNeeded("no episode is under way: call reset() first")
         if reason == kernels.OUT_OF_RANGE:
-            return self.out_of_range(action)
+            return self.out_of_range_error(action)
         where = f"game {game}: " if len(actions) > 1 else ""
         return ValueError(where + self.state(game).why_illegal(action))
 
@@ -453,6 +454,6 @@ def arguments_among(variables: dict[str, Any]) -> dict[str, Any]:
     return {name: variables[name] for name in ARGUMENTS}
 
 
-def fixed_argument(name: str) -> AttributeError:
+def fixed_argument_error(name: str) -> AttributeError:
     """Return the error for an attempt to change the argument `name` after the environment is made."""
     return AttributeError(f"{name} is fixed when the environment is made: make a new one with {name}=...")

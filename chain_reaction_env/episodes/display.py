@@ -12,7 +12,7 @@ from ..plumbing.checks import one_of
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
 
 
-def checked_mode(mode: str | None) -> str | None:
+def check_render_mode(mode: str | None) -> str | None:
     return one_of("render_mode", mode, (None, *METADATA["render_modes"]))
 
 

@@ -11,14 +11,14 @@ from typing import Any
 import cloudpickle
 from gymnasium.envs.registration import EnvSpec
 
-from .opponents import spare_networks
+from .opponents import share_networks
 
 
 class _Arguments(dict[str, Any]):
     """An environment's keyword arguments. `deepcopy` copies everything in them except the opponent's networks."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Arguments":
-        spare_networks(self.get("opponent"), memo)  # marks the networks in `memo` as already copied
+        share_networks(self.get("opponent"), memo)  # marks the networks in `memo` as already copied
         return _Arguments(copy.deepcopy(dict(self), memo))
 
 
@@ -36,7 +36,7 @@ class Spec(EnvSpec):
         return _spec_from_fields(copy.deepcopy(vars(self), memo))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (cloudpickle.dumps(vars(self)),)
+        return _unpickle_spec, (cloudpickle.dumps(vars(self)),)
 
 
 def _spec_from_fields(fields: dict[str, Any]) -> Spec:
@@ -45,5 +45,5 @@ def _spec_from_fields(fields: dict[str, Any]) -> Spec:
     return spec
 
 
-def _unpickled(fields: bytes) -> Spec:
+def _unpickle_spec(fields: bytes) -> Spec:
     return _spec_from_fields(pickle.loads(fields))

@@ -18,7 +18,7 @@ def unseeded(count: int) -> np.ndarray:
     return generators
 
 
-def packed(source: int | np.random.Generator) -> tuple[int, ...]:
+def pack(source: int | np.random.Generator) -> tuple[int, ...]:
     """Return a packed generator that draws the same numbers as `default_rng(source)`.
 
     The exception is a generator that is not a PCG64. One number is drawn from it, and seeds a new PCG64.
@@ -31,7 +31,7 @@ def packed(source: int | np.random.Generator) -> tuple[int, ...]:
     return high, low, step_high, step_low
 
 
-def unpacked(element: np.void) -> np.random.Generator:
+def unpack(element: np.void) -> np.random.Generator:
     """Return a NumPy copy of a packed generator. Drawing from the copy does not affect any game."""
     high, low, step_high, step_low = element.item()
     bits = np.random.PCG64(0)  # any seed would do, because the next line replaces the state

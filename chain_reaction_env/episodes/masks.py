@@ -19,7 +19,7 @@ class MaskRows:
         self.rows = list(self.stacked)
         self._own_references = self._references()  # how many there are when no other code holds the masks
 
-    def refilled(self, masks: np.ndarray) -> "MaskRows":
+    def refill(self, masks: np.ndarray) -> "MaskRows":
         """Return this object with `masks` copied in, or a new object if other code still holds the old masks."""
         if self._references() != self._own_references:
             return MaskRows(masks)
@@ -33,7 +33,7 @@ class MaskRows:
     def __reduce__(self) -> tuple[Any, ...]:
         return MaskRows, (self.stacked,)
 
-    def listed(self) -> list[np.ndarray]:
+    def as_list(self) -> list[np.ndarray]:
         """Return the rows as a list on which `np.stack` is fast. See `_FirstRow`."""
         rows = self.rows.copy()
         first = rows[0].view(_FirstRow)

@@ -37,22 +37,22 @@ class Pool:
     """
 
     def __init__(self, given: Any, rules: Rules, slots: int) -> None:
-        self._given = _copied(given)
+        self._given = _copy_container(given)
         self._slots = slots
-        self.is_nobody = given is None  # whether there is no opponent, so that the caller plays every side
-        members, weights = members_of(given)
+        self.has_no_opponent = given is None  # whether there is no opponent, so that the caller plays every side
+        members, weights = pool_members(given)
         cumulative = np.cumsum(weights)
         # An episode draws a random 32-bit number, and gets the first member whose limit is above that number. For
         # example, the weights 1 and 3 give the limits 2**32 / 4 and 2**32.
         self.limits = np.ceil(cumulative / cumulative[-1] * 2**32)
         self.members: list[BatchAgent | None] = [None]
-        if not self.is_nobody:
+        if not self.has_no_opponent:
             self.members = [prepare(member, rules).with_slots(slots) for member in members]
 
     @property
     def given(self) -> Any:
         """The value of `opponent`, as it was when the pool was made."""
-        return _copied(self._given)
+        return _copy_container(self._given)
 
     def seed(self, seed: int) -> bool:
         """Seed the members that may have their own random generators. Return whether there were any.
@@ -60,11 +60,11 @@ class Pool:
         A member is seeded by making it again. This is possible only if it was given as a spec (a name or a path).
         """
         changed = False
-        for i, (spec, member) in enumerate(zip(listed(self._given), self.members, strict=True)):
+        for i, (spec, member) in enumerate(zip(as_list(self._given), self.members, strict=True)):
             if member is None or not is_spec(spec):
                 continue
             if isinstance(member, RemoteAgent):
-                self.members[i] = member.made_again(seed).with_slots(self._slots)
+                self.members[i] = member.make_again(seed).with_slots(self._slots)
                 changed = True
             elif member.one_by_one:  # such an agent calls a user's object, which may have its own generator
                 self.members[i] = as_batch_agent(spec, seed).with_slots(self._slots)
@@ -73,7 +73,9 @@ class Pool:
 
     def close(self) -> None:
         """Release the processes of the members that were given as `.py` files."""
-        self.members = [member.asleep() if isinstance(member, RemoteAgent) else member for member in self.members]
+        self.members = [
+            member.without_process() if isinstance(member, RemoteAgent) else member for member in self.members
+        ]
 
 
 class Pools:
@@ -84,7 +86,7 @@ class Pools:
         self._slots = slots
         self._pools: list[Pool] = []
         self._pool_of = np.zeros(games, np.int64)  # each game's index into `_pools`
-        self._nobody = Pool(None, rules, slots)
+        self._empty_pool = Pool(None, rules, slots)
 
     def given(self, game: int) -> Any:
         """Return one game's opponent, in the form in which it was given."""
@@ -112,23 +114,23 @@ class Pools:
 
     def line_up(self, sitting_out: bool) -> Lineup:
         """Describe the pools for the compiled code. If `sitting_out` is true, no game gets an opponent."""
-        pools = [self._nobody] * len(self._pools) if sitting_out else self._pools
-        table, first_rows, agents = _line_up(pools)
-        is_nobody = np.array([pool.is_nobody for pool in pools])
+        pools = [self._empty_pool] * len(self._pools) if sitting_out else self._pools
+        table, first_rows, agents = _build_table(pools)
+        has_no_opponent = np.array([pool.has_no_opponent for pool in pools])
         pooled = any(len(pool.members) > 1 for pool in pools)
-        return Lineup(table, first_rows[self._pool_of], is_nobody[self._pool_of], agents, pooled)
+        return Lineup(table, first_rows[self._pool_of], has_no_opponent[self._pool_of], agents, pooled)
 
 
 def is_pool(given: Any) -> bool:
     return isinstance(given, Mapping | Sequence | np.ndarray) and not isinstance(given, str | bytes)
 
 
-def listed(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     """Return a list of a pool's agents, or a list of one agent if `given` is not a pool."""
     return list(given) if is_pool(given) else [given]
 
 
-def _copied(given: Any) -> Any:
+def _copy_container(given: Any) -> Any:
     """Return the same agents, in a container that no other code can change."""
     if isinstance(given, Mapping):
         return dict(given)
@@ -137,7 +139,7 @@ def _copied(given: Any) -> Any:
     return given
 
 
-def members_of(given: Any) -> tuple[list[Any], list[float]]:
+def pool_members(given: Any) -> tuple[list[Any], list[float]]:
     """Return the agents as they were given, and their checked weights."""
     if not is_pool(given):
         return [given], [1]
@@ -149,17 +151,17 @@ def members_of(given: Any) -> tuple[list[Any], list[float]]:
     return list(given), weights
 
 
-def spare_networks(given: Any, memo: dict[int, Any]) -> None:
+def share_networks(given: Any, memo: dict[int, Any]) -> None:
     """Stop `deepcopy` from copying an opponent's networks, by marking them in its `memo` as already copied.
 
     PyTorch cannot copy a network that is being trained.
     """
-    for member in listed(given):
+    for member in as_list(given):
         if is_model(member) or module_of(member) is not None:
             memo[id(member)] = member
 
 
-def _line_up(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
+def _build_table(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
     """Return the lineup, the row at which each pool begins in it, and the agents that Python must ask for moves."""
     agents: list[BatchAgent] = []
 

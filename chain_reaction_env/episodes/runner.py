@@ -40,7 +40,7 @@ class GameRunner:
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
         # seat. So agents number their memories by "agent slot", which is then `slot * players + seat`.
         self._agent_slots_per_game = 1 if rules.players == 2 else rules.players
-        self.everything = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
+        self.all_slots = np.arange(slots, dtype=_LONG)  # the numbers of all the slots
         self.bitboards = np.zeros(slots, rules.dtype)  # each game's board, packed into bits
         self.games = np.zeros(slots, kernels.game_dtype(rules.players))  # the rest of each game's data
         self.games["max_moves"] = max_moves
@@ -66,7 +66,7 @@ class GameRunner:
         """
         self.games["seats"][slots, : self.rules.players] = seats
         self.games["rng"][slots] = seeds
-        kernels.deal(self.rules.grid, self.bitboards, self.games, _longs(slots), as_starts(starts))
+        kernels.deal(self.rules.grid, self.bitboards, self.games, _as_int64(slots), as_starts(starts))
 
     def ask(self, agent: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Let an agent move in the games that wait for it. Return those games' slots and the agent's moves.
@@ -97,7 +97,7 @@ class GameRunner:
         identities = empty(capacity, _LONG)
         waiting = slots, bitboards, players, last_moves, noise, identities
         # The kernel fills the first n entries of each array, one for each game that waits.
-        n = self._gather(self.bitboards, self.games, _longs(among), agent, waiting)
+        n = self._gather(self.bitboards, self.games, _as_int64(among), agent, waiting)
         if n < capacity:
             slots = slots[:n]
             bitboards = bitboards[:n]
@@ -111,7 +111,7 @@ class GameRunner:
 
     def play(self, agent: int, slots: np.ndarray, cells: np.ndarray) -> dict[int, AgentError]:
         """Play an agent's moves. An illegal move forfeits its game. Return each forfeit's error, keyed by slot."""
-        forfeits = self._reply(self.rules.grid, self.bitboards, self.games, _longs(slots), _longs(cells))
+        forfeits = self._reply(self.rules.grid, self.bitboards, self.games, _as_int64(slots), _as_int64(cells))
         if not forfeits:
             return {}
         lost = self.games["status"][slots] == kernels.FORFEITED
@@ -135,19 +135,19 @@ class GameRunner:
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     # `specialised` compiles a kernel for the types of the arguments that it is shown. Their values do not matter, so
-    # `everything` serves below as an example of an int64 array.
+    # `all_slots` serves below as an example of an int64 array.
 
     @functools.cached_property
     def _gather(self) -> Callable[..., int]:
         columns = [np.empty(1, dtype) for dtype in (_LONG, self.rules.dtype, _BYTE, _SHORT, _BITS, _LONG)]
-        return specialised(kernels.gather, self.bitboards, self.games, self.everything, 0, kernels.Waiting(*columns))
+        return specialised(kernels.gather, self.bitboards, self.games, self.all_slots, 0, kernels.Waiting(*columns))
 
     @functools.cached_property
     def _reply(self) -> Callable[..., int]:
-        return specialised(kernels.reply, self.rules.grid, self.bitboards, self.games, self.everything, self.everything)
+        return specialised(kernels.reply, self.rules.grid, self.bitboards, self.games, self.all_slots, self.all_slots)
 
 
-def _longs(numbers: np.ndarray) -> np.ndarray:
+def _as_int64(numbers: np.ndarray) -> np.ndarray:
     """Return `numbers` as the contiguous int64 array that a `specialised` kernel needs.
 
     Such a kernel does not check its arguments' types, and on Windows, NumPy 1's integers have only 32 bits by default.

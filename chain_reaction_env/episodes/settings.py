@@ -15,15 +15,15 @@ _MIN_BYTES_PER_CELL = 28
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
 
 
-def within_memory(games: int, interface: Interface) -> int:
+def check_game_count(games: int, interface: Interface) -> int:
     """Return `games`, after checking that one step's observations for that many games fit in `MAX_BYTES`."""
     rules = interface.rules
     bytes_per_game = max(interface.nbytes, _MIN_BYTES_PER_CELL * rules.cells)
-    name = f'the number of games on {rules}, for their observation="{interface.observation}" to fit in 2 GB,'
-    return whole(name, games, 1, MAX_BYTES // bytes_per_game)
+    reason = f'On {rules}, one step of observation="{interface.observation}" must fit in 2 GB'
+    return whole("the number of games", games, 1, MAX_BYTES // bytes_per_game, reason)
 
 
-def packed_settings(
+def pack_settings(
     interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
 ) -> np.ndarray:
     """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
@@ -31,9 +31,9 @@ def packed_settings(
     illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     # As in `gym.make`, -1 means no limit.
     limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
-    # A "view" is a record that tells the kernels how to write an observation. A `fitted` view has the kernels
-    # compiled for one board size, which makes them faster. Only the registered environments' board sizes get a fitted
-    # view. Features never get one, because computing the features takes most of the time anyway.
+    # A "view" is a record that tells the kernels how to write an observation. If a view is `fitted`, the
+    # kernels are compiled for its board size alone, which makes them faster. Only the registered environments' board
+    # sizes get a fitted view. Features never get one, because computing the features takes most of the time anyway.
     is_registered_size = any(interface.rules.cells == rules.cells for rules in IDS.values())
     fitted = is_registered_size and not KINDS[interface.observation].features
     view = view_of(interface.observation, interface.rules, fitted)

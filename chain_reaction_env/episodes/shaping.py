@@ -16,8 +16,7 @@ class Shaping:
     """
 
     def __init__(self, by: str, scale: float, discount: float) -> None:
-        # The text below is the start of the error message that `one_of` raises.
-        measure = one_of("shaping, unless it is None,", by, ("orbs", "cells"))
+        measure = one_of("shaping", by, ("orbs", "cells"), alternative="None")
         self.by_cells = measure == "cells"
         self.scale = within("shaping_scale", scale, 0, 1e6)
         self.discount = within("shaping_discount", discount, 0, 1)

@@ -12,7 +12,7 @@ from ..agents.protocols import Opponent
 from ..kernels.episodes import FORFEIT, SEAT, VICTORY
 from ..plumbing.checks import whole
 from . import display, generators
-from .batch import Batch, fixed_argument
+from .batch import Batch, fixed_argument_error
 
 
 class SubEnvironments:
@@ -45,7 +45,7 @@ class SubEnvironments:
         if name == "opponent":
             return self._batch.opponent_of(game)
         if name == "np_random":
-            return generators.unpacked(self._batch.generators[game])
+            return generators.unpack(self._batch.generators[game])
         if name in _METHODS:
             return lambda *args, **kwargs: self.call(name, [game], *args, **kwargs)[0]
         raise AttributeError(
@@ -60,12 +60,12 @@ class SubEnvironments:
         elif name == "np_random":
             # Copies of one generator would all draw the same numbers, so `spawn` makes a new one for each game.
             sources = [value] if len(games) == 1 else value.spawn(len(games))
-            self._batch.generators[games] = [generators.packed(source) for source in sources]
+            self._batch.generators[games] = [generators.pack(source) for source in sources]
             self._per_game["np_random_seed"] |= dict.fromkeys(games, -1)  # the seeds are now unknown
         elif name == "state":
             raise AttributeError('a state cannot be set: pass options={"state": state} to reset')
         elif name in self._shared or name in _METHODS:
-            raise fixed_argument(name)
+            raise fixed_argument_error(name)
         else:
             self._per_game.setdefault(name, {}).update(dict.fromkeys(games, value))
 

@@ -122,7 +122,7 @@ class Book:
         if data["version"] == 1:
             data |= {"validation": [], "met": None}
         met = None if data["met"] is None else within("met", data["met"], 0, 1)
-        parts = {part: _openings(data, part) for part in PARTS}
+        parts = {part: _parse_openings(data, part) for part in PARTS}
         return cls(Rules.parse(data["rules"]), valid_seed(data["seed"]), met=met, **parts)
 
     def _check(self) -> None:
@@ -155,7 +155,7 @@ class Book:
 def start_positions(rules: Rules, start: Start) -> Positions:
     """Return the positions that an environment's `start` argument stands for."""
     if isinstance(start, str):
-        name = one_of("start, unless it is a sequence of states,", start, ("empty", "balanced", "mixed"))
+        name = one_of("start", start, ("empty", "balanced", "mixed"), alternative="a sequence of states")
         if name == "empty":
             return Positions.initial(rules, 1)
         # If no book is shipped for these rules, `chain_reaction_agents` makes one.
@@ -169,7 +169,7 @@ def start_positions(rules: Rules, start: Start) -> Positions:
     return starts
 
 
-def _openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
+def _parse_openings(data: dict[str, Any], part: str) -> tuple[Opening, ...]:
     if not isinstance(data[part], list) or not all(isinstance(line, str) for line in data[part]):
         raise ValueError(f'{part} must be a list of openings such as ["12 6 12"], not {data[part]!r:.40}')
     return tuple(tuple(map(int, line.split())) for line in data[part])

@@ -60,11 +60,11 @@ def _could_be_planes(rules: Rules, planes: np.ndarray) -> bool:
     masses = planes[:, -1]  # the critical masses divided by 4
     # Every flag must be 0 or 1, and at most one plane may flag each cell.
     flags_ok = (flags == flags.astype(bool)).all() and (flags.sum(axis=1) <= 1).all()
-    return bool(flags_ok and (masses == rules.critical_mass / 4).all() and settled(rules, *_read_planes(planes)))
+    return bool(flags_ok and (masses == rules.critical_mass / 4).all() and is_settled(rules, *_read_planes(planes)))
 
 
 def _could_be_boards(rules: Rules, boards: np.ndarray) -> bool:
-    return bool((boards == boards.astype(np.int8)).all() and settled(rules, *_read_board(boards)))
+    return bool((boards == boards.astype(np.int8)).all() and is_settled(rules, *_read_board(boards)))
 
 
 def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
@@ -234,7 +234,7 @@ def read(rules: Rules, observations: np.ndarray) -> Contents:
     raise ValueError(f"expected a batch of {readable}, not an array of shape {observations.shape}")
 
 
-def settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
+def is_settled(rules: Rules, orbs: np.ndarray, owners: np.ndarray) -> bool:
     """Return whether the explosions have ended on every board.
 
     They end when every cell is below its critical mass, or when only one player is left. `orbs` and `owners` have the

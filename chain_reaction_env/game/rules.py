@@ -56,9 +56,8 @@ class Rules:
         object.__setattr__(self, "variant", one_of("variant", self.variant, VARIANTS))
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
-        limit = min(MAX_PLAYERS, self.cells)
-        # An error message will begin, for example, "players, on 4 cells, must be".
-        object.__setattr__(self, "players", whole(f"players, on {self.cells} cells,", self.players, 2, limit))
+        reason = "The board needs a cell for each player" if self.cells < MAX_PLAYERS else ""
+        object.__setattr__(self, "players", whole("players", self.players, 2, min(MAX_PLAYERS, self.cells), reason))
         object.__setattr__(self, "surplus", one_of("surplus", self.surplus, SURPLUS))
 
     @classmethod

@@ -21,45 +21,45 @@ _SHRINK = 8  # when at most one board in this many still explodes, those boards 
 _SMALL_BATCH = 128  # a batch of up to this size is not shrunk
 
 
-def settler(grid: Grid) -> Callable[[Bitboard], Bitboard]:
+def make_settle_function(grid: Grid) -> Callable[[Bitboard], Bitboard]:
     """Return a function that resolves one board's explosions, as `game.settled` does. `vmap` runs it on a batch."""
 
     @jax.custom_batching.custom_vmap
-    def settled(boards: Bitboard) -> Bitboard:
+    def settle(boards: Bitboard) -> Bitboard:
         """Resolve the explosions on boards with any batch shape."""
         shape = jax.tree.leaves(boards)[0].shape
-        flat = _settled(grid, jax.tree.map(jnp.ravel, boards))
+        flat = _settle_flat_batch(grid, jax.tree.map(jnp.ravel, boards))
         return jax.tree.map(lambda word: word.reshape(shape), flat)
 
-    # This tells `vmap` to call `settled` once on the whole batch, which has `size` boards. `batched[0]` has a bool for
+    # This tells `vmap` to call `settle` once on the whole batch, which has `size` boards. `batched[0]` has a bool for
     # each word of `boards`, which says whether that word has the batch axis.
-    @settled.def_vmap
+    @settle.def_vmap
     def _(size: int, batched: list[Any], boards: Bitboard) -> tuple[Bitboard, Any]:
         def with_batch_axis(word: jax.Array, has_it: bool) -> jax.Array:
             return word if has_it else jnp.broadcast_to(word, (size, *word.shape))
 
-        boards = settled(jax.tree.map(with_batch_axis, boards, batched[0]))
+        boards = settle(jax.tree.map(with_batch_axis, boards, batched[0]))
         return boards, jax.tree.map(lambda word: True, boards)  # every word of the result has the batch axis
 
-    return settled
+    return settle
 
 
-def _settled(grid: Grid, boards: Bitboard) -> Bitboard:
+def _settle_flat_batch(grid: Grid, boards: Bitboard) -> Bitboard:
     """Resolve the explosions in a flat batch. Once few boards still explode, continue with only those boards."""
     count = len(jax.tree.leaves(boards)[0])
     if count <= _SMALL_BATCH:
-        return _waves(grid, boards, until=0)
+        return _run_waves(grid, boards, until=0)
     few = count // _SHRINK
-    boards = _waves(grid, boards, until=few)
+    boards = _run_waves(grid, boards, until=few)
     # `which` lists the boards that are still exploding. JAX needs a fixed size, so the list is padded with an index
     # that is out of range. Reading at that index gives an empty board, and writing to it does nothing.
     [which] = jnp.nonzero(_is_unsettled(grid, boards), size=few, fill_value=count)
     rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
-    settled_rest = _settled(grid, rest)
-    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, settled_rest)
+    rest_after = _settle_flat_batch(grid, rest)
+    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, rest_after)
 
 
-def _waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
+def _run_waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
     """Run waves of explosions until at most `until` boards are unsettled."""
 
     def too_many_unsettled(boards: Bitboard) -> jax.Array:

@@ -66,17 +66,17 @@ class CellSet:
             borrow &= word == 0
         return CellSet(tuple(words))
 
-    def _with(self, operation: Callable[..., Any], other: "CellSet") -> "CellSet":
+    def _combine(self, operation: Callable[..., Any], other: "CellSet") -> "CellSet":
         return CellSet(tuple(map(operation, self.words, other.words)))
 
     def __and__(self, other: "CellSet") -> "CellSet":
-        return self._with(operator.and_, other)
+        return self._combine(operator.and_, other)
 
     def __or__(self, other: "CellSet") -> "CellSet":
-        return self._with(operator.or_, other)
+        return self._combine(operator.or_, other)
 
     def __xor__(self, other: "CellSet") -> "CellSet":
-        return self._with(operator.xor, other)
+        return self._combine(operator.xor, other)
 
     def __invert__(self) -> "CellSet":
         return CellSet(tuple(~word for word in self.words))

@@ -21,7 +21,7 @@ def noise_of(key: jax.Array, count: int) -> list[jax.Array]:
         # Each number starts from a different constant, and then has every word of the key mixed in.
         number = jnp.uint32((index * _GOLDEN) % 2**32)
         for word in words:
-            number = _scrambled(number ^ word)
+            number = _scramble(number ^ word)
         numbers.append(number)
     return numbers
 
@@ -31,7 +31,7 @@ def below(noise: jax.Array, limit: jax.Array | int) -> jax.Array:
     return (noise % jnp.asarray(limit).astype(jnp.uint32)).astype(jnp.int32)
 
 
-def _scrambled(number: jax.Array) -> jax.Array:
+def _scramble(number: jax.Array) -> jax.Array:
     """Mix the bits of a uint32, using the constants of the last step of MurmurHash3 (Appleby)."""
     number = (number ^ (number >> 16)) * np.uint32(0x85EBCA6B)
     number = (number ^ (number >> 13)) * np.uint32(0xC2B2AE35)

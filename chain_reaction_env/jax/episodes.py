@@ -59,10 +59,10 @@ class Episodes(NamedTuple):
         if self.opponents is None:
             return state
         seat = below(seat_noise, 2) if self.seat is None else jnp.int32(self.seat)
-        state = state.replace(seat=seat, opponent=self.opponents.drawn(opponent_noise))
+        state = state.replace(seat=seat, opponent=self.opponents.draw_member(opponent_noise))
         if (self.game.starts[:, rows.SEAT] == self.seat).all():  # the learner is to move in every starting position
             return state
-        return self._replied(state, reply_noise, weights, wanted)
+        return self._let_opponent_reply(state, reply_noise, weights, wanted)
 
     def step(self, key: jax.Array, state: EnvState, action: Any, weights: Any) -> tuple[EnvState, Outcome]:
         """Play the learner's move and the opponent's reply. Return the new state and the outcome.
@@ -76,9 +76,9 @@ class Episodes(NamedTuple):
         forfeits = is_illegal & (not self.replaces_illegal_moves)
         if self.replaces_illegal_moves:
             cell = jnp.where(is_illegal, self.game.random_move(state.row, replacement_noise), cell)
-        after = self._played(state, cell, wanted=can_move & ~forfeits)
+        after = self._play(state, cell, wanted=can_move & ~forfeits)
         if self.opponents is not None:
-            after = self._replied(after, reply_noise, weights, wanted=True)
+            after = self._let_opponent_reply(after, reply_noise, weights, wanted=True)
 
         is_over = rows.is_over(after.row)
         # In a finished game, the player to move is the loser.
@@ -93,16 +93,16 @@ class Episodes(NamedTuple):
     def is_under_way(self, state: EnvState) -> jax.Array:
         return ~rows.is_over(state.row) & (state.plies < self.max_moves)
 
-    def _played(self, state: EnvState, cell: jax.Array, wanted: jax.Array) -> EnvState:
+    def _play(self, state: EnvState, cell: jax.Array, wanted: jax.Array) -> EnvState:
         row = jnp.where(wanted, self.game.play(state.row, cell, wanted), state.row)
         return state.replace(row=row, plies=state.plies + wanted.astype(jnp.int32))
 
-    def _replied(self, state: EnvState, noise: list[jax.Array], weights: Any, wanted: Any) -> EnvState:
+    def _let_opponent_reply(self, state: EnvState, noise: list[jax.Array], weights: Any, wanted: Any) -> EnvState:
         """Return the state after the opponent's move, if it is the opponent's turn and the move is `wanted`."""
         assert self.opponents
         should_reply = wanted & self.is_under_way(state) & (rows.seat_to_move(state.row) != state.seat)
         cell = self.opponents.move(state.opponent, state.row, jnp.stack(noise), should_reply, weights)
-        return self._played(state, cell, wanted=should_reply)
+        return self._play(state, cell, wanted=should_reply)
 
     def _bonus(self, before: EnvState, after: EnvState, terminated: jax.Array) -> Any:
         """Return the extra reward from shaping, computed as in `Shaping.bonus`."""

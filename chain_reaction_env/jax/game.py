@@ -20,7 +20,7 @@ from ..game.rules import Rules
 from ..kernels import game
 from ..kernels.game import GRID_SETS, Bitboard
 from . import host, rows
-from .cascades import settler
+from .cascades import make_settle_function
 from .cells import CellSet
 from .chance import below
 
@@ -69,7 +69,7 @@ class Game:
         false for `wanted`, so it causes no explosions that the rest of the batch would have to wait for.
         """
         move = self._grid.all.only(cell).kept_if(wanted)
-        settle = settler(self._grid)
+        settle = make_settle_function(self._grid)
         board = settle(game.place(self._grid, rows.board_of(row), move))
         # For speed, work out `mine` from the other sets, although `settle` returns it too. JAX's compiler then sees
         # that the `mine` from `settle` is unused, and need not update it in every wave.

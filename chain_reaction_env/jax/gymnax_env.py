@@ -62,8 +62,8 @@ class ChainReactionGymnax(Environment):
         The usual way is to decorate the methods, with `self` as a static argument. But JAX's cache would then keep the
         environment for ever, so an opponent that runs in its own process would never be released.
         """
-        self._reset = jax.jit(self._reset_once)
-        self._step = jax.jit(self._step_and_go_on)
+        self._reset = jax.jit(self._reset_with_defaults)
+        self._step = jax.jit(self._step_with_autoreset)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_reset", "_step")}
@@ -109,10 +109,10 @@ class ChainReactionGymnax(Environment):
         """
         return self._step(key, state, action, params)
 
-    def _reset_once(self, key: jax.Array, params: EnvParams | None) -> tuple[jax.Array, EnvState]:
+    def _reset_with_defaults(self, key: jax.Array, params: EnvParams | None) -> tuple[jax.Array, EnvState]:
         return self.reset_env(key, params or self._params)
 
-    def _step_and_go_on(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None) -> Step:
+    def _step_with_autoreset(self, key: jax.Array, state: EnvState, action: Any, params: EnvParams | None) -> Step:
         params = params or self._params
         step_key, reset_key = jax.random.split(key)
         stepped, outcome = self._episodes.step(step_key, state, action, params.opponent_weights)
@@ -175,7 +175,7 @@ class ChainReactionGymnax(Environment):
 
         `state` is one state or a batch, and may come from a wrapper. The mask is all true once the game has ended.
         """
-        state = _unwrapped(state)
+        state = _inner_state(state)
         is_batch = jnp.ndim(state.time) > 0
         if is_batch:
             return jax.vmap(self.action_mask)(state)
@@ -186,7 +186,7 @@ class ChainReactionGymnax(Environment):
 
         Any batch axes are flattened into one. This method cannot run under `jit`.
         """
-        return rows.to_positions(self.rules, _unwrapped(states).row)
+        return rows.to_positions(self.rules, _inner_state(states).row)
 
     def _observe(self, state: EnvState, wanted: Any) -> jax.Array:
         """Return the learner's observation. If `wanted` is false, the work may be skipped, so ignore the result."""
@@ -202,7 +202,7 @@ class ChainReactionGymnax(Environment):
         return info
 
 
-def _unwrapped(state: Any) -> EnvState:
+def _inner_state(state: Any) -> EnvState:
     """Return the `EnvState` inside the state of any number of gymnax wrappers."""
     while not isinstance(state, EnvState):
         state = state.env_state

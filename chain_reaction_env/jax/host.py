@@ -63,7 +63,7 @@ class HostAgent:
 
     def _select(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         # Each position's two uint32 numbers are joined into the one uint64 that an agent takes.
-        turns = Turns.apart(positions, noise.view(np.uint64)[:, 0])
+        turns = Turns.of_separate_games(positions, noise.view(np.uint64)[:, 0])
         turns = turns._replace(observation=self._interface.observation)
         with self._lock:
             cells, _ = think(self._agent.with_slots(len(positions)), turns, self._threads)

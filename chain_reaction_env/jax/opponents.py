@@ -16,7 +16,7 @@ import numpy as np
 from ..agents.random_agent import RandomAgent
 from ..agents.sampling import valid_temperature
 from ..agents.specs import prepare
-from ..episodes.opponents import is_pool, members_of
+from ..episodes.opponents import is_pool, pool_members
 from ..game.interface import Interface
 from ..game.observations import kind_name
 from .game import Game
@@ -88,8 +88,8 @@ class Opponents:
     """
 
     def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
-        members, chances = members_of(given)
-        self._movers = [_mover(member, game, interface, threads) for member in members]
+        members, chances = pool_members(given)
+        self._movers = [_make_mover(member, game, interface, threads) for member in members]
         cumulative = np.cumsum(chances)
         # The limits cut the range from 0 to 1 into an interval for each member. For example, the chances 1 and 3 give
         # the single limit 0.25.
@@ -99,7 +99,7 @@ class Opponents:
         # A pool has a list with each member's network weights. A single opponent's weights are not put in a list.
         self.weights = network_weights if self._is_pool else network_weights[0]
 
-    def drawn(self, noise: jax.Array) -> jax.Array:
+    def draw_member(self, noise: jax.Array) -> jax.Array:
         """Draw an episode's opponent with the random number `noise`, and return its index in the pool."""
         # Make a uniform number in [0, 1) from the top 24 bits, which a float32 holds exactly.
         fraction = (noise >> 8).astype(jnp.float32) / 2**24
@@ -117,7 +117,7 @@ class Opponents:
         return cell
 
 
-def _mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover:
+def _make_mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover:
     if isinstance(member, JaxOpponent):
         kind = kind_name(member.observation or interface.observation, game.rules)
         return functools.partial(member.move, game, kind)

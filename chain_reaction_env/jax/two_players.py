@@ -99,7 +99,7 @@ class ChainReaction(pgx.Env):
         return state.replace(
             current_player=1 - state.current_player,
             rewards=jnp.where(jnp.arange(2, dtype=jnp.int32) == state.current_player, reward, -reward),
-            terminated=(reward != 0) | at_move_limit,
+            terminated=(reward != 0) | at_move_limit,  # unlike Gymnasium, pgx ends a game only if this is set
             truncated=at_move_limit,
             legal_action_mask=self._game.mask(row),
             _row=row,

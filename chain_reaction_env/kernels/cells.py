@@ -50,14 +50,14 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, cells, ir.IntType(64 * cells.words))
 
 
-def _resized(builder: Any, value: Any, target: Any) -> Any:
+def _resize(builder: Any, value: Any, target: Any) -> Any:
     """The integer `value`, extended with zeros or truncated to the type `target`."""
     return (builder.zext if value.type.width < target.width else builder.trunc)(value, target)
 
 
 def _words(builder: Any, cells: Any) -> list[Any]:
     """Split a set into its 64-bit words, lowest first."""
-    return [_resized(builder, builder.lshr(cells, cells.type(low)), _WORD) for low in range(0, cells.type.width, 64)]
+    return [_resize(builder, builder.lshr(cells, cells.type(low)), _WORD) for low in range(0, cells.type.width, 64)]
 
 
 def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: Any = None) -> None:
@@ -81,7 +81,7 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
 def _shift(instruction: Callable[..., Any]) -> Callable[..., Any]:
     # Every shift is by less than 64. Masking the amount with 63 tells the compiler so, and a wide shift then takes only
     # a few instructions for each word.
-    return lambda b, cells, by: instruction(b, cells, _resized(b, b.and_(by, by.type(63)), cells.type))
+    return lambda b, cells, by: instruction(b, cells, _resize(b, b.and_(by, by.type(63)), cells.type))
 
 
 _define(operator.and_, CellSet, CellSet, emit=ir.IRBuilder.and_)
@@ -130,7 +130,7 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.load(_address(context, builder, signature.args[0], values[0]), align=8)
 
 
-def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
+def _emit_kept_if(builder: Any, cells: Any, condition: Any) -> Any:
     """Write the instructions of `kept_if`.
 
     The instructions use a branch, because the processor then guesses the condition and need not wait for it. The guess
@@ -149,7 +149,7 @@ def _rarely_kept(builder: Any, cells: Any, condition: Any) -> Any:
 _define(nothing, CellSet, emit=lambda b, x: x.type(0))
 # x & (x - 1) clears the lowest set bit.
 _define(rest, CellSet, emit=lambda b, x: b.and_(x, b.sub(x, x.type(1))))
-_define(kept_if, CellSet, types.Boolean, emit=_rarely_kept)
+_define(kept_if, CellSet, types.Boolean, emit=_emit_kept_if)
 type_callable(read)(lambda context: lambda words: CellSet(words.shape[0]))
 lower_builtin(read, types.Array)(_load)
 
@@ -169,13 +169,13 @@ def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
 @intrinsic
 def count(_: Any, cells: Any) -> Any:
     """The number of cells in the set."""
-    return _primitive(types.int64(cells), lambda b, x: _resized(b, b.ctpop(x), _WORD))
+    return _primitive(types.int64(cells), lambda b, x: _resize(b, b.ctpop(x), _WORD))
 
 
 @intrinsic
 def first_cell(_: Any, cells: Any) -> Any:
     """The smallest cell number in the set."""
-    return _primitive(types.int64(cells), lambda b, x: _resized(b, b.cttz(x, _DEFINED_AT_ZERO), _WORD))
+    return _primitive(types.int64(cells), lambda b, x: _resize(b, b.cttz(x, _DEFINED_AT_ZERO), _WORD))
 
 
 @intrinsic
@@ -188,7 +188,7 @@ def lowest(_: Any, cells: Any) -> Any:
 @intrinsic
 def only(_: Any, like: Any, cell: Any) -> Any:
     """The set that holds only `cell`, with the same width as the set `like`."""
-    return _primitive(like(like, types.int64), lambda b, x, n: b.shl(x.type(1), _resized(b, n, x.type)))
+    return _primitive(like(like, types.int64), lambda b, x, n: b.shl(x.type(1), _resize(b, n, x.type)))
 
 
 @intrinsic
@@ -196,7 +196,7 @@ def has(_: Any, cells: Any, cell: Any) -> Any:
     """1 if the set holds the cell, else 0."""
 
     def emit(b: Any, x: Any, n: Any) -> Any:
-        return b.and_(_resized(b, b.lshr(x, _resized(b, n, x.type)), _WORD), _WORD(1))
+        return b.and_(_resize(b, b.lshr(x, _resize(b, n, x.type)), _WORD), _WORD(1))
 
     return _primitive(types.int64(cells, types.int64), emit)
 

@@ -49,7 +49,7 @@ def linked(grid: Grid, all_loaded: Cells, cells: Cells) -> Cells:
 
 
 @inlined
-def dragged_along(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -> Cells:
+def all_exploding(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -> Cells:
     """All the cells that must explode if `cells` do, including `cells`.
 
     A cell that is n orbs short explodes once n of its neighbours have exploded.
@@ -69,7 +69,7 @@ def dragged_along(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -
 
 
 @inlined
-def _better(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, joins_ties: bool) -> Chain:
+def _update_best(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: int, joins_ties: bool) -> Chain:
     """Return `best`, updated with one more chain. `taken` is the number of orbs that the new chain takes.
 
     When the new chain ties with `best`, `joins_ties` says whether the two are merged. If they are not merged, the chain
@@ -103,16 +103,16 @@ def _search(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey
     while lone:
         fuse = lowest(lone)
         hit = fuse | neighbours(grid, fuse)
-        best = _better(best, fuse, fuse, hit, orbs(p, hit & prey), joins_ties)
+        best = _update_best(best, fuse, fuse, hit, orbs(p, hit & prey), joins_ties)
         lone = rest(lone)
     # The attacker's other loaded cells belong to larger groups. Each group is tried once, from its lowest fuse.
     fuses = all_loaded & attacker & neighbours(grid, all_loaded)
     while fuses:
         fuse = lowest(fuses)
         group = linked(grid, all_loaded, fuse)
-        exploding = dragged_along(grid, p, all_loaded, group)
+        exploding = all_exploding(grid, p, all_loaded, group)
         hit = exploding | neighbours(grid, exploding)
-        best = _better(best, fuse, exploding, hit, orbs(p, hit & prey), joins_ties)
+        best = _update_best(best, fuse, exploding, hit, orbs(p, hit & prey), joins_ties)
         fuses = fuses & ~group
     return best
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .cells import Cells, count, first_cell
-from .chains import dragged_along, levels
+from .chains import all_exploding, levels
 from .columns import CELL, UNITS, Column, add
 from .compiler import inlined, routine
 from .game import Bitboard, Grid, loaded, neighbours, orbs, steps
@@ -113,7 +113,7 @@ def _edges(grid: Grid, move: Cells) -> Edges:
 
 @inlined
 def _blast(grid: Grid, p: Bitboard, move: Cells) -> Blast:
-    exploding = dragged_along(grid, p, loaded(grid, p), move)
+    exploding = all_exploding(grid, p, loaded(grid, p), move)
     hit = exploding | neighbours(grid, exploding)
     # The factor CELL puts the number of cells on about the same scale as the number of orbs.
     return Blast(CELL * count(exploding), orbs(p, hit & p.theirs))

@@ -22,20 +22,30 @@ _EXTRAS = {
 }
 
 
-def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
-    """Return the choice that `value` names, ignoring letter case and surrounding spaces, or raise ValueError."""
+def one_of(name: str, value: Any, choices: Collection[Choice], alternative: str = "") -> Choice:
+    """Return the choice that `value` names, ignoring letter case and surrounding spaces, or raise ValueError.
+
+    If the argument may also be something else, such as "a function", pass that as `alternative` for the error message.
+    """
     cleaned = value.strip().lower() if isinstance(value, str) else value
     for choice in choices:
         if cleaned == (choice.lower() if isinstance(choice, str) else choice):
             return choice
-    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    allowed = f"one of {', '.join(map(repr, choices))}"
+    if alternative:
+        allowed = f"{alternative} or {allowed}"
+    raise ValueError(f"{name} must be {allowed}, not {value!r}")
 
 
-def whole(name: str, value: Any, low: int, high: int) -> int:
-    """Check that `value` is a whole number from `low` to `high`, and return it as an int. A float like 1e3 passes."""
+def whole(name: str, value: Any, low: int, high: int, reason: str = "") -> int:
+    """Check that `value` is a whole number from `low` to `high`, and return it as an int. A float like 1e3 passes.
+
+    If the limits need explaining, pass a sentence as `reason`. It is added to the error message.
+    """
     number = _plain(value)
     if not _is_number(number) or not low <= number <= high or number != int(number):
-        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+        message = f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}"
+        raise ValueError(f"{message}. {reason}" if reason else message)
     return int(number)
 
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from chain_reaction_agents import evaluate
-from chain_reaction_agents.arena.matches.exposure import share_met
+from chain_reaction_agents.arena.matches.exposure import share_reached
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Book, Positions, Rules, make_agent
 
@@ -19,7 +19,7 @@ for rules in map(Rules.parse, sys.argv[1:]) if sys.argv[1:] else IDS.values():
     starts = book.positions("training"), Positions.initial(rules, 1), book.mixed()
     lengths = [len(opening) for opening in book.evaluation]
     plies = 200 if rules.variant == "paper" else max(lengths)  # a classic game gains an orb a ply, so never returns
-    met = [f"{share_met(book, make_agent(learner), some, plies):.2%}" for some in starts]
+    met = [f"{share_reached(book, make_agent(learner), some, plies):.2%}" for some in starts]
     movers = []
     for heuristic in ("orb", "cell"):
         agent = f"minimax:depth={5 if rules == Rules.paper() else 3},heuristic={heuristic}"

@@ -45,7 +45,7 @@ def weaknesses(spec: str) -> dict:
     return {"blunders": blunders(spec).rate, "exploit": outcome}
 
 
-def shipped(rules: Rules) -> dict[str, dict]:
+def score_shipped_agents(rules: Rules) -> dict[str, dict]:
     """Prints the table of one id, and returns its cards."""
     specs = list(ON_EVERY_ID)
     if rules == Rules.paper():
@@ -97,7 +97,7 @@ def stock(update: bool) -> None:
 def main(parts: set[str], update: bool) -> None:
     if "shipped" in parts:
         for rules in IDS.values():
-            cards = shipped(rules)
+            cards = score_shipped_agents(rules)
             if update:
                 update_ladder(rules, cards)
     if "stock" in parts:

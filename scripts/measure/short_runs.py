@@ -17,7 +17,7 @@ RUNS = {"train --minutes 1": ("ladder", 1), "selfplay --minutes 0.5": ("value", 
 SEEDS = range(3)
 
 
-def trained(command: str, rules: str, seed: int) -> Run:
+def train_one(command: str, rules: str, seed: int) -> Run:
     algo, minutes = RUNS[command]
     folder = Path("runs", "short", f"{algo}-{rules}-{seed}")
     return train(algo, folder, resume=folder.exists(), rules=rules, minutes=minutes, seed=seed, threads=1)
@@ -25,7 +25,7 @@ def trained(command: str, rules: str, seed: int) -> Run:
 
 rows = []
 for rules in sys.argv[1:] or map(str, IDS.values()):
-    groups = {command: [trained(command, rules, seed) for seed in SEEDS] for command in RUNS}
+    groups = {command: [train_one(command, rules, seed) for seed in SEEDS] for command in RUNS}
     table = compare(groups, "minimax:heuristic=orb", games=500)
     for command, runs in groups.items():
         steps = min(run.status.steps for run in runs)

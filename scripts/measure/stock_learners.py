@@ -25,7 +25,7 @@ LEARNERS = {
 }
 
 
-def trained(name: str, seed: int) -> Path:
+def train_model(name: str, seed: int) -> Path:
     """The saved model, with its learning curve beside it."""
     folder = Path("runs", "stock", f"{name}-{seed}")
     saved = folder / "model.zip"
@@ -45,4 +45,4 @@ def trained(name: str, seed: int) -> Path:
 if __name__ == "__main__":
     for name in sys.argv[1:] or LEARNERS:
         for seed in SEEDS:
-            print(trained(name, seed), flush=True)
+            print(train_model(name, seed), flush=True)

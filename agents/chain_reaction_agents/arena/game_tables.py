@@ -22,15 +22,15 @@ def save_csv(games: Iterable[Game], path: FilePath, overwrite: bool = False) -> 
     def columns(name: str) -> list[str]:
         return [f"{name}_{seat}" for seat in range(players)]
 
-    def padded(values: Sequence[object]) -> list[object]:
+    def pad_to_all_seats(values: Sequence[object]) -> list[object]:
         """One value for each numbered column. A game with fewer than `players` players is padded with None."""
         return [*values, *[None] * (players - len(values))]
 
     def row(game: Game) -> list[object]:
         facts = game.seed, game.number, game.opening, len(game.moves), game.result, game.winner
         moves = " ".join(map(str, game.moves))
-        values = [game.rules, *padded(game.agents), *facts, *padded(game.seconds), moves]
-        return (values + padded(game.out_at)) if players > 2 else values
+        values = [game.rules, *pad_to_all_seats(game.agents), *facts, *pad_to_all_seats(game.seconds), moves]
+        return (values + pad_to_all_seats(game.out_at)) if players > 2 else values
 
     fact_names = "seed", "number", "opening", "plies", "result", "winner"
     header = ["rules", *columns("player"), *fact_names, *columns("seconds"), "moves"]

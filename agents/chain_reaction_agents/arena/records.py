@@ -165,40 +165,39 @@ def _replay(rules: Rules, moves: Sequence[int]) -> tuple[State, tuple[int | None
 def _parse(data: Any) -> Game:
     RECORD.check_header(data)
     rules = Rules.parse(data["rules"])
-    moves = _moves(data, rules)
+    moves = _parse_moves(data, rules)
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
     results = ("truncated", "unfinished") if winner is None else ("won", "forfeited")
     result = one_of("result", data["result"], results)
-    fault, cause = _forfeit(data, rules) if result == "forfeited" else ("", "")
+    fault, cause = _parse_forfeit(data, rules) if result == "forfeited" else ("", "")
     return Game(
         rules=rules,
-        agents=_texts(data, "agents", rules),
+        agents=_parse_texts(data, "agents", rules),
         moves=moves,
         result=result,
         winner=winner,
         opening=whole("opening", data["opening"], 0, len(moves)),
         seed=valid_seed(data["seed"]),
         number=whole("number", data["number"], 0, 2**62),
-        seconds=_times(data, "seconds", rules),
-        fingerprints=_texts(data, "fingerprints", rules),
+        seconds=_parse_times(data, "seconds", rules),
+        fingerprints=_parse_texts(data, "fingerprints", rules),
         fault=fault,
         out_at=tuple(data["out_at"]) if rules.players > 2 else (),
-        slowest=_times(data, "slowest", rules) if "slowest" in data else (),
+        slowest=_parse_times(data, "slowest", rules) if "slowest" in data else (),
         cause=cause,
-        # A limit may be None, for no limit. The `and` leaves None as it is, since `float(None)` would fail.
-        limits=tuple(limit and float(limit) for limit in data.get("limits", ())),
+        limits=tuple(None if limit is None else float(limit) for limit in data.get("limits", ())),
         package_version=str(data.get("package_version", "")),
     )
 
 
-def _moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
+def _parse_moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
     moves = tuple(data["moves"])
     if not isinstance(data["moves"], list) or not all(type(move) is int and 0 <= move < rules.cells for move in moves):
         raise ValueError(f"moves must be whole numbers from 0 to {rules.cells - 1}")
     return moves
 
 
-def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
+def _parse_forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
     """Return a forfeit's `fault` (the error message) and its `cause` (a word).
 
     Records from release 0.2.0 store no cause. It was a crash or an illegal move, and the text in `fault` shows which.
@@ -212,14 +211,14 @@ def _forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
     return fault, str(data.get("cause", implied))
 
 
-def _times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
+def _parse_times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
     times = tuple(map(float, data[field]))
     if not isinstance(data[field], list) or len(times) != rules.players or not all(0 <= t < math.inf for t in times):
         raise ValueError(f"{field} must be {rules.players} times, none of them negative")
     return times
 
 
-def _texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
+def _parse_texts(data: dict[str, Any], field: str, rules: Rules) -> tuple[str, ...]:
     texts = data[field]
     if not isinstance(texts, list) or len(texts) != rules.players or not all(type(text) is str for text in texts):
         raise ValueError(f"{field} must be {rules.players} strings")

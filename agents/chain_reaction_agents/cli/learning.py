@@ -45,7 +45,7 @@ def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bo
     return note
 
 
-def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _add_setting_flags(*algorithms: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """A decorator that gives a command one flag for each setting of the `algorithms`.
 
     Typer makes a flag for each parameter in a function's signature. So the decorator edits the signature, and replaces
@@ -75,7 +75,7 @@ def _with_settings(*algorithms: str) -> Callable[[Callable[..., None]], Callable
     return decorate
 
 
-@_with_settings("ladder")
+@_add_setting_flags("ladder")
 def train(
     out: Out = Path("runs/train"),
     resume: Resume = False,
@@ -94,7 +94,7 @@ def train(
     _run("train", "ladder", out, resume, overwrite, as_json, settings)
 
 
-@_with_settings(*_SELF_PLAY)
+@_add_setting_flags(*_SELF_PLAY)
 def selfplay(
     algo: Annotated[str | None, Option(help=f"The algorithm: {', '.join(_SELF_PLAY)}. Default: value.")] = None,
     out: Out = Path("runs/selfplay"),

@@ -24,8 +24,8 @@ from .options import (
     RulesFlag,
     Seed,
     Threads,
-    agents_print_aside,
     claim_outputs,
+    prints_to_stderr,
     show,
 )
 
@@ -99,14 +99,14 @@ def evaluate(
                 "leave out every other option but --seed and --json"
             )
     if blunders:
-        with agents_print_aside():
+        with prints_to_stderr():
             mistakes = api.blunders(agent, seed)
         return show(mistakes, mistakes.to_dict(), as_json)
     options: Any = {"threads": threads, "cluster": cluster, "record": record, "overwrite": overwrite, "progress": True}
     options |= {"forfeit": forfeit, "move_seconds": move_seconds, "megabytes": megabytes}
     if ladder:
         games_per_opponent = 200 if games is None else games
-        with agents_print_aside():
+        with prints_to_stderr():
             placement = api.place(agent, games_per_opponent, seed, rules=rules, part=part, **options)
         matches = placement.matches
         show(placement, placement.to_dict(), as_json)
@@ -114,7 +114,7 @@ def evaluate(
         opponents = opponents or [PAPERS_AGENT]
         if record and len(opponents) > 1:
             raise ValueError("--record takes one opponent: use `tournament` to record several matches")
-        with agents_print_aside():
+        with prints_to_stderr():
             # Load every agent first, to choose one set of rules for all the matches. A broken agent is then also
             # reported before any game is played. With a time limit this step is skipped, because loading a `.py` agent
             # here would run its code without the limits on time and memory.
@@ -177,7 +177,7 @@ def tournament(
     context.with_resource(Output(record, RECORD.mark, overwrite, resume, refusal=message_if_exists))
     claim_outputs(context, resume or overwrite, (standings_file, marks.STANDINGS_CSV), (csv, marks.GAMES_CSV))
     picture = context.with_resource(claim_picture(out / "ratings.png", overwrite, resume))
-    with agents_print_aside():
+    with prints_to_stderr():
         standings = api.round_robin(
             agents,
             games,

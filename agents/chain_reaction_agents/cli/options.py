@@ -51,7 +51,7 @@ def show(text: object, data: Any, as_json: bool) -> None:
     print(json.dumps(data, indent=2) if as_json else text, flush=True)
 
 
-def agents_print_aside() -> contextlib.AbstractContextManager[Any]:
+def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
     """Inside this context, `print` goes to standard error, so that agents' messages never mix with the results."""
     return contextlib.redirect_stdout(sys.stderr)
 

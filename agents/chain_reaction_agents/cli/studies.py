@@ -20,8 +20,8 @@ from .options import (
     Part,
     Seed,
     Threads,
-    agents_print_aside,
     claim_outputs,
+    prints_to_stderr,
     show,
 )
 
@@ -55,7 +55,7 @@ def scorecard(
     from ..plumbing.outputs import write_file
 
     claim_outputs(context, overwrite, (markdown, marks.MARKDOWN), (latex, marks.LATEX))
-    with agents_print_aside():
+    with prints_to_stderr():
         card = api.scorecard(agents, rules=rules, threads=threads, cluster=cluster, progress=True)
     show(card, card.to_dict(), as_json)
     if markdown:
@@ -85,17 +85,17 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say which way of training gives better agents. Runs that differ only in their seed are one group."""
-    from ..learning.curves.groups import grouped
+    from ..learning.curves.groups import group_runs
     from ..learning.run_folder import AGENT_FILE
     from ..plumbing.outputs import write_file
     from ..sizing import PAPERS_AGENT
 
     claim_outputs(context, overwrite, (csv, marks.COMPARISON_CSV), (latex, marks.LATEX))
-    groups = {label: [run.path for run in members] for label, members in grouped(runs).items()}
+    groups = {label: [run.path for run in members] for label, members in group_runs(runs).items()}
     for run in runs:
         if run.is_dir() and not (run / AGENT_FILE).exists():
             raise ValueError(f"{run} holds a curve but no agent: name the agent's file in it, as in runs/*/model.zip")
-    with agents_print_aside():
+    with prints_to_stderr():
         comparison = api.compare(
             groups,
             opponent or PAPERS_AGENT,
@@ -140,7 +140,7 @@ def exploit(
     from ..arena.records import RECORD
 
     claim_outputs(context, overwrite, (record, RECORD.mark))
-    with agents_print_aside():
+    with prints_to_stderr():
         found = api.exploit(agent, seat, seconds, rules=rules, progress=True)
     show(found, found.to_dict(), as_json)
     if record and found.game:

@@ -19,7 +19,7 @@ def replay(game: Game, title: str, delay: float) -> None:
     state = State.initial(game.rules)
     for ply, move in enumerate(game.moves, 1):
         print(f"Ply {ply}: {move}" + (" (opening)" if ply <= game.opening else ""))
-        state = _played(state, move)
+        state = _play_and_announce(state, move)
         show(state, "human")
         if sys.stdout.isatty():
             time.sleep(delay)
@@ -46,7 +46,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
             move = agents[state.player].select_move(state)
             glyph = f" ({LOOKS[state.player].glyph})" if rules.players > 2 else ""
             print(f"{opponent_name}{glyph} plays {move}")
-            states.append(_played(state, move))
+            states.append(_play_and_announce(state, move))
             continue
         show(state, "human")
         try:
@@ -64,7 +64,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
             agents = [prepare(spec, rules) for _ in agents]
         else:
             try:
-                states.append(_played(state, int(answer)))
+                states.append(_play_and_announce(state, int(answer)))
             except ValueError:
                 print(f"Choose one of {', '.join(map(str, state.legal_moves()))}.")
     state = states[-1]
@@ -75,7 +75,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
         print("You win!" if state.winner == seat else f"{opponent_name} wins.")
 
 
-def _played(state: State, move: int) -> State:
+def _play_and_announce(state: State, move: int) -> State:
     """Play a move. Unless the move ends the game, announce any player who has just gone out."""
     after = state.play(move)
     for seat in state.alive:

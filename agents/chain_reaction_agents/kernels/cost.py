@@ -62,9 +62,9 @@ def history_dtype(position: np.dtype) -> np.dtype:
     """The dtype of one ply of a game.
 
     `cost` is the position's cost, as computed from the predicted costs of its moves.
-    `foreseen` is the predicted cost of the move that was played, or NaN if that move was not relevant (`_RELEVANT`).
+    `predicted` is the predicted cost of the move that was played, or NaN if that move was not relevant (`_RELEVANT`).
     """
-    return np.dtype([("position", position), ("cost", "f8"), ("foreseen", "f8")], align=True)
+    return np.dtype([("position", position), ("cost", "f8"), ("predicted", "f8")], align=True)
 
 
 @inlined
@@ -99,20 +99,20 @@ def _list_options(grid: Grid, guides: Guides, p: Bitboard, attacking: bool, opti
 
 
 @inlined
-def _defend(student: Row, options: np.ndarray, found: int, dearest: float) -> tuple[int, float]:
+def _defend(student: Row, options: np.ndarray, found: int, highest_cost: float) -> tuple[int, float]:
     """Pick a defence at random, with a probability proportional to the size of the proof that answers it.
 
-    The defences are `options[:found]`, and `dearest` is their highest cost. Return the picked defence's index, and the
-    cost of answering all the defences.
+    The defences are `options[:found]`, and `highest_cost` is their highest cost. Return the picked defence's index, and
+    the cost of answering all the defences.
     """
     chosen = 0
     total_size = 0.0
     for option in range(found):
-        size = np.exp(options[option].cost - dearest)  # relative to the costliest defence, whose size is 1
+        size = np.exp(options[option].cost - highest_cost)  # relative to the costliest defence, whose size is 1
         total_size += size
         # Switching with probability size / total_size keeps each defence's chance proportional to its size.
         chosen = option if _uniform(student) * total_size < size else chosen
-    return chosen, min(HOPELESS, dearest + np.log(1 + _UNSHARED * (total_size - 1)))
+    return chosen, min(HOPELESS, highest_cost + np.log(1 + _UNSHARED * (total_size - 1)))
 
 
 @routine
@@ -131,7 +131,7 @@ def _play_game(grid: Grid, guides: Guides, space: Workspace, p: Bitboard, attack
         if _uniform(student) < (_RANDOM_ATTACKS if attacking else _RANDOM_DEFENCES):
             chosen = below(draw(student), found)
         relevant = abs(options[chosen].cost - options[best].cost) < _RELEVANT
-        step.foreseen = options[chosen].cost if relevant else np.nan
+        step.predicted = options[chosen].cost if relevant else np.nan
         store(step.position, p)
         p = play_cell(grid, p, options[chosen].move)
         attacking = not attacking
@@ -157,7 +157,7 @@ def study(
         for ply in range(plies - 1, -1, -1):
             step = space.history[ply]
             # The loop runs backwards, so `target` still holds the target of ply + 1.
-            td_error = target - step.foreseen  # NaN at the last move, and at a move that was not relevant
+            td_error = target - step.predicted  # NaN at the last move, and at a move that was not relevant
             target = step.cost + (0 if np.isnan(td_error) else _TRACE * td_error)
             # `attacking` describes ply 0, and the same player moves at every even ply.
             network = guides.attacking if attacking == (ply % 2 == 0) else guides.defending

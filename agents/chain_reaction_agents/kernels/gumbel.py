@@ -58,21 +58,21 @@ class Leaves(NamedTuple):
 
 
 @inlined
-def _visits(f: Forest, game: int, node: int, cell: int) -> int:
-    child = f.children[game, node, cell]
-    return f.nodes[game, child].visits if child else 0
+def _visits(forest: Forest, game: int, node: int, cell: int) -> int:
+    child = forest.children[game, node, cell]
+    return forest.nodes[game, child].visits if child else 0
 
 
 @routine
-def _improve(f: Forest, game: int, node: int) -> int:
-    """Fill `f.worth` and `f.scores` for a node's legal moves, and return the highest visit count among them.
+def _improve(forest: Forest, game: int, node: int) -> int:
+    """Fill `forest.worth` and `forest.scores` for a node's legal moves, and return the highest visit count among them.
 
     `worth` receives the action values, and `scores` the logits of the improved policy. A move that was never tried has
     no child, so its worth is estimated (see `mixed` below).
     """
-    grid = f.grids[0]
-    settings = f.settings[0]
-    here = f.nodes[game, node]
+    grid = forest.grids[0]
+    settings = forest.settings[0]
+    here = forest.nodes[game, node]
     moves = legal(grid, load(here.position))
     tried = 0
     most_visits = 0
@@ -84,13 +84,13 @@ def _improve(f: Forest, game: int, node: int) -> int:
     while remaining:
         cell = first_cell(remaining)
         remaining = rest(remaining)
-        child = f.children[game, node, cell]
+        child = forest.children[game, node, cell]
         if child:
-            worth = -f.nodes[game, child].value
-            f.worth[cell] = worth
-            prior = max(np.exp(f.priors[game, node, cell]), 1e-38)  # never 0, since `prior_sum` is a divisor below
+            worth = -forest.nodes[game, child].value
+            forest.worth[cell] = worth
+            prior = max(np.exp(forest.priors[game, node, cell]), 1e-38)  # never 0, since `prior_sum` is a divisor below
             tried += 1
-            most_visits = max(most_visits, f.nodes[game, child].visits)
+            most_visits = max(most_visits, forest.nodes[game, child].visits)
             prior_sum += prior
             worth_sum += prior * worth
             low = min(low, worth)
@@ -109,10 +109,10 @@ def _improve(f: Forest, game: int, node: int) -> int:
     while moves:
         cell = first_cell(moves)
         moves = rest(moves)
-        if not f.children[game, node, cell]:
-            f.worth[cell] = mixed
+        if not forest.children[game, node, cell]:
+            forest.worth[cell] = mixed
         # Subtracting `high` from every move's worth does not change the softmax, and keeps the scaled values small.
-        f.scores[cell] = f.priors[game, node, cell] + scale * (f.worth[cell] - high)
+        forest.scores[cell] = forest.priors[game, node, cell] + scale * (forest.worth[cell] - high)
     return most_visits
 
 
@@ -138,38 +138,40 @@ def _softmax(grid: Grid, here: Row, scores: np.ndarray) -> None:
 
 
 @routine
-def _root_move(f: Forest, game: int, visits: int) -> int:
+def _root_move(forest: Forest, game: int, visits: int) -> int:
     """Among the root moves with exactly `visits` visits, choose the one with the highest score plus Gumbel noise.
 
-    With `visits` taken from `f.schedule`, this performs sequential halving: the worse half of the moves is repeatedly
-    dropped. The caller must first fill `f.scores`, by calling `_improve` for the root.
+    With `visits` taken from `forest.schedule`, this performs sequential halving: the worse half of the moves is
+    repeatedly dropped. The caller must first fill `forest.scores`, by calling `_improve` for the root.
     """
-    moves = legal(f.grids[0], load(f.nodes[game, 0].position))
+    moves = legal(forest.grids[0], load(forest.nodes[game, 0].position))
     best = first_cell(moves)
     highest = -np.inf
     while moves:
         cell = first_cell(moves)
         moves = rest(moves)
-        score = max(f.scores[cell] + f.gumbels[game, cell], -1e9)  # never -inf, so that any move can beat `highest`
-        if _visits(f, game, 0, cell) == visits and score > highest:
+        score = max(
+            forest.scores[cell] + forest.gumbels[game, cell], -1e9
+        )  # never -inf, so that any move can beat `highest`
+        if _visits(forest, game, 0, cell) == visits and score > highest:
             best = cell
             highest = score
     return best
 
 
 @routine
-def _inner_move(f: Forest, game: int, node: int) -> int:
+def _inner_move(forest: Forest, game: int, node: int) -> int:
     """The move whose share of the visits is furthest below its probability under the improved policy."""
-    here = f.nodes[game, node]
-    _improve(f, game, node)
-    _softmax(f.grids[0], here, f.scores)
-    moves = legal(f.grids[0], load(here.position))
+    here = forest.nodes[game, node]
+    _improve(forest, game, node)
+    _softmax(forest.grids[0], here, forest.scores)
+    moves = legal(forest.grids[0], load(here.position))
     best = 0
     highest = -np.inf
     while moves:
         cell = first_cell(moves)
         moves = rest(moves)
-        lag = f.scores[cell] - _visits(f, game, node, cell) / here.visits
+        lag = forest.scores[cell] - _visits(forest, game, node, cell) / here.visits
         if lag > highest:
             best = cell
             highest = lag
@@ -177,10 +179,10 @@ def _inner_move(f: Forest, game: int, node: int) -> int:
 
 
 @inlined
-def _add_value(f: Forest, game: int, node: int, value: float) -> None:
+def _add_value(forest: Forest, game: int, node: int, value: float) -> None:
     """Add a visit and `value` to `node` and to each of its ancestors, negating the value at each level."""
     while True:
-        here = f.nodes[game, node]
+        here = forest.nodes[game, node]
         here.visits += 1
         here.value += (value - here.value) / here.visits
         if not node:
@@ -190,35 +192,35 @@ def _add_value(f: Forest, game: int, node: int, value: float) -> None:
 
 
 @kernel
-def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
+def descend(forest: Forest, simulation: int, leaves: Leaves) -> int:
     """Add node `simulation + 1` to each tree, and return how many `leaves` need a value.
 
     A leaf where the game is over needs none, since its result is backed up at once.
     """
-    grid = f.grids[0]
+    grid = forest.grids[0]
     found = 0
     root = integer(0)
-    for game in range(len(f.nodes)):
-        p = load(f.nodes[game, root].position)
-        _improve(f, game, root)
-        considered = min(count(legal(grid, p)), f.settings[0].considered)
-        cell = _root_move(f, game, f.schedule[considered, simulation])
+    for game in range(len(forest.nodes)):
+        p = load(forest.nodes[game, root].position)
+        _improve(forest, game, root)
+        considered = min(count(legal(grid, p)), forest.settings[0].considered)
+        cell = _root_move(forest, game, forest.schedule[considered, simulation])
         node = root
         depth = 1
-        child = integer(f.children[game, node, cell])
-        while child and not lost(load(f.nodes[game, child].position)):
+        child = integer(forest.children[game, node, cell])
+        while child and not lost(load(forest.nodes[game, child].position)):
             node = child
             depth += 1
-            cell = _inner_move(f, game, child)
-            child = integer(f.children[game, node, cell])
+            cell = _inner_move(forest, game, child)
+            child = integer(forest.children[game, node, cell])
         if not child:
             child = simulation + 1
-            f.children[game, node, cell] = child
-            store(f.nodes[game, child].position, play_cell(grid, load(f.nodes[game, node].position), cell))
-            f.nodes[game, child].parent = node
-        p = load(f.nodes[game, child].position)
+            forest.children[game, node, cell] = child
+            store(forest.nodes[game, child].position, play_cell(grid, load(forest.nodes[game, node].position), cell))
+            forest.nodes[game, child].parent = node
+        p = load(forest.nodes[game, child].position)
         if lost(p):
-            _add_value(f, game, child, -1.0)  # -1 is the value of a loss for the child's mover
+            _add_value(forest, game, child, -1.0)  # -1 is the value of a loss for the child's mover
         else:
             store(leaves.bitboards[found], p)
             leaves.games[found] = game
@@ -229,15 +231,15 @@ def descend(f: Forest, simulation: int, leaves: Leaves) -> int:
 
 
 @kernel
-def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values: np.ndarray) -> bool:
+def back_up(forest: Forest, node: int, games: np.ndarray, logits: np.ndarray, values: np.ndarray) -> bool:
     """Record the evaluator's logits and value at `node` in each of `games`, and back the value up to the root.
 
     Return whether all the evaluator's answers were valid: logits that give a policy, and values from -1 to 1.
     """
     all_valid = True
     for i, game in enumerate(games):
-        here = f.nodes[game, node]
-        moves = legal(f.grids[0], load(here.position))
+        here = forest.nodes[game, node]
+        moves = legal(forest.grids[0], load(here.position))
         top = -np.inf
         total = 0.0
         remaining = moves
@@ -251,34 +253,34 @@ def back_up(f: Forest, node: int, games: np.ndarray, logits: np.ndarray, values:
         while moves:  # store the log-softmax of the legal moves' logits
             cell = first_cell(moves)
             moves = rest(moves)
-            f.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
+            forest.priors[game, node, cell] = logits[i, cell] - top - np.log(total)
         # The highest logit adds exp(0) = 1 to `total`, so `total >= 1` fails only if the sum is NaN.
         all_valid &= total >= 1 and abs(values[i]) <= 1.001
         here.raw = values[i]
-        _add_value(f, game, node, float(values[i]))
+        _add_value(forest, game, node, float(values[i]))
     return all_valid
 
 
 @kernel
-def conclude(f: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
+def conclude(forest: Forest, moves: np.ndarray, policy: np.ndarray, visits: np.ndarray, worth: np.ndarray) -> None:
     """Fill `moves` with each root's chosen move.
 
     `policy`, `visits` and `worth` receive each root move's probability under the improved policy, its visit count and
     its action value. They have the shape (games, cells), and only their entries for legal moves are filled.
     """
-    grid = f.grids[0]
+    grid = forest.grids[0]
     root = integer(0)
-    for game in range(len(f.nodes)):
-        most_visits = _improve(f, game, root)  # this also fills `f.scores`
-        moves[game] = _root_move(f, game, most_visits)
-        _softmax(grid, f.nodes[game, root], f.scores)
-        remaining = legal(grid, load(f.nodes[game, root].position))
+    for game in range(len(forest.nodes)):
+        most_visits = _improve(forest, game, root)  # this also fills `forest.scores`
+        moves[game] = _root_move(forest, game, most_visits)
+        _softmax(grid, forest.nodes[game, root], forest.scores)
+        remaining = legal(grid, load(forest.nodes[game, root].position))
         while remaining:
             cell = first_cell(remaining)
             remaining = rest(remaining)
-            policy[game, cell] = f.scores[cell]
-            worth[game, cell] = f.worth[cell]
-            visits[game, cell] = _visits(f, game, root, cell)
+            policy[game, cell] = forest.scores[cell]
+            worth[game, cell] = forest.worth[cell]
+            visits[game, cell] = _visits(forest, game, root, cell)
 
 
 @kernel

@@ -30,7 +30,7 @@ def node_dtype(words: int) -> np.dtype:
 
 
 @inlined
-def _add(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
+def _add_node(grid: Grid, nodes: np.ndarray, number: int, parent: int, move: int, p: AnyBitboard) -> None:
     """Set up node `number` for the position `p`, and put it first in its parent's list of children."""
     node = nodes[number]
     # A finished game has no moves to try. The player to move then has no cells, so `p.mine` serves as the empty set.
@@ -103,7 +103,9 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     searcher = searchers[0]
     root = load(bitboards[0])
     zero = integer(0)
-    _add(grid, nodes, zero, zero, zero, root)  # The root is node 0. It has no parent and no move, so those are 0 too.
+    _add_node(
+        grid, nodes, zero, zero, zero, root
+    )  # The root is node 0. It has no parent and no move, so those are 0 too.
     first_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
@@ -122,7 +124,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
             searcher.used += 1
             nodes[searcher.used].mover = searcher.player
             p = _advance(grid, searcher, p, move)
-            _add(grid, nodes, searcher.used, number, move, p)
+            _add_node(grid, nodes, searcher.used, number, move, p)
             number = searcher.used
         _playout(grid, searcher, p)
         while number:  # back the result up through every node of the path but the root

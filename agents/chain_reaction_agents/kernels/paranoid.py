@@ -170,12 +170,12 @@ def choose(
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         _start(searcher, p)
-        reach = 1 if searcher.heuristic == THREATS else depth  # the depth of the current search
-        best = _best_move(grid, searcher, judge, p, reach, loaded(grid, p), noise[i])
-        while reach < depth and not searcher.stopped:
-            reach = min(depth, (reach // grid.players + 1) * grid.players)  # the end of the next round
+        current_depth = 1 if searcher.heuristic == THREATS else depth  # the depth of the current search
+        best = _best_move(grid, searcher, judge, p, current_depth, loaded(grid, p), noise[i])
+        while current_depth < depth and not searcher.stopped:
+            current_depth = min(depth, (current_depth // grid.players + 1) * grid.players)  # the end of the next round
             previous_best = only(p.mine, best)  # the set {best}, of the same Numba type as `p.mine`
-            deeper = _best_move(grid, searcher, judge, p, reach, previous_best, noise[i])
+            deeper = _best_move(grid, searcher, judge, p, current_depth, previous_best, noise[i])
             best = best if searcher.stopped else deeper  # an unfinished search is discarded
         out[i] = best
 

@@ -214,9 +214,11 @@ def _negamax(
             late = network is None and depth >= 3 and tried >= 2 and not (move & captures)
             is_probe = tried > 0
             while True:
-                reach = depth - 2 if is_probe and late else depth - 1
+                search_depth = depth - 2 if is_probe and late else depth - 1
                 ceiling = floor + 1 if is_probe else beta
-                value = -_negamax(grid, searcher, transpositions, network, child, reach, ply + 1, -ceiling, -floor)
+                value = -_negamax(
+                    grid, searcher, transpositions, network, child, search_depth, ply + 1, -ceiling, -floor
+                )
                 # A probe is enough if the move does not beat `floor`, or if it reaches beta at the full depth.
                 if not is_probe or value <= floor or (value >= beta and not late):
                     break
@@ -263,8 +265,8 @@ def think(
     root = integer(0)
     low = integer(-INFINITY)
     high = integer(INFINITY)
-    for reach in range(1, depth + 1):
-        _negamax(grid, searcher, transpositions, network, p, reach, root, low, high)
+    for search_depth in range(1, depth + 1):
+        _negamax(grid, searcher, transpositions, network, p, search_depth, root, low, high)
         if searcher.stopped or abs(searcher.value) > DECIDED:
             break
 

@@ -102,13 +102,13 @@ def _key(p: Bitboard, attacking: bool) -> np.uint64:
 
 
 @inlined
-def _settled(mover_succeeds: bool) -> Numbers:
+def _known_result(mover_succeeds: bool) -> Numbers:
     """The numbers of a position whose result is known."""
     return Numbers(0.0, np.inf) if mover_succeeds else Numbers(np.inf, 0.0)
 
 
 @inlined
-def _below(numbers: Numbers, limits: Numbers) -> bool:
+def _is_below(numbers: Numbers, limits: Numbers) -> bool:
     return numbers.succeed < limits.succeed and numbers.fail < limits.fail
 
 
@@ -126,7 +126,7 @@ def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Nu
     """
     lead = _minimax(grid, own, p, own.walkers[0].horizon + (not attacking), -INFINITY)
     if abs(lead) >= WIN:
-        return _settled(lead > 0)
+        return _known_result(lead > 0)
     # The mover's log-odds of winning are estimated from a mix of the minimax's lead in orbs and the network's output.
     # Both guides are the same value network here, so `guides.attacking` serves for either mover.
     odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
@@ -140,7 +140,7 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Num
     """Estimate a position's numbers from the learned cost of its proof: see `cost.py`."""
     log_size = cost(grid, own.guides, p, attacking)
     if attacking and log_size < _NEARLY_WON and _minimax(grid, own, p, own.walkers[0].horizon, WIN - 1) >= WIN:
-        return _settled(True)  # the mover, who is the attacker, succeeds
+        return _known_result(True)  # the mover, who is the attacker, succeeds
     proof = np.exp(_PROOF_POWER * log_size)
     disproof = np.exp(_DISPROOF_POWER * log_size)
     return Numbers(proof, disproof) if attacking else Numbers(disproof, proof)
@@ -150,14 +150,14 @@ def _estimate_by_cost(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Num
 def _estimate(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Numbers:
     """Settle a new position by a short minimax, or guess how hard it is."""
     if lost(p):
-        return _settled(False)  # the mover fails
+        return _known_result(False)  # the mover fails
     if own.walkers[0].by_cost:
         return _estimate_by_cost(grid, own, p, attacking)
     return _estimate_by_value(grid, own, p, attacking)
 
 
 @inlined
-def _among(children: np.ndarray, found: int, key: np.uint64) -> bool:
+def _has_child(children: np.ndarray, found: int, key: np.uint64) -> bool:
     """Whether one of the first `found` children has this key."""
     for i in range(found):
         if children[i].key == key:
@@ -192,7 +192,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         image = after if lost(after) else canonical(shared.images, after)
         child.key = _key(image, not attacking)
         walker.work += 1
-        if _among(children, found, child.key):
+        if _has_child(children, found, child.key):
             continue
         found += 1
         slot = find(shared.guesses, child.key)
@@ -202,7 +202,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         else:
             # The stored wins are positions with the attacker to move, so only a defender's move can lead to one.
             proven = not attacking and not lost(after) and wins.move_of(shared.wins, image) != NO_WIN
-            numbers = _settled(True) if proven else _estimate(grid, own, after, not attacking)
+            numbers = _known_result(True) if proven else _estimate(grid, own, after, not attacking)
             child.succeed, child.fail = numbers
             remember(shared.guesses, child.key, numbers, 1.0)  # the work spent so far is this one position
             walker.nodes += 1
@@ -210,7 +210,7 @@ def _expand(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         attackers_proof_number = child.fail if attacking else child.succeed
         if attackers_proof_number != 0 and _repeats(shared.paths[walker.thread], ply + 1, child.key):
             childs_mover_succeeds = attacking  # if the attacker moves in `p`, then the defender moves in the child
-            child.succeed, child.fail = _settled(childs_mover_succeeds)
+            child.succeed, child.fail = _known_result(childs_mover_succeeds)
         if child.fail == 0:  # the opponent is known to fail after this move
             break
     return found
@@ -246,7 +246,7 @@ def _is_taken(paths: np.ndarray, ply: int, key: np.uint64) -> bool:
 
 
 @inlined
-def _apart(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: int) -> int:
+def _unclaimed_defence(paths: np.ndarray, children: np.ndarray, found: int, ply: int, best: int) -> int:
     """Choose a defence to search, keeping the threads apart.
 
     Every defence needs an answer, so a thread takes the best unanswered defence that no other thread is searching. If
@@ -316,7 +316,7 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
     # The parent's `fail` is the sum of its children's `succeed`. So this child's `succeed` may grow by as much as the
     # parent's `fail` may, which is `limits.fail - choice.numbers.fail`.
     succeed_limit = limits.fail - choice.numbers.fail + child.succeed
-    if is_best:  # otherwise `_apart` chose the child, to keep away from another thread
+    if is_best:  # otherwise `_unclaimed_defence` chose the child, to keep away from another thread
         return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))
     return Numbers(succeed_limit, _PATIENCE * child.fail)
 
@@ -328,14 +328,14 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
     children = own.children[ply]
     key = _key(p, attacking)
     if attacking and wins.move_of(shared.wins, p) != NO_WIN:  # another thread or machine has already proved it
-        remember(shared.guesses, key, _settled(True), 0.0)
-        return _settled(True)
+        remember(shared.guesses, key, _known_result(True), 0.0)
+        return _known_result(True)
     shared.paths[walker.thread, ply] = key
     work_before = walker.work
     found = _expand(grid, shared, own, p, attacking, ply)
     choice = _choose(children, found)
-    while _below(choice.numbers, limits) and not _must_stop(grid, shared, walker):
-        chosen = choice.child if attacking else _apart(shared.paths, children, found, ply, choice.child)
+    while _is_below(choice.numbers, limits) and not _must_stop(grid, shared, walker):
+        chosen = choice.child if attacking else _unclaimed_defence(shared.paths, children, found, ply, choice.child)
         child = children[chosen]
         after = canonical(shared.images, play_cell(grid, p, integer(child.move)))
         within = _limits_within(child, choice, chosen == choice.child, limits)

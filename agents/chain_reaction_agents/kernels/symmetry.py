@@ -46,13 +46,13 @@ def _image(images: np.ndarray, symmetry: int, cells: Cells) -> Cells:
 
 
 @inlined
-def _turned(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
+def _transform_position(images: np.ndarray, symmetry: int, p: Bitboard) -> Bitboard:
     """The image of a stable position under one symmetry."""
     ones = _image(images, symmetry, p.ones)
     twos = _image(images, symmetry, p.twos)
     mine = _image(images, symmetry, p.mine)
     theirs = (ones | twos) & ~mine
-    return Bitboard(ones, twos, p.fours, mine, theirs)  # `fours` is empty in a stable position, so it needs no turning
+    return Bitboard(ones, twos, p.fours, mine, theirs)  # `fours` is empty in a stable position, so it needs no change
 
 
 @inlined
@@ -74,7 +74,9 @@ def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
         if ones_hash > least:
             continue
         # Only a tie in `ones` makes it necessary to transform both whole positions and compare them.
-        if ones_hash < least or _tie_break(_turned(images, symmetry, p)) < _tie_break(_turned(images, best, p)):
+        if ones_hash < least or _tie_break(_transform_position(images, symmetry, p)) < _tie_break(
+            _transform_position(images, best, p)
+        ):
             best = symmetry
             least = ones_hash
-    return _turned(images, best, p) if best else p
+    return _transform_position(images, best, p) if best else p

@@ -10,7 +10,7 @@ import numpy as np
 from chain_reaction_env import Positions
 
 from ..networks.base import Forward
-from ..players.network_agent import searching
+from ..players.network_agent import with_tree_search
 from .rollouts import Rollout, Samples
 from .settings import AlphaZeroSettings
 
@@ -22,7 +22,7 @@ class AlphaZero(NamedTuple):
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]:
         """Search each position. Return the moves to play, and the search's results as training targets."""
         settings = self.settings
-        searcher = searching(network, settings.simulations, settings.considered, settings.value_scale)
+        searcher = with_tree_search(network, settings.simulations, settings.considered, settings.value_scale)
         found = searcher.search(positions, noise)
         values = (found.policy * found.move_values).sum(axis=1)
         # In the loss, each move's value is weighted by the square root of how often the search visited the move.
@@ -37,7 +37,7 @@ class AlphaZero(NamedTuple):
             td_errors=np.zeros_like(values),
         )
 
-    def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
+    def add_returns(self, network: Forward, rollout: Rollout, final_positions: Positions) -> None:
         """Turn the rollout's value targets into lambda-returns, in place.
 
         For each position, with the setting `trace` as the lambda:
@@ -47,25 +47,25 @@ class AlphaZero(NamedTuple):
         `outcome` is the return that followed the move played, and `expected` is the search's value for that move. So
         exploring with a poor move does not lower the position's value, unless the move did even worse than expected.
         """
-        rows = np.arange(len(reached))
-        later = None  # the return of the next position, from the opponent's point of view
+        rows = np.arange(len(final_positions))
+        next_return = None  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             # At the rollout's last ply, or where a game was truncated, the search's own estimate stands.
-            outcome_if_not_won = expected if later is None else np.where(ended, expected, -later)
+            outcome_if_not_won = expected if next_return is None else np.where(ended, expected, -next_return)
             outcome = np.where(won, 1, outcome_if_not_won)
             change = self.settings.trace * (outcome - expected)
             returns = np.clip(samples.values + change, -1, 1)
             samples.values[:] = returns
             samples.move_values[rows, moves] += change
-            later = returns
+            next_return = returns
 
-    def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """Draw `count` samples from the replay buffer `window`, at random.
+    def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
+        """Draw `count` samples from the replay buffer `replay_buffer`, at random.
 
         No sample is drawn twice until every sample has been drawn once.
         """
-        return window.take(np.resize(rng.permutation(len(window.positions)), count))
+        return replay_buffer.take(np.resize(rng.permutation(len(replay_buffer.positions)), count))
 
     def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any:
         return policy_loss + self.settings.value_weight * value_loss + self.settings.move_weight * move_loss

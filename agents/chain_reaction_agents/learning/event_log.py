@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..plumbing.outputs import writing
+from ..plumbing.outputs import name_file_in_errors
 from .run_folder import EVENTS_PREFIX
 
 Log = Callable[[int, dict[str, float]], None]
@@ -27,7 +27,7 @@ def event_log(folder: Path) -> Iterator[Log]:
 
         def log(step: int, figures: dict[str, float]) -> None:
             summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in figures.items()])
-            with writing(path):
+            with name_file_in_errors(path):
                 RecordWriter(file).write(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString())
 
         yield log

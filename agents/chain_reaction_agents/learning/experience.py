@@ -87,12 +87,12 @@ class Actor:
             outcomes.append((rewards, ended))
             wins += self._count_wins(rewards, ended, info)
         # The returns need the values of the final positions. The moves chosen here are not played.
-        reached = self._choose(network)
+        final_choice = self._choose(network)
         if self._settings.decided is not None:
-            wins += self._give_up_decided(reached.likeliest_values)
-        return self._with_returns(choices, outcomes, reached), wins
+            wins += self._abandon_decided_games(final_choice.likeliest_values)
+        return self._build_experience(choices, outcomes, final_choice), wins
 
-    def _give_up_decided(self, values: np.ndarray) -> list[bool]:
+    def _abandon_decided_games(self, values: np.ndarray) -> list[bool]:
         """Restart some of the games whose result is already clear, since they teach little. The other games go on.
 
         `values` holds the learner's estimate of each game's result. For each abandoned game against the opponent,
@@ -145,32 +145,32 @@ class Actor:
         self._totals[ended] = 0
         return wins.tolist()
 
-    def _with_returns(self, choices: list[_Choice], outcomes: list[Any], reached: _Choice) -> Experience:
+    def _build_experience(self, choices: list[_Choice], outcomes: list[Any], final_choice: _Choice) -> Experience:
         """Build the rollout's experience, with lambda-returns as the targets for the action values.
 
         Here Q is the network's action value, and `trace` is lambda:
 
-            surprise[t] = return[t] - Q(the move played at t)
-            return[t] = reward[t] + discount * (Q(the likeliest move at t + 1) + trace * surprise[t + 1])
+            td_error[t] = return[t] - Q(the move played at t)
+            return[t] = reward[t] + discount * (Q(the likeliest move at t + 1) + trace * td_error[t + 1])
 
-        `outcomes` holds each step's rewards, and which games ended there. `reached` describes the positions that follow
-        the last step.
+        `outcomes` holds each step's rewards, and which games ended there. `final_choice` describes the positions that
+        follow the last step.
         """
         # In self-play games, the other side moves in the next position, so that position's value is negated.
         discounts = np.where(self._has_opponent, 1, -1) * self._settings.discount
         steps = []
-        after = reached
-        surprise = 0.0
+        next_choice = final_choice
+        td_error = 0.0
         for choice, (rewards, ended) in zip(choices[::-1], outcomes[::-1], strict=True):
-            future = after.likeliest_values + self._settings.trace * surprise
+            future = next_choice.likeliest_values + self._settings.trace * td_error
             continues = ~ended  # A game that has ended gets no future value.
             returns = (rewards + continues * discounts * future).astype(np.float32)
             advantages = returns - choice.mean_values
             steps.append(
                 Experience(choice.positions, choice.considered, choice.moves, choice.log_chances, returns, advantages)
             )
-            after = choice
-            surprise = returns - choice.move_values
+            next_choice = choice
+            td_error = returns - choice.move_values
         return Experience.join(steps)
 
 

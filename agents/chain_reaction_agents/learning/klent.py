@@ -50,16 +50,17 @@ class Klent(NamedTuple):
             td_errors=np.zeros_like(values),
         )
 
-    def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None:
+    def add_returns(self, network: Forward, rollout: Rollout, final_positions: Positions) -> None:
         """Set each played move's target to its lambda-return, in place.
 
-        `reached` holds the rollout's final positions. The players take turns, so the return is negated at each ply.
+        `final_positions` holds the rollout's final positions. The players take turns, so the return is negated at each
+        ply.
         """
-        rows = np.arange(len(reached))
+        rows = np.arange(len(final_positions))
         trace = self.settings.trace
         # Only the final positions' values are needed, and not their moves, so the noise does not matter.
-        _, reached_samples = self.improve(network, reached, noise=np.zeros(len(rows), np.uint64))
-        next_return = reached_samples.values  # the return of the next position, from the opponent's point of view
+        _, final_samples = self.improve(network, final_positions, noise=np.zeros(len(rows), np.uint64))
+        next_return = final_samples.values  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
             expected = samples.move_values[rows, moves]
             # A game that ended without a win was truncated. There, the network's own estimate is kept.
@@ -69,21 +70,21 @@ class Klent(NamedTuple):
             samples.td_errors[:] = outcome - expected
             next_return = (1 - trace) * samples.values + trace * outcome
 
-    def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
+    def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        `window` is the replay buffer, and `progress` is the share of the run's budget that is spent. Playing a position
-        costs far less than learning from it, so it pays to play many and favour the most useful.
+        `replay_buffer` is the replay buffer, and `progress` is the share of the run's budget that is spent. Playing a
+        position costs far less than learning from it, so it pays to play many and favour the most useful.
         """
-        order = rng.permutation(len(window.positions))
+        order = rng.permutation(len(replay_buffer.positions))
         settings = self.settings
-        error_sizes = np.abs(window.td_errors[order], dtype=np.float64).clip(_MIN_TD_ERROR, _MAX_TD_ERROR)
+        error_sizes = np.abs(replay_buffer.td_errors[order], dtype=np.float64).clip(_MIN_TD_ERROR, _MAX_TD_ERROR)
         priorities = error_sizes**settings.priority
         cumulative = priorities.cumsum()
         # Systematic sampling: evenly spaced points along the cumulative priorities, with one random offset.
         points = (np.arange(count) + rng.random()) / count * cumulative[-1]
         drawn = rng.permutation(cumulative.searchsorted(points))  # indices into `order` and `priorities`
-        samples = window.take(order[drawn])
+        samples = replay_buffer.take(order[drawn])
         # Importance weights undo the bias of the draw: partly at first, and fully by the end of the run.
         beta = settings.correction + (1 - settings.correction) * progress
         weights = priorities[drawn] ** -beta

@@ -5,7 +5,7 @@ from typing import Any
 from chain_reaction_env import Rules
 
 
-def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
+def upgrade_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
     settings = dict(stored)
     if version < 2:
         settings = _from_version_1(settings)
@@ -14,7 +14,7 @@ def todays_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
     return settings
 
 
-def todays_status(stored: dict[str, Any]) -> dict[str, Any]:
+def upgrade_status(stored: dict[str, Any]) -> dict[str, Any]:
     """Fill in the training times, which were not stored before version 4.
 
     The total times stand in for them, although the totals include the time spent on measuring the learning curve.
@@ -30,7 +30,7 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":
         rules = Rules.parse(settings["rules"])
-        # Do not replace this with `sizing.learns_boldly`. That function may change, but version 1's rule must not.
+        # Do not replace this with `sizing.allows_large_steps`. That function may change, but version 1's rule must not.
         is_small_paper_board = rules.variant == "paper" and rules.cells <= 25
         rate, trace = (3.0, 0.7) if is_small_paper_board else (0.4, 0.4)
         settings |= {"units": 0, "learning_rate": rate, "trace": trace, "exploration": 0.1}

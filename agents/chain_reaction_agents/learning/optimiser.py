@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from ..plumbing.tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, float_array
 
 _AVERAGES = "exp_avg", "exp_avg_sq"  # Adam's running means of the gradient and of its square
 
 
-def _orthogonalised(matrices: Tensor) -> Tensor:
+def _orthogonalise(matrices: Tensor) -> Tensor:
     """Roughly orthogonalise a stack of matrices.
 
     Five Newton-Schulz steps push all singular values towards 1. The coefficients are those of Muon's authors.
@@ -67,17 +67,17 @@ class Muon(torch.optim.Optimizer):
         with torch.no_grad():
             for group in self.param_groups:
                 # Matrices of the same shape, type and device are orthogonalised together. Adam updates the rest.
-                alike = defaultdict[Any, list[Tensor]](list)
+                matrices_by_shape = defaultdict[Any, list[Tensor]](list)
                 rest = list[Tensor]()
                 for parameter in group["params"]:
                     if parameter.grad is None:
                         continue
                     # A narrow matrix, such as that of an output layer, is left to Adam.
                     if parameter.ndim == 2 and min(parameter.shape) > 8:
-                        alike[parameter.shape, parameter.dtype, parameter.device].append(parameter)
+                        matrices_by_shape[parameter.shape, parameter.dtype, parameter.device].append(parameter)
                     else:
                         rest.append(parameter)
-                for matrices in alike.values():
+                for matrices in matrices_by_shape.values():
                     self._muon(matrices, group)
                 self._adam(rest, group)
         return loss
@@ -92,7 +92,7 @@ class Muon(torch.optim.Optimizer):
                 state["momentum"] = torch.zeros_like(matrix)
             momentum = state["momentum"].mul_(share_kept).add_(matrix.grad)
             directions.append(matrix.grad + share_kept * momentum)  # Nesterov momentum
-        for matrix, direction in zip(matrices, _orthogonalised(torch.stack(directions)), strict=True):
+        for matrix, direction in zip(matrices, _orthogonalise(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 
     def _adam(self, parameters: list[Any], group: dict[str, Any]) -> None:
@@ -140,8 +140,8 @@ class Muon(torch.optim.Optimizer):
                 raise ValueError(f"{prefix[:-1]} cannot consist of {sorted(names)}")
             for name in names:
                 if name == "step":
-                    value = torch.tensor(fitting(tensors, prefix + name, ()))
+                    value = torch.tensor(float_array(tensors, prefix + name, ()))
                 else:
-                    array = fitting(tensors, prefix + name, tuple(parameter.shape))
+                    array = float_array(tensors, prefix + name, tuple(parameter.shape))
                     value = torch.tensor(array, device=parameter.device)
                 self.state[parameter][name] = value

@@ -10,7 +10,7 @@ from chain_reaction_env.plumbing.checks import within
 from ..networks import NETWORKS
 from ..networks.devices import weights_of
 from ..players.network_agent import NetworkAgent
-from ..plumbing.tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, float_array
 
 
 class PastVersions:
@@ -63,6 +63,6 @@ class PastVersions:
         self.hardness = [within("hardness", hardness, 0, 1) for hardness in state["hardness"]]
         learners_weights = weights_of(self._network)  # Every member has the same names and shapes.
         self.members = [
-            {name: fitting(tensors, f"pool.{i}.{name}", array.shape) for name, array in learners_weights.items()}
+            {name: float_array(tensors, f"pool.{i}.{name}", array.shape) for name, array in learners_weights.items()}
             for i in range(len(self.hardness))
         ]

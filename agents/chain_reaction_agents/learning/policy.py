@@ -43,7 +43,7 @@ class PolicyTrainer(TorchTrainer):
         self._starts = self.starts(settings.empty_share)
         self._games = Games(self._starts, settings.games, self.rng)
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         rate = self.set_rate(progress)
         count = self.settings.games
         batch_count = -(-count // self.settings.batch)  # rounded up
@@ -70,7 +70,7 @@ class PolicyTrainer(TorchTrainer):
         positions = self._games.positions.take(games)
         teachers_log_odds = torch.from_numpy(grades / SCORE_PER_LOGIT).float().to(self.device)
         legal = teachers_log_odds.isfinite()
-        targets = _compressed(teachers_log_odds.nan_to_num())  # `nan_to_num` makes -inf finite
+        targets = _compress_extremes(teachers_log_odds.nan_to_num())  # `nan_to_num` makes -inf finite
         logits, values = self.network(torch.from_numpy(positions.observations()).to(self.device))
         loss = _loss(self.settings, logits, values, targets, legal)
         self.descend(loss)
@@ -85,7 +85,7 @@ class PolicyTrainer(TorchTrainer):
         return loss.item(), regret.mean().item()
 
 
-def _compressed(log_odds: Tensor) -> Tensor:
+def _compress_extremes(log_odds: Tensor) -> Tensor:
     """Shrink log-odds beyond `SURE` logarithmically, which keeps their order. So 10 becomes 6 + log(1 + 4) = 7.6.
 
     Simply clamping the log-odds would grade the best move of a lost position no higher than a move that loses at once.

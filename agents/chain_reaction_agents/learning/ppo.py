@@ -14,7 +14,7 @@ import torch
 from chain_reaction_env.plumbing.checks import whole
 from chain_reaction_env.plumbing.threads import in_background
 
-from ..learning_rates import falling
+from ..learning_rates import linear_decay
 from ..networks.base import Forward, on_threads
 from ..networks.devices import TorchForward, compiled
 from ..networks.move.module import MoveNetwork
@@ -64,7 +64,7 @@ class _PPOTrainer(TorchTrainer):
 
         Only finished games against the opponent are reported. `progress` is the share of the budget that is spent.
         """
-        rate = self.settings.learning_rate * falling(progress, last=1 / 30)  # ends at 1/30 of the first rate
+        rate = self.settings.learning_rate * linear_decay(progress, last=1 / 30)  # ends at 1/30 of the first rate
         self.optimiser.param_groups[0]["lr"] = rate
         experience, wins = self._next_rollout or self._actor.play(self._frozen_network())
         self._next_rollout = None
@@ -128,7 +128,7 @@ class LadderTrainer(_PPOTrainer):
         self.promotion = settings.promotion
         self.curriculum = Curriculum(settings.deepest)
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         self.set_opponent(self.curriculum.opponent(self.rng))
         steps, figures, wins = self.update(progress)
         self.curriculum.record(wins, self.promotion)
@@ -146,7 +146,7 @@ class LadderTrainer(_PPOTrainer):
 class PoolTrainer(_PPOTrainer):
     """The trainer of `selfplay --algo ppo`: PPO against a pool of the learner's past versions."""
 
-    STINT = 3  # A new opponent is drawn after this many updates.
+    UPDATES_PER_OPPONENT = 3
 
     def __init__(self, settings: PoolSettings, session: int, cleanup: contextlib.ExitStack) -> None:
         super().__init__(settings, session, cleanup, self_play=0)
@@ -155,11 +155,11 @@ class PoolTrainer(_PPOTrainer):
         self.pool = PastVersions(self.network, self.rules, settings.pool_size, settings.temperature)
         self.updates = 0
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         if self.updates % self.pool_every == 0:
             self.pool.add_learner()
-        # A resumed run has no opponent yet, even in the middle of a stint.
-        changes_opponent = self.updates % self.STINT == 0 or not self._has_opponent
+        # A resumed run has no opponent yet, so it draws one whatever its number of updates.
+        changes_opponent = self.updates % self.UPDATES_PER_OPPONENT == 0 or not self._has_opponent
         if changes_opponent:
             self.set_opponent(self.pool.opponent(self.rng))
             self._has_opponent = True

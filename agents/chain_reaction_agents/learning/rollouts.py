@@ -64,8 +64,9 @@ class Algorithm(Protocol):
     """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
 
     - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
-    - `add_returns` updates each ply's targets from the later plies. `reached` holds the rollout's final positions.
-    - `draw` picks samples from the replay buffer, `window`. `progress` is the share of the budget that is spent.
+    - `add_returns` updates each ply's targets from the later plies. `final_positions` holds the rollout's final
+      positions.
+    - `draw` picks samples from the replay buffer, `replay_buffer`. `progress` is the share of the budget that is spent.
     - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """
 
@@ -73,8 +74,8 @@ class Algorithm(Protocol):
     searches: bool  # whether the trained agent chooses its moves by a tree search
 
     def improve(self, network: Forward, positions: Positions, noise: np.ndarray) -> tuple[np.ndarray, Samples]: ...
-    def add_returns(self, network: Forward, rollout: Rollout, reached: Positions) -> None: ...
-    def draw(self, window: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples: ...
+    def add_returns(self, network: Forward, rollout: Rollout, final_positions: Positions) -> None: ...
+    def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples: ...
     def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any: ...
 
 

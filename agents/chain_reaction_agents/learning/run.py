@@ -19,14 +19,14 @@ from ..players.learned import Learned
 from ..plumbing.clock import Elapsed, Stopwatch, measuring, working_time
 from ..plumbing.compiling import heartbeats_while_compiling
 from ..plumbing.interrupts import deferred_interrupt
-from ..plumbing.tensor_files import AGENT, load_tensors, packed_tensors
+from ..plumbing.tensor_files import AGENT, load_tensors, pack_tensors
 from ..reporting.progress import progress_bar
 from ..sizing import measures_quickly, yardstick
 from .curves.plotting import figure_of, in_a_notebook
-from .curves.points import MEASURES, Point, expected_seconds, measured, point_of
+from .curves.points import MEASURES, Point, expected_seconds, play_for_point, point_of
 from .event_log import Log, event_log
-from .old_checkpoints import todays_settings, todays_status
-from .run_folder import CHECKPOINT, RunFolder, unless_in_use
+from .old_checkpoints import upgrade_settings, upgrade_status
+from .run_folder import CHECKPOINT, RunFolder, warn_if_in_use
 from .settings import make_settings
 from .status import Status
 from .timetable import Timetable
@@ -39,10 +39,10 @@ Callback = Callable[[Point], object]
 class Run:
     """A training run. It holds the `folder`, `settings`, `status`, `agent_path` and learning `curve`."""
 
-    def __init__(self, folder: FilePath, resume: bool = False, overwrite: bool = False, **given: Any) -> None:
+    def __init__(self, folder: FilePath, resume: bool = False, overwrite: bool = False, **chosen_settings: Any) -> None:
         """Open a new run, or with `resume` reopen the run in `folder`.
 
-        The run owns that folder until its `with` block ends. `given` holds the settings that the user chose.
+        The run owns that folder until its `with` block ends. `chosen_settings` holds the settings that the user chose.
         """
         self.folder = Path(folder)
         with contextlib.ExitStack() as self._cleanup:
@@ -52,9 +52,9 @@ class Run:
             self._checkpoint = self._files.checkpoint.path
             self._points_drawn = 0
             if resume:
-                self._resume(given)
+                self._resume(chosen_settings)
             else:
-                self._begin(given)
+                self._begin(chosen_settings)
             # Nothing above failed, so keep the files locked after this `with` block. `__exit__` cleans up instead.
             self._cleanup = self._cleanup.pop_all()
 
@@ -72,7 +72,7 @@ class Run:
         return as_text(self.folder)
 
     def __repr__(self) -> str:
-        return f"<Run of {self.settings.algo} on {self.settings.rules} in {self.folder}: {self._describe({})}>"
+        return f"<Run of {self.settings.algo} on {self.settings.rules} in {self.folder}: {self._describe_progress({})}>"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         return in_a_notebook(self._title(), self.curve, elo_name(self.trainer.rules))
@@ -95,7 +95,7 @@ class Run:
     @property
     def complete(self) -> bool:
         """Whether the run is finished, its curve's last point has been measured, and its final agent is saved."""
-        return self.finished and self._has_last_point and self._agent_steps() >= self.status.steps
+        return self.finished and self._has_last_point and self._saved_agent_steps() >= self.status.steps
 
     @property
     def _has_last_point(self) -> bool:
@@ -142,10 +142,10 @@ class Run:
                 point = self._measure(timetable)
                 figures |= {measure: point[measure] for measure in MEASURES}
             log(status.steps, figures)
-            show(status.progress, self._describe(figures))
+            show(status.progress, self._describe_progress(figures))
             # The run is also saved before each call of the callback, because the callback may raise an error.
             if working_time() - saved_at >= self.settings.save_every or (point and callback):
-                with unless_in_use():
+                with warn_if_in_use():
                     self.save()
                 saved_at = working_time()
             if point and callback and _is_false(callback(dict(point))):
@@ -171,9 +171,9 @@ class Run:
         assert isinstance(agent, Learned)
         about = {"settings": self.settings.stored(), "status": dataclasses.asdict(self.status)}
         tensors, state = self.trainer.snapshot()
-        self._files.save(agent.packed(about), packed_tensors(CHECKPOINT, tensors, about | {"trainer": state}))
+        self._files.save(agent.to_bytes(about), pack_tensors(CHECKPOINT, tensors, about | {"trainer": state}))
         if has_extra("plot") and len(self.curve) > self._points_drawn:
-            with measuring(), unless_in_use():
+            with measuring(), warn_if_in_use():
                 figure = figure_of(self._title(), self.curve, elo_name(self.trainer.rules))
                 self._files.picture.write(figure.as_file("png"))
                 self._points_drawn = len(self.curve)
@@ -184,34 +184,34 @@ class Run:
         trainer = pkgutil.resolve_name(f"{__package__}.{self.settings.trainer}")
         return trainer(self.settings, self.status.sessions, self._cleanup)
 
-    def _begin(self, given: dict[str, Any]) -> None:
-        self.settings = make_settings(**given)
+    def _begin(self, chosen_settings: dict[str, Any]) -> None:
+        self.settings = make_settings(**chosen_settings)
         self.status = Status()
         initial_agent = None
         if self.settings.init:
-            initial_agent, self.settings = starting_agent(self.settings, given)
+            initial_agent, self.settings = starting_agent(self.settings, chosen_settings)
         self.trainer = self._new_trainer()
         if initial_agent:
             self.trainer.start_from(initial_agent)
 
-    def _resume(self, given: dict[str, Any]) -> None:
+    def _resume(self, chosen_settings: dict[str, Any]) -> None:
         with reading(self._checkpoint):
             tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
-            stored = make_settings(**todays_settings(about["settings"], about["version"]))
-            self.status = Status(**todays_status(about["status"]))
+            stored = make_settings(**upgrade_settings(about["settings"], about["version"]))
+            self.status = Status(**upgrade_status(about["status"]))
         self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
-        self.settings = stored.resumed_with(given)
+        self.settings = stored.for_resuming(chosen_settings)
         teacher = getattr(self.settings, "teacher", None)
         # The setting `teacher` may name Python code, which would run when the teacher is loaded. A checkpoint may
         # come from anyone, so the user must confirm such a teacher by giving the setting again.
-        if teacher and "teacher" not in given and source_of(teacher).is_python:
-            trusting = setting("teacher", teacher)
-            raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {trusting}")
+        if teacher and "teacher" not in chosen_settings and source_of(teacher).is_python:
+            option = setting("teacher", teacher)
+            raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {option}")
         self.trainer = self._new_trainer()
         with reading(self._checkpoint):
             self.trainer.restore(tensors, about["trainer"])
 
-    def _agent_steps(self) -> int:
+    def _saved_agent_steps(self) -> int:
         """The number of steps that the saved agent was trained for, or -1 if its file cannot be read."""
         try:
             _, about = load_tensors(self.agent_path, AGENT)
@@ -226,8 +226,7 @@ class Run:
         training = Elapsed(status.training_cpu_seconds, status.training_seconds)
         with measuring():
             agent = self.trainer.quick_agent()
-            games = None  # `measured` then chooses the number of games to suit the rules.
-            match, rating = measured(agent, self.trainer.rules, games, self.trainer.threads)
+            match, rating = play_for_point(agent, self.trainer.rules, games=None, threads=self.trainer.threads)
         status.curve.append(point_of(match, rating, status.steps, training))
         timetable.note_point(working_time() - started)
         return status.curve[-1]
@@ -235,12 +234,13 @@ class Run:
     def _title(self) -> str:
         return f"{self.settings.algo} on {self.settings.rules}, scored against {yardstick(self.trainer.rules)}"
 
-    def _describe(self, figures: dict[str, float]) -> str:
+    def _describe_progress(self, figures: dict[str, float]) -> str:
         parts = [f"{self.status.steps:,} steps"]
         if "opponent_depth" in figures:
             depth = figures["opponent_depth"]
             parts.append(f"facing depth {depth:.0f}" if depth else "facing random")
-        for point in self.status.curve[-1:]:  # the latest point, if there is one
+        if self.curve:
+            point = self.curve[-1]
             if "elo" in point:
                 parts.append(f"{elo_name(self.trainer.rules)} {point['elo']:+.0f}")
             parts.append(f"scores {point['score']:.0%} against {yardstick(self.trainer.rules)}")

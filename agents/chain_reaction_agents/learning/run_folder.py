@@ -82,7 +82,7 @@ class RunFolder:
 
 
 @contextlib.contextmanager
-def unless_in_use() -> Iterator[None]:
+def warn_if_in_use() -> Iterator[None]:
     """Turn a PermissionError into a warning, for a file that the run will write again later.
 
     On Windows a virus scanner can hold any file open, and that must not end the run.

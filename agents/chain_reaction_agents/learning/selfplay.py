@@ -39,19 +39,19 @@ class SelfPlayTrainer(TorchTrainer):
         else:
             threads = None if self._plays_on_device else self.threads  # With None, the GPU gets all games at once.
             self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
-        self._window: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
+        self._replay_buffer: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         settings = self.algorithm.settings
         rate = self.set_rate(progress)
         network = TorchForward(self.network) if self._plays_on_device else compiled(self.network)
         new_samples = self._actors.collect(network)
-        self._window.append(new_samples)
+        self._replay_buffer.append(new_samples)
         steps = len(new_samples.positions)
         count = max(1, round(settings.reuse * steps))  # how many samples to learn from
         rollouts_kept = max(1, settings.window // steps)
-        self._window = self._window[-rollouts_kept:]
-        samples = self.algorithm.draw(Samples.join(self._window), count, self.rng, progress)
+        self._replay_buffer = self._replay_buffer[-rollouts_kept:]
+        samples = self.algorithm.draw(Samples.join(self._replay_buffer), count, self.rng, progress)
         batches = np.array_split(np.arange(count), math.ceil(count / settings.batch))
         losses = [self._learn(samples.take(batch)) for batch in batches]
         policy_loss, value_loss, move_loss = np.mean(losses, axis=0).tolist()

@@ -71,7 +71,7 @@ class Settings:
 
     algo: ClassVar[str]
     trainer: ClassVar[str]  # The trainer's "module:class" in this folder. It is imported only when a run starts.
-    for_parties: ClassVar[bool] = False  # whether it can learn "party" games, which have three or more players
+    allows_more_players: ClassVar[bool] = False  # whether it can learn games of three or more players
 
     rules: str = text("paper-5x5", "The rules: an id, or text such as classic-9x6, classic-9x6-4p or paper-5x5-lost.")
     # Each `number` takes the default, the lowest and highest values that are allowed, and the help. A default of None
@@ -97,8 +97,8 @@ class Settings:
         from chain_reaction_env.game.rules import as_rules
 
         self.rules = str(as_rules(self.rules))
-        if not self.for_parties:
-            Rules.parse(self.rules).require_two_players(f"{self.algo}, unlike `train` and ppo,")
+        if not self.allows_more_players:
+            Rules.parse(self.rules).require_two_players(f"the algorithm {self.algo}")
         if self.minutes is None and self.steps is None:
             self.minutes = DEFAULT_MINUTES
         self._check_fields()  # first, because the defaults below are worked out from these fields
@@ -142,7 +142,7 @@ class Settings:
     def stored(self) -> dict[str, Any]:
         return {"algo": self.algo, **dataclasses.asdict(self)}
 
-    def resumed_with(self, given: dict[str, Any]) -> "Settings":
+    def for_resuming(self, given: dict[str, Any]) -> "Settings":
         """The settings for resuming this run. `given` may change only the settings in `CHANGEABLE`."""
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import in_callers_words, setting
@@ -183,10 +183,11 @@ class ValueSettings(Settings):
             raise ValueError(f"units must be a multiple of 16, not {self.units}")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
-        from ..sizing import learns_boldly
+        from ..sizing import allows_large_steps
 
-        bold = learns_boldly(rules)  # whether these rules allow large gradient steps and many random moves
-        return {"learning_rate": 3.0 if bold else 1.0, "exploration": 0.1 if bold else 0.03}
+        if allows_large_steps(rules):
+            return {"learning_rate": 3.0, "exploration": 0.1}
+        return {"learning_rate": 1.0, "exploration": 0.03}
 
 
 @dataclass
@@ -212,7 +213,7 @@ class NetworkSettings(Settings):
 
 @dataclass
 class PPOSettings(NetworkSettings):
-    for_parties = True
+    allows_more_players = True
     usual_observation: ClassVar[str]  # the default observation with two players
 
     observation: str = text(
@@ -252,14 +253,14 @@ class PPOSettings(NetworkSettings):
         from ..sizing import batch_on_features, is_chaotic
 
         self.observation = self._observation_for(rules)
-        seen = "planes" if self.observation == "planes" else "features"
+        kind = "planes" if self.observation == "planes" else "features"
         fields = [field for field in dataclasses.fields(self) if "defaults" in field.metadata]
         defaults = super().defaults_for(rules)
-        defaults |= {field.name: field.metadata["defaults"][seen] for field in fields}  # see `by_observation`
-        if seen == "features":
+        defaults |= {field.name: field.metadata["defaults"][kind] for field in fields}  # see `by_observation`
+        if kind == "features":
             size = batch_on_features(rules, self.steps, self.minutes)
             defaults |= {"games": size, "batch": size}
-        if seen == "features" and is_chaotic(rules):
+        if kind == "features" and is_chaotic(rules):
             defaults |= {name: value for name, value in _CHAOTIC_DEFAULTS.items() if name in defaults}
             if (self.games or defaults["games"]) < _MIN_GAMES_FOR_GIVING_UP:
                 defaults["decided"] = 1.0  # No game is given up.
@@ -284,20 +285,20 @@ class PPOSettings(NetworkSettings):
         from chain_reaction_env.plumbing.checks import one_of
         from chain_reaction_env.plumbing.wording import argument
 
-        sized = []  # the networks whose size was given
+        networks_given = []  # the networks whose size was given
         for network in NETWORKS.values():
             if any(getattr(self, name) is not None for name in network.size):
-                sized.append(network)
+                networks_given.append(network)
         if self.observation:
             wanted = self.observation
-        elif sized:
+        elif networks_given:
             # Take that network's usual observation. If both networks were sized, the loop below raises an error.
-            wanted = sized[0].observations[0]
+            wanted = networks_given[0].observations[0]
         else:
             wanted = self.usual_observation if rules.players == 2 else "planes"
         known = [kind for network in NETWORKS.values() for kind in network.observations]
         kind = one_of("observation", wanted, known)
-        for network in sized:
+        for network in networks_given:
             if kind not in network.observations:
                 wrong_settings = " and ".join(map(argument, network.size))
                 right_settings = " and ".join(map(argument, network_for(kind).size))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from chain_reaction_env.plumbing.checks import whole, within
 
-from .curves.points import Point, checked_points
+from .curves.points import Point, check_points
 from .settings import Settings
 
 
@@ -24,7 +24,7 @@ class Status:
             whole(name, getattr(self, name), 0, 2**62)
         for name in ("seconds", "cpu_seconds", "training_seconds", "training_cpu_seconds", "progress"):
             within(name, getattr(self, name), 0, 1e15)
-        self.curve = checked_points(self.curve)
+        self.curve = check_points(self.curve)
 
     def spent(self, settings: Settings) -> float:
         """The share of the budget that is spent, from 0 to 1.

@@ -11,7 +11,7 @@ import torch
 from chain_reaction_env import BatchAgent
 from chain_reaction_env.plumbing.threads import heartbeat
 
-from ..learning_rates import held_then_falling
+from ..learning_rates import hold_then_decay
 from ..networks.board.module import BoardNetwork
 from ..networks.devices import compiled, find_device, set_weights, weights_of
 from ..players.network_agent import NetworkAgent
@@ -57,7 +57,7 @@ class TorchTrainer(Trainer):
 
     def set_rate(self, progress: float) -> float:
         """Set and return the learning rate for `progress`, which is the share of the budget that is spent."""
-        rate = self._highest_rate * held_then_falling(progress)
+        rate = self._highest_rate * hold_then_decay(progress)
         self.optimiser.param_groups[0]["lr"] = rate
         return rate
 

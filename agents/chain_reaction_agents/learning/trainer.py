@@ -28,12 +28,12 @@ class Trainer:
         self.threads = settings.threads or cores()
         self.rng = np.random.default_rng([settings.seed, session])
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         """Learn for about a second. Return the number of steps made, and the figures to log.
 
-        `progress` is the share of the budget that is spent, from 0 to 1. `wanted` is the number of steps until the
-        learning curve's next point is due, or a huge number if the points are not at fixed steps. A trainer that can
-        stop early makes no more than about `wanted` steps.
+        `progress` is the share of the budget that is spent, from 0 to 1. `steps_wanted` is the number of steps until
+        the learning curve's next point is due, or a huge number if the points are not at fixed steps. A trainer that
+        can stop early makes no more than about `steps_wanted` steps.
         """
         raise NotImplementedError
 

@@ -33,20 +33,22 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
         raise ValueError(
             f"{settings.algo} can start only from {kind} or a run's agent.safetensors, not {settings.init!r}"
         )
-    # `fixed` holds the settings that the agent's weights dictate.
+    # `required_settings` holds the settings that the agent's weights dictate.
     if isinstance(agent, NetworkAgent):
-        fixed: dict[str, Any] = {name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size}
+        required_settings: dict[str, Any] = {
+            name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size
+        }
         if isinstance(settings, PPOSettings):
-            fixed["observation"] = agent.observation
+            required_settings["observation"] = agent.observation
         elif agent.observation != "planes":
             raise ValueError(
                 f"{settings.algo} sees planes, but {settings.init} sees {agent.observation}: "
                 "start from an agent that sees planes"
             )
     else:
-        fixed = {"units": agent.weights.hidden.shape[1]}  # The hidden layer has a column for each unit.
-    for name, required in fixed.items():
+        required_settings = {"units": agent.weights.hidden.shape[1]}  # The hidden layer has a column for each unit.
+    for name, required in required_settings.items():
         if name in given and given[name] != required:
             raise ValueError(f"{settings.init} has {setting(name, required)}: leave {argument(name)} out")
-    from_agent = {"rules": str(agent.own_rules())} | fixed
+    from_agent = {"rules": str(agent.own_rules())} | required_settings
     return agent, make_settings(**(from_agent | given))

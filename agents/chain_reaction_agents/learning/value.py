@@ -9,11 +9,11 @@ from chain_reaction_env import BatchAgent
 from chain_reaction_env.plumbing.threads import thread_map
 
 from ..kernels import selfplay
-from ..learning_rates import falling
+from ..learning_rates import linear_decay
 from ..players.search import workspace
 from ..players.value import ValueAgent
 from ..players.value_layout import Layout
-from ..plumbing.tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, float_array
 from .settings import ValueSettings
 from .trainer import Figures, Trainer
 
@@ -28,18 +28,18 @@ class ValueTrainer(Trainer):
         super().__init__(settings, session, cleanup)
         self.settings = settings
         self.layout = Layout(self.rules)
-        self.weights = self.layout.fresh(settings.units, self.rng)
+        self.weights = self.layout.initial_weights(settings.units, self.rng)
         self._starts = self.starts(settings.empty_share).bitboards
         # Two limits keep each call of `advance` short.
         limit_for_board = 5 * 10**7 // self.rules.cells**2  # lower on a large board, where a position costs more
         hundredth_of_budget = (settings.steps or 10**9) // 100 + 1  # 10**9 stands in if the budget is not in steps
         self._max_positions = min(limit_for_board, hundredth_of_budget)  # for each thread, in one call of `advance`
 
-    def advance(self, progress: float, wanted: int) -> tuple[int, Figures]:
+    def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         settings = self.settings
-        wanted_per_thread = -(-wanted // self.threads)  # rounded up
+        wanted_per_thread = -(-steps_wanted // self.threads)  # rounded up
         per_thread = min(self._max_positions, wanted_per_thread)  # how many positions each thread learns from
-        share_of_peak = falling(progress, last=1 / 60)
+        share_of_peak = linear_decay(progress, last=1 / 60)
         rate = settings.learning_rate * share_of_peak
         hidden_rate = settings.hidden_rate * share_of_peak
 
@@ -71,4 +71,6 @@ class ValueTrainer(Trainer):
         return {"weights": self.weights.lookups.copy(), "hidden": self.weights.hidden.copy()}, {}
 
     def restore(self, tensors: Tensors, state: dict[str, Any]) -> None:
-        self.weights = self.layout.checked(fitting(tensors, "weights", (self.layout.size,)), tensors.get("hidden"))
+        self.weights = self.layout.check_weights(
+            float_array(tensors, "weights", (self.layout.size,)), tensors.get("hidden")
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.threads import share_out, stoppable
 
-from ..plumbing.tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, float_array
 
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
@@ -40,7 +40,7 @@ class Compiled:
         `tensors` holds the weights under their names in PyTorch. `architecture` holds the PyTorch module's arguments.
         """
         self.architecture = architecture
-        self.tensors = {name: fitting(tensors, name, shape) for name, shape in shapes.items()}
+        self.tensors = {name: float_array(tensors, name, shape) for name, shape in shapes.items()}
         if extra := tensors.keys() - shapes.keys():
             raise ValueError(f"the weights do not fit the architecture, which has no {min(extra)}")
 

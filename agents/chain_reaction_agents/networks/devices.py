@@ -12,7 +12,7 @@ from torch import nn
 from chain_reaction_env import Positions
 from chain_reaction_env.plumbing.arrays import as_numpy
 
-from ..plumbing.tensor_files import Tensors, fitting
+from ..plumbing.tensor_files import Tensors, float_array
 from . import NETWORKS
 from .base import Compiled, Outputs
 
@@ -38,7 +38,7 @@ def weights_of(module: nn.Module, prefix: str = "") -> Tensors:
 
 def set_weights(module: nn.Module, tensors: Tensors, prefix: str = "") -> None:
     shapes = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
-    module.load_state_dict({name: torch.tensor(fitting(tensors, prefix + name, shapes[name])) for name in shapes})
+    module.load_state_dict({name: torch.tensor(float_array(tensors, prefix + name, shapes[name])) for name in shapes})
 
 
 def compiled(module: Any) -> Compiled:

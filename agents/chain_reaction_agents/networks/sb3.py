@@ -11,7 +11,7 @@ from chain_reaction_env import Positions
 _MASKED = -1e8  # the logit of an illegal move, as in sb3-contrib
 
 
-def not_the_environments(name: str, instead: object) -> ValueError:
+def altered_observations_error(name: str, instead: object) -> ValueError:
     """The error for observations that are not the environment's own, such as those that a wrapper has changed.
 
     `name` says which network is complaining, and `instead` describes what it was given.
@@ -22,7 +22,7 @@ def not_the_environments(name: str, instead: object) -> ValueError:
     )
 
 
-def can_look_at(observations: Tensor) -> bool:
+def can_check_values(observations: Tensor) -> bool:
     """Whether the observations' values can be checked.
 
     They cannot be checked while PyTorch is exporting or compiling the model, because they are then only placeholders.
@@ -34,16 +34,16 @@ def can_look_at(observations: Tensor) -> bool:
 class Trunk(nn.Module):
     """The module that takes the place of SB3's two MLPs, the actor's and the critic's.
 
-    `prepared()` converts the observations, and `network` computes logits and values from the result.
+    `prepare_observations()` converts the observations, and `network` computes logits and values from the result.
     """
 
     network: Any
 
-    def prepared(self, observations: Tensor) -> Tensor:
+    def prepare_observations(self, observations: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(self.prepared(features))
+        logits, values = self.network(self.prepare_observations(features))
         # SB3 passes these to NumPy, so make them float32 even if the network computes in another precision.
         return logits.float(), values[:, None].float()
 
@@ -65,14 +65,14 @@ def log_chances(logits: Tensor, masks: Any) -> Tensor:
     return logits.log_softmax(1)
 
 
-def chosen_moves(logarithms: Tensor, deterministic: bool) -> Tensor:
-    """Choose a move for each position from `logarithms`, the moves' log-probabilities. The result is (n, 1).
+def choose_moves(log_probabilities: Tensor, deterministic: bool) -> Tensor:
+    """Choose a move for each position from `log_probabilities`, the moves' log-probabilities. The result is (n, 1).
 
     The move is the likeliest one if `deterministic` is true, and is otherwise drawn at random.
     """
     if deterministic:
-        return logarithms.argmax(1, keepdim=True)
-    return torch.multinomial(logarithms.exp(), 1)
+        return log_probabilities.argmax(1, keepdim=True)
+    return torch.multinomial(log_probabilities.exp(), 1)
 
 
 class NetworkPolicy(MaskableActorCriticPolicy):
@@ -97,7 +97,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         """Return the chosen moves, the positions' values, and the log-probabilities of those moves."""
         logits, values = self.mlp_extractor(self.extract_features(obs))
         log_probabilities = log_chances(logits, action_masks)
-        moves = chosen_moves(log_probabilities, deterministic)
+        moves = choose_moves(log_probabilities, deterministic)
         return moves[:, 0], values, log_probabilities.gather(1, moves)[:, 0]
 
     def logits_for(self, positions: Positions) -> Tensor:

@@ -24,7 +24,7 @@ from chain_reaction_env.agents.protocols import name_of
 from chain_reaction_env.plumbing.signatures import signature_of
 
 from ..kernels.judges import COMPILED, JUDGE
-from .snapshots import for_numba, frozen, plain_function
+from .snapshots import copy_for_numba, frozen_copy, plain_function
 
 Function = Callable[[np.ndarray, np.ndarray], Any]
 
@@ -38,13 +38,13 @@ class Heuristic:
             signature_of(function).bind("board", "critical_mass")
         except TypeError:
             raise ValueError(f"a heuristic takes two arguments: write def {self.name}(board, critical_mass)") from None
-        self.function = frozen(function)
+        self.function = frozen_copy(function)
         self.compiled: Any = None  # the compiled function, if there is one
         if compiled:
             self.compiled = self._compile()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (cloudpickle.dumps(self.function), self.compiled is not None)
+        return _unpickle_heuristic, (cloudpickle.dumps(self.function), self.compiled is not None)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Heuristic":
         return self
@@ -59,13 +59,13 @@ class Heuristic:
             with np.errstate(divide="raise" if self.compiled else None):
                 value = self.function(board.copy(), critical_mass.copy())
         except Exception as error:
-            where = self._place(_last_line(error, self._file))
-            raise self._failure(f"raised {error!r} at {where}", board) from error
+            where = self._describe_line(_last_line(error, self._file))
+            raise self._agent_error(f"raised {error!r} at {where}", board) from error
         if getattr(value, "shape", None) == ():  # a NumPy scalar, or an array with no axes
             value = value.item()
         if not isinstance(value, numbers.Real) or math.isnan(value):
-            where = self._place(self._returning_line(board, critical_mass))
-            raise self._failure(f"must return a number, and returned {value!r:.60} at {where}", board)
+            where = self._describe_line(self._returning_line(board, critical_mass))
+            raise self._agent_error(f"must return a number, and returned {value!r:.60} at {where}", board)
         return float(value)
 
     @property
@@ -80,10 +80,10 @@ class Heuristic:
         """Compile the function into a C callback for the kernels, or raise a ValueError that explains the failure."""
         try:
             # If the function has more than two parameters, `extra_arguments` holds the values of the others.
-            function, extra_arguments = for_numba(self.function, arguments=2)
+            function, extra_arguments = copy_for_numba(self.function, arguments=2)
 
             # On failure this returns NaN. The kernel then calls `Heuristic.value`, which reports the error.
-            def caught(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
+            def call_safely(board: Any, critical_mass: Any, rows: int, cols: int) -> float:
                 usual_arguments = (numba.carray(board, (rows, cols)), numba.carray(critical_mass, (rows, cols)))
                 arguments = usual_arguments + extra_arguments
                 try:
@@ -92,9 +92,9 @@ class Heuristic:
                     return math.nan
                 return math.nan if value is None else value
 
-            return numba.cfunc(COMPILED)(caught)
+            return numba.cfunc(COMPILED)(call_safely)
         except Exception as error:
-            refusal = self._refusal(error)
+            refusal = self._compile_error(error)
         self._try_on_a_board()  # Python explains an ordinary bug better than the compiler does
         raise refusal
 
@@ -111,14 +111,14 @@ class Heuristic:
             if not isinstance(error.__cause__, IndexError | ValueError):
                 raise ValueError(str(error)) from error.__cause__
 
-    def _refusal(self, error: Exception) -> ValueError:
+    def _compile_error(self, error: Exception) -> ValueError:
         """Turn Numba's long report into a short error."""
         report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
         # After the reason, the report lists places, innermost call first, in the form: File "example.py", line 12
         places = re.findall(r'File "(.+)", line (\d+)', report)
         lines = [int(line) for file, line in places if Path(file).name == Path(self._file).name]
-        where = self._place(lines[0] if lines else None)
+        where = self._describe_line(lines[0] if lines else None)
         return ValueError(
             f"the heuristic {self.name} cannot be compiled, because of {where} "
             f"({reason.strip():.200}). Use only numbers, loops and NumPy there; or pass compile=False, which runs "
@@ -141,7 +141,7 @@ class Heuristic:
             sys.setprofile(earlier)
         return lines[-1] if lines else None
 
-    def _place(self, line: int | None) -> str:
+    def _describe_line(self, line: int | None) -> str:
         """Describe a line of the function for an error message. If `line` is None, describe its first line."""
         if not self._code:
             return "its code"
@@ -149,7 +149,7 @@ class Heuristic:
         text = linecache.getline(self._file, line).strip()
         return f"line {line} of {Path(self._file).name}" + (f", `{text}`" if text else "")
 
-    def _failure(self, what: str, board: np.ndarray) -> AgentError:
+    def _agent_error(self, what: str, board: np.ndarray) -> AgentError:
         return AgentError(f"the heuristic {self.name} {what}, for the board {board.tolist()}")
 
 
@@ -175,7 +175,7 @@ class Judges:
         judge["true_critical_mass"][: rules.cells] = rules.critical_mass.ravel()
 
 
-def _unpickled(function: bytes, compiled: bool) -> Heuristic:
+def _unpickle_heuristic(function: bytes, compiled: bool) -> Heuristic:
     return Heuristic(pickle.loads(function), compiled)
 
 

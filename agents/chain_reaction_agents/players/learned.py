@@ -11,7 +11,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import in_callers_words
 
 from ..plumbing.outputs import write_file
-from ..plumbing.tensor_files import AGENT, Tensors, packed_tensors
+from ..plumbing.tensor_files import AGENT, Tensors, pack_tensors
 
 DATA = Path(__file__).parents[1] / "data"
 # The two agents below can also play boards that they were not trained on. Each number is the size, in cells, of the
@@ -43,19 +43,19 @@ class Learned:
         """Return the weights, and a description of the architecture that they fit."""
         raise NotImplementedError
 
-    def packed(self, training: dict[str, Any] | None = None) -> bytes:
+    def to_bytes(self, training: dict[str, Any] | None = None) -> bytes:
         """Return the bytes of the agent's file. `training` describes the run that produced the agent."""
         tensors, architecture = self.contents()
         about = {"kind": self.kind, "rules": str(self.rules), "architecture": architecture, "training": training}
-        return packed_tensors(AGENT, tensors, about | {"package_version": __version__})
+        return pack_tensors(AGENT, tensors, about | {"package_version": __version__})
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
         """Write the agent to a file. The file's path can then be given wherever an agent is named."""
-        write_file(path, AGENT.mark, self.packed(), overwrite)
+        write_file(path, AGENT.mark, self.to_bytes(), overwrite)
 
 
 @functools.cache
-def shipped(name: str) -> dict[Rules, Path]:
+def shipped_files(name: str) -> dict[Rules, Path]:
     """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
     paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
     paths_by_suffix = {path.stem.removeprefix(f"{name}-"): path for path in paths}
@@ -68,7 +68,7 @@ def ships_for(name: str, rules: Rules) -> bool:
     """Whether the shipped agent `name` plays `rules` without `transfer`."""
     if name in _MOST_CELLS:
         return rules.players == 2 and rules.cells <= _MOST_CELLS[name]
-    return rules in shipped(name)
+    return rules in shipped_files(name)
 
 
 def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
@@ -90,7 +90,7 @@ def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
 
 @functools.lru_cache(maxsize=64)
 def _nearest_file(name: str, rules: Rules) -> Path:
-    files = shipped(name)
+    files = shipped_files(name)
     of_the_variant = [trained for trained in files if trained.variant == rules.variant]
     # Sizes are compared by their ratio, so a board of half the size is as near as a board of twice the size.
     nearest = min(of_the_variant, key=lambda trained: abs(math.log(trained.cells / rules.cells)))

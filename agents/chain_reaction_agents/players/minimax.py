@@ -42,7 +42,7 @@ def _user_workspace(rules: Rules, heuristic: Heuristic, depth: int) -> tuple[np.
 
 
 @per_thread
-def _chooser(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
+def _one_position_search(rules: Rules, heuristic: str) -> tuple[Callable[..., None], np.ndarray, np.ndarray]:
     """Return `choose`, a compiled search of one position, with its input array `noise` and its output array `move`."""
     fixed = rules.grid, *workspace(rules, heuristic), None  # the arguments that never change. None means no judges
     noise = np.zeros(1, np.uint64)
@@ -96,7 +96,7 @@ class Minimax(CompiledAgent):
             self.heuristic = Heuristic(heuristic, one_of("compile", compile, (True, False)))
             self.thread_safe = bool(compile)
         else:
-            self.heuristic = one_of("heuristic, unless it is a function or a .py file,", heuristic, ("cell", "orb"))
+            self.heuristic = one_of("heuristic", heuristic, ("cell", "orb"), alternative="a function, a .py file")
 
     def check_rules(self, rules: Rules) -> None:
         check_depth(self.depth, rules)
@@ -109,13 +109,15 @@ class Minimax(CompiledAgent):
             noise = np.zeros_like(noise)
         searcher, cache, judges = self._workspace(rules)
         if rules.players > 2:
-            return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_array(judges))
+            return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_judges_array(judges))
         if self.threads > 1:
             for i, state in enumerate(positions):
                 # `earliest` breaks the tie between the best moves in the same way as the search on one thread.
                 moves[i] = earliest(noise[i], np.array(self.best_moves(state), np.int64))
         else:
-            minimax.choose(rules.grid, searcher, cache, _array(judges), positions.bitboards, self.depth, noise, moves)
+            minimax.choose(
+                rules.grid, searcher, cache, _judges_array(judges), positions.bitboards, self.depth, noise, moves
+            )
         return moves
 
     def select_move(self, state: State) -> int:
@@ -125,7 +127,7 @@ class Minimax(CompiledAgent):
         if state._over or not shortcut_applies or rules.players > 2:
             return super().select_move(state)
         check_depth(self.depth, rules)
-        choose, noise, move = _chooser(rules, self.heuristic)
+        choose, noise, move = _one_position_search(rules, self.heuristic)
         random_bits = self._random.getrandbits(64)
         noise[0] = random_bits if self.ties == "random" else 0  # with 0, ties go to the first move
         choose(state._bitboard, self.depth, noise, move)
@@ -177,7 +179,7 @@ class Minimax(CompiledAgent):
         self.check_rules(rules)
         if rules.players > 2:
             _, _, judges = self._workspace(rules)
-            return paranoid.move_values(state, self._counted_unit, self.depth, _array(judges))
+            return paranoid.move_values(state, self._counted_unit, self.depth, _judges_array(judges))
         best = 1 - INFINITY  # the best value so far. This starting value gives the first search beta = INFINITY
 
         def value(move: int) -> int:
@@ -189,7 +191,9 @@ class Minimax(CompiledAgent):
             beta = 1 - best if only_the_best else INFINITY
             found = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)
-            minimax.values(rules.grid, searcher, cache, _array(judges), child, self.depth - 1, -INFINITY, beta, found)
+            minimax.values(
+                rules.grid, searcher, cache, _judges_array(judges), child, self.depth - 1, -INFINITY, beta, found
+            )
             best = max(best, -found.item())
             return -found.item()
 
@@ -197,5 +201,5 @@ class Minimax(CompiledAgent):
         return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))
 
 
-def _array(judges: Judges | None) -> np.ndarray | None:
+def _judges_array(judges: Judges | None) -> np.ndarray | None:
     return judges.array if judges else None

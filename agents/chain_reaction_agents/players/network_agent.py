@@ -17,7 +17,9 @@ from .learned import Learned
 from .tree import MAX_SIMULATIONS, TreeSearchAgent
 
 
-def searching(network: Forward, simulations: int, considered: int = 8, value_scale: float = 0.5) -> TreeSearchAgent:
+def with_tree_search(
+    network: Forward, simulations: int, considered: int = 8, value_scale: float = 0.5
+) -> TreeSearchAgent:
     """Wrap one of the project's networks in a tree search. Both training and play use this function."""
 
     def evaluator(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +107,7 @@ class NetworkAgent(Learned, CompiledPolicy):
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.check_rules(turns.positions.rules)
         if self.simulations and not self.temperature:
-            return searching(self.forward, self.simulations).select_moves(turns.positions, turns.noise)
+            return with_tree_search(self.forward, self.simulations).select_moves(turns.positions, turns.noise)
         return super().take_turns(turns)  # chooses or samples a move from `_scores`
 
     def _scores(self, turns: Turns) -> np.ndarray:
@@ -116,4 +118,4 @@ class NetworkAgent(Learned, CompiledPolicy):
         if not self.simulations:
             return self.forward(turns.positions).logits
         with np.errstate(divide="ignore"):  # an illegal move has the probability 0, whose logarithm is -inf
-            return np.log(searching(self.forward, self.simulations).search(turns.positions).policy)
+            return np.log(with_tree_search(self.forward, self.simulations).search(turns.positions).policy)

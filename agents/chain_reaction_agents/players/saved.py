@@ -65,7 +65,7 @@ class ShippedFeatures(CompiledPolicy):
 
     def __init__(self, temperature: float = 0, transfer: bool = False, seed: int | None = None) -> None:
         # The base class requires a `forward` function. `_scores` below never calls `forward`, so any function will do.
-        super().__init__(_shipped_features, "features-v2", temperature=temperature, seed=seed)
+        super().__init__(_load_shipped, "features-v2", temperature=temperature, seed=seed)
         self.name = type(self).name  # replace the name that the base class has just set
         self.transfer = one_of("transfer", transfer, (False, True))
 
@@ -73,7 +73,7 @@ class ShippedFeatures(CompiledPolicy):
         self.agent_for(rules)
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
-        return _shipped_features(self._file(rules))
+        return _load_shipped(self._file(rules))
 
     def shipped_weights(self, rules: Rules) -> str:
         return self._file(rules).stem
@@ -93,5 +93,5 @@ class ShippedFeatures(CompiledPolicy):
 
 
 @functools.cache
-def _shipped_features(path: FilePath) -> NetworkAgent:
+def _load_shipped(path: FilePath) -> NetworkAgent:
     return NetworkAgent.from_contents(*load_agent_file(path), temperature=0, seed=None, simulations=None)

@@ -73,13 +73,13 @@ class AlphaBeta(CompiledAgent):
     def describe(self, value: float) -> str:
         if abs(value) > search.DECIDED:
             return "win" if value > 0 else "loss"
-        return self._estimate(value)
+        return self._format_estimate(value)
 
     def prospects(self, value: float) -> float:
         """Convert a value to a chance of winning. The formula is the logistic function, written with tanh."""
         return (1 + math.tanh(value / self._SCORE_PER_LOGIT / 2)) / 2
 
-    def _estimate(self, value: float) -> str:
+    def _format_estimate(self, value: float) -> str:
         """Format the value of an undecided position. By default it is shown as the network's chance of winning."""
         return f"{self.prospects(value):.0%}"
 
@@ -131,13 +131,13 @@ class Search(AlphaBeta):
         """
         [chosen] = self.select_moves(Positions.of([state]), self._next_noise())
         if state.rules.players == 2:
-            hurried = copy.copy(self)
+            per_move_search = copy.copy(self)
             # Divide the time limit among the moves, since each move gets its own search.
-            hurried.seconds = self.seconds / len(state.legal_moves())
-            values = AlphaBeta.move_values(hurried, state)
+            per_move_search.seconds = self.seconds / len(state.legal_moves())
+            values = AlphaBeta.move_values(per_move_search, state)
         else:
             values = dict(paranoid.move_values(state, "threats", depth=min(self.depth, state.rules.players)))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
-    def _estimate(self, value: float) -> str:
+    def _format_estimate(self, value: float) -> str:
         return f"{value / 100:+.1f}"  # the lead in orbs

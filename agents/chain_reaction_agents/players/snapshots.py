@@ -20,13 +20,13 @@ Function = Callable[..., Any]
 _INSTALLED = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
-def frozen(function: Function) -> Function:
+def frozen_copy(function: Function) -> Function:
     """Copy `function`, together with the arrays, lists and dictionaries that it and its helpers read."""
     return _Copier(function).copy_of(function)
 
 
-def for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
-    """Copy `function` and its helpers as `frozen` does, and prepare the copies for Numba.
+def copy_for_numba(function: Function, arguments: int) -> tuple[Function, tuple[Any, ...]]:
+    """Copy `function` and its helpers as `frozen_copy` does, and prepare the copies for Numba.
 
     Return the copy, and the values of the extra parameters. `arguments` is the number of ordinary parameters, and any
     after those are extra. Their values come from their defaults, or from the keywords of a `functools.partial`. For
@@ -78,7 +78,7 @@ class _Copier:
             return {key: self.copy_of(item) for key, item in value.items()}
         return copy.copy(value) if isinstance(value, np.ndarray | set) else value
 
-    def _finished(self, function: Function) -> Function:
+    def _finish_copy(self, function: Function) -> Function:
         """A hook that lets a subclass transform each copied function."""
         return function
 
@@ -90,17 +90,17 @@ class _Copier:
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
-        # The copy, `twin`, gets its own globals and closure variables, which are filled in below.
+        # The copy, `new_function`, gets its own globals and closure variables, which are filled in below.
         old_globals = function.__globals__
         new_globals = {key: old_globals[key] for key in ("__name__", "__builtins__") if key in old_globals}
         new_closure = tuple(types.CellType() for _ in function.__closure__ or ())
-        twin = types.FunctionType(function.__code__, new_globals, function.__name__, closure=new_closure)
-        twin.__defaults__ = self.copy_of(function.__defaults__)
+        new_function = types.FunctionType(function.__code__, new_globals, function.__name__, closure=new_closure)
+        new_function.__defaults__ = self.copy_of(function.__defaults__)
         if function.__kwdefaults__ is not None:
-            twin.__kwdefaults__ = dict(function.__kwdefaults__)
+            new_function.__kwdefaults__ = dict(function.__kwdefaults__)
         # Record the copy before copying its variables, since a recursive function refers to itself.
-        self._functions[function] = self._finished(twin)
-        globals_used = set(_names(function.__code__)) & old_globals.keys()
+        self._functions[function] = self._finish_copy(new_function)
+        globals_used = set(_names_used(function.__code__)) & old_globals.keys()
         for name in globals_used:
             new_globals[name] = self.copy_of(old_globals[name])
         for variable, original in zip(new_closure, function.__closure__ or (), strict=True):
@@ -126,7 +126,7 @@ class _NumbaCopier(_Copier):
             return record
         return super()._copy_of_data(value)
 
-    def _finished(self, function: Function) -> Function:
+    def _finish_copy(self, function: Function) -> Function:
         # Numba's own `abs` takes no arrays, so use NumPy's. If the user has defined an `abs`, `_copy_of_function`
         # overwrites this entry with it later.
         function.__globals__["abs"] = np.abs
@@ -141,9 +141,9 @@ def _package_of(function: Function) -> str:
     return (getattr(function, "__module__", None) or "").partition(".")[0]
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
+def _names_used(code: types.CodeType) -> Iterator[str]:
     """Yield the global and attribute names that the code uses, including those in its nested functions."""
     yield from code.co_names
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _names(inner)
+            yield from _names_used(inner)

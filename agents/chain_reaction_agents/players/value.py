@@ -23,7 +23,7 @@ from .value_layout import Layout, ValueWeights
 
 DEFAULT_DEPTH = 3
 _INT16_MAX = 32767  # lookup weights are saved as int16, scaled so that the largest magnitude is this
-_MOST_CARRIED = 4  # how many results of `carried_to` an agent caches. Each takes up to 14 MB
+_MOST_ADAPTED = 4  # how many results of `adapt_to` an agent caches. Each takes up to 14 MB
 
 
 class ValueAgent(Learned, AlphaBeta):
@@ -40,14 +40,14 @@ class ValueAgent(Learned, AlphaBeta):
         self.layout = layout
         self.weights = weights
         self.depth = whole("depth", depth, 1, MAX_DEPTH)
-        self._carried: dict[Rules, ValueAgent] = {}  # copies of this agent that are adapted to other rules
+        self._adapted_agents: dict[Rules, ValueAgent] = {}  # copies of this agent that are adapted to other rules
 
     @classmethod
     def from_contents(cls, tensors: Tensors, about: dict[str, Any], depth: int, seed: int | None) -> "ValueAgent":
         architecture = about["architecture"]
         layout = Layout(Rules.parse(about["rules"]), tuple(architecture["shapes"]))
         lookups = tensors["weights"].astype(np.float32) * np.float32(architecture["scale"])
-        return cls(layout, layout.checked(lookups, tensors.get("hidden")), depth, seed)
+        return cls(layout, layout.check_weights(lookups, tensors.get("hidden")), depth, seed)
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         lookups, hidden = self.weights
@@ -62,20 +62,20 @@ class ValueAgent(Learned, AlphaBeta):
 
     def network(self, rules: Rules) -> ValueNetwork:
         if rules != self.rules:
-            return self.carried_to(rules).network(rules)
+            return self.adapt_to(rules).network(rules)
         units = self.weights.hidden.shape[1]
         tables, hidden = _scratch_network(self.layout, units)
         return ValueNetwork(tables._replace(weights=self.weights.lookups), hidden._replace(weights=self.weights.hidden))
 
-    def carried_to(self, rules: Rules) -> "ValueAgent":
+    def adapt_to(self, rules: Rules) -> "ValueAgent":
         """Return an agent for other rules, whose weights are adapted from this agent's weights."""
-        carried = self._carried.get(rules)
-        if carried is None:
+        adapted = self._adapted_agents.get(rules)
+        if adapted is None:
             layout = Layout(rules, self.layout.shapes)
-            carried = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
-            oldest_first = [*self._carried.items(), (rules, carried)]
-            self._carried = dict(oldest_first[-_MOST_CARRIED:])
-        return carried
+            adapted = ValueAgent(layout, layout.borrow(self.layout, self.weights), self.depth)
+            oldest_first = [*self._adapted_agents.items(), (rules, adapted)]
+            self._adapted_agents = dict(oldest_first[-_MOST_ADAPTED:])
+        return adapted
 
 
 @per_thread
@@ -105,8 +105,8 @@ class ShippedValue(AlphaBeta):
         return self.agent_for(rules).network(rules)
 
     def agent_for(self, rules: Rules) -> ValueAgent:
-        agent = _shipped(self._file(rules))
-        return agent if agent.rules == rules else agent.carried_to(rules)
+        agent = _load_shipped(self._file(rules))
+        return agent if agent.rules == rules else agent.adapt_to(rules)
 
     def shipped_weights(self, rules: Rules) -> str:
         return self._file(rules).stem
@@ -116,5 +116,5 @@ class ShippedValue(AlphaBeta):
 
 
 @functools.lru_cache(maxsize=4)
-def _shipped(path: Path) -> ValueAgent:
+def _load_shipped(path: Path) -> ValueAgent:
     return ValueAgent.from_contents(*load_agent_file(path), DEFAULT_DEPTH, seed=None)

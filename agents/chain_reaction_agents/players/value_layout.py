@@ -38,26 +38,26 @@ SHAPES = ("xx/xx", "xxx/xxx", ".x./xxx/.x.", "xxxxx")
 MAX_UNITS = 256  # the most units that the hidden layer may have
 
 
-class Turn(NamedTuple):
-    """A way to turn the board (not a player's turn): one of the eight rotations and reflections."""
+class Symmetry(NamedTuple):
+    """One of the board's eight rotations and reflections. Applying it gives a "turned" board."""
 
     down: int  # 1, or -1 to flip the rows
     across: int  # 1, or -1 to flip the columns
     transposed: bool
 
-    def of(self, point: Point) -> Point:
+    def apply(self, point: Point) -> Point:
         row = point[0] * self.down
         col = point[1] * self.across
         return (col, row) if self.transposed else (row, col)
 
-    def of_margins(self, margins: tuple[int, ...]) -> tuple[int, ...]:
+    def apply_to_margins(self, margins: tuple[int, ...]) -> tuple[int, ...]:
         """Reorder a cell's distances to the top, bottom, left and right edges, to suit the turned board."""
         vertical = margins[:2][:: self.down]
         horizontal = margins[2:][:: self.across]
         return horizontal + vertical if self.transposed else vertical + horizontal
 
 
-_TURNS = tuple(itertools.starmap(Turn, itertools.product((1, -1), (1, -1), (False, True))))
+_SYMMETRIES = tuple(itertools.starmap(Symmetry, itertools.product((1, -1), (1, -1), (False, True))))
 
 
 class Place(NamedTuple):
@@ -105,22 +105,22 @@ def _groups(rules: Rules, shape: str) -> Iterator[list[Point]]:
     for row, line in enumerate(shape.split("/")):
         points += [(row, col) for col, mark in enumerate(line) if mark == "x"]
     # A form is one orientation of the shape. Using a set removes duplicates.
-    forms = {tuple(sorted(_at_origin([turn.of(point) for point in points]))) for turn in _TURNS}
+    forms = {tuple(sorted(_at_origin([symmetry.apply(point) for point in points]))) for symmetry in _SYMMETRIES}
     for form in sorted(forms):
         last_row, last_col = map(max, zip(*form, strict=True))
         for top, left in itertools.product(range(rules.rows - last_row), range(rules.cols - last_col)):
             yield [(top + row, left + col) for row, col in form]
 
 
-def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting, tuple[int, ...]]:
+def _setting_under(rules: Rules, group: list[Point], symmetry: Symmetry) -> tuple[Setting, tuple[int, ...]]:
     """Return the group's setting on the turned board, and the original cell number of each place in that setting."""
     edges_explode_sooner = rules.traits.lighter_rim
     max_gap = 1 if edges_explode_sooner else 2  # distances from an edge are capped at this
     # Find the edges of the turned board. The corner (0, 0) stays put, and a flip makes the far corner's index negative.
-    far_row, far_col = turn.of((rules.rows - 1, rules.cols - 1))
+    far_row, far_col = symmetry.apply((rules.rows - 1, rules.cols - 1))
     top, bottom = sorted((0, far_row))
     left, right = sorted((0, far_col))
-    points = [turn.of(point) for point in group]
+    points = [symmetry.apply(point) for point in group]
     margins = [tuple(min(gap, max_gap) for gap in (r - top, bottom - r, c - left, right - c)) for r, c in points]
     places = map(Place, _at_origin(points), margins)
     cell_numbers = (row * rules.cols + col for row, col in group)
@@ -130,10 +130,10 @@ def _seen_turned(rules: Rules, group: list[Point], turn: Turn) -> tuple[Setting,
     return setting, cells
 
 
-def _turned(setting: Setting, turn: Turn) -> tuple[Setting, tuple[int, ...]]:
+def _transform_setting(setting: Setting, symmetry: Symmetry) -> tuple[Setting, tuple[int, ...]]:
     """Return the setting as it is on the turned board, and the original index of each of its places."""
-    points = _at_origin([turn.of(place.in_group) for place in setting])
-    margins = [turn.of_margins(place.margins) for place in setting]
+    points = _at_origin([symmetry.apply(place.in_group) for place in setting])
+    margins = [symmetry.apply_to_margins(place.margins) for place in setting]
     places = list(map(Place, points, margins))
     order = sorted(range(len(places)), key=places.__getitem__)
     return tuple(places[index] for index in order), tuple(order)
@@ -185,7 +185,7 @@ class Layout:
         for index, shape in enumerate(shapes):
             for group in _groups(rules, shape):
                 # Turn the board in all eight ways and take the smallest setting, so that mirror images share a lookup.
-                setting, cells = min(_seen_turned(rules, group, turn) for turn in _TURNS)
+                setting, cells = min(_setting_under(rules, group, symmetry) for symmetry in _SYMMETRIES)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
                 self._offsets.append(self._lookup(setting).start)
@@ -197,7 +197,7 @@ class Layout:
         most = max(1, *map(len, links))
         self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
 
-    def fresh(self, units: int, rng: np.random.Generator) -> ValueWeights:
+    def initial_weights(self, units: int, rng: np.random.Generator) -> ValueWeights:
         """Return initial weights for training. Each hidden unit starts as a random linear function of each count."""
         hidden = np.zeros((self.hidden_rows, units), np.float32)
         hidden[OUTPUT] = np.resize([0.3, -0.3], units)
@@ -207,7 +207,7 @@ class Layout:
         hidden[FIRST_COUNT:GROUPS] = (slopes * levels).reshape(COUNTS * LEVELS, units)
         return ValueWeights(np.zeros(self.size, np.float32), hidden)
 
-    def checked(self, lookups: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
+    def check_weights(self, lookups: np.ndarray, hidden: np.ndarray | None) -> ValueWeights:
         """Check arrays that come from a file, and return them as weights. Format version 1 has no hidden layer."""
         hidden = np.zeros((self.hidden_rows, 0)) if hidden is None else hidden
         if lookups.shape != (self.size,) or not np.isfinite(lookups).all():
@@ -243,8 +243,8 @@ class Layout:
                 continue
             there, entries = nearest
             lookups[here] = scale * weights.lookups[there][entries]
-            if _in_hidden(here).stop <= self.hidden_rows:  # only the first shape has rows in the hidden layer
-                hidden[_in_hidden(here)] = scale * weights.hidden[_in_hidden(there)][entries]
+            if _hidden_rows_of(here).stop <= self.hidden_rows:  # only the first shape has rows in the hidden layer
+                hidden[_hidden_rows_of(here)] = scale * weights.hidden[_hidden_rows_of(there)][entries]
         return ValueWeights(lookups, hidden)
 
     def network(self, weights: ValueWeights) -> ValueNetwork:
@@ -269,11 +269,11 @@ class Layout:
         Return the lookup's slice, and an array that maps each entry for `wanted` to the matching entry of that lookup.
         """
         candidates = []
-        for turn in _TURNS:
-            turned, order = _turned(wanted, turn)
+        for symmetry in _SYMMETRIES:
+            transformed, order = _transform_setting(wanted, symmetry)
             for setting in self._tables:
-                if [place.in_group for place in setting] == [place.in_group for place in turned]:
-                    candidates.append((_distance(setting, turned), order, setting))
+                if [place.in_group for place in setting] == [place.in_group for place in transformed]:
+                    candidates.append((_distance(setting, transformed), order, setting))
         if not candidates:
             return None
         _, order, setting = min(candidates)
@@ -286,6 +286,6 @@ class Layout:
         return self._tables[setting], matching_entries
 
 
-def _in_hidden(lookup: slice) -> slice:
+def _hidden_rows_of(lookup: slice) -> slice:
     """The rows of the hidden layer that correspond to a lookup's entries."""
     return slice(lookup.start + GROUPS - TALLIES, lookup.stop + GROUPS - TALLIES)

@@ -25,14 +25,14 @@ def own_time(process: int | str = _THIS_THREAD) -> float:
         return time.perf_counter()
     with open(f"/proc/{process}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123 - it is read at every move
         while True:  # try again if the thread had to wait for a core between the two readings
-            before = _waited(file)
+            before = _nanoseconds_waited(file)
             now = time.perf_counter()
-            after = _waited(file)
+            after = _nanoseconds_waited(file)
             if before == after:
                 return now - after / 1e9
 
 
-def _waited(schedstat: BinaryIO) -> int:
+def _nanoseconds_waited(schedstat: BinaryIO) -> int:
     """The nanoseconds spent waiting for a core so far, which are the second field of the file."""
     return int(os.pread(schedstat.fileno(), 64, 0).split()[1])
 
@@ -43,7 +43,7 @@ class _Clock:
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         self._lock = threading.Lock()
-        self._pauses = 0  # how many callers have paused the clock and not yet let it go on
+        self._pauses = 0  # how many callers have paused the clock and not yet resumed it
         self._paused_at = 0.0
         self._seconds_paused = 0.0
 
@@ -58,7 +58,7 @@ class _Clock:
                 self._paused_at = self._now()
             self._pauses += 1
 
-    def go_on(self) -> None:
+    def resume(self) -> None:
         with self._lock:
             if self._pauses == 1:
                 self._seconds_paused += self._now() - self._paused_at
@@ -82,8 +82,8 @@ class _Compiling(event.Listener):
         processor_time.pause()
 
     def on_end(self, _: Any) -> None:
-        working_time.go_on()
-        processor_time.go_on()
+        working_time.resume()
+        processor_time.resume()
 
 
 event.register("numba:compiler_lock", _Compiling())
@@ -101,8 +101,8 @@ def measuring() -> Iterator[None]:
     try:
         yield
     finally:
-        _training_time.go_on()
-        _training_processor_time.go_on()
+        _training_time.resume()
+        _training_processor_time.resume()
 
 
 def _finish_queued_work() -> None:

@@ -52,16 +52,16 @@ class Cluster(contextlib.ExitStack):
         super().__init__()
         self.address = address
         self._last_worker = time.monotonic()  # when the cluster was last known to have a worker
-        # `opening` collects the clean-up steps. It runs them if connecting fails, and otherwise hands them to `self`.
-        with contextlib.ExitStack() as opening:
-            opening.enter_context(_quiet())
+        # `cleanup` collects the clean-up steps. It runs them if connecting fails, and otherwise hands them to `self`.
+        with contextlib.ExitStack() as cleanup:
+            cleanup.enter_context(_quiet())
             try:
                 self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             except OSError:
                 raise ConnectionError(
                     f"no Dask scheduler answers at {address}: start one, or check the address"
                 ) from None
-            opening.callback(self._close)
+            cleanup.callback(self._close)
             with contextlib.suppress(TimeoutError):
                 self._client.wait_for_workers(1, CONNECT_SECONDS)
             if not self.threads:
@@ -69,17 +69,17 @@ class Cluster(contextlib.ExitStack):
                     f"the cluster at {address} has no workers: start one with `dask worker {address}`"
                 )
             self._check_installs()
-            self.push(opening.pop_all())
+            self.push(cleanup.pop_all())
 
     @property
     def threads(self) -> int:
         """The total number of threads on the workers that are connected at the moment."""
-        with self._explained():
+        with self._clear_errors():
             return sum(self._client.nthreads().values())
 
     def share(self, value: Any) -> distributed.Future:
         """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
-        with self._explained():
+        with self._clear_errors():
             # Submit a task that just returns the pickled value. If the workers that hold the value die, Dask can run
             # the task again. Dask's usual way to share data, `scatter()`, would lose the value.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
@@ -88,7 +88,7 @@ class Cluster(contextlib.ExitStack):
         # The arguments are sent as bytes, so that the scheduler does not unpickle them, and so that Dask cannot mistake
         # a tuple for a task. A future, such as one from `share()`, is passed unchanged.
         packed = [value if isinstance(value, distributed.Future) else cloudpickle.dumps(value) for value in arguments]
-        with self._explained():
+        with self._clear_errors():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
     def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -98,7 +98,7 @@ class Cluster(contextlib.ExitStack):
         Dask's threads calls `function` with it.
         """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
-        with self._explained():
+        with self._clear_errors():
             # An event is a pair: a timestamp, and the bytes that `_send` logged.
             self._client.subscribe_topic(topic, lambda event: function(pickle.loads(event[1])))
         return functools.partial(_send, topic)
@@ -111,7 +111,7 @@ class Cluster(contextlib.ExitStack):
         seconds = 2
         while True:
             self.first_done([task])
-            with self._explained():
+            with self._clear_errors():
                 try:
                     return task.result(seconds)
                 except TimeoutError:
@@ -151,10 +151,10 @@ class Cluster(contextlib.ExitStack):
                 found["the scheduler"] = error
             for machine, theirs in found.items():
                 if theirs != ours:
-                    raise _mismatch(machine, "none" if isinstance(theirs, Exception) else theirs, ours)
+                    raise _mismatch_error(machine, "none" if isinstance(theirs, Exception) else theirs, ours)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _clear_errors(self) -> Iterator[None]:
         """Turn Dask's failures into one-line errors that say what to do."""
         try:
             if self._client.status != "running":
@@ -172,7 +172,7 @@ class Cluster(contextlib.ExitStack):
             self._client.close(timeout=2)
 
 
-def _mismatch(machine: str, theirs: str, ours: str) -> ImportError:
+def _mismatch_error(machine: str, theirs: str, ours: str) -> ImportError:
     return ImportError(f"{machine} has {PACKAGE} {theirs}, and this machine {ours}: install the same everywhere")
 
 
@@ -183,13 +183,13 @@ def _send(topic: str, value: Any) -> None:
 def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
     """Run a task on a worker, which must have the release `expected`."""
     if release() != expected:  # this worker joined after `_check_installs` ran
-        raise _mismatch("a worker", release(), expected)
+        raise _mismatch_error("a worker", release(), expected)
     return pickle.loads(function)(*map(pickle.loads, arguments))
 
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Silence Dask, which logs pages of text about a lost connection. `_explained` reports that in one line."""
+    """Silence Dask, which logs pages of text about a lost connection. `_clear_errors` reports that in one line."""
     loggers = [
         logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
     ]

@@ -10,7 +10,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 @contextlib.contextmanager
-def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
+def _use_handler(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
     """Use `handler` for the signals within this context. This has an effect only on the main thread."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, handler) for number in signals if on_main_thread}
@@ -23,7 +23,7 @@ def _handling(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator
 
 def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
     """A context in which SIGTERM raises KeyboardInterrupt, as Ctrl-C does."""
-    return _handling(signal.default_int_handler, signal.SIGTERM)
+    return _use_handler(signal.default_int_handler, signal.SIGTERM)
 
 
 @contextlib.contextmanager
@@ -42,7 +42,7 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     try:
-        with _handling(note, *_SIGNALS):
+        with _use_handler(note, *_SIGNALS):
             yield pressed
     finally:
         for number in dict.fromkeys(received):  # each signal once, in the order of arrival

@@ -12,7 +12,7 @@ from typing import Any
 _NO_LOCKS = errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, 524
 
 
-def hidden_beside(path: Path, suffix: str) -> Path:
+def hidden_file_beside(path: Path, suffix: str) -> Path:
     return path.with_name(f".{path.name}.{suffix}")
 
 
@@ -34,14 +34,14 @@ class Lock:
 
     def _take(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = _locked(self.path)
+        lock = _acquire_lock(self.path)
         self._file = Path(lock.lock_file)
         self._release = weakref.finalize(self, _unlock, lock, os.getpid())
 
 
 # The locks that are held, by process id and path. A fork inherits this dict, and must not reuse its parent's locks.
 _locks = weakref.WeakValueDictionary[tuple[int, Path], Lock]()
-_taking = threading.RLock()
+_registry_lock = threading.RLock()
 # The text of each BlockingIOError in this file is advice, which `lock_for` puts after "another run is writing PATH: ".
 _WAIT_OR_RENAME = "wait for it, or give this one its own name"
 
@@ -54,7 +54,7 @@ def lock_for(path: Path) -> Lock:
     """
     key = os.getpid(), path.resolve()
     try:
-        with _taking:
+        with _registry_lock:
             if key not in _locks:
                 lock = Lock(path.resolve())  # `_locks` holds it only weakly, so this variable keeps it alive
                 _locks[key] = lock
@@ -81,7 +81,7 @@ def _unlock(lock: Any, process: int) -> None:
     lock.release()
 
 
-def _locked(path: Path) -> Any:
+def _acquire_lock(path: Path) -> Any:
     """Take and return the lock for `path`. Raise BlockingIOError if another holder has it.
 
     Normally the operating system locks the file `.NAME.lock` for us. If the file system has no locks, we create the
@@ -92,8 +92,8 @@ def _locked(path: Path) -> Any:
     """
     import filelock
 
-    lock_file = hidden_beside(path, "lock")
-    marker = hidden_beside(path, "held")
+    lock_file = hidden_file_beside(path, "lock")
+    marker = hidden_file_beside(path, "held")
     # The short wait lets `filelock` clear a marker that a killed process has left.
     marker_lock = filelock.SoftFileLock(marker, timeout=0.2, thread_local=False)
     had_lock_file = lock_file.exists()

@@ -22,7 +22,7 @@ from typing import Any
 from chain_reaction_env.plumbing.paths import FilePath
 from chain_reaction_env.plumbing.wording import setting
 
-from .locks import Lock, hidden_beside, lock_for
+from .locks import Lock, hidden_file_beside, lock_for
 
 Content = bytes | str | Iterable[bytes]
 Mark = re.Pattern[bytes]  # a pattern that matches every file of one kind that this package writes
@@ -54,7 +54,7 @@ class Output:
         self.held_back = self.path.with_name(f"{self.path.name}.held-back")
         self.is_written = False  # whether this holder has written the file yet
         self._mark = mark
-        self._partial = hidden_beside(self.path, "partial")
+        self._partial = hidden_file_beside(self.path, "partial")
         if self.path.is_dir():
             raise IsADirectoryError(f"{path} is a folder: give a file name")
         self._lock = lock_for(self.path)
@@ -81,7 +81,7 @@ class Output:
         self._check_claim()
         must_hold_back = self.held_back.exists() or self._is_foreign()
         target = self.held_back if must_hold_back else self.path
-        with writing(self.path), target.open("ab") as file:
+        with name_file_in_errors(self.path), target.open("ab") as file:
             file.write(content.encode())
 
     def remove(self) -> None:
@@ -138,7 +138,7 @@ class Output:
             content = content.encode()
         if isinstance(content, bytes):
             content = [content]
-        with writing(self.path), self._partial.open("wb") as file:
+        with name_file_in_errors(self.path), self._partial.open("wb") as file:
             file.writelines(content)
             file.flush()
             os.fsync(file.fileno())
@@ -149,8 +149,8 @@ class Output:
         self._lock.writes += 1
         self._writes += 1
         self.is_written = True
-        with writing(self.path):
-            if self._is_foreign() or not _moved(self._partial, self.path):
+        with name_file_in_errors(self.path):
+            if self._is_foreign() or not _try_to_move(self._partial, self.path):
                 self._partial.replace(self.held_back)
                 warnings.warn(self.why_held_back(), stacklevel=2)
             else:
@@ -158,7 +158,7 @@ class Output:
 
     def _put_back(self) -> None:
         """Move the held-back file into place, since it is the newer file and a resumed run must start from it."""
-        if not _moved(self.held_back, self.path):
+        if not _try_to_move(self.held_back, self.path):
             raise PermissionError(self.why_held_back())
 
 
@@ -195,7 +195,7 @@ def has_mark(path: Path, mark: Mark) -> bool:
 
 
 @contextlib.contextmanager
-def writing(path: FilePath) -> Iterator[None]:
+def name_file_in_errors(path: FilePath) -> Iterator[None]:
     """Add `path` to any system error in this context. Some errors, such as a full disk, do not name the file."""
     try:
         yield
@@ -205,7 +205,7 @@ def writing(path: FilePath) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def _moved(source: Path, target: Path) -> bool:
+def _try_to_move(source: Path, target: Path) -> bool:
     """Try several times to replace `target` with `source`, and return whether it worked.
 
     Windows cannot replace a file while another program has it open.

@@ -16,10 +16,10 @@ AGENT = Format("agent", version=5, max_megabytes=1024)
 _KEY = "chain_reaction"  # the key of the JSON description in the file's metadata
 
 
-def packed_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> bytes:
+def pack_tensors(form: Format, tensors: Tensors, about: dict[str, Any]) -> bytes:
     """The bytes of a file that holds `tensors`, with the description `about`."""
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    if name := _not_finite(arrays):
+    if name := _first_not_finite(arrays):
         raise ValueError(f"nothing was saved, as training diverged ({name} is not finite): lower the learning rate")
     text = json.dumps(form.header | about | {"crc32": _checksum(arrays)})
     return safetensors.numpy.save(arrays, {_KEY: text})
@@ -37,7 +37,7 @@ def load_tensors(path: FilePath, form: Format) -> tuple[Tensors, dict[str, Any]]
         raise ValueError(f"damaged, cut off or not a safetensors file ({error})") from None
     if "crc32" in about and about["crc32"] != _checksum(tensors):  # older files have no checksum
         raise ValueError("it is damaged or was copied only in part, since its checksum is wrong: copy it again")
-    if name := _not_finite(tensors):
+    if name := _first_not_finite(tensors):
         raise ValueError(f"{name} holds NaN or infinity: the file is damaged, or its training diverged")
     return tensors, about
 
@@ -46,7 +46,7 @@ def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
     """Load an agent saved by any release of this package, and bring its description up to date.
 
     The weights need no converting. In version 1 of the format, a value network has no hidden layer, but
-    `Layout.checked` in players/value_layout.py allows for that.
+    `Layout.check_weights` in players/value_layout.py allows for that.
     """
     tensors, about = load_tensors(path, AGENT)
     # Before version 4, a network of the kind "moves" always took the observation "features".
@@ -55,7 +55,7 @@ def load_agent_file(path: FilePath) -> tuple[Tensors, dict[str, Any]]:
     return tensors, about
 
 
-def fitting(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
+def float_array(tensors: Tensors, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """The stored array `name` as float32. Raise ValueError unless it holds floats and has this shape."""
     if tensors[name].shape != shape or tensors[name].dtype.kind != "f":
         raise ValueError(f"{name} must be floats of shape {shape}, not {tensors[name].dtype} {tensors[name].shape}")
@@ -69,7 +69,7 @@ def _checksum(tensors: Tensors) -> int:
     return checksum
 
 
-def _not_finite(tensors: Tensors) -> str | None:
+def _first_not_finite(tensors: Tensors) -> str | None:
     """The name of the first array that holds NaN or infinity, or None."""
     for name, array in tensors.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():

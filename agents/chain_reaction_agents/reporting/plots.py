@@ -58,11 +58,11 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
         return Output(path.with_stem(f"{path.stem}-resumed"), marks.PLOT, overwrite=True)
 
 
-def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_name: str) -> Any:
+def curves(lines: Mapping[str, Sequence[Line]], title: str, x_label: str, elo_name: str) -> Any:
     """Draw a figure with one panel for each measure in `_PANELS` that has lines.
 
-    Lines with the same label have the same colour in every panel. `across` labels the x axis, and `elo_name` labels the
-    y axis of the Elo panel.
+    Lines with the same label have the same colour in every panel. `x_label` labels the x axis, and `elo_name` labels
+    the y axis of the Elo panel.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
     count = len(measures)
@@ -79,7 +79,7 @@ def curves(lines: Mapping[str, Sequence[Line]], title: str, across: str, elo_nam
             name = textwrap.fill(elo_name, 26)
         axes.set(ylabel=name, ylim=limits)
     panels[0].set_title(title, parse_math=False)
-    panels[-1].set(xlabel=across)
+    panels[-1].set(xlabel=x_label)
     last_xs = [x[-1] for _, x, *_ in lines["score"]]
     if max(last_xs) > 20 * min(last_xs):  # on a linear axis, the shortest line would be too short to read
         panels[-1].set_xscale("log")
@@ -99,7 +99,7 @@ def ratings(
     axes.hlines(range(len(rows)), lows, highs, color=BLUE)
     axes.plot(elos, range(len(rows)), "o", color=BLUE, markersize=4)
     # Each label starts with the agent's rank. The last of `names` has rank 1.
-    labels = [f"{len(names) - row}. {_shortened(name)}" for row, name in enumerate(names)]
+    labels = [f"{len(names) - row}. {_shorten(name)}" for row, name in enumerate(names)]
     axes.set_yticks(range(len(rows)), labels, parse_math=False)
     axes.set_title(title)
     axes.set_xlabel(f"{elo_name}, with its 95% interval", parse_math=False)
@@ -109,6 +109,6 @@ def ratings(
         save(axes.figure, path, overwrite)
 
 
-def _shortened(name: str) -> str:
+def _shorten(name: str) -> str:
     name = printable(name)
     return name if len(name) <= 40 else f"{name[:18]}...{name[-19:]}"

@@ -55,12 +55,12 @@ class Table(NamedTuple):
     def escaped_markdown(self) -> str:
         """Return the title and the table as Markdown, with every cell escaped so that it shows as plain text."""
 
-        def escaped(cell: object) -> str:
+        def escape(cell: object) -> str:
             return printable(cell).translate(_IN_MARKDOWN)
 
-        rows = [list(map(escaped, row)) for row in self.rows]
-        table = Table(self.title, list(map(escaped, self.header)), rows)
-        return f"**{escaped(self.title)}**\n\n{table.markdown()}"
+        rows = [list(map(escape, row)) for row in self.rows]
+        table = Table(self.title, list(map(escape, self.header)), rows)
+        return f"**{escape(self.title)}**\n\n{table.markdown()}"
 
     def markdown(self) -> str:
         """Return the table as Markdown, without its title. Any Markdown in the cells is kept."""
@@ -73,13 +73,13 @@ class Table(NamedTuple):
         return "\n".join(map(row, lines))
 
     def csv(self) -> str:
-        def inert(cell: object) -> object:
+        def as_plain_text(cell: object) -> object:
             # A spreadsheet would run text that starts with =, +, - or @ as a formula. An apostrophe prevents that.
             looks_like_formula = isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@")
             return f"'{cell}" if looks_like_formula else cell
 
         text = io.StringIO()
-        csv.writer(text).writerows([self.header, *([inert(cell) for cell in row] for row in self.rows)])
+        csv.writer(text).writerows([self.header, *([as_plain_text(cell) for cell in row] for row in self.rows)])
         return text.getvalue()
 
     def latex(self) -> str:

@@ -17,7 +17,7 @@ from chain_reaction_env.plumbing.threads import thread_map
 from ..kernels import cost
 from ..kernels.cost import Guides
 from ..kernels.solver import MAX_PLIES
-from ..learning_rates import falling
+from ..learning_rates import linear_decay
 from ..players.value import ShippedValue, ValueAgent
 from ..players.value_layout import Layout, ValueWeights
 
@@ -28,13 +28,13 @@ _RATE = 0.1  # the learning rate of the lookup tables
 _HIDDEN_RATE = 0.007  # the learning rate of the hidden layer
 
 
-def by_value(rules: Rules) -> Guides:
+def value_guides(rules: Rules) -> Guides:
     """Return guides that use the shipped value network. Only the calling thread may use these guides."""
-    network = _value_for(rules).network(rules)
+    network = _value_agent_for(rules).network(rules)
     return Guides(attacking=network, defending=network)
 
 
-def _value_for(rules: Rules) -> ValueAgent:
+def _value_agent_for(rules: Rules) -> ValueAgent:
     return ShippedValue(transfer=True).agent_for(rules)
 
 
@@ -52,7 +52,7 @@ class Costs:
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
         self.layout = _layout(rules)
         if weights is None:  # until the networks are trained, assume that a likelier win is cheaper to prove
-            value = _value_for(rules)
+            value = _value_agent_for(rules)
             value_weights = self.layout.borrow(value.layout, value.weights)  # copied into this layout
             # Good odds for the mover lower the cost on the attacker's turn, and raise it on the defender's turn.
             attacking = value_weights.rescaled(slope=-_COST_OF_ODDS, offset=_EVEN_COST)
@@ -71,7 +71,7 @@ class Costs:
         to 1.
         """
         rules = root.rules
-        rate_factor = falling(progress, last=1 / 30)
+        rate_factor = linear_decay(progress, last=1 / 30)
 
         def one_thread(seed: int) -> float:
             # `student` holds this thread's settings and counters. Its fields are rng, rate, hidden_rate and work.

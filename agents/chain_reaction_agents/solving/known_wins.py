@@ -12,8 +12,8 @@ from .proof import Proof
 from .solver import solve
 
 QUICK_SOLVE_NODES = 1000
-_MOST_KEPT = 1_000_000  # a table of wins is emptied when it holds more positions than this (about 100 MB)
-_adding = threading.Lock()
+_MOST_STORED = 1_000_000  # a table of wins is emptied when it holds more positions than this (about 100 MB)
+_table_lock = threading.Lock()
 
 
 class Verdict(NamedTuple):
@@ -44,14 +44,14 @@ class KnownWins:
 
     The whole winning strategy is remembered, because a new solve later in the game might not find it again. A stored
     move is never replaced by another winning move, so all callers of the same `KnownWins` get the same move. To
-    limit the memory, the stored moves are dropped once there are more than `_MOST_KEPT` of them.
+    limit the memory, the stored moves are dropped once there are more than `_MOST_STORED` of them.
     """
 
     def __init__(self, nodes: int = QUICK_SOLVE_NODES) -> None:
         self.nodes = nodes
         # Each `Proof` here serves only for its `replies`, a table from positions to winning moves. The table holds both
         # players' wins, so the proof's `moves` and `winner` are mere placeholders.
-        self._kept: dict[Rules, Proof] = {}
+        self._stored_wins: dict[Rules, Proof] = {}
 
     def winning_move(self, state: State) -> int | None:
         """Return a proven winning move, or None. If no move is known yet, run a small solve first."""
@@ -63,7 +63,7 @@ class KnownWins:
 
     def known_move(self, state: State) -> int | None:
         """Return a winning move from the shipped proof or from memory, or None. This method does not search."""
-        for proof in shipped_proof(state.rules), self._kept.get(state.rules):
+        for proof in shipped_proof(state.rules), self._stored_wins.get(state.rules):
             move = proof.reply(state) if proof else None
             if move is not None:
                 return move
@@ -92,11 +92,11 @@ class KnownWins:
         found = strategy(state, self.nodes)
         if not found:
             return
-        with _adding:
-            kept = self._kept.get(state.rules)
-            if kept is None or len(kept.replies) > _MOST_KEPT:
+        with _table_lock:
+            kept = self._stored_wins.get(state.rules)
+            if kept is None or len(kept.replies) > _MOST_STORED:
                 kept = Proof(state.rules, moves=(), winner=0)
-                self._kept[state.rules] = kept
+                self._stored_wins[state.rules] = kept
             for position, move in found.replies.items():
                 kept.replies.setdefault(position, move)
 

@@ -41,7 +41,7 @@ class Memory:
         self._refused = False  # whether `absorb` has turned away wins for lack of room
         slots = min(_FIRST_SLOTS, self.max_slots)
         self.guesses = np.zeros(slots, GUESS)
-        self.wins = _no_wins(slots, board_dtype(rules.words))
+        self.wins = _empty_wins_table(slots, board_dtype(rules.words))
 
     @property
     def room(self) -> int:
@@ -58,15 +58,15 @@ class Memory:
 
         `guesses` is the expected total number of guesses, and `wins` is the expected number of further wins.
         """
-        guess_slots = self._grown(len(self.guesses), guesses)
+        guess_slots = self._size_for(len(self.guesses), guesses)
         if guess_slots > len(self.guesses):
             old = self.guesses
             self.guesses = np.zeros(guess_slots, GUESS)
             remember_all(self.guesses, old)
-        win_slots = self._grown(len(self.wins.marks), self.won + wins)
+        win_slots = self._size_for(len(self.wins.marks), self.won + wins)
         if win_slots > len(self.wins.marks):
             known = self.wins
-            self.wins = _no_wins(win_slots, self.wins.boards.dtype)
+            self.wins = _empty_wins_table(win_slots, self.wins.boards.dtype)
             add_all(self.wins, known)
 
     def forget_open_guesses(self) -> None:
@@ -98,12 +98,12 @@ class Memory:
         self.won += add_all(self.wins, findings.wins)
         remember_all(self.guesses, findings.guesses)
 
-    def _grown(self, slots: int, entries: int) -> int:
+    def _size_for(self, slots: int, entries: int) -> int:
         """Multiply `slots` by `_GROWTH` until it is at least `2 * entries`, and cap the result at `max_slots`."""
         while slots < min(2 * entries, self.max_slots):
             slots *= _GROWTH
         return min(slots, self.max_slots)
 
 
-def _no_wins(slots: int, board: np.dtype) -> Wins:
+def _empty_wins_table(slots: int, board: np.dtype) -> Wins:
     return Wins(np.zeros(slots, np.int16), np.zeros(slots, board))

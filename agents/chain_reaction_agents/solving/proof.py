@@ -62,18 +62,18 @@ class Proof:
     rules: Rules
     moves: tuple[int, ...]
     winner: int
-    # `_oriented` picks one of a position's twins, the "canonical" twin, to represent them all. A key is the canonical
-    # twin's letters, with no slashes. The value is the winning move on that twin's board.
+    # `_canonical_keys` picks one of a position's twins, the "canonical" twin, to represent them all. A key is the
+    # canonical twin's letters, with no slashes. The value is the winning move on that twin's board.
     replies: dict[bytes, int] = field(default_factory=dict)
 
     def reply(self, state: State) -> int | None:
         """The strategy's move, if it has one for this position."""
-        [key], [original_cells] = self._oriented(_letters(Positions.of([state])))
+        [key], [original_cells] = self._canonical_keys(_letters(Positions.of([state])))
         return int(original_cells[self.replies[key]]) if key in self.replies else None
 
     def unanswered(self, positions: Positions) -> Positions:
         """Return the positions for which the strategy has no move. If several are twins, return only one of them."""
-        keys, _ = self._oriented(_letters(positions))
+        keys, _ = self._canonical_keys(_letters(positions))
         index_by_key = {key: i for i, key in enumerate(keys) if key not in self.replies}
         return positions.take(list(index_by_key.values()))
 
@@ -162,7 +162,7 @@ class Proof:
 
     def _entries(self, letters: np.ndarray, moves: np.ndarray) -> Iterator[tuple[bytes, int]]:
         """Return each position's key, and the matching move on its canonical twin."""
-        keys, original_cells = self._oriented(letters)
+        keys, original_cells = self._canonical_keys(letters)
         # If original_cells[i, j] == moves[i], then j is that move's cell on the canonical twin of position i.
         return zip(keys, (original_cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
 
@@ -171,7 +171,7 @@ class Proof:
             raise ValueError(f"{where}the position {self._picture(key)} is given twice")
         self.replies[key] = move
 
-    def _oriented(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
+    def _canonical_keys(self, letters: np.ndarray) -> tuple[list[bytes], np.ndarray]:
         """Return each position's key, and an array `original_cells` of shape (n, cells).
 
         The key is the letters of the canonical twin, which is the twin that comes first when sorted as text. Letter j
@@ -202,7 +202,7 @@ class Proof:
         while pending:
             positions, sources = pending.pop()
             letters = _letters(positions)
-            keys, original_cells = self._oriented(letters)
+            keys, original_cells = self._canonical_keys(letters)
             lines = np.fromiter((line_of.get(key, -1) for key in keys), np.int32)
             if lines.min() < 0:
                 raise ValueError(f"the proof has no reply to {self._picture(letters[lines.argmin()].tobytes())}")
@@ -237,13 +237,13 @@ def _defences(positions: Positions) -> tuple[Positions, np.ndarray]:
 
     Raise a ValueError if one of those moves wins for the defender.
     """
-    going = np.flatnonzero(~positions.over())
-    children, parents, moves = positions.take(going).children()
+    unfinished = np.flatnonzero(~positions.over())
+    children, parents, moves = positions.take(unfinished).children()
     defender_won = children.over()
     if defender_won.any():
         child = defender_won.argmax()
-        raise ValueError(f"the defender wins by playing {moves[child]} in {positions[going[parents[child]]]!r}")
-    return children, going[parents]
+        raise ValueError(f"the defender wins by playing {moves[child]} in {positions[unfinished[parents[child]]]!r}")
+    return children, unfinished[parents]
 
 
 def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple[int, int | None]:

@@ -19,7 +19,7 @@ from ..kernels.guesses import GUESS
 from ..kernels.symmetry import image_table
 from ..players.minimax import workspace
 from ..sizing import solver_horizon
-from .guidance import Costs, by_value
+from .guidance import Costs, value_guides
 from .memory import Findings, Memory
 
 
@@ -53,14 +53,14 @@ class Prover:
         self.memory.reserve(guesses=self.nodes + work * threads, wins=work * threads // 16)
         # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
-        shared = self._shared(threads)
+        shared = self._shared_data(threads)
         room = self.memory.room // threads
         # A walker is an array of one record, which holds one thread's settings and counters.
         walkers = [self._walker(thread, work, room) for thread in range(threads)]
 
         def search(walker: np.ndarray) -> float:
             attacking = bool(attacker == root.players[0])
-            return solver.attack(self.rules.grid, shared, self._own(walker), root.bitboards, attacking)
+            return solver.attack(self.rules.grid, shared, self._thread_data(walker), root.bitboards, attacking)
 
         try:
             return min(list(thread_map(search, walkers, threads)))
@@ -83,7 +83,7 @@ class Prover:
         A position with no stored guess gets a default one. Its field `work`, the work already spent on it, is 0.
         """
         slots = np.empty(len(positions), np.int64)
-        shared = self._shared(threads=1)
+        shared = self._shared_data(threads=1)
         attacking = bool(attacker == positions.players[0])
         solver.recall(shared, positions.bitboards, attacking, slots)
         default = np.array((0, 1, 1, 0), GUESS)  # the fields are key, succeed, fail and work
@@ -92,12 +92,12 @@ class Prover:
     def winning_moves(self, positions: Positions) -> np.ndarray:
         """Return a proven winning move for each position, or -1. Playing these moves never leads round in a circle."""
         moves = np.empty(len(positions), np.int64)
-        shared = self._shared(threads=1)
-        own = self._own(self._walker(thread=0, work=0, room=0))
+        shared = self._shared_data(threads=1)
+        own = self._thread_data(self._walker(thread=0, work=0, room=0))
         solver.winning_moves(self.rules.grid, shared, own, positions.bitboards, moves)
         return moves
 
-    def _shared(self, threads: int) -> solver.Shared:
+    def _shared_data(self, threads: int) -> solver.Shared:
         """The data that all the search threads share."""
         paths = np.zeros((threads, solver.MAX_PLIES + 1), np.uint64)
         stop = np.zeros(1, bool)
@@ -113,9 +113,9 @@ class Prover:
         walker["by_cost"] = self.costs is not None
         return walker
 
-    def _own(self, walker: np.ndarray) -> solver.Own:
+    def _thread_data(self, walker: np.ndarray) -> solver.Own:
         """The data that is private to the calling thread."""
         children = np.empty((solver.MAX_PLIES, self.rules.cells), solver.CHILD)
-        guides = self.costs.guides() if self.costs else by_value(self.rules)
+        guides = self.costs.guides() if self.costs else value_guides(self.rules)
         searcher, cache = workspace(self.rules, "orb")  # for the shallow minimax that finds short wins
         return solver.Own(walker, children, searcher, cache, guides)

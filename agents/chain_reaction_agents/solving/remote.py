@@ -46,15 +46,15 @@ class RemoteAttack:
     def __call__(self, root: Positions, attacker: int, work: int, threads: int) -> float:
         prover = self.prover
         cluster = self.cluster
-        passed = dict[bytes, Positions]()  # the positions that `_frontier` passes through, starting with the root
+        visited = dict[bytes, Positions]()  # the positions that `_frontier` passes through, starting with the root
         job_work = _JOB_SLICES * work  # `work` is one slice
         costs = cluster.share(prover.costs)
-        frontier = self._frontier(root, attacker, enough=job_work / 2, passed=passed)
+        frontier = self._frontier(root, attacker, enough=job_work / 2, visited=visited)
         positions = itertools.islice(frontier, _JOBS_PER_THREAD * max(1, cluster.threads))
         jobs = [cluster.submit(_job, prover.rules, costs, position, job_work) for position in positions]
         for job in jobs:
             prover.absorb(*cluster.result(job))
-        for position in reversed(passed.values()):
+        for position in reversed(visited.values()):
             # An attack with `work=0` recomputes a position's guess from its children's guesses. Doing this in reverse
             # order carries the workers' results towards the root.
             prover.attack(position, attacker, work=0)
@@ -63,20 +63,20 @@ class RemoteAttack:
         return prover.attack(root, attacker, local_work)
 
     def _frontier(
-        self, position: Positions, attacker: int, enough: float, passed: dict[bytes, Positions]
+        self, position: Positions, attacker: int, enough: float, visited: dict[bytes, Positions]
     ) -> Iterator[Positions]:
-        """Walk down the tree, and yield the positions to send out. `passed` collects every position that is visited.
+        """Walk down the tree, and yield the positions to send out. `visited` collects every position that is visited.
 
         The walk follows the attacker's most promising move, and every defence that is not yet refuted, strongest first.
         Below the root, it yields a position if the attacker is to move and less than `enough` work was spent there.
         """
         attacking = position.players[0] == attacker
-        is_root = not passed
+        is_root = not visited
         # `position` is a batch of one. Its canonical key ignores which seat is to move, so the seat is appended.
         key = position.canonical()[0] + bytes(position.players)
-        if key in passed:
+        if key in visited:
             return
-        passed[key] = position
+        visited[key] = position
         if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
             yield position
         elif 0 < self.prover.attack(position, attacker, work=0) < np.inf:  # it is neither proved nor given up
@@ -89,4 +89,4 @@ class RemoteAttack:
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
             followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]
             for child in followed:
-                yield from self._frontier(children.take([child]), attacker, enough, passed)
+                yield from self._frontier(children.take([child]), attacker, enough, visited)

@@ -72,7 +72,7 @@ class SearchPlan:
     root: Positions
     prover: Prover
     effort: Effort = field(default_factory=Effort)
-    doubted: bool = False  # whether the search has already been restarted once after giving up
+    has_restarted: bool = False  # whether the search has already been restarted once after giving up
 
     def advance(self, threads: int, attack: AttackFunction) -> None:
         """Do one slice of learning or searching. A slice takes at most a second, unless `attack` runs on a cluster."""
@@ -80,11 +80,11 @@ class SearchPlan:
         to_search = _FIRST_EPOCH << self.effort.epoch  # the length of this epoch's search
         to_study = min(to_search, _LONGEST_STUDY)
         if effort.epoch and effort.studied < to_study:  # epoch 0 has no study
-            self._study(effort.next_attacker(), work=self._slice() // 4, threads=threads, length=to_study)
+            self._study(effort.next_attacker(), work=self._slice_length() // 4, threads=threads, length=to_study)
             return
         self.search(threads, attack)
-        if effort.given_up and not self.doubted:
-            self.doubted = True
+        if effort.given_up and not self.has_restarted:
+            self.has_restarted = True
             self._restart_if_either_gave_up()
         if effort.searched >= to_search and effort.winner is None and not effort.given_up:
             effort.epoch += 1
@@ -96,7 +96,7 @@ class SearchPlan:
     def search(self, threads: int, attack: AttackFunction) -> None:
         """Do one slice of searching, with no learning."""
         effort = self.effort
-        work = self._slice()
+        work = self._slice_length()
         before = self.prover.work
         attacker = effort.next_attacker()
         slice_threads = threads if work >= self._longest_slice // 64 else 1  # a short slice runs on one thread
@@ -108,7 +108,7 @@ class SearchPlan:
     def _longest_slice(self) -> int:
         return _LONGEST_SLICE // self.root.rules.words**2
 
-    def _slice(self) -> int:
+    def _slice_length(self) -> int:
         return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
 
     def _restart_if_either_gave_up(self) -> None:

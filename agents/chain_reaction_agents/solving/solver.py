@@ -124,8 +124,8 @@ def solve(
         threads = cores() if seconds else 1
     threads = whole("threads", threads, 1, MAX_THREADS)
     with contextlib.ExitStack() as cleanup:
-        file = cleanup.enter_context(_claimed(checkpoint, resume, overwrite)) if checkpoint else None
-        schedule = _resumed(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
+        file = cleanup.enter_context(_claim_checkpoint(checkpoint, resume, overwrite)) if checkpoint else None
+        schedule = _resume_search(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
         # `attack` is the function that tries to prove one position, either on the cluster or in this process.
         attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
         max_work = math.inf if seconds else _WORK_PER_SLOT * slots
@@ -163,7 +163,7 @@ def _root(state: State) -> Positions:
     return Positions.of([state])
 
 
-def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
+def _claim_checkpoint(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
     """Reserve the checkpoint file for writing. If it holds an earlier search, `resume` or `overwrite` is needed."""
     refusal = (
         f"{checkpoint} holds an earlier search: continue it with {setting('resume', True)}, "
@@ -172,7 +172,7 @@ def _claimed(checkpoint: FilePath, resume: bool, overwrite: bool) -> Output:
     return Output(checkpoint, SEARCH.mark, overwrite, resume, refusal)
 
 
-def _resumed(root: Positions, slots: int, file: Output | None) -> SearchPlan:
+def _resume_search(root: Positions, slots: int, file: Output | None) -> SearchPlan:
     if file and file.path.exists():
         return load_search(file.path, root, slots)
     problem = f"{file.path} is no search to resume" if file else "no file was named, so there is no search to resume"

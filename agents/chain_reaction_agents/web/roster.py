@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from chain_reaction_env import AgentError, BatchAgent, Rules, State
 from chain_reaction_env.agents.errors import illegal_move_error
 from chain_reaction_env.agents.sources import BuiltIn, source_of
-from chain_reaction_env.agents.specs import as_batch_agent, fit_for, prepare
+from chain_reaction_env.agents.specs import as_batch_agent, check_can_play, prepare
 from chain_reaction_env.plumbing.threads import Stopped, stoppable
 
 from ..arena.ratings.ladder import ladder
@@ -101,7 +101,7 @@ class Roster:
         if name not in self.extra and not _suits(name, rules):
             raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
         if name in self.extra and source_of(self.extra[name]).is_python:
-            return fit_for(self._file(name, to_play).made_again(seed), rules)
+            return check_can_play(self._file(name, to_play).make_again(seed), rules)
         agent = prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
         if isinstance(agent, Perfect) and agent.nodes == self.known_wins.nodes:
             agent.known_wins = self.known_wins
@@ -115,10 +115,10 @@ class Roster:
         """
         if known := self._files.get((name, to_play)):
             agent, listing = known
-            if _listing(agent.file.path.parent) == listing:
+            if _modification_times(agent.file.path.parent) == listing:
                 return agent
         agent = cast(FileAgent, as_batch_agent(self.extra[name]))
-        self._files[name, to_play] = agent, _listing(agent.file.path.parent)
+        self._files[name, to_play] = agent, _modification_times(agent.file.path.parent)
         return agent
 
     def _plays(self, name: str, rules: Rules) -> bool:
@@ -206,7 +206,7 @@ def _suits(spec: str, rules: Rules) -> bool:
     return not depth or int(depth) <= instant_depth(rules)
 
 
-def _listing(folder: Path) -> dict[Path, int]:
+def _modification_times(folder: Path) -> dict[Path, int]:
     """The modification times of the folder's files, down to three levels, with the shallowest files first."""
     # `[!.]*` skips the folder's hidden entries. Logs and the caches of Python and Numba are skipped too.
     paths = itertools.chain(folder.glob("[!.]*"), folder.glob("[!.]*/*"), folder.glob("[!.]*/*/*"))

@@ -303,17 +303,17 @@ def one_core(two_threads: float, many: list[float]) -> None:
     ratios = {
         "Speed of one game, relative to CartPole": f"{one / pole:.2f}x",
         "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx:.1f}x",
-        "The same for this game in JAX: on 5x5, on 5x5 with balanced starts, and on classic 9x6": ", ".join(
+        "Speed in JAX, relative to pgx's Connect Four: on 5x5, with balanced starts, and on classic 9x6": ", ".join(
             f"{rate / pgx:.2f}x" for rate in (jax_plies, in_jax(ID, start="balanced"), in_jax(CLASSIC))
         ),
         **one_learner_in_jax(jax_plies),
         "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / poles:.2f}x",
-        'The same with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
+        'The previous row, with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
         "Time of a step with same-step autoreset, relative to next-step": f"{steps / same_step:.2f}x",
         "Speed-up from a second thread, with 16,384 games": f"{many[1] / many[0]:.2f}x",
         "Speed-up from a second thread, against depth 5": f"{two_threads / deep:.2f}x",
         "Time of a step on classic 9x6 relative to 5x5, with one game": f"{one / single(CLASSIC):.2f}x",
-        "The same with 1,024 games": f"{steps / classic[0]:.2f}x",
+        "Time of a step on classic 9x6 relative to 5x5, with 1,024 games": f"{steps / classic[0]:.2f}x",
         "Speed with four players relative to two, on classic 9x6": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
         "Time per game in a batch of 65,536, relative to a batch of 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
         "Time per cell relative to 8x8: on 9x9, on classic 15x10 and on 20x20": ", ".join(

@@ -64,13 +64,13 @@ def policy_overhead() -> str:
     return ", ".join(map(duration, min(once() for _ in range(REPEATS))))
 
 
-def placing() -> float:
+def placement_time() -> float:
     return fastest(lambda: place("ppo", threads=1), repeats=3) / fastest(
         lambda: evaluate("ppo", empty_games=0, threads=1), repeats=3
     )
 
 
-def refereeing() -> float:
+def referee_overhead() -> float:
     """The seconds that a process and a clock add to each move of a function, leaving out its start."""
 
     def match(games: int, move_seconds: float | None) -> np.ndarray:
@@ -135,10 +135,10 @@ def own_heuristic() -> dict[str, str]:
     ready = time.perf_counter() - started
     times = in_whole_games(agent, "paper-5x5", 200), in_whole_games(agent, "classic-9x6", 2)
     return {
-        "The same with your own heuristic `board.sum()`: on paper 5x5, and on classic 9x6": ", ".join(
+        "A depth-5 move with your own heuristic `board.sum()`: on paper 5x5, and on classic 9x6": ", ".join(
             map(duration, times)
         ),
-        "From making an agent with a new heuristic to its first move": f"{ready:.2f} s",
+        "Time to compile a new heuristic and play the first move with it": f"{ready:.2f} s",
     }
 
 
@@ -156,10 +156,10 @@ def match_rows() -> dict[str, str]:
             duration(seconds_a_move(f"minimax:heuristic={h}")) for h in ("orb", "cell")
         ),
         "Time of a 1,000-game match at depth 5, relative to its agents' thinking time": f"{match_overhead():.2f}x",
-        "What `PolicyAgent` adds to a move, and what a two-layer MLP itself takes": policy_overhead(),
-        'Time of `place("ppo")`, relative to a 1,000-game match': f"{placing():.2f}x",
+        "Time for a move by a two-layer MLP: the overhead of `PolicyAgent`, and the MLP itself": policy_overhead(),
+        'Time of `place("ppo")`, relative to a 1,000-game match': f"{placement_time():.2f}x",
         "Time of a match with a network in a `.py` file, relative to the plain network": f"{file_over_object():.2f}x",
-        "What the referee adds to a move": duration(refereeing()),
+        "The referee's overhead for a move": duration(referee_overhead()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),
     }
 

@@ -42,7 +42,7 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
         try:
             # The agent may change the arrays that it is given, so it gets a copy if the turns may be needed again.
             asked = turns.take(all_turns) if forfeit else turns
-            cells, seconds = _timed(agent, asked, threads)
+            cells, seconds = _ask_and_time(agent, asked, threads)
         except AgentError:
             if not forfeit:
                 raise
@@ -50,10 +50,10 @@ def answers(agent: BatchAgent, turns: Turns, threads: int, forfeit: bool) -> Ite
             seconds_by_move = np.full((2, len(all_turns)), seconds / len(all_turns))
             yield Answers(all_turns, cells, seconds_by_move, failures={})
             return
-    yield from _a_few_at_a_time(agent, turns, forfeit)
+    yield from _ask_in_small_groups(agent, turns, forfeit)
 
 
-def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator[Answers]:
+def _ask_in_small_groups(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator[Answers]:
     """Ask for the moves in small groups, and yield the answers.
 
     With `forfeit`, each group is a single turn. Otherwise the groups grow for as long as the answers come quickly.
@@ -71,7 +71,7 @@ def _a_few_at_a_time(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iterator
         first = asked
         asked = min(asked + size, count)
         try:
-            cells[first:asked], spent = _timed(agent, turns.part(first, asked), threads=1)
+            cells[first:asked], spent = _ask_and_time(agent, turns.part(first, asked), threads=1)
             seconds[:, first:asked] = spent / (asked - first)
             if not forfeit and spent.max() < _LONGEST_WAIT / 4:
                 size *= 4
@@ -97,11 +97,11 @@ def _continuing_moves(positions: Positions) -> set[tuple[int, int]]:
     Any other move ends its game, and is yielded at once so that the game can be recorded.
     """
     children, parents, moves = positions.children()
-    going = ~children.over()
-    return set(zip(parents[going].tolist(), moves[going].tolist(), strict=True))
+    continues = ~children.over()
+    return set(zip(parents[continues].tolist(), moves[continues].tolist(), strict=True))
 
 
-def _timed(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, np.ndarray]:
+def _ask_and_time(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the agent's moves, and a (2, 1) array of its thinking time and its elapsed time."""
     if isinstance(agent, OnTheClock):
         return agent.take_turns(turns), np.array([[agent.thinking_seconds], [agent.answer_seconds]])

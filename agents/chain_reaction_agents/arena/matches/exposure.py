@@ -20,7 +20,9 @@ _EXPLORATION = 0.1  # the share of moves that are random
 _MAX_CELLS = 64
 
 
-def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, games: int = GAMES, seed: int = 0) -> float:
+def share_reached(
+    book: Book, agent: BatchAgent, starts: Positions, plies: int, games: int = GAMES, seed: int = 0
+) -> float:
     """The share of evaluation openings that arise, in any orientation, when `agent` plays against itself.
 
     Each game begins at a position drawn from `starts`, and lasts at most `plies` moves. One move in ten is random.
@@ -30,20 +32,20 @@ def share_met(book: Book, agent: BatchAgent, starts: Positions, plies: int, game
     random = RandomAgent()
     openings = book.positions("evaluation")
     # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
-    wanted = np.column_stack([_keys(openings.transformed(k)) for k in range(len(rules.symmetries))])
+    wanted = np.column_stack([_board_hashes(openings.transformed(k)) for k in range(len(rules.symmetries))])
     # A quick filter: `may_be_wanted[h >> 42]` says whether any wanted hash has the same top 22 bits as the hash h.
     # This one lookup rules out nearly every position, and is much quicker than searching `wanted`.
     may_be_wanted = np.zeros(2**22, bool)
     may_be_wanted[wanted >> np.uint64(42)] = True
     unfinished = starts.take(rng.integers(len(starts), size=games))
-    seen = [_keys(starts)]
+    seen = [_board_hashes(starts)]
     for _ in range(plies):
         noise = rng.integers(0, 2**64, len(unfinished), np.uint64)
         explores = rng.random(len(unfinished)) < _EXPLORATION
         moves = np.where(explores, random.select_moves(unfinished, noise), agent.select_moves(unfinished, noise))
         unfinished = unfinished.play(moves)
         unfinished = unfinished.take(~unfinished.over())
-        keys = _keys(unfinished)
+        keys = _board_hashes(unfinished)
         seen.append(keys[may_be_wanted[keys >> np.uint64(42)]])
     return float(np.isin(wanted, np.concatenate(seen)).any(axis=1).mean())
 
@@ -54,20 +56,20 @@ def exposure(book: Book) -> float | None:
     A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. In
     the measurement, depth-1 minimax plays against itself, from the training openings and from the empty board.
     """
-    return _measured(book) if book.met is None and book.rules.cells <= _MAX_CELLS else book.met
+    return _measure_exposure(book) if book.met is None and book.rules.cells <= _MAX_CELLS else book.met
 
 
 @functools.lru_cache(maxsize=8)
-def _measured(book: Book) -> float:
+def _measure_exposure(book: Book) -> float:
     # Add one empty board for every four training openings. The empty board is the opening with no moves, ().
     empty_boards = [()] * (len(book.training) // 4 + 1)
     starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
     # A game may reach an opening's position by a longer route, so the games run a few plies past the longest opening.
     plies = max(map(len, book.evaluation)) + 8
-    return share_met(book, Minimax(depth=1, heuristic="orb"), starts, plies)
+    return share_reached(book, Minimax(depth=1, heuristic="orb"), starts, plies)
 
 
-def _keys(positions: Positions) -> np.ndarray:
+def _board_hashes(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
     keys = np.zeros(len(positions), np.uint64)
     # (positions, words): each board is stored as a few 64-bit words.

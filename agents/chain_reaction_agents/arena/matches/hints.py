@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from chain_reaction_env import Rules
 
-from ..ratings.ladder import has_ladder, more_telling
+from ..ratings.ladder import closer_opponent, has_ladder
 
 Rows = Iterator[tuple[str, str]]
 
@@ -62,7 +62,7 @@ def on_training(rules: Rules, opponent: str, score: float, observation: str | No
 
 def on_the_next_opponent(rules: Rules, agent: str, opponent: str, score: float) -> Rows:
     """Suggest a more evenly matched opponent, if the match was one-sided."""
-    suggested = more_telling(rules, agent, opponent, score)
+    suggested = closer_opponent(rules, agent, opponent, score)
     if suggested:
         rating = ", or the Elo of a `scorecard`," if has_ladder(rules) else ""
         yield "Next", f"this match is too one-sided to say much: {suggested}{rating} would tell you more"

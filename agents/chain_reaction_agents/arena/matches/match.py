@@ -85,28 +85,30 @@ def evaluate(
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     scores = OpeningScores()
 
-    def decided(latest: list[Game]) -> bool:
+    def sprt_has_verdict(latest: list[Game]) -> bool:
         return sprt is not None and sprt_verdict(scores.add(latest), *sprt) is not None
 
     with claim_record(record, overwrite) as output, Referee(move_seconds, megabytes, record) as referee:
-        first, second = referee.entered_for_a_match([agent, opponent])
+        first, second = referee.make_match_entrants([agent, opponent])
         if rules is None and book is None:
             # A `.py` agent may declare which rules it is made for. If it does, the match is played on those rules.
-            rules = first.declared or second.declared
+            rules = first.declared_rules or second.declared_rules
         pair = first, second
         conditions = Conditions.of(pair, rules, book, seed, max_moves, part)
         if sprt is not None or forfeit:
             conditions.rules.require_two_players("a test of Elo" if sprt else "forfeiting")
         if games is None:
             games = 2 * len(conditions.openings) if sprt else GAMES
-        rounds = rounds_of(conditions, pair, games, empty_games, forfeit)
-        played = play(rounds, decided, threads=threads, cluster=cluster, record=output, progress=progress)
+        rounds = plan_rounds(conditions, pair, games, empty_games, forfeit)
+        finished_games = play(
+            rounds, sprt_has_verdict, threads=threads, cluster=cluster, record=output, progress=progress
+        )
     # An isolated agent ran in its own process, and may have a log. Any round will do, as all have the same agents.
-    logs = [isolated.log for isolated in rounds[0].isolated if isolated.log]
-    return dataclasses.replace(conditions.result(pair, played, sprt), logs=logs)
+    logs = [isolated.log for isolated in rounds[0].isolated_agents if isolated.log]
+    return dataclasses.replace(conditions.result(pair, finished_games, sprt), logs=logs)
 
 
-def rounds_of(
+def plan_rounds(
     conditions: Conditions, pair: tuple[Entrant, Entrant], games: int, empty_games: int | None, forfeit: bool = False
 ) -> list[Round]:
     """Plan a match as two rounds (lists of games): first the games from the empty board, then those from the book."""

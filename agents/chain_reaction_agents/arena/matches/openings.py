@@ -146,10 +146,10 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
     positions = Positions.initial(rules, _BATCH_SIZE)
     moves = np.zeros((_BATCH_SIZE, lengths.max()), np.int64)
     for ply in range(lengths.max()):
-        going = np.flatnonzero((lengths > ply) & ~positions.over())
-        current = positions.take(going)
-        moves[going, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(going), np.uint64))
-        positions.put(going, current.play(moves[going, ply]))
+        growing = np.flatnonzero((lengths > ply) & ~positions.over())
+        current = positions.take(growing)
+        moves[growing, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(growing), np.uint64))
+        positions.put(growing, current.play(moves[growing, ply]))
     nobody_is_out = positions.alive().all(axis=1)
     return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(nobody_is_out)]
 
@@ -166,8 +166,8 @@ def _imbalances(positions: Positions) -> np.ndarray:
         return np.maximum(orbs.mean(axis=0) / 2 - orbs.min(axis=0), 0)
     # A shallow search comes first. Only the positions that it finds roughly balanced are worth a deep search.
     lead = _lead(positions, depth=1)
-    hopeful = np.abs(lead) <= 3 * _TOLERANCE
-    lead[hopeful] = _lead(positions.take(hopeful), balance_depth(rules))
+    roughly_balanced = np.abs(lead) <= 3 * _TOLERANCE
+    lead[roughly_balanced] = _lead(positions.take(roughly_balanced), balance_depth(rules))
     fewest_cells = np.minimum((boards > 0).sum(axis=1), (boards < 0).sum(axis=1))
     cells_needed = min(3, rules.cells // 6)  # how many cells each player must hold
     excess_lead = np.maximum(np.abs(lead) - _TOLERANCE, 0)

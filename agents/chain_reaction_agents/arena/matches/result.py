@@ -248,7 +248,7 @@ class MatchResult(Report):
             "empty_interval": list(map(finite, self.empty_interval)),
             "elo": finite(self.elo) if self.rules.players == 2 else None,
             "elo_interval": list(map(finite, self.elo_interval)) if self.rules.players == 2 else None,
-            "games": self._scored_games,
+            "games": self._scored_game_count,
             "distinct_games": self.distinct_games,
             "openings": len(self.opening_scores),
             "book": [tally._asdict() for tally in self.book],
@@ -289,7 +289,7 @@ class MatchResult(Report):
         else:
             yield "Scoring", "first place is 100% and last place 0%, in even steps. Equal agents score 50%"
         starts = "the empty board" if self.part == EMPTY else f"{len(self.opening_scores):,} openings"
-        yield "Games", f"{self._scored_games:,} from {starts}, {self.distinct_games:,} distinct"
+        yield "Games", f"{self._scored_game_count:,} from {starts}, {self.distinct_games:,} distinct"
         yield "Observes", self.shown
         yield "Time a move", " against ".join(map(duration, self.seconds_per_move))
         faults = [game.fault for game in self.games if game.fault]
@@ -311,7 +311,7 @@ class MatchResult(Report):
             yield "SPRT", verdicts[self.verdict] if self.verdict else undecided
 
     @property
-    def _scored_games(self) -> int:
+    def _scored_game_count(self) -> int:
         return sum(tally.games for tally in (self.empty_board if self.part == EMPTY else self.book))
 
     @functools.cached_property

@@ -56,7 +56,7 @@ class Round(NamedTuple):
         return 1 if 1 in sizes else max(sizes)
 
     @property
-    def shareable(self) -> bool:
+    def allows_threads(self) -> bool:
         """Whether several threads may play the round at once, each taking some of its games.
 
         If not, one thread runs all the games. It may still split a batch of positions among several threads.
@@ -64,22 +64,22 @@ class Round(NamedTuple):
         return self.games_at_once <= SMALL_BATCH and all(entrant.thread_safe for entrant in self.entrants)
 
     @property
-    def isolated(self) -> list[Isolated]:
+    def isolated_agents(self) -> list[Isolated]:
         """The round's agents that are `.py` files under limits on time and memory. Each runs in its own process."""
         return [entrant.agent for entrant in self.entrants if isinstance(entrant.agent, Isolated)]
 
-    def split(self, most: int) -> list["Round"]:
-        """Split the round into smaller rounds, called pieces, of REPORT_EVERY games each.
+    def split(self, largest_size: int) -> list["Round"]:
+        """Split the round into smaller rounds, called pieces.
 
-        The size is `most` instead if the round needs large batches and neither agent has its own random generator.
+        A piece normally has REPORT_EVERY games. It has `largest_size` games if an agent is quicker on large batches and
+        neither agent has its own random generator.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
-        # An entrant's `spec` is set only if its agent may have its own random generator.
-        has_own_generator = any(entrant.spec for entrant in self.entrants)
-        size = most if wants_large_batches and not has_own_generator else REPORT_EVERY
+        has_own_generator = any(entrant.has_own_generator for entrant in self.entrants)
+        size = largest_size if wants_large_batches and not has_own_generator else REPORT_EVERY
         return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
 
-    def unplayed(self, fixture: Fixture) -> Game:
+    def unplayed_game(self, fixture: Fixture) -> Game:
         """The fixture as a `Game` in which only the opening has been played."""
         seated = [self.entrants[side] for side in self.sides(fixture.number)]
         opening = fixture.opening
@@ -102,8 +102,8 @@ class Round(NamedTuple):
 
         If only one entrant can start, it wins without being asked for a move. If neither can, the game is truncated.
         """
-        game = self.unplayed(fixture)
-        faults = [self.entrants[side].cannot_start for side in self.sides(fixture.number)]
+        game = self.unplayed_game(fixture)
+        faults = [self.entrants[side].start_error for side in self.sides(fixture.number)]
         if all(faults):
             return game._replace(result="truncated")
         state = game.state()
@@ -139,7 +139,7 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
     with contextlib.ExitStack() as locks:
         # A `.py` agent's process serves one round at a time, so this round locks it. Every round takes the locks in the
         # same order, so that two rounds cannot deadlock.
-        for agent in sorted(round_.isolated, key=id):
+        for agent in sorted(round_.isolated_agents, key=id):
             locks.enter_context(agent.file.held())
         try:
             for games in _RoundRunner(round_, threads).run():
@@ -178,7 +178,7 @@ class _RoundRunner(GameRunner):
 
     def run(self) -> Iterator[dict[int, Game]]:
         """Yield games as they end, by their index in the round."""
-        if any(agent.cannot_start for agent in self.round.isolated):
+        if any(agent.start_error for agent in self.round.isolated_agents):
             yield dict(enumerate(map(self.round.walkover, self.round.fixtures)))
             return
         for agent in self.agents:
@@ -186,22 +186,22 @@ class _RoundRunner(GameRunner):
             if isinstance(inner, CompiledAgent):
                 # Ask for one untimed move, so that loading and compiling the agent's code do not count as thinking.
                 with contextlib.suppress(AgentError):
-                    ask(inner, Turns.apart(self.openings.take([0]), noise=np.zeros(1, np.uint64)))
-        self._start(self.everything, first=0)  # `everything` lists all the slots
-        going = len(self.games)  # games in progress
-        dealt = going  # fixtures started so far
-        while going:
+                    ask(inner, Turns.of_separate_games(self.openings.take([0]), noise=np.zeros(1, np.uint64)))
+        self._start_games(self.all_slots, first=0)  # `all_slots` lists all the slots
+        in_progress = len(self.games)  # games in progress
+        started_count = in_progress  # fixtures started so far
+        while in_progress:
             for side in range(len(self.agents)):
                 free: list[int] = []  # the slots whose games have just ended
-                for ended in self._moves(side):
+                for ended in self._play_moves(side):
                     if ended:
                         yield {int(self.fixture_indices[slot]): game for slot, game in ended.items()}
                         free.extend(ended.keys())
-                not_started = len(self.openings) - dealt
+                not_started = len(self.openings) - started_count
                 refilled = np.array(sorted(free)[:not_started], np.int64)
-                self._start(refilled, dealt)
-                dealt += len(refilled)
-                going += len(refilled) - len(free)
+                self._start_games(refilled, started_count)
+                started_count += len(refilled)
+                in_progress += len(refilled) - len(free)
 
     def moves_so_far(self, agent_slot: int) -> Opening:
         # With three or more players, agent_slot = slot * players + seat. With two, it is simply the game's slot.
@@ -209,7 +209,7 @@ class _RoundRunner(GameRunner):
         opening = self.round.fixtures[self.fixture_indices[slot]].opening
         return *opening, *self.history[slot, : self.games["plies"][slot]].tolist()
 
-    def _start(self, slots: np.ndarray, first: int) -> None:
+    def _start_games(self, slots: np.ndarray, first: int) -> None:
         """Start consecutive fixtures in `slots`, beginning with the fixture at index `first`."""
         if len(slots):
             self.fixture_indices[slots] = range(first, first + len(slots))
@@ -222,10 +222,10 @@ class _RoundRunner(GameRunner):
             starts = self.openings.take(self.fixture_indices[slots])
             self.deal(slots, starts, sides, seeds)
 
-    def _moves(self, side: int) -> Iterator[dict[int, Game]]:
+    def _play_moves(self, side: int) -> Iterator[dict[int, Game]]:
         """Play one entrant's move in every game where it has the turn. Yield the games that end, by slot."""
         agent = self.agents[side]
-        slots, turns = self.turns(side, self.everything)
+        slots, turns = self.turns(side, self.all_slots)
         for indices, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
             moved = slots[indices]
             plies = self.games["plies"][moved]  # counted before the move, so this is the move's column in `history`
@@ -242,7 +242,7 @@ class _RoundRunner(GameRunner):
             ended = moved[self.games["status"][moved] != WAITING].tolist()
             if not self.round.forfeit:  # a fault is then raised below, and its game is not recorded
                 ended = [slot for slot in ended if slot not in faults]
-            yield {slot: self._record(slot, faults.get(slot)) for slot in ended}
+            yield {slot: self._game_in(slot, faults.get(slot)) for slot in ended}
             if faults and not self.round.forfeit:
                 raise next(iter(faults.values()))
 
@@ -253,10 +253,10 @@ class _RoundRunner(GameRunner):
         slots, seats = np.nonzero(is_out & (self.out_at == 0))
         self.out_at[slots, seats] = self.games["plies"][slots]
 
-    def _record(self, slot: int, fault: AgentError | None) -> Game:
+    def _game_in(self, slot: int, fault: AgentError | None) -> Game:
         fixture = self.round.fixtures[self.fixture_indices[slot]]
         plies, player, status = self.games[["plies", "player", "status"]][slot].item()
-        game = self.round.unplayed(fixture)
+        game = self.round.unplayed_game(fixture)
         players = self.rules.players
         out_at = [game.opening + ply if ply else None for ply in self.out_at[slot].tolist()]
         return game._replace(

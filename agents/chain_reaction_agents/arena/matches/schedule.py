@@ -33,7 +33,7 @@ from .workers import Workers
 MAX_GAMES = 1_000_000
 
 
-class Running(TypedDict, total=False):
+class PlayOptions(TypedDict, total=False):
     """Options for where games are played and recorded. With `resume`, the games already in `record` are kept."""
 
     threads: int | None
@@ -203,31 +203,33 @@ class Schedule(contextlib.ExitStack):
         self._total = expected or sum(len(round_.fixtures) for round_ in rounds)
         with contextlib.ExitStack() as stack:
             # `Workers` checks its arguments, so it is created before the record is touched.
-            self._workers = Workers(threads, cluster, self._finished, eager=record is not None)
+            self._workers = Workers(threads, cluster, self._keep_games, eager=record is not None)
             self.scorebook = stack.enter_context(Scorebook(rounds, record, resume))
-            self._show = stack.enter_context(progress_bar(progress))
+            self._show_progress = stack.enter_context(progress_bar(progress))
             stack.enter_context(self._workers)
             self.push(stack.pop_all())  # Nothing has failed, so keep all three open until the schedule is closed.
 
-    def play(self, rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False) -> list[Game]:
+    def play(
+        self, rounds: Sequence[Round], should_stop: Callable[[list[Game]], bool] = lambda games: False
+    ) -> list[Game]:
         """Play the rounds, and return their games in order.
 
-        Play stops early if `decided` returns True for the latest group of games.
+        Play stops early if `should_stop` returns True for the latest group of games.
         """
-        outcomes = self._workers.play([piece for round_ in rounds for piece in self._unplayed(round_)])
+        outcomes = self._workers.play([piece for round_ in rounds for piece in self._remaining_rounds(round_)])
         played = []
         try:
             with contextlib.closing(outcomes):
                 for finished, failure in outcomes:
-                    self._finished(finished)
+                    self._keep_games(finished)
                     played += finished
                     if failure:
                         raise failure
-                    if decided(finished):
+                    if should_stop(finished):
                         self.scorebook.keep_only(played)  # Drop any later games that happened to finish early.
                         return played
         except (AgentError, ConnectionError) as failure:
-            games = self.scorebook.of(self._rounds)
+            games = self.scorebook.games_of(self._rounds)
             note = f". The {len(games)} finished games are in {self._record.path}" if self._record and games else ""
             error_class: type[MatchError]
             if isinstance(failure, UnfitAgent):
@@ -240,13 +242,13 @@ class Schedule(contextlib.ExitStack):
             error.games = games
             self.scorebook.keep_only(games)
             raise error from failure
-        return self.scorebook.of(rounds)
+        return self.scorebook.games_of(rounds)
 
-    def _finished(self, games: Iterable[Game]) -> None:
+    def _keep_games(self, games: Iterable[Game]) -> None:
         self.scorebook.add(games)
-        self._show(len(self.scorebook) / self._total, f"{len(self.scorebook):,} of {self._total:,} games")
+        self._show_progress(len(self.scorebook) / self._total, f"{len(self.scorebook):,} of {self._total:,} games")
 
-    def _unplayed(self, round_: Round) -> list[Round]:
+    def _remaining_rounds(self, round_: Round) -> list[Round]:
         """The games of the round that remain to be played, as smaller rounds.
 
         An agent with its own random generator is seeded once for each piece of REPORT_EVERY games. Its moves depend on
@@ -254,7 +256,7 @@ class Schedule(contextlib.ExitStack):
         """
         if not len(self.scorebook):
             return [round_]
-        has_own_generator = any(entrant.spec for entrant in round_.entrants)  # only such an entrant has a `spec`
+        has_own_generator = any(entrant.has_own_generator for entrant in round_.entrants)
         if has_own_generator:
             return [piece for piece in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(piece))]
         games = self.scorebook.look_up(round_)
@@ -263,8 +265,10 @@ class Schedule(contextlib.ExitStack):
 
 
 def play(
-    rounds: Sequence[Round], decided: Callable[[list[Game]], bool] = lambda games: False, **how: Unpack[Running]
+    rounds: Sequence[Round],
+    should_stop: Callable[[list[Game]], bool] = lambda games: False,
+    **options: Unpack[PlayOptions],
 ) -> list[Game]:
     """Play all the rounds with a new `Schedule`, and return their games."""
-    with Schedule(rounds, **how) as schedule:
-        return schedule.play(rounds, decided)
+    with Schedule(rounds, **options) as schedule:
+        return schedule.play(rounds, should_stop)

@@ -49,9 +49,9 @@ class Scorebook(contextlib.ExitStack):
             new = {_key(game): game for game in games if _key(game) not in self._games}
             self._games |= new
             if self._record and new:
-                self._record.append("".join(map(_line, new.values())))
+                self._record.append("".join(map(_record_line, new.values())))
 
-    def of(self, rounds: Sequence[Round]) -> list[Game]:
+    def games_of(self, rounds: Sequence[Round]) -> list[Game]:
         """The finished games of these rounds, in order."""
         return [game for round_ in rounds for game in self.look_up(round_) if game]
 
@@ -79,7 +79,7 @@ class Scorebook(contextlib.ExitStack):
         record = output.path
         if not record.exists():
             raise FileNotFoundError(f"there is no {record} to resume: check its name, or start without resuming")
-        planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed, round_.fixtures)}
+        planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed_game, round_.fixtures)}
         stored = read_games(record, warn=lambda _: None)
         outdated = []
         changed = Counter[str]()  # the number of outdated games of each entrant
@@ -100,15 +100,17 @@ class Scorebook(contextlib.ExitStack):
             else:
                 self._games[_key(game)] = game
         if outdated:
-            aside = record.with_name(f"{record.stem}-outdated{record.suffix}")
+            outdated_file = record.with_name(f"{record.stem}-outdated{record.suffix}")
             entrants = {entrant.name: entrant for round_ in self._rounds for entrant in round_.entrants}
             for name, count in changed.items():
                 why = _why_changed(entrants[name])
-                message = f"the {count:,} games of {name} are played again, since {why}. The old ones go to {aside}"
+                message = (
+                    f"the {count:,} games of {name} are played again, since {why}. The old ones go to {outdated_file}"
+                )
                 warnings.warn(message, stacklevel=2)
-            with Output(aside, RECORD.mark, resume=True) as aside_output:
-                earlier = read_games(aside, warn=lambda _: None) if aside.exists() else []
-                aside_output.write("".join(map(_line, earlier + outdated)))
+            with Output(outdated_file, RECORD.mark, resume=True) as aside_output:
+                earlier = read_games(outdated_file, warn=lambda _: None) if outdated_file.exists() else []
+                aside_output.write("".join(map(_record_line, earlier + outdated)))
         self._rewrite(output)  # this drops a last line that was cut off when a process was killed
 
     def _close(self) -> None:
@@ -118,10 +120,10 @@ class Scorebook(contextlib.ExitStack):
                 self._rewrite(self._record)
 
     def _rewrite(self, record: Output) -> None:
-        record.write(_line(game).encode() for game in self.of(self._rounds))
+        record.write(_record_line(game).encode() for game in self.games_of(self._rounds))
 
 
-def _line(game: Game) -> str:
+def _record_line(game: Game) -> str:
     return f"{game.to_json()}\n"
 
 
@@ -129,11 +131,13 @@ def _check_limits(record: object, stored: Game, planned: Game) -> None:
     """Raise ValueError if the games' limits on time or memory differ. Nothing is checked if either has no `limits`."""
     for name, old, new in zip(("move_seconds", "megabytes"), stored.limits, planned.limits, strict=False):
         if old != new:
-            advice = f"without {argument(name)}" if old is None else f"with {setting(name, _tidy(old))}"
+            advice = (
+                f"without {argument(name)}" if old is None else f"with {setting(name, _without_decimal_point(old))}"
+            )
             raise ValueError(f"{record} was played under other limits: resume it {advice}, or start anew")
 
 
-def _tidy(number: float) -> float:
+def _without_decimal_point(number: float) -> float:
     """Turn 2.0 into 2, for a message. Other numbers, such as 0.5, stay as they are."""
     return int(number) if number == int(number) else number
 

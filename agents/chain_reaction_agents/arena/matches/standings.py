@@ -56,12 +56,12 @@ class Standings(Report):
     @functools.cached_property
     def forfeits(self) -> dict[str, int]:
         """How many games each agent forfeited, by name."""
-        return {name: len(self._forfeited(name)) for name in self.ratings}
+        return {name: len(self._forfeited_games(name)) for name in self.ratings}
 
     @functools.cached_property
     def forfeits_by_cause(self) -> dict[str, dict[str, int]]:
         """Each agent's forfeits, counted by cause: "start", "time", "memory", "exit", "crash" or "illegal move"."""
-        return {name: dict(Counter(game.cause for game in self._forfeited(name))) for name in self.ratings}
+        return {name: dict(Counter(game.cause for game in self._forfeited_games(name))) for name in self.ratings}
 
     def seconds_per_move(self, name: str) -> float:
         """The agent's time for a move, averaged over its matches."""
@@ -152,7 +152,7 @@ class Standings(Report):
 
     def _forfeit_rows(self, name: str) -> Iterator[tuple[str, ...]]:
         for cause, count in self.forfeits_by_cause[name].items():
-            first = next(game for game in self._forfeited(name) if game.cause == cause)
+            first = next(game for game in self._forfeited_games(name) if game.cause == cause)
             yield name, cause, f"{count:,}", first.fault
 
     @property
@@ -173,7 +173,7 @@ class Standings(Report):
     def _games(self, name: str) -> Iterator[Game]:
         return (game for match in self.matches if name in match.agents for game in match.games)
 
-    def _forfeited(self, name: str) -> list[Game]:
+    def _forfeited_games(self, name: str) -> list[Game]:
         def loser(game: Game) -> str:
             return game.agents[1 if game.winner == 0 else 0]
 

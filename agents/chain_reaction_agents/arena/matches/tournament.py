@@ -25,7 +25,7 @@ from ..referee.entrants import MEGABYTES, Entrant, Referee
 from ..referee.isolated import Isolated
 from .result import MatchResult
 from .rounds import REPORT_EVERY, Round
-from .schedule import MAX_GAMES, Conditions, Running, Schedule
+from .schedule import MAX_GAMES, Conditions, PlayOptions, Schedule
 from .standings import Standings
 
 MAX_AGENTS = 200
@@ -86,20 +86,20 @@ def round_robin(
     # A string and a PyTorch module can be iterable, yet each is a single agent.
     if is_spec(agents) or not isinstance(agents, Iterable) or module_of(agents) is not None:
         raise ValueError(f"a tournament takes a list of agents, and was given one: write [{agents!r:.60}, ...]")
-    named = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
-    whole("the number of agents", len(named), 1, MAX_AGENTS)
+    named_agents = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in agents]
+    whole("the number of agents", len(named_agents), 1, MAX_AGENTS)
     # The anchor may join the n agents as an extra entrant, and n + 1 entrants make n * (n + 1) / 2 pairings.
-    most_pairings = len(named) * (len(named) + 1) // 2
-    whole(f"games, for {len(named)} agents,", games, 1, MAX_GAMES // most_pairings)
+    most_pairings = len(named_agents) * (len(named_agents) + 1) // 2
+    whole("games", games, 1, MAX_GAMES // most_pairings, reason=f"A tournament may have {MAX_GAMES:,} games in all")
     if rules is not None:  # check this before spending time on making a book
         as_rules(rules).require_two_players("rating")
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
         resumable = record is not None
-        entrants = referee.entered(named, resumable)
-        anchor_entrant = _find(anchor, named, entrants)
+        entrants = referee.make_entrants(named_agents, resumable)
+        anchor_entrant = _find_anchor(anchor, named_agents, entrants)
         if not anchor_entrant:
-            [newcomer] = referee.entered([(None, anchor)], resumable)
-            anchor_entrant = _find_alike(newcomer, entrants)  # the anchor may have been entered under another name
+            [newcomer] = referee.make_entrants([(None, anchor)], resumable)
+            anchor_entrant = _find_same_agent(newcomer, entrants)  # the anchor may have been entered under another name
             if not anchor_entrant:
                 anchor_entrant = newcomer
                 entrants.append(newcomer)
@@ -112,8 +112,8 @@ def round_robin(
         repeated = [name for name in names if names.count(name) > 1]
         if repeated:
             raise ValueError(f"two agents are called {repeated[0]!r}: enter each once, or name them with a dict")
-        how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
-        matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **how)
+        options = PlayOptions(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
+        matches = play_pairings(conditions, list(itertools.combinations(entrants, 2)), games, forfeit=True, **options)
     isolated = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
     logs = {agent.name: agent.log for agent in isolated if agent.log}
     observations = {entrant.name: entrant.agent.observes() for entrant in entrants}
@@ -125,30 +125,28 @@ def play_pairings(
     pairs: Sequence[tuple[Entrant, Entrant]],
     games: int,
     forfeit: bool = False,
-    **how: Unpack[Running],
+    **options: Unpack[PlayOptions],
 ) -> list[MatchResult]:
     """Play a match for each pair of entrants, and return the results in the same order.
 
     Each match is planned as one `Round`, which is a list of games between two entrants.
     """
     rounds = [conditions.round(pair, games, forfeit=forfeit, pairing=i) for i, pair in enumerate(pairs)]
-    with Schedule(rounds, **how) as schedule:
-        some_have_own_process = any(round_.isolated for round_ in rounds)
-        schedule.play(_side_by_side(rounds) if some_have_own_process else rounds)
-        return [conditions.result(round_.entrants, schedule.scorebook.of([round_])) for round_ in rounds]
+    with Schedule(rounds, **options) as schedule:
+        some_have_own_process = any(round_.isolated_agents for round_ in rounds)
+        schedule.play(_order_for_parallel_play(rounds) if some_have_own_process else rounds)
+        return [conditions.result(round_.entrants, schedule.scorebook.games_of([round_])) for round_ in rounds]
 
 
 def _warn_of_other_rules(entrants: Sequence[Entrant], rules: Rules) -> None:
     """Warn about each `.py` file that declares different rules from the tournament's."""
     for agent in (entrant.agent for entrant in entrants):
-        if isinstance(agent, Isolated) and agent.declared not in (None, rules):
-            message = (
-                f"{agent.name} is made for {agent.declared}, and the tournament is on {rules}: see {argument('rules')}"
-            )
-            warnings.warn(message, stacklevel=3)
+        if isinstance(agent, Isolated) and agent.declared_rules not in (None, rules):
+            problem = f"{agent.name} is made for {agent.declared_rules}, and the tournament is on {rules}"
+            warnings.warn(f"{problem}: see {argument('rules')}", stacklevel=3)
 
 
-def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
+def _order_for_parallel_play(rounds: Sequence[Round]) -> list[Round]:
     """Split the rounds into pieces, and order them so that, where possible, consecutive pieces share no entrant.
 
     A `.py` entrant's process plays one piece at a time, so only pieces with different entrants can run in parallel.
@@ -158,8 +156,8 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
     for round_ in rounds:
         for entrant in round_.entrants:
             numbers.setdefault(entrant.name, len(numbers))
-        # A round is `shareable` if several threads may play it at once. Other rounds stay whole.
-        pieces += round_.split(REPORT_EVERY) if round_.shareable else [round_]
+        # A round is `allows_threads` if several threads may play it at once. Other rounds stay whole.
+        pieces += round_.split(REPORT_EVERY) if round_.allows_threads else [round_]
 
     def order(piece: Round) -> tuple[bool, int, int]:
         # A heat is a group of pairings that can all play at once. With n entrants, the pairing (i, j) is in heat
@@ -169,38 +167,40 @@ def _side_by_side(rounds: Sequence[Round]) -> list[Round]:
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
         first_game = piece.fixtures[0].number
         # Rounds that were not split come first. Then come all the first pieces, all the second pieces, and so on.
-        return piece.shareable, first_game, heat
+        return piece.allows_threads, first_game, heat
 
     return sorted(pieces, key=order)
 
 
-def _find(anchor: Any, named: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]) -> Entrant | None:
+def _find_anchor(
+    anchor: Any, named_agents: Sequence[tuple[object, Any]], entrants: Sequence[Entrant]
+) -> Entrant | None:
     """Find the anchor among the entrants, as the same object or by its name or spec. Return None if it is not there.
 
     A spec is text that describes an agent, such as "minimax:depth=3". The default anchor, `PAPERS_AGENT`, is never
     matched by name or spec, since a user's own agent may share its name, "minimax". Instead, `round_robin` looks for
-    the default anchor with `_find_alike`.
+    the default anchor with `_find_same_agent`.
     """
     text = as_text(anchor).strip() if is_spec(anchor) else str(anchor)
-    for (_, agent), entrant in zip(named, entrants, strict=True):
+    for (_, agent), entrant in zip(named_agents, entrants, strict=True):
         text_matches = text == entrant.name or (is_spec(agent) and text == as_text(agent).strip())
         if agent is anchor or (text_matches and anchor is not PAPERS_AGENT):
             return entrant
     return None
 
 
-def _find_alike(anchor: Entrant, entrants: Sequence[Entrant]) -> Entrant | None:
+def _find_same_agent(anchor: Entrant, entrants: Sequence[Entrant]) -> Entrant | None:
     """Return the first entrant that is the same agent as the anchor, or None if there is none."""
-    return next((entrant for entrant in entrants if _alike(entrant, anchor)), None)
+    return next((entrant for entrant in entrants if _is_same_agent(entrant, anchor)), None)
 
 
-def _alike(entrant: Entrant, anchor: Entrant) -> bool:
+def _is_same_agent(entrant: Entrant, anchor: Entrant) -> bool:
     """Whether the entrant is the same agent as the anchor, perhaps under another name."""
     a = entrant.agent
     b = anchor.agent
     if type(a) is Minimax and type(b) is Minimax:
         return (a.depth, a.heuristic, a.ties) == (b.depth, b.heuristic, b.ties)
-    if entrant.file and anchor.file:  # `listed` holds the parameters that are written after the file's name
-        return (entrant.file.path, entrant.file.listed) == (anchor.file.path, anchor.file.listed)
+    if entrant.file and anchor.file:
+        return entrant.file.path == anchor.file.path and entrant.file.parameter_text == anchor.file.parameter_text
     # A fingerprint is a hash of an agent. It is empty if the agent cannot be hashed, and then it proves nothing.
     return bool(anchor.fingerprint) and (a.name, entrant.fingerprint) == (b.name, anchor.fingerprint)

@@ -37,11 +37,11 @@ class Workers(contextlib.ExitStack):
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
-        # A round is `shareable` if its agents are thread-safe and need no large batches. Its pieces then run in
+        # A round is `allows_threads` if its agents are thread-safe and need no large batches. Its pieces then run in
         # parallel, each on one thread. The pieces of any other round run one at a time.
-        for shareable, group in itertools.groupby(rounds, lambda round_: round_.shareable):
+        for allows_threads, group in itertools.groupby(rounds, lambda round_: round_.allows_threads):
             pieces = [piece for round_ in group for piece in round_.split(_LARGEST_PIECE)]
-            if shareable:
+            if allows_threads:
                 for outcomes in thread_map(functools.partial(_play_to_the_end, self._on_finish), pieces, self._threads):
                     yield from outcomes
             else:
@@ -91,5 +91,5 @@ def _play_on_worker(
     try:
         return _play_to_the_end(on_finish, round_)
     finally:
-        for agent in round_.isolated:  # stop the processes that were started on this worker for `.py` agents
+        for agent in round_.isolated_agents:  # stop the processes that were started on this worker for `.py` agents
             agent.file.close()

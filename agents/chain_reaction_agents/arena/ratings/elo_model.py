@@ -89,7 +89,7 @@ def _plausible_ratings(
     names = sorted({name for pairing in scores for name in pairing})
     # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
     sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
-    free = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
+    is_fitted = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
     made_up_share = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
     distinct_shares = np.array([distinct.get(pairing, 1) for pairing in scores])
     # Each pairing's number of openings, discounted for repeated games, plus its share of the made-up opening.
@@ -122,15 +122,15 @@ def _plausible_ratings(
     # A shift of -1 moves a rating to `low`, and a shift of 1 moves it to `high`. Row 0, the best fit, is not shifted.
     shifts = np.append(0, rng.normal(size=draws) / 1.96)[:, None]  # (1 + draws, 1)
     elos = centre + shifts * np.where(shifts > 0, high - centre, centre - low)
-    elos[:, free] = centre[~free].mean()  # the starting point for the ratings that are to be fitted
+    elos[:, is_fitted] = centre[~is_fitted].mean()  # the starting point for the ratings that are to be fitted
     # Maximise the log-likelihood by Newton's method. A step is in logits (about 174 Elo each), and is capped at 1.
     for _ in range(60):
         expected = expected_score(elos @ sides.T)  # (1 + draws, pairings)
         # For each row of `elos`, `slope` is the gradient in the free ratings, and `curvature` is minus the Hessian.
-        slope = (sizes * (means - expected)) @ sides[:, free]
-        curvature = (sides[:, free].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, free]
-        step = np.linalg.solve(curvature + 1e-9 * np.eye(free.sum()), slope[..., None])[..., 0]
-        elos[:, free] += ELO_PER_LOGIT * step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
+        slope = (sizes * (means - expected)) @ sides[:, is_fitted]
+        curvature = (sides[:, is_fitted].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, is_fitted]
+        step = np.linalg.solve(curvature + 1e-9 * np.eye(is_fitted.sum()), slope[..., None])[..., 0]
+        elos[:, is_fitted] += ELO_PER_LOGIT * step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
         if np.abs(step).max() < 1e-4:
             break
     return names, elos

@@ -67,7 +67,7 @@ def ladder(rules: Rules) -> dict[str, Rating]:
     return {spec: Rating(**rating) for spec, rating in LADDER.read_json(ladder_file(rules))["ratings"].items()}
 
 
-def more_telling(rules: Rules, agent: str, opponent: str, score: float) -> str | None:
+def closer_opponent(rules: Rules, agent: str, opponent: str, score: float) -> str | None:
     """Suggest the spec of an opponent that should give `agent` a closer match than `opponent` did.
 
     `score` is the agent's score against `opponent`. Return None if that match was not one-sided, or if no agent suits.

@@ -38,8 +38,8 @@ class Entrant(NamedTuple):
 
     name: str
     agent: BatchAgent
-    # `spec` is kept only for a `one_by_one` agent, which may have its own random generator. For each round of games,
-    # such an agent is created again from its spec, with a new seed.
+    # An agent that is asked one position at a time may have its own random generator. For each round of games, such an
+    # agent is created again with a new seed, from its spec or its `.py` file. For any other agent, `spec` is None.
     spec: str | None
     fingerprint: str  # empty if there is no way to check that the agent is unchanged
     is_object: bool = False  # whether the agent was given as an object rather than as a spec
@@ -48,15 +48,15 @@ class Entrant(NamedTuple):
 
     @classmethod
     def of(cls, agent: Any, name: object = None) -> "Entrant":
-        ready = as_batch_agent(agent)
-        name = str(ready.name if name is None else name)
-        if isinstance(ready, FileAgent):
-            spec = ready.name if ready.one_by_one else None
-            return cls(name, ready, spec, fingerprints.of_file(ready.file))
+        batch_agent = as_batch_agent(agent)
+        name = str(batch_agent.name if name is None else name)
+        if isinstance(batch_agent, FileAgent):
+            spec = batch_agent.name if batch_agent.one_by_one else None
+            return cls(name, batch_agent, spec, fingerprints.of_file(batch_agent.file))
         if not is_spec(agent):
-            return cls(name, ready, spec=None, fingerprint=fingerprints.of_weights(ready), is_object=True)
-        spec = as_text(agent) if ready.one_by_one else None
-        return cls(name, ready, spec, fingerprints.of_spec(agent, ready.name))
+            return cls(name, batch_agent, spec=None, fingerprint=fingerprints.of_weights(batch_agent), is_object=True)
+        spec = as_text(agent) if batch_agent.one_by_one else None
+        return cls(name, batch_agent, spec, fingerprints.of_spec(agent, batch_agent.name))
 
     @property
     def file(self) -> AgentFile | None:
@@ -64,14 +64,19 @@ class Entrant(NamedTuple):
         return self.agent.file if isinstance(self.agent, FileAgent | Isolated) else None
 
     @property
-    def declared(self) -> Rules | None:
-        """The rules that an `Isolated` agent's file says it is made for. Otherwise None."""
-        return self.agent.declared if isinstance(self.agent, Isolated) else None
+    def has_own_generator(self) -> bool:
+        """Whether the agent may have its own random generator, which is seeded again for each round of games."""
+        return bool(self.spec)
 
     @property
-    def cannot_start(self) -> str:
+    def declared_rules(self) -> Rules | None:
+        """The rules that an `Isolated` agent's file says it is made for. Otherwise None."""
+        return self.agent.declared_rules if isinstance(self.agent, Isolated) else None
+
+    @property
+    def start_error(self) -> str:
         """The reason why the agent cannot start, or "" if there is none."""
-        return self.agent.cannot_start if isinstance(self.agent, Isolated) else ""
+        return self.agent.start_error if isinstance(self.agent, Isolated) else ""
 
     @property
     def thread_safe(self) -> bool:
@@ -89,7 +94,7 @@ class Entrant(NamedTuple):
             agent.take_seat(rules, slots, seed)
             return agent
         if isinstance(agent, FileAgent):
-            agent = agent.made_again(seed)
+            agent = agent.make_again(seed)
         elif self.spec:
             agent = as_batch_agent(self.spec, seed)
         seated = agent.with_slots(slots)
@@ -109,31 +114,31 @@ class Referee(contextlib.ExitStack):
         self._record = record
         self._log_stems: set[str] = set()
 
-    def entered(self, named: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
+    def make_entrants(self, named_agents: Sequence[tuple[object, Any]], resumable: bool = False) -> list[Entrant]:
         """Make an entrant from each pair (name or None, agent), and start the `.py` files.
 
         `resumable` says whether play may later resume from a record. If so, a `.py` file's fingerprint covers its whole
         folder, and not only the file.
         """
-        entrants = [self._entrant(name, agent) for name, agent in named]
+        entrants = [self._entrant(name, agent) for name, agent in named_agents]
         if resumable:  # This must come before any file is run, since a file may write to its folder.
-            entrants = _with_folders(entrants, [agent for _, agent in named])
+            entrants = _add_folder_fingerprints(entrants, [agent for _, agent in named_agents])
         file_agents = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
         self.callback(_close, file_agents)
         threads = max(1, min(cores(), len(file_agents)))
         list(thread_map(Isolated.start, file_agents, threads))
         for isolated in file_agents:
-            if isolated.cannot_start:
+            if isolated.start_error:
                 where = f". See {isolated.log}" if isolated.log else ""
-                warnings.warn(f"{isolated.cannot_start}. It forfeits its games{where}", stacklevel=3)
-        return list(map(self._under_limits, entrants))
+                warnings.warn(f"{isolated.start_error}. It forfeits its games{where}", stacklevel=3)
+        return list(map(self._apply_limits, entrants))
 
-    def entered_for_a_match(self, agents: Sequence[Any], resumable: bool = False) -> list[Entrant]:
+    def make_match_entrants(self, agents: Sequence[Any], resumable: bool = False) -> list[Entrant]:
         """Make the entrants of a match. Unlike a tournament, a match has limits only if `move_seconds` is set."""
         if self._seconds:
-            return self.entered([(None, agent) for agent in agents], resumable)
+            return self.make_entrants([(None, agent) for agent in agents], resumable)
         entrants = list(map(Entrant.of, agents))
-        return _with_folders(entrants, agents) if resumable else entrants
+        return _add_folder_fingerprints(entrants, agents) if resumable else entrants
 
     def _entrant(self, name: object, agent: Any) -> Entrant:
         source = source_of(agent) if is_spec(agent) else None
@@ -145,19 +150,19 @@ class Referee(contextlib.ExitStack):
         isolated = Isolated(source, name, Clock(self._seconds or _DEFAULT_MOVE_SECONDS), limits)
         return Entrant(name, isolated, spec=None, fingerprint=fingerprints.of_file(isolated.file))
 
-    def _under_limits(self, entrant: Entrant) -> Entrant:
+    def _apply_limits(self, entrant: Entrant) -> Entrant:
         """Return the entrant with the referee's limits and its final fingerprint.
 
         The fingerprint includes whether the entrant could start. If an entrant that failed to start is able to start
         later, its fingerprint changes, so a resumed tournament plays its forfeited games again.
         """
         if isinstance(entrant.agent, Isolated):
-            fingerprint = fingerprints.joined(entrant.fingerprint, bool(entrant.cannot_start))
+            fingerprint = fingerprints.combine(entrant.fingerprint, bool(entrant.start_error))
             entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
         elif self._seconds and entrant.fingerprint:
             # The fingerprint includes the time limit, so that it matches the fingerprints in records from release
             # 0.3.0. Those records store the limit nowhere else.
-            entrant = entrant._replace(fingerprint=fingerprints.joined(entrant.fingerprint, self._seconds))
+            entrant = entrant._replace(fingerprint=fingerprints.combine(entrant.fingerprint, self._seconds))
         return entrant._replace(limits=(self._seconds, self._megabytes))
 
     def _new_log(self, name: str) -> Path | None:
@@ -174,7 +179,7 @@ class Referee(contextlib.ExitStack):
         return Path(self._record).resolve().with_name("logs") / f"{stem}.log"
 
 
-def _with_folders(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
+def _add_folder_fingerprints(entrants: Sequence[Entrant], agents: Sequence[Any]) -> list[Entrant]:
     """Return the entrants, with each `.py` file's fingerprint extended to what its folder holds now.
 
     `agents` holds the specs or objects from which the entrants were made.

@@ -49,13 +49,13 @@ _MARKS = {".csv": [marks.GAMES_CSV, marks.STANDINGS_CSV, marks.COMPARISON_CSV], 
 def of_spec(spec: FilePath, name: str) -> str:
     """The fingerprint of a built-in or a saved agent. `name` is its spec, written in the standard way."""
     file = source_of(spec).file
-    return _hashed([name.encode(), file.read_bytes() if file else b""])
+    return _short_hash([name.encode(), file.read_bytes() if file else b""])
 
 
 def of_file(file: AgentFile) -> str:
     """The fingerprint of a `.py` file and its parameters, without the rest of its folder."""
-    # `listed` holds the parameters that are written after the file's name, and `keywords` those passed from Python.
-    return _hashed([file.digest, file.listed.encode(errors="replace"), file.keywords])
+    # `parameter_text` is written after the file's name, and `keywords` are the parameters passed from Python.
+    return _short_hash([file.digest, file.parameter_text.encode(errors="replace"), file.keywords])
 
 
 def of_weights(agent: BatchAgent) -> str:
@@ -80,14 +80,14 @@ def _of_module(module: Any, *settings: object) -> str:
         weights = module.state_dict().values()
         # This is a generator, so the weights are not all copied at once.
         arrays = (np.ascontiguousarray(as_numpy(tensor)).data for tensor in weights)
-        return _hashed(itertools.chain([repr((module, settings)).encode()], arrays)) if weights else ""
+        return _short_hash(itertools.chain([repr((module, settings)).encode()], arrays)) if weights else ""
     except (TypeError, ValueError, RuntimeError):
         return ""
 
 
-def joined(fingerprint: str, condition: object) -> str:
+def combine(fingerprint: str, condition: object) -> str:
     """A new fingerprint that covers both `fingerprint` and a `condition` of play, such as the time limit."""
-    return _hashed([f"{fingerprint}{condition}".encode()])
+    return _short_hash([f"{fingerprint}{condition}".encode()])
 
 
 class Folders:
@@ -101,7 +101,7 @@ class Folders:
     def fingerprint(self, file: AgentFile) -> str:
         """The fingerprint of everything in the file's folder, except other entries and this package's outputs."""
         folder = file.path.parent
-        paths = [*self._files(folder, file.path), *_named_by_parameters(file)]
+        paths = [*self._files(folder, file.path), *_files_in_parameters(file)]
         by_size = sorted((path.stat().st_size, path) for path in paths)
         parts = [of_file(file).encode()]
         bytes_left = _BYTES_READ
@@ -112,7 +112,7 @@ class Folders:
                 parts.append(self._digest(path))
             else:
                 parts.append(f"{size} {path.stat().st_mtime_ns}".encode())
-        return _hashed(parts)
+        return _short_hash(parts)
 
     def _files(self, folder: Path, own: Path) -> Iterator[Path]:
         """The files under `folder` that belong to one entry. `own` is the path of that entry's file.
@@ -139,9 +139,9 @@ class Folders:
             yield from (path for path in paths if path not in others and path.is_file() and not _is_output(path))
 
 
-def _named_by_parameters(file: AgentFile) -> list[Path]:
+def _files_in_parameters(file: AgentFile) -> list[Path]:
     """The files that are named in an entry's parameters, such as the weights in `agent.py:weights=../best.pt`."""
-    values = [item.partition("=")[2].strip() for item in file.listed.split(",")]
+    values = [item.partition("=")[2].strip() for item in file.parameter_text.split(",")]
     paths = [file.path.parent / value for value in values]
     return list(filter(os.path.isfile, paths))
 
@@ -155,7 +155,7 @@ def _is_output(path: Path) -> bool:
     return any(has_mark(path, mark) for mark in _MARKS.get(path.suffix, ()))
 
 
-def _hashed(parts: Iterable[bytes | memoryview]) -> str:
+def _short_hash(parts: Iterable[bytes | memoryview]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)

@@ -45,10 +45,10 @@ class Isolated(OnTheClock):
         self.clock = clock
         self.limits = limits
         self.file = AgentFile(source._replace(name=name), keywords={}, limits=limits, seconds=START_SECONDS)
-        self.declared: Rules | None = None  # the rules that the file says it is made for
+        self.declared_rules: Rules | None = None  # the rules that the file says it is made for
         # Empty, unless the entrant has failed to start. Then it holds the reason, and starting is never retried.
-        self.cannot_start = ""
-        self._seated: FileAgent | None = None  # the agent for the current round, or None if it must be created
+        self.start_error = ""
+        self._round_agent: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
         self._failures = 0
 
@@ -68,16 +68,16 @@ class Isolated(OnTheClock):
     def take_turns(self, turns: Turns) -> np.ndarray:
         self.answer_seconds = 0
         self.thinking_seconds = 0
-        if not self._seated:
+        if not self._round_agent:
             self._try_to_start(self._create_agent)
-        if not self._seated:  # the agent could not be created
-            raise AgentError(self.cannot_start, cause="start")
+        if not self._round_agent:  # the agent could not be created
+            raise AgentError(self.start_error, cause="start")
         move_count = len(turns.slots)
         try:
-            cells, seconds = self._seated.timed_turns(turns, self.clock.limit(move_count) + _GRACE_SECONDS)
+            cells, seconds = self._round_agent.take_timed_turns(turns, self.clock.limit(move_count) + _GRACE_SECONDS)
             self.charge(move_count, seconds)
         except AgentError:
-            self._seated = None
+            self._round_agent = None
             self._failures += 1
             if self._failures <= _RELOADS:
                 self.file.end_process()
@@ -95,7 +95,7 @@ class Isolated(OnTheClock):
         for trait in TRAITS:
             if trait != "name":  # the entrant keeps the name under which it was entered
                 setattr(self, trait, getattr(agent, trait))
-        self.declared = agent.own_rules()
+        self.declared_rules = agent.own_rules()
         self._observes = agent.observes()
 
     def _create_agent(self) -> None:
@@ -108,16 +108,16 @@ class Isolated(OnTheClock):
         seated = agent.with_slots(slots)
         seated.warm_up(rules)
         self.clock.start(time.perf_counter() - started)
-        self._seated = seated
+        self._round_agent = seated
 
     def _try_to_start(self, step: Callable[[], None]) -> None:
         """Run `step`, which is a part of starting the agent.
 
         If it fails in a process that was already running, it is tried once more in a fresh process. A failure in a
-        fresh process is final, and sets `cannot_start`.
+        fresh process is final, and sets `start_error`.
         """
-        self._seated = None
-        if self.cannot_start:
+        self._round_agent = None
+        if self.start_error:
             return
         was_running = self.file.is_running
         try:
@@ -128,4 +128,4 @@ class Isolated(OnTheClock):
             self.file.end_process()
             if was_running:  # state left in the process by earlier games may be the cause
                 return self._try_to_start(step)
-            self.cannot_start = f"agent {self.name!r} could not start: {error}"
+            self.start_error = f"agent {self.name!r} could not start: {error}"

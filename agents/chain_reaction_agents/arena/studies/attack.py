@@ -46,7 +46,7 @@ class _Lines(NamedTuple):
     def play(self, cells: np.ndarray) -> "_Lines":
         return _Lines(self.positions.play(cells), np.column_stack([self.moves, cells.astype(np.int16)]))
 
-    def joined(self, others: "list[_Lines]") -> "_Lines":
+    def join(self, others: "list[_Lines]") -> "_Lines":
         positions, moves = zip(self, *others, strict=True)  # each `_Lines` is a pair (positions, moves)
         return _Lines(Positions.concatenate(positions), np.concatenate(moves))
 
@@ -74,9 +74,9 @@ class Attack:
         self.by_chance = False  # whether the agent has given two different replies to the same position
         # Every line that the last beam search tried, with the agent's replies. If that search had to drop any line,
         # this is None instead.
-        self.asked: list[tuple[_Lines, np.ndarray]] | None = None
+        self.tried_lines: list[tuple[_Lines, np.ndarray]] | None = None
         # The lines from the games of `spar`, by their length. The attacker is to move in each.
-        self._sparred = defaultdict[int, list[_Lines]](list)
+        self._sparring_lines = defaultdict[int, list[_Lines]](list)
         self._evaluator = quick_evaluator(rules, depth=1)  # a shallow search, which ranks the lines of the beam
         self._rng = np.random.default_rng(0)
         # The agent's noise at each ply. With a noise of 0, an agent plays its preferred move.
@@ -92,7 +92,7 @@ class Attack:
 
         The games are kept, so that the next beam search can branch off from them at each of the attacker's turns.
         """
-        self._sparred.clear()
+        self._sparring_lines.clear()
         deepest = min(5, instant_depth(self.rules))
         searches = [Minimax(depth, heuristic) for depth in sorted({3, deepest}) for heuristic in ("orb", "cell")]
         for opponent in quick_evaluator(self.rules), *searches:
@@ -104,9 +104,9 @@ class Attack:
         lines = self._empty_boards(_SPARRING_GAMES)
         for ply in range(self.rules.max_moves):
             if ply % 2 == self.seat:
-                lines, _ = self._answered(lines)
+                lines, _ = self._play_replies(lines)
                 lines = lines.take(~lines.positions.over())
-                self._sparred[ply + 1].append(lines)
+                self._sparring_lines[ply + 1].append(lines)
             elif len(lines.moves):
                 # The opponent's first move is random. Otherwise a deterministic opponent would repeat the same game.
                 mover = RandomAgent() if ply < 2 else opponent
@@ -124,7 +124,7 @@ class Attack:
         """
         if self.by_chance:  # with new noise, the agent may make a mistake that it did not make in the last search
             self._noise = self._fresh_noise(len(self._noise))
-        self.asked = []
+        self.tried_lines = []
         seen: set[bytes] = set()
         lines = self._empty_boards(1)
         if self.seat == 1:  # the attacker moves first
@@ -134,32 +134,33 @@ class Attack:
                 return moves
             plies = lines.moves.shape[1]
             if plies >= self.rules.max_moves:
-                self.asked = None  # the lines are cut off here, so the search is not exhaustive
+                self.tried_lines = None  # the lines are cut off here, so the search is not exhaustive
                 break
-            answered, replies = self._answered(lines)
-            if self.asked is not None:
-                self.asked.append((lines, replies))
+            answered, replies = self._play_replies(lines)
+            if self.tried_lines is not None:
+                self.tried_lines.append((lines, replies))
             lines = self._best_unseen(answered.take(~answered.positions.over()), width, seen)
-            has_dropped_lines = self.asked is None
+            has_dropped_lines = self.tried_lines is None
             if has_dropped_lines:  # the lines from `spar` may have been dropped too, so add them back
-                lines = lines.joined(self._sparred[plies + 1])
+                lines = lines.join(self._sparring_lines[plies + 1])
             lines = lines.children()
         return None
 
     def _empty_boards(self, count: int) -> _Lines:
         return _Lines(Positions.initial(self.rules, count), np.zeros((count, 0), np.int16))
 
-    def _answered(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
+    def _play_replies(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
         """Return the lines after the agent's replies, and the replies themselves."""
         count, plies = lines.moves.shape
-        replies = self._replies(lines, np.full(count, self._noise[plies]))
+        replies = self._ask_for_replies(lines, np.full(count, self._noise[plies]))
         return lines.play(replies), replies
 
     def repeats_itself(self) -> bool:
         """Whether the agent repeats all its replies from the last beam search when it is given different noise."""
-        questions = (self.asked or []) * _REPEATS
+        questions = (self.tried_lines or []) * _REPEATS
         self.by_chance = any(
-            (self._replies(lines, self._fresh_noise(len(replies))) != replies).any() for lines, replies in questions
+            (self._ask_for_replies(lines, self._fresh_noise(len(replies))) != replies).any()
+            for lines, replies in questions
         )
         return not self.by_chance
 
@@ -170,14 +171,14 @@ class Attack:
         index_by_key = {key: i for i, key in enumerate(keys) if key not in seen}  # one line for each new key
         new = np.array(list(index_by_key.values()), np.int64)
         if len(new) > width:
-            self.asked = None  # some lines are about to be dropped
+            self.tried_lines = None  # some lines are about to be dropped
             values = self._evaluator.position_values(lines.positions.take(new))  # for the attacker, who is to move
             best_first = np.argsort(-values, kind="stable")
             new = new[best_first[:width]]
         seen.update(keys[i] for i in new)
         return lines.take(new)
 
-    def _replies(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
+    def _ask_for_replies(self, lines: _Lines, noise: np.ndarray) -> np.ndarray:
         replies = np.empty(len(noise), np.int64)
         # The time limit is checked only between batches, so a batch is small unless the agent wants large ones.
         wants_large_batches = self.agent.games_at_once > SMALL_BATCH
@@ -199,9 +200,9 @@ class Attack:
             positions = Positions.initial(self.rules, len(noise))
             for ply, cells in enumerate(lines.moves.T):
                 if ply % 2 == self.seat:
-                    ask(agent, Turns.apart(positions[:], np.full(len(noise), self._noise[ply])))
+                    ask(agent, Turns.of_separate_games(positions[:], np.full(len(noise), self._noise[ply])))
                 positions = positions.play(cells)
-        cells = ask(agent, Turns.apart(lines.positions[:], noise))
+        cells = ask(agent, Turns.of_separate_games(lines.positions[:], noise))
         illegal = ~lines.positions.accepts(cells)
         if illegal.any():
             first = int(illegal.argmax())

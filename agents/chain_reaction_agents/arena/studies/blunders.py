@@ -84,7 +84,7 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     runner = GameRunner(rules, len(puzzles), max_moves=1)
     runner.agents = [player.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
-    all_games = runner.everything
+    all_games = runner.all_slots
     # Each puzzle becomes a game of one move. `seats=[0, 0]` lets agent 0, the only agent, move for either player.
     runner.deal(all_games, positions, seats=[0, 0], seeds=seeds)
     _, cells = runner.ask(agent=0, among=all_games)

@@ -64,17 +64,17 @@ class Scorecard(Report):
     @functools.cached_property
     def elo(self) -> Estimate:
         """The rating on the standard scale for these rules, where the paper's Cell agent is at 0."""
-        return mean_rating([self.placements[index].rating for index in self._counted])
+        return mean_rating([self.placements[index].rating for index in self._seed_indices])
 
     @functools.cached_property
     def seeds(self) -> list["Scorecard"]:
         """A separate card for each agent. As in `compare`, repeated agents and unfinished training runs get none."""
-        return [self._card_of(index) for index in self._counted]
+        return [self._card_of(index) for index in self._seed_indices]
 
     @property
     def agents(self) -> list[str]:
         """The agents' names, leaving out repeated agents and unfinished runs."""
-        return [self.placements[index].name for index in self._counted]
+        return [self.placements[index].name for index in self._seed_indices]
 
     @property
     def forfeits(self) -> int:
@@ -112,20 +112,20 @@ class Scorecard(Report):
         yield Table("How it was measured", (), list(self._facts()))
 
     def _table_of_figures(self) -> Table:
-        rows = [[label, style.format(*figure)] for label, style, figure in self._labelled()]
+        rows = [[label, style.format(*figure)] for label, style, figure in self._labelled_figures()]
         if len(self.seeds) == 1:
             header = ["", "Result (95% interval)"]
         else:
-            numbers = [f"Seed {index + 1}" for index in self._counted]
+            numbers = [f"Seed {index + 1}" for index in self._seed_indices]
             header = ["", f"Mean of {len(numbers)} seeds (95% interval)", *numbers]
             for seed in self.seeds:
-                for row, (_, style, figure) in zip(rows, seed._labelled(), strict=True):
+                for row, (_, style, figure) in zip(rows, seed._labelled_figures(), strict=True):
                     mean_style = style.split()[0]  # the format without its interval
                     row.append(mean_style.format(figure.mean))
         names = ", ".join(dict.fromkeys(self.agents))
         return Table(f"Scorecard {self.protocol} of {names}", header, rows)
 
-    def _labelled(self) -> Iterator[tuple[str, str, Estimate]]:
+    def _labelled_figures(self) -> Iterator[tuple[str, str, Estimate]]:
         """Yield (label, format string, figure) for each figure."""
         for opponent, score in self.scores.items():
             yield f"Against {opponent.title()}, from the book", _SCORE, score
@@ -162,20 +162,20 @@ class Scorecard(Report):
         }
 
     @property
-    def _counted(self) -> list[int]:
+    def _seed_indices(self) -> list[int]:
         """The indices of the agents that count: all except repeated agents and unfinished runs."""
-        return self.comparisons["cell"].counted(GROUP)  # the matches against Cell decide this for the whole card
+        return self.comparisons["cell"].seed_indices(GROUP)  # the matches against Cell decide this for the whole card
 
     def _matches(self, index: int | None = None) -> dict[str, MatchResult]:
         """One agent's match against each opponent. By default, the agent is the first one that counts."""
         if index is None:
-            index = self._counted[0]
+            index = self._seed_indices[0]
         return {opponent: comparison.matches[GROUP][index] for opponent, comparison in self.comparisons.items()}
 
     @property
     def _all_matches(self) -> list[MatchResult]:
         matches: list[MatchResult] = []
-        for index in self._counted:
+        for index in self._seed_indices:
             matches += self._matches(index).values()
             matches += self.placements[index].matches
         return matches

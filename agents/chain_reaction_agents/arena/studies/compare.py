@@ -18,7 +18,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ...plumbing.outputs import has_mark
 from ...plumbing.tensor_files import AGENT, load_agent_file
 from ...sizing import PAPERS_AGENT
-from ..matches.match import GAMES, rounds_of
+from ..matches.match import GAMES, plan_rounds
 from ..matches.result import MatchResult
 from ..matches.schedule import MAX_GAMES, Conditions, play
 from ..referee.entrants import Entrant
@@ -79,14 +79,14 @@ def compare(
     if not isinstance(groups, Mapping):
         raise ValueError('compare takes named groups of agents, such as {"plain": [a0, a1], "shaped": [b0, b1]}')
     whole("the number of groups", len(groups), 1, MAX_GROUPS)
-    agents = {name: members_of(name, group) for name, group in groups.items()}
+    agents = {name: group_members(name, group) for name, group in groups.items()}
     count = whole("the number of agents", sum(map(len, agents.values())), 1, MAX_AGENTS)
-    games = whole(f"games, for {count} agents,", games, 1, MAX_GAMES // count)
+    games = whole("games", games, 1, MAX_GAMES // count, reason=f"The agents may play {MAX_GAMES:,} games in all")
     rival = Entrant.of(opponent)
     if book is not None and not isinstance(book, Book):
         book = Book.load(book)
     everyone = [agent for members in agents.values() for agent in members]
-    rules = checked_rules(everyone, rules or (book.rules if book else None))
+    rules = common_rules(everyone, rules or (book.rules if book else None))
     conditions = Conditions.of([rival], rules, book, seed, part=part)
 
     if one_of("forfeit", forfeit, (False, True)):
@@ -95,7 +95,7 @@ def compare(
     def match(agent: AnyAgent) -> MatchResult:
         entrant = Entrant.of(agent)
         entrant.agent.check_rules(conditions.rules)
-        rounds = rounds_of(conditions, (entrant, rival), games, empty_games, forfeit)
+        rounds = plan_rounds(conditions, (entrant, rival), games, empty_games, forfeit)
         return conditions.result((entrant, rival), play(rounds, threads=threads, cluster=cluster, progress=progress))
 
     matches = {name: list(map(match, members)) for name, members in agents.items()}
@@ -103,7 +103,7 @@ def compare(
     return Comparison(matches, unfinished)
 
 
-def checked_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
+def common_rules(agents: list[AnyAgent], rules: RulesLike | None) -> RulesLike | None:
     """Return `rules` if it is given, or else the rules of the first agent that has its own, or else None.
 
     Every agent is loaded here, so that a missing or broken one is reported before a game is played. Once the rules are
@@ -127,7 +127,7 @@ def _is_unfinished(agent: AnyAgent) -> bool:
     return training.get("status", {}).get("progress", 1) < 1
 
 
-def members_of(name: str, group: Any) -> list[AnyAgent]:
+def group_members(name: str, group: Any) -> list[AnyAgent]:
     """The group's agents as a list. A single agent counts as a group of one."""
     if is_spec(group) or module_of(group) is not None or not isinstance(group, Iterable):
         return [group]

@@ -55,9 +55,9 @@ class Comparison(Report):
         A match does not count if it repeats the games of an earlier match in its group. Nor does it count if its
         agent's training run is unfinished, unless all the group's runs are unfinished.
         """
-        return {name: [matches[index] for index in self.counted(name)] for name, matches in self.matches.items()}
+        return {name: [matches[index] for index in self.seed_indices(name)] for name, matches in self.matches.items()}
 
-    def counted(self, name: str) -> list[int]:
+    def seed_indices(self, name: str) -> list[int]:
         """The indices of the agents in the group `name` that count as seeds."""
         return [index for index in range(len(self.matches[name])) if index not in self._left_out[name]]
 
@@ -113,7 +113,7 @@ class Comparison(Report):
         The text starts with LaTeX comments that describe the games.
         """
         tables = [table.latex() for table in self.tables() if table.header]  # the table "Games" has no header
-        remarks = [self._played(), *(text for _, text in self.cautions())]
+        remarks = [self._describe_games(), *(text for _, text in self.cautions())]
         comments = [f"% {printable(text)}" for text in remarks]
         return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *comments, *tables])
 
@@ -137,7 +137,7 @@ class Comparison(Report):
         yield self._table_of_seeds()
         if self._pairs:
             yield self._table_of_differences()
-        facts = [("Method", self._played())]
+        facts = [("Method", self._describe_games())]
         for name, seeds in self.seeds.items():
             forfeits = sum(match.forfeits[0] for match in seeds)
             if forfeits:
@@ -150,7 +150,12 @@ class Comparison(Report):
             return "{:.1%} ({:.1%} to {:.1%})".format(*score) if self._has_several_seeds(name) else f"{score.mean:.1%}"
 
         rows = [
-            (name, len(self.seeds[name]), *(cell(name, start) for start in self._starts), self._shown(name))
+            (
+                name,
+                len(self.seeds[name]),
+                *(cell(name, start) for start in self._starts),
+                self._describe_observations(name),
+            )
             for name in self.matches
         ]
         title = f"Scores against {self._any_match.agents[1]} on {self._any_match.rules}, with 95% intervals"
@@ -180,16 +185,18 @@ class Comparison(Report):
     @functools.cached_property
     def _left_out(self) -> dict[str, dict[int, str]]:
         """The matches that do not count, as {group: {index of the match: reason}}."""
-        return {name: _reasons_to_leave_out(matches, self._unfinished(name)) for name, matches in self.matches.items()}
+        return {
+            name: _reasons_to_leave_out(matches, self._unfinished_flags(name)) for name, matches in self.matches.items()
+        }
 
-    def _unfinished(self, name: str) -> Sequence[bool]:
+    def _unfinished_flags(self, name: str) -> Sequence[bool]:
         return self.unfinished.get(name) or [False] * len(self.matches[name])
 
     def cautions(self) -> list[tuple[str, str]]:
         """Warnings for a report. They name any agents left out, and say if training may have seen the openings."""
         rows = self._any_match.cautions()
         for name, matches in self.matches.items():
-            if all(self._unfinished(name)):
+            if all(self._unfinished_flags(name)):
                 rows.append(("Caution", f"no run of {name} has spent its budget: resume them for a fair figure"))
             for index, why in self._left_out[name].items():
                 match = matches[index]
@@ -197,7 +204,7 @@ class Comparison(Report):
                 rows.append(("Caution", f"{agent} is left out, since {why}"))
         return rows
 
-    def _played(self) -> str:
+    def _describe_games(self) -> str:
         match = self._any_match
         from_book = sum(tally.games for tally in match.book)
         from_empty = sum(tally.games for tally in match.empty_board)
@@ -206,7 +213,7 @@ class Comparison(Report):
             f"empty board, with seed {match.seed}"
         )
 
-    def _shown(self, name: str) -> str:
+    def _describe_observations(self, name: str) -> str:
         """What the group's agents observed, and any shipped weights that they used."""
         seen = [match.observation or "position" for match in self.seeds[name]]
         weights = [match.weights[0] for match in self.seeds[name] if match.weights[0]]

@@ -90,8 +90,8 @@ def dataset(
     row_bytes = interface.nbytes + conditions.rules.cells + 21
     # A game has about two plies for each cell.
     games_that_fit = MAX_GIGABYTES * 2**30 // row_bytes // (2 * conditions.rules.cells)
-    name_in_errors = f"games, to fit in {MAX_GIGABYTES} GB,"
-    games = whole(name_in_errors, games, 1, min(MAX_GAMES, games_that_fit))
+    most_games = min(MAX_GAMES, games_that_fit)
+    games = whole("games", games, 1, most_games, reason=f"A dataset must fit in {MAX_GIGABYTES} GB")
     start = one_of("start", start, ("balanced", "empty", "mixed"))
     if start == "mixed":
         openings = conditions.book.mixed_openings()

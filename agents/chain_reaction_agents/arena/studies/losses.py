@@ -42,7 +42,7 @@ class Mistake(NamedTuple):
     @property
     def player(self) -> str:
         """Whose move it was: the agent's name and its colour."""
-        return _named(self.game, self.state.player)
+        return _name_and_colour(self.game, self.state.player)
 
     def facts(self) -> dict[str, Any]:
         """The mistake as plain data, without its game."""
@@ -92,7 +92,7 @@ class Loss(NamedTuple):
     def player(self) -> str:
         """The loser's name and colour."""
         loser = 1 if self.game.winner == 0 else 0
-        return _named(self.game, loser)
+        return _name_and_colour(self.game, loser)
 
     def facts(self) -> dict[str, Any]:
         """The explanation as plain data, without its game."""
@@ -121,5 +121,5 @@ class Loss(NamedTuple):
         return " ".join(sentences)
 
 
-def _named(game: Game, seat: int) -> str:
+def _name_and_colour(game: Game, seat: int) -> str:
     return f"{game.agents[seat]} ({render.LOOKS[seat].name})"

@@ -70,7 +70,7 @@ class _Inquest:
     def answer(self) -> Loss:
         last_hope = self._last_turn_not_proven_lost()
         if last_hope is not None:
-            mistake = self._thrown_win(last_hope) or self._costliest_move(last_hope)
+            mistake = self._last_wasted_win(last_hope) or self._costliest_move(last_hope)
             if mistake:
                 return Loss(self.game, self.judge.name, mistake)
         had_a_chance = last_hope is not None and self._has_had_a_chance(last_hope)
@@ -92,7 +92,7 @@ class _Inquest:
                 return turn
         return None
 
-    def _thrown_win(self, last_hope: int) -> Mistake | None:
+    def _last_wasted_win(self, last_hope: int) -> Mistake | None:
         """The last move that turned a proven win into a proven loss."""
         for turn in range(last_hope, -1, -1):
             if turn < last_hope and not self._may_have_thrown_a_win(turn):
@@ -101,7 +101,7 @@ class _Inquest:
             if winning is None:
                 continue
             # The move at `last_hope` needs no further check, because every later turn is proven lost.
-            if turn == last_hope or self._loses(self.states[turn], self._played(turn)):
+            if turn == last_hope or self._loses(self.states[turn], self._move_played(turn)):
                 return self._mistake(turn, winning, before=1.0, after=0.0, proven=True, judge=SOLVER)
         return None
 
@@ -158,7 +158,7 @@ class _Inquest:
         if turn not in self.move_values:
             self.move_values[turn] = self.judge.values(Positions.of([self.states[turn]]))[0]
         values = self.move_values[turn]
-        played = self._played(turn)
+        played = self._move_played(turn)
         better = int(values.argmax())
         if values[better] <= values[played]:
             return None
@@ -195,9 +195,11 @@ class _Inquest:
         after = state.play(move)  # the opponent is now to move, so a winning move here is the opponent's
         return after.winner is None and self.known_wins.winning_move(after) is not None
 
-    def _played(self, turn: int) -> int:
+    def _move_played(self, turn: int) -> int:
         return self.game.moves[self.plies[turn]]
 
     def _mistake(self, turn: int, better: int, before: float, after: float, proven: bool, judge: str) -> Mistake:
         state = self.states[turn]
-        return Mistake(self.game, self.plies[turn], state, self._played(turn), better, before, after, proven, judge)
+        return Mistake(
+            self.game, self.plies[turn], state, self._move_played(turn), better, before, after, proven, judge
+        )

@@ -21,7 +21,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 from ...reporting.tables import Report, Table
 from ...sizing import rating_games, top_of_curve, yardstick, yardstick_depth
 from ..matches.result import MatchResult
-from ..matches.schedule import Conditions, Running, Schedule, rules_for
+from ..matches.schedule import Conditions, PlayOptions, Schedule, rules_for
 from ..matches.tournament import play_pairings
 from ..ratings import elo_model
 from ..ratings.elo_model import Rating
@@ -146,14 +146,14 @@ def place(
     """
     forfeit = one_of("forfeit", forfeit, (False, True)) or move_seconds is not None
     with claim_record(record, overwrite, resume) as output, Referee(move_seconds, megabytes, record) as referee:
-        [newcomer] = referee.entered_for_a_match([agent], resumable=record is not None)
+        [newcomer] = referee.make_match_entrants([agent], resumable=record is not None)
         # This call is only a check. It raises ValueError if it is unclear which rules a model was trained on.
         newcomer.agent.own_rules()
-        rules = rules_for([newcomer.agent], rules or newcomer.declared)
+        rules = rules_for([newcomer.agent], rules or newcomer.declared_rules)
         ladder(rules)  # raises ValueError if these rules have no ladder
         conditions = Conditions.of([newcomer], rules, book=None, seed=seed, part=part)
-        how = Running(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
-        return _place(newcomer, conditions, rated_rungs(rules), games, forfeit, **how)
+        options = PlayOptions(threads=threads, cluster=cluster, record=output, resume=resume, progress=progress)
+        return _place(newcomer, conditions, rated_rungs(rules), games, forfeit, **options)
 
 
 def quick_rating(
@@ -164,13 +164,13 @@ def quick_rating(
     Unlike `place`, it also works on rules that have no shipped ladder.
     """
     newcomer = Entrant.of(agent)
-    rated = rated_rungs(rules, top=top_of_curve(rules))
+    rung_ratings = rated_rungs(rules, top=top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, book=None, seed=seed, part="validation")
     games_per_rung = max(2, (games or rating_games(rules)) // _MATCHES)
-    return _place(newcomer, conditions, rated, games_per_rung, threads=threads).rating
+    return _place(newcomer, conditions, rung_ratings, games_per_rung, threads=threads).rating
 
 
-def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
+def find_level(rung_ratings: Mapping[str, Rating], games: int, play: Callable[[str, int], np.ndarray]) -> Rating:
     """Rate an agent by repeatedly playing the rung nearest to the current estimate of its rating.
 
     `play(rung, games)` plays a match and returns the agent's score in each opening.
@@ -181,13 +181,15 @@ def find_level(rated: Mapping[str, Rating], games: int, play: Callable[[str, int
     # The short matches come first, and then the full ones. A full match replaces a short one against the same rung.
     stages = [(_probe_size(games), _PROBES), (games, _MATCHES)]
     for games_per_match, match_count in stages:
-        unplayed = dict(rated)
+        unplayed = dict(rung_ratings)
         for _ in range(min(match_count, len(unplayed))):
             rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
             del unplayed[rung]
             scores[newcomer, rung] = play(rung, games_per_match)
-            estimate = elo_model.fit(scores, rated, draws=0)[newcomer].elo  # draws=0 skips computing the interval
-    return elo_model.fit(scores, rated)[newcomer]
+            estimate = elo_model.fit(scores, rung_ratings, draws=0)[
+                newcomer
+            ].elo  # draws=0 skips computing the interval
+    return elo_model.fit(scores, rung_ratings)[newcomer]
 
 
 @functools.lru_cache(maxsize=8)
@@ -215,15 +217,17 @@ def _probe_size(games: int) -> int:
 def _place(
     newcomer: Entrant,
     conditions: Conditions,
-    rated: Mapping[str, Rating],
+    rung_ratings: Mapping[str, Rating],
     games: int,
     forfeit: bool = False,
-    **how: Unpack[Running],
+    **options: Unpack[PlayOptions],
 ) -> Placement:
     games = whole("games", games, 1, 100_000)
     # Each rung is given the agent's time and memory limits, so that every game's record shows those limits. A record
     # takes its limits from the player in seat 0, who may be the rung.
-    pairs = {spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rated}
+    pairs = {
+        spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rung_ratings
+    }
     matches: dict[str, MatchResult] = {}
 
     def play(rung: str, size: int) -> np.ndarray:
@@ -234,6 +238,6 @@ def _place(
     # The schedule must know every game that may be played, although only a few of the rungs will be chosen.
     possible = [conditions.round(pair, games) for pair in pairs.values()]
     expected_games = _PROBES * _probe_size(games) + _MATCHES * games
-    with Schedule(possible, expected_games, **how) as schedule:
-        rating = find_level(rated, games, play)
-    return Placement(newcomer.name, rating, [matches[spec] for spec in rated if spec in matches])
+    with Schedule(possible, expected_games, **options) as schedule:
+        rating = find_level(rung_ratings, games, play)
+    return Placement(newcomer.name, rating, [matches[spec] for spec in rung_ratings if spec in matches])

@@ -7,7 +7,7 @@ from chain_reaction_env.game.rules import as_rules
 
 from ..ratings.protocols import OPPONENTS, SEED, protocol_for
 from .card import GROUP, Scorecard
-from .compare import checked_rules, compare, members_of
+from .compare import common_rules, compare, group_members
 from .placement import place
 
 
@@ -43,8 +43,8 @@ def scorecard(
         True
     """
     # `compare` scores named groups of agents. A scorecard has just one group, whose name is GROUP.
-    members = members_of(GROUP, agents)  # a list with one agent for each training seed
-    rules = as_rules(checked_rules(members, rules) or Rules.paper())
+    members = group_members(GROUP, agents)  # a list with one agent for each training seed
+    rules = as_rules(common_rules(members, rules) or Rules.paper())
     protocol = protocol_for(rules)
 
     comparisons = {}

@@ -23,7 +23,7 @@ from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.game.rules import Rules
 from chain_reaction_env.game.state import State
 
-from .messages import TRAITS, packed
+from .messages import TRAITS, pack_turns
 from .process import AgentFile
 
 _numbers = itertools.count()
@@ -50,34 +50,34 @@ class FileAgent(RemoteAgent):
             for trait, value in self._make().items():
                 setattr(self, trait, value)
 
-    def made_again(self, seed: int | None) -> "FileAgent":
+    def make_again(self, seed: int | None) -> "FileAgent":
         """Make another agent from the file, without running the file again."""
         again = FileAgent(self.file, seed)
         again.name = self.name
         return again
 
-    def fetched(self) -> BatchAgent:
+    def fetch_real_agent(self) -> BatchAgent:
         """Copy the real agent from the child process into this one. If it cannot be copied, return the proxy."""
         with contextlib.suppress(ImportError, AgentError, ValueError):
             return pickle.loads(self._ask("save"))
         return self
 
     def with_slots(self, slots: int) -> "FileAgent":
-        return self._twin(self.file, origin=(self, slots))
+        return self._copy_proxy(self.file, origin=(self, slots))
 
-    def asleep(self) -> "FileAgent":
+    def without_process(self) -> "FileAgent":
         """A copy of this agent that starts no process until it is first asked something.
 
         The original agent's child process keeps running until no proxy uses it.
         """
         file = copy.copy(self.file)  # `AgentFile.__getstate__` leaves the process out of the copy
         if not self._origin:
-            return self._twin(file, origin=None)
+            return self._copy_proxy(file, origin=None)
         parent, slots = self._origin
-        twin_of_parent = parent._twin(file, origin=None)
-        return self._twin(file, origin=(twin_of_parent, slots))
+        twin_of_parent = parent._copy_proxy(file, origin=None)
+        return self._copy_proxy(file, origin=(twin_of_parent, slots))
 
-    def _twin(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
+    def _copy_proxy(self, file: AgentFile, origin: "tuple[FileAgent, int] | None") -> "FileAgent":
         """A new proxy with this proxy's attributes. Its real agent is made only when it is first needed."""
         twin = object.__new__(FileAgent)
         for name in *TRAITS, "_seed":
@@ -89,15 +89,15 @@ class FileAgent(RemoteAgent):
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        moves, _ = self.timed_turns(turns, seconds=math.inf)
+        moves, _ = self.take_timed_turns(turns, seconds=math.inf)
         return moves
 
-    def timed_turns(self, turns: Turns, seconds: float) -> tuple[np.ndarray, float]:
+    def take_timed_turns(self, turns: Turns, seconds: float) -> tuple[np.ndarray, float]:
         """The agent's moves, and the seconds that it took to choose them, as measured in the file's process.
 
         If the agent had to be stopped, there are no moves and the time is infinite.
         """
-        request = packed(turns, self.needs_history)
+        request = pack_turns(turns, self.needs_history)
         with self.file.held():
             self._ensure_real_agent()
             move_bytes, took = self.file.timed_call(seconds, "move", self._number, self.name, *request)
@@ -197,4 +197,4 @@ def in_this_process(agent: BatchAgent) -> BatchAgent:
 
     A file may make one of this package's own agents. The proxy hides that agent's internals, which some callers need.
     """
-    return agent.fetched() if isinstance(agent, FileAgent) else agent
+    return agent.fetch_real_agent() if isinstance(agent, FileAgent) else agent

@@ -23,7 +23,7 @@ import psutil
 from chain_reaction_env.plumbing.threads import heartbeat, stop_orders
 
 from ...plumbing.clock import own_time
-from ...plumbing.outputs import writing
+from ...plumbing.outputs import name_file_in_errors
 from . import guard
 
 _POLL_SECONDS = 0.1
@@ -70,8 +70,8 @@ class Guarded:
         self._owner = os.getpid()
         self._request: _Request | None = None
         self._has_worked = False  # whether the child has had a request since its memory was last measured
-        self._why = ""  # why the child ended (see `Ended`). It is empty while the child runs.
-        self._ending = threading.Lock()
+        self._end_reason = ""  # why the child ended (see `Ended`). It is empty while the child runs.
+        self._end_lock = threading.Lock()
         self._log_error: OSError | None = None
         log = limits.log if limits else None
         if log:
@@ -110,7 +110,7 @@ class Guarded:
     @property
     def is_usable(self) -> bool:
         """Whether the child may be called: it has not been closed, and the calling process is its owner."""
-        return self._why != "closed" and self._owner == os.getpid()
+        return self._end_reason != "closed" and self._owner == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
         """Send a request and return the answer. Raise `Ended` if the child ends or is killed before it answers."""
@@ -123,8 +123,8 @@ class Guarded:
             self._guard.stdin.flush()
             answer = self._receive()
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self._find_out_why()
-            raise Ended(self._why) from None
+            self._handle_lost_child()
+            raise Ended(self._end_reason) from None
         except BaseException:  # such as Ctrl-C. If the child lived on, the next request would receive this answer.
             self.end()
             raise
@@ -139,9 +139,9 @@ class Guarded:
         if self._owner != os.getpid():
             return
         descendants = []
-        if not self._request and not self._why:
+        if not self._request and not self._end_reason:
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired, psutil.Error):
-                self._why = "closed"
+                self._end_reason = "closed"
                 # List the descendants now, since only on Linux can they be found after the child has ended.
                 descendants = self._tree.children(recursive=True)
                 self._guard.stdin.write(pickle.dumps(None))  # asks the child to exit
@@ -154,9 +154,9 @@ class Guarded:
 
     def end(self, why: str = "closed") -> None:
         """Kill the child and all its descendants at once. Only the first reason for ending is kept."""
-        with self._ending:
+        with self._end_lock:
             was_ended = self._guard.stdout.closed  # an earlier call of `end` closed the pipes
-            self._why = self._why or why
+            self._end_reason = self._end_reason or why
             if self._guard.poll() is None:
                 guard.kill_descendants(self._tree)
                 self._guard.kill()
@@ -171,7 +171,7 @@ class Guarded:
     def _receive(self) -> Any:
         return pickle.load(self._guard.stdout)
 
-    def _find_out_why(self) -> None:
+    def _handle_lost_child(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._guard.wait(timeout=1)  # let the guard exit by itself, so that it reports the child's real exit status
         self.end("exit")
@@ -186,7 +186,7 @@ class Guarded:
         last_memory_check = time.monotonic()
         previous_request = None
         with contextlib.suppress(OSError, psutil.Error):
-            while not self._why and self._guard.returncode is None:
+            while not self._end_reason and self._guard.returncode is None:
                 time.sleep(_POLL_SECONDS)
                 if request := self._request:
                     self._check_request(request)
@@ -199,7 +199,7 @@ class Guarded:
                     self._check_memory()
 
     def _check_memory(self) -> None:
-        if self._limits and _holds_more(self._tree, self._limits.megabytes * 2**20):
+        if self._limits and _exceeds_memory(self._tree, self._limits.megabytes * 2**20):
             self.end("memory")
 
     def _check_request(self, request: _Request) -> None:
@@ -218,7 +218,7 @@ class Guarded:
             while text := printed.read1():
                 try:
                     is_full = log.exists() and log.stat().st_size > _LOG_BYTES
-                    with writing(log), log.open("wb" if is_full else "ab") as file:
+                    with name_file_in_errors(log), log.open("wb" if is_full else "ab") as file:
                         file.write(text)
                 except OSError as error:
                     self._log_error = error
@@ -250,7 +250,7 @@ def _environment(limits: Limits | None) -> dict[str, str]:
     return environment
 
 
-def _holds_more(root: psutil.Process, limit: float) -> bool:
+def _exceeds_memory(root: psutil.Process, limit: float) -> bool:
     """Whether the descendants of `root` hold more than `limit` bytes of memory.
 
     A process's resident size is quick to read, but it includes memory that is shared with other processes. So the sum

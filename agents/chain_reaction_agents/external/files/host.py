@@ -24,7 +24,7 @@ from chain_reaction_env.game.rules import Rules
 
 from ...plumbing.clock import own_time
 from . import loading
-from .messages import TRAITS, Failure, unpacked
+from .messages import TRAITS, Failure, unpack_turns
 
 
 class Host:
@@ -35,20 +35,20 @@ class Host:
         self._generators = loading.Generators()
         sys.meta_path.insert(0, self._generators)
 
-    def load(self, file: Path, name: str, listed: str, keywords: bytes, gives_heuristic_to: str) -> None:
+    def load(self, file: Path, name: str, parameter_text: str, keywords: bytes, gives_heuristic_to: str) -> None:
         """Import the file, and prepare to make its agents.
 
-        For the agent "my_agent.py:depth=3", `name` is "my_agent.py" and `listed` is "depth=3". `keywords` is a pickled
-        dict of further parameters. If the file holds only a heuristic, `gives_heuristic_to` names the built-in agent
-        that uses the heuristic.
+        For the agent "my_agent.py:depth=3", `name` is "my_agent.py" and `parameter_text` is "depth=3". `keywords` is a
+        pickled dict of further parameters. If the file holds only a heuristic, `gives_heuristic_to` names the built-in
+        agent that uses the heuristic.
         """
         self._generators.seed(0)  # so that every process of a file starts from the same random state
-        module = loading.imported(file)
+        module = loading.import_file(file)
         if gives_heuristic_to:
-            factory = functools.partial(loading.around_heuristic, file, module, gives_heuristic_to)
+            factory = functools.partial(loading.factory_with_heuristic, file, module, gives_heuristic_to)
         else:
             factory = functools.partial(loading.factory, file, module)
-        self._make = functools.partial(loading.make_from_file, factory, name, listed, pickle.loads(keywords))
+        self._make = functools.partial(loading.make_from_file, factory, name, parameter_text, pickle.loads(keywords))
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
         """Make an agent, store it under `number`, and return the attributes that `TRAITS` names."""
@@ -75,9 +75,9 @@ class Host:
             self.agents[number].select_moves(Positions.initial(rules, 0), np.zeros(0, np.uint64))
 
     def move(self, number: int, name: str, *turns: Any) -> bytes:
-        """Return the agent's moves as the bytes of an array. `turns` holds the values from `messages.packed`."""
+        """Return the agent's moves as the bytes of an array. `turns` holds the values from `messages.pack_turns`."""
         self.agents[number].name = name  # the caller may have renamed the agent since it was made
-        return ask(self.agents[number], unpacked(*turns)).tobytes()
+        return ask(self.agents[number], unpack_turns(*turns)).tobytes()
 
     def log(self, text: str) -> None:
         """Write to standard error (file descriptor 2), which the caller copies to the file's log."""

@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 
 from chain_reaction_env import BatchAgent, make_agent
-from chain_reaction_env.agents.adapters import batched
+from chain_reaction_env.agents.adapters import to_batch_agent
 from chain_reaction_env.agents.handling import module_of
 from chain_reaction_env.agents.parameters import Parameters, split_items
 from chain_reaction_env.agents.protocols import Agent
 from chain_reaction_env.agents.sources import Source, is_spec
-from chain_reaction_env.agents.specs import adapted, full_name, named_in_errors
+from chain_reaction_env.agents.specs import adapt, full_name, name_agent_in_errors
 from chain_reaction_env.plumbing.signatures import signature_of
 
 
@@ -62,7 +62,7 @@ class Generators:
         return spec
 
 
-def imported(file: Path) -> types.ModuleType:
+def import_file(file: Path) -> types.ModuleType:
     """Import the file under its own name, so that pickles, caches and worker processes can find it by that name."""
     sys.path.insert(0, str(file.parent))
     sys.argv = [str(file)]
@@ -72,7 +72,7 @@ def imported(file: Path) -> types.ModuleType:
     spec: Any = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
     module = importlib.util.module_from_spec(spec)
     sys.modules[name] = module
-    with _blamed_on(file):
+    with _report_errors_in(file):
         spec.loader.exec_module(module)
     return module
 
@@ -89,7 +89,7 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
         return lambda: found
 
     def make(**parameters: Any) -> Any:
-        with _blamed_on(file):
+        with _report_errors_in(file):
             made = found(**parameters)
         if made is None:
             raise ValueError(f"`{name}` in {file.name} returned None: end it with `return` and your agent")
@@ -99,7 +99,7 @@ def factory(file: Path, module: types.ModuleType, name: str, given: Collection[s
     return make
 
 
-def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
+def factory_with_heuristic(file: Path, module: types.ModuleType, agent: str, *_: object) -> Callable[..., Any]:
     """A function that makes the built-in agent named `agent`, and gives it the file's `heuristic` function.
 
     In a spec such as "minimax:heuristic=mine.py", the value of `heuristic` is a path. The file's function replaces that
@@ -108,7 +108,7 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
     function = vars(module).get("heuristic")
     if not callable(function):
         raise ValueError(f"{file.name} defines no `heuristic`: write def heuristic(board, critical_mass) there")
-    built_in = Source(agent, listed="", file=None).factory()
+    built_in = Source(agent, parameter_text="", file=None).factory()
 
     def make(**parameters: Any) -> Any:
         return built_in(**(parameters | {"heuristic": function}))
@@ -120,24 +120,24 @@ def around_heuristic(file: Path, module: types.ModuleType, agent: str, *_: objec
 def make_from_file(
     factory: Callable[[str, Collection[str]], Callable[..., Any]],
     name: str,
-    listed: str,
+    parameter_text: str,
     keywords: dict[str, Any],
     seed: int | None,
 ) -> BatchAgent:
     """Make a file's agent from the parameters of its spec.
 
-    For the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py" and `listed` is "Net,depth=3". `factory` is then
-    given "Net" and the names of the parameters, such as "depth". It returns the function that makes the agent.
+    For the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py" and `parameter_text` is "Net,depth=3". `factory` is
+    then given "Net" and the names of the parameters, such as "depth". It returns the function that makes the agent.
     """
-    items = split_items(listed)
+    items = split_items(parameter_text)
     starts_with_name = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
     name_in_file = items.pop(0) if starts_with_name else "agent"
-    with named_in_errors(name):
+    with name_agent_in_errors(name):
         parameters = Parameters(items, keywords, seed)
-        made = parameters.call(factory(name_in_file, parameters.left))  # `left` holds the parameters not yet used
+        made = parameters.call(factory(name_in_file, parameters.unused))
         if is_spec(made):  # the file may give a spec in place of an agent, as in agent = "minimax:depth=3"
             made = make_agent(made, seed)
-        ready = batched(adapted(made, parameters))
+        ready = to_batch_agent(adapt(made, parameters))
     settings = parameters.settings()
     if starts_with_name:
         settings.insert(0, name_in_file)
@@ -166,7 +166,7 @@ def _makes_agents(found: Any, given: Collection[str]) -> bool:
 
 
 @contextlib.contextmanager
-def _blamed_on(file: Path) -> Iterator[None]:
+def _report_errors_in(file: Path) -> Iterator[None]:
     """Turn an exception in the user's code into a ValueError that names the file and, if possible, the line."""
     try:
         yield

@@ -82,7 +82,7 @@ def _users_trace(error: BaseException) -> str:
     return "".join(trace.format()) if trace.stack or isinstance(error, SyntaxError) else ""
 
 
-def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
+def pack_turns(turns: Turns, with_history: bool) -> tuple[Any, ...]:
     """Convert `turns`, the games in which the agent is to move, to plain values and bytes.
 
     Arrays are sent as bytes, because pickling them would take longer than all the other work of a move.
@@ -93,8 +93,8 @@ def packed(turns: Turns, with_history: bool) -> tuple[Any, ...]:
     return str(positions.rules), turns.observation, histories, [array.tobytes() for array in arrays]
 
 
-def unpacked(rules_name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
-    """Rebuild the turns from the values that `packed` returned. `rules_name` is text such as "paper-5x5"."""
+def unpack_turns(rules_name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
+    """Rebuild the turns from the values that `pack_turns` returned. `rules_name` is text such as "paper-5x5"."""
     rules = _parse_rules(rules_name)
     dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]

@@ -48,7 +48,7 @@ class AgentFile:
             raise ValueError(f"a frozen program cannot run {source.name}: import it, and pass its agent")
         self.path = source.file.resolve()
         self.name = source.name
-        self.listed = source.listed
+        self.parameter_text = source.parameter_text
         self.gives_heuristic_to = source.gives_heuristic_to
         self.keywords = cloudpickle.dumps(keywords)
         self.limits = limits
@@ -85,7 +85,7 @@ class AgentFile:
         self._process = process
         self._closer = weakref.finalize(self, process.close)
         try:
-            self.call("load", self.path, self.name, self.listed, self.keywords, self.gives_heuristic_to)
+            self.call("load", self.path, self.name, self.parameter_text, self.keywords, self.gives_heuristic_to)
         except BaseException:
             self.end_process()
             raise
@@ -154,7 +154,7 @@ class AgentFile:
         self.released: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        names = "path", "name", "listed", "gives_heuristic_to", "keywords", "limits", "seconds", "digest"
+        names = "path", "name", "parameter_text", "gives_heuristic_to", "keywords", "limits", "seconds", "digest"
         return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     # `with_slots` sets up these attributes. A slot is the index of one of the games that the agent plays at once.
     _slots: NewGames
-    _played: np.ndarray  # the model's previous move in each slot
+    _previous_moves: np.ndarray  # the model's previous move in each slot
     _stacks: dict[int, WrapperStack]  # each slot's own observation wrappers
     _hidden: np.ndarray  # (2, layers, slots, units): the hidden state and the cell state, if the policy has an LSTM
 
@@ -59,16 +59,17 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             )
         super().__init__(self.policy, temperature=temperature, seed=seed)
         if wrap is not None and not callable(wrap):
-            one_of("wrap, unless it is a function,", wrap, ("none",))
-            wrap = _unwrapped
+            one_of("wrap", wrap, ("none",), alternative="a function")  # raises ValueError for any other text
+            wrap = _add_no_wrappers
         self.name = type(model).__name__
         self.transfer = one_of("transfer", transfer, (False, True))
-        stated = None if rules is None else as_rules(rules)
+        stated_rules = None if rules is None else as_rules(rules)
         # Each "way" is a `Preprocessing`, one possible combination of the training's rules, observation and wrappers.
-        ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated)
+        ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated_rules)
         self.by_rules = {way.interface.rules: way for way in ways}
-        if stated:
-            self.by_rules = {stated: self._preprocessing(stated)}
+        self._training_rules = set(self.by_rules)
+        if stated_rules:
+            self.by_rules = {stated_rules: self._preprocessing(stated_rules)}
         has_lstm = hasattr(self.policy, "lstm_actor")
         self.has_memory = has_lstm or any(way.stack().has_memory for way in self.by_rules.values())
         self.had_no_opponent = any(way.interface.both_sides for way in self.by_rules.values())
@@ -99,7 +100,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         twin.__dict__ = dict(self.__dict__)  # `copy.copy` would pickle the policy, through `__getstate__`
         twin._own_game = None  # the twin does not share the game that `select_move` has been following
         twin._slots = NewGames(slots)
-        twin._played = np.zeros(slots, np.int64)
+        twin._previous_moves = np.zeros(slots, np.int64)
         twin._stacks = {}
         if lstm := getattr(self.policy, "lstm_actor", None):
             twin._hidden = np.zeros((2, lstm.num_layers, slots, lstm.hidden_size), np.float32)
@@ -107,7 +108,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def take_turns(self, turns: Turns) -> np.ndarray:
         cells = super().take_turns(turns)
-        self._played[turns.slots] = cells
+        self._previous_moves[turns.slots] = cells
         return cells
 
     def __getstate__(self) -> bytes:
@@ -152,7 +153,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         for state, slot, first in zip(turns.positions, turns.slots.tolist(), new.tolist(), strict=True):
             if slot not in self._stacks:
                 self._stacks[slot] = way.stack()
-            last_action = None if first else int(self._played[slot])
+            last_action = None if first else int(self._previous_moves[slot])
             seen.append(self._stacks[slot].see(state, last_action))
         return concatenate(seen)
 
@@ -160,17 +161,17 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         """The policy's logits or action values, in an array of shape (games, cells)."""
         import torch
 
-        from ..modules.calling import playing
+        from ..modules.calling import evaluation_mode
 
         policy = self.policy
         rules = turns.positions.rules
         # Under rules that the model was not trained on, observations may have the wrong shape. So pass the positions.
-        if rules not in self.by_rules and self._fits_any_board(self._preprocessing(rules)):
-            with playing(policy):
+        if rules not in self._training_rules and self._fits_any_board(self._preprocessing(rules)):
+            with evaluation_mode(policy):
                 return as_numpy(policy.logits_for(turns.positions))
         new = self._slots.new_games(turns)
         observations, _ = policy.obs_to_tensor(self._observations(turns, new))
-        with playing(policy):
+        with evaluation_mode(policy):
             if hasattr(policy, "q_net"):  # DQN
                 return as_numpy(policy.q_net(observations))
             if hasattr(policy, "quantile_net"):  # QR-DQN, where a move's value is the mean of its quantiles
@@ -184,5 +185,5 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             return as_numpy(distribution.distribution.logits)
 
 
-def _unwrapped(env: Any) -> Any:
+def _add_no_wrappers(env: Any) -> Any:
     return env

@@ -28,7 +28,7 @@ from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.wrappers import MaskInObservation
 
 from .copies import copy_with_closures
-from .wrapper_stack import Wrap, WrapperStack, concatenate, is_vector_wrapper, layers, vectorised
+from .wrapper_stack import Wrap, WrapperStack, as_vec_env, concatenate, is_vector_wrapper, layers
 
 # These wrappers leave observations and actions unchanged.
 _TRANSPARENT = {
@@ -50,7 +50,7 @@ _TRANSPARENT = {
     "VecVideoRecorder",
 }
 # These wrappers are built again from their arguments.
-_REMADE = {
+_REBUILT = {
     "DelayObservation",
     "DtypeObservation",
     "FilterObservation",
@@ -64,7 +64,7 @@ _REMADE = {
     "TransformObservation",
 }
 # The arguments alone are not enough to rebuild these wrappers. The named attribute must be copied too.
-_LEARNED = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
+_EXTRA_STATE = {"NormalizeObservation": "obs_rms", "TimeAwareObservation": "max_timesteps"}
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib", "chain_reaction_env")
 FIRST_GAME = 0  # `venv.get_attr(name, FIRST_GAME)` reads an attribute from just that game, and returns a list of one
 
@@ -89,8 +89,12 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
     """
     if _is_in_workers(games):
         [spec] = games.get_attr("spec", FIRST_GAME)
-        changing = [listed for listed in spec.additional_wrappers if _listed_name(listed) not in _TRANSPARENT]
-        return [_wrap_from_spec(listed, games) for listed in changing]
+        changing = [
+            wrapper_spec
+            for wrapper_spec in spec.additional_wrappers
+            if _library_name_in_spec(wrapper_spec) not in _TRANSPARENT
+        ]
+        return [_wrap_from_spec(wrapper_spec, games) for wrapper_spec in changing]
 
     wraps: list[Wrap] = []
     users_own = []
@@ -98,14 +102,14 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
         name = _library_name(layer)
         if not isinstance(layer, gymnasium.Wrapper) or name in _TRANSPARENT:
             continue
-        if name in _REMADE:
-            wraps.append(functools.partial(_remade, type(layer), _arguments(layer), _learned(layer)))
+        if name in _REBUILT:
+            wraps.append(functools.partial(_rebuild_wrapper, type(layer), _arguments(layer), _extra_state(layer)))
         else:
             users_own.append(layer)
     for layer in users_own:
         needs_checking = _may_change(layer) and not trusted
         if needs_checking and not _explains_observations(games, interface, wraps):
-            raise _unknown(type(layer).__name__)
+            raise _unknown_wrapper_error(type(layer).__name__)
     return wraps
 
 
@@ -123,7 +127,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
         name = _library_name(layer)
         if name == "VecNormalize":
             if layer.norm_obs:
-                wraps.append(functools.partial(_normalised, type(layer), layer.__getstate__()))
+                wraps.append(functools.partial(_rebuild_normaliser, type(layer), layer.__getstate__()))
         elif name == "VecFrameStack":
             stacker = layer.stacked_obs
             wraps.append(vector_wrap(type(layer), stacker.n_stack, _channel_order(stacker)))
@@ -136,7 +140,7 @@ def vector_wraps(venv: Any, interface: Interface, inner: list[Wrap], last: Any, 
         elif name not in _TRANSPARENT and not trusted:
             unknown.append(type(layer).__name__)
     if unknown and not _reproduces(WrapperStack(interface, inner + wraps), venv, last):
-        raise _unknown(unknown[0])
+        raise _unknown_wrapper_error(unknown[0])
     return wraps
 
 
@@ -155,7 +159,7 @@ def vector_wrap(kind: type, *settings: Any) -> Wrap:
 
 
 def _around_vector(kind: type, settings: tuple[Any, ...], env: Any) -> Any:
-    return kind(vectorised(env), *settings)
+    return kind(as_vec_env(env), *settings)
 
 
 def _is_in_workers(games: Any) -> bool:
@@ -171,7 +175,7 @@ def _may_change(layer: gymnasium.Wrapper) -> bool:
     has_other_observations = layer.observation_space != layer.env.observation_space
     has_other_actions = layer.action_space != layer.env.action_space
     if is_made_to_change or has_other_observations or has_other_actions:
-        raise _unknown(type(layer).__name__)
+        raise _unknown_wrapper_error(type(layer).__name__)
     has_own_step = type(layer).step not in (gymnasium.Wrapper.step, gymnasium.RewardWrapper.step)
     has_own_reset = type(layer).reset is not gymnasium.Wrapper.reset
     return has_own_step or has_own_reset
@@ -225,7 +229,7 @@ def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     return np.array_equal(positions.masks(), masks)
 
 
-def _unknown(name: str) -> ValueError:
+def _unknown_wrapper_error(name: str) -> ValueError:
     return ValueError(
         f"the model was trained with {name}, whose effect on its observations is unknown. Pass "
         "make_agent(model, wrap=wrap), where wrap(env) returns env inside the observation wrappers of its "
@@ -238,9 +242,9 @@ def _library_name(layer: Any) -> str:
     return type(layer).__name__ if type(layer).__module__.partition(".")[0] in _LIBRARIES else ""
 
 
-def _listed_name(listed: WrapperSpec) -> str:
+def _library_name_in_spec(wrapper_spec: WrapperSpec) -> str:
     """Like `_library_name`, for a wrapper in an `EnvSpec`, Gymnasium's record of how an environment was made."""
-    return listed.name if listed.entry_point.partition(".")[0] in _LIBRARIES else ""
+    return wrapper_spec.name if wrapper_spec.entry_point.partition(".")[0] in _LIBRARIES else ""
 
 
 def _arguments(layer: Any) -> dict[str, Any]:
@@ -254,49 +258,53 @@ def _arguments(layer: Any) -> dict[str, Any]:
     try:
         return arguments | {"func": copy_with_closures(layer.func)}
     except Exception as error:
-        raise _unknown(f"a function that cannot be copied ({error})") from None
+        raise _unknown_wrapper_error(f"a function that cannot be copied ({error})") from None
 
 
-def _learned(layer: Any) -> dict[str, Any]:
+def _extra_state(layer: Any) -> dict[str, Any]:
     """The state that a wrapper holds in addition to its arguments."""
-    return {name: vars(layer)[name] for name in _LEARNED.values() if name in vars(layer)}
+    return {name: vars(layer)[name] for name in _EXTRA_STATE.values() if name in vars(layer)}
 
 
-def _remade(kind: type, arguments: dict[str, Any], learned: dict[str, Any], env: Any) -> Any:
-    """Build a wrapper of the class `kind` around `env`, and give it the state in `learned`."""
+def _rebuild_wrapper(kind: type, arguments: dict[str, Any], extra_state: dict[str, Any], env: Any) -> Any:
+    """Build a wrapper of the class `kind` around `env`, and give it the state in `extra_state`."""
     inside = env
-    if "max_timesteps" in learned:  # `TimeAwareObservation` can be built only around an environment with a time limit
-        inside = wrappers.TimeLimit(env, learned["max_timesteps"])
+    if (
+        "max_timesteps" in extra_state
+    ):  # `TimeAwareObservation` can be built only around an environment with a time limit
+        inside = wrappers.TimeLimit(env, extra_state["max_timesteps"])
     wrapper = kind(inside, **arguments)
-    vars(wrapper).update(learned)
+    vars(wrapper).update(extra_state)
     vars(wrapper)["env"] = env  # bypasses the `TimeLimit`, if one was added above
     return wrapper
 
 
-def _wrap_from_spec(listed: WrapperSpec, workers: Any) -> Wrap:
+def _wrap_from_spec(wrapper_spec: WrapperSpec, workers: Any) -> Wrap:
     """A function that rebuilds one of a worker process's wrappers from its spec.
 
     The wrapper itself is not fetched, since a failure to pickle it would end the worker. Its plain attributes are safe
     to fetch.
     """
-    name = _listed_name(listed)
+    name = _library_name_in_spec(wrapper_spec)
     # A "func" argument is refused, because the function's state may have changed since the spec recorded it.
-    if name not in _REMADE or listed.kwargs is None or "func" in listed.kwargs:
-        raise _unknown(listed.name)
-    learned = {}
-    if name in _LEARNED:
-        attribute = _LEARNED[name]
+    if name not in _REBUILT or wrapper_spec.kwargs is None or "func" in wrapper_spec.kwargs:
+        raise _unknown_wrapper_error(wrapper_spec.name)
+    extra_state = {}
+    if name in _EXTRA_STATE:
+        attribute = _EXTRA_STATE[name]
         [value] = workers.get_attr(attribute, FIRST_GAME)
-        learned[attribute] = value
-    return functools.partial(_remade, pkgutil.resolve_name(listed.entry_point), listed.kwargs, learned)
+        extra_state[attribute] = value
+    return functools.partial(
+        _rebuild_wrapper, pkgutil.resolve_name(wrapper_spec.entry_point), wrapper_spec.kwargs, extra_state
+    )
 
 
-def _normalised(kind: Any, state: dict[str, Any], env: Any) -> Any:
+def _rebuild_normaliser(kind: Any, state: dict[str, Any], env: Any) -> Any:
     """Put a `VecNormalize` with the given state around `env`, in the same way as `VecNormalize.load`."""
     twin = kind.__new__(kind)
     # The twin shares the original's statistics, which change during training.
     twin.__setstate__(state)
-    twin.set_venv(vectorised(env))
+    twin.set_venv(as_vec_env(env))
     return twin
 
 

@@ -75,18 +75,20 @@ class Preprocessing(NamedTuple):
         return WrapperStack(self.interface, self.wraps)
 
 
-def find_preprocessing(facts: ModelFacts, model: Any, wrap: Wrap | None, stated: Rules | None) -> list[Preprocessing]:
+def find_preprocessing(
+    facts: ModelFacts, model: Any, wrap: Wrap | None, stated_rules: Rules | None
+) -> list[Preprocessing]:
     """Find a `Preprocessing` for each set of rules that the model may have been trained on.
 
-    `stated` holds the rules that the user has named, if any. Raise ValueError if the model's observations cannot be
-    reproduced.
+    `stated_rules` holds the rules that the user has named, if any. Raise ValueError if the model's observations cannot
+    be reproduced.
     """
     venv = getattr(model, "env", None)
     is_live = venv is not None and live_wrappers.is_readable(venv)
     if is_live:
         found = _from_environment(facts, model, wrap)
     else:
-        found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated=stated)
+        found = _from_facts(facts, wrap, has_normaliser=_normalises(venv), stated_rules=stated_rules)
     if venv is not None:
         # Checking an unknown wrapper needs an environment that can be read, and an observation from training.
         # Without both, or if the user has given `wrap`, unknown wrappers are taken on trust.
@@ -147,16 +149,16 @@ def _from_environment(facts: ModelFacts, model: Any, wrap: Wrap | None) -> list[
 
 
 def _from_facts(
-    facts: ModelFacts, wrap: Wrap | None, has_normaliser: bool, stated: Rules | None
+    facts: ModelFacts, wrap: Wrap | None, has_normaliser: bool, stated_rules: Rules | None
 ) -> list[Preprocessing]:
     """Work out the preprocessing from the model's records alone, when there is no environment to read.
 
     A way is ruled out if it could not have produced the model's last observation. Among the remaining ways, those with
-    the user's `stated` rules are preferred, and then those that match the model's label.
+    the user's `stated_rules` rules are preferred, and then those that match the model's label.
     """
     # Observations do not reveal the `surplus` rule (whether extra orbs are kept or lost), so the stated rule is used.
-    if stated and facts.label:
-        rules = dataclasses.replace(facts.label.rules, surplus=stated.surplus)
+    if stated_rules and facts.label:
+        rules = dataclasses.replace(facts.label.rules, surplus=stated_rules.surplus)
         facts = facts._replace(label=facts.label._replace(rules=rules))
     is_normalised = has_normaliser or _was_normalised(facts)
     seen = facts.original if is_normalised else facts.last
@@ -173,7 +175,7 @@ def _from_facts(
     if not found:
         raise ValueError(f"the model does not record which wrappers it was trained with. {_HOW_TO_WRAP}")
 
-    as_stated = [way for way in found if way.interface.rules == stated]
+    as_stated = [way for way in found if way.interface.rules == stated_rules]
     if as_stated:
         return as_stated
     # A label describes the model's first environment, and the model may since have trained on the other variant

@@ -54,7 +54,7 @@ class WrapperStack:
         env: Any = self.inner
         for wrap in wraps:
             env = wrap(env)
-        self.env = vectorised(env)
+        self.env = as_vec_env(env)
         self.layers = list(layers(self.env))
         if not self.layers or self.layers[-1] is not self.inner:
             raise ValueError(f"wrap(env) must return that env inside its wrappers, not {env!r:.80}")
@@ -104,7 +104,7 @@ def is_vector_wrapper(layer: Any) -> bool:
     return "venv" in vars(layer)
 
 
-def vectorised(env: Any) -> Any:
+def as_vec_env(env: Any) -> Any:
     """`env` as a Stable-Baselines3 `VecEnv`."""
     from stable_baselines3.common.vec_env import DummyVecEnv
 

@@ -65,13 +65,13 @@ def load_zip(
     from ...networks.devices import find_device
 
     with reading(path):
-        data, weights = _members(path)
+        data, weights = _read_members(path)
         module = data["policy_class"].get("__module__")
-        arguments = _arguments(data["policy_kwargs"])
+        arguments = _read_arguments(data["policy_kwargs"])
         # A space such as a `Dict` has no shape, and its parts cannot be read without unpickling.
         if module not in _POLICIES or arguments is None or data["observation_space"]["_shape"] is None:
-            raise _needs_pickle(path)
-        facts = _facts(data)
+            raise _needs_pickle_error(path)
+        facts = _read_facts(data)
         build = pkgutil.resolve_name(f"{module}:{_POLICIES[module]}")
         # Building a policy draws initial weights, which must not disturb the caller's random generator.
         with torch.random.fork_rng(devices=[]):
@@ -81,36 +81,36 @@ def load_zip(
             # `weights_only` reads tensors and refuses everything that could run code.
             policy.load_state_dict(torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True))
         except (RuntimeError, pickle.UnpicklingError):
-            raise _needs_pickle(path) from None
+            raise _needs_pickle_error(path) from None
         if not all(tensor.isfinite().all() for tensor in policy.parameters()):
             raise ValueError("the weights hold NaN or infinity: the file is damaged, or its training diverged")
     policy.to(find_device(device))
     return ModelAgent(policy, facts, temperature, wrap, rules, transfer, seed=seed)
 
 
-def _facts(data: dict[str, Any]) -> ModelFacts:
+def _read_facts(data: dict[str, Any]) -> ModelFacts:
     """Read what a saved model records about its training, from its JSON `data`."""
     box = data["observation_space"]
     actions = data["action_space"]
     shape = tuple(box["_shape"])
     dtype = np.dtype(box["dtype"])
-    low, high = _bounds(box, shape, dtype)
+    low, high = _read_bounds(box, shape, dtype)
     space = spaces.Box(low, high, shape, dtype.type)
     # A label is an attribute that our environments put on their spaces, to record the rules and the observation.
     setattr(space, LABEL, box.get(LABEL))
     label = Interface.from_label(actions.get(LABEL))
     trained = data["num_timesteps"] > 0
-    last = _array(data.get("_last_obs"), games=data["n_envs"], shape=shape)
-    original = _array(data.get("_last_original_obs"), games=data["n_envs"], shape=shape)  # before any normalising
+    last = _read_array(data.get("_last_obs"), games=data["n_envs"], shape=shape)
+    original = _read_array(data.get("_last_original_obs"), games=data["n_envs"], shape=shape)  # before any normalising
     return ModelFacts(space, int(actions["n"]), label, trained, last, original)
 
 
-def _fields(saved: dict[str, Any]) -> list[Any]:
+def _scan_pickle(saved: dict[str, Any]) -> list[Any]:
     """The plain values in a pickle. The pickle is only scanned, and is never run."""
     return [field for _, field, _ in pickletools.genops(base64.b64decode(saved[":serialized:"]))]
 
 
-def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
+def _read_bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
     """The `low` and `high` arrays of a pickled `Box`.
 
     `box` is the space's entry in the model's JSON. Its pickle holds four arrays, and its keys name them in that order.
@@ -119,19 +119,19 @@ def _bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> lis
     entries = math.prod(shape)
     # The possible sizes in bytes. The two `bounded_` arrays hold one-byte bools, and `low` and `high` hold `dtype`.
     sizes = entries, entries * dtype.itemsize
-    contents = [field for field in _fields(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
+    contents = [field for field in _scan_pickle(box) if isinstance(field, bytes | bytearray) and len(field) in sizes]
     arrays = dict(zip(names, contents, strict=False))
     return [np.frombuffer(arrays[name], dtype).reshape(shape) for name in ("low", "high")]
 
 
-def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
+def _read_array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> np.ndarray | None:
     """Rebuild a pickled batch of observations from the pickle's dtype code and its longest string of bytes.
 
     The result has the shape (games, *shape). If the observations do not fit `shape`, each is left as a flat row.
     """
     if not saved:
         return None
-    fields = _fields(saved)
+    fields = _scan_pickle(saved)
     # A dtype code is a kind (bool, int, unsigned or float) and a size in bytes, such as "f4".
     codes = [field for field in fields if isinstance(field, str) and re.fullmatch(r"[biuf][1248]", field)]
     content = max((field for field in fields if isinstance(field, bytes | bytearray)), key=len, default=b"")
@@ -140,7 +140,7 @@ def _array(saved: dict[str, str] | None, games: int, shape: tuple[int, ...]) -> 
     return numbers.reshape(games, *shape) if fits_shape else numbers.reshape(games, -1)
 
 
-def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
+def _read_members(path: FilePath) -> tuple[dict[str, Any], bytes]:
     """Read the model's JSON `data`, and the bytes of its policy's weights, from the zip file."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -153,14 +153,14 @@ def _members(path: FilePath) -> tuple[dict[str, Any], bytes]:
         raise ValueError(f"damaged, cut off or not a zip file ({error})") from None
 
 
-def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
-    """The policy's arguments. Stable-Baselines3 pickles them, but also keeps a readable copy, which is `listed`.
+def _read_arguments(readable_copy: dict[str, Any]) -> dict[str, Any] | None:
+    """The policy's arguments. Stable-Baselines3 pickles them, but also keeps a readable copy, which is `readable_copy`.
 
     Return None if any argument cannot be recovered from that copy.
     """
     import torch
 
-    arguments = {name: value for name, value in listed.items() if name not in _OF_NO_USE_IN_PLAY}
+    arguments = {name: value for name, value in readable_copy.items() if name not in _OF_NO_USE_IN_PLAY}
     activations = {str(kind): kind for kind in vars(torch.nn.modules.activation).values() if isinstance(kind, type)}
     known = _PLAIN  # the names of the arguments that can be recovered
     if activation := activations.get(arguments.get("activation_fn", "")):
@@ -174,7 +174,7 @@ def _arguments(listed: dict[str, Any]) -> dict[str, Any] | None:
     return arguments if arguments.keys() <= known and not unreadable else None
 
 
-def _needs_pickle(path: FilePath) -> ValueError:
+def _needs_pickle_error(path: FilePath) -> ValueError:
     return ValueError(
         "this model's policy is not a standard one, and opening it means running the code pickled in the "
         "file. If you trust the file, evaluate it in Python, with your algorithm in place of MaskablePPO:\n"

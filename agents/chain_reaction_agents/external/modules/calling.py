@@ -16,7 +16,7 @@ from chain_reaction_env.agents.handling import ArrayFunction, is_module, module_
 _SWITCHING = threading.RLock()
 
 
-def unwrapped(player: Any) -> Any:
+def inner_network(player: Any) -> Any:
     """The network inside PyTorch's own wrappers, such as `DataParallel`. Any other object is returned unchanged.
 
     The wrappers do not pass on the attributes that the network declares, such as `observation`.
@@ -25,21 +25,21 @@ def unwrapped(player: Any) -> Any:
         return player
     wrappers = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel
     if isinstance(player, wrappers):
-        return unwrapped(player.module)
+        return inner_network(player.module)
     if "_orig_mod" in player._modules:  # the wrapper that `torch.compile` adds
-        return unwrapped(player._orig_mod)
+        return inner_network(player._orig_mod)
     return player
 
 
 @contextlib.contextmanager
-def playing(module: Any) -> Iterator[None]:
+def evaluation_mode(module: Any) -> Iterator[None]:
     """A context with the module in evaluation mode and gradients off. At its end, each layer's mode is restored."""
     with _SWITCHING, torch.no_grad():
         modes = [(layer, getattr(layer, "training", False)) for layer in module.modules()]
         overrides_modes = any(_overrides_train_or_eval(layer) for layer, _ in modes)
         with contextlib.ExitStack() as undoing:
             if overrides_modes:
-                undoing.enter_context(_in_own_eval(module))
+                undoing.enter_context(_undo_own_eval(module))
             elif any(training for _, training in modes):
                 with contextlib.suppress(NotImplementedError):  # an exported module cannot change its mode
                     module.eval()
@@ -58,7 +58,7 @@ def _overrides_train_or_eval(layer: Any) -> bool:
 
 
 @contextlib.contextmanager
-def _in_own_eval(module: Any) -> Iterator[None]:
+def _undo_own_eval(module: Any) -> Iterator[None]:
     """Call a module's own `eval`, and undo its effects at the end of the context.
 
     A user's `eval` may change weights or set attributes, and calling `train` might not undo that exactly.
@@ -114,13 +114,13 @@ def reset_memory(network: Any) -> None:
 
     Some networks draw new weights in `reset()`, so the weights are restored afterwards.
     """
-    learned = [tensor.detach().clone() for tensor in _learned(network)]
-    unwrapped(network).reset()
-    for tensor, before in zip(_learned(network), learned, strict=True):
+    learned = [tensor.detach().clone() for tensor in _learned_tensors(network)]
+    inner_network(network).reset()
+    for tensor, before in zip(_learned_tensors(network), learned, strict=True):
         tensor.data = before
 
 
-def _learned(network: Any) -> list[Any]:
+def _learned_tensors(network: Any) -> list[Any]:
     """The network's parameters, and the statistics of its batch norms."""
     norms = [layer for layer in network.modules() if getattr(layer, "track_running_stats", False)]
     tensors = list(network.parameters())
@@ -152,12 +152,12 @@ class TorchFunction(ArrayFunction):
 
     def __call__(self, observations: np.ndarray) -> Any:
         module = module_of(self.function)
-        with playing(module):
+        with evaluation_mode(module):
             return self.function(_as_input(observations, module))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # A copied agent needs its own module. If `spare_networks` has marked the module as already copied, `deepcopy`
+        # A copied agent needs its own module. If `share_networks` has marked the module as already copied, `deepcopy`
         # would share it, so start from an empty `memo`.
         if memo.get(id(module)) is module:
             memo = {}

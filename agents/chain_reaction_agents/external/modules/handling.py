@@ -11,17 +11,17 @@ import torch
 from chain_reaction_env.agents.handling import Handling, is_module, module_of
 from chain_reaction_env.agents.protocols import name_of
 
-from .calling import TorchFunction, copy_of, playing, reset_memory, unwrapped
+from .calling import TorchFunction, copy_of, evaluation_mode, inner_network, reset_memory
 
 
 class ModuleHandling(Handling):
     """How to inspect, call and copy a player that is a PyTorch module, or a method of one."""
 
     def inner(self) -> Any:
-        return unwrapped(self.player)
+        return inner_network(self.player)
 
     def playing(self) -> contextlib.AbstractContextManager[None]:
-        return playing(module_of(self.player))
+        return evaluation_mode(module_of(self.player))
 
     def takes(self, arguments: int) -> bool:
         function = self._forward() if is_module(self.player) else self.player

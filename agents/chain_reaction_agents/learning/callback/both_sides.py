@@ -1,7 +1,7 @@
 """Self-play for Stable-Baselines3 (SB3), in which one model plays both sides and learns from both.
 
 The next position's value belongs to the other player, so it must count against the mover. The callback corrects the
-model's buffer by giving that value a minus sign, which `negamax.py` calls "turning" a rollout or a transition.
+model's buffer by giving that value a minus sign: see `negamax.py`.
 """
 
 from collections import deque
@@ -14,7 +14,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecFrameStack, is_vecenv_wrapped
 
-from .negamax import Replay, turn_rollout
+from .negamax import Replay, negate_next_values
 from .self_play import SelfPlayCallback
 
 _RECENT_GAMES = 1000
@@ -44,7 +44,7 @@ class BothSidesCallback(BaseCallback):
         self._first_player_wins = deque[bool](maxlen=_RECENT_GAMES)
 
     def _on_training_start(self) -> None:
-        self._check_other_callbacks(_flattened(self.locals["callback"]))
+        self._check_other_callbacks(_flatten_callbacks(self.locals["callback"]))
         self._check_game()
         self._learn_start = self.model.start_time
         self._replay = None
@@ -82,7 +82,7 @@ class BothSidesCallback(BaseCallback):
         model: Any = self.model
         with torch.no_grad():
             last_values = model.policy.predict_values(obs_as_tensor(self.locals["new_obs"], model.device))
-        turn_rollout(model.rollout_buffer, np.array(self._rewards), last_values, self.locals["dones"])
+        negate_next_values(model.rollout_buffer, np.array(self._rewards), last_values, self.locals["dones"])
         self._rewards.clear()
 
     def _on_training_end(self) -> None:
@@ -94,7 +94,7 @@ class BothSidesCallback(BaseCallback):
     def _correct_stored_transition(self) -> None:
         """Correct the previous step's transition, which SB3 stores only after it has called `_on_step`."""
         if self._replay and self._rewards:
-            self._replay.turn_newest()
+            self._replay.negate_newest()
             self._rewards.clear()
 
     def _log_endings(self, infos: list[dict[str, Any]]) -> None:
@@ -132,13 +132,13 @@ class BothSidesCallback(BaseCallback):
                 f"BothSidesCallback needs two players, since with {players} one player's gain is not the next one's "
                 "loss: use SelfPlayCallback"
             )
-        if memory := self._memory():
+        if memory := self._source_of_memory():
             raise ValueError(
                 f"BothSidesCallback cannot be used with {memory}, which would mix the two players' turns. One "
                 "observation is the whole position, so leave that out; or use SelfPlayCallback"
             )
 
-    def _memory(self) -> str | None:
+    def _source_of_memory(self) -> str | None:
         """Name whatever lets the model see more than the current ply, or return None if nothing does."""
         if hasattr(self.model.policy, "lstm_actor"):
             return "a recurrent policy"
@@ -150,11 +150,11 @@ class BothSidesCallback(BaseCallback):
         return None
 
 
-def _flattened(callback: BaseCallback) -> list[BaseCallback]:
+def _flatten_callbacks(callback: BaseCallback) -> list[BaseCallback]:
     """The callbacks that SB3 calls at every step and rollout, with nested lists flattened."""
     if not isinstance(callback, CallbackList):
         return [callback]
-    return [each for inner in callback.callbacks for each in _flattened(inner)]
+    return [each for inner in callback.callbacks for each in _flatten_callbacks(inner)]
 
 
 def _nested_callback_error() -> ValueError:

@@ -82,17 +82,19 @@ class MatchCallback(Periodic):
         self.rating = None
 
     def _init_callback(self) -> None:
-        self._newest = None  # Otherwise `_learner` would use an observation from an earlier call of `learn`.
+        self._newest_observation = (
+            None  # Otherwise `_learner` would use an observation from an earlier call of `learn`.
+        )
         # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
-        against = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
-        self._key = take_key(self.model, self, self.name, against)
+        opponent_name = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
+        self._key = take_key(self.model, self, self.name, opponent_name)
         self._has_stepped = False
         super()._init_callback()
-        self._curve = self._opened_curve(self.out, against) if self.out else None
+        self._curve = self._open_curve(self.out, opponent_name) if self.out else None
 
-    def _opened_curve(self, out: FilePath, against: str) -> LearningCurve:
+    def _open_curve(self, out: FilePath, opponent_name: str) -> LearningCurve:
         """Open the learning curve for one call of `learn`. A model that continues training continues its curve."""
-        settings: dict[str, Any] = {"rules": self._learner().own_rules(), "against": against}
+        settings: dict[str, Any] = {"rules": self._learner().own_rules(), "against": opponent_name}
         if self.label is None:
             settings[BY_FOLDER] = True  # A plot then groups the runs by their folders' names.
         if self.model.seed is not None:

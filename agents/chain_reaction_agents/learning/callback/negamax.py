@@ -4,8 +4,8 @@ Each step is one ply, so the next position's value is the other player's, and co
 
     value = reward - gamma * next value
 
-To "turn" a rollout or a transition is to give it this minus sign. The sign goes into the buffers, and not into the
-model's `gamma`, so that a model is never saved with a negative `gamma`.
+This minus sign goes into the buffers, and not into the model's `gamma`, so that a model is never saved with a negative
+`gamma`.
 """
 
 import numpy as np
@@ -13,7 +13,9 @@ import torch
 from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
 
 
-def turn_rollout(buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.Tensor, dones: np.ndarray) -> None:
+def negate_next_values(
+    buffer: RolloutBuffer, rewards: np.ndarray, last_values: torch.Tensor, dones: np.ndarray
+) -> None:
     """Recompute a full rollout's returns with the next value negated.
 
     `rewards` has the shape (steps, games), and holds the rewards as the environment gave them. For each game,
@@ -46,7 +48,7 @@ class Replay:
         self._span = getattr(buffer, "n_steps", 1)  # the number of plies that an n-step return covers
         self._plies = np.zeros(buffer.n_envs, int)  # for each game, how many of its plies have been stored
 
-    def turn_newest(self) -> None:
+    def negate_newest(self) -> None:
         """Rewrite the newest transition of each game, and extend the n-step returns that reach it."""
         buffer = self._buffer
         newest = (buffer.pos - 1) % buffer.buffer_size

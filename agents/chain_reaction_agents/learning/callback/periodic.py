@@ -23,8 +23,8 @@ class Periodic(BaseCallback):
         super().__init__()
         self.every = whole("every", every, 1, 10**15)
         self.wrap = wrap
-        self._followed: Any = None  # the model whose steps are counted
-        self._newest: Any = None  # the observation of the last step
+        self._counted_model: Any = None  # the model whose steps are counted
+        self._newest_observation: Any = None  # the observation of the last step
         self._steps = 0  # the model's steps over all the calls of `learn`
         self._acted_at = 0  # the value of `_steps` when the callback last acted
         # The steps that the model's `num_timesteps` leaves out, because `learn` usually resets it to 0
@@ -32,12 +32,12 @@ class Periodic(BaseCallback):
         self._multiples = 0  # how many multiples of `every` the model's `num_timesteps` has passed
 
     def _init_callback(self) -> None:
-        self._newest = None
-        if self._followed is not self.model:
+        self._newest_observation = None
+        if self._counted_model is not self.model:
             self._steps = self.model.num_timesteps
             self._acted_at = self.model.num_timesteps
             self._start_afresh()
-            self._followed = self.model
+            self._counted_model = self.model
         self._multiples = self.model.num_timesteps // self.every
         self._earlier_steps = max(0, self._steps - self.model.num_timesteps)
 
@@ -51,7 +51,7 @@ class Periodic(BaseCallback):
     def _on_step(self) -> bool:
         self._steps = self._earlier_steps + self.num_timesteps
         # `parent` is the event callback that holds this callback, or None.
-        self._newest = (self.parent or self).locals.get("new_obs")
+        self._newest_observation = (self.parent or self).locals.get("new_obs")
         if self._is_due():
             self._multiples = self.num_timesteps // self.every
             self._acted_at = self._steps
@@ -76,5 +76,5 @@ class Periodic(BaseCallback):
         The model itself still holds the previous step's observation, because SB3 updates it after the callbacks run.
         """
         facts = ModelFacts.of(self.model)
-        newest_observation = self._newest
+        newest_observation = self._newest_observation
         return facts if newest_observation is None else facts._replace(last=newest_observation)

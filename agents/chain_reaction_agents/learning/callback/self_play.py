@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from chain_reaction_env import AnyAgent
 from chain_reaction_env.agents.sampling import valid_temperature
-from chain_reaction_env.episodes.opponents import listed
+from chain_reaction_env.episodes.opponents import as_list
 from chain_reaction_env.plumbing.checks import whole
 
 from ...external.models.agent import ModelAgent
@@ -45,7 +45,7 @@ class SelfPlayCallback(Periodic):
     ) -> None:
         super().__init__(every, wrap)
         self.temperature = valid_temperature(temperature)
-        self.others = listed(others)
+        self.others = as_list(others)
         self.versions: deque[ModelAgent] = deque(maxlen=whole("size", size, 1, 1000))
 
     def _start_afresh(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from chain_reaction_env import __version__
 from chain_reaction_env.plumbing.formats import Format, reading
 
-from .points import Point, checked_points
+from .points import Point, check_points
 
 CURVE = Format("curve", version=4, max_megabytes=64)
 POINTS_FILE = "curve.json"
@@ -20,7 +20,7 @@ def read_curve(path: Path) -> tuple[dict[str, Any], list[Point], int]:
     """Read a curve's file. Return its settings, its points and the version of its format."""
     with reading(path):
         stored = CURVE.read_json(path)
-        return dict(stored["settings"]), checked_points(stored["curve"]), stored["version"]
+        return dict(stored["settings"]), check_points(stored["curve"]), stored["version"]
 
 
 def curve_text(settings: dict[str, str], points: list[Point]) -> str:

@@ -18,7 +18,7 @@ from ...sizing import yardstick
 from ..run_folder import AGENT_FILE
 from ..settings import CHANGEABLE
 from .curve_files import BY_FOLDER, POINTS_FILE, read_curve
-from .points import Point, checked_points
+from .points import Point, check_points
 
 MAX_RUNS = 1000
 # The settings that may differ within a group: the seed, and those that a resumed run may change, such as `threads`.
@@ -36,7 +36,7 @@ class StoredRun(NamedTuple):
     elo_name: str  # the name of the scale that the curve's ratings are on
 
 
-def grouped(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
+def group_runs(runs: FilePath | Iterable[FilePath]) -> dict[str, list[StoredRun]]:
     """Read the runs and group them. Each group's label names its algorithm and the settings that set it apart."""
     paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
     whole("the number of runs", len(paths), 1, MAX_RUNS)
@@ -72,7 +72,7 @@ def _read(run: Path) -> StoredRun:
             _, about = load_tensors(path, AGENT)
             has_current_elo_scale = about["version"] >= 4
             stored = about["training"]
-            curve = checked_points(stored["status"]["curve"])
+            curve = check_points(stored["status"]["curve"])
             against = yardstick(Rules.parse(stored["settings"]["rules"]))  # the built-in trainers' standard opponent
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):

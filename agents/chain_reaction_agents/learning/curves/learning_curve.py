@@ -21,7 +21,7 @@ from ...plumbing.outputs import Output, write_file
 from ...sizing import yardstick
 from .curve_files import CURVE, POINTS_FILE, curve_text, read_curve
 from .plotting import in_a_notebook
-from .points import Point, measured, point_of
+from .points import Point, play_for_point, point_of
 
 # The settings that may change when a run is resumed
 _MAY_CHANGE = {"steps", "opponent", "callbacks", "threads", "num_envs", "learning_rate"}
@@ -100,7 +100,7 @@ class LearningCurve:
             ready = as_batch_agent(agent)
             rules = rules_for([ready], self.settings.get("rules") if rules is None else rules)
             self._check(steps, rules, against=yardstick(rules), part="validation")
-            match, rating = measured(ready, rules, games, threads)
+            match, rating = play_for_point(ready, rules, games, threads)
             self.add(steps, match, rating)
         return dict(self.points[-1])
 

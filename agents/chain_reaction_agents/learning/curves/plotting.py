@@ -8,7 +8,7 @@ from chain_reaction_env.plumbing.paths import FilePath
 
 from ...reporting import plots
 from .bands import Band, band_of
-from .groups import StoredRun, grouped
+from .groups import StoredRun, group_runs
 from .points import MEASURES, Point, table_of
 
 Runs = FilePath | Iterable[FilePath]
@@ -31,9 +31,9 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
         >>> figure = plot_runs(["runs/ppo-0", "runs/ppo-1"], "curves.png")  # doctest: +SKIP
     """
     by = one_of("by", by, _AXES)
-    groups = grouped(runs)
+    groups = group_runs(runs)
     lines = {measure: _bands(groups, by, measure) for measure in MEASURES}
-    figure = plots.curves(lines, title=_note_on_elo_scales(groups), across=_AXES[by], elo_name="Elo")
+    figure = plots.curves(lines, title=_note_on_elo_scales(groups), x_label=_AXES[by], elo_name="Elo")
     if out is not None:
         plots.save(figure, out, overwrite)
     return figure
@@ -41,7 +41,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
 
 def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
     """What `plot_runs` draws for one `measure`: each group of runs gives a line with a band around it."""
-    return _bands(grouped(runs), one_of("by", by, _AXES), measure)
+    return _bands(group_runs(runs), one_of("by", by, _AXES), measure)
 
 
 def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:

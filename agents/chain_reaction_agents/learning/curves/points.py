@@ -27,10 +27,10 @@ ELO_KEYS = "elo", "elo_low", "elo_high"
 MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 
 
-def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
+def play_for_point(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
     """Play the games for one point: a match against the standard opponent (`yardstick`), and games for a rating.
 
-    The match and the rating each take about `games` games.
+    The match and the rating each take about `games` games. With None, the number is chosen to suit the rules.
     """
     if games is None:
         games = curve_games(rules)
@@ -44,7 +44,7 @@ def measured(agent: AnyAgent, rules: Rules, games: int | None, threads: int | No
 
 
 def expected_seconds(agent: AnyAgent, rules: Rules, threads: int) -> float:
-    """Estimate how many seconds `measured()` would take, by timing a few games."""
+    """Estimate how many seconds `play_for_point()` would take, by timing a few games."""
     started = working_time()
     evaluate(agent, yardstick(rules), _TRIAL_GAMES, rules=rules, part="validation", empty_games=0, threads=threads)
     # The factor 2 allows for the rating games as well as the match.
@@ -61,12 +61,12 @@ def point_of(match: MatchResult, rating: Rating | None, steps: int, elapsed: Ela
     return point
 
 
-def checked_points(points: list[Point]) -> list[Point]:
+def check_points(points: list[Point]) -> list[Point]:
     """Validate points that were read from a file. The file may come from an older release."""
-    return list(map(_checked, points))
+    return list(map(_check_point, points))
 
 
-def _checked(stored: Point) -> Point:
+def _check_point(stored: Point) -> Point:
     stored = {"wall_minutes": stored["minutes"]} | stored  # Files up to release 0.3.0 lack "wall_minutes".
     point = {key: within(key, stored[key], 0, 2**62) for key in ("minutes", "wall_minutes", "steps", *SCORE_KEYS)}
     if "elo" in stored:

@@ -3,8 +3,8 @@
 They finish one position at a time, so its data stays in the processor's nearest cache. PyTorch would instead pass
 over the whole batch for each operation. The number of channels must be a multiple of `WIDTH`.
 
-A "slope" is the gradient of the loss with respect to an intermediate value. `s` holds the values, and `slopes` holds
-their slopes in the same layout. `gradient` holds the gradient with respect to the weights.
+A "slope" is the gradient of the loss with respect to an intermediate value. `scratch` holds the values, and `slopes`
+holds their slopes in the same layout. `gradient` holds the gradient with respect to the weights.
 
 `block.py` explains the messages, the gates, and the vector operations `get`, `put`, `spread` and `total`.
 """
@@ -44,15 +44,15 @@ def _add(floats: np.ndarray, at: int, lanes: Lanes) -> None:
 
 
 @kernel
-def forwards(block: Block, s: Scratch, links: np.ndarray, kind: int, tape: Tape, after: np.ndarray) -> None:
+def forwards(block: Block, scratch: Scratch, links: np.ndarray, kind: int, tape: Tape, after: np.ndarray) -> None:
     """Run the block on `tape.before`. Write its output to `after`, and fill in the rest of the tape."""
     cells = after.shape[1]
     for i in range(len(after)):
-        _copy(tape.before[i], s.features, cells)
-        run_block(block, s, links[i], kind)
-        _copy(s.features, after[i], cells)
-        _copy(s.messages, tape.own[i], cells)  # only the first of each cell's three messages
-        _copy(s.gates, tape.gates[i], cells)
+        _copy(tape.before[i], scratch.features, cells)
+        run_block(block, scratch, links[i], kind)
+        _copy(scratch.features, after[i], cells)
+        _copy(scratch.messages, tape.own[i], cells)  # only the first of each cell's three messages
+        _copy(scratch.gates, tape.gates[i], cells)
 
 
 @routine
@@ -80,11 +80,11 @@ def _add_outer_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, ce
 
 
 @routine
-def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: Scratch, gradient: Block) -> None:
+def _back_through_gates(own: np.ndarray, gates: np.ndarray, scratch: Scratch, slopes: Scratch, gradient: Block) -> None:
     """Compute the slopes of the gates and of the cells' own messages from `slopes.hidden`.
 
     The forward pass computed `hidden = gate * own`, where `gate = relu(own + the weighted messages from other cells)`.
-    This function also adds to the bias's gradient, and writes `gate * own` to `s.hidden` again.
+    This function also adds to the bias's gradient, and writes `gate * own` to `scratch.hidden` again.
     """
     cells, width = own.shape
     for col in range(0, width, WIDTH):
@@ -98,7 +98,7 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, s: Scratch, slopes: 
             # A cell's message to itself is used twice: it is multiplied by the gate, and it is part of that sum.
             own_slope = slope * gate + gate_slope
             bias_gradient = bias_gradient + own_slope
-            put(s.hidden, at, gate * own_message)
+            put(scratch.hidden, at, gate * own_message)
             put(slopes.gates, at, gate_slope)
             put(slopes.messages, 3 * cell * width + col, own_slope)
         put(gradient.bias, col, bias_gradient)
@@ -119,21 +119,21 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
 
 
 @routine
-def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Block) -> None:
+def _back_through_norm(block: Block, scratch: Scratch, slopes: Scratch, gradient: Block) -> None:
     """Propagate `slopes.hidden` back through the LayerNorm, and add the result to `slopes.features`.
 
     Let x be a cell's standardised features, and g their slopes. The slope of the input is then
     (g - mean(g) - x * mean(g * x)) / standard deviation. The first loop stores the two means in `slopes.moments`, and
     also adds to the gradient of the LayerNorm's weights. The second loop applies the formula.
     """
-    cells = len(s.moments)  # `moments` has one row for each cell, and no padding
-    width = len(s.used)  # `used` has one entry for each channel
+    cells = len(scratch.moments)  # `moments` has one row for each cell, and no padding
+    width = len(scratch.used)  # `used` has one entry for each channel
     for cell in range(cells):
         sum_g = constant(0)
         sum_gx = constant(0)
         for col in range(0, width, WIDTH):
             slope = get(slopes.hidden, cell * width + col)
-            x = standardised(s, cell, col)
+            x = standardised(scratch, cell, col)
             _add(gradient.norm, col, slope * x)  # the first row of `norm` is the LayerNorm's scale
             _add(gradient.norm, width + col, slope)  # the second row is its shift
             g = slope * get(block.norm, col)
@@ -146,8 +146,8 @@ def _back_through_norm(block: Block, s: Scratch, slopes: Scratch, gradient: Bloc
         mean_gx = spread(slopes.moments, 2 * cell + 1)
         for col in range(0, width, WIDTH):
             g = get(slopes.hidden, cell * width + col) * get(block.norm, col)
-            slope = g - mean_g - mean_gx * standardised(s, cell, col)
-            inverse_std = spread(s.moments, 2 * cell + 1)  # 1 over the standard deviation, stored by `normalise`
+            slope = g - mean_g - mean_gx * standardised(scratch, cell, col)
+            inverse_std = spread(scratch.moments, 2 * cell + 1)  # 1 over the standard deviation, stored by `normalise`
             _add(slopes.features, cell * width + col, slope * inverse_std)
 
 
@@ -168,18 +168,18 @@ def backwards(
     `flow` is a pair of arrays. The first holds the slopes of the block's output features, and the second receives the
     slopes of its input features.
     """
-    s, slopes = scratches
+    scratch, slopes = scratches
     output_slopes, input_slopes = flow
     cells = output_slopes.shape[1]
     for i in range(len(output_slopes)):
-        _copy(tape.before[i], s.features, cells)
+        _copy(tape.before[i], scratch.features, cells)
         _copy(output_slopes[i], slopes.features, cells)
         add_product(slopes.features, transposed.merge, slopes.hidden, False)  # overwrites `slopes.hidden`
-        _back_through_gates(tape.own[i], tape.gates[i], s, slopes, gradient)
-        _add_outer_products(s.hidden, slopes.features, gradient.merge, cells)
+        _back_through_gates(tape.own[i], tape.gates[i], scratch, slopes, gradient)
+        _add_outer_products(scratch.hidden, slopes.features, gradient.merge, cells)
         _back_through_links(slopes, links[i], kind)
-        normalise(transposed, s)  # The normalised features are not on the tape, so they are computed again.
-        _add_outer_products(s.hidden, slopes.messages, gradient.messages, cells)
+        normalise(transposed, scratch)  # The normalised features are not on the tape, so they are computed again.
+        _add_outer_products(scratch.hidden, slopes.messages, gradient.messages, cells)
         add_product(slopes.messages, transposed.messages, slopes.hidden, False)  # overwrites `slopes.hidden`
-        _back_through_norm(transposed, s, slopes, gradient)
+        _back_through_norm(transposed, scratch, slopes, gradient)
         _copy(slopes.features, input_slopes[i], cells)

@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The working arrays for one position. In the kernels, a `Scratch` is named `s`."""
+    """The working arrays for one position."""
 
     features: np.ndarray  # (padded cells, C): the block's input, to which its output is added
     hidden: np.ndarray  # (padded cells, C): first the normalised features, and later the gated messages
@@ -57,43 +57,43 @@ def new_scratch(cells: int, channels: int) -> Scratch:
 
 
 @routine
-def normalise(block: Block, s: Scratch) -> None:
-    """Apply LayerNorm to `s.features`, and write the result to `s.hidden`.
+def normalise(block: Block, scratch: Scratch) -> None:
+    """Apply LayerNorm to `scratch.features`, and write the result to `scratch.hidden`.
 
     Each stage has its own loop, so that the processor need not finish one cell before it starts the next.
     """
-    cells = len(s.moments)  # without the padding
-    width = len(s.used)  # C, the number of channels with the padding
+    cells = len(scratch.moments)  # without the padding
+    width = len(scratch.used)  # C, the number of channels with the padding
     used_counts = constant(0)
     for col in range(0, width, WIDTH):
-        used_counts = used_counts + get(s.used, col)
+        used_counts = used_counts + get(scratch.used, col)
     share = np.float32(1) / total(used_counts)  # 1 over the number of real channels
     for cell in range(cells):
         sums = constant(0)
         for at in range(cell * width, (cell + 1) * width, WIDTH):
-            sums = sums + get(s.features, at)
-        s.moments[cell, 0] = total(sums) * share
+            sums = sums + get(scratch.features, at)
+        scratch.moments[cell, 0] = total(sums) * share
     for cell in range(cells):
-        mean = spread(s.moments, 2 * cell)  # the flat index of s.moments[cell, 0]
+        mean = spread(scratch.moments, 2 * cell)  # the flat index of s.moments[cell, 0]
         squares = constant(0)
         for col in range(0, width, WIDTH):
-            centred = get(s.features, cell * width + col) - mean * get(s.used, col)
+            centred = get(scratch.features, cell * width + col) - mean * get(scratch.used, col)
             squares = squares + centred * centred
-        s.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
+        scratch.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
     for col in range(0, width, WIDTH):
         scale = get(block.norm, col)
         shift = get(block.norm, width + col)
         for cell in range(cells):
-            put(s.hidden, cell * width + col, standardised(s, cell, col) * scale + shift)
+            put(scratch.hidden, cell * width + col, standardised(scratch, cell, col) * scale + shift)
 
 
 @inlined
-def standardised(s: Scratch, cell: int, col: int) -> Lanes:
+def standardised(scratch: Scratch, cell: int, col: int) -> Lanes:
     """Compute (features - mean) / standard deviation for one cell, in the columns `col : col + WIDTH`."""
-    width = len(s.used)
-    features = get(s.features, cell * width + col)
-    mean = spread(s.moments, 2 * cell)
-    inverse_std = spread(s.moments, 2 * cell + 1)
+    width = len(scratch.used)
+    features = get(scratch.features, cell * width + col)
+    mean = spread(scratch.moments, 2 * cell)
+    inverse_std = spread(scratch.moments, 2 * cell + 1)
     return (features - mean) * inverse_std
 
 
@@ -114,31 +114,31 @@ def far_weight(kind: int) -> Lanes:
 
 
 @routine
-def _listen(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
-    """Multiply each cell's message to itself by the cell's gate, and write the result to `s.hidden`.
+def _listen(block: Block, scratch: Scratch, links: np.ndarray, kind: int) -> None:
+    """Multiply each cell's message to itself by the cell's gate, and write the result to `scratch.hidden`.
 
     The gate is the ReLU of a weighted sum of the messages that the cell receives, including its own.
     """
-    width = len(s.used)
-    cells = len(s.moments)
+    width = len(scratch.used)
+    cells = len(scratch.moments)
     for cell in range(cells):
         sides = read(links[SIDES, cell].cells)
         far = read(links[kind, cell].cells)
         for col in range(0, width, WIDTH):
-            # A row of `s.messages` holds one cell's three messages, each `width` long: own, side and far.
-            from_sides = sum_of(s.messages, sides, width + col)
-            from_far = sum_of(s.messages, far, 2 * width + col)
-            own = get(s.messages, 3 * cell * width + col) + get(block.bias, col)
+            # A row of `scratch.messages` holds one cell's three messages, each `width` long: own, side and far.
+            from_sides = sum_of(scratch.messages, sides, width + col)
+            from_far = sum_of(scratch.messages, far, 2 * width + col)
+            own = get(scratch.messages, 3 * cell * width + col) + get(block.bias, col)
             gate = positive_part(own + constant(SIDE_WEIGHT) * from_sides + far_weight(kind) * from_far)
-            put(s.messages, 3 * cell * width + col, own)  # `own` and `gate` are kept for the backward pass
-            put(s.gates, cell * width + col, gate)
-            put(s.hidden, cell * width + col, gate * own)
+            put(scratch.messages, 3 * cell * width + col, own)  # `own` and `gate` are kept for the backward pass
+            put(scratch.gates, cell * width + col, gate)
+            put(scratch.hidden, cell * width + col, gate * own)
 
 
 @routine
-def run_block(block: Block, s: Scratch, links: np.ndarray, kind: int) -> None:
-    """Add the block's output to `s.features`. `kind` is the kind of far link that the block uses."""
-    normalise(block, s)
-    add_product(s.hidden, block.messages, s.messages, False)  # s.messages = s.hidden @ block.messages
-    _listen(block, s, links, kind)
-    add_product(s.hidden, block.merge, s.features, True)  # s.features += s.hidden @ block.merge
+def run_block(block: Block, scratch: Scratch, links: np.ndarray, kind: int) -> None:
+    """Add the block's output to `scratch.features`. `kind` is the kind of far link that the block uses."""
+    normalise(block, scratch)
+    add_product(scratch.hidden, block.messages, scratch.messages, False)  # s.messages = s.hidden @ block.messages
+    _listen(block, scratch, links, kind)
+    add_product(scratch.hidden, block.merge, scratch.features, True)  # s.features += s.hidden @ block.merge

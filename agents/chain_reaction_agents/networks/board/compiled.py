@@ -35,7 +35,7 @@ class CompiledBoardNetwork(Compiled):
         rules = positions.rules
         count = len(positions)
         if rules not in self._by_rules:
-            self._by_rules[rules] = self._packed(rules)
+            self._by_rules[rules] = self._pack_weights(rules)
         weights = self._by_rules[rules]
         scratch = new_scratch(rules.cells, self.channels)
         links = room_for_links(rules.grid, positions=1)[0]  # The kernel reuses this space for each position.
@@ -58,41 +58,45 @@ class CompiledBoardNetwork(Compiled):
             | {f"blocks.{i}.{name}": shape for i in range(self.blocks) for name, shape in block.items()}
         )
 
-    def _packed(self, rules: Rules) -> Weights:
+    def _pack_weights(self, rules: Rules) -> Weights:
         """The weights in the layout that `forward.Weights` describes, for the board of `rules`.
 
         The kernel works on WIDTH channels at a time, so the channels are padded to a multiple of WIDTH. PyTorch stores
         a matrix as (outputs, inputs) and the kernel wants (inputs, outputs), so most matrices are transposed.
         """
-        t = self.tensors
+        tensors = self.tensors
         padded_channels = round_up(self.channels, WIDTH)
 
-        def padded(array: np.ndarray, *axes: int) -> np.ndarray:
+        def pad_channels(array: np.ndarray, *axes: int) -> np.ndarray:
             """Pad the channels with zeros along `axes`, where -1 is the last axis and -2 is the one before."""
             extra = padded_channels - self.channels
             padding = [(0, extra if axis in axes else 0) for axis in range(-array.ndim, 0)]
             return np.ascontiguousarray(np.pad(array, padding), np.float32)
 
-        def of_blocks(name: str) -> np.ndarray:
+        def stack_blocks(name: str) -> np.ndarray:
             """Every block's tensor of this name, stacked along a new first axis."""
-            return np.stack([t[f"blocks.{i}.{name}"] for i in range(self.blocks)])
+            return np.stack([tensors[f"blocks.{i}.{name}"] for i in range(self.blocks)])
 
         # The three matrices that make a cell's messages: to itself, to the cells at its sides, and to farther cells
-        message_weights = of_blocks("centre.weight"), *np.split(of_blocks("spread.weight"), 2, axis=1)
+        message_weights = stack_blocks("centre.weight"), *np.split(stack_blocks("spread.weight"), 2, axis=1)
         # `embed` has a row for each input. The PLANES - 1 planes of orbs come first, and then the two `_fixed_inputs`.
-        embed = t["embed.weight"].T
+        embed = tensors["embed.weight"].T
         return Weights(
-            empty=padded(_fixed_inputs(rules) @ embed[PLANES - 1 :] + t["embed.bias"], -1),
-            orbs=padded(embed[: PLANES - 1], -1),
+            empty=pad_channels(_fixed_inputs(rules) @ embed[PLANES - 1 :] + tensors["embed.bias"], -1),
+            orbs=pad_channels(embed[: PLANES - 1], -1),
             blocks=Block(
-                norm=padded(np.stack([of_blocks("norm.weight"), of_blocks("norm.bias")], axis=1), -1),
-                bias=padded(of_blocks("centre.bias"), -1),
-                messages=np.concatenate([padded(matrix.swapaxes(1, 2), -1, -2) for matrix in message_weights], axis=2),
-                merge=padded(of_blocks("merge.weight").swapaxes(1, 2), -1, -2),
+                norm=pad_channels(np.stack([stack_blocks("norm.weight"), stack_blocks("norm.bias")], axis=1), -1),
+                bias=pad_channels(stack_blocks("centre.bias"), -1),
+                messages=np.concatenate(
+                    [pad_channels(matrix.swapaxes(1, 2), -1, -2) for matrix in message_weights], axis=2
+                ),
+                merge=pad_channels(stack_blocks("merge.weight").swapaxes(1, 2), -1, -2),
             ),
-            overview=np.vstack([padded(t["overview.weight"].T, -1, -2), padded(t["overview.bias"], -1)]),
-            heads=padded(np.vstack([t["logit.weight"], t["value.weight"]]), -1),
-            head_bias=np.concatenate([t["logit.bias"], t["value.bias"]]),
+            overview=np.vstack(
+                [pad_channels(tensors["overview.weight"].T, -1, -2), pad_channels(tensors["overview.bias"], -1)]
+            ),
+            heads=pad_channels(np.vstack([tensors["logit.weight"], tensors["value.weight"]]), -1),
+            head_bias=np.concatenate([tensors["logit.bias"], tensors["value.bias"]]),
         )
 
 

@@ -1,6 +1,6 @@
 """The forward pass of `BoardNetwork`. It takes one position at a time, so no result depends on the batch.
 
-`block.py` explains the vector operations (`get`, `put`, `spread` and `total`) and the working arrays `s`.
+`block.py` explains the vector operations (`get`, `put`, `spread` and `total`) and the working arrays `scratch`.
 """
 
 from typing import NamedTuple
@@ -31,68 +31,68 @@ class Weights(NamedTuple):
 
 
 @routine
-def _average(s: Scratch) -> None:
-    """Write the mean of all the cells' features to the first row of `s.hidden`."""
-    cells = len(s.moments)  # `moments` has one row for each cell, whereas `features` also has rows of padding
-    width = s.features.shape[1]
+def _average(scratch: Scratch) -> None:
+    """Write the mean of all the cells' features to the first row of `scratch.hidden`."""
+    cells = len(scratch.moments)  # `moments` has one row for each cell, whereas `features` also has rows of padding
+    width = scratch.features.shape[1]
     for col in range(0, width, WIDTH):
         sums = constant(0)
         for cell in range(cells):
-            sums = sums + get(s.features, cell * width + col)
-        put(s.hidden, col, sums * constant(1 / cells))
+            sums = sums + get(scratch.features, cell * width + col)
+        put(scratch.hidden, col, sums * constant(1 / cells))
 
 
 @routine
-def _add_overview(w: Weights, s: Scratch) -> None:
+def _add_overview(weights: Weights, scratch: Scratch) -> None:
     """Add a summary of the whole board, which is a linear function of the mean features, to every cell."""
-    _average(s)
-    cells = len(s.moments)
-    width = s.features.shape[1]
+    _average(scratch)
+    cells = len(scratch.moments)
+    width = scratch.features.shape[1]
     for col in range(0, width, WIDTH):
-        summary = get(w.overview, width * width + col)  # starts as the bias, in the last row
+        summary = get(weights.overview, width * width + col)  # starts as the bias, in the last row
         for k in range(width):
-            summary = summary + spread(s.hidden, k) * get(w.overview, k * width + col)
+            summary = summary + spread(scratch.hidden, k) * get(weights.overview, k * width + col)
         for at in range(col, cells * width, width):
-            put(s.features, at, get(s.features, at) + summary)
+            put(scratch.features, at, get(scratch.features, at) + summary)
 
 
 @inlined
-def _head(w: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
-    """One of the network's outputs: the product of row `head` of `w.heads` and one row of `features`, plus a bias."""
+def _head(weights: Weights, head: int, features: np.ndarray, row: int) -> np.float32:
+    """One output of the network: row `head` of `weights.heads` times one row of `features`, plus a bias."""
     width = features.shape[1]
     sums = constant(0)
     for col in range(0, width, WIDTH):
-        sums = sums + get(features, row * width + col) * get(w.heads, head * width + col)
-    return total(sums) + w.head_bias[head]
+        sums = sums + get(features, row * width + col) * get(weights.heads, head * width + col)
+    return total(sums) + weights.head_bias[head]
 
 
 @routine
-def _features(grid: Grid, w: Weights, s: Scratch, links: np.ndarray, p: Bitboard) -> None:
-    """Embed the position and run all the blocks, leaving the result in `s.features`."""
-    width = s.features.shape[1]
-    blocks = w.blocks
+def _features(grid: Grid, weights: Weights, scratch: Scratch, links: np.ndarray, p: Bitboard) -> None:
+    """Embed the position and run all the blocks, leaving the result in `scratch.features`."""
+    width = scratch.features.shape[1]
+    blocks = weights.blocks
     for cell in range(grid.cells):
         orbs = min(orbs_at(p, cell), 3)
         plane = max(orbs - 1, 0) + 3 * has(p.theirs, cell)  # 0 to 2 for the mover, and 3 to 5 for an opponent
         present = constant(orbs > 0)  # 1, or 0 for an empty cell so that nothing is added
         for col in range(0, width, WIDTH):
             at = cell * width + col
-            put(s.features, at, get(w.empty, at) + present * get(w.orbs, plane * width + col))
+            put(scratch.features, at, get(weights.empty, at) + present * get(weights.orbs, plane * width + col))
     # A cell is "loaded" if one more orb would explode it. Cells with 4 orbs or more (`p.fours`) count as loaded too,
     # but they occur only when a game is over.
     find_links(grid, loaded(grid, p) | p.fours, links)
     for i in range(len(blocks.merge)):
         if i == max(0, len(blocks.merge) - 2):  # before the last two blocks
-            _add_overview(w, s)
+            _add_overview(weights, scratch)
         block = Block(blocks.norm[i], blocks.bias[i], blocks.messages[i], blocks.merge[i])
-        run_block(block, s, links, integer(i % FAR_KINDS))
+        run_block(block, scratch, links, integer(i % FAR_KINDS))
 
 
 @kernel
 def forward(
     grids: np.ndarray,
-    w: Weights,
-    s: Scratch,
+    weights: Weights,
+    scratch: Scratch,
     links: np.ndarray,
     bitboards: np.ndarray,
     by_cell: np.ndarray,
@@ -100,16 +100,18 @@ def forward(
 ) -> None:
     """Fill `by_cell` (outputs per cell, n, cells) and `values` (n,) for the n positions in `bitboards`.
 
-    `s` and `links` are both scratch space.
+    `scratch` and `links` are both scratch space.
     """
     grid = grids[0]  # Python can pass a record to a kernel only inside an array.
-    value_head = len(by_cell)  # in `w.heads`, the value's row comes after the rows of the outputs per cell
+    value_head = len(by_cell)  # in `weights.heads`, the value's row comes after the rows of the outputs per cell
     for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()  # lets Ctrl-C stop a long batch
-        _features(grid, w, s, links, load(bitboards[i]))
+        _features(grid, weights, scratch, links, load(bitboards[i]))
         for head in range(len(by_cell)):
             for cell in range(grid.cells):
-                by_cell[head, i, cell] = _head(w, head, s.features, cell)
-        _average(s)
-        values[i] = _head(w, value_head, s.hidden, 0)  # row 0 of `s.hidden` now holds the mean features
+                by_cell[head, i, cell] = _head(weights, head, scratch.features, cell)
+        _average(scratch)
+        values[i] = _head(
+            weights, value_head, scratch.hidden, 0
+        )  # row 0 of `scratch.hidden` now holds the mean features

@@ -11,7 +11,7 @@ from chain_reaction_env.game.interface import LABEL, Interface
 from chain_reaction_env.plumbing.checks import whole
 
 from ..base import MAX_BLOCKS, MAX_CHANNELS
-from ..sb3 import NetworkPolicy, Trunk, can_look_at, not_the_environments
+from ..sb3 import NetworkPolicy, Trunk, altered_observations_error, can_check_values
 from .forward import PLANES
 from .module import BoardNetwork
 
@@ -32,7 +32,7 @@ class _Board(Trunk):
         plane_count = label.shape[0] if label else PLANES  # with no label, assume the planes of a two-player game
         is_planes = len(self.shape) == 3 and self.shape[0] == plane_count
         if not self.from_board and not is_planes:
-            raise not_the_environments("the board's network, which sees planes or a board,", f"{space!r:.60}")
+            raise altered_observations_error("the board's network, which sees planes or a board,", f"{space!r:.60}")
         if label and self.from_board:
             # `masses` will be the last plane. It holds critical mass / 4, as in the environment's own planes.
             self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
@@ -42,15 +42,15 @@ class _Board(Trunk):
         blocks = whole("blocks", blocks, 1, MAX_BLOCKS)
         self.network = BoardNetwork(channels, blocks)
 
-    def prepared(self, observations: Tensor) -> Tensor:
+    def prepare_observations(self, observations: Tensor) -> Tensor:
         """Check the observations, and return them as planes."""
         observations = observations.reshape(-1, *self.shape)
-        if can_look_at(observations):
+        if can_check_values(observations):
             # The environment gives whole numbers in a small range. Any other value shows that a wrapper rescaled them.
             orbs = observations if self.from_board else observations[:, :-1]  # the last plane holds no orbs
             low, high = (-3, 3) if self.from_board else (0, 1)
             if not torch.equal(orbs, orbs.round().clamp(low, high)):
-                raise not_the_environments("the board's network", "normalised or rescaled ones")
+                raise altered_observations_error("the board's network", "normalised or rescaled ones")
         if not self.from_board:
             return observations
         masses = self.get_buffer("masses").expand_as(observations)
@@ -117,5 +117,5 @@ class BoardExtractor(BaseFeaturesExtractor):
         self.narrow = nn.Linear(channels, features_a_cell)
 
     def forward(self, observations: Tensor) -> Tensor:
-        planes = self.board.prepared(observations)
+        planes = self.board.prepare_observations(observations)
         return self.narrow(self.board.network.features(planes)).flatten(1)

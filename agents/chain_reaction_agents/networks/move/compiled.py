@@ -58,11 +58,11 @@ class CompiledMoveNetwork(Compiled):
         super().__init__(tensors, architecture, weights | biases)
         # The kernels work on WIDTH floats at a time, so each layer's width is padded to a multiple of WIDTH.
         padded = round_up(width, WIDTH)
-        self._first = self._packed("hidden.0", self._features, padded)
+        self._first = self._pack_layer("hidden.0", self._features, padded)
         self._later = np.zeros((layers - 1, padded + 1, padded), np.float32)
         for i in range(1, layers):
-            self._later[i - 1] = self._packed(f"hidden.{i}", padded, padded)
-        self._head = self._packed("head", padded, WIDTH)
+            self._later[i - 1] = self._pack_layer(f"hidden.{i}", padded, padded)
+        self._head = self._pack_layer("head", padded, WIDTH)
 
     def __call__(self, positions: Positions) -> Outputs:
         """Evaluate the positions.
@@ -85,13 +85,13 @@ class CompiledMoveNetwork(Compiled):
             move_count = writer.write(bitboards, inputs)
             rows = inputs[: round_up(move_count, TILE)]
             _forward(rows, self._first, self._later, self._head, hidden, heads, outputs)
-            _spread(rules.grid, bitboards, outputs, by_cell, start)
+            _copy_to_cells(rules.grid, bitboards, outputs, by_cell, start)
         scores, worth = by_cell
         score_gain, worth_gain = gains(self.observation, rules.cells)
         logits = np.where(positions.masks(), score_gain * scores + worth_gain * worth, np.float32(ILLEGAL))
         return Outputs(logits, np.zeros(len(positions), np.float32), worth)
 
-    def _packed(self, name: str, inputs: int, outputs: int) -> np.ndarray:
+    def _pack_layer(self, name: str, inputs: int, outputs: int) -> np.ndarray:
         """One layer as an (inputs + 1, outputs) matrix, padded with zeros, with its bias in the last row."""
         weight = self.tensors[f"{name}.weight"].T
         packed = np.zeros((inputs + 1, outputs), np.float32)
@@ -143,7 +143,9 @@ def _forward(
 
 
 @kernel
-def _spread(grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, start: int) -> None:
+def _copy_to_cells(
+    grids: np.ndarray, bitboards: np.ndarray, outputs: np.ndarray, by_cell: np.ndarray, start: int
+) -> None:
     """Copy each move's outputs to its cell in `by_cell` (2, positions, cells), beginning at position `start`."""
     row = 0
     for i in range(len(bitboards)):

@@ -77,8 +77,8 @@ class MoveNetwork(nn.Module):
         """
         activations = rows.to(self.head.weight.dtype)
         for layer in self.hidden:
-            activations = _applied(layer, activations).relu_()
-        scores, worth = _applied(self.head, activations).unbind(1)
+            activations = _apply_layer(layer, activations).relu_()
+        scores, worth = _apply_layer(self.head, activations).unbind(1)
         score_gain, worth_gain = gains(self.observation, cells=shape[1])
         # The worth is detached, so that the policy's loss does not train it and it remains an estimate of value.
         logits = score_gain * scores + worth_gain * worth.detach()
@@ -87,7 +87,7 @@ class MoveNetwork(nn.Module):
         return all_logits, all_worth
 
 
-def _applied(layer: Any, rows: Tensor) -> Tensor:
+def _apply_layer(layer: Any, rows: Tensor) -> Tensor:
     """Compute `layer(rows)`, but with a contiguous copy of the transposed weights.
 
     Calling the layer itself multiplies by a transposed matrix, for which PyTorch on Arm takes a far slower path.

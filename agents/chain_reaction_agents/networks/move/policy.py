@@ -9,7 +9,7 @@ from torch import Tensor
 from chain_reaction_env.plumbing.checks import whole, within
 
 from ..base import MAX_BLOCKS, MAX_CHANNELS
-from ..sb3 import NetworkPolicy, Trunk, can_look_at, chosen_moves, log_chances, not_the_environments
+from ..sb3 import NetworkPolicy, Trunk, altered_observations_error, can_check_values, choose_moves, log_chances
 from .compiled import KIND_WITH
 from .module import MoveNetwork
 
@@ -28,11 +28,11 @@ class _Moves(Trunk):
         layers = whole("layers", layers, 1, MAX_BLOCKS)
         self.network = MoveNetwork(width, layers, KIND_WITH[self.shape[0]])
 
-    def prepared(self, observations: Tensor) -> Tensor:
+    def prepare_observations(self, observations: Tensor) -> Tensor:
         observations = observations.reshape(-1, *self.shape)
         legal = observations[:, 0]  # this plane holds only 0 and 1, unless a wrapper has rescaled the observations
-        if can_look_at(observations) and not torch.equal(legal, legal.round().clamp(0, 1)):
-            raise not_the_environments("MovePolicy", "normalised or rescaled ones")
+        if can_check_values(observations) and not torch.equal(legal, legal.round().clamp(0, 1)):
+            raise altered_observations_error("MovePolicy", "normalised or rescaled ones")
         return observations
 
 
@@ -87,7 +87,7 @@ class MovePolicy(NetworkPolicy):
         the value. The luck averages 0 under the policy, so the mean return is unchanged.
         """
         log_probabilities, action_values = self._by_move(obs, action_masks)
-        moves = chosen_moves(log_probabilities, deterministic)
+        moves = choose_moves(log_probabilities, deterministic)
         values = (log_probabilities.detach().exp() * action_values).sum(1, keepdim=True)
         luck = action_values.gather(1, moves) - values
         return moves[:, 0], values - self.control_variate * luck, log_probabilities.gather(1, moves)[:, 0]
@@ -106,7 +106,7 @@ class MovePolicy(NetworkPolicy):
     def _by_move(self, obs: Any, action_masks: Any) -> tuple[Tensor, Tensor]:
         """Return each move's log-probability and action value, both with the shape (n, cells)."""
         trunk: Any = self.mlp_extractor
-        logits, worth = trunk.network.by_move(trunk.prepared(self.extract_features(obs)))
+        logits, worth = trunk.network.by_move(trunk.prepare_observations(self.extract_features(obs)))
         return log_chances(logits.float(), action_masks), worth.tanh().float()
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
