@@ -116,3 +116,10 @@ def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path,
 def test_our_policies_say_that_they_need_masks(policy, observation):
     with pytest.raises(ValueError, match="needs MaskablePPO"):
         PPO(policy, gym.make(ID, observation=observation))
+
+
+def test_a_transferred_model_may_be_given_its_new_rules():
+    model = small_ppo(policy=BoardPolicy, policy_kwargs=SMALL).learn(64)
+    unstated = evaluate(make_agent(model, transfer=True), "random", rules="5x5", **FEW)
+    stated = evaluate(make_agent(model, transfer=True, rules="5x5"), "random", **FEW)
+    assert [game.moves for game in stated.games] == [game.moves for game in unstated.games]
