@@ -74,7 +74,7 @@ def make_book(
     return dataclasses.replace(book, met=exposure(book))
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=32)
 def book_for(rules: Rules) -> Book:
     """The shipped book for these rules, or else a book made with seed 0."""
     return shipped_book(rules) or make_book(rules)
@@ -100,7 +100,7 @@ class _Collection:
     def search(self, shortest: int, rng: np.random.Generator) -> None:
         idle = 0  # the number of batches in a row without a new balanced opening
         while self.unfilled_parts() and idle < _PATIENCE:
-            found_balanced = self._consider(_random_openings(self.rules, shortest, rng))
+            found_balanced = self._consider(*_random_openings(self.rules, shortest, rng))
             idle = 0 if found_balanced else idle + 1
 
     def parts(self) -> dict[str, tuple[Opening, ...]]:
@@ -115,9 +115,11 @@ class _Collection:
                 openings.append(max(parts.values(), key=len).pop())
         return {part: tuple(openings) for part, openings in parts.items()}
 
-    def _consider(self, openings: list[Opening]) -> bool:
-        """Add the new openings to the parts that still need some. Return whether a balanced opening was added."""
-        positions = Positions.from_moves(self.rules, openings)
+    def _consider(self, openings: list[Opening], positions: Positions) -> bool:
+        """Add the new openings to the parts that still need some. Return whether a balanced opening was added.
+
+        `positions` holds the position that each opening leads to.
+        """
         wanted = self.unfilled_parts()
         new = {}  # the part of each new opening, by the opening's index
         # A canonical key is the same for all the reflections and rotations of a position.
@@ -135,8 +137,8 @@ class _Collection:
         return bool((imbalances == 0).any())
 
 
-def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> list[Opening]:
-    """Random openings in which no player is out.
+def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> tuple[list[Opening], Positions]:
+    """Random openings in which no player is out, and the positions that they lead to.
 
     Their lengths run from `shortest` plies to about a third more than that.
     """
@@ -151,7 +153,8 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> l
         moves[growing, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(growing), np.uint64))
         positions.put(growing, current.play(moves[growing, ply]))
     nobody_is_out = positions.alive().all(axis=1)
-    return [tuple(moves[game, : lengths[game]].tolist()) for game in np.flatnonzero(nobody_is_out)]
+    rows = zip(moves[nobody_is_out].tolist(), lengths[nobody_is_out].tolist(), strict=True)
+    return [tuple(row[:length]) for row, length in rows], positions.take(nobody_is_out)
 
 
 def _imbalances(positions: Positions) -> np.ndarray:
