@@ -6,7 +6,7 @@ CPU_TORCH := $(if $(filter cpu,$(TORCH)),$(INSTALL) torch --index-url https://do
 DATA := agents/chain_reaction_agents/data
 # Many tests wait for a browser or for another process, so it takes three workers to keep two cores busy.
 WORKERS ?= 3
-PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo test lint quick release lowest wheels x86-64 benchmark docs \

@@ -1,3 +1,4 @@
+import collections
 import gc
 import importlib.util
 import os
@@ -67,6 +68,12 @@ def pytest_ignore_collect(collection_path):
             bool(TORCH_AND_ITS_USERS & set(re.findall(r"^(?:from|import) (\w+)", collection_path.read_text(), re.M)))
             or None
         )
+
+
+def pytest_collection_modifyitems(items):
+    """The files with the most slow tests go first, so that no worker is left with a long file at the end."""
+    slow_tests = collections.Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow_tests[item.path])
 
 
 @pytest.hookimpl(wrapper=True)
