@@ -32,6 +32,11 @@ SMALLER = {
     "UPDATES // 6": "UPDATES",
     r"4096, range\(3\)": "256, range(1)",
     r"seconds=5\)": "seconds=0.1)",
+    r"games=200\b": "games=20",
+    r"games\[-40:\]": "games[-6:]",
+    r"(?m)^(?=from chain_reaction_agents import .*\bevaluate\b)": (
+        "import chain_reaction_agents.arena.matches.match\nchain_reaction_agents.arena.matches.match.GAMES = 60\n"
+    ),
     "paper-7x7-4p": "paper-4x4-4p",
     r"(?m)^(?=from chain_reaction_agents import .*\b(train|LearningCurve)\b)": (
         "from chain_reaction_agents import sizing\nsizing.curve_games = sizing.rating_games = lambda rules: 6\n"

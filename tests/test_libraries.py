@@ -120,7 +120,7 @@ class Follower(pyspiel.Bot):
 @pytest.mark.parametrize("players", [2, 3])
 @pytest.mark.slow
 def test_a_bot_for_each_seat_is_told_each_whole_game_of_a_match(players):
-    game, bots = pyspiel.load_game(NAME, {"players": players, "variant": "classic", "rows": 3, "cols": 4}), {}
+    game, bots = pyspiel.load_game(NAME, {"players": players, "variant": "classic", "rows": 4, "cols": 5}), {}
     agent = BotAgent(lambda seat: bots.setdefault(seat, Follower(game, seat)), game)
     games = evaluate(agent, "random", 6, empty_games=6).games
     assert sum(bot.restarts for bot in bots.values()) == len(games) == 12

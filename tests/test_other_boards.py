@@ -26,7 +26,7 @@ def test_the_nearest_weights_play_without_a_flag(name, rules, weights):
 
 
 def test_a_result_names_the_weights():
-    result = evaluate("value:depth=1", "random", rules="classic-3x4", **FEW)
+    result = evaluate("value:depth=1", "random", rules="classic-4x5", **FEW)
     assert result.weights == ("value-classic-5x5", None)
     assert "value-classic-5x5" in str(result)
 

@@ -160,7 +160,8 @@ def test_no_result_and_no_foreign_file_is_ever_lost(writer, second_program, monk
         assert ("No space" if overwrite else "overwrite") in why
         assert contents() == before
 
-        gc.collect()  # a callback whose model has failed holds its curve for as long as it lives
+        if files[0].name == "curve.json":
+            gc.collect()  # a callback whose model has failed holds its curve for as long as it lives
         second_program(rng.choice(files))
         why = write(rng.randrange(1, 50), overwrite, fails=True)
         # Without `overwrite`, another of its files may be in the way first.

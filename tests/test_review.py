@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from chain_reaction_agents import Game, evaluate, read_games, review, solve
+from chain_reaction_agents import Game, evaluate, make_book, read_games, review, solve
 from chain_reaction_agents.arena.studies.mistakes import judge_for
 from chain_reaction_env import Rules, State
 
@@ -16,7 +16,8 @@ def outcome(state):
 
 @pytest.mark.parametrize("rules", ["paper-5x5", "classic-4x3"])
 def test_a_mistake_is_the_losers_own_move_and_the_judge_prefers_the_better_one(rules):
-    result = evaluate("minimax:depth=1", "minimax:depth=3", 12, rules=rules, empty_games=0)
+    book = make_book(rules, training=1, evaluation=6)
+    result = evaluate("minimax:depth=1", "minimax:depth=3", 12, book=book, empty_games=0)
     mistakes = review(result)
     assert len(mistakes) >= 6
     for mistake in mistakes:

@@ -31,14 +31,14 @@ SMALL = {"channels": 8, "blocks": 1}
 )  # fmt: skip
 @pytest.mark.slow
 def test_the_boards_network_trains_and_its_zip_is_a_spec(tmp_path, monkeypatch, make, observation):
-    model = make(gym.make(ID, variant="classic", rows=3, cols=4, observation=observation)).learn(64)
+    model = make(gym.make(ID, variant="classic", rows=4, cols=5, observation=observation)).learn(64)
     model.save(tmp_path / "model")
     loaded = type(model).load(tmp_path / "model")
     monkeypatch.setattr("cloudpickle.loads", None)
     live = evaluate(model, "random", **FEW)
-    rules = "classic-3x4" if observation == "board" else None  # which a file of boards cannot show
+    rules = "classic-4x5" if observation == "board" else None  # which a file of boards cannot show
     saved = [evaluate(agent, "random", rules=rules, **FEW) for agent in (loaded, tmp_path / "model.zip")]
-    assert live.rules == Rules.classic(3, 4)
+    assert live.rules == Rules.classic(4, 5)
     assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)
 
 
@@ -96,7 +96,7 @@ def test_the_control_variate_turns_ppos_returns_into_expected_sarsas(control_var
 @pytest.mark.parametrize("kind", ["features", "features-v2"])
 def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path, monkeypatch, kind):
     def envs(**arguments):
-        return ChainReactionVecEnv(ID, 8, observation=kind, rows=3, cols=4, variant="classic", **arguments)
+        return ChainReactionVecEnv(ID, 8, observation=kind, rows=4, cols=5, variant="classic", **arguments)
 
     settings = {"width": 12, "layers": 3, "optimizer_class": Muon, "control_variate": 4}
     model = small_ppo(envs(max_moves=9), MovePolicy, policy_kwargs=settings)
@@ -108,7 +108,7 @@ def test_the_move_policy_trains_saves_and_refuses_what_is_not_features(tmp_path,
         small_ppo(policy=MovePolicy)
     monkeypatch.setattr("cloudpickle.loads", None)
     live, *saved = (evaluate(agent, "random", **FEW) for agent in (model, loaded, tmp_path / "model.zip"))
-    assert live.rules == Rules.classic(3, 4)
+    assert live.rules == Rules.classic(4, 5)
     assert all([game.moves for game in each.games] == [game.moves for game in live.games] for each in saved)
 
 
