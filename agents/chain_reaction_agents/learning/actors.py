@@ -65,8 +65,8 @@ class ClusterActors:
 
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # Sending the network to the cluster needs a free worker, so it could have to wait for a whole rollout. The
-        # network is therefore sent only when `submit` first needs it, by which time a worker is free.
+        # `cluster.share` needs a free worker, so calling it now could mean waiting for a rollout to end. The call is
+        # left to `submit`, which runs only when some worker has no task.
         shared_network = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:

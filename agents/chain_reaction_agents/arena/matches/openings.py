@@ -152,9 +152,9 @@ def _random_openings(rules: Rules, shortest: int, rng: np.random.Generator) -> t
         current = positions.take(growing)
         moves[growing, ply] = RandomAgent().select_moves(current, rng.integers(0, 2**64, len(growing), np.uint64))
         positions.put(growing, current.play(moves[growing, ply]))
-    nobody_is_out = positions.alive().all(axis=1)
-    rows = zip(moves[nobody_is_out].tolist(), lengths[nobody_is_out].tolist(), strict=True)
-    return [tuple(row[:length]) for row, length in rows], positions.take(nobody_is_out)
+    kept = np.flatnonzero(positions.alive().all(axis=1))  # the games in which nobody is out
+    rows = zip(moves[kept].tolist(), lengths[kept].tolist(), strict=True)
+    return [tuple(row[:length]) for row, length in rows], positions.take(kept)
 
 
 def _imbalances(positions: Positions) -> np.ndarray:

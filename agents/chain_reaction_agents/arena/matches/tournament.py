@@ -156,7 +156,7 @@ def _order_for_parallel_play(rounds: Sequence[Round]) -> list[Round]:
     for round_ in rounds:
         for entrant in round_.entrants:
             numbers.setdefault(entrant.name, len(numbers))
-        # A round is `allows_threads` if several threads may play it at once. Other rounds stay whole.
+        # A round is split only if several threads may play it at once.
         pieces += round_.split(REPORT_EVERY) if round_.allows_threads else [round_]
 
     def order(piece: Round) -> tuple[bool, int, int]:

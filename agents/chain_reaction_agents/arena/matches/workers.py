@@ -37,7 +37,7 @@ class Workers(contextlib.ExitStack):
         if self._address is not None:
             yield from self._play_on_cluster(rounds)
             return
-        # A round is `allows_threads` if its agents are thread-safe and need no large batches. Its pieces then run in
+        # A round allows threads if its agents are thread-safe and need no large batches. Its pieces then run in
         # parallel, each on one thread. The pieces of any other round run one at a time.
         for allows_threads, group in itertools.groupby(rounds, lambda round_: round_.allows_threads):
             pieces = [piece for round_ in group for piece in round_.split(_LARGEST_PIECE)]
@@ -60,7 +60,7 @@ class Workers(contextlib.ExitStack):
         # Some agents prefer large pieces, but every worker must be kept busy. So aim for two pieces for each thread:
         # games / (2 * threads) games in a piece, rounded down to a multiple of REPORT_EVERY.
         games = sum(len(round_.fixtures) for round_ in rounds)
-        ideal_size = (games // (2 * dask.threads * REPORT_EVERY)) * REPORT_EVERY
+        ideal_size = (games // (2 * max(1, dask.threads) * REPORT_EVERY)) * REPORT_EVERY
         size = min(max(ideal_size, REPORT_EVERY), _LARGEST_PIECE)
         pieces = [piece for round_ in rounds for piece in round_.split(size)]
         # Each entrant is sent to the cluster once, however many pieces it plays in.

@@ -56,7 +56,7 @@ def _loaded(observations: Tensor) -> Tensor:
 
 
 def _chain_hits(loaded: Tensor, sides: Tensor) -> Tensor:
-    """A (batch, cells, cells) array, in which [b, i, j] is 1 if cell i is loaded and its chain hits cell j."""
+    """An array (batch, cells, cells). [b, i, j] is 1 if cell i is loaded and its chain hits cell j within 8 steps."""
     # At first, each loaded cell reaches only itself and the cells at its sides.
     reach = loaded.flatten(1)[:, :, None] * (sides + torch.eye(len(sides)).to(sides))
     for _ in range(3):  # each round doubles how far a cell reaches along its chain: 2, 4, then 8 steps
@@ -110,7 +110,10 @@ class BoardNetwork(nn.Module):
     kernel_threads = 0
 
     def __init__(self, channels: int, blocks: int, outputs: int = 1) -> None:
-        """If `outputs` is 2, a cell's second output is its move's advantage over the position's value."""
+        """`outputs` is how many numbers the network gives for each cell, either 1 or 2.
+
+        The first is the move's logit. The second is the move's advantage: its value minus the position's value.
+        """
         super().__init__()
         self.embed = nn.Linear(PLANES + 1, channels)  # The extra input is `edges`, in the method `features`.
         self.blocks = nn.ModuleList(_Block(channels) for _ in range(blocks))
