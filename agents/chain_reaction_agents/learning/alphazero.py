@@ -61,7 +61,7 @@ class AlphaZero(NamedTuple):
             next_return = returns
 
     def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
-        """Draw `count` samples from the replay buffer `replay_buffer`, at random.
+        """Draw `count` samples from the replay buffer, at random.
 
         No sample is drawn twice until every sample has been drawn once.
         """

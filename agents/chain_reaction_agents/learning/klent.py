@@ -73,7 +73,7 @@ class Klent(NamedTuple):
     def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        `replay_buffer` is the replay buffer, and `progress` is the share of the run's budget that is spent. Playing a
+        `progress` is the share of the run's budget that is spent. Playing a
         position costs far less than learning from it, so it pays to play many and favour the most useful.
         """
         order = rng.permutation(len(replay_buffer.positions))

@@ -66,7 +66,7 @@ class Algorithm(Protocol):
     - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
     - `add_returns` updates each ply's targets from the later plies. `final_positions` holds the rollout's final
       positions.
-    - `draw` picks samples from the replay buffer, `replay_buffer`. `progress` is the share of the budget that is spent.
+    - `draw` picks samples from the replay buffer. `progress` is the share of the budget that is spent.
     - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """
 

@@ -66,7 +66,7 @@ def log_chances(logits: Tensor, masks: Any) -> Tensor:
 
 
 def choose_moves(log_probabilities: Tensor, deterministic: bool) -> Tensor:
-    """Choose a move for each position from `log_probabilities`, the moves' log-probabilities. The result is (n, 1).
+    """Choose a move for each position from the moves' log-probabilities. The result has the shape (n, 1).
 
     The move is the likeliest one if `deterministic` is true, and is otherwise drawn at random.
     """

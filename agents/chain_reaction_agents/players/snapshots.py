@@ -90,7 +90,7 @@ class _Copier:
         return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
 
     def _copy_of_function(self, function: Any) -> Function:
-        # The copy, `new_function`, gets its own globals and closure variables, which are filled in below.
+        # The copy gets its own globals and closure variables, which are filled in below.
         old_globals = function.__globals__
         new_globals = {key: old_globals[key] for key in ("__name__", "__builtins__") if key in old_globals}
         new_closure = tuple(types.CellType() for _ in function.__closure__ or ())

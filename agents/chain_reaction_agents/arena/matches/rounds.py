@@ -187,8 +187,8 @@ class _RoundRunner(GameRunner):
                 # Ask for one untimed move, so that loading and compiling the agent's code do not count as thinking.
                 with contextlib.suppress(AgentError):
                     ask(inner, Turns.of_separate_games(self.openings.take([0]), noise=np.zeros(1, np.uint64)))
-        self._start_games(self.all_slots, first=0)  # `all_slots` lists all the slots
-        in_progress = len(self.games)  # games in progress
+        self._start_games(self.all_slots, first=0)
+        in_progress = len(self.games)
         started_count = in_progress  # fixtures started so far
         while in_progress:
             for side in range(len(self.agents)):

@@ -154,7 +154,7 @@ def _from_facts(
     """Work out the preprocessing from the model's records alone, when there is no environment to read.
 
     A way is ruled out if it could not have produced the model's last observation. Among the remaining ways, those with
-    the user's `stated_rules` rules are preferred, and then those that match the model's label.
+    the user's `stated_rules` are preferred, and then those that match the model's label.
     """
     # Observations do not reveal the `surplus` rule (whether extra orbs are kept or lost), so the stated rule is used.
     if stated_rules and facts.label:

@@ -154,7 +154,7 @@ def _read_members(path: FilePath) -> tuple[dict[str, Any], bytes]:
 
 
 def _read_arguments(readable_copy: dict[str, Any]) -> dict[str, Any] | None:
-    """The policy's arguments. Stable-Baselines3 pickles them, but also keeps a readable copy, which is `readable_copy`.
+    """Read the policy's arguments from the readable copy that Stable-Baselines3 stores beside the pickled ones.
 
     Return None if any argument cannot be recovered from that copy.
     """
