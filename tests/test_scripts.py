@@ -1,5 +1,6 @@
 """The short scripts, with small budgets: what each computes, against what is known or worked out here."""
 
+import ast
 import re
 import runpy
 import sys
@@ -160,3 +161,13 @@ def test_the_tuned_heuristic_is_scored_against_both_of_the_papers_agents(run):
     assert "against minimax:heuristic=orb on" in found["printed"]
     assert found["result"].agents[1] == "minimax"
     assert found["result"].part == "evaluation"
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("scripts/measure/**/*.py")), ids=lambda path: path.name)
+def test_what_a_measuring_script_imports_exists(script, monkeypatch):
+    """Most of these scripts are too slow to run here, so a renamed function could break one unnoticed."""
+    monkeypatch.syspath_prepend(script.parent)
+    own_modules = "chain_reaction_", *(sibling.stem for sibling in script.parent.glob("*.py"))
+    for node in ast.walk(ast.parse(script.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith(own_modules):
+            exec(ast.unparse(node), {})

@@ -1,6 +1,8 @@
-"""The evaluation openings that networks meet, for docs/baselines.md:
+"""Measure the share of the evaluation openings that each shipped network reaches when it plays against itself.
 
-python scripts/measure/check_reach.py [SPEC]...
+    python scripts/measure/check_reach.py [SPEC]...
+
+A small share shows that training could not have taught the network these openings. docs/baselines.md has the results.
 """
 
 import sys
@@ -10,6 +12,6 @@ from chain_reaction_env import Book, Rules, make_agent
 
 book = Book.shipped(Rules.paper())
 for spec in sys.argv[1:] or ["ppo", "alphazero:simulations=0", "klent", "policy", "ppo-features"]:
-    games = GAMES // 2 if spec == "policy" else GAMES  # its network is the slowest by far
-    met = share_reached(book, make_agent(spec), book.mixed(), plies=200, games=games)
-    print(f"{spec}: {met:.2%}", flush=True)
+    games = GAMES // 2 if spec == "policy" else GAMES  # the `policy` network is much slower than the others
+    share = share_reached(book, make_agent(spec), book.mixed(), plies=200, games=games)
+    print(f"{spec}: {share:.2%}", flush=True)

@@ -1,7 +1,9 @@
-"""How often `review` finds a planted blunder, for docs/baselines.md: python scripts/measure/check_review.py [PART]
+"""Measure how often `review` finds a blunder that we have planted in a game. docs/baselines.md has the results.
 
-`value` plays itself from the book. Once in each game, where its chance of winning is over a half, the first agent
-plays a random one of the moves that it knows to cost at least 30 points of that chance.
+    python scripts/measure/check_review.py [PART]
+
+The `value` agent plays against itself from the book's openings. Once in each game, one side throws away a winning
+position: it plays a move that, by its own estimate, lowers its chance of winning by at least 30 percentage points.
 """
 
 import sys
@@ -14,34 +16,38 @@ from chain_reaction_env import Book, Rules, State, make_agent
 
 PART = sys.argv[1] if sys.argv[1:] else "evaluation"
 GAMES = 100
-COST = 0.3
+BLUNDER_COST = 0.3
 rng = np.random.default_rng(0)
 value = make_agent("value", seed=0)
 
 
-def blunder_in(state: State) -> int | None:
+def choose_blunder(state: State) -> int | None:
+    """Return a random blunder, or None if the player to move is not ahead or has no move that is bad enough."""
     chances = {move: value.prospects(worth) for move, worth in value.move_values(state).items()}
     best = max(chances.values())
-    bad = [move for move, chance in chances.items() if chance <= best - COST]
-    return int(rng.choice(bad)) if bad and best > 0.5 else None
+    blunders = [move for move, chance in chances.items() if chance <= best - BLUNDER_COST]
+    return int(rng.choice(blunders)) if blunders and best > 0.5 else None
 
 
 def lost_game(rules: Rules, opening: tuple[int, ...], seat: int) -> tuple[Game, int] | None:
-    """With the ply of its blunder."""
+    """Play a game in which `seat` blunders once. Return it and the blunder's ply, or None if `seat` did not lose."""
     moves = list(opening)
     state = State.from_moves(rules, opening)
     earliest = len(opening) + rng.integers(60)
-    planted = None
+    blunder_ply = None
     while state.winner is None and len(moves) < rules.max_moves:
         move = None
-        if planted is None and state.player == seat and len(moves) >= earliest:
-            move = blunder_in(state)
-            planted = None if move is None else len(moves)
-        moves.append(value.select_move(state) if move is None else move)
-        state = state.play(moves[-1])
-    if planted is None or state.winner != 1 - seat:
+        if blunder_ply is None and state.player == seat and len(moves) >= earliest:
+            move = choose_blunder(state)
+        if move is None:
+            move = value.select_move(state)
+        else:
+            blunder_ply = len(moves)
+        moves.append(move)
+        state = state.play(move)
+    if blunder_ply is None or state.winner != 1 - seat:
         return None
-    return Game.of(rules, ["value", "value"], moves, opening=len(opening), number=seat), planted
+    return Game.of(rules, ["value", "value"], moves, opening=len(opening), number=seat), blunder_ply
 
 
 for rules in Rules.paper(), Rules.classic(9, 6):
@@ -52,10 +58,10 @@ for rules in Rules.paper(), Rules.classic(9, 6):
         if len(lost) == GAMES:
             break
     games, plies = zip(*lost, strict=True)
-    review(games[0])  # which loads the kernels
+    review(games[0])  # load the compiled code before the clock starts
     started = time.perf_counter()
     mistakes = review(games, threads=1)
     seconds = time.perf_counter() - started
-    blamed = {mistake.game.moves: mistake.ply for mistake in mistakes}
-    named = sum(blamed.get(game.moves) == ply for game, ply in zip(games, plies, strict=True))
-    print(f"{rules}: it names the blunder in {named} of {len(games)} lost games, in {seconds:.1f} s of one core")
+    blamed_plies = {mistake.game.moves: mistake.ply for mistake in mistakes}
+    correct = sum(blamed_plies.get(game.moves) == ply for game, ply in zip(games, plies, strict=True))
+    print(f"{rules}: it names the blunder in {correct} of {len(games)} lost games, in {seconds:.1f} s of one core")

@@ -1,4 +1,10 @@
-"""The Makefile's first step, which must run on any Python: python check_setup.py [train]"""
+"""Check that this machine can install the project. The Makefile runs this before anything else.
+
+    python scripts/measure/check_setup.py [train]
+
+With `train`, it also checks that PyTorch can be installed. Keep this file to syntax that old versions of Python accept,
+since its job is to tell their users to upgrade.
+"""
 
 import platform
 import sys

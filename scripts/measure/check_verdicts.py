@@ -1,7 +1,10 @@
-"""Whether Solver wins what the page calls proven, for docs/play.md: python scripts/measure/check_verdicts.py [COUNT]
+"""Check that the web page's opponent "Solver" wins from the positions that the page reports as proven wins.
 
-The positions are drawn from games of shallow searches on all four ids, with either side to move. Solver is asked as
-the page asks it, and plays `value:depth=5`.
+    python scripts/measure/check_verdicts.py [COUNT]
+
+The positions come from games between two shallow minimax agents, on all four ids. From each position, Solver plays the
+winning side and `value:depth=5` plays the losing side. The script gets Solver's moves from `Roster.move`, as the page
+does. docs/play.md has the results.
 """
 
 import sys
@@ -13,14 +16,20 @@ from chain_reaction_agents.web.roster import Roster
 from chain_reaction_env import IDS, Rules, State, make_agent
 
 COUNT = int(sys.argv[1]) if sys.argv[1:] else 300
+GAMES_PER_ID = COUNT // len(IDS)
 rng = np.random.default_rng(0)
 roster = Roster([])
 defender = make_agent("value:depth=5", seed=0)
 
 
 def first_proven(rules: Rules, moves: tuple[int, ...]) -> tuple[list[int], int] | None:
-    """From a random ply near the end on. The earliest proofs are the hardest to keep."""
-    for ply in range(max(0, len(moves) - rng.integers(6, 20)), len(moves)):
+    """Find the first position near the end of a game for which the page knows the winner.
+
+    Return the moves that lead to the position, and the winner's seat. The first such position is the hardest test,
+    since it leaves the most moves in which Solver could go wrong.
+    """
+    plies_before_end = rng.integers(6, 20)
+    for ply in range(max(0, len(moves) - plies_before_end), len(moves)):
         winner = roster.known_wins.verdict(State.from_moves(rules, moves[:ply])).winner
         if winner is not None:
             return list(moves[:ply]), winner
@@ -28,15 +37,20 @@ def first_proven(rules: Rules, moves: tuple[int, ...]) -> tuple[list[int], int] 
 
 
 def solver_wins(rules: Rules, moves: list[int], seat: int) -> bool:
+    """Finish the game that begins with `moves`, with Solver in `seat`, and return whether Solver won it."""
     state = State.from_moves(rules, moves)
     while state.winner is None and len(moves) < rules.max_moves:
-        moves.append(roster.move("perfect", state, moves, 0) if state.player == seat else defender.select_move(state))
-        state = state.play(moves[-1])
+        move = roster.move("perfect", state, moves, 0) if state.player == seat else defender.select_move(state)
+        moves.append(move)
+        state = state.play(move)
     return state.winner == seat
 
 
 for rules in IDS.values():
-    games = evaluate("minimax:depth=3", "minimax:depth=2", COUNT // len(IDS), rules=rules, empty_games=0).games
-    found = filter(None, (first_proven(rules, game.moves) for game in games[: COUNT // len(IDS)]))
-    wins = [solver_wins(rules, moves, seat) for moves, seat in found]
+    games = evaluate("minimax:depth=3", "minimax:depth=2", GAMES_PER_ID, rules=rules, empty_games=0).games
+    wins = []
+    for game in games[:GAMES_PER_ID]:
+        proven = first_proven(rules, game.moves)
+        if proven is not None:
+            wins.append(solver_wins(rules, *proven))
     print(f"{rules}: Solver wins from {sum(wins)} of {len(wins)} proven positions", flush=True)

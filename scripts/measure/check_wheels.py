@@ -1,6 +1,9 @@
-"""That a plain install needs no compiler, on each platform: python scripts/measure/check_wheels.py
+"""Check that the project can be installed without a compiler on Windows, macOS and Linux.
 
-uv chooses versions as a plain install there would, under that platform's markers. pip must find a wheel for each.
+    python scripts/measure/check_wheels.py
+
+For each platform, uv works out which versions of the dependencies an install there would choose. pip must then be able
+to download a ready-built package (a wheel) for every one of them.
 """
 
 import subprocess
@@ -8,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+# For each of uv's platform names, the tags of the wheels that work there
 PLATFORMS = {
     "x86_64-pc-windows-msvc": ["win_amd64"],
     "x86_64-apple-darwin": ["macosx_13_0_x86_64"],
@@ -18,15 +22,18 @@ PLATFORMS = {
 PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 
 
-def run(*command: object) -> str:
+def run_module(*command: object) -> str:
     return subprocess.run([sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 for python in "3.11", "3.13":
     for platform, tags in PLATFORMS.items():
         target = "--python-version", python, "--python-platform", platform
-        pins = run("uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, PROJECT).split()
+        requirements = run_module(
+            "uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, PROJECT
+        ).split()
         with tempfile.TemporaryDirectory() as folder:
             wheels = "--only-binary=:all:", "--python-version", python, *(f"--platform={tag}" for tag in tags)
-            run("pip", "download", "--quiet", "--no-deps", "--dest", folder, *wheels, *pins)
-        print(f"Python {python} on {platform}: {len(pins)} wheels,", *(pin for pin in pins if pin.startswith("num")))
+            run_module("pip", "download", "--quiet", "--no-deps", "--dest", folder, *wheels, *requirements)
+        numba_and_numpy = [requirement for requirement in requirements if requirement.startswith(("numba", "numpy"))]
+        print(f"Python {python} on {platform}: {len(requirements)} wheels,", *numba_and_numpy)

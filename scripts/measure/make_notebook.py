@@ -1,33 +1,45 @@
-"""Write docs/tutorial.ipynb from docs/tutorial.md, its one source: python scripts/measure/make_notebook.py"""
+"""Write docs/tutorial.ipynb from docs/tutorial.md. Run this after every change to the tutorial.
+
+python scripts/measure/make_notebook.py
+"""
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def cells_of(page):
-    """Python becomes code, and all else stays text. A block that begins with a file's name is written to that file."""
-    written = set()
+def code_cell(block: str, files: set[str]) -> dict:
+    """Turn a block of Python into a cell.
+
+    A block that begins with a comment such as `# agent.py` becomes a cell that writes that file. `files` holds the
+    names that earlier blocks have used, and a block that uses one of them again is appended to the file.
+    """
+    code = re.sub(r"  # => .*", "", block)  # the page shows expected results, but a notebook shows the real ones
+    heading = re.match(r"# (\w+\.py)\n", code)
+    if heading is None:
+        source = code.strip()
+    else:
+        name = heading[1]
+        command = f"%%writefile -a {name}\n\n\n" if name in files else f"%%writefile {name}\n"
+        source = command + code[heading.end() :]
+        files.add(name)
+    return {"cell_type": "code", "source": source, "outputs": [], "execution_count": None}
+
+
+def cells_of(page: str) -> Iterator[dict]:
+    """Yield a code cell for each block of Python, and a Markdown cell for the text between two blocks."""
+    files = set()
     for index, part in enumerate(re.split(r"```python\n(.*?)```", page, flags=re.DOTALL)):
         if index % 2 == 0:
             yield {"cell_type": "markdown", "source": part.strip()}
-            continue
-        if named := re.match(r"# (\w+\.py)\n", part):
-            appending = "-a " if named[1] in written else ""
-            part = f"%%writefile {appending}{named[1]}\n" + ("\n\n" if appending else "") + part[named.end() :]
-            written.add(named[1])
-        source = re.sub(r"  # => .*", "", part)
-        yield {
-            "cell_type": "code",
-            "source": source if named else source.strip(),
-            "outputs": [],
-            "execution_count": None,
-        }
+        else:
+            yield code_cell(part, files)
 
 
-def notebook_of(page):
+def notebook_of(page: str) -> str:
     cells = [cell for cell in cells_of(page) if cell["source"]]
     for index, cell in enumerate(cells):
         cell |= {"id": f"cell-{index}", "metadata": {}, "source": cell["source"].splitlines(keepends=True)}
@@ -37,4 +49,5 @@ def notebook_of(page):
 
 
 if __name__ == "__main__":
-    (DOCS / "tutorial.ipynb").write_text(notebook_of((DOCS / "tutorial.md").read_text("utf-8")), "utf-8")
+    tutorial = (DOCS / "tutorial.md").read_text("utf-8")
+    (DOCS / "tutorial.ipynb").write_text(notebook_of(tutorial), "utf-8")

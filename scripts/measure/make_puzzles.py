@@ -1,7 +1,9 @@
-"""Rebuild the solved positions that `evaluate --blunders` uses: python scripts/measure/make_puzzles.py
+"""Rebuild the solved positions (puzzles) that `evaluate --blunders` tests an agent on.
 
-Games from the empty board supply them, since small armies are what a solver can settle move by move.
-No learned agent plays or filters, so the choice favours none.
+    python scripts/measure/make_puzzles.py
+
+The positions come from games that start on the empty board. Those games have few orbs, so the solver can find the
+result of every legal move. No trained agent plays these games or selects the positions, so the puzzles favour none.
 """
 
 import itertools
@@ -15,10 +17,12 @@ from chain_reaction_agents.players.minimax import minimax_values
 from chain_reaction_agents.solving.puzzles import GRADES, PUZZLE_FILE, Puzzle, grade, save_puzzles, winning_moves
 from chain_reaction_env import Positions, State
 
-QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))  # long wins are the hardest to come by
-# The solver's budgets, in positions
-FIRST_LOOK = 1000
-EACH_MOVE = 6000
+# How many puzzles to collect of each grade. The grade is the length of the win, and long wins are the rarest.
+QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))
+# How many positions the solver may search: to prove that a position is won, and then to solve each of its moves
+NODES_PER_POSITION = 1000
+NODES_PER_MOVE = 6000
+MAX_OTHER_MOVES = 3
 PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
 rng = random.Random(0)
@@ -31,21 +35,23 @@ def needs_more(length: str) -> bool:
 
 
 def puzzle_from(game: Game) -> Puzzle | None:
-    """At most one position of a game, so that the positions are independent samples."""
+    """Look for a puzzle in a game. A game gives at most one, so that the puzzles are independent samples."""
     states = list(itertools.accumulate(game.moves[:-1], State.play, initial=State.initial(game.rules)))
     positions = Positions.of(states)
     children, parents, _ = positions.children()
-    # Such positions are rare, so the solver sees only those that a short search has mostly settled.
-    losing = np.bincount(parents, minimax_values(children, 5, "orb", WIN - 1, WIN) >= WIN)
-    others = np.bincount(parents) - losing
-    sharp = np.flatnonzero((losing > 0) & (others > 0) & (others <= 3)).tolist()
-    keys = {index: positions.take([index]).canonical()[0] for index in sharp}
-    for index in rng.sample(sharp, len(sharp)):
-        if keys[index] not in seen:
-            seen.add(keys[index])
-            state = states[index]
-            wanted = solve(state, None, nodes=FIRST_LOOK).outcome == "win" and needs_more(grade(state))
-            winning = winning_moves(state, EACH_MOVE) if wanted else None
+    # Solving is slow, so a quick search picks the candidates: positions in which all but a few moves clearly lose.
+    losing_moves = np.bincount(parents, minimax_values(children, 5, "orb", WIN - 1, WIN) >= WIN)
+    other_moves = np.bincount(parents) - losing_moves
+    candidates = np.flatnonzero((losing_moves > 0) & (other_moves > 0) & (other_moves <= MAX_OTHER_MOVES)).tolist()
+    keys = {index: positions.take([index]).canonical()[0] for index in candidates}
+    for index in rng.sample(candidates, len(candidates)):
+        if keys[index] in seen:
+            continue
+        seen.add(keys[index])
+        state = states[index]
+        is_won = solve(state, None, nodes=NODES_PER_POSITION).outcome == "win"
+        if is_won and needs_more(grade(state)):
+            winning = winning_moves(state, NODES_PER_MOVE)
             if winning:
                 return Puzzle(game.moves[:index], winning, grade(state))
     return None

@@ -1,6 +1,9 @@
-"""A class of 60 entries, for docs/performance.md: python scripts/measure/measure_tournament.py [ENTRIES] [GAMES]
+"""Measure the time and memory of a tournament for a class of 60 students. docs/performance.md has the results.
 
-Memory is that of the referee and all its processes, with what they share counted once. It needs Linux.
+    python scripts/measure/measure_tournament.py [ENTRIES] [GAMES]
+
+The memory figure is the total for the referee and the entries' processes. Memory that several processes share is
+counted once, which works only on Linux.
 """
 
 import contextlib
@@ -16,6 +19,7 @@ from chain_reaction_agents import round_robin
 
 ENTRIES = int(sys.argv[1]) if sys.argv[1:] else 60
 GAMES = int(sys.argv[2]) if sys.argv[2:] else 2
+# The source code of every entry. Each one gets its own seed in the braces.
 CODE = """
 import numpy as np
 class agent:
@@ -31,11 +35,12 @@ gigabytes = []
 finished = threading.Event()
 
 
-def watch(record: Path) -> None:
+def sample_memory(record: Path) -> None:
+    """Add the memory in use to `gigabytes` every ten seconds, until the tournament ends."""
     while not finished.wait(10):
         with contextlib.suppress(psutil.Error):
             processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-            if record.exists():  # so all have started
+            if record.exists():  # the first game has been recorded, so every entry has started
                 gigabytes.append(sum(process.memory_full_info().pss for process in processes) / 2**30)
 
 
@@ -46,7 +51,7 @@ with tempfile.TemporaryDirectory() as folder:
         file.write_text(CODE.format(number))
     record = Path(folder, "cup", "games.jsonl")
     started = time.perf_counter()
-    threading.Thread(target=watch, args=[record], daemon=True).start()
+    threading.Thread(target=sample_memory, args=[record], daemon=True).start()
     standings = round_robin(files, GAMES, anchor="random", move_seconds=1, record=record)
     seconds = time.perf_counter() - started
     finished.set()

@@ -1,7 +1,9 @@
-"""Rate the ladders' rungs afresh, beside their fixed ratings: python scripts/measure/rate_ladders.py [RULES]...
+"""Rate the rungs of the Elo ladders again, and print the new ratings beside the stored ones.
 
-This is the method by which the rungs were rated. It writes nothing, since the scorecard's protocols fix their ratings.
-A match between agents that are far apart says nothing, so each rung plays only its neighbours.
+    python scripts/measure/rate_ladders.py [RULES]...
+
+The stored ratings were made by this script. It does not replace them, because scorecards can only be compared while
+the ladder stays the same. Each rung plays only the rungs near it, since a one-sided match says little about a rating.
 """
 
 import sys
@@ -12,14 +14,15 @@ from chain_reaction_agents.arena.ratings.ladder import ladder, rungs
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS, Rules
 
-NEIGHBOURS = 3  # on either side
+NEIGHBOURS = 3  # a rung plays this many rungs above it, and this many below
 GAMES = 100
-QUICK_GAMES = 2000  # between two rungs up to depth 3, or up to depth 6 on paper 5x5
+QUICK_GAMES = 2000  # shallow searches are fast, so their matches can be longer
 
 
 def rate(rules: Rules) -> dict[str, elo_model.Rating]:
     order = list(rungs(rules))
-    quick = rungs(rules, 6 if rules == Rules.paper() else 3)
+    deepest_quick_search = 6 if rules == Rules.paper() else 3
+    quick = rungs(rules, deepest_quick_search)
     scores = {}
     for index, weaker in enumerate(order):
         for stronger in order[index + 1 : index + 1 + NEIGHBOURS]:

@@ -1,4 +1,7 @@
-"""The tables of docs/paper.md: python scripts/measure/reproduce_paper.py [GAMES]"""
+"""Repeat the paper's experiments, and print the tables of docs/paper.md.
+
+python scripts/measure/reproduce_paper.py [GAMES]
+"""
 
 import statistics
 import sys
@@ -9,74 +12,86 @@ from chain_reaction_agents.reporting.tables import Table, duration
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 4000
 ORB = "minimax:heuristic=orb"
 CELL = "minimax:heuristic=cell"
-SEATS = ("first", "second")
+OUR_COLUMNS = "Our wins", "Distinct", "Our rounds", "Time a game"
 
 
-def from_empty(agent: str, opponent: str, games: int = GAMES) -> list[list[Game]]:
-    """The games by `agent`'s seat."""
-    played = [game for game in evaluate(agent, opponent, 2, empty_games=games, threads=1).games if not game.opening]
-    return [[game for game in played if game.number % 2 == seat] for seat in (0, 1)]
+def games_by_seat(agent: str, opponent: str, games: int = GAMES) -> list[list[Game]]:
+    """Play from the empty board. Return two lists: the games in which `agent` moved first, and second."""
+    match = evaluate(agent, opponent, 2, empty_games=games, threads=1)
+    from_empty_board = [game for game in match.games if not game.opening]
+    return [[game for game in from_empty_board if game.seat == seat] for seat in (0, 1)]
 
 
-def measures(games: list[Game], seat: int) -> tuple[str, ...]:
-    """The paper's three: the winner, the move count (as rounds) and the time."""
+def our_columns(games: list[Game], seat: int) -> tuple[str, ...]:
+    """Return the cells of `OUR_COLUMNS`, with the wins counted for the player in `seat`."""
     wins = sum(game.winner == seat for game in games)
-    low, middle, high = statistics.quantiles([(len(game.moves) + 1) // 2 for game in games] * 2, n=10)[::4]
+    distinct_games = len({game.moves for game in games})
+    # The paper's "moves" are rounds: a move by each player.
+    rounds = [(len(game.moves) + 1) // 2 for game in games]
+    deciles = statistics.quantiles(rounds * 2, n=10)  # doubled, since `quantiles` refuses a single value
     seconds = statistics.mean(sum(game.seconds) for game in games)
-    distinct = len({game.moves for game in games})
     return (
         f"{wins:,} of {len(games):,} ({wins / len(games):.1%})",
-        f"{distinct:,}",
-        f"{middle:.0f} ({low:.0f} to {high:.0f})",
+        f"{distinct_games:,}",
+        f"{deciles[4]:.0f} ({deciles[0]:.0f} to {deciles[8]:.0f})",
         duration(seconds),
     )
 
 
-def show(title: str, header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
+def print_table(title: str, header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
     print(f"{title}\n\n{Table(title, header, rows).markdown()}\n", flush=True)
 
 
-OURS = "Our wins", "Distinct", "Our rounds", "Time a game"
-PAPER_ROUNDS = {"II, Orb": (ORB, "17, 10, 10", "8, 13, 16"), "IV, Cell": (CELL, "16, 4, 22", "8, 16, 12")}
-rows: list[tuple[object, ...]] = [
-    (f"{table} {SEATS[seat]}", "3 of 3", counts[seat], *measures(games, seat))
-    for table, (agent, *counts) in PAPER_ROUNDS.items()
-    for seat, games in enumerate(from_empty(agent, "random"))
-]
-show("Tables II and IV", ("Table", "Paper's wins", "Paper's moves", *OURS), rows)
+def print_games_against_random() -> None:
+    # The paper has three games in each seat, and gives the length of each.
+    experiments = [
+        ("II, Orb", ORB, ("17, 10, 10", "8, 13, 16")),
+        ("IV, Cell", CELL, ("16, 4, 22", "8, 16, 12")),
+    ]
+    rows = []
+    for table, agent, paper_rounds in experiments:
+        for seat, games in enumerate(games_by_seat(agent, "random")):
+            name = f"{table} {('first', 'second')[seat]}"
+            rows.append((name, "3 of 3", paper_rounds[seat], *our_columns(games, seat)))
+    print_table("Tables II and IV", ("Table", "Paper's wins", "Paper's moves", *OUR_COLUMNS), rows)
 
-rows = []
-for ties, games in (("first", 2), ("random", GAMES)):
-    by_seat = from_empty(f"{ORB},ties={ties}", f"{CELL},ties={ties}", games)
-    for name, moves, played in zip(("Orb, Cell", "Cell, Orb"), (15, 29), by_seat, strict=True):
-        rows.append((name, ties, "1 of 1", moves, *measures(played, 1)))
-for name, agent in (("Orb, Orb", ORB), ("Cell, Cell", CELL)):
-    rows.append(
-        (name, "random", "", "", *measures([game for seat in from_empty(agent, agent, GAMES // 2) for game in seat], 1))
-    )
-show("Table V: the second player's wins", ("First, second", "Ties", "Paper's wins", "Paper's moves", *OURS), rows)
 
-rows = []
-DEPTH_3 = "minimax:depth=3,heuristic=orb"
-for rules, agent, opponent in [
-    ("paper-5x5", CELL, ORB),
-    ("paper-5x5", ORB, ORB),
-    ("paper-5x5", CELL, CELL),
-    ("paper-5x5-lost", CELL, ORB),
-    ("paper-5x5-lost", ORB, ORB),
-    ("paper-5x5-lost", CELL, CELL),
-    *(
-        (rules, DEPTH_3, other)
-        for rules in ("classic-5x5", "classic-9x6")
-        for other in ("random", "minimax:depth=3", DEPTH_3)
-    ),
-]:
-    match = evaluate(
-        agent, opponent, GAMES if rules.startswith("paper") else GAMES // 2, rules=rules, empty_games=GAMES // 2
-    )
-    mover = statistics.mean(game.score(game.opening % 2) for game in match.games if game.opening)
+def print_games_between_heuristics() -> None:
+    rows = []
+    # With `ties=first` the agents are deterministic, so one game in each seat is all there is.
+    for ties, count in ("first", 2), ("random", GAMES):
+        orb_first, cell_first = games_by_seat(f"{ORB},ties={ties}", f"{CELL},ties={ties}", count)
+        rows.append(("Orb, Cell", ties, "1 of 1", 15, *our_columns(orb_first, seat=1)))
+        rows.append(("Cell, Orb", ties, "1 of 1", 29, *our_columns(cell_first, seat=1)))
+    for name, agent in ("Orb, Orb", ORB), ("Cell, Cell", CELL):
+        as_first, as_second = games_by_seat(agent, agent, GAMES // 2)
+        rows.append((name, "random", "", "", *our_columns(as_first + as_second, seat=1)))
+    header = "First, second", "Ties", "Paper's wins", "Paper's moves", *OUR_COLUMNS
+    print_table("Table V: the second player's wins", header, rows)
+
+
+def book_row(rules: str, agent: str, opponent: str, games: int) -> tuple[object, ...]:
+    match = evaluate(agent, opponent, games, rules=rules, empty_games=GAMES // 2)
     score = "{:.1%} ({:.1%} to {:.1%})".format(match.score, *match.interval)
-    empty = [f"{tally.win_rate:.1%}" for tally in match.empty_board]
-    rows.append((rules, f"`{agent}`", f"`{opponent}`", score, f"{match.distinct_games:,}", f"{mover:.1%}", *empty))
-header = "Rules", "Agent", "Opponent", "Book score", "Distinct", "Mover's score", "Empty, first", "Empty, second"
-show("On balanced openings, and the classic setting", header, rows)
+    mover_score = statistics.mean(game.score(game.opening % 2) for game in match.games if game.opening)
+    empty_board = [f"{tally.win_rate:.1%}" for tally in match.empty_board]
+    names = f"`{agent}`", f"`{opponent}`"
+    return rules, *names, score, f"{match.distinct_games:,}", f"{mover_score:.1%}", *empty_board
+
+
+def print_games_from_the_book() -> None:
+    rows = []
+    for rules in "paper-5x5", "paper-5x5-lost":
+        for agent, opponent in (CELL, ORB), (ORB, ORB), (CELL, CELL):
+            rows.append(book_row(rules, agent, opponent, GAMES))
+    shallow_orb = "minimax:depth=3,heuristic=orb"
+    for rules in "classic-5x5", "classic-9x6":
+        for opponent in "random", "minimax:depth=3", shallow_orb:
+            rows.append(book_row(rules, shallow_orb, opponent, GAMES // 2))
+    header = "Rules", "Agent", "Opponent", "Book score", "Distinct", "Mover's score", "Empty, first", "Empty, second"
+    print_table("On balanced openings, and the classic setting", header, rows)
+
+
+print_games_against_random()
+print_games_between_heuristics()
+print_games_from_the_book()

@@ -1,6 +1,8 @@
-"""Seeded games, a line each, to compare between machines: python scripts/measure/same_games.py
+"""Print seeded games, one to a line. Compare the output of two machines to see whether they play the same games.
 
-It first checks the rules against the test vectors.
+    python scripts/measure/same_games.py
+
+Before it plays, the script checks the rules against the test vectors.
 """
 
 import hashlib
@@ -21,12 +23,12 @@ for line in (Path(__file__).parents[2] / "tests" / "vectors" / "games.jsonl").re
 print("The vectors pass")
 
 envs = gym.make_vec("ChainReaction-5x5", 16)
-seen = hashlib.sha256()
+digest = hashlib.sha256()
 info = envs.reset(seed=0)[1]
 for _ in range(200):
     observations, rewards, *_, info = envs.step(info["action_mask"].argmax(axis=1))
-    seen.update(observations.tobytes() + rewards.tobytes())
-print("environment", seen.hexdigest())
+    digest.update(observations.tobytes() + rewards.tobytes())
+print("environment", digest.hexdigest())
 
 for spec in "minimax:heuristic=orb", "value:depth=1", "ppo", "ppo-features":
     for game in evaluate(spec, "minimax:depth=3", games=6, empty_games=0).games:

@@ -1,12 +1,17 @@
-"""The scoreboard of docs/baselines.md: python scripts/measure/scoreboard.py [shipped] [stock] [--update]
+"""Measure the shipped agents and the stock learners, and print the scoreboard that is in docs/baselines.md.
 
-Each row is a scorecard. Finished rows are kept in runs/scoreboard, so delete that folder to measure afresh. The stock
-learners are trained first, which takes an hour and a half. With --update, it draws their curves in docs/images, and
-writes the ratings of the agents that are no rungs into the shipped ladders.
+    python scripts/measure/scoreboard.py [shipped] [stock] [--update]
+
+Each row comes from one scorecard. Finished rows are saved in runs/scoreboard, so delete that folder to measure again.
+The stock learners have to be trained first, which takes an hour and a half.
+
+With --update, the script also redraws their learning curves in docs/images, and stores the shipped agents' new ratings
+in the ladder files.
 """
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from chain_reaction_agents import blunders, exploit, plot_runs, scorecard
@@ -14,7 +19,8 @@ from chain_reaction_agents.arena.ratings.ladder import LADDER, ladder, ladder_fi
 from chain_reaction_agents.reporting.tables import Table, duration
 from chain_reaction_env import IDS, Rules
 
-KEPT = Path("runs", "scoreboard")
+PARTS = {"shipped", "stock"}
+CACHE = Path("runs", "scoreboard")
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "stock.png"
 EXPLOIT_SECONDS = 30
 ON_EVERY_ID = ["value:depth=3", "value:depth=1", "ppo-features", "minimax:heuristic=orb"]
@@ -22,19 +28,22 @@ ON_PAPER_5X5 = ["value:depth=5", "alphazero", "search", "policy", "klent", "alph
 HEADER = "Cell, book", "Orb, book", "Cell, empty board", "Orb, empty board", "Elo", "Time a move"
 
 
-def kept(name: str, measure) -> dict:
-    path = KEPT / f"{name.replace(':', '-')}.json"
+def cached(name: str, measure: Callable[[], dict]) -> dict:
+    """Return the figures that are saved under `name`. If there are none yet, call `measure` and save its result."""
+    path = CACHE / f"{name.replace(':', '-')}.json"
     if not path.exists():
         figures = measure()
-        KEPT.mkdir(parents=True, exist_ok=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(figures))
     return json.loads(path.read_text())
 
 
 def cells(card: dict) -> list[str]:
-    scores = *card["scores"].values(), *card["empty_scores"].values()
-    percents = [[100 * each for each in score.values()] for score in scores]
-    texts = ["{:.1f} ({:.0f} to {:.0f})".format(*percent) for percent in percents]
+    """Format a scorecard as the cells under `HEADER`."""
+    texts = []
+    for score in *card["scores"].values(), *card["empty_scores"].values():
+        mean, low, high = (100 * share for share in score.values())
+        texts.append(f"{mean:.1f} ({low:.0f} to {high:.0f})")
     elo = "{mean:+.0f} ({low:+.0f} to {high:+.0f})".format(**card["elo"])
     return [*texts, elo, duration(card["seconds_per_move"])]
 
@@ -46,27 +55,27 @@ def weaknesses(spec: str) -> dict:
 
 
 def score_shipped_agents(rules: Rules) -> dict[str, dict]:
-    """Prints the table of one id, and returns its cards."""
+    """Print the table for one set of rules, and return the scorecards by spec."""
     specs = list(ON_EVERY_ID)
     if rules == Rules.paper():
         specs += ON_PAPER_5X5
     cards = {}
     for spec in specs:
-        cards[spec] = kept(f"{rules}-{spec}", lambda spec=spec: scorecard(spec, rules=rules).to_dict())
+        cards[spec] = cached(f"{rules}-{spec}", lambda spec=spec: scorecard(spec, rules=rules).to_dict())
     best_first = sorted(cards, key=lambda spec: -cards[spec]["elo"]["mean"])
     rows = [[f"`{spec}`", *cells(cards[spec])] for spec in best_first]
     header = ["Agent", *HEADER]
     if rules == Rules.paper():
         header += ["Blunders", "Exploit"]
         for row, spec in zip(rows, best_first, strict=True):
-            found = kept(f"weaknesses-{spec}", lambda spec=spec: weaknesses(spec))
+            found = cached(f"weaknesses-{spec}", lambda spec=spec: weaknesses(spec))
             row += [f"{found['blunders']:.1%}", found["exploit"]]
     print(f"{rules}\n\n{Table('', header, rows).markdown()}\n", flush=True)
     return cards
 
 
 def update_ladder(rules: Rules, cards: dict[str, dict]) -> None:
-    """The rungs stay as they are, since the scorecard's protocol fixes them."""
+    """Store the agents' new ratings in the ladder file. The rungs keep theirs, so that scorecards stay comparable."""
     ratings = {spec: ladder(rules)[spec]._asdict() for spec in rungs(rules)}
     for spec, card in cards.items():
         elo, low, high = map(round, card["elo"].values())
@@ -75,15 +84,15 @@ def update_ladder(rules: Rules, cards: dict[str, dict]) -> None:
     ladder_file(rules).write_text(json.dumps(LADDER.header | {"ratings": best_first}, indent=1) + "\n")
 
 
-def stock(update: bool) -> None:
-    from stock_learners import LEARNERS, SEEDS, trained
+def score_stock_learners(update: bool) -> None:
+    from stock_learners import LEARNERS, SEEDS, train_model
 
     rows = []
-    everyone = []
+    all_models = []
     for name in LEARNERS:
-        models = [trained(name, seed) for seed in SEEDS]
-        everyone += models
-        card = kept(f"stock-{name}", lambda models=models: scorecard(models).to_dict())
+        models = [train_model(name, seed) for seed in SEEDS]
+        all_models += models
+        card = cached(f"stock-{name}", lambda models=models: scorecard(models).to_dict())
         curves = [json.loads(model.with_name("curve.json").read_text())["curve"] for model in models]
         minutes = sum(curve[-1]["minutes"] for curve in curves) / len(curves)
         each_elo = ", ".join(f"{seed['elo']['mean']:+.0f}" for seed in card["seeds"])
@@ -91,7 +100,7 @@ def stock(update: bool) -> None:
     header = "Learner", *HEADER[:-1], "Each seed's Elo", "Minutes a seed"
     print(f"Stock learners\n\n{Table('', header, rows).markdown()}")
     if update:
-        plot_runs(everyone, PICTURE, overwrite=True)
+        plot_runs(all_models, PICTURE, overwrite=True)
 
 
 def main(parts: set[str], update: bool) -> None:
@@ -101,8 +110,9 @@ def main(parts: set[str], update: bool) -> None:
             if update:
                 update_ladder(rules, cards)
     if "stock" in parts:
-        stock(update)
+        score_stock_learners(update)
 
 
 if __name__ == "__main__":
-    main({"shipped", "stock"} & set(sys.argv) or {"shipped", "stock"}, "--update" in sys.argv)
+    chosen = PARTS.intersection(sys.argv)
+    main(chosen or PARTS, update="--update" in sys.argv)

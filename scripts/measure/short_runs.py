@@ -1,7 +1,9 @@
-"""The table of short runs in docs/baselines.md: python scripts/measure/short_runs.py [RULES]...
+"""Measure what a minute or less of training achieves, and print the table that is in docs/baselines.md.
 
-Each run has its default settings, one thread and a budget in minutes, so leave it a core. Runs are kept in
-runs/short, and go on from there.
+    python scripts/measure/short_runs.py [RULES]...
+
+Each run uses the default settings and one thread. Its budget is in minutes, so keep one core free while it trains.
+The runs are saved in runs/short, and the script resumes from there if you stop it.
 """
 
 import sys
@@ -12,7 +14,7 @@ from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.reporting.tables import Table
 from chain_reaction_env import IDS
 
-# By the command: its algorithm and its minutes
+# For each command, the algorithm that it runs and its budget in minutes
 RUNS = {"train --minutes 1": ("ladder", 1), "selfplay --minutes 0.5": ("value", 0.5)}
 SEEDS = range(3)
 

@@ -1,7 +1,9 @@
-"""Trains what people try first, for the scoreboard: python scripts/measure/stock_learners.py [NAME]...
+"""Train the Stable-Baselines3 learners that most people try first. scoreboard.py measures the results.
 
-Each learner has Stable-Baselines3's default settings, and the environment's too: one game at a time, from the empty
-board, against `random`. Finished runs are kept in runs/stock, and are not trained again.
+    python scripts/measure/stock_learners.py [NAME]...
+
+Each learner uses Stable-Baselines3's default settings. The environment has its defaults too: one game at a time, from
+the empty board, against `random`. Finished runs are saved in runs/stock, and are not trained again.
 """
 
 import sys
@@ -16,7 +18,7 @@ from chain_reaction_agents.sb3 import MatchCallback, MovePolicy
 
 STEPS = 500_000
 SEEDS = range(3)
-# By name: the algorithm, the policy and the observation
+# For each learner: its algorithm, its policy and the observation that it gets
 LEARNERS = {
     "PPO": (PPO, "MlpPolicy", "planes"),
     "MaskablePPO": (MaskablePPO, "MlpPolicy", "planes"),
@@ -26,11 +28,11 @@ LEARNERS = {
 
 
 def train_model(name: str, seed: int) -> Path:
-    """The saved model, with its learning curve beside it."""
+    """Train a model unless it is saved already, and return its file. Its learning curve is in the same folder."""
     folder = Path("runs", "stock", f"{name}-{seed}")
     saved = folder / "model.zip"
     if not saved.exists():
-        # None of these changes what is learned. Together they nearly halve the time of so small a network.
+        # These three settings do not affect what is learned. With a network this small they nearly halve the time.
         torch.set_num_threads(1)
         torch.backends.mkldnn.enabled = False
         torch.distributions.Distribution.set_default_validate_args(False)

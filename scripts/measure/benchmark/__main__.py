@@ -1,13 +1,16 @@
-"""Every speed figure of docs/performance.md: python scripts/measure/benchmark [PART]... [--picture]
+"""Measure the speed figures that are in docs/performance.md.
 
-The parts are environments, matches, training and first_run, and by default it runs them all. Run it on an idle Linux
-machine with two cores, with the `benchmark` dependency group installed. With --picture it draws docs/images/speed.png.
+    python scripts/measure/benchmark [PART]... [--picture]
+
+The parts are environments, matches, first_run and training, and by default they all run. Use an idle Linux machine with
+two cores, and install the `benchmark` dependency group first. With --picture, it redraws docs/images/speed.png.
 """
 
 import importlib
 import sys
 
-PARTS = "environments", "matches", "first_run", "training"  # last, since PyTorch's threads would slow the others
+# Training comes last, because it starts PyTorch's threads, which would slow the other parts.
+PARTS = "environments", "matches", "first_run", "training"
 
 chosen = [word for word in sys.argv[1:] if word != "--picture"]
 for word in chosen:

@@ -1,6 +1,9 @@
-"""Steps a second through each interface, beside other environments.
+"""Measure the steps per second through each interface, and compare them with other environments.
 
-Legal actions are recorded first and then replayed from the same seed, so that only the environment is timed.
+Each measurement plays its games twice. The first time, it chooses random legal actions and records them. The second
+time, it replays those actions from the same seed. Only the replay is timed, so choosing the actions costs nothing.
+
+A ply is one player's move. A step is the learner's move together with the opponent's reply, so it is usually two plies.
 """
 
 import dataclasses
@@ -12,6 +15,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import psutil
+from pettingzoo import AECEnv
 from timing import CLASSIC, ID, fastest, on_one_core, print_rows, rng
 
 from chain_reaction_agents import dataset
@@ -19,18 +23,22 @@ from chain_reaction_agents.reporting import plots
 from chain_reaction_agents.reporting.tables import duration
 from chain_reaction_env import IDS, Positions, Rules
 
+CARTPOLE_MASK = np.ones(2)  # CartPole has no mask, since its two actions are always legal
 
-def legal(masks: np.ndarray) -> np.ndarray:
+
+def random_legal(masks: np.ndarray) -> np.ndarray:
+    """Choose a random legal action from each mask."""
     return (masks * (1 + rng.random(masks.shape, np.float32))).argmax(axis=-1)
 
 
-def single(env_id: str, steps: int = 50_000, **arguments: object) -> float:
-    """Steps a second, resets included."""
+def single_rate(env_id: str, steps: int = 50_000, **arguments: object) -> float:
+    """Return the steps per second of `gym.make`. The time includes the resets."""
     env = gym.make(env_id, **arguments)
     actions = []
     info = env.reset(seed=0)[1]
     for _ in range(steps):
-        actions.append(int(legal(info.get("action_mask", np.ones(2)))))
+        mask = info.get("action_mask", CARTPOLE_MASK)
+        actions.append(int(random_legal(mask)))
         *_, terminated, truncated, info = env.step(actions[-1])
         if terminated or truncated:
             info = env.reset()[1]
@@ -44,31 +52,34 @@ def single(env_id: str, steps: int = 50_000, **arguments: object) -> float:
     return steps / fastest(replay, lambda: env.reset(seed=0))
 
 
-def vector(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
-    """Steps a second, and plies a second."""
+def vector_rates(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> tuple[float, float]:
+    """Return the steps per second and the plies per second of `gym.make_vec`. CartPole has 0 plies."""
     envs = gym.make_vec(env_id, games, **arguments)
     actions = []
     plies = 0
-    before = 0
     info = envs.reset(seed=0)[1]
     for _ in range(steps):
-        actions.append(legal(info.get("action_mask", np.ones((games, 2)))))
-        if "action_mask" in info:
-            episodes = envs._batch.games
-            before = np.where(episodes["closed"], 0, episodes["plies"])
+        if "action_mask" not in info:
+            actions.append(random_legal(np.tile(CARTPOLE_MASK, (games, 1))))
+            continue
+        actions.append(random_legal(info["action_mask"]))
+        episodes = envs._batch.games
+        # A closed episode is replaced during this step, so its count of plies starts again from 0.
+        plies_before = np.where(episodes["closed"], 0, episodes["plies"])
         info = envs.step(actions[-1])[-1]
-        plies += int((episodes["plies"] - before).sum()) if "action_mask" in info else 0
+        plies += int((episodes["plies"] - plies_before).sum())
 
     def replay() -> None:
         for action in actions:
-            _kept_until_the_next_step = envs.step(action)
+            # A learner holds a step's arrays during the next step, so the environment cannot reuse them. Do the same.
+            _results = envs.step(action)
 
     seconds = fastest(replay, lambda: envs.reset(seed=0))
     return games * steps / seconds, plies / seconds
 
 
-def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> float:
-    """Plies a second of this game, or of one of pgx's."""
+def pgx_rate(env_id: str, games: int = 1024, steps: int = 300, **arguments: object) -> float:
+    """Return the plies per second through pgx's interface. `env_id` names Chain Reaction or one of pgx's own games."""
     import jax
     import pgx
     from pgx.experimental import auto_reset
@@ -82,7 +93,7 @@ def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
     state = first
     actions = []
     for _ in range(steps):
-        actions.append(jax.numpy.asarray(legal(np.asarray(state.legal_action_mask)), "int32"))
+        actions.append(jax.numpy.asarray(random_legal(np.asarray(state.legal_action_mask)), "int32"))
         state = step(state, actions[-1], keys)
 
     def replay() -> None:
@@ -94,25 +105,30 @@ def in_jax(env_id: str, games: int = 1024, steps: int = 300, **arguments: object
     return games * steps / fastest(replay)
 
 
-def in_gymnax(games: int = 1024, steps: int = 300, scanned: bool = False, **arguments: object) -> tuple[float, float]:
-    """Steps a second and plies a second of one learner in JAX. Unless they are `scanned`, each step is a call."""
+def gymnax_rates(
+    games: int = 1024, steps: int = 300, scanned: bool = False, **arguments: object
+) -> tuple[float, float]:
+    """Return the steps per second and the plies per second of `make_gymnax`.
+
+    If `scanned` is true, the steps run inside `jax.lax.scan`. Otherwise a Python loop makes one call for each step.
+    """
     import jax
 
     from chain_reaction_env.jax import make_gymnax
 
     env, params = make_gymnax(ID, **arguments)
     keys = list(jax.random.split(jax.random.key(0), (steps, games)))
-    # Without the last observations of episodes, which a next-step `make_vec` and pgx do not copy either
     step = jax.jit(jax.vmap(lambda *given: _without_final(env.step(*given, params))))
     observations, first = jax.vmap(env.reset)(keys[0])
     state = first
     actions = []
     plies = 0
     for key in keys:
-        actions.append(jax.numpy.asarray(legal(np.asarray(env.action_mask(state))), "int32"))
+        actions.append(jax.numpy.asarray(random_legal(np.asarray(env.action_mask(state))), "int32"))
         _, state, reward, terminated, *_ = step(key, state, actions[-1])
-        # Its own move, the reply unless it has won, and the opponent's first move of a new game
-        plies += int(2 * games - (reward > 0).sum() + state.plies[terminated].sum())
+        replies = games - (reward > 0).sum()  # the opponent replies unless the learner has just won
+        openers = state.plies[terminated].sum()  # in a new game, the opponent may already have moved
+        plies += int(games + replies + openers)
 
     def replay() -> None:
         state = first
@@ -121,7 +137,7 @@ def in_gymnax(games: int = 1024, steps: int = 300, scanned: bool = False, **argu
         jax.block_until_ready(state)
 
     def next_pair(pair: tuple, given: tuple) -> tuple[tuple, None]:
-        """The observations are carried, or they would not be made."""
+        """Step once. The pair is (observations, state): without the observations, JAX would skip computing them."""
         key, action = given
         return step(key, pair[1], action)[:2], None
 
@@ -136,24 +152,28 @@ def in_gymnax(games: int = 1024, steps: int = 300, scanned: bool = False, **argu
 
 
 def _without_final(results: tuple) -> tuple:
+    """Drop `final_observation` from a step's info. pgx and `make_vec` do not compute it, so this is a fair race."""
     *others, info = results
     return *others, {name: value for name, value in info.items() if name != "final_observation"}
 
 
-def one_learner_in_jax(pgx_form_plies: float) -> dict[str, str]:
-    hard = {"steps": 20, "opponent": "minimax", "observation": "features-v2", "start": "mixed"}
-    in_batch = vector(ID, autoreset_mode="SameStep", **hard)[0]
-    with_host = [in_gymnax(scanned=scanned, **hard)[0] / in_batch for scanned in (True, False)]
+def gymnax_rows(pgx_interface_plies: float) -> dict[str, str]:
+    """Return the rows that compare `make_gymnax` with the other interfaces."""
+    # With these settings JAX has to call back to the Numba kernels on every step, which is its slowest case.
+    settings = {"steps": 20, "opponent": "minimax", "observation": "features-v2", "start": "mixed"}
+    gymnasium_rate = vector_rates(ID, autoreset_mode="SameStep", **settings)[0]
+    ratios = [gymnax_rates(scanned=scanned, **settings)[0] / gymnasium_rate for scanned in (True, False)]
+    _, gymnax_plies = gymnax_rates()
     return {
         "Speed of `make_gymnax` relative to `gym.make_vec`: inside `jax.lax.scan`, and in a Python loop": (
-            "{:.2f}x, {:.2f}x".format(*with_host)
+            "{:.2f}x, {:.2f}x".format(*ratios)
         ),
-        "Speed of `make_gymnax` relative to this game's pgx interface": f"{in_gymnax()[1] / pgx_form_plies:.2f}x",
+        "Speed of `make_gymnax` relative to this game's pgx interface": f"{gymnax_plies / pgx_interface_plies:.2f}x",
     }
 
 
-def through_sb3(games: int = 1024, steps: int = 300) -> float:
-    """Steps a second, with the masks fetched as MaskablePPO does."""
+def sb3_rate(games: int = 1024, steps: int = 300) -> float:
+    """Return the steps per second of `ChainReactionVecEnv`, including the calls that get MaskablePPO its masks."""
     from sb3_contrib.common.maskable.utils import get_action_masks
 
     from chain_reaction_env.sb3 import ChainReactionVecEnv
@@ -166,17 +186,18 @@ def through_sb3(games: int = 1024, steps: int = 300) -> float:
 
     def replay() -> None:
         for action in actions:
-            _kept_until_the_next_step = envs.step(action), get_action_masks(envs)
+            _results = envs.step(action), get_action_masks(envs)  # held during the next step, as a learner would
 
     reset()
     actions = []
     for _ in range(steps):
-        actions.append(legal(envs.action_masks()))
+        actions.append(random_legal(envs.action_masks()))
         envs.step(actions[-1])
     return games * steps / fastest(replay, reset)
 
 
-def in_open_spiel(name: str, games: int) -> float:
+def open_spiel_rate(name: str, games: int) -> float:
+    """Return the plies per second of an OpenSpiel game, with an observation and a mask computed for each ply."""
     import pyspiel
 
     import chain_reaction_env.openspiel  # noqa: F401
@@ -193,13 +214,15 @@ def in_open_spiel(name: str, games: int) -> float:
         for record in records:
             state = game.new_initial_state()
             for action in record:
-                state.observation_tensor(), state.legal_actions_mask(), state.apply_action(action)
+                state.observation_tensor()
+                state.legal_actions_mask()
+                state.apply_action(action)
 
     return sum(map(len, records)) / fastest(replay)
 
 
-def turn_based(env, games: int = 100) -> float:
-    """Plies a second of a PettingZoo environment."""
+def pettingzoo_rate(env: AECEnv, games: int = 100) -> float:
+    """Return the plies per second of a PettingZoo environment."""
     records = []
     for _ in range(games):
         env.reset()
@@ -208,26 +231,28 @@ def turn_based(env, games: int = 100) -> float:
             observation, _, terminated, truncated, _ = env.last()
             if terminated or truncated:
                 break
-            records[-1].append(int(legal(observation["action_mask"])))
+            records[-1].append(int(random_legal(observation["action_mask"])))
             env.step(records[-1][-1])
 
     def replay() -> None:
         for record in records:
             env.reset()
             for action in record:
-                env.last(), env.step(action)
+                env.last()
+                env.step(action)
 
     return sum(map(len, records)) / fastest(replay)
 
 
 @functools.cache
-def cell_seconds(rules: str) -> float:
+def seconds_per_cell(rules: str) -> float:
+    """Return the time of one game's step in a batch, divided by the number of cells on the board."""
     parsed = Rules.parse(rules)
-    return 1 / vector(ID, **dataclasses.asdict(parsed))[0] / parsed.cells
+    return 1 / vector_rates(ID, **dataclasses.asdict(parsed))[0] / parsed.cells
 
 
-def bytes_a_game(games: int, **arguments: object) -> float:
-    """The peak, with the spaces, the last step's results and the next one's."""
+def bytes_per_game(games: int, **arguments: object) -> float:
+    """Return the peak memory of a batch, per game. It includes the spaces, and the results of two steps at once."""
     gym.make_vec(ID, 1, **arguments).reset()
     tracemalloc.start()
     envs = gym.make_vec(ID, games, **arguments)
@@ -240,6 +265,7 @@ def bytes_a_game(games: int, **arguments: object) -> float:
 
 
 def memory_growth(steps: int = 10**8, games: int = 1024) -> int:
+    """Return the bytes by which the process grows during `steps` steps, after 1,000 calls to warm up."""
     envs = gym.make_vec(ID, games)
     resident = []
     info = envs.reset(seed=0)[1]
@@ -250,14 +276,37 @@ def memory_growth(steps: int = 10**8, games: int = 1024) -> int:
     return resident[1] - resident[0]
 
 
-def features(env_id: str, kind: str, games: int = 1024) -> float:
-    """Seconds a position, on those of games between two searches. Their chains are longer than random play's."""
+def seconds_for_features(env_id: str, kind: str, games: int = 1024) -> float:
+    """Return the seconds that it takes to compute one position's features.
+
+    The positions come from games between minimax agents, which build longer chain reactions than random players do.
+    """
     data = dataset("minimax:depth=3", games=40, rules=IDS[env_id], observation="board")
     positions = Positions.from_observations(data.rules, rng.permutation(data.observations)[:games])
     return fastest(lambda: positions.observations(kind)) / len(positions)
 
 
-def draw(rates: dict[str, float]) -> None:
+def memory_rows() -> dict[str, str]:
+    per_game = [f"{bytes_per_game(games):,.0f}" for games in (1024, 65_536)]
+    per_cell = [f"{bytes_per_game(1024, rows=side, cols=side) / side**2:.0f}" for side in (10, 20)]
+    return {
+        "Bytes per game, in batches of 1,024 and 65,536": ", ".join(per_game),
+        "Bytes per cell, on 10x10 and 20x20": ", ".join(per_cell),
+        "Growth of resident memory over 100 million steps": f"{memory_growth():,} bytes",
+    }
+
+
+def feature_rows() -> dict[str, str]:
+    rows = {}
+    for kind in "features", "features-v2":
+        times = [duration(seconds_for_features(env_id, kind)) for env_id in IDS]
+        rows[f'Time to compute `"{kind}"` for a position on 5x5, 7x7, classic 5x5 and 9x6'] = ", ".join(times)
+    steps, _ = vector_rates(ID, steps=60, observation="features")
+    rows['Time per game of a step with `observation="features"`, in a batch of 1,024'] = duration(1 / steps)
+    return rows
+
+
+def draw_chart(rates: dict[str, float]) -> None:
     axes = plots.new_axes(4.2)
     colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
     axes.barh(list(rates), list(rates.values()), color=colours)
@@ -265,80 +314,73 @@ def draw(rates: dict[str, float]) -> None:
     plots.save(axes.figure, Path(__file__).parents[3] / "docs" / "images" / "speed.png", overwrite=True)
 
 
-def one_core(two_threads: float, many: list[float]) -> None:
-    """The arguments are the rates that needed two cores."""
+def measure_on_one_core(minimax_two_threads: float, large_batch: list[float]) -> None:
+    """Take the one-core measurements, and print both tables.
+
+    The caller measures what needs two cores. `minimax_two_threads` is the steps per second against depth-5 minimax on
+    two threads. `large_batch` holds the steps per second of 16,384 games on one thread and on two.
+    """
     from pettingzoo.classic.connect_four import connect_four
 
     from chain_reaction_env.aec import env as aec_env
 
-    steps, plies = vector(ID)
-    same_step = vector(ID, autoreset_mode="SameStep")[0]
-    jax_plies = in_jax(ID)
-    pgx = in_jax("connect_four")
-    poles = vector("CartPole-v1")[0]
-    deep = vector(ID, steps=100, opponent="minimax")[0]
-    one = single(ID)
-    pole = single("CartPole-v1")
+    steps, plies = vector_rates(ID)
+    same_step = vector_rates(ID, autoreset_mode="SameStep")[0]
+    jax_plies = pgx_rate(ID)
+    pgx_plies = pgx_rate("connect_four")
+    cartpole_batch = vector_rates("CartPole-v1")[0]
+    minimax_steps = vector_rates(ID, steps=100, opponent="minimax")[0]
+    single_steps = single_rate(ID)
+    cartpole_single = single_rate("CartPole-v1")
     rates = {
         "Chain Reaction, 1,024 games, plies": plies,
         "Chain Reaction in JAX, 1,024 games, plies": jax_plies,
-        "pgx Connect Four, 1,024 games, plies": pgx,
+        "pgx Connect Four, 1,024 games, plies": pgx_plies,
         "Chain Reaction, 1,024 games, steps": steps,
-        "CartPole, 1,024 games, steps": poles,
-        "Chain Reaction through SB3, 1,024 games, steps": through_sb3(),
-        "Chain Reaction against depth 3, 1,024 games, steps": vector(ID, steps=60, opponent="minimax:depth=3")[0],
-        "Chain Reaction against depth 5, 1,024 games, steps": deep,
-        "Chain Reaction, one game, steps": one,
-        "CartPole, one game, steps": pole,
-        "OpenSpiel Connect Four, one game, plies": in_open_spiel("connect_four", 1000),
-        "Chain Reaction through OpenSpiel, plies": in_open_spiel("python_chain_reaction", 200),
-        "Chain Reaction through PettingZoo, plies": turn_based(aec_env()),
-        "PettingZoo Connect Four, plies": turn_based(connect_four.env()),
+        "CartPole, 1,024 games, steps": cartpole_batch,
+        "Chain Reaction through SB3, 1,024 games, steps": sb3_rate(),
+        "Chain Reaction against depth 3, 1,024 games, steps": vector_rates(ID, steps=60, opponent="minimax:depth=3")[0],
+        "Chain Reaction against depth 5, 1,024 games, steps": minimax_steps,
+        "Chain Reaction, one game, steps": single_steps,
+        "CartPole, one game, steps": cartpole_single,
+        "OpenSpiel Connect Four, one game, plies": open_spiel_rate("connect_four", 1000),
+        "Chain Reaction through OpenSpiel, plies": open_spiel_rate("python_chain_reaction", 200),
+        "Chain Reaction through PettingZoo, plies": pettingzoo_rate(aec_env()),
+        "PettingZoo Connect Four, plies": pettingzoo_rate(connect_four.env()),
     }
     print_rows({name: f"{rate:,.0f}" for name, rate in rates.items()}, ("Environment", "Per second"))
     if "--picture" in sys.argv:
-        draw(rates)
+        draw_chart(rates)
 
-    classic = vector(CLASSIC)
+    board_steps, _ = vector_rates(ID, observation="board")
+    classic_steps, classic_plies = vector_rates(CLASSIC)
+    _, four_player_plies = vector_rates(CLASSIC, players=4)
+    huge_batch_steps, _ = vector_rates(ID, 65_536)
     ratios = {
-        "Speed of one game, relative to CartPole": f"{one / pole:.2f}x",
-        "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx:.1f}x",
+        "Speed of one game, relative to CartPole": f"{single_steps / cartpole_single:.2f}x",
+        "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx_plies:.1f}x",
         "Speed in JAX, relative to pgx's Connect Four: on 5x5, with balanced starts, and on classic 9x6": ", ".join(
-            f"{rate / pgx:.2f}x" for rate in (jax_plies, in_jax(ID, start="balanced"), in_jax(CLASSIC))
+            f"{rate / pgx_plies:.2f}x" for rate in (jax_plies, pgx_rate(ID, start="balanced"), pgx_rate(CLASSIC))
         ),
-        **one_learner_in_jax(jax_plies),
-        "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / poles:.2f}x",
-        'The previous row, with `observation="board"`': f"{vector(ID, observation='board')[0] / poles:.2f}x",
+        **gymnax_rows(jax_plies),
+        "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / cartpole_batch:.2f}x",
+        'The previous row, with `observation="board"`': f"{board_steps / cartpole_batch:.2f}x",
         "Time of a step with same-step autoreset, relative to next-step": f"{steps / same_step:.2f}x",
-        "Speed-up from a second thread, with 16,384 games": f"{many[1] / many[0]:.2f}x",
-        "Speed-up from a second thread, against depth 5": f"{two_threads / deep:.2f}x",
-        "Time of a step on classic 9x6 relative to 5x5, with one game": f"{one / single(CLASSIC):.2f}x",
-        "Time of a step on classic 9x6 relative to 5x5, with 1,024 games": f"{steps / classic[0]:.2f}x",
-        "Speed with four players relative to two, on classic 9x6": f"{vector(CLASSIC, players=4)[1] / classic[1]:.2f}x",
-        "Time per game in a batch of 65,536, relative to a batch of 1,024": f"{steps / vector(ID, 65_536)[0]:.2f}x",
+        "Speed-up from a second thread, with 16,384 games": f"{large_batch[1] / large_batch[0]:.2f}x",
+        "Speed-up from a second thread, against depth 5": f"{minimax_two_threads / minimax_steps:.2f}x",
+        "Time of a step on classic 9x6 relative to 5x5, with one game": f"{single_steps / single_rate(CLASSIC):.2f}x",
+        "Time of a step on classic 9x6 relative to 5x5, with 1,024 games": f"{steps / classic_steps:.2f}x",
+        "Speed with four players relative to two, on classic 9x6": f"{four_player_plies / classic_plies:.2f}x",
+        "Time per game in a batch of 65,536, relative to a batch of 1,024": f"{steps / huge_batch_steps:.2f}x",
         "Time per cell relative to 8x8: on 9x9, on classic 15x10 and on 20x20": ", ".join(
-            f"{cell_seconds(rules) / cell_seconds('8x8'):.2f}x" for rules in ("9x9", "classic-15x10", "20x20")
-        ),
-        "Bytes per game, in batches of 1,024 and 65,536": f"{bytes_a_game(1024):,.0f}, {bytes_a_game(65_536):,.0f}",
-        "Bytes per cell, on 10x10 and 20x20": ", ".join(
-            f"{bytes_a_game(1024, rows=n, cols=n) / n**2:.0f}" for n in (10, 20)
-        ),
-        "Growth of resident memory over 100 million steps": f"{memory_growth():,} bytes",
-        **{
-            f'Time to compute `"{kind}"` for a position on 5x5, 7x7, classic 5x5 and 9x6': ", ".join(
-                duration(features(each, kind)) for each in IDS
-            )
-            for kind in ("features", "features-v2")
-        },
-        'Time per game of a step with `observation="features"`, in a batch of 1,024': duration(
-            1 / vector(ID, steps=60, observation="features")[0]
+            f"{seconds_per_cell(rules) / seconds_per_cell('8x8'):.2f}x" for rules in ("9x9", "classic-15x10", "20x20")
         ),
     }
-    print_rows(ratios)
+    print_rows(ratios | memory_rows() | feature_rows())
 
 
 def main() -> None:
-    two_threads = vector(ID, steps=100, opponent="minimax", threads=2)[0]
-    many = [vector(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
+    minimax_two_threads = vector_rates(ID, steps=100, opponent="minimax", threads=2)[0]
+    large_batch = [vector_rates(ID, 16_384, 100, threads=threads)[0] for threads in (1, 2)]
     with on_one_core():
-        one_core(two_threads, many)
+        measure_on_one_core(minimax_two_threads, large_batch)

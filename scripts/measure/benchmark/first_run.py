@@ -1,4 +1,7 @@
-"""Seconds from the start of a new process, with an empty cache of compiled code and with a full one."""
+"""Time short programs from the start of a new process.
+
+Each program runs twice. The first run has to compile the kernels, and the second loads them from the cache.
+"""
 
 import os
 import re
@@ -16,15 +19,18 @@ README = Path(__file__).parents[3] / "README.md"
 
 
 def first_step(arguments: str) -> str:
+    """Return a program that makes an environment with these keyword arguments, and takes one step."""
     make = f"gymnasium.make('chain_reaction_env:{ID}', seat=0, {arguments})"
     return f"import gymnasium\nenv = {make}\nenv.reset()\nenv.step(0)"
 
 
 def short_run(algo: str) -> str:
+    """Return a program that trains for 2,000 steps."""
     return f"from chain_reaction_agents import train\ntrain({algo!r}, steps=2000, overwrite=True)"
 
 
 def programs(readme: str) -> dict[str, str]:
+    """Return the source code of each program, by its label in the table."""
     example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
     training, _ = example.split("\nprint(")
     return {
@@ -40,6 +46,7 @@ def programs(readme: str) -> dict[str, str]:
 
 
 def cold_and_warm(program: str) -> list[float]:
+    """Return the seconds that a program takes with an empty cache, and then with a full one."""
     times = []
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}

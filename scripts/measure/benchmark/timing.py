@@ -1,4 +1,4 @@
-"""What the parts of the benchmark share."""
+"""Constants and timing helpers that all parts of the benchmark use."""
 
 import contextlib
 import os
@@ -17,6 +17,7 @@ rng = np.random.default_rng(0)
 
 
 def fastest(work: Callable[[], object], prepare: Callable[[], object] = lambda: None, repeats: int = REPEATS) -> float:
+    """Return the shortest time of several calls of `work`, in seconds. `prepare` runs before each, and is not timed."""
     times = []
     for _ in range(repeats):
         prepare()
@@ -28,6 +29,7 @@ def fastest(work: Callable[[], object], prepare: Callable[[], object] = lambda: 
 
 @contextlib.contextmanager
 def on_one_core() -> Iterator[None]:
+    """Keep this process to one core during a `with` block."""
     os.sched_setaffinity(0, {min(CORES)})
     try:
         yield

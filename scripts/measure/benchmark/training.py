@@ -1,4 +1,4 @@
-"""Where training spends its time, and what a second core gains."""
+"""Measure where training spends its time, and how much faster it is on two cores than on one."""
 
 import collections
 import contextlib
@@ -18,7 +18,11 @@ from chain_reaction_env import BatchAgent, make_agent
 
 
 def training_split(algo: str, seconds: float = 30) -> str:
-    """Where a whole run spends its time, but for the points of its learning curve."""
+    """Return the shares of a run's time that go to the environment, the search and the network.
+
+    The matches that the run plays for its learning curve are not counted.
+    """
+    # The functions to time, and the part that each belongs to
     parts = {
         "chain_reaction_env.vector:ChainReactionVectorEnv.step": "environment",
         "chain_reaction_agents.learning.actors:play": "environment",
@@ -29,11 +33,13 @@ def training_split(algo: str, seconds: float = 30) -> str:
         "chain_reaction_agents.learning.ppo:LadderTrainer.advance": "network",
     }
     spent: collections.Counter[str] = collections.Counter()
-    inside: list[str] = []
+    inside: list[str] = []  # the parts of the timed calls that are in progress, with the innermost last
 
     def timed(function: Callable, part: str) -> Callable:
+        """Wrap a function so that its time is added to `part`, less the time of other timed functions that it calls."""
+
         def call(*arguments: object, **keywords: object) -> object:
-            if not inside and function.__name__ != "advance":
+            if not inside and function.__name__ != "advance":  # all training happens within `advance`
                 return function(*arguments, **keywords)
             inside.append(part)
             started = time.perf_counter()
@@ -55,7 +61,7 @@ def training_split(algo: str, seconds: float = 30) -> str:
 
 
 def timed_run(algo: str, steps: int, threads: int, **settings: object) -> tuple[float, BatchAgent]:
-    """Steps a second, without the run's start and its learning curve, and its agent."""
+    """Train, and return the steps per second and the trained agent. Start-up and evaluation are not timed."""
     with tempfile.TemporaryDirectory() as folder:
         train(algo, f"{folder}/warm", steps=1, threads=threads, **settings)
         run = train(algo, f"{folder}/timed", steps=steps, threads=threads, eval_every=10**12, **settings)
@@ -63,7 +69,7 @@ def timed_run(algo: str, steps: int, threads: int, **settings: object) -> tuple[
 
 
 def three_runs(rules: str, steps: int, threads: int, opponent: str) -> np.ndarray:
-    """Of `train`: the mean of their steps a second, and of their scores."""
+    """Train three seeds. Return their mean steps per second, and their mean score against `opponent`."""
     figures = []
     for seed in range(3):
         rate, agent = timed_run("ladder", steps, threads, rules=rules, seed=seed)
@@ -73,8 +79,8 @@ def three_runs(rules: str, steps: int, threads: int, opponent: str) -> np.ndarra
 
 
 @contextlib.contextmanager
-def one_core_held() -> Iterator[None]:
-    """By another program, which never rests."""
+def one_core_busy() -> Iterator[None]:
+    """Keep one core busy with another process during a `with` block."""
     code = f"import os\nos.sched_setaffinity(0, {{{max(CORES)}}})\nwhile True: pass"
     with subprocess.Popen([sys.executable, "-c", code]) as other:
         try:
@@ -84,17 +90,17 @@ def one_core_held() -> Iterator[None]:
 
 
 def training_on_threads() -> dict[str, str]:
-    """It needs two cores."""
+    """Return the rows that compare training on one thread and on two. The machine must have two cores."""
     rates = []
-    gains = []
+    speed_ups = []
     scores = []
     for rules, steps, depth in ("paper-5x5", 600_000, 5), ("classic-9x6", 300_000, 3):
         opponent = f"minimax:depth={depth},heuristic=orb"
         rate, score = three_runs(rules, steps, 1, opponent)
-        shared_rate, shared_score = three_runs(rules, steps, 2, opponent)
+        two_thread_rate, two_thread_score = three_runs(rules, steps, 2, opponent)
         rates.append(f"{rate:,.0f}")
-        gains.append(f"{shared_rate / rate:.2f}x")
-        scores.append(f"{score:.1%} and {shared_score:.1%}")
+        speed_ups.append(f"{two_thread_rate / rate:.2f}x")
+        scores.append(f"{score:.1%} and {two_thread_score:.1%}")
     budgets = {
         "ladder": 300_000,
         "ppo": 60_000,
@@ -103,15 +109,17 @@ def training_on_threads() -> dict[str, str]:
         "klent": 150_000,
         "policy": 40_000,
     }
-    with one_core_held():
-        costs = {a: timed_run(a, steps, 1)[0] / timed_run(a, steps, 2)[0] for a, steps in budgets.items()}
+    slowdowns = []
+    with one_core_busy():
+        for algo, steps in budgets.items():
+            one_thread_rate, _ = timed_run(algo, steps, threads=1)
+            two_thread_rate, _ = timed_run(algo, steps, threads=2)
+            slowdowns.append(f"`{algo}` {one_thread_rate / two_thread_rate:.2f}x")
     return {
         "Steps a second of `train` on one core: 5x5, classic 9x6": ", ".join(rates),
-        "Speed-up from a second core: 5x5, classic 9x6": ", ".join(gains),
+        "Speed-up from a second core: 5x5, classic 9x6": ", ".join(speed_ups),
         "Scores after training on one core and on two: 5x5, classic 9x6": ", ".join(scores),
-        "Time on two threads relative to one, while another program keeps a core busy": ", ".join(
-            f"`{a}` {c:.2f}x" for a, c in costs.items()
-        ),
+        "Time on two threads relative to one, while another program keeps a core busy": ", ".join(slowdowns),
     }
 
 
