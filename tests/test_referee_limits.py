@@ -1,6 +1,7 @@
 """The referee blames an entry only for its own faults, and holds all of it to the limits."""
 
 import errno
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,11 @@ from entries import FULLEST, cup, entry
 from helpers import first_legal, posix_only
 
 from chain_reaction_agents import evaluate, read_games
+from chain_reaction_agents.arena.referee.clock import Clock
+from chain_reaction_agents.arena.referee.isolated import Isolated
+from chain_reaction_agents.external.files.guarded import Limits
 from chain_reaction_env import Rules
+from chain_reaction_env.agents.sources import source_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:agent .* could not start")
 
@@ -105,3 +110,13 @@ def test_a_class_that_can_be_called_only_once_in_a_process_gets_a_new_one():
         Path(file).read_text() + "    def __init__(self): multiprocessing.set_start_method('spawn')\n"
     )
     assert not cup([file]).forfeits[file]
+
+
+def test_a_copy_of_an_entrant_leaves_the_running_agent_behind(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    entrant = Isolated(source_of(entry("ann")), "ann", Clock(30), Limits(2048, None))
+    entrant.take_seat(Rules.paper(), slots=1, seed=0)
+    copied = pickle.loads(pickle.dumps(entrant))
+    entrant.file.end_process()
+    assert entrant._round_agent is not None
+    assert copied._round_agent is None

@@ -48,6 +48,7 @@ class Isolated(OnTheClock):
         self.declared_rules: Rules | None = None  # the rules that the file says it is made for
         # Empty, unless the entrant has failed to start. Then it holds the reason, and starting is never retried.
         self.start_error = ""
+        self._round_settings: tuple[Rules, int, int]  # the arguments of the last call to `take_seat`
         self._round_agent: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
         self._failures = 0
@@ -62,7 +63,7 @@ class Isolated(OnTheClock):
 
     def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
         """Create a new agent from the file's class or function, for a round that plays `slots` games at once."""
-        self._round = rules, slots, seed
+        self._round_settings = rules, slots, seed
         self._try_to_start(self._create_agent)
 
     def take_turns(self, turns: Turns) -> np.ndarray:
@@ -88,7 +89,8 @@ class Isolated(OnTheClock):
         return self._observes
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_seated": None}
+        """A copy, such as one sent to a cluster's worker, creates its own agent in its own process."""
+        return vars(self) | {"_round_agent": None}
 
     def _read_traits(self) -> None:
         agent = FileAgent(self.file, seed=0)
@@ -100,7 +102,7 @@ class Isolated(OnTheClock):
 
     def _create_agent(self) -> None:
         """Create the agent for the current round, warm it up, and tell the clock how long that took."""
-        rules, slots, seed = self._round
+        rules, slots, seed = self._round_settings
         started = time.perf_counter()
         agent = FileAgent(self.file, seed)
         agent.name = self.name
